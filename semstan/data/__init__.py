@@ -1,0 +1,1 @@
+"""From what the user passes as data to checked arrays."""

@@ -1,0 +1,94 @@
+"""The equations that a parameter table spells out, for one group.
+
+Every modelled variable is `intercept + sum of terms + residual`, the residuals of a level being jointly normal. For
+an outcome with a family that sum, less the residual, is its linear predictor.
+"""
+
+from dataclasses import dataclass, field
+
+from semstan.ir.table import BETWEEN, Node, Spec
+
+
+@dataclass(frozen=True)
+class Term:
+    """A row's value times its factors. A random coefficient has no row: its latent is the last factor."""
+
+    row: int | None
+    factors: tuple[Node, ...]
+
+
+@dataclass
+class Equation:
+    """Rows are given by their place in the table; None stands for zero. `covariances` lists each pair on both sides."""
+
+    node: Node
+    intercept: int | None = None
+    terms: list[Term] = field(default_factory=list)
+    variance: int | None = None
+    covariances: dict[Node, int] = field(default_factory=dict)
+    thresholds: list[int] = field(default_factory=list)
+    extra: int | None = None
+
+    @property
+    def parents(self) -> list[Node]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term.factors))
+
+
+type Equations = dict[Node, Equation]
+
+
+def equations(spec: Spec, group: int = 0) -> Equations:
+    """One equation for each modelled variable of each level, without the rows that are fixed at zero."""
+    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.modelled]
+    found = {node: Equation(node) for node in nodes}
+    for index, row in enumerate(spec.rows):
+        if row.group != group or (row.is_zero and row.op != "|"):
+            continue
+        equation = found[row.outcome]
+        if row.is_coefficient:
+            factors = tuple(spec.node(name, row.level) for name in row.predictors)
+            random = row.random is not None and Term(None, (*factors, Node(row.random, BETWEEN)))
+            equation.terms.append(random or Term(index, factors))
+        elif row.op == "~1":
+            equation.intercept = index
+        elif row.is_variance:
+            equation.variance = index
+        elif row.is_covariance:
+            other = Node(row.rhs, row.level)
+            equation.covariances[other] = found[other].covariances[row.outcome] = index
+        elif row.is_threshold:
+            equation.thresholds.append(index)
+        else:
+            equation.extra = index
+    for equation in found.values():
+        equation.thresholds.sort(key=lambda index: int(spec.rows[index].rhs[1:]))
+    return found
+
+
+def ancestors(system: Equations, node: Node) -> set[Node]:
+    """All that a variable depends on; itself too, if it is in a feedback loop."""
+    found: set[Node] = set()
+    waiting = [node]
+    while waiting:
+        current = waiting.pop()
+        parents = set(system[current].parents) - found if current in system else set()
+        found |= parents
+        waiting.extend(parents)
+    return found
+
+
+def causal_order(system: Equations) -> list[tuple[Node, ...]]:
+    """The variables with causes first, and the between level before the within; a feedback loop is one entry."""
+    above = {node: ancestors(system, node) | {node} for node in system}
+    loops = {tuple(other for other in system if other in above[node] and node in above[other]): None for node in system}
+    return sorted(loops, key=lambda loop: (-loop[0].level, len(above[loop[0]])))
+
+
+def residual_blocks(system: Equations) -> list[tuple[Node, ...]]:
+    """The sets of variables whose residuals are linked by covariances; a variable with none is a set of one."""
+    block_of = {node: {node} for node in system}
+    for node, equation in system.items():
+        for other in equation.covariances:
+            merged = block_of[node] | block_of[other]
+            block_of.update(dict.fromkeys(merged, merged))
+    return list({tuple(other for other in system if other in block_of[node]): None for node in system})

@@ -1,0 +1,20 @@
+"""What the language may ask of the data."""
+
+from typing import Protocol
+
+
+class DataFacts(Protocol):
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def groups(self, column: str) -> tuple[str, ...]:
+        """A grouping column's values as text, in order of first appearance, without the missing ones."""
+
+    def is_ordered(self, column: str) -> bool:
+        """Whether the column's type makes it ordinal unasked: an ordered categorical or a boolean."""
+
+    def categories(self, column: str) -> tuple[str | float, ...]:
+        """The categories that occur in an ordinal column, lowest first."""
+
+    def dummies(self, column: str) -> tuple[str, ...] | None:
+        """The names of the 0/1 columns that stand for a categorical covariate; None for a numeric one."""

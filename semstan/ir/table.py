@@ -1,0 +1,215 @@
+"""The parameter table: one row for each number in the model's equations.
+
+Arrays of parameter values have the rows as their last axis, fixed and hidden rows included, on the user's scale
+(variances and covariances, not SDs and correlations).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from semstan.errors import Span
+from semstan.ir.expressions import Expression
+from semstan.ir.prior import Prior
+
+WITHIN, BETWEEN = 1, 2
+
+
+class Node(NamedTuple):
+    """A variable at one level. A single-level model has only `WITHIN`."""
+
+    name: str
+    level: int = WITHIN
+
+
+@dataclass(frozen=True)
+class Row:
+    """A fixed row has a `value`; a free one has a `parameter` number, which tied rows share.
+
+    `|` rows are thresholds (`t1`, `t2`, ...) or a family's extra parameter. `factors` spells out a product, since
+    names may hold colons. A `random` coefficient is fixed at 0 and names the between-level latent that takes its
+    place. `hidden` rows complete the model without being the user's, such as those of incomplete covariates.
+    """
+
+    lhs: str
+    op: str
+    rhs: str = ""
+    group: int = 0
+    level: int = WITHIN
+    label: str = ""
+    value: float | None = None
+    parameter: int | None = None
+    factors: tuple[str, ...] = ()
+    random: str | None = None
+    start: float | None = None
+    lower: float = -inf
+    upper: float = inf
+    prior: Prior | None = None
+    hidden: bool = False
+    span: Span | None = field(default=None, compare=False)
+
+    @property
+    def free(self) -> bool:
+        return self.parameter is not None
+
+    @property
+    def is_zero(self) -> bool:
+        return self.value == 0 and self.random is None
+
+    @property
+    def is_coefficient(self) -> bool:
+        return self.op in ("=~", "~")
+
+    @property
+    def is_variance(self) -> bool:
+        return self.op == "~~" and self.lhs == self.rhs
+
+    @property
+    def is_covariance(self) -> bool:
+        return self.op == "~~" and self.lhs != self.rhs
+
+    @property
+    def is_threshold(self) -> bool:
+        return self.op == "|" and self.rhs[1:].isdigit()
+
+    @property
+    def outcome(self) -> Node:
+        """The variable in whose equation this row stands."""
+        return Node(self.rhs if self.op == "=~" else self.lhs, self.level)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """What a coefficient multiplies."""
+        return (self.lhs,) if self.op == "=~" else self.factors or (self.rhs,)
+
+    @property
+    def slot(self) -> tuple[str, str, tuple[str, ...], int]:
+        """What this row means apart from its group, whichever way round it was written."""
+        if self.op == "~~":
+            first, second = sorted((self.lhs, self.rhs))
+            return first, self.op, (second,), self.level
+        return self.lhs, self.op, tuple(sorted(self.factors or (self.rhs,))), self.level
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`name := expression`, over labels and the definitions before it."""
+
+    name: str
+    expression: Expression
+    text: str
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A linear equality, solved: one parameter equals a constant plus multiples of others that no constraint sets."""
+
+    parameter: int
+    constant: float
+    weights: tuple[tuple[int, float], ...]
+
+
+@dataclass(frozen=True)
+class Similar:
+    """Approximate invariance: the difference between any two of these parameters has a normal prior with this SD."""
+
+    parameters: tuple[int, ...]
+    sd: float
+
+
+@dataclass(frozen=True)
+class Level:
+    """The variables of one level. Outcomes are observed and modelled; covariates are conditioned on."""
+
+    latents: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        return self.outcomes + self.latents
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.latents or name in self.outcomes or name in self.covariates
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A model with every default filled in.
+
+    An outcome of both levels is the sum of two latent parts, and predicts at each level by that level's part.
+    `families` holds the outcomes that are not normal, and `categories` the ordered labels of those that are ordinal.
+    `absent` lists the (group, outcome) pairs that a `group:` block leaves out, whose values are not used.
+    """
+
+    rows: tuple[Row, ...]
+    levels: tuple[Level, ...]
+    groups: tuple[str, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    similar: tuple[Similar, ...] = ()
+    families: Mapping[str, str] = field(default_factory=dict)
+    categories: Mapping[str, tuple[str | float, ...]] = field(default_factory=dict)
+    absent: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def n_groups(self) -> int:
+        return max(len(self.groups), 1)
+
+    @property
+    def two_level(self) -> bool:
+        return len(self.levels) == 2
+
+    def level(self, level: int) -> Level:
+        return self.levels[level - 1]
+
+    def node(self, name: str, level: int) -> Node:
+        """The variable that `name` means in an equation of `level`, which may reach up to the between level."""
+        return Node(name, level if name in self.level(level) else BETWEEN)
+
+    def is_latent(self, node: Node) -> bool:
+        return node.name in self.level(node.level).latents
+
+    def is_covariate(self, node: Node) -> bool:
+        return node.name in self.level(node.level).covariates
+
+    def is_split(self, name: str) -> bool:
+        return self.two_level and all(name in level.outcomes for level in self.levels)
+
+    @cached_property
+    def observed(self) -> tuple[str, ...]:
+        """The columns that the model reads."""
+        return tuple(dict.fromkeys(name for level in self.levels for name in level.outcomes + level.covariates))
+
+    @cached_property
+    def holders(self) -> dict[int, list[int]]:
+        """The rows of each free parameter."""
+        holders: dict[int, list[int]] = {}
+        for index, row in enumerate(self.rows):
+            if row.parameter is not None:
+                holders.setdefault(row.parameter, []).append(index)
+        return holders
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - len(self.constraints)
+
+    def prior_class(self, row: Row) -> str:
+        """The key of `priors=` that covers a row."""
+        latent = self.is_latent(Node(row.lhs, row.level))
+        if row.is_variance:
+            return "latent_sd" if latent else "residual_sd"
+        if row.op == "~1":
+            return "means" if latent else "intercepts"
+        if row.op == "|":
+            return "thresholds" if row.is_threshold else row.rhs
+        return {"=~": "loadings", "~": "regressions", "~~": "correlations"}[row.op]
+
+    def row_name(self, row: Row) -> str:
+        """A row as messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~~ y [between]`."""
+        places = [self.groups[row.group]] if self.groups else []
+        if self.two_level:
+            places.append("within" if row.level == WITHIN else "between")
+        return f"{row.lhs} {row.op} {row.rhs}".rstrip() + (f" [{', '.join(places)}]" if places else "")

@@ -1,0 +1,1 @@
+"""From a Stan program to a posterior."""

@@ -1,0 +1,28 @@
+"""What a run of the sampler leaves behind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from semstan.arrays import Floats
+from semstan.ir.table import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """`values` is chain × draw × row of the parameter table; `sample_stats` are chain × draw, under ArviZ's names.
+
+    With imputed frames the chains of each frame follow one another. `mode` holds the rows at the posterior mode on
+    the sampler's scale, where one was found. `notes` say what the run did that the user should know. `latents` are
+    the conditional form's own draws, chain × draw × row of the data (or cluster).
+    """
+
+    values: Floats
+    sample_stats: Mapping[str, Floats]
+    mode: Floats | None
+    seed: int
+    backend: str
+    warmup: int
+    seconds: float
+    prior_only: bool = False
+    notes: tuple[str, ...] = ()
+    latents: Mapping[Node, Floats] = field(default_factory=dict)
