@@ -1,0 +1,189 @@
+"""Every non-normal kind of outcome, each described once: for NumPy and for Stan.
+
+To add a family, write a subclass of `Family` and list it in `FAMILIES`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+from semstan.arrays import Floats
+
+
+def _special() -> ModuleType:
+    import scipy.special  # slow to import, and printing Stan code has no use for it
+
+    return scipy.special
+
+
+@dataclass(frozen=True)
+class Response:
+    """An outcome's distribution. All broadcast together, `thresholds` with one more axis at the end."""
+
+    predictor: Floats
+    scale: Floats
+    thresholds: Floats
+    extra: Floats
+
+
+class Family(ABC):
+    name: str
+    ordinal = False
+    counts = False
+    has_scale = True  # whether `y ~~ y`, the squared scale, is a row of the table
+    extra: str | None = None  # one more positive parameter, the row `y | name`
+    extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
+    extra_lower = 0.0
+    extra_start = 5.0
+    # Stan text, with {y}, {predictor}, {scale}, {thresholds} and {extra} to fill in.
+    statement: str
+    stan_functions: tuple[str, ...] = ()  # files of templates/functions that `statement` calls
+    # The log probability of each of {values} (rows) at each entry of the row vector {predictor}; a file of that name.
+    on_grid: str | None = None
+
+    @property
+    def discrete(self) -> bool:
+        return self.ordinal or self.counts
+
+    @abstractmethod
+    def log_density(self, y: Floats, response: Response) -> Floats: ...
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats: ...
+
+    @abstractmethod
+    def noise_variance(self, response: Response) -> Floats:
+        """The variance that the outcome adds on the scale of its linear predictor, for standardizing."""
+
+
+class Ordinal(Family):
+    """P(y <= k) = F((t_k - predictor) / scale), for categories 1, 2, ... and a symmetric F."""
+
+    ordinal = True
+
+    @abstractmethod
+    def log_cdf(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats: ...
+
+    def log_density(self, y: Floats, response: Response) -> Floats:
+        cuts = np.pad(response.thresholds, [(0, 0)] * (response.thresholds.ndim - 1) + [(1, 1)])
+        cuts[..., 0], cuts[..., -1] = -np.inf, np.inf
+        shape = np.broadcast_shapes(np.shape(y), cuts.shape[:-1])
+        ends = np.broadcast_to(y, shape).astype(np.intp)[..., None] + [-1, 0]
+        ends = np.take_along_axis(np.broadcast_to(cuts, (*shape, cuts.shape[-1])), ends, axis=-1)
+        low, high = ((ends[..., side] - response.predictor) / response.scale for side in (0, 1))
+        # Mirror into the lower tail, where the difference of two probabilities keeps its digits.
+        upper, lower = self.log_cdf(np.minimum(high, -low)), self.log_cdf(np.minimum(low, -high))
+        with np.errstate(divide="ignore"):
+            return upper + np.log(-np.expm1(lower - upper))
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        latent = response.predictor + response.scale * self.noise(rng, np.shape(response.predictor))
+        return self.category(latent, response.thresholds)
+
+    @staticmethod
+    def category(latent_response: Floats, thresholds: Floats) -> Floats:
+        return 1.0 + (latent_response[..., None] > thresholds).sum(axis=-1)
+
+
+class Probit(Ordinal):
+    name = "probit"
+    statement = "{y} ~ ordered_probit({predictor}, {thresholds})"
+    on_grid = "probit_table({predictor}, {thresholds})"
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return _special().log_ndtr(z)
+
+    def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return rng.standard_normal(shape)
+
+    def noise_variance(self, response: Response) -> Floats:
+        return response.scale**2
+
+
+class Logit(Ordinal):
+    name = "logit"
+    statement = "{y} ~ ordered_logistic({predictor}, {thresholds})"
+    on_grid = "logit_table({predictor}, {thresholds})"
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return _special().log_expit(z)
+
+    def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        return rng.logistic(size=shape)
+
+    def noise_variance(self, response: Response) -> Floats:
+        return response.scale**2 * np.pi**2 / 3
+
+
+class Poisson(Family):
+    name = "poisson"
+    counts = True
+    has_scale = False
+    statement = "{y} ~ poisson_log({predictor})"
+    on_grid = "poisson_table({values}, {predictor})"
+
+    def log_density(self, y: Floats, response: Response) -> Floats:
+        return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        return rng.poisson(np.exp(response.predictor)).astype(float)
+
+    def noise_variance(self, response: Response) -> Floats:
+        """The lognormal approximation, with `predictor` the log of the mean count."""
+        return np.log1p(np.exp(-response.predictor))
+
+
+class NegativeBinomial(Family):
+    """Mean exp(predictor), variance mean + mean² / shape."""
+
+    name = "negative_binomial"
+    counts = True
+    has_scale = False
+    extra = "shape"
+    extra_prior = ("inv_gamma", (0.4, 0.3))
+    statement = "{y} ~ neg_binomial_2_log({predictor}, {extra})"
+    on_grid = "negative_binomial_table({values}, {predictor}, {extra})"
+
+    def log_density(self, y: Floats, response: Response) -> Floats:
+        shape, gammaln = response.extra, _special().gammaln
+        odds = response.predictor - np.log(shape)
+        return gammaln(y + shape) - gammaln(shape) - gammaln(y + 1) + y * odds - (y + shape) * np.logaddexp(0, odds)
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        return rng.poisson(rng.gamma(response.extra, np.exp(response.predictor) / response.extra)).astype(float)
+
+    def noise_variance(self, response: Response) -> Floats:
+        """The lognormal approximation, with `predictor` the log of the mean count."""
+        return np.log1p(np.exp(-response.predictor) + 1 / response.extra)
+
+
+class StudentT(Family):
+    name = "student_t"
+    extra = "df"
+    extra_lower = 2.0  # the variance, and so the standardized solution, exists
+    statement = "{y} ~ student_t({extra}, {predictor}, {scale})"
+
+    def log_density(self, y: Floats, response: Response) -> Floats:
+        df, z = response.extra, (y - response.predictor) / response.scale
+        constant = -_special().betaln(df / 2, 0.5) - np.log(np.sqrt(df) * response.scale)
+        return constant - (df + 1) / 2 * np.log1p(z**2 / df)
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        return response.predictor + response.scale * rng.standard_t(response.extra, np.shape(response.predictor))
+
+    def noise_variance(self, response: Response) -> Floats:
+        return response.scale**2 * response.extra / (response.extra - 2)
+
+
+FAMILIES: dict[str, Family] = {f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT())}
+
+
+def predicting_values(categories: tuple[str | float, ...]) -> Floats:
+    """What each category of a logit item counts as when it predicts: its own number, or else 0, 1, 2, ..."""
+    numeric = not any(isinstance(category, str) for category in categories)
+    return np.array(categories if numeric else range(len(categories)), dtype=float)

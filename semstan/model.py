@@ -1,0 +1,1 @@
+"""The driver: model text and data in, each stage in turn, a fit out."""
