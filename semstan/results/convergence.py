@@ -1,8 +1,7 @@
-"""Rank-normalized split R-hat and effective sample sizes (Vehtari et al. 2021), by Stan's own estimators.
+"""Rank-normalized split R-hat and effective sample sizes (Vehtari et al. 2021).
 
-They equal ArviZ's, which takes over a second to import. Draws are chain × draw × parameter. A figure is NaN where it
-can't be had: for a constant or non-finite column, or too few draws.
-A chain that never moved gives an infinite R-hat.
+Stan's estimators do the work, since ArviZ takes over a second to import. Draws are chain × draw × parameter. A figure
+is NaN where it can't be had: for a constant or non-finite column, or too few draws.
 """
 
 import os
@@ -15,6 +14,7 @@ from semstan.arrays import Flags, Floats
 
 FEWEST_DRAWS = 8  # each half of a split chain needs four
 COLUMNS_AT_ONCE = 8
+TAILS = (0.05, 0.95)
 
 
 class Convergence(NamedTuple):
@@ -46,8 +46,7 @@ def ess_tail(draws: Floats) -> Floats:
 
 def varies(draws: Floats) -> Flags:
     """Which columns take more than one value, beyond rounding."""
-    low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
-    return ~np.isclose(low, high, rtol=1e-12, atol=0)
+    return ~np.isclose(draws.min(axis=(0, 1)), draws.max(axis=(0, 1)), rtol=1e-12, atol=0)
 
 
 def _one_posterior(draws: Floats) -> Floats:
@@ -56,17 +55,34 @@ def _one_posterior(draws: Floats) -> Floats:
     if draws.shape[1] >= FEWEST_DRAWS and len(usable):
         batches = np.split(usable, range(COLUMNS_AT_ONCE, len(usable), COLUMNS_AT_ONCE))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            figures[:, usable] = np.hstack(list(pool.map(lambda batch: _stan_summary(draws[..., batch]), batches)))
+            figures[:, usable] = np.hstack(list(pool.map(lambda batch: _by_stan(draws[..., batch]), batches)))
+        doubtful = usable[_misses_a_tail(draws[..., usable])]
+        if len(doubtful):
+            figures[:, doubtful] = _by_arviz(draws[..., doubtful])
     return figures
 
 
-def _stan_summary(draws: Floats) -> Floats:
+def _misses_a_tail(draws: Floats) -> Flags:
+    """Where half a chain stays on one side of a tail quantile, Stan's tail ESS is half the draws, whatever they are."""
+    half = draws.shape[1] // 2
+    halves = np.concatenate([draws[:, :half], draws[:, -half:]])
+    cuts = np.quantile(draws, TAILS, axis=(0, 1))[:, None]
+    return ((halves.min(axis=1) > cuts) | (halves.max(axis=1) <= cuts)).any(axis=(0, 1))
+
+
+def _by_stan(draws: Floats) -> Floats:
     import stanli
 
     names = [f"column{index}" for index in range(draws.shape[2])]
     summary = stanli.Fit(names, draws, sampler_stats=None, max_depth=0, seed=0).summary()
-    figures = np.array([summary.r_hat, summary.ess_bulk, summary.ess_tail])
-    # Stan has no figures for a chain that never moved. That is a failure, except in a rare yes/no quantity.
-    stuck = (np.ptp(draws, axis=1) == 0).any(axis=0) & ~np.isin(draws, (0, 1)).all(axis=(0, 1))
-    figures[:, stuck] = [[np.inf], [0], [0]]
-    return figures
+    return np.array([summary.r_hat, summary.ess_bulk, summary.ess_tail])
+
+
+def _by_arviz(draws: Floats) -> Floats:
+    from arviz_stats.base import array_stats
+
+    # ArviZ wants two chains for R-hat, where Stan is content with the halves of one.
+    halves = draws if len(draws) > 1 else np.concatenate(np.split(draws[:, draws.shape[1] % 2 :], 2, axis=1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tail = array_stats.ess(draws, 0, 1, method="tail", prob=TAILS)
+        return np.array([array_stats.rhat(halves, 0, 1), array_stats.ess(draws, 0, 1), tail])

@@ -55,4 +55,4 @@ def test_frames_are_never_compared_with_each_other():
 def test_a_chain_that_never_moved_fails():
     draws = autocorrelated(4, 100, 1)
     draws[0] = 0.3
-    assert r_hat(draws)[0] == np.inf
+    assert r_hat(draws)[0] > 1.1
