@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from semstan.arrays import Floats
 
 type StanValues = Mapping[str, Any]
+type Advance = Callable[[int], object]
 
 
 class EngineError(RuntimeError):
@@ -18,7 +19,8 @@ class Run:
     """One run of NUTS, with a chain for each start.
 
     `inv_metric` is a matrix (dense) or a vector (diagonal) on the unconstrained scale. With `adapt_metric` Stan
-    estimates a metric of that shape during warmup; without, it is kept and only the step size is tuned.
+    estimates a metric of that shape during a warmup of 150 iterations or more; without, it is kept and only the step
+    size is tuned.
     """
 
     starts: Sequence[StanValues]
@@ -32,6 +34,15 @@ class Run:
     step_size: float = 1.0
     max_depth: int = 10
 
+    @property
+    def iterations(self) -> int:
+        """Of each chain, with warmup and before thinning."""
+        return self.warmup + self.draws * self.thin
+
+    @property
+    def metric_name(self) -> str:
+        return "dense_e" if self.inv_metric.ndim == 2 else "diag_e"
+
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -42,5 +53,8 @@ class Draws:
 
 
 class Engine(Protocol):
-    def sample(self, run: Run, advance: Callable[[int], object] | None = None) -> Draws:
+    def sample(self, run: Run, advance: Advance | None = None) -> Draws:
         """Keep `run.draws` draws a chain after thinning. `advance` hears of each batch of finished iterations."""
+
+    def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
+        """At a point on the unconstrained scale, with the Jacobian. Minus infinity where Stan rejects the point."""

@@ -1,0 +1,156 @@
+"""The default engine: Stan's own compiler and math library inside a wheel, ready in milliseconds."""
+
+import ctypes
+import io
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+import stanli
+
+from semstan.arrays import Floats
+from semstan.engines.columns import draws_from, shapes_of, unflatten
+from semstan.engines.cores import available_cores
+from semstan.engines.declarations import checked_data, declarations, shaped
+from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
+from semstan.engines.progress import IterationCounter, refresh_interval
+
+# From 150 warmup iterations on, Stan replaces the metric that it was given.
+_LONGEST_WARMUP_THAT_KEEPS_METRIC = 149
+_construction = threading.Lock()
+
+
+class StanliEngine:
+    """A program bound to its data. Use it from one thread; to move it elsewhere, send the code and the data.
+
+    `q` is a point on the unconstrained scale. Variables of size zero need no start and appear in no result.
+    """
+
+    def __init__(self, code: str, data: StanValues) -> None:
+        checked = checked_data(code, data)
+        with _construction, _compiled_paths_only(), _failing_as("Stan could not read the program"):
+            self._model = stanli.Model(stan_code=code, data=checked)
+        self.dimension: int = self._model.n_unconstrained
+        self._parameters = [declaration.name for declaration in declarations(code, "parameters")]
+        columns, _ = self._model._column_names()
+        self._width, self._shapes = len(columns), shapes_of(columns)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A StanliEngine cannot be pickled or copied: make another from its code and data.")
+
+    def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
+        """With the Jacobian. Where Stan rejects the point or has no finite answer: minus infinity, and zeros."""
+        try:
+            lp, gradient = self._model.log_prob_grad(q)
+        except RuntimeError:
+            return -np.inf, np.zeros(self.dimension)
+        return (lp, gradient) if np.isfinite(lp + gradient.sum()) else (-np.inf, np.zeros(self.dimension))
+
+    def unconstrain(self, values: StanValues) -> Floats:
+        """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""
+        if absent := [name for name in self._parameters if name in self._shapes and name not in values]:
+            raise EngineError(f"There is no start for {', '.join(absent)}.")
+        start = {
+            name: shaped(name, values[name], self._shapes[name]) if name in self._shapes else []
+            for name in self._parameters
+        }
+        with _failing_as("Stan refused a start"):
+            return self._model.unconstrain(start)
+
+    def constrain(self, q: Floats) -> dict[str, Floats]:
+        """Every variable that a draw holds, as `q`'s leading axes × declared shape. NaN where Stan rejects a point."""
+        points = np.ascontiguousarray(q, dtype=np.float64)
+        if points.shape[-1:] != (self.dimension,):
+            raise ValueError(f"Points need {self.dimension} coordinates, but have shape {points.shape}.")
+        table = np.empty((*points.shape[:-1], self._width))
+        doubles = ctypes.POINTER(ctypes.c_double)
+        for index in np.ndindex(points.shape[:-1]):
+            # stanli's Python class leaves out this call of its C interface; the version bound keeps it in place.
+            point, row = points[index].ctypes.data_as(doubles), table[index].ctypes.data_as(doubles)
+            if stanli._lib.stanli_wa_row(self._model._m, point, row) != 0:
+                table[index] = np.nan
+        return unflatten(self._shapes, table)
+
+    def maximize(self, q: Floats, iterations: int = 2000) -> Floats:
+        """Where Stan's L-BFGS stops, from `q`. It stops silently at its limit too, so check the gradient there."""
+        with _failing_as("Stan found no mode"):
+            return self._model.optimize(init=q, iter=iterations).unconstrained
+
+    def sample(self, run: Run, advance: Advance | None = None) -> Draws:
+        """Keep `run.draws` draws a chain after thinning. `advance` hears of each batch of finished iterations."""
+        while not run.adapt_metric and run.warmup > _LONGEST_WARMUP_THAT_KEEPS_METRIC:
+            run = self._after_one_stage(run, advance)
+        return self._nuts(run, advance)
+
+    def _after_one_stage(self, run: Run, advance: Advance | None) -> Run:
+        """Do the first part of a long warmup under a fixed metric, and return what is left of the run."""
+        # The last stage settles the step size, so it is left a full length.
+        length = min(run.warmup - _LONGEST_WARMUP_THAT_KEEPS_METRIC, _LONGEST_WARMUP_THAT_KEEPS_METRIC)
+        seed = int(np.random.SeedSequence([run.seed, run.warmup]).generate_state(1)[0])
+        stage = self._nuts(replace(run, warmup=length - 1, draws=1, thin=1, seed=seed), advance)
+        ends = [{name: draws[chain, 0] for name, draws in stage.variables.items()} for chain in range(len(run.starts))]
+        return replace(run, starts=ends, warmup=run.warmup - length)
+
+    def _nuts(self, run: Run, advance: Advance | None) -> Draws:
+        inits = np.array([self.unconstrain(start) for start in run.starts])
+        listening = nullcontext() if advance is None else redirect_stdout(_Listener(advance))
+        with listening, _failing_as("Stan could not sample"):
+            fit = self._model.sample(
+                chains=len(inits),
+                parallel_chains=min(len(inits), available_cores()),
+                inits=inits,
+                seed=run.seed,
+                warmup=run.warmup,
+                samples=run.draws * run.thin,
+                thin=run.thin,
+                metric=run.metric_name,
+                inv_metric=run.inv_metric,
+                adapt_engaged=run.warmup > 0,
+                step_size=run.step_size,
+                delta=run.target_accept,
+                max_depth=run.max_depth,
+                refresh=0 if advance is None else refresh_interval(run.iterations),
+            )
+        return draws_from(self._shapes, fit.draws(), stanli.SAMPLER_COLUMNS, fit.sampler_stats)
+
+
+class _Listener(io.TextIOBase):
+    """Stands in for stdout, where the sampling thread prints Stan's progress. Other threads print as before."""
+
+    def __init__(self, advance: Advance) -> None:
+        self._counter = IterationCounter(advance)
+        self._stdout = sys.stdout
+        self._thread = threading.current_thread()
+
+    def write(self, text: str) -> int:
+        if threading.current_thread() is self._thread:
+            self._counter.hear(text.partition("]")[0], text)
+        else:
+            self._stdout.write(text)
+        return len(text)
+
+
+@contextmanager
+def _compiled_paths_only() -> Iterator[None]:
+    """Make stanli refuse a program that it cannot compile, where it would warn and drop variables."""
+    name = "STANLI_NO_INTERPRETER"
+    was_set = name in os.environ
+    os.environ.setdefault(name, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ[name]
+
+
+@contextmanager
+def _failing_as(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise EngineError(f"{what}: {error}") from error
