@@ -10,6 +10,7 @@ from semstan.engines.interface import Draws, EngineError
 
 type Shapes = dict[str, tuple[int, ...]]
 
+_TO_DOTS = str.maketrans("[,", "..", "]")
 _STATISTICS = {
     "lp__": ("lp", np.float64),
     "accept_stat__": ("acceptance_rate", np.float64),
@@ -22,9 +23,10 @@ _STATISTICS = {
 
 
 def shapes_of(columns: Sequence[str]) -> Shapes:
-    """Each variable's shape, from names such as `L[2,1]`. A variable of size zero has no column and is left out."""
-    last_index = {name: index for name, _, index in (column.partition("[") for column in columns)}
-    return {name: tuple(map(int, index[:-1].split(","))) if index else () for name, index in last_index.items()}
+    """Each variable's shape, from names such as `L[2,1]` or `L.2.1`. A variable of size zero has no column."""
+    parts = (column.translate(_TO_DOTS).split(".") for column in columns)
+    last_index = {name: index for name, *index in parts}
+    return {name: tuple(map(int, index)) for name, index in last_index.items()}
 
 
 def unflatten(shapes: Shapes, table: Floats) -> dict[str, Floats]:
