@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from semstan.arrays import Floats, Ints
+from semstan.data.sample import Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +21,7 @@ class Dataset:
     `values` has a column for each of `names`, with NaN for a missing value and 1, 2, ... for an ordinal item's
     categories. A between-level variable is repeated over its cluster's rows. `group` and `cluster` count from 0, and
     no cluster spans two groups. `dropped` counts rows by reason. Rows made `from_moments` share only their means and
-    covariances with the user's.
+    covariances with the user's. `levels` has the levels of each dummy-coded column, the reference first.
     """
 
     names: tuple[str, ...]
@@ -29,6 +33,7 @@ class Dataset:
     dropped: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     from_moments: bool = False
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,3 +43,34 @@ class Dataset:
 
     def columns(self, names: Sequence[str]) -> Floats:
         return self.values[:, [self.names.index(name) for name in names]]
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample.of(self.names, self.values, self.group)
+
+    @cached_property
+    def cluster_sample(self) -> Sample:
+        """The moments of the clusters' means, each cluster counting once."""
+        assert self.cluster is not None
+        group = np.zeros(self.cluster.max() + 1, dtype=np.intp)
+        group[self.cluster] = self.group
+        return Sample.of(self.names, self.cluster_means, group)
+
+    @cached_property
+    def cluster_means(self) -> Floats:
+        """A row for each cluster, with NaN where it has no value. A between-level variable keeps its exact value."""
+        assert self.cluster is not None
+        means = np.empty((self.cluster.max() + 1, len(self.names)), order="F")
+        for place, column in enumerate(self.values.T):
+            seen = ~np.isnan(column)
+            cluster, values = (self.cluster, column) if seen.all() else (self.cluster[seen], column[seen])
+            origin = np.full(len(means), np.nan)
+            origin[cluster] = values
+            totals = np.bincount(cluster, values - origin[cluster], len(means))
+            means[:, place] = origin + totals / np.bincount(cluster, minlength=len(means)).clip(1)
+        return means
+
+    @cached_property
+    def within_sample(self) -> Sample:
+        """The moments of the rows' distances from their cluster's means."""
+        return Sample.of(self.names, self.values - self.cluster_means.T[:, self.cluster].T, self.group)

@@ -1,0 +1,205 @@
+"""Data that can't carry the model, refused by name."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.clusters import between_only
+from semstan.data.collinearity import complete_rows, dependencies
+from semstan.data.column import as_text
+from semstan.data.dataset import Dataset
+from semstan.data.sample import Sample
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
+
+SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
+
+
+def check(dataset: Dataset, spec: Spec) -> None:
+    for group in np.flatnonzero(np.bincount(dataset.group, minlength=spec.n_groups) == 0)[:1]:
+        raise SemstanError(f"No rows of group {spec.groups[group]} are left ({_reasons(dataset)}).")
+    for name in spec.observed:
+        _require_variance(
+            dataset.sample, name, f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
+        )
+    check_predicting_outcomes(dataset, spec)
+    own_rows = _own_rows(spec)
+    for group in range(spec.n_groups):
+        if spec.two_level:
+            _check_clusters(dataset, spec, group)
+        for level in range(1, len(spec.levels) + 1):
+            part = _Part(dataset, spec, group, level, own_rows[group, level])
+            part.check_variances()
+            part.check_predictors()
+            part.check_outcomes()
+
+
+def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[str] = frozenset()) -> None:
+    by_value = {name for name, family in spec.families.items() if FAMILIES[family].discrete and family != "probit"}
+    for row in spec.rows if by_value else ():
+        if not row.is_coefficient or row.is_zero or (spec.two_level and row.level == BETWEEN):
+            continue
+        for name in by_value.intersection(row.predictors) - lacking:
+            if count := np.isnan(dataset.column(name)[dataset.group == row.group]).sum():
+                remedy = 'link="probit"' if name in spec.categories else "a list of imputed frames"
+                raise SemstanError(
+                    f"{name} predicts {row.outcome.name} by its observed value, but {count} of its values are "
+                    f'missing. Use missing="listwise" or {remedy}.',
+                    row.span,
+                )
+
+
+def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
+    """Where the priors stand in for data that are not there."""
+    for name, categories in spec.categories.items():
+        cells = dataset.group * (len(categories) + 1) + np.nan_to_num(dataset.column(name)).astype(np.intp)
+        counts = np.bincount(cells, minlength=spec.n_groups * (len(categories) + 1)).reshape(spec.n_groups, -1)[:, 1:]
+        empty = [
+            as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
+            for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
+        ]
+        if empty:
+            yield (
+                f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
+                "their priors, unless they are held equal to others."
+            )
+    for group, sample in enumerate(dataset.sample.groups):
+        if sample.n <= len(sample.names):
+            rows = f"{sample.n} rows{_in_group(spec, group)}"
+            yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
+
+
+def _reasons(dataset: Dataset) -> str:
+    return "; ".join(f"{count} dropped for {reason}" for reason, count in dataset.dropped.items())
+
+
+def _in_group(spec: Spec, group: int) -> str:
+    return f" in group {spec.groups[group]}" if spec.groups else ""
+
+
+def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take it out of the model.") -> None:
+    place = sample.names.index(name)
+    if not sample.pairs[place, place]:
+        raise SemstanError(f"{name} has no values{where}. {remedy}")
+    if sample.sd[place] <= 1e-14 * abs(sample.mean[place]):
+        raise SemstanError(f"{name} has no variance{where}: all its values are the same. {remedy}")
+
+
+def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
+    """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
+    linked = {parameter for similar in spec.similar for parameter in similar.parameters}
+    for constraint in spec.constraints:
+        linked |= {constraint.parameter, *(parameter for parameter, _ in constraint.weights)}
+    found = defaultdict(list)
+    for parameter, holders in spec.holders.items():
+        if len(holders) == 1 and parameter not in linked:
+            row = spec.rows[holders[0]]
+            found[row.group, row.level].append(row)
+    return found
+
+
+def _check_clusters(dataset: Dataset, spec: Spec, group: int) -> None:
+    n_clusters, where = dataset.cluster_sample.groups[group].n, _in_group(spec, group)
+    if n_clusters < 2:
+        raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
+    if n_clusters == dataset.sample.groups[group].n:
+        raise SemstanError(f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=.")
+    for name in filter(spec.is_split, spec.observed):
+        if dataset.within_sample.sd[spec.observed.index(name)] == 0:
+            raise SemstanError(f"{name} never varies inside a cluster. Name it at the between level only.")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One level of one group. The between level is judged on one row for each cluster."""
+
+    dataset: Dataset
+    spec: Spec
+    group: int
+    level: int
+    own_rows: list[Row]
+
+    @cached_property
+    def sample(self) -> Sample:
+        return (self.dataset.sample if self.level == WITHIN else self.dataset.cluster_sample).groups[self.group]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The columns that are seen as they are at this level."""
+        if self.level == BETWEEN:
+            return set(between_only(self.spec))
+        return {name for name in self.spec.observed if name in self.spec.level(WITHIN)}
+
+    @property
+    def where(self) -> str:
+        return _in_group(self.spec, self.group)
+
+    def _complete(self, names: list[str]) -> Sample:
+        """A sample in which these columns have the same rows."""
+        if self.sample.complete:
+            return self.sample
+        places = [self.spec.observed.index(name) for name in names]
+        if (self.sample.counts[places] == self.sample.n).all():
+            return self.sample
+        values: Floats = self.dataset.columns(names)[self.dataset.group == self.group]
+        if self.level == BETWEEN and self.dataset.cluster is not None:
+            clusters = np.unique(self.dataset.cluster[self.dataset.group == self.group])
+            values = self.dataset.cluster_means[np.ix_(clusters, places)]
+        return complete_rows(names, values)
+
+    def check_variances(self) -> None:
+        if not self.spec.groups:
+            return
+        for row in self.own_rows:
+            if row.is_variance or row.is_threshold:
+                name, remedy = row.lhs, "Leave it out of that group with group: blocks, or drop the group."
+            elif row.op == "~":
+                name, remedy = row.rhs, f"Fix its effect on {row.lhs} to 0 there, or hold it equal across groups."
+            else:
+                continue
+            if name in self.names and (self.group, name) not in self.spec.absent:
+                _require_variance(self.sample, name, self.where, remedy)
+
+    def check_predictors(self) -> None:
+        predictors = defaultdict(list)
+        for row in self.own_rows:
+            if row.op == "~" and row.rhs in self.names and row.rhs not in self.spec.families:
+                predictors[row.lhs].append(row.rhs)
+        for names, outcome in {tuple(names): outcome for outcome, names in predictors.items()}.items():
+            if len(names) >= self.sample.n:
+                units = "rows" if self.level == WITHIN else "clusters"
+                raise SemstanError(
+                    f"{outcome} has {len(names)} predictors, but there are only {self.sample.n} {units}{self.where}."
+                )
+            if len(names) > 1 and not (self.sample.complete and self.sample.is_regular):
+                self._require_independent(list(names), set(names), f"the predictors of {outcome}")
+
+    def check_outcomes(self) -> None:
+        if self.sample.complete and self.sample.is_regular:
+            return
+        level = self.spec.level(self.level)
+        seen = {name for name, count in zip(self.sample.names, self.sample.counts, strict=True) if count} & self.names
+        outcomes = [name for name in level.outcomes if name in seen and name not in self.spec.families]
+        covariates = [name for name in level.covariates if name in seen]
+        self._require_independent(covariates + outcomes, set(outcomes), "the model")
+
+    def _require_independent(self, names: list[str], suspects: set[str], what: str) -> None:
+        if not suspects:
+            return
+        sample = self._complete(names)
+        for name, others in dependencies(sample, names).items():
+            # With few rows any column follows from enough others, which says nothing about the columns.
+            if name in suspects and others and sample.n > len(others) + SPARE_ROWS and self._holds([*others, name]):
+                raise SemstanError(
+                    f"{name} is an exact linear function of {', '.join(others)}{self.where}: the columns are "
+                    f"collinear. Take one of them out of {what}."
+                )
+
+    def _holds(self, names: list[str]) -> bool:
+        """Whether the last column follows from the others in every row that has them all."""
+        return names[-1] in dependencies(self._complete(names), names)

@@ -1,0 +1,55 @@
+"""Which rows belong together, and the variables that belong to whole clusters."""
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats, Ints
+from semstan.data.column import Column
+from semstan.errors import SemstanError
+from semstan.ir.table import BETWEEN, WITHIN, Spec
+
+
+def between_only(spec: Spec) -> list[str]:
+    within = spec.level(WITHIN)
+    return [name for name in spec.observed if name in spec.level(BETWEEN) and name not in within]
+
+
+def cluster_codes(column: Column, rows: slice, group: Ints) -> Ints:
+    """Numbers from 0 by first appearance, or -1 without a cluster or a group. Each group has its own clusters."""
+    ids = column.named[0][rows]
+    known = (ids >= 0) & (group >= 0)
+    codes = np.full(len(ids), -1, dtype=np.intp)
+    codes[known] = pd.factorize((ids * (group.max() + 1) + group)[known])[0]
+    return codes
+
+
+def spread(values: Floats, cluster: Ints, spec: Spec, ids: pd.Series) -> None:
+    """Repeat each between-level value over all the rows of its cluster, in place."""
+    for name in between_only(spec):
+        column = values[:, spec.observed.index(name)]
+        rows = np.flatnonzero(~np.isnan(column) & (cluster >= 0))
+        given, own = column[rows], cluster[rows]
+        shared = np.full(cluster.max() + 2, np.nan)  # the last is for rows without a cluster
+        shared[own[::-1]] = given[::-1]
+        # A mean that was computed row by row may differ in its last digits.
+        differs = np.abs(given - shared[own]) > 1e-9 * (np.ptp(given) if len(given) else 0.0)
+        if differs.any():
+            odd = int(differs.argmax())
+            raise SemstanError(
+                f"{name} is named only at the between level, but varies inside {ids.name} {ids.iloc[rows[odd]]}: "
+                f"{shared[own[odd]]:.10g} and {given[odd]:.10g}. Correct the data, or name it at both levels."
+            )
+        column[:] = shared[cluster]
+
+
+def cluster_ids(ids: pd.Series, cluster: Ints, group: Ints, spec: Spec) -> tuple[pd.Index, list[str]]:
+    """Each cluster's id as the user wrote it, and a note if its group has to be added to tell it from another."""
+    first = np.empty(cluster.max() + 1, dtype=np.intp)
+    first[cluster[::-1]] = np.arange(len(cluster))[::-1]
+    found = pd.Index(ids.iloc[first])
+    if found.is_unique:
+        return found, []
+    reused = found[found.duplicated()][0]
+    note = f"Some ids of {ids.name}, such as {reused}, occur in several groups; they count as one cluster in each."
+    names = [f"{name} ({spec.groups[own]})" for name, own in zip(found, group[first], strict=True)]
+    return pd.Index(names, name=ids.name), [note]

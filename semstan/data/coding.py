@@ -1,0 +1,112 @@
+"""The model's variables as columns of numbers."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.column import Column, as_text
+from semstan.data.source import Source
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.table import Spec
+
+type Levels = Mapping[str, tuple[str, ...]]
+
+LARGEST_VALUE = 1e100  # beyond it, sums of squares overflow
+LARGEST_COUNT = 2**31 - 1  # Stan's integers
+
+
+def dummy_levels(source: Source, spec: Spec) -> Levels:
+    """The levels of the categorical columns that the model's dummies come from."""
+    found: dict[str, tuple[str, ...]] = {}
+    for name in spec.observed:
+        if name in source.columns:
+            continue
+        origins = {
+            column: levels
+            for column in source.columns
+            if name.startswith(f"{column}_") and (levels := source.column(column).levels)
+            if any(source.dummy_name(column, level) == name for level in levels[1:])
+        }
+        if len(origins) > 1:
+            raise SemstanError(f"{' and '.join(origins)} would both get a dummy called {name}. Rename one of them.")
+        found |= origins
+    return found
+
+
+def dummy_origins(spec: Spec, levels: Levels) -> dict[str, tuple[str, int]]:
+    """For each dummy, its column and the place of its level."""
+    origins = {}
+    for column, known in levels.items():
+        for place, level in enumerate(known[1:], 1):
+            plain = f"{column}_{level}"
+            # A dummy that would have had a column's name got underscores at its end.
+            names = [name for name in spec.observed if name.startswith(plain) and not name[len(plain) :].strip("_")]
+            origins |= dict.fromkeys(sorted(names, key=len)[-1:], (column, place))
+    return origins
+
+
+def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str] = frozenset()) -> Floats:
+    """A column for each observed variable. Those `lacking` from the data are all missing."""
+    values = np.empty((len(source.index), len(spec.observed)), order="F")
+    origins = dummy_origins(spec, levels)
+    places = {column: known_places(source.column(column), known)[source.rows] for column, known in levels.items()}
+    for target, name in zip(values.T, spec.observed, strict=True):
+        if name in lacking:
+            target[:] = np.nan
+        elif name in origins:
+            column, place = origins[name]
+            target[:] = np.where(np.isnan(places[column]), np.nan, places[column] == place)
+        elif name in spec.categories:
+            target[:] = known_places(source.column(name), spec.categories[name])[source.rows] + 1
+        else:
+            is_count = name in spec.families and FAMILIES[spec.families[name]].counts
+            target[:] = (_counts if is_count else _finite)(source.column(name))[source.rows]
+    return values
+
+
+def known_places(column: Column, known: tuple[str | float, ...]) -> Floats:
+    places = column.places(known)
+    if (unknown := places < 0).any():
+        raise SemstanError(
+            f"{column.name} holds {column.value_at(int(unknown.argmax()))}, which the model does not know. "
+            f"It knows {', '.join(map(as_text, known))}."
+        )
+    return places
+
+
+def _finite(column: Column) -> Floats:
+    numbers = column.numbers
+    if np.fmax.reduce(numbers) > LARGEST_VALUE or np.fmin.reduce(numbers) < -LARGEST_VALUE:
+        position = int(np.argmax(np.abs(numbers) > LARGEST_VALUE))
+        kind = "an infinite value" if np.isinf(numbers[position]) else "a value too large to compute with"
+        raise SemstanError(f"{column.name} holds {kind}: {column.value_at(position)}. Correct it or make it missing.")
+    return numbers
+
+
+def _counts(column: Column) -> Floats:
+    numbers = _finite(column)
+    if (wrong := (numbers < 0) | (numbers > np.floor(numbers)) | (numbers > LARGEST_COUNT)).any():
+        raise SemstanError(
+            f"{column.name} is modelled as a count, a whole number from 0 to {LARGEST_COUNT:,}, but holds "
+            f"{column.value_at(int(wrong.argmax()))}."
+        )
+    return numbers
+
+
+def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
+    """What was done to a column that its name does not show."""
+    for column, known in levels.items():
+        yield f"{column} is dummy coded, with {known[0]} as the reference level."
+    for name in spec.observed:
+        if name not in source.columns:
+            continue
+        read = source.column(name)
+        if name in spec.categories:
+            if read.unchosen:
+                yield f"Nobody chose {', '.join(read.unchosen)} on {name}, so it has no threshold for that."
+        elif name in source.codebook.labels:
+            yield f"{name} has value labels in the file; its numeric codes are used."
+        elif read.series.dtype.kind == "O" and read.series.dtype != "category":
+            yield f"{name} arrived as text and was read as numbers."

@@ -1,0 +1,193 @@
+"""One column of the user's data, read as numbers or as categories."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats, Ints
+from semstan.data.numerals import NO_NUMBER, looks_numeric, read_numerals
+from semstan.errors import SemstanError
+
+MOST_CATEGORIES = 30
+MOST_DUMMIES = 200
+
+
+def as_text(value: Any) -> str:
+    """A value as a name. One missing value turns a column of whole numbers into floats, which should not show."""
+    whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return str(int(value)) if whole else str(value).strip()
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """What a file says about its columns: the labels of their codes, and which are measurements all the same."""
+
+    labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    scales: frozenset[str] = frozenset()
+    decimal: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`row_name` words a position for a message."""
+
+    name: str
+    series: pd.Series
+    row_name: Callable[[int], str]
+    codebook: Codebook
+
+    @cached_property
+    def _distinct(self) -> tuple[Ints, list[str]]:
+        """The distinct values as text, by first appearance, and each row's place among them (-1 if missing)."""
+        codes, values = pd.factorize(self.series)
+        return _merged(codes, [as_text(value) for value in values])
+
+    @cached_property
+    def named(self) -> tuple[Ints, list[str]]:
+        """The same, with a file's value labels in place of their codes."""
+        codes, texts = self._distinct
+        labels = self._labels
+        return _merged(codes, [labels.get(text, text) for text in texts]) if labels else (codes, texts)
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        labels = {as_text(code): label.strip() for code, label in self.codebook.labels.get(self.name, {}).items()}
+        # Codes that share a label are still different values.
+        return labels if len(set(labels.values())) == len(labels) and all(labels.values()) else {}
+
+    @cached_property
+    def _declared(self) -> list[str] | None:
+        if not isinstance(self.series.dtype, pd.CategoricalDtype):
+            return None
+        return list(dict.fromkeys(as_text(category) for category in self.series.dtype.categories))
+
+    @cached_property
+    def _is_boolean(self) -> bool:
+        if self.series.dtype.kind != "O" or self._declared is not None:
+            return self.series.dtype.kind == "b"
+        texts = {text.lower() for text in self._distinct[1]}
+        return bool(texts) and texts <= {"true", "false"}
+
+    @property
+    def is_ordered(self) -> bool:
+        return self._is_boolean or bool(getattr(self.series.dtype, "ordered", False))
+
+    @cached_property
+    def _is_words(self) -> bool:
+        """Whether this is text by intent, rather than numbers with some text among them."""
+        if self.series.dtype.kind != "O" or self._is_boolean:
+            return False
+        codes, texts = self._distinct
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        numeric = np.array([looks_numeric(text) for text in texts], dtype=bool)
+        given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
+        return bool(2 * counts[numeric].sum() < counts[given].sum())
+
+    @cached_property
+    def numbers(self) -> Floats:
+        kind = self.series.dtype.kind
+        if kind in "fiub":
+            return self.series.to_numpy(dtype=float, na_value=np.nan)
+        if kind != "O":
+            what = "dates or times" if kind in "Mm" else f"values of type {self.series.dtype}"
+            raise SemstanError(f"{self.name} holds {what}. Turn them into plain numbers, such as years since a start.")
+        codes, texts = self._distinct
+        values = [float(text.lower() == "true") for text in texts] if self._is_boolean else self._from_text(texts)
+        return np.append(values, np.nan)[codes]
+
+    def _from_text(self, texts: list[str]) -> Floats:
+        given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
+        point, comma = read_numerals(texts, "."), read_numerals(texts, ",")
+        unread = {mark: np.flatnonzero(given & np.isnan(read)) for mark, read in ((".", point), (",", comma))}
+        fewest = min(unread.values(), key=len)
+        if len(fewest) and self._is_words:
+            raise SemstanError(
+                f"{self.name} holds text, not numbers: {self._found(fewest[0])}. Text can be a predictor or a group. "
+                "For an ordinal item, code it as numbers or make it an ordered pandas Categorical."
+            )
+        if len(fewest):
+            raise SemstanError(
+                f"{self.name} holds numbers, but also {self._found(fewest[0])}. Correct that value or leave it empty; "
+                "if the values are categories, make the column a pandas Categorical."
+            )
+        if len(unread["."]) or len(unread[","]):
+            return comma if len(unread["."]) else point
+        differing = np.flatnonzero(given & (point != comma))
+        if not len(differing):
+            return point
+        decimal = self.codebook.decimal or ("." if "." in texts[differing[0]] else None)
+        if decimal is None:
+            raise SemstanError(
+                f"{self.name} holds {self._found(differing[0])}, where the comma may mark decimals or thousands. "
+                "Write the numbers with a decimal point and without thousands separators."
+            )
+        return point if decimal == "." else comma
+
+    def _found(self, code: int) -> str:
+        codes, texts = self._distinct
+        return f"{texts[code][:60]!r} in {self.row_name(int(np.argmax(codes == code)))}"
+
+    @cached_property
+    def categories(self) -> tuple[str | float, ...]:
+        """The categories that occur in an ordinal item, lowest first."""
+        if self._declared is not None and self.is_ordered:
+            occurring = [text for text in self._declared if text in set(self._distinct[1])]
+            numeric = self.series.cat.categories.dtype.kind in "fiub"
+            return tuple(float(self.numbers[np.argmax(self.places((t,)) == 0)]) if numeric else t for t in occurring)
+        if self._is_words:
+            raise SemstanError(
+                f"{self.name} holds text with no declared order ({self._found(0)}), so it can't be an ordinal item. "
+                "Code it as numbers, or use pandas.Categorical(values, categories=[lowest, ...], ordered=True)."
+            )
+        values = np.sort(pd.unique(self.numbers))
+        values = values[~np.isnan(values)]
+        if len(values) > MOST_CATEGORIES:
+            raise SemstanError(
+                f"{self.name} has {len(values)} different values, too many for an ordinal item (at most "
+                f"{MOST_CATEGORIES}). If it is continuous, leave it out of ordered=."
+            )
+        return tuple(values.tolist())
+
+    @property
+    def unchosen(self) -> list[str]:
+        """The declared categories that nobody chose."""
+        return [text for text in self._declared or () if text and text not in self._distinct[1]]
+
+    @cached_property
+    def levels(self) -> tuple[str, ...] | None:
+        """The levels of a categorical covariate, the reference first; None for a numeric one."""
+        if self._declared is not None:
+            if self.is_ordered and self.series.cat.categories.dtype.kind in "fiub":
+                return None
+            order = self._declared
+        elif self._labels and self.name not in self.codebook.scales and set(self._distinct[1]) <= set(self._labels):
+            order = [self._labels[as_text(code)] for code in sorted(self.codebook.labels[self.name])]
+        elif self._is_words:
+            order = sorted(self.named[1], key=lambda text: (text.casefold(), text))
+        else:
+            return None
+        occurring = set(self.named[1])
+        return tuple(text for text in order if text in occurring)
+
+    def places(self, known: tuple[str | float, ...]) -> Floats:
+        """Each row's place among these categories, from 0: NaN if it is missing and -1 if it is none of them."""
+        if all(isinstance(category, str) for category in known):
+            codes, texts = self.named
+            place = {category: index for index, category in enumerate(known)}
+            return np.array([*(place.get(text, -1) for text in texts), np.nan])[codes]
+        return np.where(np.isnan(self.numbers), np.nan, pd.Index(known).get_indexer(pd.Index(self.numbers)))
+
+    def value_at(self, position: int) -> str:
+        return f"{as_text(self.series.iloc[position])[:60]!r} in {self.row_name(position)}"
+
+
+def _merged(codes: Ints, texts: list[str]) -> tuple[Ints, list[str]]:
+    """Join the values that read alike. A blank one is missing."""
+    place = {text: index for index, text in enumerate(dict.fromkeys(filter(None, texts)))}
+    if len(place) == len(texts):
+        return codes, texts
+    return np.array([*(place.get(text, -1) for text in texts), -1], dtype=np.intp)[codes], list(place)

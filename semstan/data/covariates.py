@@ -1,0 +1,72 @@
+"""A model for the covariates that have missing values, so that their rows can stay."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from semstan.data.collinearity import dependencies
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.ir.table import WITHIN, Level, Row, Spec
+
+
+def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
+    counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
+    return [name for level in spec.levels for name in level.covariates if counts[name] < len(dataset)]
+
+
+def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
+    """`spec` with its incomplete covariates as outcomes of a saturated normal model, given the complete ones.
+
+    A split covariate already depends on all the true covariates of its level, and goes on doing so: the joint model
+    stays saturated.
+    """
+    incomplete = incomplete_covariates(spec, dataset)
+    if not incomplete:
+        return spec
+    levels, hidden = [], []
+    for number, level in enumerate(spec.levels, 1):
+        modelled = tuple(name for name in level.covariates if name in incomplete)
+        given = tuple(name for name in level.covariates if name not in incomplete)
+        levels.append(Level(level.latents, level.outcomes + modelled, given))
+        for group in range(spec.n_groups if modelled else 0):
+            hidden += _saturated(spec, dataset, group, number, modelled, given)
+    first = max(spec.holders, default=-1) + 1
+    rows = (replace(row, parameter=parameter, hidden=True) for parameter, row in enumerate(hidden, first))
+    return replace(spec, rows=(*spec.rows, *rows), levels=tuple(levels))
+
+
+def _saturated(
+    spec: Spec, dataset: Dataset, group: int, level: int, modelled: tuple[str, ...], given: tuple[str, ...]
+) -> Iterator[Row]:
+    sample = (dataset.sample if level == WITHIN else dataset.cluster_sample).groups[group]
+    redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
+    for name in modelled:
+        place = sample.names.index(name)
+        if sample.counts[place] > 1 and sample.sd[place] == 0:
+            raise SemstanError(
+                f"{name} has missing values, but no variance in group {spec.groups[group]} to model them by. "
+                'Fill them in, or use missing="listwise".'
+            )
+        yield Row(name, "~1", "", group, level)
+        yield from (Row(name, "~", other, group, level) for other in given if other not in redundant)
+    yield from (Row(one, "~~", other, group, level) for one, other in combinations_with_replacement(modelled, 2))
+
+
+def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
+    """How rows with missing covariates are kept, for `spec` as the user wrote it."""
+    incomplete = incomplete_covariates(spec, dataset)
+    if incomplete:
+        yield (
+            f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows lack a value of the covariates "
+            f"{', '.join(incomplete)}. They are kept, by a normal model for these given the complete covariates."
+        )
+    dummies = [name for name in incomplete if _is_binary(dataset.column(name))]
+    if dummies:
+        yield f"For the two-valued {', '.join(dummies)} that normal model is an approximation."
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()
