@@ -1,0 +1,1 @@
+"""Typical sizes of the variables, and starting values from the sample moments."""

@@ -1,0 +1,106 @@
+"""What the table demands of any set of values: fixed rows, ties, constraints and bounds."""
+
+from math import inf, nan
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.families import FAMILIES
+from semstan.ir.prior import SYMMETRIC
+from semstan.ir.table import Row, Spec
+
+MARGIN = 0.1  # how far inside a bound a value is put, in its own unit
+
+
+class Restrictions:
+    """Arrays by row. `given` is NaN where a value is to be estimated; `held` marks those that must not be moved."""
+
+    def __init__(self, spec: Spec, units: Floats) -> None:
+        self.spec, self.units = spec, units
+        self.fixed = np.array([nan if row.value is None else row.value for row in spec.rows])
+        self.free = np.flatnonzero([row.free for row in spec.rows])
+        self.number = {parameter: number for number, parameter in enumerate(spec.holders)}
+        self.owner = np.array([self.number[row.parameter] for row in spec.rows if row.parameter is not None], np.intp)
+        self._n_holders = np.bincount(self.owner)
+
+        self._starts = self._shared([nan if row.start is None else row.start for row in spec.rows], np.fmax)
+        self.given = self._spread(self._starts, self.fixed)
+        self.held = ~np.isnan(self.given)
+        centres = self._shared([_narrow_centre(row, unit) for row, unit in zip(spec.rows, units, strict=True)], np.fmax)
+        self.given = np.where(self.held, self.given, self._spread(centres, self.fixed))
+        self.given[[row.random is not None for row in spec.rows]] = nan
+
+        bounds = [_bounds(spec, row) for row in spec.rows]
+        self._lower = self._shared([lower for lower, _ in bounds], np.fmax)
+        self._upper = self._shared([upper for _, upper in bounds], np.fmin)
+        self.lower, self.upper = self._spread(self._lower, self.fixed), self._spread(self._upper, self.fixed)
+        self._units = self._shared(list(units), np.fmin)
+
+        self._equalities = np.zeros((len(spec.constraints), len(self.number)))
+        self._constants = np.array([constraint.constant for constraint in spec.constraints])
+        self._dependent = [self.number[constraint.parameter] for constraint in spec.constraints]
+        for equality, constraint in zip(self._equalities, spec.constraints, strict=True):
+            equality[self.number[constraint.parameter]] = 1.0
+            for parameter, weight in constraint.weights:
+                equality[self.number[parameter]] -= weight
+
+    def _shared(self, by_row: list[float], choose: np.ufunc) -> Floats:
+        found = np.full(len(self.number), nan)
+        choose.at(found, self.owner, np.array(by_row)[self.free])
+        return found
+
+    def _spread(self, by_parameter: Floats, others: Floats) -> Floats:
+        values = others.copy()
+        values[self.free] = by_parameter[self.owner]
+        return values
+
+    def apply(self, values: Floats) -> Floats:
+        """Nearby values that meet every demand. Tied rows get their average."""
+        found = np.bincount(self.owner, values[self.free]) / self._n_holders
+        found = self._inside(np.where(np.isnan(self._starts), found, self._starts), MARGIN)
+        if len(self._constants):
+            found = self._constrained(found)
+        return self._spread(found, self.fixed)
+
+    def _is_outside(self, found: Floats) -> np.ndarray:
+        return (found <= self._lower) | (found >= self._upper)
+
+    def _inside(self, found: Floats, margin: float) -> Floats:
+        step = np.minimum(margin * self._units, margin * (self._upper - self._lower))
+        return np.where(self._is_outside(found), found.clip(self._lower + step, self._upper - step), found)
+
+    def _constrained(self, found: Floats) -> Floats:
+        """Project on the equalities and into the bounds by turns, moving a `start()` only if nothing else will do."""
+        freedom = self._units**2 * np.where(np.isnan(self._starts), 1.0, 1e-12)
+        weighted = self._equalities * freedom
+        projection = np.linalg.solve(weighted @ self._equalities.T, weighted)
+        for attempt in range(500):
+            found = found - (self._equalities @ found - self._constants) @ projection
+            found = np.where(np.abs(found - self._starts) < 1e-9 * self._units, self._starts, found)
+            found[self._dependent] -= self._equalities @ found - self._constants
+            if not self._is_outside(found).any():
+                break
+            found = self._inside(found, MARGIN * 0.98**attempt)
+        return found
+
+
+def _narrow_centre(row: Row, unit: float) -> float:
+    """Where a prior all but fixes a coefficient, as one does a minor cross-loading."""
+    prior = row.prior
+    if prior is None or not row.is_coefficient or prior.family not in SYMMETRIC or prior.arguments[-1] > 0.25 * unit:
+        return nan
+    return prior.arguments[-2]
+
+
+def _bounds(spec: Spec, row: Row) -> tuple[float, float]:
+    """A covariance's prior bounds its correlation, which is seen to with the other covariances."""
+    lower, upper = (-inf, inf) if row.prior is None or row.is_covariance else row.prior.support
+    if row.is_variance:
+        lower = max(lower, 0.0)
+        if row.prior is not None and row.prior.scale == "sd":
+            lower, upper = lower**2, upper**2
+        elif row.prior is not None and row.prior.scale == "prec":
+            lower, upper = 1 / upper, 1 / lower if lower else inf
+    elif row.op == "|" and not row.is_threshold:
+        lower = max(lower, FAMILIES[spec.families[row.lhs]].extra_lower)
+    return max(lower, row.lower), min(upper, row.upper)
