@@ -50,5 +50,5 @@ def test_the_readmes_commands_reproduce_the_run_in_a_folder_of_any_name(tmp_path
     folder = export(tmp_path / "Zoë's study $1 (final)", CODE, DATA, run())
     commands = "".join(re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL))
     subprocess.run(["sh", "-eu", "-c", commands], cwd=folder, check=True, capture_output=True)
-    by_hand = pd.read_csv(folder / "draws_2.csv", comment="#", float_precision="round_trip")
+    by_hand = pd.read_csv(folder / "draws_2.csv", comment="#")
     np.testing.assert_array_equal(by_hand["M.2.1"], CmdStanEngine(CODE, DATA).sample(run()).variables["M"][1, :, 1, 0])

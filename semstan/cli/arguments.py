@@ -1,0 +1,145 @@
+"""The arguments that commands share: the model, its options and the sampler's.
+
+An option that is not given is not passed on, so defaults and checks are those of the Python interface.
+"""
+
+import argparse
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from semstan.options import Options
+
+_SAMPLING = ("chains", "draws", "warmup", "thin", "seed", "inits", "target_accept", "prior_only", "progress", "backend")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """MODEL, and an option for each keyword of `semstan.Model`."""
+    parser.add_argument("model", metavar="MODEL", help="a file of model syntax, or the syntax itself in quotes")
+    _add_structure(_section(parser, "the model"))
+    _add_groups(_section(parser, "groups and clusters"))
+    _add_outcomes(_section(parser, "kinds of outcome"))
+    _add_program(_section(parser, "the Stan program"))
+
+
+def add_sampling(parser: argparse.ArgumentParser) -> None:
+    """An option for each keyword of `Model.sample`."""
+    add = _section(parser, "sampling")
+    add("--chains", type=int, metavar="N", help="independent runs of the sampler (default: 4)")
+    add("--draws", type=int, metavar="N", help="draws kept from each chain (default: 1000)")
+    add("--warmup", type=int, metavar="N", help="tuning iterations of each chain (default: as the model needs)")
+    add("--thin", type=int, metavar="N", help="keep every Nth iteration, and run N times as long (default: 1)")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same draws (default: a new one)")
+    add("--inits", "--init", **_pairs("NAME=VALUE", float), help="starting values: 'visual =~ x2=0.8' or b=0")
+    add("--target-accept", type=float, metavar="P", help="nearer 1 means smaller steps: a cure for divergences")
+    add("--prior-only", action="store_true", help="draw from the priors, to see what they imply")
+    add("--no-progress", dest="progress", action="store_false", help="show no progress bar on long runs")
+    add("--backend", metavar="ENGINE", help="stanli (default; built in) or cmdstan (installed apart)")
+
+
+def model_text(arguments: argparse.Namespace) -> str:
+    """MODEL is syntax if it holds an operator and no file has that name."""
+    model = arguments.model
+    is_syntax = any(operator in model.removeprefix("~/") for operator in ("~", "|", ":=", "\n"))
+    if is_syntax and not os.path.exists(model):
+        return model
+    from semstan.data.files import read_model
+
+    return read_model(model)
+
+
+def data_files(arguments: argparse.Namespace) -> str | list[str] | None:
+    """As `semstan.Model` takes them: none, one path, or a list of imputations."""
+    paths = arguments.data
+    return paths if len(paths) > 1 else next(iter(paths), None)
+
+
+def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    options = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
+    return options | ({"ordered": True} if options.get("ordered") == [] else {})
+
+
+def sampling_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in _SAMPLING if name in arguments}
+
+
+type _Add = Callable[..., object]
+
+
+def _section(parser: argparse.ArgumentParser, title: str) -> _Add:
+    return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+
+
+def _add_structure(add: _Add) -> None:
+    add(
+        "--identification",
+        metavar="RULE",
+        help="what gives a factor its scale: marker (default; its first loading is 1), standardized (its variance "
+        "is 1) or effects (its loadings average 1)",
+    )
+    add("--kind", help="sem (default), or growth: observed intercepts are 0 and latent means are free")
+    add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
+    add(
+        "--priors",
+        "--prior",
+        **_pairs("NAME=PRIOR"),
+        help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=normal(0, 1)'. The classes are "
+        "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
+    )
+    add(
+        "--missing", metavar="RULE", help="model (default; every observed value is used) or listwise (rows are dropped)"
+    )
+
+
+def _add_groups(add: _Add) -> None:
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--group", metavar="COLUMN", help="fit the model in each group of this column")
+    add("--group-equal", **several, metavar="CLASS", help="hold these equal across groups: loadings intercepts ...")
+    add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
+    add("--group-similar", **_pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
+    add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
+
+
+def _add_outcomes(add: _Add) -> None:
+    add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")
+    add("--link", help="of ordered items: probit (default) or logit")
+    add("--families", "--family", **_pairs("NAME=FAMILY"), help="visits=poisson; also negative_binomial and student_t")
+
+
+def _add_program(add: _Add) -> None:
+    add(
+        "--form",
+        help="marginal (default; latent variables are integrated out, which is fast) or conditional (the textbook "
+        "program, with a parameter for each person). The posterior is the same",
+    )
+    add(
+        "--latent-covariance",
+        metavar="WAY",
+        help="in the conditional form: cholesky (default), correlation or covariance",
+    )
+    add("--no-orient", dest="orient", action="store_false", help="leave factors' signs open, to show what goes wrong")
+
+
+def _pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
+    def pair(word: str) -> tuple[str, object]:
+        name, _, value = map(str.strip, word.rpartition("="))  # The last one: a parameter's name may hold =~.
+        try:
+            if name and value and not value.startswith("~"):
+                return name, convert(value)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{word!r} is not of the form {metavar}")
+
+    return {"nargs": "+", "type": pair, "action": _Collect, "metavar": metavar}
+
+
+class _Collect(argparse.Action):
+    """Gathers the pairs of all uses of an option in one dict."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        collected = vars(namespace).setdefault(self.dest, {})
+        for name, value in values:
+            if name in collected:
+                raise argparse.ArgumentError(self, f"{name} is given twice")
+            collected[name] = value

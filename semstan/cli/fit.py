@@ -1,0 +1,72 @@
+"""Fit a model to data and print the summary.
+
+examples:
+  semstan fit 'visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6' scores.csv
+  semstan fit model.lav scores.csv --seed 1 --report scores.html
+  semstan fit model.lav scores.csv --group school --group-equal loadings intercepts
+  semstan fit model.lav survey.sav --ordered --prior 'loadings=normal(1, 0.5)'
+  semstan fit model.lav imputed_*.csv --estimates pooled.xlsx
+
+Put syntax in single quotes, which keep the shell from reading * ~ ; and |.
+Put MODEL and DATA before options that take several values. Each option is the
+keyword of that name in Python: --target-accept 0.99 is target_accept=0.99.
+
+exit status: 0 done; 1 a mistake in the model, the data or a path; 2 a mistake
+in the command; 3 not converged (all is printed and written, but is not to be
+relied on).
+"""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+import semstan
+from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, model_text, sampling_options
+from semstan.cli.outputs import check_outputs, output_path
+from semstan.cli.status import Status
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL DATA [DATA ...] [options]"
+    add = parser.add_argument_group("output").add_argument
+    add("--report", type=output_path, metavar="FILE", help="write the whole analysis as one HTML page")
+    add("--estimates", type=output_path, metavar="FILE", help="write the table of estimates (.csv or .xlsx)")
+    add("--standardized", action="store_true", help="give standardized estimates, with their intervals")
+    add("--save", type=output_path, metavar="FILE", help="keep the fit as netCDF, for semstan.load and ArviZ")
+    add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
+    add_model(parser)
+    parser.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="a table with a row for each case: CSV, TSV, xlsx, SPSS, Stata or Parquet. Several files are "
+        "imputations of one table, and their draws are pooled",
+    )
+    add_sampling(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
+    check_outputs(files, inputs=[arguments.model, *arguments.data])
+    model = semstan.Model(model_text(arguments), data_files(arguments), **model_options(arguments))
+    if arguments.export:
+        model.export(arguments.export)
+    fit = model.sample(**sampling_options(arguments))
+    try:
+        print(fit.summary(), flush=True)
+    finally:  # `| head` must not cost the files.
+        _write_files(fit, arguments)
+    if fit.diagnostics.converged:
+        return Status.DONE
+    print("semstan: the fit has not converged; the summary's first lines say why.", file=sys.stderr)
+    return Status.NOT_CONVERGED
+
+
+def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
+    if arguments.save:
+        fit.save(arguments.save)
+    if arguments.report:
+        fit.report(arguments.report)

@@ -1,0 +1,35 @@
+"""Find out before a long run whether its results can be written."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from semstan.errors import SemstanError
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str]) -> None:
+    """`outputs` are files by the option that names them. None of them may be an input, or another output."""
+    taken = {os.path.realpath(os.path.expanduser(path)): "an input" for path in inputs}
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        real = os.path.realpath(path)
+        if real in taken:
+            raise SemstanError(f"{option} {path} would overwrite {taken[real]}.")
+        taken[real] = f"the file of {option}"
+        try:
+            _try_writing(path)
+        except OSError as error:
+            raise SemstanError(f"{option} cannot write to {path}: {error.strerror}.") from error
+
+
+def output_path(word: str) -> Path:
+    """For argparse. A shell leaves the tilde of `--save=~/fit.nc` as it is."""
+    return Path(os.path.expanduser(word))
+
+
+def _try_writing(path: Path) -> None:
+    if path.exists():
+        path.open("ab").close()
+    tempfile.TemporaryFile(dir=path.parent).close()
