@@ -1,0 +1,93 @@
+"""Model text to `Spec`: each stage of the language in turn."""
+
+from dataclasses import replace
+
+from semstan.ir.facts import DataFacts
+from semstan.ir.table import Constraint, Similar, Spec
+from semstan.language import priors, variables
+from semstan.language.blocks import lay_out
+from semstan.language.checks import check_table, settle_covariances
+from semstan.language.constraints import Solver
+from semstan.language.defaults import filled
+from semstan.language.definitions import ordered_definitions
+from semstan.language.draft import Draft
+from semstan.language.effects import add_effects_coding
+from semstan.language.invariance import Invariance
+from semstan.language.linear import CONSTANT, Linear, unknowns
+from semstan.language.names import Names
+from semstan.language.outcomes import with_families
+from semstan.language.parser import parse
+from semstan.language.products import resolve_stars
+from semstan.language.statements import Script, Term, read
+from semstan.language.ties import Ties
+from semstan.options import Options
+
+
+def build_spec(text: str, options: Options, facts: DataFacts | None) -> Spec:
+    script = read(parse(text))
+    spec, terms = _variables(script, options, facts)
+    draft = filled(spec, terms, options)
+    _identify(draft, options, means=all(term.group is None for term in terms))
+    spec = _parameters(draft, script, options)
+    check_table(spec)
+    return spec
+
+
+def _variables(script: Script, options: Options, facts: DataFacts | None) -> tuple[Spec, list[Term]]:
+    """A model with its variables and no rows, and the terms that the rows will come from."""
+    terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
+    terms, groups, n_levels = lay_out(terms, script.blocks, options, facts)
+    variables.check_names(terms, n_levels, options, facts)
+    if n_levels == 2:
+        terms = variables.with_random_intercepts(terms)
+    if facts is not None:
+        terms = variables.with_dummies(terms, facts)
+    return with_families(Spec((), variables.levels_of(terms, n_levels), groups), terms, options, facts), terms
+
+
+def _identify(draft: Draft, options: Options, means: bool) -> None:
+    """The scales and origins that span several rows. `means` is whether equal intercepts free the latent means."""
+    invariance = Invariance(draft, options)
+    invariance.release_later_groups(means)
+    if options.identification == "effects":
+        add_effects_coding(draft, invariance.held)
+    invariance.tie()
+
+
+def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
+    """Ties, constraints and priors, and a number for each parameter that is left free."""
+    names = Names(draft.frozen())
+    draft.spec = replace(draft.spec, definitions=ordered_definitions(script.definitions, names))
+    claims = priors.claims(draft, names, options)
+    ties = Ties(draft, names)
+    ties.spread()
+    with_prior = {index for claim in claims if claim.rank != priors.CLASS for index in claim.rows}
+    solved = Solver(draft, names, ties, with_prior).solve(script.constraints)
+    settle_covariances(draft)
+    ties.spread()
+
+    numbers: list[int | None] = [None] * len(draft.rows)
+    for number, indices in enumerate(rows for first, rows in ties.sets().items() if draft.rows[first].value is None):
+        for index in indices:
+            numbers[index] = number
+    return _numbered(draft, numbers, solved, priors.winning_priors(draft, claims, numbers))
+
+
+def _numbered(draft: Draft, numbers: list[int | None], solved: dict[int, Linear], chosen: dict) -> Spec:
+    number_of = {index: number for index, number in enumerate(numbers) if number is not None}
+    for index, row in enumerate(draft.rows):
+        if index in number_of:
+            draft.change(index, parameter=number_of[index], prior=chosen.get(number_of[index]))
+        elif row.prior or row.start is not None:
+            draft.change(index, prior=None, start=None)
+    constraints = tuple(
+        Constraint(
+            number_of[index], form.get(CONSTANT, 0.0), tuple(sorted((number_of[k], form[k]) for k in unknowns(form)))
+        )
+        for index, form in sorted(solved.items())
+    )
+    sets = (
+        (tuple(dict.fromkeys(number_of[i] for i in indices if i in number_of)), sd) for indices, sd in draft.similar
+    )
+    similar = tuple(Similar(parameters, sd) for parameters, sd in sets if len(parameters) > 1)
+    return replace(draft.frozen(), constraints=constraints, similar=similar)

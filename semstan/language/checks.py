@@ -1,0 +1,121 @@
+"""Tables that describe no distribution, or one that we do not fit."""
+
+from itertools import pairwise
+from math import inf
+
+from semstan.errors import SemstanError
+from semstan.ir.equations import ancestors, equations
+from semstan.ir.table import Row, Spec
+from semstan.language.defaults import has_variance, may_covary
+from semstan.language.draft import Draft
+from semstan.language.outcomes import home_level
+from semstan.language.priors import natural_floor, support
+
+
+def settle_covariances(draft: Draft) -> None:
+    """A residual that does not vary covaries with nothing, so a default covariance with it is zero."""
+    for index, row in enumerate(draft.rows):
+        if not row.is_covariance or row.is_zero:
+            continue
+        variances = []
+        for name in (row.lhs, row.rhs):
+            place = draft.own(name, "~~", row.group, row.level)
+            if place is None or not may_covary(draft.spec, name, row.level):
+                raise draft.error(
+                    index,
+                    f"is not possible: {name} is {draft.spec.families[name]}, and only normal and probit outcomes have "
+                    "residuals that covary. Let a latent variable load on both instead.",
+                )
+            variances.append(draft.rows[place].value)
+        if 0 in variances and row.span is None:
+            draft.change(index, value=0.0)
+        elif 0 in variances:
+            raise draft.error(index, f"must be 0, since the variance of {(row.lhs, row.rhs)[variances.index(0)]} is 0.")
+        elif row.value and variances[0] and variances[1] and row.value * row.value > abs(variances[0] * variances[1]):
+            raise draft.error(
+                index, f"is fixed at {row.value:g}, which with these variances is a correlation beyond 1."
+            )
+
+
+def check_table(spec: Spec) -> None:
+    paths: dict[object, Row] = {}
+    for row in spec.rows:
+        if problem := _value_problem(spec, row) or _range_problem(spec, row):
+            raise SemstanError(f"{spec.row_name(row)} {problem}", row.span)
+        if row.is_coefficient and not row.is_zero:
+            other = paths.setdefault((row.group, row.outcome, tuple(sorted(row.predictors))), row)
+            if other is not row:
+                raise SemstanError(f"{spec.row_name(row)} is the same path as {spec.row_name(other)}.", row.span)
+    _check_thresholds(spec)
+    if spec.families or any(row.factors or row.random for row in spec.rows):
+        _check_loops(spec)
+
+
+def _value_problem(spec: Spec, row: Row) -> str | None:
+    if row.is_variance and not has_variance(spec, row.lhs, row.level):
+        return f"does not exist: a {spec.families[row.lhs]} outcome has no residual variance of its own."
+    if row.value is None:
+        return None
+    if not row.lower <= row.value <= row.upper:
+        return f"is fixed at {row.value:g}, outside its bounds."
+    floor = natural_floor(spec, row)
+    if row.is_variance and (row.lhs not in spec.families or row.level != home_level(spec, row.lhs)):
+        return f"is fixed at {row.value:g}, but a variance cannot be negative." if row.value < 0 else None
+    return f"is fixed at {row.value:g}, but it must be above {floor:g}." if row.value <= floor else None
+
+
+def _range_problem(spec: Spec, row: Row) -> str | None:
+    if not row.free or (row.prior, row.start, row.lower, row.upper) == (None, None, -inf, inf):
+        return None
+    lower, upper = max(row.lower, natural_floor(spec, row)), row.upper
+    if lower >= upper:
+        return f"has no room: it must be above {lower:g} and below {upper:g}."
+    low, high = support(row)
+    lower, upper = max(lower, low), min(upper, high)
+    if lower >= upper:
+        return f"has the prior {row.prior}, which allows none of the values that it can take."
+    if row.start is not None and not lower < row.start < upper:
+        return f"starts at {row.start:g}, but it must lie strictly between {lower:g} and {upper:g}."
+    return None
+
+
+def _check_thresholds(spec: Spec) -> None:
+    items: dict[tuple[str, int], list[Row]] = {}
+    for row in spec.rows:
+        if row.is_threshold:
+            items.setdefault((row.lhs, row.group), []).append(row)
+    for rows in items.values():
+        rows.sort(key=lambda row: int(row.rhs[1:]))
+        fixed = [row for row in rows if not row.free]
+        free = sorted((row for row in rows if row.free), key=lambda row: row.parameter or 0)
+        clashes = [(one, other) for one, other in pairwise(fixed) if (one.value or 0) >= (other.value or 0)]
+        clashes += [(one, other) for one, other in pairwise(free) if one.parameter == other.parameter]
+        for one, other in clashes:
+            raise SemstanError(f"Thresholds must rise: {spec.row_name(other)} must be above {one.rhs}.", other.span)
+
+
+def _check_loops(spec: Spec) -> None:
+    """Around a feedback loop everything must be linear and normal."""
+    shapes: dict[int, list[object]] = {}
+    for row in spec.rows:
+        if row.is_coefficient and not row.is_zero:
+            shapes.setdefault(row.group, []).append((row.slot, row.random))
+    for group in {tuple(shape): group for group, shape in shapes.items()}.values():
+        system = equations(spec, group)
+        causes = {parent for equation in system.values() for parent in equation.parents if parent in system}
+        above = {node: ancestors(system, node) for node in causes}
+        for row in spec.rows:
+            if row.group != group or not row.is_coefficient or row.is_zero:
+                continue
+            node = row.outcome
+            if not any(node in above.get(spec.node(name, row.level), ()) for name in row.predictors):
+                continue
+            if row.factors or row.random:
+                what = f"The product {row.rhs}" if row.factors else f'The random coefficient rv("{row.random}")'
+            elif node.name in spec.families and node.level == home_level(spec, node.name):
+                what = f"The {spec.families[node.name]} outcome {node.name}"
+            else:
+                continue
+            raise SemstanError(
+                f"{what} is in a feedback loop, where only linear, normal equations are supported.", row.span
+            )

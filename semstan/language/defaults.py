@@ -1,0 +1,178 @@
+"""The rows that go without saying, by lavaan's rules, for one group and level at a time."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations
+
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
+from semstan.language.draft import Draft
+from semstan.language.limits import within_limit
+from semstan.language.outcomes import bar_names, home_level
+from semstan.language.statements import Term
+from semstan.language.variables import latents_of, modelled_names
+from semstan.language.written import add_written
+from semstan.options import Options
+
+
+def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
+    """The written rows and the defaults of every group and level, and then the hidden rows."""
+    draft = Draft(spec)
+    modelled = set(modelled_names(terms))
+    by_group: dict[int | None, list[Term]] = {}
+    for term in terms:
+        by_group.setdefault(term.group, []).append(term)
+    within_limit(len(by_group.get(None, ())) * spec.n_groups, "rows in the parameter table")
+    hidden: list[Row] = []
+    absent: list[tuple[int, str]] = []
+    for group in range(spec.n_groups):
+        own = by_group.get(group) or by_group[None]
+        blocks = [Block(draft, own, group, level, options) for level in range(1, len(spec.levels) + 1)]
+        for block in blocks:
+            block.fill(covariates={name for name in block.predictors if name not in modelled})
+            hidden += block.hidden
+        outcomes = dict.fromkeys(name for level in spec.levels for name in level.outcomes)
+        absent += [(group, name) for name in outcomes if name not in blocks[0].named]
+    for row in hidden:
+        draft.add(row)
+    draft.spec = replace(spec, absent=tuple(absent))
+    return draft
+
+
+def may_covary(spec: Spec, name: str, level: int) -> bool:
+    """Whether a variable's residual at this level is normal."""
+    return spec.families.get(name, "probit") == "probit" or level != home_level(spec, name)
+
+
+def has_variance(spec: Spec, name: str, level: int) -> bool:
+    return name not in spec.families or FAMILIES[spec.families[name]].has_scale or level != home_level(spec, name)
+
+
+class Block:
+    def __init__(self, draft: Draft, terms: list[Term], group: int, level: int, options: Options) -> None:
+        self.draft, self.spec, self.group, self.level, self.options = draft, draft.spec, group, level, options
+        self.terms = [term for term in terms if term.level == level]
+        self.hidden: list[Row] = []
+        self.named = {piece.text for term in terms for piece in term.variables}
+        self.random = {name for term in terms for name in term.settings("random")} if level == BETWEEN else set()
+        variables, defined = self.spec.level(level), latents_of(terms, level)
+        self.outcomes = [name for name in variables.outcomes if name in self.named]
+        self.latents = [name for name in variables.latents if name in defined]
+        self.regressed = dict.fromkeys(term.lhs.text for term in self.terms if term.op == "~")
+        self.predictors = {
+            piece.text
+            for term in terms
+            if term.op == "~"
+            for piece in term.factors
+            if self.spec.node(piece.text, term.level).level == level
+        }
+        self.indicators: dict[str, dict[str, None]] = {name: {} for name in self.latents}
+        for term in self.terms:
+            if term.op == "=~" and term.factors:
+                self.indicators[term.lhs.text][term.factors[0].text] = None
+        self.loads = Counter(name for names in self.indicators.values() for name in names)
+        self.elsewhere = {p.text for term in terms if term.op == "=~" and term.level != level for p in term.factors}
+
+    def fill(self, covariates: set[str]) -> None:
+        """`covariates` are the names that only ever predict."""
+        self._check_latents()
+        first = len(self.draft.rows)
+        add_written(self.draft, self.terms, self.group, self.level)
+        self._set_scales(range(first, len(self.draft.rows)))
+        outcomes = [name for name in self.outcomes if name not in covariates]
+        for name in outcomes:
+            if self.level == home_level(self.spec, name):
+                for rhs in bar_names(self.spec, name):
+                    self.draft.add(self._row(name, "|", rhs))
+        single = {name for names in self.indicators.values() if len(names) == 1 for name in names}
+        for name in outcomes + self.latents:
+            if has_variance(self.spec, name, self.level):
+                self.draft.add(self._row(name, "~~", name, self._variance(name, name in single)))
+        self._add_covariances()
+        for name in outcomes + self.latents:
+            self.draft.add(self._row(name, "~1", "", self._intercept(name)))
+        self._saturate_predictors(covariates)
+        self._hide_what_is_left_out()
+
+    def _row(self, lhs: str, op: str, rhs: str, value: float | None = None, hidden: bool = False) -> Row:
+        return Row(lhs, op, rhs, self.group, self.level, value=value, hidden=hidden)
+
+    def _check_latents(self) -> None:
+        undefined = set(self.spec.level(self.level).latents) - set(self.latents)
+        for piece in (piece for term in self.terms for piece in term.variables if piece.text in undefined):
+            raise SemstanError(
+                f"{piece.text} has no indicators in the group {self.spec.groups[self.group]}.", piece.span
+            )
+
+    def _is_standardized(self, name: str) -> bool:
+        return self.options.identification == "standardized" and name in self.indicators and name not in self.random
+
+    def _set_scales(self, written: range) -> None:
+        """Fix the markers, or the latent variances even where they are written. A start gives the value."""
+        for index in written:
+            row = self.draft.rows[index]
+            is_first = row.op == "=~" and row.rhs == next(iter(self.indicators[row.lhs]))
+            is_marker = is_first and self.options.identification == "marker"
+            if index not in self.draft.stated and (is_marker or (row.is_variance and self._is_standardized(row.lhs))):
+                self.draft.change(index, value=1.0 if row.start is None else row.start)
+
+    def _variance(self, name: str, single_indicator: bool) -> float | None:
+        if self._is_standardized(name):
+            return 1.0
+        if name in self.spec.families and self.level == home_level(self.spec, name):
+            return 1.0 if name in self.spec.categories else None
+        return 0.0 if single_indicator and self.loads[name] == 1 and name not in self.random else None
+
+    def _intercept(self, name: str) -> float | None:
+        growth = self.options.kind == "growth"
+        if name in self.indicators:
+            # Where the same items have a between factor, that factor carries their mean.
+            shared = self.level == WITHIN and not self.elsewhere.isdisjoint(self.indicators[name])
+            return None if name in self.random or (growth and not shared) else 0.0
+        within_part = self.level == WITHIN and self.spec.is_split(name)
+        return 0.0 if growth or within_part or name in self.spec.categories else None
+
+    def _add_covariances(self) -> None:
+        """Exogenous factors covary, and so do terminal outcomes. Phantoms and random coefficients do only if written."""
+        factors = [name for name in self.latents if self.indicators[name] and name not in self.random]
+        exogenous = [name for name in factors if name not in self.regressed and name not in self.loads]
+        terminal = [
+            name
+            for name in factors + self.outcomes
+            if name in self.regressed and name not in self.predictors and name not in self.loads
+            if may_covary(self.spec, name, self.level)
+        ]
+        for names in (exogenous, terminal):
+            within_limit(len(names) ** 2 // 2, "rows in the parameter table")
+            for one, other in combinations(names, 2):
+                zero = self.options.orthogonal and one in self.indicators and other in self.indicators
+                self.draft.add(self._row(one, "~~", other, 0.0 if zero else None))
+
+    def _saturate_predictors(self, covariates: set[str]) -> None:
+        """An outcome that here only predicts is as free as a covariate would be; hidden, if it only ever predicts."""
+        modelled = set(modelled_names(self.terms))
+        names = [name for name in self.outcomes if name in self.predictors and name not in modelled]
+        given = [name for name in self.spec.level(self.level).covariates if name in self.predictors]
+        within_limit(len(names) * (len(names) // 2 + len(given)), "rows in the parameter table")
+        rows = [self._row(name, "~", other, hidden=name in covariates) for name in names for other in given]
+        for one, other in combinations([name for name in names if may_covary(self.spec, name, self.level)], 2):
+            rows.append(self._row(one, "~~", other, hidden={one, other} <= covariates))
+        for name in (name for name in self.outcomes if name in covariates):
+            rows.append(self._row(name, "~~", name, hidden=True))
+            rows.append(self._row(name, "~1", "", 0.0 if self.level == WITHIN else None, hidden=True))
+        self.hidden += [row for row in rows if row.hidden]
+        for row in rows:
+            if not row.hidden:
+                self.draft.add(row)
+
+    def _hide_what_is_left_out(self) -> None:
+        """A variable of other groups only is an unconnected standard normal here, so that all groups have one shape."""
+        present = {*self.outcomes, *self.latents}
+        for name in (name for name in self.spec.level(self.level).modelled if name not in present):
+            if has_variance(self.spec, name, self.level):
+                self.hidden.append(self._row(name, "~~", name, 1.0, hidden=True))
+            if name in self.spec.families and self.level == home_level(self.spec, name):
+                first = 0.0 if name in self.spec.categories else FAMILIES[self.spec.families[name]].extra_start
+                bars = enumerate(bar_names(self.spec, name))
+                self.hidden += [self._row(name, "|", rhs, first + step, hidden=True) for step, rhs in bars]

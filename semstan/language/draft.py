@@ -1,0 +1,68 @@
+"""The parameter table while it is being filled in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from semstan.errors import SemstanError
+from semstan.ir.table import Row, Spec
+from semstan.language.limits import within_limit
+
+# A weighted sum of rows, and the number that it equals.
+type Equality = tuple[dict[int, float], float]
+
+
+@dataclass
+class Draft:
+    """Rows in the making: one without a value is free. `spec` has the variables, and no rows yet.
+
+    `stated` holds the rows whose value the user gave or freed, which no default overrides. `ties` lists rows that
+    must be equal, `similar` rows that are nearly so, and `equal` the targets of `equal()`.
+    """
+
+    spec: Spec
+    rows: list[Row] = field(default_factory=list)
+    stated: set[int] = field(default_factory=set)
+    equal: dict[int, str] = field(default_factory=dict)
+    ties: list[list[int]] = field(default_factory=list)
+    similar: list[tuple[list[int], float]] = field(default_factory=list)
+    equalities: list[Equality] = field(default_factory=list)
+    _places: dict[object, int] = field(default_factory=dict)
+
+    def add(self, row: Row) -> int:
+        """The place of this row, or of the one already there that means the same."""
+        index = self._places.setdefault((row.group, row.slot), len(self.rows))
+        if index == len(self.rows):
+            within_limit(index + 1, "rows in the parameter table")
+            self.rows.append(row)
+        return index
+
+    def own(self, name: str, op: str, group: int, level: int) -> int | None:
+        """The place of a variable's intercept (`~1`) or variance (`~~`)."""
+        return self._places.get((group, (name, op, (name if op == "~~" else "",), level)))
+
+    def change(self, index: int, **changes: Any) -> None:
+        self.rows[index] = replace(self.rows[index], **changes)
+
+    def release(self, index: int | None) -> None:
+        """Free a row that only a default had fixed."""
+        if index is not None and index not in self.stated and not self.rows[index].hidden:
+            self.change(index, value=None)
+
+    def loadings(self) -> Iterator[tuple[Row, list[int]]]:
+        """Each factor's first loading and the places of all, in every group and level."""
+        found: dict[tuple[str, int, int], list[int]] = {}
+        for index, row in enumerate(self.rows):
+            if row.op == "=~":
+                found.setdefault((row.lhs, row.group, row.level), []).append(index)
+        return ((self.rows[indices[0]], indices) for indices in found.values())
+
+    def name(self, index: int) -> str:
+        return self.spec.row_name(self.rows[index])
+
+    def error(self, index: int, message: str) -> SemstanError:
+        """An error about a row, whose name opens the message."""
+        return SemstanError(f"{self.name(index)} {message}", self.rows[index].span)
+
+    def frozen(self) -> Spec:
+        return replace(self.spec, rows=tuple(self.rows))

@@ -1,0 +1,101 @@
+"""What groups share, and what that lets the later groups estimate."""
+
+from collections import Counter
+
+from semstan.errors import SemstanError
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.language.draft import Draft
+from semstan.language.names import Names
+from semstan.language.outcomes import home_level
+from semstan.options import Options
+
+_WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals"}
+
+
+def equality_class(spec: Spec, row: Row) -> str:
+    """The word of `group_equal` that covers a row."""
+    if row.is_covariance:
+        latent = spec.is_latent(Node(row.lhs, row.level)) and spec.is_latent(Node(row.rhs, row.level))
+        return "lv.covariances" if latent else "residual.covariances"
+    name = spec.prior_class(row)
+    return _WORDS.get(name, name)
+
+
+class Invariance:
+    """`group_equal` and `group_similar`, less `group_partial` and the rows whose labels say otherwise."""
+
+    def __init__(self, draft: Draft, options: Options) -> None:
+        self.draft, self.spec, self.options = draft, draft.spec, options
+        self.words = {*options.group_equal, *options.group_similar}
+        self.shared: list[tuple[str, list[int]]] = []
+        self.held: set[int] = set()  # the rows that match a row of an earlier group
+        if self.words or options.group_partial:
+            self._match()
+
+    def _match(self) -> None:
+        rows, names = self.draft.rows, Names(self.draft.frozen())
+        partial = {index for name in self.options.group_partial for index in names.select(name)}
+        # A random coefficient's mean is what the coefficient's own class refers to.
+        stands_for = {row.random: equality_class(self.spec, row) for row in rows if row.random}
+        slots: dict[object, list[int]] = {}
+        for index, row in enumerate(rows):
+            if not row.hidden and index not in partial:
+                slots.setdefault((row.slot, row.label), []).append(index)
+        for indices in slots.values():
+            row = rows[indices[0]]
+            word = equality_class(self.spec, row)
+            if word not in self.words and (row.op, row.level) == ("~1", BETWEEN):
+                word = stands_for.get(row.lhs, word)
+            if word in self.words:
+                self.held.update(indices[1:])
+                self.shared += [] if row.label else [(word, indices)]
+
+    def release_later_groups(self, means: bool) -> None:
+        """Free what the first group's scale and origin now settle."""
+        if not self.held:
+            return
+        rows = self.draft.rows
+        thresholds = Counter((rows[index].lhs, rows[index].group) for index in self.held if rows[index].is_threshold)
+        self._release_items(thresholds)
+        measured_between = {(row.rhs, row.group) for row in rows if row.op == "=~" and row.level == BETWEEN}
+        for first, loadings in self.draft.loadings():
+            place = first.group, first.level
+            scaled = any(index in self.held and not rows[index].is_zero for index in loadings)
+            if scaled and self.options.identification == "standardized" and "lv.variances" not in self.words:
+                self.draft.release(self.draft.own(first.lhs, "~~", *place))
+            items = [rows[index].rhs for index in loadings if rows[index].rhs in self.spec.observed]
+            if first.level == WITHIN and any((item, first.group) in measured_between for item in items):
+                continue
+            anchors = (item for item in items if item not in self.spec.categories or (item, first.group) in thresholds)
+            if (
+                means
+                and "means" not in self.words
+                and any(self._intercept(item, first.group) in self.held for item in anchors)
+            ):
+                self.draft.release(self.draft.own(first.lhs, "~1", *place))
+
+    def _intercept(self, item: str, group: int) -> int | None:
+        return self.draft.own(item, "~1", group, BETWEEN if self.spec.is_split(item) else home_level(self.spec, item))
+
+    def _release_items(self, thresholds: Counter[tuple[str, int]]) -> None:
+        """One shared threshold gives an item's latent response its origin, and a second its unit."""
+        for (item, group), count in thresholds.items():
+            if (intercept := self._intercept(item, group)) not in self.held:
+                self.draft.release(intercept)
+            variance = self.draft.own(item, "~~", group, home_level(self.spec, item))
+            if count > 1 and variance not in self.held:
+                self.draft.release(variance)
+
+    def tie(self) -> None:
+        rows = self.draft.rows
+        unmatched = set(self.options.group_similar)
+        for word, indices in self.shared:
+            free = [index for index in indices if rows[index].value is None]
+            if word not in self.options.group_similar:
+                fixed = [index for index in indices if rows[index].value is not None and not rows[index].random]
+                self.draft.ties.append(fixed[:1] + free)
+            elif len(free) > 1:
+                self.draft.similar.append((free, self.options.group_similar[word]))
+                unmatched.discard(word)
+        for word in sorted(unmatched):
+            raise SemstanError(f"group_similar names {word}, but none of those are free and unlabelled in two groups.")

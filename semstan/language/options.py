@@ -1,0 +1,117 @@
+"""Keywords to `Options`, each checked."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields
+from math import inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from semstan.errors import SemstanError, did_you_mean
+from semstan.families import FAMILIES
+from semstan.language.distributions import parse_prior
+from semstan.options import Options
+
+CHOICES = {
+    "identification": ("marker", "standardized", "effects"),
+    "kind": ("sem", "growth"),
+    "link": tuple(name for name, family in FAMILIES.items() if family.ordinal),
+    "missing": ("model", "listwise"),
+    "form": ("marginal", "conditional"),
+    "latent_covariance": ("cholesky", "correlation", "covariance"),
+}
+EQUALITY_WORDS = (
+    *("loadings", "intercepts", "means", "thresholds", "regressions"),
+    *("residuals", "residual.covariances", "lv.variances", "lv.covariances"),
+)
+# lavaan's and blavaan's keywords that have another name here, or no counterpart.
+_FOREIGN = {
+    "sampling_weights": "Sampling weights are not supported.",
+    "weights": "Sampling weights are not supported.",
+    "std_lv": 'Write identification="standardized".',
+    "effect_coding": 'Write identification="effects".',
+    "meanstructure": "Every model has a mean structure.",
+    "estimator": "Estimation is always Bayesian.",
+    "parameterization": "Ordinal items always use the theta parameterization.",
+    "dp": "Write priors=.",
+    "wiggle": 'Write group_similar={"intercepts": 0.1}.',
+}
+
+
+def checked(**keywords: Any) -> Options:
+    known = [option.name for option in fields(Options)]
+    for name in keywords:
+        if name not in known:
+            hint = _FOREIGN.get(name.replace(".", "_")) or did_you_mean(name, known).strip()
+            raise SemstanError(f"There is no option called {name}. {hint}".rstrip())
+    given = {name: value for name, value in keywords.items() if value is not None or name in CHOICES}
+    options = Options(**{name: _value(name, value) for name, value in given.items()})
+    if options.latent_covariance != "cholesky" and options.form != "conditional":
+        raise SemstanError(f'latent_covariance="{options.latent_covariance}" needs form="conditional".')
+    if options.group is not None and options.group == options.cluster:
+        raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
+    for word in sorted(set(options.group_equal) & set(options.group_similar)):
+        raise SemstanError(f"{word} is in both group_equal and group_similar. Choose one.")
+    for name in sorted(set(options.families) & set(() if isinstance(options.ordered, bool) else options.ordered)):
+        raise SemstanError(f"{name} is in both ordered and families. Choose one.")
+    return options
+
+
+def _value(name: str, value: Any) -> Any:
+    if name in CHOICES:
+        return _word(name, value, CHOICES[name])
+    if name in ("orthogonal", "orient", "ordered") and isinstance(value, bool | np.bool_):
+        return bool(value)
+    if name in ("orthogonal", "orient"):
+        raise SemstanError(f"{name} must be True or False, not {value!r}.")
+    if name in ("group", "cluster"):
+        if not isinstance(value, str):
+            raise SemstanError(f"{name} must be the name of one column, not {type(value).__name__}.")
+        return value
+    if name == "group_equal":
+        return tuple(_word(name, word, EQUALITY_WORDS) for word in _texts(name, value))
+    if name in ("group_partial", "ordered"):
+        return _texts(name, value)
+    if name == "group_similar":
+        pairs = _pairs(name, value, '{"intercepts": 0.1}')
+        return {_word(name, word, EQUALITY_WORDS): _sd(word, sd) for word, sd in pairs}
+    if name == "families":
+        pairs = _pairs(name, value, '{"visits": "poisson"}')
+        return {column: _word(name, family, ("normal", *FAMILIES)) for column, family in pairs}
+    return {key: _prior(key, text) for key, text in _pairs(name, value, '{"loadings": "normal(0, 1)"}')}
+
+
+def _word(option: str, word: Any, choices: Collection[str]) -> str:
+    if not isinstance(word, str) or word not in choices:
+        hint = did_you_mean(str(word), choices)
+        raise SemstanError(f"{option} does not take {word!r}.{hint} The choices are {', '.join(choices)}.")
+    return word
+
+
+def _texts(option: str, value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        raise SemstanError(f"{option} takes a list, even of one: {option}=[{value!r}].")
+    texts = tuple(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else (None,)
+    if not all(isinstance(text, str) for text in texts):
+        raise SemstanError(f"{option} takes a list of names, not {value!r}.")
+    return tuple(dict.fromkeys(map(str, texts)))
+
+
+def _pairs(option: str, value: Any, example: str) -> Iterable[tuple[str, Any]]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise SemstanError(f"{option} takes a mapping such as {example}, not {value!r}.")
+    return value.items()
+
+
+def _sd(word: str, sd: Any) -> float:
+    if isinstance(sd, bool) or not isinstance(sd, Real) or not 0 < float(sd) < inf:
+        raise SemstanError(f"group_similar needs a positive SD for the differences in {word}, not {sd!r}.")
+    return float(sd)
+
+
+def _prior(key: str, text: Any) -> str:
+    if not isinstance(text, str):
+        raise SemstanError(f'The prior for {key} must be text such as "normal(0, 1)", not {text!r}.')
+    parse_prior(text)
+    return text

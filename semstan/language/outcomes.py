@@ -1,0 +1,98 @@
+"""Which outcomes are not normal, and the categories of those that are ordinal."""
+
+import re
+from dataclasses import replace
+
+from semstan.errors import SemstanError, did_you_mean
+from semstan.families import FAMILIES
+from semstan.ir.facts import DataFacts
+from semstan.ir.table import WITHIN, Spec
+from semstan.language.limits import within_limit
+from semstan.language.statements import Term
+from semstan.language.variables import modelled_names
+from semstan.options import Options
+
+_THRESHOLD = re.compile(r"t[1-9][0-9]{0,5}")
+
+
+def home_level(spec: Spec, name: str) -> int:
+    """The level at which an outcome is observed, and so has its family."""
+    return spec.node(name, WITHIN).level
+
+
+def with_families(spec: Spec, terms: list[Term], options: Options, facts: DataFacts | None) -> Spec:
+    modelled = set(modelled_names(terms))
+    outcomes = list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name in modelled))
+    bars = [term for term in terms if term.op == "|"]
+    thresholds = [term for term in bars if _THRESHOLD.fullmatch(term.factors[0].text)]
+    listed = [] if isinstance(options.ordered, bool) else list(options.ordered)
+    for option, names in (("ordered", listed), ("families", list(options.families))):
+        for name in names:
+            _check_outcome(spec, outcomes, option, name)
+    ordinal = {*listed, *(term.lhs.text for term in thresholds)}
+    if options.ordered is True:
+        indicators = {piece.text for term in terms if term.op == "=~" for piece in term.factors} & set(outcomes)
+        if not indicators:
+            raise SemstanError("ordered=True means all indicators, and the model has none. List the ordinal outcomes.")
+        ordinal |= indicators
+    families = {}
+    for name in outcomes:
+        if name in options.families:
+            families[name] = options.families[name]
+        elif name in ordinal or (facts is not None and facts.is_ordered(name)):
+            families[name] = options.link
+    families = {name: family for name, family in families.items() if family != "normal"}
+    written: dict[str, int] = {}
+    for term in thresholds:
+        written[term.lhs.text] = max(written.get(term.lhs.text, 0), int(term.factors[0].text[1:]))
+    categories = {name: _categories(name, written, facts) for name in families if FAMILIES[families[name]].ordinal}
+    spec = replace(spec, families=families, categories=categories)
+    for term in bars:
+        _check_bar(spec, term)
+    return spec
+
+
+def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> None:
+    if name in outcomes:
+        return
+    if name in spec.observed:
+        raise SemstanError(
+            f"{option}= names {name}, which only predicts. A covariate has no distribution: leave it out."
+        )
+    hint = did_you_mean(name, outcomes)
+    raise SemstanError(f"{option}= names {name}, which is not an observed outcome of the model.{hint}")
+
+
+def _categories(name: str, written: dict[str, int], facts: DataFacts | None) -> tuple[str | float, ...]:
+    if facts is not None:
+        categories = facts.categories(name)
+    elif name in written:
+        categories = tuple(float(code) for code in range(1, written[name] + 2))
+    else:
+        raise SemstanError(f"Data are needed to count the categories of {name}, or its thresholds: {name} | t1 + t2.")
+    if len(categories) < 2:
+        raise SemstanError(f"{name} is ordinal, but fewer than two of its categories occur.")
+    within_limit(len(categories), "categories in one ordinal item", about=name)
+    return categories
+
+
+def bar_names(spec: Spec, name: str) -> list[str]:
+    """The right sides of an outcome's `|` rows."""
+    if name in spec.categories:
+        return [f"t{number}" for number in range(1, len(spec.categories[name]))]
+    extra = FAMILIES[spec.families[name]].extra if name in spec.families else None
+    return [extra] if extra else []
+
+
+def _check_bar(spec: Spec, term: Term) -> None:
+    name, rhs = term.lhs.text, term.factors[0].text
+    if rhs not in (known := bar_names(spec, name)):
+        if name in spec.categories:
+            has = f"it has {len(spec.categories[name])} categories, so its last threshold is {known[-1]}"
+        elif known:
+            has = f"its family, {spec.families[name]}, has {known[0]}"
+        else:
+            has = "| is for the thresholds t1, t2, ... of an ordinal outcome, and for a family's shape or df"
+        raise SemstanError(f"{name} has no {rhs}: {has}.", term.span)
+    if term.level != home_level(spec, name):
+        raise SemstanError(f"{name} | {rhs} belongs to the within level, where {name} is observed.", term.span)

@@ -1,0 +1,116 @@
+"""Text to headers and statements, by the Lark grammar."""
+
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput
+
+from semstan.errors import SemstanError, Span
+from semstan.ir.expressions import Expression
+from semstan.language.limits import within_limit
+from semstan.language.mistakes import explained
+from semstan.language.syntax import Header, Piece, Statement
+
+_PLAIN = str.maketrans("∼˜∗−–", "~~*--")
+_QUOTES = "\"'`“”„‘’"
+_lines: ContextVar[list[str]] = ContextVar("lines")  # of the text being parsed, for the spans
+
+
+def parse(text: str) -> list[Header | Statement]:
+    if not isinstance(text, str):
+        raise SemstanError(f"The model must be text, such as 'f =~ x1 + x2 + x3', not {type(text).__name__}.")
+    return _parsed(text, "model")
+
+
+def parse_piece(text: str) -> Piece:
+    if not isinstance(text, str):
+        raise SemstanError(f"An expression must be text, such as 'a*b > 0', not {type(text).__name__}.")
+    return _parsed(text, "condition")
+
+
+def parse_expression(text: str) -> Expression:
+    """Arithmetic on names, with comparisons that `&` and `|` may join."""
+    return parse_piece(text).expression()
+
+
+def _parsed(text: str, start: str) -> Any:
+    within_limit(len(text), "characters")
+    lines = text.removeprefix("\ufeff").splitlines() or [""]
+    _lines.set(lines)
+    try:
+        return _parser().parse("\n".join(lines), start=start)
+    except UnexpectedInput as error:
+        raise explained(error, lines) from None
+
+
+@cache
+def _parser() -> Lark:
+    options = {"parser": "lalr", "start": ["model", "condition"], "transformer": _Pieces()}
+    return Lark.open_from_package("semstan.grammar", "model.lark", **options)
+
+
+def _span(token: Any) -> Span:
+    return Span(token.line, _lines.get()[token.line - 1], token.column - 1, token.column - 1 + len(token))
+
+
+def _symbol(token: Token) -> str:
+    return "".join(token.translate(_PLAIN).split())
+
+
+def _joined(kind: str, token: Token, parts: list[Piece]) -> Piece:
+    depth = 1 + max(part.depth for part in parts)
+    within_limit(depth, "levels of nesting in one expression", span := _span(token))
+    return Piece(kind, _symbol(token), span, tuple(parts), depth)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1].replace("``", "`") if text[0] == "`" else text[1:-1]
+
+
+class _Pieces(Transformer[Token, Any]):
+    def model(self, items: list[Header | Statement]) -> list[Header | Statement]:
+        return items
+
+    def header(self, children: list[Token]) -> Header:
+        kind, name = (part.strip() for part in children[0].split(":", 1))
+        quoted = len(name) > 1 and name[0] in _QUOTES and name[-1] in _QUOTES
+        return Header(kind, _unquoted(name) if quoted else name, quoted, _span(children[0]))
+
+    def statement(self, children: list[Any]) -> Statement:
+        left, op, right = children
+        return Statement(left, _symbol(op), right, _span(op))
+
+    def chain(self, children: list[Any]) -> Piece:
+        """Operands and signs in turn. A run of one sign becomes one piece, so a long sum is not a deep one."""
+        run = [children[0]]
+        for at in range(1, len(children), 2):
+            run.append(children[at + 1])
+            if at + 2 == len(children) or children[at + 2] != children[at]:
+                run = [_joined("operator", children[at], run)]
+        return run[0]
+
+    def comparison(self, children: list[Any]) -> Piece:
+        """`0 < a < 1` is both comparisons."""
+        pairs = [_joined("operator", children[at], children[at - 1 : at + 2 : 2]) for at in range(1, len(children), 2)]
+        if len(pairs) > 1:
+            return _joined("operator", children[1].update(value="&"), pairs)
+        return pairs[0] if pairs else children[0]
+
+    def negative(self, children: list[Any]) -> Piece:
+        return _joined("operator", children[0], children[1:])
+
+    def call(self, children: list[Any]) -> Piece:
+        return _joined("call", children[0], children[1:])
+
+    def name(self, children: list[Token]) -> Piece:
+        return Piece("name", str(children[0]), _span(children[0]))
+
+    def quoted_name(self, children: list[Token]) -> Piece:
+        return Piece("quoted", _unquoted(children[0]), _span(children[0]))
+
+    def number(self, children: list[Token]) -> Piece:
+        return Piece("number", str(children[0]), _span(children[0]))
+
+    def string(self, children: list[Token]) -> Piece:
+        return Piece("string", _unquoted(children[0]), _span(children[0]))

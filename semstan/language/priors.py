@@ -1,0 +1,108 @@
+"""The user's priors, put on the rows that they are for."""
+
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.prior import JOINT, Prior
+from semstan.ir.table import Row, Spec
+from semstan.language.distributions import parse_prior
+from semstan.language.draft import Draft
+from semstan.language.names import Names
+from semstan.options import Options
+
+SD_CLASSES = ("residual_sd", "latent_sd")
+CLASSES = (
+    *("loadings", "intercepts", "means", "regressions", "thresholds", *SD_CLASSES, "correlations"),
+    *(family.extra for family in FAMILIES.values() if family.extra),
+)
+CLASS, LABEL, PARAMETER, PLACED, INLINE = range(5)
+
+
+class Claim(NamedTuple):
+    """A prior and the rows that it was given for. The highest `rank` wins."""
+
+    rank: int
+    key: str
+    prior: Prior
+    rows: list[int]
+
+
+def claims(draft: Draft, names: Names, options: Options) -> list[Claim]:
+    found = []
+    for key, text in options.priors.items():
+        prior = parse_prior(text)
+        if key in CLASSES:
+            rows = [index for index, row in names.visible if draft.spec.prior_class(row) == key]
+            found.append(
+                Claim(CLASS, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
+            )
+        else:
+            rank = LABEL if key in names.labels else PLACED if key.rstrip().endswith("]") else PARAMETER
+            found.append(Claim(rank, key, prior, names.select(key, others=CLASSES)))
+    # One prior() covers a row in every group, and need be free in only one of them.
+    inline: dict[object, Claim] = {}
+    for index, row in names.visible:
+        if row.prior:
+            claim = inline.setdefault((row.slot, row.span, row.prior), Claim(INLINE, draft.name(index), row.prior, []))
+            claim.rows.append(index)
+    return found + list(inline.values())
+
+
+def winning_priors(draft: Draft, all_claims: list[Claim], parameters: list[int | None]) -> dict[int, Prior]:
+    """The prior of each free parameter that has one. `parameters` numbers the rows."""
+    best: dict[int, Claim] = {}
+    for claim in sorted(all_claims, key=lambda claim: -claim.rank):
+        free = [(index, number) for index in claim.rows if (number := parameters[index]) is not None]
+        if not free:
+            span = draft.rows[claim.rows[0]].span if claim.rank == INLINE else None
+            why = "the model has none of them free" if claim.rank == CLASS else "it is fixed (NA* frees a default)"
+            raise SemstanError(f"The prior for {claim.key} matches no free parameter: {why}.", span)
+        for index, number in free:
+            rival = best.setdefault(number, claim)
+            if rival is claim:
+                _check_kind(draft, index, claim.prior)
+            elif rival.rank == claim.rank and rival.prior != claim.prior:
+                both = f"{rival.prior} as {rival.key} and {claim.prior} as {claim.key}"
+                raise draft.error(index, f"is one parameter with two priors: {both}.")
+    return {number: claim.prior for number, claim in best.items()}
+
+
+def _check_kind(draft: Draft, index: int, prior: Prior) -> None:
+    row = draft.rows[index]
+    if prior.family in JOINT and not row.is_covariance:
+        raise draft.error(index, f"cannot have the prior {prior}: {prior.family} is for a block of covariances.")
+    if row.is_variance and prior.scale is None:
+        raise draft.error(
+            index,
+            f"is a variance, so its prior must say what it is on: {prior}[sd] for the standard deviation, "
+            f"{prior}[var] for the variance or {prior}[prec] for the precision.",
+        )
+    if prior.scale is not None and not row.is_variance:
+        raise draft.error(index, f"is not a variance, so its prior {prior} takes no [{prior.scale}].")
+
+
+def support(row: Row) -> tuple[float, float]:
+    """The values of a row that its prior allows. For a covariance only the sign can be told."""
+    if row.prior is None:
+        return -inf, inf
+    low, high = row.prior.support
+    if row.is_covariance:
+        if row.prior.family == "beta":
+            return -inf, inf
+        return (inf if low >= 1 else 0 if low >= 0 else -inf), (-inf if high <= -1 else 0 if high <= 0 else inf)
+    if row.prior.scale is None:
+        return low, high
+    low, high = max(low, 0.0), max(high, 0.0)
+    if row.prior.scale == "prec":
+        return 1 / high if high else inf, 1 / low if low else inf
+    return (low * low, high * high) if row.prior.scale == "sd" else (low, high)
+
+
+def natural_floor(spec: Spec, row: Row) -> float:
+    """What a row must exceed by its nature."""
+    if row.op == "|" and not row.is_threshold:
+        return FAMILIES[spec.families[row.lhs]].extra_lower
+    return 0.0 if row.is_variance else -inf

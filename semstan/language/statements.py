@@ -1,0 +1,142 @@
+"""Statements to terms: one for each left-hand name and each thing added on the right."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from semstan.errors import SemstanError, Span
+from semstan.language.limits import within_limit
+from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
+from semstan.language.syntax import Header, Piece, Statement
+
+_UNSUPPORTED = {
+    "<~": "Composites (<~) are not supported. Regress a latent variable on its causes with ~, or sum them in the data.",
+    "~*~": "Scaling factors (~*~) are not supported: ordinal items use the theta parameterization, so set y ~~ y.",
+    "|~": "Instruments (|~) are not supported. Write the instrument's own regression and the residual covariance.",
+}
+_FORMULAS = ("=~", "~", "~~", "|")
+
+type Product = tuple[Piece, ...]
+
+
+class Term(NamedTuple):
+    """`lhs op modifiers * factors`. An intercept and a phantom's `=~ 0` have no factors.
+
+    In a regression, `starred` holds the names before a `*`, each of which is either a label or a variable.
+    `group` is None for a term of every group.
+    """
+
+    lhs: Piece
+    op: str
+    factors: Product
+    span: Span
+    modifiers: tuple[Modifier, ...] = ()
+    starred: tuple[Product, ...] = ()
+    headers: tuple[Header, ...] = ()
+    group: int | None = None
+    level: int = 1
+
+    def settings(self, key: str) -> list[str]:
+        return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
+
+    @property
+    def variables(self) -> Product:
+        return (self.lhs,) if self.op == "|" else (self.lhs, *self.factors)
+
+
+@dataclass
+class Script:
+    terms: list[Term] = field(default_factory=list)
+    blocks: list[tuple[Header, ...]] = field(default_factory=list)  # each header, after the one that encloses it
+    definitions: list[Statement] = field(default_factory=list)
+    constraints: list[Statement] = field(default_factory=list)
+
+
+def read(items: list[Header | Statement]) -> Script:
+    script = Script()
+    headers: tuple[Header, ...] = ()
+    for item in items:
+        if isinstance(item, Header):
+            headers = (headers[0], item) if headers and headers[0].kind != item.kind else (item,)
+            script.blocks.append(headers)
+        elif item.op in _UNSUPPORTED:
+            raise SemstanError(_UNSUPPORTED[item.op], item.span)
+        elif item.op in _FORMULAS:
+            count = len(script.terms) + len(item.left.split("+")) * len(item.right.split("+"))
+            within_limit(count, "rows in the parameter table", item.span)
+            script.terms += _terms(item, headers)
+        else:
+            (script.definitions if item.op == ":=" else script.constraints).append(item)
+    within_limit(len(script.definitions) + len(script.constraints), "definitions and constraints")
+    if not script.terms:
+        raise SemstanError("The model has no formula. Write at least one, such as f =~ x1 + x2 + x3 or y ~ x.")
+    return script
+
+
+def _terms(statement: Statement, headers: tuple[Header, ...]) -> Iterator[Term]:
+    left = statement.left.split("+")
+    for piece in left:
+        if not piece.is_name:
+            for part in piece.parts:
+                refuse_efa(part)
+            raise SemstanError(f"Only variables, joined by '+', stand on the left of {statement.op}.", piece.span)
+    terms = [_term(left[0], statement.op, piece, headers) for piece in statement.right.split("+")]
+    yield from terms
+    yield from (term._replace(lhs=lhs) for lhs in left[1:] for term in terms)
+
+
+def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Term:
+    before, last = _chain(piece)
+    if last.kind == "number":
+        return _constant(lhs, op, last, tuple(map(read_modifier, before)))._replace(headers=headers)
+    factors = _product(last, op)
+    starred = [part for part in before if op == "~" and (part.is_name or part.is_operator(":"))]
+    modifiers = tuple(read_modifier(part) for part in before if part not in starred)
+    return Term(lhs, op, factors, factors[0].span, modifiers, tuple(_product(part, op) for part in starred), headers)
+
+
+def _chain(piece: Piece) -> tuple[list[Piece], Piece]:
+    """What stands before each `*`, and what ends the term. `0.5?x` is short for `start(0.5)*x`."""
+    if not piece.is_operator("*") and not piece.is_operator("?"):
+        return [], piece
+    first, *rest = piece.parts
+    before, last = _chain(first)
+    *middle, end = [last, *rest]
+    if piece.text == "?":
+        middle = [Piece("call", "start", part.span, (part,)) for part in middle]
+    return before + middle, end
+
+
+def _constant(lhs: Piece, op: str, number: Piece, modifiers: tuple[Modifier, ...]) -> Term:
+    value = number.number()
+    if op == "~" and value == 1:
+        return Term(lhs, "~1", (), number.span, modifiers)
+    if op == "~" and value == 0 and not modifiers:
+        return Term(lhs, "~1", (), number.span, (Modifier((("value", 0.0),), number.span),))
+    if op == "=~" and value == 0 and not modifiers:
+        return Term(lhs, op, (), number.span)
+    example = f"{number.text}*x" + (f", or {number.text}*1 for an intercept" if op == "~" else "")
+    raise SemstanError(f"A number stands before the variable that it modifies, as in {example}.", number.span)
+
+
+def _product(piece: Piece, op: str) -> Product:
+    factors = piece.split(":")
+    within_limit(len(factors), "factors in one product", piece.span)
+    if len(factors) > 1 and op != "~":
+        raise SemstanError(f"A product can only be a predictor, after ~; it cannot follow {op}.", piece.span)
+    for factor in factors:
+        if not factor.is_name:
+            raise SemstanError(_not_a_variable(factor), factor.span)
+    return factors
+
+
+def _not_a_variable(piece: Piece) -> str:
+    if piece.is_operator("-"):
+        return "Terms cannot be subtracted. Write + -0.5*x for a negative value, and y ~ 0 for no intercept."
+    if piece.is_operator("^"):
+        return "A power is written as a product: x:x for the square of x."
+    if piece.kind == "call":
+        return f"{piece.text}() is not a variable. A modifier is followed by *, and transformations belong in the data."
+    if piece.kind == "string" or piece.is_na:
+        return f"A variable is needed here. For one called {piece.text}, write `{piece.text}` in backticks."
+    return "A variable is needed here."

@@ -1,0 +1,140 @@
+"""What each name is: latent, outcome or covariate, and at which level. A name has the same role in every group."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations_with_replacement, product
+
+from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.facts import DataFacts
+from semstan.ir.table import BETWEEN, WITHIN, Level
+from semstan.language.limits import within_limit
+from semstan.language.statements import Term
+from semstan.options import Options
+
+
+def latents_of(terms: list[Term], level: int) -> tuple[str, ...]:
+    """Factors, then random coefficients, then phantoms."""
+    factors = [term for term in terms if term.op == "=~" and term.level == level]
+    random = [name for term in terms for name in term.settings("random")] if level == BETWEEN else []
+    measured = [term.lhs.text for term in factors if term.factors]
+    return tuple(dict.fromkeys(measured + random + [term.lhs.text for term in factors]))
+
+
+def modelled_names(terms: Iterable[Term]) -> list[str]:
+    """The names that do more than predict: indicators first, then the left sides of regressions, then the rest."""
+    terms = list(terms)
+    indicators = [piece for term in terms if term.op == "=~" for piece in term.factors]
+    regressed = [term.lhs for term in terms if term.op == "~"]
+    rest = [piece for term in terms if term.op != "~" for piece in term.variables]
+    return list(dict.fromkeys(piece.text for piece in indicators + regressed + rest))
+
+
+def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataFacts | None) -> None:
+    within_limit(len({piece.text for term in terms for piece in term.variables}), "variables")
+    latents = {level: set(latents_of(terms, level)) for level in (WITHIN, BETWEEN)}
+    all_latents = latents[WITHIN] | latents[BETWEEN]
+    columns = set(facts.columns if facts else ())
+    for term in terms:
+        for name in term.settings("random"):
+            _check_random(term, name, n_levels, taken=name in columns or name in latents[WITHIN])
+        if term.op == "=~" and term.lhs.text in columns:
+            raise SemstanError(
+                f"{term.lhs.text} is a column of the data, so it cannot also name a latent variable.", term.lhs.span
+            )
+        for piece in term.variables:
+            name = piece.text
+            if name in all_latents:
+                reaches_up = term.level == WITHIN and term.op == "~" and piece is not term.lhs
+                if name not in latents[term.level] and not reaches_up:
+                    home, here = ("between", "within") if term.level == WITHIN else ("within", "between")
+                    raise SemstanError(
+                        f"{name} is a latent variable of the {home} level. To have it at the {here} level too, "
+                        "give it indicators there.",
+                        piece.span,
+                    )
+            elif facts is not None and name not in columns:
+                hint = did_you_mean(name, [*facts.columns, *sorted(all_latents)])
+                raise SemstanError(f"{name} is neither a column of the data nor a latent variable.{hint}", piece.span)
+            elif name in (options.group, options.cluster):
+                option = "group" if name == options.group else "cluster"
+                raise SemstanError(f"{name} is the {option}= column, so it cannot be a variable too.", piece.span)
+        if term.op in ("=~", "~") and any(piece.text == term.lhs.text for piece in term.factors):
+            raise SemstanError(
+                f"{term.lhs.text} cannot {'predict' if term.op == '~' else 'measure'} itself.", term.span
+            )
+
+
+def _check_random(term: Term, name: str, n_levels: int, taken: bool) -> None:
+    if n_levels == 1:
+        raise SemstanError("rv() varies over clusters, so it needs level: blocks and cluster=.", term.span)
+    if term.level != WITHIN or term.op not in ("=~", "~"):
+        raise SemstanError("rv() is for regressions and loadings of the within level.", term.span)
+    if taken:
+        raise SemstanError(
+            f'rv("{name}") needs a name of its own: {name} is already a variable or a column.', term.span
+        )
+
+
+def with_random_intercepts(terms: list[Term]) -> list[Term]:
+    """An empty between level means a random intercept for every outcome, all freely correlated."""
+    added = []
+    for group in dict.fromkeys(term.group for term in terms):
+        own = [term for term in terms if term.group == group]
+        if all(term.level == WITHIN for term in own):
+            pieces = {piece.text: piece for term in own for piece in term.variables}
+            latents = latents_of(terms, WITHIN)
+            outcomes = [pieces[name] for name in modelled_names(own) if name not in latents]
+            within_limit(len(added) + len(outcomes) ** 2 // 2, "rows in the parameter table")
+            pairs = combinations_with_replacement(outcomes, 2)
+            added += [Term(one, "~~", (other,), one.span, group=group, level=BETWEEN) for one, other in pairs]
+    return terms + added
+
+
+def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
+    """The terms with each categorical covariate replaced by its dummies."""
+    others = {*modelled_names(terms), *latents_of(terms, BETWEEN)}
+    covariates = dict.fromkeys(piece.text for term in terms if term.op == "~" for piece in term.factors)
+    dummies = {name: coded for name in covariates if name not in others and (coded := facts.dummies(name))}
+    expanded: list[Term] = []
+    for term in terms:
+        coded_here = term.op == "~" and any(piece.text in dummies for piece in term.factors)
+        for one in _dummy_terms(term, dummies) if coded_here else [term]:
+            expanded.append(one)
+            within_limit(len(expanded), "rows in the parameter table")
+    return expanded
+
+
+def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Term]:
+    names = [piece.text for piece in term.factors]
+    for name in dummies.keys() & names:
+        if names.count(name) > 1:
+            raise SemstanError(f"{name} is categorical, so it cannot be multiplied by itself.", term.span)
+        single = term.settings("label") + term.settings("equal") + term.settings("random")
+        if len(dummies[name]) > 1 and (single or any(value is not None for value in term.settings("value"))):
+            raise SemstanError(
+                f"{name} is categorical and has {len(dummies[name])} coefficients, so one label, value or rv() cannot "
+                "stand for them. Make 0/1 columns for its categories and name those.",
+                term.span,
+            )
+    choices = [[piece._replace(text=name) for name in dummies.get(piece.text, (piece.text,))] for piece in term.factors]
+    return (term._replace(factors=factors) for factors in product(*choices))
+
+
+def levels_of(terms: list[Term], n_levels: int) -> tuple[Level, ...]:
+    own = [[term for term in terms if term.level == level] for level in range(1, n_levels + 1)]
+    latents = [latents_of(terms, level) for level in range(1, n_levels + 1)]
+    named = [dict.fromkeys(piece.text for term in part for piece in term.variables) for part in own]
+    all_latents = {name for names in latents for name in names}
+    split: set[str] = set()
+    if n_levels == 2:
+        # A between variable that only multiplies something at the within level is a moderator, and is not split.
+        plain = {p.text for term in own[0] for p in (term.variables if len(term.factors) < 2 else (term.lhs,))}
+        named[0] = {name: None for name in named[0] if name in plain or name not in named[1]}
+        split = named[0].keys() & named[1].keys()
+    levels = []
+    for part, latent, names in zip(own, latents, named, strict=True):
+        modelled = dict.fromkeys(modelled_names(part) + [name for name in names if name in split])
+        outcomes = tuple(name for name in modelled if name not in all_latents)
+        covariates = tuple(name for name in names if name not in modelled and name not in all_latents)
+        levels.append(Level(latent, outcomes, covariates))
+    within_limit(len({name for names in named for name in names}), "variables")
+    return tuple(levels)

@@ -1,0 +1,56 @@
+"""The rows that the user wrote, with their modifiers. A term written twice is one row."""
+
+from typing import Any
+
+from semstan.errors import SemstanError
+from semstan.ir.table import Row
+from semstan.language.draft import Draft
+from semstan.language.modifiers import Modifier, Setting
+from semstan.language.statements import Term
+
+_NOUNS = {"random": "rv()", "equal": "equal()", "lower": "lower bound", "upper": "upper bound"}
+
+
+def add_written(draft: Draft, terms: list[Term], group: int, level: int) -> None:
+    settings: dict[int, dict[str, Any]] = {}
+    for term in terms:
+        if term.op == "=~" and not term.factors:
+            continue
+        names = tuple(piece.text for piece in term.factors)
+        factors = names if len(names) > 1 else ()
+        index = draft.add(Row(term.lhs.text, term.op, ":".join(names), group, level, factors=factors, span=term.span))
+        for modifier in term.modifiers:
+            if setting := _for_group(draft, index, modifier, term):
+                key, value = setting
+                if (earlier := settings.setdefault(index, {}).setdefault(key, value)) != value:
+                    both = " and ".join("NA" if one is None else str(one) for one in (earlier, value))
+                    message = f"{draft.name(index)} is given more than one {_NOUNS.get(key, key)}: {both}."
+                    raise SemstanError(message, modifier.span)
+    for index, given in settings.items():
+        _apply(draft, index, given)
+
+
+def _for_group(draft: Draft, index: int, modifier: Modifier, term: Term) -> Setting | None:
+    count, n_groups = len(modifier.settings), draft.spec.n_groups
+    if count == 1:
+        return modifier.settings[0]
+    if term.group is None and count == n_groups:
+        return modifier.settings[draft.rows[index].group]
+    if term.group is not None:
+        reason = "a group: block is for one group"
+    else:
+        reason = f"there are {n_groups} groups" if n_groups > 1 else "there is one group (see group=)"
+    raise SemstanError(f"The modifier of {draft.name(index)} has {count} entries, but {reason}.", modifier.span)
+
+
+def _apply(draft: Draft, index: int, given: dict[str, Any]) -> None:
+    if "random" in given:
+        if len(given) > 1:
+            name = given["random"]
+            raise draft.error(index, f"is random, so it takes no other modifier. Put them on its mean: {name} ~ 1.")
+        given["value"] = 0.0
+    if "equal" in given:
+        draft.equal[index] = given.pop("equal")
+    if "value" in given:
+        draft.stated.add(index)
+    draft.change(index, **given)
