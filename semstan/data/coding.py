@@ -97,16 +97,15 @@ def _counts(column: Column) -> Floats:
 
 def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
     """What was done to a column that its name does not show."""
-    for column, known in levels.items():
-        yield f"{column} is dummy coded, with {known[0]} as the reference level."
-    for name in spec.observed:
-        if name not in source.columns:
-            continue
-        read = source.column(name)
-        if name in spec.categories:
-            if read.unchosen:
-                yield f"Nobody chose {', '.join(read.unchosen)} on {name}, so it has no threshold for that."
-        elif name in source.codebook.labels:
-            yield f"{name} has value labels in the file; its numeric codes are used."
-        elif read.series.dtype.kind == "O" and read.series.dtype != "category":
-            yield f"{name} arrived as text and was read as numbers."
+    yield from source.codebook.notes
+    for name, known in levels.items():
+        yield f"{name} is dummy coded, with {known[0]} as the reference level."
+    columns = [source.column(name) for name in spec.observed if name in source.columns]
+    for column in columns:
+        if column.name in spec.categories and column.unchosen:
+            yield f"Nobody chose {', '.join(column.unchosen)} on {column.name}, so the model leaves that out."
+    numeric = [column for column in columns if column.name not in spec.categories]
+    if labelled := [column.name for column in numeric if column.name in source.codebook.labels]:
+        yield f"The file has value labels for {', '.join(labelled)}; their codes are used as numbers."
+    if texts := [column.name for column in numeric if column.is_text]:
+        yield f"Read as numbers, from text: {', '.join(texts)}. Blanks and marks such as NA count as missing."

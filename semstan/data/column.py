@@ -24,11 +24,13 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Codebook:
-    """What a file says about its columns: the labels of their codes, and which are measurements all the same."""
+    """What a file says beyond its values: the `labels` of codes, and which columns are `scales` all the same."""
 
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
     scales: frozenset[str] = frozenset()
     decimal: str | None = None
+    is_file: bool = False
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,10 @@ class Column:
     @property
     def is_ordered(self) -> bool:
         return self._is_boolean or bool(getattr(self.series.dtype, "ordered", False))
+
+    @property
+    def is_text(self) -> bool:
+        return self.series.dtype.kind == "O" and self._declared is None and not self._is_boolean
 
     @cached_property
     def _is_words(self) -> bool:

@@ -53,7 +53,8 @@ class Source:
 
     def _row_name(self, position: int) -> str:
         part, row = divmod(position, len(self.index))
-        return f"row {self.index[row]}" + (f" of frame {part + 1}" if len(self.stacked) > len(self.index) else "")
+        name = f"data row {row + 1}" if self.codebook.is_file else f"row {self.index[row]}"
+        return name + (f" of frame {part + 1}" if len(self.stacked) > len(self.index) else "")
 
     def groups(self, column: str) -> tuple[str, ...]:
         return tuple(self.column(column).named[1])
@@ -107,7 +108,7 @@ def _is_path(data: Any) -> bool:
 
 def _table(data: Any) -> tuple[pd.DataFrame, Codebook]:
     if _is_path(data):
-        from semstan.data.files import read_table
+        from semstan.data.files.tables import read_table
 
         frame, codebook = read_table(data)
     else:
