@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from semstan.model import Model as Model
     from semstan.model import fit as fit
     from semstan.model import stan_code as stan_code
+    from semstan.results.spreadsheets import write_table as write_table
+    from semstan.results.storage import load as load
 
 # Imported on first use, so that `semstan code` never waits for pandas or ArviZ.
 _HOMES = {
@@ -16,7 +18,9 @@ _HOMES = {
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
     "fit": "semstan.model",
+    "load": "semstan.results.storage",
     "stan_code": "semstan.model",
+    "write_table": "semstan.results.spreadsheets",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,125 @@
+"""Item characteristic curves and information, with posterior bands."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.data.column import as_text
+from semstan.errors import SemstanError
+from semstan.families import Family, Response
+from semstan.results.intervals import describe
+from semstan.results.items import Item, items
+from semstan.results.spread import numbers
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+THETA = np.linspace(-4, 4, 65)
+MOST_DRAWS = 500
+STEP = 1e-5  # of the linear predictor, in units of its scale, for a derivative
+
+type Names = Sequence[str] | str | None
+type Grid = Sequence[float] | None
+type Curve = tuple[dict[str, object], Floats]
+
+
+def item_curves(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+    grid = _grid(theta)
+    return _table((curve for item in _items(fit, factor, names) for curve in _curves(item, grid)), grid, prob)
+
+
+def item_information(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+    grid = _grid(theta)
+    return _table(((item.key, _information(item, grid)) for item in _items(fit, factor, names)), grid, prob)
+
+
+def total_information(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+    grid = _grid(theta)
+    tests: dict[object, list[Item]] = {}
+    for item in _items(fit, factor, names):
+        tests.setdefault((item.group, item.factor), []).append(item)
+    curves = (({**test[0].key, "item": None}, _together(test, grid)) for test in tests.values())
+    return _table(curves, grid, prob).drop(columns="item")
+
+
+def _grid(theta: Grid) -> Floats:
+    return THETA if theta is None else numbers(theta, "theta")
+
+
+def _items(fit: "Fit", factor: str | None, names: Names) -> list[Item]:
+    return items(fit, factor, names, step=max(fit.posterior.values[..., 0].size // MOST_DRAWS, 1))
+
+
+def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:
+    frames = [
+        pd.DataFrame({**key, "theta": theta}).join(describe(np.moveaxis(draws, 0, -1), prob)) for key, draws in curves
+    ]
+    return pd.concat(frames, ignore_index=True).astype({"group": "str", "level": "Int64"})
+
+
+def _curves(item: Item, theta: Floats) -> Iterator[Curve]:
+    """Each category's probability for an ordinal item, and the expected value for any other."""
+    response, family = item.response(theta), item.family
+    if family is None or not family.ordinal:
+        expected = np.exp(response.predictor) if family and family.counts else response.predictor
+        yield item.key | {"category": None}, expected
+        return
+    for code, category in enumerate(item.spec.categories[item.name], 1):
+        yield item.key | {"category": as_text(category)}, np.exp(family.log_density(np.array(code), response))
+
+
+def _information(item: Item, theta: Floats) -> Floats:
+    response = item.response(theta)
+    if not response.scale.all():
+        raise SemstanError(f"{item.name} has no residual variance, so its information is infinite. Leave it out.")
+    return item.slope(theta) ** 2 * _about_predictor(item.family, response)
+
+
+def _about_predictor(family: Family | None, response: Response) -> Floats:
+    """Fisher information about the linear predictor."""
+    if family is None:
+        return response.scale**-2
+    if family.counts:
+        return 1 / np.expm1(family.noise_variance(response))  # mean² / variance
+    if family.ordinal:
+        codes = range(1, response.thresholds.shape[-1] + 2)
+        return np.sum([_weighted_score(family, np.array(code), response) for code in codes], axis=0)
+    # A shift of the predictor shifts a continuous outcome, so one integral serves every theta. sinh reaches the tails.
+    nodes, width = np.linspace(-8, 8, 161, retstep=True)
+    nodes, centred = nodes[:, None, None], replace(response, predictor=np.zeros_like(response.scale))
+    weights = width * np.cosh(nodes) * response.scale
+    return (weights * _weighted_score(family, np.sinh(nodes) * response.scale, centred)).sum(axis=0)
+
+
+def _weighted_score(family: Family, y: Floats, response: Response) -> Floats:
+    """The density of y times the squared derivative of its logarithm."""
+    step = STEP * response.scale
+    low, high = (family.log_density(y, replace(response, predictor=response.predictor + way)) for way in (-step, step))
+    return np.exp((low + high) / 2) * ((high - low) / (2 * step)) ** 2
+
+
+def _together(test: list[Item], theta: Floats) -> Floats:
+    """Information adds up over items, except that those with correlated residuals count as one block."""
+    nodes = [item.equation.node for item in test]
+    linked = [item for item in test if any(other in nodes for other in item.equation.covariances)]
+    total = sum((_information(item, theta) for item in test if not any(item is each for each in linked)), np.zeros(1))
+    if not linked:
+        return total
+    if others := [item.name for item in linked if item.family]:
+        raise SemstanError(
+            f"Test information needs locally independent items, but the residuals of {', '.join(others)} covary. "
+            "Choose items that don't with items=."
+        )
+    values = linked[0].values
+    residual = np.zeros((*values.shape[:-1], len(linked), len(linked)))
+    for i, item in enumerate(linked):
+        rows = {**item.equation.covariances, item.equation.node: item.equation.variance}
+        for j, other in enumerate(linked):
+            if (row := rows.get(other.equation.node)) is not None:
+                residual[..., i, j] = values[..., row]
+    slopes = np.stack([item.slope(theta) for item in linked], axis=-1)
+    return total + np.vecdot(slopes, (np.linalg.inv(residual) @ slopes[..., None])[..., 0])

@@ -1,0 +1,33 @@
+"""The parameter table with its posterior."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from semstan.errors import SemstanError
+from semstan.results.intervals import describe
+from semstan.results.quantities import reported
+from semstan.results.scales import Scales
+from semstan.results.standardized import standardize
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+
+def estimates(fit: "Fit", standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
+    spec = fit.model.spec
+    table = fit.model.parameters.join(describe(reported(spec, fit.values(standardized)), prob))
+    table = table.assign(**fit.convergence(standardized)._asdict())
+    if mode:
+        table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))
+    return table
+
+
+def _mode(fit: "Fit", standardized: bool) -> pd.Series:
+    model, mode = fit.model, fit.posterior.mode
+    if mode is None:
+        raise SemstanError("This fit has no posterior mode: none was found or sought. Use the median instead.")
+    values = mode[None, None]
+    if standardized:
+        values = standardize(model.spec, values, Scales.of(model.spec, model.datasets[:1], values))
+    return pd.Series(reported(model.spec, values)[0, 0])

@@ -1,0 +1,111 @@
+"""What the estimates imply: R², ICCs, random coefficients, and means and covariances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.moments import ImpliedMoments, implied_moments
+from semstan.results.intervals import labelled
+from semstan.results.quantities import place, visible_rows
+from semstan.results.scales import by_frame
+from semstan.results.standardized import coefficient_unit
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+KEYS = ["name", "group", "level"]
+CELLS_AT_ONCE = 2**22
+
+
+def r_squared(fit: "Fit", prob: float) -> pd.DataFrame:
+    spec, scales = fit.model.spec, fit.scales
+    paths = (row for row in visible_rows(spec) if row.is_coefficient and not row.is_zero)
+    outcomes = dict.fromkeys((row.group, row.outcome) for row in paths)
+    keys = [{"name": node.name} | place(spec, group, node.level) for group, node in outcomes]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        draws = [1 - scales.residual[group][node] / scales.variance[group][node] for group, node in outcomes]
+    return labelled(keys, draws, prob, KEYS)
+
+
+def icc(fit: "Fit", prob: float) -> pd.DataFrame:
+    spec = fit.model.spec
+    if not spec.two_level:
+        raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
+    keys, draws = [], []
+    for group, variance in enumerate(fit.scales.variance):
+        for name in spec.observed:
+            if spec.is_split(name) and (group, name) not in spec.absent:
+                within, between = variance[Node(name, WITHIN)], variance[Node(name, BETWEEN)]
+                keys.append({"name": name} | place(spec, group, BETWEEN))
+                draws.append(between / (within + between))
+    return labelled(keys, draws, prob, ["name", "group"])
+
+
+def random_coefficients(fit: "Fit", prob: float) -> pd.DataFrame:
+    spec, scales = fit.model.spec, fit.scales
+    keys, draws = [], []
+    for row in visible_rows(spec):
+        if row.random:
+            latent = Node(row.random, BETWEEN)
+            mean, sd = scales.mean[row.group][latent], np.sqrt(scales.variance[row.group][latent])
+            unit = coefficient_unit(spec, row, scales)
+            for name, value in (("mean", mean), ("SD", sd), ("standardized mean", mean * unit)):
+                keys.append({"name": row.random, "quantity": name} | place(spec, row.group, row.level))
+                draws.append(value)
+    return labelled(keys, draws, prob, ["name", "quantity", "group", "level"])
+
+
+@dataclass(frozen=True, eq=False)
+class Implied:
+    """Posterior means of the implied moments. With groups or levels, the rows are indexed by those first."""
+
+    mean: pd.Series
+    cov: pd.DataFrame
+    correlation: pd.DataFrame
+
+
+def implied(fit: "Fit", latents: bool) -> Implied:
+    spec = fit.model.spec
+    totals: dict[tuple[int, int], list[Floats]] = {}
+    nodes = {}
+    for moments in moments_in_batches(fit):
+        for key, each in moments.items():
+            assert each.cov is not None
+            with np.errstate(divide="ignore", invalid="ignore"):
+                correlation = each.cov / np.sqrt(each.variance[:, None] * each.variance[..., None])
+            sums = [array.sum(axis=0) for array in (each.mean, each.cov, correlation)]
+            totals[key], nodes[key] = list(map(np.add, totals.get(key, [0, 0, 0]), sums)), each.nodes
+    parts = {}
+    for key in sorted(totals):
+        names = [node.name for node in nodes[key]]
+        shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node))]
+        shown = [name for name in shown if (key[0], name) not in spec.absent]
+        mean, *matrices = (total / fit.posterior.values[..., 0].size for total in totals[key])
+        frames = (pd.DataFrame(matrix, names, names).loc[shown, shown] for matrix in matrices)
+        parts[key] = pd.Series(mean, names, name="mean")[shown], *frames
+    return Implied(*(_stacked(spec, {key: part[which] for key, part in parts.items()}) for which in range(3)))
+
+
+def moments_in_batches(fit: "Fit") -> Iterator[dict[tuple[int, int], ImpliedMoments]]:
+    """The draws in turn, a few at a time, since each has a whole covariance matrix."""
+    spec = fit.model.spec
+    cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
+    size = max(CELLS_AT_ONCE // cells, 1)
+    for dataset, values in by_frame(fit.model.datasets, fit.posterior.values):
+        flat = values.reshape(-1, values.shape[-1])
+        for start in range(0, len(flat), size):
+            yield implied_moments(spec, flat[start : start + size], dataset)
+
+
+def _stacked[Part: (pd.Series, pd.DataFrame)](spec: Spec, parts: dict[tuple[int, int], Part]) -> Part:
+    used = [name for name, value in place(spec, 0, WITHIN).items() if value is not None]
+    if not used:
+        return parts[0, WITHIN]
+    keys = [tuple(place(spec, *key)[name] for name in used) for key in parts]
+    return pd.concat(parts.values(), keys=keys, names=[*used, "name"])

@@ -1,0 +1,84 @@
+"""The draws as ArviZ holds them."""
+
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from semstan.ir.table import BETWEEN
+from semstan.results import quantities
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+SAMPLE_DIMS = ("chain", "draw")
+# Each variable's own dimension, whose coordinates are parameters' names.
+DIMENSIONS = {
+    "loadings": "loading",
+    "regressions": "regression",
+    "covariances": "covariance",
+    "intercepts": "intercept",
+    "thresholds": "threshold",
+    "variances": "variance",
+    "shapes": "shape_of",
+}
+
+
+def inference_data(fit: "Fit") -> xr.DataTree:
+    posterior = fit.posterior
+    chains, draws = posterior.values.shape[:2]
+    coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
+    if fit.frames > 1:
+        coords["frame"] = "chain", np.repeat(np.arange(fit.frames), chains // fit.frames)
+    groups = {
+        "prior" if posterior.prior_only else "posterior": _parameters(fit),
+        "sample_stats": xr.Dataset({name: (SAMPLE_DIMS, stat) for name, stat in posterior.sample_stats.items()}),
+    }
+    if posterior.latents:
+        groups["latents"] = _latents(fit)
+    attributes = {"inference_library": "semstan", "sample_dims": list(SAMPLE_DIMS)}
+    return xr.DataTree.from_dict(
+        {name: group.assign_coords(coords).assign_attrs(attributes) for name, group in groups.items()}
+    )
+
+
+def _parameters(fit: "Fit") -> xr.Dataset:
+    spec = fit.model.spec
+    draws, rows = quantities.reported(spec, fit.posterior.values), quantities.visible_rows(spec)
+    variables: dict[str, Any] = {}
+    coords = {}
+    for name, dimension in DIMENSIONS.items():
+        if places := [place for place, row in enumerate(rows) if row.free and quantities.kind(row) == name]:
+            variables[name] = (*SAMPLE_DIMS, dimension), draws[..., places]
+            coords[dimension] = [spec.row_name(rows[place]) for place in places]
+    for place, definition in enumerate(spec.definitions, len(rows)):
+        variables[_variable_name(definition.name, {*variables, *coords})] = SAMPLE_DIMS, draws[..., place]
+    return xr.Dataset(variables, coords)
+
+
+def _latents(fit: "Fit") -> xr.Dataset:
+    spec = fit.model.spec
+    dataset = fit.model.datasets[0]
+    variables: dict[str, Any] = {}
+    coords = {}
+    for node, draws in fit.posterior.latents.items():
+        unit, ids = ("cluster", dataset.cluster_ids) if node.level == BETWEEN else ("row", dataset.index)
+        name = _variable_name(quantities.node_name(spec, node), {*variables, "row", "cluster"})
+        variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), _plain(ids)
+    return xr.Dataset(variables, coords)
+
+
+def _plain(ids: Any) -> np.ndarray:
+    """Ids as netCDF can hold them: numbers as they are, anything else as text."""
+    values = pd.Index(ids).to_flat_index().to_numpy()
+    return values if values.dtype.kind in "iuf" else np.array([str(value) for value in values], dtype=object)
+
+
+def _variable_name(name: str, taken: Container[str]) -> str:
+    """xarray reads a slash as a path, and a variable can't share a dimension's name."""
+    name = name.replace("/", "∕")
+    while name in taken or name in (*SAMPLE_DIMS, "frame", "."):
+        name += "_"
+    return name

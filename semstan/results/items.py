@@ -1,0 +1,129 @@
+"""A factor's indicators as item response theory sees them.
+
+Everything is on the scale of theta: the factor with mean 0 and SD 1 in the first group that has it. Later groups keep
+that scale, so an invariant item has the same figures in all. An item's other predictors are held at their means.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError, did_you_mean
+from semstan.families import FAMILIES, Family, Response
+from semstan.ir.equations import Equation, equations
+from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.results.intervals import labelled
+from semstan.results.quantities import place
+from semstan.results.surface import Point, Surface
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Item:
+    """One indicator of one factor in one group. `origin` and `unit` take theta to the factor's own scale."""
+
+    spec: Spec
+    group: int
+    equation: Equation
+    factor: Node
+    values: Floats
+    surface: Surface
+    held: Point
+    origin: Floats
+    unit: Floats
+
+    @property
+    def name(self) -> str:
+        return self.equation.node.name
+
+    @property
+    def family(self) -> Family | None:
+        return FAMILIES.get(self.spec.families.get(self.name, ""))
+
+    @property
+    def key(self) -> dict[str, object]:
+        return {"factor": self.factor.name, "item": self.name} | place(self.spec, self.group, self.factor.level)
+
+    def response(self, theta: Floats) -> Response:
+        """With a predictor of theta × chain × draw."""
+        equation, ones = self.equation, np.ones(self.values.shape[:-1])
+        variance = 0 * ones if equation.variance is None else self.values[..., equation.variance]
+        return Response(
+            predictor=self.surface.at(self._point(theta)),
+            scale=np.sqrt(variance) if self.family is None or self.family.has_scale else ones,
+            thresholds=self.values[..., equation.thresholds],
+            extra=ones if equation.extra is None else self.values[..., equation.extra],
+        )
+
+    def slope(self, theta: Floats) -> Floats:
+        """The linear predictor's rise for a unit of theta: theta × chain × draw."""
+        return self.surface.slope(self.factor).at(self._point(theta)) * self.unit * np.ones((len(theta), 1, 1))
+
+    def _point(self, theta: Floats) -> Point:
+        return {**self.held, self.factor: self.origin + self.unit * theta[:, None, None]}
+
+
+def items(fit: "Fit", factor: str | None, names: Sequence[str] | str | None, step: int = 1) -> list[Item]:
+    """The chosen items, from every `step`th draw."""
+    found = list(_all_items(fit, step))
+    if not found:
+        raise SemstanError("This model has no factor with observed indicators, so it has no items.")
+    if factor is not None:
+        _require(factor, [item.factor.name for item in found], "a factor with items")
+        found = [item for item in found if item.factor.name == factor]
+    if names is None:
+        return found
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names or ["An empty list"]:
+        _require(name, [item.name for item in found], f"an item of {factor or 'any factor'}")
+    return [item for item in found if item.name in names]
+
+
+def _require(name: str, known: list[str], role: str) -> None:
+    if name not in known:
+        advice = did_you_mean(name, known) or f" There are {', '.join(dict.fromkeys(known))}."
+        raise SemstanError(f"{name} is not {role}.{advice}")
+
+
+def _all_items(fit: "Fit", step: int) -> Iterator[Item]:
+    spec, values = fit.model.spec, fit.posterior.values[:, ::step]
+    metric: dict[Node, tuple[Floats, Floats]] = {}
+    for group in range(spec.n_groups):
+        system = equations(spec, group)
+        means = {node: mean[:, ::step] for node, mean in fit.scales.mean[group].items()}
+        for row in spec.rows:
+            if row.group != group or row.op != "=~" or row.is_zero or spec.is_latent(row.outcome):
+                continue
+            if row.level == BETWEEN and spec.is_split(row.rhs):
+                continue  # a cluster's intercept is not a response
+            factor = Node(row.lhs, row.level)
+            origin, unit = metric.setdefault(
+                factor, (means[factor], np.sqrt(fit.scales.variance[group][factor][:, ::step]))
+            )
+            surface = Surface.of(spec, system, values, row.outcome)
+            yield Item(spec, group, system[row.outcome], factor, values, surface, means, origin, unit)
+
+
+def item_parameters(fit: "Fit", prob: float) -> pd.DataFrame:
+    """P(y > k) = F(discrimination × (theta - difficulty_k)), with F the item's link.
+
+    For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.
+    """
+    keys, draws = [], []
+    centre = np.zeros(1)
+    for item in items(fit, None, None):
+        response, slope = item.response(centre), item.slope(centre)[0]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found = {"discrimination": slope / response.scale}
+            cuts = np.moveaxis(response.thresholds, -1, 0)
+            for number, cut in enumerate(cuts, 1):
+                found["difficulty" if len(cuts) == 1 else f"difficulty{number}"] = (cut - response.predictor[0]) / slope
+        keys += [item.key | {"parameter": name} for name in found]
+        draws += found.values()
+    return labelled(keys, draws, prob, list(keys[0]))

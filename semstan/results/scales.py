@@ -1,0 +1,63 @@
+"""Every variable's implied mean and variance in every draw."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.families import FAMILIES, predicting_values
+from semstan.ir.table import WITHIN, Node, Spec
+from semstan.numerics.moments import implied_moments
+
+type ByGroup = list[dict[Node, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Chain × draw for each group and variable, as in `ImpliedMoments`; `mean` is that of what predicts others."""
+
+    mean: ByGroup
+    variance: ByGroup
+    residual: ByGroup
+    predicting: ByGroup
+
+    @classmethod
+    def of(cls, spec: Spec, datasets: Sequence[Dataset], values: Floats) -> Self:
+        frames = [implied_moments(spec, own, data, covariances=False) for data, own in by_frame(datasets, values)]
+
+        def gathered(field: str) -> ByGroup:
+            found: ByGroup = [{} for _ in range(spec.n_groups)]
+            for (group, level), first in frames[0].items():
+                draws = np.concatenate([getattr(frame[group, level], field) for frame in frames])
+                found[group] |= zip(first.nodes, np.moveaxis(draws, -1, 0), strict=True)
+            return found
+
+        mean = gathered("mean")
+        for group, means in enumerate(mean):
+            for node in (node for node in means if predicts_by_value(spec, node)):
+                if len(seen := observed_values(spec, datasets, group, node)):
+                    means[node] = np.full(values.shape[:-1], seen.mean())
+        return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"))
+
+
+def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Dataset, Floats]]:
+    """Each imputed frame with its own chains."""
+    return zip(datasets, np.split(values, len(datasets)), strict=True)
+
+
+def predicts_by_value(spec: Spec, node: Node) -> bool:
+    family = spec.families.get(node.name, "probit")
+    is_response = node.level == WITHIN or not spec.is_split(node.name)
+    return family != "probit" and FAMILIES[family].discrete and is_response
+
+
+def observed_values(spec: Spec, datasets: Sequence[Dataset], group: int, node: Node) -> Floats:
+    """A group's values of a column, with each category as it counts when it predicts."""
+    column = np.concatenate([each.column(node.name)[each.group == group] for each in datasets])
+    column = column[~np.isnan(column)]
+    if node.name in spec.categories:
+        return predicting_values(spec.categories[node.name])[column.astype(np.intp) - 1]
+    return column

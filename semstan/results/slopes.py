@@ -1,0 +1,147 @@
+"""How one slope changes with a moderator: simple slopes and the Johnson-Neyman region."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.equations import equations
+from semstan.ir.table import Node, Spec
+from semstan.results.intervals import labelled, tails
+from semstan.results.quantities import node_name, place
+from semstan.results.spread import Spread, excluded_by, numbers, spread_of
+from semstan.results.surface import Point, Surface
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+GRID = 201
+VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}
+
+
+@dataclass(frozen=True)
+class Moderation:
+    """One group's surface, with every variable but the two of interest `held`."""
+
+    spec: Spec
+    group: int
+    outcome: Node
+    predictor: Spread
+    moderator: Spread
+    surface: Surface
+    held: Point
+
+    def slopes(self, moderator: Floats) -> Floats:
+        """Chain × draw × value of the moderator."""
+        return self._along(self.surface.slope(self.predictor.node), self.held, self.moderator.node, moderator)
+
+    def expected(self, predictor: Floats, moderator: float) -> Floats:
+        """Chain × draw × value of the predictor."""
+        return self._along(self.surface, {**self.held, self.moderator.node: moderator}, self.predictor.node, predictor)
+
+    @staticmethod
+    def _along(surface: Surface, point: Point, node: Node, values: Floats) -> Floats:
+        column = values[:, None, None]
+        return np.moveaxis(surface.at({**point, node: column}) + np.zeros_like(column), 0, -1)
+
+    def chosen(self, at: Sequence[float] | float | None) -> Floats:
+        return self.moderator.typical if at is None else numbers(at, "at")
+
+    def regions(self, prob: float, between: Sequence[float] | None) -> Iterator[tuple[float, float, str]]:
+        """The stretches of the moderator over which the slope's interval is below, around or above zero."""
+        from scipy.optimize import brentq
+
+        def ends(values: Floats) -> Floats:
+            return np.quantile(self.slopes(values), tails(prob), axis=(0, 1))
+
+        grid = self.grid(between)
+        cuts = [
+            brentq(lambda value, side=side: ends(np.array([value]))[side, 0], grid[step], grid[step + 1])
+            for side, step in np.argwhere(np.diff(ends(grid) > 0))
+        ]
+        for start, end in pairwise(np.unique([grid[0], *cuts, grid[-1]])):
+            lower, upper = ends(np.array([(start + end) / 2]))[:, 0]
+            yield float(start), float(end), VERDICTS[int(lower > 0) - int(upper < 0)]
+
+    def grid(self, between: Sequence[float] | None) -> Floats:
+        ends = np.array(self.moderator.limits) if between is None else numbers(between, "between")
+        if len(ends) != 2 or ends[0] >= ends[1]:
+            raise SemstanError(f"The moderator's range must be (low, high), not {ends.tolist()}. Set between=.")
+        return np.linspace(ends[0], ends[1], GRID)
+
+    @property
+    def key(self) -> dict[str, object]:
+        names = {"outcome": self.outcome, "predictor": self.predictor.node, "moderator": self.moderator.node}
+        where = place(self.spec, self.group, self.outcome.level)
+        return {role: node.name for role, node in names.items()} | where
+
+
+def simple_slopes(found: list[Moderation], at: Sequence[float] | float | None, prob: float) -> pd.DataFrame:
+    keys, draws = [], []
+    for each in found:
+        values = each.chosen(at)
+        for value, slope in zip(values, np.moveaxis(each.slopes(values), -1, 0), strict=True):
+            keys.append(each.key | {"at": value})
+            draws.append(slope)
+    return labelled(keys, draws, prob, list(keys[0])).assign(p_positive=[(slope > 0).mean() for slope in draws])
+
+
+def johnson_neyman(found: list[Moderation], between: Sequence[float] | None, prob: float) -> pd.DataFrame:
+    regions = [
+        each.key | {"start": start, "end": end, "slope": verdict}
+        for each in found
+        for start, end, verdict in each.regions(prob, between)
+    ]
+    return pd.DataFrame(regions).astype({"group": "str", "level": "Int64"})
+
+
+def moderations(
+    fit: "Fit", outcome: str, predictor: str, moderator: str | None, hold: Mapping[str, float] | None
+) -> list[Moderation]:
+    """One for each group. A name that both levels have may be followed by `[within]` or `[between]`."""
+    spec, values = fit.model.spec, fit.posterior.values
+    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    target = _named(spec, outcome, list(systems[0]), "an outcome of the model")
+    surfaces = [Surface.of(spec, system, values, target, keep=moderator) for system in systems]
+    whole = Surface(tuple(term for surface in surfaces for term in surface.terms))
+    focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
+    other = _moderator(spec, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
+    fixed = {
+        _named(spec, name, whole.variables, f"a predictor of {outcome}"): numbers(value, "hold")[0]
+        for name, value in (hold or {}).items()
+    }
+    if other in fixed:
+        raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
+    zeros = dict.fromkeys(excluded_by(fit, other) + excluded_by(fit, focal), 0.0)
+    return [
+        Moderation(spec, group, target, spread_of(fit, group, focal), spread_of(fit, group, other), surface, held)
+        for group, surface in enumerate(surfaces)
+        for held in [{**fit.scales.mean[group], **zeros, **fixed}]
+    ]
+
+
+def _moderator(spec: Spec, name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
+    if not candidates:
+        raise SemstanError(f"Nothing moderates {slope}: {predictor.name} is in no product in that equation.")
+    if name is not None:
+        return _named(spec, name, candidates, f"a moderator of {slope}")
+    first, *others = [node for node in candidates if node != predictor] or candidates
+    if others:
+        choices = ", ".join(node_name(spec, node) for node in candidates)
+        raise SemstanError(f"Several variables moderate {slope}. Choose one with moderator=: {choices}.")
+    return first
+
+
+def _named(spec: Spec, name: str, nodes: list[Node], role: str) -> Node:
+    """A bare name that both levels have means the within one."""
+    known = {node.name: node for node in sorted(nodes, key=lambda node: -node.level)}
+    known |= {node_name(spec, node): node for node in nodes}
+    if name not in known:
+        advice = did_you_mean(name, known) or f" There are {', '.join(known) or 'none'}."
+        raise SemstanError(f"{name} is not {role}.{advice}")
+    return known[name]

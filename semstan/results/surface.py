@@ -1,0 +1,72 @@
+"""An outcome's expected value as a polynomial in one or two of its predictors, the others held still."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.equations import Equations
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+
+type Point = Mapping[Node, Floats | float]
+type Monomial = tuple[Floats, tuple[Node, ...]]
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A sum of coefficients times products of variables. Coefficients are chain × draw."""
+
+    terms: tuple[Monomial, ...]
+
+    @classmethod
+    def of(cls, spec: Spec, system: Equations, values: Floats, outcome: Node, keep: str | None = None) -> Self:
+        """A split outcome includes its between part, and a random coefficient gives way to its own equation.
+
+        That is how a between-level variable comes to moderate a within-level slope. `keep` names a random
+        coefficient that is to stay a variable.
+        """
+        terms = list(_terms(system, values, outcome, keep))
+        if outcome.level == WITHIN and spec.is_split(outcome.name):
+            terms += _terms(system, values, Node(outcome.name, BETWEEN), keep)
+        return cls(tuple(terms))
+
+    @property
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(factor for _, factors in self.terms for factor in factors))
+
+    def slope(self, variable: Node) -> Self:
+        """The partial derivative."""
+        return type(self)(
+            tuple(
+                (coefficient, factors[:place] + factors[place + 1 :])
+                for coefficient, factors in self.terms
+                for place, factor in enumerate(factors)
+                if factor == variable
+            )
+        )
+
+    def at(self, point: Point) -> Floats:
+        """A coordinate is a number, chain × draw, or an array with further axes in front of those two."""
+        total: Floats = np.zeros((1, 1))
+        for term, factors in self.terms:
+            for factor in factors:
+                term = term * point[factor]
+            total = total + term
+        return total
+
+
+def _terms(system: Equations, values: Floats, node: Node, keep: str | None) -> Iterator[Monomial]:
+    equation = system[node]
+    if equation.intercept is not None:
+        yield values[..., equation.intercept], ()
+    for term in equation.terms:
+        *predictors, last = term.factors
+        if term.row is not None:
+            yield values[..., term.row], term.factors
+        elif last.name == keep:
+            yield np.ones(values.shape[:-1]), term.factors
+        else:
+            for coefficient, factors in _terms(system, values, last, keep):
+                yield coefficient, (*predictors, *factors)
