@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.arrays import Floats
 from semstan.data.clusters import between_only
-from semstan.data.collinearity import complete_rows, dependencies
+from semstan.data.collinearity import dependencies
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample
@@ -139,18 +138,23 @@ class _Part:
     def where(self) -> str:
         return _in_group(self.spec, self.group)
 
-    def _complete(self, names: list[str]) -> Sample:
-        """A sample in which these columns have the same rows."""
-        if self.sample.complete:
+    @cached_property
+    def _products(self) -> dict[str, tuple[str, ...]]:
+        return {row.rhs: row.factors for row in self.own_rows if len(row.factors) > 1}
+
+    def _complete(self, terms: list[str]) -> Sample:
+        """A sample in which these columns, or products of columns, have the same rows."""
+        counts = dict(zip(self.sample.names, self.sample.counts, strict=True))
+        if all(counts.get(term) == self.sample.n for term in terms):
             return self.sample
-        places = [self.spec.observed.index(name) for name in names]
-        if (self.sample.counts[places] == self.sample.n).all():
-            return self.sample
-        values: Floats = self.dataset.columns(names)[self.dataset.group == self.group]
+        values, rows = self.dataset.values, np.flatnonzero(self.dataset.group == self.group)
         if self.level == BETWEEN and self.dataset.cluster is not None:
-            clusters = np.unique(self.dataset.cluster[self.dataset.group == self.group])
-            values = self.dataset.cluster_means[np.ix_(clusters, places)]
-        return complete_rows(names, values)
+            values, rows = self.dataset.cluster_means, np.unique(self.dataset.cluster[rows])
+        factors = [list(map(self.spec.observed.index, self._products.get(term, (term,)))) for term in terms]
+        needed = sorted({place for places in factors for place in places})
+        rows = rows[~np.isnan(values)[:, needed].any(axis=1)[rows]]
+        columns = [values.T[places].take(rows, axis=1).prod(axis=0) for places in factors]
+        return Sample.of(terms, np.array(columns).T)
 
     def check_variances(self) -> None:
         if not self.spec.groups:
@@ -168,7 +172,7 @@ class _Part:
     def check_predictors(self) -> None:
         predictors = defaultdict(list)
         for row in self.own_rows:
-            if row.op == "~" and row.rhs in self.names and row.rhs not in self.spec.families:
+            if row.op == "~" and all(name in self.names and name not in self.spec.families for name in row.predictors):
                 predictors[row.lhs].append(row.rhs)
         for names, outcome in {tuple(names): outcome for outcome, names in predictors.items()}.items():
             if len(names) >= self.sample.n:
@@ -176,7 +180,7 @@ class _Part:
                 raise SemstanError(
                     f"{outcome} has {len(names)} predictors, but there are only {self.sample.n} {units}{self.where}."
                 )
-            if len(names) > 1 and not (self.sample.complete and self.sample.is_regular):
+            if self._products.keys() & names or not (self.sample.complete and self.sample.is_regular):
                 self._require_independent(list(names), set(names), f"the predictors of {outcome}")
 
     def check_outcomes(self) -> None:
@@ -187,12 +191,19 @@ class _Part:
         outcomes = [name for name in level.outcomes if name in seen and name not in self.spec.families]
         covariates = [name for name in level.covariates if name in seen]
         self._require_independent(covariates + outcomes, set(outcomes), "the model")
+        # Few rows may have all the variables, but a copy of one column shows in the rows that have just the two.
+        for first, second in np.argwhere(np.triu(np.abs(self.sample.raw_correlation) > 0.95, 1)):
+            pair = [self.sample.names[first], self.sample.names[second]]
+            if set(pair) <= {*outcomes, *covariates} and not self.sample.complete:
+                self._require_independent(pair, set(pair) if set(pair) & set(outcomes) else set(), "the model")
 
     def _require_independent(self, names: list[str], suspects: set[str], what: str) -> None:
-        if not suspects:
+        if not suspects or (len(names) == 1 and names[0] not in self._products):
             return
         sample = self._complete(names)
         for name, others in dependencies(sample, names).items():
+            if name in self._products and not others and sample.n > SPARE_ROWS:
+                raise SemstanError(f"The product {name} is the same in every row{self.where}. Take it out of {what}.")
             # With few rows any column follows from enough others, which says nothing about the columns.
             if name in suspects and others and sample.n > len(others) + SPARE_ROWS and self._holds([*others, name]):
                 raise SemstanError(

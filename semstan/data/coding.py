@@ -1,6 +1,6 @@
 """The model's variables as columns of numbers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -35,14 +35,15 @@ def dummy_levels(source: Source, spec: Spec) -> Levels:
     return found
 
 
-def dummy_origins(spec: Spec, levels: Levels) -> dict[str, tuple[str, int]]:
-    """For each dummy, its column and the place of its level."""
-    origins = {}
+def dummy_origins(spec: Spec, levels: Levels, columns: Collection[str] = ()) -> dict[str, tuple[str, int]]:
+    """For each dummy, its column and the place of its level. None of the data's own `columns` is a dummy."""
+    origins: dict[str, tuple[str, int]] = {}
+    derived = [name for name in spec.observed if name not in columns]
     for column, known in levels.items():
         for place, level in enumerate(known[1:], 1):
             plain = f"{column}_{level}"
             # A dummy that would have had a column's name got underscores at its end.
-            names = [name for name in spec.observed if name.startswith(plain) and not name[len(plain) :].strip("_")]
+            names = [name for name in derived if name.startswith(plain) and not name[len(plain) :].strip("_")]
             origins |= dict.fromkeys(sorted(names, key=len)[-1:], (column, place))
     return origins
 
@@ -50,7 +51,7 @@ def dummy_origins(spec: Spec, levels: Levels) -> dict[str, tuple[str, int]]:
 def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str] = frozenset()) -> Floats:
     """A column for each observed variable. Those `lacking` from the data are all missing."""
     values = np.empty((len(source.index), len(spec.observed)), order="F")
-    origins = dummy_origins(spec, levels)
+    origins = dummy_origins(spec, levels, source.columns)
     places = {column: known_places(source.column(column), known)[source.rows] for column, known in levels.items()}
     for target, name in zip(values.T, spec.observed, strict=True):
         if name in lacking:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from semstan.arrays import Floats
 from semstan.data.sample import SMALLEST_EIGENVALUE, Sample
 
 
@@ -28,7 +27,3 @@ def dependencies(sample: Sample, names: Sequence[str]) -> dict[str, list[str]]:
             free.append(index)
             left -= np.outer(left[index], left[index]) / left[index, index]
     return found
-
-
-def complete_rows(names: Sequence[str], values: Floats) -> Sample:
-    return Sample.of(names, values[~np.isnan(values).any(axis=1)])

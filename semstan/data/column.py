@@ -1,5 +1,6 @@
 """One column of the user's data, read as numbers or as categories."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,13 +14,14 @@ from semstan.data.numerals import NO_NUMBER, looks_numeric, read_numerals
 from semstan.errors import SemstanError
 
 MOST_CATEGORIES = 30
+MOST_FRACTIONS = 12  # categories, if they are not whole numbers
 MOST_DUMMIES = 200
 
 
 def as_text(value: Any) -> str:
-    """A value as a name. One missing value turns a column of whole numbers into floats, which should not show."""
+    """A value as a name, without the differences that nobody sees or means, such as that of 1.0 from 1."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value)) if whole else str(value).strip()
+    return str(int(value)) if whole else " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,12 @@ class Column:
     @cached_property
     def _distinct(self) -> tuple[Ints, list[str]]:
         """The distinct values as text, by first appearance, and each row's place among them (-1 if missing)."""
-        codes, values = pd.factorize(self.series)
+        try:
+            codes, values = pd.factorize(self.series)
+        except TypeError:
+            raise SemstanError(f"{self.name} holds lists or the like, where each row needs a single value.") from None
+        if self.series.dtype.kind in "iu":
+            return codes, list(map(str, values.tolist()))
         return _merged(codes, [as_text(value) for value in values])
 
     @cached_property
@@ -57,7 +64,7 @@ class Column:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        labels = {as_text(code): label.strip() for code, label in self.codebook.labels.get(self.name, {}).items()}
+        labels = {as_text(code): as_text(label) for code, label in self.codebook.labels.get(self.name, {}).items()}
         # Codes that share a label are still different values.
         return labels if len(set(labels.values())) == len(labels) and all(labels.values()) else {}
 
@@ -66,6 +73,10 @@ class Column:
         if not isinstance(self.series.dtype, pd.CategoricalDtype):
             return None
         return list(dict.fromkeys(as_text(category) for category in self.series.dtype.categories))
+
+    @property
+    def _declares_numbers(self) -> bool:
+        return self._declared is not None and self.series.cat.categories.dtype.kind in "fiub"
 
     @cached_property
     def _is_boolean(self) -> bool:
@@ -91,13 +102,15 @@ class Column:
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         numeric = np.array([looks_numeric(text) for text in texts], dtype=bool)
         given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
-        return bool(2 * counts[numeric].sum() < counts[given].sum())
+        return bool(2 * counts[numeric].sum() < counts[given].sum() and 2 * numeric.sum() < given.sum())
 
     @cached_property
     def numbers(self) -> Floats:
         kind = self.series.dtype.kind
         if kind in "fiub":
             return self.series.to_numpy(dtype=float, na_value=np.nan)
+        if self._declares_numbers:
+            return np.append(self.series.cat.categories.to_numpy(dtype=float), np.nan)[self.series.cat.codes]
         if kind != "O":
             what = "dates or times" if kind in "Mm" else f"values of type {self.series.dtype}"
             raise SemstanError(f"{self.name} holds {what}. Turn them into plain numbers, such as years since a start.")
@@ -141,9 +154,9 @@ class Column:
     def categories(self) -> tuple[str | float, ...]:
         """The categories that occur in an ordinal item, lowest first."""
         if self._declared is not None and self.is_ordered:
-            occurring = [text for text in self._declared if text in set(self._distinct[1])]
-            numeric = self.series.cat.categories.dtype.kind in "fiub"
-            return tuple(float(self.numbers[np.argmax(self.places((t,)) == 0)]) if numeric else t for t in occurring)
+            if self._declares_numbers:
+                return tuple(map(float, self.series.cat.remove_unused_categories().cat.categories))
+            return tuple(text for text in self._declared if text in self._distinct[1])
         if self._is_words:
             raise SemstanError(
                 f"{self.name} holds text with no declared order ({self._found(0)}), so it can't be an ordinal item. "
@@ -151,10 +164,10 @@ class Column:
             )
         values = np.sort(pd.unique(self.numbers))
         values = values[~np.isnan(values)]
-        if len(values) > MOST_CATEGORIES:
+        if len(values) > (MOST_CATEGORIES if (values == values.round()).all() else MOST_FRACTIONS):
             raise SemstanError(
-                f"{self.name} has {len(values)} different values, too many for an ordinal item (at most "
-                f"{MOST_CATEGORIES}). If it is continuous, leave it out of ordered=."
+                f"{self.name} has {len(values)} different values, so it looks continuous. Leave it out of ordered=, "
+                "or make it an ordered pandas Categorical if these really are categories."
             )
         return tuple(values.tolist())
 
@@ -167,7 +180,7 @@ class Column:
     def levels(self) -> tuple[str, ...] | None:
         """The levels of a categorical covariate, the reference first; None for a numeric one."""
         if self._declared is not None:
-            if self.is_ordered and self.series.cat.categories.dtype.kind in "fiub":
+            if self.is_ordered and self._declares_numbers:
                 return None
             order = self._declared
         elif self._labels and self.name not in self.codebook.scales and set(self._distinct[1]) <= set(self._labels):

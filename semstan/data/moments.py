@@ -1,6 +1,6 @@
 """A published covariance matrix as data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,24 @@ class Moments:
         return pd.DataFrame(rows if self.mean is None else rows + self.mean, columns=list(self.names))
 
 
+def needs_rows(what: str) -> SemstanError:
+    return SemstanError(f"Means and covariances are not enough for {what}. Pass the rows of data instead.")
+
+
+def moments_notes(moments: Sequence[Moments]) -> Iterator[str]:
+    if any(each.mean is None for each in moments):
+        yield "No means were given, so they are taken as 0 and the intercepts say nothing."
+    if any((each.cov.diagonal() == 1).all() for each in moments):
+        yield "The matrix looks like correlations, but is treated as covariances: read the standardized estimates."
+
+
 def check_moments_suffice(moments: Sequence[Moments], spec: Spec, group: str | None) -> None:
     """Refuse a model whose likelihood depends on more of the data than was given."""
     needs = [f"the product {row.rhs}" for row in spec.rows if len(row.predictors) > 1]
     needs += [f"the {family} outcome {name}" for name, family in spec.families.items()]
     needs += ["a two-level model"] * spec.two_level + [f"grouping by {group}"] * (group in moments[0].names)
     if needs:
-        raise SemstanError(f"Means and covariances are not enough for {needs[0]}. Pass the rows of data instead.")
+        raise needs_rows(needs[0])
     intercepts = {row.parameter for row in spec.rows if row.op == "~1" and row.free}
     intercepts -= {constraint.parameter for constraint in spec.constraints}
     known = [each.mean is not None for each in moments]

@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 
-NO_NUMBER = frozenset({"", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
+NO_NUMBER = frozenset({"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 
 _SPACES = " \u00a0\u202f'’"
 _LOOKS_NUMERIC = re.compile(rf"[\s$€£(<>+\-−]*[\d.,{_SPACES}]*\d\.?(?:[eE][+-]?\d+)?[\s%€)]*")

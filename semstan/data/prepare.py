@@ -9,10 +9,10 @@ import pandas as pd
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
 from semstan.data.clusters import cluster_codes, cluster_ids, spread
-from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, known_places
+from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
 from semstan.data.covariates import covariate_notes
 from semstan.data.dataset import Dataset
-from semstan.data.moments import check_moments_suffice
+from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.source import Source, load
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
@@ -24,10 +24,11 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
     if source.from_moments:
         check_moments_suffice(source.moments, spec, options.group)
     levels = dummy_levels(source, spec)
+    for name in {*spec.observed, *levels}.intersection(source.columns):
+        source.require_same_holes(name)
     rows = _Rows.read(source, spec, options, levels)
     rows.notes += coding_notes(source, spec, levels)
-    if source.from_moments and source.moments[0].mean is None:
-        rows.notes.append("No means were given, so they are taken as 0 and the intercepts say nothing.")
+    rows.notes += moments_notes(source.moments)
     missing = np.isnan(rows.values)
     if missing.any():
         rows.require_values(missing)
@@ -51,8 +52,7 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
     if others or source.from_moments:
         raise SemstanError("New data must be one table of rows, not imputed frames or Moments.")
     outcomes = frozenset(name for level in spec.levels for name in level.outcomes)
-    dummies = {name for name in spec.observed if name.startswith(tuple(f"{column}_" for column in fitted.levels))}
-    lacking = outcomes - set(source.columns) - dummies
+    lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.levels, source.columns))
     rows = _Rows.read(source, spec, options, fitted.levels, lacking)
     for name, column in zip(spec.observed, rows.values.T, strict=True):
         if name not in outcomes:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
-from semstan.data.moments import Moments
+from semstan.data.moments import Moments, needs_rows
 from semstan.errors import SemstanError, did_you_mean
 
 
@@ -56,6 +56,16 @@ class Source:
         name = f"data row {row + 1}" if self.codebook.is_file else f"row {self.index[row]}"
         return name + (f" of frame {part + 1}" if len(self.stacked) > len(self.index) else "")
 
+    def require_same_holes(self, name: str) -> None:
+        """Imputed frames share one model, and so one model for whatever was left missing."""
+        if self.part:
+            missing = self.column(name).series.isna().to_numpy()
+            for row in np.flatnonzero(missing[self.rows] != missing[: len(self.index)])[:1]:
+                raise SemstanError(
+                    f"{name} is missing in {self._row_name(int(row) + self.rows.start * int(not missing[row]))}, but "
+                    "not in every frame. If the data before imputation are in the list, leave them out."
+                )
+
     def groups(self, column: str) -> tuple[str, ...]:
         return tuple(self.column(column).named[1])
 
@@ -63,6 +73,8 @@ class Source:
         return self.column(column).is_ordered
 
     def categories(self, column: str) -> tuple[str | float, ...]:
+        if self.from_moments:
+            raise needs_rows(f"the ordinal outcome {column}")
         return self.column(column).categories
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
@@ -95,19 +107,21 @@ def load(data: Any, group: str | None = None) -> tuple[Source, ...]:
         return (Source(rows, rows.index, moments=(data,)),)
     if isinstance(data, Mapping) and any(isinstance(value, Moments) for value in data.values()):
         return (_grouped_moments(data, group),)
-    is_list = isinstance(data, list | tuple) and any(isinstance(item, pd.DataFrame | Moments) for item in data)
-    is_list = is_list or (isinstance(data, list | tuple) and bool(data) and all(map(_is_path, data)))
+    is_list = isinstance(data, list | tuple) and any(map(_is_table, data))
     frames, codebooks = zip(*map(_table, data if is_list else [data]), strict=True)
     first = Source(_stacked(frames), frames[0].index, codebook=codebooks[0])
     return tuple(replace(first, part=part) for part in range(len(frames)))
 
 
-def _is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
+def _is_table(item: Any) -> bool:
+    """As opposed to one row of a table."""
+    if isinstance(item, Mapping):
+        return all(isinstance(column, list | np.ndarray | pd.Series) for column in item.values())
+    return isinstance(item, str | os.PathLike | Moments) or len(getattr(item, "shape", ())) == 2
 
 
 def _table(data: Any) -> tuple[pd.DataFrame, Codebook]:
-    if _is_path(data):
+    if isinstance(data, str | os.PathLike):
         from semstan.data.files.tables import read_table
 
         frame, codebook = read_table(data)
@@ -115,7 +129,8 @@ def _table(data: Any) -> tuple[pd.DataFrame, Codebook]:
         frame, codebook = _frame(data), Codebook()
     if frame.empty:
         raise SemstanError(f"The data have no {'rows' if len(frame.columns) else 'columns'}.")
-    return frame.set_axis([as_text(name) for name in frame.columns], axis="columns"), codebook
+    names = [name if isinstance(name, str) else as_text(name) for name in frame.columns]
+    return frame.set_axis(names, axis="columns"), codebook
 
 
 def _frame(data: Any) -> pd.DataFrame:
@@ -150,10 +165,8 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if len(frames) == 1:
         return first
     stacked = pd.concat(frames, ignore_index=True)
-    for name, before in first.dtypes.items():
-        if isinstance(before, pd.CategoricalDtype) and not isinstance(stacked.dtypes[name], pd.CategoricalDtype):
-            if not first.columns.is_unique:
-                continue
+    for name, before, after in zip(first.columns, first.dtypes, stacked.dtypes, strict=True):
+        if isinstance(before, pd.CategoricalDtype) and before != after:
             raise SemstanError(f"The imputed frames declare different categories for {name}. Give them the same.")
     return stacked
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from semstan.data.column import Codebook
+from semstan.data.column import Codebook, as_text
 from semstan.data.files.layout import HEAD, MISSING, cases, header_row, skipped
 from semstan.data.files.text import read_text
 from semstan.data.numerals import read_numerals
@@ -31,7 +31,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Codebook]:
 
     ends, head = zip(*islice(_records(path, lines, separator), HEAD), strict=True)
     first = header_row(head)
-    names = head[first]
+    names = list(map(as_text, head[first]))
     _require_even(path, lines, separator, ends[first], len(names))
     decimal = _decimal_mark(head[first + 1 :])
     frame = pd.read_csv(

@@ -36,7 +36,7 @@ def _workbook(path: Path) -> Table:
 
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = ((name, book.get_sheet_by_name(name).to_python()) for name in names)
+        sheets = ((name, book.get_sheet_by_name(name, load_merged_cells=False).to_python()) for name in names)
         name, rows = next(((name, rows) for name, rows in sheets if sum(map(holds_numbers, rows[:200])) > 2), ("", []))
     if not rows:
         raise SemstanError(f"No sheet of {path} has a table with rows of numbers.")
