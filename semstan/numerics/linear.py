@@ -1,11 +1,12 @@
 """The linear part of one level as matrices, for any number of draws at once."""
 
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.ir.equations import Equations
 from semstan.ir.table import WITHIN, Node
 
@@ -26,29 +27,61 @@ class LinearSystem:
     residual_cov: Floats
 
     @cached_property
+    def place(self) -> dict[Node, int]:
+        return {node: index for index, node in enumerate(self.nodes)}
+
+    @cached_property
+    def _reach(self) -> tuple[Ints, Floats]:
+        """The variables that predict any, and their total effects on the others. In a long test they are few."""
+        causes = np.flatnonzero(self.paths.any(axis=tuple(range(self.paths.ndim - 1))))
+        direct = self.paths[..., causes]
+        return causes, direct @ np.linalg.inv(np.eye(len(causes)) - direct[..., causes, :])
+
+    def spread(self, added: Floats) -> Floats:
+        """What adding each column to the equations does to the variables."""
+        causes, reach = self._reach
+        return added + reach @ added[..., causes, :]
+
+    @cached_property
     def total_effects(self) -> Floats:
         """What a unit added to one equation (column) does to each variable (row)."""
-        return np.linalg.inv(np.eye(len(self.nodes)) - self.paths)
+        return self.spread(np.eye(len(self.nodes)))
 
     @cached_property
     def cov(self) -> Floats:
         """The variables' covariance given the inputs."""
-        return self.total_effects @ self.residual_cov @ self.total_effects.mT
+        return self.spread(self.spread(self.residual_cov).mT)
+
+    def cov_with(self, places: Sequence[int]) -> Floats:
+        """Some columns of `cov`."""
+        causes, reach = self._reach
+        places = list(places)
+        return self.spread(self.residual_cov[..., places] + self.residual_cov[..., causes] @ reach[..., places, :].mT)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The diagonal of `cov`."""
+        causes, reach = self._reach
+        shared = self.residual_cov[..., causes]
+        return diagonal(self.residual_cov) + (reach * (shared + self.spread(shared))).sum(axis=-1)
 
 
-def linear_system(system: Equations, values: Floats, level: int = WITHIN) -> LinearSystem:
+def linear_system(system: Equations, values: Floats, level: int = WITHIN, given: Collection[Node] = ()) -> LinearSystem:
+    """The variables in `given` are inputs where they predict, as is an outcome that predicts by its observed value."""
     own = [equation for node, equation in system.items() if node.level == level]
     place = {equation.node: index for index, equation in enumerate(own)}
     terms = [(place[equation.node], term) for equation in own for term in equation.terms]
-    inputs = {tuple(sorted(t.factors)): None for _, t in terms if len(t.factors) > 1 or t.factors[0] not in place}
+    direct = {(node,) for node in place if node not in given}
+    inputs = {tuple(sorted(term.factors)): None for _, term in terms if term.factors not in direct}
     column = {(node,): index for node, index in place.items()} | {k: len(own) + i for i, k in enumerate(inputs)}
 
     draws = values.shape[:-1]
     intercept = np.zeros((*draws, len(own)))
-    coefficients = np.zeros((*draws, len(own), len(column)))
+    coefficients = np.zeros((*draws, len(own), len(own) + len(inputs)))
     residual_cov = np.zeros((*draws, len(own), len(own)))
     for index, term in terms:
-        coefficients[..., index, column[tuple(sorted(term.factors))]] += 1 if term.row is None else values[..., term.row]
+        weight = 1 if term.row is None else values[..., term.row]
+        coefficients[..., index, column[tuple(sorted(term.factors))]] += weight
     for index, equation in enumerate(own):
         if equation.intercept is not None:
             intercept[..., index] = values[..., equation.intercept]
@@ -58,3 +91,24 @@ def linear_system(system: Equations, values: Floats, level: int = WITHIN) -> Lin
             residual_cov[..., index, place[other]] = values[..., row]
     paths, slopes = np.split(coefficients, [len(own)], axis=-1)
     return LinearSystem(tuple(place), tuple(inputs), intercept, paths, slopes, residual_cov)
+
+
+def diagonal(matrices: Floats) -> Floats:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def root(cov: Floats) -> Floats:
+    """A matrix with `root @ root.mT == cov`, also where `cov` is singular."""
+    try:
+        return np.linalg.cholesky(cov)
+    except np.linalg.LinAlgError:
+        sd = np.sqrt(np.abs(diagonal(cov)))[..., None]
+        unit = np.where(sd > 0, sd, 1)
+        sizes, axes = np.linalg.eigh(cov / unit / unit.mT)
+        return sd * axes * np.sqrt(sizes.clip(0))[..., None, :]
+
+
+def chunks(count: int, numbers_each: float, numbers: int = 2**19) -> Iterator[slice]:
+    """Runs of draws (or units) that hold about this many numbers, so that memory never grows with the draws."""
+    step = max(int(numbers / max(numbers_each, 1)), 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,0 +1,135 @@
+"""The data in blocks that share one way of integrating: a group, or its rows that lack the same factors of products."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
+from semstan.data.patterns import pattern_codes, split_rows
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.conditioning import Conditioning, conditioning
+from semstan.numerics.holes import Holes
+from semstan.numerics.structure import Structure, structure
+
+
+@dataclass(eq=False)
+class Units:
+    """The rows or the clusters of a block. `places` are their numbers in the dataset.
+
+    `data` has each observed variable's column, and `known` the values by which those without holes predict. Clusters
+    have `members`, sorted by cluster, and `sizes`. Rows count `weights` times each.
+    """
+
+    model: Structure
+    level: int
+    plan: Conditioning
+    places: Ints
+    data: dict[Node, Floats]
+    known: dict[Node, Floats]
+    weights: Floats
+    members: "Units | None" = None
+    sizes: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+
+    def __post_init__(self) -> None:
+        own = [node for node in self.model.outcomes if node.level == self.level]
+        self.linked = [node for node in own if node in self.model.linked]
+        self.normal = [node for node in own if node not in self.model.families and not np.isnan(self.data[node]).all()]
+        self.holes = Holes(np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def levels(self) -> list["Units"]:
+        return [self] if self.members is None else [self, self.members]
+
+
+def blocks(spec: Spec, dataset: Dataset, condensed: bool = False) -> Iterator[Units]:
+    """The top-level units of each block. If `condensed`, weighted stand-ins replace the rows wherever that is exact."""
+    for group, rows in enumerate(split_rows(dataset.group)):
+        model = structure(spec, group)
+        covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
+        columns = {node: dataset.column(node.name) for node in (*covariates, *model.outcomes)}
+        if not len(rows):
+            continue
+        if spec.two_level and dataset.cluster is not None:
+            rows = rows[np.argsort(dataset.cluster[rows], kind="stable")]
+            yield _clusters(model, columns, rows, dataset.cluster[rows], condensed)
+            continue
+        for part in _by_missing_factors(model, columns, rows):
+            yield _rows(model, columns, part, np.zeros(len(part), dtype=np.intp), condensed)[0]
+
+
+def _by_missing_factors(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
+    factors = {node for product in model.products for node in product} | model.causes.intersection(model.linked)
+    factors.update(parent for node in model.linked for parent in model.system[node].parents)
+    flags = [np.isnan(columns[node][rows]) for node in model.outcomes if node in factors and _is_given(model, node)]
+    return [rows[part] for part in split_rows(pattern_codes(np.array(flags).T))] if flags else [rows]
+
+
+def _is_given(model: Structure, node: Node) -> bool:
+    """Whether a value in the data is the value by which the variable predicts."""
+    return node in model.linked or not (node in model.latent_responses or model.between_part(node))
+
+
+def _known(model: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
+    complete = (node for node, column in data.items() if _is_given(model, node) and not np.isnan(column).any())
+    return {node: model.predicting(node, data[node]) if node in model.linked else data[node] for node in complete}
+
+
+def _rows(
+    model: Structure, columns: dict[Node, Floats], rows: Ints, cluster: Ints, condensed: bool
+) -> tuple[Units, Ints]:
+    """The rows, and the cluster of each."""
+    data = {node: column[rows] for node, column in columns.items()}
+    plan, weights = conditioning(model, _known(model, data))[WITHIN], np.ones(len(rows))
+    if condensed and is_quadratic(model):
+        varying = [node for node in data if node.level == WITHIN]
+        kept, table, weights = _stand_ins(np.array([data[node] for node in varying]).T, cluster)
+        rows, cluster = rows[kept], cluster[kept]
+        data = {node: column[kept] for node, column in data.items()} | dict(zip(varying, table.T.copy(), strict=True))
+    return Units(model, WITHIN, plan, rows, data, _known(model, data), weights), cluster
+
+
+def _clusters(model: Structure, columns: dict[Node, Floats], rows: Ints, cluster: Ints, condensed: bool) -> Units:
+    members, cluster = _rows(model, columns, rows, cluster, condensed)
+    places, first, sizes = np.unique(cluster, return_index=True, return_counts=True)
+    data = {node: column[first] for node, column in members.data.items() if node.level == BETWEEN}
+    plan = conditioning(model, members.known)[BETWEEN]
+    return Units(model, BETWEEN, plan, places, data, _known(model, data), np.ones(len(places)), members, sizes)
+
+
+def is_quadratic(model: Structure) -> bool:
+    """Whether a row's log density, given its cluster's variables, is a quadratic in the row's data."""
+
+    def within(nodes: Sequence[Node]) -> int:
+        return sum(node.level == WITHIN for node in nodes)
+
+    return not within(list(model.families)) and all(within(factors) < 2 for factors in model.products)
+
+
+def _stand_ins(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
+    """For each cluster and pattern with p values, at most p + 1 points with the rows' count, means and cross-products.
+
+    Returns for each point a row of its cluster, its values, and its weight.
+    """
+    from scipy.linalg import helmert
+
+    codes = pattern_codes(np.isnan(table))
+    cells = np.unique(cluster * (codes.max() + 1) + codes, return_inverse=True)[1]
+    corners = {size: helmert(size + 1).T for size in set((~np.isnan(table)).sum(axis=1).tolist())}
+    found = []
+    for rows in split_rows(cells):
+        seen = ~np.isnan(table[rows[0]])
+        kept = rows[: seen.sum() + 1]
+        points = table[kept]
+        if len(kept) < len(rows):
+            values = table[rows][:, seen]
+            mean = values.mean(axis=0)
+            scatter = np.linalg.qr(values - mean, mode="r")
+            points[:, seen] = mean + np.sqrt(len(kept) / len(rows)) * corners[len(kept) - 1] @ scatter
+        found.append((kept, points, np.full(len(kept), len(rows) / len(kept))))
+    kept, points, weights = map(np.concatenate, zip(*found, strict=True))
+    return kept, points, weights

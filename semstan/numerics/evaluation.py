@@ -1,0 +1,184 @@
+"""An integrand at some points: the log density, first as a quadratic in the exact variables and then without them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.table import Node
+from semstan.numerics.integration import integrate
+from semstan.numerics.polynomials import Polynomial, product, times, total
+
+if TYPE_CHECKING:
+    from semstan.numerics.integrand import Integrand
+
+
+class Evaluation:
+    """`points` is dimensions × nodes × batch. The symbol of an exact variable stands for its standardized value.
+
+    `density` is what remains: numbers, or for rows a quadratic in their cluster's exact variables. `error` is that of
+    the rows' integrals. An asked variable is linear in the `features`: the unknown inputs, then the standardized
+    residuals of the spelled variables.
+    """
+
+    def __init__(self, integrand: "Integrand", points: Floats) -> None:
+        self.integrand, self.points = integrand, points
+        self.units, self.model = integrand.regression.units, integrand.regression.units.model
+        self.error: Floats | None = None
+        self.values: dict[Node, Any] = dict(integrand.outer)
+        self._parts: list[Any] = [integrand.terms["log_density"]]
+        # An input from the level above just moves the mean, so the coordinates move with it.
+        inputs = integrand.regression.inputs
+        self._moving = [k for k, factors in enumerate(inputs) if all(map(self._is_settled, factors))]
+        self._coordinates: list[Any] = []
+        for node in integrand.regression.spelled:
+            self._spell(node)
+        self._add_normal_parts()
+        self._parts.extend(self._links())
+        if self.units.members:
+            self._parts.append(self._rows())
+        self._steps: list[tuple[Node, Polynomial, Floats]] = []
+        self.density = self._integrated(Polynomial.of(total(self._parts)))
+
+    @property
+    def log_height(self) -> Floats:
+        return np.broadcast_to(self.density.constant, (self.points.shape[1], *self.integrand.shape))
+
+    def _is_settled(self, node: Node) -> bool:
+        return node.level > self.units.level or node in self.units.known
+
+    def value(self, node: Node, values: dict[Node, Any] | None = None) -> Any:
+        """The value by which a variable predicts."""
+        values = self.values if values is None else values
+        if node in self.units.known:
+            return self.units.known[node][self.integrand.unit]
+        if node not in values and node in self.units.plan.missing:
+            values[node] = self._filled_in(node)
+        if node not in values:
+            values[node] = self.model.predictor(node, self.integrand.row, lambda parent: self.value(parent, values))
+        return values[node]
+
+    def _input(self, k: int) -> Any:
+        return product(map(self.value, self.integrand.regression.inputs[k]))
+
+    def _spell(self, node: Node) -> None:
+        terms, j = self.integrand.terms, len(self._coordinates)
+        moves = [terms["shift"][j, k] * self._input(k) for k in self._moving]
+        earlier = [terms["root"][j, k] * coordinate for k, coordinate in enumerate(self._coordinates)]
+        centre, sd = total([terms["mean"][j], *moves, *earlier]), terms["root"][j, j]
+        coordinate = Polynomial.symbol(node) if node in self.units.plan.exact else self.points[j]
+        if node in self.model.latent_responses:
+            offset = total([centre, *map(self.value, self.model.between_part(node))])
+            low, high = ((end - offset) / sd for end in self._interval(node))
+            coordinate, log_mass = _truncated(self.points[j], low, high)
+            self._parts.append(log_mass + (coordinate**2 - self.points[j] ** 2) / 2)
+        self._coordinates.append(coordinate)
+        self.values[node] = centre + sd * coordinate
+
+    def _interval(self, node: Node) -> tuple[Floats, Floats]:
+        """Where a latent response lies: anywhere, if its item is missing."""
+        y = self.units.data[node][self.integrand.unit]
+        cuts = [self.integrand.row(index) for index in self.model.system[node].thresholds]
+        low, high = (np.select([y == k for k in range(first, first + len(cuts))], cuts, end) for first, end in _ENDS)
+        return low, high
+
+    def _add_normal_parts(self) -> None:
+        terms = self.integrand.terms
+        inputs = [self._input(k) for k in range(len(self.integrand.regression.inputs))]
+        for k, value in enumerate(inputs):
+            pulls = [
+                (-1 if other < k else -0.5) * terms["information"][k, other] * inputs[other] for other in range(k + 1)
+            ]
+            self._parts.append(value * total([terms["score"][k], *pulls]))
+        bending = [k for k in range(len(inputs)) if k not in self._moving]
+        self.features = list(inputs)
+        for j, coordinate in enumerate(self._coordinates):
+            residual = total([coordinate, *(-terms["whitened_shift"][j, k] * inputs[k] for k in bending)])
+            self._parts.append(Polynomial.of(residual).square(-terms["signs"][j] / 2))
+            self.features.append(residual)
+
+    def _response(self, node: Node) -> Any:
+        predictor = self.model.predictor(node, self.integrand.row, self.value)
+        whole = total([predictor, *map(self.value, self.model.between_part(node))])
+        return self.model.response(node, self.integrand.row, np.asarray(whole))
+
+    def _stretch(self, node: Node) -> Floats:
+        return self.points[len(self.units.plan.conditioned) + self.units.plan.missing.index(node)]
+
+    def _filled_in(self, node: Node) -> Floats:
+        """A missing heavy-tailed value. The sinh of its coordinate reaches far into the tails with few nodes."""
+        y, response = self.units.data[node][self.integrand.unit], self._response(node)
+        return np.where(np.isnan(y), response.predictor + response.scale * np.sinh(self._stretch(node)), y)
+
+    def _links(self) -> Iterator[Floats]:
+        found = 0.0
+        for node in self.units.linked:
+            y, response = self.units.data[node][self.integrand.unit], self._response(node)
+            family, holes = self.model.families[node], np.isnan(y)
+            if node in self.units.plan.missing:
+                stretch = self._stretch(node)
+                jacobian = np.log(np.sqrt(2 * np.pi) * response.scale * np.cosh(stretch))
+                yield family.log_density(self.value(node), response) + np.where(holes, jacobian, -(stretch**2) / 2)
+            elif holes.any():
+                found = found + np.where(holes, 0, family.log_density(np.where(holes, 1, y), response))
+            else:
+                found = found + family.log_density(y, response)
+        if self.units.linked:
+            yield np.asarray(found)
+
+    def handed_down(self, value: Callable[[Node], Any]) -> "Integrand":
+        """The clusters' rows, given the clusters' variables."""
+        between = {node: value(node) for node in self.model.handed_down if node not in self.units.known}
+        return self.integrand.members(between, self.points.shape[1])
+
+    def _rows(self) -> Polynomial:
+        """The sum of the rows' log densities. It is formed in the variables themselves, of which a row meets few."""
+        exact = {node: self.values[node] for node in self.units.plan.exact}
+        values = {node: self.values[node] for node in self.units.plan.conditioned}
+        values |= {node: Polynomial.symbol(node) for node in exact}
+        rows = self.handed_down(lambda node: self.value(node, values))
+        weights = rows.regression.units.weights[rows.unit]
+        starts = np.flatnonzero(np.diff(self.integrand.owner, prepend=-1))
+        counts = np.add.reduceat(weights, starts)
+
+        def summed(array: Any) -> Floats:
+            return np.add.reduceat(array * weights, starts, axis=-1) if np.shape(array)[-1:] > (1,) else array * counts
+
+        if rows.dimensions:
+            log_integral, error = integrate(rows)
+            self.error = summed(error)
+            return Polynomial.of(summed(log_integral))
+        return rows(np.empty((0, 1))).density.mapped(summed).at(exact)
+
+    def _integrated(self, density: Polynomial) -> Polynomial:
+        for node in reversed(self.units.plan.exact):
+            density, mean, precision = density.complete_square(node)
+            density += np.log(np.abs(precision)) / -2
+            self._steps.append((node, mean, precision))
+        negative = (self.integrand.terms["signs"] < 0).sum(axis=0)
+        if negative.any():
+            # Negative variances leave a proper density only if as many precisions are negative too.
+            density += np.where(total(1 * (step[2] < 0) for step in self._steps) == negative, 0, np.nan)
+        return density
+
+    def posterior(self, noise: Callable[[Node], Any]) -> Mapping[Node, Any]:
+        """The exact variables' standardized values, given a standard normal number (or symbol) for each."""
+        solved: dict[Node, Any] = {}
+        for node, mean, precision in reversed(self._steps):
+            solved[node] = mean.at(solved) + times(noise(node), precision**-0.5)
+        return solved
+
+
+_ENDS = (2, -np.inf), (1, np.inf)  # the first category that has a lower (upper) threshold, and the end without one
+
+
+def _truncated(normal: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The same quantile of the standard normal between two bounds, and the log of the mass between them."""
+    from scipy.special import log_ndtr, ndtri_exp
+
+    side = np.where(low > -high, -1.0, 1.0)  # mirrored into the lower tail, which keeps its digits
+    lower, upper = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    normal = side * normal.clip(-30, 30)
+    quantile = np.logaddexp(lower + log_ndtr(-normal), upper + log_ndtr(normal))
+    return side * ndtri_exp(quantile), upper + np.log(-np.expm1(lower - upper))

@@ -1,0 +1,107 @@
+"""Posterior moments and draws of an integrand's features, in which every variable is linear."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.table import Node
+from semstan.numerics.evaluation import Evaluation
+from semstan.numerics.integrand import Integrand
+from semstan.numerics.integration import Piece, pieces
+from semstan.numerics.polynomials import Polynomial
+
+type MeanAndCov = tuple[Floats, Floats]  # the features' axes first
+
+PROPOSALS = 16
+
+
+def feature_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
+    """For the batch and, if any of their variables are asked for, for its clusters' rows (draws × rows)."""
+    regression, members = integrand.regression, integrand.regression.members
+    found = {regression.units.level: _empty(regression.n_features, integrand.shape)}
+    if members and members.asked:
+        found[members.units.level] = _empty(members.n_features, members.log_density.shape)
+    for piece in pieces(integrand):
+        evaluation = piece.evaluation
+        solved = evaluation.posterior(Polynomial.symbol)
+        at_nodes = _normal_moments(
+            [Polynomial.of(value).at(solved) for value in evaluation.features], piece.shares.shape
+        )
+        _store(found[regression.units.level], piece.index, _mixture(at_nodes, piece.shares))
+        if members and members.asked:
+            rows = evaluation.handed_down(partial(_value, evaluation, solved))
+            at_nodes = feature_moments(rows)[members.units.level]
+            shares = piece.shares[..., piece.integrand.owner]
+            _store(found[members.units.level], (rows.draw, rows.unit), _mixture(at_nodes, shares))
+    return found
+
+
+def _value(evaluation: Evaluation, solved: Any, node: Node) -> Any:
+    value = Polynomial.of(evaluation.value(node)).at(solved)
+    return value if any(value.terms) else value.constant
+
+
+def _empty(size: int, batch: tuple[int, ...]) -> MeanAndCov:
+    return np.zeros((size, *batch)), np.zeros((size, size, *batch))
+
+
+def _store(target: MeanAndCov, index: tuple, moments: MeanAndCov) -> None:
+    target[0][:, *index], target[1][:, :, *index] = moments
+
+
+def _normal_moments(features: list[Polynomial], batch: tuple[int, ...]) -> MeanAndCov:
+    """Of linear functions of independent standard normal symbols."""
+    mean, cov = _empty(len(features), batch)
+    for place, feature in enumerate(features):
+        mean[place] = feature.constant
+    for symbol in {monomial: None for feature in features for monomial in feature.terms if monomial}:
+        weights = [feature.terms.get(symbol, 0.0) for feature in features]
+        stacked = np.array(np.broadcast_arrays(np.zeros([1] * len(batch)), *weights)[1:])
+        cov += stacked[:, None] * stacked
+    return mean, cov
+
+
+def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
+    means, covs = at_nodes
+    if len(shares) == 1:
+        return means[:, 0], covs[:, :, 0]
+    mean = np.einsum("fq...,q...->f...", means, shares)
+    gaps = means - mean[:, None]
+    return mean, np.einsum("fgq...,q...->fg...", covs, shares) + np.einsum("fq...,gq...->fg...", gaps * shares, gaps)
+
+
+def feature_draws(integrand: Integrand, rng: np.random.Generator) -> dict[int, Floats]:
+    """One joint draw, for the batch and its clusters' rows."""
+    points = np.empty((integrand.dimensions, *integrand.shape))
+    for piece in pieces(integrand) if integrand.dimensions else ():
+        points[:, *piece.index] = _drawn_point(piece, rng)
+    evaluation = integrand(points[:, None])
+    solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
+    drawn = np.empty((len(evaluation.features), 1, *integrand.shape))
+    for place, feature in enumerate(evaluation.features):
+        drawn[place] = Polynomial.of(feature).at(solved).constant
+    found = {integrand.regression.units.level: drawn[:, 0]}
+    if integrand.regression.members and integrand.regression.members.asked:
+        rows = feature_draws(evaluation.handed_down(partial(_value, evaluation, solved)), rng)
+        found |= {level: features[:, 0] for level, features in rows.items()}
+    return found
+
+
+def _drawn_point(piece: Piece, rng: np.random.Generator) -> Floats:
+    """A node picked by its share has the posterior's moments; Metropolis steps from there take it off the lattice."""
+    dimensions, batch = piece.integrand.dimensions, piece.integrand.shape
+    chosen = (piece.shares.cumsum(axis=0)[:-1] < rng.random(batch)).sum(axis=0)
+    start = np.take_along_axis(
+        np.broadcast_to(piece.standard, (dimensions, *piece.shares.shape)), chosen[None, None], 1
+    )
+    spread = 1 + 0.4 / np.sqrt(dimensions)
+    standard = np.concatenate([start, spread * rng.standard_normal((dimensions, PROPOSALS, *batch))], axis=1)
+    points = piece.placement.points(standard)
+    log_weights = piece.integrand(points).log_height + (standard**2).sum(axis=0) / (2 * spread**2)
+    point, log_weight = points[:, 0], log_weights[0]
+    for step in range(1, PROPOSALS + 1):
+        moves = log_weights[step] + rng.exponential(size=batch) > log_weight
+        point, log_weight = np.where(moves, points[:, step], point), np.where(moves, log_weights[step], log_weight)
+    return point

@@ -1,0 +1,130 @@
+"""New data from a model, by running its equations forward."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
+from semstan.families import Ordinal, Probit
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.linear import linear_system, root
+from semstan.numerics.structure import Structure, lookup, structure, unit_rows
+
+
+@dataclass(frozen=True)
+class Generated:
+    """`nodes` are (..., rows) within and (..., clusters) between; `columns` are (..., rows), coded as in a `Dataset`.
+
+    The node of a probit outcome is its latent response, that of another non-normal outcome its linear predictor; both
+    without any between part. What a group's block leaves out is NaN in `columns`.
+    """
+
+    nodes: dict[Node, Floats]
+    columns: dict[str, Floats]
+
+
+def generate(
+    spec: Spec, values: Floats, design: Dataset, rng: np.random.Generator, given: Mapping[Node, Floats] | None = None
+) -> Generated:
+    """One draw of every modelled variable for each vector of `values`, at the design's covariates, groups and clusters.
+
+    The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
+    those of the others.
+    """
+    units = {level: unit_rows(design, level) for level in range(1, len(spec.levels) + 1)}
+    draws = values.shape[:-1]
+    nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure(spec).system}
+    columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
+    for group in range(spec.n_groups):
+        own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
+        run = _Run(structure(spec, group), values, own, design, rng)
+        for level, members in own.items():
+            for name in spec.level(level).covariates:
+                run.predicting[Node(name, level)] = design.column(name)[units[level][members]]
+        run.forward({node: value[..., own[node.level]] for node, value in (given or {}).items()})
+        for node, value in run.nodes.items():
+            nodes[node][..., own[node.level]] = value
+        for node, value in run.observed.items():
+            columns[node.name][..., own[WITHIN]] = run.on_rows(node, value)
+    return Generated(nodes, columns)
+
+
+def replicate(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Dataset:
+    """New outcomes from one vector of `values`, with the data's own covariates and holes."""
+    table = np.array(dataset.values, order="F")
+    for name, column in generate(spec, values, dataset, rng).columns.items():
+        table[:, dataset.names.index(name)] = np.where(np.isnan(dataset.column(name)), np.nan, column)
+    return replace(dataset, values=table)
+
+
+class _Run:
+    """One group's pass through the equations. `units` are its rows and clusters."""
+
+    def __init__(
+        self, model: Structure, values: Floats, units: dict[int, Ints], design: Dataset, rng: np.random.Generator
+    ) -> None:
+        self.model, self.values, self.rng = model, values, rng
+        self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
+        if BETWEEN in units and design.cluster is not None:
+            self.cluster = np.searchsorted(units[BETWEEN], design.cluster[units[WITHIN]])
+        self.nodes: dict[Node, Floats] = {}
+        self.predicting: dict[Node, Floats] = {}
+        self.observed: dict[Node, Floats] = {}
+
+    def on_rows(self, node: Node, value: Floats) -> Floats:
+        return value if node.level == WITHIN else value[..., self.cluster]
+
+    def forward(self, given: Mapping[Node, Floats]) -> None:
+        residuals = self._residuals()
+        outcomes = set(self.model.outcomes)
+        for loop in self.model.order:
+            found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
+            for node, value in zip(loop, found, strict=True):
+                self.nodes[node] = self.predicting[node] = np.broadcast_to(value, self.shapes[node.level])
+                if node in outcomes:
+                    self._observe(node)
+
+    def _residuals(self) -> dict[Node, Floats]:
+        found = {}
+        for block in self.model.residual_blocks:
+            equation, shape = self.model.system[block[0]], self.shapes[block[0].level]
+            if len(block) > 1:
+                cov = linear_system({node: self.model.system[node] for node in block}, self.values, block[0].level)
+                noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
+                found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
+            elif equation.variance is not None and self._has_normal_residual(block[0]):
+                found[block[0]] = np.sqrt(self.values[..., equation.variance, None]) * self.rng.standard_normal(shape)
+        return found
+
+    def _has_normal_residual(self, node: Node) -> bool:
+        return node not in self.model.families or isinstance(self.model.families[node], Probit)
+
+    def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:
+        level = loop[0].level
+
+        def value(node: Node) -> Floats | float:
+            if node in loop:
+                return 0.0
+            return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
+
+        found = [self.model.predictor(node, lookup(self.values), value) + residuals.get(node, 0.0) for node in loop]
+        if loop[0] not in self.model.system[loop[0]].parents and len(loop) == 1:
+            return found
+        linear = linear_system({node: self.model.system[node] for node in loop}, self.values, level)
+        added = np.stack([np.broadcast_to(part, self.shapes[level]) for part in found], axis=-2)
+        return list(np.moveaxis(linear.spread(added), -2, 0))
+
+    def _observe(self, node: Node) -> None:
+        whole = sum((self.on_rows(part, self.nodes[part]) for part in self.model.between_part(node)), self.nodes[node])
+        family = self.model.families.get(node)
+        if family is None:
+            self.observed[node] = whole
+            return
+        response = self.model.response(node, lookup(self.values), whole)
+        if isinstance(family, Probit):
+            self.observed[node] = Ordinal.category(whole, response.thresholds)
+        else:
+            self.observed[node] = family.draw(self.rng, response)
+            self.predicting[node] = self.model.predicting(node, self.observed[node])

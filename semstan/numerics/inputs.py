@@ -1,0 +1,208 @@
+"""The moments of a level's inputs: its covariates, products and random coefficients times their predictors.
+
+Each input is a function of the covariates and of the *normal parts* of its factors, which are what the residuals alone
+make of them. Where that function is a polynomial its moments are exact. Otherwise, when an outcome predicts by its
+category or count, they come from a fixed set of quasi-random points.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.families import Ordinal
+from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.numerics.linear import LinearSystem, root
+from semstan.numerics.polynomials import Monomial, Polynomial, product, total
+from semstan.numerics.structure import Structure, lookup
+
+POINTS = 2**11
+
+
+class Covariates:
+    """One group's covariates at one level, each unit counting once."""
+
+    def __init__(self, nodes: list[Node], table: Floats) -> None:
+        self.nodes = nodes
+        self.mean = table.mean(axis=0)
+        self.centred = table - self.mean
+        cov = self.centred.T @ self.centred / len(table)
+        self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
+        self._moments.update({(a, b): cov[i, j] for i, a in enumerate(nodes) for j, b in enumerate(nodes)})
+
+    def moment(self, monomial: Monomial) -> float:
+        if monomial not in self._moments:
+            self._moments[monomial] = product(self.centred[:, self.nodes.index(node)] for node in monomial).mean()
+        return self._moments[monomial]
+
+
+@dataclass
+class InputMoments:
+    """`cov` is averaged over clusters at the within level. `slopes` are the inputs' regressions on the normal parts."""
+
+    mean: Floats
+    cov: Floats
+    slopes: Floats
+
+
+class Inputs(ABC):
+    """`values` is draws × rows. `factors` lists each level's modelled variables that some input needs."""
+
+    def __init__(
+        self, model: Structure, values: Floats, linear: dict[int, LinearSystem], covariates: dict[int, Covariates]
+    ) -> None:
+        self.model, self.values, self.linear, self.covariates = model, values, linear, covariates
+        needed = {node for system in linear.values() for factors in system.inputs for node in factors}
+        needed.update([part for node in needed if node in model.linked for part in model.between_part(node)])
+        self.factors = {level: [node for node in system.nodes if node in needed] for level, system in linear.items()}
+        self.reach: dict[int, Floats] = {}  # each variable's covariance with the normal parts
+        self.normal_cov: dict[int, Floats] = {}
+        self._effects: dict[int, Floats] = {}
+        for level, system in linear.items():
+            places = [system.place[node] for node in self.factors[level]]
+            self.reach[level] = system.cov_with(places)
+            self.normal_cov[level] = self.reach[level][:, places]
+            self._effects[level] = system.spread(np.concatenate([system.intercept[..., None], system.slopes], axis=-1))
+        self._found: dict[Node, Any] = {}
+
+    def input(self, factors: tuple[Node, ...]) -> Any:
+        return product(map(self._predicting, factors))
+
+    def _predicting(self, node: Node) -> Any:
+        if node not in self._found:
+            self._found[node] = self._modelled(node) if node in self.model.system else self._covariate(node)
+        return self._found[node]
+
+    def _modelled(self, node: Node) -> Any:
+        system, behind = self.linear[node.level], self.model.inputs_behind(node)
+        effects = self._effects[node.level][:, system.place[node], :, None, None]
+        terms = [effects[:, k] * self.input(factors) for k, factors in enumerate(system.inputs, 1) if factors in behind]
+        value = total([self._normal(node), effects[:, 0], *terms])
+        if node not in self.model.linked:
+            return value
+        value = total([value, *map(self._predicting, self.model.between_part(node))])
+        return self._discrete(node, value) if self.model.families[node].discrete else value
+
+    @abstractmethod
+    def _covariate(self, node: Node) -> Any: ...
+
+    @abstractmethod
+    def _normal(self, node: Node) -> Any: ...
+
+    @abstractmethod
+    def _discrete(self, node: Node, predictor: Any) -> Any: ...
+
+    @abstractmethod
+    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments: ...
+
+
+class ExactInputs(Inputs):
+    """Polynomials in the centred covariates and the normal parts. A discrete value stands at 0."""
+
+    def _covariate(self, node: Node) -> Polynomial:
+        covariates = self.covariates[node.level]
+        return Polynomial.symbol(node) + covariates.mean[covariates.nodes.index(node)]
+
+    def _normal(self, node: Node) -> Polynomial:
+        return Polynomial.symbol(node)
+
+    def _discrete(self, node: Node, predictor: Any) -> Polynomial:
+        return Polynomial()
+
+    def _normal_moment(self, level: int, nodes: Monomial) -> Any:
+        """Isserlis' theorem, for an even number of normal parts."""
+        if not nodes:
+            return 1.0
+        row = self.normal_cov[level][:, self.factors[level].index(nodes[0]), :, None, None]
+        return total(
+            row[:, self.factors[level].index(nodes[k])] * self._normal_moment(level, nodes[1:k] + nodes[k + 1 :])
+            for k in range(1, len(nodes))
+        )
+
+    def _average(self, polynomial: Polynomial, level: int) -> Polynomial:
+        """The expectation over one level's symbols."""
+        terms = []
+        for monomial, coefficient in polynomial.terms.items():
+            normal = tuple(node for node in monomial if node.level == level and node in self.model.system)
+            observed = tuple(node for node in monomial if node.level == level and node not in self.model.system)
+            if len(normal) % 2 == 0:
+                moment = self._normal_moment(level, normal) * self.covariates[level].moment(observed)
+                terms.append((tuple(node for node in monomial if node.level != level), coefficient * moment))
+        return Polynomial(terms)
+
+    def _expect(self, polynomial: Polynomial) -> Floats:
+        for level in self.linear:
+            polynomial = self._average(polynomial, level)
+        return np.reshape(polynomial.constant, -1)
+
+    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
+        draws, size = len(self.values), len(inputs)
+        found = InputMoments(*(np.zeros((draws, size, *end)) for end in ((), (size,), (len(self.factors[level]),))))
+        centred = [value + -1 * self._average(value, level) for value in map(self.input, inputs)]
+        for k, factors in enumerate(inputs):
+            found.mean[:, k] = self._expect(self.input(factors))
+            for other in range(k + 1):
+                found.cov[:, k, other] = found.cov[:, other, k] = self._expect(centred[k] * centred[other])
+            # By Stein's lemma the regression on normal variables is the expected gradient.
+            for place, node in enumerate(self.factors[level]):
+                found.slopes[:, k, place] = self._expect(centred[k].derivative(node))
+        return found
+
+
+class SimulatedInputs(Inputs):
+    """Arrays of draws × copies × points. A two-level model has two copies: two members of each cluster."""
+
+    @cached_property
+    def _uniform(self) -> dict[tuple[int, Node | str], Floats]:
+        """A coordinate for each normal part, each discrete outcome's noise and each level's choice of a unit."""
+        from scipy.stats import qmc
+
+        copies = {WITHIN: len(self.linear), BETWEEN: 1}
+        keys: list[tuple[int, Node | str]] = [(level, "unit") for level in self.linear]
+        for level, nodes in self.factors.items():
+            keys += [(level, node) for node in nodes] + [(level, f"~{n.name}") for n in nodes if n in self.model.linked]
+        points = iter(qmc.Sobol(sum(copies[level] for level, _ in keys), seed=0).random(POINTS).T + 2.0**-32)
+        return {key: np.array([next(points) for _ in range(copies[key[0]])]) for key in keys}
+
+    def _standard(self, level: int, key: Node | str) -> Floats:
+        from scipy.special import ndtri
+
+        points = ndtri(self._uniform[level, key])
+        return (points - points.mean()) / points.std()
+
+    def _covariate(self, node: Node) -> Floats:
+        covariates = self.covariates[node.level]
+        # In sorted order, evenly spread points take each stretch of the covariates' values in its true proportion.
+        order = np.lexsort(covariates.centred.T[np.argsort(-np.array([len(set(x)) for x in covariates.centred.T]))])
+        chosen = order[(self._uniform[node.level, "unit"] * len(order)).astype(np.intp)]
+        place = covariates.nodes.index(node)
+        return covariates.mean[place] + covariates.centred[chosen, place]
+
+    def _noise(self, level: int) -> Floats:
+        return np.array([self._standard(level, node) for node in self.factors[level]])
+
+    def _normal(self, node: Node) -> Floats:
+        weights = root(self.normal_cov[node.level])[:, self.factors[node.level].index(node)]
+        return np.tensordot(weights, self._noise(node.level), 1)
+
+    def _discrete(self, node: Node, predictor: Floats) -> Floats:
+        family, key = self.model.families[node], f"~{node.name}"
+        response = self.model.response(node, lookup(self.values[:, None]), predictor)
+        if isinstance(family, Ordinal):
+            below = family.log_cdf((response.thresholds - predictor[..., None]) / response.scale[..., None])
+            return self.model.predicting(node, Ordinal.category(np.log(self._uniform[node.level, key]), below))
+        # A count keeps its mean and variance given the predictor, which are all that a linear effect of it needs.
+        spread = np.sqrt(np.expm1(family.noise_variance(response)))
+        return np.exp(predictor) * (1 + spread * self._standard(node.level, key))
+
+    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
+        paired = level == WITHIN and len(self.linear) == 2
+        draws, shape = len(self.values), (len(self.values), 1 + paired, POINTS)
+        values = np.stack([np.broadcast_to(self.input(factors), shape) for factors in inputs], axis=1)
+        centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(draws, len(inputs), -1)
+        shared = centred @ self._noise(level).reshape(-1, centred.shape[-1]).T / POINTS
+        slopes = shared @ np.linalg.pinv(root(self.normal_cov[level]))
+        return InputMoments(values.mean(axis=(-2, -1)), centred @ centred.mT / POINTS, slopes)

@@ -1,0 +1,130 @@
+"""A unit's joint density of its data and its conditioned variables, with everything else integrated out.
+
+The coordinates are standardized by what the normal outcomes say (see `regression`), so that a model with no products
+or links has a standard normal integrand. A cluster's integrand holds the integrals of its rows.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.ir.table import Node
+from semstan.numerics.blocks import Units
+from semstan.numerics.evaluation import Evaluation
+from semstan.numerics.integration import NODES_AT_ONCE, Integrator
+from semstan.numerics.polynomials import Polynomial
+from semstan.numerics.regression import Regression, numbers_per_draw
+
+
+@dataclass(frozen=True, eq=False)
+class Integrand:
+    """A batch of (draw, unit) pairs: a full table, or a list. The unit varies along the last axis.
+
+    Rows have their clusters' variables in `outer`, as numbers (which may add axes in front) or as polynomials.
+    """
+
+    regression: Regression
+    integrator: Integrator
+    draw: Ints
+    unit: Ints
+    shape: tuple[int, ...]
+    outer: Mapping[Node, Any] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, regression: Regression, integrator: Integrator) -> "Integrand":
+        draws, units = len(regression.values), len(regression.units)
+        return cls(regression, integrator, np.arange(draws)[:, None], np.arange(units), (draws, units))
+
+    def take(self, index: tuple) -> "Integrand":
+        def pick(array: Any) -> Any:
+            return np.broadcast_to(array, self.shape)[index]
+
+        outer = {node: _mapped(value, pick) for node, value in self.outer.items()}
+        return replace(self, draw=pick(self.draw), unit=pick(self.unit), shape=index[-1].shape, outer=outer)
+
+    @property
+    def dimensions(self) -> int:
+        return self.regression.units.plan.dimensions
+
+    @property
+    def may_have_modes(self) -> bool:
+        """Without products or heavy tails the integrand is log-concave."""
+        model = self.regression.units.model
+        return bool(model.products) or not all(family.discrete for family in model.families.values())
+
+    @cached_property
+    def cost(self) -> float:
+        """How many numbers an array holds for one node of one unit."""
+        sizes = self.regression.units.sizes
+        return float(sizes[self.unit].mean()) if len(sizes) else 1.0
+
+    def by_unit(self, array: Floats) -> Floats:
+        """From an array that ends in draws × units."""
+        if self.draw.ndim == 2:
+            return array
+        return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1]).take(
+            self.draw * array.shape[-1] + self.unit, axis=-1
+        )
+
+    def by_pattern(self, array: Floats) -> Floats:
+        """From an array that ends in draws × patterns."""
+        pattern = self.regression.units.holes.pattern[self.unit] if array.shape[-1] > 1 else [0]
+        if self.draw.ndim == 2:
+            return array[..., pattern]
+        return array[..., self.draw if array.shape[-2] > 1 else [0], pattern]
+
+    def row(self, index: int) -> Floats:
+        values = self.regression.values[:, index]
+        return values if len(values) == 1 else values[self.draw]
+
+    @cached_property
+    def terms(self) -> dict[str, Floats]:
+        by_unit, by_pattern = (
+            ("log_density", "mean", "score"),
+            ("information", "shift", "whitened_shift", "root", "signs"),
+        )
+        found = {name: self.by_unit(getattr(self.regression, name)) for name in by_unit}
+        return found | {name: self.by_pattern(getattr(self.regression, name)) for name in by_pattern}
+
+    @cached_property
+    def owner(self) -> Ints:
+        """For each row of the batch's clusters, the place of its cluster in the batch."""
+        return np.repeat(np.arange(len(self.unit)), self.regression.units.sizes[self.unit])
+
+    def members(self, between: Mapping[Node, Any], nodes: int) -> "Integrand":
+        """The clusters' rows, given the clusters' variables at each of so many nodes."""
+        assert self.regression.members and self.integrator.members
+        sizes = self.regression.units.sizes
+        rows = np.arange(len(self.owner)) + (sizes.cumsum()[self.unit] - sizes[self.unit].cumsum())[self.owner]
+
+        def on_rows(array: Any) -> Any:
+            return array.take(self.owner, axis=-1) if np.shape(array)[-1:] > (1,) else array
+
+        outer = {node: _mapped(value, on_rows) for node, value in between.items()}
+        draw = self.draw if self.draw.ndim == 2 else self.draw[self.owner]
+        shape = (nodes, *self.shape[:-1], len(rows))
+        return Integrand(self.regression.members, self.integrator.members, draw, rows, shape, outer)
+
+    def __call__(self, points: Floats) -> Evaluation:
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # far nodes may have no density
+            return Evaluation(self, points)
+
+
+def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    return value.mapped(function) if isinstance(value, Polynomial) else function(value)
+
+
+def integrands(
+    units: Units, values: Floats, asked: Mapping[int, Sequence[Node]], tolerance: float
+) -> Iterator[tuple[slice, Integrand]]:
+    """A block's integrands for one run of draws after another, each run small enough to stay in the cache."""
+    integrator, start = Integrator(units, tolerance), 0
+    rows, numbers = len(units.levels[-1]), numbers_per_draw(units, asked)
+    while start < len(values):
+        draws = slice(start, start + max(min(NODES_AT_ONCE // (integrator.rule.size * rows), 2**18 // numbers), 1))
+        yield draws, Integrand.whole(Regression(units, values[draws], asked), integrator)
+        start = draws.stop

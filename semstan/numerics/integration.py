@@ -1,0 +1,125 @@
+"""Adaptive integration of many units at once: each gets as fine a rule as its own error asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.numerics.linear import chunks
+from semstan.numerics.placement import Placement, locate
+from semstan.numerics.rules import Rule, first_rule
+
+if TYPE_CHECKING:
+    from semstan.numerics.blocks import Units
+    from semstan.numerics.evaluation import Evaluation
+    from semstan.numerics.integrand import Integrand
+
+MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
+NODES_AT_ONCE = 2**16
+
+
+class Integrator:
+    """What one level of a block has learned, for its later draws: where its units' mass lies, and which rule will do.
+
+    Neither is taken on trust, since every integral is checked. Random numbers are seeded.
+    """
+
+    def __init__(self, units: "Units", tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.rule = first_rule(units.plan.dimensions)
+        self.placement = Placement.standard(units.plan.dimensions, len(units))
+        self.placed = np.zeros(len(units), dtype=bool)
+        self.rng = np.random.default_rng(int(units.places[0]))
+        self.members = units.members and Integrator(units.members, tolerance)
+
+    def place(self, integrand: "Integrand") -> None:
+        """Locate the units not met before, at the middle one of their draws (and of their cluster's nodes)."""
+        units, first = np.unique(integrand.unit, return_index=True)
+        new = ~self.placed[units]
+        if new.any():
+            middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
+            self.placement[units[new]] = locate(integrand.take((*middle, first[new])))
+            self.placed[units] = True
+            if self.members:
+                self.members.placed[:] = False  # they were placed for a cluster far from where it turned out to be
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some of a batch under one rule. A later piece overrules an earlier one.
+
+    `index` picks them from the batch. `standard` are the rule's points, and `shares` their shares of the integral.
+    """
+
+    index: tuple
+    integrand: "Integrand"
+    placement: Placement
+    standard: Floats
+    evaluation: "Evaluation"
+    shares: Floats
+    log_integral: Floats
+    errors: Floats
+
+
+def pieces(integrand: "Integrand") -> Iterator[Piece]:
+    integrator, count = integrand.integrator, prod(integrand.shape)
+    if integrand.dimensions:
+        integrator.place(integrand)
+    rule, waiting = integrator.rule, np.arange(count)
+    own: Placement | None = None  # of those waiting, once some are located afresh
+    while True:
+        errors = np.empty((0, len(waiting)))
+        for part in chunks(len(waiting), rule.size * integrand.cost, NODES_AT_ONCE):
+            whole = own is None and part.stop - part.start == count
+            index = (...,) if whole else np.unravel_index(waiting[part], integrand.shape)
+            some = integrand if whole else integrand.take(index)
+            placement = integrator.placement[some.unit] if own is None else own[np.arange(part.start, part.stop)]
+            piece = _piece(index, some, placement, rule)
+            yield piece
+            errors = errors if part.start else np.empty((len(piece.errors), len(waiting)))
+            errors[:, part] = piece.errors.reshape(len(errors), part.stop - part.start)
+        rough = errors > rule.allowed(integrator.tolerance)
+        failed = np.flatnonzero(rough.any(axis=0))
+        finer = rule.finer(rough.any(axis=1)) if len(failed) else None
+        if finer is None:
+            return
+        common = rough.sum(axis=1) > count / 3
+        if common.any() and rule is integrator.rule and np.median(errors.max(axis=0)) < 10 * MISPLACED:
+            finer = integrator.rule = rule.finer(common) or finer
+        waiting, rule = waiting[failed], finer
+        own = _revised(integrand, waiting, errors[:, failed].max(axis=0) > MISPLACED) if own is None else own[failed]
+
+
+def _revised(integrand: "Integrand", waiting: Ints, misplaced: np.ndarray) -> Placement:
+    placement = integrand.integrator.placement[integrand.unit[waiting % integrand.shape[-1]]]
+    if misplaced.any():
+        placement[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
+    return placement
+
+
+def _piece(index: tuple, integrand: "Integrand", placement: Placement, rule: Rule) -> Piece:
+    standard, log_weights = rule.nodes(integrand.shape, integrand.integrator.rng)
+    evaluation = integrand(placement.points(standard) if integrand.dimensions else standard)
+    shares = evaluation.log_height + log_weights
+    top = shares.max(axis=0).clip(np.finfo(float).min)
+    shares -= top
+    np.exp(shares, out=shares)
+    integral = shares.sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
+        shares /= integral
+        log_integral = top + np.log(integral) + placement.log_volume
+    return Piece(index, integrand, placement, standard, evaluation, shares, log_integral, rule.errors(shares))
+
+
+def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
+    """The log of the integral and its error, for the whole batch."""
+    log_integral, error = np.empty(integrand.shape), np.empty(integrand.shape)
+    for piece in pieces(integrand):
+        log_integral[piece.index] = piece.log_integral
+        error[piece.index] = piece.errors.sum(axis=0)
+        if piece.evaluation.error is not None:
+            error[piece.index] += (piece.shares * piece.evaluation.error).sum(axis=0)
+    return log_integral, error

@@ -1,0 +1,142 @@
+"""The means and covariances that a model implies for all its variables."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
+from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
+from semstan.numerics.structure import Structure, lookup, structure, unit_rows
+
+
+@dataclass(frozen=True)
+class ImpliedMoments:
+    """One group's moments at one level. The last axis (or two) runs over `nodes`: the modelled, then the covariates.
+
+    A non-normal outcome is on the scale of its linear predictor, with its family's noise as `residual_variance`. Where
+    it predicts by its observed value, `predicting_variance` is the variance of that value; elsewhere it is `variance`.
+    Within-level (co)variances are averaged over clusters. A covariate's `residual_variance` is its variance.
+    """
+
+    nodes: tuple[Node, ...]
+    mean: Floats
+    variance: Floats
+    residual_variance: Floats
+    predicting_variance: Floats
+    cov: Floats | None
+
+
+def implied_moments(
+    spec: Spec, values: Floats, dataset: Dataset, covariances: bool = True
+) -> dict[tuple[int, int], ImpliedMoments]:
+    """The moments by (group, level), with covariates at their sample moments (divided by n) in that group and level."""
+    found = {}
+    flat = values.reshape(-1, values.shape[-1])
+    for group in range(spec.n_groups):
+        model = structure(spec, group)
+        covariates = {level: _covariates(spec, dataset, group, level) for level in range(1, len(spec.levels) + 1)}
+        size = len(model.system) ** 2 + POINTS * len(_discrete_causes(model)) * 4
+        parts = [_moments(model, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
+        for level in covariates:
+            found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
+    return found
+
+
+def _covariates(spec: Spec, dataset: Dataset, group: int, level: int) -> Covariates:
+    names = spec.level(level).covariates
+    rows = unit_rows(dataset, level)
+    return Covariates([Node(name, level) for name in names], dataset.columns(names)[rows[dataset.group[rows] == group]])
+
+
+def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMoments:
+    def join(name: str) -> Floats | None:
+        arrays = [getattr(part, name) for part in parts]
+        return None if arrays[0] is None else np.concatenate(arrays).reshape((*draws, *arrays[0].shape[1:]))
+
+    return ImpliedMoments(parts[0].nodes, *(join(field.name) for field in fields(ImpliedMoments)[1:]))  # type: ignore[arg-type]
+
+
+def _discrete_causes(model: Structure) -> set[tuple[Node, ...]]:
+    return {(node,) for node in model.linked if node in model.causes and model.families[node].discrete}
+
+
+def _moments(
+    model: Structure, values: Floats, covariates: dict[int, Covariates], covariances: bool
+) -> dict[int, ImpliedMoments]:
+    linear = {level: linear_system(model.system, values, level, given=model.linked) for level in covariates}
+    for node in model.linked:
+        # Continuous noise passes on to what the outcome predicts. That of a discrete one is added at the end.
+        place, family = linear[node.level].place[node], model.families[node]
+        noise = 0 if family.discrete else _noise(model, node, values, np.zeros(len(values)))
+        linear[node.level].residual_cov[:, place, place] = noise
+    exact, simulated = (kind(model, values, linear, covariates) for kind in (ExactInputs, SimulatedInputs))
+    found: dict[int, ImpliedMoments] = {}
+    for level in sorted(linear, reverse=True):
+        inputs = list(linear[level].inputs)
+        causes = [node for node in model.linked if node.level == level and node in model.causes]
+        inputs += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in inputs]
+        moments = exact.moments(level, inputs)
+        rough = [k for k, factors in enumerate(inputs) if _rests_on_discrete(model, factors)]
+        if rough:
+            other = simulated.moments(level, inputs)
+            moments.mean[:, rough], moments.slopes[:, rough] = other.mean[:, rough], other.slopes[:, rough]
+            moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
+        found[level] = _assemble(linear[level], inputs, moments, exact.reach[level], covariates[level], covariances)
+        _add_discrete_noise(model, values, found, level)
+        for node in causes:
+            k = inputs.index((node,))
+            found[level].predicting_variance[:, linear[level].place[node]] = moments.cov[:, k, k]
+    return found
+
+
+def _rests_on_discrete(model: Structure, factors: tuple[Node, ...]) -> bool:
+    discrete = _discrete_causes(model)
+    terms = [factors, *(term for node in factors if discrete for term in model.inputs_behind(node))]
+    return any((node,) in discrete for term in terms for node in term)
+
+
+def _assemble(
+    linear: LinearSystem,
+    inputs: list[tuple[Node, ...]],
+    moments: InputMoments,
+    reach: Floats,
+    covariates: Covariates,
+    covariances: bool,
+) -> ImpliedMoments:
+    """Each variable is its normal part plus `effects @ inputs`; a covariate is one of the inputs."""
+    size, extra = len(linear.nodes), len(covariates.nodes)
+    own = [inputs.index((node,)) for node in covariates.nodes]
+
+    def padded(array: Floats, *more: int) -> Floats:
+        return np.pad(array, [(0, 0), (0, extra), *((0, count) for count in more)])
+
+    effects = padded(linear.spread(linear.slopes), len(inputs) - len(linear.inputs))
+    effects[:, np.arange(size, size + extra), own] = 1
+    mean = padded(linear.spread(linear.intercept[..., None])[..., 0]) + (effects @ moments.mean[..., None])[..., 0]
+    half = padded(reach @ moments.slopes.mT, 0) + effects @ moments.cov / 2
+    variance = padded(linear.variance) + 2 * (half * effects).sum(axis=-1)
+    residual = np.concatenate([diagonal(linear.residual_cov), variance[:, size:]], axis=-1)
+    cov = padded(linear.cov, extra) + half @ effects.mT + effects @ half.mT if covariances else None
+    return ImpliedMoments((*linear.nodes, *covariates.nodes), mean, variance, residual, variance.copy(), cov)
+
+
+def _noise(model: Structure, node: Node, values: Floats, log_mean: Floats) -> Floats:
+    return model.families[node].noise_variance(model.response(node, lookup(values), log_mean[:, None])).reshape(-1)
+
+
+def _add_discrete_noise(model: Structure, values: Floats, found: dict[int, ImpliedMoments], level: int) -> None:
+    own = found[level]
+    for node in (node for node in model.linked if node.level == level and model.families[node].discrete):
+        place = own.nodes.index(node)
+        log_mean = own.mean[:, place] + own.variance[:, place] / 2
+        for part in model.between_part(node):
+            other = found[BETWEEN].nodes.index(part)
+            log_mean = log_mean + found[BETWEEN].mean[:, other] + found[BETWEEN].variance[:, other] / 2
+        noise = _noise(model, node, values, log_mean)
+        for variances in (own.variance, own.residual_variance, own.predicting_variance):
+            variances[:, place] += noise
+        if own.cov is not None:
+            own.cov[:, place, place] += noise

@@ -1,0 +1,118 @@
+"""Where each unit's integrand has its mass: Newton's method on differences that span about one posterior SD."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.numerics.linear import chunks
+from semstan.numerics.rules import MOST_DIMENSIONS
+from semstan.numerics.triangular import apply, positive_root, solve_lower
+
+if TYPE_CHECKING:
+    from semstan.numerics.integrand import Integrand
+
+MOST_STEPS = 60
+OTHER_STARTS = 2.5  # along each axis, in prior SDs
+SLIGHT_MODE = -16.0  # the log of a share of the mass that may be overlooked
+
+
+@dataclass
+class Placement:
+    """A rule's point x stands at `centre + scale @ x`. The batch axes come last."""
+
+    centre: Floats
+    scale: Floats
+    log_volume: Floats
+
+    @classmethod
+    def standard(cls, dimensions: int, count: int) -> "Placement":
+        return cls(np.zeros((dimensions, count)), np.eye(dimensions)[..., None].repeat(count, axis=-1), np.zeros(count))
+
+    def __getitem__(self, index: np.ndarray) -> "Placement":
+        return Placement(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
+
+    def __setitem__(self, index: np.ndarray, other: "Placement") -> None:
+        self.centre[:, index], self.scale[:, :, index] = other.centre, other.scale
+        self.log_volume[index] = other.log_volume
+
+    def points(self, standard: Floats) -> Floats:
+        points = apply(self.scale, standard)
+        points += np.expand_dims(self.centre, tuple(range(1, 1 + standard.ndim - self.centre.ndim)))
+        return points
+
+
+def locate(integrand: "Integrand") -> Placement:
+    """For a batch with one axis. Where there may be several modes, the placement is widened to reach them all."""
+    dimensions, (count,) = integrand.dimensions, integrand.shape
+    starts = np.zeros((dimensions, 1))
+    if integrand.may_have_modes and dimensions <= MOST_DIMENSIONS:
+        starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
+    found = Placement.standard(dimensions, count)
+    for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):
+        units = np.arange(count)[part]
+        modes = Placement.standard(dimensions, starts.shape[1] * len(units))
+        modes.centre = starts.repeat(len(units), axis=1)
+        heights = _climb(integrand.take((np.tile(units, starts.shape[1]),)), modes)
+        found[units] = _spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
+    return found
+
+
+def _stencil(dimensions: int) -> Floats:
+    axes = np.eye(dimensions)
+    ahead = np.array([*axes, *(one + other for one, other in combinations(axes, 2))])
+    return np.vstack([np.zeros(dimensions), ahead, -ahead]).T
+
+
+def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
+    """The gradient and the negative Hessian, from the heights on the stencil."""
+    ahead, behind = np.split(heights[1:] - heights[0], 2)
+    bend = -(ahead + behind)
+    curvature = np.empty((dimensions, dimensions, heights.shape[-1]))
+    first, second = np.triu_indices(dimensions, 1)
+    curvature[first, second] = curvature[second, first] = (bend[dimensions:] - bend[first] - bend[second]) / 2
+    curvature[range(dimensions), range(dimensions)] = bend[:dimensions]
+    return (ahead - behind)[:dimensions] / 2, curvature
+
+
+def _climb(integrand: "Integrand", modes: Placement) -> Floats:
+    """Moves `modes` uphill, and returns the log integrand near each."""
+    dimensions, count = modes.centre.shape
+    stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
+    best, last = np.full(count, -np.inf), modes.centre.copy()
+    active, moving = np.arange(count), integrand
+    for _ in range(MOST_STEPS):
+        here = modes[active]
+        heights = moving(here.points(stencil)).log_height
+        usable = np.isfinite(heights).all(axis=0)
+        fell = ~(heights[0] >= best[active] - 0.5)
+        gradient, curvature = _derivatives(np.where(usable & ~fell, heights, 0), dimensions)
+        root = positive_root(np.where(usable & ~fell, curvature, 4 * identity), floor=0.25)
+        step = solve_lower(root, gradient[:, None])[:, 0]
+        scale = solve_lower(root, here.scale.swapaxes(0, 1)).swapaxes(0, 1)
+        shrinkage = np.log(root[range(dimensions), range(dimensions)])
+        best[active] = np.where(fell, best[active], heights[0])
+        last[:, active] = origin = np.where(fell, last[:, active], here.centre)
+        centre = origin + np.where(fell, 0.3 * (here.centre - origin), apply(scale, step))
+        modes[active] = Placement(centre, scale, here.log_volume - shrinkage.sum(axis=0))
+        active = active[(np.abs(step) > 0.3).any(axis=0) | (np.abs(shrinkage) > 0.2).any(axis=0)]
+        if not len(active):
+            break
+        moving = integrand.take((active,))
+    return best
+
+
+def _spanning(modes: Placement, log_mass: Floats) -> Placement:
+    """The heaviest of each unit's modes (starts × units), stretched to have the others within four SDs."""
+    starts, count = log_mass.shape
+    found = modes[log_mass.argmax(axis=0) * count + np.arange(count)]
+    if starts == 1:
+        return found
+    gaps = modes.centre.reshape(-1, starts, count) - found.centre[:, None]
+    spans = np.linalg.solve(found.scale.transpose(2, 0, 1), gaps.transpose(2, 0, 1)).transpose(1, 2, 0)
+    spans *= (log_mass > log_mass.max(axis=0) + SLIGHT_MODE) / 4
+    stretch = positive_root(np.eye(len(gaps))[..., None] + np.einsum("isn,jsn->ijn", spans, spans), floor=1.0)
+    scale = np.einsum("ijn,jkn->ikn", found.scale, stretch)
+    return Placement(found.centre, scale, found.log_volume + np.log(np.diagonal(stretch)).sum(axis=-1))
