@@ -20,17 +20,19 @@ SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores a
 
 
 def check(dataset: Dataset, spec: Spec) -> None:
-    for group in np.flatnonzero(np.bincount(dataset.group, minlength=spec.n_groups) == 0)[:1]:
-        raise SemstanError(f"No rows of group {spec.groups[group]} are left ({_reasons(dataset)}).")
+    if not (sizes := np.bincount(dataset.group, minlength=spec.n_groups)).all():
+        raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are left ({_reasons(dataset)}).")
     for name in spec.observed:
         _require_variance(
             dataset.sample, name, f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
         )
     check_predicting_outcomes(dataset, spec)
+    if spec.two_level:
+        for group in range(spec.n_groups):
+            _check_clusters(dataset, spec, group)
+        _check_split_variables(dataset, spec)
     own_rows = _own_rows(spec)
     for group in range(spec.n_groups):
-        if spec.two_level:
-            _check_clusters(dataset, spec, group)
         for level in range(1, len(spec.levels) + 1):
             part = _Part(dataset, spec, group, level, own_rows[group, level])
             part.check_variances()
@@ -108,9 +110,16 @@ def _check_clusters(dataset: Dataset, spec: Spec, group: int) -> None:
         raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
     if n_clusters == dataset.sample.groups[group].n:
         raise SemstanError(f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=.")
+
+
+def _check_split_variables(dataset: Dataset, spec: Spec) -> None:
+    predictors = {name for row in spec.rows if row.op == "~" and row.level == BETWEEN for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
-        if dataset.within_sample.sd[spec.observed.index(name)] == 0:
+        place = spec.observed.index(name)
+        if dataset.within_sample.sd[place] == 0:
             raise SemstanError(f"{name} never varies inside a cluster. Name it at the between level only.")
+        if name in predictors and dataset.cluster_sample.sd[place] < 1e-6 * dataset.sample.sd[place]:
+            raise SemstanError(f"{name} has the same mean in every cluster, so it can't predict between clusters.")
 
 
 @dataclass(frozen=True)

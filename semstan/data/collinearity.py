@@ -16,7 +16,7 @@ def dependencies(sample: Sample, names: Sequence[str]) -> dict[str, list[str]]:
     correlation = sample.raw_correlation[np.ix_(places, places)]
     left = correlation.copy()
     free: list[int] = []
-    found = {}
+    found: dict[str, list[str]] = {}
     for index, name in enumerate(names):
         if sample.sd[places[index]] == 0:
             found[name] = []

@@ -146,7 +146,7 @@ class Column:
             )
         return point if decimal == "." else comma
 
-    def _found(self, code: int) -> str:
+    def _found(self, code: int | np.intp) -> str:
         codes, texts = self._distinct
         return f"{texts[code][:60]!r} in {self.row_name(int(np.argmax(codes == code)))}"
 

@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from semstan.arrays import Floats
 from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
@@ -26,7 +27,8 @@ def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
     incomplete = incomplete_covariates(spec, dataset)
     if not incomplete:
         return spec
-    levels, hidden = [], []
+    levels: list[Level] = []
+    hidden: list[Row] = []
     for number, level in enumerate(spec.levels, 1):
         modelled = tuple(name for name in level.covariates if name in incomplete)
         given = tuple(name for name in level.covariates if name not in incomplete)
@@ -68,5 +70,5 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
         yield f"For the two-valued {', '.join(dummies)} that normal model is an approximation."
 
 
-def _is_binary(values: np.ndarray) -> bool:
+def _is_binary(values: Floats) -> bool:
     return not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()

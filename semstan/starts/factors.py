@@ -108,9 +108,10 @@ def _add_weighted(sketch: Sketch, measures: dict[Node, Indicators], given: Float
     among = contrasts @ sketch.correlation @ contrasts.T
     error = np.full(len(nodes), np.clip(0.9 * np.linalg.eigvalsh(among)[0], 0.0, 0.5))
     for index, node in enumerate(nodes):
-        row = sketch.system[node].variance
-        if node not in sketch.cuts and (row is None or not np.isnan(given[row])):
-            error[index] = min(0.0 if row is None else given[row] / sd[index] ** 2, 0.9 * among[index, index])
+        variance = sketch.system[node].variance
+        fixed = 0.0 if variance is None else given[variance]
+        if node not in sketch.cuts and not np.isnan(fixed):
+            error[index] = min(fixed / sd[index] ** 2, 0.9 * among[index, index])
 
     with_all = weights @ contrasts @ sketch.correlation
     with_all[:, places] -= weights * error

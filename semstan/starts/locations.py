@@ -1,8 +1,9 @@
 """Intercepts, means and thresholds that reproduce the sample's, given all the other values."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from math import prod
 
 import numpy as np
@@ -14,14 +15,7 @@ from semstan.starts.coefficients import standardized_paths
 from semstan.starts.restrictions import Restrictions
 from semstan.starts.sketch import Sketch
 
-
-@dataclass(frozen=True)
-class _Targets:
-    """What one group asks for, in SDs: `design @ values[rows] = wanted`."""
-
-    rows: list[int]
-    design: Floats
-    wanted: Floats
+type Moves = dict[int, dict[int, float]]
 
 
 def estimate_locations(spec: Spec, sketches: list[Sketch], restrictions: Restrictions, values: Floats) -> Floats:
@@ -30,34 +24,55 @@ def estimate_locations(spec: Spec, sketches: list[Sketch], restrictions: Restric
     `values` has an estimate in the row of each random coefficient, which becomes the mean of its latent.
     """
     moves = _moves(spec, restrictions)
-    size = 1 + max((unknown for own in moves.values() for unknown in own), default=-1)
-    if not size:
-        return restrictions.apply(values)
-    systems = []
-    normal = np.zeros((size, size))
-    for first in range(0, len(sketches), len(spec.levels)):
-        targets = _targets(spec, sketches[first : first + len(spec.levels)], values)
-        unknowns = sorted({unknown for row in targets.rows for unknown in moves.get(row, ())})
-        by_row = [[moves.get(row, {}).get(unknown, 0.0) for unknown in unknowns] for row in targets.rows]
-        design = targets.design @ np.reshape(by_row, (len(targets.rows), len(unknowns)))
-        normal[np.ix_(unknowns, unknowns)] += design.T @ design
-        systems.append((targets, unknowns, design))
-
-    # A slight ridge covers means that only priors identify; a second and a third step undo its pull on the others.
-    length = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1.0))
-    inverse = np.linalg.inv(normal / np.outer(length, length) + 1e-9 * np.eye(size))
-    values = restrictions.apply(values)
-    for _ in range(3):
-        gradient = np.zeros(size)
-        for targets, unknowns, design in systems:
-            gradient[unknowns] += (targets.wanted - targets.design @ values[targets.rows]) @ design
-        step = inverse @ (gradient / length) / length
-        for row, own in moves.items():
-            values[row] += sum(weight * step[unknown] for unknown, weight in own.items())
+    groups = [sketches[first : first + len(spec.levels)] for first in range(0, len(sketches), len(spec.levels))]
+    step = _least_squares([_problem(spec, levels, moves, values) for levels in groups])
+    for row, own in moves.items():
+        values[row] += sum(weight * step.get(unknown, 0.0) for unknown, weight in own.items())
     return restrictions.apply(values)
 
 
-def _moves(spec: Spec, restrictions: Restrictions) -> dict[int, dict[int, float]]:
+@dataclass(frozen=True)
+class _Problem:
+    """What one group asks of a step in its `unknowns`, in SDs: `design @ step = gap`."""
+
+    unknowns: list[int]
+    design: Floats
+    gap: Floats
+
+
+def _least_squares(problems: list[_Problem]) -> dict[int, float]:
+    """Each group's own unknowns are eliminated first, so that the cost grows no faster than the number of groups."""
+    uses = Counter(unknown for problem in problems for unknown in problem.unknowns)
+    shared = {unknown: place for place, unknown in enumerate(unknown for unknown in uses if uses[unknown] > 1)}
+    eliminated, rest = [], []
+    size = np.zeros(len(shared))
+    for problem in problems:
+        is_own = np.array([unknown not in shared for unknown in problem.unknowns], dtype=bool)
+        others = np.zeros((len(problem.gap), len(shared) + 1))
+        others[:, [shared[each] for each in problem.unknowns if each in shared]] = problem.design[:, ~is_own]
+        others[:, -1] = problem.gap
+        own = problem.design[:, is_own]
+        solution = _solved(own, others, np.linalg.norm(own, axis=0))
+        eliminated.append((compress(problem.unknowns, is_own), solution))
+        rest.append(others - own @ solution)
+        size = np.hypot(size, np.linalg.norm(others[:, :-1], axis=0))
+    stacked = np.concatenate(rest)
+    common = _solved(stacked[:, :-1], stacked[:, -1:], size)[:, 0]
+    step = dict(zip(shared, common, strict=True))
+    for unknowns, solution in eliminated:
+        step.update(zip(unknowns, solution[:, -1] - solution[:, :-1] @ common, strict=True))
+    return step
+
+
+def _solved(design: Floats, targets: Floats, size: Floats) -> Floats:
+    """The shortest least-squares solution, in units of `size`: a mean that only its prior identifies stays put."""
+    size = np.where(size > 0, size, 1.0)
+    left, values, right = np.linalg.svd(design / size, full_matrices=False)
+    keep = values > 1e-9
+    return (right[keep].T / values[keep]) @ (left[:, keep].T @ targets) / size[:, None]
+
+
+def _moves(spec: Spec, restrictions: Restrictions) -> Moves:
     """How far each row moves with each location parameter that is still open, numbered from 0."""
     dependent = {constraint.parameter: constraint.weights for constraint in spec.constraints}
     unknown: dict[int, int] = {}
@@ -73,7 +88,7 @@ def _moves(spec: Spec, restrictions: Restrictions) -> dict[int, dict[int, float]
     return moves
 
 
-def _targets(spec: Spec, levels: list[Sketch], values: Floats) -> _Targets:
+def _problem(spec: Spec, levels: list[Sketch], moves: Moves, values: Floats) -> _Problem:
     system = levels[0].system
     rows = [row for each in system.values() for row in (each.intercept, *each.thresholds) if row is not None]
     column = {row: index for index, row in enumerate(rows)}
@@ -81,7 +96,12 @@ def _targets(spec: Spec, levels: list[Sketch], values: Floats) -> _Targets:
     for sketch in levels:
         means |= _implied_means(sketch, levels, column, values)
     lines = np.reshape(list(_demands(spec, levels, column, means, values)), (-1, len(rows) + 1))
-    return _Targets(rows, lines[:, :-1], -lines[:, -1])
+    place = {each: index for index, each in enumerate({each for row in rows for each in moves.get(row, ())})}
+    by_row = np.zeros((len(rows), len(place)))
+    for weights, row in zip(by_row, rows, strict=True):
+        for unknown, weight in moves.get(row, {}).items():
+            weights[place[unknown]] = weight
+    return _Problem(list(place), lines[:, :-1] @ by_row, -lines @ np.append(values[rows], 1.0))
 
 
 def _demands(
@@ -103,9 +123,9 @@ def _demands(
         if name in spec.families and FAMILIES[spec.families[name]].counts:
             wanted -= (sketch.explained(node) * variances[0] + sum(variances[1:])) / 2  # the mean of a lognormal
         yield weight * (mean - wanted * constant)
-    for index, row in enumerate(spec.rows if spec.two_level else ()):
-        if row.random is not None and row.group == group:
-            latent = Node(row.random, BETWEEN)
+    for index, coefficient in enumerate(spec.rows if spec.two_level else ()):
+        if coefficient.random is not None and coefficient.group == group:
+            latent = Node(coefficient.random, BETWEEN)
             yield (means[latent] - values[index] * constant) / levels[1].sd[levels[1].place[latent]]
 
 

@@ -4,7 +4,7 @@ from math import inf, nan
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
 from semstan.families import FAMILIES
 from semstan.ir.prior import SYMMETRIC
 from semstan.ir.table import Row, Spec
@@ -62,7 +62,7 @@ class Restrictions:
             found = self._constrained(found)
         return self._spread(found, self.fixed)
 
-    def _is_outside(self, found: Floats) -> np.ndarray:
+    def _is_outside(self, found: Floats) -> Flags:
         return (found <= self._lower) | (found >= self._upper)
 
     def _inside(self, found: Floats, margin: float) -> Floats:
@@ -70,17 +70,22 @@ class Restrictions:
         return np.where(self._is_outside(found), found.clip(self._lower + step, self._upper - step), found)
 
     def _constrained(self, found: Floats) -> Floats:
-        """Project on the equalities and into the bounds by turns, moving a `start()` only if nothing else will do."""
+        """Project on the equalities and into the bounds by turns.
+
+        A parameter that meets its bound leaves more of the next move to the others; a `start()` leaves all it can.
+        """
         freedom = self._units**2 * np.where(np.isnan(self._starts), 1.0, 1e-12)
-        weighted = self._equalities * freedom
-        projection = np.linalg.solve(weighted @ self._equalities.T, weighted)
-        for attempt in range(500):
-            found = found - (self._equalities @ found - self._constants) @ projection
+        for attempt in range(200):
+            weighted = self._equalities * freedom
+            gaps = self._equalities @ found - self._constants
+            found = found - np.linalg.solve(weighted @ self._equalities.T, gaps) @ weighted
             found = np.where(np.abs(found - self._starts) < 1e-9 * self._units, self._starts, found)
             found[self._dependent] -= self._equalities @ found - self._constants
-            if not self._is_outside(found).any():
+            outside = self._is_outside(found)
+            if not outside.any():
                 break
-            found = self._inside(found, MARGIN * 0.98**attempt)
+            found = self._inside(found, MARGIN * 0.9**attempt)
+            freedom[outside] /= 2 if attempt < 60 else 1  # further, and the system would turn singular
         return found
 
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample, positive_definite
 from semstan.families import FAMILIES
@@ -182,6 +182,6 @@ def _through_link(spec: Spec, dataset: Dataset, sketch: Sketch, node: Node, samp
     return 1.0 if is_part else float(np.clip(attenuation, 0.5, 1.0))
 
 
-def _cuts(counts: Floats) -> Floats:
+def _cuts(counts: Floats | Ints) -> Floats:
     shares = np.cumsum(counts + 0.5)  # half a case keeps an empty category open
     return np.array([NORMAL.inv_cdf(share) for share in shares[:-1] / shares[-1]])

@@ -110,6 +110,10 @@ def in_pasteur(value):
     return lambda frame: frame.x2.mask(frame.school == "Pasteur", value)
 
 
+def centred(frame):
+    return frame.x2 - frame.groupby("room").x2.transform("mean")
+
+
 def total(frame):
     return frame.x1 + 2 * frame.x2
 
@@ -149,6 +153,7 @@ def total(frame):
         ("x1 ~ sex + sex:sex", {}, {}, "sex:sex is an exact linear function of sex"),
         (TWO_LEVEL, {"w": lambda frame: frame.w.mask(frame.index == 25, 9)}, {"cluster": "room"}, "w .* inside room r"),
         (TWO_LEVEL, {"x1": lambda frame: frame.w**2}, {"cluster": "room"}, "x1 never varies inside a cluster"),
+        (TWO_LEVEL + " + x2", {"x2": centred}, {"cluster": "room"}, "x2 has the same mean in every cluster"),
         (TWO_LEVEL, {"room": range(301)}, {"cluster": "room"}, "single row"),
     ],
 )

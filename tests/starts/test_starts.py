@@ -15,6 +15,7 @@ from semstan.starts.values import start_values
 VERBAL = "f =~ x4 + x5 + x6"
 THREE = "a =~ x1 + x2 + x3\nb =~ x4 + x5 + x6\nc =~ x7 + x8 + x9\n"
 GROWTH = "i =~ 1*t0 + 1*t1 + 1*t2 + 1*t3\n"
+BOUNDED_PRIORS = THREE + 'a ~~ prior("uniform(-0.5, -0.2)")*b\nx1 ~~ prior("uniform(3, 4)[prec]")*x1'
 STANDARDIZED = {"identification": "standardized"}
 ITEMS = {"ordered": ["u4", "u5", "u6"]}
 
@@ -67,7 +68,7 @@ RESTRICTED = [
     (GROWTH + "s =~ 0*t0 + 1*t1 + 2*t2 + 3*t3\ni + s ~ year", {"kind": "growth"}),
     (THREE + "x1 ~~ 1.2*x4\nx4 ~~ -1.5*x7", {}),
     (THREE + "a ~~ 0.9*b\nb ~~ 0.9*c", STANDARDIZED),
-    (THREE + 'a ~~ prior("uniform(-0.5, -0.2)")*b\nx1 ~~ prior("uniform(3, 4)[prec]")*x1', {}),
+    (BOUNDED_PRIORS, {}),
     ("f =~ x4 + p*x5 + q*x6 + upper(0)*x1\np == 3*q - 1\np > 4\nx4 ~~ lower(5)*x4", {}),
     ("f =~ x4 + start(-2)*x5 + x6\nx4 ~ start(9)*1\nx5 ~~ start(0.9)*x6\nf =~ x1", {}),
     ("f =~ u4 + u5 + u6\nu4 | 3*t2\nu5 | -0.01*t1 + 0.01*t3\nu6 | start(-4)*t3", ITEMS),
@@ -198,7 +199,7 @@ def test_a_random_slope_starts_at_the_within_slope(frame):
 
 
 def test_priors_with_bounded_support_hold_the_starts(frame):
-    found = starts(*RESTRICTED[6][:1], frame)
+    found = starts(BOUNDED_PRIORS, frame)
     assert -0.5 < found["a ~~ b"] / np.sqrt(found["a ~~ a"] * found["b ~~ b"]) < -0.2
     assert 3 < 1 / found["x1 ~~ x1"] < 4
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,9 @@ def _stata(path: Path) -> Table:
 
 
 def _parquet(path: Path) -> Table:
-    return pd.read_parquet(path), Codebook(is_file=True)
+    if find_spec("pyarrow") is None:
+        raise SemstanError(f"Reading {path} needs pyarrow, which is large and so optional: pip install pyarrow")
+    return pd.read_parquet(path, engine="pyarrow"), Codebook(is_file=True)
 
 
 READERS: dict[str, tuple[str, Callable[[Path], Table]]] = {
