@@ -51,7 +51,7 @@ def _cause(spec: Spec, rows: list[Row]) -> tuple[str, str | None]:
         name, place = row.lhs, (row.group, row.level)
         own = [other for other in spec.rows if other.lhs == name and (other.group, other.level) == place]
         loadings = [other for other in own if other.op == "=~" and not other.is_zero]
-        if row.is_variance and all(other in rows for other in loadings):
+        if row.is_variance and all(other.random or other in rows for other in loadings):
             fix = f"Fix a loading ({name} =~ 1*{loadings[0].rhs}) or" if loadings else "Give it indicators, or fix"
             return f"{name} has no scale. {fix} its variance ({name} ~~ 1*{name}).", name
         if row.op == "~1":

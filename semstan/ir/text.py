@@ -26,7 +26,7 @@ def constraint_lines(spec: Spec, number: Callable[[float], str] = "{:g}".format)
 
     lines = []
     for constraint in spec.constraints:
-        terms = [number(constraint.constant)] if constraint.constant else []
+        terms = [number(constraint.constant)] if constraint.constant or constraint.weights[0][1] < 0 else []
         terms += [
             ("- " if weight < 0 else "+ ") + ("" if abs(weight) == 1 else f"{number(abs(weight))}*") + name(parameter)
             for parameter, weight in constraint.weights

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from semstan.ir.facts import DataFacts
+from semstan.ir.prior import Prior
 from semstan.ir.table import Constraint, Similar, Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
@@ -24,7 +25,7 @@ from semstan.options import Options
 
 
 def build_spec(text: str, options: Options, facts: DataFacts | None) -> Spec:
-    script = read(parse(text))
+    script = read(parse(text, facts.columns if facts else ()))
     spec, terms = _variables(script, options, facts)
     draft = filled(spec, terms, options)
     _identify(draft, options, means=all(term.group is None for term in terms))
@@ -73,7 +74,7 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     return _numbered(draft, numbers, solved, priors.winning_priors(draft, claims, numbers))
 
 
-def _numbered(draft: Draft, numbers: list[int | None], solved: dict[int, Linear], chosen: dict) -> Spec:
+def _numbered(draft: Draft, numbers: list[int | None], solved: dict[int, Linear], chosen: dict[int, Prior]) -> Spec:
     number_of = {index: number for index, number in enumerate(numbers) if number is not None}
     for index, row in enumerate(draft.rows):
         if index in number_of:

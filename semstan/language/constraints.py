@@ -9,8 +9,11 @@ from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
 from semstan.language.linear import CONSTANT, Linear, combined, linear, unknowns
 from semstan.language.names import Names
+from semstan.language.priors import natural_floor
 from semstan.language.syntax import Statement
 from semstan.language.ties import Ties
+
+_FOLLOWS = "follows from other parameters by a constraint, so one of them must go without"
 
 
 class Solver:
@@ -43,6 +46,8 @@ class Solver:
                 self.ties.join([index, *self.solved.pop(index)])
             else:
                 self._pass_bounds_on(index, form)
+        if statements or self.draft.equalities:
+            self.ties.spread()
         first = self.ties.first
         return {i: {k if k == CONSTANT else first(k): w for k, w in form.items()} for i, form in self.solved.items()}
 
@@ -118,18 +123,16 @@ class Solver:
     def _pass_bounds_on(self, index: int, form: Linear) -> None:
         row = self.draft.rows[index]
         if index in self.with_prior:
-            raise self.draft.error(
-                index,
-                "follows from other parameters by a constraint, so one of them must go without a prior of its own.",
-            )
-        if (row.lower, row.upper) == (-inf, inf):
-            return
+            raise self.draft.error(index, f"{_FOLLOWS} a prior of its own.")
         other, *more = unknowns(form)
-        if more:
-            raise self.draft.error(
-                index, "follows from other parameters by a constraint, so one of them must go without a bound."
+        if more and (row.lower, row.upper) != (-inf, inf):
+            raise self.draft.error(index, f"{_FOLLOWS} a bound.")
+        if not more:  # v1 + v2 == 1 keeps each variance below 1
+            edges = max(row.lower, natural_floor(self.draft.spec, row)), row.upper
+            lower, upper = sorted((edge - form.get(CONSTANT, 0.0)) / form[other] + 0.0 for edge in edges)
+            self._narrow(
+                other, lower if lower > natural_floor(self.draft.spec, self.draft.rows[other]) else -inf, upper
             )
-        self._narrow(other, *sorted((edge - form.get(CONSTANT, 0.0)) / form[other] for edge in (row.lower, row.upper)))
 
 
 def _subject(statement: Statement) -> str:

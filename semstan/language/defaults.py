@@ -118,11 +118,11 @@ class Block:
                 self.draft.change(index, value=1.0 if row.start is None else row.start)
 
     def _variance(self, name: str, single_indicator: bool) -> float | None:
-        if self._is_standardized(name):
-            return 1.0
         if name in self.spec.families and self.level == home_level(self.spec, name):
             return 1.0 if name in self.spec.categories else None
-        return 0.0 if single_indicator and self.loads[name] == 1 and name not in self.random else None
+        if single_indicator and self.loads[name] == 1 and name not in self.random:
+            return 0.0
+        return 1.0 if self._is_standardized(name) else None
 
     def _intercept(self, name: str) -> float | None:
         growth = self.options.kind == "growth"
@@ -134,7 +134,7 @@ class Block:
         return 0.0 if growth or within_part or name in self.spec.categories else None
 
     def _add_covariances(self) -> None:
-        """Exogenous factors covary, and so do terminal outcomes. Phantoms and random coefficients do only if written."""
+        """Exogenous factors covary, and so do terminal outcomes. Phantoms and rv() latents do only if written."""
         factors = [name for name in self.latents if self.indicators[name] and name not in self.random]
         exogenous = [name for name in factors if name not in self.regressed and name not in self.loads]
         terminal = [

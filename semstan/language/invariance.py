@@ -15,7 +15,7 @@ _WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals"}
 def equality_class(spec: Spec, row: Row) -> str:
     """The word of `group_equal` that covers a row."""
     if row.is_covariance:
-        latent = spec.is_latent(Node(row.lhs, row.level)) and spec.is_latent(Node(row.rhs, row.level))
+        latent = spec.is_latent(Node(row.lhs, row.level)) or spec.is_latent(Node(row.rhs, row.level))
         return "lv.covariances" if latent else "residual.covariances"
     name = spec.prior_class(row)
     return _WORDS.get(name, name)

@@ -70,9 +70,10 @@ def _out_of_place(span: Span, before: list[Span], kind: str) -> SemstanError:
         return SemstanError(f"Nothing joins {previous} and {found}. {hint}", span)
     if previous in _SIGNS or _OPERATOR.fullmatch(previous):
         return SemstanError(f"A name or a number is missing between '{previous}' and '{found}'.", span)
-    if previous == ";" or (before[-1].line < span.line and kind == "OPERATOR"):
+    is_operator = kind in ("OPERATOR", "COMPARISON", "BAR")
+    if previous == ";" or (before[-1].line < span.line and is_operator):
         return SemstanError(f"Nothing stands on the left of this '{found}'.", span)
-    if kind == "OPERATOR":
+    if is_operator:
         earlier = [word for word in before if word.line < span.line]
         if earlier and (_text(earlier[-1]) in _SIGNS or _OPERATOR.fullmatch(_text(earlier[-1]))):
             return _ended_early(earlier)

@@ -1,8 +1,10 @@
 """Text to headers and statements, by the Lark grammar."""
 
+from collections.abc import Iterable
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from unicodedata import normalize
 
 from lark import Lark, Token, Transformer, UnexpectedInput
 
@@ -17,9 +19,15 @@ _QUOTES = "\"'`“”„‘’"
 _lines: ContextVar[list[str]] = ContextVar("lines")  # of the text being parsed, for the spans
 
 
-def parse(text: str) -> list[Header | Statement]:
+def parse(text: str, columns: Iterable[str] = ()) -> list[Header | Statement]:
+    """Where an accent in the text is encoded otherwise than in one of `columns`, the column's encoding is taken."""
     if not isinstance(text, str):
         raise SemstanError(f"The model must be text, such as 'f =~ x1 + x2 + x3', not {type(text).__name__}.")
+    if not text.isascii():
+        names = {name for name in columns if not name.isascii()}
+        spellings = {normalize(form, name): name for name in names for form in ("NFC", "NFD")}
+        for spelling in spellings.keys() - names:
+            text = text.replace(spelling, spellings[spelling])
     return _parsed(text, "model")
 
 
@@ -46,8 +54,8 @@ def _parsed(text: str, start: str) -> Any:
 
 @cache
 def _parser() -> Lark:
-    options = {"parser": "lalr", "start": ["model", "condition"], "transformer": _Pieces()}
-    return Lark.open_from_package("semstan.grammar", "model.lark", **options)
+    starts = ["model", "condition"]
+    return Lark.open_from_package("semstan.grammar", "model.lark", parser="lalr", start=starts, transformer=_Pieces())
 
 
 def _span(token: Any) -> Span:

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import combinations
+from string import digits
 
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, Span
 from semstan.ir.text import quoted
 from semstan.language.limits import within_limit
 from semstan.language.modifiers import read_modifier
@@ -37,6 +38,9 @@ class _StarReader:
         sides = [side for one in script.definitions + script.constraints for side in (one.left, one.right)]
         self.labels |= {piece.text for side in sides for piece in side.names()} | set(prior_keys)
         self.uses = Counter(product[0].text for _, product in starred)
+        self.places: dict[str, set[Span]] = {}
+        for _, product in starred:
+            self.places.setdefault(product[0].text, set()).add(product[0].span)
 
     def resolved(self, term: Term) -> list[Term]:
         crossed = [product for product in term.starred if self._multiplies(product, term)]
@@ -64,11 +68,9 @@ class _StarReader:
             if self.uses[name] == 1:
                 return True
             doubt = f"{name} is a column of the data, but before several terms it could also be a label that ties them."
-        elif self.uses[name] > 1:
-            return False
-        elif twin := self._twin(name):
+        elif len(self.places[name]) == 1 and (twin := self._twin(name)):
             doubt, name = f"{name} would be a label that nothing uses, and is very like the variable {twin}.", twin
-        elif self.columns is None and not self._is_conventional(name):
+        elif self.columns is None and self._may_be_a_column(name):
             doubt = f"Without data there is no telling whether {name} is a column or a label."
         else:
             return False
@@ -80,15 +82,15 @@ class _StarReader:
         )
 
     def _twin(self, name: str) -> str | None:
-        """A variable that differs only in case, `_` or `.`. Unused columns count too, unless `name` is a usual label."""
-        others = () if self._is_conventional(name) else self.columns or ()
+        """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""
+        others = () if _CONVENTIONAL.fullmatch(name) else self.columns or ()
         return next((other for other in (*sorted(self.variables), *others) if _folded(other) == _folded(name)), None)
 
-    def _is_conventional(self, name: str) -> bool:
-        """`b1` is a label, except in a model where `b2` is a variable."""
-        stem = name.rstrip("0123456789")
-        in_series = stem != name and any(other != stem == other.rstrip("0123456789") for other in self.variables)
-        return bool(_CONVENTIONAL.fullmatch(name)) and not in_series
+    def _may_be_a_column(self, name: str) -> bool:
+        """`b1` looks like a label, except in a model where `b2` is a variable."""
+        stem = name.rstrip(digits)
+        in_series = stem != name and any(other != stem == other.rstrip(digits) for other in self.variables)
+        return in_series or (self.uses[name] == 1 and not _CONVENTIONAL.fullmatch(name))
 
 
 def _folded(name: str) -> str:

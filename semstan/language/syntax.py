@@ -40,7 +40,9 @@ class Piece(NamedTuple):
 
     def expression(self) -> Expression:
         if self.kind == "number":
-            return float(self.text)
+            if not isfinite(number := float(self.text)):
+                raise SemstanError("This is not a finite number.", self.span)
+            return number
         if self.kind in ("name", "quoted"):
             return self.text
         if self.kind == "string":

@@ -54,7 +54,7 @@ class Ties:
         rows = self.draft.rows
         for indices in (indices for indices in self.sets().values() if len(indices) > 1):
             shared = {
-                "value": self._agreed(indices, "value", "is fixed"),
+                "value": self._fixed_value(indices),
                 "lower": max(rows[index].lower for index in indices),
                 "upper": min(rows[index].upper for index in indices),
                 "start": next((rows[index].start for index in indices if rows[index].start is not None), None),
@@ -63,9 +63,9 @@ class Ties:
                 if any(getattr(rows[index], key) != value for key, value in shared.items()):
                     self.draft.change(index, **shared)
 
-    def _agreed(self, indices: list[int], key: str, verb: str) -> float | None:
-        given = {value: index for index in indices if (value := getattr(self.draft.rows[index], key)) is not None}
+    def _fixed_value(self, indices: list[int]) -> float | None:
+        given = {value: index for index in indices if (value := self.draft.rows[index].value) is not None}
         if len(given) > 1:
             (one, first), (other, second), *_ = given.items()
-            raise self.draft.error(second, f"{verb} at {other:g}, yet tied to {self.draft.name(first)} at {one:g}.")
+            raise self.draft.error(second, f"is fixed at {other:g}, yet tied to {self.draft.name(first)} at {one:g}.")
         return next(iter(given), None)

@@ -1,5 +1,6 @@
 """What each name is: latent, outcome or covariate, and at which level. A name has the same role in every group."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement, product
 
@@ -8,6 +9,7 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, WITHIN, Level
 from semstan.language.limits import within_limit
 from semstan.language.statements import Term
+from semstan.language.syntax import Piece
 from semstan.options import Options
 
 
@@ -29,6 +31,7 @@ def modelled_names(terms: Iterable[Term]) -> list[str]:
 
 
 def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataFacts | None) -> None:
+    """A latent variable hides a column of the same name, such as a sum score."""
     within_limit(len({piece.text for term in terms for piece in term.variables}), "variables")
     latents = {level: set(latents_of(terms, level)) for level in (WITHIN, BETWEEN)}
     all_latents = latents[WITHIN] | latents[BETWEEN]
@@ -36,21 +39,10 @@ def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataF
     for term in terms:
         for name in term.settings("random"):
             _check_random(term, name, n_levels, taken=name in columns or name in latents[WITHIN])
-        if term.op == "=~" and term.lhs.text in columns:
-            raise SemstanError(
-                f"{term.lhs.text} is a column of the data, so it cannot also name a latent variable.", term.lhs.span
-            )
         for piece in term.variables:
             name = piece.text
             if name in all_latents:
-                reaches_up = term.level == WITHIN and term.op == "~" and piece is not term.lhs
-                if name not in latents[term.level] and not reaches_up:
-                    home, here = ("between", "within") if term.level == WITHIN else ("within", "between")
-                    raise SemstanError(
-                        f"{name} is a latent variable of the {home} level. To have it at the {here} level too, "
-                        "give it indicators there.",
-                        piece.span,
-                    )
+                _check_level(term, piece, latents[term.level])
             elif facts is not None and name not in columns:
                 hint = did_you_mean(name, [*facts.columns, *sorted(all_latents)])
                 raise SemstanError(f"{name} is neither a column of the data nor a latent variable.{hint}", piece.span)
@@ -58,9 +50,19 @@ def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataF
                 option = "group" if name == options.group else "cluster"
                 raise SemstanError(f"{name} is the {option}= column, so it cannot be a variable too.", piece.span)
         if term.op in ("=~", "~") and any(piece.text == term.lhs.text for piece in term.factors):
-            raise SemstanError(
-                f"{term.lhs.text} cannot {'predict' if term.op == '~' else 'measure'} itself.", term.span
-            )
+            what = "predict itself" if term.op == "~" else "be its own indicator: give the factor a name of its own"
+            raise SemstanError(f"{term.lhs.text} cannot {what}.", term.span)
+
+
+def _check_level(term: Term, latent: Piece, own: set[str]) -> None:
+    reaches_up = term.level == WITHIN and term.op == "~" and latent is not term.lhs
+    if latent.text not in own and not reaches_up:
+        home, here = ("between", "within") if term.level == WITHIN else ("within", "between")
+        raise SemstanError(
+            f"{latent.text} is a latent variable of the {home} level. To have it at the {here} level too, "
+            "give it indicators there.",
+            latent.span,
+        )
 
 
 def _check_random(term: Term, name: str, n_levels: int, taken: bool) -> None:
@@ -76,7 +78,7 @@ def _check_random(term: Term, name: str, n_levels: int, taken: bool) -> None:
 
 def with_random_intercepts(terms: list[Term]) -> list[Term]:
     """An empty between level means a random intercept for every outcome, all freely correlated."""
-    added = []
+    added: list[Term] = []
     for group in dict.fromkeys(term.group for term in terms):
         own = [term for term in terms if term.group == group]
         if all(term.level == WITHIN for term in own):
@@ -94,6 +96,9 @@ def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
     others = {*modelled_names(terms), *latents_of(terms, BETWEEN)}
     covariates = dict.fromkeys(piece.text for term in terms if term.op == "~" for piece in term.factors)
     dummies = {name: coded for name in covariates if name not in others and (coded := facts.dummies(name))}
+    taken = Counter([*others, *(dummy for coded in dummies.values() for dummy in coded)])
+    for name, dummy in ((name, dummy) for name, coded in dummies.items() for dummy in coded if taken[dummy] > 1):
+        raise SemstanError(f"{dummy} names both a category of {name} and something else in the model. Rename one.")
     expanded: list[Term] = []
     for term in terms:
         coded_here = term.op == "~" and any(piece.text in dummies for piece in term.factors)

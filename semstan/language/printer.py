@@ -1,0 +1,54 @@
+"""A `Spec` back to model text, with nothing left to the defaults."""
+
+from math import inf
+
+from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.text import constraint_lines, quoted, right_side
+
+
+def model_text(spec: Spec) -> str:
+    """One line for each visible row. Read with the same families and `group_similar`, it gives the same `Spec`.
+
+    A dummy is written under its own name, as if it were a column.
+    """
+    places: dict[tuple[int, int], list[str]] = {}
+    for row in spec.rows:
+        if not row.hidden:
+            line = f"{quoted(row.lhs)} {'~' if row.op == '~1' else row.op} {_modifiers(spec, row)}{right_side(row)}"
+            places.setdefault((row.group, row.level), []).append(line)
+    lines = []
+    for group in range(spec.n_groups):
+        lines += [f"group: {_string(spec.groups[group])}"] if spec.groups else []
+        for level in range(1, len(spec.levels) + 1):
+            lines += [f"level: {'within' if level == WITHIN else 'between'}"] if spec.two_level else []
+            lines += places.get((group, level), []) + [f"{quoted(name)} =~ 0" for name in _phantoms(spec, group, level)]
+    lines += constraint_lines(spec, repr)
+    return "\n".join(lines + [f"{quoted(one.name)} := {one.text}" for one in spec.definitions])
+
+
+def _phantoms(spec: Spec, group: int, level: int) -> list[str]:
+    rows = [row for row in spec.rows if row.group == group and not row.hidden]
+    present = {row.lhs for row in rows if row.level == level}
+    defined = {row.lhs for row in rows if row.op == "=~" and row.level == level} | {row.random for row in rows}
+    return [name for name in spec.level(level).latents if name in present - defined]
+
+
+def _modifiers(spec: Spec, row: Row) -> str:
+    if row.random:
+        return f"rv({_string(row.random)})*"
+    written = ["NA" if row.value is None else repr(row.value)]
+    if row.label:
+        written.append(f"label({_string(row.label)})")
+    if row.parameter is not None:
+        first = spec.rows[spec.holders[row.parameter][0]]
+        if first is not row and not (row.label and row.label == first.label):
+            written.append(f"equal({_string(spec.row_name(first))})")
+    numbers = {"start": row.start, "lower": row.lower, "upper": row.upper}
+    written += [f"{name}({number!r})" for name, number in numbers.items() if number not in (None, -inf, inf)]
+    if row.prior and all(row.parameter != constraint.parameter for constraint in spec.constraints):
+        written.append(f'prior("{row.prior}")')
+    return "".join(f"{modifier}*" for modifier in written)
+
+
+def _string(text: str) -> str:
+    return quoted(text) if '"' in text else f'"{text}"'
