@@ -39,9 +39,9 @@ class Family(ABC):
     extra_start = 5.0
     # Stan text, with {y}, {predictor}, {scale}, {thresholds} and {extra} to fill in.
     statement: str
-    stan_functions: tuple[str, ...] = ()  # files of templates/functions that `statement` calls
-    # The log probability of each of {values} (rows) at each entry of the row vector {predictor}; a file of that name.
-    on_grid: str | None = None
+    # The same as a vector of log probabilities, for quadrature, by a function in templates/functions. An ordinal
+    # family gets the standardized ends of each category instead, as {low} and {high}; {extras} is a vector.
+    log_p: str
 
     @property
     def discrete(self) -> bool:
@@ -93,7 +93,7 @@ class Ordinal(Family):
 class Probit(Ordinal):
     name = "probit"
     statement = "{y} ~ ordered_probit({predictor}, {thresholds})"
-    on_grid = "probit_table({predictor}, {thresholds})"
+    log_p = "probit_log_p({low}, {high})"
 
     def log_cdf(self, z: Floats) -> Floats:
         return _special().log_ndtr(z)
@@ -108,7 +108,7 @@ class Probit(Ordinal):
 class Logit(Ordinal):
     name = "logit"
     statement = "{y} ~ ordered_logistic({predictor}, {thresholds})"
-    on_grid = "logit_table({predictor}, {thresholds})"
+    log_p = "logit_log_p({low}, {high})"
 
     def log_cdf(self, z: Floats) -> Floats:
         return _special().log_expit(z)
@@ -125,7 +125,7 @@ class Poisson(Family):
     counts = True
     has_scale = False
     statement = "{y} ~ poisson_log({predictor})"
-    on_grid = "poisson_table({values}, {predictor})"
+    log_p = "poisson_log_p({y}, {predictor})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
@@ -147,7 +147,7 @@ class NegativeBinomial(Family):
     extra = "shape"
     extra_prior = ("inv_gamma", (0.4, 0.3))
     statement = "{y} ~ neg_binomial_2_log({predictor}, {extra})"
-    on_grid = "negative_binomial_table({values}, {predictor}, {extra})"
+    log_p = "negative_binomial_log_p({y}, {predictor}, {extras})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         shape, gammaln = response.extra, _special().gammaln
@@ -167,6 +167,7 @@ class StudentT(Family):
     extra = "df"
     extra_lower = 2.0  # the variance, and so the standardized solution, exists
     statement = "{y} ~ student_t({extra}, {predictor}, {scale})"
+    log_p = "student_t_log_p({y}, {predictor}, {scale}, {extra})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         df, z = response.extra, (y - response.predictor) / response.scale

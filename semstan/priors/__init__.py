@@ -1,0 +1,1 @@
+"""Default priors, and the list and density of all priors."""

@@ -1,0 +1,55 @@
+"""How each block of covarying residuals is parameterized, which decides the priors that it can take."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import inf
+
+from semstan.ir.equations import residual_blocks
+from semstan.ir.shared import Shared
+from semstan.ir.table import Node, Row, Spec
+
+
+@dataclass(frozen=True)
+class CovarianceBlock:
+    """`pairs` are shared rows. Those in `direct` are tied, bounded or fixed as covariances, and so are sampled as
+    covariances; the others are sampled as correlations. A block is `whole` if all its correlations are open.
+    """
+
+    nodes: tuple[Node, ...]
+    pairs: dict[tuple[Node, Node], int]
+    direct: frozenset[int]
+    whole: bool
+
+    @property
+    def always_valid(self) -> bool:
+        """Whether any values of its parameters, taken one by one, make a positive definite matrix."""
+        return len(self.nodes) == 2 and not self.direct
+
+
+def entangled(spec: Spec) -> set[int]:
+    """The parameters that a linear constraint mentions."""
+    return {p for c in spec.constraints for p in (c.parameter, *(other for other, _ in c.weights))}
+
+
+def stands_alone(spec: Spec, row: Row, constrained: set[int]) -> bool:
+    return row.parameter is not None and len(spec.holders[row.parameter]) == 1 and row.parameter not in constrained
+
+
+def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
+    spec, constrained = shared.full, entangled(shared.full)
+    blocks = []
+    for nodes in residual_blocks(shared.system):
+        if len(nodes) == 1:
+            continue
+        pairs = {(a, b): shared.system[a].covariances.get(b) for a, b in combinations(nodes, 2)}
+        present = {pair: index for pair, index in pairs.items() if index is not None}
+        direct = frozenset(
+            index
+            for index in present.values()
+            for row in shared.rows(index)
+            if not stands_alone(spec, row, constrained) or {row.lower, row.upper} - {-inf, 0, inf}
+        )
+        unbounded = all(row.upper == -row.lower == inf for index in present.values() for row in shared.rows(index))
+        whole = unbounded and not direct and all(map(shared.everywhere, pairs.values()))
+        blocks.append(CovarianceBlock(nodes, present, direct, whole))
+    return blocks

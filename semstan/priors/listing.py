@@ -1,0 +1,57 @@
+"""Every prior with its numbers, and what else the reader must know to tell what it means."""
+
+from collections.abc import Iterator
+from math import inf
+
+from semstan.ir.prior import JOINT
+from semstan.ir.shared import Shared
+from semstan.ir.table import Row
+from semstan.priors.covariances import covariance_blocks
+from semstan.priors.defaults import defining_row
+from semstan.priors.support import prior_range, sampled_range
+
+
+def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tuple[str, str, str]]:
+    """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
+    spec = shared.full
+    squeezed = {
+        row.parameter
+        for block in covariance_blocks(shared)
+        if not block.always_valid
+        for index in block.pairs.values()
+        for row in shared.rows(index)
+    }
+    similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
+    derived = {constraint.parameter for constraint in spec.constraints}
+    for parameter, holders in spec.holders.items():
+        row = defining_row(spec, spec.rows[holders[0]])
+        notes = [
+            "set by a constraint" * (parameter in derived),
+            "default" * (parameter not in stated and row.prior is not None),
+            "of the covariates' own model" * row.hidden,
+            f"once for {len(holders)} tied rows" * (len(holders) > 1),
+            f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
+            *_meaning(shared, row, parameter in squeezed),
+        ]
+        yield spec.row_name(row), str(row.prior or ""), "; ".join(filter(None, notes))
+
+
+def _meaning(shared: Shared, row: Row, squeezed: bool) -> Iterator[str]:
+    if row.prior is None:
+        return
+    if row.prior.family == "lkj":
+        yield "on the whole correlation matrix"
+    elif row.prior.family == "inv_wishart":
+        diagonal = "the later numbers on its diagonal" if len(row.prior.arguments) > 1 else "the identity"
+        yield f"on the whole covariance matrix; the scale matrix has {diagonal}".replace("has the id", "is the id")
+    elif row.is_covariance:
+        yield "on the correlation" + ", stretched to (-1, 1)" * (row.prior.family == "beta")
+        yield "truncated to keep the covariance matrix positive definite" * squeezed
+    elif row.is_variance and row.prior.support[0] == -inf:
+        yield "positive half"
+    elif row.is_threshold and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:
+        yield "kept in order"
+    low, high = sampled_range(shared.full, row)
+    if row.prior.family not in JOINT and (low, high) != prior_range(row):
+        low, high = (row.lower, row.upper) if row.op == "~~" else (low, high)
+        yield f"truncated to ({low:g}, {high:g})"

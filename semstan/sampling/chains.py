@@ -1,0 +1,165 @@
+"""Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.engines.choice import engine
+from semstan.engines.interface import Draws, Engine, Run
+from semstan.engines.progress import progress_bar
+from semstan.ir.table import Node
+from semstan.problem import Problem
+from semstan.results.convergence import convergence
+from semstan.sampling import warmup
+from semstan.sampling.approach import PROBES, Approach
+from semstan.sampling.rule import OVER_DRAWS, refined
+from semstan.sampling.settings import Settings
+from semstan.sampling.target import Target
+from semstan.sampling.warmup import State
+from semstan.signs import orientation, reflections, turned
+
+WORST_R_HAT, FEWEST_EFFECTIVE = 1.01, 400
+JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet those limits
+ACCEPT = {"normal": 0.8, "skewed": 0.9, "latents": 0.8}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    values: Floats
+    sample_stats: dict[str, Floats]
+    mode: Floats | None
+    latents: dict[Node, Floats]
+    warmup: int
+    notes: list[str]
+
+
+class Chains:
+    def __init__(self, problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> None:
+        self.problem, self.ready, self.settings, self.rng = problem, ready, settings, rng
+        self.kind = self._kind()
+        self.accept = settings.target_accept or ACCEPT[self.kind]
+        self.thin = settings.thin
+        self.notes: list[str] = []
+        self._use(ready.target)
+
+    def result(self, reference: Floats | None) -> Result:
+        """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `approach` does."""
+        mode = self.target.values(self.ready.modes[0].point) if self.ready.modes else None
+        if len(self.ready.modes) > 1:
+            self.notes.append(self._rival_modes())
+        reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
+        state, last = self._warm_up()
+        draws = self._accurate(self._run(state, last, self.settings.draws, self.thin), state, last)
+        if remedy := self._remedy(draws, reference):
+            self.notes.append(remedy)
+            state = warmup.adapted(self.target, state, draws)
+            draws = self._accurate(self._run(state, last, self.settings.draws, self.thin), state, last)
+        values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+        mode = None if mode is None else self._oriented(mode, reference)[0]
+        return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
+
+    def _kind(self) -> str:
+        if not self.ready.modes:
+            return "latents"
+        unusual = self.settings.inits or self.settings.prior_only or not self.problem.options.orient
+        skewed = unusual or warmup.departure(self.ready.target, self.ready.modes[0], self.rng) > warmup.SKEWED
+        return "skewed" if skewed else "normal"
+
+    def _use(self, target: Target) -> None:
+        backend = self.settings.backend
+        self.target = target
+        self.engine: Engine = (
+            target.engine if backend == "stanli" else engine(backend, target.program.code, target.data)
+        )
+
+    def _run(self, state: State, warm: int, draws: int, thin: int = 1) -> Draws:
+        seed = int(self.rng.integers(2**31 - 1))
+        starts = self.target.starts(state.points)
+        run = Run(starts, warm, draws, seed, state.inv_metric, False, thin, self.accept, state.step_size)
+        with progress_bar(run.iterations * len(starts), self.settings.progress) as advance:
+            return self.engine.sample(run, advance)
+
+    def _warm_up(self) -> tuple[State, int]:
+        state = warmup.first_state(
+            self.ready, self.problem.starts, self.settings, self.problem.options.orient, self.rng
+        )
+        if self.kind == "latents":
+            state = warmup.settle_latents(self.target, state, self._run)
+        stages, last = warmup.schedule(warmup.STAGES[self.kind], self.settings.warmup)
+        for length in stages:
+            state = warmup.adapted(self.target, state, self._run(state, warmup.STAGE_WARMUP, length))
+        self._warmup = sum(stages) + warmup.STAGE_WARMUP * len(stages) + last
+        return state, last
+
+    def _accurate(self, draws: Draws, state: State, last: int) -> Draws:
+        """Check the quadrature over the draws, and draw again with a finer rule until it holds."""
+        while self.target.program.plan.ladder:
+            every = max(1, draws.sample_stats["lp"].size // (2 * PROBES))
+            points = self.target.points({name: value[:, ::every] for name, value in draws.variables.items()})
+            finer = refined(self.target, self.target.guide, np.concatenate(points), OVER_DRAWS, self.target.nodes)
+            if finer is self.target:
+                break
+            self.notes.append(
+                f"The quadrature was refined from {self.target.nodes} to {finer.nodes} nodes, and run again."
+            )
+            self._use(finer)
+            draws = self._run(state, last, self.settings.draws, self.thin)
+        return draws
+
+    def _remedy(self, draws: Draws, reference: Floats) -> str:
+        """Change the settings if the run failed its diagnostics, and say how."""
+        reasons, changes = [], ["a metric learnt from its draws"]
+        diverged = int(draws.sample_stats["diverging"].sum())
+        if diverged and self.settings.target_accept is None:
+            self.accept = 0.99 if diverged > 0.005 * draws.sample_stats["lp"].size else 0.97
+            reasons.append(f"had {diverged} divergent transition{'s' * (diverged > 1)}")
+            changes.append(f"target_accept={self.accept}")
+        judged = (
+            draws.sample_stats["lp"].size >= JUDGED_FROM and self.problem.options.orient and len(self.ready.modes) < 2
+        )
+        if judged:
+            values = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)[0]
+            found = convergence(values[..., [rows[0] for rows in self.problem.spec.holders.values()]])
+            effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
+            if np.nanmax(found.r_hat, initial=1) > WORST_R_HAT or effective < FEWEST_EFFECTIVE:
+                longer = int(np.clip(np.ceil(2.5 * FEWEST_EFFECTIVE / effective), 2, 5))
+                self.thin *= longer
+                reasons.append("mixed slowly")
+                changes.append(f"chains {longer} times as long, thinned to the same number of draws")
+        return f"A first run {' and '.join(reasons)}, so it was repeated with {', '.join(changes)}." if reasons else ""
+
+    def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
+        """The values in one orientation, and the sign that each turned latent takes in each draw."""
+        spec = self.problem.spec
+        turns = reflections(spec) if self.problem.options.orient and not self.settings.prior_only else []
+        signs = orientation(spec, turns, values, reference)
+        by_latent: dict[tuple[int, Node], Floats] = {}
+        for turn, sign in zip(turns, signs, strict=True):
+            by_latent |= {latent: by_latent.get(latent, 1.0) * sign for latent in turn.latents}
+        return turned(values, turns, signs), by_latent
+
+    def _latents(self, draws: Draws, signs: dict[tuple[int, Node], Floats]) -> dict[Node, Floats]:
+        """The conditional form's latents, back in the order of the data's rows or clusters."""
+        program, dataset, found = self.target.program, self.target.dataset, {}
+        for node, name in program.plan.latents.items():
+            assert dataset is not None
+            group = (
+                dataset.group if node.level == 1 else dataset.group[np.unique(dataset.cluster, return_index=True)[1]]
+            )
+            values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
+            for number in range(self.problem.spec.n_groups):
+                if (number, node) in signs:
+                    values[..., group == number] *= signs[number, node][..., None]
+            found[node] = values
+        return found
+
+    def _rival_modes(self) -> str:
+        spec, (best, rival, *_) = self.problem.spec, self.ready.modes
+        first, second = self.target.values(np.array([best.point, rival.point]))
+        row = int(np.argmax(np.abs(first - second) / self.problem.typical.units))
+        return (
+            f"The posterior has {len(self.ready.modes)} modes of like height: {spec.row_name(spec.rows[row])} is "
+            f"{first[row]:.3g} at one and {second[row]:.3g} at another. Chains were started in each. A bound or an "
+            "informative prior can say which one is meant."
+        )

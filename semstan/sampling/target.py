@@ -1,0 +1,87 @@
+"""A program bound to its data: a density on the sampler's unconstrained scale, and the way to and from the table."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.engines.stanli_engine import StanliEngine
+from semstan.priors.typical import Typical
+from semstan.stan.program import Program
+
+
+class Target:
+    """The model's parameters come first among the coordinates, then any latents that the program samples."""
+
+    def __init__(
+        self, program: Program, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0
+    ) -> None:
+        self.program, self.dataset, self.typical, self.guide, self.nodes = program, dataset, typical, guide, nodes
+        self.data = program.data(dataset, typical, guide, nodes)
+        self.engine = StanliEngine(program.code, self.data)
+
+    @property
+    def samples_latents(self) -> bool:
+        return self.engine.dimension > len(self.units)
+
+    def with_rule(self, guide: Any, nodes: int) -> "Target":
+        return Target(self.program, self.dataset, self.typical, guide, nodes)
+
+    def density(self, points: Floats) -> Floats:
+        return np.array([self.engine.log_density_gradient(point)[0] for point in points])
+
+    def values(self, points: Floats) -> Floats:
+        return self.program.parameters.from_stan(self.engine.constrain(points))
+
+    def point(self, values: Floats, latent_offset: float = 0.0) -> Floats:
+        """The coordinates of the table's values, with any latents `latent_offset` typical SDs from their means."""
+        unknowns, scales = self.program.unknowns, self.typical.scale
+        latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
+        wanted = self.program.parameters.to_stan(values)
+        point = self.engine.unconstrain(unknowns.sampled(wanted, scales) | latents)
+        if not unknowns.centred:
+            return point
+        # The program alone knows the shifts of centred intercepts, so see how far it moves them and aim off by that.
+        moved = self.engine.constrain(point)
+        aimed = wanted | {vector.name: 2 * wanted[vector.name] - moved[vector.name] for vector in unknowns.centred}
+        return self.engine.unconstrain(unknowns.sampled(aimed, scales) | latents)
+
+    def points(self, variables: Mapping[str, Floats]) -> Floats:
+        """The coordinates of draws: chain × draw × coordinate."""
+        shape = next(iter(variables.values())).shape[:2]
+        found = [self.engine.unconstrain({name: v[at] for name, v in variables.items()}) for at in np.ndindex(shape)]
+        return np.reshape(found, (*shape, -1))
+
+    def starts(self, points: Floats) -> list[dict[str, Floats]]:
+        return [self.engine.constrain(point) for point in points]
+
+    @cached_property
+    def units(self) -> Floats:
+        """A natural length for each coordinate of the model's parameters, whatever the data's scale."""
+        parameters, units = self.program.parameters, list[float]()
+        for vector in parameters.vectors:
+            plain = np.isinf([vector.lower, vector.upper]).all() and not vector.ordered
+            units += [self.typical.units[parameters.spec.holders[p][0]] if plain else 1.0 for p in vector.parameters]
+        for matrix in parameters.matrices:
+            k = len(matrix.block.nodes)
+            units += [1.0] * (parameters.spec.n_groups * k * (k + 1 if matrix.type == "cov_matrix" else k - 1) // 2)
+        return np.array(units)
+
+    @cached_property
+    def _latents(self) -> dict[str, tuple[Floats, Floats]]:
+        """The typical mean and SD of each sampled latent, in its declared shape."""
+        program = self.program
+        if self.dataset is None or not program.plan.parameters:
+            return {}
+        typical, found = program.plan.typical(self.typical), {}
+
+        for declaration in program.plan.parameters:
+            first, *others = declaration.sizes
+            length = np.sum(self.data[program.variable(first)])
+            shape = np.ones((length, *map(int, others)))
+            mean, sd = typical.get(declaration.name, (0.0, 1.0))
+            found[program.variable(declaration.name)] = mean * shape, sd * shape
+        return found

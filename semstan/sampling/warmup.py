@@ -1,0 +1,137 @@
+"""Starts and a metric for the chains.
+
+Stan's own metric adaptation works chain by chain and shrinks towards a fixed scale, which suits neither short warmups
+nor raw data. So where the normal approximation won't do, short runs of Stan are pooled to improve on it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.engines.interface import Draws, EngineError
+from semstan.errors import SemstanError
+from semstan.ir.values import complete
+from semstan.sampling.approach import Approach, probes
+from semstan.sampling.mode import WIDEST, Mode, curvatures
+from semstan.sampling.settings import Settings
+from semstan.sampling.target import Target
+from semstan.signs import reflections, turned
+
+OVERDISPERSION = 1.25
+STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
+STAGE_WARMUP = 25
+STAGES = {"normal": (), "skewed": (100, 175), "latents": (40, 60, 125, 250)}
+SKEWED = 0.45  # see `departure`
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Where the chains stand, and the inverse metric: a matrix, or a vector of variances."""
+
+    points: Floats
+    inv_metric: Floats
+    step_size: float = 0.5
+
+
+type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
+
+
+def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
+    """How far the posterior is from its normal approximation: the gradient's relative error at typical points."""
+    points = probes(mode, rng)
+    expected = np.linalg.solve(mode.root, (mode.point - points).T).T
+    found = [target.engine.log_density_gradient(point) for point in points]
+    errors = np.array([gradient for _, gradient in found]) @ mode.root - expected
+    inside = np.isfinite([density for density, _ in found])
+    return float(np.sqrt((errors**2).mean())) if inside.all() and mode.converged else np.inf
+
+
+def first_state(ready: Approach, starts: Floats, settings: Settings, orient: bool, rng: np.random.Generator) -> State:
+    target, spec = ready.target, ready.target.program.parameters.spec
+    if ready.modes:
+        modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
+        points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
+        state = State(points, ready.modes[0].cov)
+    else:
+        centre = target.point(starts)
+        spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
+        spread[: len(target.units)] = 0.05 * target.units
+        state = State(
+            np.array([_inside(target, centre, spread / 2, rng) for _ in range(settings.chains)]), spread**2, 0.1
+        )
+
+    turns = [] if orient else reflections(spec)
+    if not settings.inits and not turns:
+        return state
+    points, own = state.points.copy(), len(target.units)
+    for chain, values in enumerate(target.values(points)):
+        values = turned(values, turns, [(-1.0) ** chain] * len(turns))
+        points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
+    # A mirror image has other correlations, so one dense metric can't serve both.
+    return replace(
+        state, points=points, inv_metric=np.diag(state.inv_metric) if turns and ready.modes else state.inv_metric
+    )
+
+
+def settle_latents(target: Target, state: State, run: Runner) -> State:
+    """Let sampled latents find their places while the parameters stand still, lest those be dragged to a wrong mode."""
+    own = len(target.units)
+    frozen = np.r_[(1e-6 * target.units) ** 2, state.inv_metric[own:]]
+    points = target.points(run(replace(state, inv_metric=frozen), STAGE_WARMUP, 1).variables)[:, -1]
+    curvature = np.maximum(np.abs(np.diag(curvatures(target, points[0]))), WIDEST**-2)
+    return replace(state, points=points, inv_metric=np.r_[target.units**2 / curvature, state.inv_metric[own:]])
+
+
+def adapted(target: Target, state: State, draws: Draws) -> State:
+    """The state after a run, with the metric moved towards the draws' covariance as far as their number warrants."""
+    every = max(1, len(draws.sample_stats["lp"][0]) // 250)
+    points = target.points({name: value[:, ::-every][:, ::-1] for name, value in draws.variables.items()})
+    deviations = (points - points.mean(axis=1, keepdims=True)).reshape(-1, points.shape[-1])
+    count, old = len(deviations), state.inv_metric
+    variance = (np.square(deviations).sum(axis=0) + 5 * (old if old.ndim == 1 else np.diag(old))) / (count + 5)
+    metric = variance
+    if old.ndim == 2:
+        # Whiten by the old metric, so that the correlations that it knows are not diluted by noise.
+        root = np.linalg.cholesky(old)
+        white = np.linalg.solve(root, deviations.T)
+        weight = count / (count + 4 * len(old))
+        metric = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(len(old))) @ root.T
+        stretch = np.sqrt(variance / np.diag(metric))
+        metric = (metric + metric.T) / 2 * np.outer(stretch, stretch)
+    return State(points[:, -1], metric, float(np.median(draws.sample_stats["step_size"])))
+
+
+def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]:
+    """The draws of each adapting run, and the last run's warmup, within the user's total if there is one."""
+    if warmup is None:
+        return list(stages), STEP_SIZE_WARMUP
+    spare = warmup - STEP_SIZE_WARMUP - STAGE_WARMUP * len(stages)
+    if spare < 20 * len(stages) or not stages:
+        return [], warmup
+    lengths = [spare * length // sum(stages) for length in stages]
+    return lengths, STEP_SIZE_WARMUP + spare - sum(lengths)
+
+
+def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """A random point, drawn back towards the centre until the density there is not far below what is typical."""
+    noise = rng.standard_normal(len(centre))
+    offset = spread @ noise if spread.ndim == 2 else spread * noise
+    floor = target.density(centre[None])[0] - 3 * len(centre) - 10
+    trials = (centre + 0.7**shrink * offset for shrink in range(30))
+    return next((trial for trial in trials if target.density(trial[None])[0] > floor), centre)
+
+
+def _with_inits(target: Target, values: Floats, inits: Mapping[int, float]) -> Floats:
+    spec = target.program.parameters.spec
+    current = {parameter: values[rows[0]] for parameter, rows in spec.holders.items()}
+    with suppress(EngineError, np.linalg.LinAlgError):
+        point = target.point(complete(spec, current | dict(inits)))
+        if np.isfinite(target.density(point[None])[0]):
+            return point
+    raise SemstanError(
+        "The model has no density at these inits: with the other starting values they must leave covariance matrices "
+        "positive definite, thresholds in order and constrained parameters within their bounds."
+    )

@@ -1,0 +1,109 @@
+"""Columns of the data under their own names, and the statements for outcomes that are not normal."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from semstan.ir.table import Node
+from semstan.stan.algebra import ONE, Sum, product, total, vector
+from semstan.stan.declarations import Declaration
+from semstan.stan.rows import Rows
+from semstan.stan.structure import Structure
+
+
+class Columns:
+    """Declares each column when the program first asks for it. `size` is the number of units: rows or clusters."""
+
+    def __init__(self, structure: Structure, size: str) -> None:
+        self.structure, self.cells, self.size = structure, structure.cells, size
+        self.declarations: dict[str, Declaration] = {}
+        self._sources: dict[str, Callable[[Rows], Any]] = {}
+
+    def data(self, rows: Rows) -> dict[str, Any]:
+        return {name: source(rows) for name, source in self._sources.items()}
+
+    def declare(self, kind: str, column: str, suffix: str, source: Callable[[Rows], Any], remark: str = "") -> str:
+        name = self.cells.names(column + suffix, key=(self.size, column))
+        self.declarations.setdefault(name, Declaration(kind, name, remark))
+        self._sources[name] = source
+        return name
+
+    def known(self, node: Node) -> Sum:
+        """A complete column as it enters equations."""
+        family = self.structure.family(node)
+        suffix = "_value" if family and family.discrete else ""
+        return vector(self.declare(f"vector[{self.size}]", node.name, suffix, lambda rows: rows.predictor(node.name)))
+
+    def observed(self, node: Node) -> tuple[str, str]:
+        """An outcome's values without its holes, and the index of their rows, which is empty if there are no holes."""
+        name, size, index = node.name, self.size, ""
+        if name in self.structure.incomplete:
+            size = self.declare("int<lower=0>", name, "_n", lambda rows: int(np.isfinite(rows.column(name)).sum()))
+            places = lambda rows: np.flatnonzero(np.isfinite(rows.column(name))) + 1  # noqa: E731
+            index = f"[{self.declare(f'array[{size}] int', name, '_rows', places, 'where it was observed')}]"
+        family = self.structure.family(node)
+        kind = f"array[{size}] int" if family and family.discrete else f"vector[{size}]"
+
+        def present(rows: Rows) -> Any:
+            column = rows.column(name)
+            return column[np.isfinite(column)].astype(int if kind.startswith("array") else float)
+
+        return self.declare(kind, name, "_seen" * bool(index), present), index
+
+    def without_holes(self, node: Node) -> tuple[str, str, str]:
+        """A column's values, the number of its holes, and the order that puts values and then holes in their rows."""
+        name = node.name
+        holes = lambda rows: np.isnan(rows.column(name))  # noqa: E731
+        seen = self.declare("int<lower=0>", name, "_n", lambda rows: int((~holes(rows)).sum()))
+        order = lambda rows: np.argsort(np.argsort(holes(rows), kind="stable")) + 1  # noqa: E731
+        return (
+            self.declare(f"vector[{seen}]", name, "_seen", lambda rows: rows.column(name)[~holes(rows)]),
+            self.declare("int<lower=0>", name, "_holes", lambda rows: int(holes(rows).sum())),
+            self.declare(f"array[{self.size}] int", name, "_order", order),
+        )
+
+    def predictor(self, node: Node, values: Mapping[Node, Sum]) -> Sum:
+        """An equation without its residual, given a value for each of its factors that is not known."""
+        equation = self.structure.system[node]
+        terms = (
+            self.cells.coefficient(term) * product(values.get(f) or self.known(f) for f in term.factors)
+            for term in equation.terms
+        )
+        return self.cells[equation.intercept] + total(terms)
+
+    def statement(self, node: Node, predictor: Sum) -> str:
+        """The sampling statement of an outcome with a family."""
+        family, scale = self.structure.family(node), self.cells.sd(node)
+        assert family is not None
+        y, index = self.observed(node)
+        mean = predictor.filled(self.size) if family.ordinal else str(predictor)
+        mean = f"({mean}){index}" if index and (predictor.is_vector or family.ordinal) else mean
+        thresholds = self.cells.thresholds(node) if family.ordinal else ""
+        if family.ordinal and scale != ONE:
+            mean, thresholds = f"({mean}) / {scale.factor}", f"{thresholds} / {scale.factor}"
+        extra = self.cells[self.structure.system[node].extra]
+        return family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
+
+    def log_p(self, node: Node, predictor: str) -> str:
+        """The same as a vector with an entry for each unit, which is 0 where the outcome is missing."""
+        family, name, scale = self.structure.family(node), node.name, self.cells.sd(node)
+        assert family is not None
+        holes = name in self.structure.incomplete
+        kind, number = (f"array[{self.size}] int", int) if family.ordinal else (f"vector[{self.size}]", float)
+
+        def filled(rows: Rows) -> Any:
+            column = rows.column(name)
+            return np.where(np.isnan(column), np.nanmin(rows.dataset.column(name)), column).astype(number)
+
+        y = self.declare(kind, name, "_filled" * holes, filled, "holes hold any value" * holes)
+        extra = self.cells[self.structure.system[node].extra]
+        fields = {"y": y, "predictor": predictor, "scale": scale, "extra": extra, "extras": extra.filled(self.size)}
+        if family.ordinal:
+            cuts = f"padded({self.cells.thresholds(node)})"
+            ends = {"low": f"{cuts}[{y}] - {predictor}", "high": f"{cuts}[2:][{y}] - {predictor}"}
+            fields = {side: end if scale == ONE else f"({end}) / {scale.factor}" for side, end in ends.items()}
+        if not holes:
+            return family.log_p.format(**fields)
+        seen = self.declare(f"vector[{self.size}]", name, "_given", lambda rows: 1.0 * np.isfinite(rows.column(name)))
+        return f"{seen} .* {family.log_p.format(**fields)}"

@@ -1,0 +1,26 @@
+"""The comment that opens a program: the model as it was read, and what a reader must know before running it."""
+
+from collections.abc import Iterator
+
+from semstan.errors import SemstanError
+from semstan.ir.table import Spec
+from semstan.ir.text import equation_lines
+from semstan.signs import reflections
+
+
+def header(spec: Spec, unidentified: SemstanError | None) -> Iterator[str]:
+    yield "Written by semstan for this model:"
+    yield from (f"  {line}" for line in equation_lines(spec))
+    if unidentified:
+        yield ""
+        yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"
+    open_signs = dict.fromkeys(node.name for turn in reflections(spec) for _, node in turn.latents)
+    if open_signs:
+        yield ""
+        yield (
+            f"The posterior has a mirror image in which {', '.join(open_signs)} changes sign, with all that is attached. "
+            "Start all chains on one side, or turn the draws afterwards, as semstan does."
+        ).replace("changes sign", "may each change sign" if len(open_signs) > 1 else "changes sign")
+    if hidden := dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free):
+        yield ""
+        yield f"The covariates {', '.join(hidden)} have a saturated normal model of their own."

@@ -1,0 +1,54 @@
+"""Indentation and line breaks for generated Stan, so that templates need not keep track of their depth."""
+
+import re
+import textwrap
+
+from semstan.stan.names import GLUE
+
+WIDTH = 100
+INDENT = "  "
+
+
+def tidy(code: str) -> str:
+    lines: list[str] = []
+    depth = 0
+    continued = False
+    for line in code.split("\n"):
+        statement, marker, remark = (part.strip() for part in line.partition("//"))
+        if statement.startswith("}"):
+            depth -= 1
+            while not lines[-1]:
+                lines.pop()
+        margin = INDENT * (depth + 2 * continued)
+        if marker and statement and len(f"{margin}{statement}  // {remark}") <= WIDTH:
+            lines.append(f"{margin}{statement}  // {remark}")
+        elif marker or statement:
+            remark = line.partition("//")[2].rstrip().removeprefix(" ")
+            lines += _comment(remark, margin) if marker else []
+            lines += _statement(statement, margin) if statement else []
+        elif lines and lines[-1] and not lines[-1].endswith("{"):
+            lines.append("")
+        if statement:
+            continued = not statement.endswith((";", "{", "}"))
+            depth += statement.endswith("{")
+    return "\n".join(lines).rstrip().replace(GLUE, " ") + "\n"
+
+
+def _wrap(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _comment(text: str, margin: str) -> list[str]:
+    hanging = "    " if text.startswith(" ") else ""
+    return _wrap(text, f"{margin}// ", f"{margin}// {hanging}") or [f"{margin}//"]
+
+
+def _statement(text: str, margin: str) -> list[str]:
+    """Break before a sign or after a comma, but never inside an index."""
+    if len(margin + text) <= WIDTH:
+        return [margin + text]
+    text = re.sub(r"(?<![,=]) (?![+-] )", GLUE, text)
+    text = re.sub(r"(?<=\w)\[[^\[\]{}]*\]", lambda index: index[0].replace(" ", GLUE), text)
+    return _wrap(text, margin, margin + 2 * INDENT)

@@ -1,0 +1,200 @@
+"""Which Stan variables hold the free parameters, and the way between their values and the table's."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.prior import JOINT, Prior
+from semstan.ir.shared import Shared
+from semstan.ir.table import BETWEEN, Row
+from semstan.ir.values import complete
+from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
+from semstan.priors.defaults import defining_row
+from semstan.priors.support import sampled_range
+
+SYMBOLS = {
+    "loadings": "lambda",
+    "regressions": "beta",
+    "intercepts": "nu",
+    "means": "alpha",
+    "thresholds": "tau",
+    "residual_sd": "psi",
+    "latent_sd": "sigma",
+    "correlations": "rho",
+}
+MEANINGS = {
+    "lambda": "Loadings",
+    "beta": "Regression coefficients",
+    "nu": "Intercepts",
+    "alpha": "Latent means and intercepts",
+    "tau": "Thresholds",
+    "psi": "Residual SDs",
+    "sigma": "SDs of latent variables or their disturbances",
+    "rho": "Correlations",
+    "cov": "Covariances",
+}
+SD_SYMBOLS = ("psi", "sigma")
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Parameters of one kind and range. Thresholds come in increasing runs of length `ordered`. A `soft` SD is
+    sampled through a softplus, which unlike exp stays gentle when the SD may be anything from 0 upwards.
+    """
+
+    name: str
+    symbol: str
+    parameters: tuple[int, ...]
+    lower: float
+    upper: float
+    ordered: int
+    soft: bool
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A whole block of correlations or covariances under one prior, as Stan's `type`."""
+
+    name: str
+    type: str
+    block: CovarianceBlock
+    prior: Prior
+
+
+class Parameters:
+    def __init__(self, shared: Shared, latent_covariance: str = "cholesky", soften: bool = False) -> None:
+        self.shared, self.spec = shared, shared.full
+        self.grouped = self.spec.n_groups > 1
+        self.blocks = covariance_blocks(shared)
+        self.direct = {index for block in self.blocks for index in block.direct}
+        self.matrices = list(self._matrices(latent_covariance))
+        self.in_matrices = {index for matrix in self.matrices for index in self._covered(matrix).values()}
+        self.ordered_runs = self._ordered_runs()
+        self.vectors = list(self._vectors(soften))
+
+    def symbol(self, index: int) -> str:
+        """The name of the vector in which a shared row would stand."""
+        kind = self.spec.prior_class(self.shared.spec.rows[index])
+        return "cov" if index in self.direct else SYMBOLS.get(kind, kind)
+
+    def row(self, parameter: int) -> Row:
+        return defining_row(self.spec, self.spec.rows[self.spec.holders[parameter][0]])
+
+    def thresholds(self) -> Iterator[list[Row]]:
+        """Each item's thresholds in each group."""
+        for equation in self.shared.system.values():
+            for places in zip(*(self.shared.places[index] for index in equation.thresholds), strict=True):
+                yield [self.spec.rows[place] for place in places if place is not None]
+
+    def to_stan(self, values: Floats) -> dict[str, Any]:
+        """One set of the table's values as the vectors and matrices of the program."""
+        scaled = self._rescale(values, to_stan=True)
+        stan: dict[str, Any] = {v.name: scaled[[self._place(p) for p in v.parameters]] for v in self.vectors}
+        for matrix in self.matrices:
+            full = np.tile(np.eye(len(matrix.block.nodes)), (self.spec.n_groups, 1, 1))
+            source = values if matrix.type == "cov_matrix" else scaled
+            for (i, j), index in self._covered(matrix).items():
+                full[:, i, j] = full[:, j, i] = source[np.array(self.shared.places[index])]
+            full = np.linalg.cholesky(full) if matrix.type == "cholesky_factor_corr" else full
+            stan[matrix.name] = full if self.grouped else full[0]
+        return stan
+
+    def from_stan(self, stan: Mapping[str, Floats]) -> Floats:
+        """Any number of draws of the program's variables as the table's values."""
+        found: dict[Any, Floats] = {}
+        for vector in self.vectors:
+            draws = stan[vector.name] ** 2 if vector.symbol in SD_SYMBOLS else stan[vector.name]
+            found |= dict(zip(vector.parameters, np.moveaxis(draws, -1, 0), strict=True))
+        for matrix in self.matrices:
+            full = stan[matrix.name] if self.grouped else stan[matrix.name][..., None, :, :]
+            full = full @ full.mT if matrix.type == "cholesky_factor_corr" else full
+            for (i, j), index in self._covered(matrix).items():
+                found |= {row.parameter: full[..., g, i, j] for g, row in enumerate(self.shared.rows(index))}
+        return self._rescale(complete(self.spec, found), to_stan=False)
+
+    def _place(self, parameter: int) -> int:
+        return next(index for index in self.spec.holders[parameter] if self.spec.rows[index] is self.row(parameter))
+
+    def _rescale(self, values: Floats, to_stan: bool) -> Floats:
+        """Covariances as the correlations that Stan samples, with variances as SDs; or correlations as covariances."""
+        as_covariances = {index for m in self.matrices if m.type == "cov_matrix" for index in m.block.pairs.values()}
+        triples = [
+            (place, *(self.shared.places[self.shared.system[node].variance or 0][group] for node in pair))
+            for block in self.blocks
+            for pair, index in block.pairs.items()
+            if index not in self.direct | as_covariances
+            for group, place in enumerate(self.shared.places[index])
+            if place is not None and self.spec.rows[place].free
+        ]
+        values = values.copy()
+        if triples:
+            rows, first, second = np.array(triples).T
+            values[..., rows] *= np.sqrt(values[..., first] * values[..., second]) ** (-1 if to_stan else 1)
+        if to_stan:
+            variances = [index for index, row in enumerate(self.spec.rows) if row.is_variance]
+            values[..., variances] = np.sqrt(values[..., variances])
+        return values
+
+    def _matrices(self, latent_covariance: str) -> Iterator[Matrix]:
+        counts: Counter[str] = Counter()
+        for block in self.blocks:
+            prior = self.shared.rows(next(iter(block.pairs.values())))[0].prior
+            if prior is None or prior.family not in JOINT:
+                continue
+            latent = all(map(self.shared.spec.is_latent, block.nodes))
+            if prior.family == "inv_wishart":
+                kind, name = "cov_matrix", "Phi_cov" if latent else "Theta_cov"
+            elif latent and latent_covariance == "correlation":
+                kind, name = "corr_matrix", "Omega"
+            else:
+                kind, name = "cholesky_factor_corr", "L_Omega"
+            counts[name] += 1
+            yield Matrix(name if counts[name] == 1 else f"{name}_{counts[name]}", kind, block, prior)
+
+    def _covered(self, matrix: Matrix) -> dict[tuple[int, int], int]:
+        """The shared row behind each cell of a matrix's upper triangle."""
+        nodes = matrix.block.nodes
+        cells = {(nodes.index(a), nodes.index(b)): index for (a, b), index in matrix.block.pairs.items()}
+        if matrix.type == "cov_matrix":
+            cells |= {(i, i): self.shared.system[node].variance or 0 for i, node in enumerate(nodes)}
+        return cells
+
+    def _ordered_runs(self) -> dict[int | None, tuple[int | None, ...]]:
+        """For each threshold that can live in an `ordered` vector, the parameters of that vector."""
+        runs = [tuple(row.parameter for row in rows) for rows in self.thresholds()]
+        copies, constrained = Counter(runs), entangled(self.spec)
+
+        def fits(parameter: int | None, run: tuple[int | None, ...]) -> bool:
+            if parameter is None or parameter in constrained:
+                return False
+            unbounded = sampled_range(self.spec, self.row(parameter)) == (-inf, inf)
+            return unbounded and len(self.spec.holders[parameter]) == copies[run]
+
+        return {p: run for run in copies if len(run) > 1 and all(fits(p, run) for p in run) for p in run}
+
+    def _vectors(self, soften: bool) -> Iterator[Vector]:
+        derived = {constraint.parameter for constraint in self.spec.constraints}
+        members: dict[tuple[str, float, float, int, bool], dict[Any, None]] = {}
+        for index in range(len(self.shared.spec.rows)):
+            for row in [] if index in self.in_matrices else self.shared.rows(index):
+                if row.parameter is None or row.parameter in derived or self.row(row.parameter) is not row:
+                    continue
+                lower, upper = sampled_range(self.spec, row, as_covariance=index in self.direct)
+                run = self.ordered_runs.get(row.parameter, ())
+                soft = soften and row.is_variance and row.level == BETWEEN and (lower, upper) == (0, inf)
+                kind = self.symbol(index), lower, upper, len(run), soft
+                members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
+        counts: Counter[str] = Counter()
+        order = [*SYMBOLS.values(), *(kind[0] for kind in members)]
+        for kind in sorted(members, key=lambda kind: (order.index(kind[0]), kind[4], -len(members[kind]))):
+            symbol = kind[0]
+            stem = symbol + "_between" * kind[4] + "_free" * self.grouped
+            counts[stem] += 1
+            yield Vector(
+                stem if counts[stem] == 1 else f"{stem}_{counts[stem]}", symbol, tuple(members[kind]), *kind[1:]
+            )

@@ -1,0 +1,1 @@
+"""Ways to write the likelihood: which latents are integrated out, and how."""

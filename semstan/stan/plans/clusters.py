@@ -1,0 +1,230 @@
+"""Random coefficients, products across or between levels, and two-level data with holes.
+
+Given a few between-level latents, a cluster's rows and its other effects are jointly normal. The rows enter by their
+sums of products, and all that is normal is integrated out exactly. One given latent is integrated on nodes placed for
+each cluster; several are sampled, standardized in the same way.
+"""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.equations import Term
+from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.stan.algebra import ONE, ZERO, Sum, product, total, vector
+from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
+from semstan.stan.columns import Columns
+from semstan.stan.declarations import Declaration
+from semstan.stan.guides import posterior_of
+from semstan.stan.names import listed
+from semstan.stan.part import Line, render, text
+from semstan.stan.plans.plan import Plan, require
+from semstan.stan.quadratic import Linear, Quadratic
+from semstan.stan.quadrature import hermite
+from semstan.stan.regression import Regression
+from semstan.stan.rows import Rows
+from semstan.stan.structure import Structure, fewest_given
+from semstan.stan.unknown_terms import name_coefficients, unknowns_of
+from semstan.stan.whitening import Whitening
+
+LADDER = (2, 3, 5, 7, 11, 17, 27, 43)
+
+
+class Scaled(NamedTuple):
+    """A column of the rows times an effect of their cluster, or times 1."""
+
+    effect: Node | None
+    column: Column
+
+
+class ClustersPlan(Plan):
+    def __init__(self, structure: Structure, quadrature: bool) -> None:
+        self.structure, self.cells, spec = structure, structure.cells, structure.spec
+        require(spec.two_level and not structure.items and structure.outcomes(WITHIN))
+        terms = [term for term in structure.nonlinear(structure.normal(WITHIN)) if len(term.factors) > 1]
+        self.within = self._within(terms)
+        self.sums = ClusterSums(self.within)
+
+        products = [structure.unknown(term) for term in structure.nonlinear(structure.normal(BETWEEN))]
+        products += [self._unknown(term, BETWEEN) for term in terms]
+        required = [node for term in terms if self._unknown(term, WITHIN) for node in self._unknown(term, BETWEEN)]
+        self.given = fewest_given(products, required)
+        parts = [Node(n.name, BETWEEN) for t in terms for n in self._unknown(t, WITHIN) if spec.is_split(n.name)]
+        effects = list(dict.fromkeys([*self.within.regression.carried, *parts, *(n for p in products for n in p)]))
+        outcomes = structure.outcomes(BETWEEN)
+        require(effects and structure.is_regular([*outcomes, *effects]))
+        regression = Regression(structure, structure.normal(BETWEEN), [(n,) for n in (*outcomes, *effects)], "_between")
+        self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(structure, "J")
+
+        self.ladder = LADDER if quadrature and len(self.given) == 1 else ()
+        self.code = self._code()
+        self.declarations = self._declarations()
+        if not self.ladder:
+            remark = "standardized by its mean and SD given the cluster's data"
+            self.parameters = [Declaration("vector[J]", self.cells.variable(n, "_z"), remark) for n in self.given]
+        how = "integrated on quadrature nodes placed for each cluster" if self.ladder else "sampled for each cluster"
+        self.description = "The rows enter through each cluster's sums of products. " + (
+            f"Given {listed(self.given)} ({how}), all other latent variables and cluster effects are integrated out exactly."
+            if self.given
+            else "The likelihood is exact: all latent variables and cluster effects are integrated out."
+        )
+
+    def guide(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
+        """What each cluster's rows say of each given latent, as a precision and a precision-weighted mean."""
+        if not self.given:
+            return None
+        spec = self.cells.shared.full
+        hidden = np.isin(dataset.names, spec.level(WITHIN).outcomes)
+        without_rows = replace(dataset, values=np.where(hidden, np.nan, dataset.values))
+        (mean, cov), (prior_mean, prior_cov) = (
+            posterior_of(spec, values, d, self.given) for d in (dataset, without_rows)
+        )
+        prior = 1 / np.diagonal(prior_cov, axis1=1, axis2=2)
+        precision = np.maximum(1 / np.diagonal(cov, axis1=1, axis2=2), prior)
+        return precision - prior, precision * mean - prior * prior_mean
+
+    def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
+        clusters = rows.one_per_cluster
+        values, order = self.between.unit_data(clusters)
+        values |= self.sums.data(rows, np.argsort(order)[rows.cluster]) | self.columns.data(clusters.take(order))
+        for suffix, part in zip(("_evidence", "_pull"), guide or (), strict=False):
+            own = part[rows.cluster_numbers[order]]
+            values |= {self.cells.variable(node, suffix): own[:, k] for k, node in enumerate(self.given)}
+        if self.ladder:
+            points, log_weight = hermite(nodes, 1)
+            values |= {"Q": nodes, "node": points[:, 0], "log_weight": log_weight}
+        return values | {"J": len(order)}
+
+    def _unknown(self, term: Term, level: int) -> list[Node]:
+        return [node for node in self.structure.unknown(term) if node.level == level]
+
+    def _row_factors(self, term: Term) -> tuple[Node, ...]:
+        return tuple(sorted(factor for factor in term.factors if factor.level == WITHIN))
+
+    def _within(self, terms: list[Term]) -> Whitening:
+        structure, spec = self.structure, self.structure.spec
+        outcomes = structure.outcomes(WITHIN)
+        unknown = [node for term in terms for node in self._unknown(term, WITHIN)]
+        require(all(len(self._row_factors(term)) == 1 for term in terms if self._unknown(term, WITHIN)))
+        require(not any(node.name in structure.incomplete and not spec.is_latent(node) for node in unknown))
+        latents = [node for node in dict.fromkeys(unknown) if spec.is_latent(node)]
+        require(structure.is_regular([*outcomes, *latents]))
+        targets = [(n, Node(n.name, BETWEEN)) if spec.is_split(n.name) else (n,) for n in outcomes]
+
+        # A between-level variable without a residual is just another step on the way to the rows.
+        nodes = structure.normal(WITHIN)
+        waiting = [target[1] for target in targets if len(target) == 2]
+        waiting += [t.factors[0] for t in structure.nonlinear(nodes) if len(t.factors) == 1]
+        for node in waiting:
+            plain = not structure.nonlinear([node]) and not structure.is_outcome(node)
+            if node not in nodes and structure.system[node].variance is None and plain:
+                nodes.append(node)
+                waiting += [parent for parent in structure.system[node].parents if not structure.is_known(parent)]
+
+        regression = Regression(structure, nodes, targets + [(node,) for node in latents], "_within")
+        columns = (self._row_factors(term) for term in terms if not set(term.factors) & set(latents))
+        regression.known += [column for column in dict.fromkeys(columns) if column and column not in regression.known]
+        has_holes = any(node.name in structure.incomplete for node in outcomes)
+        return Whitening(regression, outcomes, latents, "C" if has_holes else "J")
+
+    def _code(self) -> str:
+        standardized: list[Line] = []
+        lines: list[Line] = []
+        given = {node: self._standardize(node, standardized, lines) for node in self.given}
+        form = Quadratic()
+        self._add_rows(form, given, lines)
+        self.between.add_to(form, unknowns_of(self.between, given, self.columns.known, lines))
+        effects = [node for node in self.between.latents if node not in given]
+        if effects:
+            lines.append(f"// Each cluster's density is now normal in {listed(effects)}: integrate exactly.")
+        density = form.log_integral(effects, "J", lines)
+        return render(
+            "integral",
+            prepared=text(
+                ["// Within clusters", self.within.code(), "// Between clusters", self.between.code(), *standardized]
+            ),
+            given=listed(self.given),
+            size="J",
+            lines=text(lines),
+            density=density.filled("J"),
+            jacobian=" + ".join(f"sum(log({self.cells.variable(node, '_sd')}))" for node in self.given),
+            quadrature=bool(self.ladder),
+            items=[],
+        )
+
+    def _standardize(self, node: Node, before: list[Line], lines: list[Line]) -> Sum:
+        centre, spread = self.between.spread(node)
+        mean, sd, evidence, pull, z = (
+            self.cells.variable(node, s) for s in ("_mean", "_sd", "_evidence", "_pull", "_z")
+        )
+        prior = vector(f"inv_square({spread.filled('J')})")
+        before += [
+            f"// About where {listed([node])} lies in each cluster, by its prior and the evidence of the rows",
+            Declaration("vector[J]", sd, value=f"inv_sqrt({prior + vector(evidence)})"),
+            Declaration("vector[J]", mean, value=f"square({sd}) .* ({prior * centre + vector(pull)})"),
+        ]
+        value = f"{mean} + node[q] * {sd}" if self.ladder else f"{mean} + {sd} .* {z}"
+        lines.append(Declaration("vector[J]", self.cells.variable(node), value=value))
+        return vector(self.cells.variable(node))
+
+    def _add_rows(self, form: Quadratic, given: dict[Node, Sum], lines: list[Line]) -> None:
+        """Add the sum over each cluster's rows, with their own latents integrated out."""
+        within, sums = self.within, self.sums
+        unknowns: list[Linear] = [{node: ONE} for node in within.latents]
+        unknowns += [self._scaled([node], CONSTANT, ONE, given) for node in within.regression.carried]
+        for node, terms in within.regression.summed.items():
+            combination: dict[Hashable, Sum] = {}
+            for variable, value in (entry for term in terms for entry in self._term(term, given).items()):
+                combination[variable] = combination.get(variable, ZERO) + value
+            unknowns.append(name_coefficients(within, node, combination, lines))
+        row = Quadratic()
+        within.add_to(row, unknowns, [{Scaled(None, Column(True, i)): ONE} for i in range(len(unknowns))])
+        if within.latents:
+            lines.append(
+                f"// Each row's density is normal in {listed(within.latents)}: complete the square to integrate."
+            )
+        logs = [row.eliminate(node, f"within_{i}", within.size, lines) for i, node in enumerate(within.latents, 1)]
+
+        cell = Quadratic()
+        cell.add({None: ONE}, {None: ONE}, total(logs) * sums.of(CONSTANT, CONSTANT))
+        for a, b, coefficient in row.products():
+            assert isinstance(a, Scaled) and isinstance(b, Scaled)
+            cell.add({a.effect: ONE}, {b.effect: ONE}, coefficient * sums.of(a.column, b.column))
+        for a, b, coefficient in cell.products():
+            form.add({a: ONE}, {b: ONE}, sums.by_cluster(coefficient) if coefficient else ZERO)
+
+    def _term(self, term: Term, given: dict[Node, Sum]) -> Linear:
+        upper = [factor for factor in term.factors if factor.level == BETWEEN]
+        own, coefficient = self._row_factors(term), self.cells.coefficient(term)
+        if own and own[0] in self.within.latents:
+            return {own[0]: self._scaled(upper, CONSTANT, coefficient, given)[Scaled(None, CONSTANT)]}
+        column = Column(False, 1 + self.within.regression.known.index(own)) if own else CONSTANT
+        found = dict(self._scaled(upper, column, coefficient, given))
+        if self._unknown(term, WITHIN):  # the within part of a split variable: its value less the between part
+            found |= self._scaled([*upper, Node(own[0].name, BETWEEN)], CONSTANT, coefficient * -1, given)
+        return found
+
+    def _scaled(self, factors: list[Node], column: Column, coefficient: Sum, given: dict[Node, Sum]) -> Linear:
+        left = next((f for f in factors if f not in given and not self.structure.is_known(f)), None)
+        values = (self.sums.in_cells(given.get(f) or self.columns.known(f)) for f in factors if f != left)
+        return {Scaled(left, column): coefficient * product(values)}
+
+    def _declarations(self) -> list[Declaration]:
+        remark = "the precision that the cluster's rows add, and below, that times the value they favour"
+        rule = [("int<lower=2>", "Q", "quadrature nodes"), ("vector[Q]", "node", ""), ("vector[Q]", "log_weight", "")]
+        return [
+            Declaration("int<lower=1>", "J", "clusters"),
+            *self.sums.declarations(),
+            *self.between.declarations(),
+            *self.columns.declarations.values(),
+            *(
+                Declaration("vector[J]", self.cells.variable(node, suffix), note)
+                for node in self.given
+                for suffix, note in (("_evidence", remark), ("_pull", ""))
+            ),
+            *(Declaration(*entry, common=True) for entry in rule if self.ladder),
+        ]

@@ -1,0 +1,95 @@
+"""Random intercepts with complete data: one pooled cross-product, and one for each distinct cluster size."""
+
+from typing import Any
+
+import numpy as np
+
+from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.stan.algebra import appended
+from semstan.stan.declarations import Declaration
+from semstan.stan.names import comment
+from semstan.stan.part import render, text
+from semstan.stan.plans.plan import Plan, require
+from semstan.stan.regression import Regression
+from semstan.stan.rows import Rows, condensed
+from semstan.stan.structure import Structure
+
+
+class InterceptsPlan(Plan):
+    description = (
+        "The likelihood is exact. Latent variables and cluster effects are integrated out: the rows enter through one "
+        "pooled cross-product, and the cluster means through one for each distinct cluster size."
+    )
+
+    def __init__(self, structure: Structure) -> None:
+        spec = structure.spec
+        require(spec.two_level and not structure.items and not structure.incomplete)
+        require(not structure.nonlinear(structure.system) and structure.outcomes(WITHIN))
+        self.rowwise, self.clusterwise = structure.outcomes(WITHIN), structure.outcomes(BETWEEN)
+        parts = [(Node(node.name, BETWEEN),) if spec.is_split(node.name) else () for node in self.rowwise]
+        self.within = Regression(structure, structure.normal(WITHIN), [(node,) for node in self.rowwise], "_within")
+        self.between = Regression(
+            structure, structure.normal(BETWEEN), parts + [(node,) for node in self.clusterwise], "_between"
+        )
+        p, extra, q = len(self.rowwise), len(self.clusterwise), len(self.within.known)
+        # The cluster means' regression on (1, between predictors, means of within predictors).
+        slopes = ["mu_between + " + self._padded("mu_within", f"rep_vector(0, {extra})")]
+        slopes += ["Pi_between"] * bool(self.between.known)
+        slopes += [self._padded("Pi_within", f"rep_matrix(0, {extra}, {q})")] * bool(q)
+        self.predictors = 1 + len(self.between.known) + q
+        width = self.predictors + p + extra
+        self.code = render(
+            "intercepts",
+            within=text(self.within.lines()),
+            between=text(self.between.lines()),
+            slopes=appended("col", slopes) if len(slopes) > 1 else f"to_matrix({slopes[0]})",
+            p=p,
+            q=q,
+            extra=extra,
+            predictors=self.predictors,
+        )
+        y = comment(", ".join(node.name for node in (*self.rowwise, *self.clusterwise)))
+        self.declarations = [
+            Declaration("real<lower=0>", "within_df", "rows minus clusters"),
+            Declaration(
+                f"matrix[{p}, {q + p}]", "within_y", "a root of the cross-product of deviations from cluster means"
+            ),
+            *[Declaration(f"matrix[{q}, {q + p}]", "within_x")] * bool(q),
+            Declaration("int<lower=1>", "S", "distinct cluster sizes"),
+            Declaration("vector[S]", "cluster_size"),
+            Declaration("vector[S]", "clusters", "how many have each size"),
+            Declaration(f"array[S] matrix[{p + extra}, {width}]", "between_y", f"a root for the cluster means of {y}"),
+            Declaration(
+                f"array[S] matrix[{self.predictors}, {width}]",
+                "between_x",
+                "the same root's rows for 1 and the predictors",
+            ),
+        ]
+
+    def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
+        table, q = rows.table(self.within.known, self.rowwise)[:, 1:], len(self.within.known)
+        sizes = np.bincount(rows.cluster)
+        means = np.column_stack([np.bincount(rows.cluster, column) for column in table.T]) / sizes[:, None]
+        within = _square_root(table - means[rows.cluster])
+        clusters = rows.one_per_cluster
+        between = np.column_stack([clusters.table(self.between.known, ()), means, clusters.outcomes(self.clusterwise)])
+        distinct, counts = np.unique(sizes, return_counts=True)
+        roots = np.array([_square_root(between[sizes == size]) for size in distinct])
+        return {
+            "within_df": len(rows) - len(sizes),
+            "within_y": within[q:],
+            "within_x": within[:q],
+            "S": len(distinct),
+            "cluster_size": distinct,
+            "clusters": counts,
+            "between_y": roots[:, self.predictors :],
+            "between_x": roots[:, : self.predictors],
+        }
+
+    def _padded(self, name: str, zeros: str) -> str:
+        return f"append_row({name}, {zeros})" if self.clusterwise else name
+
+
+def _square_root(table: Any) -> Any:
+    root = condensed(table)
+    return np.pad(root, ((0, table.shape[1] - len(root)), (0, 0))).T

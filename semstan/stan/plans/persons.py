@@ -1,0 +1,154 @@
+"""Latent products, and links that differ from person to person.
+
+Given a few latents the rest is linear and normal, and is integrated exactly. One or two such latents are then
+integrated on nodes placed for each person; more are sampled, standardized in the same way.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.table import Node
+from semstan.stan.algebra import Sum, total, vector
+from semstan.stan.columns import Columns
+from semstan.stan.declarations import Declaration
+from semstan.stan.guides import posterior_of
+from semstan.stan.names import listed
+from semstan.stan.part import Line, render, text
+from semstan.stan.plans.plan import Plan, require
+from semstan.stan.quadratic import Quadratic, named
+from semstan.stan.quadrature import hermite
+from semstan.stan.regression import Regression
+from semstan.stan.rows import Rows
+from semstan.stan.structure import Structure, fewest_given
+from semstan.stan.unknown_terms import unknowns_of
+from semstan.stan.whitening import Whitening
+
+LADDERS = {1: (3, 5, 7, 11, 17, 27, 43, 69), 2: (3, 5, 7, 10, 14, 19)}
+
+
+class PersonsPlan(Plan):
+    def __init__(self, structure: Structure, quadrature: bool) -> None:
+        require(not structure.spec.two_level and not any(map(structure.has_latent_response, structure.items)))
+        self.structure, self.cells = structure, structure.cells
+        products = [structure.unknown(term) for term in structure.nonlinear(structure.normal())]
+        linked = [
+            node
+            for item in structure.items
+            for term in structure.system[item].terms
+            for node in structure.unknown(term)
+        ]
+        self.given = fewest_given(products, linked)
+        latents = list(dict.fromkeys([*self.given, *(node for product in products for node in product)]))
+        outcomes = structure.outcomes()
+        require(all(map(structure.spec.is_latent, latents)) and structure.is_regular([*outcomes, *latents]))
+
+        regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
+        self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
+        self.ladder = LADDERS.get(len(self.given), ()) if quadrature else ()
+        self.code = self._code(latents[len(self.given) :])
+        self.declarations = [
+            Declaration("int<lower=1>", "N", "persons"),
+            *self.whitening.declarations(),
+            *self.columns.declarations.values(),
+            *self._rule(),
+        ]
+        if not self.ladder:
+            remark = "standardized by its mean and SD given the person's data"
+            self.parameters = [Declaration("vector[N]", self._name(node, "_z"), remark) for node in self.given]
+        self.description = self._describe()
+
+    def guide(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
+        """Each person's posterior mean and Cholesky factor, in units of the mean and SD that the program computes."""
+        if not self.given:
+            return None
+        spec, regression = self.cells.shared.full, self.whitening.regression
+        mean, cov = posterior_of(spec, values, dataset, self.given)
+        products = {
+            place
+            for terms in regression.summed.values()
+            for t in terms
+            for place in self.cells.shared.places[t.row or 0]
+        }
+        linked = {node.name for node in self.structure.items}
+        unlinked = {i for i, row in enumerate(spec.rows) if row.is_coefficient and row.outcome.name in linked}
+        rows = (
+            replace(row, value=0.0, parameter=None) if i in products | unlinked else row
+            for i, row in enumerate(spec.rows)
+        )
+        centre, plain = posterior_of(replace(spec, rows=tuple(rows)), values, dataset, self.given)
+        sd = np.sqrt(np.diagonal(plain, axis1=1, axis2=2))
+        return (mean - centre) / sd, np.linalg.cholesky(cov) / sd[:, :, None]
+
+    def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
+        values, order = self.whitening.unit_data(rows)
+        rows = rows.take(order)
+        values |= {"N": len(rows)} | self.columns.data(rows)
+        if guide is None:
+            return values
+        offset, root = (part[rows.places] for part in guide)
+        if not self.ladder:
+            scale = np.linalg.norm(root, axis=2)
+            values |= {self._name(node, "_offset"): offset[:, k] for k, node in enumerate(self.given)}
+            return values | {self._name(node, "_scale"): scale[:, k] for k, node in enumerate(self.given)}
+        points, log_weight = hermite(nodes, len(self.given))
+        placed = offset[:, :, None] + root @ points.T
+        values |= {self._name(node, "_node"): placed[:, k] for k, node in enumerate(self.given)}
+        return values | {"Q": len(points), "log_weight": log_weight}
+
+    def _name(self, node: Node, suffix: str = "") -> str:
+        return self.cells.variable(node, suffix)
+
+    def _rule(self) -> list[Declaration]:
+        if not self.ladder:
+            return [Declaration("vector[N]", self._name(n, part)) for n in self.given for part in ("_offset", "_scale")]
+        remark = "each person's nodes, in SDs from the centre below"
+        return [
+            Declaration("int<lower=2>", "Q", "quadrature nodes", common=True),
+            Declaration("vector[Q]", "log_weight", common=True),
+            *(Declaration("matrix[N, Q]", self._name(node, "_node"), remark) for node in self.given),
+        ]
+
+    def _code(self, exact: list[Node]) -> str:
+        lines: list[Line] = []
+        given: dict[Node, Sum] = {}
+        jacobian = []
+        for node in self.given:
+            centre, spread = self.whitening.spread(node)
+            offset, scale, z = (vector(self._name(node, part)) for part in ("_offset", "_scale", "_z"))
+            standard = vector(f"{self._name(node, '_node')}[, q]" if self.ladder else f"({offset + scale * z})")
+            given[node] = named(centre + spread * standard, self._name(node), "N", lines)
+            jacobian.append(f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})")
+        form = Quadratic()
+        self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
+        if exact:
+            lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
+        density = form.log_integral(exact, "N", lines)
+        predictors = {node: self.columns.predictor(node, given) for node in self.structure.items}
+        if self.ladder:
+            density += total(
+                vector(self.columns.log_p(node, named(value, self._name(node, "_predictor"), "N", lines).filled("N")))
+                for node, value in predictors.items()
+            )
+        return render(
+            "integral",
+            prepared=self.whitening.code(),
+            given=listed(self.given),
+            size="N",
+            lines=text(lines),
+            density=density.filled("N"),
+            jacobian=" + ".join(jacobian),
+            quadrature=bool(self.ladder),
+            items=[] if self.ladder else [self.columns.statement(node, value) for node, value in predictors.items()],
+        )
+
+    def _describe(self) -> str:
+        if not self.given:
+            return (
+                "The likelihood is exact: given the observed factors of its products, the model is linear and normal."
+            )
+        how = "integrated on quadrature nodes placed for each person" if self.ladder else "sampled for each person"
+        return f"Given {listed(self.given)} ({how}), all other latent variables are integrated out exactly."

@@ -1,0 +1,100 @@
+"""A whole Stan program and its data: parameters, priors and one plan's likelihood, repeated over groups."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from semstan.data.dataset import Dataset
+from semstan.priors.typical import Typical
+from semstan.stan.cells import Cells
+from semstan.stan.declarations import Declaration, Stacker
+from semstan.stan.layout import tidy
+from semstan.stan.names import comment
+from semstan.stan.part import Line, needed, render, text
+from semstan.stan.plans.plan import Plan
+from semstan.stan.prior_statements import PriorStatements
+from semstan.stan.rows import rows_by_group
+from semstan.stan.unknowns import Unknowns
+
+
+class Program:
+    def __init__(self, cells: Cells, plan: Plan, scaled: frozenset[int], header: Sequence[str]) -> None:
+        self.cells, self.plan, self.parameters = cells, plan, cells.parameters
+        self.unknowns = Unknowns(cells, centre=bool(plan.code))
+        self._priors = PriorStatements(cells, scaled)
+        self.stacker = Stacker(cells.names, plan.declarations, cells.grouped)
+        transformed, likelihood = self._likelihood()
+        own, priors = self.unknowns.part, self._priors.part
+        groups = [Declaration("int<lower=1>", "G", "groups")] * cells.grouped
+        scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
+        blocks = {
+            "data": text([*groups, *self._stacked(plan.declarations), *scales, *priors.data, *own.data]),
+            "parameters": text([*own.parameters, *self._stacked(plan.parameters)]),
+            "transformed parameters": text([*own.transformed, *transformed]),
+            "model": text(["// Priors", *priors.model, *own.model, "", *likelihood]),
+        }
+        blocks = {"functions": _functions(text(blocks.values()))} | blocks
+        code = render("program", header=[*map(comment, header), "", plan.description], blocks=blocks.items())
+        cells.names.settle(code)
+        self.code = tidy(cells.names.resolve(code))
+
+    def data(self, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0) -> dict[str, Any]:
+        values: dict[str, Any] = {"G": self.parameters.spec.n_groups} if self.cells.grouped else {}
+        if dataset is not None and self.plan.declarations:
+            groups = [self.plan.data(rows, guide, nodes) for rows in rows_by_group(self.parameters.spec, dataset)]
+            values |= self.stacker.values(self.plan.declarations, groups)
+        means = {} if dataset is None else dict(zip(dataset.names, dataset.sample.mean, strict=True))
+        declared = {declaration.name for declaration in self.unknowns.part.data}
+        own = self.unknowns.data(means, typical.scale) if declared else {}
+        values |= self._priors.data | {name: value for name, value in own.items() if name in declared}
+        return {self.resolve(name): value for name, value in values.items()}
+
+    def resolve(self, name: str) -> str:
+        return self.cells.names.resolve(name)
+
+    def variable(self, name: str) -> str:
+        """The identifier under which a plan's per-unit variable is returned."""
+        return self.resolve(self.stacker.name(Declaration("", name)))
+
+    def _stacked(self, declarations: Iterable[Declaration]) -> list[Declaration]:
+        return [stacked for declaration in declarations for stacked in self.stacker.declared(declaration)]
+
+    def _likelihood(self) -> tuple[list[Line], list[Line]]:
+        """The plan's share of the transformed parameters, which is the latents to keep, and of the model."""
+        plan = self.plan
+        body = text([*self._priors.checks(with_likelihood=bool(plan.code)), plan.code]).strip()
+        kept = [declaration for declaration in plan.derived if declaration.name in plan.latents.values()]
+        early = needed(plan.derived, " ".join(declaration.name for declaration in kept))
+        if not self.cells.grouped:
+            return [*early], [*needed([d for d in plan.derived if d not in early], body), body]
+        stores = [f"{self.stacker.piece(declaration)} = {declaration.name};" for declaration in kept]
+        transformed = [*self._stacked(replace(d, comment="") for d in kept), self._loop(plan.derived, text(stores))]
+        later = [self.stacker.local(d)[0] if d in kept else d for d in plan.derived]
+        return transformed * bool(kept), [self._loop(later, body)] * bool(body)
+
+    def _loop(self, derived: Sequence[Declaration], body: str) -> str:
+        declared = [*self.plan.declarations, *self.plan.parameters]
+        own = [local for declaration in declared for local in self.stacker.local(declaration)]
+        return render("groups", locals=needed([*self.cells.group_vectors(), *own, *derived], body), body=body)
+
+
+@cache
+def _function_sources() -> Mapping[str, str]:
+    folder = files("semstan.templates") / "functions"
+    return {file.name.removesuffix(".stan"): file.read_text(encoding="utf-8") for file in folder.iterdir()}
+
+
+def _functions(code: str) -> str:
+    """The helper functions that a program calls, each from its own file, after those that they call in turn."""
+    sources, found = _function_sources(), dict[str, str]()
+
+    def include(caller: str, own: str = "") -> None:
+        for name in sorted(set(re.findall(r"(\w+)\(", re.sub("//.*", "", caller))) & set(sources) - {own}):
+            include(sources[name], name)
+            found.setdefault(name, sources[name])
+
+    include(code)
+    return text(found.values()).strip()

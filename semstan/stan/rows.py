@@ -1,0 +1,89 @@
+"""One group's rows of the data, in the shapes that programs read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
+from semstan.data.patterns import split_rows
+from semstan.families import predicting_values
+from semstan.ir.table import Node, Spec
+
+type Product = tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    spec: Spec
+    dataset: Dataset
+    group: int
+    places: Ints
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, order: Ints) -> "Rows":
+        return replace(self, places=self.places[order])
+
+    def column(self, name: str) -> Floats:
+        return self.dataset.column(name)[self.places]
+
+    def predictor(self, name: str) -> Floats:
+        """A column as it enters other equations."""
+        column = self.column(name)
+        if name not in self.spec.categories:
+            return column
+        return predicting_values(self.spec.categories[name])[column.astype(np.intp) - 1]
+
+    def outcomes(self, nodes: Sequence[Node]) -> Floats:
+        return np.array([self.column(node.name) for node in nodes]).reshape(len(nodes), len(self)).T
+
+    def design(self, products: Sequence[Product]) -> Floats:
+        columns = [np.prod([self.predictor(node.name) for node in product], axis=0) for product in products]
+        return np.array(columns).reshape(len(products), len(self)).T
+
+    def table(self, products: Sequence[Product], outcomes: Sequence[Node]) -> Floats:
+        """A column of ones, the predictors, and the outcomes with their holes."""
+        return np.column_stack([np.ones(len(self)), self.design(products), self.outcomes(outcomes)])
+
+    @cached_property
+    def _clusters(self) -> tuple[Ints, Ints, Ints]:
+        assert self.dataset.cluster is not None
+        return np.unique(self.dataset.cluster[self.places], return_index=True, return_inverse=True)
+
+    @property
+    def cluster(self) -> Ints:
+        """Each row's cluster, counted within the group."""
+        return self._clusters[2]
+
+    @property
+    def cluster_numbers(self) -> Ints:
+        """The group's clusters as the whole data set counts them."""
+        return self._clusters[0]
+
+    @property
+    def one_per_cluster(self) -> "Rows":
+        return self.take(self._clusters[1])
+
+
+def rows_by_group(spec: Spec, dataset: Dataset) -> list[Rows]:
+    places = split_rows(dataset.group) if spec.n_groups > 1 else [np.arange(len(dataset))]
+    return [Rows(spec, dataset, group, own) for group, own in enumerate(places)]
+
+
+def condensed(table: Floats) -> Floats:
+    """No more rows than columns, with the same cross-product, which is all that a normal likelihood uses."""
+    return np.linalg.qr(table, mode="r") if len(table) > table.shape[1] else table
+
+
+def runs(name: str, lengths: Sequence[int] | Ints) -> dict[str, Ints]:
+    """Where each of several runs begins and ends, if they lie end to end."""
+    ends = np.cumsum(lengths, dtype=np.intp)
+    return {f"{name}_from": ends - np.array(lengths, dtype=np.intp) + 1, f"{name}_to": ends}
+
+
+def stack(tables: Sequence[Floats], width: int) -> Floats:
+    return np.concatenate([np.empty((0, width)), *tables])

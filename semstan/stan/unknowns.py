@@ -1,0 +1,188 @@
+"""The declarations of the model's parameters, and the steps from what is sampled to what the model uses."""
+
+from collections.abc import Mapping
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from semstan.ir.table import Constraint, Node, Row
+from semstan.stan.algebra import ZERO, appended, bounds, constant, total
+from semstan.stan.cells import Cells
+from semstan.stan.centring import Centring
+from semstan.stan.declarations import Declaration
+from semstan.stan.names import comment
+from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
+from semstan.stan.part import Line, Part, needed, render, text
+
+SOFT_KNEE = 0.15  # of the variable's SD: above this a soft SD is sampled as it is, below it much as its log
+MATRIX_MEANINGS = {
+    "cholesky_factor_corr": "Cholesky factor of the correlations",
+    "corr_matrix": "Correlations",
+    "cov_matrix": "Covariance matrix",
+}
+
+
+class Unknowns:
+    def __init__(self, cells: Cells, centre: bool) -> None:
+        self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
+        self.centring = Centring(cells, centre)
+        self.centred = [vector for vector in self.parameters.vectors if self.centring.applies_to(vector)]
+        self.part = Part()
+        self._numbers: dict[str, Any] = {}
+        for vector in self.parameters.vectors:
+            self._declare(vector)
+        self.part.parameters += map(self._matrix, self.parameters.matrices)
+        self._with_groups() if cells.grouped else self._with_one_group()
+        means = [Declaration("real", name) for name in self.centring.means.values()]
+        self.part.data += needed(means, text(self.part.transformed))
+
+    def source(self, vector: Vector) -> str:
+        """The name under which a vector is sampled."""
+        suffix = "ordered" if vector.ordered else "raw" if vector.soft else "centred" if vector in self.centred else ""
+        return f"{vector.name}_{suffix}" if suffix else vector.name
+
+    def data(self, means: Mapping[str, float], scales: Mapping[Node, float]) -> dict[str, Any]:
+        knees = {f"{v.name}_knee": self._knees(v, scales) for v in self.parameters.vectors if v.soft}
+        return self._numbers | knees | {name: means[column] for column, name in self.centring.means.items()}
+
+    def sampled(self, stan: Mapping[str, Any], scales: Mapping[Node, float]) -> dict[str, Any]:
+        """`Parameters.to_stan`'s values under the names and shapes that are sampled; shifts are left to the caller."""
+        found = {matrix.name: stan[matrix.name] for matrix in self.parameters.matrices}
+        for vector in self.parameters.vectors:
+            value = stan[vector.name]
+            if vector.soft:
+                value = value / self._knees(vector, scales)
+                value = value + np.log(-np.expm1(-value))
+            found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
+        return found
+
+    def _knees(self, vector: Vector, scales: Mapping[Node, float]) -> Any:
+        return SOFT_KNEE * np.array([scales[self.parameters.row(p).outcome] for p in vector.parameters])
+
+    def _declare(self, vector: Vector) -> None:
+        size, source = len(vector.parameters), self.source(vector)
+        if self.cells.grouped:
+            remark = f"{MEANINGS.get(vector.symbol, vector.symbol.capitalize())}, of all groups"
+        else:
+            remark = self.cells.listing(vector.symbol, self._entries(vector))
+        if vector.ordered:
+            kind = f"array[{size // vector.ordered}] ordered[{vector.ordered}]"
+        else:
+            kind = f"vector{'' if vector.soft else bounds(vector.lower, vector.upper)}[{size}]"
+        self.part.parameters.append(Declaration(kind, source, remark))
+        if vector.soft:
+            self.part.data.append(Declaration(f"vector<lower=0>[{size}]", f"{vector.name}_knee"))
+            remark = "These SDs may lie near 0. A softplus keeps them positive, and is easier to sample there than exp."
+            value = f"{vector.name}_knee .* log1p_exp({source})"
+            self.part.transformed.append(Declaration(f"vector[{size}]", vector.name, remark, value))
+            self.part.model.append(f"target += sum(log_inv_logit({source}));  // the softplus's Jacobian")
+        elif vector.ordered and vector not in self.centred:
+            self.part.transformed.append(self._flat(vector, self._unshifted(vector)))
+
+    def _entries(self, vector: Vector) -> list[str]:
+        rows = map(self.parameters.row, vector.parameters)
+        return [self.spec.row_name(row) + (f" ({row.label})" if row.label[:1].isalpha() else "") for row in rows]
+
+    def _unshifted(self, vector: Vector) -> str:
+        return f"stacked({self.source(vector)})" if vector.ordered else self.source(vector)
+
+    def _flat(self, vector: Vector, value: str) -> Declaration:
+        return Declaration(f"vector[{len(vector.parameters)}]", vector.name, value=value)
+
+    def _matrix(self, matrix: Matrix) -> Declaration:
+        kind = f"{'array[G] ' * self.cells.grouped}{matrix.type}[{len(matrix.block.nodes)}]"
+        members = comment(", ".join(node.name for node in matrix.block.nodes))
+        return Declaration(kind, matrix.name, f"{MATRIX_MEANINGS[matrix.type]} of {members}")
+
+    def _with_one_group(self) -> None:
+        self.part.transformed += map(self._derived, self.spec.constraints)
+        shifted = []
+        for vector in self.centred:
+            rows = [self.centring.row(vector, parameter) for parameter in vector.parameters]
+            sign = 1 if vector.symbol == "tau" else -1
+            shifts = self.cells.vector([self.centring.shift(row) * sign if row else ZERO for row in rows])
+            shifted.append(self._flat(vector, f"{self._unshifted(vector)} {'+' if sign > 0 else '-'} {shifts}"))
+        if shifted:
+            steps = needed(self.centring.steps, text(shifted))
+            self.part.transformed.append(render("centring", steps=steps, shifted=shifted, locals=None))
+
+    def _derived(self, constraint: Constraint) -> Declaration:
+        row = self.parameters.row(constraint.parameter)
+        value = constant(constraint.constant) + total(self.cells.value(p) * w for p, w in constraint.weights)
+        low, high = (sqrt(max(row.lower, 0)), sqrt(row.upper)) if row.is_variance else (row.lower, row.upper)
+        remark = f"{comment(self.spec.row_name(row))}, set by a constraint"
+        name = self.cells.references[constraint.parameter]
+        return Declaration(
+            f"real{bounds(low, high)}", name, remark, f"sqrt({value})" if row.is_variance else str(value)
+        )
+
+    def _with_groups(self) -> None:
+        cells, lines = self.cells, self.part.transformed
+        self._numbers |= cells.places_in_pool()
+        self.part.data += [
+            Declaration(f"array[G, {len(rows)}] int", f"{name}_at", f"where each group's {name} stands in values")
+            for name, rows in cells.picked.items()
+        ]
+        pieces = [
+            self._unshifted(v) if v in self.centred else f"square({v.name})" if v.symbol in SD_SYMBOLS else v.name
+            for v in self.parameters.vectors
+        ]
+        pieces += [f"rep_vector(0, {len(self.spec.constraints)})"] if self.spec.constraints else []
+        pieces += [cells.vector([constant(value) for value in cells.fixed])] if cells.fixed else []
+        remark = "Every distinct value, free or fixed. Groups that share a parameter point to the same entry."
+        lines.append(Declaration(f"vector[{len(cells.pool)}]", "values", remark, appended("row", pieces)))
+        lines += self._constraints_in_pool() if self.spec.constraints else []
+        lines += self._shifts_in_pool() if self.centred else []
+
+    def _constraints_in_pool(self) -> list[Line]:
+        constraints, pool = self.spec.constraints, self.cells.pool
+        inputs = sorted({parameter for constraint in constraints for parameter, _ in constraint.weights})
+        rows = [self.parameters.row(constraint.parameter) for constraint in constraints]
+        self._numbers |= {
+            "constraint_constant": [constraint.constant for constraint in constraints],
+            "constraint_inputs": [pool[parameter] for parameter in inputs],
+            "constraint_weights": [[dict(c.weights).get(parameter, 0.0) for parameter in inputs] for c in constraints],
+        }
+        self.part.data += [
+            Declaration(f"vector[{len(constraints)}]", "constraint_constant"),
+            Declaration(f"array[{len(inputs)}] int", "constraint_inputs"),
+            Declaration(f"matrix[{len(constraints)}, {len(inputs)}]", "constraint_weights"),
+        ]
+        first = pool[constraints[0].parameter]
+        value = "constraint_constant" + " + constraint_weights * values[constraint_inputs]" * bool(inputs)
+        return [
+            f"values[{first}:{first + len(constraints) - 1}] = {value};  // set by constraints",
+            *(
+                Declaration(f"real{limits}", f"bounded_{place}", value=f"values[{first + place}]")
+                for place, row in enumerate(rows)
+                if (limits := bounds(row.lower, row.upper))
+            ),
+        ]
+
+    def _shifts_in_pool(self) -> list[Line]:
+        """Each intercept takes the shift of the first group that holds it."""
+        rows = {p: self.centring.row(vector, p) for vector in self.centred for p in vector.parameters}
+        shifts = list(dict.fromkeys(self.centring.shift(row) for row in rows.values() if row))
+
+        def place(row: Row | None, group: int | None = None) -> int:
+            if row is None:
+                return 1
+            return 2 + (row.group if group is None else group) * len(shifts) + shifts.index(self.centring.shift(row))
+
+        shifted: list[Line] = []
+        for vector in self.centred:
+            own = [rows[parameter] for parameter in vector.parameters]
+            first = [place(row, 0) if row and self.centring.follows_first_group(row) else 1 for row in own]
+            value = f"{self._unshifted(vector)} + shifts[{vector.name}_shift]"
+            tables = {f"{vector.name}_shift": [place(row) for row in own]}
+            if set(first) != {1}:
+                value += f" - shifts[{vector.name}_baseline]"
+                tables[f"{vector.name}_baseline"] = first
+            self._numbers |= tables
+            self.part.data += [Declaration(f"array[{len(own)}] int", name) for name in tables]
+            start = self.cells.pool[vector.parameters[0]]
+            shifted += [self._flat(vector, value), f"values[{start}:{start + len(own) - 1}] = {vector.name};"]
+        entries = self.cells.vector(shifts)
+        steps = needed([*self.cells.group_vectors(), *self.centring.steps], entries)
+        return [render("centring", steps=steps, shifted=shifted, locals=(len(shifts), entries))]

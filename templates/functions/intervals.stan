@@ -1,0 +1,9 @@
+// For each answer, and then for a missing one: where its interval starts, its width, and whether it is open below and above
+matrix intervals(vector thresholds) {
+  int K = rows(thresholds) + 1;
+  vector[K + 1] from = append_row(append_row(thresholds[1], thresholds), thresholds[1]);
+  vector[K + 1] to = append_row(thresholds, [thresholds[K - 1], thresholds[1]]');
+  vector[K + 1] open_below = append_row(append_row(1, rep_vector(0, K - 1)), 1);
+  vector[K + 1] open_above = append_row(rep_vector(0, K - 1), [1, 1]');
+  return append_col(append_col(from, to - from), append_col(open_below, open_above));
+}

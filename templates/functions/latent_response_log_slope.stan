@@ -1,0 +1,5 @@
+// The log Jacobian of latent_response()
+real latent_response_log_slope(vector position, array[] int y, vector thresholds) {
+  matrix[size(y), 4] interval = intervals(thresholds)[y];
+  return sum(log(interval[, 2] + interval[, 3] ./ position + interval[, 4] ./ (1 - position)));
+}
