@@ -8,10 +8,14 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
+from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.conditioning import Conditioning, conditioning
 from semstan.numerics.holes import Holes
 from semstan.numerics.structure import Structure, structure
+
+COMMON = 50  # the rows of a pattern that gets a block of its own
+MANY_DRAWS = 8  # from here on it pays to condense the rows
 
 
 @dataclass(eq=False)
@@ -59,7 +63,8 @@ def blocks(spec: Spec, dataset: Dataset, condensed: bool = False) -> Iterator[Un
             yield _clusters(model, columns, rows, dataset.cluster[rows], condensed)
             continue
         for part in _by_missing_factors(model, columns, rows):
-            yield _rows(model, columns, part, np.zeros(len(part), dtype=np.intp), condensed)[0]
+            for rows in _by_common_pattern(model, columns, part) if model.linked else [part]:
+                yield _rows(model, columns, rows, np.zeros(len(rows), dtype=np.intp), condensed)[0]
 
 
 def _by_missing_factors(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
@@ -69,12 +74,24 @@ def _by_missing_factors(model: Structure, columns: dict[Node, Floats], rows: Int
     return [rows[part] for part in split_rows(pattern_codes(np.array(flags).T))] if flags else [rows]
 
 
+def _by_common_pattern(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
+    """Rows that lack the same normal outcomes can share a grid. The rare patterns stay together."""
+    flags = [np.isnan(columns[node][rows]) for node in model.outcomes if node not in model.families]
+    if not flags:
+        return [rows]
+    codes = pattern_codes(np.array(flags).T)
+    return [rows[part] for part in split_rows((codes + 1) * (np.bincount(codes)[codes] >= COMMON)) if len(part)]
+
+
 def _is_given(model: Structure, node: Node) -> bool:
     """Whether a value in the data is the value by which the variable predicts."""
     return node in model.linked or not (node in model.latent_responses or model.between_part(node))
 
 
 def _known(model: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
+    for node in model.causes.intersection(model.linked).difference(model.continuous_causes).intersection(data):
+        if np.isnan(data[node]).any():
+            raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
     complete = (node for node, column in data.items() if _is_given(model, node) and not np.isnan(column).any())
     return {node: model.predicting(node, data[node]) if node in model.linked else data[node] for node in complete}
 

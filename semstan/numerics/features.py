@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.table import Node
+from semstan.ir.table import WITHIN, Node
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import Integrand
-from semstan.numerics.integration import Piece, pieces
+from semstan.numerics.integration import NODES_AT_ONCE, Piece, on_grid, pieces
+from semstan.numerics.linear import chunks
+from semstan.numerics.placement import Placement
 from semstan.numerics.polynomials import Polynomial
+from semstan.numerics.triangular import positive_root
 
 type MeanAndCov = tuple[Floats, Floats]  # the features' axes first
 
@@ -20,6 +23,11 @@ PROPOSALS = 16
 def feature_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
     """For the batch and, if any of their variables are asked for, for its clusters' rows (draws × rows)."""
     regression, members = integrand.regression, integrand.regression.members
+    if shared := on_grid(integrand, moments=True):
+        result, rough = shared
+        if len(rough[0]):
+            _store((result.mean, result.cov), rough, feature_moments(integrand.take(rough))[WITHIN])
+        return {WITHIN: (result.mean, result.cov)}
     found = {regression.units.level: _empty(regression.n_features, integrand.shape)}
     if members and members.asked:
         found[members.units.level] = _empty(members.n_features, members.log_density.shape)
@@ -74,10 +82,7 @@ def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
 
 def feature_draws(integrand: Integrand, rng: np.random.Generator) -> dict[int, Floats]:
     """One joint draw, for the batch and its clusters' rows."""
-    points = np.empty((integrand.dimensions, *integrand.shape))
-    for piece in pieces(integrand) if integrand.dimensions else ():
-        points[:, *piece.index] = _drawn_point(piece, rng)
-    evaluation = integrand(points[:, None])
+    evaluation = integrand(_drawn_points(integrand, rng)[:, None])
     solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
     drawn = np.empty((len(evaluation.features), 1, *integrand.shape))
     for place, feature in enumerate(evaluation.features):
@@ -89,19 +94,39 @@ def feature_draws(integrand: Integrand, rng: np.random.Generator) -> dict[int, F
     return found
 
 
-def _drawn_point(piece: Piece, rng: np.random.Generator) -> Floats:
-    """A node picked by its share has the posterior's moments; Metropolis steps from there take it off the lattice."""
-    dimensions, batch = piece.integrand.dimensions, piece.integrand.shape
-    chosen = (piece.shares.cumsum(axis=0)[:-1] < rng.random(batch)).sum(axis=0)
-    start = np.take_along_axis(
-        np.broadcast_to(piece.standard, (dimensions, *piece.shares.shape)), chosen[None, None], 1
-    )
-    spread = 1 + 0.4 / np.sqrt(dimensions)
-    standard = np.concatenate([start, spread * rng.standard_normal((dimensions, PROPOSALS, *batch))], axis=1)
-    points = piece.placement.points(standard)
-    log_weights = piece.integrand(points).log_height + (standard**2).sum(axis=0) / (2 * spread**2)
+def _drawn_points(integrand: Integrand, rng: np.random.Generator) -> Floats:
+    dimensions = integrand.dimensions
+    points = np.empty((dimensions, *integrand.shape))
+    if integrand.integrator.grid and integrand.integrator.grid.sizes:
+        # Discrete items leave a log-concave posterior, which the normal with its moments is close to.
+        mean, cov = feature_moments(integrand)[WITHIN]
+        mean, root = mean.reshape(len(mean), -1), positive_root(cov.reshape(len(cov), len(cov), -1), floor=1e-12)
+        for part in chunks(mean.shape[-1], PROPOSALS, NODES_AT_ONCE):
+            index = np.unravel_index(np.arange(part.start, part.stop), integrand.shape)
+            placement = Placement(mean[:dimensions, part], root[:dimensions, :dimensions, part], np.zeros(0))
+            start = rng.standard_normal((dimensions, 1, len(index[0])))
+            points[:, *index] = _walk(integrand.take(index), placement, start, rng)
+    elif dimensions:
+        for piece in pieces(integrand):
+            points[:, *piece.index] = _walk(piece.integrand, piece.placement, _picked(piece, rng), rng)
+    return points
+
+
+def _picked(piece: Piece, rng: np.random.Generator) -> Floats:
+    """A node picked by its share: it has the posterior's moments and modes, but lies on a lattice."""
+    chosen = (piece.shares.cumsum(axis=0)[:-1] < rng.random(piece.integrand.shape)).sum(axis=0)
+    nodes = np.broadcast_to(piece.standard, (len(piece.standard), *piece.shares.shape))
+    return np.take_along_axis(nodes, chosen[None, None], axis=1)
+
+
+def _walk(integrand: Integrand, placement: Placement, start: Floats, rng: np.random.Generator) -> Floats:
+    """Metropolis steps with independent proposals, which can therefore all be evaluated at once."""
+    spread = 1 + 0.4 / np.sqrt(len(start))
+    standard = np.concatenate([start, spread * rng.standard_normal((len(start), PROPOSALS, *integrand.shape))], axis=1)
+    points = placement.points(standard)
+    log_weights = integrand(points).log_height + (standard**2).sum(axis=0) / (2 * spread**2)
     point, log_weight = points[:, 0], log_weights[0]
     for step in range(1, PROPOSALS + 1):
-        moves = log_weights[step] + rng.exponential(size=batch) > log_weight
+        moves = log_weights[step] + rng.exponential(size=integrand.shape) > log_weight
         point, log_weight = np.where(moves, points[:, step], point), np.where(moves, log_weights[step], log_weight)
     return point

@@ -9,6 +9,7 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.families import Ordinal, Probit
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.hidden import draw_covariates
 from semstan.numerics.linear import linear_system, root
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
 
@@ -54,8 +55,10 @@ def generate(
 def replicate(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Dataset:
     """New outcomes from one vector of `values`, with the data's own covariates and holes."""
     table = np.array(dataset.values, order="F")
-    for name, column in generate(spec, values, dataset, rng).columns.items():
-        table[:, dataset.names.index(name)] = np.where(np.isnan(dataset.column(name)), np.nan, column)
+    covariates = draw_covariates(spec, values, dataset, rng)
+    for name, column in generate(spec, values, dataset, rng, covariates).columns.items():
+        if not any(node.name == name for node in covariates):
+            table[:, dataset.names.index(name)] = np.where(np.isnan(dataset.column(name)), np.nan, column)
     return replace(dataset, values=table)
 
 

@@ -8,9 +8,9 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equations
 from semstan.ir.table import Level, Node, Spec
-from semstan.numerics.latents import LatentPosterior, latent_posterior
+from semstan.numerics.latents import LatentPosterior, latent_posterior, plausible_values
 from semstan.numerics.linear import linear_system
-from semstan.numerics.structure import structure, unit_rows
+from semstan.numerics.structure import kept_with_spec, structure, unit_rows
 
 MOST_ROUNDS = 300
 
@@ -22,6 +22,7 @@ class CovariateModel(NamedTuple):
     rows: list[int]
 
 
+@kept_with_spec
 def covariate_model(spec: Spec) -> CovariateModel | None:
     names = {row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance}
     if not names:
@@ -30,6 +31,15 @@ def covariate_model(spec: Spec) -> CovariateModel | None:
     levels = tuple(Level((), tuple(n for n in level.outcomes if n in names), level.covariates) for level in spec.levels)
     absent = tuple(pair for pair in spec.absent if pair[1] in names)
     return CovariateModel(Spec(tuple(spec.rows[index] for index in rows), levels, spec.groups, absent=absent), rows)
+
+
+def draw_covariates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[Node, Floats]:
+    """The modelled covariates given their observed values: with their holes filled, and split into their parts."""
+    covariates = covariate_model(spec)
+    if not covariates:
+        return {}
+    nodes = structure(covariates.spec).system
+    return plausible_values(covariates.spec, values[..., covariates.rows], dataset, nodes, rng)
 
 
 def fill_hidden(spec: Spec, values: Floats, dataset: Dataset) -> Floats:

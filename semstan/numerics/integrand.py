@@ -122,9 +122,13 @@ def integrands(
     units: Units, values: Floats, asked: Mapping[int, Sequence[Node]], tolerance: float
 ) -> Iterator[tuple[slice, Integrand]]:
     """A block's integrands for one run of draws after another, each run small enough to stay in the cache."""
-    integrator, start = Integrator(units, tolerance), 0
+    integrator, start = Integrator(units, tolerance, moments=bool(asked)), 0
     rows, numbers = len(units.levels[-1]), numbers_per_draw(units, asked)
     while start < len(values):
-        draws = slice(start, start + max(min(NODES_AT_ONCE // (integrator.rule.size * rows), 2**18 // numbers), 1))
+        grid = integrator.grid  # which takes a run of rows at a time
+        nodes = grid.width * min(rows, 128) if grid and grid.sizes else integrator.rule.size * rows
+        # The runs begin short, while the rule is still being chosen.
+        count = min(NODES_AT_ONCE // nodes, 2**18 // numbers, 4 * start if units.plan.dimensions else len(values))
+        draws = slice(start, start + max(count, 1))
         yield draws, Integrand.whole(Regression(units, values[draws], asked), integrator)
         start = draws.stop

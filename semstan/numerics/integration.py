@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.numerics.grid import Grid, GridResult
 from semstan.numerics.linear import chunks
 from semstan.numerics.placement import Placement, locate
 from semstan.numerics.rules import Rule, first_rule
@@ -27,13 +28,16 @@ class Integrator:
     Neither is taken on trust, since every integral is checked. Random numbers are seeded.
     """
 
-    def __init__(self, units: "Units", tolerance: float) -> None:
+    def __init__(self, units: "Units", tolerance: float, moments: bool) -> None:
         self.tolerance = tolerance
-        self.rule = first_rule(units.plan.dimensions)
+        axes = units.plan.conditioned + units.plan.missing
+        self.rule = first_rule([moments and node in units.model.families for node in axes])
         self.placement = Placement.standard(units.plan.dimensions, len(units))
         self.placed = np.zeros(len(units), dtype=bool)
         self.rng = np.random.default_rng(int(units.places[0]))
-        self.members = units.members and Integrator(units.members, tolerance)
+        self.members = units.members and Integrator(units.members, tolerance, moments)
+        shares_a_grid = units.plan.stem is not None and units.holes.count == 1 and not units.model.two_level
+        self.grid = Grid(units, tolerance) if shares_a_grid else None
 
     def place(self, integrand: "Integrand") -> None:
         """Locate the units not met before, at the middle one of their draws (and of their cluster's nodes)."""
@@ -114,8 +118,20 @@ def _piece(index: tuple, integrand: "Integrand", placement: Placement, rule: Rul
     return Piece(index, integrand, placement, standard, evaluation, shares, log_integral, rule.errors(shares))
 
 
+def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
+    """For a full table of draws and rows that can share a grid: the result, and the pairs for which it won't do."""
+    grid = integrand.integrator.grid
+    found = grid.integrate(integrand.regression, moments) if grid and len(integrand.shape) == 2 else None
+    return found and (found, np.nonzero(~(found.error <= integrand.integrator.tolerance)))
+
+
 def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
     """The log of the integral and its error, for the whole batch."""
+    if shared := on_grid(integrand, moments=False):
+        found, rough = shared
+        if len(rough[0]):
+            found.log_integral[rough], found.error[rough] = integrate(integrand.take(rough))
+        return found.log_integral, found.error
     log_integral, error = np.empty(integrand.shape), np.empty(integrand.shape)
     for piece in pieces(integrand):
         log_integral[piece.index] = piece.log_integral

@@ -1,16 +1,16 @@
 """The posterior of each unit's variables given its data, at given parameter values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.table import Node, Spec
-from semstan.numerics.blocks import blocks
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.blocks import MANY_DRAWS, blocks
 from semstan.numerics.features import feature_draws, feature_moments
-from semstan.numerics.integrand import integrands
+from semstan.numerics.integrand import Integrand, integrands
 from semstan.numerics.regression import Regression
 from semstan.numerics.structure import structure, unit_rows
 from semstan.numerics.triangular import apply
@@ -41,38 +41,73 @@ def latent_posterior(
     Any modelled variable may be asked for; the default is the latents and the outcomes' between parts. A normal
     outcome (or its within part) is exact where it is observed and predicted where it is missing. A non-normal outcome
     stands for its linear predictor, or for its latent response if it is a probit item that predicts or covaries, less
-    any between part. `tolerance` is that of the likelihood; a mean over many draws can do with 1e-2.
+    any between part; a student_t outcome that predicts stands for its value. `tolerance` is that of the likelihood: a
+    mean over many draws can do with 1e-2.
     """
-    model = structure(spec)
-    nodes = [node for node in model.system if _is_latent(spec, node)] if nodes is None else list(nodes)
-    asked = {level: own for level in (1, 2) if (own := tuple(node for node in nodes if node.level == level))}
+
+    def summaries(integrand: Integrand) -> Iterator[tuple[Regression, str, Floats]]:
+        moments = feature_moments(integrand)
+        for regression in _asked_levels(integrand):
+            for name, array in _moments(regression, *moments[regression.units.level], covariances).items():
+                yield regression, name, array
+        yield from _draws(integrand, rng) if rng else ()
+
+    asked = _asked(spec, nodes)
+    return {
+        level: LatentPosterior(asked[level], own["mean"], own["variance"], own.get("cov"), own.get("draw"))
+        for level, own in _collected(spec, values, dataset, asked, summaries, tolerance).items()
+    }
+
+
+def plausible_values(
+    spec: Spec, values: Floats, dataset: Dataset, nodes: Iterable[Node] | None, rng: np.random.Generator
+) -> dict[Node, Floats]:
+    """Only the joint draw of `latent_posterior`, each variable's as (..., units)."""
+    asked = _asked(spec, nodes)
+    found = _collected(spec, values, dataset, asked, lambda integrand: _draws(integrand, rng), tolerance=1e-2)
+    return {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
+
+
+def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ...]]:
+    system = structure(spec).system
+    latents = (node for node in system if spec.is_latent(node) or (node.level == BETWEEN and spec.is_split(node.name)))
+    nodes = list(latents if nodes is None else nodes)
+    return {level: own for level in (WITHIN, BETWEEN) if (own := tuple(n for n in nodes if n.level == level))}
+
+
+def _collected(
+    spec: Spec,
+    values: Floats,
+    dataset: Dataset,
+    asked: dict[int, tuple[Node, ...]],
+    summaries: Callable[[Integrand], Iterator[tuple[Regression, str, Floats]]],
+    tolerance: float,
+) -> dict[int, dict[str, Floats]]:
+    """The named summaries of every block and run of draws, put in their places."""
     flat = values.reshape(-1, values.shape[-1])
     found: dict[int, dict[str, Floats]] = {level: {} for level in asked}
-    for units in blocks(spec, dataset):
+    condensed = WITHIN not in asked and len(flat) >= MANY_DRAWS
+    for units in blocks(spec, dataset, condensed) if asked else ():
         for draws, integrand in integrands(units, flat, asked, tolerance):
-            moments = feature_moments(integrand)
-            drawn = feature_draws(integrand, rng) if rng else {}
-            for regression in filter(None, (integrand.regression, integrand.regression.members)):
+            for regression, name, array in summaries(integrand):
                 level = regression.units.level
-                if level not in asked:
-                    continue
-                arrays = _moments(regression, *moments[level], covariances)
-                if rng:
-                    arrays["draw"] = _draw(regression, drawn[level], rng)
-                for name, array in arrays.items():
-                    if name not in found[level]:
-                        found[level][name] = np.empty((len(flat), len(unit_rows(dataset, level)), *array.shape[2:]))
-                    found[level][name][draws, regression.units.places] = array
-    return {level: _posterior(asked[level], arrays, values.shape[:-1]) for level, arrays in found.items()}
+                if name not in found[level]:
+                    count = len(unit_rows(dataset, level))
+                    found[level][name] = np.empty((*values.shape[:-1], count, *array.shape[2:]))
+                found[level][name].reshape(len(flat), -1, *array.shape[2:])[draws, regression.units.places] = array
+    return found
 
 
-def _is_latent(spec: Spec, node: Node) -> bool:
-    return spec.is_latent(node) or (node.level == 2 and spec.is_split(node.name))
+def _asked_levels(integrand: Integrand) -> list[Regression]:
+    return [level for level in (integrand.regression, integrand.regression.members) if level and level.asked]
 
 
-def _posterior(nodes: tuple[Node, ...], arrays: Mapping[str, Floats], draws: tuple[int, ...]) -> LatentPosterior:
-    shaped = {name: array.reshape(*draws, *array.shape[1:]) for name, array in arrays.items()}
-    return LatentPosterior(nodes, shaped["mean"], shaped["variance"], shaped.get("cov"), shaped.get("draw"))
+def _draws(integrand: Integrand, rng: np.random.Generator) -> Iterator[tuple[Regression, str, Floats]]:
+    features = feature_draws(integrand, rng)
+    for regression in _asked_levels(integrand):
+        mean = _given(regression, features[regression.units.level])
+        noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
+        yield regression, "draw", mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)
 
 
 def _by_unit(regression: Regression, array: Floats) -> Floats:
@@ -101,9 +136,3 @@ def _moments(regression: Regression, mean: Floats, cov: Floats, covariances: boo
         full = np.einsum("ag...,bg...->ab...", shared, weights) + _by_unit(regression, regression.rest)
         found["cov"] = full.transpose(2, 3, 0, 1)
     return found
-
-
-def _draw(regression: Regression, features: Floats, rng: np.random.Generator) -> Floats:
-    mean = _given(regression, features)
-    noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
-    return mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)

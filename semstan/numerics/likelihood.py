@@ -13,7 +13,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
-from semstan.numerics.blocks import Units, blocks
+from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.hidden import covariate_model, fill_hidden
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
@@ -21,8 +21,6 @@ from semstan.numerics.rules import MOST_DIMENSIONS
 from semstan.numerics.structure import unit_rows
 
 __all__ = ["LogLikelihood", "fill_hidden", "log_likelihood", "pointwise"]
-
-MANY_DRAWS = 8  # from here on it pays to condense the rows
 
 
 class LogLikelihood(NamedTuple):

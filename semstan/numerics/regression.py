@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.equations import Equation, Term
 from semstan.ir.table import Node
 from semstan.numerics.blocks import Units
 from semstan.numerics.linear import linear_system
@@ -35,6 +36,8 @@ class Regression:
         model = units.model
         unneeded = set(model.linked).difference(self.asked)
         system = {node: equation for node, equation in model.system.items() if node not in unneeded}
+        for node in set(model.continuous_causes).intersection(self.asked):
+            system[node] = Equation(node, terms=[Term(None, (node,))])  # it stands for the value by which it predicts
         linear = linear_system(system, values, units.level, given=model.linked)
         for node in set(model.linked).intersection(self.asked):
             linear.residual_cov[:, linear.place[node], linear.place[node]] = 0

@@ -1,5 +1,6 @@
 """Rules for the integral of f(x) / (2π)^(d/2), for an f that is something like exp(-x'x / 2), and their errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import prod
@@ -41,14 +42,16 @@ class Axis:
 
     The `probes` pick out the integrand's roughest components that the nodes can still tell apart. The error comes
     from components twice as rough, so where the components fall off geometrically, or faster, it is below their square.
+    To that is added the share at the `ends`, for what may lie beyond them.
     """
 
     nodes: Floats
     log_weights: Floats
     probes: Floats
+    ends: Floats
 
     def error(self, shares: Floats) -> Floats:
-        return (np.tensordot(self.probes, shares, 1) ** 2).sum(axis=0)
+        return (np.tensordot(self.probes, shares, 1) ** 2).sum(axis=0) + np.tensordot(self.ends, shares, 1)
 
 
 @cache
@@ -56,16 +59,16 @@ def hermite(size: int) -> Axis:
     nodes, weights = hermite_e.hermegauss(size)
     weights /= weights.sum()
     probes = hermite_e.hermevander(nodes, size - 1).T[-2:]
-    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes / np.sqrt(probes**2 @ weights)[:, None])
+    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes / np.sqrt(probes**2 @ weights)[:, None], 0 * nodes)
 
 
 @cache
 def trapezoid(size: int, width: float) -> Axis:
-    """Even steps suit a posterior with two modes or a steep side. A third probe watches for mass at the ends."""
+    """Even steps suit a posterior with two modes or a steep side."""
     nodes, step = np.linspace(-width, width, size, retstep=True)
     turns = 0.9 * np.pi * np.arange(size)
-    ends = 30.0 * (np.abs(nodes) > width - step / 2)
-    return Axis(nodes, np.full(size, np.log(step / np.sqrt(2 * np.pi))), np.array([np.cos(turns), np.sin(turns), ends]))
+    ends = 1.0 * (np.abs(nodes) > width - step / 2)
+    return Axis(nodes, np.full(size, np.log(step / np.sqrt(2 * np.pi))), np.array([np.cos(turns), np.sin(turns)]), ends)
 
 
 @dataclass(frozen=True)
@@ -136,5 +139,8 @@ def _sobol(dimensions: int, size: int) -> np.ndarray:
     return (qmc.Sobol(dimensions, seed=0).random(size).T * 2**30).astype(np.uint32)
 
 
-def first_rule(dimensions: int) -> Rule:
-    return Quadrature((SIZES[0],) * dimensions) if dimensions <= MOST_DIMENSIONS else Sampling(dimensions, 4 * SETS)
+def first_rule(bent: Sequence[bool]) -> Rule:
+    """For axes that are `bent` or not: a variable that is no polynomial in its coordinate needs more nodes."""
+    if len(bent) > MOST_DIMENSIONS:
+        return Sampling(len(bent), 4 * SETS)
+    return Quadrature(tuple(SIZES[3 if flag else 0] for flag in bent))

@@ -1,7 +1,7 @@
 """What the numerics ask of one group's equations, worked out once for each model."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 from weakref import finalize
 
@@ -24,7 +24,7 @@ class Structure:
 
     def __init__(self, spec: Spec, group: int) -> None:
         self.system = equations(spec, group)
-        self.categories = spec.categories
+        self.categories, self.two_level = spec.categories, spec.two_level
         self.split = {name for name in spec.observed if spec.is_split(name)}
         self.outcomes = [
             Node(name, number)
@@ -42,6 +42,7 @@ class Structure:
             if isinstance(family, Probit) and (node in self.causes or self.system[node].covariances)
         ]
         self.linked = [node for node in self.families if node not in self.latent_responses]
+        self.continuous_causes = [n for n in self.linked if n in self.causes and not self.families[n].discrete]
 
     @cached_property
     def order(self) -> list[tuple[Node, ...]]:
@@ -99,28 +100,39 @@ class Structure:
         return predicting_values(self.categories[node.name])[observed.astype(np.intp) - 1]
 
 
-_KNOWN: dict[int, dict[int, Structure]] = {}
+def kept_with_spec[T](function: Callable[[Spec], T]) -> Callable[[Spec], T]:
+    """Remember the result while the spec lives, since predictive checks come back for every draw. A spec has no hash."""
+    known: dict[int, T] = {}
+
+    @wraps(function)
+    def remembering(spec: Spec) -> T:
+        if id(spec) not in known:
+            known[id(spec)] = function(spec)
+            finalize(spec, known.pop, id(spec), None)
+        return known[id(spec)]
+
+    return remembering
+
+
+@kept_with_spec
+def _structures(spec: Spec) -> list[Structure]:
+    return [Structure(spec, group) for group in range(spec.n_groups)]
 
 
 def structure(spec: Spec, group: int = 0) -> Structure:
-    """Kept as long as `spec` lives, since predictive checks come back for every draw."""
-    if id(spec) not in _KNOWN:
-        _KNOWN[id(spec)] = {}
-        finalize(spec, _KNOWN.pop, id(spec))
-    known = _KNOWN[id(spec)]
-    if group not in known:
-        known[group] = Structure(spec, group)
-    return known[group]
+    return _structures(spec)[group]
+
+
+def unit_of_rows(dataset: Dataset, level: int) -> Ints:
+    """For each row its unit at a level: itself, or its cluster."""
+    return np.arange(len(dataset)) if level == WITHIN or dataset.cluster is None else dataset.cluster
 
 
 def unit_rows(dataset: Dataset, level: int) -> Ints:
     """A row of the data for each unit of a level: every row, or one of each cluster."""
-    rows = np.arange(len(dataset))
-    if level == WITHIN:
-        return rows
-    assert dataset.cluster is not None
-    chosen = np.zeros(dataset.cluster.max() + 1, dtype=np.intp)
-    chosen[dataset.cluster] = rows
+    units = unit_of_rows(dataset, level)
+    chosen = np.zeros(units.max() + 1, dtype=np.intp)
+    chosen[units] = np.arange(len(dataset))
     return chosen
 
 

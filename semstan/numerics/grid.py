@@ -1,0 +1,157 @@
+"""One grid for all rows, where the factors of discrete items are all that is integrated numerically.
+
+An item's link is then evaluated once for each category and node, and no longer for each row. Each variable outside the
+stem (see `Conditioning`) is summed out on its own, by a matrix product where its items don't also load on the stem.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.table import Node
+from semstan.numerics.blocks import Units
+from semstan.numerics.items import ItemTables
+from semstan.numerics.linear import chunks
+from semstan.numerics.polynomials import product, total
+from semstan.numerics.rules import Axis, trapezoid
+from semstan.numerics.triangular import apply, solve_lower
+
+if TYPE_CHECKING:
+    from semstan.numerics.regression import Regression
+
+WIDTHS = {25: 5.6, 33: 6.0, 43: 6.3, 57: 6.6, 77: 7.0, 105: 7.5, 145: 8.0, 201: 9.0}  # by size, in SDs
+MOST_NODES = 2**21
+STRAGGLERS = 0.01  # the share of rows that may be left to adaptive quadrature
+SMALLEST = 1e-200  # a sum below it may have lost terms to underflow
+
+
+@dataclass
+class GridResult:
+    """Arrays end in draws × rows. The moments, if asked for, are those of the standardized spelled variables."""
+
+    log_integral: Floats
+    error: Floats
+    mean: Floats
+    cov: Floats
+
+
+class Grid:
+    """It grows finer until nearly all rows pass the check, and is given up if none is fine enough."""
+
+    def __init__(self, units: Units, tolerance: float) -> None:
+        self.items, self.tolerance = ItemTables(units), tolerance
+        stem = len(units.plan.stem or ())
+        self._axes = max(stem, *map(len, self.items.items), 1)
+        self.sizes = [size for size in WIDTHS if self.items.are_short and size ** (stem + 1) <= MOST_NODES]
+
+    @property
+    def width(self) -> int:
+        """The size of a row's largest table."""
+        return self.sizes[0] ** self._axes
+
+    def integrate(self, regression: "Regression", moments: bool) -> GridResult | None:
+        while self.sizes:
+            sums = _Sums(regression, self.items, trapezoid(self.sizes[0], WIDTHS[self.sizes[0]]), moments)
+            rows = chunks(len(regression.units), len(regression.values) * self.width, 2**16)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found = GridResult(
+                    *(np.concatenate(parts, axis=-1) for parts in zip(*map(sums.over, rows), strict=True))
+                )
+            if np.mean(found.error <= self.tolerance) >= 1 - STRAGGLERS:
+                return found
+            self.sizes.pop(0)
+        return None
+
+
+class _Sums:
+    """Arrays are branch × first stem axis × second stem axis × draws × rows, with a length of 1 where they can."""
+
+    def __init__(self, regression: "Regression", items: ItemTables, axis: Axis, moments: bool) -> None:
+        self.regression, self.items, self.axis, self.moments = regression, items, axis, moments
+        self.nodes, self.stem = regression.spelled, regression.units.plan.stem or ()
+        self.branches = [node for node in self.nodes if node not in self.stem]
+        self.z = {node: np.moveaxis(axis.nodes.reshape(-1, 1, 1, 1, 1), 0, self._axis(node)) for node in self.nodes}
+        root, mean = regression.root[: len(self.nodes)], regression.mean[: len(self.nodes)]
+        self.centre = mean.mean(axis=-1, keepdims=True)
+        self.sd = np.sqrt((root**2).sum(axis=1) + mean.var(axis=-1, keepdims=True))
+        self.whiten = solve_lower(root, np.eye(len(root))[..., None, None] * self.sd)
+        self.precision = np.einsum("ki...,kj...->ij...", self.whiten, self.whiten)
+        self.tables = items.tables(
+            regression.values, {n: self.centre[j] + self.sd[j] * self.z[n] for j, n in enumerate(self.nodes)}
+        )
+        self.functions = np.array([np.ones_like(axis.nodes), *axis.probes, axis.ends, axis.nodes, axis.nodes**2])
+        self.functions = self.functions[: 6 if moments else 4]
+        self._split_prior()
+
+    def _axis(self, node: Node) -> int:
+        return 1 + self.stem.index(node) if node in self.stem else 0
+
+    def _split_prior(self) -> None:
+        """The prior at the rows' average mean, as the stem's density and each branch's given the stem."""
+        precision, place = self.precision, self.nodes.index
+        pulls = {node: total(precision[place(node), place(s)] * self.z[s] for s in self.stem) for node in self.nodes}
+        log_stem = total(-self.z[node] * pulls[node] / 2 for node in self.stem)
+        self.kernels = {}
+        for node in self.branches:
+            own = precision[place(node), place(node)]
+            self.kernels[node] = np.exp(-own * (self.z[node] + pulls[node] / own) ** 2 / 2)
+            log_stem = log_stem + pulls[node] ** 2 / own / 2
+        self.stem_prior = np.exp(log_stem)
+
+    def over(self, rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
+        # A row's own prior mean only tilts each axis.
+        offset = (self.regression.mean[: len(self.nodes), :, rows] - self.centre) / self.sd
+        tilt = apply(self.precision, offset)
+        log_integral = self.regression.log_density[:, rows] - (offset * tilt).sum(axis=0) / 2
+        log_integral += np.log(np.diagonal(self.whiten)).sum(axis=-1) + len(self.nodes) * self.axis.log_weights[0]
+        logs = self.items.on_rows(self.tables, rows)
+        for node, slope in zip(self.nodes, tilt, strict=True):
+            logs[frozenset([node])] = logs.get(frozenset([node]), 0) + slope * self.z[node]
+        factors = {}
+        for nodes, log in logs.items():
+            top = log.max(axis=(0, 1, 2))
+            factors[nodes], log_integral = np.exp(log - top), log_integral + top
+        given_stem = {node: self._summed_out(node, factors) for node in self.branches}
+        on_stem = (factor for nodes, factor in factors.items() if nodes.issubset(self.stem))
+        shares = product([self.stem_prior, *on_stem, *(sums[:1] for sums in given_stem.values())])[0]
+        integral = shares.sum(axis=(0, 1))
+        shares = shares / integral
+        expected = {node: sums[1:] / (sums[0] + SMALLEST**1.5) for node, sums in given_stem.items()}
+        error = np.where(integral > SMALLEST, self._error(shares, expected), np.inf)
+        moments = self._moments(shares, expected, offset) if self.moments else (offset[:0], offset[:0])
+        return log_integral + np.log(integral), error, *moments
+
+    def _summed_out(self, node: Node, factors: dict[frozenset[Node], Floats]) -> Floats:
+        """The sum over a branch of each of `functions`, which take the branch's axis."""
+        own, kernel = product(factor for nodes, factor in factors.items() if node in nodes), self.kernels[node]
+        if own.shape[1:3] != (1, 1):
+            return np.tensordot(self.functions, own * kernel, 1)
+        size, first, second, draws, _ = kernel.shape
+        weighted = (kernel.transpose(3, 4, 1, 2, 0) * self.functions[:, None, None]).reshape(draws, -1, size)
+        sums = weighted @ own[:, 0, 0].swapaxes(0, 1)
+        return np.moveaxis(sums.reshape(draws, len(self.functions), first, second, -1), 0, 3)
+
+    def _error(self, shares: Floats, expected: dict[Node, Floats]) -> Floats:
+        """Each axis is probed given those before it, since a narrow ridge can have wide margins."""
+        rough = total(sums[0] ** 2 + sums[1] ** 2 + sums[2] for sums in expected.values())
+        error, margin = (shares * rough).sum(axis=(0, 1)), shares.sum(axis=1)
+        if self.stem:
+            error += self.axis.error(margin)
+        if len(self.stem) == 2:
+            error += (margin * self.axis.error(shares.swapaxes(0, 1) / (margin + SMALLEST))).sum(axis=0)
+        return error
+
+    def _moments(self, shares: Floats, expected: dict[Node, Floats], offset: Floats) -> tuple[Floats, Floats]:
+        def average(*factors: Floats) -> Floats:
+            return (shares * product(factors)).sum(axis=(0, 1))
+
+        first = [self.z[node][0] if node in self.stem else expected[node][3] for node in self.nodes]
+        mean = np.array([average(value) for value in first])
+        cov = -mean[:, None] * mean
+        for j, node in enumerate(self.nodes):
+            cov[j, j] += average(first[j] ** 2 if node in self.stem else expected[node][4])
+            for k in range(j):
+                cov[j, k] = cov[k, j] = cov[j, k] + average(first[j], first[k])
+        return apply(self.whiten, mean - offset), np.einsum("ik...,kl...,jl...->ij...", self.whiten, cov, self.whiten)
