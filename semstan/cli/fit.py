@@ -33,8 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [DATA ...] [options]"
     add = parser.add_argument_group("output").add_argument
     add("--report", type=output_path, metavar="FILE", help="write the whole analysis as one HTML page")
-    add("--estimates", type=output_path, metavar="FILE", help="write the table of estimates (.csv or .xlsx)")
-    add("--standardized", action="store_true", help="give standardized estimates, with their intervals")
+    add("--estimates", type=output_path, metavar="FILE", help="write raw and standardized estimates (.csv, .xlsx)")
+    add("--standardized", action="store_true", help="also print the standardized solution in full, with intervals")
+    add("--prob", type=float, default=0.95, metavar="P", help="the probability of the intervals (default: 0.95)")
     add("--save", type=output_path, metavar="FILE", help="keep the fit as netCDF, for semstan.load and ArviZ")
     add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
     add_model(parser)
@@ -49,14 +50,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    check_outputs(files, inputs=[arguments.model, *arguments.data])
+    _check_before_sampling(arguments)
     model = semstan.Model(model_text(arguments), data_files(arguments), **model_options(arguments))
     if arguments.export:
         model.export(arguments.export)
     fit = model.sample(**sampling_options(arguments))
     try:
-        print(fit.summary(), flush=True)
+        print(fit.summary(arguments.prob), flush=True)
+        if arguments.standardized:
+            print(f"\n{_standardized_solution(fit, arguments.prob)}", flush=True)
     finally:  # `| head` must not cost the files.
         _write_files(fit, arguments)
     if fit.diagnostics.converged:
@@ -65,8 +67,32 @@ def run(arguments: argparse.Namespace) -> int:
     return Status.NOT_CONVERGED
 
 
+def _check_before_sampling(arguments: argparse.Namespace) -> None:
+    from semstan.results.files import suffix_of
+    from semstan.results.intervals import tails
+    from semstan.results.spreadsheets import FORMATS
+
+    files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
+    check_outputs(files, inputs=[arguments.model, *arguments.data])
+    if arguments.estimates:
+        suffix_of(arguments.estimates, FORMATS, "A table")
+    tails(arguments.prob)
+
+
+def _standardized_solution(fit: "Fit", prob: float) -> str:
+    from semstan.results.document import Section
+    from semstan.results.tables import Columns
+
+    frame = fit.estimates(standardized=True, prob=prob).query("mean != 0")
+    places = {key: frame[key].astype("string").fillna("") for key in ("group", "level") if frame[key].notna().any()}
+    table = Columns(prob).table(["lhs", "op", "rhs", *places], frame.assign(**places))
+    return str(Section("Standardized Solution", [table]))
+
+
 def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
     if arguments.save:
         fit.save(arguments.save)
+    if arguments.estimates:
+        fit.save_tables(arguments.estimates, arguments.prob)
     if arguments.report:
-        fit.report(arguments.report)
+        fit.report(arguments.report, arguments.prob)
