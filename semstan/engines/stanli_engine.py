@@ -55,7 +55,7 @@ class StanliEngine:
         """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""
         if absent := [name for name in self._parameters if name in self._shapes and name not in values]:
             raise EngineError(f"There is no start for {', '.join(absent)}.")
-        start = {
+        start: StanValues = {
             name: shaped(name, values[name], self._shapes[name]) if name in self._shapes else []
             for name in self._parameters
         }

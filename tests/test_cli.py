@@ -1,0 +1,179 @@
+import inspect
+import os
+import signal
+import subprocess
+import sys
+from argparse import ArgumentParser
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import semstan
+from semstan.cli import arguments, main
+from semstan.options import Options
+
+SCORES = str(Path(__file__).parents[1] / "examples" / "data" / "holzinger_swineford.csv")
+MODEL = "textual =~ x4 + x5 + x6"
+COMMAND = [sys.executable, "-m", "semstan"]
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        try:
+            status = main(words)
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def no_sampling(monkeypatch):
+    monkeypatch.setattr(semstan.Model, "sample", lambda *_, **__: pytest.fail("It should not have come to sampling."))
+
+
+def test_every_keyword_of_python_has_its_option():
+    parser = ArgumentParser()
+    arguments.add_model(parser)
+    arguments.add_sampling(parser)
+    words = """m --identification effects --kind growth --orthogonal
+        --group g --group-equal loadings --group-equal means
+        --group-partial f=~x2 --group-similar intercepts=0.1 --cluster c --ordered u1 u2 --link logit --family k=poisson
+        --prior f=~x2=normal(0,1) --priors b=gamma(1,2) --missing listwise --form conditional --no-orient
+        --latent-covariance correlation --chains 2 --draws 3 --warmup 4 --thin 5 --seed 6 --init f=~x2=-0.5
+        --target-accept 0.9 --prior-only --no-progress --backend cmdstan"""
+    parsed = parser.parse_args(words.split())
+    model, sampling = arguments.model_options(parsed), arguments.sampling_options(parsed)
+    assert set(model) == {field.name for field in fields(Options)}
+    assert set(sampling) == set(inspect.signature(semstan.Model.sample).parameters) - {"self"}
+    assert model["priors"] == {"f=~x2": "normal(0,1)", "b": "gamma(1,2)"}
+    assert (model["group_equal"], model["group_similar"]) == (["loadings", "means"], {"intercepts": 0.1})
+    assert (model["orient"], sampling["progress"], sampling["inits"]) == (False, False, {"f=~x2": -0.5})
+    assert arguments.model_options(parser.parse_args(["m", "--ordered"])) == {"ordered": True}
+
+
+def test_code_is_pythons_from_syntax_or_from_a_file(cli):
+    Path("my~model.lav").write_text(MODEL)
+    expected = semstan.stan_code(MODEL, SCORES, form="conditional").rstrip() + "\n"
+    assert cli("code", MODEL, SCORES, "--form", "conditional") == (0, expected, "")
+    assert cli("code", "my~model.lav", "--form", "conditional", SCORES) == (0, expected, "")
+
+
+def test_code_without_data_imports_nothing_slow():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "code", MODEL], capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "lark" in imported
+    assert not imported & {"pandas", "scipy", "arviz", "arviz_stats", "matplotlib", "stanli", "cmdstanpy"}
+
+
+def test_code_exports_for_cmdstan(cli):
+    status, program, _ = cli("code", MODEL, SCORES, "--export", "run")
+    assert (status, Path("run/model.stan").read_text().strip()) == (0, program.strip())
+
+
+def test_fit_prints_the_summary_and_writes_pythons_results(cli):
+    files = ("--save", "fit.nc", "--estimates", "table.csv", "--report", "page.html", "--export", "run")
+    status, out, err = cli("fit", MODEL, SCORES, "--seed", "1", "--standardized", *files)
+    expected = semstan.fit(MODEL, SCORES, seed=1).estimates(standardized=True)["mean"].to_numpy()
+    assert (status, err) == (0, "")
+    assert "textual =~ x5" in out
+    assert f"{expected[1]:.3f}" in out.partition("Standardized Solution")[2]
+    assert pd.read_csv("table.csv")["std_mean"].to_numpy() == pytest.approx(expected)
+    assert semstan.load("fit.nc").estimates(standardized=True)["mean"].to_numpy() == pytest.approx(expected)
+    assert "textual" in Path("page.html").read_text()
+    assert Path("run/data.json").exists()
+
+
+def test_several_files_are_pooled_as_imputations(cli):
+    for shift in (0, 2):
+        pd.read_csv(SCORES).eval(f"x4 = x4 + {shift}").to_csv(f"{shift}.csv", index=False)
+    assert cli("fit", "x4 ~ 1", "0.csv", "2.csv", "--seed", "1", "--estimates", "table.csv")[0] == 0
+    pooled = pd.read_csv("table.csv").set_index("op").loc["~1", "mean"]
+    assert pooled == pytest.approx(pd.read_csv(SCORES)["x4"].mean() + 1, abs=0.02)
+
+
+def test_a_fit_that_did_not_converge_is_printed_and_has_its_own_status(cli):
+    status, out, err = cli("fit", MODEL, SCORES, "--seed", "1", "--draws", "10")
+    assert status == 3
+    assert "textual =~ x5" in out
+    assert "not converged" in err
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["fit", "f =~ x1 + x2 + xx3", SCORES], "Did you mean x3"),
+        (["fit", "absent.lav", SCORES], "absent.lav"),
+        (["fit", MODEL, "absent.csv"], "absent.csv"),
+        (["fit", MODEL, SCORES, "--report", "absent/page.html"], "--report cannot write to absent/page.html"),
+        (["fit", MODEL, SCORES, "--save", "."], "--save cannot write"),
+        (["fit", MODEL, SCORES, "--save", "a.csv", "--estimates", "./a.csv"], "would overwrite the file of --save"),
+        (["fit", MODEL, SCORES, "--estimates", "table.doc"], "xlsx"),
+        (["fit", MODEL, SCORES, "--prob", "95"], "prob"),
+        (["fit", MODEL, SCORES, "--export", f"{SCORES}/run"], "Cannot export"),
+        (["code", MODEL, "--identification", "standardised"], "Did you mean standardized"),
+        (["code", MODEL, "--export", "run"], "name a data file"),
+    ],
+)
+def test_a_mistake_is_named_before_any_sampling(cli, no_sampling, words, named):
+    status, out, err = cli(*words)
+    assert (status, out, os.listdir()) == (1, "", [])
+    assert err.startswith("semstan: error: ")
+    assert named in err
+
+
+def test_the_data_file_is_never_overwritten(cli, no_sampling):
+    Path("scores.csv").write_bytes(Path(SCORES).read_bytes())
+    status, _, err = cli("fit", MODEL, "scores.csv", "--estimates", "./scores.csv")
+    assert status == 1
+    assert "would overwrite an input" in err
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ([], "a first analysis"),
+        (["fitt"], "Did you mean fit"),
+        (["fit", MODEL], "DATA"),
+        (["code", MODEL, "--prior", "f =~ x2"], "not of the form NAME=PRIOR"),
+        (["code", MODEL, "--group-similar", "intercepts=small"], "not of the form CLASS=SD"),
+        (["code", MODEL, "--family", "k=poisson", "--family", "k=student_t"], "k is given twice"),
+    ],
+)
+def test_a_mistake_in_the_command_shows_the_usage(cli, words, named):
+    status, _, err = cli(*words)
+    assert status == 2
+    assert "usage: semstan" in err
+    assert named in err
+
+
+def test_version_and_help(cli):
+    assert cli("--version")[1].startswith(f"semstan {version('semstan')} ")
+    for command in ("fit", "code"):
+        status, out, _ = cli(command, "--help")
+        assert status == 0
+        assert f"examples:\n  semstan {command} " in out
+
+
+def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):
+    monkeypatch.setattr(semstan.Model, "sample", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    assert cli("fit", MODEL, SCORES) == (130, "", "\nsemstan: interrupted\n")
+
+
+def test_a_closed_pipe_ends_quietly_and_the_files_are_still_written(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = ["fit", MODEL, SCORES, "--seed", "1", "--estimates", tmp_path / "table.csv"]
+    done = subprocess.run([*COMMAND, *words], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+    assert len(pd.read_csv(tmp_path / "table.csv")) == 11
