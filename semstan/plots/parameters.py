@@ -116,8 +116,8 @@ def _chosen(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
         return [rows[row] for row in index.select(name, others=(*definitions, *dict.fromkeys(kinds)))]
 
     wanted = [names] if isinstance(names, str) else names
-    places = range(len(kinds)) if wanted is None else dict.fromkeys(place for name in wanted for place in find(name))
+    named = range(len(kinds)) if wanted is None else dict.fromkeys(place for name in wanted for place in find(name))
     moving = varies(np.nan_to_num(draws))
-    if not (places := [place for place in places if moving[place]]):
+    if not (places := [place for place in named if moving[place]]):
         raise SemstanError(f"There is nothing to plot, since no draws vary for {names}.")
     return places

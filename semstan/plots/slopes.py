@@ -1,6 +1,7 @@
 """Pictures of an interaction, with a panel for each group."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from semstan.results.slopes import Moderation
 
 PANEL = (4.8, 3.6)
 POINTS = 61
-CREDIBLE = {"color": COLOURS[2], "alpha": 0.12, "linewidth": 0}
+CREDIBLE: dict[str, Any] = {"color": COLOURS[4], "alpha": 0.12, "linewidth": 0}
 
 
 def plot_simple_slopes(found: list[Moderation], at: Sequence[float] | None, prob: float) -> Figure:

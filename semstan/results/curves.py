@@ -69,7 +69,7 @@ def _curves(item: Item, theta: Floats) -> Iterator[Curve]:
         yield item.key | {"category": None}, expected
         return
     for code, category in enumerate(item.spec.categories[item.name], 1):
-        yield item.key | {"category": as_text(category)}, np.exp(family.log_density(np.array(code), response))
+        yield item.key | {"category": as_text(category)}, np.exp(family.log_density(np.array(code, float), response))
 
 
 def _information(item: Item, theta: Floats) -> Floats:
@@ -87,7 +87,7 @@ def _about_predictor(family: Family | None, response: Response) -> Floats:
         return 1 / np.expm1(family.noise_variance(response))  # mean² / variance
     if family.ordinal:
         codes = range(1, response.thresholds.shape[-1] + 2)
-        return np.sum([_weighted_score(family, np.array(code), response) for code in codes], axis=0)
+        return np.stack([_weighted_score(family, np.array(code, float), response) for code in codes]).sum(axis=0)
     # A shift of the predictor shifts a continuous outcome, so one integral serves every theta. sinh reaches the tails.
     nodes, width = np.linspace(-8, 8, 161, retstep=True)
     nodes, centred = nodes[:, None, None], replace(response, predictor=np.zeros_like(response.scale))

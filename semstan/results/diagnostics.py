@@ -21,6 +21,7 @@ ESS_FLOOR = 400
 BFMI_FLOOR = 0.3
 MAX_DEPTH = 10
 MOST_NAMED = 4
+FAR_APART, LONG_ENOUGH = 1.1, 500  # an R-hat that chains of this many draws will not outgrow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,9 +55,9 @@ class Diagnostics:
     @property
     def verdict(self) -> str:
         if self.problems:
-            return " ".join(["Not converged: do not rely on these estimates yet.", *self.problems])
+            return "\n  ".join(["Not converged: do not rely on these estimates yet.", *self.problems])
         return (
-            f"Converged: R-hat is at most {self.max_r_hat:.3f}, the effective sample size at least "
+            f"Converged: R-hat is at most {self.max_r_hat:.3f}, ESS at least "
             f"{self.min_ess:,.0f}, and no transition diverged."
         )
 
@@ -115,10 +116,10 @@ def _mixing_problems(fit: "Fit", table: pd.DataFrame) -> Iterator[str]:
         yield f"The chains disagree{where} (R-hat above {R_HAT_LIMIT}) on {_listed(r_hat, '.3f')}."
     if len(ess):
         yield f"The effective sample size is below {ESS_FLOOR} for {_listed(ess, '.0f')}."
-    if len(r_hat) and r_hat.iloc[0] > 1.1:
+    if len(r_hat) and r_hat.iloc[0] > FAR_APART and draws >= LONG_ENOUGH:
         yield "Look at fit.plot_trace(): chains that stay apart need a simpler model or firmer priors, not more draws."
     elif len(r_hat) or len(ess):
-        yield "More draws (draws=) should mend that."
+        yield "More draws (draws=) may mend that."
 
 
 def _frames_that_disagree(fit: "Fit") -> Flags:

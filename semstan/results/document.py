@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import floor, isnan, log10
-from textwrap import fill, indent
+from textwrap import indent
 from typing import TYPE_CHECKING, ClassVar, Self
 
 if TYPE_CHECKING:
     from jinja2 import Environment
-
-WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Paragraph:
     tone: str = "plain"
 
     def __str__(self) -> str:
-        return fill(self.text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,17 @@ class Table:
         )
 
 
-type Block = Paragraph | Code | Table
+@dataclass(frozen=True)
+class Picture:
+    kind: ClassVar = "picture"
+    address: str
+    caption: str
+
+    def __str__(self) -> str:
+        return self.caption
+
+
+type Block = Paragraph | Code | Table | Picture
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -103,9 +103,10 @@ def moments_in_batches(fit: "Fit") -> Iterator[dict[tuple[int, int], ImpliedMome
             yield implied_moments(spec, flat[start : start + size], dataset)
 
 
-def _stacked[Part: (pd.Series, pd.DataFrame)](spec: Spec, parts: dict[tuple[int, int], Part]) -> Part:
+def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:
+    """Series or frames, one under another."""
     used = [name for name, value in place(spec, 0, WITHIN).items() if value is not None]
     if not used:
         return parts[0, WITHIN]
-    keys = [tuple(place(spec, *key)[name] for name in used) for key in parts]
-    return pd.concat(parts.values(), keys=keys, names=[*used, "name"])
+    keyed = {tuple(place(spec, *key)[name] for name in used): part for key, part in parts.items()}
+    return pd.concat(keyed, names=[*used, "name"])

@@ -115,7 +115,8 @@ def item_parameters(fit: "Fit", prob: float) -> pd.DataFrame:
 
     For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.
     """
-    keys, draws = [], []
+    keys: list[dict[str, object]] = []
+    draws: list[Floats] = []
     centre = np.zeros(1)
     for item in items(fit, None, None):
         response, slope = item.response(centre), item.slope(centre)[0]

@@ -67,6 +67,7 @@ def _variances_of_sums(fit: "Fit", signs: dict[tuple[int, Node], dict[Node, floa
     for moments in moments_in_batches(fit):
         for (group, factor), sign in signs.items():
             own = moments[group, factor.level]
+            assert own.cov is not None
             weights = np.array([sign.get(node, 0.0) for node in own.nodes])
             batches[group, factor].append(own.cov @ weights @ weights)
     return {key: np.concatenate(parts) for key, parts in batches.items()}

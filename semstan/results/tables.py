@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.ir.table import Row, Spec
 from semstan.results import quantities
-from semstan.results.document import Section, Table, digits_for, number
+from semstan.results.document import Block, Paragraph, Section, Table, digits_for, number
 from semstan.results.intervals import tails
 
 if TYPE_CHECKING:
@@ -121,4 +121,7 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 def icc_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
     spec = fit.model.spec
     if spec.two_level and len(iccs := fit.icc(columns.prob)):
-        yield Section("Intraclass Correlations (ICC)", [columns.table(["group"] * bool(spec.groups) + ["name"], iccs)])
+        blocks: list[Block] = [columns.table(["group"] * bool(spec.groups) + ["name"], iccs)]
+        if any(row.random for row in spec.rows):
+            blocks.append(Paragraph("Between variance is that of the intercepts, where predictors with rv() are 0."))
+        yield Section("Intraclass Correlations (ICC)", blocks)

@@ -1,0 +1,74 @@
+"""One HTML page that holds a whole analysis and needs no other file."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from semstan.options import Options
+from semstan.plots import diagram
+from semstan.results.description import data_section, model_section, priors_section
+from semstan.results.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
+from semstan.results.files import PathLike, replacing
+from semstan.results.summary import verdict_section
+from semstan.results.tables import Columns, estimate_sections, icc_sections
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+MOST_DIAGRAMS = 6
+MOST_PARAMETERS = 10
+
+
+def report(fit: "Fit", path: PathLike, prob: float) -> None:
+    columns = Columns(prob)
+    chapters = {
+        "Model": [Section("As written", [Code(fit.model.text)]), Section("As read", model_section(fit).blocks)],
+        "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
+        "Diagram": [Section("", list(_diagrams(fit, prob)))],
+        "Estimates": list(estimate_sections(fit, columns)),
+        "Diagnostics": _diagnostics(fit),
+        "Priors": [Section("", priors_section(fit).blocks)],
+        "Stan code": [Section("", [Code(fit.stan_code)])],
+        "Seed and versions": [Section("", [Table([], list(_settings(fit)), text_columns=2)])],
+    }
+    page = html_templates().get_template("report.html.jinja").render(verdict=verdict_section(fit), chapters=chapters)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def _diagrams(fit: "Fit", prob: float) -> Iterator[Block]:
+    if not diagram.available():
+        yield Paragraph(diagram.NEEDS_EXTRA)
+        return
+    groups = fit.model.spec.groups
+    for group in groups[:MOST_DIAGRAMS] or [None]:
+        drawn = fit.diagram(group=group, prob=prob)
+        yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
+    if len(groups) > MOST_DIAGRAMS:
+        yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
+
+
+def _diagnostics(fit: "Fit") -> list[Section]:
+    found = fit.diagnostics
+    chains = [
+        [str(chain), f"{row['divergences']:,}", f"{row['at_max_depth']:,}", number(row["e_bfmi"], 2)]
+        for chain, row in enumerate(found.chains.to_dict("records"), 1)
+    ]
+    worst = found.table.loc[found.table[["ess_bulk", "ess_tail"]].min(axis=1).nsmallest(MOST_PARAMETERS).index]
+    parameters = [
+        [name, number(r_hat), number(bulk, 0), number(tail, 0)] for name, r_hat, bulk, tail in worst.itertuples()
+    ]
+    return [
+        Section("Chains", [Table(["Chain", "Divergences", "At greatest tree depth", "E-BFMI"], chains)]),
+        Section("The parameters that mix least well", [Table(["", "R-hat", "Bulk ESS", "Tail ESS"], parameters)]),
+    ]
+
+
+def _settings(fit: "Fit") -> Iterator[list[str]]:
+    yield ["seed", str(fit.posterior.seed)]
+    yield ["backend", fit.posterior.backend]
+    for option in fields(Options):
+        if (value := getattr(fit.model.options, option.name)) != getattr(Options(), option.name):
+            yield [option.name, repr(value)]
+    yield from map(list, fit.versions.items())
