@@ -30,7 +30,8 @@ def total_effects(paths: Ints) -> Ints | None:
     """The inverse of `I - paths`, by one rank-one update for each predictor; None if a loop has no solution."""
     total = np.eye(len(paths), dtype=np.intp)
     for column in np.flatnonzero(paths.any(axis=0)):
-        reach = total @ paths[:, column] % PRIME
+        outcomes = np.flatnonzero(paths[:, column])
+        reach = total[:, outcomes] @ paths[outcomes, column] % PRIME
         if reach[column] == 1:
             return None
         rows = np.flatnonzero(reach)

@@ -48,9 +48,7 @@ class GenericPoint:
     def open_directions(self) -> Open:
         """Each group's own parameters are eliminated within the group, so that the cost is linear in groups."""
         known = [self._thresholds(group) + self._priors(group) for group in range(self.spec.n_groups)]
-        unknowns = [
-            self._unknowns(skeleton, gradients) for skeleton, gradients in zip(self.skeletons, known, strict=True)
-        ]
+        unknowns = [self._unknowns(group, gradients) for group, gradients in enumerate(known)]
         self._add_constraints(known, unknowns)
         uses = Counter(unknown for own in unknowns for unknown in own)
         shared = {unknown: at for at, unknown in enumerate(u for u, count in uses.items() if count > 1)}
@@ -78,8 +76,8 @@ class GenericPoint:
             step.update(zip(columns, found.solved(guess), strict=True))
         return sorted(index for index, unknown in self.unknown.items() if step.get(unknown))
 
-    def _unknowns(self, skeleton: Skeleton, gradients: list[Gradient]) -> dict[Unknown, None]:
-        group = self.skeletons.index(skeleton)
+    def _unknowns(self, group: int, gradients: list[Gradient]) -> dict[Unknown, None]:
+        skeleton = self.skeletons[group]
         found: list[Unknown] = [self.unknown[index] for index in skeleton.rows if index in self.unknown]
         items = (name for name in self.spec.categories if name in skeleton.outcomes)
         found += [(what, name, group) for name in items for what in ("origin", "unit")]

@@ -8,6 +8,7 @@ LIMITS = {
     "variables": 2_000,
     "rows in the parameter table": 100_000,
     "factors in one product": 6,
+    "modifiers on one term": 50,
     "groups": 1_000,
     "categories in one ordinal item": 100,
     "definitions and constraints": 5_000,

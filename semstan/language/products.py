@@ -18,6 +18,8 @@ _CONVENTIONAL = re.compile(r"([a-ln-s]|cp|cprime|alpha|beta|gamma|delta|lambda)(
 
 def resolve_stars(script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> list[Term]:
     """The terms with every starred name turned into a label or multiplied out. `columns` is None without data."""
+    if not any(term.starred for term in script.terms):
+        return script.terms
     reader = _StarReader(script, columns, prior_keys)
     terms: list[Term] = []
     for term in script.terms:
@@ -34,6 +36,9 @@ class _StarReader:
         self.variables = {piece.text for term in terms for piece in term.variables}
         self.variables |= {name for term in terms for name in term.settings("random")}
         self.variables |= {piece.text for _, product in starred if len(product) > 1 for piece in product}
+        self.series = {name.rstrip(digits) for name in self.variables if name[-1] in digits}
+        self.folded_variables = {_folded(name): name for name in sorted(self.variables)}
+        self.folded_columns = {_folded(name): name for name in columns or ()}
         self.labels = {name for term in terms for key in ("label", "equal") for name in term.settings(key)}
         sides = [side for one in script.definitions + script.constraints for side in (one.left, one.right)]
         self.labels |= {piece.text for side in sides for piece in side.names()} | set(prior_keys)
@@ -83,13 +88,12 @@ class _StarReader:
 
     def _twin(self, name: str) -> str | None:
         """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""
-        others = () if _CONVENTIONAL.fullmatch(name) else self.columns or ()
-        return next((other for other in (*sorted(self.variables), *others) if _folded(other) == _folded(name)), None)
+        column = None if _CONVENTIONAL.fullmatch(name) else self.folded_columns.get(_folded(name))
+        return self.folded_variables.get(_folded(name), column)
 
     def _may_be_a_column(self, name: str) -> bool:
         """`b1` looks like a label, except in a model where `b2` is a variable."""
-        stem = name.rstrip(digits)
-        in_series = stem != name and any(other != stem == other.rstrip(digits) for other in self.variables)
+        in_series = name[-1] in digits and name.rstrip(digits) in self.series
         return in_series or (self.uses[name] == 1 and not _CONVENTIONAL.fullmatch(name))
 
 

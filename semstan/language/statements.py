@@ -87,12 +87,17 @@ def _terms(statement: Statement, headers: tuple[Header, ...]) -> Iterator[Term]:
 
 def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Term:
     before, last = _chain(piece)
+    within_limit(len(before), "modifiers on one term", piece.span)
     if last.kind == "number":
         return _constant(lhs, op, last, tuple(map(read_modifier, before)))._replace(headers=headers)
     factors = _product(last, op)
-    starred = [part for part in before if op == "~" and (part.is_name or part.is_operator(":"))]
-    modifiers = tuple(read_modifier(part) for part in before if part not in starred)
-    return Term(lhs, op, factors, factors[0].span, modifiers, tuple(_product(part, op) for part in starred), headers)
+    modifiers, starred = [], []
+    for part in before:
+        if op == "~" and (part.is_name or part.is_operator(":")):
+            starred.append(_product(part, op))
+        else:
+            modifiers.append(read_modifier(part))
+    return Term(lhs, op, factors, factors[0].span, tuple(modifiers), tuple(starred), headers)
 
 
 def _chain(piece: Piece) -> tuple[list[Piece], Piece]:
