@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from semstan.model import stan_code as stan_code
     from semstan.results.spreadsheets import write_table as write_table
     from semstan.results.storage import load as load
+    from semstan.simulation.simulate import simulate as simulate
 
 # Imported on first use, so that `semstan code` never waits for pandas or ArviZ.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "SemstanError": "semstan.errors",
     "fit": "semstan.model",
     "load": "semstan.results.storage",
+    "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.model",
     "write_table": "semstan.results.spreadsheets",
 }

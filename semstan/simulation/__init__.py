@@ -1,0 +1,1 @@
+"""Data from a model, and studies that repeat simulating and fitting."""

@@ -1,0 +1,184 @@
+"""Who is sampled: rows in their groups and clusters, their covariates, and which values go missing."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Flags, Ints
+from semstan.data.clusters import between_only
+from semstan.data.coding import Levels, dummy_levels, dummy_origins, known_places
+from semstan.data.column import as_text
+from semstan.data.dataset import Dataset
+from semstan.data.prepare import prepare_new
+from semstan.data.source import Source, load
+from semstan.errors import SemstanError, did_you_mean
+from semstan.simulation.population import Population
+
+type Size = int | Mapping[Any, int] | None
+
+
+def read_covariates(covariates: Any) -> Source | None:
+    if covariates is None:
+        return None
+    source, *others = load(covariates)
+    if others or source.from_moments:
+        raise SemstanError("covariates must be one table of rows, not imputed frames or Moments.")
+    return source
+
+
+def named_groups(n: Size) -> tuple[str, ...]:
+    return tuple(map(as_text, n)) if isinstance(n, Mapping) else ()
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`counts` are each group's rows, or clusters if there are `cluster_sizes`; None leaves that to `covariates`."""
+
+    population: Population
+    counts: tuple[int, ...] | None
+    cluster_sizes: tuple[int, ...]
+    covariates: Source | None
+    levels: Levels
+    missing_rates: Mapping[str, float]
+
+    @classmethod
+    def of(
+        cls, population: Population, n: Size, cluster_size: Any, covariates: Source | None, missing_rate: Any
+    ) -> "Design":
+        levels = dummy_levels(covariates, population.spec) if covariates else {}
+        if covariates:
+            _check_columns(population, covariates, levels, laid_out=n is None)
+        elif n is None:
+            raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
+        counts = None if n is None else _counts(n, population.spec.groups)
+        sizes = _cluster_sizes(cluster_size, needed=population.spec.two_level and n is not None)
+        return cls(population, counts, sizes, covariates, levels, _rates(population, levels, missing_rate))
+
+    def draw(self, rng: np.random.Generator) -> tuple[pd.DataFrame, Dataset]:
+        """The columns that the model does not generate, as the user will see them and as numbers."""
+        spec, options = self.population.spec, self.population.options
+        frame = self._layout(rng)
+        dummies = dummy_origins(spec, self.levels, frame.columns)
+        for number, level in enumerate(spec.levels, 1):
+            units = self.units(frame, between=number == 2)
+            for name in (name for name in level.covariates if name not in frame and name not in dummies):
+                frame[name] = rng.standard_normal(units.max() + 1)[units]
+        coding = Dataset((), np.empty((0, 0)), np.empty(0, np.intp), frame.index[:0], levels=self.levels)
+        dataset = prepare_new(Source(frame, frame.index), spec, options, coding)
+        for reason, count in dataset.dropped.items():
+            raise SemstanError(f"covariates must be complete, but {count} rows are {reason}. See missing_rate=.")
+        return frame, dataset
+
+    def units(self, frame: pd.DataFrame, between: bool) -> Ints:
+        """Each row's own number, or that of its cluster."""
+        keys = [name for name in (self.population.options.group, self.population.options.cluster) if name]
+        return frame.groupby(keys, sort=False, dropna=False).ngroup().to_numpy() if between else np.arange(len(frame))
+
+    def holes(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
+        """Missing completely at random; a variable of the clusters is missing for a whole cluster."""
+        of_clusters, found = self._of_clusters(), {}
+        for name, rate in self.missing_rates.items():
+            units = self.units(frame, between=name in of_clusters)
+            found[name] = (rng.random(units.max() + 1) < rate)[units]
+        return found
+
+    def _of_clusters(self) -> set[str]:
+        spec = self.population.spec
+        origins = dummy_origins(spec, self.levels, self.covariates.columns if self.covariates else ())
+        return (
+            {origins[name][0] if name in origins else name for name in between_only(spec)} if spec.two_level else set()
+        )
+
+    def _layout(self, rng: np.random.Generator) -> pd.DataFrame:
+        spec, options = self.population.spec, self.population.options
+        if self.counts is None:
+            assert self.covariates is not None
+            return self.covariates.stacked.copy()
+        sizes = np.concatenate([np.resize(self.cluster_sizes or 1, count) for count in self.counts])
+        unit = np.repeat(np.arange(len(sizes)), sizes)
+        group = np.repeat(np.arange(spec.n_groups), self.counts)[unit]
+        frame = pd.DataFrame(index=pd.RangeIndex(len(unit)))
+        if options.group:
+            frame[options.group] = np.array(spec.groups)[group]
+        if options.cluster:
+            frame[options.cluster] = unit + 1
+        if self.covariates:
+            names, first = [name for name in self.covariates.columns if name != options.group], sizes.cumsum() - sizes
+            of_clusters = self._of_clusters()
+            if of_clusters.issuperset(names):
+                rows = self._covariate_rows(self.covariates, group[first], rng)[unit]
+            else:
+                rows = self._covariate_rows(self.covariates, group, rng)
+            for name in names:
+                frame[name] = self.covariates.stacked[name].array[rows[first][unit] if name in of_clusters else rows]
+        return frame
+
+    def _covariate_rows(self, source: Source, group: Ints, rng: np.random.Generator) -> Ints:
+        """All the rows in order if there are just enough, and else a sample of them with replacement."""
+        spec, column = self.population.spec, self.population.options.group
+        if column in source.columns:
+            theirs = known_places(source.column(column), spec.groups)
+            pools = [(group == number, np.flatnonzero(theirs == number)) for number in range(spec.n_groups)]
+        else:
+            pools = [(group >= 0, np.arange(len(source.index)))]
+        rows = np.empty(len(group), dtype=np.intp)
+        for members, pool in pools:
+            if not len(pool):
+                raise SemstanError(f"covariates has no rows of the group {spec.groups[group[members][0]]}.")
+            rows[members] = pool if len(pool) == members.sum() else rng.choice(pool, members.sum())
+        return rows
+
+
+def _counts(n: Size, groups: tuple[str, ...]) -> tuple[int, ...]:
+    if not isinstance(n, Mapping):
+        return (whole("n", n),) * max(len(groups), 1)
+    counts = {as_text(name): whole(f"n for {name}", count) for name, count in n.items()}
+    if len(n) != len(groups) or counts.keys() != set(groups) or not groups:
+        raise SemstanError(f"n must name each group once{': ' * bool(groups)}{', '.join(groups)}.")
+    return tuple(counts[name] for name in groups)
+
+
+def _cluster_sizes(given: Any, needed: bool) -> tuple[int, ...]:
+    listed = [] if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    sizes = tuple(whole("cluster_size", size) for size in listed)
+    if needed and not sizes:
+        raise SemstanError("For a two-level model n counts clusters. Give their size too, as in cluster_size=10.")
+    if sizes and not needed:
+        raise SemstanError("cluster_size goes with a two-level model and with n, the number of clusters.")
+    return sizes
+
+
+def _check_columns(population: Population, covariates: Source, levels: Levels, laid_out: bool) -> None:
+    spec, options = population.spec, population.options
+    known = [name for level in spec.levels for name in level.covariates]
+    for name in covariates.columns:
+        if name == options.cluster and not laid_out:
+            raise SemstanError(f"covariates has the column {name}, so it lays out the clusters itself. Leave n out.")
+        if name not in (*known, *levels, options.group, options.cluster):
+            why = "which the model generates." if name in spec.observed else "which the model does not use."
+            raise SemstanError(f"covariates has a column {name}, {why} Leave it out.{did_you_mean(name, known)}")
+    for name in (options.group, options.cluster) if laid_out else ():
+        if name and name not in covariates.columns:
+            raise SemstanError(f"Without n, covariates needs the column {name} too.")
+
+
+def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:
+    spec = population.spec
+    outcomes = [name for level in spec.levels for name in level.outcomes]
+    rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outcomes, given)
+    for name, rate in rates.items():
+        if name not in (known := [*spec.observed, *levels]):
+            raise SemstanError(f"missing_rate names {name}, which is not a column.{did_you_mean(name, known)}")
+        if not isinstance(rate, Real) or not 0 <= float(rate) < 1:
+            raise SemstanError(f"missing_rate must be at least 0 and below 1, such as 0.1, not {rate!r}.")
+    return {name: float(rates[name]) for name in sorted(rates) if rates[name]}

@@ -1,0 +1,103 @@
+"""A model read without data, as the population that data are drawn from."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.source import Source
+from semstan.errors import SemstanError
+from semstan.ir.table import BETWEEN, Spec
+from semstan.language.blocks import lay_out
+from semstan.language.build import build_spec
+from semstan.language.options import checked
+from semstan.language.parser import parse
+from semstan.language.products import resolve_stars
+from semstan.language.statements import Term, read
+from semstan.language.variables import latents_of
+from semstan.model import ModelText
+from semstan.options import Options
+from semstan.problem import Problem
+from semstan.simulation.prior_draws import prior_draws
+from semstan.simulation.written import written_values
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """`options` name the group and cluster columns. `values` is None where they are drawn from the priors."""
+
+    text: str
+    options: Options
+    spec: Spec
+    values: Floats | None
+
+    @classmethod
+    def read(
+        cls,
+        model: ModelText,
+        keywords: Mapping[str, Any],
+        groups: tuple[str, ...],
+        covariates: Source | None,
+        from_priors: bool,
+    ) -> "Population":
+        """`groups` are those that the sample sizes name, if they do."""
+        text, options = text_of(model), checked(**keywords)
+        script = read(parse(text, covariates.columns if covariates else ()))
+        terms = resolve_stars(script, covariates.columns if covariates else None, options.priors)
+        if not groups and covariates and options.group in covariates.columns:
+            groups = covariates.groups(options.group)
+        groups = groups or lay_out(terms, script.blocks, Options(), None).groups
+        if options.group is not None and not groups:
+            raise SemstanError(f'Name the groups of {options.group} with their sizes, as in n={{"a": 100, "b": 150}}.')
+        two_level = any(block[-1].kind == "level" for block in script.blocks)
+        options = replace(
+            options,
+            group=options.group or ("group" if groups else None),
+            cluster=options.cluster or ("cluster" if two_level else None),
+        )
+        spec = build_spec(text, options, _Facts(terms, options, groups, covariates))
+        if from_priors:
+            return cls(text, options, Problem.of(spec, options, ()).spec, None)
+        return cls(text, options, spec, written_values(spec))
+
+    def draw_values(self, rng: np.random.Generator) -> Floats:
+        return prior_draws(self.spec, rng, 1, self.options.orient)[0] if self.values is None else self.values
+
+
+def text_of(model: ModelText) -> str:
+    if isinstance(model, os.PathLike):
+        from semstan.data.files import read_model
+
+        return read_model(model)
+    return model
+
+
+class _Facts:
+    """What the data will be like: every name that is not latent is a column."""
+
+    def __init__(self, terms: list[Term], options: Options, groups: tuple[str, ...], covariates: Source | None) -> None:
+        self._terms, self._groups, self._covariates = terms, groups, covariates
+        on_top = [term._replace(level=BETWEEN) for term in terms]
+        latents = latents_of(on_top, BETWEEN)
+        names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
+        names += [name for name in (options.group, options.cluster) if name]
+        self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))
+
+    def groups(self, column: str) -> tuple[str, ...]:
+        return self._groups
+
+    def is_ordered(self, column: str) -> bool:
+        return False
+
+    def categories(self, column: str) -> tuple[str | float, ...]:
+        """0 and 1 for a binary item, and otherwise 1, 2, ..."""
+        bars = {term.factors[0].text for term in self._terms if term.op == "|" and term.lhs.text == column}
+        if not bars:
+            raise SemstanError(f"{column} is ordinal, so write its thresholds, as in {column} | -0.5*t1 + 0.5*t2.")
+        return (0.0, 1.0) if len(bars) == 1 else tuple(float(code) for code in range(1, len(bars) + 2))
+
+    def dummies(self, column: str) -> tuple[str, ...] | None:
+        return self._covariates.dummies(column) if self._covariates and column in self._covariates.columns else None

@@ -1,0 +1,79 @@
+"""A data frame from a model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.table import BETWEEN, Spec
+from semstan.model import ModelText
+from semstan.numerics.generate import generate
+from semstan.results import quantities
+from semstan.simulation.design import Design, Size, named_groups, read_covariates, whole
+from semstan.simulation.population import Population
+
+
+def simulate(
+    model: ModelText,
+    n: Size = None,
+    *,
+    cluster_size: int | Sequence[int] | None = None,
+    covariates: Any = None,
+    missing_rate: float | Mapping[str, float] = 0.0,
+    from_priors: bool = False,
+    latents: bool = False,
+    seed: int | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Draw data from a model with its values written in, as in `f =~ 1*x1 + 0.7*x2`, or else `from_priors`.
+
+    Variances that are left out are 1; intercepts, means and unwritten covariances are 0. `n` counts the rows of each
+    group, or maps each group's name to its count. For two levels it counts clusters, which take the sizes in
+    `cluster_size` in turn. Covariates are standard normal unless they are in the table `covariates`. `missing_rate` is
+    for every outcome, or maps columns to rates. `latents` adds a column such as `true_f` for each latent variable.
+    The other options are those of `Model`. The result's `attrs["values"]` has each parameter's value by its name.
+    """
+    source = read_covariates(covariates)
+    population = Population.read(model, options, named_groups(n), source, from_priors)
+    design = Design.of(population, n, cluster_size, source, missing_rate)
+    rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+    values = population.draw_values(rng)
+    frame = draw_frame(design, values, rng, latents)
+    named = zip(quantities.names(population.spec), quantities.reported(population.spec, values).tolist(), strict=True)
+    frame.attrs["values"] = dict(named)
+    return frame
+
+
+def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents: bool = False) -> pd.DataFrame:
+    spec = design.population.spec
+    given, dataset = design.draw(rng)
+    try:
+        with np.errstate(over="ignore"):
+            generated = generate(spec, values, dataset, rng)
+    except np.linalg.LinAlgError:
+        raise SemstanError("With these values a feedback loop has no solution: its effects multiply to 1.") from None
+    except ValueError as error:
+        raise SemstanError("With these values a count is too large to draw. Its predictor is its log mean.") from error
+    columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items()}
+    for node, value in generated.nodes.items() if latents else ():
+        if spec.is_latent(node):
+            twin = node.level == BETWEEN and node.name in spec.levels[0].latents
+            name = f"true_{node.name}" + "_between" * twin
+            while name in columns or name in given:
+                name += "_"
+            columns[name] = value[dataset.cluster] if node.level == BETWEEN else value
+    frame = pd.concat([given, pd.DataFrame(columns, index=given.index)], axis="columns")
+    for name, holes in design.holes(frame, rng).items():
+        frame[name] = frame[name].mask(holes)
+    return frame
+
+
+def _as_reported(spec: Spec, name: str, column: Floats) -> Any:
+    if name in spec.categories:
+        column = column - 1 + float(spec.categories[name][0])
+    discrete = name in spec.families and FAMILIES[spec.families[name]].discrete
+    return column.astype(np.int64) if discrete and not np.isnan(column).any() else column

@@ -1,0 +1,80 @@
+"""The values that a model's text gives its parameters, with defaults for those it leaves out."""
+
+from collections.abc import Iterator
+from math import isclose
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError
+from semstan.ir.equations import equations, residual_blocks
+from semstan.ir.table import Row, Spec
+from semstan.ir.text import quoted, right_side
+from semstan.ir.values import complete
+from semstan.priors.defaults import defining_row
+
+
+def written_values(spec: Spec) -> Floats:
+    """The value of every row: its number, else its `start()`, else its default."""
+    derived = {constraint.parameter for constraint in spec.constraints}
+    given = {number: _value(spec, rows) for number, rows in spec.holders.items() if number not in derived}
+    values = complete(spec, given)
+    for row, value in zip(spec.rows, values, strict=True):
+        if not max(row.lower, 0 if row.is_variance else -np.inf) <= value <= row.upper:
+            raise SemstanError(f"{spec.row_name(row)} would be {value:g}, which is outside its bounds.", row.span)
+        if row.start is not None and not isclose(row.start, value, abs_tol=1e-9):
+            raise SemstanError(f"A constraint sets {spec.row_name(row)} to {value:g}, not {row.start:g}.", row.span)
+    for rows in threshold_runs(spec):
+        if not rising(values[rows]):
+            raise SemstanError(f"The thresholds of {spec.rows[rows[0]].lhs} must rise.", spec.rows[rows[0]].span)
+    for names, cells in covariance_cells(spec):
+        matrix = covariance(values, cells)
+        if np.linalg.eigvalsh(matrix)[0] < -1e-12 * matrix.trace():
+            raise SemstanError(
+                f"The variances and covariances of {', '.join(names)} are impossible together: their matrix is not "
+                "positive definite. A variance that is not written is 1."
+            )
+    return values
+
+
+def threshold_runs(spec: Spec) -> Iterator[list[int]]:
+    """The rows of each item's thresholds in each group, in order."""
+    for group in range(spec.n_groups):
+        yield from (equation.thresholds for equation in equations(spec, group).values() if equation.thresholds)
+
+
+def rising(thresholds: Floats) -> np.ndarray:
+    return (np.diff(thresholds) > 0).all(axis=-1)
+
+
+def covariance_cells(spec: Spec) -> Iterator[tuple[list[str], np.ndarray]]:
+    """For each set of covarying residuals in each group, their names and the row of each cell; -1 for a zero."""
+    for group in range(spec.n_groups):
+        system = equations(spec, group)
+        for nodes in (nodes for nodes in residual_blocks(system) if len(nodes) > 1):
+            cells = [[system[a].variance if a == b else system[a].covariances.get(b, -1) for b in nodes] for a in nodes]
+            yield [node.name for node in nodes], np.array(cells)
+
+
+def covariance(values: Floats, cells: np.ndarray) -> Floats:
+    return np.where(cells < 0, 0.0, values[..., cells])
+
+
+def _value(spec: Spec, holders: list[int]) -> float:
+    row = defining_row(spec, spec.rows[holders[0]])
+    if row.start is not None:
+        return row.start
+    if row.is_variance:
+        return 1.0
+    if row.op == "~1" or (row.op != "|" and all(spec.rows[index].span is None for index in holders)):
+        return 0.0
+    raise SemstanError(
+        f"{spec.row_name(row)} has no value to simulate from. Write one, as in {_example(row)}, or draw all values "
+        "from the priors with from_priors=True.",
+        row.span,
+    )
+
+
+def _example(row: Row) -> str:
+    value = 5 if row.op == "|" and not row.is_threshold else 0.5
+    return f"{quoted(row.lhs)} {row.op} {value}*{right_side(row)}"
