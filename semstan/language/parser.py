@@ -105,6 +105,11 @@ class _Pieces(Transformer[Token, Any]):
             return _joined("operator", children[1].update(value="&"), pairs)
         return pairs[0] if pairs else children[0]
 
+    def bracketed(self, children: list[Piece]) -> Piece:
+        (piece,) = children
+        within_limit(piece.depth + 1, "levels of nesting in one expression", piece.span)
+        return piece._replace(depth=piece.depth + 1)
+
     def negative(self, children: list[Any]) -> Piece:
         return _joined("operator", children[0], children[1:])
 

@@ -128,6 +128,8 @@ def test_a_model_needs_a_formula(text):
         ("y ~ x\n" * 100_000, "characters"),
         ("y ~ a*x; d := " + "-" * 5000 + "a", "nesting"),
         ("y ~ a*x; d := " + "exp(" * 200 + "a" + ")" * 200, "nesting"),
+        ("y ~ a*x; d := " + "(" * 5000 + "a" + ")" * 5000, "nesting"),
+        ("y ~ " + "1*" * 60 + "x", "modifiers"),
         ("y ~ " + ":".join("x" * 7), "factors"),
         ("y ~ " + "*".join("x" * 40), "factors"),
         ("f =~ " + "+".join(f"x{n}" for n in range(2100)), "variables"),
