@@ -10,6 +10,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.source import Source
 from semstan.errors import SemstanError
+from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, Spec
 from semstan.language.blocks import lay_out
 from semstan.language.build import build_spec
@@ -31,6 +32,7 @@ class Population:
 
     text: str
     options: Options
+    facts: DataFacts
     spec: Spec
     values: Floats | None
 
@@ -45,6 +47,8 @@ class Population:
     ) -> "Population":
         """`groups` are those that the sample sizes name, if they do."""
         text, options = text_of(model), checked(**keywords)
+        if options.priors and not from_priors:
+            raise SemstanError("priors= has no part in simulating from written values. Add from_priors=True.")
         script = read(parse(text, covariates.columns if covariates else ()))
         terms = resolve_stars(script, covariates.columns if covariates else None, options.priors)
         if not groups and covariates and options.group in covariates.columns:
@@ -58,10 +62,11 @@ class Population:
             group=options.group or ("group" if groups else None),
             cluster=options.cluster or ("cluster" if two_level else None),
         )
-        spec = build_spec(text, options, _Facts(terms, options, groups, covariates))
+        facts = _Facts(terms, options, groups, covariates)
+        spec = build_spec(text, options, facts)
         if from_priors:
-            return cls(text, options, Problem.of(spec, options, ()).spec, None)
-        return cls(text, options, spec, written_values(spec))
+            return cls(text, options, facts, Problem.of(spec, options, ()).spec, None)
+        return cls(text, options, facts, spec, written_values(spec))
 
     def draw_values(self, rng: np.random.Generator) -> Floats:
         return prior_draws(self.spec, rng, 1, self.options.orient)[0] if self.values is None else self.values

@@ -68,9 +68,10 @@ class _JointPrior:
         self.rows = {number: defining_row(spec, spec.rows[rows[0]]) for number, rows in spec.holders.items()}
         self.runs = [rows for rows in threshold_runs(spec) if len(rows) > 1]
         self.blocks = [cells for _, cells in covariance_cells(spec)]
+        derived = {constraint.parameter for constraint in spec.constraints}
+        self.led = [similar for similar in spec.similar if derived.isdisjoint(similar.parameters)]
         # These follow from others, so their own priors weigh a proposal.
-        self.followers = [constraint.parameter for constraint in spec.constraints]
-        self.followers += [number for similar in spec.similar for number in similar.parameters[1:]]
+        self.followers = derived | {number for similar in self.led for number in similar.parameters[1:]}
         self.sets = self._linked_sets()
         self.variances = {
             spec.rows[cells[i, j]]: cells[[i, j], [i, j]]
@@ -86,7 +87,7 @@ class _JointPrior:
             drawn |= self._joint(cells, size)
         for run in self._exchangeable_runs():
             drawn |= dict(zip(run, np.sort([drawn[number] for number in run], axis=0), strict=True))
-        for similar in self.spec.similar:
+        for similar in self.led:
             offsets = self.rng.normal(0, similar.sd / np.sqrt(2), (len(similar.parameters), size))
             drawn |= dict(zip(similar.parameters, drawn[similar.parameters[0]] + offsets - offsets[0], strict=True))
         values = complete(self.spec, drawn)
@@ -101,6 +102,9 @@ class _JointPrior:
             yield rows[0], rising(values[:, rows])
         for cells in self.blocks:
             yield cells[0, 0], np.linalg.eigvalsh(covariance(values, cells))[:, 0] > 0
+        for similar in (similar for similar in self.spec.similar if similar not in self.led):
+            rows = [self.spec.holders[number][0] for number in similar.parameters]
+            yield rows[0], self.rng.exponential(size=len(values)) > len(rows) * values[:, rows].var(1) / similar.sd**2
         for number, row in self.rows.items():
             index = self.spec.holders[number][0]
             value = values[:, index]
@@ -152,7 +156,8 @@ class _JointPrior:
         return law.pdf(value) / np.nanmax(densities)
 
     def _number(self, index: int) -> int:
-        assert (number := self.spec.rows[index].parameter) is not None
+        number = self.spec.rows[index].parameter
+        assert number is not None
         return number
 
     def _linked_sets(self) -> Ints:
