@@ -29,7 +29,7 @@ def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
         paths.explained | set(paths.variances) | {end for link in paths.covariances for end in (link.tail, link.head)}
     )
     for key in roomy - left - right:
-        graph.get_node(ids[key]).attr.update(shape="box", height=INNER_HEIGHT if len(key) == 1 else INNER_HEIGHT / 2)
+        graph.get_node(ids[key]).attr.update(shape="box", height=INNER_HEIGHT)
     specific = _specific_factors(paths) if not left else set()
     for key in right if specific else ():
         graph.get_node(ids[key]).attr.update(shape="box", height=INNER_HEIGHT / 2)

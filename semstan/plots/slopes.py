@@ -69,8 +69,8 @@ def plot_johnson_neyman(found: list[Moderation], between: Sequence[float] | None
 
 def _panels(found: list[Moderation]) -> tuple[Figure, list[Axes]]:
     figure, grid = panels(len(found), size=PANEL, sharey=True)
-    for axes, group in zip(grid, found[0].spec.groups, strict=False):
-        axes.set_title(literal(group))
+    for axes, each in zip(grid, found, strict=True):
+        axes.set_title(literal(each.key["group"] or ""))
     return figure, grid
 
 

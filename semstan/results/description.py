@@ -66,7 +66,9 @@ def _non_normal_predictors(spec: Spec) -> Iterator[str]:
 
 
 def data_section(fit: "Fit") -> Section:
-    spec, dataset = fit.model.spec, fit.model.datasets[0]
+    spec, dataset = fit.model.spec, fit.model.dataset
+    if dataset is None:
+        return Section("Data", [Paragraph("None. What rests on a covariate's variance is left blank.")])
     lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset)]
     if fit.frames > 1:
         lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")

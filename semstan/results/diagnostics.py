@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Floats
+from semstan.engines.interface import Run
 from semstan.results import quantities
 from semstan.results.convergence import FEWEST_DRAWS, convergence
 from semstan.results.document import Paragraph, counted
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 R_HAT_LIMIT = 1.01
 ESS_FLOOR = 400
 BFMI_FLOOR = 0.3
-MAX_DEPTH = 10
 MOST_NAMED = 4
 FAR_APART, LONG_ENOUGH = 1.1, 500  # an R-hat that chains of this many draws will not outgrow
 
@@ -95,7 +95,7 @@ def _by_chain(stats: Mapping[str, Floats], shape: tuple[int, ...], frames: int) 
     columns = {
         "frame": np.arange(shape[0]) // (shape[0] // frames),
         "divergences": stats["diverging"].sum(axis=1).astype(int),
-        "at_max_depth": (stats["tree_depth"] >= MAX_DEPTH).sum(axis=1),
+        "at_max_depth": (stats["tree_depth"] >= Run.max_depth).sum(axis=1),
         "e_bfmi": bfmi,
     }
     return pd.DataFrame(columns).rename_axis("chain")

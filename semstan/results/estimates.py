@@ -29,5 +29,5 @@ def _mode(fit: "Fit", standardized: bool) -> pd.Series:
         raise SemstanError("This fit has no posterior mode: none was found or sought. Use the median instead.")
     values = mode[None, None]
     if standardized:
-        values = standardize(model.spec, values, Scales.of(model.spec, model.datasets[:1], values))
+        values = standardize(model.spec, values, Scales.of(model.spec, fit.datasets[:1], values))
     return pd.Series(reported(model.spec, values)[0, 0])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
 from semstan.results import (
     curves,
     description,
@@ -26,7 +27,7 @@ from semstan.results.document import Document
 from semstan.results.files import PathLike
 from semstan.results.implied import Implied
 from semstan.results.items import item_parameters
-from semstan.results.scales import Scales
+from semstan.results.scales import Scales, blank_dataset
 from semstan.results.standardized import standardize
 from semstan.sampling.posterior import Posterior
 
@@ -253,11 +254,16 @@ class Fit:
     @property
     def frames(self) -> int:
         """How many imputed frames were pooled."""
-        return len(self.model.datasets)
+        return len(self.datasets)
+
+    @cached_property
+    def datasets(self) -> Sequence[Dataset]:
+        """The model's, or a blank one where the priors were sampled without data."""
+        return self.model.datasets or [blank_dataset(self.model.spec)]
 
     @cached_property
     def scales(self) -> Scales:
-        return Scales.of(self.model.spec, self.model.datasets, self.posterior.values)
+        return Scales.of(self.model.spec, self.datasets, self.posterior.values)
 
     @cached_property
     def versions(self) -> dict[str, str]:

@@ -97,7 +97,7 @@ def moments_in_batches(fit: "Fit") -> Iterator[dict[tuple[int, int], ImpliedMome
     spec = fit.model.spec
     cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
     size = max(CELLS_AT_ONCE // cells, 1)
-    for dataset, values in by_frame(fit.model.datasets, fit.posterior.values):
+    for dataset, values in by_frame(fit.datasets, fit.posterior.values):
         flat = values.reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
             yield implied_moments(spec, flat[start : start + size], dataset)

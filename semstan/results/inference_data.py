@@ -60,7 +60,7 @@ def _parameters(fit: "Fit") -> xr.Dataset:
 
 def _latents(fit: "Fit") -> xr.Dataset:
     spec = fit.model.spec
-    dataset = fit.model.datasets[0]
+    dataset = fit.datasets[0]
     variables: dict[str, Any] = {}
     coords = {}
     for node, draws in fit.posterior.latents.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
@@ -41,6 +42,13 @@ class Scales:
                 if len(seen := observed_values(spec, datasets, group, node)):
                     means[node] = np.full(values.shape[:-1], seen.mean())
         return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"))
+
+
+def blank_dataset(spec: Spec) -> Dataset:
+    """A row without values for each group, so that whatever rests on a covariate's variance comes out as NaN."""
+    groups = np.arange(spec.n_groups)
+    values = np.full((len(groups), len(spec.observed)), np.nan)
+    return Dataset(spec.observed, values, groups, pd.RangeIndex(len(groups)), groups if spec.two_level else None)
 
 
 def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Dataset, Floats]]:

@@ -118,10 +118,13 @@ def moderations(
     if other in fixed:
         raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
     zeros = dict.fromkeys(excluded_by(fit, other) + excluded_by(fit, focal), 0.0)
+    held = [{**means, **zeros, **fixed} for means in fit.scales.mean]
     return [
-        Moderation(spec, group, target, spread_of(fit, group, focal), spread_of(fit, group, other), surface, held)
+        Moderation(
+            spec, group, target, spread_of(fit, group, focal), spread_of(fit, group, other), surface, held[group]
+        )
         for group, surface in enumerate(surfaces)
-        for held in [{**fit.scales.mean[group], **zeros, **fixed}]
+        if focal in surface.variables
     ]
 
 

@@ -41,13 +41,13 @@ def _distinct_values(fit: "Fit", group: int, node: Node) -> Floats:
     spec = fit.model.spec
     if spec.is_latent(node) or spec.is_split(node.name) or spec.families.get(node.name) == "probit":
         return np.empty(0)
-    return np.unique(observed_values(spec, fit.model.datasets, group, node))
+    return np.unique(observed_values(spec, fit.datasets, group, node))
 
 
 def excluded_by(fit: "Fit", node: Node) -> list[Node]:
     """The other dummies of the same column. They are held at 0, so that the reference level is compared with."""
     spec = fit.model.spec
-    columns = {name: column for name, (column, _) in dummy_origins(spec, fit.model.datasets[0].levels).items()}
+    columns = {name: column for name, (column, _) in dummy_origins(spec, fit.datasets[0].levels).items()}
     siblings = [name for name in columns if name != node.name and columns[name] == columns.get(node.name)]
     return [Node(name, node.level) for name in siblings]
 

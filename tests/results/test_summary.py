@@ -63,6 +63,11 @@ def test_it_says_what_kind_of_run_it_was():
     assert "covariances of 301 cases" in made_up(TWO_FACTORS, moments).summary()
 
 
+def test_priors_sampled_without_data_have_a_summary():
+    summary = made_up("f =~ a + b + c", None, posterior={"prior_only": True}).summary()
+    assert line_of(summary, "f =~ a") == ["f", "=~", "a", "1.000", "0.707"]
+
+
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
