@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semstan.checks.comparison import compare as compare
+    from semstan.checks.ladder import invariance as invariance
     from semstan.errors import SemstanError as SemstanError
     from semstan.model import Model as Model
     from semstan.model import fit as fit
     from semstan.model import stan_code as stan_code
     from semstan.results.spreadsheets import write_table as write_table
     from semstan.results.storage import load as load
+    from semstan.simulation.calibration import calibrate as calibrate
     from semstan.simulation.simulate import simulate as simulate
+    from semstan.simulation.study import study as study
 
 # Imported on first use, so that `semstan code` never waits for pandas or ArviZ.
 _HOMES = {
@@ -18,10 +22,14 @@ _HOMES = {
     "Model": "semstan.model",
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
+    "compare": "semstan.checks.comparison",
+    "calibrate": "semstan.simulation.calibration",
     "fit": "semstan.model",
+    "invariance": "semstan.checks.ladder",
     "load": "semstan.results.storage",
     "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.model",
+    "study": "semstan.simulation.study",
     "write_table": "semstan.results.spreadsheets",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,168 @@
+"""A normal regression of several outcomes with holes, on a few rows that stand in for all of them.
+
+Rotating the rows of one pattern of holes changes no cross-product, and leaves only as many rows as there are columns.
+Replicates are drawn in that rotated form too, so no cost here grows with the number of rows.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from semstan.arrays import Flags, Floats
+from semstan.data.patterns import patterns
+from semstan.numerics.holes import Holes, Solved
+from semstan.numerics.linear import diagonal
+
+MOST_STEPS = 3000
+SETTLED = 1e-5  # a gain in log-likelihood that is too small to go on for
+SINGULAR = 1e-7
+
+
+class Normal(NamedTuple):
+    """Draws × outcomes × columns of the design, and draws × outcomes × outcomes."""
+
+    slopes: Floats
+    cov: Floats
+
+    def only(self, places: list[int]) -> "Normal":
+        return Normal(self.slopes[:, places], self.cov[:, places][:, :, places])
+
+
+class Completed(NamedTuple):
+    """The residuals with each hole at its expectation, and what the holes add to their cross-products beyond that."""
+
+    residuals: Floats
+    unknown: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Condensed:
+    """Rows run along the last axis of `design`, whose first column is the constant, and of `table`.
+
+    A row of zeros carries, as its weight, the count of the rows that its pattern has lost. In a replicate a cell of
+    `noise` is standard normal where it is NaN, and otherwise the root of a chi-square with so many degrees of freedom.
+    """
+
+    design: Floats
+    table: Floats
+    weights: Floats
+    noise: Floats
+
+    @classmethod
+    def of(cls, design: Floats, table: Floats) -> Self:
+        """From rows × columns."""
+        width, size = design.shape[1], table.shape[1]
+        parts = []
+        for pattern in patterns(table):
+            rows, count = np.hstack([design[pattern.rows], np.nan_to_num(table[pattern.rows])]), len(pattern.rows)
+            weights, noise = np.ones(min(count, width + size)), np.full((min(count, width + size), size), np.nan)
+            if count > width + size:
+                rows = np.vstack([np.linalg.qr(rows, mode="r"), np.zeros(width + size)])
+                # Bartlett's decomposition of the residuals' cross-products.
+                noise[width:] = np.triu(noise[width:], 1) + np.diag(count - width - np.arange(size))
+                weights, noise = np.append(weights, count - width - size), np.vstack([noise, np.zeros(size)])
+            parts.append((rows[:, :width], np.where(pattern.observed, rows[:, width:], np.nan), weights, noise))
+        return cls(*(np.concatenate(arrays).T for arrays in zip(*parts, strict=True)))
+
+    def only(self, places: list[int]) -> Self:
+        return replace(self, table=self.table[places], noise=self.noise[places])
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def pairs(self) -> Floats:
+        """How many rows have both outcomes."""
+        seen = ~np.isnan(self.table)
+        return (seen * self.weights) @ seen.T
+
+    @cached_property
+    def _holes(self) -> Holes:
+        return Holes(0 * self.table.T)
+
+    @property
+    def numbers_per_draw(self) -> int:
+        return 4 * self.table.size + self._holes.count * len(self.table) ** 2
+
+    @cached_property
+    def _projection(self) -> tuple[int, Floats]:
+        """The design's rank, and what turns outcomes into their slopes."""
+        length = np.linalg.norm(self.design, axis=1).clip(1e-150)
+        unit = self.design / length[:, None]
+        return int(np.linalg.matrix_rank(unit, rtol=1e-11)), np.linalg.pinv(unit, rtol=1e-11) / length
+
+    @property
+    def n_moments(self) -> int:
+        """The saturated model's parameters; two outcomes that no row has together have no covariance."""
+        return len(self.table) * self._projection[0] + int(np.count_nonzero(np.triu(self.pairs)))
+
+    @property
+    def varying(self) -> Flags:
+        """For each column of the design after the constant."""
+        squares = np.square(self.design[1:]).sum(axis=1)
+        return squares - (self.design[1:] @ self.design[0]) ** 2 / self.n > 1e-13 * squares
+
+    @property
+    def has_enough_rows(self) -> bool:
+        return self.n >= len(self.table) + len(self.design)
+
+    def residuals(self, normal: Normal) -> Floats:
+        return np.nan_to_num(self.table) - normal.slopes @ self.design
+
+    def replicated(self, normal: Normal, rng: np.random.Generator) -> Floats:
+        """The residuals of new data. The data's holes are put in by whatever takes these."""
+        noise, bartlett = rng.standard_normal((len(normal.cov), *self.noise.shape)), self.noise > 0
+        noise[:, self.noise == 0] = 0
+        noise[:, bartlett] = np.sqrt(rng.chisquare(self.noise[bartlett], (len(noise), bartlett.sum())))
+        return np.linalg.cholesky(normal.cov) @ noise
+
+    def _solve(self, residuals: Floats, weights: Floats, cov: Floats) -> Solved:
+        return self._holes.solve(-residuals, cov, weights)
+
+    def log_likelihood(self, normal: Normal) -> Floats:
+        return self._solve(self.residuals(normal), normal.cov[..., :0], normal.cov).log_density @ self.weights
+
+    def completed(self, residuals: Floats, cov: Floats) -> Completed:
+        if not self._holes.batches:
+            return Completed(residuals, np.zeros_like(cov))
+        solved = self._solve(residuals, cov, cov)
+        counts = np.bincount(self._holes.pattern, self.weights)
+        return Completed(solved.scores, self.n * cov - np.einsum("k,dkij->dij", counts, solved.information))
+
+    def _fitted(self, completed: Completed) -> Normal:
+        slopes = completed.residuals @ self._projection[1]
+        left = completed.residuals - slopes @ self.design
+        return Normal(slopes, (left @ left.mT + completed.unknown) / self.n)
+
+    def discrepancy(self, residuals: Floats, cov: Floats) -> Floats:
+        """The chi-square against the saturated model; with holes, that of the expected cross-products."""
+        completed = self.completed(residuals, cov)
+        products = completed.residuals @ completed.residuals.mT + completed.unknown
+        log_ratio = np.linalg.slogdet(cov)[1] - np.linalg.slogdet(self._fitted(completed).cov)[1]
+        return (np.linalg.inv(cov) * products).sum(axis=(1, 2)) + self.n * (log_ratio - len(self.table))
+
+    def correlation(self, slopes: Floats, completed: Completed) -> Floats:
+        """Among the outcomes, and then the design's columns after the constant."""
+        design, size = np.broadcast_to(self.design, (len(slopes), *self.design.shape)), len(self.table)
+        rows = np.concatenate([slopes @ self.design + completed.residuals, design[:, 1:]], axis=1)
+        rows -= (rows @ self.design[0] / self.n)[..., None] * self.design[0]
+        products = rows @ rows.mT
+        products[:, :size, :size] += completed.unknown
+        sd = np.sqrt(diagonal(products)).clip(1e-150)
+        return products / sd[:, :, None] / sd[:, None, :]
+
+    def saturated(self, start: Normal) -> tuple[Normal, bool]:
+        """The maximum likelihood estimates by EM, and whether there is a maximum: sparse data may have none."""
+        normal, height = start, -np.inf
+        for _ in range(MOST_STEPS if self._holes.batches else 1):
+            step = self._fitted(self.completed(self.residuals(normal), normal.cov))
+            normal, sd = Normal(normal.slopes + step.slopes, (step.cov + step.cov.mT) / 2), np.sqrt(diagonal(start.cov))
+            if np.linalg.eigvalsh(normal.cov / sd / sd.T).min() < SINGULAR:
+                return normal, False
+            before, height = height, float(self.log_likelihood(normal)[0])
+            if height - before < SETTLED:
+                break
+        return normal, True

@@ -1,0 +1,57 @@
+"""Rows that a fit has not seen, and the tables that answer for them."""
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.data.dataset import Dataset
+from semstan.data.prepare import prepare_new
+from semstan.errors import SemstanError
+from semstan.ir.table import Spec
+from semstan.numerics.structure import structure
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+
+def new_rows(fit: "Fit", data: Any) -> Dataset:
+    model, fitted = fit.model, fit.model.datasets[0]
+    dataset = prepare_new(data, model.spec, model.options, fitted)
+    if dataset.dropped:
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
+        warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)
+    if fitted.from_moments and (np.abs(fitted.sample.mean) < 1e-9 * fitted.sample.sd).all():
+        warnings.warn("The model was fitted to Moments without means, so new data must be centred.", stacklevel=4)
+    return dataset
+
+
+def missing_causes(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:
+    """The non-normal outcomes that predict by their observed value, and lack some."""
+    found = []
+    for group in range(spec.n_groups):
+        model = structure(spec, group)
+        for node in model.linked:
+            holes = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
+            if holes and node in model.causes and (model.families[node].discrete or not discrete_only):
+                found.append(node.name)
+    return found
+
+
+def refuse_missing_causes(spec: Spec, dataset: Dataset, what: str, discrete_only: bool = False) -> None:
+    for name in missing_causes(spec, dataset, discrete_only):
+        raise SemstanError(
+            f"{what} needs {name} in every row, since it predicts other variables by its observed value."
+        )
+
+
+def beside(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:
+    """A frame in which a name that is taken, as by a variable called `f_sd`, gains an underscore."""
+    named: dict[str, Any] = {}
+    for name, column in columns:
+        while name in named:
+            name += "_"
+        named[name] = column
+    return pd.DataFrame(named).set_axis(index)

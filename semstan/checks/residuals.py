@@ -1,0 +1,85 @@
+"""Residual correlations: the pairs of variables whose association the model gets wrong."""
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.checks.chi_square import Frame, frames_of
+from semstan.checks.condensed import Completed
+from semstan.checks.draws import generator, require_posterior
+from semstan.checks.linear import why_not_linear
+from semstan.checks.statistics import CORRELATIONS, FEWEST_REPLICATES, comparisons
+from semstan.ir.table import WITHIN
+from semstan.results.quantities import place
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+DRAWS = 1000
+
+
+class _Matrices(NamedTuple):
+    """`observed` is NaN for a pair that is left out; `z` is the mean of data less replicate, over its SD."""
+
+    group: int
+    level: int
+    names: list[str]
+    observed: Floats
+    expected: Floats
+    z: Floats
+
+
+def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
+    """A row for each pair, the worst first: `lhs rhs group level observed expected residual z`."""
+    require_posterior(fit, "a residual correlation", FEWEST_REPLICATES)
+    spec, rng = fit.model.spec, generator(fit, seed)
+    if why_not_linear(spec):
+        found = list(_from_replicates(fit, draws, rng))
+    else:
+        frames = frames_of(fit, draws, DRAWS)
+        found = [_from_moments(frames, group, rng) for group in range(spec.n_groups)]
+    rows = [
+        (each.names[i], each.names[j], *place(spec, each.group, each.level).values(), *(m[i, j] for m in each[3:]))
+        for each in found
+        for i, j in np.argwhere(np.triu(np.isfinite(each.observed), 1))
+    ]
+    kinds = {"group": "str", "level": "Int64", "observed": "float", "expected": "float", "z": "float"}
+    table = pd.DataFrame(rows, columns=["lhs", "rhs", *kinds]).astype(kinds)
+    table.insert(6, "residual", table["observed"] - table["expected"])
+    return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
+
+
+def _from_replicates(fit: "Fit", draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
+    for each in comparisons(fit, draws, rng):
+        if each.check == CORRELATIONS:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # pairs that are left out
+                expected, sd = np.nanmean(each.replicated, axis=0), np.nanstd(each.replicated, axis=0)
+                z = (each.observed[0] - expected) / sd
+            yield _Matrices(each.group, each.level, each.names, each.observed[0], expected, z)
+
+
+def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
+    """The observed correlations are the saturated model's, so that holes that are missing at random don't bias them."""
+    observed, sums = [], []
+    for frame in frames:
+        group = frame.groups[number]
+        data = group.data
+        best = data.saturated(frame.centres[number])[0]
+        observed.append(data.correlation(best.slopes, Completed(np.zeros(()), data.n * best.cov))[0])
+        for _, normal in group.normals(frame.values):
+            both = data.residuals(normal), data.replicated(normal, rng)
+            own, new = (data.correlation(normal.slopes, data.completed(each, normal.cov)) for each in both)
+            implied = data.correlation(normal.slopes, Completed(np.zeros(()), data.n * normal.cov))
+            sums.append([each.sum(axis=0) for each in (implied, own - new, (own - new) ** 2)])
+    expected, gap, square = np.sum(sums, axis=0) / sum(len(frame.values) for frame in frames)
+    names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
+    size, mean = len(group.outcomes), np.mean(observed, axis=0)
+    given = np.array([place >= size or place in group.hidden for place in range(len(names))])
+    constant = np.append(np.zeros(size, dtype=bool), ~data.varying)
+    mean[(given & given[:, None]) | constant | constant[:, None]] = np.nan
+    mean[:size, :size][data.pairs == 0] = np.nan
+    return _Matrices(number, WITHIN, names, mean, expected, gap / np.sqrt((square - gap**2).clip(1e-300)))

@@ -1,0 +1,172 @@
+"""Statistics that any model must reproduce, in the data and in replicates, by group and level.
+
+No formula for what a model implies is needed: the replicates show it. So these checks hold for every kind of model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.arrays import Floats, Ints
+from semstan.checks.draws import affordable, thinned
+from semstan.checks.replicates import replicates
+from semstan.checks.units import own_outcomes, unit_of
+from semstan.data.dataset import Dataset
+from semstan.data.patterns import split_rows
+from semstan.data.sample import positive_definite
+from semstan.errors import SemstanError
+from semstan.families import FAMILIES
+from semstan.ir.table import BETWEEN, WITHIN, Spec
+from semstan.numerics.structure import structure
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+FEWEST_REPLICATES = 20
+CELLS = 10**7  # in all replicates together, unless that makes them too few
+CORRELATIONS = "correlations"
+
+type Key = tuple[str, int, int]  # check, group, level
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One kind of statistic in the data and in the replicates of `parameters`, all with draws on the first axis.
+
+    Correlations are matrices over `names`, with NaN for a pair that can't be had or that the model takes as given.
+    """
+
+    check: str
+    group: int
+    level: int
+    names: list[str]
+    observed: Floats
+    replicated: Floats
+    parameters: Floats
+
+    def discrepancies(self) -> Floats:
+        """How far the data and each replicate lie from what that replicate's draw implies: 2 × draws."""
+        both = np.nan_to_num(np.stack([self.observed, self.replicated]))
+        gaps = both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
+        if self.check == CORRELATIONS:
+            # Strong correlations err together; as in the chi-square, that shared error counts once.
+            typical = both[1].mean(axis=0)
+            np.fill_diagonal(typical, 1)
+            sizes, axes = np.linalg.eigh(positive_definite(typical, 0.05))
+            whitening = (axes / np.sqrt(sizes)) @ axes.T
+            gaps = (whitening @ gaps @ whitening)[..., *np.triu_indices(len(typical))]
+        spread = gaps[1].std(axis=0)
+        return np.square(gaps[..., spread > 1e-12] / spread[spread > 1e-12]).sum(axis=-1)
+
+
+def _expected(statistics: Floats, parameters: Floats) -> Floats:
+    """What each draw implies, by regressing the other draws' replicates on their parameters."""
+    centred = parameters - parameters.mean(axis=0)
+    axes, sizes, _ = np.linalg.svd(centred / centred.std(axis=0).clip(1e-150), full_matrices=False)
+    axes = axes[:, sizes > 1e-6 * sizes.max(initial=0)][:, : len(axes) // 3]
+    leverage = np.square(axes).sum(axis=1, keepdims=True) + 1 / len(axes)
+    left = statistics - statistics.mean(axis=0) - axes @ (axes.T @ statistics)
+    return statistics - left / (1 - leverage.clip(max=0.9))
+
+
+def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
+    spec, first = fit.model.spec, fit.model.datasets[0]
+    count = affordable(draws, first.values.size, CELLS, 200, 1000)
+    if count < FEWEST_REPLICATES:
+        raise SemstanError(f"This check needs at least {FEWEST_REPLICATES} draws, not {count}.")
+    frames, summary = thinned(fit, count), _Summary(spec, first)
+    # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
+    summaries = [summary, *(_Summary(spec, dataset) for dataset, _ in frames[1:])]
+    observed = [own(dataset.values.T[None]) for own, (dataset, _) in zip(summaries, frames, strict=True)]
+    replicated = [
+        own(table)
+        for own, (dataset, values) in zip(summaries, frames, strict=True)
+        for table in replicates(spec, values, dataset, rng)
+    ]
+    values, found = np.concatenate([values for _, values in frames]), []
+    for key in observed[0]:
+        many = np.concatenate([each[key] for each in replicated])
+        one = np.broadcast_to(np.mean([each[key] for each in observed], axis=0), many.shape)
+        rows = [index for index, row in enumerate(spec.rows) if row.free and row.group == key[1]]
+        found.append(Comparison(*key, summary.names[key[2]], one, many, values[:, rows]))
+    return found
+
+
+class _Summary:
+    """Tables (draws × columns × rows) to their statistics. The between level is that of the clusters' means."""
+
+    def __init__(self, spec: Spec, dataset: Dataset) -> None:
+        self.spec, self.outcomes = spec, own_outcomes(spec)
+        self.names = {WITHIN: [name for name in dataset.names if name in spec.level(WITHIN)]}
+        self.names[BETWEEN] = list(dataset.names)
+        unit = unit_of(dataset)
+        self.rows = [rows[np.argsort(unit[rows], kind="stable")] for rows in split_rows(dataset.group)]
+        self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
+        products = (factors for group in range(spec.n_groups) for factors in structure(spec, group).products)
+        self.curved = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
+
+    def __call__(self, table: Floats) -> dict[Key, Floats]:
+        found = {}
+        for group, (rows, starts) in enumerate(zip(self.rows, self.starts, strict=True)):
+            own = table.take(rows, axis=-1)
+            levels = _by_level(own, starts) if self.spec.two_level else {WITHIN: own}
+            for level, units in levels.items():
+                names = self.names[level]
+                columns = [self.names[BETWEEN].index(name) for name in names]
+                raw = own if level == WITHIN else units
+                checks = [*self._shares(raw, level), *self._moments(units[:, columns], names, level)]
+                found |= {(check, group, level): figures for check, figures in checks}
+        return found
+
+    def _shares(self, table: Floats, level: int) -> Iterator[tuple[str, Floats]]:
+        shares: dict[str, list[Floats]] = {}
+        for name, family in self.spec.families.items():
+            column = table[:, self.names[BETWEEN].index(name)]
+            if FAMILIES[family].discrete and (name in self.names[WITHIN]) == (level == WITHIN):
+                codes = range(1, len(self.spec.categories[name]) + 1) if name in self.spec.categories else [0]
+                own = shares.setdefault("category frequencies" if name in self.spec.categories else "zeros", [])
+                own += [np.sqrt(np.count_nonzero(column == code, axis=-1)) for code in codes]
+        return ((check, np.column_stack(figures)) for check, figures in shares.items())
+
+    def _moments(self, table: Floats, names: list[str], level: int) -> Iterator[tuple[str, Floats]]:
+        seen = ~np.isnan(table[0])
+        counts = seen.sum(axis=-1).clip(1)
+        filled = table if seen.all() else np.where(seen, table, 0)
+        mean = filled.sum(axis=-1) / counts
+        centred = (filled - mean[..., None]) * seen
+        squares = np.square(centred)
+        sd = np.sqrt(squares.sum(axis=-1) / counts)
+        own = np.isin(names, self.outcomes)
+        # An ordinal item's mean and SD are in its frequencies, except for how they divide over the levels.
+        scaled = own & (~np.isin(names, list(self.spec.categories)) | self.spec.two_level)
+        means = [] if self.spec.two_level and level == WITHIN else [mean[:, scaled]]
+        if scaled.any():
+            yield "means and SDs" if means else "SDs", np.hstack([*means, sd[:, scaled]])
+        if self.curved and (normal := own & ~np.isin(names, list(self.spec.families))).any():
+            yield "skewness", ((squares * centred).sum(axis=-1) / counts / sd.clip(1e-100) ** 3)[:, normal]
+        if len(names) > 1:
+            correlation = _correlation(centred, squares, seen.astype(float))
+            correlation[:, ~(own | own[:, None]) | np.eye(len(names), dtype=bool)] = np.nan
+            yield CORRELATIONS, correlation
+
+
+def _by_level(table: Floats, starts: Ints) -> dict[int, Floats]:
+    seen, sizes = ~np.isnan(table[0]), np.diff(starts, append=table.shape[-1])
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(np.where(seen, table, 0), starts, axis=-1) / np.add.reduceat(
+            1.0 * seen, starts, axis=-1
+        )
+    return {WITHIN: table - np.repeat(means, sizes, axis=-1), BETWEEN: means}
+
+
+def _correlation(centred: Floats, squares: Floats, seen: Floats) -> Floats:
+    """Each pair's, over the rows that have both; NaN where one of them does not vary there."""
+    pairs = seen @ seen.T
+    complete = pairs.min() == seen.shape[1]
+    totals, sums = (each.sum(axis=-1, keepdims=True) if complete else each @ seen.T for each in (centred, squares))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = sums - totals**2 / pairs
+        spread[(spread <= 1e-9 * sums) | (pairs < 3)] = np.nan
+        return (centred @ centred.mT - totals * totals.mT / pairs) / np.sqrt(spread * spread.mT)

@@ -1,0 +1,74 @@
+"""The independent units of a dataset: its rows or, with two levels, its clusters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Ints
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.table import Spec
+from semstan.numerics.hidden import covariate_model
+
+NUMBERS_AT_ONCE = 2**21
+
+
+def unit_of(dataset: Dataset) -> Ints:
+    """Each row's unit."""
+    return np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
+
+
+def unit_ids(dataset: Dataset) -> pd.Index:
+    return dataset.index if dataset.cluster_ids is None else dataset.cluster_ids
+
+
+def own_outcomes(spec: Spec) -> list[str]:
+    """The observed variables that the user's model explains, without covariates that have a hidden model."""
+    covariates = covariate_model(spec)
+    hidden = {name for level in covariates.spec.levels for name in level.outcomes} if covariates else set()
+    return list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name not in hidden))
+
+
+def chosen_outcomes(spec: Spec, names: Sequence[str] | str | None) -> list[str]:
+    known = own_outcomes(spec)
+    chosen = known if names is None else [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    for name in (name for name in chosen if name not in known):
+        raise SemstanError(f"{name} is not an observed outcome of the model.{did_you_mean(name, known)}")
+    if not chosen:
+        raise SemstanError(f"Name at least one outcome, such as {known[0]}.")
+    return chosen
+
+
+def subset(dataset: Dataset, rows: Ints) -> Dataset:
+    """Some rows, whose clusters keep their order."""
+    part = replace(dataset, values=dataset.values.T[:, rows].T, group=dataset.group[rows], index=dataset.index[rows])
+    if dataset.cluster is None or dataset.cluster_ids is None:
+        return part
+    kept, cluster = np.unique(dataset.cluster[rows], return_inverse=True)
+    return replace(part, cluster=cluster, cluster_ids=dataset.cluster_ids[kept])
+
+
+def batches(dataset: Dataset, per_row: float, per_unit: float = 0) -> Iterator[tuple[Ints, slice, Dataset]]:
+    """Runs of whole units, with their rows and their places, so that arrays of so many numbers each stay small."""
+    unit = unit_of(dataset)
+    order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit)
+    run = np.cumsum(sizes * per_row + per_unit) // NUMBERS_AT_ONCE
+    starts, edges = [0, *(np.flatnonzero(np.diff(run)) + 1), len(sizes)], np.concatenate([[0], sizes.cumsum()])
+    for first, last in pairwise(starts):
+        rows = order[edges[first] : edges[last]]
+        yield rows, slice(first, last), subset(dataset, rows)
+
+
+def stacked(datasets: Sequence[Dataset]) -> Dataset:
+    """The rows of all, end to end. Their clusters must be numbered alike; the first has the ids."""
+    first = datasets[0]
+    return replace(
+        first,
+        values=np.asfortranarray(np.concatenate([each.values for each in datasets])),
+        group=np.concatenate([each.group for each in datasets]),
+        index=pd.RangeIndex(sum(map(len, datasets))),
+        cluster=None if first.cluster is None else np.concatenate([unit_of(each) for each in datasets]),
+    )
