@@ -12,11 +12,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from semstan.cli import code, fit
+from semstan.cli import code, fit, study
 from semstan.cli.status import Status
 from semstan.errors import SemstanError, did_you_mean
 
-COMMANDS = {"fit": fit, "code": code}
+COMMANDS = {"fit": fit, "code": code, "study": study}
 
 _OVERVIEW = """\
 a first analysis:

@@ -64,6 +64,14 @@ class Design:
         sizes = _cluster_sizes(cluster_size, needed=population.spec.two_level and n is not None)
         return cls(population, counts, sizes, covariates, levels, _rates(population, levels, missing_rate))
 
+    @property
+    def label(self) -> int | str:
+        """The sample size as tables show it."""
+        if self.counts is None:
+            return len(self.covariates.index) if self.covariates else 0
+        named = zip(self.population.spec.groups, self.counts, strict=True)
+        return self.counts[0] if len(set(self.counts)) == 1 else ", ".join(f"{name}={count}" for name, count in named)
+
     def draw(self, rng: np.random.Generator) -> tuple[pd.DataFrame, Dataset]:
         """The columns that the model does not generate, as the user will see them and as numbers."""
         spec, options = self.population.spec, self.population.options
@@ -82,7 +90,8 @@ class Design:
     def units(self, frame: pd.DataFrame, between: bool) -> Ints:
         """Each row's own number, or that of its cluster."""
         keys = [name for name in (self.population.options.group, self.population.options.cluster) if name]
-        return frame.groupby(keys, sort=False, dropna=False).ngroup().to_numpy() if between else np.arange(len(frame))
+        units = frame.groupby(keys, sort=False, dropna=False).ngroup() if between else range(len(frame))
+        return np.asarray(units, dtype=np.intp)
 
     def holes(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
         """Missing completely at random; a variable of the clusters is missing for a whole cluster."""
@@ -167,9 +176,9 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, l
         if name not in (*known, *levels, options.group, options.cluster):
             why = "which the model generates." if name in spec.observed else "which the model does not use."
             raise SemstanError(f"covariates has a column {name}, {why} Leave it out.{did_you_mean(name, known)}")
-    for name in (options.group, options.cluster) if laid_out else ():
-        if name and name not in covariates.columns:
-            raise SemstanError(f"Without n, covariates needs the column {name} too.")
+    for column in (options.group, options.cluster) if laid_out else ():
+        if column and column not in covariates.columns:
+            raise SemstanError(f"Without n, covariates needs the column {column} too.")
 
 
 def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:

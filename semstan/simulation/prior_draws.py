@@ -48,9 +48,9 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
             have[number] += len(found)
         size, tries = min(8 * size, max(MOST_NUMBERS // len(spec.rows), 1)), tries + size
         if tries > MOST_TRIES and not have.all():
-            rows = [row for row, number in zip(spec.rows, prior.sets, strict=True) if number == have.argmin()]
+            names = [spec.row_name(spec.rows[index]) for index in np.flatnonzero(prior.sets == have.argmin())]
             raise SemstanError(
-                f"The priors of {', '.join(map(spec.row_name, rows[:6]))}{', ...' * (len(rows) > 6)} almost never give "
+                f"The priors of {', '.join(names[:6])}{', ...' * (len(names) > 6)} almost never give "
                 "values that are possible together. Make them narrower, or closer to what the model allows."
             )
     return oriented(spec, values) if orient else values
@@ -168,7 +168,8 @@ class _JointPrior:
         links = [*spec.holders.values(), *self.runs, *(cells[cells >= 0].tolist() for cells in self.blocks)]
         links += [[spec.holders[number][0] for number in numbers] for numbers in tied]
         ends = np.array([(0, 0), *((rows[0], index) for rows in links for index in rows)]).T
-        return connected_components(coo_array((np.ones(ends.shape[1]), ends), (len(spec.rows),) * 2), False)[1]
+        graph = coo_array((np.ones(ends.shape[1]), (ends[0], ends[1])), shape=(len(spec.rows), len(spec.rows)))
+        return connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def _prior(row: Row) -> Prior:

@@ -1,0 +1,176 @@
+"""What one replication does: draw values and data, fit a model, and measure the fit against the truth."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from inspect import signature
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.engines.cores import limit_cores
+from semstan.errors import SemstanError
+from semstan.language.options import checked
+from semstan.language.parser import parse
+from semstan.language.syntax import Header
+from semstan.model import Model, ModelText
+from semstan.results.fit import Fit
+from semstan.sampling.settings import checked_settings
+from semstan.simulation.design import Design, named_groups, read_covariates
+from semstan.simulation.freed import freed_text
+from semstan.simulation.journal import Record
+from semstan.simulation.population import Population, text_of
+from semstan.simulation.simulate import draw_frame
+from semstan.simulation.truth import true_values
+
+OF_THE_FIT = ("priors", "group_equal", "group_partial", "group_similar", "missing", "form", "latent_covariance")
+REHEARSALS = 10
+
+type Label = int | str
+
+
+class Task(NamedTuple):
+    n: Label
+    replication: int
+
+
+class Measure(Protocol):
+    """What is kept of a fit. It is a dataclass, whose fields go into the study's description."""
+
+    def check(self, population: Population, model: Model) -> None:
+        """Refuse a model that this measure would mislead about."""
+
+    def accepts(self, population: Population, data: pd.DataFrame) -> bool:
+        """Whether to use these data, or to draw values and data again."""
+
+    def __call__(self, fit: Fit, truth: Floats, rng: np.random.Generator) -> Record: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A population with a design for each sample size, and the model that is fitted with its keywords."""
+
+    population: Population
+    designs: Mapping[Label, Design]
+    fitted: str
+    options: Mapping[str, Any]
+    sampling: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        model: ModelText,
+        n: Any,
+        from_priors: bool,
+        fitted: ModelText | None = None,
+        fit_options: Mapping[str, Any] | None = None,
+        cluster_size: Any = None,
+        covariates: Any = None,
+        missing_rate: Any = 0.0,
+        **options: Any,
+    ) -> "Plan":
+        defaults = {name: one.default for name, one in signature(Model.sample).parameters.items() if name != "self"}
+        sampling = {name: options.pop(name, default) for name, default in defaults.items()} | {"progress": False}
+        sizes = list(n) if isinstance(n, list | tuple | range | np.ndarray) and len(n) else [n]
+        source = read_covariates(covariates)
+        own = {name: value for name, value in options.items() if from_priors or name not in OF_THE_FIT}
+        groups = next(filter(None, map(named_groups, sizes)), ())
+        population = Population.read(model, own, groups, source, from_priors)
+        designs = {}
+        for size in sizes:
+            design = Design.of(population, size, cluster_size, source, missing_rate)
+            designs[design.label] = design
+        text = text_of(fitted) if fitted is not None else population.text if from_priors else freed_text(population)
+        has_levels = any(isinstance(item, Header) and item.kind == "level" for item in parse(text))
+        columns = {"group": population.options.group, "cluster": population.options.cluster if has_levels else None}
+        return cls(
+            population, designs, text, asdict(checked(**{**options, **columns, **(fit_options or {})})), sampling
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A replication's random numbers depend on the seed, its sample size and its number, and on nothing else."""
+
+    plan: Plan
+    measure: Measure
+    seed: int
+
+    def __call__(self, task: Task) -> Record:
+        began, record = time.process_time(), task._asdict()
+        try:
+            with limit_cores(1):
+                fit, truth, rng = self.fit(task)
+                found = fit.diagnostics
+                record |= self.measure(fit, truth, rng) | {"converged": found.converged, "notes": fit.posterior.notes}
+                record |= {"r_hat": found.max_r_hat, "ess": found.min_ess, "divergences": found.divergences}
+        except Exception as error:  # whatever went wrong, it is this replication's result
+            record["error"] = str(error) if isinstance(error, SemstanError) else f"{type(error).__name__}: {error}"
+        return record | {"seconds": time.process_time() - began}
+
+    def draw(self, task: Task) -> tuple[Floats, pd.DataFrame, np.random.Generator]:
+        """The population's values, the data, and the generator from there on."""
+        design, population = self.plan.designs[task.n], self.plan.population
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*(design.counts or ()), task[1])))
+        for _ in range(1000):
+            values = population.draw_values(rng)
+            if self.measure.accepts(population, data := draw_frame(design, values, rng)):
+                return values, data, rng
+        raise SemstanError("These priors almost never give data that hold every category. Narrow them, or raise n.")
+
+    def model(self, task: Task) -> tuple[Model, Floats, np.random.Generator]:
+        values, data, rng = self.draw(task)
+        population, model = self.plan.population, Model(self.plan.fitted, data, **self.plan.options)
+        for name, categories in model.spec.categories.items():
+            if categories != population.spec.categories.get(name, categories):
+                raise SemstanError(f"A category of {name} does not occur, so its thresholds are not the population's.")
+        self.measure.check(population, model)
+        return model, true_values(population.spec, values, model.spec), rng
+
+    def fit(self, task: Task) -> tuple[Fit, Floats, np.random.Generator]:
+        model, truth, rng = self.model(task)
+        return model.sample(**{**self.plan.sampling, "seed": int(rng.integers(2**31))}), truth, rng
+
+    def rehearse(self) -> tuple[Model, Floats]:
+        """A model and its truth, without sampling. What fails on every data set is a mistake, and is raised now."""
+        errors = []
+        for replication in range(1, REHEARSALS + 1):
+            for n in self.plan.designs:
+                try:
+                    model, truth, _ = self.model(Task(n, replication))
+                except SemstanError as error:
+                    errors.append(error)
+                else:
+                    checked_settings(model.spec, **self.plan.sampling)
+                    return model, truth
+        if self.plan.fitted == self.plan.population.text or self.plan.fitted != freed_text(self.plan.population):
+            raise errors[0]
+        raise SemstanError(
+            f"{errors[0]}\nThe model to fit, with the written values freed, was:\n{self.plan.fitted}\n"
+            "Write fixed(0.5)*x for a value that stays, or give the model to fit as fitted=."
+        )
+
+    def description(self) -> Record:
+        """All that the results depend on, but for the sample sizes and the number of replications."""
+        plan, design = self.plan, next(iter(self.plan.designs.values()))
+        table = design.covariates.stacked if design.covariates else None
+        content = None if table is None else f"{table.to_csv(index=False)}{dict(design.levels)}"
+        return {
+            "kind": type(self.measure).__name__.lower(),
+            **vars(self.measure),
+            "seed": self.seed,
+            "population model": plan.population.text,
+            "population options": asdict(plan.population.options) | {"from_priors": plan.population.values is None},
+            "groups": plan.population.spec.groups,
+            "cluster sizes": design.cluster_sizes,
+            "covariates": content and sha256(content.encode()).hexdigest(),
+            "missing rates": design.missing_rates,
+            "fitted model": plan.fitted,
+            "fit options": plan.options,
+            "sampling options": plan.sampling,
+            "version of semstan": version("semstan"),
+        }

@@ -1,0 +1,110 @@
+"""The model that a researcher would fit: the population's text without the numbers that are to be estimated."""
+
+from semstan.errors import Span
+from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.text import quoted
+from semstan.language.blocks import lay_out
+from semstan.language.modifiers import Modifier, Setting
+from semstan.language.parser import parse
+from semstan.language.products import resolve_stars
+from semstan.language.statements import Term, read
+from semstan.language.syntax import Header, Piece, Statement
+from semstan.options import Options
+from semstan.simulation.population import Population
+
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "?": 2, ":": 3, "^": 4}
+
+
+def freed_text(population: Population) -> str:
+    facts, options = population.facts, population.options
+    items = parse(population.text, facts.columns)
+    script = read(items)
+    terms = lay_out(resolve_stars(script, facts.columns, ()), script.blocks, options, facts).terms
+    changes: dict[Span, set[str | None]] = {}
+    for term in terms:
+        for modifier in term.modifiers:
+            changes.setdefault(modifier.span, set()).add(_replacement(population, term, modifier))
+    # A number that several left sides share stays unless it goes for them all.
+    agreed = {span: text for span, (text, *others) in changes.items() if text is not None and not others}
+    return "\n".join(_line(item, agreed) for item in items)
+
+
+def _replacement(population: Population, term: Term, modifier: Modifier) -> str | None:
+    """What to write for a modifier: "" to drop it, or None to leave it."""
+    spec, settings = population.spec, modifier.settings
+    values = [setting[1] if setting and setting[0] == "value" else None for setting in settings]
+    if all(value is None for value in values):
+        return None
+    rhs = ":".join(piece.text for piece in term.factors)
+    rows = [Row(term.lhs.text, term.op, rhs, term.group or g, term.level, value=v) for g, v in enumerate(values)]
+    if population.options.identification == "standardized" and rows[0].is_variance and _loadings(spec, rows[0]):
+        # A start sets the scale, and yet lets equal loadings free the variance in later groups.
+        return "" if set(values) == {1} else f"start({', '.join(_entry(('value', value)) for value in values)})"
+    stays = [row.value is None or _is_structure(spec, population.options, row) for row in rows]
+    if all(stays) or not any(stays):
+        return None if stays[0] else ""
+    return f"c({', '.join(_entry(setting if stay else None) for setting, stay in zip(settings, stays, strict=True))})"
+
+
+def _is_structure(spec: Spec, options: Options, row: Row) -> bool:
+    """Whether a number belongs to the model's form or identifies it, as opposed to being a value to estimate."""
+    loadings, growth = _loadings(spec, row), options.kind == "growth"
+    latent = spec.is_latent(row.outcome) and all(other.random != row.lhs for other in spec.rows)
+    ordinal = row.lhs in spec.categories and spec.node(row.lhs, WITHIN).level == row.level
+    if row.op == "=~":
+        is_marker = options.identification == "marker" and bool(loadings) and loadings[0].rhs == row.rhs
+        return row.value == 0 or growth or is_marker
+    if row.op == "~1" and latent:
+        return row.value == 0 and not growth and options.identification != "effects"
+    if row.op == "~1":
+        within_part = row.level == WITHIN and spec.is_split(row.lhs)
+        fixed_by_default = growth or within_part or row.lhs in spec.categories
+        return row.value == 0 and fixed_by_default and not spec.is_latent(row.outcome)
+    if row.is_variance and row.value != 0:
+        unmarked = latent and (not loadings or (options.identification == "marker" and loadings[0].free))
+        return row.value == 1 if ordinal else unmarked or _is_single_indicator(spec, row)
+    return row.op == "~~" and row.value == 0
+
+
+def _loadings(spec: Spec, row: Row) -> list[Row]:
+    """Those of the factor on a row's left, without zeros."""
+    place = row.lhs, "=~", row.group, row.level
+    return [one for one in spec.rows if (one.lhs, one.op, one.group, one.level) == place and not one.is_zero]
+
+
+def _is_single_indicator(spec: Spec, row: Row) -> bool:
+    loadings = [one for one in spec.rows if one.op == "=~" and one.group == row.group and one.outcome == row.outcome]
+    return len(loadings) == 1 and len(_loadings(spec, loadings[0])) == 1
+
+
+def _entry(setting: Setting | None) -> str:
+    if setting is None or setting[1] is None:
+        return "NA"
+    return quoted(setting[1]) if setting[0] == "label" else repr(setting[1]).removesuffix(".0")
+
+
+def _line(item: Header | Statement, changes: dict[Span, str]) -> str:
+    if isinstance(item, Header):
+        return item.span.text[item.span.start : item.span.end].strip()
+    return f"{_text(item.left, changes)} {item.op} {_text(item.right, changes)}"
+
+
+def _text(piece: Piece, changes: dict[Span, str], outer: int = 0) -> str:
+    if piece.kind == "call":
+        return f"{piece.text}({', '.join(_text(part, {}) for part in piece.parts)})"
+    if piece.kind == "string":
+        return quoted(piece.text) if '"' in piece.text else f'"{piece.text}"'
+    if piece.kind != "operator":
+        return quoted(piece.text) if piece.kind == "quoted" else piece.text
+    if len(piece.parts) == 1:
+        text = f"-{_text(piece.parts[0], {}, 3)}"
+        return f"({text})" if outer > 3 else text
+    binding = _BINDING[piece.text]
+    # Operators group from the left, except that a power's base needs its brackets.
+    texts = [_text(part, changes, binding - (not place and binding < 4)) for place, part in enumerate(piece.parts)]
+    if piece.text == "*":
+        for place, part in enumerate(piece.parts[:-1]):
+            if (part.kind, part.text) != ("call", "fixed"):
+                texts[place] = changes.get(part.span, texts[place])
+    text = (f" {piece.text} " if binding == 1 else piece.text).join(filter(None, texts))
+    return f"({text})" if binding <= outer else text

@@ -1,0 +1,74 @@
+"""A study's results file: a line of JSON that describes the study, then one for each finished replication."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from semstan.errors import SemstanError
+from semstan.results.files import PathLike, replacing
+
+FORMAT, VERSION = "semstan study", 1
+
+type Record = dict[str, Any]
+
+
+class Journal:
+    """Only a line that has its line break counts, so a write that was cut short is as if it had not happened."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        try:
+            content = self.path.read_bytes() if self.path.exists() else b""
+        except OSError as error:
+            raise SemstanError(f"Can't read {path}: {error.strerror}.") from error
+        *self._lines, torn = content.split(b"\n")
+        self._whole = len(content) - len(torn)
+        self.study: Record | None = self._header() if content else None
+
+    def resume(self, study: Record) -> list[Record]:
+        """The replications so far, with the file made ready for more."""
+        study = json.loads(_encoded(study))
+        if self.study is None:
+            with replacing(self.path) as scratch:
+                scratch.write_bytes(_encoded({"format": FORMAT, "version": VERSION, "study": study}))
+            return []
+        if differing := [key for key in study | self.study if study.get(key) != self.study.get(key)]:
+            raise SemstanError(
+                f"{self.path} holds the results of another study, which differs in its {', '.join(differing)}. "
+                "Name another file, or delete this one to start again."
+            )
+        records = [self._record(number, line) for number, line in enumerate(self._lines[1:], 2)]
+        os.truncate(self.path, self._whole)
+        return records
+
+    def add(self, record: Record) -> None:
+        with self.path.open("ab") as file:
+            file.write(_encoded(record))
+
+    def _header(self) -> Record:
+        header = _decoded(self._lines[0] if self._lines else b"")
+        if header.get("format") != FORMAT or "study" not in header:
+            raise SemstanError(f"{self.path} exists and is not the results file of a study. Name another file.")
+        if header.get("version") != VERSION:
+            raise SemstanError(
+                f"{self.path} has format version {header.get('version')}, and this semstan reads version {VERSION}."
+            )
+        return header["study"]
+
+    def _record(self, number: int, line: bytes) -> Record:
+        if not (record := _decoded(line)).keys() >= {"n", "replication"}:
+            raise SemstanError(f"Line {number} of {self.path} is damaged. Delete that line, and it is computed again.")
+        return record
+
+
+def _encoded(record: Record) -> bytes:
+    return json.dumps(record, default=lambda number: number.item()).encode() + b"\n"
+
+
+def _decoded(line: bytes) -> Record:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) else {}
