@@ -46,6 +46,11 @@ class Units:
         return len(self.places)
 
     @property
+    def is_sampled(self) -> bool:
+        """Whether there are too many dimensions for quadrature. A node that holds its rows' integrals is dear."""
+        return self.plan.dimensions > (2 if self.members and self.members.plan.dimensions else 3)
+
+    @property
     def levels(self) -> list["Units"]:
         return [self] if self.members is None else [self, self.members]
 

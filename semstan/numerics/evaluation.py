@@ -18,8 +18,7 @@ class Evaluation:
     """`points` is dimensions × nodes × batch. The symbol of an exact variable stands for its standardized value.
 
     `density` is what remains: numbers, or for rows a quadratic in their cluster's exact variables. `error` is that of
-    the rows' integrals. An asked variable is linear in the `features`: the unknown inputs, then the standardized
-    residuals of the spelled variables.
+    the rows' integrals. For `features` see `Regression`.
     """
 
     def __init__(self, integrand: "Integrand", points: Floats) -> None:
@@ -86,17 +85,24 @@ class Evaluation:
     def _add_normal_parts(self) -> None:
         terms = self.integrand.terms
         inputs = [self._input(k) for k in range(len(self.integrand.regression.inputs))]
-        for k, value in enumerate(inputs):
-            pulls = [
-                (-1 if other < k else -0.5) * terms["information"][k, other] * inputs[other] for other in range(k + 1)
-            ]
-            self._parts.append(value * total([terms["score"][k], *pulls]))
         bending = [k for k in range(len(inputs)) if k not in self._moving]
-        self.features = list(inputs)
+        order = self._moving + bending  # what varies least comes first, while the sums are still small arrays
+        for place, k in enumerate(order):
+            pulls = [-terms["information"][k, other] * inputs[other] for other in order[:place]]
+            own = -terms["information"][k, k] / 2 * inputs[k]
+            self._parts.append(inputs[k] * total([terms["score"][k], *pulls, own]))
+        self._features = list(inputs)
         for j, coordinate in enumerate(self._coordinates):
             residual = total([coordinate, *(-terms["whitened_shift"][j, k] * inputs[k] for k in bending)])
             self._parts.append(Polynomial.of(residual).square(-terms["signs"][j] / 2))
-            self.features.append(residual)
+            self._features.append(residual)
+
+    @property
+    def features(self) -> list[Any]:
+        projection = self.integrand.regression.projection
+        if projection is None:
+            return self._features
+        return [total(map(times, weights, self._features)) for weights in self.integrand.by_pattern(projection)]
 
     def _response(self, node: Node) -> Any:
         predictor = self.model.predictor(node, self.integrand.row, self.value)

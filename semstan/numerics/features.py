@@ -18,6 +18,7 @@ from semstan.numerics.triangular import positive_root
 type MeanAndCov = tuple[Floats, Floats]  # the features' axes first
 
 PROPOSALS = 16
+SHORT_STEPS = 2
 
 
 def feature_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
@@ -113,10 +114,18 @@ def _drawn_points(integrand: Integrand, rng: np.random.Generator) -> Floats:
 
 
 def _picked(piece: Piece, rng: np.random.Generator) -> Floats:
-    """A node picked by its share: it has the posterior's moments and modes, but lies on a lattice."""
+    """A node picked by its share has the posterior's modes. Short Metropolis steps take it off the lattice."""
     chosen = (piece.shares.cumsum(axis=0)[:-1] < rng.random(piece.integrand.shape)).sum(axis=0)
     nodes = np.broadcast_to(piece.standard, (len(piece.standard), *piece.shares.shape))
-    return np.take_along_axis(nodes, chosen[None, None], axis=1)
+    point = np.take_along_axis(nodes, chosen[None, None], axis=1)
+    log_height = np.take_along_axis(piece.evaluation.log_height, chosen[None], axis=0)
+    steps = piece.rule.steps.reshape(-1, *(1 for _ in log_height.shape))
+    for _ in range(SHORT_STEPS if steps.any() else 0):
+        proposal = point + steps * (rng.random(point.shape) - 0.5)
+        proposed = piece.integrand(piece.placement.points(proposal)).log_height
+        moves = proposed + rng.exponential(size=proposed.shape) > log_height
+        point, log_height = np.where(moves, proposal, point), np.where(moves, proposed, log_height)
+    return point
 
 
 def _walk(integrand: Integrand, placement: Placement, start: Floats, rng: np.random.Generator) -> Floats:

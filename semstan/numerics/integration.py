@@ -31,11 +31,13 @@ class Integrator:
     def __init__(self, units: "Units", tolerance: float, moments: bool) -> None:
         self.tolerance = tolerance
         axes = units.plan.conditioned + units.plan.missing
-        self.rule = first_rule([moments and node in units.model.families for node in axes])
+        self.rule = first_rule([moments and node in units.model.families for node in axes], units.is_sampled, tolerance)
         self.placement = Placement.standard(units.plan.dimensions, len(units))
         self.placed = np.zeros(len(units), dtype=bool)
         self.rng = np.random.default_rng(int(units.places[0]))
-        self.members = units.members and Integrator(units.members, tolerance, moments)
+        # Rows need be no more exact than their cluster's sampling error lets show.
+        for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
+        self.members = units.members and Integrator(units.members, for_rows, moments)
         shares_a_grid = units.plan.stem is not None and units.holes.count == 1 and not units.model.two_level
         self.grid = Grid(units, tolerance) if shares_a_grid else None
 
@@ -60,6 +62,7 @@ class Piece:
 
     index: tuple
     integrand: "Integrand"
+    rule: Rule
     placement: Placement
     standard: Floats
     evaluation: "Evaluation"
@@ -115,7 +118,7 @@ def _piece(index: tuple, integrand: "Integrand", placement: Placement, rule: Rul
     with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
         shares /= integral
         log_integral = top + np.log(integral) + placement.log_volume
-    return Piece(index, integrand, placement, standard, evaluation, shares, log_integral, rule.errors(shares))
+    return Piece(index, integrand, rule, placement, standard, evaluation, shares, log_integral, rule.errors(shares, standard))
 
 
 def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:

@@ -115,19 +115,13 @@ def _by_unit(regression: Regression, array: Floats) -> Floats:
     return array if array.shape[-1] == 1 else array[..., regression.units.holes.pattern]
 
 
-def _weights(regression: Regression) -> Floats:
-    """Of each feature in each asked variable."""
-    spelled = len(regression.spelled)
-    return _by_unit(regression, np.concatenate([regression.shift[spelled:], regression.root[spelled:]], axis=1))
-
-
 def _given(regression: Regression, features: Floats) -> Floats:
-    moved = np.einsum("af...,f...->a...", _weights(regression), features)
+    moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), features)
     return np.moveaxis(regression.mean[len(regression.spelled) :] + moved, 0, -1)
 
 
 def _moments(regression: Regression, mean: Floats, cov: Floats, covariances: bool) -> dict[str, Floats]:
-    weights = _weights(regression)
+    weights = _by_unit(regression, regression.weights)
     shared = np.einsum("af...,fg...->ag...", weights, cov)
     rest = _by_unit(regression, np.moveaxis(np.diagonal(regression.rest), -1, 0))
     variance = np.moveaxis((shared * weights).sum(axis=1) + rest, 0, -1).clip(0)

@@ -17,7 +17,6 @@ from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.hidden import covariate_model, fill_hidden
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
-from semstan.numerics.rules import MOST_DIMENSIONS
 from semstan.numerics.structure import unit_rows
 
 __all__ = ["LogLikelihood", "fill_hidden", "log_likelihood", "pointwise"]
@@ -49,7 +48,7 @@ def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: floa
     value, bound, variance = np.zeros((3, len(flat)))
     for units, draws, part in _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS):
         value[draws] += part.value @ units.weights
-        if any(level.plan.dimensions > MOST_DIMENSIONS for level in units.levels):
+        if any(level.is_sampled for level in units.levels):
             variance[draws] += (part.error**2).sum(axis=-1)
         else:
             bound[draws] += part.error.sum(axis=-1)

@@ -11,7 +11,7 @@ from semstan.numerics.structure import Structure, lookup, structure, unit_of_row
 
 
 def draw_missing(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[str, Floats]:
-    """Each outcome that has holes (..., rows), coded as in `dataset`, with one joint draw given the rest in its holes."""
+    """Each outcome that has holes (..., rows), coded as in `dataset`, filled by one joint draw given the rest."""
     models = [structure(spec, group) for group in range(spec.n_groups)]
     gaps = {node: None for model in models for node in model.outcomes if np.isnan(dataset.column(node.name)).any()}
     nodes = [*gaps, *(part for node in gaps for part in models[0].between_part(node))]

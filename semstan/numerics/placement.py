@@ -8,13 +8,13 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.numerics.linear import chunks
-from semstan.numerics.rules import MOST_DIMENSIONS
 from semstan.numerics.triangular import apply, positive_root, solve_lower
 
 if TYPE_CHECKING:
     from semstan.numerics.integrand import Integrand
 
 MOST_STEPS = 60
+MOST_DIMENSIONS = 3  # in which other modes are looked for
 OTHER_STARTS = 2.5  # along each axis, in prior SDs
 SLIGHT_MODE = -16.0  # the log of a share of the mass that may be overlooked
 

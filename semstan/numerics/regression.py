@@ -26,7 +26,8 @@ class Regression:
     """One level of a block at some draws. Arrays end in draws × units, or in draws × patterns of missing values.
 
     The variables s are the `spelled` ones, which the integrand needs, and then the `asked`. Of the latter, `rest` is
-    the covariance given the former.
+    the covariance given the former, and the mean is `weights` times the *features*: the unknown inputs and then the
+    standardized residuals of the spelled variables, or a `projection` of these where that has fewer.
     """
 
     def __init__(self, units: Units, values: Floats, asked: Mapping[int, Sequence[Node]]) -> None:
@@ -58,6 +59,7 @@ class Regression:
         effects = np.pad(effects[:, seen + others][..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
         self._condition(mean, linear.cov_with(seen + others)[:, seen + others], effects, len(seen))
+        self._choose_features()
 
     def _condition(self, mean: Floats, cov: Floats, effects: Floats, seen: int) -> None:
         size, spelled = cov.shape[-1] - seen, len(self.spelled)
@@ -75,9 +77,16 @@ class Regression:
         self.root, self.signs, self.rest = signed_root(prior - information[:size, :size], self._floors[:spelled])
         self.whitened_shift = solve_lower(self.root[:spelled], self.shift[:spelled])
 
+    def _choose_features(self) -> None:
+        spelled = len(self.spelled)
+        self.weights = np.concatenate([self.shift[spelled:], self.root[spelled:]], axis=1)
+        self.projection = None
+        if self.units.model.two_level and len(self.asked) < self.weights.shape[1]:
+            self.projection, self.weights = self.weights, np.eye(len(self.asked))[..., None, None]
+
     @property
     def n_features(self) -> int:
-        return len(self.inputs) + len(self.spelled)
+        return self.weights.shape[1]
 
     @property
     def rest_root(self) -> Floats:

@@ -11,10 +11,9 @@ from numpy.polynomial import hermite_e
 
 from semstan.arrays import Floats
 
-MOST_DIMENSIONS = 3  # for quadrature
 MOST_NODES = 2**15
 HERMITE_SIZES = (5, 7, 9, 13, 19, 27)
-TRAPEZOID_WIDTHS = {41: 9.0, 81: 12.0, 161: 15.0, 321: 18.0, 641: 22.0, 1281: 26.0, 2561: 30.0}
+TRAPEZOID_WIDTHS = {41: 9.0, 81: 11.0, 161: 13.0, 321: 15.0, 641: 16.0, 1281: 16.0, 2561: 16.0, 5121: 16.0}
 SIZES = (*HERMITE_SIZES, *TRAPEZOID_WIDTHS)
 SETS = 8  # independent sets of quasi-random points, whose spread gives the error
 MOST_POINTS = 2**13
@@ -27,7 +26,11 @@ class Rule(Protocol):
     def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The points (d, size, ...) and their log weights (size, ...), which broadcast against the batch."""
 
-    def errors(self, shares: Floats) -> Floats:
+    @property
+    def steps(self) -> Floats:
+        """The distance between nodes along each axis; 0 if they are random."""
+
+    def errors(self, shares: Floats, points: Floats) -> Floats:
         """The relative errors (parts, ...), from each node's share of the integral."""
 
     def allowed(self, tolerance: float) -> float: ...
@@ -58,8 +61,10 @@ class Axis:
 def hermite(size: int) -> Axis:
     nodes, weights = hermite_e.hermegauss(size)
     weights /= weights.sum()
-    probes = hermite_e.hermevander(nodes, size - 1).T[-2:]
-    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes / np.sqrt(probes**2 @ weights)[:, None], 0 * nodes)
+    # The last two polynomials can both be near a change of sign, so two more count a little.
+    say = np.array([0.1, 0.1, 1, 1] if size > 7 else [1, 1])
+    probes = hermite_e.hermevander(nodes, size - 1).T[-len(say) :]
+    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes * (say / np.sqrt(probes**2 @ weights))[:, None], 0 * nodes)
 
 
 @cache
@@ -89,7 +94,11 @@ class Quadrature:
         log_weights = np.reshape(np.meshgrid(*(axis.log_weights for axis in self._axes), indexing="ij"), shape)
         return points, log_weights.sum(axis=0)
 
-    def errors(self, shares: Floats) -> Floats:
+    @property
+    def steps(self) -> Floats:
+        return np.array([np.diff(axis.nodes).min() for axis in self._axes])
+
+    def errors(self, shares: Floats, points: Floats) -> Floats:
         grid, every = shares.reshape(*self.sizes, *shares.shape[1:]), set(range(len(self.sizes)))
         margins = [grid.sum(axis=tuple(every - {j})) if len(every) > 1 else grid for j in sorted(every)]
         errors = [axis.error(margin) for axis, margin in zip(self._axes, margins, strict=True)]
@@ -107,23 +116,40 @@ class Quadrature:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Importance sampling from a slightly widened normal, at Sobol' points that each unit shifts for itself."""
+    """Importance sampling from a slightly widened normal, at Sobol' points that each unit shifts for itself.
+
+    With mirrored pairs, and weights that add up as they should for the standard normal, only what is neither normal
+    nor odd in the integrand leaves an error.
+    """
 
     dimensions: int
     size: int
 
+    @property
+    def steps(self) -> Floats:
+        return np.zeros(self.dimensions)
+
+    @property
+    def _spread(self) -> float:
+        return 1 + 0.3 / self.dimensions**0.5
+
+    def _normal_shares(self, squares: Floats) -> Floats:
+        ratio = np.exp(squares * (self._spread**-2 - 1) / 2)
+        return ratio / ratio.sum(axis=0)
+
     def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
         from scipy.special import ndtri
 
-        digits = _sobol(self.dimensions, self.size // SETS).reshape(self.dimensions, 1, -1, *(1 for _ in batch))
+        digits = _sobol(self.dimensions, self.size // SETS // 2).reshape(self.dimensions, 1, -1, *(1 for _ in batch))
         shifts = rng.integers(2**30, size=(self.dimensions, SETS, 1, *batch), dtype=np.uint32)
-        normal = ndtri(((digits ^ shifts) + 0.5) / 2**30).reshape(self.dimensions, self.size, *batch)
-        spread = 1 + 0.3 / np.sqrt(self.dimensions)
-        return spread * normal, (normal**2).sum(axis=0) / 2 + self.dimensions * np.log(spread) - np.log(self.size)
+        half = self._spread * ndtri(((digits ^ shifts) + 0.5) / 2**30)
+        points = np.concatenate([half, -half], axis=2).reshape(self.dimensions, self.size, *batch)
+        squares = (points**2).sum(axis=0)
+        return points, np.log(self._normal_shares(squares)) + squares / 2
 
-    def errors(self, shares: Floats) -> Floats:
-        estimates = SETS * shares.reshape(SETS, -1, *shares.shape[1:]).sum(axis=1)
-        return estimates.std(axis=0, ddof=1)[None] / np.sqrt(SETS)
+    def errors(self, shares: Floats, points: Floats) -> Floats:
+        gaps = shares - self._normal_shares((points**2).sum(axis=0))
+        return gaps.reshape(SETS, -1, *shares.shape[1:]).sum(axis=1).std(axis=0, ddof=1)[None] * np.sqrt(SETS)
 
     def allowed(self, tolerance: float) -> float:
         return tolerance**0.5
@@ -139,8 +165,12 @@ def _sobol(dimensions: int, size: int) -> np.ndarray:
     return (qmc.Sobol(dimensions, seed=0).random(size).T * 2**30).astype(np.uint32)
 
 
-def first_rule(bent: Sequence[bool]) -> Rule:
-    """For axes that are `bent` or not: a variable that is no polynomial in its coordinate needs more nodes."""
-    if len(bent) > MOST_DIMENSIONS:
-        return Sampling(len(bent), 4 * SETS)
-    return Quadrature(tuple(SIZES[3 if flag else 0] for flag in bent))
+def first_rule(bent: Sequence[bool], sampled: bool, tolerance: float) -> Rule:
+    """A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one.
+
+    So does an axis that is `bent`: the moments of a variable that is no polynomial in it need more nodes.
+    """
+    step = (tolerance < 5e-4) + (tolerance < 5e-5)
+    if sampled:
+        return Sampling(len(bent), SETS * 4 ** (1 + step))
+    return Quadrature(tuple(SIZES[3 if flag else step] for flag in bent))

@@ -101,7 +101,7 @@ class Structure:
 
 
 def kept_with_spec[T](function: Callable[[Spec], T]) -> Callable[[Spec], T]:
-    """Remember the result while the spec lives, since predictive checks come back for every draw. A spec has no hash."""
+    """Remember the result while the spec lives, as predictive checks come back for every draw. A spec has no hash."""
     known: dict[int, T] = {}
 
     @wraps(function)
