@@ -4,13 +4,13 @@ Stan's estimators do the work, since ArviZ takes over a second to import. Draws 
 is NaN where it can't be had: for a constant or non-finite column, or too few draws.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Flags, Floats
+from semstan.engines.cores import available_cores
 
 FEWEST_DRAWS = 8  # each half of a split chain needs four
 COLUMNS_AT_ONCE = 8
@@ -53,9 +53,7 @@ def _one_posterior(draws: Floats) -> Floats:
     figures = np.full((3, draws.shape[2]), np.nan)
     usable = np.flatnonzero(np.isfinite(draws).all(axis=(0, 1)) & varies(draws))
     if draws.shape[1] >= FEWEST_DRAWS and len(usable):
-        batches = np.split(usable, range(COLUMNS_AT_ONCE, len(usable), COLUMNS_AT_ONCE))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            figures[:, usable] = np.hstack(list(pool.map(lambda batch: _by_stan(draws[..., batch]), batches)))
+        figures[:, usable] = _by_stan(draws[..., usable])
         doubtful = usable[_misses_a_tail(draws[..., usable])]
         if len(doubtful):
             figures[:, doubtful] = _by_arviz(draws[..., doubtful])
@@ -71,11 +69,16 @@ def _misses_a_tail(draws: Floats) -> Flags:
 
 
 def _by_stan(draws: Floats) -> Floats:
-    import stanli
+    import stanli  # never first in a pool's thread: its gradients then crash the process in any other
 
-    names = [f"column{index}" for index in range(draws.shape[2])]
-    summary = stanli.Fit(names, draws, sampler_stats=None, max_depth=0, seed=0).summary()
-    return np.array([summary.r_hat, summary.ess_bulk, summary.ess_tail])
+    def figures(batch: Floats) -> Floats:
+        names = [f"column{index}" for index in range(batch.shape[2])]
+        summary = stanli.Fit(names, batch, sampler_stats=None, max_depth=0, seed=0).summary()
+        return np.array([summary.r_hat, summary.ess_bulk, summary.ess_tail])
+
+    batches = np.split(draws, range(COLUMNS_AT_ONCE, draws.shape[2], COLUMNS_AT_ONCE), axis=2)
+    with ThreadPoolExecutor(available_cores()) as pool:
+        return np.hstack(list(pool.map(figures, batches)))
 
 
 def _by_arviz(draws: Floats) -> Floats:

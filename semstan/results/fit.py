@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
+    from semstan.checks.indices import PValue
+    from semstan.checks.loo import Loo
     from semstan.model import Model
     from semstan.plots.diagram import Diagram
 
@@ -107,6 +109,92 @@ class Fit:
     @property
     def stan_code(self) -> str:
         return self.model.stan_code
+
+    # Checks. `draws` is how many of the posterior's draws are used.
+
+    def ppp(self, draws: int | None = None, seed: int | None = None) -> "PValue":
+        """The posterior predictive p-value: near 0.5 if the model could have made the data, and near 0 if not."""
+        from semstan.checks.indices import ppp
+
+        return ppp(self, draws, seed)
+
+    def fit_indices(self, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
+        """BRMSEA, BCFI and BTLI, for the models where they are valid."""
+        from semstan.checks.indices import fit_indices
+
+        return fit_indices(self, prob, draws)
+
+    def residuals(self, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
+        """Observed against expected correlations, the worst pair first."""
+        from semstan.checks.residuals import residuals
+
+        return residuals(self, draws, seed)
+
+    def predictive(self, prior: bool = False, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
+        """Replicates of the outcomes from the posterior, or from the `prior`."""
+        from semstan.checks.predictive import predictive
+
+        return predictive(self, prior, draws, seed)
+
+    def plot_predictive(
+        self,
+        names: Names = None,
+        kind: str = "distributions",
+        prior: bool = False,
+        group: str | None = None,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> "Figure":
+        """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
+        from semstan.checks.predictive import plot_predictive
+
+        return plot_predictive(self, names, kind, prior, group, prob, draws, seed)
+
+    def loo(self, draws: int | None = None) -> "Loo":
+        """Leave-one-out cross-validation by row, or by cluster, with every latent variable integrated out."""
+        from semstan.checks.loo import loo
+
+        return loo(self, draws)
+
+    def sensitivity(self, draws: int | None = None) -> pd.DataFrame:
+        """How far each posterior moves as the priors or the likelihood gain weight."""
+        from semstan.checks.sensitivity import sensitivity
+
+        return sensitivity(self, draws)
+
+    def plot_prior_posterior(self, names: Names = None, seed: int | None = None) -> "Figure":
+        """Each parameter's posterior density over its prior's."""
+        from semstan.checks.sensitivity import plot_prior_posterior
+
+        return plot_prior_posterior(self, names, seed)
+
+    def scores(
+        self,
+        data: Any = None,
+        level: str | int | None = None,
+        plausible: int = 5,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Each latent variable's posterior mean, SD and plausible values, for the fitted rows or for new `data`."""
+        from semstan.checks.scores import scores
+
+        return scores(self, data, level, plausible, draws, seed)
+
+    def predict(
+        self,
+        data: Any,
+        outcomes: Names = None,
+        clusters: str = "fitted",
+        prob: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """The outcomes that new rows lack, or the named `outcomes` as if they were missing."""
+        from semstan.checks.prediction import predict
+
+        return predict(self, data, outcomes, clusters, prob, draws, seed)
 
     # Interactions
 

@@ -1,15 +1,19 @@
 """One HTML page that holds a whole analysis and needs no other file."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from semstan.errors import SemstanError
 from semstan.options import Options
 from semstan.plots import diagram
 from semstan.results.description import data_section, model_section, priors_section
 from semstan.results.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
 from semstan.results.files import PathLike, replacing
+from semstan.results.quantities import level_name
 from semstan.results.summary import verdict_section
 from semstan.results.tables import Columns, estimate_sections, icc_sections
 
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 MOST_DIAGRAMS = 6
-MOST_PARAMETERS = 10
+MOST_LISTED = 10
 
 
 def report(fit: "Fit", path: PathLike, prob: float) -> None:
@@ -27,6 +31,7 @@ def report(fit: "Fit", path: PathLike, prob: float) -> None:
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", list(_diagrams(fit, prob)))],
         "Estimates": list(estimate_sections(fit, columns)),
+        "Fit": _fit(fit, columns),
         "Diagnostics": _diagnostics(fit),
         "Priors": [Section("", priors_section(fit).blocks)],
         "Stan code": [Section("", [Code(fit.stan_code)])],
@@ -49,13 +54,51 @@ def _diagrams(fit: "Fit", prob: float) -> Iterator[Block]:
         yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
 
 
+def _fit(fit: "Fit", columns: Columns) -> list[Section]:
+    return [
+        _check("Posterior predictive p-value", lambda: _p_value(fit)),
+        _check("Fit indices", lambda: [columns.table(["index"], fit.fit_indices(columns.prob).reset_index())]),
+        _check("The largest residual correlations", lambda: _residuals(fit)),
+    ]
+
+
+def _check(title: str, blocks: Callable[[], list[Block]]) -> Section:
+    """A check that does not apply to this model says why."""
+    try:
+        return Section(title, blocks())
+    except SemstanError as reason:
+        return Section(title, [Paragraph(str(reason))])
+
+
+def _p_value(fit: "Fit") -> list[Block]:
+    p = fit.ppp()
+    text = Paragraph(f"p = {p:.3f}. It is near 0.5 if the model could have made the data, and near 0 if not.")
+    parts = [[row["check"] + _where(row), number(row["p"])] for row in p.parts.to_dict("records")]
+    return [text, Table(["Check", "p"], parts)] if len(parts) > 1 else [text]
+
+
+def _residuals(fit: "Fit") -> list[Block]:
+    figures = {"observed": 3, "expected": 3, "residual": 3, "z": 1}
+    rows = [
+        [f"{row['lhs']} ~~ {row['rhs']}{_where(row)}", *(number(row[name], digits) for name, digits in figures.items())]
+        for row in fit.residuals().head(MOST_LISTED).to_dict("records")
+    ]
+    return [Table(["", "Observed", "Expected", "Residual", "z"], rows)]
+
+
+def _where(row: dict[Any, Any]) -> str:
+    places = [row["group"]] if pd.notna(row["group"]) else []
+    places += [level_name(row["level"])] if pd.notna(row["level"]) else []
+    return f" [{', '.join(places)}]" if places else ""
+
+
 def _diagnostics(fit: "Fit") -> list[Section]:
     found = fit.diagnostics
     chains = [
         [str(chain), f"{row['divergences']:,}", f"{row['at_max_depth']:,}", number(row["e_bfmi"], 2)]
         for chain, row in enumerate(found.chains.to_dict("records"), 1)
     ]
-    worst = found.table.loc[found.table[["ess_bulk", "ess_tail"]].min(axis=1).nsmallest(MOST_PARAMETERS).index]
+    worst = found.table.loc[found.table[["ess_bulk", "ess_tail"]].min(axis=1).nsmallest(MOST_LISTED).index]
     parameters = [
         [name, number(r_hat), number(bulk, 0), number(tail, 0)] for name, r_hat, bulk, tail in worst.itertuples()
     ]

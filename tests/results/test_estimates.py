@@ -94,6 +94,13 @@ def test_what_is_no_inequality_about_the_parameters_is_refused(mediation, statem
         mediation.probability(statement)
 
 
-def test_a_fit_imports_nothing_slow():
-    code = "import sys, semstan.results.fit; print({'arviz_base', 'xarray', 'scipy', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+def test_results_import_nothing_slow_and_leave_the_process_able_to_sample():
+    code = """if True:
+        import sys, numpy, semstan.results.fit
+        draws = numpy.random.default_rng(0).normal(size=(4, 500, 20))
+        semstan.results.fit.convergence(draws)
+        print({"arviz_base", "xarray", "scipy", "matplotlib"} & set(sys.modules))
+        semstan.fit("f =~ a + b + c", dict(zip("abc", draws[0].T + draws[1, :, 0])), draws=10, seed=1)
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "set()\n")
