@@ -102,7 +102,7 @@ def test_several_files_are_pooled_as_imputations(cli):
 
 
 def test_a_fit_that_did_not_converge_is_printed_and_has_its_own_status(cli):
-    status, out, err = cli("fit", MODEL, SCORES, "--seed", "1", "--draws", "10")
+    status, out, err = cli("fit", MODEL, SCORES, "--seed", "1", "--draws", "4")
     assert status == 3
     assert "textual =~ x5" in out
     assert "not converged" in err
@@ -169,7 +169,8 @@ def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):
     assert cli("fit", MODEL, SCORES) == (130, "", "\nsemstan: interrupted\n")
 
 
-def test_a_closed_pipe_ends_quietly_and_the_files_are_still_written(tmp_path):
+def test_a_closed_pipe_ends_quietly_and_the_files_are_still_written(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     reading, writing = os.pipe()
     os.close(reading)
     words = ["fit", MODEL, SCORES, "--seed", "1", "--estimates", tmp_path / "table.csv"]

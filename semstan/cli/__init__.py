@@ -44,12 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             try:
                 return _run(list(sys.argv[1:] if argv is None else argv))
             finally:
-                sys.stdout.flush()
+                _flush_output()
     except KeyboardInterrupt:
         print("\nsemstan: interrupted", file=sys.stderr)
         return Status.INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
         return Status.CLOSED_PIPE
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
@@ -97,6 +96,10 @@ def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
     print(f"semstan: warning: {message}", file=sys.stderr)
 
 
-def _discard_output() -> None:
-    """Python flushes once more as it exits, and would complain of the closed pipe again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes once more as it exits, and would complain of the closed pipe or the full disk again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

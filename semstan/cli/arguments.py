@@ -42,7 +42,7 @@ def model_text(arguments: argparse.Namespace) -> str:
     """MODEL is syntax if it holds an operator and no file has that name."""
     model = arguments.model
     is_syntax = any(operator in model.removeprefix("~/") for operator in ("~", "|", ":=", "\n"))
-    if is_syntax and not os.path.exists(model):
+    if not model or (is_syntax and not os.path.exists(model)):
         return model
     from semstan.data.files import read_model
 

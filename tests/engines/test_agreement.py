@@ -10,6 +10,9 @@ from semstan.engines.choice import engine
 pytestmark = pytest.mark.cmdstan
 
 F, G = "f =~ x1 + x2 + x3", "g =~ y1 + y2 + y3"
+# Firm priors keep the runs short on data this small.
+LOADINGS = {"loadings": "normal(1, 0.2)"}
+PRIORS = LOADINGS | {"residual_sd": "gamma(15, 20)", "latent_sd": "gamma(15, 20)"}
 KINDS = {
     "linear": (f"{F}; {G}; g ~ f + age", {}),
     "missing": ("f =~ x1 + holed1 + holed2 + x3", {}),
@@ -17,7 +20,7 @@ KINDS = {
     "product": (f"{F}; y1 ~ f + f:f", {}),
     "two-level": (f"level: 1\n{F}\nlevel: 2\nb =~ x1 + x2 + x3", {"cluster": "school"}),
     "latent slope": (f'level: 1\n{F}\ny1 ~ rv("s")*f\nlevel: 2\ny1 ~~ y1', {"cluster": "school"}),
-    "ordinal": ("f =~ u1 + u2 + u3", {"ordered": True, "identification": "standardized"}),
+    "ordinal": ("f =~ u1 + u2 + u3", {"ordered": True, "identification": "standardized", "priors": LOADINGS}),
     "conditional": (f"{F}; y1 ~ f", {"form": "conditional"}),
 }
 
@@ -39,7 +42,7 @@ def simulated(clusters=16, size=6):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_engines_agree_on_density_gradient_and_posterior(kind):
     text, options = KINDS[kind]
-    model = semstan.Model(text, simulated(), **options)
+    model = semstan.Model(text, simulated(), **({"priors": PRIORS} | options))
 
     stanli, cmdstan = (engine(name, model.stan_code, model.stan_data) for name in ("stanli", "cmdstan"))
     for q in np.random.default_rng(2).normal(0, 0.3, (3, stanli.dimension)):
@@ -53,7 +56,7 @@ def test_the_engines_agree_on_density_gradient_and_posterior(kind):
         for seed, name in enumerate(("stanli", "cmdstan"), 1)
     )
     effective = pd.concat([ours, theirs], axis=1)[["ess_bulk"]].clip(upper=1000)
-    assert effective.min().min() > 50
+    assert effective.min().min() > 100
     # A median's Monte Carlo error is about 1.25 SD / sqrt(ESS); the interval's width gives an SD that tails can't sway.
     width, their_width = ours["upper"] - ours["lower"], theirs["upper"] - theirs["lower"]
     error = 1.25 * width / 4 * np.sqrt((1 / effective).sum(axis=1))
