@@ -1,0 +1,152 @@
+"""Simulation-based calibration of each likelihood plan, as a Markdown table.
+
+Run it again to go on after an interruption. Delete the results folder after a change to semstan.
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import semstan
+from semstan.simulation.calibration import LEVEL, LOG_LIKELIHOOD, Calibration
+
+PRIORS = {
+    "loadings": "normal(1, 0.3)",
+    "regressions": "normal(0, 0.5)",
+    "intercepts": "normal(0, 1)",
+    "means": "normal(0, 0.5)",
+    "thresholds": "normal(0, 1)",
+    "residual_sd": "gamma(8, 12)",
+    "latent_sd": "gamma(12, 12)",
+    "correlations": "lkj(2)",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """`plan` is a phrase of the description that the model must get. `classes` are those of its parameters."""
+
+    plan: str
+    model: str
+    n: int | dict[str, int]
+    classes: str
+    design: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    priors: dict[str, str] = field(default_factory=dict)
+    draws: int = 200
+
+
+CASES = {
+    "linear": Case(
+        "through their means and covariances.",
+        "f =~ x1 + x2 + x3; g =~ x4 + x5; h =~ x6 + x7; h ~ f + g + z; x1 ~~ x4",
+        100,
+        "loadings regressions intercepts residual_sd latent_sd",
+        priors={"f ~~ g": "lkj(2)", "x1 ~~ x4": "beta(4, 4)", "x2 ~~ x2": "gamma(6, 3)[prec]"},
+    ),
+    "missing": Case(
+        "pattern by pattern of missing values",
+        "f =~ x1 + x2 + x3 + x4; f ~ z",
+        80,
+        "loadings regressions intercepts residual_sd",
+        design={"missing_rate": 0.25},
+        options={"identification": "standardized"},
+        priors={"loadings": "normal(0.8, 0.3)"},
+    ),
+    "groups": Case(
+        "through their means and covariances.",
+        "f =~ x1 + x2 + x3",
+        {"a": 60, "b": 40, "c": 50},
+        "loadings intercepts means residual_sd latent_sd",
+        options={"group": "group", "group_equal": ["loadings", "intercepts"]},
+    ),
+    "product": Case(
+        "quadrature",
+        "f =~ x1 + x2; g =~ x3 + x4; y ~ f + g + f:g",
+        60,
+        "loadings regressions intercepts residual_sd latent_sd correlations",
+        priors={"y ~ f:g": "normal(0, 0.3)"},
+    ),
+    "random intercept": Case(
+        "one for each distinct cluster size",
+        "level: within; fw =~ y1 + y2 + y3; fw ~ x; level: between; fb =~ y1 + y2 + y3",
+        30,
+        "loadings regressions intercepts residual_sd latent_sd",
+        design={"cluster_size": [3, 5, 8]},
+    ),
+    "latent slope": Case(
+        "Given s",
+        'level: within; f =~ x1 + x2; y ~ rv("s")*f; level: between; y ~~ y; s ~ w',
+        20,
+        "loadings regressions intercepts means residual_sd latent_sd",
+        design={"cluster_size": [5, 8]},
+        priors={"s ~~ s": "gamma(6, 15)[sd]"},
+    ),
+    "ordinal": Case(
+        "integrated out on a grid",
+        "f =~ u1 + u2 + u3 + u4; u1 + u2 | t1; u3 + u4 | t1 + t2",
+        80,
+        "loadings thresholds",
+        options={"identification": "standardized"},
+    ),
+}
+
+
+def calibrated(case: Case, **running: Any) -> Calibration:
+    """`running` are further arguments of `semstan.calibrate`."""
+    options = case.options | {"priors": {name: PRIORS[name] for name in case.classes.split()} | case.priors}
+    found = semstan.calibrate(
+        case.model, case.n, **{"chains": 2, "draws": case.draws} | case.design | options | running
+    )
+    if case.plan not in found.example.plan_description:
+        raise RuntimeError(f"{case.model} is meant to test another plan than this: {found.example.plan_description}")
+    return found
+
+
+def table_row(name: str, found: Calibration) -> list[str]:
+    runs, tests = found.runs, found.tests.set_index("quantity")
+    row = [name, str(len(runs)), str(runs["error"].count())]
+    if tests.empty:
+        return row
+    return [
+        *row,
+        str((runs["divergences"] > 0).sum()),
+        f"{runs['ess'].median():.0f}",
+        str(len(tests)),
+        f"{found.p_value:.3f}",
+        f"`{tests['p'].idxmin()}`".replace("|", r"\|"),
+        f"{tests.loc[LOG_LIKELIHOOD, 'p']:.3f}",
+        f"{runs['seconds'].mean():.2f}",
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="PLAN", help=", ".join(CASES))
+    parser.add_argument("--replications", type=int, default=300)
+    parser.add_argument("--results", type=Path, default=Path("build/calibration"), metavar="FOLDER")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--dask", metavar="ADDRESS")
+    arguments = parser.parse_args()
+    arguments.results.mkdir(parents=True, exist_ok=True)
+    running = {name: getattr(arguments, name) for name in ("replications", "workers", "dask")}
+
+    header = ["Plan", "Replications", "Failed", "Diverged", "Median least ESS", "Quantities", "Adjusted p"]
+    header += ["Least uniform", "p of log-likelihood", "CPU s each"]
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    passed = True
+    for name in arguments.only:
+        path = arguments.results / f"{name.replace(' ', '_')}.jsonl"
+        found = calibrated(CASES[name], path=path, seed=100 * arguments.seed + list(CASES).index(name), **running)
+        print(f"| {' | '.join(table_row(name, found))} |", flush=True)
+        if found.runs["error"].count() or found.p_value < LEVEL / len(arguments.only):
+            passed = False
+            print(found, file=sys.stderr)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

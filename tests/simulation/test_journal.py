@@ -1,0 +1,43 @@
+import pytest
+
+from semstan import SemstanError
+from semstan.simulation.journal import Journal
+
+STUDY = {"seed": 1, "model": "y ~ x", "sizes": (2, 3)}
+RECORDS = [{"n": 10, "replication": number, "value": 0.1 * number} for number in (1, 2)]
+
+
+@pytest.fixture
+def path(tmp_path):
+    journal = Journal(tmp_path / "study.jsonl")
+    assert journal.resume(STUDY) == []
+    for record in RECORDS:
+        journal.add(record)
+    return journal.path
+
+
+def test_a_last_write_cut_at_any_byte_is_dropped_and_can_be_made_again(path):
+    whole = path.read_bytes()
+    for cut in range(1, len(whole.splitlines()[-1]) + 2):
+        path.write_bytes(whole[:-cut])
+        journal = Journal(path)
+        assert journal.resume(STUDY) == RECORDS[:1]
+        journal.add(RECORDS[1])
+        assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"seed": 1', '"seed": 2') + "torn", "another study, which differs in its seed"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "format version 2"),
+        (lambda text: text.replace('{"n"', "{n", 1), "Line 2 .* is damaged"),
+        (lambda text: "x,y\n1,2", "not the results file"),
+        (lambda text: "no line break", "not the results file"),
+    ],
+)
+def test_a_file_that_is_not_this_studys_is_refused_and_left_alone(path, change, message):
+    path.write_text(text := change(path.read_text()))
+    with pytest.raises(SemstanError, match=message):
+        Journal(path).resume(STUDY)
+    assert path.read_text() == text
