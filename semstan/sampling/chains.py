@@ -120,7 +120,7 @@ class Chains:
         )
         if judged:
             values = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)[0]
-            found = convergence(values[..., [rows[0] for rows in self.problem.spec.holders.values()]])
+            found = convergence(_most_doubtful(values[..., [rows[0] for rows in self.problem.spec.holders.values()]]))
             effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
             if np.nanmax(found.r_hat, initial=1) > WORST_R_HAT or effective < FEWEST_EFFECTIVE:
                 longer = int(np.clip(np.ceil(2.5 * FEWEST_EFFECTIVE / effective), 2, 5))
@@ -163,3 +163,17 @@ class Chains:
             f"{first[row]:.3g} at one and {second[row]:.3g} at another. Chains were started in each. A bound or an "
             "informative prior can say which one is meant."
         )
+
+
+def _most_doubtful(draws: Floats) -> Floats:
+    """The few parameters whose location or spread differs most between stretches of the chains.
+
+    R-hat and ESS cost as much as a third of a short fit, and only the worst of them matters here.
+    """
+    standard = (draws - draws.mean(axis=(0, 1))) / np.maximum(draws.std(axis=(0, 1)), np.finfo(float).tiny)
+    chosen: set[int] = set()
+    for pieces in (2, min(10, draws.shape[1])):
+        for measure in (standard, np.minimum(np.abs(standard), 2.5)):
+            means = np.array([piece.mean(axis=1) for piece in np.array_split(measure, pieces, axis=1)])
+            chosen |= set(np.argsort(means.var(axis=(0, 1)))[-3:])
+    return draws[..., sorted(chosen)]

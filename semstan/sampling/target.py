@@ -12,6 +12,8 @@ from semstan.engines.stanli_engine import StanliEngine
 from semstan.priors.typical import Typical
 from semstan.stan.program import Program
 
+SOFT_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
+
 
 class Target:
     """The model's parameters come first among the coordinates, then any latents that the program samples."""
@@ -64,7 +66,8 @@ class Target:
         parameters, units = self.program.parameters, list[float]()
         for vector in parameters.vectors:
             plain = np.isinf([vector.lower, vector.upper]).all() and not vector.ordered
-            units += [self.typical.units[parameters.spec.holders[p][0]] if plain else 1.0 for p in vector.parameters]
+            other = SOFT_UNIT if vector.soft else 1.0
+            units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
         for matrix in parameters.matrices:
             k = len(matrix.block.nodes)
             units += [1.0] * (parameters.spec.n_groups * k * (k + 1 if matrix.type == "cov_matrix" else k - 1) // 2)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -47,6 +48,24 @@ class Sum:
     def factor(self) -> str:
         """The text, safe to multiply or divide by."""
         return str(self) if self.is_simple else f"({self})"
+
+    def nested(self) -> str:
+        """The same value by Horner's rule, which takes fewer operations on vectors."""
+        kinds = {tuple(atom for atom in atoms if atom.is_vector) for atoms, _ in self.terms}
+        counts = Counter(atom for kind in sorted(kinds) for atom in dict.fromkeys(kind))
+        if max(counts.values(), default=0) < 2:
+            return str(self)
+        common = counts.most_common(1)[0][0]
+        inner, rest = self.divided(common)
+        return _plus([*[rest.nested()] * bool(rest), f"{common.text} .* ({inner.nested()})"])
+
+    def divided(self, atom: Atom) -> tuple["Sum", "Sum"]:
+        """The quotient and the remainder."""
+        holding = [(list(atoms), weight) for atoms, weight in self.terms if atom in atoms]
+        for atoms, _ in holding:
+            atoms.remove(atom)
+        quotient = Sum(tuple((tuple(atoms), weight) for atoms, weight in holding))
+        return quotient, Sum(tuple(term for term in self.terms if atom not in term[0]))
 
     def filled(self, size: str) -> str:
         """The text as a vector of `size` entries."""
@@ -127,9 +146,10 @@ def vector_of(entries: Sequence[Sum], sizes: dict[str, int]) -> str:
         return name if places == list(range(sizes.get(name, 0))) else f"{name}[{indices(places)}]"
     if len(runs) == 1 and len(texts) > 1:
         return f"rep_vector({texts[0]}, {len(texts)})"
-    if len(texts) <= LONGEST_INDEX_LIST or len(runs) > len(texts) / 3:
+    if len(texts) <= 4 or len(runs) > len(texts) / 3:
         return f"[{', '.join(texts)}]'"
-    return appended("row", [vector_of([entries[place] for place in run], sizes) for run in runs])
+    pieces = [vector_of([entries[place] for place in run], sizes) if len(run) > 1 else texts[run[0]] for run in runs]
+    return appended("row", pieces) if all(len(a) + len(b) > 2 for a, b in pairwise(runs)) else f"[{', '.join(texts)}]'"
 
 
 def appended(side: str, pieces: Sequence[str]) -> str:

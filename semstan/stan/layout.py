@@ -46,9 +46,22 @@ def _comment(text: str, margin: str) -> list[str]:
 
 
 def _statement(text: str, margin: str) -> list[str]:
-    """Break before a sign or after a comma, but never inside an index."""
-    if len(margin + text) <= WIDTH:
-        return [margin + text]
-    text = re.sub(r"(?<![,=]) (?![+-] )", GLUE, text)
-    text = re.sub(r"(?<=\w)\[[^\[\]{}]*\]", lambda index: index[0].replace(" ", GLUE), text)
-    return _wrap(text, margin, margin + 2 * INDENT)
+    """Break before a sign, or after a comma or an equals sign, inside as few brackets as a fairly full line allows."""
+    lines, rest = [], margin + text
+    while len(rest) > WIDTH:
+        breaks = [
+            found.start() for found in re.finditer(r"(?<=[,=]) | (?=[+|-] )", rest) if rest[: found.start()].strip()
+        ]
+        fitting = (
+            [at for at in breaks if WIDTH // 3 < at <= WIDTH] or [at for at in breaks if at <= WIDTH][-1:] or breaks[:1]
+        )
+        if not fitting:
+            break
+        at = min(fitting, key=lambda at: (_depth(rest[:at]), rest[at - 1] == "=", -at))
+        lines.append(rest[:at])
+        rest = margin + 2 * INDENT + rest[at + 1 :]
+    return [*lines, rest]
+
+
+def _depth(text: str) -> int:
+    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))

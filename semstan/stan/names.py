@@ -19,7 +19,7 @@ RESERVED = frozenset(
     until upper var vector void while e pi sqrt2 log2 log10 not_a_number positive_infinity negative_infinity
     machine_precision T lp STAN_MAJOR STAN_MINOR STAN_PATCH STAN_MATH_MAJOR STAN_MATH_MINOR STAN_MATH_PATCH""".split()  # noqa: SIM905
 )
-LONGEST = 40
+LONGEST = 60
 # Control characters: `comment` lets none through, so users' text can't pose as a placeholder or as glue.
 PLACEHOLDER = re.compile(r"\x02(\d{6})\x03")
 GLUE = "\x01"  # a space at which no line is broken

@@ -11,7 +11,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
-from semstan.ir.table import BETWEEN, Row
+from semstan.ir.table import Row
 from semstan.ir.values import complete
 from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
 from semstan.priors.defaults import defining_row
@@ -186,14 +186,14 @@ class Parameters:
                     continue
                 lower, upper = sampled_range(self.spec, row, as_covariance=index in self.direct)
                 run = self.ordered_runs.get(row.parameter, ())
-                soft = soften and row.is_variance and row.level == BETWEEN and (lower, upper) == (0, inf)
+                soft = soften and row.is_variance and (lower, upper) == (0, inf)
                 kind = self.symbol(index), lower, upper, len(run), soft
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind[0] for kind in members)]
-        for kind in sorted(members, key=lambda kind: (order.index(kind[0]), kind[4], -len(members[kind]))):
+        for kind in sorted(members, key=lambda kind: (order.index(kind[0]), -len(members[kind]))):
             symbol = kind[0]
-            stem = symbol + "_between" * kind[4] + "_free" * self.grouped
+            stem = symbol + "_free" * self.grouped
             counts[stem] += 1
             yield Vector(
                 stem if counts[stem] == 1 else f"{stem}_{counts[stem]}", symbol, tuple(members[kind]), *kind[1:]

@@ -60,7 +60,7 @@ class Quadratic:
         if len(unknowns) <= LONGEST_INLINE:
             logs = [self.eliminate(unknown, str(place), size, lines) for place, unknown in enumerate(unknowns, 1)]
             rest = total([*logs, self.entry(None, None)])
-            return vector(f"({rest})") * -0.5 if rest.is_vector else rest * -0.5
+            return vector(f"({rest.nested()})") * -0.5 if rest.is_vector else rest * -0.5
         variables = [*unknowns, None]
         lines.append(f"array[{len(variables)}, {len(variables)}] vector[{size}] form;")
         for i, a in enumerate(variables, 1):
@@ -72,5 +72,5 @@ def named(value: Sum, name: str, size: str, lines: list[Line], remark: str = "")
     """A vector expression under a name of its own, so that it is computed once."""
     if value.is_simple or not value.is_vector:
         return value
-    lines.append(Declaration(f"vector[{size}]", name, remark, str(value)))
+    lines.append(Declaration(f"vector[{size}]", name, remark, value.nested()))
     return vector(name)

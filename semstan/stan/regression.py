@@ -12,7 +12,7 @@ from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, indices
 from semstan.stan.declarations import Declaration
-from semstan.stan.names import comment
+from semstan.stan.names import comment, listed
 from semstan.stan.part import Line
 from semstan.stan.rows import Product
 from semstan.stan.structure import Structure
@@ -44,6 +44,11 @@ class Regression:
         return stem + self.suffix
 
     @property
+    def input_names(self) -> list[str]:
+        carried = [f"the cluster's {comment(node.name)}" for node in self.carried]
+        return carried + [f"the products that act on {comment(node.name)}" for node in self.summed]
+
+    @property
     def suits_woodbury(self) -> bool:
         plain = all(len(own) == 1 and self.structure.has_variance(own[0]) for own in self.leaves)
         many = len(self.targets) >= max(WOODBURY_FROM, 4 * len(self.inner))
@@ -60,9 +65,8 @@ class Regression:
         means = [sum(own, ZERO) for own in intercepts], [self.cells[self.system[node].intercept] for node in self.inner]
         mu = self._combined(*(self.cells.vector(part) if any(part) else "" for part in means))
         lines.append(Declaration(f"vector[{p}]", self.name("mu"), value=mu or f"rep_vector(0, {p})"))
-        inputs = [comment(node.name) for node in self.carried] + [f"products in {comment(n.name)}" for n in self.summed]
         known = [comment(":".join(node.name for node in product)) for product in self.known]
-        for place, (stem, columns) in enumerate((("Pi", known), ("Delta", inputs))):
+        for place, (stem, columns) in enumerate((("Pi", known), ("Delta", self.input_names))):
             if columns:
                 lines += self._slopes(stem, columns, outer[place], inner[place])
         return lines
@@ -141,7 +145,7 @@ class Regression:
     def _covariance(self, woodbury: bool) -> list[Line]:
         p, cells, lines, common = len(self.targets), self.cells, list[Line](), ""
         if any(map(cells.block_of, self.inner)):
-            lines += cells.root(self.name("L_Phi"), self.inner, "Cholesky factor of their covariance")
+            lines += cells.root(self.name("L_Phi"), self.inner, f"Cholesky factor for {listed(self.inner)}")
             common = f"{self.reach} * {self.name('L_Phi')}"
         elif self.inner:
             sds = [cells.sd(node) for node in self.inner]
@@ -176,7 +180,7 @@ class Regression:
         return [comment(target[0].name) if target else "(no part at this level)" for target in self.targets]
 
     def _matrix(self, name: str, rows: list[str], columns: list[str], entries: Entries, meaning: str) -> list[Line]:
-        kind, remark = f"matrix[{len(rows)}, {len(columns)}]", f"// {meaning}, with columns {', '.join(columns)}"
+        kind, remark = f"matrix[{len(rows)}, {len(columns)}]", f"// {meaning}. Columns: {', '.join(columns)}"
         if len(rows) * len(columns) <= LARGEST_LITERAL and len(rows) <= 24:
             table = [", ".join(str(entries.get((i, j), ZERO)) for j in range(len(columns))) for i in range(len(rows))]
             ends = [","] * (len(rows) - 1) + ["];"]

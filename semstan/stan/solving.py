@@ -51,7 +51,7 @@ def solutions(
         needs = {a: above | needs[middle] if middle in above else above for a, above in needs.items()}
     for together in dict.fromkeys(tuple(b for b in matched if b in needs[a] and a in needs[b]) for a in matched):
         size, own = sizes[together[0].level], [atoms[latent] for latent in together]
-        slopes = [[_slope(residuals[a], atom) for atom in own] for a in together]
+        slopes = [[residuals[a].divided(atom)[0] for atom in own] for a in together]
         rests = [Sum(tuple(t for t in residuals[a].terms if not set(t[0]) & set(own))) for a in together]
         remark = f"no residual in the equation of {listed([matched[latent] for latent in together])}"
         if len(together) == 1:
@@ -74,9 +74,3 @@ def _solvable(structure: Structure, equation: Node) -> list[Node]:
     parents = [term.factors[0] for term in terms if structure.is_path(equation, term)]
     found = [node for node in (equation, *parents) if not structure.is_outcome(node) and node not in multiplied]
     return sorted(found, key=lambda node: sum(node in other.parents for other in structure.system.values()))
-
-
-def _slope(residual: Sum, atom: Atom) -> Sum:
-    return Sum(
-        tuple((tuple(a for a in atoms if a != atom), weight) for atoms, weight in residual.terms if atom in atoms)
-    )

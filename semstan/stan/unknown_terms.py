@@ -26,9 +26,10 @@ def unknowns_of(
 
 
 def name_coefficients(whitening: Whitening, node: Node, combination: Linear, lines: list[Line]) -> Linear:
-    """Compute each coefficient once, under a name that says whose it is."""
+    """Compute each coefficient of several terms once, under a name that says whose it is."""
     cells, found = whitening.cells, {}
     for variable, value in combination.items():
         suffix = f"_on_{variable.name}" if isinstance(variable, Node) else "_products"
-        found[variable] = named(value, cells.names(node.name + suffix, key=(node, variable)), whitening.size, lines)
+        name = cells.names(node.name + suffix, key=(node, variable))
+        found[variable] = named(value, name, whitening.size, lines) if len(value.terms) > 1 else value
     return found

@@ -72,10 +72,13 @@ class Unknowns:
             kind = f"vector{'' if vector.soft else bounds(vector.lower, vector.upper)}[{size}]"
         self.part.parameters.append(Declaration(kind, source, remark))
         if vector.soft:
-            self.part.data.append(Declaration(f"vector<lower=0>[{size}]", f"{vector.name}_knee"))
-            remark = "These SDs may lie near 0. A softplus keeps them positive, and is easier to sample there than exp."
+            self.part.data.append(
+                Declaration(f"vector<lower=0>[{size}]", f"{vector.name}_knee", "where the softplus bends")
+            )
+            remark = "A softplus keeps SDs positive. Unlike the exp behind <lower=0> it stays easy to sample when an SD may be near 0."
+            remark *= not any(other.soft for other in self.parameters.vectors[: self.parameters.vectors.index(vector)])
             value = f"{vector.name}_knee .* log1p_exp({source})"
-            self.part.transformed.append(Declaration(f"vector[{size}]", vector.name, remark, value))
+            self.part.transformed.append(Declaration(f"vector<lower=0>[{size}]", vector.name, remark, value))
             self.part.model.append(f"target += sum(log_inv_logit({source}));  // the softplus's Jacobian")
         elif vector.ordered and vector not in self.centred:
             self.part.transformed.append(self._flat(vector, self._unshifted(vector)))

@@ -34,7 +34,7 @@ class Whitening:
         self.has_holes = any(node.name in regression.structure.incomplete for node in outcomes)
         self.width = 1 + len(regression.known) + len(outcomes)
         self.labels = [node.name for node in (*latents, *regression.carried)]
-        self.labels += [f"products_in_{node.name}" for node in regression.summed]
+        self.labels += [f"{node.name}_products" for node in regression.summed]
         self._per_unit: dict[str, str] = {}
         self._per_pattern: dict[str, str] = {}
         self._reads_table = self._needs_variance = False
@@ -84,7 +84,7 @@ class Whitening:
             residual=appended("col", pieces),
             targets=len(regression.targets),
             width=self.width,
-            unknowns=[comment(label).replace("products_in_", "products in ") for label in self.labels],
+            unknowns=[comment(node.name) for node in self.latents] + regression.input_names,
             latents=len(self.latents) * self._needs_variance,
             size=self.size,
             has_holes=self.has_holes,

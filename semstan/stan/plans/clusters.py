@@ -31,7 +31,7 @@ from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import name_coefficients, unknowns_of
 from semstan.stan.whitening import Whitening
 
-LADDER = (2, 3, 5, 7, 11, 17, 27, 43)
+LADDER = (3, 5, 7, 11, 17, 27, 43)
 
 
 class Scaled(NamedTuple):
