@@ -63,7 +63,8 @@ def _as_stated(shared: Shared, row: Row, prior: Prior, value: Floats, values: Fl
 
 
 def _place(shared: Shared, index: int | None, group: int) -> int:
-    assert index is not None and (place := shared.places[index][group]) is not None
+    place = None if index is None else shared.places[index][group]
+    assert place is not None
     return place
 
 

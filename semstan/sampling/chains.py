@@ -21,7 +21,6 @@ from semstan.signs import orientation, reflections, turned
 
 WORST_R_HAT, FEWEST_EFFECTIVE = 1.01, 400
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet those limits
-ACCEPT = {"normal": 0.8, "skewed": 0.9, "latents": 0.8}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,9 @@ class Result:
 class Chains:
     def __init__(self, problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> None:
         self.problem, self.ready, self.settings, self.rng = problem, ready, settings, rng
-        self.kind = self._kind()
-        self.accept = settings.target_accept or ACCEPT[self.kind]
+        unusual = ready.modes and (settings.inits or settings.prior_only or not problem.options.orient)
+        self.regime = warmup.AWKWARD if unusual else warmup.regime(ready, rng)
+        self.accept = settings.target_accept or self.regime.accept
         self.thin = settings.thin
         self.notes: list[str] = []
         self._use(ready.target)
@@ -59,13 +59,6 @@ class Chains:
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
 
-    def _kind(self) -> str:
-        if not self.ready.modes:
-            return "latents"
-        unusual = self.settings.inits or self.settings.prior_only or not self.problem.options.orient
-        skewed = unusual or warmup.departure(self.ready.target, self.ready.modes[0], self.rng) > warmup.SKEWED
-        return "skewed" if skewed else "normal"
-
     def _use(self, target: Target) -> None:
         backend = self.settings.backend
         self.target = target
@@ -84,9 +77,9 @@ class Chains:
         state = warmup.first_state(
             self.ready, self.problem.starts, self.settings, self.problem.options.orient, self.rng
         )
-        if self.kind == "latents":
+        if self.target.samples_latents:
             state = warmup.settle_latents(self.target, state, self._run)
-        stages, last = warmup.schedule(warmup.STAGES[self.kind], self.settings.warmup)
+        stages, last = warmup.schedule(self.regime.stages, self.settings.warmup)
         for length in stages:
             state = warmup.adapted(self.target, state, self._run(state, warmup.STAGE_WARMUP, length))
         self._warmup = sum(stages) + warmup.STAGE_WARMUP * len(stages) + last

@@ -67,7 +67,7 @@ def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:
     rng, settings = np.random.default_rng(0), Settings()
     program, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
     target, state = ready.target, warmup.first_state(ready, problem.starts, settings, problem.options.orient, rng)
-    normal = bool(ready.modes) and warmup.departure(target, ready.modes[0], rng) <= warmup.SKEWED
+    normal = warmup.regime(ready, rng) == warmup.NORMAL
     length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
     run = Run(
         target.starts(state.points), length, settings.draws, 1, state.inv_metric, not normal, 1, accept, state.step_size

@@ -7,6 +7,7 @@ nor raw data. So where the normal approximation won't do, short runs of Stan are
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Draws, EngineError
 from semstan.errors import SemstanError
 from semstan.ir.values import complete
-from semstan.sampling.approach import Approach, probes
+from semstan.sampling.approach import PROBES, Approach, probes
 from semstan.sampling.mode import WIDEST, Mode, curvatures
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
@@ -23,8 +24,17 @@ from semstan.signs import reflections, turned
 OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
 STAGE_WARMUP = 25
-STAGES = {"normal": (), "skewed": (100, 175), "latents": (40, 60, 125, 250)}
-SKEWED = 0.45  # see `departure`
+
+
+class Regime(NamedTuple):
+    """The draws of each run that improves the metric, and the acceptance rate that the step size aims at."""
+
+    stages: tuple[int, ...]
+    accept: float
+
+
+NORMAL, SKEWED, AWKWARD = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
+WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +49,16 @@ class State:
 type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
 
 
+def regime(ready: Approach, rng: np.random.Generator) -> Regime:
+    if not ready.modes:
+        return WITH_LATENTS
+    distance = departure(ready.target, ready.modes[0], rng)
+    return NORMAL if distance < 0.38 else SKEWED if distance < 0.7 else AWKWARD
+
+
 def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
     """How far the posterior is from its normal approximation: the gradient's relative error at typical points."""
-    points = probes(mode, rng)
+    points = probes(mode, rng, 2 * PROBES)
     expected = np.linalg.solve(mode.root, (mode.point - points).T).T
     found = [target.engine.log_density_gradient(point) for point in points]
     errors = np.array([gradient for _, gradient in found]) @ mode.root - expected

@@ -1,4 +1,4 @@
-"""Where each unit's latent variables lie, for placing nodes and standardizing. This affects speed, never the posterior."""
+"""Where each unit's latent variables lie, for placing nodes and standardizing. It affects speed alone."""
 
 from collections.abc import Sequence
 

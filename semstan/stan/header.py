@@ -16,11 +16,12 @@ def header(spec: Spec, unidentified: SemstanError | None) -> Iterator[str]:
         yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"
     open_signs = dict.fromkeys(node.name for turn in reflections(spec) for _, node in turn.latents)
     if open_signs:
+        turn = f"{', '.join(open_signs)} {'may each change' if len(open_signs) > 1 else 'changes'} sign"
         yield ""
         yield (
-            f"The posterior has a mirror image in which {', '.join(open_signs)} changes sign, with all that is attached. "
-            "Start all chains on one side, or turn the draws afterwards, as semstan does."
-        ).replace("changes sign", "may each change sign" if len(open_signs) > 1 else "changes sign")
+            f"The posterior has a mirror image in which {turn}, with all that is attached. Start all chains on one "
+            "side, or turn the draws afterwards, as semstan does."
+        )
     if hidden := dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free):
         yield ""
         yield f"The covariates {', '.join(hidden)} have a saturated normal model of their own."

@@ -192,7 +192,6 @@ class Regression:
         lines: list[Line] = [remark, f"{kind} {name} = rep_matrix(0, {len(rows)}, {len(columns)});"]
         for j, column in enumerate(columns):
             if filled := sorted(i for i, place in entries if place == j):
-                lines.append(
-                    f"{name}[{indices(filled)}, {j + 1}] = {self.cells.vector([entries[i, j] for i in filled])};  // {column}"
-                )
+                values = self.cells.vector([entries[i, j] for i in filled])
+                lines.append(f"{name}[{indices(filled)}, {j + 1}] = {values};  // {column}")
         return lines

@@ -75,7 +75,7 @@ class Unknowns:
             self.part.data.append(
                 Declaration(f"vector<lower=0>[{size}]", f"{vector.name}_knee", "where the softplus bends")
             )
-            remark = "A softplus keeps SDs positive. Unlike the exp behind <lower=0> it stays easy to sample when an SD may be near 0."
+            remark = "A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0."
             remark *= not any(other.soft for other in self.parameters.vectors[: self.parameters.vectors.index(vector)])
             value = f"{vector.name}_knee .* log1p_exp({source})"
             self.part.transformed.append(Declaration(f"vector<lower=0>[{size}]", vector.name, remark, value))

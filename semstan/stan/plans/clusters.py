@@ -68,7 +68,7 @@ class ClustersPlan(Plan):
             self.parameters = [Declaration("vector[J]", self.cells.variable(n, "_z"), remark) for n in self.given]
         how = "integrated on quadrature nodes placed for each cluster" if self.ladder else "sampled for each cluster"
         self.description = "The rows enter through each cluster's sums of products. " + (
-            f"Given {listed(self.given)} ({how}), all other latent variables and cluster effects are integrated out exactly."
+            f"Given {listed(self.given)} ({how}), all other latents and cluster effects are integrated out exactly."
             if self.given
             else "The likelihood is exact: all latent variables and cluster effects are integrated out."
         )

@@ -251,4 +251,5 @@ class ConditionalPlan(Plan):
             return (ONE if node == parent else ZERO) - total(paths)
 
         matrix = matrix_of([[entry(node, parent) for parent in loop] for node in loop])
-        return f"target += {SIZES[loop[0].level]} * log_determinant({matrix});  // log|I - B| for the feedback loop of {listed(loop)}"
+        remark = f"log|det(I - B)| for the feedback loop of {listed(loop)}"
+        return f"target += {SIZES[loop[0].level]} * log_determinant({matrix});  // {remark}"
