@@ -118,7 +118,7 @@ class Evaluation:
         return np.where(np.isnan(y), response.predictor + response.scale * np.sinh(self._stretch(node)), y)
 
     def _links(self) -> Iterator[Floats]:
-        found = 0.0
+        found = np.zeros(())
         for node in self.units.linked:
             y, response = self.units.data[node][self.integrand.unit], self._response(node)
             family, holes = self.model.families[node], np.isnan(y)
@@ -131,7 +131,7 @@ class Evaluation:
             else:
                 found = found + family.log_density(y, response)
         if self.units.linked:
-            yield np.asarray(found)
+            yield found
 
     def handed_down(self, value: Callable[[Node], Any]) -> "Integrand":
         """The clusters' rows, given the clusters' variables."""

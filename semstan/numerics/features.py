@@ -106,7 +106,7 @@ def _drawn_points(integrand: Integrand, rng: np.random.Generator) -> Floats:
             index = np.unravel_index(np.arange(part.start, part.stop), integrand.shape)
             placement = Placement(mean[:dimensions, part], root[:dimensions, :dimensions, part], np.zeros(0))
             start = rng.standard_normal((dimensions, 1, len(index[0])))
-            points[:, *index] = _walk(integrand.take(index), placement, start, rng)
+            points.reshape(dimensions, -1)[:, part] = _walk(integrand.take(index), placement, start, rng)
     elif dimensions:
         for piece in pieces(integrand):
             points[:, *piece.index] = _walk(piece.integrand, piece.placement, _picked(piece, rng), rng)

@@ -90,7 +90,7 @@ class _Run:
                     self._observe(node)
 
     def _residuals(self) -> dict[Node, Floats]:
-        found = {}
+        found: dict[Node, Floats] = {}
         for block in self.model.residual_blocks:
             equation, shape = self.model.system[block[0]], self.shapes[block[0].level]
             if len(block) > 1:

@@ -117,7 +117,7 @@ def _regression(system: Equations, block: tuple[Node, ...], mean: Floats, cov: F
     sd = np.sqrt(np.diag(cov)[:size, None]).clip(1e-150)
     slopes = np.linalg.lstsq(cov[:size, :size] / sd / sd.T, cov[:size, size:] / sd)[0] / sd
     intercepts, residual = mean[size:] - mean[:size] @ slopes, cov[size:, size:] - cov[size:, :size] @ slopes
-    found = {}
+    found: dict[int | None, float] = {}
     for j, node in enumerate(block):
         equation = system[node]
         found |= {term.row: slopes[parents.index(term.factors[0]), j] for term in equation.terms}

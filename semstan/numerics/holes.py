@@ -43,7 +43,7 @@ class Holes:
         found = patterns(table) if table.shape[1] else []
         self.count = max(len(found), 1)
         self.pattern = np.zeros(len(table), dtype=np.intp)
-        self.sizes = np.array([pattern.observed.sum() for pattern in found] or [0])
+        self.sizes = np.array([int(pattern.observed.sum()) for pattern in found] or [0])
         self.observed = np.ascontiguousarray(~np.isnan(table).T)
         self.filled = np.ascontiguousarray(np.nan_to_num(table).T)
         alike: dict[tuple[bool, int, int], list[int]] = {}

@@ -50,12 +50,6 @@ class Integrand:
     def dimensions(self) -> int:
         return self.regression.units.plan.dimensions
 
-    @property
-    def may_have_modes(self) -> bool:
-        """Without products or heavy tails the integrand is log-concave."""
-        model = self.regression.units.model
-        return bool(model.products) or not all(family.discrete for family in model.families.values())
-
     @cached_property
     def cost(self) -> float:
         """How many numbers an array holds for one node of one unit."""
@@ -121,14 +115,16 @@ def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
 def integrands(
     units: Units, values: Floats, asked: Mapping[int, Sequence[Node]], tolerance: float
 ) -> Iterator[tuple[slice, Integrand]]:
-    """A block's integrands for one run of draws after another, each run small enough to stay in the cache."""
+    """A block's integrands for one run of draws after another, so that memory doesn't grow with the draws."""
     integrator, start = Integrator(units, tolerance, moments=bool(asked)), 0
-    rows, numbers = len(units.levels[-1]), numbers_per_draw(units, asked)
+    # Polynomials in many variables need longer arrays to outweigh Python's cost for each term.
+    longest = 2**18 * min(1 + len(units.plan.exact) ** 2 // 16, 32) // numbers_per_draw(units, asked)
     while start < len(values):
-        grid = integrator.grid  # which takes a run of rows at a time
-        nodes = grid.width * min(rows, 128) if grid and grid.sizes else integrator.rule.size * rows
-        # The runs begin short, while the rule is still being chosen.
-        count = min(NODES_AT_ONCE // nodes, 2**18 // numbers, 4 * start if units.plan.dimensions else len(values))
+        count = longest
+        if any(level.plan.dimensions for level in units.levels):
+            rows, grid = len(units.levels[-1]), integrator.grid
+            nodes = grid.width * min(rows, 128) if grid and grid.sizes else integrator.rule.size * rows
+            count = min(longest, NODES_AT_ONCE // nodes, 4 * start)  # short at first, while the rule is being chosen
         draws = slice(start, start + max(count, 1))
         yield draws, Integrand.whole(Regression(units, values[draws], asked), integrator)
         start = draws.stop

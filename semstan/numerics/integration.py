@@ -1,13 +1,14 @@
 """Adaptive integration of many units at once: each gets as fine a rule as its own error asks for."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.numerics.grid import Grid, GridResult
 from semstan.numerics.linear import chunks
 from semstan.numerics.placement import Placement, locate
@@ -29,9 +30,8 @@ class Integrator:
     """
 
     def __init__(self, units: "Units", tolerance: float, moments: bool) -> None:
-        self.tolerance = tolerance
-        axes = units.plan.conditioned + units.plan.missing
-        self.rule = first_rule([moments and node in units.model.families for node in axes], units.is_sampled, tolerance)
+        self.tolerance, self.is_sampled = tolerance, units.is_sampled
+        self.rule = first_rule(units, moments, tolerance)
         self.placement = Placement.standard(units.plan.dimensions, len(units))
         self.placed = np.zeros(len(units), dtype=bool)
         self.rng = np.random.default_rng(int(units.places[0]))
@@ -40,6 +40,12 @@ class Integrator:
         self.members = units.members and Integrator(units.members, for_rows, moments)
         shares_a_grid = units.plan.stem is not None and units.holes.count == 1 and not units.model.two_level
         self.grid = Grid(units, tolerance) if shares_a_grid else None
+
+    def learn(self, failures: Floats) -> Rule | None:
+        """Start finer from now on along the axes where this large a share failed; returns the rule if it is new."""
+        finer = self.rule.finer(failures > 1 / 3) if (failures > 1 / 3).any() else None
+        self.rule = finer or self.rule
+        return finer
 
     def place(self, integrand: "Integrand") -> None:
         """Locate the units not met before, at the middle one of their draws (and of their cluster's nodes)."""
@@ -72,35 +78,49 @@ class Piece:
 
 
 def pieces(integrand: "Integrand") -> Iterator[Piece]:
-    integrator, count = integrand.integrator, prod(integrand.shape)
+    """First the whole batch, with the nodes of an earlier draw; then what failed, while there are finer rules."""
+    integrator = integrand.integrator
     if integrand.dimensions:
         integrator.place(integrand)
-    rule, waiting = integrator.rule, np.arange(count)
-    own: Placement | None = None  # of those waiting, once some are located afresh
-    while True:
-        errors = np.empty((0, len(waiting)))
-        for part in chunks(len(waiting), rule.size * integrand.cost, NODES_AT_ONCE):
-            whole = own is None and part.stop - part.start == count
-            index = (...,) if whole else np.unravel_index(waiting[part], integrand.shape)
-            some = integrand if whole else integrand.take(index)
-            placement = integrator.placement[some.unit] if own is None else own[np.arange(part.start, part.stop)]
-            piece = _piece(index, some, placement, rule)
-            yield piece
-            errors = errors if part.start else np.empty((len(piece.errors), len(waiting)))
-            errors[:, part] = piece.errors.reshape(len(errors), part.stop - part.start)
-        rough = errors > rule.allowed(integrator.tolerance)
+    rule, waiting = integrator.rule, np.arange(prod(integrand.shape))
+    errors = yield from _attempt(integrand, rule, waiting, None)
+    placement = None
+    while (rough := errors > rule.allowed(integrator.tolerance)).any():
         failed = np.flatnonzero(rough.any(axis=0))
-        finer = rule.finer(rough.any(axis=1)) if len(failed) else None
+        waiting, finer = waiting[failed], rule.finer(rough.any(axis=1))
+        if placement is not None:
+            placement = placement[failed]
+        elif integrator.is_sampled:  # placing the points anew costs less than taking more of them
+            placement, finer = _revised(integrand, waiting, np.ones(len(waiting), dtype=bool)), rule
+        else:
+            misplaced = errors[:, failed].max(axis=0) > MISPLACED
+            placement = _revised(integrand, waiting, misplaced)
+            finer = integrator.learn(rough[:, failed[~misplaced]].sum(axis=1) / rough.shape[1]) or finer
         if finer is None:
             return
-        common = rough.sum(axis=1) > count / 3
-        if common.any() and rule is integrator.rule and np.median(errors.max(axis=0)) < 10 * MISPLACED:
-            finer = integrator.rule = rule.finer(common) or finer
-        waiting, rule = waiting[failed], finer
-        own = _revised(integrand, waiting, errors[:, failed].max(axis=0) > MISPLACED) if own is None else own[failed]
+        rule = finer
+        errors = yield from _attempt(integrand, rule, waiting, placement)
 
 
-def _revised(integrand: "Integrand", waiting: Ints, misplaced: np.ndarray) -> Placement:
+def _attempt(
+    integrand: "Integrand", rule: Rule, waiting: Ints, placement: Placement | None
+) -> Generator[Piece, None, Floats]:
+    """The pieces under one rule, each small enough to stay in the cache. Returns their errors (parts × waiting)."""
+    at_once = NODES_AT_ONCE if integrand.dimensions else sys.maxsize
+    errors, parts = [], list(chunks(len(waiting), rule.size * integrand.cost, at_once))
+    whole = placement is None and len(parts) == 1
+    for part in parts:
+        index = (...,) if whole else np.unravel_index(waiting[part], integrand.shape)
+        some = integrand if whole else integrand.take(index)
+        piece = _piece(
+            index, some, integrand.integrator.placement[some.unit] if placement is None else placement[part], rule
+        )
+        errors.append(piece.errors.reshape(len(piece.errors), part.stop - part.start))
+        yield piece
+    return np.concatenate(errors, axis=1)
+
+
+def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Placement:
     placement = integrand.integrator.placement[integrand.unit[waiting % integrand.shape[-1]]]
     if misplaced.any():
         placement[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
@@ -118,14 +138,24 @@ def _piece(index: tuple, integrand: "Integrand", placement: Placement, rule: Rul
     with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
         shares /= integral
         log_integral = top + np.log(integral) + placement.log_volume
-    return Piece(index, integrand, rule, placement, standard, evaluation, shares, log_integral, rule.errors(shares, standard))
+    return Piece(
+        index,
+        integrand,
+        rule,
+        placement,
+        standard,
+        evaluation,
+        shares,
+        log_integral,
+        rule.errors(shares, standard, log_weights),
+    )
 
 
 def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
     """For a full table of draws and rows that can share a grid: the result, and the pairs for which it won't do."""
     grid = integrand.integrator.grid
     found = grid.integrate(integrand.regression, moments) if grid and len(integrand.shape) == 2 else None
-    return found and (found, np.nonzero(~(found.error <= integrand.integrator.tolerance)))
+    return None if found is None else (found, np.nonzero(~(found.error <= integrand.integrator.tolerance)))
 
 
 def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:

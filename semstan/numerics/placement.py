@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_STEPS = 60
 MOST_DIMENSIONS = 3  # in which other modes are looked for
 OTHER_STARTS = 2.5  # along each axis, in prior SDs
-SLIGHT_MODE = -16.0  # the log of a share of the mass that may be overlooked
+SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Placement:
     def standard(cls, dimensions: int, count: int) -> "Placement":
         return cls(np.zeros((dimensions, count)), np.eye(dimensions)[..., None].repeat(count, axis=-1), np.zeros(count))
 
-    def __getitem__(self, index: np.ndarray) -> "Placement":
+    def __getitem__(self, index: np.ndarray | slice) -> "Placement":
         return Placement(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
 
     def __setitem__(self, index: np.ndarray, other: "Placement") -> None:
@@ -48,7 +48,7 @@ def locate(integrand: "Integrand") -> Placement:
     """For a batch with one axis. Where there may be several modes, the placement is widened to reach them all."""
     dimensions, (count,) = integrand.dimensions, integrand.shape
     starts = np.zeros((dimensions, 1))
-    if integrand.may_have_modes and dimensions <= MOST_DIMENSIONS:
+    if integrand.regression.units.model.may_have_modes and dimensions <= MOST_DIMENSIONS:
         starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
     found = Placement.standard(dimensions, count)
     for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):

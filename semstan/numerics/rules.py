@@ -1,7 +1,6 @@
 """Rules for the integral of f(x) / (2π)^(d/2), for an f that is something like exp(-x'x / 2), and their errors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import prod
 from typing import Protocol
@@ -9,14 +8,17 @@ from typing import Protocol
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
+from semstan.numerics.blocks import Units
+from semstan.numerics.triangular import positive_root, solve_lower
 
 MOST_NODES = 2**15
-HERMITE_SIZES = (5, 7, 9, 13, 19, 27)
-TRAPEZOID_WIDTHS = {41: 9.0, 81: 11.0, 161: 13.0, 321: 15.0, 641: 16.0, 1281: 16.0, 2561: 16.0, 5121: 16.0}
+HERMITE_SIZES = (5, 7, 9, 13)
+TRAPEZOID_WIDTHS = {21: 7, 29: 8, 43: 9.5, 67: 11, 111: 13, 191: 14, 351: 15, 701: 16, 1801: 16, 5001: 16}
 SIZES = (*HERMITE_SIZES, *TRAPEZOID_WIDTHS)
 SETS = 8  # independent sets of quasi-random points, whose spread gives the error
 MOST_POINTS = 2**13
+SPREAD, TAILS = 0.4, 0.6  # how much wider than normal the proposal is, in its middle and far out
 
 
 class Rule(Protocol):
@@ -30,12 +32,12 @@ class Rule(Protocol):
     def steps(self) -> Floats:
         """The distance between nodes along each axis; 0 if they are random."""
 
-    def errors(self, shares: Floats, points: Floats) -> Floats:
+    def errors(self, shares: Floats, points: Floats, log_weights: Floats) -> Floats:
         """The relative errors (parts, ...), from each node's share of the integral."""
 
     def allowed(self, tolerance: float) -> float: ...
 
-    def finer(self, parts: Floats) -> "Rule | None":
+    def finer(self, parts: Flags) -> "Rule | None":
         """The next rule, if there is one, where the flagged parts of the error are too large."""
 
 
@@ -62,9 +64,11 @@ def hermite(size: int) -> Axis:
     nodes, weights = hermite_e.hermegauss(size)
     weights /= weights.sum()
     # The last two polynomials can both be near a change of sign, so two more count a little.
-    say = np.array([0.1, 0.1, 1, 1] if size > 7 else [1, 1])
+    say = np.array([0.1, 0.1, 1, 1] if size > 5 else [1, 1])
     probes = hermite_e.hermevander(nodes, size - 1).T[-len(say) :]
-    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes * (say / np.sqrt(probes**2 @ weights))[:, None], 0 * nodes)
+    return Axis(
+        nodes, np.log(weights) + nodes**2 / 2, probes * (say / np.sqrt(probes**2 @ weights))[:, None], 0 * nodes
+    )
 
 
 @cache
@@ -72,21 +76,42 @@ def trapezoid(size: int, width: float) -> Axis:
     """Even steps suit a posterior with two modes or a steep side."""
     nodes, step = np.linspace(-width, width, size, retstep=True)
     turns = 0.9 * np.pi * np.arange(size)
-    ends = 1.0 * (np.abs(nodes) > width - step / 2)
+    ends = 1.0 * (np.abs(nodes) > width - max(step / 2, 0.2))
     return Axis(nodes, np.full(size, np.log(step / np.sqrt(2 * np.pi))), np.array([np.cos(turns), np.sin(turns)]), ends)
+
+
+@cache
+def guarded_hermite(size: int) -> Axis:
+    """With an outpost on each side, of almost no weight, that tells of a shoulder or a mode beyond the last node."""
+    inner, slight = hermite(size), 1e-12
+    nodes = np.concatenate([inner.nodes[:1] - 2, inner.nodes, inner.nodes[-1:] + 2])
+    log_weights = np.pad(inner.log_weights, 1, constant_values=np.log(slight))
+    return Axis(
+        nodes, log_weights, np.pad(inner.probes, [(0, 0), (1, 1)]), np.pad(inner.ends, 1, constant_values=3 / slight)
+    )
+
+
+@cache
+def stretched(size: int) -> Axis:
+    """Steps that lengthen far out, to reach a low shoulder many SDs from a narrow mode."""
+    even = trapezoid(size, TRAPEZOID_WIDTHS[size])
+    bend = even.nodes / 6
+    return replace(even, nodes=6 * np.sinh(bend), log_weights=even.log_weights + np.log(np.cosh(bend)))
 
 
 @dataclass(frozen=True)
 class Quadrature:
     sizes: tuple[int, ...]
+    guarded: bool
 
     @property
     def size(self) -> int:
-        return prod(self.sizes)
+        return prod(len(axis.nodes) for axis in self._axes)
 
     @cached_property
     def _axes(self) -> list[Axis]:
-        return [hermite(n) if n in HERMITE_SIZES else trapezoid(n, TRAPEZOID_WIDTHS[n]) for n in self.sizes]
+        coarse = guarded_hermite if self.guarded else hermite
+        return [coarse(size) if size in HERMITE_SIZES else stretched(size) for size in self.sizes]
 
     def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
         shape = (len(self.sizes), self.size, *(1 for _ in batch))
@@ -98,8 +123,9 @@ class Quadrature:
     def steps(self) -> Floats:
         return np.array([np.diff(axis.nodes).min() for axis in self._axes])
 
-    def errors(self, shares: Floats, points: Floats) -> Floats:
-        grid, every = shares.reshape(*self.sizes, *shares.shape[1:]), set(range(len(self.sizes)))
+    def errors(self, shares: Floats, points: Floats, log_weights: Floats) -> Floats:
+        grid = shares.reshape(*(len(axis.nodes) for axis in self._axes), *shares.shape[1:])
+        every = set(range(len(self.sizes)))
         margins = [grid.sum(axis=tuple(every - {j})) if len(every) > 1 else grid for j in sorted(every)]
         errors = [axis.error(margin) for axis, margin in zip(self._axes, margins, strict=True)]
         return np.reshape(errors, (len(errors), *shares.shape[1:]))
@@ -107,55 +133,56 @@ class Quadrature:
     def allowed(self, tolerance: float) -> float:
         return tolerance
 
-    def finer(self, parts: Floats) -> "Quadrature | None":
+    def finer(self, parts: Flags) -> "Quadrature | None":
         steps = [SIZES.index(size) + bool(rough) for size, rough in zip(self.sizes, parts, strict=True)]
         if max(steps) == len(SIZES) or prod(SIZES[step] for step in steps) > MOST_NODES:
             return None
-        return Quadrature(tuple(SIZES[step] for step in steps))
+        return replace(self, sizes=tuple(SIZES[step] for step in steps))
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """Importance sampling from a slightly widened normal, at Sobol' points that each unit shifts for itself.
+    """Importance sampling from a normal with stretched tails, at Sobol' points that each unit shifts for itself.
 
     With mirrored pairs, and weights that add up as they should for the standard normal, only what is neither normal
-    nor odd in the integrand leaves an error.
+    nor odd in the integrand leaves an error. For moments, the points are `matched` to the normal's covariance too.
     """
 
     dimensions: int
     size: int
+    matched: bool
 
     @property
     def steps(self) -> Floats:
         return np.zeros(self.dimensions)
-
-    @property
-    def _spread(self) -> float:
-        return 1 + 0.3 / self.dimensions**0.5
-
-    def _normal_shares(self, squares: Floats) -> Floats:
-        ratio = np.exp(squares * (self._spread**-2 - 1) / 2)
-        return ratio / ratio.sum(axis=0)
 
     def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
         from scipy.special import ndtri
 
         digits = _sobol(self.dimensions, self.size // SETS // 2).reshape(self.dimensions, 1, -1, *(1 for _ in batch))
         shifts = rng.integers(2**30, size=(self.dimensions, SETS, 1, *batch), dtype=np.uint32)
-        half = self._spread * ndtri(((digits ^ shifts) + 0.5) / 2**30)
+        normal = ndtri(((digits ^ shifts) + 0.5) / 2**30)
+        spread, tails = 1 + SPREAD / self.dimensions**0.5, TAILS / self.dimensions**0.25
+        half = spread * np.sinh(tails * normal) / tails
+        log_weights = (normal**2 / 2 + np.log(np.cosh(tails * normal))).sum(axis=0)
+        shares = np.exp(log_weights - (half**2).sum(axis=0) / 2)
+        shares /= shares.sum(axis=(0, 1))
+        if self.matched and self.size >= 8 * self.dimensions:
+            root = positive_root(np.einsum("ist...,jst...->ij...", half * shares, half), floor=0.01)
+            half = solve_lower(root, half.reshape(self.dimensions, -1, *batch)).reshape(half.shape)
+        log_weights = np.log(shares / 2) + (half**2).sum(axis=0) / 2
         points = np.concatenate([half, -half], axis=2).reshape(self.dimensions, self.size, *batch)
-        squares = (points**2).sum(axis=0)
-        return points, np.log(self._normal_shares(squares)) + squares / 2
+        return points, np.concatenate([log_weights, log_weights], axis=1).reshape(self.size, *batch)
 
-    def errors(self, shares: Floats, points: Floats) -> Floats:
-        gaps = shares - self._normal_shares((points**2).sum(axis=0))
+    def errors(self, shares: Floats, points: Floats, log_weights: Floats) -> Floats:
+        gaps = shares - np.exp(log_weights - (points**2).sum(axis=0) / 2)
         return gaps.reshape(SETS, -1, *shares.shape[1:]).sum(axis=1).std(axis=0, ddof=1)[None] * np.sqrt(SETS)
 
     def allowed(self, tolerance: float) -> float:
         return tolerance**0.5
 
-    def finer(self, parts: Floats) -> "Sampling | None":
-        return Sampling(self.dimensions, 4 * self.size) if self.size < MOST_POINTS else None
+    def finer(self, parts: Flags) -> "Sampling | None":
+        return replace(self, size=4 * self.size) if self.size < MOST_POINTS else None
 
 
 @cache
@@ -165,12 +192,11 @@ def _sobol(dimensions: int, size: int) -> np.ndarray:
     return (qmc.Sobol(dimensions, seed=0).random(size).T * 2**30).astype(np.uint32)
 
 
-def first_rule(bent: Sequence[bool], sampled: bool, tolerance: float) -> Rule:
-    """A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one.
-
-    So does an axis that is `bent`: the moments of a variable that is no polynomial in it need more nodes.
-    """
-    step = (tolerance < 5e-4) + (tolerance < 5e-5)
-    if sampled:
-        return Sampling(len(bent), SETS * 4 ** (1 + step))
-    return Quadrature(tuple(SIZES[3 if flag else step] for flag in bent))
+def first_rule(units: Units, moments: bool, tolerance: float) -> Rule:
+    """A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one."""
+    step, axes = (tolerance < 5e-4) + (tolerance < 5e-5), units.plan.conditioned + units.plan.missing
+    if units.is_sampled:
+        return Sampling(len(axes), SETS * 4 ** (1 + step), matched=moments)
+    # A non-normal outcome is no polynomial in its coordinate, so its moments need more nodes than its density shows.
+    sizes = tuple(SIZES[3 if moments and node in units.model.families else step] for node in axes)
+    return Quadrature(sizes, guarded=units.model.may_have_modes)

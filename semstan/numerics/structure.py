@@ -58,6 +58,11 @@ class Structure:
         terms = (term for equation in self.system.values() for term in equation.terms if len(term.factors) > 1)
         return list(dict.fromkeys(tuple(sorted(term.factors)) for term in terms))
 
+    @property
+    def may_have_modes(self) -> bool:
+        """Without products or heavy tails, every unit's posterior is log-concave."""
+        return bool(self.products) or not all(family.discrete for family in self.families.values())
+
     @cached_property
     def handed_down(self) -> list[Node]:
         """The between-level variables that a row depends on."""

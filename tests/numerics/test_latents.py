@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from brute_force import by_grid, prepared, set_values, some_data
+from model_kinds import KINDS, example, levels
+from scipy import special
+
+from semstan.ir.table import Node
+from semstan.numerics.latents import latent_posterior, plausible_values
+from semstan.numerics.missing import draw_missing
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_means_and_variances_agree_with_a_plain_grid(kind):
+    spec, values, dataset = example(kind)
+    expected = by_grid(spec, values, dataset)[1]
+    for nodes in (None, expected):
+        for posterior in latent_posterior(spec, values, dataset, nodes).values():
+            for place, node in enumerate(posterior.nodes):
+                found = posterior.mean[:, place], posterior.variance[:, place]
+                np.testing.assert_allclose(found, expected[node], atol=2e-3, rtol=2e-3, err_msg=str(node))
+                np.testing.assert_allclose(posterior.cov[:, place, place], found[1], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "kind", ["factor with holes", "product", "two factors", "probit predicts", "latent slope", "two-level items"]
+)
+def test_draws_have_the_posterior_mean_and_covariance(kind):
+    spec, values, dataset = example(kind)
+    drawn = plausible_values(spec, np.tile(values, (800, 1)), dataset, None, np.random.default_rng(4))
+    for posterior in latent_posterior(spec, values, dataset).values():
+        gaps = np.stack([drawn[node] for node in posterior.nodes], axis=-1) - posterior.mean
+        sd = np.sqrt(posterior.variance)
+        np.testing.assert_array_less(np.abs(gaps.mean(axis=0)), 0.15 * sd)
+        cov = np.einsum("dui,duj->uij", gaps, gaps) / 800
+        np.testing.assert_array_less(np.abs(cov - posterior.cov), 0.25 * sd[:, None] * sd[:, :, None])
+
+
+def test_a_draw_is_joint_over_the_levels():
+    spec, values, dataset = example("latent slope")
+    nodes = [Node("y", 1), Node("y", 2), Node("a", 1)]
+    posterior = latent_posterior(spec, np.tile(values, (2, 3, 1)), dataset, nodes, np.random.default_rng(0), False)
+    within, between = posterior[1].draw, posterior[2].draw
+    assert posterior[1].cov is None
+    assert within.shape == (2, 3, 12, 2)
+    assert between.std(axis=(0, 1)).min() > 0.05
+    np.testing.assert_allclose(within[1, 2, :, 0] + between[1, 2, dataset.cluster, 0], dataset.column("y"), atol=1e-6)
+    np.testing.assert_allclose(within[0, 1, :, 1], dataset.column("a"), atol=1e-6)
+
+
+def test_cluster_effects_are_the_same_from_condensed_rows():
+    spec, values, dataset = example("latent slope", rows=60)
+    alone = latent_posterior(spec, values, dataset)[2]
+    together = latent_posterior(spec, np.tile(values, (9, 1)), dataset, alone.nodes)[2]
+    np.testing.assert_allclose(together.mean[4], alone.mean, atol=1e-4)
+    np.testing.assert_allclose(together.cov[4], alone.cov, atol=1e-4)
+
+
+def test_scores_follow_their_rows():
+    spec, values, dataset = example("cross-level product", rows=30)
+    order = np.random.default_rng(0).permutation(30)
+    shuffled = replace(dataset, values=dataset.values[order], cluster=dataset.cluster[order])
+    found, expected = (latent_posterior(spec, values, rows)[1].mean for rows in (shuffled, dataset))
+    np.testing.assert_allclose(found, expected[order], atol=1e-8)
+
+
+def test_a_missing_outcome_is_drawn_given_its_cluster():
+    frame = some_data(12, normal="x y", holes="y")
+    spec, dataset = prepared(levels("y ~~ 0*x", "y ~~ y"), frame, cluster="cluster")
+    values = set_values(spec, {"y ~1 [between]": 0, "y ~~ y [between]": 2, "y ~~ y [within]": 1})
+    drawn = draw_missing(spec, np.tile(values, (5000, 1)), dataset, np.random.default_rng(0))["y"]
+    others = frame.y[frame.cluster == frame.cluster[0]].dropna()
+    assert (drawn[:, 2:] == frame.y[2:].to_numpy()).all()
+    assert drawn[:, 0].mean() == pytest.approx(others.sum() / (len(others) + 0.5), abs=0.06)
+    assert drawn[:, 0].var() == pytest.approx(1 + 1 / (len(others) + 0.5), rel=0.08)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("logit items", "u2"), ("probit predicts", "u1")])
+def test_a_missing_answer_is_drawn_with_its_predictive_probabilities(kind, name):
+    spec, values, dataset = example(kind)
+    completed = []
+    for category in (1, 2, 3):
+        table = dataset.values.copy()
+        table[0, dataset.names.index(name)] = category
+        completed.append(by_grid(spec, values, replace(dataset, values=table))[0][0])
+    drawn = draw_missing(spec, np.tile(values, (1500, 1)), dataset, np.random.default_rng(0))[name][:, 0]
+    np.testing.assert_allclose([np.mean(drawn == k) for k in (1, 2, 3)], special.softmax(completed), atol=0.045)
