@@ -74,11 +74,12 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     least, most, span = observed.min(), observed.max(), np.ptp(observed) or 1.0
     low, high = np.quantile(replicated, (0.02, 0.98))
     low, high = np.clip(low, least - span, least), np.clip(high, most, most + span)
-    counts = name in spec.families and FAMILIES[spec.families[name]].counts
-    if counts or (observed == observed.round()).all():  # bins of equally many whole numbers
-        step = np.ceil((high - low + 1) / (1.5 * BINS))
-        return np.arange(np.round(low) - 0.5, high + step, step)
-    return np.linspace(low, np.nextafter(high, np.inf), BINS + 1 + 6 * (high - low > 1.5 * span))
+    width, distinct = (high - low or 1.0) / (BINS + 6 * (high - low > 1.5 * span)), np.unique(observed)
+    # Where values lie on a grid, as sum scores do, every bin must hold equally many of its points.
+    unit = np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width
+    unit = 1.0 if name in spec.families and FAMILIES[spec.families[name]].counts else unit
+    step, first = unit * max(round(width / unit), 1), least - unit * (np.floor((least - low) / unit) + 0.5)
+    return first + step * np.arange(2 + (high - first) // step)
 
 
 def correlations(spec: Spec, found: list[Comparison], names: list[str], ends: Ends, title: str) -> Figure:
@@ -102,9 +103,8 @@ def correlations(spec: Spec, found: list[Comparison], names: list[str], ends: En
 
 def _pairs(comparison: Comparison, names: list[str]) -> list[tuple[int, int]]:
     """The worst first."""
-    replicated, asked = np.nan_to_num(comparison.replicated), np.isin(comparison.names, names)
-    gap = np.abs(comparison.observed[0] - replicated.mean(axis=0)) / replicated.std(axis=0).clip(1e-12)
-    pairs = np.argwhere(np.triu(np.isfinite(gap) & (asked | asked[:, None]), 1))
+    gap, asked = np.abs(comparison.z()), np.isin(comparison.names, names)
+    pairs = np.argwhere(np.triu(np.isfinite(comparison.observed[0]) & (asked | asked[:, None]), 1))
     return sorted(((i, j) for i, j in pairs), key=lambda pair: -gap[pair])
 
 

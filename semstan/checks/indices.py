@@ -49,7 +49,7 @@ def ppp(fit: "Fit", draws: int | None = None, seed: int | None = None) -> PValue
 
 
 def _share_above(replicated: Floats, observed: Floats) -> Floats:
-    return (1 + np.sign(replicated - observed).mean(axis=-1)) / 2
+    return ((1 + np.sign(replicated - observed)) / 2).mean(axis=-1)
 
 
 def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:

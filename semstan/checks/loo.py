@@ -78,7 +78,7 @@ def loo(fit: "Fit", draws: int | None = None) -> Loo:
     unit, good_k = "cluster" if spec.two_level else "row", min(1 - 1 / np.log10(count), 0.7)
     return Loo(
         elpd=table["elpd"].sum(),
-        se=np.sqrt(len(table) * table["elpd"].var(ddof=0)),
+        se=np.sqrt(len(table) * table["elpd"].var()),
         p=table["p"].sum(),
         n_samples=count,
         n_data_points=len(table),

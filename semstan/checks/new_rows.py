@@ -2,16 +2,21 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from semstan.arrays import Floats
+from semstan.checks.units import stacked, subset, unit_ids, unit_of
+from semstan.data.clusters import between_only
+from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.errors import SemstanError
-from semstan.ir.table import Spec
-from semstan.numerics.structure import structure
+from semstan.ir.table import BETWEEN, Spec
+from semstan.numerics.structure import structure, unit_rows
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
@@ -45,6 +50,37 @@ def refuse_missing_causes(spec: Spec, dataset: Dataset, what: str, discrete_only
         raise SemstanError(
             f"{what} needs {name} in every row, since it predicts other variables by its observed value."
         )
+
+
+def labelled(spec: Spec, name: str, column: Floats) -> Any:
+    """A column as the user would have it: an ordinal item in its own categories."""
+    if name not in spec.categories:
+        return column
+    return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, spec.categories[name], ordered=True)
+
+
+def with_fitted(spec: Spec, new: Dataset, fitted: Dataset) -> Dataset:
+    """The new rows, followed by the fitted rows of their clusters."""
+    if not spec.two_level:
+        return new
+    keys = [_cluster_keys(spec, each) for each in (new, fitted)]
+    cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
+    rows = np.flatnonzero(cluster >= 0)
+    whole = stacked([new, replace(subset(fitted, rows), cluster=cluster[rows])])
+    for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
+        column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
+        seen = np.flatnonzero(~np.isnan(column))[::-1]
+        shared[unit_of(whole)[seen]] = column[seen]
+        column[:] = shared[unit_of(whole)]
+    return whole
+
+
+def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
+    """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
+    group, ids = dataset.group[unit_rows(dataset, BETWEEN)], [as_text(each) for each in unit_ids(dataset)]
+    if spec.groups:
+        ids = [each.removesuffix(f" ({spec.groups[own]})") for each, own in zip(ids, group, strict=True)]
+    return pd.MultiIndex.from_arrays([group, ids])
 
 
 def beside(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:

@@ -1,38 +1,38 @@
 """What new rows' missing outcomes are likely to be, given all else that the rows have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.checks.draws import affordable, generator, require_posterior, thinned
-from semstan.checks.new_rows import beside, missing_causes, new_rows, refuse_missing_causes
+from semstan.checks.linear import why_not_linear
+from semstan.checks.new_rows import beside, labelled, missing_causes, new_rows, refuse_missing_causes, with_fitted
 from semstan.checks.replicates import generated
-from semstan.checks.units import batches, chosen_outcomes, own_outcomes, stacked, subset, unit_ids, unit_of
-from semstan.data.clusters import between_only
+from semstan.checks.units import batches, chosen_outcomes, own_outcomes, subset, unit_of
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.families import Ordinal
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import WITHIN, Node, Spec
 from semstan.numerics.latents import LatentPosterior, latent_posterior
-from semstan.numerics.structure import Structure, lookup, structure, unit_rows
+from semstan.numerics.structure import Structure, lookup, structure
 from semstan.results.intervals import tails
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 TOLERANCE = 1e-2
+NEWTON_STEPS = 12
+ENDINGS = "", "_sd", "_lower", "_upper"
 
-
-class _Draws(NamedTuple):
-    """Draws × rows. `expected` has the same mean as `drawn`, with less noise."""
-
-    drawn: Floats
-    expected: Floats
+# Layers × draws × rows: a drawn value, and then its expectation, or that of being in each category, with less noise.
+type Layers = Floats
+type Found = Iterator[tuple[Ints, str, Iterable[tuple[str, Floats]]]]  # rows, an outcome, and its figures by ending
 
 
 def predict(
@@ -55,26 +55,67 @@ def predict(
         raise SemstanError(f'clusters must be "fitted" or "new", not {clusters!r}.')
     spec, rng, ends = fit.model.spec, generator(fit, seed), tails(prob)
     names, new = _without(spec, new_rows(fit, data), outcomes)
-    frames = thinned(fit, affordable(draws, len(new), 2e6, 200, 4000))
-    wholes = [_with_fitted(spec, new, fitted) if clusters == "fitted" else new for fitted, _ in frames]
+    integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
+    if why_not_linear(spec):
+        frames = thinned(fit, affordable(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
+        found = _simulated(spec, frames, new, names, clusters == "fitted", ends, rng)
+    else:
+        frames = thinned(fit, affordable(draws, len(fit.model.datasets[0]), 1e5, 25, 1000))
+        found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns: dict[tuple[str, str], Floats] = {}
-    # The same batches serve every frame, since imputed frames have the same clusters.
-    for rows, _, _ in batches(wholes[0], sum(len(values) for _, values in frames) * len(names)):
-        each = [_draws(spec, f[1], subset(whole, rows), names, rng) for f, whole in zip(frames, wholes, strict=True)]
-        asked = rows < len(new)
-        for name in names:
-            pooled = _Draws(*np.concatenate([frame[name] for frame in each], axis=1)[..., asked])
-            for end, figure in _figures(spec, name, pooled, ends):
-                columns.setdefault((name, end), np.empty(len(new)))[rows[asked]] = figure
+    for rows, name, figures in found:
+        for end, figure in figures:
+            columns.setdefault((name, end), np.empty(len(new)))[rows] = figure
     shown = [(name + end, column if end else labelled(spec, name, column)) for (name, end), column in columns.items()]
     return beside(shown, new.index)
 
 
-def labelled(spec: Spec, name: str, column: Floats) -> Any:
-    """A column as the user would have it: an ordinal item in its own categories."""
-    if name not in spec.categories:
-        return column
-    return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, spec.categories[name], ordered=True)
+def _normal(spec: Spec, values: Floats, new: Dataset, names: list[str], ends: tuple[float, float]) -> Found:
+    """In a linear model each draw predicts a normal distribution, so nothing has to be simulated."""
+    for rows, _, part in batches(new, len(values) * len(names)):
+        each = latent_posterior(spec, values, part, [Node(name) for name in names], covariances=False)[WITHIN]
+        for place, name in enumerate(names):
+            given, absent = part.column(name), np.isin(part.group, [g for g, own in spec.absent if own == name])
+            figures = _mixture(each.mean[..., place], np.sqrt(each.variance[..., place]).clip(1e-150), ends)
+            figures = np.where(np.isnan(given) & ~absent, figures, [given, 0 * given, given, given])
+            yield rows, name, zip(ENDINGS, figures, strict=True)
+
+
+def _mixture(means: Floats, sds: Floats, ends: tuple[float, float]) -> Floats:
+    """The mean, SD and quantiles of normals mixed along the first axis, the last by Newton's method."""
+    mean, sd = means.mean(axis=0), np.sqrt(means.var(axis=0) + np.square(sds).mean(axis=0))
+    found = [mean, sd]
+    for share in ends:
+        quantile = mean + sd * ndtri(share)
+        for _ in range(NEWTON_STEPS):
+            z = ((quantile - means) / sds).clip(-30, 30)
+            density = (np.exp(-np.square(z) / 2) / sds).mean(axis=0) / np.sqrt(2 * np.pi)
+            step = np.clip((ndtr(z).mean(axis=0) - share) / density.clip(1e-100), -sd / 2, sd / 2)
+            quantile = quantile - step
+            if (np.abs(step) < 0.01 * sd + 1e-12 * np.abs(mean)).all():
+                break
+        found.append(quantile)
+    return np.array(found)
+
+
+def _simulated(
+    spec: Spec,
+    frames: list[tuple[Dataset, Floats]],
+    new: Dataset,
+    names: list[str],
+    known_clusters: bool,
+    ends: tuple[float, float],
+    rng: np.random.Generator,
+) -> Found:
+    wholes = [with_fitted(spec, new, fitted) if known_clusters else new for fitted, _ in frames]
+    layers = sum(2 + len(_codes(spec, name)) for name in names)
+    # The same batches serve every frame, since imputed frames have the same clusters.
+    for rows, _, _ in batches(wholes[0], sum(len(values) for _, values in frames) * layers):
+        each = [_draws(spec, f[1], subset(whole, rows), names, rng) for f, whole in zip(frames, wholes, strict=True)]
+        asked = rows < len(new)
+        for name in names:
+            pooled = np.concatenate([frame[name] for frame in each], axis=1)[..., asked]
+            yield rows[asked], name, _figures(spec, name, pooled, ends)
 
 
 def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> tuple[list[str], Dataset]:
@@ -86,72 +127,56 @@ def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> 
     return lacking, new
 
 
-def _with_fitted(spec: Spec, new: Dataset, fitted: Dataset) -> Dataset:
-    """The new rows, followed by the fitted rows of their clusters."""
-    if not spec.two_level:
-        return new
-    keys = [_cluster_keys(spec, each) for each in (new, fitted)]
-    cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
-    rows = np.flatnonzero(cluster >= 0)
-    whole = stacked([new, replace(subset(fitted, rows), cluster=cluster[rows])])
-    for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
-        column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
-        seen = np.flatnonzero(~np.isnan(column))[::-1]
-        shared[unit_of(whole)[seen]] = column[seen]
-        column[:] = shared[unit_of(whole)]
-    return whole
-
-
-def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
-    """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
-    group, ids = dataset.group[unit_rows(dataset, BETWEEN)], [as_text(each) for each in unit_ids(dataset)]
-    if spec.groups:
-        ids = [each.removesuffix(f" ({spec.groups[own]})") for each, own in zip(ids, group, strict=True)]
-    return pd.MultiIndex.from_arrays([group, ids])
-
-
-def _draws(spec: Spec, values: Floats, data: Dataset, names: list[str], rng: np.random.Generator) -> dict[str, _Draws]:
+def _draws(spec: Spec, values: Floats, data: Dataset, names: list[str], rng: np.random.Generator) -> dict[str, Layers]:
     if missing_causes(spec, data) and np.isnan(data.columns(own_outcomes(spec))).all():
         columns = generated(spec, values, data, rng)
-        return {name: _Draws(columns[name], columns[name]) for name in names}
+        return {name: _certain(spec, name, columns[name]) for name in names}
     refuse_missing_causes(spec, data, "Predicting from other outcomes")
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
     levels = latent_posterior(spec, values, data, nodes, rng, covariances=False, tolerance=TOLERANCE)
-    found = {name: _Draws(*np.full((2, len(values), len(data)), np.nan)) for name in names}
+    found = {name: _certain(spec, name, np.tile(data.column(name), (len(values), 1))) for name in names}
     for group in np.unique(data.group):
-        model, rows = structure(spec, int(group)), np.flatnonzero(data.group == group)
+        model = structure(spec, int(group))
         for node in (node for node in model.outcomes if node.name in names):
+            rows = np.flatnonzero((data.group == group) & np.isnan(data.column(node.name)))
             parts = [_on_rows(levels[part.level], part, data)[..., rows] for part in (node, *model.between_part(node))]
-            drawn = _observed(model, node, values, _Draws(*np.sum(parts, axis=0)), rng)
-            given = data.column(node.name)[rows]
-            for target, array in zip(found[node.name], drawn, strict=True):
-                target[:, rows] = np.where(np.isnan(given), array, given)
+            found[node.name][..., rows] = _observed(spec, model, node, values, np.sum(parts, axis=0), rng)
     return found
 
 
-def _on_rows(posterior: LatentPosterior, node: Node, data: Dataset) -> Floats:
+def _certain(spec: Spec, name: str, values: Floats) -> Layers:
+    shares = [np.where(np.isnan(values), np.nan, values == code) for code in _codes(spec, name)]
+    return np.array([values, *(shares or [values])])
+
+
+def _codes(spec: Spec, name: str) -> range:
+    return range(1, len(spec.categories.get(name, ())) + 1)
+
+
+def _on_rows(posterior: LatentPosterior, node: Node, data: Dataset) -> Layers:
     assert posterior.draw is not None
     both = np.array([array[..., posterior.nodes.index(node)] for array in (posterior.draw, posterior.mean)])
     return both if node.level == WITHIN else both[..., unit_of(data)]
 
 
-def _observed(model: Structure, node: Node, values: Floats, whole: _Draws, rng: np.random.Generator) -> _Draws:
+def _observed(
+    spec: Spec, model: Structure, node: Node, values: Floats, whole: Layers, rng: np.random.Generator
+) -> Layers:
     """From a normal value, a latent response or a linear predictor to the outcome itself."""
     if node not in model.families:
         return whole
-    family, response = model.families[node], model.response(node, lookup(values), whole.drawn)
+    family, response = model.families[node], model.response(node, lookup(values), whole[0])
     if node in model.latent_responses:
-        return _Draws(Ordinal.category(whole.drawn, response.thresholds), whole.expected)
-    return _Draws(family.draw(rng, response), np.exp(whole.drawn) if family.counts else whole.expected)
+        return _certain(spec, node.name, Ordinal.category(whole[0], response.thresholds))
+    shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]
+    return np.array([family.draw(rng, response), *(shares or [np.exp(whole[0]) if family.counts else whole[1]])])
 
 
-def _figures(spec: Spec, name: str, draws: _Draws, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:
+def _figures(spec: Spec, name: str, layers: Layers, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:
+    drawn, expected = layers[0], layers[1:].mean(axis=1)
     if name in spec.categories:
-        shares = np.array([(draws.drawn == code).mean(axis=0) for code in range(1, len(spec.categories[name]) + 1)])
-        shares[:, np.isnan(draws.drawn[0])] = np.nan
-        yield "", shares.argmax(axis=0) + 1 + 0 * shares[0]
-        yield from zip((f"_p_{as_text(category)}" for category in spec.categories[name]), shares, strict=True)
+        yield "", np.where(np.isnan(expected[0]), np.nan, expected.argmax(axis=0) + 1)
+        yield from zip((f"_p_{as_text(category)}" for category in spec.categories[name]), expected, strict=True)
         return
-    yield "", draws.expected.mean(axis=0)
-    yield "_sd", (draws.drawn - draws.drawn[0]).std(axis=0)
-    yield from zip(("_lower", "_upper"), np.quantile(draws.drawn, ends, axis=0, method="inverted_cdf"), strict=True)
+    quantiles = np.quantile(drawn, ends, axis=0, method="inverted_cdf")
+    yield from zip(ENDINGS, (expected[0], (drawn - drawn[0]).std(axis=0), *quantiles), strict=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.checks.draws import affordable, generator, prior_fit, require_rows, thinned
-from semstan.checks.prediction import labelled
+from semstan.checks.new_rows import labelled
 from semstan.checks.replicates import replicates
 from semstan.checks.statistics import CORRELATIONS, comparisons
 from semstan.checks.units import chosen_outcomes, own_outcomes

@@ -1,19 +1,21 @@
 """New data from draws of a fit, with the data's own covariates, groups, clusters and holes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.checks.units import own_outcomes
 from semstan.data.dataset import Dataset
-from semstan.errors import SemstanError
 from semstan.ir.table import Node, Spec
 from semstan.numerics.generate import generate
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.latents import latent_posterior
 from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
+
+LARGEST_COUNT = 1e18
 
 
 def replicates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Floats]:
@@ -30,17 +32,16 @@ def replicates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gene
 
 def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[str, Floats]:
     """Each outcome, draws × rows, without holes."""
-    given = _covariates(spec, values, dataset, rng)
-    try:
-        with np.errstate(over="ignore"):
-            return generate(spec, values, dataset, rng, given).columns
-    except ValueError as error:
-        if "lam value too large" not in str(error):
-            raise
-        raise SemstanError(
-            "Some of these draws imply counts of over 10^18, which cannot be simulated. Narrow the priors of the "
-            "loadings, regressions and SDs behind the count outcomes."
-        ) from None
+    with np.errstate(over="ignore", invalid="ignore"):
+        given = _covariates(spec, values, dataset, rng)
+        return generate(spec, values, dataset, _Capped(rng.bit_generator), given).columns
+
+
+class _Capped(np.random.Generator):
+    """Weak priors on a log scale imply some counts that are too large for NumPy to draw."""
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        return super().poisson(np.fmin(lam, LARGEST_COUNT), size)
 
 
 def _covariates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[Node, Floats]:

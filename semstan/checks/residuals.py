@@ -12,7 +12,7 @@ from semstan.checks.chi_square import Frame, frames_of
 from semstan.checks.condensed import Completed
 from semstan.checks.draws import generator, require_posterior
 from semstan.checks.linear import why_not_linear
-from semstan.checks.statistics import CORRELATIONS, FEWEST_REPLICATES, comparisons
+from semstan.checks.statistics import CORRELATIONS, FEWEST_REPLICATES, comparisons, standardized
 from semstan.ir.table import WITHIN
 from semstan.results.quantities import place
 
@@ -23,7 +23,7 @@ DRAWS = 1000
 
 
 class _Matrices(NamedTuple):
-    """`observed` is NaN for a pair that is left out; `z` is the mean of data less replicate, over its SD."""
+    """`observed` is NaN for a pair that is left out."""
 
     group: int
     level: int
@@ -57,9 +57,8 @@ def _from_replicates(fit: "Fit", draws: int | None, rng: np.random.Generator) ->
     for each in comparisons(fit, draws, rng):
         if each.check == CORRELATIONS:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # pairs that are left out
-                expected, sd = np.nanmean(each.replicated, axis=0), np.nanstd(each.replicated, axis=0)
-                z = (each.observed[0] - expected) / sd
-            yield _Matrices(each.group, each.level, each.names, each.observed[0], expected, z)
+                expected = np.nanmean(each.replicated, axis=0)
+            yield _Matrices(each.group, each.level, each.names, each.observed[0], expected, each.z(fit.frames > 1))
 
 
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
@@ -74,12 +73,14 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
             both = data.residuals(normal), data.replicated(normal, rng)
             own, new = (data.correlation(normal.slopes, data.completed(each, normal.cov)) for each in both)
             implied = data.correlation(normal.slopes, Completed(np.zeros(()), data.n * normal.cov))
-            sums.append([each.sum(axis=0) for each in (implied, own - new, (own - new) ** 2)])
-    expected, gap, square = np.sum(sums, axis=0) / sum(len(frame.values) for frame in frames)
+            gaps = own - implied, new - implied
+            sums.append([each.sum(axis=0) for each in (implied, *gaps, *np.square(gaps))])
+    averages = np.sum(sums, axis=0) / sum(len(frame.values) for frame in frames)
+    z = standardized(averages[1:3], averages[3:] - averages[1:3] ** 2, len(frames) > 1)
     names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
     size, mean = len(group.outcomes), np.mean(observed, axis=0)
     given = np.array([place >= size or place in group.hidden for place in range(len(names))])
     constant = np.append(np.zeros(size, dtype=bool), ~data.varying)
     mean[(given & given[:, None]) | constant | constant[:, None]] = np.nan
     mean[:size, :size][data.pairs == 0] = np.nan
-    return _Matrices(number, WITHIN, names, mean, expected, gap / np.sqrt((square - gap**2).clip(1e-300)))
+    return _Matrices(number, WITHIN, names, mean, averages[0], z)

@@ -98,7 +98,9 @@ def _plausible(
     for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.model.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):
             chosen = values[spread(len(values), len(turns))]
-            drawn = latent_posterior(fit.model.spec, chosen, datasets[frame], nodes, rng, covariances=False)[level].draw
+            drawn = latent_posterior(fit.model.spec, chosen, datasets[frame], nodes, rng, False, TOLERANCE**2)[
+                level
+            ].draw
             assert drawn is not None
             found.update(zip(turns, drawn, strict=True))
     return [found[turn] for turn in range(count)]

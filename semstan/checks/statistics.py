@@ -5,6 +5,7 @@ No formula for what a model implies is needed: the replicates show it. So these 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 FEWEST_REPLICATES = 20
 CELLS = 10**7  # in all replicates together, unless that makes them too few
+LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 CORRELATIONS = "correlations"
 
 type Key = tuple[str, int, int]  # check, group, level
@@ -46,19 +48,38 @@ class Comparison:
     replicated: Floats
     parameters: Floats
 
-    def discrepancies(self) -> Floats:
-        """How far the data and each replicate lie from what that replicate's draw implies: 2 × draws."""
+    @cached_property
+    def gaps(self) -> Floats:
+        """The data and each replicate, less what that replicate's draw implies: 2 × draws × ..."""
         both = np.nan_to_num(np.stack([self.observed, self.replicated]))
-        gaps = both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
+        return both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
+
+    def z(self, imputed: bool = False) -> Floats:
+        return standardized(self.gaps.mean(axis=1), self.gaps.var(axis=1), imputed)
+
+    def discrepancies(self) -> Floats:
+        """The size of all the gaps together: 2 × draws."""
+        gaps = self.gaps
         if self.check == CORRELATIONS:
             # Strong correlations err together; as in the chi-square, that shared error counts once.
-            typical = both[1].mean(axis=0)
+            typical = np.nan_to_num(self.replicated).mean(axis=0)
             np.fill_diagonal(typical, 1)
             sizes, axes = np.linalg.eigh(positive_definite(typical, 0.05))
             whitening = (axes / np.sqrt(sizes)) @ axes.T
             gaps = (whitening @ gaps @ whitening)[..., *np.triu_indices(len(typical))]
         spread = gaps[1].std(axis=0)
         return np.square(gaps[..., spread > 1e-12] / spread[spread > 1e-12]).sum(axis=-1)
+
+
+def standardized(means: Floats, variances: Floats, imputed: bool) -> Floats:
+    """A residual over its standard error, from the moments over the draws of the data's gap and a replicate's.
+
+    A replicate's gap varies by sampling error, and the data's by the part of that which fitting has absorbed. Imputed
+    frames add noise of their own, so there the two are added instead.
+    """
+    absorbed, sampling = variances
+    left = sampling + absorbed if imputed else np.maximum(sampling - absorbed, LEAST_LEFT * sampling)
+    return (means[0] - means[1]) / np.sqrt(left.clip(1e-300))
 
 
 def _expected(statistics: Floats, parameters: Floats) -> Floats:
