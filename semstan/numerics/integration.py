@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from semstan.numerics.integrand import Integrand
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
-NODES_AT_ONCE = 2**16
+NODES_AT_ONCE = 2**15
 
 
 class Integrator:

@@ -64,7 +64,7 @@ def hermite(size: int) -> Axis:
     nodes, weights = hermite_e.hermegauss(size)
     weights /= weights.sum()
     # The last two polynomials can both be near a change of sign, so two more count a little.
-    say = np.array([0.1, 0.1, 1, 1] if size > 5 else [1, 1])
+    say = np.array([size / 50, size / 50, 1, 1] if size > 5 else [1, 1])
     probes = hermite_e.hermevander(nodes, size - 1).T[-len(say) :]
     return Axis(
         nodes, np.log(weights) + nodes**2 / 2, probes * (say / np.sqrt(probes**2 @ weights))[:, None], 0 * nodes
@@ -96,7 +96,8 @@ def stretched(size: int) -> Axis:
     """Steps that lengthen far out, to reach a low shoulder many SDs from a narrow mode."""
     even = trapezoid(size, TRAPEZOID_WIDTHS[size])
     bend = even.nodes / 6
-    return replace(even, nodes=6 * np.sinh(bend), log_weights=even.log_weights + np.log(np.cosh(bend)))
+    # Any mass at the ends may be the foot of another mode.
+    return Axis(6 * np.sinh(bend), even.log_weights + np.log(np.cosh(bend)), even.probes, 100 * even.ends)
 
 
 @dataclass(frozen=True)
