@@ -76,7 +76,7 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     low, high = np.clip(low, least - span, least), np.clip(high, most, most + span)
     width, distinct = (high - low or 1.0) / (BINS + 6 * (high - low > 1.5 * span)), np.unique(observed)
     # Where values lie on a grid, as sum scores do, every bin must hold equally many of its points.
-    unit = np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width
+    unit = float(np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width)
     unit = 1.0 if name in spec.families and FAMILIES[spec.families[name]].counts else unit
     step, first = unit * max(round(width / unit), 1), least - unit * (np.floor((least - low) / unit) + 0.5)
     return first + step * np.arange(2 + (high - first) // step)
@@ -105,7 +105,7 @@ def _pairs(comparison: Comparison, names: list[str]) -> list[tuple[int, int]]:
     """The worst first."""
     gap, asked = np.abs(comparison.z()), np.isin(comparison.names, names)
     pairs = np.argwhere(np.triu(np.isfinite(comparison.observed[0]) & (asked | asked[:, None]), 1))
-    return sorted(((i, j) for i, j in pairs), key=lambda pair: -gap[pair])
+    return sorted(((int(i), int(j)) for i, j in pairs), key=lambda pair: -gap[pair])
 
 
 def _intervals(axes: Axes, comparison: Comparison, pairs: list[tuple[int, int]], ends: Ends) -> list[Any]:

@@ -89,7 +89,7 @@ class Frame:
 def frames_of(fit: "Fit", draws: int | None, most: int) -> list[Frame]:
     """With fewer draws for many variables, groups or patterns of holes."""
     spec, first = fit.model.spec, fit.model.datasets[0]
-    kinds = 1 if first.sample.complete else pattern_codes(np.isnan(first.values)).max() + 1
+    kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
     count = affordable(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
     return [Frame(spec, dataset, values) for dataset, values in thinned(fit, count)]
 

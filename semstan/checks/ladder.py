@@ -104,5 +104,5 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
 def _figures(fit: Fit) -> dict[str, Any]:
     figures: dict[str, Any] = {"ppp": float(ppp(fit))}
     with suppress(SemstanError):  # the indices are given only where they are valid
-        figures |= fit_indices(fit)["mean"].to_dict()
+        figures |= {str(name): mean for name, mean in fit_indices(fit)["mean"].items()}
     return figures | {"converged": fit.diagnostics.converged}

@@ -56,20 +56,19 @@ def labelled(spec: Spec, name: str, column: Floats) -> Any:
     """A column as the user would have it: an ordinal item in its own categories."""
     if name not in spec.categories:
         return column
-    return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, spec.categories[name], ordered=True)
+    kind = pd.CategoricalDtype(list(spec.categories[name]), ordered=True)
+    return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, dtype=kind)
 
 
-def with_fitted(spec: Spec, new: Dataset, fitted: Dataset) -> Dataset:
-    """The new rows, followed by the fitted rows of their clusters."""
-    if not spec.two_level:
-        return new
+def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]) -> Dataset:
+    """The new rows, followed by the fitted rows of their clusters, less the clusters' own values of `hidden`."""
     keys = [_cluster_keys(spec, each) for each in (new, fitted)]
     cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
     rows = np.flatnonzero(cluster >= 0)
     whole = stacked([new, replace(subset(fitted, rows), cluster=cluster[rows])])
     for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
         column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
-        seen = np.flatnonzero(~np.isnan(column))[::-1]
+        seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]
         shared[unit_of(whole)[seen]] = column[seen]
         column[:] = shared[unit_of(whole)]
     return whole

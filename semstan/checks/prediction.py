@@ -58,7 +58,12 @@ def predict(
     integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec):
         frames = thinned(fit, affordable(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
-        found = _simulated(spec, frames, new, names, clusters == "fitted", ends, rng)
+        if clusters == "new" or not spec.two_level:
+            joined = [(new, values) for _, values in frames]
+        else:
+            hidden = [] if outcomes is None else names
+            joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
+        found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
         frames = thinned(fit, affordable(draws, len(fit.model.datasets[0]), 1e5, 25, 1000))
         found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
@@ -101,18 +106,17 @@ def _mixture(means: Floats, sds: Floats, ends: tuple[float, float]) -> Floats:
 def _simulated(
     spec: Spec,
     frames: list[tuple[Dataset, Floats]],
-    new: Dataset,
+    count: int,
     names: list[str],
-    known_clusters: bool,
     ends: tuple[float, float],
     rng: np.random.Generator,
 ) -> Found:
-    wholes = [with_fitted(spec, new, fitted) if known_clusters else new for fitted, _ in frames]
+    """For the first `count` rows of each frame; the others only inform their clusters."""
     layers = sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
-    for rows, _, _ in batches(wholes[0], sum(len(values) for _, values in frames) * layers):
-        each = [_draws(spec, f[1], subset(whole, rows), names, rng) for f, whole in zip(frames, wholes, strict=True)]
-        asked = rows < len(new)
+    for rows, _, _ in batches(frames[0][0], sum(len(values) for _, values in frames) * layers):
+        each = [_draws(spec, values, subset(dataset, rows), names, rng) for dataset, values in frames]
+        asked = rows < count
         for name in names:
             pooled = np.concatenate([frame[name] for frame in each], axis=1)[..., asked]
             yield rows[asked], name, _figures(spec, name, pooled, ends)

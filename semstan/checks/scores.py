@@ -49,7 +49,7 @@ def scores(
         datasets = (new_rows(fit, data),) * fit.frames
         refuse_missing_causes(spec, datasets[0], "Scoring", discrete_only=True)
     # The more units, the less the parameters' uncertainty adds to that of a score.
-    count = affordable(draws, len(unit_ids(datasets[0])), 1e5, 25, 1000)
+    count = affordable(draws, len(unit_ids(datasets[0])), 1e5, 16, 1000)
     frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
     own = [node for node in nodes if node.level == number]
     means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)

@@ -9,6 +9,8 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.checks.draws import affordable, prior_fit, require_posterior, thinned
 from semstan.checks.linear import why_not_linear
+from semstan.checks.units import unit_ids
+from semstan.errors import SemstanError
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
 from semstan.results.convergence import varies
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 POWERS = (0.99, 1.01)
 NOTABLE = 0.05
+DRAWS = 2000
 FEWEST_DRAWS = 100
 PRIOR_DRAWS = 4000
 TOLERANCE = 1e-2  # only a hundredth of the log-likelihood's error reaches the weights
@@ -32,35 +35,36 @@ def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
     """
     require_posterior(fit, "a sensitivity analysis", FEWEST_DRAWS)
     spec = fit.model.spec
-    count = max(affordable(draws, 1, 1000 if why_not_linear(spec) else 2000, 0, 4000), FEWEST_DRAWS)
+    # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
+    units, most = (len(unit_ids(fit.model.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS)
+    count = affordable(draws, units, 5e5, FEWEST_DRAWS, most)
+    if count < FEWEST_DRAWS:
+        raise SemstanError(f"A sensitivity analysis needs at least {FEWEST_DRAWS} draws, not {count}.")
     places, frames = quantities.estimated(spec), []
-    for dataset, values in thinned(fit, count * fit.frames):
-        prior, likelihood = fit.model.log_prior(values), log_likelihood(spec, values, dataset, TOLERANCE).value
-        frames.append(_figures(quantities.reported(spec, values)[:, places], prior, likelihood))
+    many, few = (thinned(fit, each * fit.frames) for each in (max(count, DRAWS), count))
+    for (dataset, values), (_, some) in zip(many, few, strict=True):
+        prior, shift = _figures(quantities.reported(spec, values)[:, places], fit.model.log_prior(values))
+        density = log_likelihood(spec, some, dataset, TOLERANCE).value
+        frames.append([prior, _figures(quantities.reported(spec, some)[:, places], density)[0], shift])
     names = pd.Index(quantities.names(spec), name="parameter")[places]
-    table = pd.DataFrame(np.mean(frames, axis=0), names, ["prior", "likelihood", "shift"])
+    table = pd.DataFrame(np.mean(frames, axis=0).T, names, ["prior", "likelihood", "shift"])
     informative, learned = table["prior"] >= NOTABLE, table["likelihood"] >= NOTABLE
     verdicts = ["prior and data may conflict", "the prior says more than the data"]
     return table.assign(diagnosis=np.select([informative & learned, informative], verdicts, ""))
 
 
-def _figures(draws: Floats, prior: Floats, likelihood: Floats) -> Floats:
-    found = np.full((draws.shape[1], 3), np.nan)
-    usable = np.isfinite(draws).all(axis=0) & varies(draws[None])
-    # The distance that ArviZ takes between distribution functions does not depend on the units.
-    standard = (draws[:, usable] - draws[:, usable].mean(axis=0)) / draws[:, usable].std(axis=0)
-    shift = (prior - prior.mean()) @ standard / len(prior)
-    found[usable] = np.column_stack([_moved(standard.T, prior), _moved(standard.T, likelihood), shift])
-    return found
-
-
-def _moved(draws: Floats, log_density: Floats) -> Floats:
+def _figures(draws: Floats, log_density: Floats) -> Floats:
+    """For each column of draws, its sensitivity to the power of a density, and the slope of its standardized mean."""
     from arviz_stats.base import array_stats
 
-    if np.ptp(log_density) < 1e-9:  # flat priors
-        return np.zeros(len(draws))
-    weights = [np.exp(array_stats.power_scale_lw(log_density[None], power, axis=(0, 1))) for power in POWERS]
-    return np.array([array_stats.power_scale_sense(each[None], *weights, *POWERS) for each in draws])
+    usable = np.isfinite(draws).all(axis=0) & varies(draws[None])
+    found = np.tile(np.where(usable, 0.0, np.nan), (2, 1))
+    if np.ptp(log_density) > 1e-9:  # a flat prior is the same at any power
+        standard = (draws[:, usable] - draws[:, usable].mean(axis=0)) / draws[:, usable].std(axis=0)
+        lower, upper = (np.exp(array_stats.power_scale_lw(log_density[None], power, axis=(0, 1))) for power in POWERS)
+        found[0, usable] = [array_stats.power_scale_sense(each[None], lower, upper, *POWERS) for each in standard.T]
+        found[1, usable] = (log_density - log_density.mean()) @ standard / len(standard)
+    return found
 
 
 def plot_prior_posterior(fit: "Fit", names: Sequence[str] | str | None = None, seed: int | None = None) -> "Figure":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.checks.draws import affordable, thinned
 from semstan.checks.replicates import replicates
 from semstan.checks.units import own_outcomes, unit_of
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 FEWEST_REPLICATES = 20
-CELLS = 10**7  # in all replicates together, unless that makes them too few
+CELLS = 2.5e7  # in all replicates together, unless that makes them too few
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 CORRELATIONS = "correlations"
 
@@ -94,7 +94,7 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
 
 def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
     spec, first = fit.model.spec, fit.model.datasets[0]
-    count = affordable(draws, first.values.size, CELLS, 200, 1000)
+    count = affordable(draws, first.values.size, CELLS, 40, 1000)
     if count < FEWEST_REPLICATES:
         raise SemstanError(f"This check needs at least {FEWEST_REPLICATES} draws, not {count}.")
     frames, summary = thinned(fit, count), _Summary(spec, first)
@@ -129,7 +129,7 @@ class _Summary:
         self.curved = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:
-        found = {}
+        found: dict[Key, Floats] = {}
         for group, (rows, starts) in enumerate(zip(self.rows, self.starts, strict=True)):
             own = table.take(rows, axis=-1)
             levels = _by_level(own, starts) if self.spec.two_level else {WITHIN: own}
@@ -137,7 +137,10 @@ class _Summary:
                 names = self.names[level]
                 columns = [self.names[BETWEEN].index(name) for name in names]
                 raw = own if level == WITHIN else units
-                checks = [*self._shares(raw, level), *self._moments(units[:, columns], names, level)]
+                checks = [
+                    *self._shares(raw, level),
+                    *self._moments(units if len(names) == units.shape[1] else units[:, columns], names, level),
+                ]
                 found |= {(check, group, level): figures for check, figures in checks}
         return found
 
@@ -156,7 +159,8 @@ class _Summary:
         counts = seen.sum(axis=-1).clip(1)
         filled = table if seen.all() else np.where(seen, table, 0)
         mean = filled.sum(axis=-1) / counts
-        centred = (filled - mean[..., None]) * seen
+        centred = filled - mean[..., None]
+        centred[:, ~seen] = 0
         squares = np.square(centred)
         sd = np.sqrt(squares.sum(axis=-1) / counts)
         own = np.isin(names, self.outcomes)
@@ -168,7 +172,7 @@ class _Summary:
         if self.curved and (normal := own & ~np.isin(names, list(self.spec.families))).any():
             yield "skewness", ((squares * centred).sum(axis=-1) / counts / sd.clip(1e-100) ** 3)[:, normal]
         if len(names) > 1:
-            correlation = _correlation(centred, squares, seen.astype(float))
+            correlation = _correlation(centred, squares, seen)
             correlation[:, ~(own | own[:, None]) | np.eye(len(names), dtype=bool)] = np.nan
             yield CORRELATIONS, correlation
 
@@ -182,11 +186,10 @@ def _by_level(table: Floats, starts: Ints) -> dict[int, Floats]:
     return {WITHIN: table - np.repeat(means, sizes, axis=-1), BETWEEN: means}
 
 
-def _correlation(centred: Floats, squares: Floats, seen: Floats) -> Floats:
+def _correlation(centred: Floats, squares: Floats, seen: Flags) -> Floats:
     """Each pair's, over the rows that have both; NaN where one of them does not vary there."""
-    pairs = seen @ seen.T
-    complete = pairs.min() == seen.shape[1]
-    totals, sums = (each.sum(axis=-1, keepdims=True) if complete else each @ seen.T for each in (centred, squares))
+    ones = np.ones((seen.shape[1], 1)) if seen.all() else seen.T.astype(float)
+    pairs, totals, sums = ones.T @ ones, centred @ ones, squares @ ones
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = sums - totals**2 / pairs
         spread[(spread <= 1e-9 * sums) | (pairs < 3)] = np.nan

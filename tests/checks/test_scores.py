@@ -169,6 +169,14 @@ def test_a_new_row_of_a_known_cluster_gets_that_clusters_effect():
     assert predict(fit, new, clusters="new").y1.tolist() == pytest.approx([0.9, 1.3])
 
 
+def test_a_known_clusters_own_value_stands_unless_it_is_asked_for():
+    frame = survey(clusters=15)
+    fit = made_up("level: 1\ny1 ~ x1\nlevel: 2\nw1 ~ y1", frame, cluster="school")
+    new = frame.iloc[[0]][["school", "x1"]]
+    assert predict(fit, new).w1[0] == pytest.approx(frame.w1[0])
+    assert predict(fit, new, "w1").w1_sd[0] > 0.6
+
+
 def test_what_has_no_scores_says_so():
     frame = noise("a b d")
     with pytest.raises(semstan.SemstanError, match="no latent variables to score"):
