@@ -16,7 +16,8 @@ from semstan.options import Options
 from semstan.results.indexes import index_from, index_parts
 from semstan.sampling.posterior import Posterior
 
-# The keys are part of the file format, and so are these classes' field names.
+# The keys are part of the file format, and so are these classes' field names. A new field needs a default that
+# means what older files meant, and a higher `storage.FORMAT`, so that older releases refuse the file.
 CLASSES: dict[str, type] = {
     "Call": Call,
     "Constraint": Constraint,

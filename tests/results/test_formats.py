@@ -1,0 +1,20 @@
+"""Files from earlier releases must keep their meaning. Never write one again: add a file for each new format."""
+
+from pathlib import Path
+
+import pytest
+
+import semstan
+
+
+def test_a_file_of_format_1_means_what_it_meant():
+    fit = semstan.load(Path(__file__).with_name("format_1.nc"))
+    assert fit.draws("ratio").mean() == pytest.approx(1.308266804)
+    assert fit.draws("a") + fit.draws("b") == pytest.approx(2)
+    assert fit.draws("f =~ u [treated]", standardized=True).mean() == pytest.approx(0.860892269)
+    assert list(fit.icc()["median"]) == pytest.approx([0.184470301, 0.343252010])
+    assert fit.model.n_parameters == 29 and fit.versions["semstan"] == "0.1.0"
+    assert all(text in fit.summary() for text in ("16 clusters (school)", "2 missing values", "normal(1, 2)"))
+    assert list(fit.item_curves("u", theta=[0]).category[:3]) == ["low", "mid", "high"]
+    assert list(fit.scores(draws=20).index[:2]) == ["p0", "p1"]
+    assert fit.scores(level="between", draws=20).index[0] == "école 0"
