@@ -167,6 +167,7 @@ class Experiment:
             "population options": asdict(plan.population.options) | {"from_priors": plan.population.values is None},
             "groups": plan.population.spec.groups,
             "cluster sizes": design.cluster_sizes,
+            "layout": "n" if design.counts else "covariates",
             "covariates": content and sha256(content.encode()).hexdigest(),
             "missing rates": design.missing_rates,
             "fitted model": plan.fitted,

@@ -8,7 +8,7 @@ import pytest
 import semstan
 from semstan.simulation.workers import on_dask, on_processes
 
-SMALL = {"model": "y ~ 0.5*x", "n": [20, 30], "replications": 2, "chains": 2, "draws": 100, "seed": 1}
+SMALL = {"model": "f =~ a + 1*b + 1*c", "n": [100, 120], "replications": 2, "chains": 2, "draws": 100, "seed": 1}
 
 
 def deadly(folder):
@@ -23,7 +23,7 @@ def deadly(folder):
     return work
 
 
-def local_cluster(workers):
+def local_cluster(**options):
     from distributed import LocalCluster
 
     loopback = {
@@ -31,7 +31,7 @@ def local_cluster(workers):
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
-    return LocalCluster(n_workers=workers, threads_per_worker=1, **loopback)
+    return LocalCluster(n_workers=1, **loopback, **options)
 
 
 def test_a_killed_process_loses_nothing_and_a_deadly_task_is_given_up(tmp_path):
@@ -54,13 +54,21 @@ def test_a_script_needs_no_main_guard(tmp_path):
 
 @pytest.mark.slow
 def test_a_killed_dask_worker_loses_nothing(tmp_path):
-    with local_cluster(1) as cluster:
+    with local_cluster(threads_per_worker=1) as cluster:
         assert dict(on_dask(deadly(tmp_path), range(3), cluster)) == {0: 0, 1: 1, 2: 4}
         assert dict(on_dask(deadly(tmp_path), [3], cluster)) == {3: None}
 
 
 def test_results_do_not_depend_on_where_they_are_computed():
-    with local_cluster(2) as cluster:
+    with local_cluster(threads_per_worker=3) as cluster, pytest.warns(match="one replication at a time"):
         on_cluster = semstan.study(**SMALL, dask=cluster.scheduler_address)
-    assert len(on_cluster.estimates) == 12
-    assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=1).estimates)
+    assert len(on_cluster.estimates) == 36
+    assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=2).estimates)
+
+
+def test_dask_workers_inside_this_process_are_refused():
+    with (
+        local_cluster(processes=False, protocol="tcp://") as cluster,
+        pytest.raises(semstan.SemstanError, match="processes=False"),
+    ):
+        semstan.study(**SMALL, dask=cluster)
