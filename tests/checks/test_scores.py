@@ -50,7 +50,7 @@ def test_scores_match_the_latents_that_the_conditional_form_samples():
 @pytest.mark.parametrize("name", ["graded", "random_slope", "square"])
 def test_scores_of_other_kinds_match_the_sampled_latents(name):
     text, frame, options = zoo_arguments(name, clusters=20)
-    forms_agree(text, frame, **options)
+    forms_agree(text, frame.assign(age=frame.age - 40), draws=1500, **options)
 
 
 def test_shuffling_rows_changes_no_score(monkeypatch):
