@@ -11,6 +11,7 @@ from semstan.engines.progress import progress_bar
 from semstan.ir.table import Node
 from semstan.problem import Problem
 from semstan.results.convergence import convergence
+from semstan.results.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 from semstan.sampling import warmup
 from semstan.sampling.approach import PROBES, Approach
 from semstan.sampling.rule import OVER_DRAWS, refined
@@ -19,7 +20,6 @@ from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
 from semstan.signs import orientation, reflections, turned
 
-WORST_R_HAT, FEWEST_EFFECTIVE = 1.01, 400
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet those limits
 
 
@@ -69,7 +69,9 @@ class Chains:
     def _run(self, state: State, warm: int, draws: int, thin: int = 1) -> Draws:
         seed = int(self.rng.integers(2**31 - 1))
         starts = self.target.starts(state.points)
-        run = Run(starts, warm, draws, seed, state.inv_metric, False, thin, self.accept, state.step_size)
+        run = Run(
+            starts, warm, draws, seed, state.inv_metric, False, thin, self.accept, state.step_size, state.max_depth
+        )
         with progress_bar(run.iterations * len(starts), self.settings.progress) as advance:
             return self.engine.sample(run, advance)
 
@@ -115,8 +117,8 @@ class Chains:
             values = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)[0]
             found = convergence(_most_doubtful(values[..., [rows[0] for rows in self.problem.spec.holders.values()]]))
             effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
-            if np.nanmax(found.r_hat, initial=1) > WORST_R_HAT or effective < FEWEST_EFFECTIVE:
-                longer = int(np.clip(np.ceil(2.5 * FEWEST_EFFECTIVE / effective), 2, 5))
+            if np.nanmax(found.r_hat, initial=1) > R_HAT_LIMIT or effective < ESS_FLOOR:
+                longer = int(np.clip(np.ceil(2.5 * ESS_FLOOR / effective), 2, 5))
                 self.thin *= longer
                 reasons.append("mixed slowly")
                 changes.append(f"chains {longer} times as long, thinned to the same number of draws")

@@ -44,6 +44,7 @@ class State:
     points: Floats
     inv_metric: Floats
     step_size: float = 0.5
+    max_depth: int = 10
 
 
 type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
@@ -96,8 +97,9 @@ def first_state(ready: Approach, starts: Floats, settings: Settings, orient: boo
 def settle_latents(target: Target, state: State, run: Runner) -> State:
     """Let sampled latents find their places while the parameters stand still, lest those be dragged to a wrong mode."""
     own = len(target.units)
+    # Coordinates that stand still never turn back, so trajectories have to be cut short.
     frozen = np.r_[(1e-6 * target.units) ** 2, state.inv_metric[own:]]
-    points = target.points(run(replace(state, inv_metric=frozen), STAGE_WARMUP, 1).variables)[:, -1]
+    points = target.points(run(replace(state, inv_metric=frozen, max_depth=5), STAGE_WARMUP, 1).variables)[:, -1]
     curvature = np.maximum(np.abs(np.diag(curvatures(target, points[0]))), WIDEST**-2)
     return replace(state, points=points, inv_metric=np.r_[target.units**2 / curvature, state.inv_metric[own:]])
 

@@ -85,25 +85,38 @@ class Columns:
         extra = self.cells[self.structure.system[node].extra]
         return family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
 
-    def log_p(self, node: Node, predictor: str) -> str:
-        """The same as a vector with an entry for each unit, which is 0 where the outcome is missing."""
-        family, name, scale = self.structure.family(node), node.name, self.cells.sd(node)
-        assert family is not None
-        holes = name in self.structure.incomplete
-        kind, number = (f"array[{self.size}] int", int) if family.ordinal else (f"vector[{self.size}]", float)
+    def fast_statement(self, node: Node, predictor: Sum) -> str:
+        """Stan's ordered distributions work row by row, at three times the cost of our vector functions."""
+        family = self.structure.family(node)
+        if not (family and family.ordinal):
+            return self.statement(node, predictor)
+        name = self.cells.variable(node, "_predictor")
+        return f"vector[{self.size}] {name} = {predictor.filled(self.size)};\ntarget += sum({self.log_p(node, name)});"
 
-        def filled(rows: Rows) -> Any:
+    def filled(self, node: Node) -> str:
+        """An outcome with a family, with a harmless value in each hole."""
+        family, name = self.structure.family(node), node.name
+        holes, ordinal = name in self.structure.incomplete, family and family.ordinal
+        kind, number = (f"array[{self.size}] int", int) if ordinal else (f"vector[{self.size}]", float)
+
+        def values(rows: Rows) -> Any:
             column = rows.column(name)
             return np.where(np.isnan(column), np.nanmin(rows.dataset.column(name)), column).astype(number)
 
-        y = self.declare(kind, name, "_filled" * holes, filled, "holes hold any value" * holes)
+        return self.declare(kind, name, "_filled" * holes, values, "holes hold any value" * holes)
+
+    def log_p(self, node: Node, predictor: str) -> str:
+        """An outcome's log probability for each unit, which is 0 where the outcome is missing."""
+        family, name, scale = self.structure.family(node), node.name, self.cells.sd(node)
+        assert family is not None
+        y = self.filled(node)
         extra = self.cells[self.structure.system[node].extra]
         fields = {"y": y, "predictor": predictor, "scale": scale, "extra": extra, "extras": extra.filled(self.size)}
         if family.ordinal:
             cuts = f"padded({self.cells.thresholds(node)})"
             ends = {"low": f"{cuts}[{y}] - {predictor}", "high": f"{cuts}[2:][{y}] - {predictor}"}
             fields = {side: end if scale == ONE else f"({end}) / {scale.factor}" for side, end in ends.items()}
-        if not holes:
+        if name not in self.structure.incomplete:
             return family.log_p.format(**fields)
         seen = self.declare(f"vector[{self.size}]", name, "_given", lambda rows: 1.0 * np.isfinite(rows.column(name)))
         return f"{seen} .* {family.log_p.format(**fields)}"

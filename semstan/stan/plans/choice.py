@@ -32,7 +32,7 @@ def plans(shared: Shared, options: Options, incomplete: frozenset[str]) -> Itera
     """A later plan takes over where an earlier one's quadrature proves too coarse."""
     marginal = options.form == "marginal"
     parameters = Parameters(shared, options.latent_covariance, soften=marginal)
-    last = partial(ConditionalPlan, latent_covariance=options.latent_covariance, keep_latents=not marginal)
+    last = partial(ConditionalPlan, latent_covariance=options.latent_covariance, for_teaching=not marginal)
     for make in (*MARGINAL * marginal, last):
         cells = Cells(parameters)
         with suppress(NotApplicableError):

@@ -15,15 +15,16 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.stan.algebra import ONE, ZERO, Sum, product, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
+from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
 from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
 from semstan.stan.plans.plan import Plan, require
-from semstan.stan.quadratic import Linear, Quadratic
+from semstan.stan.quadratic import Linear, Quadratic, named
 from semstan.stan.quadrature import hermite
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
@@ -157,19 +158,9 @@ class ClustersPlan(Plan):
         )
 
     def _standardize(self, node: Node, before: list[Line], lines: list[Line]) -> Sum:
-        centre, spread = self.between.spread(node)
-        mean, sd, evidence, pull, z = (
-            self.cells.variable(node, s) for s in ("_mean", "_sd", "_evidence", "_pull", "_z")
-        )
-        prior = vector(f"inv_square({spread.filled('J')})")
-        before += [
-            f"// About where {listed([node])} lies in each cluster, by its prior and the evidence of the rows",
-            Declaration("vector[J]", sd, value=f"inv_sqrt({prior + vector(evidence)})"),
-            Declaration("vector[J]", mean, value=f"square({sd}) .* ({prior * centre + vector(pull)})"),
-        ]
-        value = f"{mean} + node[q] * {sd}" if self.ladder else f"{mean} + {sd} .* {z}"
-        lines.append(Declaration("vector[J]", self.cells.variable(node), value=value))
-        return vector(self.cells.variable(node))
+        precision, pull, z = (vector(self.cells.variable(node, suffix)) for suffix in ("_evidence", "_pull", "_z"))
+        mean, sd = combined(self.cells, node, self.between.spread(node), (precision, pull), "J", before)
+        return named(mean + sd * (scalar("node[q]") if self.ladder else z), self.cells.variable(node), "J", lines)
 
     def _add_rows(self, form: Quadratic, given: dict[Node, Sum], lines: list[Line]) -> None:
         """Add the sum over each cluster's rows, with their own latents integrated out."""

@@ -28,9 +28,9 @@ class ConditionalPlan(Plan):
         "This is the conditional form: latent variables are sampled, for each row of the data or each cluster."
     )
 
-    def __init__(self, structure: Structure, latent_covariance: str, keep_latents: bool) -> None:
+    def __init__(self, structure: Structure, latent_covariance: str, for_teaching: bool) -> None:
         self.structure, self.cells, self.system = structure, structure.cells, structure.system
-        self.latent_covariance, self.keep_latents = latent_covariance, keep_latents
+        self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
         self.columns = {level: Columns(structure, size) for level, size in SIZES.items()}
         self.solved = solved_by(structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
@@ -97,7 +97,7 @@ class ConditionalPlan(Plan):
 
     @property
     def latents(self) -> Mapping[Node, str]:
-        kept = [node for node in self.system if not self.structure.is_outcome(node)] if self.keep_latents else []
+        kept = [node for node in self.system if not self.structure.is_outcome(node)] if self.for_teaching else []
         return {node: self.cells.variable(node) for node in kept}
 
     def _place(self, block: tuple[Node, ...]) -> int:
@@ -173,7 +173,8 @@ class ConditionalPlan(Plan):
             between = Node(first.name, BETWEEN)
             split = first.level == WITHIN and structure.spec.is_split(first.name)
             mean = self._mean(first) + (self._value(between, WITHIN) if split else ZERO)
-            return [self.columns[first.level].statement(first, mean)]
+            columns = self.columns[first.level]
+            return [(columns.statement if self.for_teaching else columns.fast_statement)(first, mean)]
         if self.system[first].variance is None:
             return []
         if self._builds_from_residuals(block):

@@ -25,7 +25,7 @@ class MomentsPlan(Plan):
         self.regression = Regression(structure, structure.normal(), [(node,) for node in self.outcomes])
         self.has_holes = any(node.name in structure.incomplete for node in self.outcomes)
         self.columns = Columns(structure, "N")
-        items = [self.columns.statement(node, self.columns.predictor(node, {})) for node in structure.items]
+        items = [self.columns.fast_statement(node, self.columns.predictor(node, {})) for node in structure.items]
         woodbury = self.regression.suits_woodbury
         self.code = render(
             "moments",

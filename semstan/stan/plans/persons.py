@@ -12,9 +12,10 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Node
-from semstan.stan.algebra import Sum, total, vector
+from semstan.stan.algebra import Atom, Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
+from semstan.stan.evidence import combined, evidence
 from semstan.stan.guides import posterior_of
 from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
@@ -63,7 +64,7 @@ class PersonsPlan(Plan):
 
     def guide(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
         """Each person's posterior mean and Cholesky factor, in units of the mean and SD that the program computes."""
-        if not self.given:
+        if not self.ladder:
             return None
         spec, regression = self.cells.shared.full, self.whitening.regression
         mean, cov = posterior_of(spec, values, dataset, self.given)
@@ -90,10 +91,6 @@ class PersonsPlan(Plan):
         if guide is None:
             return values
         offset, root = (part[rows.places] for part in guide)
-        if not self.ladder:
-            scale = np.linalg.norm(root, axis=2)
-            values |= {self._name(node, "_offset"): offset[:, k] for k, node in enumerate(self.given)}
-            return values | {self._name(node, "_scale"): scale[:, k] for k, node in enumerate(self.given)}
         points, log_weight = hermite(nodes, len(self.given))
         placed = offset[:, :, None] + root @ points.T
         values |= {self._name(node, "_node"): placed[:, k] for k, node in enumerate(self.given)}
@@ -104,7 +101,7 @@ class PersonsPlan(Plan):
 
     def _rule(self) -> list[Declaration]:
         if not self.ladder:
-            return [Declaration("vector[N]", self._name(n, part)) for n in self.given for part in ("_offset", "_scale")]
+            return []
         remark = "each person's nodes, in SDs from the centre below"
         return [
             Declaration("int<lower=2>", "Q", "quadrature nodes", common=True),
@@ -114,20 +111,15 @@ class PersonsPlan(Plan):
 
     def _code(self, exact: list[Node]) -> str:
         lines: list[Line] = []
-        given: dict[Node, Sum] = {}
-        jacobian = []
-        for node in self.given:
-            centre, spread = self.whitening.spread(node)
-            offset, scale, z = (vector(self._name(node, part)) for part in ("_offset", "_scale", "_z"))
-            standard = vector(f"{self._name(node, '_node')}[, q]" if self.ladder else f"({offset + scale * z})")
-            given[node] = named(centre + spread * standard, self._name(node), "N", lines)
-            jacobian.append(f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})")
+        given = {node: vector(self._name(node)) for node in self.given}
+        predictors = {node: self.columns.predictor(node, given) for node in self.structure.items}
+        spreads = [self._place(node, predictors, lines) for node in self.given]
+        jacobian = [f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})" for spread in spreads]
         form = Quadratic()
         self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
         if exact:
             lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
         density = form.log_integral(exact, "N", lines)
-        predictors = {node: self.columns.predictor(node, given) for node in self.structure.items}
         if self.ladder:
             density += total(
                 vector(self.columns.log_p(node, named(value, self._name(node, "_predictor"), "N", lines).filled("N")))
@@ -142,8 +134,22 @@ class PersonsPlan(Plan):
             density=density.filled("N"),
             jacobian=" + ".join(jacobian),
             quadrature=bool(self.ladder),
-            items=[] if self.ladder else [self.columns.statement(node, value) for node, value in predictors.items()],
+            items=[]
+            if self.ladder
+            else [self.columns.fast_statement(node, value) for node, value in predictors.items()],
         )
+
+    def _place(self, node: Node, predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
+        """Define a given latent from its standardized value, and return the SD that this uses."""
+        centre, spread = self.whitening.spread(node)
+        if not self.ladder:
+            atoms = {other: Atom(True, self._name(other)) for other in self.given}
+            precision, pull = evidence(self.columns, atoms[node], predictors, set(atoms.values()))
+            if precision:
+                centre, spread = combined(self.cells, node, (centre, spread), (precision, pull), "N", lines)
+        standard = vector(f"{self._name(node, '_node')}[, q]" if self.ladder else self._name(node, "_z"))
+        named(centre + spread * standard, self._name(node), "N", lines)
+        return spread
 
     def _describe(self) -> str:
         if not self.given:
