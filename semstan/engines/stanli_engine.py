@@ -8,21 +8,20 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
-import stanli
 
 from semstan.arrays import Floats
 from semstan.engines.columns import draws_from, shapes_of, unflatten
 from semstan.engines.cores import available_cores
 from semstan.engines.declarations import checked_data, declarations, shaped
 from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
+from semstan.engines.loading import runs_in_this_thread, stanli
 from semstan.engines.progress import IterationCounter, refresh_interval
 
 # From 150 warmup iterations on, Stan replaces the metric that it was given.
 _LONGEST_WARMUP_THAT_KEEPS_METRIC = 149
-_construction = threading.Lock()
 
 
 class StanliEngine:
@@ -31,9 +30,16 @@ class StanliEngine:
     `q` is a point on the unconstrained scale. Variables of size zero need no start and appear in no result.
     """
 
+    def __new__(cls, code: str, data: StanValues) -> "StanliEngine":
+        if runs_in_this_thread():
+            return super().__new__(cls)
+        from semstan.engines.remote import RemoteEngine
+
+        return cast(StanliEngine, RemoteEngine(code, data))
+
     def __init__(self, code: str, data: StanValues) -> None:
         checked = checked_data(code, data)
-        with _construction, _compiled_paths_only(), _failing_as("Stan could not read the program"):
+        with _compiled_paths_only(), _failing_as("Stan could not read the program"):
             self._model = stanli.Model(stan_code=code, data=checked)
         self.dimension: int = self._model.n_unconstrained
         self._parameters = [declaration.name for declaration in declarations(code, "parameters")]

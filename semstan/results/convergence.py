@@ -69,7 +69,7 @@ def _misses_a_tail(draws: Floats) -> Flags:
 
 
 def _by_stan(draws: Floats) -> Floats:
-    import stanli  # never first in a pool's thread: its gradients then crash the process in any other
+    from semstan.engines.loading import stanli
 
     def figures(batch: Floats) -> Floats:
         names = [f"column{index}" for index in range(batch.shape[2])]

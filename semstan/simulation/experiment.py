@@ -101,7 +101,7 @@ class Experiment:
     seed: int
 
     def __call__(self, task: Task) -> Record:
-        began, record = time.process_time(), task._asdict()
+        began, record = time.perf_counter(), task._asdict()
         try:
             with limit_cores(1):
                 fit, truth, rng = self.fit(task)
@@ -110,7 +110,7 @@ class Experiment:
                 record |= {"r_hat": found.max_r_hat, "ess": found.min_ess, "divergences": found.divergences}
         except Exception as error:  # whatever went wrong, it is this replication's result
             record["error"] = str(error) if isinstance(error, SemstanError) else f"{type(error).__name__}: {error}"
-        return record | {"seconds": time.process_time() - began}
+        return record | {"seconds": time.perf_counter() - began}
 
     def draw(self, task: Task) -> tuple[Floats, pd.DataFrame, np.random.Generator]:
         """The population's values, the data, and the generator from there on."""

@@ -82,7 +82,7 @@ class Replications:
 
     @property
     def runs(self) -> pd.DataFrame:
-        """A row for each replication: its diagnostics and CPU seconds, or its error."""
+        """A row for each replication: its diagnostics and seconds, or its error."""
         runs = pd.DataFrame(self.records, columns=RUN_COLUMNS)
         notes = [" ".join(record.get("notes", ())) for record in self.records]
         return runs.assign(converged=runs["converged"].eq(True), notes=notes).astype({"error": "str"})

@@ -1,14 +1,10 @@
 """Running tasks on local processes or a Dask cluster, in whatever order they finish."""
 
-import os
-import platform
 import signal
-import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from semstan.errors import SemstanError
@@ -16,8 +12,6 @@ from semstan.errors import SemstanError
 ATTEMPTS = 3  # a task that has taken down this many workers is given up
 IDLE_SECONDS = 60  # so that workers do not outlive a caller that was killed
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# stanli crashes in any thread but the one that loaded it, so all of a Dask worker's threads hand their tasks to this.
-_OWN_THREAD = ThreadPoolExecutor(1)
 
 # Each task with its result, which is None if the task was given up.
 type Finished[T, R] = Generator[tuple[T, R | None]]
@@ -62,8 +56,7 @@ def on_dask[T, R](work: Callable[[T], R], tasks: Sequence[T], cluster: Any) -> F
         raise SemstanError(f"dask must be a Dask client, a cluster or a scheduler's address, not {cluster!r}.")
     with ExitStack() as stack:
         client = cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster, set_as_default=False))
-        _check_workers(client)
-        running = dict(zip(client.map(partial(_replicate, work), list(tasks), pure=False), tasks, strict=True))
+        running = dict(zip(client.map(work, list(tasks), pure=False), tasks, strict=True))
         stack.callback(lambda: client.cancel(list(running)))
         for future in as_completed(list(running), loop=client.loop):
             try:
@@ -71,25 +64,6 @@ def on_dask[T, R](work: Callable[[T], R], tasks: Sequence[T], cluster: Any) -> F
             except KilledWorker:
                 result = None
             yield running.pop(future), result
-
-
-def _replicate[T, R](work: Callable[[T], R], task: T) -> R:
-    return _OWN_THREAD.submit(work, task).result()
-
-
-def _check_workers(client: Any) -> None:
-    if _this_process() in client.run(_this_process).values():
-        raise SemstanError("Dask's workers must be processes of their own. Leave out processes=False.")
-    if any(count > 1 for count in client.nthreads().values()):
-        warnings.warn(
-            "A Dask worker runs one replication at a time. To use all cores, start one worker for each, with "
-            "threads_per_worker=1.",
-            stacklevel=1,
-        )
-
-
-def _this_process() -> str:
-    return f"{platform.node()} {os.getpid()}"
 
 
 def _pool() -> Any:

@@ -60,15 +60,14 @@ def test_a_killed_dask_worker_loses_nothing(tmp_path):
 
 
 def test_results_do_not_depend_on_where_they_are_computed():
-    with local_cluster(threads_per_worker=3) as cluster, pytest.warns(match="one replication at a time"):
+    with local_cluster(threads_per_worker=3) as cluster:
         on_cluster = semstan.study(**SMALL, dask=cluster.scheduler_address)
     assert len(on_cluster.estimates) == 36
     assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=2).estimates)
 
 
-def test_dask_workers_inside_this_process_are_refused():
-    with (
-        local_cluster(processes=False, protocol="tcp://") as cluster,
-        pytest.raises(semstan.SemstanError, match="processes=False"),
-    ):
-        semstan.study(**SMALL, dask=cluster)
+@pytest.mark.slow
+def test_dask_workers_may_be_threads_of_this_process():
+    with local_cluster(processes=False, protocol="tcp://", threads_per_worker=2) as cluster:
+        on_cluster = semstan.study(**SMALL, dask=cluster)
+    assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=1).estimates)
