@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
+from functools import lru_cache
 from typing import NoReturn, cast
 
 import numpy as np
@@ -40,7 +41,7 @@ class StanliEngine:
     def __init__(self, code: str, data: StanValues) -> None:
         checked = checked_data(code, data)
         with _compiled_paths_only(), _failing_as("Stan could not read the program"):
-            self._model = stanli.Model(stan_code=code, data=checked)
+            self._model = stanli.Model(mir=_compiled(code), data=checked)
         self.dimension: int = self._model.n_unconstrained
         self._parameters = [declaration.name for declaration in declarations(code, "parameters")]
         columns, _ = self._model._column_names()
@@ -139,6 +140,12 @@ class _Listener(io.TextIOBase):
         else:
             self._stdout.write(text)
         return len(text)
+
+
+@lru_cache(maxsize=16)
+def _compiled(code: str) -> str:
+    """Most of the time that a model takes to build. Quadrature binds one program to several sets of nodes."""
+    return stanli.stan_to_mir(code)
 
 
 @contextmanager

@@ -85,3 +85,12 @@ def test_ctrl_c_stops_the_run_and_leaves_the_engine_usable(engine, capsys):
     print("mine")
     assert capsys.readouterr().out == "mine\n"
     assert engine.sample(run(draws=5)).variables["s"].shape == (2, 5)
+
+
+def test_a_program_is_compiled_once_for_any_data(engine, monkeypatch):
+    StanliEngine(CODE, DATA)
+    monkeypatch.delattr("stanli.stan_to_mir")
+    moved = StanliEngine(CODE, DATA | {"centre": CENTRE + 1})
+    q = engine.unconstrain(START)
+    np.testing.assert_allclose(engine.log_density_gradient(q)[1][:6], -1)
+    np.testing.assert_allclose(moved.log_density_gradient(q)[1][:6], 0)
