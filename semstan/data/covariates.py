@@ -1,8 +1,8 @@
-"""A model for the covariates that have missing values, so that their rows can stay."""
+"""What the data add to the covariates' own model: rows for the incomplete ones, and an origin for the split ones."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, count
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from semstan.arrays import Floats
 from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.table import WITHIN, Level, Row, Spec
+from semstan.ir.table import WITHIN, Constraint, Level, Row, Spec
 
 
 def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
@@ -19,6 +19,41 @@ def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
 
 
 def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
+    return _with_incomplete_modelled(_with_within_parts_centred(spec, dataset), dataset)
+
+
+def _with_within_parts_centred(spec: Spec, dataset: Dataset) -> Spec:
+    """A split covariate's within part has mean zero in each group, wherever the covariates that predict it lie."""
+    weights: dict[tuple[str, int], list[tuple[int, float]]] = {}
+    for row in spec.rows:
+        if row.hidden and row.op == "~" and row.level == WITHIN and row.parameter is not None:
+            mean = _mean(spec, dataset, row.rhs, row.group)
+            weights.setdefault((row.lhs, row.group), []).append((row.parameter, -mean))
+    if not weights:
+        return spec
+    rows, constraints, numbers = list(spec.rows), list(spec.constraints), count(max(spec.holders) + 1)
+    for index, row in enumerate(spec.rows):
+        if row.op == "~1" and row.level == WITHIN and (own := weights.get((row.lhs, row.group))):
+            parameter = next(numbers)
+            rows[index] = replace(row, value=None, parameter=parameter)
+            constraints.append(Constraint(parameter, 0.0, tuple(own)))
+    return replace(spec, rows=tuple(rows), constraints=tuple(constraints))
+
+
+def _mean(spec: Spec, dataset: Dataset, name: str, group: int) -> float:
+    """Of a within covariate over all of a group's rows, with any holes predicted from the complete covariates."""
+    own = dataset.group == group
+    values = dataset.column(name)[own]
+    seen = ~np.isnan(values)
+    if seen.all() or not seen.any():
+        return float(np.nan_to_num(values).mean())
+    others = dataset.columns(spec.level(WITHIN).covariates)[own]
+    complete = others[:, ~np.isnan(others).any(axis=0)]
+    design = np.column_stack([np.ones(len(values)), complete - complete.mean(axis=0)])
+    return float(np.linalg.lstsq(design[seen], values[seen])[0][0])
+
+
+def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
     """`spec` with its incomplete covariates as outcomes of a saturated normal model, given the complete ones.
 
     A split covariate already depends on all the true covariates of its level, and goes on doing so: the joint model

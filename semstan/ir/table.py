@@ -193,8 +193,12 @@ class Spec:
         return holders
 
     @property
+    def visible_constraints(self) -> tuple[Constraint, ...]:
+        return tuple(one for one in self.constraints if not self.rows[self.holders[one.parameter][0]].hidden)
+
+    @property
     def n_parameters(self) -> int:
-        return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - len(self.constraints)
+        return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - len(self.visible_constraints)
 
     def prior_class(self, row: Row) -> str:
         """The key of `priors=` that covers a row."""

@@ -25,7 +25,7 @@ def constraint_lines(spec: Spec, number: Callable[[float], str] = "{:g}".format)
         return quoted(next((row.label for row in rows if row.label), spec.row_name(rows[0])))
 
     lines = []
-    for constraint in spec.constraints:
+    for constraint in spec.visible_constraints:
         terms = [number(constraint.constant)] if constraint.constant or constraint.weights[0][1] < 0 else []
         terms += [
             ("- " if weight < 0 else "+ ") + ("" if abs(weight) == 1 else f"{number(abs(weight))}*") + name(parameter)
@@ -50,8 +50,8 @@ def equation_lines(spec: Spec) -> list[str]:
     lines += _group_lines(spec, slots.values())
     constraints = constraint_lines(spec)
     # A constraint that each group repeats is shown for the first.
-    repeats = Counter(spec.rows[spec.holders[one.parameter][0]].slot for one in spec.constraints)
-    for constraint, line in zip(spec.constraints, constraints, strict=True):
+    repeats = Counter(spec.rows[spec.holders[one.parameter][0]].slot for one in spec.visible_constraints)
+    for constraint, line in zip(spec.visible_constraints, constraints, strict=True):
         row = spec.rows[spec.holders[constraint.parameter][0]]
         if row.label or repeats[row.slot] < max(spec.n_groups, 2):
             lines.append(line)

@@ -7,7 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equations
-from semstan.ir.table import Level, Node, Spec
+from semstan.ir.table import BETWEEN, Level, Node, Spec
 from semstan.numerics.latents import LatentPosterior, latent_posterior, plausible_values
 from semstan.numerics.linear import linear_system
 from semstan.numerics.structure import kept_with_spec, structure, unit_rows
@@ -47,7 +47,19 @@ def fill_hidden(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
     filled, covariates = np.array(values), covariate_model(spec)
     if covariates:
         filled[..., covariates.rows] = _estimates(covariates.spec, dataset)
+        _move_means_between(spec, filled)
     return filled
+
+
+def _move_means_between(spec: Spec, values: Floats) -> None:
+    """The data tell only the sum of a split covariate's two intercepts. A hidden constraint says how it is shared."""
+    intercepts = {(row.outcome, row.group): index for index, row in enumerate(spec.rows) if row.op == "~1"}
+    for constraint in set(spec.constraints) - set(spec.visible_constraints):
+        within = spec.holders[constraint.parameter][0]
+        row = spec.rows[within]
+        wanted = sum(weight * values[..., spec.holders[other][0]] for other, weight in constraint.weights)
+        values[..., intercepts[Node(row.lhs, BETWEEN), row.group]] += values[..., within] - wanted
+        values[..., within] = wanted
 
 
 def _estimates(spec: Spec, dataset: Dataset) -> Floats:
@@ -57,6 +69,8 @@ def _estimates(spec: Spec, dataset: Dataset) -> Floats:
     values, unit = np.zeros((2, len(spec.rows)))
     for index, row in enumerate(spec.rows):
         start = mean[row.lhs] if row.op == "~1" else sd[row.lhs] ** 2 * row.is_variance
+        if row.op == "~1" and row.level != BETWEEN and spec.is_split(row.lhs):
+            start = 0.0
         values[index] = start if row.value is None else row.value
         unit[index] = sd[row.lhs] * (1 if row.op == "~1" else (sd[row.rhs] or 1) ** (1 if row.op == "~~" else -1))
     for _ in range(MOST_ROUNDS):

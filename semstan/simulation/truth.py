@@ -36,7 +36,7 @@ def departures(fitted: Spec, truth: Floats) -> Iterator[str]:
     for first, *others in fitted.holders.values():
         if any(_differ(truth[first], truth[other]) for other in others):
             yield f"{fitted.row_name(fitted.rows[first])} is tied to rows whose values differ"
-    for constraint in fitted.constraints:
+    for constraint in fitted.visible_constraints:
         index = fitted.holders[constraint.parameter][0]
         value = constraint.constant + sum(w * truth[fitted.holders[other][0]] for other, w in constraint.weights)
         if _differ(value, truth[index]):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from semstan.ir.table import Constraint, Node, Row
-from semstan.stan.algebra import ZERO, appended, bounds, constant, total
+from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
 from semstan.stan.declarations import Declaration
@@ -112,10 +112,17 @@ class Unknowns:
 
     def _derived(self, constraint: Constraint) -> Declaration:
         row = self.parameters.row(constraint.parameter)
-        value = constant(constraint.constant) + total(self.cells.value(p) * w for p, w in constraint.weights)
+        name = self.cells.references[constraint.parameter]
+        weights = [constant(weight) for _, weight in constraint.weights]
+        if row.hidden:  # these weights come from the data
+            source = self.cells.names(f"{name}_weights")
+            self._numbers[source] = [weight for _, weight in constraint.weights]
+            self.part.data.append(Declaration(f"vector[{len(weights)}]", source, "minus the predictors' means"))
+            weights = [scalar(f"{source}[{place}]") for place in range(1, len(weights) + 1)]
+        terms = (self.cells.value(p) * weight for (p, _), weight in zip(constraint.weights, weights, strict=True))
+        value = constant(constraint.constant) + total(terms)
         low, high = (sqrt(max(row.lower, 0)), sqrt(row.upper)) if row.is_variance else (row.lower, row.upper)
         remark = f"{comment(self.spec.row_name(row))}, set by a constraint"
-        name = self.cells.references[constraint.parameter]
         return Declaration(
             f"real{bounds(low, high)}", name, remark, f"sqrt({value})" if row.is_variance else str(value)
         )
