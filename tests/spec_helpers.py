@@ -20,6 +20,7 @@ class Facts:
     columns: tuple = COLUMNS
     sites: tuple = ("North", "South")
     ordered: tuple = ()
+    cluster_level: tuple = ()
     coded: dict = field(default_factory=lambda: {"town": ("town_b", "town_c"), "sex": ("sex_m",)})
 
     def groups(self, column):
@@ -33,6 +34,9 @@ class Facts:
 
     def dummies(self, column):
         return self.coded.get(column)
+
+    def is_cluster_level(self, column, cluster, group):
+        return column in self.cluster_level
 
 
 FACTS = Facts()

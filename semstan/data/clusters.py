@@ -23,21 +23,25 @@ def cluster_codes(column: Column, rows: slice, group: Ints) -> Ints:
     return codes
 
 
+def shared_values(column: Floats, cluster: Ints) -> tuple[Floats, Ints]:
+    """Each cluster's first value, and the rows that have another."""
+    rows = np.flatnonzero(~np.isnan(column) & (cluster >= 0))
+    given, own = column[rows], cluster[rows]
+    shared = np.full(cluster.max() + 2, np.nan)  # the last is for rows without a cluster
+    shared[own[::-1]] = given[::-1]
+    # A mean that was computed row by row may differ in its last digits.
+    return shared, rows[np.abs(given - shared[own]) > 1e-9 * (np.ptp(given) if len(given) else 0.0)]
+
+
 def spread(values: Floats, cluster: Ints, spec: Spec, ids: pd.Series) -> None:
     """Repeat each between-level value over all the rows of its cluster, in place."""
     for name in between_only(spec):
         column = values[:, spec.observed.index(name)]
-        rows = np.flatnonzero(~np.isnan(column) & (cluster >= 0))
-        given, own = column[rows], cluster[rows]
-        shared = np.full(cluster.max() + 2, np.nan)  # the last is for rows without a cluster
-        shared[own[::-1]] = given[::-1]
-        # A mean that was computed row by row may differ in its last digits.
-        differs = np.abs(given - shared[own]) > 1e-9 * (np.ptp(given) if len(given) else 0.0)
-        if differs.any():
-            odd = int(differs.argmax())
+        shared, odd = shared_values(column, cluster)
+        for row in odd[:1]:
             raise SemstanError(
-                f"{name} is named only at the between level, but varies inside {ids.name} {ids.iloc[rows[odd]]}: "
-                f"{shared[own[odd]]:.10g} and {given[odd]:.10g}. Correct the data, or name it at both levels."
+                f"{name} is named only at the between level, but varies inside {ids.name} {ids.iloc[row]}: "
+                f"{shared[cluster[row]]:.10g} and {column[row]:.10g}. Correct the data, or name it at both levels."
             )
         column[:] = shared[cluster]
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.data.clusters import cluster_codes, shared_values
 from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
 from semstan.data.moments import Moments, needs_rows
 from semstan.errors import SemstanError, did_you_mean
@@ -90,6 +91,12 @@ class Source:
                 "Turn it into numbers, merge categories, or use it as cluster=."
             )
         return tuple(self.dummy_name(column, level) for level in levels[1:])
+
+    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
+        read = self.column(column)
+        values = (read.numbers if read.levels is None else read.places(read.levels))[self.rows]
+        groups = np.zeros(len(values), np.intp) if group is None else self.column(group).named[0][self.rows]
+        return not len(shared_values(values, cluster_codes(self.column(cluster), self.rows, groups))[1])
 
     def dummy_name(self, column: str, level: str) -> str:
         name = f"{column}_{level}"

@@ -18,3 +18,6 @@ class DataFacts(Protocol):
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
         """The names of the 0/1 columns that stand for a categorical covariate; None for a numeric one."""
+
+    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
+        """Whether the column never varies inside a cluster. Each group has its own clusters."""

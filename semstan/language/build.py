@@ -15,6 +15,7 @@ from semstan.language.draft import Draft
 from semstan.language.effects import add_effects_coding
 from semstan.language.invariance import Invariance
 from semstan.language.linear import CONSTANT, Linear, unknowns
+from semstan.language.moderators import cluster_columns, with_single_main_effects
 from semstan.language.names import Names
 from semstan.language.outcomes import with_families
 from semstan.language.parser import parse
@@ -39,11 +40,14 @@ def _variables(script: Script, options: Options, facts: DataFacts | None) -> tup
     terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
     terms, groups, n_levels = lay_out(terms, script.blocks, options, facts)
     variables.check_names(terms, n_levels, options, facts)
+    upper = cluster_columns(terms, options, facts)
     if n_levels == 2:
-        terms = variables.with_random_intercepts(terms)
+        terms = with_single_main_effects(variables.with_random_intercepts(terms), upper)
     if facts is not None:
         terms = variables.with_dummies(terms, facts)
-    return with_families(Spec((), variables.levels_of(terms, n_levels), groups), terms, options, facts), terms
+        upper |= {dummy for name in upper - set(variables.modelled_names(terms)) for dummy in facts.dummies(name) or ()}
+    levels = variables.levels_of(terms, n_levels, upper)
+    return with_families(Spec((), levels, groups), terms, options, facts), terms
 
 
 def _identify(draft: Draft, options: Options, means: bool) -> None:

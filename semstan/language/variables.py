@@ -124,7 +124,8 @@ def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Te
     return (term._replace(factors=factors) for factors in product(*choices))
 
 
-def levels_of(terms: list[Term], n_levels: int) -> tuple[Level, ...]:
+def levels_of(terms: list[Term], n_levels: int, upper: set[str]) -> tuple[Level, ...]:
+    """`upper` holds the columns that are between variables wherever they are named."""
     own = [[term for term in terms if term.level == level] for level in range(1, n_levels + 1)]
     latents = [latents_of(terms, level) for level in range(1, n_levels + 1)]
     named = [dict.fromkeys(piece.text for term in part for piece in term.variables) for part in own]
@@ -133,6 +134,7 @@ def levels_of(terms: list[Term], n_levels: int) -> tuple[Level, ...]:
     if n_levels == 2:
         # A between variable that only multiplies something at the within level is a moderator, and is not split.
         plain = {p.text for term in own[0] for p in (term.variables if len(term.factors) < 2 else (term.lhs,))}
+        plain -= upper
         named[0] = {name: None for name in named[0] if name in plain or name not in named[1]}
         split = named[0].keys() & named[1].keys()
     levels = []

@@ -106,3 +106,9 @@ class _Facts:
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
         return self._covariates.dummies(column) if self._covariates and column in self._covariates.columns else None
+
+    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
+        given = self._covariates
+        if not given or not {column, cluster} <= set(given.columns):
+            return False
+        return given.is_cluster_level(column, cluster, group if group in given.columns else None)
