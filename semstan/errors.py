@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Integral
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {str(candidate).casefold(): candidate for candidate in known}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]}?" if nearest else ""
+
+
+def whole(name: str, value: object, least: int = 1) -> int:
+    """An argument that has to be a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)

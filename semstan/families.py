@@ -18,6 +18,11 @@ def _special() -> ModuleType:
     return scipy.special
 
 
+def _counts(rng: np.random.Generator, rate: Floats) -> Floats:
+    """Weak priors on a log scale imply some rates that are too large for NumPy."""
+    return rng.poisson(np.fmin(rate, 1e18)).astype(float)
+
+
 @dataclass(frozen=True)
 class Response:
     """An outcome's distribution. All broadcast together, `thresholds` with one more axis at the end."""
@@ -131,7 +136,7 @@ class Poisson(Family):
         return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
 
     def draw(self, rng: np.random.Generator, response: Response) -> Floats:
-        return rng.poisson(np.exp(response.predictor)).astype(float)
+        return _counts(rng, np.exp(response.predictor))
 
     def noise_variance(self, response: Response) -> Floats:
         """The lognormal approximation, with `predictor` the log of the mean count."""
@@ -155,7 +160,7 @@ class NegativeBinomial(Family):
         return gammaln(y + shape) - gammaln(shape) - gammaln(y + 1) + y * odds - (y + shape) * np.logaddexp(0, odds)
 
     def draw(self, rng: np.random.Generator, response: Response) -> Floats:
-        return rng.poisson(rng.gamma(response.extra, np.exp(response.predictor) / response.extra)).astype(float)
+        return _counts(rng, rng.gamma(response.extra, np.exp(response.predictor) / response.extra))
 
     def noise_variance(self, response: Response) -> Floats:
         """The lognormal approximation, with `predictor` the log of the mean count."""

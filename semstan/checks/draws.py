@@ -1,6 +1,5 @@
 """Which of a fit's draws a check uses, and what it must have to be valid."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.moments import needs_rows
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, whole
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
@@ -28,12 +27,6 @@ def spread(available: int, count: int) -> np.ndarray:
 def affordable(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
     """The number of draws that the user asked for, or else as many as the budget pays for."""
     return int(np.clip(budget / cost, fewest, most)) if draws is None else whole("draws", draws, 1)
-
-
-def whole(name: str, value: int, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
 
 
 def generator(fit: "Fit", seed: int | None) -> np.random.Generator:

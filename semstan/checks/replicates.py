@@ -1,7 +1,6 @@
 """New data from draws of a fit, with the data's own covariates, groups, clusters and holes."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from semstan.numerics.hidden import covariate_model
 from semstan.numerics.latents import latent_posterior
 from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
-
-LARGEST_COUNT = 1e18
 
 
 def replicates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Floats]:
@@ -34,14 +31,7 @@ def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gener
     """Each outcome, draws × rows, without holes."""
     with np.errstate(over="ignore", invalid="ignore"):
         given = _covariates(spec, values, dataset, rng)
-        return generate(spec, values, dataset, _Capped(rng.bit_generator), given).columns
-
-
-class _Capped(np.random.Generator):
-    """Weak priors on a log scale imply some counts that are too large for NumPy to draw."""
-
-    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return super().poisson(np.fmin(lam, LARGEST_COUNT), size)
+        return generate(spec, values, dataset, rng, given).columns
 
 
 def _covariates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[Node, Floats]:

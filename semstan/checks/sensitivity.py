@@ -70,12 +70,12 @@ def _figures(draws: Floats, log_density: Floats) -> Floats:
 def plot_prior_posterior(fit: "Fit", names: Sequence[str] | str | None = None, seed: int | None = None) -> "Figure":
     """Each parameter's posterior density over its prior's. `names` are labels, parameters or kinds."""
     from semstan.checks.charts import prior_and_posterior
-    from semstan.plots.parameters import MOST_PANELS, _chosen
+    from semstan.plots.parameters import MOST_PANELS, chosen_places
 
     require_posterior(fit, "a plot of prior against posterior", FEWEST_DRAWS)
     spec = fit.model.spec
     posterior = quantities.reported(spec, fit.posterior.values)
-    places, title = _chosen(fit, names, posterior), ""
+    places, title = chosen_places(fit, names, posterior), ""
     prior = quantities.reported(spec, prior_fit(fit, seed, PRIOR_DRAWS).posterior.values)
     if names is None and len(places) > MOST_PANELS:
         title = f"The {MOST_PANELS} of {len(places)} parameters whose priors are narrowest beside their posteriors"

@@ -59,7 +59,7 @@ def plot_density(fit: "Fit", names: Choice, standardized: bool, prob: float) -> 
 def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
     spec = fit.model.spec
     draws = quantities.reported(spec, fit.values(standardized))
-    places = _chosen(fit, names, draws)
+    places = chosen_places(fit, names, draws)
     if names is None:
         kinds = _kinds(fit)
         places = [place for place in places if kinds[place] in RELATIONS] or places
@@ -83,7 +83,7 @@ def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> F
 def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
     """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
     draws = quantities.reported(fit.model.spec, fit.values(standardized))
-    places, remarks = _chosen(fit, names, draws), ["Standardized"] * standardized
+    places, remarks = chosen_places(fit, names, draws), ["Standardized"] * standardized
     if names is None and len(places) > MOST_PANELS:
         remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")
         ess = fit.convergence(standardized).ess_bulk[places]
@@ -102,7 +102,7 @@ def _kinds(fit: "Fit") -> list[str]:
     return [quantities.kind(row) for row in quantities.visible_rows(spec)] + ["defined"] * len(spec.definitions)
 
 
-def _chosen(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
+def chosen_places(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
     """The places of the named quantities that vary."""
     spec, kinds, index = fit.model.spec, _kinds(fit), Names(fit.model.spec)
     rows = {row: place for place, row in enumerate(quantities.visible(spec))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
@@ -54,20 +54,22 @@ def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: n
     for _ in range(len(plan.ladder)):
         guide = plan.guide(target.values(mode.point), dataset)
         target = refined(target, guide, probes(mode, rng), AT_MODE)
-        before, mode = mode, polish(target, mode.point)
+        before, mode = mode, polish(target, mode.point, mode)
         if mode.distance(before.point) < 1:
             break
-    return Approach(target, _modes(problem, target, mode.point, rng))
+    return Approach(target, _modes(problem, target, mode.point, rng, mode))
 
 
 def probes(mode: Mode, rng: np.random.Generator, count: int = PROBES) -> Floats:
     return mode.point + rng.standard_normal((count, len(mode.point))) @ mode.root.T
 
 
-def _modes(problem: Problem, target: Target, start: Floats, rng: np.random.Generator) -> list[Mode]:
+def _modes(
+    problem: Problem, target: Target, start: Floats, rng: np.random.Generator, near: Mode | None = None
+) -> list[Mode]:
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
     first, *others = summits(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * RIVAL_DROP)
-    modes, turns = [polish(target, first)], reflections(problem.spec)
+    modes, turns = [polish(target, first, near)], reflections(problem.spec)
 
     def is_new(point: Floats) -> bool:
         """Mirror images are one mode."""
@@ -97,7 +99,7 @@ def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:
                 yield target.point(np.where(_outside(problem, values), problem.starts, values))
 
 
-def _outside(problem: Problem, values: Floats) -> Floats:
+def _outside(problem: Problem, values: Floats) -> Flags:
     rows = problem.spec.rows
     ranges = np.array([sampled_range(problem.spec, row, as_covariance=row.is_covariance) for row in rows])
     return (values <= ranges[:, 0]) | (values >= ranges[:, 1])

@@ -1,26 +1,26 @@
 """Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.engines.choice import engine
-from semstan.engines.interface import Draws, Engine, Run
+from semstan.engines.interface import Advance, Draws, Engine, Run
 from semstan.engines.progress import progress_bar
 from semstan.ir.table import Node
+from semstan.numerics.structure import unit_rows
 from semstan.problem import Problem
-from semstan.results.convergence import convergence
-from semstan.results.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 from semstan.sampling import warmup
 from semstan.sampling.approach import PROBES, Approach
+from semstan.sampling.remedy import remedy
 from semstan.sampling.rule import OVER_DRAWS, refined
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
 from semstan.signs import orientation, reflections, turned
-
-JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet those limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,9 @@ class Chains:
         self.accept = settings.target_accept or self.regime.accept
         self.thin = settings.thin
         self.notes: list[str] = []
+        self._advance: Advance | None = None
+        self._stages, self._last = warmup.schedule(self.regime.stages, settings.warmup)
+        self._warmup = sum(self._stages) + warmup.STAGE_WARMUP * len(self._stages) + self._last
         self._use(ready.target)
 
     def result(self, reference: Floats | None) -> Result:
@@ -49,13 +52,20 @@ class Chains:
         if len(self.ready.modes) > 1:
             self.notes.append(self._rival_modes())
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
-        state, last = self._warm_up()
-        draws = self._accurate(self._run(state, last, self.settings.draws, self.thin), state, last)
-        if remedy := self._remedy(draws, reference):
-            self.notes.append(remedy)
-            state = warmup.adapted(self.target, state, draws)
-            draws = self._accurate(self._run(state, last, self.settings.draws, self.thin), state, last)
+        settling = (warmup.STAGE_WARMUP + 1) * self.target.samples_latents
+        with self._progress(settling + self._warmup + self.settings.draws * self.thin):
+            state = self._warm_up()
+            draws = self._draw(state)
+        draws = self._accurate(draws, state)
         values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+        one_mode = self.problem.options.orient and len(self.ready.modes) < 2  # else the chains are meant to differ
+        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
+        if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
+            self.notes.append(found.note)
+            self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
+            state = warmup.adapted(self.target, state, draws)
+            draws = self._accurate(self._draw(state), state)
+            values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
 
@@ -72,22 +82,32 @@ class Chains:
         run = Run(
             starts, warm, draws, seed, state.inv_metric, False, thin, self.accept, state.step_size, state.max_depth
         )
-        with progress_bar(run.iterations * len(starts), self.settings.progress) as advance:
-            return self.engine.sample(run, advance)
+        if self._advance:
+            return self.engine.sample(run, self._advance)
+        with self._progress(run.iterations):
+            return self.engine.sample(run, self._advance)
 
-    def _warm_up(self) -> tuple[State, int]:
+    @contextmanager
+    def _progress(self, iterations: int) -> Iterator[None]:
+        """One bar for all the runs inside."""
+        with progress_bar(iterations * self.settings.chains, self.settings.progress) as self._advance:
+            yield
+        self._advance = None
+
+    def _draw(self, state: State) -> Draws:
+        return self._run(state, self._last, self.settings.draws, self.thin)
+
+    def _warm_up(self) -> State:
         state = warmup.first_state(
             self.ready, self.problem.starts, self.settings, self.problem.options.orient, self.rng
         )
         if self.target.samples_latents:
             state = warmup.settle_latents(self.target, state, self._run)
-        stages, last = warmup.schedule(self.regime.stages, self.settings.warmup)
-        for length in stages:
+        for length in self._stages:
             state = warmup.adapted(self.target, state, self._run(state, warmup.STAGE_WARMUP, length))
-        self._warmup = sum(stages) + warmup.STAGE_WARMUP * len(stages) + last
-        return state, last
+        return state
 
-    def _accurate(self, draws: Draws, state: State, last: int) -> Draws:
+    def _accurate(self, draws: Draws, state: State) -> Draws:
         """Check the quadrature over the draws, and draw again with a finer rule until it holds."""
         while self.target.program.plan.ladder:
             every = max(1, draws.sample_stats["lp"].size // (2 * PROBES))
@@ -99,30 +119,8 @@ class Chains:
                 f"The quadrature was refined from {self.target.nodes} to {finer.nodes} nodes, and run again."
             )
             self._use(finer)
-            draws = self._run(state, last, self.settings.draws, self.thin)
+            draws = self._draw(state)
         return draws
-
-    def _remedy(self, draws: Draws, reference: Floats) -> str:
-        """Change the settings if the run failed its diagnostics, and say how."""
-        reasons, changes = [], ["a metric learnt from its draws"]
-        diverged = int(draws.sample_stats["diverging"].sum())
-        if diverged and self.settings.target_accept is None:
-            self.accept = 0.99 if diverged > 0.005 * draws.sample_stats["lp"].size else 0.97
-            reasons.append(f"had {diverged} divergent transition{'s' * (diverged > 1)}")
-            changes.append(f"target_accept={self.accept}")
-        judged = (
-            draws.sample_stats["lp"].size >= JUDGED_FROM and self.problem.options.orient and len(self.ready.modes) < 2
-        )
-        if judged:
-            values = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)[0]
-            found = convergence(_most_doubtful(values[..., [rows[0] for rows in self.problem.spec.holders.values()]]))
-            effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
-            if np.nanmax(found.r_hat, initial=1) > R_HAT_LIMIT or effective < ESS_FLOOR:
-                longer = int(np.clip(np.ceil(2.5 * ESS_FLOOR / effective), 2, 5))
-                self.thin *= longer
-                reasons.append("mixed slowly")
-                changes.append(f"chains {longer} times as long, thinned to the same number of draws")
-        return f"A first run {' and '.join(reasons)}, so it was repeated with {', '.join(changes)}." if reasons else ""
 
     def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
         """The values in one orientation, and the sign that each turned latent takes in each draw."""
@@ -139,9 +137,7 @@ class Chains:
         program, dataset, found = self.target.program, self.target.dataset, {}
         for node, name in program.plan.latents.items():
             assert dataset is not None
-            group = (
-                dataset.group if node.level == 1 else dataset.group[np.unique(dataset.cluster, return_index=True)[1]]
-            )
+            group = dataset.group[unit_rows(dataset, node.level)]
             values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
             for number in range(self.problem.spec.n_groups):
                 if (number, node) in signs:
@@ -158,17 +154,3 @@ class Chains:
             f"{first[row]:.3g} at one and {second[row]:.3g} at another. Chains were started in each. A bound or an "
             "informative prior can say which one is meant."
         )
-
-
-def _most_doubtful(draws: Floats) -> Floats:
-    """The few parameters whose location or spread differs most between stretches of the chains.
-
-    R-hat and ESS cost as much as a third of a short fit, and only the worst of them matters here.
-    """
-    standard = (draws - draws.mean(axis=(0, 1))) / np.maximum(draws.std(axis=(0, 1)), np.finfo(float).tiny)
-    chosen: set[int] = set()
-    for pieces in (2, min(10, draws.shape[1])):
-        for measure in (standard, np.minimum(np.abs(standard), 2.5)):
-            means = np.array([piece.mean(axis=1) for piece in np.array_split(measure, pieces, axis=1)])
-            chosen |= set(np.argsort(means.var(axis=(0, 1)))[-3:])
-    return draws[..., sorted(chosen)]

@@ -13,6 +13,7 @@ from semstan.sampling.target import Target
 STEP = 1e-4  # of a coordinate's unit, for differences of gradients
 WIDEST = 3.0  # units: the largest SD that the approximation may have in any direction
 NEWTON_STEPS = 40
+SAME_CURVATURE = 0.5  # posterior SDs
 CLOSE_ENOUGH = 0.01  # squared distance from the mode, in posterior SDs
 
 
@@ -45,20 +46,25 @@ def climb(target: Target, start: Floats) -> Floats:
     return start
 
 
-def polish(target: Target, point: Floats) -> Mode:
-    """Newton's method, which unlike L-BFGS does not mind how the data are scaled."""
+def polish(target: Target, point: Floats, near: Mode | None = None) -> Mode:
+    """Newton's method, which unlike L-BFGS does not mind how the data are scaled.
+
+    A Hessian costs two gradients for each parameter, so one from `near` or an earlier step serves while it is close.
+    """
     for _ in range(NEWTON_STEPS):
         density, gradient = target.engine.log_density_gradient(point)
-        root = _inverse_hessian_root(target, point)
-        pull = root.T @ gradient
+        if near is None or near.distance(point) > SAME_CURVATURE:
+            near = Mode(point, density, _inverse_hessian_root(target, point), converged=False)
+        pull = near.root.T @ gradient
         if pull @ pull < CLOSE_ENOUGH:
-            return Mode(point, density, root, converged=True)
-        trials = (point + 0.5**halvings * root @ pull for halvings in range(30))
+            return Mode(point, density, near.root, converged=True)
+        trials = (point + 0.5**halvings * near.root @ pull for halvings in range(30))
         better = next((trial for trial in trials if target.engine.log_density_gradient(trial)[0] > density), None)
         if better is None:
             break
         point = better
-    return Mode(point, density, root, converged=False)
+    assert near is not None
+    return Mode(point, density, near.root, converged=False)
 
 
 def curvatures(target: Target, point: Floats) -> Floats:

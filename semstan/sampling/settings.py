@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from semstan.engines.choice import BACKENDS
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError, did_you_mean, whole
 from semstan.ir.table import Spec
 from semstan.language.names import select
 from semstan.priors.support import sampled_range
@@ -52,25 +52,19 @@ def checked_settings(
         raise SemstanError(f"prior_only must be True or False, not {prior_only!r}.")
     if not spec.holders or len(spec.holders) == len(spec.constraints):
         raise SemstanError("Every parameter of this model is fixed, so there is nothing to sample.")
-    chains = _whole("chains", chains, 1)
+    chains = whole("chains", chains, 1)
     return Settings(
         chains,
-        _whole("draws", draws, 1),
-        None if warmup is None else _whole("warmup", warmup, 0),
-        _whole("thin", thin, 1),
-        secrets.randbits(31) if seed is None else _whole("seed", seed, 0),
+        whole("draws", draws, 1),
+        None if warmup is None else whole("warmup", warmup, 0),
+        whole("thin", thin, 1),
+        secrets.randbits(31) if seed is None else whole("seed", seed, 0),
         _inits(spec, inits, chains),
-        target_accept,
+        None if target_accept is None else float(target_accept),
         bool(prior_only),
         bool(progress),
         backend,
     )
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
 
 
 def _inits(spec: Spec, inits: Any, chains: int) -> tuple[dict[int, float], ...]:

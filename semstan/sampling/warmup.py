@@ -72,7 +72,8 @@ def first_state(ready: Approach, starts: Floats, settings: Settings, orient: boo
     if ready.modes:
         modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
         points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
-        state = State(points, ready.modes[0].cov)
+        cov = ready.modes[0].cov
+        state = State(points, cov) if _dense_pays(target) else State(points, np.diag(cov), 0.15)
     else:
         centre = target.point(starts)
         spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
@@ -89,9 +90,8 @@ def first_state(ready: Approach, starts: Floats, settings: Settings, orient: boo
         values = turned(values, turns, [(-1.0) ** chain] * len(turns))
         points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
     # A mirror image has other correlations, so one dense metric can't serve both.
-    return replace(
-        state, points=points, inv_metric=np.diag(state.inv_metric) if turns and ready.modes else state.inv_metric
-    )
+    metric = np.diag(state.inv_metric) if turns and state.inv_metric.ndim == 2 else state.inv_metric
+    return replace(state, points=points, inv_metric=metric)
 
 
 def settle_latents(target: Target, state: State, run: Runner) -> State:
@@ -132,6 +132,16 @@ def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]
         return [], warmup
     lengths = [spare * length // sum(stages) for length in stages]
     return lengths, STEP_SIZE_WARMUP + spare - sum(lengths)
+
+
+def _dense_pays(target: Target) -> bool:
+    """A dense metric saves about three gradients in four, but Stan factorizes it again for every transition.
+
+    Costs are in nanoseconds, estimated rather than timed so that a seed gives the same draws on any machine.
+    """
+    n = target.engine.dimension
+    gradient = 300 * n + 25 * sum(np.size(value) for value in target.data.values())
+    return bool(n**3 / 30 + 7.5 * n**2 < 45 * gradient)
 
 
 def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:

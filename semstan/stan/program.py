@@ -71,7 +71,10 @@ class Program:
         if not self.cells.grouped:
             return [*early], [*needed([d for d in plan.derived if d not in early], body), body]
         stores = [f"{self.stacker.piece(declaration)} = {declaration.name};" for declaration in kept]
-        transformed = [*self._stacked(replace(d, comment="") for d in kept), self._loop(plan.derived, text(stores))]
+        transformed: list[Line] = [
+            *self._stacked(replace(d, comment="") for d in kept),
+            self._loop(plan.derived, text(stores)),
+        ]
         later = [self.stacker.local(d)[0] if d in kept else d for d in plan.derived]
         return transformed * bool(kept), [self._loop(later, body)] * bool(body)
 

@@ -65,7 +65,7 @@ class Quadratic:
         lines.append(f"array[{len(variables)}, {len(variables)}] vector[{size}] form;")
         for i, a in enumerate(variables, 1):
             lines += [f"form[{i}, {j}] = {self.entry(a, b).filled(size)};" for j, b in enumerate(variables[:i], 1)]
-        return vector("integrate_normals(form)")
+        return vector(f"integrate_normals(form, rep_vector(1, {size}))")
 
 
 def named(value: Sum, name: str, size: str, lines: list[Line], remark: str = "") -> Sum:

@@ -18,7 +18,6 @@ from semstan.stan.rows import Product
 from semstan.stan.structure import Structure
 
 LARGEST_LITERAL = 120  # cells of a matrix that is written out in full
-WOODBURY_FROM = 20  # items; and four or more for each factor
 
 type Entries = dict[tuple[int, int], Sum]
 
@@ -49,17 +48,17 @@ class Regression:
         return carried + [f"the products that act on {comment(node.name)}" for node in self.summed]
 
     @property
-    def suits_woodbury(self) -> bool:
+    def factors(self) -> int:
+        """The number of inner variables if the targets are independent given them, each with an error; else 0."""
         plain = all(len(own) == 1 and self.structure.has_variance(own[0]) for own in self.leaves)
-        many = len(self.targets) >= max(WOODBURY_FROM, 4 * len(self.inner))
-        return plain and many and bool(self.inner) and not any(self.cells.block_of(own[0]) for own in self.leaves)
+        return len(self.inner) if plain and not any(self.cells.block_of(own[0]) for own in self.leaves) else 0
 
-    def lines(self, woodbury: bool = False) -> list[Line]:
-        """With `woodbury`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
+    def lines(self, factored: bool = False) -> list[Line]:
+        """With `factored`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
         p, lines = len(self.targets), self._reach()
         outer = self._coefficients(self.leaves, outside=True)
         inner = self._coefficients([[node] for node in self.inner], outside=False)
-        lines += self._covariance(woodbury)
+        lines += self._covariance(factored)
 
         intercepts = [[self.cells[self.system[node].intercept] for node in own] for own in self.leaves]
         means = [sum(own, ZERO) for own in intercepts], [self.cells[self.system[node].intercept] for node in self.inner]
@@ -142,7 +141,7 @@ class Regression:
             lines.append(Declaration(f"matrix[{len(self.targets)}, {len(names)}]", self.reach, remark, value))
         return lines
 
-    def _covariance(self, woodbury: bool) -> list[Line]:
+    def _covariance(self, factored: bool) -> list[Line]:
         p, cells, lines, common = len(self.targets), self.cells, list[Line](), ""
         if any(map(cells.block_of, self.inner)):
             lines += cells.root(self.name("L_Phi"), self.inner, f"Cholesky factor for {listed(self.inner)}")
@@ -152,7 +151,7 @@ class Regression:
             common = self.reach if set(sds) == {ONE} else f"diag_post_multiply({self.reach}, {cells.vector(sds)})"
         noisy = [next((node for node in own if cells.sd(node)), None) for own in self.leaves]
         unique = cells.vector([cells.sd(node) if node else ZERO for node in noisy])
-        if woodbury:
+        if factored:
             lines.append(Declaration(f"matrix[{p}, {len(self.inner)}]", "common", value=common))
             return [*lines, Declaration(f"vector[{p}]", "unique", "Sigma = common * common' + diag(unique^2)", unique)]
         value = f"tcrossprod({common})" if common else ""

@@ -1,6 +1,7 @@
 // For each unit, the log integral over v of exp(-[v, 1] * form * [v, 1]' / 2), less a constant.
 // This is Gaussian elimination on the lower triangle, done for all units at once.
-vector integrate_normals(array[,] vector form) {
+// A unit that condenses `count` like ones gets the log determinant of each.
+vector integrate_normals(array[,] vector form, vector count) {
   int n = size(form);
   int units = rows(form[1, 1]);
   array[n, n] vector[units] left = form;
@@ -14,5 +15,5 @@ vector integrate_normals(array[,] vector form) {
       }
     }
   }
-  return -0.5 * (log_det + left[n, n]);
+  return -0.5 * (count .* log_det + left[n, n]);
 }

@@ -33,7 +33,8 @@ def plans(shared: Shared, options: Options, incomplete: frozenset[str]) -> Itera
     marginal = options.form == "marginal"
     parameters = Parameters(shared, options.latent_covariance, soften=marginal)
     last = partial(ConditionalPlan, latent_covariance=options.latent_covariance, for_teaching=not marginal)
-    for make in (*MARGINAL * marginal, last):
+    makers: list[Callable[[Structure], Plan]] = [*(MARGINAL if marginal else ()), last]
+    for make in makers:
         cells = Cells(parameters)
         with suppress(NotApplicableError):
             yield cells, make(Structure(cells, incomplete))

@@ -60,6 +60,8 @@ class GridPlan(Plan):
         self.axes = [self._axis(node, factors) for node in factors]
         crossed = any(axis.crossed for axis in self.axes)
         self.ladder = tuple(nodes for nodes in LADDER if nodes <= MOST_NODES_WHEN_CROSSED or not crossed)
+        # The more items, the narrower each person's likelihood.
+        self.opening_rung = sum(nodes < 6 * len(items) ** 0.5 for nodes in LADDER)
         self.code = self._code(regression)
         self.declarations = self._declarations()
         hub, *spokes = (comment(node.name) for node in factors)

@@ -28,7 +28,7 @@ from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import Whitening
 
-LADDERS = {1: (3, 5, 7, 11, 17, 27, 43, 69), 2: (3, 5, 7, 10, 14, 19)}
+LADDERS = {1: (3, 5, 7, 11, 17, 27, 43, 69), 2: (3, 4, 5, 7, 10, 14, 19)}
 
 
 class PersonsPlan(Plan):
@@ -50,6 +50,7 @@ class PersonsPlan(Plan):
         regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
         self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
         self.ladder = LADDERS.get(len(self.given), ()) if quadrature else ()
+        self.opening_rung = 2 if len(self.given) == 1 else 1
         self.code = self._code(latents[len(self.given) :])
         self.declarations = [
             Declaration("int<lower=1>", "N", "persons"),
