@@ -32,7 +32,7 @@ class Regression:
 
     def __init__(self, units: Units, values: Floats, asked: Mapping[int, Sequence[Node]]) -> None:
         self.units, self.values, self.asked = units, values, asked.get(units.level, ())
-        self.members = units.members and Regression(units.members, values, asked)
+        self.members = None if units.members is None else Regression(units.members, values, asked)
         self.spelled = units.plan.conditioned + units.plan.exact
         model = units.model
         unneeded = set(model.linked).difference(self.asked)
