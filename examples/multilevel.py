@@ -214,7 +214,7 @@ MODELS = {
 
 def recover(name: str) -> None:
     population, fitted = MODELS[name]
-    data = semstan.simulate(population, 60, cluster_size=[4, 6, 8], cluster="school", seed=1)
+    data = semstan.simulate(population, 120, cluster_size=[4, 5], cluster="school", seed=1)
     fit = semstan.fit(fitted, data, cluster="school", seed=1)
 
     print(f"\n{name}\n{fit.model.plan_description}\n{fit.diagnostics}")
