@@ -1,4 +1,4 @@
-"""Rules for integrating against a standard normal density."""
+"""Quadrature rules on a standardized scale."""
 
 from itertools import product
 
@@ -6,28 +6,36 @@ import numpy as np
 
 from semstan.arrays import Floats
 
-STRETCH = 3.0  # SDs from the centre at which a grid's spacing has grown by √2
+MOST_HERMITE = 11  # nodes; a unit that needs more is far from normal, and is better served by an even spacing
 
 
-def hermite(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
-    """Gauss-Hermite nodes (node × dimension), the heaviest first, and log weights for a plain integral over them."""
+def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
+    """Nodes (node × dimension) for a density of mean 0 and variance 1, the central one first, and their log weights."""
     if (nodes, dimensions) == (3, 2):  # a centre and a hexagon are as exact as the 3 × 3 grid
         angles = np.arange(6) * np.pi / 3
         return np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]]), np.r_[
             np.log(1 / 2), [np.log(1 / 12) + 2] * 6
         ]
-    points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-    grid = np.array(list(product(range(nodes), repeat=dimensions)))
-    log_weights = np.log(weights[grid]).sum(axis=1)
-    order = np.argsort(-log_weights, kind="stable")
-    return points[grid][order], (log_weights + (points[grid] ** 2).sum(axis=1) / 2)[order]
+    if nodes <= MOST_HERMITE:
+        points, weights = np.polynomial.hermite_e.hermegauss(nodes)
+        weights = weights * np.exp(points**2 / 2)
+    else:  # this reaches far, for the small second mode that a square can give
+        points, weights = _trapezoid(nodes, reach=nodes**0.6, stretch=1.5)
+    places = np.array(list(product(range(nodes), repeat=dimensions)))
+    places = places[np.argsort((points[places] ** 2).sum(axis=1), kind="stable")]
+    return points[places], np.log(weights[places]).sum(axis=1)
 
 
 def grid(nodes: int) -> tuple[Floats, Floats]:
-    """Nodes and their spacing for the trapezoid rule, which needs no knowledge of where each person lies.
+    """Nodes and their spacing for all persons alike, in SDs of the factor.
 
     A finer grid also reaches further, so that comparing two tests the range as well.
     """
-    reach = STRETCH * np.arcsinh((2.0 + 0.85 * np.log(nodes)) / STRETCH)
-    even, step = np.linspace(-reach, reach, nodes, retstep=True)
-    return STRETCH * np.sinh(even / STRETCH), step * np.cosh(even / STRETCH)
+    return _trapezoid(nodes, reach=2.0 + 0.85 * np.log(nodes), stretch=3.0)
+
+
+def _trapezoid(nodes: int, reach: float, stretch: float) -> tuple[Floats, Floats]:
+    """The trapezoid rule on a scale whose spacing has grown by √2 at `stretch` from the centre."""
+    end = stretch * np.arcsinh(reach / stretch)
+    even, step = np.linspace(-end, end, nodes, retstep=True)
+    return stretch * np.sinh(even / stretch), step * np.cosh(even / stretch)

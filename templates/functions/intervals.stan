@@ -1,4 +1,5 @@
-// For each answer, and then for a missing one: where its interval starts, its width, and whether it is open below and above
+// For each answer, and then for a missing one: where its interval starts, its width, and whether
+// it is open below and above
 matrix intervals(vector thresholds) {
   int K = rows(thresholds) + 1;
   vector[K + 1] from = append_row(append_row(thresholds[1], thresholds), thresholds[1]);

@@ -1,4 +1,5 @@
-// Thresholds between two more that lie beyond all reach, so that category k is (padded[k], padded[k + 1])
+// Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
+// + 1
 vector padded(vector thresholds) {
   return append_row(append_row(-1e5, thresholds), 1e5);
 }

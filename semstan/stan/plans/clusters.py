@@ -25,14 +25,14 @@ from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
 from semstan.stan.plans.plan import Plan, require
 from semstan.stan.quadratic import Linear, Quadratic, named
-from semstan.stan.quadrature import hermite
+from semstan.stan.quadrature import unit_rule
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
 from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import name_coefficients, unknowns_of
 from semstan.stan.whitening import Whitening
 
-LADDER = (3, 5, 7, 11, 17, 27, 43)
+LADDER = (3, 5, 7, 11, 19, 29, 45, 69, 105)
 
 
 class Scaled(NamedTuple):
@@ -96,7 +96,7 @@ class ClustersPlan(Plan):
             own = part[rows.cluster_numbers[order]]
             values |= {self.cells.variable(node, suffix): own[:, k] for k, node in enumerate(self.given)}
         if self.ladder:
-            points, log_weight = hermite(nodes, 1)
+            points, log_weight = unit_rule(nodes, 1)
             values |= {"Q": nodes, "node": points[:, 0], "log_weight": log_weight}
         return values | {"J": len(order)}
 

@@ -21,14 +21,14 @@ from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
 from semstan.stan.plans.plan import Plan, require
 from semstan.stan.quadratic import Quadratic, named
-from semstan.stan.quadrature import hermite
+from semstan.stan.quadrature import unit_rule
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
 from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import Whitening
 
-LADDERS = {1: (3, 5, 7, 11, 17, 27, 43, 69), 2: (3, 4, 5, 7, 10, 14, 19)}
+LADDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}
 
 
 class PersonsPlan(Plan):
@@ -92,7 +92,7 @@ class PersonsPlan(Plan):
         if guide is None:
             return values
         offset, root = (part[rows.places] for part in guide)
-        points, log_weight = hermite(nodes, len(self.given))
+        points, log_weight = unit_rule(nodes, len(self.given))
         placed = offset[:, :, None] + root @ points.T
         values |= {self._name(node, "_node"): placed[:, k] for k, node in enumerate(self.given)}
         return values | {"Q": len(points), "log_weight": log_weight}

@@ -1,0 +1,71 @@
+// Written by semstan for this model:
+//   y1 ~ m1 + x1
+//   m1 ~ y1 + m2
+//   y1 ~~ m1
+//
+// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
+// means and covariances.
+data {
+  int<lower=1> N;  // rows
+  vector[2] y_mean;  // means of y1, m1
+  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
+  matrix[2, 4] y_root;
+  vector[2] x_mean;  // means of x1, m2
+  matrix[2, 4] x_root;
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[4] beta_prior_sd;
+  vector[2] nu_prior_mean;
+  vector[2] nu_prior_sd;
+  vector[2] psi_prior_sd;
+  vector<lower=0>[2] psi_knee;  // where the softplus bends
+  real m1_mean;
+  real x1_mean;
+  real y1_mean;
+  real m2_mean;
+}
+parameters {
+  vector[4] beta;  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
+  vector[2] nu_centred;  // Intercepts: [1] y1 ~1, [2] m1 ~1
+  vector[2] psi_raw;  // Residual SDs: [1] y1 ~~ y1, [2] m1 ~~ m1
+  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
+}
+transformed parameters {
+  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
+
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  vector[2] nu = nu_centred - [m1_mean * beta[1] + x1_mean * beta[2], y1_mean * beta[3]
+      + m2_mean * beta[4]]';
+}
+model {
+  // Priors
+  beta ~ normal(0, beta_prior_sd);
+  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  psi ~ normal(0, psi_prior_sd);
+  rho[1] ~ uniform(-1, 1);
+  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+
+  // Paths. Columns: y1, m1
+  matrix[2, 2] B = [
+      [0, beta[1]],  // y1
+      [beta[3], 0]];  // m1
+  matrix[2, 2] total = inverse(identity_matrix(2) - B);  // effects along all paths
+  // Cholesky factor for y1 and m1
+  matrix[2, 2] L_Phi = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  matrix[2, 2] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
+  vector[2] mu = total * nu;
+  // Slopes. Columns: x1, m2
+  matrix[2, 2] Gamma = [
+      [beta[2], 0],  // y1
+      [0, beta[4]]];  // m1
+  matrix[2, 2] Pi = total * Gamma;
+
+  // The normal likelihood of all rows, from their mean and covariance
+  matrix[2, 4] scatter = y_root - Pi * x_root;
+  vector[2] misfit = y_mean - mu - Pi * x_mean;
+  matrix[2, 2] L = cholesky_decompose(Sigma);
+  target += -N * sum(log(diagonal(L)))
+      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+}

@@ -1,0 +1,60 @@
+// Written by semstan for this model:
+//   y1 ~ m1 + x1
+//   m1 ~ y1 + m2
+//   y1 ~~ m1
+//
+// This is the conditional form: latent variables are sampled, for each row of the data or each
+// cluster.
+functions {
+  // Each row of `residuals` is multivariate normal with mean 0 and covariance root * root'
+  real normal_rows_lpdf(matrix residuals, matrix root) {
+    return -rows(residuals) * sum(log(diagonal(root)))
+        - 0.5 * sum(square(mdivide_left_tri_low(root, residuals')));
+  }
+}
+data {
+  int<lower=1> N;  // rows
+  vector[N] y1;
+  vector[N] m1;
+  vector[N] x1;
+  vector[N] m2;
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[4] beta_prior_sd;
+  vector[2] nu_prior_mean;
+  vector[2] nu_prior_sd;
+  vector[2] psi_prior_sd;
+  real m1_mean;
+  real x1_mean;
+  real y1_mean;
+  real m2_mean;
+}
+parameters {
+  vector[4] beta;  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
+  vector[2] nu_centred;  // Intercepts: [1] y1 ~1, [2] m1 ~1
+  vector<lower=0>[2] psi;  // Residual SDs: [1] y1 ~~ y1, [2] m1 ~~ m1
+  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
+}
+transformed parameters {
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  vector[2] nu = nu_centred - [m1_mean * beta[1] + x1_mean * beta[2], y1_mean * beta[3]
+      + m2_mean * beta[4]]';
+}
+model {
+  // Priors
+  beta ~ normal(0, beta_prior_sd);
+  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  psi ~ normal(0, psi_prior_sd);
+  rho[1] ~ uniform(-1, 1);
+
+  // Observed variables
+  // y1 and m1
+  target += normal_rows_lpdf(append_col(y1 - nu[1] - beta[1] * m1 - beta[2] * x1, m1 - nu[2]
+      - beta[3] * y1 - beta[4] * m2)
+      | diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]])));
+
+  // Jacobians
+  // log|det(I - B)| for the feedback loop of y1 and m1
+  target += N * log_determinant([[1, -beta[1]], [-beta[3], 1]]);
+}

@@ -1,0 +1,240 @@
+// Written by semstan for this model:
+//   f =~ 1*x1 + x2 + x3
+//   h =~ 1*y1 + y2 + y3
+//   h ~ f + age
+//   x1 ~~ y1
+//   f + h ~ c(0, NA, NA)*1
+//   # loadings equal across groups
+//   # intercepts equal across groups
+//
+// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
+// means and covariances, pattern by pattern of missing values.
+functions {
+  // Vectors of one length, end to end
+  vector stacked(array[] vector parts) {
+    int n = rows(parts[1]);
+    vector[size(parts) * n] whole;
+    for (i in 1:size(parts)) {
+      whole[((i - 1) * n + 1):(i * n)] = parts[i];
+    }
+    return whole;
+  }
+}
+data {
+  int<lower=1> G;  // groups
+  array[G] int<lower=1> N_all;  // rows
+  array[G] int N_from;
+  array[G] int N_to;
+  array[G] vector[6] y_mean_all;  // means of x1, x2, x3, y1, y2, y3
+  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
+  array[G] matrix[6, 7] y_root_all;
+  array[G] vector[1] x_mean_all;  // means of age
+  array[G] matrix[1, 7] x_root_all;
+  array[G] real N_filled_all;  // the rows that these moments describe, with any holes filled
+  array[G] int<lower=0> holes_patterns_all;  // patterns of those rows, listed by what they lack
+  array[G] int holes_patterns_from;
+  array[G] int holes_patterns_to;
+  array[G] int<lower=0> holes_length_all;
+  array[G] int holes_length_from;
+  array[G] int holes_length_to;
+  array[G] int<lower=0> holes_height_all;
+  array[G] int holes_height_from;
+  array[G] int holes_height_to;
+  vector[sum(holes_patterns_all)] holes_count_all;
+  array[sum(holes_length_all)] int holes_all;
+  matrix[sum(holes_height_all), 8] holes_rows_all;  // with each pattern's cross-product
+  array[sum(holes_patterns_all)] int holes_from_all;
+  array[sum(holes_patterns_all)] int holes_to_all;
+  array[sum(holes_patterns_all)] int holes_rows_from_all;
+  array[sum(holes_patterns_all)] int holes_rows_to_all;
+  array[G] int<lower=0> seen_patterns_all;  // the other patterns, listed by what they have
+  array[G] int seen_patterns_from;
+  array[G] int seen_patterns_to;
+  array[G] int<lower=0> seen_length_all;
+  array[G] int seen_length_from;
+  array[G] int seen_length_to;
+  array[G] int<lower=0> seen_height_all;
+  array[G] int seen_height_from;
+  array[G] int seen_height_to;
+  vector[sum(seen_patterns_all)] seen_count_all;
+  array[sum(seen_length_all)] int seen_all;
+  matrix[sum(seen_height_all), 8] seen_rows_all;  // with each pattern's cross-product
+  array[sum(seen_patterns_all)] int seen_from_all;
+  array[sum(seen_patterns_all)] int seen_to_all;
+  array[sum(seen_patterns_all)] int seen_rows_from_all;
+  array[sum(seen_patterns_all)] int seen_rows_to_all;
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[4] lambda_free_prior_sd;
+  vector[6] beta_free_prior_sd;
+  vector[6] nu_free_prior_mean;
+  vector[6] nu_free_prior_sd;
+  vector[4] alpha_free_prior_sd;
+  vector[18] psi_free_prior_sd;
+  vector[6] sigma_free_prior_sd;
+  vector<lower=0>[18] psi_free_knee;  // where the softplus bends
+  vector<lower=0>[6] sigma_free_knee;  // where the softplus bends
+  array[G, 4] int lambda_at;  // where each group's lambda stands in values
+  array[G, 2] int beta_at;  // where each group's beta stands in values
+  array[G, 1] int rho_at;  // where each group's rho stands in values
+  array[G, 6] int psi_at;  // where each group's psi stands in values
+  array[G, 2] int sigma_at;  // where each group's sigma stands in values
+  array[G, 6] int nu_at;  // where each group's nu stands in values
+  array[G, 2] int alpha_at;  // where each group's alpha stands in values
+  array[6] int nu_free_shift;
+  array[4] int alpha_free_shift;
+  array[4] int alpha_free_baseline;
+  real age_mean;
+}
+parameters {
+  vector[4] lambda_free;  // Loadings, of all groups
+  vector[6] beta_free;  // Regression coefficients, of all groups
+  vector[6] nu_free_centred;  // Intercepts, of all groups
+  vector[4] alpha_free_centred;  // Latent means and intercepts, of all groups
+  vector[18] psi_free_raw;  // Residual SDs, of all groups
+  vector[6] sigma_free_raw;  // SDs of latent variables or their disturbances, of all groups
+  vector<lower=-1, upper=1>[3] rho_free;  // Correlations, of all groups
+}
+transformed parameters {
+  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[18] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
+  vector<lower=0>[6] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
+  // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
+  vector[48] values = append_row(append_row(append_row(lambda_free, beta_free),
+      append_row(nu_free_centred, alpha_free_centred)),
+      append_row(append_row(square(psi_free), square(sigma_free)), append_row(rho_free, [0]')));
+
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  array[G] vector[3] group_shifts;
+  for (g in 1:G) {
+    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
+    vector[4] lambda = values[lambda_at[g]];
+    vector[2] beta = values[beta_at[g]];  // Regression coefficients: [1] h ~ f, [2] h ~ age
+    real h_shift = age_mean * beta[2];
+    group_shifts[g] = [-h_shift, -h_shift * lambda[3], -h_shift * lambda[4]]';
+  }
+  vector[1 + 3 * G] shifts = append_row(0, stacked(group_shifts));
+  vector[6] nu_free = nu_free_centred + shifts[nu_free_shift];
+  values[11:16] = nu_free;
+  vector[4] alpha_free = alpha_free_centred + shifts[alpha_free_shift]
+      - shifts[alpha_free_baseline];
+  values[17:20] = alpha_free;
+}
+model {
+  // Priors
+  lambda_free ~ normal(0, lambda_free_prior_sd);
+  beta_free ~ normal(0, beta_free_prior_sd);
+  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
+  alpha_free ~ normal(0, alpha_free_prior_sd);
+  psi_free ~ normal(0, psi_free_prior_sd);
+  sigma_free ~ normal(0, sigma_free_prior_sd);
+  rho_free ~ uniform(-1, 1);
+  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+
+  for (g in 1:G) {
+    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
+    vector[4] lambda = values[lambda_at[g]];
+    vector[2] beta = values[beta_at[g]];  // Regression coefficients: [1] h ~ f, [2] h ~ age
+    vector[1] rho = values[rho_at[g]];  // Correlations: [1] x1 ~~ y1
+    // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] y1 ~~ y1, [5] y2 ~~ y2,
+    // [6] y3 ~~ y3
+    vector[6] psi = sqrt(values[psi_at[g]]);
+    // SDs of latent variables or their disturbances: [1] f ~~ f, [2] h ~~ h
+    vector[2] sigma = sqrt(values[sigma_at[g]]);
+    // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] y1 ~1, [5] y2 ~1, [6] y3 ~1
+    vector[6] nu = values[nu_at[g]];
+    vector[2] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1, [2] h ~1
+    vector[6] y_mean = y_mean_all[g];
+    matrix[6, 7] y_root = y_root_all[g];
+    vector[1] x_mean = x_mean_all[g];
+    matrix[1, 7] x_root = x_root_all[g];
+    real N_filled = N_filled_all[g];
+    int holes_patterns = holes_patterns_all[g];
+    int holes_length = holes_length_all[g];
+    int holes_height = holes_height_all[g];
+    vector[holes_patterns] holes_count =
+        holes_count_all[holes_patterns_from[g]:holes_patterns_to[g]];
+    array[holes_length] int holes = holes_all[holes_length_from[g]:holes_length_to[g]];
+    matrix[holes_height, 8] holes_rows = holes_rows_all[holes_height_from[g]:holes_height_to[g]];
+    array[holes_patterns] int holes_from =
+        holes_from_all[holes_patterns_from[g]:holes_patterns_to[g]];
+    array[holes_patterns] int holes_to = holes_to_all[holes_patterns_from[g]:holes_patterns_to[g]];
+    array[holes_patterns] int holes_rows_from =
+        holes_rows_from_all[holes_patterns_from[g]:holes_patterns_to[g]];
+    array[holes_patterns] int holes_rows_to =
+        holes_rows_to_all[holes_patterns_from[g]:holes_patterns_to[g]];
+    int seen_patterns = seen_patterns_all[g];
+    int seen_length = seen_length_all[g];
+    int seen_height = seen_height_all[g];
+    vector[seen_patterns] seen_count = seen_count_all[seen_patterns_from[g]:seen_patterns_to[g]];
+    array[seen_length] int seen = seen_all[seen_length_from[g]:seen_length_to[g]];
+    matrix[seen_height, 8] seen_rows = seen_rows_all[seen_height_from[g]:seen_height_to[g]];
+    array[seen_patterns] int seen_from = seen_from_all[seen_patterns_from[g]:seen_patterns_to[g]];
+    array[seen_patterns] int seen_to = seen_to_all[seen_patterns_from[g]:seen_patterns_to[g]];
+    array[seen_patterns] int seen_rows_from =
+        seen_rows_from_all[seen_patterns_from[g]:seen_patterns_to[g]];
+    array[seen_patterns] int seen_rows_to =
+        seen_rows_to_all[seen_patterns_from[g]:seen_patterns_to[g]];
+
+    // Loadings. Columns: f, h
+    matrix[6, 2] Lambda = [
+        [1, 0],  // x1
+        [lambda[1], 0],  // x2
+        [lambda[2], 0],  // x3
+        [0, 1],  // y1
+        [0, lambda[3]],  // y2
+        [0, lambda[4]]];  // y3
+    // Paths. Columns: f, h
+    matrix[2, 2] B = [
+        [0, 0],  // f
+        [beta[1], 0]];  // h
+    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // effects along all paths
+    // Cholesky factor of the residual covariance
+    matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');
+    // x1, y1
+    L_Theta[{1, 4}, {1, 4}] = diag_pre_multiply(psi[{1, 4}],
+        cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+    // the implied covariance
+    matrix[6, 6] Sigma = tcrossprod(diag_post_multiply(total, sigma)) + tcrossprod(L_Theta);
+    vector[6] mu = nu + total * alpha;
+    // Slopes. Columns: age
+    matrix[2, 1] Gamma = [
+        [0],  // f
+        [beta[2]]];  // h
+    matrix[6, 1] Pi = total * Gamma;
+
+    // The normal likelihood of all rows, from their mean and covariance
+    matrix[6, 7] scatter = y_root - Pi * x_root;
+    vector[6] misfit = y_mean - mu - Pi * x_mean;
+    matrix[6, 6] L = cholesky_decompose(Sigma);
+    target += -N_filled * sum(log(diagonal(L)))
+        - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+
+    // A row with few holes was scored above as if complete. Integrating its holes out again needs
+    // only their corner of the precision matrix.
+    matrix[6, 6] precision = crossprod(mdivide_left_tri_low(L, identity_matrix(6)));
+    matrix[6, 8] to_pull = append_col(-(precision * append_col(mu, Pi)), precision);
+    for (p in 1:holes_patterns) {
+      int n = holes_to[p] - holes_from[p] + 1;
+      array[n] int at = holes[holes_from[p]:holes_to[p]];
+      matrix[n, n] corner = cholesky_decompose(precision[at, at]);
+      target += -holes_count[p] * sum(log(diagonal(corner)))
+          + 0.5 * sum(square(mdivide_left_tri_low(corner,
+          to_pull[at] * holes_rows[holes_rows_from[p]:holes_rows_to[p]]')));
+    }
+
+    // A row with many holes is scored on what it has.
+    for (p in 1:seen_patterns) {
+      int n = seen_to[p] - seen_from[p] + 1;
+      array[n] int at = seen[seen_from[p]:seen_to[p]];
+      matrix[seen_rows_to[p] - seen_rows_from[p] + 1, 8] own =
+          seen_rows[seen_rows_from[p]:seen_rows_to[p]];
+      matrix[n, n] corner = cholesky_decompose(Sigma[at, at]);
+      target += -seen_count[p] * sum(log(diagonal(corner)))
+          - 0.5 * sum(square(mdivide_left_tri_low(corner, own[, 3:][, at]'
+          - append_col(mu[at], Pi[at]) * own[, 1:2]')));
+    }
+  }
+}

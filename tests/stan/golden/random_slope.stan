@@ -1,0 +1,125 @@
+// Written by semstan for this model:
+//   level: within
+//     y1 ~ rv("s")*x1 + age
+//   level: between
+//     y1 ~ w1
+//     s ~ w1
+//     s ~ 1
+//
+// The rows enter through each cluster's sums of products. The likelihood is exact: all latent
+// variables and cluster effects are integrated out.
+data {
+  int<lower=1> J;  // clusters
+  real count_within;
+  matrix[4, 4] root_within;  // root' * root is the cross-product of the rows of 1, age, x1, y1
+  matrix[J, 4] sums;  // the sums of those columns
+  matrix[J, 4] sums_by_x1;  // the sums of those columns, each times x1
+  matrix[J, 2] table_between;  // columns: 1, w1
+  real count_between;
+  matrix[2, 2] root_between;  // root' * root is the cross-product of the rows of 1, w1
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[3] beta_prior_sd;
+  vector[1] nu_prior_mean;
+  vector[1] nu_prior_sd;
+  vector[1] alpha_prior_sd;
+  vector[2] psi_prior_sd;
+  vector[1] sigma_prior_sd;
+  vector<lower=0>[2] psi_knee;  // where the softplus bends
+  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  real age_mean;
+  real w1_mean;
+}
+parameters {
+  // Regression coefficients: [1] y1 ~ age [within], [2] y1 ~ w1 [between], [3] s ~ w1 [between]
+  vector[3] beta;
+  vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
+  vector[1] alpha_centred;  // Latent means and intercepts: [1] s ~1 [between]
+  vector[2] psi_raw;  // Residual SDs: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
+  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] s ~~ s [between]
+}
+transformed parameters {
+  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
+
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  real y1_within_shift = age_mean * beta[1];
+  vector[1] nu = nu_centred - [y1_within_shift + w1_mean * beta[2]]';
+  vector[1] alpha = alpha_centred - [w1_mean * beta[3]]';
+}
+model {
+  // Priors
+  beta ~ normal(0, beta_prior_sd);
+  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  alpha ~ normal(0, alpha_prior_sd);
+  psi ~ normal(0, psi_prior_sd);
+  sigma ~ normal(0, sigma_prior_sd);
+  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+
+  // Within clusters
+  matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
+  vector[1] mu_within = rep_vector(0, 1);
+  // Slopes. Columns: age, x1
+  matrix[1, 2] Pi_within = [
+      [beta[1], 0]];  // y1
+  // Slopes. Columns: the cluster's y1, the products that act on y1
+  matrix[1, 2] Delta_within = [
+      [1, 1]];  // y1
+
+  // The unknowns are the cluster's y1, the products that act on y1. Given them this is a
+  // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
+  // square of the first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W *
+  // unknowns.
+  matrix[1, 6] to_residual_within =
+      append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(1), -Delta_within));
+  matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
+  matrix[1, 6] whitened_within = mdivide_left_tri_low(L_within, to_residual_within);
+  matrix[1, 4] from_data_within = whitened_within[, 1:4];
+  target += -count_within * sum(log(diagonal(L_within)))
+      - 0.5 * sum(square(from_data_within * root_within'));
+  matrix[1, 2] from_unknown_within = whitened_within[, 5:6];
+  matrix[2, 2] W_within = crossprod(from_unknown_within);
+  matrix[4, 2] gain_within = from_data_within' * from_unknown_within;
+  vector[J] sum_score_y1 = sums * gain_within[, 1];
+  vector[J] sum_x1_score_y1_products = sums_by_x1 * gain_within[, 2];
+
+  // Between clusters
+  matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance
+  vector[2] mu_between = [nu[1], alpha[1]]';
+  // Slopes. Columns: w1
+  matrix[2, 1] Pi_between = [
+      [beta[2]],  // y1
+      [beta[3]]];  // s
+
+  // The unknowns are y1, s. Given them this is a regression, whose standardized residual is
+  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
+  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  matrix[2, 4] to_residual_between =
+      append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
+  matrix[2, 2] L_between = cholesky_decompose(Sigma_between);
+  matrix[2, 4] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
+  matrix[2, 2] from_data_between = whitened_between[, 1:2];
+  target += -count_between * sum(log(diagonal(L_between)))
+      - 0.5 * sum(square(from_data_between * root_between'));
+  matrix[2, 2] from_unknown_between = whitened_between[, 3:4];
+  matrix[2, 2] W_between = crossprod(from_unknown_between);
+  matrix[2, 2] gain_between = from_data_between' * from_unknown_between;
+  vector[J] score_y1_between = table_between * gain_between[, 1];
+  vector[J] score_s_between = table_between * gain_between[, 2];
+
+  // Each cluster's density is now normal in y1 and s: integrate exactly.
+  vector[J] precision_1 = W_within[1, 1] * sums[, 1] + W_between[1, 1];
+  vector[J] pull_1_1 = sum_score_y1 + score_y1_between;
+  vector[J] pull_1_2 = W_within[1, 2] * sums[, 3] + W_between[1, 2];
+  vector[J] ratio_1_1 = pull_1_1 ./ precision_1;
+  vector[J] ratio_1_2 = pull_1_2 ./ precision_1;
+  vector[J] precision_2 = W_within[2, 2] * sums_by_x1[, 3] + W_between[2, 2]
+      - pull_1_2 .* ratio_1_2;
+  vector[J] pull_2 = sum_x1_score_y1_products + score_s_between - pull_1_2 .* ratio_1_1;
+  vector[J] ratio_2 = pull_2 ./ precision_2;
+  target += sum(-0.5 * (log(precision_1) + log(precision_2) - pull_1_1 .* ratio_1_1
+      - pull_2 .* ratio_2));
+}

@@ -1,0 +1,127 @@
+"""Each program's density against NumPy's, which shares no likelihood code with it and is tested by brute force."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of
+from hypothesis import HealthCheck, assume, given, settings
+from random_models import models
+from scipy import stats
+from zoo import ZOO, survey, zoo_model
+
+import semstan
+from semstan.language.build import build_spec
+from semstan.language.options import checked
+from semstan.sampling.approach import approach
+
+SAMPLED = {"graded_three_factors", "random_loadings"}
+INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
+LINEAR = [name for name, (plan, *_) in ZOO.items() if plan in ("Moments", "Intercepts")]
+
+
+def assert_same_likelihood(model, tolerance, nodes=None):
+    """Stan leaves out constants, so only differences between points can be compared."""
+    target = target_of(model, nodes)
+    values = nearby_values(model, target)
+    expected = numpy_log_likelihood(model, values)
+    assert np.ptp(expected) > 30 * tolerance
+    assert np.ptp(stan_log_likelihood(model, target, values) - expected) < tolerance
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_each_model_gets_the_fastest_plan_that_suits_it(name):
+    assert type(zoo_model(name)._problem.program.plan).__name__ == f"{ZOO[name][0]}Plan"
+
+
+@pytest.mark.parametrize("name", INTEGRATED)
+def test_the_marginal_program_computes_the_likelihood(name):
+    assert_same_likelihood(zoo_model(name), 1e-4)
+
+
+@pytest.mark.parametrize("name", [*LINEAR, "two_level_holes", "random_slope", "random_slopes_holes"])
+def test_the_conditional_program_integrates_to_the_likelihood(name):
+    assert_same_likelihood(zoo_model(name, clusters=18, form="conditional"), 1e-6)
+
+
+@pytest.mark.parametrize("way", ["correlation", "covariance"])
+def test_the_textbook_ways_to_correlate_latents_have_the_same_likelihood(way):
+    model = zoo_model("cfa", clusters=12, form="conditional", latent_covariance=way)
+    assert "multi_normal(" in model.stan_code
+    assert ("inv_wishart(" in model.stan_code) == (way == "covariance")
+    assert_same_likelihood(model, 1e-6)
+
+
+@pytest.mark.parametrize("residuals", ["", "\ni1 ~~ i2"])
+def test_a_planned_design_where_each_person_sees_few_items(residuals):
+    frame = survey().filter(regex=r"^i\d")
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape).argsort(axis=1) >= 8)
+    assert_same_likelihood(semstan.Model(ZOO["woodbury"][1].split("\nf ~")[0] + residuals, frame), 1e-6)
+
+
+def test_log_likelihood_of_a_frame_is_the_dense_normal_density():
+    frame = survey()
+    model = semstan.Model("f =~ x1 + x2 + x3", frame)
+    rows = model.parameters.query("free").assign(est=[0.8, 1.1, 0.3, 0.4, 0.5, 0.9, 1, 2, 3])
+    loadings = np.array([1, 0.8, 1.1])
+    dense = stats.multivariate_normal([1, 2, 3], 0.9 * np.outer(loadings, loadings) + np.diag([0.3, 0.4, 0.5]))
+    assert model.log_likelihood(rows) == pytest.approx(dense.logpdf(frame[["x1", "x2", "x3"]]).sum())
+
+
+@pytest.mark.slow
+def test_a_test_of_200_items_neither_underflows_nor_loses_accuracy():
+    rng = np.random.default_rng(0)
+    ability = rng.normal(size=(150, 1))
+    ability[0] = 3.5
+    answers = np.digitize(rng.uniform(0.5, 1.5, 200) * ability + rng.normal(size=(150, 200)), np.linspace(-1.8, 1.8, 5))
+    answers[1] = rng.integers(0, 2, 200) * 5  # only the extremes, at random: a probability far below 1e-308
+    frame = pd.DataFrame(answers).add_prefix("u")
+    model = semstan.Model("f =~ " + " + ".join(frame), frame, ordered=True, identification="standardized")
+    assert_same_likelihood(model, 2e-3, nodes=201)
+
+
+def test_nodes_follow_outliers_and_strong_curvature():
+    population = "f =~ 1*x1 + 0.6*x2 + 0.6*x3\ny ~ 0.2*f + 0.8*f:f\ny ~~ 0.4*y"
+    frame = semstan.simulate(population, 200, seed=2)
+    frame.loc[0, ["x1", "y"]] = -6, 14
+    model = semstan.Model("f =~ x1 + x2 + x3\ny ~ f + f:f", frame)
+    ready = approach(model._problem, model._problem.program, model.dataset, np.random.default_rng(0))
+    mode = ready.modes[0]
+    values = ready.target.values(mode.point + np.random.default_rng(1).normal(size=(8, len(mode.point))) @ mode.root.T)
+    assert np.std(stan_log_likelihood(model, ready.target, values) - numpy_log_likelihood(model, values)) < 0.05
+
+
+def random_data(text, options):
+    """Rows that fit a random model's variables: any numbers will do for comparing two ways to compute a density."""
+
+    spec, rng = build_spec(text, checked(**options), None), np.random.default_rng(0)
+    cluster = np.arange(96) // 4
+    common, frame = rng.normal(size=96), {}
+    for name in spec.observed:
+        column = common + rng.normal(size=96) + rng.normal(size=24)[cluster]
+        if name in spec.categories:
+            column = pd.qcut(column, len(spec.categories[name]), labels=False)
+        elif spec.families.get(name) in ("poisson", "negative_binomial"):
+            column = rng.poisson(np.exp(column / 3))
+        frame[name] = column if name in spec.levels[0] else column[::4][cluster]
+    extra = {"cluster": "unit"} if spec.two_level else {}
+    if spec.groups:
+        frame["part"], extra["group"] = np.array(spec.groups)[cluster % spec.n_groups], "part"
+    return pd.DataFrame(frame).assign(unit=cluster), options | extra
+
+
+@pytest.mark.slow
+@settings(max_examples=120, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(models())
+def test_random_models_compile_in_both_forms_and_have_the_right_likelihood(random):
+    frame, options = random_data(*random)
+    try:
+        marginal, conditional = (
+            semstan.Model(random.text, frame, **options, form=f) for f in ("marginal", "conditional")
+        )
+    except semstan.SemstanError:
+        assume(False)
+    for model in (conditional, marginal):
+        target = target_of(model)
+        assert np.isfinite(target.density(target.point(model._problem.starts)[None])).all()
+    if not target.samples_latents:
+        assert_same_likelihood(marginal, 2e-3 if target.nodes else 1e-6)
