@@ -36,6 +36,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("semstan")
     if name not in _HOMES:
         raise AttributeError(f"module 'semstan' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -32,7 +32,7 @@ type ModelText = str | os.PathLike[str]
 class Model:
     """A checked model with its data, priors and Stan program. Nothing is sampled until `sample` is called.
 
-    `model` is lavaan-style syntax, or a `Path` to a file of it. `data` is a data frame or anything that pandas can
+    `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
     `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
     `priors`, `missing`, `form`, `latent_covariance` and `orient`.
@@ -186,7 +186,9 @@ def stan_code(model: ModelText, data: Any = None, **options: Any) -> str:
 
 def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
     options, text = checked(**keywords), model
-    if isinstance(text, os.PathLike):
+    if isinstance(text, os.PathLike) or (
+        isinstance(text, str) and not set(text) & set("\n=|") and os.path.isfile(text)
+    ):
         from semstan.data.files import read_model
 
         text = read_model(text)

@@ -1,5 +1,7 @@
 """One simulated survey, and a model for each way that the planner can go."""
 
+# ruff: noqa: E501 (one model to a line)
+
 from functools import cache
 
 import numpy as np
@@ -102,7 +104,8 @@ ZOO = {
     "graded_bifactor": ("Grid", OF + OG + f"all =~ {items('ox', 4)} + {items('om', 4)} + ok1 + ok2", ORDINAL | {"orthogonal": True}, ()),
     "graded_covariates": ("Grid", OF + OG + "f + g ~ age + z", {"ordered": True}, ()),
     "graded_groups": ("Grid", OF, {"ordered": True, "group": "site", "group_equal": ["loadings", "thresholds"]}, ()),
-    "mixed_types": ("Grid", "f =~ x1 + x2 + ox3 + cx1 + cx2 + cx3", {"ordered": ["ox3"], "families": COUNTS}, ("cx2",)),
+    "mixed_indicators": ("Persons", "f =~ x1 + ox3 + cx1", {"ordered": ["ox3"], "families": {"cx1": "poisson"}}, ()),
+    "mixed_types": ("Grid", "f =~ ox3 + cx1 + cx2 + cx3\nx1 + x2 ~ f", {"ordered": ["ox3"], "families": COUNTS}, ("cx2",)),
     "item_bias": ("Persons", OF + "f + ox2 ~ z\nf ~~ 0*ox2", {"ordered": True}, ("ox1",)),
     "binary_outcome": ("Persons", F + G + "oy4 ~ f*g + age", {"ordered": ["oy4"], "link": "logit"}, ("x1",)),
     "heavy_tails": ("Persons", "f =~ x1 + x2 + x3 + cx2", {"families": {"x2": "student_t", "cx2": "negative_binomial"}}, ()),

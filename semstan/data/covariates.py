@@ -97,8 +97,8 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     incomplete = incomplete_covariates(spec, dataset)
     if incomplete:
         yield (
-            f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows lack a value of the covariates "
-            f"{', '.join(incomplete)}. They are kept, by a normal model for these given the complete covariates."
+            f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate "
+            f"({', '.join(incomplete)}). They are kept, by a normal model of it given the complete covariates."
         )
     dummies = [name for name in incomplete if _is_binary(dataset.column(name))]
     if dummies:

@@ -13,7 +13,7 @@ from semstan.errors import SemstanError
 from semstan.priors.support import sampled_range
 from semstan.problem import Problem
 from semstan.sampling.mode import Mode, climb, polish, summits
-from semstan.sampling.rule import AT_MODE, first_rule, refined
+from semstan.sampling.rule import first_rule, refined
 from semstan.sampling.target import Target
 from semstan.signs import orientation, reflections, turned
 from semstan.stan.program import Program
@@ -53,7 +53,7 @@ def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: n
     mode = polish(target, climb(target, start))
     for _ in range(len(plan.ladder)):
         guide = plan.guide(target.values(mode.point), dataset)
-        target = refined(target, guide, probes(mode, rng), AT_MODE)
+        target = refined(target, guide, probes(mode, rng))
         before, mode = mode, polish(target, mode.point, mode)
         if mode.distance(before.point) < 1:
             break

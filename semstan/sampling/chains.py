@@ -14,9 +14,9 @@ from semstan.ir.table import Node
 from semstan.numerics.structure import unit_rows
 from semstan.problem import Problem
 from semstan.sampling import warmup
-from semstan.sampling.approach import PROBES, Approach
+from semstan.sampling.approach import Approach
 from semstan.sampling.remedy import remedy
-from semstan.sampling.rule import OVER_DRAWS, refined
+from semstan.sampling.rule import better_rule
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
@@ -104,23 +104,26 @@ class Chains:
         if self.target.samples_latents:
             state = warmup.settle_latents(self.target, state, self._run)
         for length in self._stages:
-            state = warmup.adapted(self.target, state, self._run(state, warmup.STAGE_WARMUP, length))
+            draws = self._run(state, warmup.STAGE_WARMUP, length)
+            state = warmup.adapted(self.target, state, draws)
+        if self._stages:
+            self._improve_rule(draws)  # cheaper now than after the full run
         return state
 
     def _accurate(self, draws: Draws, state: State) -> Draws:
-        """Check the quadrature over the draws, and draw again with a finer rule until it holds."""
-        while self.target.program.plan.ladder:
-            every = max(1, draws.sample_stats["lp"].size // (2 * PROBES))
-            points = self.target.points({name: value[:, ::every] for name, value in draws.variables.items()})
-            finer = refined(self.target, self.target.guide, np.concatenate(points), OVER_DRAWS, self.target.nodes)
-            if finer is self.target:
-                break
+        """Check the quadrature over the draws, and draw again with a better rule until it holds."""
+        while self._improve_rule(draws):
             self.notes.append(
-                f"The quadrature was refined from {self.target.nodes} to {finer.nodes} nodes, and run again."
+                "The quadrature proved too coarse over a first run's draws, so it was refined and run again."
             )
-            self._use(finer)
             draws = self._draw(state)
         return draws
+
+    def _improve_rule(self, draws: Draws) -> bool:
+        better = self.target.program.plan.ladder and better_rule(self.target, draws)
+        if better:
+            self._use(better)
+        return bool(better)
 
     def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
         """The values in one orientation, and the sign that each turned latent takes in each draw."""

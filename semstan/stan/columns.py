@@ -94,7 +94,7 @@ class Columns:
         return f"vector[{self.size}] {name} = {predictor.filled(self.size)};\ntarget += sum({self.log_p(node, name)});"
 
     def filled(self, node: Node) -> str:
-        """An outcome with a family, with a harmless value in each hole."""
+        """An outcome with a harmless value in each hole."""
         family, name = self.structure.family(node), node.name
         holes, ordinal = name in self.structure.incomplete, family and family.ordinal
         kind, number = (f"array[{self.size}] int", int) if ordinal else (f"vector[{self.size}]", float)
@@ -107,7 +107,7 @@ class Columns:
 
     def log_p(self, node: Node, predictor: str) -> str:
         """An outcome's log probability for each unit, which is 0 where the outcome is missing."""
-        family, name, scale = self.structure.family(node), node.name, self.cells.sd(node)
+        family, scale = self.structure.family(node), self.cells.sd(node)
         assert family is not None
         y = self.filled(node)
         extra = self.cells[self.structure.system[node].extra]
@@ -116,7 +116,13 @@ class Columns:
             cuts = f"padded({self.cells.thresholds(node)})"
             ends = {"low": f"{cuts}[{y}] - {predictor}", "high": f"{cuts}[2:][{y}] - {predictor}"}
             fields = {side: end if scale == ONE else f"({end}) / {scale.factor}" for side, end in ends.items()}
+        return str(self.given(node) * vector(family.log_p.format(**fields)))
+
+    def given(self, node: Node) -> Sum:
+        """1 where an outcome has a value, and 0 in its holes."""
+        name = node.name
         if name not in self.structure.incomplete:
-            return family.log_p.format(**fields)
-        seen = self.declare(f"vector[{self.size}]", name, "_given", lambda rows: 1.0 * np.isfinite(rows.column(name)))
-        return f"{seen} .* {family.log_p.format(**fields)}"
+            return ONE
+        return vector(
+            self.declare(f"vector[{self.size}]", name, "_given", lambda rows: 1.0 * np.isfinite(rows.column(name)))
+        )

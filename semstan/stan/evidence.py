@@ -1,4 +1,4 @@
-"""What ordinal answers say of a sampled latent, roughly, as a function of the parameters.
+"""What indicators say of a sampled latent, roughly, as a function of the parameters.
 
 A latent that is standardized by this moves along with the loadings and thresholds, so that the sampler need not move
 them and every person together. How rough it is affects speed alone.
@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
-from semstan.stan.algebra import Atom, Sum, constant, number, scalar, total, vector
+from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
 from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
@@ -24,22 +24,31 @@ END_WIDTH = 2.0  # and is taken to lie in an interval this many noise SDs wide
 
 
 def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], others: set[Atom]) -> tuple[Sum, Sum]:
-    """The precision that the answers add, and that times the value they favour. `others` are the sampled latents."""
-    cells, precision, pull = columns.cells, [], []
+    """The precision that the indicators add, and that times the value they favour. `others` are the sampled latents."""
+    precision, pull = [], []
     for item, predictor in predictors.items():
-        family, (slope, rest) = columns.structure.family(item), predictor.divided(latent)
-        if not (family and family.ordinal and slope) or slope.is_vector:
-            continue
-        rest = Sum(tuple(term for term in rest.terms if others.isdisjoint(term[0])))
-        noise, scale = noise_sd(family), cells.sd(item)
-        per_unit = constant(1.0) if str(scale) == "1" else scalar(f"inv_square({scale})")
-        weight = vector(_weights(columns, item, noise))
-        middle = vector(
-            f"middles({cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})[{columns.filled(item)}]"
+        slope, rest = (
+            Sum(tuple(term for term in part.terms if others.isdisjoint(term[0]))) for part in predictor.divided(latent)
         )
-        precision.append(weight * slope * slope * per_unit)
-        pull.append(weight * slope * per_unit * (middle - rest))
+        if slope and (reading := _reading(columns, item)):
+            weight, value = reading
+            precision.append(weight * slope * slope)
+            pull.append(weight * slope * (value - rest))
     return total(precision), total(pull)
+
+
+def _reading(columns: Columns, item: Node) -> tuple[Sum, Sum] | None:
+    """An indicator as a measurement of its linear predictor: the precision, which is 0 in a hole, and the value."""
+    cells, family = columns.cells, columns.structure.family(item)
+    if family and family.counts:
+        return None
+    scale = cells.sd(item)
+    weight = ONE if scale == ONE else scalar(f"inv_square({scale})")
+    if not (family and family.ordinal):
+        return weight * columns.given(item), vector(columns.filled(item))
+    noise = noise_sd(family)
+    middles = f"middles({cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})[{columns.filled(item)}]"
+    return weight * vector(_weights(columns, item, noise)), vector(middles)
 
 
 def combined(

@@ -66,6 +66,8 @@ class Unknowns:
             remark = f"{MEANINGS.get(vector.symbol, vector.symbol.capitalize())}, of all groups"
         else:
             remark = self.cells.listing(vector.symbol, self._entries(vector))
+        if vector.soft:
+            remark = remark.replace(":", f", before the softplus that gives {vector.name}:", 1)
         if vector.ordered:
             kind = f"array[{size // vector.ordered}] ordered[{vector.ordered}]"
         else:

@@ -1,5 +1,7 @@
 """The two forms define one posterior, and it finds the values that data were simulated from."""
 
+# ruff: noqa: E501 (one model to a line)
+
 import runpy
 from pathlib import Path
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from zoo import F, G, H, levels, survey
 
 import semstan
-from semstan.sampling import approach, rule
+from semstan.sampling import approach, rule, warmup
 from semstan.stan.plans import persons
 
 
@@ -212,7 +212,8 @@ def test_sampling_takes_over_where_quadrature_is_too_coarse(monkeypatch):
 
 
 def test_a_rule_that_fails_over_the_draws_is_refined(monkeypatch):
-    monkeypatch.setattr(approach, "AT_MODE", 1e9)
+    monkeypatch.setattr(approach, "refined", lambda target, guide, points: target.with_rule(guide, 3))
+    monkeypatch.setattr(warmup, "regime", lambda ready, rng: warmup.NORMAL)
     frame = semstan.simulate("f =~ 1*x1 + 0.6*x2 + 0.6*x3\ny ~ 0.2*f + 0.6*f:f", 100, seed=2)
     fit = fitted("f =~ x1 + x2 + x3\ny ~ f + f:f", frame, draws=100, chains=2)
-    assert any("quadrature was refined from 3" in note for note in fit.posterior.notes)
+    assert any("refined and run again" in note for note in fit.posterior.notes)

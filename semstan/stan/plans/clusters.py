@@ -84,9 +84,9 @@ class ClustersPlan(Plan):
         (mean, cov), (prior_mean, prior_cov) = (
             posterior_of(spec, values, d, self.given) for d in (dataset, without_rows)
         )
-        prior = 1 / np.diagonal(prior_cov, axis1=1, axis2=2)
-        precision = np.maximum(1 / np.diagonal(cov, axis1=1, axis2=2), prior)
-        return precision - prior, precision * mean - prior * prior_mean
+        prior = 1 / np.diagonal(prior_cov, axis1=-2, axis2=-1)
+        precision = np.maximum(1 / np.diagonal(cov, axis1=-2, axis2=-1), prior)
+        return (precision - prior).mean(axis=0), (precision * mean - prior * prior_mean).mean(axis=0)
 
     def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
         clusters = rows.one_per_cluster

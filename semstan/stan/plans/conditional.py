@@ -10,9 +10,10 @@ from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.priors.typical import Typical
-from semstan.stan.algebra import ONE, ZERO, Sum, appended, matrix_of, product, total, vector
+from semstan.stan.algebra import ONE, ZERO, Atom, Sum, appended, matrix_of, product, scalar, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
+from semstan.stan.evidence import evidence
 from semstan.stan.names import identifiers, listed
 from semstan.stan.part import text
 from semstan.stan.plans.plan import Plan
@@ -21,6 +22,7 @@ from semstan.stan.solving import solutions, solved_by
 from semstan.stan.structure import Structure
 
 SIZES = {WITHIN: "N", BETWEEN: "J"}
+SAMPLES_ALL = "This model has no faster plan than to sample its latent variables, each in standardized form."
 
 
 class ConditionalPlan(Plan):
@@ -30,6 +32,8 @@ class ConditionalPlan(Plan):
 
     def __init__(self, structure: Structure, latent_covariance: str, for_teaching: bool) -> None:
         self.structure, self.cells, self.system = structure, structure.cells, structure.system
+        if not for_teaching:
+            self.description = SAMPLES_ALL
         self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
         self.columns = {level: Columns(structure, size) for level, size in SIZES.items()}
         self.solved = solved_by(structure)
@@ -125,9 +129,8 @@ class ConditionalPlan(Plan):
 
     def _between_part(self, node: Node) -> Sum:
         family = self.structure.family(node)
-        split = node.level == WITHIN and self.structure.spec.is_split(node.name)
         by_value = family and family.discrete and not self.structure.has_latent_response(node)
-        return self._value(Node(node.name, BETWEEN), WITHIN) if split and not by_value else ZERO
+        return ZERO if by_value else self._offset(node)
 
     def _outcome(self, node: Node) -> Sum:
         """A whole column: a probit item's latent response, or the data with a parameter in each hole."""
@@ -170,15 +173,13 @@ class ConditionalPlan(Plan):
         """The statements for variables whose residuals covary, or for a single one."""
         structure, first = self.structure, block[0]
         if structure.family(first) and not structure.has_latent_response(first):
-            between = Node(first.name, BETWEEN)
-            split = first.level == WITHIN and structure.spec.is_split(first.name)
-            mean = self._mean(first) + (self._value(between, WITHIN) if split else ZERO)
+            mean = self._mean(first) + self._offset(first)
             columns = self.columns[first.level]
             return [(columns.statement if self.for_teaching else columns.fast_statement)(first, mean)]
         if self.system[first].variance is None:
             return []
         if self._builds_from_residuals(block):
-            return [self._built(block)]
+            return [self._built(block)] if self.for_teaching else self._guided(block)
         for node in block:
             self._require_variance(node)
             if not structure.is_outcome(node) and node not in self.solved:
@@ -208,7 +209,7 @@ class ConditionalPlan(Plan):
         ):
             return False
         lone = len(block) == 1 and block[0].level == WITHIN and self.structure.has_variance(block[0])
-        return not lone or any(map(self._is_column, above))
+        return not (lone and self.for_teaching) or any(map(self._is_column, above))
 
     def _built(self, block: tuple[Node, ...]) -> str:
         size, cells, k = SIZES[block[0].level], self.cells, len(block)
@@ -238,6 +239,52 @@ class ConditionalPlan(Plan):
         for node, residual in zip(block, residuals, strict=True):
             self._define(node, cells.variable(node), str(self._mean(node) + residual))
         return statement
+
+    def _guided(self, block: tuple[Node, ...]) -> list[str]:
+        """As `_built`, with each standard normal standardized again by what the latent's own indicators say.
+
+        That leaves no funnel when either a latent's variance or an indicator's residual variance nears zero.
+        """
+        cells, size, level = self.cells, SIZES[block[0].level], block[0].level
+        root = cells.names("L_residuals", key=block)
+        if covariance := cells.block_of(block[0]):
+            self._derived[root] = Declaration(
+                f"matrix[{len(block)}, {len(block)}]", root, value=cells.block_root(covariance)
+            )
+        latents = {Atom(True, cells.variable(n)) for n in self.system if n.level == level and not self._is_column(n)}
+        lines, earlier = [], list[Sum]()
+        for i, node in enumerate(block, 1):
+            weights = [scalar(f"{root}[{i}, {j}]") for j in range(1, i + 1)] if covariance else [cells.sd(node)]
+            base, sd = self._mean(node) + total(w * e for w, e in zip(weights, earlier, strict=False)), weights[-1]
+            error = vector(self._sample(f"vector[{size}]", cells.variable(node, "_z"), ""))
+            indicators = {child: self._mean(child) + self._offset(child) for child in self._indicators(node)}
+            precision, pull = evidence(self.columns[level], Atom(True, cells.variable(node)), indicators, latents)
+            if precision:
+                width = f"inv_sqrt({(ONE + sd * sd * precision).filled(size)})"
+                spread = self._define(
+                    node, cells.variable(node, "_spread"), width, f"of {listed([node])}'s error, given its indicators"
+                )
+                centre = vector(f"({(pull - precision * base).nested()})") * spread * sd
+                error = self._define(node, cells.variable(node, "_error"), f"{spread} .* ({centre + error})")
+                lines.append(f"target += sum(log({spread}));  // the Jacobian from {cells.variable(node, '_z')}")
+            self._define(node, cells.variable(node), str(base + sd * error))
+            lines.append(f"{error} ~ std_normal();")
+            earlier.append(error)
+        return lines
+
+    def _indicators(self, node: Node) -> list[Node]:
+        """The outcomes of a latent's own level that it acts on, and whose errors stand alone."""
+        structure = self.structure
+        children = [
+            n for n, e in self.system.items() if node in e.parents and n.level == node.level and not e.covariances
+        ]
+        plain = (n for n in children if structure.is_outcome(n) and structure.has_variance(n))
+        return [child for child in plain if not structure.has_latent_response(child)]
+
+    def _offset(self, node: Node) -> Sum:
+        """What the between level adds to the equation of an outcome of both levels."""
+        split = node.level == WITHIN and self.structure.spec.is_split(node.name)
+        return self._value(Node(node.name, BETWEEN), WITHIN) if split else ZERO
 
     def _require_variance(self, node: Node) -> None:
         if not self.structure.has_variance(node):

@@ -48,7 +48,11 @@ class GridPlan(Plan):
         require(all((family := structure.family(item)) and family.discrete for item in items))
         require(not any(map(structure.has_latent_response, items)))
         require(not any(node.name in structure.incomplete for node in self.outcomes))
-        arrangements = list(self._arrangements(list(dict.fromkeys(term.factors[0] for term in terms))))
+        measured = list(dict.fromkeys(term.factors[0] for term in terms))
+        # A precise continuous indicator makes a factor narrower than any shared grid; nodes for each person follow it.
+        indicators = [t for node in self.outcomes for t in structure.system[node].terms if t.factors[0] in measured]
+        require(len(measured) > 2 or not any(structure.spec.rows[term.row or 0].op == "=~" for term in indicators))
+        arrangements = list(self._arrangements(measured))
         require(arrangements)
         factors = min(arrangements, key=lambda factors: sum(self._crossed(node, factors[0]) for node in factors[1:]))
 

@@ -82,8 +82,11 @@ class PersonsPlan(Plan):
             for i, row in enumerate(spec.rows)
         )
         centre, plain = posterior_of(replace(spec, rows=tuple(rows)), values, dataset, self.given)
-        sd = np.sqrt(np.diagonal(plain, axis1=1, axis2=2))
-        return (mean - centre) / sd, np.linalg.cholesky(cov) / sd[:, :, None]
+        sd = np.sqrt(np.diagonal(plain, axis1=-2, axis2=-1))
+        offset = (mean - centre) / sd
+        apart = offset - offset.mean(axis=0)
+        mixed = cov / (sd[..., None] * sd[..., None, :]) + apart[..., None] * apart[..., None, :]
+        return offset.mean(axis=0), np.linalg.cholesky(mixed.mean(axis=0))
 
     def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
         values, order = self.whitening.unit_data(rows)

@@ -32,7 +32,7 @@ class Plan:
     opening_rung = 2  # the one that finds the first mode
 
     def guide(self, values: Floats, dataset: Dataset) -> Any:
-        """Where each unit's latent variables lie at these values, for placing nodes or standardizing."""
+        """Where each unit's latent variables lie over these draws, for placing nodes or standardizing."""
         return None
 
     def data(self, rows: Rows, guide: Any, nodes: int) -> dict[str, Any]:

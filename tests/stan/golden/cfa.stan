@@ -22,10 +22,12 @@ data {
 parameters {
   vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
   vector[6] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
-  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-  // [6] m3 ~~ m3
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
+  // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3
   vector[6] psi_raw;
-  vector[2] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g
+  vector[2] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {

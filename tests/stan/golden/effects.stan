@@ -35,10 +35,12 @@ parameters {
   vector[1] beta;  // Regression coefficients: [1] f ~ age
   vector[4] nu;  // Intercepts: [1] x2 ~1, [2] x3 ~1, [3] m2 ~1, [4] m3 ~1
   vector[2] alpha_centred;  // Latent means and intercepts: [1] f ~1, [2] g ~1
-  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-  // [6] m3 ~~ m3
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
+  // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3
   vector[6] psi_raw;
-  vector[2] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g
+  vector[2] sigma_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.

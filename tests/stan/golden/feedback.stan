@@ -27,7 +27,8 @@ data {
 parameters {
   vector[4] beta;  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
   vector[2] nu_centred;  // Intercepts: [1] y1 ~1, [2] m1 ~1
-  vector[2] psi_raw;  // Residual SDs: [1] y1 ~~ y1, [2] m1 ~~ m1
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1, [2] m1 ~~ m1
+  vector[2] psi_raw;
   vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
 }
 transformed parameters {

@@ -80,7 +80,9 @@ parameters {
   // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3
   array[6] ordered[3] tau_ordered;
   vector[2] tau_2_centred;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
-  vector[2] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g
+  vector[2] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {

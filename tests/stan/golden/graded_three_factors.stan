@@ -48,30 +48,30 @@ data {
   matrix[N, 4] table;  // columns: 1, y1, y2, y3
   real count;
   matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
-  vector[N] ox1_weight;
   array[N] int ox1;
-  vector[N] ox2_weight;
+  vector[N] ox1_weight;
   array[N] int ox2;
-  vector[N] ox3_weight;
+  vector[N] ox2_weight;
   array[N] int ox3;
-  vector[N] ox4_weight;
+  vector[N] ox3_weight;
   array[N] int ox4;
-  vector[N] om1_weight;
+  vector[N] ox4_weight;
   array[N] int om1;
-  vector[N] om2_weight;
+  vector[N] om1_weight;
   array[N] int om2;
-  vector[N] om3_weight;
+  vector[N] om2_weight;
   array[N] int om3;
-  vector[N] om4_weight;
+  vector[N] om3_weight;
   array[N] int om4;
-  vector[N] ok1_weight;
+  vector[N] om4_weight;
   array[N] int ok1;
-  vector[N] ok2_weight;
+  vector[N] ok1_weight;
   array[N] int ok2;
-  vector[N] ok3_weight;
+  vector[N] ok2_weight;
   array[N] int ok3;
-  vector[N] ok4_weight;
+  vector[N] ok3_weight;
   array[N] int ok4;
+  vector[N] ok4_weight;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[11] lambda_prior_sd;
@@ -96,8 +96,10 @@ parameters {
   // [25] ok3 | t1, [26] ok3 | t2, [27] ok3 | t3
   array[9] ordered[3] tau_ordered;
   vector[3] tau_2;  // Thresholds: [1] ox4 | t1, [2] om4 | t1, [3] ok4 | t1
-  vector[3] psi_raw;  // Residual SDs: [1] y1 ~~ y1, [2] y2 ~~ y2, [3] y3 ~~ y3
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] k ~~ k, [4] h ~~ h
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1, [2] y2 ~~ y2, [3] y3 ~~ y3
+  vector[3] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g, [3] k ~~ k, [4] h ~~ h
   vector[4] sigma_raw;
   cholesky_factor_corr[4] L_Omega;  // Cholesky factor of the correlations of f, g, k, h
   vector[N] f_z;  // standardized by its mean and SD given the person's data

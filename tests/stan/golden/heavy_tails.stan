@@ -50,8 +50,10 @@ data {
 parameters {
   vector[3] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] f =~ cx2
   vector[4] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] cx2 ~1
-  vector[3] psi_raw;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
-  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
+  vector[3] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
   vector<lower=2>[1] df;  // Df: [1] x2 | df
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }

@@ -51,8 +51,11 @@ parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
   vector[3] beta;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
   vector[4] nu_centred;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] z ~1
-  vector[4] psi_raw;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] z ~~ z
-  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
+  // [4] z ~~ z
+  vector[4] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.

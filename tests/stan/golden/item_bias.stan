@@ -73,7 +73,8 @@ parameters {
   // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
   array[3] ordered[3] tau_ordered;
   vector[1] tau_2_centred;  // Thresholds: [1] ox4 | t1
-  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.

@@ -61,12 +61,13 @@ parameters {
   // [9] y3 ~1 [between]
   vector[9] nu;
   vector[1] alpha;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within], [3] x3 ~~ x3 [within],
-  // [4] y1 ~~ y1 [within], [5] y2 ~~ y2 [within], [6] y3 ~~ y3 [within], [7] w1 ~~ w1 [between],
-  // [8] w2 ~~ w2 [between], [9] w3 ~~ w3 [between]
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within],
+  // [3] x3 ~~ x3 [within], [4] y1 ~~ y1 [within], [5] y2 ~~ y2 [within], [6] y3 ~~ y3 [within],
+  // [7] w1 ~~ w1 [between], [8] w2 ~~ w2 [between], [9] w3 ~~ w3 [between]
   vector[9] psi_raw;
-  // SDs of latent variables or their disturbances: [1] f ~~ f [within], [2] h ~~ h [within],
-  // [3] u ~~ u [between], [4] h ~~ h [between], [5] s ~~ s [between]
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f [within], [2] h ~~ h [within], [3] u ~~ u [between], [4] h ~~ h [between],
+  // [5] s ~~ s [between]
   vector[5] sigma_raw;
 }
 transformed parameters {

@@ -35,10 +35,12 @@ parameters {
   vector[5] beta;
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] y1 ~1, [5] y2 ~1, [6] y3 ~1, [7] k1 ~1
   vector[7] nu_centred;
-  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] y1 ~~ y1, [5] y2 ~~ y2,
-  // [6] y3 ~~ y3, [7] k1 ~~ k1
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
+  // [4] y1 ~~ y1, [5] y2 ~~ y2, [6] y3 ~~ y3, [7] k1 ~~ k1
   vector[7] psi_raw;
-  vector[2] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] h ~~ h
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] h ~~ h
+  vector[2] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of k1, h
 }
 transformed parameters {

@@ -1,5 +1,8 @@
 // Written by semstan for this model:
-//   f =~ 1*x1 + x2 + ox3 + cx1 + cx2 + cx3
+//   f =~ 1*ox3 + cx1 + cx2 + cx3
+//   x1 ~ f
+//   x2 ~ f
+//   x1 ~~ x2
 //
 // f is integrated out on a grid.
 functions {
@@ -74,7 +77,8 @@ data {
   vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
-  vector[5] lambda_prior_sd;
+  vector[3] lambda_prior_sd;
+  vector[2] beta_prior_sd;
   vector[5] nu_prior_mean;
   vector[5] nu_prior_sd;
   vector[3] tau_prior_sd;
@@ -84,12 +88,15 @@ data {
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
 }
 parameters {
-  // Loadings: [1] f =~ x2, [2] f =~ ox3, [3] f =~ cx1, [4] f =~ cx2, [5] f =~ cx3
-  vector[5] lambda;
-  vector[5] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] cx1 ~1, [4] cx2 ~1, [5] cx3 ~1
+  vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
+  vector[2] beta;  // Regression coefficients: [1] x1 ~ f, [2] x2 ~ f
+  vector[5] nu;  // Intercepts: [1] cx1 ~1, [2] cx2 ~1, [3] cx3 ~1, [4] x1 ~1, [5] x2 ~1
   array[1] ordered[3] tau_ordered;  // Thresholds: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
-  vector[2] psi_raw;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2
-  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2
+  vector[2] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
+  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] x1 ~~ x2
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
@@ -101,23 +108,27 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
+  beta ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
+  rho[1] ~ uniform(-1, 1);
   shape[1] ~ inv_gamma(0.4, 0.3);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   // Paths. Columns: x1, x2, f
   matrix[3, 3] B = [
-      [0, 0, 1],  // x1
-      [0, 0, lambda[1]],  // x2
+      [0, 0, beta[1]],  // x1
+      [0, 0, beta[2]],  // x2
       [0, 0, 0]];  // f
   matrix[3, 3] total = inverse(identity_matrix(3) - B);  // effects along all paths
-  // the implied covariance
-  matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[2], sigma[1]]'));
-  vector[3] mu = total * [nu[1], nu[2], 0]';
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
+  // x1, x2
+  L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
+  vector[3] mu = total * [nu[4], nu[5], 0]';
 
   // The unknowns are f. Given them this is a regression, whose standardized residual is from_data *
   // (1, x, y) + from_unknown * unknowns. The square of the first term is summed at once; the rest
@@ -147,7 +158,7 @@ model {
   // The log probability of each answer to ox3, at each node
   matrix[answers_f_probit, Q] log_p_f_probit;
   {
-    matrix[answers_f_probit, Q] predictor = lambda[2:2][item_f_probit] * f;
+    matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
     vector[5] cuts = padded(tau);
     log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
         - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
@@ -156,16 +167,16 @@ model {
   // The log probability of each answer to cx1, cx3, at each node
   matrix[answers_f_poisson, Q] log_p_f_poisson;
   {
-    matrix[answers_f_poisson, Q] predictor = lambda[{3, 5}][item_f_poisson] * f
-        + rep_matrix(nu[{3, 5}][item_f_poisson], Q);
+    matrix[answers_f_poisson, Q] predictor = lambda[{1, 3}][item_f_poisson] * f
+        + rep_matrix(nu[{1, 3}][item_f_poisson], Q);
     log_p_f_poisson = to_matrix(poisson_log_p(to_vector(rep_matrix(counted_f_poisson, Q)),
         to_vector(predictor)), answers_f_poisson, Q);
   }
   // The log probability of each answer to cx2, at each node
   matrix[answers_f_negative_binomial, Q] log_p_f_negative_binomial;
   {
-    matrix[answers_f_negative_binomial, Q] predictor = lambda[4:4][item_f_negative_binomial] * f
-        + rep_matrix(nu[4:4][item_f_negative_binomial], Q);
+    matrix[answers_f_negative_binomial, Q] predictor = lambda[2:2][item_f_negative_binomial] * f
+        + rep_matrix(nu[2:2][item_f_negative_binomial], Q);
     log_p_f_negative_binomial =
         to_matrix(negative_binomial_log_p(to_vector(rep_matrix(counted_f_negative_binomial, Q)),
         to_vector(predictor), to_vector(rep_matrix(shape[item_f_negative_binomial], Q))),

@@ -2,8 +2,7 @@
 //   om1 ~ z
 //   y1 ~ om1 + x1
 //
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// This model has no faster plan than to sample its latent variables, each in standardized form.
 functions {
   // For each answer, and then for a missing one: where its interval starts, its width, and whether
   // it is open below and above
@@ -62,7 +61,7 @@ parameters {
   vector[3] beta;  // Regression coefficients: [1] om1 ~ z, [2] y1 ~ om1, [3] y1 ~ x1
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1
   array[1] ordered[3] tau_ordered;  // Thresholds: [1] om1 | t1, [2] om1 | t2, [3] om1 | t3
-  vector[1] psi_raw;  // Residual SDs: [1] y1 ~~ y1
+  vector[1] psi_raw;  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1
   vector<lower=0, upper=1>[N] om1_position;  // where the latent response lies within its category
 }
 transformed parameters {

@@ -33,7 +33,8 @@ parameters {
   // [4] y1 ~ age [within], [5] y1 ~ w1 [between]
   vector[5] beta;
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
-  vector[2] psi_raw;  // Residual SDs: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
+  vector[2] psi_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.

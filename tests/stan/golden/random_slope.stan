@@ -35,8 +35,11 @@ parameters {
   vector[3] beta;
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
   vector[1] alpha_centred;  // Latent means and intercepts: [1] s ~1 [between]
-  vector[2] psi_raw;  // Residual SDs: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
-  vector[1] sigma_raw;  // SDs of latent variables or their disturbances: [1] s ~~ s [between]
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
+  vector[2] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] s ~~ s [between]
+  vector[1] sigma_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.

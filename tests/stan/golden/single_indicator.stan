@@ -27,8 +27,10 @@ parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
   vector[2] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g
   vector[5] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] y1 ~1
-  vector[3] psi_raw;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
+  vector[3] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
   vector[3] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }

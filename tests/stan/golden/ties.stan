@@ -29,10 +29,11 @@ parameters {
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] k1 ~1,
   // [8] k2 ~1, [9] k3 ~1
   vector[9] nu;
-  // Residual SDs: [1] x1 ~~ x1 (e), [2] x3 ~~ x3, [3] m1 ~~ m1, [4] m2 ~~ m2, [5] m3 ~~ m3,
-  // [6] k1 ~~ k1, [7] k2 ~~ k2, [8] k3 ~~ k3
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 (e), [2] x3 ~~ x3, [3] m1 ~~ m1,
+  // [4] m2 ~~ m2, [5] m3 ~~ m3, [6] k1 ~~ k1, [7] k2 ~~ k2, [8] k3 ~~ k3
   vector[8] psi_raw;
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] k ~~ k
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g, [3] k ~~ k
   vector[3] sigma_raw;
   vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] g ~~ k
   vector<lower=0.01>[1] cov;  // Covariances: [1] f ~~ g (r)

@@ -88,10 +88,12 @@ parameters {
   vector[2] beta;  // Regression coefficients: [1] h ~ z [within], [2] w1 ~ h [between]
   // Intercepts: [1] y1 ~1 [between], [2] y2 ~1 [between], [3] y3 ~1 [between], [4] w1 ~1 [between]
   vector[4] nu_centred;
-  // Residual SDs: [1] y1 ~~ y1 [within], [2] y2 ~~ y2 [within], [3] y3 ~~ y3 [within],
-  // [4] y1 ~~ y1 [between], [5] y2 ~~ y2 [between], [6] y3 ~~ y3 [between], [7] w1 ~~ w1 [between]
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y2 ~~ y2 [within],
+  // [3] y3 ~~ y3 [within], [4] y1 ~~ y1 [between], [5] y2 ~~ y2 [between], [6] y3 ~~ y3 [between],
+  // [7] w1 ~~ w1 [between]
   vector[7] psi_raw;
-  // SDs of latent variables or their disturbances: [1] h ~~ h [within], [2] h ~~ h [between]
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] h ~~ h [within], [2] h ~~ h [between]
   vector[2] sigma_raw;
 }
 transformed parameters {

@@ -8,8 +8,7 @@
 //     y1 ~~ s
 //     s ~ 1
 //
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// This model has no faster plan than to sample its latent variables, each in standardized form.
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters
@@ -17,10 +16,10 @@ data {
   vector[N] x1;
   vector[N] x2;
   vector[N] x3;
+  vector[N] y1;
   vector[N] m1;
   vector[N] m2;
   vector[N] m3;
-  vector[N] y1;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -42,17 +41,19 @@ parameters {
   // [5] m2 ~1 [within], [6] m3 ~1 [within], [7] y1 ~1 [between]
   vector[7] nu;
   vector[1] alpha;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within], [3] x3 ~~ x3 [within],
-  // [4] m1 ~~ m1 [within], [5] m2 ~~ m2 [within], [6] m3 ~~ m3 [within], [7] y1 ~~ y1 [within],
-  // [8] y1 ~~ y1 [between]
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within],
+  // [3] x3 ~~ x3 [within], [4] m1 ~~ m1 [within], [5] m2 ~~ m2 [within], [6] m3 ~~ m3 [within],
+  // [7] y1 ~~ y1 [within], [8] y1 ~~ y1 [between]
   vector[8] psi_raw;
-  // SDs of latent variables or their disturbances: [1] f ~~ f [within], [2] g ~~ g [within],
-  // [3] s ~~ s [between]
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f [within], [2] g ~~ g [within], [3] s ~~ s [between]
   vector[3] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   cholesky_factor_corr[2] L_Omega_2;  // Cholesky factor of the correlations of y1, s
-  matrix[J, 2] z;  // standard normals behind y1 and s
-  matrix[N, 2] z_v;  // standard normals behind f and g
+  vector[J] y1_between_z;
+  vector[J] s_z;
+  vector[N] f_z;
+  vector[N] g_z;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
@@ -72,17 +73,43 @@ model {
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
-  // standard normals times a Cholesky factor
-  matrix[J, 2] correlated = z * diag_pre_multiply([psi[8], sigma[3]]', L_Omega_2)';
-  // standard normals times a Cholesky factor
-  matrix[N, 2] correlated_v = z_v * diag_pre_multiply(sigma[1:2], L_Omega)';
-  vector[J] y1_between = nu[7] + correlated[, 1];
-  vector[J] s = alpha[1] + correlated[, 2];
-  vector[N] f = correlated_v[, 1];
-  vector[N] g = correlated_v[, 2];
+  matrix[2, 2] L_residuals = diag_pre_multiply([psi[8], sigma[3]]', L_Omega_2);
+  matrix[2, 2] L_residuals_v = diag_pre_multiply(sigma[1:2], L_Omega);
+  vector[J] y1_between = nu[7] + L_residuals[1, 1] * y1_between_z;
+  vector[J] s = alpha[1] + L_residuals[2, 1] * y1_between_z + L_residuals[2, 2] * s_z;
+  // of g's error, given its indicators
+  vector[N] g_spread = inv_sqrt(rep_vector(1 + square(L_residuals_v[2, 2]) * inv_square(psi[4])
+      + square(L_residuals_v[2, 2]) * inv_square(psi[5]) * square(lambda[3])
+      + square(L_residuals_v[2, 2]) * inv_square(psi[6]) * square(lambda[4])
+      + square(L_residuals_v[2, 2]) * square(beta[1]) * inv_square(psi[7]), N));
+  // of f's error, given its indicators
+  vector[N] f_spread = inv_sqrt(1 + square(L_residuals_v[1, 1]) * inv_square(psi[1])
+      + square(L_residuals_v[1, 1]) * inv_square(psi[2]) * square(lambda[1])
+      + square(L_residuals_v[1, 1]) * inv_square(psi[3]) * square(lambda[2])
+      + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
+  vector[N] f_error = f_spread .* (L_residuals_v[1, 1] * f_spread .* (inv_square(psi[1]) * x1
+      - inv_square(psi[1]) * nu[1] - inv_square(psi[2]) * lambda[1] * nu[2]
+      - inv_square(psi[3]) * lambda[2] * nu[3] + inv_square(psi[2]) * lambda[1] * x2
+      + inv_square(psi[3]) * lambda[2] * x3
+      + s[cluster] .* (inv_square(psi[7]) * y1 - inv_square(psi[7]) * y1_between[cluster])) + f_z);
+  vector[N] f = L_residuals_v[1, 1] * f_error;
+  vector[N] g_error = g_spread .* (L_residuals_v[2, 2] * g_spread .* (inv_square(psi[4]) * m1
+      - inv_square(psi[4]) * nu[4] - inv_square(psi[5]) * lambda[3] * nu[5]
+      - inv_square(psi[6]) * lambda[4] * nu[6] + inv_square(psi[5]) * lambda[3] * m2
+      + inv_square(psi[6]) * lambda[4] * m3 + beta[1] * inv_square(psi[7]) * y1
+      - beta[1] * inv_square(psi[7]) * y1_between[cluster]
+      + (-L_residuals_v[2, 1] * inv_square(psi[4])
+      - L_residuals_v[2, 1] * inv_square(psi[5]) * square(lambda[3])
+      - L_residuals_v[2, 1] * inv_square(psi[6]) * square(lambda[4])
+      - L_residuals_v[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_error) + g_z);
+  vector[N] g = L_residuals_v[2, 1] * f_error + L_residuals_v[2, 2] * g_error;
   // Latent variables
-  to_vector(z) ~ std_normal();
-  to_vector(z_v) ~ std_normal();
+  y1_between_z ~ std_normal();
+  s_z ~ std_normal();
+  target += sum(log(f_spread));  // the Jacobian from f_z
+  f_error ~ std_normal();
+  target += sum(log(g_spread));  // the Jacobian from g_z
+  g_error ~ std_normal();
 
   // Observed variables
   x1 ~ normal(nu[1] + f, psi[1]);

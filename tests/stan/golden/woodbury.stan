@@ -38,13 +38,15 @@ parameters {
   // [15] i6 ~1, [16] i8 ~1, [17] i10 ~1, [18] i12 ~1, [19] i14 ~1, [20] i16 ~1, [21] i18 ~1,
   // [22] i20 ~1, [23] i22 ~1, [24] i24 ~1
   vector[24] nu_centred;
-  // Residual SDs: [1] i1 ~~ i1, [2] i3 ~~ i3, [3] i5 ~~ i5, [4] i7 ~~ i7, [5] i9 ~~ i9,
-  // [6] i11 ~~ i11, [7] i13 ~~ i13, [8] i15 ~~ i15, [9] i17 ~~ i17, [10] i19 ~~ i19,
-  // [11] i21 ~~ i21, [12] i23 ~~ i23, [13] i2 ~~ i2, [14] i4 ~~ i4, [15] i6 ~~ i6, [16] i8 ~~ i8,
-  // [17] i10 ~~ i10, [18] i12 ~~ i12, [19] i14 ~~ i14, [20] i16 ~~ i16, [21] i18 ~~ i18,
-  // [22] i20 ~~ i20, [23] i22 ~~ i22, [24] i24 ~~ i24
+  // Residual SDs, before the softplus that gives psi: [1] i1 ~~ i1, [2] i3 ~~ i3, [3] i5 ~~ i5,
+  // [4] i7 ~~ i7, [5] i9 ~~ i9, [6] i11 ~~ i11, [7] i13 ~~ i13, [8] i15 ~~ i15, [9] i17 ~~ i17,
+  // [10] i19 ~~ i19, [11] i21 ~~ i21, [12] i23 ~~ i23, [13] i2 ~~ i2, [14] i4 ~~ i4, [15] i6 ~~ i6,
+  // [16] i8 ~~ i8, [17] i10 ~~ i10, [18] i12 ~~ i12, [19] i14 ~~ i14, [20] i16 ~~ i16,
+  // [21] i18 ~~ i18, [22] i20 ~~ i20, [23] i22 ~~ i22, [24] i24 ~~ i24
   vector[24] psi_raw;
-  vector[2] sigma_raw;  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
+  // [1] f ~~ f, [2] g ~~ g
+  vector[2] sigma_raw;
 }
 transformed parameters {
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
