@@ -204,7 +204,7 @@ def test_incomplete_covariates_get_a_saturated_model_and_keep_their_rows(frame):
     assert {full.row_name(row) for row in hidden} == {f"{row} [{group}]" for row in rows for group in spec.groups}
     assert all(row.hidden for row in hidden) and len(full.holders) == len(spec.holders) + 14
     assert (full.levels[0].covariates, full.n_parameters, len(dataset)) == (("x3",), spec.n_parameters, 301)
-    assert "3 rows lack" in dataset.notes[0] and "two-valued sex" in dataset.notes[1]
+    assert "3 rows have a missing covariate" in dataset.notes[0] and "two-valued sex" in dataset.notes[1]
 
 
 def test_each_level_models_its_own_covariates(frame):
