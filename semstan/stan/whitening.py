@@ -16,13 +16,15 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import Pattern, patterns
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, Sum, appended, scalar, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, appended, constant, indices, scalar, vector
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.quadratic import Linear, Quadratic
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows, condensed, runs, stack
+
+RIDGE = 1e-6  # keeps W invertible where the data say nothing of a product
 
 
 class Whitening:
@@ -35,6 +37,7 @@ class Whitening:
         self.width = 1 + len(regression.known) + len(outcomes)
         self.labels = [node.name for node in (*latents, *regression.carried)]
         self.labels += [f"{node.name}_products" for node in regression.summed]
+        self.loose: list[Node] = []  # equations whose products `spread` leaves open
         self._per_unit: dict[str, str] = {}
         self._per_pattern: dict[str, str] = {}
         self._reads_table = self._needs_variance = False
@@ -59,10 +62,10 @@ class Whitening:
         )
 
     def spread(self, node: Node) -> tuple[Sum, Sum]:
-        """A latent's mean and SD given the unit's data, were the inputs zero."""
+        """A latent's mean and SD given the unit's data, were the inputs zero and the `loose` ones anything at all."""
         self._reads_table = self._needs_variance = True
         place, variance = self.latents.index(node) + 1, self.name("V")
-        weights = f"({self.name('gain')}[, 1:{len(self.latents)}] * -{variance}[, {place}])"
+        weights = f"({self.name('gain')}[, {indices(self._solved)}] * -{variance}[, {place}])"
         mean = self.per_unit(self.cells.variable(node, "_centre"), self.name("table"), weights)
         return mean, self._by_pattern(self.cells.variable(node, "_spread"), f"sqrt({variance}[{place}, {place}])")
 
@@ -85,7 +88,9 @@ class Whitening:
             targets=len(regression.targets),
             width=self.width,
             unknowns=[comment(node.name) for node in self.latents] + regression.input_names,
-            latents=len(self.latents) * self._needs_variance,
+            solved=(len(self._solved), indices(self._solved)) if self._needs_variance else None,
+            ridge=self.cells.vector([ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.loose))
+            * bool(self.loose),
             size=self.size,
             has_holes=self.has_holes,
             per_unit=self._per_unit,
@@ -143,6 +148,11 @@ class Whitening:
         """The data where each row is a unit, and the order of the units."""
         table, found = self.table(rows)
         return self.data(table, found, [len(pattern.rows) for pattern in found]), in_order(found)
+
+    @property
+    def _solved(self) -> list[int]:
+        first = len(self.latents) + len(self.regression.carried)
+        return [*range(len(self.latents)), *(first + list(self.regression.summed).index(node) for node in self.loose)]
 
     def _by_pattern(self, name: str, value: str) -> Sum:
         if not self.has_holes:

@@ -11,6 +11,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.ir.equations import ancestors
 from semstan.ir.table import Node
 from semstan.stan.algebra import Atom, Sum, total, vector
 from semstan.stan.columns import Columns
@@ -26,7 +27,7 @@ from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
 from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import unknowns_of
-from semstan.stan.whitening import Whitening
+from semstan.stan.whitening import RIDGE, Whitening
 
 LADDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}
 
@@ -50,6 +51,10 @@ class PersonsPlan(Plan):
         regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
         self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
         self.ladder = LADDERS.get(len(self.given), ()) if quadrature else ()
+        # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
+        above = set(self.given).union(*(ancestors(structure.system, node) for node in self.given))
+        loose = [node for node in regression.summed if node not in above and structure.has_variance(node)]
+        self.whitening.loose = loose if self.ladder else []
         self.opening_rung = 2 if len(self.given) == 1 else 1
         self.code = self._code(latents[len(self.given) :])
         self.declarations = [
@@ -81,7 +86,10 @@ class PersonsPlan(Plan):
             replace(row, value=0.0, parameter=None) if i in products | unlinked else row
             for i, row in enumerate(spec.rows)
         )
-        centre, plain = posterior_of(replace(spec, rows=tuple(rows)), values, dataset, self.given)
+        loose = [row.is_variance and row.outcome in self.whitening.loose for row in spec.rows]
+        centre, plain = posterior_of(
+            replace(spec, rows=tuple(rows)), values / np.where(loose, RIDGE, 1), dataset, self.given
+        )
         sd = np.sqrt(np.diagonal(plain, axis1=-2, axis2=-1))
         offset = (mean - centre) / sd
         apart = offset - offset.mean(axis=0)

@@ -111,8 +111,10 @@ model {
   matrix[11, 3] from_unknown = whitened[, 11:13];
   matrix[3, 3] W = crossprod(from_unknown);
   matrix[10, 3] gain = from_data' * from_unknown;
-  matrix[2, 2] V = inverse_spd(W[1:2, 1:2]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:2] * -V[, 1]);
+  // the latents' covariance given the data
+  matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
+      [0, 0, 1e-06]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+  vector[N] f_centre = table * (gain[, 1:3] * -V[, 1]);
   vector[N] score_f = table * gain[, 1];
   vector[N] score_g = table * gain[, 2];
   vector[N] score_h_products = table * gain[, 3];

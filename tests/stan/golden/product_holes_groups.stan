@@ -182,8 +182,10 @@ model {
       matrix[n, 3] from_unknown = whitened[, 11:13];
       matrix[3, 3] W = crossprod(from_unknown);
       matrix[10, 3] gain = from_data' * from_unknown;
-      matrix[2, 2] V = inverse_spd(W[1:2, 1:2]);  // the latents' covariance given the data
-      f_centre[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * (gain[, 1:2] * -V[, 1]);
+      // the latents' covariance given the data
+      matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
+          [0, 0, 1e-06]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+      f_centre[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * (gain[, 1:3] * -V[, 1]);
       score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 1];
       score_g[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 2];
       score_h_products[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 3];
