@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MOST_STEPS = 60
 MOST_DIMENSIONS = 3  # in which other modes are looked for
-OTHER_STARTS = 2.5  # along each axis, in prior SDs
+OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, Newton reaches the outermost ones
 SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either
 
 
