@@ -1,0 +1,130 @@
+"""What the speed benchmark fits: simulated models that nobody tuned for, and some large or public ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import semstan
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`data` takes a multiple of the usual size, and the folder that holds the public data sets."""
+
+    model: str
+    data: Callable[[int, Path], pd.DataFrame]
+    options: dict[str, Any] = field(default_factory=dict)
+    sampling: dict[str, int] = field(default_factory=dict)
+
+
+def factors(names: str, items: int, values: bool = False) -> str:
+    """Factor `a` has the items a1, a2, ...; with `values` they have loadings, and the factors covary."""
+    loadings = [f"{value:.2f}*" * values for value in (1, *np.linspace(0.7, 1.3, items - 1))]
+    lines = [f"{name} =~ " + " + ".join(f"{value}{name}{i}" for i, value in enumerate(loadings, 1)) for name in names]
+    lines += [f"{a} ~~ 0.3*{b}" for a in names for b in names if a < b and values]
+    return "\n".join(lines) + "\n"
+
+
+def levels(within: str, between: str) -> str:
+    return f"level: within\n{within}\nlevel: between\n{between}"
+
+
+def thresholds(names: str, items: int, cuts: str = "-1*t1 + 0*t2 + 1.2*t3") -> str:
+    return "".join(f"{name}{item} | {cuts}\n" for name in names for item in range(1, items + 1))
+
+
+def simulated(population: str, n: int, **design: Any) -> Callable[[int, Path], pd.DataFrame]:
+    return lambda size, _: semstan.simulate(population, n * size, seed=1, **design)
+
+
+def in_groups(population: str, groups: int, rows: int) -> Callable[[int, Path], pd.DataFrame]:
+    def data(size: int, folder: Path) -> pd.DataFrame:
+        frame = simulated(population, groups * rows)(size, folder)
+        return frame.assign(site=frame.index % groups)
+
+    return data
+
+
+def planned(size: int, folder: Path) -> pd.DataFrame:
+    frame = simulated(factors("abcd", 15, True), 2000)(size, folder)
+    return frame.mask(np.random.default_rng(1).random(frame.shape).argsort(axis=1) >= 10)
+
+
+def pisa(size: int, folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "pisa_jordan.csv")
+
+
+def bfi(size: int, folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "bfi.csv")
+
+
+def bfi_300(size: int, folder: Path) -> pd.DataFrame:
+    return bfi(size, folder).filter(regex="^[NEC][1-5]$").dropna().head(300)
+
+
+def scales(**items: str) -> str:
+    return "\n".join(f"{name} =~ {' + '.join(listed.split())}" for name, listed in items.items())
+
+
+ORDINAL = {"ordered": True, "identification": "standardized"}
+CLUSTERED = {"cluster": "cluster"}
+THREE, FIT_THREE = factors("abc", 3, True), factors("abc", 3)
+PRODUCT = factors("ab", 4, True) + factors("c", 3, True) + "c ~ 0.4*a + 0.3*b + 0.2*a:b"
+FIT_PRODUCT = factors("ab", 4) + factors("c", 3) + "c ~ a*b"
+INTERCEPTS = levels(factors("a", 4, True) + "a ~ 0.4*x", factors("a", 4, True) + "a ~ 0.5*w")
+FIT_INTERCEPTS = levels(factors("a", 4) + "a ~ x", factors("a", 4) + "a ~ w")
+SLOPE = levels('y ~ rv("s")*x + 0.3*z', "s ~ 0.5*1 + 0.2*w\ns ~~ 0.1*s + 0.1*y")
+FIT_SLOPE = levels('y ~ rv("s")*x + z', "s ~ w\ns ~~ y")
+LATENT_SLOPE = levels(factors("a", 4, True) + 'y ~ rv("s")*a', "s ~ 0.5*1 + 0.2*w\ns ~~ 0.1*s")
+FIT_LATENT_SLOPE = levels(factors("a", 4) + 'y ~ rv("s")*a', "s ~ w\ny ~~ y")
+COUNTS = {"families": {f"a{item}": "poisson" for item in range(1, 6)}}
+NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 C4 C5"}
+
+FEATURES = {
+    "sem": Workload(factors("abc", 4) + "c ~ a + b", simulated(factors("abc", 4, True), 400)),
+    "missing": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 400, missing_rate=0.05)),
+    "groups": Workload(FIT_THREE, in_groups(THREE, 3, 200), {"group": "site", "group_equal": ["loadings"]}),
+    "product": Workload(FIT_PRODUCT, simulated(PRODUCT, 400)),
+    "random_intercept": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 80, cluster_size=[4, 8, 12]), CLUSTERED),
+    "random_slope": Workload(FIT_SLOPE, simulated(SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),
+    "latent_slope": Workload(FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),
+    "ordinal": Workload(factors("a", 6), simulated(factors("a", 6, True) + thresholds("a", 6), 300), ORDINAL),
+    "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
+}
+SHORT = {"draws": 250}
+LARGE = {
+    "million_rows": Workload(FIT_THREE, simulated(THREE, 1_000_000)),
+    "100_items": Workload(factors("abcdefghij", 10), simulated(factors("abcdefghij", 10, True), 1000)),
+    "250_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 380, missing_rate=0.17)),
+    "1000_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 2500, missing_rate=0.17)),
+    "planned_missing": Workload(factors("abcd", 15), planned, sampling=SHORT),
+    "10_groups": Workload(FIT_THREE, in_groups(THREE, 10, 1000), {"group": "site"}),
+    "30_groups": Workload(FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site"}),
+    "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000), sampling={"chains": 2, "draws": 100}),
+    "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000), sampling={"chains": 2, "draws": 100}),
+    "5000_intercepts": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
+    "5000_slopes": Workload(FIT_SLOPE, simulated(SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
+    "5000_latent_slopes": Workload(
+        FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED, SHORT
+    ),
+}
+PUBLIC = {
+    "pisa": Workload(
+        scales(
+            enjoy="enjoy1 enjoy2 enjoy3 enjoy4 enjoy5",
+            concept="academic1 academic2 academic3 academic4 academic5 academic6",
+            career="career1 career2 career3 career4",
+        )
+        + "\ncareer ~ enjoy*concept + enjoy:enjoy + concept:concept",
+        pisa,
+    ),
+    "bfi_three_factors": Workload(scales(**NEC), bfi_300, ORDINAL),
+    "bfi_five_factors": Workload(
+        scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL, {"chains": 2, "draws": 300}
+    ),
+}
+WORKLOADS = FEATURES | LARGE | PUBLIC
