@@ -40,7 +40,8 @@ class Holes:
 
     def data(self, table: Floats) -> tuple[Sample, dict[str, Any]]:
         """The moments of (x, y) in the rows that are scored as if complete, and the data for the patterns."""
-        found = patterns(table)
+        # A row may be there for its items alone.
+        found = [pattern for pattern in patterns(table) if pattern.observed[-self.outcomes :].any()]
         table = np.where(np.isnan(table), Sample.of((), table).mean, table)
         seen, corrected = [p for p in found if self._as_seen(p)], [p for p in found if not self._as_seen(p)]
         filled = Sample.of((), stack([table[pattern.rows] for pattern in corrected], self.width)[:, 1:])

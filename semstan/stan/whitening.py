@@ -126,6 +126,9 @@ class Whitening:
     def table(self, rows: Rows) -> tuple[Floats, list[Pattern]]:
         """The rows as (1, x, y) with zeros in the holes, and their patterns."""
         table = rows.table(self.regression.known, self.outcomes)
+        if self.has_holes and not self.latents:
+            # A row with no target, which is there for its cluster's own values, passes as complete with no weight.
+            table[np.isnan(table[:, -len(self.outcomes) :]).all(axis=1)] = 0
         found = patterns(table)
         return np.nan_to_num(table), found
 
@@ -140,7 +143,8 @@ class Whitening:
             seen = [1 + np.flatnonzero(np.r_[p.observed[self.width - len(self.outcomes) :], latents]) for p in found]
             values |= {"P": len(found), "R": sum(map(len, roots)), "S": sum(map(len, seen))}
             values |= {"root": stack(roots, self.width), "seen": np.concatenate(seen)}
-            values |= {"count": [len(p.rows) for p in found], "pattern": np.repeat(1 + np.arange(len(found)), units)}
+            values |= {"count": [table[p.rows, 0].sum() for p in found]}
+            values |= {"pattern": np.repeat(1 + np.arange(len(found)), units)}
             values |= runs("unit", units) | runs("root", [*map(len, roots)]) | runs("seen", [*map(len, seen)])
         return {self.name(key): value for key, value in values.items()}
 

@@ -23,6 +23,7 @@ class MomentsPlan(Plan):
     def __init__(self, structure: Structure) -> None:
         require(not structure.spec.two_level and not structure.nonlinear(structure.normal()))
         require(not any(structure.unknown(term) for node in structure.items for term in structure.system[node].terms))
+        require(not any(map(structure.has_latent_response, structure.items)))
         self.outcomes = structure.outcomes()
         self.regression = Regression(structure, structure.normal(), [(node,) for node in self.outcomes])
         p, q = len(self.outcomes), len(self.regression.known)
