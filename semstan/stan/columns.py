@@ -72,11 +72,11 @@ class Columns:
         )
         return self.cells[equation.intercept] + total(terms)
 
-    def statement(self, node: Node, predictor: Sum) -> str:
-        """The sampling statement of an outcome with a family."""
+    def statement(self, node: Node, predictor: Sum, whole: Sum | None = None) -> str:
+        """The sampling statement of an outcome with a family: for its observed values, or else for `whole`."""
         family, scale = self.structure.family(node), self.cells.sd(node)
         assert family is not None
-        y, index = self.observed(node)
+        y, index = (str(whole), "") if whole else self.observed(node)
         mean = predictor.filled(self.size) if family.ordinal else str(predictor)
         mean = f"({mean}){index}" if index and (predictor.is_vector or family.ordinal) else mean
         thresholds = self.cells.thresholds(node) if family.ordinal else ""

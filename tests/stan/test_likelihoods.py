@@ -3,7 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of
+from densities import (
+    nearby_values,
+    numpy_log_likelihood,
+    sampled_log_likelihood,
+    stan_log_likelihood,
+    target_of,
+    two_rows,
+)
 from hypothesis import HealthCheck, assume, given, settings
 from random_models import models
 from scipy import stats
@@ -41,6 +48,16 @@ def test_the_marginal_program_computes_the_likelihood(name):
 @pytest.mark.parametrize("name", [*LINEAR, "two_level_holes", "random_slope", "random_slopes_holes"])
 def test_the_conditional_program_integrates_to_the_likelihood(name):
     assert_same_likelihood(zoo_model(name, clusters=18, form="conditional"), 1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in ZOO if name not in INTEGRATED])
+@pytest.mark.parametrize("form", ["marginal", pytest.param("conditional", marks=pytest.mark.slow)])
+def test_a_program_that_samples_nonlinear_latents_integrates_to_the_likelihood(name, form):
+    model = zoo_model(name, form=form)
+    values, rows = nearby_values(model, target_of(model), distance=0.25), two_rows(model.dataset)
+    expected = numpy_log_likelihood(model, values, rows)
+    assert np.ptp(expected) > 0.5
+    assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.04
 
 
 @pytest.mark.parametrize("way", ["correlation", "covariance"])
