@@ -125,6 +125,8 @@ class Model:
         from semstan.sampling.strategy import plain_run
 
         self._require_data("An export")
+        if not self.n_parameters:
+            raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
         return export(folder, *plain_run(self._problem))
 
     def sample(

@@ -31,12 +31,17 @@ def entangled(spec: Spec) -> set[int]:
     return {p for c in spec.constraints for p in (c.parameter, *(other for other, _ in c.weights))}
 
 
+def linked(spec: Spec) -> set[int]:
+    """Those, and the ones held similar across groups: both are statements about values on the table's scale."""
+    return entangled(spec).union(*(similar.parameters for similar in spec.similar))
+
+
 def stands_alone(spec: Spec, row: Row, constrained: set[int]) -> bool:
     return row.parameter is not None and len(spec.holders[row.parameter]) == 1 and row.parameter not in constrained
 
 
 def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
-    spec, constrained = shared.full, entangled(shared.full)
+    spec, constrained = shared.full, linked(shared.full)
     blocks = []
     for nodes in residual_blocks(shared.system):
         if len(nodes) == 1:

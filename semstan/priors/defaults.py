@@ -9,7 +9,7 @@ from semstan.ir.equations import Term
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row, Spec
-from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled, stands_alone
+from semstan.priors.covariances import CovarianceBlock, covariance_blocks, linked, stands_alone
 from semstan.priors.typical import Typical
 
 # Prior SDs, as multiples of what would be 1 if all variables were standardized.
@@ -101,6 +101,13 @@ def _block_priors(
             joint = Prior("inv_wishart", (len(block.nodes) + 1.0, *diagonal))
         elif any(latent) or len(block.nodes) > 2:
             joint = Prior("lkj", (1.0,))
+    needs = {"correlation": "lkj", "covariance": "inv_wishart"}.get(latent_covariance)
+    if all(latent) and needs and not (joint and joint.family == needs and block.whole and len(stated) <= 1):
+        raise SemstanError(
+            f'latent_covariance="{latent_covariance}" writes {", ".join(node.name for node in block.nodes)} with one '
+            f"matrix under an {needs} prior, so none of their covariances may be fixed, tied, bounded or given another "
+            "prior. Leave the option out."
+        )
     if joint is None:
         return {}
     if joint.family == "inv_wishart":
@@ -117,7 +124,7 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     rows = [row for index in indices if index is not None for row in shared.rows(index)]
     names = ", ".join(node.name for node in block.nodes)
     span = shared.rows(next(iter(block.pairs.values())))[0].span
-    constrained = entangled(shared.full)
+    constrained = linked(shared.full)
     open_variances = all(map(shared.everywhere, indices)) and all(
         stands_alone(shared.full, row, constrained)
         and row.prior in (None, prior)
@@ -128,7 +135,8 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     if mixed or not block.whole or not open_variances:
         raise SemstanError(
             f"An inverse Wishart prior covers all variances and covariances of {names} together, so none of them may "
-            "be fixed, tied, bounded or given a prior of its own. Use marker identification, or an lkj prior.",
+            "be fixed, tied, held similar, bounded or given a prior of its own. Use marker identification, or an lkj "
+            "prior.",
             span,
         )
     if prior.arguments[0] <= len(block.nodes) - 1:

@@ -68,4 +68,4 @@ class Centring:
     def _centre(self, node: Node) -> Sum:
         if not self._is_data(node):
             return self._passed_on.get(node, ZERO)
-        return scalar(self.means.setdefault(node.name, self.cells.names(f"{node.name}_mean")))
+        return scalar(self.means.setdefault(node.name, self.cells.names(f"mean_{node.name}")))

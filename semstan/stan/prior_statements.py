@@ -28,7 +28,7 @@ class PriorStatements:
                 self._scaled(vector.name, own, located=vector.symbol == "nu")
             self._stated([parameter for parameter in vector.parameters if parameter not in scaled])
         for constraint in self.spec.constraints:
-            self._stated([constraint.parameter])
+            self._stated([constraint.parameter], sampled=False)
         self.part.model += map(self._joint, self.parameters.matrices)
         if self.spec.similar:
             self._similar()
@@ -63,7 +63,8 @@ class PriorStatements:
         self.part.data += [Declaration(f"vector[{len(parameters)}]", name) for name in numbers]
         self.part.model.append(f"{self._target(parameters)} ~ normal({'' if located else '0, '}{', '.join(numbers)});")
 
-    def _stated(self, parameters: list[int]) -> None:
+    def _stated(self, parameters: list[int], sampled: bool = True) -> None:
+        """What a constraint sets is not `sampled`: its prior only weights the others', and so has no Jacobian."""
         by_prior: dict[Prior, list[int]] = {}
         for parameter in parameters:
             if prior := self.parameters.row(parameter).prior:
@@ -72,26 +73,29 @@ class PriorStatements:
             rows = [self.parameters.row(parameter) for parameter in members]
             single = len(members) == 1
             target = str(self._entry(members[0])) if single else self._target(members)
-            statement = self._on_covariance(prior, rows, target) if rows[0].is_covariance else _statement(prior, target)
+            if rows[0].is_covariance:
+                statement = self._on_covariance(prior, rows, target, sampled)
+            else:
+                statement = _statement(prior, target, sampled)
             self.part.model.append(
                 statement.replace("sum(log(" + target + "))", f"log({target})") if single else statement
             )
 
-    def _on_covariance(self, prior: Prior, rows: list[Row], target: str) -> str:
+    def _on_covariance(self, prior: Prior, rows: list[Row], target: str, sampled: bool) -> str:
         jacobian = ""
         if self._is_direct(rows[0]):
             variances = [self._variance(row, row.lhs) * self._variance(row, row.rhs) for row in rows]
             sds = f"sqrt({variances[0] if len(rows) == 1 else self.cells.vector(variances)})"
             if set(variances) != {ONE}:
                 target = f"{target} {'/' if len(rows) == 1 else './'} {sds}"
-                jacobian = f" - log({sds})" if len(rows) == 1 else f" - sum(log({sds}))"
+                jacobian = (f" - log({sds})" if len(rows) == 1 else f" - sum(log({sds}))") * sampled
         if prior == Prior("beta", (1.0, 1.0)):
             prior = Prior("uniform", (-1.0, 1.0))
         if prior.family == "beta":
             return f"target += {_density(prior, f'({target} + 1) / 2')}{jacobian};  // stretched to (-1, 1)"
         if jacobian:
             return f"target += {_density(prior, target)}{jacobian};  // on the correlation, with its Jacobian"
-        return _statement(prior, target)
+        return _statement(prior, target, sampled)
 
     def _is_direct(self, row: Row) -> bool:
         return self.cells.system[row.outcome].covariances[Node(row.rhs, row.level)] in self.parameters.direct
@@ -133,9 +137,11 @@ def _density(prior: Prior, target: str) -> str:
     return f"{prior.family}_lpdf({target} | {', '.join(map(number, prior.arguments))})"
 
 
-def _statement(prior: Prior, target: str) -> str:
+def _statement(prior: Prior, target: str, sampled: bool) -> str:
     if prior.scale not in FROM_SD:
         return f"{target} ~ {prior.family}({', '.join(map(number, prior.arguments))});"
     stated, jacobian = (part.format(target) for part in FROM_SD[prior.scale])
+    if not sampled:
+        return f"target += {_density(prior, stated)};"
     scale = "variance" if prior.scale == "var" else "precision"
     return f"target += {_density(replace(prior, scale=None), stated)} {jacobian};  // on the {scale}, with its Jacobian"

@@ -1,6 +1,8 @@
 """The declarations of the model's parameters, and the steps from what is sampled to what the model uses."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from math import sqrt
 from typing import Any
 
@@ -33,7 +35,8 @@ class Unknowns:
         for vector in self.parameters.vectors:
             self._declare(vector)
         self.part.parameters += map(self._matrix, self.parameters.matrices)
-        self._with_groups() if cells.grouped else self._with_one_group()
+        if cells.pool:
+            self._with_groups() if cells.grouped else self._with_one_group()
         means = [Declaration("real", name) for name in self.centring.means.values()]
         self.part.data += needed(means, text(self.part.transformed))
 
@@ -101,7 +104,7 @@ class Unknowns:
         return Declaration(kind, matrix.name, f"{MATRIX_MEANINGS[matrix.type]} of {members}")
 
     def _with_one_group(self) -> None:
-        self.part.transformed += map(self._derived, self.spec.constraints)
+        self.part.transformed += map(self._before_shifts, map(self._derived, self.spec.constraints))
         shifted = []
         for vector in self.centred:
             rows = [self.centring.row(vector, parameter) for parameter in vector.parameters]
@@ -109,8 +112,16 @@ class Unknowns:
             shifts = self.cells.vector([self.centring.shift(row) * sign if row else ZERO for row in rows])
             shifted.append(self._flat(vector, f"{self._unshifted(vector)} {'+' if sign > 0 else '-'} {shifts}"))
         if shifted:
-            steps = needed(self.centring.steps, text(shifted))
+            shifted = [*map(self._before_shifts, shifted)]
+            steps = [*map(self._before_shifts, needed(self.centring.steps, text(shifted)))]
             self.part.transformed.append(render("centring", steps=steps, shifted=shifted, locals=None))
+
+    def _before_shifts(self, declaration: Declaration) -> Declaration:
+        """An intercept that a constraint or a slope depends on takes no shift, so it is read as sampled."""
+        value = declaration.value
+        for vector in self.centred:
+            value = re.sub(rf"\b{vector.name}\[", f"{self.source(vector)}[", value)
+        return replace(declaration, value=value)
 
     def _derived(self, constraint: Constraint) -> Declaration:
         row = self.parameters.row(constraint.parameter)

@@ -28,7 +28,7 @@ data {
   vector[2] sigma_prior_sd;
   vector<lower=0>[6] psi_knee;  // where the softplus bends
   vector<lower=0>[2] sigma_knee;  // where the softplus bends
-  real age_mean;
+  real mean_age;
 }
 parameters {
   vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
@@ -53,7 +53,7 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  vector[2] alpha = alpha_centred - [age_mean * beta[1], 0]';
+  vector[2] alpha = alpha_centred - [mean_age * beta[1], 0]';
 }
 model {
   // Priors

@@ -24,10 +24,10 @@ data {
   vector[2] nu_prior_mean;
   vector[2] nu_prior_sd;
   vector[2] psi_prior_sd;
-  real m1_mean;
-  real x1_mean;
-  real y1_mean;
-  real m2_mean;
+  real mean_m1;
+  real mean_x1;
+  real mean_y1;
+  real mean_m2;
 }
 parameters {
   vector[4] beta;  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
@@ -38,8 +38,8 @@ parameters {
 transformed parameters {
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  vector[2] nu = nu_centred - [m1_mean * beta[1] + x1_mean * beta[2], y1_mean * beta[3]
-      + m2_mean * beta[4]]';
+  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2], mean_y1 * beta[3]
+      + mean_m2 * beta[4]]';
 }
 model {
   // Priors

@@ -68,8 +68,8 @@ data {
   vector[2] tau_2_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[2] sigma_knee;  // where the softplus bends
-  real age_mean;
-  real z_mean;
+  real mean_age;
+  real mean_z;
 }
 parameters {
   // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4
@@ -91,8 +91,8 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real f_shift = age_mean * beta[1] + z_mean * beta[2];
-  real g_shift = age_mean * beta[3] + z_mean * beta[4];
+  real f_shift = mean_age * beta[1] + mean_z * beta[2];
+  real g_shift = mean_age * beta[3] + mean_z * beta[4];
   real ox1_shift = f_shift;
   real ox2_shift = f_shift * lambda[1];
   real ox3_shift = f_shift * lambda[2];

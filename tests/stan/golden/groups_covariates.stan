@@ -84,7 +84,7 @@ data {
   array[6] int nu_free_shift;
   array[4] int alpha_free_shift;
   array[4] int alpha_free_baseline;
-  real age_mean;
+  real mean_age;
 }
 parameters {
   vector[4] lambda_free;  // Loadings, of all groups
@@ -111,7 +111,7 @@ transformed parameters {
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
     vector[4] lambda = values[lambda_at[g]];
     vector[2] beta = values[beta_at[g]];  // Regression coefficients: [1] h ~ f, [2] h ~ age
-    real h_shift = age_mean * beta[2];
+    real h_shift = mean_age * beta[2];
     group_shifts[g] = [-h_shift, -h_shift * lambda[3], -h_shift * lambda[4]]';
   }
   vector[1 + 3 * G] shifts = append_row(0, stacked(group_shifts));

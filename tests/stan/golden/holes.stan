@@ -44,8 +44,8 @@ data {
   vector[1] sigma_prior_sd;
   vector<lower=0>[4] psi_knee;  // where the softplus bends
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
-  real age_mean;
-  real z_mean;
+  real mean_age;
+  real mean_z;
 }
 parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
@@ -64,9 +64,9 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real f_shift = age_mean * beta[1] + z_mean * beta[2];
+  real f_shift = mean_age * beta[1] + mean_z * beta[2];
   vector[4] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2],
-      age_mean * beta[3]]';
+      mean_age * beta[3]]';
 }
 model {
   // Priors

@@ -64,7 +64,7 @@ data {
   vector[1] tau_2_prior_sd;
   vector[1] sigma_prior_sd;
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
-  real z_mean;
+  real mean_z;
 }
 parameters {
   vector[3] lambda;  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4
@@ -82,9 +82,9 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real f_shift = z_mean * beta[1];
+  real f_shift = mean_z * beta[1];
   real ox1_shift = f_shift;
-  real ox2_shift = f_shift * lambda[1] + z_mean * beta[2];
+  real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
   real ox3_shift = f_shift * lambda[2];
   real ox4_shift = f_shift * lambda[3];
   vector[9] tau = stacked(tau_ordered)

@@ -35,8 +35,8 @@ data {
   vector[7] nu_prior_sd;
   vector[7] psi_prior_sd;
   vector[2] sigma_prior_sd;
-  real age_mean;
-  real z_mean;
+  real mean_age;
+  real mean_z;
 }
 parameters {
   vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
@@ -56,10 +56,10 @@ parameters {
 transformed parameters {
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real f_shift = age_mean * beta[3];
-  real h_shift = f_shift * beta[1] + z_mean * beta[2];
+  real f_shift = mean_age * beta[3];
+  real h_shift = f_shift * beta[1] + mean_z * beta[2];
   vector[7] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2], h_shift,
-      h_shift * lambda[3] + age_mean * beta[4], h_shift * lambda[4], f_shift * beta[5]]';
+      h_shift * lambda[3] + mean_age * beta[4], h_shift * lambda[4], f_shift * beta[5]]';
 
   vector[N] f = beta[3] * age + sigma[1] * f_z;
 }

@@ -54,8 +54,8 @@ data {
   vector[3] tau_prior_sd;
   vector[1] psi_prior_sd;
   vector<lower=0>[1] psi_knee;  // where the softplus bends
-  real z_mean;
-  real x1_mean;
+  real mean_z;
+  real mean_x1;
 }
 parameters {
   vector[3] beta;  // Regression coefficients: [1] om1 ~ z, [2] y1 ~ om1, [3] y1 ~ x1
@@ -70,8 +70,8 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real om1_shift = z_mean * beta[1];
-  vector[1] nu = nu_centred - [om1_shift * beta[2] + x1_mean * beta[3]]';
+  real om1_shift = mean_z * beta[1];
+  vector[1] nu = nu_centred - [om1_shift * beta[2] + mean_x1 * beta[3]]';
   vector[3] tau = stacked(tau_ordered) + rep_vector(om1_shift, 3);
 }
 model {

@@ -23,10 +23,10 @@ data {
   vector[1] nu_prior_sd;
   vector[2] psi_prior_sd;
   vector<lower=0>[2] psi_knee;  // where the softplus bends
-  real x1_mean;
-  real z_mean;
-  real age_mean;
-  real w1_mean;
+  real mean_x1;
+  real mean_z;
+  real mean_age;
+  real mean_w1;
 }
 parameters {
   // Regression coefficients: [1] y1 ~ x1 [within], [2] y1 ~ z [within], [3] y1 ~ x1:z [within],
@@ -42,9 +42,9 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real y1_within_shift = x1_mean * beta[1] + z_mean * beta[2] + x1_mean * z_mean * beta[3]
-      + age_mean * beta[4];
-  vector[1] nu = nu_centred - [y1_within_shift + w1_mean * beta[5]]';
+  real y1_within_shift = mean_x1 * beta[1] + mean_z * beta[2] + mean_x1 * mean_z * beta[3]
+      + mean_age * beta[4];
+  vector[1] nu = nu_centred - [y1_within_shift + mean_w1 * beta[5]]';
 }
 model {
   // Priors

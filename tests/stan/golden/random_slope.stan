@@ -27,8 +27,8 @@ data {
   vector[1] sigma_prior_sd;
   vector<lower=0>[2] psi_knee;  // where the softplus bends
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
-  real age_mean;
-  real w1_mean;
+  real mean_age;
+  real mean_w1;
 }
 parameters {
   // Regression coefficients: [1] y1 ~ age [within], [2] y1 ~ w1 [between], [3] s ~ w1 [between]
@@ -48,9 +48,9 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real y1_within_shift = age_mean * beta[1];
-  vector[1] nu = nu_centred - [y1_within_shift + w1_mean * beta[2]]';
-  vector[1] alpha = alpha_centred - [w1_mean * beta[3]]';
+  real y1_within_shift = mean_age * beta[1];
+  vector[1] nu = nu_centred - [y1_within_shift + mean_w1 * beta[2]]';
+  vector[1] alpha = alpha_centred - [mean_w1 * beta[3]]';
 }
 model {
   // Priors

@@ -79,7 +79,7 @@ data {
   vector[2] sigma_prior_sd;
   vector<lower=0>[7] psi_knee;  // where the softplus bends
   vector<lower=0>[2] sigma_knee;  // where the softplus bends
-  real z_mean;
+  real mean_z;
 }
 parameters {
   // Loadings: [1] h =~ y2 [within], [2] h =~ y3 [within], [3] h =~ y2 [between],
@@ -103,7 +103,7 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real h_within_shift = z_mean * beta[1];
+  real h_within_shift = mean_z * beta[1];
   real y1_within_shift = h_within_shift;
   real y2_within_shift = h_within_shift * lambda[1];
   real y3_within_shift = h_within_shift * lambda[2];

@@ -24,7 +24,7 @@ data {
   vector[2] sigma_prior_sd;
   vector<lower=0>[24] psi_knee;  // where the softplus bends
   vector<lower=0>[2] sigma_knee;  // where the softplus bends
-  real age_mean;
+  real mean_age;
 }
 parameters {
   // Loadings: [1] f =~ i3, [2] f =~ i5, [3] f =~ i7, [4] f =~ i9, [5] f =~ i11, [6] f =~ i13,
@@ -55,7 +55,7 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real f_shift = age_mean * beta[1];
+  real f_shift = mean_age * beta[1];
   vector[24] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2],
       f_shift * lambda[3], f_shift * lambda[4], f_shift * lambda[5], f_shift * lambda[6],
       f_shift * lambda[7], f_shift * lambda[8], f_shift * lambda[9], f_shift * lambda[10],
