@@ -16,12 +16,14 @@ from semstan.errors import SemstanError
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
 
+NAMED = 5  # parameters in one note
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
 
 
 def check(dataset: Dataset, spec: Spec) -> None:
     if not (sizes := np.bincount(dataset.group, minlength=spec.n_groups)).all():
-        raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are left ({_reasons(dataset)}).")
+        where = f"left ({_reasons(dataset)})" if dataset.dropped else "in one of the imputed frames"
+        raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are {where}.")
     for name in spec.observed:
         _require_variance(
             dataset.sample, name, f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
@@ -73,6 +75,26 @@ def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
         if sample.n <= len(sample.names):
             rows = f"{sample.n} rows{_in_group(spec, group)}"
             yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
+    if unseen := [spec.row_name(row) for row in _between_unpaired(dataset, spec)]:
+        more = f" and {len(unseen) - NAMED} more" * (len(unseen) > NAMED)
+        yield (
+            f"No row has both variables of {', '.join(unseen[:NAMED])}{more}. Such an estimate rests on its prior, "
+            "unless the rest of the model decides it."
+        )
+
+
+def _between_unpaired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
+    """The free covariances and slopes of two variables that are never observed together."""
+    place = {name: index for index, name in enumerate(dataset.names)}
+    for (group, level), rows in () if dataset.sample.complete else _own_rows(spec).items():
+        pairs = dataset.sample.groups[group].pairs
+        for row in rows if level == WITHIN else ():
+            if (
+                row.op in ("~", "~~")
+                and {row.lhs, row.rhs} <= place.keys()
+                and not pairs[place[row.lhs], place[row.rhs]]
+            ):
+                yield row
 
 
 def _reasons(dataset: Dataset) -> str:

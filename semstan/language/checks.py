@@ -31,10 +31,10 @@ def settle_covariances(draft: Draft) -> None:
             draft.change(index, value=0.0)
         elif 0 in variances:
             raise draft.error(index, f"must be 0, since the variance of {(row.lhs, row.rhs)[variances.index(0)]} is 0.")
-        elif row.value and variances[0] and variances[1] and row.value * row.value > abs(variances[0] * variances[1]):
-            raise draft.error(
-                index, f"is fixed at {row.value:g}, which with these variances is a correlation beyond 1."
-            )
+        elif row.value and variances[0] and variances[1] and row.value * row.value >= abs(variances[0] * variances[1]):
+            perfect = row.value * row.value == abs(variances[0] * variances[1])
+            what = "a perfect correlation. Make the two one variable instead" if perfect else "a correlation beyond 1"
+            raise draft.error(index, f"is fixed at {row.value:g}, which with these variances is {what}.")
 
 
 def check_table(spec: Spec) -> None:

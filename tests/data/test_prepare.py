@@ -214,3 +214,15 @@ def test_each_level_models_its_own_covariates(frame):
     names = {full.row_name(row) for row in full.rows if row.hidden}
     assert {"x2 ~1 [within]", "w ~~ w [between]", "x3 ~ x2 [within]", "x3 ~ w [between]"} <= names
     assert "x2 ~ x3 [within]" not in names
+
+
+def test_a_covariance_of_variables_that_no_row_has_together_is_noted(frame):
+    apart = with_holes(frame, x1=range(150), x2=range(150, len(frame)))
+    assert any("both variables of x1 ~~ x2." in note for note in prepared("x1 ~~ x2 + x3", apart)[1].notes)
+    assert not any("both variables" in note for note in prepared(FACTOR, apart)[1].notes)
+
+
+def test_a_group_that_one_imputed_frame_lacks_is_named(frame):
+    other = frame.assign(room=frame.room.replace("r0", "r1"))
+    with pytest.raises(SemstanError, match="group r0 are in one of the imputed frames"):
+        prepared(FACTOR, [other, frame], group="room")

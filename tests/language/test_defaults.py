@@ -126,6 +126,7 @@ def test_categorical_covariates_are_dummy_coded_inside_products_too():
         ("y ~ 1*a*x1 + 2*a*x2", "yet tied"),
         ("y ~~ -1*y", "cannot be negative"),
         ("y ~~ 1*y; x ~~ 4*x; x ~~ 2.1*y", "correlation beyond 1"),
+        ("y ~~ 1*y; x ~~ 4*x; x ~~ 2*y", "a perfect correlation"),
         ("f =~ x1 + x2 + x3; x2 ~ f", "same path"),
         ('y ~ equal("y ~ x3")*x1 + x2', "no parameter or label called y ~ x3"),
     ],
