@@ -5,17 +5,16 @@ only: the second of two factors, the group factors of a bifactor model, the firs
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import vector
 from semstan.stan.declarations import Declaration
+from semstan.stan.grid_sums import Axis, GridSums, TiltedSums
 from semstan.stan.item_table import ItemTable
 from semstan.stan.names import comment
-from semstan.stan.part import render, text
+from semstan.stan.part import text
 from semstan.stan.plans.plan import Plan, require
 from semstan.stan.quadrature import grid
 from semstan.stan.regression import Regression
@@ -26,16 +25,6 @@ from semstan.stan.whitening import Whitening
 LADDER = (17, 21, 27, 33, 41, 51, 65, 81, 101, 129, 161, 201, 257, 321)
 MOST_NODES_WHEN_CROSSED = 65
 SHORT_TEST = 40  # items whose joint probability can't come near underflow
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A factor with the items that are summed over it. It is `crossed` if some of them load on the hub as well."""
-
-    node: Node
-    name: str
-    tables: list[ItemTable]
-    crossed: bool
 
 
 class GridPlan(Plan):
@@ -129,19 +118,16 @@ class GridPlan(Plan):
         return Axis(node, name, tables, crossed)
 
     def _code(self, regression: Regression) -> str:
-        hub, whitening = self.axes[0].node, self.whitening
-        equation = self.structure.system[hub]
-        alone = len(self.axes) == 1 and not whitening and not equation.terms and not self.cells.parameters.blocks
-        centres = [str(whitening.spread(axis.node)[0]) for axis in self.axes] if whitening else []
+        if whitening := self.whitening:
+            centres = [whitening.spread(axis.node)[0] for axis in self.axes]
+            return TiltedSums(self.axes, centres).code(whitening.code())
         counts = any(table.family.counts for table in self._tables)
-        return render(
-            "grid",
-            axes=self.axes,
-            alone=str(self.cells[equation.intercept] + self.cells.sd(hub) * vector("node")) if alone else "",
-            prepared=whitening.code() if whitening else text(regression.lines()),
-            centres=centres,
-            guarded=bool(whitening) or counts or len(self.structure.items) > SHORT_TEST,
-        )
+        sums = GridSums(self.axes, guarded=counts or len(self.structure.items) > SHORT_TEST)
+        hub = self.axes[0].node
+        equation = self.structure.system[hub]
+        if len(self.axes) == 1 and not equation.terms and not self.cells.parameters.blocks:
+            return sums.lone_factor(self.cells[equation.intercept], self.cells.sd(hub))
+        return sums.code(text(regression.lines()))
 
     def _declarations(self) -> list[Declaration]:
         return [

@@ -125,6 +125,7 @@ model {
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
     target += sum(persons) * log(width);
   }
+
   // Sum over g, which is normal given all
   {
     real slope = V[1, 3] / V[1, 1];
@@ -146,5 +147,6 @@ model {
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
     target += sum(persons) * log(width);
   }
+
   target += dot_product(persons, log(likelihood * weight));
 }

@@ -190,5 +190,6 @@ model {
     likelihood .*= own * diag_pre_multiply(spacing, exp(-0.5 * square(gap) / unexplained));
     target += N * log(width);
   }
+
   target += sum(log(likelihood * weight));
 }
