@@ -152,13 +152,13 @@ def _compiled(code: str) -> str:
 def _compiled_paths_only() -> Iterator[None]:
     """Make stanli refuse a program that it cannot compile, where it would warn and drop variables."""
     name = "STANLI_NO_INTERPRETER"
-    was_set = name in os.environ
-    os.environ.setdefault(name, "1")
+    # Not through os.environ: another thread may be copying that for its child process, and would miss the key.
+    os.putenv(name, os.environ.get(name, "1"))
     try:
         yield
     finally:
-        if not was_set:
-            del os.environ[name]
+        if name not in os.environ:
+            os.unsetenv(name)
 
 
 @contextmanager

@@ -2,6 +2,7 @@ import copy
 import os
 import pickle
 import signal
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -94,3 +95,11 @@ def test_a_program_is_compiled_once_for_any_data(engine, monkeypatch):
     q = engine.unconstrain(START)
     np.testing.assert_allclose(engine.log_density_gradient(q)[1][:6], -1)
     np.testing.assert_allclose(moved.log_density_gradient(q)[1][:6], 0)
+
+
+def test_building_leaves_alone_the_environment_that_other_threads_copy(monkeypatch):
+    monkeypatch.setattr(os, "environ", MappingProxyType(dict(os.environ)))
+    try:
+        assert StanliEngine(CODE, DATA).dimension == DIMENSION
+    finally:
+        monkeypatch.undo()

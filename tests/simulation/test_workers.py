@@ -70,4 +70,5 @@ def test_results_do_not_depend_on_where_they_are_computed():
 def test_dask_workers_may_be_threads_of_this_process():
     with local_cluster(processes=False, protocol="tcp://", threads_per_worker=2) as cluster:
         on_cluster = semstan.study(**SMALL, dask=cluster)
+    assert on_cluster.runs.error.dropna().tolist() == []
     assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=1).estimates)
