@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, whole
 from semstan.model import Model, ModelText
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
 from semstan.results.document import Document, Paragraph, Section, Table, number
 from semstan.results.files import PathLike
 from semstan.results.fit import Fit
-from semstan.simulation.design import Size, whole
+from semstan.simulation.design import Size
 from semstan.simulation.experiment import Plan
 from semstan.simulation.journal import Record
 from semstan.simulation.population import Population

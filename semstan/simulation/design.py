@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source, load
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError, did_you_mean, whole
 from semstan.simulation.population import Population
 
 type Size = int | Mapping[Any, int] | None
@@ -32,12 +32,6 @@ def read_covariates(covariates: Any) -> Source | None:
 
 def named_groups(n: Size) -> tuple[str, ...]:
     return tuple(map(as_text, n)) if isinstance(n, Mapping) else ()
-
-
-def whole(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, whole
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, Spec
 from semstan.model import ModelText
 from semstan.numerics.generate import generate
 from semstan.results import quantities
-from semstan.simulation.design import Design, Size, named_groups, read_covariates, whole
+from semstan.simulation.design import Design, Size, named_groups, read_covariates
 from semstan.simulation.population import Population
+
+LARGEST_COUNT = 2**53  # floats skip whole numbers from here on, and the families cap a rate not far above
 
 
 def simulate(
@@ -56,8 +58,6 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
             generated = generate(spec, values, dataset, rng)
     except np.linalg.LinAlgError:
         raise SemstanError("With these values a feedback loop has no solution: its effects multiply to 1.") from None
-    except ValueError as error:
-        raise SemstanError("With these values a count is too large to draw. Its predictor is its log mean.") from error
     columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items()}
     for node, value in generated.nodes.items() if latents else ():
         if spec.is_latent(node):
@@ -75,5 +75,7 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:
     if name in spec.categories:
         column = column - 1 + float(spec.categories[name][0])
+    elif name in spec.families and FAMILIES[spec.families[name]].counts and (column > LARGEST_COUNT).any():
+        raise SemstanError(f"With these values the count {name} is too large to draw. Its predictor is its log mean.")
     discrete = name in spec.families and FAMILIES[spec.families[name]].discrete
     return column.astype(np.int64) if discrete and not np.isnan(column).any() else column
