@@ -9,7 +9,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.checks.condensed import Normal
-from semstan.checks.draws import affordable, thinned
+from semstan.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
 from semstan.checks.linear import LinearGroup, linear_groups
 from semstan.checks.units import stacked
 from semstan.data.dataset import Dataset
@@ -91,13 +91,15 @@ def frames_of(fit: "Fit", draws: int | None, most: int) -> list[Frame]:
     spec, first = fit.model.spec, fit.model.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
     count = affordable(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
-    return [Frame(spec, dataset, values) for dataset, values in thinned(fit, count)]
+    return [
+        Frame(spec, dataset, values) for dataset, values in thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))
+    ]
 
 
 def imputation_excess(frames: Sequence[Frame], statistic: Callable[[Frame], Floats], df: float) -> Floats:
     """By how much each frame's chi-square (frames × groups) exceeds the pooled one, as imputation adds noise to it.
 
-    The rule is Chan and Meng's (2022): the chi-square of the stacked frames, less what their disagreement accounts for.
+    The pooled one is the chi-square of the stacked frames, less what their disagreement accounts for.
     """
     count = len(frames)
     if count == 1:

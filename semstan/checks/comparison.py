@@ -17,7 +17,7 @@ from semstan.errors import SemstanError
 from semstan.families import FAMILIES, predicting_values
 from semstan.results.fit import Fit
 
-COLUMNS = ["elpd", "se", "p", "elpd_diff", "dse", "weight"]
+COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p"]
 
 
 def compare(*fits: "Fit | Mapping[str, Fit]", **named: Fit) -> pd.DataFrame:

@@ -12,6 +12,8 @@ from semstan.errors import SemstanError, whole
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
+FEWEST_REPLICATES = 20
+
 
 def thinned(fit: "Fit", count: int) -> list[tuple[Dataset, Floats]]:
     """Each imputed frame with an equal share of about `count` draws (draws × rows), spread evenly over its chains."""
@@ -27,6 +29,12 @@ def spread(available: int, count: int) -> np.ndarray:
 def affordable(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
     """The number of draws that the user asked for, or else as many as the budget pays for."""
     return int(np.clip(budget / cost, fewest, most)) if draws is None else whole("draws", draws, 1)
+
+
+def enough(count: int, fewest: int, what: str) -> int:
+    if count < fewest:
+        raise SemstanError(f"{what} needs at least {fewest} draws, not {count}.")
+    return count
 
 
 def generator(fit: "Fit", seed: int | None) -> np.random.Generator:

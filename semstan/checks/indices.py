@@ -7,9 +7,9 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.checks.chi_square import Frame, frames_of, imputation_excess
-from semstan.checks.draws import generator, require_posterior
+from semstan.checks.draws import FEWEST_REPLICATES, generator, require_posterior
 from semstan.checks.linear import why_not_linear
-from semstan.checks.statistics import FEWEST_REPLICATES, comparisons
+from semstan.checks.statistics import comparisons
 from semstan.errors import SemstanError
 from semstan.ir.table import WITHIN
 from semstan.results.intervals import describe, tails
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 DRAWS = 4000
-FEWEST_DRAWS = 20
 
 
 class PValue(float):
@@ -44,7 +43,6 @@ def ppp(fit: "Fit", draws: int | None = None, seed: int | None = None) -> PValue
     p.parts = pd.DataFrame(keys).assign(
         observed=observed.mean(axis=1), replicated=replicated.mean(axis=1), p=_share_above(replicated, observed)
     )
-    p.parts = p.parts.astype({"group": "str", "level": "Int64"})
     return p
 
 
@@ -61,12 +59,12 @@ def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
 
 
 def fit_indices(fit: "Fit", prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
-    """The posterior of BRMSEA, BCFI and BTLI (Garnier-Villarreal and Jorgensen, 2020).
+    """The posterior of BRMSEA, BCFI and BTLI.
 
     `attrs` has the `chi_square` and `df` that they rest on, the same for the baseline, and `effective_parameters`.
     """
     tails(prob)
-    require_posterior(fit, "a fit index", FEWEST_DRAWS)
+    require_posterior(fit, "a fit index", FEWEST_REPLICATES)
     spec = fit.model.spec
     if reason := why_not_linear(spec):
         raise SemstanError(

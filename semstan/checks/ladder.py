@@ -16,7 +16,7 @@ from semstan.model import Model, ModelText
 from semstan.results.document import Document, Paragraph, Section, Table, number
 from semstan.results.fit import Fit
 
-# Ordinal items need their thresholds equal first, to put their latent responses on one scale (Wu and Estabrook, 2016).
+# Ordinal items need their thresholds equal first, to put their latent responses on one scale.
 RUNGS = {"thresholds": "thresholds", "metric": "loadings", "scalar": "intercepts", "strict": "residuals"}
 DIGITS = {"parameters": 0, "elpd": 1, "elpd_diff": 1, "dse": 1, "high_k": 0, "ppp": 3, "BRMSEA": 3, "BCFI": 3}
 

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
 from semstan.arrays import Floats
-from semstan.checks.draws import affordable, require_posterior, require_rows, thinned
+from semstan.checks.draws import affordable, enough, require_posterior, require_rows, thinned
 from semstan.checks.linear import why_not_linear
 from semstan.checks.units import batches, subset, unit_ids
 from semstan.data.dataset import Dataset
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 FEWEST_DRAWS = 100
 TOLERANCE = 1e-3
+MANY_UNITS = 2000
+EVEN = 1.0  # log weights within this range leave three quarters of the draws effective, whatever their tail
 
 
 @dataclass(kw_only=True, repr=False)
@@ -31,7 +33,7 @@ class Loo(ELPDDataLOO):
     """ArviZ's result. `pointwise` has `elpd p pareto_k error` for each `unit`: a row, or a cluster.
 
     `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
-    sum: on the safe side, since errors of either sign are added up.
+    sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
     """
 
     unit: str
@@ -48,6 +50,10 @@ class Loo(ELPDDataLOO):
             lines.append(
                 f"  Integrating out the latent variables adds an error of at most {self.integration_error:.2g}."
             )
+        if even := int(k.isna().sum()):
+            lines.append(f"  The weights of {counted(even, self.unit)} are nearly equal, and need no Pareto k.")
+        if even == len(k):
+            return "\n".join(lines)
         if not self.warning:
             return "\n".join([*lines, f"  Every Pareto k is below {self.good_k:.2f}."])
         worst = ", ".join(f"{name} ({value:.2f})" for name, value in k[k > self.good_k].nlargest(5).items())
@@ -64,9 +70,8 @@ def loo(fit: "Fit", draws: int | None = None) -> Loo:
     require_rows(fit, "cross-validation")
     spec, ids = fit.model.spec, unit_ids(fit.model.datasets[0])
     # Many units each move the posterior little, and then few draws will do.
-    count = affordable(draws, len(ids), 2e5 if why_not_linear(spec) else 2e6, 500, 4000)
-    if count < FEWEST_DRAWS:
-        raise SemstanError(f"Cross-validation needs at least {FEWEST_DRAWS} draws, not {count}.")
+    budget = 2e5 if why_not_linear(spec) else 2e6
+    count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
     if not all(unit_ids(dataset).equals(ids) for dataset in fit.model.datasets):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = thinned(fit, count * fit.frames)
@@ -96,6 +101,8 @@ def loo(fit: "Fit", draws: int | None = None) -> Loo:
 def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) -> Floats:
     """Units × (elpd, p, k, error). Rows that are alike, as answers to a few items are, are worked out once."""
     copies: slice | np.ndarray = slice(None)
+    # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
+    even = EVEN if len(unit_ids(dataset)) > MANY_UNITS else 1e-10
     if spec.families and not spec.two_level:
         rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
         _, distinct, copies = np.unique(rows, axis=0, return_index=True, return_inverse=True)
@@ -103,16 +110,19 @@ def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) ->
     found = np.empty((len(unit_ids(dataset)), 4))
     for _, units, part in batches(dataset, 0, len(values)):
         density, error = pointwise(spec, values, part, TOLERANCE)
-        found[units] = np.column_stack([*_smoothed(np.ascontiguousarray(density.T), efficiency), error.mean(axis=0)])
+        figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
+        found[units] = np.column_stack([*figures, error.mean(axis=0)])
     return found[copies]
 
 
-def _smoothed(density: Floats, efficiency: float) -> tuple[Floats, Floats, Floats]:
-    """From units × draws. A unit whose likelihood no parameter touches has equal weights and no tail to smooth."""
-    log_weights, k = np.full(density.shape, -np.log(density.shape[1])), np.full(len(density), np.nan)
-    if (varying := np.ptp(density, axis=1) > 1e-10).any():
-        log_weights[varying], k[varying] = array_stats.psislw(density[varying], r_eff=efficiency)
+def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, Floats, Floats]:
+    """From units × draws. A unit whose log weights range over no more than `even` keeps them as they are."""
     top = density.max(axis=1)
     relative = density - top[:, None]
-    elpd = np.log(np.exp(log_weights + relative).sum(axis=1))
-    return top + elpd, np.log(np.exp(relative).mean(axis=1)) - elpd, k
+    likelihood, uneven = np.exp(relative), relative.min(axis=1) < -even
+    elpd, k = np.empty(len(density)), np.full(len(density), np.nan)
+    elpd[~uneven] = -np.log((1 / likelihood[~uneven]).mean(axis=1))
+    if uneven.any():
+        log_weights, k[uneven] = array_stats.psislw(density[uneven], r_eff=efficiency)
+        elpd[uneven] = np.log(np.exp(log_weights + relative[uneven]).sum(axis=1))
+    return top + elpd, np.log(likelihood.mean(axis=1)) - elpd, k

@@ -10,11 +10,11 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.checks.chi_square import Frame, frames_of
 from semstan.checks.condensed import Completed
-from semstan.checks.draws import generator, require_posterior
+from semstan.checks.draws import FEWEST_REPLICATES, generator, require_posterior
 from semstan.checks.linear import why_not_linear
-from semstan.checks.statistics import CORRELATIONS, FEWEST_REPLICATES, comparisons, standardized
+from semstan.checks.statistics import CORRELATIONS, comparisons, standardized
 from semstan.ir.table import WITHIN
-from semstan.results.quantities import place
+from semstan.results.quantities import place, place_columns
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
@@ -34,7 +34,7 @@ class _Matrices(NamedTuple):
 
 
 def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
-    """A row for each pair, the worst first: `lhs rhs group level observed expected residual z`."""
+    """A row for each pair, the worst first: `lhs rhs`, any `group level`, `observed expected residual z`."""
     require_posterior(fit, "a residual correlation", FEWEST_REPLICATES)
     spec, rng = fit.model.spec, generator(fit, seed)
     if why_not_linear(spec):
@@ -47,9 +47,9 @@ def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> 
         for each in found
         for i, j in np.argwhere(np.triu(np.isfinite(each.observed), 1))
     ]
-    kinds = {"group": "str", "level": "Int64", "observed": "float", "expected": "float", "z": "float"}
-    table = pd.DataFrame(rows, columns=["lhs", "rhs", *kinds]).astype(kinds)
-    table.insert(6, "residual", table["observed"] - table["expected"])
+    keys, figures = ["lhs", "rhs", *place_columns(spec)], dict.fromkeys(["observed", "expected", "z"], "float")
+    table = pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
+    table.insert(len(keys) + 2, "residual", table["observed"] - table["expected"])
     return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
 
 

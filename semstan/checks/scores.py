@@ -1,5 +1,6 @@
 """Factor scores, cluster effects and random slopes: each unit's posterior, averaged over the parameters' draws."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,20 +8,17 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned, whole
+from semstan.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned
 from semstan.checks.new_rows import beside, new_rows, refuse_missing_causes
-from semstan.checks.prediction import predict
-from semstan.checks.units import batches, unit_ids
+from semstan.checks.units import batches, own_outcomes, unit_ids
 from semstan.data.dataset import Dataset
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, whole
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.latents import latent_posterior
 from semstan.results.quantities import level_name
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
-
-__all__ = ["predict", "scores"]
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 
@@ -48,6 +46,8 @@ def scores(
     else:
         datasets = (new_rows(fit, data),) * fit.frames
         refuse_missing_causes(spec, datasets[0], "Scoring", discrete_only=True)
+        if lacking := [name for name in own_outcomes(spec) if np.isnan(datasets[0].column(name)).all()]:
+            warnings.warn(f"The new data have no values of {', '.join(lacking)}; the scores do without.", stacklevel=3)
     # The more units, the less the parameters' uncertainty adds to that of a score.
     count = affordable(draws, len(unit_ids(datasets[0])), 1e5, 16, 1000)
     frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.checks.draws import affordable, prior_fit, require_posterior, thinned
+from semstan.checks.draws import affordable, enough, prior_fit, require_posterior, thinned
 from semstan.checks.linear import why_not_linear
 from semstan.checks.units import unit_ids
-from semstan.errors import SemstanError
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
 from semstan.results.convergence import varies
@@ -29,7 +28,7 @@ TOLERANCE = 1e-2  # only a hundredth of the log-likelihood's error reaches the w
 
 
 def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
-    """How far each posterior moves as the `prior` or the `likelihood` gains weight (Kallioinen et al., 2024).
+    """How far each posterior moves as the `prior` or the `likelihood` gains weight.
 
     Above 0.05 is notable. `shift` is how far, in posterior SDs, the mean would move if the priors counted twice.
     """
@@ -37,9 +36,7 @@ def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
     spec = fit.model.spec
     # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
     units, most = (len(unit_ids(fit.model.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS)
-    count = affordable(draws, units, 5e5, FEWEST_DRAWS, most)
-    if count < FEWEST_DRAWS:
-        raise SemstanError(f"A sensitivity analysis needs at least {FEWEST_DRAWS} draws, not {count}.")
+    count = enough(affordable(draws, units, 5e5, FEWEST_DRAWS, most), FEWEST_DRAWS, "A sensitivity analysis")
     places, frames = quantities.estimated(spec), []
     many, few = (thinned(fit, each * fit.frames) for each in (max(count, DRAWS), count))
     for (dataset, values), (_, some) in zip(many, few, strict=True):

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
-from semstan.checks.draws import affordable, thinned
+from semstan.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
 from semstan.checks.replicates import replicates
 from semstan.checks.units import own_outcomes, unit_of
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
-from semstan.errors import SemstanError
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Spec
 from semstan.numerics.structure import structure
@@ -25,7 +24,6 @@ from semstan.numerics.structure import structure
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
-FEWEST_REPLICATES = 20
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 CORRELATIONS = "correlations"
@@ -94,9 +92,7 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
 
 def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
     spec, first = fit.model.spec, fit.model.datasets[0]
-    count = affordable(draws, first.values.size, CELLS, 40, 1000)
-    if count < FEWEST_REPLICATES:
-        raise SemstanError(f"This check needs at least {FEWEST_REPLICATES} draws, not {count}.")
+    count = enough(affordable(draws, first.values.size, CELLS, 40, 1000), FEWEST_REPLICATES, "This check")
     frames, summary = thinned(fit, count), _Summary(spec, first)
     # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
     summaries = [summary, *(_Summary(spec, dataset) for dataset, _ in frames[1:])]

@@ -57,12 +57,12 @@ def plot_information(items: pd.DataFrame, tests: pd.DataFrame) -> Figure:
 
 
 def _parts(table: pd.DataFrame, *by: str) -> Iterator[pd.DataFrame]:
-    return (part for _, part in table.groupby(["group", "level", "factor", *by], sort=False, dropna=False))
+    keys = [name for name in ("group", "level", "factor", *by) if name in table]
+    return (part for _, part in table.groupby(keys, sort=False))
 
 
 def _title(part: pd.DataFrame, name: str) -> str:
-    group = part["group"].iloc[0]
-    return literal(name if pd.isna(group) else f"{name} [{group}]")
+    return literal(f"{name} [{part['group'].iloc[0]}]" if "group" in part else name)
 
 
 def _theta(part: pd.DataFrame) -> str:

@@ -70,7 +70,7 @@ def plot_johnson_neyman(found: list[Moderation], between: Sequence[float] | None
 def _panels(found: list[Moderation]) -> tuple[Figure, list[Axes]]:
     figure, grid = panels(len(found), size=PANEL, sharey=True)
     for axes, each in zip(grid, found, strict=True):
-        axes.set_title(literal(each.key["group"] or ""))
+        axes.set_title(literal(each.key.get("group", "")))
     return figure, grid
 
 

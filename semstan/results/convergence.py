@@ -1,4 +1,4 @@
-"""Rank-normalized split R-hat and effective sample sizes (Vehtari et al. 2021).
+"""Rank-normalized split R-hat and effective sample sizes.
 
 Stan's estimators do the work, since ArviZ takes over a second to import. Draws are chain × draw × parameter. A figure
 is NaN where it can't be had: for a constant or non-finite column, or too few draws.

@@ -58,7 +58,7 @@ def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:
     frames = [
         pd.DataFrame({**key, "theta": theta}).join(describe(np.moveaxis(draws, 0, -1), prob)) for key, draws in curves
     ]
-    return pd.concat(frames, ignore_index=True).astype({"group": "str", "level": "Int64"})
+    return pd.concat(frames, ignore_index=True)
 
 
 def _curves(item: Item, theta: Floats) -> Iterator[Curve]:

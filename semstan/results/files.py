@@ -11,10 +11,16 @@ from semstan.errors import SemstanError
 type PathLike = str | os.PathLike[str]
 
 
+def resolved(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise SemstanError(f"A file is named by its path, as text or a Path, not by {type(path).__name__}.")
+    return Path(path).expanduser().resolve()
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path that takes the place of `path` once the block has ended well."""
-    target = Path(path).expanduser().resolve()
+    target = resolved(path)
     try:
         with TemporaryDirectory(dir=target.parent, prefix=".semstan") as folder:
             scratch = Path(folder, target.name)
@@ -25,7 +31,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def suffix_of(path: PathLike, known: tuple[str, ...], what: str) -> str:
-    suffix = Path(path).suffix.lower().removeprefix(".")
+    suffix = resolved(path).suffix.lower().removeprefix(".")
     if suffix not in known:
         raise SemstanError(f"{what} can be written as {', '.join('.' + each for each in known)}, but not as {path}.")
     return suffix

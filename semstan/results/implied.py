@@ -12,14 +12,13 @@ from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.results.intervals import labelled
-from semstan.results.quantities import place, visible_rows
+from semstan.results.quantities import place, place_columns, visible_rows
 from semstan.results.scales import by_frame
 from semstan.results.standardized import coefficient_unit
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
-KEYS = ["name", "group", "level"]
 CELLS_AT_ONCE = 2**22
 
 
@@ -30,7 +29,7 @@ def r_squared(fit: "Fit", prob: float) -> pd.DataFrame:
     keys = [{"name": node.name} | place(spec, group, node.level) for group, node in outcomes]
     with np.errstate(divide="ignore", invalid="ignore"):
         draws = [1 - scales.residual[group][node] / scales.variance[group][node] for group, node in outcomes]
-    return labelled(keys, draws, prob, KEYS)
+    return labelled(keys, draws, prob, ["name", *place_columns(spec)])
 
 
 def icc(fit: "Fit", prob: float) -> pd.DataFrame:
@@ -44,7 +43,7 @@ def icc(fit: "Fit", prob: float) -> pd.DataFrame:
                 within, between = variance[Node(name, WITHIN)], variance[Node(name, BETWEEN)]
                 keys.append({"name": name} | place(spec, group, BETWEEN))
                 draws.append(between / (within + between))
-    return labelled(keys, draws, prob, ["name", "group"])
+    return labelled(keys, draws, prob, ["name", "group"] if spec.groups else ["name"])
 
 
 def random_coefficients(fit: "Fit", prob: float) -> pd.DataFrame:
@@ -58,7 +57,7 @@ def random_coefficients(fit: "Fit", prob: float) -> pd.DataFrame:
             for name, value in (("mean", mean), ("SD", sd), ("standardized mean", mean * unit)):
                 keys.append({"name": row.random, "quantity": name} | place(spec, row.group, row.level))
                 draws.append(value)
-    return labelled(keys, draws, prob, ["name", "quantity", "group", "level"])
+    return labelled(keys, draws, prob, ["name", "quantity", *place_columns(spec)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +104,8 @@ def moments_in_batches(fit: "Fit") -> Iterator[dict[tuple[int, int], ImpliedMome
 
 def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:
     """Series or frames, one under another."""
-    used = [name for name, value in place(spec, 0, WITHIN).items() if value is not None]
+    used = place_columns(spec)
     if not used:
         return parts[0, WITHIN]
-    keyed = {tuple(place(spec, *key)[name] for name in used): part for key, part in parts.items()}
+    keyed = {tuple(place(spec, *key).values()): part for key, part in parts.items()}
     return pd.concat(keyed, names=[*used, "name"])

@@ -35,5 +35,4 @@ def describe(draws: Floats, prob: float) -> pd.DataFrame:
 def labelled(keys: list[dict[str, object]], draws: list[Floats], prob: float, columns: list[str]) -> pd.DataFrame:
     """`describe` for a list of quantities, each led by the `columns` of its key."""
     stacked = np.stack(np.broadcast_arrays(*draws), axis=-1) if draws else np.empty((1, 0))
-    table = pd.DataFrame(keys, columns=columns).join(describe(stacked, prob))
-    return table.astype({name: kind for name, kind in (("group", "str"), ("level", "Int64")) if name in columns})
+    return pd.DataFrame(keys, columns=columns).join(describe(stacked, prob))

@@ -62,8 +62,13 @@ def level_name(level: int) -> str:
 
 
 def place(spec: Spec, group: int, level: int) -> dict[str, object]:
-    """The `group` and `level` cells of a table."""
-    return {"group": spec.groups[group] if spec.groups else None, "level": level if spec.two_level else None}
+    """The `group` and `level` cells of a table, where the model has groups or levels."""
+    cells: dict[str, object] = {"group": spec.groups[group]} if spec.groups else {}
+    return cells | ({"level": level} if spec.two_level else {})
+
+
+def place_columns(spec: Spec) -> list[str]:
+    return list(place(spec, 0, WITHIN))
 
 
 def draws_of(fit: "Fit", name: str, standardized: bool = False) -> Floats:

@@ -28,19 +28,20 @@ def reliability(fit: "Fit", prob: float) -> pd.DataFrame:
         key: {node: -1.0 if np.median(draws) < 0 else 1.0 for node, draws in scores[key].items()} for key in scores
     }
     totals = _variances_of_sums(fit, signs)
-    keys, omegas = [], []
+    keys, omegas, notes = [], [], []
     for (group, factor), loadings in scores.items():
         sign = signs[group, factor]
         common = sum(sign[node] * draws for node, draws in loadings.items()) ** 2 * fit.scales.variance[group][factor]
         omegas.append(common.ravel() / totals[group, factor])
         discrete = any(FAMILIES[spec.families[node.name]].discrete for node in sign if node.name in spec.families)
-        about = {
+        note = {
             "items": len(sign),
             "reversed": ", ".join(node.name for node in sign if sign[node] < 0),
             "scale": "latent response" if discrete else "observed",
         }
-        keys.append({"factor": factor.name} | place(spec, group, factor.level) | about)
-    return labelled(keys, omegas, prob, list(keys[0]))
+        keys.append({"factor": factor.name} | place(spec, group, factor.level))
+        notes.append(note)
+    return labelled(keys, omegas, prob, list(keys[0])).join(pd.DataFrame(notes))
 
 
 def _factors(spec: Spec) -> Iterator[tuple[int, Node]]:

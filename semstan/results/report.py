@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from semstan.errors import SemstanError
 from semstan.options import Options
 from semstan.plots import diagram
@@ -87,8 +85,8 @@ def _residuals(fit: "Fit") -> list[Block]:
 
 
 def _where(row: dict[Any, Any]) -> str:
-    places = [row["group"]] if pd.notna(row["group"]) else []
-    places += [level_name(row["level"])] if pd.notna(row["level"]) else []
+    places = [row["group"]] if "group" in row else []
+    places += [level_name(row["level"])] if "level" in row else []
     return f" [{', '.join(places)}]" if places else ""
 
 

@@ -76,9 +76,7 @@ class Moderation:
 
     @property
     def key(self) -> dict[str, object]:
-        names = {"outcome": self.outcome, "predictor": self.predictor.node, "moderator": self.moderator.node}
-        where = place(self.spec, self.group, self.outcome.level)
-        return {role: node.name for role, node in names.items()} | where
+        return {"moderator": self.moderator.node.name} | place(self.spec, self.group, self.outcome.level)
 
 
 def simple_slopes(found: list[Moderation], at: Sequence[float] | float | None, prob: float) -> pd.DataFrame:
@@ -97,7 +95,7 @@ def johnson_neyman(found: list[Moderation], between: Sequence[float] | None, pro
         for each in found
         for start, end, verdict in each.regions(prob, between)
     ]
-    return pd.DataFrame(regions).astype({"group": "str", "level": "Int64"})
+    return pd.DataFrame(regions)
 
 
 def moderations(

@@ -15,18 +15,23 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "xlsx")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
+type Table = pd.DataFrame | pd.Series
 
-def write_table(table: pd.DataFrame | Mapping[str, pd.DataFrame], path: PathLike) -> None:
+
+def write_table(table: Table | Mapping[str, Table], path: PathLike) -> None:
     """Write a frame to .csv or .xlsx, or several to the sheets of an .xlsx file.
 
     CSV has no types, so there a cell that a spreadsheet would run starts with an apostrophe.
     """
-    tables = {"table": table} if isinstance(table, pd.DataFrame) else table
+    tables = table if isinstance(table, Mapping) else {"table": table}
+    if not tables or not all(isinstance(each, pd.DataFrame | pd.Series) for each in tables.values()):
+        raise SemstanError("write_table takes a pandas frame or series, or a mapping from sheet names to those.")
     suffix = suffix_of(path, FORMATS, "A table")
     if suffix == "csv" and len(tables) != 1:
         raise SemstanError("A CSV file holds one table. Use .xlsx for several.")
+    flat = {name: _flat(pd.DataFrame(each)) for name, each in tables.items()}
     with replacing(path) as scratch:
-        (_write_csv if suffix == "csv" else _write_xlsx)({name: _flat(each) for name, each in tables.items()}, scratch)
+        (_write_csv if suffix == "csv" else _write_xlsx)(flat, scratch)
 
 
 def save_tables(fit: "Fit", path: PathLike, prob: float) -> None:
@@ -55,9 +60,17 @@ def _write_csv(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
 
 
 def _write_xlsx(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    # Closing a writer that has no sheet yet raises an error of its own, so the file is opened apart from it.
+    with path.open("wb") as file:
+        writer = pd.ExcelWriter(file, engine="openpyxl")
         for name, table in tables.items():
-            table.to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
+            try:
+                table.to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
+            except (ValueError, IllegalCharacterError) as error:
+                raise SemstanError(f"An xlsx file can't hold the sheet {name!r}: {error}") from error
             for cell in (cell for row in writer.sheets[name].iter_rows() for cell in row):
                 if isinstance(cell.value, str):
                     cell.data_type = "s"
+        writer.close()

@@ -7,7 +7,6 @@ the same whatever a later release would make of its model text.
 import json
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,7 +16,7 @@ from semstan.errors import SemstanError
 from semstan.ir.table import Node
 from semstan.model import Model
 from semstan.results.encoding import Codec
-from semstan.results.files import PathLike, replacing
+from semstan.results.files import PathLike, replacing, resolved
 from semstan.results.fit import Fit
 from semstan.results.inference_data import inference_data
 
@@ -50,7 +49,7 @@ def save(fit: Fit, path: PathLike) -> None:
 
 def load(path: PathLike) -> Fit:
     """Read a file that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run."""
-    file = Path(path).expanduser().resolve()
+    file = resolved(path)
     if not file.is_file():
         raise SemstanError(f"There is no file {path}.")
     try:

@@ -113,8 +113,7 @@ def _heading(spec: Spec, group: int, level: int) -> str:
 
 def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame:
     for column, value in quantities.place(spec, group, level).items():
-        if value is not None:
-            frame = frame[frame[column] == value]
+        frame = frame[frame[column] == value]
     return frame
 
 

@@ -160,3 +160,9 @@ def test_checks_are_seeded_and_need_a_posterior():
         ppp(made_up("f =~ a + b + d", noise("a b d"), sd=0.05, posterior={"prior_only": True}))
     with pytest.raises(semstan.SemstanError, match="draws must be a whole number"):
         ppp(fit, draws=0.5)
+
+
+@pytest.mark.parametrize("check", [ppp, fit_indices, residuals])
+def test_too_few_draws_are_refused(check):
+    with pytest.raises(semstan.SemstanError, match="at least 20 draws, not 1"):
+        check(schools_fit(), draws=1)

@@ -136,3 +136,17 @@ def test_what_cannot_be_cross_validated_is_refused():
         semstan.compare(schools_fit())
     with pytest.raises(semstan.SemstanError, match="model 2 is of type str"):
         semstan.compare(schools_fit(), "other")
+
+
+def test_among_many_rows_only_the_influential_are_smoothed(monkeypatch):
+    frame = SCHOOLS.iloc[:80].copy()
+    frame.loc[0, "x1"] = 14
+    fit = made_up(FACTOR, frame, {"x1 ~1": 5, "x2 ~1": 6, "x3 ~1": 2.3}, sd=0.03)
+    smoothed = loo(fit).pointwise
+    monkeypatch.setattr("semstan.checks.loo.MANY_UNITS", 50)
+    result = loo(fit)
+    assert result.pointwise.elpd.to_numpy() == pytest.approx(smoothed.elpd.to_numpy(), abs=1e-3)
+    assert result.pointwise.pareto_k[0] == smoothed.pareto_k[0] and result.pointwise.pareto_k.isna().sum() > 60
+    assert "need no Pareto k" in str(result)
+    monkeypatch.setattr("semstan.checks.loo.EVEN", 100)
+    assert semstan.compare(fit, fit).high_k.tolist() == [0, 0] and "Every" not in str(loo(fit))

@@ -10,7 +10,8 @@ from zoo import survey, zoo_arguments
 
 import semstan
 from semstan.checks import units
-from semstan.checks.scores import predict, scores
+from semstan.checks.prediction import predict
+from semstan.checks.scores import scores
 from semstan.ir.table import WITHIN
 
 FACTOR = "f =~ a + b + d"
@@ -93,7 +94,7 @@ def test_new_rows_are_scored_as_fitted_ones_and_losses_are_announced():
     fit = made_up(FACTOR + "\nf ~ x", frame, sd=0.02, draws=20, group="g")
     new = frame.iloc[[100, 3, 70]]
     pd.testing.assert_frame_equal(scores(fit, new, plausible=0), scores(fit, plausible=0).loc[new.index])
-    with pytest.warns(UserWarning, match="1 for missing x"):
+    with pytest.warns(UserWarning, match="1 for missing x"), pytest.warns(UserWarning, match="no values of a, b, d"):
         table = scores(fit, new[["x", "g"]].assign(x=[1, np.nan, 2]))
     assert table.f.to_dict() == pytest.approx({100: 0.4, 70: 0.8}, abs=0.01)
 
@@ -188,3 +189,9 @@ def test_what_has_no_scores_says_so():
         scores(published)
     with pytest.warns(UserWarning, match="must be centred"):
         assert len(scores(published, frame)) == 120
+
+
+def test_a_misspelt_column_of_new_data_is_not_passed_over_in_silence():
+    fit = made_up("f =~ x1 + x2 + x3", SCHOOLS)
+    with pytest.warns(UserWarning, match="no values of x2;"):
+        scores(fit, SCHOOLS.head().rename(columns={"x2": "X2"}))

@@ -75,3 +75,11 @@ def test_the_region_is_johnson_and_neymans_for_a_normal_posterior():
 def test_a_question_that_the_model_cannot_answer_is_refused(arguments, message):
     with pytest.raises(SemstanError, match=message):
         made_up("y ~ x + z + w + c + x:z + x:w", DATA).simple_slopes(**arguments)
+
+
+def test_a_table_has_a_group_column_only_where_there_are_groups():
+    fit = made_up("y ~ x*z", DATA)
+    assert list(fit.simple_slopes("y", "x"))[:3] == ["moderator", "at", "mean"]
+    assert {"group", "level"} <= set(fit.estimates()) - set(fit.r_squared())
+    grouped = made_up("y ~ x*z", DATA.assign(g=np.resize(["a", "b"], len(DATA))), group="g")
+    assert list(grouped.simple_slopes("y", "x"))[:4] == ["moderator", "group", "at", "mean"]

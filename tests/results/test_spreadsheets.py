@@ -41,3 +41,23 @@ def test_a_path_that_will_not_do_is_refused(fit, tmp_path):
         fit.save_tables(tmp_path / "tables.doc")
     with pytest.raises(semstan.SemstanError, match="Can't write"):
         fit.save_tables(tmp_path / "nowhere" / "tables.csv")
+
+
+def test_a_series_is_a_table(fit, tmp_path):
+    semstan.write_table(fit.implied().mean, tmp_path / "means.xlsx")
+    assert pd.read_excel(tmp_path / "means.xlsx", engine="openpyxl")["mean"].tolist() == pytest.approx(
+        fit.implied().mean.tolist()
+    )
+
+
+@pytest.mark.parametrize("table", [{}, [1], {"a/b": pd.DataFrame({"a": [1]})}, pd.DataFrame({"a": ["\x01"]})])
+def test_what_a_workbook_cannot_hold_is_refused(table, tmp_path):
+    with pytest.raises(semstan.SemstanError):
+        semstan.write_table(table, tmp_path / "table.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_is_no_path_is_refused(fit):
+    for call in (fit.save_tables, fit.save, semstan.load):
+        with pytest.raises(semstan.SemstanError, match="named by its path"):
+            call(None)
