@@ -134,6 +134,7 @@ ZOO = {
     "between_product": ("Clusters", levels("y1 ~ z", W + V + "y1 ~ u*v"), {}, ()),
     "cross_level_product": ("Clusters", levels(F + "y1 ~ f + f:u + f:w1 + z:u", "u =~ v1 + v2 + v3\ny1 ~ u + w1"), {}, ()),
     "within_product": ("Conditional", levels(F + G + 'y1 ~ rv("s")*f + g + f:g', "y1 ~~ s"), {}, ()),
+    "two_level_heavy_mediator": ("Conditional", levels("m1 ~ z\ny1 ~ m1", "y1 ~ m1"), {"families": {"m1": "student_t"}}, ("m1",)),
     "two_level_ordinal": ("Conditional", levels('oy1 ~ rv("s")*z\ncy1 ~ z', "oy1 + cy1 ~ w1"), {"ordered": ["oy1"], "families": {"cy1": "poisson"}}, ()),
 }  # fmt: skip
 

@@ -65,7 +65,7 @@ class UnitValues:
         whole, family = self.whole(node), self.structure.family(node)
         if node.level != level:
             return vector(f"{whole}[cluster]")
-        by_value = family and family.discrete and not self.structure.has_latent_response(node)
+        by_value = family and not self.structure.has_latent_response(node)
         return whole if by_value else whole - self._between_part(node)
 
     def mean(self, node: Node) -> Sum:
