@@ -19,7 +19,7 @@ SHORT = {"draws": 450}  # too few draws to be judged, so that a slow run is not 
 
 def assert_forms_agree(model, frame, **options):
     marginal = fitted(model, frame, **SHORT, **options)
-    assert_same_posterior(marginal, fitted(model, frame, form="conditional", **SHORT, **options))
+    assert_same_posterior(marginal, fitted(model, frame, form="conditional", chains=2, draws=700, **options))
     return marginal
 
 
