@@ -35,14 +35,15 @@ def by_row(fit, standardized=False):
 
 
 def assert_same_posterior(first, second, standardized=False, rows=None):
-    """Means within Monte Carlo error, and SDs alike."""
+    """Means and widths of intervals within Monte Carlo error."""
     a, b = (by_row(fit, standardized).query("sd > 1e-9") for fit in (first, second))
     a = a if rows is None else a.query(rows)
     b = b.loc[a.index]
     z = (a["mean"] - b["mean"]) / np.sqrt(a.sd**2 / a.ess_bulk + b.sd**2 / b.ess_bulk)
     assert z.abs().max() < 4.5, z.abs().nlargest(3)
     widths = (a.upper - a.lower) / (b.upper - b.lower)
-    assert widths.between(0.75, 1.33).all(), widths.sort_values()
+    allowed = np.maximum(0.25, 4.5 * np.sqrt(1 / a.ess_tail + 1 / b.ess_tail))
+    assert (np.log(widths).abs() < allowed).all(), widths.sort_values()
 
 
 def assert_recovers(fit, truth):
