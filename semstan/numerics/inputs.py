@@ -41,7 +41,10 @@ class Covariates:
 
 @dataclass
 class InputMoments:
-    """`cov` is averaged over clusters at the within level. `slopes` are the inputs' regressions on the normal parts."""
+    """`cov` is averaged over clusters at the within level. `slopes` are the inputs' regressions on the normal parts.
+
+    At the between level, an input of the within level stands for its expectation in the cluster.
+    """
 
     mean: Floats
     cov: Floats
@@ -141,7 +144,8 @@ class ExactInputs(Inputs):
     def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
         draws, size = len(self.values), len(inputs)
         found = InputMoments(*(np.zeros((draws, size, *end)) for end in ((), (size,), (len(self.factors[level]),))))
-        centred = [value + -1 * self._average(value, level) for value in map(self.input, inputs)]
+        values = [self._average(value, WITHIN) if level == BETWEEN else value for value in map(self.input, inputs)]
+        centred = [value + -1 * self._average(value, level) for value in values]
         for k, factors in enumerate(inputs):
             found.mean[:, k] = self._expect(self.input(factors))
             for other in range(k + 1):
@@ -199,10 +203,18 @@ class SimulatedInputs(Inputs):
         return np.exp(predictor) * (1 + spread * self._standard(node.level, key))
 
     def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
-        paired = level == WITHIN and len(self.linear) == 2
+        paired = len(self.linear) == 2
         draws, shape = len(self.values), (len(self.values), 1 + paired, POINTS)
         values = np.stack([np.broadcast_to(self.input(factors), shape) for factors in inputs], axis=1)
-        centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(draws, len(inputs), -1)
+        if level == BETWEEN:
+            # What two members of a cluster have in common is the cluster's.
+            first, second = np.moveaxis(values - values.mean(axis=-1, keepdims=True), -2, 0)
+            centred, cov = (first + second) / 2, (first @ second.mT + second @ first.mT) / 2
+            own = np.arange(len(inputs))
+            cov[:, own, own] = cov[:, own, own].clip(0)
+        else:
+            centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(draws, len(inputs), -1)
+            cov = centred @ centred.mT
         shared = centred @ self._noise(level).reshape(-1, centred.shape[-1]).T / POINTS
         slopes = shared @ np.linalg.pinv(root(self.normal_cov[level]))
-        return InputMoments(values.mean(axis=(-2, -1)), centred @ centred.mT / POINTS, slopes)
+        return InputMoments(values.mean(axis=(-2, -1)), cov / POINTS, slopes)

@@ -1,12 +1,12 @@
 """The means and covariances that a model implies for all its variables."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
 from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
@@ -19,6 +19,8 @@ class ImpliedMoments:
     A non-normal outcome is on the scale of its linear predictor, with its family's noise as `residual_variance`. Where
     it predicts by its observed value, `predicting_variance` is the variance of that value; elsewhere it is `variance`.
     Within-level (co)variances are averaged over clusters. A covariate's `residual_variance` is its variance.
+    Such an observed value holds cluster differences too. What it passes on to an outcome counts in that outcome's
+    between-level `variance` and `cov`, but not in `predicting_variance`: there the between part predicts alone.
     """
 
     nodes: tuple[Node, ...]
@@ -78,18 +80,45 @@ def _moments(
         inputs = list(linear[level].inputs)
         causes = [node for node in model.linked if node.level == level and node in model.causes]
         inputs += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in inputs]
+        carriers = _carriers(model, linear[WITHIN]) if level == BETWEEN else []
+        inputs += carriers
         moments = exact.moments(level, inputs)
         rough = [k for k, factors in enumerate(inputs) if _rests_on_discrete(model, factors)]
         if rough:
             other = simulated.moments(level, inputs)
             moments.mean[:, rough], moments.slopes[:, rough] = other.mean[:, rough], other.slopes[:, rough]
             moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
-        found[level] = _assemble(linear[level], inputs, moments, exact.reach[level], covariates[level], covariances)
+        parts = linear[level], inputs, moments, exact.reach[level], covariates[level], covariances
+        found[level] = _assemble(*parts)
+        if carriers:
+            whole = _assemble(*parts, passed=_passed_on(model, linear, carriers))
+            found[level] = replace(found[level], variance=whole.variance, cov=whole.cov)
         _add_discrete_noise(model, values, found, level)
         for node in causes:
             k = inputs.index((node,))
             found[level].predicting_variance[:, linear[level].place[node]] = moments.cov[:, k, k]
     return found
+
+
+def _carriers(model: Structure, within: LinearSystem) -> list[tuple[Node, ...]]:
+    """The within-level inputs that rest on an outcome's whole observed value, and so differ between clusters."""
+    whole = {node for node in model.linked if node in model.causes and model.between_part(node)}
+
+    def carries(node: Node) -> bool:
+        return node in whole or any(whole.intersection(term) for term in model.inputs_behind(node))
+
+    return [factors for factors in within.inputs if whole and any(map(carries, factors))]
+
+
+def _passed_on(model: Structure, linear: dict[int, LinearSystem], carriers: list[tuple[Node, ...]]) -> Floats:
+    """What each carrier's cluster mean adds to the cluster mean of each between-level variable's outcome."""
+    within, between = linear[WITHIN], linear[BETWEEN]
+    effects = within.spread(within.slopes[..., [within.inputs.index(factors) for factors in carriers]])
+    passed = np.zeros((len(effects), len(between.nodes), len(carriers)))
+    for node in within.nodes:
+        for part in model.between_part(node):
+            passed[:, between.place[part]] = effects[:, within.place[node]]
+    return passed
 
 
 def _rests_on_discrete(model: Structure, factors: tuple[Node, ...]) -> bool:
@@ -105,8 +134,12 @@ def _assemble(
     reach: Floats,
     covariates: Covariates,
     covariances: bool,
+    passed: Floats | None = None,
 ) -> ImpliedMoments:
-    """Each variable is its normal part plus `effects @ inputs`; a covariate is one of the inputs."""
+    """Each variable is its normal part plus `effects @ inputs`; a covariate is one of the inputs.
+
+    `passed` are the effects of the last inputs, which don't go on through this level's paths.
+    """
     size, extra = len(linear.nodes), len(covariates.nodes)
     own = [inputs.index((node,)) for node in covariates.nodes]
 
@@ -115,6 +148,8 @@ def _assemble(
 
     effects = padded(linear.spread(linear.slopes), len(inputs) - len(linear.inputs))
     effects[:, np.arange(size, size + extra), own] = 1
+    if passed is not None:
+        effects[:, :size, -passed.shape[-1] :] = passed
     mean = padded(linear.spread(linear.intercept[..., None])[..., 0]) + (effects @ moments.mean[..., None])[..., 0]
     half = padded(reach @ moments.slopes.mT, 0) + effects @ moments.cov / 2
     variance = padded(linear.variance) + 2 * (half * effects).sum(axis=-1)

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from brute_force import prepared, set_values, some_data, some_values
 from model_kinds import KINDS, example, levels
@@ -97,3 +100,34 @@ def test_each_family_adds_its_noise_on_the_scale_of_its_predictor():
     assert moments.cov is None
     noise = [np.pi**2 / 3, np.log1p(np.exp(-1.25)), 3]
     np.testing.assert_allclose(moments.variance[1, 2, :3], np.add(0.5, noise))
+
+
+@pytest.mark.parametrize("paths", ["y ~ m", 'y ~ rv("s")*m', "y ~ m + m:x"])
+@pytest.mark.parametrize("family", ["student_t", "logit", "poisson"])
+def test_cluster_differences_pass_through_a_mediator_that_predicts_by_its_value(family, paths):
+    kind = {"student_t": "normal", "logit": "ordinal", "poisson": "counts"}[family]
+    columns = {"normal": "x y z"} | {kind: "x y z m" if kind == "normal" else "m"}
+    options = {"ordered": ["m"], "link": "logit"} if family == "logit" else {"families": {"m": family}}
+    text = levels(f"m ~ 0.3*x\n{paths}\nz ~ y", "m ~ 0.3*w\ny ~ m\nz ~ y")
+    spec, dataset = prepared(text, some_data(12, between="w", **columns), cluster="cluster", **options)
+    stated = {"m ~~ m [between]": 0.3 if family == "poisson" else 2, "y ~ m [between]": 0.5, "y ~~ y [between]": 0.4}
+    stated |= {"s ~1 [between]": 1} if "rv" in paths else {"y ~ m [within]": 1}
+    values = set_values(spec, stated | ({"m | df [within]": 8} if family == "student_t" else {}))
+    within, between = (implied_moments(spec, values, dataset)[0, level] for level in (1, 2))
+
+    # Rows take their covariate from the whole sample, so that clusters don't differ in it.
+    rng, count = np.random.default_rng(3), 60000
+    table = dataset.values[rng.integers(len(dataset), size=2 * count)]
+    table[:, dataset.names.index("w")] = np.repeat(table[::2, dataset.names.index("w")], 2)
+    pairs = np.repeat(np.arange(count), 2)
+    design = replace(dataset, values=table, group=0 * pairs, cluster=pairs, index=pd.RangeIndex(2 * count))
+    made = generate(spec, values, design, rng)
+    y, z = made.columns["y"], made.columns["z"]
+    for name, column in (("y", y), ("z", z)):
+        shared = between.variance[between.nodes.index(Node(name, 2))]
+        total = shared + within.variance[within.nodes.index(Node(name))]
+        assert total == pytest.approx(column.var(), rel=0.05)
+        assert shared / total == pytest.approx(np.corrcoef(column[::2], column[1::2])[0, 1], abs=0.02)
+    at_y, at_z = (between.nodes.index(Node(name, 2)) for name in "yz")
+    assert between.cov[at_y, at_z] == pytest.approx(np.cov(y[::2], z[1::2])[0, 1], rel=0.06)
+    assert between.predicting_variance[at_y] == pytest.approx(made.nodes[Node("y", 2)].var(), rel=0.03)
