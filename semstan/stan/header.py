@@ -11,9 +11,6 @@ from semstan.signs import reflections
 def header(spec: Spec, unidentified: SemstanError | None) -> Iterator[str]:
     yield "Written by semstan for this model:"
     yield from (f"  {line}" for line in equation_lines(spec))
-    if spec.definitions:
-        yield ""
-        yield "What := defines is computed afterwards, from each draw."
     if unidentified:
         yield ""
         yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"

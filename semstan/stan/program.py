@@ -11,6 +11,7 @@ from semstan.data.dataset import Dataset
 from semstan.priors.typical import Typical
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration, Stacker
+from semstan.stan.definitions import Definitions
 from semstan.stan.layout import tidy
 from semstan.stan.names import comment
 from semstan.stan.part import Line, needed, render, text
@@ -30,14 +31,17 @@ class Program:
         own, priors = self.unknowns.part, self._priors.part
         groups = [Declaration("int<lower=1>", "G", "groups")] * cells.grouped
         scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
+        definitions = Definitions(cells)
         blocks = {
             "data": text([*groups, *self._stacked(plan.declarations), *scales, *priors.data, *own.data]),
             "parameters": text([*own.parameters, *self._stacked(plan.parameters)]),
             "transformed parameters": text([*own.transformed, *transformed]),
             "model": text(["// Priors", *priors.model, *own.model, "", *likelihood]),
+            "generated quantities": text(definitions.declarations),
         }
         blocks = {"functions": _functions(text(blocks.values()))} | blocks
-        code = render("program", header=[*map(comment, header), "", plan.description], blocks=blocks.items())
+        opening = [*map(comment, [*header, *definitions.remarks]), "", plan.description]
+        code = render("program", header=opening, blocks=blocks.items())
         cells.names.settle(code)
         self.code = tidy(cells.names.resolve(code))
 
