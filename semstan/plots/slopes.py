@@ -18,19 +18,20 @@ POINTS = 61
 CREDIBLE: dict[str, Any] = {"color": COLOURS[4], "alpha": 0.12, "linewidth": 0}
 
 
-def plot_simple_slopes(found: list[Moderation], at: Sequence[float] | None, prob: float) -> Figure:
+def plot_simple_slopes(found: list[Moderation], at: Sequence[float | str] | None, prob: float) -> Figure:
     figure, grid = _panels(found)
     for axes, each in zip(grid, found, strict=True):
         x = np.linspace(*each.predictor.limits, POINTS)
         draw = _curve_with_tangents if each.predictor.node == each.moderator.node else _lines
-        draw(axes, each, x, each.chosen(at), prob)
+        draw(axes, each, x, each.moderator.chosen(at), prob)
         axes.set(xlabel=literal(each.predictor.node.name), ylabel=_outcome(each))
     return figure
 
 
 def _lines(axes: Axes, each: Moderation, x: np.ndarray, values: np.ndarray, prob: float) -> None:
     lines = [band(axes, x, describe(each.expected(x, v), prob), **line_style(k)) for k, v in enumerate(values)]
-    legend(axes, lines, _rounded(values), each.moderator.node.name)
+    labels = list(map(str, each.moderator.shown(values))) if each.moderator.levels else _rounded(values)
+    legend(axes, lines, labels, each.moderator.node.name)
 
 
 def _curve_with_tangents(axes: Axes, each: Moderation, x: np.ndarray, values: np.ndarray, prob: float) -> None:

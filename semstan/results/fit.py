@@ -203,7 +203,7 @@ class Fit:
         outcome: str,
         predictor: str,
         moderator: str | None = None,
-        at: Numbers = None,
+        at: Sequence[float | str] | None = None,
         hold: Held = None,
         prob: float = 0.95,
     ) -> pd.DataFrame:
@@ -229,7 +229,7 @@ class Fit:
         outcome: str,
         predictor: str,
         moderator: str | None = None,
-        at: Numbers = None,
+        at: Sequence[float | str] | None = None,
         hold: Held = None,
         prob: float = 0.95,
     ) -> "Figure":

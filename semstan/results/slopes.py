@@ -14,7 +14,7 @@ from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
 from semstan.results.intervals import labelled, tails
 from semstan.results.quantities import node_name, place
-from semstan.results.spread import Spread, excluded_by, numbers, spread_of
+from semstan.results.spread import Spread, column_of, dummies_of, excluded_by, numbers, spread_of
 from semstan.results.surface import Point, Surface
 
 if TYPE_CHECKING:
@@ -38,19 +38,16 @@ class Moderation:
 
     def slopes(self, moderator: Floats) -> Floats:
         """Chain × draw × value of the moderator."""
-        return self._along(self.surface.slope(self.predictor.node), self.held, self.moderator.node, moderator)
+        return self._along(self.surface.slope(self.predictor.node), self.held, self.moderator, moderator)
 
     def expected(self, predictor: Floats, moderator: float) -> Floats:
         """Chain × draw × value of the predictor."""
-        return self._along(self.surface, {**self.held, self.moderator.node: moderator}, self.predictor.node, predictor)
+        return self._along(self.surface, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
 
     @staticmethod
-    def _along(surface: Surface, point: Point, node: Node, values: Floats) -> Floats:
+    def _along(surface: Surface, point: Point, variable: Spread, values: Floats) -> Floats:
         column = values[:, None, None]
-        return np.moveaxis(surface.at({**point, node: column}) + np.zeros_like(column), 0, -1)
-
-    def chosen(self, at: Sequence[float] | float | None) -> Floats:
-        return self.moderator.typical if at is None else numbers(at, "at")
+        return np.moveaxis(surface.at({**point, **variable.point(column)}) + np.zeros_like(column), 0, -1)
 
     def regions(self, prob: float, between: Sequence[float] | None) -> Iterator[tuple[float, float, str]]:
         """The stretches of the moderator over which the slope's interval is below, around or above zero."""
@@ -69,6 +66,9 @@ class Moderation:
             yield float(start), float(end), VERDICTS[int(lower > 0) - int(upper < 0)]
 
     def grid(self, between: Sequence[float] | None) -> Floats:
+        if self.moderator.levels:
+            name = self.moderator.node.name
+            raise SemstanError(f"{name} is categorical, so it has no regions. simple_slopes gives each level's slope.")
         ends = np.array(self.moderator.limits) if between is None else numbers(between, "between")
         if len(ends) != 2 or ends[0] >= ends[1]:
             raise SemstanError(f"The moderator's range must be (low, high), not {ends.tolist()}. Set between=.")
@@ -79,11 +79,11 @@ class Moderation:
         return {"moderator": self.moderator.node.name} | place(self.spec, self.group, self.outcome.level)
 
 
-def simple_slopes(found: list[Moderation], at: Sequence[float] | float | None, prob: float) -> pd.DataFrame:
+def simple_slopes(found: list[Moderation], at: Sequence[float | str] | float | str | None, prob: float) -> pd.DataFrame:
     keys, draws = [], []
     for each in found:
-        values = each.chosen(at)
-        for value, slope in zip(values, np.moveaxis(each.slopes(values), -1, 0), strict=True):
+        values = each.moderator.chosen(at)
+        for value, slope in zip(each.moderator.shown(values), np.moveaxis(each.slopes(values), -1, 0), strict=True):
             keys.append(each.key | {"at": value})
             draws.append(slope)
     return labelled(keys, draws, prob, list(keys[0])).assign(p_positive=[(slope > 0).mean() for slope in draws])
@@ -108,12 +108,12 @@ def moderations(
     surfaces = [Surface.of(spec, system, values, target, keep=moderator) for system in systems]
     whole = Surface(tuple(term for surface in surfaces for term in surface.terms))
     focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
-    other = _moderator(spec, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
+    other = _moderator(fit, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
     fixed = {
         _named(spec, name, whole.variables, f"a predictor of {outcome}"): numbers(value, "hold")[0]
         for name, value in (hold or {}).items()
     }
-    if other in fixed:
+    if fixed.keys() & {other, *dummies_of(fit, other)}:
         raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
     zeros = dict.fromkeys(excluded_by(fit, other) + excluded_by(fit, focal), 0.0)
     held = [{**means, **zeros, **fixed} for means in fit.scales.mean]
@@ -126,14 +126,15 @@ def moderations(
     ]
 
 
-def _moderator(spec: Spec, name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
+def _moderator(fit: "Fit", name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
     if not candidates:
         raise SemstanError(f"Nothing moderates {slope}: {predictor.name} is in no product in that equation.")
+    spec, columns = fit.model.spec, list(dict.fromkeys(column_of(fit, node) for node in candidates))
     if name is not None:
-        return _named(spec, name, candidates, f"a moderator of {slope}")
-    first, *others = [node for node in candidates if node != predictor] or candidates
+        return _named(spec, name, [*columns, *candidates], f"a moderator of {slope}")
+    first, *others = [node for node in columns if node != predictor] or columns
     if others:
-        choices = ", ".join(node_name(spec, node) for node in candidates)
+        choices = ", ".join(node_name(spec, node) for node in columns)
         raise SemstanError(f"Several variables moderate {slope}. Choose one with moderator=: {choices}.")
     return first
 

@@ -1,6 +1,7 @@
 """Which values of a predictor are worth looking at."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,14 +20,39 @@ LATENT_REACH = 3  # SDs on either side of the mean
 
 @dataclass(frozen=True)
 class Spread:
-    """`typical` is the mean and one SD to either side, or the two values of a two-valued variable."""
+    """`typical` is the mean and one SD to either side, or the two values of a two-valued variable.
+
+    The values of a categorical column are places among its `levels`, and each of its `dummies` marks one place.
+    """
 
     node: Node
     typical: Floats
     limits: tuple[float, float]
+    levels: tuple[Any, ...] = ()
+    dummies: Mapping[Node, int] = field(default_factory=dict)
+
+    def point(self, values: Floats | float) -> dict[Node, Floats | float]:
+        """The model's variables at these values."""
+        return {dummy: 1.0 * (values == place) for dummy, place in self.dummies.items()} or {self.node: values}
+
+    def chosen(self, at: Any) -> Floats:
+        if at is None:
+            return self.typical
+        if not self.levels:
+            return numbers(at, "at")
+        known, asked = [str(level) for level in self.levels], [str(level) for level in np.ravel(at)]
+        if not asked or not set(asked) <= set(known):
+            raise SemstanError(f"at= takes levels of {self.node.name}, not {at!r}. There are {', '.join(known)}.")
+        return np.array([known.index(level) for level in asked], dtype=float)
+
+    def shown(self, values: Floats) -> list[Any]:
+        return [self.levels[int(value)] if self.levels else value for value in values]
 
 
 def spread_of(fit: "Fit", group: int, node: Node) -> Spread:
+    if dummies := dummies_of(fit, node):
+        levels = tuple(fit.datasets[0].levels[node.name])
+        return Spread(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
     mean = float(np.median(fit.scales.mean[group][node]))
     sd = float(np.sqrt(np.median(fit.scales.predicting[group][node])))
     typical = mean + sd * np.array([-1.0, 0.0, 1.0])
@@ -44,12 +70,21 @@ def _distinct_values(fit: "Fit", group: int, node: Node) -> Floats:
     return np.unique(observed_values(spec, fit.datasets, group, node))
 
 
+def column_of(fit: "Fit", node: Node) -> Node:
+    """The categorical column that a dummy stands for; any other variable is its own."""
+    origins = dummy_origins(fit.model.spec, fit.datasets[0].levels)
+    return Node(origins[node.name][0], node.level) if node.name in origins else node
+
+
+def dummies_of(fit: "Fit", column: Node) -> dict[Node, int]:
+    """Each dummy of a categorical column, with the place of its level."""
+    origins = dummy_origins(fit.model.spec, fit.datasets[0].levels)
+    return {Node(name, column.level): place for name, (own, place) in origins.items() if own == column.name}
+
+
 def excluded_by(fit: "Fit", node: Node) -> list[Node]:
     """The other dummies of the same column. They are held at 0, so that the reference level is compared with."""
-    spec = fit.model.spec
-    columns = {name: column for name, (column, _) in dummy_origins(spec, fit.datasets[0].levels).items()}
-    siblings = [name for name in columns if name != node.name and columns[name] == columns.get(node.name)]
-    return [Node(name, node.level) for name in siblings]
+    return [dummy for dummy in dummies_of(fit, column_of(fit, node)) if dummy != node]
 
 
 def numbers(given: Any, option: str) -> Floats:

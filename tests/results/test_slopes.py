@@ -83,3 +83,22 @@ def test_a_table_has_a_group_column_only_where_there_are_groups():
     assert {"group", "level"} <= set(fit.estimates()) - set(fit.r_squared())
     grouped = made_up("y ~ x*z", DATA.assign(g=np.resize(["a", "b"], len(DATA))), group="g")
     assert list(grouped.simple_slopes("y", "x"))[:4] == ["moderator", "group", "at", "mean"]
+
+
+def test_a_categorical_moderator_gives_a_slope_for_each_level():
+    data = ITEMS.assign(site=np.tile(["east", "north", "west"], 40))
+    fit = made_up("f =~ x1 + x2 + x3; y ~ f*site", data, {"y ~ f:site_north": 1.0, "y ~ f:site_west": -0.5})
+    table = fit.simple_slopes("y", "f")
+    assert set(table.moderator) == {"site"} and list(table["at"]) == ["east", "north", "west"]
+    assert list(table["median"]) == pytest.approx([0.4, 1.4, -0.1])
+    assert fit.simple_slopes("y", "f", "site", at=["west"])["median"].item() == pytest.approx(-0.1)
+    axes = fit.plot_simple_slopes("y", "f").axes[0]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["east", "north", "west"]
+    drawn = [np.polyfit(*line.get_data(), 1)[0] for line in axes.lines]
+    assert drawn == pytest.approx([0.4, 1.4, -0.1])
+    with pytest.raises(SemstanError, match="levels of site"):
+        fit.simple_slopes("y", "f", at=["south"])
+    with pytest.raises(SemstanError, match="site is the moderator"):
+        fit.simple_slopes("y", "f", hold={"site_west": 1})
+    with pytest.raises(SemstanError, match="site is categorical"):
+        fit.johnson_neyman("y", "f")
