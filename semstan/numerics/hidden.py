@@ -63,7 +63,7 @@ def _move_means_between(spec: Spec, values: Floats) -> None:
 
 
 def _estimates(spec: Spec, dataset: Dataset) -> Floats:
-    """By EM. Each round extrapolates from two steps (Varadhan and Roland, 2008), as small variances make them short."""
+    """By EM. Each round extrapolates from two steps, as small variances make them short."""
     mean = dict(zip(dataset.names, np.nanmean(dataset.values, axis=0), strict=True))
     sd = dict(zip(dataset.names, np.nanstd(dataset.values, axis=0), strict=True))
     values, unit = np.zeros((2, len(spec.rows)))
