@@ -54,7 +54,7 @@ def test_the_conditional_program_integrates_to_the_likelihood(name):
 @pytest.mark.parametrize("form", ["marginal", pytest.param("conditional", marks=pytest.mark.slow)])
 def test_a_program_that_samples_nonlinear_latents_integrates_to_the_likelihood(name, form):
     model = zoo_model(name, form=form)
-    values, rows = nearby_values(model, target_of(model), distance=0.25), two_rows(model.dataset)
+    values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.5
     assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.04
