@@ -63,7 +63,7 @@ def _integrated(target, point):
     return density + gradient[own:] @ np.linalg.solve(hessian, gradient[own:]) / 2 - np.linalg.slogdet(hessian)[1] / 2
 
 
-def sampled_log_likelihood(model, dataset, values, draws=1500):
+def sampled_log_likelihood(model, dataset, values, draws=6000):
     """For a row or two, whose latents are few enough to integrate by importance sampling around their mode."""
     problem = model._problem
     target = Target(problem.program, dataset, problem.typical, problem.program.plan.guide(problem.starts, dataset))
