@@ -1,8 +1,8 @@
 """Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from semstan.numerics.structure import unit_rows
 from semstan.problem import Problem
 from semstan.sampling import warmup
 from semstan.sampling.approach import Approach
-from semstan.sampling.remedy import remedy
+from semstan.sampling.remedy import Remedy, remedy
 from semstan.sampling.rule import better_rule
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
@@ -62,9 +62,7 @@ class Chains:
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
         if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
             self.notes.append(found.note)
-            self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
-            state = warmup.adapted(self.target, state, draws)
-            draws = self._accurate(self._draw(state), state)
+            draws = self._extended(draws, state) if found.extends else self._repeated(draws, state, found)
             values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
@@ -109,6 +107,25 @@ class Chains:
         if self._stages:
             self._improve_rule(draws)  # cheaper now than after the full run
         return state
+
+    def _repeated(self, draws: Draws, state: State, found: Remedy) -> Draws:
+        self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
+        state = warmup.adapted(self.target, state, draws)
+        return self._accurate(self._draw(state), state)
+
+    def _extended(self, draws: Draws, state: State) -> Draws:
+        ends = self.target.points({name: value[:, -1:] for name, value in draws.variables.items()})[:, 0]
+        more = self._draw(replace(state, points=ends))
+
+        def joined(first: Mapping[str, Floats], second: Mapping[str, Floats]) -> dict[str, Floats]:
+            return {name: np.concatenate([first[name], second[name]], axis=1)[:, 1::2] for name in first}
+
+        # A divergence counts even if its draw is thinned away.
+        diverged = np.concatenate([draws.sample_stats["diverging"], more.sample_stats["diverging"]], axis=1)
+        stats = joined(draws.sample_stats, more.sample_stats) | {
+            "diverging": np.maximum(diverged[:, ::2], diverged[:, 1::2])
+        }
+        return Draws(joined(draws.variables, more.variables), stats)
 
     def _accurate(self, draws: Draws, state: State) -> Draws:
         """Check the quadrature over the draws, and draw again with a better rule until it holds."""

@@ -9,15 +9,21 @@ from semstan.results.convergence import convergence
 from semstan.results.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet the limits on R-hat and ESS
+NEAR_MISS = 1.02  # an R-hat that the largest of many parameters reaches by chance
+EXTENDED = "A first run just missed the limit on R-hat, so the chains went on as long again, and were thinned by two."
 LONGEST = 5  # times the first run
 
 
 class Remedy(NamedTuple):
-    """A higher target_accept, if any; how many times longer to run; and the sentence that tells the user."""
+    """A higher target_accept, if any; how many times longer to run; and the sentence that tells the user.
+
+    A remedy that `extends` keeps the first run, and lets its chains go on as they were.
+    """
 
     accept: float | None
     longer: int
     note: str
+    extends: bool = False
 
 
 def remedy(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> Remedy | None:
@@ -32,6 +38,8 @@ def remedy(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> 
         found = convergence(_most_doubtful(values))
         effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
         slow = np.nanmax(found.r_hat, initial=1) > R_HAT_LIMIT or effective < ESS_FLOOR
+        if slow and not reasons and effective >= ESS_FLOOR and np.nanmax(found.r_hat) < NEAR_MISS:
+            return Remedy(None, 2, EXTENDED, extends=True)
         reasons += ["mixed slowly"] * bool(slow)
         # Smaller steps reach corners that the first run missed, and mix more slowly for it.
         if slow or (accept and effective < 4 * ESS_FLOOR):

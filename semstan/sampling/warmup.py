@@ -54,7 +54,7 @@ def regime(ready: Approach, rng: np.random.Generator) -> Regime:
     if not ready.modes:
         return WITH_LATENTS
     distance = departure(ready.target, ready.modes[0], rng)
-    return NORMAL if distance < 0.38 else SKEWED if distance < 0.7 else AWKWARD
+    return NORMAL if distance < 0.45 else SKEWED if distance < 0.7 else AWKWARD
 
 
 def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from zoo import F, G, H, levels, survey
 
 import semstan
-from semstan.sampling import approach, rule, warmup
+from semstan.sampling import approach, remedy, rule, warmup
 from semstan.stan.plans import persons
 
 
@@ -217,3 +217,12 @@ def test_a_rule_that_fails_over_the_draws_is_refined(monkeypatch):
     frame = semstan.simulate("f =~ 1*x1 + 0.6*x2 + 0.6*x3\ny ~ 0.2*f + 0.6*f:f", 100, seed=2)
     fit = fitted("f =~ x1 + x2 + x3\ny ~ f + f:f", frame, draws=100, chains=2)
     assert any("refined and run again" in note for note in fit.posterior.notes)
+
+
+def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
+    first = fitted("y1 ~ z", survey()).posterior
+    monkeypatch.setattr(remedy, "R_HAT_LIMIT", 0.9)
+    extended = fitted("y1 ~ z", survey()).posterior
+    assert extended.notes == (remedy.EXTENDED,) and extended.values.shape == first.values.shape
+    assert np.array_equal(extended.values[:, :500], first.values[:, 1::2])
+    assert extended.values[:, 500:].mean(axis=(0, 1)) == pytest.approx(first.values.mean(axis=(0, 1)), abs=0.02)
