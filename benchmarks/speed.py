@@ -21,6 +21,7 @@ from workloads import FEATURES, LARGE, PUBLIC, WORKLOADS
 import semstan
 
 AFTER_A_FIT = ("summary", "ppp", "residuals", "loo", "sensitivity", "scores", "save", "report")
+CONDITIONAL: dict[str, Any] = {"form": "conditional", "chains": 2, "draws": 900}  # too few draws to be repeated
 type Table = Iterator[list[str]]
 
 
@@ -85,7 +86,7 @@ def figures(found: dict[str, float]) -> list[str]:
 def features(names: list[str], folder: str) -> Table:
     yield ["Model", "s", "ESS/s", "MB", "×10: s", "ESS/s", "MB", "Conditional: s", "ESS/s", "Command line: s"]
     for name in (name for name in names if name in FEATURES):
-        usual, large, conditional = isolated(name), isolated(name, 10), isolated(name, form="conditional")
+        usual, large, conditional = isolated(name), isolated(name, 10), isolated(name, **CONDITIONAL)
         sized = [text for found in (usual, large) for text in (*figures(found), f"{found['memory']:.0f}")]
         yield [name, *sized, *figures(conditional), f"{command_line(name, 'fit'):.1f}"]
 
