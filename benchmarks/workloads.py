@@ -124,7 +124,7 @@ PUBLIC = {
     ),
     "bfi_three_factors": Workload(scales(**NEC), bfi_300, ORDINAL),
     "bfi_five_factors": Workload(
-        scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL, {"chains": 2, "draws": 300}
+        scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL, {"chains": 1, "draws": 300}
     ),
 }
 WORKLOADS = FEATURES | LARGE | PUBLIC
