@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.engines.choice import engine
-from semstan.engines.interface import Advance, Draws, Engine, Run
+from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.ir.table import Node
 from semstan.numerics.structure import unit_rows
@@ -17,6 +17,7 @@ from semstan.sampling import warmup
 from semstan.sampling.approach import Approach
 from semstan.sampling.remedy import Remedy, remedy
 from semstan.sampling.rule import better_rule
+from semstan.sampling.sampler import Sampler
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
@@ -68,22 +69,14 @@ class Chains:
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
 
     def _use(self, target: Target) -> None:
-        backend = self.settings.backend
-        self.target = target
-        self.engine: Engine = (
-            target.engine if backend == "stanli" else engine(backend, target.program.code, target.data)
-        )
+        self.target, self._sampler = target, Sampler(target, self.settings.backend)
 
     def _run(self, state: State, warm: int, draws: int, thin: int = 1) -> Draws:
-        seed = int(self.rng.integers(2**31 - 1))
-        starts = self.target.starts(state.points)
-        run = Run(
-            starts, warm, draws, seed, state.inv_metric, False, thin, self.accept, state.step_size, state.max_depth
-        )
+        run = partial(self._sampler.run, state, warm, draws, thin, self.accept, int(self.rng.integers(2**31 - 1)))
         if self._advance:
-            return self.engine.sample(run, self._advance)
-        with self._progress(run.iterations):
-            return self.engine.sample(run, self._advance)
+            return run(self._advance)
+        with self._progress(warm + draws * thin):
+            return run(self._advance)
 
     @contextmanager
     def _progress(self, iterations: int) -> Iterator[None]:

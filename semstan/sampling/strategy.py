@@ -18,6 +18,7 @@ from semstan.sampling.settings import Settings
 from semstan.stan.program import Program
 
 GAVE_WAY = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
+MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric costs more than it saves
 
 
 def sample(problem: Problem, settings: Settings) -> tuple[Posterior, str]:
@@ -69,9 +70,9 @@ def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:
     target, state = ready.target, warmup.first_state(ready, problem.starts, settings, problem.options.orient, rng)
     normal = warmup.regime(ready, rng) == warmup.NORMAL
     length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
-    run = Run(
-        target.starts(state.points), length, settings.draws, 1, state.inv_metric, not normal, 1, accept, state.step_size
-    )
+    dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
+    metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]
+    run = Run(target.starts(state.points), length, settings.draws, 1, metric, not normal, 1, accept, state.step_size)
     return program.code, target.data, run
 
 

@@ -69,8 +69,7 @@ class Target:
             other = SOFT_UNIT if vector.soft else 1.0
             units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
         for matrix in parameters.matrices:
-            k = len(matrix.block.nodes)
-            units += [1.0] * (parameters.spec.n_groups * k * (k + 1 if matrix.type == "cov_matrix" else k - 1) // 2)
+            units += [1.0] * parameters.spec.n_groups * matrix.coordinates
         return np.array(units)
 
     @cached_property

@@ -24,6 +24,7 @@ from semstan.signs import reflections, turned
 OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
 STAGE_WARMUP = 25
+FLATTEST = 0.1
 
 
 class Regime(NamedTuple):
@@ -39,10 +40,11 @@ WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Where the chains stand, and the inverse metric: a matrix, or a vector of variances."""
+    """Where the chains stand, and the inverse metric: `cov` for the parameters, `variances` for sampled latents."""
 
     points: Floats
-    inv_metric: Floats
+    cov: Floats
+    variances: Floats
     step_size: float = 0.5
     max_depth: int = 10
 
@@ -68,40 +70,40 @@ def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
 
 
 def first_state(ready: Approach, starts: Floats, settings: Settings, orient: bool, rng: np.random.Generator) -> State:
-    target, spec = ready.target, ready.target.program.parameters.spec
+    target, spec, own = ready.target, ready.target.program.parameters.spec, len(ready.target.units)
     if ready.modes:
         modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
         points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
-        cov = ready.modes[0].cov
-        state = State(points, cov) if _dense_pays(target) else State(points, np.diag(cov), 0.15)
+        state = State(points, ready.modes[0].cov, np.empty(0))
     else:
         centre = target.point(starts)
         spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
-        spread[: len(target.units)] = 0.05 * target.units
-        state = State(
-            np.array([_inside(target, centre, spread / 2, rng) for _ in range(settings.chains)]), spread**2, 0.1
-        )
+        spread[:own] = 0.05 * target.units
+        points = np.array([_inside(target, centre, spread / 2, rng) for _ in range(settings.chains)])
+        state = State(points, np.diag(spread[:own] ** 2), spread[own:] ** 2, 0.1)
 
     turns = [] if orient else reflections(spec)
     if not settings.inits and not turns:
         return state
-    points, own = state.points.copy(), len(target.units)
+    points = state.points.copy()
     for chain, values in enumerate(target.values(points)):
         values = turned(values, turns, [(-1.0) ** chain] * len(turns))
         points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
     # A mirror image has other correlations, so one dense metric can't serve both.
-    metric = np.diag(state.inv_metric) if turns and state.inv_metric.ndim == 2 else state.inv_metric
-    return replace(state, points=points, inv_metric=metric)
+    return replace(state, points=points, cov=np.diag(np.diag(state.cov)) if turns else state.cov)
 
 
 def settle_latents(target: Target, state: State, run: Runner) -> State:
     """Let sampled latents find their places while the parameters stand still, lest those be dragged to a wrong mode."""
-    own = len(target.units)
     # Coordinates that stand still never turn back, so trajectories have to be cut short.
-    frozen = np.r_[(1e-6 * target.units) ** 2, state.inv_metric[own:]]
-    points = target.points(run(replace(state, inv_metric=frozen, max_depth=5), STAGE_WARMUP, 1).variables)[:, -1]
-    curvature = np.maximum(np.abs(np.diag(curvatures(target, points[0]))), WIDEST**-2)
-    return replace(state, points=points, inv_metric=np.r_[target.units**2 / curvature, state.inv_metric[own:]])
+    frozen = replace(state, cov=np.diag((1e-6 * target.units) ** 2), max_depth=5)
+    points = target.points(run(frozen, STAGE_WARMUP, 1).variables)[:, -1]
+    hessian = curvatures(target, points[0])
+    spread = np.maximum(np.abs(np.diag(hessian)), WIDEST**-2) ** -0.5
+    # Away from a mode a direction may seem flat, so none is taken to be much wider than its coordinates.
+    curvature, axes = np.linalg.eigh(hessian * np.outer(spread, spread))
+    root = (target.units * spread)[:, None] * axes / np.sqrt(np.maximum(np.abs(curvature), FLATTEST))
+    return replace(state, points=points, cov=root @ root.T)
 
 
 def adapted(target: Target, state: State, draws: Draws) -> State:
@@ -109,18 +111,16 @@ def adapted(target: Target, state: State, draws: Draws) -> State:
     every = max(1, len(draws.sample_stats["lp"][0]) // 250)
     points = target.points({name: value[:, ::-every][:, ::-1] for name, value in draws.variables.items()})
     deviations = (points - points.mean(axis=1, keepdims=True)).reshape(-1, points.shape[-1])
-    count, old = len(deviations), state.inv_metric
-    variance = (np.square(deviations).sum(axis=0) + 5 * (old if old.ndim == 1 else np.diag(old))) / (count + 5)
-    metric = variance
-    if old.ndim == 2:
-        # Whiten by the old metric, so that the correlations that it knows are not diluted by noise.
-        root = np.linalg.cholesky(old)
-        white = np.linalg.solve(root, deviations.T)
-        weight = count / (count + 4 * len(old))
-        metric = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(len(old))) @ root.T
-        stretch = np.sqrt(variance / np.diag(metric))
-        metric = (metric + metric.T) / 2 * np.outer(stretch, stretch)
-    return State(points[:, -1], metric, float(np.median(draws.sample_stats["step_size"])))
+    count, own = len(deviations), len(state.cov)
+    variance = (np.square(deviations).sum(axis=0) + 5 * np.r_[np.diag(state.cov), state.variances]) / (count + 5)
+    # Whiten by the old metric, so that the correlations that it knows are not diluted by noise.
+    root = np.linalg.cholesky(state.cov)
+    white = np.linalg.solve(root, deviations[:, :own].T)
+    weight = count / (count + 4 * target.program.preconditioning.width)
+    cov = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(own)) @ root.T
+    stretch = np.sqrt(variance[:own] / np.diag(cov))
+    cov = (cov + cov.T) / 2 * np.outer(stretch, stretch)
+    return State(points[:, -1], cov, variance[own:], float(np.median(draws.sample_stats["step_size"])))
 
 
 def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]:
@@ -132,16 +132,6 @@ def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]
         return [], warmup
     lengths = [spare * length // sum(stages) for length in stages]
     return lengths, STEP_SIZE_WARMUP + spare - sum(lengths)
-
-
-def _dense_pays(target: Target) -> bool:
-    """A dense metric saves about three gradients in four, but Stan factorizes it again for every transition.
-
-    Costs are in nanoseconds, estimated rather than timed so that a seed gives the same draws on any machine.
-    """
-    n = target.engine.dimension
-    gradient = 300 * n + 25 * sum(np.size(value) for value in target.data.values())
-    return bool(n**3 / 30 + 7.5 * n**2 < 45 * gradient)
 
 
 def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:

@@ -65,6 +65,12 @@ class Matrix:
     block: CovarianceBlock
     prior: Prior
 
+    @property
+    def coordinates(self) -> int:
+        """Of one group's matrix, on the sampler's scale."""
+        k = len(self.block.nodes)
+        return k * (k + 1 if self.type == "cov_matrix" else k - 1) // 2
+
 
 class Parameters:
     def __init__(self, shared: Shared, latent_covariance: str = "cholesky", soften: bool = False) -> None:

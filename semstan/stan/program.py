@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -13,9 +13,10 @@ from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration, Stacker
 from semstan.stan.definitions import Definitions
 from semstan.stan.layout import tidy
-from semstan.stan.names import comment
-from semstan.stan.part import Line, needed, render, text
+from semstan.stan.names import GLUE, comment
+from semstan.stan.part import Line, Part, needed, render, text
 from semstan.stan.plans.plan import Plan
+from semstan.stan.preconditioning import Preconditioning
 from semstan.stan.prior_statements import PriorStatements
 from semstan.stan.rows import rows_by_group
 from semstan.stan.unknowns import Unknowns
@@ -27,23 +28,21 @@ class Program:
         self.unknowns = Unknowns(cells, centre=bool(plan.code))
         self._priors = PriorStatements(cells, scaled)
         self.stacker = Stacker(cells.names, plan.declarations, cells.grouped)
-        transformed, likelihood = self._likelihood()
-        own, priors = self.unknowns.part, self._priors.part
-        groups = [Declaration("int<lower=1>", "G", "groups")] * cells.grouped
-        scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
-        definitions = Definitions(cells)
-        blocks = {
-            "data": text([*groups, *self._stacked(plan.declarations), *scales, *priors.data, *own.data]),
-            "parameters": text([*own.parameters, *self._stacked(plan.parameters)]),
-            "transformed parameters": text([*own.transformed, *transformed]),
-            "model": text(["// Priors", *priors.model, *own.model, "", *likelihood]),
-            "generated quantities": text(definitions.declarations),
-        }
-        blocks = {"functions": _functions(text(blocks.values()))} | blocks
-        opening = [*map(comment, [*header, *definitions.remarks]), "", plan.description]
-        code = render("program", header=opening, blocks=blocks.items())
+        self._transformed, self._model = self._likelihood()
+        self._definitions = Definitions(cells)
+        opening = [*map(comment, [*header, *self._definitions.remarks]), "", plan.description]
+        code = self._written(Part(parameters=self.unknowns.part.parameters), opening)
         cells.names.settle(code)
-        self.code = tidy(cells.names.resolve(code))
+        self.code = tidy(self.resolve(code))
+
+    @cached_property
+    def preconditioning(self) -> Preconditioning:
+        return Preconditioning(self.unknowns)
+
+    @cached_property
+    def preconditioned_code(self) -> str:
+        """The same density, in the coordinates of `preconditioning`."""
+        return self.resolve(self._written(self.preconditioning.part(), [])).replace(GLUE, " ")
 
     def data(self, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0) -> dict[str, Any]:
         values: dict[str, Any] = {"G": self.parameters.spec.n_groups} if self.cells.grouped else {}
@@ -62,6 +61,21 @@ class Program:
     def variable(self, name: str) -> str:
         """The identifier under which a plan's per-unit variable is returned."""
         return self.resolve(self.stacker.name(Declaration("", name)))
+
+    def _written(self, sampled: Part, header: Sequence[str]) -> str:
+        """`sampled` declares the model's parameters."""
+        plan, own, priors = self.plan, self.unknowns.part, self._priors.part
+        groups = [Declaration("int<lower=1>", "G", "groups")] * self.cells.grouped
+        scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
+        blocks = {
+            "data": text([*groups, *self._stacked(plan.declarations), *scales, *priors.data, *own.data, *sampled.data]),
+            "parameters": text([*sampled.parameters, *self._stacked(plan.parameters)]),
+            "transformed parameters": text([*sampled.transformed, *own.transformed, *self._transformed]),
+            "model": text(["// Priors", *priors.model, *own.model, "", *self._model]),
+            "generated quantities": text(self._definitions.declarations),
+        }
+        blocks = {"functions": _functions(text(blocks.values()))} | blocks
+        return render("program", header=header, blocks=blocks.items())
 
     def _stacked(self, declarations: Iterable[Declaration]) -> list[Declaration]:
         return [stacked for declaration in declarations for stacked in self.stacker.declared(declaration)]
