@@ -23,6 +23,8 @@ class Facts:
     cluster_level: tuple = ()
     coded: dict = field(default_factory=lambda: {"town": ("town_b", "town_c"), "sex": ("sex_m",)})
 
+    notes = ()
+
     def groups(self, column):
         return self.sites
 

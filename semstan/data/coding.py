@@ -98,7 +98,7 @@ def _counts(column: Column) -> Floats:
 
 def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
     """What was done to a column that its name does not show."""
-    yield from source.codebook.notes
+    yield from source.notes
     for name, known in levels.items():
         yield f"{name} is dummy coded, with {known[0]} as the reference level."
     columns = [source.column(name) for name in spec.observed if name in source.columns]

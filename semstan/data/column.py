@@ -94,9 +94,14 @@ class Column:
         return self.series.dtype.kind == "O" and self._declared is None and not self._is_boolean
 
     @cached_property
+    def _is_time(self) -> bool:
+        kind = pd.api.types.infer_dtype(self.series)
+        return kind in ("date", "time", "datetime", "datetime64", "timedelta", "timedelta64")
+
+    @cached_property
     def _is_words(self) -> bool:
         """Whether this is text by intent, rather than numbers with some text among them."""
-        if self.series.dtype.kind != "O" or self._is_boolean:
+        if self.series.dtype.kind != "O" or self._is_boolean or self._is_time:
             return False
         codes, texts = self._distinct
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
@@ -111,8 +116,8 @@ class Column:
             return self.series.to_numpy(dtype=float, na_value=np.nan)
         if self._declares_numbers:
             return np.append(self.series.cat.categories.to_numpy(dtype=float), np.nan)[self.series.cat.codes]
-        if kind != "O":
-            what = "dates or times" if kind in "Mm" else f"values of type {self.series.dtype}"
+        if kind != "O" or self._is_time:
+            what = "dates or times" if self._is_time else f"values of type {self.series.dtype}"
             raise SemstanError(f"{self.name} holds {what}. Turn them into plain numbers, such as years since a start.")
         codes, texts = self._distinct
         values = [float(text.lower() == "true") for text in texts] if self._is_boolean else self._from_text(texts)
@@ -121,6 +126,10 @@ class Column:
     def _from_text(self, texts: list[str]) -> Floats:
         given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
         point, comma = read_numerals(texts, "."), read_numerals(texts, ",")
+        # A cell that is a number already has no mark to doubt, whatever the text cells around it use.
+        cells = self.series.unique() if self.series.dtype == object else ()
+        is_number = pd.Index(texts).isin([as_text(cell) for cell in cells if not isinstance(cell, str)])
+        comma[is_number] = point[is_number]
         unread = {mark: np.flatnonzero(given & np.isnan(read)) for mark, read in ((".", point), (",", comma))}
         fewest = min(unread.values(), key=len)
         if len(fewest) and self._is_words:

@@ -43,6 +43,10 @@ class Source:
     def columns(self) -> tuple[str, ...]:
         return tuple(self.stacked.columns)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.codebook.notes
+
     def column(self, name: str) -> Column:
         if name not in self._read:
             if name not in self.columns:

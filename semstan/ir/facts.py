@@ -7,6 +7,10 @@ class DataFacts(Protocol):
     @property
     def columns(self) -> tuple[str, ...]: ...
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Which sheet and which header a file's columns come from, where that could explain a missing one."""
+
     def groups(self, column: str) -> tuple[str, ...]:
         """A grouping column's values as text, in order of first appearance, without the missing ones."""
 

@@ -45,6 +45,7 @@ def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataF
                 _check_level(term, piece, latents[term.level])
             elif facts is not None and name not in columns:
                 hint = did_you_mean(name, [*facts.columns, *sorted(all_latents)])
+                hint = hint or "".join(f" {note}" for note in facts.notes)
                 raise SemstanError(f"{name} is neither a column of the data nor a latent variable.{hint}", piece.span)
             elif name in (options.group, options.cluster):
                 option = "group" if name == options.group else "cluster"

@@ -83,6 +83,8 @@ def text_of(model: ModelText) -> str:
 class _Facts:
     """What the data will be like: every name that is not latent is a column."""
 
+    notes = ()
+
     def __init__(self, terms: list[Term], options: Options, groups: tuple[str, ...], covariates: Source | None) -> None:
         self._terms, self._groups, self._covariates = terms, groups, covariates
         on_top = [term._replace(level=BETWEEN) for term in terms]

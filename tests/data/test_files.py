@@ -1,10 +1,12 @@
+import datetime
+
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
 from prepared import prepared
 
-from semstan import SemstanError
+from semstan import Model, SemstanError
 from semstan.data.files import read_model
 from semstan.data.source import load
 
@@ -60,6 +62,10 @@ def test_an_ordinary_text_file_reads_like_a_clean_one(tmp_path, content):
         (CLEAN.replace("Bern", '"Bern'), "quotation mark on line 3"),
         (CLEAN + "7.375,Total,12\n", "looks like a total"),
         ("größe,b\n1,2\n2,3\n3,1\n4,4\n10,10\n", "looks like a total"),
+        (CLEAN + "7.375,Total,12\n,Source: survey,\n", "Data row 5 .* looks like a total"),
+        (CLEAN + "1.84,Mean,4\n1.75,SD,2.65\n", "Data row 5 .* a mean"),
+        ("id,größe,b\n1,1,2\n2,3,4\n3,5,1\n4,2,2\n\n,2.75,2.25\n", "Data row 5 .* a mean"),
+        ("größe;b\n1.250;1\n980;2\n", "both 1.250 and 980, so the point may mark decimals or thousands"),
         ("größe;b\n1,250;1\n2,500;2\n", "'1,250' in data row 1, where the comma may mark decimals or thousands"),
         (CLEAN.replace("2.125", "#DIV/0!"), "'#DIV/0!' in data row 2"),
         (CLEAN.replace(",n\n", ",größe\n"), "2 columns called größe"),
@@ -73,6 +79,35 @@ def test_a_file_that_would_need_a_guess_is_refused_with_the_cause(tmp_path, cont
 def test_other_columns_settle_what_a_mark_means(tmp_path):
     (source,) = load(written(tmp_path, "a;b;c\n0,5;1,250;1.250\n2,25;2,500;2.500\n"))
     assert (source.column("b").numbers.tolist(), source.column("c").numbers.tolist()) == ([1.25, 2.5], [1250, 2500])
+
+
+def test_three_decimals_and_a_designs_centre_point_are_ordinary_data(tmp_path):
+    (source,) = load(written(tmp_path, "a,b,y\n0,0,1.333\n1,0,2\n0,1,6.667\n1,1,7\n1,1,4\n0,0,4\n.5,.5,4\n"))
+    assert source.column("y").numbers.tolist() == [1.333, 2, 6.667, 7, 4, 4, 4]
+
+
+def test_a_workbooks_text_cells_follow_its_decimal_mark_and_its_number_cells_stay(tmp_path):
+    frame = pd.DataFrame({"mixed": [1.125, "2,5", 3], "income": ["1.250", "980", "2.000"]})
+    frame.to_excel(tmp_path / "data.xlsx", index=False)
+    (source,) = load(tmp_path / "data.xlsx")
+    assert [source.column(name).numbers.tolist() for name in frame] == [[1.125, 2.5, 3], [1250, 980, 2000]]
+
+
+def test_a_files_dates_are_not_taken_for_categories(tmp_path):
+    days = [datetime.date(2024, 1, day) for day in (1, 2, 2, 1)]
+    pyreadstat.write_sav(pd.DataFrame({"y": [1.0, 2, 4, 3], "day": days}), tmp_path / "data.sav")
+    with pytest.raises(SemstanError, match="day holds dates"):
+        Model("y ~ day", tmp_path / "data.sav")
+
+
+def test_a_missing_column_comes_with_the_sheet_or_header_that_was_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"item": list("abc"), "most": 5}).to_excel(book, sheet_name="Codes", index=False)
+        FRAME.to_excel(book, sheet_name="Scores", index=False)
+    with pytest.raises(SemstanError, match=r"größe is neither .* Sheet Codes"):
+        Model("größe ~ n", tmp_path / "data.xlsx")
+    with pytest.raises(SemstanError, match=r"needs a row of names, and '1\.5 Genève 3' was taken"):
+        Model("größe ~ n", written(tmp_path, CLEAN.partition("\n")[2]))
 
 
 def test_long_ids_stay_apart_beside_a_missing_one(tmp_path):

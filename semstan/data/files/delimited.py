@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from semstan.data.column import Codebook, as_text
-from semstan.data.files.layout import HEAD, MISSING, cases, header_row, skipped
+from semstan.data.files.layout import HEAD, MISSING, cases, decimal_mark, header_notes, header_row
 from semstan.data.files.text import read_text
-from semstan.data.numerals import read_numerals
 from semstan.errors import SemstanError
 
 
@@ -33,7 +31,7 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Codebook]:
     first = header_row(head)
     names = list(map(as_text, head[first]))
     _require_even(path, lines, separator, ends[first], len(names))
-    decimal = _decimal_mark(head[first + 1 :])
+    decimal = decimal_mark(path, head[first + 1 :])
     frame = pd.read_csv(
         io.BytesIO("\n".join([separator.join(map(str, range(len(names)))), *lines[ends[first] :]]).encode()),
         sep=separator,
@@ -46,7 +44,8 @@ def read_delimited(path: Path) -> tuple[pd.DataFrame, Codebook]:
         dtype_backend="numpy_nullable",  # long ids keep their digits beside a missing one
         low_memory=False,
     )
-    return cases(path, frame, names), Codebook(decimal=decimal, is_file=True, notes=skipped(path, head[:first]))
+    notes = tuple(header_notes(path, head, first))
+    return cases(path, frame, names), Codebook(decimal=decimal, is_file=True, notes=notes)
 
 
 def _records(path: Path, lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -72,11 +71,3 @@ def _require_even(path: Path, lines: Sequence[str], separator: str, start: int, 
             if len(cells) > width:
                 hint = "Name every column, row names too, and quote values that hold the separator"
             raise SemstanError(f"Line {line} of {path} has {len(cells)} values, but the header has {width}. {hint}.")
-
-
-def _decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
-    """The mark that the file's numbers show without doubt, which then settles how to read one like 1,250."""
-    cells = list({cell.strip() for row in rows for cell in row})
-    point, comma = (~np.isnan(read_numerals(cells, mark)) for mark in ".,")
-    marks = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
-    return marks[0] if len(marks) == 1 else None

@@ -1,7 +1,8 @@
-"""Which rows of a sheet or a text file are its header, and which are cases."""
+"""Which rows of a sheet or a text file are its header, which are cases, and how their numbers are written."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from semstan.data.column import as_text
-from semstan.data.numerals import looks_numeric
+from semstan.data.numerals import looks_numeric, read_numerals
 from semstan.errors import SemstanError
 
 type Cells = Sequence[Any]
 
 HEAD = 50  # rows that are searched for the header
+TAIL = 6  # rows that are searched for totals and means
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
@@ -38,9 +40,32 @@ def header_row(rows: Sequence[Cells]) -> int:
     return max(above, key=lambda index: len(names[index]))
 
 
-def skipped(path: Path, rows: Sequence[Cells]) -> tuple[str, ...]:
-    texts = [" ".join(cells) for cells in map(_filled, rows) if cells]
-    return (f"Above the header of {path.name}, {len(texts)} row(s) were skipped: {texts[0][:60]!r}.",) if texts else ()
+def header_notes(path: Path, rows: Sequence[Cells], header: int) -> Iterator[str]:
+    if above := [" ".join(cells) for cells in map(_filled, rows[:header]) if cells]:
+        yield f"Above the header of {path.name}, {len(above)} row(s) were skipped: {above[0][:60]!r}."
+    names = _filled(rows[header])
+    if 2 * sum(map(looks_numeric, names)) > len(names):
+        yield f"{path.name} needs a row of names, and {' '.join(names)[:60]!r} was taken for it."
+
+
+def decimal_mark(path: Path, rows: Sequence[Cells]) -> str | None:
+    """The mark that numbers written as text show without doubt, which then settles how to read one like 1,250."""
+    columns = [[cell.strip() for cell in column if isinstance(cell, str)] for column in zip_longest(*rows)]
+    texts = list({text for column in columns for text in column})
+    point, comma = (~np.isnan(read_numerals(texts, mark)) for mark in ".,")
+    marks = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+    if len(marks) == 1:
+        return marks[0]
+    for column in columns:
+        # Alone, 1.250 is a decimal. Beside 980 it may well not be.
+        point, comma = (read_numerals(column, mark) for mark in ".,")
+        dotted, hundreds = abs(point) < abs(comma), (point == comma) & (abs(point) >= 100) & (abs(point) < 1000)
+        if dotted.any() and hundreds.any() and (np.isnan(comma) <= np.isnan(point)).all():
+            raise SemstanError(
+                f"A column of {path} has both {column[dotted.argmax()]} and {column[hundreds.argmax()]}, so the point "
+                "may mark decimals or thousands. Remove thousands separators, or give all its numbers their decimals."
+            )
+    return None
 
 
 def cases(path: Path, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -48,19 +73,28 @@ def cases(path: Path, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     frame = frame.dropna(how="all").reset_index(drop=True)
     if frame.empty:
         raise SemstanError(f"{path} has a header but no rows of data.")
-    if len(frame) > 3 and _ends_in_summary(frame):
-        last = ", ".join(map(as_text, frame.iloc[-1].dropna().iloc[:4]))
-        raise SemstanError(f"The last row of {path} ({last}) looks like a total or a mean, not a case. Remove it.")
+    for row in _summary_rows(frame):
+        cells = ", ".join(map(as_text, frame.iloc[row].dropna().iloc[:4]))
+        raise SemstanError(
+            f"Data row {row + 1} of {path} ({cells}) looks like a total or a mean, not a case. Remove all such rows."
+        )
     return frame.set_axis(names, axis="columns")
 
 
-def _ends_in_summary(frame: pd.DataFrame) -> bool:
-    for column, cell in frame.iloc[-1].dropna().items():
-        if isinstance(cell, str) and _SUMMARY.fullmatch(cell.strip()) and (frame[column] == cell).sum() == 1:
-            return True
-    numbers = frame.select_dtypes("number").dropna(axis="columns", subset=frame.index[-1:])
-    last, others = numbers.iloc[-1].to_numpy(dtype=float), numbers.iloc[:-1]
-    # In a column of mostly zeros, or of scores of both signs, one value may be the sum of the rest by chance.
-    is_total = np.isclose(last, others.sum().to_numpy(dtype=float), rtol=1e-6)
-    is_total &= last > 2 * others.max().to_numpy(dtype=float, na_value=np.nan).clip(0)
-    return bool(2 * is_total.sum() > len(last))
+def _summary_rows(frame: pd.DataFrame) -> Iterator[int]:
+    """Those near the end that are labelled as a summary, or whose numbers mostly sum up the rows above."""
+    start, numbers = max(len(frame) - TAIL, 3), frame.select_dtypes("number")
+    body = numbers.iloc[:start]
+    total, count, most = (each.to_numpy(float, na_value=0.0) for each in (body.sum(), body.count(), body.max()))
+    for row, values in enumerate(numbers.iloc[start:].to_numpy(float, na_value=np.nan), start):
+        words = [(column, cell) for column, cell in frame.iloc[row].items() if isinstance(cell, str)]
+        labelled = any(
+            _SUMMARY.fullmatch(cell.strip()) and (frame[column] == cell).sum() == 1 for column, cell in words
+        )
+        # By chance, a small value may be the sum of those above it, and a round one their mean.
+        is_total = np.isclose(values, total, rtol=1e-6, atol=0) & (values > 2 * most.clip(0))
+        is_mean = np.isclose(values, total / count.clip(1), rtol=1e-6, atol=0) & (2 * values != np.round(2 * values))
+        given = np.isfinite(values)
+        if labelled or 2 * (is_total | is_mean)[given].sum() > given.sum():
+            yield row
+        total, count, most = total + np.where(given, values, 0), count + given, np.fmax(most, values)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from semstan.data.column import Codebook, as_text
 from semstan.data.files.delimited import read_delimited
-from semstan.data.files.layout import MISSING, cases, header_row, holds_numbers, skipped
+from semstan.data.files.layout import HEAD, MISSING, cases, decimal_mark, header_notes, header_row, holds_numbers
 from semstan.data.files.text import existing
 from semstan.errors import SemstanError
 
@@ -44,8 +44,9 @@ def _workbook(path: Path) -> Table:
     first = header_row(rows)
     frame = pd.DataFrame(rows[first + 1 :], dtype=object)
     frame = frame.mask(frame.isin(MISSING)).infer_objects()
-    notes = skipped(path, rows[:first]) + (f"Sheet {name} of {path.name} was read.",) * (len(names) > 1)
-    return cases(path, frame, list(map(as_text, rows[first]))), Codebook(is_file=True, notes=notes)
+    notes = tuple(header_notes(path, rows, first)) + (f"Sheet {name} of {path.name} was read.",) * (len(names) > 1)
+    codebook = Codebook(decimal=decimal_mark(path, rows[first + 1 : first + HEAD]), is_file=True, notes=notes)
+    return cases(path, frame, list(map(as_text, rows[first]))), codebook
 
 
 def _labelled(frame: pd.DataFrame, about: Any) -> Table:
