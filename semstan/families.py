@@ -10,17 +10,13 @@ from types import ModuleType
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.errors import SemstanError
 
 
 def _special() -> ModuleType:
     import scipy.special  # slow to import, and printing Stan code has no use for it
 
     return scipy.special
-
-
-def _counts(rng: np.random.Generator, rate: Floats) -> Floats:
-    """Weak priors on a log scale imply some rates that are too large for NumPy."""
-    return rng.poisson(np.fmin(rate, 1e18)).astype(float)
 
 
 @dataclass(frozen=True)
@@ -125,30 +121,50 @@ class Logit(Ordinal):
         return response.scale**2 * np.pi**2 / 3
 
 
-class Poisson(Family):
-    name = "poisson"
+class Count(Family):
+    """Poisson given a rate, with the log of its mean as the predictor.
+
+    NumPy cannot draw at the rates that weak priors can imply, so `draw` caps them. That suits a predictive check;
+    what needs the model's own numbers calls `require_uncapped`.
+    """
+
     counts = True
     has_scale = False
+    LARGEST_RATE = 1e18
+
+    @abstractmethod
+    def rate(self, rng: np.random.Generator, response: Response) -> Floats: ...
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        return rng.poisson(np.fmin(self.rate(rng, response), self.LARGEST_RATE)).astype(float)
+
+    def require_uncapped(self, name: str, drawn: Floats) -> None:
+        if (drawn > self.LARGEST_RATE / 2).any():
+            raise SemstanError(
+                f"With these values the count {name} is too large to draw. Its predictor is its log mean."
+            )
+
+
+class Poisson(Count):
+    name = "poisson"
     statement = "{y} ~ poisson_log({predictor})"
     log_p = "poisson_log_p({y}, {predictor})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
 
-    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
-        return _counts(rng, np.exp(response.predictor))
+    def rate(self, rng: np.random.Generator, response: Response) -> Floats:
+        return np.exp(response.predictor)
 
     def noise_variance(self, response: Response) -> Floats:
         """The lognormal approximation, with `predictor` the log of the mean count."""
         return np.log1p(np.exp(-response.predictor))
 
 
-class NegativeBinomial(Family):
+class NegativeBinomial(Count):
     """Mean exp(predictor), variance mean + mean² / shape."""
 
     name = "negative_binomial"
-    counts = True
-    has_scale = False
     extra = "shape"
     extra_prior = ("inv_gamma", (0.4, 0.3))
     statement = "{y} ~ neg_binomial_2_log({predictor}, {extra})"
@@ -159,8 +175,8 @@ class NegativeBinomial(Family):
         odds = response.predictor - np.log(shape)
         return gammaln(y + shape) - gammaln(shape) - gammaln(y + 1) + y * odds - (y + shape) * np.logaddexp(0, odds)
 
-    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
-        return _counts(rng, rng.gamma(response.extra, np.exp(response.predictor) / response.extra))
+    def rate(self, rng: np.random.Generator, response: Response) -> Floats:
+        return rng.gamma(response.extra, np.exp(response.predictor) / response.extra)
 
     def noise_variance(self, response: Response) -> Floats:
         """The lognormal approximation, with `predictor` the log of the mean count."""

@@ -8,15 +8,13 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
-from semstan.families import FAMILIES
+from semstan.families import FAMILIES, Count
 from semstan.ir.table import BETWEEN, Spec
 from semstan.model import ModelText
 from semstan.numerics.generate import generate
 from semstan.results import quantities
 from semstan.simulation.design import Design, Size, named_groups, read_covariates
 from semstan.simulation.population import Population
-
-LARGEST_COUNT = 2**53  # floats skip whole numbers from here on, and the families cap a rate not far above
 
 
 def simulate(
@@ -73,9 +71,9 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
 
 
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:
+    family = FAMILIES.get(spec.families.get(name, "normal"))
+    if isinstance(family, Count):
+        family.require_uncapped(name, column)
     if name in spec.categories:
         column = column - 1 + float(spec.categories[name][0])
-    elif name in spec.families and FAMILIES[spec.families[name]].counts and (column > LARGEST_COUNT).any():
-        raise SemstanError(f"With these values the count {name} is too large to draw. Its predictor is its log mean.")
-    discrete = name in spec.families and FAMILIES[spec.families[name]].discrete
-    return column.astype(np.int64) if discrete and not np.isnan(column).any() else column
+    return column.astype(np.int64) if family and family.discrete and not np.isnan(column).any() else column

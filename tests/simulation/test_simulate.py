@@ -119,6 +119,7 @@ def test_data_with_latents_can_be_fitted_as_they_are():
         ("a ~~ 0.9*b + 0.9*c; b ~~ -0.9*c", {}, "not positive definite"),
         ("a ~ 1*b; b ~ 1*a", {}, "feedback loop"),
         ("y ~ 100*1", {"families": {"y": "poisson"}}, "too large"),
+        ("y ~ 800*1; y | 5*shape", {"families": {"y": "negative_binomial"}}, "too large"),
         ("y ~ 1*x", {"n": None}, "how many"),
         ("y ~ 1*x", {"n": 2.5}, "whole number"),
         ("y ~ 1*x", {"n": {}}, "name each group"),
