@@ -1,9 +1,10 @@
 """Errors that are the user's to mend, with the place in the model text that caused them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,30 @@ def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise SemstanError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def listed(name: str, value: object) -> list[str] | None:
+    """An argument that is one name or several, if it is given."""
+    if value is None:
+        return None
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(each, str) for each in names):
+        raise SemstanError(f"{name} takes a name or a list of names, not {value!r}.")
+    return list(map(str, names))
+
+
+def mapped(name: str, value: object, example: str) -> dict[str, Any]:
+    """An argument that maps names to something, and is empty if it is not given."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise SemstanError(f"{name} takes a mapping such as {example}, not {value!r}.")
+    return dict(value)
+
+
+def one_of(name: str, known: Collection[str], role: str) -> str:
+    """An argument that has to name something in the model. `role` completes "x is not ..."."""
+    if not isinstance(name, str) or name not in known:
+        advice = did_you_mean(name, known) or f" There are {', '.join(dict.fromkeys(known)) or 'none'}."
+        raise SemstanError(f"{name} is not {role}.{advice}")
+    return name

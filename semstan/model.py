@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from inspect import signature
@@ -16,7 +17,7 @@ from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
 from semstan.language.build import build_spec
-from semstan.language.options import checked
+from semstan.language.options import checked, require_known
 from semstan.options import Options
 from semstan.priors.listing import prior_records
 from semstan.problem import Problem
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 type ModelText = str | os.PathLike[str]
+
+_FILE_NAME = re.compile(r"(~/)?([\w./-]+|[^~|=\n]*\.[A-Za-z]+)")  # no operator, and one word or an extension
 
 
 class Model:
@@ -177,7 +180,9 @@ class Model:
 
 def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit":
     """Fit a model to data. The options are those of `Model` and of `Model.sample`."""
-    sampling = {name: options.pop(name) for name in signature(Model.sample).parameters if name in options}
+    _, *of_sampling = signature(Model.sample).parameters
+    require_known(options, of_sampling)
+    sampling = {name: options.pop(name) for name in of_sampling if name in options}
     return Model(model, data, **options).sample(**sampling)
 
 
@@ -186,14 +191,19 @@ def stan_code(model: ModelText, data: Any = None, **options: Any) -> str:
     return _read(model, data, options)[1].program.code
 
 
-def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
-    options, text = checked(**keywords), model
-    if isinstance(text, os.PathLike) or (
-        isinstance(text, str) and not set(text) & set("\n=|") and os.path.isfile(text)
+def text_of(model: ModelText) -> str:
+    """The syntax itself, or what a file holds. A string is a path if it exists or looks like one."""
+    if isinstance(model, os.PathLike) or (
+        isinstance(model, str) and (os.path.exists(model) or _FILE_NAME.fullmatch(model))
     ):
         from semstan.data.files import read_model
 
-        text = read_model(text)
+        return read_model(model)
+    return model
+
+
+def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
+    options, text = checked(**keywords), text_of(model)
     if data is None:
         spec = build_spec(text, options, None)
         return text, Problem.of(spec, options, (), identification.problem(spec))

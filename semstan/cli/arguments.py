@@ -4,7 +4,6 @@ An option that is not given is not passed on, so defaults and checks are those o
 """
 
 import argparse
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -36,17 +35,6 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add("--prior-only", action="store_true", help="draw from the priors, to see what they imply")
     add("--no-progress", dest="progress", action="store_false", help="show no progress bar on long runs")
     add("--backend", metavar="ENGINE", help="stanli (default; built in) or cmdstan (installed apart)")
-
-
-def model_text(arguments: argparse.Namespace) -> str:
-    """MODEL is syntax if it holds an operator and no file has that name."""
-    model = arguments.model
-    is_syntax = any(operator in model.removeprefix("~/") for operator in ("~", "|", ":=", "\n"))
-    if not model or (is_syntax and not os.path.exists(model)):
-        return model
-    from semstan.data.files import read_model
-
-    return read_model(model)
 
 
 def data_files(arguments: argparse.Namespace) -> str | list[str] | None:

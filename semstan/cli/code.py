@@ -12,7 +12,7 @@ values), and for --export.
 import argparse
 
 import semstan
-from semstan.cli.arguments import add_model, data_files, model_options, model_text
+from semstan.cli.arguments import add_model, data_files, model_options
 from semstan.cli.outputs import output_path
 from semstan.cli.status import Status
 from semstan.errors import SemstanError
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    text, data, options = model_text(arguments), data_files(arguments), model_options(arguments)
+    text, data, options = arguments.model, data_files(arguments), model_options(arguments)
     if arguments.export is None:
         program = semstan.stan_code(text, data, **options)
     elif data is None:

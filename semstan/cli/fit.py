@@ -21,7 +21,7 @@ import sys
 from typing import TYPE_CHECKING
 
 import semstan
-from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, model_text, sampling_options
+from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import check_outputs, output_path
 from semstan.cli.status import Status
 
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_before_sampling(arguments)
-    model = semstan.Model(model_text(arguments), data_files(arguments), **model_options(arguments))
+    model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
     if arguments.export:
         model.export(arguments.export)
     fit = model.sample(**sampling_options(arguments))

@@ -19,11 +19,21 @@ import argparse
 from typing import Any
 
 import semstan
-from semstan.cli.arguments import add_model, add_sampling, model_options, model_text, sampling_options
+from semstan.cli.arguments import add_model, add_sampling, model_options, sampling_options
 from semstan.cli.outputs import check_outputs, output_path
 from semstan.cli.status import Status
 
-_PASSED_ON = ("n", "replications", "cluster_size", "covariates", "missing_rate", "from_priors", "workers", "dask")
+_PASSED_ON = (
+    "n",
+    "fitted",
+    "replications",
+    "cluster_size",
+    "covariates",
+    "missing_rate",
+    "from_priors",
+    "workers",
+    "dask",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--covariates", metavar="FILE", help="a table of covariates (default: they are standard normal)")
     add("--missing-rate", type=float, metavar="P", help="the chance that an outcome's value is missing")
     add("--from-priors", action="store_true", help="draw the population's values from the priors each time")
-    add("--fitted", default=None, metavar="MODEL", help="the model to fit, as a file or as syntax")
+    add("--fitted", metavar="MODEL", help="the model to fit, as a file or as syntax")
     add("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
     add("--dask", metavar="ADDRESS", help="run on the Dask cluster whose scheduler has this address")
     add = parser.add_argument_group("output").add_argument
@@ -53,14 +63,12 @@ def run(arguments: argparse.Namespace) -> int:
     from semstan.results.spreadsheets import FORMATS
 
     given: dict[str, Any] = {name: getattr(arguments, name) for name in _PASSED_ON if name in arguments}
-    inputs = filter(None, [arguments.model, arguments.fitted, given.get("covariates")])
+    inputs = filter(None, [arguments.model, given.get("fitted"), given.get("covariates")])
     check_outputs({"--results": arguments.results, "--table": arguments.table}, inputs)
     if arguments.table:
         suffix_of(arguments.table, FORMATS, "A table")
-    if arguments.fitted is not None:
-        given["fitted"] = model_text(argparse.Namespace(model=arguments.fitted))
     given |= model_options(arguments) | sampling_options(arguments)
-    study = semstan.study(model_text(arguments), prob=arguments.prob, path=arguments.results, **given)
+    study = semstan.study(arguments.model, prob=arguments.prob, path=arguments.results, **given)
     if arguments.table:
         semstan.write_table(study.performance(arguments.point, arguments.converged_only), arguments.table)
     print(study.summary(arguments.point, arguments.converged_only))

@@ -27,6 +27,8 @@ class Moments:
             cov = pd.DataFrame(cov)
         if names is None and not isinstance(cov, pd.DataFrame):
             raise SemstanError("Moments needs the variables' names: pass names=[...], or a frame with named columns.")
+        if names is not None and not np.iterable(names):
+            raise SemstanError(f"names takes a list of names, not {names!r}.")
         self.names = tuple(as_text(name) for name in (cov.columns if names is None else names))
         if repeated := [name for name in self.names if self.names.count(name) > 1]:
             raise SemstanError(f"The covariance matrix has several variables called {repeated[0]}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError, did_you_mean, mapped
 from semstan.families import FAMILIES
 from semstan.language.distributions import parse_prior
 from semstan.options import Options
@@ -34,17 +34,25 @@ _FOREIGN = {
     "meanstructure": "Every model has a mean structure.",
     "estimator": "Estimation is always Bayesian.",
     "parameterization": "Ordinal items always use the theta parameterization.",
+    "n_chains": "Write chains=.",
+    "burnin": "Write warmup=.",
+    "sample": "Write draws=.",
     "dp": "Write priors=.",
     "wiggle": 'Write group_similar={"intercepts": 0.1}.',
 }
 
 
-def checked(**keywords: Any) -> Options:
-    known = [option.name for option in fields(Options)]
+def require_known(keywords: Iterable[str], others: Iterable[str] = ()) -> None:
+    """`others` are the keywords that the caller takes beside those of `Options`."""
+    known = [*(option.name for option in fields(Options)), *others]
     for name in keywords:
         if name not in known:
             hint = _FOREIGN.get(name.replace(".", "_")) or did_you_mean(name, known).strip()
             raise SemstanError(f"There is no option called {name}. {hint}".rstrip())
+
+
+def checked(**keywords: Any) -> Options:
+    require_known(keywords)
     given = {name: value for name, value in keywords.items() if value is not None or name in CHOICES}
     options = Options(**{name: _value(name, value) for name, value in given.items()})
     if options.latent_covariance != "cholesky" and options.form != "conditional":
@@ -74,12 +82,12 @@ def _value(name: str, value: Any) -> Any:
     if name in ("group_partial", "ordered"):
         return _texts(name, value)
     if name == "group_similar":
-        pairs = _pairs(name, value, '{"intercepts": 0.1}')
+        pairs = mapped(name, value, '{"intercepts": 0.1}').items()
         return {_word(name, word, EQUALITY_WORDS): _sd(word, sd) for word, sd in pairs}
     if name == "families":
-        pairs = _pairs(name, value, '{"visits": "poisson"}')
+        pairs = mapped(name, value, '{"visits": "poisson"}').items()
         return {column: _word(name, family, ("normal", *FAMILIES)) for column, family in pairs}
-    return {key: _prior(key, text) for key, text in _pairs(name, value, '{"loadings": "normal(0, 1)"}')}
+    return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}
 
 
 def _word(option: str, word: Any, choices: Collection[str]) -> str:
@@ -96,12 +104,6 @@ def _texts(option: str, value: Any) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise SemstanError(f"{option} takes a list of names, not {value!r}.")
     return tuple(dict.fromkeys(map(str, texts)))
-
-
-def _pairs(option: str, value: Any, example: str) -> Iterable[tuple[str, Any]]:
-    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
-        raise SemstanError(f"{option} takes a mapping such as {example}, not {value!r}.")
-    return value.items()
 
 
 def _sd(word: str, sd: Any) -> float:

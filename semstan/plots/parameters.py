@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, listed
 from semstan.language.names import Names
 from semstan.plots.style import COLOURS, GREY, legend, literal, panels
 from semstan.results import quantities
@@ -115,7 +115,7 @@ def chosen_places(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
             return [place for place, kind in enumerate(kinds) if kind == name]
         return [rows[row] for row in index.select(name, others=(*definitions, *dict.fromkeys(kinds)))]
 
-    wanted = [names] if isinstance(names, str) else names
+    wanted = listed("names", names)
     named = range(len(kinds)) if wanted is None else dict.fromkeys(place for name in wanted for place in find(name))
     moving = varies(np.nan_to_num(draws))
     if not (places := [place for place in named if moving[place]]):

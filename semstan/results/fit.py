@@ -8,6 +8,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.errors import listed
 from semstan.results import (
     curves,
     description,
@@ -149,7 +150,7 @@ class Fit:
         """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
         from semstan.checks.predictive import plot_predictive
 
-        return plot_predictive(self, names, kind, prior, group, prob, draws, seed)
+        return plot_predictive(self, listed("names", names), kind, prior, group, prob, draws, seed)
 
     def loo(self, draws: int | None = None) -> "Loo":
         """Leave-one-out cross-validation by row, or by cluster, with every latent variable integrated out."""
@@ -194,7 +195,7 @@ class Fit:
         """The outcomes that new rows lack, or the named `outcomes` as if they were missing."""
         from semstan.checks.prediction import predict
 
-        return predict(self, data, outcomes, clusters, prob, draws, seed)
+        return predict(self, data, listed("outcomes", outcomes), clusters, prob, draws, seed)
 
     # Interactions
 

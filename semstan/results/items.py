@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError, listed, one_of
 from semstan.families import FAMILIES, Family, Response
 from semstan.ir.equations import Equation, equations
 from semstan.ir.table import BETWEEN, Node, Spec
@@ -75,20 +75,13 @@ def items(fit: "Fit", factor: str | None, names: Sequence[str] | str | None, ste
     if not found:
         raise SemstanError("This model has no factor with observed indicators, so it has no items.")
     if factor is not None:
-        _require(factor, [item.factor.name for item in found], "a factor with items")
+        one_of(factor, [item.factor.name for item in found], "a factor with items")
         found = [item for item in found if item.factor.name == factor]
-    if names is None:
+    if (names := listed("items", names)) is None:
         return found
-    names = [names] if isinstance(names, str) else list(names)
     for name in names or ["An empty list"]:
-        _require(name, [item.name for item in found], f"an item of {factor or 'any factor'}")
+        one_of(name, [item.name for item in found], f"an item of {factor or 'any factor'}")
     return [item for item in found if item.name in names]
-
-
-def _require(name: str, known: list[str], role: str) -> None:
-    if name not in known:
-        advice = did_you_mean(name, known) or f" There are {', '.join(dict.fromkeys(known))}."
-        raise SemstanError(f"{name} is not {role}.{advice}")
 
 
 def _all_items(fit: "Fit", step: int) -> Iterator[Item]:

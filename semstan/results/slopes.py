@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
 from semstan.results.intervals import labelled, tails
@@ -110,8 +110,8 @@ def moderations(
     focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
     other = _moderator(fit, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
     fixed = {
-        _named(spec, name, whole.variables, f"a predictor of {outcome}"): numbers(value, "hold")[0]
-        for name, value in (hold or {}).items()
+        _named(spec, name, whole.variables, f"a predictor of {outcome}"): _held_at(value)
+        for name, value in mapped("hold", hold, '{"age": 40}').items()
     }
     if fixed.keys() & {other, *dummies_of(fit, other)}:
         raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
@@ -124,6 +124,13 @@ def moderations(
         for group, surface in enumerate(surfaces)
         if focal in surface.variables
     ]
+
+
+def _held_at(value: object) -> float:
+    first, *others = numbers(value, "hold")
+    if others:
+        raise SemstanError(f"hold= takes one number for each variable, not {value!r}.")
+    return first
 
 
 def _moderator(fit: "Fit", name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
@@ -143,7 +150,4 @@ def _named(spec: Spec, name: str, nodes: list[Node], role: str) -> Node:
     """A bare name that both levels have means the within one."""
     known = {node.name: node for node in sorted(nodes, key=lambda node: -node.level)}
     known |= {node_name(spec, node): node for node in nodes}
-    if name not in known:
-        advice = did_you_mean(name, known) or f" There are {', '.join(known) or 'none'}."
-        raise SemstanError(f"{name} is not {role}.{advice}")
-    return known[name]
+    return known[one_of(name, known, role)]

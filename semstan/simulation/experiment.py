@@ -13,17 +13,17 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.engines.cores import limit_cores
-from semstan.errors import SemstanError
-from semstan.language.options import checked
+from semstan.errors import SemstanError, mapped
+from semstan.language.options import checked, require_known
 from semstan.language.parser import parse
 from semstan.language.syntax import Header
-from semstan.model import Model, ModelText
+from semstan.model import Model, ModelText, text_of
 from semstan.results.fit import Fit
 from semstan.sampling.settings import checked_settings
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.freed import freed_text
 from semstan.simulation.journal import Record
-from semstan.simulation.population import Population, text_of
+from semstan.simulation.population import Population
 from semstan.simulation.simulate import draw_frame
 from semstan.simulation.truth import true_values
 
@@ -74,6 +74,8 @@ class Plan:
         **options: Any,
     ) -> "Plan":
         defaults = {name: one.default for name, one in signature(Model.sample).parameters.items() if name != "self"}
+        require_known(options, [*defaults, *signature(cls.of).parameters, "replications", "workers"])
+        fit_options = mapped("fit_options", fit_options, '{"missing": "listwise"}')
         sampling = {name: options.pop(name, default) for name, default in defaults.items()} | {"progress": False}
         sizes = list(n) if isinstance(n, list | tuple | range | np.ndarray) and len(n) else [n]
         source = read_covariates(covariates)
@@ -87,9 +89,7 @@ class Plan:
         text = text_of(fitted) if fitted is not None else population.text if from_priors else freed_text(population)
         has_levels = any(isinstance(item, Header) and item.kind == "level" for item in parse(text))
         columns = {"group": population.options.group, "cluster": population.options.cluster if has_levels else None}
-        return cls(
-            population, designs, text, asdict(checked(**{**options, **columns, **(fit_options or {})})), sampling
-        )
+        return cls(population, designs, text, asdict(checked(**{**options, **columns, **fit_options})), sampling)
 
 
 @dataclass(frozen=True, eq=False)

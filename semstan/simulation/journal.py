@@ -2,11 +2,10 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from semstan.errors import SemstanError
-from semstan.results.files import PathLike, replacing
+from semstan.results.files import PathLike, replacing, resolved
 
 FORMAT, VERSION = "semstan study", 1
 
@@ -17,7 +16,7 @@ class Journal:
     """Only a line that has its line break counts, so a write that was cut short is as if it had not happened."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser()
+        self.path = resolved(path)
         try:
             content = self.path.read_bytes() if self.path.exists() else b""
         except OSError as error:

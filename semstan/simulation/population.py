@@ -1,6 +1,5 @@
 """A model read without data, as the population that data are drawn from."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +18,7 @@ from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
 from semstan.language.statements import Term, read
 from semstan.language.variables import latents_of
-from semstan.model import ModelText
+from semstan.model import ModelText, text_of
 from semstan.options import Options
 from semstan.problem import Problem
 from semstan.simulation.prior_draws import prior_draws
@@ -70,14 +69,6 @@ class Population:
 
     def draw_values(self, rng: np.random.Generator) -> Floats:
         return prior_draws(self.spec, rng, 1, self.options.orient)[0] if self.values is None else self.values
-
-
-def text_of(model: ModelText) -> str:
-    if isinstance(model, os.PathLike):
-        from semstan.data.files import read_model
-
-        return read_model(model)
-    return model
 
 
 class _Facts:

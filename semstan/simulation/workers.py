@@ -55,8 +55,13 @@ def on_dask[T, R](work: Callable[[T], R], tasks: Sequence[T], cluster: Any) -> F
     if not isinstance(cluster, Client | str) and not hasattr(cluster, "scheduler_address"):
         raise SemstanError(f"dask must be a Dask client, a cluster or a scheduler's address, not {cluster!r}.")
     with ExitStack() as stack:
-        client = cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster, set_as_default=False))
-        running = dict(zip(client.map(work, list(tasks), pure=False), tasks, strict=True))
+        client = cluster
+        if not isinstance(client, Client):
+            try:
+                client = stack.enter_context(Client(cluster, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise SemstanError(f"No Dask scheduler answers at {cluster}: {error}") from error
+        running = dict(zip(client.map(work, list(tasks), key="replication", pure=False), tasks, strict=True))
         stack.callback(lambda: client.cancel(list(running)))
         for future in as_completed(list(running), loop=client.loop):
             try:

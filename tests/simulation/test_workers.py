@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import pytest
 
 import semstan
@@ -72,3 +73,11 @@ def test_dask_workers_may_be_threads_of_this_process():
         on_cluster = semstan.study(**SMALL, dask=cluster)
     assert on_cluster.runs.error.dropna().tolist() == []
     assert on_cluster.estimates.equals(semstan.study(**SMALL, workers=1).estimates)
+
+
+def test_a_scheduler_that_is_gone_is_named():
+    with local_cluster(processes=False, protocol="tcp://") as cluster:
+        address = cluster.scheduler_address
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "0.1s"})
+    with impatient, pytest.raises(semstan.SemstanError, match=f"No Dask scheduler answers at {address}"):
+        list(on_dask(abs, [1], address))
