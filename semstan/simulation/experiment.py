@@ -22,7 +22,7 @@ from semstan.results.fit import Fit
 from semstan.sampling.settings import checked_settings
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.freed import freed_text
-from semstan.simulation.journal import Record
+from semstan.simulation.journal import RELEASE, Record
 from semstan.simulation.population import Population
 from semstan.simulation.simulate import draw_frame
 from semstan.simulation.truth import true_values
@@ -173,5 +173,5 @@ class Experiment:
             "fitted model": plan.fitted,
             "fit options": plan.options,
             "sampling options": plan.sampling,
-            "version of semstan": version("semstan"),
+            RELEASE: version("semstan"),
         }

@@ -2,12 +2,14 @@
 
 import json
 import os
+import warnings
 from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.results.files import PathLike, replacing, resolved
 
 FORMAT, VERSION = "semstan study", 1
+RELEASE = "version of semstan"  # the one entry of a description that may differ
 
 type Record = dict[str, Any]
 
@@ -32,11 +34,13 @@ class Journal:
             with replacing(self.path) as scratch:
                 scratch.write_bytes(_encoded({"format": FORMAT, "version": VERSION, "study": study}))
             return []
-        if differing := [key for key in study | self.study if study.get(key) != self.study.get(key)]:
+        if differing := [key for key in study | self.study if study.get(key) != self.study.get(key) and key != RELEASE]:
             raise SemstanError(
                 f"{self.path} holds the results of another study, which differs in its {', '.join(differing)}. "
                 "Name another file, or delete this one to start again."
             )
+        if (began := self.study.get(RELEASE)) != study.get(RELEASE):
+            warnings.warn(f"{self.path} was begun by semstan {began}, whose results are kept.", stacklevel=1)
         records = [self._record(number, line) for number, line in enumerate(self._lines[1:], 2)]
         os.truncate(self.path, self._whole)
         return records

@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from semstan import SemstanError
+from semstan import SemstanError, study
 from semstan.simulation.journal import Journal
 
 STUDY = {"seed": 1, "model": "y ~ x", "sizes": (2, 3)}
@@ -41,3 +43,11 @@ def test_a_file_that_is_not_this_studys_is_refused_and_left_alone(path, change, 
     with pytest.raises(SemstanError, match=message):
         Journal(path).resume(STUDY)
     assert path.read_text() == text
+
+
+def test_a_file_of_format_1_opens_in_a_later_release(tmp_path, monkeypatch):
+    monkeypatch.setattr("semstan.simulation.experiment.version", lambda _: "9.0")
+    (path := tmp_path / "study.jsonl").write_bytes(Path(__file__).with_name("format_1.jsonl").read_bytes())
+    with pytest.warns(UserWarning, match=r"begun by semstan 0\.1\.0"):
+        opened = study("y ~ 0.3*x", 30, replications=2, chains=1, draws=50, path=path)
+    assert opened.estimates.query("parameter == 'y ~ x'")["mean"].tolist() == [0.5387855741930764, 0.47755546481294575]
