@@ -64,7 +64,7 @@ def test_an_ordinary_text_file_reads_like_a_clean_one(tmp_path, content):
         ("größe,b\n1,2\n2,3\n3,1\n4,4\n10,10\n", "looks like a total"),
         (CLEAN + "7.375,Total,12\n,Source: survey,\n", "Data row 5 .* looks like a total"),
         (CLEAN + "1.84,Mean,4\n1.75,SD,2.65\n", "Data row 5 .* a mean"),
-        ("id,größe,b\n1,1,2\n2,3,4\n3,5,1\n4,2,2\n\n,2.75,2.25\n", "Data row 5 .* a mean"),
+        ("id,größe,b\n1,1,2\n2,3,4\n3,5,1\n4,2,2\n5,2,2\n\n,2.6,2.2\n", "Data row 6 .* a mean"),
         ("größe;b\n1.250;1\n980;2\n", "both 1.250 and 980, so the point may mark decimals or thousands"),
         ("größe;b\n1,250;1\n2,500;2\n", "'1,250' in data row 1, where the comma may mark decimals or thousands"),
         (CLEAN.replace("2.125", "#DIV/0!"), "'#DIV/0!' in data row 2"),

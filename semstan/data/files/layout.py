@@ -86,15 +86,16 @@ def _summary_rows(frame: pd.DataFrame) -> Iterator[int]:
     start, numbers = max(len(frame) - TAIL, 3), frame.select_dtypes("number")
     body = numbers.iloc[:start]
     total, count, most = (each.to_numpy(float, na_value=0.0) for each in (body.sum(), body.count(), body.max()))
-    for row, values in enumerate(numbers.iloc[start:].to_numpy(float, na_value=np.nan), start):
+    tail = numbers.iloc[start:].to_numpy(float, na_value=np.nan)
+    for row, values in enumerate(np.where(np.isinf(tail), np.nan, tail), start):
         words = [(column, cell) for column, cell in frame.iloc[row].items() if isinstance(cell, str)]
         labelled = any(
             _SUMMARY.fullmatch(cell.strip()) and (frame[column] == cell).sum() == 1 for column, cell in words
         )
-        # By chance, a small value may be the sum of those above it, and a round one their mean.
         is_total = np.isclose(values, total, rtol=1e-6, atol=0) & (values > 2 * most.clip(0))
-        is_mean = np.isclose(values, total / count.clip(1), rtol=1e-6, atol=0) & (2 * values != np.round(2 * values))
-        given = np.isfinite(values)
-        if labelled or 2 * (is_total | is_mean)[given].sum() > given.sum():
+        is_mean = np.isclose(values, total / count.clip(1), rtol=1e-6, atol=0) & (values % 0.25 != 0)
+        # A small value may be the sum of those above it by chance, and a round or a single one their mean.
+        given = ~np.isnan(values)
+        if labelled or 2 * is_total.sum() > given.sum() or 2 * (is_total | is_mean).sum() > max(given.sum(), 2):
             yield row
         total, count, most = total + np.where(given, values, 0), count + given, np.fmax(most, values)
