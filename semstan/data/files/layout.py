@@ -57,15 +57,20 @@ def decimal_mark(path: Path, rows: Sequence[Cells]) -> str | None:
     if len(marks) == 1:
         return marks[0]
     for column in columns:
-        # Alone, 1.250 is a decimal. Beside 980 it may well not be.
-        point, comma = (read_numerals(column, mark) for mark in ".,")
-        dotted, hundreds = abs(point) < abs(comma), (point == comma) & (abs(point) >= 100) & (abs(point) < 1000)
-        if dotted.any() and hundreds.any() and (np.isnan(comma) <= np.isnan(point)).all():
-            raise SemstanError(
-                f"A column of {path} has both {column[dotted.argmax()]} and {column[hundreds.argmax()]}, so the point "
-                "may mark decimals or thousands. Remove thousands separators, or give all its numbers their decimals."
-            )
+        _require_clear_points(path, column)
     return None
+
+
+def _require_clear_points(path: Path, texts: list[str]) -> None:
+    """Alone, 1.250 is a decimal. Beside 980 it may well not be."""
+    point, comma = (abs(read_numerals(texts, mark)) for mark in ".,")
+    dotted, hundreds = point < comma, (point == comma) & (point >= 100) & (point < 1000)
+    has_plain_decimal = (np.isnan(comma) & ~np.isnan(point)).any()
+    if dotted.any() and hundreds.any() and not has_plain_decimal:
+        raise SemstanError(
+            f"A column of {path} has both {texts[dotted.argmax()]} and {texts[hundreds.argmax()]}, so the point may "
+            "mark decimals or thousands. Remove thousands separators, or give all its numbers their decimals."
+        )
 
 
 def cases(path: Path, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
