@@ -16,7 +16,7 @@ def signed_root(cov: Floats, floors: Floats) -> tuple[Floats, Floats, Floats]:
     for j, floor in enumerate(floors):
         alive = np.abs(rest[j, j]) > floor
         signs[j] = np.where(alive, np.sign(rest[j, j]), 1)
-        root[j, j] = np.sqrt(np.maximum(np.abs(rest[j, j]), floor))
+        root[j, j] = _pivot_root(rest[j, j], floor)
         root[j + 1 :, j] = column = rest[j + 1 :, j] * (alive * signs[j] / root[j, j])
         rest[j + 1 :, j + 1 :] -= column[:, None] * (signs[j] * column)
     return root, signs, rest[len(floors) :, len(floors) :]
@@ -26,10 +26,15 @@ def positive_root(matrix: Floats, floor: float) -> Floats:
     """The Cholesky factor, with any pivot below `floor` raised to it."""
     rest, root = matrix.copy(), np.zeros_like(matrix)
     for j in range(len(matrix)):
-        root[j, j] = np.sqrt(np.maximum(np.abs(rest[j, j]), floor))
+        root[j, j] = _pivot_root(rest[j, j], floor)
         root[j + 1 :, j] = column = rest[j + 1 :, j] / root[j, j]
         rest[j + 1 :, j + 1 :] -= column[:, None] * column
     return root
+
+
+def _pivot_root(pivot: Floats, floor: Floats | float) -> Floats:
+    size = np.maximum(np.abs(pivot), floor)  # mypy takes minutes over three ufuncs in one expression
+    return np.sqrt(size)
 
 
 def solve_lower(root: Floats, right: Floats) -> Floats:
