@@ -114,12 +114,13 @@ def _simulated(
     """For the first `count` rows of each frame; the others only inform their clusters."""
     layers = sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
-    for rows, _, _ in batches(frames[0][0], sum(len(values) for _, values in frames) * layers):
-        each = [_draws(spec, values, subset(dataset, rows), names, rng) for dataset, values in frames]
-        asked = rows < count
+    first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
+    for batch, _, _ in batches(first, numbers * (np.arange(len(first)) < count)):
+        rows, asked = np.sort(batch), int((batch < count).sum())
+        each = [_draws(spec, values, subset(dataset, rows), asked, names, rng) for dataset, values in frames]
         for name in names:
-            pooled = np.concatenate([frame[name] for frame in each], axis=1)[..., asked]
-            yield rows[asked], name, _figures(spec, name, pooled, ends)
+            pooled = np.concatenate([frame[name] for frame in each], axis=1)
+            yield rows[:asked], name, _figures(spec, name, pooled, ends)
 
 
 def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> tuple[list[str], Dataset]:
@@ -131,13 +132,16 @@ def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> 
     return lacking, new
 
 
-def _draws(spec: Spec, values: Floats, data: Dataset, names: list[str], rng: np.random.Generator) -> dict[str, Layers]:
-    if missing_causes(spec, data) and np.isnan(data.columns(own_outcomes(spec))).all():
-        columns = generated(spec, values, data, rng)
-        return {name: _certain(spec, name, columns[name]) for name in names}
-    refuse_missing_causes(spec, data, "Predicting from other outcomes")
+def _draws(
+    spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator
+) -> dict[str, Layers]:
+    data = subset(whole, np.arange(count))
+    if missing_causes(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
+        columns = generated(spec, values, whole, rng)
+        return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
+    refuse_missing_causes(spec, whole, "Predicting from other outcomes")
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
-    levels = latent_posterior(spec, values, data, nodes, rng, covariances=False, tolerance=TOLERANCE)
+    levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
     found = {name: _certain(spec, name, np.tile(data.column(name), (len(values), 1))) for name in names}
     for group in np.unique(data.group):
         model = structure(spec, int(group))

@@ -14,7 +14,7 @@ from semstan.checks.units import batches, own_outcomes, unit_ids
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, whole
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.latents import latent_posterior
+from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.results.quantities import level_name
 
 if TYPE_CHECKING:
@@ -98,9 +98,7 @@ def _plausible(
     for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.model.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):
             chosen = values[spread(len(values), len(turns))]
-            drawn = latent_posterior(fit.model.spec, chosen, datasets[frame], nodes, rng, False, TOLERANCE**2)[
-                level
-            ].draw
-            assert drawn is not None
-            found.update(zip(turns, drawn, strict=True))
+            drawn = plausible_values(fit.model.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
+            own = np.stack([drawn[node] for node in nodes if node.level == level], axis=-1)
+            found.update(zip(turns, own, strict=True))
     return [found[turn] for turn in range(count)]

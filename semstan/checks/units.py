@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from semstan.arrays import Ints
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import Spec
@@ -51,11 +51,11 @@ def subset(dataset: Dataset, rows: Ints) -> Dataset:
     return replace(part, cluster=cluster, cluster_ids=dataset.cluster_ids[kept])
 
 
-def batches(dataset: Dataset, per_row: float, per_unit: float = 0) -> Iterator[tuple[Ints, slice, Dataset]]:
+def batches(dataset: Dataset, per_row: Floats | float, per_unit: float = 0) -> Iterator[tuple[Ints, slice, Dataset]]:
     """Runs of whole units, with their rows and their places, so that arrays of so many numbers each stay small."""
     unit = unit_of(dataset)
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit)
-    run = np.cumsum(sizes * per_row + per_unit) // NUMBERS_AT_ONCE
+    run = np.cumsum(np.bincount(unit, np.broadcast_to(per_row, len(unit))) + per_unit) // NUMBERS_AT_ONCE
     starts, edges = [0, *(np.flatnonzero(np.diff(run)) + 1), len(sizes)], np.concatenate([[0], sizes.cumsum()])
     for first, last in pairwise(starts):
         rows = order[edges[first] : edges[last]]

@@ -22,8 +22,10 @@ MANY_DRAWS = 8  # from here on it pays to condense the rows
 class Units:
     """The rows or the clusters of a block. `places` are their numbers in the dataset.
 
-    `data` has each observed variable's column, and `known` the values by which those without holes predict. Clusters
-    have `members`, sorted by cluster, and `sizes`. Rows count `weights` times each.
+    `data` has each observed variable's column, and `known` the values by which those without holes predict. Rows count
+    `weights` times each. With two levels they are sorted by cluster, and `sizes` says how many each cluster has.
+
+    A cluster's density is that of its `members`. Its `subjects` are the rows whose own variables are asked for.
     """
 
     model: Structure
@@ -33,8 +35,9 @@ class Units:
     data: dict[Node, Floats]
     known: dict[Node, Floats]
     weights: Floats
-    members: "Units | None" = None
     sizes: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    members: "Units | None" = None
+    subjects: "Units | None" = None
 
     def __post_init__(self) -> None:
         own = [node for node in self.model.outcomes if node.level == self.level]
@@ -52,11 +55,14 @@ class Units:
 
     @property
     def levels(self) -> list["Units"]:
-        return [self] if self.members is None else [self, self.members]
+        return [units for units in dict.fromkeys([self, self.members, self.subjects]) if units is not None]
 
 
-def blocks(spec: Spec, dataset: Dataset, condensed: bool = False) -> Iterator[Units]:
-    """The top-level units of each block. If `condensed`, weighted stand-ins replace the rows wherever that is exact."""
+def blocks(spec: Spec, dataset: Dataset, condensed: bool = False, subjects: int = 0) -> Iterator[Units]:
+    """The top-level units of each block. If `condensed`, weighted stand-ins replace the rows wherever that is exact.
+
+    The dataset's first so many rows are `subjects`, and are kept as they are. Every cluster has some, or none has.
+    """
     for group, rows in enumerate(split_rows(dataset.group)):
         model = structure(spec, group)
         covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
@@ -65,11 +71,12 @@ def blocks(spec: Spec, dataset: Dataset, condensed: bool = False) -> Iterator[Un
             continue
         if spec.two_level and dataset.cluster is not None:
             rows = rows[np.argsort(dataset.cluster[rows], kind="stable")]
-            yield _clusters(model, columns, rows, dataset.cluster[rows], condensed)
+            yield _clusters(model, rows, _taken(columns, rows), dataset.cluster[rows], condensed, subjects)
             continue
         for part in _by_missing_factors(model, columns, rows):
             for rows in _by_common_pattern(model, columns, part) if model.linked else [part]:
-                yield _rows(model, columns, rows, np.zeros(len(rows), dtype=np.intp), condensed)[0]
+                data = _taken(columns, rows)
+                yield _rows(model, rows, data, np.zeros(len(rows), dtype=np.intp), condensed and not subjects)
 
 
 def _by_missing_factors(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
@@ -101,26 +108,35 @@ def _known(model: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
     return {node: model.predicting(node, data[node]) if node in model.linked else data[node] for node in complete}
 
 
-def _rows(
-    model: Structure, columns: dict[Node, Floats], rows: Ints, cluster: Ints, condensed: bool
-) -> tuple[Units, Ints]:
-    """The rows, and the cluster of each."""
-    data = {node: column[rows] for node, column in columns.items()}
+def _rows(model: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, condensed: bool) -> Units:
     plan, weights = conditioning(model, _known(model, data))[WITHIN], np.ones(len(rows))
     if condensed and is_quadratic(model):
         varying = [node for node in data if node.level == WITHIN]
         kept, table, weights = _stand_ins(np.array([data[node] for node in varying]).T, cluster)
         rows, cluster = rows[kept], cluster[kept]
-        data = {node: column[kept] for node, column in data.items()} | dict(zip(varying, table.T.copy(), strict=True))
-    return Units(model, WITHIN, plan, rows, data, _known(model, data), weights), cluster
+        data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
+    return Units(model, WITHIN, plan, rows, data, _known(model, data), weights, np.bincount(cluster))
 
 
-def _clusters(model: Structure, columns: dict[Node, Floats], rows: Ints, cluster: Ints, condensed: bool) -> Units:
-    members, cluster = _rows(model, columns, rows, cluster, condensed)
-    places, first, sizes = np.unique(cluster, return_index=True, return_counts=True)
-    data = {node: column[first] for node, column in members.data.items() if node.level == BETWEEN}
-    plan = conditioning(model, members.known)[BETWEEN]
-    return Units(model, BETWEEN, plan, places, data, _known(model, data), np.ones(len(places)), members, sizes)
+def _clusters(
+    model: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, condensed: bool, subjects: int
+) -> Units:
+    places, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
+    members, kept = _rows(model, rows, data, cluster, condensed), np.flatnonzero(rows < subjects)
+    asked = members if len(kept) else None
+    if len(kept) and not len(kept) == len(rows) == len(members):
+        own = _taken(data, kept)
+        known = {node: column for node, column in _known(model, own).items() if node in members.known}
+        asked = Units(
+            model, WITHIN, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept])
+        )
+    data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
+    plan, weights = conditioning(model, members.known)[BETWEEN], np.ones(len(places))
+    return Units(model, BETWEEN, plan, places, data, _known(model, data), weights, members=members, subjects=asked)
+
+
+def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
+    return {node: column[rows] for node, column in columns.items()}
 
 
 def is_quadratic(model: Structure) -> bool:
@@ -137,21 +153,28 @@ def _stand_ins(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
 
     Returns for each point a row of its cluster, its values, and its weight.
     """
+    codes = pattern_codes(np.isnan(table))
+    cells = cluster * (codes.max() + 1) + codes
+    order = np.argsort(cells, kind="stable")
+    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    counts = np.diff(starts, append=len(order))
+    sizes = np.minimum(counts, (~np.isnan(table[order[starts]])).sum(axis=1) + 1)
+    firsts = sizes.cumsum() - sizes
+    kept = order[np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)]
+    points, larger = table[kept], np.flatnonzero(counts > sizes)
+    kinds = np.unique(counts[larger] * (codes.max() + 1) + codes[order[starts[larger]]], return_inverse=True)[1]
+    for alike in (larger[part] for part in split_rows(kinds) if len(part)):
+        rows = order[starts[alike, None] + np.arange(counts[alike[0]])]
+        seen = np.flatnonzero(~np.isnan(table[rows[0, 0]]))
+        places = firsts[alike, None] + np.arange(len(seen) + 1)
+        points[places[..., None], seen] = _simplex(table[rows[..., None], seen])
+    return kept, points, np.repeat(counts / sizes, sizes)
+
+
+def _simplex(values: Floats) -> Floats:
+    """From cells × rows × p, the p + 1 points that have each cell's mean and covariance."""
     from scipy.linalg import helmert
 
-    codes = pattern_codes(np.isnan(table))
-    cells = np.unique(cluster * (codes.max() + 1) + codes, return_inverse=True)[1]
-    corners = {size: helmert(size + 1).T for size in set((~np.isnan(table)).sum(axis=1).tolist())}
-    found = []
-    for rows in split_rows(cells):
-        seen = ~np.isnan(table[rows[0]])
-        kept = rows[: seen.sum() + 1]
-        points = table[kept]
-        if len(kept) < len(rows):
-            values = table[rows][:, seen]
-            mean = values.mean(axis=0)
-            scatter = np.linalg.qr(values - mean, mode="r")
-            points[:, seen] = mean + np.sqrt(len(kept) / len(rows)) * corners[len(kept) - 1] @ scatter
-        found.append((kept, points, np.full(len(kept), len(rows) / len(kept))))
-    kept, points, weights = map(np.concatenate, zip(*found, strict=True))
-    return kept, points, weights
+    _, count, size = values.shape
+    mean = values.mean(axis=1, keepdims=True)
+    return mean + np.sqrt((size + 1) / count) * helmert(size + 1).T @ np.linalg.qr(values - mean, mode="r")

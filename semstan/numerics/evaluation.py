@@ -1,7 +1,8 @@
 """An integrand at some points: the log density, first as a quadratic in the exact variables and then without them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,37 +13,55 @@ from semstan.numerics.polynomials import Polynomial, product, times, total
 
 if TYPE_CHECKING:
     from semstan.numerics.integrand import Integrand
+    from semstan.numerics.regression import Regression
+
+far_nodes = np.errstate(over="ignore", invalid="ignore", divide="ignore")  # they may have no density
+
+
+class Marginal(NamedTuple):
+    """`density` is what remains: numbers, or for rows a quadratic in their cluster's exact variables.
+
+    `error` is that of the rows' integrals. `steps` has each exact variable's mean and precision, given those after it.
+    """
+
+    density: Polynomial
+    error: Floats | float
+    steps: list[tuple[Node, Polynomial, Floats]]
 
 
 class Evaluation:
     """`points` is dimensions × nodes × batch. The symbol of an exact variable stands for its standardized value.
 
-    `density` is what remains: numbers, or for rows a quadratic in their cluster's exact variables. `error` is that of
-    the rows' integrals. For `features` see `Regression`.
+    The density is worked out only if something needs it. For `features` see `Regression`.
     """
 
+    @far_nodes
     def __init__(self, integrand: "Integrand", points: Floats) -> None:
         self.integrand, self.points = integrand, points
         self.units, self.model = integrand.regression.units, integrand.regression.units.model
-        self.error: Floats | None = None
         self.values: dict[Node, Any] = dict(integrand.outer)
-        self._parts: list[Any] = [integrand.terms["log_density"]]
+        self._truncations: list[Floats] = []
         # An input from the level above just moves the mean, so the coordinates move with it.
         inputs = integrand.regression.inputs
         self._moving = [k for k, factors in enumerate(inputs) if all(map(self._is_settled, factors))]
+        self._bending = [k for k in range(len(inputs)) if k not in self._moving]
         self._coordinates: list[Any] = []
         for node in integrand.regression.spelled:
             self._spell(node)
-        self._add_normal_parts()
-        self._parts.extend(self._links())
-        if self.units.members:
-            self._parts.append(self._rows())
-        self._steps: list[tuple[Node, Polynomial, Floats]] = []
-        self.density = self._integrated(Polynomial.of(total(self._parts)))
+        self._inputs = [self._input(k) for k in range(len(inputs))]
+        self._residuals = [self._residual(j) for j in range(len(self._coordinates))]
+
+    @cached_property
+    @far_nodes
+    def marginal(self) -> Marginal:
+        parts = [self.integrand.terms["log_density"], *self._truncations, *self._normal_parts(), *self._links()]
+        rows, error = self._rows() if self.units.members else (Polynomial(), 0.0)
+        density, steps = self._integrated(rows + total(parts))
+        return Marginal(density, error, steps)
 
     @property
     def log_height(self) -> Floats:
-        return np.broadcast_to(self.density.constant, (self.points.shape[1], *self.integrand.shape))
+        return np.broadcast_to(self.marginal.density.constant, (self.points.shape[1], *self.integrand.shape))
 
     def _is_settled(self, node: Node) -> bool:
         return node.level > self.units.level or node in self.units.known
@@ -71,7 +90,7 @@ class Evaluation:
             offset = total([centre, *map(self.value, self.model.between_part(node))])
             low, high = ((end - offset) / sd for end in self._interval(node))
             coordinate, log_mass = _truncated(self.points[j], low, high)
-            self._parts.append(log_mass + (coordinate**2 - self.points[j] ** 2) / 2)
+            self._truncations.append(log_mass + (coordinate**2 - self.points[j] ** 2) / 2)
         self._coordinates.append(coordinate)
         self.values[node] = centre + sd * coordinate
 
@@ -82,27 +101,26 @@ class Evaluation:
         low, high = (np.select([y == k for k in range(first, first + len(cuts))], cuts, end) for first, end in _ENDS)
         return low, high
 
-    def _add_normal_parts(self) -> None:
-        terms = self.integrand.terms
-        inputs = [self._input(k) for k in range(len(self.integrand.regression.inputs))]
-        bending = [k for k in range(len(inputs)) if k not in self._moving]
-        order = self._moving + bending  # what varies least comes first, while the sums are still small arrays
+    def _residual(self, j: int) -> Any:
+        shifts = self.integrand.terms["whitened_shift"][j]
+        return total([self._coordinates[j], *(-shifts[k] * self._inputs[k] for k in self._bending)])
+
+    def _normal_parts(self) -> Iterator[Any]:
+        terms, inputs = self.integrand.terms, self._inputs
+        order = self._moving + self._bending  # what varies least comes first, while the sums are still small arrays
         for place, k in enumerate(order):
             pulls = [-terms["information"][k, other] * inputs[other] for other in order[:place]]
             own = -terms["information"][k, k] / 2 * inputs[k]
-            self._parts.append(inputs[k] * total([terms["score"][k], *pulls, own]))
-        self._features = list(inputs)
-        for j, coordinate in enumerate(self._coordinates):
-            residual = total([coordinate, *(-terms["whitened_shift"][j, k] * inputs[k] for k in bending)])
-            self._parts.append(Polynomial.of(residual).square(-terms["signs"][j] / 2))
-            self._features.append(residual)
+            yield inputs[k] * total([terms["score"][k], *pulls, own])
+        for sign, residual in zip(terms["signs"], self._residuals, strict=True):
+            yield Polynomial.of(residual).square(-sign / 2)
 
     @property
     def features(self) -> list[Any]:
-        projection = self.integrand.regression.projection
+        features, projection = self._inputs + self._residuals, self.integrand.regression.projection
         if projection is None:
-            return self._features
-        return [total(map(times, weights, self._features)) for weights in self.integrand.by_pattern(projection)]
+            return features
+        return [total(map(times, weights, features)) for weights in self.integrand.by_pattern(projection)]
 
     def _response(self, node: Node) -> Any:
         predictor = self.model.predictor(node, self.integrand.row, self.value)
@@ -133,19 +151,21 @@ class Evaluation:
         if self.units.linked:
             yield found
 
-    def handed_down(self, value: Callable[[Node], Any]) -> "Integrand":
-        """The clusters' rows, given the clusters' variables."""
+    def handed_down(self, rows: "Regression", value: Callable[[Node], Any]) -> "Integrand":
+        """The clusters' members or subjects, given the clusters' variables."""
         between = {node: value(node) for node in self.model.handed_down if node not in self.units.known}
-        return self.integrand.members(between, self.points.shape[1])
+        return self.integrand.below(rows, between, self.points.shape[1])
 
-    def _rows(self) -> Polynomial:
-        """The sum of the rows' log densities. It is formed in the variables themselves, of which a row meets few."""
+    def _rows(self) -> tuple[Polynomial, Floats | float]:
+        """The sum of the rows' log densities, formed in the variables themselves, of which a row meets few."""
+        members = self.integrand.regression.members
+        assert members
         exact = {node: self.values[node] for node in self.units.plan.exact}
         values = {node: self.values[node] for node in self.units.plan.conditioned}
         values |= {node: Polynomial.symbol(node) for node in exact}
-        rows = self.handed_down(lambda node: self.value(node, values))
+        rows = self.handed_down(members, lambda node: self.value(node, values))
         weights = rows.regression.units.weights[rows.unit]
-        starts = np.flatnonzero(np.diff(self.integrand.owner, prepend=-1))
+        starts = np.flatnonzero(np.diff(self.integrand.owner(members), prepend=-1))
         counts = np.add.reduceat(weights, starts)
 
         def summed(array: Any) -> Floats:
@@ -153,25 +173,25 @@ class Evaluation:
 
         if rows.dimensions:
             log_integral, error = integrate(rows)
-            self.error = summed(error)
-            return Polynomial.of(summed(log_integral))
-        return rows(np.empty((0, 1))).density.mapped(summed).at(exact)
+            return Polynomial.of(summed(log_integral)), summed(error)
+        return rows.exactly().marginal.density.mapped(summed).at(exact), 0.0
 
-    def _integrated(self, density: Polynomial) -> Polynomial:
+    def _integrated(self, density: Polynomial) -> tuple[Polynomial, list[tuple[Node, Polynomial, Floats]]]:
+        steps = []
         for node in reversed(self.units.plan.exact):
             density, mean, precision = density.complete_square(node)
             density += np.log(np.abs(precision)) / -2
-            self._steps.append((node, mean, precision))
+            steps.append((node, mean, precision))
         negative = (self.integrand.terms["signs"] < 0).sum(axis=0)
         if negative.any():
             # Negative variances leave a proper density only if as many precisions are negative too.
-            density += np.where(total(1 * (step[2] < 0) for step in self._steps) == negative, 0, np.nan)
-        return density
+            density += np.where(total(1 * (step[2] < 0) for step in steps) == negative, 0, np.nan)
+        return density, steps
 
     def posterior(self, noise: Callable[[Node], Any]) -> Mapping[Node, Any]:
         """The exact variables' standardized values, given a standard normal number (or symbol) for each."""
         solved: dict[Node, Any] = {}
-        for node, mean, precision in reversed(self._steps):
+        for node, mean, precision in reversed(self.marginal.steps if self.units.plan.exact else []):
             solved[node] = mean.at(solved) + times(noise(node), precision**-0.5)
         return solved
 

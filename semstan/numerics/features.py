@@ -22,28 +22,34 @@ SHORT_STEPS = 2
 
 
 def feature_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
-    """For the batch and, if any of their variables are asked for, for its clusters' rows (draws × rows)."""
-    regression, members = integrand.regression, integrand.regression.members
+    """For the batch and for its clusters' subjects (draws × rows)."""
+    if not integrand.dimensions:
+        return _mixed(integrand.exactly(), np.ones((1, integrand.shape[-1])))
     if shared := on_grid(integrand, moments=True):
         result, rough = shared
         if len(rough[0]):
             _store((result.mean, result.cov), rough, feature_moments(integrand.take(rough))[WITHIN])
         return {WITHIN: (result.mean, result.cov)}
+    regression, subjects = integrand.regression, integrand.regression.subjects
     found = {regression.units.level: _empty(regression.n_features, integrand.shape)}
-    if members and members.asked:
-        found[members.units.level] = _empty(members.n_features, members.log_density.shape)
+    if subjects:
+        found[WITHIN] = _empty(subjects.n_features, subjects.log_density.shape)
     for piece in pieces(integrand):
-        evaluation = piece.evaluation
-        solved = evaluation.posterior(Polynomial.symbol)
-        at_nodes = _normal_moments(
-            [Polynomial.of(value).at(solved) for value in evaluation.features], piece.shares.shape
-        )
-        _store(found[regression.units.level], piece.index, _mixture(at_nodes, piece.shares))
-        if members and members.asked:
-            rows = evaluation.handed_down(partial(_value, evaluation, solved))
-            at_nodes = feature_moments(rows)[members.units.level]
-            shares = piece.shares[..., piece.integrand.owner]
-            _store(found[members.units.level], (rows.draw, rows.unit), _mixture(at_nodes, shares))
+        moments = _mixed(piece.evaluation, piece.shares)
+        _store(found[regression.units.level], piece.index, moments[regression.units.level])
+        if subjects:
+            _store(found[WITHIN], piece.integrand.places(subjects), moments[WITHIN])
+    return found
+
+
+def _mixed(evaluation: Evaluation, shares: Floats) -> dict[int, MeanAndCov]:
+    """The moments at each node, mixed by the nodes' shares."""
+    integrand, solved = evaluation.integrand, evaluation.posterior(Polynomial.symbol)
+    features = [Polynomial.of(value).at(solved) for value in evaluation.features]
+    found = {evaluation.units.level: _mixture(_normal_moments(features, (len(shares), *integrand.shape)), shares)}
+    if subjects := integrand.regression.subjects:
+        at_nodes = feature_moments(evaluation.handed_down(subjects, partial(_value, evaluation, solved)))[WITHIN]
+        found[WITHIN] = _mixture(at_nodes, shares.take(integrand.owner(subjects), axis=-1))
     return found
 
 
@@ -81,26 +87,28 @@ def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
     return mean, np.einsum("fgq...,q...->fg...", covs, shares) + np.einsum("fq...,gq...->fg...", gaps * shares, gaps)
 
 
-def feature_draws(integrand: Integrand, rng: np.random.Generator) -> dict[int, Floats]:
-    """One joint draw, for the batch and its clusters' rows."""
-    evaluation = integrand(_drawn_points(integrand, rng)[:, None])
+def feature_draws(
+    integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None
+) -> dict[int, Floats]:
+    """One joint draw, for the batch and its clusters' subjects. `moments` are the batch's, if they are at hand."""
+    evaluation = integrand(_drawn_points(integrand, rng, moments)[:, None])
     solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
     drawn = np.empty((len(evaluation.features), 1, *integrand.shape))
     for place, feature in enumerate(evaluation.features):
         drawn[place] = Polynomial.of(feature).at(solved).constant
     found = {integrand.regression.units.level: drawn[:, 0]}
-    if integrand.regression.members and integrand.regression.members.asked:
-        rows = feature_draws(evaluation.handed_down(partial(_value, evaluation, solved)), rng)
+    if subjects := integrand.regression.subjects:
+        rows = feature_draws(evaluation.handed_down(subjects, partial(_value, evaluation, solved)), rng)
         found |= {level: features[:, 0] for level, features in rows.items()}
     return found
 
 
-def _drawn_points(integrand: Integrand, rng: np.random.Generator) -> Floats:
+def _drawn_points(integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None) -> Floats:
     dimensions = integrand.dimensions
     points = np.empty((dimensions, *integrand.shape))
     if integrand.integrator.grid and integrand.integrator.grid.sizes:
         # Discrete items leave a log-concave posterior, which the normal with its moments is close to.
-        mean, cov = feature_moments(integrand)[WITHIN]
+        mean, cov = (moments or feature_moments(integrand))[WITHIN]
         mean, root = mean.reshape(len(mean), -1), positive_root(cov.reshape(len(cov), len(cov), -1), floor=1e-12)
         for part in chunks(mean.shape[-1], PROPOSALS, NODES_AT_ONCE):
             index = np.unravel_index(np.arange(part.start, part.stop), integrand.shape)

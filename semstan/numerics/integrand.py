@@ -53,23 +53,19 @@ class Integrand:
     @cached_property
     def cost(self) -> float:
         """How many numbers an array holds for one node of one unit."""
-        sizes = self.regression.units.sizes
-        return float(sizes[self.unit].mean()) if len(sizes) else 1.0
+        return max((float(rows.sizes[self.unit].mean()) for rows in self.regression.units.levels[1:]), default=1.0)
 
     def by_unit(self, array: Floats) -> Floats:
         """From an array that ends in draws × units."""
-        if self.draw.ndim == 2:
-            return array
-        return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1]).take(
-            self.draw * array.shape[-1] + self.unit, axis=-1
-        )
+        return array if self.draw.ndim == 2 else _at(array, self.draw, self.unit)
 
     def by_pattern(self, array: Floats) -> Floats:
         """From an array that ends in draws × patterns."""
-        pattern = self.regression.units.holes.pattern[self.unit] if array.shape[-1] > 1 else [0]
+        draws, patterns = array.shape[-2:]
+        pattern = self.regression.units.holes.pattern[self.unit] if patterns > 1 else np.zeros(1, dtype=np.intp)
         if self.draw.ndim == 2:
-            return array[..., pattern]
-        return array[..., self.draw if array.shape[-2] > 1 else [0], pattern]
+            return array.take(pattern, axis=-1) if patterns > 1 else array
+        return _at(array, self.draw if draws > 1 else 0, pattern)
 
     def row(self, index: int) -> Floats:
         values = self.regression.values[:, index]
@@ -84,28 +80,39 @@ class Integrand:
         found = {name: self.by_unit(getattr(self.regression, name)) for name in by_unit}
         return found | {name: self.by_pattern(getattr(self.regression, name)) for name in by_pattern}
 
-    @cached_property
-    def owner(self) -> Ints:
-        """For each row of the batch's clusters, the place of its cluster in the batch."""
-        return np.repeat(np.arange(len(self.unit)), self.regression.units.sizes[self.unit])
+    def owner(self, rows: Regression) -> Ints:
+        """For each of those rows of the batch's clusters, the place of its cluster in the batch."""
+        return np.repeat(np.arange(len(self.unit)), rows.units.sizes[self.unit])
 
-    def members(self, between: Mapping[Node, Any], nodes: int) -> "Integrand":
-        """The clusters' rows, given the clusters' variables at each of so many nodes."""
-        assert self.regression.members and self.integrator.members
-        sizes = self.regression.units.sizes
-        rows = np.arange(len(self.owner)) + (sizes.cumsum()[self.unit] - sizes[self.unit].cumsum())[self.owner]
+    def places(self, rows: Regression) -> tuple[Ints, Ints]:
+        """The draw and the unit of each of those rows of the batch's clusters."""
+        sizes, owner = rows.units.sizes, self.owner(rows)
+        unit = np.arange(len(owner)) + (sizes.cumsum()[self.unit] - sizes[self.unit].cumsum())[owner]
+        return self.draw if self.draw.ndim == 2 else self.draw[owner], unit
+
+    def below(self, rows: Regression, between: Mapping[Node, Any], nodes: int) -> "Integrand":
+        """The clusters' members or subjects, given the clusters' variables at each of so many nodes."""
+        owner, (draw, unit) = self.owner(rows), self.places(rows)
 
         def on_rows(array: Any) -> Any:
-            return array.take(self.owner, axis=-1) if np.shape(array)[-1:] > (1,) else array
+            return array.take(owner, axis=-1) if np.shape(array)[-1:] > (1,) else array
 
         outer = {node: _mapped(value, on_rows) for node, value in between.items()}
-        draw = self.draw if self.draw.ndim == 2 else self.draw[self.owner]
-        shape = (nodes, *self.shape[:-1], len(rows))
-        return Integrand(self.regression.members, self.integrator.members, draw, rows, shape, outer)
+        shape = (nodes, *self.shape[:-1], len(unit))
+        return Integrand(rows, self.integrator.below[rows.units], draw, unit, shape, outer)
 
     def __call__(self, points: Floats) -> Evaluation:
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # far nodes may have no density
-            return Evaluation(self, points)
+        return Evaluation(self, points)
+
+    def exactly(self) -> Evaluation:
+        """Without dimensions, the one point that there is."""
+        return self(np.empty((0, 1)))
+
+
+def _at(array: Floats, first: Ints | int, second: Ints) -> Floats:
+    """`array[..., first, second]`, but with the last axis contiguous, as the arithmetic on it needs."""
+    *front, rows, columns = array.shape
+    return array.reshape(*front, rows * columns).take(first * columns + second, axis=-1)
 
 
 def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
@@ -122,7 +129,7 @@ def integrands(
     while start < len(values):
         count = longest
         if any(level.plan.dimensions for level in units.levels):
-            rows, grid = len(units.levels[-1]), integrator.grid
+            rows, grid = max(map(len, units.levels)), integrator.grid
             nodes = grid.width * min(rows, 128) if grid and grid.sizes else integrator.rule.size * rows
             count = min(longest, NODES_AT_ONCE // nodes, 4 * start)  # short at first, while the rule is being chosen
         draws = slice(start, start + max(count, 1))

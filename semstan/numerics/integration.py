@@ -1,8 +1,6 @@
 """Adaptive integration of many units at once: each gets as fine a rule as its own error asks for."""
 
-import sys
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -16,7 +14,6 @@ from semstan.numerics.rules import Rule, first_rule
 
 if TYPE_CHECKING:
     from semstan.numerics.blocks import Units
-    from semstan.numerics.evaluation import Evaluation
     from semstan.numerics.integrand import Integrand
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
@@ -37,7 +34,7 @@ class Integrator:
         self.rng = np.random.default_rng(int(units.places[0]))
         # Rows need be no more exact than their cluster's sampling error lets show.
         for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
-        self.members = units.members and Integrator(units.members, for_rows, moments)
+        self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
         shares_a_grid = units.plan.stem is not None and units.holes.count == 1 and not units.model.two_level
         self.grid = Grid(units, tolerance) if shares_a_grid else None
 
@@ -55,33 +52,35 @@ class Integrator:
             middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
             self.placement[units[new]] = locate(integrand.take((*middle, first[new])))
             self.placed[units] = True
-            if self.members:
-                self.members.placed[:] = False  # they were placed for a cluster far from where it turned out to be
+            for rows in self.below.values():
+                rows.placed[:] = False  # they were placed for a cluster far from where it turned out to be
 
 
-@dataclass(frozen=True)
 class Piece:
     """Some of a batch under one rule. A later piece overrules an earlier one.
 
     `index` picks them from the batch. `standard` are the rule's points, and `shares` their shares of the integral.
     """
 
-    index: tuple
-    integrand: "Integrand"
-    rule: Rule
-    placement: Placement
-    standard: Floats
-    evaluation: "Evaluation"
-    shares: Floats
-    log_integral: Floats
-    errors: Floats
+    def __init__(self, index: tuple, integrand: "Integrand", placement: Placement, rule: Rule) -> None:
+        self.index, self.integrand, self.placement, self.rule = index, integrand, placement, rule
+        self.standard, log_weights = rule.nodes(integrand.shape, integrand.integrator.rng)
+        self.evaluation = integrand(placement.points(self.standard))
+        self.shares = shares = self.evaluation.log_height + log_weights
+        top = shares.max(axis=0).clip(np.finfo(float).min)
+        shares -= top
+        np.exp(shares, out=shares)
+        integral = shares.sum(axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
+            shares /= integral
+            self.log_integral = top + np.log(integral) + placement.log_volume
+        self.errors = rule.errors(shares, self.standard, log_weights)
 
 
 def pieces(integrand: "Integrand") -> Iterator[Piece]:
     """First the whole batch, with the nodes of an earlier draw; then what failed, while there are finer rules."""
     integrator = integrand.integrator
-    if integrand.dimensions:
-        integrator.place(integrand)
+    integrator.place(integrand)
     rule, waiting = integrator.rule, np.arange(prod(integrand.shape))
     errors = yield from _attempt(integrand, rule, waiting, None)
     placement = None
@@ -106,13 +105,12 @@ def _attempt(
     integrand: "Integrand", rule: Rule, waiting: Ints, placement: Placement | None
 ) -> Generator[Piece, None, Floats]:
     """The pieces under one rule, each small enough to stay in the cache. Returns their errors (parts × waiting)."""
-    at_once = NODES_AT_ONCE if integrand.dimensions else sys.maxsize
-    errors, parts = [], list(chunks(len(waiting), rule.size * integrand.cost, at_once))
+    errors, parts = [], list(chunks(len(waiting), rule.size * integrand.cost, NODES_AT_ONCE))
     whole = placement is None and len(parts) == 1
     for part in parts:
         index = (...,) if whole else np.unravel_index(waiting[part], integrand.shape)
         some = integrand if whole else integrand.take(index)
-        piece = _piece(
+        piece = Piece(
             index, some, integrand.integrator.placement[some.unit] if placement is None else placement[part], rule
         )
         errors.append(piece.errors.reshape(len(piece.errors), part.stop - part.start))
@@ -127,30 +125,6 @@ def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Placeme
     return placement
 
 
-def _piece(index: tuple, integrand: "Integrand", placement: Placement, rule: Rule) -> Piece:
-    standard, log_weights = rule.nodes(integrand.shape, integrand.integrator.rng)
-    evaluation = integrand(placement.points(standard) if integrand.dimensions else standard)
-    shares = evaluation.log_height + log_weights
-    top = shares.max(axis=0).clip(np.finfo(float).min)
-    shares -= top
-    np.exp(shares, out=shares)
-    integral = shares.sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
-        shares /= integral
-        log_integral = top + np.log(integral) + placement.log_volume
-    return Piece(
-        index,
-        integrand,
-        rule,
-        placement,
-        standard,
-        evaluation,
-        shares,
-        log_integral,
-        rule.errors(shares, standard, log_weights),
-    )
-
-
 def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
     """For a full table of draws and rows that can share a grid: the result, and the pairs for which it won't do."""
     grid = integrand.integrator.grid
@@ -160,6 +134,9 @@ def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[In
 
 def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
     """The log of the integral and its error, for the whole batch."""
+    if not integrand.dimensions:
+        evaluation = integrand.exactly()
+        return evaluation.log_height[0], np.broadcast_to(evaluation.marginal.error, (1, *integrand.shape))[0]
     if shared := on_grid(integrand, moments=False):
         found, rough = shared
         if len(rough[0]):
@@ -168,7 +145,5 @@ def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
     log_integral, error = np.empty(integrand.shape), np.empty(integrand.shape)
     for piece in pieces(integrand):
         log_integral[piece.index] = piece.log_integral
-        error[piece.index] = piece.errors.sum(axis=0)
-        if piece.evaluation.error is not None:
-            error[piece.index] += (piece.shares * piece.evaluation.error).sum(axis=0)
+        error[piece.index] = piece.errors.sum(axis=0) + (piece.shares * piece.evaluation.marginal.error).sum(axis=0)
     return log_integral, error

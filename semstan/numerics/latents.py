@@ -9,7 +9,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
-from semstan.numerics.features import feature_draws, feature_moments
+from semstan.numerics.features import MeanAndCov, feature_draws, feature_moments
 from semstan.numerics.integrand import Integrand, integrands
 from semstan.numerics.regression import Regression
 from semstan.numerics.structure import structure, unit_rows
@@ -35,6 +35,7 @@ def latent_posterior(
     rng: np.random.Generator | None = None,
     covariances: bool = True,
     tolerance: float = 1e-5,
+    rows: int | None = None,
 ) -> dict[int, LatentPosterior]:
     """The posterior by level, with one draw that is joint over both levels if there is an `rng`.
 
@@ -43,6 +44,9 @@ def latent_posterior(
     stands for its linear predictor, or for its latent response if it is a probit item that predicts or covaries, less
     any between part; a student_t outcome that predicts stands for its value. `tolerance` is that of the likelihood: a
     mean over many draws can do with 1e-2.
+
+    With two levels, the within level may be asked for in just the first so many `rows`, if every cluster has one of
+    them. The other rows then only inform their clusters.
     """
 
     def summaries(integrand: Integrand) -> Iterator[tuple[Regression, str, Floats]]:
@@ -50,21 +54,26 @@ def latent_posterior(
         for regression in _asked_levels(integrand):
             for name, array in _moments(regression, *moments[regression.units.level], covariances).items():
                 yield regression, name, array
-        yield from _draws(integrand, rng) if rng else ()
+        yield from _draws(integrand, rng, moments) if rng else ()
 
     asked = _asked(spec, nodes)
     return {
         level: LatentPosterior(asked[level], own["mean"], own["variance"], own.get("cov"), own.get("draw"))
-        for level, own in _collected(spec, values, dataset, asked, summaries, tolerance).items()
+        for level, own in _collected(spec, values, dataset, asked, summaries, tolerance, rows).items()
     }
 
 
 def plausible_values(
-    spec: Spec, values: Floats, dataset: Dataset, nodes: Iterable[Node] | None, rng: np.random.Generator
+    spec: Spec,
+    values: Floats,
+    dataset: Dataset,
+    nodes: Iterable[Node] | None,
+    rng: np.random.Generator,
+    tolerance: float = 1e-2,
 ) -> dict[Node, Floats]:
     """Only the joint draw of `latent_posterior`, each variable's as (..., units)."""
     asked = _asked(spec, nodes)
-    found = _collected(spec, values, dataset, asked, lambda integrand: _draws(integrand, rng), tolerance=1e-2)
+    found = _collected(spec, values, dataset, asked, lambda integrand: _draws(integrand, rng), tolerance)
     return {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
 
 
@@ -82,28 +91,31 @@ def _collected(
     asked: dict[int, tuple[Node, ...]],
     summaries: Callable[[Integrand], Iterator[tuple[Regression, str, Floats]]],
     tolerance: float,
+    rows: int | None = None,
 ) -> dict[int, dict[str, Floats]]:
     """The named summaries of every block and run of draws, put in their places."""
     flat = values.reshape(-1, values.shape[-1])
     found: dict[int, dict[str, Floats]] = {level: {} for level in asked}
-    condensed = WITHIN not in asked and len(flat) >= MANY_DRAWS
-    for units in blocks(spec, dataset, condensed) if asked else ():
+    subjects = (rows or len(dataset)) if WITHIN in asked else 0
+    for units in blocks(spec, dataset, len(flat) >= MANY_DRAWS, subjects) if asked else ():
         for draws, integrand in integrands(units, flat, asked, tolerance):
             for regression, name, array in summaries(integrand):
                 level = regression.units.level
                 if name not in found[level]:
-                    count = len(unit_rows(dataset, level))
+                    count = subjects if level == WITHIN else len(unit_rows(dataset, level))
                     found[level][name] = np.empty((*values.shape[:-1], count, *array.shape[2:]))
                 found[level][name].reshape(len(flat), -1, *array.shape[2:])[draws, regression.units.places] = array
     return found
 
 
 def _asked_levels(integrand: Integrand) -> list[Regression]:
-    return [level for level in (integrand.regression, integrand.regression.members) if level and level.asked]
+    return [level for level in (integrand.regression, integrand.regression.subjects) if level and level.asked]
 
 
-def _draws(integrand: Integrand, rng: np.random.Generator) -> Iterator[tuple[Regression, str, Floats]]:
-    features = feature_draws(integrand, rng)
+def _draws(
+    integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None
+) -> Iterator[tuple[Regression, str, Floats]]:
+    features = feature_draws(integrand, rng, moments)
     for regression in _asked_levels(integrand):
         mean = _given(regression, features[regression.units.level])
         noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
@@ -112,7 +124,7 @@ def _draws(integrand: Integrand, rng: np.random.Generator) -> Iterator[tuple[Reg
 
 def _by_unit(regression: Regression, array: Floats) -> Floats:
     """From (..., draws, patterns) to an array that broadcasts against (..., draws, units)."""
-    return array if array.shape[-1] == 1 else array[..., regression.units.holes.pattern]
+    return array if array.shape[-1] == 1 else array.take(regression.units.holes.pattern, axis=-1)
 
 
 def _given(regression: Regression, features: Floats) -> Floats:

@@ -32,7 +32,8 @@ class Regression:
 
     def __init__(self, units: Units, values: Floats, asked: Mapping[int, Sequence[Node]]) -> None:
         self.units, self.values, self.asked = units, values, asked.get(units.level, ())
-        self.members = None if units.members is None else Regression(units.members, values, asked)
+        below = {rows: Regression(rows, values, asked if rows is units.subjects else {}) for rows in units.levels[1:]}
+        self.members, self.subjects = (below[rows] if rows else None for rows in (units.members, units.subjects))
         self.spelled = units.plan.conditioned + units.plan.exact
         model = units.model
         unneeded = set(model.linked).difference(self.asked)
