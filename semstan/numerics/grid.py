@@ -83,6 +83,7 @@ class _Sums:
         )
         self.functions = np.array([np.ones_like(axis.nodes), *axis.probes, axis.ends, axis.nodes, axis.nodes**2])
         self.functions = self.functions[: 6 if moments else 4]
+        self._weighted: dict[Node, Floats] = {}  # each branch's kernel times `functions`, which all rows share
         self._split_prior()
 
     def _axis(self, node: Node) -> int:
@@ -129,8 +130,10 @@ class _Sums:
         if own.shape[1:3] != (1, 1):
             return np.tensordot(self.functions, own * kernel, 1)
         size, first, second, draws, _ = kernel.shape
-        weighted = (kernel.transpose(3, 4, 1, 2, 0) * self.functions[:, None, None]).reshape(draws, -1, size)
-        sums = weighted @ own[:, 0, 0].swapaxes(0, 1)
+        if node not in self._weighted:
+            weighted = np.multiply(kernel.transpose(3, 4, 1, 2, 0), self.functions[:, None, None], order="C")
+            self._weighted[node] = weighted.reshape(draws, -1, size)
+        sums = self._weighted[node] @ own[:, 0, 0].swapaxes(0, 1)
         return np.moveaxis(sums.reshape(draws, len(self.functions), first, second, -1), 0, 3)
 
     def _error(self, shares: Floats, expected: dict[Node, Floats]) -> Floats:
