@@ -19,6 +19,8 @@ from semstan.numerics.integration import NODES_AT_ONCE, Integrator
 from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.regression import Regression, numbers_per_draw
 
+PIECES_AT_ONCE = 8  # the few units of each that fail are tried again together
+
 
 @dataclass(frozen=True, eq=False)
 class Integrand:
@@ -46,6 +48,10 @@ class Integrand:
         outer = {node: _mapped(value, pick) for node, value in self.outer.items()}
         return replace(self, draw=pick(self.draw), unit=pick(self.unit), shape=index[-1].shape, outer=outer)
 
+    def run(self, draws: slice) -> "Integrand":
+        """Some draws of a table of draws × units. Unlike a list, it holds what a draw's units share only once."""
+        return replace(self, draw=self.draw[draws], shape=(draws.stop - draws.start, len(self.unit)))
+
     @property
     def dimensions(self) -> int:
         return self.regression.units.plan.dimensions
@@ -57,15 +63,18 @@ class Integrand:
 
     def by_unit(self, array: Floats) -> Floats:
         """From an array that ends in draws × units."""
-        return array if self.draw.ndim == 2 else _at(array, self.draw, self.unit)
+        return self._by_draw(array) if self.draw.ndim == 2 else _at(array, self.draw, self.unit)
 
     def by_pattern(self, array: Floats) -> Floats:
         """From an array that ends in draws × patterns."""
         draws, patterns = array.shape[-2:]
         pattern = self.regression.units.holes.pattern[self.unit] if patterns > 1 else np.zeros(1, dtype=np.intp)
         if self.draw.ndim == 2:
-            return array.take(pattern, axis=-1) if patterns > 1 else array
+            return self._by_draw(array).take(pattern, axis=-1) if patterns > 1 else self._by_draw(array)
         return _at(array, self.draw if draws > 1 else 0, pattern)
+
+    def _by_draw(self, array: Floats) -> Floats:
+        return array[..., self.draw[0, 0] : self.draw[-1, 0] + 1, :] if array.shape[-2] > 1 else array
 
     def row(self, index: int) -> Floats:
         values = self.regression.values[:, index]
@@ -130,8 +139,11 @@ def integrands(
         count = longest
         if any(level.plan.dimensions for level in units.levels):
             rows, grid = max(map(len, units.levels)), integrator.grid
-            nodes = grid.width * min(rows, 128) if grid and grid.sizes else integrator.rule.size * rows
-            count = min(longest, NODES_AT_ONCE // nodes, 4 * start)  # short at first, while the rule is being chosen
+            if grid and grid.sizes:
+                count = NODES_AT_ONCE // (grid.width * min(rows, 128))
+            else:
+                count = NODES_AT_ONCE // (integrator.rule.size * rows) * PIECES_AT_ONCE
+            count = min(longest, count, 4 * start)  # short at first, while the rule is being chosen
         draws = slice(start, start + max(count, 1))
         yield draws, Integrand.whole(Regression(units, values[draws], asked), integrator)
         start = draws.stop

@@ -105,17 +105,30 @@ def _attempt(
     integrand: "Integrand", rule: Rule, waiting: Ints, placement: Placement | None
 ) -> Generator[Piece, None, Floats]:
     """The pieces under one rule, each small enough to stay in the cache. Returns their errors (parts × waiting)."""
-    errors, parts = [], list(chunks(len(waiting), rule.size * integrand.cost, NODES_AT_ONCE))
-    whole = placement is None and len(parts) == 1
-    for part in parts:
-        index = (...,) if whole else np.unravel_index(waiting[part], integrand.shape)
-        some = integrand if whole else integrand.take(index)
+    errors = []
+    for part, index, some in _parts(integrand, waiting, rule.size * integrand.cost, first=placement is None):
         piece = Piece(
             index, some, integrand.integrator.placement[some.unit] if placement is None else placement[part], rule
         )
         errors.append(piece.errors.reshape(len(piece.errors), part.stop - part.start))
         yield piece
     return np.concatenate(errors, axis=1)
+
+
+def _parts(
+    integrand: "Integrand", waiting: Ints, nodes: float, first: bool
+) -> Iterator[tuple[slice, tuple, "Integrand"]]:
+    """Each part with its place among those waiting, and in the batch. The `first` attempt is at the whole batch."""
+    parts, units = list(chunks(len(waiting), nodes, NODES_AT_ONCE)), integrand.shape[-1]
+    if first and len(parts) == 1:
+        yield parts[0], (...,), integrand
+    elif first and len(integrand.shape) == integrand.draw.ndim == 2 and nodes * units <= NODES_AT_ONCE:
+        for draws in chunks(integrand.shape[0], nodes * units, NODES_AT_ONCE):
+            yield slice(draws.start * units, draws.stop * units), (draws,), integrand.run(draws)
+    else:
+        for part in parts:
+            index = np.unravel_index(waiting[part], integrand.shape)
+            yield part, index, integrand.take(index)
 
 
 def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Placement:

@@ -9,6 +9,7 @@ from scipy import special
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.missing import draw_missing
+from semstan.numerics.structure import structure
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -55,6 +56,34 @@ def test_cluster_effects_are_the_same_from_condensed_rows():
     together = latent_posterior(spec, np.tile(values, (9, 1)), dataset, alone.nodes)[2]
     np.testing.assert_allclose(together.mean[4], alone.mean, atol=1e-4)
     np.testing.assert_allclose(together.cov[4], alone.cov, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["latent slope", "cross-level product", "two-level items"])
+def test_rows_that_are_not_asked_for_still_inform_their_clusters(kind):
+    spec, values, dataset = example(kind, rows=60)
+    first = np.unique(dataset.cluster, return_index=True)[1]
+    order = np.concatenate([first[::-1], np.setdiff1d(np.arange(60), first)])
+    dataset = replace(dataset, values=dataset.values[order], cluster=dataset.cluster[order])
+    outcome = spec.levels[0].outcomes[0]
+    dataset.column(outcome)[: len(first)] = np.nan
+    nodes = list(structure(spec).system)
+    expected = latent_posterior(spec, values, dataset, nodes)
+    found = latent_posterior(spec, np.tile(values, (9, 1)), dataset, nodes, rows=len(first))
+    for level in (1, 2):
+        np.testing.assert_allclose(found[level].mean[4], expected[level].mean[: len(first)], atol=1e-3)
+        np.testing.assert_allclose(found[level].cov[4], expected[level].cov[: len(first)], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["product", "latent slope"])
+def test_a_long_run_of_draws_gives_what_each_gives_alone(kind, monkeypatch):
+    monkeypatch.setattr("semstan.numerics.integration.NODES_AT_ONCE", 2**12)  # several pieces in a run
+    spec, values, dataset = example(kind, rows=60)
+    draws = values * np.where([row.free for row in spec.rows], np.linspace(0.8, 1.2, 40)[:, None], 1)
+    together = latent_posterior(spec, draws, dataset)
+    for draw in (3, 17, 39):
+        for level, alone in latent_posterior(spec, draws[draw], dataset).items():
+            np.testing.assert_allclose(together[level].mean[draw], alone.mean, atol=1e-3)
+            np.testing.assert_allclose(together[level].cov[draw], alone.cov, atol=1e-3)
 
 
 def test_scores_follow_their_rows():
