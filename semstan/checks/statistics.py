@@ -19,6 +19,7 @@ from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Spec
+from semstan.numerics.linear import span
 from semstan.numerics.structure import structure
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ class _Summary:
         self.names = {WITHIN: [name for name in dataset.names if name in spec.level(WITHIN)]}
         self.names[BETWEEN] = list(dataset.names)
         unit = unit_of(dataset)
-        self.rows = [rows[np.argsort(unit[rows], kind="stable")] for rows in split_rows(dataset.group)]
+        self.rows = [span(rows[np.argsort(unit[rows], kind="stable")]) for rows in split_rows(dataset.group)]
         self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
         products = (factors for group in range(spec.n_groups) for factors in structure(spec, group).products)
         self.curved = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
@@ -127,7 +128,7 @@ class _Summary:
     def __call__(self, table: Floats) -> dict[Key, Floats]:
         found: dict[Key, Floats] = {}
         for group, (rows, starts) in enumerate(zip(self.rows, self.starts, strict=True)):
-            own = table.take(rows, axis=-1)
+            own = table[..., rows] if isinstance(rows, slice) else table.take(rows, axis=-1)
             levels = _by_level(own, starts) if self.spec.two_level else {WITHIN: own}
             for level, units in levels.items():
                 names = self.names[level]
@@ -152,11 +153,11 @@ class _Summary:
 
     def _moments(self, table: Floats, names: list[str], level: int) -> Iterator[tuple[str, Floats]]:
         seen = ~np.isnan(table[0])
-        counts = seen.sum(axis=-1).clip(1)
-        filled = table if seen.all() else np.where(seen, table, 0)
+        counts = np.array([np.count_nonzero(column) for column in seen]).clip(1)
+        filled = _zeroed(table, seen)
         mean = filled.sum(axis=-1) / counts
         centred = filled - mean[..., None]
-        centred[:, ~seen] = 0
+        np.copyto(centred, 0, where=~seen)
         squares = np.square(centred)
         sd = np.sqrt(squares.sum(axis=-1) / counts)
         own = np.isin(names, self.outcomes)
@@ -173,12 +174,15 @@ class _Summary:
             yield CORRELATIONS, correlation
 
 
+def _zeroed(table: Floats, seen: Flags) -> Floats:
+    return table if seen.all() else np.where(seen, table, 0)
+
+
 def _by_level(table: Floats, starts: Ints) -> dict[int, Floats]:
     seen, sizes = ~np.isnan(table[0]), np.diff(starts, append=table.shape[-1])
     with np.errstate(invalid="ignore"):
-        means = np.add.reduceat(np.where(seen, table, 0), starts, axis=-1) / np.add.reduceat(
-            1.0 * seen, starts, axis=-1
-        )
+        counts = sizes if seen.all() else np.add.reduceat(seen, starts, axis=-1, dtype=np.intp)
+        means = np.add.reduceat(_zeroed(table, seen), starts, axis=-1) / counts
     return {WITHIN: table - np.repeat(means, sizes, axis=-1), BETWEEN: means}
 
 

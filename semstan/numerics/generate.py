@@ -10,7 +10,7 @@ from semstan.data.dataset import Dataset
 from semstan.families import Ordinal, Probit
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.hidden import draw_covariates
-from semstan.numerics.linear import linear_system, root
+from semstan.numerics.linear import linear_system, root, span
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
 
 
@@ -41,14 +41,15 @@ def generate(
     for group in range(spec.n_groups):
         own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
         run = _Run(structure(spec, group), values, own, design, rng)
-        for level, members in own.items():
+        places = {level: span(members) for level, members in own.items()}
+        for level, members in places.items():
             for name in spec.level(level).covariates:
                 run.predicting[Node(name, level)] = design.column(name)[units[level][members]]
-        run.forward({node: value[..., own[node.level]] for node, value in (given or {}).items()})
+        run.forward({node: value[..., places[node.level]] for node, value in (given or {}).items()})
         for node, value in run.nodes.items():
-            nodes[node][..., own[node.level]] = value
+            nodes[node][..., places[node.level]] = value
         for node, value in run.observed.items():
-            columns[node.name][..., own[WITHIN]] = run.on_rows(node, value)
+            columns[node.name][..., places[WITHIN]] = run.on_rows(node, value)
     return Generated(nodes, columns)
 
 
@@ -71,13 +72,13 @@ class _Run:
         self.model, self.values, self.rng = model, values, rng
         self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
         if BETWEEN in units and design.cluster is not None:
-            self.cluster = np.searchsorted(units[BETWEEN], design.cluster[units[WITHIN]])
+            self.cluster = (np.bincount(units[BETWEEN]).cumsum() - 1)[design.cluster[units[WITHIN]]]
         self.nodes: dict[Node, Floats] = {}
         self.predicting: dict[Node, Floats] = {}
         self.observed: dict[Node, Floats] = {}
 
     def on_rows(self, node: Node, value: Floats) -> Floats:
-        return value if node.level == WITHIN else value[..., self.cluster]
+        return value if node.level == WITHIN else value.take(self.cluster, axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
         residuals = self._residuals()

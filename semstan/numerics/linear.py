@@ -108,6 +108,11 @@ def root(cov: Floats) -> Floats:
         return sd * axes * np.sqrt(sizes.clip(0))[..., None, :]
 
 
+def span(places: Ints) -> Ints | slice:
+    """A slice for places that follow one another, since indexing by it copies nothing."""
+    return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
+
+
 def chunks(count: int, numbers_each: float, numbers: int = 2**19) -> Iterator[slice]:
     """Runs of draws (or units) that hold about this many numbers, so that memory never grows with the draws."""
     step = max(int(numbers / max(numbers_each, 1)), 1)
