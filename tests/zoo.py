@@ -111,6 +111,7 @@ ZOO = {
     "binary_outcome": ("Persons", F + G + "oy4 ~ f*g + age", {"ordered": ["oy4"], "link": "logit"}, ("x1",)),
     "heavy_tails": ("Persons", "f =~ x1 + x2 + x3 + cx2", {"families": {"x2": "student_t", "cx2": "negative_binomial"}}, ()),
     "graded_three_factors": ("Persons", OF + OG + OK + H, {"ordered": [f"o{s}{i}" for s in "xmk" for i in range(1, 5)]}, ()),
+    "graded_product_holes": ("Persons", OF + OG + "y1 ~ f*g\nox1 ~ z", {"ordered": [f"o{s}{i}" for s in "xm" for i in range(1, 5)], "link": "logit"}, ("ox1", "om4")),
     "probit_mediator": ("Conditional", "om1 ~ z\ny1 ~ om1 + x1", {"ordered": ["om1"]}, ("om1",)),
     "probit_residual_covariance": ("Conditional", OF + "ox1 ~~ ox2", ORDINAL, ()),
     "bivariate_probit": ("Conditional", "oy1 + oy4 ~ z", {"ordered": ["oy1", "oy4"]}, ("oy1",)),

@@ -79,9 +79,7 @@ class Columns:
         y, index = (str(whole), "") if whole else self.observed(node)
         mean = predictor.filled(self.size) if family.ordinal else str(predictor)
         mean = f"({mean}){index}" if index and (predictor.is_vector or family.ordinal) else mean
-        thresholds = self.cells.thresholds(node) if family.ordinal else ""
-        if family.ordinal and scale != ONE:
-            mean, thresholds = f"({mean}) / {scale.factor}", f"{thresholds} / {scale.factor}"
+        mean, thresholds = self._standardized(node, mean) if family.ordinal else (mean, "")
         extra = self.cells[self.structure.system[node].extra]
         return family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
 
@@ -90,8 +88,27 @@ class Columns:
         family = self.structure.family(node)
         if not (family and family.ordinal):
             return self.statement(node, predictor)
+        if any(map(self.structure.unknown, self.structure.system[node].terms)):
+            return f"target += {self._by_answer(node, family.name, predictor)};"
+        # No latent variable takes up an outlying covariate here, so the far tails matter.
         name = self.cells.variable(node, "_predictor")
         return f"vector[{self.size}] {name} = {predictor.filled(self.size)};\ntarget += sum({self.log_p(node, name)});"
+
+    def _by_answer(self, node: Node, link: str, predictor: Sum) -> str:
+        """With the units sorted by their answer, thresholds are scalars and the outer categories need only one."""
+        name, last = node.name, len(self.structure.spec.categories[node.name])
+        by_answer = lambda rows: np.argsort(rows.column(name), kind="stable") + 1  # noqa: E731
+        up_to = lambda rows: (rows.column(name)[:, None] <= np.arange(1, last + 1)).sum(axis=0)  # noqa: E731
+        order = self.declare(f"array[{self.size}] int", name, "_sorted", by_answer, "rows by their answer, holes last")
+        ends = self.declare(f"array[{last}] int", name, "_ends", up_to, "where each answer's rows end")
+        return f"{link}_answers({', '.join(self._standardized(node, predictor.filled(self.size)))}, {order}, {ends})"
+
+    def _standardized(self, node: Node, predictor: str) -> tuple[str, str]:
+        """An ordinal item's predictor and thresholds, in units of its scale."""
+        scale, thresholds = self.cells.sd(node), self.cells.thresholds(node)
+        if scale == ONE:
+            return predictor, thresholds
+        return f"({predictor}) / {scale.factor}", f"{thresholds} / {scale.factor}"
 
     def filled(self, node: Node) -> str:
         """An outcome with a harmless value in each hole."""

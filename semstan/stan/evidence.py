@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
 from semstan.stan.cells import Cells
@@ -16,11 +15,9 @@ from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import listed
 from semstan.stan.part import Line
-from semstan.stan.rows import Rows
 from semstan.starts.scales import noise_sd
 
-END_WEIGHT = 0.5  # an answer in the first or last category says less than one in between
-END_WIDTH = 2.0  # and is taken to lie in an interval this many noise SDs wide
+END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
 
 
 def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], others: set[Atom]) -> tuple[Sum, Sum]:
@@ -30,25 +27,37 @@ def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], oth
         slope, rest = (
             Sum(tuple(term for term in part.terms if others.isdisjoint(term[0]))) for part in predictor.divided(latent)
         )
-        if slope and (reading := _reading(columns, item)):
-            weight, value = reading
-            precision.append(weight * slope * slope)
-            pull.append(weight * slope * (value - rest))
+        family, scale = columns.structure.family(item), columns.cells.sd(item)
+        if not slope or (family and family.counts):
+            continue
+        weight = slope * (ONE if scale == ONE else scalar(f"inv_square({scale})"))
+        if family and family.ordinal:
+            added = _of_answers(columns, item, noise_sd(family), weight, slope, rest)
+        else:
+            weight *= columns.given(item)
+            added = weight * slope, weight * (vector(columns.filled(item)) - rest)
+        precision.append(added[0])
+        pull.append(added[1])
     return total(precision), total(pull)
 
 
-def _reading(columns: Columns, item: Node) -> tuple[Sum, Sum] | None:
-    """An indicator as a measurement of its linear predictor: the precision, which is 0 in a hole, and the value."""
-    cells, family = columns.cells, columns.structure.family(item)
-    if family and family.counts:
-        return None
-    scale = cells.sd(item)
-    weight = ONE if scale == ONE else scalar(f"inv_square({scale})")
-    if not (family and family.ordinal):
-        return weight * columns.given(item), vector(columns.filled(item))
-    noise = noise_sd(family)
-    middles = f"middles({cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})[{columns.filled(item)}]"
-    return weight * vector(_weights(columns, item, noise)), vector(middles)
+def _of_answers(columns: Columns, item: Node, noise: float, weight: Sum, slope: Sum, rest: Sum) -> tuple[Sum, Sum]:
+    """An answer is read as a measurement at the middle of its category."""
+    last = len(columns.structure.spec.categories[item.name])
+    codes = lambda rows: np.nan_to_num(rows.column(item.name), nan=last + 1).astype(int)  # noqa: E731
+    answer = columns.declare(f"array[{columns.size}] int", item.name, "_answer", codes, f"{last + 1} in a hole")
+    weights = vector(f"answer_weights({last})") * round(noise**-2, 2)
+    middles = vector(f"middles({columns.cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})")
+
+    def by_unit(factor: Sum, table: Sum) -> Sum:
+        """Scalars go in before the look-up, since there are far fewer answers than units."""
+        if not factor or factor.is_vector:
+            return factor * vector(f"({table})[{answer}]")
+        return vector(f"({factor * table})[{answer}]")
+
+    if rest.is_vector:
+        return by_unit(weight * slope, weights), by_unit(weight, weights * middles) - by_unit(weight * rest, weights)
+    return by_unit(weight * slope, weights), by_unit(weight, weights * (middles - rest))
 
 
 def combined(
@@ -64,13 +73,3 @@ def combined(
         Declaration(f"vector[{size}]", mean, value=f"square({sd}) .* ({weight * centre + pull})"),
     ]
     return vector(mean), vector(sd)
-
-
-def _weights(columns: Columns, item: Node, noise: float) -> str:
-    last = len(columns.structure.spec.categories[item.name])
-
-    def weights(rows: Rows) -> Floats:
-        answers = rows.column(item.name)
-        return np.where(np.isin(answers, (1, last)), END_WEIGHT, 1.0) * np.isfinite(answers) / noise**2
-
-    return columns.declare(f"vector[{columns.size}]", item.name, "_weight", weights)

@@ -57,15 +57,19 @@ class Quadratic:
 
     def log_integral(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
         """The log of the integral of exp(-form / 2) over all unknowns, less a constant."""
+        rest = self.deviance(unknowns, size, lines)
+        return (vector(f"({rest.nested()})") if rest.is_vector and len(rest.terms) > 1 else rest) * -0.5
+
+    def deviance(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
+        """Minus twice that, term by term."""
         if len(unknowns) <= LONGEST_INLINE:
             logs = [self.eliminate(unknown, str(place), size, lines) for place, unknown in enumerate(unknowns, 1)]
-            rest = total([*logs, self.entry(None, None)])
-            return vector(f"({rest.nested()})") * -0.5 if rest.is_vector else rest * -0.5
+            return total([*logs, self.entry(None, None)])
         variables = [*unknowns, None]
         lines.append(f"array[{len(variables)}, {len(variables)}] vector[{size}] form;")
         for i, a in enumerate(variables, 1):
             lines += [f"form[{i}, {j}] = {self.entry(a, b).filled(size)};" for j, b in enumerate(variables[:i], 1)]
-        return vector(f"integrate_normals(form, rep_vector(1, {size}))")
+        return vector(f"integrate_normals(form, rep_vector(1, {size}))") * -2
 
 
 def named(value: Sum, name: str, size: str, lines: list[Line], remark: str = "") -> Sum:

@@ -39,6 +39,7 @@ class Whitening:
         self.labels += [f"{node.name}_products" for node in regression.summed]
         self.loose: list[Node] = []  # equations whose products `spread` leaves open
         self._per_unit: dict[str, str] = {}
+        self._common: dict[str, str] = {}
         self._per_pattern: dict[str, str] = {}
         self._reads_table = self._needs_variance = False
 
@@ -56,17 +57,14 @@ class Whitening:
         return f"{self.name('gain')}[, {i + 1}]"
 
     def score(self, i: int) -> Sum:
-        self._reads_table = True
-        return self.per_unit(
-            self.cells.names(self.name(f"score_{self.labels[i]}"), key=i), self.name("table"), self.gain(i)
-        )
+        return self._from_table(self.cells.names(self.name(f"score_{self.labels[i]}"), key=i), self.gain(i))
 
     def spread(self, node: Node) -> tuple[Sum, Sum]:
         """A latent's mean and SD given the unit's data, were the inputs zero and the `loose` ones anything at all."""
-        self._reads_table = self._needs_variance = True
+        self._needs_variance = True
         place, variance = self.latents.index(node) + 1, self.name("V")
         weights = f"({self.name('gain')}[, {indices(self._solved)}] * -{variance}[, {place}])"
-        mean = self.per_unit(self.cells.variable(node, "_centre"), self.name("table"), weights)
+        mean = self._from_table(self.cells.variable(node, "_centre"), weights)
         return mean, self._by_pattern(self.cells.variable(node, "_spread"), f"sqrt({variance}[{place}, {place}])")
 
     def add_to(self, form: Quadratic, unknowns: Sequence[Linear], scores: Sequence[Linear] | None = None) -> None:
@@ -93,6 +91,7 @@ class Whitening:
             * bool(self.loose),
             size=self.size,
             has_holes=self.has_holes,
+            common=self._common,
             per_unit=self._per_unit,
             per_pattern=self._per_pattern,
         )
@@ -157,6 +156,13 @@ class Whitening:
     def _solved(self) -> list[int]:
         first = len(self.latents) + len(self.regression.carried)
         return [*range(len(self.latents)), *(first + list(self.regression.summed).index(node) for node in self.loose)]
+
+    def _from_table(self, name: str, weights: str) -> Sum:
+        if self.width == 1:  # only the column of ones, so all units are alike
+            self._common[name] = f"{weights}[1]"
+            return scalar(name)
+        self._reads_table = True
+        return self.per_unit(name, self.name("table"), weights)
 
     def _by_pattern(self, name: str, value: str) -> Sum:
         if not self.has_holes:

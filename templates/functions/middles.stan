@@ -1,5 +1,6 @@
-// The middle of each category, the first and last being taken as `end_width` wide
+// The middle of each category, the first and last being taken as `end_width` wide; then 0, for a hole
 vector middles(vector thresholds, real end_width) {
   int n = rows(thresholds);
-  return 0.5 * (append_row(thresholds[1] - end_width, thresholds) + append_row(thresholds, thresholds[n] + end_width));
+  vector[n + 2] ends = append_row(append_row(thresholds[1] - end_width, thresholds), thresholds[n] + end_width);
+  return append_row(0.5 * (ends[1:(n + 1)] + ends[2:(n + 2)]), 0);
 }

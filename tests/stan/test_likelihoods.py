@@ -8,20 +8,22 @@ from densities import (
     numpy_log_likelihood,
     sampled_log_likelihood,
     stan_log_likelihood,
+    stan_log_prior,
     target_of,
     two_rows,
 )
 from hypothesis import HealthCheck, assume, given, settings
 from random_models import models
-from scipy import stats
+from scipy import integrate, special, stats
 from zoo import ZOO, survey, zoo_model
 
 import semstan
 from semstan.language.build import build_spec
 from semstan.language.options import checked
 from semstan.sampling.approach import approach
+from semstan.sampling.target import Target
 
-SAMPLED = {"graded_three_factors", "random_loadings"}
+SAMPLED = {"graded_three_factors", "graded_product_holes", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
 LINEAR = [name for name, (plan, *_) in ZOO.items() if plan in ("Moments", "Intercepts")]
 
@@ -58,6 +60,32 @@ def test_a_program_that_samples_nonlinear_latents_integrates_to_the_likelihood(n
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.5
     assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.04
+
+
+@pytest.mark.parametrize("link", ["probit", "logit"])
+def test_sampled_items_where_a_group_has_its_own_scale_and_lacks_some_answers(link):
+    frame = survey(["ox1", "ox4"])
+    frame.loc[(frame.site == "south") & frame.ox2.isin([0, 2]), "ox2"] = 1
+    options = {"ordered": True, "link": link, "group": "site", "group_equal": ["loadings", "thresholds"]}
+    model = semstan.Model(ZOO["graded"][1], frame, **options)
+    problem = model._problem
+    program = next(program for program in problem.programs() if program.plan.parameters)
+    assert f"{link}_answers(" in program.code
+    target = Target(program, model.dataset, problem.typical)
+    own = len(target.units)
+
+    def integrated(values):
+        """Persons are independent, so all their integrals can be had from one grid by way of the gradients."""
+        z, step = np.linspace(-9, 9, 601, retstep=True)
+        start = target.point(values)[:own]
+        found = [target.engine.log_density_gradient(np.r_[start, np.full(len(frame), at)]) for at in z]
+        slopes = np.array([gradient[own:] for _, gradient in found])
+        logs = integrate.cumulative_simpson(slopes, dx=step, axis=0, initial=0)
+        return found[300][0] + special.logsumexp(logs - logs[300], axis=0).sum()
+
+    values = nearby_values(model, target)
+    expected = numpy_log_likelihood(model, values) + stan_log_prior(model, values)
+    assert np.ptp(expected) > 0.1 and np.ptp([*map(integrated, values)] - expected) < 1e-3
 
 
 @pytest.mark.parametrize("way", ["correlation", "covariance"])

@@ -30,6 +30,7 @@ from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import RIDGE, Whitening
 
 LADDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}
+MOST_ITEMS_ON_A_PLANE = 1  # ordinal ones; evaluating more at every node costs more than sampling two latents
 
 
 class PersonsPlan(Plan):
@@ -50,7 +51,9 @@ class PersonsPlan(Plan):
 
         regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
         self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
-        self.ladder = LADDERS.get(len(self.given), ()) if quadrature else ()
+        ordinal = sum(item.name in structure.spec.categories for item in structure.items)
+        costly = len(self.given) > 1 and ordinal > MOST_ITEMS_ON_A_PLANE
+        self.ladder = LADDERS.get(len(self.given), ()) if quadrature and not costly else ()
         # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
         above = set(self.given).union(*(ancestors(structure.system, node) for node in self.given))
         loose = [node for node in regression.summed if node not in above and structure.has_variance(node)]
@@ -131,24 +134,26 @@ class PersonsPlan(Plan):
         self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
         if exact:
             lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
-        density = form.log_integral(exact, "N", lines)
-        if self.ladder:
-            density += total(
-                vector(self.columns.log_p(node, named(value, self._name(node, "_predictor"), "N", lines).filled("N")))
-                for node, value in predictors.items()
-            )
+        density = self._at_node(form, exact, predictors, lines) if self.ladder else form.deviance(exact, "N", lines)
         return render(
             "integral",
             prepared=self.whitening.code(),
             given=listed(self.given),
             size="N",
             lines=text(lines),
-            density=density.filled("N"),
+            density=density.filled("N") if self.ladder else density.summed("N"),
             jacobian=" + ".join(jacobian),
             quadrature=bool(self.ladder),
             items=[]
             if self.ladder
             else [self.columns.fast_statement(node, value) for node, value in predictors.items()],
+        )
+
+    def _at_node(self, form: Quadratic, exact: list[Node], predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
+        """Each person's log density."""
+        return form.log_integral(exact, "N", lines) + total(
+            vector(self.columns.log_p(node, named(value, self._name(node, "_predictor"), "N", lines).filled("N")))
+            for node, value in predictors.items()
         )
 
     def _place(self, node: Node, predictors: dict[Node, Sum], lines: list[Line]) -> Sum:

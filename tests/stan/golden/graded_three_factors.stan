@@ -10,27 +10,38 @@
 // Given f, g and k (sampled for each person), all other latent variables are integrated out
 // exactly.
 functions {
-  // The middle of each category, the first and last being taken as `end_width` wide
+  // How much each of K answers says of a person: the first and last less than the others; then a
+  // hole
+  vector answer_weights(int K) {
+    return append_row(append_row(0.5, rep_vector(1, K - 2)), [0.5, 0]');
+  }
+
+  // The middle of each category, the first and last being taken as `end_width` wide; then 0, for a
+  // hole
   vector middles(vector thresholds, real end_width) {
     int n = rows(thresholds);
-    return 0.5 * (append_row(thresholds[1] - end_width, thresholds)
-        + append_row(thresholds, thresholds[n] + end_width));
+    vector[n + 2] ends = append_row(append_row(thresholds[1] - end_width, thresholds), thresholds[n]
+        + end_width);
+    return append_row(0.5 * (ends[1:(n + 1)] + ends[2:(n + 2)]), 0);
   }
 
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
-  vector padded(vector thresholds) {
-    return append_row(append_row(-1e5, thresholds), 1e5);
-  }
-
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
-  vector probit_log_p(vector low, vector high) {
-    vector[rows(low)] width = high - low;
-    vector[rows(low)] near = 0.5 * (width - abs(high + low));
-    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
-    vector[rows(low)] held = near + beyond;
-    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  // The log probability of all answers to a probit item. `by_answer` lists the units by their
+  // answer,
+  // those who gave answer k ending at place ends[k].
+  real probit_answers(vector predictor, vector thresholds, array[] int by_answer,
+      array[] int ends) {
+    vector[size(by_answer)] sorted = predictor[by_answer];
+    int K = size(ends);
+    real log_p = sum(log(Phi(thresholds[1] - sorted[1:ends[1]])))
+        + sum(log(Phi(sorted[(ends[K - 1] + 1):ends[K]] - thresholds[K - 1])));
+    for (k in 2:(K - 1)) {
+      real middle = 0.5 * (thresholds[k] + thresholds[k - 1]);
+      real half = thresholds[k] - middle;
+      // Mirrored into the lower tail, where the difference of two probabilities keeps its digits
+      vector[ends[k] - ends[k - 1]] away = abs(sorted[(ends[k - 1] + 1):ends[k]] - middle);
+      log_p += sum(log(Phi(half - away) - Phi(-half - away)));
+    }
+    return log_p;
   }
 
   // Vectors of one length, end to end
@@ -48,30 +59,42 @@ data {
   matrix[N, 4] table;  // columns: 1, y1, y2, y3
   real count;
   matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
-  array[N] int ox1;
-  vector[N] ox1_weight;
-  array[N] int ox2;
-  vector[N] ox2_weight;
-  array[N] int ox3;
-  vector[N] ox3_weight;
-  array[N] int ox4;
-  vector[N] ox4_weight;
-  array[N] int om1;
-  vector[N] om1_weight;
-  array[N] int om2;
-  vector[N] om2_weight;
-  array[N] int om3;
-  vector[N] om3_weight;
-  array[N] int om4;
-  vector[N] om4_weight;
-  array[N] int ok1;
-  vector[N] ok1_weight;
-  array[N] int ok2;
-  vector[N] ok2_weight;
-  array[N] int ok3;
-  vector[N] ok3_weight;
-  array[N] int ok4;
-  vector[N] ok4_weight;
+  array[N] int ox1_answer;  // 5 in a hole
+  array[N] int ox2_answer;  // 5 in a hole
+  array[N] int ox3_answer;  // 5 in a hole
+  array[N] int ox4_answer;  // 3 in a hole
+  array[N] int om1_answer;  // 5 in a hole
+  array[N] int om2_answer;  // 5 in a hole
+  array[N] int om3_answer;  // 5 in a hole
+  array[N] int om4_answer;  // 3 in a hole
+  array[N] int ok1_answer;  // 5 in a hole
+  array[N] int ok2_answer;  // 5 in a hole
+  array[N] int ok3_answer;  // 5 in a hole
+  array[N] int ok4_answer;  // 3 in a hole
+  array[N] int ox1_sorted;  // rows by their answer, holes last
+  array[4] int ox1_ends;  // where each answer's rows end
+  array[N] int ox2_sorted;  // rows by their answer, holes last
+  array[4] int ox2_ends;  // where each answer's rows end
+  array[N] int ox3_sorted;  // rows by their answer, holes last
+  array[4] int ox3_ends;  // where each answer's rows end
+  array[N] int ox4_sorted;  // rows by their answer, holes last
+  array[2] int ox4_ends;  // where each answer's rows end
+  array[N] int om1_sorted;  // rows by their answer, holes last
+  array[4] int om1_ends;  // where each answer's rows end
+  array[N] int om2_sorted;  // rows by their answer, holes last
+  array[4] int om2_ends;  // where each answer's rows end
+  array[N] int om3_sorted;  // rows by their answer, holes last
+  array[4] int om3_ends;  // where each answer's rows end
+  array[N] int om4_sorted;  // rows by their answer, holes last
+  array[2] int om4_ends;  // where each answer's rows end
+  array[N] int ok1_sorted;  // rows by their answer, holes last
+  array[4] int ok1_ends;  // where each answer's rows end
+  array[N] int ok2_sorted;  // rows by their answer, holes last
+  array[4] int ok2_ends;  // where each answer's rows end
+  array[N] int ok3_sorted;  // rows by their answer, holes last
+  array[4] int ok3_ends;  // where each answer's rows end
+  array[N] int ok4_sorted;  // rows by their answer, holes last
+  array[2] int ok4_ends;  // where each answer's rows end
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[11] lambda_prior_sd;
@@ -158,71 +181,54 @@ model {
   vector[N] score_k = table * gain[, 3];
 
   // About where f lies, given all that bears on it
-  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + ox1_weight + square(lambda[1]) * ox2_weight
-      + square(lambda[2]) * ox3_weight + square(lambda[3]) * ox4_weight);
+  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + (answer_weights(4))[ox1_answer]
+      + (square(lambda[1]) * answer_weights(4))[ox2_answer]
+      + (square(lambda[2]) * answer_weights(4))[ox3_answer]
+      + (square(lambda[3]) * answer_weights(2))[ox4_answer]);
   vector[N] f_mean = square(f_sd) .* (inv_square(sqrt(V[1, 1])) * f_centre
-      + ox1_weight .* middles(tau[1:3], 2)[ox1]
-      + lambda[1] * ox2_weight .* middles(tau[4:6], 2)[ox2]
-      + lambda[2] * ox3_weight .* middles(tau[7:9], 2)[ox3]
-      + lambda[3] * ox4_weight .* middles(tau_2[1:1], 2)[ox4]);
+      + (answer_weights(4) .* middles(tau[1:3], 2))[ox1_answer]
+      + (lambda[1] * answer_weights(4) .* middles(tau[4:6], 2))[ox2_answer]
+      + (lambda[2] * answer_weights(4) .* middles(tau[7:9], 2))[ox3_answer]
+      + (lambda[3] * answer_weights(2) .* middles(tau_2[1:1], 2))[ox4_answer]);
   vector[N] f = f_mean + f_sd .* f_z;
   // About where g lies, given all that bears on it
-  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + om1_weight + square(lambda[4]) * om2_weight
-      + square(lambda[5]) * om3_weight + square(lambda[6]) * om4_weight);
+  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + (answer_weights(4))[om1_answer]
+      + (square(lambda[4]) * answer_weights(4))[om2_answer]
+      + (square(lambda[5]) * answer_weights(4))[om3_answer]
+      + (square(lambda[6]) * answer_weights(2))[om4_answer]);
   vector[N] g_mean = square(g_sd) .* (inv_square(sqrt(V[2, 2])) * g_centre
-      + om1_weight .* middles(tau[10:12], 2)[om1]
-      + lambda[4] * om2_weight .* middles(tau[13:15], 2)[om2]
-      + lambda[5] * om3_weight .* middles(tau[16:18], 2)[om3]
-      + lambda[6] * om4_weight .* middles(tau_2[2:2], 2)[om4]);
+      + (answer_weights(4) .* middles(tau[10:12], 2))[om1_answer]
+      + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2_answer]
+      + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3_answer]
+      + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4_answer]);
   vector[N] g = g_mean + g_sd .* g_z;
   // About where k lies, given all that bears on it
-  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + ok1_weight + square(lambda[7]) * ok2_weight
-      + square(lambda[8]) * ok3_weight + square(lambda[9]) * ok4_weight);
+  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + (answer_weights(4))[ok1_answer]
+      + (square(lambda[7]) * answer_weights(4))[ok2_answer]
+      + (square(lambda[8]) * answer_weights(4))[ok3_answer]
+      + (square(lambda[9]) * answer_weights(2))[ok4_answer]);
   vector[N] k_mean = square(k_sd) .* (inv_square(sqrt(V[3, 3])) * k_centre
-      + ok1_weight .* middles(tau[19:21], 2)[ok1]
-      + lambda[7] * ok2_weight .* middles(tau[22:24], 2)[ok2]
-      + lambda[8] * ok3_weight .* middles(tau[25:27], 2)[ok3]
-      + lambda[9] * ok4_weight .* middles(tau_2[3:3], 2)[ok4]);
-  vector[N] k = k_mean + k_sd .* k_z;
-  target += sum(-0.5 * (k .* (2 * score_k + W[3, 3] * k)
-      + g .* (2 * score_g + W[2, 2] * g + 2 * W[2, 3] * k)
-      + f .* (2 * score_f + W[1, 1] * f + 2 * W[1, 2] * g + 2 * W[1, 3] * k)));
+      + (answer_weights(4) .* middles(tau[19:21], 2))[ok1_answer]
+      + (lambda[7] * answer_weights(4) .* middles(tau[22:24], 2))[ok2_answer]
+      + (lambda[8] * answer_weights(4) .* middles(tau[25:27], 2))[ok3_answer]
+      + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4_answer]);
+  vector[N] k_v = k_mean + k_sd .* k_z;
+  target += -0.5 * (2 * dot_product(f, score_f) + W[1, 1] * dot_self(f)
+      + (2 * W[1, 2]) * dot_product(f, g) + (2 * W[1, 3]) * dot_product(f, k_v)
+      + 2 * dot_product(g, score_g) + W[2, 2] * dot_self(g) + (2 * W[2, 3]) * dot_product(g, k_v)
+      + 2 * dot_product(k_v, score_k) + W[3, 3] * dot_self(k_v));
   // the Jacobian of standardizing f, g and k
   target += sum(log(f_sd)) + sum(log(g_sd)) + sum(log(k_sd));
-  vector[N] ox1_predictor = f;
-  target += sum(probit_log_p(padded(tau[1:3])[ox1] - ox1_predictor, padded(tau[1:3])[2:][ox1]
-      - ox1_predictor));
-  vector[N] ox2_predictor = lambda[1] * f;
-  target += sum(probit_log_p(padded(tau[4:6])[ox2] - ox2_predictor, padded(tau[4:6])[2:][ox2]
-      - ox2_predictor));
-  vector[N] ox3_predictor = lambda[2] * f;
-  target += sum(probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor, padded(tau[7:9])[2:][ox3]
-      - ox3_predictor));
-  vector[N] ox4_predictor = lambda[3] * f;
-  target += sum(probit_log_p(padded(tau_2[1:1])[ox4] - ox4_predictor, padded(tau_2[1:1])[2:][ox4]
-      - ox4_predictor));
-  vector[N] om1_predictor = g;
-  target += sum(probit_log_p(padded(tau[10:12])[om1] - om1_predictor, padded(tau[10:12])[2:][om1]
-      - om1_predictor));
-  vector[N] om2_predictor = lambda[4] * g;
-  target += sum(probit_log_p(padded(tau[13:15])[om2] - om2_predictor, padded(tau[13:15])[2:][om2]
-      - om2_predictor));
-  vector[N] om3_predictor = lambda[5] * g;
-  target += sum(probit_log_p(padded(tau[16:18])[om3] - om3_predictor, padded(tau[16:18])[2:][om3]
-      - om3_predictor));
-  vector[N] om4_predictor = lambda[6] * g;
-  target += sum(probit_log_p(padded(tau_2[2:2])[om4] - om4_predictor, padded(tau_2[2:2])[2:][om4]
-      - om4_predictor));
-  vector[N] ok1_predictor = k;
-  target += sum(probit_log_p(padded(tau[19:21])[ok1] - ok1_predictor, padded(tau[19:21])[2:][ok1]
-      - ok1_predictor));
-  vector[N] ok2_predictor = lambda[7] * k;
-  target += sum(probit_log_p(padded(tau[22:24])[ok2] - ok2_predictor, padded(tau[22:24])[2:][ok2]
-      - ok2_predictor));
-  vector[N] ok3_predictor = lambda[8] * k;
-  target += sum(probit_log_p(padded(tau[25:27])[ok3] - ok3_predictor, padded(tau[25:27])[2:][ok3]
-      - ok3_predictor));
-  vector[N] ok4_predictor = lambda[9] * k;
-  target += sum(probit_log_p(padded(tau_2[3:3])[ok4] - ok4_predictor, padded(tau_2[3:3])[2:][ok4]
-      - ok4_predictor));
+  target += probit_answers(f, tau[1:3], ox1_sorted, ox1_ends);
+  target += probit_answers(lambda[1] * f, tau[4:6], ox2_sorted, ox2_ends);
+  target += probit_answers(lambda[2] * f, tau[7:9], ox3_sorted, ox3_ends);
+  target += probit_answers(lambda[3] * f, tau_2[1:1], ox4_sorted, ox4_ends);
+  target += probit_answers(g, tau[10:12], om1_sorted, om1_ends);
+  target += probit_answers(lambda[4] * g, tau[13:15], om2_sorted, om2_ends);
+  target += probit_answers(lambda[5] * g, tau[16:18], om3_sorted, om3_ends);
+  target += probit_answers(lambda[6] * g, tau_2[2:2], om4_sorted, om4_ends);
+  target += probit_answers(k_v, tau[19:21], ok1_sorted, ok1_ends);
+  target += probit_answers(lambda[7] * k_v, tau[22:24], ok2_sorted, ok2_ends);
+  target += probit_answers(lambda[8] * k_v, tau[25:27], ok3_sorted, ok3_ends);
+  target += probit_answers(lambda[9] * k_v, tau_2[3:3], ok4_sorted, ok4_ends);
 }

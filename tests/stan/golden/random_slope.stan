@@ -123,6 +123,6 @@ model {
       - pull_1_2 .* ratio_1_2;
   vector[J] pull_2 = sum_x1_score_y1_products + score_s_between - pull_1_2 .* ratio_1_1;
   vector[J] ratio_2 = pull_2 ./ precision_2;
-  target += sum(-0.5 * (log(precision_1) + log(precision_2) - pull_1_1 .* ratio_1_1
-      - pull_2 .* ratio_2));
+  target += -0.5 * (sum(log(precision_1)) + sum(log(precision_2)) - dot_product(pull_1_1, ratio_1_1)
+      - dot_product(pull_2, ratio_2));
 }

@@ -238,5 +238,5 @@ model {
   form[4, 2] = 0.5 * sum_runs((2 * sum_score_y2)[cell_order], cell_last) + score_y2_between;
   form[4, 3] = 0.5 * sum_runs((2 * sum_score_y3)[cell_order], cell_last) + score_y3_between;
   form[4, 4] = rep_vector(0, J);
-  target += sum(integrate_normals(form, rep_vector(1, J)));
+  target += -0.5 * (-2 * sum(integrate_normals(form, rep_vector(1, J))));
 }
