@@ -12,7 +12,7 @@ from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.priors.defaults import with_priors
 from semstan.priors.typical import Typical, typical
-from semstan.signs import with_sign_bounds
+from semstan.signs import Reflection, reflections, with_sign_bounds
 from semstan.stan.header import header
 from semstan.stan.plans.choice import plans, prior_plan
 from semstan.stan.program import Program
@@ -49,13 +49,18 @@ class Problem:
         """The fastest program that suits the model."""
         return next(self._programs())
 
+    @cached_property
+    def reflections(self) -> list[Reflection]:
+        return reflections(self.spec)
+
     def programs(self) -> Iterator[Program]:
         """That one, then slower ones that define the same posterior."""
         yield self.program
         yield from (program for program in self._programs() if program.code != self.program.code)
 
     def prior_program(self) -> Program:
-        return Program(*prior_plan(shared(self.spec), self.options), self.scaled, list(header(self.spec, None)))
+        lines = list(header(self.spec, self.reflections, None))
+        return Program(*prior_plan(shared(self.spec), self.options), self.scaled, lines)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "program"}
@@ -67,6 +72,6 @@ class Problem:
             for name, count in zip(dataset.names, dataset.sample.counts, strict=True)
             if count < len(dataset)
         )
-        lines = list(header(self.spec, self.unidentified))
+        lines = list(header(self.spec, self.reflections, self.unidentified))
         for cells, plan in plans(shared(self.spec), self.options, incomplete):
             yield Program(cells, plan, self.scaled, lines)

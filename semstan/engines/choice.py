@@ -12,9 +12,13 @@ BACKENDS = {
 }
 
 
-def engine(backend: str, code: str, data: StanValues) -> Engine:
+def checked_backend(backend: object) -> str:
     if not isinstance(backend, str) or backend not in BACKENDS:
         known = " or ".join(map(repr, BACKENDS))
         raise SemstanError(f"backend must be {known}, not {backend!r}.{did_you_mean(backend, BACKENDS)}")
+    return backend
+
+
+def engine(backend: str, code: str, data: StanValues) -> Engine:
     module, name = BACKENDS[backend]
     return getattr(import_module(module), name)(code, data)

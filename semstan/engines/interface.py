@@ -1,8 +1,10 @@
 """What the start-up strategy asks of a program that runs Stan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+import numpy as np
 
 from semstan.arrays import Floats
 
@@ -50,6 +52,21 @@ class Draws:
 
     variables: Mapping[str, Floats]
     sample_stats: Mapping[str, Floats]
+
+    @classmethod
+    def end_to_end(cls, parts: Sequence["Draws"]) -> "Draws":
+        def joined(mappings: list[Mapping[str, Floats]]) -> dict[str, Floats]:
+            return {name: np.concatenate([one[name] for one in mappings], axis=1) for name in mappings[0]}
+
+        if len(parts) == 1:
+            return parts[0]
+        return cls(joined([part.variables for part in parts]), joined([part.sample_stats for part in parts]))
+
+    def without(self, names: Collection[str]) -> "Draws":
+        """The variables are views of one table, so the rest are copied to let it go."""
+        if not names:
+            return self
+        return Draws({name: v.copy() for name, v in self.variables.items() if name not in names}, self.sample_stats)
 
 
 class Engine(Protocol):

@@ -69,7 +69,7 @@ def _modes(
 ) -> list[Mode]:
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
     first, *others = summits(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * RIVAL_DROP)
-    modes, turns = [polish(target, first, near)], reflections(problem.spec)
+    modes, turns = [polish(target, first, near)], problem.reflections
 
     def is_new(point: Floats) -> bool:
         """Mirror images are one mode."""
@@ -90,9 +90,8 @@ def _modes(
 
 def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:
     """Where only a bound decides a factor's sign, the data may well want the other orientation than the start's."""
-    spec = problem.spec
-    free_turns = {turn.rows for turn in reflections(spec)}
-    for turn in reflections(spec, heed_bounds=False):
+    free_turns = {turn.rows for turn in problem.reflections}
+    for turn in reflections(problem.spec, heed_bounds=False):
         if turn.rows not in free_turns:
             values = turned(problem.starts, [turn], [-1.0])
             with suppress(EngineError, np.linalg.LinAlgError):

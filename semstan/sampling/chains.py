@@ -1,6 +1,6 @@
 """Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +21,9 @@ from semstan.sampling.sampler import Sampler
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
-from semstan.signs import orientation, reflections, turned
+from semstan.signs import orientation, turned
+
+MOST_VALUES_HELD = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,9 @@ class Chains:
         self.thin = settings.thin
         self.notes: list[str] = []
         self._advance: Advance | None = None
+        self._latest = Draws({}, {})  # the last stretch, with its latents
         self._stages, self._last = warmup.schedule(self.regime.stages, settings.warmup)
-        self._warmup = sum(self._stages) + warmup.STAGE_WARMUP * len(self._stages) + self._last
+        self._warmup = warmup.iterations(self._stages) + self._last
         self._use(ready.target)
 
     def result(self, reference: Floats | None) -> Result:
@@ -63,7 +66,7 @@ class Chains:
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
         if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
             self.notes.append(found.note)
-            draws = self._extended(draws, state) if found.extends else self._repeated(draws, state, found)
+            draws = self._extended(draws, state) if found.extends else self._repeated(state, found)
             values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
@@ -86,39 +89,53 @@ class Chains:
         self._advance = None
 
     def _draw(self, state: State) -> Draws:
-        return self._run(state, self._last, self.settings.draws, self.thin)
+        """Stan returns every sampled latent, so where those would fill the memory it draws a stretch at a time."""
+        program, wanted = self.target.program, self.settings.draws
+        unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
+        length = max(100, MOST_VALUES_HELD // state.points.size) if unwanted else wanted
+        stretches = []
+        for done in range(0, wanted, length):
+            if done:
+                state = replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
+            self._latest = self._run(state, 0 if done else self._last, min(length, wanted - done), self.thin)
+            stretches.append(self._latest.without(unwanted))
+        return Draws.end_to_end(stretches)
 
     def _warm_up(self) -> State:
-        state = warmup.first_state(
-            self.ready, self.problem.starts, self.settings, self.problem.options.orient, self.rng
-        )
-        if self.target.samples_latents:
-            state = warmup.settle_latents(self.target, state, self._run)
-        for length in self._stages:
+        target, settings = self.target, self.settings
+        state = warmup.first_state(self.problem, self.ready, settings, self.rng)
+        if target.samples_latents:
+            state = warmup.settle_latents(target, state, self._run)
+        for done, length in enumerate(self._stages, 1):
             draws = self._run(state, warmup.STAGE_WARMUP, length)
-            state = warmup.adapted(self.target, state, draws)
+            points = warmup.visited(target, draws)
+            state = warmup.adapted(target, state, points, warmup.step_size(draws))
+            if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
+                self._skip(self._stages[done:])
+                break
         if self._stages:
             self._improve_rule(draws)  # cheaper now than after the full run
         return state
 
-    def _repeated(self, draws: Draws, state: State, found: Remedy) -> Draws:
+    def _skip(self, stages: list[int]) -> None:
+        self._warmup -= warmup.iterations(stages)
+        if self._advance:
+            self._advance(warmup.iterations(stages) * self.settings.chains)
+
+    def _repeated(self, state: State, found: Remedy) -> Draws:
         self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
-        state = warmup.adapted(self.target, state, draws)
+        points = warmup.visited(self.target, self._latest)
+        state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
         return self._accurate(self._draw(state), state)
 
     def _extended(self, draws: Draws, state: State) -> Draws:
-        ends = self.target.points({name: value[:, -1:] for name, value in draws.variables.items()})[:, 0]
-        more = self._draw(replace(state, points=ends))
-
-        def joined(first: Mapping[str, Floats], second: Mapping[str, Floats]) -> dict[str, Floats]:
-            return {name: np.concatenate([first[name], second[name]], axis=1)[:, 1::2] for name in first}
-
+        both = Draws.end_to_end([draws, self._draw(replace(state, points=self.target.ends(self._latest)))])
+        variables, stats = (
+            {name: value[:, 1::2] for name, value in part.items()} for part in (both.variables, both.sample_stats)
+        )
         # A divergence counts even if its draw is thinned away.
-        diverged = np.concatenate([draws.sample_stats["diverging"], more.sample_stats["diverging"]], axis=1)
-        stats = joined(draws.sample_stats, more.sample_stats) | {
-            "diverging": np.maximum(diverged[:, ::2], diverged[:, 1::2])
-        }
-        return Draws(joined(draws.variables, more.variables), stats)
+        diverged = np.maximum(stats["diverging"], both.sample_stats["diverging"][:, ::2])
+        return Draws(variables, stats | {"diverging": diverged})
 
     def _accurate(self, draws: Draws, state: State) -> Draws:
         """Check the quadrature over the draws, and draw again with a better rule until it holds."""
@@ -138,7 +155,7 @@ class Chains:
     def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
         """The values in one orientation, and the sign that each turned latent takes in each draw."""
         spec = self.problem.spec
-        turns = reflections(spec) if self.problem.options.orient and not self.settings.prior_only else []
+        turns = self.problem.reflections if self.problem.options.orient and not self.settings.prior_only else []
         signs = orientation(spec, turns, values, reference)
         by_latent: dict[tuple[int, Node], Floats] = {}
         for turn, sign in zip(turns, signs, strict=True):

@@ -7,8 +7,8 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from semstan.engines.choice import BACKENDS
-from semstan.errors import SemstanError, did_you_mean, whole
+from semstan.engines.choice import checked_backend
+from semstan.errors import SemstanError, whole
 from semstan.ir.table import Spec
 from semstan.language.names import select
 from semstan.priors.support import sampled_range
@@ -45,9 +45,6 @@ def checked_settings(
 ) -> Settings:
     if target_accept is not None and not (isinstance(target_accept, Real) and 0 < float(target_accept) < 1):
         raise SemstanError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
-    if not isinstance(backend, str) or backend not in BACKENDS:
-        known = " or ".join(map(repr, BACKENDS))
-        raise SemstanError(f"backend must be {known}, not {backend!r}.{did_you_mean(backend, BACKENDS)}")
     if prior_only not in (True, False):
         raise SemstanError(f"prior_only must be True or False, not {prior_only!r}.")
     if not spec.holders or len(spec.holders) == len(spec.constraints):
@@ -63,7 +60,7 @@ def checked_settings(
         None if target_accept is None else float(target_accept),
         bool(prior_only),
         bool(progress),
-        backend,
+        checked_backend(backend),
     )
 
 

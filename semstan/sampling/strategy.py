@@ -67,7 +67,7 @@ def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:
     """A program, its data, and one run of Stan that needs nothing more of this package."""
     rng, settings = np.random.default_rng(0), Settings()
     program, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
-    target, state = ready.target, warmup.first_state(ready, problem.starts, settings, problem.options.orient, rng)
+    target, state = ready.target, warmup.first_state(problem, ready, settings, rng)
     normal = warmup.regime(ready, rng) == warmup.NORMAL
     length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
     dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN

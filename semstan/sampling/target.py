@@ -8,6 +8,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.engines.interface import Draws
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.priors.typical import Typical
 from semstan.stan.program import Program
@@ -56,6 +57,10 @@ class Target:
         shape = next(iter(variables.values())).shape[:2]
         found = [self.engine.unconstrain({name: v[at] for name, v in variables.items()}) for at in np.ndindex(shape)]
         return np.reshape(found, (*shape, -1))
+
+    def ends(self, draws: Draws) -> Floats:
+        """Where each chain stopped."""
+        return self.points({name: value[:, -1:] for name, value in draws.variables.items()})[:, 0]
 
     def starts(self, points: Floats) -> list[dict[str, Floats]]:
         return [self.engine.constrain(point) for point in points]

@@ -15,16 +15,18 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Draws, EngineError
 from semstan.errors import SemstanError
 from semstan.ir.values import complete
+from semstan.problem import Problem
 from semstan.sampling.approach import PROBES, Approach, probes
 from semstan.sampling.mode import WIDEST, Mode, curvatures
 from semstan.sampling.settings import Settings
 from semstan.sampling.target import Target
-from semstan.signs import reflections, turned
+from semstan.signs import turned
 
 OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
 STAGE_WARMUP = 25
-FLATTEST = 0.1
+FLATTEST = 0.1  # curvature, among standardized coordinates
+STICKIEST = 0.6  # autocorrelation of successive draws
 
 
 class Regime(NamedTuple):
@@ -69,8 +71,8 @@ def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
     return float(np.sqrt((errors**2).mean())) if inside.all() and mode.converged else np.inf
 
 
-def first_state(ready: Approach, starts: Floats, settings: Settings, orient: bool, rng: np.random.Generator) -> State:
-    target, spec, own = ready.target, ready.target.program.parameters.spec, len(ready.target.units)
+def first_state(problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> State:
+    target, starts, own = ready.target, problem.starts, len(ready.target.units)
     if ready.modes:
         modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
         points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
@@ -82,7 +84,7 @@ def first_state(ready: Approach, starts: Floats, settings: Settings, orient: boo
         points = np.array([_inside(target, centre, spread / 2, rng) for _ in range(settings.chains)])
         state = State(points, np.diag(spread[:own] ** 2), spread[own:] ** 2, 0.1)
 
-    turns = [] if orient else reflections(spec)
+    turns = [] if problem.options.orient else problem.reflections
     if not settings.inits and not turns:
         return state
     points = state.points.copy()
@@ -97,7 +99,7 @@ def settle_latents(target: Target, state: State, run: Runner) -> State:
     """Let sampled latents find their places while the parameters stand still, lest those be dragged to a wrong mode."""
     # Coordinates that stand still never turn back, so trajectories have to be cut short.
     frozen = replace(state, cov=np.diag((1e-6 * target.units) ** 2), max_depth=5)
-    points = target.points(run(frozen, STAGE_WARMUP, 1).variables)[:, -1]
+    points = target.ends(run(frozen, STAGE_WARMUP, 1))
     hessian = curvatures(target, points[0])
     spread = np.maximum(np.abs(np.diag(hessian)), WIDEST**-2) ** -0.5
     # Away from a mode a direction may seem flat, so none is taken to be much wider than its coordinates.
@@ -106,10 +108,18 @@ def settle_latents(target: Target, state: State, run: Runner) -> State:
     return replace(state, points=points, cov=root @ root.T)
 
 
-def adapted(target: Target, state: State, draws: Draws) -> State:
-    """The state after a run, with the metric moved towards the draws' covariance as far as their number warrants."""
+def visited(target: Target, draws: Draws) -> Floats:
+    """The coordinates of up to some hundreds of each chain's draws, with its last."""
     every = max(1, len(draws.sample_stats["lp"][0]) // 250)
-    points = target.points({name: value[:, ::-every][:, ::-1] for name, value in draws.variables.items()})
+    return target.points({name: value[:, ::-every][:, ::-1] for name, value in draws.variables.items()})
+
+
+def step_size(draws: Draws) -> float:
+    return float(np.median(draws.sample_stats["step_size"]))
+
+
+def adapted(target: Target, state: State, points: Floats, step: float) -> State:
+    """The state after a run, with the metric moved towards the points' covariance as far as their number warrants."""
     deviations = (points - points.mean(axis=1, keepdims=True)).reshape(-1, points.shape[-1])
     count, own = len(deviations), len(state.cov)
     variance = (np.square(deviations).sum(axis=0) + 5 * np.r_[np.diag(state.cov), state.variances]) / (count + 5)
@@ -120,7 +130,17 @@ def adapted(target: Target, state: State, draws: Draws) -> State:
     cov = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(own)) @ root.T
     stretch = np.sqrt(variance[:own] / np.diag(cov))
     cov = (cov + cov.T) / 2 * np.outer(stretch, stretch)
-    return State(points[:, -1], cov, variance[own:], float(np.median(draws.sample_stats["step_size"])))
+    return State(points[:, -1], cov, variance[own:], step)
+
+
+def mixes_well(points: Floats) -> bool:
+    """Whether every parameter forgets its last value quickly, and the chains agree: more warmup would gain little."""
+    jumps = np.square(np.diff(points, axis=1)).mean(axis=(0, 1))
+    return bool((jumps >= 2 * (1 - STICKIEST) * points.var(axis=(0, 1))).all())
+
+
+def iterations(stages: Sequence[int]) -> int:
+    return sum(stages) + STAGE_WARMUP * len(stages)
 
 
 def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]:

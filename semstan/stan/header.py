@@ -1,20 +1,20 @@
 """The comment that opens a program: the model as it was read, and what a reader must know before running it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
-from semstan.signs import reflections
+from semstan.signs import Reflection
 
 
-def header(spec: Spec, unidentified: SemstanError | None) -> Iterator[str]:
+def header(spec: Spec, turns: Iterable[Reflection], unidentified: SemstanError | None) -> Iterator[str]:
     yield "Written by semstan for this model:"
     yield from (f"  {line}" for line in equation_lines(spec))
     if unidentified:
         yield ""
         yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"
-    open_signs = dict.fromkeys(node.name for turn in reflections(spec) for _, node in turn.latents)
+    open_signs = dict.fromkeys(node.name for turn in turns for _, node in turn.latents)
     if open_signs:
         turn = f"{', '.join(open_signs)} {'may each change' if len(open_signs) > 1 else 'changes'} sign"
         yield ""

@@ -6,8 +6,8 @@ Users never see this program. Its names have two underscores, which no name of t
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from semstan.priors.covariances import linked
 from semstan.stan.algebra import number
 from semstan.stan.declarations import Declaration
 from semstan.stan.parameters import Matrix, Vector
-from semstan.stan.part import Part, render
+from semstan.stan.part import Line, Part, render
 from semstan.stan.unknowns import Unknowns
 
 WHITE = "white__z"
@@ -31,6 +31,16 @@ DATA = [
     Declaration("matrix[size(white__place), white__shared]", "white__across"),
     Declaration("matrix[size(white__place), white__widest]", "white__within"),
 ]
+
+
+class Constrained(NamedTuple):
+    """A variable, or an array of `copies`, that Stan's own `transform` makes from `length` coordinates."""
+
+    type: str
+    name: str
+    copies: int
+    length: int
+    transform: str
 
 
 class Preconditioning:
@@ -49,14 +59,12 @@ class Preconditioning:
 
     def part(self) -> Part:
         """What takes the place of the declarations of the model's parameters."""
-        declared, assignments, start = [], [], 0
-        for variable in (*self.parameters.vectors, *self.parameters.matrices):
-            is_vector = isinstance(variable, Vector)
-            name, kind, copies, length, transform = self._vector(variable) if is_vector else self._matrix(variable)
-            declared.append(Declaration(f"array[{copies}] {kind}" if copies else kind, name))
-            assignments.append((name, copies, start, length, transform))
-            start += (copies or 1) * length
-        transformed = [*declared, render("preconditioning", size=self.size, assignments=assignments)]
+        variables = [*map(self._vector, self.parameters.vectors), *map(self._matrix, self.parameters.matrices)]
+        starts = accumulate((max(1, variable.copies) * variable.length for variable in variables), initial=1)
+        transformed: list[Line] = [
+            *(Declaration(f"array[{v.copies}] " * bool(v.copies) + v.type, v.name) for v in variables),
+            render("preconditioning", size=self.size, variables=zip(variables, starts, strict=False)),
+        ]
         return Part(DATA, [Declaration(f"vector[{self.size}]", WHITE)], transformed)
 
     def bind(self, cov: Floats, points: Floats) -> tuple[dict[str, Any], Floats]:
@@ -88,18 +96,19 @@ class Preconditioning:
         for matrix in self.parameters.matrices:
             yield from np.repeat(range(spec.n_groups), matrix.coordinates)
 
-    def _vector(self, vector: Vector) -> tuple[str, str, int, int, str]:
-        name, size = self.unknowns.source(vector), len(vector.parameters)
-        if vector.ordered:
-            return name, f"vector[{vector.ordered}]", size // vector.ordered, vector.ordered, "ordered_jacobian({})"
-        limits = {} if vector.soft else {"lower": vector.lower, "upper": vector.upper}
-        limits = {side: number(limit) for side, limit in limits.items() if np.isfinite(limit)}
+    def _vector(self, vector: Vector) -> Constrained:
+        name, size, run = self.unknowns.source(vector), len(vector.parameters), vector.ordered
+        if run:
+            return Constrained(f"vector[{run}]", name, size // run, run, "ordered_jacobian({})")
+        sides = () if vector.soft else (("lower", vector.lower), ("upper", vector.upper))
+        limits = {side: number(limit) for side, limit in sides if np.isfinite(limit)}
         transform = f"{'_'.join(limits)}_bound_jacobian({{}}, {', '.join(limits.values())})" if limits else "{}"
-        return name, f"vector[{size}]", 0, size, transform
+        return Constrained(f"vector[{size}]", name, 0, size, transform)
 
-    def _matrix(self, matrix: Matrix) -> tuple[str, str, int, int, str]:
+    def _matrix(self, matrix: Matrix) -> Constrained:
         k, copies = len(matrix.block.nodes), self.parameters.spec.n_groups * self.parameters.grouped
-        return matrix.name, f"matrix[{k}, {k}]", copies, matrix.coordinates, f"{matrix.type}_jacobian({{}}, {k})"
+        transform = f"{matrix.type}_jacobian({{}}, {k})"
+        return Constrained(f"matrix[{k}, {k}]", matrix.name, copies, matrix.coordinates, transform)
 
 
 def _root(cov: Floats, coordinates: Ints) -> Floats:

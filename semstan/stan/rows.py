@@ -9,8 +9,8 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
-from semstan.families import predicting_values
 from semstan.ir.table import Node, Spec
+from semstan.starts.scales import values_as_predictor
 
 type Product = tuple[Node, ...]
 
@@ -33,10 +33,7 @@ class Rows:
 
     def predictor(self, name: str) -> Floats:
         """A column as it enters other equations."""
-        column = self.column(name)
-        if name not in self.spec.categories:
-            return column
-        return predicting_values(self.spec.categories[name])[column.astype(np.intp) - 1]
+        return values_as_predictor(self.spec, self.dataset, name)[self.places]
 
     def outcomes(self, nodes: Sequence[Node]) -> Floats:
         return np.array([self.column(node.name) for node in nodes]).reshape(len(nodes), len(self)).T

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from fitting import HOLZINGER, assert_same_posterior, by_row, fitted
 from prepared import holzinger
-from scipy import stats
+from scipy import signal, stats
 from scipy.optimize import minimize
 from zoo import F, G, H, levels, survey
 
 import semstan
-from semstan.sampling import approach, remedy, rule, warmup
+from semstan.sampling import approach, chains, remedy, rule, sampler, warmup
 from semstan.stan.plans import persons
 
 
@@ -226,3 +226,32 @@ def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
     assert extended.notes == (remedy.EXTENDED,) and extended.values.shape == first.values.shape
     assert np.array_equal(extended.values[:, :500], first.values[:, 1::2])
     assert extended.values[:, 500:].mean(axis=(0, 1)) == pytest.approx(first.values.mean(axis=(0, 1)), abs=0.02)
+
+
+def test_a_metric_in_blocks_gives_the_posterior_of_a_dense_one(monkeypatch):
+    options = {"group": "site", "group_equal": ["loadings"], "chains": 2, "draws": 600}
+    dense = fitted(F, survey(), **options)
+    monkeypatch.setattr(sampler, "MOST_DENSE", 0)
+    blocks = fitted(F, survey(), **options)
+    assert not np.array_equal(dense.posterior.values, blocks.posterior.values)
+    assert blocks.stan_code == dense.stan_code
+    assert_same_posterior(dense, blocks)
+
+
+def test_latents_that_would_fill_the_memory_are_drawn_a_stretch_at_a_time(monkeypatch):
+    model, frame, options = "level: 1\ncy1 ~ z\nlevel: 2\ncy1 ~ w1", survey(), {"chains": 2, "draws": 350, "thin": 2}
+    options |= {"cluster": "school", "families": {"cy1": "poisson"}}
+    whole = fitted(model, frame, **options)
+    monkeypatch.setattr(chains, "MOST_VALUES_HELD", 1)
+    pieces = fitted(model, frame, **options)
+    first, second = whole.posterior.values, pieces.posterior.values
+    assert first.shape == second.shape and np.array_equal(first[:, :100], second[:, :100])
+    assert not np.array_equal(first[:, 100:], second[:, 100:])
+    assert_same_posterior(whole, pieces)
+
+
+@pytest.mark.parametrize(("stickiness", "apart", "well"), [(0.3, 0, True), (0.8, 0, False), (0.3, 3, False)])
+def test_warmup_ends_early_only_if_chains_move_freely_and_agree(stickiness, apart, well):
+    points = np.random.default_rng(1).standard_normal((4, 200, 3))
+    points[..., 0] = signal.lfilter([1], [1, -stickiness], points[..., 0]) + apart * np.arange(4)[:, None]
+    assert warmup.mixes_well(points) == well
