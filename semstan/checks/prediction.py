@@ -115,7 +115,7 @@ def _simulated(
     layers = sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
     first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
-    for batch, _, _ in batches(first, numbers * (np.arange(len(first)) < count)):
+    for batch, _, _ in batches(first, np.where(np.arange(len(first)) < count, numbers, 0.0)):
         rows, asked = np.sort(batch), int((batch < count).sum())
         each = [_draws(spec, values, subset(dataset, rows), asked, names, rng) for dataset, values in frames]
         for name in names:
@@ -177,7 +177,8 @@ def _observed(
     if node in model.latent_responses:
         return _certain(spec, node.name, Ordinal.category(whole[0], response.thresholds))
     shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]
-    return np.array([family.draw(rng, response), *(shares or [np.exp(whole[0]) if family.counts else whole[1]])])
+    mean: Floats = np.exp(whole[0]) if family.counts else whole[1]  # on its own, or mypy takes minutes
+    return np.array([family.draw(rng, response), *(shares or [mean])])
 
 
 def _figures(spec: Spec, name: str, layers: Layers, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:
