@@ -46,7 +46,7 @@ class ItemTable:
         if self.family.ordinal:
             ends = {"low": f"rep_matrix(cuts[{names['below']}], {width}) - predictor"}
             ends["high"] = f"rep_matrix(cuts[{names['above']}], {width}) - predictor"
-            scaled = "{}" if set(scales) == {ONE} else f"diag_pre_multiply(inv({self._by_answer(scales)}), {{}})"
+            scaled = "{}" if set(scales) == {ONE} else f"({{}}) ./ rep_matrix({self._by_answer(scales)}, {width})"
             fields = {side: f"to_vector({scaled.format(end)})" for side, end in ends.items()}
         else:
             extras = self._by_answer([cells[equation.extra] for equation in self.equations])

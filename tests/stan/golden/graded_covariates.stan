@@ -187,7 +187,7 @@ model {
     target += sum(own_peak);
     matrix[N, Q] own = exp(log_own - rep_matrix(own_peak, Q));
     matrix[Q, Q] gap = rep_matrix(g', Q) - rep_matrix(expected, Q);
-    likelihood .*= own * diag_pre_multiply(spacing, exp(-0.5 * square(gap) / unexplained));
+    likelihood .*= own * (rep_matrix(spacing, Q) .* exp(-0.5 * square(gap) / unexplained));
     target += N * log(width);
   }
 

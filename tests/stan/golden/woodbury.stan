@@ -112,9 +112,8 @@ model {
   // By Woodbury's identity the inverse of Sigma is diag(weight) - relief' * relief, and only a 2 x
   // 2 matrix is factorized.
   vector[24] weight = inv_square(unique);
-  matrix[24, 2] weighted = diag_pre_multiply(weight, common);
-  matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(diag_pre_multiply(inv(unique), common)),
-      1));
+  matrix[24, 2] weighted = rep_matrix(weight, 2) .* common;
+  matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(common ./ rep_matrix(unique, 2)), 1));
   matrix[2, 24] relief = mdivide_left_tri_low(L, weighted');
   target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
   target += -0.5 * N * (dot_product(weight, rows_dot_self(scatter) + square(misfit))
