@@ -58,9 +58,9 @@ def isolated(name: str, size: int = 1, folder: str = "", after: bool = False, **
     return json.loads(done.stdout)
 
 
-def command_line(name: str, command: str) -> float:
+def command_line_seconds(name: str, size: int, command: str, *more: str) -> float:
     """A whole process, from a CSV file to the printed summary or program."""
-    work, flags = WORKLOADS[name], []
+    work, flags = WORKLOADS[name], [*more]
     for option, value in work.options.items():
         words = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
         flags += [
@@ -68,7 +68,7 @@ def command_line(name: str, command: str) -> float:
             *([] if words is True else [words] if isinstance(words, str) else words),
         ]
     with tempfile.TemporaryDirectory() as scratch:
-        work.data(1, Path()).to_csv(file := Path(scratch, "data.csv"), index=False)
+        work.data(size, Path()).to_csv(file := Path(scratch, "data.csv"), index=False)
         began = time.perf_counter()
         done = subprocess.run([sys.executable, "-m", "semstan", command, work.model, file, *flags], capture_output=True)
         if done.returncode not in (0, 3):
@@ -84,11 +84,18 @@ def figures(found: dict[str, float]) -> list[str]:
 
 
 def features(names: list[str], folder: str) -> Table:
-    yield ["Model", "s", "ESS/s", "MB", "×10: s", "ESS/s", "MB", "Conditional: s", "ESS/s", "Command line: s"]
+    yield ["Model", "s", "ESS/s", "MB", "×10: s", "ESS/s", "MB", "Conditional: s", "ESS/s"]
     for name in (name for name in names if name in FEATURES):
         usual, large, conditional = isolated(name), isolated(name, 10), isolated(name, **CONDITIONAL)
         sized = [text for found in (usual, large) for text in (*figures(found), f"{found['memory']:.0f}")]
-        yield [name, *sized, *figures(conditional), f"{command_line(name, 'fit'):.1f}"]
+        yield [name, *sized, *figures(conditional)]
+
+
+def command_line(names: list[str], folder: str) -> Table:
+    yield ["Model", "code: s", "fit: s", "×10: s"]
+    for name in (name for name in names if name in FEATURES):
+        calls = [(1, "code"), (1, "fit", "--seed=1"), (10, "fit", "--seed=1")]
+        yield [name, *(f"{command_line_seconds(name, *call):.1f}" for call in calls)]
 
 
 def cmdstan(names: list[str], folder: str) -> Table:
@@ -118,7 +125,7 @@ def large(names: list[str], folder: str) -> Table:
 
 
 TABLES: dict[str, Callable[[list[str], str], Table]] = {
-    table.__name__: table for table in (features, cmdstan, after, large)
+    table.__name__: table for table in (features, command_line, cmdstan, after, large)
 }
 
 

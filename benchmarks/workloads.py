@@ -93,6 +93,11 @@ FEATURES = {
     "random_slope": Workload(FIT_SLOPE, simulated(SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),
     "latent_slope": Workload(FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),
     "ordinal": Workload(factors("a", 6), simulated(factors("a", 6, True) + thresholds("a", 6), 300), ORDINAL),
+    "ordinal_groups": Workload(
+        factors("a", 6),
+        in_groups(factors("a", 6, True) + thresholds("a", 6), 2, 200),
+        ORDINAL | {"group": "site", "group_equal": ["loadings", "thresholds"]},
+    ),
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
 }
 SHORT = {"draws": 250}
@@ -104,8 +109,23 @@ LARGE = {
     "planned_missing": Workload(factors("abcd", 15), planned, sampling=SHORT),
     "10_groups": Workload(FIT_THREE, in_groups(THREE, 10, 1000), {"group": "site"}),
     "30_groups": Workload(FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site"}),
+    "30_groups_invariant": Workload(
+        FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site", "group_equal": ["loadings", "intercepts"]}
+    ),
     "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000), sampling={"chains": 2, "draws": 100}),
     "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000), sampling={"chains": 2, "draws": 100}),
+    "ordinal_product": Workload(
+        factors("ab", 4) + "y ~ a*b",
+        simulated(factors("ab", 4, True) + thresholds("ab", 4) + "y ~ 0.4*a + 0.3*b + 0.2*a:b", 400),
+        ORDINAL,
+    ),
+    "ordinal_two_level": Workload(
+        levels(factors("a", 4), factors("a", 4)),
+        simulated(
+            levels(factors("a", 4, True) + thresholds("a", 4), factors("a", 4, True)), 60, cluster_size=[4, 8, 12]
+        ),
+        ORDINAL | CLUSTERED,
+    ),
     "5000_intercepts": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_slopes": Workload(FIT_SLOPE, simulated(SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_latent_slopes": Workload(
@@ -123,8 +143,6 @@ PUBLIC = {
         pisa,
     ),
     "bfi_three_factors": Workload(scales(**NEC), bfi_300, ORDINAL),
-    "bfi_five_factors": Workload(
-        scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL, {"chains": 1, "draws": 300}
-    ),
+    "bfi_five_factors": Workload(scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL),
 }
 WORKLOADS = FEATURES | LARGE | PUBLIC

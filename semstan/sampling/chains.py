@@ -59,7 +59,7 @@ class Chains:
         settling = (warmup.STAGE_WARMUP + 1) * self.target.samples_latents
         with self._progress(settling + self._warmup + self.settings.draws * self.thin):
             state = self._warm_up()
-            draws = self._draw(state)
+            draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
         values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         one_mode = self.problem.options.orient and len(self.ready.modes) < 2  # else the chains are meant to differ
@@ -88,7 +88,7 @@ class Chains:
             yield
         self._advance = None
 
-    def _draw(self, state: State) -> Draws:
+    def _draw(self, state: State, warm: int) -> Draws:
         """Stan returns every sampled latent, so where those would fill the memory it draws a stretch at a time."""
         program, wanted = self.target.program, self.settings.draws
         unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
@@ -96,8 +96,8 @@ class Chains:
         stretches = []
         for done in range(0, wanted, length):
             if done:
-                state = replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
-            self._latest = self._run(state, 0 if done else self._last, min(length, wanted - done), self.thin)
+                state, warm = self._continued(state), 0
+            self._latest = self._run(state, warm, min(length, wanted - done), self.thin)
             stretches.append(self._latest.without(unwanted))
         return Draws.end_to_end(stretches)
 
@@ -126,16 +126,23 @@ class Chains:
         self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
         points = warmup.visited(self.target, self._latest)
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
-        return self._accurate(self._draw(state), state)
+        return self._accurate(self._draw(state, self._last), state)
 
     def _extended(self, draws: Draws, state: State) -> Draws:
-        both = Draws.end_to_end([draws, self._draw(replace(state, points=self.target.ends(self._latest)))])
+        """Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one."""
+        both = Draws.end_to_end([draws, self._draw(self._continued(state), 0)])
+        places = np.arange(self.settings.draws)
+        kept = places + places // 2 * 2
         variables, stats = (
-            {name: value[:, 1::2] for name, value in part.items()} for part in (both.variables, both.sample_stats)
+            {name: v[:, kept] for name, v in part.items()} for part in (both.variables, both.sample_stats)
         )
         # A divergence counts even if its draw is thinned away.
-        diverged = np.maximum(stats["diverging"], both.sample_stats["diverging"][:, ::2])
-        return Draws(variables, stats | {"diverging": diverged})
+        return Draws(
+            variables, stats | {"diverging": np.maximum.reduceat(both.sample_stats["diverging"], kept, axis=1)}
+        )
+
+    def _continued(self, state: State) -> State:
+        return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
 
     def _accurate(self, draws: Draws, state: State) -> Draws:
         """Check the quadrature over the draws, and draw again with a better rule until it holds."""
@@ -143,7 +150,7 @@ class Chains:
             self.notes.append(
                 "The quadrature proved too coarse over a first run's draws, so it was refined and run again."
             )
-            draws = self._draw(state)
+            draws = self._draw(state, self._last)
         return draws
 
     def _improve_rule(self, draws: Draws) -> bool:

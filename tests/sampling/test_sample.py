@@ -224,7 +224,7 @@ def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
     monkeypatch.setattr(remedy, "R_HAT_LIMIT", 0.9)
     extended = fitted("y1 ~ z", survey()).posterior
     assert extended.notes == (remedy.EXTENDED,) and extended.values.shape == first.values.shape
-    assert np.array_equal(extended.values[:, :500], first.values[:, 1::2])
+    assert np.array_equal(extended.values[:, :500], first.values[:, np.arange(1000) % 4 < 2])
     assert extended.values[:, 500:].mean(axis=(0, 1)) == pytest.approx(first.values.mean(axis=(0, 1)), abs=0.02)
 
 
