@@ -1,22 +1,20 @@
 """Data that can't carry the model, refused by name."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from semstan.data.clusters import between_only
+from semstan.data.coding import dummy_origins
 from semstan.data.collinearity import dependencies
-from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
 
-NAMED = 5  # parameters in one note
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
 
 
@@ -24,19 +22,22 @@ def check(dataset: Dataset, spec: Spec) -> None:
     if not (sizes := np.bincount(dataset.group, minlength=spec.n_groups)).all():
         where = f"left ({_reasons(dataset)})" if dataset.dropped else "in one of the imputed frames"
         raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are {where}.")
+    where = f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
+    for name, (column, place) in dummy_origins(spec, dataset.levels).items():
+        if np.nanmax(dataset.column(name), initial=0) == 0:
+            level, rows = dataset.levels[column][place], where or " in every imputed frame"
+            raise SemstanError(f"Level {level} of {column} does not occur{rows}. Merge it with another level.")
     for name in spec.observed:
-        _require_variance(
-            dataset.sample, name, f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
-        )
+        _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
     if spec.two_level:
         for group in range(spec.n_groups):
             _check_clusters(dataset, spec, group)
         _check_split_variables(dataset, spec)
-    own_rows = _own_rows(spec)
+    own = own_rows(spec)
     for group in range(spec.n_groups):
         for level in range(1, len(spec.levels) + 1):
-            part = _Part(dataset, spec, group, level, own_rows[group, level])
+            part = _Part(dataset, spec, group, level, own[group, level])
             part.check_variances()
             part.check_predictors()
             part.check_outcomes()
@@ -57,51 +58,11 @@ def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[s
                 )
 
 
-def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
-    """Where the priors stand in for data that are not there."""
-    for name, categories in spec.categories.items():
-        cells = dataset.group * (len(categories) + 1) + np.nan_to_num(dataset.column(name)).astype(np.intp)
-        counts = np.bincount(cells, minlength=spec.n_groups * (len(categories) + 1)).reshape(spec.n_groups, -1)[:, 1:]
-        empty = [
-            as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
-            for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
-        ]
-        if empty:
-            yield (
-                f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
-                "their priors, unless they are held equal to others."
-            )
-    for group, sample in enumerate(dataset.sample.groups):
-        if sample.n <= len(sample.names):
-            rows = f"{sample.n} rows{_in_group(spec, group)}"
-            yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
-    if unseen := [spec.row_name(row) for row in _between_unpaired(dataset, spec)]:
-        more = f" and {len(unseen) - NAMED} more" * (len(unseen) > NAMED)
-        yield (
-            f"No row has both variables of {', '.join(unseen[:NAMED])}{more}. Such an estimate rests on its prior, "
-            "unless the rest of the model decides it."
-        )
-
-
-def _between_unpaired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
-    """The free covariances and slopes of two variables that are never observed together."""
-    place = {name: index for index, name in enumerate(dataset.names)}
-    for (group, level), rows in () if dataset.sample.complete else _own_rows(spec).items():
-        pairs = dataset.sample.groups[group].pairs
-        for row in rows if level == WITHIN else ():
-            if (
-                row.op in ("~", "~~")
-                and {row.lhs, row.rhs} <= place.keys()
-                and not pairs[place[row.lhs], place[row.rhs]]
-            ):
-                yield row
-
-
 def _reasons(dataset: Dataset) -> str:
     return "; ".join(f"{count} dropped for {reason}" for reason, count in dataset.dropped.items())
 
 
-def _in_group(spec: Spec, group: int) -> str:
+def in_group(spec: Spec, group: int) -> str:
     return f" in group {spec.groups[group]}" if spec.groups else ""
 
 
@@ -113,7 +74,7 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
         raise SemstanError(f"{name} has no variance{where}: all its values are the same. {remedy}")
 
 
-def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
+def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
     linked = {parameter for similar in spec.similar for parameter in similar.parameters}
     for constraint in spec.constraints:
@@ -127,7 +88,7 @@ def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
 
 
 def _check_clusters(dataset: Dataset, spec: Spec, group: int) -> None:
-    n_clusters, where = dataset.cluster_sample.groups[group].n, _in_group(spec, group)
+    n_clusters, where = dataset.cluster_sample.groups[group].n, in_group(spec, group)
     if n_clusters < 2:
         raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
     if n_clusters == dataset.sample.groups[group].n:
@@ -167,7 +128,7 @@ class _Part:
 
     @property
     def where(self) -> str:
-        return _in_group(self.spec, self.group)
+        return in_group(self.spec, self.group)
 
     @cached_property
     def _products(self) -> dict[str, tuple[str, ...]]:

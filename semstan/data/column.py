@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats, Ints
-from semstan.data.numerals import NO_NUMBER, looks_numeric, read_numerals
+from semstan.data.numerals import MISSING, NO_NUMBER, looks_numeric, read_numerals
 from semstan.errors import SemstanError
 
 MOST_CATEGORIES = 30
@@ -53,7 +53,9 @@ class Column:
             raise SemstanError(f"{self.name} holds lists or the like, where each row needs a single value.") from None
         if self.series.dtype.kind in "iu":
             return codes, list(map(str, values.tolist()))
-        return _merged(codes, [as_text(value) for value in values])
+        texts = [as_text(value) for value in values]
+        # As in a file, marks such as NA are missing, unless a Categorical declares them as levels.
+        return _merged(codes, texts if self._declared else ["" if text in MISSING else text for text in texts])
 
     @cached_property
     def named(self) -> tuple[Ints, list[str]]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 
-NO_NUMBER = frozenset({"", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>")  # in any column
+NO_NUMBER = frozenset(map(str.lower, MISSING))  # among numbers, in any case
 
 _SPACES = " \u00a0\u202f'’"
 _LOOKS_NUMERIC = re.compile(rf"[\s$€£(<>+\-−]*[\d.,{_SPACES}]*\d\.?(?:[eE][+-]?\d+)?[\s%€)]*")

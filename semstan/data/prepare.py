@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Floats, Ints
-from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
+from semstan.data.checks import check, check_predicting_outcomes
 from semstan.data.clusters import cluster_codes, cluster_ids, spread
 from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
 from semstan.data.covariates import covariate_notes
 from semstan.data.dataset import Dataset
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.source import Source, load
+from semstan.data.sparseness import sparse_notes
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.options import Options

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -23,7 +22,8 @@ from semstan.sampling.target import Target
 from semstan.sampling.warmup import State
 from semstan.signs import orientation, turned
 
-MOST_VALUES_HELD = 5_000_000
+MOST_VALUES_HELD = 5_000_000  # roughly, of one stretch of draws
+SHORTEST_STRETCH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,30 +75,29 @@ class Chains:
         self.target, self._sampler = target, Sampler(target, self.settings.backend)
 
     def _run(self, state: State, warm: int, draws: int, thin: int = 1) -> Draws:
-        run = partial(self._sampler.run, state, warm, draws, thin, self.accept, int(self.rng.integers(2**31 - 1)))
-        if self._advance:
-            return run(self._advance)
-        with self._progress(warm + draws * thin):
-            return run(self._advance)
+        seed = int(self.rng.integers(2**31 - 1))
+        return self._sampler.run(state, warm, draws, thin, self.accept, seed, self._advance)
 
     @contextmanager
     def _progress(self, iterations: int) -> Iterator[None]:
-        """One bar for all the runs inside."""
-        with progress_bar(iterations * self.settings.chains, self.settings.progress) as self._advance:
+        """One bar for all the runs inside, unless there is one already."""
+        outer = self._advance
+        with progress_bar(iterations * self.settings.chains, self.settings.progress and not outer) as own:
+            self._advance = outer or own
             yield
-        self._advance = None
+        self._advance = outer
 
     def _draw(self, state: State, warm: int) -> Draws:
         """Stan returns every sampled latent, so where those would fill the memory it draws a stretch at a time."""
         program, wanted = self.target.program, self.settings.draws
         unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
-        length = max(100, MOST_VALUES_HELD // state.points.size) if unwanted else wanted
+        pieces = min(wanted * state.points.size // MOST_VALUES_HELD, wanted // SHORTEST_STRETCH) if unwanted else 1
         stretches = []
-        for done in range(0, wanted, length):
-            if done:
+        with self._progress(warm + wanted * self.thin):
+            for stretch in np.array_split(range(wanted), max(1, pieces)):
+                self._latest = self._run(state, warm, len(stretch), self.thin)
+                stretches.append(self._latest.without(unwanted))
                 state, warm = self._continued(state), 0
-            self._latest = self._run(state, warm, min(length, wanted - done), self.thin)
-            stretches.append(self._latest.without(unwanted))
         return Draws.end_to_end(stretches)
 
     def _warm_up(self) -> State:

@@ -136,7 +136,8 @@ def adapted(target: Target, state: State, points: Floats, step: float) -> State:
 def mixes_well(points: Floats) -> bool:
     """Whether every parameter forgets its last value quickly, and the chains agree: more warmup would gain little."""
     jumps = np.square(np.diff(points, axis=1)).mean(axis=(0, 1))
-    return bool((jumps >= 2 * (1 - STICKIEST) * points.var(axis=(0, 1))).all())
+    variance, apart = points.var(axis=(0, 1)), points.mean(axis=1) - points.mean(axis=(0, 1))
+    return bool((jumps >= 2 * (1 - STICKIEST) * variance).all() and (apart**2 < variance).all())
 
 
 def iterations(stages: Sequence[int]) -> int:

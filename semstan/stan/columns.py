@@ -81,16 +81,20 @@ class Columns:
         mean = f"({mean}){index}" if index and (predictor.is_vector or family.ordinal) else mean
         mean, thresholds = self._standardized(node, mean) if family.ordinal else (mean, "")
         extra = self.cells[self.structure.system[node].extra]
-        return family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
+        statement = family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
+        # A group may lack the variable altogether, and stanli takes an empty slice of integers for reals.
+        return (
+            f"if (size({y}) > 0) {{\n{statement}\n}}" if index and self.cells.grouped and family.discrete else statement
+        )
 
     def fast_statement(self, node: Node, predictor: Sum) -> str:
         """Stan's ordered distributions work row by row, at three times the cost of our vector functions."""
         family = self.structure.family(node)
         if not (family and family.ordinal):
             return self.statement(node, predictor)
-        if any(map(self.structure.unknown, self.structure.system[node].terms)):
+        if all(self.structure.spec.is_latent(parent) for parent in self.structure.system[node].parents):
             return f"target += {self._by_answer(node, family.name, predictor)};"
-        # No latent variable takes up an outlying covariate here, so the far tails matter.
+        # An outlying covariate can put an answer so far out that only this slower way has a density for it.
         name = self.cells.variable(node, "_predictor")
         return f"vector[{self.size}] {name} = {predictor.filled(self.size)};\ntarget += sum({self.log_p(node, name)});"
 

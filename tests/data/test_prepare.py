@@ -222,6 +222,36 @@ def test_a_covariance_of_variables_that_no_row_has_together_is_noted(frame):
     assert not any("both variables" in note for note in prepared(FACTOR, apart)[1].notes)
 
 
+def test_so_is_one_of_factors_whose_indicators_no_row_has_together(frame):
+    model = FACTOR + "; g =~ x4 + x5 + x6; h =~ x7 + x8 + x9"
+    early, late = range(150), range(150, len(frame))
+    apart = with_holes(frame, x1=early, x2=early, x3=early, x4=late, x5=late, x6=late)
+    assert any("both variables of f ~~ g." in note for note in prepared(model, apart)[1].notes)
+    linked = with_holes(frame, x1=early, x2=early, x4=late, x5=late, x6=late)
+    assert not any("both variables" in note for note in prepared(model, linked)[1].notes)
+
+
+@pytest.mark.parametrize("mark", ["NA", ".", "nan"])
+def test_a_mark_for_a_missing_value_is_no_group_or_level_unless_declared(frame, mark):
+    marked = frame.assign(school=frame.school.where(np.arange(len(frame)) >= 20, mark))
+    spec, dataset = prepared(FACTOR, marked, group="school")
+    assert mark not in spec.groups and dataset.dropped == {"missing school": 20}
+    assert np.isnan(prepared("x1 ~ school", marked)[1].column("school_Pasteur")).sum() == 20
+    assert mark in prepared(FACTOR, marked.astype({"school": "category"}), group="school")[0].groups
+
+
+@pytest.mark.parametrize(("code", "noted"), [(-99, True), (9, True), (6, False)])
+def test_an_answer_code_far_from_the_others_is_noted(frame, code, noted):
+    frame["u"] = np.resize([1, 2, 3, 4, code], len(frame))
+    notes = prepared("u ~ x1", frame, ordered=["u"])[1].notes
+    assert any(note.startswith("u has the categories") and str(code) in note for note in notes) == noted
+
+
+def test_a_level_that_one_imputed_frame_lacks_is_named(frame):
+    with pytest.raises(SemstanError, match="Level r1 of room does not occur in every imputed frame"):
+        prepared("x1 ~ room", [frame.assign(room=frame.room.replace("r1", "r2")), frame])
+
+
 def test_a_group_that_one_imputed_frame_lacks_is_named(frame):
     other = frame.assign(room=frame.room.replace("r0", "r1"))
     with pytest.raises(SemstanError, match="group r0 are in one of the imputed frames"):

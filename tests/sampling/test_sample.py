@@ -245,13 +245,35 @@ def test_latents_that_would_fill_the_memory_are_drawn_a_stretch_at_a_time(monkey
     monkeypatch.setattr(chains, "MOST_VALUES_HELD", 1)
     pieces = fitted(model, frame, **options)
     first, second = whole.posterior.values, pieces.posterior.values
-    assert first.shape == second.shape and np.array_equal(first[:, :100], second[:, :100])
-    assert not np.array_equal(first[:, 100:], second[:, 100:])
+    assert first.shape == second.shape and np.array_equal(first[:, :117], second[:, :117])
+    assert not np.array_equal(first[:, 117], second[:, 117])
     assert_same_posterior(whole, pieces)
 
 
-@pytest.mark.parametrize(("stickiness", "apart", "well"), [(0.3, 0, True), (0.8, 0, False), (0.3, 3, False)])
+@pytest.mark.parametrize(("stickiness", "apart", "well"), [(0.3, 0, True), (0.8, 0, False), (0.3, 2, False)])
 def test_warmup_ends_early_only_if_chains_move_freely_and_agree(stickiness, apart, well):
     points = np.random.default_rng(1).standard_normal((4, 200, 3))
-    points[..., 0] = signal.lfilter([1], [1, -stickiness], points[..., 0]) + apart * np.arange(4)[:, None]
+    points[..., 0] = signal.lfilter([1], [1, -stickiness], points[..., 0]) + apart * np.eye(4, 1)
     assert warmup.mixes_well(points) == well
+
+
+@pytest.mark.parametrize("options", [{"ordered": ["ox3"]}, {"families": {"ox3": "poisson"}}])
+def test_the_conditional_form_takes_an_item_that_one_group_was_not_asked(options):
+    frame = survey().query("site != 'west'")
+    frame["ox3"] = frame.ox3.where(frame.site == "north")
+    equal = (
+        ["loadings", "thresholds", "intercepts", "residuals"] if "ordered" in options else ["loadings", "intercepts"]
+    )
+    options = options | {"group": "site", "group_equal": equal, "chains": 2, "draws": 500}
+    marginal, conditional = (
+        fitted("f =~ x1 + x2 + x4 + ox3", frame, form=f, **options) for f in ("marginal", "conditional")
+    )
+    assert_same_posterior(marginal, conditional)
+
+
+def test_a_start_may_put_an_answer_far_out_through_an_outlying_covariate():
+    frame = survey(clusters=12)
+    frame.loc[0, ["z", "ox4"]] = -99, 1
+    model = "f =~ ox1 + ox4; g =~ om1 + om4; ox4 ~ z"
+    fit = fitted(model, frame, ordered=True, inits={"ox4 ~ z": 0.5}, chains=1, draws=20, warmup=20, target_accept=0.8)
+    assert np.isfinite(fit.posterior.sample_stats["lp"]).all()

@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from semstan.data.column import Codebook, as_text
-from semstan.data.files.layout import HEAD, MISSING, cases, decimal_mark, header_notes, header_row
+from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row
 from semstan.data.files.text import read_text
+from semstan.data.numerals import MISSING
 from semstan.errors import SemstanError
 
 

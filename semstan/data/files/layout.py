@@ -17,7 +17,6 @@ type Cells = Sequence[Any]
 
 HEAD = 50  # rows that are searched for the header
 TAIL = 6  # rows that are searched for totals and means
-MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from semstan.data.column import Codebook, as_text
 from semstan.data.files.delimited import read_delimited
-from semstan.data.files.layout import HEAD, MISSING, cases, decimal_mark, header_notes, header_row, holds_numbers
+from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row, holds_numbers
 from semstan.data.files.text import existing
+from semstan.data.numerals import MISSING
 from semstan.errors import SemstanError
 
 type Table = tuple[pd.DataFrame, Codebook]

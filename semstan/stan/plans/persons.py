@@ -1,7 +1,8 @@
 """Latent products, and links that differ from person to person.
 
 Given a few latents the rest is linear and normal, and is integrated exactly. One or two such latents are then
-integrated on nodes placed for each person; more are sampled, standardized in the same way.
+integrated on nodes placed for each person. More are sampled, standardized in the same way, as are two if several
+items are ordinal.
 """
 
 from dataclasses import replace
@@ -30,7 +31,7 @@ from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import RIDGE, Whitening
 
 LADDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}
-MOST_ITEMS_ON_A_PLANE = 1  # ordinal ones; evaluating more at every node costs more than sampling two latents
+MOST_NODES_WITH_ITEMS = 69
 
 
 class PersonsPlan(Plan):
@@ -51,9 +52,7 @@ class PersonsPlan(Plan):
 
         regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
         self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
-        ordinal = sum(item.name in structure.spec.categories for item in structure.items)
-        costly = len(self.given) > 1 and ordinal > MOST_ITEMS_ON_A_PLANE
-        self.ladder = LADDERS.get(len(self.given), ()) if quadrature and not costly else ()
+        self.ladder = self._ladder() if quadrature else ()
         # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
         above = set(self.given).union(*(ancestors(structure.system, node) for node in self.given))
         loose = [node for node in regression.summed if node not in above and structure.has_variance(node)]
@@ -110,6 +109,14 @@ class PersonsPlan(Plan):
         placed = offset[:, :, None] + root @ points.T
         values |= {self._name(node, "_node"): placed[:, k] for k, node in enumerate(self.given)}
         return values | {"Q": len(points), "log_weight": log_weight}
+
+    def _ladder(self) -> tuple[int, ...]:
+        """Ordinal items are dear at every node, and their latents easy to sample, so sampling takes over early."""
+        ladder = LADDERS.get(len(self.given), ())
+        ordinal = sum(item.name in self.structure.spec.categories for item in self.structure.items)
+        if ordinal > 1 and len(self.given) > 1:
+            return ()
+        return tuple(nodes for nodes in ladder if nodes <= MOST_NODES_WITH_ITEMS or not ordinal)
 
     def _name(self, node: Node, suffix: str = "") -> str:
         return self.cells.variable(node, suffix)

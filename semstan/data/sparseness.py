@@ -1,0 +1,72 @@
+"""Notes on data that are thin or odd in places, where the priors stand in for what is not there."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from semstan.data.checks import in_group, own_rows
+from semstan.data.column import as_text
+from semstan.data.dataset import Dataset
+from semstan.ir.table import WITHIN, Row, Spec
+
+NAMED = 5  # parameters in one note
+ODD_GAP = 4  # times the smallest gap between an item's codes
+
+
+def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
+    for name in spec.categories:
+        yield from _empty_categories(dataset, spec, name)
+        yield from _odd_codes(spec, name)
+    for group, sample in enumerate(dataset.sample.groups):
+        if sample.n <= len(sample.names):
+            rows = f"{sample.n} rows{in_group(spec, group)}"
+            yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
+    if unseen := [spec.row_name(row) for row in _between_unpaired(dataset, spec)]:
+        more = f" and {len(unseen) - NAMED} more" * (len(unseen) > NAMED)
+        yield (
+            f"No row has both variables of {', '.join(unseen[:NAMED])}{more}. Such an estimate rests on its prior, "
+            "unless the rest of the model decides it."
+        )
+
+
+def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
+    categories = spec.categories[name]
+    cells = dataset.group * (len(categories) + 1) + np.nan_to_num(dataset.column(name)).astype(np.intp)
+    counts = np.bincount(cells, minlength=spec.n_groups * (len(categories) + 1)).reshape(spec.n_groups, -1)[:, 1:]
+    empty = [
+        as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
+        for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
+    ]
+    if empty:
+        yield (
+            f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
+            "their priors, unless they are held equal to others."
+        )
+
+
+def _odd_codes(spec: Spec, name: str) -> Iterator[str]:
+    codes = [code for code in spec.categories[name] if not isinstance(code, str)]
+    gaps = np.abs(np.diff(codes))
+    if len(gaps) and gaps.max() >= ODD_GAP * gaps.min():
+        listed = ", ".join(map(as_text, codes))
+        yield f"{name} has the categories {listed}. If one of them marks a missing answer, recode it as missing."
+
+
+def _between_unpaired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
+    """The free covariances and slopes of two variables that are never observed together, even through indicators."""
+    for (group, level), rows in () if dataset.sample.complete else own_rows(spec).items():
+        pairs, columns = dataset.sample.groups[group].pairs, _columns(dataset, spec, group)
+        for row in rows if level == WITHIN else ():
+            left, right = (columns.get(name) for name in (row.lhs, row.rhs))
+            if row.op in ("~", "~~") and left and right and not pairs[np.ix_(sorted(left), sorted(right))].any():
+                yield row
+
+
+def _columns(dataset: Dataset, spec: Spec, group: int) -> dict[str, set[int]]:
+    """The places of the columns in which each variable shows: its own, or those of its indicators and theirs."""
+    found = {name: {place} for place, name in enumerate(dataset.names)}
+    loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not row.is_zero]
+    for _ in {row.lhs for row in loadings}:  # once for each order that a factor could have
+        for row in loadings:
+            found[row.lhs] = found.get(row.lhs, set()) | found.get(row.rhs, set())
+    return found
