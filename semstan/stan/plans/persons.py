@@ -1,8 +1,8 @@
 """Latent products, and links that differ from person to person.
 
 Given a few latents the rest is linear and normal, and is integrated exactly. One or two such latents are then
-integrated on nodes placed for each person. More are sampled, standardized in the same way, as are two if several
-items are ordinal.
+integrated on nodes placed for each person. More are sampled, standardized in the same way, as are the latents of
+many ordinal items.
 """
 
 from dataclasses import replace
@@ -31,6 +31,7 @@ from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import RIDGE, Whitening
 
 LADDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}
+MOST_ORDINAL = {1: 4, 2: 1}  # items, for nodes in one dimension and in two
 MOST_NODES_WITH_ITEMS = 69
 
 
@@ -114,7 +115,7 @@ class PersonsPlan(Plan):
         """Ordinal items are dear at every node, and their latents easy to sample, so sampling takes over early."""
         ladder = LADDERS.get(len(self.given), ())
         ordinal = sum(item.name in self.structure.spec.categories for item in self.structure.items)
-        if ordinal > 1 and len(self.given) > 1:
+        if ordinal > MOST_ORDINAL.get(len(self.given), 0):
             return ()
         return tuple(nodes for nodes in ladder if nodes <= MOST_NODES_WITH_ITEMS or not ordinal)
 
