@@ -1,5 +1,6 @@
 """Models at chosen values, and their likelihoods and posteriors by plain grids, straight from the parameter table."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from prepared import prepared as as_written
 from scipy import special, stats
 
+from semstan.checks.replicates import replicates
 from semstan.data.covariates import with_covariate_model
 from semstan.ir.table import Node
 
@@ -192,3 +194,8 @@ def set_values(spec, stated):
     values, names = some_values(spec), [spec.row_name(row) for row in spec.rows]
     values[[names.index(name) for name in stated]] = list(stated.values())
     return values
+
+
+def replicate(spec, values, dataset, rng):
+    """One data set of those that the predictive checks draw."""
+    return replace(dataset, values=next(replicates(spec, values[None], dataset, rng))[0].T)

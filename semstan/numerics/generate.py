@@ -1,7 +1,7 @@
 """New data from a model, by running its equations forward."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.families import Ordinal, Probit
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.hidden import draw_covariates
 from semstan.numerics.linear import linear_system, root, span
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
 
@@ -51,16 +50,6 @@ def generate(
         for node, value in run.observed.items():
             columns[node.name][..., places[WITHIN]] = run.on_rows(node, value)
     return Generated(nodes, columns)
-
-
-def replicate(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Dataset:
-    """New outcomes from one vector of `values`, with the data's own covariates and holes."""
-    table = np.array(dataset.values, order="F")
-    covariates = draw_covariates(spec, values, dataset, rng)
-    for name, column in generate(spec, values, dataset, rng, covariates).columns.items():
-        if not any(node.name == name for node in covariates):
-            table[:, dataset.names.index(name)] = np.where(np.isnan(dataset.column(name)), np.nan, column)
-    return replace(dataset, values=table)
 
 
 class _Run:

@@ -69,7 +69,7 @@ def combined(
     weight = (vector if spread.is_vector else scalar)(f"inv_square({spread})")
     lines += [
         f"// About where {listed([node])} lies, given all that bears on it",
-        Declaration(f"vector[{size}]", sd, value=f"inv_sqrt({weight + precision})"),
+        Declaration(f"vector[{size}]", sd, value=f"inv_sqrt({(weight + precision).filled(size)})"),
         Declaration(f"vector[{size}]", mean, value=f"square({sd}) .* ({weight * centre + pull})"),
     ]
     return vector(mean), vector(sd)

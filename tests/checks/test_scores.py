@@ -155,6 +155,16 @@ def test_categories_and_counts_are_predicted_on_their_own_scales():
     assert table.n.tolist() == pytest.approx(np.exp(0.5 + 0.4 * np.array([-5, 2])))
 
 
+def test_a_missing_answer_gets_its_probabilities_given_the_other_answers():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (60, 3)), columns=["a", "b", "c"])
+    values = {f"f =~ {item}": 1.5 for item in frame} | {f"{item} | t1": 0.3 for item in frame}
+    fit = made_up("f =~ a + b + c", frame, values, draws=1000, ordered=True, identification="standardized")
+    f = np.linspace(-8, 8, 801)
+    yes = special.ndtr(1.5 * f - 0.3)
+    expected = np.average(yes, weights=stats.norm.pdf(f) * yes**2)
+    assert predict(fit, pd.DataFrame({"a": [1], "b": [1]})).c_p_1[0] == pytest.approx(expected, abs=0.015)
+
+
 def test_a_count_that_predicts_is_carried_forward_or_refused():
     frame = noise("x y").assign(n=np.arange(120) % 4)
     fit = made_up("n ~ x\ny ~ n", frame, draws=1000, families={"n": "poisson"})

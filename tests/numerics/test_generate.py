@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from brute_force import prepared, set_values, some_data
+from brute_force import prepared, replicate, set_values, some_data
 from model_kinds import KINDS, example
 
-from semstan.numerics.generate import generate, replicate
+from semstan.numerics.generate import generate
 from semstan.numerics.likelihood import pointwise
 
 SLOW = ("within square and slope", "two squares", "product of ordinal factors", "probit covaries")

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from brute_force import by_grid, prepared, set_values, some_data, some_values
+from brute_force import by_grid, prepared, replicate, set_values, some_data, some_values
 from model_kinds import levels
 from scipy import special, stats
 
 from semstan.ir.table import Node
-from semstan.numerics.generate import replicate
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.likelihood import log_likelihood, pointwise
 

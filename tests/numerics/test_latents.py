@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from brute_force import by_grid, prepared, set_values, some_data
 from model_kinds import KINDS, example, levels
-from scipy import special
 
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values
-from semstan.numerics.missing import draw_missing
 from semstan.numerics.structure import structure
 
 
@@ -98,20 +96,10 @@ def test_a_missing_outcome_is_drawn_given_its_cluster():
     frame = some_data(12, normal="x y", holes="y")
     spec, dataset = prepared(levels("y ~~ 0*x", "y ~~ y"), frame, cluster="cluster")
     values = set_values(spec, {"y ~1 [between]": 0, "y ~~ y [between]": 2, "y ~~ y [within]": 1})
-    drawn = draw_missing(spec, np.tile(values, (5000, 1)), dataset, np.random.default_rng(0))["y"]
+    parts = [Node("y", 1), Node("y", 2)]
+    found = plausible_values(spec, np.tile(values, (5000, 1)), dataset, parts, np.random.default_rng(0))
+    drawn = found[parts[0]] + found[parts[1]][:, dataset.cluster]
     others = frame.y[frame.cluster == frame.cluster[0]].dropna()
-    assert (drawn[:, 2:] == frame.y[2:].to_numpy()).all()
+    assert np.abs(drawn[:, 2:] - frame.y[2:].to_numpy()).max() < 1e-6
     assert drawn[:, 0].mean() == pytest.approx(others.sum() / (len(others) + 0.5), abs=0.06)
     assert drawn[:, 0].var() == pytest.approx(1 + 1 / (len(others) + 0.5), rel=0.08)
-
-
-@pytest.mark.parametrize(("kind", "name"), [("logit items", "u2"), ("probit predicts", "u1")])
-def test_a_missing_answer_is_drawn_with_its_predictive_probabilities(kind, name):
-    spec, values, dataset = example(kind)
-    completed = []
-    for category in (1, 2, 3):
-        table = dataset.values.copy()
-        table[0, dataset.names.index(name)] = category
-        completed.append(by_grid(spec, values, replace(dataset, values=table))[0][0])
-    drawn = draw_missing(spec, np.tile(values, (1500, 1)), dataset, np.random.default_rng(0))[name][:, 0]
-    np.testing.assert_allclose([np.mean(drawn == k) for k in (1, 2, 3)], special.softmax(completed), atol=0.045)

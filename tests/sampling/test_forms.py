@@ -17,9 +17,9 @@ MULTILEVEL = runpy.run_path(Path(__file__).parents[2] / "examples" / "multilevel
 SHORT = {"draws": 450}  # too few draws to be judged, so that a slow run is not repeated
 
 
-def assert_forms_agree(model, frame, **options):
+def assert_forms_agree(model, frame, thin=1, **options):
     marginal = fitted(model, frame, **SHORT, **options)
-    assert_same_posterior(marginal, fitted(model, frame, form="conditional", chains=2, draws=700, **options))
+    assert_same_posterior(marginal, fitted(model, frame, form="conditional", chains=2, draws=700, thin=thin, **options))
     return marginal
 
 
@@ -54,7 +54,8 @@ def test_the_forms_agree_on_a_cross_lagged_panel_with_random_intercepts():
 )
 def test_the_forms_agree_for_each_plan(name):
     model, frame, options = zoo_arguments(name)
-    assert_forms_agree(model, frame, **options)
+    # Weak indicators beside two precise outcomes leave the conditional form only a few effective draws in a thousand.
+    assert_forms_agree(model, frame, thin=8 if name == "mixed_types" else 1, **options)
 
 
 @pytest.mark.parametrize("name", MULTILEVEL)
