@@ -91,6 +91,13 @@ CASES = {
         "loadings thresholds",
         options={"identification": "standardized"},
     ),
+    "sampled latents": Case(
+        "sampled for each person",
+        "f =~ u1 + u2 + u3 + u4 + u5; f + u2 ~ z; f ~~ 0*u2; u1 + u2 + u3 | t1; u4 + u5 | t1 + t2",
+        50,
+        "loadings thresholds regressions",
+        options={"identification": "standardized"},
+    ),
 }
 
 

@@ -25,8 +25,8 @@ def check(dataset: Dataset, spec: Spec) -> None:
     where = f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
     for name, (column, place) in dummy_origins(spec, dataset.levels).items():
         if np.nanmax(dataset.column(name), initial=0) == 0:
-            level, rows = dataset.levels[column][place], where or " in every imputed frame"
-            raise SemstanError(f"Level {level} of {column} does not occur{rows}. Merge it with another level.")
+            absent, rows = dataset.levels[column][place], where or " in every imputed frame"
+            raise SemstanError(f"Level {absent} of {column} does not occur{rows}. Merge it with another level.")
     for name in spec.observed:
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)

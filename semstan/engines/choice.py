@@ -15,7 +15,7 @@ BACKENDS = {
 def checked_backend(backend: object) -> str:
     if not isinstance(backend, str) or backend not in BACKENDS:
         known = " or ".join(map(repr, BACKENDS))
-        raise SemstanError(f"backend must be {known}, not {backend!r}.{did_you_mean(backend, BACKENDS)}")
+        raise SemstanError(f"backend must be {known}, not {backend!r}.{did_you_mean(str(backend), BACKENDS)}")
     return backend
 
 

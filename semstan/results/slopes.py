@@ -116,7 +116,7 @@ def moderations(
     if fixed.keys() & {other, *dummies_of(fit, other)}:
         raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
     zeros = dict.fromkeys(excluded_by(fit, other) + excluded_by(fit, focal), 0.0)
-    held = [{**means, **zeros, **fixed} for means in fit.scales.mean]
+    held: list[dict[Node, Floats | float]] = [{**means, **zeros, **fixed} for means in fit.scales.mean]
     return [
         Moderation(
             spec, group, target, spread_of(fit, group, focal), spread_of(fit, group, other), surface, held[group]

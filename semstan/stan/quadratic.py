@@ -57,11 +57,14 @@ class Quadratic:
 
     def log_integral(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
         """The log of the integral of exp(-form / 2) over all unknowns, less a constant."""
-        rest = self.deviance(unknowns, size, lines)
+        rest = self._deviance(unknowns, size, lines)
         return (vector(f"({rest.nested()})") if rest.is_vector and len(rest.terms) > 1 else rest) * -0.5
 
-    def deviance(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
-        """Minus twice that, term by term."""
+    def summed_log_integral(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> str:
+        """The sum of that over all units."""
+        return f"-0.5 * ({self._deviance(unknowns, size, lines).summed(size)})"
+
+    def _deviance(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
         if len(unknowns) <= LONGEST_INLINE:
             logs = [self.eliminate(unknown, str(place), size, lines) for place, unknown in enumerate(unknowns, 1)]
             return total([*logs, self.entry(None, None)])

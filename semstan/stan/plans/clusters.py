@@ -142,7 +142,10 @@ class ClustersPlan(Plan):
         effects = [node for node in self.between.latents if node not in given]
         if effects:
             lines.append(f"// Each cluster's density is now normal in {listed(effects)}: integrate exactly.")
-        density = (form.log_integral if self.ladder else form.deviance)(effects, "J", lines)
+        if self.ladder:
+            density = form.log_integral(effects, "J", lines).filled("J")
+        else:
+            density = form.summed_log_integral(effects, "J", lines)
         return render(
             "integral",
             prepared=text(
@@ -151,7 +154,7 @@ class ClustersPlan(Plan):
             given=listed(self.given),
             size="J",
             lines=text(lines),
-            density=density.filled("J") if self.ladder else density.summed("J"),
+            density=density,
             jacobian=" + ".join(f"sum(log({self.cells.variable(node, '_sd')}))" for node in self.given),
             quadrature=bool(self.ladder),
             items=[],

@@ -142,19 +142,21 @@ class PersonsPlan(Plan):
         self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
         if exact:
             lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
-        density = self._at_node(form, exact, predictors, lines) if self.ladder else form.deviance(exact, "N", lines)
+        if self.ladder:
+            density, items = self._at_node(form, exact, predictors, lines).filled("N"), []
+        else:
+            density = form.summed_log_integral(exact, "N", lines)
+            items = [self.columns.fast_statement(node, value) for node, value in predictors.items()]
         return render(
             "integral",
             prepared=self.whitening.code(),
             given=listed(self.given),
             size="N",
             lines=text(lines),
-            density=density.filled("N") if self.ladder else density.summed("N"),
+            density=density,
             jacobian=" + ".join(jacobian),
             quadrature=bool(self.ladder),
-            items=[]
-            if self.ladder
-            else [self.columns.fast_statement(node, value) for node, value in predictors.items()],
+            items=items,
         )
 
     def _at_node(self, form: Quadratic, exact: list[Node], predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
