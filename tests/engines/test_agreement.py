@@ -22,8 +22,8 @@ KINDS = {
     "latent slope": (f'level: 1\n{F}\ny1 ~ rv("s")*f\nlevel: 2\ny1 ~~ y1', {"cluster": "school"}),
     "ordinal": ("f =~ u1 + u2 + u3", {"ordered": True, "identification": "standardized", "priors": LOADINGS}),
     "sampled items": (
-        "f =~ u1 + u2; g =~ u3 + y1 + y2; x1 ~ f*g",
-        {"ordered": ["u1", "u2", "u3"], "group": "site", "group_equal": ["loadings", "thresholds", "regressions"]},
+        "f =~ x1 + u1 + u2; g =~ y1 + y2 + u3",
+        {"ordered": ["u1", "u2", "u3"], "group": "site", "group_equal": ["loadings", "thresholds", "residuals"]},
     ),
     "conditional": (f"{F}; y1 ~ f", {"form": "conditional"}),
 }
