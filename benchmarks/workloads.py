@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,12 @@ def in_groups(population: str, groups: int, rows: int) -> Callable[[int, Path], 
 def planned(size: int, folder: Path) -> pd.DataFrame:
     frame = simulated(factors("abcd", 15, True), 2000)(size, folder)
     return frame.mask(np.random.default_rng(1).random(frame.shape).argsort(axis=1) >= 10)
+
+
+def booklets(size: int, folder: Path) -> pd.DataFrame:
+    frame = simulated(factors("abcd", 15, True), 2000)(size, folder)
+    masks = np.array([np.isin(np.arange(60) % 6, blocks) for blocks in combinations(range(6), 2)])
+    return frame.where(masks[frame.index % len(masks)])
 
 
 def pisa(size: int, folder: Path) -> pd.DataFrame:
@@ -106,6 +113,7 @@ LARGE = {
     "100_items": Workload(factors("abcdefghij", 10), simulated(factors("abcdefghij", 10, True), 1000)),
     "250_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 380, missing_rate=0.17)),
     "1000_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 2500, missing_rate=0.17)),
+    "booklets": Workload(factors("abcd", 15), booklets),
     "planned_missing": Workload(factors("abcd", 15), planned, sampling=SHORT),
     "10_groups": Workload(FIT_THREE, in_groups(THREE, 10, 1000), {"group": "site"}),
     "30_groups": Workload(FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site"}),
