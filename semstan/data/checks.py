@@ -14,6 +14,7 @@ from semstan.data.sample import Sample
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
+from semstan.priors.covariances import linked
 
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
 
@@ -76,12 +77,9 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
 
 def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
-    linked = {parameter for similar in spec.similar for parameter in similar.parameters}
-    for constraint in spec.constraints:
-        linked |= {constraint.parameter, *(parameter for parameter, _ in constraint.weights)}
-    found = defaultdict(list)
+    informed, found = linked(spec), defaultdict(list)
     for parameter, holders in spec.holders.items():
-        if len(holders) == 1 and parameter not in linked:
+        if len(holders) == 1 and parameter not in informed:
             row = spec.rows[holders[0]]
             found[row.group, row.level].append(row)
     return found

@@ -92,12 +92,13 @@ class Chains:
         program, wanted = self.target.program, self.settings.draws
         unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
         pieces = min(wanted * state.points.size // MOST_VALUES_HELD, wanted // SHORTEST_STRETCH) if unwanted else 1
-        stretches = []
+        stretches: list[Draws] = []
         with self._progress(warm + wanted * self.thin):
             for stretch in np.array_split(range(wanted), max(1, pieces)):
+                if stretches:
+                    state, warm = self._continued(state), 0
                 self._latest = self._run(state, warm, len(stretch), self.thin)
                 stretches.append(self._latest.without(unwanted))
-                state, warm = self._continued(state), 0
         return Draws.end_to_end(stretches)
 
     def _warm_up(self) -> State:

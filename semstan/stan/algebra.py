@@ -62,17 +62,17 @@ class Sum:
     def summed(self, size: str) -> str:
         """The sum of the entries, by inner products, which unlike elementwise ones leave no vector to be stored."""
 
-        def over_units(atoms: tuple[Atom, ...]) -> Sum:
+        def over_units(atoms: tuple[Atom, ...]) -> str:
             first, *others = [atom.text for atom in atoms if atom.is_vector] or [""]
             if not others:
-                return scalar(f"sum({first})" if first else size)
-            return scalar(f"dot_self({first})" if others == [first] else f"dot_product({first}, {' .* '.join(others)})")
+                return f"sum({first})" if first else size
+            return f"dot_self({first})" if others == [first] else f"dot_product({first}, {' .* '.join(others)})"
 
-        by_vectors: dict[Sum, Sum] = {}
+        by_vectors: dict[str, Sum] = {}
         for atoms, weight in self.terms:
-            scalars = Sum(((tuple(atom for atom in atoms if not atom.is_vector), weight),))
-            by_vectors[over_units(atoms)] = by_vectors.get(over_units(atoms), ZERO) + scalars
-        return _plus(_times(scalars.factor, str(vectors)) for vectors, scalars in by_vectors.items())
+            vectors, scalars = over_units(atoms), tuple(atom for atom in atoms if not atom.is_vector)
+            by_vectors[vectors] = by_vectors.get(vectors, ZERO) + Sum(((scalars, weight),))
+        return _plus(_times(scalars.factor, vectors) for vectors, scalars in by_vectors.items())
 
     def divided(self, atom: Atom) -> tuple["Sum", "Sum"]:
         """The quotient and the remainder."""

@@ -31,6 +31,10 @@ class Rows:
     def column(self, name: str) -> Floats:
         return self.dataset.column(name)[self.places]
 
+    def answers(self, name: str) -> Ints:
+        """An ordinal item's categories, counted from 1, with one past the last in each hole."""
+        return np.nan_to_num(self.column(name), nan=len(self.spec.categories[name]) + 1).astype(int)
+
     def predictor(self, name: str) -> Floats:
         """A column as it enters other equations."""
         return values_as_predictor(self.spec, self.dataset, name)[self.places]

@@ -110,7 +110,7 @@ class UnitValues:
             f"array[{columns.size}] int",
             name,
             "",
-            lambda rows: np.nan_to_num(rows.column(name), nan=missing).astype(int),
+            lambda rows: rows.answers(name),
             f"{missing} where missing" * (name in self.structure.incomplete),
         )
         position = self.sample(
