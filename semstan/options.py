@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Options:
     identification: str = "marker"
-    kind: str = "sem"
+    kind: str | None = None  # as "sem", unless the text may be meant as it stands
     orthogonal: bool = False
     group: str | None = None
     group_equal: Sequence[str] = ()
@@ -19,6 +19,8 @@ class Options:
     families: Mapping[str, str] = field(default_factory=dict)
     priors: Mapping[str, str] = field(default_factory=dict)
     missing: str = "model"
+    missing_codes: Sequence[float] | Mapping[str, Sequence[float]] | None = None
+    auxiliary: Sequence[str] = ()
     form: str = "marginal"
     latent_covariance: str = "cholesky"
     orient: bool = True

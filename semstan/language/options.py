@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
-from math import inf
+from math import inf, isfinite
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from semstan.options import Options
 
 CHOICES = {
     "identification": ("marker", "standardized", "effects"),
-    "kind": ("sem", "growth"),
+    "kind": ("sem", "growth", "lavaan"),
     "link": tuple(name for name, family in FAMILIES.items() if family.ordinal),
     "missing": ("model", "listwise"),
     "form": ("marginal", "conditional"),
@@ -53,7 +53,7 @@ def require_known(keywords: Iterable[str], others: Iterable[str] = ()) -> None:
 
 def checked(**keywords: Any) -> Options:
     require_known(keywords)
-    given = {name: value for name, value in keywords.items() if value is not None or name in CHOICES}
+    given = {name: value for name, value in keywords.items() if value is not None or name in CHOICES.keys() - {"kind"}}
     options = Options(**{name: _value(name, value) for name, value in given.items()})
     if options.latent_covariance != "cholesky" and options.form != "conditional":
         raise SemstanError(f'latent_covariance="{options.latent_covariance}" needs form="conditional".')
@@ -79,8 +79,12 @@ def _value(name: str, value: Any) -> Any:
         return value
     if name == "group_equal":
         return tuple(_word(name, word, EQUALITY_WORDS) for word in _texts(name, value))
-    if name in ("group_partial", "ordered"):
+    if name in ("group_partial", "ordered", "auxiliary"):
         return _texts(name, value)
+    if name == "missing_codes":
+        if isinstance(value, Mapping):
+            return {column: _codes(codes) for column, codes in mapped(name, value, '{"age": [999]}').items()}
+        return _codes(value)
     if name == "group_similar":
         pairs = mapped(name, value, '{"intercepts": 0.1}').items()
         return {_word(name, word, EQUALITY_WORDS): _sd(word, sd) for word, sd in pairs}
@@ -104,6 +108,15 @@ def _texts(option: str, value: Any) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise SemstanError(f"{option} takes a list of names, not {value!r}.")
     return tuple(dict.fromkeys(map(str, texts)))
+
+
+def _codes(value: Any) -> tuple[float, ...]:
+    codes = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else (None,)
+    if not all(isinstance(code, Real) and not isinstance(code, bool) and isfinite(code) for code in codes):
+        raise SemstanError(
+            f'missing_codes takes a list of numbers, or lists by column as in {{"age": [999]}}, not {value!r}.'
+        )
+    return tuple(dict.fromkeys(map(float, codes)))
 
 
 def _sd(word: str, sd: Any) -> float:
