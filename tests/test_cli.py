@@ -48,7 +48,7 @@ def test_every_keyword_of_python_has_its_option():
         --group-partial f=~x2 --group-similar intercepts=0.1 --cluster c --ordered u1 u2 --link logit --family k=poisson
         --prior f=~x2=normal(0,1) --priors b=gamma(1,2) --missing listwise --form conditional --no-orient
         --latent-covariance correlation --chains 2 --draws 3 --warmup 4 --thin 5 --seed 6 --init f=~x2=-0.5
-        --target-accept 0.9 --prior-only --no-progress --backend cmdstan"""
+        --target-accept 0.9 --prior-only --no-progress --backend cmdstan --missing-codes -99 --auxiliary z"""
     parsed = parser.parse_args(words.split())
     model, sampling = arguments.model_options(parsed), arguments.sampling_options(parsed)
     assert set(model) == {field.name for field in fields(Options)}
@@ -57,6 +57,28 @@ def test_every_keyword_of_python_has_its_option():
     assert (model["group_equal"], model["group_similar"]) == (["loadings", "means"], {"intercepts": 0.1})
     assert (model["orient"], sampling["progress"], sampling["inits"]) == (False, False, {"f=~x2": -0.5})
     assert arguments.model_options(parser.parse_args(["m", "--ordered"])) == {"ordered": True}
+
+
+@pytest.mark.parametrize(
+    ("words", "codes"),
+    [
+        ("-99 999 --missing-codes -9.5", [-99, 999, -9.5]),
+        ("-99,-98", [-99, -98]),
+        ("age=999 x1=-8,-9 income=none", {"age": [999], "x1": [-8, -9], "income": []}),
+        ("none", []),
+    ],
+)
+def test_missing_codes_are_given_for_all_columns_or_by_column(words, codes):
+    parser = ArgumentParser()
+    arguments.add_model(parser)
+    parsed = parser.parse_intermixed_args(["m", "--missing-codes", *words.split(), "--orthogonal"])
+    assert arguments.model_options(parsed) == {"missing_codes": codes, "orthogonal": True}
+
+
+@pytest.mark.parametrize(("words", "named"), [("-99 age=999", "not both"), ("age=old", "'age=old' is not a number")])
+def test_missing_codes_of_another_form_are_refused(cli, words, named):
+    status, _, error = cli("code", MODEL, "--missing-codes", *words.split())
+    assert status == 2 and named in error
 
 
 def test_code_is_pythons_from_syntax_or_from_a_file(cli):

@@ -4,6 +4,7 @@ An option that is not given is not passed on, so defaults and checks are those o
 """
 
 import argparse
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -17,9 +18,11 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     """MODEL, and an option for each keyword of `semstan.Model`."""
     parser.add_argument("model", metavar="MODEL", help="a file of model syntax, or the syntax itself in quotes")
     _add_structure(_section(parser, "the model"))
+    _add_missing(_section(parser, "missing values"))
     _add_groups(_section(parser, "groups and clusters"))
     _add_outcomes(_section(parser, "kinds of outcome"))
     _add_program(_section(parser, "the Stan program"))
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # as from Python 3.14: -99,-98 is a value, not an option
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +69,11 @@ def _add_structure(add: _Add) -> None:
         help="what gives a factor its scale: marker (default; its first loading is 1), standardized (its variance "
         "is 1) or effects (its loadings average 1)",
     )
-    add("--kind", help="sem (default), or growth: observed intercepts are 0 and latent means are free")
+    add(
+        "--kind",
+        help="what is added to the text: sem (default; markers, variances and the usual covariances), growth (the "
+        "same, but observed intercepts are 0 and latent means are free) or lavaan (only observed intercepts)",
+    )
     add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
     add(
         "--priors",
@@ -75,8 +82,26 @@ def _add_structure(add: _Add) -> None:
         help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=normal(0, 1)'. The classes are "
         "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
     )
+
+
+def _add_missing(add: _Add) -> None:
     add(
         "--missing", metavar="RULE", help="model (default; every observed value is used) or listwise (rows are dropped)"
+    )
+    add(
+        "--missing-codes",
+        nargs="+",
+        action=_MissingCodes,
+        metavar="CODE",
+        help="numbers that mean a missing value: in all columns (-99 999), by column (age=999 x1=8,9 income=none), "
+        "or none, if values far from the rest are real",
+    )
+    add(
+        "--auxiliary",
+        nargs="+",
+        action="extend",
+        metavar="COLUMN",
+        help="variables outside the model that help to predict its missing values",
     )
 
 
@@ -131,3 +156,19 @@ class _Collect(argparse.Action):
             if name in collected:
                 raise argparse.ArgumentError(self, f"{name} is given twice")
             collected[name] = value
+
+
+class _MissingCodes(argparse.Action):
+    """Gathers one list for all columns, or a dict of lists by column."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        for word in values:
+            column, _, listed = map(str.strip, word.rpartition("="))
+            try:
+                codes = [] if listed.lower() == "none" else [float(code) for code in listed.strip(",").split(",")]
+            except ValueError:
+                raise argparse.ArgumentError(self, f"{word!r} is not a number, COLUMN=CODE,CODE or none") from None
+            collected = vars(namespace).setdefault(self.dest, {} if column else [])
+            if isinstance(collected, dict) != bool(column):
+                raise argparse.ArgumentError(self, "give codes either for all columns or by column, not both")
+            (collected.setdefault(column, []) if column else collected).extend(codes)
