@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from semstan.errors import Span
-from semstan.ir.expressions import Expression
+from semstan.ir.expressions import Call, Expression, names
 from semstan.ir.prior import Prior
 
 WITHIN, BETWEEN = 1, 2
@@ -104,11 +104,48 @@ class Definition:
 
 @dataclass(frozen=True)
 class Constraint:
-    """A linear equality, solved: one parameter equals a constant plus multiples of others that no constraint sets."""
+    """An equality, solved for one parameter in terms of others that no constraint sets.
+
+    A linear one is a constant plus multiples of them. A nonlinear one has a `formula` instead, in which each name is
+    a parameter's number.
+    """
 
     parameter: int
     constant: float
     weights: tuple[tuple[int, float], ...]
+    formula: Expression | None = None
+
+    @property
+    def expression(self) -> Expression:
+        """The parameter's value as a formula, linear or not."""
+        if self.formula is not None:
+            return self.formula
+        return Call("+", (self.constant, *(Call("*", (weight, str(number))) for number, weight in self.weights)))
+
+    @cached_property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(map(int, names(self.expression)))
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """`larger > smaller`, as formulas of parameters that no constraint sets, each named by its number.
+
+    `weakest` is the parameter that starts nearest to 0. Of a product, that factor is the best one to bound.
+    """
+
+    larger: Expression
+    smaller: Expression
+    weakest: int | None = None
+
+    @property
+    def slack(self) -> Expression:
+        """What must be positive."""
+        return Call("-", (self.larger, self.smaller))
+
+    @cached_property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(map(int, names(self.slack)))
 
 
 @dataclass(frozen=True)
@@ -153,6 +190,7 @@ class Spec:
     families: Mapping[str, str] = field(default_factory=dict)
     categories: Mapping[str, tuple[str | float, ...]] = field(default_factory=dict)
     absent: tuple[tuple[int, str], ...] = ()
+    inequalities: tuple[Inequality, ...] = ()
 
     @property
     def n_groups(self) -> int:
@@ -195,6 +233,11 @@ class Spec:
     @property
     def visible_constraints(self) -> tuple[Constraint, ...]:
         return tuple(one for one in self.constraints if not self.rows[self.holders[one.parameter][0]].hidden)
+
+    @property
+    def related(self) -> list[tuple[int, ...]]:
+        """The parameters of each equality and each inequality."""
+        return [(one.parameter, *one.inputs) for one in self.constraints] + [one.inputs for one in self.inequalities]
 
     @property
     def n_parameters(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semstan.arrays import Floats
-from semstan.ir.expressions import evaluate
+from semstan.ir.expressions import Expression, evaluate, names
 from semstan.ir.table import Spec
 
 
@@ -18,13 +18,19 @@ def complete(spec: Spec, parameters: Mapping[int, ArrayLike]) -> Floats:
     known = {number: np.asarray(value, dtype=float) for number, value in parameters.items()}
     draws = np.broadcast_shapes(*{value.shape for value in known.values()})
     for constraint in spec.constraints:
-        terms = (weight * known.get(number, np.nan) for number, weight in constraint.weights)
-        known[constraint.parameter] = np.asarray(sum(terms, constraint.constant))
+        inputs = {str(number): known.get(number, np.nan) for number in constraint.inputs}
+        known[constraint.parameter] = np.asarray(evaluate(constraint.expression, inputs))
     values = np.empty((*draws, len(spec.rows)))
     values[...] = [np.nan if row.value is None else row.value for row in spec.rows]
     for number, value in known.items():
         values[..., spec.holders[number]] = value[..., None]
     return values
+
+
+def value_of(spec: Spec, formula: Expression, values: Floats) -> Floats:
+    """A formula of parameters' numbers, with the shape of `values` less its last axis."""
+    inputs = {name: values[..., spec.holders[int(name)][0]] for name in names(formula)}
+    return evaluate(formula, inputs) + np.zeros(values.shape[:-1])
 
 
 def defined(spec: Spec, values: Floats) -> dict[str, Floats]:

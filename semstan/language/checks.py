@@ -5,11 +5,13 @@ from math import inf
 
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, equations
+from semstan.ir.singular import ROUNDING
 from semstan.ir.table import Row, Spec
 from semstan.language.defaults import has_variance, may_covary
 from semstan.language.draft import Draft
 from semstan.language.outcomes import home_level
 from semstan.language.priors import natural_floor, support
+from semstan.language.singular import check_singular_blocks
 
 
 def settle_covariances(draft: Draft) -> None:
@@ -31,10 +33,15 @@ def settle_covariances(draft: Draft) -> None:
             draft.change(index, value=0.0)
         elif 0 in variances:
             raise draft.error(index, f"must be 0, since the variance of {(row.lhs, row.rhs)[variances.index(0)]} is 0.")
-        elif row.value and variances[0] and variances[1] and row.value * row.value >= abs(variances[0] * variances[1]):
-            perfect = row.value * row.value == abs(variances[0] * variances[1])
-            what = "a perfect correlation. Make the two one variable instead" if perfect else "a correlation beyond 1"
-            raise draft.error(index, f"is fixed at {row.value:g}, which with these variances is {what}.")
+        elif (
+            row.value
+            and variances[0]
+            and variances[1]
+            and (row.value / variances[0]) * row.value > (1 + ROUNDING) * variances[1] > 0
+        ):
+            raise draft.error(
+                index, f"is fixed at {row.value:g}, which with these variances is a correlation beyond 1."
+            )
 
 
 def check_table(spec: Spec) -> None:
@@ -47,6 +54,7 @@ def check_table(spec: Spec) -> None:
             if other is not row:
                 raise SemstanError(f"{spec.row_name(row)} is the same path as {spec.row_name(other)}.", row.span)
     _check_thresholds(spec)
+    check_singular_blocks(spec)
     if spec.families or any(row.factors or row.random for row in spec.rows):
         _check_loops(spec)
 

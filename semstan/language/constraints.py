@@ -118,7 +118,7 @@ class Solver:
         """A parameter that is computed from others cannot keep a prior, a bound or a start of its own."""
         row = self.draft.rows[index]
         bounded = (row.lower, row.upper) != (-inf, inf)
-        return index in self.with_prior, bounded, row.op in ("~~", "|"), row.start is not None
+        return index in self.with_prior, bounded, row.op in ("~~", "|"), row.is_variance, row.start is not None
 
     def _pass_bounds_on(self, index: int, form: Linear) -> None:
         row = self.draft.rows[index]

@@ -6,6 +6,7 @@ from math import inf
 
 from semstan.ir.equations import residual_blocks
 from semstan.ir.shared import Shared
+from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Node, Row, Spec
 
 
@@ -13,12 +14,14 @@ from semstan.ir.table import Node, Row, Spec
 class CovarianceBlock:
     """`pairs` are shared rows. Those in `direct` are tied, bounded or fixed as covariances, and so are sampled as
     covariances; the others are sampled as correlations. A block is `whole` if all its correlations are open.
+    `redundant` holds the residuals, with their groups, that the block's earlier ones determine exactly.
     """
 
     nodes: tuple[Node, ...]
     pairs: dict[tuple[Node, Node], int]
     direct: frozenset[int]
     whole: bool
+    redundant: frozenset[tuple[int, Node]] = frozenset()
 
     @property
     def always_valid(self) -> bool:
@@ -27,8 +30,8 @@ class CovarianceBlock:
 
 
 def entangled(spec: Spec) -> set[int]:
-    """The parameters that a linear constraint mentions."""
-    return {p for c in spec.constraints for p in (c.parameter, *(other for other, _ in c.weights))}
+    """The parameters that an equality or an inequality mentions."""
+    return {parameter for parameters in spec.related for parameter in parameters}
 
 
 def linked(spec: Spec) -> set[int]:
@@ -42,7 +45,7 @@ def stands_alone(spec: Spec, row: Row, constrained: set[int]) -> bool:
 
 def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
     spec, constrained = shared.full, linked(shared.full)
-    blocks = []
+    blocks, redundant = [], redundant_residuals(spec)
     for nodes in residual_blocks(shared.system):
         if len(nodes) == 1:
             continue
@@ -56,5 +59,6 @@ def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
         )
         unbounded = all(row.upper == -row.lower == inf for index in present.values() for row in shared.rows(index))
         whole = unbounded and not direct and all(map(shared.everywhere, pairs.values()))
-        blocks.append(CovarianceBlock(nodes, present, direct, whole))
+        own = frozenset((group, node) for group, node in redundant if node in nodes)
+        blocks.append(CovarianceBlock(nodes, present, direct, whole, own))
     return blocks

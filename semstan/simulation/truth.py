@@ -6,7 +6,9 @@ from math import isclose, isfinite, nan
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.formula_text import inequality_text
 from semstan.ir.table import Row, Spec
+from semstan.ir.values import value_of
 
 
 def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
@@ -17,7 +19,7 @@ def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
         known.setdefault(row.slot, {})[group] = nan if row.random else value
     variables = {name for level in population.levels for name in (*level.modelled, *level.covariates)}
 
-    def value_of(row: Row) -> float:
+    def true_value(row: Row) -> float:
         if population.two_level != fitted.two_level and not row.is_coefficient:
             return nan
         is_link = (row.is_coefficient or row.is_covariance) and variables >= {row.lhs, *(row.factors or [row.rhs])}
@@ -25,7 +27,7 @@ def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
         found = {known.get(row.slot, {}).get(group, 0.0 if is_link else nan) for group in groups}
         return found.pop() if len(found) == 1 else nan
 
-    return np.array([0.0 if row.random else value_of(row) for row in fitted.rows])
+    return np.array([0.0 if row.random else true_value(row) for row in fitted.rows])
 
 
 def departures(fitted: Spec, truth: Floats) -> Iterator[str]:
@@ -38,9 +40,12 @@ def departures(fitted: Spec, truth: Floats) -> Iterator[str]:
             yield f"{fitted.row_name(fitted.rows[first])} is tied to rows whose values differ"
     for constraint in fitted.visible_constraints:
         index = fitted.holders[constraint.parameter][0]
-        value = constraint.constant + sum(w * truth[fitted.holders[other][0]] for other, w in constraint.weights)
+        value = float(value_of(fitted, constraint.expression, truth))
         if _differ(value, truth[index]):
             yield f"a constraint sets {fitted.row_name(fitted.rows[index])} to {value:g} but it is {truth[index]:g}"
+    for inequality in fitted.inequalities:
+        if value_of(fitted, inequality.slack, truth) < 0:
+            yield f"{inequality_text(fitted, inequality)} is required but does not hold"
 
 
 def _differ(one: float, other: float) -> bool:

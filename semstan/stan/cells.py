@@ -90,6 +90,10 @@ class Cells:
     def matrix_of(self, block: CovarianceBlock) -> Matrix | None:
         return next((matrix for matrix in self.parameters.matrices if matrix.block is block), None)
 
+    def redundant_name(self, block: CovarianceBlock) -> str:
+        """The data that mark a singular block's redundant variables."""
+        return self.variable(block.nodes[0], "_redundant")
+
     def block_root(self, block: CovarianceBlock) -> str:
         """The Cholesky factor of a block's covariance matrix. Stan rejects values for which there is none."""
         sds = self.vector([self.sd(node) for node in block.nodes])
@@ -100,6 +104,8 @@ class Cells:
                 return root
         else:
             entries = [[self._entry(block, a, b) for b in block.nodes] for a in block.nodes]
+            if block.redundant:
+                return f"singular_cholesky({matrix_of(entries)}, {self.redundant_name(block)}{'[g]' * self.grouped})"
             root = f"cholesky_decompose({matrix_of(entries)})"
             if block.direct:
                 return root

@@ -73,4 +73,6 @@ def _solvable(structure: Structure, equation: Node) -> list[Node]:
     multiplied = {factor for term in terms if len(term.factors) > 1 for factor in term.factors}
     parents = [term.factors[0] for term in terms if structure.is_path(equation, term)]
     found = [node for node in (equation, *parents) if not structure.is_outcome(node) and node not in multiplied]
+    # A singular block has no density, so its latents must come from standard normals.
+    found = [node for node in found if not ((block := structure.cells.block_of(node)) and block.redundant)]
     return sorted(found, key=lambda node: sum(node in other.parents for other in structure.system.values()))

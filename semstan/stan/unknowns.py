@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from semstan.ir.table import Constraint, Node, Row
+from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
 from semstan.stan.declarations import Declaration
-from semstan.stan.names import comment
+from semstan.stan.names import comment, listed
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
 from semstan.stan.part import Line, Part, needed, render, text
 
@@ -35,6 +36,9 @@ class Unknowns:
         for vector in self.parameters.vectors:
             self._declare(vector)
         self.part.parameters += map(self._matrix, self.parameters.matrices)
+        for block in self.parameters.blocks:
+            if block.redundant:
+                self._mark_redundant(block)
         if cells.pool:
             self._with_groups() if cells.grouped else self._with_one_group()
         means = [Declaration("real", name) for name in self.centring.means.values()]
@@ -102,6 +106,13 @@ class Unknowns:
         kind = f"{'array[G] ' * self.cells.grouped}{matrix.type}[{len(matrix.block.nodes)}]"
         members = comment(", ".join(node.name for node in matrix.block.nodes))
         return Declaration(kind, matrix.name, f"{MATRIX_MEANINGS[matrix.type]} of {members}")
+
+    def _mark_redundant(self, block: CovarianceBlock) -> None:
+        name, grouped = self.cells.redundant_name(block), self.cells.grouped
+        marks = [[float((g, node) in block.redundant) for node in block.nodes] for g in range(self.spec.n_groups)]
+        self._numbers[name] = marks if grouped else marks[0]
+        remark = f"1 for each of {listed(block.nodes)} that those before it determine"
+        self.part.data.append(Declaration(f"{'array[G] ' * grouped}vector[{len(block.nodes)}]", name, remark))
 
     def _with_one_group(self) -> None:
         self.part.transformed += map(self._before_shifts, map(self._derived, self.spec.constraints))

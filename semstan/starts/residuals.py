@@ -8,6 +8,7 @@ from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES
 from semstan.ir.equations import residual_blocks
+from semstan.ir.singular import ROUNDING, redundant_residuals
 from semstan.ir.table import Node, Row, Spec
 from semstan.starts.coefficients import standardized_paths
 from semstan.starts.restrictions import Restrictions
@@ -82,11 +83,12 @@ def _correlation_bounds(row: Row | None) -> tuple[float, float]:
 
 def made_positive_definite(spec: Spec, sketches: list[Sketch], restrictions: Restrictions, values: Floats) -> Floats:
     """Project by turns on the valid matrices and on the table's demands, settling for less room as it takes longer."""
-    blocks = []
+    blocks, redundant = [], redundant_residuals(spec)
     for sketch in sketches:
         linked = {node: sketch.system[node] for node in sketch.paths if sketch.system[node].covariances}
         for nodes in residual_blocks(linked):
-            varying = tuple(node for node in nodes if linked[node].variance is not None)
+            own = (node for node in nodes if (sketch.group, node) not in redundant)
+            varying = tuple(node for node in own if linked[node].variance is not None)
             blocks += [_Block.of(spec, sketch, varying)] if varying else []
     for attempt in range(400):
         moved = values.copy()
@@ -95,7 +97,7 @@ def made_positive_definite(spec: Spec, sketches: list[Sketch], restrictions: Res
             return values
         values = restrictions.apply(moved)
     for block in failing:
-        if np.linalg.eigvalsh(block.correlation(values)[0])[0] < -1e-3:
+        if np.linalg.eigvalsh(block.correlation(values)[0])[0] < ROUNDING:
             raise SemstanError(
                 f"The variances and covariances of {', '.join(node.name for node in block.nodes)} can't be positive "
                 "definite with the fixed values, bounds and starting values that the model gives them."
