@@ -13,6 +13,7 @@ from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
+from semstan.priors.chordal import ChordalBlock, chordal_blocks
 from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
 from semstan.priors.defaults import defining_row
 from semstan.priors.support import sampled_range
@@ -45,6 +46,7 @@ SD_SYMBOLS = ("psi", "sigma")
 class Vector:
     """Parameters of one kind and range. Thresholds come in increasing runs of length `ordered`. A `soft` SD is
     sampled through a softplus, which unlike exp stays gentle when the SD may be anything from 0 upwards.
+    The correlations of a `chordal` block are sampled as partial correlations, group after group.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Vector:
     upper: float
     ordered: int
     soft: bool
+    chordal: ChordalBlock | None = None
 
 
 @dataclass(frozen=True)
@@ -185,15 +188,19 @@ class Parameters:
 
     def _vectors(self, soften: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
-        members: dict[tuple[str, float, float, int, bool], dict[Any, None]] = {}
+        members: dict[tuple[str, float, float, int, bool, ChordalBlock | None], dict[Any, None]] = {}
+        for block in chordal_blocks(self.shared, self.blocks):
+            by_group = zip(*map(self.shared.rows, block.indices), strict=True)
+            members["rho", -1, 1, 0, False, block] = {row.parameter: None for rows in by_group for row in rows}
+        placed = derived.union(*members.values())
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):
-                if row.parameter is None or row.parameter in derived or self.row(row.parameter) is not row:
+                if row.parameter is None or row.parameter in placed or self.row(row.parameter) is not row:
                     continue
                 lower, upper = sampled_range(self.spec, row, as_covariance=index in self.direct)
                 run = self.ordered_runs.get(row.parameter, ())
                 soft = soften and row.is_variance and (lower, upper) == (0, inf)
-                kind = self.symbol(index), lower, upper, len(run), soft
+                kind = self.symbol(index), lower, upper, len(run), soft, None
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind[0] for kind in members)]

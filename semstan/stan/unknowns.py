@@ -13,6 +13,7 @@ from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
+from semstan.stan.chordal import from_partial
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment, listed
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
@@ -46,6 +47,8 @@ class Unknowns:
 
     def source(self, vector: Vector) -> str:
         """The name under which a vector is sampled."""
+        if vector.chordal:
+            return f"{vector.name}_partial"
         suffix = "ordered" if vector.ordered else "raw" if vector.soft else "centred" if vector in self.centred else ""
         return f"{vector.name}_{suffix}" if suffix else vector.name
 
@@ -61,6 +64,8 @@ class Unknowns:
             if vector.soft:
                 value = value / self._knees(vector, scales)
                 value = value + np.log(-np.expm1(-value))
+            if vector.chordal:
+                value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
         return found
 
@@ -75,6 +80,8 @@ class Unknowns:
             remark = self.cells.listing(vector.symbol, self._entries(vector))
         if vector.soft:
             remark = remark.replace(":", f", before the softplus that gives {vector.name}:", 1)
+        if vector.chordal:
+            remark = remark.replace("Correlations", "Partial correlations", 1)
         if vector.ordered:
             kind = f"array[{size // vector.ordered}] ordered[{vector.ordered}]"
         else:
@@ -89,6 +96,10 @@ class Unknowns:
             value = f"{vector.name}_knee .* log1p_exp({source})"
             self.part.transformed.append(Declaration(f"vector<lower=0>[{size}]", vector.name, remark, value))
             self.part.model.append(f"target += sum(log_inv_logit({source}));  // the softplus's Jacobian")
+        elif vector.chordal:
+            definition, jacobian = from_partial(vector.chordal, vector.name, source, self.spec.n_groups)
+            self.part.transformed.append(definition)
+            self.part.model.append(jacobian)
         elif vector.ordered and vector not in self.centred:
             self.part.transformed.append(self._flat(vector, self._unshifted(vector)))
 
