@@ -157,6 +157,21 @@ class Similar:
 
 
 @dataclass(frozen=True)
+class Categorical:
+    """An incomplete binary or categorical covariate, whose `columns` stay among the covariates of its `level`.
+
+    `values` has the columns' values in each category, the reference first. `logits` are hidden latents without a
+    residual: the log odds of each other category against the reference.
+    """
+
+    name: str
+    level: int
+    columns: tuple[str, ...]
+    values: tuple[tuple[float, ...], ...]
+    logits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Level:
     """The variables of one level. Outcomes are observed and modelled; covariates are conditioned on."""
 
@@ -179,6 +194,7 @@ class Spec:
     An outcome of both levels is the sum of two latent parts, and predicts at each level by that level's part.
     `families` holds the outcomes that are not normal, and `categories` the ordered labels of those that are ordinal.
     `absent` lists the (group, outcome) pairs that a `group:` block leaves out, whose values are not used.
+    `equations` is the model as it was read, as text that reads back as the same model.
     """
 
     rows: tuple[Row, ...]
@@ -191,6 +207,8 @@ class Spec:
     categories: Mapping[str, tuple[str | float, ...]] = field(default_factory=dict)
     absent: tuple[tuple[int, str], ...] = ()
     inequalities: tuple[Inequality, ...] = ()
+    categorical: tuple[Categorical, ...] = ()
+    equations: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def n_groups(self) -> int:
