@@ -9,7 +9,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.families import FAMILIES, Family
-from semstan.ir.equations import Term
+from semstan.ir.equations import Term, equations
+from semstan.ir.singular import generic_values
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.linear import linear_system
 from semstan.stan.cells import Cells
@@ -72,7 +73,14 @@ class Structure:
     def is_regular(self, nodes: Sequence[Node]) -> bool:
         """Whether none of these variables is, in any group, an exact function of the others."""
         partly = any(e.variance is not None and not self.has_variance(n) for n, e in self.system.items())
-        return not nodes or (not partly and np.linalg.eigvalsh(self.generic_cov(nodes))[0] > 1e-9)
+        if not nodes or partly:
+            return not nodes
+        full, covs = self.cells.shared.full, [self.generic_cov(nodes)]
+        for group in {group for block in self.cells.parameters.blocks for group, _ in block.redundant}:
+            system = linear_system(equations(full, group), generic_values(full), nodes[0].level)
+            places = [system.place[node] for node in nodes]
+            covs.append(system.cov[np.ix_(places, places)])
+        return all(np.abs(np.linalg.eigvalsh(cov)).min() > 1e-9 for cov in covs)
 
     @cached_property
     def _generic(self) -> list[tuple[tuple[Node, ...], Floats]]:
