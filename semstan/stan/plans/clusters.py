@@ -13,7 +13,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.equations import Term
+from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
@@ -58,7 +58,11 @@ class ClustersPlan(Plan):
         effects = list(dict.fromkeys([*self.within.regression.carried, *parts, *(n for p in products for n in p)]))
         outcomes = structure.outcomes(BETWEEN)
         require(effects and structure.is_regular([*outcomes, *effects]))
-        regression = Regression(structure, structure.normal(BETWEEN), [(n,) for n in (*outcomes, *effects)], "_between")
+        targets = [*outcomes, *effects]
+        # Between parts that the within regression has absorbed bear on no target here.
+        upstream = set(targets).union(*(ancestors(structure.system, node) for node in targets))
+        nodes = [n for n in structure.normal(BETWEEN) if n in upstream or n not in self.within.regression.nodes]
+        regression = Regression(structure, nodes, [(node,) for node in targets], "_between")
         self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(structure, "J")
 
         self.ladder = LADDER if quadrature and len(self.given) == 1 else ()

@@ -138,22 +138,16 @@ model {
       cross * to_vector(gain_within[, 3] * gain_within[, 3]');
 
   // Between clusters
-  // Loadings. Columns: u, h
-  matrix[5, 2] Lambda_between = [
-      [1, 0],  // w1
-      [lambda[5], 0],  // w2
-      [lambda[6], 0],  // w3
-      [0, 1],  // h
-      [beta[2], 0]];  // s
-  // Paths. Columns: u, h
-  matrix[2, 2] B_between = [
-      [0, 0],  // u
-      [beta[1], 0]];  // h
-  // effects along all paths
-  matrix[5, 2] total_between = Lambda_between / (identity_matrix(2) - B_between);
+  // Loadings. Columns: u
+  matrix[5, 1] Lambda_between = [
+      [1],  // w1
+      [lambda[5]],  // w2
+      [lambda[6]],  // w3
+      [beta[1]],  // h
+      [beta[2]]];  // s
   // the implied covariance
-  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(total_between, sigma[3:4])),
-      square([psi[7], psi[8], psi[9], 0, sigma[5]]'));
+  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[3:3])),
+      square([psi[7], psi[8], psi[9], sigma[4], sigma[5]]'));
   vector[5] mu_between = [nu[4], nu[5], nu[6], 0, alpha[1]]';
 
   // The unknowns are h, s. Given them this is a regression, whose standardized residual is
