@@ -1,0 +1,63 @@
+"""The hidden regressions of the auxiliary variables."""
+
+from collections.abc import Iterator
+
+from semstan.data.collinearity import dependencies
+from semstan.data.dataset import Dataset
+from semstan.ir.equations import Equations, equations
+from semstan.ir.hidden import auxiliaries, hidden_variables, with_hidden_rows
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+
+type Product = tuple[str, ...]
+
+
+def with_auxiliary_rows(spec: Spec, dataset: Dataset) -> Spec:
+    names = auxiliaries(spec)
+    if not names:
+        return spec
+    rows: list[Row] = []
+    for group in range(spec.n_groups):
+        for level in range(1, len(spec.levels) + 1):
+            predictors = _predictors(spec, dataset, group, level)
+            for name in (name for name in names if name in spec.level(level)):
+                if (group, name) in spec.absent:
+                    rows.append(Row(name, "~~", name, group, level, value=1.0))
+                else:
+                    rows += _regression(spec, name, group, level, predictors)
+                    predictors.append((name,))
+    return with_hidden_rows(spec, rows)
+
+
+def _regression(spec: Spec, name: str, group: int, level: int, predictors: list[Product]) -> Iterator[Row]:
+    yield Row(name, "~1", "", group, level, value=0.0 if level == WITHIN and spec.is_split(name) else None)
+    for factors in predictors:
+        yield Row(name, "~", ":".join(factors), group, level, factors=factors if len(factors) > 1 else ())
+    yield Row(name, "~~", name, group, level)
+
+
+def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Product]:
+    """A level's observed variables or their parts, and the products of them that the model has."""
+    own, system, hidden = spec.level(level), equations(spec, group), hidden_variables(spec)
+    sample = (dataset.sample if level == WITHIN else dataset.cluster_sample).groups[group]
+    redundant = dependencies(sample, own.covariates)
+    names = [name for name in own.covariates if name not in redundant]
+    for name in own.outcomes:
+        if name not in hidden and (group, name) not in spec.absent:
+            names += _sources(spec, system, Node(name, level))
+    products = [
+        tuple(sorted(factor.name for factor in term.factors))
+        for equation in system.values()
+        for term in equation.terms
+        if len(term.factors) > 1
+        and all(factor.name in names and factor.name in spec.observed for factor in term.factors)
+        if min(factor.level for factor in term.factors) == level
+    ]
+    names += [name for name in own.latents if name in hidden and system[Node(name, level)].variance is not None]
+    return list(dict.fromkeys([*((name,) for name in names), *products]))
+
+
+def _sources(spec: Spec, system: Equations, node: Node) -> list[str]:
+    """A variable itself; but for a between part with no residual, the latents that it repeats."""
+    if node.level == BETWEEN and spec.is_split(node.name) and system[node].variance is None:
+        return [parent.name for parent in system[node].parents if spec.is_latent(parent)]
+    return [node.name]

@@ -1,0 +1,46 @@
+"""Variables that only hidden rows mention: auxiliary variables, and what the covariates' own model adds."""
+
+from dataclasses import replace
+
+from semstan.ir.table import Level, Row, Spec
+
+
+def hidden_variables(spec: Spec) -> list[str]:
+    written = {name for row in spec.rows if not row.hidden for name in (*_variables(row), row.random)}
+    names = (name for level in spec.levels for name in (*level.modelled, *level.covariates))
+    return list(dict.fromkeys(name for name in names if name not in written))
+
+
+def auxiliaries(spec: Spec) -> list[str]:
+    """The hidden outcomes. They are regressed on the model's observed variables, and predict none of its variables."""
+    return [name for name in hidden_variables(spec) if any(name in level.outcomes for level in spec.levels)]
+
+
+def without_auxiliaries(spec: Spec) -> Spec:
+    """The model of all else. The auxiliary variables' rows are the last, so the others keep their places."""
+    names = set(auxiliaries(spec))
+    if not names:
+        return spec
+    return replace(
+        spec,
+        rows=tuple(row for row in spec.rows if row.lhs not in names),
+        levels=tuple(
+            Level(level.latents, tuple(name for name in level.outcomes if name not in names), level.covariates)
+            for level in spec.levels
+        ),
+        absent=tuple(pair for pair in spec.absent if pair[1] not in names),
+    )
+
+
+def with_hidden_rows(spec: Spec, rows: list[Row]) -> Spec:
+    """`spec` followed by these rows, with a new parameter for each that has no value."""
+    first = max(spec.holders, default=-1) + 1
+    numbers = iter(range(first, first + len(rows)))
+    added = (replace(row, parameter=next(numbers) if row.value is None else None, hidden=True) for row in rows)
+    return replace(spec, rows=(*spec.rows, *added))
+
+
+def _variables(row: Row) -> tuple[str, ...]:
+    if row.is_coefficient:
+        return row.outcome.name, *row.predictors
+    return (row.lhs, row.rhs) if row.op == "~~" else (row.lhs,)
