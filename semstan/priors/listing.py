@@ -23,6 +23,7 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
     }
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}
+    unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
     for parameter, holders in spec.holders.items():
         row = defining_row(spec, spec.rows[holders[0]])
         notes = [
@@ -32,6 +33,7 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
             f"once for {len(holders)} tied rows" * (len(holders) > 1),
             f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
             *_meaning(shared, row, parameter in squeezed),
+            "truncated to where the inequalities hold" * (parameter in unequal),
         ]
         yield spec.row_name(row), str(row.prior or ""), "; ".join(filter(None, notes))
 

@@ -18,8 +18,9 @@ from scipy.sparse.csgraph import connected_components
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.prior import JOINT, Prior
+from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Row, Spec
-from semstan.ir.values import complete
+from semstan.ir.values import complete, value_of
 from semstan.priors.defaults import defining_row
 from semstan.priors.density import POWERS, distribution
 from semstan.priors.support import prior_range, sampled_range
@@ -68,6 +69,7 @@ class _JointPrior:
         self.rows = {number: defining_row(spec, spec.rows[rows[0]]) for number, rows in spec.holders.items()}
         self.runs = [rows for rows in threshold_runs(spec) if len(rows) > 1]
         self.blocks = [cells for _, cells in covariance_cells(spec)]
+        self.redundant = redundant_residuals(spec)
         derived = {constraint.parameter for constraint in spec.constraints}
         self.led = [similar for similar in spec.similar if derived.isdisjoint(similar.parameters)]
         # These follow from others, so their own priors weigh a proposal.
@@ -101,7 +103,12 @@ class _JointPrior:
         for rows in self.runs:
             yield rows[0], rising(values[:, rows])
         for cells in self.blocks:
-            yield cells[0, 0], np.linalg.eigvalsh(covariance(values, cells))[:, 0] > 0
+            own = [(self.spec.rows[index].group, self.spec.rows[index].outcome) for index in cells.diagonal()]
+            regular = np.flatnonzero([residual not in self.redundant for residual in own])
+            cov = np.nan_to_num(covariance(values, cells[np.ix_(regular, regular)]))
+            yield cells[0, 0], np.linalg.eigvalsh(cov)[:, 0] > 0
+        for inequality in self.spec.inequalities:
+            yield self.spec.holders[inequality.inputs[0]][0], value_of(self.spec, inequality.slack, values) > 0
         for similar in (similar for similar in self.spec.similar if similar not in self.led):
             rows = [self.spec.holders[number][0] for number in similar.parameters]
             yield rows[0], self.rng.exponential(size=len(values)) > len(rows) * values[:, rows].var(1) / similar.sd**2
@@ -163,8 +170,7 @@ class _JointPrior:
     def _linked_sets(self) -> Ints:
         """A number for each row; rows with different numbers are independent."""
         spec = self.spec
-        tied = [(c.parameter, *(other for other, _ in c.weights)) for c in spec.constraints]
-        tied += [similar.parameters for similar in spec.similar]
+        tied = spec.related + [similar.parameters for similar in spec.similar]
         links = [*spec.holders.values(), *self.runs, *(cells[cells >= 0].tolist() for cells in self.blocks)]
         links += [[spec.holders[number][0] for number in numbers] for numbers in tied]
         ends = np.array([(0, 0), *((rows[0], index) for rows in links for index in rows)]).T
