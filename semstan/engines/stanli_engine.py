@@ -56,7 +56,8 @@ class StanliEngine:
             lp, gradient = self._model.log_prob_grad(q)
         except RuntimeError:
             return -np.inf, np.zeros(self.dimension)
-        return (lp, gradient) if np.isfinite(lp + gradient.sum()) else (-np.inf, np.zeros(self.dimension))
+        finite = np.isfinite(lp) and np.isfinite(gradient).all()
+        return (lp, gradient) if finite else (-np.inf, np.zeros(self.dimension))
 
     def unconstrain(self, values: StanValues) -> Floats:
         """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""

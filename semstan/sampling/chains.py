@@ -14,7 +14,7 @@ from semstan.numerics.structure import unit_rows
 from semstan.problem import Problem
 from semstan.sampling import warmup
 from semstan.sampling.approach import Approach
-from semstan.sampling.remedy import Remedy, remedy
+from semstan.sampling.remedy import Remedy, failure_note, remedy
 from semstan.sampling.rule import better_rule
 from semstan.sampling.sampler import Sampler
 from semstan.sampling.settings import Settings
@@ -65,8 +65,7 @@ class Chains:
         one_mode = self.problem.options.orient and len(self.ready.modes) < 2  # else the chains are meant to differ
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
         if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
-            self.notes.append(found.note)
-            draws = self._extended(draws, state) if found.extends else self._repeated(state, found)
+            draws = self._retried(draws, state, found)
             values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
@@ -84,8 +83,10 @@ class Chains:
         outer = self._advance
         with progress_bar(iterations * self.settings.chains, self.settings.progress and not outer) as own:
             self._advance = outer or own
-            yield
-        self._advance = outer
+            try:
+                yield
+            finally:
+                self._advance = outer
 
     def _draw(self, state: State, warm: int) -> Draws:
         """Stan returns every sampled latent, so where those would fill the memory it draws a stretch at a time."""
@@ -121,6 +122,16 @@ class Chains:
         self._warmup -= warmup.iterations(stages)
         if self._advance:
             self._advance(warmup.iterations(stages) * self.settings.chains)
+
+    def _retried(self, first: Draws, state: State, found: Remedy) -> Draws:
+        """The draws of a second run, or the first one's if it fails."""
+        before = len(self.notes)
+        self.notes.append(found.note)
+        try:
+            return self._extended(first, state) if found.extends else self._repeated(state, found)
+        except Exception as error:  # whatever went wrong, the first run stands, with its own verdict
+            self.notes[before:] = [failure_note(error)]
+            return first
 
     def _repeated(self, state: State, found: Remedy) -> Draws:
         self.accept, self.thin = found.accept or self.accept, self.thin * found.longer

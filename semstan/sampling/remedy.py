@@ -49,6 +49,11 @@ def remedy(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> 
     return Remedy(accept, longer, note) if reasons else None
 
 
+def failure_note(error: Exception) -> str:
+    cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    return f"A second run was tried and failed ({cause}), so these are the draws of the first."
+
+
 def _most_doubtful(draws: Floats) -> Floats:
     """The few parameters whose location or spread differs most between stretches of the chains.
 

@@ -20,6 +20,9 @@ CHECKED_DRAWS = 64
 class TooCoarseError(Exception):
     """Even the finest rule is not good enough, so the latents have to be sampled."""
 
+    def __str__(self) -> str:
+        return "no quadrature rule was fine enough"
+
 
 def first_rule(plan: Plan) -> int:
     """For the first climb, when nodes are placed by guesswork."""

@@ -21,9 +21,10 @@ class Sampler:
         self, state: State, warmup: int, draws: int, thin: int, accept: float, seed: int, advance: Advance | None
     ) -> Draws:
         target, program, own = self.target, self.target.program, len(state.cov)
-        starts = target.starts(state.points)
+        points = target.startable(state.points)
+        starts = target.starts(points)
         if target.samples_latents or own > MOST_DENSE:
-            data, white = program.preconditioning.bind(state.cov, state.points[:, :own])
+            data, white = program.preconditioning.bind(state.cov, points[:, :own])
             starts = [start | {WHITE: point} for start, point in zip(starts, white, strict=True)]
             chosen = engine(self.backend, program.preconditioned_code, target.data | data)
             metric = np.r_[np.ones(own), state.variances]

@@ -1,14 +1,15 @@
 """A program bound to its data: a density on the sampler's unconstrained scale, and the way to and from the table."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
-from semstan.engines.interface import Draws
+from semstan.engines.interface import Draws, EngineError
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.priors.typical import Typical
 from semstan.stan.program import Program
@@ -53,14 +54,32 @@ class Target:
         return self.engine.unconstrain(unknowns.sampled(aimed, scales) | latents)
 
     def points(self, variables: Mapping[str, Floats]) -> Floats:
-        """The coordinates of draws: chain × draw × coordinate."""
+        """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""
         shape = next(iter(variables.values())).shape[:2]
-        found = [self.engine.unconstrain({name: v[at] for name, v in variables.items()}) for at in np.ndindex(shape)]
-        return np.reshape(found, (*shape, -1))
+        found = np.array([self._unconstrained({n: v[at] for n, v in variables.items()}) for at in np.ndindex(shape)])
+        return _replaced(found, np.isfinite(found).all(axis=1)).reshape(*shape, -1)
 
     def ends(self, draws: Draws) -> Floats:
         """Where each chain stopped."""
         return self.points({name: value[:, -1:] for name, value in draws.variables.items()})[:, 0]
+
+    def startable(self, points: Floats) -> Floats:
+        """The points, with another chain's in place of any at which Stan could not start, and would lose all chains.
+
+        A start reaches Stan as constrained values, and at the edge of the support rounding can carry it outside.
+        """
+        return _replaced(points, np.array([self._survives_rounding(point) for point in points]))
+
+    def _survives_rounding(self, point: Floats) -> bool:
+        again = self._unconstrained(self.engine.constrain(point))
+        return bool(np.isfinite(again).all() and np.isfinite(self.engine.log_density_gradient(again)[0]))
+
+    def _unconstrained(self, values: Mapping[str, Floats]) -> Floats:
+        """NaN for values that rounding has put on a bound, or past it."""
+        with suppress(EngineError):
+            if np.isfinite(point := self.engine.unconstrain(values)).all():
+                return point
+        return np.full(self.engine.dimension, np.nan)
 
     def starts(self, points: Floats) -> list[dict[str, Floats]]:
         return [self.engine.constrain(point) for point in points]
@@ -92,3 +111,12 @@ class Target:
             mean, sd = typical.get(declaration.name, (0.0, 1.0))
             found[program.variable(declaration.name)] = mean * shape, sd * shape
         return found
+
+
+def _replaced(points: Floats, valid: Flags) -> Floats:
+    """The points, with valid ones in turn in the places of the others."""
+    if not valid.any():
+        raise EngineError("Every chain stands where the model has no density.")
+    mended = points.copy()
+    mended[~valid] = np.resize(points[valid], mended[~valid].shape)
+    return mended

@@ -110,12 +110,14 @@ model {
   // only their corner of the precision matrix.
   matrix[4, 4] precision = crossprod(mdivide_left_tri_low(L, identity_matrix(4)));
   matrix[4, 6] to_pull = append_col(-(precision * append_col(mu, Pi)), precision);
+  // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
+  // rounding errors from making a false peak there.
   for (p in 1:holes_patterns) {
     int n = holes_to[p] - holes_from[p] + 1;
     array[n] int at = holes[holes_from[p]:holes_to[p]];
     matrix[n, n] corner = cholesky_decompose(precision[at, at]);
     target += -holes_count[p] * sum(log(diagonal(corner)))
-        + 0.5 * sum(square(mdivide_left_tri_low(corner,
+        + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(corner,
         to_pull[at] * holes_rows[holes_rows_from[p]:holes_rows_to[p]]')));
   }
 

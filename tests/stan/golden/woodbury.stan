@@ -116,6 +116,8 @@ model {
   matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(common ./ rep_matrix(unique, 2)), 1));
   matrix[2, 24] relief = mdivide_left_tri_low(L, weighted');
   target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
-  target += -0.5 * N * (dot_product(weight, rows_dot_self(scatter) + square(misfit))
+  // As a residual SD nears 0 huge terms cancel here. The factor just above 1 keeps rounding errors
+  // from making a false peak.
+  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight, rows_dot_self(scatter) + square(misfit))
       - sum(square(relief * scatter)) - dot_self(relief * misfit));
 }
