@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
 from semstan.errors import SemstanError
@@ -26,6 +26,7 @@ class Units:
     `weights` times each. With two levels they are sorted by cluster, and `sizes` says how many each cluster has.
 
     A cluster's density is that of its `members`. Its `subjects` are the rows whose own variables are asked for.
+    Where those are completions, `original` has the row that each is a copy of.
     """
 
     model: Structure
@@ -38,6 +39,7 @@ class Units:
     sizes: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     members: "Units | None" = None
     subjects: "Units | None" = None
+    original: Ints | None = None
 
     def __post_init__(self) -> None:
         own = [node for node in self.model.outcomes if node.level == self.level]
@@ -58,20 +60,31 @@ class Units:
         return [units for units in dict.fromkeys([self, self.members, self.subjects]) if units is not None]
 
 
-def blocks(spec: Spec, dataset: Dataset, condensed: bool = False, subjects: int = 0) -> Iterator[Units]:
+def blocks(
+    spec: Spec,
+    dataset: Dataset,
+    condensed: bool = False,
+    subjects: int = 0,
+    original: Ints | None = None,
+    among: Flags | None = None,
+) -> Iterator[Units]:
     """The top-level units of each block. If `condensed`, weighted stand-ins replace the rows wherever that is exact.
 
     The dataset's first so many rows are `subjects`, and are kept as they are. Every cluster has some, or none has.
+    Rows of a cluster that have the same `original` are its completions. Only the rows flagged in `among` are used.
     """
     for group, rows in enumerate(split_rows(dataset.group)):
-        model = structure(spec, group)
+        model, rows = structure(spec, group), rows if among is None else rows[among[rows]]
         covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
         columns = {node: dataset.column(node.name) for node in (*covariates, *model.outcomes)}
         if not len(rows):
             continue
         if spec.two_level and dataset.cluster is not None:
             rows = rows[np.argsort(dataset.cluster[rows], kind="stable")]
-            yield _clusters(model, rows, _taken(columns, rows), dataset.cluster[rows], condensed, subjects)
+            clusters = _clusters(model, rows, _taken(columns, rows), dataset.cluster[rows], condensed, subjects)
+            for own in clusters.levels[1:]:
+                own.original = None if original is None else original[own.places]
+            yield clusters
             continue
         for part in _by_missing_factors(model, columns, rows):
             for rows in _by_common_pattern(model, columns, part) if model.linked else [part]:
@@ -145,7 +158,8 @@ def is_quadratic(model: Structure) -> bool:
     def within(nodes: Sequence[Node]) -> int:
         return sum(node.level == WITHIN for node in nodes)
 
-    return not within(list(model.families)) and all(within(factors) < 2 for factors in model.products)
+    is_normal = not within(list(model.families)) and not model.row_categorical
+    return is_normal and all(within(factors) < 2 for factors in model.products)
 
 
 def _stand_ins(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:

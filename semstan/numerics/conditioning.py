@@ -75,7 +75,7 @@ def conditioning(model: Structure, known: Collection[Node]) -> dict[int, Conditi
         all_but_one = [sources(factors[:free] + factors[free + 1 :]) for free in range(len(factors))]
         options = sorted({chosen | more for chosen in options for more in all_but_one}, key=cost)[:SEARCH_WIDTH]
     chosen, handed_down = options[0], sources(model.handed_down)
-    if any(node.level == WITHIN for node in chosen):
+    if model.row_categorical or any(node.level == WITHIN for node in chosen):
         chosen |= handed_down  # a row's integral has no closed form in any of its cluster's variables
     needed = handed_down | sources(node for factors in model.products for node in factors)
     only_items = chosen and not needed and not forced and all(family.discrete for family in model.families.values())

@@ -9,6 +9,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.numerics.integration import integrate
+from semstan.numerics.mixture import completed_rows
 from semstan.numerics.polynomials import Polynomial, product, times, total
 
 if TYPE_CHECKING:
@@ -171,6 +172,11 @@ class Evaluation:
         def summed(array: Any) -> Floats:
             return np.add.reduceat(array * weights, starts, axis=-1) if np.shape(array)[-1:] > (1,) else array * counts
 
+        if self.model.row_categorical:
+            runs, log_densities, error = completed_rows(rows)
+            # Each completion carries an equal part of its row's density.
+            parts = runs.repeated(runs.log_sum(log_densities) / runs.counts)
+            return Polynomial.of(summed(parts)), summed(error * runs.shares(log_densities))
         if rows.dimensions:
             log_integral, error = integrate(rows)
             return Polynomial.of(summed(log_integral)), summed(error)

@@ -11,12 +11,14 @@ from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import Integrand
 from semstan.numerics.integration import NODES_AT_ONCE, Piece, on_grid, pieces
 from semstan.numerics.linear import chunks
+from semstan.numerics.mixture import completed_rows
 from semstan.numerics.placement import Placement
 from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.triangular import positive_root
 
 type MeanAndCov = tuple[Floats, Floats]  # the features' axes first
 
+SHARES = 0  # in place of a level: the probability of each of the subjects' completions, as if it were a feature
 PROPOSALS = 16
 SHORT_STEPS = 2
 
@@ -34,11 +36,14 @@ def feature_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
     found = {regression.units.level: _empty(regression.n_features, integrand.shape)}
     if subjects:
         found[WITHIN] = _empty(subjects.n_features, subjects.log_density.shape)
+    if subjects and subjects.units.original is not None:
+        found[SHARES] = _empty(1, subjects.log_density.shape)
     for piece in pieces(integrand):
         moments = _mixed(piece.evaluation, piece.shares)
         _store(found[regression.units.level], piece.index, moments[regression.units.level])
-        if subjects:
-            _store(found[WITHIN], piece.integrand.places(subjects), moments[WITHIN])
+        for level in (WITHIN, SHARES):
+            if subjects and level in found:
+                _store(found[level], piece.integrand.places(subjects), moments[level])
     return found
 
 
@@ -48,9 +53,19 @@ def _mixed(evaluation: Evaluation, shares: Floats) -> dict[int, MeanAndCov]:
     features = [Polynomial.of(value).at(solved) for value in evaluation.features]
     found = {evaluation.units.level: _mixture(_normal_moments(features, (len(shares), *integrand.shape)), shares)}
     if subjects := integrand.regression.subjects:
-        at_nodes = feature_moments(evaluation.handed_down(subjects, partial(_value, evaluation, solved)))[WITHIN]
-        found[WITHIN] = _mixture(at_nodes, shares.take(integrand.owner(subjects), axis=-1))
+        rows = evaluation.handed_down(subjects, partial(_value, evaluation, solved))
+        shares = shares.take(integrand.owner(subjects), axis=-1)
+        if subjects.units.original is not None:
+            shares = (shares * _completion_shares(rows)).clip(np.finfo(float).tiny)
+            marginal = shares.sum(axis=0, keepdims=True)
+            shares, found[SHARES] = shares / marginal, (marginal, np.zeros_like(marginal[None]))
+        found[WITHIN] = _mixture(feature_moments(rows)[WITHIN], shares)
     return found
+
+
+def _completion_shares(rows: Integrand) -> Floats:
+    runs, log_densities, _ = completed_rows(rows)
+    return runs.shares(log_densities)
 
 
 def _value(evaluation: Evaluation, solved: Any, node: Node) -> Any:
@@ -98,8 +113,10 @@ def feature_draws(
         drawn[place] = Polynomial.of(feature).at(solved).constant
     found = {integrand.regression.units.level: drawn[:, 0]}
     if subjects := integrand.regression.subjects:
-        rows = feature_draws(evaluation.handed_down(subjects, partial(_value, evaluation, solved)), rng)
-        found |= {level: features[:, 0] for level, features in rows.items()}
+        rows = evaluation.handed_down(subjects, partial(_value, evaluation, solved))
+        found |= {level: features[:, 0] for level, features in feature_draws(rows, rng).items()}
+        if subjects.units.original is not None:
+            found[SHARES] = _completion_shares(rows)
     return found
 
 

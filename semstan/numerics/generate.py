@@ -31,7 +31,7 @@ def generate(
     """One draw of every modelled variable for each vector of `values`, at the design's covariates, groups and clusters.
 
     The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
-    those of the others.
+    those of the others. A covariate among them takes the place of the design's.
     """
     units = {level: unit_rows(design, level) for level in range(1, len(spec.levels) + 1)}
     draws = values.shape[:-1]
@@ -72,6 +72,7 @@ class _Run:
     def forward(self, given: Mapping[Node, Floats]) -> None:
         residuals = self._residuals()
         outcomes = set(self.model.outcomes)
+        self.predicting |= given
         for loop in self.model.order:
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
             for node, value in zip(loop, found, strict=True):

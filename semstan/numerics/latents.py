@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
+from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
-from semstan.numerics.features import MeanAndCov, feature_draws, feature_moments
+from semstan.numerics.completed import ByLevel, Completed
+from semstan.numerics.features import SHARES, MeanAndCov, feature_draws, feature_moments
 from semstan.numerics.integrand import Integrand, integrands
 from semstan.numerics.regression import Regression
 from semstan.numerics.structure import structure, unit_rows
 from semstan.numerics.triangular import apply
+
+type Summaries = Iterator[tuple[Regression, str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,20 @@ def latent_posterior(
     them. The other rows then only inform their clusters.
     """
 
-    def summaries(integrand: Integrand) -> Iterator[tuple[Regression, str, Floats]]:
+    def summaries(integrand: Integrand) -> Summaries:
         moments = feature_moments(integrand)
         for regression in _asked_levels(integrand):
             for name, array in _moments(regression, *moments[regression.units.level], covariances).items():
                 yield regression, name, array
+        if SHARES in moments and integrand.regression.subjects:
+            yield integrand.regression.subjects, "share", moments[SHARES][0][0]
         yield from _draws(integrand, rng, moments) if rng else ()
 
     asked = _asked(spec, nodes)
+    found = _Request(spec, values, asked, summaries, tolerance).of(dataset, rng, rows)
     return {
         level: LatentPosterior(asked[level], own["mean"], own["variance"], own.get("cov"), own.get("draw"))
-        for level, own in _collected(spec, values, dataset, asked, summaries, tolerance, rows).items()
+        for level, own in found.items()
     }
 
 
@@ -71,10 +78,33 @@ def plausible_values(
     rng: np.random.Generator,
     tolerance: float = 1e-2,
 ) -> dict[Node, Floats]:
-    """Only the joint draw of `latent_posterior`, each variable's as (..., units)."""
+    """Only the joint draw of `latent_posterior`, each variable's as (..., units).
+
+    The columns of the asked levels' categorical covariates come with it, their missing values drawn too.
+    """
     asked = _asked(spec, nodes)
-    found = _collected(spec, values, dataset, asked, lambda integrand: _draws(integrand, rng), tolerance)
-    return {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
+    found = _Request(spec, values, asked, lambda integrand: _draws(integrand, rng), tolerance).of(dataset, rng)
+    drawn = {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
+    for level in asked:
+        columns = enumerate(categorical_columns(spec, level))
+        drawn |= {Node(name, level): found[level]["categories"][..., place] for place, name in columns}
+    return drawn
+
+
+def completion_probabilities(spec: Spec, values: Floats, completed: Completed, tolerance: float) -> dict[int, Floats]:
+    """By level, the posterior probability of each row or cluster of `completed`: draws × units."""
+
+    def summaries(integrand: Integrand) -> Summaries:
+        assert integrand.regression.subjects
+        yield integrand.regression.subjects, "share", feature_moments(integrand)[SHARES][0][0]
+
+    shares = completed.shares(spec, values, tolerance)
+    found = {WITHIN: completed.on_rows(shares), completed.level: shares}
+    if completed.original is not None:
+        asked = {WITHIN: (Node(of_level(spec, WITHIN)[0].logits[0]),)}
+        request = _Request(spec, values, asked, summaries, tolerance)
+        found[WITHIN] *= request.collected(completed.dataset, None, completed.original)[WITHIN]["share"]
+    return found
 
 
 def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ...]]:
@@ -84,38 +114,56 @@ def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ..
     return {level: own for level in (WITHIN, BETWEEN) if (own := tuple(n for n in nodes if n.level == level))}
 
 
-def _collected(
-    spec: Spec,
-    values: Floats,
-    dataset: Dataset,
-    asked: dict[int, tuple[Node, ...]],
-    summaries: Callable[[Integrand], Iterator[tuple[Regression, str, Floats]]],
-    tolerance: float,
-    rows: int | None = None,
-) -> dict[int, dict[str, Floats]]:
-    """The named summaries of every block and run of draws, put in their places."""
-    flat = values.reshape(-1, values.shape[-1])
-    found: dict[int, dict[str, Floats]] = {level: {} for level in asked}
-    subjects = (rows or len(dataset)) if WITHIN in asked else 0
-    for units in blocks(spec, dataset, len(flat) >= MANY_DRAWS, subjects) if asked else ():
-        for draws, integrand in integrands(units, flat, asked, tolerance):
-            for regression, name, array in summaries(integrand):
-                level = regression.units.level
-                if name not in found[level]:
-                    count = subjects if level == WITHIN else len(unit_rows(dataset, level))
-                    found[level][name] = np.empty((*values.shape[:-1], count, *array.shape[2:]))
-                found[level][name].reshape(len(flat), -1, *array.shape[2:])[draws, regression.units.places] = array
-    return found
+@dataclass(frozen=True, eq=False)
+class _Request:
+    spec: Spec
+    values: Floats
+    asked: dict[int, tuple[Node, ...]]
+    summaries: Callable[[Integrand], Summaries]
+    tolerance: float
+
+    @property
+    def flat(self) -> Floats:
+        return self.values.reshape(-1, self.values.shape[-1])
+
+    def of(self, dataset: Dataset, rng: np.random.Generator | None, rows: int | None = None) -> ByLevel:
+        """The named summaries, as (..., units, ...)."""
+        if self.spec.categorical and self.asked:
+            completed = Completed(self.spec, dataset)
+            copies = int(completed.rows.counts[:rows].sum())
+            each = self.collected(completed.dataset, copies, completed.original)
+            found = completed.mixed(self.spec, each, completed.shares(self.spec, self.flat, self.tolerance), rng)
+        else:
+            found = self.collected(dataset, rows)
+        return {
+            level: {name: array.reshape(*self.values.shape[:-1], *array.shape[1:]) for name, array in own.items()}
+            for level, own in found.items()
+        }
+
+    def collected(self, dataset: Dataset, rows: int | None, original: Ints | None = None) -> ByLevel:
+        """The summaries of every block and run of draws, put in their places: draws × units × ..."""
+        flat, asked = self.flat, self.asked
+        found: ByLevel = {level: {} for level in asked}
+        subjects = (rows or len(dataset)) if WITHIN in asked else 0
+        for units in blocks(self.spec, dataset, len(flat) >= MANY_DRAWS, subjects, original) if asked else ():
+            for draws, integrand in integrands(units, flat, asked, self.tolerance):
+                for regression, name, array in self.summaries(integrand):
+                    level = regression.units.level
+                    if name not in found[level]:
+                        count = subjects if level == WITHIN else len(unit_rows(dataset, level))
+                        found[level][name] = np.empty((len(flat), count, *array.shape[2:]))
+                    found[level][name][draws, regression.units.places] = array
+        return found
 
 
 def _asked_levels(integrand: Integrand) -> list[Regression]:
     return [level for level in (integrand.regression, integrand.regression.subjects) if level and level.asked]
 
 
-def _draws(
-    integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None
-) -> Iterator[tuple[Regression, str, Floats]]:
+def _draws(integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None) -> Summaries:
     features = feature_draws(integrand, rng, moments)
+    if SHARES in features and integrand.regression.subjects:
+        yield integrand.regression.subjects, "share_at_draw", features[SHARES][0]
     for regression in _asked_levels(integrand):
         mean = _given(regression, features[regression.units.level])
         noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))

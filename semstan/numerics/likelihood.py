@@ -5,18 +5,21 @@ beyond three dimensions, aims at its square root as a standard error. Either giv
 reported error then says so.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
+from semstan.numerics.completed import Completed
 from semstan.numerics.hidden import covariate_model, fill_hidden
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
+from semstan.numerics.linear import chunks
+from semstan.numerics.mixture import Runs
 from semstan.numerics.structure import unit_rows
 
 __all__ = ["LogLikelihood", "fill_hidden", "log_likelihood", "pointwise"]
@@ -29,40 +32,71 @@ class LogLikelihood(NamedTuple):
     error: Floats
 
 
+class _Part(NamedTuple):
+    """A term of the likelihood for some draws and units, each of which counts `weights` times."""
+
+    draws: slice
+    places: Ints
+    weights: Floats
+    value: Floats
+    error: Floats
+    is_sampled: bool = False
+
+
 def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> LogLikelihood:
     """For each draw and unit (..., units): the rows in the dataset's order or, with two levels, the clusters."""
     flat = values.reshape(-1, values.shape[-1])
     count = len(unit_rows(dataset, len(spec.levels)))
     value, error = np.zeros((len(flat), count)), np.zeros((len(flat), count))
-    condensed = spec.two_level and len(flat) >= MANY_DRAWS
-    for units, draws, part in _parts(spec, flat, dataset, tolerance, condensed):
-        value[draws, units.places] += part.value
+    for part in _parts(spec, flat, dataset, tolerance, spec.two_level and len(flat) >= MANY_DRAWS):
+        value[part.draws, part.places] += part.value
         if part.error.any():
-            error[draws, units.places] = part.error
+            error[part.draws, part.places] += part.error
     return LogLikelihood(*(array.reshape(*values.shape[:-1], count) for array in (value, error)))
 
 
 def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-6) -> LogLikelihood:
-    """The total for each draw. In a linear model a draw costs the same however many rows there are."""
+    """The total for each draw. In a linear model a draw costs the same however many complete rows there are."""
     flat = values.reshape(-1, values.shape[-1])
     value, bound, variance = np.zeros((3, len(flat)))
-    for units, draws, part in _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS):
-        value[draws] += part.value @ units.weights
-        if any(level.is_sampled for level in units.levels):
-            variance[draws] += (part.error**2).sum(axis=-1)
+    for part in _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS):
+        value[part.draws] += part.value @ part.weights
+        if part.is_sampled:
+            variance[part.draws] += (part.error**2).sum(axis=-1)
         else:
-            bound[draws] += part.error.sum(axis=-1)
+            bound[part.draws] += part.error.sum(axis=-1)
     return LogLikelihood(*(array.reshape(values.shape[:-1]) for array in (value, bound + np.sqrt(variance))))
 
 
-def _parts(
-    spec: Spec, values: Floats, dataset: Dataset, tolerance: float, condensed: bool
-) -> Iterator[tuple[Units, slice, LogLikelihood]]:
+def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, condensed: bool) -> Iterator[_Part]:
     """What adds up to the likelihood: the density of all that is modelled, less that of the modelled covariates."""
     covariates = covariate_model(spec)
     models = [(1, spec, values)] + ([(-1, covariates.spec, values[:, covariates.rows])] if covariates else [])
+    completed = Completed(spec, dataset) if spec.categorical else None
     for sign, model, own in models:
-        for units in blocks(model, dataset, condensed):
-            for draws, integrand in integrands(units, own, {}, tolerance):
-                value, error = integrate(integrand)
-                yield units, draws, LogLikelihood(sign * value, error)
+        if completed:
+            parts = _with_categories(model, own, completed, tolerance, condensed, bool(covariates))
+        else:
+            parts = _integrals(own, blocks(model, dataset, condensed), tolerance)
+        yield from (part._replace(value=sign * part.value) for part in parts)
+
+
+def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iterator[_Part]:
+    for units in found:
+        is_sampled = any(level.is_sampled for level in units.levels)
+        for draws, integrand in integrands(units, values, {}, tolerance):
+            yield _Part(draws, units.places, units.weights, *integrate(integrand), is_sampled)
+
+
+def _with_categories(
+    spec: Spec, values: Floats, completed: Completed, tolerance: float, condensed: bool, conditional: bool
+) -> Iterator[_Part]:
+    """The probability of a unit's observed category cancels from a `conditional` likelihood, and is then left out."""
+    mixed, original = completed.uncertain | (not conditional), completed.units.original
+    certain = blocks(spec, completed.dataset, condensed, original=completed.original, among=completed.on_rows(~mixed))
+    yield from (part._replace(places=original[part.places]) for part in _integrals(values, certain, tolerance))
+    runs = Runs(original[mixed])
+    places = runs.original[runs.starts]
+    for draws in chunks(len(values), len(runs.original), 2**22) if len(places) else ():
+        value, error = completed.log_densities(spec, values[draws], mixed, tolerance)
+        yield _Part(draws, places, np.ones(len(places)), runs.log_sum(value), runs.sum(runs.shares(value) * error))

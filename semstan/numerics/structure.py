@@ -8,6 +8,7 @@ from weakref import finalize
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.completions import of_level
 from semstan.data.dataset import Dataset
 from semstan.families import FAMILIES, Family, Probit, Response, predicting_values
 from semstan.ir.equations import ancestors, causal_order, equations, residual_blocks
@@ -25,6 +26,8 @@ class Structure:
     def __init__(self, spec: Spec, group: int) -> None:
         self.system = equations(spec, group)
         self.categories, self.two_level = spec.categories, spec.two_level
+        # Those whose missing values are summed out inside each cluster's integral.
+        self.row_categorical = of_level(spec, WITHIN) if spec.two_level else []
         self.split = {name for name in spec.observed if spec.is_split(name)}
         self.outcomes = [
             Node(name, number)
@@ -60,8 +63,10 @@ class Structure:
 
     @property
     def may_have_modes(self) -> bool:
-        """Without products or heavy tails, every unit's posterior is log-concave."""
-        return bool(self.products) or not all(family.discrete for family in self.families.values())
+        """Without products, mixtures or heavy tails, every unit's posterior is log-concave."""
+        return bool(self.products or self.row_categorical) or not all(
+            family.discrete for family in self.families.values()
+        )
 
     @cached_property
     def handed_down(self) -> list[Node]:

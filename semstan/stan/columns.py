@@ -13,10 +13,13 @@ from semstan.stan.structure import Structure
 
 
 class Columns:
-    """Declares each column when the program first asks for it. `size` is the number of units: rows or clusters."""
+    """Declares each column when the program first asks for it, with `suffix` at the end of its name.
 
-    def __init__(self, structure: Structure, size: str) -> None:
-        self.structure, self.cells, self.size = structure, structure.cells, size
+    `size` is the number of units: rows, clusters, or their completions.
+    """
+
+    def __init__(self, structure: Structure, size: str, suffix: str = "") -> None:
+        self.structure, self.cells, self.size, self.suffix = structure, structure.cells, size, suffix
         self.declarations: dict[str, Declaration] = {}
         self._sources: dict[str, Callable[[Rows], Any]] = {}
 
@@ -24,7 +27,7 @@ class Columns:
         return {name: source(rows) for name, source in self._sources.items()}
 
     def declare(self, kind: str, column: str, suffix: str, source: Callable[[Rows], Any], remark: str = "") -> str:
-        name = self.cells.names(column + suffix, key=(self.size, column))
+        name = self.cells.names(column + suffix + self.suffix, key=(self.size, column))
         self.declarations.setdefault(name, Declaration(kind, name, remark))
         self._sources[name] = source
         return name
@@ -122,22 +125,23 @@ class Columns:
 
         def values(rows: Rows) -> Any:
             column = rows.column(name)
-            return np.where(np.isnan(column), np.nanmin(rows.dataset.column(name)), column).astype(number)
+            harmless = np.nan_to_num(np.fmin.reduce(rows.dataset.column(name)), nan=1)
+            return np.where(np.isnan(column), harmless, column).astype(number)
 
         return self.declare(kind, name, "_filled" * holes, values, "holes hold any value" * holes)
 
-    def log_p(self, node: Node, predictor: str) -> str:
-        """An outcome's log probability for each unit, which is 0 where the outcome is missing."""
+    def log_p(self, node: Node, predictor: str, whole: Sum | None = None) -> str:
+        """An outcome's log probability for each unit, which is 0 where it is missing; or else that of `whole`."""
         family, scale = self.structure.family(node), self.cells.sd(node)
         assert family is not None
-        y = self.filled(node)
+        y = str(whole) if whole else self.filled(node)
         extra = self.cells[self.structure.system[node].extra]
         fields = {"y": y, "predictor": predictor, "scale": scale, "extra": extra, "extras": extra.filled(self.size)}
         if family.ordinal:
             cuts = f"padded({self.cells.thresholds(node)})"
             ends = {"low": f"{cuts}[{y}] - {predictor}", "high": f"{cuts}[2:][{y}] - {predictor}"}
             fields = {side: end if scale == ONE else f"({end}) / {scale.factor}" for side, end in ends.items()}
-        return str(self.given(node) * vector(family.log_p.format(**fields)))
+        return str((ONE if whole else self.given(node)) * vector(family.log_p.format(**fields)))
 
     def given(self, node: Node) -> Sum:
         """1 where an outcome has a value, and 0 in its holes."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.table import Node, Spec
@@ -17,10 +18,13 @@ type Product = tuple[Node, ...]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
+    """`dataset` has each missing category as its reference category, and `incomplete` has it missing."""
+
     spec: Spec
     dataset: Dataset
     group: int
     places: Ints
+    incomplete: Dataset
 
     def __len__(self) -> int:
         return len(self.places)
@@ -72,7 +76,8 @@ class Rows:
 
 def rows_by_group(spec: Spec, dataset: Dataset) -> list[Rows]:
     places = split_rows(dataset.group) if spec.n_groups > 1 else [np.arange(len(dataset))]
-    return [Rows(spec, dataset, group, own) for group, own in enumerate(places)]
+    whole = filled(spec, dataset)
+    return [Rows(spec, whole, group, own, dataset) for group, own in enumerate(places)]
 
 
 def condensed(table: Floats) -> Floats:

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.completions import categorical_columns
 from semstan.families import FAMILIES, Family
 from semstan.ir.equations import Term, equations
 from semstan.ir.singular import generic_values
@@ -20,7 +21,9 @@ LARGEST_SEARCH = 12  # candidates among which every subset is tried
 
 class Structure:
     def __init__(self, cells: Cells, incomplete: frozenset[str]) -> None:
-        self.cells, self.spec, self.system, self.incomplete = cells, cells.spec, cells.system, incomplete
+        self.cells, self.spec, self.system = cells, cells.spec, cells.system
+        self.incomplete = incomplete.difference(categorical_columns(self.spec))  # those are summed over apart
+        self.logits = {Node(name, one.level) for one in self.spec.categorical for name in one.logits}
         self.items = [node for node in self.system if self.family(node)]
         self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
 
@@ -46,7 +49,9 @@ class Structure:
         return self.cells.shared.everywhere(self.system[node].variance)
 
     def normal(self, level: int = WITHIN) -> list[Node]:
-        return [node for node in self.system if node.level == level and not self.family(node)]
+        return [
+            node for node in self.system if node.level == level and not self.family(node) and node not in self.logits
+        ]
 
     def outcomes(self, level: int = WITHIN) -> list[Node]:
         return [node for node in self.normal(level) if self.is_outcome(node)]

@@ -1,6 +1,6 @@
 """The textbook program: every latent variable is there for each person or cluster, with one statement per equation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from semstan.errors import SemstanError
@@ -8,10 +8,11 @@ from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.priors.typical import Typical
 from semstan.stan.algebra import ONE, ZERO, Sum, appended, matrix_of, total
+from semstan.stan.conditional_sums import ConditionalSums
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import listed
 from semstan.stan.noncentred import Block, guided, textbook
-from semstan.stan.part import text
+from semstan.stan.part import Line, text
 from semstan.stan.plans.plan import Plan
 from semstan.stan.rows import Rows
 from semstan.stan.solving import solutions, solved_by
@@ -33,6 +34,7 @@ class ConditionalPlan(Plan):
         self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
         self.values, self.solved = UnitValues(structure), solved_by(structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
+        self.sums = ConditionalSums(self.values, self.solved)
         self.code = self._code()
         self.derived, self.parameters = self.values.derived(), list(self.values.sampled.values())
         clusters = [
@@ -43,6 +45,7 @@ class ConditionalPlan(Plan):
             Declaration("int<lower=1>", "N", "rows"),
             *clusters * structure.spec.two_level,
             *(declaration for columns in self.values.columns.values() for declaration in columns.declarations.values()),
+            *self.sums.declarations(),
         ]
 
     def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
@@ -51,7 +54,7 @@ class ConditionalPlan(Plan):
         if self.structure.spec.two_level:
             clusters = rows.one_per_cluster
             found |= {"J": len(clusters), "cluster": rows.cluster + 1, **columns[BETWEEN].data(clusters)}
-        return found
+        return found | self.sums.data(rows)
 
     def typical(self, typical: Typical) -> Mapping[str, tuple[Any, Any]]:
         return self.values.typical(typical)
@@ -59,7 +62,7 @@ class ConditionalPlan(Plan):
     @property
     def latents(self) -> Mapping[Node, str]:
         kept = [node for node in self.system if not self.structure.is_outcome(node)] if self.for_teaching else []
-        return {node: self.cells.variable(node) for node in kept}
+        return {node: self.cells.variable(node) for node in kept if node not in self.structure.logits}
 
     def _code(self) -> str:
         """Latents come in causal order, and outcomes in the model's own."""
@@ -67,9 +70,10 @@ class ConditionalPlan(Plan):
         causal = [node for loop in causal_order(self.system) for node in loop]
         hidden = [blocks[node] for node in causal if node in blocks and not self.structure.is_outcome(node)]
         seen = [blocks[node] for node in self.system if node in blocks and self.structure.is_outcome(node)]
-        sections = {
+        sections: dict[str, Sequence[Line]] = {
             "// Latent variables": [line for block in hidden for line in self._block(block)],
             "// Observed variables": [line for block in seen for line in self._block(block)],
+            "// Categorical covariates with missing values": self.sums.lines(),
         }
         solved = self._solve()
         sections["// Jacobians"] = [*self.values.jacobians, *solved, *map(self._loop, self.loops)]

@@ -33,6 +33,7 @@ class GridPlan(Plan):
         self.outcomes, items = structure.outcomes(), structure.items
         terms = [term for item in items for term in structure.system[item].terms]
         require(not structure.spec.two_level and terms and not structure.nonlinear(structure.normal()))
+        require(not structure.spec.categorical)
         require(all(len(term.factors) == 1 and structure.spec.is_latent(term.factors[0]) for term in terms))
         require(all((family := structure.family(item)) and family.discrete for item in items))
         require(not any(map(structure.has_latent_response, items)))

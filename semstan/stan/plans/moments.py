@@ -6,6 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.sample import Sample
+from semstan.stan.category_sums import CategorySums
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.holes import Holes
@@ -34,6 +35,9 @@ class MomentsPlan(Plan):
         factors = self.regression.factors
         woodbury = factors > 0 and p >= max(WOODBURY_FROM, 4 * factors)
         factored = woodbury or bool(self.holes and self.holes.factors)
+        self.sums = CategorySums(self.regression, self.outcomes, (), factored) if structure.spec.categorical else None
+        if self.sums:
+            items += [self.sums.prepared(), self.sums.statement({})]
         self.code = render(
             "moments",
             regression=text(self.regression.lines(factored)) if self.outcomes else "",
@@ -48,6 +52,7 @@ class MomentsPlan(Plan):
             Declaration("int<lower=1>", "N", "rows"),
             *self._declarations(),
             *self.columns.declarations.values(),
+            *(self.sums.declarations() if self.sums else ()),
         ]
         self.description = "The likelihood is exact. " + (
             "Latent variables are integrated out, and the rows enter through their means and covariances"
@@ -55,7 +60,7 @@ class MomentsPlan(Plan):
         ) * bool(self.outcomes)
 
     def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
-        values = {"N": len(rows), **self.columns.data(rows)}
+        values = {"N": len(rows), **self.columns.data(rows), **(self.sums.data(rows) if self.sums else {})}
         if not self.outcomes:
             return values
         known, categories = self.regression.known, rows.spec.categories

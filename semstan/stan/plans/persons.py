@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import ancestors
 from semstan.ir.table import Node
-from semstan.stan.algebra import Atom, Sum, total, vector
+from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
+from semstan.stan.category_sums import CategorySums
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.evidence import combined, evidence
@@ -53,6 +55,7 @@ class PersonsPlan(Plan):
 
         regression = Regression(structure, structure.normal(), [(node,) for node in (*outcomes, *latents)])
         self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(structure, "N")
+        self.sums = CategorySums(regression, outcomes, latents) if structure.spec.categorical else None
         self.ladder = self._ladder() if quadrature else ()
         # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
         above = set(self.given).union(*(ancestors(structure.system, node) for node in self.given))
@@ -64,6 +67,7 @@ class PersonsPlan(Plan):
             Declaration("int<lower=1>", "N", "persons"),
             *self.whitening.declarations(),
             *self.columns.declarations.values(),
+            *(self.sums.declarations() if self.sums else ()),
             *self._rule(),
         ]
         if not self.ladder:
@@ -91,7 +95,7 @@ class PersonsPlan(Plan):
         )
         loose = [row.is_variance and row.outcome in self.whitening.loose for row in spec.rows]
         centre, plain = posterior_of(
-            replace(spec, rows=tuple(rows)), values / np.where(loose, RIDGE, 1), dataset, self.given
+            replace(spec, rows=tuple(rows)), values / np.where(loose, RIDGE, 1), filled(spec, dataset), self.given
         )
         sd = np.sqrt(np.diagonal(plain, axis1=-2, axis2=-1))
         offset = (mean - centre) / sd
@@ -102,7 +106,7 @@ class PersonsPlan(Plan):
     def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
         values, order = self.whitening.unit_data(rows)
         rows = rows.take(order)
-        values |= {"N": len(rows)} | self.columns.data(rows)
+        values |= {"N": len(rows)} | self.columns.data(rows) | (self.sums.data(rows) if self.sums else {})
         if guide is None:
             return values
         offset, root = (part[rows.places] for part in guide)
@@ -138,18 +142,19 @@ class PersonsPlan(Plan):
         predictors = {node: self.columns.predictor(node, given) for node in self.structure.items}
         spreads = [self._place(node, predictors, lines) for node in self.given]
         jacobian = [f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})" for spread in spreads]
+        over_categories = self._over_categories(given, lines)
         form = Quadratic()
         self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
         if exact:
             lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
         if self.ladder:
-            density, items = self._at_node(form, exact, predictors, lines).filled("N"), []
+            density, items = (self._at_node(form, exact, predictors, lines) + over_categories).filled("N"), []
         else:
             density = form.summed_log_integral(exact, "N", lines)
             items = [self.columns.fast_statement(node, value) for node, value in predictors.items()]
         return render(
             "integral",
-            prepared=self.whitening.code(),
+            prepared=text([self.whitening.code(), *([self.sums.prepared()] if self.sums else [])]),
             given=listed(self.given),
             size="N",
             lines=text(lines),
@@ -158,6 +163,13 @@ class PersonsPlan(Plan):
             quadrature=bool(self.ladder),
             items=items,
         )
+
+    def _over_categories(self, given: dict[Node, Sum], lines: list[Line]) -> Sum:
+        """What summing over missing categories adds at a node. With sampled latents it goes straight to the target."""
+        if self.sums and self.ladder:
+            return self.sums.by_row(given, lines)
+        lines += [self.sums.statement(given)] if self.sums else []
+        return ZERO
 
     def _at_node(self, form: Quadratic, exact: list[Node], predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
         """Each person's log density."""

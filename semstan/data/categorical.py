@@ -1,0 +1,112 @@
+"""Incomplete binary and categorical covariates: which they are, and the hidden rows of their multinomial logits.
+
+Each is regressed on the complete covariates and on the categorical ones before it. Within clusters, each of its
+logits has a random intercept too.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
+from math import log
+
+import numpy as np
+
+from semstan.data.coding import dummy_origins
+from semstan.data.collinearity import dependencies
+from semstan.data.completions import filled, require_few_completions
+from semstan.data.dataset import Dataset
+from semstan.ir.hidden import with_hidden_rows
+from semstan.ir.table import BETWEEN, WITHIN, Categorical, Row, Spec
+
+CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
+
+
+def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, ...]:
+    """Two-valued columns that are missing together and never high together are the dummies of one covariate."""
+    origins, found = dummy_origins(spec, dataset.levels), []
+    counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
+    for number, level in enumerate(spec.levels, 1):
+        sets: dict[str, list[str]] = {}
+        for name in level.covariates:
+            if counts[name] == len(dataset) or not is_two_valued(dataset, name):
+                continue
+            fitting = (key for key, own in sets.items() if key == own[0] and _are_dummies(dataset, [*own, name]))
+            key = origins[name][0] if name in origins else next(fitting, name)
+            sets.setdefault(key if _are_dummies(dataset, [*sets.get(key, ()), name]) else name, []).append(name)
+        found += [_categorical(spec, dataset, key, number, columns) for key, columns in sets.items()]
+    return tuple(found)
+
+
+def is_two_valued(dataset: Dataset, name: str) -> bool:
+    values = dataset.column(name)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(low < high) and not ((values > low) & (values < high)).any()
+
+
+def _are_dummies(dataset: Dataset, names: Sequence[str]) -> bool:
+    table = dataset.columns(names)
+    together = (np.isnan(table) == np.isnan(table[:, :1])).all()
+    return bool(together and (table == np.nanmax(table, axis=0)).sum(axis=1).max() == 1)
+
+
+def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: list[str]) -> Categorical:
+    table = dataset.columns(columns)
+    values, counts = np.unique(table[~np.isnan(table[:, 0])], axis=0, return_counts=True)
+    values = values[np.argsort(-counts, kind="stable")]
+    logits = []
+    for own in values[1:]:
+        high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
+        logits.append(_unused(spec, f"logit({high[0] if high else f'not {name}'})"))
+    return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
+
+
+def _unused(spec: Spec, name: str) -> str:
+    while any(name in level for level in spec.levels):
+        name += "_"
+    return name
+
+
+def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
+    spec = replace(spec, categorical=categorical_covariates(spec, dataset))
+    if not spec.categorical:
+        return spec
+    require_few_completions(spec, dataset)
+    whole = filled(spec, dataset)
+    complete = {name for name, count in zip(whole.names, whole.sample.counts, strict=True) if count == len(whole)}
+    latents = {number: list(level.latents) for number, level in enumerate(spec.levels, 1)}
+    hidden: list[Row] = []
+    for place, covariate in enumerate(spec.categorical):
+        later = {column for other in spec.categorical[place:] for column in other.columns}
+        given = [name for name in spec.level(covariate.level).covariates if name in complete - later]
+        latents[covariate.level] += covariate.logits
+        hidden += _regressions(spec, whole, covariate.logits, covariate.level, given)
+        hidden += _intercepts(spec, dataset, covariate)
+    within = [name for one in spec.categorical if one.level == WITHIN and spec.two_level for name in one.logits]
+    if parts := [_unused(spec, f"{name} (cluster part)") for name in within]:
+        given = [name for name in spec.level(BETWEEN).covariates if name in complete]
+        latents[BETWEEN] += parts
+        hidden += [*_regressions(spec, whole, parts, BETWEEN, given), *_random_intercepts(spec, within, parts)]
+    levels = tuple(replace(spec.level(number), latents=tuple(names)) for number, names in latents.items())
+    return with_hidden_rows(replace(spec, levels=levels), hidden)
+
+
+def _regressions(spec: Spec, whole: Dataset, names: Sequence[str], level: int, given: list[str]) -> Iterator[Row]:
+    for group, sample in enumerate((whole.sample if level == WITHIN else whole.cluster_sample).groups):
+        redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
+        for name in names:
+            yield from (Row(name, "~", other, group, level, start=0.0) for other in given if other not in redundant)
+
+
+def _intercepts(spec: Spec, dataset: Dataset, covariate: Categorical) -> Iterator[Row]:
+    for group in range(spec.n_groups):
+        table = dataset.columns(covariate.columns)[dataset.group == group]
+        reference, *counts = (0.5 + np.count_nonzero((table == own).all(axis=1)) for own in covariate.values)
+        for name, count in zip(covariate.logits, counts, strict=True):
+            yield Row(name, "~1", "", group, covariate.level, start=log(count / reference))
+
+
+def _random_intercepts(spec: Spec, logits: list[str], parts: list[str]) -> Iterator[Row]:
+    for group in range(spec.n_groups):
+        yield from (Row(name, "~", part, group, WITHIN, value=1.0) for name, part in zip(logits, parts, strict=True))
+        for one, other in combinations_with_replacement(parts, 2):
+            yield Row(one, "~~", other, group, BETWEEN, start=CLUSTER_VARIANCE if one == other else 0.0)

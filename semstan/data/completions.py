@@ -1,0 +1,97 @@
+"""The completions of a row or cluster: a copy of it for each combination of the categories that it may be in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semstan.arrays import Flags, Floats, Ints
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.ir.table import WITHIN, Categorical, Spec
+
+MOST_ADDED_ROWS = 200_000  # or ten for each row of the data, if that is more
+
+
+@dataclass(frozen=True, eq=False)
+class Completions:
+    """`dataset` has the copies. `row` is the original of each of its rows, and `unit` that of each of its units.
+
+    Units are rows or clusters. The copies of one come together, and the first has the reference categories.
+    """
+
+    dataset: Dataset
+    row: Ints
+    unit: Ints
+
+
+def run_starts(labels: Ints) -> Ints:
+    """Where each run of equal labels begins."""
+    return np.flatnonzero(np.diff(labels, prepend=-1))
+
+
+def of_level(spec: Spec, level: int) -> list[Categorical]:
+    return [covariate for covariate in spec.categorical if covariate.level == level]
+
+
+def categorical_columns(spec: Spec, level: int | None = None) -> list[str]:
+    return [name for one in spec.categorical if level in (None, one.level) for name in one.columns]
+
+
+def indicators(covariate: Categorical, table: Floats) -> Floats:
+    """From a table of the covariate's columns, 1 or 0 for each category but the reference: categories × rows."""
+    return np.array([(table == own).all(axis=1) for own in covariate.values[1:]], dtype=float)
+
+
+def completions(spec: Spec, dataset: Dataset, level: int) -> Completions:
+    """In the categorical covariates of one level."""
+    owner = np.arange(len(dataset)) if level == WITHIN or dataset.cluster is None else dataset.cluster
+    first = np.unique(owner, return_index=True)[1]
+    places = [dataset.names.index(name) for name in categorical_columns(spec, level)]
+    unit, table = np.arange(len(first)), np.empty((len(first), 0))
+    for covariate in of_level(spec, level):
+        own = dataset.columns(covariate.columns)[first[unit]]
+        copied, category = np.nonzero(_possible(covariate, own))
+        own = np.where(np.isnan(own[copied]), np.array(covariate.values)[category], own[copied])
+        unit, table = unit[copied], np.hstack([table[copied], own])
+    counts = np.bincount(unit)
+    row = np.repeat(np.arange(len(dataset)), counts[owner])
+    copy = run_starts(unit)[owner[row]] + np.arange(len(row)) - run_starts(row)[row]
+    values = dataset.values.T[:, row].T.copy(order="F")
+    values[:, places] = table[copy]
+    copies = replace(dataset, values=values, group=dataset.group[row], index=dataset.index[row])
+    if dataset.cluster is not None and dataset.cluster_ids is not None:
+        ids = dataset.cluster_ids if level == WITHIN else dataset.cluster_ids[unit]
+        copies = replace(copies, cluster=dataset.cluster[row] if level == WITHIN else copy, cluster_ids=ids)
+    return Completions(copies, row, unit)
+
+
+def filled(spec: Spec, dataset: Dataset) -> Dataset:
+    """With each unit's first completion."""
+    if not spec.categorical:
+        return dataset
+    values = dataset.values.copy(order="F")
+    for covariate in spec.categorical:
+        own = dataset.columns(covariate.columns)
+        first = np.array(covariate.values)[_possible(covariate, own).argmax(axis=1)]
+        values[:, [dataset.names.index(name) for name in covariate.columns]] = np.where(np.isnan(own), first, own)
+    return replace(dataset, values=values)
+
+
+def _possible(covariate: Categorical, table: Floats) -> Flags:
+    """Rows × categories. New data may hold values of no category; such a row has one completion."""
+    possible = (np.isnan(table)[:, None] | (table[:, None] == covariate.values)).all(axis=2)
+    possible[:, 0] |= ~possible.any(axis=1)
+    return possible
+
+
+def require_few_completions(spec: Spec, dataset: Dataset) -> None:
+    each = [_possible(one, dataset.columns(one.columns)).sum(axis=1) for one in spec.categorical]
+    counts = np.prod(each, axis=0, dtype=float)
+    if counts.sum() - len(dataset) > max(MOST_ADDED_ROWS, 10 * len(dataset)):
+        worst = int(counts.argmax())
+        names = [one.name for one, own in zip(spec.categorical, each, strict=True) if own[worst] > 1]
+        raise SemstanError(
+            f"The missing values of categorical covariates can be completed in {counts[counts > 1].sum():,.0f} ways, "
+            f"which are too many to sum over. Row {dataset.index[worst]} alone, which lacks {', '.join(names)}, has "
+            f'{counts[worst]:,.0f}. Pass a list of imputed frames as the data, or use missing="listwise".'
+        )

@@ -1,0 +1,110 @@
+"""What a marginal plan of one level adds for its incomplete categorical covariates."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from semstan.data.completions import categorical_columns
+from semstan.ir.table import WITHIN, Node
+from semstan.stan.algebra import ZERO, Sum, total, vector
+from semstan.stan.columns import Columns
+from semstan.stan.completed_regression import CompletedRegression
+from semstan.stan.completions import Layers, copies_of, log_probability
+from semstan.stan.declarations import Declaration
+from semstan.stan.names import listed
+from semstan.stan.part import Line, text
+from semstan.stan.quadratic import Quadratic, named
+from semstan.stan.regression import Regression
+from semstan.stan.rows import Rows
+from semstan.stan.unknown_terms import unknowns_of
+
+
+class CategorySums:
+    """The regression's targets are `outcomes` and then `latents`, as in the plan.
+
+    `prepared` follows the regression's code. It defines what the sums have asked for, so they are written first.
+    """
+
+    def __init__(
+        self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node] = (), factored: bool = False
+    ) -> None:
+        self.structure = structure = regression.structure
+        self.distinct, self.columns = Columns(structure, "D", "_distinct"), Columns(structure, "M", "_each")
+        self.layers = Layers("rows that lack a category")
+        varied = {Node(name) for name in categorical_columns(structure.spec)}
+        self.items = [node for node in structure.items if varied.intersection(structure.system[node].parents)]
+        normal = CompletedRegression(regression, outcomes, latents, factored)
+        multiplied = {factor for terms in regression.summed.values() for term in terms for factor in term.factors}
+        self.normal = normal if normal.moved or varied & multiplied else None
+        self._indices: dict[str, Declaration] = {}
+
+    def prepared(self) -> str:
+        """The categories' own model, and all of the completions' densities that holds no latent."""
+        names = listed([Node(one.name) for one in self.structure.spec.categorical])
+        lines: list[Line] = [f"// The logit model of {names}, with missing values in the reference category for now"]
+        observed = self._log_probability(self.distinct, lines)
+        lines += [f"target += dot_product(times, {observed});", ""]
+        lines.append("// Each completion of a row that lacks a category: its log density, less what they all share")
+        common = self._log_probability(self.columns, lines) + (self.normal.squares() if self.normal else ZERO)
+        lines += [self.normal.code()] if self.normal else []
+        return text([*lines, Declaration("vector[M]", "log_completion", value=str(common))])
+
+    def statement(self, given: Mapping[Node, Sum]) -> str:
+        """Adds the sum over the missing categories to the target, at these values of the `given` latents."""
+        lines: list[Line] = []
+        relative = self._relative(given, lines)
+        return text(["{  // Sum over the missing categories", *lines, f"target += sum({relative});", "}"])
+
+    def by_row(self, given: Mapping[Node, Sum], lines: list[Line]) -> Sum:
+        """The same for each row, inside the loop over nodes."""
+        self._indices["slot"] = Declaration("array[N] int", "slot", "1 for a complete row, else 1 + its place in U")
+        lines += ["vector[N] over_categories;", "{"]
+        relative = self._relative(given, lines)
+        lines += [f"over_categories = append_row(0, {relative})[slot];", "}"]
+        return vector("over_categories")
+
+    def declarations(self) -> list[Declaration]:
+        return [
+            Declaration("int<lower=1>", "D", "distinct rows of the covariates"),
+            Declaration("vector[D]", "times", "how often each occurs"),
+            *self.distinct.declarations.values(),
+            *self.layers.declarations(),
+            *self._indices.values(),
+            *self.columns.declarations.values(),
+            *(self.normal.declarations() if self.normal else ()),
+        ]
+
+    def data(self, rows: Rows) -> dict[str, Any]:
+        table = np.column_stack([rows.column(name) for name in rows.spec.level(WITHIN).covariates])
+        _, first, times = np.unique(table, axis=0, return_index=True, return_counts=True)
+        values = {"D": len(first), "times": times} | self.distinct.data(rows.take(first))
+        copies = copies_of(rows, WITHIN)
+        if self.normal:
+            own, order = self.normal.completed_data(copies, copies.original)
+            values, copies = values | own, copies.take(order)
+        layers, summed = self.layers.data(copies.original)
+        slot = np.ones(len(rows), dtype=np.intp)
+        slot[summed] = 2 + np.arange(len(summed))
+        return values | layers | self.columns.data(copies.rows) | {"slot": slot, "row_each": copies.original + 1}
+
+    def _log_probability(self, columns: Columns, lines: list[Line]) -> Sum:
+        return log_probability(columns, WITHIN, partial(columns.predictor, values={}), lines)
+
+    def _relative(self, given: Mapping[Node, Sum], lines: list[Line]) -> str:
+        cells, density = self.structure.cells, vector("log_completion")
+        if given:
+            self._indices["row"] = Declaration("array[M] int", "row_each", "the row that each completes")
+        each = {node: vector(cells.variable(node, "_each")) for node in given}
+        lines += [Declaration("vector[M]", str(each[node]), value=f"{given[node]}[row_each]") for node in given]
+        if self.normal and self.normal.labels:
+            form = Quadratic()
+            self.normal.add_to(form, unknowns_of(self.normal, each, self.columns.known, lines))
+            density += form.log_integral([node for node in self.normal.latents if node not in given], "M", lines)
+        predictors = {
+            node: named(self.columns.predictor(node, each), cells.variable(node, "_predictor_each"), "M", lines)
+            for node in self.items
+        }
+        density += total(vector(self.columns.log_p(node, value.filled("M"))) for node, value in predictors.items())
+        return self.layers.relative(density, lines)
