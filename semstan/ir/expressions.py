@@ -65,11 +65,11 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
         return values[expression]
     if not isinstance(expression, Call):
         return expression
-    arguments = [evaluate(argument, values) for argument in expression.arguments]
+    arguments = (evaluate(argument, values) for argument in expression.arguments)  # one array of draws at a time
     with np.errstate(all="ignore"):
         if expression.function in FUNCTIONS:
             return FUNCTIONS[expression.function](*arguments)
-        if expression.function == "-" and len(arguments) == 1:
+        if expression.function == "-" and len(expression.arguments) == 1:
             return np.negative(*arguments)
         return reduce(OPERATORS[expression.function], arguments)
 

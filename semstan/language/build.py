@@ -1,6 +1,7 @@
 """Model text to `Spec`: each stage of the language in turn."""
 
 from dataclasses import replace
+from functools import partial
 
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
@@ -8,46 +9,65 @@ from semstan.ir.table import Constraint, Similar, Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
+from semstan.language.completeness import refuse_two_readings
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.definitions import ordered_definitions
 from semstan.language.draft import Draft
+from semstan.language.dummies import named_dummies, with_dummies
+from semstan.language.echo import Echo
 from semstan.language.effects import add_effects_coding
 from semstan.language.invariance import Invariance
 from semstan.language.linear import CONSTANT, Linear, unknowns
 from semstan.language.moderators import cluster_columns, with_single_main_effects
 from semstan.language.names import Names
+from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import with_families
 from semstan.language.parser import parse
-from semstan.language.products import resolve_stars
-from semstan.language.statements import Script, Term, read
+from semstan.language.products import label_test, resolve_stars
+from semstan.language.statements import Script, read
 from semstan.language.ties import Ties
 from semstan.options import Options
 
 
-def build_spec(text: str, options: Options, facts: DataFacts | None) -> Spec:
-    script = read(parse(text, facts.columns if facts else ()))
-    spec, terms = _variables(script, options, facts)
-    draft = filled(spec, terms, options)
-    _identify(draft, options, means=all(term.group is None for term in terms))
-    spec = _parameters(draft, script, options)
-    check_table(spec)
+def build_spec(text: str, options: Options, facts: DataFacts | None, simulated: bool = False) -> Spec:
+    """`simulated` is for a population, whose text has values in place of free parameters."""
+    variables_only, script = _variables(read(parse(text, facts.columns if facts else ())), options, facts)
+    spec = _table(variables_only, script, options, facts)
+    if options.kind is None:
+        as_written = partial(_table, variables_only, script, replace(options, kind="lavaan"), facts)
+        refuse_two_readings(spec, as_written, simulated)
     return spec
 
 
-def _variables(script: Script, options: Options, facts: DataFacts | None) -> tuple[Spec, list[Term]]:
-    """A model with its variables and no rows, and the terms that the rows will come from."""
+def _table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
+    draft = filled(spec, script.terms, options)
+    _identify(draft, options, means=all(term.group is None for term in script.terms))
+    script = with_numbered_rows(script, draft, options)
+    unsolved = draft.copy()
+    spec = _parameters(draft, script, options)
+    check_table(spec)
+    is_label = label_test(script, None if facts is None else facts.columns, options.priors)
+    return replace(spec, equations=Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None))
+
+
+def _variables(script: Script, options: Options, facts: DataFacts | None) -> tuple[Spec, Script]:
+    """A model with its variables and no rows, and the script with the terms that the rows will come from."""
     terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
-    terms, groups, n_levels = lay_out(terms, script.blocks, options, facts)
-    variables.check_names(terms, n_levels, options, facts)
-    upper = cluster_columns(terms, options, facts)
+    placed, groups, n_levels = lay_out(terms + script.scale_factors, script.blocks, options, facts)
+    terms, scale_factors = placed[: len(terms)], placed[len(terms) :]
+    dummies = named_dummies(terms, facts)
+    variables.check_names(terms, n_levels, options, facts, dummies)
+    upper = cluster_columns(terms, options, facts, dummies)
     if n_levels == 2:
         terms = with_single_main_effects(variables.with_random_intercepts(terms), upper)
     if facts is not None:
-        terms = variables.with_dummies(terms, facts)
-        upper |= {dummy for name in upper - set(variables.modelled_names(terms)) for dummy in facts.dummies(name) or ()}
+        terms = with_dummies(terms, facts)
+        columns = upper - {*variables.modelled_names(terms), *dummies}
+        upper |= {dummy for name in columns for dummy in facts.dummies(name) or ()}
     levels = variables.levels_of(terms, n_levels, upper)
-    return with_families(Spec((), levels, groups), terms, options, facts), terms
+    spec = with_families(Spec((), levels, groups), terms, options, facts)
+    return spec, replace(script, terms=terms, scale_factors=scale_factors)
 
 
 def _identify(draft: Draft, options: Options, means: bool) -> None:

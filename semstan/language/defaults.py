@@ -1,4 +1,7 @@
-"""The rows that go without saying, by lavaan's rules, for one group and level at a time."""
+"""The rows that go without saying, by lavaan's rules, for one group and level at a time.
+
+Under `kind="lavaan"` there is no marker, and the variances and covariances that are not written are 0.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -54,6 +57,7 @@ class Block:
         self.draft, self.spec, self.group, self.level, self.options = draft, draft.spec, group, level, options
         self.terms = [term for term in terms if term.level == level]
         self.hidden: list[Row] = []
+        self.as_written = options.kind == "lavaan"
         self.named = {piece.text for term in terms for piece in term.variables}
         self.random = {name for term in terms for name in term.settings("random")} if level == BETWEEN else set()
         variables, defined = self.spec.level(level), latents_of(terms, level)
@@ -72,6 +76,8 @@ class Block:
             if term.op == "=~" and term.factors:
                 self.indicators[term.lhs.text][term.factors[0].text] = None
         self.loads = Counter(name for names in self.indicators.values() for name in names)
+        modelled = set(modelled_names(self.terms))
+        self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
         self.elsewhere = {p.text for term in terms if term.op == "=~" and term.level != level for p in term.factors}
 
     def fill(self, covariates: set[str]) -> None:
@@ -113,13 +119,15 @@ class Block:
         for index in written:
             row = self.draft.rows[index]
             is_first = row.op == "=~" and row.rhs == next(iter(self.indicators[row.lhs]))
-            is_marker = is_first and self.options.identification == "marker"
+            is_marker = is_first and self.options.identification == "marker" and not self.as_written
             if index not in self.draft.stated and (is_marker or (row.is_variance and self._is_standardized(row.lhs))):
                 self.draft.change(index, value=1.0 if row.start is None else row.start)
 
     def _variance(self, name: str, single_indicator: bool) -> float | None:
         if name in self.spec.families and self.level == home_level(self.spec, name):
             return 1.0 if name in self.spec.categories else None
+        if self.as_written and name not in self.only_predicting:
+            return 1.0 if self._is_standardized(name) else 0.0
         if single_indicator and self.loads[name] == 1 and name not in self.random:
             return 0.0
         return 1.0 if self._is_standardized(name) else None
@@ -147,12 +155,12 @@ class Block:
             within_limit(len(names) ** 2 // 2, "rows in the parameter table")
             for one, other in combinations(names, 2):
                 zero = self.options.orthogonal and one in self.indicators and other in self.indicators
-                self.draft.add(self._row(one, "~~", other, 0.0 if zero else None))
+                self.draft.add(self._row(one, "~~", other, 0.0 if zero or self.as_written else None))
 
     def _saturate_predictors(self, covariates: set[str]) -> None:
         """An outcome that here only predicts is as free as a covariate would be; hidden, if it only ever predicts."""
-        modelled = set(modelled_names(self.terms))
-        names = [name for name in self.outcomes if name in self.predictors and name not in modelled]
+        names = self.only_predicting
+        self.draft.only_predicting |= {(name, self.group, self.level) for name in names}
         given = [name for name in self.spec.level(self.level).covariates if name in self.predictors]
         within_limit(len(names) * (len(names) // 2 + len(given)), "rows in the parameter table")
         rows = [self._row(name, "~", other, hidden=name in covariates) for name in names for other in given]

@@ -4,14 +4,11 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heapify, heappop, heappush
 
 from semstan.errors import SemstanError, did_you_mean
-from semstan.ir.expressions import Call, Expression
+from semstan.ir.formula_text import written
 from semstan.ir.table import Definition
 from semstan.ir.text import quoted
 from semstan.language.names import Names
 from semstan.language.syntax import Piece, Statement
-
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}
-_NEGATION, _ATOM = 3, 5
 
 
 def ordered_definitions(statements: list[Statement], names: Names) -> tuple[Definition, ...]:
@@ -41,7 +38,7 @@ def ordered_definitions(statements: list[Statement], names: Names) -> tuple[Defi
     while ready:
         sorter.done(place := heappop(ready))
         expression = statements[place].right.expression()
-        definitions.append(Definition(statements[place].left.text, expression, _written(expression)[0]))
+        definitions.append(Definition(statements[place].left.text, expression, written(expression, quoted)))
         for freed in sorter.get_ready():
             heappush(ready, freed)
     return tuple(definitions)
@@ -54,20 +51,3 @@ def unknown_label(piece: Piece, names: Names, defined: list[str]) -> SemstanErro
     else:
         hint = did_you_mean(name, [*names.labels, *defined])
     return SemstanError(f"No parameter is labelled {name}.{hint}", piece.span)
-
-
-def _written(expression: Expression) -> tuple[str, int]:
-    """The text, with no more brackets than its structure needs, and how tightly it binds."""
-    if isinstance(expression, str):
-        return quoted(expression), _ATOM
-    if not isinstance(expression, Call):
-        return repr(expression).removesuffix(".0"), _ATOM
-    function, parts = expression.function, [_written(argument) for argument in expression.arguments]
-    if function not in _BINDING:
-        return f"{function}({', '.join(text for text, _ in parts)})", _ATOM
-    binding = _BINDING[function] if len(parts) > 1 else _NEGATION
-    texts = [text if inner > binding else f"({text})" for text, inner in parts]
-    first = expression.arguments[0]
-    if binding < _NEGATION and parts[0][1] == binding and isinstance(first, Call) and first.function != function:
-        texts[0] = parts[0][0]
-    return (f"-{texts[0]}" if len(parts) == 1 else (f" {function} " if binding == 1 else function).join(texts)), binding

@@ -1,6 +1,7 @@
 """The parameter table while it is being filled in."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +18,8 @@ class Draft:
     """Rows in the making: one without a value is free. `spec` has the variables, and no rows yet.
 
     `stated` holds the rows whose value the user gave or freed, which no default overrides. `ties` lists rows that
-    must be equal, `similar` rows that are nearly so, and `equal` the targets of `equal()`.
+    must be equal, `similar` rows that are nearly so, and `equal` the targets of `equal()`. `only_predicting` has the
+    (name, group, level) of each outcome that there only predicts, and so gets a saturated model.
     """
 
     spec: Spec
@@ -27,6 +29,7 @@ class Draft:
     ties: list[list[int]] = field(default_factory=list)
     similar: list[tuple[list[int], float]] = field(default_factory=list)
     equalities: list[Equality] = field(default_factory=list)
+    only_predicting: set[tuple[str, int, int]] = field(default_factory=set)
     _places: dict[object, int] = field(default_factory=dict)
 
     def add(self, row: Row) -> int:
@@ -36,6 +39,17 @@ class Draft:
             within_limit(index + 1, "rows in the parameter table")
             self.rows.append(row)
         return index
+
+    def copy(self) -> "Draft":
+        return Draft(**{name: copy(value) for name, value in vars(self).items()})
+
+    def place(self, row: Row) -> int | None:
+        """That of the row which means the same as this one, if there is one."""
+        return self._places.get((row.group, row.slot))
+
+    def is_saturating(self, row: Row) -> bool:
+        """Whether a row belongs to the model that an outcome gets where it only predicts."""
+        return row.span is None and (row.lhs, row.group, row.level) in self.only_predicting
 
     def own(self, name: str, op: str, group: int, level: int) -> int | None:
         """The place of a variable's intercept (`~1`) or variance (`~~`)."""

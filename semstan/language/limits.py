@@ -9,6 +9,7 @@ LIMITS = {
     "rows in the parameter table": 100_000,
     "factors in one product": 6,
     "modifiers on one term": 50,
+    "values in one list": 250_000,
     "groups": 1_000,
     "categories in one ordinal item": 100,
     "definitions and constraints": 5_000,

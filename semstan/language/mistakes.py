@@ -7,9 +7,9 @@ from lark import UnexpectedCharacters, UnexpectedInput
 from semstan.errors import SemstanError, Span
 
 # Rough words: the grammar's own tokens are gone by the time that it fails.
-_WORD = re.compile(r"""[#!].*|`[^`]*`|"[^"]*"|'[^']*'|[\w.]+|[=~:<>|]+|\S""")
+_WORD = re.compile(r"""[#!].*|`[^`]*`|"[^"]*"|'[^']*'|[\w.]+|[=~:<>|]+|\*\*|\S""")
 _OPERATOR = re.compile(r"=~|~~?|~\*~|<~|:=|[<>=]=|[|<>]")
-_SIGNS = ("+", "-", "*", "/", "^", ":", "?", ",", "&")
+_SIGNS = ("+", "-", "*", "/", "^", "**", ":", "?", ",", "&")
 
 
 def explained(error: UnexpectedInput, lines: list[str]) -> SemstanError:

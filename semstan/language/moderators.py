@@ -1,5 +1,7 @@
 """Between-level variables that predict in within equations, as `w` does in `y ~ x*w`."""
 
+from collections.abc import Mapping
+
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, WITHIN
 from semstan.language.modifiers import Modifier
@@ -8,8 +10,13 @@ from semstan.language.variables import latents_of, modelled_names
 from semstan.options import Options
 
 
-def cluster_columns(terms: list[Term], options: Options, facts: DataFacts | None) -> set[str]:
-    """The within predictors that are also named between, and have no within part to split off."""
+def cluster_columns(
+    terms: list[Term], options: Options, facts: DataFacts | None, dummies: Mapping[str, str]
+) -> set[str]:
+    """The within predictors that are also named between, and have no within part to split off.
+
+    `dummies` has the column of each dummy that the terms name.
+    """
     if facts is None or options.cluster is None:
         return set()
     within = [term for term in terms if term.level == WITHIN]
@@ -17,7 +24,11 @@ def cluster_columns(terms: list[Term], options: Options, facts: DataFacts | None
     named &= {piece.text for term in within for piece in term.factors}
     named -= {*modelled_names(within), *latents_of(terms, BETWEEN)}
     named -= {term.factors[0].text for term in within if len(term.factors) == 1 and term.settings("random")}
-    return {name for name in sorted(named) if facts.is_cluster_level(name, options.cluster, options.group)}
+    return {
+        name
+        for name in sorted(named)
+        if facts.is_cluster_level(dummies.get(name, name), options.cluster, options.group)
+    }
 
 
 def with_single_main_effects(terms: list[Term], columns: set[str]) -> list[Term]:
@@ -34,7 +45,8 @@ def with_single_main_effects(terms: list[Term], columns: set[str]) -> list[Term]
     }
 
     def moves(term: Term) -> bool:
-        return term.level == WITHIN and path(term) in between and not term.settings("random")
+        stays = term.settings("random") or set(term.settings("value")) == {0}
+        return term.level == WITHIN and path(term) in between and not stays
 
     merged = [term._replace(level=BETWEEN) if moves(term) else term for term in terms]
     # An outcome that had no other within predictor keeps this one at 0, and so its place at that level.

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS
 from semstan.language.distributions import parse_prior
-from semstan.language.syntax import Piece
+from semstan.language.limits import within_limit
+from semstan.language.syntax import REDUCTIONS, Piece
 
 # Each modifier function and the setting that it makes. A "value" of None frees the parameter.
 _NUMERIC = {"fixed": "value", "start": "start", "lower": "lower", "upper": "upper"}
@@ -22,19 +23,25 @@ class Modifier(NamedTuple):
 
 
 def read_modifier(piece: Piece) -> Modifier:
-    if piece.kind != "call" or piece.text in FUNCTIONS:
+    if piece.kind != "call" or piece.text in FUNCTIONS or piece.text in REDUCTIONS:
         return Modifier((_bare(piece),), piece.span)
-    if piece.text == "c":
-        settings = [_bare(entry) for entry in piece.parts]
+    if piece.is_vector:
+        settings = [_bare(entry) for entry in _entries(piece)]
         labels_only = {setting[0] for setting in settings if setting and setting[1] is not None} == {"label"}
         return Modifier(tuple(None if labels_only and one == ("value", None) else one for one in settings), piece.span)
     refuse_efa(piece)
     if piece.text not in _NUMERIC and piece.text not in _TEXTUAL:
-        hint = did_you_mean(piece.text, [*_NUMERIC, *_TEXTUAL, "c"])
+        hint = did_you_mean(piece.text, [*_NUMERIC, *_TEXTUAL, "c", "rep"])
         raise SemstanError(f"There is no modifier called {piece.text}.{hint}", piece.span)
-    vector = len(piece.parts) == 1 and (piece.parts[0].kind, piece.parts[0].text) == ("call", "c")
-    entries = piece.parts[0].parts if vector else piece.parts
+    entries = _entries(piece._replace(text="c"))
     return Modifier(tuple(_argument(piece.text, entry) for entry in entries), piece.span)
+
+
+def _entries(vector: Piece) -> list[Piece]:
+    if not (entries := vector.entries()):
+        raise SemstanError("This modifier lists no value.", vector.span)
+    within_limit(len(entries), "groups", vector.span)
+    return entries
 
 
 def refuse_efa(piece: Piece) -> None:

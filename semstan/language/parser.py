@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextvars import ContextVar
 from functools import cache
+from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -16,6 +17,8 @@ from semstan.language.syntax import Header, Piece, Statement
 
 _PLAIN = str.maketrans("∼˜∗−–", "~~*--")
 _QUOTES = "\"'`“”„‘’"
+_INVERSES = {"+": "-", "*": "/"}
+_MOST_RUNS = 20  # changes of sign in one sum or product, beyond which it is regrouped
 _lines: ContextVar[list[str]] = ContextVar("lines")  # of the text being parsed, for the spans
 
 
@@ -63,13 +66,24 @@ def _span(token: Any) -> Span:
 
 
 def _symbol(token: Token) -> str:
-    return "".join(token.translate(_PLAIN).split())
+    return "".join(token.translate(_PLAIN).split()).replace("**", "^")
 
 
 def _joined(kind: str, token: Token, parts: list[Piece]) -> Piece:
     depth = 1 + max(part.depth for part in parts)
     within_limit(depth, "levels of nesting in one expression", span := _span(token))
     return Piece(kind, _symbol(token), span, tuple(parts), depth)
+
+
+def _regrouped(children: list[Any], signs: list[str]) -> Piece:
+    """`a - b + c - d` as `(a + c) - b - d`, and likewise for products, so that it is two levels deep at any length."""
+    direct = "+" if "+" in signs else "*"
+    operands = {direct: [children[0]], _INVERSES[direct]: []}
+    for sign, operand in zip(signs, children[2::2], strict=True):
+        operands[sign].append(operand)
+    tokens = dict(zip(signs, children[1::2], strict=True))
+    first = _joined("operator", tokens[direct], operands[direct])
+    return _joined("operator", tokens[_INVERSES[direct]], [first, *operands[_INVERSES[direct]]])
 
 
 def _unquoted(text: str) -> str:
@@ -91,6 +105,9 @@ class _Pieces(Transformer[Token, Any]):
 
     def chain(self, children: list[Any]) -> Piece:
         """Operands and signs in turn. A run of one sign becomes one piece, so a long sum is not a deep one."""
+        signs = [_symbol(token) for token in children[1::2]]
+        if sum(one != other for one, other in pairwise(signs)) > _MOST_RUNS and "?" not in signs:
+            return _regrouped(children, signs)
         run = [children[0]]
         for at in range(1, len(children), 2):
             run.append(children[at + 1])
@@ -115,6 +132,9 @@ class _Pieces(Transformer[Token, Any]):
 
     def call(self, children: list[Any]) -> Piece:
         return _joined("call", children[0], children[1:])
+
+    def keyword(self, children: list[Any]) -> Piece:
+        return _joined("keyword", children[0], children[1:])
 
     def name(self, children: list[Token]) -> Piece:
         return Piece("name", str(children[0]), _span(children[0]))

@@ -4,6 +4,7 @@ from math import inf
 
 from semstan.ir.table import WITHIN, Row, Spec
 from semstan.ir.text import constraint_lines, quoted, right_side
+from semstan.language.spelling import string_text
 
 
 def model_text(spec: Spec) -> str:
@@ -18,7 +19,7 @@ def model_text(spec: Spec) -> str:
             places.setdefault((row.group, row.level), []).append(line)
     lines = []
     for group in range(spec.n_groups):
-        lines += [f"group: {_string(spec.groups[group])}"] if spec.groups else []
+        lines += [f"group: {string_text(spec.groups[group])}"] if spec.groups else []
         for level in range(1, len(spec.levels) + 1):
             lines += [f"level: {'within' if level == WITHIN else 'between'}"] if spec.two_level else []
             lines += places.get((group, level), []) + [f"{quoted(name)} =~ 0" for name in _phantoms(spec, group, level)]
@@ -35,20 +36,16 @@ def _phantoms(spec: Spec, group: int, level: int) -> list[str]:
 
 def _modifiers(spec: Spec, row: Row) -> str:
     if row.random:
-        return f"rv({_string(row.random)})*"
+        return f"rv({string_text(row.random)})*"
     written = ["NA" if row.value is None else repr(row.value)]
     if row.label:
-        written.append(f"label({_string(row.label)})")
+        written.append(f"label({string_text(row.label)})")
     if row.parameter is not None:
         first = spec.rows[spec.holders[row.parameter][0]]
         if first is not row and not (row.label and row.label == first.label):
-            written.append(f"equal({_string(spec.row_name(first))})")
+            written.append(f"equal({string_text(spec.row_name(first))})")
     numbers = {"start": row.start, "lower": row.lower, "upper": row.upper}
     written += [f"{name}({number!r})" for name, number in numbers.items() if number not in (None, -inf, inf)]
     if row.prior and all(row.parameter != constraint.parameter for constraint in spec.constraints):
         written.append(f'prior("{row.prior}")')
     return "".join(f"{modifier}*" for modifier in written)
-
-
-def _string(text: str) -> str:
-    return quoted(text) if '"' in text else f'"{text}"'

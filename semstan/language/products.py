@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import combinations
 from string import digits
 
@@ -14,6 +14,11 @@ from semstan.language.statements import Product, Script, Term
 
 # What people call coefficients, and seldom columns: b, c2, a_x, beta1.
 _CONVENTIONAL = re.compile(r"([a-ln-s]|cp|cprime|alpha|beta|gamma|delta|lambda)(?:[\d_.].*)?")
+# And what they call coefficients often enough that a column of the name may be an accident.
+_USUAL = re.compile(
+    rf"{_CONVENTIONAL.pattern}|[a-d]_?[a-dp]|(direct|indirect|total|slope|effect|path|coef|theta|phi|psi|rho)[\d_.]*",
+    re.IGNORECASE,
+)
 
 
 def resolve_stars(script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> list[Term]:
@@ -28,6 +33,11 @@ def resolve_stars(script: Script, columns: Collection[str] | None, prior_keys: C
     return terms
 
 
+def label_test(script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> Callable[[str], bool]:
+    """Tells whether a name before `*` in a regression of this script is sure to be read as a label."""
+    return _StarReader(script, columns, prior_keys).is_sure_label
+
+
 class _StarReader:
     def __init__(self, script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> None:
         terms = script.terms
@@ -36,13 +46,22 @@ class _StarReader:
         self.variables = {piece.text for term in terms for piece in term.variables}
         self.variables |= {name for term in terms for name in term.settings("random")}
         self.variables |= {piece.text for _, product in starred if len(product) > 1 for piece in product}
-        self.series = {name.rstrip(digits) for name in self.variables if name[-1] in digits}
+        self.series = {_stem(name) for name in self.variables if name[-1] in digits}
         self.folded_variables = {_folded(name): name for name in sorted(self.variables)}
         self.folded_columns = {_folded(name): name for name in columns or ()}
         self.labels = {name for term in terms for key in ("label", "equal") for name in term.settings(key)}
+        self.of_paths = {name for term in terms if term.op == "~" for name in term.settings("label")}
+        self.used = {name for term in terms if term.op != "~" for name in term.settings("label")}
         sides = [side for one in script.definitions + script.constraints for side in (one.left, one.right)]
-        self.labels |= {piece.text for side in sides for piece in side.names()} | set(prior_keys)
+        self.used |= {piece.text for side in sides for piece in side.names()} | set(prior_keys)
+        self.labels |= self.used
         self.uses = Counter(product[0].text for _, product in starred)
+        sure = {
+            name for name in self.uses.keys() - self.variables if name in self.labels or name not in (columns or ())
+        }
+        self.of_paths |= sure
+        self.all_labelled = all(term.starred or term.modifiers for term in terms if term.op == "~")
+        self.label_stems = {_stem(name) for name in self.labels | sure if name[-1:].isdigit()}
         self.places: dict[str, set[Span]] = {}
         for _, product in starred:
             self.places.setdefault(product[0].text, set()).add(product[0].span)
@@ -63,6 +82,11 @@ class _StarReader:
             )
         return [term._replace(factors=product, span=product[0].span, starred=()) for product in products]
 
+    def is_sure_label(self, name: str) -> bool:
+        if name in self.variables or name in self.used:
+            return name not in self.variables
+        return not (self._twin(name) or (self._may_be_a_column(name) if self.columns is None else name in self.columns))
+
     def _multiplies(self, product: Product, term: Term) -> bool:
         name = product[0].text
         if name in self.variables:
@@ -70,9 +94,9 @@ class _StarReader:
         if name in self.labels:
             return False
         if self.columns is not None and name in self.columns:
-            if self.uses[name] == 1:
+            if not (reason := self._like_a_label(name, term)):
                 return True
-            doubt = f"{name} is a column of the data, but before several terms it could also be a label that ties them."
+            doubt = f"{name} is a column of the data, but could also be a label: {reason}."
         elif len(self.places[name]) == 1 and (twin := self._twin(name)):
             doubt, name = f"{name} would be a label that nothing uses, and is very like the variable {twin}.", twin
         elif self.columns is None and self._may_be_a_column(name):
@@ -86,6 +110,25 @@ class _StarReader:
             product[0].span,
         )
 
+    def _like_a_label(self, name: str, term: Term) -> str | None:
+        """Why a column that the model names nowhere else may be there by accident. In `x1*x2` or `a*b` it is not."""
+        if self.uses[name] > 1:
+            return "it stands before several terms, which it would tie"
+        partner = term.factors[0].text
+        same_series = name[-1] in digits and partner[-1] in digits and _stem(name) == _stem(partner)
+        two_letters = len(name) == len(partner) == 1 and abs(ord(name) - ord(partner)) == 1
+        if name[-1] in digits and _stem(name) in self.label_stems:
+            return "other labels are named like it"
+        if self.of_paths and (_USUAL.fullmatch(name) or (not same_series and self._fits_the_labels(name))):
+            return "other regressions have labels"
+        return "it is a usual name for one" if _USUAL.fullmatch(name) and not (same_series or two_letters) else None
+
+    def _fits_the_labels(self, name: str) -> bool:
+        """A plain word beside a label such as `b` is a moderator, unless every other path has its label."""
+        if not name.isalpha() or not all(map(_CONVENTIONAL.fullmatch, self.of_paths)):
+            return True
+        return self.all_labelled and len(self.of_paths) > 1
+
     def _twin(self, name: str) -> str | None:
         """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""
         column = None if _CONVENTIONAL.fullmatch(name) else self.folded_columns.get(_folded(name))
@@ -93,8 +136,12 @@ class _StarReader:
 
     def _may_be_a_column(self, name: str) -> bool:
         """`b1` looks like a label, except in a model where `b2` is a variable."""
-        in_series = name[-1] in digits and name.rstrip(digits) in self.series
-        return in_series or (self.uses[name] == 1 and not _CONVENTIONAL.fullmatch(name))
+        in_series = name[-1] in digits and _stem(name) in self.series
+        return in_series or (self.uses[name] <= 1 and not _CONVENTIONAL.fullmatch(name))
+
+
+def _stem(name: str) -> str:
+    return name.rstrip(digits)
 
 
 def _folded(name: str) -> str:

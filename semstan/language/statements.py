@@ -11,10 +11,9 @@ from semstan.language.syntax import Header, Piece, Statement
 
 _UNSUPPORTED = {
     "<~": "Composites (<~) are not supported. Regress a latent variable on its causes with ~, or sum them in the data.",
-    "~*~": "Scaling factors (~*~) are not supported: ordinal items use the theta parameterization, so set y ~~ y.",
     "|~": "Instruments (|~) are not supported. Write the instrument's own regression and the residual covariance.",
 }
-_FORMULAS = ("=~", "~", "~~", "|")
+_FORMULAS = ("=~", "~", "~~", "|", "~*~")
 
 type Product = tuple[Piece, ...]
 
@@ -50,6 +49,7 @@ class Script:
     blocks: list[tuple[Header, ...]] = field(default_factory=list)  # each header, after the one that encloses it
     definitions: list[Statement] = field(default_factory=list)
     constraints: list[Statement] = field(default_factory=list)
+    scale_factors: list[Term] = field(default_factory=list)
 
 
 def read(items: list[Header | Statement]) -> Script:
@@ -62,9 +62,10 @@ def read(items: list[Header | Statement]) -> Script:
         elif item.op in _UNSUPPORTED:
             raise SemstanError(_UNSUPPORTED[item.op], item.span)
         elif item.op in _FORMULAS:
-            count = len(script.terms) + len(item.left.split("+")) * len(item.right.split("+"))
+            terms = script.scale_factors if item.op == "~*~" else script.terms
+            count = len(terms) + len(item.left.split("+")) * len(item.right.split("+"))
             within_limit(count, "rows in the parameter table", item.span)
-            script.terms += _terms(item, headers)
+            terms += _terms(item, headers)
         else:
             (script.definitions if item.op == ":=" else script.constraints).append(item)
     within_limit(len(script.definitions) + len(script.constraints), "definitions and constraints")

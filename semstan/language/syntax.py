@@ -6,10 +6,17 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS, OPERATORS, Call, Expression, evaluate
+from semstan.language.limits import within_limit
+
+# R's functions of any number of values, and the operator that each applies between them.
+REDUCTIONS = {"sum": "+", "prod": "*", "mean": "+", "min": "min", "max": "max"}
 
 
 class Piece(NamedTuple):
-    """A leaf ("name", "quoted", "number", "string"), a "call" of `text`, or the "operator" `text` on its parts."""
+    """A leaf ("name", "quoted", "number", "string"), a "call" of `text`, or the "operator" `text` on its parts.
+
+    A "keyword" is a named argument, such as `times=2`.
+    """
 
     kind: str
     text: str
@@ -38,6 +45,30 @@ class Piece(NamedTuple):
         for part in self.parts:
             yield from part.names()
 
+    @property
+    def is_vector(self) -> bool:
+        return self.kind == "call" and self.text in ("c", "rep")
+
+    def entries(self) -> list["Piece"]:
+        """What `c()` and `rep()` list here, however they nest, or else this piece alone."""
+        if not self.is_vector:
+            return [self]
+        return _flattened(self.parts) if self.text == "c" else self._repeated()
+
+    def _repeated(self) -> list["Piece"]:
+        values, counts = self.parts[0].entries(), {}
+        for part in self.parts[1:]:
+            key, argument = (part.text, part.parts[0]) if part.kind == "keyword" else ("times=", part)
+            numbers = [entry.number() for entry in argument.entries()]
+            lengths = (1, len(values)) if key == "times=" and len(self.parts) == 2 else (1,)
+            if key in counts or len(numbers) not in lengths or any(n < 0 or not n.is_integer() for n in numbers):
+                raise SemstanError("rep() takes a value and how often to repeat it, as in rep(1, 3).", argument.span)
+            counts[key] = list(map(int, numbers))
+        times, (each,) = counts.get("times=", [1]), counts.get("each=", [1])
+        each_value, rounds = (times, 1) if len(times) > 1 else ([each] * len(values), times[0])
+        within_limit(max(sum(each_value), 1) * max(rounds, 1), "groups", self.span)
+        return [value for value, count in zip(values, each_value, strict=True) for _ in range(count)] * rounds
+
     def expression(self) -> Expression:
         if self.kind == "number":
             if not isfinite(number := float(self.text)):
@@ -49,14 +80,27 @@ class Piece(NamedTuple):
             raise SemstanError(
                 f'Arithmetic takes numbers and labels: write `{self.text}`, not "{self.text}".', self.span
             )
-        if self.kind == "operator" and self.text not in OPERATORS:
+        if self.kind != "call" and self.text not in OPERATORS:
             raise SemstanError(f"'{self.text}' has no meaning in arithmetic.", self.span)
+        if self.is_vector:
+            raise SemstanError(f"{self.text}() lists several values, and one is needed here.", self.span)
+        if self.text in REDUCTIONS:
+            return self._reduced()
         if self.text in FUNCTIONS and len(self.parts) != 1:
             raise SemstanError(f"{self.text}() takes one argument.", self.span)
         if self.text not in FUNCTIONS and self.text not in OPERATORS:
-            hint = did_you_mean(self.text, [*FUNCTIONS, "min", "max"])
+            hint = did_you_mean(self.text, [*FUNCTIONS, *REDUCTIONS])
             raise SemstanError(f"There is no function called {self.text}.{hint}", self.span)
         return Call(self.text, tuple(part.expression() for part in self.parts))
+
+    def _reduced(self) -> Expression:
+        if self.text == "mean" and len(self.parts) > 1:  # R would return the first
+            raise SemstanError("mean() takes one list of values, as in mean(c(a, b)).", self.span)
+        values = tuple(entry.expression() for entry in _flattened(self.parts))
+        if not values:
+            raise SemstanError(f"{self.text}() needs a value.", self.span)
+        total = Call(REDUCTIONS[self.text], values) if len(values) > 1 else values[0]
+        return Call("/", (total, float(len(values)))) if self.text == "mean" else total
 
     def number(self) -> float:
         """The value of arithmetic on numbers alone."""
@@ -68,6 +112,14 @@ class Piece(NamedTuple):
         if not isfinite(value):
             raise SemstanError("This is not a finite number.", self.span)
         return value
+
+
+def _flattened(parts: tuple[Piece, ...]) -> list[Piece]:
+    entries: list[Piece] = []
+    for part in parts:
+        entries += part.entries()
+        within_limit(len(entries), "values in one list", part.span)
+    return entries
 
 
 class Header(NamedTuple):

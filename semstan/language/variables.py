@@ -1,8 +1,7 @@
 """What each name is: latent, outcome or covariate, and at which level. A name has the same role in every group."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import combinations_with_replacement, product
+from collections.abc import Collection, Iterable
+from itertools import combinations_with_replacement
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
@@ -30,12 +29,14 @@ def modelled_names(terms: Iterable[Term]) -> list[str]:
     return list(dict.fromkeys(piece.text for piece in indicators + regressed + rest))
 
 
-def check_names(terms: list[Term], n_levels: int, options: Options, facts: DataFacts | None) -> None:
+def check_names(
+    terms: list[Term], n_levels: int, options: Options, facts: DataFacts | None, dummies: Collection[str]
+) -> None:
     """A latent variable hides a column of the same name, such as a sum score."""
     within_limit(len({piece.text for term in terms for piece in term.variables}), "variables")
     latents = {level: set(latents_of(terms, level)) for level in (WITHIN, BETWEEN)}
     all_latents = latents[WITHIN] | latents[BETWEEN]
-    columns = set(facts.columns if facts else ())
+    columns = {*(facts.columns if facts else ()), *dummies}
     for term in terms:
         for name in term.settings("random"):
             _check_random(term, name, n_levels, taken=name in columns or name in latents[WITHIN])
@@ -90,39 +91,6 @@ def with_random_intercepts(terms: list[Term]) -> list[Term]:
             pairs = combinations_with_replacement(outcomes, 2)
             added += [Term(one, "~~", (other,), one.span, group=group, level=BETWEEN) for one, other in pairs]
     return terms + added
-
-
-def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
-    """The terms with each categorical covariate replaced by its dummies."""
-    others = {*modelled_names(terms), *latents_of(terms, BETWEEN)}
-    covariates = dict.fromkeys(piece.text for term in terms if term.op == "~" for piece in term.factors)
-    dummies = {name: coded for name in covariates if name not in others and (coded := facts.dummies(name))}
-    taken = Counter([*others, *(dummy for coded in dummies.values() for dummy in coded)])
-    for name, dummy in ((name, dummy) for name, coded in dummies.items() for dummy in coded if taken[dummy] > 1):
-        raise SemstanError(f"{dummy} names both a category of {name} and something else in the model. Rename one.")
-    expanded: list[Term] = []
-    for term in terms:
-        coded_here = term.op == "~" and any(piece.text in dummies for piece in term.factors)
-        for one in _dummy_terms(term, dummies) if coded_here else [term]:
-            expanded.append(one)
-            within_limit(len(expanded), "rows in the parameter table")
-    return expanded
-
-
-def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Term]:
-    names = [piece.text for piece in term.factors]
-    for name in dummies.keys() & names:
-        if names.count(name) > 1:
-            raise SemstanError(f"{name} is categorical, so it cannot be multiplied by itself.", term.span)
-        single = term.settings("label") + term.settings("equal") + term.settings("random")
-        if len(dummies[name]) > 1 and (single or any(value is not None for value in term.settings("value"))):
-            raise SemstanError(
-                f"{name} is categorical and has {len(dummies[name])} coefficients, so one label, value or rv() cannot "
-                "stand for them. Make 0/1 columns for its categories and name those.",
-                term.span,
-            )
-    choices = [[piece._replace(text=name) for name in dummies.get(piece.text, (piece.text,))] for piece in term.factors]
-    return (term._replace(factors=factors) for factors in product(*choices))
 
 
 def levels_of(terms: list[Term], n_levels: int, upper: set[str]) -> tuple[Level, ...]:

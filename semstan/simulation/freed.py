@@ -7,12 +7,11 @@ from semstan.language.blocks import lay_out
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
+from semstan.language.spelling import number_text, statement_text
 from semstan.language.statements import Term, read
-from semstan.language.syntax import Header, Piece, Statement
+from semstan.language.syntax import Header, Statement
 from semstan.options import Options
 from semstan.simulation.population import Population
-
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "?": 2, ":": 3, "^": 4}
 
 
 def freed_text(population: Population) -> str:
@@ -80,31 +79,10 @@ def _is_single_indicator(spec: Spec, row: Row) -> bool:
 def _entry(setting: Setting | None) -> str:
     if setting is None or setting[1] is None:
         return "NA"
-    return quoted(setting[1]) if setting[0] == "label" else repr(setting[1]).removesuffix(".0")
+    return quoted(setting[1]) if setting[0] == "label" else number_text(setting[1])
 
 
 def _line(item: Header | Statement, changes: dict[Span, str]) -> str:
     if isinstance(item, Header):
         return item.span.text[item.span.start : item.span.end].strip()
-    return f"{_text(item.left, changes)} {item.op} {_text(item.right, changes)}"
-
-
-def _text(piece: Piece, changes: dict[Span, str], outer: int = 0) -> str:
-    if piece.kind == "call":
-        return f"{piece.text}({', '.join(_text(part, {}) for part in piece.parts)})"
-    if piece.kind == "string":
-        return quoted(piece.text) if '"' in piece.text else f'"{piece.text}"'
-    if piece.kind != "operator":
-        return quoted(piece.text) if piece.kind == "quoted" else piece.text
-    if len(piece.parts) == 1:
-        text = f"-{_text(piece.parts[0], {}, 3)}"
-        return f"({text})" if outer > 3 else text
-    binding = _BINDING[piece.text]
-    # Operators group from the left, except that a power's base needs its brackets.
-    texts = [_text(part, changes, binding - (not place and binding < 4)) for place, part in enumerate(piece.parts)]
-    if piece.text == "*":
-        for place, part in enumerate(piece.parts[:-1]):
-            if (part.kind, part.text) != ("call", "fixed"):
-                texts[place] = changes.get(part.span, texts[place])
-    text = (f" {piece.text} " if binding == 1 else piece.text).join(filter(None, texts))
-    return f"({text})" if binding <= outer else text
+    return statement_text(item, changes)

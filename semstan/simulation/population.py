@@ -62,7 +62,7 @@ class Population:
             cluster=options.cluster or ("cluster" if two_level else None),
         )
         facts = _Facts(terms, options, groups, covariates)
-        spec = build_spec(text, options, facts)
+        spec = build_spec(text, options, facts, simulated=not from_priors)
         if from_priors:
             return cls(text, options, facts, Problem.of(spec, options, ()).spec, None)
         return cls(text, options, facts, spec, written_values(spec))
@@ -96,6 +96,9 @@ class _Facts:
         if not bars:
             raise SemstanError(f"{column} is ordinal, so write its thresholds, as in {column} | -0.5*t1 + 0.5*t2.")
         return (0.0, 1.0) if len(bars) == 1 else tuple(float(code) for code in range(1, len(bars) + 2))
+
+    def declared_categories(self, column: str) -> tuple[str | float, ...]:
+        return ()
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
         return self._covariates.dummies(column) if self._covariates and column in self._covariates.columns else None

@@ -8,9 +8,10 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.equations import equations, residual_blocks
+from semstan.ir.formula_text import inequality_text
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted, right_side
-from semstan.ir.values import complete
+from semstan.ir.values import complete, value_of
 from semstan.priors.defaults import defining_row
 
 
@@ -24,6 +25,9 @@ def written_values(spec: Spec) -> Floats:
             raise SemstanError(f"{spec.row_name(row)} would be {value:g}, which is outside its bounds.", row.span)
         if row.start is not None and not isclose(row.start, value, abs_tol=1e-9):
             raise SemstanError(f"A constraint sets {spec.row_name(row)} to {value:g}, not {row.start:g}.", row.span)
+    for inequality in spec.inequalities:
+        if not value_of(spec, inequality.slack, values) >= 0:
+            raise SemstanError(f"The values to simulate from do not satisfy {inequality_text(spec, inequality)}.")
     for rows in threshold_runs(spec):
         if not rising(values[rows]):
             raise SemstanError(f"The thresholds of {spec.rows[rows[0]].lhs} must rise.", spec.rows[rows[0]].span)

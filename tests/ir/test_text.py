@@ -12,14 +12,15 @@ def test_the_lines_show_how_the_model_was_read():
         "f ~~ g",
         "x1 ~~ 0.5*x1",
         "x2 + x3 ~ k*1",
-        "b == 1 - 2*k",
+        "b + 2*k == 1",
         "d := b*2",
     ]
 
 
 def test_levels_have_headings():
     spec = build('level: 1\ny ~ rv("s")*x\nlevel: 2\ny ~~ s', cluster="id")
-    assert equation_lines(spec) == ["level: within", '  y ~ rv("s")*x', "level: between", "  y ~~ s", "  s ~ 1"]
+    between = ["level: between", "  y ~~ s", "  y ~~ y; s ~~ s", "  s ~ 1"]
+    assert equation_lines(spec) == ["level: within", '  y ~ rv("s")*x', *between]
 
 
 def test_what_groups_share_is_said_once():
@@ -32,9 +33,9 @@ def test_what_groups_share_is_said_once():
     ]
 
 
-def test_a_row_of_some_groups_names_them():
+def test_groups_with_models_of_their_own_have_blocks():
     spec = build("group: 1\ny ~ x\ngroup: 2\ny ~ x + m", group="site")
-    assert equation_lines(spec) == ["y ~ x", "y ~ m  # in South"]
+    assert equation_lines(spec) == ['group: "North"', "  y ~ x", 'group: "South"', "  y ~ x + m"]
 
 
 def test_forty_groups_take_as_many_lines_as_two():

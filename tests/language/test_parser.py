@@ -103,7 +103,6 @@ def test_a_leading_minus_continues_a_line_only_without_an_operator_of_its_own():
         ("y ~ y + x", "predict itself", "y"),
         ("x1 =~ x1 + x2", "its own indicator", "x1"),
         ("f <~ x1 + x2", "Composites (<~) are not supported", "<~"),
-        ("x1 ~*~ x1", "(~*~) are not supported", "~*~"),
         ('efa("a")*f + efa("a")*g =~ x1 + x2', "efa() is not supported", "efa"),
     ],
 )

@@ -1,5 +1,5 @@
 import pytest
-from spec_helpers import CFA, FACTS, build, refusal, row
+from spec_helpers import CFA, COLUMNS, FACTS, Facts, build, refusal, row
 
 
 def terms(text, facts=FACTS, **options):
@@ -80,3 +80,30 @@ def test_a_feedback_loop_is_linear_and_normal(text, options, words):
 
 def test_a_product_may_enter_or_leave_a_loop():
     assert terms("y ~ m + x1:x2; m ~ y + x3; y2 ~ y:m") == [("", "m"), ("", "x1:x2")]
+
+
+WIDE = Facts(columns=(*COLUMNS, "a", "b", "c", "c1", "C1", "a1", "a2", "total", "stress", "w"))
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("m ~ a1*x; y ~ a2*m + c1*x; via := a1*a2", "c1"),
+        ("y ~ c*x", "c"),
+        ("y ~ b*m", "b"),
+        ("y ~ C1*x", "C1"),
+        ("y ~ total*x", "total"),
+        ("y ~ w1*x + k*m + x2", "w1"),
+        ("y ~ stress*x + worry*m + x2", "stress"),
+        ("m ~ k*x; y ~ l*m + stress*x", "stress"),
+        ("y ~ w1*x; y ~~ w2*y", "w1"),
+    ],
+)
+def test_an_unused_column_does_not_turn_a_label_into_a_moderator(text, name):
+    assert f"{name} is a column of the data, but could also be a label" in refusal(text, WIDE)
+    assert name in dict(terms(text.replace(f"{name}*", f'label("{name}")*', 1), WIDE))
+
+
+@pytest.mark.parametrize("text", ["a*b", "a1*a2", "age*x", "w*x", "x1*x2 + k*m + l*x", "stress*x + k*m"])
+def test_columns_that_look_like_no_label_multiply(text):
+    assert ("", text.split()[0].replace("*", ":")) in terms(f"y ~ {text}", WIDE)

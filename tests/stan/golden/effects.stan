@@ -1,12 +1,12 @@
 // Written by semstan for this model:
-//   f =~ x1 + x2 + x3
-//   g =~ m1 + m2 + m3
+//   f =~ NA*x1 + x2 + x3
+//   g =~ NA*m1 + m2 + m3
 //   f ~ age
 //   f + g ~ 1
-//   `f =~ x1` == 3 - `f =~ x2` - `f =~ x3`
-//   `g =~ m1` == 3 - `g =~ m2` - `g =~ m3`
-//   `x1 ~1` == 0 - `x2 ~1` - `x3 ~1`
-//   `m1 ~1` == 0 - `m2 ~1` - `m3 ~1`
+//   `f =~ x1` + `f =~ x2` + `f =~ x3` == 3
+//   `g =~ m1` + `g =~ m2` + `g =~ m3` == 3
+//   `x1 ~1` + `x2 ~1` + `x3 ~1` == 0
+//   `m1 ~1` + `m2 ~1` + `m3 ~1` == 0
 //
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.

@@ -1,6 +1,6 @@
 // Written by semstan for this model:
-//   f =~ ox1 + ox2 + ox3 + ox4
-//   ox1 | 0.1*t2
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
+//   ox1 | t1 + 0.1*t2 + t3
 //   ox2 | e*t1
 //   ox3 | e*t1
 //   f ~~ 1*f

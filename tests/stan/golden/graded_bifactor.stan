@@ -1,7 +1,9 @@
 // Written by semstan for this model:
-//   f =~ ox1 + ox2 + ox3 + ox4
-//   g =~ om1 + om2 + om3 + om4
-//   all =~ ox1 + ox2 + ox3 + ox4 + om1 + om2 + om3 + om4 + ok1 + ok2
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
+//   g =~ NA*om1 + om2 + om3 + om4
+//   all =~ NA*ox1 + ox2 + ox3 + ox4 + om1 + om2 + om3 + om4 + ok1 + ok2
+//   f ~~ 0*g + 0*all
+//   g ~~ 0*all
 //   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
 //
 // The posterior has a mirror image in which f, g, all may each change sign, with all that is

@@ -1,5 +1,5 @@
 // Written by semstan for this model:
-//   f =~ ox1 + ox2 + ox3 + ox4
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
 //   f ~~ 1*f
 //
 // The posterior has a mirror image in which f changes sign, with all that is attached. Start all

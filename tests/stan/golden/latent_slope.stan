@@ -8,7 +8,9 @@
 //     h =~ 1*y1 + a*y2 + b*y3
 //     h ~ u
 //     s ~ u
-//     y1 ~~ 0*y1; y2 ~~ 0*y2; y3 ~~ 0*y3
+//     y1 ~~ 0*y1; y2 ~~ 0*y2; y3 ~~ 0*y3; w1 ~~ w1
+//     w2 ~~ w2; w3 ~~ w3; u ~~ u; h ~~ h
+//     s ~~ s
 //     s ~ 1
 //
 // The rows enter through each cluster's sums of products. Given s (integrated on quadrature nodes

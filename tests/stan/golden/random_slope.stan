@@ -4,6 +4,7 @@
 //   level: between
 //     y1 ~ w1
 //     s ~ w1
+//     y1 ~~ y1; s ~~ s
 //     s ~ 1
 //
 // The rows enter through each cluster's sums of products. The likelihood is exact: all latent

@@ -1,0 +1,92 @@
+"""Whether a text was written for `lavaan()`, which adds nothing, so that our defaults would change its model."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from semstan import identification
+from semstan.errors import SemstanError
+from semstan.ir.table import WITHIN, Node, Row, Spec
+
+NAMED = 6  # variables in the message
+
+type Place = tuple[int, Node]  # a variable in one group
+
+
+def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
+    """Whether in some group these rows hold a variance, and no fewer of them than there are normal outcomes."""
+    stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == WITHIN)
+    predicting = {row.lhs for row in spec.rows if row.hidden and row.parameter is not None}
+    outcomes = set(spec.level(WITHIN).outcomes) - set(spec.families) - predicting
+    absent = Counter(group for group, _ in spec.absent)
+    return any(count >= len(outcomes) - absent[group] for group, count in stated.items())
+
+
+def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: bool) -> None:
+    """`spec` has our defaults, and `as_written` builds the model without them."""
+    if not could_be_complete(spec, (row for row in spec.rows if row.span)):
+        return
+    try:
+        plain = as_written()
+    except SemstanError:
+        return
+    zero = {(row.group, row.slot) for row in plain.rows if row.is_variance and row.is_zero}
+    added = [row for row in spec.rows if row.is_variance and row.span is None and row.free]
+    added = [row for row in added if (row.group, row.slot) in zero]
+    if not added or ((simulated or _needs_few_variances(plain)) and not _has_a_sum_of_parts(plain, added)):
+        return
+    if not _all_vary(plain, added, by_covariates=True) or identification.problem(plain):
+        return
+    identified = identification.problem(spec) is None
+    if identified and not _all_vary(plain, added, by_covariates=False):
+        return
+    names = list(dict.fromkeys(row.lhs + " [between]" * (row.level != WITHIN) for row in added))
+    listed = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
+    outcome = "." if identified else ", and then it is not identified unless you restrict it further."
+    raise SemstanError(
+        "This text is a complete model as it stands, as texts for lavaan() are, but our defaults would add a variance "
+        f'for {listed}. Say which is meant:\n  kind="lavaan" adds only the observed intercepts;\n'
+        f'  kind="sem" also adds those variances, with the markers and covariances of sem(){outcome}'
+    )
+
+
+def _needs_few_variances(spec: Spec) -> bool:
+    """Ordinal and count indicators and products vary unasked, so an ordinary text of them may pass for complete."""
+    written = {row.lhs for row in spec.rows if row.is_variance and row.span}
+    indicators = {row.rhs for row in spec.rows if row.op == "=~"}
+    return bool(indicators & spec.families.keys() - written) or any(row.factors or row.random for row in spec.rows)
+
+
+def _has_a_sum_of_parts(spec: Spec, added: list[Row]) -> bool:
+    """Whether a variable without a variance is the plain sum of others, or made up of several factors."""
+    paths: dict[Place, list[Row]] = {(row.group, row.outcome): [] for row in added}
+    for row in spec.rows:
+        if row.is_coefficient and not row.is_zero and (row.group, row.outcome) in paths:
+            paths[row.group, row.outcome].append(row)
+    return any(
+        len(rows) > 1 and (all(row.value == 1 for row in rows) or all(row.op == "=~" for row in rows))
+        for rows in paths.values()
+    )
+
+
+def _all_vary(spec: Spec, added: list[Row], by_covariates: bool) -> bool:
+    """Whether each variable without a variance depends on one with a written variance, or else on a covariate.
+
+    A factor that is a constant, as a fixed slope of growth is, passes if its mean and another's variance are written.
+    """
+    children: dict[Place, list[Place]] = {}
+    for row in spec.rows:
+        if row.is_coefficient and not row.is_zero:
+            for name in row.predictors:
+                children.setdefault((row.group, spec.node(name, row.level)), []).append((row.group, row.outcome))
+    written = [row for row in spec.rows if row.span and not row.is_zero]
+    reached = [(row.group, row.outcome) for row in written if row.is_variance]
+    if any(spec.is_latent(node) for _, node in reached):
+        means = (row for row in written if row.op == "~1" and spec.is_latent(row.outcome))
+        reached += [(row.group, row.outcome) for row in means if (row.group, row.outcome) in children]
+    reached += [place for place in children if by_covariates and spec.is_covariate(place[1])]
+    seen = set(reached)
+    while reached:
+        new = set(children.get(reached.pop(), ())) - seen
+        seen |= new
+        reached += new
+    return all((row.group, row.outcome) in seen for row in added)

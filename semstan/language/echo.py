@@ -1,0 +1,160 @@
+"""The model as it was read, as text that gives the same model again with the same data and options.
+
+It has all that the user wrote, the paths and covariances that defaults added, and whatever else is fixed or freed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from math import inf
+
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.text import quoted, right_side
+from semstan.language.completeness import could_be_complete
+from semstan.language.draft import Draft
+from semstan.language.modifiers import Setting
+from semstan.language.parser import parse
+from semstan.language.remarks import effects_lines, sharing_lines
+from semstan.language.spelling import modifier_text, statement_text, string_text
+from semstan.language.statements import Script, read
+from semstan.options import Options
+
+VARIANCES_IN_A_LINE = 4
+
+
+def equations_of(spec: Spec, text: str, options: Options) -> tuple[str, ...]:
+    """For a table that has no equations of its own. Its priors and bounds may be defaults, and are left out."""
+    draft = Draft(spec)
+    for row in spec.rows:
+        draft.add(replace(row, prior=None, lower=-inf, upper=inf))
+    return Echo(draft, spec, read(parse(text)), options, lambda label: label not in spec.observed).lines(False)
+
+
+class Echo:
+    """`draft` is the table before its ties and constraints are applied, and `spec` after.
+
+    `is_label` tells whether a name before `*` in a regression would be read as a label.
+    """
+
+    def __init__(
+        self, draft: Draft, spec: Spec, script: Script, options: Options, is_label: Callable[[str], bool]
+    ) -> None:
+        self.draft, self.spec, self.script, self.options, self.is_label = draft, spec, script, options, is_label
+        self.first_loadings = {indices[0] for _, indices in draft.loadings()}
+        # A default covariance with a residual that does not vary has become 0.
+        self.rows = [
+            replace(row, value=0.0) if row.is_covariance and row.span is None and final.is_zero else row
+            for row, final in zip(draft.rows, spec.rows, strict=False)
+        ]
+        self.visible = [i for i, row in enumerate(self.rows) if not row.hidden and not draft.is_saturating(row)]
+        self.shown = {index for index in self.visible if not self._goes_without_saying(self.rows[index])}
+        if could_be_complete(spec, [self.rows[index] for index in self.shown]):
+            self.shown |= {i for i in self.visible if self.rows[i].is_variance and self.rows[i].value is None}
+
+    def lines(self, counts_groups: bool) -> tuple[str, ...]:
+        """`counts_groups` is whether the text alone must tell how many groups there are."""
+        spec, blocks = self.spec, any(block[-1].kind == "group" for block in self.script.blocks)
+        lines = [] if blocks else list(self._levels(self.visible, None))
+        if blocks or (counts_groups and spec.groups and not any("c(" in line for line in lines)):
+            lines = list(self._groups())
+        lines += sharing_lines(spec)
+        lines += [statement_text(statement, {}) for statement in self.script.constraints]
+        lines += effects_lines(self.draft)
+        return (*lines, *(f"{quoted(one.name)} := {one.text}" for one in spec.definitions))
+
+    def _goes_without_saying(self, row: Row) -> bool:
+        spec = self.spec
+        if row.span or row.label or row.is_coefficient:
+            return False
+        if row.is_covariance:
+            variances = (self.draft.own(name, "~~", row.group, row.level) for name in (row.lhs, row.rhs))
+            return any(index is not None and spec.rows[index].is_zero for index in variances)
+        ordinal = row.lhs in spec.categories
+        if row.is_variance:
+            at_home = spec.node(row.lhs, WITHIN).level == row.level
+            return row.value == (1 if ordinal and at_home else None) and row.level == WITHIN
+        if row.op == "~1":
+            within_part = spec.is_split(row.lhs) and row.level == WITHIN
+            return row.value == (0 if ordinal or within_part or spec.is_latent(Node(row.lhs, row.level)) else None)
+        return row.value is None
+
+    def _groups(self) -> Iterator[str]:
+        own: list[list[int]] = [[] for _ in self.spec.groups]
+        for index in self.visible:
+            own[self.rows[index].group].append(index)
+        for group, name in enumerate(self.spec.groups):
+            yield f"group: {string_text(name) if name and name.isprintable() else group + 1}"
+            yield from (f"  {line}" for line in self._levels(own[group], group))
+
+    def _levels(self, indices: list[int], group: int | None) -> Iterator[str]:
+        """The lines of one group, or those that all groups share."""
+        for level in range(1, len(self.spec.levels) + 1):
+            own = [index for index in indices if self.rows[index].level == level]
+            lines = [*self._phantoms(own, level), *self._formulas(own), *self._scale_factors(group, level)]
+            saturated = (name for name in self.spec.level(level).outcomes if self._is_saturated(name, group, level))
+            lines += [f"# {name} only predicts here, and has a saturated model" for name in saturated]
+            if self.spec.two_level:
+                lines = [f"level: {'within' if level == WITHIN else 'between'}", *(f"  {line}" for line in lines)]
+            yield from lines
+
+    def _is_saturated(self, name: str, group: int | None, level: int) -> bool:
+        variance = self.draft.own(name, "~~", group or 0, level)
+        return variance is not None and self.draft.is_saturating(self.rows[variance])
+
+    def _phantoms(self, indices: list[int], level: int) -> Iterator[str]:
+        rows = [self.rows[index] for index in indices]
+        present = {row.lhs for row in rows} - {row.lhs for row in rows if row.op == "=~"}
+        present -= {row.random for row in self.rows} if level == BETWEEN else set()
+        return (f"{quoted(name)} =~ 0" for name in self.spec.level(level).latents if name in present)
+
+    def _formulas(self, indices: list[int]) -> Iterator[str]:
+        """One line for each left side and operator; intercepts that are alike share one, and variances another."""
+        slots: dict[object, list[int]] = {}
+        for index in indices:
+            slots.setdefault(self.rows[index].slot, []).append(index)
+        terms: dict[tuple[str, str], list[str]] = {}
+        intercepts: dict[str, list[str]] = {}
+        variances = []
+        for places in (places for places in slots.values() if not self.shown.isdisjoint(places)):
+            row = self.rows[places[0]]
+            lhs, term = quoted(row.lhs), self._modifiers(places) + right_side(row)
+            if row.op == "~1":
+                intercepts.setdefault(term, []).append(lhs)
+            elif row.is_variance:
+                variances.append(f"{lhs} ~~ {term}")
+            else:
+                terms.setdefault((lhs, row.op), []).append(term)
+        yield from (f"{lhs} {op} {' + '.join(right)}" for (lhs, op), right in terms.items())
+        for start in range(0, len(variances), VARIANCES_IN_A_LINE):
+            yield "; ".join(variances[start : start + VARIANCES_IN_A_LINE])
+        yield from (f"{' + '.join(left)} ~ {term}" for term, left in intercepts.items())
+
+    def _modifiers(self, places: Sequence[int]) -> str:
+        """Those of one row in each group."""
+        row, settings = self.rows[places[0]], [self._settings(index) for index in places]
+        keys = dict.fromkeys(key for own in settings for key in own)
+        if all(own.get("value") is None for own in settings) and not self._needs_freeing(places[0]):
+            keys.pop("value", None)
+        bare = row.op != "~" or not row.label or self.is_label(row.label)
+        entries: list[list[Setting | None]] = [[(k, own[k]) if k in own else None for own in settings] for k in keys]
+        return "".join(f"{modifier_text(each, bare)}*" for each in entries)
+
+    def _settings(self, index: int) -> dict[str, object]:
+        row = self.rows[index]
+        if row.random:
+            return {"random": row.random}
+        given = {"label": row.label or None, "equal": self.draft.equal.get(index), "prior": row.prior}
+        numbers = {"start": row.start if row.value is None else None, "lower": row.lower, "upper": row.upper}
+        stated = {key: value for key, value in (numbers | given).items() if value not in (None, -inf, inf)}
+        return {"value": row.value} | stated
+
+    def _needs_freeing(self, index: int) -> bool:
+        row = self.rows[index]
+        standardized = self.options.identification == "standardized" and index in self.draft.stated
+        return index in self.first_loadings or (standardized and row.is_variance)
+
+    def _scale_factors(self, group: int | None, level: int) -> Iterator[str]:
+        for term in self.script.scale_factors:
+            if term.level == level and (group is None or term.group in (None, group)):
+                own = (m.settings if group is None else [m.settings[group % len(m.settings)]] for m in term.modifiers)
+                modifiers = "".join(f"{modifier_text(settings)}*" for settings in own)
+                yield f"{quoted(term.lhs.text)} ~*~ {modifiers}{quoted(term.factors[0].text)}"
