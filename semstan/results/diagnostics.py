@@ -13,6 +13,7 @@ from semstan.results import quantities
 from semstan.results.convergence import FEWEST_DRAWS, convergence
 from semstan.results.document import Paragraph, counted
 from semstan.results.markers import weak_markers
+from semstan.results.singular import singular_blocks
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
@@ -75,6 +76,7 @@ def diagnose(fit: "Fit") -> Diagnostics:
     table = table.iloc[quantities.estimated(spec)]
     chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], fit.frames)
     problems = [*_mixing_problems(fit, pd.concat([table, _hidden(fit)])), *_sampler_problems(fit, chains)]
+    problems += [] if posterior.prior_only else singular_blocks(spec, posterior.values)
     notes = [*weak_markers(fit), *_undefined(fit), *posterior.notes]
     if deep := int(chains["at_max_depth"].sum()):
         notes.append(f"{counted(deep, 'transition')} stopped at the greatest tree depth, which costs time only.")
