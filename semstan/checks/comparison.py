@@ -17,14 +17,15 @@ from semstan.errors import SemstanError
 from semstan.families import FAMILIES, predicting_values
 from semstan.results.fit import Fit
 
-COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p"]
+COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p", "p_worse", "diag_diff"]
 
 
 def compare(*fits: "Fit | Mapping[str, Fit]", **named: Fit) -> pd.DataFrame:
     """The best model first. Fits are given by name, as a mapping, or in a row, which numbers them.
 
     `elpd_diff` and its standard error `dse` are against the best; `weight` is for stacking; `high_k` counts the units
-    whose Pareto k is too high.
+    whose Pareto k is too high. `p_worse` is the probability of predicting worse than the best. `diag_diff` is ArviZ's
+    caution that it and `dse` are unreliable, with few units or a small difference.
     """
     by_name = _named(fits, named)
     for fit in by_name.values():
@@ -39,6 +40,11 @@ def compare(*fits: "Fit | Mapping[str, Fit]", **named: Fit) -> pd.DataFrame:
     shifted = {name: replace(results[name], elpd_i=xr.DataArray(elpds[name] - best, dims="unit")) for name in results}
     table = arviz_compare(shifted, round_to="none")[COLUMNS]
     return table.join(pd.DataFrame.from_dict({name: trust(result) for name, result in results.items()}, orient="index"))
+
+
+def caution(one: Loo, other: Loo) -> str:
+    """ArviZ's reason, if any, to distrust the standard error of the difference between two models."""
+    return str(arviz_compare({"one": one, "other": other}, method="pseudo-BMA", round_to="none")["diag_diff"].iloc[-1])
 
 
 def trust(result: Loo) -> dict[str, Any]:

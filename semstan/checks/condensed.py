@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from semstan.arrays import Flags, Floats
+from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import patterns
 from semstan.numerics.holes import Holes, Solved
 from semstan.numerics.linear import diagonal
@@ -153,6 +153,14 @@ class Condensed:
         products[:, :size, :size] += completed.unknown
         sd = np.sqrt(diagonal(products)).clip(1e-150)
         return products / sd[:, :, None] / sd[:, None, :]
+
+    def implied_correlation(self, normal: Normal) -> Floats:
+        return self.correlation(normal.slopes, Completed(np.zeros(()), self.n * normal.cov))
+
+    def pattern_precisions(self, cov: Floats) -> tuple[Floats, Ints]:
+        """For each missingness pattern the inverse covariance of what it has, padded with zeros; each row's pattern."""
+        solved = self._solve(np.zeros((1, *self.table.shape)), np.eye(len(cov))[None], cov[None])
+        return solved.information[0], self._holes.pattern
 
     def saturated(self, start: Normal) -> tuple[Normal, bool]:
         """The maximum likelihood estimates by EM, and whether there is a maximum: sparse data may have none."""

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import signature
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semstan.checks.comparison import trust
+from semstan.checks.comparison import caution, trust
 from semstan.checks.indices import fit_indices, ppp
 from semstan.checks.loo import loo
 from semstan.errors import SemstanError
@@ -59,6 +60,8 @@ def invariance(model: ModelText, data: Any, group: str | None = None, **options:
         notes.append("Cross-validation is left out, since it needs the rows of data.")
     else:
         table = table.join(_cross_validation(fits))
+        for reason, steps in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
+            notes.append(f"With {reason}, dse is unreliable for: {', '.join(steps)}.")
     table = table.join(pd.DataFrame.from_dict({rung: _figures(fit) for rung, fit in fits.items()}, orient="index"))
     for rung in table.index[~table["converged"]]:
         notes.append(f'The {rung} model has not converged, so do not rely on its row. See fits["{rung}"].diagnostics.')
@@ -98,6 +101,7 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
     steps = np.diff([result.pointwise["elpd"] for result in results], axis=0, prepend=np.nan)
     table = pd.DataFrame({"elpd": [result.elpd for result in results], "elpd_diff": steps.sum(axis=1)}, list(fits))
     table["dse"] = np.sqrt(steps.shape[1] * steps.var(axis=1))
+    table["diag_diff"] = ["", *(caution(*pair) for pair in pairwise(results))]
     return table.join(pd.DataFrame([trust(result) for result in results], list(fits)))
 
 

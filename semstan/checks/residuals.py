@@ -1,6 +1,5 @@
 """Residual correlations: the pairs of variables whose association the model gets wrong."""
 
-import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.checks.chi_square import Frame, frames_of
-from semstan.checks.condensed import Completed
-from semstan.checks.draws import FEWEST_REPLICATES, generator, require_posterior
+from semstan.checks.chi_square import CELLS, FEWEST, Frame, frames_of
+from semstan.checks.draws import FEWEST_REPLICATES, affordable, generator, require_posterior
 from semstan.checks.linear import why_not_linear
+from semstan.checks.sampling_error import correlation_variances
 from semstan.checks.statistics import CORRELATIONS, comparisons, standardized
 from semstan.ir.table import WITHIN
 from semstan.results.quantities import place, place_columns
@@ -19,7 +18,7 @@ from semstan.results.quantities import place, place_columns
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
-DRAWS = 1000
+DRAWS = 4000
 
 
 class _Matrices(NamedTuple):
@@ -56,31 +55,30 @@ def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> 
 def _from_replicates(fit: "Fit", draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
     for each in comparisons(fit, draws, rng):
         if each.check == CORRELATIONS:
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # pairs that are left out
-                expected = np.nanmean(each.replicated, axis=0)
-            yield _Matrices(each.group, each.level, each.names, each.observed[0], expected, each.z(fit.frames > 1))
+            yield _Matrices(each.group, each.level, each.names, each.observed[0], each.expected, each.z(fit.frames > 1))
 
 
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
-    """The observed correlations are the saturated model's, so that holes that are missing at random don't bias them."""
-    observed, sums = [], []
+    """The observed correlations are the saturated model's, which values that are missing at random don't bias."""
+    observed, sampling, sums = [], [], []
+    count = affordable(None, len(frames[0].dataset.names) ** 2, CELLS, FEWEST, DRAWS)
     for frame in frames:
-        group = frame.groups[number]
+        group, centre = frame.groups[number], frame.centres[number]
         data = group.data
-        best = data.saturated(frame.centres[number])[0]
-        observed.append(data.correlation(best.slopes, Completed(np.zeros(()), data.n * best.cov))[0])
-        for _, normal in group.normals(frame.values):
-            both = data.residuals(normal), data.replicated(normal, rng)
-            own, new = (data.correlation(normal.slopes, data.completed(each, normal.cov)) for each in both)
-            implied = data.correlation(normal.slopes, Completed(np.zeros(()), data.n * normal.cov))
-            gaps = own - implied, new - implied
-            sums.append([each.sum(axis=0) for each in (implied, *gaps, *np.square(gaps))])
-    averages = np.sum(sums, axis=0) / sum(len(frame.values) for frame in frames)
-    z = standardized(averages[1:3], averages[3:] - averages[1:3] ** 2, len(frames) > 1)
+        observed.append(data.implied_correlation(data.saturated(centre)[0])[0])
+        sampling.append(correlation_variances(data, centre, -(-count // len(frames)), rng))
+        each = (data.implied_correlation(normal) for _, normal in group.normals(frame.values))
+        sums.append(
+            np.sum([[part.sum(axis=0), np.square(part).sum(axis=0)] for part in each], axis=0) / len(frame.values)
+        )
+    implied, squares = np.moveaxis(sums, 1, 0)
+    gaps = observed - implied
+    absorbed = (squares - implied**2).mean(axis=0) + gaps.var(axis=0)
+    z = standardized(gaps.mean(axis=0), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
     names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
     size, mean = len(group.outcomes), np.mean(observed, axis=0)
     given = np.array([place >= size or place in group.hidden for place in range(len(names))])
     constant = np.append(np.zeros(size, dtype=bool), ~data.varying)
     mean[(given & given[:, None]) | constant | constant[:, None]] = np.nan
     mean[:size, :size][data.pairs == 0] = np.nan
-    return _Matrices(number, WITHIN, names, mean, averages[0], z)
+    return _Matrices(number, WITHIN, names, mean, implied.mean(axis=0), z)

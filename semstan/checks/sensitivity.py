@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from semstan.arrays import Floats
-from semstan.checks.draws import affordable, enough, prior_fit, require_posterior, thinned
+from semstan.checks.draws import affordable, enough, prior_fit, require_posterior, spread, thinned
 from semstan.checks.linear import why_not_linear
+from semstan.checks.power_scaling import Figures, power_scaled
 from semstan.checks.units import unit_ids
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
 
     from semstan.results.fit import Fit
 
-POWERS = (0.99, 1.01)
 NOTABLE = 0.05
-DRAWS = 2000
+FALSE_ALARMS = 0.005  # the chance that Monte Carlo error alone earns any parameter a diagnosis
+DRAWS = 4000
 FEWEST_DRAWS = 100
 PRIOR_DRAWS = 4000
 TOLERANCE = 1e-2  # only a hundredth of the log-likelihood's error reaches the weights
@@ -30,38 +31,32 @@ TOLERANCE = 1e-2  # only a hundredth of the log-likelihood's error reaches the w
 def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
     """How far each posterior moves as the `prior` or the `likelihood` gains weight.
 
-    Above 0.05 is notable. `shift` is how far, in posterior SDs, the mean would move if the priors counted twice.
+    Above 0.05 is notable, if it also stands out from Monte Carlo error. `shift` is how far, in posterior SDs, the mean
+    would move if the priors counted twice, and `mcse` its Monte Carlo standard error.
     """
     require_posterior(fit, "a sensitivity analysis", FEWEST_DRAWS)
     spec = fit.model.spec
     # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
-    units, most = (len(unit_ids(fit.model.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS)
+    units, most = (len(unit_ids(fit.model.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
     count = enough(affordable(draws, units, 5e5, FEWEST_DRAWS, most), FEWEST_DRAWS, "A sensitivity analysis")
-    places, frames = quantities.estimated(spec), []
-    many, few = (thinned(fit, each * fit.frames) for each in (max(count, DRAWS), count))
-    for (dataset, values), (_, some) in zip(many, few, strict=True):
-        prior, shift = _figures(quantities.reported(spec, values)[:, places], fit.model.log_prior(values))
-        density = log_likelihood(spec, some, dataset, TOLERANCE).value
-        frames.append([prior, _figures(quantities.reported(spec, some)[:, places], density)[0], shift])
-    names = pd.Index(quantities.names(spec), name="parameter")[places]
-    table = pd.DataFrame(np.mean(frames, axis=0).T, names, ["prior", "likelihood", "shift"])
-    informative, learned = table["prior"] >= NOTABLE, table["likelihood"] >= NOTABLE
+    places, frames = np.array(quantities.estimated(spec)), thinned(fit, max(count, DRAWS) * fit.frames)
+    reported = [quantities.reported(spec, values)[:, places] for _, values in frames]
+    usable = np.all([np.isfinite(each).all(axis=0) & varies(each[None]) for each in reported], axis=0)
+    by_frame = []
+    for (dataset, values), own in zip(frames, reported, strict=True):
+        some, parameters = spread(len(values), min(count, len(values))), [rows[0] for rows in spec.holders.values()]
+        likelihood = log_likelihood(spec, values[some], dataset, TOLERANCE).value
+        by_frame.append(
+            power_scaled(own[:, usable], values[:, parameters], fit.model.log_prior(values), some, likelihood)
+        )
+    mean, root = Figures(*(np.mean(each, axis=0) for each in zip(*by_frame, strict=True))), np.sqrt(len(frames))
+    informative = (mean.prior >= NOTABLE) & (root * np.abs(mean.z).max(axis=1) > -ndtri(FALSE_ALARMS / 2 / mean.z.size))
     verdicts = ["prior and data may conflict", "the prior says more than the data"]
-    return table.assign(diagnosis=np.select([informative & learned, informative], verdicts, ""))
-
-
-def _figures(draws: Floats, log_density: Floats) -> Floats:
-    """For each column of draws, its sensitivity to the power of a density, and the slope of its standardized mean."""
-    from arviz_stats.base import array_stats
-
-    usable = np.isfinite(draws).all(axis=0) & varies(draws[None])
-    found = np.tile(np.where(usable, 0.0, np.nan), (2, 1))
-    if np.ptp(log_density) > 1e-9:  # a flat prior is the same at any power
-        standard = (draws[:, usable] - draws[:, usable].mean(axis=0)) / draws[:, usable].std(axis=0)
-        lower, upper = (np.exp(array_stats.power_scale_lw(log_density[None], power, axis=(0, 1))) for power in POWERS)
-        found[0, usable] = [array_stats.power_scale_sense(each[None], lower, upper, *POWERS) for each in standard.T]
-        found[1, usable] = (log_density - log_density.mean()) @ standard / len(standard)
-    return found
+    names = pd.Index(quantities.names(spec), name="parameter")[places]
+    columns = {"prior": mean.prior, "likelihood": mean.likelihood, "shift": mean.shift, "mcse": mean.mcse / root}
+    table = pd.DataFrame(columns, np.flatnonzero(usable))
+    table["diagnosis"] = np.select([informative & (mean.likelihood >= NOTABLE), informative], verdicts, "")
+    return table.reindex(range(len(names))).fillna({"diagnosis": ""}).set_axis(names)
 
 
 def plot_prior_posterior(fit: "Fit", names: Sequence[str] | str | None = None, seed: int | None = None) -> "Figure":

@@ -48,13 +48,22 @@ class Comparison:
     parameters: Floats
 
     @cached_property
+    def expected(self) -> Floats:
+        """The mean over the replicates that have the statistic: a few rare answers may not vary in all."""
+        with np.errstate(invalid="ignore"):
+            return np.nansum(self.replicated, axis=0) / (~np.isnan(self.replicated)).sum(axis=0)
+
+    @cached_property
     def gaps(self) -> Floats:
         """The data and each replicate, less what that replicate's draw implies: 2 × draws × ..."""
-        both = np.nan_to_num(np.stack([self.observed, self.replicated]))
+        both = np.stack([self.observed, self.replicated])
+        both = np.nan_to_num(np.where(np.isnan(both), self.expected, both))
         return both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
 
     def z(self, imputed: bool = False) -> Floats:
-        return standardized(self.gaps.mean(axis=1), self.gaps.var(axis=1), imputed)
+        return standardized(
+            self.observed[0] - self.expected, self.gaps[0].var(axis=0), self.gaps[1].var(axis=0), imputed
+        )
 
     def discrepancies(self) -> Floats:
         """The size of all the gaps together: 2 × draws."""
@@ -70,15 +79,14 @@ class Comparison:
         return np.square(gaps[..., spread > 1e-12] / spread[spread > 1e-12]).sum(axis=-1)
 
 
-def standardized(means: Floats, variances: Floats, imputed: bool) -> Floats:
-    """A residual over its standard error, from the moments over the draws of the data's gap and a replicate's.
+def standardized(residual: Floats, absorbed: Floats, sampling: Floats, imputed: bool) -> Floats:
+    """A residual over its standard error, from the statistic's sampling variance and the part that fitting `absorbed`.
 
-    A replicate's gap varies by sampling error, and the data's by the part of that which fitting has absorbed. Imputed
-    frames add noise of their own, so there the two are added instead.
+    That part is the posterior variance of what the model implies. Imputed frames add noise of their own, so there the
+    two are added instead.
     """
-    absorbed, sampling = variances
     left = sampling + absorbed if imputed else np.maximum(sampling - absorbed, LEAST_LEFT * sampling)
-    return (means[0] - means[1]) / np.sqrt(left.clip(1e-300))
+    return residual / np.sqrt(left.clip(1e-300))
 
 
 def _expected(statistics: Floats, parameters: Floats) -> Floats:

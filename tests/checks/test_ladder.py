@@ -25,6 +25,7 @@ def test_the_ladder_breaks_where_an_intercept_differs():
     assert table.ppp["metric"] > 0.05 > table.ppp["scalar"] and table.BRMSEA["scalar"] > 0.1
     assert table.elpd_diff.iloc[1:].tolist() == pytest.approx(np.diff(table.elpd))
     assert ladder.fits["strict"].model.options.group_equal == ("loadings", "intercepts", "residuals")
+    assert table.diag_diff[["metric", "scalar"]].tolist() == ["|elpd_diff| < 4", ""] and "unreliable" in repr(ladder)
     assert "scalar" in repr(ladder) and "<table" in ladder._repr_html_()
 
 

@@ -129,6 +129,16 @@ def test_other_covariates_links_and_discrete_families_can_be_compared():
     assert len(semstan.compare([made_up(text, DATA, sd=0.01, draws=30, **own) for text, own in choices])) == 2
 
 
+@pytest.mark.parametrize(
+    ("rows", "slope", "caution"), [(60, 0.4, "N < 100"), (300, 0.001, "|elpd_diff| < 4"), (300, 2.0, "")]
+)
+def test_a_comparison_keeps_the_cautions_of_arviz(rows, slope, caution):
+    fits = [made_up("y ~ x", noise("x y", rows), {"y ~ x": value}, sd=0.01, draws=30) for value in (0.0, slope)]
+    table = semstan.compare(fits)
+    assert table.diag_diff.tolist() == ["", caution]
+    assert table.p_worse.iloc[1] == pytest.approx(stats.norm.cdf(-table.elpd_diff.iloc[1] / table.dse.iloc[1]))
+
+
 def test_what_cannot_be_cross_validated_is_refused():
     with pytest.raises(semstan.SemstanError, match="not enough for cross-validation"):
         loo(made_up(THREE_FACTORS, semstan.Moments(SCHOOLS.filter(regex="^x").cov(), n=301), sd=0.01))
