@@ -22,6 +22,7 @@ R_HAT_LIMIT = 1.01
 ESS_FLOOR = 400
 BFMI_FLOOR = 0.3
 MOST_NAMED = 4
+CAREFUL = 0.97  # an acceptance rate that target_accept=0.99 would hardly raise
 FAR_APART, LONG_ENOUGH = 1.1, 500  # an R-hat that chains of this many draws will not outgrow
 
 
@@ -136,9 +137,11 @@ def _sampler_problems(fit: "Fit", chains: pd.DataFrame) -> Iterator[str]:
     if divergences := int(chains["divergences"].sum()):
         total = fit.posterior.values[..., 0].size
         where = _in_frames(by_frame["divergences"].sum().to_numpy() > 0)
+        acceptance = fit.posterior.sample_stats.get("acceptance_rate", np.zeros(1)).mean()
+        target = 0.999 if acceptance > CAREFUL else 0.99
         yield (
             f"{divergences:,} of {total:,} transitions diverged{where}, so part of the posterior may be missed. "
-            "Try target_accept=0.99, or firmer priors on variances that are near zero."
+            f"Try target_accept={target}, or firmer priors on variances that are near zero."
         )
     if (low := chains["e_bfmi"] < BFMI_FLOOR).any():
         remedy = 'form="marginal"' if fit.model.options.form == "conditional" else "firmer priors on the variances"
