@@ -7,6 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics import cluster_means
 from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
 from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
@@ -19,8 +20,8 @@ class ImpliedMoments:
     A non-normal outcome is on the scale of its linear predictor, with its family's noise as `residual_variance`. Where
     it predicts by its observed value, `predicting_variance` is the variance of that value; elsewhere it is `variance`.
     Within-level (co)variances are averaged over clusters. A covariate's `residual_variance` is its variance.
-    Such an observed value holds cluster differences too. What it passes on to an outcome counts in that outcome's
-    between-level `variance` and `cov`, but not in `predicting_variance`: there the between part predicts alone.
+    Between-level (co)variances are those of the clusters' expected means (see `cluster_means`), except that
+    `predicting_variance` is that of the intercept, which predicts alone.
     """
 
     nodes: tuple[Node, ...]
@@ -41,7 +42,7 @@ def implied_moments(
         model = structure(spec, group)
         covariates = {level: _covariates(spec, dataset, group, level) for level in range(1, len(spec.levels) + 1)}
         size = len(model.system) ** 2 + POINTS * len(_discrete_causes(model)) * 4
-        parts = [_moments(model, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
+        parts = [_moments(spec, group, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
     return found
@@ -66,8 +67,9 @@ def _discrete_causes(model: Structure) -> set[tuple[Node, ...]]:
 
 
 def _moments(
-    model: Structure, values: Floats, covariates: dict[int, Covariates], covariances: bool
+    spec: Spec, group: int, values: Floats, covariates: dict[int, Covariates], covariances: bool
 ) -> dict[int, ImpliedMoments]:
+    model = structure(spec, group)
     linear = {level: linear_system(model.system, values, level, given=model.linked) for level in covariates}
     for node in model.linked:
         # Continuous noise passes on to what the outcome predicts. That of a discrete one is added at the end.
@@ -76,12 +78,12 @@ def _moments(
         linear[node.level].residual_cov[:, place, place] = noise
     exact, simulated = (kind(model, values, linear, covariates) for kind in (ExactInputs, SimulatedInputs))
     found: dict[int, ImpliedMoments] = {}
+    varying = cluster_means.varying_inputs(model, linear[WITHIN])
     for level in sorted(linear, reverse=True):
         inputs = list(linear[level].inputs)
         causes = [node for node in model.linked if node.level == level and node in model.causes]
         inputs += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in inputs]
-        carriers = _carriers(model, linear[WITHIN]) if level == BETWEEN else []
-        inputs += carriers
+        inputs += varying if level == BETWEEN else []
         moments = exact.moments(level, inputs)
         rough = [k for k, factors in enumerate(inputs) if _rests_on_discrete(model, factors)]
         if rough:
@@ -90,9 +92,15 @@ def _moments(
             moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
         parts = linear[level], inputs, moments, exact.reach[level], covariates[level], covariances
         found[level] = _assemble(*parts)
-        if carriers:
-            whole = _assemble(*parts, passed=_passed_on(model, linear, carriers))
-            found[level] = replace(found[level], variance=whole.variance, cov=whole.cov)
+        if varying and level == BETWEEN:
+            last, between = slice(-len(varying), None), linear[level]
+            passed = cluster_means.between_effects(model, linear, varying, cluster_means.counterparts(spec, group))
+            reach = between.total_effects[:, [between.place[node] for node in exact.factors[level]]]
+            added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
+            found[level] = _with_cluster_means(model, found[level], _assemble(*parts, passed=passed), between, added)
+        elif varying:
+            effects = cluster_means.within_effects(linear[level], varying)
+            _add_cluster_differences(model, found[level], effects, among_clusters)
         _add_discrete_noise(model, values, found, level)
         for node in causes:
             k = inputs.index((node,))
@@ -100,25 +108,22 @@ def _moments(
     return found
 
 
-def _carriers(model: Structure, within: LinearSystem) -> list[tuple[Node, ...]]:
-    """The within-level inputs that rest on an outcome's whole observed value, and so differ between clusters."""
-    whole = {node for node in model.linked if node in model.causes and model.between_part(node)}
-
-    def carries(node: Node) -> bool:
-        return node in whole or any(whole.intersection(term) for term in model.inputs_behind(node))
-
-    return [factors for factors in within.inputs if whole and any(map(carries, factors))]
+def _with_cluster_means(
+    model: Structure, found: ImpliedMoments, whole: ImpliedMoments, linear: LinearSystem, added: Floats
+) -> ImpliedMoments:
+    residual = found.residual_variance.copy()
+    residual[:, : len(linear.nodes)] = cluster_means.residual_variances(model, linear, added)
+    return replace(found, variance=whole.variance, cov=whole.cov, residual_variance=residual)
 
 
-def _passed_on(model: Structure, linear: dict[int, LinearSystem], carriers: list[tuple[Node, ...]]) -> Floats:
-    """What each carrier's cluster mean adds to the cluster mean of each between-level variable's outcome."""
-    within, between = linear[WITHIN], linear[BETWEEN]
-    effects = within.spread(within.slopes[..., [within.inputs.index(factors) for factors in carriers]])
-    passed = np.zeros((len(effects), len(between.nodes), len(carriers)))
-    for node in within.nodes:
-        for part in model.between_part(node):
-            passed[:, between.place[part]] = effects[:, within.place[node]]
-    return passed
+def _add_cluster_differences(model: Structure, within: ImpliedMoments, effects: Floats, cov: Floats) -> None:
+    """An outcome without a between part has all its variance at the within level."""
+    alone = [node in model.outcomes and not model.between_part(node) for node in within.nodes]
+    effects = np.pad(effects, [(0, 0), (0, len(alone) - effects.shape[1]), (0, 0)]) * np.array(alone)[:, None]
+    for variances in (within.variance, within.predicting_variance):
+        variances += (effects @ cov * effects).sum(axis=-1)
+    if within.cov is not None:
+        within.cov[:] += effects @ cov @ effects.mT
 
 
 def _rests_on_discrete(model: Structure, factors: tuple[Node, ...]) -> bool:

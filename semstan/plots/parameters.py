@@ -58,7 +58,7 @@ def plot_density(fit: "Fit", names: Choice, standardized: bool, prob: float) -> 
 
 def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
     spec = fit.model.spec
-    draws = quantities.reported(spec, fit.values(standardized))
+    draws = fit.reported(standardized)
     places = chosen_places(fit, names, draws)
     if names is None:
         kinds = _kinds(fit)
@@ -82,7 +82,7 @@ def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> F
 
 def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
     """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
-    draws = quantities.reported(fit.model.spec, fit.values(standardized))
+    draws = fit.reported(standardized)
     places, remarks = chosen_places(fit, names, draws), ["Standardized"] * standardized
     if names is None and len(places) > MOST_PANELS:
         remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")

@@ -8,15 +8,14 @@ from semstan.errors import SemstanError
 from semstan.results.intervals import describe
 from semstan.results.quantities import reported
 from semstan.results.scales import Scales
-from semstan.results.standardized import standardize
+from semstan.results.standardized import standardized_quantities
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 
 def estimates(fit: "Fit", standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
-    spec = fit.model.spec
-    table = fit.model.parameters.join(describe(reported(spec, fit.values(standardized)), prob))
+    table = fit.model.parameters.join(describe(fit.reported(standardized), prob))
     table = table.assign(**fit.convergence(standardized)._asdict())
     if mode:
         table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))
@@ -29,5 +28,6 @@ def _mode(fit: "Fit", standardized: bool) -> pd.Series:
         raise SemstanError("This fit has no posterior mode: none was found or sought. Use the median instead.")
     values = mode[None, None]
     if standardized:
-        values = standardize(model.spec, values, Scales.of(model.spec, fit.datasets[:1], values))
+        scales = Scales.of(model.spec, fit.datasets[:1], values)
+        return pd.Series(standardized_quantities(model.spec, values, scales)[0, 0])
     return pd.Series(reported(model.spec, values)[0, 0])

@@ -9,6 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import listed
+from semstan.ir.values import defined
 from semstan.results import (
     curves,
     description,
@@ -23,6 +24,7 @@ from semstan.results import (
     tables,
 )
 from semstan.results.convergence import Convergence, convergence
+from semstan.results.definitions import standardized_definitions
 from semstan.results.diagnostics import Diagnostics
 from semstan.results.document import Document
 from semstan.results.files import PathLike
@@ -91,9 +93,9 @@ class Fit:
         """The implied `mean`, `cov` and `correlation` of the observed variables, or of the latent ones too."""
         return implied.implied(self, latents)
 
-    def reliability(self, prob: float = 0.95) -> pd.DataFrame:
-        """Omega for the sum of each factor's items, with those that load negatively reversed."""
-        return reliability.reliability(self, prob)
+    def reliability(self, prob: float = 0.95, scale: str = "observed") -> pd.DataFrame:
+        """Omega for the sum of each factor's items; with `scale="latent"`, for that of their latent responses."""
+        return reliability.reliability(self, prob, scale)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -367,9 +369,20 @@ class Fit:
     def _standardized(self) -> Floats:
         return standardize(self.model.spec, self.posterior.values, self.scales)
 
+    def definitions(self, standardized: bool = False) -> dict[str, Floats]:
+        """Chain × draw for each `:=`."""
+        return self._standardized_definitions if standardized else defined(self.model.spec, self.posterior.values)
+
+    @cached_property
+    def _standardized_definitions(self) -> dict[str, Floats]:
+        return standardized_definitions(self.model.spec, self.posterior.values, self._standardized, self.scales)
+
+    def reported(self, standardized: bool = False) -> Floats:
+        """Chain × draw × row of `estimates()`."""
+        return quantities.reported(self.model.spec, self.values(standardized), self.definitions(standardized))
+
     def convergence(self, standardized: bool = False) -> Convergence:
         """For each row of `estimates()`."""
         if standardized not in self._convergence:
-            draws = quantities.reported(self.model.spec, self.values(standardized))
-            self._convergence[standardized] = convergence(draws, self.frames)
+            self._convergence[standardized] = convergence(self.reported(standardized), self.frames)
         return self._convergence[standardized]

@@ -73,7 +73,7 @@ def implied(fit: "Fit", latents: bool) -> Implied:
     spec = fit.model.spec
     totals: dict[tuple[int, int], list[Floats]] = {}
     nodes = {}
-    for moments in moments_in_batches(fit):
+    for _, moments in moments_in_batches(fit):
         for key, each in moments.items():
             assert each.cov is not None
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -91,15 +91,15 @@ def implied(fit: "Fit", latents: bool) -> Implied:
     return Implied(*(_stacked(spec, {key: part[which] for key, part in parts.items()}) for which in range(3)))
 
 
-def moments_in_batches(fit: "Fit") -> Iterator[dict[tuple[int, int], ImpliedMoments]]:
-    """The draws in turn, a few at a time, since each has a whole covariance matrix."""
+def moments_in_batches(fit: "Fit", step: int = 1) -> Iterator[tuple[Floats, dict[tuple[int, int], ImpliedMoments]]]:
+    """Every `step`th draw with its moments, a few at a time, since each has a whole covariance matrix."""
     spec = fit.model.spec
     cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
     size = max(CELLS_AT_ONCE // cells, 1)
-    for dataset, values in by_frame(fit.datasets, fit.posterior.values):
+    for dataset, values in by_frame(fit.datasets, fit.posterior.values[:, ::step]):
         flat = values.reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
-            yield implied_moments(spec, flat[start : start + size], dataset)
+            yield flat[start : start + size], implied_moments(spec, flat[start : start + size], dataset)
 
 
 def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:

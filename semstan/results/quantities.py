@@ -44,9 +44,9 @@ def estimated(spec: Spec) -> list[int]:
     return [place for place, flag in enumerate(flags) if flag]
 
 
-def reported(spec: Spec, values: Floats) -> Floats:
+def reported(spec: Spec, values: Floats, definitions: dict[str, Floats] | None = None) -> Floats:
     """From values of the table's rows to those of the quantities, along the last axis."""
-    columns = [draws[..., None] for draws in defined(spec, values).values()]
+    columns = [draws[..., None] for draws in (definitions or defined(spec, values)).values()]
     return np.concatenate([values[..., visible(spec)], *columns], axis=-1)
 
 
@@ -76,10 +76,10 @@ def draws_of(fit: "Fit", name: str, standardized: bool = False) -> Floats:
     spec, values = fit.model.spec, fit.values(standardized)
     if not isinstance(name, str):
         raise SemstanError(f'A parameter is named by text, such as "f =~ x2" or a label, not by {name!r}.')
-    if name in (definitions := defined(spec, values)):
-        return definitions[name]
+    if name in (definitions := fit.definitions(standardized)):
+        return definitions[name].copy()
     first, *others = Names(spec).select(name, others=tuple(definitions))
-    # A label means its first holder, as it does in `:=`.
+    # A label means its first holder.
     if spec.rows[first].label != name and not (values[..., others] == values[..., [first]]).all():
         choices = ", ".join(f'"{spec.row_name(spec.rows[index])}"' for index in (first, *others))
         raise SemstanError(f"{name} stands for several parameters. Choose one of {choices}.")

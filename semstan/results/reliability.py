@@ -1,74 +1,112 @@
 """McDonald's omega: the share of a sum score's variance that is due to one factor."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
-from semstan.families import FAMILIES
-from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.errors import SemstanError, one_of
+from semstan.families import FAMILIES, Probit, predicting_values
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.moments import ImpliedMoments
+from semstan.numerics.structure import structure
+from semstan.numerics.sum_scores import Score, count_score, linear_score, ordinal_score, sum_variances
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
+from semstan.results.subscales import Subscale, subscales
 
 if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
+SERIES_DRAWS = 1000  # where an observed sum needs a series for each pair of items
 
-def reliability(fit: "Fit", prob: float) -> pd.DataFrame:
+type Levels = dict[int, ImpliedMoments]
+
+
+def reliability(fit: "Fit", prob: float, scale: str) -> pd.DataFrame:
     """The denominator is the sum's whole implied variance, so a general factor gets omega hierarchical."""
-    spec = fit.model.spec
-    scores = {key: loadings for key in _factors(spec) if (loadings := _loadings(fit, *key))}
-    if not scores:
+    spec, found = fit.model.spec, subscales(fit)
+    observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
+    if not found:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
-    signs = {
-        key: {node: -1.0 if np.median(draws) < 0 else 1.0 for node, draws in scores[key].items()} for key in scores
-    }
-    totals = _variances_of_sums(fit, signs)
-    keys, omegas, notes = [], [], []
-    for (group, factor), loadings in scores.items():
-        sign = signs[group, factor]
-        common = sum(sign[node] * draws for node, draws in loadings.items()) ** 2 * fit.scales.variance[group][factor]
-        omegas.append(common.ravel() / totals[group, factor])
-        discrete = any(FAMILIES[spec.families[node.name]].discrete for node in sign if node.name in spec.families)
-        note = {
-            "items": len(sign),
-            "reversed": ", ".join(node.name for node in sign if sign[node] < 0),
-            "scale": "latent response" if discrete else "observed",
+    discrete = [any(_is_discrete(spec, node.name) for node in each.signs) for each in found]
+    step = max(fit.posterior.values[..., 0].size // SERIES_DRAWS, 1) if observed and any(discrete) else 1
+    loadings = [_standardized_factor_loadings(fit, each, step) for each in found]
+    batches, done = [], 0
+    for values, moments in moments_in_batches(fit, step):
+        draws, done = slice(done, done + len(values)), done + len(values)
+        batches.append(
+            [
+                _omega(spec, each, own[draws], values, _levels(moments, each.group), observed)
+                for each, own in zip(found, loadings, strict=True)
+            ]
+        )
+    keys = [{"factor": each.factor.name} | place(spec, each.group, each.factor.level) for each in found]
+    notes = [
+        {
+            "items": len(each.signs),
+            "reversed": ", ".join(node.name for node, sign in each.signs.items() if sign < 0),
+            "left_out": ", ".join(each.left_out),
+            "scale": "latent response" if is_discrete and not observed else "observed",
         }
-        keys.append({"factor": factor.name} | place(spec, group, factor.level))
-        notes.append(note)
-    return labelled(keys, omegas, prob, list(keys[0])).join(pd.DataFrame(notes))
+        for each, is_discrete in zip(found, discrete, strict=True)
+    ]
+    return labelled(keys, list(np.hstack(batches)), prob, list(keys[0])).join(pd.DataFrame(notes))
 
 
-def _factors(spec: Spec) -> Iterator[tuple[int, Node]]:
-    return iter(dict.fromkeys((row.group, Node(row.lhs, row.level)) for row in spec.rows if row.op == "=~"))
+def _is_discrete(spec: Spec, name: str) -> bool:
+    return name in spec.families and FAMILIES[spec.families[name]].discrete
 
 
-def _loadings(fit: "Fit", group: int, factor: Node, above: tuple[Node, ...] = ()) -> dict[Node, Floats]:
-    """On each observed indicator, through lower-order factors too. A random loading counts by its mean."""
-    spec = fit.model.spec
-    found: dict[Node, Floats] = {}
-    for index, row in enumerate(spec.rows):
-        if (row.op, row.group, row.lhs, row.level) != ("=~", group, *factor) or row.is_zero or row.outcome in above:
-            continue
-        own = fit.scales.mean[group][Node(row.random, BETWEEN)] if row.random else fit.posterior.values[..., index]
-        is_factor = spec.is_latent(row.outcome)
-        below = _loadings(fit, group, row.outcome, (*above, factor)) if is_factor else {row.outcome: np.ones(1)}
-        for node, loading in below.items():
-            found[node] = found.get(node, 0) + own * loading
-    return found
+def _levels(moments: dict[tuple[int, int], ImpliedMoments], group: int) -> Levels:
+    return {level: each for (own, level), each in moments.items() if own == group}
 
 
-def _variances_of_sums(fit: "Fit", signs: dict[tuple[int, Node], dict[Node, float]]) -> dict[tuple[int, Node], Floats]:
-    batches: dict[tuple[int, Node], list[Floats]] = {key: [] for key in signs}
-    for moments in moments_in_batches(fit):
-        for (group, factor), sign in signs.items():
-            own = moments[group, factor.level]
-            assert own.cov is not None
-            weights = np.array([sign.get(node, 0.0) for node in own.nodes])
-            batches[group, factor].append(own.cov @ weights @ weights)
-    return {key: np.concatenate(parts) for key, parts in batches.items()}
+def _standardized_factor_loadings(fit: "Fit", subscale: Subscale, step: int) -> Floats:
+    """Draws × items, for a factor with variance 1."""
+    sd = np.sqrt(fit.scales.variance[subscale.group][subscale.factor])
+    return np.column_stack([(sd * loading)[:, ::step].ravel() for loading in subscale.loadings.values()])
+
+
+def _omega(spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, levels: Levels, observed: bool) -> Floats:
+    """Within clusters, what the between level explains is taken from both variances."""
+    names, level = [node.name for node in subscale.loadings], subscale.factor.level
+    signs = np.array([subscale.signs[node] for node in subscale.loadings])
+    own = _covariance(levels, level, names)
+    if not observed or not any(_is_discrete(spec, name) for name in names):
+        return (loadings @ signs) ** 2 / (own @ signs @ signs)
+    above = _covariance(levels, BETWEEN, names) if level == WITHIN and spec.two_level else 0 * own
+    covs = np.stack([above, above + loadings[:, :, None] * loadings[:, None, :], above + own])
+    whole = np.zeros((len(covs), len(names)))
+    whole[-1] = [level == WITHIN or not spec.is_split(name) for name in names]
+    scores = [_score(spec, subscale.group, spec.node(name, WITHIN), values, levels) for name in names]
+    clusters, common, total = sum_variances(scores, signs, covs, whole)
+    return (common - clusters) / (total - clusters)
+
+
+def _covariance(levels: Levels, level: int, names: list[str]) -> Floats:
+    """Zero for an item that the level lacks."""
+    moments = levels[level]
+    assert moments.cov is not None
+    places = {node.name: index for index, node in enumerate(moments.nodes)}
+    chosen, present = np.array([places.get(name, 0) for name in names]), np.isin(names, list(places))
+    return moments.cov[:, chosen[:, None], chosen] * np.outer(present, present)
+
+
+def _score(spec: Spec, group: int, node: Node, values: Floats, levels: Levels) -> Score:
+    model = structure(spec, group)
+    parts = [(levels[part.level], levels[part.level].nodes.index(part)) for part in (node, *model.between_part(node))]
+    mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
+    variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
+    if not _is_discrete(spec, node.name):
+        return linear_score(variance)
+    family, response = model.families[node], model.response(node, lambda row: values[:, row], mean)
+    explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
+    if family.counts:
+        return count_score(mean, explained, response.extra if family.extra else np.inf)
+    cuts, steps = response.thresholds - mean[:, None], np.diff(predicting_values(spec.categories[node.name]))
+    if isinstance(family, Probit):
+        return ordinal_score(cuts, steps, variance)
+    return ordinal_score(cuts, steps, explained, response.scale)

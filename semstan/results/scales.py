@@ -10,7 +10,8 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.families import FAMILIES, predicting_values
-from semstan.ir.table import WITHIN, Node, Spec
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.numerics.cluster_means import moved_by_slopes
 from semstan.numerics.moments import implied_moments
 
 type ByGroup = list[dict[Node, Floats]]
@@ -24,6 +25,7 @@ class Scales:
     variance: ByGroup
     residual: ByGroup
     predicting: ByGroup
+    moved: list[set[Node]]  # the between-level variables that random slopes add to
 
     @classmethod
     def of(cls, spec: Spec, datasets: Sequence[Dataset], values: Floats) -> Self:
@@ -41,7 +43,16 @@ class Scales:
             for node in (node for node in means if predicts_by_value(spec, node)):
                 if len(seen := observed_values(spec, datasets, group, node)):
                     means[node] = np.full(values.shape[:-1], seen.mean())
-        return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"))
+        moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
+        return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"), moved)
+
+    def of_predictor(self, row: Row, node: Node) -> Floats:
+        """A predictor's variance. Where random slopes add to the outcome's cluster mean, they count in it too."""
+        variance, predicting = self.variance[row.group], self.predicting[row.group]
+        is_cluster_mean = (
+            row.level == BETWEEN and node in self.moved[row.group] and row.outcome in self.moved[row.group]
+        )
+        return (variance if is_cluster_mean else predicting)[node]
 
 
 def blank_dataset(spec: Spec) -> Dataset:

@@ -4,6 +4,9 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Row, Spec
+from semstan.numerics.structure import structure
+from semstan.results.definitions import standardized_definitions
+from semstan.results.quantities import reported
 from semstan.results.scales import Scales
 
 
@@ -17,25 +20,34 @@ def standardize(spec: Spec, values: Floats, scales: Scales) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         for index, row in enumerate(spec.rows):
             if not row.is_zero:
-                result[..., index] = _standardized(spec, row, values[..., index], scales)
+                result[..., index] = _standardized(spec, index, values, scales)
     result[np.isinf(result)] = np.nan
     return result
 
 
+def standardized_quantities(spec: Spec, values: Floats, scales: Scales) -> Floats:
+    """As `quantities.reported`, from raw values."""
+    rows = standardize(spec, values, scales)
+    return reported(spec, rows, standardized_definitions(spec, values, rows, scales))
+
+
 def coefficient_unit(spec: Spec, row: Row, scales: Scales) -> Floats:
     """What a coefficient of 1 is when standardized."""
-    predictors = [scales.predicting[row.group][spec.node(name, row.level)] for name in row.predictors]
+    predictors = [scales.of_predictor(row, spec.node(name, row.level)) for name in row.predictors]
     return np.sqrt(np.prod(predictors, axis=0) / scales.variance[row.group][row.outcome])
 
 
-def _standardized(spec: Spec, row: Row, value: Floats, scales: Scales) -> Floats:
+def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Floats:
+    row, value = spec.rows[index], values[..., index]
     variance, residual = scales.variance[row.group], scales.residual[row.group]
     if row.is_coefficient:
         return value * coefficient_unit(spec, row, scales)
     if row.is_variance:
         return residual[row.outcome] / variance[row.outcome]
     if row.is_covariance:
-        return value / np.sqrt(residual[row.outcome] * residual[Node(row.rhs, row.level)])
+        system = structure(spec, row.group).system
+        own = [system[Node(name, row.level)].variance for name in (row.lhs, row.rhs)]
+        return value / np.sqrt(np.prod([0 * value if k is None else values[..., k] for k in own], axis=0))
     if row.op == "~1" or row.is_threshold:
         return value / np.sqrt(variance[row.outcome])
     return value

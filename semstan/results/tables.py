@@ -65,14 +65,17 @@ def estimate_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
     if spec.definitions:
         if spec.groups or spec.two_level:
             yield Section("Whole model")
-        yield Section("Defined Parameters", [Table(header, lines[len(rows) :])])
+        blocks: list[Block] = [Table(header, lines[len(rows) :])]
+        if any(np.isnan(draws).all() for draws in fit.definitions(standardized=True).values()):
+            blocks.append(Paragraph("Std.all is blank where no one set of SDs standardizes the expression."))
+        yield Section("Defined Parameters", blocks)
 
 
 def _lines(fit: "Fit", columns: Columns) -> tuple[list[str], list[list[str]]]:
     """The header and a line for each quantity, padded so that all sections line up."""
     spec = fit.model.spec
     with np.errstate(invalid="ignore"):
-        standardized = np.median(quantities.reported(spec, fit.values(standardized=True)), axis=(0, 1))
+        standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
     table = fit.estimates(prob=columns.prob, mode=columns.mode).assign(standardized=standardized)
     header = ["", *columns.header, *["Mode"] * columns.mode, "Std.all", "R-hat", "ESS"]
     rows = [*quantities.visible_rows(spec), *[None] * len(spec.definitions)]
@@ -122,5 +125,5 @@ def icc_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
     if spec.two_level and len(iccs := fit.icc(columns.prob)):
         blocks: list[Block] = [columns.table(["group"] * bool(spec.groups) + ["name"], iccs)]
         if any(row.random for row in spec.rows):
-            blocks.append(Paragraph("Between variance is that of the intercepts, where predictors with rv() are 0."))
+            blocks.append(Paragraph("Between variance is that of the cluster means, at the predictors' means."))
         yield Section("Intraclass Correlations (ICC)", blocks)

@@ -1,0 +1,92 @@
+"""What within-level terms add to an outcome's cluster mean, beside its between-level intercept.
+
+A random slope adds itself times its predictor's mean. So do cross-level products, and outcomes that predict by their
+whole observed value. Counting this at the between level makes variances independent of the predictors' origins.
+"""
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.equations import ancestors
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.linear import LinearSystem
+from semstan.numerics.structure import Structure, structure
+
+type Input = tuple[Node, ...]
+
+
+def varying_inputs(model: Structure, within: LinearSystem) -> list[Input]:
+    """The within-level inputs whose expectation differs between clusters."""
+    whole = {node for node in model.linked if node in model.causes and model.between_part(node)}
+
+    def varies(node: Node) -> bool:
+        return any(each in whole or each.level == BETWEEN for each in (node, *ancestors(model.system, node)))
+
+    return [factors for factors in within.inputs if any(map(varies, factors))]
+
+
+def within_effects(within: LinearSystem, inputs: list[Input]) -> Floats:
+    """Draws × within-level variables × inputs."""
+    return within.spread(within.slopes[..., [within.inputs.index(factors) for factors in inputs]])
+
+
+def counterparts(spec: Spec, group: int) -> dict[Node, tuple[Node, list[Node]]]:
+    """Each between-level factor that has the indicators of a within-level one, with that factor and its indicators."""
+    indicators: dict[Node, set[str]] = {}
+    for row in spec.rows:
+        if row.op == "=~" and row.group == group and not row.is_zero:
+            indicators.setdefault(Node(row.lhs, row.level), set()).add(row.rhs)
+    return {
+        upper: (lower, [Node(name) for name in sorted(names)])
+        for upper, names in indicators.items()
+        for lower, others in indicators.items()
+        if (upper.level, lower.level) == (BETWEEN, WITHIN) and names == others and all(map(spec.is_split, names))
+    }
+
+
+def moved_by_slopes(spec: Spec, group: int) -> set[Node]:
+    """The between-level variables to which a random slope or a cross-level product adds."""
+    model = structure(spec, group)
+    lower = {part: node for node in model.outcomes for part in model.between_part(node)}
+    lower |= {upper: factor for upper, (factor, _) in counterparts(spec, group).items()}
+    return {upper for upper, node in lower.items() if any(n.level == BETWEEN for n in ancestors(model.system, node))}
+
+
+def between_effects(
+    model: Structure, linear: dict[int, LinearSystem], inputs: list[Input], pairs: dict[Node, tuple[Node, list[Node]]]
+) -> Floats:
+    """Draws × between-level variables × inputs: what each input's cluster mean adds to each variable."""
+    within, between = linear[WITHIN], linear[BETWEEN]
+    effects = within_effects(within, inputs)
+    found = np.zeros((len(effects), len(between.nodes), len(inputs)))
+    for node in within.nodes:
+        for part in model.between_part(node):
+            found[:, between.place[part]] = effects[:, within.place[node]]
+    for upper, (lower, items) in pairs.items():
+        # The within factor's cluster mean joins the between factor, in the ratio of their loadings.
+        below, above = [within.place[n] for n in items], [between.place[Node(n.name, BETWEEN)] for n in items]
+        low, high = within.paths[:, below, within.place[lower]], between.paths[:, above, between.place[upper]]
+        weights = high / (within.variance[:, below] + between.variance[:, above]).clip(1e-300)
+        ratio = (weights * low).sum(axis=-1) / (weights * high).sum(axis=-1).clip(1e-300)
+        found[:, between.place[upper]] = ratio[:, None] * effects[:, within.place[lower]]
+    return found
+
+
+def _random_coefficients(model: Structure) -> set[Node]:
+    return {term.factors[-1] for equation in model.system.values() for term in equation.terms if term.row is None}
+
+
+def residual_variances(model: Structure, between: LinearSystem, added: Floats) -> Floats:
+    """Of the cluster means: each intercept's residual, with those of the random slopes that add to it.
+
+    `added` is draws × variables × variables: the regression of what is added to each on the between-level residuals.
+    """
+    moved = added.any(axis=(0, 2))
+    beyond_predictors = (added - between.paths @ added) * moved[:, None]
+    random = _random_coefficients(model)
+    counted = [
+        [other == node or (other in random and other not in ancestors(model.system, node)) for other in between.nodes]
+        for node in between.nodes
+    ]
+    weights = np.eye(len(between.nodes)) + beyond_predictors * counted
+    return (weights @ between.residual_cov * weights).sum(axis=-1)

@@ -1,0 +1,99 @@
+"""The variance of a sum of observed scores, where each is a function of a normal variable.
+
+By Mehler's formula, two such scores with Hermite coefficients a and b have the covariance Σ aₙ bₙ ρⁿ, where ρ is the
+correlation of their normal variables. For probit items these are the bivariate normal sums of Green and Yang (2009).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import count, islice
+
+import numpy as np
+
+from semstan.arrays import Floats
+
+MOST_TERMS = 300
+TOLERANCE = 1e-6  # for a term, as a share of the items' variances
+MIXTURE_POINTS = 7
+
+
+@dataclass(frozen=True)
+class Score:
+    """Arrays over draws. `sd` is the normal variable's, and `coefficients` runs from the first order on."""
+
+    sd: Floats
+    variance: Floats
+    coefficients: Iterator[Floats]
+
+
+def linear_score(variance: Floats) -> Score:
+    sd = np.sqrt(variance)
+    return Score(sd, variance, (sd if order == 1 else 0 * sd for order in count(1)))
+
+
+def count_score(mean: Floats, variance: Floats, shape: Floats | float) -> Score:
+    """From the moments of the log rate. `shape` is the negative binomial's, and infinite for Poisson."""
+    sd, expected = np.sqrt(variance), np.exp(mean + variance / 2)
+
+    def coefficients() -> Iterator[Floats]:
+        term = expected
+        for order in count(1):
+            yield (term := term * sd / np.sqrt(order))
+
+    return Score(sd, expected + expected**2 * (np.exp(variance) * (1 + 1 / shape) - 1), coefficients())
+
+
+def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, logistic_scale: Floats | None = None) -> Score:
+    """`cuts` (draws × thresholds) are measured from the mean, and the score rises by `steps` at them.
+
+    `variance` is the latent response's for a probit item, and the linear predictor's for a logit item.
+    """
+    from scipy.special import ndtr
+
+    sds, weights = (np.zeros(1), np.ones(1)) if logistic_scale is None else _logistic_mixture()
+    noise = sds[:, None] * (1 if logistic_scale is None else logistic_scale)
+    whole = np.sqrt(variance + noise**2)
+    z, share = cuts / whole[..., None], np.sqrt(variance) / whole
+    above = np.tensordot(weights, ndtr(-z), 1)
+    both = np.minimum(above[:, :, None], above[:, None, :])
+
+    def coefficients() -> Iterator[Floats]:
+        # The normal density times each normalized Hermite polynomial.
+        before, current = 0 * z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        for order in count(1):
+            yield weights @ (share**order * (current @ steps)) / np.sqrt(order)
+            before, current = current, (z * current - np.sqrt(order - 1) * before) / np.sqrt(order)
+
+    return Score(np.sqrt(variance), both @ steps @ steps - (above @ steps) ** 2, coefficients())
+
+
+@cache
+def _logistic_mixture() -> tuple[Floats, Floats]:
+    """SDs and weights. A logistic variable is normal with an SD of twice a Kolmogorov variable."""
+    from scipy.stats import kstwobign
+
+    points = np.geomspace(0.45, 2.0, MIXTURE_POINTS)
+    weights = kstwobign.pdf(points) * points
+    return 2 * points, weights / weights.sum()
+
+
+def sum_variances(scores: Sequence[Score], signs: Floats, covs: Floats, whole: Floats) -> Floats:
+    """The variance of the signed sum's expectation, given each of several parts of the normal variables.
+
+    `covs` is parts × draws × items × items. Where `whole` (parts × items) is true, the part is the item's score itself.
+    """
+    sd, variance = (np.column_stack([getattr(score, name) for score in scores]) for name in ("sd", "variance"))
+    unit = np.where(sd > 0, sd, 1)
+    correlation = covs / unit[:, :, None] / unit[:, None, :] * (1 - whole[:, None, None] * np.eye(len(scores)))
+    total, power, small = whole @ variance.T, correlation.copy(), 0
+    for own in islice(zip(*(score.coefficients for score in scores), strict=True), MOST_TERMS):
+        weights = np.column_stack(own) * signs
+        term = np.vecdot((power @ weights[..., None])[..., 0], weights)
+        total += term
+        # Every second term is zero for items that are symmetric about their mean.
+        small = 0 if (np.abs(term) > TOLERANCE * variance.sum(axis=-1)).any() else small + 1
+        if small == 2:
+            break
+        power *= correlation
+    return total
