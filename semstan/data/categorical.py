@@ -56,7 +56,7 @@ def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: l
     logits = []
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
-        logits.append(_unused(spec, f"logit({high[0] if high else f'not {name}'})"))
+        logits.append(_unused(spec, f"logit({high[0] if high else 'not ' + ' or '.join(columns)})"))
     return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
 
 

@@ -23,19 +23,22 @@ POINTS = 2**11
 
 
 class Covariates:
-    """One group's covariates at one level, each unit counting once."""
+    """One group's covariates at one level, each unit counting once, or else by its weight."""
 
-    def __init__(self, nodes: list[Node], table: Floats) -> None:
+    def __init__(self, nodes: list[Node], table: Floats, weights: Floats | None = None) -> None:
         self.nodes = nodes
-        self.mean = table.mean(axis=0)
+        self.shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
+        self.mean = np.average(table, axis=0, weights=weights)
         self.centred = table - self.mean
-        cov = self.centred.T @ self.centred / len(table)
+        cov = self.centred.T * self.shares @ self.centred
         self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
         self._moments.update({(a, b): cov[i, j] for i, a in enumerate(nodes) for j, b in enumerate(nodes)})
 
     def moment(self, monomial: Monomial) -> float:
         if monomial not in self._moments:
-            self._moments[monomial] = product(self.centred[:, self.nodes.index(node)] for node in monomial).mean()
+            self._moments[monomial] = (
+                product(self.centred[:, self.nodes.index(node)] for node in monomial) @ self.shares
+            )
         return self._moments[monomial]
 
 
@@ -181,7 +184,7 @@ class SimulatedInputs(Inputs):
         covariates = self.covariates[node.level]
         # In sorted order, evenly spread points take each stretch of the covariates' values in its true proportion.
         order = np.lexsort(covariates.centred.T[np.argsort(-np.array([len(set(x)) for x in covariates.centred.T]))])
-        chosen = order[(self._uniform[node.level, "unit"] * len(order)).astype(np.intp)]
+        chosen = order[np.searchsorted(covariates.shares[order].cumsum()[:-1], self._uniform[node.level, "unit"])]
         place = covariates.nodes.index(node)
         return covariates.mean[place] + covariates.centred[chosen, place]
 
