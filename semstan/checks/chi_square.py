@@ -9,7 +9,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.checks.condensed import Normal
-from semstan.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
+from semstan.checks.draws import FEWEST_REPLICATES, affordable, enough, generator, thinned
+from semstan.checks.imputed import imputed
 from semstan.checks.linear import LinearGroup, linear_groups
 from semstan.checks.units import stacked
 from semstan.data.dataset import Dataset
@@ -86,14 +87,15 @@ class Frame:
         return found
 
 
-def frames_of(fit: "Fit", draws: int | None, most: int) -> list[Frame]:
+def frames_of(fit: "Fit", draws: int | None, most: int, paired: bool = False) -> list[Frame]:
     """With fewer draws for many variables, groups or patterns of holes."""
     spec, first = fit.model.spec, fit.model.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
     count = affordable(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
-    return [
-        Frame(spec, dataset, values) for dataset, values in thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))
-    ]
+    frames = thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))
+    if spec.categorical:
+        frames = [each for frame in frames for each in imputed(spec, *frame, paired, generator(fit, None))]
+    return [Frame(spec, dataset, values) for dataset, values in frames]
 
 
 def imputation_excess(frames: Sequence[Frame], statistic: Callable[[Frame], Floats], df: float) -> Floats:

@@ -31,7 +31,7 @@ def ppp(fit: "Fit", draws: int | None = None, seed: int | None = None) -> PValue
     """The posterior predictive p-value: near 0.5 if the model could have made the data, and near 0 if not."""
     require_posterior(fit, "a posterior predictive p-value", FEWEST_REPLICATES)
     spec, rng = fit.model.spec, generator(fit, seed)
-    frames = [] if why_not_linear(spec) else frames_of(fit, draws, DRAWS)
+    frames = [] if why_not_linear(spec) else frames_of(fit, draws, DRAWS, paired=True)
     if frames and all(group.data.has_enough_rows for group in frames[0].groups):
         keys = [{"check": "chi-square"} | place(spec, group, WITHIN) for group in range(spec.n_groups)]
         observed, replicated = _chi_squares(frames, rng)
@@ -53,6 +53,8 @@ def _share_above(replicated: Floats, observed: Floats) -> Floats:
 def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
     df = sum(group.n_moments for group in frames[0].groups) - frames[0].spec.n_parameters
     each = [frame.discrepancies(rng) for frame in frames]
+    if frames[0].spec.categorical:  # each frame was completed at its own draw, which leaves no excess
+        return np.concatenate(each, axis=-1)
     for pair, excess in zip(each, imputation_excess(frames, Frame.central_discrepancy, df), strict=True):
         pair[0] -= excess[:, None]
     return np.concatenate(each, axis=-1)

@@ -15,6 +15,7 @@ from semstan.checks.new_rows import beside, labelled, missing_causes, new_rows, 
 from semstan.checks.replicates import generated
 from semstan.checks.units import batches, chosen_outcomes, own_outcomes, subset, unit_of
 from semstan.data.column import as_text
+from semstan.data.completions import categorical_columns
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.families import Ordinal
@@ -56,7 +57,7 @@ def predict(
     spec, rng, ends = fit.model.spec, generator(fit, seed), tails(prob)
     names, new = _without(spec, new_rows(fit, data), outcomes)
     integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
-    if why_not_linear(spec):
+    if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         frames = thinned(fit, affordable(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
         if clusters == "new" or not spec.two_level:
             joined = [(new, values) for _, values in frames]

@@ -8,9 +8,10 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics import cluster_means
+from semstan.numerics.imputation import covariate_samples
 from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
 from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
-from semstan.numerics.structure import Structure, lookup, structure, unit_rows
+from semstan.numerics.structure import Structure, lookup, structure
 
 
 @dataclass(frozen=True)
@@ -38,20 +39,15 @@ def implied_moments(
     """The moments by (group, level), with covariates at their sample moments (divided by n) in that group and level."""
     found = {}
     flat = values.reshape(-1, values.shape[-1])
+    samples = covariate_samples(spec, values.reshape(-1, values.shape[-1]), dataset)
     for group in range(spec.n_groups):
         model = structure(spec, group)
-        covariates = {level: _covariates(spec, dataset, group, level) for level in range(1, len(spec.levels) + 1)}
+        covariates = {level: samples[group, level] for level in range(1, len(spec.levels) + 1)}
         size = len(model.system) ** 2 + POINTS * len(_discrete_causes(model)) * 4
         parts = [_moments(spec, group, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
     return found
-
-
-def _covariates(spec: Spec, dataset: Dataset, group: int, level: int) -> Covariates:
-    names = spec.level(level).covariates
-    rows = unit_rows(dataset, level)
-    return Covariates([Node(name, level) for name in names], dataset.columns(names)[rows[dataset.group[rows] == group]])
 
 
 def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMoments:
