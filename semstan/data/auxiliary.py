@@ -1,6 +1,6 @@
 """Auxiliary variables, which inform the missing values and are no part of the model.
 
-Each is regressed on all the model's observed variables and on the auxiliary variables before it. That restricts
+They are regressed on all the model's observed variables, with residuals that covary freely. That restricts
 nothing, so the likelihood is that of saturated correlates, and its factor for the model's variables stays as it was.
 """
 

@@ -1,6 +1,7 @@
 """The hidden regressions of the auxiliary variables."""
 
 from collections.abc import Iterator
+from itertools import combinations, product
 
 from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
@@ -15,17 +16,25 @@ def with_auxiliary_rows(spec: Spec, dataset: Dataset) -> Spec:
     names = auxiliaries(spec)
     if not names:
         return spec
-    rows: list[Row] = []
-    for group in range(spec.n_groups):
-        for level in range(1, len(spec.levels) + 1):
-            predictors = _predictors(spec, dataset, group, level)
-            for name in (name for name in names if name in spec.level(level)):
-                if (group, name) in spec.absent:
-                    rows.append(Row(name, "~~", name, group, level, value=1.0))
-                else:
-                    rows += _regression(spec, name, group, level, predictors)
-                    predictors.append((name,))
-    return with_hidden_rows(spec, rows)
+    places = product(range(spec.n_groups), range(1, len(spec.levels) + 1))
+    return with_hidden_rows(spec, [row for group, level in places for row in _rows(spec, dataset, names, group, level)])
+
+
+def _rows(spec: Spec, dataset: Dataset, names: list[str], group: int, level: int) -> Iterator[Row]:
+    """Those that all groups have covary. The others are regressed on them, which keeps that block whole."""
+    predictors, lacked = _predictors(spec, dataset, group, level), {name for _, name in spec.absent}
+    own = [name for name in names if name in spec.level(level)]
+    common = [name for name in own if name not in lacked]
+    for name in common:
+        yield from _regression(spec, name, group, level, predictors)
+    yield from (Row(one, "~~", other, group, level) for one, other in combinations(common, 2))
+    predictors += [(name,) for name in common]
+    for name in (name for name in own if name in lacked):
+        if (group, name) in spec.absent:
+            yield Row(name, "~~", name, group, level, value=1.0)
+        else:
+            yield from _regression(spec, name, group, level, predictors)
+            predictors.append((name,))
 
 
 def _regression(spec: Spec, name: str, group: int, level: int, predictors: list[Product]) -> Iterator[Row]:

@@ -1,13 +1,20 @@
 """From the user's model and data to the datasets, and the model with all that their missing values call for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from semstan.data.auxiliary import prepare_with_auxiliaries
 from semstan.data.auxiliary_rows import with_auxiliary_rows
-from semstan.data.cluster_means import with_cluster_means
+from semstan.data.cluster_means import add_cluster_means, with_cluster_means, without_cluster_means
+from semstan.data.coding import dummy_origins
 from semstan.data.covariates import with_covariate_model
 from semstan.data.dataset import Dataset
+from semstan.data.prepare import prepare_new
 from semstan.data.source import Source
+from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
 from semstan.options import Options
 
@@ -15,3 +22,13 @@ from semstan.options import Options
 def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:
     spec, datasets = with_cluster_means(*prepare_with_auxiliaries(sources, spec, options))
     return with_auxiliary_rows(with_covariate_model(spec, datasets[0]), datasets[0]), datasets
+
+
+def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
+    """New rows with the `fitted` columns, in their order. Auxiliary variables are not read, and count as missing."""
+    own = without_auxiliaries(spec)
+    coded = {column for column, _ in dummy_origins(own, fitted.levels).values()}
+    coding = replace(fitted, levels={column: known for column, known in fitted.levels.items() if column in coded})
+    new = add_cluster_means(own, prepare_new(data, without_cluster_means(own), options, coding))
+    columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
+    return replace(new, names=fitted.names, values=np.array(columns).T)
