@@ -61,7 +61,9 @@ def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Pr
         and all(factor.name in names and factor.name in spec.observed for factor in term.factors)
         if min(factor.level for factor in term.factors) == level
     ]
-    names += [name for name in own.latents if name in hidden and system[Node(name, level)].variance is not None]
+    observed = (equation for node, equation in system.items() if not spec.is_latent(node))
+    cluster_parts = {parent for equation in observed for parent in equation.parents if parent.name in hidden}
+    names += [name for name in own.latents if Node(name, level) in cluster_parts]
     return list(dict.fromkeys([*((name,) for name in names), *products]))
 
 

@@ -1,16 +1,19 @@
 """What the data add to the covariates' own model: rows for the incomplete ones, and an origin for the split ones."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement, count
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.data.categorical import categorical_covariates, with_categorical_models
+from semstan.data.cluster_parts import with_cluster_parts
 from semstan.data.collinearity import dependencies
+from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.table import WITHIN, Constraint, Level, Row, Spec
+from semstan.ir.hidden import with_hidden_rows
+from semstan.ir.table import BETWEEN, WITHIN, Constraint, Level, Node, Row, Spec
 
 
 def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
@@ -19,47 +22,52 @@ def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
 
 
 def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
-    return _with_incomplete_modelled(_with_within_parts_centred(spec, dataset), dataset)
+    split = [Node(name, WITHIN) for name in spec.observed if spec.is_split(name)]
+    spec = _with_centred(spec, dataset, split)
+    if not incomplete_covariates(spec, dataset):
+        return spec
+    spec = with_categorical_models(spec, dataset)
+    return _with_incomplete_modelled(spec, filled(spec, dataset))
 
 
-def _with_within_parts_centred(spec: Spec, dataset: Dataset) -> Spec:
-    """A split covariate's within part has mean zero in each group, wherever the covariates that predict it lie."""
-    weights: dict[tuple[str, int], list[tuple[int, float]]] = {}
+def _with_centred(spec: Spec, dataset: Dataset, parts: Collection[Node]) -> Spec:
+    """These parts of covariates have mean zero in each group, wherever the covariates that predict them lie."""
+    weights: dict[tuple[Node, int], list[tuple[int, float]]] = {}
     for row in spec.rows:
-        if row.hidden and row.op == "~" and row.level == WITHIN and row.parameter is not None:
-            mean = _mean(spec, dataset, row.rhs, row.group)
-            weights.setdefault((row.lhs, row.group), []).append((row.parameter, -mean))
+        if row.hidden and row.op == "~" and row.outcome in parts and row.parameter is not None:
+            mean = _mean(spec, dataset, Node(row.rhs, row.level), row.group)
+            weights.setdefault((row.outcome, row.group), []).append((row.parameter, -mean))
     if not weights:
         return spec
     rows, constraints, numbers = list(spec.rows), list(spec.constraints), count(max(spec.holders) + 1)
     for index, row in enumerate(spec.rows):
-        if row.op == "~1" and row.level == WITHIN and (own := weights.get((row.lhs, row.group))):
+        if row.op == "~1" and (own := weights.get((row.outcome, row.group))):
             parameter = next(numbers)
             rows[index] = replace(row, value=None, parameter=parameter)
             constraints.append(Constraint(parameter, 0.0, tuple(own)))
     return replace(spec, rows=tuple(rows), constraints=tuple(constraints))
 
 
-def _mean(spec: Spec, dataset: Dataset, name: str, group: int) -> float:
-    """Of a within covariate over all of a group's rows, with any holes predicted from the complete covariates."""
+def _mean(spec: Spec, dataset: Dataset, node: Node, group: int) -> float:
+    """Of a covariate over all of a group's rows, with missing values predicted from its level's complete ones."""
     own = dataset.group == group
-    values = dataset.column(name)[own]
+    values = dataset.column(node.name)[own]
     seen = ~np.isnan(values)
     if seen.all() or not seen.any():
         return float(np.nan_to_num(values).mean())
-    others = dataset.columns(spec.level(WITHIN).covariates)[own]
+    others = dataset.columns(spec.level(node.level).covariates)[own]
     complete = others[:, ~np.isnan(others).any(axis=0)]
     design = np.column_stack([np.ones(len(values)), complete - complete.mean(axis=0)])
     return float(np.linalg.lstsq(design[seen], values[seen])[0][0])
 
 
 def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
-    """`spec` with its incomplete covariates as outcomes of a saturated normal model, given the complete ones.
+    """`spec` with its incomplete continuous covariates as outcomes of a saturated normal model, given the others.
 
     A split covariate already depends on all the true covariates of its level, and goes on doing so: the joint model
     stays saturated.
     """
-    incomplete = incomplete_covariates(spec, dataset)
+    incomplete = set(incomplete_covariates(spec, dataset)).difference(categorical_columns(spec))
     if not incomplete:
         return spec
     levels: list[Level] = []
@@ -70,9 +78,13 @@ def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
         levels.append(Level(level.latents, level.outcomes + modelled, given))
         for group in range(spec.n_groups if modelled else 0):
             hidden += _saturated(spec, dataset, group, number, modelled, given)
-    first = max(spec.holders, default=-1) + 1
-    rows = (replace(row, parameter=parameter, hidden=True) for parameter, row in enumerate(hidden, first))
-    return replace(spec, rows=(*spec.rows, *rows), levels=tuple(levels))
+    completed = with_hidden_rows(replace(spec, levels=tuple(levels)), hidden)
+    if not spec.two_level:
+        return completed
+    within = [name for name in spec.level(WITHIN).covariates if name in incomplete]
+    completed = with_cluster_parts(completed, dataset, within, spec.level(BETWEEN).covariates)
+    parts = set(completed.level(BETWEEN).latents) - set(spec.level(BETWEEN).latents)
+    return _with_centred(completed, dataset, {Node(name, BETWEEN) for name in parts})
 
 
 def _saturated(
@@ -95,15 +107,14 @@ def _saturated(
 def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """How rows with missing covariates are kept, for `spec` as the user wrote it."""
     incomplete = incomplete_covariates(spec, dataset)
-    if incomplete:
-        yield (
-            f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate "
-            f"({', '.join(incomplete)}). They are kept, by a normal model of it given the complete covariates."
-        )
-    dummies = [name for name in incomplete if _is_binary(dataset.column(name))]
-    if dummies:
-        yield f"For the two-valued {', '.join(dummies)} that normal model is an approximation."
-
-
-def _is_binary(values: Floats) -> bool:
-    return not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()
+    if not incomplete:
+        return
+    categorical = categorical_covariates(spec, dataset)
+    normal = [name for name in incomplete if not any(name in one.columns for one in categorical)]
+    kinds = {"logit": [one.name for one in categorical], "normal": normal}
+    models = " and ".join(f"a {kind} model of {', '.join(names)}" for kind, names in kinds.items() if names)
+    clustered = spec.two_level and not set(incomplete).isdisjoint(spec.level(WITHIN).covariates)
+    yield (
+        f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
+        f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."
+    )

@@ -12,6 +12,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import Completed
@@ -70,7 +71,8 @@ def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: floa
 
 def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, condensed: bool) -> Iterator[_Part]:
     """What adds up to the likelihood: the density of all that is modelled, less that of the modelled covariates."""
-    covariates = covariate_model(spec)
+    covariates, spec = covariate_model(spec), without_auxiliaries(spec)
+    values = values[:, : len(spec.rows)]
     models = [(1, spec, values)] + ([(-1, covariates.spec, values[:, covariates.rows])] if covariates else [])
     completed = Completed(spec, dataset) if spec.categorical else None
     for sign, model, own in models:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.table import Spec
+from semstan.ir.table import WITHIN, Spec
 from semstan.numerics.likelihood import log_likelihood
 from semstan.numerics.structure import structure
 from semstan.starts.scales import row_units, variable_scales
@@ -48,12 +48,17 @@ class _Coordinates:
         for model in (structure(spec, group) for group in range(spec.n_groups)):
             for equation in model.system.values():
                 for term in equation.terms if equation.intercept is not None else ():
-                    self.centring[term.row, equation.intercept] = -means.get(term.factors[0].name, 0.0)
+                    if self.free[equation.intercept]:
+                        self.centring[term.row, equation.intercept] = -means.get(term.factors[0].name, 0.0)
             for nodes in model.residual_blocks:
                 own = [model.system[node] for node in nodes]
                 if own[0].variance is not None and self.free[own[0].variance]:
                     self.blocks.append(np.array([[e.covariances.get(n, e.variance) for n in nodes] for e in own]))
         self.start = np.linalg.solve(self.centring.T, start_values(spec, dataset)) / self.units
+        for index, row in enumerate(spec.rows):
+            if row.op == "~1" and row.start is None:
+                within_part = row.level == WITHIN and spec.is_split(row.lhs)
+                self.start[index] = 0.0 if within_part else means.get(row.lhs, 0.0) / self.units[index]
         for rows in self.blocks:
             lower = np.tril_indices(len(rows))
             self.start[rows[lower]] = np.linalg.cholesky(self.start[rows])[lower]

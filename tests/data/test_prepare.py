@@ -197,14 +197,14 @@ def test_complete_covariates_need_no_model(frame):
 
 
 def test_incomplete_covariates_get_a_saturated_model_and_keep_their_rows(frame):
-    spec, dataset = prepared("x1 ~ x2 + sex + x3", with_holes(frame, x2=[0, 1], sex=[1, 2]), group="school")
+    spec, dataset = prepared("x1 ~ x2 + x4 + x3", with_holes(frame, x2=[0, 1], x4=[1, 2]), group="school")
     full = with_covariate_model(spec, dataset)
     hidden = full.rows[len(spec.rows) :]
-    rows = {"x2 ~1", "x2 ~ x3", "sex ~1", "sex ~ x3", "x2 ~~ x2", "x2 ~~ sex", "sex ~~ sex"}
+    rows = {"x2 ~1", "x2 ~ x3", "x4 ~1", "x4 ~ x3", "x2 ~~ x2", "x2 ~~ x4", "x4 ~~ x4"}
     assert {full.row_name(row) for row in hidden} == {f"{row} [{group}]" for row in rows for group in spec.groups}
     assert all(row.hidden for row in hidden) and len(full.holders) == len(spec.holders) + 14
     assert (full.levels[0].covariates, full.n_parameters, len(dataset)) == (("x3",), spec.n_parameters, 301)
-    assert "3 rows have a missing covariate" in dataset.notes[0] and "two-valued sex" in dataset.notes[1]
+    assert "3 rows have a missing covariate" in dataset.notes[0] and "a normal model of x2, x4" in dataset.notes[0]
 
 
 def test_each_level_models_its_own_covariates(frame):

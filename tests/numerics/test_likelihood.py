@@ -117,7 +117,7 @@ def test_the_likelihood_is_conditional_on_the_covariates_that_were_observed():
 def test_hidden_rows_are_filled_with_the_maximum_of_the_covariates_likelihood(holes):
     frame = some_data(120, normal="x z v y", between="w", holes=holes, clusters=15)
     frame[["x", "z"]] += 2 * np.random.default_rng(2).normal(size=(15, 2))[frame.cluster] + [2000, 0]
-    frame["v"] = frame.v.mask(frame.index % 7 == 0)
+    frame["v"] = frame.v.mask(frame.index % 7 == 0) + np.random.default_rng(3).normal(size=15)[frame.cluster]
     spec, dataset = prepared(levels("y ~ x + z + v", "y ~ x + z + w"), frame, cluster="cluster")
     values = some_values(spec)
     filled, hidden = fill_hidden(spec, values, dataset), covariate_model(spec)

@@ -10,6 +10,7 @@ from semstan.data.auxiliary import prepare_with_auxiliaries
 from semstan.data.auxiliary_rows import with_auxiliary_rows
 from semstan.data.cluster_means import add_cluster_means, with_cluster_means, without_cluster_means
 from semstan.data.coding import dummy_origins
+from semstan.data.completions import filled
 from semstan.data.covariates import with_covariate_model
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
@@ -21,7 +22,8 @@ from semstan.options import Options
 
 def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:
     spec, datasets = with_cluster_means(*prepare_with_auxiliaries(sources, spec, options))
-    return with_auxiliary_rows(with_covariate_model(spec, datasets[0]), datasets[0]), datasets
+    spec = with_covariate_model(spec, datasets[0])
+    return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets
 
 
 def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
