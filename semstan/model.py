@@ -208,11 +208,10 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
         spec = build_spec(text, options, None)
         return text, Problem.of(spec, options, (), identification.problem(spec))
 
-    from semstan.data.covariates import with_covariate_model
-    from semstan.data.prepare import prepare
+    from semstan.data.full_model import completed
     from semstan.data.source import load
 
     sources = load(data, group=options.group)
     spec = build_spec(text, options, sources[0])
-    datasets = tuple(prepare(source, spec, options) for source in sources)
-    return text, Problem.of(with_covariate_model(spec, datasets[0]), options, datasets, identification.problem(spec))
+    full, datasets = completed(spec, sources, options)
+    return text, Problem.of(full, options, datasets, identification.problem(spec))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import inf
 
+from semstan.ir.hidden import auxiliaries
 from semstan.ir.prior import JOINT
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
@@ -21,6 +22,7 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
         for index in block.pairs.values()
         for row in shared.rows(index)
     }
+    auxiliary = auxiliaries(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
@@ -29,7 +31,7 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
         notes = [
             "set by a constraint" * (parameter in derived),
             "default" * (parameter not in stated and row.prior is not None),
-            "of the covariates' own model" * row.hidden,
+            f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model" * row.hidden,
             f"once for {len(holders)} tied rows" * (len(holders) > 1),
             f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
             *_meaning(shared, row, parameter in squeezed),

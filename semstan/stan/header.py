@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from semstan.errors import SemstanError
+from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
 from semstan.signs import Reflection
@@ -22,6 +23,13 @@ def header(spec: Spec, turns: Iterable[Reflection], unidentified: SemstanError |
             f"The posterior has a mirror image in which {turn}, with all that is attached. Start all chains on one "
             "side, or turn the draws afterwards, as semstan does."
         )
-    if hidden := dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free):
+    modelled, others = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free), hidden_variables(spec)
+    if hidden := [name for name in modelled if name not in others]:
         yield ""
         yield f"The covariates {', '.join(hidden)} have a saturated normal model of their own."
+    if spec.categorical:
+        yield ""
+        yield f"The covariates {', '.join(one.name for one in spec.categorical)} have logit models of their own."
+    if auxiliary := auxiliaries(spec):
+        yield ""
+        yield f"The auxiliary variables {', '.join(auxiliary)} are regressed on all the observed variables."
