@@ -22,7 +22,7 @@ from semstan.results.fit import Fit
 from semstan.sampling.settings import checked_settings
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.freed import freed_text
-from semstan.simulation.journal import RELEASE, Record
+from semstan.simulation.journal import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
 from semstan.simulation.population import Population
 from semstan.simulation.simulate import draw_frame
 from semstan.simulation.truth import true_values
@@ -89,6 +89,8 @@ class Plan:
         text = text_of(fitted) if fitted is not None else population.text if from_priors else freed_text(population)
         has_levels = any(isinstance(item, Header) and item.kind == "level" for item in parse(text))
         columns = {"group": population.options.group, "cluster": population.options.cluster if has_levels else None}
+        if fitted is None:  # the population's reading, which a text without its values might leave in doubt
+            options["kind"] = options.get("kind") or "sem"
         return cls(population, designs, text, asdict(checked(**{**options, **columns, **fit_options})), sampling)
 
 
@@ -164,14 +166,14 @@ class Experiment:
             **vars(self.measure),
             "seed": self.seed,
             "population model": plan.population.text,
-            "population options": asdict(plan.population.options) | {"from_priors": plan.population.values is None},
+            POPULATION_OPTIONS: asdict(plan.population.options) | {"from_priors": plan.population.values is None},
             "groups": plan.population.spec.groups,
             "cluster sizes": design.cluster_sizes,
             "layout": "n" if design.counts else "covariates",
             "covariates": content and sha256(content.encode()).hexdigest(),
             "missing rates": design.missing_rates,
             "fitted model": plan.fitted,
-            "fit options": plan.options,
+            FIT_OPTIONS: plan.options,
             "sampling options": plan.sampling,
             RELEASE: version("semstan"),
         }

@@ -3,13 +3,16 @@
 import json
 import os
 import warnings
+from dataclasses import asdict
 from typing import Any
 
 from semstan.errors import SemstanError
+from semstan.options import Options
 from semstan.results.files import PathLike, replacing, resolved
 
 FORMAT, VERSION = "semstan study", 1
 RELEASE = "version of semstan"  # the one entry of a description that may differ
+MODEL_OPTIONS = POPULATION_OPTIONS, FIT_OPTIONS = "population options", "fit options"
 
 type Record = dict[str, Any]
 
@@ -34,13 +37,18 @@ class Journal:
             with replacing(self.path) as scratch:
                 scratch.write_bytes(_encoded({"format": FORMAT, "version": VERSION, "study": study}))
             return []
-        if differing := [key for key in study | self.study if study.get(key) != self.study.get(key) and key != RELEASE]:
+        now, then = _comparable(study), _comparable(self.study)
+        if differing := [key for key in now | then if now.get(key) != then.get(key) and key != RELEASE]:
             raise SemstanError(
                 f"{self.path} holds the results of another study, which differs in its {', '.join(differing)}. "
                 "Name another file, or delete this one to start again."
             )
         if (began := self.study.get(RELEASE)) != study.get(RELEASE):
-            warnings.warn(f"{self.path} was begun by semstan {began}, whose results are kept.", stacklevel=1)
+            warnings.warn(
+                f"{self.path} was begun by semstan {began}, whose results are kept. Its default priors may differ from "
+                "this release's: name another file to compute all replications alike.",
+                stacklevel=1,
+            )
         records = [self._record(number, line) for number, line in enumerate(self._lines[1:], 2)]
         os.truncate(self.path, self._whole)
         return records
@@ -63,6 +71,13 @@ class Journal:
         if not (record := _decoded(line)).keys() >= {"n", "replication"}:
             raise SemstanError(f"Line {number} of {self.path} is damaged. Delete that line, and it is computed again.")
         return record
+
+
+def _comparable(study: Record) -> Record:
+    """With the options that its release did not have. A model that runs without a `kind` is read as "sem"."""
+    defaults = json.loads(_encoded(asdict(Options())))
+    completed = {key: defaults | study[key] for key in MODEL_OPTIONS if key in study}
+    return study | {key: options | {"kind": options["kind"] or "sem"} for key, options in completed.items()}
 
 
 def _encoded(record: Record) -> bytes:

@@ -51,3 +51,20 @@ def test_a_file_of_format_1_opens_in_a_later_release(tmp_path, monkeypatch):
     with pytest.warns(UserWarning, match=r"begun by semstan 0\.1\.0"):
         opened = study("y ~ 0.3*x", 30, replications=2, chains=1, draws=50, path=path)
     assert opened.estimates.query("parameter == 'y ~ x'")["mean"].tolist() == [0.5387855741930764, 0.47755546481294575]
+
+
+@pytest.mark.slow
+def test_a_study_that_0_2_0_began_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("semstan.simulation.experiment.version", lambda _: "9.0")
+    begun = Path(__file__).with_name("format_1_two_levels.jsonl").read_bytes()
+    (path := tmp_path / "study.jsonl").write_bytes(begun)
+    model = "level: 1\ny ~ 0.3*x\nlevel: 2\ny ~~ 0.5*y"
+    options = {"cluster_size": 4, "missing_rate": 0.1, "priors": {"regressions": "normal(0, 2)"}, "path": path}
+    options |= {"chains": 1, "draws": 50, "workers": 1}
+    for kind in (None, "sem"):
+        with pytest.warns(UserWarning, match=r"begun by semstan 0\.2\.0"):
+            resumed = study(model, 10, replications=3, kind=kind, **options)
+        assert path.read_bytes().startswith(begun) and len(path.read_bytes().splitlines()) == 4
+        assert resumed.estimates.replication.unique().tolist() == [1, 2, 3]
+    with pytest.raises(SemstanError, match="differs in its fit options"):
+        study(model, 10, fit_options={"missing_codes": [-99]}, **options)
