@@ -17,6 +17,7 @@ from typing import IO, Any, NoReturn, cast
 
 from semstan.engines.cores import available_cores, limit_cores
 from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
+from semstan.processes import start_module
 
 _this_thread = threading.local()
 _keys = count()
@@ -45,12 +46,7 @@ class _Child:
     def __init__(self) -> None:
         self.unused: list[int] = []
         self._parent, self._busy = os.getpid(), threading.Lock()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-        )
+        self._process = start_module(__name__)
         self._end = weakref.finalize(self, _end, self._process, self._parent)
 
     def is_usable(self) -> bool:

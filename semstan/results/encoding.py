@@ -1,74 +1,149 @@
-"""The parts of a fit as JSON and plain arrays, and back. Only the classes listed here can be rebuilt."""
+"""The kinds of value in a saved fit, each with its way to JSON and back. `schema.py` says which kind is where.
+
+A value of the wrong kind raises `TypeError`. Arrays stay out of the JSON, which refers to them by name.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from semstan.data.dataset import Dataset
-from semstan.errors import Span
-from semstan.ir.expressions import Call
-from semstan.ir.prior import Prior
-from semstan.ir.table import Constraint, Definition, Level, Row, Similar, Spec
-from semstan.options import Options
 from semstan.results.indexes import index_from, index_parts
-from semstan.sampling.posterior import Posterior
 
-# The keys are part of the file format, and so are these classes' field names. A new field needs a default that
-# means what older files meant, and a higher `storage.FORMAT`, so that older releases refuse the file.
-CLASSES: dict[str, type] = {
-    "Call": Call,
-    "Constraint": Constraint,
-    "Dataset": Dataset,
-    "Definition": Definition,
-    "Level": Level,
-    "Options": Options,
-    "Posterior": Posterior,
-    "Prior": Prior,
-    "Row": Row,
-    "Similar": Similar,
-    "Span": Span,
-    "Spec": Spec,
-}
-_KEYS = {cls: key for key, cls in CLASSES.items()}
+type Arrays = dict[str, np.ndarray]
 
 
-@dataclass
-class Codec:
-    """Arrays stay out of the JSON, which refers to them by name."""
+class Kind(Protocol):
+    def write(self, value: Any, arrays: Arrays) -> Any: ...
 
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    def read(self, stored: Any, arrays: Arrays) -> Any: ...
 
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, list | tuple):
-            return [self.encode(each) for each in value]
-        if isinstance(value, np.ndarray):
-            name = f"array{len(self.arrays)}"
-            self.arrays[name] = value
-            return {"array": name}
+
+@dataclass(frozen=True)
+class Scalar:
+    types: Any
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        return _checked(value.item() if isinstance(value, np.generic) else value, self.types)
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        return _checked(stored, self.types)
+
+
+@dataclass(frozen=True)
+class Many:
+    """A list of any length, which comes back as a tuple."""
+
+    kind: Kind
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        return [self.kind.write(each, arrays) for each in _checked(value, list | tuple)]
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        return tuple([self.kind.read(each, arrays) for each in _checked(stored, list)])
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: Kind
+    second: Kind
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        first, second = _checked(value, list | tuple)
+        return [self.first.write(first, arrays), self.second.write(second, arrays)]
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        first, second = _checked(stored, list)
+        return self.first.read(first, arrays), self.second.read(second, arrays)
+
+
+@dataclass(frozen=True)
+class ByName:
+    kind: Kind
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        return {_checked(name, str): self.kind.write(each, arrays) for name, each in _checked(value, Mapping).items()}
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        return {name: self.kind.read(each, arrays) for name, each in _checked(stored, dict).items()}
+
+
+@dataclass(eq=False)
+class Either:
+    """The first of these kinds that fits."""
+
+    kinds: list[Kind] = field(repr=False)
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        for kind in self.kinds[:-1]:
+            with suppress(TypeError):
+                return kind.write(value, arrays)
+        return self.kinds[-1].write(value, arrays)
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        for kind in self.kinds[:-1]:
+            with suppress(TypeError):
+                return kind.read(stored, arrays)
+        return self.kinds[-1].read(stored, arrays)
+
+
+class Record:
+    """An object of a class, as `key=(attribute, kind)`. A key that a file lacks leaves the attribute's default."""
+
+    def __init__(self, cls: type, /, **keys: tuple[str, Kind]) -> None:
+        self.cls, self.keys = cls, keys
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        _checked(value, self.cls)
+        return {key: kind.write(getattr(value, name), arrays) for key, (name, kind) in self.keys.items()}
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        found = {}
+        for key, each in _checked(stored, dict).items():
+            name, kind = self.keys[key]
+            found[name] = kind.read(each, arrays)
+        return self.cls(**found)
+
+
+class Array:
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        name = f"array{len(arrays)}"
+        arrays[name] = _checked(value, np.ndarray)
+        return {"array": name}
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        return arrays[_checked(stored, dict)["array"]]
+
+
+class Index:
+    """Row labels or cluster ids, as the nested lists of `indexes.py`."""
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
         if isinstance(value, pd.Index):
-            return {"index": self.encode(index_parts(value))}
-        if isinstance(value, Mapping):
-            return {"mapping": self.encode(list(value.items()))}
-        return {_KEYS[type(value)]: {each.name: self.encode(getattr(value, each.name)) for each in fields(value)}}
+            return {"index": self.write(index_parts(value), arrays)}
+        if isinstance(value, list | tuple):
+            return [self.write(each, arrays) for each in value]
+        return (ARRAY if isinstance(value, np.ndarray) else SCALAR).write(value, arrays)
 
-    def decode(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(self.decode(each) for each in value)
-        if not isinstance(value, dict):
-            return value
-        ((key, content),) = value.items()
-        match key:
-            case "array":
-                return self.arrays[content]
-            case "index":
-                return index_from(self.decode(content))
-            case "mapping":
-                return dict(self.decode(content))
-        return CLASSES[key](**{name: self.decode(each) for name, each in content.items()})
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        if isinstance(stored, dict):
+            return index_from(self.read(stored["index"], arrays)) if "index" in stored else ARRAY.read(stored, arrays)
+        return tuple(self.read(each, arrays) for each in stored) if isinstance(stored, list) else stored
+
+
+TEXT, WHOLE, NUMBER, FLAG, NOTHING = Scalar(str), Scalar(int), Scalar(int | float), Scalar(bool), Scalar(type(None))
+SCALAR = Scalar(str | int | float | None)
+ARRAY, INDEX = Array(), Index()
+
+
+def optional(kind: Kind) -> Kind:
+    return Either([NOTHING, kind])
+
+
+def _checked(value: Any, types: Any) -> Any:
+    if not isinstance(value, types):
+        raise TypeError(f"Expected {types}, and found {type(value).__name__}.")
+    return value

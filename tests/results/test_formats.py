@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import semstan
@@ -18,3 +19,15 @@ def test_a_file_of_format_1_means_what_it_meant():
     assert list(fit.item_curves("u", theta=[0]).category[:3]) == ["low", "mid", "high"]
     assert list(fit.scores(draws=20).index[:2]) == ["p0", "p1"]
     assert fit.scores(level="between", draws=20).index[0] == "école 0"
+
+
+def test_a_file_of_0_2_0_with_imputed_frames_and_latents_comes_back_whole_and_saves_again(tmp_path):
+    old = semstan.load(Path(__file__).with_name("format_1_imputed.nc"))
+    old.save(tmp_path / "fit.nc")
+    for fit in (old, semstan.load(tmp_path / "fit.nc")):
+        assert fit.frames == 2 and fit.versions["semstan"] == "0.2.0"
+        assert fit.draws("ratio").mean() == pytest.approx(-2.662889920)
+        assert fit.draws("ratio") == pytest.approx(np.exp(fit.draws("b")) / -fit.draws("a"))
+        assert fit.idata["latents"]["f"].mean() == pytest.approx(0.080339578)
+        assert str(fit.model.dataset.index.tz) == "Europe/Berlin"
+        assert all(text in fit.summary() for text in ("f =~ 1*x1 + a*x2 + x3", "normal(1, 2)", "exponential(1)"))

@@ -1,6 +1,8 @@
 import datetime
+import json
 from dataclasses import fields
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -11,7 +13,7 @@ from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 
 import semstan
 from semstan.ir.table import Node
-from semstan.results.encoding import Codec
+from semstan.results.encoding import INDEX
 
 
 def reloaded(fit, folder):
@@ -103,19 +105,19 @@ ODD = [1, "1", (2, None), None, datetime.date(2020, 1, 2), Decimal("1.10"), UUID
     ids=lambda index: str(index.dtype),
 )
 def test_ids_keep_their_type(index):
-    codec = Codec()
-    again = codec.decode(codec.encode(index))
+    arrays = {}
+    again = INDEX.read(json.loads(json.dumps(INDEX.write(index, arrays))), arrays)
     pd.testing.assert_index_equal(again, index)
     assert list(map(type, again)) == list(map(type, index))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    def fill_the_disk(tree, path, **options):
+    def fill_the_disk(path, content):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
     (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(semstan.SemstanError, match="No space left"):
         made_up(TWO_FACTORS, SCHOOLS).save(tmp_path / "fit.nc")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
