@@ -3,8 +3,9 @@
 import sys
 import threading
 
-# If the user has loaded it, there is no asking where, and imports are made on the main thread.
-_HOME = threading.main_thread() if "stanli" in sys.modules else threading.current_thread()
+_this_thread = threading.local()
+# If other code has loaded it, there is no asking in which thread, so none can be trusted.
+_this_thread.loaded_it = "stanli" not in sys.modules
 
 import stanli  # noqa: E402
 
@@ -12,4 +13,4 @@ __all__ = ["runs_in_this_thread", "stanli"]
 
 
 def runs_in_this_thread() -> bool:
-    return threading.current_thread() is _HOME
+    return getattr(_this_thread, "loaded_it", False)

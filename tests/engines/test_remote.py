@@ -29,7 +29,12 @@ print(np.array_equal(together, [draws(1), draws(2)]))
 """
 
 
-@pytest.mark.parametrize("first", ["import stanli", pytest.param("", marks=pytest.mark.slow)])
+IN_ANOTHER_THREAD = "ThreadPoolExecutor(1).submit(__import__, 'stanli').result()"
+
+
+@pytest.mark.parametrize(
+    "first", [IN_ANOTHER_THREAD, *(pytest.param(first, marks=pytest.mark.slow) for first in ("import stanli", ""))]
+)
 def test_fits_in_threads_give_the_draws_of_the_main_thread(first):
     done = subprocess.run([sys.executable, "-c", FITS.format(first=first)], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
