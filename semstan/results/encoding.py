@@ -46,18 +46,30 @@ class Many:
         return tuple([self.kind.read(each, arrays) for each in _checked(stored, list)])
 
 
-@dataclass(frozen=True)
-class Pair:
-    first: Kind
-    second: Kind
+class Tuple:
+    """A list of a fixed length, with a kind for each place."""
+
+    def __init__(self, *kinds: Kind) -> None:
+        self.kinds = kinds
 
     def write(self, value: Any, arrays: Arrays) -> Any:
-        first, second = _checked(value, list | tuple)
-        return [self.first.write(first, arrays), self.second.write(second, arrays)]
+        return [kind.write(each, arrays) for kind, each in zip(self.kinds, _checked(value, list | tuple), strict=True)]
 
     def read(self, stored: Any, arrays: Arrays) -> Any:
-        first, second = _checked(stored, list)
-        return self.first.read(first, arrays), self.second.read(second, arrays)
+        return tuple(kind.read(each, arrays) for kind, each in zip(self.kinds, _checked(stored, list), strict=True))
+
+
+class ByKey:
+    """A mapping whose keys are not text, as a list of pairs."""
+
+    def __init__(self, key: Kind, value: Kind) -> None:
+        self.pairs = Many(Tuple(key, value))
+
+    def write(self, value: Any, arrays: Arrays) -> Any:
+        return self.pairs.write(list(_checked(value, Mapping).items()), arrays)
+
+    def read(self, stored: Any, arrays: Arrays) -> Any:
+        return dict(self.pairs.read(stored, arrays))
 
 
 @dataclass(frozen=True)

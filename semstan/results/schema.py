@@ -12,7 +12,7 @@ from typing import Any
 from semstan.data.dataset import Dataset
 from semstan.errors import Span
 from semstan.ir.expressions import Call
-from semstan.ir.prior import Prior
+from semstan.ir.prior import Basis, Combination, Prior
 from semstan.ir.table import Categorical, Constraint, Definition, Inequality, Level, Node, Row, Similar, Spec
 from semstan.options import Options
 from semstan.results.encoding import (
@@ -23,11 +23,12 @@ from semstan.results.encoding import (
     SCALAR,
     TEXT,
     WHOLE,
+    ByKey,
     ByName,
     Either,
     Many,
-    Pair,
     Record,
+    Tuple,
     optional,
 )
 from semstan.sampling.posterior import Posterior
@@ -51,6 +52,7 @@ class SavedFit:
 
 
 TEXTS, NUMBERS = Many(TEXT), Many(NUMBER)
+VARIABLE, WEIGHTS = Tuple(TEXT, WHOLE), Many(Tuple(WHOLE, NUMBER))  # a name and a level; parameters and multiples
 EXPRESSION = Either([NUMBER, TEXT])
 EXPRESSION.kinds.append(Record(Call, function=("function", TEXT), arguments=("arguments", Many(EXPRESSION))))
 
@@ -59,8 +61,18 @@ PRIOR = Record(
     family=("family", TEXT),
     arguments=("arguments", NUMBERS),
     scale=("scale", optional(TEXT)),
+    on=("on", optional(TEXT)),
 )
-PLACE = Record(Span, line=("line", WHOLE), text=("text", TEXT), start=("start", WHOLE), end=("end", WHOLE))
+COMBINATION = Record(
+    Combination, parameter=("parameter", WHOLE), constant=("constant", optional(NUMBER)), weights=("weights", WEIGHTS)
+)
+BASIS = Record(
+    Basis,
+    means=("means", ByKey(VARIABLE, NUMBER)),
+    combinations=("combinations", Many(COMBINATION)),
+    effects=("effects", Many(Tuple(VARIABLE, VARIABLE, NUMBER))),
+)
+SPAN = Record(Span, line=("line", WHOLE), text=("text", TEXT), start=("start", WHOLE), end=("end", WHOLE))
 ROW = Record(
     Row,
     lhs=("lhs", TEXT),
@@ -78,7 +90,7 @@ ROW = Record(
     upper=("upper", NUMBER),
     prior=("prior", optional(PRIOR)),
     hidden=("hidden", FLAG),
-    span=("span", optional(PLACE)),
+    span=("span", optional(SPAN)),
 )
 LEVEL = Record(Level, latents=("latents", TEXTS), outcomes=("outcomes", TEXTS), covariates=("covariates", TEXTS))
 DEFINITION = Record(Definition, name=("name", TEXT), expression=("expression", EXPRESSION), text=("text", TEXT))
@@ -86,7 +98,7 @@ EQUALITY = Record(
     Constraint,
     parameter=("parameter", WHOLE),
     constant=("constant", NUMBER),
-    weights=("weights", Many(Pair(WHOLE, NUMBER))),
+    weights=("weights", WEIGHTS),
     formula=("formula", optional(EXPRESSION)),
 )
 INEQUALITY = Record(
@@ -111,7 +123,7 @@ TABLE = Record(
     similar=("similar", Many(SIMILAR)),
     families=("families", ByName(TEXT)),
     categories=("categories", ByName(Many(SCALAR))),
-    absent=("absent", Many(Pair(WHOLE, TEXT))),
+    absent=("absent", Many(Tuple(WHOLE, TEXT))),
     inequalities=("inequalities", Many(INEQUALITY)),
     categorical=("categorical", Many(CATEGORICAL)),
     equations=("equations", TEXTS),

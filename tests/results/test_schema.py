@@ -4,7 +4,8 @@ from dataclasses import fields, is_dataclass, replace
 import pytest
 
 from semstan.ir.expressions import Call
-from semstan.ir.table import Categorical, Constraint, Inequality, Spec
+from semstan.ir.prior import Basis, Combination
+from semstan.ir.table import Categorical, Constraint, Inequality, Node, Spec
 from semstan.options import Options
 from semstan.results import schema
 from semstan.results.encoding import Record
@@ -50,3 +51,8 @@ def test_formulas_and_categorical_covariates_come_back():
 def test_options_of_several_shapes_come_back(codes, ordered):
     options = Options(missing_codes=codes, ordered=ordered, auxiliary=("z",))
     assert through_json(schema.OPTIONS, options) == options
+
+
+def test_the_basis_of_default_priors_comes_back():
+    basis = Basis({Node("x"): 2.5}, (Combination(1, None, ((0, 0.5),)),), ((Node("i", 2), Node("s", 2), 1.5),))
+    assert through_json(schema.BASIS, basis) == basis
