@@ -46,15 +46,14 @@ class Frame:
         """The greatest log-likelihood that any means and covariances reach."""
         heights = np.zeros(len(self.groups))
         for group, centre in zip(self.groups, self.centres, strict=True):
-            for sign, own, data in group.parts:
-                normal, exists = data.saturated(centre.only(own))
-                if not exists:
-                    where = f" in group {self.spec.groups[group.group]}" if self.spec.groups else ""
-                    raise SemstanError(
-                        f"Fit indices compare the model with a saturated one, and too few rows{where} have values of "
-                        "the same variables to estimate that. Use fit.ppp() and fit.residuals()."
-                    )
-                heights[group.group] += sign * data.log_likelihood(normal)[0]
+            normal, exists = group.data.saturated(centre)
+            if not exists:
+                where = f" in group {self.spec.groups[group.group]}" if self.spec.groups else ""
+                raise SemstanError(
+                    f"Fit indices compare the model with a saturated one, and too few rows{where} have values of "
+                    "the same variables to estimate that. Use fit.ppp() and fit.residuals()."
+                )
+            heights[group.group] = group.data.log_likelihood(normal)[0]
         return heights
 
     def chi_squares(self) -> Floats:
@@ -67,15 +66,12 @@ class Frame:
 
     def baseline_chi_square(self) -> Floats:
         """Of outcomes that are unrelated to each other and to the covariates, at its maximum likelihood."""
-        heights = []
-        for group, sample in zip(self.groups, self.dataset.sample.groups, strict=True):
-            own = [sample.names.index(name) for place, name in enumerate(group.outcomes) if place not in group.hidden]
-            heights.append(-sample.counts[own] @ (np.log(2 * np.pi * sample.sd[own] ** 2) + 1) / 2)
+        heights = [group.baseline_log_likelihood(at) for group, at in zip(self.groups, self.centres, strict=True)]
         return 2 * (self.saturated - heights)
 
     def central_discrepancy(self) -> Floats:
         pairs = zip(self.groups, self.centres, strict=True)
-        return np.array([group.discrepancy(group.data.residuals(centre), centre)[0] for group, centre in pairs])
+        return np.array([group.data.discrepancy(group.data.residuals(at), at.cov)[0] for group, at in pairs])
 
     def discrepancies(self, rng: np.random.Generator) -> Floats:
         """Of the data and of a replicate with the same holes: 2 × groups × draws."""
@@ -83,7 +79,7 @@ class Frame:
         for group in self.groups:
             for draws, normal in group.normals(self.values):
                 both = group.data.residuals(normal), group.data.replicated(normal, rng)
-                found[:, group.group, draws] = [group.discrepancy(residuals, normal) for residuals in both]
+                found[:, group.group, draws] = [group.data.discrepancy(residuals, normal.cov) for residuals in both]
         return found
 
 

@@ -12,7 +12,7 @@ from arviz_stats import compare as arviz_compare
 from semstan.arrays import Floats, Ints
 from semstan.checks.draws import require_posterior, require_rows
 from semstan.checks.loo import Loo, loo
-from semstan.checks.units import own_outcomes, unit_of
+from semstan.checks.units import own_outcomes, unit_of, with_outcomes
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES, predicting_values
 from semstan.results.fit import Fit
@@ -72,7 +72,7 @@ def _matching_units(first_name: str, first: Fit, name: str, fit: Fit) -> Ints:
         return SemstanError(f"{first_name} and {name} cannot be compared, since they predict different data: {reason}")
 
     specs, outcomes = (first.model.spec, fit.model.spec), own_outcomes(first.model.spec)
-    one, other = first.model.datasets[0], fit.model.datasets[0]
+    one, other = (with_outcomes(each.model.spec, each.model.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
         raise refusal(f"only one has {', '.join(odd)} as an outcome. Add `{odd[0]} ~~ {odd[0]}` to the other.")
     if specs[0].two_level != specs[1].two_level:
@@ -100,7 +100,7 @@ def _matching_units(first_name: str, first: Fit, name: str, fit: Fit) -> Ints:
 
 def _outcomes(fit: Fit, names: list[str]) -> Floats:
     """Frames × rows × outcomes, with categories as their own numbers, so that they can match counts."""
-    table = np.array([dataset.columns(names) for dataset in fit.model.datasets])
+    table = np.array([with_outcomes(fit.model.spec, dataset).columns(names) for dataset in fit.model.datasets])
     for place, name in enumerate(names):
         if name in fit.model.spec.categories:
             numbers = np.append(np.nan, predicting_values(fit.model.spec.categories[name]))

@@ -162,12 +162,16 @@ class Condensed:
         solved = self._solve(np.zeros((1, *self.table.shape)), np.eye(len(cov))[None], cov[None])
         return solved.information[0], self._holes.pattern
 
+    def saturated_step(self, normal: Normal) -> Normal:
+        """One step of EM towards the saturated model's estimates."""
+        step = self._fitted(self.completed(self.residuals(normal), normal.cov))
+        return Normal(normal.slopes + step.slopes, (step.cov + step.cov.mT) / 2)
+
     def saturated(self, start: Normal) -> tuple[Normal, bool]:
         """The maximum likelihood estimates by EM, and whether there is a maximum: sparse data may have none."""
         normal, height = start, -np.inf
         for _ in range(MOST_STEPS if self._holes.batches else 1):
-            step = self._fitted(self.completed(self.residuals(normal), normal.cov))
-            normal, sd = Normal(normal.slopes + step.slopes, (step.cov + step.cov.mT) / 2), np.sqrt(diagonal(start.cov))
+            normal, sd = self.saturated_step(normal), np.sqrt(diagonal(start.cov))
             if np.linalg.eigvalsh(normal.cov / sd / sd.T).min() < SINGULAR:
                 return normal, False
             before, height = height, float(self.log_likelihood(normal)[0])

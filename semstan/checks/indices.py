@@ -10,6 +10,7 @@ from semstan.checks.chi_square import Frame, frames_of, imputation_excess
 from semstan.checks.draws import FEWEST_REPLICATES, generator, require_posterior
 from semstan.checks.linear import why_not_linear
 from semstan.checks.statistics import comparisons
+from semstan.checks.units import with_outcomes
 from semstan.errors import SemstanError
 from semstan.ir.table import WITHIN
 from semstan.results.intervals import describe, tails
@@ -86,12 +87,12 @@ def fit_indices(fit: "Fit", prob: float = 0.95, draws: int | None = None) -> pd.
         )
     by_draw -= imputation_excess(frames, Frame.central_chi_square, df).sum(axis=1)[:, None]
     chi_square = by_draw.ravel() - effective
-    baseline_df = moments - 2 * sum(len(group.outcomes) - len(group.hidden) for group in groups)
+    baseline_df = moments - 2 * sum(len(group.blocks.outcomes) for group in groups)
     excess = imputation_excess(frames, Frame.baseline_chi_square, baseline_df)[0]
     baseline = (frames[0].baseline_chi_square() - excess).sum()
 
     misfit = (chi_square - df).clip(0)
-    rmsea = np.sqrt(len(groups) * misfit / (df * len(frames[0].dataset)))
+    rmsea = np.sqrt(len(groups) * misfit / (df * len(with_outcomes(spec, frames[0].dataset))))
     # Where the baseline itself fits, there is nothing for a model to improve on.
     room = baseline - baseline_df if baseline > baseline_df > 0 else np.nan
     cfi, tli = (1 - misfit / room).clip(0), 1 - (chi_square / df - 1) * baseline_df / room

@@ -7,12 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.checks.condensed import Condensed, Normal
+from semstan.checks.condensed import SETTLED, Condensed, Normal
+from semstan.checks.profiling import Blocks, profiled
 from semstan.checks.units import own_outcomes
 from semstan.data.dataset import Dataset
+from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import Node, Spec
 from semstan.numerics.linear import chunks, linear_system
 from semstan.numerics.structure import structure
+
+CLOSE_ENOUGH = 0.01  # a gain in the draws' mean log-likelihood at which EM for the hidden rows stops
 
 
 def why_not_linear(spec: Spec) -> str | None:
@@ -30,24 +34,21 @@ def why_not_linear(spec: Spec) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class LinearGroup:
-    """One group of one dataset. Covariates with holes are among the `outcomes`, at the places in `hidden`."""
+    """One group of one dataset. Incomplete covariates and auxiliary variables are among the `outcomes`."""
 
     spec: Spec
     group: int
     outcomes: list[str]
     inputs: list[tuple[Node, ...]]
-    hidden: list[int]
+    blocks: Blocks
     data: Condensed
 
     @cached_property
-    def parts(self) -> list[tuple[int, list[int], Condensed]]:
-        """With their signs: all that is modelled, less the modelled covariates, on which the rest is conditional."""
-        everything = [(1, list(range(len(self.outcomes))), self.data)]
-        return everything + ([(-1, self.hidden, self.data.only(self.hidden))] if self.hidden else [])
-
-    @property
     def n_moments(self) -> int:
-        return sum(sign * data.n_moments for sign, _, data in self.parts)
+        """Of the user's outcomes given the covariates."""
+        covariates, outcomes, _ = self.blocks
+        given = self.data.only(covariates).n_moments if covariates else 0
+        return self.data.only(covariates + outcomes).n_moments - given
 
     def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
         """What the draws imply, a run of them at a time."""
@@ -66,21 +67,23 @@ class LinearGroup:
         return Normal(*(np.sum(arrays, axis=0) / len(values) for arrays in zip(*sums, strict=True)))
 
     def log_likelihood(self, normal: Normal) -> Floats:
-        return np.sum([sign * data.log_likelihood(normal.only(own)) for sign, own, data in self.parts], axis=0)
+        """Of all that is modelled, with the hidden rows at their maximum."""
+        return profiled(self.data, self.blocks, normal, CLOSE_ENOUGH)
 
-    def discrepancy(self, residuals: Floats, normal: Normal) -> Floats:
-        each = [sign * data.discrepancy(residuals[:, own], normal.only(own).cov) for sign, own, data in self.parts]
-        return np.sum(each, axis=0)
+    def baseline_log_likelihood(self, start: Normal) -> float:
+        """The greatest for outcomes that are unrelated to each other and to the covariates."""
+        return float(profiled(self.data, self.blocks, start, SETTLED**2, independent=True)[0])
 
 
 def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
-    found, own = [], own_outcomes(spec)
+    found, own, auxiliary = [], own_outcomes(spec), auxiliaries(spec)
     for group, sample in enumerate(dataset.sample.groups):
         model, rows = structure(spec, group), dataset.group == group if spec.groups else slice(None)
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
         inputs = [*((Node(name),) for name in spec.levels[0].covariates), *model.products]
         columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]
         data = Condensed.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
-        hidden = [place for place, name in enumerate(outcomes) if name not in own]
-        found.append(LinearGroup(spec, group, outcomes, inputs, hidden, data))
+        kinds = set(outcomes).difference(own, auxiliary), own, auxiliary
+        blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))
+        found.append(LinearGroup(spec, group, outcomes, inputs, blocks, data))
     return found

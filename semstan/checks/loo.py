@@ -12,7 +12,7 @@ from arviz_stats.utils import ELPDDataLOO
 from semstan.arrays import Floats
 from semstan.checks.draws import affordable, enough, require_posterior, require_rows, thinned
 from semstan.checks.linear import why_not_linear
-from semstan.checks.units import batches, subset, unit_ids
+from semstan.checks.units import batches, subset, unit_ids, with_outcomes
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
@@ -68,13 +68,14 @@ def loo(fit: "Fit", draws: int | None = None) -> Loo:
     """By row, or by cluster with two levels, with every latent variable integrated out whatever the fit's form."""
     require_posterior(fit, "cross-validation", FEWEST_DRAWS)
     require_rows(fit, "cross-validation")
-    spec, ids = fit.model.spec, unit_ids(fit.model.datasets[0])
+    spec = fit.model.spec
+    ids = unit_ids(with_outcomes(spec, fit.model.datasets[0]))
     # Many units each move the posterior little, and then few draws will do.
     budget = 2e5 if why_not_linear(spec) else 2e6
     count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
-    if not all(unit_ids(dataset).equals(ids) for dataset in fit.model.datasets):
+    if not all(unit_ids(with_outcomes(spec, dataset)).equals(ids) for dataset in fit.model.datasets):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
-    frames = thinned(fit, count * fit.frames)
+    frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
     count = len(frames[0][1])
     efficiency = min(float(np.nanmedian(fit.convergence().ess_bulk)) / (count * fit.frames), 1.0)
     each = np.array([_by_unit(spec, values, dataset, efficiency) for dataset, values in frames])

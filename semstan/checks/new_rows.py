@@ -13,7 +13,7 @@ from semstan.checks.units import stacked, subset, unit_ids, unit_of
 from semstan.data.clusters import between_only
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
-from semstan.data.prepare import prepare_new
+from semstan.data.full_model import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, Spec
 from semstan.numerics.structure import structure, unit_rows
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def new_rows(fit: "Fit", data: Any) -> Dataset:
     model, fitted = fit.model, fit.model.datasets[0]
-    dataset = prepare_new(data, model.spec, model.options, fitted)
+    dataset = completed_new(data, model.spec, model.options, fitted)
     if dataset.dropped:
         reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
         warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)

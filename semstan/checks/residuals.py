@@ -77,8 +77,8 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
     z = standardized(gaps.mean(axis=0), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
     names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
     size, mean = len(group.outcomes), np.mean(observed, axis=0)
-    given = np.array([place >= size or place in group.hidden for place in range(len(names))])
-    constant = np.append(np.zeros(size, dtype=bool), ~data.varying)
-    mean[(given & given[:, None]) | constant | constant[:, None]] = np.nan
+    given = np.array([place not in group.blocks.outcomes for place in range(len(names))])
+    left_out = np.append(np.isin(range(size), group.blocks.auxiliaries), ~data.varying)
+    mean[(given & given[:, None]) | left_out | left_out[:, None]] = np.nan
     mean[:size, :size][data.pairs == 0] = np.nan
     return _Matrices(number, WITHIN, names, mean, implied.mean(axis=0), z)

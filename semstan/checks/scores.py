@@ -13,6 +13,7 @@ from semstan.checks.new_rows import beside, new_rows, refuse_missing_causes
 from semstan.checks.units import batches, own_outcomes, unit_ids
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, whole
+from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.results.quantities import level_name
@@ -62,7 +63,9 @@ def scores(
 
 def _latents(spec: Spec) -> list[Node]:
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    return nodes + [Node(name, BETWEEN) for name in spec.observed if spec.is_split(name)]
+    nodes += [Node(name, BETWEEN) for name in spec.observed if spec.is_split(name)]
+    hidden = hidden_variables(spec)
+    return [node for node in nodes if node.name not in hidden]
 
 
 def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:

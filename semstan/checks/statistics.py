@@ -18,6 +18,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
 from semstan.families import FAMILIES
+from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, WITHIN, Spec
 from semstan.numerics.linear import span
 from semstan.numerics.structure import structure
@@ -124,9 +125,10 @@ class _Summary:
     """Tables (draws × columns × rows) to their statistics. The between level is that of the clusters' means."""
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
-        self.spec, self.outcomes = spec, own_outcomes(spec)
-        self.names = {WITHIN: [name for name in dataset.names if name in spec.level(WITHIN)]}
-        self.names[BETWEEN] = list(dataset.names)
+        self.spec, self.outcomes, self.columns = spec, own_outcomes(spec), dataset.names
+        hidden = hidden_variables(spec)
+        shown = [name for name in dataset.names if name not in hidden]
+        self.names = {WITHIN: [name for name in shown if name in spec.level(WITHIN)], BETWEEN: shown}
         unit = unit_of(dataset)
         self.rows = [span(rows[np.argsort(unit[rows], kind="stable")]) for rows in split_rows(dataset.group)]
         self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
@@ -140,7 +142,7 @@ class _Summary:
             levels = _by_level(own, starts) if self.spec.two_level else {WITHIN: own}
             for level, units in levels.items():
                 names = self.names[level]
-                columns = [self.names[BETWEEN].index(name) for name in names]
+                columns = [self.columns.index(name) for name in names]
                 raw = own if level == WITHIN else units
                 checks = [
                     *self._shares(raw, level),
@@ -152,7 +154,7 @@ class _Summary:
     def _shares(self, table: Floats, level: int) -> Iterator[tuple[str, Floats]]:
         shares: dict[str, list[Floats]] = {}
         for name, family in self.spec.families.items():
-            column = table[:, self.names[BETWEEN].index(name)]
+            column = table[:, self.columns.index(name)]
             if FAMILIES[family].discrete and (name in self.names[WITHIN]) == (level == WITHIN):
                 codes = range(1, len(self.spec.categories[name]) + 1) if name in self.spec.categories else [0]
                 own = shares.setdefault("category frequencies" if name in self.spec.categories else "zeros", [])

@@ -10,6 +10,7 @@ import pandas as pd
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import Spec
 from semstan.numerics.hidden import covariate_model
 
@@ -26,9 +27,10 @@ def unit_ids(dataset: Dataset) -> pd.Index:
 
 
 def own_outcomes(spec: Spec) -> list[str]:
-    """The observed variables that the user's model explains, without covariates that have a hidden model."""
+    """The observed variables that the user's model explains, without modelled covariates and auxiliaries."""
     covariates = covariate_model(spec)
     hidden = {name for level in covariates.spec.levels for name in level.outcomes} if covariates else set()
+    hidden.update(auxiliaries(spec))
     return list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name not in hidden))
 
 
@@ -49,6 +51,14 @@ def subset(dataset: Dataset, rows: Ints) -> Dataset:
         return part
     kept, cluster = np.unique(dataset.cluster[rows], return_inverse=True)
     return replace(part, cluster=cluster, cluster_ids=dataset.cluster_ids[kept])
+
+
+def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
+    """Without the rows that were kept only for their auxiliary variables."""
+    if not (auxiliary := auxiliaries(spec)):
+        return dataset
+    names = own_outcomes(spec) + [name for name in spec.observed if spec.is_split(name) and name not in auxiliary]
+    return subset(dataset, np.flatnonzero(~np.isnan(dataset.columns(names)).all(axis=1)))
 
 
 def batches(dataset: Dataset, per_row: Floats | float, per_unit: float = 0) -> Iterator[tuple[Ints, slice, Dataset]]:

@@ -11,6 +11,7 @@ from semstan.numerics import cluster_means
 from semstan.numerics.imputation import covariate_samples
 from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
 from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
+from semstan.numerics.pooled import with_pooled_covariates
 from semstan.numerics.structure import Structure, lookup, structure
 
 
@@ -38,7 +39,7 @@ def implied_moments(
 ) -> dict[tuple[int, int], ImpliedMoments]:
     """The moments by (group, level), with covariates at their sample moments (divided by n) in that group and level."""
     found = {}
-    flat = values.reshape(-1, values.shape[-1])
+    flat = with_pooled_covariates(spec, values.reshape(-1, values.shape[-1]), dataset)
     samples = covariate_samples(spec, values.reshape(-1, values.shape[-1]), dataset)
     for group in range(spec.n_groups):
         model = structure(spec, group)

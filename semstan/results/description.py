@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.data.dataset import Dataset
+from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Spec
 from semstan.ir.text import equation_lines
 from semstan.results.document import Block, Code, Paragraph, Section, Table, counted
@@ -59,7 +60,9 @@ def _families(spec: Spec) -> Iterator[str]:
 
 
 def _non_normal_predictors(spec: Spec) -> Iterator[str]:
-    predictors = (Node(name, row.level) for row in spec.rows if row.op == "~" for name in row.predictors)
+    predictors = (
+        Node(name, row.level) for row in spec.rows if row.op == "~" and not row.hidden for name in row.predictors
+    )
     for name in dict.fromkeys(node.name for node in predictors if node.name in spec.families):
         how = "latent response" if spec.families[name] == "probit" else "observed value"
         yield f"{name} predicts other variables by its {how}."
@@ -98,6 +101,7 @@ def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
     holes = np.isnan(dataset.values)
     for group, name in spec.absent:
         holes[dataset.group == group, dataset.names.index(name)] = False
+    holes = holes[:, ~np.isin(dataset.names, hidden_variables(spec))]
     yield (
         f"{counted(int(holes.sum()), 'missing value')} ({holes.mean():.1%}) in "
         f"{counted(int(holes.any(axis=1).sum()), 'row')}; every observed value is used, assuming missing at random."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.hidden import hidden_variables, without_auxiliaries
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.results.intervals import labelled
@@ -38,7 +39,7 @@ def icc(fit: "Fit", prob: float) -> pd.DataFrame:
         raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
     keys, draws = [], []
     for group, variance in enumerate(fit.scales.variance):
-        for name in spec.observed:
+        for name in without_auxiliaries(spec).observed:
             if spec.is_split(name) and (group, name) not in spec.absent:
                 within, between = variance[Node(name, WITHIN)], variance[Node(name, BETWEEN)]
                 keys.append({"name": name} | place(spec, group, BETWEEN))
@@ -80,11 +81,11 @@ def implied(fit: "Fit", latents: bool) -> Implied:
                 correlation = each.cov / np.sqrt(each.variance[:, None] * each.variance[..., None])
             sums = [array.sum(axis=0) for array in (each.mean, each.cov, correlation)]
             totals[key], nodes[key] = list(map(np.add, totals.get(key, [0, 0, 0]), sums)), each.nodes
-    parts = {}
+    parts, hidden = {}, hidden_variables(spec)
     for key in sorted(totals):
         names = [node.name for node in nodes[key]]
         shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node))]
-        shown = [name for name in shown if (key[0], name) not in spec.absent]
+        shown = [name for name in shown if (key[0], name) not in spec.absent and name not in hidden]
         mean, *matrices = (total / fit.posterior.values[..., 0].size for total in totals[key])
         frames = (pd.DataFrame(matrix, names, names).loc[shown, shown] for matrix in matrices)
         parts[key] = pd.Series(mean, names, name="mean")[shown], *frames
