@@ -104,7 +104,7 @@ def correlations(spec: Spec, found: list[Comparison], names: list[str], ends: En
 def _pairs(comparison: Comparison, names: list[str]) -> list[tuple[int, int]]:
     """The worst first."""
     gap, asked = np.abs(comparison.z()), np.isin(comparison.names, names)
-    pairs = np.argwhere(np.triu(np.isfinite(comparison.observed[0]) & (asked | asked[:, None]), 1))
+    pairs = np.argwhere(np.triu(np.isfinite(comparison.in_data) & (asked | asked[:, None]), 1))
     return sorted(((int(i), int(j)) for i, j in pairs), key=lambda pair: -gap[pair])
 
 
@@ -114,7 +114,7 @@ def _intervals(axes: Axes, comparison: Comparison, pairs: list[tuple[int, int]],
     heights, names = -np.arange(len(pairs)), comparison.names
     axes.hlines(heights, lower, upper, color=COLOURS[0], linewidth=1.3)
     (dots,) = axes.plot(median, heights, "o", color=COLOURS[0], markersize=3.5)
-    (crosses,) = axes.plot(comparison.observed[0, first, second], heights, "xk", markersize=5)
+    (crosses,) = axes.plot(comparison.in_data[first, second], heights, "xk", markersize=5)
     axes.set_yticks(heights, [literal(f"{names[i]}, {names[j]}") for i, j in pairs])
     axes.set(xlabel="Correlation", ylim=(heights[-1] - 0.7, 0.7))
     axes.grid(axis="y", color="#eeeeee")

@@ -66,7 +66,7 @@ def predict(
             joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
         found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
-        frames = thinned(fit, affordable(draws, len(fit.model.datasets[0]), 1e5, 25, 1000))
+        frames = thinned(fit, affordable(draws, min(len(new), len(fit.model.datasets[0])), 1e5, 25, 1000))
         found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns: dict[tuple[str, str], Floats] = {}
     for rows, name, figures in found:
@@ -118,7 +118,7 @@ def _simulated(
     first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
     for batch, _, _ in batches(first, np.where(np.arange(len(first)) < count, numbers, 0.0)):
         rows, asked = np.sort(batch), int((batch < count).sum())
-        each = [_draws(spec, values, subset(dataset, rows), asked, names, rng) for dataset, values in frames]
+        each = [predictive_draws(spec, values, subset(dataset, rows), asked, names, rng) for dataset, values in frames]
         for name in names:
             pooled = np.concatenate([frame[name] for frame in each], axis=1)
             yield rows[:asked], name, _figures(spec, name, pooled, ends)
@@ -133,7 +133,7 @@ def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> 
     return lacking, new
 
 
-def _draws(
+def predictive_draws(
     spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator
 ) -> dict[str, Layers]:
     data = subset(whole, np.arange(count))

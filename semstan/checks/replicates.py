@@ -14,9 +14,13 @@ from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
 
 
-def replicates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Floats]:
-    """Tables of draws × the dataset's columns × rows, a few draws at a time."""
+def replicates(
+    spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator, complete: bool = False
+) -> Iterator[Floats]:
+    """Tables of draws × the dataset's columns × rows, a few draws at a time. `complete` ones lack no outcome."""
     outcomes, holes = own_outcomes(spec), np.isnan(dataset.values.T)
+    if complete:
+        holes[np.isin(dataset.names, outcomes)] = False
     for draws in chunks(len(values), len(dataset) * len(structure(spec).system)):
         columns = generated(spec, values[draws], dataset, rng)
         table = np.empty((draws.stop - draws.start, *holes.shape))

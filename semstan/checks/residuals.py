@@ -55,7 +55,7 @@ def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> 
 def _from_replicates(fit: "Fit", draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
     for each in comparisons(fit, draws, rng):
         if each.check == CORRELATIONS:
-            yield _Matrices(each.group, each.level, each.names, each.observed[0], each.expected, each.z(fit.frames > 1))
+            yield _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
 
 
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:

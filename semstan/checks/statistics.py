@@ -13,6 +13,7 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
 from semstan.checks.replicates import replicates
+from semstan.checks.selection import completions, is_selective
 from semstan.checks.units import own_outcomes, unit_of
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from semstan.results.fit import Fit
 
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
+COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 CORRELATIONS = "correlations"
 
@@ -49,10 +51,12 @@ class Comparison:
     parameters: Floats
 
     @cached_property
+    def in_data(self) -> Floats:
+        return _average(self.observed)
+
+    @cached_property
     def expected(self) -> Floats:
-        """The mean over the replicates that have the statistic: a few rare answers may not vary in all."""
-        with np.errstate(invalid="ignore"):
-            return np.nansum(self.replicated, axis=0) / (~np.isnan(self.replicated)).sum(axis=0)
+        return _average(self.replicated)
 
     @cached_property
     def gaps(self) -> Floats:
@@ -62,9 +66,7 @@ class Comparison:
         return both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
 
     def z(self, imputed: bool = False) -> Floats:
-        return standardized(
-            self.observed[0] - self.expected, self.gaps[0].var(axis=0), self.gaps[1].var(axis=0), imputed
-        )
+        return standardized(self.in_data - self.expected, self.gaps[0].var(axis=0), self.gaps[1].var(axis=0), imputed)
 
     def discrepancies(self) -> Floats:
         """The size of all the gaps together: 2 × draws."""
@@ -78,6 +80,12 @@ class Comparison:
             gaps = (whitening @ gaps @ whitening)[..., *np.triu_indices(len(typical))]
         spread = gaps[1].std(axis=0)
         return np.square(gaps[..., spread > 1e-12] / spread[spread > 1e-12]).sum(axis=-1)
+
+
+def _average(statistics: Floats) -> Floats:
+    """Over the draws that have the statistic: a few rare answers may not vary in all."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(statistics, axis=0) / (~np.isnan(statistics)).sum(axis=0)
 
 
 def standardized(residual: Floats, absorbed: Floats, sampling: Floats, imputed: bool) -> Floats:
@@ -102,20 +110,27 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
 
 def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
     spec, first = fit.model.spec, fit.model.datasets[0]
-    count = enough(affordable(draws, first.values.size, CELLS, 40, 1000), FEWEST_REPLICATES, "This check")
+    selective = is_selective(spec, first)
+    most = affordable(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
+    count = enough(affordable(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")
     frames, summary = thinned(fit, count), _Summary(spec, first)
     # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
     summaries = [summary, *(_Summary(spec, dataset) for dataset, _ in frames[1:])]
-    observed = [own(dataset.values.T[None]) for own, (dataset, _) in zip(summaries, frames, strict=True)]
+    observed = [
+        own(table)
+        for own, (dataset, values) in zip(summaries, frames, strict=True)
+        for table in (completions(spec, values, dataset, rng) if selective else [dataset.values.T[None]])
+    ]
     replicated = [
         own(table)
         for own, (dataset, values) in zip(summaries, frames, strict=True)
-        for table in replicates(spec, values, dataset, rng)
+        for table in replicates(spec, values, dataset, rng, complete=selective)
     ]
     values, found = np.concatenate([values for _, values in frames]), []
     for key in observed[0]:
         many = np.concatenate([each[key] for each in replicated])
-        one = np.broadcast_to(np.mean([each[key] for each in observed], axis=0), many.shape)
+        one = np.concatenate([each[key] for each in observed])
+        one = one if selective else np.broadcast_to(one.mean(axis=0), many.shape)
         rows = [index for index, row in enumerate(spec.rows) if row.free and row.group == key[1]]
         found.append(Comparison(*key, summary.names[key[2]], one, many, values[:, rows]))
     return found

@@ -34,3 +34,17 @@ def test_z_has_the_sign_of_the_residual_with_sparse_waves():
     table = quick_fit(text, frame, kind="growth").residuals()
     assert (np.sign(table.z) == np.sign(table.residual)).all()
     assert 0.5 < table.z.std() < 1.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shared", "fits"), [(0.0, True), (1.0, False)])
+def test_dropout_is_not_taken_for_misfit_but_misfit_is(shared, fits):
+    rng = np.random.default_rng(1)
+    responses = rng.normal(size=(800, 1)) + rng.normal(size=(800, 8))
+    responses[:, 1:3] += shared * rng.normal(size=(800, 1))
+    frame = pd.DataFrame(np.digitize(responses, [-1, 0, 1]).astype(float), columns=list("abcdefgh"))
+    frame.loc[(frame.a < 2) & (rng.random(800) < 0.8), ["d", "e"]] = np.nan
+    fit = quick_fit("F =~ " + " + ".join(frame), frame, ordered=True, draws=200)
+    worst = fit.residuals().iloc[0]
+    assert (abs(worst.z) < 3) == fits and (fit.ppp() > 0.05) == fits
+    assert fits or worst.lhs + worst.rhs == "bc"
