@@ -28,6 +28,7 @@ from semstan.results.definitions import standardized_definitions
 from semstan.results.diagnostics import Diagnostics
 from semstan.results.document import Document
 from semstan.results.files import PathLike
+from semstan.results.icc import icc
 from semstan.results.implied import Implied
 from semstan.results.items import item_parameters
 from semstan.results.scales import Scales, blank_dataset
@@ -83,7 +84,7 @@ class Fit:
 
     def icc(self, prob: float = 0.95) -> pd.DataFrame:
         """The between level's share of variance, for each variable that both levels have."""
-        return implied.icc(self, prob)
+        return icc(self, prob)
 
     def random_coefficients(self, prob: float = 0.95) -> pd.DataFrame:
         """The mean over clusters, the SD and the standardized mean of each `rv()` coefficient."""

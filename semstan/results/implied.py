@@ -1,4 +1,4 @@
-"""What the estimates imply: R², ICCs, random coefficients, and means and covariances."""
+"""What the estimates imply: R², random coefficients, and means and covariances."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
-from semstan.ir.hidden import hidden_variables, without_auxiliaries
+from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.results.intervals import labelled
@@ -31,20 +30,6 @@ def r_squared(fit: "Fit", prob: float) -> pd.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
         draws = [1 - scales.residual[group][node] / scales.variance[group][node] for group, node in outcomes]
     return labelled(keys, draws, prob, ["name", *place_columns(spec)])
-
-
-def icc(fit: "Fit", prob: float) -> pd.DataFrame:
-    spec = fit.model.spec
-    if not spec.two_level:
-        raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
-    keys, draws = [], []
-    for group, variance in enumerate(fit.scales.variance):
-        for name in without_auxiliaries(spec).observed:
-            if spec.is_split(name) and (group, name) not in spec.absent:
-                within, between = variance[Node(name, WITHIN)], variance[Node(name, BETWEEN)]
-                keys.append({"name": name} | place(spec, group, BETWEEN))
-                draws.append(between / (within + between))
-    return labelled(keys, draws, prob, ["name", "group"] if spec.groups else ["name"])
 
 
 def random_coefficients(fit: "Fit", prob: float) -> pd.DataFrame:

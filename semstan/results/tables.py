@@ -123,7 +123,5 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 def icc_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
     spec = fit.model.spec
     if spec.two_level and len(iccs := fit.icc(columns.prob)):
-        blocks: list[Block] = [columns.table(["group"] * bool(spec.groups) + ["name"], iccs)]
-        if any(row.random for row in spec.rows):
-            blocks.append(Paragraph("Between variance is that of the cluster means, at the predictors' means."))
-        yield Section("Intraclass Correlations (ICC)", blocks)
+        table = columns.table(["group"] * bool(spec.groups) + ["name"], iccs)
+        yield Section("Intraclass Correlations (ICC)", [table])

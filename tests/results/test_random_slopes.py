@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from made_up_fits import made_up, noise
 
+from semstan.numerics.hidden import fill_hidden
+
 DATA = noise("x y y1 y2 y3").assign(x=lambda f: f.x - f.x.mean(), w=lambda f: f.c / 4)
 
 
@@ -58,3 +60,16 @@ def test_an_outcome_without_a_between_part_keeps_all_its_variance():
     fit = made_up('level: 1\ny ~ rv("s")*x\ny1 ~ y\nlevel: 2\ny1 ~~ s', data, {"s ~~ s": 0.2}, cluster="c")
     variance = fit.implied().cov["y"].xs("y", level="name").sum()
     assert variance == pytest.approx(0.25 * data.x.var(ddof=0) + 0.2 * np.mean(data.x**2) + 1)
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_the_icc_counts_a_covariates_cluster_differences(missing):
+    rng, cluster = np.random.default_rng(0), np.repeat(np.arange(4000), 4)
+    centre = rng.normal(size=4000)[cluster]
+    x, w = 3 + centre + rng.normal(size=16000), 0.8 * centre + rng.normal(0, 0.6, 4000)[cluster]
+    y = rng.normal(0.5, 0.3, 4000)[cluster] * x + 0.4 * w + rng.normal(0, 0.5, 4000)[cluster] + rng.normal(size=16000)
+    frame = pd.DataFrame({"c": cluster, "x": np.where(rng.random(16000) < missing, np.nan, x), "w": w, "y": y})
+    values = {"s ~~ s": 0.09, "y ~~ y [between]": 0.25, "y ~~ s": 0.0}
+    fit = made_up('level: 1\ny ~ rv("s")*x\nlevel: 2\ny ~ w\ny ~~ s', frame, values, cluster="c")
+    fit.posterior.values[:] = fill_hidden(fit.model.spec, fit.posterior.values[0, 0], fit.model.dataset)
+    assert fit.icc()["median"].item() == pytest.approx(1 - frame.groupby("c").y.var().mean() / y.var(), abs=0.012)

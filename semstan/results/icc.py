@@ -1,0 +1,118 @@
+"""Intraclass correlations: the share of a variable's variance that the members of a cluster have in common."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.ir.hidden import without_auxiliaries
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.cluster_means import within_effects
+from semstan.numerics.linear import linear_system
+from semstan.numerics.moments import ImpliedMoments
+from semstan.numerics.structure import structure
+from semstan.results.implied import moments_in_batches
+from semstan.results.intervals import labelled
+from semstan.results.quantities import place
+
+if TYPE_CHECKING:
+    from semstan.results.fit import Fit
+
+SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
+
+
+class _Clustered(NamedTuple):
+    """Within-level covariates that differ between clusters, which the implied moments count as within-level variance.
+
+    `cov` is their covariance between clusters, and `across` that with the between level's covariates.
+    """
+
+    within: list[Node]
+    between: list[Node]
+    cov: Floats
+    across: Floats
+
+
+def icc(fit: "Fit", prob: float) -> pd.DataFrame:
+    spec = without_auxiliaries(fit.model.spec)
+    if not spec.two_level:
+        raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
+    keys, draws = [], []
+    for group, variance in enumerate(fit.scales.variance):
+        names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
+        clustered = _clustered(spec, fit.datasets[0], group)
+        moved, added = np.zeros((2, fit.posterior.values[..., 0].size, len(names)))
+        if names and clustered.cov.any():
+            parts = [
+                _through_covariates(spec, group, names, clustered, values, each[group, WITHIN], each[group, BETWEEN])
+                for values, each in moments_in_batches(fit)
+            ]
+            moved, added = np.concatenate(parts, axis=1)
+        for k, name in enumerate(names):
+            within, between = (variance[Node(name, level)].ravel() for level in (WITHIN, BETWEEN))
+            keys.append({"name": name} | place(spec, group, BETWEEN))
+            draws.append(((between + moved[:, k] + added[:, k]) / (within + between + added[:, k])).clip(0, 1))
+    return labelled(keys, draws, prob, ["name", "group"] if spec.groups else ["name"])
+
+
+def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
+    """By analysis of variance."""
+    from scipy.special import fdtrc
+
+    explained = {row.outcome.name for row in spec.rows if not row.hidden}
+    given = [name for name in spec.observed if name not in explained and not spec.is_split(name)]
+    lower = [name for name in given if name in spec.level(WITHIN)]
+    upper, rows = [name for name in given if name not in lower], dataset.group == group
+    assert dataset.cluster is not None
+    table = pd.DataFrame(dataset.columns(given)[rows], columns=given)
+    clusters = table.groupby(dataset.cluster[rows])
+    means, sizes = clusters.mean(), clusters.count()[lower]
+    deviations, count, total = (table - clusters.transform("mean"))[lower], (sizes > 0).sum(), sizes.sum()
+    inside = deviations.pow(2).sum() / (total - count)
+    among = (sizes * (means[lower] - table[lower].mean()) ** 2).sum() / (count - 1)
+    differs = fdtrc(*(each.to_numpy(float) for each in (count - 1, total - count, among / inside))) < SIGNIFICANCE
+    # The variance between clusters is what is left of the whole.
+    pooled = deviations.corr().fillna(0) * np.sqrt(np.outer(inside, inside))
+    cov = (table[lower].cov() * (1 - 1 / len(table)) - pooled).fillna(0).to_numpy() * np.outer(differs, differs)
+    across = (means.cov() * (1 - 1 / len(means))).loc[lower, upper].fillna(0).to_numpy() * differs[:, None]
+    return _Clustered([Node(name) for name in lower], [Node(name, BETWEEN) for name in upper], cov, across)
+
+
+def _through_covariates(
+    spec: Spec,
+    group: int,
+    names: list[str],
+    clustered: _Clustered,
+    values: Floats,
+    within: ImpliedMoments,
+    between: ImpliedMoments,
+) -> Floats:
+    """2 × draws × outcomes: the variance that moves to the between level, and what correlated covariates add there."""
+    low = _slopes(within, [Node(name) for name in names], clustered.within)
+    high = _slopes(between, [Node(name, BETWEEN) for name in names], clustered.between)
+    moved = (low @ clustered.cov * low).sum(axis=-1)
+
+    linear = linear_system(structure(spec, group).system, values)
+    pairs = [(x, s) for x in clustered.within for s in between.nodes if tuple(sorted((x, s))) in linear.inputs]
+    if pairs:  # random slopes and cross-level products vary about those mean slopes
+        effects = within_effects(linear, [tuple(sorted(pair)) for pair in pairs])
+        effects = effects[:, [linear.place[Node(name)] for name in names]]
+        own, slopes = [clustered.within.index(x) for x, _ in pairs], [s for _, s in pairs]
+        products = clustered.cov[np.ix_(own, own)] * _block(between, slopes, slopes)
+        moved += (effects @ products * effects).sum(axis=-1)
+    return np.array([moved, 2 * (low @ clustered.across * high).sum(axis=-1)])
+
+
+def _block(moments: ImpliedMoments, rows: list[Node], columns: list[Node]) -> Floats:
+    assert moments.cov is not None
+    return moments.cov[:, [moments.nodes.index(node) for node in rows]][..., [*map(moments.nodes.index, columns)]]
+
+
+def _slopes(moments: ImpliedMoments, outcomes: list[Node], covariates: list[Node]) -> Floats:
+    """Draws × outcomes × covariates, of the implied regression."""
+    cov = _block(moments, covariates, covariates)
+    sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2)).clip(1e-150)[:, None]
+    return _block(moments, outcomes, covariates) / sd @ np.linalg.pinv(cov / sd / sd.mT, hermitian=True) / sd
