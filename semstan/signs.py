@@ -12,8 +12,10 @@ from operator import xor
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.formulas import as_linear, formula_parity, simplified
+from semstan.ir.linear import CONSTANT, unknowns
 from semstan.ir.prior import JOINT, SYMMETRIC
-from semstan.ir.table import BETWEEN, Node, Row, Spec
+from semstan.ir.table import BETWEEN, Inequality, Node, Row, Spec
 from semstan.priors.support import prior_range
 
 
@@ -29,7 +31,8 @@ class Reflection:
 def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
     """Independent turns that leave the likelihood as it is; none of them turns another's anchor."""
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    latents = [(group, node) for group in range(spec.n_groups) for node in nodes]
+    logits = {Node(name, one.level) for one in spec.categorical for name in one.logits}
+    latents = [(group, node) for group in range(spec.n_groups) for node in nodes if node not in logits]
     bit = {latent: 1 << place for place, latent in enumerate(latents)}
     parity = [reduce(xor, (bit.get((row.group, node), 0) for node in _signed(spec, row)), 0) for row in spec.rows]
 
@@ -53,10 +56,16 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
 
 
 def with_sign_bounds(spec: Spec) -> Spec:
-    """Bound an anchor where the priors are not symmetric, since turning draws would then change the posterior."""
+    """Bound an anchor where the priors are not symmetric, since turning draws would then change the posterior.
+
+    Nor is an inequality such as `a > b`, which the factor would otherwise escape by turning.
+    """
     bounds = {}
-    for reflection in reflections(spec):
-        if not all(_symmetric(spec.rows[index]) for index in reflection.rows):
+    unordered = replace(spec, inequalities=tuple(filter(_sets_sign, spec.inequalities)))
+    turns = reflections(unordered)
+    open_rows = {turn.rows for turn in (reflections(spec) if spec.inequalities else turns)}
+    for reflection in turns:
+        if reflection.rows not in open_rows or not all(_symmetric(spec.rows[index]) for index in reflection.rows):
             anchor = spec.rows[reflection.anchor]
             bounds[anchor.parameter] = {"upper": 0.0} if _prior_centre(anchor) < 0 else {"lower": 0.0}
     rows = (
@@ -106,11 +115,21 @@ def _conditions(spec: Spec, parity: list[int], heed_bounds: bool) -> Iterable[in
         if latents and not row.is_zero and (not row.free or one_signed):
             yield latents
     tied = [[p] for p in spec.holders] + [list(similar.parameters) for similar in spec.similar]
-    tied += [[c.parameter, *(other for other, _ in c.weights)] for c in spec.constraints]
     for parameters in tied:
         rows = [index for parameter in parameters for index in spec.holders[parameter]]
         yield from (parity[rows[0]] ^ parity[index] for index in rows[1:])
-    yield from (parity[spec.holders[c.parameter][0]] for c in spec.constraints if c.constant)
+    of_parameter, conditions = {str(number): parity[rows[0]] for number, rows in spec.holders.items()}, list[int]()
+    for one in spec.constraints:
+        yield of_parameter[str(one.parameter)] ^ formula_parity(simplified(one.expression), of_parameter, conditions)
+    for inequality in spec.inequalities if heed_bounds else ():
+        yield formula_parity(simplified(inequality.slack), of_parameter, conditions)
+    yield from conditions
+
+
+def _sets_sign(inequality: Inequality) -> bool:
+    """Whether it says on which side of 0 a sum lies, as `a + b > 0` does."""
+    form = as_linear(inequality.slack) or {}
+    return form.get(CONSTANT, 0.0) <= 0 and len({form[number] > 0 for number in unknowns(form)}) == 1
 
 
 def _odd(turn: int, latents: int) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Ints
+from semstan.identification.formulas import differentiated
 from semstan.identification.informative import is_informative
 from semstan.identification.modular import PRIME, Echelon, echelon, residue
 from semstan.identification.skeleton import Skeleton
@@ -34,9 +35,10 @@ class GenericPoint:
         self.merged = {number: one.parameters[0] for one in spec.similar for number in one.parameters}
         self.unknown = {i: self.merged.get(number, number) for number, rows in spec.holders.items() for i in rows}
         generic = self.rng.integers(1, PRIME, size=max(spec.holders, default=0) + 1).tolist()
+        self.slopes: dict[int, dict[int, int]] = {}  # of each parameter that a constraint sets
         for one in spec.constraints:
-            total = sum(residue(weight) * generic[self.merged.get(n, n)] for n, weight in one.weights)
-            generic[self.merged.get(one.parameter, one.parameter)] = (residue(one.constant) + total) % PRIME
+            value, self.slopes[one.parameter] = differentiated(one.expression, lambda n: generic[self.merged.get(n, n)])
+            generic[self.merged.get(one.parameter, one.parameter)] = value
         rows = enumerate(spec.rows)
         self.values = [generic[self.unknown[i]] if row.value is None else residue(row.value) for i, row in rows]
         self.indices: list[list[int]] = [[] for _ in range(spec.n_groups)]
@@ -86,7 +88,7 @@ class GenericPoint:
     def _thresholds(self, group: int) -> list[Gradient]:
         """A threshold is known on its item's own scale. One that is tied to nothing absorbs that, and is left out."""
         spec, gradients = self.spec, []
-        linked = {*self.merged, *(n for one in spec.constraints for n in (one.parameter, *dict(one.weights)))}
+        linked = {*self.merged, *(n for one in spec.constraints for n in (one.parameter, *one.inputs))}
         for index in self.indices[group]:
             row, number = spec.rows[index], spec.rows[index].parameter
             if not row.is_threshold or row.hidden:
@@ -119,8 +121,8 @@ class GenericPoint:
         """A constraint that involves a parameter outside the skeleton leaves that one to absorb it."""
         inside = {unknown for own in unknowns for unknown in own}
         for one in self.spec.constraints:
-            terms = ((one.parameter, -1.0), *one.weights)
-            gradient: Gradient = [(self.merged.get(number, number), residue(weight)) for number, weight in terms]
+            terms = ((one.parameter, PRIME - 1), *self.slopes[one.parameter].items())
+            gradient: Gradient = [(self.merged.get(number, number), slope) for number, slope in terms]
             if all(unknown in inside for unknown, _ in gradient):
                 group = self.spec.rows[self.spec.holders[one.parameter][0]].group
                 known[group].append(gradient)

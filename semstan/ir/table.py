@@ -136,7 +136,7 @@ class Inequality:
 
     larger: Expression
     smaller: Expression
-    weakest: int | None = None
+    weakest: int | None = field(default=None, compare=False)
 
     @property
     def slack(self) -> Expression:

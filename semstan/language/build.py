@@ -5,7 +5,7 @@ from functools import partial
 
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
-from semstan.ir.table import Constraint, Similar, Spec
+from semstan.ir.table import Similar, Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
@@ -18,13 +18,14 @@ from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
 from semstan.language.effects import add_effects_coding
 from semstan.language.invariance import Invariance
-from semstan.language.linear import CONSTANT, Linear, unknowns
 from semstan.language.moderators import cluster_columns, with_single_main_effects
 from semstan.language.names import Names
+from semstan.language.nonlinear import Solved
 from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import with_families
 from semstan.language.parser import parse
 from semstan.language.products import label_test, resolve_stars
+from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.statements import Script, read
 from semstan.language.ties import Ties
 from semstan.options import Options
@@ -85,9 +86,10 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     draft.spec = replace(draft.spec, definitions=ordered_definitions(script.definitions, names))
     claims = priors.claims(draft, names, options)
     ties = Ties(draft, names)
+    residual_variances = apply_scale_factors(draft, script, names, ties)
     ties.spread()
     with_prior = {index for claim in claims if claim.rank != priors.CLASS for index in claim.rows}
-    solved = Solver(draft, names, ties, with_prior).solve(script.constraints)
+    solved = Solver(draft, names, ties, with_prior).solve(script.constraints, residual_variances)
     settle_covariances(draft)
     ties.spread()
 
@@ -98,21 +100,15 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     return _numbered(draft, numbers, solved, priors.winning_priors(draft, claims, numbers))
 
 
-def _numbered(draft: Draft, numbers: list[int | None], solved: dict[int, Linear], chosen: dict[int, Prior]) -> Spec:
+def _numbered(draft: Draft, numbers: list[int | None], solved: Solved, chosen: dict[int, Prior]) -> Spec:
     number_of = {index: number for index, number in enumerate(numbers) if number is not None}
     for index, row in enumerate(draft.rows):
         if index in number_of:
             draft.change(index, parameter=number_of[index], prior=chosen.get(number_of[index]))
         elif row.prior or row.start is not None:
             draft.change(index, prior=None, start=None)
-    constraints = tuple(
-        Constraint(
-            number_of[index], form.get(CONSTANT, 0.0), tuple(sorted((number_of[k], form[k]) for k in unknowns(form)))
-        )
-        for index, form in sorted(solved.items())
-    )
     sets = (
         (tuple(dict.fromkeys(number_of[i] for i in indices if i in number_of)), sd) for indices, sd in draft.similar
     )
     similar = tuple(Similar(parameters, sd) for parameters, sd in sets if len(parameters) > 1)
-    return replace(draft.frozen(), constraints=constraints, similar=similar)
+    return solved.numbered(replace(draft.frozen(), similar=similar))

@@ -1,55 +1,80 @@
-"""Linear equalities, solved for one parameter each, and inequalities, turned into bounds."""
+"""Equalities, solved for one parameter each, and inequalities, which are bounds where they have one parameter."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from math import inf, isfinite
+from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
-from semstan.ir.expressions import Call
+from semstan.ir.expressions import Expression, names
+from semstan.ir.formulas import as_linear, call, from_linear, substituted
+from semstan.ir.linear import CONSTANT, Linear, combined, linear, unknowns
 from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
-from semstan.language.linear import CONSTANT, Linear, combined, linear, unknowns
 from semstan.language.names import Names
+from semstan.language.nonlinear import Formulas, Solved, awkwardness, checked, solutions
 from semstan.language.priors import natural_floor
 from semstan.language.syntax import Statement
 from semstan.language.ties import Ties
 
-_FOLLOWS = "follows from other parameters by a constraint, so one of them must go without"
+
+class _Equality(NamedTuple):
+    """`formula == 0`, with the words that open a message about it, and the row to solve it for if that is settled."""
+
+    formula: Expression
+    what: str
+    span: Span | None
+    pivot: int | None = None
 
 
 class Solver:
-    """Parameters are known by the first row that holds them. `solved` gives some of them in terms of the others."""
+    """Parameters are known by the first row that holds them. `solved` gives some of them as linear in the others, and
+    `nonlinear` some more as formulas.
+    """
 
     def __init__(self, draft: Draft, names: Names, ties: Ties, with_prior: Set[int]) -> None:
         self.draft, self.names, self.ties = draft, names, ties
         self.with_prior = {ties.first(index) for index in with_prior}
         self.solved: dict[int, Linear] = {}
+        self.nonlinear: dict[int, Expression] = {}
+        self.inequalities: list[tuple[Expression, Expression, str, Span | None]] = []
         self.defined: dict[str, Linear | None] = {}
         for definition in draft.spec.definitions:
             self.defined[definition.name] = linear(definition.expression, self._meaning)
+        self.formulas = Formulas(draft, self._meaning)
 
-    def solve(self, statements: list[Statement]) -> dict[int, Linear]:
-        """An equality that fixes a parameter or ties two is recorded as that; the others are returned."""
-        for statement in statements:
-            if statement.op != "==":
-                self._bound(statement)
-        for statement in statements:
+    def solve(self, statements: list[Statement], given: Mapping[int, Expression]) -> Solved:
+        """An equality that fixes a parameter or ties two is recorded as that; the others are returned.
+
+        `given` has formulas for the residual variances that scale factors set.
+        """
+        waiting = []
+        for statement in sorted(statements, key=lambda statement: statement.op == "=="):
+            left, right = self._sides(statement)
             if statement.op == "==":
-                self._equate(self._difference(statement), f"The constraint on {_subject(statement)}", statement.span)
+                waiting.append(
+                    _Equality(call("-", left, right), f"The constraint on {_subject(statement)}", statement.span)
+                )
+            else:
+                larger, smaller = (left, right) if statement.op[0] == ">" else (right, left)
+                self._require(larger, smaller, _subject(statement), statement.span)
         for weights, total in self.draft.equalities:
             form = combined([(-total, {CONSTANT: 1.0}), *((w, self._row(index)) for index, w in weights.items())])
             row = self.draft.rows[next(iter(weights))]
-            self._equate(form, f"Effects coding of {self.draft.spec.row_name(row)} and its fellows", row.span)
-        for index, form in list(self.solved.items()):
-            if not unknowns(form):
-                self.draft.change(index, value=self.solved.pop(index).get(CONSTANT, 0.0))
-            elif list(form.values()) == [1.0]:
-                self.ties.join([index, *self.solved.pop(index)])
-            else:
-                self._pass_bounds_on(index, form)
-        if statements or self.draft.equalities:
+            what = f"Effects coding of {self.draft.spec.row_name(row)} and its fellows"
+            waiting.append(_Equality(from_linear(form), what, row.span))
+        for index, formula in given.items():
+            what = f"The scale factor of {self.draft.rows[index].lhs}"
+            waiting.append(_Equality(call("-", str(index), formula), what, None, self.ties.first(index)))
+        self._equate_all(waiting)
+        self._record()
+        # With the equalities put in, an inequality may be down to one parameter.
+        inequalities, self.inequalities = self.inequalities, []
+        for larger, smaller, subject, span in inequalities:
+            self._require(self._current(larger, span), self._current(smaller, span), subject, span)
+        if statements or self.draft.equalities or given:
             self.ties.spread()
-        first = self.ties.first
-        return {i: {k if k == CONSTANT else first(k): w for k, w in form.items()} for i, form in self.solved.items()}
+        formulas = {index: self._current(str(index), None) for index in (*self.solved, *self.nonlinear)}
+        return Solved(formulas, [(larger, smaller) for larger, smaller, *_ in self.inequalities])
 
     def _row(self, index: int) -> Linear:
         value = self.draft.rows[index].value
@@ -58,8 +83,7 @@ class Solver:
     def _meaning(self, name: str) -> Linear | None:
         return self.defined[name] if name in self.defined else self._row(self.names.find(name)[0])
 
-    def _difference(self, statement: Statement) -> Linear:
-        """The left side less the right."""
+    def _sides(self, statement: Statement) -> tuple[Expression, Expression]:
         for piece in (*statement.left.names(), *statement.right.names()):
             if piece.text not in self.defined:
                 found = self.names.find(piece.text)
@@ -67,72 +91,126 @@ class Solver:
                     raise unknown_label(piece, self.names, list(self.defined))
                 if len({self.ties.first(index) for index in found}) > 1 or self.draft.rows[found[0]].random:
                     raise SemstanError(f"{piece.text} is not one parameter. Label the one that is meant.", piece.span)
-        form = linear(Call("-", (statement.left.expression(), statement.right.expression())), self._meaning)
-        if form is None:
-            raise SemstanError(
-                f"The constraint on {_subject(statement)} is nonlinear, and only linear ones are supported. "
-                "To estimate such a quantity, define it with :=.",
-                statement.span,
-            )
-        if not all(map(isfinite, form.values())):
-            raise SemstanError("This constraint holds a number that is not finite.", statement.span)
-        return form
+        left, right = (
+            self.formulas.of(side.expression(), statement.span) for side in (statement.left, statement.right)
+        )
+        return left, right
 
-    def _bound(self, statement: Statement) -> None:
-        form = combined([(1.0 if statement.op[0] == ">" else -1.0, self._difference(statement))])
-        constant, parameters = form.get(CONSTANT, 0.0), unknowns(form)
-        if len(parameters) > 1:
-            raise SemstanError(
-                f"An inequality between parameters ({_subject(statement)}) is not supported: a bound compares one "
-                "parameter with a number. To test an order, ask the fit for its probability.",
-                statement.span,
-            )
-        if parameters:
-            edge = -constant / form[parameters[0]] + 0.0
-            self._narrow(parameters[0], *((edge, inf) if form[parameters[0]] > 0 else (-inf, edge)))
-        elif constant < 0:
-            raise SemstanError(f"The bound on {_subject(statement)} excludes its fixed value.", statement.span)
+    def _current(self, formula: Expression, span: Span | None) -> Expression:
+        """In terms of the parameters that are still free."""
+
+        def meaning(name: str) -> Expression:
+            index = self.ties.first(int(name))
+            if index not in self.solved and index not in self.nonlinear:
+                return from_linear(self._row(index))
+            own = from_linear(self.solved[index]) if index in self.solved else self.nonlinear[index]
+            return self._current(own, span)
+
+        known = {name: meaning(name) for name in names(formula)}
+        return checked(substituted(formula, known.__getitem__), span)
+
+    def _require(self, larger: Expression, smaller: Expression, subject: str, span: Span | None) -> None:
+        form = as_linear(call("-", larger, smaller))
+        if form is None or len(unknowns(form)) > 1:
+            self.inequalities.append((larger, smaller, subject, span))
+        elif unknowns(form):
+            (index,) = unknowns(form)
+            edge = -form.get(CONSTANT, 0.0) / form[index] + 0.0
+            self._narrow(index, *((edge, inf) if form[index] > 0 else (-inf, edge)))
+        elif form.get(CONSTANT, 0.0) < 0:
+            raise SemstanError(f"The bound on {subject} excludes its fixed value.", span)
 
     def _narrow(self, index: int, lower: float, upper: float) -> None:
         row = self.draft.rows[index]
         self.draft.change(index, lower=max(row.lower, lower), upper=min(row.upper, upper))
 
-    def _equate(self, form: Linear, what: str, span: Span | None) -> None:
-        form = self._substituted(form, self.solved)
+    def _equate_all(self, waiting: list[_Equality]) -> None:
+        """The linear ones first, and those that become so. One that can't be solved may yet be, after the others."""
+        while waiting:
+            left = [equality for equality in waiting if not self._equate_linear(equality)]
+            if len(left) == len(waiting):
+                left = [equality for equality in waiting if not self._equate_nonlinear(equality)]
+            if len(left) == len(waiting):
+                raise SemstanError(
+                    f"{left[0].what} is nonlinear, and can't be solved for one of its parameters. Write one as a "
+                    "formula of the others, as in a == b^2. Where it has two roots, as a^2 == b does, choose one with "
+                    "a bound such as a > 0.",
+                    left[0].span,
+                )
+            waiting = left
+
+    def _equate_linear(self, equality: _Equality) -> bool:
+        form = as_linear(self._current(equality.formula, equality.span))
+        if form is None:
+            return False
+        if not all(map(isfinite, form.values())):
+            raise SemstanError("This constraint holds a number that is not finite.", equality.span)
         if not unknowns(form):
             if form:
-                raise SemstanError(f"{what} contradicts the model's fixed values or other constraints.", span)
-            return
-        pivot = min(unknowns(form), key=self._reluctance)
-        solution = {key: -weight / form[pivot] for key, weight in form.items() if key != pivot}
+                message = f"{equality.what} contradicts the model's fixed values or other constraints."
+                raise SemstanError(message, equality.span)
+            return True
+        pivot = min(unknowns(form), key=lambda index: (index != equality.pivot, *self._reluctance(index)))
+        self._set(pivot, {key: -weight / form[pivot] for key, weight in form.items() if key != pivot})
+        return True
+
+    def _equate_nonlinear(self, equality: _Equality) -> bool:
+        if self._equate_linear(equality):
+            return True
+        found = solutions(self.draft, self._current(equality.formula, equality.span))
+        if not found:
+            return False
+        cost = {
+            i: (i != equality.pivot, i in self.with_prior, awkwardness(self.draft, one)) for i, one in found.items()
+        }
+        pivot = min(found, key=lambda index: (*cost[index], *self._reluctance(index)))
+        value = found[pivot].value
+        assert value is not None
+        for condition in found[pivot].conditions:
+            self._require(condition, 0.0, self.draft.name(pivot), equality.span)
+        if (form := as_linear(value)) is None:
+            self.nonlinear[pivot] = value
+        else:
+            self._set(pivot, form)
+        return True
+
+    def _set(self, pivot: int, solution: Linear) -> None:
         for index, other in self.solved.items():
             if pivot in other:
-                self.solved[index] = self._substituted(other, {pivot: solution})
+                parts = ((weight, solution if key == pivot else {key: 1.0}) for key, weight in other.items())
+                self.solved[index] = combined(parts)
         self.solved[pivot] = solution
 
-    @staticmethod
-    def _substituted(form: Linear, solved: dict[int, Linear]) -> Linear:
-        return combined((weight, solved.get(key, {key: 1.0})) for key, weight in form.items())
-
     def _reluctance(self, index: int) -> tuple[bool, ...]:
-        """A parameter that is computed from others cannot keep a prior, a bound or a start of its own."""
+        """A parameter that is computed from others cannot keep a prior or a start of its own."""
         row = self.draft.rows[index]
         bounded = (row.lower, row.upper) != (-inf, inf)
         return index in self.with_prior, bounded, row.op in ("~~", "|"), row.is_variance, row.start is not None
 
+    def _record(self) -> None:
+        """Put in the table what it can hold: fixed values, ties, and bounds that pass to a single parameter."""
+        for index, form in {i: as_linear(self._current(str(i), None)) for i in (*self.solved, *self.nonlinear)}.items():
+            if form is not None and (not unknowns(form) or list(form.values()) == [1.0]):
+                self.solved.pop(index, None)
+                self.nonlinear.pop(index, None)
+                if unknowns(form):
+                    self.ties.join([index, *form])
+                else:
+                    self.draft.change(index, value=form.get(CONSTANT, 0.0))
+            elif index in self.with_prior:
+                message = (
+                    "follows from other parameters by a constraint, so one of them must go without a prior of its own."
+                )
+                raise self.draft.error(index, message)
+            elif form is not None and len(unknowns(form)) == 1:
+                self._pass_bounds_on(index, form)
+
     def _pass_bounds_on(self, index: int, form: Linear) -> None:
-        row = self.draft.rows[index]
-        if index in self.with_prior:
-            raise self.draft.error(index, f"{_FOLLOWS} a prior of its own.")
-        other, *more = unknowns(form)
-        if more and (row.lower, row.upper) != (-inf, inf):
-            raise self.draft.error(index, f"{_FOLLOWS} a bound.")
-        if not more:  # v1 + v2 == 1 keeps each variance below 1
-            edges = max(row.lower, natural_floor(self.draft.spec, row)), row.upper
-            lower, upper = sorted((edge - form.get(CONSTANT, 0.0)) / form[other] + 0.0 for edge in edges)
-            self._narrow(
-                other, lower if lower > natural_floor(self.draft.spec, self.draft.rows[other]) else -inf, upper
-            )
+        """v1 + v2 == 1 keeps each variance below 1."""
+        row, (other,) = self.draft.rows[index], unknowns(form)
+        edges = max(row.lower, natural_floor(self.draft.spec, row)), row.upper
+        lower, upper = sorted((edge - form.get(CONSTANT, 0.0)) / form[other] + 0.0 for edge in edges)
+        self._narrow(other, lower if lower > natural_floor(self.draft.spec, self.draft.rows[other]) else -inf, upper)
 
 
 def _subject(statement: Statement) -> str:

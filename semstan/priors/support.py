@@ -21,6 +21,15 @@ def prior_range(row: Row) -> tuple[float, float]:
     return (sqrt(low), sqrt(high)) if prior.scale == "var" else (low, high)
 
 
+def value_range(spec: Spec, parameter: int) -> tuple[float, float]:
+    """The range of a parameter on the table's scale, in all the rows that hold it."""
+    ranges = []
+    for row in (spec.rows[index] for index in spec.holders[parameter]):
+        low, high = sampled_range(spec, row, as_covariance=row.is_covariance)
+        ranges.append((low**2, high**2) if row.is_variance else (low, high))
+    return max(low for low, _ in ranges), min(high for _, high in ranges)
+
+
 def sampled_range(spec: Spec, row: Row, as_covariance: bool = False) -> tuple[float, float]:
     """The prior's range within the user's bounds."""
     low, high = prior_range(row)

@@ -1,25 +1,17 @@
 """What `:=` defines, as generated quantities for those who read or run the program. Results never come from them."""
 
 import re
-from functools import reduce
-from math import isfinite
 
 from semstan.ir.expressions import Call, Expression
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.formulas import FUNCTIONS, INFIX, real, stan_formula
 from semstan.stan.names import comment
 
-# Only forms that give NaN outside their domain: Stan's atanh, Phi and inv_Phi throw, which would lose the draw.
-FUNCTIONS = {
-    **{name: name + "({})" for name in ("abs", "sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")},
-    "atanh": "(logit(0.5 + 0.5 * ({})) / 2)",
-    "plogis": "inv_logit({})",
-    "qlogis": "logit({})",
-    "pnorm": "(erfc(-({}) / sqrt(2.0)) / 2)",
-}
-OPERATORS = ("+", "-", "*", "/", "^")
+WRITABLE = {*FUNCTIONS, *INFIX, "^"} - {"qnorm"}
+LONGEST = 800  # characters: Stan nests each operator of a longer definition, and stanli stops at 512 levels
 
 
 class _Unwritable(Exception):
@@ -35,7 +27,9 @@ class Definitions:
         self._written: dict[str, str] = {}
         for definition in self.spec.definitions:
             try:
-                value = self._expression(definition.expression)
+                if len(definition.text) > LONGEST or not self._is_safe(definition.expression):
+                    raise _Unwritable
+                value = stan_formula(definition.expression, self._name)
             except _Unwritable:
                 self.left_out.append(definition.name)
                 continue
@@ -51,27 +45,13 @@ class Definitions:
         remark = f"What := defines as {', '.join(self.left_out)} is computed afterwards, from each draw."
         return ["", remark] if self.left_out else []
 
-    def _expression(self, expression: Expression) -> str:
-        if isinstance(expression, str):
-            return self._name(expression)
+    def _is_safe(self, expression: Expression) -> bool:
+        """inv_Phi throws outside its domain, which would lose the draw; fmin and fmax pass over a NaN."""
         if not isinstance(expression, Call):
-            return _real(expression)
-        function, arguments = expression.function, expression.arguments
-        if function in FUNCTIONS:
-            return FUNCTIONS[function].format(self._expression(arguments[0]))
-        # fmin and fmax pass over a NaN, so they get only what can't be one.
-        if function in ("min", "max") and all(isinstance(a, float) or a in self._labelled for a in arguments):
-            return reduce(lambda a, b: f"f{function}({a}, {b})", map(self._expression, arguments))
-        if function not in OPERATORS:
-            raise _Unwritable
-        operands = [self._operand(argument) for argument in arguments]
-        if function == "^":
-            return reduce(lambda a, b: f"pow({a}, {b})", operands)
-        return f"-{operands[0]}" if function == "-" and len(operands) == 1 else f" {function} ".join(operands)
-
-    def _operand(self, expression: Expression) -> str:
-        text = self._expression(expression)
-        return f"({text})" if isinstance(expression, Call) and expression.function in OPERATORS[:-1] else text
+            return True
+        if expression.function in ("min", "max"):
+            return all(isinstance(one, float) or one in self._labelled for one in expression.arguments)
+        return expression.function in WRITABLE and all(map(self._is_safe, expression.arguments))
 
     def _name(self, name: str) -> str:
         if name in self._written:
@@ -84,7 +64,7 @@ class Definitions:
         """A row of the full table, on the table's scale."""
         cells, row = self.cells, self.spec.rows[place]
         if row.parameter is None:
-            return _real(row.value or 0.0)
+            return real(row.value or 0.0)
         index = next(index for index, places in enumerate(cells.shared.places) if place in places)
         if index in cells.parameters.in_matrices or row.parameter not in cells.references:
             raise _Unwritable
@@ -94,11 +74,3 @@ class Definitions:
         first, second = (cells.system[Node(name, row.level)].variance for name in (row.lhs, row.rhs))
         variances = cells.global_variance(first, row.group) * cells.global_variance(second, row.group)
         return value if variances == ONE else f"({value} * sqrt({variances}))"
-
-
-def _real(value: float) -> str:
-    """Never an integer, which Stan would divide as one."""
-    if not isfinite(value):
-        raise _Unwritable
-    text = repr(float(value))
-    return f"({text})" if text.startswith("-") else text

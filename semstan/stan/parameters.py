@@ -16,7 +16,9 @@ from semstan.ir.values import complete
 from semstan.priors.chordal import ChordalBlock, chordal_blocks
 from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
 from semstan.priors.defaults import defining_row
+from semstan.priors.limits import Limit, limits
 from semstan.priors.support import sampled_range
+from semstan.stan.bounded import is_share
 
 SYMBOLS = {
     "loadings": "lambda",
@@ -46,7 +48,8 @@ SD_SYMBOLS = ("psi", "sigma")
 class Vector:
     """Parameters of one kind and range. Thresholds come in increasing runs of length `ordered`. A `soft` SD is
     sampled through a softplus, which unlike exp stays gentle when the SD may be anything from 0 upwards.
-    The correlations of a `chordal` block are sampled as partial correlations, group after group.
+    The correlations of a `chordal` block are sampled as partial correlations, group after group. A parameter with a
+    `limit` stands alone, and `lower` and `upper` are those of its place within that limit.
     """
 
     name: str
@@ -57,6 +60,7 @@ class Vector:
     ordered: int
     soft: bool
     chordal: ChordalBlock | None = None
+    limit: Limit | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class Parameters:
         self.matrices = list(self._matrices(latent_covariance))
         self.in_matrices = {index for matrix in self.matrices for index in self._covered(matrix).values()}
         self.ordered_runs = self._ordered_runs()
+        self.limits = limits(self.spec)
         self.vectors = list(self._vectors(soften))
 
     def symbol(self, index: int) -> str:
@@ -188,19 +193,21 @@ class Parameters:
 
     def _vectors(self, soften: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
-        members: dict[tuple[str, float, float, int, bool, ChordalBlock | None], dict[Any, None]] = {}
+        members: dict[tuple[str, float, float, int, bool, ChordalBlock | None, Limit | None], dict[Any, None]] = {}
         for block in chordal_blocks(self.shared, self.blocks):
             by_group = zip(*map(self.shared.rows, block.indices), strict=True)
-            members["rho", -1, 1, 0, False, block] = {row.parameter: None for rows in by_group for row in rows}
-        placed = derived.union(*members.values())
+            members["rho", -1, 1, 0, False, block, None] = {row.parameter: None for rows in by_group for row in rows}
+        placed, bounded = derived.union(*members.values()), {one.parameter: one for one in self.limits.bounded}
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):
                 if row.parameter is None or row.parameter in placed or self.row(row.parameter) is not row:
                     continue
                 lower, upper = sampled_range(self.spec, row, as_covariance=index in self.direct)
+                if limit := bounded.get(row.parameter):
+                    lower, upper = 0, 1 if is_share(limit) else inf
                 run = self.ordered_runs.get(row.parameter, ())
-                soft = soften and row.is_variance and (lower, upper) == (0, inf)
-                kind = self.symbol(index), lower, upper, len(run), soft, None
+                soft = soften and row.is_variance and (lower, upper) == (0, inf) and not limit
+                kind = self.symbol(index), lower, upper, len(run), soft, None, limit
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind[0] for kind in members)]

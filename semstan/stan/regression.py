@@ -126,13 +126,14 @@ class Regression:
         """Define what a unit added to each inner equation does to each target, and keep its name in `self.reach`."""
         self.reach, lines = "", list[Line]()
         names = [comment(node.name) for node in self.inner]
-        if self.inner and [(node,) for node in self.inner] != self.targets:
+        paths = self._paths([[node] for node in self.inner])
+        if self.inner and not (paths and [(node,) for node in self.inner] == self.targets):
             entries = self._paths(self.leaves)
             for row, target in enumerate(self.targets):
                 entries |= {(row, self.inner.index(node)): ONE for node in target if node in self.inner}
             self.reach = self.name("Lambda")
             lines += self._matrix(self.reach, self._target_names, names, entries, "Loadings")
-        if paths := self._paths([[node] for node in self.inner]):
+        if paths:
             lines += self._matrix(self.name("B"), names, names, paths, "Paths")
             solve = f"identity_matrix({len(names)}) - {self.name('B')}"
             value = f"{self.reach} / ({solve})" if self.reach else f"inverse({solve})"

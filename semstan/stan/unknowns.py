@@ -10,11 +10,14 @@ import numpy as np
 
 from semstan.ir.table import Constraint, Node, Row
 from semstan.priors.covariances import CovarianceBlock
+from semstan.priors.limits import Limit
 from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
+from semstan.stan.bounded import from_place, is_share, within_limit
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
 from semstan.stan.chordal import from_partial
 from semstan.stan.declarations import Declaration
+from semstan.stan.formulas import stan_formula
 from semstan.stan.names import comment, listed
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
 from semstan.stan.part import Line, Part, needed, render, text
@@ -36,12 +39,18 @@ class Unknowns:
         self._numbers: dict[str, Any] = {}
         for vector in self.parameters.vectors:
             self._declare(vector)
+        within = {vector.limit: vector for vector in self.parameters.vectors}
+        for limit in self.parameters.limits.bounded:
+            self._within_limit(within[limit], limit)
         self.part.parameters += map(self._matrix, self.parameters.matrices)
         for block in self.parameters.blocks:
             if block.redundant:
                 self._mark_redundant(block)
         if cells.pool:
             self._with_groups() if cells.grouped else self._with_one_group()
+        for number, formula in enumerate(self.parameters.limits.unsolved, 1):
+            name, value = cells.names(f"slack_{number}"), stan_formula(formula, self._value)
+            self.part.transformed.append(Declaration("real<lower=0>", name, "rejects what breaks a constraint", value))
         means = [Declaration("real", name) for name in self.centring.means.values()]
         self.part.data += needed(means, text(self.part.transformed))
 
@@ -49,6 +58,8 @@ class Unknowns:
         """The name under which a vector is sampled."""
         if vector.chordal:
             return f"{vector.name}_partial"
+        if vector.limit:
+            return f"{vector.name}_{'share' if is_share(vector.limit) else 'gap'}"
         suffix = "ordered" if vector.ordered else "raw" if vector.soft else "centred" if vector in self.centred else ""
         return f"{vector.name}_{suffix}" if suffix else vector.name
 
@@ -64,6 +75,8 @@ class Unknowns:
             if vector.soft:
                 value = value / self._knees(vector, scales)
                 value = value + np.log(-np.expm1(-value))
+            if vector.limit:
+                value = within_limit(self.spec, vector.limit, self.parameters.from_stan(stan))
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
@@ -82,6 +95,11 @@ class Unknowns:
             remark = remark.replace(":", f", before the softplus that gives {vector.name}:", 1)
         if vector.chordal:
             remark = remark.replace("Correlations", "Partial correlations", 1)
+        if vector.limit:
+            how = (
+                "as a share of the way between its bounds" if is_share(vector.limit) else "as a distance from its bound"
+            )
+            remark = f"{comment(self._entries(vector)[0])}, {how}"
         if vector.ordered:
             kind = f"array[{size // vector.ordered}] ordered[{vector.ordered}]"
         else:
@@ -102,6 +120,21 @@ class Unknowns:
             self.part.model.append(jacobian)
         elif vector.ordered and vector not in self.centred:
             self.part.transformed.append(self._flat(vector, self._unshifted(vector)))
+
+    def _within_limit(self, vector: Vector, limit: Limit) -> None:
+        value, jacobian = from_place(limit, self.source(vector), self._sampled_value)
+        is_sd = vector.symbol in SD_SYMBOLS
+        self.part.transformed.append(self._before_shifts(self._flat(vector, f"sqrt({value})" if is_sd else value)))
+        if jacobian := " - ".join([jacobian, *([f"log({vector.name}[1])"] if is_sd else [])]).strip():
+            self.part.model.append(f"target += {jacobian};  // the Jacobian from {self.source(vector)}")
+
+    def _sampled_value(self, name: str) -> str:
+        """A parameter on the table's scale, before the groups' values are gathered."""
+        reference = self.cells.references[int(name)]
+        return f"square({reference})" if self.parameters.row(int(name)).is_variance else reference
+
+    def _value(self, name: str) -> str:
+        return self.cells.value(int(name)).factor
 
     def _entries(self, vector: Vector) -> list[str]:
         rows = map(self.parameters.row, vector.parameters)
@@ -155,12 +188,12 @@ class Unknowns:
             self.part.data.append(Declaration(f"vector[{len(weights)}]", source, "minus the predictors' means"))
             weights = [scalar(f"{source}[{place}]") for place in range(1, len(weights) + 1)]
         terms = (self.cells.value(p) * weight for (p, _), weight in zip(constraint.weights, weights, strict=True))
-        value = constant(constraint.constant) + total(terms)
+        value = str(constant(constraint.constant) + total(terms))
+        if constraint.formula is not None:
+            value = stan_formula(constraint.formula, self._value)
         low, high = (sqrt(max(row.lower, 0)), sqrt(row.upper)) if row.is_variance else (row.lower, row.upper)
         remark = f"{comment(self.spec.row_name(row))}, set by a constraint"
-        return Declaration(
-            f"real{bounds(low, high)}", name, remark, f"sqrt({value})" if row.is_variance else str(value)
-        )
+        return Declaration(f"real{bounds(low, high)}", name, remark, f"sqrt({value})" if row.is_variance else value)
 
     def _with_groups(self) -> None:
         cells, lines = self.cells, self.part.transformed
@@ -182,8 +215,19 @@ class Unknowns:
 
     def _constraints_in_pool(self) -> list[Line]:
         constraints, pool = self.spec.constraints, self.cells.pool
+        lines = self._linear_in_pool() if any(constraint.formula is None for constraint in constraints) else []
+        for place, constraint in enumerate(constraints):
+            row, entry = self.parameters.row(constraint.parameter), f"values[{pool[constraint.parameter]}]"
+            if constraint.formula is not None:
+                value = stan_formula(constraint.formula, self._value)
+                lines.append(f"{entry} = {value};  // {comment(self.spec.row_name(row))}")
+            if limits := bounds(row.lower, row.upper):
+                lines.append(Declaration(f"real{limits}", f"bounded_{place}", value=entry))
+        return lines
+
+    def _linear_in_pool(self) -> list[Line]:
+        constraints, pool = self.spec.constraints, self.cells.pool
         inputs = sorted({parameter for constraint in constraints for parameter, _ in constraint.weights})
-        rows = [self.parameters.row(constraint.parameter) for constraint in constraints]
         self._numbers |= {
             "constraint_constant": [constraint.constant for constraint in constraints],
             "constraint_inputs": [pool[parameter] for parameter in inputs],
@@ -196,14 +240,7 @@ class Unknowns:
         ]
         first = pool[constraints[0].parameter]
         value = "constraint_constant" + " + constraint_weights * values[constraint_inputs]" * bool(inputs)
-        return [
-            f"values[{first}:{first + len(constraints) - 1}] = {value};  // set by constraints",
-            *(
-                Declaration(f"real{limits}", f"bounded_{place}", value=f"values[{first + place}]")
-                for place, row in enumerate(rows)
-                if (limits := bounds(row.lower, row.upper))
-            ),
-        ]
+        return [f"values[{first}:{first + len(constraints) - 1}] = {value};  // set by constraints"]
 
     def _shifts_in_pool(self) -> list[Line]:
         """Each intercept takes the shift of the first group that holds it."""

@@ -1,13 +1,14 @@
 """What the table demands of any set of values: fixed rows, ties, constraints and bounds."""
 
-from math import inf, nan
+from math import nan
 
 import numpy as np
 
 from semstan.arrays import Flags, Floats
-from semstan.families import FAMILIES
 from semstan.ir.prior import SYMMETRIC
 from semstan.ir.table import Row, Spec
+from semstan.priors.support import value_range
+from semstan.starts.inequalities import Projection
 
 MARGIN = 0.1  # how far inside a bound a value is put, in its own unit
 
@@ -30,16 +31,16 @@ class Restrictions:
         self.given = np.where(self.held, self.given, self._spread(centres, self.fixed))
         self.given[[row.random is not None for row in spec.rows]] = nan
 
-        bounds = [_bounds(spec, row) for row in spec.rows]
-        self._lower = self._shared([lower for lower, _ in bounds], np.fmax)
-        self._upper = self._shared([upper for _, upper in bounds], np.fmin)
+        self._lower, self._upper = np.reshape([value_range(spec, parameter) for parameter in spec.holders], (-1, 2)).T
         self.lower, self.upper = self._spread(self._lower, self.fixed), self._spread(self._upper, self.fixed)
         self._units = self._shared(list(units), np.fmin)
 
-        self._equalities = np.zeros((len(spec.constraints), len(self.number)))
-        self._constants = np.array([constraint.constant for constraint in spec.constraints])
-        self._dependent = [self.number[constraint.parameter] for constraint in spec.constraints]
-        for equality, constraint in zip(self._equalities, spec.constraints, strict=True):
+        self._projection = Projection(spec, self.number, self._units, np.where(np.isnan(self._starts), 1.0, 1e-6))
+        linear = [constraint for constraint in spec.constraints if constraint.formula is None]
+        self._equalities = np.zeros((len(linear), len(self.number)))
+        self._constants = np.array([constraint.constant for constraint in linear])
+        self._dependent = [self.number[constraint.parameter] for constraint in linear]
+        for equality, constraint in zip(self._equalities, linear, strict=True):
             equality[self.number[constraint.parameter]] = 1.0
             for parameter, weight in constraint.weights:
                 equality[self.number[parameter]] -= weight
@@ -60,6 +61,8 @@ class Restrictions:
         found = self._inside(np.where(np.isnan(self._starts), found, self._starts), MARGIN)
         if len(self._constants):
             found = self._constrained(found)
+        if self._projection.needed:
+            found = self._projection.apply(found, lambda moved: self._inside(moved, MARGIN))
         return self._spread(found, self.fixed)
 
     def _is_outside(self, found: Floats) -> Flags:
@@ -95,17 +98,3 @@ def _narrow_centre(row: Row, unit: float) -> float:
     if prior is None or not row.is_coefficient or prior.family not in SYMMETRIC or prior.arguments[-1] > 0.25 * unit:
         return nan
     return prior.arguments[-2]
-
-
-def _bounds(spec: Spec, row: Row) -> tuple[float, float]:
-    """A covariance's prior bounds its correlation, which is seen to with the other covariances."""
-    lower, upper = (-inf, inf) if row.prior is None or row.is_covariance else row.prior.support
-    if row.is_variance:
-        lower = max(lower, 0.0)
-        if row.prior is not None and row.prior.scale == "sd":
-            lower, upper = lower**2, upper**2
-        elif row.prior is not None and row.prior.scale == "prec":
-            lower, upper = 1 / upper, 1 / lower if lower else inf
-    elif row.op == "|" and not row.is_threshold:
-        lower = max(lower, FAMILIES[spec.families[row.lhs]].extra_lower)
-    return max(lower, row.lower), min(upper, row.upper)

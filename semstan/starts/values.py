@@ -8,6 +8,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.families import FAMILIES
 from semstan.ir.table import Spec
+from semstan.priors.covariances import entangled
 from semstan.starts.coefficients import damp_feedback, estimate_coefficients, shape_curves
 from semstan.starts.locations import estimate_locations, with_rising_thresholds
 from semstan.starts.metric import place_latents
@@ -57,8 +58,7 @@ def _with_similar_tied(spec: Spec) -> Spec:
     if not spec.similar:
         return spec
     apart = {row.parameter for row in spec.rows if row.start is not None or np.isfinite([row.lower, row.upper]).any()}
-    for constraint in spec.constraints:
-        apart |= {constraint.parameter, *(parameter for parameter, _ in constraint.weights)}
+    apart |= entangled(spec)
     sets = [similar for similar in spec.similar if apart.isdisjoint(similar.parameters)]
     first: dict[int | None, int] = {each: similar.parameters[0] for similar in sets for each in similar.parameters}
     rows = tuple(replace(row, parameter=first[row.parameter]) if row.parameter in first else row for row in spec.rows)

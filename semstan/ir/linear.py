@@ -7,7 +7,7 @@ from semstan.ir.expressions import Call, Expression, evaluate
 
 CONSTANT = -1
 
-# Weights by row, with the constant under its own key. Nothing has a weight of zero.
+# Weights by row or by parameter, with the constant under its own key. Nothing has a weight of zero.
 type Linear = dict[int, float]
 
 

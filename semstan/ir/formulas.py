@@ -1,0 +1,119 @@
+"""Algebra on formulas: expressions in which each name is the number of a parameter or of a row."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from math import inf
+from operator import xor
+
+from semstan.ir.expressions import Call, Expression
+from semstan.ir.linear import CONSTANT, Linear, linear, unknowns
+
+MOST_TERMS, DEEPEST = 2_000, 60
+
+# Where each function is defined. A power with a fractional exponent needs a positive base too.
+DOMAINS = dict.fromkeys(("sqrt", "log", "log2", "log10"), (0.0, inf)) | {
+    "atanh": (-1.0, 1.0),
+    "qlogis": (0.0, 1.0),
+    "qnorm": (0.0, 1.0),
+}
+
+
+def call(function: str, *arguments: Expression) -> Call:
+    return Call(function, arguments)
+
+
+def substituted(formula: Expression, meaning: Callable[[str], Expression]) -> Expression:
+    if isinstance(formula, Call):
+        return Call(formula.function, tuple(substituted(argument, meaning) for argument in formula.arguments))
+    return meaning(formula) if isinstance(formula, str) else formula
+
+
+def as_linear(formula: Expression) -> Linear | None:
+    return linear(formula, lambda name: {int(name): 1.0})
+
+
+def from_linear(form: Linear) -> Expression:
+    def term(key: int) -> Expression:
+        size = abs(form[key])
+        return size if key == CONSTANT else str(key) if size == 1 else call("*", size, str(key))
+
+    if not unknowns(form):
+        return form.get(CONSTANT, 0.0)
+    added, taken = ([term(key) for key in form if (form[key] > 0) == side] for side in (True, False))
+    if not added:
+        return call("-", _joined("+", taken))
+    return _joined("-", [_joined("+", added), *taken])
+
+
+def simplified(formula: Expression) -> Expression:
+    """With the linear parts collected, and no adding of 0 or multiplying by 1."""
+    if not isinstance(formula, Call):
+        return formula
+    function, arguments = formula.function, [simplified(argument) for argument in formula.arguments]
+    if (form := as_linear(call(function, *arguments))) is not None:
+        return from_linear(form)
+    first, *rest = arguments
+    if function == "*" and 0 in arguments:
+        return 0.0
+    if function in ("+", "*"):
+        return _joined(function, [argument for argument in arguments if argument != (function == "*")])
+    if function == "-" and first == 0 and len(rest) == 1:
+        return call("-", *rest)
+    if function in ("-", "/", "^") and rest:
+        return _joined(function, [first, *(argument for argument in rest if argument != (function != "-"))])
+    return call(function, *arguments)
+
+
+def is_small(formula: Expression) -> bool:
+    """Definitions that build on one another can spell out to any size."""
+    level, count = [formula], 0
+    for _ in range(DEEPEST):
+        level = [argument for part in level if isinstance(part, Call) for argument in part.arguments]
+        count += len(level)
+        if not level or count > MOST_TERMS:
+            return not level
+    return False
+
+
+def domain(formula: Expression) -> Iterator[Expression]:
+    """What must be positive for a formula to have a value."""
+    if not isinstance(formula, Call):
+        return
+    first, last = formula.arguments[0], formula.arguments[-1]
+    fractional = formula.function == "^" and not (isinstance(last, float) and last.is_integer())
+    yield from between(first, *((0.0, inf) if fractional else DOMAINS.get(formula.function, (-inf, inf))))
+    for argument in formula.arguments:
+        yield from domain(argument)
+
+
+def between(formula: Expression, low: float, high: float) -> Iterator[Expression]:
+    """What must be positive for a formula to lie in a range."""
+    if low > -inf:
+        yield call("-", formula, float(low))
+    if high < inf:
+        yield call("-", float(high), formula)
+
+
+def formula_parity(formula: Expression, parity: Mapping[str, int], conditions: list[int]) -> int:
+    """The set of latents, one bit each, whose signs turn a formula's sign as they do those of its parameters.
+
+    That holds if an even number turn of each set that this adds to `conditions`.
+    """
+    if not isinstance(formula, Call):
+        return parity[formula] if isinstance(formula, str) else 0
+    function, last = formula.function, formula.arguments[-1]
+    first, *others = parts = [formula_parity(argument, parity, conditions) for argument in formula.arguments]
+    if function in ("*", "/"):
+        return reduce(xor, parts)
+    if function in ("+", "-", "sin", "tan", "tanh", "atanh"):
+        conditions += [first ^ other for other in others]
+        return first
+    if function == "^" and len(parts) == 2 and isinstance(last, float) and last.is_integer():
+        return first if last % 2 else 0
+    if function not in ("abs", "cos"):
+        conditions += parts
+    return 0
+
+
+def _joined(operator: str, operands: list[Expression]) -> Expression:
+    return operands[0] if len(operands) == 1 else call(operator, *operands)

@@ -1,0 +1,154 @@
+"""An equality or an inequality solved for one of its parameters, by undoing what is done to it from the outside in."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from semstan.ir.expressions import Call, Expression, names
+from semstan.ir.formulas import DOMAINS, between, call, simplified
+from semstan.ir.intervals import ANYTHING, Interval, Ranges, interval, sign
+
+_PAIRS = {"exp": "log", "tanh": "atanh", "plogis": "qlogis", "pnorm": "qnorm"}
+_INVERSES = _PAIRS | {inverse: function for function, inverse in _PAIRS.items()}
+_BASES = {"log2": 2.0, "log10": 10.0}
+
+
+@dataclass
+class Solution:
+    """An equality gives `value`. An inequality gives `lower` and `upper` bounds, or else `value` as the one bound,
+    which is a lower one where `side` is positive and an upper one elsewhere. `conditions` must be positive too.
+    """
+
+    value: Expression | None = None
+    side: Expression | None = None
+    lower: list[Expression] = field(default_factory=list)
+    upper: list[Expression] = field(default_factory=list)
+    conditions: list[Expression] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Inverse:
+    """`inner` equals `value`. What was undone has a derivative with the sign of `slope`, and its values in `image`."""
+
+    inner: Expression
+    value: Expression
+    slope: Expression | None = 1.0
+    image: Interval = ANYTHING
+
+
+def solve_equality(formula: Expression, name: str, ranges: Ranges) -> Solution | None:
+    """`formula == 0`; None unless it has one solution."""
+    value: Expression = 0.0
+    conditions: list[Expression] = []
+    while formula != name:
+        step = _inverse(formula, value, name, ranges)
+        # a*b == 0 holds on two lines, and a/b == 0 for no b.
+        if step is None or (value == 0 and (step.slope is None or not sign(step.slope, ranges))):
+            return None
+        conditions += between(value, *step.image)
+        formula, value = step.inner, simplified(step.value)
+    return Solution(value, conditions=conditions)
+
+
+def solve_inequality(formula: Expression, name: str, ranges: Ranges) -> Solution | None:
+    """`formula > 0`; None unless it holds on one interval."""
+    found = Solution()
+    return found if _bound(formula, 0.0, 1.0, name, ranges, found) else None
+
+
+def _bound(formula: Expression, edge: Expression, side: Expression, name: str, ranges: Ranges, found: Solution) -> bool:
+    """Add to `found` what `side * (formula - edge) > 0` asks."""
+    edge, direction = simplified(edge), sign(side, ranges)
+    if formula == name:
+        if direction:
+            (found.lower if direction > 0 else found.upper).append(edge)
+        elif found.value is None:
+            found.value, found.side = edge, simplified(side)
+        else:
+            return False
+        return True
+    if (step := _inverse(formula, edge, name, ranges)) is None:
+        if direction >= 0 or (size := _size(formula, edge, name)) is None:
+            return False
+        found.conditions.append(edge)
+        inner, most = size
+        return all(_bound(inner, call("*", -way, most), way, name, ranges, found) for way in (1.0, -1.0))
+    # An edge beyond the image leaves no value, which is a condition on the rest, or every value, which is no bound.
+    (low, high), (least, most) = step.image, interval(edge, ranges)
+    if step.slope is None or (least < low and direction >= 0) or (most > high and direction <= 0):
+        return False
+    found.conditions += between(edge, low, high)
+    return _bound(step.inner, step.value, call("*", side, step.slope), name, ranges, found)
+
+
+def _size(formula: Expression, value: Expression, name: str) -> tuple[Expression, Expression] | None:
+    """For an absolute value or an even power, the argument and its absolute value."""
+    match formula:
+        case Call("abs", (inner,)):
+            return inner, value
+        case Call("^", (inner, float(power))) if power > 0 and power % 2 == 0:
+            return inner, _root(value, power)
+    return None
+
+
+def _root(value: Expression, power: float) -> Expression:
+    return call("sqrt", value) if power == 2 else call("^", value, 1 / power)
+
+
+def _inverse(formula: Expression, value: Expression, name: str, ranges: Ranges) -> _Inverse | None:
+    """One step from `formula == value` towards the name."""
+    assert isinstance(formula, Call)
+    function, arguments = formula.function, formula.arguments
+    at, *again = (place for place, argument in enumerate(arguments) if name in names(argument))
+    if again:
+        parts = _affine(formula, name)
+        return _Inverse(call("*", name, parts[0]), call("-", value, parts[1])) if parts and parts[0] != 0 else None
+    inner, others = arguments[at], arguments[:at] + arguments[at + 1 :]
+    match function:
+        case "+":
+            return _Inverse(inner, call("-", value, *others))
+        case "-" if others and at == 0:
+            return _Inverse(inner, call("+", value, *others))
+        case "-":
+            return _Inverse(inner, call("-", *others, value), -1.0)
+        case "*":
+            return _Inverse(inner, call("/", value, *others), call("*", 1.0, *others))
+        case "/" if at == 0:
+            return _Inverse(inner, call("*", value, *others), call("*", 1.0, *others))
+        case "/":
+            side = sign(formula, ranges)
+            slope = call("-", call("/", *others, 1.0)) if side else None
+            return _Inverse(
+                inner, call("/", *others, value), slope, {1: (0.0, inf), -1: (-inf, 0.0), 0: ANYTHING}[side]
+            )
+        case "^" if at == 1 and len(others) == 1 and isinstance(base := others[0], float) and 0 < base != 1:
+            return _Inverse(inner, call("/", call("log", value), call("log", base)), base - 1, (0.0, inf))
+        case "^" if at == 0 and len(others) == 1 and isinstance(power := others[0], float) and power:
+            if not power.is_integer() or sign(inner, ranges) > 0:
+                return _Inverse(inner, _root(value, power), power, (0.0, inf))
+            if power > 0 and power % 2:
+                return _Inverse(inner, call("*", value, call("^", call("abs", value), 1 / power - 1)))
+        case "sqrt":
+            return _Inverse(inner, call("^", value, 2.0), image=(0.0, inf))
+        case "log2" | "log10":
+            return _Inverse(inner, call("^", _BASES[function], value))
+        case _ if function in _INVERSES:
+            return _Inverse(inner, call(_INVERSES[function], value), image=DOMAINS.get(_INVERSES[function], ANYTHING))
+    if (size := _size(formula, value, name)) and (side := sign(size[0], ranges)):
+        return _Inverse(size[0], call("*", float(side), size[1]), float(side), (0.0, inf))
+    return None
+
+
+def _affine(formula: Expression, name: str) -> tuple[Expression, Expression] | None:
+    """The slope and the intercept of a formula that is a straight line in one name."""
+    if not isinstance(formula, Call) or name not in names(formula):
+        return (1.0, 0.0) if formula == name else (0.0, formula)
+    function, parts = formula.function, [part for one in formula.arguments if (part := _affine(one, name))]
+    if len(parts) < len(formula.arguments):
+        return None
+    slopes, intercepts = zip(*parts, strict=True)
+    varying = [place for place, slope in enumerate(slopes) if slope != 0]
+    if (function == "*" and len(varying) == 1) or (function == "/" and varying == [0]):
+        slopes = tuple(slope if slope != 0 else intercept for slope, intercept in parts)
+    elif function not in ("+", "-"):
+        return None
+    return simplified(call(function, *slopes)), simplified(call(function, *intercepts))
