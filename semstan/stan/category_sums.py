@@ -1,7 +1,6 @@
 """What a marginal plan of one level adds for its incomplete categorical covariates."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from semstan.ir.table import WITHIN, Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.completed_regression import CompletedRegression
-from semstan.stan.completions import Layers, copies_of, log_probability
+from semstan.stan.completions import Layers, copies_of
 from semstan.stan.declarations import Declaration
-from semstan.stan.names import listed
+from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.regression import Regression
@@ -31,7 +30,8 @@ class CategorySums:
         self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node] = (), factored: bool = False
     ) -> None:
         self.structure = structure = regression.structure
-        self.distinct, self.columns = Columns(structure, "D", "_distinct"), Columns(structure, "M", "_each")
+        self.columns = Columns(structure, "M", "_each")
+        self.logits = [LogitTable(structure.cells, covariate) for covariate in structure.spec.categorical]
         self.layers = Layers("rows that lack a category")
         varied = {Node(name) for name in categorical_columns(structure.spec)}
         self.items = [node for node in structure.items if varied.intersection(structure.system[node].parents)]
@@ -42,12 +42,12 @@ class CategorySums:
 
     def prepared(self) -> str:
         """The categories' own model, and all of the completions' densities that holds no latent."""
-        names = listed([Node(one.name) for one in self.structure.spec.categorical])
-        lines: list[Line] = [f"// The logit model of {names}, with missing values in the reference category for now"]
-        observed = self._log_probability(self.distinct, lines)
-        lines += [f"target += dot_product(times, {observed});", ""]
-        lines.append("// Each completion of a row that lacks a category: its log density, less what they all share")
-        common = self._log_probability(self.columns, lines) + (self.normal.squares() if self.normal else ZERO)
+        lines: list[Line] = [table.code() for table in self.logits]
+        lines.append(
+            "// So far a missing category was the reference. Now each completion's log density, less a constant"
+        )
+        common = total(table.of_completions() for table in self.logits)
+        common += self.normal.squares() if self.normal else ZERO
         lines += [self.normal.code()] if self.normal else []
         return text([*lines, Declaration("vector[M]", "log_completion", value=str(common))])
 
@@ -67,30 +67,25 @@ class CategorySums:
 
     def declarations(self) -> list[Declaration]:
         return [
-            Declaration("int<lower=1>", "D", "distinct rows of the covariates"),
-            Declaration("vector[D]", "times", "how often each occurs"),
-            *self.distinct.declarations.values(),
             *self.layers.declarations(),
+            *(declaration for table in self.logits for declaration in table.declarations()),
             *self._indices.values(),
             *self.columns.declarations.values(),
             *(self.normal.declarations() if self.normal else ()),
         ]
 
     def data(self, rows: Rows) -> dict[str, Any]:
-        table = np.column_stack([rows.column(name) for name in rows.spec.level(WITHIN).covariates])
-        _, first, times = np.unique(table, axis=0, return_index=True, return_counts=True)
-        values = {"D": len(first), "times": times} | self.distinct.data(rows.take(first))
+        values: dict[str, Any] = {}
         copies = copies_of(rows, WITHIN)
         if self.normal:
-            own, order = self.normal.completed_data(copies, copies.original)
-            values, copies = values | own, copies.take(order)
+            values, order = self.normal.completed_data(copies, copies.original)
+            copies = copies.take(order)
+        for table in self.logits:
+            values |= table.data(rows, copies.rows)
         layers, summed = self.layers.data(copies.original)
         slot = np.ones(len(rows), dtype=np.intp)
         slot[summed] = 2 + np.arange(len(summed))
         return values | layers | self.columns.data(copies.rows) | {"slot": slot, "row_each": copies.original + 1}
-
-    def _log_probability(self, columns: Columns, lines: list[Line]) -> Sum:
-        return log_probability(columns, WITHIN, partial(columns.predictor, values={}), lines)
 
     def _relative(self, given: Mapping[Node, Sum], lines: list[Line]) -> str:
         cells, density = self.structure.cells, vector("log_completion")

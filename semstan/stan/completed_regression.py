@@ -12,7 +12,7 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.completions import categorical_columns, run_starts
 from semstan.ir.table import Node
-from semstan.stan.algebra import Sum, appended, indices, total, vector
+from semstan.stan.algebra import ZERO, Sum, appended, indices, vector
 from semstan.stan.completions import Copies
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
@@ -35,11 +35,12 @@ class CompletedRegression(Whitening):
 
     def squares(self) -> Sum:
         """The part of the log density that holds no unknown, less the first completion's."""
-        slopes = (
-            self.per_unit(self.name(f"slope_{k}"), "midpoint", self.gain(len(self.labels) + k - 1))
-            for k in range(1, len(self.moved) + 1)
-        )
-        return total(vector(f"shift[, {k}]") * slope for k, slope in enumerate(slopes, 1)) * -1
+        if not self.moved:
+            return ZERO
+        own = f"[{self.name('unit_from')}[p]:{self.name('unit_to')}[p]]" if self.has_holes else ""
+        gain = self.name("gain") + (f"[, {len(self.labels) + 1}:]" if self.labels else "")
+        self._per_unit["half_squares"] = f"rows_dot_product(shift{own}, midpoint{own} * {gain})"
+        return vector("half_squares") * -1
 
     def code(self) -> str:
         regression, n = self.regression, len(self.labels)

@@ -7,7 +7,7 @@ depend on the categories cancels from that difference, so it is left out.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,8 +104,7 @@ def log_probability(columns: Columns, level: int, logit: Callable[[Node], Sum], 
             source = partial(_indicator, covariate, place)
             chosen = columns.declare(f"vector[{columns.size}]", name, "_chosen", source, "1 in this logit's category")
             terms.append(vector(chosen) * value)
-        normalizer = reduce("log_sum_exp({}, {})".format, names[1:], f"log1p_exp({names[0]})")
-        terms.append(vector(normalizer) * -1)
+        terms.append(vector(f"log({' + '.join(['1', *(f'exp({name})' for name in names)])})") * -1)
     return total(terms)
 
 
