@@ -28,7 +28,7 @@ class Covariates:
     def __init__(self, nodes: list[Node], table: Floats, weights: Floats | None = None) -> None:
         self.nodes = nodes
         self.shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
-        self.mean = np.average(table, axis=0, weights=weights)
+        self.mean = self.shares @ table
         self.centred = table - self.mean
         cov = self.centred.T * self.shares @ self.centred
         self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
