@@ -1,0 +1,51 @@
+"""Programs that sum over missing categories, against NumPy's likelihood, which is tested by enumeration."""
+
+import numpy as np
+import pytest
+from densities import (
+    nearby_values,
+    numpy_log_likelihood,
+    sampled_log_likelihood,
+    stan_log_likelihood,
+    target_of,
+    two_rows,
+)
+from incomplete_categories import KINDS, model_of
+
+INTEGRATED = ["regression", "mimic", "moderation", "counts", "latent_product", "latent_square", "item_bias"]
+
+
+@pytest.mark.parametrize("name", INTEGRATED)
+def test_the_marginal_program_computes_the_likelihood(name):
+    model = model_of(name)
+    assert type(model._problem.program.plan).__name__ == f"{KINDS[name][0]}Plan"
+    target = target_of(model)
+    values = nearby_values(model, target)
+    expected = numpy_log_likelihood(model, values)
+    assert np.ptp(expected) > 0.03
+    assert np.ptp(stan_log_likelihood(model, target, values) - expected) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["regression", "moderation", "counts"])
+def test_so_does_the_conditional_program_without_latents(name):
+    model = model_of(name, form="conditional")
+    target = target_of(model)
+    values = nearby_values(model, target)
+    assert np.ptp(stan_log_likelihood(model, target, values) - numpy_log_likelihood(model, values)) < 1e-6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        *((name, "marginal") for name in KINDS if name not in INTEGRATED),
+        *((name, "conditional") for name in ("mimic", "latent_product", "item_bias", "both_levels")),
+    ],
+)
+def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form):
+    model = model_of(name, form=form)
+    assert type(model._problem.program.plan).__name__ == f"{KINDS[name][0]}Plan" or form == "conditional"
+    values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
+    expected = numpy_log_likelihood(model, values, rows)
+    assert np.ptp(expected) > 0.25
+    assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.05
