@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from semstan import identification
 from semstan.errors import SemstanError
+from semstan.identification.diagnosis import is_identified
 from semstan.ir.table import WITHIN, Node, Row, Spec
 
 NAMED = 6  # variables in the message
@@ -34,9 +34,9 @@ def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: b
     added = [row for row in added if (row.group, row.slot) in zero]
     if not added or ((simulated or _needs_few_variances(plain)) and not _has_a_sum_of_parts(plain, added)):
         return
-    if not _all_vary(plain, added, by_covariates=True) or identification.problem(plain):
+    if not _all_vary(plain, added, by_covariates=True) or not is_identified(plain):
         return
-    identified = identification.problem(spec) is None
+    identified = is_identified(spec)
     if identified and not _all_vary(plain, added, by_covariates=False):
         return
     names = list(dict.fromkeys(row.lhs + " [between]" * (row.level != WITHIN) for row in added))

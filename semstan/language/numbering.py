@@ -88,6 +88,8 @@ class _Table:
         observed, covariates = _observed([term for term in terms if term.op != "~*~"], latents)
         outcomes = [name for name in observed if name not in covariates]
         ordinal = [name for name in outcomes if name in self.spec.categories and level == WITHIN]
+        random = {name for term in self.terms for name in term.settings("random")}
+        yield from ((name, "=~", (name,)) for name in latents if name in random)
         yield from ((name, "|", (bar,)) for name in ordinal for bar in bar_names(self.spec, name))
         yield from ((name, "~~", (name,)) for name in (*outcomes, *latents))
         for row in self.draft.rows if self.options.kind != "lavaan" else ():

@@ -31,6 +31,10 @@ _FOREIGN = {
     "weights": "Sampling weights are not supported.",
     "std_lv": 'Write identification="standardized".',
     "effect_coding": 'Write identification="effects".',
+    **dict.fromkeys(
+        ("auto_var", "auto_fix_first", "auto_fix_single", "auto_cov_lv_x", "auto_cov_y", "int_ov_free", "int_lv_free"),
+        'Write kind="sem" for all defaults of sem(), or kind="lavaan" for free observed intercepts and no others.',
+    ),
     "meanstructure": "Every model has a mean structure.",
     "estimator": "Estimation is always Bayesian.",
     "parameterization": "Ordinal items always use the theta parameterization.",

@@ -10,6 +10,7 @@ from semstan.errors import SemstanError, Span
 from semstan.ir.text import quoted
 from semstan.language.limits import within_limit
 from semstan.language.modifiers import read_modifier
+from semstan.language.spelling import string_text
 from semstan.language.statements import Product, Script, Term
 
 # What people call coefficients, and seldom columns: b, c2, a_x, beta1.
@@ -103,10 +104,12 @@ class _StarReader:
             doubt = f"Without data there is no telling whether {name} is a column or a label."
         else:
             return False
-        variable, right = quoted(name), _written(term.factors)
+        others = [other for other in term.starred if other is not product and other[0].text not in self.labels]
+        within_limit(len(others) + 2, "factors in one product", term.span)
+        crossed = _multiplied_out([(product[0]._replace(text=name),), *others, term.factors])
+        spelled, rest = " + ".join(map(_written, crossed)), _written(term.factors)
         raise SemstanError(
-            f"{doubt} Write {variable} + {right} + {variable}:{right} for an interaction, "
-            f'or label("{product[0].text}")*{right} for a label.',
+            f"{doubt} Write {spelled} for an interaction, or label({string_text(product[0].text)})*{rest} for a label.",
             product[0].span,
         )
 

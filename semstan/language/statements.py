@@ -10,7 +10,7 @@ from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
 from semstan.language.syntax import Header, Piece, Statement
 
 _UNSUPPORTED = {
-    "<~": "Composites (<~) are not supported. Regress a latent variable on its causes with ~, or sum them in the data.",
+    "<~": "Composites (<~) are not supported. For c <~ x1 + x2, write c =~ 0; c ~ 1*x1 + x2; c ~~ 0*c.",
     "|~": "Instruments (|~) are not supported. Write the instrument's own regression and the residual covariance.",
 }
 _FORMULAS = ("=~", "~", "~~", "|", "~*~")

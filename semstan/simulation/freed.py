@@ -1,7 +1,7 @@
 """The model that a researcher would fit: the population's text without the numbers that are to be estimated."""
 
 from semstan.errors import Span
-from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.table import Row
 from semstan.ir.text import quoted
 from semstan.language.blocks import lay_out
 from semstan.language.modifiers import Modifier, Setting
@@ -10,8 +10,8 @@ from semstan.language.products import resolve_stars
 from semstan.language.spelling import number_text, statement_text
 from semstan.language.statements import Term, read
 from semstan.language.syntax import Header, Statement
-from semstan.options import Options
 from semstan.simulation.population import Population
+from semstan.simulation.structure import is_structure, loadings_of
 
 
 def freed_text(population: Population) -> str:
@@ -36,44 +36,13 @@ def _replacement(population: Population, term: Term, modifier: Modifier) -> str 
         return None
     rhs = ":".join(piece.text for piece in term.factors)
     rows = [Row(term.lhs.text, term.op, rhs, term.group or g, term.level, value=v) for g, v in enumerate(values)]
-    if population.options.identification == "standardized" and rows[0].is_variance and _loadings(spec, rows[0]):
+    if population.options.identification == "standardized" and rows[0].is_variance and loadings_of(spec, rows[0]):
         # A start sets the scale, and yet lets equal loadings free the variance in later groups.
         return "" if set(values) == {1} else f"start({', '.join(_entry(('value', value)) for value in values)})"
-    stays = [row.value is None or _is_structure(spec, population.options, row) for row in rows]
+    stays = [row.value is None or is_structure(spec, population.options, row) for row in rows]
     if all(stays) or not any(stays):
         return None if stays[0] else ""
     return f"c({', '.join(_entry(setting if stay else None) for setting, stay in zip(settings, stays, strict=True))})"
-
-
-def _is_structure(spec: Spec, options: Options, row: Row) -> bool:
-    """Whether a number belongs to the model's form or identifies it, as opposed to being a value to estimate."""
-    loadings, growth = _loadings(spec, row), options.kind == "growth"
-    latent = spec.is_latent(row.outcome) and all(other.random != row.lhs for other in spec.rows)
-    ordinal = row.lhs in spec.categories and spec.node(row.lhs, WITHIN).level == row.level
-    if row.op == "=~":
-        is_marker = options.identification == "marker" and bool(loadings) and loadings[0].rhs == row.rhs
-        return row.value == 0 or growth or is_marker
-    if row.op == "~1" and latent:
-        return row.value == 0 and not growth and options.identification != "effects"
-    if row.op == "~1":
-        within_part = row.level == WITHIN and spec.is_split(row.lhs)
-        fixed_by_default = growth or within_part or row.lhs in spec.categories
-        return row.value == 0 and fixed_by_default and not spec.is_latent(row.outcome)
-    if row.is_variance and row.value != 0:
-        unmarked = latent and (not loadings or (options.identification == "marker" and loadings[0].free))
-        return row.value == 1 if ordinal else unmarked or _is_single_indicator(spec, row)
-    return row.op == "~~" and row.value == 0
-
-
-def _loadings(spec: Spec, row: Row) -> list[Row]:
-    """Those of the factor on a row's left, without zeros."""
-    place = row.lhs, "=~", row.group, row.level
-    return [one for one in spec.rows if (one.lhs, one.op, one.group, one.level) == place and not one.is_zero]
-
-
-def _is_single_indicator(spec: Spec, row: Row) -> bool:
-    loadings = [one for one in spec.rows if one.op == "=~" and one.group == row.group and one.outcome == row.outcome]
-    return len(loadings) == 1 and len(_loadings(spec, loadings[0])) == 1
 
 
 def _entry(setting: Setting | None) -> str:

@@ -11,6 +11,7 @@ from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, Spec
+from semstan.ir.text import quoted
 from semstan.language.blocks import lay_out
 from semstan.language.build import build_spec
 from semstan.language.options import checked
@@ -94,7 +95,8 @@ class _Facts:
         """0 and 1 for a binary item, and otherwise 1, 2, ..."""
         bars = {term.factors[0].text for term in self._terms if term.op == "|" and term.lhs.text == column}
         if not bars:
-            raise SemstanError(f"{column} is ordinal, so write its thresholds, as in {column} | -0.5*t1 + 0.5*t2.")
+            example = f"{quoted(column)} | -0.5*t1 + 0.5*t2"
+            raise SemstanError(f"{column} is ordinal, so write its thresholds, as in {example}.")
         return (0.0, 1.0) if len(bars) == 1 else tuple(float(code) for code in range(1, len(bars) + 2))
 
     def declared_categories(self, column: str) -> tuple[str | float, ...]:

@@ -36,7 +36,7 @@ def written_values(spec: Spec) -> Floats:
         if np.linalg.eigvalsh(matrix)[0] < -1e-12 * matrix.trace():
             raise SemstanError(
                 f"The variances and covariances of {', '.join(names)} are impossible together: their matrix is not "
-                "positive definite. A variance that is not written is 1."
+                "positive definite. A variance that is not written is 1, or 0 under kind='lavaan'."
             )
     return values
 
@@ -80,5 +80,5 @@ def _value(spec: Spec, holders: list[int]) -> float:
 
 
 def _example(row: Row) -> str:
-    value = 5 if row.op == "|" and not row.is_threshold else 0.5
+    value = 0.5 if row.op != "|" else int(row.rhs[1:]) - 1 if row.is_threshold else 5  # thresholds must rise
     return f"{quoted(row.lhs)} {row.op} {value}*{right_side(row)}"

@@ -1,0 +1,62 @@
+"""Model text that a message offers, spelled so that it can be used as it stands."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.text import quoted, right_side
+
+
+def statement(spec: Spec, terms: Sequence[tuple[Row, Mapping[int, str]]]) -> str:
+    """One line for rows with the same left side, each with its modifier by group, and where that line belongs."""
+    first, groups = terms[0][0], sorted({group for _, modifiers in terms for group in modifiers})
+    blocks = any(line.startswith("group:") for line in spec.equations)
+    lines = []
+    for listed in [[group] for group in groups] if blocks else [list(range(spec.n_groups))]:
+        right = " + ".join(_modifier(spec, row, modifiers, listed) + right_side(row) for row, modifiers in terms)
+        places = [f"group {spec.groups[listed[0]]}"] if blocks else []
+        if spec.two_level:
+            places.append(f"level {'within' if first.level == WITHIN else 'between'}")
+        where = f" under {', '.join(places)}" if places else ""
+        lines.append(f"{quoted(first.lhs)} {'~' if first.op == '~1' else first.op} {right}{where}")
+    return "; ".join(lines)
+
+
+def _modifier(spec: Spec, row: Row, modifiers: Mapping[int, str], groups: list[int]) -> str:
+    """A group without a modifier keeps what it has."""
+    values = {other.group: other.value for other in spec.rows if other.slot == row.slot}
+    entries = [modifiers.get(g, "NA" if values.get(g) is None else f"{values[g]:.15g}") for g in groups]
+    return f"{entries[0]}*" if len(set(entries)) == 1 else f"c({', '.join(entries)})*"
+
+
+def fresh_labels(spec: Spec, number: int) -> list[str]:
+    """Labels that tie nothing else in the model."""
+    taken = {row.label for row in spec.rows} | {one.name for one in spec.definitions}
+    names = (f"a{place}" if place else "a" for place in count(1 if number > 1 else 0))
+    unused = (name for name in names if name not in taken and not any(name in level for level in spec.levels))
+    return [next(unused) for _ in range(number)]
+
+
+def outcome_advice(names: Sequence[str], *specs: Spec) -> str:
+    """How the model in which each variable is no outcome can predict it too, and otherwise stay as it is."""
+    offers = []
+    for name in names:
+        has, lacks = sorted(specs, key=lambda spec: all(row.hidden for row in spec.rows if row.lhs == name))
+        for number in range(1, len(lacks.levels) + 1):
+            if number > len(has.levels) or name not in has.level(number).outcomes:
+                continue
+            # Given the other covariates, as it was; and given one another where several change sides.
+            given = [one for one in _predictors(lacks, number) if one not in names[names.index(name) :]]
+            line = f"{quoted(name)} ~ {' + '.join(map(quoted, given)) or ('0*1' if name in has.categories else '1')}"
+            if not given and len(lacks.levels) > 1 and name not in has.families:
+                line = f"{quoted(name)} ~~ {quoted(name)}"
+            offers.append(line + (f" under level {'within' if number == WITHIN else 'between'}" * lacks.two_level))
+    return f"Add {'; '.join(offers)} to the model that lacks it, with the same ordered= and families=."
+
+
+def _predictors(spec: Spec, level: int) -> list[str]:
+    """The observed variables that only predict at a level, whether or not they have a hidden model."""
+    rows = [row for row in spec.rows if row.level == level and not row.hidden]
+    modelled = {row.lhs for row in rows} | set(spec.level(level).latents)
+    names = (name for row in rows if row.op == "~" for name in row.predictors if spec.node(name, level).level == level)
+    return [name for name in dict.fromkeys(names) if name not in modelled]
