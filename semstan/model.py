@@ -90,7 +90,7 @@ class Model:
         """Each free parameter's prior with its numbers, and a note on its scale and any truncation."""
         import pandas as pd
 
-        records = prior_records(shared(self.spec), self._problem.stated)
+        records = prior_records(shared(self.spec), self._problem.stated, self._problem.widened)
         return pd.DataFrame(list(records), columns=["parameter", "prior", "note"])
 
     @property

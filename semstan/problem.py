@@ -10,7 +10,8 @@ from semstan.errors import SemstanError
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.priors.defaults import with_priors
+from semstan.priors.defaults import with_prior_units, with_priors
+from semstan.priors.starts import plausible_starts
 from semstan.priors.typical import Typical, typical
 from semstan.signs import Reflection, reflections, with_sign_bounds
 from semstan.stan.header import header
@@ -31,6 +32,7 @@ class Problem:
     stated: frozenset[int | None]
     scaled: frozenset[int]
     unidentified: SemstanError | None
+    widened: frozenset[int] = frozenset()
 
     @classmethod
     def of(
@@ -41,8 +43,14 @@ class Problem:
         first = datasets[0] if datasets else None
         starts = start_values(spec, first)
         sizes = typical(spec, first, starts)
-        spec, scaled = with_priors(shared(spec), sizes, options.latent_covariance)
-        return cls(spec, options, datasets, starts, sizes, stated, scaled, unidentified)
+        if spec.basis is None:  # a saved fit keeps its priors
+            spec = with_priors(spec, first, sizes, starts, options.latent_covariance)
+        normal = (row for row in spec.rows if row.prior and row.prior.family == "normal")
+        scaled = frozenset(
+            row.parameter or 0 for row in normal if row.parameter not in stated or (row.prior and row.prior.on)
+        )
+        sizes = with_prior_units(spec, sizes, scaled)
+        return cls(spec, options, datasets, plausible_starts(spec, starts, sizes), sizes, stated, scaled, unidentified)
 
     @cached_property
     def program(self) -> Program:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from semstan.errors import Span
 from semstan.ir.expressions import Call, Expression, names
-from semstan.ir.prior import Prior
+from semstan.ir.prior import Basis, Prior
 
 WITHIN, BETWEEN = 1, 2
 
@@ -194,7 +194,8 @@ class Spec:
     An outcome of both levels is the sum of two latent parts, and predicts at each level by that level's part.
     `families` holds the outcomes that are not normal, and `categories` the ordered labels of those that are ordinal.
     `absent` lists the (group, outcome) pairs that a `group:` block leaves out, whose values are not used.
-    `equations` is the model as it was read, as text that reads back as the same model.
+    `equations` is the model as it was read, as text that reads back as the same model. `basis` comes with the
+    default priors.
     """
 
     rows: tuple[Row, ...]
@@ -208,6 +209,7 @@ class Spec:
     absent: tuple[tuple[int, str], ...] = ()
     inequalities: tuple[Inequality, ...] = ()
     categorical: tuple[Categorical, ...] = ()
+    basis: Basis | None = None
     equations: tuple[str, ...] = field(default=(), compare=False)
 
     @property

@@ -1,39 +1,45 @@
 """Weak, proper priors on the scale of the data for every parameter that the user gave none."""
 
 from dataclasses import replace
-from math import floor, hypot, inf, log10, prod
+from functools import cached_property
+from math import floor, hypot, log10
 
-from semstan.errors import SemstanError
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
 from semstan.families import FAMILIES
-from semstan.ir.equations import Term
-from semstan.ir.prior import JOINT, Prior
-from semstan.ir.shared import Shared
-from semstan.ir.table import Node, Row, Spec
-from semstan.priors.covariances import CovarianceBlock, covariance_blocks, linked, stands_alone
+from semstan.ir.prior import CENTRED, ORTHOGONALIZED, Prior
+from semstan.ir.shared import shared
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.priors.basis import orthogonalized
+from semstan.priors.blocks import block_priors
+from semstan.priors.centring import NumericShifts, centrable
+from semstan.priors.coordinates import coefficient_coordinates, orthogonalized_effects
+from semstan.priors.covariances import covariance_blocks, linked
+from semstan.priors.effects import fixed_values, loadings_of
 from semstan.priors.typical import Typical
 
-# Prior SDs, as multiples of what would be 1 if all variables were standardized.
+# Prior SDs, as multiples of what would be 1 if all variables were standardized and predictors were orthogonal.
 LOADING, REGRESSION, INTERCEPT, THRESHOLD, SD = 3.0, 5.0, 10.0, 4.0, 2.5
+REACH = 3.0  # a prior that can't be centred where its parameter lies is so many times as wide as the distance
 
 
-def with_priors(shared: Shared, typical: Typical, latent_covariance: str) -> tuple[Spec, frozenset[int]]:
-    """The model with a prior on every sampled parameter, and the parameters whose prior's numbers came from data."""
-    spec = shared.full
-    chosen: dict[int | None, Prior | None] = {}
-    for block in covariance_blocks(shared):
-        chosen |= _block_priors(shared, block, typical, latent_covariance)
+def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats, latent_covariance: str) -> Spec:
+    """The model with a prior on every sampled parameter, and with the basis that the defaults sit on."""
+    defaults = _Defaults(spec, dataset, typical, starts)
+    structure, chosen = defaults.shared, dict[int | None, Prior | None]()
+    for block in covariance_blocks(structure):
+        found = block_priors(structure, block, typical.scale | defaults.sd_units, latent_covariance)
+        on = ORTHOGONALIZED if defaults.effects.intersection(block.nodes) else None
+        chosen |= {number: prior and replace(prior, on=on) for number, prior in found.items()}
     derived = {constraint.parameter for constraint in spec.constraints}
-    scaled = set()
-    for index, slot in enumerate(shared.spec.rows):
-        # A variance claims a parameter that it shares with another kind of row, since it must be positive.
-        for row in shared.rows(index):
-            open_row = row.free and row.prior is None and row.parameter not in derived
-            if open_row and row.parameter not in chosen and defining_row(spec, row) is row:
-                chosen[row.parameter] = prior = _default(shared, slot, typical)
-                if prior.family == "normal":
-                    scaled.add(row.parameter)
+    for parameter, holders in spec.holders.items():
+        row = defining_row(spec, spec.rows[holders[0]])
+        if row.prior is None and parameter not in derived and parameter not in chosen:
+            chosen[parameter] = defaults.prior(next(index for index in holders if spec.rows[index] is row))
     rows = tuple(replace(row, prior=chosen[row.parameter]) if row.parameter in chosen else row for row in spec.rows)
-    return replace(spec, rows=rows), frozenset(p for p in scaled if p is not None)
+    return replace(structure.full, rows=rows)
 
 
 def defining_row(spec: Spec, row: Row) -> Row:
@@ -42,103 +48,115 @@ def defining_row(spec: Spec, row: Row) -> Row:
     return next((holder for holder in holders if holder.is_variance), holders[0])
 
 
-def _default(shared: Shared, row: Row, typical: Typical) -> Prior:
-    node = row.outcome
-    scale = typical.scale[node]
-    if row.is_covariance:
-        return Prior("beta", (1.0, 1.0))
-    if row.is_variance:
-        return replace(_normal(0, SD * scale), scale="sd")
-    if row.op == "|" and not row.is_threshold:
-        return Prior(*FAMILIES[shared.spec.families[row.lhs]].extra_prior)
-    if row.is_coefficient:
-        factors = tuple(shared.spec.node(name, row.level) for name in row.predictors)
-        width = (LOADING if row.op == "=~" else REGRESSION) * scale / prod(map(typical.spread, factors))
-        return _normal(0, hypot(width, _leverage(shared, node, factors, typical)))
-    parts = [
-        part for part in shared.system if part == node or (part.name == node.name and shared.spec.is_split(node.name))
-    ]
-    leverage = hypot(*(_leverage(shared, part, (), typical) for part in parts))
-    if row.is_threshold:
-        return _normal(0, hypot(THRESHOLD * scale, leverage))
-    if shared.spec.is_latent(node):  # centred on 0, so that turning the latent's sign changes nothing
-        return _normal(0, hypot(INTERCEPT * scale, leverage, 3 * typical.reach(node)))
-    return _normal(sum(typical.mean[part] for part in parts), hypot(INTERCEPT * scale, leverage))
-
-
-def _leverage(shared: Shared, node: Node, factors: tuple[Node, ...], typical: Typical) -> float:
-    """How far the higher terms of an equation may move a coefficient (or intercept) when predictors are uncentred."""
-
-    def pull(term: Term) -> float:
-        rest = list(term.factors)
-        for factor in factors:
-            if factor not in rest:
-                return 0.0
-            rest.remove(factor)
-        width = REGRESSION * typical.scale[node] / prod(map(typical.spread, term.factors))
-        return width * prod(map(typical.reach, rest)) if rest else 0.0
-
-    return hypot(*map(pull, shared.system[node].terms))
-
-
-def _normal(mean: float, sd: float) -> Prior:
+def normal(mean: float, sd: float, on: str | None = None) -> Prior:
     """Rounded, so that the numbers printed are the numbers used."""
     digits = 2 - floor(log10(sd))
-    return Prior("normal", (round(float(mean), digits) + 0.0, round(float(sd), digits)))
+    return Prior("normal", (round(float(mean), digits) + 0.0, round(float(sd), digits)), on=on)
 
 
-def _block_priors(
-    shared: Shared, block: CovarianceBlock, typical: Typical, latent_covariance: str
-) -> dict[int | None, Prior | None]:
-    """One joint prior for a whole block; elsewhere `lkj` means what it does for a single correlation."""
-    rows = [row for index in block.pairs.values() for row in shared.rows(index)]
-    stated = {row.prior for row in rows if row.prior}
-    joint = next((prior for prior in stated if prior.family in JOINT), None)
-    latent = [shared.spec.is_latent(node) for node in block.nodes]
-    if not stated and block.whole:
-        if all(latent) and latent_covariance == "covariance":
-            diagonal = (float(f"{typical.scale[node] ** 2:.3g}") for node in block.nodes)
-            joint = Prior("inv_wishart", (len(block.nodes) + 1.0, *diagonal))
-        elif any(latent) or len(block.nodes) > 2:
-            joint = Prior("lkj", (1.0,))
-    needs = {"correlation": "lkj", "covariance": "inv_wishart"}.get(latent_covariance)
-    if all(latent) and needs and not (joint and joint.family == needs and block.whole and len(stated) <= 1):
-        raise SemstanError(
-            f'latent_covariance="{latent_covariance}" writes {", ".join(node.name for node in block.nodes)} with one '
-            f"matrix under an {needs} prior, so none of their covariances may be fixed, tied, bounded or given another "
-            "prior. Leave the option out."
-        )
-    if joint is None:
-        return {}
-    if joint.family == "inv_wishart":
-        variances = _wishart_variances(shared, block, joint, len(stated) > 1)
-        return {row.parameter: joint for row in rows + variances}
-    if block.whole and len(stated) <= 1:
-        return {row.parameter: joint for row in rows}
-    lkj = [row for row in rows if row.prior and row.prior.family == "lkj"]
-    return {row.parameter: Prior("beta", row.prior.arguments * 2) for row in lkj if row.prior}
+def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Typical:
+    """With the units and scales of the coordinates that are sampled, which their default priors show."""
+    units, scale = typical.units.copy(), dict(typical.scale)
+    for parameter in scaled:
+        holders = spec.holders[parameter]
+        row = defining_row(spec, spec.rows[holders[0]])
+        assert row.prior is not None
+        sd = row.prior.arguments[1]
+        if row.is_coefficient:
+            units[holders] = sd / (LOADING if row.op == "=~" else REGRESSION)
+        elif row.is_variance:
+            units[holders], scale[row.outcome] = (sd / SD) ** 2, sd / SD
+        elif row.op == "~1":
+            units[holders] = min(units[holders[0]], sd / INTERCEPT)
+    return replace(typical, units=units, scale=scale)
 
 
-def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mixed: bool) -> list[Row]:
-    indices = [shared.system[node].variance for node in block.nodes]
-    rows = [row for index in indices if index is not None for row in shared.rows(index)]
-    names = ", ".join(node.name for node in block.nodes)
-    span = shared.rows(next(iter(block.pairs.values())))[0].span
-    constrained = linked(shared.full)
-    open_variances = all(map(shared.everywhere, indices)) and all(
-        stands_alone(shared.full, row, constrained)
-        and row.prior in (None, prior)
-        and row.lower <= 0
-        and row.upper == inf
-        for row in rows
-    )
-    if mixed or not block.whole or not open_variances:
-        raise SemstanError(
-            f"An inverse Wishart prior covers all variances and covariances of {names} together, so none of them may "
-            "be fixed, tied, held similar, bounded or given a prior of its own. Use marker identification, or an lkj "
-            "prior.",
-            span,
-        )
-    if prior.arguments[0] <= len(block.nodes) - 1:
-        raise SemstanError(f"inv_wishart for {names} needs more than {len(block.nodes) - 1} degrees of freedom.", span)
-    return rows
+class _Defaults:
+    def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats) -> None:
+        found = orthogonalized(shared(spec), dataset, typical, starts)
+        self.spec, self.typical, self.starts = replace(spec, basis=found.basis), typical, starts
+        self.shared, self.means = shared(self.spec), found.basis.means
+        self.units, self.sd_units = found.units, found.sd_units
+        self.combined = {combination.parameter for combination in found.basis.combinations}
+        self.effects = orthogonalized_effects(self.spec)
+        self.growth = {member.node for each in found.sets if len(each.outcomes) > 1 for member in each.members}
+
+    def prior(self, index: int) -> Prior:
+        row = self.spec.rows[index]
+        if row.is_covariance:
+            on_basis = {row.outcome, Node(row.rhs, row.level)} & self.effects
+            return Prior("beta", (1.0, 1.0), on=ORTHOGONALIZED if on_basis else None)
+        if row.is_variance:
+            unit = self.sd_units.get(row.outcome, self.typical.scale[row.outcome])
+            return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
+        if row.op == "|" and not row.is_threshold:
+            return Prior(*FAMILIES[self.spec.families[row.lhs]].extra_prior)
+        if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:
+            return self._time_score(index)
+        if row.is_coefficient:
+            width = LOADING if row.op == "=~" else REGRESSION
+            return normal(0, width * self._unit(index), ORTHOGONALIZED if row.parameter in self.combined else None)
+        return self._location(index)
+
+    def _unit(self, index: int) -> float:
+        return self.units.get(self.spec.rows[index].parameter or 0, self.typical.units[index])
+
+    def _time_score(self, index: int) -> Prior:
+        """Around the fixed ones, with room for a step of their size at every wave."""
+        row = self.spec.rows[index]
+        loadings = loadings_of(self.shared)[Node(row.lhs, row.level)].values()
+        fixed = np.concatenate([fixed_values(self.shared, each) for each in loadings])
+        return normal(fixed.mean(), LOADING * len(loadings) * (fixed.std() or abs(fixed.mean())))
+
+    def _location(self, index: int) -> Prior:
+        row = self.spec.rows[index]
+        width = (THRESHOLD if row.is_threshold else INTERCEPT) * self._unit(index)
+        on = ORTHOGONALIZED if row.parameter in self.combined else None
+        if self._has_predictors(row):
+            if row.parameter in self._centred:
+                on = on or CENTRED
+            else:
+                width = hypot(width, REACH * abs(self._farthest.of_row(row)[row.group]))
+        if row.is_threshold:
+            return normal(0, width, on)
+        if self.spec.is_latent(row.outcome):  # around 0, so that turning the latent's sign changes nothing
+            return normal(0, hypot(width, REACH * (self._start_coordinates if on else self.starts)[index]), on)
+        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
+        return normal(sum(self.typical.mean[part] for part in parts), width, on)
+
+    def _has_predictors(self, row: Row) -> bool:
+        return bool(self._any_values.of_row(row).any())
+
+    @cached_property
+    def _any_values(self) -> NumericShifts:
+        """At values that make nothing vanish by chance."""
+        values = np.array([np.pi if row.value is None else row.value for row in self.spec.rows])
+        return NumericShifts(self.shared, dict.fromkeys(self.means, np.e), values)
+
+    @cached_property
+    def _start_coordinates(self) -> Floats:
+        return coefficient_coordinates(self.shared, self.starts)
+
+    @cached_property
+    def _farthest(self) -> NumericShifts:
+        """The shifts if each coefficient were large, and all worked in one direction."""
+        units = [self._unit(index) * (row.is_coefficient and row.free) for index, row in enumerate(self.spec.rows)]
+        is_coefficient = [row.is_coefficient for row in self.spec.rows]
+        values = np.maximum(np.abs(np.where(is_coefficient, self.starts, self._start_coordinates)), units)
+        return NumericShifts(self.shared, {node: abs(mean) for node, mean in self.means.items()}, values)
+
+    @cached_property
+    def _centred(self) -> set[int | None]:
+        """An item's thresholds are centred all by one shift or not at all, since their order truncates their priors."""
+        spec, first = self.spec, {number: self.spec.rows[rows[0]] for number, rows in self.spec.holders.items()}
+        found: set[int | None] = {number for number in centrable(spec) - linked(spec) if first[number].prior is None}
+        runs: dict[tuple[str, int], set[int | None]] = {}
+        for row in (row for row in spec.rows if row.is_threshold):
+            runs.setdefault((row.lhs, row.group), set()).add(row.parameter)
+
+        def is_whole(run: set[int | None]) -> bool:
+            return run <= found and len({(first[number or 0].lhs, first[number or 0].group) for number in run}) == 1
+
+        while broken := [run for run in runs.values() if run & found and not is_whole(run)]:
+            found.difference_update(*broken)
+        return found

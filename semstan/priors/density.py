@@ -8,6 +8,7 @@ from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row
+from semstan.priors.coordinates import prior_coordinates
 from semstan.priors.covariances import CovarianceBlock, covariance_blocks
 from semstan.priors.defaults import defining_row
 
@@ -34,7 +35,7 @@ def distribution(prior: Prior) -> Any:
 
 def log_prior(shared: Shared, values: Floats) -> Floats:
     spec = shared.full
-    density = np.zeros(values.shape[:-1])
+    density, values = np.zeros(values.shape[:-1]), prior_coordinates(shared, values)
     for holders in spec.holders.values():
         row = defining_row(spec, spec.rows[holders[0]])
         if row.prior and row.prior.family not in JOINT:

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from math import inf
 
 from semstan.ir.hidden import auxiliaries
-from semstan.ir.prior import JOINT
+from semstan.ir.prior import JOINT, Combination
 from semstan.ir.shared import Shared
-from semstan.ir.table import Row
+from semstan.ir.table import Row, Spec
 from semstan.priors.covariances import covariance_blocks
 from semstan.priors.defaults import defining_row
 from semstan.priors.support import prior_range, sampled_range
 
+SPELLED_OUT = 3  # the most terms of a combination that a note lists
 
-def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tuple[str, str, str]]:
+
+def prior_records(
+    shared: Shared, stated: frozenset[int | None], widened: frozenset[int]
+) -> Iterator[tuple[str, str, str]]:
     """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
     spec = shared.full
+    combinations = {one.parameter: one for one in (spec.basis.combinations if spec.basis else ())}
     squeezed = {
         row.parameter
         for block in covariance_blocks(shared)
@@ -30,7 +35,8 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
         row = defining_row(spec, spec.rows[holders[0]])
         notes = [
             "set by a constraint" * (parameter in derived),
-            "default" * (parameter not in stated and row.prior is not None),
+            ("default" + ", widened" * (parameter in widened)) * (parameter not in stated and row.prior is not None),
+            _basis(spec, row, combinations.get(parameter)),
             f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model" * row.hidden,
             f"once for {len(holders)} tied rows" * (len(holders) > 1),
             f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
@@ -38,6 +44,31 @@ def prior_records(shared: Shared, stated: frozenset[int | None]) -> Iterator[tup
             "truncated to where the inequalities hold" * (parameter in unequal),
         ]
         yield spec.row_name(row), str(row.prior or ""), "; ".join(filter(None, notes))
+
+
+def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
+    """What a prior is on, if not on the raw parameter."""
+    if row.prior is None or row.prior.on is None or spec.basis is None:
+        return ""
+    if row.op == "~~":
+        names = dict.fromkeys((row.lhs, row.rhs))
+        steps = ([(weight, b[0]) for a, b, weight in spec.basis.effects if a == (name, row.level)] for name in names)
+        return "of " + " and ".join(name + _sum(own) for name, own in zip(names, steps, strict=True))
+    if combination is None:
+        return "at the predictors' means"
+    predicted = row.op == "~1" and any(other.is_coefficient and other.outcome == row.outcome for other in spec.rows)
+    centred = ", at the predictors' means" if predicted else ""
+    if len(combination.weights) > SPELLED_OUT:
+        return f"on this plus multiples of {len(combination.weights)} others, from a QR decomposition{centred}"
+    others = ((weight, spec.rows[spec.holders[other][0]]) for other, weight in combination.weights)
+    terms = [(weight, f"({spec.row_name(other)})") for weight, other in others]
+    return f"on this{_sum(terms + ([(combination.constant, '')] if combination.constant else []))}{centred}"
+
+
+def _sum(terms: list[tuple[float, str]]) -> str:
+    return "".join(
+        f" {'-' if weight < 0 else '+'} {round(abs(weight), 12):.6g} {name}".rstrip() for weight, name in terms
+    )
 
 
 def _meaning(shared: Shared, row: Row, squeezed: bool) -> Iterator[str]:

@@ -26,9 +26,8 @@ class Typical:
     as_predictor: Mapping[Node, tuple[float, float]]
     units: Floats
 
-    def reach(self, node: Node) -> float:
-        """How far from 0 a predictor lies."""
-        return abs(self.as_predictor[node][0] if node in self.as_predictor else self.mean[node])
+    def centre(self, node: Node) -> float:
+        return self.as_predictor[node][0] if node in self.as_predictor else self.mean[node]
 
     def spread(self, node: Node) -> float:
         return self.as_predictor[node][1] if node in self.as_predictor else self.scale[node]

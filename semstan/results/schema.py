@@ -127,6 +127,7 @@ TABLE = Record(
     inequalities=("inequalities", Many(INEQUALITY)),
     categorical=("categorical", Many(CATEGORICAL)),
     equations=("equations", TEXTS),
+    basis=("basis", optional(BASIS)),
 )
 OPTIONS = Record(
     Options,

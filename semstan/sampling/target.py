@@ -42,16 +42,8 @@ class Target:
 
     def point(self, values: Floats, latent_offset: float = 0.0) -> Floats:
         """The coordinates of the table's values, with any latents `latent_offset` typical SDs from their means."""
-        unknowns, scales = self.program.unknowns, self.typical.scale
         latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
-        wanted = self.program.parameters.to_stan(values)
-        point = self.engine.unconstrain(unknowns.sampled(wanted, scales) | latents)
-        if not unknowns.centred:
-            return point
-        # The program alone knows the shifts of centred intercepts, so see how far it moves them and aim off by that.
-        moved = self.engine.constrain(point)
-        aimed = wanted | {vector.name: 2 * wanted[vector.name] - moved[vector.name] for vector in unknowns.centred}
-        return self.engine.unconstrain(unknowns.sampled(aimed, scales) | latents)
+        return self.engine.unconstrain(self.program.unknowns.sampled(values, self.typical.scale) | latents)
 
     def points(self, variables: Mapping[str, Floats]) -> Floats:
         """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""

@@ -1,7 +1,8 @@
 """Exact draws from a model's joint prior, made without Stan so that each can check the other.
 
 Each prior proposes values on its own. Conditions that span parameters, such as thresholds in order, then accept or
-reject them, separately for each set of parameters that conditions link.
+reject them, separately for each set of parameters that conditions link. No condition bears on a
+parameter in a way that the basis changes, so the draws are taken from there to the table's scale at the end.
 """
 
 from collections import Counter
@@ -18,9 +19,11 @@ from scipy.sparse.csgraph import connected_components
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.prior import JOINT, Prior
+from semstan.ir.shared import shared
 from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Row, Spec
 from semstan.ir.values import complete, value_of
+from semstan.priors.coordinates import from_prior_coordinates
 from semstan.priors.defaults import defining_row
 from semstan.priors.density import POWERS, distribution
 from semstan.priors.support import prior_range, sampled_range
@@ -54,6 +57,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
                 f"The priors of {', '.join(names[:6])}{', ...' * (len(names) > 6)} almost never give "
                 "values that are possible together. Make them narrower, or closer to what the model allows."
             )
+    values = from_prior_coordinates(shared(spec), values)
     return oriented(spec, values) if orient else values
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
+from semstan.priors.coordinates import orthogonalized_effects
 from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, indices, matrix_of, number, scalar, vector_of
 from semstan.stan.declarations import Declaration
@@ -94,8 +95,22 @@ class Cells:
         """The data that mark a singular block's redundant variables."""
         return self.variable(block.nodes[0], "_redundant")
 
-    def block_root(self, block: CovarianceBlock) -> str:
-        """The Cholesky factor of a block's covariance matrix. Stan rejects values for which there is none."""
+    def basis_name(self, block: CovarianceBlock) -> str:
+        """The data that make a block's effects from the orthogonalized ones, whose SDs and correlations are sampled."""
+        return self.variable(block.nodes[0], "_basis")
+
+    def is_orthogonalized(self, block: CovarianceBlock) -> bool:
+        return not orthogonalized_effects(self.parameters.spec).isdisjoint(block.nodes)
+
+    def block_root(self, block: CovarianceBlock, triangular: bool = True) -> str:
+        """A root of a block's covariance matrix; its Cholesky factor, which costs digits, only if that is asked for."""
+        if not self.is_orthogonalized(block):
+            return self._sampled_root(block)
+        root = f"{self.basis_name(block)} * {self._sampled_root(block)}"
+        return f"cholesky_decompose(tcrossprod({root}))" if triangular else f"({root})"
+
+    def _sampled_root(self, block: CovarianceBlock) -> str:
+        """Stan rejects values for which there is no Cholesky factor."""
         sds = self.vector([self.sd(node) for node in block.nodes])
         if matrix := self.matrix_of(block):
             root = self.matrix_name(matrix)
@@ -116,13 +131,13 @@ class Cells:
         blocks = [block for block in self.parameters.blocks if block.nodes[0] in nodes]
         kind = f"matrix[{len(nodes)}, {len(nodes)}]"
         if len(blocks) == 1 and blocks[0].nodes == tuple(nodes):
-            return [Declaration(kind, name, remark, self.block_root(blocks[0]))]
+            return [Declaration(kind, name, remark, self.block_root(blocks[0], triangular=False))]
         diagonal = [self.sd(node) if node and not self.block_of(node) else ZERO for node in nodes]
         lines: list[Declaration | str] = [Declaration(kind, name, remark, f"diag_matrix({self.vector(diagonal)})")]
         for block in blocks:
             places = indices([nodes.index(node) for node in block.nodes])
             members = glued(", ".join(node.name for node in block.nodes))
-            lines.append(f"{name}[{places}, {places}] = {self.block_root(block)};  // {members}")
+            lines.append(f"{name}[{places}, {places}] = {self.block_root(block, triangular=False)};  // {members}")
         return lines
 
     def listing(self, symbol: str, names: Sequence[str]) -> str:

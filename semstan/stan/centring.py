@@ -1,71 +1,61 @@
-"""Intercepts are sampled where the predictors are, not where they are zero.
+"""The shifts from centred intercepts to the user's, as Stan."""
 
-An intercept at year 0 depends on the product of a loading and a slope, along a curved ridge that no metric can
-straighten. So the sampler moves `intercept + shift`, the shift being what the predictors add at their means. The
-shift depends on coefficients alone, so the Jacobian is 1 and priors stay on the user's intercepts.
-"""
-
-from math import inf
-
-from semstan.ir.equations import causal_order
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row
-from semstan.priors.covariances import entangled
-from semstan.stan.algebra import ZERO, Sum, product, scalar, total
+from semstan.ir.table import Node, Row
+from semstan.priors.centring import Shifts, has_known_mean, is_group_difference
+from semstan.stan.algebra import Sum, constant, scalar
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.parameters import Vector
 
 
-class Centring:
-    def __init__(self, cells: Cells, enabled: bool = True) -> None:
-        self.cells, self.spec = cells, cells.spec
-        self.means: dict[str, str] = {}  # the identifier of each observed predictor's mean
-        self.steps: list[Declaration] = []
-        self.shifts: dict[Node, Sum] = {}
-        self._passed_on: dict[Node, Sum] = {}
-        self._constrained = entangled(cells.shared.full)
-        order = [node for loop in causal_order(cells.system) for node in loop]
-        for node in sorted(order, key=lambda node: node.level) if enabled else []:
-            self._add(node)
+class Centring(Shifts[Sum]):
+    """Without a likelihood, an observed variable's intercept is centred only if its prior is."""
 
-    def row(self, vector: Vector, parameter: int) -> Row | None:
+    def __init__(self, cells: Cells, with_likelihood: bool) -> None:
+        super().__init__(cells.shared)
+        self.cells, self.with_likelihood = cells, with_likelihood
+        self.means: dict[Node, str] = {}  # the identifier of each observed predictor's mean
+        self.steps: list[Declaration] = []
+
+    def row(self, parameter: int) -> Row | None:
         """The intercept or threshold whose shift a parameter takes, if it takes one."""
-        full = self.cells.shared.full
-        rows = [full.rows[index] for index in full.holders[parameter]]
-        unbounded = (vector.lower, vector.upper) == (-inf, inf) and parameter not in self._constrained
-        locations = all(row.op == "~1" or row.is_threshold for row in rows)
-        return rows[0] if unbounded and locations and self.shift(rows[0]) else None
+        row = self.cells.parameters.row(parameter)
+        stays_raw = not self.with_likelihood and not (row.prior and row.prior.on)
+        if parameter not in self.centrable or (
+            stays_raw and (row.is_threshold or has_known_mean(self.spec, row.outcome))
+        ):
+            return None
+        return row if self.of_row(row) else None
 
     def applies_to(self, vector: Vector) -> bool:
-        return any(self.row(vector, parameter) for parameter in vector.parameters)
+        return any(map(self.row, vector.parameters))
 
     def shift(self, row: Row) -> Sum:
         """What turns the sampled value into the row's: thresholds move with the predictor, intercepts against it."""
-        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
-        return total(self.shifts.get(part, ZERO) for part in parts) * (1 if row.is_threshold else -1)
+        return self.of_row(row) * (1 if row.is_threshold else -1)
 
     def follows_first_group(self, row: Row) -> bool:
-        """A latent mean that is free only in later groups is a difference from the first group's."""
-        return row.op == "~1" and row.outcome in self._passed_on
+        return is_group_difference(self.shared, row)
 
-    def _add(self, node: Node) -> None:
-        equation = self.cells.system[node]
-        shift = total(
-            self.cells.coefficient(term) * product(map(self._centre, term.factors)) for term in equation.terms
-        )
-        self.shifts[node] = shift
-        first = None if equation.intercept is None else self.cells.shared.places[equation.intercept][0]
-        anchored = first is not None and self.cells.shared.full.rows[first].free
-        if shift and not anchored and not self._is_data(node):
-            name = self.cells.variable(node, "_shift")
-            self.steps.append(Declaration("real", name, value=str(shift)))
-            self.shifts[node] = self._passed_on[node] = scalar(name)
+    def number(self, value: float) -> Sum:
+        return constant(value)
 
-    def _is_data(self, node: Node) -> bool:
-        within_part = self.spec.is_split(node.name) and node.level == WITHIN
-        return not self.spec.is_latent(node) and not within_part and self.spec.families.get(node.name) != "probit"
+    def value(self, index: int) -> Sum:
+        return self.cells[index]
 
-    def _centre(self, node: Node) -> Sum:
-        if not self._is_data(node):
-            return self._passed_on.get(node, ZERO)
-        return scalar(self.means.setdefault(node.name, self.cells.names(f"mean_{node.name}")))
+    def mean(self, node: Node) -> Sum:
+        return scalar(self.means.setdefault(node, self.cells.names(f"mean_{self.cells.variable(node)}")))
+
+    def named(self, node: Node, shift: Sum) -> Sum:
+        if not shift:
+            return shift
+        self.steps.append(Declaration("real", self.cells.variable(node, "_shift"), value=str(shift)))
+        return scalar(self.steps[-1].name)
+
+    def in_first_group(self, node: Node, shift: Sum) -> Sum:
+        if not shift:
+            return shift
+        name = self.cells.variable(node, "_first_shift")
+        if (step := Declaration("", name, value=f"g == 1 ? {shift} : {name}")) not in self.steps:
+            self.steps.append(step)  # the template declares it outside the loop over groups
+        return scalar(name)

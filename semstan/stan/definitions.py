@@ -68,6 +68,8 @@ class Definitions:
         index = next(index for index, places in enumerate(cells.shared.places) if place in places)
         if index in cells.parameters.in_matrices or row.parameter not in cells.references:
             raise _Unwritable
+        if row.op == "~~" and row.prior and row.prior.on:
+            raise _Unwritable
         value = cells.value(row.parameter).factor
         if not row.is_covariance or index in cells.parameters.direct:
             return value

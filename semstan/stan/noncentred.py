@@ -60,12 +60,14 @@ def _residuals(values: UnitValues, block: Block, latent_covariance: str) -> tupl
         cov, sds = cells.matrix_name(matrix), cells.vector([cells.sd(node) for node in block])
         if matrix.type != "cov_matrix":
             cov = f"quad_form_diag({cov if matrix.type == 'corr_matrix' else f'tcrossprod({cov})'}, {sds})"
+        if cells.is_orthogonalized(covariance):
+            cov = f"quad_form_sym({cov}, {cells.basis_name(covariance)}')"
         residuals = [vector(f"to_vector({name}[, {j}])") for j in range(1, k + 1)]
         return residuals, f"{name} ~ multi_normal(rep_vector(0, {k}), {cov});"
     kind = f"matrix[{size}, {k}]"
     z = values.sample(kind, cells.names("z", key=block), f"standard normals behind {listed(block)}")
     name, remark = cells.names("correlated", key=block), "standard normals times a Cholesky factor"
-    values.derive(Declaration(kind, name, remark, f"{z} * {cells.block_root(covariance)}'"))
+    values.derive(Declaration(kind, name, remark, f"{z} * {cells.block_root(covariance, triangular=False)}'"))
     return [vector(f"{name}[, {j}]") for j in range(1, k + 1)], f"to_vector({z}) ~ std_normal();"
 
 

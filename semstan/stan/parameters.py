@@ -14,6 +14,7 @@ from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
 from semstan.priors.chordal import ChordalBlock, chordal_blocks
+from semstan.priors.coordinates import orthogonal_covariances
 from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
 from semstan.priors.defaults import defining_row
 from semstan.priors.limits import Limit, limits
@@ -107,6 +108,7 @@ class Parameters:
 
     def to_stan(self, values: Floats) -> dict[str, Any]:
         """One set of the table's values as the vectors and matrices of the program."""
+        values = orthogonal_covariances(self.shared, values)
         scaled = self._rescale(values, to_stan=True)
         stan: dict[str, Any] = {v.name: scaled[[self._place(p) for p in v.parameters]] for v in self.vectors}
         for matrix in self.matrices:
@@ -129,7 +131,9 @@ class Parameters:
             full = full @ full.mT if matrix.type == "cholesky_factor_corr" else full
             for (i, j), index in self._covered(matrix).items():
                 found |= {row.parameter: full[..., g, i, j] for g, row in enumerate(self.shared.rows(index))}
-        return self._rescale(complete(self.spec, found), to_stan=False)
+        return orthogonal_covariances(
+            self.shared, self._rescale(complete(self.spec, found), to_stan=False), inverse=True
+        )
 
     def _place(self, parameter: int) -> int:
         return next(index for index in self.spec.holders[parameter] if self.spec.rows[index] is self.row(parameter))

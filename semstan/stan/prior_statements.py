@@ -8,24 +8,24 @@ import numpy as np
 
 from semstan.ir.prior import Prior
 from semstan.ir.table import Node, Row
-from semstan.stan.algebra import ONE, Sum, number, scalar
-from semstan.stan.cells import Cells
+from semstan.stan.algebra import ONE, Sum, indices, number, scalar
 from semstan.stan.declarations import Declaration
-from semstan.stan.parameters import Matrix
+from semstan.stan.parameters import Matrix, Vector
 from semstan.stan.part import Line, Part, render
+from semstan.stan.unknowns import Unknowns
 
 # What has the stated distribution, and the log Jacobian from the SD, less a constant.
 FROM_SD = {"var": ("square({})", "+ sum(log({}))"), "prec": ("inv_square({})", "- 3 * sum(log({}))")}
 
 
 class PriorStatements:
-    def __init__(self, cells: Cells, scaled: frozenset[int]) -> None:
+    def __init__(self, unknowns: Unknowns, scaled: frozenset[int]) -> None:
+        self.unknowns, cells = unknowns, unknowns.cells
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self.part = Part()
         self.data: dict[str, Any] = {}
         for vector in self.parameters.vectors:
-            if own := [parameter for parameter in vector.parameters if parameter in scaled]:
-                self._scaled(vector.name, own, located=vector.symbol == "nu")
+            self._defaults(vector, [parameter for parameter in vector.parameters if parameter in scaled])
             self._stated([parameter for parameter in vector.parameters if parameter not in scaled])
         for constraint in self.spec.constraints:
             self._stated([constraint.parameter], sampled=False)
@@ -55,13 +55,26 @@ class PriorStatements:
         value = self.cells.value(parameter)
         return scalar(f"sqrt({value})") if self.parameters.row(parameter).is_variance else value
 
-    def _scaled(self, name: str, parameters: list[int], located: bool) -> None:
-        priors = [self.parameters.row(parameter).prior for parameter in parameters]
-        mean, sd = np.array([prior.arguments for prior in priors if prior]).T
+    def _defaults(self, vector: Vector, parameters: list[int]) -> None:
+        """A default sits on what is sampled, unless something holds it to the raw value."""
+        priors = {parameter: prior for parameter in parameters if (prior := self.parameters.row(parameter).prior)}
+        raw = [p for p, prior in priors.items() if not prior.on and self.unknowns.is_on_basis(p)]
+        others = [parameter for parameter in priors if parameter not in raw]
+        if others:
+            target, places = self.unknowns.as_sampled(vector), [vector.parameters.index(p) for p in others]
+            target += f"[{indices(places)}]" if len(places) < len(vector.parameters) else ""
+            moved = any(map(self.unknowns.is_on_basis, others))
+            self._normal(target if moved else self._target(others), vector.name, vector, [priors[p] for p in others])
+        if raw:
+            self._normal(self._target(raw), f"{vector.name}_raw", vector, [priors[parameter] for parameter in raw])
+
+    def _normal(self, target: str, name: str, vector: Vector, priors: list[Prior]) -> None:
+        mean, sd = np.array([prior.arguments for prior in priors]).T
+        located = vector.symbol == "nu" or mean.any()
         numbers = ({f"{name}_prior_mean": mean} if located else {}) | {f"{name}_prior_sd": sd}
         self.data |= numbers
-        self.part.data += [Declaration(f"vector[{len(parameters)}]", name) for name in numbers]
-        self.part.model.append(f"{self._target(parameters)} ~ normal({'' if located else '0, '}{', '.join(numbers)});")
+        self.part.data += [Declaration(f"vector[{len(priors)}]", name) for name in numbers]
+        self.part.model.append(f"{target} ~ normal({'' if located else '0, '}{', '.join(numbers)});")
 
     def _stated(self, parameters: list[int], sampled: bool = True) -> None:
         """What a constraint sets is not `sampled`: its prior only weights the others', and so has no Jacobian."""
@@ -89,7 +102,7 @@ class PriorStatements:
             if set(variances) != {ONE}:
                 target = f"{target} {'/' if len(rows) == 1 else './'} {sds}"
                 jacobian = (f" - log({sds})" if len(rows) == 1 else f" - sum(log({sds}))") * sampled
-        if prior == Prior("beta", (1.0, 1.0)):
+        if (prior.family, prior.arguments) == ("beta", (1.0, 1.0)):
             prior = Prior("uniform", (-1.0, 1.0))
         if prior.family == "beta":
             return f"target += {_density(prior, f'({target} + 1) / 2')}{jacobian};  // stretched to (-1, 1)"

@@ -25,8 +25,8 @@ from semstan.stan.unknowns import Unknowns
 class Program:
     def __init__(self, cells: Cells, plan: Plan, scaled: frozenset[int], header: Sequence[str]) -> None:
         self.cells, self.plan, self.parameters = cells, plan, cells.parameters
-        self.unknowns = Unknowns(cells, centre=bool(plan.code))
-        self._priors = PriorStatements(cells, scaled)
+        self.unknowns = Unknowns(cells, with_likelihood=bool(plan.code))
+        self._priors = PriorStatements(self.unknowns, scaled)
         self.stacker = Stacker(cells.names, plan.declarations, cells.grouped)
         self._transformed, self._model = self._likelihood()
         self._definitions = Definitions(cells)
@@ -49,9 +49,8 @@ class Program:
         if dataset is not None and self.plan.declarations:
             groups = [self.plan.data(rows, guide, nodes) for rows in rows_by_group(self.parameters.spec, dataset)]
             values |= self.stacker.values(self.plan.declarations, groups)
-        means = {} if dataset is None else dict(zip(dataset.names, dataset.sample.mean, strict=True))
         declared = {declaration.name for declaration in self.unknowns.part.data}
-        own = self.unknowns.data(means, typical.scale) if declared else {}
+        own = self.unknowns.data(typical.scale) if declared else {}
         values |= self._priors.data | {name: value for name, value in own.items() if name in declared}
         return {self.resolve(name): value for name, value in values.items()}
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from semstan.arrays import Floats
 from semstan.ir.table import Constraint, Node, Row
+from semstan.priors.coordinates import coefficient_coordinates
 from semstan.priors.covariances import CovarianceBlock
 from semstan.priors.limits import Limit
 from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
@@ -19,8 +21,9 @@ from semstan.stan.chordal import from_partial
 from semstan.stan.declarations import Declaration
 from semstan.stan.formulas import stan_formula
 from semstan.stan.names import comment, listed
+from semstan.stan.orthogonal import Orthogonal
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
-from semstan.stan.part import Line, Part, needed, render, text
+from semstan.stan.part import Line, needed, render, text
 
 SOFT_KNEE = 0.15  # of the variable's SD: above this a soft SD is sampled as it is, below it much as its log
 MATRIX_MEANINGS = {
@@ -31,12 +34,13 @@ MATRIX_MEANINGS = {
 
 
 class Unknowns:
-    def __init__(self, cells: Cells, centre: bool) -> None:
+    def __init__(self, cells: Cells, with_likelihood: bool) -> None:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
-        self.centring = Centring(cells, centre)
+        self.centring = Centring(cells, with_likelihood)
         self.centred = [vector for vector in self.parameters.vectors if self.centring.applies_to(vector)]
-        self.part = Part()
-        self._numbers: dict[str, Any] = {}
+        self.orthogonal = Orthogonal(cells)
+        self.part = self.orthogonal.part(self.source, self._unshifted)
+        self._numbers: dict[str, Any] = dict(self.orthogonal.data)
         for vector in self.parameters.vectors:
             self._declare(vector)
         within = {vector.limit: vector for vector in self.parameters.vectors}
@@ -60,15 +64,29 @@ class Unknowns:
             return f"{vector.name}_partial"
         if vector.limit:
             return f"{vector.name}_{'share' if is_share(vector.limit) else 'gap'}"
+        if vector in self.orthogonal.vectors:
+            return f"{vector.name}_orthogonal"
         suffix = "ordered" if vector.ordered else "raw" if vector.soft else "centred" if vector in self.centred else ""
         return f"{vector.name}_{suffix}" if suffix else vector.name
 
-    def data(self, means: Mapping[str, float], scales: Mapping[Node, float]) -> dict[str, Any]:
-        knees = {f"{v.name}_knee": self._knees(v, scales) for v in self.parameters.vectors if v.soft}
-        return self._numbers | knees | {name: means[column] for column, name in self.centring.means.items()}
+    def is_on_basis(self, parameter: int) -> bool:
+        """Whether a coefficient, intercept or threshold is sampled as something else than its raw value."""
+        return parameter in self.orthogonal.combinations or self.centring.row(parameter) is not None
 
-    def sampled(self, stan: Mapping[str, Any], scales: Mapping[Node, float]) -> dict[str, Any]:
-        """`Parameters.to_stan`'s values under the names and shapes that are sampled; shifts are left to the caller."""
+    def as_sampled(self, vector: Vector) -> str:
+        """As one vector."""
+        return f"stacked({self.source(vector)})" if vector.ordered else self.source(vector)
+
+    def data(self, scales: Mapping[Node, float]) -> dict[str, Any]:
+        knees = {f"{v.name}_knee": self._knees(v, scales) for v in self.parameters.vectors if v.soft}
+        assert self.spec.basis is not None
+        return self._numbers | knees | {name: self.spec.basis.means[node] for node, name in self.centring.means.items()}
+
+    def sampled(self, values: Floats, scales: Mapping[Node, float]) -> dict[str, Any]:
+        """One set of the table's values as the variables that are sampled."""
+        moves = {p for vector in self.parameters.vectors for p in vector.parameters if self.is_on_basis(p)}
+        on_basis = coefficient_coordinates(self.cells.shared, values)
+        stan = self.parameters.to_stan(np.where([row.parameter in moves for row in self.spec.rows], on_basis, values))
         found = {matrix.name: stan[matrix.name] for matrix in self.parameters.matrices}
         for vector in self.parameters.vectors:
             value = stan[vector.name]
@@ -76,7 +94,7 @@ class Unknowns:
                 value = value / self._knees(vector, scales)
                 value = value + np.log(-np.expm1(-value))
             if vector.limit:
-                value = within_limit(self.spec, vector.limit, self.parameters.from_stan(stan))
+                value = within_limit(self.spec, vector.limit, values)
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
@@ -138,10 +156,12 @@ class Unknowns:
 
     def _entries(self, vector: Vector) -> list[str]:
         rows = map(self.parameters.row, vector.parameters)
-        return [self.spec.row_name(row) + (f" ({row.label})" if row.label[:1].isalpha() else "") for row in rows]
+        return [self.spec.row_name(row) + _remark(row) for row in rows]
 
     def _unshifted(self, vector: Vector) -> str:
-        return f"stacked({self.source(vector)})" if vector.ordered else self.source(vector)
+        if vector in self.orthogonal.vectors:
+            return f"{vector.name}_centred" if vector in self.centred else vector.name
+        return self.as_sampled(vector)
 
     def _flat(self, vector: Vector, value: str) -> Declaration:
         return Declaration(f"vector[{len(vector.parameters)}]", vector.name, value=value)
@@ -162,7 +182,7 @@ class Unknowns:
         self.part.transformed += map(self._before_shifts, map(self._derived, self.spec.constraints))
         shifted = []
         for vector in self.centred:
-            rows = [self.centring.row(vector, parameter) for parameter in vector.parameters]
+            rows = [self.centring.row(parameter) for parameter in vector.parameters]
             sign = 1 if vector.symbol == "tau" else -1
             shifts = self.cells.vector([self.centring.shift(row) * sign if row else ZERO for row in rows])
             shifted.append(self._flat(vector, f"{self._unshifted(vector)} {'+' if sign > 0 else '-'} {shifts}"))
@@ -175,7 +195,7 @@ class Unknowns:
         """An intercept that a constraint or a slope depends on takes no shift, so it is read as sampled."""
         value = declaration.value
         for vector in self.centred:
-            value = re.sub(rf"\b{vector.name}\[", f"{self.source(vector)}[", value)
+            value = re.sub(rf"\b{vector.name}\[", f"{self._unshifted(vector)}[", value)
         return replace(declaration, value=value)
 
     def _derived(self, constraint: Constraint) -> Declaration:
@@ -244,7 +264,7 @@ class Unknowns:
 
     def _shifts_in_pool(self) -> list[Line]:
         """Each intercept takes the shift of the first group that holds it."""
-        rows = {p: self.centring.row(vector, p) for vector in self.centred for p in vector.parameters}
+        rows = {p: self.centring.row(p) for vector in self.centred for p in vector.parameters}
         shifts = list(dict.fromkeys(self.centring.shift(row) for row in rows.values() if row))
 
         def place(row: Row | None, group: int | None = None) -> int:
@@ -268,3 +288,9 @@ class Unknowns:
         entries = self.cells.vector(shifts)
         steps = needed([*self.cells.group_vectors(), *self.centring.steps], entries)
         return [render("centring", steps=steps, shifted=shifted, locals=(len(shifts), entries))]
+
+
+def _remark(row: Row) -> str:
+    if row.op == "~~" and row.prior and row.prior.on:
+        return f" ({row.prior.on})"
+    return f" ({row.label})" if row.label[:1].isalpha() else ""

@@ -15,6 +15,7 @@ from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 type Scales = dict[Node, float]
 
 RESPONSE_TO_NOISE = 1.4  # a latent response of which half the variance is explained
+LOGIT_SCALE = 0.5  # of an incomplete covariate's log odds: its empty cells leave the priors to hold its model
 
 
 def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
@@ -24,6 +25,7 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
         for number, level in enumerate(spec.levels, 1)
         for name in level.outcomes + level.covariates
     }
+    scales |= {Node(logit, one.level): LOGIT_SCALE for one in spec.categorical for logit in one.logits}
     latents = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
     clues = _Clues(spec, scales, predictor_scales(spec, dataset))
     rules = (clues.own_variances, clues.fixed_loadings, clues.fixed_sums, clues.random_coefficients)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from densities import nearby_values, stan_log_prior, target_of
@@ -75,10 +77,15 @@ def place(fit, name):
 
 def test_printed_defaults_are_the_priors_that_are_used():
     fit = fitted("x4 ~ x1 + ageyr", holzinger(), prior_only=True)
-    for name in ("x4 ~ ageyr", "x4 ~1"):
-        printed = fit.model.priors.set_index("parameter").prior[name]
-        assert printed in str(fit.model)
-        assert_follows(fit.posterior.values[..., place(fit, name)], stats.norm(*map(float, printed[7:-1].split(","))))
+    frame, table = holzinger(), fit.model.priors.set_index("parameter")
+    intercept, x1, age = (fit.posterior.values[..., place(fit, f"x4 ~{rhs}")] for rhs in ("1", " x1", " ageyr"))
+    weight = np.polyfit(frame.x1, frame.ageyr, 1)[0]
+    assert table.note["x4 ~ x1"] == f"default; on this - {-weight:.6g} (x4 ~ ageyr)"
+    assert table.note["x4 ~1"] == "default; at the predictors' means"
+    centred = intercept + x1 * frame.x1.mean() + age * frame.ageyr.mean()
+    for name, draws in (("x4 ~ ageyr", age), ("x4 ~ x1", x1 + weight * age), ("x4 ~1", centred)):
+        assert table.prior[name] in str(fit.model)
+        assert_follows(draws, stats.norm(*map(float, re.findall(r"[\d.]+(?=[,)])", table.prior[name]))))
 
 
 def test_a_prior_that_matches_nothing_is_an_error():

@@ -53,14 +53,15 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  vector[2] alpha = alpha_centred - [mean_age * beta[1], 0]';
+  real f_shift = mean_age * beta[1];
+  vector[2] alpha = alpha_centred - [f_shift, 0]';
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   beta ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha ~ normal(0, alpha_prior_sd);
+  alpha_centred ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian

@@ -24,18 +24,24 @@ data {
   vector[2] nu_prior_mean;
   vector[2] nu_prior_sd;
   vector[2] psi_prior_sd;
+  matrix[4, 4] beta_basis;
   real mean_m1;
   real mean_x1;
   real mean_y1;
   real mean_m2;
 }
 parameters {
-  vector[4] beta;  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
+  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
+  vector[4] beta_orthogonal;
   vector[2] nu_centred;  // Intercepts: [1] y1 ~1, [2] m1 ~1
   vector<lower=0>[2] psi;  // Residual SDs: [1] y1 ~~ y1, [2] m1 ~~ m1
   vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[4] beta = beta_basis * beta_orthogonal;
+
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
   vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2], mean_y1 * beta[3]
@@ -43,8 +49,8 @@ transformed parameters {
 }
 model {
   // Priors
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   rho[1] ~ uniform(-1, 1);
 

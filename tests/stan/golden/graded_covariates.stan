@@ -67,6 +67,7 @@ data {
   vector[18] tau_prior_sd;
   vector[2] tau_2_prior_sd;
   vector[2] sigma_prior_sd;
+  matrix[4, 4] beta_basis;
   vector<lower=0>[2] sigma_knee;  // where the softplus bends
   real mean_age;
   real mean_z;
@@ -74,7 +75,8 @@ data {
 parameters {
   // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4
   vector[6] lambda;
-  vector[4] beta;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] g ~ age, [4] g ~ z
+  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] g ~ age, [4] g ~ z
+  vector[4] beta_orthogonal;
   // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
   // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
   // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3
@@ -86,17 +88,21 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[4] beta = beta_basis * beta_orthogonal;
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[2] sigma = sigma_knee .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
   real f_shift = mean_age * beta[1] + mean_z * beta[2];
-  real g_shift = mean_age * beta[3] + mean_z * beta[4];
   real ox1_shift = f_shift;
+  real ox4_shift = f_shift * lambda[3];
   real ox2_shift = f_shift * lambda[1];
   real ox3_shift = f_shift * lambda[2];
-  real ox4_shift = f_shift * lambda[3];
+  real g_shift = mean_age * beta[3] + mean_z * beta[4];
   real om1_shift = g_shift;
   real om2_shift = g_shift * lambda[4];
   real om3_shift = g_shift * lambda[5];
@@ -110,9 +116,9 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
-  tau_2 ~ normal(0, tau_2_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian

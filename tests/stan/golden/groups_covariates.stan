@@ -106,15 +106,18 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  array[G] vector[3] group_shifts;
+  real h_first_shift = 0;
+  array[G] vector[4] group_shifts;
   for (g in 1:G) {
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
     vector[4] lambda = values[lambda_at[g]];
     vector[2] beta = values[beta_at[g]];  // Regression coefficients: [1] h ~ f, [2] h ~ age
     real h_shift = mean_age * beta[2];
-    group_shifts[g] = [-h_shift, -h_shift * lambda[3], -h_shift * lambda[4]]';
+    h_first_shift = g == 1 ? h_shift : h_first_shift;
+    group_shifts[g] = [-h_first_shift, -h_first_shift * lambda[3], -h_first_shift * lambda[4],
+        -h_shift]';
   }
-  vector[1 + 3 * G] shifts = append_row(0, stacked(group_shifts));
+  vector[1 + 4 * G] shifts = append_row(0, stacked(group_shifts));
   vector[6] nu_free = nu_free_centred + shifts[nu_free_shift];
   values[11:16] = nu_free;
   vector[4] alpha_free = alpha_free_centred + shifts[alpha_free_shift]
@@ -125,8 +128,8 @@ model {
   // Priors
   lambda_free ~ normal(0, lambda_free_prior_sd);
   beta_free ~ normal(0, beta_free_prior_sd);
-  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
-  alpha_free ~ normal(0, alpha_free_prior_sd);
+  nu_free_centred ~ normal(nu_free_prior_mean, nu_free_prior_sd);
+  alpha_free_centred ~ normal(0, alpha_free_prior_sd);
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
   rho_free ~ uniform(-1, 1);

@@ -42,6 +42,7 @@ data {
   vector[4] nu_prior_sd;
   vector[4] psi_prior_sd;
   vector[1] sigma_prior_sd;
+  matrix[3, 3] beta_basis;
   vector<lower=0>[4] psi_knee;  // where the softplus bends
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
   real mean_age;
@@ -49,7 +50,7 @@ data {
 }
 parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
-  vector[3] beta;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
+  vector[3] beta_orthogonal;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
   vector[4] nu_centred;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] z ~1
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
   // [4] z ~~ z
@@ -58,6 +59,10 @@ parameters {
   vector[1] sigma_raw;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[3] beta = beta_basis * beta_orthogonal;
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[4] psi = psi_knee .* log1p_exp(psi_raw);
   vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
@@ -71,8 +76,8 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian

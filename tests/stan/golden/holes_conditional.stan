@@ -30,12 +30,13 @@ data {
   vector[4] nu_prior_sd;
   vector[4] psi_prior_sd;
   vector[1] sigma_prior_sd;
+  matrix[3, 3] beta_basis;
   real mean_age;
   real mean_z;
 }
 parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
-  vector[3] beta;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
+  vector[3] beta_orthogonal;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
   vector[4] nu_centred;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] z ~1
   vector<lower=0>[4] psi;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] z ~~ z
   vector<lower=0>[1] sigma;  // SDs of latent variables or their disturbances: [1] f ~~ f
@@ -43,6 +44,10 @@ parameters {
   vector[z_holes] z_missing;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[3] beta = beta_basis * beta_orthogonal;
+
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
   real f_shift = mean_age * beta[1] + mean_z * beta[2];
@@ -55,8 +60,8 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
 

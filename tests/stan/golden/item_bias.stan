@@ -84,9 +84,9 @@ transformed parameters {
   // are moved back here.
   real f_shift = mean_z * beta[1];
   real ox1_shift = f_shift;
+  real ox4_shift = f_shift * lambda[3];
   real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
   real ox3_shift = f_shift * lambda[2];
-  real ox4_shift = f_shift * lambda[3];
   vector[9] tau = stacked(tau_ordered)
       + append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
       rep_vector(ox3_shift, 3));
@@ -96,8 +96,8 @@ model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   beta ~ normal(0, beta_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
-  tau_2 ~ normal(0, tau_2_prior_sd);
+  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 

@@ -50,6 +50,7 @@ data {
   vector[1] alpha_prior_sd;
   vector[9] psi_prior_sd;
   vector[5] sigma_prior_sd;
+  matrix[2, 2] beta_basis;
   vector<lower=0>[9] psi_knee;  // where the softplus bends
   vector<lower=0>[5] sigma_knee;  // where the softplus bends
 }
@@ -57,7 +58,7 @@ parameters {
   // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
   // [4] h =~ y3 [within] (b), [5] u =~ w2 [between], [6] u =~ w3 [between]
   vector[6] lambda;
-  vector[2] beta;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
+  vector[2] beta_orthogonal;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
   // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] w1 ~1 [between],
   // [5] w2 ~1 [between], [6] w3 ~1 [between], [7] y1 ~1 [between], [8] y2 ~1 [between],
   // [9] y3 ~1 [between]
@@ -73,6 +74,10 @@ parameters {
   vector[5] sigma_raw;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[2] beta = beta_basis * beta_orthogonal;
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[9] psi = psi_knee .* log1p_exp(psi_raw);
   vector<lower=0>[5] sigma = sigma_knee .* log1p_exp(sigma_raw);
@@ -80,7 +85,7 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   alpha ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);

@@ -37,12 +37,13 @@ data {
   vector[1] alpha_prior_sd;
   vector[9] psi_prior_sd;
   vector[5] sigma_prior_sd;
+  matrix[2, 2] beta_basis;
 }
 parameters {
   // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
   // [4] h =~ y3 [within] (b), [5] u =~ w2 [between], [6] u =~ w3 [between]
   vector[6] lambda;
-  vector[2] beta;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
+  vector[2] beta_orthogonal;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
   // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] w1 ~1 [between],
   // [5] w2 ~1 [between], [6] w3 ~1 [between], [7] y1 ~1 [between], [8] y2 ~1 [between],
   // [9] y3 ~1 [between]
@@ -62,6 +63,10 @@ parameters {
   vector[N] h_within;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[2] beta = beta_basis * beta_orthogonal;
+
   vector[J] u = sigma[3] * u_z;
   vector[J] h_between = beta[1] * u + sigma[4] * h_between_z;
   vector[J] s = alpha[1] + beta[2] * u + sigma[5] * s_z;
@@ -72,7 +77,7 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   alpha ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);

@@ -59,7 +59,7 @@ model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);

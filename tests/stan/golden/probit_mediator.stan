@@ -77,8 +77,8 @@ transformed parameters {
 model {
   // Priors
   beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
+  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
 

@@ -57,6 +57,9 @@ data {
   vector[6] alpha_free_prior_sd;
   vector[27] psi_free_prior_sd;
   vector[9] sigma_free_prior_sd;
+  array[10] int beta_free_basis_from;
+  vector[beta_free_basis_from[10] - 1] beta_free_basis;
+  array[beta_free_basis_from[10] - 1] int beta_free_basis_at;
   vector<lower=0>[27] psi_free_knee;  // where the softplus bends
   vector<lower=0>[9] sigma_free_knee;  // where the softplus bends
   array[G, 6] int lambda_at;  // where each group's lambda stands in values
@@ -68,7 +71,7 @@ data {
 }
 parameters {
   vector[6] lambda_free;  // Loadings, of all groups
-  vector[9] beta_free;  // Regression coefficients, of all groups
+  vector[9] beta_free_orthogonal;  // Regression coefficients, of all groups
   vector[9] nu_free;  // Intercepts, of all groups
   vector[6] alpha_free;  // Latent means and intercepts, of all groups
   vector[27] psi_free_raw;  // Residual SDs, of all groups
@@ -76,6 +79,11 @@ parameters {
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[9] beta_free = csr_matrix_times_vector(9, 9, beta_free_basis, beta_free_basis_at,
+      beta_free_basis_from, beta_free_orthogonal);
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[27] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
   vector<lower=0>[9] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
@@ -87,7 +95,7 @@ transformed parameters {
 model {
   // Priors
   lambda_free ~ normal(0, lambda_free_prior_sd);
-  beta_free ~ normal(0, beta_free_prior_sd);
+  beta_free_orthogonal ~ normal(0, beta_free_prior_sd);
   nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
   alpha_free ~ normal(0, alpha_free_prior_sd);
   psi_free ~ normal(0, psi_free_prior_sd);

@@ -23,6 +23,7 @@ data {
   vector[1] nu_prior_mean;
   vector[1] nu_prior_sd;
   vector[2] psi_prior_sd;
+  matrix[5, 5] beta_basis;
   vector<lower=0>[2] psi_knee;  // where the softplus bends
   real mean_x1;
   real mean_z;
@@ -32,12 +33,16 @@ data {
 parameters {
   // Regression coefficients: [1] y1 ~ x1 [within], [2] y1 ~ z [within], [3] y1 ~ x1:z [within],
   // [4] y1 ~ age [within], [5] y1 ~ w1 [between]
-  vector[5] beta;
+  vector[5] beta_orthogonal;
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
   // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
   vector[2] psi_raw;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[5] beta = beta_basis * beta_orthogonal;
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
 
@@ -49,8 +54,8 @@ transformed parameters {
 }
 model {
   // Priors
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
 

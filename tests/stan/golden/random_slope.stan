@@ -26,16 +26,19 @@ data {
   vector[1] alpha_prior_sd;
   vector[2] psi_prior_sd;
   vector[1] sigma_prior_sd;
+  matrix[3, 3] beta_basis;
+  matrix[1, 4] alpha_basis;
   vector<lower=0>[2] psi_knee;  // where the softplus bends
   vector<lower=0>[1] sigma_knee;  // where the softplus bends
-  real mean_age;
+  real mean_x1;
   real mean_w1;
+  real mean_age;
 }
 parameters {
   // Regression coefficients: [1] y1 ~ age [within], [2] y1 ~ w1 [between], [3] s ~ w1 [between]
-  vector[3] beta;
+  vector[3] beta_orthogonal;
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
-  vector[1] alpha_centred;  // Latent means and intercepts: [1] s ~1 [between]
+  vector[1] alpha_orthogonal;  // Latent means and intercepts: [1] s ~1 [between]
   // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
   vector[2] psi_raw;
   // SDs of latent variables or their disturbances, before the softplus that gives sigma:
@@ -43,21 +46,27 @@ parameters {
   vector[1] sigma_raw;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[3] beta = beta_basis * beta_orthogonal;
+  vector[1] alpha_centred = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
   vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  real y1_within_shift = mean_age * beta[1];
+  real s_shift = mean_w1 * beta[3];
+  real y1_within_shift = mean_x1 * alpha_centred[1] + mean_age * beta[1];
   vector[1] nu = nu_centred - [y1_within_shift + mean_w1 * beta[2]]';
-  vector[1] alpha = alpha_centred - [mean_w1 * beta[3]]';
+  vector[1] alpha = alpha_centred - [s_shift]';
 }
 model {
   // Priors
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha ~ normal(0, alpha_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
+  alpha_orthogonal ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian

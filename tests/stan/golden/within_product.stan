@@ -30,6 +30,10 @@ data {
   vector[1] alpha_prior_sd;
   vector[8] psi_prior_sd;
   vector[3] sigma_prior_sd;
+  matrix[2, 2] beta_basis;
+  matrix[1, 3] alpha_basis;
+  // makes y1 and s from the orthogonalized ones, which have the priors
+  matrix[2, 2] y1_between_basis;
   vector<lower=0>[8] psi_knee;  // where the softplus bends
   vector<lower=0>[3] sigma_knee;  // where the softplus bends
 }
@@ -37,14 +41,14 @@ parameters {
   // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] g =~ m2 [within],
   // [4] g =~ m3 [within]
   vector[4] lambda;
-  vector[2] beta;  // Regression coefficients: [1] y1 ~ g [within], [2] y1 ~ f:g [within]
+  vector[2] beta_orthogonal;  // Regression coefficients: [1] y1 ~ g [within], [2] y1 ~ f:g [within]
   // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] m1 ~1 [within],
   // [5] m2 ~1 [within], [6] m3 ~1 [within], [7] y1 ~1 [between]
   vector[7] nu;
-  vector[1] alpha;  // Latent means and intercepts: [1] s ~1 [between]
+  vector[1] alpha_orthogonal;  // Latent means and intercepts: [1] s ~1 [between]
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within],
   // [3] x3 ~~ x3 [within], [4] m1 ~~ m1 [within], [5] m2 ~~ m2 [within], [6] m3 ~~ m3 [within],
-  // [7] y1 ~~ y1 [within], [8] y1 ~~ y1 [between]
+  // [7] y1 ~~ y1 [within], [8] y1 ~~ y1 [between] (orthogonalized)
   vector[8] psi_raw;
   // SDs of latent variables or their disturbances, before the softplus that gives sigma:
   // [1] f ~~ f [within], [2] g ~~ g [within], [3] s ~~ s [between]
@@ -57,6 +61,11 @@ parameters {
   vector[N] g_z;
 }
 transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[2] beta = beta_basis * beta_orthogonal;
+  vector[1] alpha = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
+
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[8] psi = psi_knee .* log1p_exp(psi_raw);
   vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
@@ -64,9 +73,9 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
+  beta_orthogonal ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha ~ normal(0, alpha_prior_sd);
+  alpha_orthogonal ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
@@ -74,7 +83,9 @@ model {
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
-  matrix[2, 2] L_residuals = diag_pre_multiply([psi[8], sigma[3]]', L_Omega_2);
+  matrix[2, 2] L_residuals =
+      cholesky_decompose(tcrossprod(y1_between_basis * diag_pre_multiply([psi[8], sigma[3]]',
+      L_Omega_2)));
   matrix[2, 2] L_residuals_v = diag_pre_multiply(sigma[1:2], L_Omega);
   vector[J] y1_between = nu[7] + L_residuals[1, 1] * y1_between_z;
   vector[J] s = alpha[1] + L_residuals[2, 1] * y1_between_z + L_residuals[2, 2] * s_z;

@@ -1,0 +1,206 @@
+"""Orthogonalizing each equation's predictors, and each set of growth factors or random effects.
+
+A design's QR decomposition gives combinations of the coefficients that belong to orthogonal columns. Each combination
+has a `unit`: the size at which its column would account for all of the outcome's SD. Default priors are multiples of
+those units. Parameters with a prior, a bound or a constraint of the user's keep their raw scale.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf, sqrt
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.equations import Term
+from semstan.ir.prior import Basis, Combination
+from semstan.ir.shared import Shared
+from semstan.ir.table import Node, Row
+from semstan.priors.centring import centrable, is_group_difference
+from semstan.priors.covariances import entangled, linked
+from semstan.priors.design import Design, Product
+from semstan.priors.effects import Effect, Effects, effect_sets
+from semstan.priors.typical import Typical
+
+SLOPE_SHARE = 0.3  # a random or growth slope's likely SD, as a share of its unit
+RIDGE = 1e-10  # keeps a unit finite where only ties or priors tell collinear columns apart
+
+
+@dataclass
+class Orthogonalized:
+    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are for the effects' SDs."""
+
+    basis: Basis
+    sets: list[Effects]
+    units: dict[int, float]
+    sd_units: dict[Node, float]
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """Of one group's design. `row` is the coefficient or mean that multiplies it, if the table has one."""
+
+    part: Effect
+    factors: Product
+    row: Row | None
+
+    @property
+    def product(self) -> Product:
+        return self.part.multipliers + self.factors
+
+
+def orthogonalized(shared: Shared, dataset: Dataset | None, typical: Typical, starts: Floats) -> Orthogonalized:
+    return _Builder(shared, dataset, typical).build(effect_sets(shared, starts))
+
+
+class _Builder:
+    def __init__(self, shared: Shared, dataset: Dataset | None, typical: Typical) -> None:
+        self.shared, self.spec, self.typical = shared, shared.full, typical
+        self.design = Design(self.spec, dataset, typical)
+        self.linked, self.entangled, self.centrable = linked(self.spec), entangled(self.spec), centrable(self.spec)
+        self.combinations: list[Combination] = []
+        self.units: dict[int, float] = {}
+        self.sd_units: dict[Node, float] = {}
+        self.source: dict[Node, object] = {}
+
+    def build(self, sets: list[Effects]) -> Orthogonalized:
+        effects = tuple(step for each in sets if len(each.parts) > 1 for step in self._covariances(each))
+        for each in sets:
+            for terms in self._related_terms(each):
+                for group in range(self.spec.n_groups):
+                    self._coefficients(each, terms, group)
+        observed = (node for node in self.typical.scale if not self.spec.is_latent(node))
+        basis = Basis({node: self.typical.centre(node) for node in observed}, tuple(self.combinations), effects)
+        return Orthogonalized(basis, sets, self.units, self.sd_units)
+
+    def _outcome_sd(self, effects: Effects) -> float:
+        return sqrt(np.mean([self.typical.scale[node] ** 2 for node in effects.outcomes]))
+
+    def _is_open(self, row: Row) -> bool:
+        """Whether a row is free, under a default prior, and nothing else bears on its raw value."""
+        unbounded = row.upper == inf and row.lower <= (0 if row.is_variance else -inf)
+        return row.free and row.prior is None and unbounded and row.parameter not in self.linked
+
+    def _holders(self, row: Row) -> list[Row]:
+        return [self.spec.rows[index] for index in self.spec.holders[row.parameter or 0]]
+
+    def _covariances(self, effects: Effects) -> Iterator[tuple[Node, Node, float]]:
+        members = [member for member in effects.members if self.shared.system[member.node].variance is not None]
+        nodes = [member.node for member in members]
+        if not members:
+            return
+        root = _triangle(self.design.root([m.scores for m in members], [m.multipliers for m in members]))
+        allowed = np.array([[self._can_absorb(a, b) for b in nodes] for a in nodes])
+        allowed = np.triu(allowed, 1)
+        weights, units = _combinations(root, allowed)
+        self.sd_units |= dict(zip(nodes, self._outcome_sd(effects) * units, strict=True))
+        if len(members) > 1:
+            likely = np.linalg.inv(root) * self._outcome_sd(effects) * np.r_[1, [SLOPE_SHARE] * (len(nodes) - 1)]
+            self.design.loadings |= {
+                n: dict(zip(nodes, own, strict=True)) for n, own in zip(nodes, likely, strict=True)
+            }
+            self.source |= dict.fromkeys(nodes, effects)
+        yield from ((nodes[a], nodes[b], float(weights[a, b])) for a, b in np.argwhere(allowed))
+
+    def _can_absorb(self, a: Node, b: Node) -> bool:
+        """Whether adding a multiple of b to a gives a covariance matrix that the model allows as well."""
+        shared = self.shared
+        mine, theirs = (shared.system[n].covariances | {n: shared.system[n].variance or 0} for n in (a, b))
+        if not theirs.keys() <= mine.keys() or not all(map(shared.everywhere, mine.values())):
+            return False
+        for other, index in mine.items():
+            for row in shared.rows(index):
+                if not self._is_open(row) or any(holder.slot != row.slot for holder in self._holders(row)):
+                    return False
+                places = [shared.places[theirs[other]][tied.group] for tied in self._holders(row) if other in theirs]
+                rows = [None if place is None else self.spec.rows[place] for place in places]
+                if len({each and (each.parameter, each.value) for each in rows}) > 1:
+                    return False
+        return True
+
+    def _related_terms(self, effects: Effects) -> list[list[tuple[Effect, Term]]]:
+        """The terms in sets that may be collinear: all that involve data, and all that share a latent variable."""
+        terms = [(part, t) for part in effects.parts for t in self.shared.system[part.node].terms if t.row is not None]
+        if len(effects.members) > 1 or any(member.multipliers for member in effects.members):
+            return [terms]
+        related: list[tuple[set[object], list[int]]] = []
+        for place, (_, term) in enumerate(terms):
+            sources = {"data" if self.design.is_observed(f) else self.source.get(f, f) for f in term.factors}
+            joined = [each for each in related if each[0] & sources]
+            related = [each for each in related if each not in joined]
+            related.append((sources.union(*(s for s, _ in joined)), [*(p for _, own in joined for p in own), place]))
+        found = [[terms[place] for place in sorted(places)] for _, places in related]
+        # A factor's loadings have units of their own, as do time scores.
+        return [own for own in found if any(self.shared.spec.rows[term.row or 0].op == "~" for _, term in own)]
+
+    def _row(self, index: int | None, group: int) -> Row | None:
+        place = None if index is None else self.shared.places[index][group]
+        return None if place is None or self.spec.rows[place].is_zero else self.spec.rows[place]
+
+    def _is_new(self, row: Row | None) -> bool:
+        """A tied parameter belongs to the first design that has it."""
+        return row is not None and row.free and row.parameter not in self.units
+
+    def _moves(self, row: Row | None) -> bool:
+        """Whether a parameter's default prior can sit on a combination."""
+        if row is None or not self._is_new(row) or not self._is_open(row):
+            return False
+        return row.parameter in self.centrable or all(holder.is_coefficient for holder in self._holders(row))
+
+    def _coefficients(self, effects: Effects, terms: Sequence[tuple[Effect, Term]], group: int) -> None:
+        """The means' columns come first, so that coefficients are those of centred predictors."""
+        members = [member for member in effects.members if member.multipliers or len(member.scores) > 1]
+        first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
+        first += [_Column(each, (), self._row(self.shared.system[each.node].intercept, group)) for each in members]
+        slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self._row(term.row, group))]
+        slopes.sort(key=lambda c: (not self._moves(c.row), not (c.row and c.row.free), len(c.product)))
+        columns = first + slopes
+        if not any(self._is_new(column.row) for column in columns):
+            return
+        design = self.design.root([c.part.scores for c in columns], [c.product for c in columns], group)
+        keys = [c.row.parameter if c.row and c.row.free else c for c in columns]
+        distinct = {key: columns[keys.index(key)] for key in keys}
+        root = _triangle(design @ np.array([[key == other for other in distinct] for key in keys], dtype=float))
+        columns = list(distinct.values())
+        allowed = np.triu([[self._may_add(one, other, effects) for other in columns] for one in columns], 1)
+        estimated = sum(not c.factors or bool(c.row and c.row.free) for c in columns)
+        weights = _combinations(root, allowed)[0]
+        units = _combinations(root[:estimated, :estimated], allowed[:estimated, :estimated])[1]
+        for place, column in enumerate(columns[:estimated]):
+            if column.row and self._is_new(column.row):
+                self.units[column.row.parameter or 0] = self._outcome_sd(effects) * units[place]
+                if allowed[place].any():
+                    others = [(columns[other], weights[place, other]) for other in np.flatnonzero(allowed[place])]
+                    self.combinations.append(self._combination(column.row, others))
+
+    def _may_add(self, column: _Column, other: _Column, effects: Effects) -> bool:
+        """Centring sees to the predictors of a mean's own equation. What a constraint sets comes too late to add."""
+        if other.row is None or not self._moves(column.row) or other.row.parameter in self.entangled:
+            return False
+        if other.row.free and any(holder.op == "~~" for holder in self._holders(other.row)):
+            return False
+        return bool(column.factors) or not other.factors or other.part.node == effects.within
+
+    def _combination(self, row: Row, others: list[tuple[_Column, float]]) -> Combination:
+        terms = [(column.row, weight) for column, weight in others]
+        if is_group_difference(self.shared, row):
+            means = [(self.shared.system[c.part.node].intercept, weight) for c, weight in others if not c.factors]
+            terms += [(self._row(index, 0), -weight) for index, weight in means]
+        terms = [(each, weight) for each, weight in terms if each and each.parameter not in self.entangled]
+        fixed = [float(weight) * each.value for each, weight in terms if each and each.value]
+        weights = tuple((each.parameter or 0, float(weight)) for each, weight in terms if each and each.free)
+        return Combination(row.parameter or 0, sum(fixed) if fixed else None, weights)
+
+
+def _triangle(design: Floats) -> Floats:
+    lengths = np.linalg.norm(design, axis=0)
+    return np.linalg.qr(np.vstack([design, np.diag(RIDGE * np.where(lengths > 0, lengths, 1))]), mode="r")
+
+
+def _combinations(root: Floats, allowed: np.ndarray) -> tuple[Floats, Floats]:
+    """The weights that are allowed, and each combination's SD if the orthonormal columns' coefficients have SD 1."""
+    weights = np.where(allowed, root / root.diagonal()[:, None], np.eye(len(root)))
+    exact = (allowed == np.triu(np.ones_like(allowed), 1)).all(axis=1)  # then the product below would only lose digits
+    units = np.linalg.norm(weights @ np.linalg.inv(root), axis=1)
+    return weights, np.where(exact, 1 / np.abs(root.diagonal()), units)

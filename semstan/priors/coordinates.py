@@ -1,0 +1,101 @@
+"""Between the table's values and their coordinates on the basis, which are sampled and have the default priors."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.prior import Basis
+from semstan.ir.shared import Shared
+from semstan.ir.table import Node, Spec
+from semstan.priors.centring import NumericShifts
+
+
+def coordinates(shared: Shared, values: Floats) -> Floats:
+    """Of every row; those that the basis leaves alone keep their values."""
+    return orthogonal_covariances(shared, coefficient_coordinates(shared, values))
+
+
+def coefficient_coordinates(shared: Shared, values: Floats) -> Floats:
+    """Of coefficients, intercepts, means and thresholds."""
+    spec, basis = shared.full, _basis(shared.full)
+    centred = _solved(lambda guess: guess + NumericShifts(shared, basis.means, guess).to_raw(), values)
+    found = centred.copy()
+    for one in basis.combinations:
+        terms = (weight * centred[..., spec.holders[other][0]] for other, weight in one.weights)
+        found[..., spec.holders[one.parameter]] += np.asarray(sum(terms, one.constant or 0))[..., None]
+    return found
+
+
+def prior_coordinates(shared: Shared, values: Floats) -> Floats:
+    """What each row's prior is on: its coordinate if the prior says so, and otherwise its value."""
+    on_basis = [row.prior is not None and row.prior.on is not None for row in shared.full.rows]
+    if not any(on_basis):
+        return values
+    return orthogonal_covariances(shared, np.where(on_basis, coefficient_coordinates(shared, values), values))
+
+
+def from_prior_coordinates(shared: Shared, stated: Floats) -> Floats:
+    """The inverse of `prior_coordinates`."""
+    raw_covariances = orthogonal_covariances(shared, stated, inverse=True)
+    is_covariance = [row.op == "~~" for row in shared.full.rows]
+    return _solved(lambda guess: np.where(is_covariance, guess, prior_coordinates(shared, guess)), raw_covariances)
+
+
+def combination_matrix(spec: Spec, parameters: Sequence[int]) -> tuple[Floats, Floats]:
+    """The matrix and the constants that give these parameters' orthogonalized values. All inputs must be among them."""
+    place = {parameter: index for index, parameter in enumerate(parameters)}
+    matrix, constants = np.eye(len(place)), np.zeros(len(place))
+    for one in _basis(spec).combinations:
+        constants[place[one.parameter]] = one.constant or 0
+        for other, weight in one.weights:
+            matrix[place[one.parameter], place[other]] += weight
+    return matrix, constants
+
+
+def effects_matrix(spec: Spec, nodes: Sequence[Node]) -> Floats | None:
+    """What turns a block of growth factors or random effects into the orthogonalized ones, if anything does."""
+    own = [(a, b, weight) for a, b, weight in _basis(spec).effects if a in nodes]
+    matrix = np.eye(len(nodes))
+    for a, b, weight in own:
+        matrix[nodes.index(Node(*a)), nodes.index(Node(*b))] = weight
+    return matrix if own else None
+
+
+def orthogonalized_effects(spec: Spec) -> set[Node]:
+    return {Node(*a) for a, _, _ in _basis(spec).effects}
+
+
+def orthogonal_covariances(shared: Shared, values: Floats, inverse: bool = False) -> Floats:
+    """With the variances and covariances of the orthogonalized effects in the place of the raw ones, or back."""
+    effects = [Node(*node) for a, b, _ in _basis(shared.full).effects for node in (a, b)]
+    nodes = list(dict.fromkeys(each for node in effects for each in (node, *shared.system[node].covariances)))
+    matrix = effects_matrix(shared.full, nodes)
+    if matrix is None:
+        return values
+    matrix = np.linalg.inv(matrix) if inverse else matrix
+    entries = [shared.system[node].covariances | {node: shared.system[node].variance} for node in nodes]
+    changed = np.array([node in orthogonalized_effects(shared.full) for node in nodes])
+    found = values.copy()
+    for group in range(shared.full.n_groups):
+        places = [[None if b not in own else shared.places[own[b] or 0][group] for b in nodes] for own in entries]
+        cells = np.array([[-1 if place is None else place for place in row] for row in places])
+        cov = matrix @ np.where(cells < 0, 0.0, values[..., cells]) @ matrix.T
+        written = (cells >= 0) & (changed[:, None] | changed)
+        found[..., cells[written]] = cov[..., written]
+    return found
+
+
+def _basis(spec: Spec) -> Basis:
+    return spec.basis or Basis()
+
+
+def _solved(function: Callable[[Floats], Floats], target: Floats) -> Floats:
+    """Where a unit triangular function takes a value. Each step settles at least one more coordinate."""
+    guess = target
+    for _ in range(target.shape[-1]):
+        miss = target - function(guess)
+        guess = guess + miss
+        if not (np.abs(miss) > 1e-11 * np.abs(guess).max(axis=-1, keepdims=True)).any():
+            break
+    return guess

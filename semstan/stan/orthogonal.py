@@ -1,0 +1,79 @@
+"""From the coefficients of orthogonalized predictors, which are sampled, to the user's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from semstan.priors.coordinates import combination_matrix, effects_matrix
+from semstan.stan.algebra import appended
+from semstan.stan.cells import Cells
+from semstan.stan.declarations import Declaration
+from semstan.stan.names import listed
+from semstan.stan.parameters import Vector
+from semstan.stan.part import Part, render
+
+
+class Orthogonal:
+    """`vectors` hold a parameter that is sampled as a combination. What is written depends on no value of the data."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.spec = cells, cells.parameters.spec
+        assert self.spec.basis is not None
+        self.combinations = {one.parameter: one for one in self.spec.basis.combinations}
+        self.vectors = [v for v in cells.parameters.vectors if self.combinations.keys() & set(v.parameters)]
+        self.data: dict[str, Any] = {}
+
+    def part(self, source: Callable[[Vector], str], result: Callable[[Vector], str]) -> Part:
+        """`source` names a vector as it is sampled, and `result` as this step leaves it."""
+        part = Part()
+        steps = [self._step(part, vector, source, result(vector)) for vector in self.vectors]
+        if steps:
+            part.transformed.append(render("orthogonal", steps=steps, sparse=self.cells.grouped))
+        for block in self.cells.parameters.blocks:
+            if (matrix := effects_matrix(self.spec, block.nodes)) is not None:
+                name, size = self.cells.basis_name(block), len(matrix)
+                self.data[name] = np.linalg.inv(matrix)
+                remark = f"makes {listed(block.nodes)} from the orthogonalized ones, which have the priors"
+                part.data.append(Declaration(f"matrix[{size}, {size}]", name, remark))
+        return part
+
+    def _step(self, part: Part, vector: Vector, source: Callable[[Vector], str], result: str) -> dict[str, Any]:
+        needed = self._inputs(vector)
+        vectors = [vector, *(v for v in self.cells.parameters.vectors if v != vector and needed & set(v.parameters))]
+        inputs = [parameter for each in vectors for parameter in each.parameters]
+        everything = list(dict.fromkeys([*inputs, *(p for v in self.cells.parameters.vectors for p in v.parameters)]))
+        matrix, constants = combination_matrix(self.spec, everything)
+        inverse, size, name = np.linalg.inv(matrix)[: len(vector.parameters)], len(vector.parameters), vector.name
+        weights = inverse[:, : len(inputs)]
+        if self.cells.grouped:
+            rows, columns = np.nonzero(weights)
+            starts = np.searchsorted(rows, np.arange(size + 1)) + 1
+            numbers = {"basis_from": starts, "basis": weights[rows, columns], "basis_at": columns + 1}
+            count = f"{name}_basis_from[{size + 1}] - 1"
+            types = [f"array[{size + 1}] int", f"vector[{count}]", f"array[{count}] int"]
+        else:
+            numbers, types = {"basis": weights}, [f"matrix[{size}, {len(inputs)}]"]
+        if offset := any(self.combinations[p].constant is not None for p in needed & self.combinations.keys()):
+            numbers["offset"] = -inverse @ constants
+            types.append(f"vector[{size}]")
+        self.data |= {f"{name}_{key}": value for key, value in numbers.items()}
+        part.data += [Declaration(kind, f"{name}_{key}") for kind, key in zip(types, numbers, strict=True)]
+        sampled = appended("row", [*map(source, vectors)])
+        return {
+            "name": name,
+            "result": result,
+            "size": size,
+            "inputs": len(inputs),
+            "sampled": sampled,
+            "offset": offset,
+        }
+
+    def _inputs(self, vector: Vector) -> set[int]:
+        """The sampled parameters that a vector depends on, its own included."""
+        found, waiting = set[int](), set(vector.parameters)
+        while waiting:
+            found |= waiting
+            own = (self.combinations[parameter] for parameter in waiting & self.combinations.keys())
+            waiting = {other for one in own for other, _ in one.weights} - found
+        return found
