@@ -30,7 +30,7 @@ def prepare_with_auxiliaries(
         return spec, prepared(spec)
     listed = ", ".join(options.auxiliary)
     extended = _with_outcomes(spec, sources[0], options)
-    datasets = prepared(extended)
+    datasets = prepared(spec if sources[0].from_moments else extended)
     if not (incomplete := _incomplete(spec, datasets[0])):
         note = f"The model's variables have no missing values, so the auxiliary variables ({listed}) are not used."
         return spec, _noted(prepared(spec), note)
