@@ -17,7 +17,7 @@ def holzinger():
 def prepared(model, data, **keywords):
     """The spec and the dataset of the first frame."""
     options = checked(**keywords)
-    source = load(data, options.group)[0]
+    source = load(data, options, model)[0]
     spec = build_spec(model, options, source)
     return spec, prepare(source, spec, options)
 

@@ -34,6 +34,9 @@ class Facts:
     def categories(self, column):
         return (0.0, 1.0) if column.startswith("v") else (1.0, 2.0, 3.0, 4.0)
 
+    def declared_categories(self, column):
+        return ()
+
     def dummies(self, column):
         return self.coded.get(column)
 

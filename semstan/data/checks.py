@@ -51,7 +51,8 @@ def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[s
             continue
         for name in by_value.intersection(row.predictors) - lacking:
             if count := np.isnan(dataset.column(name)[dataset.group == row.group]).sum():
-                remedy = 'link="probit"' if name in spec.categories else "a list of imputed frames"
+                probit = "the probit link (it then predicts by its latent response)"
+                remedy = probit if name in spec.categories else "a list of imputed frames"
                 raise SemstanError(
                     f"{name} predicts {row.outcome.name} by its observed value, but {count} of its values are "
                     f'missing. Use missing="listwise" or {remedy}.',
@@ -151,7 +152,13 @@ class _Part:
             return
         for row in self.own_rows:
             if row.is_variance or row.is_threshold:
-                name, remedy = row.lhs, "Leave it out of that group with group: blocks, or drop the group."
+                name, remedy = (
+                    row.lhs,
+                    (
+                        "Leave it out of that group with group: blocks (where latent means are 0 unless written, as in "
+                        "f ~ 1), or drop the group."
+                    ),
+                )
             elif row.op == "~":
                 name, remedy = row.rhs, f"Fix its effect on {row.lhs} to 0 there, or hold it equal across groups."
             else:

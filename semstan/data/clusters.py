@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats, Ints
-from semstan.data.column import Column
+from semstan.data.column import Column, as_text
+from semstan.data.numerals import as_known
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, WITHIN, Spec
 
@@ -57,3 +58,11 @@ def cluster_ids(ids: pd.Series, cluster: Ints, group: Ints, spec: Spec) -> tuple
     note = f"Some ids of {ids.name}, such as {reused}, occur in several groups; they count as one cluster in each."
     names = [f"{name} ({spec.groups[own]})" for name, own in zip(found, group[first], strict=True)]
     return pd.Index(names, name=ids.name), [note]
+
+
+def as_fitted(ids: pd.Series, fitted: pd.Index) -> pd.Series:
+    """New rows' ids, spelled as the fitted ones if only one of the two tables had them as text."""
+    distinct = ids.dropna().unique()
+    texts = list(map(as_text, distinct))
+    known = as_known(texts, set(map(as_text, fitted)))
+    return ids if known == texts else ids.map(dict(zip(distinct, known, strict=True)))

@@ -25,7 +25,7 @@ def dummy_levels(source: Source, spec: Spec) -> Levels:
             continue
         origins = {
             column: levels
-            for column in source.columns
+            for column in source.stacked.columns
             if name.startswith(f"{column}_") and (levels := source.column(column).levels)
             if any(source.dummy_name(column, level) == name for level in levels[1:])
         }
@@ -91,7 +91,7 @@ def _counts(column: Column) -> Floats:
     if (wrong := (numbers < 0) | (numbers > np.floor(numbers)) | (numbers > LARGEST_COUNT)).any():
         raise SemstanError(
             f"{column.name} is modelled as a count, a whole number from 0 to {LARGEST_COUNT:,}, but holds "
-            f"{column.value_at(int(wrong.argmax()))}."
+            f"{column.value_at(int(wrong.argmax()))}. If that stands for a missing value, list it in missing_codes=."
         )
     return numbers
 
@@ -99,12 +99,16 @@ def _counts(column: Column) -> Floats:
 def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
     """What was done to a column that its name does not show."""
     yield from source.notes
+    if source.recoded:
+        counts = ", ".join(f"{count:,} of {name}" for name, count in source.recoded.items())
+        yield f"Values that are missing by their code: {counts}."
     for name, known in levels.items():
         yield f"{name} is dummy coded, with {known[0]} as the reference level."
     columns = [source.column(name) for name in spec.observed if name in source.columns]
     for column in columns:
-        if column.name in spec.categories and column.unchosen:
-            yield f"Nobody chose {', '.join(column.unchosen)} on {column.name}, so the model leaves that out."
+        kept = spec.categories.get(column.name)
+        if kept and (unchosen := [as_text(each) for each in column.declared_categories if each not in kept]):
+            yield f"Nobody chose {', '.join(unchosen)} on {column.name}, so the model leaves that out."
     numeric = [column for column in columns if column.name not in spec.categories]
     if labelled := [column.name for column in numeric if column.name in source.codebook.labels]:
         yield f"The file has value labels for {', '.join(labelled)}; their codes are used as numbers."

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats, Ints
-from semstan.data.numerals import MISSING, NO_NUMBER, looks_numeric, read_numerals
+from semstan.data.numerals import MISSING, NO_NUMBER, as_known, looks_like_time, looks_numeric, read_numerals
 from semstan.errors import SemstanError
 
 MOST_CATEGORIES = 30
 MOST_FRACTIONS = 12  # categories, if they are not whole numbers
 MOST_DUMMIES = 200
+DAMAGED = "\ufffd"  # in place of a byte that is no character
 
 
 def as_text(value: Any) -> str:
@@ -26,8 +27,12 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Codebook:
-    """What a file says beyond its values: the `labels` of codes, and which columns are `scales` all the same."""
+    """What a table says beyond the values that were read.
 
+    That is the names of all its `columns`, the `labels` of codes, and which columns are `scales` all the same.
+    """
+
+    columns: tuple[str, ...] = ()
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
     scales: frozenset[str] = frozenset()
     decimal: str | None = None
@@ -54,6 +59,9 @@ class Column:
         if self.series.dtype.kind in "iu":
             return codes, list(map(str, values.tolist()))
         texts = [as_text(value) for value in values]
+        for code in (code for code, text in enumerate(texts) if DAMAGED in text and self.codebook.is_file):
+            row = self.row_name(int(np.argmax(codes == code)))
+            raise SemstanError(f"{self.name} is damaged in {row}: {texts[code][:60]!r}. Correct that value.")
         # As in a file, marks such as NA are missing, unless a Categorical declares them as levels.
         return _merged(codes, texts if self._declared else ["" if text in MISSING else text for text in texts])
 
@@ -66,7 +74,11 @@ class Column:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        labels = {as_text(code): as_text(label) for code, label in self.codebook.labels.get(self.name, {}).items()}
+        """Of the codes that occur, lowest first. Stata labels its missing values too, under letters."""
+        given = self.codebook.labels.get(self.name, {})
+        occurring = set(self._distinct[1] if given else ())
+        codes = sorted(code for code in given if as_text(code) in occurring)
+        labels = {as_text(code): as_text(given[code]) for code in codes}
         # Codes that share a label are still different values.
         return labels if len(set(labels.values())) == len(labels) and all(labels.values()) else {}
 
@@ -98,7 +110,9 @@ class Column:
     @cached_property
     def _is_time(self) -> bool:
         kind = pd.api.types.infer_dtype(self.series)
-        return kind in ("date", "time", "datetime", "datetime64", "timedelta", "timedelta64")
+        if kind in ("date", "time", "datetime", "datetime64", "timedelta", "timedelta64", "period"):
+            return True
+        return self.is_text and 2 * sum(map(looks_like_time, self._distinct[1])) > len(self._distinct[1])
 
     @cached_property
     def _is_words(self) -> bool:
@@ -120,7 +134,10 @@ class Column:
             return np.append(self.series.cat.categories.to_numpy(dtype=float), np.nan)[self.series.cat.codes]
         if kind != "O" or self._is_time:
             what = "dates or times" if self._is_time else f"values of type {self.series.dtype}"
-            raise SemstanError(f"{self.name} holds {what}. Turn them into plain numbers, such as years since a start.")
+            raise SemstanError(
+                f"{self.name} holds {what}. Turn them into plain numbers, such as years since a start, or into a "
+                "pandas Categorical if each is a category of its own."
+            )
         codes, texts = self._distinct
         values = [float(text.lower() == "true") for text in texts] if self._is_boolean else self._from_text(texts)
         return np.append(values, np.nan)[codes]
@@ -183,9 +200,26 @@ class Column:
         return tuple(values.tolist())
 
     @property
-    def unchosen(self) -> list[str]:
-        """The declared categories that nobody chose."""
-        return [text for text in self._declared or () if text and text not in self._distinct[1]]
+    def is_declared(self) -> bool:
+        return self._declared is not None
+
+    @property
+    def declared_categories(self) -> tuple[str | float, ...]:
+        """Those of an ordinal item, chosen or not, lowest first; none unless it is a Categorical."""
+        if self._declares_numbers:
+            numbers = map(float, self.series.cat.categories)
+            return tuple(numbers if self.is_ordered else sorted(numbers))
+        return tuple(filter(None, self._declared)) if self._declared and self.is_ordered else ()
+
+    @property
+    def numerals(self) -> Floats:
+        """The values that are numbers, or text that reads as one, with NaN for all others."""
+        if self.series.dtype.kind in "fiu" or self._declares_numbers:
+            return self.numbers
+        codes, texts = self._distinct
+        first = self.codebook.decimal or "."
+        read, other = read_numerals(texts, first), read_numerals(texts, "," if first == "." else ".")
+        return np.append(np.where(np.isnan(read), other, read), np.nan)[codes]
 
     @cached_property
     def levels(self) -> tuple[str, ...] | None:
@@ -195,7 +229,7 @@ class Column:
                 return None
             order = self._declared
         elif self._labels and self.name not in self.codebook.scales and set(self._distinct[1]) <= set(self._labels):
-            order = [self._labels[as_text(code)] for code in sorted(self.codebook.labels[self.name])]
+            order = list(self._labels.values())
         elif self._is_words:
             order = sorted(self.named[1], key=lambda text: (text.casefold(), text))
         else:
@@ -208,7 +242,7 @@ class Column:
         if all(isinstance(category, str) for category in known):
             codes, texts = self.named
             place = {category: index for index, category in enumerate(known)}
-            return np.array([*(place.get(text, -1) for text in texts), np.nan])[codes]
+            return np.array([*(place.get(text, -1) for text in as_known(texts, place)), np.nan])[codes]
         return np.where(np.isnan(self.numbers), np.nan, pd.Index(known).get_indexer(pd.Index(self.numbers)))
 
     def value_at(self, position: int) -> str:

@@ -1,7 +1,8 @@
-"""Numbers that arrived as text."""
+"""Numbers and dates that arrived as text."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,6 +13,19 @@ NO_NUMBER = frozenset(map(str.lower, MISSING))  # among numbers, in any case
 
 _SPACES = " \u00a0\u202f'’"
 _LOOKS_NUMERIC = re.compile(rf"[\s$€£(<>+\-−]*[\d.,{_SPACES}]*\d\.?(?:[eE][+-]?\d+)?[\s%€)]*")
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,4}(?:ary|ber)|ch|il|e|y|ust|t)?\.?"
+_DAY = r"[0-3]?\d(?:\.|st|nd|rd|th)?"
+_DATES = (
+    r"\d{4}([-/.])[01]?\d\1[0-3]?\d",
+    r"[0-3]?\d([-/.]) ?[0-3]?\d\2 ?(?:\d\d){1,2}",
+    r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d",
+    rf"{_DAY}[- /]?[^\W\d_]{{3,10}}\.?,?[- /]?(?:19|20)\d\d",
+    rf"(?:{_DAY}[- /]?)?{_MONTH}[- /]?(?:{_DAY},? )?(?:\d\d){{1,2}}",
+    r"\d{4}年\d\d?月(?:\d\d?日)?",
+)
+_CLOCK = r"\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
+_TIME = re.compile(rf"(?:[^\W\d_]+, )?(?:{'|'.join(_DATES)})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
 def _notation(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -34,3 +48,18 @@ def read_numerals(texts: Sequence[str], decimal: str) -> Floats:
 def looks_numeric(text: str) -> bool:
     """Whether a text is a number in any dress, such as `12 %`, and so is not the name of a category."""
     return _LOOKS_NUMERIC.fullmatch(text) is not None
+
+
+def looks_like_time(text: str) -> bool:
+    """Whether a text is a date or a time of day, as `2024-03-01`, `1/3/24 9:30` and `1. März 2024` are."""
+    return _TIME.fullmatch(text) is not None
+
+
+def as_known(texts: Sequence[str], known: Collection[str]) -> list[str]:
+    """Ids in the spelling of the `known` ones, where one side has been read as numbers: `7` for `007`."""
+    plain = {text: f"{float(text):.15g}" for text in (*texts, *known) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", text)}
+    if not any(all(plain.get(text, text) == text for text in side) for side in (texts, known)):
+        return list(texts)
+    ours, theirs = (Counter(plain.get(text) for text in side) for side in (texts, known))
+    spelling = {plain[text]: text for text in known if text in plain and ours[plain[text]] == theirs[plain[text]] == 1}
+    return [spelling.get(plain.get(text, text), text) for text in texts]

@@ -8,13 +8,16 @@ import pandas as pd
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.checks import check, check_predicting_outcomes
-from semstan.data.clusters import cluster_codes, cluster_ids, spread
+from semstan.data.clusters import as_fitted, cluster_codes, cluster_ids, spread
 from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
+from semstan.data.completions import categorical_columns
 from semstan.data.covariates import covariate_notes
 from semstan.data.dataset import Dataset
 from semstan.data.moments import check_moments_suffice, moments_notes
-from semstan.data.source import Source, load
+from semstan.data.selection import Selection
+from semstan.data.source import Source, read
 from semstan.data.sparseness import sparse_notes
+from semstan.data.wild import refuse_wild, refuse_wild_in_new
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.options import Options
@@ -27,6 +30,7 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
     levels = dummy_levels(source, spec)
     for name in {*spec.observed, *levels}.intersection(source.columns):
         source.require_same_holes(name)
+    refuse_wild(source, spec, options, levels)
     rows = _Rows.read(source, spec, options, levels)
     rows.notes += coding_notes(source, spec, levels)
     rows.notes += moments_notes(source.moments)
@@ -49,12 +53,15 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
 
     A row is dropped only if it lacks its group, its cluster, or a covariate that `spec` has no model for.
     """
-    source, *others = load(data, options.group)
+    source, *others = read(data, options, Selection.of(options, [*spec.observed, *fitted.levels]))
     if others or source.from_moments:
         raise SemstanError("New data must be one table of rows, not imputed frames or Moments.")
-    outcomes = frozenset(name for level in spec.levels for name in level.outcomes)
+    outcomes = frozenset(name for level in spec.levels for name in level.outcomes).union(categorical_columns(spec))
     lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.levels, source.columns))
+    refuse_wild_in_new(source, spec, options, fitted)
     rows = _Rows.read(source, spec, options, fitted.levels, lacking)
+    if rows.ids is not None and fitted.cluster_ids is not None:
+        rows.ids = as_fitted(rows.ids, fitted.cluster_ids)
     for name, column in zip(spec.observed, rows.values.T, strict=True):
         if name not in outcomes:
             rows.drop(f"missing {name}", np.isnan(column))

@@ -1,8 +1,6 @@
 """What the user passes as data, as columns that the language can ask about."""
 
-import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,15 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.data import tables
 from semstan.data.clusters import cluster_codes, shared_values
 from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
+from semstan.data.footers import MEAN, WILD, summary_rows
+from semstan.data.missing_codes import check_named, codes_of, is_vouched_for, without
 from semstan.data.moments import Moments, needs_rows
+from semstan.data.selection import Selection
 from semstan.errors import SemstanError, did_you_mean
+from semstan.options import Options
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One frame of data.
+    """One frame of data, of which only the model's columns need have been read.
 
     Imputed frames lie end to end in `stacked`, of which this one is `part`, so that they all have the same categories
     and groups. `moments` are those that the rows stand in for, one for each group.
@@ -29,6 +32,7 @@ class Source:
     part: int = 0
     codebook: Codebook = field(default_factory=Codebook)
     moments: tuple[Moments, ...] = ()
+    recoded: Mapping[str, int] = field(default_factory=dict)  # how many of a column's values were missing codes
     _read: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @property
@@ -41,7 +45,12 @@ class Source:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(self.stacked.columns)
+        return self.codebook.columns or tuple(self.stacked.columns)
+
+    @property
+    def unique_names(self) -> list[str]:
+        """Of the columns that were read. A name that several share is refused only when it is asked for."""
+        return list(self.stacked.columns.drop_duplicates(keep=False))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -53,13 +62,43 @@ class Source:
                 raise SemstanError(f"The data have no column {name}.{did_you_mean(name, self.columns)}")
             if (count := self.columns.count(name)) > 1:
                 raise SemstanError(f"The data have {count} columns called {name}. Rename or remove all but one.")
-            self._read[name] = Column(name, self.stacked[name], self._row_name, self.codebook)
+            self._read[name] = Column(name, self.stacked[name], self.row_name, self.codebook)
         return self._read[name]
 
-    def _row_name(self, position: int) -> str:
+    def row_name(self, position: int) -> str:
         part, row = divmod(position, len(self.index))
         name = f"data row {row + 1}" if self.codebook.is_file else f"row {self.index[row]}"
         return name + (f" of frame {part + 1}" if len(self.stacked) > len(self.index) else "")
+
+    def without_codes(self, options: Options) -> "Source":
+        """With a missing value for each of the `missing_codes`."""
+        masked, counts = {}, {}
+        for name in self.unique_names:
+            if (codes := codes_of(name, options)) and self.from_moments:
+                raise needs_rows("missing_codes=")
+            if codes and (found := without(self.column(name), codes, options)):
+                masked[name], counts[name] = found
+        if not masked:
+            return self
+        stacked = self.stacked.copy(deep=False)
+        for name, series in masked.items():
+            stacked[name] = series.array
+        return replace(self, stacked=stacked, recoded=counts, _read={})
+
+    def refuse_footer(self, options: Options) -> None:
+        """In a frame a row of means may be an imputed case. In a file, arithmetic outweighs the user's word."""
+        names = [name for name in self.unique_names if name not in (options.group, options.cluster)]
+        columns = [column for column in map(self.column, () if self.from_moments else names) if not column.is_declared]
+        is_file, vouched = self.codebook.is_file, any(is_vouched_for(name, options) for name in names)
+        for row, kind in summary_rows([column.numerals[self.rows] for column in columns]):
+            if (kind != WILD or not vouched) if is_file else (kind != MEAN and not vouched):
+                position = self.rows.start + row
+                cells = ", ".join(map(as_text, self.stacked.iloc[position].dropna().iloc[:4]))
+                remedy = "" if is_file and kind != WILD else ", or pass missing_codes=[] if it is a case"
+                raise SemstanError(
+                    f"What stands in {self.row_name(position)} ({cells}) looks like {kind} of the rows above, not a "
+                    f"case. Remove all such rows{remedy}."
+                )
 
     def require_same_holes(self, name: str) -> None:
         """Imputed frames share one model, and so one model for whatever was left missing."""
@@ -67,7 +106,7 @@ class Source:
             missing = self.column(name).series.isna().to_numpy()
             for row in np.flatnonzero(missing[self.rows] != missing[: len(self.index)])[:1]:
                 raise SemstanError(
-                    f"{name} is missing in {self._row_name(int(row) + self.rows.start * int(not missing[row]))}, but "
+                    f"{name} is missing in {self.row_name(int(row) + self.rows.start * int(not missing[row]))}, but "
                     "not in every frame. If the data before imputation are in the list, leave them out."
                 )
 
@@ -81,6 +120,9 @@ class Source:
         if self.from_moments:
             raise needs_rows(f"the ordinal outcome {column}")
         return self.column(column).categories
+
+    def declared_categories(self, column: str) -> tuple[str | float, ...]:
+        return self.column(column).declared_categories
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
         levels = self.column(column).levels
@@ -109,77 +151,28 @@ class Source:
         return name
 
 
-def load(data: Any, group: str | None = None) -> tuple[Source, ...]:
-    """One source for each imputed frame. `group` names the column that tells a mapping of `Moments` apart."""
+def load(data: Any, options: Options | None = None, text: str | None = None, group: Any = None) -> tuple[Source, ...]:
+    """One source for each imputed frame, with the columns that the model `text` and its options name, or else all."""
+    options = options or Options(group=group)
+    sources = read(data, options, Selection.of(options, None) if text is None else Selection.of_model(text, options))
+    check_named(options, sources[0].columns)
+    for source in sources:
+        source.refuse_footer(options)
+    return sources
+
+
+def read(data: Any, options: Options, selection: Selection) -> tuple[Source, ...]:
     if isinstance(data, Source):
         return (data,)
     if isinstance(data, Moments):
         rows = data.rows()
-        return (Source(rows, rows.index, moments=(data,)),)
+        return (Source(rows, rows.index, moments=(data,)).without_codes(options),)
     if isinstance(data, Mapping) and any(isinstance(value, Moments) for value in data.values()):
-        return (_grouped_moments(data, group),)
-    is_list = isinstance(data, list | tuple) and any(map(_is_table, data))
-    frames, codebooks = zip(*map(_table, data if is_list else [data]), strict=True)
-    first = Source(_stacked(frames), frames[0].index, codebook=codebooks[0])
+        return (_grouped_moments(data, options.group).without_codes(options),)
+    is_list = isinstance(data, list | tuple) and any(map(tables.is_table, data))
+    frames, codebooks = zip(*(tables.table(table, selection) for table in (data if is_list else [data])), strict=True)
+    first = Source(tables.stacked(frames), frames[0].index, codebook=codebooks[0]).without_codes(options)
     return tuple(replace(first, part=part) for part in range(len(frames)))
-
-
-def _is_table(item: Any) -> bool:
-    """As opposed to one row of a table."""
-    if isinstance(item, Mapping):
-        return all(isinstance(column, list | np.ndarray | pd.Series) for column in item.values())
-    return isinstance(item, str | os.PathLike | Moments) or len(getattr(item, "shape", ())) == 2
-
-
-def _table(data: Any) -> tuple[pd.DataFrame, Codebook]:
-    if isinstance(data, str | os.PathLike):
-        from semstan.data.files.tables import read_table
-
-        frame, codebook = read_table(data)
-    else:
-        frame, codebook = _frame(data), Codebook()
-    if frame.empty:
-        raise SemstanError(f"The data have no {'rows' if len(frame.columns) else 'columns'}.")
-    names = [name if isinstance(name, str) else as_text(name) for name in frame.columns]
-    return frame.set_axis(names, axis="columns"), codebook
-
-
-def _frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data  # pandas copies on write, so later changes to it stay with the user
-    try:
-        return data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
-    except (TypeError, ValueError) as error:
-        raise SemstanError(
-            "The data must be a table, a file's path, a list of imputed tables, semstan.Moments, or a dict of Moments "
-            f"by group. Pandas makes no table of this {type(data).__name__}: {error}"
-        ) from None
-
-
-def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    first = frames[0]
-    for number, frame in enumerate(frames[1:], 2):
-        ours, theirs = Counter(first.columns), Counter(frame.columns)
-        if odd := [*(ours - theirs), *(theirs - ours)]:
-            raise SemstanError(f"Imputed frames must have the same columns, but 1 and {number} differ in {odd[0]}.")
-        if len(frame) != len(first):
-            raise SemstanError(
-                f"Imputed frames must have the same rows, but frame 1 has {len(first)} and {number} has {len(frame)}."
-            )
-        if not frame.index.equals(first.index) and frame.index.isin(first.index).any():
-            raise SemstanError(
-                f"Imputed frames must have the same rows in the same order, but the index of frame {number} differs "
-                "from that of frame 1."
-            )
-        if first.columns.has_duplicates and not frame.columns.equals(first.columns):
-            raise SemstanError(f"The data have several columns called {ours.most_common(1)[0][0]}. Rename them.")
-    if len(frames) == 1:
-        return first
-    stacked = pd.concat(frames, ignore_index=True)
-    for name, before, after in zip(first.columns, first.dtypes, stacked.dtypes, strict=True):
-        if isinstance(before, pd.CategoricalDtype) and before != after:
-            raise SemstanError(f"The imputed frames declare different categories for {name}. Give them the same.")
-    return stacked
 
 
 def _grouped_moments(data: Mapping[Any, Any], group: str | None) -> Source:

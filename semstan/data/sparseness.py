@@ -1,4 +1,4 @@
-"""Notes on data that are thin or odd in places, where the priors stand in for what is not there."""
+"""Notes on data that are thin in places, where the priors stand in for what is not there."""
 
 from collections.abc import Iterator
 
@@ -10,13 +10,11 @@ from semstan.data.dataset import Dataset
 from semstan.ir.table import WITHIN, Row, Spec
 
 NAMED = 5  # parameters in one note
-ODD_GAP = 4  # times the smallest gap between an item's codes
 
 
 def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
     for name in spec.categories:
         yield from _empty_categories(dataset, spec, name)
-        yield from _odd_codes(spec, name)
     for group, sample in enumerate(dataset.sample.groups):
         if sample.n <= len(sample.names):
             rows = f"{sample.n} rows{in_group(spec, group)}"
@@ -42,14 +40,6 @@ def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
             f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
             "their priors, unless they are held equal to others."
         )
-
-
-def _odd_codes(spec: Spec, name: str) -> Iterator[str]:
-    codes = [code for code in spec.categories[name] if not isinstance(code, str)]
-    gaps = np.abs(np.diff(codes))
-    if len(gaps) and gaps.max() >= ODD_GAP * gaps.min():
-        listed = ", ".join(map(as_text, codes))
-        yield f"{name} has the categories {listed}. If one of them marks a missing answer, recode it as missing."
 
 
 def _between_unpaired(dataset: Dataset, spec: Spec) -> Iterator[Row]:

@@ -5,7 +5,8 @@ from typing import Protocol
 
 class DataFacts(Protocol):
     @property
-    def columns(self) -> tuple[str, ...]: ...
+    def columns(self) -> tuple[str, ...]:
+        """All of them. Only those that the text has as variables, or before a `*`, can be asked about."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -19,6 +20,9 @@ class DataFacts(Protocol):
 
     def categories(self, column: str) -> tuple[str | float, ...]:
         """The categories that occur in an ordinal column, lowest first."""
+
+    def declared_categories(self, column: str) -> tuple[str | float, ...]:
+        """The categories that the column's type declares, whether they occur or not; none if it declares none."""
 
     def dummies(self, column: str) -> tuple[str, ...] | None:
         """The names of the 0/1 columns that stand for a categorical covariate; None for a numeric one."""

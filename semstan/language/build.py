@@ -67,7 +67,7 @@ def _variables(script: Script, options: Options, facts: DataFacts | None) -> tup
         columns = upper - {*variables.modelled_names(terms), *dummies}
         upper |= {dummy for name in columns for dummy in facts.dummies(name) or ()}
     levels = variables.levels_of(terms, n_levels, upper)
-    spec = with_families(Spec((), levels, groups), terms, options, facts)
+    spec = with_families(Spec((), levels, groups), terms, options, facts, script.constraints)
     return spec, replace(script, terms=terms, scale_factors=scale_factors)
 
 

@@ -1,14 +1,16 @@
 """Which outcomes are not normal, and the categories of those that are ordinal."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.families import FAMILIES
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import WITHIN, Spec
-from semstan.language.limits import within_limit
+from semstan.language.categories import item_categories
 from semstan.language.statements import Term
+from semstan.language.syntax import Statement
 from semstan.language.variables import modelled_names
 from semstan.options import Options
 
@@ -20,7 +22,9 @@ def home_level(spec: Spec, name: str) -> int:
     return spec.node(name, WITHIN).level
 
 
-def with_families(spec: Spec, terms: list[Term], options: Options, facts: DataFacts | None) -> Spec:
+def with_families(
+    spec: Spec, terms: list[Term], options: Options, facts: DataFacts | None, constraints: Sequence[Statement]
+) -> Spec:
     modelled = set(modelled_names(terms))
     outcomes = list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name in modelled))
     bars = [term for term in terms if term.op == "|"]
@@ -42,10 +46,8 @@ def with_families(spec: Spec, terms: list[Term], options: Options, facts: DataFa
         elif name in ordinal or (facts is not None and facts.is_ordered(name)):
             families[name] = options.link
     families = {name: family for name, family in families.items() if family != "normal"}
-    written: dict[str, int] = {}
-    for term in thresholds:
-        written[term.lhs.text] = max(written.get(term.lhs.text, 0), int(term.factors[0].text[1:]))
-    categories = {name: _categories(name, written, facts) for name in families if FAMILIES[families[name]].ordinal}
+    items = [name for name in families if FAMILIES[families[name]].ordinal]
+    categories = item_categories(items, thresholds, constraints, facts)
     spec = replace(spec, families=families, categories=categories)
     for term in bars:
         _check_bar(spec, term)
@@ -63,19 +65,6 @@ def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> N
     raise SemstanError(f"{option}= names {name}, which is not an observed outcome of the model.{hint}")
 
 
-def _categories(name: str, written: dict[str, int], facts: DataFacts | None) -> tuple[str | float, ...]:
-    if facts is not None:
-        categories = facts.categories(name)
-    elif name in written:
-        categories = tuple(float(code) for code in range(1, written[name] + 2))
-    else:
-        raise SemstanError(f"Data are needed to count the categories of {name}, or its thresholds: {name} | t1 + t2.")
-    if len(categories) < 2:
-        raise SemstanError(f"{name} is ordinal, but fewer than two of its categories occur.")
-    within_limit(len(categories), "categories in one ordinal item", about=name)
-    return categories
-
-
 def bar_names(spec: Spec, name: str) -> list[str]:
     """The right sides of an outcome's `|` rows."""
     if name in spec.categories:
@@ -89,6 +78,7 @@ def _check_bar(spec: Spec, term: Term) -> None:
     if rhs not in (known := bar_names(spec, name)):
         if name in spec.categories:
             has = f"it has {len(spec.categories[name])} categories, so its last threshold is {known[-1]}"
+            has += ". To keep a category that nobody chose, make the column an ordered pandas Categorical"
         elif known:
             has = f"its family, {spec.families[name]}, has {known[0]}"
         else:

@@ -15,16 +15,18 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source, load
+from semstan.data.wild import refuse_wild
 from semstan.errors import SemstanError, did_you_mean, whole
+from semstan.language.options import checked
 from semstan.simulation.population import Population
 
 type Size = int | Mapping[Any, int] | None
 
 
-def read_covariates(covariates: Any) -> Source | None:
+def read_covariates(covariates: Any, keywords: Mapping[str, Any] | None = None) -> Source | None:
     if covariates is None:
         return None
-    source, *others = load(covariates)
+    source, *others = load(covariates, checked(**(keywords or {})))
     if others or source.from_moments:
         raise SemstanError("covariates must be one table of rows, not imputed frames or Moments.")
     return source
@@ -52,6 +54,7 @@ class Design:
         levels = dummy_levels(covariates, population.spec) if covariates else {}
         if covariates:
             _check_columns(population, covariates, levels, laid_out=n is None)
+            refuse_wild(covariates, population.spec, population.options, levels)
         elif n is None:
             raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
         counts = None if n is None else _counts(n, population.spec.groups)

@@ -37,7 +37,7 @@ def simulate(
     for every outcome, or maps columns to rates. `latents` adds a column such as `true_f` for each latent variable.
     The other options are those of `Model`. The result's `attrs["values"]` has each parameter's value by its name.
     """
-    source = read_covariates(covariates)
+    source = read_covariates(covariates, options)
     population = Population.read(model, options, named_groups(n), source, from_priors)
     design = Design.of(population, n, cluster_size, source, missing_rate)
     rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))

@@ -9,6 +9,7 @@ from prepared import prepared
 from semstan import Model, SemstanError
 from semstan.data.files import read_model
 from semstan.data.source import load
+from semstan.options import Options
 
 CLEAN = "größe,city,n\n1.5,Genève,3\n2.125,Bern,\n-0.25,Genève,7\n4,Bern,2\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -62,9 +63,9 @@ def test_an_ordinary_text_file_reads_like_a_clean_one(tmp_path, content):
         (CLEAN.replace("Bern", '"Bern'), "quotation mark on line 3"),
         (CLEAN + "7.375,Total,12\n", "looks like a total"),
         ("größe,b\n1,2\n2,3\n3,1\n4,4\n10,10\n", "looks like a total"),
-        (CLEAN + "7.375,Total,12\n,Source: survey,\n", "Data row 5 .* looks like a total"),
-        (CLEAN + "1.84,Mean,4\n1.75,SD,2.65\n", "Data row 5 .* a mean"),
-        ("id,größe,b\n1,1,2\n2,3,4\n3,5,1\n4,2,2\n5,2,2\n\n,2.6,2.2\n", "Data row 6 .* a mean"),
+        (CLEAN + "7.375,Total,12\n,Source: survey,\n", "data row 5 .* looks like a total"),
+        (CLEAN + "1.84,Mean,4\n1.75,SD,2.65\n", "data row 6 .* a standard deviation"),
+        ("id,größe,b\n1,1,2\n2,3,4\n3,5,1\n4,2,2\n5,2,2\n\n,2.6,2.2\n", "data row 6 .* a mean"),
         ("größe;b\n1.250;1\n980;2\n", "both 1.250 and 980, so the point may mark decimals or thousands"),
         ("größe;b\n1,250;1\n2,500;2\n", "'1,250' in data row 1, where the comma may mark decimals or thousands"),
         (CLEAN.replace("2.125", "#DIV/0!"), "'#DIV/0!' in data row 2"),
@@ -111,7 +112,7 @@ def test_a_missing_column_comes_with_the_sheet_or_header_that_was_read(tmp_path)
 
 
 def test_long_ids_stay_apart_beside_a_missing_one(tmp_path):
-    (source,) = load(written(tmp_path, "id,y\n90071992547409921,1\n,2\n90071992547409922,3\n"))
+    (source,) = load(written(tmp_path, "id,y\n90071992547409921,1\n,2\n90071992547409922,3\n"), Options(group="id"))
     assert source.groups("id") == ("90071992547409921", "90071992547409922")
 
 

@@ -151,7 +151,7 @@ def total(frame):
         ),
         ("x4 ~ x1 + x2 + x5 + x3", {"x3": total}, {}, "x3 is an exact linear function of x1, x2:.*predictors of x4"),
         ("x1 ~ sex + sex:sex", {}, {}, "sex:sex is an exact linear function of sex"),
-        (TWO_LEVEL, {"w": lambda frame: frame.w.mask(frame.index == 25, 9)}, {"cluster": "room"}, "w .* inside room r"),
+        (TWO_LEVEL, {"w": lambda frame: frame.w.mask(frame.index == 25, 0.9)}, {"cluster": "room"}, "w .* inside room r"),
         (TWO_LEVEL, {"x1": lambda frame: frame.w**2}, {"cluster": "room"}, "x1 never varies inside a cluster"),
         (TWO_LEVEL + " + x2", {"x2": centred}, {"cluster": "room"}, "x2 has the same mean in every cluster"),
         (TWO_LEVEL, {"room": range(301)}, {"cluster": "room"}, "single row"),
@@ -238,13 +238,6 @@ def test_a_mark_for_a_missing_value_is_no_group_or_level_unless_declared(frame, 
     assert mark not in spec.groups and dataset.dropped == {"missing school": 20}
     assert np.isnan(prepared("x1 ~ school", marked)[1].column("school_Pasteur")).sum() == 20
     assert mark in prepared(FACTOR, marked.astype({"school": "category"}), group="school")[0].groups
-
-
-@pytest.mark.parametrize(("code", "noted"), [(-99, True), (9, True), (6, False)])
-def test_an_answer_code_far_from_the_others_is_noted(frame, code, noted):
-    frame["u"] = np.resize([1, 2, 3, 4, code], len(frame))
-    notes = prepared("u ~ x1", frame, ordered=["u"])[1].notes
-    assert any(note.startswith("u has the categories") and str(code) in note for note in notes) == noted
 
 
 def test_a_level_that_one_imputed_frame_lacks_is_named(frame):

@@ -2,51 +2,62 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from semstan.data.column import Codebook, as_text
+from semstan.data.column import DAMAGED, Codebook, as_text
+from semstan.data.files.header import Header
 from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row
 from semstan.data.files.text import read_text
 from semstan.data.numerals import MISSING
+from semstan.data.selection import Selection
 from semstan.errors import SemstanError
 
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0+)?")
 
-def read_delimited(path: Path) -> tuple[pd.DataFrame, Codebook]:
+
+def read_delimited(path: Path, selection: Selection) -> tuple[pd.DataFrame, Codebook]:
     import clevercsv
 
-    text = read_text(path)
-    if "\0" in text:
-        raise SemstanError(
-            f"Line {text.count('\n', 0, text.index('\0')) + 1} of {path} has a NUL character. Remove it."
-        )
-    lines = text.split("\n")
+    lines = read_text(path).replace("\0", DAMAGED).split("\n")  # pandas would end the cell there
     sample = "\n".join(islice(filter(str.strip, lines), 20))
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
     separator = (dialect and dialect.delimiter) or ","
 
     ends, head = zip(*islice(_records(path, lines, separator), HEAD), strict=True)
     first = header_row(head)
-    names = list(map(as_text, head[first]))
-    _require_even(path, lines, separator, ends[first], len(names))
-    decimal = decimal_mark(path, head[first + 1 :])
+    header = Header.of(list(map(as_text, head[first])), selection)
+    width, blank = len(header.columns), f"{separator} \t"
+    _require_even(path, lines, separator, ends[first], width)
+    decimal = decimal_mark(path, head[first + 1 :], header)
+    filled = [line for line in lines[ends[first] :] if line.strip(blank)]
     frame = pd.read_csv(
-        io.BytesIO("\n".join([separator.join(map(str, range(len(names)))), *lines[ends[first] :]]).encode()),
+        io.BytesIO("\n".join([separator.join(map(str, range(width))), *filled]).encode()),
         sep=separator,
         decimal=decimal if decimal and decimal != separator else ".",
-        usecols=range(len(names)),
+        usecols=header.places,
+        dtype={str(place): "str" for place in header.ids},
         index_col=False,
         skipinitialspace=True,
         na_values=list(MISSING),
         keep_default_na=False,
-        dtype_backend="numpy_nullable",  # long ids keep their digits beside a missing one
         low_memory=False,
     )
-    notes = tuple(header_notes(path, head, first))
-    return cases(path, frame, names), Codebook(decimal=decimal, is_file=True, notes=notes)
+    frame = frame.assign(**{str(place): _ids(frame[str(place)]) for place in header.ids})
+    return cases(path, frame, header), header.codebook(tuple(header_notes(path, head, first)), decimal)
+
+
+def _ids(texts: pd.Series) -> pd.Series:
+    """Text, so that 1.1 is not 1.10 nor 01 the same as 1, unless all are plain whole numbers."""
+    codes, distinct = pd.factorize(texts)
+    wholes = [int(whole[1]) for text in distinct if (whole := _WHOLE.fullmatch(text.strip()))]
+    if len(wholes) < len(distinct):
+        return texts
+    return pd.Series(pd.array(wholes, dtype="Int64").take(codes, allow_fill=True))
 
 
 def _records(path: Path, lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -2,37 +2,40 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from semstan.data.column import Codebook, as_text
 from semstan.data.files.delimited import read_delimited
+from semstan.data.files.header import Header
 from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row, holds_numbers
 from semstan.data.files.text import existing
 from semstan.data.numerals import MISSING
+from semstan.data.selection import Selection
 from semstan.errors import SemstanError
 
 type Table = tuple[pd.DataFrame, Codebook]
 
 
-def read_table(name: str | os.PathLike[str]) -> Table:
-    """A file of any other extension is taken for delimited text."""
+def read_table(name: str | os.PathLike[str], selection: Selection) -> Table:
+    """The selected columns. A file of any other extension is taken for delimited text."""
     path = existing(name)
     if path.suffix.lower() not in READERS:
-        return read_delimited(path)
+        return read_delimited(path, selection)
     kind, reader = READERS[path.suffix.lower()]
     try:
-        return reader(path)
+        return reader(path, selection)
     except SemstanError:
         raise
     except Exception as error:  # the libraries share no class of error, and a damaged file can raise any
         raise SemstanError(f"{path} can't be read as {kind} file: {error}") from error
 
 
-def _workbook(path: Path) -> Table:
+def _workbook(path: Path, selection: Selection) -> Table:
     """The first visible sheet that has a table of numbers."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -43,41 +46,43 @@ def _workbook(path: Path) -> Table:
     if not rows:
         raise SemstanError(f"No sheet of {path} has a table with rows of numbers.")
     first = header_row(rows)
-    frame = pd.DataFrame(rows[first + 1 :], dtype=object)
+    header = Header.of(list(map(as_text, rows[first])), selection)
+    filled = (row for row in rows[first + 1 :] if row.count("") < len(row))
+    frame = pd.DataFrame([[row[place] for place in header.places] for row in filled], dtype=object)
     frame = frame.mask(frame.isin(MISSING)).infer_objects()
     notes = tuple(header_notes(path, rows, first)) + (f"Sheet {name} of {path.name} was read.",) * (len(names) > 1)
-    codebook = Codebook(decimal=decimal_mark(path, rows[first + 1 : first + HEAD]), is_file=True, notes=notes)
-    return cases(path, frame, list(map(as_text, rows[first]))), codebook
+    return cases(path, frame, header), header.codebook(
+        notes, decimal_mark(path, rows[first + 1 : first + HEAD], header)
+    )
 
 
-def _labelled(frame: pd.DataFrame, about: Any) -> Table:
+def _labelled(reader: str, path: Path, selection: Selection) -> Table:
     """Codes stay numbers, so that they keep their order and their distances; declared missing codes arrive as NaN."""
-    scales = frozenset(name for name, measure in about.variable_measure.items() if measure == "scale")
-    return frame, Codebook(about.variable_value_labels, scales, is_file=True)
-
-
-def _spss(path: Path) -> Table:
     import pyreadstat
 
-    return _labelled(*pyreadstat.read_sav(path))
+    read = getattr(pyreadstat, reader)
+    header = Header.of(read(path, metadataonly=True)[1].column_names, selection)
+    frame, about = read(path, usecols=list(header.names))
+    labels = {header.names[name]: codes for name, codes in about.variable_value_labels.items() if name in header.names}
+    scales = frozenset(own for name, own in header.names.items() if about.variable_measure.get(name) == "scale")
+    return frame.rename(columns=header.names), replace(header.codebook(), labels=labels, scales=scales)
 
 
-def _stata(path: Path) -> Table:
-    import pyreadstat
-
-    return _labelled(*pyreadstat.read_dta(path))
-
-
-def _parquet(path: Path) -> Table:
+def _parquet(path: Path, selection: Selection) -> Table:
     if find_spec("pyarrow") is None:
         raise SemstanError(f"Reading {path} needs pyarrow, which is large and so optional: pip install pyarrow")
-    return pd.read_parquet(path, engine="pyarrow"), Codebook(is_file=True)
+    from pyarrow.parquet import ParquetDataset
+
+    columns = ParquetDataset(path).schema.empty_table().to_pandas().columns  # without those of the index
+    header = Header.of(list(map(str, columns)), selection)
+    frame = pd.read_parquet(path, engine="pyarrow", columns=list(header.names))
+    return frame.rename(columns=lambda name: header.names[str(name)]), header.codebook()
 
 
-READERS: dict[str, tuple[str, Callable[[Path], Table]]] = {
+READERS: dict[str, tuple[str, Callable[[Path, Selection], Table]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls"), ("an Excel", _workbook)),
-    **dict.fromkeys((".sav", ".zsav"), ("an SPSS", _spss)),
+    **dict.fromkeys((".sav", ".zsav"), ("an SPSS", partial(_labelled, "read_sav"))),
     **dict.fromkeys((".parquet", ".pq"), ("a Parquet", _parquet)),
     ".ods": ("an OpenDocument", _workbook),
-    ".dta": ("a Stata", _stata),
+    ".dta": ("a Stata", partial(_labelled, "read_dta")),
 }

@@ -1,0 +1,129 @@
+"""The categories of ordinal items, chosen so that a threshold that the text names is the cut that it means.
+
+An item has the categories that occur in it. It also gets those that nobody chose where leaving them out would make
+`t2` another cut than the declared one, or than the `t2` of an item that it is tied to.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from semstan.errors import SemstanError
+from semstan.ir.facts import DataFacts
+from semstan.language.limits import within_limit
+from semstan.language.statements import Term
+from semstan.language.syntax import Statement
+
+type Scale = tuple[str | float, ...]
+
+_THRESHOLD_NAME = re.compile(r"\s*`?(.+?)`?\s*\|\s*t(\d{1,6})(?!\d).*")
+
+
+def item_categories(
+    items: list[str], thresholds: list[Term], constraints: Sequence[Statement], facts: DataFacts | None
+) -> dict[str, Scale]:
+    """`thresholds` are the terms of the form `item | t1`."""
+    written: dict[str, set[int]] = {name: set() for name in items}
+    ties = [[cut for cut in tie if cut[0] in written] for tie in _ties(thresholds, constraints)]
+    for name, number in (*map(_cut, thresholds), *(cut for tie in ties for cut in tie)):
+        written.get(name, set()).add(number)
+    found: dict[str, Scale] = {}
+    for names in _tied_items(items, ties):
+        found |= _with_data(names, written, facts) if facts else {name: _counted(name, written[name]) for name in names}
+    for name in items:
+        if len(found[name]) < 2:
+            raise SemstanError(f"{name} is ordinal, but fewer than two of its categories occur.")
+        within_limit(len(found[name]), "categories in one ordinal item", about=name)
+    return {name: found[name] for name in items}
+
+
+def _cut(term: Term) -> tuple[str, int]:
+    return term.lhs.text, int(term.factors[0].text[1:])
+
+
+def _ties(thresholds: list[Term], constraints: Sequence[Statement]) -> Iterator[list[tuple[str, int]]]:
+    """Sets of thresholds, as item and number, that share a label or that `equal()` or a constraint relates."""
+    holders: dict[str, list[tuple[str, int]]] = {}
+
+    def named(name: str) -> list[tuple[str, int]]:
+        spelled = _THRESHOLD_NAME.fullmatch(name)
+        return [(spelled[1], int(spelled[2]))] if spelled else holders.get(name, [])
+
+    for term in thresholds:
+        for label in term.settings("label"):
+            holders.setdefault(label, []).append(_cut(term))
+    yield from holders.values()
+    yield from ([_cut(term), *named(target)] for term in thresholds for target in term.settings("equal"))
+    for one in constraints:
+        yield [cut for side in (one.left, one.right) for piece in side.names() for cut in named(piece.text)]
+
+
+def _tied_items(items: list[str], ties: list[list[tuple[str, int]]]) -> list[list[str]]:
+    """Sets of items on one scale. Whoever ties t1 to t2 has lined up the categories already."""
+    sets = {name: [name] for name in items}
+    for tie in ties:
+        for (one, number), (other, same) in pairwise(sorted(tie, key=lambda cut: cut[1])):
+            if number == same and sets[one] is not sets[other]:
+                joined = sets[one] + sets[other]
+                sets |= dict.fromkeys(joined, joined)
+    return list({own[0]: own for own in sets.values()}.values())
+
+
+def _counted(name: str, written: set[int]) -> Scale:
+    if not written:
+        raise SemstanError(f"Data are needed to count the categories of {name}, or its thresholds: {name} | t1 + t2.")
+    return tuple(float(code) for code in range(1, max(written) + 2))
+
+
+def _with_data(names: list[str], written: dict[str, set[int]], facts: DataFacts) -> dict[str, Scale]:
+    chosen = {name: facts.categories(name) for name in names}
+    scales = {name: facts.declared_categories(name) or chosen[name] for name in names}
+    scale = _merged(list(scales.values()))
+    if scale is None:  # different scales, which can only be lined up by position
+        return {name: _with_data([name], written, facts)[name] for name in names}
+    fits_alone = all(max(written[name], default=0) < len(scales[name]) for name in names)
+    if fits_alone and scale not in scales.values() and len(set(map(len, scales.values()))) == 1:
+        if len(scales[names[0]]) == 2:
+            return chosen  # 0 and 1 here, 1 and 2 there: each has only one cut
+        if len(starts := {own[0]: name for name, own in scales.items()}) > 1:
+            raise _doubt(*list(starts.values())[:2], scales, scale)
+    in_use = tuple(category for category in scale if any(category in own for own in chosen.values()))
+    if set().union(*(written[name] for name in names)) == set(range(1, len(in_use))):
+        scale = in_use  # the text was written for just these
+    needed = {name: max(written[name], default=-1) for name in names}
+    return {
+        name: tuple(each for place, each in enumerate(scale) if place <= needed[name] or each in chosen[name])
+        for name in names
+    }
+
+
+def _merged(scales: list[Scale]) -> Scale | None:
+    """The one order that holds them all, if they overlap."""
+    if len(set(scales)) == 1:
+        return scales[0]
+    if any(set(scale).isdisjoint(each for other in scales if other is not scale for each in other) for scale in scales):
+        return None
+    steps = {pair for scale in scales for pair in pairwise(scale)}
+    numbers = sorted({each for scale in scales for each in scale if not isinstance(each, str)})
+    if all(lower in numbers and upper in numbers[numbers.index(lower) :] for lower, upper in steps):
+        return tuple(numbers)
+    sorter: TopologicalSorter[str | float] = TopologicalSorter()
+    for lower, upper in steps:
+        sorter.add(upper, lower)
+    with suppress(CycleError):
+        if steps.issuperset(pairwise(order := tuple(sorter.static_order()))):
+            return order
+    return None
+
+
+def _doubt(one: str, other: str, scales: dict[str, Scale], scale: Scale) -> SemstanError:
+    def listed(categories: Scale) -> str:
+        return ", ".join(each if isinstance(each, str) else f"{each:g}" for each in categories)
+
+    return SemstanError(
+        f"Thresholds of {one} and {other} are tied, but {one} has the categories {listed(scales[one])} and {other} "
+        f"has {listed(scales[other])}, so t1 may not be the same cut. If they share the scale {listed(scale)}, write "
+        f"its thresholds t1 to t{len(scale) - 1} for each. If they are only coded differently, code them alike."
+    )
