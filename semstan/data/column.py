@@ -61,7 +61,7 @@ class Column:
         texts = [as_text(value) for value in values]
         for code in (code for code, text in enumerate(texts) if DAMAGED in text and self.codebook.is_file):
             row = self.row_name(int(np.argmax(codes == code)))
-            raise SemstanError(f"{self.name} is damaged in {row}: {texts[code][:60]!r}. Correct that value.")
+            raise SemstanError(f"{self.name} is damaged in {row}: {texts[code][:60]!r}. Correct it, and save as UTF-8.")
         # As in a file, marks such as NA are missing, unless a Categorical declares them as levels.
         return _merged(codes, texts if self._declared else ["" if text in MISSING else text for text in texts])
 

@@ -133,4 +133,4 @@ def _advice(source: Source, found: Found, options: Options) -> str:
 
 
 def _listed(codes: list[float]) -> str:
-    return ", ".join(map(as_text, codes))
+    return ", ".join(f"{code:.7g}" if is_usual_code(code) and code % 1 else as_text(code) for code in codes)

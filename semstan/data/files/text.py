@@ -31,10 +31,7 @@ def read_text(path: Path) -> str:
     encoding = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)["encoding"]
     if encoding is None:
         raise SemstanError(f"{path} is not a text file.")
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        raise SemstanError(f"The encoding of {path} is unknown. Save it as UTF-8.") from None
+    text = content.decode(encoding, errors="replace")  # damage matters only in a column that is used
     if not text or text.isspace():
         raise SemstanError(f"{path} is empty.")
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
