@@ -31,6 +31,7 @@ CURVE = "i =~ 1*{0}1 + 1*{0}2 + 1*{0}3; s =~ 0*{0}1 + 1*{0}2 + 2*{0}3"
         (CURVE.format("x") + "; i + s ~ 1", {}, "x1 + x2 + x3 ~ 0*1", 8),
         ("f =~ u1 + u2 + u3; u2 ~~ u2", {"ordered": True}, "u2 ~~ 1*u2", 12),
         ("f =~ 1*x1 + x2 + x3; x1 ~~ x1; x2 ~~ x2; x3 ~~ x3", {"kind": "lavaan"}, "f ~~ NA*f", 9),
+        ("y ~ x + x:m", {"kind": "lavaan"}, "y ~~ NA*y", 4),
         ("y ~ x; m ~ y", {"kind": "lavaan"}, "y ~~ NA*y; m ~~ NA*m", 6),
     ],
 )

@@ -11,12 +11,24 @@ NAMED = 8  # parameters in one message
 
 def problem(spec: Spec) -> SemstanError | None:
     """The error to raise if the model's linear skeleton is not identified at generic values."""
+    if names := _exact_functions(spec):
+        return _without_variance(spec, names)
     # Random values can lose rank by accident, about once in ten thousand tries, but never gain it.
     return None if _is_sound(GenericPoint(spec, seed=1)) else _problem_at(GenericPoint(spec, seed=2))
 
 
 def is_identified(spec: Spec) -> bool:
-    return any(_is_sound(GenericPoint(spec, seed)) for seed in (1, 2))
+    return not _exact_functions(spec) and any(_is_sound(GenericPoint(spec, seed)) for seed in (1, 2))
+
+
+def _exact_functions(spec: Spec) -> list[str]:
+    """Outcomes with neither a residual nor a latent cause. The skeleton takes their products for noise."""
+    paths = [row for row in spec.rows if row.is_coefficient and not row.is_zero and row.level == WITHIN]
+    unobserved = {*spec.level(WITHIN).latents, *spec.families}
+    exact = {(row.group, row.outcome.name) for row in paths if row.factors or row.random}
+    exact -= {(row.group, row.outcome.name) for row in paths if not unobserved.isdisjoint(row.predictors)}
+    zeros = (row for row in spec.rows if row.is_variance and row.is_zero and row.level == WITHIN and not row.hidden)
+    return list(dict.fromkeys(row.lhs for row in zeros if (row.group, row.lhs) in exact and row.lhs not in unobserved))
 
 
 def _is_sound(point: GenericPoint) -> bool:

@@ -151,7 +151,12 @@ def total(frame):
         ),
         ("x4 ~ x1 + x2 + x5 + x3", {"x3": total}, {}, "x3 is an exact linear function of x1, x2:.*predictors of x4"),
         ("x1 ~ sex + sex:sex", {}, {}, "sex:sex is an exact linear function of sex"),
-        (TWO_LEVEL, {"w": lambda frame: frame.w.mask(frame.index == 25, 0.9)}, {"cluster": "room"}, "w .* inside room r"),
+        (
+            TWO_LEVEL,
+            {"w": lambda frame: frame.w.mask(frame.index == 25, 0.9)},
+            {"cluster": "room"},
+            "w .* inside room r",
+        ),
         (TWO_LEVEL, {"x1": lambda frame: frame.w**2}, {"cluster": "room"}, "x1 never varies inside a cluster"),
         (TWO_LEVEL + " + x2", {"x2": centred}, {"cluster": "room"}, "x2 has the same mean in every cluster"),
         (TWO_LEVEL, {"room": range(301)}, {"cluster": "room"}, "single row"),

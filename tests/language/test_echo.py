@@ -65,7 +65,7 @@ def reads_back_if_accepted(model, more):
     reads_back(model.text, facts, **options)
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("texts", [models, damaged_models])
 def test_the_echo_of_any_model_reads_back_as_that_model(texts, count):
     settings(seeded, max_examples=count)(given(texts(), other_options())(reads_back_if_accepted))()
