@@ -30,7 +30,9 @@ KINDS = {
     "sampled_items": ("Persons", "f =~ ox1 + ox2 + ox3 + ox4 + om1\nf ~ sex\nox2 ~ sex", "", {"ordered": True}),
     "probit_mediator": ("Conditional", "ox1 ~ sex\ny1 ~ ox1 + edu", "y1", {"ordered": ["ox1"]}),
     "heavy_tails": ("Conditional", "m1 ~ sex\ny1 ~ m1 + sex", "m1", {"families": {"m1": "student_t"}}),
-    "between": ("Conditional", "level: 1\ny1 ~ z\nlevel: 2\ny1 ~ wsector + w1\nv1 ~ wsector", "", CLUSTERS),
+    "between": ("Clusters", "level: 1\ny1 ~ z\nlevel: 2\ny1 ~ wsector + w1\nv1 ~ wsector", "", CLUSTERS),
+    "random_slopes": ("Clusters", "level: 1\ny1 ~ rv('s')*z\ny2 ~ rv('t')*z\nlevel: 2\ny1 + s ~ wsector\nt + y2 ~ wprivate\nv1 ~ wprivate", "y1 v1", CLUSTERS | {"group": "half"}),
+    "latent_slope": ("Clusters", "level: 1\n" + F + "y1 ~ rv('s')*f\nlevel: 2\ny1 + s ~ wprivate", "", CLUSTERS),
     "across_levels": ("Conditional", "level: 1\ny1 ~ rv('s')*z\nlevel: 2\ny1 ~ wsector\ns ~ wsector\ns ~~ 0*s + 0*y1", "y1", CLUSTERS),
     "within": ("Conditional", "level: 1\ny1 ~ sex + z\nlevel: 2\ny1 ~~ y1", "", CLUSTERS),
     "both_levels": ("Conditional", "level: 1\ny1 ~ sex + sex:wprivate\nlevel: 2\ny1 ~ wprivate", "", CLUSTERS),
@@ -45,6 +47,7 @@ def with_categories(others="", clusters=18, rate=0.2):
     frame["edu"] = np.array(["low", "mid", "high"])[np.digitize(noisy[2], [-0.5, 0.6])]
     for name in ("sex", "smokes", "edu"):
         frame[name] = frame[name].mask(rng.random(len(frame)) < rate)
+    frame["half"] = frame.school % 2
     lacks = frame.school.isin([1, 4, 5])
     frame["wsector"] = pd.Series(np.array(["state", "church", "free"])[frame.school // 2 % 3]).mask(lacks)
     frame["wprivate"] = (frame.school // 3 % 2).mask(lacks)

@@ -1,4 +1,4 @@
-"""What a marginal plan of one level adds for its incomplete categorical covariates."""
+"""What a marginal plan adds for the incomplete categorical covariates of its units, which are rows or clusters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.data.completions import categorical_columns
 from semstan.ir.table import WITHIN, Node
-from semstan.stan.algebra import ZERO, Sum, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.completed_regression import CompletedRegression
 from semstan.stan.completions import Layers, copies_of
@@ -17,6 +17,7 @@ from semstan.stan.part import Line, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
+from semstan.stan.unit_values import SIZES
 from semstan.stan.unknown_terms import unknowns_of
 
 
@@ -32,8 +33,9 @@ class CategorySums:
         self.structure = structure = regression.structure
         self.columns = Columns(structure, "M", "_each")
         self.logits = [LogitTable(structure.cells, covariate) for covariate in structure.spec.categorical]
-        self.layers = Layers("rows that lack a category")
-        varied = {Node(name) for name in categorical_columns(structure.spec)}
+        self.level = len(structure.spec.levels)
+        self.layers = Layers(f"{'rows' if self.level == WITHIN else 'clusters'} that lack a category")
+        varied = {Node(name, self.level) for name in categorical_columns(structure.spec)}
         self.items = [node for node in structure.items if varied.intersection(structure.system[node].parents)]
         normal = CompletedRegression(regression, outcomes, latents, factored)
         multiplied = {factor for terms in regression.summed.values() for term in terms for factor in term.factors}
@@ -43,25 +45,32 @@ class CategorySums:
     def prepared(self) -> str:
         """The categories' own model, and all of the completions' densities that holds no latent."""
         lines: list[Line] = [table.code() for table in self.logits]
-        lines.append(
-            "// So far a missing category was the reference. Now each completion's log density, less a constant"
-        )
+        lines.append("// So far a missing category was the reference. Now each completion's log density")
         common = total(table.of_completions() for table in self.logits)
         common += self.normal.squares() if self.normal else ZERO
         lines += [self.normal.code()] if self.normal else []
         return text([*lines, Declaration("vector[M]", "log_completion", value=str(common))])
 
-    def statement(self, given: Mapping[Node, Sum]) -> str:
-        """Adds the sum over the missing categories to the target, at these values of the `given` latents."""
+    def statement(self, given: Mapping[Node, Sum], members: Quadratic | None = None) -> str:
+        """Adds the sum over the missing categories to the target, at these values of the `given` latents.
+
+        `members` is what a cluster's rows add to its quadratic form.
+        """
         lines: list[Line] = []
-        relative = self._relative(given, lines)
+        relative = self._relative(given, members, lines)
         return text(["{  // Sum over the missing categories", *lines, f"target += sum({relative});", "}"])
 
-    def by_row(self, given: Mapping[Node, Sum], lines: list[Line]) -> Sum:
-        """The same for each row, inside the loop over nodes."""
-        self._indices["slot"] = Declaration("array[N] int", "slot", "1 for a complete row, else 1 + its place in U")
-        lines += ["vector[N] over_categories;", "{"]
-        relative = self._relative(given, lines)
+    def add(
+        self, given: Mapping[Node, Sum], at_nodes: bool, lines: list[Line], members: Quadratic | None = None
+    ) -> Sum:
+        """Inside a loop over nodes, returns what the sum adds for each unit. Otherwise it goes to the target."""
+        if not at_nodes:
+            lines.append(self.statement(given, members))
+            return ZERO
+        size, remark = SIZES[self.level], "1 for a complete unit, else 1 + its place among the U"
+        self._indices["slot"] = Declaration(f"array[{size}] int", "slot", remark)
+        lines += [f"vector[{size}] over_categories;", "{"]
+        relative = self._relative(given, members, lines)
         lines += [f"over_categories = append_row(0, {relative})[slot];", "}"]
         return vector("over_categories")
 
@@ -76,7 +85,7 @@ class CategorySums:
 
     def data(self, rows: Rows) -> dict[str, Any]:
         values: dict[str, Any] = {}
-        copies = copies_of(rows, WITHIN)
+        copies = copies_of(rows, self.level)
         if self.normal:
             values, order = self.normal.completed_data(copies, copies.original)
             copies = copies.take(order)
@@ -85,16 +94,23 @@ class CategorySums:
         layers, summed = self.layers.data(copies.original)
         slot = np.ones(len(rows), dtype=np.intp)
         slot[summed] = 2 + np.arange(len(summed))
-        return values | layers | self.columns.data(copies.rows) | {"slot": slot, "row_each": copies.original + 1}
+        return values | layers | self.columns.data(copies.rows) | {"slot": slot, "unit_each": copies.original + 1}
 
-    def _relative(self, given: Mapping[Node, Sum], lines: list[Line]) -> str:
+    def _each(self, by_unit: Sum) -> Sum:
+        if not by_unit.is_vector:
+            return by_unit
+        self._indices["unit"] = Declaration("array[M] int", "unit_each", "the unit that each completes")
+        return vector(f"{by_unit.factor}[unit_each]")
+
+    def _relative(self, given: Mapping[Node, Sum], members: Quadratic | None, lines: list[Line]) -> str:
         cells, density = self.structure.cells, vector("log_completion")
-        if given:
-            self._indices["row"] = Declaration("array[M] int", "row_each", "the row that each completes")
         each = {node: vector(cells.variable(node, "_each")) for node in given}
-        lines += [Declaration("vector[M]", str(each[node]), value=f"{given[node]}[row_each]") for node in given]
+        lines += [Declaration("vector[M]", str(each[node]), value=str(self._each(given[node]))) for node in given]
         if self.normal and self.normal.labels:
             form = Quadratic()
+            for a, b, coefficient in members.products() if members else ():
+                if (a, b) != (None, None):
+                    form.add({a: ONE}, {b: ONE}, self._each(coefficient))
             self.normal.add_to(form, unknowns_of(self.normal, each, self.columns.known, lines))
             density += form.log_integral([node for node in self.normal.latents if node not in given], "M", lines)
         predictors = {

@@ -12,7 +12,7 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.completions import categorical_columns, run_starts
 from semstan.ir.table import Node
-from semstan.stan.algebra import ZERO, Sum, appended, indices, vector
+from semstan.stan.algebra import ZERO, Sum, indices, vector
 from semstan.stan.completions import Copies
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
@@ -44,14 +44,11 @@ class CompletedRegression(Whitening):
 
     def code(self) -> str:
         regression, n = self.regression, len(self.labels)
-        pieces = ["-mu", "-Pi"] if regression.known else ["-mu"]
-        pieces.append(f"identity_matrix({len(regression.targets)})")
-        if regression.input_names:
-            pieces.append("-Delta")
         return render(
             "completed_regression",
-            covariance="add_diag(tcrossprod(common), square(unique))" if self.factored else "Sigma",
-            residual=appended("col", pieces),
+            Sigma=regression.name("Sigma"),
+            factored=self.factored,
+            residual=self.to_residual,
             targets=len(regression.targets),
             width=self.width,
             n=n,

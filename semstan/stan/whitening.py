@@ -73,16 +73,22 @@ class Whitening:
             for j, right in enumerate(unknowns):
                 form.add(left, right, self.weight(i, j))
 
-    def code(self) -> str:
-        regression, name = self.regression, self.name
+    @property
+    def to_residual(self) -> str:
+        """The matrix that takes (1, x, y, unknowns) to the targets' residuals."""
+        regression, name = self.regression, self.regression.name
         pieces = [f"-{name('mu')}", *[f"-{name('Pi')}"] * bool(regression.known)]
         pieces += [f"identity_matrix({len(regression.targets)})"]
         pieces += [f"-{name('Delta')}"] * bool(regression.carried or regression.summed)
+        return appended("col", pieces)
+
+    def code(self) -> str:
+        regression = self.regression
         return render(
             "whitening",
             regression=text(regression.lines()),
             s=regression.suffix,
-            residual=appended("col", pieces),
+            residual=self.to_residual,
             targets=len(regression.targets),
             width=self.width,
             unknowns=[comment(node.name) for node in self.latents] + regression.input_names,

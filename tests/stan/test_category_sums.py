@@ -7,12 +7,17 @@ from densities import (
     numpy_log_likelihood,
     sampled_log_likelihood,
     stan_log_likelihood,
+    stan_log_prior,
     target_of,
     two_rows,
 )
 from incomplete_categories import KINDS, model_of
 
+from semstan.checks.units import subset
+from semstan.sampling.target import Target
+
 INTEGRATED = ["regression", "mimic", "moderation", "counts", "latent_product", "latent_square", "item_bias"]
+INTEGRATED += ["between", "random_slopes", "latent_slope"]
 
 
 @pytest.mark.parametrize("name", INTEGRATED)
@@ -39,7 +44,7 @@ def test_so_does_the_conditional_program_without_latents(name):
     ("name", "form"),
     [
         *((name, "marginal") for name in KINDS if name not in INTEGRATED),
-        *((name, "conditional") for name in ("mimic", "latent_product", "item_bias", "both_levels")),
+        *((name, "conditional") for name in ("mimic", "latent_product", "item_bias", "between")),
     ],
 )
 def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form):
@@ -49,3 +54,18 @@ def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form)
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.25
     assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.05
+
+
+@pytest.mark.parametrize("name", ["both_levels", "across_levels"])
+def test_each_cluster_of_a_conditional_program_is_summed_by_itself(name):
+    """The test above has one cluster. With every standardized latent at 0, the densities of several must add up."""
+    model = model_of(name, clusters=8)
+    problem, dataset = model._problem, model.dataset
+    values = nearby_values(model, target_of(model), distance=0.3)
+
+    def density(rows):
+        target = Target(problem.program, rows, problem.typical)
+        return target.density([target.point(one) for one in values]) - stan_log_prior(model, values)
+
+    pairs = [subset(dataset, np.flatnonzero(dataset.cluster // 2 == pair)) for pair in range(4)]
+    assert np.ptp(density(dataset) - sum(map(density, pairs))) < 1e-6

@@ -33,9 +33,7 @@ def plans(shared: Shared, options: Options, incomplete: frozenset[str]) -> Itera
     marginal = options.form == "marginal"
     parameters = Parameters(shared, options.latent_covariance, soften=marginal)
     last = partial(ConditionalPlan, latent_covariance=options.latent_covariance, for_teaching=not marginal)
-    # A cluster's sums of products can't hold a sum over missing categories.
-    applies = marginal and not (shared.spec.two_level and shared.spec.categorical)
-    makers: list[Callable[[Structure], Plan]] = [*(MARGINAL if applies else ()), last]
+    makers: list[Callable[[Structure], Plan]] = [*(MARGINAL if marginal else ()), last]
     for make in makers:
         cells = Cells(parameters)
         with suppress(NotApplicableError):

@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.completions import filled, of_level
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
+from semstan.stan.category_sums import CategorySums
 from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
+from semstan.stan.completed_values import changed_by
 from semstan.stan.declarations import Declaration
 from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
@@ -46,6 +49,8 @@ class ClustersPlan(Plan):
     def __init__(self, structure: Structure, quadrature: bool) -> None:
         self.structure, self.cells, spec = structure, structure.cells, structure.spec
         require(spec.two_level and not structure.items and structure.outcomes(WITHIN))
+        # The rows' sums of products can't hold a sum over missing categories.
+        require(not of_level(spec, WITHIN) and all(node.level == BETWEEN for node in changed_by(structure, [BETWEEN])))
         terms = [term for term in structure.nonlinear(structure.normal(WITHIN)) if len(term.factors) > 1]
         self.within = self._within(terms)
         self.sums = ClusterSums(self.within)
@@ -64,6 +69,7 @@ class ClustersPlan(Plan):
         nodes = [n for n in structure.normal(BETWEEN) if n in upstream or n not in self.within.regression.nodes]
         regression = Regression(structure, nodes, [(node,) for node in targets], "_between")
         self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(structure, "J")
+        self.categories = CategorySums(regression, outcomes, effects) if spec.categorical else None
 
         self.ladder = LADDER if quadrature and len(self.given) == 1 else ()
         self.code = self._code()
@@ -83,6 +89,7 @@ class ClustersPlan(Plan):
         if not self.given:
             return None
         spec = self.cells.shared.full
+        dataset = filled(spec, dataset)
         hidden = np.isin(dataset.names, spec.level(WITHIN).outcomes)
         without_rows = replace(dataset, values=np.where(hidden, np.nan, dataset.values))
         (mean, cov), (prior_mean, prior_cov) = (
@@ -96,6 +103,7 @@ class ClustersPlan(Plan):
         clusters = rows.one_per_cluster
         values, order = self.between.unit_data(clusters)
         values |= self.sums.data(rows, np.argsort(order)[rows.cluster]) | self.columns.data(clusters.take(order))
+        values |= self.categories.data(clusters.take(order)) if self.categories else {}
         for suffix, part in zip(("_evidence", "_pull"), guide or (), strict=False):
             own = part[rows.cluster_numbers[order]]
             values |= {self.cells.variable(node, suffix): own[:, k] for k, node in enumerate(self.given)}
@@ -142,19 +150,19 @@ class ClustersPlan(Plan):
         given = {node: self._standardize(node, standardized, lines) for node in self.given}
         form = Quadratic()
         self._add_rows(form, given, lines)
+        over_categories = self.categories.add(given, bool(self.ladder), lines, form) if self.categories else ZERO
         self.between.add_to(form, unknowns_of(self.between, given, self.columns.known, lines))
         effects = [node for node in self.between.latents if node not in given]
         if effects:
             lines.append(f"// Each cluster's density is now normal in {listed(effects)}: integrate exactly.")
         if self.ladder:
-            density = form.log_integral(effects, "J", lines).filled("J")
+            density = (form.log_integral(effects, "J", lines) + over_categories).filled("J")
         else:
             density = form.summed_log_integral(effects, "J", lines)
+        prepared = ["// Within clusters", self.within.code(), "// Between clusters", self.between.code(), *standardized]
         return render(
             "integral",
-            prepared=text(
-                ["// Within clusters", self.within.code(), "// Between clusters", self.between.code(), *standardized]
-            ),
+            prepared=text([*prepared, self.categories.prepared()] if self.categories else prepared),
             given=listed(self.given),
             size="J",
             lines=text(lines),
@@ -219,6 +227,7 @@ class ClustersPlan(Plan):
             *self.sums.declarations(),
             *self.between.declarations(),
             *self.columns.declarations.values(),
+            *(self.categories.declarations() if self.categories else ()),
             *(
                 Declaration("vector[J]", self.cells.variable(node, suffix), note)
                 for node in self.given

@@ -23,7 +23,7 @@ class InterceptsPlan(Plan):
 
     def __init__(self, structure: Structure) -> None:
         spec = structure.spec
-        require(spec.two_level and not structure.items and not structure.incomplete)
+        require(spec.two_level and not structure.items and not structure.incomplete and not spec.categorical)
         require(not structure.nonlinear(structure.system) and structure.outcomes(WITHIN))
         self.rowwise, self.clusterwise = structure.outcomes(WITHIN), structure.outcomes(BETWEEN)
         parts = [(Node(node.name, BETWEEN),) if spec.is_split(node.name) else () for node in self.rowwise]

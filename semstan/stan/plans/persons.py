@@ -142,7 +142,7 @@ class PersonsPlan(Plan):
         predictors = {node: self.columns.predictor(node, given) for node in self.structure.items}
         spreads = [self._place(node, predictors, lines) for node in self.given]
         jacobian = [f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})" for spread in spreads]
-        over_categories = self._over_categories(given, lines)
+        over_categories = self.sums.add(given, bool(self.ladder), lines) if self.sums else ZERO
         form = Quadratic()
         self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
         if exact:
@@ -163,13 +163,6 @@ class PersonsPlan(Plan):
             quadrature=bool(self.ladder),
             items=items,
         )
-
-    def _over_categories(self, given: dict[Node, Sum], lines: list[Line]) -> Sum:
-        """What summing over missing categories adds at a node. With sampled latents it goes straight to the target."""
-        if self.sums and self.ladder:
-            return self.sums.by_row(given, lines)
-        lines += [self.sums.statement(given)] if self.sums else []
-        return ZERO
 
     def _at_node(self, form: Quadratic, exact: list[Node], predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
         """Each person's log density."""
