@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 
 type StanValues = Mapping[str, Any]
 type Advance = Callable[[int], object]
@@ -61,6 +61,13 @@ class Draws:
         if len(parts) == 1:
             return parts[0]
         return cls(joined([part.variables for part in parts]), joined([part.sample_stats for part in parts]))
+
+    def thinned(self, kept: Ints) -> "Draws":
+        """The draws at these places, the first being 0. A divergence counts even if its draw is thinned away."""
+        variables, stats = (
+            {name: v[:, kept] for name, v in part.items()} for part in (self.variables, self.sample_stats)
+        )
+        return Draws(variables, stats | {"diverging": np.maximum.reduceat(self.sample_stats["diverging"], kept, 1)})
 
     def without(self, names: Collection[str]) -> "Draws":
         """The variables are views of one table, so the rest are copied to let it go."""

@@ -73,9 +73,9 @@ class Chains:
     def _use(self, target: Target) -> None:
         self.target, self._sampler = target, Sampler(target, self.settings.backend)
 
-    def _run(self, state: State, warm: int, draws: int, thin: int = 1) -> Draws:
+    def _run(self, state: State, warm: int, draws: int) -> Draws:
         seed = int(self.rng.integers(2**31 - 1))
-        return self._sampler.run(state, warm, draws, thin, self.accept, seed, self._advance)
+        return self._sampler.run(state, warm, draws, self.accept, seed, self._advance)
 
     @contextmanager
     def _progress(self, iterations: int) -> Iterator[None]:
@@ -89,17 +89,19 @@ class Chains:
                 self._advance = outer
 
     def _draw(self, state: State, warm: int) -> Draws:
-        """Stan returns every sampled latent, so where those would fill the memory it draws a stretch at a time."""
+        """Stan returns every transition with every sampled latent, so a stretch at a time where most is not kept."""
         program, wanted = self.target.program, self.settings.draws
         unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
-        pieces = min(wanted * state.points.size // MOST_VALUES_HELD, wanted // SHORTEST_STRETCH) if unwanted else 1
+        transitions = wanted * self.thin
+        pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_STRETCH, wanted)
         stretches: list[Draws] = []
-        with self._progress(warm + wanted * self.thin):
-            for stretch in np.array_split(range(wanted), max(1, pieces)):
+        with self._progress(warm + transitions):
+            for stretch in np.array_split(range(wanted), max(1, pieces) if unwanted or self.thin > 1 else 1):
                 if stretches:
                     state, warm = self._continued(state), 0
-                self._latest = self._run(state, warm, len(stretch), self.thin)
-                stretches.append(self._latest.without(unwanted))
+                self._latest = self._run(state, warm, len(stretch) * self.thin)
+                kept = self._latest.without(unwanted)
+                stretches.append(kept.thinned(self.thin * np.arange(len(stretch))) if self.thin > 1 else kept)
         return Draws.end_to_end(stretches)
 
     def _warm_up(self) -> State:
@@ -143,14 +145,7 @@ class Chains:
         """Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one."""
         both = Draws.end_to_end([draws, self._draw(self._continued(state), 0)])
         places = np.arange(self.settings.draws)
-        kept = places + places // 2 * 2
-        variables, stats = (
-            {name: v[:, kept] for name, v in part.items()} for part in (both.variables, both.sample_stats)
-        )
-        # A divergence counts even if its draw is thinned away.
-        return Draws(
-            variables, stats | {"diverging": np.maximum.reduceat(both.sample_stats["diverging"], kept, axis=1)}
-        )
+        return both.thinned(places + places // 2 * 2)
 
     def _continued(self, state: State) -> State:
         return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
@@ -197,8 +192,10 @@ class Chains:
         spec, (best, rival, *_) = self.problem.spec, self.ready.modes
         first, second = self.target.values(np.array([best.point, rival.point]))
         row = int(np.argmax(np.abs(first - second) / self.problem.typical.units))
+        spread = not self.settings.inits and self.settings.chains >= len(self.ready.modes)
+        starts = "Chains were started in each." if spread else "Some may have had no chain, which R-hat can't show."
         return (
             f"The posterior has {len(self.ready.modes)} modes of like height: {spec.row_name(spec.rows[row])} is "
-            f"{first[row]:.3g} at one and {second[row]:.3g} at another. Chains were started in each. A bound or an "
+            f"{first[row]:.3g} at one and {second[row]:.3g} at another. {starts} A bound or an "
             "informative prior can say which one is meant."
         )

@@ -17,9 +17,7 @@ class Sampler:
     def __init__(self, target: Target, backend: str) -> None:
         self.target, self.backend = target, backend
 
-    def run(
-        self, state: State, warmup: int, draws: int, thin: int, accept: float, seed: int, advance: Advance | None
-    ) -> Draws:
+    def run(self, state: State, warmup: int, draws: int, accept: float, seed: int, advance: Advance | None) -> Draws:
         target, program, own = self.target, self.target.program, len(state.cov)
         points = target.startable(state.points)
         starts = target.starts(points)
@@ -30,7 +28,7 @@ class Sampler:
             metric = np.r_[np.ones(own), state.variances]
         else:
             chosen, metric = self._plain, state.cov
-        run = Run(starts, warmup, draws, seed, metric, False, thin, accept, state.step_size, state.max_depth)
+        run = Run(starts, warmup, draws, seed, metric, False, 1, accept, state.step_size, state.max_depth)
         return chosen.sample(run, advance)
 
     @cached_property

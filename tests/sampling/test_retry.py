@@ -71,5 +71,14 @@ def test_a_chain_that_ended_at_the_edge_of_the_support_does_not_cost_the_others(
     target = target_of(model)
     points = np.tile(target.point(model._problem.starts), (3, 1))
     points[1, -1] = 25
-    draws = Sampler(target, "stanli").run(State(points, 0.01 * np.eye(9), np.empty(0)), 10, 5, 1, 0.8, 1, None)
+    draws = Sampler(target, "stanli").run(State(points, 0.01 * np.eye(9), np.empty(0)), 10, 5, 0.8, 1, None)
     assert np.isfinite(draws.sample_stats["lp"]).all() and draws.sample_stats["lp"].shape == (3, 5)
+
+
+def test_a_divergence_counts_even_if_its_draw_is_thinned_away():
+    model, options = linked_forms(), {"seed": 1, "chains": 2, "target_accept": 0.5, "progress": False}
+    every, thinned = (model.sample(draws=400 // thin, thin=thin, **options).posterior for thin in (1, 10))
+    diverged = every.sample_stats["diverging"].reshape(2, 40, 10)
+    assert np.array_equal(thinned.values, every.values[:, ::10])
+    assert np.array_equal(thinned.sample_stats["diverging"], diverged.any(axis=2))
+    assert diverged.any(axis=2).sum() > diverged[..., 0].sum()

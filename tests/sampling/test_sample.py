@@ -245,8 +245,8 @@ def test_latents_that_would_fill_the_memory_are_drawn_a_stretch_at_a_time(monkey
     monkeypatch.setattr(chains, "MOST_VALUES_HELD", 1)
     pieces = fitted(model, frame, **options)
     first, second = whole.posterior.values, pieces.posterior.values
-    assert first.shape == second.shape and np.array_equal(first[:, :117], second[:, :117])
-    assert not np.array_equal(first[:, 117], second[:, 117])
+    assert first.shape == second.shape and np.array_equal(first[:, :50], second[:, :50])
+    assert not np.array_equal(first[:, 50], second[:, 50])
     assert_same_posterior(whole, pieces)
 
 
