@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from socket import gethostname
 from tempfile import TemporaryDirectory
@@ -37,8 +37,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         _remove_abandoned(target.parent)
         with (
             TemporaryDirectory(dir=target.parent, prefix=_own_prefix(), ignore_cleanup_errors=True) as folder,
-            FileLock(Path(folder, LOCK)),
+            ExitStack() as held,
         ):
+            with suppress(OSError, NotImplementedError):  # a file system without locks; then only age tells
+                held.enter_context(FileLock(Path(folder, LOCK), timeout=0))
             scratch = Path(folder, CONTENT + target.suffix)
             yield scratch
             with scratch.open("r+b") as file:
@@ -64,7 +66,7 @@ def _remove_abandoned(parent: Path) -> None:
     from filelock import FileLock
 
     for folder in parent.glob(f"{UNFINISHED}{'[0-9a-f]' * 8}-{'?' * 8}"):
-        with suppress(OSError):  # as when its writer is alive, and holds the lock
+        with suppress(OSError, NotImplementedError):  # as when its writer is alive, and holds the lock
             if time.time() - folder.stat().st_mtime < LONGEST_WRITE:
                 # Content appears only after its writer has taken the lock.
                 if not folder.name.startswith(_own_prefix()) or not any(folder.glob(f"{CONTENT}*")):
