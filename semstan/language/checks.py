@@ -7,6 +7,7 @@ from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, equations
 from semstan.ir.singular import ROUNDING
 from semstan.ir.table import Row, Spec
+from semstan.ir.text import quoted
 from semstan.language.defaults import has_variance, may_covary
 from semstan.language.draft import Draft
 from semstan.language.outcomes import home_level
@@ -32,7 +33,10 @@ def settle_covariances(draft: Draft) -> None:
         if 0 in variances and row.span is None:
             draft.change(index, value=0.0)
         elif 0 in variances:
-            raise draft.error(index, f"must be 0, since the variance of {(row.lhs, row.rhs)[variances.index(0)]} is 0.")
+            name = (row.lhs, row.rhs)[variances.index(0)]
+            unwritten = draft.rows[draft.own(name, "~~", row.group, row.level) or 0].span is None
+            hint = f" To give it one, write {quoted(name)} ~~ {quoted(name)}." if unwritten else ""
+            raise draft.error(index, f"must be 0, since the variance of {name} is 0.{hint}")
         elif (
             row.value
             and variances[0]

@@ -50,7 +50,7 @@ class Vector:
     """Parameters of one kind and range. Thresholds come in increasing runs of length `ordered`. A `soft` SD is
     sampled through a softplus, which unlike exp stays gentle when the SD may be anything from 0 upwards.
     The correlations of a `chordal` block are sampled as partial correlations, group after group. A parameter with a
-    `limit` stands alone, and `lower` and `upper` are those of its place within that limit.
+    `limit` stands alone, and `lower`, `upper` and `soft` describe its place within that limit.
     """
 
     name: str
@@ -210,7 +210,7 @@ class Parameters:
                 if limit := bounded.get(row.parameter):
                     lower, upper = 0, 1 if is_share(limit) else inf
                 run = self.ordered_runs.get(row.parameter, ())
-                soft = soften and row.is_variance and (lower, upper) == (0, inf) and not limit
+                soft = soften and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
                 kind = self.symbol(index), lower, upper, len(run), soft, None, limit
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()

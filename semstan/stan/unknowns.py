@@ -3,29 +3,29 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from math import sqrt
 from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.table import Constraint, Node, Row
+from semstan.ir.table import Node, Row
 from semstan.priors.coordinates import coefficient_coordinates
 from semstan.priors.covariances import CovarianceBlock
-from semstan.priors.limits import Limit
-from semstan.stan.algebra import ZERO, appended, bounds, constant, scalar, total
-from semstan.stan.bounded import from_place, is_share, within_limit
+from semstan.stan.algebra import ZERO, appended, bounds, constant
+from semstan.stan.bounded import is_share, within_limit
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
 from semstan.stan.chordal import from_partial
+from semstan.stan.constraints import Constraints
 from semstan.stan.declarations import Declaration
-from semstan.stan.formulas import stan_formula
 from semstan.stan.names import comment, listed
 from semstan.stan.orthogonal import Orthogonal
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
 from semstan.stan.part import Line, needed, render, text
+from semstan.starts.scales import row_units
 
 SOFT_KNEE = 0.15  # of the variable's SD: above this a soft SD is sampled as it is, below it much as its log
+GAP_KNEE = 0.05  # likewise for the distance from a bound, in standardized units
 MATRIX_MEANINGS = {
     "cholesky_factor_corr": "Cholesky factor of the correlations",
     "corr_matrix": "Correlations",
@@ -43,18 +43,18 @@ class Unknowns:
         self._numbers: dict[str, Any] = dict(self.orthogonal.data)
         for vector in self.parameters.vectors:
             self._declare(vector)
+        self.constraints = Constraints(cells, self.part, self._numbers)
         within = {vector.limit: vector for vector in self.parameters.vectors}
-        for limit in self.parameters.limits.bounded:
-            self._within_limit(within[limit], limit)
+        for vector in (within[limit] for limit in self.parameters.limits.bounded):
+            place = self._softplus(vector) if vector.soft else self.source(vector)
+            self.part.transformed.append(self._before_shifts(self.constraints.bounded(vector, place)))
         self.part.parameters += map(self._matrix, self.parameters.matrices)
         for block in self.parameters.blocks:
             if block.redundant:
                 self._mark_redundant(block)
         if cells.pool:
             self._with_groups() if cells.grouped else self._with_one_group()
-        for number, formula in enumerate(self.parameters.limits.unsolved, 1):
-            name, value = cells.names(f"slack_{number}"), stan_formula(formula, self._value)
-            self.part.transformed.append(Declaration("real<lower=0>", name, "rejects what breaks a constraint", value))
+        self.part.transformed += self.constraints.checks()
         means = [Declaration("real", name) for name in self.centring.means.values()]
         self.part.data += needed(means, text(self.part.transformed))
 
@@ -89,18 +89,18 @@ class Unknowns:
         stan = self.parameters.to_stan(np.where([row.parameter in moves for row in self.spec.rows], on_basis, values))
         found = {matrix.name: stan[matrix.name] for matrix in self.parameters.matrices}
         for vector in self.parameters.vectors:
-            value = stan[vector.name]
+            value = within_limit(self.spec, vector.limit, values) if vector.limit else stan[vector.name]
             if vector.soft:
                 value = value / self._knees(vector, scales)
                 value = value + np.log(-np.expm1(-value))
-            if vector.limit:
-                value = within_limit(self.spec, vector.limit, values)
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
         return found
 
     def _knees(self, vector: Vector, scales: Mapping[Node, float]) -> Any:
+        if vector.limit:
+            return GAP_KNEE * row_units(self.spec, dict(scales), {})[self.spec.holders[vector.limit.parameter][:1]]
         return SOFT_KNEE * np.array([scales[self.parameters.row(p).outcome] for p in vector.parameters])
 
     def _declare(self, vector: Vector) -> None:
@@ -114,24 +114,19 @@ class Unknowns:
         if vector.chordal:
             remark = remark.replace("Correlations", "Partial correlations", 1)
         if vector.limit:
-            how = (
-                "as a share of the way between its bounds" if is_share(vector.limit) else "as a distance from its bound"
-            )
-            remark = f"{comment(self._entries(vector)[0])}, {how}"
+            how = "share of the way between its bounds" if is_share(vector.limit) else "distance from its bound"
+            remark = f"{comment(self._entries(vector)[0])}: its {how}{', before a softplus' * vector.soft}"
         if vector.ordered:
             kind = f"array[{size // vector.ordered}] ordered[{vector.ordered}]"
         else:
             kind = f"vector{'' if vector.soft else bounds(vector.lower, vector.upper)}[{size}]"
         self.part.parameters.append(Declaration(kind, source, remark))
-        if vector.soft:
-            self.part.data.append(
-                Declaration(f"vector<lower=0>[{size}]", f"{vector.name}_knee", "where the softplus bends")
-            )
+        if vector.soft and not vector.limit:
             remark = "A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0."
             remark *= not any(other.soft for other in self.parameters.vectors[: self.parameters.vectors.index(vector)])
-            value = f"{vector.name}_knee .* log1p_exp({source})"
-            self.part.transformed.append(Declaration(f"vector<lower=0>[{size}]", vector.name, remark, value))
-            self.part.model.append(f"target += sum(log_inv_logit({source}));  // the softplus's Jacobian")
+            self.part.transformed.append(
+                Declaration(f"vector<lower=0>[{size}]", vector.name, remark, self._softplus(vector))
+            )
         elif vector.chordal:
             definition, jacobian = from_partial(vector.chordal, vector.name, source, self.spec.n_groups)
             self.part.transformed.append(definition)
@@ -139,20 +134,14 @@ class Unknowns:
         elif vector.ordered and vector not in self.centred:
             self.part.transformed.append(self._flat(vector, self._unshifted(vector)))
 
-    def _within_limit(self, vector: Vector, limit: Limit) -> None:
-        value, jacobian = from_place(limit, self.source(vector), self._sampled_value)
-        is_sd = vector.symbol in SD_SYMBOLS
-        self.part.transformed.append(self._before_shifts(self._flat(vector, f"sqrt({value})" if is_sd else value)))
-        if jacobian := " - ".join([jacobian, *([f"log({vector.name}[1])"] if is_sd else [])]).strip():
-            self.part.model.append(f"target += {jacobian};  // the Jacobian from {self.source(vector)}")
-
-    def _sampled_value(self, name: str) -> str:
-        """A parameter on the table's scale, before the groups' values are gathered."""
-        reference = self.cells.references[int(name)]
-        return f"square({reference})" if self.parameters.row(int(name)).is_variance else reference
-
-    def _value(self, name: str) -> str:
-        return self.cells.value(int(name)).factor
+    def _softplus(self, vector: Vector) -> str:
+        """Its value, for which this adds the data and the Jacobian."""
+        source, knee = self.source(vector), f"{vector.name}_knee"
+        self.part.data.append(
+            Declaration(f"vector<lower=0>[{len(vector.parameters)}]", knee, "where the softplus bends")
+        )
+        self.part.model.append(f"target += sum(log_inv_logit({source}));  // the softplus's Jacobian")
+        return f"{knee} .* log1p_exp({source})"
 
     def _entries(self, vector: Vector) -> list[str]:
         rows = map(self.parameters.row, vector.parameters)
@@ -179,7 +168,7 @@ class Unknowns:
         self.part.data.append(Declaration(f"{'array[G] ' * grouped}vector[{len(block.nodes)}]", name, remark))
 
     def _with_one_group(self) -> None:
-        self.part.transformed += map(self._before_shifts, map(self._derived, self.spec.constraints))
+        self.part.transformed += map(self._before_shifts, map(self.constraints.derived, self.spec.constraints))
         shifted = []
         for vector in self.centred:
             rows = [self.centring.row(parameter) for parameter in vector.parameters]
@@ -198,23 +187,6 @@ class Unknowns:
             value = re.sub(rf"\b{vector.name}\[", f"{self._unshifted(vector)}[", value)
         return replace(declaration, value=value)
 
-    def _derived(self, constraint: Constraint) -> Declaration:
-        row = self.parameters.row(constraint.parameter)
-        name = self.cells.references[constraint.parameter]
-        weights = [constant(weight) for _, weight in constraint.weights]
-        if row.hidden:  # these weights come from the data
-            source = self.cells.names(f"{name}_weights")
-            self._numbers[source] = [weight for _, weight in constraint.weights]
-            self.part.data.append(Declaration(f"vector[{len(weights)}]", source, "minus the predictors' means"))
-            weights = [scalar(f"{source}[{place}]") for place in range(1, len(weights) + 1)]
-        terms = (self.cells.value(p) * weight for (p, _), weight in zip(constraint.weights, weights, strict=True))
-        value = str(constant(constraint.constant) + total(terms))
-        if constraint.formula is not None:
-            value = stan_formula(constraint.formula, self._value)
-        low, high = (sqrt(max(row.lower, 0)), sqrt(row.upper)) if row.is_variance else (row.lower, row.upper)
-        remark = f"{comment(self.spec.row_name(row))}, set by a constraint"
-        return Declaration(f"real{bounds(low, high)}", name, remark, f"sqrt({value})" if row.is_variance else value)
-
     def _with_groups(self) -> None:
         cells, lines = self.cells, self.part.transformed
         self._numbers |= cells.places_in_pool()
@@ -230,37 +202,8 @@ class Unknowns:
         pieces += [cells.vector([constant(value) for value in cells.fixed])] if cells.fixed else []
         remark = "Every distinct value, free or fixed. Groups that share a parameter point to the same entry."
         lines.append(Declaration(f"vector[{len(cells.pool)}]", "values", remark, appended("row", pieces)))
-        lines += self._constraints_in_pool() if self.spec.constraints else []
+        lines += self.constraints.in_pool() if self.spec.constraints else []
         lines += self._shifts_in_pool() if self.centred else []
-
-    def _constraints_in_pool(self) -> list[Line]:
-        constraints, pool = self.spec.constraints, self.cells.pool
-        lines = self._linear_in_pool() if any(constraint.formula is None for constraint in constraints) else []
-        for place, constraint in enumerate(constraints):
-            row, entry = self.parameters.row(constraint.parameter), f"values[{pool[constraint.parameter]}]"
-            if constraint.formula is not None:
-                value = stan_formula(constraint.formula, self._value)
-                lines.append(f"{entry} = {value};  // {comment(self.spec.row_name(row))}")
-            if limits := bounds(row.lower, row.upper):
-                lines.append(Declaration(f"real{limits}", f"bounded_{place}", value=entry))
-        return lines
-
-    def _linear_in_pool(self) -> list[Line]:
-        constraints, pool = self.spec.constraints, self.cells.pool
-        inputs = sorted({parameter for constraint in constraints for parameter, _ in constraint.weights})
-        self._numbers |= {
-            "constraint_constant": [constraint.constant for constraint in constraints],
-            "constraint_inputs": [pool[parameter] for parameter in inputs],
-            "constraint_weights": [[dict(c.weights).get(parameter, 0.0) for parameter in inputs] for c in constraints],
-        }
-        self.part.data += [
-            Declaration(f"vector[{len(constraints)}]", "constraint_constant"),
-            Declaration(f"array[{len(inputs)}] int", "constraint_inputs"),
-            Declaration(f"matrix[{len(constraints)}, {len(inputs)}]", "constraint_weights"),
-        ]
-        first = pool[constraints[0].parameter]
-        value = "constraint_constant" + " + constraint_weights * values[constraint_inputs]" * bool(inputs)
-        return [f"values[{first}:{first + len(constraints) - 1}] = {value};  // set by constraints"]
 
     def _shifts_in_pool(self) -> list[Line]:
         """Each intercept takes the shift of the first group that holds it."""
