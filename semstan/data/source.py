@@ -94,10 +94,10 @@ class Source:
             if (kind != WILD or not vouched) if is_file else (kind != MEAN and not vouched):
                 position = self.rows.start + row
                 cells = ", ".join(map(as_text, self.stacked.iloc[position].dropna().iloc[:4]))
-                remedy = "" if is_file and kind != WILD else ", or pass missing_codes=[] if it is a case"
+                remedy = "move it to the top" if is_file and kind != WILD else "pass missing_codes=[]"
                 raise SemstanError(
                     f"What stands in {self.row_name(position)} ({cells}) looks like {kind} of the rows above, not a "
-                    f"case. Remove all such rows{remedy}."
+                    f"case. Remove all such rows, or {remedy} if it is a case."
                 )
 
     def require_same_holes(self, name: str) -> None:
