@@ -78,7 +78,7 @@ class Plan:
         fit_options = mapped("fit_options", fit_options, '{"missing": "listwise"}')
         sampling = {name: options.pop(name, default) for name, default in defaults.items()} | {"progress": False}
         sizes = list(n) if isinstance(n, list | tuple | range | np.ndarray) and len(n) else [n]
-        source = read_covariates(covariates)
+        source = read_covariates(covariates, options)
         own = {name: value for name, value in options.items() if from_priors or name not in OF_THE_FIT}
         groups = next(filter(None, map(named_groups, sizes)), ())
         population = Population.read(model, own, groups, source, from_priors)
@@ -126,7 +126,8 @@ class Experiment:
 
     def model(self, task: Task) -> tuple[Model, Floats, np.random.Generator]:
         values, data, rng = self.draw(task)
-        population, model = self.plan.population, Model(self.plan.fitted, data, **self.plan.options)
+        options = {**self.plan.options, "missing_codes": []}  # every simulated value is real
+        population, model = self.plan.population, Model(self.plan.fitted, data, **options)
         for name, categories in model.spec.categories.items():
             if categories != population.spec.categories.get(name, categories):
                 raise SemstanError(f"A category of {name} does not occur, so its thresholds are not the population's.")
