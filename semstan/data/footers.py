@@ -9,6 +9,7 @@ from semstan.arrays import Floats
 from semstan.data.apart import is_far, is_usual_code
 
 TAIL = 8  # rows that are searched
+NEAREST = 2000  # rows that show how common a value is
 CHANCE = 5e-5  # that a case matches a statistic of the rows above, in all the columns in which it does
 IN_TWO_COLUMNS = CHANCE**0.51  # evidence that settles it only if a second column has the like
 TOTAL, COUNT, MEAN, SD, WILD = "a total", "a count", "a mean", "a standard deviation", "a total or a count"
@@ -72,9 +73,9 @@ def _decimals(value: float) -> int:
 
 def _chance(above: Floats, value: float, sd: float) -> float:
     """That a case has this value, to its number of decimals."""
-    above, decimals = above[np.isfinite(above)], _decimals(value)
+    above, decimals = above[-NEAREST:][np.isfinite(above[-NEAREST:])], _decimals(value)
     step = 10.0**-decimals
-    share = np.mean(np.abs(above - value) <= step / 2)
+    share = np.count_nonzero(np.abs(above - value) <= step / 2) / max(len(above), 1)
     is_finer = decimals > 0 and np.allclose(above, above.round(decimals - 1), rtol=0, atol=1e-9) and len(above) >= 20
     density = step / sd if decimals == 0 else step / (2.5 * sd)  # a footer seldom drops all its decimals
     return float(max(share, density) / (len(above) if is_finer else 1))
