@@ -10,7 +10,8 @@ from semstan.arrays import Floats
 from semstan.checks.draws import affordable, generator, prior_fit, require_rows, thinned
 from semstan.checks.new_rows import labelled
 from semstan.checks.replicates import replicates
-from semstan.checks.statistics import CORRELATIONS, comparisons
+from semstan.checks.sample_statistics import CORRELATIONS
+from semstan.checks.statistics import comparisons
 from semstan.checks.units import chosen_outcomes, own_outcomes
 from semstan.errors import SemstanError, did_you_mean
 from semstan.results.intervals import tails

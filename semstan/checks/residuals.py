@@ -10,8 +10,9 @@ from semstan.arrays import Floats
 from semstan.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.checks.draws import FEWEST_REPLICATES, affordable, generator, require_posterior
 from semstan.checks.linear import why_not_linear
+from semstan.checks.sample_statistics import CORRELATIONS
 from semstan.checks.sampling_error import correlation_variances
-from semstan.checks.statistics import CORRELATIONS, comparisons, standardized
+from semstan.checks.statistics import comparisons, standardized
 from semstan.ir.table import WITHIN
 from semstan.results.quantities import place, place_columns
 
@@ -74,11 +75,18 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
     implied, squares = np.moveaxis(sums, 1, 0)
     gaps = observed - implied
     absorbed = (squares - implied**2).mean(axis=0) + gaps.var(axis=0)
-    z = standardized(gaps.mean(axis=0), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
+    mean, expected = np.mean(observed, axis=0), implied.mean(axis=0)
+    z = standardized(_cautious_residual(mean, expected), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
     names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
-    size, mean = len(group.outcomes), np.mean(observed, axis=0)
+    size = len(group.outcomes)
     given = np.array([place not in group.blocks.outcomes for place in range(len(names))])
     left_out = np.append(np.isin(range(size), group.blocks.auxiliaries), ~data.varying)
     mean[(given & given[:, None]) | left_out | left_out[:, None]] = np.nan
     mean[:size, :size][data.pairs == 0] = np.nan
-    return _Matrices(number, WITHIN, names, mean, implied.mean(axis=0), z)
+    return _Matrices(number, WITHIN, names, mean, expected, z)
+
+
+def _cautious_residual(observed: Floats, expected: Floats) -> Floats:
+    """A correlation from few rows is skewed towards 0, so the residual on Fisher's scale counts where it is smaller."""
+    one, other = np.arctanh(np.clip([observed, expected], -1 + 1e-12, 1 - 1e-12))
+    return np.sign(one - other) * np.minimum(np.abs(observed - expected), np.abs(one - other) * (1 - expected**2))
