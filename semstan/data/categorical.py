@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
 from math import log
+from typing import Any
 
 import numpy as np
 
+from semstan.arrays import Ints
 from semstan.data.coding import dummy_origins
 from semstan.data.collinearity import dependencies
 from semstan.data.completions import filled, require_few_completions
@@ -51,13 +53,22 @@ def _are_dummies(dataset: Dataset, names: Sequence[str]) -> bool:
 
 def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: list[str]) -> Categorical:
     table = dataset.columns(columns)
-    values, counts = np.unique(table[~np.isnan(table[:, 0])], axis=0, return_counts=True)
-    values = values[np.argsort(-counts, kind="stable")]
+    values = np.unique(table[~np.isnan(table[:, 0])], axis=0)
+    counts = _counts(spec, dataset, columns, values)
+    # The logits are easiest to sample against a reference that is common in every group.
+    values = values[np.lexsort((-counts.sum(axis=0), -counts.min(axis=0)))]
     logits = []
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
         logits.append(_unused(spec, f"logit({high[0] if high else 'not ' + ' or '.join(columns)})"))
     return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
+
+
+def _counts(spec: Spec, dataset: Dataset, columns: Sequence[str], values: Any) -> Ints:
+    """Rows, by group and category."""
+    table = dataset.columns(columns)
+    each = [np.bincount(dataset.group[(table == own).all(axis=1)], minlength=spec.n_groups) for own in values]
+    return np.column_stack(each)
 
 
 def _unused(spec: Spec, name: str) -> str:
@@ -79,34 +90,35 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
         later = {column for other in spec.categorical[place:] for column in other.columns}
         given = [name for name in spec.level(covariate.level).covariates if name in complete - later]
         latents[covariate.level] += covariate.logits
-        hidden += _regressions(spec, whole, covariate.logits, covariate.level, given)
-        hidden += _intercepts(spec, dataset, covariate)
+        hidden += _logit_rows(spec, dataset, whole, covariate, given)
     within = [name for one in spec.categorical if one.level == WITHIN and spec.two_level for name in one.logits]
     if parts := [_unused(spec, f"{name} (cluster part)") for name in within]:
         given = [name for name in spec.level(BETWEEN).covariates if name in complete]
         latents[BETWEEN] += parts
-        hidden += [*_regressions(spec, whole, parts, BETWEEN, given), *_random_intercepts(spec, within, parts)]
+        for group in range(spec.n_groups):
+            hidden += [*_slopes(whole, parts, group, BETWEEN, given), *_random_intercepts(within, parts, group)]
     levels = tuple(replace(spec.level(number), latents=tuple(names)) for number, names in latents.items())
     return with_hidden_rows(replace(spec, levels=levels), hidden)
 
 
-def _regressions(spec: Spec, whole: Dataset, names: Sequence[str], level: int, given: list[str]) -> Iterator[Row]:
-    for group, sample in enumerate((whole.sample if level == WITHIN else whole.cluster_sample).groups):
-        redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
-        for name in names:
-            yield from (Row(name, "~", other, group, level, start=0.0) for other in given if other not in redundant)
-
-
-def _intercepts(spec: Spec, dataset: Dataset, covariate: Categorical) -> Iterator[Row]:
-    for group in range(spec.n_groups):
-        table = dataset.columns(covariate.columns)[dataset.group == group]
-        reference, *counts = (0.5 + np.count_nonzero((table == own).all(axis=1)) for own in covariate.values)
+def _logit_rows(
+    spec: Spec, dataset: Dataset, whole: Dataset, covariate: Categorical, given: list[str]
+) -> Iterator[Row]:
+    for group, (reference, *counts) in enumerate(_counts(spec, dataset, covariate.columns, covariate.values)):
         for name, count in zip(covariate.logits, counts, strict=True):
-            yield Row(name, "~1", "", group, covariate.level, start=log(count / reference))
+            yield Row(name, "~1", "", group, covariate.level, start=log((count + 0.5) / (reference + 0.5)))
+            if count:  # a group says nothing of the slopes of a category that it lacks
+                yield from _slopes(whole, [name], group, covariate.level, given)
 
 
-def _random_intercepts(spec: Spec, logits: list[str], parts: list[str]) -> Iterator[Row]:
-    for group in range(spec.n_groups):
-        yield from (Row(name, "~", part, group, WITHIN, value=1.0) for name, part in zip(logits, parts, strict=True))
-        for one, other in combinations_with_replacement(parts, 2):
-            yield Row(one, "~~", other, group, BETWEEN, start=CLUSTER_VARIANCE if one == other else 0.0)
+def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given: list[str]) -> Iterator[Row]:
+    sample = (whole.sample if level == WITHIN else whole.cluster_sample).groups[group]
+    redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
+    for name in names:
+        yield from (Row(name, "~", other, group, level, start=0.0) for other in given if other not in redundant)
+
+
+def _random_intercepts(logits: list[str], parts: list[str], group: int) -> Iterator[Row]:
+    yield from (Row(name, "~", part, group, WITHIN, value=1.0) for name, part in zip(logits, parts, strict=True))
+    for one, other in combinations_with_replacement(parts, 2):
+        yield Row(one, "~~", other, group, BETWEEN, start=CLUSTER_VARIANCE if one == other else 0.0)
