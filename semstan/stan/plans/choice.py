@@ -13,6 +13,7 @@ from semstan.stan.plans.conditional import ConditionalPlan
 from semstan.stan.plans.grid import GridPlan
 from semstan.stan.plans.intercepts import InterceptsPlan
 from semstan.stan.plans.moments import MomentsPlan
+from semstan.stan.plans.pair import PairPlan
 from semstan.stan.plans.persons import PersonsPlan
 from semstan.stan.plans.plan import NotApplicableError, Plan
 from semstan.stan.structure import Structure
@@ -21,6 +22,7 @@ MARGINAL: tuple[Callable[[Structure], Plan], ...] = (
     MomentsPlan,
     InterceptsPlan,
     GridPlan,
+    PairPlan,
     partial(PersonsPlan, quadrature=True),
     partial(PersonsPlan, quadrature=False),
     partial(ClustersPlan, quadrature=True),
