@@ -15,6 +15,7 @@ from semstan.checks.loo import Loo, loo
 from semstan.checks.units import own_outcomes, unit_of, with_outcomes
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES, predicting_values
+from semstan.ir.advice import outcome_advice
 from semstan.results.fit import Fit
 
 COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p", "p_worse", "diag_diff"]
@@ -74,7 +75,7 @@ def _matching_units(first_name: str, first: Fit, name: str, fit: Fit) -> Ints:
     specs, outcomes = (first.model.spec, fit.model.spec), own_outcomes(first.model.spec)
     one, other = (with_outcomes(each.model.spec, each.model.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
-        raise refusal(f"only one has {', '.join(odd)} as an outcome. Add `{odd[0]} ~~ {odd[0]}` to the other.")
+        raise refusal(f"only one has {', '.join(odd)} as an outcome. {outcome_advice(odd, *specs)}")
     if specs[0].two_level != specs[1].two_level:
         raise refusal("one leaves out rows, and the other whole clusters.")
     for outcome in outcomes:

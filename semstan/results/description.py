@@ -35,10 +35,10 @@ def versions(fit: "Fit") -> dict[str, str]:
 
 def model_section(fit: "Fit") -> Section:
     spec, options = fit.model.spec, fit.model.options
-    facts = (
-        f"{counted(fit.model.n_parameters, 'free parameter')}; {options.identification} identification; "
-        f"{options.form} form."
-    )
+    as_written = (options.kind, options.identification) == ("lavaan", "marker")
+    scale = "identified as written" if as_written else f"{options.identification} identification"
+    kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
+    facts = f"{counted(fit.model.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
     lines = [facts, *_equalities(fit), *_families(spec), *_non_normal_predictors(spec)]
     return Section("Model", [Code("\n".join(equation_lines(spec))), *map(Paragraph, lines)])
 
