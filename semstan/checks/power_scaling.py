@@ -63,8 +63,10 @@ def power_scaled(quantities: Floats, parameters: Floats, log_prior: Floats, some
     count = len(quantities)
     z = (features.standard * own.standard[..., None]).mean(axis=0)
     z /= _error(count, features.autocorrelation, own.autocorrelation[:, None])
+    distances = [np.array(list(map(_distance, standard.standard.T, each.T))) for each in (priors, likelihoods)]
     return Figures(
-        *(np.array(list(map(_distance, standard.standard.T, each.T))) for each in (priors, likelihoods)),
+        prior=distances[0],
+        likelihood=distances[1],
         shift=(standard.standard * own.standard).mean(axis=0) * own.sd,
         mcse=_error(count, standard.autocorrelation, own.autocorrelation) * own.sd,
         z=z,

@@ -11,6 +11,7 @@ from semstan.checks.draws import affordable, generator, prior_fit, require_rows,
 from semstan.checks.new_rows import labelled
 from semstan.checks.replicates import replicates
 from semstan.checks.sample_statistics import CORRELATIONS
+from semstan.checks.selection import completions, is_selective
 from semstan.checks.statistics import comparisons
 from semstan.checks.units import chosen_outcomes, own_outcomes
 from semstan.errors import SemstanError, did_you_mean
@@ -73,19 +74,24 @@ def plot_predictive(
     if names is None and len(chosen) > MOST_PANELS:
         title, chosen = f"{title}: the first {MOST_PANELS} of {len(chosen)} outcomes", chosen[:MOST_PANELS]
     rows = slice(None) if number is None else dataset.group == number
-    replicated = (table[..., rows] for table in _tables(source, chosen, count, seed))
-    return charts.distributions(spec, chosen, dataset.columns(chosen)[rows].T, replicated, ends, title)
+    complete, observed = not source.posterior.prior_only and is_selective(spec, dataset), dataset.values.T
+    if complete:
+        observed = next(completions(spec, thinned(fit, 1)[0][1], dataset, generator(fit, seed)))[0]
+        title += ", with missing values imputed"
+    observed = observed[[dataset.names.index(name) for name in chosen]]
+    replicated = (table[..., rows] for table in _tables(source, chosen, count, seed, complete))
+    return charts.distributions(spec, chosen, observed[:, rows], replicated, ends, title)
 
 
 def _source(fit: "Fit", prior: bool, count: int, seed: int | None) -> "Fit":
     return prior_fit(fit, seed, max(count, PRIOR_DRAWS)) if prior else fit
 
 
-def _tables(fit: "Fit", names: list[str], count: int, seed: int | None) -> Iterator[Floats]:
+def _tables(fit: "Fit", names: list[str], count: int, seed: int | None, complete: bool = False) -> Iterator[Floats]:
     rng = generator(fit, seed)
     for dataset, values in thinned(fit, count):
         columns = [dataset.names.index(name) for name in names]
-        yield from (table[:, columns] for table in replicates(fit.model.spec, values, dataset, rng))
+        yield from (table[:, columns] for table in replicates(fit.model.spec, values, dataset, rng, complete))
 
 
 def _group(fit: "Fit", group: str | None) -> int | None:

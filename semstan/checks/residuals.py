@@ -72,7 +72,7 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
         sums.append(
             np.sum([[part.sum(axis=0), np.square(part).sum(axis=0)] for part in each], axis=0) / len(frame.values)
         )
-    implied, squares = np.moveaxis(sums, 1, 0)
+    implied, squares = np.stack(sums, axis=1)
     gaps = observed - implied
     absorbed = (squares - implied**2).mean(axis=0) + gaps.var(axis=0)
     mean, expected = np.mean(observed, axis=0), implied.mean(axis=0)

@@ -33,6 +33,14 @@ def test_replicates_have_the_datas_holes_index_and_categories():
     assert (means - 0.5 - 3 * frame.x).abs().max() < 0.4
 
 
+def test_dropout_does_not_shift_the_plotted_data():
+    frame = noise("a b", rows=2400).assign(b=lambda f: (f.a + f.b).where(f.a > 0))
+    values = {"a ~1": 0, "b ~1": 0, "a ~~ b": 1, "b ~~ b": 2}
+    (axes,) = plot_predictive(made_up("a ~~ b", frame, values), "b").axes
+    middles, heights = np.transpose([(bar.get_center()[0], bar.get_height()) for bar in axes.containers[0]])
+    assert frame.b.mean() > 0.7 and np.average(middles, weights=heights) == pytest.approx(0, abs=0.1)
+
+
 def test_prior_replicates_follow_the_priors():
     priors = {"intercepts": "normal(50, 3)", "residual_sd": "uniform(3.99, 4.01)"}
     table = predictive(quick_fit("x1 ~~ x1", SCHOOLS.iloc[:30], priors=priors), prior=True, draws=1000)

@@ -39,7 +39,7 @@ def factor(fit):
     ],
 )
 def test_a_definition_is_scaled_by_its_dimensions(expression, powers):
-    fit = made_up(f"{MODERATED}\nit := {expression}", DATA, {"d": 0.7})
+    fit = made_up(f"{MODERATED}\nit := {expression}", DATA.drop(columns="c"), {"d": 0.7})
     expected = np.prod([sd(fit, name) ** power for name, power in powers.items()])
     assert factor(fit) == pytest.approx(expected)
     table = fit.estimates(standardized=True, mode=True).iloc[-1]
@@ -48,7 +48,7 @@ def test_a_definition_is_scaled_by_its_dimensions(expression, powers):
 
 @pytest.mark.parametrize("expression", ["d - h", "a + b", "a - 0.5", "exp(b)", "1 - b^2", "3*a + 9*c", "a*h", "b^a"])
 def test_an_expression_without_a_unit_is_blank(expression):
-    fit = made_up(f"{MODERATED}\nit := {expression}\ntwice := 2*it", DATA, sd=0.01)
+    fit = made_up(f"{MODERATED}\nit := {expression}\ntwice := 2*it", DATA.drop(columns="c"), sd=0.01)
     assert fit.estimates(standardized=True)["median"].tail(2).isna().all()
     assert fit.estimates()["median"].notna().all()
     assert "Std.all is blank" in fit.summary()
