@@ -3,6 +3,7 @@
 from semstan.errors import SemstanError
 from semstan.identification.causes import cause
 from semstan.identification.rank import GenericPoint, Open
+from semstan.identification.remedies import has_density
 from semstan.ir.advice import statement
 from semstan.ir.table import WITHIN, Spec
 
@@ -32,8 +33,7 @@ def _exact_functions(spec: Spec) -> list[str]:
 
 
 def _is_sound(point: GenericPoint) -> bool:
-    degenerate = any(skeleton.total is None or skeleton.dependent_outcomes() for skeleton in point.skeletons)
-    return not degenerate and not point.open_directions().directions
+    return has_density(point) and not point.open_directions().directions
 
 
 def _problem_at(point: GenericPoint) -> SemstanError | None:

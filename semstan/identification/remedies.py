@@ -52,9 +52,11 @@ class Remedies:
         if len(restrictions) > self.directions:
             return False
         point = GenericPoint(replace(self.spec, constraints=(*restrictions, *self.spec.constraints)), seed=1)
-        if any(skeleton.total is None or skeleton.dependent_outcomes() for skeleton in point.skeletons):
-            return False
-        return point.open_directions().directions == self.directions - len(restrictions)
+        return has_density(point) and point.open_directions().directions == self.directions - len(restrictions)
+
+
+def has_density(point: GenericPoint) -> bool:
+    return not any(skeleton.total is None or skeleton.dependent_outcomes() for skeleton in point.skeletons)
 
 
 def _equality(one: Row, other: Row) -> Constraint | None:

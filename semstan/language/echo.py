@@ -49,6 +49,9 @@ class Echo:
         self.shown = {index for index in self.visible if not self._goes_without_saying(self.rows[index])}
         if could_be_complete(spec, [self.rows[index] for index in self.shown]):
             self.shown |= {i for i in self.visible if self.rows[i].is_variance and self.rows[i].value is None}
+        if script.scale_factors:  # which take the place of the items' default variances
+            defaults = (i for i in self.visible if self.rows[i].is_variance and self.rows[i].span is None)
+            self.shown -= {index for index in defaults if self.rows[index].lhs in spec.categories}
 
     def lines(self, counts_groups: bool) -> tuple[str, ...]:
         """`counts_groups` is whether the text alone must tell how many groups there are."""
@@ -145,7 +148,7 @@ class Echo:
         given = {"label": row.label or None, "equal": self.draft.equal.get(index), "prior": row.prior}
         numbers = {"start": row.start if row.value is None else None, "lower": row.lower, "upper": row.upper}
         stated = {key: value for key, value in (numbers | given).items() if value not in (None, -inf, inf)}
-        return {"value": row.value} | stated
+        return {"value": row.value, **stated}
 
     def _needs_freeing(self, index: int) -> bool:
         row = self.rows[index]

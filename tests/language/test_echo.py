@@ -96,6 +96,9 @@ def test_the_echo_of_any_model_reads_back_as_that_model(texts, count):
         ("group: 1\ny ~ m; m ~ x\ngroup: 2\ny ~ m + x", GROUPS),
         (CFA, GROUPS | {"group_equal": ["loadings", "intercepts"], "group_partial": ["x3 ~1", "f =~ x2"]}),
         (CFA, {"priors": {"loadings": "normal(1, 1)", "f ~~ g": "lkj(2)"}}),
+        ("f =~ x1 + a*x2 + b*x3 + c*x4; a == b**2; c > sum(b, 0.1)", {}),
+        ("f =~ NA*u1 + u2 + u3; f ~~ 1*f; u1 ~*~ 1*u1", {"ordered": True}),
+        ("f =~ u1 + u2 + u3; u2 ~*~ c(1, NA)*u2", GROUPS | {"ordered": True, "group_equal": ["thresholds"]}),
         ("f =~ u1 + u2 + v1; u1 ~~ u1; u1 | 0*t1 + 1*t2; u1 ~ 1", {"ordered": True}),
     ],
 )
