@@ -23,7 +23,7 @@ def with_pooled_covariates(spec: Spec, values: Floats, dataset: Dataset) -> Floa
             term.row: (equation, system[term.factors[0]])
             for node, equation in system.items()
             for term in equation.terms
-            if node.level == WITHIN and not spec.is_latent(node) and term.factors[0] in hidden
+            if term.row is not None and term.factors[0] in hidden and node.level == WITHIN and not spec.is_latent(node)
         }
         if links:
             _pool([*links.values()], values, dataset, group)
