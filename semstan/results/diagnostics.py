@@ -76,8 +76,9 @@ def diagnose(fit: "Fit") -> Diagnostics:
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
     table = table.iloc[quantities.estimated(spec)]
     chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], fit.frames)
-    problems = [*_mixing_problems(fit, pd.concat([table, _hidden(fit)])), *_sampler_problems(fit, chains)]
-    problems += [] if posterior.prior_only else singular_blocks(spec, posterior.values)
+    problems = [] if posterior.prior_only else [*singular_blocks(spec, posterior.values)]
+    if not problems:  # a singular block is the cause of any poor mixing, and no setting of the sampler mends it
+        problems = [*_mixing_problems(fit, pd.concat([table, _hidden(fit)])), *_sampler_problems(fit, chains)]
     notes = [*weak_markers(fit), *_undefined(fit), *posterior.notes]
     if deep := int(chains["at_max_depth"].sum()):
         notes.append(f"{counted(deep, 'transition')} stopped at the greatest tree depth, which costs time only.")
