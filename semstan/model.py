@@ -41,12 +41,26 @@ class Model:
     `priors`, `missing`, `missing_codes`, `auxiliary`, `form`, `latent_covariance` and `orient`.
     """
 
+    text: str
+    options: Options
+    spec: Spec
+    datasets: tuple[Dataset, ...]
+    stan_code: str
+
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
-        self.text, self._problem = _read(model, data, options)
-        if self._problem.unidentified:
-            raise self._problem.unidentified
-        self.options, self.spec, self.datasets = self._problem.options, self._problem.spec, self._problem.datasets
-        self.stan_code = self._problem.program.code
+        text, problem = _read(model, data, options)
+        if problem.unidentified:
+            raise problem.unidentified
+        vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
+        vars(self).update(_problem=problem, spec=problem.spec, stan_code=problem.program.code)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in Model.__annotations__ or hasattr(type(self), name):
+            raise AttributeError(
+                f"A model's {name} can't be changed: what is sampled follows from its text, data and options. Make a "
+                "new Model, or run an edited program in CmdStan after model.export(folder)."
+            )
+        super().__setattr__(name, value)
 
     @classmethod
     def restore(
@@ -155,11 +169,15 @@ class Model:
         )
         if not prior_only:
             self._require_data("A posterior")
-        posterior, code = sample(self._problem, settings)
-        model = self
-        if code != self.stan_code:  # the prior's program, or one that took over from quadrature
-            model = copy.copy(self)
-            model.stan_code = code
+        problem, posterior, code = sample(self._problem, settings)
+        if problem is self._problem and code == self.stan_code:
+            return Fit(self, posterior)
+        model = copy.copy(self)  # with the prior's program, one that took over from quadrature, or wider priors
+        vars(model).update(stan_code=code)
+        if problem is not self._problem:
+            vars(model).update(_problem=problem, spec=problem.spec)
+            for outdated in ("priors", "stan_data"):
+                vars(model).pop(outdated, None)
         return Fit(model, posterior)
 
     def __str__(self) -> str:
@@ -211,7 +229,7 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
     from semstan.data.full_model import completed
     from semstan.data.source import load
 
-    sources = load(data, group=options.group)
+    sources = load(data, options, text)
     spec = build_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
     return text, Problem.of(full, options, datasets, identification.problem(spec))

@@ -1,7 +1,7 @@
 """A model with its data, taken through the stages that lead to a Stan program."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from semstan.arrays import Floats
@@ -11,6 +11,8 @@ from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.priors.defaults import with_prior_units, with_priors
+from semstan.priors.influence import with_wider_priors
+from semstan.priors.limits import with_weakest_factors
 from semstan.priors.starts import plausible_starts
 from semstan.priors.typical import Typical, typical
 from semstan.signs import Reflection, reflections, with_sign_bounds
@@ -22,7 +24,11 @@ from semstan.starts.values import start_values
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`spec` has every prior filled in. Those in `stated` are the user's; those in `scaled` have the data's scale."""
+    """`spec` has every prior filled in.
+
+    Those in `stated` are the user's, or a saved fit's. Those in `scaled` are normal and have the data's scale, and those
+    in `widened` are defaults that proved too narrow.
+    """
 
     spec: Spec
     options: Options
@@ -44,6 +50,7 @@ class Problem:
         starts = start_values(spec, first)
         sizes = typical(spec, first, starts)
         if spec.basis is None:  # a saved fit keeps its priors
+            spec = with_weakest_factors(spec, starts, sizes.units)
             spec = with_priors(spec, first, sizes, starts, options.latent_covariance)
         normal = (row for row in spec.rows if row.prior and row.prior.family == "normal")
         scaled = frozenset(
@@ -51,6 +58,19 @@ class Problem:
         )
         sizes = with_prior_units(spec, sizes, scaled)
         return cls(spec, options, datasets, plausible_starts(spec, starts, sizes), sizes, stated, scaled, unidentified)
+
+    @cached_property
+    def widenable(self) -> list[int]:
+        """The parameters whose default priors are meant to be weak; an incomplete covariate's logits' are not."""
+        logits = {logit for covariate in self.spec.categorical for logit in covariate.logits}
+        return [
+            p for p in sorted(self.scaled - self.stated) if self.spec.rows[self.spec.holders[p][0]].lhs not in logits
+        ]
+
+    def with_wider_priors(self, factors: Mapping[int, float]) -> "Problem":
+        spec = with_wider_priors(self.spec, factors)
+        sizes = with_prior_units(spec, self.typical, frozenset(factors))
+        return replace(self, spec=spec, typical=sizes, widened=self.widened.union(factors))
 
     @cached_property
     def program(self) -> Program:

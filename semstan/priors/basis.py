@@ -131,8 +131,16 @@ class _Builder:
             related = [each for each in related if each not in joined]
             related.append((sources.union(*(s for s, _ in joined)), [*(p for _, own in joined for p in own), place]))
         found = [[terms[place] for place in sorted(places)] for _, places in related]
-        # A factor's loadings have units of their own, as do time scores.
-        return [own for own in found if any(self.shared.spec.rows[term.row or 0].op == "~" for _, term in own)]
+        return [own for own in found if self._needs_design([term for _, term in own])]
+
+    def _needs_design(self, terms: list[Term]) -> bool:
+        """Loadings have units of their own. Latents with mean 0 and their pairwise products are orthogonal already."""
+        if all(self.shared.spec.rows[term.row or 0].op == "=~" for term in terms):
+            return False
+        factors = {factor for term in terms for factor in term.factors}
+        equations = [self.shared.system[factor] for factor in factors if self.spec.is_latent(factor)]
+        at_zero = sum(not each.terms and each.intercept is None for each in equations) == len(factors)
+        return not at_zero or bool(factors & self.source.keys()) or any(len(term.factors) > 2 for term in terms)
 
     def _row(self, index: int | None, group: int) -> Row | None:
         place = None if index is None else self.shared.places[index][group]

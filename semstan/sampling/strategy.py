@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,24 @@ from semstan.sampling.chains import Chains, Result
 from semstan.sampling.posterior import Posterior
 from semstan.sampling.rule import TooCoarseError, first_rule
 from semstan.sampling.settings import Settings
+from semstan.sampling.widening import Sampled, with_defaults_widened
 from semstan.stan.program import Program
 
 GAVE_WAY = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
 MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric costs more than it saves
 
 
-def sample(problem: Problem, settings: Settings) -> tuple[Posterior, str]:
-    """The posterior, and the code of the program that drew it."""
+def sample(problem: Problem, settings: Settings) -> Sampled:
+    """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
+    began = time.perf_counter()
+    first = _sampled(problem, settings)
+    if settings.prior_only:
+        return first
+    problem, posterior, code = with_defaults_widened(first, lambda wider: _sampled(wider, settings))
+    return problem, replace(posterior, seconds=time.perf_counter() - began), code
+
+
+def _sampled(problem: Problem, settings: Settings) -> Sampled:
     began = time.perf_counter()
     rng = np.random.default_rng(settings.seed)
 
@@ -50,7 +61,7 @@ def sample(problem: Problem, settings: Settings) -> tuple[Posterior, str]:
         notes=tuple(dict.fromkeys([GAVE_WAY] * gave_way + [note for result in results for note in result.notes])),
         latents={node: np.concatenate([result.latents[node] for result in results]) for node in results[0].latents},
     )
-    return posterior, program.code
+    return problem, posterior, program.code
 
 
 def program_data(problem: Problem) -> dict[str, Any]:

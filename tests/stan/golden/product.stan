@@ -34,14 +34,13 @@ data {
   vector[9] nu_prior_sd;
   vector[9] psi_prior_sd;
   vector[3] sigma_prior_sd;
-  matrix[3, 3] beta_basis;
   vector<lower=0>[9] psi_knee;  // where the softplus bends
   vector<lower=0>[3] sigma_knee;  // where the softplus bends
 }
 parameters {
   // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
   vector[6] lambda;
-  vector[3] beta_orthogonal;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
+  vector[3] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
   // [8] y2 ~1, [9] y3 ~1
   vector[9] nu;
@@ -54,10 +53,6 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[3] beta = beta_basis * beta_orthogonal;
-
   // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[9] psi = psi_knee .* log1p_exp(psi_raw);
   vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
@@ -65,7 +60,7 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
+  beta ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);

@@ -26,12 +26,11 @@ data {
   vector[9] nu_prior_sd;
   vector[9] psi_prior_sd;
   vector[3] sigma_prior_sd;
-  matrix[3, 3] beta_basis;
 }
 parameters {
   // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
   vector[6] lambda;
-  vector[3] beta_orthogonal;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
+  vector[3] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
   // [8] y2 ~1, [9] y3 ~1
   vector[9] nu;
@@ -45,10 +44,6 @@ parameters {
   vector[N] h;
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[3] beta = beta_basis * beta_orthogonal;
-
   // standard normals times a Cholesky factor
   matrix[N, 2] correlated = z * diag_pre_multiply(sigma[1:2], L_Omega)';
   vector[N] f = correlated[, 1];
@@ -57,7 +52,7 @@ transformed parameters {
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
+  beta ~ normal(0, beta_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
