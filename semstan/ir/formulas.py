@@ -53,7 +53,7 @@ def simplified(formula: Expression) -> Expression:
     if (form := as_linear(call(function, *arguments))) is not None:
         return from_linear(form)
     first, *rest = arguments
-    if function == "*" and 0 in arguments:
+    if (function == "*" and 0 in arguments) or (function == "/" and first == 0 and 0 not in rest):
         return 0.0
     if function in ("+", "*"):
         return _joined(function, [argument for argument in arguments if argument != (function == "*")])
