@@ -99,6 +99,8 @@ def _inverse(formula: Expression, value: Expression, name: str, ranges: Ranges) 
     assert isinstance(formula, Call)
     function, arguments = formula.function, formula.arguments
     at, *again = (place for place, argument in enumerate(arguments) if name in names(argument))
+    if again and function == "/" and name in names(divisor := call("*", 1.0, *arguments[1:])):
+        return _Inverse(call("-", arguments[0], call("*", value, divisor)), 0.0, float(sign(divisor, ranges)) or None)
     if again:
         parts = _affine(formula, name)
         return _Inverse(call("*", name, parts[0]), call("-", value, parts[1])) if parts and parts[0] != 0 else None

@@ -25,8 +25,9 @@ def check_singular_blocks(spec: Spec) -> None:
                 links = _covariances(spec, group, members, [nodes[at] for at in outside])
                 raise SemstanError(
                     f"{cause} the covariance matrix of {names} singular ({how}), so their covariances with other "
-                    f"variables can't vary separately. Fix these at 0: {', '.join(map(spec.row_name, links))}. "
-                    "Between variables that are the same, one label for their covariances with a third will do too.",
+                    f"variables can't vary separately: {', '.join(map(spec.row_name, links))}. Where two variables "
+                    "are the same, give their covariances with each third one the same label. Fix at 0 any that "
+                    "you did not mean to have.",
                     span,
                 )
 

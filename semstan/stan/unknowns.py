@@ -92,7 +92,8 @@ class Unknowns:
             value = within_limit(self.spec, vector.limit, values) if vector.limit else stan[vector.name]
             if vector.soft:
                 value = value / self._knees(vector, scales)
-                value = value + np.log(-np.expm1(-value))
+                with np.errstate(all="ignore"):  # the engine refuses the NaN of a value beyond its bound
+                    value = value + np.log(-np.expm1(-value))
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
