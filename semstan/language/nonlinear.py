@@ -38,7 +38,7 @@ class Solved(NamedTuple):
             elif number is not None and form is not None:
                 weights = tuple(sorted((key, form[key]) for key in unknowns(form)))
                 constraints.append(Constraint(number, form.get(CONSTANT, 0.0), weights))
-        inequalities = dict.fromkeys(Inequality(*map(renamed, sides)) for sides in self.inequalities)
+        inequalities = dict.fromkeys(Inequality(renamed(one), renamed(other)) for one, other in self.inequalities)
         return replace(
             spec, constraints=tuple(constraints), inequalities=tuple(one for one in inequalities if one.inputs)
         )

@@ -99,13 +99,12 @@ def _only_units(draft: Draft, fixed: list[int], ties: Ties, mentioned: set[int])
     """
     spec, rows = draft.spec, draft.rows
     names = [*spec.level(WITHIN).latents, *spec.categories]
-    units = np.zeros((len(rows), spec.n_groups, len(names)))  # the power of each variable's unit in each row's
+    units = np.zeros((len(rows), spec.n_groups * len(names)))  # the power of each variable's unit in each row's
     for index, row in enumerate(rows):
         others = (row.rhs,) if row.op == "~~" else row.predictors if row.is_coefficient else ()
         for name, power in ((row.outcome.name, 1), *((other, 1 if row.op == "~~" else -1) for other in others)):
             if name in names:
-                units[index, row.group, names.index(name)] += power
-    units = units.reshape(len(rows), -1)
+                units[index, row.group * len(names) + names.index(name)] += power
     kept = [
         i for i, row in enumerate(rows) if row.value or i in mentioned or {row.lower, row.upper} - {-np.inf, 0, np.inf}
     ]

@@ -44,6 +44,9 @@ MEANINGS = {
 }
 SD_SYMBOLS = ("psi", "sigma")
 
+# What the parameters of one `Vector` have in common.
+type _Kind = tuple[str, float, float, int, bool, ChordalBlock | None, Limit | None]
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -197,7 +200,7 @@ class Parameters:
 
     def _vectors(self, soften: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
-        members: dict[tuple[str, float, float, int, bool, ChordalBlock | None, Limit | None], dict[Any, None]] = {}
+        members: dict[_Kind, dict[Any, None]] = {}
         for block in chordal_blocks(self.shared, self.blocks):
             by_group = zip(*map(self.shared.rows, block.indices), strict=True)
             members["rho", -1, 1, 0, False, block, None] = {row.parameter: None for rows in by_group for row in rows}
@@ -211,7 +214,7 @@ class Parameters:
                     lower, upper = 0, 1 if is_share(limit) else inf
                 run = self.ordered_runs.get(row.parameter, ())
                 soft = soften and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
-                kind = self.symbol(index), lower, upper, len(run), soft, None, limit
+                kind: _Kind = self.symbol(index), lower, upper, len(run), soft, None, limit
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind[0] for kind in members)]
