@@ -61,6 +61,20 @@ def booklets(size: int, folder: Path) -> pd.DataFrame:
     return frame.where(masks[frame.index % len(masks)])
 
 
+def with_demographics(rows: int) -> Callable[[int, Path], pd.DataFrame]:
+    """Sex and four levels of education, each missing in 5% of the rows, beside a continuous age."""
+
+    def data(size: int, folder: Path) -> pd.DataFrame:
+        rng, n = np.random.default_rng(1), rows * size
+        people = pd.DataFrame({"age": rng.normal(40, 10, n), "sex": rng.integers(0, 2, n)})
+        people["years"] = rng.choice([9, 12, 15, 18], n, p=[0.2, 0.45, 0.3, 0.05])
+        frame = semstan.simulate(THREE + "a + b + c ~ 0.02*age + 0.4*sex + 0.1*years", covariates=people, seed=1)
+        lacks = rng.random((2, n)) < 0.05
+        return frame.assign(sex=frame.sex.mask(lacks[0]), education=frame.years.astype("category").mask(lacks[1]))
+
+    return data
+
+
 def pisa(size: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "pisa_jordan.csv")
 
@@ -80,6 +94,7 @@ def scales(**items: str) -> str:
 ORDINAL = {"ordered": True, "identification": "standardized"}
 CLUSTERED = {"cluster": "cluster"}
 THREE, FIT_THREE = factors("abc", 3, True), factors("abc", 3)
+FIT_DEMOGRAPHICS = FIT_THREE + "a + b + c ~ age + sex + education"
 PRODUCT = factors("ab", 4, True) + factors("c", 3, True) + "c ~ 0.4*a + 0.3*b + 0.2*a:b"
 FIT_PRODUCT = factors("ab", 4) + factors("c", 3) + "c ~ a*b"
 INTERCEPTS = levels(factors("a", 4, True) + "a ~ 0.4*x", factors("a", 4, True) + "a ~ 0.5*w")
@@ -94,6 +109,7 @@ NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 
 FEATURES = {
     "sem": Workload(factors("abc", 4) + "c ~ a + b", simulated(factors("abc", 4, True), 400)),
     "missing": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 400, missing_rate=0.05)),
+    "missing_categories": Workload(FIT_DEMOGRAPHICS, with_demographics(400)),
     "groups": Workload(FIT_THREE, in_groups(THREE, 3, 200), {"group": "site", "group_equal": ["loadings"]}),
     "product": Workload(FIT_PRODUCT, simulated(PRODUCT, 400)),
     "random_intercept": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 80, cluster_size=[4, 8, 12]), CLUSTERED),
@@ -113,6 +129,15 @@ LARGE = {
     "100_items": Workload(factors("abcdefghij", 10), simulated(factors("abcdefghij", 10, True), 1000)),
     "250_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 380, missing_rate=0.17)),
     "1000_patterns": Workload(factors("abc", 5), simulated(factors("abc", 5, True), 2500, missing_rate=0.17)),
+    "missing_categories_10000": Workload(FIT_DEMOGRAPHICS, with_demographics(10_000)),
+    "auxiliary": Workload(
+        factors("abc", 4),
+        simulated(factors("abc", 4, True) + "u ~ 0.5*a\nv ~ 0.5*b", 400, missing_rate=0.05),
+        {"auxiliary": ["u", "v"]},
+    ),
+    "missing_within_covariate": Workload(
+        FIT_INTERCEPTS, simulated(INTERCEPTS, 80, cluster_size=[4, 8, 12], missing_rate={"x": 0.2}), CLUSTERED
+    ),
     "booklets": Workload(factors("abcd", 15), booklets),
     "planned_missing": Workload(factors("abcd", 15), planned, sampling=SHORT),
     "10_groups": Workload(FIT_THREE, in_groups(THREE, 10, 1000), {"group": "site"}),
