@@ -57,10 +57,11 @@ def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: l
     counts = _counts(spec, dataset, columns, values)
     # The logits are easiest to sample against a reference that is common in every group.
     values = values[np.lexsort((-counts.sum(axis=0), -counts.min(axis=0)))]
-    logits = []
+    levels, logits = dataset.levels.get(name, ()), []
+    neither = f"{name}_{levels[0]}" if len(levels) == len(values) else f"not {' or '.join(columns)}"
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
-        logits.append(_unused(spec, f"logit({high[0] if high else 'not ' + ' or '.join(columns)})"))
+        logits.append(_unused(spec, f"logit({high[0] if high else neither})"))
     return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
 
 
@@ -106,9 +107,12 @@ def _logit_rows(
 ) -> Iterator[Row]:
     for group, (reference, *counts) in enumerate(_counts(spec, dataset, covariate.columns, covariate.values)):
         for name, count in zip(covariate.logits, counts, strict=True):
-            yield Row(name, "~1", "", group, covariate.level, start=log((count + 0.5) / (reference + 0.5)))
-            if count:  # a group says nothing of the slopes of a category that it lacks
+            intercept, log_odds = Row(name, "~1", "", group, covariate.level), log((count + 0.5) / (reference + 0.5))
+            if count:
+                yield replace(intercept, start=log_odds)
                 yield from _slopes(whole, [name], group, covariate.level, given)
+            else:  # a category that a group lacks has no finite estimate there, and counts as half a row
+                yield replace(intercept, value=round(log_odds, 1))
 
 
 def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given: list[str]) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from semstan.data.cluster_parts import with_cluster_parts
 from semstan.data.collinearity import dependencies
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
+from semstan.data.split_binary import split_binary_notes
 from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import BETWEEN, WITHIN, Constraint, Level, Node, Row, Spec
@@ -106,6 +107,7 @@ def _saturated(
 
 def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """How rows with missing covariates are kept, for `spec` as the user wrote it."""
+    yield from split_binary_notes(spec, dataset)
     incomplete = incomplete_covariates(spec, dataset)
     if not incomplete:
         return

@@ -31,7 +31,7 @@ class Completed:
         if spec.two_level and of_level(spec, WITHIN):
             inner = completions(spec, top.dataset, WITHIN)
             self.dataset, self.rows, self.original = inner.dataset, Runs(top.row[inner.row]), inner.row
-        self.uncertain: Flags = self.units.repeated(self.units.counts) > 1
+        self.uncertain: Flags = np.repeat(self.units.counts > 1, self.units.counts)
 
     def on_rows(self, by_copy: Any) -> Any:
         return by_copy[..., unit_of_rows(self.dataset, self.level)]

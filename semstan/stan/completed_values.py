@@ -107,7 +107,7 @@ class CompletedValues(UnitValues):
         if self.system[node].variance is None and not structure.family(node):
             fine = self.solved.get(node) == node and node not in ancestors(self.system, node)
         else:
-            fine = (structure.has_variance(node) or structure.family(node)) and not (block and block.redundant)
+            fine = bool(structure.has_variance(node) or structure.family(node)) and not (block and block.redundant)
         if not fine:
             names = ", ".join(one.name for one in structure.spec.categorical)
             raise SemstanError(

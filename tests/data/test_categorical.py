@@ -92,7 +92,7 @@ def test_the_log_likelihood_at_given_values_is_that_of_the_mixture():
 @pytest.mark.slow
 def test_a_clustered_binary_covariate_keeps_its_within_slope():
     rng, cluster = np.random.default_rng(2), np.repeat(np.arange(60), 12)
-    x = 1.0 * (rng.random(720) < special.expit(rng.normal(-1, 3, 60)[cluster]))
+    x = 1.0 * (rng.random(720) < special.expit(rng.normal(-1, 2, 60)[cluster]))
     frame = pd.DataFrame({"cluster": cluster, "x": x, "y": 2 * x + rng.normal(size=60)[cluster] + rng.normal(size=720)})
     text, options = (
         "level: 1\ny ~ x\nlevel: 2\ny ~~ y",
@@ -103,3 +103,21 @@ def test_a_clustered_binary_covariate_keeps_its_within_slope():
         for each in (frame, frame.assign(x=frame.x.mask(rng.random(720) < 0.4)))
     )
     assert lacking == pytest.approx(whole, abs=0.15)
+
+
+@pytest.mark.slow
+def test_a_category_that_one_group_lacks_leaves_the_fit_sound():
+    frame = with_categories(clusters=40)
+    frame.loc[(frame.site == "north") & (frame.edu == "high"), "edu"] = "low"
+    fit = semstan.fit("y1 ~ z + edu", frame, group="site", group_equal=["regressions"], seed=1, progress=False)
+    assert str(fit.diagnostics).startswith("Converged")
+
+
+def test_a_binary_covariate_of_both_levels_may_lack_few_values_only():
+    text, frame = "level: 1\ny1 ~ sex\nlevel: 2\ny1 ~ sex", with_categories()
+    few = semstan.Model(text, with_categories(rate=0.02), cluster="school")
+    assert any("few missing values count as normal" in note for note in few.dataset.notes)
+    with pytest.raises(SemstanError, match=r"sex has two values.*column of its cluster means"):
+        semstan.Model(text, frame, cluster="school")
+    frame["share"] = frame.groupby("school").sex.transform("mean")
+    assert semstan.Model(text.removesuffix("sex") + "share", frame, cluster="school").spec.categorical

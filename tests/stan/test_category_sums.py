@@ -12,15 +12,17 @@ from densities import (
     two_rows,
 )
 from incomplete_categories import KINDS, model_of
+from scipy import special
 
 from semstan.checks.units import subset
 from semstan.sampling.target import Target
 
-INTEGRATED = ["regression", "mimic", "moderation", "counts", "latent_product", "latent_square", "item_bias"]
-INTEGRATED += ["between", "random_slopes", "latent_slope"]
+QUICK = ["regression", "mimic", "moderation", "counts", "latent_product", "between"]
+SLOW = ["latent_square", "item_bias", "random_slopes", "latent_slope"]
+ON_A_GRID = ["within", "both_levels"]
 
 
-@pytest.mark.parametrize("name", INTEGRATED)
+@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
 def test_the_marginal_program_computes_the_likelihood(name):
     model = model_of(name)
     assert type(model._problem.program.plan).__name__ == f"{KINDS[name][0]}Plan"
@@ -43,7 +45,7 @@ def test_so_does_the_conditional_program_without_latents(name):
 @pytest.mark.parametrize(
     ("name", "form"),
     [
-        *((name, "marginal") for name in KINDS if name not in INTEGRATED),
+        *((name, "marginal") for name in KINDS if name not in QUICK + SLOW + ON_A_GRID),
         *((name, "conditional") for name in ("mimic", "latent_product", "item_bias", "between")),
     ],
 )
@@ -56,9 +58,30 @@ def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form)
     assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.05
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ON_A_GRID)
+def test_a_clusters_two_sampled_effects_integrate_to_its_likelihood(name):
+    """On a grid, since a missing category can give the effects a second mode."""
+    model = model_of(name)
+    problem, dataset = model._problem, model.dataset
+    cluster = dataset.cluster[np.isnan(dataset.values).sum(axis=1).argmax()]
+    rows = subset(dataset, np.flatnonzero(dataset.cluster == cluster))
+    target, steps = Target(problem.program, rows, problem.typical), np.linspace(-12, 12, 121)
+    values, grid = (
+        nearby_values(model, target_of(model), distance=0.3),
+        np.reshape(np.meshgrid(steps, steps), (2, -1)).T,
+    )
+    found = [
+        special.logsumexp(target.density(np.c_[np.tile(target.point(one)[:-2], (len(grid), 1)), grid]))
+        for one in values
+    ]
+    expected = numpy_log_likelihood(model, values, rows) + stan_log_prior(model, values)
+    assert np.ptp(expected) > 0.25 and np.ptp(found - expected) < 1e-3
+
+
 @pytest.mark.parametrize("name", ["both_levels", "across_levels"])
 def test_each_cluster_of_a_conditional_program_is_summed_by_itself(name):
-    """The test above has one cluster. With every standardized latent at 0, the densities of several must add up."""
+    """The tests above have one cluster. With every standardized latent at 0, the densities of several must add up."""
     model = model_of(name, clusters=8)
     problem, dataset = model._problem, model.dataset
     values = nearby_values(model, target_of(model), distance=0.3)
