@@ -22,6 +22,8 @@ FAR = 10  # times the range of the other values: for a repeated value that is no
 FARTHEST = 1000  # the same, for a single one
 MOST_CODES = 9  # at one end
 FEW = 12  # different values, up to which a column is a scale
+RATINGS = 7  # points, up to which a column that is not declared ordinal may be taken for ratings
+FEW_ROWS = 20  # below which any scale has gaps
 _USUAL = re.compile(r"[789]|([5-9])\1+|9+[4-9]|99+\d|9+\.9+")
 
 
@@ -36,7 +38,7 @@ def is_far(value: float, lowest: float, highest: float, times: float = FAR) -> b
 
 def standing_apart(column: Floats, role: Role) -> list[float]:
     """The values that look like codes, in rising order."""
-    ends = np.fmin.reduce(column), np.fmax.reduce(column)
+    ends = float(np.fmin.reduce(column)), float(np.fmax.reduce(column))
     if not any(end.is_integer() or is_usual_code(end) for end in ends):  # which spares most columns the sorting
         return []
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
@@ -86,17 +88,28 @@ class _Gap:
     @cached_property
     def is_rating(self) -> bool:
         """Whether the rest is an ordinal item, or else runs 1, 2, 3, ... as few counts do."""
-        from_one = np.array_equal(np.sort(self.rest[:FEW]), np.arange(1, len(self.rest) + 1))
-        return self.role == "ordinal" or (self.role != "count" and from_one and self.rest_counts.min() > 1)
+        from_one = np.array_equal(np.sort(self.rest[:RATINGS]), np.arange(1, len(self.rest) + 1))
+        return self.role == "ordinal" or bool(self.role != "count" and from_one and self.rest_counts.min() > 1)
 
     def sets_apart(self) -> bool:
         if not all(map(self._is_usual, self.outer)):
             return self._is_remote() or self._is_stray_zero()
         if self._is_token_negative():
             return True
-        is_odd = (self.rest[:FEW] % 1).any() or (self._is_repeated and self.width > FAR * self.spacings.min())
-        limit = CHANCE_IN_RATINGS if self.is_rating else CHANCE_IF_ODD if is_odd else CHANCE
-        return not self._belongs_to_scale() and self._chance() < limit
+        return not self._belongs_to_scale() and self._chance() < self._least_chance()
+
+    def _least_chance(self) -> float:
+        """That with which an honest tail is still trusted to leave the gap."""
+        is_small = abs(self.outer[0]) < 10
+        if (is_small and self.rest_counts.sum() < FEW_ROWS) or not is_far(self.outer[-1], *self.limits, times=0.1):
+            return 0.0  # such as a value at which a scale is cut off
+        if self.is_rating:
+            return CHANCE_IN_RATINGS
+        is_far_out = self.width > FAR * self.spacings.min() and is_far(self.outer[-1], *self.limits, times=0.3)
+        if (self.rest[:FEW] % 1).any() or (self._is_repeated and is_far_out):
+            return CHANCE_IF_ODD
+        is_lone_digit = is_small and self.outer_counts.sum() == 1 and len(self.rest) > 2  # as skewed counts have
+        return 0.0 if is_lone_digit else CHANCE
 
     def _is_usual(self, value: float) -> bool:
         if value > self.rest[0]:
@@ -150,7 +163,7 @@ class _Gap:
         return bool(len(self.rest) > FEW and smallest > -self.outer[-1] * times)
 
     def _is_remote(self) -> bool:
-        if len(self.rest) < 4 or self.rest_counts.sum() < 20 or (self.outer % 1).any():
+        if len(self.rest) < 4 or self.rest_counts.sum() < FEW_ROWS or (self.outer % 1).any():
             return False
         times = FAR if self.is_rating or self._is_repeated else FARTHEST
         return is_far(self.outer[-1], *self.limits, times) and self._chance() < CHANCE

@@ -11,6 +11,7 @@ import pandas as pd
 
 from semstan.arrays import Floats, Ints
 from semstan.data.numerals import MISSING, NO_NUMBER, as_known, looks_like_time, looks_numeric, read_numerals
+from semstan.data.text_numbers import text_as_numbers
 from semstan.errors import SemstanError
 
 MOST_CATEGORIES = 30
@@ -143,36 +144,9 @@ class Column:
         return np.append(values, np.nan)[codes]
 
     def _from_text(self, texts: list[str]) -> Floats:
-        given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
-        point, comma = read_numerals(texts, "."), read_numerals(texts, ",")
-        # A cell that is a number already has no mark to doubt, whatever the text cells around it use.
         cells = self.series.unique() if self.series.dtype == object else ()
         is_number = pd.Index(texts).isin([as_text(cell) for cell in cells if not isinstance(cell, str)])
-        comma[is_number] = point[is_number]
-        unread = {mark: np.flatnonzero(given & np.isnan(read)) for mark, read in ((".", point), (",", comma))}
-        fewest = min(unread.values(), key=len)
-        if len(fewest) and self._is_words:
-            raise SemstanError(
-                f"{self.name} holds text, not numbers: {self._found(fewest[0])}. Text can be a predictor or a group. "
-                "For an ordinal item, code it as numbers or make it an ordered pandas Categorical."
-            )
-        if len(fewest):
-            raise SemstanError(
-                f"{self.name} holds numbers, but also {self._found(fewest[0])}. Correct that value or leave it empty; "
-                "if the values are categories, make the column a pandas Categorical."
-            )
-        if len(unread["."]) or len(unread[","]):
-            return comma if len(unread["."]) else point
-        differing = np.flatnonzero(given & (point != comma))
-        if not len(differing):
-            return point
-        decimal = self.codebook.decimal or ("." if "." in texts[differing[0]] else None)
-        if decimal is None:
-            raise SemstanError(
-                f"{self.name} holds {self._found(differing[0])}, where the comma may mark decimals or thousands. "
-                "Write the numbers with a decimal point and without thousands separators."
-            )
-        return point if decimal == "." else comma
+        return text_as_numbers(self.name, texts, is_number, self.codebook.decimal, self._is_words, self._found)
 
     def _found(self, code: int | np.intp) -> str:
         codes, texts = self._distinct
@@ -241,7 +215,7 @@ class Column:
         """Each row's place among these categories, from 0: NaN if it is missing and -1 if it is none of them."""
         if all(isinstance(category, str) for category in known):
             codes, texts = self.named
-            place = {category: index for index, category in enumerate(known)}
+            place = {str(category): index for index, category in enumerate(known)}
             return np.array([*(place.get(text, -1) for text in as_known(texts, place)), np.nan])[codes]
         return np.where(np.isnan(self.numbers), np.nan, pd.Index(known).get_indexer(pd.Index(self.numbers)))
 

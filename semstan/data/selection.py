@@ -56,7 +56,8 @@ class Selection:
 
 
 def _spellings(names: Iterable[str], header: Sequence[str]) -> dict[str, str]:
-    ours, theirs = defaultdict(list), defaultdict(list)
+    ours: dict[str, list[str]] = defaultdict(list)
+    theirs: dict[str, list[str]] = defaultdict(list)
     for found, listed in ((ours, (normalize("NFC", name) for name in names)), (theirs, header)):
         for name in listed:
             found[name.casefold()].append(name)

@@ -88,7 +88,8 @@ def _with_data(names: list[str], written: dict[str, set[int]], facts: DataFacts)
         if len(scales[names[0]]) == 2:
             return chosen  # 0 and 1 here, 1 and 2 there: each has only one cut
         if len(starts := {own[0]: name for name, own in scales.items()}) > 1:
-            raise _doubt(*list(starts.values())[:2], scales, scale)
+            one, other, *_ = starts.values()
+            raise _doubt(one, other, scales, scale)
     in_use = tuple(category for category in scale if any(category in own for own in chosen.values()))
     if set().union(*(written[name] for name in names)) == set(range(1, len(in_use))):
         scale = in_use  # the text was written for just these

@@ -7,7 +7,7 @@ import pyreadstat
 import pytest
 from prepared import holzinger, prepared
 
-from semstan import Moments, SemstanError, simulate
+from semstan import Moments, SemstanError, simulate, study
 from semstan.data.apart import standing_apart
 from semstan.data.prepare import prepare_new
 from semstan.language.options import checked
@@ -142,6 +142,14 @@ def test_new_rows_lose_the_codes_of_the_fit_and_are_refused_for_others():
 def test_codes_in_a_simulations_covariates_are_refused():
     with pytest.raises(SemstanError, match="x1 holds -99"):
         simulate("y ~ 0.5*x1", covariates=with_codes(holzinger(), x1=-99)[["x1"]])
+
+
+def test_a_study_fits_whatever_it_simulates():
+    population = "k ~ 9*x + 0*1"  # counts near 1, and one in the thousands
+    covariates = pd.DataFrame({"x": [0] * 59 + [1]})
+    options = {"families": {"k": "poisson"}, "chains": 1, "draws": 20, "workers": 1, "progress": False}
+    result = study(population, covariates=covariates, replications=1, seed=1, missing_codes=[2], **options)
+    assert result.runs["error"].isna().all() and result.refit(1).model.dataset.sample.complete
 
 
 def test_codes_that_cannot_apply_are_refused():
