@@ -150,9 +150,7 @@ def mixed_model(frame):
             np.diag(np.linalg.inv(information)) ** 0.5,
         )
 
-    return solve(
-        minimize(lambda v: solve(v)[0], [0, 0], method="Nelder-Mead", options={"xatol": 0.02, "fatol": 0.02}).x
-    )[1:]
+    return solve(minimize(lambda v: solve(v)[0], [0, 0], method="L-BFGS-B", tol=1e-6).x)[1:]
 
 
 @pytest.mark.parametrize("between", ["y1 ~ 1", ""])
@@ -275,5 +273,6 @@ def test_a_start_may_put_an_answer_far_out_through_an_outlying_covariate():
     frame = survey(clusters=12)
     frame.loc[0, ["z", "ox4"]] = -99, 1
     model = "f =~ ox1 + ox4; g =~ om1 + om4; ox4 ~ z"
-    fit = fitted(model, frame, ordered=True, inits={"ox4 ~ z": 0.5}, chains=1, draws=20, warmup=20, target_accept=0.8)
+    options = {"chains": 1, "draws": 20, "warmup": 20, "target_accept": 0.8}
+    fit = fitted(model, frame, ordered=True, missing_codes=[], inits={"ox4 ~ z": 0.5}, **options)
     assert np.isfinite(fit.posterior.sample_stats["lp"]).all()
