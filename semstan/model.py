@@ -114,7 +114,7 @@ class Model:
 
     @cached_property
     def stan_data(self) -> dict[str, Any]:
-        """The data for `stan_code`, with the quadrature nodes that the mode calls for."""
+        """The data for `stan_code`, with the quadrature nodes that the mode calls for; of the first imputed frame."""
         from semstan.sampling.strategy import program_data
 
         self._require_data("Stan data")
@@ -142,6 +142,8 @@ class Model:
         from semstan.sampling.strategy import plain_run
 
         self._require_data("An export")
+        if len(self.datasets) > 1:
+            raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
         if not self.n_parameters:
             raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
         return export(folder, *plain_run(self._problem))

@@ -15,7 +15,8 @@ from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 type Scales = dict[Node, float]
 
 RESPONSE_TO_NOISE = 1.4  # a latent response of which half the variance is explained
-LOGIT_SCALE = 0.5  # of an incomplete covariate's log odds: its empty cells leave the priors to hold its model
+# Of an incomplete covariate's log odds, whose empty cells leave the priors to hold its model. A random intercept has 1.
+LOGIT_SCALE = 0.5
 
 
 def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
@@ -25,7 +26,8 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
         for number, level in enumerate(spec.levels, 1)
         for name in level.outcomes + level.covariates
     }
-    scales |= {Node(logit, one.level): LOGIT_SCALE for one in spec.categorical for logit in one.logits}
+    logits = {Node(logit, one.level): LOGIT_SCALE for one in spec.categorical for logit in one.logits}
+    scales |= logits | {Node(r.rhs, BETWEEN): 1.0 for r in spec.rows if r.outcome in logits and r.op == "~" and r.value}
     latents = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
     clues = _Clues(spec, scales, predictor_scales(spec, dataset))
     rules = (clues.own_variances, clues.fixed_loadings, clues.fixed_sums, clues.random_coefficients)

@@ -10,7 +10,8 @@ functions {
   // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
   // + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(-1e5, thresholds), 1e5);
+    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
+        + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
