@@ -163,7 +163,9 @@ class _Gap:
         return bool(len(self.rest) > FEW and smallest > -self.outer[-1] * times)
 
     def _is_remote(self) -> bool:
-        if len(self.rest) < 4 or self.rest_counts.sum() < FEW_ROWS or (self.outer % 1).any():
+        if len(self.rest) < 4 or self.rest_counts.sum() < FEW_ROWS or (self.outer % 1).any() or 0 in self.outer:
+            return False
+        if sum(not is_usual_code(value) for value in self.outer) > 2:  # a second stretch of values
             return False
         times = FAR if self.is_rating or self._is_repeated else FARTHEST
         return is_far(self.outer[-1], *self.limits, times) and self._chance() < CHANCE

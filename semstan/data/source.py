@@ -151,9 +151,9 @@ class Source:
         return name
 
 
-def load(data: Any, options: Options | None = None, text: str | None = None, group: Any = None) -> tuple[Source, ...]:
+def load(data: Any, options: Options | None = None, text: str | None = None) -> tuple[Source, ...]:
     """One source for each imputed frame, with the columns that the model `text` and its options name, or else all."""
-    options = options or Options(group=group)
+    options = options or Options()
     sources = read(data, options, Selection.of(options, None) if text is None else Selection.of_model(text, options))
     check_named(options, sources[0].columns)
     for source in sources:

@@ -27,6 +27,9 @@ def refuse_wild(source: Source, spec: Spec, options: Options, levels: Mapping[st
     """For data to be fitted. A Categorical, and a column whose codes the user has given, are taken at their word."""
     columns = {column.name: _numbers(source, column, spec, options) for column in _doubted(source, spec, options)}
     found = {name: standing_apart(values, _role(spec, name)) for name, values in columns.items()}
+    for name, codes in found.items():
+        if codes and not any(map(is_usual_code, codes)) and _is_by_design(source, name, codes, options):
+            found[name] = []
     found = _in_scales_together(spec, columns) | {name: codes for name, codes in found.items() if codes}
     for name in (*levels, *(name for name in source.columns if name == options.group)):
         column = source.column(name)
@@ -73,6 +76,17 @@ def _numbers(source: Source, column: Column, spec: Spec, options: Options) -> Fl
         pairs = pd.DataFrame({"cluster": source.column(options.cluster).named[0][source.rows], "value": values})
         values = np.where(pairs.duplicated(), np.nan, values)
     return values
+
+
+def _is_by_design(source: Source, name: str, values: list[float], options: Options) -> bool:
+    """Whether the rows with these values make up whole categories of other columns, as the zeros of a product do."""
+    left = np.isin(source.column(name).numbers[source.rows], values)
+    holds, given = left.copy(), ~np.isnan(source.column(name).numbers[source.rows])
+    for other in (other for other in source.unique_names if other not in (name, options.cluster)):
+        category, distinct = pd.factorize(source.stacked[other].iloc[source.rows], use_na_sentinel=False)
+        if len(distinct) <= FEW and not np.isin(source.column(other).numerals, [*filter(None, values)]).any():
+            left &= (np.bincount(category, given & ~holds) > 0)[category]
+    return not left.any()
 
 
 def _in_scales_together(spec: Spec, columns: Mapping[str, Floats]) -> Found:

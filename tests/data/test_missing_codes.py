@@ -74,6 +74,22 @@ def test_honest_tails_and_sparse_scales_pass(role, draw):
     assert not any(standing_apart(draw(rng, n).astype(float), role) for n in [30, 100, 1000] * 10)
 
 
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
+@pytest.mark.parametrize("low", [0, -1])
+@pytest.mark.parametrize("years", [2, 7, 30])
+def test_a_product_computed_as_a_column_passes(share, low, years):
+    rng = np.random.default_rng(1)
+    year, treated = 2001 + rng.integers(0, years, 300), np.where(rng.random(300) < share, 1, low)
+    frame = pd.DataFrame({"y": rng.normal(size=300), "year": year, "treated": treated, "both": year * treated})
+    np.testing.assert_array_equal(prepared("y ~ year + treated + both", frame)[1].column("both"), frame.both)
+
+
+def test_zeros_that_no_other_column_explains_are_refused():
+    frame = with_codes(holzinger().assign(height=lambda frame: (150 + 5 * frame.x2).round()), height=0)
+    with pytest.raises(SemstanError, match="height holds 0 in 6 rows"):
+        prepared("x1 ~ height + sex", frame)
+
+
 def test_a_code_that_each_item_has_once_shows_in_all_of_them_together():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({f"x{item}": np.append(8, ratings(rng, 60)) for item in range(1, 7)})
