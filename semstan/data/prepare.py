@@ -29,7 +29,7 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
         check_moments_suffice(source.moments, spec, options.group)
     levels = dummy_levels(source, spec)
     for name in {*spec.observed, *levels}.intersection(source.columns):
-        source.require_same_holes(name)
+        source.require_same_missing(name)
     refuse_wild(source, spec, options, levels)
     rows = _Rows.read(source, spec, options, levels)
     rows.notes += coding_notes(source, spec, levels)

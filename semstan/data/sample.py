@@ -113,9 +113,9 @@ class _Sums:
         block = block - self.origin
         totals = block.sum(axis=0)
         if np.isnan(totals).any():
-            holes = np.isnan(block)
-            block[holes] = 0.0
-            seen = (~holes).astype(float)
+            missing = np.isnan(block)
+            block[missing] = 0.0
+            seen = (~missing).astype(float)
             self.pairs += seen.T @ seen
             self.totals += block.T @ seen
         else:

@@ -100,7 +100,7 @@ class Source:
                     f"case. Remove all such rows, or {remedy} if it is a case."
                 )
 
-    def require_same_holes(self, name: str) -> None:
+    def require_same_missing(self, name: str) -> None:
         """Imputed frames share one model, and so one model for whatever was left missing."""
         if self.part:
             missing = self.column(name).series.isna().to_numpy()
