@@ -74,6 +74,7 @@ def test_a_nonlinear_equality_has_the_posterior_of_its_profile():
         ("a^3 == b^2 + c^2", lambda a, b, c: a**3 - b**2 - c**2),
         ("log(a) + sqrt(b) == 1", lambda a, b, c: np.log(a) + np.sqrt(b) - 1),
         ("a/(a + c^2) == plogis(b^2)", lambda a, b, c: a / (a + c**2) - stats.logistic.cdf(b**2)),
+        ("a*b == c; c/b == a", lambda a, b, c: a * b - c),
         ("exp(a) == 2", lambda a, b, c: a - np.log(2)),
     ],
 )
@@ -137,6 +138,12 @@ def test_a_saved_fit_keeps_its_constraints(regression, tmp_path):
     again = semstan.load(tmp_path / "fit.nc").model.sample(draws=50, chains=1, seed=2, progress=False)
     assert again.probability("a > b") == 1
     np.testing.assert_allclose(again.draws("c"), again.draws("a") * again.draws("b"))
+
+
+def test_divergences_at_an_unsolved_inequality_are_put_down_to_it(regression):
+    fit = fitted(REGRESSION + "sin(a) > sin(b)", regression, draws=100, chains=1, target_accept=0.8)
+    assert (np.sin(fit.draws("a")) > np.sin(fit.draws("b"))).all()
+    assert "edge of sin(a) - sin(b) > 0" in str(fit.diagnostics)
 
 
 def test_only_what_cannot_be_solved_is_left_to_rejection():

@@ -131,6 +131,12 @@ def test_singular_blocks_that_cannot_be_sampled_are_refused(text, words):
         semstan.Model("f =~ x1 + x2 + x3 + x4\n" + text)
 
 
+def test_the_conditional_form_refuses_a_singular_block_with_an_observed_variable():
+    text = "g =~ NA*y1 + y2; h =~ NA*y3 + y4; g ~~ 1*g + 1*h; h ~~ 1*h; x ~~ r*g + r*h"
+    with pytest.raises(semstan.SemstanError, match="x, g, h have a singular covariance matrix"):
+        semstan.Model(text, form="conditional")
+
+
 @pytest.mark.slow
 def test_variables_that_are_the_same_may_covary_alike_with_a_third():
     text = "f =~ x1 + x2 + x3; g =~ NA*y1 + y2; h =~ NA*y3 + y4; g ~~ 1*g + 1*h; h ~~ 1*h; f ~~ r*g + r*h"

@@ -11,7 +11,7 @@ from semstan.ir.linear import CONSTANT, Linear, combined, linear, unknowns
 from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
 from semstan.language.names import Names
-from semstan.language.nonlinear import Formulas, Solved, awkwardness, checked, solutions
+from semstan.language.nonlinear import Formulas, Solved, awkwardness, checked, is_identity, solutions
 from semstan.language.priors import natural_floor
 from semstan.language.syntax import Statement
 from semstan.language.ties import Ties
@@ -140,9 +140,9 @@ class Solver:
             waiting = left
 
     def _equate_linear(self, equality: _Equality) -> bool:
-        form = as_linear(self._current(equality.formula, equality.span))
-        if form is None:
-            return False
+        formula = self._current(equality.formula, equality.span)
+        if (form := as_linear(formula)) is None:
+            return is_identity(formula)
         if not all(map(isfinite, form.values())):
             raise SemstanError("This constraint holds a number that is not finite.", equality.span)
         if not unknowns(form):

@@ -5,8 +5,10 @@ from dataclasses import replace
 from math import inf, isfinite
 from typing import NamedTuple
 
+import numpy as np
+
 from semstan.errors import SemstanError, Span
-from semstan.ir.expressions import Call, Expression, names
+from semstan.ir.expressions import Call, Expression, evaluate, names
 from semstan.ir.formulas import as_linear, domain, from_linear, is_small, simplified, substituted
 from semstan.ir.intervals import Interval, interval
 from semstan.ir.linear import CONSTANT, Linear, linear, unknowns
@@ -76,6 +78,14 @@ def checked(formula: Expression | None, span: Span | None) -> Expression:
     if not _is_finite(formula):
         raise SemstanError("This constraint holds a number that is not finite.", span)
     return formula
+
+
+def is_identity(formula: Expression) -> bool:
+    """Whether it is 0 everywhere, as an equality is that follows from the ones before it."""
+    points = np.random.default_rng(0).uniform(-1, 1, (len(names(formula)), 64)) * np.geomspace(1e-3, 10, 64)
+    positive = np.arange(64) % 2 == 0  # half of them, so that roots and logs have values
+    values = evaluate(formula, dict(zip(names(formula), np.where(positive, np.abs(points), points), strict=True)))
+    return bool(np.isfinite(values).any() and (np.abs(values[np.isfinite(values)]) < 1e-9).all())
 
 
 def solutions(draft: Draft, formula: Expression) -> dict[int, Solution]:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from semstan.arrays import Flags, Floats
 from semstan.engines.interface import Run
+from semstan.ir.formula_text import formula_text
+from semstan.priors.limits import limits
 from semstan.results import quantities
 from semstan.results.convergence import FEWEST_DRAWS, convergence
 from semstan.results.document import Paragraph, counted
@@ -140,10 +142,14 @@ def _sampler_problems(fit: "Fit", chains: pd.DataFrame) -> Iterator[str]:
         where = _in_frames(by_frame["divergences"].sum().to_numpy() > 0)
         acceptance = fit.posterior.sample_stats.get("acceptance_rate", np.zeros(1)).mean()
         target = 0.999 if acceptance > CAREFUL else 0.99
-        yield (
-            f"{divergences:,} of {total:,} transitions diverged{where}, so part of the posterior may be missed. "
-            f"Try target_accept={target}, or firmer priors on variances that are near zero."
-        )
+        advice = f"Try target_accept={target}, or firmer priors on variances that are near zero."
+        if unsolved := limits(fit.model.spec).unsolved:
+            advice = (
+                f"A transition diverges when it reaches the edge of {formula_text(fit.model.spec, unsolved[0])} > 0, "
+                "which can't be solved for a parameter. Write that constraint as a bound on one, as in a > b^2."
+            )
+        count = f"{divergences:,} of {total:,} transitions"
+        yield f"{count} diverged{where}, so part of the posterior may be missed. {advice}"
     if (low := chains["e_bfmi"] < BFMI_FLOOR).any():
         remedy = 'form="marginal"' if fit.model.options.form == "conditional" else "firmer priors on the variances"
         yield (

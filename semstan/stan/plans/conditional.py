@@ -93,6 +93,12 @@ class ConditionalPlan(Plan):
             if not structure.is_outcome(node) and node not in self.solved:
                 values.sample(f"vector[{SIZES[node.level]}]", self.cells.variable(node), like=(node,))
         if covariance := self.cells.block_of(first):
+            if covariance.redundant:
+                raise SemstanError(
+                    f"The residuals of {', '.join(node.name for node in block)} have a singular covariance matrix. "
+                    "Such latent variables can be sampled only if they covary with no observed variable, are in no "
+                    "feedback loop, and depend on none that the data determine exactly. Make them one variable."
+                )
             residuals = appended("col", [str(values.residual(node)) for node in block])
             root = self.cells.block_root(covariance)
             return [f"target += normal_rows_lpdf({residuals} | {root});  // {listed(block)}"]
