@@ -174,7 +174,8 @@ class _Builder:
         allowed = np.triu([[self._may_add(one, other, effects) for other in columns] for one in columns], 1)
         estimated = sum(not c.factors or bool(c.row and c.row.free) for c in columns)
         weights = _combinations(root, allowed)[0]
-        units = _combinations(root[:estimated, :estimated], allowed[:estimated, :estimated])[1]
+        centred = allowed | [[self._is_centred_away(one, other, effects) for other in columns] for one in columns]
+        units = _combinations(root[:estimated, :estimated], centred[:estimated, :estimated])[1]
         for place, column in enumerate(columns[:estimated]):
             if column.row and self._is_new(column.row):
                 self.units[column.row.parameter or 0] = self._outcome_sd(effects) * units[place]
@@ -183,12 +184,16 @@ class _Builder:
                     self.combinations.append(self._combination(column.row, others))
 
     def _may_add(self, column: _Column, other: _Column, effects: Effects) -> bool:
-        """Centring sees to the predictors of a mean's own equation. What a constraint sets comes too late to add."""
+        """What a constraint sets is computed too late to be added."""
         if other.row is None or not self._moves(column.row) or other.row.parameter in self.entangled:
             return False
         if other.row.free and any(holder.op == "~~" for holder in self._holders(other.row)):
             return False
-        return bool(column.factors) or not other.factors or other.part.node == effects.within
+        return not self._is_centred_away(column, other, effects)
+
+    def _is_centred_away(self, column: _Column, other: _Column, effects: Effects) -> bool:
+        """An effect's mean is taken at the means of the effects' own predictors."""
+        return not column.factors and bool(other.factors) and other.part.node != effects.within
 
     def _combination(self, row: Row, others: list[tuple[_Column, float]]) -> Combination:
         terms = [(column.row, weight) for column, weight in others]
