@@ -38,6 +38,7 @@ class Whitening:
         self.labels = [node.name for node in (*latents, *regression.carried)]
         self.labels += [f"{node.name}_products" for node in regression.summed]
         self.loose: list[Node] = []  # equations whose products `spread` leaves open
+        self.adjustment = ""  # statements that change the regression before it is used
         self._per_unit: dict[str, str] = {}
         self._common: dict[str, str] = {}
         self._per_pattern: dict[str, str] = {}
@@ -86,7 +87,7 @@ class Whitening:
         regression = self.regression
         return render(
             "whitening",
-            regression=text(regression.lines()),
+            regression=text([*regression.lines(), self.adjustment]).rstrip(),
             s=regression.suffix,
             residual=self.to_residual,
             targets=len(regression.targets),

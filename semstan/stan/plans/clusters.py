@@ -22,6 +22,7 @@ from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
 from semstan.stan.completed_values import changed_by
 from semstan.stan.declarations import Declaration
+from semstan.stan.effect_origins import move_means
 from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
 from semstan.stan.names import listed
@@ -70,6 +71,9 @@ class ClustersPlan(Plan):
         regression = Regression(structure, nodes, [(node,) for node in targets], "_between")
         self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(structure, "J")
         self.categories = CategorySums(regression, outcomes, effects) if spec.categorical else None
+
+        if not self.categories:
+            move_means(self.within, self.between, self.given)
 
         self.ladder = LADDER if quadrature and len(self.given) == 1 else ()
         self.code = self._code()
@@ -159,7 +163,7 @@ class ClustersPlan(Plan):
             density = (form.log_integral(effects, "J", lines) + over_categories).filled("J")
         else:
             density = form.summed_log_integral(effects, "J", lines)
-        prepared = ["// Within clusters", self.within.code(), "// Between clusters", self.between.code(), *standardized]
+        prepared = ["// Between clusters", self.between.code(), "// Within clusters", self.within.code(), *standardized]
         return render(
             "integral",
             prepared=text([*prepared, self.categories.prepared()] if self.categories else prepared),

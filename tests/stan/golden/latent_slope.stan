@@ -93,6 +93,41 @@ model {
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
+  // Between clusters
+  // Loadings. Columns: u
+  matrix[5, 1] Lambda_between = [
+      [1],  // w1
+      [lambda[5]],  // w2
+      [lambda[6]],  // w3
+      [beta[1]],  // h
+      [beta[2]]];  // s
+  // the implied covariance
+  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[3:3])),
+      square([psi[7], psi[8], psi[9], sigma[4], sigma[5]]'));
+  vector[5] mu_between = [nu[4], nu[5], nu[6], 0, alpha[1]]';
+  // Cluster effects are measured from their means, which keeps the digits when predictors are far
+  // from 0.
+  vector[1] effect_means = mu_between[4:4];
+  mu_between[4:4] = rep_vector(0, 1);
+
+  // The unknowns are h, s. Given them this is a regression, whose standardized residual is
+  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
+  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  matrix[5, 6] to_residual_between = append_col(-mu_between, identity_matrix(5));
+  matrix[5, 5] L_between = cholesky_decompose(Sigma_between);
+  matrix[5, 6] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
+  matrix[5, 4] from_data_between = whitened_between[, 1:4];
+  target += -count_between * sum(log(diagonal(L_between)))
+      - 0.5 * sum(square(from_data_between * root_between'));
+  matrix[5, 2] from_unknown_between = whitened_between[, 5:6];
+  matrix[2, 2] W_between = crossprod(from_unknown_between);
+  matrix[4, 2] gain_between = from_data_between' * from_unknown_between;
+  // the latents' covariance given the data
+  matrix[2, 2] V_between = inverse_spd(W_between[1:2, 1:2]);
+  vector[J] s_centre = table_between * (gain_between[, 1:2] * -V_between[, 2]);
+  vector[J] score_h_between = table_between * gain_between[, 1];
+  vector[J] score_s_between = table_between * gain_between[, 2];
+
   // Within clusters
   // Loadings. Columns: f, h
   matrix[7, 2] Lambda_within = [
@@ -121,6 +156,7 @@ model {
       [0, 0],  // f
       [0, 1]];  // h
   matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Entry_within;
+  mu_within += Delta_within[, 1] * effect_means[1];
 
   // The unknowns are f, the cluster's h, the products that act on h. Given them this is a
   // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
@@ -143,37 +179,6 @@ model {
   vector[J] sum_score_h_products = sums * gain_within[, 3];
   vector[J] sum_score_h_products_score_h_products =
       cross * to_vector(gain_within[, 3] * gain_within[, 3]');
-
-  // Between clusters
-  // Loadings. Columns: u
-  matrix[5, 1] Lambda_between = [
-      [1],  // w1
-      [lambda[5]],  // w2
-      [lambda[6]],  // w3
-      [beta[1]],  // h
-      [beta[2]]];  // s
-  // the implied covariance
-  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[3:3])),
-      square([psi[7], psi[8], psi[9], sigma[4], sigma[5]]'));
-  vector[5] mu_between = [nu[4], nu[5], nu[6], 0, alpha[1]]';
-
-  // The unknowns are h, s. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
-  matrix[5, 6] to_residual_between = append_col(-mu_between, identity_matrix(5));
-  matrix[5, 5] L_between = cholesky_decompose(Sigma_between);
-  matrix[5, 6] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
-  matrix[5, 4] from_data_between = whitened_between[, 1:4];
-  target += -count_between * sum(log(diagonal(L_between)))
-      - 0.5 * sum(square(from_data_between * root_between'));
-  matrix[5, 2] from_unknown_between = whitened_between[, 5:6];
-  matrix[2, 2] W_between = crossprod(from_unknown_between);
-  matrix[4, 2] gain_between = from_data_between' * from_unknown_between;
-  // the latents' covariance given the data
-  matrix[2, 2] V_between = inverse_spd(W_between[1:2, 1:2]);
-  vector[J] s_centre = table_between * (gain_between[, 1:2] * -V_between[, 2]);
-  vector[J] score_h_between = table_between * gain_between[, 1];
-  vector[J] score_s_between = table_between * gain_between[, 2];
 
   // About where s lies, given all that bears on it
   vector[J] s_sd = inv_sqrt(inv_square(sqrt(V_between[2, 2])) + s_evidence);

@@ -72,6 +72,34 @@ model {
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
+  // Between clusters
+  matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance
+  vector[2] mu_between = [nu[1], alpha[1]]';
+  // Slopes. Columns: w1
+  matrix[2, 1] Pi_between = [
+      [beta[2]],  // y1
+      [beta[3]]];  // s
+  // Cluster effects are measured from their means, which keeps the digits when predictors are far
+  // from 0.
+  vector[2] effect_means = mu_between[1:2];
+  mu_between[1:2] = rep_vector(0, 2);
+
+  // The unknowns are y1, s. Given them this is a regression, whose standardized residual is
+  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
+  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  matrix[2, 4] to_residual_between =
+      append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
+  matrix[2, 2] L_between = cholesky_decompose(Sigma_between);
+  matrix[2, 4] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
+  matrix[2, 2] from_data_between = whitened_between[, 1:2];
+  target += -count_between * sum(log(diagonal(L_between)))
+      - 0.5 * sum(square(from_data_between * root_between'));
+  matrix[2, 2] from_unknown_between = whitened_between[, 3:4];
+  matrix[2, 2] W_between = crossprod(from_unknown_between);
+  matrix[2, 2] gain_between = from_data_between' * from_unknown_between;
+  vector[J] score_y1_between = table_between * gain_between[, 1];
+  vector[J] score_s_between = table_between * gain_between[, 2];
+
   // Within clusters
   matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
   vector[1] mu_within = rep_vector(0, 1);
@@ -81,6 +109,8 @@ model {
   // Slopes. Columns: the cluster's y1, the products that act on y1
   matrix[1, 2] Delta_within = [
       [1, 1]];  // y1
+  mu_within += Delta_within[, 1] * effect_means[1];
+  Pi_within[, 2] += Delta_within[, 2] * effect_means[2];
 
   // The unknowns are the cluster's y1, the products that act on y1. Given them this is a
   // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
@@ -98,30 +128,6 @@ model {
   matrix[4, 2] gain_within = from_data_within' * from_unknown_within;
   vector[J] sum_score_y1 = sums * gain_within[, 1];
   vector[J] sum_x1_score_y1_products = sums_by_x1 * gain_within[, 2];
-
-  // Between clusters
-  matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance
-  vector[2] mu_between = [nu[1], alpha[1]]';
-  // Slopes. Columns: w1
-  matrix[2, 1] Pi_between = [
-      [beta[2]],  // y1
-      [beta[3]]];  // s
-
-  // The unknowns are y1, s. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
-  matrix[2, 4] to_residual_between =
-      append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
-  matrix[2, 2] L_between = cholesky_decompose(Sigma_between);
-  matrix[2, 4] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
-  matrix[2, 2] from_data_between = whitened_between[, 1:2];
-  target += -count_between * sum(log(diagonal(L_between)))
-      - 0.5 * sum(square(from_data_between * root_between'));
-  matrix[2, 2] from_unknown_between = whitened_between[, 3:4];
-  matrix[2, 2] W_between = crossprod(from_unknown_between);
-  matrix[2, 2] gain_between = from_data_between' * from_unknown_between;
-  vector[J] score_y1_between = table_between * gain_between[, 1];
-  vector[J] score_s_between = table_between * gain_between[, 2];
 
   // Each cluster's density is now normal in y1 and s: integrate exactly.
   vector[J] precision_1 = W_within[1, 1] * sums[, 1] + W_between[1, 1];

@@ -121,6 +121,57 @@ model {
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
+  // Between clusters
+  // Loadings. Columns: h
+  matrix[4, 1] Lambda_between = [
+      [beta[2]],  // w1
+      [1],  // y1
+      [lambda[3]],  // y2
+      [lambda[4]]];  // y3
+  // the implied covariance
+  matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[2:2])),
+      square(psi[{7, 4, 5, 6}]));
+  vector[4] mu_between = nu[{4, 1, 2, 3}];
+  // Cluster effects are measured from their means, which keeps the digits when predictors are far
+  // from 0.
+  vector[3] effect_means = mu_between[2:4];
+  mu_between[2:4] = rep_vector(0, 3);
+
+  // The unknowns are y1, y2, y3. Given them this is a regression, whose standardized residual is
+  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
+  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  matrix[4, 5] to_residual_between = append_col(-mu_between, identity_matrix(4));
+  vector[J] score_y1_between;
+  vector[J] score_y2_between;
+  vector[J] score_y3_between;
+  matrix[P_between, 6] by_pattern_between;
+  for (p in 1:P_between) {
+    int n = seen_to_between[p] - seen_from_between[p] + 1;
+    array[n] int has = seen_between[seen_from_between[p]:seen_to_between[p]];
+    matrix[n, n] L_between = cholesky_decompose(Sigma_between[has, has]);
+    matrix[n, 5] whitened_between = mdivide_left_tri_low(L_between, to_residual_between[has]);
+    matrix[n, 2] from_data_between = whitened_between[, 1:2];
+    target += -count_between[p] * sum(log(diagonal(L_between)))
+        - 0.5 * sum(square(from_data_between * root_between[root_from_between[p]:root_to_between[p]]'));
+    matrix[n, 3] from_unknown_between = whitened_between[, 3:5];
+    matrix[3, 3] W_between = crossprod(from_unknown_between);
+    matrix[2, 3] gain_between = from_data_between' * from_unknown_between;
+    score_y1_between[unit_from_between[p]:unit_to_between[p]] =
+        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 1];
+    score_y2_between[unit_from_between[p]:unit_to_between[p]] =
+        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 2];
+    score_y3_between[unit_from_between[p]:unit_to_between[p]] =
+        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 3];
+    by_pattern_between[p] = [W_between[1, 1], W_between[1, 2], W_between[1, 3], W_between[2, 2],
+        W_between[2, 3], W_between[3, 3]];
+  }
+  vector[J] W_1_1_between = by_pattern_between[, 1][pattern_between];
+  vector[J] W_1_2_between = by_pattern_between[, 2][pattern_between];
+  vector[J] W_1_3_between = by_pattern_between[, 3][pattern_between];
+  vector[J] W_2_2_between = by_pattern_between[, 4][pattern_between];
+  vector[J] W_2_3_between = by_pattern_between[, 5][pattern_between];
+  vector[J] W_3_3_between = by_pattern_between[, 6][pattern_between];
+
   // Within clusters
   // Loadings. Columns: h
   matrix[3, 1] Lambda_within = [
@@ -140,6 +191,9 @@ model {
       [1, 0, 0],  // y1
       [0, 1, 0],  // y2
       [0, 0, 1]];  // y3
+  mu_within += Delta_within[, 1] * effect_means[1];
+  mu_within += Delta_within[, 2] * effect_means[2];
+  mu_within += Delta_within[, 3] * effect_means[3];
 
   // The unknowns are the cluster's y1, the cluster's y2, the cluster's y3. Given them this is a
   // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
@@ -177,53 +231,6 @@ model {
   vector[C] W_2_2_within = by_pattern_within[, 4][pattern_within];
   vector[C] W_2_3_within = by_pattern_within[, 5][pattern_within];
   vector[C] W_3_3_within = by_pattern_within[, 6][pattern_within];
-
-  // Between clusters
-  // Loadings. Columns: h
-  matrix[4, 1] Lambda_between = [
-      [beta[2]],  // w1
-      [1],  // y1
-      [lambda[3]],  // y2
-      [lambda[4]]];  // y3
-  // the implied covariance
-  matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[2:2])),
-      square(psi[{7, 4, 5, 6}]));
-  vector[4] mu_between = nu[{4, 1, 2, 3}];
-
-  // The unknowns are y1, y2, y3. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
-  matrix[4, 5] to_residual_between = append_col(-mu_between, identity_matrix(4));
-  vector[J] score_y1_between;
-  vector[J] score_y2_between;
-  vector[J] score_y3_between;
-  matrix[P_between, 6] by_pattern_between;
-  for (p in 1:P_between) {
-    int n = seen_to_between[p] - seen_from_between[p] + 1;
-    array[n] int has = seen_between[seen_from_between[p]:seen_to_between[p]];
-    matrix[n, n] L_between = cholesky_decompose(Sigma_between[has, has]);
-    matrix[n, 5] whitened_between = mdivide_left_tri_low(L_between, to_residual_between[has]);
-    matrix[n, 2] from_data_between = whitened_between[, 1:2];
-    target += -count_between[p] * sum(log(diagonal(L_between)))
-        - 0.5 * sum(square(from_data_between * root_between[root_from_between[p]:root_to_between[p]]'));
-    matrix[n, 3] from_unknown_between = whitened_between[, 3:5];
-    matrix[3, 3] W_between = crossprod(from_unknown_between);
-    matrix[2, 3] gain_between = from_data_between' * from_unknown_between;
-    score_y1_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 1];
-    score_y2_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 2];
-    score_y3_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 3];
-    by_pattern_between[p] = [W_between[1, 1], W_between[1, 2], W_between[1, 3], W_between[2, 2],
-        W_between[2, 3], W_between[3, 3]];
-  }
-  vector[J] W_1_1_between = by_pattern_between[, 1][pattern_between];
-  vector[J] W_1_2_between = by_pattern_between[, 2][pattern_between];
-  vector[J] W_1_3_between = by_pattern_between[, 3][pattern_between];
-  vector[J] W_2_2_between = by_pattern_between[, 4][pattern_between];
-  vector[J] W_2_3_between = by_pattern_between[, 5][pattern_between];
-  vector[J] W_3_3_between = by_pattern_between[, 6][pattern_between];
 
   // Each cluster's density is now normal in y1, y2 and y3: integrate exactly.
   array[4, 4] vector[J] form;
