@@ -1,4 +1,4 @@
-"""Seeded random analyses of every kind, each beside a twin that differs only in how its data or time scores are coded."""
+"""Seeded random analyses of every kind, each beside a twin with its data or time scores coded otherwise."""
 
 from dataclasses import dataclass, field, replace
 
