@@ -56,8 +56,9 @@ class Basis:
     Intercepts, means and thresholds are centred: taken where the predictors are at their `means`. Coefficients and
     centred means then enter `combinations`. Variances and covariances are those of orthogonalized growth factors and
     random effects: each (a, b, weight) of `effects` adds so much of b to a. All three steps have a Jacobian of 1.
+    Means, and the weights of effects, have a number for each group.
     """
 
-    means: Mapping[Place, float] = field(default_factory=dict)
+    means: Mapping[Place, tuple[float, ...]] = field(default_factory=dict)
     combinations: tuple[Combination, ...] = ()
-    effects: tuple[tuple[Place, Place, float], ...] = ()
+    effects: tuple[tuple[Place, Place, tuple[float, ...]], ...] = ()

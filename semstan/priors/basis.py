@@ -7,6 +7,7 @@ those units. Parameters with a prior, a bound or a constraint of the user's keep
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import inf, sqrt
 
 import numpy as np
@@ -29,12 +30,12 @@ RIDGE = 1e-10  # keeps a unit finite where only ties or priors tell collinear co
 
 @dataclass
 class Orthogonalized:
-    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are for the effects' SDs."""
+    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are for the effects' SDs, by group."""
 
     basis: Basis
     sets: list[Effects]
     units: dict[int, float]
-    sd_units: dict[Node, float]
+    sd_units: dict[Node, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class _Builder:
         self.linked, self.entangled, self.centrable = linked(self.spec), entangled(self.spec), centrable(self.spec)
         self.combinations: list[Combination] = []
         self.units: dict[int, float] = {}
-        self.sd_units: dict[Node, float] = {}
+        self.sd_units: dict[Node, Floats] = {}
         self.source: dict[Node, object] = {}
 
     def build(self, sets: list[Effects]) -> Orthogonalized:
@@ -71,7 +72,7 @@ class _Builder:
                 for group in range(self.spec.n_groups):
                     self._coefficients(each, terms, group)
         observed = (node for node in self.typical.scale if not self.spec.is_latent(node))
-        basis = Basis({node: self.typical.centre(node) for node in observed}, tuple(self.combinations), effects)
+        basis = Basis({node: self.design.means(node) for node in observed}, tuple(self.combinations), effects)
         return Orthogonalized(basis, sets, self.units, self.sd_units)
 
     def _outcome_sd(self, effects: Effects) -> float:
@@ -85,23 +86,34 @@ class _Builder:
     def _holders(self, row: Row) -> list[Row]:
         return [self.spec.rows[index] for index in self.spec.holders[row.parameter or 0]]
 
-    def _covariances(self, effects: Effects) -> Iterator[tuple[Node, Node, float]]:
+    def _covariances(self, effects: Effects) -> Iterator[tuple[Node, Node, tuple[float, ...]]]:
         members = [member for member in effects.members if self.shared.system[member.node].variance is not None]
         nodes = [member.node for member in members]
         if not members:
             return
-        root = _triangle(self.design.root([m.scores for m in members], [m.multipliers for m in members]))
-        allowed = np.array([[self._can_absorb(a, b) for b in nodes] for a in nodes])
-        allowed = np.triu(allowed, 1)
-        weights, units = _combinations(root, allowed)
-        self.sd_units |= dict(zip(nodes, self._outcome_sd(effects) * units, strict=True))
+        allowed = np.triu([[self._can_absorb(a, b) for b in nodes] for a in nodes], 1)
+        pooled = any(map(self._is_tied_across_groups, compress(nodes, allowed.any(axis=1))))
+        roots, outcome_sd = self._roots(members, pooled), self._outcome_sd(effects)
+        weights, units = map(np.array, zip(*(_combinations(root, allowed) for root in roots), strict=True))
+        self.sd_units |= dict(zip(nodes, outcome_sd * units.T, strict=True))
         if len(members) > 1:
-            likely = np.linalg.inv(root) * self._outcome_sd(effects) * np.r_[1, [SLOPE_SHARE] * (len(nodes) - 1)]
-            self.design.loadings |= {
-                n: dict(zip(nodes, own, strict=True)) for n, own in zip(nodes, likely, strict=True)
-            }
-            self.source |= dict.fromkeys(nodes, effects)
-        yield from ((nodes[a], nodes[b], float(weights[a, b])) for a, b in np.argwhere(allowed))
+            likely = np.linalg.inv(roots) * outcome_sd * np.r_[1, [SLOPE_SHARE] * (len(nodes) - 1)]
+            for place, node in enumerate(nodes):
+                self.design.loadings[node] = [dict(zip(nodes, own, strict=True)) for own in likely[:, place]]
+                self.source[node] = effects
+        yield from ((nodes[a], nodes[b], tuple(weights[:, a, b].tolist())) for a, b in np.argwhere(allowed))
+
+    def _is_tied_across_groups(self, node: Node) -> bool:
+        equation = self.shared.system[node]
+        rows = (row for index in (equation.variance or 0, *equation.covariances.values()) for row in self.shared.rows(index))
+        return any(len(self._holders(row)) > 1 for row in rows)
+
+    def _roots(self, members: list[Effect], pooled: bool) -> list[Floats]:
+        """For each group, of its own design or of that of all groups."""
+        scores, products = [member.scores for member in members], [member.multipliers for member in members]
+        if pooled or (len(members) == 1 and not products[0]):
+            return [_triangle(self.design.root(scores, products))] * self.spec.n_groups
+        return [_triangle(self.design.root(scores, products, group)) for group in range(self.spec.n_groups)]
 
     def _can_absorb(self, a: Node, b: Node) -> bool:
         """Whether adding a multiple of b to a gives a covariance matrix that the model allows as well."""

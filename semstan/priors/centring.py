@@ -6,15 +6,18 @@ on coefficients and on the centred means of a variable's causes, so the Jacobian
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property, reduce
 from math import inf
 from operator import add, mul
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from semstan.arrays import Floats
 from semstan.ir.equations import Term, ancestors
+from semstan.ir.prior import Place
 from semstan.ir.shared import Shared
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 from semstan.priors.covariances import entangled
@@ -128,7 +131,7 @@ class Shifts[T: Any](ABC):
 class NumericShifts(Shifts[Floats]):
     """Of all groups at once, which run along the last axis."""
 
-    def __init__(self, shared: Shared, means: Any, centred: Floats) -> None:
+    def __init__(self, shared: Shared, means: Mapping[Place, ArrayLike], centred: Floats) -> None:
         super().__init__(shared)
         self.means, self.centred = means, centred
 
@@ -140,7 +143,7 @@ class NumericShifts(Shifts[Floats]):
         return self.centred[..., [place or 0 for place in places]] * [place is not None for place in places]
 
     def mean(self, node: Node) -> Floats:
-        return self.number(self.means[node])
+        return self.number(0) + np.asarray(self.means[node])
 
     def in_first_group(self, node: Node, shift: Floats) -> Floats:
         return shift[..., :1]

@@ -11,14 +11,9 @@ from semstan.ir.table import Node, Spec
 from semstan.priors.centring import NumericShifts
 
 
-def coordinates(shared: Shared, values: Floats) -> Floats:
-    """Of every row; those that the basis leaves alone keep their values."""
-    return orthogonal_covariances(shared, coefficient_coordinates(shared, values))
-
-
 def coefficient_coordinates(shared: Shared, values: Floats) -> Floats:
-    """Of coefficients, intercepts, means and thresholds."""
-    spec, basis = shared.full, _basis(shared.full)
+    """The values with coefficients, intercepts, means and thresholds centred and orthogonalized."""
+    spec, basis = shared.full, basis_of(shared.full)
     centred = _solved(lambda guess: guess + NumericShifts(shared, basis.means, guess).to_raw(), values)
     found = centred.copy()
     for one in basis.combinations:
@@ -46,38 +41,37 @@ def combination_matrix(spec: Spec, parameters: Sequence[int]) -> tuple[Floats, F
     """The matrix and the constants that give these parameters' orthogonalized values. All inputs must be among them."""
     place = {parameter: index for index, parameter in enumerate(parameters)}
     matrix, constants = np.eye(len(place)), np.zeros(len(place))
-    for one in _basis(spec).combinations:
+    for one in basis_of(spec).combinations:
         constants[place[one.parameter]] = one.constant or 0
         for other, weight in one.weights:
             matrix[place[one.parameter], place[other]] += weight
     return matrix, constants
 
 
-def effects_matrix(spec: Spec, nodes: Sequence[Node]) -> Floats | None:
-    """What turns a block of growth factors or random effects into the orthogonalized ones, if anything does."""
-    own = [(a, b, weight) for a, b, weight in _basis(spec).effects if a in nodes]
-    matrix = np.eye(len(nodes))
-    for a, b, weight in own:
-        matrix[nodes.index(Node(*a)), nodes.index(Node(*b))] = weight
-    return matrix if own else None
+def effects_matrices(spec: Spec, nodes: Sequence[Node]) -> Floats | None:
+    """For each group, what turns a block of growth factors or random effects into the orthogonalized ones, if any."""
+    own = [(a, b, weights) for a, b, weights in basis_of(spec).effects if a in nodes]
+    matrices = np.tile(np.eye(len(nodes)), (spec.n_groups, 1, 1))
+    for a, b, weights in own:
+        matrices[:, nodes.index(Node(*a)), nodes.index(Node(*b))] = weights
+    return matrices if own else None
 
 
 def orthogonalized_effects(spec: Spec) -> set[Node]:
-    return {Node(*a) for a, _, _ in _basis(spec).effects}
+    return {Node(*a) for a, _, _ in basis_of(spec).effects}
 
 
 def orthogonal_covariances(shared: Shared, values: Floats, inverse: bool = False) -> Floats:
     """With the variances and covariances of the orthogonalized effects in the place of the raw ones, or back."""
-    effects = [Node(*node) for a, b, _ in _basis(shared.full).effects for node in (a, b)]
+    effects = [Node(*node) for a, b, _ in basis_of(shared.full).effects for node in (a, b)]
     nodes = list(dict.fromkeys(each for node in effects for each in (node, *shared.system[node].covariances)))
-    matrix = effects_matrix(shared.full, nodes)
-    if matrix is None:
+    matrices = effects_matrices(shared.full, nodes)
+    if matrices is None:
         return values
-    matrix = np.linalg.inv(matrix) if inverse else matrix
     entries = [shared.system[node].covariances | {node: shared.system[node].variance} for node in nodes]
     changed = np.array([node in orthogonalized_effects(shared.full) for node in nodes])
     found = values.copy()
-    for group in range(shared.full.n_groups):
+    for group, matrix in enumerate(np.linalg.inv(matrices) if inverse else matrices):
         places = [[None if b not in own else shared.places[own[b] or 0][group] for b in nodes] for own in entries]
         cells = np.array([[-1 if place is None else place for place in row] for row in places])
         cov = matrix @ np.where(cells < 0, 0.0, values[..., cells]) @ matrix.T
@@ -86,7 +80,7 @@ def orthogonal_covariances(shared: Shared, values: Floats, inverse: bool = False
     return found
 
 
-def _basis(spec: Spec) -> Basis:
+def basis_of(spec: Spec) -> Basis:
     return spec.basis or Basis()
 
 

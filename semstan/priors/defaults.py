@@ -29,8 +29,9 @@ def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: F
     """The model with a prior on every sampled parameter, and with the basis that the defaults sit on."""
     defaults = _Defaults(spec, dataset, typical, starts)
     structure, chosen = defaults.shared, dict[int | None, Prior | None]()
+    scales = {**typical.scale, **{node: float(units.max()) for node, units in defaults.sd_units.items()}}
     for block in covariance_blocks(structure):
-        found = block_priors(structure, block, typical.scale | defaults.sd_units, latent_covariance)
+        found = block_priors(structure, block, scales, latent_covariance)
         on = ORTHOGONALIZED if defaults.effects.intersection(block.nodes) else None
         chosen |= {number: prior and replace(prior, on=on) for number, prior in found.items()}
     derived = {constraint.parameter for constraint in spec.constraints}
@@ -87,7 +88,8 @@ class _Defaults:
             on_basis = {row.outcome, Node(row.rhs, row.level)} & self.effects
             return Prior("beta", (1.0, 1.0), on=ORTHOGONALIZED if on_basis else None)
         if row.is_variance:
-            unit = self.sd_units.get(row.outcome, self.typical.scale[row.outcome])
+            units = self.sd_units.get(row.outcome)
+            unit = self.typical.scale[row.outcome] if units is None else units[row.group]
             return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
         if row.op == "|" and not row.is_threshold:
             return Prior(*FAMILIES[self.spec.families[row.lhs]].extra_prior)
@@ -143,7 +145,7 @@ class _Defaults:
         units = [self._unit(index) * (row.is_coefficient and row.free) for index, row in enumerate(self.spec.rows)]
         is_coefficient = [row.is_coefficient for row in self.spec.rows]
         values = np.maximum(np.abs(np.where(is_coefficient, self.starts, self._start_coordinates)), units)
-        return NumericShifts(self.shared, {node: abs(mean) for node, mean in self.means.items()}, values)
+        return NumericShifts(self.shared, {node: np.abs(mean) for node, mean in self.means.items()}, values)
 
     @cached_property
     def _centred(self) -> set[int | None]:

@@ -52,7 +52,8 @@ def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
         return ""
     if row.op == "~~":
         names = dict.fromkeys((row.lhs, row.rhs))
-        steps = ([(weight, b[0]) for a, b, weight in spec.basis.effects if a == (name, row.level)] for name in names)
+        effects = [(a, b[0], weights[row.group]) for a, b, weights in spec.basis.effects]
+        steps = ([(weight, other) for a, other, weight in effects if a == (name, row.level)] for name in names)
         return "of " + " and ".join(name + _sum(own) for name, own in zip(names, steps, strict=True))
     if combination is None:
         return "at the predictors' means"

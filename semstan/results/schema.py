@@ -68,9 +68,9 @@ COMBINATION = Record(
 )
 BASIS = Record(
     Basis,
-    means=("means", ByKey(VARIABLE, NUMBER)),
+    means=("means", ByKey(VARIABLE, NUMBERS)),
     combinations=("combinations", Many(COMBINATION)),
-    effects=("effects", Many(Tuple(VARIABLE, VARIABLE, NUMBER))),
+    effects=("effects", Many(Tuple(VARIABLE, VARIABLE, NUMBERS))),
 )
 SPAN = Record(Span, line=("line", WHOLE), text=("text", TEXT), start=("start", WHOLE), end=("end", WHOLE))
 ROW = Record(

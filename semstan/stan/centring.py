@@ -1,7 +1,10 @@
 """The shifts from centred intercepts to the user's, as Stan."""
 
+from typing import Any
+
 from semstan.ir.table import Node, Row
 from semstan.priors.centring import Shifts, has_known_mean, is_group_difference
+from semstan.priors.coordinates import basis_of
 from semstan.stan.algebra import Sum, constant, scalar
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
@@ -37,6 +40,13 @@ class Centring(Shifts[Sum]):
     def follows_first_group(self, row: Row) -> bool:
         return is_group_difference(self.shared, row)
 
+    def declarations(self) -> list[Declaration]:
+        return [Declaration("vector[G]" if self.cells.grouped else "real", name) for name in self.means.values()]
+
+    def data(self) -> dict[str, Any]:
+        means = basis_of(self.shared.full).means
+        return {name: means[node] if self.cells.grouped else means[node][0] for node, name in self.means.items()}
+
     def number(self, value: float) -> Sum:
         return constant(value)
 
@@ -44,7 +54,8 @@ class Centring(Shifts[Sum]):
         return self.cells[index]
 
     def mean(self, node: Node) -> Sum:
-        return scalar(self.means.setdefault(node, self.cells.names(f"mean_{self.cells.variable(node)}")))
+        name = self.means.setdefault(node, self.cells.names(f"mean_{self.cells.variable(node)}"))
+        return scalar(f"{name}[g]" if self.cells.grouped else name)
 
     def named(self, node: Node, shift: Sum) -> Sum:
         if not shift:

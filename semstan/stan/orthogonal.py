@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from semstan.priors.coordinates import combination_matrix, effects_matrix
+from semstan.arrays import Floats
+from semstan.priors.coordinates import basis_of, combination_matrix, effects_matrices
+from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import appended
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
@@ -19,10 +21,10 @@ class Orthogonal:
 
     def __init__(self, cells: Cells) -> None:
         self.cells, self.spec = cells, cells.parameters.spec
-        assert self.spec.basis is not None
-        self.combinations = {one.parameter: one for one in self.spec.basis.combinations}
+        self.combinations = {one.parameter: one for one in basis_of(self.spec).combinations}
         self.vectors = [v for v in cells.parameters.vectors if self.combinations.keys() & set(v.parameters)]
         self.data: dict[str, Any] = {}
+        self.in_group: list[Declaration] = []  # what the loop over groups picks from the data
 
     def part(self, source: Callable[[Vector], str], result: Callable[[Vector], str]) -> Part:
         """`source` names a vector as it is sampled, and `result` as this step leaves it."""
@@ -31,12 +33,20 @@ class Orthogonal:
         if steps:
             part.transformed.append(render("orthogonal", steps=steps, sparse=self.cells.grouped))
         for block in self.cells.parameters.blocks:
-            if (matrix := effects_matrix(self.spec, block.nodes)) is not None:
-                name, size = self.cells.basis_name(block), len(matrix)
-                self.data[name] = np.linalg.inv(matrix)
-                remark = f"makes {listed(block.nodes)} from the orthogonalized ones, which have the priors"
-                part.data.append(Declaration(f"matrix[{size}, {size}]", name, remark))
+            if (matrices := effects_matrices(self.spec, block.nodes)) is not None:
+                part.data.append(self._effects(block, np.linalg.inv(matrices)))
         return part
+
+    def _effects(self, block: CovarianceBlock, inverses: Floats) -> Declaration:
+        name, kind = self.cells.basis_name(block), f"matrix[{len(block.nodes)}, {len(block.nodes)}]"
+        remark = f"makes {listed(block.nodes)} from the orthogonalized ones, which have the priors"
+        if not self.cells.grouped:
+            self.data[name] = inverses[0]
+            return Declaration(kind, name, remark)
+        of_all = self.cells.variable(block.nodes[0], "_bases")
+        self.data[of_all] = inverses
+        self.in_group.append(Declaration(kind, name, value=f"{of_all}[g]"))
+        return Declaration(f"array[G] {kind}", of_all, remark)
 
     def _step(self, part: Part, vector: Vector, source: Callable[[Vector], str], result: str) -> dict[str, Any]:
         needed = self._inputs(vector)

@@ -98,7 +98,8 @@ class Program:
     def _loop(self, derived: Sequence[Declaration], body: str) -> str:
         declared = [*self.plan.declarations, *self.plan.parameters]
         own = [local for declaration in declared for local in self.stacker.local(declaration)]
-        return render("groups", locals=needed([*self.cells.group_vectors(), *own, *derived], body), body=body)
+        picked = [*self.cells.group_vectors(), *self.unknowns.orthogonal.in_group]
+        return render("groups", locals=needed([*picked, *own, *derived], body), body=body)
 
 
 @cache

@@ -55,8 +55,7 @@ class Unknowns:
         if cells.pool:
             self._with_groups() if cells.grouped else self._with_one_group()
         self.part.transformed += self.constraints.checks()
-        means = [Declaration("real", name) for name in self.centring.means.values()]
-        self.part.data += needed(means, text(self.part.transformed))
+        self.part.data += needed(self.centring.declarations(), text(self.part.transformed))
 
     def source(self, vector: Vector) -> str:
         """The name under which a vector is sampled."""
@@ -79,8 +78,7 @@ class Unknowns:
 
     def data(self, scales: Mapping[Node, float]) -> dict[str, Any]:
         knees = {f"{v.name}_knee": self._knees(v, scales) for v in self.parameters.vectors if v.soft}
-        assert self.spec.basis is not None
-        return self._numbers | knees | {name: self.spec.basis.means[node] for node, name in self.centring.means.items()}
+        return self._numbers | knees | self.centring.data()
 
     def sampled(self, values: Floats, scales: Mapping[Node, float]) -> dict[str, Any]:
         """One set of the table's values as the variables that are sampled."""
