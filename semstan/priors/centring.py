@@ -101,7 +101,7 @@ class Shifts[T: Any](ABC):
         """Where a predictor of `outcome` lies."""
         if has_known_mean(self.spec, node):
             within = Node(node.name)
-            if self.spec.is_split(node.name) and self._is_all_within(within):
+            if self.spec.is_split(node.name) and not self._follows_between_part(within):
                 # The two parts' means add up to the observed one.
                 return self.mean(node) + self.mean(within) + self.number(-1) * self._centre(within, outcome)
             return self.mean(node)
@@ -120,8 +120,9 @@ class Shifts[T: Any](ABC):
             return self.value(intercept)
         return shift
 
-    def _is_all_within(self, node: Node) -> bool:
-        return all(cause.level == WITHIN or cause not in self.system for cause in ancestors(self.system, node))
+    def _follows_between_part(self, node: Node) -> bool:
+        """If so, the two parts' means might each be defined by the other."""
+        return any(cause.level == BETWEEN and self.spec.is_split(cause.name) for cause in ancestors(self.system, node))
 
     def _is_tied_elsewhere(self, row: Row) -> bool:
         full = self.shared.full
