@@ -26,8 +26,8 @@ from semstan.starts.values import start_values
 class Problem:
     """`spec` has every prior filled in.
 
-    Those in `stated` are the user's, or a saved fit's. Those in `scaled` are normal and have the data's scale, and those
-    in `widened` are defaults that proved too narrow.
+    Those in `stated` are the user's, or a saved fit's. Those in `scaled` are normal and have the data's scale, and
+    those in `widened` are defaults that proved too narrow.
     """
 
     spec: Spec

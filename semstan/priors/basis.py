@@ -30,7 +30,7 @@ RIDGE = 1e-10  # keeps a unit finite where only ties or priors tell collinear co
 
 @dataclass
 class Orthogonalized:
-    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are for the effects' SDs, by group."""
+    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are by group, for their SDs."""
 
     basis: Basis
     sets: list[Effects]
@@ -105,7 +105,9 @@ class _Builder:
 
     def _is_tied_across_groups(self, node: Node) -> bool:
         equation = self.shared.system[node]
-        rows = (row for index in (equation.variance or 0, *equation.covariances.values()) for row in self.shared.rows(index))
+        rows = (
+            row for index in (equation.variance or 0, *equation.covariances.values()) for row in self.shared.rows(index)
+        )
         return any(len(self._holders(row)) > 1 for row in rows)
 
     def _roots(self, members: list[Effect], pooled: bool) -> list[Floats]:

@@ -57,7 +57,11 @@ class Design:
         """A matrix whose cross-product is the mean cross-product of the columns: each a product times time scores."""
         observed = [tuple(sorted(f for f in each if self.dataset and self.is_observed(f))) for each in products]
         latent = [tuple(f for f in each if f not in seen) for each, seen in zip(products, observed, strict=True)]
-        roots = self._time_root(np.transpose(scores), group), self._latent_root(latent, group or 0), self._observed_root(observed, group)
+        roots = (
+            self._time_root(np.transpose(scores), group),
+            self._latent_root(latent, group or 0),
+            self._observed_root(observed, group),
+        )
         return np.einsum("ak,bk,ck->abck", *roots).reshape(-1, len(products))
 
     def _time_root(self, scores: Floats, group: int | None) -> Floats:

@@ -84,7 +84,7 @@ data {
   array[6] int nu_free_shift;
   array[4] int alpha_free_shift;
   array[4] int alpha_free_baseline;
-  real mean_age;
+  vector[G] mean_age;
 }
 parameters {
   vector[4] lambda_free;  // Loadings, of all groups
@@ -112,7 +112,7 @@ transformed parameters {
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
     vector[4] lambda = values[lambda_at[g]];
     vector[2] beta = values[beta_at[g]];  // Regression coefficients: [1] h ~ f, [2] h ~ age
-    real h_shift = mean_age * beta[2];
+    real h_shift = mean_age[g] * beta[2];
     h_first_shift = g == 1 ? h_shift : h_first_shift;
     group_shifts[g] = [-h_first_shift, -h_first_shift * lambda[3], -h_first_shift * lambda[4],
         -h_shift]';
