@@ -4,6 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
@@ -177,7 +178,7 @@ class Model:
         model = copy.copy(self)  # with the prior's program, one that took over from quadrature, or wider priors
         vars(model).update(stan_code=code)
         if problem is not self._problem:
-            vars(model).update(_problem=problem, spec=problem.spec)
+            vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
             for outdated in ("priors", "stan_data"):
                 vars(model).pop(outdated, None)
         return Fit(model, posterior)
@@ -228,10 +229,13 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
         spec = build_spec(text, options, None)
         return text, Problem.of(spec, options, (), identification.problem(spec))
 
-    from semstan.data.full_model import completed
+    from semstan.data.full_model import completed, completed_by_auxiliaries
     from semstan.data.source import load
 
     sources = load(data, options, text)
     spec = build_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
-    return text, Problem.of(full, options, datasets, identification.problem(spec))
+    problem = Problem.of(full, options, datasets, identification.problem(spec))
+    if other := completed_by_auxiliaries(spec, sources, options):
+        problem = replace(problem, with_auxiliaries=Problem.of(*other))
+    return text, problem

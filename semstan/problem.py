@@ -39,6 +39,7 @@ class Problem:
     scaled: frozenset[int]
     unidentified: SemstanError | None
     widened: frozenset[int] = frozenset()
+    with_auxiliaries: "Problem | None" = None  # the same, with its saturated correlates as auxiliary variables
 
     @classmethod
     def of(

@@ -33,13 +33,13 @@ def prepare_with_auxiliaries(
     datasets = prepared(spec if sources[0].from_moments else extended)
     if not (incomplete := _incomplete(spec, datasets[0])):
         note = f"The model's variables have no missing values, so the auxiliary variables ({listed}) are not used."
-        return spec, _noted(prepared(spec), note)
+        return spec, with_note(prepared(spec), note)
     _refuse_discrete(spec, incomplete)
     if constant := tuple(_constant(extended, datasets[0])):
         extended = replace(extended, absent=extended.absent + constant)
         datasets = prepared(extended)
     note = f"Auxiliary variables ({listed}) inform the missing values, by a regression on the model's variables."
-    return extended, _noted(datasets, note)
+    return extended, with_note(datasets, note)
 
 
 def _with_outcomes(spec: Spec, source: Source, options: Options) -> Spec:
@@ -93,5 +93,5 @@ def _constant(spec: Spec, dataset: Dataset) -> Iterator[tuple[int, str]]:
                 yield group, name
 
 
-def _noted(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:
+def with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:
     return tuple(replace(dataset, notes=(*dataset.notes, note)) for dataset in datasets)

@@ -15,8 +15,9 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.coding import dummy_origins
 from semstan.data.collinearity import dependencies
-from semstan.data.completions import filled, require_few_completions
+from semstan.data.completions import completion_counts, filled, require_few_completions
 from semstan.data.dataset import Dataset
+from semstan.data.skewed import with_few_values
 from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import BETWEEN, WITHIN, Categorical, Row, Spec
 
@@ -24,7 +25,10 @@ CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 
 
 def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, ...]:
-    """Two-valued columns that are missing together and never high together are the dummies of one covariate."""
+    """Two-valued columns that are missing together and never high together are the dummies of one covariate.
+
+    A skewed column with few values is one too, though it predicts by its value.
+    """
     origins, found = dummy_origins(spec, dataset.levels), []
     counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
     for number, level in enumerate(spec.levels, 1):
@@ -36,6 +40,9 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
             key = origins[name][0] if name in origins else next(fitting, name)
             sets.setdefault(key if _are_dummies(dataset, [*sets.get(key, ()), name]) else name, []).append(name)
         found += [_categorical(spec, dataset, key, number, columns) for key, columns in sets.items()]
+    names = [name for level in spec.levels for name in level.covariates]
+    for name in with_few_values(dataset, names, completion_counts(found, dataset).prod(axis=0)):
+        found.append(_categorical(spec, dataset, name, spec.node(name, WITHIN).level, [name]))
     return tuple(found)
 
 
@@ -61,7 +68,8 @@ def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: l
     neither = f"{name}_{levels[0]}" if len(levels) == len(values) else f"not {' or '.join(columns)}"
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
-        logits.append(_unused(spec, f"logit({high[0] if high else neither})"))
+        category = f"{name} = {own[0]:.15g}" if len(values) > len(columns) + 1 else high[0] if high else neither
+        logits.append(_unused(spec, f"logit({category})"))
     return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
 
 

@@ -1,5 +1,6 @@
 """The completions of a row or cluster: a copy of it for each combination of the categories that it may be in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -84,9 +85,15 @@ def _possible(covariate: Categorical, table: Floats) -> Flags:
     return possible
 
 
+def completion_counts(covariates: Sequence[Categorical], dataset: Dataset) -> Floats:
+    """How many categories each row may be in: covariates × rows."""
+    each = [_possible(one, dataset.columns(one.columns)).sum(axis=1) for one in covariates]
+    return np.array(each, dtype=float).reshape(len(covariates), len(dataset))
+
+
 def require_few_completions(spec: Spec, dataset: Dataset) -> None:
-    each = [_possible(one, dataset.columns(one.columns)).sum(axis=1) for one in spec.categorical]
-    counts = np.prod(each, axis=0, dtype=float)
+    each = completion_counts(spec.categorical, dataset)
+    counts = each.prod(axis=0)
     if counts.sum() - len(dataset) > max(MOST_ADDED_ROWS, 10 * len(dataset)):
         worst = int(counts.argmax())
         names = [one.name for one, own in zip(spec.categorical, each, strict=True) if own[worst] > 1]

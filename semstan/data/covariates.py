@@ -11,6 +11,7 @@ from semstan.data.cluster_parts import with_cluster_parts
 from semstan.data.collinearity import dependencies
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
+from semstan.data.skewed import skewness_notes
 from semstan.data.split_binary import split_binary_notes
 from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
@@ -120,3 +121,4 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
         f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
         f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."
     )
+    yield from skewness_notes(dataset, normal)

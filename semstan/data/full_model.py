@@ -1,21 +1,24 @@
 """From the user's model and data to the datasets, and the model with all that their missing values call for."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from semstan.data.auxiliary import prepare_with_auxiliaries
+from semstan.data.auxiliary import prepare_with_auxiliaries, with_note
 from semstan.data.auxiliary_rows import with_auxiliary_rows
 from semstan.data.cluster_means import add_cluster_means, with_cluster_means, without_cluster_means
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import filled
+from semstan.data.correlates import saturated_correlates
 from semstan.data.covariates import with_covariate_model
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source
-from semstan.ir.hidden import without_auxiliaries
+from semstan.errors import SemstanError
+from semstan.ir.hidden import without_auxiliaries, without_outcomes
 from semstan.ir.table import Spec
 from semstan.options import Options
 
@@ -24,6 +27,25 @@ def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[
     spec, datasets = with_cluster_means(*prepare_with_auxiliaries(sources, spec, options))
     spec = with_covariate_model(spec, datasets[0])
     return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets
+
+
+def completed_by_auxiliaries(
+    spec: Spec, sources: Sequence[Source], options: Options
+) -> tuple[Spec, Options, tuple[Dataset, ...]] | None:
+    """The same, with the text's saturated correlates as auxiliary variables; None if it has none, or they can't be."""
+    if not (names := saturated_correlates(spec)):
+        return None
+    options = replace(options, auxiliary=(*options.auxiliary, *names))
+    try:
+        full, datasets = completed(without_outcomes(spec, names), sources, options)
+    except SemstanError:
+        return None
+    note = (
+        f"The covariances of {', '.join(names)} with the indicators are too large for a positive definite residual "
+        f"matrix, so the model was fitted with auxiliary={json.dumps(names, ensure_ascii=False)} in their place, "
+        "and they are not reported."
+    )
+    return full, options, with_note(datasets, note)
 
 
 def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:

@@ -1,12 +1,13 @@
 """Variables that only hidden rows mention: auxiliary variables, and what the covariates' own model adds."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from semstan.ir.table import Level, Row, Spec
 
 
 def hidden_variables(spec: Spec) -> list[str]:
-    written = {name for row in spec.rows if not row.hidden for name in (*_variables(row), row.random)}
+    written = {name for row in spec.rows if not row.hidden for name in (*row_variables(row), row.random)}
     names = (name for level in spec.levels for name in (*level.modelled, *level.covariates))
     return list(dict.fromkeys(name for name in names if name not in written))
 
@@ -18,12 +19,14 @@ def auxiliaries(spec: Spec) -> list[str]:
 
 def without_auxiliaries(spec: Spec) -> Spec:
     """The model of all else. The auxiliary variables' rows are the last, so the others keep their places."""
-    names = set(auxiliaries(spec))
-    if not names:
-        return spec
+    names = auxiliaries(spec)
+    return without_outcomes(spec, names) if names else spec
+
+
+def without_outcomes(spec: Spec, names: Collection[str]) -> Spec:
     return replace(
         spec,
-        rows=tuple(row for row in spec.rows if row.lhs not in names),
+        rows=tuple(row for row in spec.rows if not any(name in names for name in row_variables(row))),
         levels=tuple(
             Level(level.latents, tuple(name for name in level.outcomes if name not in names), level.covariates)
             for level in spec.levels
@@ -40,7 +43,7 @@ def with_hidden_rows(spec: Spec, rows: list[Row]) -> Spec:
     return replace(spec, rows=(*spec.rows, *added))
 
 
-def _variables(row: Row) -> tuple[str, ...]:
+def row_variables(row: Row) -> tuple[str, ...]:
     if row.is_coefficient:
         return row.outcome.name, *row.predictors
     return (row.lhs, row.rhs) if row.op == "~~" else (row.lhs,)

@@ -132,11 +132,13 @@ class Inequality:
     """`larger > smaller`, as formulas of parameters that no constraint sets, each named by its number.
 
     `weakest` is the parameter that starts nearest to 0. Of a product, that factor is the best one to bound.
+    One that is not `enforced` is left out of the program, and applied to its draws.
     """
 
     larger: Expression
     smaller: Expression
     weakest: int | None = field(default=None, compare=False)
+    enforced: bool = True
 
     @property
     def slack(self) -> Expression:

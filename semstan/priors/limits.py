@@ -106,7 +106,8 @@ def with_weakest_factors(spec: Spec, starts: Floats, units: Floats) -> Spec:
 def _requirements(spec: Spec) -> Iterator[tuple[Expression, tuple[int, ...]]]:
     """The inequalities, the ranges of the parameters that equalities set, and where the functions in both exist."""
     for inequality in spec.inequalities:
-        yield from ((formula, inequality.inputs) for formula in (inequality.slack, *domain(inequality.slack)))
+        formulas = (inequality.slack, *domain(inequality.slack)) if inequality.enforced else ()
+        yield from ((formula, inequality.inputs) for formula in formulas)
     for one in spec.visible_constraints:
         if one.formula is not None or len(one.weights) > 1:  # with one weight, the range has become a plain bound
             formulas = (*between(one.expression, *value_range(spec, one.parameter)), *domain(one.expression))

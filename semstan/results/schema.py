@@ -102,7 +102,11 @@ EQUALITY = Record(
     formula=("formula", optional(EXPRESSION)),
 )
 INEQUALITY = Record(
-    Inequality, larger=("larger", EXPRESSION), smaller=("smaller", EXPRESSION), weakest=("weakest", optional(WHOLE))
+    Inequality,
+    larger=("larger", EXPRESSION),
+    smaller=("smaller", EXPRESSION),
+    weakest=("weakest", optional(WHOLE)),
+    enforced=("enforced", FLAG),
 )
 CATEGORICAL = Record(
     Categorical,

@@ -13,9 +13,11 @@ from semstan.problem import Problem
 from semstan.sampling import warmup
 from semstan.sampling.approach import approach
 from semstan.sampling.chains import Chains, Result
+from semstan.sampling.correlates import needs_auxiliaries
 from semstan.sampling.posterior import Posterior
 from semstan.sampling.rule import TooCoarseError, first_rule
 from semstan.sampling.settings import Settings
+from semstan.sampling.truncation import truncated
 from semstan.sampling.widening import Sampled, with_defaults_widened
 from semstan.stan.program import Program
 
@@ -26,10 +28,13 @@ MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric c
 def sample(problem: Problem, settings: Settings) -> Sampled:
     """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
     began = time.perf_counter()
-    first = _sampled(problem, settings)
+    first = truncated(problem, settings, _sampled)
     if settings.prior_only:
         return first
-    problem, posterior, code = with_defaults_widened(first, lambda wider: _sampled(wider, settings))
+    if problem.with_auxiliaries and needs_auxiliaries(problem, first[1]):
+        settings = replace(settings, inits=())  # they go by the first model's parameter numbers
+        first = truncated(problem.with_auxiliaries, settings, _sampled)
+    problem, posterior, code = with_defaults_widened(first, lambda wider: truncated(wider, settings, _sampled))
     return problem, replace(posterior, seconds=time.perf_counter() - began), code
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from semstan.errors import SemstanError
+from semstan.ir.formula_text import formula_text
+from semstan.ir.formulas import simplified
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
@@ -15,6 +17,10 @@ def header(spec: Spec, turns: Iterable[Reflection], unidentified: SemstanError |
     if unidentified:
         yield ""
         yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"
+    slacks = (simplified(one.slack) for one in spec.inequalities if not one.enforced)
+    if left_out := [f"{formula_text(spec, slack)} > 0" for slack in slacks]:
+        yield ""
+        yield f"The program does not enforce {', '.join(left_out)}. Keep only the draws that obey, as semstan does."
     open_signs = dict.fromkeys(node.name for turn in turns for _, node in turn.latents)
     if open_signs:
         turn = f"{', '.join(open_signs)} {'may each change' if len(open_signs) > 1 else 'changes'} sign"
