@@ -39,6 +39,7 @@ def unconstrained(regression):
     [
         ("a > b; b > c", lambda a, b, c: (a > b) & (b > c)),
         ("total := a + b; total < 0.5; a > 0.2; b > 0.2", lambda a, b, c: (a + b < 0.5) & (a > 0.2) & (b > 0.2)),
+        ("sin(a) > sin(b)", lambda a, b, c: np.sin(a) > np.sin(b)),
         pytest.param("a^2 + b^2 < 0.15", lambda a, b, c: a**2 + b**2 < 0.15, marks=pytest.mark.slow),
         pytest.param("a*b > c/3", lambda a, b, c: a * b > c / 3, marks=pytest.mark.slow),
     ],
@@ -140,10 +141,27 @@ def test_a_saved_fit_keeps_its_constraints(regression, tmp_path):
     np.testing.assert_allclose(again.draws("c"), again.draws("a") * again.draws("b"))
 
 
-def test_divergences_at_an_unsolved_inequality_are_put_down_to_it(regression):
-    fit = fitted(REGRESSION + "sin(a) > sin(b)", regression, draws=100, chains=1, target_accept=0.8)
-    assert (np.sin(fit.draws("a")) > np.sin(fit.draws("b"))).all()
-    assert "edge of sin(a) - sin(b) > 0" in str(fit.diagnostics)
+def test_divergences_at_an_unsolved_inequality_that_the_data_contradict_are_put_down_to_it(regression):
+    fit = fitted(REGRESSION + "sin(a) > sin(b) + 0.4", regression, draws=100, chains=1, target_accept=0.8)
+    assert (np.sin(fit.draws("a")) > np.sin(fit.draws("b")) + 0.4).all()
+    assert "edge of sin(a) - " in str(fit.diagnostics)
+
+
+def test_a_product_whose_factors_are_both_near_zero(regression, unconstrained):
+    frame = regression.assign(y=regression.y - regression[["x1", "x2"]] @ unconstrained[:2].mean(axis=1))
+    fit = fitted(REGRESSION + "a*b > 0", frame)
+    centred = unconstrained[:2] - unconstrained[:2].mean(axis=1, keepdims=True)
+    product = centred.prod(axis=0)
+    assert fit.diagnostics.converged and len(fit.draws("a")) == 4000
+    assert fit.probability("a*b > 0") == 1 and fit.probability("a > 0") == pytest.approx(0.5, abs=0.04)
+    assert (fit.draws("a") * fit.draws("b")).mean() == pytest.approx(product[product > 0].mean(), rel=0.1)
+
+
+def test_a_product_whose_factors_clearly_have_opposite_signs_is_refused(regression, unconstrained):
+    a, b, _ = unconstrained.mean(axis=1)
+    frame = regression.assign(y=regression.y + (0.35 - a) * regression.x1 - (0.35 + b) * regression.x2)
+    with pytest.raises(semstan.SemstanError, match=r"contradict a\*b > 0"):
+        fitted(REGRESSION + "a*b > 0", frame, chains=1)
 
 
 def test_only_what_cannot_be_solved_is_left_to_rejection():

@@ -22,6 +22,7 @@ from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import BETWEEN, WITHIN, Categorical, Row, Spec
 
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
+FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler
 
 
 def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, ...]:
@@ -113,14 +114,14 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
 def _logit_rows(
     spec: Spec, dataset: Dataset, whole: Dataset, covariate: Categorical, given: list[str]
 ) -> Iterator[Row]:
+    fewest = FEWEST_FOR_SLOPES if len(covariate.values) > len(covariate.columns) + 1 else 1
     for group, (reference, *counts) in enumerate(_counts(spec, dataset, covariate.columns, covariate.values)):
         for name, count in zip(covariate.logits, counts, strict=True):
             intercept, log_odds = Row(name, "~1", "", group, covariate.level), log((count + 0.5) / (reference + 0.5))
-            if count:
-                yield replace(intercept, start=log_odds)
+            # A category that a group lacks has no finite estimate there, and counts as half a row.
+            yield replace(intercept, start=log_odds) if count else replace(intercept, value=round(log_odds, 1))
+            if count >= fewest:
                 yield from _slopes(whole, [name], group, covariate.level, given)
-            else:  # a category that a group lacks has no finite estimate there, and counts as half a row
-                yield replace(intercept, value=round(log_odds, 1))
 
 
 def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given: list[str]) -> Iterator[Row]:

@@ -72,8 +72,8 @@ def _changes_sides(spec: Spec, limit: Limit, values: Floats) -> bool:
 def _torn(spec: Spec, limit: Limit) -> SemstanError:
     formula = next(one.slack for one in spec.inequalities if limit.parameter in one.inputs)
     return SemstanError(
-        f"The data contradict {formula_text(spec, simplified(formula))} > 0, and do not say which factor should change its sign. "
-        "Drop that constraint, or choose the signs, as in a > 0; b > 0."
+        f"The data contradict {formula_text(spec, simplified(formula))} > 0, and do not say which factor should "
+        "change its sign. Drop that constraint, or choose the signs, as in a > 0; b > 0."
     )
 
 

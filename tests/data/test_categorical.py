@@ -121,3 +121,25 @@ def test_a_binary_covariate_of_both_levels_may_lack_few_values_only():
         semstan.Model(text, frame, cluster="school")
     frame["share"] = frame.groupby("school").sex.transform("mean")
     assert semstan.Model(text.removesuffix("sex") + "share", frame, cluster="school").spec.categorical
+
+
+def skewed_frame(x, rng):
+    y = x / x.std() + rng.normal(size=len(x))
+    return pd.DataFrame({"y": y, "x": np.where(rng.random(len(x)) < 1 / (1 + np.exp(1.5 - 1.5 * y)), np.nan, x)})
+
+
+def test_a_skewed_covariate_with_three_values_keeps_its_slope():
+    """A normal model gives 1.3."""
+    rng = np.random.default_rng(1)
+    x = rng.choice(3, 2000, p=[0.85, 0.1, 0.05]).astype(float)
+    fit = semstan.fit("y ~ x", skewed_frame(x, rng), seed=1, chains=1, draws=300, progress=False)
+    assert fit.draws("y ~ x").mean() * x.std() == pytest.approx(1, abs=0.1)
+
+
+def test_symmetric_and_continuous_covariates_stay_normal():
+    rng = np.random.default_rng(1)
+    rating, income = (
+        semstan.Model("y ~ x", skewed_frame(x, rng)) for x in (rng.choice(5, 500), rng.lognormal(size=500))
+    )
+    assert not rating.spec.categorical and not income.spec.categorical
+    assert ["skewed x" in " ".join(model.dataset.notes) for model in (rating, income)] == [False, True]

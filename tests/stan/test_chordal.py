@@ -69,8 +69,18 @@ def test_covariances_with_every_indicator_converge_where_they_are_possible():
     assert fitted(HABIT, survey(0.35), chains=2, draws=1500).diagnostics.converged
 
 
-def test_where_they_are_not_the_advice_is_an_auxiliary_variable():
-    diagnostics = fitted(HABIT, survey(0.6), chains=2).diagnostics
+def test_where_they_are_not_the_estimates_are_still_those_of_saturated_correlates():
+    frame = survey(0.8)
+    frame.loc[frame.aux < 0, ["x1", "x2", "x3"]] = np.nan
+    fit = fitted(HABIT, frame, chains=2)
+    assert fit.diagnostics.converged and 'auxiliary=["aux"]' in str(fit.summary())
+    by_lavaan = {"f =~ x2": 0.891, "f =~ x4": 0.930, "f ~~ f": 0.676, "x1 ~1": -0.103}  # with missing="fiml"
+    for name, right in by_lavaan.items():
+        assert np.median(fit.draws(name)) == pytest.approx(right, abs=0.5 * fit.draws(name).std())
+
+
+def test_if_one_has_a_label_they_stay_and_the_advice_is_an_auxiliary_variable():
+    diagnostics = fitted(HABIT.replace("aux ~~ x1", "aux ~~ c*x1"), survey(0.6), chains=2).diagnostics
     assert not diagnostics.chains.divergences.any()
     assert not diagnostics.converged and 'auxiliary=["aux"]' in diagnostics.verdict
 
