@@ -10,6 +10,7 @@ JOINT = ("lkj", "inv_wishart")
 CENTRED, ORTHOGONALIZED = "centred", "orthogonalized"
 
 type Place = tuple[str, int]  # a variable's name and level
+type Products = tuple[tuple[tuple[int, ...], float], ...]  # products of parameters, each with its multiple
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,15 @@ class Prior:
 
 @dataclass(frozen=True)
 class Combination:
-    """A parameter's orthogonalized value: its own, plus multiples of others, and a constant if any are fixed."""
+    """A parameter's orthogonalized value: its own, plus multiples of others, and a constant if any are fixed.
+
+    Before that, each value gains its `products` of raw values, which centre the latent variables of an interaction.
+    """
 
     parameter: int
     constant: float | None
     weights: tuple[tuple[int, float], ...]
+    products: Products = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ those units. Parameters with a prior, a bound or a constraint of the user's keep
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from math import inf, sqrt
 
@@ -15,13 +15,14 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Term
-from semstan.ir.prior import Basis, Combination
+from semstan.ir.prior import Basis, Combination, Place
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row
 from semstan.priors.centring import centrable, is_group_difference
 from semstan.priors.covariances import entangled, linked
 from semstan.priors.design import Design, Product
 from semstan.priors.effects import Effect, Effects, effect_sets
+from semstan.priors.latent_centres import LatentCentres
 from semstan.priors.typical import Typical
 
 SLOPE_SHARE = 0.3  # a random or growth slope's likely SD, as a share of its unit
@@ -71,9 +72,19 @@ class _Builder:
             for terms in self._related_terms(each):
                 for group in range(self.spec.n_groups):
                     self._coefficients(each, terms, group)
-        observed = (node for node in self.typical.scale if not self.spec.is_latent(node))
-        basis = Basis({node: self.design.means(node) for node in observed}, tuple(self.combinations), effects)
-        return Orthogonalized(basis, sets, self.units, self.sd_units)
+        means: dict[Place, tuple[float, ...]] = {
+            node: self.design.means(node) for node in self.typical.scale if not self.spec.is_latent(node)
+        }
+        centres = [LatentCentres(self.shared, means, self.typical, group) for group in range(self.spec.n_groups)]
+        combinations = tuple(self._with_products(one, centres) for one in self.combinations)
+        return Orthogonalized(Basis(means, combinations, effects), sets, self.units, self.sd_units)
+
+    def _with_products(self, one: Combination, centres: list[LatentCentres]) -> Combination:
+        """A coefficient that is tied to another equation's might come to depend on itself."""
+        row, *others = (self.spec.rows[index] for index in self.spec.holders[one.parameter])
+        if not row.is_coefficient or any(other.slot != row.slot for other in others):
+            return one
+        return replace(one, products=centres[row.group].products(row))
 
     def _outcome_sd(self, effects: Effects) -> float:
         return sqrt(np.mean([self.typical.scale[node] ** 2 for node in effects.outcomes]))

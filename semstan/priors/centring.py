@@ -85,9 +85,9 @@ class Shifts[T: Any](ABC):
     def of_row(self, row: Row) -> T:
         """For an intercept or threshold, with both parts of a variable that is split over levels."""
         parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
-        return reduce(add, map(self._of_node, parts))
+        return reduce(add, map(self.of_node, parts))
 
-    def _of_node(self, node: Node) -> T:
+    def of_node(self, node: Node) -> T:
         if node not in self._shifts:
             shift = reduce(add, (self._of_term(node, term) for term in self.system[node].terms), self.number(0))
             self._shifts[node] = shift if has_known_mean(self.spec, node) else self.named(node, shift)
@@ -95,19 +95,19 @@ class Shifts[T: Any](ABC):
 
     def _of_term(self, node: Node, term: Term) -> T:
         coefficient = self.number(1) if term.row is None else self.value(term.row)
-        return reduce(mul, (self._centre(factor, node) for factor in term.factors), coefficient)
+        return reduce(mul, (self.centre(factor, node) for factor in term.factors), coefficient)
 
-    def _centre(self, node: Node, outcome: Node) -> T:
+    def centre(self, node: Node, outcome: Node) -> T:
         """Where a predictor of `outcome` lies."""
         if has_known_mean(self.spec, node):
             within = Node(node.name)
             if self.spec.is_split(node.name) and not self._follows_between_part(within):
                 # The two parts' means add up to the observed one.
-                return self.mean(node) + self.mean(within) + self.number(-1) * self._centre(within, outcome)
+                return self.mean(node) + self.mean(within) + self.number(-1) * self.centre(within, outcome)
             return self.mean(node)
         if outcome in ancestors(self.system, node):  # in a feedback loop, a mean would shift itself
             return self.number(0)
-        shift, intercept = self._of_node(node), self.system[node].intercept
+        shift, intercept = self.of_node(node), self.system[node].intercept
         if intercept is None:
             return shift
         rows = self.shared.rows(intercept)

@@ -15,6 +15,10 @@ def coefficient_coordinates(shared: Shared, values: Floats) -> Floats:
     """The values with coefficients, intercepts, means and thresholds centred and orthogonalized."""
     spec, basis = shared.full, basis_of(shared.full)
     centred = _solved(lambda guess: guess + NumericShifts(shared, basis.means, guess).to_raw(), values)
+    for one in basis.combinations:
+        for parameters, weight in one.products:
+            product = values[..., [spec.holders[parameter][0] for parameter in parameters]].prod(axis=-1, keepdims=True)
+            centred[..., spec.holders[one.parameter]] += weight * product
     found = centred.copy()
     for one in basis.combinations:
         terms = (weight * centred[..., spec.holders[other][0]] for other, weight in one.weights)

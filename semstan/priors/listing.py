@@ -59,6 +59,7 @@ def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
         return "at the predictors' means"
     predicted = row.op == "~1" and any(other.is_coefficient and other.outcome == row.outcome for other in spec.rows)
     centred = ", at the predictors' means" if predicted else ""
+    centred += ", once the latent variables in products are centred" if combination.products else ""
     if len(combination.weights) > SPELLED_OUT:
         return f"on this plus multiples of {len(combination.weights)} others, from a QR decomposition{centred}"
     others = ((weight, spec.rows[spec.holders[other][0]]) for other, weight in combination.weights)

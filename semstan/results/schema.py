@@ -64,7 +64,11 @@ PRIOR = Record(
     on=("on", optional(TEXT)),
 )
 COMBINATION = Record(
-    Combination, parameter=("parameter", WHOLE), constant=("constant", optional(NUMBER)), weights=("weights", WEIGHTS)
+    Combination,
+    parameter=("parameter", WHOLE),
+    constant=("constant", optional(NUMBER)),
+    weights=("weights", WEIGHTS),
+    products=("products", Many(Tuple(Many(WHOLE), NUMBER))),
 )
 BASIS = Record(
     Basis,

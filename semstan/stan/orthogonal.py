@@ -1,6 +1,7 @@
 """From the coefficients of orthogonalized predictors, which are sampled, to the user's."""
 
 from collections.abc import Callable
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -31,11 +32,29 @@ class Orthogonal:
         part = Part()
         steps = [self._step(part, vector, source, result(vector)) for vector in self.vectors]
         if steps:
-            part.transformed.append(render("orthogonal", steps=steps, sparse=self.cells.grouped))
+            part.transformed.append(
+                render("orthogonal", steps=steps, sparse=self.cells.grouped, moves=self._moves(part))
+            )
         for block in self.cells.parameters.blocks:
             if (matrices := effects_matrices(self.spec, block.nodes)) is not None:
                 part.data.append(self._effects(block, np.linalg.inv(matrices)))
         return part
+
+    def _moves(self, part: Part) -> list[tuple[str, str]]:
+        """Each coefficient with what its latents' means add to it, after the coefficients that this reads."""
+        products = {parameter: one.products for parameter, one in self.combinations.items() if one.products}
+        inputs = {parameter: [p for factors, _ in own for p in factors] for parameter, own in products.items()}
+        references, weights, moves = self.cells.references, list[float](), []
+        for parameter in filter(products.__contains__, TopologicalSorter(inputs).static_order()):
+            terms = []
+            for factors, weight in products[parameter]:
+                weights.append(weight)
+                terms.append(" * ".join([f"centring_weight[{len(weights)}]", *(references[p] for p in factors)]))
+            moves.append((references[parameter], " + ".join(terms)))
+        if weights:
+            self.data["centring_weight"] = weights
+            part.data.append(Declaration(f"vector[{len(weights)}]", "centring_weight", "from the predictors' means"))
+        return moves
 
     def _effects(self, block: CovarianceBlock, inverses: Floats) -> Declaration:
         name, kind = self.cells.basis_name(block), f"matrix[{len(block.nodes)}, {len(block.nodes)}]"

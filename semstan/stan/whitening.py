@@ -24,7 +24,7 @@ from semstan.stan.quadratic import Linear, Quadratic
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows, condensed, runs, stack
 
-RIDGE = 1e-6  # keeps W invertible where the data say nothing of a product
+RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
 
 
 class Whitening:

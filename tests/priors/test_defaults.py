@@ -79,6 +79,46 @@ def test_free_time_scores_may_be_calendar_years():
     assert fit.diagnostics.converged
 
 
+def test_groups_whose_predictors_lie_apart_keep_their_least_squares_curvature():
+    rng, group = np.random.default_rng(6), np.arange(300) % 2
+    t = rng.uniform(-2, 2, 300)
+    frame = pd.DataFrame({"y": 0.3 * t**2 + rng.normal(size=300), "t": t + 500 * group, "group": group})
+    fit = fitted("y ~ t + t:t", frame, group="group")
+    for number, own in frame.groupby("group"):
+        assert_agrees(fit.draws(f"y ~ t:t [{number}]"), *least_squares(own.y, own.t, own.t**2))
+    assert fit.diagnostics.converged and not fit.posterior.notes
+
+
+def test_cohorts_keep_the_variance_of_their_slopes():
+    frame, times = curves(200).assign(cohort=np.arange(200) % 2), np.arange(-2, 3)
+
+    def variances(ages):
+        slope = " + ".join(f"c({t + ages[0]}, {t + ages[1]})*t{k}" for k, t in enumerate(times))
+        fit = fitted(f"{growth(times, 'i')}\ns =~ {slope}", frame, kind="growth", group="cohort")
+        return [np.median(fit.draws(f"s ~~ s [{cohort}]")) for cohort in (0, 1)]
+
+    assert variances([10, 800]) == pytest.approx(variances([0, 0]), rel=0.05)
+
+
+def mediated(origin):
+    """A factor that a covariate predicts, in a product with that covariate."""
+    rng = np.random.default_rng(7)
+    t = rng.normal(size=200)
+    f = 0.3 * t + rng.normal(size=200)
+    frame = pd.DataFrame(f[:, None] + 0.02 * rng.normal(size=(200, 3))).add_prefix("x")
+    return frame.assign(f=f, t=t + origin, y=0.3 * f + 0.3 * f * t + rng.normal(size=200), half=np.arange(200) % 2)
+
+
+MEDIATED = "g =~ x0 + x1 + x2; g ~ t; y ~ g + t + g:t"
+
+
+def test_a_latent_product_is_kept_where_calendar_years_predict_its_factor():
+    frame = mediated(2000)
+    fit = fitted(MEDIATED, frame)
+    assert_agrees(fit.draws("y ~ g:t"), *least_squares(frame.y, frame.f, frame.t, frame.f * frame.t))
+    assert fit.diagnostics.converged
+
+
 def test_the_priors_numbers_do_not_depend_on_the_origin():
     frame = survey()
     near, far = (semstan.Model(RANDOM_SLOPE, frame.assign(x1=frame.x1 + by), cluster="school") for by in (0, 2000))
@@ -87,10 +127,17 @@ def test_the_priors_numbers_do_not_depend_on_the_origin():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"group": "site"}, {"priors": {"means": "normal(1, 2)", "y1 ~ z": "normal(3, 1)"}}]
+    ("text", "options"),
+    [
+        (RANDOM_SLOPE, {"cluster": "school"}),
+        (RANDOM_SLOPE, {"cluster": "school", "group": "site"}),
+        (RANDOM_SLOPE, {"cluster": "school", "priors": {"means": "normal(1, 2)", "y1 ~ z": "normal(3, 1)"}}),
+        (MEDIATED, {"group": "half"}),
+    ],
 )
-def test_stan_and_numpy_draw_alike_from_priors_on_the_basis(options):
-    fit = fitted(RANDOM_SLOPE, survey().assign(z=survey().z + 20), cluster="school", prior_only=True, **options)
+def test_stan_and_numpy_draw_alike_from_priors_on_the_basis(text, options):
+    frame = mediated(20) if text == MEDIATED else survey().assign(z=survey().z + 20)
+    fit = fitted(text, frame, prior_only=True, **options)
     free = [row.free for row in fit.model.spec.rows]
     stan = fit.posterior.values.reshape(-1, len(free))[:, free]
     numpy = prior_draws(fit.model.spec, np.random.default_rng(0), 4000)[:, free]

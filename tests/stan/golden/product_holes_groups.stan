@@ -192,7 +192,7 @@ model {
       matrix[10, 3] gain = from_data' * from_unknown;
       // the latents' covariance given the data
       matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
-          [0, 0, 1e-06]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+          [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
       f_centre[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * (gain[, 1:3] * -V[, 1]);
       score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 1];
       score_g[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 2];
