@@ -28,7 +28,6 @@ class GridSums:
     Sums are `guarded` against underflow by taking out each row's largest term.
     """
 
-    persons = "sum(persons)"  # how many there are
     spread = "V"  # the factors' covariance over all of them
 
     def __init__(self, axes: Sequence[Axis], guarded: bool) -> None:
@@ -44,7 +43,7 @@ class GridSums:
             hub=hub.name,
             at_hub=self._at_hub(),
             spokes=[self._spoke(axis, k) for k, axis in enumerate(spokes, 2)],
-            persons=self.persons,
+            constant=self._first_constant(),
             spread=self.spread,
             total=self._total(),
         )
@@ -68,8 +67,16 @@ class GridSums:
             k=k,
             variance=self._variance_given_hub(k) if axis.crossed else f"{self.spread}[{k}, {k}]",
             at_nodes=self._at_nodes(axis, "own", "own_peak", self._pull(axis, k)),
-            persons=self.persons,
+            constant=self._later_constant(axis),
         )
+
+    def _first_constant(self) -> str:
+        """The log of the grid's width over the factor's SD, for all persons."""
+        return ""
+
+    def _later_constant(self, axis: Axis) -> str:
+        """Left out where it is 0: computed, it rounds to infinity at a correlation near 1, and traps a chain there."""
+        return "" if axis.crossed else "sum(persons) * log(width / sqrt(unexplained))"
 
     def _variance_given_hub(self, k: int) -> str:
         return "unexplained"
@@ -102,7 +109,6 @@ class GridSums:
 class TiltedSums(GridSums):
     """Where covariates or continuous outcomes give each person's factors means of their own, the `centres`."""
 
-    persons = "N"
     spread = "spread"
 
     def __init__(self, axes: Sequence[Axis], centres: Sequence[Sum]) -> None:
@@ -117,6 +123,12 @@ class TiltedSums(GridSums):
         hub, density = self.axes[0], "rep_matrix(-0.5 * spread[1, 1] / V[1, 1] * square(node), N)"
         at_nodes = self._at_nodes(hub, "likelihood", "peak", [*self._pull(hub, 1), density])
         return text(["vector[Q] weight = spacing;", at_nodes])
+
+    def _first_constant(self) -> str:
+        return "0.5 * N * log(spread[1, 1])"
+
+    def _later_constant(self, axis: Axis) -> str:
+        return "N * log(width)"
 
     def _variance_given_hub(self, k: int) -> str:
         return f"spread[{k}, {k}] - 2 * slope * spread[1, {k}] + square(slope) * spread[1, 1]"

@@ -92,10 +92,8 @@ model {
 
   vector[3] centre = mu;
   matrix[3, 3] V = Sigma;
-  target += -0.5 * sum(persons) * log_determinant(V);
 
   row_vector[Q] all = centre[1] + sqrt(V[1, 1]) * node;
-  target += 0.5 * sum(persons) * log(V[1, 1]);
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
   // The log probability of each answer to ok1, ok2, at each node
   matrix[answers_all, Q] log_p_all;
@@ -126,7 +124,6 @@ model {
     matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
-    target += sum(persons) * log(width);
   }
 
   // Sum over g, which is normal given all
@@ -148,7 +145,6 @@ model {
     matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
-    target += sum(persons) * log(width);
   }
 
   target += dot_product(persons, log(likelihood * weight));
