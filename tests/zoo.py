@@ -53,6 +53,7 @@ LONG = f"f =~ {' + '.join(f'i{i}' for i in range(1, 25, 2))}\ng =~ {' + '.join(f
 TIED = "h =~ y1 + a*y2 + b*y3\n"
 NO_RESIDUALS = "y1 ~~ 0*y1; y2 ~~ 0*y2; y3 ~~ 0*y3\n"
 W, V = "u =~ w1 + w2 + w3\n", "v =~ v1 + v2 + v3\n"
+TWINS = "A1 =~ 1*ox1; A2 =~ 1*ox4; C1 =~ NA*ox1 + c*ox1; C2 =~ NA*ox4 + c*ox4; A1 + A2 ~~ 0*C1 + 0*C2\nA1 ~~ 1*A1 + 0.5*A2; A2 ~~ 1*A2; C1 ~~ 1*C1 + 1*C2; C2 ~~ 1*C2\n"
 SCALAR = {"group": "site", "group_equal": ["loadings", "intercepts"]}
 STANDARDIZED = {"identification": "standardized"}
 ORDINAL = {"ordered": True, "identification": "standardized"}
@@ -105,6 +106,7 @@ ZOO = {
     "graded_bifactor": ("Grid", OF + OG + f"all =~ {items('ox', 4)} + {items('om', 4)} + ok1 + ok2", ORDINAL | {"orthogonal": True}, ()),
     "graded_covariates": ("Grid", OF + OG + "f + g ~ age + z", {"ordered": True}, ()),
     "graded_groups": ("Grid", OF, {"ordered": True, "group": "site", "group_equal": ["loadings", "thresholds"]}, ()),
+    "ordinal_twins": ("Pair", TWINS + "ox1 + ox4 ~ age; ox1 ~~ 0*ox4", {"ordered": ["ox1", "ox4"]}, ("ox1",)),
     "mixed_indicators": ("Persons", "f =~ x1 + ox3 + cx1", {"ordered": ["ox3"], "families": {"cx1": "poisson"}}, ()),
     "mixed_types": ("Grid", "f =~ ox3 + cx1 + cx2 + cx3\nx1 + x2 ~ f", {"ordered": ["ox3"], "families": COUNTS}, ("cx2",)),
     "item_bias": ("Persons", OF + "f + ox2 ~ z\nf ~~ 0*ox2", {"ordered": True}, ("ox1",)),

@@ -12,6 +12,7 @@ from semstan.data.completions import of_level
 from semstan.data.dataset import Dataset
 from semstan.families import FAMILIES, Family, Probit, Response, predicting_values
 from semstan.ir.equations import ancestors, causal_order, equations, residual_blocks
+from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.polynomials import product, times, total
 
@@ -39,10 +40,12 @@ class Structure:
             node: FAMILIES[spec.families[node.name]] for node in self.outcomes if node.name in spec.families
         }
         self.causes = {parent for equation in self.system.values() for parent in equation.parents}
+        # The two responses of a pair of twins are fewer dimensions than the latents behind them.
+        is_pair = not spec.two_level and len(self.outcomes) == 2 and len(redundant_residuals(spec)) > 0
         self.latent_responses = [
             node
             for node, family in self.families.items()
-            if isinstance(family, Probit) and (node in self.causes or self.system[node].covariances)
+            if isinstance(family, Probit) and (node in self.causes or self.system[node].covariances or is_pair)
         ]
         self.linked = [node for node in self.families if node not in self.latent_responses]
         self.continuous_causes = [n for n in self.linked if n in self.causes and not self.families[n].discrete]
