@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
 from semstan.ir.table import Similar, Spec
@@ -22,7 +23,7 @@ from semstan.language.moderators import cluster_columns, with_single_main_effect
 from semstan.language.names import Names
 from semstan.language.nonlinear import Solved
 from semstan.language.numbering import with_numbered_rows
-from semstan.language.outcomes import with_families
+from semstan.language.outcomes import require_same_categories, with_families
 from semstan.language.parser import parse
 from semstan.language.products import label_test, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
@@ -34,17 +35,26 @@ from semstan.options import Options
 def build_spec(text: str, options: Options, facts: DataFacts | None, simulated: bool = False) -> Spec:
     """`simulated` is for a population, whose text has values in place of free parameters."""
     variables_only, script = _variables(read(parse(text, facts.columns if facts else ())), options, facts)
-    spec = _table(variables_only, script, options, facts)
-    if options.kind is None:
-        as_written = partial(_table, variables_only, script, replace(options, kind="lavaan"), facts)
-        refuse_two_readings(spec, as_written, simulated)
+    if options.kind is not None:
+        return _table(variables_only, script, options, facts)
+    as_written = partial(_table, variables_only, script, replace(options, kind="lavaan"), facts)
+    try:
+        spec = _table(variables_only, script, options, facts)
+    except SemstanError:
+        # What the defaults add may be the cause, as with free covariances between the factors of a twin model.
+        with_defaults = filled(variables_only, script.terms, options).frozen()
+        refuse_two_readings(with_defaults, as_written, simulated, usable=False)
+        raise
+    refuse_two_readings(spec, as_written, simulated)
     return spec
 
 
 def _table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
     draft = filled(spec, script.terms, options)
     _identify(draft, options, means=all(term.group is None for term in script.terms))
-    script = with_numbered_rows(script, draft, options)
+    written, script = script, with_numbered_rows(script, draft, options)
+    if script.constraints != written.constraints:
+        require_same_categories(spec, script, options, facts)
     unsolved = draft.copy()
     spec = _parameters(draft, script, options)
     check_table(spec)

@@ -21,8 +21,8 @@ def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
     return any(count >= len(outcomes) - absent[group] for group, count in stated.items())
 
 
-def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: bool) -> None:
-    """`spec` has our defaults, and `as_written` builds the model without them."""
+def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: bool, usable: bool = True) -> None:
+    """`spec` has our defaults, with which it may not be `usable`. `as_written` builds the model without them."""
     if not could_be_complete(spec, (row for row in spec.rows if row.span)):
         return
     try:
@@ -30,23 +30,26 @@ def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: b
     except SemstanError:
         return
     zero = {(row.group, row.slot) for row in plain.rows if row.is_variance and row.is_zero}
-    added = [row for row in spec.rows if row.is_variance and row.span is None and row.free]
+    added = [row for row in spec.rows if row.is_variance and row.span is None and row.value is None]
     added = [row for row in added if (row.group, row.slot) in zero]
     if not added or ((simulated or _needs_few_variances(plain)) and not _has_a_sum_of_parts(plain, added)):
         return
-    if not _all_vary(plain, added, by_covariates=True) or not is_identified(plain):
+    # Where observed variables are sums of parts, a part without a variance is meant to be constant.
+    observed = [row for row in added if not plain.is_latent(row.outcome)]
+    varying = observed if _has_a_sum_of_parts(plain, observed) else added
+    if not _all_vary(plain, varying, by_covariates=True) or not is_identified(plain):
         return
-    identified = is_identified(spec)
-    if identified and not _all_vary(plain, added, by_covariates=False):
+    identified = usable and is_identified(spec)
+    if identified and not _all_vary(plain, varying, by_covariates=False):
         return
     names = list(dict.fromkeys(row.lhs + " [between]" * (row.level != WITHIN) for row in added))
     listed = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
-    outcome = "." if identified else ", and then it is not identified unless you restrict it further."
+    outcome = "." if identified else ", and then it needs further restrictions."
     raise SemstanError(
         "This text is a complete model as it stands, as texts for lavaan() are, but our defaults would add a variance "
         f'for {listed}. Say which is meant:\n  kind="lavaan" adds only the observed intercepts;\n'
         f'  kind="sem" also adds those variances, with the markers and covariances of sem(){outcome}'
-    )
+    ) from None
 
 
 def _needs_few_variances(spec: Spec) -> bool:

@@ -9,7 +9,7 @@ from semstan.families import FAMILIES
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import WITHIN, Spec
 from semstan.language.categories import item_categories
-from semstan.language.statements import Term
+from semstan.language.statements import Script, Term
 from semstan.language.syntax import Statement
 from semstan.language.variables import modelled_names
 from semstan.options import Options
@@ -52,6 +52,16 @@ def with_families(
     for term in bars:
         _check_bar(spec, term)
     return spec
+
+
+def require_same_categories(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> None:
+    """For constraints that had `.p2.` and the like, which name rows only after the categories have been settled."""
+    needed = with_families(spec, script.terms, options, facts, script.constraints).categories
+    if names := [name for name in needed if needed[name] != spec.categories[name]]:
+        raise SemstanError(
+            f"Thresholds of {', '.join(names)} are tied by their numbers in lavaan's table, but the items do not use "
+            "the same categories, so they would be different cuts. Tie them by labels, as in u | a*t1 + b*t2."
+        )
 
 
 def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> None:

@@ -17,7 +17,8 @@ from semstan.language.statements import Product, Script, Term
 _CONVENTIONAL = re.compile(r"([a-ln-s]|cp|cprime|alpha|beta|gamma|delta|lambda)(?:[\d_.].*)?")
 # And what they call coefficients often enough that a column of the name may be an accident.
 _USUAL = re.compile(
-    rf"{_CONVENTIONAL.pattern}|[a-d]_?[a-dp]|(direct|indirect|total|slope|effect|path|coef|theta|phi|psi|rho)[\d_.]*",
+    rf"{_CONVENTIONAL.pattern}|[a-d]_?[a-dp]|"
+    r"(dir(ect)?|ind(irect)?|tot(al)?|eff(ect)?|coeff?|slope|path|lag|auto|cross|ar|cl|theta|phi|psi|rho)[\d_.]*",
     re.IGNORECASE,
 )
 
@@ -61,7 +62,6 @@ class _StarReader:
             name for name in self.uses.keys() - self.variables if name in self.labels or name not in (columns or ())
         }
         self.of_paths |= sure
-        self.all_labelled = all(term.starred or term.modifiers for term in terms if term.op == "~")
         self.label_stems = {_stem(name) for name in self.labels | sure if name[-1:].isdigit()}
         self.places: dict[str, set[Span]] = {}
         for _, product in starred:
@@ -122,15 +122,11 @@ class _StarReader:
         two_letters = len(name) == len(partner) == 1 and abs(ord(name) - ord(partner)) == 1
         if name[-1] in digits and _stem(name) in self.label_stems:
             return "other labels are named like it"
-        if self.of_paths and (_USUAL.fullmatch(name) or (not same_series and self._fits_the_labels(name))):
+        if self.of_paths and (_USUAL.fullmatch(name) or not same_series):
             return "other regressions have labels"
+        if not same_series and min(len(name), len(partner)) > 2 and _folded(name) in _folded(partner):
+            return f"it is named after {partner}"
         return "it is a usual name for one" if _USUAL.fullmatch(name) and not (same_series or two_letters) else None
-
-    def _fits_the_labels(self, name: str) -> bool:
-        """A plain word beside a label such as `b` is a moderator, unless every other path has its label."""
-        if not name.isalpha() or not all(map(_CONVENTIONAL.fullmatch, self.of_paths)):
-            return True
-        return self.all_labelled and len(self.of_paths) > 1
 
     def _twin(self, name: str) -> str | None:
         """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""

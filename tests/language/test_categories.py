@@ -39,6 +39,14 @@ def test_every_way_of_tying_lines_up_plain_codes(text):
     assert spec.categories["after"] == (1, 2, 3, 4, 5) and dataset.column("after")[0] == 2
 
 
+@pytest.mark.parametrize("scale", [None, range(1, 6)])
+def test_thresholds_tied_by_their_numbers_are_never_different_cuts(scale):
+    text = "before | t1 + t2 + t3; after | t1 + t2 + t3; .p2. == .p5."
+    with pytest.raises(SemstanError, match=r"Thresholds of .*after are tied"):
+        prepared(text, waves(scale=scale))
+    assert Model(text, waves(after=(1, 2, 3, 4), scale=scale)).n_parameters == 5
+
+
 def test_words_are_lined_up_even_if_each_wave_declares_only_its_own():
     frame = waves(WORDS[:4], WORDS[1:])
     own = {"before": pd.CategoricalDtype(WORDS[:4], True), "after": pd.CategoricalDtype(WORDS[1:], True)}

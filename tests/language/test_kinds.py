@@ -60,6 +60,7 @@ def test_the_likelihood_is_that_of_the_text_as_it_stands():
         (STATES, {}, "x1, x2, x3, x4."),
         (STATES, {"group": "site"}, "x1, x2, x3, x4."),
         (STATES + "u1 ~ trait", {"ordered": ["u1"]}, "x1, x2, x3, x4."),
+        (STATES.replace("trait ~~ trait;", ""), {}, "x1, x2, x3, x4, trait"),
         (CHANGE.format("", ""), {}, "d2, d3, d4."),
         (CURVE + "i ~~ i", {}, "s."),
         (TWO_LEVELS, {"cluster": "id"}, "x1 [between]"),
@@ -71,7 +72,7 @@ def test_a_complete_text_that_defaults_would_change_needs_a_kind(text, options, 
     assert f"a variance for {added}" in message and 'kind="lavaan"' in message and 'kind="sem"' in message
     as_written, usual = (build(text, kind=kind, **options) for kind in ("lavaan", "sem"))
     assert problem(as_written) is None and usual.n_parameters > as_written.n_parameters
-    assert ("not identified" in message) == (problem(usual) is not None)
+    assert ("further restrictions" in message) == (problem(usual) is not None)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +95,12 @@ def test_a_complete_text_that_defaults_would_change_needs_a_kind(text, options, 
 )
 def test_an_ordinary_text_needs_no_kind(text, options):
     assert build(text, **options) == build(text, kind="sem", **options)
+
+
+def test_a_text_needs_a_kind_even_if_the_defaults_make_no_model_of_it():
+    twins = """a1 =~ 1*x1; a2 =~ 1*x2; c =~ 1*x1 + 1*x2; e1 =~ 1*x1; e2 =~ 1*x2; c ~~ c(vc, vc)*c
+        a1 ~~ c(va, va)*a1 + c(va, half)*a2; a2 ~~ c(va, va)*a2; e1 ~~ c(ve, ve)*e1; e2 ~~ c(ve, ve)*e2; half == va/2"""
+    assert 'kind="lavaan"' in refusal(twins, None) and build(twins, None, **LAVAAN).n_parameters == 7
 
 
 def test_a_population_needs_a_kind_only_where_variables_are_sums_of_parts():

@@ -82,7 +82,7 @@ def test_a_product_may_enter_or_leave_a_loop():
     assert terms("y ~ m + x1:x2; m ~ y + x3; y2 ~ y:m") == [("", "m"), ("", "x1:x2")]
 
 
-WIDE = Facts(columns=(*COLUMNS, "a", "b", "c", "c1", "C1", "a1", "a2", "total", "stress", "w"))
+WIDE = Facts(columns=(*COLUMNS, "a", "b", "c", "c1", "C1", "a1", "a2", "total", "stress", "stress_1", "w"))
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,8 @@ WIDE = Facts(columns=(*COLUMNS, "a", "b", "c", "c1", "C1", "a1", "a2", "total", 
         ("y ~ stress*x + worry*m + x2", "stress"),
         ("m ~ k*x; y ~ l*m + stress*x", "stress"),
         ("y ~ w1*x; y ~~ w2*y", "w1"),
+        ("m ~ k*x + x2; y ~ l*m + w*x + x2", "w"),
+        ("y ~ stress*stress_1", "stress"),
     ],
 )
 def test_an_unused_column_does_not_turn_a_label_into_a_moderator(text, name):
@@ -104,6 +106,6 @@ def test_an_unused_column_does_not_turn_a_label_into_a_moderator(text, name):
     assert name in dict(terms(text.replace(f"{name}*", f'label("{name}")*', 1), WIDE))
 
 
-@pytest.mark.parametrize("text", ["a*b", "a1*a2", "age*x", "w*x", "x1*x2 + k*m + l*x", "stress*x + k*m"])
+@pytest.mark.parametrize("text", ["a*b", "a1*a2", "age*x", "w*x", "x1*x2 + k*m + l*x"])
 def test_columns_that_look_like_no_label_multiply(text):
     assert ("", text.split()[0].replace("*", ":")) in terms(f"y ~ {text}", WIDE)
