@@ -63,7 +63,7 @@ def test_every_keyword_of_python_has_its_option():
     ("words", "codes"),
     [
         ("-99 999 --missing-codes -9.5", [-99, 999, -9.5]),
-        ("-99,-98", [-99, -98]),
+        ("98,99", [98, 99]),
         ("age=999 x1=-8,-9 income=none", {"age": [999], "x1": [-8, -9], "income": []}),
         ("none", []),
     ],

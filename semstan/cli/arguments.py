@@ -4,7 +4,6 @@ An option that is not given is not passed on, so defaults and checks are those o
 """
 
 import argparse
-import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -22,7 +21,6 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     _add_groups(_section(parser, "groups and clusters"))
     _add_outcomes(_section(parser, "kinds of outcome"))
     _add_program(_section(parser, "the Stan program"))
-    parser._negative_number_matcher = re.compile(r"-\.?\d")  # as from Python 3.14: -99,-98 is a value, not an option
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:
