@@ -6,13 +6,18 @@ from math import prod
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.apart import is_far, is_usual_code
+from semstan.data.apart import FAR, is_usual_code
+from semstan.data.gaps import is_far
 
 TAIL = 8  # rows that are searched
+LEAST_COUNT = 10  # below which a rating may well be the number of rows above it
 NEAREST = 2000  # rows that show how common a value is
 CHANCE = 5e-5  # that a case matches a statistic of the rows above, in all the columns in which it does
 IN_TWO_COLUMNS = CHANCE**0.51  # evidence that settles it only if a second column has the like
-TOTAL, COUNT, MEAN, SD, WILD = "a total", "a count", "a mean", "a standard deviation", "a total or a count"
+TOTAL, COUNT, MEAN, MEDIAN, WILD = "a total", "a count", "a mean", "a median", "a total or a count"
+SD, SD_BY_N, VARIANCE = "a standard deviation", "a population standard deviation", "a variance"
+STANDARD_ERROR = "a standard error"
+KINDS = (TOTAL, COUNT, MEAN, SD, SD_BY_N, VARIANCE, STANDARD_ERROR, MEDIAN, WILD)  # in the order of trying
 
 type Statistic = tuple[str, int]  # its kind, and the number of rows that it is of
 
@@ -25,14 +30,11 @@ def summary_rows(columns: Sequence[Floats]) -> Iterator[tuple[int, str]]:
     for row, readings in enumerate(zip(*found, strict=True), start):
         given = [reading for reading in readings if reading is not None]
         limit = CHANCE if len(given) > 1 else CHANCE**2
-        for statistic in sorted({statistic for reading in given for statistic in reading}, key=_order):
+        statistics = {statistic for reading in given for statistic in reading}
+        for statistic in sorted(statistics, key=lambda statistic: KINDS.index(statistic[0])):
             chances = [reading[statistic] for reading in given if statistic in reading]
             if 2 * len(chances) > len(given) and prod(chances) < limit:
                 yield row, statistic[0]
-
-
-def _order(statistic: Statistic) -> int:
-    return (TOTAL, COUNT, MEAN, SD, WILD).index(statistic[0])
 
 
 def _readings(column: Floats, start: int) -> Iterator[dict[Statistic, float] | None]:
@@ -46,25 +48,45 @@ def _readings(column: Floats, start: int) -> Iterator[dict[Statistic, float] | N
     for row, value in enumerate(column[start:], start):
         n, mean = sums[0], origin + sums[1] / sums[0]
         sd = np.sqrt((sums[2] - sums[1] ** 2 / n) / (n - 1))
-        statistics |= {(TOTAL, row): n * mean, (COUNT, row): n, (MEAN, row): mean, (SD, row): sd}
+        latest = {TOTAL: n * mean, COUNT: n, MEAN: mean, SD: sd, SD_BY_N: sd * np.sqrt(1 - 1 / n), VARIANCE: sd**2}
+        latest[STANDARD_ERROR] = sd / np.sqrt(n)
+        if 0 < n <= NEAREST:  # one more median does nothing to a longer column
+            latest[MEDIAN] = np.nanmedian(column[:row])
+        statistics |= {(kind, row): statistic for kind, statistic in latest.items()}
         if not np.isfinite(value):
             yield None
             continue
-        is_wild = n >= 10 and is_far(value, lowest, highest)
+        is_wild = n >= 10 and is_far(value, lowest, highest, FAR)
         reading = {(WILD, row): IN_TWO_COLUMNS} if is_wild and not is_usual_code(value) else {}
         margin = 0.5001 * 10.0 ** -_decimals(value)
-        for kind, end in (key for key, statistic in statistics.items() if abs(value - statistic) <= margin):
-            is_exact = np.isclose(value, statistics[kind, end], rtol=1e-6, atol=1e-12)
-            if is_wild or (kind == TOTAL and value > 3 * max(highest, 0) > 0):
-                reading[kind, end] = 0.0
-            elif is_exact and ((kind == TOTAL and value > max(highest, 0)) or (kind == MEAN and value % 0.25)):
-                reading[kind, end] = min(_chance(column[:row], value, sd), IN_TWO_COLUMNS)
-            # The centre point of a design is its mean, and a running number the count so far.
-            elif not (is_exact and (kind == MEAN or value == column[row - 1] + 1)):
-                reading[kind, end] = _chance(column[:row], value, sd)
+        for (kind, end), statistic in statistics.items():
+            if abs(value - statistic) <= margin:
+                chance = _chance_of_match(kind, statistic, value, column[:row], (lowest, highest), sd)
+                reading[kind, end] = 0.0 if is_wild else chance
         yield {statistic: chance for statistic, chance in reading.items() if chance < 0.1}
         sums += [1, value - origin, (value - origin) ** 2]
         lowest, highest = min(lowest, value), max(highest, value)
+
+
+def _chance_of_match(
+    kind: str, statistic: float, value: float, above: Floats, limits: tuple[float, float], sd: float
+) -> float:
+    """That a case has this `value`, which is the `statistic` of the rows `above` to its number of decimals."""
+    highest, is_exact = max(limits[1], 0), np.isclose(value, statistic, rtol=1e-6, atol=1e-12)
+    if (kind == TOTAL and value > 3 * highest > 0) or (
+        kind == COUNT and value >= LEAST_COUNT and is_far(value, *limits, 1)
+    ):
+        return 0.0
+    if is_exact and value == above[-1] + 1:  # a running number is the count so far
+        return 1.0
+    if is_exact and kind in (MEAN, MEDIAN):
+        # A design's centre point is its mean, and so is an imputed value, which other cases have too.
+        if not value % 0.25 or np.count_nonzero(above == value) > (kind == MEDIAN):
+            return 1.0
+        return min(_chance(above, value, sd), IN_TWO_COLUMNS if kind == MEAN else 1.0)
+    is_large = is_exact and value > highest and (kind == TOTAL or (kind == COUNT and value >= LEAST_COUNT))
+    is_telling = is_large or (value % 1 and is_far(value, *limits, 0.1))
+    return min(_chance(above, value, sd), IN_TWO_COLUMNS if is_telling else 1.0)
 
 
 def _decimals(value: float) -> int:

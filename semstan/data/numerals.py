@@ -16,16 +16,20 @@ _LOOKS_NUMERIC = re.compile(rf"[\s$€£(<>+\-−]*[\d.,{_SPACES}]*\d\.?(?:[eE][
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,4}(?:ary|ber)|ch|il|e|y|ust|t)?\.?"
 _DAY = r"[0-3]?\d(?:\.|st|nd|rd|th)?"
+_YEAR = r"(?:19|20)\d\d"
+_WORD = r"[^\W\d_]"
 _DATES = (
-    r"\d{4}([-/.])[01]?\d\1[0-3]?\d",
+    r"\d{4}([-/._])[01]?\d\1[0-3]?\d",
     r"[0-3]?\d([-/.]) ?[0-3]?\d\2 ?(?:\d\d){1,2}",
-    r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d",
-    rf"{_DAY}[- /]?[^\W\d_]{{3,10}}\.?,?[- /]?(?:19|20)\d\d",
+    rf"{_YEAR}[-/](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])[-/]{_YEAR}",
+    rf"{_YEAR}[- ]?(?:q[1-4]|m[01]?\d|w[0-5]?\d)|q[1-4][- /]{_YEAR}",
+    rf"{_DAY}[- /]?(?:de |of )?{_WORD}{{3,10}}\.?,?[- /]?(?:de )?{_YEAR}",
     rf"(?:{_DAY}[- /]?)?{_MONTH}[- /]?(?:{_DAY},? )?(?:\d\d){{1,2}}",
+    rf"{_DAY}[- /]?{_MONTH}|{_YEAR}[- /]?{_MONTH}(?:[- /]?{_DAY})?",
     r"\d{4}年\d\d?月(?:\d\d?日)?",
 )
-_CLOCK = r"\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d\d))?"
-_TIME = re.compile(rf"(?:[^\W\d_]+, )?(?:{'|'.join(_DATES)})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+_CLOCK = r"\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:[a-z]{1,4}|[+-]\d\d:?\d\d))?"
+_TIME = re.compile(rf"(?:{_WORD}+,? )?(?:{'|'.join(_DATES)})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
 def _notation(decimal: str, thousands: str) -> re.Pattern[str]:

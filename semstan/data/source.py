@@ -11,7 +11,7 @@ import pandas as pd
 from semstan.data import tables
 from semstan.data.clusters import cluster_codes, shared_values
 from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
-from semstan.data.footers import MEAN, WILD, summary_rows
+from semstan.data.footers import WILD, summary_rows
 from semstan.data.missing_codes import check_named, codes_of, is_vouched_for, without
 from semstan.data.moments import Moments, needs_rows
 from semstan.data.selection import Selection
@@ -86,15 +86,17 @@ class Source:
         return replace(self, stacked=stacked, recoded=counts, _read={})
 
     def refuse_footer(self, options: Options) -> None:
-        """In a frame a row of means may be an imputed case. In a file, arithmetic outweighs the user's word."""
+        """In a file, arithmetic outweighs the user's word that all values are real."""
+        if self.from_moments or (options.missing_codes == () and not self.codebook.is_file):
+            return
         names = [name for name in self.unique_names if name not in (options.group, options.cluster)]
-        columns = [column for column in map(self.column, () if self.from_moments else names) if not column.is_declared]
-        is_file, vouched = self.codebook.is_file, any(is_vouched_for(name, options) for name in names)
+        columns = [column for column in map(self.column, names) if not column.is_declared]
+        vouched = any(is_vouched_for(name, options) for name in names)
         for row, kind in summary_rows([column.numerals[self.rows] for column in columns]):
-            if (kind != WILD or not vouched) if is_file else (kind != MEAN and not vouched):
+            if kind != WILD or not vouched:
                 position = self.rows.start + row
                 cells = ", ".join(map(as_text, self.stacked.iloc[position].dropna().iloc[:4]))
-                remedy = "move it to the top" if is_file and kind != WILD else "pass missing_codes=[]"
+                remedy = "say so with missing_codes=[]" if kind == WILD else "move it to the top"
                 raise SemstanError(
                     f"What stands in {self.row_name(position)} ({cells}) looks like {kind} of the rows above, not a "
                     f"case. Remove all such rows, or {remedy} if it is a case."

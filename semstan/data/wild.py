@@ -1,16 +1,16 @@
 """The refusal of values that look like codes for a missing one, and were not declared as such."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.data.apart import FEW, Role, is_usual_code, standing_apart
+from semstan.data.apart import MOST_CODES, Role, is_usual_code, standing_apart
 from semstan.data.clusters import between_only
 from semstan.data.column import Column, as_text
 from semstan.data.dataset import Dataset
+from semstan.data.gaps import FEW
 from semstan.data.missing_codes import codes_of, is_vouched_for
 from semstan.data.source import Source
 from semstan.errors import SemstanError
@@ -30,11 +30,11 @@ def refuse_wild(source: Source, spec: Spec, options: Options, levels: Mapping[st
     for name, codes in found.items():
         if codes and not any(map(is_usual_code, codes)) and _is_by_design(source, name, codes, options):
             found[name] = []
-    found = _in_scales_together(spec, columns) | {name: codes for name, codes in found.items() if codes}
-    for name in (*levels, *(name for name in source.columns if name == options.group)):
-        column = source.column(name)
-        if not (column.is_declared or is_vouched_for(name, options)):
-            found[name] = _among_names(column.named[1])
+    for items in _questionnaires(spec, columns):
+        found |= _judged_together(spec, items, found)
+    for name in (*levels, options.group, options.cluster):
+        if name in source.columns and not (source.column(name).is_declared or is_vouched_for(name, options)):
+            found[name] = _among_names(source.column(name), is_cluster=name == options.cluster)
     _refuse(source, found, options, "")
 
 
@@ -60,8 +60,8 @@ def _doubted(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
 def _role(spec: Spec, name: str) -> Role:
     if name in spec.categories:
         return "ordinal"
-    if name in spec.families and FAMILIES[spec.families[name]].counts:
-        return "count"
+    if name in spec.families:
+        return "count" if FAMILIES[spec.families[name]].counts else "heavy-tailed"
     return "covariate" if any(name in level.covariates for level in spec.levels) else "continuous"
 
 
@@ -80,37 +80,58 @@ def _numbers(source: Source, column: Column, spec: Spec, options: Options) -> Fl
 
 def _is_by_design(source: Source, name: str, values: list[float], options: Options) -> bool:
     """Whether the rows with these values make up whole categories of other columns, as the zeros of a product do."""
-    left = np.isin(source.column(name).numbers[source.rows], values)
-    holds, given = left.copy(), ~np.isnan(source.column(name).numbers[source.rows])
+    numbers = source.column(name).numbers[source.rows]
+    unexplained = np.isin(numbers, values)
+    ordinary, nonzero = ~unexplained & ~np.isnan(numbers), [value for value in values if value]
     for other in (other for other in source.unique_names if other not in (name, options.cluster)):
         category, distinct = pd.factorize(source.stacked[other].iloc[source.rows], use_na_sentinel=False)
-        if len(distinct) <= FEW and not np.isin(source.column(other).numerals, [*filter(None, values)]).any():
-            left &= (np.bincount(category, given & ~holds) > 0)[category]
-    return not left.any()
+        theirs = source.column(other).numerals[source.rows]
+        if len(distinct) <= FEW and not np.isin(theirs, nonzero).any():
+            # A row of totals is a category of its own too: by its label, a blank or another total.
+            may_be_totals = (np.isnan(theirs) | (np.bincount(category) == 1)[category]) & bool(nonzero)
+            unexplained &= (np.bincount(category, ordinary) > 0)[category] | may_be_totals
+    return not unexplained.any()
 
 
-def _in_scales_together(spec: Spec, columns: Mapping[str, Floats]) -> Found:
-    """A code that is rare in each item of a questionnaire stands out in all their answers together."""
-    scales: dict[Role, dict[str, Floats]] = defaultdict(dict)
-    for name, values in columns.items():
-        first = values[:2000]  # more would add nothing to what each item shows alone
-        if (role := _role(spec, name)) in ("ordinal", "continuous") and len(np.unique(first)) <= FEW:
-            scales[role][name] = first
-    found = defaultdict(list)
-    for role, items in scales.items():
-        for code in standing_apart(np.concatenate(list(items.values())), role):
-            holders = [name for name, values in items.items() if code in values]
-            for name in holders if len(holders) > 1 else ():
-                found[name].append(code)
-    return dict(found)
+def _questionnaires(spec: Spec, columns: Mapping[str, Floats]) -> Iterator[dict[str, Floats]]:
+    """The ordinal items, and the other outcomes with few values. More rows would add nothing to what each shows."""
+    for role in ("ordinal", "continuous"):
+        items = {name: values[:2000] for name, values in columns.items() if _role(spec, name) == role}
+        if len(items := {name: values for name, values in items.items() if len(np.unique(values)) <= FEW}) > 1:
+            yield items
 
 
-def _among_names(names: list[str]) -> list[float]:
-    """Of groups or levels: a usual code among words, or one far from the other numbers."""
-    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").dropna().to_numpy(float)
-    codes = [value for value in numbers.tolist() if is_usual_code(value) and not 0 < value < 77]
-    others = np.abs(np.setdiff1d(numbers, codes))
-    return sorted(code for code in codes if len(names) > 2 and not 0 < code < 5 * others.max(initial=0))
+def _judged_together(spec: Spec, items: Mapping[str, Floats], alone: Found) -> Found:
+    """A rare code stands out in all items' answers together, and a rarely chosen point is one that others have."""
+    answers = np.concatenate(list(items.values()))
+    points, codes = set(np.unique(answers)), standing_apart(answers, _role(spec, next(iter(items))))
+    found = {}
+    for name, values in items.items():
+        own = set(alone[name]).union(code for code in codes if code in values)
+        highest = np.nanmax(values, where=~np.isin(values, list(own)), initial=0)
+        skipped = {code: set(np.arange(highest + 1, code)) for code in own if highest < code < 10}
+        is_rare = np.isin(values, list(skipped)).sum() <= 1
+        on_scale = {code for code, gap in skipped.items() if gap <= points - own and (is_rare or len(gap) == 1)}
+        found[name] = sorted(own - on_scale.difference(codes))
+    return found
+
+
+def _among_names(column: Column, is_cluster: bool) -> list[float]:
+    """Of levels, groups or clusters: a usual code among words or far from the other numbers, or a 9 beside 1 and 2."""
+    places, names = column.named
+    if len(names) < 3:
+        return []
+    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
+    ends = np.sort(numbers[np.isfinite(numbers)])
+    codes = {
+        value for value in (*ends[:MOST_CODES], *ends[-MOST_CODES:]) if is_usual_code(value) and not 0 < value < 77
+    }
+    others = np.setdiff1d(ends, list(codes))
+    found = {code for code in codes if code > 5 * others.max(initial=0) or code < 5 * others.min(initial=0)}
+    if not is_cluster and len(ends) == len(names):
+        small = standing_apart(numbers[places[places >= 0]], "covariate")
+        found |= {code for code in small if is_usual_code(code)}
+    return sorted(map(float, found))
 
 
 def _refuse(source: Source, found: Found, options: Options, remedy: str) -> None:
@@ -143,8 +164,11 @@ def _advice(source: Source, found: Found, options: Options) -> str:
     else:
         option = f"[{_listed([*(given or ()), *new])}]"
     real = "name each such column in missing_codes with its codes alone, or []" if given else "pass missing_codes=[]"
-    return f" If so, pass missing_codes={option}. If the values are real, {real}."
+    unusual = np.array([code for code in new if not is_usual_code(code)])
+    slips = " Correct a slip, and remove a row of totals." if len(unusual) else ""
+    codes = "" if (unusual % 1).any() else f" To make codes missing, pass missing_codes={option}."
+    return f"{slips}{codes} If the values are real, {real}."
 
 
 def _listed(codes: list[float]) -> str:
-    return ", ".join(f"{code:.7g}" if is_usual_code(code) and code % 1 else as_text(code) for code in codes)
+    return ", ".join(f"{code:.7g}" if code % 1 else as_text(code) for code in codes)

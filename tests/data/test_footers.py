@@ -41,7 +41,17 @@ def test_a_last_case_may_have_any_name_declared_codes_or_imputed_means(tmp_path)
     with_footer("Total", {"x1": -100, "x2": -100, "x3": 2.5}).to_csv(path := tmp_path / "scores.csv")
     assert len(prepared(FACTOR, path, missing_codes=[-100])[1]) == 302
     assert len(prepared(FACTOR, path, missing_codes=[])[1]) == 302
-    assert len(prepared(FACTOR, with_footer("Pasteur", SCORES.iloc[:, 1:].mean()))[1]) == 302
+    gaps = SCORES.iloc[:, 1:].mask(np.repeat(SCORES.index.isin([5, 300])[:, None], 3, axis=1))
+    assert len(prepared(FACTOR, gaps.fillna(gaps.mean()))[1]) == 301
+
+
+@pytest.mark.parametrize("rows", [20, 301])
+@pytest.mark.parametrize("statistic", ["count", "mean", "var", "sem"])
+def test_a_frames_footer_is_refused_beside_codes_that_are_listed(statistic, rows):
+    scores = SCORES.iloc[:rows, 1:]
+    frame = pd.concat([scores, scores.agg([statistic]).round(3)])
+    with pytest.raises(SemstanError, match=f"row {statistic} .* of the rows above"):
+        prepared(FACTOR, frame, missing_codes={"x1": [-99]})
 
 
 def test_a_designs_centre_a_running_number_and_a_middling_answer_are_cases():

@@ -61,6 +61,8 @@ def test_a_few_zeros_stand_apart_from_heights_but_not_from_counts():
         ("covariate", lambda rng, n: rng.normal(38, 6, n).round() * (rng.random(n) < 0.9)),
         ("count", lambda rng, n: rng.negative_binomial(0.3, 0.03, n)),
         ("count", lambda rng, n: rng.poisson(40, n) * (rng.random(n) < 0.5)),
+        ("continuous", lambda rng, n: rng.normal(10, 0.9, n) * (rng.random(n) < 0.9)),
+        ("covariate", lambda rng, n: rng.standard_cauchy(n)),
         ("covariate", lambda rng, n: 99 * (rng.random(n) < 0.02)),
         ("covariate", lambda rng, n: rng.choice([0, 1, 10, 100, 1000], n)),
         ("covariate", lambda rng, n: np.resize([0, 1, 2, 3, 9], n)),
@@ -90,12 +92,52 @@ def test_zeros_that_no_other_column_explains_are_refused():
         prepared("x1 ~ height + sex", frame)
 
 
-def test_a_code_that_each_item_has_once_shows_in_all_of_them_together():
+@pytest.mark.parametrize("n", [25, 60, 200])
+@pytest.mark.parametrize("role", ["ordinal", "continuous", "covariate"])
+@pytest.mark.parametrize("code", [8, 9, 33])
+def test_a_single_code_on_five_points_is_found(code, role, n):
+    assert standing_apart(np.append(np.resize([1.0, 2, 3, 3, 4, 4, 5], n), code), role) == [code]
+
+
+def test_a_code_that_one_item_has_once_shows_in_all_of_them_together():
     rng = np.random.default_rng(2)
-    frame = pd.DataFrame({f"x{item}": np.append(8, ratings(rng, 60)) for item in range(1, 7)})
+    frame = pd.DataFrame({f"x{item}": ratings(rng, 80, 7) for item in range(1, 7)})
+    frame.loc[0, "x1"] = 9
     assert standing_apart(frame.x1.to_numpy(), "ordinal") == []
-    with pytest.raises(SemstanError, match=r"x1 holds 8 in row 0.*missing_codes=\[8\]"):
+    with pytest.raises(SemstanError, match=r"x1 holds 9 in row 0.*missing_codes=\[9\]"):
         prepared("f =~ " + " + ".join(frame), frame, ordered=True)
+
+
+def test_a_rare_point_of_the_scale_that_other_items_use_is_no_code():
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({"x1": np.append(8, ratings(rng, 99)), "x2": ratings(rng, 100, 9), "x3": ratings(rng, 100, 9)})
+    assert prepared(FACTOR, frame, ordered=True)[0].categories["x1"] == (1, 2, 3, 4, 5, 8)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_subtotals_are_refused_wherever_they_stand(whole):
+    scores = holzinger()[["school", "x1", "x2", "x3"]].round(0 if whole else 2)
+    parts = [pd.concat([own, own.iloc[:, 1:].sum().to_frame().T]) for _, own in scores.groupby("school")]
+    with pytest.raises(SemstanError, match=r"x1 holds .* in 2 rows.* remove a row of totals"):
+        prepared("x1 ~ x2 + school", pd.concat(parts).sample(frac=1, random_state=1))
+
+
+def test_an_outcome_with_heavy_tails_may_have_outliers_but_no_codes():
+    options = {"families": {"x1": "student_t"}}
+    frame = holzinger().assign(x1=lambda frame: frame.x1.mask(frame.index == 3, 500))
+    assert prepared("x1 ~ x2", frame, **options)[1].column("x1")[3] == 500
+    with pytest.raises(SemstanError, match="x1 holds 999"):
+        prepared("x1 ~ x2", frame.replace({"x1": {500: 999}}), **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "option", "code"), [(FACTOR, "group", 9), (TWO_LEVEL, "cluster", -99), (TWO_LEVEL, "cluster", 999)]
+)
+def test_a_code_is_no_group_or_cluster_among_numbered_ones(model, option, code):
+    frame = with_codes(holzinger().assign(unit=1 + np.arange(301) % (2 if option == "group" else 30)), unit=code)
+    with pytest.raises(SemstanError, match=rf"unit holds {code} .* missing_codes=.*\[{code}\]"):
+        prepared(model, frame, **{option: "unit"})
+    assert prepared(model, frame, missing_codes=[code], **{option: "unit"})[1].dropped == {"missing unit": 6}
 
 
 @pytest.mark.parametrize("given", [None, [-99], {"x1": [-99]}])

@@ -104,7 +104,10 @@ def test_labels_of_missing_values_are_no_levels(tmp_path):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%d%b%Y", "%B %d, %Y", "%b-%y", "%Y-%m", "%d. März %Y"],
+    [
+        *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%d%b%Y", "%B %d, %Y", "%b-%y", "%Y-%m", "%d. März %Y"),
+        *("%d-%b", "%Y-%b-%d", "%Y-W%W", "%Ym%m", "%Y-%m-%d %H:%M CET", "%A %d %B %Y", "%d de enero de %Y"),
+    ],
 )
 def test_dates_in_text_never_become_dummies(tmp_path, form):
     days = pd.to_datetime(["2024-01-05", "2024-02-06", "2024-09-07"]).strftime(form)
