@@ -32,7 +32,7 @@ def refuse_wild(source: Source, spec: Spec, options: Options, levels: Mapping[st
             found[name] = []
     for items in _questionnaires(spec, columns):
         found |= _judged_together(spec, items, found)
-    for name in (*levels, options.group, options.cluster):
+    for name in filter(None, (*levels, options.group, options.cluster)):
         if name in source.columns and not (source.column(name).is_declared or is_vouched_for(name, options)):
             found[name] = _among_names(source.column(name), is_cluster=name == options.cluster)
     _refuse(source, found, options, "")

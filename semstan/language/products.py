@@ -62,6 +62,7 @@ class _StarReader:
             name for name in self.uses.keys() - self.variables if name in self.labels or name not in (columns or ())
         }
         self.of_paths |= sure
+        self.all_labelled = all(term.starred or term.modifiers for term in terms if term.op == "~")
         self.label_stems = {_stem(name) for name in self.labels | sure if name[-1:].isdigit()}
         self.places: dict[str, set[Span]] = {}
         for _, product in starred:
@@ -122,11 +123,17 @@ class _StarReader:
         two_letters = len(name) == len(partner) == 1 and abs(ord(name) - ord(partner)) == 1
         if name[-1] in digits and _stem(name) in self.label_stems:
             return "other labels are named like it"
-        if self.of_paths and (_USUAL.fullmatch(name) or not same_series):
+        if self.of_paths and (_USUAL.fullmatch(name) or not (same_series or self._is_unlike_the_labels(name))):
             return "other regressions have labels"
         if not same_series and min(len(name), len(partner)) > 2 and _folded(name) in _folded(partner):
             return f"it is named after {partner}"
         return "it is a usual name for one" if _USUAL.fullmatch(name) and not (same_series or two_letters) else None
+
+    def _is_unlike_the_labels(self, name: str) -> bool:
+        """A plain word beside a label such as `b` is a moderator, unless every other path has its label."""
+        is_word = name.isalpha() and len(name) > 2
+        completes_them = self.all_labelled and len(self.of_paths) > 1
+        return is_word and all(map(_CONVENTIONAL.fullmatch, self.of_paths)) and not completes_them
 
     def _twin(self, name: str) -> str | None:
         """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""

@@ -106,6 +106,6 @@ def test_an_unused_column_does_not_turn_a_label_into_a_moderator(text, name):
     assert name in dict(terms(text.replace(f"{name}*", f'label("{name}")*', 1), WIDE))
 
 
-@pytest.mark.parametrize("text", ["a*b", "a1*a2", "age*x", "w*x", "x1*x2 + k*m + l*x"])
+@pytest.mark.parametrize("text", ["a*b", "a1*a2", "age*x", "w*x", "x1*x2 + k*m + l*x", "stress*x + k*m"])
 def test_columns_that_look_like_no_label_multiply(text):
     assert ("", text.split()[0].replace("*", ":")) in terms(f"y ~ {text}", WIDE)
