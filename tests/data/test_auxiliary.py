@@ -142,3 +142,18 @@ def test_two_levels():
 def test_a_published_matrix_has_no_missing_values_to_inform():
     moments = semstan.Moments(survey(100).drop(columns=["site", "band"]).cov(), n=100)
     assert semstan.Model(MODEL, moments, auxiliary=["aux"]).spec == semstan.Model(MODEL, moments).spec
+
+
+def test_the_origin_of_an_incomplete_within_covariate_does_not_matter():
+    rng, cluster = np.random.default_rng(1), np.repeat(np.arange(40), 6)
+    x = 2 * rng.normal(size=40)[cluster] + rng.normal(size=240)
+    y = rng.normal(size=40)[cluster] + 0.5 * x + rng.normal(size=240)
+    aux = y + rng.normal(size=40)[cluster] + rng.normal(size=240)
+    frame = pd.DataFrame({"y": y, "x": np.where(rng.random(240) < 0.2, np.nan, x), "aux": aux, "school": cluster})
+    options = {"cluster": "school", "auxiliary": ["aux"], "chains": 1, "draws": 200, "seed": 1, "progress": False}
+    near, far = (
+        semstan.fit("level: 1\ny ~ x\nlevel: 2\ny ~~ y", frame.assign(x=frame.x + origin), **options)
+        for origin in (0, 2000)
+    )
+    assert far.posterior.sample_stats["tree_depth"].mean() < 5
+    assert far.draws("y ~ x").mean() == pytest.approx(near.draws("y ~ x").mean(), abs=0.5 * near.draws("y ~ x").std())

@@ -54,5 +54,6 @@ def test_options_of_several_shapes_come_back(codes, ordered):
 
 
 def test_the_basis_of_default_priors_comes_back():
-    basis = Basis({Node("x"): 2.5}, (Combination(1, None, ((0, 0.5),)),), ((Node("i", 2), Node("s", 2), 1.5),))
+    effects = ((Node("i", 2), Node("s", 2), (1.5,)),)
+    basis = Basis({Node("x"): (2.5,)}, (Combination(1, None, ((0, 0.5),)),), effects)
     assert through_json(schema.BASIS, basis) == basis
