@@ -33,13 +33,17 @@ class Influence:
         """From the posterior's mean and a root of its covariance, both in `prior_units`."""
         spread = np.linalg.norm(root, axis=1)
         shift = np.abs(root @ (root.T @ mean)) / spread.clip(np.finfo(float).tiny)
-        return cls(np.abs(mean), spread, shift, np.array([_row(spec, each).is_variance for each in parameters]))
+        is_sd = np.array([_row(spec, each).is_variance for each in parameters], dtype=bool)
+        return cls(np.abs(mean), spread, shift, is_sd)
 
     @classmethod
     def of_draws(cls, spec: Spec, parameters: Sequence[int], values: Floats) -> "Influence":
-        draws = prior_units(spec, parameters, values.reshape(-1, values.shape[-1]))
+        draws = prior_units(spec, parameters, values.reshape(np.prod(values.shape[:-1]), values.shape[-1]))
         mean = draws.mean(axis=0)
         return cls.of(spec, parameters, mean, (draws - mean).T / np.sqrt(len(draws)))
+
+    def __getitem__(self, chosen: Flags) -> "Influence":
+        return Influence(self.distance[chosen], self.spread[chosen], self.shift[chosen], self.is_sd[chosen])
 
     @property
     def holds(self) -> Flags:
@@ -51,19 +55,18 @@ class Influence:
 def prior_units(spec: Spec, parameters: Sequence[int], values: Floats) -> Floats:
     """What each parameter's normal prior is on, from that prior's mean and in its SDs."""
     rows = [_row(spec, parameter) for parameter in parameters]
-    mean, sd = np.array([row.prior.arguments for row in rows if row.prior]).T
+    mean, sd = np.reshape([row.prior.arguments for row in rows if row.prior], (-1, 2)).T
     found = prior_coordinates(shared(spec), values)[..., [spec.holders[parameter][0] for parameter in parameters]]
     return (np.where([row.is_variance for row in rows], np.sqrt(np.abs(found)), found) - mean) / sd
 
 
 def with_wider_priors(spec: Spec, factors: Mapping[int, float]) -> Spec:
     def wider(row: Row) -> Row:
-        if row.prior is None or row.parameter not in factors:
+        if row.prior is None or row.parameter is None or row.parameter not in factors:
             return row
         mean, sd = row.prior.arguments
-        return replace(
-            row, prior=replace(row.prior, arguments=(mean, normal(0, factors[row.parameter] * sd).arguments[1]))
-        )
+        _, rounded = normal(0, factors[row.parameter] * sd).arguments
+        return replace(row, prior=replace(row.prior, arguments=(mean, rounded)))
 
     return replace(spec, rows=tuple(map(wider, spec.rows)))
 

@@ -1,98 +1,108 @@
-"""The net under the default priors: where one holds a parameter that the data could determine, it is widened.
+"""Widening a default prior that holds a parameter which the data could determine.
 
-A prior that holds its parameter shows in the draws. Whether the data would do without it shows at the mode under a
-wider one. Under separation, say, they would not, and the default stays.
+The draws show that a prior holds its parameter. The mode under a wider prior shows whether the data would do without
+it. Under separation, say, they would not, and the default stays.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from semstan.arrays import Flags
-from semstan.errors import SemstanError
+from semstan.families import FAMILIES
 from semstan.priors.influence import Influence, prior_units
 from semstan.problem import Problem
 from semstan.sampling.approach import approach
 from semstan.sampling.posterior import Posterior
-from semstan.sampling.rule import TooCoarseError
 
+ROUNDS = 2  # one parameter that is set free can carry others out to their own priors' limits
 STEP, STEPS = 10.0, 4  # a trial widens by this factor, up to so many times
 ROOM = 5.0  # a widened prior's SD, as a multiple of how far the posterior reaches
+CLEAR = 5.0  # the posterior SDs from 0 that a ratio needs for its tail to be light
 MORE_DIVERGENT = 0.002  # of the transitions: a wider prior that adds more has opened a funnel
 NAMED = 4  # parameters in a note
+
+WIDENED = "The default priors of {} held them back, so they were widened. The table of priors has those used."
+KEPT = "The data alone do not determine {}, so the estimates depend on the default priors."
 
 type Sampled = tuple[Problem, Posterior, str]
 
 
 def with_defaults_widened(first: Sampled, sample: Callable[[Problem], Sampled]) -> Sampled:
     """The run itself if no default prior decides anything; else a new one under wider priors, if that mends it."""
-    problem, posterior, code = best = first
-    for _ in range(2):  # one parameter that is set free can carry others out to their own priors' limits
-        parameters = problem.widenable
-        if (
-            not parameters
-            or not (influence := Influence.of_draws(problem.spec, parameters, posterior.values)).holds.any()
-        ):
+    run, (held, influence) = first, _held(first)
+    for _ in range(ROUNDS):
+        if not held or (better := _mended(run, held, influence, sample)) is None:
             break
-        held = _chosen(parameters, influence.holds)
-        factors = _factors(problem, held, influence, np.random.default_rng(posterior.seed))
-        if not factors or (second := _mended(problem.with_wider_priors(factors), posterior, sample)) is None:
-            shown = _names(problem, held)
-            note = f"The data alone do not determine {shown}, so the estimates depend on the default priors."
-            best = problem, replace(posterior, notes=(*posterior.notes, *[note] * bool(shown))), code
-            break
-        problem, posterior, code = best = second
-    if shown := _names(problem, sorted(problem.widened)):
-        note = (
-            f"The default priors of {shown} held them back, so they were widened. The table of priors has those used."
-        )
-        return problem, replace(best[1], notes=(note, *best[1].notes)), code
-    return best
+        run, (held, influence) = better, _held(better)
+    problem, posterior, code = run
+    notes = (*_note(WIDENED, problem, sorted(problem.widened)), *posterior.notes, *_note(KEPT, problem, held))
+    return problem, replace(posterior, notes=notes), code
 
 
-def _mended(wider: Problem, before: Posterior, sample: Callable[[Problem], Sampled]) -> Sampled | None:
-    try:
-        _, after, _ = second = sample(wider)
-    except SemstanError:
-        return None
-    diverging = [posterior.sample_stats["diverging"].mean() for posterior in (before, after)]
-    still_held = Influence.of_draws(wider.spec, sorted(wider.widened), after.values).holds
-    return None if still_held.all() or diverging[1] > diverging[0] + MORE_DIVERGENT else second
+def _held(run: Sampled) -> tuple[list[int], Influence]:
+    """The parameters that their default priors hold, with the figures of those."""
+    problem, posterior, _ = run
+    influence = Influence.of_draws(problem.spec, problem.widenable, posterior.values)
+    return list(compress(problem.widenable, influence.holds)), influence[influence.holds]
 
 
-def _factors(problem: Problem, held: list[int], influence: Influence, rng: np.random.Generator) -> dict[int, float]:
-    """How much to widen the prior of each parameter that the data determine."""
+def _mended(
+    run: Sampled, held: list[int], influence: Influence, sample: Callable[[Problem], Sampled]
+) -> Sampled | None:
+    problem, before, _ = run
     marginal = replace(problem, options=replace(problem.options, form="marginal"))
-    if marginal.program.plan.parameters:  # no mode to try, and a run is dear: only plain cases are worth one
-        plain = (influence.distance > 2) | (influence.spread > 0.8)
-        wanted = np.maximum(STEP, ROOM * influence.distance)
-        return {
-            p: float(f)
-            for p, f, is_plain in zip(problem.widenable, wanted, plain, strict=True)
-            if is_plain and p in held
-        }
-    factors, found = dict.fromkeys(held, 1.0), dict[int, float]()
+    with suppress(Exception):  # whatever goes wrong, the run that there is stands
+        if marginal.program.plan.parameters:
+            factors = _factors_from_draws(held, influence)
+        else:
+            factors = _factors_from_modes(marginal, held, np.random.default_rng(before.seed))
+        if factors:
+            wider, after, _ = second = sample(problem.with_wider_priors(factors))
+            added = after.sample_stats["diverging"].mean() - before.sample_stats["diverging"].mean()
+            if added <= MORE_DIVERGENT and not Influence.of_draws(wider.spec, list(factors), after.values).holds.all():
+                return second
+    return None
+
+
+def _factors_from_draws(held: list[int], influence: Influence) -> dict[int, float]:
+    """With sampled latents there is no mode to try, and a run is dear: only plain cases are worth one."""
+    plain = (influence.distance > 2) | (influence.spread > 0.8)
+    return dict(compress(zip(held, np.maximum(STEP, ROOM * influence.distance).tolist(), strict=True), plain))
+
+
+def _factors_from_modes(problem: Problem, held: list[int], rng: np.random.Generator) -> dict[int, float]:
+    """How much to widen the prior of each parameter that the data determine."""
+    trial, found, clearest = dict.fromkeys(held, STEP), dict[int, float](), 0.0
     for _ in range(STEPS):
-        factors = {parameter: factor * (1 if parameter in found else STEP) for parameter, factor in factors.items()}
-        if (trial := _at_mode(marginal.with_wider_priors(factors), list(factors), rng)) is None:
+        influence, has_peak = _at_mode(problem.with_wider_priors(trial), list(trial), rng)
+        needed = ROOM * np.hypot(influence.distance, 2 * influence.spread) * list(trial.values())
+        free = has_peak & (influence.spread < 0.2) & (influence.distance < 1)
+        found = dict(compress(zip(trial, needed.clip(2).tolist(), strict=True), free))
+        clearest = (influence.distance / influence.spread)[free].max(initial=0)
+        if (free == has_peak).all():
             break
-        influence, bounded = trial
-        reach = np.hypot(influence.distance, 2 * influence.spread)
-        free = bounded & (influence.spread < 0.2) & (influence.distance < 1)
-        found = {p: ROOM * factors[p] * float(each) for p, each, ok in zip(factors, reach, free, strict=True) if ok}
-        factors = {parameter: factors[parameter] for parameter in _chosen(factors, bounded)}
-        if factors.keys() == found.keys():
-            break
-    return {parameter: max(factor, 2.0) for parameter, factor in found.items()}
+        trial = {p: factor * (1 if p in found else STEP) for p, factor in compress(trial.items(), has_peak)}
+    return {} if clearest < CLEAR and _are_ratios(problem, found) else found
 
 
-def _at_mode(problem: Problem, parameters: list[int], rng: np.random.Generator) -> tuple[Influence, Flags] | None:
+def _are_ratios(problem: Problem, parameters: Iterable[int]) -> bool:
+    """Loadings are ratios to the marker's, and a latent's effects on ordinal items are ratios to their residual SDs.
+
+    Unless the data keep the divisor well away from 0, only the prior cuts their tail, however sharp the mode is.
+    """
+    spec = problem.spec
+    ordinal = any(FAMILIES[family].ordinal for family in spec.families.values())
+    latent = any(row.op == "=~" for row in spec.rows)
+    return (ordinal and latent) or any(spec.rows[spec.holders[each][0]].op == "=~" for each in parameters)
+
+
+def _at_mode(problem: Problem, parameters: list[int], rng: np.random.Generator) -> tuple[Influence, Flags]:
     """By the normal approximation; and whether the density falls on both sides of each parameter, as that has it."""
-    try:
-        ready = approach(problem, problem.program, problem.datasets[0], rng)
-    except (SemstanError, TooCoarseError):
-        return None
+    ready = approach(problem, problem.program, problem.datasets[0], rng)
     target, mode, step = ready.target, ready.modes[0], 1e-3
     points = mode.point + step * np.vstack([np.zeros(len(mode.point)), mode.root.T])
     centre, *moved = prior_units(problem.spec, parameters, target.values(points))
@@ -103,12 +113,9 @@ def _at_mode(problem: Problem, parameters: list[int], rng: np.random.Generator) 
     return influence, two_sds_away < mode.density - 1  # a normal density falls by 2
 
 
-def _chosen(parameters: Iterable[int], flags: Flags) -> list[int]:
-    return [parameter for parameter, flag in zip(parameters, flags, strict=True) if flag]
-
-
-def _names(problem: Problem, parameters: list[int]) -> str:
+def _note(sentence: str, problem: Problem, parameters: list[int]) -> list[str]:
     spec = problem.spec
     rows = (spec.rows[spec.holders[parameter][0]] for parameter in parameters)
     names = [spec.row_name(row) for row in rows if not row.hidden]
-    return ", ".join(names[:NAMED]) + f" and {len(names) - NAMED} more" * (len(names) > NAMED)
+    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+    return [sentence.format(", ".join(names[:NAMED]) + more)] if names else []

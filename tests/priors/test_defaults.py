@@ -8,6 +8,7 @@ from scipy import optimize, special
 from zoo import survey
 
 import semstan
+from semstan.problem import Problem
 from semstan.simulation.prior_draws import prior_draws
 
 RANDOM_SLOPE = 'level: 1\ny1 ~ rv("s")*x1 + z\nlevel: 2\ny1 + s ~ w1\ny1 ~~ s'
@@ -167,6 +168,24 @@ def test_a_default_that_holds_what_the_data_determine_is_widened(tmp_path):
     assert saved.model.priors.equals(fit.model.priors)
     again = saved.model.sample(seed=2, progress=False, draws=200)
     assert again.model.spec == fit.model.spec and "widened" not in " ".join(again.posterior.notes)
+
+
+def test_a_wider_run_that_fails_leaves_the_first(monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Problem, "with_wider_priors", fail)
+    model = semstan.Model("y ~ x", skewed_predictor(), link="logit")
+    fit = model.sample(seed=1, progress=False, draws=100)
+    assert fit.model.priors.equals(model.priors) and "depend on the default priors" in fit.posterior.notes[-1]
+
+
+def test_the_long_tail_of_a_loading_in_a_small_sample_is_left_to_its_prior():
+    rng = np.random.default_rng(1)
+    answers = 0.8 * rng.normal(size=(60, 1)) + 0.6 * rng.normal(size=(60, 5)) > 0
+    model = semstan.Model("f =~ u0 + u1 + u2 + u3 + u4", pd.DataFrame(answers).add_prefix("u"))
+    fit = model.sample(seed=1, progress=False, draws=300)
+    assert fit.model.priors.equals(model.priors) and "do not determine f =~ u4" in fit.posterior.notes[-1]
 
 
 def test_a_users_prior_is_never_widened():
