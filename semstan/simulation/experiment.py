@@ -136,7 +136,10 @@ class Experiment:
 
     def fit(self, task: Task) -> tuple[Fit, Floats, np.random.Generator]:
         model, truth, rng = self.model(task)
-        return model.sample(**{**self.plan.sampling, "seed": int(rng.integers(2**31))}), truth, rng
+        fit = model.sample(**{**self.plan.sampling, "seed": int(rng.integers(2**31))})
+        if fit.model.n_parameters != model.n_parameters:
+            raise SemstanError("The covariances with every indicator gave way to auxiliary=. Pass that option instead.")
+        return fit, truth, rng
 
     def rehearse(self) -> tuple[Model, Floats]:
         """A model and its truth, without sampling. What fails on every data set is a mistake, and is raised now."""
