@@ -64,6 +64,8 @@ def test_every_keyword_of_python_has_its_option():
     [
         ("-99 999 --missing-codes -9.5", [-99, 999, -9.5]),
         ("98,99", [98, 99]),
+        ("[-99, 999]", [-99, 999]),
+        ("[]", []),
         ("age=999 x1=-8,-9 income=none", {"age": [999], "x1": [-8, -9], "income": []}),
         ("none", []),
     ],

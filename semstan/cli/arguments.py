@@ -163,7 +163,8 @@ class _MissingCodes(argparse.Action):
         for word in values:
             column, _, listed = map(str.strip, word.rpartition("="))
             try:
-                codes = [] if listed.lower() == "none" else [float(code) for code in listed.strip(",").split(",")]
+                is_none = listed.lower() in ("none", "[]")  # brackets are how messages spell the option
+                codes = [] if is_none else [float(code) for code in listed.strip("[],").split(",")]
             except ValueError:
                 raise argparse.ArgumentError(self, f"{word!r} is not a number, COLUMN=CODE,CODE or none") from None
             collected = vars(namespace).setdefault(self.dest, {} if column else [])

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.column import LARGEST_VALUE
 from semstan.data.gaps import FEW, Gap, is_far
 
 type Role = Literal["continuous", "heavy-tailed", "ordinal", "count", "covariate"]
@@ -37,13 +38,13 @@ def standing_apart(column: Floats, role: Role) -> list[float]:
     """The values that look like codes, in rising order."""
     if not _may_have_codes(column):
         return []
-    values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+    values, counts = np.unique(column[np.abs(column) <= LARGEST_VALUE], return_counts=True)  # others are refused later
     return sorted(_outermost(values, counts, role) + _outermost(values[::-1], counts[::-1], role))
 
 
 def _may_have_codes(column: Floats) -> bool:
     """A quick test, which spares most long columns the sorting."""
-    first = np.sort(column[:1000][np.isfinite(column[:1000])])
+    first = np.sort(column[:1000][np.abs(column[:1000]) <= LARGEST_VALUE])
     if len(first) <= 2 * MOST_CODES:
         return True
     ends = float(np.fmin.reduce(column)), float(np.fmax.reduce(column))

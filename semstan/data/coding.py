@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.column import Column, as_text
+from semstan.data.column import LARGEST_VALUE, Column, as_text
 from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.families import FAMILIES
@@ -13,7 +13,6 @@ from semstan.ir.table import Spec
 
 type Levels = Mapping[str, tuple[str, ...]]
 
-LARGEST_VALUE = 1e100  # beyond it, sums of squares overflow
 LARGEST_COUNT = 2**31 - 1  # Stan's integers
 
 

@@ -17,6 +17,7 @@ from semstan.errors import SemstanError
 MOST_CATEGORIES = 30
 MOST_FRACTIONS = 12  # categories, if they are not whole numbers
 MOST_DUMMIES = 200
+LARGEST_VALUE = 1e100  # beyond it, sums of squares overflow
 DAMAGED = "\ufffd"  # in place of a byte that is no character
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.apart import MOST_CODES, Role, is_usual_code, standing_apart
 from semstan.data.clusters import between_only
-from semstan.data.column import Column, as_text
+from semstan.data.column import Column
 from semstan.data.dataset import Dataset
 from semstan.data.gaps import FEW
 from semstan.data.missing_codes import codes_of, is_vouched_for
@@ -171,4 +171,4 @@ def _advice(source: Source, found: Found, options: Options) -> str:
 
 
 def _listed(codes: list[float]) -> str:
-    return ", ".join(f"{code:.7g}" if code % 1 else as_text(code) for code in codes)
+    return ", ".join(f"{code:.7g}" if code % 1 else repr(float(code)).removesuffix(".0") for code in codes)
