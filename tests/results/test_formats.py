@@ -31,3 +31,13 @@ def test_a_file_of_0_2_0_with_imputed_frames_and_latents_comes_back_whole_and_sa
         assert fit.idata["latents"]["f"].mean() == pytest.approx(0.080339578)
         assert str(fit.model.dataset.index.tz) == "Europe/Berlin"
         assert all(text in fit.summary() for text in ("f =~ 1*x1 + a*x2 + x3", "normal(1, 2)", "exponential(1)"))
+
+
+def test_a_file_of_format_2_keeps_its_basis_its_inequality_and_its_missing_categories():
+    fit = semstan.load(Path(__file__).with_name("format_2.nc"))
+    assert fit.versions["semstan"] == "0.3.0" and fit.model.n_parameters == 9
+    assert fit.draws("ratio").mean() == pytest.approx(15.076448796)
+    assert np.all(fit.draws("a") > fit.draws("b") ** 2)
+    assert list(fit.icc()["median"]) == pytest.approx([0.163603], abs=1e-6)
+    kept = ("of y + 38.9928 s", "missing by their code: 2 of y", "a logit model of sex", "normal(1, 18.3)[centred]")
+    assert all(text in fit.summary() for text in kept)
