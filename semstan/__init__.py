@@ -4,33 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from semstan.checks.comparison import compare as compare
-    from semstan.checks.ladder import invariance as invariance
+    from semstan.api.invariance import invariance as invariance
+    from semstan.api.model import Model as Model
+    from semstan.api.model import fit as fit
+    from semstan.api.model import stan_code as stan_code
     from semstan.errors import SemstanError as SemstanError
-    from semstan.model import Model as Model
-    from semstan.model import fit as fit
-    from semstan.model import stan_code as stan_code
-    from semstan.results.spreadsheets import write_table as write_table
-    from semstan.results.storage import load as load
+    from semstan.output.saved.storage import load as load
+    from semstan.output.spreadsheets import write_table as write_table
+    from semstan.results.checks.comparison import compare as compare
     from semstan.simulation.calibration import calibrate as calibrate
     from semstan.simulation.simulate import simulate as simulate
     from semstan.simulation.study import study as study
 
 # Imported on first use, so that `semstan code` never waits for pandas or ArviZ.
 _HOMES = {
-    "Fit": "semstan.results.fit",
-    "Model": "semstan.model",
+    "Fit": "semstan.api.fit",
+    "Model": "semstan.api.model",
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
-    "compare": "semstan.checks.comparison",
+    "compare": "semstan.results.checks.comparison",
     "calibrate": "semstan.simulation.calibration",
-    "fit": "semstan.model",
-    "invariance": "semstan.checks.ladder",
-    "load": "semstan.results.storage",
+    "fit": "semstan.api.model",
+    "invariance": "semstan.api.invariance",
+    "load": "semstan.output.saved.storage",
     "simulate": "semstan.simulation.simulate",
-    "stan_code": "semstan.model",
+    "stan_code": "semstan.api.model",
     "study": "semstan.simulation.study",
-    "write_table": "semstan.results.spreadsheets",
+    "write_table": "semstan.output.spreadsheets",
 }
 __all__ = list(_HOMES)
 

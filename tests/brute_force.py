@@ -8,9 +8,9 @@ import pandas as pd
 from prepared import prepared as as_written
 from scipy import special, stats
 
-from semstan.checks.replicates import replicates
 from semstan.data.covariates import with_covariate_model
 from semstan.ir.table import Node
+from semstan.results.checks.replicates import replicates
 
 
 def prepared(text, frame, **keywords):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize, special, stats
 
+from semstan.inference.target import Target
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.likelihood import log_likelihood
-from semstan.sampling.target import Target
 from semstan.stan.cells import Cells
 from semstan.stan.plans.plan import Plan
 from semstan.stan.program import Program

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 import semstan
+from semstan.api.fit import Fit
+from semstan.inference.posterior import Posterior
 from semstan.ir.values import complete
 from semstan.language.names import select
-from semstan.results.fit import Fit
-from semstan.sampling.posterior import Posterior
 
 SCHOOLS = pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "holzinger_swineford.csv")
 TWO_FACTORS = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6"

@@ -9,8 +9,8 @@ from scipy import stats
 from zoo import F, survey
 
 import semstan
+from semstan.analysis.priors.limits import limits
 from semstan.ir.values import value_of
-from semstan.priors.limits import limits
 from semstan.simulation.prior_draws import prior_draws
 
 REGRESSION = "y ~ a*x1 + b*x2 + c*x3\n"

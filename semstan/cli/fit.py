@@ -26,7 +26,7 @@ from semstan.cli.outputs import check_outputs, output_path
 from semstan.cli.status import Status
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,9 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_before_sampling(arguments: argparse.Namespace) -> None:
-    from semstan.results.files import suffix_of
+    from semstan.output.files import suffix_of
+    from semstan.output.spreadsheets import FORMATS
     from semstan.results.intervals import tails
-    from semstan.results.spreadsheets import FORMATS
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
     check_outputs(files, inputs=[arguments.model, *arguments.data])
@@ -80,8 +80,8 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
 
 
 def _standardized_solution(fit: "Fit", prob: float) -> str:
-    from semstan.results.document import Section
-    from semstan.results.tables import Columns
+    from semstan.output.document import Section
+    from semstan.output.tables import Columns
 
     frame = fit.estimates(standardized=True, prob=prob).query("mean != 0")
     places = {key: frame[key].astype("string").fillna("") for key in ("group", "level") if frame[key].notna().any()}

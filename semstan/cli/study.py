@@ -59,8 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from semstan.results.files import suffix_of
-    from semstan.results.spreadsheets import FORMATS
+    from semstan.output.files import suffix_of
+    from semstan.output.spreadsheets import FORMATS
 
     given: dict[str, Any] = {name: getattr(arguments, name) for name in _PASSED_ON if name in arguments}
     inputs = filter(None, [arguments.model, given.get("fitted"), given.get("covariates")])

@@ -12,7 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import BETWEEN, WITHIN, Level, Spec
 from semstan.options import Options

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from semstan.analysis.priors.covariances import linked
 from semstan.data.clusters import between_only
 from semstan.data.coding import dummy_origins
 from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
-from semstan.priors.covariances import linked
 
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
 

@@ -8,7 +8,7 @@ from semstan.arrays import Floats
 from semstan.data.column import LARGEST_VALUE, Column, as_text
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.table import Spec
 
 type Levels = Mapping[str, tuple[str, ...]]

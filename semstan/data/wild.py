@@ -14,7 +14,7 @@ from semstan.data.gaps import FEW
 from semstan.data.missing_codes import codes_of, is_vouched_for
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.table import Spec
 from semstan.options import Options
 

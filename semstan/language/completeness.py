@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from semstan.analysis.identification.diagnosis import is_identified
 from semstan.errors import SemstanError
-from semstan.identification.diagnosis import is_identified
 from semstan.ir.table import WITHIN, Node, Row, Spec
 
 NAMED = 6  # variables in the message

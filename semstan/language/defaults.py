@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.limits import within_limit

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.language.distributions import parse_prior
 from semstan.options import Options
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from semstan.errors import SemstanError, did_you_mean
-from semstan.families import FAMILIES
 from semstan.ir.facts import DataFacts
+from semstan.ir.families import FAMILIES
 from semstan.ir.table import WITHIN, Spec
 from semstan.language.categories import item_categories
 from semstan.language.statements import Script, Term

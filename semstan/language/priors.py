@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from semstan.errors import SemstanError
-from semstan.families import FAMILIES
+from semstan.ir.families import FAMILIES
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.table import Row, Spec
 from semstan.language.distributions import parse_prior

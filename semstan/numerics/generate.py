@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
-from semstan.families import Ordinal, Probit
+from semstan.ir.families import Ordinal, Probit
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.linear import linear_system, root, span
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows

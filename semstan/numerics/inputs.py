@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.families import Ordinal
+from semstan.ir.families import Ordinal
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.linear import LinearSystem, root
 from semstan.numerics.polynomials import Monomial, Polynomial, product, total

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from semstan.analysis.starts.scales import row_units, variable_scales
+from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import WITHIN, Spec
 from semstan.numerics.likelihood import log_likelihood
 from semstan.numerics.structure import structure
-from semstan.starts.scales import row_units, variable_scales
-from semstan.starts.values import start_values
 
 STEP = 1e-5
 FLOOR = 1e-9  # added to each standardized variance, so that one whose estimate is 0 leaves the matrices regular

@@ -10,8 +10,8 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import of_level
 from semstan.data.dataset import Dataset
-from semstan.families import FAMILIES, Family, Probit, Response, predicting_values
 from semstan.ir.equations import ancestors, causal_order, equations, residual_blocks
+from semstan.ir.families import FAMILIES, Family, Probit, Response, predicting_values
 from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.polynomials import product, times, total

@@ -10,13 +10,13 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
-from semstan.families import Family, Response
+from semstan.ir.families import Family, Response
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
 from semstan.results.spread import numbers
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 THETA = np.linspace(-4, 4, 65)
 MOST_DRAWS = 500

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from semstan.analysis.priors.limits import limits
 from semstan.arrays import Flags, Floats
 from semstan.engines.interface import Run
+from semstan.inference.convergence import FEWEST_DRAWS, convergence
 from semstan.ir.formula_text import formula_text
-from semstan.priors.limits import limits
+from semstan.output.document import Paragraph, counted
 from semstan.results import quantities
-from semstan.results.convergence import FEWEST_DRAWS, convergence
-from semstan.results.document import Paragraph, counted
 from semstan.results.markers import weak_markers
 from semstan.results.singular import singular_blocks
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 R_HAT_LIMIT = 1.01
 ESS_FLOOR = 400

@@ -11,7 +11,7 @@ from semstan.results.scales import Scales
 from semstan.results.standardized import standardized_quantities
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 
 def estimates(fit: "Fit", standardized: bool, prob: float, mode: bool) -> pd.DataFrame:

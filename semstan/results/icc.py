@@ -19,7 +19,7 @@ from semstan.results.intervals import labelled
 from semstan.results.quantities import place
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
 

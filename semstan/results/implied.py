@@ -17,7 +17,7 @@ from semstan.results.scales import by_frame
 from semstan.results.standardized import coefficient_unit
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 CELLS_AT_ONCE = 2**22
 

@@ -11,7 +11,7 @@ from semstan.ir.table import BETWEEN
 from semstan.results import quantities
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 SAMPLE_DIMS = ("chain", "draw")
 # Each variable's own dimension, whose coordinates are parameters' names.

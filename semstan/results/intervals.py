@@ -7,7 +7,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.results.convergence import varies
+from semstan.inference.convergence import varies
 
 COLUMNS = ["mean", "median", "sd", "lower", "upper"]
 

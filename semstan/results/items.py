@@ -13,15 +13,15 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, one_of
-from semstan.families import FAMILIES, Family, Response
 from semstan.ir.equations import Equation, equations
+from semstan.ir.families import FAMILIES, Family, Response
 from semstan.ir.table import BETWEEN, Node, Spec
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
 from semstan.results.surface import Point, Surface
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 
 @dataclass(frozen=True)

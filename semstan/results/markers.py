@@ -11,7 +11,7 @@ from semstan.ir.table import Row, Spec
 from semstan.options import Options
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 WEAK = 0.3  # a standardized loading
 BETTER = 1.5  # times the marker's loading: an indicator worth moving to

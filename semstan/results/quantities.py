@@ -15,7 +15,7 @@ from semstan.language.names import Names
 from semstan.language.parser import parse_expression
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 
 def visible(spec: Spec) -> list[int]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, one_of
-from semstan.families import FAMILIES, Probit, predicting_values
+from semstan.ir.families import FAMILIES, Probit, predicting_values
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
@@ -18,7 +18,7 @@ from semstan.results.quantities import place
 from semstan.results.subscales import Subscale, subscales
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 SERIES_DRAWS = 1000  # where an observed sum needs a series for each pair of items
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.families import FAMILIES, predicting_values
+from semstan.ir.families import FAMILIES, predicting_values
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 from semstan.numerics.cluster_means import moved_by_slopes
 from semstan.numerics.moments import implied_moments

@@ -18,7 +18,7 @@ from semstan.results.spread import Spread, column_of, dummies_of, excluded_by, n
 from semstan.results.surface import Point, Surface
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 GRID = 201
 VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}

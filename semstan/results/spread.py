@@ -13,7 +13,7 @@ from semstan.ir.table import Node
 from semstan.results.scales import observed_values
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 LATENT_REACH = 3  # SDs on either side of the mean
 

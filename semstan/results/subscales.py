@@ -11,7 +11,7 @@ from semstan.ir.table import BETWEEN, Node, Row, Spec
 from semstan.results.standardized import coefficient_unit
 
 if TYPE_CHECKING:
-    from semstan.results.fit import Fit
+    from semstan.api.fit import Fit
 
 NARROW_PRIOR = 0.35  # the SD, for a standardized loading, of a prior that says "about zero"
 MINOR = 0.5  # of an item's largest standardized loading

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.api.fit import Fit
+from semstan.api.model import Model, ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
-from semstan.model import Model, ModelText
 from semstan.numerics.likelihood import log_likelihood
+from semstan.output.document import Document, Paragraph, Section, Table, number
+from semstan.output.files import PathLike
 from semstan.results import quantities
-from semstan.results.document import Document, Paragraph, Section, Table, number
-from semstan.results.files import PathLike
-from semstan.results.fit import Fit
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Plan
 from semstan.simulation.journal import Record

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from semstan.api.fit import Fit
+from semstan.api.model import Model, ModelText, text_of
 from semstan.arrays import Floats
 from semstan.engines.cores import limit_cores
 from semstan.errors import SemstanError, mapped
+from semstan.inference.settings import checked_settings
 from semstan.language.options import checked, require_known
 from semstan.language.parser import parse
 from semstan.language.syntax import Header
-from semstan.model import Model, ModelText, text_of
-from semstan.results.fit import Fit
-from semstan.sampling.settings import checked_settings
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.freed import freed_text
 from semstan.simulation.journal import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record

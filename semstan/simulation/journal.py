@@ -8,7 +8,7 @@ from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.options import Options
-from semstan.results.files import PathLike, replacing, resolved
+from semstan.output.files import PathLike, replacing, resolved
 
 FORMAT, VERSION = "semstan study", 1
 RELEASE = "version of semstan"  # the one entry of a description that may differ

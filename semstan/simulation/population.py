@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from semstan.api.model import ModelText, text_of
 from semstan.arrays import Floats
 from semstan.data.source import Source
 from semstan.errors import SemstanError
+from semstan.inference.problem import Problem
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, Spec
 from semstan.ir.text import quoted
@@ -19,9 +21,7 @@ from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
 from semstan.language.statements import Term, read
 from semstan.language.variables import latents_of
-from semstan.model import ModelText, text_of
 from semstan.options import Options
-from semstan.problem import Problem
 from semstan.simulation.prior_draws import prior_draws
 from semstan.simulation.written import written_values
 

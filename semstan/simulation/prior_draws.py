@@ -16,6 +16,11 @@ from scipy import stats
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from semstan.analysis.priors.coordinates import from_prior_coordinates
+from semstan.analysis.priors.defaults import defining_row
+from semstan.analysis.priors.density import POWERS, distribution
+from semstan.analysis.priors.support import prior_range, sampled_range
+from semstan.analysis.signs import reflections, turned
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.prior import JOINT, Prior
@@ -23,11 +28,6 @@ from semstan.ir.shared import shared
 from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Row, Spec
 from semstan.ir.values import complete, value_of
-from semstan.priors.coordinates import from_prior_coordinates
-from semstan.priors.defaults import defining_row
-from semstan.priors.density import POWERS, distribution
-from semstan.priors.support import prior_range, sampled_range
-from semstan.signs import reflections, turned
 from semstan.simulation.written import covariance, covariance_cells, rising, threshold_runs
 
 MOST_NUMBERS = 2**22  # in one batch of proposals

@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from semstan.api.fit import Fit
+from semstan.api.model import Model
 from semstan.arrays import Floats
 from semstan.engines.cores import available_cores
 from semstan.engines.progress import progress_bar
 from semstan.errors import SemstanError, whole
-from semstan.model import Model
-from semstan.results.document import Code, Document, Paragraph, Section, Table, counted, number
-from semstan.results.files import PathLike
-from semstan.results.fit import Fit
+from semstan.output.document import Code, Document, Paragraph, Section, Table, counted, number
+from semstan.output.files import PathLike
 from semstan.simulation.experiment import Experiment, Label, Measure, Plan, Task
 from semstan.simulation.journal import Journal, Record
 from semstan.simulation.workers import on_dask, on_processes

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.api.model import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
-from semstan.families import FAMILIES, Count
+from semstan.ir.families import FAMILIES, Count
 from semstan.ir.table import BETWEEN, Spec
-from semstan.model import ModelText
 from semstan.numerics.generate import generate
 from semstan.results import quantities
 from semstan.simulation.design import Design, Size, named_groups, read_covariates

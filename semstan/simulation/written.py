@@ -5,6 +5,7 @@ from math import isclose
 
 import numpy as np
 
+from semstan.analysis.priors.defaults import defining_row
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.equations import equations, residual_blocks
@@ -12,7 +13,6 @@ from semstan.ir.formula_text import inequality_text
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted, right_side
 from semstan.ir.values import complete, value_of
-from semstan.priors.defaults import defining_row
 
 
 def written_values(spec: Spec) -> Floats:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from semstan.analysis.priors.limits import Limit
 from semstan.arrays import Floats
 from semstan.ir.expressions import Expression
 from semstan.ir.formulas import call, simplified
 from semstan.ir.table import Spec
 from semstan.ir.values import value_of
-from semstan.priors.limits import Limit
 from semstan.stan.formulas import stan_formula, stan_operand
 
 

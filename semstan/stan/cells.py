@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from math import isqrt
 from typing import Any
 
+from semstan.analysis.priors.coordinates import orthogonalized_effects
+from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
-from semstan.priors.coordinates import orthogonalized_effects
-from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, indices, matrix_of, number, scalar, vector_of
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import Names, glued

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from semstan.analysis.priors.centring import Shifts, has_known_mean, is_group_difference
+from semstan.analysis.priors.coordinates import basis_of
 from semstan.ir.table import Node, Row
-from semstan.priors.centring import Shifts, has_known_mean, is_group_difference
-from semstan.priors.coordinates import basis_of
 from semstan.stan.algebra import Sum, constant, scalar
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration

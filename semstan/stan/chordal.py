@@ -1,6 +1,6 @@
 """The step from sampled partial correlations to the correlations of a partly free block."""
 
-from semstan.priors.chordal import ChordalBlock
+from semstan.analysis.priors.chordal import ChordalBlock
 from semstan.stan.algebra import number
 from semstan.stan.names import listed
 from semstan.stan.part import render

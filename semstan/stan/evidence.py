@@ -6,6 +6,7 @@ them and every person together. How rough it is affects speed alone.
 
 from collections.abc import Mapping
 
+from semstan.analysis.starts.scales import noise_sd
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
 from semstan.stan.cells import Cells
@@ -13,7 +14,6 @@ from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import listed
 from semstan.stan.part import Line
-from semstan.starts.scales import noise_sd
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
 

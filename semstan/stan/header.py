@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from semstan.analysis.signs import Reflection
 from semstan.errors import SemstanError
 from semstan.ir.formula_text import formula_text
 from semstan.ir.formulas import simplified
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
-from semstan.signs import Reflection
 
 
 def header(spec: Spec, turns: Iterable[Reflection], unidentified: SemstanError | None) -> Iterator[str]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.coordinates import basis_of, combination_matrix, effects_matrices
+from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.arrays import Floats
-from semstan.priors.coordinates import basis_of, combination_matrix, effects_matrices
-from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import appended
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration

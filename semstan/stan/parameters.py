@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.chordal import ChordalBlock, chordal_blocks
+from semstan.analysis.priors.coordinates import orthogonal_covariances
+from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks, entangled
+from semstan.analysis.priors.defaults import defining_row
+from semstan.analysis.priors.limits import Limit, limits
+from semstan.analysis.priors.support import sampled_range
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
-from semstan.priors.chordal import ChordalBlock, chordal_blocks
-from semstan.priors.coordinates import orthogonal_covariances
-from semstan.priors.covariances import CovarianceBlock, covariance_blocks, entangled
-from semstan.priors.defaults import defining_row
-from semstan.priors.limits import Limit, limits
-from semstan.priors.support import sampled_range
 from semstan.stan.bounded import is_share
 
 SYMBOLS = {

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semstan.analysis.priors.covariances import linked
 from semstan.arrays import Floats, Ints
-from semstan.priors.covariances import linked
 from semstan.stan.algebra import number
 from semstan.stan.declarations import Declaration
 from semstan.stan.parameters import Matrix, Vector

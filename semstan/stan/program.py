@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
+from semstan.analysis.priors.typical import Typical
 from semstan.data.dataset import Dataset
-from semstan.priors.typical import Typical
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration, Stacker
 from semstan.stan.definitions import Definitions

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from semstan.analysis.starts.scales import values_as_predictor
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.table import Node, Spec
-from semstan.starts.scales import values_as_predictor
 
 type Product = tuple[Node, ...]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns
-from semstan.families import FAMILIES, Family
 from semstan.ir.equations import Term, equations
+from semstan.ir.families import FAMILIES, Family
 from semstan.ir.singular import generic_values
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.linear import linear_system

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.typical import Typical
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.priors.typical import Typical
 from semstan.stan.algebra import ZERO, Sum, product, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.coordinates import coefficient_coordinates
+from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.analysis.starts.scales import row_units
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Row
-from semstan.priors.coordinates import coefficient_coordinates
-from semstan.priors.covariances import CovarianceBlock
 from semstan.stan.algebra import ZERO, appended, bounds, constant
 from semstan.stan.bounded import is_share, within_limit
 from semstan.stan.cells import Cells
@@ -22,7 +23,6 @@ from semstan.stan.names import comment, listed
 from semstan.stan.orthogonal import Orthogonal
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
 from semstan.stan.part import Line, needed, render, text
-from semstan.starts.scales import row_units
 
 SOFT_KNEE = 0.15  # of the variable's SD: above this a soft SD is sampled as it is, below it much as its log
 GAP_KNEE = 0.05  # likewise for the distance from a bound, in standardized units

@@ -5,8 +5,8 @@ from scipy.stats import multivariate_normal
 from spec_helpers import CFA, build, refusal, values
 
 import semstan
+from semstan.analysis.identification import problem
 from semstan.errors import SemstanError
-from semstan.identification import problem
 from semstan.simulation.experiment import Experiment, Plan
 from semstan.simulation.study import Intervals
 from semstan.simulation.truth import departures

@@ -3,8 +3,8 @@ from hypothesis import HealthCheck, given, settings
 from random_models import damaged_models, models
 from spec_helpers import build
 
+from semstan.analysis.identification import problem
 from semstan.errors import SemstanError
-from semstan.identification import problem
 from semstan.ir.text import equation_lines
 from semstan.language.printer import model_text
 

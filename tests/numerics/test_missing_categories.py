@@ -5,12 +5,12 @@ import pytest
 from brute_force import some_values
 from incomplete_categories import KINDS, by_enumeration, model_of
 
-from semstan.checks.units import subset, unit_of
 from semstan.data.completions import categorical_columns
 from semstan.ir.table import Node
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.likelihood import log_likelihood, pointwise
+from semstan.results.checks.units import subset, unit_of
 
 
 def some_units(model):

@@ -6,7 +6,7 @@ import pytest
 from brute_force import prepared, set_values, some_data, some_values
 from model_kinds import KINDS, example, levels
 
-from semstan.families import predicting_values
+from semstan.ir.families import predicting_values
 from semstan.ir.table import Node
 from semstan.numerics.generate import generate
 from semstan.numerics.moments import implied_moments

@@ -14,8 +14,8 @@ from densities import (
 from incomplete_categories import KINDS, model_of
 from scipy import special
 
-from semstan.checks.units import subset
-from semstan.sampling.target import Target
+from semstan.inference.target import Target
+from semstan.results.checks.units import subset
 
 QUICK = ["regression", "mimic", "moderation", "counts", "latent_product", "between"]
 SLOW = ["latent_square", "item_bias", "random_slopes", "latent_slope"]

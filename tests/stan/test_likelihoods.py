@@ -18,10 +18,10 @@ from scipy import integrate, special, stats
 from zoo import ZOO, survey, zoo_model
 
 import semstan
+from semstan.inference.approach import approach
+from semstan.inference.target import Target
 from semstan.language.build import build_spec
 from semstan.language.options import checked
-from semstan.sampling.approach import approach
-from semstan.sampling.target import Target
 
 SAMPLED = {"graded_three_factors", "graded_product_holes", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]

@@ -9,7 +9,7 @@ from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, 
 from zoo import NO_RESIDUALS, H, levels, survey
 
 import semstan
-from semstan.sampling.target import Target
+from semstan.inference.target import Target
 
 BETWEEN = "hb =~ y1 + y2 + y3\n" + NO_RESIDUALS
 SLOPE = H + 'h ~ rv("s")*z'

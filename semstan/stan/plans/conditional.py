@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from semstan.analysis.priors.typical import Typical
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.priors.typical import Typical
 from semstan.stan.algebra import ONE, ZERO, Sum, appended, matrix_of, total
 from semstan.stan.conditional_sums import ConditionalSums
 from semstan.stan.declarations import Declaration

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Node
-from semstan.priors.typical import Typical
 from semstan.stan.declarations import Declaration
 from semstan.stan.rows import Rows
 

@@ -1,0 +1,112 @@
+"""The likeliest reason why a model is not identified, with its remedies."""
+
+from collections.abc import Iterator
+
+from semstan.analysis.identification.remedies import Remedies
+from semstan.ir.advice import fresh_labels, statement
+from semstan.ir.table import Row, Spec
+from semstan.ir.text import quoted
+
+MOST_TRIED = 6  # variables; the remedies of each cost a test of rank
+GENERAL = "it has more free parameters than its means and covariances can tell apart. Fix or equate some."
+
+
+def cause(spec: Spec, rows: list[Row], directions: int) -> tuple[str, str | None]:
+    """The sentences, and the variable that they are about. `rows` are those that the data cannot determine."""
+    causes = _Causes(spec, rows, directions)
+    latents = {(row.lhs, row.level): row for row in reversed(rows) if row.lhs in spec.level(row.level).latents}
+    for row in sorted(latents.values(), key=rows.index)[:MOST_TRIED]:
+        for sentences in causes.of_latent(row):
+            return sentences, row.lhs
+    for row in [row for row in rows if row.lhs in spec.categories and (row.is_variance or row.op == "~1")][:MOST_TRIED]:
+        if fix := causes.remedies.fixing(row, float(row.is_variance)):
+            return (
+                f"the latent response of {row.lhs} has no {'unit' if row.is_variance else 'origin'}. "
+                f"Fix it ({fix}), or fix thresholds or hold them equal across groups."
+            ), row.lhs
+    return GENERAL, None
+
+
+class _Causes:
+    def __init__(self, spec: Spec, rows: list[Row], directions: int) -> None:
+        self.spec, self.rows, self.remedies = spec, rows, Remedies(spec, rows, directions)
+
+    def of_latent(self, row: Row) -> Iterator[str]:
+        name = row.lhs
+        block = [one for one in self.spec.rows if (one.group, one.level) == (row.group, row.level) and not one.is_zero]
+        loadings = [one for one in block if one.op == "=~" and one.lhs == name]
+        causes = [one for one in block if one.is_coefficient and one.outcome == (name, row.level)]
+        effects = [one for one in block if one.is_coefficient and name in one.predictors]
+        variance, mean = self._open(row, name, "~~"), self._open(row, name, "~1")
+        if loadings and not causes and not any(one.is_variance and one.lhs == name for one in block):
+            free = statement(
+                self.spec,
+                [(Row(name, "~~", name, level=row.level), {one.group: "NA" for one in self.rows if one.lhs == name})],
+            )
+            yield f"{name} does not vary, since its variance is 0. Free it ({free})."
+        links = loadings or causes + effects
+        if variance and all(one.random or one in self.rows for one in links):
+            yield from self._scale(variance, loadings, causes, effects)
+        if mean:
+            yield from self._origin(mean, loadings)
+        if len(loadings) == 2 and (fix := self.remedies.equating(*loadings)):
+            yield (
+                f"{name} has only two indicators, and too little else relates to it. If they correlate positively, "
+                f"make their loadings equal ({fix}), add a third indicator, or give a loading an informative prior."
+            )
+        if len(loadings) == 1:
+            yield from self._single_indicator(loadings[0])
+        if variance and causes and len(loadings) < 2 and (fix := self.remedies.fixing(variance, 0)):
+            yield f"the residual of {name} cannot be told from others. If its predictors determine it, write {fix}."
+
+    def _open(self, near: Row, name: str, op: str) -> Row | None:
+        """A variable's variance or intercept at the level of `near`, if the data cannot determine it."""
+        wanted = Row(name, op, name if op == "~~" else "", level=near.level).slot
+        return next((row for row in self.rows if row.slot == wanted), None)
+
+    def _scale(self, variance: Row, loadings: list[Row], causes: list[Row], effects: list[Row]) -> Iterator[str]:
+        # A residual variance of 1 would bound what a phantom's predictors explain.
+        marker = next((row for row in loadings or causes or effects if not row.random), None)
+        fixes = {
+            "a loading" if loadings else "a path": marker and self.remedies.fixing(marker, 1),
+            "its variance": self.remedies.fixing(variance, 1) if loadings or not causes else None,
+        }
+        if offers := " or ".join(f"{what} ({fix})" for what, fix in fixes.items() if fix):
+            yield f"{variance.lhs} has no scale. Fix {offers}."
+        elif not loadings:
+            yield f"{variance.lhs} has no scale. Give it indicators."
+
+    def _origin(self, mean: Row, loadings: list[Row]) -> Iterator[str]:
+        name, items = mean.lhs, [row.rhs for row in loadings]
+        if len(loadings) > 1 and all(row.value is not None and not row.random for row in loadings):
+            # Loadings that are all fixed are those of growth, whose means are the point of the model.
+            if all(self._open(mean, item, "~1") for item in items):
+                zero = f"{' + '.join(map(quoted, items))} ~ 0*1"
+                yield f"{name} has no origin. For a growth curve, fix its indicators' intercepts ({zero})."
+            if (equal := self._equal_thresholds(items)) and (fix := self.remedies.fixing(mean, 0)):
+                yield (
+                    f"{name} has no origin. For a growth curve, hold the thresholds equal over time ({equal}), and fix "
+                    f"the mean of the intercept factor alone{f' ({fix})' * all(row.value == 1 for row in loadings)}."
+                )
+        if fix := self.remedies.fixing(mean, 0):
+            yield f"{name} has no origin. Fix its mean ({fix}), or an indicator's intercept or threshold."
+
+    def _equal_thresholds(self, items: list[str]) -> str | None:
+        """For items that have the same categories, and thresholds of their own."""
+        spec = self.spec
+        categories = {spec.categories.get(item, ()) for item in items}
+        if len(categories) > 1 or any(row.label for row in spec.rows if row.is_threshold and row.lhs in items):
+            return None
+        labels = fresh_labels(spec, len(categories.pop()) - 1)
+        cuts = " + ".join(f"{label}*t{number}" for number, label in enumerate(labels, 1))
+        return f"{' + '.join(map(quoted, items))} | {cuts}" if cuts else None
+
+    def _single_indicator(self, loading: Row) -> Iterator[str]:
+        name, item = loading.lhs, loading.rhs
+        if item in self.spec.families:
+            yield f"{name} has one indicator, whose error cannot be told from it. Add more, or use {item} in its place."
+        elif (residual := self._open(loading, item, "~~")) and (fix := self.remedies.fixing(residual, 0)):
+            yield (
+                f"{name} has one indicator. Add more, or fix the residual variance of {item}: at 0 ({fix}), or if you "
+                "know its reliability, at its variance times (1 - reliability)."
+            )

@@ -1,0 +1,160 @@
+"""What the predictors add to each variable when they are at their means.
+
+An intercept at year 0 lies far from the data, and depends on products of loadings and slopes along a curved ridge.
+The intercept plus that shift does not, so it is what gets sampled and what has the default prior. A shift depends only
+on coefficients and on the centred means of a variable's causes, so the Jacobian is 1.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property, reduce
+from math import inf
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from semstan.analysis.priors.covariances import entangled
+from semstan.analysis.priors.support import sampled_range
+from semstan.arrays import Floats
+from semstan.ir.equations import Term, ancestors
+from semstan.ir.prior import Place
+from semstan.ir.shared import Shared
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+
+
+def is_location(row: Row) -> bool:
+    return row.op == "~1" or row.is_threshold
+
+
+def centrable(spec: Spec) -> set[int]:
+    """The intercepts, means and thresholds that no bound or constraint holds to their raw scale."""
+    constrained = entangled(spec)
+    return {
+        parameter
+        for parameter, holders in spec.holders.items()
+        if parameter not in constrained
+        and all(is_location(spec.rows[i]) and sampled_range(spec, spec.rows[i]) == (-inf, inf) for i in holders)
+    }
+
+
+def has_known_mean(spec: Spec, node: Node) -> bool:
+    """Whether the data show a predictor's mean, whatever the parameters are."""
+    within_part = spec.is_split(node.name) and node.level == WITHIN
+    return not spec.is_latent(node) and not within_part and spec.families.get(node.name) != "probit"
+
+
+def is_group_difference(shared: Shared, row: Row) -> bool:
+    """A latent mean that is free only in later groups is a difference from the first group's."""
+    intercept = shared.system[row.outcome].intercept
+    if row.op != "~1" or intercept is None or has_known_mean(shared.spec, row.outcome):
+        return False
+    first = shared.places[intercept][0]
+    return first is None or not shared.full.rows[first].free
+
+
+class Shifts[T: Any](ABC):
+    """The shifts in one group, in whatever arithmetic a subclass supplies: Stan expressions, or arrays of draws."""
+
+    def __init__(self, shared: Shared) -> None:
+        self.shared, self.spec, self.system = shared, shared.spec, shared.system
+        self._shifts: dict[Node, T] = {}
+
+    @abstractmethod
+    def number(self, value: float) -> T: ...
+
+    @abstractmethod
+    def value(self, index: int) -> T:
+        """Of a shared row; for a mean that is centred, the centred value."""
+
+    @abstractmethod
+    def mean(self, node: Node) -> T: ...
+
+    def named(self, node: Node, shift: T) -> T:
+        """A shift that other variables' shifts may build on."""
+        return shift
+
+    def in_first_group(self, node: Node, shift: T) -> T:
+        return shift
+
+    @cached_property
+    def centrable(self) -> set[int]:
+        return centrable(self.shared.full)
+
+    def of_row(self, row: Row) -> T:
+        """For an intercept or threshold, with both parts of a variable that is split over levels."""
+        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
+        return reduce(add, map(self.of_node, parts))
+
+    def of_node(self, node: Node) -> T:
+        if node not in self._shifts:
+            shift = reduce(add, (self._of_term(node, term) for term in self.system[node].terms), self.number(0))
+            self._shifts[node] = shift if has_known_mean(self.spec, node) else self.named(node, shift)
+        return self._shifts[node]
+
+    def _of_term(self, node: Node, term: Term) -> T:
+        coefficient = self.number(1) if term.row is None else self.value(term.row)
+        return reduce(mul, (self.centre(factor, node) for factor in term.factors), coefficient)
+
+    def centre(self, node: Node, outcome: Node) -> T:
+        """Where a predictor of `outcome` lies."""
+        if has_known_mean(self.spec, node):
+            within = Node(node.name)
+            if self.spec.is_split(node.name) and not self._follows_between_part(within):
+                # The two parts' means add up to the observed one.
+                return self.mean(node) + self.mean(within) + self.number(-1) * self.centre(within, outcome)
+            return self.mean(node)
+        if outcome in ancestors(self.system, node):  # in a feedback loop, a mean would shift itself
+            return self.number(0)
+        shift, intercept = self.of_node(node), self.system[node].intercept
+        if intercept is None:
+            return shift
+        rows = self.shared.rows(intercept)
+        centred = [row for row in rows if row.parameter in self.centrable]
+        if not centred:
+            return self.value(intercept) + shift
+        if is_group_difference(self.shared, centred[0]):  # groups lie near each other, wherever the first one does
+            return self.number(rows[0].value or 0) + self.in_first_group(node, shift)
+        if len(centred) == self.shared.full.n_groups and not any(map(self._is_tied_elsewhere, centred)):
+            return self.value(intercept)
+        return shift
+
+    def _follows_between_part(self, node: Node) -> bool:
+        """If so, the two parts' means might each be defined by the other."""
+        return any(cause.level == BETWEEN and self.spec.is_split(cause.name) for cause in ancestors(self.system, node))
+
+    def _is_tied_elsewhere(self, row: Row) -> bool:
+        full = self.shared.full
+        return any(full.rows[index].slot != row.slot for index in full.holders[row.parameter or 0])
+
+
+class NumericShifts(Shifts[Floats]):
+    """Of all groups at once, which run along the last axis."""
+
+    def __init__(self, shared: Shared, means: Mapping[Place, ArrayLike], centred: Floats) -> None:
+        super().__init__(shared)
+        self.means, self.centred = means, centred
+
+    def number(self, value: float) -> Floats:
+        return np.full((*self.centred.shape[:-1], self.shared.full.n_groups), float(value))
+
+    def value(self, index: int) -> Floats:
+        places = self.shared.places[index]
+        return self.centred[..., [place or 0 for place in places]] * [place is not None for place in places]
+
+    def mean(self, node: Node) -> Floats:
+        return self.number(0) + np.asarray(self.means[node])
+
+    def in_first_group(self, node: Node, shift: Floats) -> Floats:
+        return shift[..., :1]
+
+    def to_raw(self) -> Floats:
+        """What to add to each centred value. Thresholds move with the predictors, and intercepts against them."""
+        full, steps = self.shared.full, np.zeros_like(self.centred)
+        for parameter in self.centrable:
+            row = full.rows[full.holders[parameter][0]]
+            shift = self.of_row(row)
+            own = shift[..., row.group] - (shift[..., 0] if is_group_difference(self.shared, row) else 0)
+            steps[..., full.holders[parameter]] = (own if row.is_threshold else -own)[..., None]
+        return steps

@@ -1,0 +1,99 @@
+"""Between the table's values and their coordinates on the basis, which are sampled and have the default priors."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from semstan.analysis.priors.centring import NumericShifts
+from semstan.arrays import Floats
+from semstan.ir.prior import Basis
+from semstan.ir.shared import Shared
+from semstan.ir.table import Node, Spec
+
+
+def coefficient_coordinates(shared: Shared, values: Floats) -> Floats:
+    """The values with coefficients, intercepts, means and thresholds centred and orthogonalized."""
+    spec, basis = shared.full, basis_of(shared.full)
+    centred = _solved(lambda guess: guess + NumericShifts(shared, basis.means, guess).to_raw(), values)
+    for one in basis.combinations:
+        for parameters, weight in one.products:
+            product = values[..., [spec.holders[parameter][0] for parameter in parameters]].prod(axis=-1, keepdims=True)
+            centred[..., spec.holders[one.parameter]] += weight * product
+    found = centred.copy()
+    for one in basis.combinations:
+        terms = (weight * centred[..., spec.holders[other][0]] for other, weight in one.weights)
+        found[..., spec.holders[one.parameter]] += np.asarray(sum(terms, one.constant or 0))[..., None]
+    return found
+
+
+def prior_coordinates(shared: Shared, values: Floats) -> Floats:
+    """What each row's prior is on: its coordinate if the prior says so, and otherwise its value."""
+    on_basis = [row.prior is not None and row.prior.on is not None for row in shared.full.rows]
+    if not any(on_basis):
+        return values
+    return orthogonal_covariances(shared, np.where(on_basis, coefficient_coordinates(shared, values), values))
+
+
+def from_prior_coordinates(shared: Shared, stated: Floats) -> Floats:
+    """The inverse of `prior_coordinates`."""
+    raw_covariances = orthogonal_covariances(shared, stated, inverse=True)
+    is_covariance = [row.op == "~~" for row in shared.full.rows]
+    return _solved(lambda guess: np.where(is_covariance, guess, prior_coordinates(shared, guess)), raw_covariances)
+
+
+def combination_matrix(spec: Spec, parameters: Sequence[int]) -> tuple[Floats, Floats]:
+    """The matrix and the constants that give these parameters' orthogonalized values. All inputs must be among them."""
+    place = {parameter: index for index, parameter in enumerate(parameters)}
+    matrix, constants = np.eye(len(place)), np.zeros(len(place))
+    for one in basis_of(spec).combinations:
+        constants[place[one.parameter]] = one.constant or 0
+        for other, weight in one.weights:
+            matrix[place[one.parameter], place[other]] += weight
+    return matrix, constants
+
+
+def effects_matrices(spec: Spec, nodes: Sequence[Node]) -> Floats | None:
+    """For each group, what turns a block of growth factors or random effects into the orthogonalized ones, if any."""
+    own = [(a, b, weights) for a, b, weights in basis_of(spec).effects if a in nodes]
+    matrices = np.tile(np.eye(len(nodes)), (spec.n_groups, 1, 1))
+    for a, b, weights in own:
+        matrices[:, nodes.index(Node(*a)), nodes.index(Node(*b))] = weights
+    return matrices if own else None
+
+
+def orthogonalized_effects(spec: Spec) -> set[Node]:
+    return {Node(*a) for a, _, _ in basis_of(spec).effects}
+
+
+def orthogonal_covariances(shared: Shared, values: Floats, inverse: bool = False) -> Floats:
+    """With the variances and covariances of the orthogonalized effects in the place of the raw ones, or back."""
+    effects = [Node(*node) for a, b, _ in basis_of(shared.full).effects for node in (a, b)]
+    nodes = list(dict.fromkeys(each for node in effects for each in (node, *shared.system[node].covariances)))
+    matrices = effects_matrices(shared.full, nodes)
+    if matrices is None:
+        return values
+    entries = [shared.system[node].covariances | {node: shared.system[node].variance} for node in nodes]
+    changed = np.array([node in orthogonalized_effects(shared.full) for node in nodes])
+    found = values.copy()
+    for group, matrix in enumerate(np.linalg.inv(matrices) if inverse else matrices):
+        places = [[None if b not in own else shared.places[own[b] or 0][group] for b in nodes] for own in entries]
+        cells = np.array([[-1 if place is None else place for place in row] for row in places])
+        cov = matrix @ np.where(cells < 0, 0.0, values[..., cells]) @ matrix.T
+        written = (cells >= 0) & (changed[:, None] | changed)
+        found[..., cells[written]] = cov[..., written]
+    return found
+
+
+def basis_of(spec: Spec) -> Basis:
+    return spec.basis or Basis()
+
+
+def _solved(function: Callable[[Floats], Floats], target: Floats) -> Floats:
+    """Where a unit triangular function takes a value. Each step settles at least one more coordinate."""
+    guess = target
+    for _ in range(target.shape[-1]):
+        miss = target - function(guess)
+        guess = guess + miss
+        if not (np.abs(miss) > 1e-11 * np.abs(guess).max(axis=-1, keepdims=True)).any():
+            break
+    return guess

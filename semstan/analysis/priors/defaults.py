@@ -1,0 +1,164 @@
+"""Weak, proper priors on the scale of the data for every parameter that the user gave none."""
+
+from dataclasses import replace
+from functools import cached_property
+from math import floor, hypot, log10
+
+import numpy as np
+
+from semstan.analysis.priors.basis import orthogonalized
+from semstan.analysis.priors.blocks import block_priors
+from semstan.analysis.priors.centring import NumericShifts, centrable
+from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
+from semstan.analysis.priors.covariances import covariance_blocks, linked
+from semstan.analysis.priors.effects import fixed_values, loadings_of
+from semstan.analysis.priors.typical import Typical
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.families import FAMILIES
+from semstan.ir.prior import CENTRED, ORTHOGONALIZED, Prior
+from semstan.ir.shared import shared
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+
+# Prior SDs, as multiples of what would be 1 if all variables were standardized and predictors were orthogonal.
+LOADING, REGRESSION, INTERCEPT, THRESHOLD, SD = 3.0, 5.0, 10.0, 4.0, 2.5
+REACH = 3.0  # a prior that can't be centred where its parameter lies is so many times as wide as the distance
+
+
+def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats, latent_covariance: str) -> Spec:
+    """The model with a prior on every sampled parameter, and with the basis that the defaults sit on."""
+    defaults = _Defaults(spec, dataset, typical, starts)
+    structure, chosen = defaults.shared, dict[int | None, Prior | None]()
+    scales = {**typical.scale, **{node: float(units.max()) for node, units in defaults.sd_units.items()}}
+    for block in covariance_blocks(structure):
+        found = block_priors(structure, block, scales, latent_covariance)
+        on = ORTHOGONALIZED if defaults.effects.intersection(block.nodes) else None
+        chosen |= {number: prior and replace(prior, on=on) for number, prior in found.items()}
+    derived = {constraint.parameter for constraint in spec.constraints}
+    for parameter, holders in spec.holders.items():
+        row = defining_row(spec, spec.rows[holders[0]])
+        if row.prior is None and parameter not in derived and parameter not in chosen:
+            chosen[parameter] = defaults.prior(next(index for index in holders if spec.rows[index] is row))
+    rows = tuple(replace(row, prior=chosen[row.parameter]) if row.parameter in chosen else row for row in spec.rows)
+    return replace(structure.full, rows=rows)
+
+
+def defining_row(spec: Spec, row: Row) -> Row:
+    """The holder of a row's parameter that decides its scale and its prior: a variance if any, else the first."""
+    holders = [spec.rows[index] for index in spec.holders[row.parameter]] if row.parameter is not None else [row]
+    return next((holder for holder in holders if holder.is_variance), holders[0])
+
+
+def normal(mean: float, sd: float, on: str | None = None) -> Prior:
+    """Rounded, so that the numbers printed are the numbers used."""
+    digits = 2 - floor(log10(sd))
+    return Prior("normal", (round(float(mean), digits) + 0.0, round(float(sd), digits)), on=on)
+
+
+def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Typical:
+    """With the units and scales of the coordinates that are sampled, which their default priors show."""
+    units, scale = typical.units.copy(), dict(typical.scale)
+    for parameter in scaled:
+        holders = spec.holders[parameter]
+        row = defining_row(spec, spec.rows[holders[0]])
+        assert row.prior is not None
+        sd = row.prior.arguments[1]
+        if row.is_coefficient:
+            units[holders] = sd / (LOADING if row.op == "=~" else REGRESSION)
+        elif row.is_variance:
+            units[holders], scale[row.outcome] = (sd / SD) ** 2, sd / SD
+        elif row.op == "~1":
+            units[holders] = min(units[holders[0]], sd / INTERCEPT)
+    return replace(typical, units=units, scale=scale)
+
+
+class _Defaults:
+    def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats) -> None:
+        found = orthogonalized(shared(spec), dataset, typical, starts)
+        self.spec, self.typical, self.starts = replace(spec, basis=found.basis), typical, starts
+        self.shared, self.means = shared(self.spec), found.basis.means
+        self.units, self.sd_units = found.units, found.sd_units
+        self.combined = {combination.parameter for combination in found.basis.combinations}
+        self.effects = orthogonalized_effects(self.spec)
+        self.growth = {member.node for each in found.sets if len(each.outcomes) > 1 for member in each.members}
+
+    def prior(self, index: int) -> Prior:
+        row = self.spec.rows[index]
+        if row.is_covariance:
+            on_basis = {row.outcome, Node(row.rhs, row.level)} & self.effects
+            return Prior("beta", (1.0, 1.0), on=ORTHOGONALIZED if on_basis else None)
+        if row.is_variance:
+            units = self.sd_units.get(row.outcome)
+            unit = self.typical.scale[row.outcome] if units is None else units[row.group]
+            return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
+        if row.op == "|" and not row.is_threshold:
+            return Prior(*FAMILIES[self.spec.families[row.lhs]].extra_prior)
+        if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:
+            return self._time_score(index)
+        if row.is_coefficient:
+            width = LOADING if row.op == "=~" else REGRESSION
+            return normal(0, width * self._unit(index), ORTHOGONALIZED if row.parameter in self.combined else None)
+        return self._location(index)
+
+    def _unit(self, index: int) -> float:
+        return self.units.get(self.spec.rows[index].parameter or 0, self.typical.units[index])
+
+    def _time_score(self, index: int) -> Prior:
+        """Around the fixed ones, with room for a step of their size at every wave."""
+        row = self.spec.rows[index]
+        loadings = loadings_of(self.shared)[Node(row.lhs, row.level)].values()
+        fixed = np.concatenate([fixed_values(self.shared, each) for each in loadings])
+        return normal(fixed.mean(), LOADING * len(loadings) * (fixed.std() or abs(fixed.mean())))
+
+    def _location(self, index: int) -> Prior:
+        row = self.spec.rows[index]
+        width = (THRESHOLD if row.is_threshold else INTERCEPT) * self._unit(index)
+        on = ORTHOGONALIZED if row.parameter in self.combined else None
+        if self._has_predictors(row):
+            if row.parameter in self._centred:
+                on = on or CENTRED
+            else:
+                width = hypot(width, REACH * abs(self._farthest.of_row(row)[row.group]))
+        if row.is_threshold:
+            return normal(0, width, on)
+        if self.spec.is_latent(row.outcome):  # around 0, so that turning the latent's sign changes nothing
+            return normal(0, hypot(width, REACH * (self._start_coordinates if on else self.starts)[index]), on)
+        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
+        return normal(sum(self.typical.mean[part] for part in parts), width, on)
+
+    def _has_predictors(self, row: Row) -> bool:
+        return bool(self._any_values.of_row(row).any())
+
+    @cached_property
+    def _any_values(self) -> NumericShifts:
+        """At values that make nothing vanish by chance."""
+        values = np.array([np.pi if row.value is None else row.value for row in self.spec.rows])
+        return NumericShifts(self.shared, dict.fromkeys(self.means, np.e), values)
+
+    @cached_property
+    def _start_coordinates(self) -> Floats:
+        return coefficient_coordinates(self.shared, self.starts)
+
+    @cached_property
+    def _farthest(self) -> NumericShifts:
+        """The shifts if each coefficient were large, and all worked in one direction."""
+        units = [self._unit(index) * (row.is_coefficient and row.free) for index, row in enumerate(self.spec.rows)]
+        is_coefficient = [row.is_coefficient for row in self.spec.rows]
+        values = np.maximum(np.abs(np.where(is_coefficient, self.starts, self._start_coordinates)), units)
+        return NumericShifts(self.shared, {node: np.abs(mean) for node, mean in self.means.items()}, values)
+
+    @cached_property
+    def _centred(self) -> set[int | None]:
+        """An item's thresholds are centred all by one shift or not at all, since their order truncates their priors."""
+        spec, first = self.spec, {number: self.spec.rows[rows[0]] for number, rows in self.spec.holders.items()}
+        found: set[int | None] = {number for number in centrable(spec) - linked(spec) if first[number].prior is None}
+        runs: dict[tuple[str, int], set[int | None]] = {}
+        for row in (row for row in spec.rows if row.is_threshold):
+            runs.setdefault((row.lhs, row.group), set()).add(row.parameter)
+
+        def is_whole(run: set[int | None]) -> bool:
+            return run <= found and len({(first[number or 0].lhs, first[number or 0].group) for number in run}) == 1
+
+        while broken := [run for run in runs.values() if run & found and not is_whole(run)]:
+            found.difference_update(*broken)
+        return found

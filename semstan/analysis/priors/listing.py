@@ -1,0 +1,94 @@
+"""Every prior with its numbers, and what else the reader must know to tell what it means."""
+
+from collections.abc import Iterator
+from math import inf
+
+from semstan.analysis.priors.covariances import covariance_blocks
+from semstan.analysis.priors.defaults import defining_row
+from semstan.analysis.priors.support import prior_range, sampled_range
+from semstan.ir.hidden import auxiliaries
+from semstan.ir.prior import JOINT, Combination
+from semstan.ir.shared import Shared
+from semstan.ir.table import Row, Spec
+
+SPELLED_OUT = 3  # the most terms of a combination that a note lists
+
+
+def prior_records(
+    shared: Shared, stated: frozenset[int | None], widened: frozenset[int]
+) -> Iterator[tuple[str, str, str]]:
+    """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
+    spec = shared.full
+    combinations = {one.parameter: one for one in (spec.basis.combinations if spec.basis else ())}
+    squeezed = {
+        row.parameter
+        for block in covariance_blocks(shared)
+        if not block.always_valid
+        for index in block.pairs.values()
+        for row in shared.rows(index)
+    }
+    auxiliary = auxiliaries(spec)
+    similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
+    derived = {constraint.parameter for constraint in spec.constraints}
+    unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
+    for parameter, holders in spec.holders.items():
+        row = defining_row(spec, spec.rows[holders[0]])
+        notes = [
+            "set by a constraint" * (parameter in derived),
+            ("default" + ", widened" * (parameter in widened)) * (parameter not in stated and row.prior is not None),
+            _basis(spec, row, combinations.get(parameter)),
+            f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model" * row.hidden,
+            f"once for {len(holders)} tied rows" * (len(holders) > 1),
+            f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
+            *_meaning(shared, row, parameter in squeezed),
+            "truncated to where the inequalities hold" * (parameter in unequal),
+        ]
+        yield spec.row_name(row), str(row.prior or ""), "; ".join(filter(None, notes))
+
+
+def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
+    """What a prior is on, if not on the raw parameter."""
+    if row.prior is None or row.prior.on is None or spec.basis is None:
+        return ""
+    if row.op == "~~":
+        names = dict.fromkeys((row.lhs, row.rhs))
+        effects = [(a, b[0], weights[row.group]) for a, b, weights in spec.basis.effects]
+        steps = ([(weight, other) for a, other, weight in effects if a == (name, row.level)] for name in names)
+        return "of " + " and ".join(name + _sum(own) for name, own in zip(names, steps, strict=True))
+    if combination is None:
+        return "at the predictors' means"
+    predicted = row.op == "~1" and any(other.is_coefficient and other.outcome == row.outcome for other in spec.rows)
+    centred = ", at the predictors' means" if predicted else ""
+    centred += ", once the latent variables in products are centred" if combination.products else ""
+    if len(combination.weights) > SPELLED_OUT:
+        return f"on this plus multiples of {len(combination.weights)} others, from a QR decomposition{centred}"
+    others = ((weight, spec.rows[spec.holders[other][0]]) for other, weight in combination.weights)
+    terms = [(weight, f"({spec.row_name(other)})") for weight, other in others]
+    return f"on this{_sum(terms + ([(combination.constant, '')] if combination.constant else []))}{centred}"
+
+
+def _sum(terms: list[tuple[float, str]]) -> str:
+    return "".join(
+        f" {'-' if weight < 0 else '+'} {round(abs(weight), 12):.6g} {name}".rstrip() for weight, name in terms
+    )
+
+
+def _meaning(shared: Shared, row: Row, squeezed: bool) -> Iterator[str]:
+    if row.prior is None:
+        return
+    if row.prior.family == "lkj":
+        yield "on the whole correlation matrix"
+    elif row.prior.family == "inv_wishart":
+        diagonal = "the later numbers on its diagonal" if len(row.prior.arguments) > 1 else "the identity"
+        yield f"on the whole covariance matrix; the scale matrix has {diagonal}".replace("has the id", "is the id")
+    elif row.is_covariance:
+        yield "on the correlation" + ", stretched to (-1, 1)" * (row.prior.family == "beta")
+        yield "truncated to keep the covariance matrix positive definite" * squeezed
+    elif row.is_variance and row.prior.support[0] == -inf:
+        yield "positive half"
+    elif row.is_threshold and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:
+        yield "kept in order"
+    low, high = sampled_range(shared.full, row)
+    if row.prior.family not in JOINT and (low, high) != prior_range(row):
+        low, high = (row.lower, row.upper) if row.op == "~~" else (low, high)
+        yield f"truncated to ({low:g}, {high:g})"

@@ -1,0 +1,142 @@
+"""The SD and the direction that the model's restrictions give each latent and each latent response."""
+
+from dataclasses import dataclass, field
+from math import copysign, isnan, sqrt
+
+import numpy as np
+
+from semstan.analysis.starts.factors import Indicators, add_latents, indicators
+from semstan.analysis.starts.restrictions import Restrictions
+from semstan.analysis.starts.scales import noise_sd
+from semstan.analysis.starts.sketch import Sketch
+from semstan.ir.families import FAMILIES
+from semstan.ir.table import BETWEEN, Node, Spec
+
+WEAKEST_MARKER = 0.15  # a weaker one would send the other loadings off towards infinity
+UNMEASURED = 0.3  # the SD of a random slope, as a share of its typical scale
+
+
+def place_latents(spec: Spec, sketches: list[Sketch], restrictions: Restrictions) -> None:
+    """Complete the sketches. A latent whose scale comes by a tie waits for the one that it is tied to."""
+    tied: dict[int | None, float] = {}
+    waiting = []
+    for sketch in sketches:
+        measures = indicators(spec, sketch, restrictions.given)
+        weighted = add_latents(sketch, measures, restrictions.given)
+        waiting += [
+            _Latent(spec, sketch, restrictions, node, own, node in weighted, tied) for node, own in measures.items()
+        ]
+    _size_responses(spec, sketches, restrictions)
+    while waiting:
+        open_nodes = {(latent.sketch.group, latent.node) for latent in waiting}
+        ready = [each for each in waiting if not any((each.sketch.group, node) in open_nodes for node in each.own)]
+        settled = {id(latent) for latent in ready if latent.settle()}
+        if not settled:
+            first = (ready or waiting)[0]
+            first.settle(anyway=True)
+            settled = {id(first)}
+        waiting = [latent for latent in waiting if id(latent) not in settled]
+
+
+def _size_responses(spec: Spec, sketches: list[Sketch], restrictions: Restrictions) -> None:
+    """A latent response is as much wider than its noise as its predictors explain; its between part follows suit."""
+    growth: dict[tuple[int, str], float] = {}
+    for sketch in sketches:
+        for node in sketch.cuts:
+            place, row = sketch.place[node], sketch.system[node].variance
+            if sketch.level == BETWEEN and spec.is_split(node.name):
+                sketch.sd[place] *= growth[sketch.group, node.name]
+                continue
+            variance = 1.0 if row is None or isnan(restrictions.given[row]) else restrictions.given[row]
+            sd = noise_sd(FAMILIES[spec.families[node.name]]) * sqrt(variance / (1 - sketch.explained(node)))
+            growth[sketch.group, node.name], sketch.sd[place] = sd / sketch.sd[place], sd
+
+
+@dataclass
+class _Latent:
+    """`tied` is shared by all, and collects the loadings that are settled, by parameter."""
+
+    spec: Spec
+    sketch: Sketch
+    restrictions: Restrictions
+    node: Node
+    own: Indicators
+    is_weighted: bool
+    tied: dict[int | None, float]
+    earlier_sd: dict[Node, float] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.earlier_sd = {node: self._sd(node) for node in self.own}
+
+    def _sd(self, node: Node) -> float:
+        return float(self.sketch.sd[self.sketch.place[node]])
+
+    def settle(self, anyway: bool = False) -> bool:
+        loadings = {row: self._loading(node) for node, row in self.own.items()}
+        sd = self._signed_sd(loadings) or (anyway and self._direction(loadings) * self._sd(self.node))
+        if sd:
+            self.sketch.sd[self.sketch.place[self.node]] = sd
+            for node, row in self.own.items():
+                self.tied.setdefault(self.spec.rows[row].parameter, loadings[row] * self._sd(node) / sd)
+        return bool(sd)
+
+    def _loading(self, node: Node) -> float:
+        """Standardized, and net of the indicator's other predictors."""
+        sketch = self.sketch
+        parents = list(dict.fromkeys(sketch.place[parent] for _, parent in sketch.paths[node]))
+        weights = sketch.regression(parents, sketch.correlation[sketch.place[node], parents])
+        return float(weights[parents.index(sketch.place[self.node])])
+
+    def _signed_sd(self, loadings: dict[int, float]) -> float | None:
+        if self.is_weighted:
+            return self._sd(self.node) * float(np.mean([self._sd(node) / sd for node, sd in self.earlier_sd.items()]))
+        given = self.restrictions.given
+        marked = self._matching(loadings, {row: given[row] for row in loadings if not isnan(given[row])})
+        parameters = {row: self.spec.rows[row].parameter for row in loadings if self.spec.rows[row].free}
+        by_ties = self._matching(loadings, {row: self.tied[own] for row, own in parameters.items() if own in self.tied})
+        by_loadings = by_ties or marked or self._summing(loadings)
+        row = self.sketch.system[self.node].variance
+        if row is not None and given[row] > 0 and not (marked and self.sketch.paths[self.node]):
+            size = sqrt(given[row] / (1 - self.sketch.explained(self.node)))
+            return copysign(size, by_loadings or self._direction(loadings))
+        return by_loadings or self._by_fixed_path() or (None if self.own else UNMEASURED * self._sd(self.node))
+
+    def _matching(self, loadings: dict[int, float], known: dict[int, float]) -> float | None:
+        """The SD at which the estimated loadings come closest to those that are known."""
+        per_sd = {row: value / self._sd(self.spec.rows[row].outcome) for row, value in known.items() if value}
+        if not per_sd:
+            return None
+        length = sqrt(sum(value**2 for value in per_sd.values()))
+        along = sum(loadings[row] * value for row, value in per_sd.items()) / length
+        return copysign(max(abs(along), WEAKEST_MARKER), along) / length
+
+    def _summing(self, loadings: dict[int, float]) -> float | None:
+        """The SD at which the loadings satisfy a constraint on their sum."""
+        holders: dict[int | None, list[int]] = {}
+        for row in loadings:
+            holders.setdefault(self.spec.rows[row].parameter, []).append(row)
+        for constraint in self.spec.constraints:
+            terms = [(constraint.parameter, 1.0), *((parameter, -weight) for parameter, weight in constraint.weights)]
+            if constraint.constant and all(parameter in holders for parameter, _ in terms):
+                rows = [(holders[parameter][0], weight) for parameter, weight in terms]
+                sizes = [(loadings[row], weight * self._sd(self.spec.rows[row].outcome)) for row, weight in rows]
+                total = sum(loading * size for loading, size in sizes)
+                least = 0.05 * sum(abs(size) for _, size in sizes)
+                return copysign(max(abs(total), least), total) / constraint.constant
+        return None
+
+    def _by_fixed_path(self) -> float | None:
+        """A composite takes its scale from a fixed path into it."""
+        sketch, given = self.sketch, self.restrictions.given
+        for row, parent in sketch.paths[self.node]:
+            if self.spec.rows[row].op == "~" and abs(given[row]) > 0 and self.own:
+                correlation = sketch.correlation[sketch.place[self.node], sketch.place[parent]]
+                return given[row] * sketch.predictor_sd(parent) / copysign(max(abs(correlation), 0.3), correlation)
+        return None
+
+    def _direction(self, loadings: dict[int, float]) -> float:
+        """The side that bounds on the loadings ask for, or else that on which the first is positive."""
+        lower, upper = self.restrictions.lower, self.restrictions.upper
+        signed = {row: value * copysign(1, self._sd(self.spec.rows[row].outcome)) for row, value in loadings.items()}
+        votes = sum(value * (int(lower[row] >= 0) - int(upper[row] <= 0)) for row, value in signed.items())
+        return copysign(1.0, votes or next(iter(signed.values()), 1.0))

@@ -1,0 +1,100 @@
+"""What the table demands of any set of values: fixed rows, ties, constraints and bounds."""
+
+from math import nan
+
+import numpy as np
+
+from semstan.analysis.priors.support import value_range
+from semstan.analysis.starts.inequalities import Projection
+from semstan.arrays import Flags, Floats
+from semstan.ir.prior import SYMMETRIC
+from semstan.ir.table import Row, Spec
+
+MARGIN = 0.1  # how far inside a bound a value is put, in its own unit
+
+
+class Restrictions:
+    """Arrays by row. `given` is NaN where a value is to be estimated; `held` marks those that must not be moved."""
+
+    def __init__(self, spec: Spec, units: Floats) -> None:
+        self.spec, self.units = spec, units
+        self.fixed = np.array([nan if row.value is None else row.value for row in spec.rows])
+        self.free = np.flatnonzero([row.free for row in spec.rows])
+        self.number = {parameter: number for number, parameter in enumerate(spec.holders)}
+        self.owner = np.array([self.number[row.parameter] for row in spec.rows if row.parameter is not None], np.intp)
+        self._n_holders = np.bincount(self.owner)
+
+        self._starts = self._shared([nan if row.start is None else row.start for row in spec.rows], np.fmax)
+        self.given = self._spread(self._starts, self.fixed)
+        self.held = ~np.isnan(self.given)
+        centres = self._shared([_narrow_centre(row, unit) for row, unit in zip(spec.rows, units, strict=True)], np.fmax)
+        self.given = np.where(self.held, self.given, self._spread(centres, self.fixed))
+        self.given[[row.random is not None for row in spec.rows]] = nan
+
+        self._lower, self._upper = np.reshape([value_range(spec, parameter) for parameter in spec.holders], (-1, 2)).T
+        self.lower, self.upper = self._spread(self._lower, self.fixed), self._spread(self._upper, self.fixed)
+        self._units = self._shared(list(units), np.fmin)
+
+        self._projection = Projection(spec, self.number, self._units, np.where(np.isnan(self._starts), 1.0, 1e-6))
+        linear = [constraint for constraint in spec.constraints if constraint.formula is None]
+        self._equalities = np.zeros((len(linear), len(self.number)))
+        self._constants = np.array([constraint.constant for constraint in linear])
+        self._dependent = [self.number[constraint.parameter] for constraint in linear]
+        for equality, constraint in zip(self._equalities, linear, strict=True):
+            equality[self.number[constraint.parameter]] = 1.0
+            for parameter, weight in constraint.weights:
+                equality[self.number[parameter]] -= weight
+
+    def _shared(self, by_row: list[float], choose: np.ufunc) -> Floats:
+        found = np.full(len(self.number), nan)
+        choose.at(found, self.owner, np.array(by_row)[self.free])
+        return found
+
+    def _spread(self, by_parameter: Floats, others: Floats) -> Floats:
+        values = others.copy()
+        values[self.free] = by_parameter[self.owner]
+        return values
+
+    def apply(self, values: Floats) -> Floats:
+        """Nearby values that meet every demand. Tied rows get their average."""
+        found = np.bincount(self.owner, values[self.free]) / self._n_holders
+        found = self._inside(np.where(np.isnan(self._starts), found, self._starts), MARGIN)
+        if len(self._constants):
+            found = self._constrained(found)
+        if self._projection.needed:
+            found = self._projection.apply(found, lambda moved: self._inside(moved, MARGIN))
+        return self._spread(found, self.fixed)
+
+    def _is_outside(self, found: Floats) -> Flags:
+        return (found <= self._lower) | (found >= self._upper)
+
+    def _inside(self, found: Floats, margin: float) -> Floats:
+        step = np.minimum(margin * self._units, margin * (self._upper - self._lower))
+        return np.where(self._is_outside(found), found.clip(self._lower + step, self._upper - step), found)
+
+    def _constrained(self, found: Floats) -> Floats:
+        """Project on the equalities and into the bounds by turns.
+
+        A parameter that meets its bound leaves more of the next move to the others; a `start()` leaves all it can.
+        """
+        freedom = self._units**2 * np.where(np.isnan(self._starts), 1.0, 1e-12)
+        for attempt in range(200):
+            weighted = self._equalities * freedom
+            gaps = self._equalities @ found - self._constants
+            found = found - np.linalg.solve(weighted @ self._equalities.T, gaps) @ weighted
+            found = np.where(np.abs(found - self._starts) < 1e-9 * self._units, self._starts, found)
+            found[self._dependent] -= self._equalities @ found - self._constants
+            outside = self._is_outside(found)
+            if not outside.any():
+                break
+            found = self._inside(found, MARGIN * 0.9**attempt)
+            freedom[outside] /= 2 if attempt < 60 else 1  # further, and the system would turn singular
+        return found
+
+
+def _narrow_centre(row: Row, unit: float) -> float:
+    """Where a prior all but fixes a coefficient, as one does a minor cross-loading."""
+    prior = row.prior
+    if prior is None or not row.is_coefficient or prior.family not in SYMMETRIC or prior.arguments[-1] > 0.25 * unit:
+        return nan
+    return prior.arguments[-2]

@@ -1,0 +1,192 @@
+"""A typical SD for every variable, and with it a unit for every parameter."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from math import prod, sqrt
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.families import FAMILIES, Family, Response, predicting_values
+from semstan.ir.prior import SYMMETRIC
+from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+
+type Scales = dict[Node, float]
+
+RESPONSE_TO_NOISE = 1.4  # a latent response of which half the variance is explained
+# Of an incomplete covariate's log odds, whose empty cells leave the priors to hold its model. A random intercept has 1.
+LOGIT_SCALE = 0.5
+
+
+def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
+    """Observed variables have their SD over all rows; a latent has the SD that follows from what fixes its scale."""
+    scales = {
+        Node(name, number): _observed_scale(spec, dataset, name)
+        for number, level in enumerate(spec.levels, 1)
+        for name in level.outcomes + level.covariates
+    }
+    logits = {Node(logit, one.level): LOGIT_SCALE for one in spec.categorical for logit in one.logits}
+    scales |= logits | {Node(r.rhs, BETWEEN): 1.0 for r in spec.rows if r.outcome in logits and r.op == "~" and r.value}
+    latents = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
+    clues = _Clues(spec, scales, predictor_scales(spec, dataset))
+    rules = (clues.own_variances, clues.fixed_loadings, clues.fixed_sums, clues.random_coefficients)
+    last_resorts = (clues.fixed_rows, clues.tied_rows, clues.priors)
+    while unknown := [node for node in latents if node not in scales]:
+        found = next(filter(None, (rule() for rule in rules + last_resorts)), None)
+        scales.update(found or {unknown[0]: 1.0})
+    return scales
+
+
+def predictor_scales(spec: Spec, dataset: Dataset | None) -> Scales:
+    """The SDs of the discrete outcomes that predict by their observed value, not on the scale of their link."""
+    found = {}
+    for name, family in spec.families.items():
+        if FAMILIES[family].discrete and family != "probit":
+            found[observed_node(spec, name)] = (
+                1.0 if dataset is None else float(np.nanstd(values_as_predictor(spec, dataset, name))) or 1.0
+            )
+    return found
+
+
+def values_as_predictor(spec: Spec, dataset: Dataset, name: str) -> Floats:
+    values = dataset.column(name)
+    if name not in spec.categories:
+        return values
+    return np.append(np.nan, predicting_values(spec.categories[name]))[np.nan_to_num(values).astype(np.intp)]
+
+
+def row_units(spec: Spec, scales: Scales, as_predictors: Scales) -> Floats:
+    """The size that each row would have if its standardized value were 1."""
+    return np.array([_unit(spec, row, scales, as_predictors) for row in spec.rows])
+
+
+def observed_node(spec: Spec, name: str) -> Node:
+    """The level at which an outcome's family applies."""
+    return spec.node(name, WITHIN)
+
+
+def noise_sd(family: Family) -> float:
+    """The SD of a family's noise at scale 1."""
+    one = np.ones(())
+    return sqrt(family.noise_variance(Response(0 * one, one, np.zeros(0), family.extra_start * one)))
+
+
+def _observed_scale(spec: Spec, dataset: Dataset | None, name: str) -> float:
+    family = FAMILIES.get(spec.families.get(name, ""))
+    if family is not None and family.ordinal:
+        return RESPONSE_TO_NOISE * noise_sd(family)
+    if dataset is None or (family is not None and family.counts):
+        return 1.0
+    return float(dataset.sample.sd[dataset.names.index(name)]) or 1.0
+
+
+def _powers(spec: Spec, row: Row) -> list[tuple[Node, int]]:
+    """A row's unit, as a product of powers of variables' scales."""
+    if row.is_coefficient:
+        return [(row.outcome, 1), *((spec.node(name, row.level), -1) for name in row.predictors)]
+    if row.op == "~~":
+        return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
+    return [(row.outcome, 1)] if row.op == "~1" or row.is_threshold else []
+
+
+def _unit(spec: Spec, row: Row, scales: Scales, as_predictors: Scales) -> float:
+    powers = _powers(spec, row)
+    return prod(scales[node] if power > 0 else 1 / as_predictors.get(node, scales[node]) for node, power in powers)
+
+
+def _root_mean_square(values: list[float]) -> float:
+    return sqrt(sum(value**2 for value in values) / len(values))
+
+
+class _Clues:
+    """The ways to learn the scales of more latents from those that are known. Each returns all that it can tell."""
+
+    def __init__(self, spec: Spec, scales: Scales, as_predictors: Scales) -> None:
+        self.spec, self.scales, self.as_predictors = spec, scales, as_predictors
+        self.sized = [row for row in spec.rows if row.op in ("=~", "~", "~~")]
+        self.fixed = [row for row in self.sized if row.value]
+
+    def _unit(self, row: Row) -> float | None:
+        known = all(node in self.scales for node, _ in _powers(self.spec, row))
+        return _unit(self.spec, row, self.scales, self.as_predictors) if known else None
+
+    def _solve(self, units: Iterator[tuple[Row, float]]) -> Scales:
+        """The scales that give these rows these units, from each row that has just one unknown variable."""
+        found = defaultdict(list)
+        for row, unit in units:
+            unknown = [(node, power) for node, power in _powers(self.spec, row) if node not in self.scales]
+            if unit and len({node for node, _ in unknown}) == 1 and (power := sum(power for _, power in unknown)):
+                node = unknown[0][0]
+                rest = _unit(self.spec, row, self.scales | {node: 1.0}, self.as_predictors)
+                found[node].append((abs(unit) / rest) ** (1 / power))
+        return {node: _root_mean_square(each) for node, each in found.items()}
+
+    def own_variances(self) -> Scales:
+        """The fixed variance of a latent that nothing predicts is its whole variance."""
+        predicted = {row.outcome for row in self.sized if row.is_coefficient and not row.is_zero}
+        return self._solve(
+            (row, row.value or 0) for row in self.fixed if row.is_variance and row.outcome not in predicted
+        )
+
+    def fixed_loadings(self) -> Scales:
+        """A marker gives its scale over its loading; a growth factor is sized by what the others can't mimic."""
+        loadings: dict[Node, dict[Node, float]] = defaultdict(dict)
+        for row in self.fixed:
+            if row.op == "=~":
+                loadings[self.spec.node(row.lhs, row.level)].setdefault(row.outcome, row.value or 0)
+        ready = {node: own for node, own in loadings.items() if all(indicator in self.scales for indicator in own)}
+        return {node: self._sized_by(node, ready) for node in ready if node not in self.scales}
+
+    def _sized_by(self, latent: Node, loadings: Mapping[Node, Mapping[Node, float]]) -> float:
+        own = loadings[latent]
+        rivals = [other for node, other in loadings.items() if node != latent and len(other.keys() & own) > 1]
+        indicators = list(dict.fromkeys(indicator for each in (own, *rivals) for indicator in each))
+        weights = np.array([[each.get(node, 0) / self.scales[node] for each in (own, *rivals)] for node in indicators])
+        length = float(np.linalg.norm(weights[:, 0]))
+        if rivals:
+            others = weights[:, 1:] / np.linalg.norm(weights[:, 1:], axis=0)
+            apart = float(np.linalg.norm(weights[:, 0] - others @ np.linalg.lstsq(others, weights[:, 0])[0]))
+            length = apart if apart > 1e-9 * length else length
+        return sqrt(len(own)) / length
+
+    def fixed_sums(self) -> Scales:
+        """Effects coding: the loadings of one latent, weighted, add up to a constant."""
+        found = {}
+        for constraint in self.spec.constraints:
+            terms = [(constraint.parameter, 1.0), *constraint.weights]
+            rows = [(self.spec.rows[self.spec.holders[parameter][0]], weight) for parameter, weight in terms]
+            latents = {self.spec.node(row.lhs, row.level) for row, _ in rows}
+            is_ready = all(row.op == "=~" and row.outcome in self.scales for row, _ in rows)
+            if constraint.constant and is_ready and len(latents) == 1 and not latents <= self.scales.keys():
+                total = sum(abs(weight) * self.scales[row.outcome] for row, weight in rows)
+                found[latents.pop()] = total / abs(constraint.constant)
+        return found
+
+    def random_coefficients(self) -> Scales:
+        units = {Node(row.random, BETWEEN): self._unit(row) for row in self.sized if row.random}
+        return {node: unit for node, unit in units.items() if unit and node not in self.scales}
+
+    def fixed_rows(self) -> Scales:
+        """A fixed disturbance variance; failing that, a fixed path or covariance."""
+        variances = self._solve((row, row.value or 0) for row in self.fixed if row.is_variance)
+        return variances or self._solve((row, row.value or 0) for row in self.fixed)
+
+    def tied_rows(self) -> Scales:
+        """Rows that are equal, nearly equal or in proportion have their units so."""
+        spec = self.spec
+        sets = [[(parameter, 1.0)] for parameter, holders in spec.holders.items() if len(holders) > 1]
+        sets += [[(parameter, 1.0) for parameter in similar.parameters] for similar in spec.similar]
+        sets += [[(constraint.parameter, 1.0), *constraint.weights] for constraint in spec.constraints]
+        units = []
+        for members in sets:
+            rows = [(spec.rows[index], weight) for parameter, weight in members for index in spec.holders[parameter]]
+            if known := [unit * weight for row, weight in rows if (unit := self._unit(row))]:
+                units += [(row, _root_mean_square(known) / weight) for row, weight in rows if weight]
+        return self._solve(pair for pair in units if pair[0].op == "=~") or self._solve(iter(units))
+
+    def priors(self) -> Scales:
+        """Where only an informative prior sets the scale, a loading is about as large as that says."""
+        loadings = [(row, row.prior) for row in self.sized if row.op == "=~" and row.prior]
+        centres = ((row, prior.arguments[-2]) for row, prior in loadings if prior.family in SYMMETRIC)
+        return self._solve(centres)

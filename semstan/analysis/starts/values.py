@@ -1,0 +1,65 @@
+"""Starting values from the sample moments, near enough to the posterior's main mode for an optimizer to find it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from semstan.analysis.priors.covariances import entangled
+from semstan.analysis.starts.coefficients import damp_feedback, estimate_coefficients, shape_curves
+from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
+from semstan.analysis.starts.metric import place_latents
+from semstan.analysis.starts.residuals import estimate_residuals, made_positive_definite
+from semstan.analysis.starts.restrictions import Restrictions
+from semstan.analysis.starts.scales import predictor_scales, row_units, variable_scales
+from semstan.analysis.starts.sketch import sketches
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.families import FAMILIES
+from semstan.ir.table import Spec
+
+
+def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
+    """A value for each row that meets all the model's restrictions, and changes with the data's units as it should."""
+    spec = _with_similar_tied(spec)
+    scales = variable_scales(spec, dataset)
+    restrictions = Restrictions(spec, row_units(spec, scales, predictor_scales(spec, dataset)))
+    parts = sketches(spec, dataset, scales)
+    shape_curves(spec, parts, restrictions.given)
+    place_latents(spec, parts, restrictions)
+
+    values = np.where(np.isnan(restrictions.given), _neutral(spec, restrictions.units), restrictions.given)
+    for sketch in parts:
+        estimate_coefficients(sketch, restrictions.given, values)
+        damp_feedback(sketch, restrictions, values)
+    # A random coefficient's row is 0 in the end, but holds the average coefficient while the rest is worked out.
+    random = [index for index, row in enumerate(spec.rows) if row.random is not None]
+    averages = values[random]
+
+    values = restrictions.apply(values)
+    values[random] = averages
+    for sketch in parts:
+        estimate_residuals(spec, sketch, values)
+    values = made_positive_definite(spec, parts, restrictions, restrictions.apply(values))
+
+    values[random] = averages
+    return with_rising_thresholds(parts, restrictions, estimate_locations(spec, parts, restrictions, values))
+
+
+def _neutral(spec: Spec, units: Floats) -> Floats:
+    values = np.where([row.is_variance for row in spec.rows], units / 2, 0.0)
+    for index, row in enumerate(spec.rows if spec.families else ()):
+        if row.op == "|" and not row.is_threshold:
+            values[index] = FAMILIES[spec.families[row.lhs]].extra_start
+    return values
+
+
+def _with_similar_tied(spec: Spec) -> Spec:
+    """Parameters that a prior holds close together start equal, unless each has demands of its own."""
+    if not spec.similar:
+        return spec
+    apart = {row.parameter for row in spec.rows if row.start is not None or np.isfinite([row.lower, row.upper]).any()}
+    apart |= entangled(spec)
+    sets = [similar for similar in spec.similar if apart.isdisjoint(similar.parameters)]
+    first: dict[int | None, int] = {each: similar.parameters[0] for similar in sets for each in similar.parameters}
+    rows = tuple(replace(row, parameter=first[row.parameter]) if row.parameter in first else row for row in spec.rows)
+    return replace(spec, rows=rows, similar=tuple(similar for similar in spec.similar if similar not in sets))

@@ -1,0 +1,241 @@
+"""The driver: model text and data in, each stage in turn, a fit out."""
+
+import copy
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from semstan.analysis import identification
+from semstan.analysis.priors.listing import prior_records
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.inference.problem import Problem
+from semstan.ir.shared import shared
+from semstan.ir.table import Spec
+from semstan.ir.text import equation_lines
+from semstan.language.build import build_spec
+from semstan.language.options import checked, require_known
+from semstan.options import Options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semstan.api.fit import Fit
+
+type ModelText = str | os.PathLike[str]
+
+_FILE_NAME = re.compile(r"(~/)?([\w./-]+|[^~|=\n]*\.[A-Za-z]+)")  # no operator, and one word or an extension
+
+
+class Model:
+    """A checked model with its data, priors and Stan program. Nothing is sampled until `sample` is called.
+
+    `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
+    make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
+    `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
+    `priors`, `missing`, `missing_codes`, `auxiliary`, `form`, `latent_covariance` and `orient`.
+    """
+
+    text: str
+    options: Options
+    spec: Spec
+    datasets: tuple[Dataset, ...]
+    stan_code: str
+
+    def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
+        text, problem = _read(model, data, options)
+        if problem.unidentified:
+            raise problem.unidentified
+        vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
+        vars(self).update(_problem=problem, spec=problem.spec, stan_code=problem.program.code)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in Model.__annotations__ or hasattr(type(self), name):
+            raise AttributeError(
+                f"A model's {name} can't be changed: what is sampled follows from its text, data and options. Make a "
+                "new Model, or run an edited program in CmdStan after model.export(folder)."
+            )
+        super().__setattr__(name, value)
+
+    @classmethod
+    def restore(
+        cls,
+        text: str,
+        options: Options,
+        spec: Spec,
+        datasets: Sequence[Dataset],
+        stan_code: str,
+        priors: "pd.DataFrame",
+    ) -> "Model":
+        """The model of a saved fit, as it was fitted, whatever the defaults have become since."""
+        model = cls.__new__(cls)
+        vars(model).update(
+            text=text, options=options, spec=spec, datasets=tuple(datasets), stan_code=stan_code, priors=priors
+        )
+        return model
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return Problem.of(self.spec, self.options, self.datasets)
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """The rows that are used; of the first frame, if there are imputed ones."""
+        return self.datasets[0] if self.datasets else None
+
+    @property
+    def parameters(self) -> "pd.DataFrame":
+        """A row for each parameter: `lhs op rhs group level label free value prior`."""
+        from semstan.ir.frame import parameter_frame
+
+        return parameter_frame(self.spec)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.spec.n_parameters
+
+    @cached_property
+    def priors(self) -> "pd.DataFrame":
+        """Each free parameter's prior with its numbers, and a note on its scale and any truncation."""
+        import pandas as pd
+
+        records = prior_records(shared(self.spec), self._problem.stated, self._problem.widened)
+        return pd.DataFrame(list(records), columns=["parameter", "prior", "note"])
+
+    @property
+    def plan_description(self) -> str:
+        """How the program treats the latent variables."""
+        return self._problem.program.plan.description
+
+    @cached_property
+    def stan_data(self) -> dict[str, Any]:
+        """The data for `stan_code`, with the quadrature nodes that the mode calls for; of the first imputed frame."""
+        from semstan.inference.strategy import program_data
+
+        self._require_data("Stan data")
+        return program_data(self._problem)
+
+    def log_likelihood(self, values: "pd.DataFrame") -> float:
+        """At a frame of `lhs op rhs group level est`, with all constants and every latent variable integrated out.
+
+        The result has an attribute `error`, which is 0 where it is exact. Imputed frames give their mean.
+        """
+        from semstan.numerics.total import total_log_likelihood
+
+        self._require_data("A log-likelihood")
+        return total_log_likelihood(self.spec, values, self.datasets)
+
+    def log_prior(self, values: Floats) -> Floats:
+        """Less a constant, for an array whose last axis holds the rows of `spec`."""
+        from semstan.analysis.priors.density import log_prior
+
+        return log_prior(shared(self.spec), values)
+
+    def export(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the program, its data and starts, and the commands that run them in plain CmdStan."""
+        from semstan.engines.export import export
+        from semstan.inference.strategy import plain_run
+
+        self._require_data("An export")
+        if len(self.datasets) > 1:
+            raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
+        if not self.n_parameters:
+            raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
+        return export(folder, *plain_run(self._problem))
+
+    def sample(
+        self,
+        chains: int = 4,
+        draws: int = 1000,
+        warmup: int | None = None,
+        thin: int = 1,
+        seed: int | None = None,
+        inits: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
+        target_accept: float | None = None,
+        prior_only: bool = False,
+        progress: bool = True,
+        backend: str = "stanli",
+    ) -> "Fit":
+        """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
+        from semstan.api.fit import Fit
+        from semstan.inference.settings import checked_settings
+        from semstan.inference.strategy import sample
+
+        settings = checked_settings(
+            self.spec, chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend
+        )
+        if not prior_only:
+            self._require_data("A posterior")
+        problem, posterior, code = sample(self._problem, settings)
+        if problem is self._problem and code == self.stan_code:
+            return Fit(self, posterior)
+        model = copy.copy(self)  # with the prior's program, one that took over from quadrature, or wider priors
+        vars(model).update(stan_code=code)
+        if problem is not self._problem:
+            vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
+            for outdated in ("priors", "stan_data"):
+                vars(model).pop(outdated, None)
+        return Fit(model, posterior)
+
+    def __str__(self) -> str:
+        rows = f", {len(self.datasets[0]):,} rows" if self.datasets else ""
+        records = self.priors.to_numpy().tolist()
+        left, middle = (max((len(record[column]) for record in records), default=0) for column in (0, 1))
+        priors = [f"  {name:{left}}  {prior:{middle}}  {note}".rstrip() for name, prior, note in records]
+        equations = [f"  {line}" for line in equation_lines(self.spec)]
+        title = f"semstan model: {self.n_parameters} free parameters{rows}"
+        return "\n".join([title, *equations, "", self.plan_description, "", "Priors", *priors])
+
+    __repr__ = __str__
+
+    def _require_data(self, what: str) -> None:
+        if not self.datasets:
+            raise SemstanError(f"{what} needs data: pass them as the second argument, after the model.")
+
+
+def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit":
+    """Fit a model to data. The options are those of `Model` and of `Model.sample`."""
+    _, *of_sampling = signature(Model.sample).parameters
+    require_known(options, of_sampling)
+    sampling = {name: options.pop(name) for name in of_sampling if name in options}
+    return Model(model, data, **options).sample(**sampling)
+
+
+def stan_code(model: ModelText, data: Any = None, **options: Any) -> str:
+    """The Stan program, also of a fragment that is not identified. Data are needed only for categories and groups."""
+    return _read(model, data, options)[1].program.code
+
+
+def text_of(model: ModelText) -> str:
+    """The syntax itself, or what a file holds. A string is a path if it exists or looks like one."""
+    if isinstance(model, os.PathLike) or (
+        isinstance(model, str) and (os.path.exists(model) or _FILE_NAME.fullmatch(model))
+    ):
+        from semstan.data.files import read_model
+
+        return read_model(model)
+    return model
+
+
+def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
+    options, text = checked(**keywords), text_of(model)
+    if data is None:
+        spec = build_spec(text, options, None)
+        return text, Problem.of(spec, options, (), identification.problem(spec))
+
+    from semstan.data.full_model import completed, completed_by_auxiliaries
+    from semstan.data.source import load
+
+    sources = load(data, options, text)
+    spec = build_spec(text, options, sources[0])
+    full, datasets = completed(spec, sources, options)
+    problem = Problem.of(full, options, datasets, identification.problem(spec))
+    if other := completed_by_auxiliaries(spec, sources, options):
+        problem = replace(problem, with_auxiliaries=Problem.of(*other))
+    return text, problem

@@ -1,5 +1,0 @@
-"""Whether the data could tell a model's parameters apart."""
-
-from semstan.identification.diagnosis import problem
-
-__all__ = ["problem"]

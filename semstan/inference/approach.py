@@ -1,0 +1,104 @@
+"""Getting ready to sample: the modes, a quadrature rule that is fine enough there, and a first metric."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from semstan.analysis.priors.support import sampled_range
+from semstan.analysis.signs import orientation, reflections, turned
+from semstan.arrays import Flags, Floats
+from semstan.data.dataset import Dataset
+from semstan.engines.interface import EngineError
+from semstan.errors import SemstanError
+from semstan.inference.mode import Mode, climb, polish, summits
+from semstan.inference.problem import Problem
+from semstan.inference.rule import first_rule, refined
+from semstan.inference.target import Target
+from semstan.stan.program import Program
+
+EXTRA_STARTS = 2
+JITTER = 0.4  # of each coordinate's unit
+RIVAL_DROP = 3.0  # a mode with less than exp(-3) of the best one's mass is no rival
+APART = 3.0  # posterior SDs between two modes
+PROBES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Approach:
+    """`modes` has the best first, then any of like mass; it is empty where latents are sampled."""
+
+    target: Target
+    modes: list[Mode]
+
+
+def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator) -> Approach:
+    """Raises `TooCoarseError` if no rule on the program's ladder is fine enough."""
+    plan = program.plan
+    guide = None if dataset is None else plan.guide(problem.starts, dataset)
+    target = Target(program, dataset, problem.typical, guide, first_rule(plan))
+    start = target.point(problem.starts)
+    if not np.isfinite(target.density(start[None])[0]):
+        raise SemstanError(
+            "The model has no density at its starting values. Check that fixed values, bounds, priors and start() "
+            "allow positive definite covariances and thresholds in order."
+        )
+    if target.samples_latents:
+        return Approach(target, [])
+    if not plan.ladder:
+        return Approach(target, _modes(problem, target, start, rng))
+
+    assert dataset is not None
+    mode = polish(target, climb(target, start))
+    for _ in range(len(plan.ladder)):
+        guide = plan.guide(target.values(mode.point), dataset)
+        target = refined(target, guide, probes(mode, rng))
+        before, mode = mode, polish(target, mode.point, mode)
+        if mode.distance(before.point) < 1:
+            break
+    return Approach(target, _modes(problem, target, mode.point, rng, mode))
+
+
+def probes(mode: Mode, rng: np.random.Generator, count: int = PROBES) -> Floats:
+    return mode.point + rng.standard_normal((count, len(mode.point))) @ mode.root.T
+
+
+def _modes(
+    problem: Problem, target: Target, start: Floats, rng: np.random.Generator, near: Mode | None = None
+) -> list[Mode]:
+    jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
+    first, *others = summits(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * RIVAL_DROP)
+    modes, turns = [polish(target, first, near)], problem.reflections
+
+    def is_new(point: Floats) -> bool:
+        """Mirror images are one mode."""
+        values = target.values(point)
+        for mode in modes:
+            pair = np.array([values, target.values(mode.point)])
+            signs = [sign[0] * sign[1] for sign in orientation(problem.spec, turns, pair, pair[1])]
+            if mode.distance(target.point(turned(values, turns, signs)) if turns else point) < APART:
+                return False
+        return True
+
+    for point in others:
+        if is_new(point) and is_new((mode := polish(target, point)).point) and mode.converged:
+            modes.append(mode)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - RIVAL_DROP]
+
+
+def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:
+    """Where only a bound decides a factor's sign, the data may well want the other orientation than the start's."""
+    free_turns = {turn.rows for turn in problem.reflections}
+    for turn in reflections(problem.spec, heed_bounds=False):
+        if turn.rows not in free_turns:
+            values = turned(problem.starts, [turn], [-1.0])
+            with suppress(EngineError, np.linalg.LinAlgError):
+                yield target.point(np.where(_outside(problem, values), problem.starts, values))
+
+
+def _outside(problem: Problem, values: Floats) -> Flags:
+    rows = problem.spec.rows
+    ranges = np.array([sampled_range(problem.spec, row, as_covariance=row.is_covariance) for row in rows])
+    return (values <= ranges[:, 0]) | (values >= ranges[:, 1])

@@ -1,0 +1,201 @@
+"""Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semstan.analysis.signs import orientation, turned
+from semstan.arrays import Floats
+from semstan.engines.interface import Advance, Draws
+from semstan.engines.progress import progress_bar
+from semstan.inference import warmup
+from semstan.inference.approach import Approach
+from semstan.inference.problem import Problem
+from semstan.inference.remedy import Remedy, failure_note, remedy
+from semstan.inference.rule import better_rule
+from semstan.inference.sampler import Sampler
+from semstan.inference.settings import Settings
+from semstan.inference.target import Target
+from semstan.inference.warmup import State
+from semstan.ir.table import Node
+from semstan.numerics.structure import unit_rows
+
+MOST_VALUES_HELD = 5_000_000  # roughly, of one stretch of draws
+SHORTEST_STRETCH = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    values: Floats
+    sample_stats: dict[str, Floats]
+    mode: Floats | None
+    latents: dict[Node, Floats]
+    warmup: int
+    notes: list[str]
+
+
+class Chains:
+    def __init__(self, problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> None:
+        self.problem, self.ready, self.settings, self.rng = problem, ready, settings, rng
+        unusual = ready.modes and (settings.inits or settings.prior_only or not problem.options.orient)
+        self.regime = warmup.AWKWARD if unusual else warmup.regime(ready, rng)
+        self.accept = settings.target_accept or self.regime.accept
+        self.thin = settings.thin
+        self.notes: list[str] = []
+        self._advance: Advance | None = None
+        self._latest = Draws({}, {})  # the last stretch, with its latents
+        self._stages, self._last = warmup.schedule(self.regime.stages, settings.warmup)
+        self._warmup = warmup.iterations(self._stages) + self._last
+        self._use(ready.target)
+
+    def result(self, reference: Floats | None) -> Result:
+        """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `approach` does."""
+        mode = self.target.values(self.ready.modes[0].point) if self.ready.modes else None
+        if len(self.ready.modes) > 1:
+            self.notes.append(self._rival_modes())
+        reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
+        settling = (warmup.STAGE_WARMUP + 1) * self.target.samples_latents
+        with self._progress(settling + self._warmup + self.settings.draws * self.thin):
+            state = self._warm_up()
+            draws = self._draw(state, self._last)
+        draws = self._accurate(draws, state)
+        values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+        one_mode = self.problem.options.orient and len(self.ready.modes) < 2  # else the chains are meant to differ
+        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
+        if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
+            draws = self._retried(draws, state, found)
+            values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+        mode = None if mode is None else self._oriented(mode, reference)[0]
+        return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
+
+    def _use(self, target: Target) -> None:
+        self.target, self._sampler = target, Sampler(target, self.settings.backend)
+
+    def _run(self, state: State, warm: int, draws: int) -> Draws:
+        seed = int(self.rng.integers(2**31 - 1))
+        return self._sampler.run(state, warm, draws, self.accept, seed, self._advance)
+
+    @contextmanager
+    def _progress(self, iterations: int) -> Iterator[None]:
+        """One bar for all the runs inside, unless there is one already."""
+        outer = self._advance
+        with progress_bar(iterations * self.settings.chains, self.settings.progress and not outer) as own:
+            self._advance = outer or own
+            try:
+                yield
+            finally:
+                self._advance = outer
+
+    def _draw(self, state: State, warm: int) -> Draws:
+        """Stan returns every transition with every sampled latent, so a stretch at a time where most is not kept."""
+        program, wanted = self.target.program, self.settings.draws
+        unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
+        transitions = wanted * self.thin
+        pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_STRETCH, wanted)
+        stretches: list[Draws] = []
+        with self._progress(warm + transitions):
+            for stretch in np.array_split(range(wanted), max(1, pieces) if unwanted or self.thin > 1 else 1):
+                if stretches:
+                    state, warm = self._continued(state), 0
+                self._latest = self._run(state, warm, len(stretch) * self.thin)
+                kept = self._latest.without(unwanted)
+                stretches.append(kept.thinned(self.thin * np.arange(len(stretch))) if self.thin > 1 else kept)
+        return Draws.end_to_end(stretches)
+
+    def _warm_up(self) -> State:
+        target, settings = self.target, self.settings
+        state = warmup.first_state(self.problem, self.ready, settings, self.rng)
+        if target.samples_latents:
+            state = warmup.settle_latents(target, state, self._run)
+        for done, length in enumerate(self._stages, 1):
+            draws = self._run(state, warmup.STAGE_WARMUP, length)
+            points = warmup.visited(target, draws)
+            state = warmup.adapted(target, state, points, warmup.step_size(draws))
+            if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
+                self._skip(self._stages[done:])
+                break
+        if self._stages:
+            self._improve_rule(draws)  # cheaper now than after the full run
+        return state
+
+    def _skip(self, stages: list[int]) -> None:
+        self._warmup -= warmup.iterations(stages)
+        if self._advance:
+            self._advance(warmup.iterations(stages) * self.settings.chains)
+
+    def _retried(self, first: Draws, state: State, found: Remedy) -> Draws:
+        """The draws of a second run, or the first one's if it fails."""
+        before = len(self.notes)
+        self.notes.append(found.note)
+        try:
+            return self._extended(first, state) if found.extends else self._repeated(state, found)
+        except Exception as error:  # whatever went wrong, the first run stands, with its own verdict
+            self.notes[before:] = [failure_note(error)]
+            return first
+
+    def _repeated(self, state: State, found: Remedy) -> Draws:
+        self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
+        points = warmup.visited(self.target, self._latest)
+        state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
+        return self._accurate(self._draw(state, self._last), state)
+
+    def _extended(self, draws: Draws, state: State) -> Draws:
+        """Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one."""
+        both = Draws.end_to_end([draws, self._draw(self._continued(state), 0)])
+        places = np.arange(self.settings.draws)
+        return both.thinned(places + places // 2 * 2)
+
+    def _continued(self, state: State) -> State:
+        return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
+
+    def _accurate(self, draws: Draws, state: State) -> Draws:
+        """Check the quadrature over the draws, and draw again with a better rule until it holds."""
+        while self._improve_rule(draws):
+            self.notes.append(
+                "The quadrature proved too coarse over a first run's draws, so it was refined and run again."
+            )
+            draws = self._draw(state, self._last)
+        return draws
+
+    def _improve_rule(self, draws: Draws) -> bool:
+        better = self.target.program.plan.ladder and better_rule(self.target, draws)
+        if better:
+            self._use(better)
+        return bool(better)
+
+    def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
+        """The values in one orientation, and the sign that each turned latent takes in each draw."""
+        spec = self.problem.spec
+        turns = self.problem.reflections if self.problem.options.orient and not self.settings.prior_only else []
+        signs = orientation(spec, turns, values, reference)
+        by_latent: dict[tuple[int, Node], Floats] = {}
+        for turn, sign in zip(turns, signs, strict=True):
+            by_latent |= {latent: by_latent.get(latent, 1.0) * sign for latent in turn.latents}
+        return turned(values, turns, signs), by_latent
+
+    def _latents(self, draws: Draws, signs: dict[tuple[int, Node], Floats]) -> dict[Node, Floats]:
+        """The conditional form's latents, back in the order of the data's rows or clusters."""
+        program, dataset, found = self.target.program, self.target.dataset, {}
+        for node, name in program.plan.latents.items():
+            assert dataset is not None
+            group = dataset.group[unit_rows(dataset, node.level)]
+            values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
+            for number in range(self.problem.spec.n_groups):
+                if (number, node) in signs:
+                    values[..., group == number] *= signs[number, node][..., None]
+            found[node] = values
+        return found
+
+    def _rival_modes(self) -> str:
+        spec, (best, rival, *_) = self.problem.spec, self.ready.modes
+        first, second = self.target.values(np.array([best.point, rival.point]))
+        row = int(np.argmax(np.abs(first - second) / self.problem.typical.units))
+        spread = not self.settings.inits and self.settings.chains >= len(self.ready.modes)
+        starts = "Chains were started in each." if spread else "Some may have had no chain, which R-hat can't show."
+        return (
+            f"The posterior has {len(self.ready.modes)} modes of like height: {spec.row_name(spec.rows[row])} is "
+            f"{first[row]:.3g} at one and {second[row]:.3g} at another. {starts} A bound or an "
+            "informative prior can say which one is meant."
+        )

@@ -1,0 +1,99 @@
+"""From a problem to its posterior, with the first program whose quadrature holds, one imputed frame at a time."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from semstan.engines.interface import Run
+from semstan.inference import warmup
+from semstan.inference.approach import approach
+from semstan.inference.chains import Chains, Result
+from semstan.inference.correlates import needs_auxiliaries
+from semstan.inference.posterior import Posterior
+from semstan.inference.problem import Problem
+from semstan.inference.rule import TooCoarseError, first_rule
+from semstan.inference.settings import Settings
+from semstan.inference.truncation import truncated
+from semstan.inference.widening import Sampled, with_defaults_widened
+from semstan.stan.program import Program
+
+GAVE_WAY = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
+MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric costs more than it saves
+
+
+def sample(problem: Problem, settings: Settings) -> Sampled:
+    """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
+    began = time.perf_counter()
+    first = truncated(problem, settings, _sampled)
+    if settings.prior_only:
+        return first
+    if problem.with_auxiliaries and needs_auxiliaries(problem, first[1]):
+        settings = replace(settings, inits=())  # they go by the first model's parameter numbers
+        first = truncated(problem.with_auxiliaries, settings, _sampled)
+    problem, posterior, code = with_defaults_widened(first, lambda wider: truncated(wider, settings, _sampled))
+    return problem, replace(posterior, seconds=time.perf_counter() - began), code
+
+
+def _sampled(problem: Problem, settings: Settings) -> Sampled:
+    began = time.perf_counter()
+    rng = np.random.default_rng(settings.seed)
+
+    def each_frame(program: Program) -> list[Result]:
+        results: list[Result] = []
+        for dataset in problem.datasets or [None]:
+            ready = approach(problem, program, None if settings.prior_only else dataset, rng)
+            results.append(Chains(problem, ready, settings, rng).result(results[0].mode if results else None))
+        return results
+
+    program, results = _first([problem.prior_program()] if settings.prior_only else problem.programs(), each_frame)
+    gave_way = not settings.prior_only and program is not problem.program and not program.plan.ladder
+    modes = [result.mode for result in results if result.mode is not None]
+    posterior = Posterior(
+        values=np.concatenate([result.values for result in results]),
+        sample_stats={
+            name: np.concatenate([r.sample_stats[name] for r in results]) for name in results[0].sample_stats
+        },
+        mode=np.mean(modes, axis=0) if modes else None,
+        seed=settings.seed,
+        backend=settings.backend,
+        warmup=max(result.warmup for result in results),
+        seconds=time.perf_counter() - began,
+        prior_only=settings.prior_only,
+        notes=tuple(dict.fromkeys([GAVE_WAY] * gave_way + [note for result in results for note in result.notes])),
+        latents={node: np.concatenate([result.latents[node] for result in results]) for node in results[0].latents},
+    )
+    return problem, posterior, program.code
+
+
+def program_data(problem: Problem) -> dict[str, Any]:
+    """The data of the problem's first program; with its finest rule, if none is fine enough."""
+    program, dataset = problem.program, problem.datasets[0]
+    if program.plan.ladder:
+        with suppress(TooCoarseError):
+            return approach(problem, program, dataset, np.random.default_rng(0)).target.data
+    nodes = max(program.plan.ladder, default=first_rule(program.plan))
+    return program.data(dataset, problem.typical, program.plan.guide(problem.starts, dataset), nodes)
+
+
+def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:
+    """A program, its data, and one run of Stan that needs nothing more of this package."""
+    rng, settings = np.random.default_rng(0), Settings()
+    program, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
+    target, state = ready.target, warmup.first_state(problem, ready, settings, rng)
+    normal = warmup.regime(ready, rng) == warmup.NORMAL
+    length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
+    dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
+    metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]
+    run = Run(target.starts(state.points), length, settings.draws, 1, metric, not normal, 1, accept, state.step_size)
+    return program.code, target.data, run
+
+
+def _first[T](programs: Iterable[Program], attempt: Callable[[Program], T]) -> tuple[Program, T]:
+    for program in programs:
+        with suppress(TooCoarseError):
+            return program, attempt(program)
+    raise AssertionError("the last program samples its latents, and has no quadrature to fail")

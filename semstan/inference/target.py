@@ -1,0 +1,114 @@
+"""A program bound to its data: a density on the sampler's unconstrained scale, and the way to and from the table."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from semstan.analysis.priors.typical import Typical
+from semstan.arrays import Flags, Floats
+from semstan.data.dataset import Dataset
+from semstan.engines.interface import Draws, EngineError
+from semstan.engines.stanli_engine import StanliEngine
+from semstan.stan.program import Program
+
+SOFT_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
+
+
+class Target:
+    """The model's parameters come first among the coordinates, then any latents that the program samples."""
+
+    def __init__(
+        self, program: Program, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0
+    ) -> None:
+        self.program, self.dataset, self.typical, self.guide, self.nodes = program, dataset, typical, guide, nodes
+        self.data = program.data(dataset, typical, guide, nodes)
+        self.engine = StanliEngine(program.code, self.data)
+
+    @property
+    def samples_latents(self) -> bool:
+        return self.engine.dimension > len(self.units)
+
+    def with_rule(self, guide: Any, nodes: int) -> "Target":
+        return Target(self.program, self.dataset, self.typical, guide, nodes)
+
+    def density(self, points: Floats) -> Floats:
+        return np.array([self.engine.log_density_gradient(point)[0] for point in points])
+
+    def values(self, points: Floats) -> Floats:
+        return self.program.parameters.from_stan(self.engine.constrain(points))
+
+    def point(self, values: Floats, latent_offset: float = 0.0) -> Floats:
+        """The coordinates of the table's values, with any latents `latent_offset` typical SDs from their means."""
+        latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
+        return self.engine.unconstrain(self.program.unknowns.sampled(values, self.typical.scale) | latents)
+
+    def points(self, variables: Mapping[str, Floats]) -> Floats:
+        """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""
+        shape = next(iter(variables.values())).shape[:2]
+        found = np.array([self._unconstrained({n: v[at] for n, v in variables.items()}) for at in np.ndindex(shape)])
+        return _replaced(found, np.isfinite(found).all(axis=1)).reshape(*shape, -1)
+
+    def ends(self, draws: Draws) -> Floats:
+        """Where each chain stopped."""
+        return self.points({name: value[:, -1:] for name, value in draws.variables.items()})[:, 0]
+
+    def startable(self, points: Floats) -> Floats:
+        """The points, with another chain's in place of any at which Stan could not start, and would lose all chains.
+
+        A start reaches Stan as constrained values, and at the edge of the support rounding can carry it outside.
+        """
+        return _replaced(points, np.array([self._survives_rounding(point) for point in points]))
+
+    def _survives_rounding(self, point: Floats) -> bool:
+        again = self._unconstrained(self.engine.constrain(point))
+        return bool(np.isfinite(again).all() and np.isfinite(self.engine.log_density_gradient(again)[0]))
+
+    def _unconstrained(self, values: Mapping[str, Floats]) -> Floats:
+        """NaN for values that rounding has put on a bound, or past it."""
+        with suppress(EngineError):
+            if np.isfinite(point := self.engine.unconstrain(values)).all():
+                return point
+        return np.full(self.engine.dimension, np.nan)
+
+    def starts(self, points: Floats) -> list[dict[str, Floats]]:
+        return [self.engine.constrain(point) for point in points]
+
+    @cached_property
+    def units(self) -> Floats:
+        """A natural length for each coordinate of the model's parameters, whatever the data's scale."""
+        parameters, units = self.program.parameters, list[float]()
+        for vector in parameters.vectors:
+            plain = np.isinf([vector.lower, vector.upper]).all() and not vector.ordered
+            other = SOFT_UNIT if vector.soft else 1.0
+            units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
+        for matrix in parameters.matrices:
+            units += [1.0] * parameters.spec.n_groups * matrix.coordinates
+        return np.array(units)
+
+    @cached_property
+    def _latents(self) -> dict[str, tuple[Floats, Floats]]:
+        """The typical mean and SD of each sampled latent, in its declared shape."""
+        program = self.program
+        if self.dataset is None or not program.plan.parameters:
+            return {}
+        typical, found = program.plan.typical(self.typical), {}
+
+        for declaration in program.plan.parameters:
+            first, *others = declaration.sizes
+            length = np.sum(self.data[program.variable(first)])
+            shape = np.ones((length, *map(int, others)))
+            mean, sd = typical.get(declaration.name, (0.0, 1.0))
+            found[program.variable(declaration.name)] = mean * shape, sd * shape
+        return found
+
+
+def _replaced(points: Floats, valid: Flags) -> Floats:
+    """The points, with valid ones in turn in the places of the others."""
+    if not valid.any():
+        raise EngineError("Every chain stands where the model has no density.")
+    mended = points.copy()
+    mended[~valid] = np.resize(points[valid], mended[~valid].shape)
+    return mended

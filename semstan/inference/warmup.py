@@ -1,0 +1,177 @@
+"""Starts and a metric for the chains.
+
+Stan's own metric adaptation works chain by chain and shrinks towards a fixed scale, which suits neither short warmups
+nor raw data. So where the normal approximation won't do, short runs of Stan are pooled to improve on it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from semstan.analysis.signs import turned
+from semstan.arrays import Floats
+from semstan.engines.interface import Draws, EngineError
+from semstan.errors import SemstanError
+from semstan.inference.approach import PROBES, Approach, probes
+from semstan.inference.mode import WIDEST, Mode, curvatures
+from semstan.inference.problem import Problem
+from semstan.inference.settings import Settings
+from semstan.inference.target import Target
+from semstan.ir.values import complete
+
+OVERDISPERSION = 1.25
+STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
+STAGE_WARMUP = 25
+FLATTEST = 0.1  # curvature, among standardized coordinates
+STICKIEST = 0.6  # autocorrelation of successive draws
+
+
+class Regime(NamedTuple):
+    """The draws of each run that improves the metric, and the acceptance rate that the step size aims at."""
+
+    stages: tuple[int, ...]
+    accept: float
+
+
+NORMAL, SKEWED, AWKWARD = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
+WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Where the chains stand, and the inverse metric: `cov` for the parameters, `variances` for sampled latents."""
+
+    points: Floats
+    cov: Floats
+    variances: Floats
+    step_size: float = 0.5
+    max_depth: int = 10
+
+
+type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
+
+
+def regime(ready: Approach, rng: np.random.Generator) -> Regime:
+    if not ready.modes:
+        return WITH_LATENTS
+    distance = departure(ready.target, ready.modes[0], rng)
+    return NORMAL if distance < 0.45 else SKEWED if distance < 0.7 else AWKWARD
+
+
+def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
+    """How far the posterior is from its normal approximation: the gradient's relative error at typical points."""
+    points = probes(mode, rng, 2 * PROBES)
+    expected = np.linalg.solve(mode.root, (mode.point - points).T).T
+    found = [target.engine.log_density_gradient(point) for point in points]
+    errors = np.array([gradient for _, gradient in found]) @ mode.root - expected
+    inside = np.isfinite([density for density, _ in found])
+    return float(np.sqrt((errors**2).mean())) if inside.all() and mode.converged else np.inf
+
+
+def first_state(problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> State:
+    target, starts, own = ready.target, problem.starts, len(ready.target.units)
+    if ready.modes:
+        modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
+        points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
+        state = State(points, ready.modes[0].cov, np.empty(0))
+    else:
+        centre = target.point(starts)
+        spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
+        spread[:own] = 0.05 * target.units
+        points = np.array([_inside(target, centre, spread / 2, rng) for _ in range(settings.chains)])
+        state = State(points, np.diag(spread[:own] ** 2), spread[own:] ** 2, 0.1)
+
+    turns = [] if problem.options.orient else problem.reflections
+    if not settings.inits and not turns:
+        return state
+    points = state.points.copy()
+    for chain, values in enumerate(target.values(points)):
+        values = turned(values, turns, [(-1.0) ** chain] * len(turns))
+        points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
+    # A mirror image has other correlations, so one dense metric can't serve both.
+    return replace(state, points=points, cov=np.diag(np.diag(state.cov)) if turns else state.cov)
+
+
+def settle_latents(target: Target, state: State, run: Runner) -> State:
+    """Let sampled latents find their places while the parameters stand still, lest those be dragged to a wrong mode."""
+    # Coordinates that stand still never turn back, so trajectories have to be cut short.
+    frozen = replace(state, cov=np.diag((1e-6 * target.units) ** 2), max_depth=5)
+    points = target.ends(run(frozen, STAGE_WARMUP, 1))
+    hessian = curvatures(target, points[0])
+    spread = np.maximum(np.abs(np.diag(hessian)), WIDEST**-2) ** -0.5
+    # Away from a mode a direction may seem flat, so none is taken to be much wider than its coordinates.
+    curvature, axes = np.linalg.eigh(hessian * np.outer(spread, spread))
+    root = (target.units * spread)[:, None] * axes / np.sqrt(np.maximum(np.abs(curvature), FLATTEST))
+    return replace(state, points=points, cov=root @ root.T)
+
+
+def visited(target: Target, draws: Draws) -> Floats:
+    """The coordinates of up to some hundreds of each chain's draws, with its last."""
+    every = max(1, len(draws.sample_stats["lp"][0]) // 250)
+    return target.points({name: value[:, ::-every][:, ::-1] for name, value in draws.variables.items()})
+
+
+def step_size(draws: Draws) -> float:
+    return float(np.median(draws.sample_stats["step_size"]))
+
+
+def adapted(target: Target, state: State, points: Floats, step: float) -> State:
+    """The state after a run, with the metric moved towards the points' covariance as far as their number warrants."""
+    deviations = (points - points.mean(axis=1, keepdims=True)).reshape(-1, points.shape[-1])
+    count, own = len(deviations), len(state.cov)
+    variance = (np.square(deviations).sum(axis=0) + 5 * np.r_[np.diag(state.cov), state.variances]) / (count + 5)
+    # Whiten by the old metric, so that the correlations that it knows are not diluted by noise.
+    root = np.linalg.cholesky(state.cov)
+    white = np.linalg.solve(root, deviations[:, :own].T)
+    weight = count / (count + 4 * target.program.preconditioning.width)
+    cov = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(own)) @ root.T
+    stretch = np.sqrt(variance[:own] / np.diag(cov))
+    cov = (cov + cov.T) / 2 * np.outer(stretch, stretch)
+    return State(points[:, -1], cov, variance[own:], step)
+
+
+def mixes_well(points: Floats) -> bool:
+    """Whether every parameter forgets its last value quickly, and the chains agree: more warmup would gain little."""
+    jumps = np.square(np.diff(points, axis=1)).mean(axis=(0, 1))
+    variance, apart = points.var(axis=(0, 1)), points.mean(axis=1) - points.mean(axis=(0, 1))
+    return bool((jumps >= 2 * (1 - STICKIEST) * variance).all() and (apart**2 < variance).all())
+
+
+def iterations(stages: Sequence[int]) -> int:
+    return sum(stages) + STAGE_WARMUP * len(stages)
+
+
+def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]:
+    """The draws of each adapting run, and the last run's warmup, within the user's total if there is one."""
+    if warmup is None:
+        return list(stages), STEP_SIZE_WARMUP
+    spare = warmup - STEP_SIZE_WARMUP - STAGE_WARMUP * len(stages)
+    if spare < 20 * len(stages) or not stages:
+        return [], warmup
+    lengths = [spare * length // sum(stages) for length in stages]
+    return lengths, STEP_SIZE_WARMUP + spare - sum(lengths)
+
+
+def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """A random point, drawn back towards the centre until the density there is not far below what is typical."""
+    noise = rng.standard_normal(len(centre))
+    offset = spread @ noise if spread.ndim == 2 else spread * noise
+    floor = target.density(centre[None])[0] - 3 * len(centre) - 10
+    trials = (centre + 0.7**shrink * offset for shrink in range(30))
+    return next((trial for trial in trials if target.density(trial[None])[0] > floor), centre)
+
+
+def _with_inits(target: Target, values: Floats, inits: Mapping[int, float]) -> Floats:
+    spec = target.program.parameters.spec
+    current = {parameter: values[rows[0]] for parameter, rows in spec.holders.items()}
+    with suppress(EngineError, np.linalg.LinAlgError):
+        point = target.point(complete(spec, current | dict(inits)))
+        if np.isfinite(target.density(point[None])[0]):
+            return point
+    raise SemstanError(
+        "The model has no density at these inits: with the other starting values they must leave covariance matrices "
+        "positive definite, thresholds in order and constrained parameters within their bounds."
+    )

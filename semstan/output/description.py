@@ -1,0 +1,131 @@
+"""What was fitted to what: the sections of a summary that hold no estimates."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from platform import python_version
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.data.dataset import Dataset
+from semstan.ir.hidden import hidden_variables
+from semstan.ir.table import Node, Spec
+from semstan.ir.text import equation_lines
+from semstan.output.document import Block, Code, Paragraph, Section, Table, counted
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+
+def run_line(fit: "Fit") -> str:
+    posterior = fit.posterior
+    chains, draws = posterior.values.shape[:2]
+    frames = f" for each of {fit.frames} imputed frames" if fit.frames > 1 else ""
+    return (
+        f"{counted(chains // fit.frames, 'chain')} of {counted(draws, 'draw')}{frames}, after {posterior.warmup:,} of "
+        f"warmup ({posterior.backend}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
+    )
+
+
+def versions(fit: "Fit") -> dict[str, str]:
+    engine = {"cmdstan": "cmdstanpy"}.get(fit.posterior.backend, "stanli")
+    packages = dict.fromkeys(("semstan", engine, "stanli", "numpy", "scipy", "pandas", "arviz"))
+    return {name: version(name) for name in packages} | {"Python": python_version()}
+
+
+def model_section(fit: "Fit") -> Section:
+    spec, options = fit.model.spec, fit.model.options
+    as_written = (options.kind, options.identification) == ("lavaan", "marker")
+    scale = "identified as written" if as_written else f"{options.identification} identification"
+    kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
+    facts = f"{counted(fit.model.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
+    lines = [facts, *_equalities(fit), *_families(spec), *_non_normal_predictors(spec)]
+    return Section("Model", [Code("\n".join(equation_lines(spec))), *map(Paragraph, lines)])
+
+
+def _equalities(fit: "Fit") -> Iterator[str]:
+    options = fit.model.options
+    if options.group_equal:
+        but = f", except {', '.join(options.group_partial)}" if options.group_partial else ""
+        yield f"Equal across groups: {', '.join(options.group_equal)}{but}."
+    for name, sd in options.group_similar.items():
+        yield f"Approximately equal across groups: {name}, with differences of SD {sd:g}."
+
+
+def _families(spec: Spec) -> Iterator[str]:
+    for family in dict.fromkeys(spec.families.values()):
+        names = [name for name, own in spec.families.items() if own == family]
+        kind = f"Ordinal, with a {family} link" if names[0] in spec.categories else f"Family {family}"
+        yield f"{kind}: {', '.join(names)}."
+
+
+def _non_normal_predictors(spec: Spec) -> Iterator[str]:
+    predictors = (
+        Node(name, row.level) for row in spec.rows if row.op == "~" and not row.hidden for name in row.predictors
+    )
+    for name in dict.fromkeys(node.name for node in predictors if node.name in spec.families):
+        how = "latent response" if spec.families[name] == "probit" else "observed value"
+        yield f"{name} predicts other variables by its {how}."
+
+
+def data_section(fit: "Fit") -> Section:
+    spec, dataset = fit.model.spec, fit.model.dataset
+    if dataset is None:
+        return Section("Data", [Paragraph("None. What rests on a covariate's variance is left blank.")])
+    lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset)]
+    if fit.frames > 1:
+        lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")
+    lines += dict.fromkeys(note for each in fit.model.datasets for note in each.notes)
+    blocks: list[Block] = list(map(Paragraph, lines))
+    if spec.groups:
+        blocks.append(_groups(fit, dataset))
+    return Section("Data", blocks)
+
+
+def _rows(dataset: Dataset) -> Iterator[str]:
+    if dataset.from_moments:
+        yield f"Means and covariances of {counted(len(dataset), 'case')}."
+    elif dataset.dropped:
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
+        yield f"{counted(len(dataset), 'row')} used; {sum(dataset.dropped.values()):,} dropped: {reasons}."
+    else:
+        yield f"{counted(len(dataset), 'row')} used; none dropped."
+
+
+def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
+    if dataset.from_moments:
+        return
+    if dataset.sample.complete:
+        yield "No missing values."
+        return
+    holes = np.isnan(dataset.values)
+    for group, name in spec.absent:
+        holes[dataset.group == group, dataset.names.index(name)] = False
+    holes = holes[:, ~np.isin(dataset.names, hidden_variables(spec))]
+    yield (
+        f"{counted(int(holes.sum()), 'missing value')} ({holes.mean():.1%}) in "
+        f"{counted(int(holes.any(axis=1).sum()), 'row')}; every observed value is used, assuming missing at random."
+    )
+
+
+def _clusters(fit: "Fit", dataset: Dataset) -> Iterator[str]:
+    if dataset.cluster is not None:
+        sizes = np.bincount(dataset.cluster)
+        spread = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
+        size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else spread
+        yield f"{counted(len(sizes), 'cluster')} ({fit.model.options.cluster}) of {size}."
+
+
+def _groups(fit: "Fit", dataset: Dataset) -> Table:
+    groups = fit.model.spec.groups
+    counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
+    if dataset.cluster is not None:
+        first_rows = np.unique(dataset.cluster, return_index=True)[1]
+        counts["Clusters"] = np.bincount(dataset.group[first_rows], minlength=len(groups))
+    rows = [[name, *(f"{column[place]:,}" for column in counts.values())] for place, name in enumerate(groups)]
+    return Table([f"Group ({fit.model.options.group})", *counts], rows)
+
+
+def priors_section(fit: "Fit") -> Section:
+    rows = fit.model.priors[["parameter", "prior", "note"]].fillna("").astype(str).to_numpy().tolist()
+    return Section("Priors", [Table(["Parameter", "Prior", "Note"], rows, text_columns=3)])

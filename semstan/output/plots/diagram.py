@@ -1,0 +1,151 @@
+"""A path diagram with estimates, as SVG, PNG or PDF."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.column import as_text
+from semstan.errors import SemstanError, did_you_mean
+from semstan.output.files import PathLike, replacing, suffix_of
+from semstan.output.plots.geometry import shortened
+from semstan.output.plots.layout import Drawing, Layout, Stroke
+from semstan.output.plots.lettering import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
+from semstan.output.plots.paths import Paths, paths_of
+from semstan.results.intervals import describe
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+FORMATS = {"svg": "", "png": "-Gdpi=200", "pdf": ""}
+ARROW_SIZE = 0.7
+TIP_LENGTHS = {"none": 0.0, "normal": 10 * ARROW_SIZE + 1, "dotnormal": 18 * ARROW_SIZE + 1}
+GAP = 22.0
+NEEDS_EXTRA = "Path diagrams need pygraphviz, the optional extra `diagram`. Install it with: pip install pygraphviz"
+
+
+@dataclass(frozen=True, repr=False)
+class Diagram:
+    """`source` is Graphviz text in which everything has its place (`neato -n2`); `caption` explains the marks."""
+
+    source: str
+    caption: str
+
+    def render(self, form: str) -> bytes:
+        import pygraphviz
+
+        return pygraphviz.AGraph(string=self.source).draw(format=form, prog="nop2", args=FORMATS[form])
+
+    def save(self, path: PathLike) -> None:
+        picture = self.render(suffix_of(path, tuple(FORMATS), "A diagram"))
+        with replacing(path) as scratch:
+            scratch.write_bytes(picture)
+
+    def _repr_svg_(self) -> str:
+        return self.render("svg").decode()
+
+    def __repr__(self) -> str:
+        return f'Path diagram; write it with .save("diagram.pdf"). {self.caption}'
+
+
+def available() -> bool:
+    return find_spec("pygraphviz") is not None
+
+
+def diagram(fit: "Fit", path: PathLike | None, standardized: bool, group: str | None, prob: float) -> Diagram:
+    if not available():
+        raise SemstanError(NEEDS_EXTRA)
+    import pygraphviz
+
+    spec = fit.model.spec
+    number, estimates = _group_number(spec.groups, group), describe(fit.values(standardized), prob)
+    levels = [paths_of(spec, estimates, number, level, standardized) for level in range(1, len(spec.levels) + 1)]
+    titles = ["Within", "Between"] if spec.two_level else [""]
+    drawings = {
+        title: Layout(pygraphviz.AGraph(directed=True), paths).draw()
+        for title, paths in zip(titles, levels, strict=True)
+        if paths.shapes
+    }
+    page = _Page(pygraphviz.AGraph(directed=True, strict=False, outputorder="edgesfirst", pad=0.15))
+    page.stack(drawings)
+    where = f" in group {spec.groups[number]}" if spec.groups else ""
+    made = Diagram(page.graph.string(), _caption(levels, standardized, where, prob))
+    if path is not None:
+        made.save(path)
+    return made
+
+
+def _group_number(groups: tuple[str, ...], group: object) -> int:
+    if group is None:
+        return 0
+    if (name := as_text(group)) not in groups:
+        advice = did_you_mean(name, groups) or f" It has {', '.join(groups) or 'no groups'}."
+        raise SemstanError(f"The model has no group {name}.{advice}")
+    return groups.index(name)
+
+
+def _caption(levels: list[Paths], standardized: bool, where: str, prob: float) -> str:
+    links = [link for paths in levels for link in paths.arrows + paths.covariances]
+    marks = {
+        "Dashed paths are fixed.": any(link.fixed for link in links),
+        "A dot where lines meet is their product.": any(len(link.head) > 1 for link in links),
+        "A dot on a path is a random coefficient.": any(link.random for link in links),
+        "A dot at an arrow's end is a random intercept.": any(link.random_intercept for link in links),
+    }
+    opening = f"{'Standardized' if standardized else 'Unstandardized'} posterior medians{where}."
+    star = f"An asterisk means that the {100 * prob:g}% interval excludes zero."
+    return " ".join([opening, star, *(text for text, used in marks.items() if used)])
+
+
+class _Page:
+    """A Graphviz graph in which every node and edge is given its position."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+        self.ids = (f"n{number}" for number in count())
+
+    def stack(self, drawings: dict[str, Drawing]) -> None:
+        """The levels one above the other, centred, with a line between them."""
+        bounds = [drawing.bounds() for drawing in drawings.values()]
+        half_width = max(high[0] - low[0] for low, high in bounds) / 2
+        top = 0.0
+        for (title, drawing), (low, high) in zip(drawings.items(), bounds, strict=True):
+            if top:
+                self._stroke(Stroke(np.linspace((-half_width, top), (half_width, top), 4), ("none", "none"), True))
+            if title:
+                self._text(f"<<i>{title}</i>>", np.array([-half_width + 3.5 * len(title), top - GAP / 1.5]), NAME_SIZE)
+                top -= 1.5 * GAP
+            self._drawing(drawing, np.array([-(low[0] + high[0]) / 2, top - high[1]]))
+            top -= high[1] - low[1] + GAP
+
+    def _drawing(self, drawing: Drawing, shift: Floats) -> None:
+        for shape, box in drawing.shapes:
+            self._node(box.centre + shift, **node_attributes(shape))
+        for text, box in drawing.texts:
+            self._text(label(text), box.centre + shift, NUMBER_SIZE)
+        for stroke in drawing.strokes:
+            self._stroke(Stroke(stroke.curve + shift, stroke.ends, stroke.dashed))
+
+    def _node(self, centre: Floats, **attributes: Any) -> str:
+        self.graph.add_node(name := next(self.ids), pos=_position(centre), **attributes)
+        return name
+
+    def _text(self, markup: str, centre: Floats, size: int) -> None:
+        paper = {"style": "filled", "fillcolor": "white", "margin": "0.035,0", "width": 0, "height": 0}
+        self._node(centre, label=markup, shape="plaintext", fontname=FONT, fontsize=size, **paper)
+
+    def _stroke(self, stroke: Stroke) -> None:
+        (back, tip), curve = stroke.ends, stroke.curve
+        line = shortened(shortened(curve, TIP_LENGTHS[tip])[::-1], TIP_LENGTHS[back])[::-1]
+        tips = [f"{mark},{_position(curve[end])}" for mark, end in (("s", 0), ("e", -1)) if stroke.ends[end] != "none"]
+        ends = [self._node(point, shape="point", style="invis") for point in (curve[0], curve[-1])]
+        style = {"style": "dashed" if stroke.dashed else "solid", "arrowsize": ARROW_SIZE, "penwidth": 0.9}
+        position = " ".join([*tips, *map(_position, line)])
+        self.graph.add_edge(*ends, pos=position, dir="both", arrowtail=back, arrowhead=tip, **style)
+
+
+def _position(point: Floats) -> str:
+    return f"{point[0]:.2f},{point[1]:.2f}"

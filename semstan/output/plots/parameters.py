@@ -1,0 +1,123 @@
+"""Trace, density and forest plots, under the user's names."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from semstan.arrays import Floats
+from semstan.errors import SemstanError, listed
+from semstan.inference.convergence import varies
+from semstan.language.names import Names
+from semstan.output.plots.style import COLOURS, GREY, legend, literal, panels
+from semstan.results import quantities
+from semstan.results.intervals import describe
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+type Choice = Sequence[str] | str | None
+
+MOST_PANELS = 36
+RELATIONS = ("loadings", "regressions", "covariances", "defined")
+
+
+def plot_trace(fit: "Fit", names: Choice, standardized: bool) -> Figure:
+    figure, shown = _panels(fit, names, standardized, (3.6, 1.5))
+    diverged = np.nonzero(fit.posterior.sample_stats["diverging"])[1]
+    for axes, draws in zip(figure.axes, shown, strict=True):
+        for chain, values in enumerate(draws):
+            axes.plot(values, color=COLOURS[chain % len(COLOURS)], linewidth=0.4, alpha=0.7, rasterized=True)
+        (marks,) = axes.plot(diverged, 0 * diverged + 0.04, "|k", transform=axes.get_xaxis_transform())
+        axes.margins(x=0)
+    figure.supxlabel("Draw", fontsize=10)
+    if len(diverged):
+        legend(figure, [marks], ["Divergence"], loc="outside lower right")
+    return figure
+
+
+def plot_density(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
+    from arviz_stats.base import array_stats
+
+    figure, shown = _panels(fit, names, standardized, (2.6, 1.6))
+    for axes, draws in zip(figure.axes, shown, strict=True):
+        finite = draws[np.isfinite(draws)]
+        figures = describe(finite[:, None], prob).iloc[0]
+        x, density, _ = array_stats.kde(finite)
+        axes.plot(x, density, color=COLOURS[0], linewidth=1.4)
+        inside = (x >= figures["lower"]) & (x <= figures["upper"])
+        axes.fill_between(x, density, where=inside, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.vlines(figures["median"], 0, np.interp(figures["median"], x, density), color=COLOURS[0], linewidth=1)
+        axes.set(yticks=[], ylim=(0, None))
+        axes.locator_params("x", nbins=4)
+        axes.spines["left"].set_visible(False)
+    figure.supxlabel(f"Medians and {100 * prob:g}% intervals", fontsize=10)
+    return figure
+
+
+def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
+    spec = fit.model.spec
+    draws = fit.reported(standardized)
+    places = chosen_places(fit, names, draws)
+    if names is None:
+        kinds = _kinds(fit)
+        places = [place for place in places if kinds[place] in RELATIONS] or places
+    wide, narrow = (describe(draws[..., places], each) for each in (prob, 0.5))
+    figure, (axes,) = panels(1, size=(6.5, 1 + 0.24 * len(places)))
+    heights, labels = -np.arange(len(places)), quantities.names(spec)
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    axes.hlines(heights, wide["lower"], wide["upper"], color=COLOURS[0], linewidth=1)
+    axes.hlines(heights, narrow["lower"], narrow["upper"], color=COLOURS[0], linewidth=3)
+    axes.plot(wide["median"], heights, "o", color=COLOURS[0], markerfacecolor="white", markersize=5)
+    axes.set_yticks(heights, [literal(labels[place]) for place in places])
+    what = "Standardized median" if standardized else "Median"
+    axes.set(xlabel=f"{what}, with 50% and {100 * prob:g}% intervals", ylim=(heights[-1] - 0.7, 0.7))
+    axes.tick_params("y", length=0)
+    axes.grid(axis="y", color="#eeeeee")
+    axes.set_axisbelow(True)
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
+    """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
+    draws = fit.reported(standardized)
+    places, remarks = chosen_places(fit, names, draws), ["Standardized"] * standardized
+    if names is None and len(places) > MOST_PANELS:
+        remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")
+        ess = fit.convergence(standardized).ess_bulk[places]
+        places = sorted(places[index] for index in np.argsort(ess)[:MOST_PANELS])
+    figure, grid = panels(len(places), columns=round(10.5 / size[0]), size=size)
+    labels = quantities.names(fit.model.spec)
+    for axes, place in zip(grid, places, strict=True):
+        axes.set_title(literal(labels[place]), fontsize=10)
+    if remarks:
+        figure.suptitle(". ".join(remarks), fontsize=10)
+    return figure, [draws[..., place] for place in places]
+
+
+def _kinds(fit: "Fit") -> list[str]:
+    spec = fit.model.spec
+    return [quantities.kind(row) for row in quantities.visible_rows(spec)] + ["defined"] * len(spec.definitions)
+
+
+def chosen_places(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
+    """The places of the named quantities that vary."""
+    spec, kinds, index = fit.model.spec, _kinds(fit), Names(fit.model.spec)
+    rows = {row: place for place, row in enumerate(quantities.visible(spec))}
+    definitions = {each.name: place for place, each in enumerate(spec.definitions, len(rows))}
+
+    def find(name: str) -> list[int]:
+        if name in definitions:
+            return [definitions[name]]
+        if name in kinds and name not in index.labels:
+            return [place for place, kind in enumerate(kinds) if kind == name]
+        return [rows[row] for row in index.select(name, others=(*definitions, *dict.fromkeys(kinds)))]
+
+    wanted = listed("names", names)
+    named = range(len(kinds)) if wanted is None else dict.fromkeys(place for name in wanted for place in find(name))
+    moving = varies(np.nan_to_num(draws))
+    if not (places := [place for place in named if moving[place]]):
+        raise SemstanError(f"There is nothing to plot, since no draws vary for {names}.")
+    return places

@@ -1,0 +1,83 @@
+"""A diagram's variables in columns, causes to the left, as Graphviz's dot arranges them."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.output.plots.geometry import Box
+from semstan.output.plots.lettering import node_attributes
+from semstan.output.plots.paths import Key, Paths, Shape
+
+type Routes = dict[tuple[Key, Key], Floats]
+
+INNER_HEIGHT = 1.4  # inches kept for a variable between the columns of indicators, for its residual and its arcs
+
+
+def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
+    """Each variable's place, and for each arrow a route around the other variables."""
+    ids = {key: f"n{number}" for number, key in enumerate(paths.shapes)}
+    left, right = _outer_columns(paths)
+    crowding = np.clip(len(paths.arrows) - len(ids), 0, 10)
+    graph.graph_attr.update(rankdir="LR", ranksep=1.1 + 0.2 * crowding, nodesep=0.2 + 0.02 * crowding)
+    for key, shape in paths.shapes.items():
+        graph.add_node(ids[key], **node_attributes(shape))
+    graph.layout("dot")
+    sizes = {key: _half_size(graph.get_node(ids[key]).attr) for key in ids}
+    roomy = (
+        paths.explained | set(paths.variances) | {end for link in paths.covariances for end in (link.tail, link.head)}
+    )
+    for key in roomy - left - right:
+        graph.get_node(ids[key]).attr.update(shape="box", height=INNER_HEIGHT)
+    specific = _specific_factors(paths) if not left else set()
+    for key in right if specific else ():
+        graph.get_node(ids[key]).attr.update(shape="box", height=INNER_HEIGHT / 2)
+    for column, rank in ((left, "source"), (right, "same" if specific else "sink")):
+        _stack(graph, [ids[key] for key in ids if key in column], rank)
+    ways = {(link.tail, link.head): -1 if link.head in left or link.tail in specific else 1 for link in paths.arrows}
+    for pair, way in ways.items():
+        graph.add_edge(*(ids[key] for key in pair[::way]), dir="none")
+    graph.layout("dot")
+
+    def box(key: Key, shape: Shape) -> Box:
+        return Box(_points(graph.get_node(ids[key]).attr["pos"])[0], sizes[key], shape.form != "box")
+
+    def route(pair: tuple[Key, Key], way: int) -> Floats:
+        return _points(graph.get_edge(*(ids[key] for key in pair[::way])).attr["pos"])[::way]
+
+    return {key: box(key, shape) for key, shape in paths.shapes.items()}, {p: route(p, way) for p, way in ways.items()}
+
+
+def _stack(graph: Any, column: list[str], rank: str) -> None:
+    """Unseen edges keep a column in the model's order."""
+    graph.add_subgraph(column, rank=rank)
+    graph.add_edges_from(pairwise(column), style="invis")
+
+
+def _outer_columns(paths: Paths) -> tuple[set[Key], set[Key]]:
+    """Indicators line up at the edges: at the left those of factors that only predict, at the right the rest."""
+    indicators = {link.head for link in paths.arrows if link.measures} - {link.tail for link in paths.arrows}
+    structural = [link for link in paths.arrows if not link.measures and link.head not in indicators]
+    predictors = {link.tail for link in structural} - paths.explained
+    right = {link.head for link in paths.arrows if link.head in indicators and link.tail not in predictors}
+    return indicators - right, right
+
+
+def _specific_factors(paths: Paths) -> set[Key]:
+    """Those whose indicators all load on a broader factor too. A bifactor model has them across from it."""
+    indicators: dict[Key, set[Key]] = {}
+    for link in paths.arrows:
+        indicators.setdefault(link.tail, set()).add(link.head)
+    if not all(link.measures for link in paths.arrows):
+        return set()
+    free = {link.tail for link in paths.arrows if not link.fixed} - paths.explained
+    return {factor for factor in free if any(indicators[factor] < other for other in indicators.values())}
+
+
+def _half_size(attributes: Any) -> Floats:
+    return 36 * np.array([attributes["width"], attributes["height"]], dtype=float)
+
+
+def _points(text: str) -> Floats:
+    return np.array([point.split(",") for point in text.split()], dtype=float)

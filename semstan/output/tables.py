@@ -1,0 +1,127 @@
+"""The estimates in lavaan's sections, for each group and level."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.ir.table import Row, Spec
+from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
+from semstan.results import quantities
+from semstan.results.intervals import tails
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+TITLES = {
+    "loadings": "Latent Variables",
+    "regressions": "Regressions",
+    "covariances": "Covariances",
+    "intercepts": "Intercepts",
+    "thresholds": "Thresholds",
+    "variances": "Variances",
+    "shapes": "Shape Parameters",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which figures a summary's tables show."""
+
+    prob: float = 0.95
+    mode: bool = False
+
+    @property
+    def header(self) -> list[str]:
+        return ["Mean", "Median", "SD", *(f"{100 * tail:.6g}%" for tail in tails(self.prob))]
+
+    def cells(self, figures: Any) -> list[str]:
+        digits = digits_for(figures.sd)
+        return [number(getattr(figures, name), digits) for name in ("mean", "median", "sd", "lower", "upper")]
+
+    def table(self, keys: list[str], frame: pd.DataFrame) -> Table:
+        """Any frame of intervals, under its `keys` columns."""
+        rows = [[*(str(getattr(row, key)) for key in keys), *self.cells(row)] for row in frame.itertuples()]
+        return Table([""] * len(keys) + self.header, rows, len(keys))
+
+
+def estimate_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
+    spec, rows = fit.model.spec, quantities.visible_rows(fit.model.spec)
+    header, lines = _lines(fit, columns)
+    shown: dict[tuple[int, int], dict[str, list[list[str]]]] = {}
+    for row, line in zip(rows, lines, strict=False):
+        if not row.is_zero or row.span or row.label or row.is_threshold:
+            shown.setdefault((row.group, row.level), {}).setdefault(quantities.kind(row), []).append(line)
+    derived = {"Random Coefficients": fit.random_coefficients(columns.prob), "R-Square": fit.r_squared(columns.prob)}
+    for (group, level), by_kind in sorted(shown.items()):
+        if heading := _heading(spec, group, level):
+            yield Section(heading)
+        yield from (Section(title, [Table(header, by_kind[kind])]) for kind, title in TITLES.items() if kind in by_kind)
+        for title, frame in derived.items():
+            if len(own := _at(spec, frame, group, level)):
+                yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
+    if spec.definitions:
+        if spec.groups or spec.two_level:
+            yield Section("Whole model")
+        blocks: list[Block] = [Table(header, lines[len(rows) :])]
+        if any(np.isnan(draws).all() for draws in fit.definitions(standardized=True).values()):
+            blocks.append(Paragraph("Std.all is blank where no one set of SDs standardizes the expression."))
+        yield Section("Defined Parameters", blocks)
+
+
+def _lines(fit: "Fit", columns: Columns) -> tuple[list[str], list[list[str]]]:
+    """The header and a line for each quantity, padded so that all sections line up."""
+    spec = fit.model.spec
+    with np.errstate(invalid="ignore"):
+        standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
+    table = fit.estimates(prob=columns.prob, mode=columns.mode).assign(standardized=standardized)
+    header = ["", *columns.header, *["Mode"] * columns.mode, "Std.all", "R-hat", "ESS"]
+    rows = [*quantities.visible_rows(spec), *[None] * len(spec.definitions)]
+    titles = [_title(row) for row in rows if row] + [f"{each.name} := {each.text}" for each in spec.definitions]
+    lines = [
+        [title, *_figures(row, figures, columns)]
+        for title, row, figures in zip(titles, rows, table.itertuples(), strict=True)
+    ]
+    widths = [
+        max(map(len, column)) for column in zip(header, *lines[: len(lines) - len(spec.definitions)], strict=True)
+    ]
+    return [cell.rjust(width) for cell, width in zip(header, widths, strict=True)], lines
+
+
+def _title(row: Row) -> str:
+    remark = f"rv({row.random})" if row.random else row.label and f"({row.label})"
+    return " ".join(part for part in (row.lhs, row.op, row.rhs, remark) if part)
+
+
+def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
+    blanks = [""] * (4 + columns.mode)
+    if row and row.random:
+        return ["random", *blanks, "", "", ""]
+    if row and not row.free:
+        value = number(figures.mean, digits_for(abs(figures.mean)))
+        return [value, *blanks, number(figures.standardized), "", ""]
+    mode = [number(figures.mode, digits_for(figures.sd))] if columns.mode else []
+    ess = number(min(figures.ess_bulk, figures.ess_tail), 0)
+    return [*columns.cells(figures), *mode, number(figures.standardized), number(figures.r_hat), ess]
+
+
+def _heading(spec: Spec, group: int, level: int) -> str:
+    parts = [f"Group {spec.groups[group]}"] if spec.groups else []
+    if spec.two_level:
+        parts.append(f"Level {level} ({quantities.level_name(level)})")
+    return ", ".join(parts)
+
+
+def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame:
+    for column, value in quantities.place(spec, group, level).items():
+        frame = frame[frame[column] == value]
+    return frame
+
+
+def icc_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
+    spec = fit.model.spec
+    if spec.two_level and len(iccs := fit.icc(columns.prob)):
+        table = columns.table(["group"] * bool(spec.groups) + ["name"], iccs)
+        yield Section("Intraclass Correlations (ICC)", [table])

@@ -1,0 +1,1 @@
+"""How a model is integrated: exactly, by quadrature, or by sampling. Stan and NumPy both carry out a `Plan`."""

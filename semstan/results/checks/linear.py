@@ -1,0 +1,89 @@
+"""A linear normal model as what it implies: in each group, a regression of all outcomes on all covariates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.ir.hidden import auxiliaries
+from semstan.ir.table import Node, Spec
+from semstan.numerics.linear import chunks, linear_system
+from semstan.numerics.structure import structure
+from semstan.results.checks.condensed import SETTLED, Condensed, Normal
+from semstan.results.checks.profiling import Blocks, profiled
+from semstan.results.checks.units import own_outcomes
+
+CLOSE_ENOUGH = 0.01  # a gain in the draws' mean log-likelihood at which EM for the hidden rows stops
+
+
+def why_not_linear(spec: Spec) -> str | None:
+    """What keeps the outcomes from being jointly normal and independent between rows, given the covariates."""
+    for name, family in spec.families.items():
+        return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
+    if spec.two_level:
+        return "two levels"
+    for group in range(spec.n_groups):
+        for factors in structure(spec, group).products:
+            if not all(map(spec.is_covariate, factors)):
+                return f"the product {':'.join(node.name for node in factors)}"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class LinearGroup:
+    """One group of one dataset. Incomplete covariates and auxiliary variables are among the `outcomes`."""
+
+    spec: Spec
+    group: int
+    outcomes: list[str]
+    inputs: list[tuple[Node, ...]]
+    blocks: Blocks
+    data: Condensed
+
+    @cached_property
+    def n_moments(self) -> int:
+        """Of the user's outcomes given the covariates."""
+        covariates, outcomes, _ = self.blocks
+        given = self.data.only(covariates).n_moments if covariates else 0
+        return self.data.only(covariates + outcomes).n_moments - given
+
+    def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
+        """What the draws imply, a run of them at a time."""
+        system = structure(self.spec, self.group).system
+        for draws in chunks(len(values), self.data.numbers_per_draw + len(system) ** 2):
+            linear = linear_system(system, values[draws])
+            added = np.zeros((*linear.intercept.shape, 1 + len(self.inputs)))
+            added[..., 0] = linear.intercept
+            added[..., [1 + self.inputs.index(factors) for factors in linear.inputs]] = linear.slopes
+            places = [linear.place[Node(name)] for name in self.outcomes]
+            yield draws, Normal(linear.spread(added)[:, places], linear.cov_with(places)[:, places])
+
+    def centre(self, values: Floats) -> Normal:
+        """The posterior mean of what is implied, which unlike that of the parameters no identification changes."""
+        sums = [[array.sum(axis=0, keepdims=True) for array in normal] for _, normal in self.normals(values)]
+        return Normal(*(np.sum(arrays, axis=0) / len(values) for arrays in zip(*sums, strict=True)))
+
+    def log_likelihood(self, normal: Normal) -> Floats:
+        """Of all that is modelled, with the hidden rows at their maximum."""
+        return profiled(self.data, self.blocks, normal, CLOSE_ENOUGH)
+
+    def baseline_log_likelihood(self, start: Normal) -> float:
+        """The greatest for outcomes that are unrelated to each other and to the covariates."""
+        return float(profiled(self.data, self.blocks, start, SETTLED**2, independent=True)[0])
+
+
+def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
+    found, own, auxiliary = [], own_outcomes(spec), auxiliaries(spec)
+    for group, sample in enumerate(dataset.sample.groups):
+        model, rows = structure(spec, group), dataset.group == group if spec.groups else slice(None)
+        outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
+        inputs = [*((Node(name),) for name in spec.levels[0].covariates), *model.products]
+        columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]
+        data = Condensed.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
+        kinds = set(outcomes).difference(own, auxiliary), own, auxiliary
+        blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))
+        found.append(LinearGroup(spec, group, outcomes, inputs, blocks, data))
+    return found

@@ -1,0 +1,129 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling, on the marginal likelihood."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDDataLOO
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.ir.table import Spec
+from semstan.numerics.likelihood import pointwise
+from semstan.output.document import counted
+from semstan.results.checks.draws import affordable, enough, require_posterior, require_rows, thinned
+from semstan.results.checks.linear import why_not_linear
+from semstan.results.checks.units import batches, subset, unit_ids, with_outcomes
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+FEWEST_DRAWS = 100
+TOLERANCE = 1e-3
+MANY_UNITS = 2000
+EVEN = 1.0  # log weights within this range leave three quarters of the draws effective, whatever their tail
+
+
+@dataclass(kw_only=True, repr=False)
+class Loo(ELPDDataLOO):
+    """ArviZ's result. `pointwise` has `elpd p pareto_k error` for each `unit`: a row, or a cluster.
+
+    `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
+    sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
+    """
+
+    unit: str
+    pointwise: pd.DataFrame
+    integration_error: float
+
+    def __str__(self) -> str:
+        k, units = self.pointwise["pareto_k"], counted(self.n_data_points, self.unit)
+        lines = [
+            f"Leave-one-{self.unit}-out cross-validation of {units}, from {self.n_samples:,} draws.",
+            f"  elpd {self.elpd:.2f} (SE {self.se:.2f}); {self.p:.1f} effective parameters.",
+        ]
+        if self.integration_error:
+            lines.append(
+                f"  Integrating out the latent variables adds an error of at most {self.integration_error:.2g}."
+            )
+        if even := int(k.isna().sum()):
+            lines.append(f"  The weights of {counted(even, self.unit)} are nearly equal, and need no Pareto k.")
+        if even == len(k):
+            return "\n".join(lines)
+        if not self.warning:
+            return "\n".join([*lines, f"  Every Pareto k is below {self.good_k:.2f}."])
+        worst = ", ".join(f"{name} ({value:.2f})" for name, value in k[k > self.good_k].nlargest(5).items())
+        lines.append(
+            f"  Pareto k is above {self.good_k:.2f} for {counted(int((k > self.good_k).sum()), self.unit)}, so elpd "
+            f"may be too high. The most influential: {worst}."
+        )
+        return "\n".join(lines)
+
+
+def loo(fit: "Fit", draws: int | None = None) -> Loo:
+    """By row, or by cluster with two levels, with every latent variable integrated out whatever the fit's form."""
+    require_posterior(fit, "cross-validation", FEWEST_DRAWS)
+    require_rows(fit, "cross-validation")
+    spec = fit.model.spec
+    ids = unit_ids(with_outcomes(spec, fit.model.datasets[0]))
+    # Many units each move the posterior little, and then few draws will do.
+    budget = 2e5 if why_not_linear(spec) else 2e6
+    count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
+    if not all(unit_ids(with_outcomes(spec, dataset)).equals(ids) for dataset in fit.model.datasets):
+        raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
+    frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
+    count = len(frames[0][1])
+    efficiency = min(float(np.nanmedian(fit.convergence().ess_bulk)) / (count * fit.frames), 1.0)
+    each = np.array([_by_unit(spec, values, dataset, efficiency) for dataset, values in frames])
+    table = pd.DataFrame(each.mean(axis=0), ids, ["elpd", "p", "pareto_k", "error"])
+    table["pareto_k"] = np.fmax.reduce(each[..., 2])
+    unit, good_k = "cluster" if spec.two_level else "row", min(1 - 1 / np.log10(count), 0.7)
+    return Loo(
+        elpd=table["elpd"].sum(),
+        se=np.sqrt(len(table) * table["elpd"].var()),
+        p=table["p"].sum(),
+        n_samples=count,
+        n_data_points=len(table),
+        scale="log",
+        warning=bool((table["pareto_k"] > good_k).any()),
+        good_k=good_k,
+        elpd_i=xr.DataArray(table["elpd"].to_numpy(), dims=unit),
+        pareto_k=xr.DataArray(table["pareto_k"].to_numpy(), dims=unit),
+        unit=unit,
+        pointwise=table,
+        integration_error=table["error"].sum(),
+    )
+
+
+def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) -> Floats:
+    """Units × (elpd, p, k, error). Rows that are alike, as answers to a few items are, are worked out once."""
+    copies: slice | np.ndarray = slice(None)
+    # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
+    even = EVEN if len(unit_ids(dataset)) > MANY_UNITS else 1e-10
+    if spec.families and not spec.two_level:
+        rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
+        _, distinct, copies = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        dataset = subset(dataset, distinct)
+    found = np.empty((len(unit_ids(dataset)), 4))
+    for _, units, part in batches(dataset, 0, len(values)):
+        density, error = pointwise(spec, values, part, TOLERANCE)
+        figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
+        found[units] = np.column_stack([*figures, error.mean(axis=0)])
+    return found[copies]
+
+
+def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, Floats, Floats]:
+    """From units × draws. A unit whose log weights range over no more than `even` keeps them as they are."""
+    top = density.max(axis=1)
+    relative = density - top[:, None]
+    likelihood, uneven = np.exp(relative), relative.min(axis=1) < -even
+    elpd, k = np.empty(len(density)), np.full(len(density), np.nan)
+    elpd[~uneven] = -np.log((1 / likelihood[~uneven]).mean(axis=1))
+    if uneven.any():
+        log_weights, k[uneven] = array_stats.psislw(density[uneven], r_eff=efficiency)
+        elpd[uneven] = np.log(np.exp(log_weights + relative[uneven]).sum(axis=1))
+    return top + elpd, np.log(likelihood.mean(axis=1)) - elpd, k

@@ -1,0 +1,92 @@
+"""Rows that a fit has not seen, and the tables that answer for them."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.data.clusters import between_only
+from semstan.data.column import as_text
+from semstan.data.dataset import Dataset
+from semstan.data.full_model import completed_new
+from semstan.errors import SemstanError
+from semstan.ir.table import BETWEEN, Spec
+from semstan.numerics.structure import structure, unit_rows
+from semstan.results.checks.units import stacked, subset, unit_ids, unit_of
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+
+def new_rows(fit: "Fit", data: Any) -> Dataset:
+    model, fitted = fit.model, fit.model.datasets[0]
+    dataset = completed_new(data, model.spec, model.options, fitted)
+    if dataset.dropped:
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
+        warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)
+    if fitted.from_moments and (np.abs(fitted.sample.mean) < 1e-9 * fitted.sample.sd).all():
+        warnings.warn("The model was fitted to Moments without means, so new data must be centred.", stacklevel=4)
+    return dataset
+
+
+def missing_causes(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:
+    """The non-normal outcomes that predict by their observed value, and lack some."""
+    found = []
+    for group in range(spec.n_groups):
+        model = structure(spec, group)
+        for node in model.linked:
+            holes = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
+            if holes and node in model.causes and (model.families[node].discrete or not discrete_only):
+                found.append(node.name)
+    return found
+
+
+def refuse_missing_causes(spec: Spec, dataset: Dataset, what: str, discrete_only: bool = False) -> None:
+    for name in missing_causes(spec, dataset, discrete_only):
+        raise SemstanError(
+            f"{what} needs {name} in every row, since it predicts other variables by its observed value."
+        )
+
+
+def labelled(spec: Spec, name: str, column: Floats) -> Any:
+    """A column as the user would have it: an ordinal item in its own categories."""
+    if name not in spec.categories:
+        return column
+    kind = pd.CategoricalDtype(list(spec.categories[name]), ordered=True)
+    return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, dtype=kind)
+
+
+def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]) -> Dataset:
+    """The new rows, followed by the fitted rows of their clusters, less the clusters' own values of `hidden`."""
+    keys = [_cluster_keys(spec, each) for each in (new, fitted)]
+    cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
+    rows = np.flatnonzero(cluster >= 0)
+    whole = stacked([new, replace(subset(fitted, rows), cluster=cluster[rows])])
+    for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
+        column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
+        seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]
+        shared[unit_of(whole)[seen]] = column[seen]
+        column[:] = shared[unit_of(whole)]
+    return whole
+
+
+def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
+    """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
+    group, ids = dataset.group[unit_rows(dataset, BETWEEN)], [as_text(each) for each in unit_ids(dataset)]
+    if spec.groups:
+        ids = [each.removesuffix(f" ({spec.groups[own]})") for each, own in zip(ids, group, strict=True)]
+    return pd.MultiIndex.from_arrays([group, ids])
+
+
+def beside(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:
+    """A frame in which a name that is taken, as by a variable called `f_sd`, gains an underscore."""
+    named: dict[str, Any] = {}
+    for name, column in columns:
+        while name in named:
+            name += "_"
+        named[name] = column
+    return pd.DataFrame(named).set_axis(index)

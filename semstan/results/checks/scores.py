@@ -1,0 +1,107 @@
+"""Factor scores, cluster effects and random slopes: each unit's posterior, averaged over the parameters' draws."""
+
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError, whole
+from semstan.ir.hidden import hidden_variables
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.latents import latent_posterior, plausible_values
+from semstan.results.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned
+from semstan.results.checks.new_rows import beside, new_rows, refuse_missing_causes
+from semstan.results.checks.units import batches, own_outcomes, unit_ids
+from semstan.results.quantities import level_name
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+TOLERANCE = 1e-2  # errors of either sign cancel over the draws
+
+
+def scores(
+    fit: "Fit",
+    data: Any = None,
+    level: str | int | None = None,
+    plausible: int = 5,
+    draws: int | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """For each latent `f` its posterior mean `f`, its SD `f_sd`, and plausible values `f_pv1`, `f_pv2`, ...
+
+    The "within" `level` is on the data's index. The "between" level is on the cluster ids, and has random coefficients
+    and the outcomes' cluster effects too. With one seed, the two levels' plausible values are joint draws.
+    """
+    require_posterior(fit, "a score")
+    spec, rng, plausible = fit.model.spec, generator(fit, seed), whole("plausible", plausible, 0)
+    nodes = _latents(spec)
+    number = _level(spec, nodes, level)
+    if data is None:
+        require_rows(fit, "scores without new data")
+        datasets = fit.model.datasets
+    else:
+        datasets = (new_rows(fit, data),) * fit.frames
+        refuse_missing_causes(spec, datasets[0], "Scoring", discrete_only=True)
+        if lacking := [name for name in own_outcomes(spec) if np.isnan(datasets[0].column(name)).all()]:
+            warnings.warn(f"The new data have no values of {', '.join(lacking)}; the scores do without.", stacklevel=3)
+    # The more units, the less the parameters' uncertainty adds to that of a score.
+    count = affordable(draws, len(unit_ids(datasets[0])), 1e5, 16, 1000)
+    frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
+    own = [node for node in nodes if node.level == number]
+    means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
+    drawn = _plausible(fit, datasets, nodes, number, plausible, rng)
+    figures = {"": means.mean(axis=0), "_sd": np.sqrt(variances.mean(axis=0) + means.var(axis=0))}
+    figures |= {f"_pv{place}": draw for place, draw in enumerate(drawn, 1)}
+    columns = [(node.name + end, array[:, k]) for end, array in figures.items() for k, node in enumerate(own)]
+    return beside(columns, datasets[0].index if number == WITHIN else unit_ids(datasets[0]))
+
+
+def _latents(spec: Spec) -> list[Node]:
+    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
+    nodes += [Node(name, BETWEEN) for name in spec.observed if spec.is_split(name)]
+    hidden = hidden_variables(spec)
+    return [node for node in nodes if node.name not in hidden]
+
+
+def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:
+    if not nodes:
+        raise SemstanError("This model has no latent variables to score. For its outcomes use fit.predict(data).")
+    if level is None:
+        return nodes[0].level
+    if level not in ("within", "between", WITHIN, BETWEEN):
+        raise SemstanError(f'level must be "within" or "between", not {level!r}.')
+    number = WITHIN if level in ("within", WITHIN) else BETWEEN
+    if not any(node.level == number for node in nodes):
+        raise SemstanError(f"This model has no latent variables at the {level_name(number)} level.")
+    return number
+
+
+def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) -> Floats:
+    """The mean and the variance: 2 × units × nodes."""
+    level = nodes[0].level
+    found = np.empty((2, len(dataset if level == WITHIN else unit_ids(dataset)), len(nodes)))
+    numbers = len(values) * len(nodes)
+    for rows, units, part in batches(dataset, *((numbers, 0) if level == WITHIN else (0, numbers))):
+        each = latent_posterior(spec, values, part, nodes, covariances=False, tolerance=TOLERANCE)[level]
+        variance = each.variance.mean(axis=0) + each.mean.var(axis=0)
+        found[:, rows if level == WITHIN else units] = each.mean.mean(axis=0), variance
+    return found
+
+
+def _plausible(
+    fit: "Fit", datasets: Sequence[Dataset], nodes: list[Node], level: int, count: int, rng: np.random.Generator
+) -> list[Floats]:
+    """Each from a draw of the parameters of its own; imputed frames take turns."""
+    found: dict[int, Floats] = {}
+    for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.model.spec.rows)), fit.frames)):
+        if turns := range(frame, count, fit.frames):
+            chosen = values[spread(len(values), len(turns))]
+            drawn = plausible_values(fit.model.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
+            own = np.stack([drawn[node] for node in nodes if node.level == level], axis=-1)
+            found.update(zip(turns, own, strict=True))
+    return [found[turn] for turn in range(count)]

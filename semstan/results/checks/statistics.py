@@ -1,0 +1,125 @@
+"""Statistics that any model must reproduce, in the data and in replicates, by group and level.
+
+No formula for what a model implies is needed: the replicates show it. So these checks hold for every kind of model.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.sample import positive_definite
+from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
+from semstan.results.checks.replicates import replicates
+from semstan.results.checks.sample_statistics import CORRELATIONS, SampleStatistics
+from semstan.results.checks.selection import completions, is_selective
+
+if TYPE_CHECKING:
+    from semstan.api.fit import Fit
+
+CELLS = 2.5e7  # in all replicates together, unless that makes them too few
+COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
+LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One kind of statistic in the data and in the replicates of `parameters`, all with draws on the first axis.
+
+    Correlations are matrices over `names`, with NaN for a pair that can't be had or that the model takes as given.
+    """
+
+    check: str
+    group: int
+    level: int
+    names: list[str]
+    observed: Floats
+    replicated: Floats
+    parameters: Floats
+
+    @cached_property
+    def in_data(self) -> Floats:
+        return _average(self.observed)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return _average(self.replicated)
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """The data and each replicate, less what that replicate's draw implies: 2 × draws × ..."""
+        both = np.stack([self.observed, self.replicated])
+        both = np.nan_to_num(np.where(np.isnan(both), self.expected, both))
+        return both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
+
+    def z(self, imputed: bool = False) -> Floats:
+        return standardized(self.in_data - self.expected, self.gaps[0].var(axis=0), self.gaps[1].var(axis=0), imputed)
+
+    def discrepancies(self) -> Floats:
+        """The size of all the gaps together: 2 × draws."""
+        gaps = self.gaps
+        if self.check == CORRELATIONS:
+            # Strong correlations err together; as in the chi-square, that shared error counts once.
+            typical = np.nan_to_num(self.replicated).mean(axis=0)
+            np.fill_diagonal(typical, 1)
+            sizes, axes = np.linalg.eigh(positive_definite(typical, 0.05))
+            whitening = (axes / np.sqrt(sizes)) @ axes.T
+            gaps = (whitening @ gaps @ whitening)[..., *np.triu_indices(len(typical))]
+        spread = gaps[1].std(axis=0)
+        return np.square(gaps[..., spread > 1e-12] / spread[spread > 1e-12]).sum(axis=-1)
+
+
+def _average(statistics: Floats) -> Floats:
+    """Over the draws that have the statistic: a few rare answers may not vary in all."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(statistics, axis=0) / (~np.isnan(statistics)).sum(axis=0)
+
+
+def standardized(residual: Floats, absorbed: Floats, sampling: Floats, imputed: bool) -> Floats:
+    """A residual over its standard error, from the statistic's sampling variance and the part that fitting `absorbed`.
+
+    That part is the posterior variance of what the model implies. Imputed frames add noise of their own, so there the
+    two are added instead.
+    """
+    left = sampling + absorbed if imputed else np.maximum(sampling - absorbed, LEAST_LEFT * sampling)
+    return residual / np.sqrt(left.clip(1e-300))
+
+
+def _expected(statistics: Floats, parameters: Floats) -> Floats:
+    """What each draw implies, by regressing the other draws' replicates on their parameters."""
+    centred = parameters - parameters.mean(axis=0)
+    axes, sizes, _ = np.linalg.svd(centred / centred.std(axis=0).clip(1e-150), full_matrices=False)
+    axes = axes[:, sizes > 1e-6 * sizes.max(initial=0)][:, : len(axes) // 3]
+    leverage = np.square(axes).sum(axis=1, keepdims=True) + 1 / len(axes)
+    left = statistics - statistics.mean(axis=0) - axes @ (axes.T @ statistics)
+    return statistics - left / (1 - leverage.clip(max=0.9))
+
+
+def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
+    spec, first = fit.model.spec, fit.model.datasets[0]
+    selective = is_selective(spec, first)
+    most = affordable(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
+    count = enough(affordable(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")
+    frames, summary = thinned(fit, count), SampleStatistics(spec, first)
+    # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
+    summaries = [summary, *(SampleStatistics(spec, dataset) for dataset, _ in frames[1:])]
+    observed = [
+        own(table)
+        for own, (dataset, values) in zip(summaries, frames, strict=True)
+        for table in (completions(spec, values, dataset, rng) if selective else [dataset.values.T[None]])
+    ]
+    replicated = [
+        own(table)
+        for own, (dataset, values) in zip(summaries, frames, strict=True)
+        for table in replicates(spec, values, dataset, rng, complete=selective)
+    ]
+    values, found = np.concatenate([values for _, values in frames]), []
+    for key in observed[0]:
+        many = np.concatenate([each[key] for each in replicated])
+        one = np.concatenate([each[key] for each in observed])
+        one = one if selective else np.broadcast_to(one.mean(axis=0), many.shape)
+        rows = [index for index, row in enumerate(spec.rows) if row.free and row.group == key[1]]
+        found.append(Comparison(*key, summary.names[key[2]], one, many, values[:, rows]))
+    return found

@@ -1,0 +1,168 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_up_fits import SCHOOLS, made_up, noise
+from scipy import stats
+from three_factors import THREE_FACTORS, quick_fit, schools_fit, with_holes
+
+import semstan
+from semstan.results.checks.condensed import Condensed, Normal
+from semstan.results.checks.indices import fit_indices, ppp
+from semstan.results.checks.predictive import predictive
+from semstan.results.checks.residuals import residuals
+
+ITEMS = [f"x{number}" for number in range(1, 10)]
+
+
+@cache
+def holed_fit():
+    return quick_fit(THREE_FACTORS, with_holes())
+
+
+def test_the_three_factor_model_has_lavaans_indices_and_a_p_value_near_zero():
+    table = fit_indices(schools_fit())
+    assert table["mean"].to_numpy() == pytest.approx([0.092, 0.931, 0.896], abs=0.01)
+    assert (table["lower"] < table["median"]).all() and (table["median"] < table["upper"]).all()
+    assert table.attrs["chi_square"] == pytest.approx(85.306, abs=1.5)
+    assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx((918.852, 36), abs=1e-3)
+    assert ppp(schools_fit()) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("extra", "options", "rmsea", "baseline"),
+    [
+        ("", {"group": "school", "group_equal": ["loadings"]}, 0.093, (957.769, 72)),
+        ("\nvisual + textual + speed ~ sex + ageyr", {}, 0.080, (989.908, 54)),
+    ],
+)
+def test_groups_and_covariates_are_counted_as_lavaan_counts_them(extra, options, rmsea, baseline):
+    table = fit_indices(quick_fit(THREE_FACTORS + extra, SCHOOLS, **options))
+    assert table.loc["BRMSEA", "mean"] == pytest.approx(rmsea, abs=0.006)
+    assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx(baseline, abs=1e-3)
+
+
+def test_holes_give_lavaans_full_information_figures():
+    table, worst = fit_indices(holed_fit()), residuals(holed_fit(), draws=100).nsmallest(1, "residual").iloc[0]
+    assert table.attrs["baseline_chi_square"] == pytest.approx(753.350, abs=2e-3)
+    assert table["mean"].to_numpy()[:2] == pytest.approx([0.078, 0.939], abs=0.007)
+    assert (worst.lhs, worst.rhs, worst.observed) == ("x2", "x7", pytest.approx(-0.0631, abs=2e-4))
+
+
+def test_with_holes_a_wrong_model_is_still_found_out():
+    assert ppp(holed_fit()) < 0.02
+
+
+@pytest.mark.parametrize("source", [schools_fit, holed_fit])
+def test_data_from_the_fitted_model_are_not_extreme(source):
+    simulated = predictive(source(), draws=1).loc[0]
+    fit = quick_fit(THREE_FACTORS, simulated)
+    assert 0.05 < ppp(fit) < 0.95
+    assert fit_indices(fit).loc["BRMSEA", "mean"] < 0.05
+
+
+def test_values_missing_at_random_are_not_taken_for_misfit():
+    frame = semstan.simulate("f =~ 1*a + 1*b + 1*c + 1*d", 3000, seed=2)
+    frame.loc[frame.a > 0, "b"] = np.nan
+    fit = quick_fit("f =~ a + b + c + d", frame)
+    assert 0.05 < ppp(fit) < 0.95
+    assert residuals(fit).residual.abs().max() < 0.04
+
+
+def test_an_incomplete_dummy_changes_neither_the_degrees_of_freedom_nor_the_verdict():
+    covariates = pd.DataFrame({"x": np.arange(600) % 10 // 9, "z": np.random.default_rng(0).normal(size=600)})
+    frame = semstan.simulate("f =~ 1*a + 1*b + 1*c\nf ~ 1*x + 0.3*z", covariates=covariates, seed=3)
+    fit = quick_fit("f =~ a + b + c\nf ~ x + z", frame.assign(x=frame.x.mask(frame.index % 7 == 0)))
+    figures = fit_indices(fit).attrs
+    assert (figures["df"], figures["baseline_df"]) == (pytest.approx(4, abs=0.8), 9)
+    assert 0.05 < ppp(fit) < 0.95
+    assert {"x", "z"} not in [{row.lhs, row.rhs} for row in residuals(fit).itertuples()]
+
+
+def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
+    rng = np.random.default_rng(0)
+    design, table = np.column_stack([np.ones(60), 2000 + rng.normal(size=60)]), rng.normal(size=(60, 3))
+    table[:25, 0], table[25:28, 1:] = np.nan, np.nan
+    slopes, cov = np.array([[-200, 0.1], [1, 0], [0, 0]]), 0.5 + np.diag([1.0, 2, 0.5])
+    data, normal = Condensed.of(design, table), Normal(slopes[None], cov[None])
+    dense = sum(
+        stats.multivariate_normal(mean[seen], cov[seen][:, seen]).logpdf(row[seen])
+        for row, mean, seen in zip(table, design @ slopes.T, ~np.isnan(table), strict=True)
+    )
+    assert data.table.shape[1] < 20 and data.log_likelihood(normal)[0] == pytest.approx(dense)
+
+    many = Normal(*(np.repeat(array, 3000, axis=0) for array in normal))
+    short = data.discrepancy(data.replicated(many, rng), many.cov)
+    rows = Condensed(design.T, table.T, np.ones(60), np.full((3, 60), np.nan))
+    assert stats.ks_2samp(short, rows.discrepancy(rows.replicated(many, rng), many.cov)).pvalue > 0.01
+
+
+def test_residuals_are_the_observed_less_the_implied_correlations():
+    table = residuals(schools_fit())
+    observed, implied = SCHOOLS[ITEMS].corr(), schools_fit().implied().correlation
+    # The known faults of this model: x9 belongs to visual too, and x7 and x8 share more than speed.
+    assert len(table) == 36 and {"x1x9", "x7x8"} <= set((table.lhs + table.rhs)[:5])
+    assert table.observed.tolist() == pytest.approx([observed.loc[row.lhs, row.rhs] for row in table.itertuples()])
+    assert table.expected.tolist() == pytest.approx([implied.loc[row.lhs, row.rhs] for row in table.itertuples()])
+
+
+def test_a_published_matrix_is_checked_as_its_rows_are():
+    fit = quick_fit(THREE_FACTORS, semstan.Moments(SCHOOLS[ITEMS].cov(), n=301))
+    assert fit_indices(fit)["mean"].to_numpy() == pytest.approx(fit_indices(schools_fit())["mean"], abs=0.007)
+    assert ppp(fit) < 0.005
+
+
+def test_the_noise_of_imputation_is_not_taken_for_misfit():
+    rng, names = np.random.default_rng(4), list("abcdef")
+    cov = 1 + np.eye(6)
+    frame = pd.DataFrame(rng.multivariate_normal(np.zeros(6), cov, 400), columns=names)
+    frames = [frame.copy() for _ in range(4)]
+    for each in frames:
+        for rows, lost in ((slice(0, 200), [0, 1, 2]), (slice(200, 300), [3, 4])):
+            kept = [place for place in range(6) if place not in lost]
+            weights = np.linalg.solve(cov[np.ix_(kept, kept)], cov[np.ix_(kept, lost)])
+            rest = cov[np.ix_(lost, lost)] - cov[np.ix_(lost, kept)] @ weights
+            mean = frame.iloc[rows, kept].to_numpy() @ weights
+            each.iloc[rows, lost] = mean + rng.multivariate_normal(np.zeros(len(lost)), rest, len(mean))
+    fit = quick_fit("g =~ " + " + ".join(names), frames)
+    alone = np.mean([fit_indices(quick_fit(fit.model.text, each)).attrs["chi_square"] for each in frames])
+    assert fit_indices(fit).attrs["chi_square"] < alone - 2
+    assert 0.1 < ppp(fit) < 0.95
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "named"),
+    [
+        ("f =~ u + a + b", {"ordered": ["u"]}, "the ordinal outcome u"),
+        ("f =~ u + a + b", {"families": {"u": "poisson"}}, "the poisson outcome u"),
+        ("f =~ a + b + u\nd ~ f + f:f", {}, "the product f:f"),
+        ("level: 1\na ~ b\nlevel: 2\na ~ 1", {"cluster": "c"}, "two levels"),
+    ],
+)
+def test_indices_are_refused_where_they_are_not_valid(text, options, named):
+    fit = made_up(text, noise("a b d").assign(u=np.arange(120) % 3), sd=0.01, **options)
+    with pytest.raises(semstan.SemstanError, match=f"not valid for a model with {named}.*ppp"):
+        fit_indices(fit)
+
+
+def test_a_saturated_model_has_a_p_value_but_no_indices():
+    fit = quick_fit("x1 ~ x2*x3", SCHOOLS)
+    assert 0.4 < ppp(fit) < 0.6
+    with pytest.raises(semstan.SemstanError, match="5 parameters for 5 means"):
+        fit_indices(fit)
+
+
+def test_checks_are_seeded_and_need_a_posterior():
+    fit = made_up("f =~ a + b + d", noise("a b d"), sd=0.05)
+    assert residuals(fit).equals(residuals(fit)) and not residuals(fit).equals(residuals(fit, seed=1))
+    with pytest.raises(semstan.SemstanError, match="priors alone"):
+        ppp(made_up("f =~ a + b + d", noise("a b d"), sd=0.05, posterior={"prior_only": True}))
+    with pytest.raises(semstan.SemstanError, match="draws must be a whole number"):
+        ppp(fit, draws=0.5)
+
+
+@pytest.mark.parametrize("check", [ppp, fit_indices, residuals])
+def test_too_few_draws_are_refused(check):
+    with pytest.raises(semstan.SemstanError, match="at least 20 draws, not 1"):
+        check(schools_fit(), draws=1)
