@@ -68,3 +68,7 @@ def one_of(name: str, known: Collection[str], role: str) -> str:
         advice = did_you_mean(name, known) or f" There are {', '.join(dict.fromkeys(known)) or 'none'}."
         raise SemstanError(f"{name} is not {role}.{advice}")
     return name
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,6 +10,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import listed
 from semstan.inference.convergence import Convergence, convergence
+from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Posterior
 from semstan.ir.values import defined
 from semstan.output import description, spreadsheets, summary, tables
@@ -17,7 +18,6 @@ from semstan.output.document import Document
 from semstan.output.files import PathLike
 from semstan.results import curves, diagnostics, estimates, implied, quantities, reliability, slopes
 from semstan.results.definitions import standardized_definitions
-from semstan.results.diagnostics import Diagnostics
 from semstan.results.icc import icc
 from semstan.results.implied import Implied
 from semstan.results.items import item_parameters
@@ -90,7 +90,7 @@ class Fit:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat, ESS, divergences, tree depth and E-BFMI, with a verdict."""
-        return diagnostics.diagnose(self)
+        return diagnostics.diagnostics(self)
 
     @cached_property
     def idata(self) -> "DataTree":

@@ -6,7 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.inference.convergence import convergence
-from semstan.results.diagnostics import ESS_FLOOR, R_HAT_LIMIT
+from semstan.inference.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet the limits on R-hat and ESS
 NEAR_MISS = 1.02  # an R-hat that the largest of many parameters reaches by chance

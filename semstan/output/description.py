@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.data.dataset import Dataset
+from semstan.errors import counted
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Spec
 from semstan.ir.text import equation_lines
-from semstan.output.document import Block, Code, Paragraph, Section, Table, counted
+from semstan.output.document import Block, Code, Paragraph, Section, Table
 
 if TYPE_CHECKING:
     from semstan.api.fit import Fit

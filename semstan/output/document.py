@@ -111,7 +111,3 @@ def number(value: float, digits: int = 3) -> str:
 def digits_for(sd: float, usual: int = 3) -> int:
     """The usual number of decimals, or more where a quantity in small units would read as zero."""
     return 1 - floor(log10(sd)) if 1e-15 < sd < 10**-usual else usual
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -24,7 +24,9 @@ def summary(fit: "Fit", columns: Columns) -> Document:
 
 
 def verdict_section(fit: "Fit") -> Section:
-    paragraphs = [*fit.diagnostics.paragraphs(), Paragraph(run_line(fit))]
+    found = fit.diagnostics
+    verdict = Paragraph(found.verdict, "good" if found.converged else "warning")
+    paragraphs = [verdict, *(Paragraph(f"Note: {note}") for note in found.notes), Paragraph(run_line(fit))]
     if fit.posterior.prior_only:
         paragraphs.insert(1, Paragraph("Prior only: these draws come from the priors, not the data.", "warning"))
     return Section("", paragraphs)

@@ -1,18 +1,13 @@
-"""Whether the draws can be trusted, in the user's terms."""
+"""The sampler's diagnostics, together with the problems that only the estimates show."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from semstan.analysis.priors.limits import limits
-from semstan.arrays import Flags, Floats
-from semstan.engines.interface import Run
-from semstan.inference.convergence import FEWEST_DRAWS, convergence
-from semstan.ir.formula_text import formula_text
-from semstan.output.document import Paragraph, counted
+from semstan.inference.diagnostics import Diagnostics, diagnose
 from semstan.results import quantities
 from semstan.results.markers import weak_markers
 from semstan.results.singular import singular_blocks
@@ -20,155 +15,16 @@ from semstan.results.singular import singular_blocks
 if TYPE_CHECKING:
     from semstan.api.fit import Fit
 
-R_HAT_LIMIT = 1.01
-ESS_FLOOR = 400
-BFMI_FLOOR = 0.3
-MOST_NAMED = 4
-CAREFUL = 0.97  # an acceptance rate that target_accept=0.99 would hardly raise
-FAR_APART, LONG_ENOUGH = 1.1, 500  # an R-hat that chains of this many draws will not outgrow
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagnostics:
-    """`table` has R-hat and ESS by parameter, and `chains` the sampler's own checks by chain.
-
-    `problems` are reasons not to trust the estimates. `notes` are worth knowing, but leave them standing.
-    """
-
-    table: pd.DataFrame
-    chains: pd.DataFrame
-    problems: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    @property
-    def converged(self) -> bool:
-        return not self.problems
-
-    @property
-    def max_r_hat(self) -> float:
-        return float(self.table["r_hat"].max())
-
-    @property
-    def min_ess(self) -> float:
-        return float(self.table[["ess_bulk", "ess_tail"]].min().min())
-
-    @property
-    def divergences(self) -> int:
-        return int(self.chains["divergences"].sum())
-
-    @property
-    def verdict(self) -> str:
-        if self.problems:
-            return "\n  ".join(["Not converged: do not rely on these estimates yet.", *self.problems])
-        return (
-            f"Converged: R-hat is at most {self.max_r_hat:.3f}, ESS at least "
-            f"{self.min_ess:,.0f}, and no transition diverged."
-        )
-
-    def paragraphs(self) -> list[Paragraph]:
-        verdict = Paragraph(self.verdict, "good" if self.converged else "warning")
-        return [verdict, *(Paragraph(f"Note: {note}") for note in self.notes)]
-
-    def __repr__(self) -> str:
-        return "\n".join(map(str, self.paragraphs()))
-
-
-def diagnose(fit: "Fit") -> Diagnostics:
+def diagnostics(fit: "Fit") -> Diagnostics:
     spec, posterior = fit.model.spec, fit.posterior
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
-    table = table.iloc[quantities.estimated(spec)]
-    chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], fit.frames)
-    problems = [] if posterior.prior_only else [*singular_blocks(spec, posterior.values)]
-    if not problems:  # a singular block is the cause of any poor mixing, and no setting of the sampler mends it
-        problems = [*_mixing_problems(fit, pd.concat([table, _hidden(fit)])), *_sampler_problems(fit, chains)]
-    notes = [*weak_markers(fit), *_undefined(fit), *posterior.notes]
-    if deep := int(chains["at_max_depth"].sum()):
-        notes.append(f"{counted(deep, 'transition')} stopped at the greatest tree depth, which costs time only.")
-    return Diagnostics(table, chains, tuple(problems), tuple(notes))
-
-
-def _hidden(fit: "Fit") -> pd.DataFrame:
-    """The rows that are not the user's must mix too; they go by the covariate that they model."""
-    rows = {index: row for index, row in enumerate(fit.model.spec.rows) if row.hidden and row.free}
-    figures = convergence(fit.posterior.values[..., list(rows)], fit.frames)
-    return pd.DataFrame(figures._asdict(), index=[f"the model for {row.lhs}" for row in rows.values()])
-
-
-def _by_chain(stats: Mapping[str, Floats], shape: tuple[int, ...], frames: int) -> pd.DataFrame:
-    energy = stats["energy"]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        bfmi = np.square(np.diff(energy)).sum(axis=1) / np.square(energy - energy.mean(axis=1, keepdims=True)).sum(1)
-    columns = {
-        "frame": np.arange(shape[0]) // (shape[0] // frames),
-        "divergences": stats["diverging"].sum(axis=1).astype(int),
-        "at_max_depth": (stats["tree_depth"] >= Run.max_depth).sum(axis=1),
-        "e_bfmi": bfmi,
-    }
-    return pd.DataFrame(columns).rename_axis("chain")
-
-
-def _mixing_problems(fit: "Fit", table: pd.DataFrame) -> Iterator[str]:
-    draws = fit.posterior.values.shape[1]
-    if draws < FEWEST_DRAWS:
-        yield f"With {counted(draws, 'draw')} a chain, convergence can't be judged. Raise draws=."
-        return
-    if table["r_hat"].isna().all():
-        yield "No parameter moved from its starting value."
-        return
-    r_hat = table["r_hat"].sort_values(ascending=False).loc[lambda values: values > R_HAT_LIMIT]
-    ess = table[["ess_bulk", "ess_tail"]].min(axis=1).sort_values().loc[lambda values: values < ESS_FLOOR]
-    if len(r_hat):
-        where = _in_frames(_frames_that_disagree(fit))
-        yield f"The chains disagree{where} (R-hat above {R_HAT_LIMIT}) on {_listed(r_hat, '.3f')}."
-    if len(ess):
-        yield f"The effective sample size is below {ESS_FLOOR} for {_listed(ess, '.0f')}."
-    if len(r_hat) and r_hat.iloc[0] > FAR_APART and draws >= LONG_ENOUGH:
-        yield "Look at fit.plot_trace(): chains that stay apart need a simpler model or firmer priors, not more draws."
-    elif len(r_hat) or len(ess):
-        yield "More draws (draws=) may mend that."
-
-
-def _frames_that_disagree(fit: "Fit") -> Flags:
-    if fit.frames == 1:
-        return np.zeros(1, dtype=bool)
-    frames = np.split(fit.posterior.values, fit.frames)
-    return np.array([(convergence(chains).r_hat > R_HAT_LIMIT).any() for chains in frames])
-
-
-def _sampler_problems(fit: "Fit", chains: pd.DataFrame) -> Iterator[str]:
-    by_frame = chains.groupby("frame")
-    if divergences := int(chains["divergences"].sum()):
-        total = fit.posterior.values[..., 0].size
-        where = _in_frames(by_frame["divergences"].sum().to_numpy() > 0)
-        acceptance = fit.posterior.sample_stats.get("acceptance_rate", np.zeros(1)).mean()
-        target = 0.999 if acceptance > CAREFUL else 0.99
-        advice = f"Try target_accept={target}, or firmer priors on variances that are near zero."
-        if unsolved := limits(fit.model.spec).unsolved:
-            advice = (
-                f"A transition diverges when it reaches the edge of {formula_text(fit.model.spec, unsolved[0])} > 0, "
-                "which can't be solved for a parameter. Write that constraint as a bound on one, as in a > b^2."
-            )
-        count = f"{divergences:,} of {total:,} transitions"
-        yield f"{count} diverged{where}, so part of the posterior may be missed. {advice}"
-    if (low := chains["e_bfmi"] < BFMI_FLOOR).any():
-        remedy = 'form="marginal"' if fit.model.options.form == "conditional" else "firmer priors on the variances"
-        yield (
-            f"In {counted(int(low.sum()), 'chain')} E-BFMI is below {BFMI_FLOOR} ({chains['e_bfmi'].min():.2f}), "
-            f"so the posterior's tails are poorly explored. Try {remedy}."
-        )
-
-
-def _in_frames(failed: Flags) -> str:
-    if len(failed) == 1 or not failed.any():
-        return ""
-    numbers = ", ".join(str(frame + 1) for frame in np.flatnonzero(failed))
-    return f" in imputed frame{'s' * bool(failed.sum() > 1)} {numbers}"
-
-
-def _listed(figures: pd.Series, style: str) -> str:
-    figures = figures[~figures.index.duplicated()]
-    named = ", ".join(f"{name} ({figure:{style}})" for name, figure in figures.iloc[:MOST_NAMED].items())
-    return named + (f" and {len(figures) - MOST_NAMED} more" if len(figures) > MOST_NAMED else "")
+    found = diagnose(spec, fit.model.options.form, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
+    # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
+    singular = () if posterior.prior_only else tuple(singular_blocks(spec, posterior.values))
+    return replace(
+        found, problems=singular or found.problems, notes=(*weak_markers(fit), *_undefined(fit), *found.notes)
+    )
 
 
 def _undefined(fit: "Fit") -> Iterator[str]:

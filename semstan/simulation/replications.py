@@ -15,8 +15,8 @@ from semstan.api.model import Model
 from semstan.arrays import Floats
 from semstan.engines.cores import available_cores
 from semstan.engines.progress import progress_bar
-from semstan.errors import SemstanError, whole
-from semstan.output.document import Code, Document, Paragraph, Section, Table, counted, number
+from semstan.errors import SemstanError, counted, whole
+from semstan.output.document import Code, Document, Paragraph, Section, Table, number
 from semstan.output.files import PathLike
 from semstan.simulation.experiment import Experiment, Label, Measure, Plan, Task
 from semstan.simulation.journal import Journal, Record

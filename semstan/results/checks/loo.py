@@ -11,10 +11,9 @@ from arviz_stats.utils import ELPDDataLOO
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, counted
 from semstan.ir.table import Spec
 from semstan.numerics.likelihood import pointwise
-from semstan.output.document import counted
 from semstan.results.checks.draws import affordable, enough, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.units import batches, subset, unit_ids, with_outcomes
