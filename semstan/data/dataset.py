@@ -9,6 +9,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.sample import Sample
+from semstan.ir.table import ROW_LEVEL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,20 @@ class Dataset:
 
     def columns(self, names: Sequence[str]) -> Floats:
         return self.values[:, [self.names.index(name) for name in names]]
+
+    def unit(self, level: int) -> Ints:
+        """Each row's unit at a level, counted from 0: the row itself, or its cluster."""
+        return np.arange(len(self)) if level == ROW_LEVEL or self.cluster is None else self.cluster
+
+    def unit_ids(self, level: int) -> "pd.Index":
+        return self.index if level == ROW_LEVEL or self.cluster_ids is None else self.cluster_ids
+
+    def unit_rows(self, level: int) -> Ints:
+        """One row of each unit of a level."""
+        unit = self.unit(level)
+        rows = np.zeros(unit.max() + 1, dtype=np.intp)
+        rows[unit] = np.arange(len(self))
+        return rows
 
     @cached_property
     def sample(self) -> Sample:

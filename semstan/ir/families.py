@@ -31,8 +31,10 @@ class Response:
 
 class Family(ABC):
     name: str
-    ordinal = False
+    ordinal = False  # has categories, and thresholds between them
     counts = False
+    normal_residual = False  # its residual is normal, and so can covary with others
+    latent_response = False  # predicts by its latent response, not by its observed value
     has_scale = True  # whether `y ~~ y`, the squared scale, is a row of the table
     extra: str | None = None  # one more positive parameter, the row `y | name`
     extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
@@ -48,6 +50,20 @@ class Family(ABC):
     def discrete(self) -> bool:
         return self.ordinal or self.counts
 
+    @property
+    def discrete_predictor(self) -> bool:
+        """Whether it predicts by a discrete observed value, which is not on the scale of its linear predictor."""
+        return self.discrete and not self.latent_response
+
+    @property
+    def noise_sd(self) -> float:
+        """The SD of the noise at scale 1 and a linear predictor of 0."""
+        one = np.ones(())
+        return float(np.sqrt(self.noise_variance(Response(0 * one, one, np.zeros(0), self.extra_start * one))))
+
+    def require_uncapped(self, name: str, drawn: Floats) -> None:  # noqa: B027
+        """Refuse simulated values that `draw` had to cap."""
+
     @abstractmethod
     def log_density(self, y: Floats, response: Response) -> Floats: ...
 
@@ -57,6 +73,20 @@ class Family(ABC):
     @abstractmethod
     def noise_variance(self, response: Response) -> Floats:
         """The variance that the outcome adds on the scale of its linear predictor, for standardizing."""
+
+
+class Normal(Family):
+    name = "normal"
+    normal_residual = True
+
+    def log_density(self, y: Floats, response: Response) -> Floats:
+        return -0.5 * ((y - response.predictor) / response.scale) ** 2 - np.log(np.sqrt(2 * np.pi) * response.scale)
+
+    def draw(self, rng: np.random.Generator, response: Response) -> Floats:
+        return response.predictor + response.scale * rng.standard_normal(np.shape(response.predictor))
+
+    def noise_variance(self, response: Response) -> Floats:
+        return response.scale**2
 
 
 class Ordinal(Family):
@@ -93,6 +123,7 @@ class Ordinal(Family):
 
 class Probit(Ordinal):
     name = "probit"
+    normal_residual = latent_response = True
     statement = "{y} ~ ordered_probit({predictor}, {thresholds})"
     log_p = "probit_log_p({low}, {high})"
 
@@ -202,7 +233,9 @@ class StudentT(Family):
         return response.scale**2 * response.extra / (response.extra - 2)
 
 
+NORMAL = Normal()
 FAMILIES: dict[str, Family] = {f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT())}
+LINKS = tuple(name for name, family in FAMILIES.items() if family.ordinal)
 
 
 def predicting_values(categories: tuple[str | float, ...]) -> Floats:

@@ -12,16 +12,22 @@ from typing import NamedTuple
 
 from semstan.errors import Span
 from semstan.ir.expressions import Call, Expression, names
+from semstan.ir.families import FAMILIES, NORMAL, Family
 from semstan.ir.prior import Basis, Prior
 
-WITHIN, BETWEEN = 1, 2
+ROW_LEVEL = 1  # levels of clusters follow: outwards if nested, in the user's order if crossed
+WITHIN, BETWEEN = ROW_LEVEL, 2  # only for methods that are inherently of two levels
 
 
 class Node(NamedTuple):
-    """A variable at one level. A single-level model has only `WITHIN`."""
+    """A variable at one level."""
 
     name: str
-    level: int = WITHIN
+    level: int = ROW_LEVEL
+
+    @property
+    def is_row_level(self) -> bool:
+        return self.level == ROW_LEVEL
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Row:
     op: str
     rhs: str = ""
     group: int = 0
-    level: int = WITHIN
+    level: int = ROW_LEVEL
     label: str = ""
     value: float | None = None
     parameter: int | None = None
@@ -175,11 +181,17 @@ class Categorical:
 
 @dataclass(frozen=True)
 class Level:
-    """The variables of one level. Outcomes are observed and modelled; covariates are conditioned on."""
+    """The variables of one level. Outcomes are observed and modelled; covariates are conditioned on.
+
+    A level of clusters is nested in its `parent`, and has none if it is the outermost or is crossed with the others.
+    The rows are nested in every level. `name` is empty for the usual "within" and "between".
+    """
 
     latents: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
+    name: str = ""
+    parent: int | None = None
 
     @property
     def modelled(self) -> tuple[str, ...]:
@@ -222,21 +234,88 @@ class Spec:
     def two_level(self) -> bool:
         return len(self.levels) == 2
 
+    @property
+    def multilevel(self) -> bool:
+        return len(self.levels) > 1
+
+    @property
+    def level_numbers(self) -> range:
+        return range(ROW_LEVEL, len(self.levels) + 1)
+
+    @property
+    def cluster_levels(self) -> range:
+        """The levels above the rows; none in a single-level model."""
+        return self.level_numbers[1:]
+
+    @property
+    def top_level(self) -> int:
+        """The outermost level, whose units are independent unless levels are crossed."""
+        return len(self.levels)
+
     def level(self, level: int) -> Level:
         return self.levels[level - 1]
 
-    def node(self, name: str, level: int) -> Node:
-        """The variable that `name` means in an equation of `level`, which may reach up to the between level."""
-        return Node(name, level if name in self.level(level) else BETWEEN)
+    def level_name(self, level: int) -> str:
+        return self.level(level).name or ("within" if level == ROW_LEVEL else "between")
+
+    def levels_above(self, level: int) -> tuple[int, ...]:
+        """The levels in which this one is nested, innermost first."""
+        if level == ROW_LEVEL:
+            return tuple(self.cluster_levels)
+        parent = self.level(level).parent
+        return () if parent is None else (parent, *self.levels_above(parent))
+
+    def node(self, name: str, level: int = ROW_LEVEL) -> Node:
+        """What `name` means in an equation of `level`: the variable of that level, or else of the nearest above.
+
+        By default that is where an observed variable is observed, and so where its family applies.
+        """
+        if name in self.level(level):
+            return Node(name, level)
+        return Node(
+            name, next((above for above in self.levels_above(level) if name in self.level(above)), self.top_level)
+        )
+
+    def random_node(self, row: Row) -> Node:
+        """The cluster-level latent variable that is a random coefficient."""
+        assert row.random is not None
+        return self.node(row.random, self.levels_above(row.level)[0])
+
+    def parts(self, name: str) -> tuple[Node, ...]:
+        """The parts whose sum is an outcome, innermost first. The last has the intercept."""
+        return self._parts.get(name, ())
+
+    @cached_property
+    def _parts(self) -> dict[str, tuple[Node, ...]]:
+        parts: dict[str, tuple[Node, ...]] = {}
+        for number in self.level_numbers:
+            parts |= {name: (*parts.get(name, ()), Node(name, number)) for name in self.level(number).outcomes}
+        return parts
+
+    def parts_above(self, node: Node) -> tuple[Node, ...]:
+        """The higher-level parts of the outcome of which `node` is a part; none for any other variable."""
+        parts = self.parts(node.name)
+        return parts[parts.index(node) + 1 :] if node in parts else ()
+
+    def is_split(self, name: str) -> bool:
+        return len(self.parts(name)) > 1
+
+    def is_cluster_part(self, node: Node) -> bool:
+        """Whether `node` is a higher-level part of a split outcome: a random intercept, which is latent."""
+        return node in self.parts(node.name)[1:]
+
+    def family(self, name: str) -> Family:
+        return FAMILIES[self.families[name]] if name in self.families else NORMAL
+
+    def family_at(self, node: Node) -> Family:
+        """An outcome's family at the level where it is observed. Its cluster parts, like all else, are normal."""
+        return self.family(node.name) if node.name in self.families and node == self.node(node.name) else NORMAL
 
     def is_latent(self, node: Node) -> bool:
         return node.name in self.level(node.level).latents
 
     def is_covariate(self, node: Node) -> bool:
         return node.name in self.level(node.level).covariates
-
-    def is_split(self, name: str) -> bool:
-        return self.two_level and all(name in level.outcomes for level in self.levels)
 
     @cached_property
     def observed(self) -> tuple[str, ...]:
@@ -279,6 +358,6 @@ class Spec:
     def row_name(self, row: Row) -> str:
         """A row as messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~~ y [between]`."""
         places = [self.groups[row.group]] if self.groups else []
-        if self.two_level:
-            places.append("within" if row.level == WITHIN else "between")
+        if self.multilevel:
+            places.append(self.level_name(row.level))
         return f"{row.lhs} {row.op} {row.rhs}".rstrip() + (f" [{', '.join(places)}]" if places else "")

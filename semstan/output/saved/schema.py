@@ -96,7 +96,14 @@ ROW = Record(
     hidden=("hidden", FLAG),
     span=("span", optional(SPAN)),
 )
-LEVEL = Record(Level, latents=("latents", TEXTS), outcomes=("outcomes", TEXTS), covariates=("covariates", TEXTS))
+LEVEL = Record(
+    Level,
+    latents=("latents", TEXTS),
+    outcomes=("outcomes", TEXTS),
+    covariates=("covariates", TEXTS),
+    name=("name", TEXT),
+    parent=("parent", optional(WHOLE)),
+)
 DEFINITION = Record(Definition, name=("name", TEXT), expression=("expression", EXPRESSION), text=("text", TEXT))
 EQUALITY = Record(
     Constraint,
