@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize, special, stats
 
+from semstan.data.dataset import Clusters
 from semstan.inference.target import Target
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.likelihood import log_likelihood
@@ -38,8 +39,8 @@ def two_rows(dataset):
     )
     mates = mates[mates != first]
     rows, zeros = [first, mates[holes[mates].argmin()]], np.zeros(2, dtype=np.intp)
-    clusters = {} if dataset.cluster is None else {"cluster": zeros, "cluster_ids": dataset.cluster_ids[:1]}
-    return replace(dataset, values=dataset.values[rows], group=zeros, index=dataset.index[rows], **clusters)
+    clusters = tuple(Clusters(zeros, level.ids[:1]) for level in dataset.clusters)
+    return replace(dataset, values=dataset.values[rows], group=zeros, index=dataset.index[rows], clusters=clusters)
 
 
 def stan_log_prior(model, values):

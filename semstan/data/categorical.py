@@ -30,7 +30,7 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
 
     A skewed column with few values is one too, though it predicts by its value.
     """
-    origins, found = dummy_origins(spec, dataset.levels), []
+    origins, found = dummy_origins(spec, dataset.dummy_levels), []
     counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
     for number, level in enumerate(spec.levels, 1):
         sets: dict[str, list[str]] = {}
@@ -65,7 +65,7 @@ def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: l
     counts = _counts(spec, dataset, columns, values)
     # The logits are easiest to sample against a reference that is common in every group.
     values = values[np.lexsort((-counts.sum(axis=0), -counts.min(axis=0)))]
-    levels, logits = dataset.levels.get(name, ()), []
+    levels, logits = dataset.dummy_levels.get(name, ()), []
     neither = f"{name}_{levels[0]}" if len(levels) == len(values) else f"not {' or '.join(columns)}"
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]

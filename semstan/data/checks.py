@@ -24,9 +24,9 @@ def check(dataset: Dataset, spec: Spec) -> None:
         where = f"left ({_reasons(dataset)})" if dataset.dropped else "in one of the imputed frames"
         raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are {where}.")
     where = f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
-    for name, (column, place) in dummy_origins(spec, dataset.levels).items():
+    for name, (column, place) in dummy_origins(spec, dataset.dummy_levels).items():
         if np.nanmax(dataset.column(name), initial=0) == 0:
-            absent, rows = dataset.levels[column][place], where or " in every imputed frame"
+            absent, rows = dataset.dummy_levels[column][place], where or " in every imputed frame"
             raise SemstanError(f"Level {absent} of {column} does not occur{rows}. Merge it with another level.")
     for name in spec.observed:
         _require_variance(dataset.sample, name, where)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
-from semstan.data.dataset import Dataset
+from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import WITHIN, Categorical, Spec
 
@@ -60,9 +60,10 @@ def completions(spec: Spec, dataset: Dataset, level: int) -> Completions:
     values = dataset.values.T[:, row].T.copy(order="F")
     values[:, places] = table[copy]
     copies = replace(dataset, values=values, group=dataset.group[row], index=dataset.index[row])
-    if dataset.cluster is not None and dataset.cluster_ids is not None:
-        ids = dataset.cluster_ids if level == WITHIN else dataset.cluster_ids[unit]
-        copies = replace(copies, cluster=dataset.cluster[row] if level == WITHIN else copy, cluster_ids=ids)
+    if dataset.clusters:
+        ids = dataset.unit_ids(spec.top_level)
+        clusters = Clusters(dataset.unit(spec.top_level)[row], ids) if level == WITHIN else Clusters(copy, ids[unit])
+        copies = replace(copies, clusters=(clusters,))
     return Completions(copies, row, unit)
 
 

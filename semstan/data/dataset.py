@@ -1,7 +1,7 @@
 """The checked numbers that a model is fitted to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,25 +16,38 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
+class Clusters:
+    """The units of one level above the rows: each row's cluster, counted from 0, and the clusters' labels."""
+
+    of_row: Ints
+    ids: "pd.Index"
+
+    def take(self, rows: Ints) -> "Clusters":
+        """The clusters of some rows, in the same order and numbered anew."""
+        kept, of_row = np.unique(self.of_row[rows], return_inverse=True)
+        return Clusters(of_row, self.ids[kept])
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """The rows that are used, in the user's order.
 
     `values` has a column for each of `names`, with NaN for a missing value and 1, 2, ... for an ordinal item's
-    categories. A between-level variable is repeated over its cluster's rows. `group` and `cluster` count from 0, and
-    no cluster spans two groups. `dropped` counts rows by reason. Rows made `from_moments` share only their means and
-    covariances with the user's. `levels` has the levels of each dummy-coded column, the reference first.
+    categories. A cluster-level variable is repeated over its cluster's rows. `group` counts from 0. `clusters` has an
+    entry for each level above the rows, and no cluster spans two groups. `dropped` counts rows by reason. Rows made
+    `from_moments` share only their means and covariances with the user's. `dummy_levels` has the categories of each
+    dummy-coded column, the reference first.
     """
 
     names: tuple[str, ...]
     values: Floats
     group: Ints
     index: "pd.Index"
-    cluster: Ints | None = None
-    cluster_ids: "pd.Index | None" = None
+    clusters: tuple[Clusters, ...] = ()
     dropped: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     from_moments: bool = False
-    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    dummy_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -45,12 +58,21 @@ class Dataset:
     def columns(self, names: Sequence[str]) -> Floats:
         return self.values[:, [self.names.index(name) for name in names]]
 
+    def take(self, rows: Ints) -> "Dataset":
+        values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)
+        return replace(self, values=values, group=self.group[rows], index=self.index[rows], clusters=clusters)
+
+    @property
+    def cluster(self) -> Ints | None:
+        """Each row's cluster at the level next above the rows, for methods of one or two levels."""
+        return self.clusters[0].of_row if self.clusters else None
+
     def unit(self, level: int) -> Ints:
         """Each row's unit at a level, counted from 0: the row itself, or its cluster."""
-        return np.arange(len(self)) if level == ROW_LEVEL or self.cluster is None else self.cluster
+        return np.arange(len(self)) if level == ROW_LEVEL else self.clusters[level - 2].of_row
 
     def unit_ids(self, level: int) -> "pd.Index":
-        return self.index if level == ROW_LEVEL or self.cluster_ids is None else self.cluster_ids
+        return self.index if level == ROW_LEVEL else self.clusters[level - 2].ids
 
     def unit_rows(self, level: int) -> Ints:
         """One row of each unit of a level."""

@@ -51,8 +51,10 @@ def completed_by_auxiliaries(
 def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
     """New rows with the `fitted` columns, in their order. Auxiliary variables are not read, and count as missing."""
     own = without_auxiliaries(spec)
-    coded = {column for column, _ in dummy_origins(own, fitted.levels).values()}
-    coding = replace(fitted, levels={column: known for column, known in fitted.levels.items() if column in coded})
+    coded = {column for column, _ in dummy_origins(own, fitted.dummy_levels).values()}
+    coding = replace(
+        fitted, dummy_levels={column: known for column, known in fitted.dummy_levels.items() if column in coded}
+    )
     new = add_cluster_means(own, prepare_new(data, without_cluster_means(own), options, coding))
     columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
     return replace(new, names=fitted.names, values=np.array(columns).T)

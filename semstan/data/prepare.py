@@ -12,7 +12,7 @@ from semstan.data.clusters import as_fitted, cluster_codes, cluster_ids, spread
 from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
 from semstan.data.completions import categorical_columns
 from semstan.data.covariates import covariate_notes
-from semstan.data.dataset import Dataset
+from semstan.data.dataset import Clusters, Dataset
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.selection import Selection
 from semstan.data.source import Source, read
@@ -53,15 +53,15 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
 
     A row is dropped only if it lacks its group, its cluster, or a covariate that `spec` has no model for.
     """
-    source, *others = read(data, options, Selection.of(options, [*spec.observed, *fitted.levels]))
+    source, *others = read(data, options, Selection.of(options, [*spec.observed, *fitted.dummy_levels]))
     if others or source.from_moments:
         raise SemstanError("New data must be one table of rows, not imputed frames or Moments.")
     outcomes = frozenset(name for level in spec.levels for name in level.outcomes).union(categorical_columns(spec))
-    lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.levels, source.columns))
+    lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.dummy_levels, source.columns))
     refuse_wild_in_new(source, spec, options, fitted)
-    rows = _Rows.read(source, spec, options, fitted.levels, lacking)
-    if rows.ids is not None and fitted.cluster_ids is not None:
-        rows.ids = as_fitted(rows.ids, fitted.cluster_ids)
+    rows = _Rows.read(source, spec, options, fitted.dummy_levels, lacking)
+    if rows.ids is not None and fitted.clusters:
+        rows.ids = as_fitted(rows.ids, fitted.clusters[0].ids)
     for name, column in zip(spec.observed, rows.values.T, strict=True):
         if name not in outcomes:
             rows.drop(f"missing {name}", np.isnan(column))
@@ -141,10 +141,9 @@ class _Rows:
             values=np.asfortranarray(values),
             group=group,
             index=self.source.index[kept],
-            cluster=cluster,
-            cluster_ids=ids,
+            clusters=() if cluster is None or ids is None else (Clusters(cluster, ids),),
             dropped=self.dropped,
             notes=tuple(notes),
             from_moments=self.source.from_moments,
-            levels=self.levels,
+            dummy_levels=self.levels,
         )

@@ -64,7 +64,7 @@ def _latents(fit: "Fit") -> xr.Dataset:
     variables: dict[str, Any] = {}
     coords = {}
     for node, draws in fit.posterior.latents.items():
-        unit, ids = ("cluster", dataset.cluster_ids) if node.level == BETWEEN else ("row", dataset.index)
+        unit, ids = ("cluster", dataset.unit_ids(node.level)) if node.level == BETWEEN else ("row", dataset.index)
         name = _variable_name(quantities.node_name(spec, node), {*variables, "row", "cluster"})
         variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), _plain(ids)
     return xr.Dataset(variables, coords)

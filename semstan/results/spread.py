@@ -51,7 +51,7 @@ class Spread:
 
 def spread_of(fit: "Fit", group: int, node: Node) -> Spread:
     if dummies := dummies_of(fit, node):
-        levels = tuple(fit.datasets[0].levels[node.name])
+        levels = tuple(fit.datasets[0].dummy_levels[node.name])
         return Spread(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
     mean = float(np.median(fit.scales.mean[group][node]))
     sd = float(np.sqrt(np.median(fit.scales.predicting[group][node])))
@@ -72,13 +72,13 @@ def _distinct_values(fit: "Fit", group: int, node: Node) -> Floats:
 
 def column_of(fit: "Fit", node: Node) -> Node:
     """The categorical column that a dummy stands for; any other variable is its own."""
-    origins = dummy_origins(fit.model.spec, fit.datasets[0].levels)
+    origins = dummy_origins(fit.model.spec, fit.datasets[0].dummy_levels)
     return Node(origins[node.name][0], node.level) if node.name in origins else node
 
 
 def dummies_of(fit: "Fit", column: Node) -> dict[Node, int]:
     """Each dummy of a categorical column, with the place of its level."""
-    origins = dummy_origins(fit.model.spec, fit.datasets[0].levels)
+    origins = dummy_origins(fit.model.spec, fit.datasets[0].dummy_levels)
     return {Node(name, column.level): place for name, (own, place) in origins.items() if own == column.name}
 
 

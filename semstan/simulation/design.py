@@ -78,7 +78,7 @@ class Design:
             units = self.units(frame, between=number == 2)
             for name in (name for name in level.covariates if name not in frame and name not in dummies):
                 frame[name] = rng.standard_normal(units.max() + 1)[units]
-        coding = Dataset((), np.empty((0, 0)), np.empty(0, np.intp), frame.index[:0], levels=self.levels)
+        coding = Dataset((), np.empty((0, 0)), np.empty(0, np.intp), frame.index[:0], dummy_levels=self.levels)
         dataset = prepare_new(Source(frame, frame.index), spec, options, coding)
         for reason, count in dataset.dropped.items():
             raise SemstanError(f"covariates must be complete, but {count} rows are {reason}. See missing_rate=.")

@@ -14,6 +14,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import completions, filled, indicators, of_level, run_starts
+from semstan.data.dataset import Clusters
 from semstan.ir.table import WITHIN, Categorical, Node
 from semstan.stan.algebra import Sum, total, vector
 from semstan.stan.columns import Columns
@@ -37,8 +38,8 @@ def copies_of(rows: Rows, level: int, incomplete_only: bool = True) -> Copies:
     """The first unit counts as incomplete if none is, which changes no density and spares the program empty arrays."""
     spec, whole, places = rows.spec, rows.incomplete, rows.places
     own = replace(whole, values=whole.values[places], group=whole.group[places], index=whole.index[places])
-    if whole.cluster is not None and whole.cluster_ids is not None:
-        own = replace(own, cluster=rows.cluster, cluster_ids=whole.cluster_ids[rows.cluster_numbers])
+    if whole.clusters:
+        own = replace(own, clusters=(Clusters(rows.cluster, whole.clusters[0].ids[rows.cluster_numbers]),))
     found = completions(spec, own, level)
     everyone = np.arange(len(found.dataset))
     copy = everyone if level == WITHIN or found.dataset.cluster is None else found.dataset.cluster

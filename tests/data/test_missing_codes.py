@@ -170,13 +170,13 @@ def test_a_code_is_no_level_or_group(model, options):
     with pytest.raises(SemstanError, match="school holds -99"):
         prepared(model, frame, **options)
     spec, dataset = prepared(model, frame, missing_codes=[-99], **options)
-    assert set(spec.groups or dataset.levels["school"]) == {"Pasteur", "Grant-White"}
+    assert set(spec.groups or dataset.dummy_levels["school"]) == {"Pasteur", "Grant-White"}
 
 
 def test_one_list_for_all_columns_spares_a_cluster_among_the_others():
     frame = with_codes(holzinger().assign(room=np.arange(301) // 3), room=999)
     _, dataset = prepared(TWO_LEVEL, frame, cluster="room", missing_codes=[99, 999])
-    assert dataset.dropped == {"missing room": 6} and 99 in dataset.cluster_ids
+    assert dataset.dropped == {"missing room": 6} and 99 in dataset.unit_ids(2)
 
 
 def test_codes_are_found_in_text_in_single_precision_and_in_every_imputed_frame(tmp_path):

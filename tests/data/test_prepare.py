@@ -94,15 +94,15 @@ def test_clusters_come_in_any_order_and_their_values_on_any_of_their_rows(frame)
     sparse = with_holes(frame, w=range(200), room=[0]).sample(frac=1, random_state=1)
     _, dataset = prepared(TWO_LEVEL, sparse, cluster="room")
     assert dataset.dropped == {"missing room": 1}
-    assert dataset.cluster_ids[dataset.cluster].tolist() == frame.room[dataset.index].tolist()
+    assert dataset.unit_ids(2)[dataset.cluster].tolist() == frame.room[dataset.index].tolist()
     np.testing.assert_array_equal(dataset.column("w"), frame.w[dataset.index])
-    means = sparse.groupby("room").x1.mean()[dataset.cluster_ids]
+    means = sparse.groupby("room").x1.mean()[dataset.unit_ids(2)]
     np.testing.assert_allclose(dataset.cluster_means[:, dataset.names.index("x1")], means)
 
 
 def test_an_id_that_two_groups_use_is_two_clusters(frame):
     _, dataset = prepared(TWO_LEVEL, frame, cluster="room", group="school")
-    assert len(dataset.cluster_ids) == 40 and dataset.cluster_ids[0] == "r0 (Pasteur)"
+    assert len(dataset.unit_ids(2)) == 40 and dataset.unit_ids(2)[0] == "r0 (Pasteur)"
     assert (pd.Series(dataset.group).groupby(dataset.cluster).nunique() == 1).all()
 
 

@@ -82,7 +82,7 @@ def test_imputed_frames_may_differ_in_unused_columns():
 @pytest.mark.parametrize("ids", [["1.1", "1.10", "2.1"], ["01", "1", "001"], ["1e3", "1000", "1E3"], [7, 8, 10]])
 def test_ids_are_as_they_were_written(tmp_path, ids):
     path = saved(holzinger().assign(room=np.resize(ids, 301)), tmp_path)
-    assert prepared(TWO_LEVEL, path, cluster="room")[1].cluster_ids.tolist() == ids
+    assert prepared(TWO_LEVEL, path, cluster="room")[1].unit_ids(2).tolist() == ids
     assert prepared(FACTOR, path, group="room")[0].groups == tuple(map(str, ids))
 
 
@@ -91,7 +91,7 @@ def test_new_rows_find_their_cluster_and_group_after_pandas_has_dropped_the_zero
     path, options = saved(frame, tmp_path), {"cluster": "room", "group": "site"}
     spec, fitted = prepared(TWO_LEVEL, path, **options)
     new = prepare_new(pd.read_csv(path).iloc[[20, 200]], spec, Options(**options), fitted)
-    assert (new.cluster_ids.tolist(), new.group.tolist()) == (["001", "010"], [0, 1])
+    assert (new.unit_ids(2).tolist(), new.group.tolist()) == (["001", "010"], [0, 1])
 
 
 def test_labels_of_missing_values_are_no_levels(tmp_path):
@@ -99,7 +99,7 @@ def test_labels_of_missing_values_are_no_levels(tmp_path):
     labels = {"x": {1: "low", 2: "middle", 3: "high", "a": "refused", "b": "refused"}}
     missing = {"x": ["a", "b"]}
     pyreadstat.write_dta(frame, tmp_path / "data.dta", missing_user_values=missing, variable_value_labels=labels)
-    assert prepared("y ~ x", tmp_path / "data.dta")[1].levels == {"x": ("low", "middle", "high")}
+    assert prepared("y ~ x", tmp_path / "data.dta")[1].dummy_levels == {"x": ("low", "middle", "high")}
 
 
 @pytest.mark.parametrize(
@@ -114,9 +114,11 @@ def test_dates_in_text_never_become_dummies(tmp_path, form):
     frame = holzinger().assign(day=np.resize(days, 301))
     with pytest.raises(SemstanError, match="day holds dates"):
         prepared("x1 ~ day", saved(frame, tmp_path))
-    assert len(prepared("x1 ~ day", frame.astype({"day": "category"}))[1].levels["day"]) == 3
+    assert len(prepared("x1 ~ day", frame.astype({"day": "category"}))[1].dummy_levels["day"]) == 3
 
 
 @pytest.mark.parametrize("levels", [["18-24", "25-34"], ["Wave 2019", "Wave 2020"], ["May", "June"], ["1:1", "1:2"]])
 def test_other_text_with_digits_or_months_does(levels):
-    assert set(prepared("x1 ~ band", holzinger().assign(band=np.resize(levels, 301)))[1].levels["band"]) == set(levels)
+    assert set(prepared("x1 ~ band", holzinger().assign(band=np.resize(levels, 301)))[1].dummy_levels["band"]) == set(
+        levels
+    )

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from brute_force import prepared, replicate, set_values, some_data
 from model_kinds import KINDS, example
 
+from semstan.data.dataset import Clusters
 from semstan.numerics.generate import generate
 from semstan.numerics.likelihood import pointwise
 
@@ -18,7 +20,10 @@ def test_replicates_follow_the_likelihood(kind):
     copies = 100
     clusters = None if dataset.cluster is None else (dataset.cluster + 4 * np.arange(copies)[:, None]).ravel()
     design = replace(
-        dataset, values=np.tile(dataset.values, (copies, 1)), group=np.tile(dataset.group, copies), cluster=clusters
+        dataset,
+        values=np.tile(dataset.values, (copies, 1)),
+        group=np.tile(dataset.group, copies),
+        clusters=(Clusters(clusters, pd.RangeIndex(clusters.max() + 1)),),
     )
     rng = np.random.default_rng(5)
     made = replicate(spec, values, design, rng)

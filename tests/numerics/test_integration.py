@@ -91,7 +91,7 @@ def test_a_negative_binomial_mixed_model_with_large_clusters():
     options = {"cluster": "cluster", "families": {"n": "negative_binomial"}}
     spec, dataset = prepared(levels("n ~ 0*x", "n ~~ n"), frame, **options)
     values = set_values(spec, {"n ~1 [between]": 0, "n ~~ n [between]": 4, "n | shape [within]": 2})
-    counts = [frame.n[frame.cluster == name].value_counts() for name in dataset.cluster_ids]
+    counts = [frame.n[frame.cluster == name].value_counts() for name in dataset.unit_ids(2)]
     rows = [stats.nbinom.logpmf(own.index, 2, 2 / (2 + np.exp(LINE))) @ own.to_numpy() for own in counts]
     expected = on_line(np.transpose(rows) + stats.norm.logpdf(LINE, 0, 2))[0]
     np.testing.assert_allclose(pointwise(spec, values, dataset).value, expected, atol=1e-4)

@@ -61,7 +61,7 @@ def test_rows_that_are_not_asked_for_still_inform_their_clusters(kind):
     spec, values, dataset = example(kind, rows=60)
     first = np.unique(dataset.cluster, return_index=True)[1]
     order = np.concatenate([first[::-1], np.setdiff1d(np.arange(60), first)])
-    dataset = replace(dataset, values=dataset.values[order], cluster=dataset.cluster[order])
+    dataset = replace(dataset, values=dataset.values[order], clusters=dataset.take(order).clusters)
     outcome = spec.levels[0].outcomes[0]
     dataset.column(outcome)[: len(first)] = np.nan
     nodes = list(structure(spec).system)
@@ -87,7 +87,7 @@ def test_a_long_run_of_draws_gives_what_each_gives_alone(kind, monkeypatch):
 def test_scores_follow_their_rows():
     spec, values, dataset = example("cross-level product", rows=30)
     order = np.random.default_rng(0).permutation(30)
-    shuffled = replace(dataset, values=dataset.values[order], cluster=dataset.cluster[order])
+    shuffled = replace(dataset, values=dataset.values[order], clusters=dataset.take(order).clusters)
     found, expected = (latent_posterior(spec, values, rows)[1].mean for rows in (shuffled, dataset))
     np.testing.assert_allclose(found, expected[order], atol=1e-8)
 

@@ -59,7 +59,7 @@ def test_clusters_have_their_normal_density_whatever_the_sign_of_a_between_varia
     values = set_values(spec, stated | {"y ~1 [between]": -0.2})
     expected = [
         stats.multivariate_normal.logpdf(y, 0.5 * x - 0.2, between + 0.3 * np.outer(x, x) + 0.8 * np.eye(len(x)))
-        for x, y in (frame.loc[frame.cluster == name, ["x", "y"]].to_numpy().T for name in dataset.cluster_ids)
+        for x, y in (frame.loc[frame.cluster == name, ["x", "y"]].to_numpy().T for name in dataset.unit_ids(2))
     ]
     np.testing.assert_allclose(pointwise(spec, values, dataset).value, expected, atol=1e-7)
     np.testing.assert_allclose(pointwise(spec, np.tile(values, (8, 1)), dataset).value[5], expected, atol=1e-7)

@@ -6,6 +6,7 @@ import pytest
 from brute_force import prepared, set_values, some_data, some_values
 from model_kinds import KINDS, example, levels
 
+from semstan.data.dataset import Clusters
 from semstan.ir.families import predicting_values
 from semstan.ir.table import Node
 from semstan.numerics.generate import generate
@@ -120,7 +121,13 @@ def test_cluster_differences_pass_through_a_mediator_that_predicts_by_its_value(
     table = dataset.values[rng.integers(len(dataset), size=2 * count)]
     table[:, dataset.names.index("w")] = np.repeat(table[::2, dataset.names.index("w")], 2)
     pairs = np.repeat(np.arange(count), 2)
-    design = replace(dataset, values=table, group=0 * pairs, cluster=pairs, index=pd.RangeIndex(2 * count))
+    design = replace(
+        dataset,
+        values=table,
+        group=0 * pairs,
+        clusters=(Clusters(pairs, pd.RangeIndex(pairs.max() + 1)),),
+        index=pd.RangeIndex(2 * count),
+    )
     made = generate(spec, values, design, rng)
     y, z = made.columns["y"], made.columns["z"]
     for name, column in (("y", y), ("z", z)):

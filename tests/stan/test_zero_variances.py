@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from brute_force import by_grid
 from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of
 from zoo import NO_RESIDUALS, H, levels, survey
 
 import semstan
+from semstan.data.dataset import Clusters
 from semstan.inference.target import Target
 
 BETWEEN = "hb =~ y1 + y2 + y3\n" + NO_RESIDUALS
@@ -43,7 +45,13 @@ def test_a_between_factor_without_residuals_and_a_random_slope_agree_with_a_plai
     data, problem = model.dataset, model._problem
     rows = np.flatnonzero(data.cluster == np.abs(np.bincount(data.cluster) - 2).argmin())
     zeros = np.zeros(len(rows), dtype=np.intp)
-    one = replace(data, values=data.values[rows], group=zeros, cluster=zeros, index=data.index[rows])
+    one = replace(
+        data,
+        values=data.values[rows],
+        group=zeros,
+        clusters=(Clusters(zeros, pd.RangeIndex(zeros.max() + 1)),),
+        index=data.index[rows],
+    )
     target = Target(problem.program, one, problem.typical)
     values = nearby_values(model, target, distance=0.2)
     expected = np.array([by_grid(model.spec, point, one, points=121)[0].sum() for point in values])

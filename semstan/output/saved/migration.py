@@ -22,6 +22,9 @@ def from_format_1(contents: Stored) -> Stored:
     stored = {RENAMED.get(key, key): _unwrapped(part) for key, part in contents.items()}
     del stored["draws"]["latents"]
     stored["latents"] = {key: {"name": name, "level": level} for key, (name, level) in stored["latents"].items()}
+    for data in stored["data"]:
+        of_row, ids = data.pop("cluster"), data.pop("cluster_ids")
+        data["clusters"] = [{"of_row": of_row, "ids": ids}] if of_row else []
     return stored
 
 
@@ -63,13 +66,13 @@ def _row_fits(row: Stored, table: Stored) -> bool:
 
 def _data_fit(data: Stored, table: Stored, own: Group) -> bool:
     values = own.arrays[data["values"]["array"]]
-    counts = {"group": max(len(table["groups"]), 1), "cluster": len(values)}
-    numbers = {key: own.arrays[data[key]["array"]] for key in counts if data[key]}
+    numbered = [(own.arrays[data["group"]["array"]], max(len(table["groups"]), 1))]
+    numbered += [(own.arrays[level["of_row"]["array"]], len(values)) for level in data["clusters"]]
     observed = {name for level in table["levels"] for name in level["outcomes"] + level["covariates"]}
     return (
         values.shape[1] == len(data["names"])
         and observed.issubset(data["names"])
-        and all(len(n) == len(values) and 0 <= n.min() <= n.max() < counts[key] for key, n in numbers.items())
+        and all(len(n) == len(values) and 0 <= n.min() <= n.max() < count for n, count in numbered)
     )
 
 

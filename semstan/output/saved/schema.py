@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from semstan.data.dataset import Dataset
+from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import Span
 from semstan.inference.posterior import Posterior
 from semstan.ir.expressions import Call
@@ -171,12 +171,11 @@ DATA = Record(
     values=("values", ARRAY),
     group=("group", ARRAY),
     index=("index", INDEX),
-    cluster=("cluster", optional(ARRAY)),
-    cluster_ids=("cluster_ids", optional(INDEX)),
+    clusters=("clusters", Many(Record(Clusters, of_row=("of_row", ARRAY), ids=("ids", INDEX)))),
     dropped=("dropped", ByName(WHOLE)),
     notes=("notes", TEXTS),
     from_moments=("from_moments", FLAG),
-    levels=("levels", ByName(TEXTS)),
+    levels=("dummy_levels", ByName(TEXTS)),
 )
 DRAWS = Record(
     Posterior,  # its latents are in the file once, where ArviZ reads them

@@ -11,7 +11,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.clusters import between_only
 from semstan.data.column import as_text
-from semstan.data.dataset import Dataset
+from semstan.data.dataset import Clusters, Dataset
 from semstan.data.full_model import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, Spec
@@ -65,7 +65,7 @@ def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]
     keys = [_cluster_keys(spec, each) for each in (new, fitted)]
     cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
     rows = np.flatnonzero(cluster >= 0)
-    whole = stacked([new, replace(subset(fitted, rows), cluster=cluster[rows])])
+    whole = stacked([new, replace(subset(fitted, rows), clusters=(Clusters(cluster[rows], keys[0]),))])
     for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
         column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
         seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]

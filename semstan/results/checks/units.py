@@ -23,7 +23,7 @@ def unit_of(dataset: Dataset) -> Ints:
 
 
 def unit_ids(dataset: Dataset) -> pd.Index:
-    return dataset.index if dataset.cluster_ids is None else dataset.cluster_ids
+    return dataset.clusters[-1].ids if dataset.clusters else dataset.index
 
 
 def own_outcomes(spec: Spec) -> list[str]:
@@ -46,11 +46,7 @@ def chosen_outcomes(spec: Spec, names: Sequence[str] | str | None) -> list[str]:
 
 def subset(dataset: Dataset, rows: Ints) -> Dataset:
     """Some rows, whose clusters keep their order."""
-    part = replace(dataset, values=dataset.values.T[:, rows].T, group=dataset.group[rows], index=dataset.index[rows])
-    if dataset.cluster is None or dataset.cluster_ids is None:
-        return part
-    kept, cluster = np.unique(dataset.cluster[rows], return_inverse=True)
-    return replace(part, cluster=cluster, cluster_ids=dataset.cluster_ids[kept])
+    return dataset.take(rows)
 
 
 def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
@@ -80,5 +76,8 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
         values=np.asfortranarray(np.concatenate([each.values for each in datasets])),
         group=np.concatenate([each.group for each in datasets]),
         index=pd.RangeIndex(sum(map(len, datasets))),
-        cluster=None if first.cluster is None else np.concatenate([unit_of(each) for each in datasets]),
+        clusters=tuple(
+            replace(levels[0], of_row=np.concatenate([level.of_row for level in levels]))
+            for levels in zip(*(each.clusters for each in datasets), strict=True)
+        ),
     )
