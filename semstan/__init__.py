@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semstan.api.comparison import compare as compare
     from semstan.api.invariance import invariance as invariance
     from semstan.api.model import Model as Model
     from semstan.api.model import fit as fit
+    from semstan.api.model import load as load
     from semstan.api.model import stan_code as stan_code
     from semstan.errors import SemstanError as SemstanError
-    from semstan.output.saved.storage import load as load
     from semstan.output.spreadsheets import write_table as write_table
-    from semstan.results.checks.comparison import compare as compare
     from semstan.simulation.calibration import calibrate as calibrate
     from semstan.simulation.simulate import simulate as simulate
     from semstan.simulation.study import study as study
@@ -22,11 +22,11 @@ _HOMES = {
     "Model": "semstan.api.model",
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
-    "compare": "semstan.results.checks.comparison",
+    "compare": "semstan.api.comparison",
     "calibrate": "semstan.simulation.calibration",
     "fit": "semstan.api.model",
     "invariance": "semstan.api.invariance",
-    "load": "semstan.output.saved.storage",
+    "load": "semstan.api.model",
     "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.api.model",
     "study": "semstan.simulation.study",

@@ -118,7 +118,7 @@ def test_the_api_page_has_every_name_and_argument():
 
     methods = {name: one for name, one in vars(semstan.Fit).items() if inspect.isfunction(one) and name[0] != "_"}
     public = methods | {name: getattr(semstan, name) for name in semstan.__all__}
-    for name in public.keys() - {"Fit", "SemstanError", "values", "convergence"}:  # the last two are internal
+    for name in public.keys() - {"Fit", "SemstanError"}:
         written = re.search(rf"`{name}\((.*?)\)`", page)
         assert written, name
         arguments = [argument for argument in inspect.signature(public[name]).parameters if argument != "self"]

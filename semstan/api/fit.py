@@ -1,34 +1,31 @@
 """A model with its posterior. Each method hands its work to a module; the slow imports wait until they are needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import listed
-from semstan.inference.convergence import Convergence, convergence
 from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Posterior
-from semstan.ir.values import defined
+from semstan.ir.table import Spec
+from semstan.options import Options
 from semstan.output import description, spreadsheets, summary, tables
 from semstan.output.document import Document
 from semstan.output.files import PathLike
-from semstan.results import curves, diagnostics, estimates, implied, quantities, reliability, slopes
-from semstan.results.definitions import standardized_definitions
+from semstan.results import curves, diagnostics, estimates, implied, reliability, slopes
+from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
 from semstan.results.implied import Implied
 from semstan.results.items import item_parameters
-from semstan.results.scales import Scales, blank_dataset
-from semstan.results.standardized import standardize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from semstan.api.model import Model
     from semstan.output.plots.diagram import Diagram
     from semstan.results.checks.indices import PValue
     from semstan.results.checks.loo import Loo
@@ -38,70 +35,90 @@ type Numbers = Sequence[float] | None
 type Held = Mapping[str, float] | None
 
 
-class Fit:
+class Sampled(Protocol):
+    """What a fit needs of its `Model`. That class imports this module, so it can't be named here."""
+
+    text: str
+    options: Options
+    spec: Spec
+    datasets: tuple[Dataset, ...]
+    stan_code: str
+
+    @property
+    def priors(self) -> pd.DataFrame: ...
+    @property
+    def sample(self) -> Callable[..., "Fit"]: ...
+
+
+class Fit[M: Sampled]:
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""
 
-    def __init__(self, model: "Model", posterior: Posterior) -> None:
+    def __init__(self, model: M, posterior: Posterior) -> None:
         self.model = model
         self.posterior = posterior
-        self._convergence: dict[bool, Convergence] = {}
+        self.fitted = Fitted(model.spec, model.options, model.datasets, posterior)
 
     def __repr__(self) -> str:
-        return f"{description.run_line(self)} See fit.summary().\n{self.diagnostics!r}"
+        return f"{description.run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
 
     # Estimates
 
     def summary(self, prob: float = 0.95, mode: bool = False) -> Document:
         """The verdict on convergence, the model, the data, the estimates and the priors, as text and as HTML."""
-        return summary.summary(self, tables.Columns(prob, mode))
+        return summary.summary(self.fitted, self.diagnostics, self.model.priors, tables.Columns(prob, mode))
 
     def estimates(self, standardized: bool = False, prob: float = 0.95, mode: bool = False) -> pd.DataFrame:
         """The rows of `model.parameters` with their posterior. `mode=True` adds the posterior mode."""
-        return estimates.estimates(self, standardized, prob, mode)
+        return estimates.estimates(self.fitted, standardized, prob, mode)
 
     def draws(self, name: str, standardized: bool = False) -> Floats:
         """The draws of a label, a `:=` or a parameter such as "f =~ x2", one chain after another."""
-        return quantities.draws_of(self, name, standardized).ravel()
+        return estimates.draws_of(self.fitted, name, standardized).ravel()
 
     def probability(self, statement: str, standardized: bool = False) -> float:
         """The posterior probability of a statement such as "ab > 0" or "a > b & `y ~ x` < 1"."""
-        return quantities.probability(self, statement, standardized)
+        return estimates.probability(self.fitted, statement, standardized)
 
     def r_squared(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of variance explained, for each variable that has predictors."""
-        return implied.r_squared(self, prob)
+        return implied.r_squared(self.fitted, prob)
 
     def icc(self, prob: float = 0.95) -> pd.DataFrame:
         """The between level's share of variance, for each variable that both levels have."""
-        return icc(self, prob)
+        return icc(self.fitted, prob)
 
     def random_coefficients(self, prob: float = 0.95) -> pd.DataFrame:
         """The mean over clusters, the SD and the standardized mean of each `rv()` coefficient."""
-        return implied.random_coefficients(self, prob)
+        return implied.random_coefficients(self.fitted, prob)
 
     def implied(self, latents: bool = False) -> Implied:
         """The implied `mean`, `cov` and `correlation` of the observed variables, or of the latent ones too."""
-        return implied.implied(self, latents)
+        return implied.implied(self.fitted, latents)
 
     def reliability(self, prob: float = 0.95, scale: str = "observed") -> pd.DataFrame:
         """Omega for the sum of each factor's items; with `scale="latent"`, for that of their latent responses."""
-        return reliability.reliability(self, prob, scale)
+        return reliability.reliability(self.fitted, prob, scale)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat, ESS, divergences, tree depth and E-BFMI, with a verdict."""
-        return diagnostics.diagnostics(self)
+        return diagnostics.diagnostics(self.fitted)
 
     @cached_property
     def idata(self) -> "DataTree":
         """The draws for ArviZ."""
         from semstan.results.inference_data import inference_data
 
-        return inference_data(self)
+        return inference_data(self.fitted)
 
     @property
     def stan_code(self) -> str:
         return self.model.stan_code
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of the software that made this fit."""
+        return description.versions(self.posterior.backend)
 
     # Checks. `draws` is how many of the posterior's draws are used.
 
@@ -109,25 +126,25 @@ class Fit:
         """The posterior predictive p-value: near 0.5 if the model could have made the data, and near 0 if not."""
         from semstan.results.checks.indices import ppp
 
-        return ppp(self, draws, seed)
+        return ppp(self.fitted, draws, seed)
 
     def fit_indices(self, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """BRMSEA, BCFI and BTLI, for the models where they are valid."""
         from semstan.results.checks.indices import fit_indices
 
-        return fit_indices(self, prob, draws)
+        return fit_indices(self.fitted, prob, draws)
 
     def residuals(self, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
         """Observed against expected correlations, the worst pair first."""
         from semstan.results.checks.residuals import residuals
 
-        return residuals(self, draws, seed)
+        return residuals(self.fitted, draws, seed)
 
     def predictive(self, prior: bool = False, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
         """Replicates of the outcomes from the posterior, or from the `prior`."""
         from semstan.results.checks.predictive import predictive
 
-        return predictive(self, prior, draws, seed)
+        return predictive(self.fitted, self._sample_prior if prior else None, draws, seed)
 
     def plot_predictive(
         self,
@@ -140,27 +157,28 @@ class Fit:
         seed: int | None = None,
     ) -> "Figure":
         """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
-        from semstan.results.checks.predictive import plot_predictive
+        from semstan.output.plots.predictive import plot_predictive
 
-        return plot_predictive(self, listed("names", names), kind, prior, group, prob, draws, seed)
+        sampler = self._sample_prior if prior else None
+        return plot_predictive(self.fitted, listed("names", names), kind, sampler, group, prob, draws, seed)
 
     def loo(self, draws: int | None = None) -> "Loo":
         """Leave-one-out cross-validation by row, or by cluster, with every latent variable integrated out."""
         from semstan.results.checks.loo import loo
 
-        return loo(self, draws)
+        return loo(self.fitted, draws)
 
     def sensitivity(self, draws: int | None = None) -> pd.DataFrame:
         """How far each posterior moves as the priors or the likelihood gain weight."""
         from semstan.results.checks.sensitivity import sensitivity
 
-        return sensitivity(self, draws)
+        return sensitivity(self.fitted, draws)
 
     def plot_prior_posterior(self, names: Names = None, seed: int | None = None) -> "Figure":
         """Each parameter's posterior density over its prior's."""
-        from semstan.results.checks.sensitivity import plot_prior_posterior
+        from semstan.output.plots.priors import plot_prior_posterior
 
-        return plot_prior_posterior(self, names, seed)
+        return plot_prior_posterior(self.fitted, self._sample_prior, names, seed)
 
     def scores(
         self,
@@ -173,7 +191,7 @@ class Fit:
         """Each latent variable's posterior mean, SD and plausible values, for the fitted rows or for new `data`."""
         from semstan.results.checks.scores import scores
 
-        return scores(self, data, level, plausible, draws, seed)
+        return scores(self.fitted, data, level, plausible, draws, seed)
 
     def predict(
         self,
@@ -187,7 +205,7 @@ class Fit:
         """The outcomes that new rows lack, or the named `outcomes` as if they were missing."""
         from semstan.results.checks.prediction import predict
 
-        return predict(self, data, listed("outcomes", outcomes), clusters, prob, draws, seed)
+        return predict(self.fitted, data, listed("outcomes", outcomes), clusters, prob, draws, seed)
 
     # Interactions
 
@@ -201,7 +219,7 @@ class Fit:
         prob: float = 0.95,
     ) -> pd.DataFrame:
         """The slope `at` values of the moderator (its mean ± 1 SD), other predictors at their means or at `hold`."""
-        found = slopes.moderations(self, outcome, predictor, moderator, hold)
+        found = slopes.moderations(self.fitted, outcome, predictor, moderator, hold)
         return slopes.simple_slopes(found, at, prob)
 
     def johnson_neyman(
@@ -214,7 +232,7 @@ class Fit:
         prob: float = 0.95,
     ) -> pd.DataFrame:
         """The stretches of the moderator over which the slope is negative, uncertain or positive."""
-        found = slopes.moderations(self, outcome, predictor, moderator, hold)
+        found = slopes.moderations(self.fitted, outcome, predictor, moderator, hold)
         return slopes.johnson_neyman(found, between, prob)
 
     def plot_simple_slopes(
@@ -229,7 +247,7 @@ class Fit:
         """The expected outcome against the predictor, with a line for each value of the moderator."""
         from semstan.output.plots.slopes import plot_simple_slopes
 
-        found = slopes.moderations(self, outcome, predictor, moderator, hold)
+        found = slopes.moderations(self.fitted, outcome, predictor, moderator, hold)
         return plot_simple_slopes(found, at, prob)
 
     def plot_johnson_neyman(
@@ -244,32 +262,32 @@ class Fit:
         """The slope against the moderator, with the stretches marked where its interval excludes zero."""
         from semstan.output.plots.slopes import plot_johnson_neyman
 
-        found = slopes.moderations(self, outcome, predictor, moderator, hold)
+        found = slopes.moderations(self.fitted, outcome, predictor, moderator, hold)
         return plot_johnson_neyman(found, between, prob)
 
     # Items
 
     def item_parameters(self, prob: float = 0.95) -> pd.DataFrame:
         """Discrimination and difficulty, for a factor with mean 0 and SD 1."""
-        return item_parameters(self, prob)
+        return item_parameters(self.fitted, prob)
 
     def item_curves(
         self, items: Names = None, factor: str | None = None, theta: Numbers = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Each category's probability, or the item's expected value, along the standardized factor."""
-        return curves.item_curves(self, items, factor, theta, prob)
+        return curves.item_curves(self.fitted, items, factor, theta, prob)
 
     def item_information(
         self, items: Names = None, factor: str | None = None, theta: Numbers = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Each item's Fisher information along the standardized factor."""
-        return curves.item_information(self, items, factor, theta, prob)
+        return curves.item_information(self.fitted, items, factor, theta, prob)
 
     def test_information(
         self, items: Names = None, factor: str | None = None, theta: Numbers = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """The Fisher information of each factor's items together."""
-        return curves.total_information(self, items, factor, theta, prob)
+        return curves.total_information(self.fitted, items, factor, theta, prob)
 
     def plot_items(self, items: Names = None, factor: str | None = None, prob: float = 0.95) -> "Figure":
         """Item characteristic curves with posterior bands."""
@@ -290,19 +308,19 @@ class Fit:
         """Each chain's draws in order."""
         from semstan.output.plots.parameters import plot_trace
 
-        return plot_trace(self, names, standardized)
+        return plot_trace(self.fitted, names, standardized)
 
     def plot_density(self, names: Names = None, standardized: bool = False, prob: float = 0.95) -> "Figure":
         """Posterior densities with their medians and intervals."""
         from semstan.output.plots.parameters import plot_density
 
-        return plot_density(self, names, standardized, prob)
+        return plot_density(self.fitted, names, standardized, prob)
 
     def plot_forest(self, names: Names = None, standardized: bool = False, prob: float = 0.95) -> "Figure":
         """Medians with 50% and `prob` intervals; by default of loadings, regressions, covariances and `:=`."""
         from semstan.output.plots.parameters import plot_forest
 
-        return plot_forest(self, names, standardized, prob)
+        return plot_forest(self.fitted, names, standardized, prob)
 
     def diagram(
         self, path: PathLike | None = None, standardized: bool = True, group: str | None = None, prob: float = 0.95
@@ -310,7 +328,7 @@ class Fit:
         """A path diagram with posterior medians, written to a .svg, .png or .pdf `path` if one is given."""
         from semstan.output.plots.diagram import diagram
 
-        return diagram(self, path, standardized, group, prob)
+        return diagram(self.fitted, path, standardized, group, prob)
 
     # Files
 
@@ -318,61 +336,24 @@ class Fit:
         """Write one netCDF file, for `semstan.load` and for ArviZ. It holds the data too."""
         from semstan.output.saved.storage import save
 
-        save(self, path)
+        save(self.fitted, self._provenance, path)
 
     def report(self, path: PathLike, prob: float = 0.95) -> None:
         """Write one self-contained HTML page."""
         from semstan.output.report import report
 
-        report(self, path, prob)
+        report(self.fitted, self.diagnostics, self._provenance, path, prob)
 
     def save_tables(self, path: PathLike, prob: float = 0.95) -> None:
         """Write raw and standardized estimates to .csv, or with R², ICCs and priors to .xlsx."""
-        spreadsheets.save_tables(self, path, prob)
-
-    # What the modules above share
+        spreadsheets.save_tables(self.fitted, self.model.priors, path, prob)
 
     @property
-    def frames(self) -> int:
-        """How many imputed frames were pooled."""
-        return len(self.datasets)
+    def _provenance(self) -> description.Provenance:
+        return description.Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
 
-    @cached_property
-    def datasets(self) -> Sequence[Dataset]:
-        """The model's, or a blank one where the priors were sampled without data."""
-        return self.model.datasets or [blank_dataset(self.model.spec)]
-
-    @cached_property
-    def scales(self) -> Scales:
-        return Scales.of(self.model.spec, self.datasets, self.posterior.values)
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        """Of the software that made this fit."""
-        return description.versions(self)
-
-    def values(self, standardized: bool = False) -> Floats:
-        """Chain × draw × row of `model.spec`."""
-        return self._standardized if standardized else self.posterior.values
-
-    @cached_property
-    def _standardized(self) -> Floats:
-        return standardize(self.model.spec, self.posterior.values, self.scales)
-
-    def definitions(self, standardized: bool = False) -> dict[str, Floats]:
-        """Chain × draw for each `:=`."""
-        return self._standardized_definitions if standardized else defined(self.model.spec, self.posterior.values)
-
-    @cached_property
-    def _standardized_definitions(self) -> dict[str, Floats]:
-        return standardized_definitions(self.model.spec, self.posterior.values, self._standardized, self.scales)
-
-    def reported(self, standardized: bool = False) -> Floats:
-        """Chain × draw × row of `estimates()`."""
-        return quantities.reported(self.model.spec, self.values(standardized), self.definitions(standardized))
-
-    def convergence(self, standardized: bool = False) -> Convergence:
-        """For each row of `estimates()`."""
-        if standardized not in self._convergence:
-            self._convergence[standardized] = convergence(self.reported(standardized), self.frames)
-        return self._convergence[standardized]
+    def _sample_prior(self, draws: int, seed: int) -> Posterior:
+        backend = self.posterior.backend
+        return self.model.sample(
+            2, -(-draws // 2), seed=seed, prior_only=True, progress=False, backend=backend
+        ).posterior

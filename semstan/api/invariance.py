@@ -14,8 +14,6 @@ from semstan.api.model import Model, ModelText
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Table, number
 from semstan.results.checks.comparison import caution, trust
-from semstan.results.checks.indices import fit_indices, ppp
-from semstan.results.checks.loo import loo
 
 # Ordinal items need their thresholds equal first, to put their latent responses on one scale.
 RUNGS = {"thresholds": "thresholds", "metric": "loadings", "scalar": "intercepts", "strict": "residuals"}
@@ -97,7 +95,7 @@ def _models(text: ModelText, data: Any, options: dict[str, Any]) -> tuple[dict[s
 
 
 def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
-    results = [loo(fit) for fit in fits.values()]
+    results = [fit.loo() for fit in fits.values()]
     steps = np.diff([result.pointwise["elpd"] for result in results], axis=0, prepend=np.nan)
     table = pd.DataFrame({"elpd": [result.elpd for result in results], "elpd_diff": steps.sum(axis=1)}, list(fits))
     table["dse"] = np.sqrt(steps.shape[1] * steps.var(axis=1))
@@ -106,7 +104,7 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
 
 
 def _figures(fit: Fit) -> dict[str, Any]:
-    figures: dict[str, Any] = {"ppp": float(ppp(fit))}
+    figures: dict[str, Any] = {"ppp": float(fit.ppp())}
     with suppress(SemstanError):  # the indices are given only where they are valid
-        figures |= {str(name): mean for name, mean in fit_indices(fit)["mean"].items()}
+        figures |= {str(name): mean for name, mean in fit.fit_indices()["mean"].items()}
     return figures | {"converged": fit.diagnostics.converged}

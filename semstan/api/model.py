@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 from semstan.analysis import identification
 from semstan.analysis.priors.listing import prior_records
-from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
@@ -62,23 +61,6 @@ class Model:
                 "new Model, or run an edited program in CmdStan after model.export(folder)."
             )
         super().__setattr__(name, value)
-
-    @classmethod
-    def restore(
-        cls,
-        text: str,
-        options: Options,
-        spec: Spec,
-        datasets: Sequence[Dataset],
-        stan_code: str,
-        priors: "pd.DataFrame",
-    ) -> "Model":
-        """The model of a saved fit, as it was fitted, whatever the defaults have become since."""
-        model = cls.__new__(cls)
-        vars(model).update(
-            text=text, options=options, spec=spec, datasets=tuple(datasets), stan_code=stan_code, priors=priors
-        )
-        return model
 
     @cached_property
     def _problem(self) -> Problem:
@@ -131,12 +113,6 @@ class Model:
         self._require_data("A log-likelihood")
         return total_log_likelihood(self.spec, values, self.datasets)
 
-    def log_prior(self, values: Floats) -> Floats:
-        """Less a constant, for an array whose last axis holds the rows of `spec`."""
-        from semstan.analysis.priors.density import log_prior
-
-        return log_prior(shared(self.spec), values)
-
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Write the program, its data and starts, and the commands that run them in plain CmdStan."""
         from semstan.engines.export import export
@@ -161,7 +137,7 @@ class Model:
         prior_only: bool = False,
         progress: bool = True,
         backend: str = "stanli",
-    ) -> "Fit":
+    ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
         from semstan.api.fit import Fit
         from semstan.inference.settings import checked_settings
@@ -199,7 +175,7 @@ class Model:
             raise SemstanError(f"{what} needs data: pass them as the second argument, after the model.")
 
 
-def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit":
+def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
     """Fit a model to data. The options are those of `Model` and of `Model.sample`."""
     _, *of_sampling = signature(Model.sample).parameters
     require_known(options, of_sampling)
@@ -210,6 +186,20 @@ def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit":
 def stan_code(model: ModelText, data: Any = None, **options: Any) -> str:
     """The Stan program, also of a fragment that is not identified. Data are needed only for categories and groups."""
     return _read(model, data, options)[1].program.code
+
+
+def load(path: str | os.PathLike[str]) -> "Fit[Model]":
+    """Read a file that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run."""
+    from semstan.api.fit import Fit
+    from semstan.output.saved.storage import read
+
+    fitted, provenance = read(path)
+    model = Model.__new__(Model)  # as it was fitted, whatever the defaults have become since
+    vars(model).update(spec=fitted.spec, options=fitted.options, datasets=fitted.datasets)
+    vars(model).update(text=provenance.text, stan_code=provenance.stan_code, priors=provenance.priors)
+    loaded = Fit(model, fitted.posterior)
+    loaded.versions = dict(provenance.versions)
+    return loaded
 
 
 def text_of(model: ModelText) -> str:
@@ -229,10 +219,10 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
         spec = build_spec(text, options, None)
         return text, Problem.of(spec, options, (), identification.problem(spec))
 
+    from semstan.data import source
     from semstan.data.full_model import completed, completed_by_auxiliaries
-    from semstan.data.source import load
 
-    sources = load(data, options, text)
+    sources = source.load(data, options, text)
     spec = build_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
     problem = Problem.of(full, options, datasets, identification.problem(spec))

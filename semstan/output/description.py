@@ -1,24 +1,33 @@
 """What was fitted to what: the sections of a summary that hold no estimates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from platform import python_version
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Spec
 from semstan.ir.text import equation_lines
+from semstan.options import Options
 from semstan.output.document import Block, Code, Paragraph, Section, Table
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 
-def run_line(fit: "Fit") -> str:
+class Provenance(NamedTuple):
+    """What reports and saved files keep beside a fit: the model's text, its program, priors and software versions."""
+
+    text: str
+    stan_code: str
+    priors: pd.DataFrame
+    versions: Mapping[str, str]
+
+
+def run_line(fit: Fitted) -> str:
     posterior = fit.posterior
     chains, draws = posterior.values.shape[:2]
     frames = f" for each of {fit.frames} imputed frames" if fit.frames > 1 else ""
@@ -28,24 +37,23 @@ def run_line(fit: "Fit") -> str:
     )
 
 
-def versions(fit: "Fit") -> dict[str, str]:
-    engine = {"cmdstan": "cmdstanpy"}.get(fit.posterior.backend, "stanli")
+def versions(backend: str) -> dict[str, str]:
+    engine = {"cmdstan": "cmdstanpy"}.get(backend, "stanli")
     packages = dict.fromkeys(("semstan", engine, "stanli", "numpy", "scipy", "pandas", "arviz"))
     return {name: version(name) for name in packages} | {"Python": python_version()}
 
 
-def model_section(fit: "Fit") -> Section:
-    spec, options = fit.model.spec, fit.model.options
+def model_section(fit: Fitted) -> Section:
+    spec, options = fit.spec, fit.options
     as_written = (options.kind, options.identification) == ("lavaan", "marker")
     scale = "identified as written" if as_written else f"{options.identification} identification"
     kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
-    facts = f"{counted(fit.model.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
-    lines = [facts, *_equalities(fit), *_families(spec), *_non_normal_predictors(spec)]
+    facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
+    lines = [facts, *_equalities(options), *_families(spec), *_non_normal_predictors(spec)]
     return Section("Model", [Code("\n".join(equation_lines(spec))), *map(Paragraph, lines)])
 
 
-def _equalities(fit: "Fit") -> Iterator[str]:
-    options = fit.model.options
+def _equalities(options: Options) -> Iterator[str]:
     if options.group_equal:
         but = f", except {', '.join(options.group_partial)}" if options.group_partial else ""
         yield f"Equal across groups: {', '.join(options.group_equal)}{but}."
@@ -69,14 +77,14 @@ def _non_normal_predictors(spec: Spec) -> Iterator[str]:
         yield f"{name} predicts other variables by its {how}."
 
 
-def data_section(fit: "Fit") -> Section:
-    spec, dataset = fit.model.spec, fit.model.dataset
-    if dataset is None:
+def data_section(fit: Fitted) -> Section:
+    if not fit.datasets:
         return Section("Data", [Paragraph("None. What rests on a covariate's variance is left blank.")])
+    spec, dataset = fit.spec, fit.datasets[0]
     lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset)]
     if fit.frames > 1:
         lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")
-    lines += dict.fromkeys(note for each in fit.model.datasets for note in each.notes)
+    lines += dict.fromkeys(note for each in fit.datasets for note in each.notes)
     blocks: list[Block] = list(map(Paragraph, lines))
     if spec.groups:
         blocks.append(_groups(fit, dataset))
@@ -109,24 +117,24 @@ def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
     )
 
 
-def _clusters(fit: "Fit", dataset: Dataset) -> Iterator[str]:
+def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:
     if dataset.cluster is not None:
         sizes = np.bincount(dataset.cluster)
         spread = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
         size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else spread
-        yield f"{counted(len(sizes), 'cluster')} ({fit.model.options.cluster}) of {size}."
+        yield f"{counted(len(sizes), 'cluster')} ({fit.options.cluster}) of {size}."
 
 
-def _groups(fit: "Fit", dataset: Dataset) -> Table:
-    groups = fit.model.spec.groups
+def _groups(fit: Fitted, dataset: Dataset) -> Table:
+    groups = fit.spec.groups
     counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
     if dataset.cluster is not None:
         first_rows = np.unique(dataset.cluster, return_index=True)[1]
         counts["Clusters"] = np.bincount(dataset.group[first_rows], minlength=len(groups))
     rows = [[name, *(f"{column[place]:,}" for column in counts.values())] for place, name in enumerate(groups)]
-    return Table([f"Group ({fit.model.options.group})", *counts], rows)
+    return Table([f"Group ({fit.options.group})", *counts], rows)
 
 
-def priors_section(fit: "Fit") -> Section:
-    rows = fit.model.priors[["parameter", "prior", "note"]].fillna("").astype(str).to_numpy().tolist()
+def priors_section(priors: pd.DataFrame) -> Section:
+    rows = priors[["parameter", "prior", "note"]].fillna("").astype(str).to_numpy().tolist()
     return Section("Priors", [Table(["Parameter", "Prior", "Note"], rows, text_columns=3)])

@@ -3,59 +3,63 @@
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from semstan.errors import SemstanError
+from semstan.inference.diagnostics import Diagnostics
 from semstan.options import Options
-from semstan.output.description import data_section, model_section, priors_section
+from semstan.output.description import Provenance, data_section, model_section, priors_section
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
 from semstan.output.files import PathLike, replacing
 from semstan.output.plots import diagram
 from semstan.output.summary import verdict_section
 from semstan.output.tables import Columns, estimate_sections, icc_sections
+from semstan.results.checks.indices import fit_indices, ppp
+from semstan.results.checks.residuals import residuals
+from semstan.results.fitted import Fitted
 from semstan.results.quantities import level_name
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 MOST_DIAGRAMS = 6
 MOST_LISTED = 10
 
 
-def report(fit: "Fit", path: PathLike, prob: float) -> None:
+def report(fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, path: PathLike, prob: float) -> None:
     columns = Columns(prob)
     chapters = {
-        "Model": [Section("As written", [Code(fit.model.text)]), Section("As read", model_section(fit).blocks)],
+        "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", list(_diagrams(fit, prob)))],
         "Estimates": list(estimate_sections(fit, columns)),
-        "Fit": _fit(fit, columns),
-        "Diagnostics": _diagnostics(fit),
-        "Priors": [Section("", priors_section(fit).blocks)],
-        "Stan code": [Section("", [Code(fit.stan_code)])],
-        "Seed and versions": [Section("", [Table([], list(_settings(fit)), text_columns=2)])],
+        Fitted: _fit(fit, columns),
+        "Diagnostics": _diagnostics(diagnostics),
+        "Priors": [Section("", priors_section(provenance.priors).blocks)],
+        "Stan code": [Section("", [Code(provenance.stan_code)])],
+        "Seed and versions": [
+            Section("", [Table([], [*_settings(fit), *provenance.versions.items()], text_columns=2)])
+        ],
     }
-    page = html_templates().get_template("report.html.jinja").render(verdict=verdict_section(fit), chapters=chapters)
+    verdict = verdict_section(fit, diagnostics)
+    page = html_templates().get_template("report.html.jinja").render(verdict=verdict, chapters=chapters)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _diagrams(fit: "Fit", prob: float) -> Iterator[Block]:
+def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
     if not diagram.available():
         yield Paragraph(diagram.NEEDS_EXTRA)
         return
-    groups = fit.model.spec.groups
+    groups = fit.spec.groups
     for group in groups[:MOST_DIAGRAMS] or [None]:
-        drawn = fit.diagram(group=group, prob=prob)
+        drawn = diagram.diagram(fit, None, True, group, prob)
         yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
     if len(groups) > MOST_DIAGRAMS:
         yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
 
 
-def _fit(fit: "Fit", columns: Columns) -> list[Section]:
+def _fit(fit: Fitted, columns: Columns) -> list[Section]:
     return [
         _check("Posterior predictive p-value", lambda: _p_value(fit)),
-        _check("Fit indices", lambda: [columns.table(["index"], fit.fit_indices(columns.prob).reset_index())]),
+        _check("Fit indices", lambda: [columns.table(["index"], fit_indices(fit, columns.prob, None).reset_index())]),
         _check("The largest residual correlations", lambda: _residuals(fit)),
     ]
 
@@ -68,18 +72,18 @@ def _check(title: str, blocks: Callable[[], list[Block]]) -> Section:
         return Section(title, [Paragraph(str(reason))])
 
 
-def _p_value(fit: "Fit") -> list[Block]:
-    p = fit.ppp()
+def _p_value(fit: Fitted) -> list[Block]:
+    p = ppp(fit, None, None)
     text = Paragraph(f"p = {p:.3f}. It is near 0.5 if the model could have made the data, and near 0 if not.")
     parts = [[row["check"] + _where(row), number(row["p"])] for row in p.parts.to_dict("records")]
     return [text, Table(["Check", "p"], parts)] if len(parts) > 1 else [text]
 
 
-def _residuals(fit: "Fit") -> list[Block]:
+def _residuals(fit: Fitted) -> list[Block]:
     figures = {"observed": 3, "expected": 3, "residual": 3, "z": 1}
     rows = [
         [f"{row['lhs']} ~~ {row['rhs']}{_where(row)}", *(number(row[name], digits) for name, digits in figures.items())]
-        for row in fit.residuals().head(MOST_LISTED).to_dict("records")
+        for row in residuals(fit, None, None).head(MOST_LISTED).to_dict("records")
     ]
     return [Table(["", "Observed", "Expected", "Residual", "z"], rows)]
 
@@ -90,8 +94,7 @@ def _where(row: dict[Any, Any]) -> str:
     return f" [{', '.join(places)}]" if places else ""
 
 
-def _diagnostics(fit: "Fit") -> list[Section]:
-    found = fit.diagnostics
+def _diagnostics(found: Diagnostics) -> list[Section]:
     chains = [
         [str(chain), f"{row['divergences']:,}", f"{row['at_max_depth']:,}", number(row["e_bfmi"], 2)]
         for chain, row in enumerate(found.chains.to_dict("records"), 1)
@@ -106,10 +109,9 @@ def _diagnostics(fit: "Fit") -> list[Section]:
     ]
 
 
-def _settings(fit: "Fit") -> Iterator[list[str]]:
+def _settings(fit: Fitted) -> Iterator[list[str]]:
     yield ["seed", str(fit.posterior.seed)]
     yield ["backend", fit.posterior.backend]
     for option in fields(Options):
-        if (value := getattr(fit.model.options, option.name)) != getattr(Options(), option.name):
+        if (value := getattr(fit.options, option.name)) != getattr(Options(), option.name):
             yield [option.name, repr(value)]
-    yield from map(list, fit.versions.items())

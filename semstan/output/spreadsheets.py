@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from semstan.errors import SemstanError
 from semstan.output.files import PathLike, replacing, suffix_of
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.estimates import estimates
+from semstan.results.fitted import Fitted
+from semstan.results.icc import icc
+from semstan.results.implied import r_squared
+from semstan.results.intervals import COLUMNS
 
 FORMATS = ("csv", "xlsx")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -34,13 +36,13 @@ def write_table(table: Table | Mapping[str, Table], path: PathLike) -> None:
         (_write_csv if suffix == "csv" else _write_xlsx)(flat, scratch)
 
 
-def save_tables(fit: "Fit", path: PathLike, prob: float) -> None:
-    raw, standardized = fit.estimates(prob=prob), fit.estimates(standardized=True, prob=prob)
+def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) -> None:
+    raw, standardized = (estimates(fit, scaled, prob, mode=False) for scaled in (False, True))
     if suffix_of(path, FORMATS, "A table") == "csv":
-        write_table(raw.join(standardized[["mean", "median", "sd", "lower", "upper"]].add_prefix("std_")), path)
+        write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)
         return
-    derived = {"r_squared": fit.r_squared(prob), **({"icc": fit.icc(prob)} if fit.model.spec.two_level else {})}
-    write_table({"estimates": raw, "standardized": standardized, **derived, "priors": fit.model.priors}, path)
+    derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.two_level else {})}
+    write_table({"estimates": raw, "standardized": standardized, **derived, "priors": priors}, path)
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,30 +1,22 @@
 """A fit at a glance: the verdict first, then the model, the data, the estimates and the priors."""
 
-from typing import TYPE_CHECKING
+import pandas as pd
 
+from semstan.inference.diagnostics import Diagnostics
 from semstan.output.description import data_section, model_section, priors_section, run_line
 from semstan.output.document import Document, Paragraph, Section
 from semstan.output.tables import Columns, estimate_sections, icc_sections
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 
-def summary(fit: "Fit", columns: Columns) -> Document:
+def summary(fit: Fitted, diagnostics: Diagnostics, priors: pd.DataFrame, columns: Columns) -> Document:
+    opening = verdict_section(fit, diagnostics), model_section(fit), data_section(fit)
     return Document.of(
-        [
-            verdict_section(fit),
-            model_section(fit),
-            data_section(fit),
-            *icc_sections(fit, columns),
-            *estimate_sections(fit, columns),
-            priors_section(fit),
-        ]
+        [*opening, *icc_sections(fit, columns), *estimate_sections(fit, columns), priors_section(priors)]
     )
 
 
-def verdict_section(fit: "Fit") -> Section:
-    found = fit.diagnostics
+def verdict_section(fit: Fitted, found: Diagnostics) -> Section:
     verdict = Paragraph(found.verdict, "good" if found.converged else "warning")
     paragraphs = [verdict, *(Paragraph(f"Note: {note}") for note in found.notes), Paragraph(run_line(fit))]
     if fit.posterior.prior_only:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,11 @@ import pandas as pd
 from semstan.ir.table import Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
 from semstan.results import quantities
+from semstan.results.estimates import estimates
+from semstan.results.fitted import Fitted
+from semstan.results.icc import icc
+from semstan.results.implied import r_squared, random_coefficients
 from semstan.results.intervals import tails
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 TITLES = {
     "loadings": "Latent Variables",
@@ -47,14 +48,14 @@ class Columns:
         return Table([""] * len(keys) + self.header, rows, len(keys))
 
 
-def estimate_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
-    spec, rows = fit.model.spec, quantities.visible_rows(fit.model.spec)
+def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
+    spec, rows = fit.spec, quantities.visible_rows(fit.spec)
     header, lines = _lines(fit, columns)
     shown: dict[tuple[int, int], dict[str, list[list[str]]]] = {}
     for row, line in zip(rows, lines, strict=False):
         if not row.is_zero or row.span or row.label or row.is_threshold:
             shown.setdefault((row.group, row.level), {}).setdefault(quantities.kind(row), []).append(line)
-    derived = {"Random Coefficients": fit.random_coefficients(columns.prob), "R-Square": fit.r_squared(columns.prob)}
+    derived = {"Random Coefficients": random_coefficients(fit, columns.prob), "R-Square": r_squared(fit, columns.prob)}
     for (group, level), by_kind in sorted(shown.items()):
         if heading := _heading(spec, group, level):
             yield Section(heading)
@@ -71,12 +72,12 @@ def estimate_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
         yield Section("Defined Parameters", blocks)
 
 
-def _lines(fit: "Fit", columns: Columns) -> tuple[list[str], list[list[str]]]:
+def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
     """The header and a line for each quantity, padded so that all sections line up."""
-    spec = fit.model.spec
+    spec = fit.spec
     with np.errstate(invalid="ignore"):
         standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
-    table = fit.estimates(prob=columns.prob, mode=columns.mode).assign(standardized=standardized)
+    table = estimates(fit, False, columns.prob, columns.mode).assign(standardized=standardized)
     header = ["", *columns.header, *["Mode"] * columns.mode, "Std.all", "R-hat", "ESS"]
     rows = [*quantities.visible_rows(spec), *[None] * len(spec.definitions)]
     titles = [_title(row) for row in rows if row] + [f"{each.name} := {each.text}" for each in spec.definitions]
@@ -120,8 +121,8 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
     return frame
 
 
-def icc_sections(fit: "Fit", columns: Columns) -> Iterator[Section]:
-    spec = fit.model.spec
-    if spec.two_level and len(iccs := fit.icc(columns.prob)):
+def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
+    spec = fit.spec
+    if spec.two_level and len(iccs := icc(fit, columns.prob)):
         table = columns.table(["group"] * bool(spec.groups) + ["name"], iccs)
         yield Section("Intraclass Correlations (ICC)", [table])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,10 @@ from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
 from semstan.ir.families import Family, Response
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
 from semstan.results.spread import numbers
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 THETA = np.linspace(-4, 4, 65)
 MOST_DRAWS = 500
@@ -27,17 +24,17 @@ type Grid = Sequence[float] | None
 type Curve = tuple[dict[str, object], Floats]
 
 
-def item_curves(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+def item_curves(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
     grid = _grid(theta)
     return _table((curve for item in _items(fit, factor, names) for curve in _curves(item, grid)), grid, prob)
 
 
-def item_information(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
     grid = _grid(theta)
     return _table(((item.key, _information(item, grid)) for item in _items(fit, factor, names)), grid, prob)
 
 
-def total_information(fit: "Fit", names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
+def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
     grid = _grid(theta)
     tests: dict[object, list[Item]] = {}
     for item in _items(fit, factor, names):
@@ -50,8 +47,8 @@ def _grid(theta: Grid) -> Floats:
     return THETA if theta is None else numbers(theta, "theta")
 
 
-def _items(fit: "Fit", factor: str | None, names: Names) -> list[Item]:
-    return items(fit, factor, names, step=max(fit.posterior.values[..., 0].size // MOST_DRAWS, 1))
+def _items(fit: Fitted, factor: str | None, names: Names) -> list[Item]:
+    return items(fit, factor, names, step=max(fit.n_draws // MOST_DRAWS, 1))
 
 
 def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:

@@ -1,33 +1,66 @@
-"""The parameter table with its posterior."""
+"""The parameter table with its posterior, a parameter's draws, and the probability of an inequality."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.expressions import Call, Expression, evaluate, names
+from semstan.ir.frame import parameter_frame
+from semstan.language.names import Names
+from semstan.language.parser import parse_expression
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
-from semstan.results.quantities import reported
-from semstan.results.scales import Scales
-from semstan.results.standardized import standardized_quantities
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 
-def estimates(fit: "Fit", standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
-    table = fit.model.parameters.join(describe(fit.reported(standardized), prob))
+def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
+    table = parameter_frame(fit.spec).join(describe(fit.reported(standardized), prob))
     table = table.assign(**fit.convergence(standardized)._asdict())
     if mode:
         table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))
     return table
 
 
-def _mode(fit: "Fit", standardized: bool) -> pd.Series:
-    model, mode = fit.model, fit.posterior.mode
-    if mode is None:
+def _mode(fit: Fitted, standardized: bool) -> Floats:
+    if (mode := fit.posterior.mode) is None:
         raise SemstanError("This fit has no posterior mode: none was found or sought. Use the median instead.")
-    values = mode[None, None]
-    if standardized:
-        scales = Scales.of(model.spec, fit.datasets[:1], values)
-        return pd.Series(standardized_quantities(model.spec, values, scales)[0, 0])
-    return pd.Series(reported(model.spec, values)[0, 0])
+    at_mode = replace(fit, datasets=fit.datasets[:1], posterior=replace(fit.posterior, values=mode[None, None]))
+    return at_mode.reported(standardized)[0, 0]
+
+
+def draws_of(fit: Fitted, name: str, standardized: bool) -> Floats:
+    """Chain × draw, for a label, a definition or a parameter."""
+    spec, values = fit.spec, fit.values(standardized)
+    if not isinstance(name, str):
+        raise SemstanError(f'A parameter is named by text, such as "f =~ x2" or a label, not by {name!r}.')
+    if name in (definitions := fit.definitions(standardized)):
+        return definitions[name].copy()
+    first, *others = Names(spec).select(name, others=tuple(definitions))
+    # A label means its first holder.
+    if spec.rows[first].label != name and not (values[..., others] == values[..., [first]]).all():
+        choices = ", ".join(f'"{spec.row_name(spec.rows[index])}"' for index in (first, *others))
+        raise SemstanError(f"{name} stands for several parameters. Choose one of {choices}.")
+    return values[..., first].copy()
+
+
+def probability(fit: Fitted, statement: str, standardized: bool) -> float:
+    expression = parse_expression(str(statement))
+    sides = list(_compared(expression, statement))
+    known = {name: draws_of(fit, name, standardized) for name in names(expression)}
+    if any(np.isnan(evaluate(side, known)).any() for side in sides):
+        raise SemstanError(f"{statement!r} has no probability, since a side of it is undefined in some draws.")
+    return float(np.mean(evaluate(expression, known)))
+
+
+def _compared(expression: Expression, statement: str) -> Iterator[Expression]:
+    """The sides of each inequality in a statement, which must hold nothing else."""
+    if isinstance(expression, Call) and expression.function in ("&", "|"):
+        for argument in expression.arguments:
+            yield from _compared(argument, statement)
+    elif isinstance(expression, Call) and expression.function in (">", "<", ">=", "<="):
+        yield from expression.arguments
+    else:
+        raise SemstanError(f'A probability is that of an inequality, such as "ab > 0"; {statement!r} is not one.')

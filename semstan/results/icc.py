@@ -1,6 +1,6 @@
 """Intraclass correlations: the share of a variable's variance that the members of a cluster have in common."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,10 @@ from semstan.numerics.cluster_means import within_effects
 from semstan.numerics.linear import linear_system
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
+from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
 
@@ -36,15 +34,15 @@ class _Clustered(NamedTuple):
     across: Floats
 
 
-def icc(fit: "Fit", prob: float) -> pd.DataFrame:
-    spec = without_auxiliaries(fit.model.spec)
+def icc(fit: Fitted, prob: float) -> pd.DataFrame:
+    spec = without_auxiliaries(fit.spec)
     if not spec.two_level:
         raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
     keys, draws = [], []
     for group, variance in enumerate(fit.scales.variance):
         names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
-        clustered = _clustered(spec, fit.datasets[0], group)
-        moved, added = np.zeros((2, fit.posterior.values[..., 0].size, len(names)))
+        clustered = _clustered(spec, fit.datasets_or_blank[0], group)
+        moved, added = np.zeros((2, fit.n_draws, len(names)))
         if names and clustered.cov.any():
             parts = [
                 _through_covariates(spec, group, names, clustered, values, each[group, WITHIN], each[group, BETWEEN])

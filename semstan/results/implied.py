@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,17 @@ from semstan.arrays import Floats
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place, place_columns, visible_rows
 from semstan.results.scales import by_frame
 from semstan.results.standardized import coefficient_unit
 
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
-
 CELLS_AT_ONCE = 2**22
 
 
-def r_squared(fit: "Fit", prob: float) -> pd.DataFrame:
-    spec, scales = fit.model.spec, fit.scales
+def r_squared(fit: Fitted, prob: float) -> pd.DataFrame:
+    spec, scales = fit.spec, fit.scales
     paths = (row for row in visible_rows(spec) if row.is_coefficient and not row.is_zero)
     outcomes = dict.fromkeys((row.group, row.outcome) for row in paths)
     keys = [{"name": node.name} | place(spec, group, node.level) for group, node in outcomes]
@@ -32,8 +30,8 @@ def r_squared(fit: "Fit", prob: float) -> pd.DataFrame:
     return labelled(keys, draws, prob, ["name", *place_columns(spec)])
 
 
-def random_coefficients(fit: "Fit", prob: float) -> pd.DataFrame:
-    spec, scales = fit.model.spec, fit.scales
+def random_coefficients(fit: Fitted, prob: float) -> pd.DataFrame:
+    spec, scales = fit.spec, fit.scales
     keys, draws = [], []
     for row in visible_rows(spec):
         if row.random:
@@ -55,8 +53,8 @@ class Implied:
     correlation: pd.DataFrame
 
 
-def implied(fit: "Fit", latents: bool) -> Implied:
-    spec = fit.model.spec
+def implied(fit: Fitted, latents: bool) -> Implied:
+    spec = fit.spec
     totals: dict[tuple[int, int], list[Floats]] = {}
     nodes = {}
     for _, moments in moments_in_batches(fit):
@@ -71,18 +69,18 @@ def implied(fit: "Fit", latents: bool) -> Implied:
         names = [node.name for node in nodes[key]]
         shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node))]
         shown = [name for name in shown if (key[0], name) not in spec.absent and name not in hidden]
-        mean, *matrices = (total / fit.posterior.values[..., 0].size for total in totals[key])
+        mean, *matrices = (total / fit.n_draws for total in totals[key])
         frames = (pd.DataFrame(matrix, names, names).loc[shown, shown] for matrix in matrices)
         parts[key] = pd.Series(mean, names, name="mean")[shown], *frames
     return Implied(*(_stacked(spec, {key: part[which] for key, part in parts.items()}) for which in range(3)))
 
 
-def moments_in_batches(fit: "Fit", step: int = 1) -> Iterator[tuple[Floats, dict[tuple[int, int], ImpliedMoments]]]:
+def moments_in_batches(fit: Fitted, step: int = 1) -> Iterator[tuple[Floats, dict[tuple[int, int], ImpliedMoments]]]:
     """Every `step`th draw with its moments, a few at a time, since each has a whole covariance matrix."""
-    spec = fit.model.spec
+    spec = fit.spec
     cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
     size = max(CELLS_AT_ONCE // cells, 1)
-    for dataset, values in by_frame(fit.datasets, fit.posterior.values[:, ::step]):
+    for dataset, values in by_frame(fit.datasets_or_blank, fit.posterior.values[:, ::step]):
         flat = values.reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
             yield flat[start : start + size], implied_moments(spec, flat[start : start + size], dataset)

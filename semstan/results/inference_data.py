@@ -1,7 +1,7 @@
 """The draws as ArviZ holds them."""
 
 from collections.abc import Container
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,7 @@ import xarray as xr
 
 from semstan.ir.table import BETWEEN
 from semstan.results import quantities
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 SAMPLE_DIMS = ("chain", "draw")
 # Each variable's own dimension, whose coordinates are parameters' names.
@@ -26,7 +24,7 @@ DIMENSIONS = {
 }
 
 
-def inference_data(fit: "Fit") -> xr.DataTree:
+def inference_data(fit: Fitted) -> xr.DataTree:
     posterior = fit.posterior
     chains, draws = posterior.values.shape[:2]
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
@@ -44,8 +42,8 @@ def inference_data(fit: "Fit") -> xr.DataTree:
     )
 
 
-def _parameters(fit: "Fit") -> xr.Dataset:
-    spec = fit.model.spec
+def _parameters(fit: Fitted) -> xr.Dataset:
+    spec = fit.spec
     draws, rows = quantities.reported(spec, fit.posterior.values), quantities.visible_rows(spec)
     variables: dict[str, Any] = {}
     coords = {}
@@ -58,9 +56,9 @@ def _parameters(fit: "Fit") -> xr.Dataset:
     return xr.Dataset(variables, coords)
 
 
-def _latents(fit: "Fit") -> xr.Dataset:
-    spec = fit.model.spec
-    dataset = fit.datasets[0]
+def _latents(fit: Fitted) -> xr.Dataset:
+    spec = fit.spec
+    dataset = fit.datasets_or_blank[0]
     variables: dict[str, Any] = {}
     coords = {}
     for node, draws in fit.posterior.latents.items():

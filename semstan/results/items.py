@@ -6,7 +6,6 @@ that scale, so an invariant item has the same figures in all. An item's other pr
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,10 @@ from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
 from semstan.ir.families import FAMILIES, Family, Response
 from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
 from semstan.results.surface import Point, Surface
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ class Item:
         return {**self.held, self.factor: self.origin + self.unit * theta[:, None, None]}
 
 
-def items(fit: "Fit", factor: str | None, names: Sequence[str] | str | None, step: int = 1) -> list[Item]:
+def items(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1) -> list[Item]:
     """The chosen items, from every `step`th draw."""
     found = list(_all_items(fit, step))
     if not found:
@@ -84,8 +81,8 @@ def items(fit: "Fit", factor: str | None, names: Sequence[str] | str | None, ste
     return [item for item in found if item.name in names]
 
 
-def _all_items(fit: "Fit", step: int) -> Iterator[Item]:
-    spec, values = fit.model.spec, fit.posterior.values[:, ::step]
+def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
+    spec, values = fit.spec, fit.posterior.values[:, ::step]
     metric: dict[Node, tuple[Floats, Floats]] = {}
     for group in range(spec.n_groups):
         system = equations(spec, group)
@@ -103,7 +100,7 @@ def _all_items(fit: "Fit", step: int) -> Iterator[Item]:
             yield Item(spec, group, system[row.outcome], factor, values, surface, means, origin, unit)
 
 
-def item_parameters(fit: "Fit", prob: float) -> pd.DataFrame:
+def item_parameters(fit: Fitted, prob: float) -> pd.DataFrame:
     """P(y > k) = F(discrimination × (theta - difficulty_k)), with F the item's link.
 
     For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from semstan.ir.advice import statement
 from semstan.ir.table import Row, Spec
 from semstan.options import Options
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 WEAK = 0.3  # a standardized loading
 BETTER = 1.5  # times the marker's loading: an indicator worth moving to
@@ -19,8 +16,8 @@ BETTER = 1.5  # times the marker's loading: an indicator worth moving to
 type Loadings = dict[str, list[int]]  # a factor's rows for each indicator, one in each group
 
 
-def weak_markers(fit: "Fit") -> Iterator[str]:
-    spec = fit.model.spec
+def weak_markers(fit: Fitted) -> Iterator[str]:
+    spec = fit.spec
     factors = list(_marked_factors(spec))
     if fit.posterior.prior_only or not factors:
         return
@@ -34,7 +31,7 @@ def weak_markers(fit: "Fit") -> Iterator[str]:
             row = spec.rows[marker]
             yield (
                 f"{spec.row_name(row)} is a weak marker (standardized loading {size[marker]:.2f}), so the scale of "
-                f"{row.lhs} is poorly determined. {_remedy(spec, fit.model.options, row, spec.rows[best], size[best])}"
+                f"{row.lhs} is poorly determined. {_remedy(spec, fit.options, row, spec.rows[best], size[best])}"
             )
 
 

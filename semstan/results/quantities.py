@@ -1,21 +1,12 @@
 """The quantities that a fit reports: the visible rows of the table, then the `:=` definitions."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
-from semstan.ir import expressions
-from semstan.ir.expressions import Call, Expression, evaluate
+from semstan.data.column import as_text
+from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import WITHIN, Node, Row, Spec
 from semstan.ir.values import defined
-from semstan.language.names import Names
-from semstan.language.parser import parse_expression
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 
 def visible(spec: Spec) -> list[int]:
@@ -71,36 +62,11 @@ def place_columns(spec: Spec) -> list[str]:
     return list(place(spec, 0, WITHIN))
 
 
-def draws_of(fit: "Fit", name: str, standardized: bool = False) -> Floats:
-    """Chain × draw, for a label, a definition or a parameter."""
-    spec, values = fit.model.spec, fit.values(standardized)
-    if not isinstance(name, str):
-        raise SemstanError(f'A parameter is named by text, such as "f =~ x2" or a label, not by {name!r}.')
-    if name in (definitions := fit.definitions(standardized)):
-        return definitions[name].copy()
-    first, *others = Names(spec).select(name, others=tuple(definitions))
-    # A label means its first holder.
-    if spec.rows[first].label != name and not (values[..., others] == values[..., [first]]).all():
-        choices = ", ".join(f'"{spec.row_name(spec.rows[index])}"' for index in (first, *others))
-        raise SemstanError(f"{name} stands for several parameters. Choose one of {choices}.")
-    return values[..., first].copy()
-
-
-def probability(fit: "Fit", statement: str, standardized: bool = False) -> float:
-    expression = parse_expression(str(statement))
-    sides = list(_compared(expression, statement))
-    known = {name: draws_of(fit, name, standardized) for name in expressions.names(expression)}
-    if any(np.isnan(evaluate(side, known)).any() for side in sides):
-        raise SemstanError(f"{statement!r} has no probability, since a side of it is undefined in some draws.")
-    return float(np.mean(evaluate(expression, known)))
-
-
-def _compared(expression: Expression, statement: str) -> Iterator[Expression]:
-    """The sides of each inequality in a statement, which must hold nothing else."""
-    if isinstance(expression, Call) and expression.function in ("&", "|"):
-        for argument in expression.arguments:
-            yield from _compared(argument, statement)
-    elif isinstance(expression, Call) and expression.function in (">", "<", ">=", "<="):
-        yield from expression.arguments
-    else:
-        raise SemstanError(f'A probability is that of an inequality, such as "ab > 0"; {statement!r} is not one.')
+def group_number(spec: Spec, group: object) -> int | None:
+    """From the argument `group=`, if it is given."""
+    if group is None:
+        return None
+    if (name := as_text(group)) not in spec.groups:
+        advice = did_you_mean(name, spec.groups) or f" It has {', '.join(spec.groups) or 'no groups'}."
+        raise SemstanError(f"The model has no group {name}.{advice}")
+    return spec.groups.index(name)

@@ -1,7 +1,5 @@
 """McDonald's omega: the share of a sum score's variance that is due to one factor."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -12,27 +10,25 @@ from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
 from semstan.numerics.sum_scores import Score, count_score, linear_score, ordinal_score, sum_variances
+from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
 from semstan.results.subscales import Subscale, subscales
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 SERIES_DRAWS = 1000  # where an observed sum needs a series for each pair of items
 
 type Levels = dict[int, ImpliedMoments]
 
 
-def reliability(fit: "Fit", prob: float, scale: str) -> pd.DataFrame:
+def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     """The denominator is the sum's whole implied variance, so a general factor gets omega hierarchical."""
-    spec, found = fit.model.spec, subscales(fit)
+    spec, found = fit.spec, subscales(fit)
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
     discrete = [any(_is_discrete(spec, node.name) for node in each.signs) for each in found]
-    step = max(fit.posterior.values[..., 0].size // SERIES_DRAWS, 1) if observed and any(discrete) else 1
+    step = max(fit.n_draws // SERIES_DRAWS, 1) if observed and any(discrete) else 1
     loadings = [_standardized_factor_loadings(fit, each, step) for each in found]
     batches, done = [], 0
     for values, moments in moments_in_batches(fit, step):
@@ -64,7 +60,7 @@ def _levels(moments: dict[tuple[int, int], ImpliedMoments], group: int) -> Level
     return {level: each for (own, level), each in moments.items() if own == group}
 
 
-def _standardized_factor_loadings(fit: "Fit", subscale: Subscale, step: int) -> Floats:
+def _standardized_factor_loadings(fit: Fitted, subscale: Subscale, step: int) -> Floats:
     """Draws × items, for a factor with variance 1."""
     sd = np.sqrt(fit.scales.variance[subscale.group][subscale.factor])
     return np.column_stack([(sd * loading)[:, ::step].ravel() for loading in subscale.loadings.values()])

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.data.dataset import Clusters, Dataset
+from semstan.data.dataset import Dataset
 from semstan.ir.families import FAMILIES, predicting_values
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 from semstan.numerics.cluster_means import moved_by_slopes
@@ -53,14 +52,6 @@ class Scales:
             row.level == BETWEEN and node in self.moved[row.group] and row.outcome in self.moved[row.group]
         )
         return (variance if is_cluster_mean else predicting)[node]
-
-
-def blank_dataset(spec: Spec) -> Dataset:
-    """A row without values for each group, so that whatever rests on a covariate's variance comes out as NaN."""
-    groups = np.arange(spec.n_groups)
-    values = np.full((len(groups), len(spec.observed)), np.nan)
-    index = pd.RangeIndex(len(groups))
-    return Dataset(spec.observed, values, groups, index, tuple(Clusters(groups, index) for _ in spec.cluster_levels))
 
 
 def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Dataset, Floats]]:

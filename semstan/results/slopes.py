@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,11 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled, tails
 from semstan.results.quantities import node_name, place
 from semstan.results.spread import Spread, column_of, dummies_of, excluded_by, numbers, spread_of
 from semstan.results.surface import Point, Surface
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 GRID = 201
 VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}
@@ -99,10 +96,10 @@ def johnson_neyman(found: list[Moderation], between: Sequence[float] | None, pro
 
 
 def moderations(
-    fit: "Fit", outcome: str, predictor: str, moderator: str | None, hold: Mapping[str, float] | None
+    fit: Fitted, outcome: str, predictor: str, moderator: str | None, hold: Mapping[str, float] | None
 ) -> list[Moderation]:
     """One for each group. A name that both levels have may be followed by `[within]` or `[between]`."""
-    spec, values = fit.model.spec, fit.posterior.values
+    spec, values = fit.spec, fit.posterior.values
     systems = [equations(spec, group) for group in range(spec.n_groups)]
     target = _named(spec, outcome, list(systems[0]), "an outcome of the model")
     surfaces = [Surface.of(spec, system, values, target, keep=moderator) for system in systems]
@@ -133,10 +130,10 @@ def _held_at(value: object) -> float:
     return first
 
 
-def _moderator(fit: "Fit", name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
+def _moderator(fit: Fitted, name: str | None, predictor: Node, candidates: list[Node], slope: str) -> Node:
     if not candidates:
         raise SemstanError(f"Nothing moderates {slope}: {predictor.name} is in no product in that equation.")
-    spec, columns = fit.model.spec, list(dict.fromkeys(column_of(fit, node) for node in candidates))
+    spec, columns = fit.spec, list(dict.fromkeys(column_of(fit, node) for node in candidates))
     if name is not None:
         return _named(spec, name, [*columns, *candidates], f"a moderator of {slope}")
     first, *others = [node for node in columns if node != predictor] or columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from semstan.arrays import Floats
 from semstan.data.coding import dummy_origins
 from semstan.errors import SemstanError
 from semstan.ir.table import Node
+from semstan.results.fitted import Fitted
 from semstan.results.scales import observed_values
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 LATENT_REACH = 3  # SDs on either side of the mean
 
@@ -49,9 +47,9 @@ class Spread:
         return [self.levels[int(value)] if self.levels else value for value in values]
 
 
-def spread_of(fit: "Fit", group: int, node: Node) -> Spread:
+def spread_of(fit: Fitted, group: int, node: Node) -> Spread:
     if dummies := dummies_of(fit, node):
-        levels = tuple(fit.datasets[0].dummy_levels[node.name])
+        levels = tuple(fit.datasets_or_blank[0].dummy_levels[node.name])
         return Spread(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
     mean = float(np.median(fit.scales.mean[group][node]))
     sd = float(np.sqrt(np.median(fit.scales.predicting[group][node])))
@@ -62,27 +60,27 @@ def spread_of(fit: "Fit", group: int, node: Node) -> Spread:
     return Spread(node, seen if len(seen) <= 2 else typical, (seen[0], seen[-1]))
 
 
-def _distinct_values(fit: "Fit", group: int, node: Node) -> Floats:
+def _distinct_values(fit: Fitted, group: int, node: Node) -> Floats:
     """The distinct values; none for what predicts by a latent part or a latent response."""
-    spec = fit.model.spec
+    spec = fit.spec
     if spec.is_latent(node) or spec.is_split(node.name) or spec.families.get(node.name) == "probit":
         return np.empty(0)
-    return np.unique(observed_values(spec, fit.datasets, group, node))
+    return np.unique(observed_values(spec, fit.datasets_or_blank, group, node))
 
 
-def column_of(fit: "Fit", node: Node) -> Node:
+def column_of(fit: Fitted, node: Node) -> Node:
     """The categorical column that a dummy stands for; any other variable is its own."""
-    origins = dummy_origins(fit.model.spec, fit.datasets[0].dummy_levels)
+    origins = dummy_origins(fit.spec, fit.datasets_or_blank[0].dummy_levels)
     return Node(origins[node.name][0], node.level) if node.name in origins else node
 
 
-def dummies_of(fit: "Fit", column: Node) -> dict[Node, int]:
+def dummies_of(fit: Fitted, column: Node) -> dict[Node, int]:
     """Each dummy of a categorical column, with the place of its level."""
-    origins = dummy_origins(fit.model.spec, fit.datasets[0].dummy_levels)
+    origins = dummy_origins(fit.spec, fit.datasets_or_blank[0].dummy_levels)
     return {Node(name, column.level): place for name, (own, place) in origins.items() if own == column.name}
 
 
-def excluded_by(fit: "Fit", node: Node) -> list[Node]:
+def excluded_by(fit: Fitted, node: Node) -> list[Node]:
     """The other dummies of the same column. They are held at 0, so that the reference level is compared with."""
     return [dummy for dummy in dummies_of(fit, column_of(fit, node)) if dummy != node]
 

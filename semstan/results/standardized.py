@@ -5,8 +5,6 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Row, Spec
 from semstan.numerics.structure import structure
-from semstan.results.definitions import standardized_definitions
-from semstan.results.quantities import reported
 from semstan.results.scales import Scales
 
 
@@ -23,12 +21,6 @@ def standardize(spec: Spec, values: Floats, scales: Scales) -> Floats:
                 result[..., index] = _standardized(spec, index, values, scales)
     result[np.isinf(result)] = np.nan
     return result
-
-
-def standardized_quantities(spec: Spec, values: Floats, scales: Scales) -> Floats:
-    """As `quantities.reported`, from raw values."""
-    rows = standardize(spec, values, scales)
-    return reported(spec, rows, standardized_definitions(spec, values, rows, scales))
 
 
 def coefficient_unit(spec: Spec, row: Row, scales: Scales) -> Floats:

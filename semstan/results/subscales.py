@@ -1,17 +1,14 @@
 """Which items make up each factor's sum score, and which of them are reversed."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.prior import SYMMETRIC
 from semstan.ir.table import BETWEEN, Node, Row, Spec
+from semstan.results.fitted import Fitted
 from semstan.results.standardized import coefficient_unit
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 NARROW_PRIOR = 0.35  # the SD, for a standardized loading, of a prior that says "about zero"
 MINOR = 0.5  # of an item's largest standardized loading
@@ -30,8 +27,8 @@ class Subscale:
     left_out: list[str]
 
 
-def subscales(fit: "Fit") -> list[Subscale]:
-    spec = fit.model.spec
+def subscales(fit: Fitted) -> list[Subscale]:
+    spec = fit.spec
     rows = {index: row for index, row in enumerate(spec.rows) if row.op == "=~" and not (row.is_zero or row.hidden)}
     direct: dict[tuple[int, Node], dict[Node, Floats]] = {}
     sizes: dict[Loading, float] = {}
@@ -96,7 +93,7 @@ def _cross_loadings(spec: Spec, sizes: dict[Loading, float], narrow: set[Loading
     }
 
 
-def _standardized(fit: "Fit", group: int, factor: Node, loadings: dict[Node, Floats]) -> dict[str, float]:
+def _standardized(fit: Fitted, group: int, factor: Node, loadings: dict[Node, Floats]) -> dict[str, float]:
     variance = fit.scales.variance[group]
     with np.errstate(divide="ignore", invalid="ignore"):
         return {

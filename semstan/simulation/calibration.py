@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.api.fit import Fit
 from semstan.api.model import Model, ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
@@ -15,6 +14,7 @@ from semstan.numerics.likelihood import log_likelihood
 from semstan.output.document import Document, Paragraph, Section, Table, number
 from semstan.output.files import PathLike
 from semstan.results import quantities
+from semstan.results.fitted import Fitted
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Plan
 from semstan.simulation.journal import Record
@@ -81,8 +81,8 @@ class Ranks:
         """Choosing by the data alone leaves each posterior, and so the ranks' distribution, as it is."""
         return all(data[name].nunique() == len(known) for name, known in population.spec.categories.items())
 
-    def __call__(self, fit: Fit, truth: Floats, rng: np.random.Generator) -> Record:
-        spec, dataset = fit.model.spec, fit.model.datasets[0]
+    def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record:
+        spec, dataset = fit.spec, fit.datasets[0]
         draws = fit.values().reshape(-1, len(truth))
         kept = draws[np.linspace(0, len(draws), self.ranks - 1, endpoint=False).astype(int)]
         # A fit takes its signs from its mode. One rule for the truth and the draws alike makes them comparable.

@@ -20,6 +20,7 @@ from semstan.inference.settings import checked_settings
 from semstan.language.options import checked, require_known
 from semstan.language.parser import parse
 from semstan.language.syntax import Header
+from semstan.results.fitted import Fitted
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.freed import freed_text
 from semstan.simulation.journal import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
@@ -47,7 +48,7 @@ class Measure(Protocol):
     def accepts(self, population: Population, data: pd.DataFrame) -> bool:
         """Whether to use these data, or to draw values and data again."""
 
-    def __call__(self, fit: Fit, truth: Floats, rng: np.random.Generator) -> Record: ...
+    def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,10 @@ class Experiment:
             with limit_cores(1):
                 fit, truth, rng = self.fit(task)
                 found = fit.diagnostics
-                record |= self.measure(fit, truth, rng) | {"converged": found.converged, "notes": fit.posterior.notes}
+                record |= self.measure(fit.fitted, truth, rng) | {
+                    "converged": found.converged,
+                    "notes": fit.posterior.notes,
+                }
                 record |= {"r_hat": found.max_r_hat, "ess": found.min_ess, "divergences": found.divergences}
         except Exception as error:  # whatever went wrong, it is this replication's result
             record["error"] = str(error) if isinstance(error, SemstanError) else f"{type(error).__name__}: {error}"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.api.fit import Fit
 from semstan.api.model import Model, ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Table, number
 from semstan.output.files import PathLike
 from semstan.results import quantities
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import COLUMNS, describe, tails
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Plan
@@ -63,9 +63,9 @@ class Intervals:
     def accepts(self, population: Population, data: pd.DataFrame) -> bool:
         return True
 
-    def __call__(self, fit: Fit, truth: Floats, rng: np.random.Generator) -> Record:
-        spec = fit.model.spec
-        table = describe(quantities.reported(spec, fit.values()), self.prob)
+    def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record:
+        spec = fit.spec
+        table = describe(fit.reported(), self.prob)
         table.insert(0, "true", quantities.reported(spec, truth))
         names, rows = quantities.names(spec), table.to_numpy().tolist()
         return {"estimates": {names[place]: rows[place] for place in quantities.estimated(spec)}}

@@ -1,8 +1,5 @@
 """A fit that was really sampled, from its summary to its saved file."""
 
-import inspect
-from importlib import import_module
-
 import pandas as pd
 import pytest
 from made_up_fits import SCHOOLS, TWO_FACTORS
@@ -39,28 +36,3 @@ def test_the_report_shows_the_fit_of_the_model(fit, tmp_path):
     fit.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "p = 0.00" in page and "BRMSEA" in page and f"{fit.fit_indices().loc['BCFI', 'median']:.3f}" in page
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(
-            "indices.ppp",
-            "indices.fit_indices",
-            "residuals.residuals",
-            "loo.loo",
-            "scores.scores",
-            "prediction.predict",
-        ),
-        *("predictive.predictive", "predictive.plot_predictive"),
-        *("sensitivity.sensitivity", "sensitivity.plot_prior_posterior"),
-    ],
-)
-def test_a_check_takes_the_same_options_as_a_method(name):
-    def options(function):
-        return [(each.name, each.default) for each in inspect.signature(function).parameters.values()][1:]
-
-    module, function = name.split(".")
-    assert options(getattr(semstan.Fit, function)) == options(
-        getattr(import_module(f"semstan.results.checks.{module}"), function)
-    )

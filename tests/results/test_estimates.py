@@ -98,7 +98,7 @@ def test_results_import_nothing_slow_and_leave_the_process_able_to_sample():
     code = """if True:
         import sys, numpy, semstan.api.fit
         draws = numpy.random.default_rng(0).normal(size=(4, 500, 20))
-        semstan.api.fit.convergence(draws)
+        semstan.results.fitted.convergence(draws)
         print({"arviz_base", "xarray", "scipy", "matplotlib"} & set(sys.modules))
         semstan.fit("f =~ a + b + c", dict(zip("abc", draws[0].T + draws[1, :, 0])), draws=10, seed=1)
     """

@@ -3,22 +3,20 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.column import as_text
-from semstan.errors import SemstanError, did_you_mean
+from semstan.errors import SemstanError
 from semstan.output.files import PathLike, replacing, suffix_of
 from semstan.output.plots.geometry import shortened
 from semstan.output.plots.layout import Drawing, Layout, Stroke
 from semstan.output.plots.lettering import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
 from semstan.output.plots.paths import Paths, paths_of
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.quantities import group_number
 
 FORMATS = {"svg": "", "png": "-Gdpi=200", "pdf": ""}
 ARROW_SIZE = 0.7
@@ -55,13 +53,13 @@ def available() -> bool:
     return find_spec("pygraphviz") is not None
 
 
-def diagram(fit: "Fit", path: PathLike | None, standardized: bool, group: str | None, prob: float) -> Diagram:
+def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str | None, prob: float) -> Diagram:
     if not available():
         raise SemstanError(NEEDS_EXTRA)
     import pygraphviz
 
-    spec = fit.model.spec
-    number, estimates = _group_number(spec.groups, group), describe(fit.values(standardized), prob)
+    spec = fit.spec
+    number, estimates = group_number(spec, group) or 0, describe(fit.values(standardized), prob)
     levels = [paths_of(spec, estimates, number, level, standardized) for level in range(1, len(spec.levels) + 1)]
     titles = ["Within", "Between"] if spec.two_level else [""]
     drawings = {
@@ -76,15 +74,6 @@ def diagram(fit: "Fit", path: PathLike | None, standardized: bool, group: str | 
     if path is not None:
         made.save(path)
     return made
-
-
-def _group_number(groups: tuple[str, ...], group: object) -> int:
-    if group is None:
-        return 0
-    if (name := as_text(group)) not in groups:
-        advice = did_you_mean(name, groups) or f" It has {', '.join(groups) or 'no groups'}."
-        raise SemstanError(f"The model has no group {name}.{advice}")
-    return groups.index(name)
 
 
 def _caption(levels: list[Paths], standardized: bool, where: str, prob: float) -> str:

@@ -1,7 +1,6 @@
 """Trace, density and forest plots, under the user's names."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,21 +8,19 @@ from matplotlib.figure import Figure
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed
 from semstan.inference.convergence import varies
+from semstan.ir.table import Spec
 from semstan.language.names import Names
-from semstan.output.plots.style import COLOURS, GREY, legend, literal, panels
+from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, density_axes, legend, literal, panels
 from semstan.results import quantities
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 type Choice = Sequence[str] | str | None
 
-MOST_PANELS = 36
 RELATIONS = ("loadings", "regressions", "covariances", "defined")
 
 
-def plot_trace(fit: "Fit", names: Choice, standardized: bool) -> Figure:
+def plot_trace(fit: Fitted, names: Choice, standardized: bool) -> Figure:
     figure, shown = _panels(fit, names, standardized, (3.6, 1.5))
     diverged = np.nonzero(fit.posterior.sample_stats["diverging"])[1]
     for axes, draws in zip(figure.axes, shown, strict=True):
@@ -37,7 +34,7 @@ def plot_trace(fit: "Fit", names: Choice, standardized: bool) -> Figure:
     return figure
 
 
-def plot_density(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
+def plot_density(fit: Fitted, names: Choice, standardized: bool, prob: float) -> Figure:
     from arviz_stats.base import array_stats
 
     figure, shown = _panels(fit, names, standardized, (2.6, 1.6))
@@ -49,19 +46,17 @@ def plot_density(fit: "Fit", names: Choice, standardized: bool, prob: float) -> 
         inside = (x >= figures["lower"]) & (x <= figures["upper"])
         axes.fill_between(x, density, where=inside, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.vlines(figures["median"], 0, np.interp(figures["median"], x, density), color=COLOURS[0], linewidth=1)
-        axes.set(yticks=[], ylim=(0, None))
-        axes.locator_params("x", nbins=4)
-        axes.spines["left"].set_visible(False)
+        density_axes(axes)
     figure.supxlabel(f"Medians and {100 * prob:g}% intervals", fontsize=10)
     return figure
 
 
-def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> Figure:
-    spec = fit.model.spec
+def plot_forest(fit: Fitted, names: Choice, standardized: bool, prob: float) -> Figure:
+    spec = fit.spec
     draws = fit.reported(standardized)
     places = chosen_places(fit, names, draws)
     if names is None:
-        kinds = _kinds(fit)
+        kinds = _kinds(fit.spec)
         places = [place for place in places if kinds[place] in RELATIONS] or places
     wide, narrow = (describe(draws[..., places], each) for each in (prob, 0.5))
     figure, (axes,) = panels(1, size=(6.5, 1 + 0.24 * len(places)))
@@ -80,7 +75,7 @@ def plot_forest(fit: "Fit", names: Choice, standardized: bool, prob: float) -> F
     return figure
 
 
-def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
+def _panels(fit: Fitted, names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
     """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
     draws = fit.reported(standardized)
     places, remarks = chosen_places(fit, names, draws), ["Standardized"] * standardized
@@ -89,7 +84,7 @@ def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, fl
         ess = fit.convergence(standardized).ess_bulk[places]
         places = sorted(places[index] for index in np.argsort(ess)[:MOST_PANELS])
     figure, grid = panels(len(places), columns=round(10.5 / size[0]), size=size)
-    labels = quantities.names(fit.model.spec)
+    labels = quantities.names(fit.spec)
     for axes, place in zip(grid, places, strict=True):
         axes.set_title(literal(labels[place]), fontsize=10)
     if remarks:
@@ -97,14 +92,13 @@ def _panels(fit: "Fit", names: Choice, standardized: bool, size: tuple[float, fl
     return figure, [draws[..., place] for place in places]
 
 
-def _kinds(fit: "Fit") -> list[str]:
-    spec = fit.model.spec
+def _kinds(spec: Spec) -> list[str]:
     return [quantities.kind(row) for row in quantities.visible_rows(spec)] + ["defined"] * len(spec.definitions)
 
 
-def chosen_places(fit: "Fit", names: Choice, draws: Floats) -> list[int]:
+def chosen_places(fit: Fitted, names: Choice, draws: Floats) -> list[int]:
     """The places of the named quantities that vary."""
-    spec, kinds, index = fit.model.spec, _kinds(fit), Names(fit.model.spec)
+    spec, kinds, index = fit.spec, _kinds(fit.spec), Names(fit.spec)
     rows = {row: place for place, row in enumerate(quantities.visible(spec))}
     definitions = {each.name: place for place, each in enumerate(spec.definitions, len(rows))}
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 DASHES = ("-", "--", "-.", ":")
 GREY = "#777777"
+MOST_PANELS = 36  # in one figure, unless the user names more
 
 
 def literal(text: object) -> str:
@@ -33,6 +34,12 @@ def panels(
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9, labelbottom=True)
     return figure, list(grid.flat[:count])
+
+
+def density_axes(axes: Axes, **settings: Any) -> None:
+    axes.set(yticks=[], ylim=(0, None), **settings)
+    axes.locator_params("x", nbins=4)
+    axes.spines["left"].set_visible(False)
 
 
 def line_style(number: int) -> dict[str, Any]:

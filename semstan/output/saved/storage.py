@@ -13,35 +13,34 @@ from importlib.metadata import version
 import pandas as pd
 import xarray as xr
 
-from semstan.api.fit import Fit
-from semstan.api.model import Model
 from semstan.errors import SemstanError
 from semstan.language.echo import equations_of
+from semstan.output.description import Provenance
 from semstan.output.files import PathLike, replacing, resolved
 from semstan.output.saved import migration, netcdf
 from semstan.output.saved.encoding import Arrays
 from semstan.output.saved.netcdf import ROOT, Group
 from semstan.output.saved.schema import FIT, FORMAT, SavedFit
+from semstan.results.fitted import Fitted
 from semstan.results.inference_data import inference_data
 
 GROUP = "semstan"
 
 
-def save(fit: Fit, path: PathLike) -> None:
-    model = fit.model
+def save(fit: Fitted, provenance: Provenance, path: PathLike) -> None:
     arrays: Arrays = {}
     tree = inference_data(fit)  # afresh, since the user may have added to fit.idata
     latents = map(str, tree["latents"].data_vars) if fit.posterior.latents else ()
     saved = SavedFit(
-        text=model.text,
-        options=model.options,
-        spec=model.spec,
-        datasets=model.datasets,
-        stan_code=model.stan_code,
-        priors=model.priors.astype(object).where(model.priors.notna(), None).to_dict("list"),
+        text=provenance.text,
+        options=fit.options,
+        spec=fit.spec,
+        datasets=fit.datasets,
+        stan_code=provenance.stan_code,
+        priors=provenance.priors.astype(object).where(provenance.priors.notna(), None).to_dict("list"),
         posterior=fit.posterior,
         latents=dict(zip(latents, fit.posterior.latents, strict=True)),
-        versions=fit.versions,
+        versions=provenance.versions,
     )
     contents = json.dumps(FIT.write(saved, arrays), separators=(",", ":"))
     variables = {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
@@ -58,8 +57,7 @@ def save(fit: Fit, path: PathLike) -> None:
         scratch.write_bytes(content.getvalue())
 
 
-def load(path: PathLike) -> Fit:
-    """Read a file that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run."""
+def read(path: PathLike) -> tuple[Fitted, Provenance]:
     file = resolved(path)
     if not file.is_file():
         raise SemstanError(f"There is no file {path}.")
@@ -111,10 +109,8 @@ def _verify(groups: Mapping[str, Group], path: PathLike) -> None:
             )
 
 
-def _rebuilt(saved: SavedFit, groups: Mapping[str, Group]) -> Fit:
+def _rebuilt(saved: SavedFit, groups: Mapping[str, Group]) -> tuple[Fitted, Provenance]:
     priors = pd.DataFrame({name: list(column) for name, column in saved.priors.items()})
-    model = Model.restore(saved.text, saved.options, saved.spec, saved.datasets, saved.stan_code, priors)
     latents = {node: groups["latents"].arrays[name] for name, node in saved.latents.items()}
-    fit = Fit(model, replace(saved.posterior, latents=latents))
-    fit.versions = dict(saved.versions)
-    return fit
+    fit = Fitted(saved.spec, saved.options, saved.datasets, replace(saved.posterior, latents=latents))
+    return fit, Provenance(saved.text, saved.stan_code, priors, saved.versions)

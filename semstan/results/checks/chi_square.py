@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,7 @@ from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, enough, 
 from semstan.results.checks.imputed import imputed
 from semstan.results.checks.linear import LinearGroup, linear_groups
 from semstan.results.checks.units import stacked
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 CELLS = 5e6
 FEWEST = 500
@@ -83,9 +80,9 @@ class Frame:
         return found
 
 
-def frames_of(fit: "Fit", draws: int | None, most: int, paired: bool = False) -> list[Frame]:
+def frames_of(fit: Fitted, draws: int | None, most: int, paired: bool = False) -> list[Frame]:
     """With fewer draws for many variables, groups or patterns of holes."""
-    spec, first = fit.model.spec, fit.model.datasets[0]
+    spec, first = fit.spec, fit.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
     count = affordable(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
     frames = thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))

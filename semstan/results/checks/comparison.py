@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import compare as arviz_compare
 
-from semstan.api.fit import Fit
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.advice import outcome_advice
@@ -17,24 +16,19 @@ from semstan.ir.families import FAMILIES, predicting_values
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import Loo, loo
 from semstan.results.checks.units import own_outcomes, unit_of, with_outcomes
+from semstan.results.fitted import Fitted
 
 COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p", "p_worse", "diag_diff"]
 
 
-def compare(*fits: "Fit | Mapping[str, Fit]", **named: Fit) -> pd.DataFrame:
-    """The best model first. Fits are given by name, as a mapping, or in a row, which numbers them.
-
-    `elpd_diff` and its standard error `dse` are against the best; `weight` is for stacking; `high_k` counts the units
-    whose Pareto k is too high. `p_worse` is the probability of predicting worse than the best. `diag_diff` is ArviZ's
-    caution that it and `dse` are unreliable, with few units or a small difference.
-    """
-    by_name = _named(fits, named)
+def comparison(by_name: Mapping[str, Fitted]) -> pd.DataFrame:
+    """The table of `semstan.compare`."""
     for fit in by_name.values():
         require_posterior(fit, "a comparison")
         require_rows(fit, "a comparison by cross-validation")
     first = next(iter(by_name))
     orders = {name: _matching_units(first, by_name[first], name, fit) for name, fit in by_name.items()}
-    results = {name: loo(fit) for name, fit in by_name.items()}
+    results = {name: loo(fit, None) for name, fit in by_name.items()}
     elpds = {name: result.pointwise["elpd"].to_numpy()[orders[name]] for name, result in results.items()}
     # Stacking exponentiates each unit's figure, and that of a large cluster would underflow.
     best = np.max(list(elpds.values()), axis=0)
@@ -53,27 +47,14 @@ def trust(result: Loo) -> dict[str, Any]:
     return {"high_k": high, "integration_error": result.integration_error}
 
 
-def _named(fits: tuple[Any, ...], named: Mapping[str, Fit]) -> dict[str, Fit]:
-    pairs: list[tuple[str, Any]] = []
-    for each in fits[0] if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits:
-        pairs += each.items() if isinstance(each, Mapping) else [(f"model {len(pairs) + 1}", each)]
-    pairs += named.items()
-    for name, fit in pairs:
-        if not isinstance(fit, Fit):
-            raise SemstanError(f"compare takes what semstan.fit returns, but {name} is of type {type(fit).__name__}.")
-    if len(dict(pairs)) < max(len(pairs), 2):
-        raise SemstanError("compare needs two or more fits with different names, as in compare(one=a, three=b).")
-    return dict(pairs)
-
-
-def _matching_units(first_name: str, first: Fit, name: str, fit: Fit) -> Ints:
+def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:
     """For each unit of the first fit, its place in the other, which must predict the very same observations."""
 
     def refusal(reason: str) -> SemstanError:
         return SemstanError(f"{first_name} and {name} cannot be compared, since they predict different data: {reason}")
 
-    specs, outcomes = (first.model.spec, fit.model.spec), own_outcomes(first.model.spec)
-    one, other = (with_outcomes(each.model.spec, each.model.datasets[0]) for each in (first, fit))
+    specs, outcomes = (first.spec, fit.spec), own_outcomes(first.spec)
+    one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
         raise refusal(f"only one has {', '.join(odd)} as an outcome. {outcome_advice(odd, *specs)}")
     if specs[0].two_level != specs[1].two_level:
@@ -99,12 +80,12 @@ def _matching_units(first_name: str, first: Fit, name: str, fit: Fit) -> Ints:
     return order
 
 
-def _outcomes(fit: Fit, names: list[str]) -> Floats:
+def _outcomes(fit: Fitted, names: list[str]) -> Floats:
     """Frames × rows × outcomes, with categories as their own numbers, so that they can match counts."""
-    table = np.array([with_outcomes(fit.model.spec, dataset).columns(names) for dataset in fit.model.datasets])
+    table = np.array([with_outcomes(fit.spec, dataset).columns(names) for dataset in fit.datasets])
     for place, name in enumerate(names):
-        if name in fit.model.spec.categories:
-            numbers = np.append(np.nan, predicting_values(fit.model.spec.categories[name]))
+        if name in fit.spec.categories:
+            numbers = np.append(np.nan, predicting_values(fit.spec.categories[name]))
             table[..., place] = numbers[np.nan_to_num(table[..., place]).astype(np.intp)]
     return table
 

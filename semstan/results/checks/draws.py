@@ -1,6 +1,7 @@
 """Which of a fit's draws a check uses, and what it must have to be valid."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,18 +9,19 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.moments import needs_rows
 from semstan.errors import SemstanError, whole
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.inference.posterior import Posterior
+from semstan.results.fitted import Fitted
 
 FEWEST_REPLICATES = 20
 
+type PriorSampler = Callable[[int, int], Posterior]  # from the number of draws for each frame, and a seed
 
-def thinned(fit: "Fit", count: int) -> list[tuple[Dataset, Floats]]:
+
+def thinned(fit: Fitted, count: int) -> list[tuple[Dataset, Floats]]:
     """Each imputed frame with an equal share of about `count` draws (draws × rows), spread evenly over its chains."""
     frames = fit.posterior.values.reshape(fit.frames, -1, fit.posterior.values.shape[-1])
     places = spread(frames.shape[1], min(-(-count // fit.frames), frames.shape[1]))
-    return list(zip(fit.model.datasets, frames[:, places], strict=True))
+    return list(zip(fit.datasets, frames[:, places], strict=True))
 
 
 def spread(available: int, count: int) -> np.ndarray:
@@ -37,28 +39,27 @@ def enough(count: int, fewest: int, what: str) -> int:
     return count
 
 
-def generator(fit: "Fit", seed: int | None) -> np.random.Generator:
+def generator(fit: Fitted, seed: int | None) -> np.random.Generator:
     """Without a seed of its own a check takes the fit's, in a stream apart from the sampler's."""
     return np.random.default_rng([fit.posterior.seed if seed is None else whole("seed", seed, 0), 1])
 
 
-def require_posterior(fit: "Fit", what: str, fewest: int = 1) -> None:
+def require_posterior(fit: Fitted, what: str, fewest: int = 1) -> None:
     if fit.posterior.prior_only:
         raise SemstanError(f"This fit drew from the priors alone, and {what} needs a posterior. Drop prior_only=True.")
-    if (count := fit.posterior.values[..., 0].size // fit.frames) < fewest:
+    if (count := fit.n_draws // fit.frames) < fewest:
         raise SemstanError(f"This fit has {count} draws, and {what} needs at least {fewest}. Fit again with more.")
 
 
-def require_rows(fit: "Fit", what: str) -> None:
-    if not fit.model.datasets:
+def require_rows(fit: Fitted, what: str) -> None:
+    if not fit.datasets:
         raise SemstanError(f"This model has no data, which are needed for {what}. Pass them after the model.")
-    if fit.model.datasets[0].from_moments:
+    if fit.datasets[0].from_moments:
         raise needs_rows(what)
 
 
-def prior_fit(fit: "Fit", seed: int | None, draws: int) -> "Fit":
-    """The same model with about so many draws from its priors."""
+def with_prior_draws(fit: Fitted, sample_prior: PriorSampler, seed: int | None, draws: int) -> Fitted:
+    """The same model and data with about so many draws from the priors."""
     if fit.posterior.prior_only:
         return fit
-    start, each = int(generator(fit, seed).integers(2**31)), -(-draws // (2 * fit.frames))
-    return fit.model.sample(2, each, seed=start, prior_only=True, progress=False, backend=fit.posterior.backend)
+    return replace(fit, posterior=sample_prior(-(-draws // fit.frames), int(generator(fit, seed).integers(2**31))))

@@ -1,7 +1,5 @@
 """Figures for the fit of the whole model: the posterior predictive p-value, and BRMSEA, BCFI and BTLI."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -13,11 +11,9 @@ from semstan.results.checks.draws import FEWEST_REPLICATES, generator, require_p
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.statistics import comparisons
 from semstan.results.checks.units import with_outcomes
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe, tails
 from semstan.results.quantities import place
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 DRAWS = 4000
 
@@ -28,10 +24,10 @@ class PValue(float):
     parts: pd.DataFrame
 
 
-def ppp(fit: "Fit", draws: int | None = None, seed: int | None = None) -> PValue:
+def ppp(fit: Fitted, draws: int | None, seed: int | None) -> PValue:
     """The posterior predictive p-value: near 0.5 if the model could have made the data, and near 0 if not."""
     require_posterior(fit, "a posterior predictive p-value", FEWEST_REPLICATES)
-    spec, rng = fit.model.spec, generator(fit, seed)
+    spec, rng = fit.spec, generator(fit, seed)
     frames = [] if why_not_linear(spec) else frames_of(fit, draws, DRAWS, paired=True)
     if frames and all(group.data.has_enough_rows for group in frames[0].groups):
         keys = [{"check": "chi-square"} | place(spec, group, WITHIN) for group in range(spec.n_groups)]
@@ -61,14 +57,14 @@ def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
     return np.concatenate(each, axis=-1)
 
 
-def fit_indices(fit: "Fit", prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
+def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
     """The posterior of BRMSEA, BCFI and BTLI.
 
     `attrs` has the `chi_square` and `df` that they rest on, the same for the baseline, and `effective_parameters`.
     """
     tails(prob)
     require_posterior(fit, "a fit index", FEWEST_REPLICATES)
-    spec = fit.model.spec
+    spec = fit.spec
     if reason := why_not_linear(spec):
         raise SemstanError(
             f"BRMSEA, BCFI and BTLI are not valid for a model with {reason}: they rest on the chi-square of one normal "

@@ -1,7 +1,6 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, on the marginal likelihood."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,7 @@ from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import affordable, enough, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.units import batches, subset, unit_ids, with_outcomes
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 FEWEST_DRAWS = 100
 TOLERANCE = 1e-3
@@ -63,16 +60,16 @@ class Loo(ELPDDataLOO):
         return "\n".join(lines)
 
 
-def loo(fit: "Fit", draws: int | None = None) -> Loo:
+def loo(fit: Fitted, draws: int | None) -> Loo:
     """By row, or by cluster with two levels, with every latent variable integrated out whatever the fit's form."""
     require_posterior(fit, "cross-validation", FEWEST_DRAWS)
     require_rows(fit, "cross-validation")
-    spec = fit.model.spec
-    ids = unit_ids(with_outcomes(spec, fit.model.datasets[0]))
+    spec = fit.spec
+    ids = unit_ids(with_outcomes(spec, fit.datasets[0]))
     # Many units each move the posterior little, and then few draws will do.
     budget = 2e5 if why_not_linear(spec) else 2e6
     count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
-    if not all(unit_ids(with_outcomes(spec, dataset)).equals(ids) for dataset in fit.model.datasets):
+    if not all(unit_ids(with_outcomes(spec, dataset)).equals(ids) for dataset in fit.datasets):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
     count = len(frames[0][1])

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,12 @@ from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, Spec
 from semstan.numerics.structure import structure, unit_rows
 from semstan.results.checks.units import stacked, subset, unit_ids, unit_of
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 
-def new_rows(fit: "Fit", data: Any) -> Dataset:
-    model, fitted = fit.model, fit.model.datasets[0]
-    dataset = completed_new(data, model.spec, model.options, fitted)
+def new_rows(fit: Fitted, data: Any) -> Dataset:
+    fitted = fit.datasets[0]
+    dataset = completed_new(data, fit.spec, fit.options, fitted)
     if dataset.dropped:
         reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
         warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)

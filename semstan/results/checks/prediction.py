@@ -1,8 +1,8 @@
 """What new rows' missing outcomes are likely to be, given all else that the rows have."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,10 +29,8 @@ from semstan.results.checks.new_rows import (
 )
 from semstan.results.checks.replicates import generated
 from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes, subset, unit_of
+from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 TOLERANCE = 1e-2
 NEWTON_STEPS = 12
@@ -44,13 +42,7 @@ type Found = Iterator[tuple[Ints, str, Iterable[tuple[str, Floats]]]]  # rows, a
 
 
 def predict(
-    fit: "Fit",
-    data: Any,
-    outcomes: Sequence[str] | str | None = None,
-    clusters: str = "fitted",
-    prob: float = 0.95,
-    draws: int | None = None,
-    seed: int | None = None,
+    fit: Fitted, data: Any, outcomes: list[str] | None, clusters: str, prob: float, draws: int | None, seed: int | None
 ) -> pd.DataFrame:
     """The predictive mean `y`, `y_sd`, `y_lower` and `y_upper`; for an ordinal item the likeliest category `u`, and
     each category's probability, such as `u_p_2`.
@@ -61,7 +53,7 @@ def predict(
     require_posterior(fit, "a prediction")
     if clusters not in ("fitted", "new"):
         raise SemstanError(f'clusters must be "fitted" or "new", not {clusters!r}.')
-    spec, rng, ends = fit.model.spec, generator(fit, seed), tails(prob)
+    spec, rng, ends = fit.spec, generator(fit, seed), tails(prob)
     names, new = _without(spec, new_rows(fit, data), outcomes)
     integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
@@ -73,7 +65,7 @@ def predict(
             joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
         found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
-        frames = thinned(fit, affordable(draws, min(len(new), len(fit.model.datasets[0])), 1e5, 25, 1000))
+        frames = thinned(fit, affordable(draws, min(len(new), len(fit.datasets[0])), 1e5, 25, 1000))
         found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns: dict[tuple[str, str], Floats] = {}
     for rows, name, figures in found:
@@ -131,7 +123,7 @@ def _simulated(
             yield rows[:asked], name, _figures(spec, name, pooled, ends)
 
 
-def _without(spec: Spec, new: Dataset, outcomes: Sequence[str] | str | None) -> tuple[list[str], Dataset]:
+def _without(spec: Spec, new: Dataset, outcomes: list[str] | None) -> tuple[list[str], Dataset]:
     names = chosen_outcomes(spec, outcomes)
     if outcomes is not None:
         return names, replace(new, values=np.where(np.isin(new.names, names), np.nan, new.values))

@@ -1,7 +1,7 @@
 """Residual correlations: the pairs of variables whose association the model gets wrong."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,8 @@ from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.sampling_error import correlation_variances
 from semstan.results.checks.statistics import comparisons, standardized
+from semstan.results.fitted import Fitted
 from semstan.results.quantities import place, place_columns
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 DRAWS = 4000
 
@@ -33,10 +31,10 @@ class _Matrices(NamedTuple):
     z: Floats
 
 
-def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
+def residuals(fit: Fitted, draws: int | None, seed: int | None) -> pd.DataFrame:
     """A row for each pair, the worst first: `lhs rhs`, any `group level`, `observed expected residual z`."""
     require_posterior(fit, "a residual correlation", FEWEST_REPLICATES)
-    spec, rng = fit.model.spec, generator(fit, seed)
+    spec, rng = fit.spec, generator(fit, seed)
     if why_not_linear(spec):
         found = list(_from_replicates(fit, draws, rng))
     else:
@@ -53,7 +51,7 @@ def residuals(fit: "Fit", draws: int | None = None, seed: int | None = None) -> 
     return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
 
 
-def _from_replicates(fit: "Fit", draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
+def _from_replicates(fit: Fitted, draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
     for each in comparisons(fit, draws, rng):
         if each.check == CORRELATIONS:
             yield _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,14 @@ from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.results.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned
 from semstan.results.checks.new_rows import beside, new_rows, refuse_missing_causes
 from semstan.results.checks.units import batches, own_outcomes, unit_ids
+from semstan.results.fitted import Fitted
 from semstan.results.quantities import level_name
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 
 
 def scores(
-    fit: "Fit",
-    data: Any = None,
-    level: str | int | None = None,
-    plausible: int = 5,
-    draws: int | None = None,
-    seed: int | None = None,
+    fit: Fitted, data: Any, level: str | int | None, plausible: int, draws: int | None, seed: int | None
 ) -> pd.DataFrame:
     """For each latent `f` its posterior mean `f`, its SD `f_sd`, and plausible values `f_pv1`, `f_pv2`, ...
 
@@ -38,12 +31,12 @@ def scores(
     and the outcomes' cluster effects too. With one seed, the two levels' plausible values are joint draws.
     """
     require_posterior(fit, "a score")
-    spec, rng, plausible = fit.model.spec, generator(fit, seed), whole("plausible", plausible, 0)
+    spec, rng, plausible = fit.spec, generator(fit, seed), whole("plausible", plausible, 0)
     nodes = _latents(spec)
     number = _level(spec, nodes, level)
     if data is None:
         require_rows(fit, "scores without new data")
-        datasets = fit.model.datasets
+        datasets = fit.datasets
     else:
         datasets = (new_rows(fit, data),) * fit.frames
         refuse_missing_causes(spec, datasets[0], "Scoring", discrete_only=True)
@@ -94,14 +87,14 @@ def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) ->
 
 
 def _plausible(
-    fit: "Fit", datasets: Sequence[Dataset], nodes: list[Node], level: int, count: int, rng: np.random.Generator
+    fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], level: int, count: int, rng: np.random.Generator
 ) -> list[Floats]:
     """Each from a draw of the parameters of its own; imputed frames take turns."""
     found: dict[int, Floats] = {}
-    for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.model.spec.rows)), fit.frames)):
+    for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):
             chosen = values[spread(len(values), len(turns))]
-            drawn = plausible_values(fit.model.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
+            drawn = plausible_values(fit.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
             own = np.stack([drawn[node] for node in nodes if node.level == level], axis=-1)
             found.update(zip(turns, own, strict=True))
     return [found[turn] for turn in range(count)]

@@ -1,43 +1,37 @@
-"""How much the priors matter: by scaling their power a little, and by setting them beside the posterior."""
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+"""How much the priors matter, by power scaling."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from semstan.analysis.priors.density import log_prior
 from semstan.inference.convergence import varies
+from semstan.ir.shared import shared
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
-from semstan.results.checks.draws import affordable, enough, prior_fit, require_posterior, spread, thinned
+from semstan.results.checks.draws import affordable, enough, require_posterior, spread, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.power_scaling import Figures, power_scaled
 from semstan.results.checks.units import unit_ids
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 NOTABLE = 0.05
 FALSE_ALARMS = 0.005  # the chance that Monte Carlo error alone earns any parameter a diagnosis
 DRAWS = 4000
 FEWEST_DRAWS = 100
-PRIOR_DRAWS = 4000
 TOLERANCE = 1e-2  # only a hundredth of the log-likelihood's error reaches the weights
 
 
-def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
+def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
     """How far each posterior moves as the `prior` or the `likelihood` gains weight.
 
     Above 0.05 is notable, if it also stands out from Monte Carlo error. `shift` is how far, in posterior SDs, the mean
     would move if the priors counted twice, and `mcse` its Monte Carlo standard error.
     """
     require_posterior(fit, "a sensitivity analysis", FEWEST_DRAWS)
-    spec = fit.model.spec
+    spec = fit.spec
     # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
-    units, most = (len(unit_ids(fit.model.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
+    units, most = (len(unit_ids(fit.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
     count = enough(affordable(draws, units, 5e5, FEWEST_DRAWS, most), FEWEST_DRAWS, "A sensitivity analysis")
     places, frames = np.array(quantities.estimated(spec)), thinned(fit, max(count, DRAWS) * fit.frames)
     reported = [quantities.reported(spec, values)[:, places] for _, values in frames]
@@ -47,7 +41,7 @@ def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
         some, parameters = spread(len(values), min(count, len(values))), [rows[0] for rows in spec.holders.values()]
         likelihood = log_likelihood(spec, values[some], dataset, TOLERANCE).value
         by_frame.append(
-            power_scaled(own[:, usable], values[:, parameters], fit.model.log_prior(values), some, likelihood)
+            power_scaled(own[:, usable], values[:, parameters], log_prior(shared(spec), values), some, likelihood)
         )
     mean, root = Figures(*(np.mean(each, axis=0) for each in zip(*by_frame, strict=True))), np.sqrt(len(frames))
     informative = (mean.prior >= NOTABLE) & (root * np.abs(mean.z).max(axis=1) > -ndtri(FALSE_ALARMS / 2 / mean.z.size))
@@ -57,21 +51,3 @@ def sensitivity(fit: "Fit", draws: int | None = None) -> pd.DataFrame:
     table = pd.DataFrame(columns, np.flatnonzero(usable))
     table["diagnosis"] = np.select([informative & (mean.likelihood >= NOTABLE), informative], verdicts, "")
     return table.reindex(range(len(names))).fillna({"diagnosis": ""}).set_axis(names)
-
-
-def plot_prior_posterior(fit: "Fit", names: Sequence[str] | str | None = None, seed: int | None = None) -> "Figure":
-    """Each parameter's posterior density over its prior's. `names` are labels, parameters or kinds."""
-    from semstan.output.plots.checks import prior_and_posterior
-    from semstan.output.plots.parameters import MOST_PANELS, chosen_places
-
-    require_posterior(fit, "a plot of prior against posterior", FEWEST_DRAWS)
-    spec = fit.model.spec
-    posterior = quantities.reported(spec, fit.posterior.values)
-    places, title = chosen_places(fit, names, posterior), ""
-    prior = quantities.reported(spec, prior_fit(fit, seed, PRIOR_DRAWS).posterior.values)
-    if names is None and len(places) > MOST_PANELS:
-        title = f"The {MOST_PANELS} of {len(places)} parameters whose priors are narrowest beside their posteriors"
-        wide, narrow = (np.ptp(np.nanquantile(each, (0.25, 0.75), axis=(0, 1)), axis=0) for each in (prior, posterior))
-        places = sorted(sorted(places, key=lambda place: wide[place] / narrow[place])[:MOST_PANELS])
-    labels = quantities.names(spec)
-    return prior_and_posterior({labels[k]: (prior[..., k].ravel(), posterior[..., k].ravel()) for k in places}, title)

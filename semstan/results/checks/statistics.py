@@ -5,7 +5,6 @@ No formula for what a model implies is needed: the replicates show it. So these 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, enough, 
 from semstan.results.checks.replicates import replicates
 from semstan.results.checks.sample_statistics import CORRELATIONS, SampleStatistics
 from semstan.results.checks.selection import completions, is_selective
-
-if TYPE_CHECKING:
-    from semstan.api.fit import Fit
+from semstan.results.fitted import Fitted
 
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
 COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
@@ -97,8 +94,8 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
     return statistics - left / (1 - leverage.clip(max=0.9))
 
 
-def comparisons(fit: "Fit", draws: int | None, rng: np.random.Generator) -> list[Comparison]:
-    spec, first = fit.model.spec, fit.model.datasets[0]
+def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> list[Comparison]:
+    spec, first = fit.spec, fit.datasets[0]
     selective = is_selective(spec, first)
     most = affordable(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
     count = enough(affordable(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")

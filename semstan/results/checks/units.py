@@ -34,9 +34,9 @@ def own_outcomes(spec: Spec) -> list[str]:
     return list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name not in hidden))
 
 
-def chosen_outcomes(spec: Spec, names: Sequence[str] | str | None) -> list[str]:
+def chosen_outcomes(spec: Spec, names: list[str] | None) -> list[str]:
     known = own_outcomes(spec)
-    chosen = known if names is None else [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    chosen = known if names is None else list(dict.fromkeys(names))
     for name in (name for name in chosen if name not in known):
         raise SemstanError(f"{name} is not an observed outcome of the model.{did_you_mean(name, known)}")
     if not chosen:

@@ -14,7 +14,7 @@ def estimates(analysis, standardized, seed):
     assert "default priors" not in " ".join(fit.posterior.notes)
     assert fit.posterior.sample_stats["diverging"].mean() < 0.01
     table, visible = fit.estimates(standardized=standardized), [not row.hidden for row in fit.model.spec.rows]
-    draws = fit.values(standardized)[..., visible].reshape(-1, len(table))
+    draws = fit.fitted.values(standardized)[..., visible].reshape(-1, len(table))
     return table.assign(draws=list(draws.T)).query("sd > 1e-9 * abs(median)")
 
 

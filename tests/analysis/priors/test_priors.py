@@ -9,6 +9,8 @@ from scipy import optimize, stats
 from zoo import F, G, K, survey, zoo_model
 
 import semstan
+from semstan.analysis.priors.density import log_prior
+from semstan.ir.shared import shared
 from semstan.ir.values import complete
 from semstan.numerics.likelihood import log_likelihood
 
@@ -105,7 +107,7 @@ def test_the_numpy_prior_density_changes_as_stans_does(name):
     # Only locations and slopes move, so that Stan's Jacobian stays as it is.
     still = [row.op in ("~~", "|") for row in model.spec.rows]
     values[:, still] = values[0, still]
-    assert np.ptp(stan_log_prior(model, values) - model.log_prior(values)) < 1e-8
+    assert np.ptp(stan_log_prior(model, values) - log_prior(shared(model.spec), values)) < 1e-8
 
 
 def test_residual_covariances_in_a_cycle_start_valid_and_their_priors_are_marked_truncated():

@@ -19,7 +19,7 @@ def texts(drawn):
 
 
 def paths(fit, level=1):
-    return paths_of(fit.model.spec, describe(fit.values(), 0.95), 0, level, standardized=False)
+    return paths_of(fit.model.spec, describe(fit.fitted.values(), 0.95), 0, level, standardized=False)
 
 
 def test_levels_products_and_random_slopes_follow_the_conventions():

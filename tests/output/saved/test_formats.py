@@ -25,7 +25,7 @@ def test_a_file_of_0_2_0_with_imputed_frames_and_latents_comes_back_whole_and_sa
     old = semstan.load(Path(__file__).with_name("format_1_imputed.nc"))
     old.save(tmp_path / "fit.nc")
     for fit in (old, semstan.load(tmp_path / "fit.nc")):
-        assert fit.frames == 2 and fit.versions["semstan"] == "0.2.0"
+        assert fit.fitted.frames == 2 and fit.versions["semstan"] == "0.2.0"
         assert fit.draws("ratio").mean() == pytest.approx(-2.662889920)
         assert fit.draws("ratio") == pytest.approx(np.exp(fit.draws("b")) / -fit.draws("a"))
         assert fit.idata["latents"]["f"].mean() == pytest.approx(0.080339578)

@@ -9,9 +9,6 @@ from three_factors import THREE_FACTORS, quick_fit, schools_fit, with_holes
 
 import semstan
 from semstan.results.checks.condensed import Condensed, Normal
-from semstan.results.checks.indices import fit_indices, ppp
-from semstan.results.checks.predictive import predictive
-from semstan.results.checks.residuals import residuals
 
 ITEMS = [f"x{number}" for number in range(1, 10)]
 
@@ -22,12 +19,12 @@ def holed_fit():
 
 
 def test_the_three_factor_model_has_lavaans_indices_and_a_p_value_near_zero():
-    table = fit_indices(schools_fit())
+    table = schools_fit().fit_indices()
     assert table["mean"].to_numpy() == pytest.approx([0.092, 0.931, 0.896], abs=0.01)
     assert (table["lower"] < table["median"]).all() and (table["median"] < table["upper"]).all()
     assert table.attrs["chi_square"] == pytest.approx(85.306, abs=1.5)
     assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx((918.852, 36), abs=1e-3)
-    assert ppp(schools_fit()) < 0.005
+    assert schools_fit().ppp() < 0.005
 
 
 @pytest.mark.parametrize(
@@ -38,46 +35,46 @@ def test_the_three_factor_model_has_lavaans_indices_and_a_p_value_near_zero():
     ],
 )
 def test_groups_and_covariates_are_counted_as_lavaan_counts_them(extra, options, rmsea, baseline):
-    table = fit_indices(quick_fit(THREE_FACTORS + extra, SCHOOLS, **options))
+    table = quick_fit(THREE_FACTORS + extra, SCHOOLS, **options).fit_indices()
     assert table.loc["BRMSEA", "mean"] == pytest.approx(rmsea, abs=0.006)
     assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx(baseline, abs=1e-3)
 
 
 def test_holes_give_lavaans_full_information_figures():
-    table, worst = fit_indices(holed_fit()), residuals(holed_fit(), draws=100).nsmallest(1, "residual").iloc[0]
+    table, worst = holed_fit().fit_indices(), holed_fit().residuals(draws=100).nsmallest(1, "residual").iloc[0]
     assert table.attrs["baseline_chi_square"] == pytest.approx(753.350, abs=2e-3)
     assert table["mean"].to_numpy()[:2] == pytest.approx([0.078, 0.939], abs=0.007)
     assert (worst.lhs, worst.rhs, worst.observed) == ("x2", "x7", pytest.approx(-0.0631, abs=2e-4))
 
 
 def test_with_holes_a_wrong_model_is_still_found_out():
-    assert ppp(holed_fit()) < 0.02
+    assert holed_fit().ppp() < 0.02
 
 
 @pytest.mark.parametrize("source", [schools_fit, holed_fit])
 def test_data_from_the_fitted_model_are_not_extreme(source):
-    simulated = predictive(source(), draws=1).loc[0]
+    simulated = source().predictive(draws=1).loc[0]
     fit = quick_fit(THREE_FACTORS, simulated)
-    assert 0.05 < ppp(fit) < 0.95
-    assert fit_indices(fit).loc["BRMSEA", "mean"] < 0.05
+    assert 0.05 < fit.ppp() < 0.95
+    assert fit.fit_indices().loc["BRMSEA", "mean"] < 0.05
 
 
 def test_values_missing_at_random_are_not_taken_for_misfit():
     frame = semstan.simulate("f =~ 1*a + 1*b + 1*c + 1*d", 3000, seed=2)
     frame.loc[frame.a > 0, "b"] = np.nan
     fit = quick_fit("f =~ a + b + c + d", frame)
-    assert 0.05 < ppp(fit) < 0.95
-    assert residuals(fit).residual.abs().max() < 0.04
+    assert 0.05 < fit.ppp() < 0.95
+    assert fit.residuals().residual.abs().max() < 0.04
 
 
 def test_an_incomplete_dummy_changes_neither_the_degrees_of_freedom_nor_the_verdict():
     covariates = pd.DataFrame({"x": np.arange(600) % 10 // 9, "z": np.random.default_rng(0).normal(size=600)})
     frame = semstan.simulate("f =~ 1*a + 1*b + 1*c\nf ~ 1*x + 0.3*z", covariates=covariates, seed=3)
     fit = quick_fit("f =~ a + b + c\nf ~ x + z", frame.assign(x=frame.x.mask(frame.index % 7 == 0)))
-    figures = fit_indices(fit).attrs
+    figures = fit.fit_indices().attrs
     assert (figures["df"], figures["baseline_df"]) == (pytest.approx(4, abs=0.8), 9)
-    assert 0.05 < ppp(fit) < 0.95
-    assert {"x", "z"} not in [{row.lhs, row.rhs} for row in residuals(fit).itertuples()]
+    assert 0.05 < fit.ppp() < 0.95
+    assert {"x", "z"} not in [{row.lhs, row.rhs} for row in fit.residuals().itertuples()]
 
 
 def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
@@ -99,7 +96,7 @@ def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
 
 
 def test_residuals_are_the_observed_less_the_implied_correlations():
-    table = residuals(schools_fit())
+    table = schools_fit().residuals()
     observed, implied = SCHOOLS[ITEMS].corr(), schools_fit().implied().correlation
     # The known faults of this model: x9 belongs to visual too, and x7 and x8 share more than speed.
     assert len(table) == 36 and {"x1x9", "x7x8"} <= set((table.lhs + table.rhs)[:5])
@@ -109,8 +106,8 @@ def test_residuals_are_the_observed_less_the_implied_correlations():
 
 def test_a_published_matrix_is_checked_as_its_rows_are():
     fit = quick_fit(THREE_FACTORS, semstan.Moments(SCHOOLS[ITEMS].cov(), n=301))
-    assert fit_indices(fit)["mean"].to_numpy() == pytest.approx(fit_indices(schools_fit())["mean"], abs=0.007)
-    assert ppp(fit) < 0.005
+    assert fit.fit_indices()["mean"].to_numpy() == pytest.approx(schools_fit().fit_indices()["mean"], abs=0.007)
+    assert fit.ppp() < 0.005
 
 
 def test_the_noise_of_imputation_is_not_taken_for_misfit():
@@ -126,9 +123,9 @@ def test_the_noise_of_imputation_is_not_taken_for_misfit():
             mean = frame.iloc[rows, kept].to_numpy() @ weights
             each.iloc[rows, lost] = mean + rng.multivariate_normal(np.zeros(len(lost)), rest, len(mean))
     fit = quick_fit("g =~ " + " + ".join(names), frames)
-    alone = np.mean([fit_indices(quick_fit(fit.model.text, each)).attrs["chi_square"] for each in frames])
-    assert fit_indices(fit).attrs["chi_square"] < alone - 2
-    assert 0.1 < ppp(fit) < 0.95
+    alone = np.mean([quick_fit(fit.model.text, each).fit_indices().attrs["chi_square"] for each in frames])
+    assert fit.fit_indices().attrs["chi_square"] < alone - 2
+    assert 0.1 < fit.ppp() < 0.95
 
 
 @pytest.mark.parametrize(
@@ -143,26 +140,26 @@ def test_the_noise_of_imputation_is_not_taken_for_misfit():
 def test_indices_are_refused_where_they_are_not_valid(text, options, named):
     fit = made_up(text, noise("a b d").assign(u=np.arange(120) % 3), sd=0.01, **options)
     with pytest.raises(semstan.SemstanError, match=f"not valid for a model with {named}.*ppp"):
-        fit_indices(fit)
+        fit.fit_indices()
 
 
 def test_a_saturated_model_has_a_p_value_but_no_indices():
     fit = quick_fit("x1 ~ x2*x3", SCHOOLS)
-    assert 0.4 < ppp(fit) < 0.6
+    assert 0.4 < fit.ppp() < 0.6
     with pytest.raises(semstan.SemstanError, match="5 parameters for 5 means"):
-        fit_indices(fit)
+        fit.fit_indices()
 
 
 def test_checks_are_seeded_and_need_a_posterior():
     fit = made_up("f =~ a + b + d", noise("a b d"), sd=0.05)
-    assert residuals(fit).equals(residuals(fit)) and not residuals(fit).equals(residuals(fit, seed=1))
+    assert fit.residuals().equals(fit.residuals()) and not fit.residuals().equals(fit.residuals(seed=1))
     with pytest.raises(semstan.SemstanError, match="priors alone"):
-        ppp(made_up("f =~ a + b + d", noise("a b d"), sd=0.05, posterior={"prior_only": True}))
+        made_up("f =~ a + b + d", noise("a b d"), sd=0.05, posterior={"prior_only": True}).ppp()
     with pytest.raises(semstan.SemstanError, match="draws must be a whole number"):
-        ppp(fit, draws=0.5)
+        fit.ppp(draws=0.5)
 
 
-@pytest.mark.parametrize("check", [ppp, fit_indices, residuals])
+@pytest.mark.parametrize("check", [semstan.Fit.ppp, semstan.Fit.fit_indices, semstan.Fit.residuals])
 def test_too_few_draws_are_refused(check):
     with pytest.raises(semstan.SemstanError, match="at least 20 draws, not 1"):
         check(schools_fit(), draws=1)

@@ -9,7 +9,6 @@ from zoo import survey
 
 import semstan
 from semstan.results.checks import units
-from semstan.results.checks.loo import loo
 
 FACTOR = "f =~ x1 + x2 + x3"
 MIXED = "level: 1\ny1 ~ x1\nlevel: 2\ny1 ~ 1"
@@ -30,7 +29,7 @@ def factor_density(fit, rows):
 def test_it_agrees_with_exact_refits():
     frame = SCHOOLS.iloc[:20]
     priors = {"intercepts": "normal(5, 5)", "regressions": "normal(0, 2)", "residual_sd": "exponential(0.5)"}
-    result, exact = loo(quick_fit("x1 ~ x3", frame, priors=priors, draws=2000)), []
+    result, exact = quick_fit("x1 ~ x3", frame, priors=priors, draws=2000).loo(), []
     for index, row in frame.iterrows():
         fit = quick_fit("x1 ~ x3", frame.drop(index), priors=priors)
         mean, sd = fit.draws("x1 ~1") + fit.draws("x1 ~ x3") * row.x3, np.sqrt(fit.draws("x1 ~~ x1"))
@@ -44,7 +43,7 @@ def test_a_factor_model_agrees_with_exact_refits():
     frame = SCHOOLS.iloc[:40]
     priors = {"intercepts": "normal(5, 5)", "loadings": "normal(1, 0.5)"}
     priors |= {"residual_sd": "gamma(4, 4)", "latent_sd": "gamma(4, 4)"}
-    result = loo(quick_fit(FACTOR, frame, priors=priors, draws=2000))
+    result = quick_fit(FACTOR, frame, priors=priors, draws=2000).loo()
     refits = [factor_density(quick_fit(FACTOR, frame.drop(k), priors=priors), frame.loc[[k]]) for k in frame.index]
     assert result.elpd == pytest.approx(sum(np.log(np.exp(each).mean()) for each in refits), abs=0.5)
 
@@ -56,7 +55,7 @@ def test_it_is_arvizs_estimate_on_the_marginal_likelihood_in_batches_of_any_size
     tree = arviz_base.from_dict({"posterior": {"a": density[..., 0]}, "log_likelihood": {"y": density}})
     theirs = arviz_stats.loo(tree, pointwise=True, reff=1.0)
     monkeypatch.setattr(units, "NUMBERS_AT_ONCE", 25_000)
-    ours = loo(fit)
+    ours = fit.loo()
     assert (ours.elpd, ours.se, ours.p) == pytest.approx((theirs.elpd, theirs.se, theirs.p), abs=0.01)
     assert ours.pointwise.index.equals(frame.index) and ours.integration_error == 0
     assert ours.pointwise.elpd.to_numpy() == pytest.approx(theirs.elpd_i.to_numpy(), abs=1e-3)
@@ -65,7 +64,7 @@ def test_it_is_arvizs_estimate_on_the_marginal_likelihood_in_batches_of_any_size
 def test_two_levels_leave_out_whole_clusters():
     frame = survey(clusters=12)
     fit = made_up(MIXED, frame, sd=1e-6, cluster="school")
-    result = loo(fit)
+    result = fit.loo()
     assert (result.unit, result.n_data_points) == ("cluster", 12)
     for school, rows in frame.groupby("school"):
         density = stats.multivariate_normal(0.5 + 0.4 * rows.x1, 1 + np.eye(len(rows))).logpdf(rows.y1)
@@ -75,7 +74,7 @@ def test_two_levels_leave_out_whole_clusters():
 def test_items_are_integrated_over_their_factor_with_the_error_reported():
     frame = (noise("a b d")[["a", "b", "d"]] > 0).astype(int)
     options = {"ordered": True, "link": "logit", "identification": "standardized"}
-    result = loo(made_up("f =~ a + b + d", frame, sd=1e-6, draws=30, **options))
+    result = made_up("f =~ a + b + d", frame, sd=1e-6, draws=30, **options).loo()
     theta = np.linspace(-8, 8, 401)
     right, score = special.expit(0.8 * theta + 1), frame.sum(axis=1).to_numpy()[:, None]
     exact = np.log((right**score * (1 - right) ** (3 - score)) @ stats.norm.pdf(theta) * 0.04)
@@ -86,14 +85,14 @@ def test_items_are_integrated_over_their_factor_with_the_error_reported():
 def test_an_influential_row_is_named():
     frame = SCHOOLS.iloc[:25].set_index("id")
     frame.loc[7, ["x1", "x3"]] = 30, 15
-    assert "most influential: 7 (" in str(loo(quick_fit("x1 ~ x3", frame)))
+    assert "most influential: 7 (" in str(quick_fit("x1 ~ x3", frame).loo())
 
 
 def test_the_better_model_comes_first_whatever_the_order_of_the_rows():
     single = "g =~ " + " + ".join(f"x{j}" for j in range(1, 10))
     one = quick_fit(single, SCHOOLS.sample(frac=1, random_state=0))
     table = semstan.compare(one=one, three=schools_fit())
-    gaps = loo(one).pointwise.elpd - loo(schools_fit()).pointwise.elpd
+    gaps = one.loo().pointwise.elpd - schools_fit().loo().pointwise.elpd
     assert table.index.tolist() == ["three", "one"] and table.weight["three"] > 0.9
     assert table.loc["one", ["elpd_diff", "dse"]].tolist() == pytest.approx([gaps.sum(), gaps.std(ddof=0) * 301**0.5])
 
@@ -141,7 +140,7 @@ def test_a_comparison_keeps_the_cautions_of_arviz(rows, slope, caution):
 
 def test_what_cannot_be_cross_validated_is_refused():
     with pytest.raises(semstan.SemstanError, match="not enough for cross-validation"):
-        loo(made_up(THREE_FACTORS, semstan.Moments(SCHOOLS.filter(regex="^x").cov(), n=301), sd=0.01))
+        made_up(THREE_FACTORS, semstan.Moments(SCHOOLS.filter(regex="^x").cov(), n=301), sd=0.01).loo()
     with pytest.raises(semstan.SemstanError, match="two or more fits"):
         semstan.compare(schools_fit())
     with pytest.raises(semstan.SemstanError, match="model 2 is of type str"):
@@ -152,11 +151,11 @@ def test_among_many_rows_only_the_influential_are_smoothed(monkeypatch):
     frame = SCHOOLS.iloc[:80].copy()
     frame.loc[0, "x1"] = 14
     fit = made_up(FACTOR, frame, {"x1 ~1": 5, "x2 ~1": 6, "x3 ~1": 2.3}, sd=0.03)
-    smoothed = loo(fit).pointwise
+    smoothed = fit.loo().pointwise
     monkeypatch.setattr("semstan.results.checks.loo.MANY_UNITS", 50)
-    result = loo(fit)
+    result = fit.loo()
     assert result.pointwise.elpd.to_numpy() == pytest.approx(smoothed.elpd.to_numpy(), abs=1e-3)
     assert result.pointwise.pareto_k[0] == smoothed.pareto_k[0] and result.pointwise.pareto_k.isna().sum() > 60
     assert "need no Pareto k" in str(result)
     monkeypatch.setattr("semstan.results.checks.loo.EVEN", 100)
-    assert semstan.compare(fit, fit).high_k.tolist() == [0, 0] and "Every" not in str(loo(fit))
+    assert semstan.compare(fit, fit).high_k.tolist() == [0, 0] and "Every" not in str(fit.loo())

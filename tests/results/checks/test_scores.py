@@ -11,8 +11,6 @@ from zoo import survey, zoo_arguments
 import semstan
 from semstan.ir.table import WITHIN
 from semstan.results.checks import units
-from semstan.results.checks.prediction import predict
-from semstan.results.checks.scores import scores
 
 FACTOR = "f =~ a + b + d"
 LOADINGS = np.array([1, 0.8, 0.8])
@@ -22,7 +20,7 @@ SLOPES = 'level: 1\nf =~ y1 + y2 + y3\ny1 ~ rv("s")*x1\nlevel: 2\ny1 ~~ s'
 
 def test_scores_are_the_regression_formulas_on_the_frames_index():
     frame = noise("a b d", rows=1200).rename(index="p{}".format)
-    table = scores(made_up(FACTOR, frame))
+    table = made_up(FACTOR, frame).scores()
     variance = 1 / (1 + LOADINGS @ LOADINGS)
     assert table.index.equals(frame.index) and list(table) == ["f", "f_sd", *(f"f_pv{k}" for k in range(1, 6))]
     assert table.f.to_numpy() == pytest.approx((frame[["a", "b", "d"]] - 0.5).to_numpy() @ LOADINGS * variance)
@@ -34,7 +32,7 @@ def forms_agree(text, frame, **options):
     conditional, marginal = (quick_fit(text, frame, form=form, **options) for form in ("conditional", "marginal"))
     assert conditional.posterior.latents
     for node, draws in conditional.posterior.latents.items():
-        table = scores(marginal, level=node.level, plausible=0)
+        table = marginal.scores(level=node.level, plausible=0)
         if node.name in table:
             mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1))
             assert np.sqrt(np.mean(((table[node.name] - mean) / sd) ** 2)) < 0.12
@@ -58,16 +56,16 @@ def test_shuffling_rows_changes_no_score(monkeypatch):
     frame = survey(["y2"], clusters=15).assign(school=lambda own: "s" + own.school.astype(str))
     first = made_up(SLOPES, frame, sd=0.02, draws=5, cluster="school")
     second = made_up(SLOPES, frame.sample(frac=1, random_state=1), sd=0.02, draws=5, cluster="school")
-    whole = {level: scores(first, level=level, plausible=0) for level in ("within", "between")}
+    whole = {level: first.scores(level=level, plausible=0) for level in ("within", "between")}
     assert set(whole["between"].index) == set(frame.school) and {"s", "y1", "s_sd"} <= set(whole["between"])
     monkeypatch.setattr(units, "NUMBERS_AT_ONCE", 200)
     for level, table in whole.items():
-        pd.testing.assert_frame_equal(scores(second, level=level, plausible=0).loc[table.index], table)
+        pd.testing.assert_frame_equal(second.scores(level=level, plausible=0).loc[table.index], table)
 
 
 def test_cluster_effects_are_shrunken_means():
     frame = survey(clusters=15)
-    table = scores(made_up(MIXED, frame, cluster="school"))
+    table = made_up(MIXED, frame, cluster="school").scores()
     gaps = (frame.y1 - 0.4 * frame.x1).groupby(frame.school)
     assert table.y1.sort_index().to_numpy() == pytest.approx((0.5 + gaps.sum()) / (1 + gaps.size()))
 
@@ -75,7 +73,7 @@ def test_cluster_effects_are_shrunken_means():
 def test_scores_turn_with_their_factor():
     frame = SCHOOLS.assign(x4=-SCHOOLS.x4)
     fit = quick_fit("f =~ x4 + x5 + x6\nx1 ~ f", frame, identification="standardized")
-    table = scores(fit)
+    table = fit.scores()
     assert fit.draws("x1 ~ f").mean() < 0
     assert table.corrwith(frame.x4).drop("f_sd").min() > 0.6 and table.f.corr(frame.x1) < -0.3
 
@@ -83,8 +81,8 @@ def test_scores_turn_with_their_factor():
 def test_scores_have_the_implied_mean_when_a_covariate_is_a_calendar_year():
     frame = SCHOOLS.assign(year=1939 - SCHOOLS.ageyr)
     fit = quick_fit("f =~ x4 + x5 + x6\nf ~ year", frame)
-    centred = scores(quick_fit("f =~ x4 + x5 + x6\nf ~ year", frame.assign(year=frame.year - frame.year.mean())))
-    table, implied = scores(fit, draws=1000), fit.implied(latents=True).mean["f"]
+    centred = quick_fit("f =~ x4 + x5 + x6\nf ~ year", frame.assign(year=frame.year - frame.year.mean())).scores()
+    table, implied = fit.scores(draws=1000), fit.implied(latents=True).mean["f"]
     assert implied > 100 and table.f.mean() == pytest.approx(implied, abs=0.02)
     assert (table.f - implied).to_numpy() == pytest.approx(centred.f, abs=0.06)
 
@@ -93,15 +91,15 @@ def test_new_rows_are_scored_as_fitted_ones_and_losses_are_announced():
     frame = noise("a b d x")
     fit = made_up(FACTOR + "\nf ~ x", frame, sd=0.02, draws=20, group="g")
     new = frame.iloc[[100, 3, 70]]
-    pd.testing.assert_frame_equal(scores(fit, new, plausible=0), scores(fit, plausible=0).loc[new.index])
+    pd.testing.assert_frame_equal(fit.scores(new, plausible=0), fit.scores(plausible=0).loc[new.index])
     with pytest.warns(UserWarning, match="1 for missing x"), pytest.warns(UserWarning, match="no values of a, b, d"):
-        table = scores(fit, new[["x", "g"]].assign(x=[1, np.nan, 2]))
+        table = fit.scores(new[["x", "g"]].assign(x=[1, np.nan, 2]))
     assert table.f.to_dict() == pytest.approx({100: 0.4, 70: 0.8}, abs=0.01)
 
 
 def test_imputed_frames_add_their_disagreement_to_the_sd():
     frame = noise("a b d")
-    table = scores(made_up(FACTOR, [frame, frame.assign(a=frame.a + 3)]), plausible=2)
+    table = made_up(FACTOR, [frame, frame.assign(a=frame.a + 3)]).scores(plausible=2)
     variance = 1 / (1 + LOADINGS @ LOADINGS)
     assert table.f_sd.to_numpy() == pytest.approx(np.sqrt(variance + (1.5 * variance) ** 2))
     assert (table.f_pv2 - table.f_pv1).mean() == pytest.approx(3 * variance, abs=0.3)
@@ -111,7 +109,7 @@ def test_imputed_frames_add_their_disagreement_to_the_sd():
 def test_memory_does_not_grow_with_rows_times_draws():
     fit = made_up(FACTOR, noise("a b d", rows=60_000), sd=0.01)
     tracemalloc.start()
-    scores(fit, draws=300)
+    fit.scores(draws=300)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60_000 * 300 * 8
@@ -119,7 +117,7 @@ def test_memory_does_not_grow_with_rows_times_draws():
 
 def test_a_prediction_is_the_conditional_normal():
     frame = noise("a b d", rows=24)
-    table = predict(made_up(FACTOR, frame), frame, "d")
+    table = made_up(FACTOR, frame).predict(frame, "d")
     cov = np.outer(LOADINGS, LOADINGS) + np.eye(3)
     weights = np.linalg.solve(cov[:2, :2], cov[:2, 2])
     mean, sd = 0.5 + (frame[["a", "b"]] - 0.5).to_numpy() @ weights, np.sqrt(cov[2, 2] - cov[2, :2] @ weights)
@@ -129,27 +127,27 @@ def test_a_prediction_is_the_conditional_normal():
 
 def test_an_uncertain_variance_gives_the_interval_of_students_t():
     variances = stats.invgamma(2.5, scale=2.5).ppf((np.arange(1000) + 0.5) / 1000).reshape(4, 250)
-    table = predict(made_up("a ~ b", noise("a b"), {"a ~~ a": variances}, draws=250), {"b": [0.0]}, prob=0.99)
+    table = made_up("a ~ b", noise("a b"), {"a ~~ a": variances}, draws=250).predict({"b": [0.0]}, prob=0.99)
     assert table.a_upper[0] == pytest.approx(0.5 + stats.t(5).ppf(0.995), abs=0.02)
 
 
 def test_by_default_only_what_is_missing_is_predicted():
     frame = noise("a b d", rows=12)
     fit = made_up(FACTOR, frame)
-    table = predict(fit, frame.assign(b=frame.b.mask(frame.index < 2)))
+    table = fit.predict(frame.assign(b=frame.b.mask(frame.index < 2)))
     assert list(table) == ["b", "b_sd", "b_lower", "b_upper"]
     assert table.b[2:].tolist() == pytest.approx(frame.b[2:].tolist()) and (table.b_sd > 0).sum() == 2
     with pytest.raises(semstan.SemstanError, match="lack no outcome"):
-        predict(fit, frame)
+        fit.predict(frame)
     with pytest.raises(semstan.SemstanError, match="f is not an observed outcome"):
-        predict(fit, frame, "f")
+        fit.predict(frame, "f")
 
 
 def test_categories_and_counts_are_predicted_on_their_own_scales():
     answers = pd.Categorical.from_codes(np.arange(120) % 3, ["no", "maybe", "yes"], ordered=True)
     frame = noise("x").assign(u=answers, n=np.arange(120) % 4)
     fit = made_up("u + n ~ x", frame, link="logit", families={"n": "poisson"})
-    table = predict(fit, pd.DataFrame({"x": [-5.0, 2.0]}))
+    table = fit.predict(pd.DataFrame({"x": [-5.0, 2.0]}))
     assert table.u.tolist() == ["no", "yes"]
     assert table.u_p_no.tolist() == pytest.approx(special.expit(-1 - 0.4 * np.array([-5, 2])))
     assert table.n.tolist() == pytest.approx(np.exp(0.5 + 0.4 * np.array([-5, 2])))
@@ -162,46 +160,46 @@ def test_a_missing_answer_gets_its_probabilities_given_the_other_answers():
     f = np.linspace(-8, 8, 801)
     yes = special.ndtr(1.5 * f - 0.3)
     expected = np.average(yes, weights=stats.norm.pdf(f) * yes**2)
-    assert predict(fit, pd.DataFrame({"a": [1], "b": [1]})).c_p_1[0] == pytest.approx(expected, abs=0.015)
+    assert fit.predict(pd.DataFrame({"a": [1], "b": [1]})).c_p_1[0] == pytest.approx(expected, abs=0.015)
 
 
 def test_a_count_that_predicts_is_carried_forward_or_refused():
     frame = noise("x y").assign(n=np.arange(120) % 4)
     fit = made_up("n ~ x\ny ~ n", frame, draws=1000, families={"n": "poisson"})
-    assert predict(fit, pd.DataFrame({"x": [1.0]})).y[0] == pytest.approx(0.5 + 0.4 * np.exp(0.9), abs=0.06)
+    assert fit.predict(pd.DataFrame({"x": [1.0]})).y[0] == pytest.approx(0.5 + 0.4 * np.exp(0.9), abs=0.06)
     with pytest.raises(semstan.SemstanError, match="needs n in every row"):
-        predict(fit, frame, "n")
+        fit.predict(frame, "n")
 
 
 def test_a_new_row_of_a_known_cluster_gets_that_clusters_effect():
     fit = made_up(MIXED, survey(clusters=15), cluster="school")
-    new, effect = pd.DataFrame({"school": [99, 4], "x1": [1.0, 2.0]}), scores(fit).y1[4]
-    assert predict(fit, new).y1.tolist() == pytest.approx([0.9, effect + 0.8])
-    assert predict(fit, new, clusters="new").y1.tolist() == pytest.approx([0.9, 1.3])
+    new, effect = pd.DataFrame({"school": [99, 4], "x1": [1.0, 2.0]}), fit.scores().y1[4]
+    assert fit.predict(new).y1.tolist() == pytest.approx([0.9, effect + 0.8])
+    assert fit.predict(new, clusters="new").y1.tolist() == pytest.approx([0.9, 1.3])
 
 
 def test_a_known_clusters_own_value_stands_unless_it_is_asked_for():
     frame = survey(clusters=15)
     fit = made_up("level: 1\ny1 ~ x1\nlevel: 2\nw1 ~ y1", frame, cluster="school")
     new = frame.iloc[[0]][["school", "x1"]]
-    assert predict(fit, new).w1[0] == pytest.approx(frame.w1[0])
-    assert predict(fit, new, "w1").w1_sd[0] > 0.6
+    assert fit.predict(new).w1[0] == pytest.approx(frame.w1[0])
+    assert fit.predict(new, "w1").w1_sd[0] > 0.6
 
 
 def test_what_has_no_scores_says_so():
     frame = noise("a b d")
     with pytest.raises(semstan.SemstanError, match="no latent variables to score"):
-        scores(made_up("a ~ b", frame))
+        made_up("a ~ b", frame).scores()
     with pytest.raises(semstan.SemstanError, match="at the between level"):
-        scores(made_up(FACTOR, frame), level="between")
+        made_up(FACTOR, frame).scores(level="between")
     published = made_up(FACTOR, semstan.Moments(frame[["a", "b", "d"]].cov(), n=120))
     with pytest.raises(semstan.SemstanError, match="not enough for scores"):
-        scores(published)
+        published.scores()
     with pytest.warns(UserWarning, match="must be centred"):
-        assert len(scores(published, frame)) == 120
+        assert len(published.scores(frame)) == 120
 
 
 def test_a_misspelt_column_of_new_data_is_not_passed_over_in_silence():
     fit = made_up("f =~ x1 + x2 + x3", SCHOOLS)
     with pytest.warns(UserWarning, match="no values of x2;"):
-        scores(fit, SCHOOLS.head().rename(columns={"x2": "X2"}))
+        fit.scores(SCHOOLS.head().rename(columns={"x2": "X2"}))

@@ -8,6 +8,9 @@ from made_up_fits import made_up
 from scipy.stats import norm
 from three_factors import quick_fit
 
+from semstan.analysis.priors.density import log_prior
+from semstan.ir.shared import shared
+
 ROWS, PRIOR_SD = 100, 0.1
 
 
@@ -34,7 +37,7 @@ def test_a_small_model_has_the_figures_of_arviz():
     values, table = fit.posterior.values, fit.sensitivity(draws=4000)
     mean, variance = (fit.draws(name).reshape(*values.shape[:2], 1) for name in ("y ~1", "y ~~ y"))
     likelihood = norm.logpdf(frame.y, mean, np.sqrt(variance)).sum(axis=-1)
-    for column, density in (("prior", fit.model.log_prior(values)), ("likelihood", likelihood)):
+    for column, density in (("prior", log_prior(shared(fit.model.spec), values)), ("likelihood", likelihood)):
         weights = [np.exp(array_stats.power_scale_lw(density, power, axis=(0, 1))) for power in (0.99, 1.01)]
         for name in table.index:
             draws = fit.draws(name).reshape(values.shape[:2])

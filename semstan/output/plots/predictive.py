@@ -1,6 +1,6 @@
-"""Pictures of the data against replicates, and of priors against posteriors."""
+"""Plots of the data against predictive replicates."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,23 +9,66 @@ from matplotlib.figure import Figure
 
 from semstan.arrays import Floats
 from semstan.data.column import as_text
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.families import FAMILIES
 from semstan.ir.table import Spec
-from semstan.output.plots.style import COLOURS, GREY, legend, literal, panels
-from semstan.results.checks.draws import spread
-from semstan.results.checks.statistics import Comparison
-from semstan.results.quantities import level_name
+from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
+from semstan.results.checks.draws import PriorSampler, affordable, generator, require_rows, spread, thinned
+from semstan.results.checks.predictive import CELLS, replicate_tables, source_of
+from semstan.results.checks.sample_statistics import CORRELATIONS
+from semstan.results.checks.selection import completions, is_selective
+from semstan.results.checks.statistics import Comparison, comparisons
+from semstan.results.checks.units import chosen_outcomes
+from semstan.results.fitted import Fitted
+from semstan.results.intervals import tails
+from semstan.results.quantities import group_number, level_name
 
 type Ends = tuple[float, float]
 
 BINS = 14
 QUANTILES = 2000
 MOST_PAIRS = 30
-MOST_PANELS = 12
+MOST_BLOCKS = 12  # panels of correlations, one for each group and level
 
 
-def distributions(
+def plot_predictive(
+    fit: Fitted,
+    names: list[str] | None,
+    kind: str,
+    prior: PriorSampler | None,
+    group: str | None,
+    prob: float,
+    draws: int | None,
+    seed: int | None,
+) -> Figure:
+    """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
+    if kind not in (kinds := ("distributions", CORRELATIONS)):
+        raise SemstanError(f'kind must be "distributions" or "correlations", not {kind!r}.{did_you_mean(kind, kinds)}')
+    require_rows(fit, "predictive plots")
+    spec, dataset, ends = fit.spec, fit.datasets[0], tails(prob)
+    chosen, number = chosen_outcomes(spec, names), group_number(spec, group)
+    count = affordable(draws, dataset.values.size, CELLS, 40, 400)
+    source = source_of(fit, prior, count, seed)
+    title = f"{'Prior' if source.posterior.prior_only else 'Posterior'} predictive check"
+    if kind == CORRELATIONS:
+        found = comparisons(source, count, generator(fit, seed))
+        found = [each for each in found if each.check == CORRELATIONS and number in (None, each.group)]
+        return _correlations(spec, found, chosen, ends, title)
+    if number is not None:
+        title += f", group {group}"
+    if names is None and len(chosen) > MOST_PANELS:
+        title, chosen = f"{title}: the first {MOST_PANELS} of {len(chosen)} outcomes", chosen[:MOST_PANELS]
+    rows = slice(None) if number is None else dataset.group == number
+    complete, observed = not source.posterior.prior_only and is_selective(spec, dataset), dataset.values.T
+    if complete:
+        observed = next(completions(spec, thinned(fit, 1)[0][1], dataset, generator(fit, seed)))[0]
+        title += ", with missing values imputed"
+    observed = observed[[dataset.names.index(name) for name in chosen]]
+    replicated = (table[..., rows] for table in replicate_tables(source, chosen, count, seed, complete))
+    return _distributions(spec, chosen, observed[:, rows], replicated, ends, title)
+
+
+def _distributions(
     spec: Spec, names: list[str], observed: Floats, replicates: Iterable[Floats], ends: Ends, title: str
 ) -> Figure:
     """Each outcome's frequencies. `observed` is outcomes × rows, and the replicates come in runs of such tables."""
@@ -82,12 +125,12 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     return first + step * np.arange(2 + (high - first) // step)
 
 
-def correlations(spec: Spec, found: list[Comparison], names: list[str], ends: Ends, title: str) -> Figure:
+def _correlations(spec: Spec, found: list[Comparison], names: list[str], ends: Ends, title: str) -> Figure:
     """For each group and level, the pairs with one of `names`; the least well reproduced, if there are many."""
     pairs = [(each, own) for each in found if (own := _pairs(each, names))]
     if not pairs:
         raise SemstanError("There are no pairs of variables whose correlation the model predicts.")
-    if len(pairs) > MOST_PANELS:
+    if len(pairs) > MOST_BLOCKS:
         raise SemstanError(f'There are {spec.n_groups} groups. Choose one, as in group="{spec.groups[0]}".')
     longest = max(len(own) for _, own in pairs)
     figure, grid = panels(len(pairs), columns=2, size=(5.0, 1.5 + 0.2 * min(longest, MOST_PAIRS)))
@@ -126,35 +169,3 @@ def _frame(figure: Figure, title: str, marks: list[Any], ends: Ends) -> None:
     figure.suptitle(literal(title), fontsize=10)
     labels = ["Data", f"Replicates, {100 * (ends[1] - ends[0]):.6g}% interval"]
     legend(figure, marks, labels, loc="outside lower center", ncols=2)
-
-
-def prior_and_posterior(draws: Mapping[str, tuple[Floats, Floats]], title: str) -> Figure:
-    """Around each posterior. A weak prior is a low, flat line there."""
-    figure, grid = panels(len(draws), columns=4, size=(2.6, 1.7))
-    for axes, (name, (prior, posterior)) in zip(grid, draws.items(), strict=True):
-        low, high = np.nanquantile(posterior, (0.002, 0.998))
-        span, (least, most) = high - low, np.nanquantile(prior, (0.05, 0.95))
-        window = np.clip(least, low - span, low - span / 5), np.clip(most, high + span / 5, high + span)
-        (before,) = axes.plot(*_density(prior, window), color=COLOURS[1], linestyle="--", linewidth=1.4)
-        x, density = _density(posterior, (low - span / 5, high + span / 5))
-        (after,) = axes.plot(x, density, color=COLOURS[0], linewidth=1.4)
-        axes.fill_between(x, density, color=COLOURS[0], alpha=0.16, linewidth=0)
-        axes.set_title(literal(name), fontsize=10)
-        axes.set(yticks=[], ylim=(0, None), xlim=window)
-        axes.locator_params("x", nbins=4)
-        axes.spines["left"].set_visible(False)
-    if title:
-        figure.suptitle(title, fontsize=10)
-    legend(figure, [before, after], ["Prior", "Posterior"], loc="outside lower center", ncols=2)
-    return figure
-
-
-def _density(draws: Floats, window: tuple[float, float]) -> tuple[Floats, Floats]:
-    """From the draws near the window alone, so that heavy tails don't blur it."""
-    from arviz_stats.base import array_stats
-
-    near = draws[np.abs(draws - np.mean(window)) < np.ptp(window)]
-    if len(np.unique(near)) < 50:
-        return np.array(window), np.full(2, len(near) / len(draws) / (2 * np.ptp(window)))
-    x, density, _ = array_stats.kde(near)
-    return x, density * len(near) / len(draws)

@@ -1,0 +1,77 @@
+"""A model, its data and its draws: what every result is a function of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Clusters, Dataset
+from semstan.inference.convergence import Convergence, convergence
+from semstan.inference.posterior import Posterior
+from semstan.ir.table import Spec
+from semstan.ir.values import defined
+from semstan.options import Options
+from semstan.results import quantities
+from semstan.results.definitions import standardized_definitions
+from semstan.results.scales import Scales
+from semstan.results.standardized import standardize
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """`datasets` has one for each imputed frame, and none if the priors were sampled without data."""
+
+    spec: Spec
+    options: Options
+    datasets: tuple[Dataset, ...]
+    posterior: Posterior
+    _convergence: dict[bool, Convergence] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def frames(self) -> int:
+        """How many imputed frames were pooled."""
+        return max(len(self.datasets), 1)
+
+    @property
+    def n_draws(self) -> int:
+        return self.posterior.values[..., 0].size
+
+    @cached_property
+    def datasets_or_blank(self) -> Sequence[Dataset]:
+        """Without data, an empty row for each group, so that whatever rests on a covariate's variance is NaN."""
+        names, groups, index = self.spec.observed, np.arange(self.spec.n_groups), pd.RangeIndex(self.spec.n_groups)
+        clusters = tuple(Clusters(groups, index) for _ in self.spec.cluster_levels)
+        return self.datasets or [Dataset(names, np.full((len(groups), len(names)), np.nan), groups, index, clusters)]
+
+    @cached_property
+    def scales(self) -> Scales:
+        return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values)
+
+    def values(self, standardized: bool = False) -> Floats:
+        """Chain × draw × row of `spec`."""
+        return self._standardized if standardized else self.posterior.values
+
+    def definitions(self, standardized: bool = False) -> dict[str, Floats]:
+        """Chain × draw for each `:=`."""
+        return self._standardized_definitions if standardized else defined(self.spec, self.posterior.values)
+
+    def reported(self, standardized: bool = False) -> Floats:
+        """Chain × draw × row of the table of estimates."""
+        return quantities.reported(self.spec, self.values(standardized), self.definitions(standardized))
+
+    def convergence(self, standardized: bool = False) -> Convergence:
+        """R-hat and ESS for each row of the table of estimates."""
+        if standardized not in self._convergence:
+            self._convergence[standardized] = convergence(self.reported(standardized), self.frames)
+        return self._convergence[standardized]
+
+    @cached_property
+    def _standardized(self) -> Floats:
+        return standardize(self.spec, self.posterior.values, self.scales)
+
+    @cached_property
+    def _standardized_definitions(self) -> dict[str, Floats]:
+        return standardized_definitions(self.spec, self.posterior.values, self._standardized, self.scales)
