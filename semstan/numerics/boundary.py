@@ -7,8 +7,9 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.equations import equations, residual_blocks
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
-from semstan.numerics.linear import diagonal, linear_system
+from semstan.numerics.linear import diagonal
 
 MOST_DRAWS = 2000
 

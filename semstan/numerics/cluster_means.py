@@ -8,8 +8,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.equations import ancestors
+from semstan.ir.matrices import LinearSystem
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.linear import LinearSystem
 from semstan.numerics.structure import Structure, structure
 
 type Input = tuple[Node, ...]

@@ -8,8 +8,9 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.ir.families import Ordinal, Probit
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.linear import linear_system, root, span
+from semstan.numerics.linear import root, span
 from semstan.numerics.structure import Structure, lookup, structure, unit_rows
 
 

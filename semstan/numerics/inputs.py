@@ -14,8 +14,9 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.families import Ordinal
+from semstan.ir.matrices import LinearSystem
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.numerics.linear import LinearSystem, root
+from semstan.numerics.linear import root
 from semstan.numerics.polynomials import Monomial, Polynomial, product, total
 from semstan.numerics.structure import Structure, lookup
 

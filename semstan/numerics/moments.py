@@ -6,11 +6,12 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics import cluster_means
 from semstan.numerics.imputation import covariate_samples
 from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
-from semstan.numerics.linear import LinearSystem, chunks, diagonal, linear_system
+from semstan.numerics.linear import chunks, diagonal
 from semstan.numerics.pooled import with_pooled_covariates
 from semstan.numerics.structure import Structure, lookup, structure
 

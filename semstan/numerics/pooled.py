@@ -6,8 +6,8 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equation
 from semstan.ir.hidden import hidden_variables
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.linear import linear_system
 from semstan.numerics.structure import structure
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.equations import Equation, Term
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node
 from semstan.numerics.blocks import Units
-from semstan.numerics.linear import linear_system
 from semstan.numerics.polynomials import product
 from semstan.numerics.triangular import signed_root, solve_lower
 

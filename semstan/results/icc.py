@@ -9,9 +9,9 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.hidden import without_auxiliaries
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.cluster_means import within_effects
-from semstan.numerics.linear import linear_system
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
 from semstan.results.fitted import Fitted

@@ -11,9 +11,9 @@ from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns
 from semstan.ir.equations import Term, equations
 from semstan.ir.families import FAMILIES, Family
+from semstan.ir.matrices import linear_system
 from semstan.ir.singular import generic_values
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.numerics.linear import linear_system
 from semstan.stan.cells import Cells
 
 LARGEST_SEARCH = 12  # candidates among which every subset is tried

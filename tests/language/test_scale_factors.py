@@ -5,9 +5,9 @@ import pytest
 from spec_helpers import build, refusal
 
 from semstan.ir.equations import equations
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import WITHIN, Node
 from semstan.ir.values import complete
-from semstan.numerics.linear import linear_system
 
 ITEMS = ["u1", "u2", "u3", "u4"]
 F = "f =~ u1 + u2 + u3 + u4\n"

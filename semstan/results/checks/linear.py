@@ -9,8 +9,9 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
-from semstan.numerics.linear import chunks, linear_system
+from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
 from semstan.results.checks.condensed import SETTLED, Condensed, Normal
 from semstan.results.checks.profiling import Blocks, profiled

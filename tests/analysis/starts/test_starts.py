@@ -9,8 +9,8 @@ from semstan.analysis.starts.scales import row_units, variable_scales
 from semstan.analysis.starts.values import start_values
 from semstan.data.covariates import with_covariate_model
 from semstan.ir.equations import equations
+from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node
-from semstan.numerics.linear import linear_system
 
 VERBAL = "f =~ x4 + x5 + x6"
 THREE = "a =~ x1 + x2 + x3\nb =~ x4 + x5 + x6\nc =~ x7 + x8 + x9\n"
