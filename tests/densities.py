@@ -1,11 +1,14 @@
 """The likelihood that a Stan program computes, with its prior taken out."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy import optimize, special, stats
+from integrals import STEP, log_integral
+from scipy.sparse.csgraph import connected_components
 
 from semstan.data.dataset import Clusters
+from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.target import Target
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.likelihood import log_likelihood
@@ -14,11 +17,37 @@ from semstan.stan.plans.plan import Plan
 from semstan.stan.program import Program
 
 
-def target_of(model, nodes=None):
+def target_of(model, nodes=None, program=None, dataset=None):
+    """By default the model's fastest program on all its data, with a fine quadrature rule if it needs one."""
     problem = model._problem
-    plan = problem.program.plan
-    nodes = nodes or (plan.ladder[-3] if plan.ladder else 0)
-    return Target(problem.program, model.dataset, problem.typical, plan.guide(problem.starts, model.dataset), nodes)
+    program, dataset = program or problem.program, dataset or model.dataset
+    nodes = nodes or (program.plan.ladder[-3] if program.plan.ladder else 0)
+    return Target(program, dataset, problem.typical, program.plan.guide(problem.starts, dataset), nodes)
+
+
+def programs_of(model):
+    """Every program that a fit could run, the fastest first."""
+    return model._problem.programs()
+
+
+def plan_name(target):
+    """Such as "Persons", with how the plan treats the latents that it can't integrate exactly."""
+    name = type(target.program.plan).__name__.removesuffix("Plan")
+    return name + (", quadrature" if target.nodes else ", sampled" if target.samples_latents else "")
+
+
+def prior_target(model):
+    """The program of `prior_only=True`."""
+    return Target(model._problem.prior_program(), None, model._problem.typical)
+
+
+def preconditioned_density(target, points):
+    """By the variant of the program that has a metric built in."""
+    own = len(target.units)
+    cov = np.cov(np.random.default_rng(0).standard_normal((own, 2 * own)) * target.units[:, None])
+    data, white = target.program.preconditioning.bind(np.atleast_2d(cov), points[:, :own])
+    engine = StanliEngine(target.program.preconditioned_code, target.data | data)
+    return np.array([engine.log_density_gradient(point)[0] for point in np.c_[white, points[:, own:]]])
 
 
 def nearby_values(model, target, count=3, seed=0, distance=0.05):
@@ -49,45 +78,44 @@ def stan_log_prior(model, values):
     return prior.density([prior.point(one) for one in values])
 
 
-def stan_log_likelihood(model, target, values):
-    """Sampled latents are integrated out by Laplace's method, which is exact where the model is linear in them."""
-    return np.array([_integrated(target, target.point(one)) for one in values]) - stan_log_prior(model, values)
+def stan_log_likelihood(model, target, values, draws=0):
+    return stan_log_posterior(target, values, draws) - stan_log_prior(model, values)
 
 
-def _integrated(target, point):
-    own = len(target.units)
-    density, gradient = target.engine.log_density_gradient(point)
-    if own == len(point):
-        return density
-    steps = np.eye(len(point))[own:]
-    hessian = np.array([gradient - target.engine.log_density_gradient(point + step)[1] for step in steps])[:, own:]
-    return density + gradient[own:] @ np.linalg.solve(hessian, gradient[own:]) / 2 - np.linalg.slogdet(hessian)[1] / 2
+def stan_log_posterior(target, values, draws=0):
+    """With sampled latents integrated out: exactly if they are normal, or else by `draws`, and without those NaN."""
+    return np.array([_integrated(target, target.point(one), draws) for one in values])
 
 
-def sampled_log_likelihood(model, dataset, values, draws=6000):
-    """For a row or two, whose latents are few enough to integrate by importance sampling around their mode."""
-    problem = model._problem
-    target = Target(problem.program, dataset, problem.typical, problem.program.plan.guide(problem.starts, dataset))
-    own = len(target.units)
-    proposal = stats.multivariate_t(np.zeros(target.engine.dimension - own), df=4, seed=0)
-    z = proposal.rvs(draws).reshape(draws, -1)
+def _integrated(target, point, draws):
+    """Sets of latents that share no term of the density are integrated one by one, with the others standing still."""
+    evaluate, latents = target.engine.log_density_gradient, np.arange(len(target.units), len(point))
 
-    def integral(point):
-        def descent(latents):
-            density, gradient = target.engine.log_density_gradient(np.r_[point[:own], latents])
-            return -density, -gradient[own:]
+    def moved(places, to):
+        copy = point.copy()
+        copy[places] = to
+        return copy
 
-        mode = optimize.minimize(descent, point[own:], jac=True).x
-        hessian = np.atleast_2d(optimize.approx_fprime(mode, lambda latents: descent(latents)[1], 1e-5))
-        root = np.linalg.cholesky(np.linalg.inv(hessian))
-        densities = target.density(np.c_[np.tile(point[:own], (draws, 1)), mode + z @ root.T])
-        return special.logsumexp(densities - proposal.logpdf(z)) + np.log(np.diag(root)).sum()
+    def density(places, points):
+        return np.array([evaluate(moved(places, to))[0] for to in points])
 
-    return np.array([integral(target.point(one)) for one in values]) - stan_log_prior(model, values)
+    def derivatives(places, at):
+        value, gradient = evaluate(moved(places, at))
+        hessian = np.array([evaluate(moved(places, to))[1] - gradient for to in at + STEP * np.eye(len(at))])[:, places]
+        return value, gradient[places], (hessian + hessian.T) / (2 * STEP)
+
+    sets = [latents]
+    if draws and len(latents):
+        anywhere = point[latents] + 0.3 * np.random.default_rng(0).normal(size=len(latents))
+        count, labels = connected_components(derivatives(latents, anywhere)[2] != 0)
+        sets = [latents[labels == label] for label in range(count)]
+    value = evaluate(point)[0]
+    integrals = (log_integral(partial(density, own), partial(derivatives, own), point[own], draws) for own in sets)
+    return value + sum(integral - value for integral in integrals)
 
 
 def numpy_log_likelihood(model, values, dataset=None):
-    """Of all that the program models, which includes incomplete and split covariates."""
+    """Of all that the program models but auxiliary variables, which includes incomplete and split covariates."""
     dataset = dataset or model.dataset
     total = log_likelihood(model.spec, values, dataset).value
     if covariates := covariate_model(model.spec):

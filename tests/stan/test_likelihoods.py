@@ -6,22 +6,17 @@ import pytest
 from densities import (
     nearby_values,
     numpy_log_likelihood,
-    sampled_log_likelihood,
     stan_log_likelihood,
     stan_log_prior,
     target_of,
     two_rows,
 )
-from hypothesis import HealthCheck, assume, given, settings
-from random_models import models
 from scipy import integrate, special, stats
 from zoo import ZOO, survey, zoo_model
 
 import semstan
 from semstan.inference.approach import approach
 from semstan.inference.target import Target
-from semstan.language.build import build_spec
-from semstan.language.options import checked
 
 SAMPLED = {"graded_three_factors", "graded_product_holes", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
@@ -59,7 +54,7 @@ def test_a_program_that_samples_nonlinear_latents_integrates_to_the_likelihood(n
     values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.5
-    assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.04
+    assert np.ptp(stan_log_likelihood(model, target_of(model, dataset=rows), values, 4096) - expected) < 0.04
 
 
 @pytest.mark.parametrize("link", ["probit", "logit"])
@@ -133,40 +128,3 @@ def test_nodes_follow_outliers_and_strong_curvature():
     mode = ready.modes[0]
     values = ready.target.values(mode.point + np.random.default_rng(1).normal(size=(8, len(mode.point))) @ mode.root.T)
     assert np.std(stan_log_likelihood(model, ready.target, values) - numpy_log_likelihood(model, values)) < 0.05
-
-
-def random_data(text, options):
-    """Rows that fit a random model's variables: any numbers will do for comparing two ways to compute a density."""
-
-    spec, rng = build_spec(text, checked(**options), None), np.random.default_rng(0)
-    cluster = np.arange(96) // 4
-    common, frame = rng.normal(size=96), {}
-    for name in spec.observed:
-        column = common + rng.normal(size=96) + rng.normal(size=24)[cluster]
-        if name in spec.categories:
-            column = pd.qcut(column, len(spec.categories[name]), labels=False)
-        elif spec.families.get(name) in ("poisson", "negative_binomial"):
-            column = rng.poisson(np.exp(column / 3))
-        frame[name] = column if name in spec.levels[0] else column[::4][cluster]
-    extra = {"cluster": "unit"} if spec.two_level else {}
-    if spec.groups:
-        frame["part"], extra["group"] = np.array(spec.groups)[cluster % spec.n_groups], "part"
-    return pd.DataFrame(frame).assign(unit=cluster), options | extra
-
-
-@pytest.mark.slow
-@settings(max_examples=120, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(models())
-def test_random_models_compile_in_both_forms_and_have_the_right_likelihood(random):
-    frame, options = random_data(*random)
-    try:
-        marginal, conditional = (
-            semstan.Model(random.text, frame, **options, form=f) for f in ("marginal", "conditional")
-        )
-    except semstan.SemstanError:
-        assume(False)
-    for model in (conditional, marginal):
-        target = target_of(model)
-        assert np.isfinite(target.density(target.point(model._problem.starts)[None])).all()
-    if not target.samples_latents:
-        assert_same_likelihood(marginal, 2e-3 if target.nodes else 1e-6)

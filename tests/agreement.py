@@ -1,0 +1,153 @@
+"""Holds every program of a random model, and NumPy's likelihood, against the oracle.
+
+`python tests/agreement.py 0 2000` checks that range of seeds and counts the results; one seed alone is also printed.
+"""
+
+import sys
+import time
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+
+import densities
+import joint_density
+import numpy as np
+from random_models import random_model
+
+import semstan
+from semstan.ir.hidden import without_auxiliaries
+
+# The only refusals that pass: a name, words of the message, and the features that a model needs to deserve it.
+REFUSALS = (
+    ("incomplete discrete predictor", "predicts other variables by", {"incomplete logit or count predictor"}),
+    (
+        "auxiliary for a discrete outcome",
+        "cannot inform the missing",
+        {"auxiliary", "incomplete logit or count outcome"},
+    ),
+    ("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}),
+    ("categories without a residual", "can't be summed out", {"incomplete categorical covariate"}),
+)
+EXACT = 1e-6
+# Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
+EFFORTS = ((256, 0.003), (2048, 0.005), (16384, 0.01), (65536, 0.02))
+DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units
+
+
+@dataclass
+class Outcome:
+    """The plans whose programs agreed, how far the likelihood varied over the points, and a refusal that was right."""
+
+    features: frozenset
+    plans: list = field(default_factory=list)
+    gaps: list = field(default_factory=list)
+    refusal: str = ""
+
+
+def check(seed):
+    random = random_model(seed)
+    outcome = Outcome(random.features)
+    try:
+        _compare(semstan.Model(random.text, random.data, **random.options), outcome)
+    except semstan.SemstanError as error:
+        deserved = (name for name, words, needs in REFUSALS if words in str(error) and needs <= random.features)
+        if not (name := next(deserved, "")):
+            raise
+        outcome.refusal = name
+    return outcome
+
+
+def _compare(model, outcome):
+    """Exact likelihoods are compared on all the data, and those that need numerical integration on a few rows."""
+    whole, few = model.dataset, _few_rows(model.dataset)
+    first = densities.target_of(model)
+    values = _valid_values(model, first)
+    prior = densities.stan_log_prior(model, values)
+
+    oracle = _oracle(model.spec, values)
+
+    def agrees(what, function, expected=oracle):
+        if np.isfinite(expected(whole)).all() and not np.isnan(found := function(whole, 0)).any():
+            efforts = [(found, expected(whole), EXACT)]
+        else:
+            efforts = ((function(few, draws), expected(few, 2 * draws), limit) for draws, limit in EFFORTS)
+        for found, wanted, limit in efforts:
+            if (gap := np.ptp(found - wanted)) < limit:  # Stan leaves out constants
+                outcome.gaps.append((gap, np.ptp(wanted), limit))
+                return
+        raise AssertionError(f"{what} gives {found - found[0]}, and the oracle {wanted - wanted[0]}")
+
+    for program in densities.programs_of(model):
+        bound = cache(lambda dataset, program=program: densities.target_of(model, program=program, dataset=dataset))
+        target = bound(whole) if outcome.plans else first
+        name, points = densities.plan_name(target), np.array([target.point(one) for one in values])
+        assert np.isfinite(target.density(points)).all(), f"{name} has no density"
+        if not outcome.plans:
+            assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-9)
+        agrees(name, lambda data, draws, bound=bound: densities.stan_log_posterior(bound(data), values, draws) - prior)
+        outcome.plans.append(name)
+
+    own = without_auxiliaries(model.spec)
+    numpy = cache(lambda dataset: densities.numpy_log_likelihood(model, values, dataset))
+    agrees("NumPy", lambda dataset, _: numpy(dataset), oracle if own == model.spec else _oracle(own, values))
+    target = densities.prior_target(model)
+    assert np.isfinite(target.density([target.point(one) for one in values])).all(), "the prior has no density"
+
+
+def _oracle(spec, values):
+    @cache
+    def oracle(dataset, draws=0):
+        return np.array([joint_density.log_likelihood(spec, one[: len(spec.rows)], dataset, draws) for one in values])
+
+    return oracle
+
+
+def _valid_values(model, target, count=3):
+    """Nearer to the starts if need be, where covariance matrices are positive definite and inequalities hold."""
+    for distance in DISTANCE / 2 ** np.arange(4):
+        values = densities.nearby_values(model, target, 3 * count, distance=distance)
+        valid = [one for one in values if np.isfinite(one).all() and np.isfinite(target.density([target.point(one)]))]
+        if len(valid) >= count:
+            return np.array(valid[:count])
+    raise AssertionError("the program has no density near the starting values")
+
+
+def _few_rows(dataset):
+    """Two rows from each group, of one cluster if there are clusters: those with the most and fewest missing values."""
+    missing, rows = np.isnan(dataset.values).sum(axis=1), []
+    cluster = dataset.group if dataset.cluster is None else dataset.cluster
+    for group in np.unique(dataset.group):
+        candidates = np.flatnonzero((dataset.group == group) & (np.bincount(cluster)[cluster] > 1))
+        first = candidates[missing[candidates].argmax()]
+        mates = candidates[(cluster[candidates] == cluster[first]) & (candidates != first)]
+        rows += [first, mates[missing[mates].argmin()]]
+    return dataset.take(np.sort(rows))
+
+
+def main(first, stop=None):
+    if stop is None:
+        random = random_model(first)
+        print(random.text, random.options, sorted(random.features), sep="\n\n")
+        print(check(first))
+        return 0
+    counts, began = {title: Counter() for title in ("Models", "Programs", "Features")}, time.process_time()
+    for seed in range(first, stop):
+        try:
+            outcome = check(seed)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            print(f"seed {seed}: {type(error).__name__} in {place.name}: {str(error)[:300]}", flush=True)
+            counts["Models"]["FAILED"] += 1
+            continue
+        counts["Models"][f"refused: {outcome.refusal}" if outcome.refusal else "agreed"] += 1
+        counts["Programs"].update(outcome.plans)
+        counts["Features"].update(() if outcome.refusal else outcome.features)
+    for title, counter in counts.items():
+        print(f"{title}: " + "; ".join(f"{name} {count}" for name, count in counter.most_common()))
+    print(f"{time.process_time() - began:.0f} s of processor time")
+    return counts["Models"]["FAILED"] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,77 @@
+"""Integrals of a density that is known only by its values: Laplace's method, corrected by importance sampling."""
+
+from functools import cache
+
+import numpy as np
+from scipy import special, stats
+
+STEP = 0.02  # of finite differences, which are exact for a normal density and otherwise only place the draws
+TAILS = stats.t(7)  # of each coordinate of the proposal; ordinal and Student t outcomes give tails beyond the normal's
+
+
+def by_differences(density):
+    """A function that gives the value, gradient and Hessian of a log density which takes many points at once."""
+
+    def derivatives(point):
+        steps, size = STEP * np.eye(len(point)), len(point)
+        pairs = (steps[:, None] + steps).reshape(size * size, size)
+        found = density(point + np.r_[np.zeros((1, size)), steps, -steps, pairs])
+        value, up, down, both = np.split(found, [1, 1 + size, 1 + 2 * size])
+        return value[0], (up - down) / (2 * STEP), (both.reshape(size, size) - up - up[:, None] + value) / STEP**2
+
+    return derivatives
+
+
+def laplace(value, gradient, hessian):
+    """The log integral of a normal density, from its derivatives at any point."""
+    return value + (gradient @ np.linalg.solve(-hessian, gradient) - np.linalg.slogdet(-hessian / (2 * np.pi))[1]) / 2
+
+
+def is_normal(density, point, value, gradient, hessian):
+    step = np.random.default_rng(0).normal(size=len(point))
+    expected = value + gradient @ step + step @ hessian @ step / 2
+    return abs(density((point + step)[None])[0] - expected) < 1e-7 * (1 + abs(expected - value))
+
+
+def log_integral(density, derivatives, point, draws):
+    """Exact for a normal density. Any other needs `draws`, a power of 2, and gives NaN without them."""
+    if not len(point):
+        return density(point[None])[0]
+    local = derivatives(point)
+    if is_normal(density, point, *local):
+        return laplace(*local)
+    if not draws:
+        return np.nan
+    centre, root = _mode(density, derivatives, point, local)
+    if draws > 1000:  # enough to learn a better proposal from a part of them
+        z, log_proposal = _proposal(len(point), draws // 4)
+        weights = special.softmax(density(centre + z @ root.T) - log_proposal)
+        cov = 0.9 * np.atleast_2d(np.cov(z.T, aweights=weights, ddof=0)) + 0.1 * np.eye(len(point))
+        centre, root = centre + root @ (weights @ z), root @ np.linalg.cholesky(cov)
+    z, log_proposal = _proposal(len(point), draws)
+    return np.logaddexp.reduce(density(centre + z @ root.T) - log_proposal) + np.log(np.diag(root)).sum()
+
+
+def _mode(density, derivatives, point, local):
+    """By Newton's method, with the Cholesky factor of the normal approximation there."""
+    for _ in range(40):
+        value, gradient, hessian = local
+        curvatures, axes = np.linalg.eigh(-hessian)
+        cov = axes / np.abs(curvatures).clip(0.05) @ axes.T
+        step = cov @ gradient
+        if gradient @ step < 1e-3:
+            return point + step, np.linalg.cholesky(cov)
+        better = (point + step / 2**k for k in range(12) if density((point + step / 2**k)[None])[0] > value)
+        if (found := next(better, None)) is None:
+            break
+        point, local = found, derivatives(found)
+    return point, np.linalg.cholesky(cov)
+
+
+@cache
+def _proposal(size, draws):
+    """Quasi-random points, and the log of their number times their density, scaled to be exact for a normal."""
+    z = TAILS.ppf(stats.qmc.Sobol(size, seed=0).random(draws // 2).clip(1e-9, 1 - 1e-9))
+    z = np.r_[z, -z]
+    log_proposal = TAILS.logpdf(z).sum(axis=1)
+    return z, log_proposal + special.logsumexp(stats.norm.logpdf(z).sum(axis=1) - log_proposal)

@@ -1,0 +1,226 @@
+"""The likelihood of any model, from the joint density of each row or cluster, straight from the parameter table.
+
+This is the oracle for models with too many unknowns for the grids of `brute_force`. It imports nothing of semstan, and
+has no plan: all that the data don't give is integrated alike, whether latent, missing or a probit latent response.
+"""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from integrals import by_differences, log_integral
+from scipy import linalg, special
+
+LATENT_RESPONSE_SD = 2.0  # of the normal distribution whose quantiles map the real line into a category
+
+
+def log_likelihood(spec, values, dataset, draws=0):
+    """Of all that is modelled, hidden rows included. Without `draws`, NaN unless every integral is exact."""
+    units = np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
+    equations, total = cache(lambda group, size: Equations(spec, values, group, size)), 0.0
+    for unit in np.unique(units):
+        rows = np.flatnonzero(units == unit)
+        own = equations(dataset.group[rows[0]], len(rows))
+        data = dict(zip(dataset.names, dataset.values[rows].T, strict=True))
+        completions = [Unit(own, completed) for completed in _completions(spec, data)]
+        found = [log_integral(one.density, by_differences(one.density), one.start, draws) for one in completions]
+        if np.isnan(found).any():
+            return np.nan
+        total += np.logaddexp.reduce(found)
+    return total
+
+
+def _completions(spec, data):
+    """Copies of a unit's columns, with each choice of the categories that its covariates lack."""
+    gaps = [
+        (covariate, rows)
+        for covariate in spec.categorical
+        for rows in (np.ndindex(len(data[covariate.columns[0]])) if covariate.level == 1 else [slice(None)])
+        if np.isnan(data[covariate.columns[0]][rows]).all()
+    ]
+    for choice in product(*(covariate.values for covariate, _ in gaps)):
+        completed = {name: column.copy() for name, column in data.items()}
+        for (covariate, rows), category in zip(gaps, choice, strict=True):
+            for name, value in zip(covariate.columns, category, strict=True):
+                completed[name][rows] = value
+        yield completed
+
+
+class Equations:
+    """Those of one unit, with a slot (name, level, row) for each variable: once between, and once for each row."""
+
+    def __init__(self, spec, values, group, size):
+        self.spec, self.size = spec, size
+        self.slots = [
+            (name, number, row)
+            for number, level in enumerate(spec.levels, 1)
+            for row in self.rows_of(number)
+            for name in (*level.outcomes, *level.latents, *level.covariates)
+        ]
+        self.places, count = {slot: place for place, slot in enumerate(self.slots)}, len(self.slots)
+        self.intercepts, self.paths, self.cov = np.zeros(count), np.zeros((count, count)), np.zeros((count, count))
+        self.products, self.extras, self.predicts = [], {}, set()
+        for row, value in zip(spec.rows, values, strict=True):
+            if row.group == group and (value or row.random or row.op == "|"):
+                for member in self.rows_of(row.level):
+                    self._add(row, value, member)
+        self._sort()
+        variances, axes = np.linalg.eigh(self.cov[np.ix_(self.normal, self.normal)])
+        varies = np.abs(variances) > 1e-11
+        self.whitening, self.exact = axes[:, varies] / np.sqrt(variances[varies]), axes[:, ~varies]
+        self.constant = (
+            np.linalg.slogdet(np.eye(count) - self.paths)[1] - np.log(2 * np.pi * variances[varies]).sum() / 2
+        )
+
+    def rows_of(self, level):
+        return range(self.size if level == 1 else 1)
+
+    def place(self, name, level, row):
+        return self.places[(name, level, row) if (name, level, row) in self.places else (name, 2, 0)]
+
+    def predictors(self, slots):
+        """Every equation without its residual, for points × slots."""
+        found = self.intercepts + slots @ self.paths.T
+        for outcome, weight, factors in self.products:
+            found[:, outcome] += weight * slots[:, factors].prod(axis=1)
+        return found
+
+    def _add(self, row, value, member):
+        def place(name):
+            return self.place(name, row.level, member)
+
+        if row.op == "|":
+            self.extras.setdefault(row.lhs, {})[row.rhs] = value
+        elif row.op == "~1":
+            self.intercepts[place(row.lhs)] = value
+        elif row.op == "~~":
+            self.cov[place(row.lhs), place(row.rhs)] = self.cov[place(row.rhs), place(row.lhs)] = value
+        elif row.op in ("~", "=~"):
+            outcome, names = (row.rhs, [row.lhs]) if row.op == "=~" else (row.lhs, row.factors or [row.rhs])
+            factors = [*map(place, names), *([self.places[row.random, 2, 0]] if row.random else [])]
+            self.predicts.update(factors)
+            if len(factors) == 1:
+                self.paths[place(outcome), factors[0]] += value
+            else:
+                self.products.append((place(outcome), 1.0 if row.random else value, factors))
+
+    def _sort(self):
+        """A slot has a `normal` residual, is seen through a link, is `computed` from others, or is a covariate."""
+        self.normal, self.linked, self.computed, self.observed, self.between = [], [], [], [], {}
+        for place, (name, number, _) in enumerate(self.slots):
+            level = self.spec.levels[number - 1]
+            split = sum(name in each.outcomes for each in self.spec.levels) == 2
+            observed = name not in level.latents and not (split and number == 2)
+            family = self.spec.families.get(name) if observed else None
+            involved = place in self.predicts or np.count_nonzero(self.cov[place]) > 1
+            if observed:
+                self.observed.append(place)
+            if split and number == 1:
+                self.between[place] = self.places[name, 2, 0]
+            if family and not (family == "probit" and involved):
+                self.linked.append(place)
+            elif name not in level.covariates:
+                (self.normal if observed or self.cov[place, place] else self.computed).append(place)
+
+    def cuts(self, name, answer):
+        thresholds = [self.extras[name][f"t{k}"] for k in range(1, len(self.extras[name]) + 1)]
+        return np.array([-np.inf, *thresholds, np.inf])[int(answer) - 1 : int(answer) + 1]
+
+
+class Unit:
+    """The joint density of a row or cluster, as a function of all that its data leave unknown."""
+
+    def __init__(self, equations, data):
+        self.equations, self.data, spec = equations, data, equations.spec
+        self.known, self.intervals, self.answers = np.zeros(len(equations.slots)), {}, {}
+        self.unknown = [place for place in equations.normal if place not in equations.observed]
+        for place in equations.observed:
+            name, _, row = equations.slots[place]
+            y, family = data[name][row], spec.families.get(name)
+            if place in equations.linked and (place in equations.predicts or not np.isnan(y)):
+                self.answers[place] = y
+            if np.isnan(y):
+                if place in equations.normal or place in self.answers:
+                    self.unknown.append(place)
+            elif family == "probit" and place in equations.normal:
+                self.intervals[place] = special.ndtr(equations.cuts(name, y) / LATENT_RESPONSE_SD)
+                self.unknown.append(place)
+            else:
+                self.known[place] = spec.categories[name][int(y) - 1] if family == "logit" else y
+        self.split = [place for place in equations.between if place in equations.normal]
+        self.free, self.solved, self.constant = np.arange(len(self.unknown)), [], equations.constant
+        if equations.exact.size:
+            self._choose_solved()
+        self.start = np.zeros(len(self.free))
+
+    def _choose_solved(self):
+        """Residuals without variance must be 0, which fixes as many unknowns: some that they are linear in."""
+        size, slopes = len(self.unknown), []
+        for point in np.random.default_rng(0).normal(size=(2, size)):
+            gaps = self._residuals(point + np.eye(size + 1, size))[0] @ self.equations.exact
+            slopes.append(gaps[:-1] - gaps[-1])
+        linear = slopes[0] * (np.abs(slopes[0] - slopes[1]).max(axis=1, keepdims=True) < 1e-9)
+        self.solved = linalg.qr(linear.T, pivoting=True)[2][: linear.shape[1]]
+        self.free, self.inverse = np.delete(self.free, self.solved), np.linalg.inv(linear[self.solved])
+        self.constant += np.linalg.slogdet(self.inverse)[1]
+
+    def _residuals(self, unknowns):
+        """The normal residuals, all slots, their predictors, and the log Jacobian of the latent responses."""
+        equations, jacobian = self.equations, 0.0
+        whole = np.tile(self.known, (len(unknowns), 1))
+        whole[:, self.unknown] = unknowns
+        for place, (low, high) in self.intervals.items():
+            u = whole[:, place]
+            z = special.ndtri((low + (high - low) * special.ndtr(u)).clip(1e-300, 1 - 1e-16))
+            jacobian = jacobian + np.log(LATENT_RESPONSE_SD * (high - low)) + (z**2 - u**2) / 2
+            whole[:, place] = LATENT_RESPONSE_SD * z
+        slots, above = whole.copy(), [equations.between[place] for place in self.split]
+        for _ in range(len(equations.computed) + 1):
+            slots[:, self.split] = whole[:, self.split] - slots[:, above]
+            predictors = equations.predictors(slots)
+            if np.array_equal(slots[:, equations.computed], predictors[:, equations.computed]):
+                break
+            slots[:, equations.computed] = predictors[:, equations.computed]
+        return (slots - predictors)[:, equations.normal], slots, predictors, jacobian
+
+    def density(self, points):
+        equations, unknowns = self.equations, np.zeros((len(points), len(self.unknown)))
+        unknowns[:, self.free] = points
+        if len(self.solved):
+            unknowns[:, self.solved] = -self._residuals(unknowns)[0] @ equations.exact @ self.inverse
+        residuals, slots, predictors, jacobian = self._residuals(unknowns)
+        total = self.constant + jacobian - np.square(residuals @ equations.whitening).sum(axis=1) / 2
+        with np.errstate(all="ignore"):
+            for place in self.answers:
+                between = slots[:, equations.between[place]] if place in equations.between else 0.0
+                total += self._link(place, slots[:, place], predictors[:, place] + between)
+        return np.where(np.isnan(total), -np.inf, total + self._categories(slots))
+
+    def _link(self, place, y, eta):
+        name, gammaln = self.equations.slots[place][0], special.gammaln
+        family, scale = self.equations.spec.families[name], np.sqrt(self.equations.cov[place, place])
+        if family == "student_t":
+            df = self.equations.extras[name]["df"]
+            constant = gammaln((df + 1) / 2) - gammaln(df / 2) - np.log(np.sqrt(df * np.pi) * scale)
+            return constant - (df + 1) / 2 * np.log1p(((y - eta) / scale) ** 2 / df)
+        count = self.answers[place]
+        if family == "poisson":
+            return count * eta - np.exp(eta) - gammaln(count + 1)
+        if family == "negative_binomial":
+            shape = self.equations.extras[name]["shape"]
+            ways = gammaln(count + shape) - gammaln(shape) - gammaln(count + 1)
+            return ways + shape * np.log(shape) + count * eta - (count + shape) * np.log(shape + np.exp(eta))
+        cdf = {"probit": special.ndtr, "logit": special.expit}[family]
+        low, high = (self.equations.cuts(name, self.answers[place])[:, None] - eta) / scale
+        return np.log((cdf(np.minimum(high, -low)) - cdf(np.minimum(low, -high))).clip(1e-300))
+
+    def _categories(self, slots):
+        """The log probability of the categories of the incomplete categorical covariates."""
+        total = 0.0
+        for covariate in self.equations.spec.categorical:
+            for row in self.equations.rows_of(covariate.level):
+                places = [self.equations.place(name, covariate.level, row) for name in covariate.logits]
+                logits = np.c_[np.zeros(len(slots)), slots[:, places]]
+                category = covariate.values.index(tuple(self.data[name][row] for name in covariate.columns))
+                total = total + logits[:, category] - np.logaddexp.reduce(logits, axis=1)
+        return total
