@@ -1,0 +1,71 @@
+"""The plan: which latent variables are integrated out exactly, which by quadrature, and which are sampled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import fill
+from typing import Literal
+
+from semstan.ir.table import Node
+
+type Method = Literal["prior", "moments", "intercepts", "grid", "pair", "persons", "clusters", "conditional"]
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """Each latent variable is in one of `exact`, `quadrature` and `sampled`. The last two are the *conditioned*
+    variables: given them, the rest of the model is linear and normal.
+    """
+
+    method: Method
+    description: str
+    unit_level: int = 1  # the likelihood is a product over this level's units
+    exact: tuple[Node, ...] = ()
+    quadrature: tuple[Node, ...] = ()
+    sampled: tuple[Node, ...] = ()
+    orders: tuple[int, ...] = ()  # ever finer quadrature rules to choose from, as nodes in each dimension
+    first_order: int = 0  # the rule with which the mode is first found
+    # The latents that appear in a unit's integrand. Those that are not conditioned on are integrated by completing the
+    # square. All others drop out when the linear equations are solved.
+    explicit: tuple[Node, ...] = ()
+    # On a grid that all rows share, the other factors are independent given the general ones.
+    general: tuple[Node, ...] = ()
+    bifactor: tuple[Node, ...] = ()  # the specific factors whose items load on a general factor too
+    absorbed: tuple[Node, ...] = ()  # higher-level variables without a residual, solved with the rows' equations
+
+    @property
+    def conditioned(self) -> tuple[Node, ...]:
+        return self.quadrature + self.sampled
+
+    @property
+    def units(self) -> str:
+        return "rows" if self.unit_level == 1 else "clusters"
+
+    def __repr__(self) -> str:
+        entries = {
+            "method": self.method,
+            "independent units": self.units,
+            "integrated exactly": _names(self.exact),
+            "by quadrature": _names(self.quadrature),
+            "quadrature orders": ", ".join(map(str, self.orders)),
+            "sampled": _names(self.sampled),
+        }
+        lines = [
+            fill(value, 100, initial_indent=f"  {key:20}", subsequent_indent=" " * 22)
+            for key, value in entries.items()
+            if value
+        ]
+        return "\n".join([fill(self.description, 100), *lines])
+
+
+def _names(nodes: Sequence[Node]) -> str:
+    return ", ".join(node.name if node.level == 1 else f"{node.name} [level {node.level}]" for node in nodes)
+
+
+def listed(nodes: Sequence[Node]) -> str:
+    """Variables' names as a phrase."""
+    *first, last = [node.name for node in nodes] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def without(nodes: Sequence[Node], others: Sequence[Node]) -> tuple[Node, ...]:
+    return tuple(node for node in nodes if node not in others)

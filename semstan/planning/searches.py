@@ -1,0 +1,65 @@
+"""The two searches behind every plan: for the latents to condition on, and for a general factor."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.table import WITHIN, Node
+from semstan.planning.structure import Structure
+
+BEAM = 64  # partial choices kept after each product, so that the search stays quick however many there are
+UNCORRELATED = 1e-12  # a partial covariance at generic values that can only be rounding error
+
+type Factor = Sequence[Node]  # one factor of a product, as the unknown variables that it is a function of
+
+
+def fewest_given(products: Sequence[Sequence[Factor]], required: Iterable[Node] = ()) -> list[Node]:
+    """The fewest variables, after those required, given which no product has more than one unknown factor left.
+
+    Of equally few, those in the most products are taken, and then those that are written first.
+    """
+    counts = Counter(node for factors in products for factor in factors for node in factor)
+    rank = {node: place for place, (node, _) in enumerate(counts.most_common())}
+    given = list(dict.fromkeys(required))
+
+    def cost(nodes: frozenset[Node]) -> tuple[int, int, list[int]]:
+        # A dimension for each row costs more than any number of them for each cluster.
+        return sum(node.level == WITHIN for node in nodes), len(nodes), sorted(rank[node] for node in nodes)
+
+    choices = [frozenset[Node]()]
+    for factors in filter(None, products):
+        all_but_one = [set().union(*others).difference(given) for others in combinations(factors, len(factors) - 1)]
+        choices = sorted({chosen | more for chosen in choices for more in all_but_one}, key=cost)[:BEAM]
+    return [*given, *sorted(choices[0], key=rank.__getitem__)]
+
+
+def general_factors(
+    structure: Structure,
+    loadings: Collection[frozenset[Node]],
+    observed: Sequence[Node],
+    candidates: Sequence[Node],
+    size: int,
+) -> Iterator[tuple[Node, ...]]:
+    """Each set of `size` candidates given which, and the `observed` normal outcomes, the other factors are independent
+    and no item depends on two of them. `loadings` has the factors of each item.
+
+    Examples are one of two correlated factors, and the general factor of a bifactor or second-order model.
+    """
+    measured = frozenset[Node]().union(*loadings)
+    nodes = list(dict.fromkeys([*candidates, *sorted(measured)]))
+    cov = _partial(structure.generic_cov([*observed, *nodes]), len(observed))
+    for general in combinations(candidates, size):
+        if all(len(factors.difference(general)) <= 1 for factors in loadings):
+            places = [nodes.index(node) for node in (*general, *measured.difference(general))]
+            specific = _partial(cov[np.ix_(places, places)], size)
+            if (np.abs(np.triu(specific, 1)) < UNCORRELATED).all():
+                yield general
+
+
+def _partial(cov: Floats, given: int) -> Floats:
+    """The covariance of the other variables given the first so many, which may be singular."""
+    slopes = np.linalg.lstsq(cov[:given, :given], cov[:given, given:])[0]
+    return cov[given:, given:] - cov[given:, :given] @ slopes

@@ -1,0 +1,143 @@
+"""The role of each variable in the equations: known or unknown, normal or not, entering linearly or in a product."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.completions import categorical_columns
+from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
+from semstan.ir.families import FAMILIES, Family
+from semstan.ir.matrices import LinearSystem, linear_system
+from semstan.ir.shared import Shared, shared
+from semstan.ir.singular import generic_values, redundant_residuals
+from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+
+SINGULAR = 1e-9  # an eigenvalue at generic values, which are of order 1, that can only be rounding error
+
+
+class Structure:
+    """The equations of one `group`, or by default those that all groups share, for which `spec` is the merged table.
+
+    `incomplete` names the columns that have missing values.
+    """
+
+    def __init__(self, full: Spec, group: int | None = None, incomplete: frozenset[str] = frozenset()) -> None:
+        self.full, self.group = full, group
+        self.spec = spec = self.shared.spec if group is None else full
+        self.system = equations(spec, group or 0)
+        self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead
+        self.logits = {Node(name, one.level) for one in spec.categorical for name in one.logits}
+        self.outcomes = [node for node in self.system if self.is_outcome(node)]
+        self.families = {n: FAMILIES[spec.families[n.name]] for n in self.outcomes if n.name in spec.families}
+        self.nonnormal = list(self.families)
+        self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
+
+    @cached_property
+    def shared(self) -> Shared:
+        return shared(self.full)
+
+    def family(self, node: Node) -> Family | None:
+        return self.families.get(node)
+
+    def is_outcome(self, node: Node) -> bool:
+        """Whether this is the equation of a column; that of a split variable is at the within level."""
+        is_part = node.level == BETWEEN and self.spec.is_split(node.name)
+        is_absent = (self.group, node.name) in self.spec.absent
+        return node.name in self.spec.level(node.level).outcomes and not is_part and not is_absent
+
+    def has_latent_response(self, node: Node) -> bool:
+        """Whether an outcome's latent response has to be spelled out, because it predicts or covaries."""
+        probit = self.spec.families.get(node.name) == "probit" and self.is_outcome(node)
+        return probit and (node in self.predictors or bool(self.system[node].covariances))
+
+    def is_known(self, node: Node) -> bool:
+        """Whether the data hold the value by which a variable predicts others, in every row."""
+        whole = self.is_outcome(node) and not self.spec.is_split(node.name) and not self.has_latent_response(node)
+        return self.spec.is_covariate(node) or (whole and node.name not in self.incomplete)
+
+    def has_variance(self, node: Node) -> bool:
+        """Whether a variable has a residual, in every group that this structure stands for."""
+        variance = self.system[node].variance
+        return self.shared.everywhere(variance) if self.group is None else variance is not None
+
+    def normal(self, level: int = WITHIN) -> list[Node]:
+        """A level's latent variables and normal outcomes."""
+        return [n for n in self.system if n.level == level and n not in self.families and n not in self.logits]
+
+    def normal_outcomes(self, level: int = WITHIN) -> list[Node]:
+        return [node for node in self.normal(level) if self.is_outcome(node)]
+
+    @cached_property
+    def latents(self) -> list[Node]:
+        """The latent variables of all levels, with the between-level parts of split outcomes."""
+        return [node for node in self.system if not self.is_outcome(node) and node not in self.logits]
+
+    def between_part(self, node: Node) -> list[Node]:
+        """What must be added to a within-level outcome to make it whole: one variable, or none."""
+        return [Node(node.name, BETWEEN)] if node.level == WITHIN and self.spec.is_split(node.name) else []
+
+    def unknown(self, term: Term, level: int | None = None) -> list[Node]:
+        """The factors of a term that are not known, of one level or of all."""
+        return [factor for factor in term.factors if not self.is_known(factor) and level in (None, factor.level)]
+
+    def is_path(self, node: Node, term: Term) -> bool:
+        """Whether a term is one normal variable of the equation's own level."""
+        (first, *others) = term.factors
+        return not others and first in self.system and first.level == node.level and first not in self.families
+
+    def nonlinear(self, nodes: Iterable[Node]) -> list[Term]:
+        """The terms of these equations that are neither a path nor known."""
+        terms = [(node, term) for node in nodes for term in self.system[node].terms]
+        return [term for node, term in terms if self.unknown(term) and not self.is_path(node, term)]
+
+    def upstream(self, nodes: Iterable[Node]) -> set[Node]:
+        """These variables and all that they depend on."""
+        return {other for node in nodes for other in (node, *ancestors(self.system, node))}
+
+    def changed_by(self, levels: Iterable[int]) -> set[Node]:
+        """The variables whose equations change with these levels' categorical covariates."""
+        moved = {Node(name, level) for level in levels for name in categorical_columns(self.spec, level)}
+        found: set[Node] = set()
+
+        def depends_on(node: Node) -> set[Node]:
+            parents = self.system[node].parents
+            return {*parents, *(part for each in (node, *parents) for part in self.between_part(each))}
+
+        while more := {node for node in self.system if node not in found and depends_on(node) & moved}:
+            found |= more
+            moved |= {node for node in more if self.system[node].variance is None and not self.is_outcome(node)}
+        return found
+
+    @cached_property
+    def redundant(self) -> frozenset[tuple[int, Node]]:
+        """The residuals, with their groups, that are exact linear functions of others."""
+        return redundant_residuals(self.full)
+
+    def generic_cov(self, nodes: Sequence[Node]) -> Floats:
+        """The covariance of some variables of one level at arbitrary values, which shows what is zero by structure."""
+        return _cov_of(self._generic[nodes[0].level], nodes)
+
+    def is_regular(self, nodes: Sequence[Node]) -> bool:
+        """Whether none of these variables is, in any group, an exact function of the others."""
+        partly = any(e.variance is not None and not self.has_variance(n) for n, e in self.system.items())
+        if not nodes or partly:
+            return not nodes
+        covs = [self.generic_cov(nodes)]
+        for group in {group for group, _ in self.redundant}:
+            system = linear_system(equations(self.full, group), generic_values(self.full), nodes[0].level)
+            covs.append(_cov_of(system, nodes))
+        return all(np.abs(np.linalg.eigvalsh(cov)).min() > SINGULAR for cov in covs)
+
+    @cached_property
+    def _generic(self) -> dict[int, LinearSystem]:
+        values = np.random.default_rng(0).uniform(0.3, 0.7, len(self.spec.rows))
+        values[[row.is_covariance for row in self.spec.rows]] *= 0.02
+        levels = {node.level for node in self.system}
+        return {level: linear_system(self.system, values, level, given=self.nonnormal) for level in levels}
+
+
+def _cov_of(system: LinearSystem, nodes: Sequence[Node]) -> Floats:
+    places = [system.place[node] for node in nodes]
+    return system.cov[np.ix_(places, places)]
