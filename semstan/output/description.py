@@ -11,7 +11,7 @@ import pandas as pd
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
 from semstan.options import Options
 from semstan.output.document import Block, Code, Paragraph, Section, Table
@@ -69,11 +69,9 @@ def _families(spec: Spec) -> Iterator[str]:
 
 
 def _non_normal_predictors(spec: Spec) -> Iterator[str]:
-    predictors = (
-        Node(name, row.level) for row in spec.rows if row.op == "~" and not row.hidden for name in row.predictors
-    )
-    for name in dict.fromkeys(node.name for node in predictors if node.name in spec.families):
-        how = "latent response" if spec.families[name] == "probit" else "observed value"
+    predictors = (name for row in spec.rows if row.op == "~" and not row.hidden for name in row.predictors)
+    for name in dict.fromkeys(name for name in predictors if name in spec.families):
+        how = "latent response" if spec.family(name).latent_response else "observed value"
         yield f"{name} predicts other variables by its {how}."
 
 
@@ -118,19 +116,18 @@ def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
 
 
 def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:
-    if dataset.cluster is not None:
-        sizes = np.bincount(dataset.cluster)
-        spread = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
-        size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else spread
+    for clusters in dataset.clusters:
+        sizes = np.bincount(clusters.of_row)
+        varying = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
+        size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else varying
         yield f"{counted(len(sizes), 'cluster')} ({fit.options.cluster}) of {size}."
 
 
 def _groups(fit: Fitted, dataset: Dataset) -> Table:
     groups = fit.spec.groups
     counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
-    if dataset.cluster is not None:
-        first_rows = np.unique(dataset.cluster, return_index=True)[1]
-        counts["Clusters"] = np.bincount(dataset.group[first_rows], minlength=len(groups))
+    for level in fit.spec.cluster_levels:
+        counts["Clusters"] = np.bincount(dataset.group[dataset.unit_rows(level)], minlength=len(groups))
     rows = [[name, *(f"{column[place]:,}" for column in counts.values())] for place, name in enumerate(groups)]
     return Table([f"Group ({fit.options.group})", *counts], rows)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.inference.diagnostics import Diagnostics
+from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output.description import Provenance, data_section, model_section, priors_section
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
@@ -17,7 +18,6 @@ from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
 from semstan.results.fitted import Fitted
-from semstan.results.quantities import level_name
 
 MOST_DIAGRAMS = 6
 MOST_LISTED = 10
@@ -75,22 +75,25 @@ def _check(title: str, blocks: Callable[[], list[Block]]) -> Section:
 def _p_value(fit: Fitted) -> list[Block]:
     p = ppp(fit, None, None)
     text = Paragraph(f"p = {p:.3f}. It is near 0.5 if the model could have made the data, and near 0 if not.")
-    parts = [[row["check"] + _where(row), number(row["p"])] for row in p.parts.to_dict("records")]
+    parts = [[row["check"] + _where(fit.spec, row), number(row["p"])] for row in p.parts.to_dict("records")]
     return [text, Table(["Check", "p"], parts)] if len(parts) > 1 else [text]
 
 
 def _residuals(fit: Fitted) -> list[Block]:
     figures = {"observed": 3, "expected": 3, "residual": 3, "z": 1}
     rows = [
-        [f"{row['lhs']} ~~ {row['rhs']}{_where(row)}", *(number(row[name], digits) for name, digits in figures.items())]
+        [
+            f"{row['lhs']} ~~ {row['rhs']}{_where(fit.spec, row)}",
+            *(number(row[name], digits) for name, digits in figures.items()),
+        ]
         for row in residuals(fit, None, None).head(MOST_LISTED).to_dict("records")
     ]
     return [Table(["", "Observed", "Expected", "Residual", "z"], rows)]
 
 
-def _where(row: dict[Any, Any]) -> str:
+def _where(spec: Spec, row: dict[Any, Any]) -> str:
     places = [row["group"]] if "group" in row else []
-    places += [level_name(row["level"])] if "level" in row else []
+    places += [spec.level_name(row["level"])] if "level" in row else []
     return f" [{', '.join(places)}]" if places else ""
 
 

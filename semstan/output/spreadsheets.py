@@ -41,7 +41,7 @@ def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) 
     if suffix_of(path, FORMATS, "A table") == "csv":
         write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)
         return
-    derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.two_level else {})}
+    derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.multilevel else {})}
     write_table({"estimates": raw, "standardized": standardized, **derived, "priors": priors}, path)
 
 

@@ -64,7 +64,7 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
     if spec.definitions:
-        if spec.groups or spec.two_level:
+        if spec.groups or spec.multilevel:
             yield Section("Whole model")
         blocks: list[Block] = [Table(header, lines[len(rows) :])]
         if any(np.isnan(draws).all() for draws in fit.definitions(standardized=True).values()):
@@ -78,7 +78,7 @@ def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
     with np.errstate(invalid="ignore"):
         standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
     table = estimates(fit, False, columns.prob, columns.mode).assign(standardized=standardized)
-    header = ["", *columns.header, *["Mode"] * columns.mode, "Std.all", "R-hat", "ESS"]
+    header = ["", *columns.header, *(["Mode"] if columns.mode else []), "Std.all", "R-hat", "ESS"]
     rows = [*quantities.visible_rows(spec), *[None] * len(spec.definitions)]
     titles = [_title(row) for row in rows if row] + [f"{each.name} := {each.text}" for each in spec.definitions]
     lines = [
@@ -97,7 +97,7 @@ def _title(row: Row) -> str:
 
 
 def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
-    blanks = [""] * (4 + columns.mode)
+    blanks = [""] * (5 if columns.mode else 4)
     if row and row.random:
         return ["random", *blanks, "", "", ""]
     if row and not row.free:
@@ -110,8 +110,8 @@ def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
 
 def _heading(spec: Spec, group: int, level: int) -> str:
     parts = [f"Group {spec.groups[group]}"] if spec.groups else []
-    if spec.two_level:
-        parts.append(f"Level {level} ({quantities.level_name(level)})")
+    if spec.multilevel:
+        parts.append(f"Level {level} ({spec.level_name(level)})")
     return ", ".join(parts)
 
 
@@ -123,6 +123,6 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 
 def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec = fit.spec
-    if spec.two_level and len(iccs := icc(fit, columns.prob)):
-        table = columns.table(["group"] * bool(spec.groups) + ["name"], iccs)
+    if spec.multilevel and len(iccs := icc(fit, columns.prob)):
+        table = columns.table(["group", "name"] if spec.groups else ["name"], iccs)
         yield Section("Intraclass Correlations (ICC)", [table])

@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
-from semstan.ir.families import Family, Response
+from semstan.ir.families import NORMAL, Family, Response
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
@@ -61,8 +61,8 @@ def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:
 def _curves(item: Item, theta: Floats) -> Iterator[Curve]:
     """Each category's probability for an ordinal item, and the expected value for any other."""
     response, family = item.response(theta), item.family
-    if family is None or not family.ordinal:
-        expected = np.exp(response.predictor) if family and family.counts else response.predictor
+    if not family.ordinal:
+        expected = np.exp(response.predictor) if family.counts else response.predictor
         yield item.key | {"category": None}, expected
         return
     for code, category in enumerate(item.spec.categories[item.name], 1):
@@ -76,9 +76,9 @@ def _information(item: Item, theta: Floats) -> Floats:
     return item.slope(theta) ** 2 * _about_predictor(item.family, response)
 
 
-def _about_predictor(family: Family | None, response: Response) -> Floats:
+def _about_predictor(family: Family, response: Response) -> Floats:
     """Fisher information about the linear predictor."""
-    if family is None:
+    if family is NORMAL:
         return response.scale**-2
     if family.counts:
         return 1 / np.expm1(family.noise_variance(response))  # mean² / variance
@@ -106,7 +106,7 @@ def _together(test: list[Item], theta: Floats) -> Floats:
     total = sum((_information(item, theta) for item in test if not any(item is each for each in linked)), np.zeros(1))
     if not linked:
         return total
-    if others := [item.name for item in linked if item.family]:
+    if others := [item.name for item in linked if item.name in item.spec.families]:
         raise SemstanError(
             f"Test information needs locally independent items, but the residuals of {', '.join(others)} covary. "
             "Choose items that don't with items=."

@@ -6,7 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.expressions import names
-from semstan.ir.table import BETWEEN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.ir.values import defined
 from semstan.results.dimensions import PURE, SD, Dimensions, Unit, Units, raised, unit_of
 from semstan.results.scales import Scales
@@ -49,7 +49,7 @@ class _RowUnits:
 
     def __init__(self, spec: Spec, scales: Scales) -> None:
         self.spec, self.scales = spec, scales
-        self.paths = {(row.group, Node(row.random, BETWEEN)): row for row in spec.rows if row.random}
+        self.paths = {(row.group, spec.random_node(row)): row for row in spec.rows if row.random}
 
     def is_random(self, node: Node) -> bool:
         return any(node == own for _, own in self.paths)

@@ -10,7 +10,7 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.matrices import linear_system
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.cluster_means import within_effects
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
@@ -36,22 +36,22 @@ class _Clustered(NamedTuple):
 
 def icc(fit: Fitted, prob: float) -> pd.DataFrame:
     spec = without_auxiliaries(fit.spec)
-    if not spec.two_level:
+    if not spec.multilevel:
         raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
-    keys, draws = [], []
+    keys, draws, top = [], [], spec.top_level
     for group, variance in enumerate(fit.scales.variance):
         names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
         clustered = _clustered(spec, fit.datasets_or_blank[0], group)
         moved, added = np.zeros((2, fit.n_draws, len(names)))
         if names and clustered.cov.any():
             parts = [
-                _through_covariates(spec, group, names, clustered, values, each[group, WITHIN], each[group, BETWEEN])
+                _through_covariates(spec, group, names, clustered, values, each[group, ROW_LEVEL], each[group, top])
                 for values, each in moments_in_batches(fit)
             ]
             moved, added = np.concatenate(parts, axis=1)
         for k, name in enumerate(names):
-            within, between = (variance[Node(name, level)].ravel() for level in (WITHIN, BETWEEN))
-            keys.append({"name": name} | place(spec, group, BETWEEN))
+            within, between = (variance[part].ravel() for part in spec.parts(name))
+            keys.append({"name": name} | place(spec, group, top))
             draws.append(((between + moved[:, k] + added[:, k]) / (within + between + added[:, k])).clip(0, 1))
     return labelled(keys, draws, prob, ["name", "group"] if spec.groups else ["name"])
 
@@ -62,11 +62,10 @@ def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
 
     explained = {row.outcome.name for row in spec.rows if not row.hidden}
     given = [name for name in spec.observed if name not in explained and not spec.is_split(name)]
-    lower = [name for name in given if name in spec.level(WITHIN)]
+    lower = [name for name in given if name in spec.level(ROW_LEVEL)]
     upper, rows = [name for name in given if name not in lower], dataset.group == group
-    assert dataset.cluster is not None
     table = pd.DataFrame(dataset.columns(given)[rows], columns=given)
-    clusters = table.groupby(dataset.cluster[rows])
+    clusters = table.groupby(dataset.unit(spec.top_level)[rows])
     means, sizes = clusters.mean(), clusters.count()[lower]
     deviations, count, total = (table - clusters.transform("mean"))[lower], (sizes > 0).sum(), sizes.sum()
     inside = deviations.pow(2).sum() / (total - count)
@@ -76,7 +75,7 @@ def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
     pooled = deviations.corr().fillna(0) * np.sqrt(np.outer(inside, inside))
     cov = (table[lower].cov() * (1 - 1 / len(table)) - pooled).fillna(0).to_numpy() * np.outer(differs, differs)
     across = (means.cov() * (1 - 1 / len(means))).loc[lower, upper].fillna(0).to_numpy() * differs[:, None]
-    return _Clustered([Node(name) for name in lower], [Node(name, BETWEEN) for name in upper], cov, across)
+    return _Clustered(list(map(spec.node, lower)), list(map(spec.node, upper)), cov, across)
 
 
 def _through_covariates(
@@ -90,7 +89,7 @@ def _through_covariates(
 ) -> Floats:
     """2 × draws × outcomes: the variance that moves to the between level, and what correlated covariates add there."""
     low = _slopes(within, [Node(name) for name in names], clustered.within)
-    high = _slopes(between, [Node(name, BETWEEN) for name in names], clustered.between)
+    high = _slopes(between, [Node(name, spec.top_level) for name in names], clustered.between)
     moved = (low @ clustered.cov * low).sum(axis=-1)
 
     linear = linear_system(structure(spec, group).system, values)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
@@ -35,7 +35,7 @@ def random_coefficients(fit: Fitted, prob: float) -> pd.DataFrame:
     keys, draws = [], []
     for row in visible_rows(spec):
         if row.random:
-            latent = Node(row.random, BETWEEN)
+            latent = spec.random_node(row)
             mean, sd = scales.mean[row.group][latent], np.sqrt(scales.variance[row.group][latent])
             unit = coefficient_unit(spec, row, scales)
             for name, value in (("mean", mean), ("SD", sd), ("standardized mean", mean * unit)):
@@ -90,6 +90,6 @@ def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:
     """Series or frames, one under another."""
     used = place_columns(spec)
     if not used:
-        return parts[0, WITHIN]
+        return parts[0, ROW_LEVEL]
     keyed = {tuple(place(spec, *key).values()): part for key, part in parts.items()}
     return pd.concat(keyed, names=[*used, "name"])

@@ -1,13 +1,12 @@
 """The draws as ArviZ holds them."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from semstan.ir.table import BETWEEN
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 
@@ -62,7 +61,7 @@ def _latents(fit: Fitted) -> xr.Dataset:
     variables: dict[str, Any] = {}
     coords = {}
     for node, draws in fit.posterior.latents.items():
-        unit, ids = ("cluster", dataset.unit_ids(node.level)) if node.level == BETWEEN else ("row", dataset.index)
+        unit, ids = "row" if node.is_row_level else "cluster", dataset.unit_ids(node.level)
         name = _variable_name(quantities.node_name(spec, node), {*variables, "row", "cluster"})
         variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), _plain(ids)
     return xr.Dataset(variables, coords)
@@ -74,9 +73,6 @@ def _plain(ids: Any) -> np.ndarray:
     return values if values.dtype.kind in "iuf" else np.array([str(value) for value in values], dtype=object)
 
 
-def _variable_name(name: str, taken: Container[str]) -> str:
+def _variable_name(name: str, taken: Iterable[str]) -> str:
     """xarray reads a slash as a path, and a variable can't share a dimension's name."""
-    name = name.replace("/", "∕")
-    while name in taken or name in (*SAMPLE_DIMS, "frame", "."):
-        name += "_"
-    return name
+    return quantities.unused(name.replace("/", "∕"), {*taken, *SAMPLE_DIMS, "frame", "."})

@@ -13,8 +13,8 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
-from semstan.ir.families import FAMILIES, Family, Response
-from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.ir.families import Family, Response
+from semstan.ir.table import Node, Spec
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
@@ -40,8 +40,8 @@ class Item:
         return self.equation.node.name
 
     @property
-    def family(self) -> Family | None:
-        return FAMILIES.get(self.spec.families.get(self.name, ""))
+    def family(self) -> Family:
+        return self.spec.family(self.name)
 
     @property
     def key(self) -> dict[str, object]:
@@ -53,7 +53,7 @@ class Item:
         variance = 0 * ones if equation.variance is None else self.values[..., equation.variance]
         return Response(
             predictor=self.surface.at(self._point(theta)),
-            scale=np.sqrt(variance) if self.family is None or self.family.has_scale else ones,
+            scale=np.sqrt(variance) if self.family.has_scale else ones,
             thresholds=self.values[..., equation.thresholds],
             extra=ones if equation.extra is None else self.values[..., equation.extra],
         )
@@ -90,7 +90,7 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
         for row in spec.rows:
             if row.group != group or row.op != "=~" or row.is_zero or spec.is_latent(row.outcome):
                 continue
-            if row.level == BETWEEN and spec.is_split(row.rhs):
+            if spec.is_cluster_part(row.outcome):
                 continue  # a cluster's intercept is not a response
             factor = Node(row.lhs, row.level)
             origin, unit = metric.setdefault(

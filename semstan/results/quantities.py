@@ -1,11 +1,13 @@
 """The quantities that a fit reports: the visible rows of the table, then the `:=` definitions."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError, did_you_mean
-from semstan.ir.table import WITHIN, Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.ir.values import defined
 
 
@@ -42,24 +44,20 @@ def reported(spec: Spec, values: Floats, definitions: dict[str, Floats] | None =
 
 
 def node_name(spec: Spec, node: Node) -> str:
-    """A variable's name, with its level where it has two."""
-    if spec.two_level and all(node.name in level for level in spec.levels):
-        return f"{node.name} [{level_name(node.level)}]"
+    """A variable's name, with its level where several levels have that name."""
+    if sum(node.name in level for level in spec.levels) > 1:
+        return f"{node.name} [{spec.level_name(node.level)}]"
     return node.name
-
-
-def level_name(level: int) -> str:
-    return "within" if level == WITHIN else "between"
 
 
 def place(spec: Spec, group: int, level: int) -> dict[str, object]:
     """The `group` and `level` cells of a table, where the model has groups or levels."""
     cells: dict[str, object] = {"group": spec.groups[group]} if spec.groups else {}
-    return cells | ({"level": level} if spec.two_level else {})
+    return cells | ({"level": level} if spec.multilevel else {})
 
 
 def place_columns(spec: Spec) -> list[str]:
-    return list(place(spec, 0, WITHIN))
+    return list(place(spec, 0, ROW_LEVEL))
 
 
 def group_number(spec: Spec, group: object) -> int | None:
@@ -70,3 +68,10 @@ def group_number(spec: Spec, group: object) -> int | None:
         advice = did_you_mean(name, spec.groups) or f" It has {', '.join(spec.groups) or 'no groups'}."
         raise SemstanError(f"The model has no group {name}.{advice}")
     return spec.groups.index(name)
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, with underscores added until it is not taken."""
+    while name in taken:
+        name += "_"
+    return name

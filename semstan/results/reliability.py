@@ -5,8 +5,8 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, one_of
-from semstan.ir.families import FAMILIES, Probit, predicting_values
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.families import predicting_values
+from semstan.ir.table import Node, Spec
 from semstan.numerics.moments import ImpliedMoments
 from semstan.numerics.structure import structure
 from semstan.numerics.sum_scores import Score, count_score, linear_score, ordinal_score, sum_variances
@@ -27,7 +27,7 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
-    discrete = [any(_is_discrete(spec, node.name) for node in each.signs) for each in found]
+    discrete = [any(spec.family(node.name).discrete for node in each.signs) for each in found]
     step = max(fit.n_draws // SERIES_DRAWS, 1) if observed and any(discrete) else 1
     loadings = [_standardized_factor_loadings(fit, each, step) for each in found]
     batches, done = [], 0
@@ -52,10 +52,6 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     return labelled(keys, list(np.hstack(batches)), prob, list(keys[0])).join(pd.DataFrame(notes))
 
 
-def _is_discrete(spec: Spec, name: str) -> bool:
-    return name in spec.families and FAMILIES[spec.families[name]].discrete
-
-
 def _levels(moments: dict[tuple[int, int], ImpliedMoments], group: int) -> Levels:
     return {level: each for (own, level), each in moments.items() if own == group}
 
@@ -71,13 +67,13 @@ def _omega(spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, lev
     names, level = [node.name for node in subscale.loadings], subscale.factor.level
     signs = np.array([subscale.signs[node] for node in subscale.loadings])
     own = _covariance(levels, level, names)
-    if not observed or not any(_is_discrete(spec, name) for name in names):
+    if not observed or not any(spec.family(name).discrete for name in names):
         return (loadings @ signs) ** 2 / (own @ signs @ signs)
-    above = _covariance(levels, BETWEEN, names) if level == WITHIN and spec.two_level else 0 * own
+    above = sum((_covariance(levels, higher, names) for higher in spec.levels_above(level)), 0 * own)
     covs = np.stack([above, above + loadings[:, :, None] * loadings[:, None, :], above + own])
     whole = np.zeros((len(covs), len(names)))
-    whole[-1] = [level == WITHIN or not spec.is_split(name) for name in names]
-    scores = [_score(spec, subscale.group, spec.node(name, WITHIN), values, levels) for name in names]
+    whole[-1] = [not spec.is_cluster_part(Node(name, level)) for name in names]
+    scores = [_score(spec, subscale.group, spec.node(name), values, levels) for name in names]
     clusters, common, total = sum_variances(scores, signs, covs, whole)
     return (common - clusters) / (total - clusters)
 
@@ -93,16 +89,16 @@ def _covariance(levels: Levels, level: int, names: list[str]) -> Floats:
 
 def _score(spec: Spec, group: int, node: Node, values: Floats, levels: Levels) -> Score:
     model = structure(spec, group)
-    parts = [(levels[part.level], levels[part.level].nodes.index(part)) for part in (node, *model.between_part(node))]
+    parts = [(levels[part.level], levels[part.level].nodes.index(part)) for part in (node, *spec.parts_above(node))]
     mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
     variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
-    if not _is_discrete(spec, node.name):
+    if not spec.family(node.name).discrete:
         return linear_score(variance)
-    family, response = model.families[node], model.response(node, lambda row: values[:, row], mean)
+    family, response = spec.family(node.name), model.response(node, lambda row: values[:, row], mean)
     explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
     if family.counts:
         return count_score(mean, explained, response.extra if family.extra else np.inf)
     cuts, steps = response.thresholds - mean[:, None], np.diff(predicting_values(spec.categories[node.name]))
-    if isinstance(family, Probit):
+    if family.latent_response:
         return ordinal_score(cuts, steps, variance)
     return ordinal_score(cuts, steps, explained, response.scale)

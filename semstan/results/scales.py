@@ -8,8 +8,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.families import FAMILIES, predicting_values
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.families import predicting_values
+from semstan.ir.table import Node, Row, Spec
 from semstan.numerics.cluster_means import moved_by_slopes
 from semstan.numerics.moments import implied_moments
 
@@ -39,7 +39,7 @@ class Scales:
 
         mean = gathered("mean")
         for group, means in enumerate(mean):
-            for node in (node for node in means if predicts_by_value(spec, node)):
+            for node in (node for node in means if spec.family_at(node).discrete_predictor):
                 if len(seen := observed_values(spec, datasets, group, node)):
                     means[node] = np.full(values.shape[:-1], seen.mean())
         moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
@@ -48,21 +48,13 @@ class Scales:
     def of_predictor(self, row: Row, node: Node) -> Floats:
         """A predictor's variance. Where random slopes add to the outcome's cluster mean, they count in it too."""
         variance, predicting = self.variance[row.group], self.predicting[row.group]
-        is_cluster_mean = (
-            row.level == BETWEEN and node in self.moved[row.group] and row.outcome in self.moved[row.group]
-        )
+        is_cluster_mean = {node, row.outcome} <= self.moved[row.group]
         return (variance if is_cluster_mean else predicting)[node]
 
 
 def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Dataset, Floats]]:
     """Each imputed frame with its own chains."""
     return zip(datasets, np.split(values, len(datasets)), strict=True)
-
-
-def predicts_by_value(spec: Spec, node: Node) -> bool:
-    family = spec.families.get(node.name, "probit")
-    is_response = node.level == WITHIN or not spec.is_split(node.name)
-    return family != "probit" and FAMILIES[family].discrete and is_response
 
 
 def observed_values(spec: Spec, datasets: Sequence[Dataset], group: int, node: Node) -> Floats:

@@ -63,7 +63,7 @@ def spread_of(fit: Fitted, group: int, node: Node) -> Spread:
 def _distinct_values(fit: Fitted, group: int, node: Node) -> Floats:
     """The distinct values; none for what predicts by a latent part or a latent response."""
     spec = fit.spec
-    if spec.is_latent(node) or spec.is_split(node.name) or spec.families.get(node.name) == "probit":
+    if spec.is_latent(node) or spec.is_split(node.name) or spec.family(node.name).latent_response:
         return np.empty(0)
     return np.unique(observed_values(spec, fit.datasets_or_blank, group, node))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.prior import SYMMETRIC
-from semstan.ir.table import BETWEEN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.results.fitted import Fitted
 from semstan.results.standardized import coefficient_unit
 
@@ -35,7 +35,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
     narrow = set()
     for index, row in rows.items():
         factor, means = Node(row.lhs, row.level), fit.scales.mean[row.group]
-        draws = means[Node(row.random, BETWEEN)] if row.random else fit.posterior.values[..., index]
+        draws = means[spec.random_node(row)] if row.random else fit.posterior.values[..., index]
         direct.setdefault((row.group, factor), {})[row.outcome] = draws
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = coefficient_unit(spec, row, fit.scales)

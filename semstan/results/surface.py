@@ -8,7 +8,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.equations import Equations
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import Node, Spec
 
 type Point = Mapping[Node, Floats | float]
 type Monomial = tuple[Floats, tuple[Node, ...]]
@@ -27,10 +27,8 @@ class Surface:
         That is how a between-level variable comes to moderate a within-level slope. `keep` names a random
         coefficient that is to stay a variable.
         """
-        terms = list(_terms(system, values, outcome, keep))
-        if outcome.level == WITHIN and spec.is_split(outcome.name):
-            terms += _terms(system, values, Node(outcome.name, BETWEEN), keep)
-        return cls(tuple(terms))
+        parts = outcome, *spec.parts_above(outcome)
+        return cls(tuple(term for part in parts for term in _terms(system, values, part, keep)))
 
     @property
     def variables(self) -> list[Node]:

@@ -58,7 +58,7 @@ class Design:
         elif n is None:
             raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
         counts = None if n is None else _counts(n, population.spec.groups)
-        sizes = _cluster_sizes(cluster_size, needed=population.spec.two_level and n is not None)
+        sizes = _cluster_sizes(cluster_size, needed=population.spec.multilevel and n is not None)
         return cls(population, counts, sizes, covariates, levels, _rates(population, levels, missing_rate))
 
     @property
@@ -75,7 +75,7 @@ class Design:
         frame = self._layout(rng)
         dummies = dummy_origins(spec, self.levels, frame.columns)
         for number, level in enumerate(spec.levels, 1):
-            units = self.units(frame, between=number == 2)
+            units = self.units(frame, between=number in spec.cluster_levels)
             for name in (name for name in level.covariates if name not in frame and name not in dummies):
                 frame[name] = rng.standard_normal(units.max() + 1)[units]
         coding = Dataset((), np.empty((0, 0)), np.empty(0, np.intp), frame.index[:0], dummy_levels=self.levels)
@@ -102,7 +102,7 @@ class Design:
         spec = self.population.spec
         origins = dummy_origins(spec, self.levels, self.covariates.columns if self.covariates else ())
         return (
-            {origins[name][0] if name in origins else name for name in between_only(spec)} if spec.two_level else set()
+            {origins[name][0] if name in origins else name for name in between_only(spec)} if spec.multilevel else set()
         )
 
     def _layout(self, rng: np.random.Generator) -> pd.DataFrame:
@@ -150,7 +150,7 @@ def _counts(n: Size, groups: tuple[str, ...]) -> tuple[int, ...]:
         return (whole("n", n),) * max(len(groups), 1)
     counts = {as_text(name): whole(f"n for {name}", count) for name, count in n.items()}
     if len(n) != len(groups) or counts.keys() != set(groups) or not groups:
-        raise SemstanError(f"n must name each group once{': ' * bool(groups)}{', '.join(groups)}.")
+        raise SemstanError(f"n must name each group once{': ' if groups else ''}{', '.join(groups)}.")
     return tuple(counts[name] for name in groups)
 
 

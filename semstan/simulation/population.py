@@ -12,7 +12,7 @@ from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import BETWEEN, Spec
+from semstan.ir.table import Spec
 from semstan.ir.text import quoted
 from semstan.language.blocks import lay_out
 from semstan.language.build import build_spec
@@ -20,7 +20,6 @@ from semstan.language.options import checked
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
 from semstan.language.statements import Term, read
-from semstan.language.variables import latents_of
 from semstan.options import Options
 from semstan.simulation.prior_draws import prior_draws
 from semstan.simulation.written import written_values
@@ -56,11 +55,11 @@ class Population:
         groups = groups or lay_out(terms, script.blocks, Options(), None).groups
         if options.group is not None and not groups:
             raise SemstanError(f'Name the groups of {options.group} with their sizes, as in n={{"a": 100, "b": 150}}.')
-        two_level = any(block[-1].kind == "level" for block in script.blocks)
+        multilevel = any(block[-1].kind == "level" for block in script.blocks)
         options = replace(
             options,
             group=options.group or ("group" if groups else None),
-            cluster=options.cluster or ("cluster" if two_level else None),
+            cluster=options.cluster or ("cluster" if multilevel else None),
         )
         facts = _Facts(terms, options, groups, covariates)
         spec = build_spec(text, options, facts, simulated=not from_priors)
@@ -79,8 +78,8 @@ class _Facts:
 
     def __init__(self, terms: list[Term], options: Options, groups: tuple[str, ...], covariates: Source | None) -> None:
         self._terms, self._groups, self._covariates = terms, groups, covariates
-        on_top = [term._replace(level=BETWEEN) for term in terms]
-        latents = latents_of(on_top, BETWEEN)
+        latents = {term.lhs.text for term in terms if term.op == "=~"}
+        latents.update(name for term in terms for name in term.settings("random"))
         names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
         names += [name for name in (options.group, options.cluster) if name]
         self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))

@@ -54,7 +54,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
         if tries > MOST_TRIES and not have.all():
             names = [spec.row_name(spec.rows[index]) for index in np.flatnonzero(prior.sets == have.argmin())]
             raise SemstanError(
-                f"The priors of {', '.join(names[:6])}{', ...' * (len(names) > 6)} almost never give "
+                f"The priors of {', '.join(names[:6])}{', ...' if len(names) > 6 else ''} almost never give "
                 "values that are possible together. Make them narrower, or closer to what the model allows."
             )
     values = from_prior_coordinates(shared(spec), values)

@@ -9,8 +9,7 @@ import pandas as pd
 from semstan.api.model import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
-from semstan.ir.families import FAMILIES, Count
-from semstan.ir.table import BETWEEN, Spec
+from semstan.ir.table import Spec
 from semstan.numerics.generate import generate
 from semstan.results import quantities
 from semstan.simulation.design import Design, Size, named_groups, read_covariates
@@ -59,11 +58,9 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
     columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items()}
     for node, value in generated.nodes.items() if latents else ():
         if spec.is_latent(node):
-            twin = node.level == BETWEEN and node.name in spec.levels[0].latents
-            name = f"true_{node.name}" + "_between" * twin
-            while name in columns or name in given:
-                name += "_"
-            columns[name] = value[dataset.cluster] if node.level == BETWEEN else value
+            repeated = any(node.name in level.latents for level in spec.levels[: node.level - 1])
+            name = f"true_{node.name}_{spec.level_name(node.level)}" if repeated else f"true_{node.name}"
+            columns[quantities.unused(name, {*columns, *given})] = value[dataset.unit(node.level)]
     frame = pd.concat([given, pd.DataFrame(columns, index=given.index)], axis="columns")
     for name, holes in design.holes(frame, rng).items():
         frame[name] = frame[name].mask(holes)
@@ -71,9 +68,8 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
 
 
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:
-    family = FAMILIES.get(spec.families.get(name, "normal"))
-    if isinstance(family, Count):
-        family.require_uncapped(name, column)
+    family = spec.family(name)
+    family.require_uncapped(name, column)
     if name in spec.categories:
         column = column - 1 + float(spec.categories[name][0])
-    return column.astype(np.int64) if family and family.discrete and not np.isnan(column).any() else column
+    return column.astype(np.int64) if family.discrete and not np.isnan(column).any() else column

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.options import Options
 
 
@@ -12,15 +12,14 @@ def is_structure(spec: Spec, options: Options, row: Row) -> bool:
     if options.kind == "lavaan" and (stays := _is_written_structure(spec, options, row)) is not None:
         return stays
     latent = spec.is_latent(row.outcome) and all(other.random != row.lhs for other in spec.rows)
-    ordinal = row.lhs in spec.categories and spec.node(row.lhs, WITHIN).level == row.level
+    ordinal = spec.family_at(Node(row.lhs, row.level)).ordinal
     if row.op == "=~":
         is_marker = options.identification == "marker" and bool(loadings) and loadings[0].rhs == row.rhs
         return row.value == 0 or growth or is_marker
     if row.op == "~1" and latent:
         return row.value == 0 and not growth and options.identification != "effects"
     if row.op == "~1":
-        within_part = row.level == WITHIN and spec.is_split(row.lhs)
-        fixed_by_default = growth or within_part or row.lhs in spec.categories
+        fixed_by_default = growth or bool(spec.parts_above(row.outcome)) or row.lhs in spec.categories
         return row.value == 0 and fixed_by_default and not spec.is_latent(row.outcome)
     if row.is_variance and row.value != 0:
         unmarked = latent and (not loadings or (options.identification == "marker" and loadings[0].free))

@@ -116,7 +116,7 @@ class Study(Replications):
             "that exclude 0. Monte Carlo standard errors are in brackets."
         )
         if found := list(departures(self.example.spec, self.truth)):
-            listed = "; ".join(found[:MOST_DEPARTURES]) + "; and more" * (len(found) > MOST_DEPARTURES)
+            listed = "; ".join(found[:MOST_DEPARTURES]) + ("; and more" if len(found) > MOST_DEPARTURES else "")
             yield Paragraph(
                 f"The fitted model departs from the population: {listed}. If that changes a latent variable's scale or "
                 "origin, bias and coverage compare unlike things.",

@@ -20,7 +20,7 @@ def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
     variables = {name for level in population.levels for name in (*level.modelled, *level.covariates)}
 
     def true_value(row: Row) -> float:
-        if population.two_level != fitted.two_level and not row.is_coefficient:
+        if population.multilevel != fitted.multilevel and not row.is_coefficient:
             return nan
         is_link = (row.is_coefficient or row.is_covariance) and variables >= {row.lhs, *(row.factors or [row.rhs])}
         groups = (fitted.groups[row.group],) if fitted.groups and population.groups else population.groups or ("",)

@@ -10,18 +10,17 @@ from semstan.ir.table import Node
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.likelihood import log_likelihood, pointwise
-from semstan.results.checks.units import subset, unit_of
 
 
 def some_units(model):
     """A unit with several gaps, but few enough to enumerate, and one with the fewest."""
-    dataset, unit = model.dataset, unit_of(model.dataset)
+    dataset, unit = model.dataset, model.dataset.unit(model.spec.top_level)
     gaps = np.zeros(unit.max() + 1)
     for one in model.spec.categorical:
         lacking = np.bincount(unit, np.isnan(dataset.column(one.columns[0])))
         gaps += lacking if one.level == 1 else 1.5 * (lacking > 0)
     chosen = np.where(gaps <= 3.5, gaps, 0).argmax(), gaps.argmin()
-    return [(place, subset(dataset, np.flatnonzero(unit == place))) for place in chosen]
+    return [(place, dataset.take(np.flatnonzero(unit == place))) for place in chosen]
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -58,7 +57,10 @@ def test_scores_and_plausible_values_mix_over_the_completions(name, nodes):
     expected, found = by_enumeration(spec, values, unit, nodes)[1], latent_posterior(spec, values, model.dataset, nodes)
     drawn = plausible_values(spec, np.tile(values, (2000, 1)), unit, nodes, np.random.default_rng(0))
     for node in nodes:
-        own, units = found[node.level], unit_of(model.dataset) == place if node.level == 1 else [place]
+        own, units = (
+            found[node.level],
+            model.dataset.unit(model.spec.top_level) == place if node.level == 1 else [place],
+        )
         mean, variance = (array[units, own.nodes.index(node)] for array in (own.mean, own.variance))
         np.testing.assert_allclose(mean, expected[node], atol=1e-4)
         np.testing.assert_allclose(drawn[node].mean(axis=0), mean, atol=0.1 * np.sqrt(variance.max()) + 1e-6)

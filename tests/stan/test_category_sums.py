@@ -15,7 +15,6 @@ from incomplete_categories import KINDS, model_of
 from scipy import special
 
 from semstan.inference.target import Target
-from semstan.results.checks.units import subset
 
 QUICK = ["regression", "mimic", "moderation", "counts", "latent_product", "between"]
 SLOW = ["latent_square", "item_bias", "random_slopes", "latent_slope"]
@@ -65,7 +64,7 @@ def test_a_clusters_two_sampled_effects_integrate_to_its_likelihood(name):
     model = model_of(name)
     problem, dataset = model._problem, model.dataset
     cluster = dataset.cluster[np.isnan(dataset.values).sum(axis=1).argmax()]
-    rows = subset(dataset, np.flatnonzero(dataset.cluster == cluster))
+    rows = dataset.take(np.flatnonzero(dataset.cluster == cluster))
     target, steps = Target(problem.program, rows, problem.typical), np.linspace(-12, 12, 121)
     values, grid = (
         nearby_values(model, target_of(model), distance=0.3),
@@ -90,5 +89,5 @@ def test_each_cluster_of_a_conditional_program_is_summed_by_itself(name):
         target = Target(problem.program, rows, problem.typical)
         return target.density([target.point(one) for one in values]) - stan_log_prior(model, values)
 
-    pairs = [subset(dataset, np.flatnonzero(dataset.cluster // 2 == pair)) for pair in range(4)]
+    pairs = [dataset.take(np.flatnonzero(dataset.cluster // 2 == pair)) for pair in range(4)]
     assert np.ptp(density(dataset) - sum(map(density, pairs))) < 1e-6

@@ -60,8 +60,8 @@ def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str |
 
     spec = fit.spec
     number, estimates = group_number(spec, group) or 0, describe(fit.values(standardized), prob)
-    levels = [paths_of(spec, estimates, number, level, standardized) for level in range(1, len(spec.levels) + 1)]
-    titles = ["Within", "Between"] if spec.two_level else [""]
+    levels = [paths_of(spec, estimates, number, level, standardized) for level in spec.level_numbers]
+    titles = [spec.level_name(level).capitalize() for level in spec.level_numbers] if spec.multilevel else [""]
     drawings = {
         title: Layout(pygraphviz.AGraph(directed=True), paths).draw()
         for title, paths in zip(titles, levels, strict=True)

@@ -78,7 +78,7 @@ def plot_forest(fit: Fitted, names: Choice, standardized: bool, prob: float) -> 
 def _panels(fit: Fitted, names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
     """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
     draws = fit.reported(standardized)
-    places, remarks = chosen_places(fit, names, draws), ["Standardized"] * standardized
+    places, remarks = chosen_places(fit, names, draws), ["Standardized"] if standardized else []
     if names is None and len(places) > MOST_PANELS:
         remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")
         ess = fit.convergence(standardized).ess_bulk[places]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.output.document import digits_for, number
 
 type Key = tuple[Node, ...]  # one variable, or the factors of a product
@@ -59,7 +59,7 @@ def paths_of(spec: Spec, estimates: pd.DataFrame, group: int, level: int, standa
         if row.is_coefficient:
             factors = [drawn(name) for name in row.predictors]
             tail = factors[0] if len(factors) == 1 else _product(paths, factors)
-            split = level == WITHIN and spec.is_split(row.outcome.name)
+            split = bool(spec.parts_above(row.outcome))
             paths.arrows.append(
                 Link(tail, drawn(row.outcome.name), text, fixed, row.op == "=~", bool(row.random), split)
             )
@@ -75,8 +75,9 @@ def paths_of(spec: Spec, estimates: pd.DataFrame, group: int, level: int, standa
 
 
 def _shape(spec: Spec, node: Node, level: int) -> Shape:
-    latent = spec.is_latent(node) or (node.level == BETWEEN and spec.is_split(node.name))
-    return Shape(node.name + " (between)" * (node.level != level), "ellipse" if latent else "box")
+    latent = spec.is_latent(node) or spec.is_cluster_part(node)
+    name = node.name if node.level == level else f"{node.name} ({spec.level_name(node.level)})"
+    return Shape(name, "ellipse" if latent else "box")
 
 
 def _product(paths: Paths, factors: list[Key]) -> Key:

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError, did_you_mean
-from semstan.ir.families import FAMILIES
 from semstan.ir.table import Spec
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
 from semstan.results.checks.draws import PriorSampler, affordable, generator, require_rows, spread, thinned
@@ -21,7 +20,7 @@ from semstan.results.checks.statistics import Comparison, comparisons
 from semstan.results.checks.units import chosen_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
-from semstan.results.quantities import group_number, level_name
+from semstan.results.quantities import group_number
 
 type Ends = tuple[float, float]
 
@@ -120,7 +119,7 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     width, distinct = (high - low or 1.0) / (BINS + 6 * (high - low > 1.5 * span)), np.unique(observed)
     # Where values lie on a grid, as sum scores do, every bin must hold equally many of its points.
     unit = float(np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width)
-    unit = 1.0 if name in spec.families and FAMILIES[spec.families[name]].counts else unit
+    unit = 1.0 if spec.family(name).counts else unit
     step, first = unit * max(round(width / unit), 1), least - unit * (np.floor((least - low) / unit) + 0.5)
     return first + step * np.arange(2 + (high - first) // step)
 
@@ -137,8 +136,8 @@ def _correlations(spec: Spec, found: list[Comparison], names: list[str], ends: E
     for axes, (each, own) in zip(grid, pairs, strict=True):
         marks = _intervals(axes, each, own[:MOST_PAIRS], ends)
         place = [spec.groups[each.group]] if spec.groups else []
-        place += [level_name(each.level)] * spec.two_level
-        place += [f"the {MOST_PAIRS} worst of {len(own)} pairs"] * (len(own) > MOST_PAIRS)
+        place += [spec.level_name(each.level)] if spec.multilevel else []
+        place += [f"the {MOST_PAIRS} worst of {len(own)} pairs"] if len(own) > MOST_PAIRS else []
         axes.set_title(literal(", ".join(place)), fontsize=10)
     _frame(figure, title, marks, ends)
     return figure

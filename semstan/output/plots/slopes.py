@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from semstan.ir.families import FAMILIES
 from semstan.output.plots.style import COLOURS, GREY, band, legend, line_style, literal, panels
 from semstan.results.intervals import describe
 from semstan.results.slopes import Moderation
@@ -76,8 +75,8 @@ def _panels(found: list[Moderation]) -> tuple[Figure, list[Axes]]:
 
 
 def _outcome(each: Moderation) -> str:
-    family = FAMILIES.get(each.spec.families.get(each.outcome.name, ""))
-    scale = "" if not family or not family.discrete else " (log mean)" if family.counts else " (latent response)"
+    family = each.spec.family(each.outcome.name)
+    scale = "" if not family.discrete else " (log mean)" if family.counts else " (latent response)"
     return literal(each.outcome.name) + scale
 
 

@@ -12,10 +12,10 @@ from arviz_stats import compare as arviz_compare
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.advice import outcome_advice
-from semstan.ir.families import FAMILIES, predicting_values
+from semstan.ir.families import predicting_values
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import Loo, loo
-from semstan.results.checks.units import own_outcomes, unit_of, with_outcomes
+from semstan.results.checks.units import own_outcomes, with_outcomes
 from semstan.results.fitted import Fitted
 
 COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p", "p_worse", "diag_diff"]
@@ -57,10 +57,10 @@ def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> I
     one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
         raise refusal(f"only one has {', '.join(odd)} as an outcome. {outcome_advice(odd, *specs)}")
-    if specs[0].two_level != specs[1].two_level:
+    if specs[0].top_level != specs[1].top_level:
         raise refusal("one leaves out rows, and the other whole clusters.")
     for outcome in outcomes:
-        if len({outcome in spec.families and FAMILIES[spec.families[outcome]].discrete for spec in specs}) > 1:
+        if len({spec.family(outcome).discrete for spec in specs}) > 1:
             raise refusal(f"one gives {outcome} a probability, and the other a density.")
     if (len(one), first.frames) != (len(other), fit.frames):
         frames = f" in {first.frames} and {fit.frames} frames" if first.frames != fit.frames else ""
@@ -72,7 +72,7 @@ def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> I
         rows = by_index if _same(ours, theirs[:, by_index]).all() else rows
     for place in np.flatnonzero(~_same(ours, theirs[:, rows]))[:1]:
         raise refusal(f"the values of {outcomes[place]} differ.")
-    units, paired = unit_of(one), unit_of(other)[rows]
+    units, paired = one.unit(specs[0].top_level), other.unit(specs[1].top_level)[rows]
     order = np.zeros(units.max() + 1, dtype=np.intp)
     order[units] = paired
     if (order[units] != paired).any() or paired.max() != units.max():

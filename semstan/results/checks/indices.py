@@ -5,7 +5,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.ir.table import WITHIN
+from semstan.ir.table import ROW_LEVEL
 from semstan.results.checks.chi_square import Frame, frames_of, imputation_excess
 from semstan.results.checks.draws import FEWEST_REPLICATES, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
@@ -30,7 +30,7 @@ def ppp(fit: Fitted, draws: int | None, seed: int | None) -> PValue:
     spec, rng = fit.spec, generator(fit, seed)
     frames = [] if why_not_linear(spec) else frames_of(fit, draws, DRAWS, paired=True)
     if frames and all(group.data.has_enough_rows for group in frames[0].groups):
-        keys = [{"check": "chi-square"} | place(spec, group, WITHIN) for group in range(spec.n_groups)]
+        keys = [{"check": "chi-square"} | place(spec, group, ROW_LEVEL) for group in range(spec.n_groups)]
         observed, replicated = _chi_squares(frames, rng)
     else:
         found = comparisons(fit, draws, rng)

@@ -10,7 +10,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.matrices import linear_system
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
 from semstan.results.checks.condensed import SETTLED, Condensed, Normal
@@ -24,7 +24,7 @@ def why_not_linear(spec: Spec) -> str | None:
     """What keeps the outcomes from being jointly normal and independent between rows, given the covariates."""
     for name, family in spec.families.items():
         return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
-    if spec.two_level:
+    if spec.multilevel:
         return "two levels"
     for group in range(spec.n_groups):
         for factors in structure(spec, group).products:
@@ -81,7 +81,7 @@ def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
     for group, sample in enumerate(dataset.sample.groups):
         model, rows = structure(spec, group), dataset.group == group if spec.groups else slice(None)
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
-        inputs = [*((Node(name),) for name in spec.levels[0].covariates), *model.products]
+        inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
         columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]
         data = Condensed.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
         kinds = set(outcomes).difference(own, auxiliary), own, auxiliary

@@ -15,7 +15,7 @@ from semstan.ir.table import Spec
 from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import affordable, enough, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
-from semstan.results.checks.units import batches, subset, unit_ids, with_outcomes
+from semstan.results.checks.units import batches, with_outcomes
 from semstan.results.fitted import Fitted
 
 FEWEST_DRAWS = 100
@@ -61,15 +61,15 @@ class Loo(ELPDDataLOO):
 
 
 def loo(fit: Fitted, draws: int | None) -> Loo:
-    """By row, or by cluster with two levels, with every latent variable integrated out whatever the fit's form."""
+    """By row, or by cluster in a multilevel model, with every latent variable integrated out in either form."""
     require_posterior(fit, "cross-validation", FEWEST_DRAWS)
     require_rows(fit, "cross-validation")
     spec = fit.spec
-    ids = unit_ids(with_outcomes(spec, fit.datasets[0]))
+    ids, *others = (with_outcomes(spec, dataset).unit_ids(spec.top_level) for dataset in fit.datasets)
     # Many units each move the posterior little, and then few draws will do.
     budget = 2e5 if why_not_linear(spec) else 2e6
     count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
-    if not all(unit_ids(with_outcomes(spec, dataset)).equals(ids) for dataset in fit.datasets):
+    if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
     count = len(frames[0][1])
@@ -77,7 +77,7 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     each = np.array([_by_unit(spec, values, dataset, efficiency) for dataset, values in frames])
     table = pd.DataFrame(each.mean(axis=0), ids, ["elpd", "p", "pareto_k", "error"])
     table["pareto_k"] = np.fmax.reduce(each[..., 2])
-    unit, good_k = "cluster" if spec.two_level else "row", min(1 - 1 / np.log10(count), 0.7)
+    unit, good_k = "cluster" if spec.multilevel else "row", min(1 - 1 / np.log10(count), 0.7)
     return Loo(
         elpd=table["elpd"].sum(),
         se=np.sqrt(len(table) * table["elpd"].var()),
@@ -99,13 +99,13 @@ def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) ->
     """Units × (elpd, p, k, error). Rows that are alike, as answers to a few items are, are worked out once."""
     copies: slice | np.ndarray = slice(None)
     # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
-    even = EVEN if len(unit_ids(dataset)) > MANY_UNITS else 1e-10
-    if spec.families and not spec.two_level:
+    even = EVEN if len(dataset.unit_ids(spec.top_level)) > MANY_UNITS else 1e-10
+    if spec.families and not spec.multilevel:
         rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
         _, distinct, copies = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-        dataset = subset(dataset, distinct)
-    found = np.empty((len(unit_ids(dataset)), 4))
-    for _, units, part in batches(dataset, 0, len(values)):
+        dataset = dataset.take(distinct)
+    found = np.empty((len(dataset.unit_ids(spec.top_level)), 4))
+    for _, units, part in batches(spec, dataset, 0, len(values)):
         density, error = pointwise(spec, values, part, TOLERANCE)
         figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
         found[units] = np.column_stack([*figures, error.mean(axis=0)])

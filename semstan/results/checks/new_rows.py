@@ -14,10 +14,11 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
 from semstan.data.full_model import completed_new
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN, Spec
-from semstan.numerics.structure import structure, unit_rows
-from semstan.results.checks.units import stacked, subset, unit_ids, unit_of
+from semstan.ir.table import Spec
+from semstan.numerics.structure import structure
+from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
+from semstan.results.quantities import unused
 
 
 def new_rows(fit: Fitted, data: Any) -> Dataset:
@@ -61,20 +62,21 @@ def labelled(spec: Spec, name: str, column: Floats) -> Any:
 def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]) -> Dataset:
     """The new rows, followed by the fitted rows of their clusters, less the clusters' own values of `hidden`."""
     keys = [_cluster_keys(spec, each) for each in (new, fitted)]
-    cluster = keys[0].get_indexer(keys[1])[unit_of(fitted)]
+    cluster = keys[0].get_indexer(keys[1])[fitted.unit(spec.top_level)]
     rows = np.flatnonzero(cluster >= 0)
-    whole = stacked([new, replace(subset(fitted, rows), clusters=(Clusters(cluster[rows], keys[0]),))])
+    whole = stacked([new, replace(fitted.take(rows), clusters=(Clusters(cluster[rows], keys[0]),))])
+    unit = whole.unit(spec.top_level)
     for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
         column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
         seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]
-        shared[unit_of(whole)[seen]] = column[seen]
-        column[:] = shared[unit_of(whole)]
+        shared[unit[seen]] = column[seen]
+        column[:] = shared[unit]
     return whole
 
 
 def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
     """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
-    group, ids = dataset.group[unit_rows(dataset, BETWEEN)], [as_text(each) for each in unit_ids(dataset)]
+    group, ids = dataset.group[dataset.unit_rows(spec.top_level)], list(map(as_text, dataset.unit_ids(spec.top_level)))
     if spec.groups:
         ids = [each.removesuffix(f" ({spec.groups[own]})") for each, own in zip(ids, group, strict=True)]
     return pd.MultiIndex.from_arrays([group, ids])
@@ -84,7 +86,5 @@ def beside(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:
     """A frame in which a name that is taken, as by a variable called `f_sd`, gains an underscore."""
     named: dict[str, Any] = {}
     for name, column in columns:
-        while name in named:
-            name += "_"
-        named[name] = column
+        named[unused(name, named)] = column
     return pd.DataFrame(named).set_axis(index)

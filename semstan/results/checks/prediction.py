@@ -14,7 +14,7 @@ from semstan.data.completions import categorical_columns
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
-from semstan.ir.table import WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import LatentPosterior, latent_posterior
 from semstan.numerics.structure import Structure, lookup, structure
 from semstan.results.checks.draws import affordable, generator, require_posterior, thinned
@@ -28,7 +28,7 @@ from semstan.results.checks.new_rows import (
     with_fitted,
 )
 from semstan.results.checks.replicates import generated
-from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes, subset, unit_of
+from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
 
@@ -58,7 +58,7 @@ def predict(
     integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         frames = thinned(fit, affordable(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
-        if clusters == "new" or not spec.two_level:
+        if clusters == "new" or not spec.multilevel:
             joined = [(new, values) for _, values in frames]
         else:
             hidden = [] if outcomes is None else names
@@ -77,8 +77,8 @@ def predict(
 
 def _normal(spec: Spec, values: Floats, new: Dataset, names: list[str], ends: tuple[float, float]) -> Found:
     """In a linear model each draw predicts a normal distribution, so nothing has to be simulated."""
-    for rows, _, part in batches(new, len(values) * len(names)):
-        each = latent_posterior(spec, values, part, [Node(name) for name in names], covariances=False)[WITHIN]
+    for rows, _, part in batches(spec, new, len(values) * len(names)):
+        each = latent_posterior(spec, values, part, [Node(name) for name in names], covariances=False)[ROW_LEVEL]
         for place, name in enumerate(names):
             given, absent = part.column(name), np.isin(part.group, [g for g, own in spec.absent if own == name])
             figures = _mixture(each.mean[..., place], np.sqrt(each.variance[..., place]).clip(1e-150), ends)
@@ -115,9 +115,9 @@ def _simulated(
     layers = sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
     first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
-    for batch, _, _ in batches(first, np.where(np.arange(len(first)) < count, numbers, 0.0)):
+    for batch, _, _ in batches(spec, first, np.where(np.arange(len(first)) < count, numbers, 0.0)):
         rows, asked = np.sort(batch), int((batch < count).sum())
-        each = [predictive_draws(spec, values, subset(dataset, rows), asked, names, rng) for dataset, values in frames]
+        each = [predictive_draws(spec, values, dataset.take(rows), asked, names, rng) for dataset, values in frames]
         for name in names:
             pooled = np.concatenate([frame[name] for frame in each], axis=1)
             yield rows[:asked], name, _figures(spec, name, pooled, ends)
@@ -135,7 +135,7 @@ def _without(spec: Spec, new: Dataset, outcomes: list[str] | None) -> tuple[list
 def predictive_draws(
     spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator
 ) -> dict[str, Layers]:
-    data = subset(whole, np.arange(count))
+    data = whole.take(np.arange(count))
     if missing_causes(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
         columns = generated(spec, values, whole, rng)
         return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
@@ -147,7 +147,7 @@ def predictive_draws(
         model = structure(spec, int(group))
         for node in (node for node in model.outcomes if node.name in names):
             rows = np.flatnonzero((data.group == group) & np.isnan(data.column(node.name)))
-            parts = [_on_rows(levels[part.level], part, data)[..., rows] for part in (node, *model.between_part(node))]
+            parts = [_on_rows(levels[part.level], part, data)[..., rows] for part in (node, *spec.parts_above(node))]
             found[node.name][..., rows] = _observed(spec, model, node, values, np.sum(parts, axis=0), rng)
     return found
 
@@ -164,7 +164,7 @@ def _codes(spec: Spec, name: str) -> range:
 def _on_rows(posterior: LatentPosterior, node: Node, data: Dataset) -> Layers:
     assert posterior.draw is not None
     both = np.array([array[..., posterior.nodes.index(node)] for array in (posterior.draw, posterior.mean)])
-    return both if node.level == WITHIN else both[..., unit_of(data)]
+    return both if node.is_row_level else both[..., data.unit(node.level)]
 
 
 def _observed(

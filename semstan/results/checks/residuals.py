@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.ir.table import WITHIN
+from semstan.ir.table import ROW_LEVEL
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
@@ -81,7 +81,7 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
     left_out = np.append(np.isin(range(size), group.blocks.auxiliaries), ~data.varying)
     mean[(given & given[:, None]) | left_out | left_out[:, None]] = np.nan
     mean[:size, :size][data.pairs == 0] = np.nan
-    return _Matrices(number, WITHIN, names, mean, expected, z)
+    return _Matrices(number, ROW_LEVEL, names, mean, expected, z)
 
 
 def _cautious_residual(observed: Floats, expected: Floats) -> Floats:

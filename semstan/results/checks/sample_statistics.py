@@ -7,12 +7,11 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
-from semstan.ir.families import FAMILIES
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import BETWEEN, WITHIN, Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.linear import span
 from semstan.numerics.structure import structure
-from semstan.results.checks.units import own_outcomes, unit_of
+from semstan.results.checks.units import own_outcomes
 
 CORRELATIONS = "correlations"
 
@@ -26,22 +25,23 @@ class SampleStatistics:
         self.spec, self.outcomes, self.columns = spec, own_outcomes(spec), dataset.names
         hidden = hidden_variables(spec)
         shown = [name for name in dataset.names if name not in hidden]
-        self.names = {WITHIN: [name for name in shown if name in spec.level(WITHIN)], BETWEEN: shown}
-        unit = unit_of(dataset)
+        self.names = dict.fromkeys(spec.cluster_levels, shown)
+        self.names[ROW_LEVEL] = [name for name in shown if name in spec.level(ROW_LEVEL)]
+        unit = dataset.unit(spec.top_level)
         self.rows = [span(rows[np.argsort(unit[rows], kind="stable")]) for rows in split_rows(dataset.group)]
         self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
         products = (factors for group in range(spec.n_groups) for factors in structure(spec, group).products)
-        self.curved = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
+        self.nonlinear = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:
         found: dict[Key, Floats] = {}
         for group, (rows, starts) in enumerate(zip(self.rows, self.starts, strict=True)):
             own = table[..., rows] if isinstance(rows, slice) else table.take(rows, axis=-1)
-            levels = _by_level(own, starts) if self.spec.two_level else {WITHIN: own}
-            for level, units in levels.items():
+            levels = _within_and_between(own, starts) if self.spec.multilevel else (own,)
+            for level, units in zip(self.spec.level_numbers, levels, strict=True):
                 names = self.names[level]
                 columns = [self.columns.index(name) for name in names]
-                raw = own if level == WITHIN else units
+                raw = own if level == ROW_LEVEL else units
                 checks = [
                     *self._shares(raw, level),
                     *self._moments(units if len(names) == units.shape[1] else units[:, columns], names, level),
@@ -51,9 +51,9 @@ class SampleStatistics:
 
     def _shares(self, table: Floats, level: int) -> Iterator[tuple[str, Floats]]:
         shares: dict[str, list[Floats]] = {}
-        for name, family in self.spec.families.items():
+        for name in self.spec.families:
             column = table[:, self.columns.index(name)]
-            if FAMILIES[family].discrete and (name in self.names[WITHIN]) == (level == WITHIN):
+            if self.spec.family(name).discrete and self.spec.node(name).level == level:
                 codes = range(1, len(self.spec.categories[name]) + 1) if name in self.spec.categories else [0]
                 own = shares.setdefault("category frequencies" if name in self.spec.categories else "zeros", [])
                 own += [np.sqrt(np.count_nonzero(column == code, axis=-1)) for code in codes]
@@ -70,11 +70,11 @@ class SampleStatistics:
         sd = np.sqrt(squares.sum(axis=-1) / counts)
         own = np.isin(names, self.outcomes)
         # An ordinal item's mean and SD are in its frequencies, except for how they divide over the levels.
-        scaled = own & (~np.isin(names, list(self.spec.categories)) | self.spec.two_level)
-        means = [] if self.spec.two_level and level == WITHIN else [mean[:, scaled]]
+        scaled = own & (~np.isin(names, list(self.spec.categories)) | self.spec.multilevel)
+        means = [] if self.spec.multilevel and level == ROW_LEVEL else [mean[:, scaled]]
         if scaled.any():
             yield "means and SDs" if means else "SDs", np.hstack([*means, sd[:, scaled]])
-        if self.curved and (normal := own & ~np.isin(names, list(self.spec.families))).any():
+        if self.nonlinear and (normal := own & ~np.isin(names, list(self.spec.families))).any():
             yield "skewness", ((squares * centred).sum(axis=-1) / counts / sd.clip(1e-100) ** 3)[:, normal]
         if len(names) > 1:
             correlation = _correlation(centred, squares, seen)
@@ -86,12 +86,12 @@ def _zeroed(table: Floats, seen: Flags) -> Floats:
     return table if seen.all() else np.where(seen, table, 0)
 
 
-def _by_level(table: Floats, starts: Ints) -> dict[int, Floats]:
+def _within_and_between(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
     seen, sizes = ~np.isnan(table[0]), np.diff(starts, append=table.shape[-1])
     with np.errstate(invalid="ignore"):
         counts = sizes if seen.all() else np.add.reduceat(seen, starts, axis=-1, dtype=np.intp)
         means = np.add.reduceat(_zeroed(table, seen), starts, axis=-1) / counts
-    return {WITHIN: table - np.repeat(means, sizes, axis=-1), BETWEEN: means}
+    return table - np.repeat(means, sizes, axis=-1), means
 
 
 def _correlation(centred: Floats, squares: Floats, seen: Flags) -> Floats:

@@ -11,13 +11,12 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, whole
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.results.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned
 from semstan.results.checks.new_rows import beside, new_rows, refuse_missing_causes
-from semstan.results.checks.units import batches, own_outcomes, unit_ids
+from semstan.results.checks.units import batches, own_outcomes
 from semstan.results.fitted import Fitted
-from semstan.results.quantities import level_name
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 
@@ -43,7 +42,7 @@ def scores(
         if lacking := [name for name in own_outcomes(spec) if np.isnan(datasets[0].column(name)).all()]:
             warnings.warn(f"The new data have no values of {', '.join(lacking)}; the scores do without.", stacklevel=3)
     # The more units, the less the parameters' uncertainty adds to that of a score.
-    count = affordable(draws, len(unit_ids(datasets[0])), 1e5, 16, 1000)
+    count = affordable(draws, len(datasets[0].unit_ids(spec.top_level)), 1e5, 16, 1000)
     frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
     own = [node for node in nodes if node.level == number]
     means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
@@ -51,12 +50,12 @@ def scores(
     figures = {"": means.mean(axis=0), "_sd": np.sqrt(variances.mean(axis=0) + means.var(axis=0))}
     figures |= {f"_pv{place}": draw for place, draw in enumerate(drawn, 1)}
     columns = [(node.name + end, array[:, k]) for end, array in figures.items() for k, node in enumerate(own)]
-    return beside(columns, datasets[0].index if number == WITHIN else unit_ids(datasets[0]))
+    return beside(columns, datasets[0].unit_ids(number))
 
 
 def _latents(spec: Spec) -> list[Node]:
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    nodes += [Node(name, BETWEEN) for name in spec.observed if spec.is_split(name)]
+    nodes += [part for name in spec.observed for part in spec.parts(name)[1:]]
     hidden = hidden_variables(spec)
     return [node for node in nodes if node.name not in hidden]
 
@@ -66,23 +65,23 @@ def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:
         raise SemstanError("This model has no latent variables to score. For its outcomes use fit.predict(data).")
     if level is None:
         return nodes[0].level
-    if level not in ("within", "between", WITHIN, BETWEEN):
-        raise SemstanError(f'level must be "within" or "between", not {level!r}.')
-    number = WITHIN if level in ("within", WITHIN) else BETWEEN
-    if not any(node.level == number for node in nodes):
-        raise SemstanError(f"This model has no latent variables at the {level_name(number)} level.")
-    return number
+    names = {node.level: spec.level_name(node.level) for node in nodes}
+    for number, name in names.items():
+        if level in (number, name):
+            return number
+    choices = " or ".join(f'"{name}"' for name in names.values())
+    raise SemstanError(f"This model has no latent variables at the {level} level: level must be {choices}.")
 
 
 def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) -> Floats:
     """The mean and the variance: 2 × units × nodes."""
     level = nodes[0].level
-    found = np.empty((2, len(dataset if level == WITHIN else unit_ids(dataset)), len(nodes)))
+    found = np.empty((2, len(dataset.unit_ids(level)), len(nodes)))
     numbers = len(values) * len(nodes)
-    for rows, units, part in batches(dataset, *((numbers, 0) if level == WITHIN else (0, numbers))):
+    for rows, units, part in batches(spec, dataset, *((numbers, 0) if level == ROW_LEVEL else (0, numbers))):
         each = latent_posterior(spec, values, part, nodes, covariances=False, tolerance=TOLERANCE)[level]
         variance = each.variance.mean(axis=0) + each.mean.var(axis=0)
-        found[:, rows if level == WITHIN else units] = each.mean.mean(axis=0), variance
+        found[:, rows if level == ROW_LEVEL else units] = each.mean.mean(axis=0), variance
     return found
 
 

@@ -12,7 +12,6 @@ from semstan.results import quantities
 from semstan.results.checks.draws import affordable, enough, require_posterior, spread, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.power_scaling import Figures, power_scaled
-from semstan.results.checks.units import unit_ids
 from semstan.results.fitted import Fitted
 
 NOTABLE = 0.05
@@ -31,7 +30,7 @@ def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
     require_posterior(fit, "a sensitivity analysis", FEWEST_DRAWS)
     spec = fit.spec
     # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
-    units, most = (len(unit_ids(fit.datasets[0])), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
+    units, most = (len(fit.datasets[0].unit_ids(spec.top_level)), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
     count = enough(affordable(draws, units, 5e5, FEWEST_DRAWS, most), FEWEST_DRAWS, "A sensitivity analysis")
     places, frames = np.array(quantities.estimated(spec)), thinned(fit, max(count, DRAWS) * fit.frames)
     reported = [quantities.reported(spec, values)[:, places] for _, values in frames]

@@ -1,4 +1,4 @@
-"""The independent units of a dataset: its rows or, with two levels, its clusters."""
+"""The independent units of a dataset: its rows or, in a multilevel model, its outermost clusters."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,15 +15,6 @@ from semstan.ir.table import Spec
 from semstan.numerics.hidden import covariate_model
 
 NUMBERS_AT_ONCE = 2**21
-
-
-def unit_of(dataset: Dataset) -> Ints:
-    """Each row's unit."""
-    return np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
-
-
-def unit_ids(dataset: Dataset) -> pd.Index:
-    return dataset.clusters[-1].ids if dataset.clusters else dataset.index
 
 
 def own_outcomes(spec: Spec) -> list[str]:
@@ -44,28 +35,25 @@ def chosen_outcomes(spec: Spec, names: list[str] | None) -> list[str]:
     return chosen
 
 
-def subset(dataset: Dataset, rows: Ints) -> Dataset:
-    """Some rows, whose clusters keep their order."""
-    return dataset.take(rows)
-
-
 def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
     """Without the rows that were kept only for their auxiliary variables."""
     if not (auxiliary := auxiliaries(spec)):
         return dataset
     names = own_outcomes(spec) + [name for name in spec.observed if spec.is_split(name) and name not in auxiliary]
-    return subset(dataset, np.flatnonzero(~np.isnan(dataset.columns(names)).all(axis=1)))
+    return dataset.take(np.flatnonzero(~np.isnan(dataset.columns(names)).all(axis=1)))
 
 
-def batches(dataset: Dataset, per_row: Floats | float, per_unit: float = 0) -> Iterator[tuple[Ints, slice, Dataset]]:
+def batches(
+    spec: Spec, dataset: Dataset, per_row: Floats | float, per_unit: float = 0
+) -> Iterator[tuple[Ints, slice, Dataset]]:
     """Runs of whole units, with their rows and their places, so that arrays of so many numbers each stay small."""
-    unit = unit_of(dataset)
+    unit = dataset.unit(spec.top_level)
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit)
     run = np.cumsum(np.bincount(unit, np.broadcast_to(per_row, len(unit))) + per_unit) // NUMBERS_AT_ONCE
     starts, edges = [0, *(np.flatnonzero(np.diff(run)) + 1), len(sizes)], np.concatenate([[0], sizes.cumsum()])
     for first, last in pairwise(starts):
         rows = order[edges[first] : edges[last]]
-        yield rows, slice(first, last), subset(dataset, rows)
+        yield rows, slice(first, last), dataset.take(rows)
 
 
 def stacked(datasets: Sequence[Dataset]) -> Dataset:
