@@ -12,8 +12,9 @@ from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.target import Target
 from semstan.numerics.hidden import covariate_model
 from semstan.numerics.likelihood import log_likelihood
+from semstan.planning.choice import PRIOR
 from semstan.stan.cells import Cells
-from semstan.stan.plans.plan import Plan
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.program import Program
 
 
@@ -21,8 +22,8 @@ def target_of(model, nodes=None, program=None, dataset=None):
     """By default the model's fastest program on all its data, with a fine quadrature rule if it needs one."""
     problem = model._problem
     program, dataset = program or problem.program, dataset or model.dataset
-    nodes = nodes or (program.plan.ladder[-3] if program.plan.ladder else 0)
-    return Target(program, dataset, problem.typical, program.plan.guide(problem.starts, dataset), nodes)
+    nodes = nodes or (program.plan.orders[-3] if program.plan.orders else 0)
+    return Target(program, dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
 
 
 def programs_of(model):
@@ -32,7 +33,7 @@ def programs_of(model):
 
 def plan_name(target):
     """Such as "Persons", with how the plan treats the latents that it can't integrate exactly."""
-    name = type(target.program.plan).__name__.removesuffix("Plan")
+    name = target.program.plan.method.capitalize()
     return name + (", quadrature" if target.nodes else ", sampled" if target.samples_latents else "")
 
 
@@ -74,7 +75,8 @@ def two_rows(dataset):
 
 def stan_log_prior(model, values):
     problem = model._problem
-    prior = Target(Program(Cells(problem.program.parameters), Plan(), problem.scaled, []), None, problem.typical)
+    no_likelihood = Likelihood(Cells(problem.program.parameters, problem.structure), PRIOR)
+    prior = Target(Program(no_likelihood, problem.scaled, []), None, problem.typical)
     return prior.density([prior.point(one) for one in values])
 
 

@@ -21,6 +21,7 @@ from semstan.ir.text import equation_lines
 from semstan.language.build import build_spec
 from semstan.language.options import checked, require_known
 from semstan.options import Options
+from semstan.planning.plan import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,9 +92,14 @@ class Model:
         return pd.DataFrame(list(records), columns=["parameter", "prior", "note"])
 
     @property
+    def plan(self) -> Plan:
+        """Which latent variables the program integrates out exactly, which by quadrature, and which it samples."""
+        return self._problem.plan
+
+    @property
     def plan_description(self) -> str:
-        """How the program treats the latent variables."""
-        return self._problem.program.plan.description
+        """The plan in a sentence or two."""
+        return self.plan.description
 
     @cached_property
     def stan_data(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
 from semstan.inference.mode import Mode, climb, polish, summits
 from semstan.inference.problem import Problem
-from semstan.inference.rule import first_rule, refined
+from semstan.inference.rule import refined
 from semstan.inference.target import Target
 from semstan.stan.program import Program
 
@@ -36,8 +36,8 @@ class Approach:
 def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator) -> Approach:
     """Raises `TooCoarseError` if no rule on the program's ladder is fine enough."""
     plan = program.plan
-    guide = None if dataset is None else plan.guide(problem.starts, dataset)
-    target = Target(program, dataset, problem.typical, guide, first_rule(plan))
+    guide = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
+    target = Target(program, dataset, problem.typical, guide, plan.first_order)
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
         raise SemstanError(
@@ -46,13 +46,13 @@ def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: n
         )
     if target.samples_latents:
         return Approach(target, [])
-    if not plan.ladder:
+    if not plan.orders:
         return Approach(target, _modes(problem, target, start, rng))
 
     assert dataset is not None
     mode = polish(target, climb(target, start))
-    for _ in range(len(plan.ladder)):
-        guide = plan.guide(target.values(mode.point), dataset)
+    for _ in range(len(plan.orders)):
+        guide = program.likelihood.adaptation(target.values(mode.point), dataset)
         target = refined(target, guide, probes(mode, rng))
         before, mode = mode, polish(target, mode.point, mode)
         if mode.distance(before.point) < 1:

@@ -91,7 +91,9 @@ class Chains:
     def _draw(self, state: State, warm: int) -> Draws:
         """Stan returns every transition with every sampled latent, so a stretch at a time where most is not kept."""
         program, wanted = self.target.program, self.settings.draws
-        unwanted = set() if program.plan.latents else {program.variable(d.name) for d in program.plan.parameters}
+        unwanted = (
+            set() if program.likelihood.latents else {program.variable(d.name) for d in program.likelihood.parameters}
+        )
         transitions = wanted * self.thin
         pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_STRETCH, wanted)
         stretches: list[Draws] = []
@@ -160,7 +162,7 @@ class Chains:
         return draws
 
     def _improve_rule(self, draws: Draws) -> bool:
-        better = self.target.program.plan.ladder and better_rule(self.target, draws)
+        better = self.target.program.plan.orders and better_rule(self.target, draws)
         if better:
             self._use(better)
         return bool(better)
@@ -178,7 +180,7 @@ class Chains:
     def _latents(self, draws: Draws, signs: dict[tuple[int, Node], Floats]) -> dict[Node, Floats]:
         """The conditional form's latents, back in the order of the data's rows or clusters."""
         program, dataset, found = self.target.program, self.target.dataset, {}
-        for node, name in program.plan.latents.items():
+        for node, name in program.likelihood.latents.items():
             assert dataset is not None
             group = dataset.group[unit_rows(dataset, node.level)]
             values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]

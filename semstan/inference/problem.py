@@ -14,11 +14,13 @@ from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.options import Options
+from semstan.planning.choice import PRIOR, plans
+from semstan.planning.plan import Plan
+from semstan.planning.structure import Structure
 from semstan.stan.header import header
-from semstan.stan.plans.choice import plans, prior_plan
+from semstan.stan.likelihoods.choice import likelihood_of
 from semstan.stan.program import Program
 
 
@@ -74,33 +76,39 @@ class Problem:
         return replace(self, spec=spec, typical=sizes, widened=self.widened.union(factors))
 
     @cached_property
-    def program(self) -> Program:
-        """The fastest program that suits the model."""
-        return next(self._programs())
-
-    @cached_property
-    def reflections(self) -> list[Reflection]:
-        return reflections(self.spec)
-
-    def programs(self) -> Iterator[Program]:
-        """That one, then slower ones that define the same posterior."""
-        yield self.program
-        yield from (program for program in self._programs() if program.code != self.program.code)
-
-    def prior_program(self) -> Program:
-        lines = list(header(self.spec, self.reflections, None))
-        return Program(*prior_plan(shared(self.spec), self.options), self.scaled, lines)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "program"}
-
-    def _programs(self) -> Iterator[Program]:
+    def structure(self) -> Structure:
         incomplete = frozenset(
             name
             for dataset in self.datasets
             for name, count in zip(dataset.names, dataset.sample.counts, strict=True)
             if count < len(dataset)
         )
-        lines = list(header(self.spec, self.reflections, self.unidentified))
-        for cells, plan in plans(shared(self.spec), self.options, incomplete):
-            yield Program(cells, plan, self.scaled, lines)
+        return Structure(self.spec, incomplete=incomplete)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The fastest plan that suits the model."""
+        return next(plans(self.structure, self.options.form))
+
+    @cached_property
+    def program(self) -> Program:
+        return self._program(self.plan, self.unidentified)
+
+    @cached_property
+    def reflections(self) -> list[Reflection]:
+        return reflections(self.spec)
+
+    def programs(self) -> Iterator[Program]:
+        """The fastest program, then slower ones that define the same posterior."""
+        for plan in plans(self.structure, self.options.form):
+            yield self.program if plan == self.plan else self._program(plan, self.unidentified)
+
+    def prior_program(self) -> Program:
+        return self._program(PRIOR, None)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in ("structure", "program")}
+
+    def _program(self, plan: Plan, unidentified: SemstanError | None) -> Program:
+        lines = list(header(self.spec, self.reflections, unidentified))
+        return Program(likelihood_of(plan, self.structure, self.options), self.scaled, lines)

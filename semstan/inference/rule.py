@@ -11,7 +11,6 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.engines.interface import Draws
 from semstan.inference.target import Target
-from semstan.stan.plans.plan import Plan
 
 WHEN_CHOSEN, OVER_DRAWS = 0.02, 0.05
 CHECKED_DRAWS = 64
@@ -24,26 +23,23 @@ class TooCoarseError(Exception):
         return "no quadrature rule was fine enough"
 
 
-def first_rule(plan: Plan) -> int:
-    """For the first climb, when nodes are placed by guesswork."""
-    return plan.ladder[min(plan.opening_rung, len(plan.ladder) - 1)] if plan.ladder else 0
-
-
 def better_rule(target: Target, draws: Draws) -> Target | None:
     """None if the rule holds over these draws; else a finer one, with its nodes placed to cover them all."""
     every = max(1, draws.sample_stats["lp"].size // CHECKED_DRAWS)
     points = np.concatenate(target.points({name: value[:, ::every] for name, value in draws.variables.items()}))
-    finer = [nodes for nodes in target.program.plan.ladder if nodes > target.nodes][:2]
+    finer = [nodes for nodes in target.program.plan.orders if nodes > target.nodes][:2]
     if not finer or target.dataset is None:
         raise TooCoarseError
     if _error(target.density(points), target.with_rule(target.guide, finer[-1]).density(points)) < OVER_DRAWS:
         return None
-    return refined(target, target.program.plan.guide(target.values(points), target.dataset), points, finer[0])
+    return refined(
+        target, target.program.likelihood.adaptation(target.values(points), target.dataset), points, finer[0]
+    )
 
 
 def refined(target: Target, guide: Any, points: Floats, least: int = 0) -> Target:
     """The coarsest rule, of `least` nodes or more, that agrees at these points with the two next finer ones."""
-    ladder = [nodes for nodes in target.program.plan.ladder if nodes >= least]
+    ladder = [nodes for nodes in target.program.plan.orders if nodes >= least]
     tried: list[tuple[Target, Floats]] = []
     for nodes in ladder:
         rule = target.with_rule(guide, nodes)

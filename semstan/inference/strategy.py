@@ -15,7 +15,7 @@ from semstan.inference.chains import Chains, Result
 from semstan.inference.correlates import needs_auxiliaries
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
-from semstan.inference.rule import TooCoarseError, first_rule
+from semstan.inference.rule import TooCoarseError
 from semstan.inference.settings import Settings
 from semstan.inference.truncation import truncated
 from semstan.inference.widening import Sampled, with_defaults_widened
@@ -50,7 +50,7 @@ def _sampled(problem: Problem, settings: Settings) -> Sampled:
         return results
 
     program, results = _first([problem.prior_program()] if settings.prior_only else problem.programs(), each_frame)
-    gave_way = not settings.prior_only and program is not problem.program and not program.plan.ladder
+    gave_way = not settings.prior_only and program is not problem.program and not program.plan.orders
     modes = [result.mode for result in results if result.mode is not None]
     posterior = Posterior(
         values=np.concatenate([result.values for result in results]),
@@ -72,11 +72,11 @@ def _sampled(problem: Problem, settings: Settings) -> Sampled:
 def program_data(problem: Problem) -> dict[str, Any]:
     """The data of the problem's first program; with its finest rule, if none is fine enough."""
     program, dataset = problem.program, problem.datasets[0]
-    if program.plan.ladder:
+    if program.plan.orders:
         with suppress(TooCoarseError):
             return approach(problem, program, dataset, np.random.default_rng(0)).target.data
-    nodes = max(program.plan.ladder, default=first_rule(program.plan))
-    return program.data(dataset, problem.typical, program.plan.guide(problem.starts, dataset), nodes)
+    nodes = max(program.plan.orders, default=0)
+    return program.data(dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
 
 
 def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:

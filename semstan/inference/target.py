@@ -92,11 +92,11 @@ class Target:
     def _latents(self) -> dict[str, tuple[Floats, Floats]]:
         """The typical mean and SD of each sampled latent, in its declared shape."""
         program = self.program
-        if self.dataset is None or not program.plan.parameters:
+        if self.dataset is None or not program.likelihood.parameters:
             return {}
-        typical, found = program.plan.typical(self.typical), {}
+        typical, found = program.likelihood.typical(self.typical), {}
 
-        for declaration in program.plan.parameters:
+        for declaration in program.likelihood.parameters:
             first, *others = declaration.sizes
             length = np.sum(self.data[program.variable(first)])
             shape = np.ones((length, *map(int, others)))

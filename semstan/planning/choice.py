@@ -25,6 +25,8 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
             yield from method(structure)
         description = "This model has no faster plan than to sample its latent variables, each in standardized form."
     else:
-        description = "This is the conditional form: latent variables are sampled, for each row of the data or each cluster."
+        description = (
+            "This is the conditional form: latent variables are sampled, for each row of the data or each cluster."
+        )
     responses = filter(structure.has_latent_response, structure.nonnormal)
     yield Plan("conditional", description, levels, sampled=(*structure.latents, *responses))

@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns
-from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
+from semstan.ir.equations import Term, ancestors, equations
 from semstan.ir.families import FAMILIES, Family
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared

@@ -31,12 +31,12 @@ class CategorySums:
         self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node] = (), factored: bool = False
     ) -> None:
         self.structure = structure = regression.structure
-        self.columns = Columns(structure, "M", "_each")
-        self.logits = [LogitTable(structure.cells, covariate) for covariate in structure.spec.categorical]
+        self.columns = Columns(regression.cells, "M", "_each")
+        self.logits = [LogitTable(regression.cells, covariate) for covariate in structure.spec.categorical]
         self.level = len(structure.spec.levels)
         self.layers = Layers(f"{'rows' if self.level == WITHIN else 'clusters'} that lack a category")
         varied = {Node(name, self.level) for name in categorical_columns(structure.spec)}
-        self.items = [node for node in structure.items if varied.intersection(structure.system[node].parents)]
+        self.items = [node for node in structure.nonnormal if varied.intersection(structure.system[node].parents)]
         normal = CompletedRegression(regression, outcomes, latents, factored)
         multiplied = {factor for terms in regression.summed.values() for term in terms for factor in term.factors}
         self.normal = normal if normal.moved or varied & multiplied else None
@@ -103,7 +103,7 @@ class CategorySums:
         return vector(f"{by_unit.factor}[unit_each]")
 
     def _relative(self, given: Mapping[Node, Sum], members: Quadratic | None, lines: list[Line]) -> str:
-        cells, density = self.structure.cells, vector("log_completion")
+        cells, density = self.columns.cells, vector("log_completion")
         each = {node: vector(cells.variable(node, "_each")) for node in given}
         lines += [Declaration("vector[M]", str(each[node]), value=str(self._each(given[node]))) for node in given]
         if self.normal and self.normal.labels:

@@ -13,6 +13,7 @@ from semstan.analysis.priors.coordinates import orthogonalized_effects
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
+from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, indices, matrix_of, number, scalar, vector_of
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import Names, glued
@@ -20,8 +21,8 @@ from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Parameters
 
 
 class Cells:
-    def __init__(self, parameters: Parameters) -> None:
-        self.parameters, self.shared = parameters, parameters.shared
+    def __init__(self, parameters: Parameters, structure: Structure) -> None:
+        self.parameters, self.structure, self.shared = parameters, structure, parameters.shared
         self.spec, self.system = self.shared.spec, self.shared.system
         self.grouped = parameters.grouped
         self.names = Names()

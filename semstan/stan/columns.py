@@ -7,9 +7,9 @@ import numpy as np
 
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, product, total, vector
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure
 
 
 class Columns:
@@ -18,8 +18,8 @@ class Columns:
     `size` is the number of units: rows, clusters, or their completions.
     """
 
-    def __init__(self, structure: Structure, size: str, suffix: str = "") -> None:
-        self.structure, self.cells, self.size, self.suffix = structure, structure.cells, size, suffix
+    def __init__(self, cells: Cells, size: str, suffix: str = "") -> None:
+        self.structure, self.cells, self.size, self.suffix = cells.structure, cells, size, suffix
         self.declarations: dict[str, Declaration] = {}
         self._sources: dict[str, Callable[[Rows], Any]] = {}
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from semstan.arrays import Ints
-from semstan.data.completions import categorical_columns
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, residual_blocks
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import WITHIN, Node
 from semstan.stan.algebra import ONE, Sum, appended, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.completions import log_probability
@@ -19,25 +18,7 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.part import Line
 from semstan.stan.quadratic import named
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure
 from semstan.stan.unit_values import UnitValues
-
-
-def changed_by(structure: Structure, levels: list[int]) -> set[Node]:
-    """The variables whose equations change with these levels' categorical covariates."""
-    spec, system = structure.spec, structure.system
-    moved = {Node(name, level) for level in levels for name in categorical_columns(spec, level)}
-    found: set[Node] = set()
-
-    def inputs(node: Node) -> set[Node]:
-        own = {node, *system[node].parents}
-        parts = {Node(each.name, BETWEEN) for each in own if each.level == WITHIN and spec.is_split(each.name)}
-        return parts.union(system[node].parents)
-
-    while more := {node for node in system if node not in found and inputs(node) & moved}:
-        found |= more
-        moved |= {node for node in more if system[node].variance is None and not structure.is_outcome(node)}
-    return found
 
 
 class CompletedValues(UnitValues):
@@ -46,9 +27,9 @@ class CompletedValues(UnitValues):
     def __init__(
         self, base: UnitValues, solved: Mapping[Node, Node], level: int, varied: list[int], size: str, suffix: str
     ) -> None:
-        super().__init__(base.structure)
+        super().__init__(base.cells)
         self.base, self.solved, self.level, self.size, self.suffix = base, solved, level, size, suffix
-        self.own, self.changed = Columns(self.structure, size, suffix), changed_by(self.structure, varied)
+        self.own, self.changed = Columns(self.cells, size, suffix), self.structure.changed_by(varied)
         self.lines: list[Line] = []
         self._indices: dict[int, Declaration] = {}
 

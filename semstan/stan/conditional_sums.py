@@ -12,7 +12,7 @@ import numpy as np
 from semstan.data.completions import of_level
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ZERO, Sum, vector
-from semstan.stan.completed_values import CompletedValues, changed_by
+from semstan.stan.completed_values import CompletedValues
 from semstan.stan.completions import Copies, Layers, copies_of, log_probability
 from semstan.stan.declarations import Declaration
 from semstan.stan.part import Line
@@ -31,7 +31,7 @@ class ConditionalSums:
             for level, layers in self.layers.items()
         }
         self.member_layers, self.members = Layers("the rows of the clusters' completions", "_members"), None
-        if any(node.level == WITHIN for node in changed_by(structure, [BETWEEN])):
+        if any(node.level == WITHIN for node in structure.changed_by([BETWEEN])):
             self.members = CompletedValues(values, solved, WITHIN, [*UNITS], self.member_layers.size, "_members")
 
     def lines(self) -> list[Line]:

@@ -8,23 +8,21 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, total
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
 from semstan.stan.part import render
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure
 
 
 class ItemTable:
     """`grids` has a row vector of `width` nodes for each factor. `suffix` keeps this table's names apart."""
 
-    def __init__(
-        self, structure: Structure, items: Sequence[Node], grids: Mapping[Node, str], width: str, suffix: str
-    ) -> None:
-        family = structure.family(items[0])
+    def __init__(self, cells: Cells, items: Sequence[Node], grids: Mapping[Node, str], width: str, suffix: str) -> None:
+        family = cells.structure.family(items[0])
         assert family is not None
-        self.cells, self.items, self.family, self.grids, self.width = structure.cells, items, family, grids, width
-        self.equations = [structure.system[item] for item in items]
+        self.cells, self.items, self.family, self.grids, self.width = cells, items, family, grids, width
+        self.equations = [cells.system[item] for item in items]
         stems = ("answers", "chosen", "item", "log_p", *(("below", "above") if family.ordinal else ("counted",)))
         self.names = {stem: self.cells.names(stem + suffix) if suffix else stem for stem in stems}
 

@@ -9,13 +9,12 @@ from typing import Any
 
 from semstan.analysis.priors.typical import Typical
 from semstan.data.dataset import Dataset
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration, Stacker
 from semstan.stan.definitions import Definitions
 from semstan.stan.layout import tidy
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import GLUE, comment
 from semstan.stan.part import Line, Part, needed, render, text
-from semstan.stan.plans.plan import Plan
 from semstan.stan.preconditioning import Preconditioning
 from semstan.stan.prior_statements import PriorStatements
 from semstan.stan.rows import rows_by_group
@@ -23,14 +22,15 @@ from semstan.stan.unknowns import Unknowns
 
 
 class Program:
-    def __init__(self, cells: Cells, plan: Plan, scaled: frozenset[int], header: Sequence[str]) -> None:
-        self.cells, self.plan, self.parameters = cells, plan, cells.parameters
-        self.unknowns = Unknowns(cells, with_likelihood=bool(plan.code))
+    def __init__(self, likelihood: Likelihood, scaled: frozenset[int], header: Sequence[str]) -> None:
+        self.likelihood, self.plan, cells = likelihood, likelihood.plan, likelihood.cells
+        self.cells, self.parameters = cells, cells.parameters
+        self.unknowns = Unknowns(cells, with_likelihood=bool(likelihood.code))
         self._priors = PriorStatements(self.unknowns, scaled)
-        self.stacker = Stacker(cells.names, plan.declarations, cells.grouped)
+        self.stacker = Stacker(cells.names, likelihood.declarations, cells.grouped)
         self._transformed, self._model = self._likelihood()
         self._definitions = Definitions(cells)
-        opening = [*map(comment, [*header, *self._definitions.remarks]), "", plan.description]
+        opening = [*map(comment, [*header, *self._definitions.remarks]), "", comment(self.plan.description)]
         code = self._written(Part(parameters=self.unknowns.part.parameters), opening)
         cells.names.settle(code)
         self.code = tidy(self.resolve(code))
@@ -44,11 +44,13 @@ class Program:
         """The same density, in the coordinates of `preconditioning`."""
         return self.resolve(self._written(self.preconditioning.part(), [])).replace(GLUE, " ")
 
-    def data(self, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0) -> dict[str, Any]:
+    def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
         values: dict[str, Any] = {"G": self.parameters.spec.n_groups} if self.cells.grouped else {}
-        if dataset is not None and self.plan.declarations:
-            groups = [self.plan.data(rows, guide, nodes) for rows in rows_by_group(self.parameters.spec, dataset)]
-            values |= self.stacker.values(self.plan.declarations, groups)
+        if dataset is not None and self.likelihood.declarations:
+            groups = [
+                self.likelihood.data(rows, adaptation, nodes) for rows in rows_by_group(self.parameters.spec, dataset)
+            ]
+            values |= self.stacker.values(self.likelihood.declarations, groups)
         declared = {declaration.name for declaration in self.unknowns.part.data}
         own = self.unknowns.data(typical.scale) if declared else {}
         values |= self._priors.data | {name: value for name, value in own.items() if name in declared}
@@ -63,12 +65,14 @@ class Program:
 
     def _written(self, sampled: Part, header: Sequence[str]) -> str:
         """`sampled` declares the model's parameters."""
-        plan, own, priors = self.plan, self.unknowns.part, self._priors.part
+        likelihood, own, priors = self.likelihood, self.unknowns.part, self._priors.part
         groups = [Declaration("int<lower=1>", "G", "groups")] * self.cells.grouped
         scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
         blocks = {
-            "data": text([*groups, *self._stacked(plan.declarations), *scales, *priors.data, *own.data, *sampled.data]),
-            "parameters": text([*sampled.parameters, *self._stacked(plan.parameters)]),
+            "data": text(
+                [*groups, *self._stacked(likelihood.declarations), *scales, *priors.data, *own.data, *sampled.data]
+            ),
+            "parameters": text([*sampled.parameters, *self._stacked(likelihood.parameters)]),
             "transformed parameters": text([*sampled.transformed, *own.transformed, *self._transformed]),
             "model": text(["// Priors", *priors.model, *own.model, "", *self._model]),
             "generated quantities": text(self._definitions.declarations),
@@ -81,22 +85,22 @@ class Program:
 
     def _likelihood(self) -> tuple[list[Line], list[Line]]:
         """The plan's share of the transformed parameters, which is the latents to keep, and of the model."""
-        plan = self.plan
-        body = text([*self._priors.checks(with_likelihood=bool(plan.code)), plan.code]).strip()
-        kept = [declaration for declaration in plan.derived if declaration.name in plan.latents.values()]
-        early = needed(plan.derived, " ".join(declaration.name for declaration in kept))
+        likelihood = self.likelihood
+        body = text([*self._priors.checks(with_likelihood=bool(likelihood.code)), likelihood.code]).strip()
+        kept = [declaration for declaration in likelihood.derived if declaration.name in likelihood.latents.values()]
+        early = needed(likelihood.derived, " ".join(declaration.name for declaration in kept))
         if not self.cells.grouped:
-            return [*early], [*needed([d for d in plan.derived if d not in early], body), body]
+            return [*early], [*needed([d for d in likelihood.derived if d not in early], body), body]
         stores = [f"{self.stacker.piece(declaration)} = {declaration.name};" for declaration in kept]
         transformed: list[Line] = [
             *self._stacked(replace(d, comment="") for d in kept),
-            self._loop(plan.derived, text(stores)),
+            self._loop(likelihood.derived, text(stores)),
         ]
-        later = [self.stacker.local(d)[0] if d in kept else d for d in plan.derived]
+        later = [self.stacker.local(d)[0] if d in kept else d for d in likelihood.derived]
         return transformed * bool(kept), [self._loop(later, body)] * bool(body)
 
     def _loop(self, derived: Sequence[Declaration], body: str) -> str:
-        declared = [*self.plan.declarations, *self.plan.parameters]
+        declared = [*self.likelihood.declarations, *self.likelihood.parameters]
         own = [local for declaration in declared for local in self.stacker.local(declaration)]
         picked = [*self.cells.group_vectors(), *self.unknowns.orthogonal.in_group]
         return render("groups", locals=needed([*picked, *own, *derived], body), body=body)

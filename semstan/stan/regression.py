@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, indices
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment, listed
 from semstan.stan.part import Line
 from semstan.stan.rows import Product
-from semstan.stan.structure import Structure
 
 LARGEST_LITERAL = 120  # cells of a matrix that is written out in full
 
@@ -26,9 +26,9 @@ class Regression:
     """Each target is a sum of variables, which is one variable except for an outcome of two levels."""
 
     def __init__(
-        self, structure: Structure, nodes: Sequence[Node], targets: Sequence[tuple[Node, ...]], suffix: str = ""
+        self, cells: Cells, nodes: Sequence[Node], targets: Sequence[tuple[Node, ...]], suffix: str = ""
     ) -> None:
-        self.structure, self.cells, self.system = structure, structure.cells, structure.system
+        self.structure, self.cells, self.system = cells.structure, cells, cells.system
         self.nodes, self.targets, self.suffix = list(nodes), list(targets), suffix
         self.inner = self._inner()
         self.known: list[Product] = []

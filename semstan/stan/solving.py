@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from semstan.errors import SemstanError
+from semstan.ir.equations import residual_blocks
 from semstan.ir.table import Node
+from semstan.planning.structure import Structure
 from semstan.stan.algebra import Atom, Sum, appended, matrix_of
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import listed
-from semstan.stan.structure import Structure
 
 
 def solved_by(structure: Structure) -> dict[Node, Node]:
@@ -40,10 +42,9 @@ def solved_by(structure: Structure) -> dict[Node, Node]:
 
 
 def solutions(
-    structure: Structure, matched: Mapping[Node, Node], residual: Callable[[Node], Sum], sizes: Mapping[int, str]
+    cells: Cells, matched: Mapping[Node, Node], residual: Callable[[Node], Sum], sizes: Mapping[int, str]
 ) -> Iterator[tuple[list[Declaration], str]]:
     """The declarations that compute the latents, set by set, each with the Jacobian of taking them out."""
-    cells = structure.cells
     atoms = {latent: Atom(True, cells.variable(latent)) for latent in matched}
     residuals = {latent: residual(equation) for latent, equation in matched.items()}
     needs = {a: {b for b in matched if any(atoms[b] in own for own, _ in residuals[a].terms)} for a in matched}
@@ -74,5 +75,7 @@ def _solvable(structure: Structure, equation: Node) -> list[Node]:
     parents = [term.factors[0] for term in terms if structure.is_path(equation, term)]
     found = [node for node in (equation, *parents) if not structure.is_outcome(node) and node not in multiplied]
     # A singular block has no density, so its latents must come from standard normals.
-    found = [node for node in found if not ((block := structure.cells.block_of(node)) and block.redundant)]
+    singular = {node for _, node in structure.redundant}
+    blocks = [block for block in residual_blocks(structure.system) if singular.intersection(block)]
+    found = [node for node in found if not any(node in block for block in blocks)]
     return sorted(found, key=lambda node: sum(node in other.parents for other in structure.system.values()))

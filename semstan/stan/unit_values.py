@@ -9,10 +9,10 @@ import numpy as np
 from semstan.analysis.priors.typical import Typical
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ZERO, Sum, product, total, vector
+from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import identifiers
-from semstan.stan.structure import Structure
 
 SIZES = {WITHIN: "N", BETWEEN: "J"}
 
@@ -22,9 +22,9 @@ type Like = tuple[Node, ...] | tuple[float, float]  # the variables that a param
 class UnitValues:
     """Declares what a value needs when the program first asks for it."""
 
-    def __init__(self, structure: Structure) -> None:
-        self.structure, self.cells, self.system = structure, structure.cells, structure.system
-        self.columns = {level: Columns(structure, size) for level, size in SIZES.items()}
+    def __init__(self, cells: Cells) -> None:
+        self.structure, self.cells, self.system = cells.structure, cells, cells.system
+        self.columns = {level: Columns(cells, size) for level, size in SIZES.items()}
         self.sampled: dict[str, Declaration] = {}
         self.jacobians: list[str] = []
         self._like: dict[str, Like] = {}

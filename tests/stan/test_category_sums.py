@@ -24,7 +24,7 @@ ON_A_GRID = ["within", "both_levels"]
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
 def test_the_marginal_program_computes_the_likelihood(name):
     model = model_of(name)
-    assert type(model._problem.program.plan).__name__ == f"{KINDS[name][0]}Plan"
+    assert model.plan.method == KINDS[name][0].lower()
     target = target_of(model)
     values = nearby_values(model, target)
     expected = numpy_log_likelihood(model, values)
@@ -50,7 +50,7 @@ def test_so_does_the_conditional_program_without_latents(name):
 )
 def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form):
     model = model_of(name, form=form)
-    assert type(model._problem.program.plan).__name__ == f"{KINDS[name][0]}Plan" or form == "conditional"
+    assert model.plan.method == KINDS[name][0].lower() or form == "conditional"
     values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.25

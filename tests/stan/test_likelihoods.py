@@ -34,7 +34,7 @@ def assert_same_likelihood(model, tolerance, nodes=None):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_each_model_gets_the_fastest_plan_that_suits_it(name):
-    assert type(zoo_model(name)._problem.program.plan).__name__ == f"{ZOO[name][0]}Plan"
+    assert zoo_model(name).plan.method == ZOO[name][0].lower()
 
 
 @pytest.mark.parametrize("name", INTEGRATED)
@@ -64,7 +64,7 @@ def test_sampled_items_where_a_group_has_its_own_scale_and_lacks_some_answers(li
     options = {"ordered": True, "link": link, "group": "site", "group_equal": ["loadings", "thresholds"]}
     model = semstan.Model(ZOO["graded"][1], frame, **options)
     problem = model._problem
-    program = next(program for program in problem.programs() if program.plan.parameters)
+    program = next(program for program in problem.programs() if program.likelihood.parameters)
     assert f"{link}_answers(" in program.code
     target = Target(program, model.dataset, problem.typical)
     own = len(target.units)

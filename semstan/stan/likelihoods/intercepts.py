@@ -5,31 +5,27 @@ from typing import Any
 import numpy as np
 
 from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.planning.plan import Plan
 from semstan.stan.algebra import appended
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
-from semstan.stan.plans.plan import Plan, require
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows, condensed
-from semstan.stan.structure import Structure
 
 
-class InterceptsPlan(Plan):
-    description = (
-        "The likelihood is exact. Latent variables and cluster effects are integrated out: the rows enter through one "
-        "pooled cross-product, and the cluster means through one for each distinct cluster size."
-    )
-
-    def __init__(self, structure: Structure) -> None:
+class InterceptsLikelihood(Likelihood):
+    def __init__(self, cells: Cells, plan: Plan) -> None:
+        super().__init__(cells, plan)
+        structure = self.structure
         spec = structure.spec
-        require(spec.two_level and not structure.items and not structure.incomplete and not spec.categorical)
-        require(not structure.nonlinear(structure.system) and structure.outcomes(WITHIN))
-        self.rowwise, self.clusterwise = structure.outcomes(WITHIN), structure.outcomes(BETWEEN)
+        self.rowwise, self.clusterwise = structure.normal_outcomes(WITHIN), structure.normal_outcomes(BETWEEN)
         parts = [(Node(node.name, BETWEEN),) if spec.is_split(node.name) else () for node in self.rowwise]
-        self.within = Regression(structure, structure.normal(WITHIN), [(node,) for node in self.rowwise], "_within")
+        self.within = Regression(cells, structure.normal(WITHIN), [(node,) for node in self.rowwise], "_within")
         self.between = Regression(
-            structure, structure.normal(BETWEEN), parts + [(node,) for node in self.clusterwise], "_between"
+            cells, structure.normal(BETWEEN), parts + [(node,) for node in self.clusterwise], "_between"
         )
         p, extra, q = len(self.rowwise), len(self.clusterwise), len(self.within.known)
         # The cluster means' regression on (1, between predictors, means of within predictors).
@@ -66,7 +62,7 @@ class InterceptsPlan(Plan):
             ),
         ]
 
-    def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         table, q = rows.table(self.within.known, self.rowwise)[:, 1:], len(self.within.known)
         sizes = np.bincount(rows.cluster)
         means = np.column_stack([np.bincount(rows.cluster, column) for column in table.T]) / sizes[:, None]

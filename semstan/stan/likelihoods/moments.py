@@ -6,32 +6,32 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.sample import Sample
+from semstan.planning.plan import Plan
 from semstan.stan.category_sums import CategorySums
+from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.holes import Holes
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
-from semstan.stan.plans.plan import Plan, require
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure
 
 WOODBURY_FROM = 20  # items; and four or more for each factor
 
 
-class MomentsPlan(Plan):
-    def __init__(self, structure: Structure) -> None:
-        require(not structure.spec.two_level and not structure.nonlinear(structure.normal()))
-        require(not any(structure.unknown(term) for node in structure.items for term in structure.system[node].terms))
-        require(not any(map(structure.has_latent_response, structure.items)))
-        self.outcomes = structure.outcomes()
-        self.regression = Regression(structure, structure.normal(), [(node,) for node in self.outcomes])
+class MomentsLikelihood(Likelihood):
+    def __init__(self, cells: Cells, plan: Plan) -> None:
+        super().__init__(cells, plan)
+        structure = self.structure
+        self.outcomes = structure.normal_outcomes()
+        self.regression = Regression(cells, structure.normal(), [(node,) for node in self.outcomes])
         p, q = len(self.outcomes), len(self.regression.known)
         incomplete = any(node.name in structure.incomplete for node in self.outcomes)
         self.holes = Holes(p, 1 + q + p, self.regression.factors) if incomplete else None
-        self.columns = Columns(structure, "N")
-        items = [self.columns.fast_statement(node, self.columns.predictor(node, {})) for node in structure.items]
+        self.columns = Columns(cells, "N")
+        items = [self.columns.fast_statement(node, self.columns.predictor(node, {})) for node in structure.nonnormal]
         factors = self.regression.factors
         woodbury = factors > 0 and p >= max(WOODBURY_FROM, 4 * factors)
         factored = woodbury or bool(self.holes and self.holes.factors)
@@ -54,12 +54,8 @@ class MomentsPlan(Plan):
             *self.columns.declarations.values(),
             *(self.sums.declarations() if self.sums else ()),
         ]
-        self.description = "The likelihood is exact. " + (
-            "Latent variables are integrated out, and the rows enter through their means and covariances"
-            + (", pattern by pattern of missing values." if self.holes else ".")
-        ) * bool(self.outcomes)
 
-    def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         values = {"N": len(rows), **self.columns.data(rows), **(self.sums.data(rows) if self.sums else {})}
         if not self.outcomes:
             return values

@@ -12,31 +12,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.completions import filled, of_level
+from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
-from semstan.ir.equations import Term, ancestors
+from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.category_sums import CategorySums
+from semstan.stan.cells import Cells
 from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
-from semstan.stan.completed_values import changed_by
 from semstan.stan.declarations import Declaration
 from semstan.stan.effect_origins import move_means
 from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
-from semstan.stan.plans.plan import Plan, require
 from semstan.stan.quadratic import Linear, Quadratic, named
 from semstan.stan.quadrature import unit_rule
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure, fewest_given
 from semstan.stan.unknown_terms import name_coefficients, unknowns_of
 from semstan.stan.whitening import Whitening
-
-LADDER = (3, 5, 7, 11, 19, 29, 45, 69, 105)
 
 
 class Scaled(NamedTuple):
@@ -46,49 +44,34 @@ class Scaled(NamedTuple):
     column: Column
 
 
-class ClustersPlan(Plan):
-    def __init__(self, structure: Structure, quadrature: bool) -> None:
-        self.structure, self.cells, spec = structure, structure.cells, structure.spec
-        require(spec.two_level and not structure.items and structure.outcomes(WITHIN))
-        # The rows' sums of products can't hold a sum over missing categories.
-        require(not of_level(spec, WITHIN) and all(node.level == BETWEEN for node in changed_by(structure, [BETWEEN])))
+class ClustersLikelihood(Likelihood):
+    def __init__(self, cells: Cells, plan: Plan) -> None:
+        super().__init__(cells, plan)
+        structure = self.structure
         terms = [term for term in structure.nonlinear(structure.normal(WITHIN)) if len(term.factors) > 1]
         self.within = self._within(terms)
         self.sums = ClusterSums(self.within)
 
-        products = [structure.unknown(term) for term in structure.nonlinear(structure.normal(BETWEEN))]
-        products += [self._unknown(term, BETWEEN) for term in terms]
-        required = [node for term in terms if self._unknown(term, WITHIN) for node in self._unknown(term, BETWEEN)]
-        self.given = fewest_given(products, required)
-        parts = [Node(n.name, BETWEEN) for t in terms for n in self._unknown(t, WITHIN) if spec.is_split(n.name)]
-        effects = list(dict.fromkeys([*self.within.regression.carried, *parts, *(n for p in products for n in p)]))
-        outcomes = structure.outcomes(BETWEEN)
-        require(effects and structure.is_regular([*outcomes, *effects]))
+        self.given, effects = list(plan.conditioned), [node for node in plan.explicit if node.level == BETWEEN]
+        outcomes = structure.normal_outcomes(BETWEEN)
         targets = [*outcomes, *effects]
         # Between parts that the within regression has absorbed bear on no target here.
-        upstream = set(targets).union(*(ancestors(structure.system, node) for node in targets))
+        upstream = structure.upstream(targets)
         nodes = [n for n in structure.normal(BETWEEN) if n in upstream or n not in self.within.regression.nodes]
-        regression = Regression(structure, nodes, [(node,) for node in targets], "_between")
-        self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(structure, "J")
-        self.categories = CategorySums(regression, outcomes, effects) if spec.categorical else None
+        regression = Regression(cells, nodes, [(node,) for node in targets], "_between")
+        self.between, self.columns = Whitening(regression, outcomes, effects, "J"), Columns(cells, "J")
+        self.categories = CategorySums(regression, outcomes, effects) if structure.spec.categorical else None
 
         if not self.categories:
             move_means(self.within, self.between, self.given)
 
-        self.ladder = LADDER if quadrature and len(self.given) == 1 else ()
         self.code = self._code()
         self.declarations = self._declarations()
-        if not self.ladder:
+        if not self.plan.orders:
             remark = "standardized by its mean and SD given the cluster's data"
             self.parameters = [Declaration("vector[J]", self.cells.variable(n, "_z"), remark) for n in self.given]
-        how = "integrated on quadrature nodes placed for each cluster" if self.ladder else "sampled for each cluster"
-        self.description = "The rows enter through each cluster's sums of products. " + (
-            f"Given {listed(self.given)} ({how}), all other latents and cluster effects are integrated out exactly."
-            if self.given
-            else "The likelihood is exact: all latent variables and cluster effects are integrated out."
-        )
 
-    def guide(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
+    def adaptation(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
         """What each cluster's rows say of each given latent, as a precision and a precision-weighted mean."""
         if not self.given:
             return None
@@ -103,46 +86,29 @@ class ClustersPlan(Plan):
         precision = np.maximum(1 / np.diagonal(cov, axis1=-2, axis2=-1), prior)
         return (precision - prior).mean(axis=0), (precision * mean - prior * prior_mean).mean(axis=0)
 
-    def data(self, rows: Rows, guide: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
         clusters = rows.one_per_cluster
         values, order = self.between.unit_data(clusters)
         values |= self.sums.data(rows, np.argsort(order)[rows.cluster]) | self.columns.data(clusters.take(order))
         values |= self.categories.data(clusters.take(order)) if self.categories else {}
-        for suffix, part in zip(("_evidence", "_pull"), guide or (), strict=False):
+        for suffix, part in zip(("_evidence", "_pull"), adaptation or (), strict=False):
             own = part[rows.cluster_numbers[order]]
             values |= {self.cells.variable(node, suffix): own[:, k] for k, node in enumerate(self.given)}
-        if self.ladder:
+        if self.plan.orders:
             points, log_weight = unit_rule(nodes, 1)
             values |= {"Q": nodes, "node": points[:, 0], "log_weight": log_weight}
         return values | {"J": len(order)}
-
-    def _unknown(self, term: Term, level: int) -> list[Node]:
-        return [node for node in self.structure.unknown(term) if node.level == level]
 
     def _row_factors(self, term: Term) -> tuple[Node, ...]:
         return tuple(sorted(factor for factor in term.factors if factor.level == WITHIN))
 
     def _within(self, terms: list[Term]) -> Whitening:
         structure, spec = self.structure, self.structure.spec
-        outcomes = structure.outcomes(WITHIN)
-        unknown = [node for term in terms for node in self._unknown(term, WITHIN)]
-        require(all(len(self._row_factors(term)) == 1 for term in terms if self._unknown(term, WITHIN)))
-        require(not any(node.name in structure.incomplete and not spec.is_latent(node) for node in unknown))
-        latents = [node for node in dict.fromkeys(unknown) if spec.is_latent(node)]
-        require(structure.is_regular([*outcomes, *latents]))
+        outcomes = structure.normal_outcomes(WITHIN)
+        latents = [node for node in self.plan.explicit if node.level == WITHIN]
         targets = [(n, Node(n.name, BETWEEN)) if spec.is_split(n.name) else (n,) for n in outcomes]
-
-        # A between-level variable without a residual is just another step on the way to the rows.
-        nodes = structure.normal(WITHIN)
-        waiting = [target[1] for target in targets if len(target) == 2]
-        waiting += [t.factors[0] for t in structure.nonlinear(nodes) if len(t.factors) == 1]
-        for node in waiting:
-            plain = not structure.nonlinear([node]) and not structure.is_outcome(node)
-            if node not in nodes and structure.system[node].variance is None and plain:
-                nodes.append(node)
-                waiting += [parent for parent in structure.system[node].parents if not structure.is_known(parent)]
-
-        regression = Regression(structure, nodes, targets + [(node,) for node in latents], "_within")
+        nodes = [*structure.normal(WITHIN), *self.plan.absorbed]
+        regression = Regression(self.cells, nodes, targets + [(node,) for node in latents], "_within")
         columns = (self._row_factors(term) for term in terms if not set(term.factors) & set(latents))
         regression.known += [column for column in dict.fromkeys(columns) if column and column not in regression.known]
         has_holes = any(node.name in structure.incomplete for node in outcomes)
@@ -154,12 +120,12 @@ class ClustersPlan(Plan):
         given = {node: self._standardize(node, standardized, lines) for node in self.given}
         form = Quadratic()
         self._add_rows(form, given, lines)
-        over_categories = self.categories.add(given, bool(self.ladder), lines, form) if self.categories else ZERO
+        over_categories = self.categories.add(given, bool(self.plan.orders), lines, form) if self.categories else ZERO
         self.between.add_to(form, unknowns_of(self.between, given, self.columns.known, lines))
         effects = [node for node in self.between.latents if node not in given]
         if effects:
             lines.append(f"// Each cluster's density is now normal in {listed(effects)}: integrate exactly.")
-        if self.ladder:
+        if self.plan.orders:
             density = (form.log_integral(effects, "J", lines) + over_categories).filled("J")
         else:
             density = form.summed_log_integral(effects, "J", lines)
@@ -172,14 +138,14 @@ class ClustersPlan(Plan):
             lines=text(lines),
             density=density,
             jacobian=" + ".join(f"sum(log({self.cells.variable(node, '_sd')}))" for node in self.given),
-            quadrature=bool(self.ladder),
+            quadrature=bool(self.plan.orders),
             items=[],
         )
 
     def _standardize(self, node: Node, before: list[Line], lines: list[Line]) -> Sum:
         precision, pull, z = (vector(self.cells.variable(node, suffix)) for suffix in ("_evidence", "_pull", "_z"))
         mean, sd = combined(self.cells, node, self.between.spread(node), (precision, pull), "J", before)
-        return named(mean + sd * (scalar("node[q]") if self.ladder else z), self.cells.variable(node), "J", lines)
+        return named(mean + sd * (scalar("node[q]") if self.plan.orders else z), self.cells.variable(node), "J", lines)
 
     def _add_rows(self, form: Quadratic, given: dict[Node, Sum], lines: list[Line]) -> None:
         """Add the sum over each cluster's rows, with their own latents integrated out."""
@@ -214,7 +180,7 @@ class ClustersPlan(Plan):
             return {own[0]: self._scaled(upper, CONSTANT, coefficient, given)[Scaled(None, CONSTANT)]}
         column = Column(False, 1 + self.within.regression.known.index(own)) if own else CONSTANT
         found = dict(self._scaled(upper, column, coefficient, given))
-        if self._unknown(term, WITHIN):  # the within part of a split variable: its value less the between part
+        if self.structure.unknown(term, WITHIN):  # the within part of a split variable: its value less the between part
             found |= self._scaled([*upper, Node(own[0].name, BETWEEN)], CONSTANT, coefficient * -1, given)
         return found
 
@@ -237,5 +203,5 @@ class ClustersPlan(Plan):
                 for node in self.given
                 for suffix, note in (("_evidence", remark), ("_pull", ""))
             ),
-            *(Declaration(*entry, common=True) for entry in rule if self.ladder),
+            *(Declaration(*entry, common=True) for entry in rule if self.plan.orders),
         ]

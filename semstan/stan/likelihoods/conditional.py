@@ -7,32 +7,27 @@ from semstan.analysis.priors.typical import Typical
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, appended, matrix_of, total
+from semstan.stan.cells import Cells
 from semstan.stan.conditional_sums import ConditionalSums
 from semstan.stan.declarations import Declaration
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import listed
 from semstan.stan.noncentred import Block, guided, textbook
 from semstan.stan.part import Line, text
-from semstan.stan.plans.plan import Plan
 from semstan.stan.rows import Rows
 from semstan.stan.solving import solutions, solved_by
-from semstan.stan.structure import Structure
 from semstan.stan.unit_values import SIZES, UnitValues
 
-SAMPLES_ALL = "This model has no faster plan than to sample its latent variables, each in standardized form."
 
-
-class ConditionalPlan(Plan):
-    description = (
-        "This is the conditional form: latent variables are sampled, for each row of the data or each cluster."
-    )
-
-    def __init__(self, structure: Structure, latent_covariance: str, for_teaching: bool) -> None:
-        self.structure, self.cells, self.system = structure, structure.cells, structure.system
-        if not for_teaching:
-            self.description = SAMPLES_ALL
+class ConditionalLikelihood(Likelihood):
+    def __init__(self, cells: Cells, plan: Plan, latent_covariance: str, for_teaching: bool) -> None:
+        super().__init__(cells, plan)
+        structure = self.structure
+        self.system = structure.system
         self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
-        self.values, self.solved = UnitValues(structure), solved_by(structure)
+        self.values, self.solved = UnitValues(cells), solved_by(structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
         self.sums = ConditionalSums(self.values, self.solved)
         self.code = self._code()
@@ -48,7 +43,7 @@ class ConditionalPlan(Plan):
             *self.sums.declarations(),
         ]
 
-    def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         columns = self.values.columns
         found = {"N": len(rows), **columns[WITHIN].data(rows)}
         if self.structure.spec.two_level:
@@ -137,7 +132,7 @@ class ConditionalPlan(Plan):
     def _solve(self) -> list[str]:
         """Compute the latents that equations without a residual fix, and return the Jacobians for that."""
         jacobians = []
-        for declarations, jacobian in solutions(self.structure, self.solved, self.values.residual, SIZES):
+        for declarations, jacobian in solutions(self.cells, self.solved, self.values.residual, SIZES):
             for declaration in declarations:
                 self.values.derive(declaration)
             if jacobian:

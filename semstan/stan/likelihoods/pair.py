@@ -8,28 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from semstan.planning.plan import Plan
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment, listed
 from semstan.stan.part import render, text
-from semstan.stan.plans.plan import Plan, require
 from semstan.stan.regression import Regression
 from semstan.stan.rows import Rows
-from semstan.stan.structure import Structure
 
 NODES = 32
 
 
-class PairPlan(Plan):
-    description = "Latent variables are integrated out, which leaves a bivariate normal probability for each row."
-
-    def __init__(self, structure: Structure) -> None:
-        spec, cells, self.items = structure.spec, structure.cells, structure.items
-        require(any(block.redundant for block in cells.parameters.blocks))
-        require(not spec.two_level and not spec.categorical and not structure.outcomes())
-        require([spec.families[item.name] for item in self.items] == ["probit", "probit"])
-        terms = (term for equation in structure.system.values() for term in equation.terms)
-        require(all(len(term.factors) == 1 or not structure.unknown(term) for term in terms))
-        self.regression = Regression(structure, list(structure.system), [(item,) for item in self.items])
+class PairLikelihood(Likelihood):
+    def __init__(self, cells: Cells, plan: Plan) -> None:
+        super().__init__(cells, plan)
+        structure = self.structure
+        self.items = structure.nonnormal
+        self.regression = Regression(cells, list(structure.system), [(item,) for item in self.items])
         known = self.regression.known
         thresholds = [cells.thresholds(item) for item in self.items]
         self.code = render("pair", regression=text(self.regression.lines()), items=thresholds, predictors=bool(known))
@@ -44,7 +40,7 @@ class PairPlan(Plan):
             Declaration(f"vector[{NODES}]", "weight", common=True),
         ]
 
-    def data(self, rows: Rows, guide: None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         """A missing answer lies between the first cut and the last."""
         table = np.column_stack([np.nan_to_num(rows.outcomes(self.items)), rows.design(self.regression.known)])
         table, persons = np.unique(table, axis=0, return_counts=True)

@@ -1,4 +1,4 @@
-"""What every way of writing the likelihood provides."""
+"""What the writer of a plan's likelihood provides."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,35 +7,28 @@ from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Node
+from semstan.planning.plan import Plan
+from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.rows import Rows
 
 
-class NotApplicableError(Exception):
-    """This plan can't write this model's likelihood, so the next one is tried."""
+class Likelihood:
+    """It is written for one group, and the program repeats it. The base class writes none, for the prior alone."""
 
-
-def require(condition: object) -> None:
-    if not condition:
-        raise NotApplicableError
-
-
-class Plan:
-    """A plan is written for one group; the program repeats it. This one has no likelihood, and samples the prior."""
-
-    description = "There is no likelihood: this program draws from the prior."
     declarations: Sequence[Declaration] = ()  # of data
     parameters: Sequence[Declaration] = ()  # for each row or cluster
     derived: Sequence[Declaration] = ()  # computed from those, in order
     code = ""
-    ladder: tuple[int, ...] = ()  # ever finer quadrature rules, as nodes in each dimension
-    opening_rung = 2  # the one that finds the first mode
 
-    def guide(self, values: Floats, dataset: Dataset) -> Any:
-        """Where each unit's latent variables lie over these draws, for placing nodes or standardizing."""
+    def __init__(self, cells: Cells, plan: Plan) -> None:
+        self.cells, self.structure, self.plan = cells, cells.structure, plan
+
+    def adaptation(self, values: Floats, dataset: Dataset) -> Any:
+        """The centre and scale of each unit's conditioned latents over these draws, to place nodes or standardize."""
         return None
 
-    def data(self, rows: Rows, guide: Any, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[str, Any]:
         return {}
 
     def typical(self, typical: Typical) -> Mapping[str, tuple[float, float]]:

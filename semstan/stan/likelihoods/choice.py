@@ -1,0 +1,34 @@
+"""The class that writes each method's likelihood."""
+
+from collections.abc import Callable
+from functools import partial
+
+from semstan.options import Options
+from semstan.planning.plan import Method, Plan
+from semstan.planning.structure import Structure
+from semstan.stan.cells import Cells
+from semstan.stan.likelihoods.clusters import ClustersLikelihood
+from semstan.stan.likelihoods.conditional import ConditionalLikelihood
+from semstan.stan.likelihoods.grid import GridLikelihood
+from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
+from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.likelihoods.moments import MomentsLikelihood
+from semstan.stan.likelihoods.pair import PairLikelihood
+from semstan.stan.likelihoods.persons import PersonsLikelihood
+from semstan.stan.parameters import Parameters
+
+
+def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelihood:
+    marginal, covariance = options.form == "marginal", options.latent_covariance
+    writers: dict[Method, Callable[[Cells, Plan], Likelihood]] = {
+        "prior": Likelihood,
+        "moments": MomentsLikelihood,
+        "intercepts": InterceptsLikelihood,
+        "grid": GridLikelihood,
+        "pair": PairLikelihood,
+        "persons": PersonsLikelihood,
+        "clusters": ClustersLikelihood,
+        "conditional": partial(ConditionalLikelihood, latent_covariance=covariance, for_teaching=not marginal),
+    }
+    parameters = Parameters(structure.shared, covariance, soften=marginal and plan.method != "prior")
+    return writers[plan.method](Cells(parameters, structure), plan)

@@ -1,1 +1,0 @@
-"""Ways to write the likelihood: which latents are integrated out, and how."""
