@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semstan.api.comparison import compare as compare
+    from semstan.api.fit import Fit as Fit
     from semstan.api.invariance import invariance as invariance
     from semstan.api.model import Model as Model
     from semstan.api.model import fit as fit
     from semstan.api.model import load as load
     from semstan.api.model import stan_code as stan_code
+    from semstan.data.moments import Moments as Moments
     from semstan.errors import SemstanError as SemstanError
     from semstan.output.spreadsheets import write_table as write_table
     from semstan.simulation.calibration import calibrate as calibrate

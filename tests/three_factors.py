@@ -19,6 +19,6 @@ def schools_fit():
     return quick_fit(THREE_FACTORS, SCHOOLS)
 
 
-def with_holes():
+def with_missing():
     rows = np.arange(len(SCHOOLS))
     return SCHOOLS.assign(**{f"x{j}": SCHOOLS[f"x{j}"].mask((rows + j) % (j + 3) == 0) for j in range(1, 10)})

@@ -1,4 +1,4 @@
-"""A model with its posterior. Each method hands its work to a module; the slow imports wait until they are needed."""
+"""A model with its posterior. Methods delegate, and import SciPy, ArviZ and Matplotlib only when called."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -13,9 +13,10 @@ from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Posterior
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.output import description, spreadsheets, summary, tables
+from semstan.output import spreadsheets, summary, tables
 from semstan.output.document import Document
 from semstan.output.files import PathLike
+from semstan.output.plots.diagram import Diagram, diagram
 from semstan.results import curves, diagnostics, estimates, implied, reliability, slopes
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from semstan.output.plots.diagram import Diagram
     from semstan.results.checks.indices import PValue
     from semstan.results.checks.loo import Loo
 
@@ -59,7 +59,7 @@ class Fit[M: Sampled]:
         self.fitted = Fitted(model.spec, model.options, model.datasets, posterior)
 
     def __repr__(self) -> str:
-        return f"{description.run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
+        return f"{summary.run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
 
     # Estimates
 
@@ -118,7 +118,7 @@ class Fit[M: Sampled]:
     @cached_property
     def versions(self) -> dict[str, str]:
         """Of the software that made this fit."""
-        return description.versions(self.posterior.backend)
+        return summary.versions(self.posterior.backend)
 
     # Checks. `draws` is how many of the posterior's draws are used.
 
@@ -324,10 +324,8 @@ class Fit[M: Sampled]:
 
     def diagram(
         self, path: PathLike | None = None, standardized: bool = True, group: str | None = None, prob: float = 0.95
-    ) -> "Diagram":
+    ) -> Diagram:
         """A path diagram with posterior medians, written to a .svg, .png or .pdf `path` if one is given."""
-        from semstan.output.plots.diagram import diagram
-
         return diagram(self.fitted, path, standardized, group, prob)
 
     # Files
@@ -349,8 +347,8 @@ class Fit[M: Sampled]:
         spreadsheets.save_tables(self.fitted, self.model.priors, path, prob)
 
     @property
-    def _provenance(self) -> description.Provenance:
-        return description.Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
+    def _provenance(self) -> summary.Provenance:
+        return summary.Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
 
     def _sample_prior(self, draws: int, seed: int) -> Posterior:
         backend = self.posterior.backend

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from inspect import signature
 from itertools import pairwise
 from typing import Any
 
@@ -10,81 +9,77 @@ import numpy as np
 import pandas as pd
 
 from semstan.api.fit import Fit
-from semstan.api.model import Model, ModelText
+from semstan.api.model import SAMPLING_DEFAULTS, Model, ModelText
 from semstan.errors import SemstanError
-from semstan.output.document import Document, Paragraph, Section, Table, number
-from semstan.results.checks.comparison import caution, trust
+from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
+from semstan.results.checks.comparison import difference_warning, loo_diagnostics
 
 # Ordinal items need their thresholds equal first, to put their latent responses on one scale.
-RUNGS = {"thresholds": "thresholds", "metric": "loadings", "scalar": "intercepts", "strict": "residuals"}
+STEPS = {"thresholds": "thresholds", "metric": "loadings", "scalar": "intercepts", "strict": "residuals"}
 DIGITS = {"parameters": 0, "elpd": 1, "elpd_diff": 1, "dse": 1, "high_k": 0, "ppp": 3, "BRMSEA": 3, "BCFI": 3}
 
 
-@dataclass(frozen=True, eq=False)
-class Ladder:
+@dataclass(frozen=True, eq=False, repr=False)
+class InvarianceSteps(Summarized):
     """`table` has a row for each of `fits`; its `elpd_diff` and `dse` are against the row above."""
 
     table: pd.DataFrame
     fits: dict[str, Fit]
     notes: tuple[str, ...]
 
-    def _document(self) -> Document:
+    def summary(self) -> Document:
         shown = [name for name in DIGITS if name in self.table]
         rows = [
-            [str(rung), *(number(row[name], DIGITS[name]) for name in shown)] for rung, row in self.table.iterrows()
+            [str(step), *(number(row[name], DIGITS[name]) for name in shown)] for step, row in self.table.iterrows()
         ]
         return Document.of(
             [Section("Measurement invariance", [Table(["", *shown], rows), *map(Paragraph, self.notes)])]
         )
 
-    def __repr__(self) -> str:
-        return str(self._document())
 
-    def _repr_html_(self) -> str:
-        return self._document()._repr_html_()
-
-
-def invariance(model: ModelText, data: Any, group: str | None = None, **options: Any) -> Ladder:
+def invariance(model: ModelText, data: Any, group: str | None = None, **options: Any) -> InvarianceSteps:
     """Fit the configural, metric, scalar and strict models. The options are those of `fit`."""
     if group is None:
         raise SemstanError('Invariance is across groups: name their column, as in group="school".')
-    sampling = {name: options.pop(name) for name in signature(Model.sample).parameters if name in options}
+    sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
     if sampling.get("prior_only"):
-        raise SemstanError("An invariance ladder compares posteriors. Drop prior_only=True.")
+        raise SemstanError("The invariance steps compare posteriors. Drop prior_only=True.")
     models, notes = _models(model, data, options | {"group": group})
-    fits = {rung: each.sample(**sampling) for rung, each in models.items()}
+    fits = {step: each.sample(**sampling) for step, each in models.items()}
     table = pd.DataFrame({"parameters": [each.n_parameters for each in models.values()]}, index=list(fits))
     if models["configural"].datasets[0].from_moments:
         notes.append("Cross-validation is left out, since it needs the rows of data.")
     else:
         table = table.join(_cross_validation(fits))
-        for reason, steps in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
-            notes.append(f"With {reason}, dse is unreliable for: {', '.join(steps)}.")
-    table = table.join(pd.DataFrame.from_dict({rung: _figures(fit) for rung, fit in fits.items()}, orient="index"))
-    for rung in table.index[~table["converged"]]:
-        notes.append(f'The {rung} model has not converged, so do not rely on its row. See fits["{rung}"].diagnostics.')
-    return Ladder(table, fits, tuple(notes))
+        for reason, names in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
+            notes.append(f"With {reason}, dse is unreliable for: {', '.join(names)}.")
+    table = table.join(pd.DataFrame.from_dict({step: _figures(fit) for step, fit in fits.items()}, orient="index"))
+    for step in table.index[~table["converged"]]:
+        notes.append(f'The {step} model has not converged, so do not rely on its row. See fits["{step}"].diagnostics.')
+    return InvarianceSteps(table, fits, tuple(notes))
 
 
 def _models(text: ModelText, data: Any, options: dict[str, Any]) -> tuple[dict[str, Model], list[str]]:
     """All are built before any is sampled. One that restricts nothing more than the one before is left out."""
     last = Model(text, data, **options)
     spec, equal = last.spec, list(last.options.group_equal)
-    for word in (word for word in RUNGS.values() if word in (*equal, *last.options.group_similar)):
-        raise SemstanError(f"The ladder itself holds the {word} equal. Take them out of group_equal and group_similar.")
+    for word in (word for word in STEPS.values() if word in (*equal, *last.options.group_similar)):
+        raise SemstanError(
+            f"invariance() itself holds the {word} equal. Take them out of group_equal and group_similar."
+        )
     if spec.n_groups < 2 or not any(row.op == "=~" for row in spec.rows):
-        raise SemstanError("An invariance ladder needs a factor with its indicators (=~), and two or more groups.")
+        raise SemstanError("Measurement invariance needs a factor with its indicators (=~), and two or more groups.")
     models, notes = {"configural": last}, []
-    for rung, word in RUNGS.items():
+    for step, word in STEPS.items():
         if word == "thresholds" and not spec.categories:
             continue
         equal.append(word)
         model = Model(text, data, **options | {"group_equal": equal})
         if model.n_parameters < last.n_parameters:
-            models[rung] = last = model
+            models[step] = last = model
         else:
             notes.append(
-                f"There is no {rung} row: here equal {word} restrict nothing beyond the {list(models)[-1]} model."
+                f"There is no {step} row: here equal {word} restrict nothing beyond the {list(models)[-1]} model."
             )
     if binary := [name for name, categories in spec.categories.items() if len(categories) == 2]:
         notes.append(
@@ -96,11 +91,13 @@ def _models(text: ModelText, data: Any, options: dict[str, Any]) -> tuple[dict[s
 
 def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
     results = [fit.loo() for fit in fits.values()]
-    steps = np.diff([result.pointwise["elpd"] for result in results], axis=0, prepend=np.nan)
-    table = pd.DataFrame({"elpd": [result.elpd for result in results], "elpd_diff": steps.sum(axis=1)}, list(fits))
-    table["dse"] = np.sqrt(steps.shape[1] * steps.var(axis=1))
-    table["diag_diff"] = ["", *(caution(*pair) for pair in pairwise(results))]
-    return table.join(pd.DataFrame([trust(result) for result in results], list(fits)))
+    differences = np.diff([result.pointwise["elpd"] for result in results], axis=0, prepend=np.nan)
+    table = pd.DataFrame(
+        {"elpd": [result.elpd for result in results], "elpd_diff": differences.sum(axis=1)}, list(fits)
+    )
+    table["dse"] = np.sqrt(differences.shape[1] * differences.var(axis=1))
+    table["diag_diff"] = ["", *(difference_warning(*pair) for pair in pairwise(results))]
+    return table.join(pd.DataFrame([loo_diagnostics(result) for result in results], list(fits)))
 
 
 def _figures(fit: Fit) -> dict[str, Any]:

@@ -13,8 +13,11 @@ from typing import TYPE_CHECKING, Any
 from semstan.analysis import identification
 from semstan.analysis.priors.listing import prior_records
 from semstan.data.dataset import Dataset
+from semstan.engines.export import export
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
+from semstan.inference.settings import checked_settings
+from semstan.ir.frame import parameter_frame
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
@@ -75,8 +78,6 @@ class Model:
     @property
     def parameters(self) -> "pd.DataFrame":
         """A row for each parameter: `lhs op rhs group level label free value prior`."""
-        from semstan.ir.frame import parameter_frame
-
         return parameter_frame(self.spec)
 
     @property
@@ -121,7 +122,6 @@ class Model:
 
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Write the program, its data and starts, and the commands that run them in plain CmdStan."""
-        from semstan.engines.export import export
         from semstan.inference.strategy import plain_run
 
         self._require_data("An export")
@@ -146,7 +146,6 @@ class Model:
     ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
         from semstan.api.fit import Fit
-        from semstan.inference.settings import checked_settings
         from semstan.inference.strategy import sample
 
         settings = checked_settings(
@@ -181,11 +180,13 @@ class Model:
             raise SemstanError(f"{what} needs data: pass them as the second argument, after the model.")
 
 
+SAMPLING_DEFAULTS = {name: one.default for name, one in signature(Model.sample).parameters.items() if name != "self"}
+
+
 def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
     """Fit a model to data. The options are those of `Model` and of `Model.sample`."""
-    _, *of_sampling = signature(Model.sample).parameters
-    require_known(options, of_sampling)
-    sampling = {name: options.pop(name) for name in of_sampling if name in options}
+    require_known(options, SAMPLING_DEFAULTS)
+    sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
     return Model(model, data, **options).sample(**sampling)
 
 

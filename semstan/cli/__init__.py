@@ -72,8 +72,8 @@ def _run(words: list[str]) -> int:
     for name, command in COMMANDS.items():
         summary, _, examples = (command.__doc__ or "").partition("\n\n")
         parser = commands.add_parser(name, help=summary, description=summary, epilog=examples, **layout)
-        command.add_arguments(parser)
         if words[:1] == [name]:
+            command.add_arguments(parser)
             # Through `top`, options could not stand between MODEL and DATA.
             return command.run(parser.parse_intermixed_args(words[1:]))
     if words and not words[0].startswith("-"):

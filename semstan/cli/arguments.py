@@ -113,9 +113,11 @@ def _add_groups(add: _Add) -> None:
 
 
 def _add_outcomes(add: _Add) -> None:
+    from semstan.ir.families import FAMILIES, LINKS  # It brings NumPy, which `semstan --help` has no use for.
+
     add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")
-    add("--link", help="of ordered items: probit (default) or logit")
-    add("--families", "--family", **_pairs("NAME=FAMILY"), help="visits=poisson; also negative_binomial and student_t")
+    add("--link", help=f"of ordered items: {' or '.join(LINKS)} (default: {Options.link})")
+    add("--families", "--family", **_pairs("NAME=FAMILY"), help=f"as in visits=poisson: {', '.join(FAMILIES)}")
 
 
 def _add_program(add: _Add) -> None:

@@ -68,14 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_before_sampling(arguments: argparse.Namespace) -> None:
-    from semstan.output.files import suffix_of
-    from semstan.output.spreadsheets import FORMATS
     from semstan.results.intervals import tails
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    check_outputs(files, inputs=[arguments.model, *arguments.data])
-    if arguments.estimates:
-        suffix_of(arguments.estimates, FORMATS, "A table")
+    check_outputs(files, [arguments.model, *arguments.data], arguments.estimates)
     tails(arguments.prob)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from semstan.errors import SemstanError
+from semstan.output.files import table_format
 
 
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str]) -> None:
-    """`outputs` are files by the option that names them. None of them may be an input, or another output."""
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str], table: Path | None) -> None:
+    """`outputs` are files by their option. None may be an input or another output. One may be a `table`."""
     taken = {os.path.realpath(os.path.expanduser(path)): "an input" for path in inputs}
     for option, path in outputs.items():
         if path is None:
@@ -22,6 +23,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str]) -> 
             _try_writing(path)
         except OSError as error:
             raise SemstanError(f"{option} cannot write to {path}: {error.strerror}.") from error
+    if table:
+        table_format(table)
 
 
 def output_path(word: str) -> Path:

@@ -59,14 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from semstan.output.files import suffix_of
-    from semstan.output.spreadsheets import FORMATS
-
     given: dict[str, Any] = {name: getattr(arguments, name) for name in _PASSED_ON if name in arguments}
     inputs = filter(None, [arguments.model, given.get("fitted"), given.get("covariates")])
-    check_outputs({"--results": arguments.results, "--table": arguments.table}, inputs)
-    if arguments.table:
-        suffix_of(arguments.table, FORMATS, "A table")
+    check_outputs({"--results": arguments.results, "--table": arguments.table}, inputs, arguments.table)
     given |= model_options(arguments) | sampling_options(arguments)
     study = semstan.study(arguments.model, prob=arguments.prob, path=arguments.results, **given)
     if arguments.table:

@@ -1,14 +1,14 @@
 """Sections of text and tables, laid out for a terminal or as HTML."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import floor, isnan, log10
 from textwrap import indent
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,21 @@ class Document(str):
         return html_templates().get_template("summary.html.jinja").render(sections=self.sections)
 
 
-@cache
-def html_templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+class Summarized(ABC):
+    """An object that shows its summary at a prompt and in a notebook."""
 
+    @abstractmethod
+    def summary(self) -> Document: ...
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+@cache
+def html_templates() -> Environment:
     loader = PackageLoader("semstan.templates", "html")
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 

@@ -30,7 +30,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
     A process that is killed meanwhile leaves a folder in plain sight, which the next write beside it removes.
     """
-    from filelock import FileLock  # slow to import, and printing a program writes no file
+    from filelock import FileLock  # slow to import, and most fits write no file
 
     target = resolved(path)
     try:
@@ -55,6 +55,10 @@ def suffix_of(path: PathLike, known: tuple[str, ...], what: str) -> str:
     if suffix not in known:
         raise SemstanError(f"{what} can be written as {', '.join('.' + each for each in known)}, but not as {path}.")
     return suffix
+
+
+def table_format(path: PathLike) -> str:
+    return suffix_of(path, ("csv", "xlsx"), "A table")
 
 
 def _own_prefix() -> str:

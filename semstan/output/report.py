@@ -9,11 +9,10 @@ from semstan.errors import SemstanError
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.output.description import Provenance, data_section, model_section, priors_section
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
 from semstan.output.files import PathLike, replacing
 from semstan.output.plots import diagram
-from semstan.output.summary import verdict_section
+from semstan.output.summary import Provenance, data_section, model_section, priors_section, verdict_section
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals

@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 
 from semstan.errors import SemstanError
-from semstan.output.files import PathLike, replacing, suffix_of
+from semstan.output.files import PathLike, replacing, table_format
 from semstan.results.estimates import estimates
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
 from semstan.results.implied import r_squared
 from semstan.results.intervals import COLUMNS
 
-FORMATS = ("csv", "xlsx")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 type Table = pd.DataFrame | pd.Series
@@ -28,7 +27,7 @@ def write_table(table: Table | Mapping[str, Table], path: PathLike) -> None:
     tables = table if isinstance(table, Mapping) else {"table": table}
     if not tables or not all(isinstance(each, pd.DataFrame | pd.Series) for each in tables.values()):
         raise SemstanError("write_table takes a pandas frame or series, or a mapping from sheet names to those.")
-    suffix = suffix_of(path, FORMATS, "A table")
+    suffix = table_format(path)
     if suffix == "csv" and len(tables) != 1:
         raise SemstanError("A CSV file holds one table. Use .xlsx for several.")
     flat = {name: _flat(pd.DataFrame(each)) for name, each in tables.items()}
@@ -38,7 +37,7 @@ def write_table(table: Table | Mapping[str, Table], path: PathLike) -> None:
 
 def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) -> None:
     raw, standardized = (estimates(fit, scaled, prob, mode=False) for scaled in (False, True))
-    if suffix_of(path, FORMATS, "A table") == "csv":
+    if table_format(path) == "csv":
         write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)
         return
     derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.multilevel else {})}

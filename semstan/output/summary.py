@@ -1,10 +1,21 @@
 """A fit at a glance: the verdict first, then the model, the data, the estimates and the priors."""
 
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from platform import python_version
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
+from semstan.data.dataset import Dataset
+from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
-from semstan.output.description import data_section, model_section, priors_section, run_line
-from semstan.output.document import Document, Paragraph, Section
+from semstan.ir.hidden import hidden_variables
+from semstan.ir.table import Spec
+from semstan.ir.text import equation_lines
+from semstan.options import Options
+from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.fitted import Fitted
 
@@ -22,3 +33,122 @@ def verdict_section(fit: Fitted, found: Diagnostics) -> Section:
     if fit.posterior.prior_only:
         paragraphs.insert(1, Paragraph("Prior only: these draws come from the priors, not the data.", "warning"))
     return Section("", paragraphs)
+
+
+class Provenance(NamedTuple):
+    """What reports and saved files keep beside a fit: the model's text, its program, priors and software versions."""
+
+    text: str
+    stan_code: str
+    priors: pd.DataFrame
+    versions: Mapping[str, str]
+
+
+def run_line(fit: Fitted) -> str:
+    posterior = fit.posterior
+    chains, draws = posterior.values.shape[:2]
+    frames = f" for each of {fit.frames} imputed frames" if fit.frames > 1 else ""
+    return (
+        f"{counted(chains // fit.frames, 'chain')} of {counted(draws, 'draw')}{frames}, after {posterior.warmup:,} of "
+        f"warmup ({posterior.backend}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
+    )
+
+
+def versions(backend: str) -> dict[str, str]:
+    engine = {"cmdstan": "cmdstanpy"}.get(backend, "stanli")
+    packages = dict.fromkeys(("semstan", engine, "stanli", "numpy", "scipy", "pandas", "arviz"))
+    return {name: version(name) for name in packages} | {"Python": python_version()}
+
+
+def model_section(fit: Fitted) -> Section:
+    spec, options = fit.spec, fit.options
+    as_written = (options.kind, options.identification) == ("lavaan", "marker")
+    scale = "identified as written" if as_written else f"{options.identification} identification"
+    kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
+    facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
+    lines = [facts, *_equalities(options), *_families(spec), *_non_normal_predictors(spec)]
+    return Section("Model", [Code("\n".join(equation_lines(spec))), *map(Paragraph, lines)])
+
+
+def _equalities(options: Options) -> Iterator[str]:
+    if options.group_equal:
+        but = f", except {', '.join(options.group_partial)}" if options.group_partial else ""
+        yield f"Equal across groups: {', '.join(options.group_equal)}{but}."
+    for name, sd in options.group_similar.items():
+        yield f"Approximately equal across groups: {name}, with differences of SD {sd:g}."
+
+
+def _families(spec: Spec) -> Iterator[str]:
+    for family in dict.fromkeys(spec.families.values()):
+        names = [name for name, own in spec.families.items() if own == family]
+        kind = f"Ordinal, with a {family} link" if names[0] in spec.categories else f"Family {family}"
+        yield f"{kind}: {', '.join(names)}."
+
+
+def _non_normal_predictors(spec: Spec) -> Iterator[str]:
+    predictors = (name for row in spec.rows if row.op == "~" and not row.hidden for name in row.predictors)
+    for name in dict.fromkeys(name for name in predictors if name in spec.families):
+        how = "latent response" if spec.family(name).latent_response else "observed value"
+        yield f"{name} predicts other variables by its {how}."
+
+
+def data_section(fit: Fitted) -> Section:
+    if not fit.datasets:
+        return Section("Data", [Paragraph("None. What rests on a covariate's variance is left blank.")])
+    spec, dataset = fit.spec, fit.datasets[0]
+    lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset)]
+    if fit.frames > 1:
+        lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")
+    lines += dict.fromkeys(note for each in fit.datasets for note in each.notes)
+    blocks: list[Block] = list(map(Paragraph, lines))
+    if spec.groups:
+        blocks.append(_groups(fit, dataset))
+    return Section("Data", blocks)
+
+
+def _rows(dataset: Dataset) -> Iterator[str]:
+    if dataset.from_moments:
+        yield f"Means and covariances of {counted(len(dataset), 'case')}."
+    elif dataset.dropped:
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
+        yield f"{counted(len(dataset), 'row')} used; {sum(dataset.dropped.values()):,} dropped: {reasons}."
+    else:
+        yield f"{counted(len(dataset), 'row')} used; none dropped."
+
+
+def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
+    if dataset.from_moments:
+        return
+    if dataset.sample.complete:
+        yield "No missing values."
+        return
+    missing = np.isnan(dataset.values)
+    for group, name in spec.absent:
+        missing[dataset.group == group, dataset.names.index(name)] = False
+    missing = missing[:, ~np.isin(dataset.names, hidden_variables(spec))]
+    yield (
+        f"{counted(int(missing.sum()), 'missing value')} ({missing.mean():.1%}) in "
+        f"{counted(int(missing.any(axis=1).sum()), 'row')}; every observed value is used, assuming missing at random."
+    )
+
+
+def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:
+    for clusters in dataset.clusters:
+        sizes = np.bincount(clusters.of_row)
+        varying = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
+        size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else varying
+        yield f"{counted(len(sizes), 'cluster')} ({fit.options.cluster}) of {size}."
+
+
+def _groups(fit: Fitted, dataset: Dataset) -> Table:
+    groups = fit.spec.groups
+    counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
+    for level in fit.spec.cluster_levels:
+        counts["Clusters"] = np.bincount(dataset.group[dataset.unit_rows(level)], minlength=len(groups))
+    rows = [[name, *(f"{column[place]:,}" for column in counts.values())] for place, name in enumerate(groups)]
+    return Table([f"Group ({fit.options.group})", *counts], rows)
+
+
+def priors_section(priors: pd.DataFrame) -> Section:
+    rows = priors[["parameter", "prior", "note"]].fillna("").astype(str).to_numpy().tolist()
+    return Section("Priors", [Table(["Parameter", "Prior", "Note"], rows, text_columns=3)])

@@ -13,7 +13,7 @@ from semstan.ir.families import NORMAL, Family, Response
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
-from semstan.results.spread import numbers
+from semstan.results.predictor_values import numbers
 
 THETA = np.linspace(-4, 4, 65)
 MOST_DRAWS = 500

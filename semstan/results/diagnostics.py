@@ -6,11 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from semstan.arrays import Floats
 from semstan.inference.diagnostics import Diagnostics, diagnose
+from semstan.ir.equations import equations
+from semstan.ir.table import Node, Spec
+from semstan.numerics.boundary import margins
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.results.markers import weak_markers
-from semstan.results.singular import singular_blocks
+
+NEARLY_SINGULAR = 0.1  # the share of a residual's variance that the others leave unexplained
+AT_THE_BOUND = 1.25  # that share's mean over its SD
 
 
 def diagnostics(fit: Fitted) -> Diagnostics:
@@ -18,16 +24,44 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
     found = diagnose(spec, fit.options.form, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
-    singular = () if posterior.prior_only else tuple(singular_blocks(spec, posterior.values))
+    singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
     return replace(
         found, problems=singular or found.problems, notes=(*weak_markers(fit), *_undefined(fit), *found.notes)
     )
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:
-    spec = fit.spec
-    if spec.definitions:
-        draws = quantities.reported(spec, fit.posterior.values)[..., -len(spec.definitions) :]
-        for definition, share in zip(spec.definitions, 1 - np.isfinite(draws).mean(axis=(0, 1)), strict=True):
-            if share:
-                yield f"{definition.name} := {definition.text} is undefined in {share:.1%} of the draws."
+    for definition, draws in zip(fit.spec.definitions, fit.definitions().values(), strict=True):
+        if share := 1 - np.isfinite(draws).mean():
+            yield f"{definition.name} := {definition.text} is undefined in {share:.1%} of the draws."
+
+
+def _singular_blocks(spec: Spec, values: Floats) -> Iterator[str]:
+    """Partly free covariance blocks at the edge of positive definiteness. That biases the other parameters unseen."""
+    for margin in margins(spec, values):
+        if np.median(margin.unexplained) < NEARLY_SINGULAR and margin.distance < AT_THE_BOUND:
+            yield _advice(spec, margin.block, margin.group)
+
+
+def _advice(spec: Spec, block: tuple[Node, ...], group: int) -> str:
+    system = equations(spec, group)
+    most = max(len(system[node].covariances) for node in block)
+    where = f" in group {spec.groups[group]}" if spec.groups else ""
+    predictors = {parent for equation in system.values() for parent in equation.parents}
+    correlates = [
+        node.name
+        for node in block
+        if not spec.is_latent(node) and node not in predictors and not system[node].terms
+        if 2 * len(system[node].covariances) >= most > 1
+    ]
+    found = (
+        f"The data call for larger covariances among {', '.join(node.name for node in block)}{where} than are possible "
+        "while the other pairs are 0, which distorts other estimates. "
+    )
+    if not correlates:
+        return found + "Free more of those pairs, or add the factor or path that they have in common."
+    names, listed = ", ".join(correlates), ", ".join(f'"{name}"' for name in correlates)
+    return found + (
+        f"To use {names} only for the missing values, delete those ~~ lines and pass auxiliary=[{listed}]. "
+        "Otherwise write the covariances with the factors instead of their indicators."
+    )

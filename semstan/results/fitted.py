@@ -15,9 +15,8 @@ from semstan.ir.table import Spec
 from semstan.ir.values import defined
 from semstan.options import Options
 from semstan.results import quantities
-from semstan.results.definitions import standardized_definitions
 from semstan.results.scales import Scales
-from semstan.results.standardized import standardize
+from semstan.results.standardized import standardize, standardized_definitions
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,7 @@ def inference_data(fit: Fitted) -> xr.DataTree:
 
 def _parameters(fit: Fitted) -> xr.Dataset:
     spec = fit.spec
-    draws, rows = quantities.reported(spec, fit.posterior.values), quantities.visible_rows(spec)
+    draws, rows = fit.reported(), quantities.visible_rows(spec)
     variables: dict[str, Any] = {}
     coords = {}
     for name, dimension in DIMENSIONS.items():

@@ -15,10 +15,10 @@ from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
 from semstan.ir.families import Family, Response
 from semstan.ir.table import Node, Spec
+from semstan.results.conditional_mean import ConditionalMean, Point
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
-from semstan.results.surface import Point, Surface
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Item:
     equation: Equation
     factor: Node
     values: Floats
-    surface: Surface
+    predictor: ConditionalMean
     held: Point
     origin: Floats
     unit: Floats
@@ -52,7 +52,7 @@ class Item:
         equation, ones = self.equation, np.ones(self.values.shape[:-1])
         variance = 0 * ones if equation.variance is None else self.values[..., equation.variance]
         return Response(
-            predictor=self.surface.at(self._point(theta)),
+            predictor=self.predictor.at(self._point(theta)),
             scale=np.sqrt(variance) if self.family.has_scale else ones,
             thresholds=self.values[..., equation.thresholds],
             extra=ones if equation.extra is None else self.values[..., equation.extra],
@@ -60,7 +60,7 @@ class Item:
 
     def slope(self, theta: Floats) -> Floats:
         """The linear predictor's rise for a unit of theta: theta × chain × draw."""
-        return self.surface.slope(self.factor).at(self._point(theta)) * self.unit * np.ones((len(theta), 1, 1))
+        return self.predictor.slope(self.factor).at(self._point(theta)) * self.unit * np.ones((len(theta), 1, 1))
 
     def _point(self, theta: Floats) -> Point:
         return {**self.held, self.factor: self.origin + self.unit * theta[:, None, None]}
@@ -96,8 +96,8 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
             origin, unit = metric.setdefault(
                 factor, (means[factor], np.sqrt(fit.scales.variance[group][factor][:, ::step]))
             )
-            surface = Surface.of(spec, system, values, row.outcome)
-            yield Item(spec, group, system[row.outcome], factor, values, surface, means, origin, unit)
+            predictor = ConditionalMean.of(spec, system, values, row.outcome)
+            yield Item(spec, group, system[row.outcome], factor, values, predictor, means, origin, unit)
 
 
 def item_parameters(fit: Fitted, prob: float) -> pd.DataFrame:

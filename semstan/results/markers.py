@@ -31,7 +31,7 @@ def weak_markers(fit: Fitted) -> Iterator[str]:
             row = spec.rows[marker]
             yield (
                 f"{spec.row_name(row)} is a weak marker (standardized loading {size[marker]:.2f}), so the scale of "
-                f"{row.lhs} is poorly determined. {_remedy(spec, fit.options, row, spec.rows[best], size[best])}"
+                f"{row.lhs} is poorly determined. {_advice(spec, fit.options, row, spec.rows[best], size[best])}"
             )
 
 
@@ -61,7 +61,7 @@ def _marked_factors(spec: Spec) -> Iterator[tuple[list[int], list[list[int]]]]:
             yield markers, [rows for item, rows in own.items() if item not in fixed[key]]
 
 
-def _remedy(spec: Spec, options: Options, marker: Row, best: Row, size: float) -> str:
+def _advice(spec: Spec, options: Options, marker: Row, best: Row, size: float) -> str:
     if not _scale_is_arbitrary(spec, marker, best):
         return (
             f"{best.rhs} ({size:.2f}) would serve better, if you restate the equalities and fixed values that rest on "

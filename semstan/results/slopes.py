@@ -11,11 +11,18 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
+from semstan.results.conditional_mean import ConditionalMean, Point
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled, tails
+from semstan.results.predictor_values import (
+    PredictorValues,
+    column_of,
+    dummies_of,
+    excluded_by,
+    numbers,
+    predictor_values,
+)
 from semstan.results.quantities import node_name, place
-from semstan.results.spread import Spread, column_of, dummies_of, excluded_by, numbers, spread_of
-from semstan.results.surface import Point, Surface
 
 GRID = 201
 VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}
@@ -23,28 +30,28 @@ VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}
 
 @dataclass(frozen=True)
 class Moderation:
-    """One group's surface, with every variable but the two of interest `held`."""
+    """One group's conditional `mean` of the outcome, with all but the predictor and the moderator `held`."""
 
     spec: Spec
     group: int
     outcome: Node
-    predictor: Spread
-    moderator: Spread
-    surface: Surface
+    predictor: PredictorValues
+    moderator: PredictorValues
+    mean: ConditionalMean
     held: Point
 
     def slopes(self, moderator: Floats) -> Floats:
         """Chain × draw × value of the moderator."""
-        return self._along(self.surface.slope(self.predictor.node), self.held, self.moderator, moderator)
+        return self._along(self.mean.slope(self.predictor.node), self.held, self.moderator, moderator)
 
     def expected(self, predictor: Floats, moderator: float) -> Floats:
         """Chain × draw × value of the predictor."""
-        return self._along(self.surface, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
+        return self._along(self.mean, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
 
     @staticmethod
-    def _along(surface: Surface, point: Point, variable: Spread, values: Floats) -> Floats:
+    def _along(mean: ConditionalMean, point: Point, variable: PredictorValues, values: Floats) -> Floats:
         column = values[:, None, None]
-        return np.moveaxis(surface.at({**point, **variable.point(column)}) + np.zeros_like(column), 0, -1)
+        return np.moveaxis(mean.at({**point, **variable.point(column)}) + np.zeros_like(column), 0, -1)
 
     def regions(self, prob: float, between: Sequence[float] | None) -> Iterator[tuple[float, float, str]]:
         """The stretches of the moderator over which the slope's interval is below, around or above zero."""
@@ -102,8 +109,8 @@ def moderations(
     spec, values = fit.spec, fit.posterior.values
     systems = [equations(spec, group) for group in range(spec.n_groups)]
     target = _named(spec, outcome, list(systems[0]), "an outcome of the model")
-    surfaces = [Surface.of(spec, system, values, target, keep=moderator) for system in systems]
-    whole = Surface(tuple(term for surface in surfaces for term in surface.terms))
+    means = [ConditionalMean.of(spec, system, values, target, keep=moderator) for system in systems]
+    whole = ConditionalMean(tuple(term for mean in means for term in mean.terms))
     focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
     other = _moderator(fit, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
     fixed = {
@@ -113,13 +120,19 @@ def moderations(
     if fixed.keys() & {other, *dummies_of(fit, other)}:
         raise SemstanError(f"{other.name} is the moderator, so it can't be held. Choose its values with at=.")
     zeros = dict.fromkeys(excluded_by(fit, other) + excluded_by(fit, focal), 0.0)
-    held: list[dict[Node, Floats | float]] = [{**means, **zeros, **fixed} for means in fit.scales.mean]
+    held: list[dict[Node, Floats | float]] = [{**centres, **zeros, **fixed} for centres in fit.scales.mean]
     return [
         Moderation(
-            spec, group, target, spread_of(fit, group, focal), spread_of(fit, group, other), surface, held[group]
+            spec,
+            group,
+            target,
+            predictor_values(fit, group, focal),
+            predictor_values(fit, group, other),
+            mean,
+            held[group],
         )
-        for group, surface in enumerate(surfaces)
-        if focal in surface.variables
+        for group, mean in enumerate(means)
+        if focal in mean.variables
     ]
 
 

@@ -1,10 +1,15 @@
 """The completely standardized solution, draw by draw."""
 
+from functools import cache
+
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.expressions import names
 from semstan.ir.table import Node, Row, Spec
+from semstan.ir.values import defined
 from semstan.numerics.structure import structure
+from semstan.results.dimensions import PURE, SD, Dimensions, Unit, Units, raised, unit_of
 from semstan.results.scales import Scales
 
 
@@ -43,3 +48,63 @@ def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Flo
     if row.op == "~1" or row.is_threshold:
         return value / np.sqrt(variance[row.outcome])
     return value
+
+
+def standardized_definitions(spec: Spec, values: Floats, standardized: Floats, scales: Scales) -> dict[str, Floats]:
+    """Each `:=` as its raw value times the SDs that its dimensions call for, or NaN if there are none."""
+    rows = _RowUnits(spec, scales)
+    labelled: dict[str, list[int]] = {}
+    for index, row in enumerate(spec.rows):
+        if row.label:
+            labelled.setdefault(row.label, []).append(index)
+    used = {name for definition in spec.definitions for name in names(definition.expression)} & labelled.keys()
+    known: dict[str, Units] = {name: frozenset(rows.unit(spec.rows[k]) for k in labelled[name]) for name in used}
+
+    @cache
+    def draws(sd: SD) -> Floats:
+        if sd.kind == "row":
+            return standardized[..., int(sd.name)] / values[..., int(sd.name)]
+        return np.sqrt(getattr(scales, sd.kind)[sd.group][Node(sd.name, sd.level)])
+
+    dimensions, found = Dimensions(draws, known), defined(spec, values)
+    for definition in spec.definitions:
+        units = known[definition.name] = dimensions.of(definition.expression)
+        if len(own := names(definition.expression)) == 1 and own[0] in labelled:
+            # A multiple of one parameter follows its row, which for a covariance is a residual correlation.
+            by_row = [SD(str(k), spec.rows[k].level, spec.rows[k].group, "row") for k in labelled[own[0]]]
+            if any(spec.rows[k].op == "~~" or rows.is_random(spec.rows[k].outcome) for k in labelled[own[0]]):
+                alone = Dimensions(draws, {own[0]: frozenset(unit_of([(sd, 1)]) for sd in by_row)})
+                units = alone.of(definition.expression)
+        unit = dimensions.chosen(units)
+        with np.errstate(invalid="ignore"):
+            value = found[definition.name] * (np.nan if unit is None else dimensions.factor(unit))
+        found[definition.name] = np.where(np.isinf(value), np.nan, value)
+    return found
+
+
+class _RowUnits:
+    """A random coefficient has the dimensions of the path that it stands on."""
+
+    def __init__(self, spec: Spec, scales: Scales) -> None:
+        self.spec, self.scales = spec, scales
+        self.paths = {(row.group, spec.random_node(row)): row for row in spec.rows if row.random}
+
+    def is_random(self, node: Node) -> bool:
+        return any(node == own for _, own in self.paths)
+
+    def unit(self, row: Row) -> Unit:
+        if row.op == "|" and not row.is_threshold:
+            return PURE
+        powers = list(raised(self._sd(row.group, row.outcome), -1))
+        if row.op == "~~":
+            powers += raised(self._sd(row.group, Node(row.rhs, row.level)), -1)
+        elif row.is_coefficient:
+            for node in (self.spec.node(name, row.level) for name in row.predictors):
+                powers += self._sd(row.group, node, self.scales.of_predictor(row, node))
+        return unit_of(powers)
+
+    def _sd(self, group: int, node: Node, variance: Floats | None = None) -> Unit:
+        if path := self.paths.get((group, node)):
+            return raised(self.unit(path), -1)
+        own = variance is None or np.allclose(variance, self.scales.variance[group][node], 1e-9, 0, equal_nan=True)
+        return unit_of([(SD(*node, group, "variance" if own else "predicting"), 1)])

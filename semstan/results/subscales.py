@@ -42,7 +42,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
         sizes[factor, row.outcome] = max(sizes.get((factor, row.outcome), 0.0), abs(float(np.median(draws * unit))))
         if _prior_reach(row) * np.median(unit) < NARROW_PRIOR:
             narrow.add((factor, row.outcome))
-    crossed = _cross_loadings(spec, sizes, narrow)
+    minor = _cross_loadings(spec, sizes, narrow)
 
     def through(group: int, factor: Node, skipped: set[Loading], above: tuple[Node, ...] = ()) -> dict[Node, Floats]:
         found: dict[Node, Floats] = {}
@@ -53,7 +53,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
         return found
 
     every = {key: through(*key, set()) for key in direct}
-    kept = {key: {item: every[key][item] for item in through(*key, crossed) or every[key]} for key in direct}
+    kept = {key: {item: every[key][item] for item in through(*key, minor) or every[key]} for key in direct}
     standardized = {key: _standardized(fit, *key, loadings) for key, loadings in kept.items()}
     return [
         Subscale(*key, own, _signs(key, standardized), [item.name for item in every[key] if item not in own])

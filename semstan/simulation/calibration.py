@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 
 from semstan.api.model import Model, ModelText
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError, whole
 from semstan.numerics.likelihood import log_likelihood
 from semstan.output.document import Document, Paragraph, Section, Table, number
@@ -16,16 +17,16 @@ from semstan.output.files import PathLike
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.simulation.design import Size
-from semstan.simulation.experiment import Plan
-from semstan.simulation.journal import Record
+from semstan.simulation.experiment import Scenario
 from semstan.simulation.population import Population
 from semstan.simulation.prior_draws import oriented
 from semstan.simulation.replications import Replications
-from semstan.simulation.uniformity import holm, smooth_test
+from semstan.simulation.results_file import Record
 
 LOG_LIKELIHOOD = "log-likelihood"
 TOLERANCE = 1e-3  # for each unit; any function of values and data is a valid test quantity, so this costs no rigour
 LEVEL = 0.05
+DEGREE = 4  # of the smooth test's polynomials
 
 
 def calibrate(
@@ -48,12 +49,12 @@ def calibrate(
     There are `ranks` possible ranks. The other arguments are those of `study`. Priors must be stated, since the
     defaults depend on the data. `fitted` and `fit_options` are for seeing what a wrong model does to the ranks.
     """
-    plan = Plan.of(model, n, True, fitted, fit_options, **options)
-    draws = whole("chains", plan.sampling["chains"]) * whole("draws", plan.sampling["draws"])
+    scenario = Scenario.of(model, n, True, fitted, fit_options, **options)
+    draws = whole("chains", scenario.sampling["chains"]) * whole("draws", scenario.sampling["draws"])
     if draws < whole("ranks", ranks, 5) - 1:
         raise SemstanError(f"{ranks} ranks need at least {ranks - 1} draws in all, and there are {draws}.")
     measure = Ranks(ranks, same_priors=fitted is None and "priors" not in (fit_options or {}))
-    return Calibration.run(plan, measure, replications, seed, workers, dask, path, progress)
+    return Calibration.run(scenario, measure, replications, seed, workers, dask, path, progress)
 
 
 @dataclass(frozen=True)
@@ -133,3 +134,22 @@ class Calibration(Replications):
             verdict = Paragraph(f"The ranks show no departure from uniformity (p = {self.p_value:.2g}).", "good")
         table = Table(["", "mean rank", "p", "adjusted p"], rows)
         return Document.of([*self._overview(), Section("Ranks", [verdict, table])])
+
+
+def smooth_test(ranks: Ints, most: int) -> float:
+    """The p-value of Neyman's smooth test for ranks from 0 to `most`.
+
+    It looks at the means of the first orthonormal polynomials of the rank, so it spends its power on what a wrong
+    posterior does to the histogram: a slope (bias), a bowl (too narrow), a hump (too wide), or wrong tails.
+    """
+    powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, most + 1), DEGREE)
+    polynomials = np.linalg.qr(powers)[0][:, 1:] * np.sqrt(most + 1)
+    return float(chi2.sf(len(ranks) * np.square(polynomials[ranks].mean(axis=0)).sum(), DEGREE))
+
+
+def holm(p_values: Floats) -> Floats:
+    """Adjusted so that the chance of any false alarm is at most the level, however the tests depend on each other."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1)).clip(max=1)
+    return adjusted

@@ -90,7 +90,7 @@ class Design:
         units = frame.groupby(keys, sort=False, dropna=False).ngroup() if between else range(len(frame))
         return np.asarray(units, dtype=np.intp)
 
-    def holes(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
+    def missingness(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
         """Missing completely at random; a variable of the clusters is missing for a whole cluster."""
         of_clusters, found = self._of_clusters(), {}
         for name, rate in self.missing_rates.items():

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.api.fit import Fit
-from semstan.api.model import Model, ModelText, text_of
+from semstan.api.model import SAMPLING_DEFAULTS, Model, ModelText, text_of
 from semstan.arrays import Floats
 from semstan.engines.cores import limit_cores
 from semstan.errors import SemstanError, mapped
@@ -21,15 +21,15 @@ from semstan.language.options import checked, require_known
 from semstan.language.parser import parse
 from semstan.language.syntax import Header
 from semstan.results.fitted import Fitted
+from semstan.simulation.analysis_model import analysis_model
 from semstan.simulation.design import Design, named_groups, read_covariates
-from semstan.simulation.freed import freed_text
-from semstan.simulation.journal import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
 from semstan.simulation.population import Population
+from semstan.simulation.results_file import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
 from semstan.simulation.simulate import draw_frame
 from semstan.simulation.truth import true_values
 
 OF_THE_FIT = ("priors", "group_equal", "group_partial", "group_similar", "missing", "form", "latent_covariance")
-REHEARSALS = 10
+DRY_RUNS = 10
 
 type Label = int | str
 
@@ -52,7 +52,7 @@ class Measure(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Scenario:
     """A population with a design for each sample size, and the model that is fitted with its keywords."""
 
     population: Population
@@ -73,11 +73,10 @@ class Plan:
         covariates: Any = None,
         missing_rate: Any = 0.0,
         **options: Any,
-    ) -> "Plan":
-        defaults = {name: one.default for name, one in signature(Model.sample).parameters.items() if name != "self"}
-        require_known(options, [*defaults, *signature(cls.of).parameters, "replications", "workers"])
+    ) -> "Scenario":
+        require_known(options, [*SAMPLING_DEFAULTS, *signature(cls.of).parameters, "replications", "workers"])
         fit_options = mapped("fit_options", fit_options, '{"missing": "listwise"}')
-        sampling = {name: options.pop(name, default) for name, default in defaults.items()} | {"progress": False}
+        sampling = {name: options.pop(name, one) for name, one in SAMPLING_DEFAULTS.items()} | {"progress": False}
         sizes = list(n) if isinstance(n, list | tuple | range | np.ndarray) and len(n) else [n]
         source = read_covariates(covariates, options)
         own = {name: value for name, value in options.items() if from_priors or name not in OF_THE_FIT}
@@ -87,7 +86,7 @@ class Plan:
         for size in sizes:
             design = Design.of(population, size, cluster_size, source, missing_rate)
             designs[design.label] = design
-        text = text_of(fitted) if fitted is not None else population.text if from_priors else freed_text(population)
+        text = text_of(fitted) if fitted is not None else population.text if from_priors else analysis_model(population)
         has_levels = any(isinstance(item, Header) and item.kind == "level" for item in parse(text))
         columns = {"group": population.options.group, "cluster": population.options.cluster if has_levels else None}
         if fitted is None:  # the population's reading, which a text without its values might leave in doubt
@@ -99,7 +98,7 @@ class Plan:
 class Experiment:
     """A replication's random numbers depend on the seed, its sample size and its number, and on nothing else."""
 
-    plan: Plan
+    scenario: Scenario
     measure: Measure
     seed: int
 
@@ -120,7 +119,7 @@ class Experiment:
 
     def draw(self, task: Task) -> tuple[Floats, pd.DataFrame, np.random.Generator]:
         """The population's values, the data, and the generator from there on."""
-        design, population = self.plan.designs[task.n], self.plan.population
+        design, population = self.scenario.designs[task.n], self.scenario.population
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*(design.counts or ()), task[1])))
         for _ in range(1000):
             values = population.draw_values(rng)
@@ -130,8 +129,8 @@ class Experiment:
 
     def model(self, task: Task) -> tuple[Model, Floats, np.random.Generator]:
         values, data, rng = self.draw(task)
-        options = {**self.plan.options, "missing_codes": []}  # every simulated value is real
-        population, model = self.plan.population, Model(self.plan.fitted, data, **options)
+        options = {**self.scenario.options, "missing_codes": []}  # every simulated value is real
+        population, model = self.scenario.population, Model(self.scenario.fitted, data, **options)
         for name, categories in model.spec.categories.items():
             if categories != population.spec.categories.get(name, categories):
                 raise SemstanError(f"A category of {name} does not occur, so its thresholds are not the population's.")
@@ -140,48 +139,51 @@ class Experiment:
 
     def fit(self, task: Task) -> tuple[Fit, Floats, np.random.Generator]:
         model, truth, rng = self.model(task)
-        fit = model.sample(**{**self.plan.sampling, "seed": int(rng.integers(2**31))})
+        fit = model.sample(**{**self.scenario.sampling, "seed": int(rng.integers(2**31))})
         if fit.model.n_parameters != model.n_parameters:
             raise SemstanError("The covariances with every indicator gave way to auxiliary=. Pass that option instead.")
         return fit, truth, rng
 
-    def rehearse(self) -> tuple[Model, Floats]:
+    def dry_run(self) -> tuple[Model, Floats]:
         """A model and its truth, without sampling. What fails on every data set is a mistake, and is raised now."""
         errors = []
-        for replication in range(1, REHEARSALS + 1):
-            for n in self.plan.designs:
+        for replication in range(1, DRY_RUNS + 1):
+            for n in self.scenario.designs:
                 try:
                     model, truth, _ = self.model(Task(n, replication))
                 except SemstanError as error:
                     errors.append(error)
                 else:
-                    checked_settings(model.spec, **self.plan.sampling)
+                    checked_settings(model.spec, **self.scenario.sampling)
                     return model, truth
-        if self.plan.fitted == self.plan.population.text or self.plan.fitted != freed_text(self.plan.population):
+        if self.scenario.fitted == self.scenario.population.text or self.scenario.fitted != analysis_model(
+            self.scenario.population
+        ):
             raise errors[0]
         raise SemstanError(
-            f"{errors[0]}\nThe model to fit, with the written values freed, was:\n{self.plan.fitted}\n"
+            f"{errors[0]}\nThe model to fit, with the written values freed, was:\n{self.scenario.fitted}\n"
             "Write fixed(0.5)*x for a value that stays, or give the model to fit as fitted=."
         )
 
     def description(self) -> Record:
         """All that the results depend on, but for the sample sizes and the number of replications."""
-        plan, design = self.plan, next(iter(self.plan.designs.values()))
+        scenario, design = self.scenario, next(iter(self.scenario.designs.values()))
         table = design.covariates.stacked if design.covariates else None
         content = None if table is None else f"{table.to_csv(index=False)}{dict(design.levels)}"
         return {
             "kind": type(self.measure).__name__.lower(),
             **vars(self.measure),
             "seed": self.seed,
-            "population model": plan.population.text,
-            POPULATION_OPTIONS: asdict(plan.population.options) | {"from_priors": plan.population.values is None},
-            "groups": plan.population.spec.groups,
+            "population model": scenario.population.text,
+            POPULATION_OPTIONS: asdict(scenario.population.options)
+            | {"from_priors": scenario.population.values is None},
+            "groups": scenario.population.spec.groups,
             "cluster sizes": design.cluster_sizes,
             "layout": "n" if design.counts else "covariates",
             "covariates": content and sha256(content.encode()).hexdigest(),
             "missing rates": design.missing_rates,
-            "fitted model": plan.fitted,
-            FIT_OPTIONS: plan.options,
-            "sampling options": plan.sampling,
+            "fitted model": scenario.fitted,
+            FIT_OPTIONS: scenario.options,
+            "sampling options": scenario.sampling,
             RELEASE: version("semstan"),
         }

@@ -16,10 +16,10 @@ from semstan.arrays import Floats
 from semstan.engines.cores import available_cores
 from semstan.engines.progress import progress_bar
 from semstan.errors import SemstanError, counted, whole
-from semstan.output.document import Code, Document, Paragraph, Section, Table, number
+from semstan.output.document import Code, Paragraph, Section, Summarized, Table, number
 from semstan.output.files import PathLike
-from semstan.simulation.experiment import Experiment, Label, Measure, Plan, Task
-from semstan.simulation.journal import Journal, Record
+from semstan.simulation.experiment import Experiment, Label, Measure, Scenario, Task
+from semstan.simulation.results_file import Record, ResultsFile
 from semstan.simulation.workers import on_dask, on_processes
 
 RUN_COLUMNS = ["n", "replication", "converged", "r_hat", "ess", "divergences", "seconds", "notes", "error"]
@@ -28,7 +28,7 @@ MOST_ERRORS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Replications:
+class Replications(Summarized):
     """`example` is the fitted model on one of the data sets, and `truth` the population's values on its rows."""
 
     experiment: Experiment
@@ -39,7 +39,7 @@ class Replications:
     @classmethod
     def run(
         cls,
-        plan: Plan,
+        scenario: Scenario,
         measure: Measure,
         replications: int,
         seed: int | None,
@@ -48,27 +48,27 @@ class Replications:
         path: PathLike | None,
         progress: bool,
     ) -> Self:
-        tasks = [Task(n, one) for one in range(1, whole("replications", replications) + 1) for n in plan.designs]
+        tasks = [Task(n, one) for one in range(1, whole("replications", replications) + 1) for n in scenario.designs]
         if workers is not None and dask is not None:
             raise SemstanError("workers counts local processes, and a Dask cluster has its own. Give one of the two.")
         count = available_cores() if workers is None else whole("workers", workers)
-        journal = None if path is None else Journal(path)
+        results_file = None if path is None else ResultsFile(path)
         if seed is None:
-            seed = journal.study["seed"] if journal and journal.study else secrets.randbits(31)
-        experiment = Experiment(plan, measure, whole("seed", seed, 0))
-        example = experiment.rehearse()
-        earlier = journal.resume(experiment.description()) if journal else []
+            seed = results_file.study["seed"] if results_file and results_file.study else secrets.randbits(31)
+        experiment = Experiment(scenario, measure, whole("seed", seed, 0))
+        example = experiment.dry_run()
+        earlier = results_file.resume(experiment.description()) if results_file else []
         records = {Task(record["n"], record["replication"]): record for record in earlier}
         waiting = [task for task in tasks if task not in records]
         finished = on_processes(experiment, waiting, count) if dask is None else on_dask(experiment, waiting, dask)
         with closing(finished), progress_bar(len(waiting), progress) as advance:
             for task, record in finished:
                 records[task] = record or task._asdict() | {"error": GIVEN_UP}
-                if journal and record:  # one that was given up gets another chance when the study is resumed
-                    journal.add(record)
+                if results_file and record:  # one that was given up gets another chance when the study is resumed
+                    results_file.add(record)
                 if advance:
                     advance(1)
-        return cls(experiment, [records[task] for n in plan.designs for task in tasks if task.n == n], *example)
+        return cls(experiment, [records[task] for n in scenario.designs for task in tasks if task.n == n], *example)
 
     @property
     def seed(self) -> int:
@@ -77,7 +77,7 @@ class Replications:
     @property
     def fitted(self) -> str:
         """The text of the model that was fitted."""
-        return self.experiment.plan.fitted
+        return self.experiment.scenario.fitted
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -101,17 +101,8 @@ class Replications:
         """One replication's fit, made again here, to see what went on in it."""
         return self.experiment.fit(self._task(replication, n))[0]
 
-    def summary(self) -> Document:
-        return Document.of(list(self._overview()))
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     def _task(self, replication: int, n: Label | None) -> Task:
-        sizes = list(self.experiment.plan.designs)
+        sizes = list(self.experiment.scenario.designs)
         if n not in sizes and (n is not None or len(sizes) > 1):
             raise SemstanError(f"n must be one of this study's sample sizes: {', '.join(map(repr, sizes))}.")
         return Task(sizes[0] if n is None else n, whole("replication", replication))

@@ -62,8 +62,8 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
             name = f"true_{node.name}_{spec.level_name(node.level)}" if repeated else f"true_{node.name}"
             columns[quantities.unused(name, {*columns, *given})] = value[dataset.unit(node.level)]
     frame = pd.concat([given, pd.DataFrame(columns, index=given.index)], axis="columns")
-    for name, holes in design.holes(frame, rng).items():
-        frame[name] = frame[name].mask(holes)
+    for name, missing in design.missingness(frame, rng).items():
+        frame[name] = frame[name].mask(missing)
     return frame
 
 

@@ -16,10 +16,10 @@ from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import COLUMNS, describe, tails
 from semstan.simulation.design import Size
-from semstan.simulation.experiment import Plan
-from semstan.simulation.journal import Record
+from semstan.simulation.experiment import Scenario
 from semstan.simulation.population import Population
 from semstan.simulation.replications import Replications, rate_error, with_error
+from semstan.simulation.results_file import Record
 from semstan.simulation.truth import departures
 
 MOST_DEPARTURES = 4
@@ -49,8 +49,8 @@ def study(
     added to the file `path` as it finishes, and the same call goes on from there.
     """
     tails(prob)
-    plan = Plan.of(model, n, from_priors, fitted, fit_options, **options)
-    return Study.run(plan, Intervals(prob), replications, seed, workers, dask, path, progress)
+    scenario = Scenario.of(model, n, from_priors, fitted, fit_options, **options)
+    return Study.run(scenario, Intervals(prob), replications, seed, workers, dask, path, progress)
 
 
 @dataclass(frozen=True)

@@ -17,20 +17,20 @@ def biased(cuts=None, rows=300):
     return frame.assign(**{name: np.digitize(frame[name], cuts) for name in "abcd"}) if cuts else frame
 
 
-def test_the_ladder_breaks_where_an_intercept_differs():
-    ladder = semstan.invariance(FACTOR, biased(), "g", **QUICK)
-    table = ladder.table
+def test_invariance_fails_where_an_intercept_differs():
+    steps = semstan.invariance(FACTOR, biased(), "g", **QUICK)
+    table = steps.table
     assert table.parameters.to_dict() == {"configural": 24, "metric": 21, "scalar": 18, "strict": 14}
     assert table.elpd_diff["metric"] > -3 and table.elpd_diff["scalar"] < -2 * table.dse["scalar"]
     assert table.ppp["metric"] > 0.05 > table.ppp["scalar"] and table.BRMSEA["scalar"] > 0.1
     assert table.elpd_diff.iloc[1:].tolist() == pytest.approx(np.diff(table.elpd))
-    assert ladder.fits["strict"].model.options.group_equal == ("loadings", "intercepts", "residuals")
-    assert table.diag_diff[["metric", "scalar"]].tolist() == ["|elpd_diff| < 4", ""] and "unreliable" in repr(ladder)
-    assert "scalar" in repr(ladder) and "<table" in ladder._repr_html_()
+    assert steps.fits["strict"].model.options.group_equal == ("loadings", "intercepts", "residuals")
+    assert table.diag_diff[["metric", "scalar"]].tolist() == ["|elpd_diff| < 4", ""] and "unreliable" in repr(steps)
+    assert "scalar" in repr(steps) and "<table" in steps._repr_html_()
 
 
 def counts(text, data, **options):
-    return {rung: model.n_parameters for rung, model in _models(text, data, options)[0].items()}
+    return {step: model.n_parameters for step, model in _models(text, data, options)[0].items()}
 
 
 def test_the_rungs_have_lavaans_parameters_and_honour_partial_invariance():
@@ -52,7 +52,7 @@ def test_ordinal_items_get_only_the_rungs_that_can_be_tested(cuts, expected):
 
 
 @pytest.mark.slow
-def test_the_ladder_of_ordinal_items_breaks_where_one_is_biased():
+def test_invariance_of_ordinal_items_fails_where_one_is_biased():
     table = semstan.invariance(FACTOR, biased([-1, 0, 1], 400), "g", ordered=True, **QUICK).table
     assert (table.elpd_diff[["thresholds", "metric"]] > -4).all() and table.elpd_diff["scalar"] < -10
     assert "BRMSEA" not in table
@@ -66,6 +66,6 @@ def test_the_ladder_of_ordinal_items_breaks_where_one_is_biased():
         ("a ~ b", {"group": "g"}, "needs a factor"),
     ],
 )
-def test_a_ladder_that_makes_no_sense_is_refused(text, options, message):
+def test_steps_that_make_no_sense_are_refused(text, options, message):
     with pytest.raises(semstan.SemstanError, match=message):
         semstan.invariance(text, biased(), **options)

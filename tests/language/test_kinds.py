@@ -7,7 +7,7 @@ from spec_helpers import CFA, build, refusal, values
 import semstan
 from semstan.analysis.identification import problem
 from semstan.errors import SemstanError
-from semstan.simulation.experiment import Experiment, Plan
+from semstan.simulation.experiment import Experiment, Scenario
 from semstan.simulation.study import Intervals
 from semstan.simulation.truth import departures
 
@@ -125,5 +125,5 @@ HALVES = "x1 ~~ 0.5*x1; x2 ~~ 0.5*x2; x3 ~~ 0.5*x3;"
     ],
 )
 def test_a_study_frees_the_values_and_keeps_the_form(text, count):
-    model, truth = Experiment(Plan.of(text, 60, False, **LAVAAN), Intervals(0.95), seed=1).rehearse()
+    model, truth = Experiment(Scenario.of(text, 60, False, **LAVAAN), Intervals(0.95), seed=1).dry_run()
     assert model.n_parameters == count and not list(departures(model.spec, truth))

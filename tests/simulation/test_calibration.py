@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import semstan
-from semstan.simulation.calibration import LOG_LIKELIHOOD, Ranks
-from semstan.simulation.experiment import Experiment, Plan, Task
-from semstan.simulation.uniformity import holm, smooth_test
+from semstan.simulation.calibration import LOG_LIKELIHOOD, Ranks, holm, smooth_test
+from semstan.simulation.experiment import Experiment, Scenario, Task
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 PRIORS = {"regressions": "normal(0, 1)", "intercepts": "normal(0, 1)", "residual_sd": "gamma(10, 10)"}
@@ -46,8 +45,8 @@ def test_a_calibration_that_could_not_be_exact_is_refused(keywords, message):
 
 
 def test_data_keep_all_categories():
-    plan = Plan.of("u | t1 + t2 + t3", 8, True, priors={"thresholds": "normal(0, 1)"})
-    experiment = Experiment(plan, Ranks(100, True), seed=1)
+    scenario = Scenario.of("u | t1 + t2 + t3", 8, True, priors={"thresholds": "normal(0, 1)"})
+    experiment = Experiment(scenario, Ranks(100, True), seed=1)
     assert all(experiment.draw(Task(8, number))[1]["u"].nunique() == 4 for number in range(10))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.output.files import PathLike, replacing, suffix_of
+from semstan.output.plots.dot import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
 from semstan.output.plots.geometry import shortened
 from semstan.output.plots.layout import Drawing, Layout, Stroke
-from semstan.output.plots.lettering import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
 from semstan.output.plots.paths import Paths, paths_of
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.output.plots.dot import NUMBER_SIZE, ranked
 from semstan.output.plots.geometry import LEFT, RIGHT, UP, Box, along, bowed, straight, text_box
-from semstan.output.plots.lettering import NUMBER_SIZE
 from semstan.output.plots.paths import Key, Link, Paths, Shape
-from semstan.output.plots.ranks import ranked
 
 RESIDUAL_ARROW = 18.0
 ARC_GAP, FEW_ARCS = 30.0, 10

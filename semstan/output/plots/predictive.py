@@ -12,7 +12,7 @@ from semstan.data.column import as_text
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import Spec
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
-from semstan.results.checks.draws import PriorSampler, affordable, generator, require_rows, spread, thinned
+from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, require_rows, thinned
 from semstan.results.checks.predictive import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.selection import completions, is_selective
@@ -46,7 +46,7 @@ def plot_predictive(
     require_rows(fit, "predictive plots")
     spec, dataset, ends = fit.spec, fit.datasets[0], tails(prob)
     chosen, number = chosen_outcomes(spec, names), group_number(spec, group)
-    count = affordable(draws, dataset.values.size, CELLS, 40, 400)
+    count = draw_count(draws, dataset.values.size, CELLS, 40, 400)
     source = source_of(fit, prior, count, seed)
     title = f"{'Prior' if source.posterior.prior_only else 'Posterior'} predictive check"
     if kind == CORRELATIONS:
@@ -75,20 +75,20 @@ def _distributions(
     if not kept:
         raise SemstanError(f"This group has no values of {', '.join(names)}.")
     seen = ~np.isnan(observed)
-    sketches = [[_sketch(tables[:, k][:, seen[k]]) for k, _ in kept] for tables in replicates]
+    ordered = [[_order_statistics(tables[:, k][:, seen[k]]) for k, _ in kept] for tables in replicates]
     figure, grid = panels(len(kept), size=(3.2, 2.2))
     for place, (axes, (k, name)) in enumerate(zip(grid, kept, strict=True)):
-        replicated = np.concatenate([each[place] for each in sketches])
+        replicated = np.concatenate([each[place] for each in ordered])
         marks = _frequencies(axes, spec, name, observed[k, seen[k]], replicated, ends)
         axes.set_title(literal(name), fontsize=10)
     figure.supylabel("Share of values", fontsize=10)
-    _frame(figure, title, marks, ends)
+    _title_and_legend(figure, title, marks, ends)
     return figure
 
 
-def _sketch(rows: Floats) -> Floats:
-    """Each replicate in order. Where it has many rows, evenly spaced quantiles take their place."""
-    return np.sort(rows)[:, spread(rows.shape[1], min(rows.shape[1], QUANTILES))]
+def _order_statistics(rows: Floats) -> Floats:
+    """Each replicate sorted. Where it has many rows, evenly spaced quantiles take their place."""
+    return np.sort(rows)[:, evenly_spaced(rows.shape[1], min(rows.shape[1], QUANTILES))]
 
 
 def _frequencies(axes: Axes, spec: Spec, name: str, observed: Floats, replicated: Floats, ends: Ends) -> list[Any]:
@@ -139,7 +139,7 @@ def _correlations(spec: Spec, found: list[Comparison], names: list[str], ends: E
         place += [spec.level_name(each.level)] if spec.multilevel else []
         place += [f"the {MOST_PAIRS} worst of {len(own)} pairs"] if len(own) > MOST_PAIRS else []
         axes.set_title(literal(", ".join(place)), fontsize=10)
-    _frame(figure, title, marks, ends)
+    _title_and_legend(figure, title, marks, ends)
     return figure
 
 
@@ -164,7 +164,7 @@ def _intervals(axes: Axes, comparison: Comparison, pairs: list[tuple[int, int]],
     return [crosses, dots]
 
 
-def _frame(figure: Figure, title: str, marks: list[Any], ends: Ends) -> None:
+def _title_and_legend(figure: Figure, title: str, marks: list[Any], ends: Ends) -> None:
     figure.suptitle(literal(title), fontsize=10)
     labels = ["Data", f"Replicates, {100 * (ends[1] - ends[0]):.6g}% interval"]
     legend(figure, marks, labels, loc="outside lower center", ncols=2)

@@ -15,12 +15,12 @@ import xarray as xr
 
 from semstan.errors import SemstanError
 from semstan.language.echo import equations_of
-from semstan.output.description import Provenance
 from semstan.output.files import PathLike, replacing, resolved
 from semstan.output.saved import migration, netcdf
 from semstan.output.saved.encoding import Arrays
 from semstan.output.saved.netcdf import ROOT, Group
 from semstan.output.saved.schema import FIT, FORMAT, SavedFit
+from semstan.output.summary import Provenance
 from semstan.results.fitted import Fitted
 from semstan.results.inference_data import inference_data
 

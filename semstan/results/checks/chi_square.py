@@ -1,6 +1,6 @@
 """The likelihood-ratio chi-square of a linear model against the saturated one, draw by draw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,15 +11,18 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
-from semstan.results.checks.condensed import Normal
-from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, enough, generator, thinned
-from semstan.results.checks.imputed import imputed
+from semstan.numerics.imputation import imputations
+from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, evenly_spaced, generator, thinned
 from semstan.results.checks.linear import LinearGroup, linear_groups
+from semstan.results.checks.sufficient import Normal
 from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
 
 CELLS = 5e6
 FEWEST = 500
+POOLED = 5  # imputations of missing categories
+FEWEST_PAIRS, MOST_PAIRS = 25, 200
+PAIRED_CELLS = 2e6  # in all paired frames together
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Frame:
     @cached_property
     def saturated(self) -> Floats:
         """The greatest log-likelihood that any means and covariances reach."""
-        heights = np.zeros(len(self.groups))
+        log_likelihoods = np.zeros(len(self.groups))
         for group, centre in zip(self.groups, self.centres, strict=True):
             normal, exists = group.data.saturated(centre)
             if not exists:
@@ -50,28 +53,32 @@ class Frame:
                     f"Fit indices compare the model with a saturated one, and too few rows{where} have values of "
                     "the same variables to estimate that. Use fit.ppp() and fit.residuals()."
                 )
-            heights[group.group] = group.data.log_likelihood(normal)[0]
-        return heights
+            log_likelihoods[group.group] = group.data.log_likelihood(normal)[0]
+        return log_likelihoods
 
     def chi_squares(self) -> Floats:
         each = [np.concatenate([g.log_likelihood(normal) for _, normal in g.normals(self.values)]) for g in self.groups]
         return 2 * (self.saturated[:, None] - each)
 
     def central_chi_square(self) -> Floats:
-        heights = [group.log_likelihood(centre)[0] for group, centre in zip(self.groups, self.centres, strict=True)]
-        return 2 * (self.saturated - heights)
+        log_likelihoods = [
+            group.log_likelihood(centre)[0] for group, centre in zip(self.groups, self.centres, strict=True)
+        ]
+        return 2 * (self.saturated - log_likelihoods)
 
     def baseline_chi_square(self) -> Floats:
         """Of outcomes that are unrelated to each other and to the covariates, at its maximum likelihood."""
-        heights = [group.baseline_log_likelihood(at) for group, at in zip(self.groups, self.centres, strict=True)]
-        return 2 * (self.saturated - heights)
+        log_likelihoods = [
+            group.baseline_log_likelihood(at) for group, at in zip(self.groups, self.centres, strict=True)
+        ]
+        return 2 * (self.saturated - log_likelihoods)
 
     def central_discrepancy(self) -> Floats:
         pairs = zip(self.groups, self.centres, strict=True)
         return np.array([group.data.discrepancy(group.data.residuals(at), at.cov)[0] for group, at in pairs])
 
     def discrepancies(self, rng: np.random.Generator) -> Floats:
-        """Of the data and of a replicate with the same holes: 2 × groups × draws."""
+        """Of the data and of a replicate with the same missing values: 2 × groups × draws."""
         found = np.empty((2, len(self.groups), len(self.values)))
         for group in self.groups:
             for draws, normal in group.normals(self.values):
@@ -81,13 +88,13 @@ class Frame:
 
 
 def frames_of(fit: Fitted, draws: int | None, most: int, paired: bool = False) -> list[Frame]:
-    """With fewer draws for many variables, groups or patterns of holes."""
+    """With fewer draws for many variables, groups or missingness patterns."""
     spec, first = fit.spec, fit.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
-    count = affordable(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
+    count = draw_count(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
     frames = thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))
     if spec.categorical:
-        frames = [each for frame in frames for each in imputed(spec, *frame, paired, generator(fit, None))]
+        frames = [each for frame in frames for each in _imputed(spec, *frame, paired, generator(fit, None))]
     return [Frame(spec, dataset, values) for dataset, values in frames]
 
 
@@ -104,3 +111,18 @@ def imputation_excess(frames: Sequence[Frame], statistic: Callable[[Frame], Floa
     together = statistic(whole) / count
     increase = (count + 1) / (count - 1) * max((each.mean(axis=0) - together).sum(), 0) / max(df, 1)
     return each - together / (1 + increase)
+
+
+def _imputed(
+    spec: Spec, dataset: Dataset, values: Floats, paired: bool, rng: np.random.Generator
+) -> Iterator[tuple[Dataset, Floats]]:
+    """Datasets whose missing categorical covariates are drawn from their posterior, each with draws of the parameters.
+
+    The chi-square conditions on the covariates, and under the model imputed data are distributed as complete data. A
+    few datasets share out the draws, and are pooled. If `paired` there are many, each with the one draw that made it.
+    """
+    wanted = int(np.clip(PAIRED_CELLS / dataset.values.size, FEWEST_PAIRS, MOST_PAIRS)) if paired else POOLED
+    count = min(wanted, len(values) if paired else max(len(values) // 4, 1))
+    chosen, each = values[evenly_spaced(len(values), count)], len(values) // count
+    for place, completed in enumerate(imputations(spec, chosen, dataset, rng)):
+        yield completed, np.tile(chosen[place], (each, 1)) if paired else values[place::count][:each]

@@ -34,15 +34,17 @@ def comparison(by_name: Mapping[str, Fitted]) -> pd.DataFrame:
     best = np.max(list(elpds.values()), axis=0)
     shifted = {name: replace(results[name], elpd_i=xr.DataArray(elpds[name] - best, dims="unit")) for name in results}
     table = arviz_compare(shifted, round_to="none")[COLUMNS]
-    return table.join(pd.DataFrame.from_dict({name: trust(result) for name, result in results.items()}, orient="index"))
+    return table.join(
+        pd.DataFrame.from_dict({name: loo_diagnostics(result) for name, result in results.items()}, orient="index")
+    )
 
 
-def caution(one: Loo, other: Loo) -> str:
+def difference_warning(one: Loo, other: Loo) -> str:
     """ArviZ's reason, if any, to distrust the standard error of the difference between two models."""
     return str(arviz_compare({"one": one, "other": other}, method="pseudo-BMA", round_to="none")["diag_diff"].iloc[-1])
 
 
-def trust(result: Loo) -> dict[str, Any]:
+def loo_diagnostics(result: Loo) -> dict[str, Any]:
     high = int((result.pointwise["pareto_k"] > result.good_k).sum())
     return {"high_k": high, "integration_error": result.integration_error}
 

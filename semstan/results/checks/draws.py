@@ -20,15 +20,15 @@ type PriorSampler = Callable[[int, int], Posterior]  # from the number of draws 
 def thinned(fit: Fitted, count: int) -> list[tuple[Dataset, Floats]]:
     """Each imputed frame with an equal share of about `count` draws (draws × rows), spread evenly over its chains."""
     frames = fit.posterior.values.reshape(fit.frames, -1, fit.posterior.values.shape[-1])
-    places = spread(frames.shape[1], min(-(-count // fit.frames), frames.shape[1]))
+    places = evenly_spaced(frames.shape[1], min(-(-count // fit.frames), frames.shape[1]))
     return list(zip(fit.datasets, frames[:, places], strict=True))
 
 
-def spread(available: int, count: int) -> np.ndarray:
+def evenly_spaced(available: int, count: int) -> np.ndarray:
     return ((np.arange(count) + 0.5) * available / max(count, 1)).astype(np.intp)
 
 
-def affordable(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
+def draw_count(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
     """The number of draws that the user asked for, or else as many as the budget pays for."""
     return int(np.clip(budget / cost, fewest, most)) if draws is None else whole("draws", draws, 1)
 

@@ -13,8 +13,8 @@ from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.linear import chunks
 from semstan.numerics.structure import structure
-from semstan.results.checks.condensed import SETTLED, Condensed, Normal
 from semstan.results.checks.profiling import Blocks, profiled
+from semstan.results.checks.sufficient import CONVERGED, Normal, SufficientStatistics
 from semstan.results.checks.units import own_outcomes
 
 CLOSE_ENOUGH = 0.01  # a gain in the draws' mean log-likelihood at which EM for the hidden rows stops
@@ -42,7 +42,7 @@ class LinearGroup:
     outcomes: list[str]
     inputs: list[tuple[Node, ...]]
     blocks: Blocks
-    data: Condensed
+    data: SufficientStatistics
 
     @cached_property
     def n_moments(self) -> int:
@@ -73,7 +73,7 @@ class LinearGroup:
 
     def baseline_log_likelihood(self, start: Normal) -> float:
         """The greatest for outcomes that are unrelated to each other and to the covariates."""
-        return float(profiled(self.data, self.blocks, start, SETTLED**2, independent=True)[0])
+        return float(profiled(self.data, self.blocks, start, CONVERGED**2, independent=True)[0])
 
 
 def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
@@ -83,7 +83,7 @@ def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
         inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
         columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]
-        data = Condensed.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
+        data = SufficientStatistics.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
         kinds = set(outcomes).difference(own, auxiliary), own, auxiliary
         blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))
         found.append(LinearGroup(spec, group, outcomes, inputs, blocks, data))

@@ -13,7 +13,7 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, counted
 from semstan.ir.table import Spec
 from semstan.numerics.likelihood import pointwise
-from semstan.results.checks.draws import affordable, enough, require_posterior, require_rows, thinned
+from semstan.results.checks.draws import draw_count, enough, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.units import batches, with_outcomes
 from semstan.results.fitted import Fitted
@@ -68,7 +68,7 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     ids, *others = (with_outcomes(spec, dataset).unit_ids(spec.top_level) for dataset in fit.datasets)
     # Many units each move the posterior little, and then few draws will do.
     budget = 2e5 if why_not_linear(spec) else 2e6
-    count = enough(affordable(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
+    count = enough(draw_count(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]

@@ -32,26 +32,26 @@ def new_rows(fit: Fitted, data: Any) -> Dataset:
     return dataset
 
 
-def missing_causes(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:
+def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:
     """The non-normal outcomes that predict by their observed value, and lack some."""
     found = []
     for group in range(spec.n_groups):
         model = structure(spec, group)
         for node in model.linked:
-            holes = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
-            if holes and node in model.causes and (model.families[node].discrete or not discrete_only):
+            missing = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
+            if missing and node in model.causes and (model.families[node].discrete or not discrete_only):
                 found.append(node.name)
     return found
 
 
-def refuse_missing_causes(spec: Spec, dataset: Dataset, what: str, discrete_only: bool = False) -> None:
-    for name in missing_causes(spec, dataset, discrete_only):
+def refuse_incomplete_predictors(spec: Spec, dataset: Dataset, what: str, discrete_only: bool = False) -> None:
+    for name in incomplete_predictors(spec, dataset, discrete_only):
         raise SemstanError(
             f"{what} needs {name} in every row, since it predicts other variables by its observed value."
         )
 
 
-def labelled(spec: Spec, name: str, column: Floats) -> Any:
+def with_categories(spec: Spec, name: str, column: Floats) -> Any:
     """A column as the user would have it: an ordinal item in its own categories."""
     if name not in spec.categories:
         return column
@@ -82,7 +82,7 @@ def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([group, ids])
 
 
-def beside(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:
+def frame_of(columns: Sequence[tuple[str, Any]], index: pd.Index) -> pd.DataFrame:
     """A frame in which a name that is taken, as by a variable called `f_sd`, gains an underscore."""
     named: dict[str, Any] = {}
     for name, column in columns:

@@ -17,14 +17,14 @@ from semstan.ir.families import Ordinal
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import LatentPosterior, latent_posterior
 from semstan.numerics.structure import Structure, lookup, structure
-from semstan.results.checks.draws import affordable, generator, require_posterior, thinned
+from semstan.results.checks.draws import draw_count, generator, require_posterior, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.new_rows import (
-    beside,
-    labelled,
-    missing_causes,
+    frame_of,
+    incomplete_predictors,
     new_rows,
-    refuse_missing_causes,
+    refuse_incomplete_predictors,
+    with_categories,
     with_fitted,
 )
 from semstan.results.checks.replicates import generated
@@ -57,7 +57,7 @@ def predict(
     names, new = _without(spec, new_rows(fit, data), outcomes)
     integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
-        frames = thinned(fit, affordable(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
+        frames = thinned(fit, draw_count(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
         if clusters == "new" or not spec.multilevel:
             joined = [(new, values) for _, values in frames]
         else:
@@ -65,14 +65,16 @@ def predict(
             joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
         found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
-        frames = thinned(fit, affordable(draws, min(len(new), len(fit.datasets[0])), 1e5, 25, 1000))
+        frames = thinned(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, 25, 1000))
         found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns: dict[tuple[str, str], Floats] = {}
     for rows, name, figures in found:
         for end, figure in figures:
             columns.setdefault((name, end), np.empty(len(new)))[rows] = figure
-    shown = [(name + end, column if end else labelled(spec, name, column)) for (name, end), column in columns.items()]
-    return beside(shown, new.index)
+    shown = [
+        (name + end, column if end else with_categories(spec, name, column)) for (name, end), column in columns.items()
+    ]
+    return frame_of(shown, new.index)
 
 
 def _normal(spec: Spec, values: Floats, new: Dataset, names: list[str], ends: tuple[float, float]) -> Found:
@@ -136,10 +138,10 @@ def predictive_draws(
     spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator
 ) -> dict[str, Layers]:
     data = whole.take(np.arange(count))
-    if missing_causes(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
+    if incomplete_predictors(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
         columns = generated(spec, values, whole, rng)
         return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
-    refuse_missing_causes(spec, whole, "Predicting from other outcomes")
+    refuse_incomplete_predictors(spec, whole, "Predicting from other outcomes")
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
     levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
     found = {name: _certain(spec, name, np.tile(data.column(name), (len(values), 1))) for name in names}

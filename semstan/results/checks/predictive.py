@@ -7,8 +7,8 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.results.checks.draws import PriorSampler, affordable, generator, require_rows, thinned, with_prior_draws
-from semstan.results.checks.new_rows import labelled
+from semstan.results.checks.draws import PriorSampler, draw_count, generator, require_rows, thinned, with_prior_draws
+from semstan.results.checks.new_rows import with_categories
 from semstan.results.checks.replicates import replicates
 from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
@@ -20,19 +20,19 @@ PRIOR_DRAWS = 1000
 def predictive(fit: Fitted, prior: PriorSampler | None, draws: int | None, seed: int | None) -> pd.DataFrame:
     """Replicates of the outcomes, indexed by `draw` and then as the data are: 100 of them, or fewer of large data.
 
-    Each has new latent variables and cluster effects, and the data's own covariates and holes. They come from the
+    Each has new latent variables and cluster effects, and the data's own covariates and missingness. They come from the
     priors if there is a `prior` sampler or the fit is `prior_only`.
     """
     require_rows(fit, "predictive draws")
     spec, dataset = fit.spec, fit.datasets[0]
-    count = affordable(draws, dataset.values.size, CELLS, 1, 100)
+    count = draw_count(draws, dataset.values.size, CELLS, 1, 100)
     source, names = source_of(fit, prior, count, seed), own_outcomes(spec)
     if draws is not None and draws > (available := source.n_draws):
         raise SemstanError(f"Each replicate takes a draw of the parameters, and this fit has only {available:,}.")
     table = np.concatenate(list(replicate_tables(source, names, count, seed)))[:count]
     rows = dataset.index.to_flat_index()
     index = pd.MultiIndex.from_product([range(len(table)), rows], names=["draw", rows.name])
-    return pd.DataFrame({name: labelled(spec, name, table[:, k].ravel()) for k, name in enumerate(names)}, index)
+    return pd.DataFrame({name: with_categories(spec, name, table[:, k].ravel()) for k, name in enumerate(names)}, index)
 
 
 def source_of(fit: Fitted, prior: PriorSampler | None, count: int, seed: int | None) -> Fitted:

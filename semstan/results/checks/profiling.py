@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.numerics.linear import diagonal
-from semstan.results.checks.condensed import MOST_STEPS, Condensed, Normal
+from semstan.results.checks.sufficient import MOST_STEPS, Normal, SufficientStatistics
 
 
 class Blocks(NamedTuple):
@@ -29,21 +29,23 @@ class _Regression(NamedTuple):
     cov: Floats
 
 
-def profiled(data: Condensed, blocks: Blocks, normal: Normal, tolerance: float, independent: bool = False) -> Floats:
+def profiled(
+    data: SufficientStatistics, blocks: Blocks, normal: Normal, tolerance: float, independent: bool = False
+) -> Floats:
     """Each draw's greatest log-likelihood with the outcomes' model held; or, if `independent`, with them unrelated."""
-    height = data.log_likelihood(normal)
+    log_likelihood = data.log_likelihood(normal)
     if not (blocks.covariates or blocks.auxiliaries or independent):
-        return height
-    held, height = _regressions(normal, blocks)[1], height - np.inf
+        return log_likelihood
+    held, log_likelihood = _regressions(normal, blocks)[1], log_likelihood - np.inf
     for _ in range(MOST_STEPS):
         step = data.saturated_step(normal)
         covariates, _, auxiliaries = _regressions(step, blocks)
         outcomes = _unrelated(data, step, blocks) if independent else held
         normal = _joined([covariates, outcomes, auxiliaries], blocks)
-        before, height = height, data.log_likelihood(normal)
-        if (height - before).mean() < tolerance:
+        before, log_likelihood = log_likelihood, data.log_likelihood(normal)
+        if (log_likelihood - before).mean() < tolerance:
             break
-    return height
+    return log_likelihood
 
 
 def _regressions(normal: Normal, blocks: Blocks) -> list[_Regression]:
@@ -70,7 +72,7 @@ def _joined(regressions: list[_Regression], blocks: Blocks) -> Normal:
     return normal
 
 
-def _unrelated(data: Condensed, step: Normal, blocks: Blocks) -> _Regression:
+def _unrelated(data: SufficientStatistics, step: Normal, blocks: Blocks) -> _Regression:
     own = step.only(blocks.outcomes)
     fitted = own.slopes @ data.design
     slopes = np.zeros_like(own.slopes)

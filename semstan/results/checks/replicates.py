@@ -1,4 +1,4 @@
-"""New data from draws of a fit, with the data's own covariates, groups, clusters and holes."""
+"""New data from draws of a fit, with the data's own covariates, groups, clusters and missingness."""
 
 from collections.abc import Iterator
 
@@ -18,19 +18,19 @@ def replicates(
     spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator, complete: bool = False
 ) -> Iterator[Floats]:
     """Tables of draws × the dataset's columns × rows, a few draws at a time. `complete` ones lack no outcome."""
-    outcomes, holes = own_outcomes(spec), np.isnan(dataset.values.T)
+    outcomes, missing = own_outcomes(spec), np.isnan(dataset.values.T)
     if complete:
-        holes[np.isin(dataset.names, outcomes)] = False
+        missing[np.isin(dataset.names, outcomes)] = False
     for draws in chunks(len(values), len(dataset) * len(structure(spec).system)):
         columns = generated(spec, values[draws], dataset, rng)
-        table = np.empty((draws.stop - draws.start, *holes.shape))
+        table = np.empty((draws.stop - draws.start, *missing.shape))
         for place, name in enumerate(dataset.names):
             table[:, place] = columns[name] if name in outcomes else dataset.column(name)
-        np.copyto(table, np.nan, where=holes)
+        np.copyto(table, np.nan, where=missing)
         yield table
 
 
 def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[str, Floats]:
-    """Each outcome, draws × rows, without holes."""
+    """Each outcome, draws × rows, without missing values."""
     with np.errstate(over="ignore", invalid="ignore"):
         return generate(spec, values, dataset, rng, draw_covariates(spec, values, dataset, rng)).columns

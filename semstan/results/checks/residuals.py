@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.ir.table import ROW_LEVEL
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
-from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, generator, require_posterior
+from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.sampling_error import correlation_variances
@@ -60,7 +60,7 @@ def _from_replicates(fit: Fitted, draws: int | None, rng: np.random.Generator) -
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
     """The observed correlations are the saturated model's, which values that are missing at random don't bias."""
     observed, sampling, sums = [], [], []
-    count = affordable(None, len(frames[0].dataset.names) ** 2, CELLS, FEWEST, DRAWS)
+    count = draw_count(None, len(frames[0].dataset.names) ** 2, CELLS, FEWEST, DRAWS)
     for frame in frames:
         group, centre = frame.groups[number], frame.centres[number]
         data = group.data

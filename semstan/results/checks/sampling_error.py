@@ -5,14 +5,14 @@ from scipy.linalg import solve_triangular
 
 from semstan.arrays import Floats
 from semstan.numerics.linear import chunks
-from semstan.results.checks.condensed import Completed, Condensed, Normal
+from semstan.results.checks.sufficient import Completed, Normal, SufficientStatistics
 
 MOST_OUTCOMES = 60  # the information matrix grows with the fourth power of their number
 RIDGE = 1e-8  # for what no row informs, such as the covariance of two outcomes that are never seen together
 STEP = 1e-7  # of an error, for the delta method
 
 
-def correlation_variances(data: Condensed, centre: Normal, count: int, rng: np.random.Generator) -> Floats:
+def correlation_variances(data: SufficientStatistics, centre: Normal, count: int, rng: np.random.Generator) -> Floats:
     """Laid out as `data.correlation`, from `count` draws of the estimates' errors.
 
     With very many outcomes, a pair's variance is that of complete data on the rows that have both, which errs high.
@@ -30,7 +30,7 @@ def correlation_variances(data: Condensed, centre: Normal, count: int, rng: np.r
         moved = Completed(
             STEP * sd[:, None] * slopes[draws] @ basis, data.n * (centre.cov + STEP * np.outer(sd, sd) * covs[draws])
         )
-        same = np.broadcast_to(centre.slopes, (len(moved.unknown), *centre.slopes.shape[1:]))
+        same = np.broadcast_to(centre.slopes, (len(moved.conditional_cov), *centre.slopes.shape[1:]))
         total += np.square((data.correlation(same, moved) - base) / STEP).sum(axis=0)
     if not exact:
         rows = np.append(np.diag(data.pairs), np.full(len(total) - size, data.n))
@@ -41,7 +41,7 @@ def correlation_variances(data: Condensed, centre: Normal, count: int, rng: np.r
 
 
 def _complete_errors(
-    data: Condensed, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
+    data: SufficientStatistics, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Of the slopes on an orthonormal `basis` of the design, and of the covariance matrix."""
     root, noise = np.linalg.cholesky(cov), rng.standard_normal((count, *cov.shape))
@@ -50,7 +50,7 @@ def _complete_errors(
 
 
 def _incomplete_errors(
-    data: Condensed, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
+    data: SufficientStatistics, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     precisions, pattern = data.pattern_precisions(cov)
     size, (i, j) = len(cov), np.triu_indices(len(cov))

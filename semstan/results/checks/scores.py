@@ -13,8 +13,8 @@ from semstan.errors import SemstanError, whole
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import latent_posterior, plausible_values
-from semstan.results.checks.draws import affordable, generator, require_posterior, require_rows, spread, thinned
-from semstan.results.checks.new_rows import beside, new_rows, refuse_missing_causes
+from semstan.results.checks.draws import draw_count, evenly_spaced, generator, require_posterior, require_rows, thinned
+from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplete_predictors
 from semstan.results.checks.units import batches, own_outcomes
 from semstan.results.fitted import Fitted
 
@@ -38,11 +38,11 @@ def scores(
         datasets = fit.datasets
     else:
         datasets = (new_rows(fit, data),) * fit.frames
-        refuse_missing_causes(spec, datasets[0], "Scoring", discrete_only=True)
+        refuse_incomplete_predictors(spec, datasets[0], "Scoring", discrete_only=True)
         if lacking := [name for name in own_outcomes(spec) if np.isnan(datasets[0].column(name)).all()]:
             warnings.warn(f"The new data have no values of {', '.join(lacking)}; the scores do without.", stacklevel=3)
     # The more units, the less the parameters' uncertainty adds to that of a score.
-    count = affordable(draws, len(datasets[0].unit_ids(spec.top_level)), 1e5, 16, 1000)
+    count = draw_count(draws, len(datasets[0].unit_ids(spec.top_level)), 1e5, 16, 1000)
     frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
     own = [node for node in nodes if node.level == number]
     means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
@@ -50,7 +50,7 @@ def scores(
     figures = {"": means.mean(axis=0), "_sd": np.sqrt(variances.mean(axis=0) + means.var(axis=0))}
     figures |= {f"_pv{place}": draw for place, draw in enumerate(drawn, 1)}
     columns = [(node.name + end, array[:, k]) for end, array in figures.items() for k, node in enumerate(own)]
-    return beside(columns, datasets[0].unit_ids(number))
+    return frame_of(columns, datasets[0].unit_ids(number))
 
 
 def _latents(spec: Spec) -> list[Node]:
@@ -92,7 +92,7 @@ def _plausible(
     found: dict[int, Floats] = {}
     for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):
-            chosen = values[spread(len(values), len(turns))]
+            chosen = values[evenly_spaced(len(values), len(turns))]
             drawn = plausible_values(fit.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
             own = np.stack([drawn[node] for node in nodes if node.level == level], axis=-1)
             found.update(zip(turns, own, strict=True))

@@ -14,7 +14,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.table import Spec
 from semstan.numerics.linear import chunks
-from semstan.results.checks.new_rows import missing_causes
+from semstan.results.checks.new_rows import incomplete_predictors
 from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.units import own_outcomes
 
@@ -24,7 +24,7 @@ SIGNIFICANCE = 0.01  # over all pairs of variables
 def is_selective(spec: Spec, dataset: Dataset) -> bool:
     """Whether, within groups, the rows that lack an outcome differ in another; and the outcomes can be predicted."""
     missing = np.isnan(dataset.columns(own_outcomes(spec)))
-    if not missing.any() or missing_causes(spec, dataset):
+    if not missing.any() or incomplete_predictors(spec, dataset):
         return False
     table = dataset.columns(list(dict.fromkeys(name for level in spec.levels for name in level.outcomes)))
     gaps, variances = np.zeros((2, table.shape[1], missing.shape[1]))

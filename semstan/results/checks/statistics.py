@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.sample import positive_definite
-from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, enough, thinned
+from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, thinned
 from semstan.results.checks.replicates import replicates
 from semstan.results.checks.sample_statistics import CORRELATIONS, SampleStatistics
 from semstan.results.checks.selection import completions, is_selective
@@ -97,8 +97,8 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
 def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> list[Comparison]:
     spec, first = fit.spec, fit.datasets[0]
     selective = is_selective(spec, first)
-    most = affordable(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
-    count = enough(affordable(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")
+    most = draw_count(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
+    count = enough(draw_count(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")
     frames, summary = thinned(fit, count), SampleStatistics(spec, first)
     # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
     summaries = [summary, *(SampleStatistics(spec, dataset) for dataset, _ in frames[1:])]

@@ -33,7 +33,7 @@ def assert_same(fit, again):
             (pd.testing.assert_index_equal if isinstance(before, pd.Index) else np.testing.assert_equal)(before, after)
 
 
-def test_a_two_level_fit_with_groups_holes_and_latents_comes_back_whole(tmp_path):
+def test_a_two_level_fit_with_groups_missing_values_and_latents_comes_back_whole(tmp_path):
     data = noise(["y1", "y2", "a/b", "x"]).assign(c=lambda frame: "école " + frame.c.astype(str))
     data.index = pd.MultiIndex.from_product([range(60), ["p", "q"]], names=["person", "wave"])
     data.iloc[:3, 3] = np.nan

@@ -5,17 +5,17 @@ import pandas as pd
 import pytest
 from made_up_fits import SCHOOLS, made_up, noise
 from scipy import stats
-from three_factors import THREE_FACTORS, quick_fit, schools_fit, with_holes
+from three_factors import THREE_FACTORS, quick_fit, schools_fit, with_missing
 
 import semstan
-from semstan.results.checks.condensed import Condensed, Normal
+from semstan.results.checks.sufficient import Normal, SufficientStatistics
 
 ITEMS = [f"x{number}" for number in range(1, 10)]
 
 
 @cache
-def holed_fit():
-    return quick_fit(THREE_FACTORS, with_holes())
+def incomplete_fit():
+    return quick_fit(THREE_FACTORS, with_missing())
 
 
 def test_the_three_factor_model_has_lavaans_indices_and_a_p_value_near_zero():
@@ -40,18 +40,21 @@ def test_groups_and_covariates_are_counted_as_lavaan_counts_them(extra, options,
     assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx(baseline, abs=1e-3)
 
 
-def test_holes_give_lavaans_full_information_figures():
-    table, worst = holed_fit().fit_indices(), holed_fit().residuals(draws=100).nsmallest(1, "residual").iloc[0]
+def test_missing_values_give_lavaans_full_information_figures():
+    table, worst = (
+        incomplete_fit().fit_indices(),
+        incomplete_fit().residuals(draws=100).nsmallest(1, "residual").iloc[0],
+    )
     assert table.attrs["baseline_chi_square"] == pytest.approx(753.350, abs=2e-3)
     assert table["mean"].to_numpy()[:2] == pytest.approx([0.078, 0.939], abs=0.007)
     assert (worst.lhs, worst.rhs, worst.observed) == ("x2", "x7", pytest.approx(-0.0631, abs=2e-4))
 
 
-def test_with_holes_a_wrong_model_is_still_found_out():
-    assert holed_fit().ppp() < 0.02
+def test_with_missing_values_a_wrong_model_is_still_found_out():
+    assert incomplete_fit().ppp() < 0.02
 
 
-@pytest.mark.parametrize("source", [schools_fit, holed_fit])
+@pytest.mark.parametrize("source", [schools_fit, incomplete_fit])
 def test_data_from_the_fitted_model_are_not_extreme(source):
     simulated = source().predictive(draws=1).loc[0]
     fit = quick_fit(THREE_FACTORS, simulated)
@@ -82,7 +85,7 @@ def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
     design, table = np.column_stack([np.ones(60), 2000 + rng.normal(size=60)]), rng.normal(size=(60, 3))
     table[:25, 0], table[25:28, 1:] = np.nan, np.nan
     slopes, cov = np.array([[-200, 0.1], [1, 0], [0, 0]]), 0.5 + np.diag([1.0, 2, 0.5])
-    data, normal = Condensed.of(design, table), Normal(slopes[None], cov[None])
+    data, normal = SufficientStatistics.of(design, table), Normal(slopes[None], cov[None])
     dense = sum(
         stats.multivariate_normal(mean[seen], cov[seen][:, seen]).logpdf(row[seen])
         for row, mean, seen in zip(table, design @ slopes.T, ~np.isnan(table), strict=True)
@@ -91,7 +94,7 @@ def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
 
     many = Normal(*(np.repeat(array, 3000, axis=0) for array in normal))
     short = data.discrepancy(data.replicated(many, rng), many.cov)
-    rows = Condensed(design.T, table.T, np.ones(60), np.full((3, 60), np.nan))
+    rows = SufficientStatistics(design.T, table.T, np.ones(60), np.full((3, 60), np.nan))
     assert stats.ks_2samp(short, rows.discrepancy(rows.replicated(many, rng), many.cov)).pvalue > 0.01
 
 

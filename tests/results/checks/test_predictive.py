@@ -18,7 +18,7 @@ def closed_figures():
     plt.close("all")
 
 
-def test_replicates_have_the_datas_holes_index_and_categories():
+def test_replicates_have_the_datas_missingness_index_and_categories():
     frame = noise("a x").assign(u=np.arange(120) % 3 * 5).rename(index="p{}".format)
     frame.loc[["p3", "p8"], "a"] = frame.loc[["p9"], "x"] = np.nan
     table = made_up("a + u ~ x", frame, {"a ~ x": 3}, draws=25, ordered=["u"]).predictive()

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from three_factors import quick_fit
 
-from semstan.results.checks.condensed import Condensed, Normal
 from semstan.results.checks.sampling_error import correlation_variances
+from semstan.results.checks.sufficient import Normal, SufficientStatistics
 
 
 def test_sampling_variances_are_those_of_repeated_estimates():
@@ -18,7 +18,7 @@ def test_sampling_variances_are_those_of_repeated_estimates():
 
     def sample():
         table = design @ slopes.T + rng.multivariate_normal(np.zeros(3), cov, rows)
-        return Condensed.of(design, np.where(missing, np.nan, table))
+        return SufficientStatistics.of(design, np.where(missing, np.nan, table))
 
     estimates = [data.implied_correlation(data.saturated(truth)[0])[0] for data in (sample() for _ in range(150))]
     pairs = np.triu_indices(4, 1)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from semstan import SemstanError, study
-from semstan.simulation.journal import Journal
+from semstan.simulation.results_file import ResultsFile
 
 STUDY = {"seed": 1, "model": "y ~ x", "sizes": (2, 3)}
 RECORDS = [{"n": 10, "replication": number, "value": 0.1 * number} for number in (1, 2)]
@@ -11,20 +11,20 @@ RECORDS = [{"n": 10, "replication": number, "value": 0.1 * number} for number in
 
 @pytest.fixture
 def path(tmp_path):
-    journal = Journal(tmp_path / "study.jsonl")
-    assert journal.resume(STUDY) == []
+    results_file = ResultsFile(tmp_path / "study.jsonl")
+    assert results_file.resume(STUDY) == []
     for record in RECORDS:
-        journal.add(record)
-    return journal.path
+        results_file.add(record)
+    return results_file.path
 
 
 def test_a_last_write_cut_at_any_byte_is_dropped_and_can_be_made_again(path):
     whole = path.read_bytes()
     for cut in range(1, len(whole.splitlines()[-1]) + 2):
         path.write_bytes(whole[:-cut])
-        journal = Journal(path)
-        assert journal.resume(STUDY) == RECORDS[:1]
-        journal.add(RECORDS[1])
+        results_file = ResultsFile(path)
+        assert results_file.resume(STUDY) == RECORDS[:1]
+        results_file.add(RECORDS[1])
         assert path.read_bytes() == whole
 
 
@@ -41,7 +41,7 @@ def test_a_last_write_cut_at_any_byte_is_dropped_and_can_be_made_again(path):
 def test_a_file_that_is_not_this_studys_is_refused_and_left_alone(path, change, message):
     path.write_text(text := change(path.read_text()))
     with pytest.raises(SemstanError, match=message):
-        Journal(path).resume(STUDY)
+        ResultsFile(path).resume(STUDY)
     assert path.read_text() == text
 
 

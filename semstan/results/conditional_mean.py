@@ -15,7 +15,7 @@ type Monomial = tuple[Floats, tuple[Node, ...]]
 
 
 @dataclass(frozen=True)
-class Surface:
+class ConditionalMean:
     """A sum of coefficients times products of variables. Coefficients are chain × draw."""
 
     terms: tuple[Monomial, ...]

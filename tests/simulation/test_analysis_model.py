@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from semstan.simulation.experiment import Experiment, Plan
+from semstan.simulation.experiment import Experiment, Scenario
 from semstan.simulation.study import Intervals
 from semstan.simulation.truth import departures
 
@@ -10,8 +10,8 @@ GROUPS = "f =~ 0.8*x1 + 0.7*x2 + 0.6*x3; f ~~ c(1, 2)*f; f ~ c(0, 0.5)*1"
 SCALAR = {"group_equal": ["loadings", "intercepts"]}
 
 
-def rehearsed(text, **options):
-    model, truth = Experiment(Plan.of(text, 60, False, **options), Intervals(0.95), seed=1).rehearse()
+def dry_run(text, **options):
+    model, truth = Experiment(Scenario.of(text, 60, False, **options), Intervals(0.95), seed=1).dry_run()
     names = map(model.spec.row_name, model.spec.rows)
     return (
         model,
@@ -50,7 +50,7 @@ def rehearsed(text, **options):
     ],
 )
 def test_values_are_freed_unless_they_shape_or_identify_the_model(text, options, free, fixed):
-    model, truth, rows = rehearsed(text, **options)
+    model, truth, rows = dry_run(text, **options)
     assert {name: rows[name] for name in free} == {name: (True, value) for name, value in free.items()}
     assert {name: rows[name] for name in fixed} == {name: (False, value) for name, value in fixed.items()}
     assert not list(departures(model.spec, truth))
@@ -58,18 +58,18 @@ def test_values_are_freed_unless_they_shape_or_identify_the_model(text, options,
 
 def test_labels_products_and_arithmetic_survive():
     text = "y ~ 0.3*a*x + b*z + 0.2*z + 0.1*x:z; d := (a - (b - 1)) / (2*a) + (-a)^2 - -b^2; a > -1"
-    model, _, _ = rehearsed(text)
+    model, _, _ = dry_run(text)
     assert model.text.splitlines() == ["y ~ a*x + b*z + z + x:z", "d := (a - (b - 1))/(2*a) + (-a)^2 - -b^2", "a > -1"]
 
 
 def test_another_fitted_model_is_compared_row_by_row():
     text = "f =~ 0.8*x1 + 0.7*x2 + 0.6*x3 + 0.5*x4"
-    model, truth, rows = rehearsed(text, fitted="f =~ x1 + x2 + x3 + x4; x3 ~~ x2")
+    model, truth, rows = dry_run(text, fitted="f =~ x1 + x2 + x3 + x4; x3 ~~ x2")
     assert rows["x3 ~~ x2"] == (True, 0) and rows["f =~ x4"] == (True, 0.5)
     assert list(departures(model.spec, truth)) == ["f =~ x1 is fixed at 1 but is 0.8"]
-    assert np.isnan(rehearsed(text, fitted="g =~ x1 + x2 + x3")[2]["g =~ x2"][1])
+    assert np.isnan(dry_run(text, fitted="g =~ x1 + x2 + x3")[2]["g =~ x2"][1])
 
 
 def test_a_fit_that_ignores_clusters_has_no_true_variance():
-    _, _, rows = rehearsed("level: 1; y ~ 0.5*x; level: 2; y ~~ 1*y", cluster_size=3, fitted="y ~ x")
+    _, _, rows = dry_run("level: 1; y ~ 0.5*x; level: 2; y ~~ 1*y", cluster_size=3, fitted="y ~ x")
     assert rows["y ~ x"][1] == 0.5 and np.isnan(rows["y ~~ y"][1])

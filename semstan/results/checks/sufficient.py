@@ -1,7 +1,7 @@
-"""A normal regression of several outcomes with holes, on a few rows that stand in for all of them.
+"""Sufficient statistics of a multivariate normal regression with missing values, and EM for its saturated model.
 
-Rotating the rows of one pattern of holes changes no cross-product, and leaves only as many rows as there are columns.
-Replicates are drawn in that rotated form too, so no cost here grows with the number of rows.
+The rows of each missingness pattern are replaced by the R of their QR decomposition, which has the same cross-products.
+Replicates are drawn in that form too, so no cost here grows with the number of rows.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from semstan.numerics.holes import Holes, Solved
 from semstan.numerics.linear import diagonal
 
 MOST_STEPS = 3000
-SETTLED = 1e-5  # a gain in log-likelihood that is too small to go on for
+CONVERGED = 1e-5  # a gain in log-likelihood that is too small to go on for
 SINGULAR = 1e-7
 
 
@@ -31,14 +31,14 @@ class Normal(NamedTuple):
 
 
 class Completed(NamedTuple):
-    """The residuals with each hole at its expectation, and what the holes add to their cross-products beyond that."""
+    """The residuals with each missing value at its conditional mean, and the sum of their conditional covariances."""
 
     residuals: Floats
-    unknown: Floats
+    conditional_cov: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Condensed:
+class SufficientStatistics:
     """Rows run along the last axis of `design`, whose first column is the constant, and of `table`.
 
     A row of zeros carries, as its weight, the count of the rows that its pattern has lost. In a replicate a cell of
@@ -80,12 +80,12 @@ class Condensed:
         return (seen * self.weights) @ seen.T
 
     @cached_property
-    def _holes(self) -> Holes:
+    def _patterns(self) -> Holes:
         return Holes(0 * self.table.T)
 
     @property
     def numbers_per_draw(self) -> int:
-        return 4 * self.table.size + self._holes.count * len(self.table) ** 2
+        return 4 * self.table.size + self._patterns.count * len(self.table) ** 2
 
     @cached_property
     def _projection(self) -> tuple[int, Floats]:
@@ -113,34 +113,34 @@ class Condensed:
         return np.nan_to_num(self.table) - normal.slopes @ self.design
 
     def replicated(self, normal: Normal, rng: np.random.Generator) -> Floats:
-        """The residuals of new data. The data's holes are put in by whatever takes these."""
+        """The residuals of new data. They are complete: the methods that take them ignore the missing cells."""
         noise, bartlett = rng.standard_normal((len(normal.cov), *self.noise.shape)), self.noise > 0
         noise[:, self.noise == 0] = 0
         noise[:, bartlett] = np.sqrt(rng.chisquare(self.noise[bartlett], (len(noise), bartlett.sum())))
         return np.linalg.cholesky(normal.cov) @ noise
 
     def _solve(self, residuals: Floats, weights: Floats, cov: Floats) -> Solved:
-        return self._holes.solve(-residuals, cov, weights)
+        return self._patterns.solve(-residuals, cov, weights)
 
     def log_likelihood(self, normal: Normal) -> Floats:
         return self._solve(self.residuals(normal), normal.cov[..., :0], normal.cov).log_density @ self.weights
 
     def completed(self, residuals: Floats, cov: Floats) -> Completed:
-        if not self._holes.batches:
+        if not self._patterns.batches:
             return Completed(residuals, np.zeros_like(cov))
         solved = self._solve(residuals, cov, cov)
-        counts = np.bincount(self._holes.pattern, self.weights)
+        counts = np.bincount(self._patterns.pattern, self.weights)
         return Completed(solved.scores, self.n * cov - np.einsum("k,dkij->dij", counts, solved.information))
 
     def _fitted(self, completed: Completed) -> Normal:
         slopes = completed.residuals @ self._projection[1]
         left = completed.residuals - slopes @ self.design
-        return Normal(slopes, (left @ left.mT + completed.unknown) / self.n)
+        return Normal(slopes, (left @ left.mT + completed.conditional_cov) / self.n)
 
     def discrepancy(self, residuals: Floats, cov: Floats) -> Floats:
-        """The chi-square against the saturated model; with holes, that of the expected cross-products."""
+        """The chi-square against the saturated model; with missing values, that of the expected cross-products."""
         completed = self.completed(residuals, cov)
-        products = completed.residuals @ completed.residuals.mT + completed.unknown
+        products = completed.residuals @ completed.residuals.mT + completed.conditional_cov
         log_ratio = np.linalg.slogdet(cov)[1] - np.linalg.slogdet(self._fitted(completed).cov)[1]
         return (np.linalg.inv(cov) * products).sum(axis=(1, 2)) + self.n * (log_ratio - len(self.table))
 
@@ -150,7 +150,7 @@ class Condensed:
         rows = np.concatenate([slopes @ self.design + completed.residuals, design[:, 1:]], axis=1)
         rows -= (rows @ self.design[0] / self.n)[..., None] * self.design[0]
         products = rows @ rows.mT
-        products[:, :size, :size] += completed.unknown
+        products[:, :size, :size] += completed.conditional_cov
         sd = np.sqrt(diagonal(products)).clip(1e-150)
         return products / sd[:, :, None] / sd[:, None, :]
 
@@ -160,7 +160,7 @@ class Condensed:
     def pattern_precisions(self, cov: Floats) -> tuple[Floats, Ints]:
         """For each missingness pattern the inverse covariance of what it has, padded with zeros; each row's pattern."""
         solved = self._solve(np.zeros((1, *self.table.shape)), np.eye(len(cov))[None], cov[None])
-        return solved.information[0], self._holes.pattern
+        return solved.information[0], self._patterns.pattern
 
     def saturated_step(self, normal: Normal) -> Normal:
         """One step of EM towards the saturated model's estimates."""
@@ -169,12 +169,12 @@ class Condensed:
 
     def saturated(self, start: Normal) -> tuple[Normal, bool]:
         """The maximum likelihood estimates by EM, and whether there is a maximum: sparse data may have none."""
-        normal, height = start, -np.inf
-        for _ in range(MOST_STEPS if self._holes.batches else 1):
+        normal, log_likelihood = start, -np.inf
+        for _ in range(MOST_STEPS if self._patterns.batches else 1):
             normal, sd = self.saturated_step(normal), np.sqrt(diagonal(start.cov))
             if np.linalg.eigvalsh(normal.cov / sd / sd.T).min() < SINGULAR:
                 return normal, False
-            before, height = height, float(self.log_likelihood(normal)[0])
-            if height - before < SETTLED:
+            before, log_likelihood = log_likelihood, float(self.log_likelihood(normal)[0])
+            if log_likelihood - before < CONVERGED:
                 break
         return normal, True

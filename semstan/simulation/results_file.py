@@ -17,7 +17,7 @@ MODEL_OPTIONS = POPULATION_OPTIONS, FIT_OPTIONS = "population options", "fit opt
 type Record = dict[str, Any]
 
 
-class Journal:
+class ResultsFile:
     """Only a line that has its line break counts, so a write that was cut short is as if it had not happened."""
 
     def __init__(self, path: PathLike) -> None:

@@ -1,14 +1,67 @@
-"""Which numbers in a population's text give the model its form, and which are values to estimate."""
+"""The analysis model: the population's text without the numbers that are to be estimated."""
 
 from collections import Counter
 
+from semstan.errors import Span
 from semstan.ir.table import Node, Row, Spec
+from semstan.ir.text import quoted
+from semstan.language.blocks import lay_out
+from semstan.language.modifiers import Modifier, Setting
+from semstan.language.parser import parse
+from semstan.language.products import resolve_stars
+from semstan.language.spelling import number_text, statement_text
+from semstan.language.statements import Term, read
+from semstan.language.syntax import Header, Statement
 from semstan.options import Options
+from semstan.simulation.population import Population
 
 
-def is_structure(spec: Spec, options: Options, row: Row) -> bool:
+def analysis_model(population: Population) -> str:
+    facts, options = population.facts, population.options
+    items = parse(population.text, facts.columns)
+    script = read(items)
+    terms = lay_out(resolve_stars(script, facts.columns, ()), script.blocks, options, facts).terms
+    changes: dict[Span, set[str | None]] = {}
+    for term in terms:
+        for modifier in term.modifiers:
+            changes.setdefault(modifier.span, set()).add(_replacement(population, term, modifier))
+    # A number that several left sides share stays unless it goes for them all.
+    agreed = {span: text for span, (text, *others) in changes.items() if text is not None and not others}
+    return "\n".join(_line(item, agreed) for item in items)
+
+
+def _replacement(population: Population, term: Term, modifier: Modifier) -> str | None:
+    """What to write for a modifier: "" to drop it, or None to leave it."""
+    spec, settings = population.spec, modifier.settings
+    values = [setting[1] if setting and setting[0] == "value" else None for setting in settings]
+    if all(value is None for value in values):
+        return None
+    rhs = ":".join(piece.text for piece in term.factors)
+    rows = [Row(term.lhs.text, term.op, rhs, term.group or g, term.level, value=v) for g, v in enumerate(values)]
+    if population.options.identification == "standardized" and rows[0].is_variance and _loadings_of(spec, rows[0]):
+        # A start sets the scale, and yet lets equal loadings free the variance in later groups.
+        return "" if set(values) == {1} else f"start({', '.join(_entry(('value', value)) for value in values)})"
+    stays = [row.value is None or _is_structure(spec, population.options, row) for row in rows]
+    if all(stays) or not any(stays):
+        return None if stays[0] else ""
+    return f"c({', '.join(_entry(setting if stay else None) for setting, stay in zip(settings, stays, strict=True))})"
+
+
+def _entry(setting: Setting | None) -> str:
+    if setting is None or setting[1] is None:
+        return "NA"
+    return quoted(setting[1]) if setting[0] == "label" else number_text(setting[1])
+
+
+def _line(item: Header | Statement, changes: dict[Span, str]) -> str:
+    if isinstance(item, Header):
+        return item.span.text[item.span.start : item.span.end].strip()
+    return statement_text(item, changes)
+
+
+def _is_structure(spec: Spec, options: Options, row: Row) -> bool:
     """Whether a number belongs to the model's form or identifies it, as opposed to being a value to estimate."""
-    loadings, growth = loadings_of(spec, row), options.kind == "growth"
+    loadings, growth = _loadings_of(spec, row), options.kind == "growth"
     if options.kind == "lavaan" and (stays := _is_written_structure(spec, options, row)) is not None:
         return stays
     latent = spec.is_latent(row.outcome) and all(other.random != row.lhs for other in spec.rows)
@@ -39,7 +92,7 @@ def _is_written_structure(spec: Spec, options: Options, row: Row) -> bool | None
     if row.op == "~1" and not spec.is_latent(row.outcome) and row.value == 0:
         has_means = any(one.op == "~1" and one.span and one.value != 0 and spec.is_latent(one.outcome) for one in block)
         return has_means or None
-    if row.is_variance and row.value != 0 and loadings_of(spec, row):
+    if row.is_variance and row.value != 0 and _loadings_of(spec, row):
         return not markers
     if row.is_variance and row.value != 0 and variance is not None and variance.label:
         return False  # one error variance for all waves, though each has a single indicator
@@ -48,7 +101,7 @@ def _is_written_structure(spec: Spec, options: Options, row: Row) -> bool | None
 
 def _markers(spec: Spec, options: Options, row: Row, variance: Row | None) -> list[str]:
     """The indicators whose loadings stay: all if they are time scores, else the first of 1, else none if possible."""
-    loadings = loadings_of(spec, row)
+    loadings = _loadings_of(spec, row)
     fixed = [one for one in loadings if one.value is not None and not one.random]
     values = [one.value or 0.0 for one in fixed]
     if fixed and len(fixed) == len(loadings) and (set(values) == {1} or _are_time_scores(spec, fixed)):
@@ -69,7 +122,7 @@ def _are_time_scores(spec: Spec, loadings: list[Row]) -> bool:
     return len(items) > 1 and len(items) in ones.values() and (has_mean or whole)
 
 
-def loadings_of(spec: Spec, row: Row) -> list[Row]:
+def _loadings_of(spec: Spec, row: Row) -> list[Row]:
     """Those of the factor on a row's left, without zeros."""
     place = row.lhs, "=~", row.group, row.level
     return [one for one in spec.rows if (one.lhs, one.op, one.group, one.level) == place and not one.is_zero]
@@ -77,4 +130,4 @@ def loadings_of(spec: Spec, row: Row) -> list[Row]:
 
 def _is_single_indicator(spec: Spec, row: Row) -> bool:
     loadings = [one for one in spec.rows if one.op == "=~" and one.group == row.group and one.outcome == row.outcome]
-    return len(loadings) == 1 and len(loadings_of(spec, loadings[0])) == 1
+    return len(loadings) == 1 and len(_loadings_of(spec, loadings[0])) == 1

@@ -17,7 +17,7 @@ LATENT_REACH = 3  # SDs on either side of the mean
 
 
 @dataclass(frozen=True)
-class Spread:
+class PredictorValues:
     """`typical` is the mean and one SD to either side, or the two values of a two-valued variable.
 
     The values of a categorical column are places among its `levels`, and each of its `dummies` marks one place.
@@ -47,17 +47,17 @@ class Spread:
         return [self.levels[int(value)] if self.levels else value for value in values]
 
 
-def spread_of(fit: Fitted, group: int, node: Node) -> Spread:
+def predictor_values(fit: Fitted, group: int, node: Node) -> PredictorValues:
     if dummies := dummies_of(fit, node):
         levels = tuple(fit.datasets_or_blank[0].dummy_levels[node.name])
-        return Spread(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
+        return PredictorValues(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
     mean = float(np.median(fit.scales.mean[group][node]))
     sd = float(np.sqrt(np.median(fit.scales.predicting[group][node])))
     typical = mean + sd * np.array([-1.0, 0.0, 1.0])
     seen = _distinct_values(fit, group, node)
     if not len(seen):
-        return Spread(node, typical, (mean - LATENT_REACH * sd, mean + LATENT_REACH * sd))
-    return Spread(node, seen if len(seen) <= 2 else typical, (seen[0], seen[-1]))
+        return PredictorValues(node, typical, (mean - LATENT_REACH * sd, mean + LATENT_REACH * sd))
+    return PredictorValues(node, seen if len(seen) <= 2 else typical, (seen[0], seen[-1]))
 
 
 def _distinct_values(fit: Fitted, group: int, node: Node) -> Floats:

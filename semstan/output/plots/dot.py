@@ -1,5 +1,6 @@
-"""A diagram's variables in columns, causes to the left, as Graphviz's dot arranges them."""
+"""A diagram's nodes in Graphviz's terms, and their columns as its dot program ranks them, predictors to the left."""
 
+from html import escape
 from itertools import pairwise
 from typing import Any
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.output.plots.geometry import Box
-from semstan.output.plots.lettering import node_attributes
 from semstan.output.plots.paths import Key, Paths, Shape
 
 type Routes = dict[tuple[Key, Key], Floats]
 
 INNER_HEIGHT = 1.4  # inches kept for a variable between the columns of indicators, for its residual and its arcs
+FONT, NAME_SIZE, NUMBER_SIZE = "Helvetica", 12, 10
+INCHES = {"box": (0.55, 0.36), "ellipse": (0.95, 0.56), "point": (0.11, 0.11)}
 
 
 def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
@@ -81,3 +83,15 @@ def _half_size(attributes: Any) -> Floats:
 
 def _points(text: str) -> Floats:
     return np.array([point.split(",") for point in text.split()], dtype=float)
+
+
+def label(text: str) -> str:
+    """Text as an HTML-like label, in which Graphviz takes nothing for markup or for an escape."""
+    shown = "".join(character if character.isprintable() else " " for character in text)
+    return "<" + (escape(shown).replace("\\", "\\\\") or " ") + ">"
+
+
+def node_attributes(shape: Shape) -> dict[str, Any]:
+    width, height = INCHES[shape.form]
+    text = {} if shape.form == "point" else {"label": label(shape.text), "fontname": FONT, "fontsize": NAME_SIZE}
+    return {"shape": shape.form, "width": width, "height": height, "margin": "0.08,0.03", **text}
