@@ -13,10 +13,11 @@ from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Posterior
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.output import spreadsheets, summary, tables
+from semstan.output import spreadsheets, tables
 from semstan.output.document import Document
 from semstan.output.files import PathLike
 from semstan.output.plots.diagram import Diagram, diagram
+from semstan.output.summary import Provenance, run_line, summary, versions
 from semstan.results import curves, diagnostics, estimates, implied, reliability, slopes
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
@@ -59,13 +60,13 @@ class Fit[M: Sampled]:
         self.fitted = Fitted(model.spec, model.options, model.datasets, posterior)
 
     def __repr__(self) -> str:
-        return f"{summary.run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
+        return f"{run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
 
     # Estimates
 
     def summary(self, prob: float = 0.95, mode: bool = False) -> Document:
         """The verdict on convergence, the model, the data, the estimates and the priors, as text and as HTML."""
-        return summary.summary(self.fitted, self.diagnostics, self.model.priors, tables.Columns(prob, mode))
+        return summary(self.fitted, self.diagnostics, self.model.priors, tables.Columns(prob, mode))
 
     def estimates(self, standardized: bool = False, prob: float = 0.95, mode: bool = False) -> pd.DataFrame:
         """The rows of `model.parameters` with their posterior. `mode=True` adds the posterior mode."""
@@ -118,7 +119,7 @@ class Fit[M: Sampled]:
     @cached_property
     def versions(self) -> dict[str, str]:
         """Of the software that made this fit."""
-        return summary.versions(self.posterior.backend)
+        return versions(self.posterior.backend)
 
     # Checks. `draws` is how many of the posterior's draws are used.
 
@@ -347,8 +348,8 @@ class Fit[M: Sampled]:
         spreadsheets.save_tables(self.fitted, self.model.priors, path, prob)
 
     @property
-    def _provenance(self) -> summary.Provenance:
-        return summary.Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
+    def _provenance(self) -> Provenance:
+        return Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
 
     def _sample_prior(self, draws: int, seed: int) -> Posterior:
         backend = self.posterior.backend

@@ -116,7 +116,7 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     least, most, span = observed.min(), observed.max(), np.ptp(observed) or 1.0
     low, high = np.quantile(replicated, (0.02, 0.98))
     low, high = np.clip(low, least - span, least), np.clip(high, most, most + span)
-    width, distinct = (high - low or 1.0) / (BINS + 6 * (high - low > 1.5 * span)), np.unique(observed)
+    width, distinct = (high - low or 1.0) / (BINS + 6 if high - low > 1.5 * span else BINS), np.unique(observed)
     # Where values lie on a grid, as sum scores do, every bin must hold equally many of its points.
     unit = float(np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width)
     unit = 1.0 if spec.family(name).counts else unit
