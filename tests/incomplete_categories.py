@@ -71,7 +71,7 @@ def by_enumeration(spec, values, dataset, nodes=(), points=31):
         Level(tuple(n for n in own.latents if n not in extra), own.outcomes, own.covariates) for own in spec.levels
     )
     rows = tuple(replace(row, hidden=False) for row, keep in zip(spec.rows, kept, strict=True) if keep)
-    plain = replace(spec, rows=rows, levels=levels, categorical=())
+    plain = replace(spec, rows=rows, levels=levels, categorical=(), distributional={})
     own = [(row, value) for row, value in zip(spec.rows, values, strict=True) if row.group == dataset.group[0]]
     z, weights = np.polynomial.hermite_e.hermegauss(points)
 
@@ -97,7 +97,7 @@ def by_enumeration(spec, values, dataset, nodes=(), points=31):
             table = data[:, [dataset.names.index(name) for name in one.columns]]
             category = [one.values.index(tuple(row)) for row in table]
             each = special.log_softmax(
-                [np.zeros((len(data), points)), *(value_of(n, data) for n in one.logits)], axis=0
+                [np.zeros((len(data), points)), *(value_of(n, data) for n, _ in spec.logits(one))], axis=0
             )
             log_p = log_p + each[category, range(len(data))][: None if one.level == 1 else 1].sum(axis=0)
         whole = replace(dataset, values=data)

@@ -219,7 +219,10 @@ class Unit:
         total = 0.0
         for covariate in self.equations.spec.categorical:
             for row in self.equations.rows_of(covariate.level):
-                places = [self.equations.place(name, covariate.level, row) for name in covariate.logits]
+                places = [
+                    self.equations.place(name, covariate.level, row)
+                    for name, _ in self.equations.spec.logits(covariate)
+                ]
                 logits = np.c_[np.zeros(len(slots)), slots[:, places]]
                 category = covariate.values.index(tuple(self.data[name][row] for name in covariate.columns))
                 total = total + logits[:, category] - np.logaddexp.reduce(logits, axis=1)

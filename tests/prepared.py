@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.data.prepare import prepare
 from semstan.data.source import load
-from semstan.language.build import build_spec
+from semstan.language.build import named_columns
 from semstan.language.options import checked
 
 
@@ -17,8 +18,8 @@ def holzinger():
 def prepared(model, data, **keywords):
     """The spec and the dataset of the first frame."""
     options = checked(**keywords)
-    source = load(data, options, model)[0]
-    spec = build_spec(model, options, source)
+    source = load(data, options, named_columns(model))[0]
+    spec = unambiguous_spec(model, options, source)
     return spec, prepare(source, spec, options)
 
 

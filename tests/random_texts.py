@@ -9,7 +9,7 @@ ODD_NAMES = ("`my item {}`", "é{}", "score.{}", "`{}nd`", "`a:b{}`", "`real*/{}
 
 
 class RandomModel(NamedTuple):
-    """`build_spec(text, checked(**options), None)` accepts it. With data, add `group=` and `cluster=` as it needs."""
+    """`unambiguous_spec(text, checked(**options), None)` accepts it. With data, add `group=` or `cluster=`."""
 
     text: str
     options: dict

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.errors import SemstanError
-from semstan.language.build import build_spec
 from semstan.language.names import select
 from semstan.language.options import checked
 
@@ -48,7 +48,7 @@ FACTS = Facts()
 
 
 def build(text, facts=FACTS, **options):
-    return build_spec(text, checked(**options), facts)
+    return unambiguous_spec(text, checked(**options), facts)
 
 
 def refusal(text, facts=FACTS, **options):

@@ -9,7 +9,7 @@ from scipy import stats
 from zoo import F, survey
 
 import semstan
-from semstan.analysis.priors.limits import limits
+from semstan.analysis.limits import limits
 from semstan.ir.values import value_of
 from semstan.simulation.prior_draws import prior_draws
 

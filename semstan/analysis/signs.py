@@ -11,11 +11,11 @@ from operator import xor
 
 import numpy as np
 
-from semstan.analysis.priors.support import prior_range
 from semstan.arrays import Floats
 from semstan.ir.formulas import as_linear, formula_parity, simplified
 from semstan.ir.linear import CONSTANT, unknowns
 from semstan.ir.prior import JOINT, SYMMETRIC
+from semstan.ir.ranges import prior_range
 from semstan.ir.table import BETWEEN, Inequality, Node, Row, Spec
 
 
@@ -31,8 +31,7 @@ class Reflection:
 def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
     """Independent turns that leave the likelihood as it is; none of them turns another's anchor."""
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    logits = {Node(name, one.level) for one in spec.categorical for name in one.logits}
-    latents = [(group, node) for group in range(spec.n_groups) for node in nodes if node not in logits]
+    latents = [(group, node) for group in range(spec.n_groups) for node in nodes if node not in spec.distributional]
     bit = {latent: 1 << place for place, latent in enumerate(latents)}
     parity = [reduce(xor, (bit.get((row.group, node), 0) for node in _signed(spec, row)), 0) for row in spec.rows]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from semstan.analysis import identification
+from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.analysis.priors.listing import prior_records
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
@@ -21,7 +22,7 @@ from semstan.ir.frame import parameter_frame
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.ir.text import equation_lines
-from semstan.language.build import build_spec
+from semstan.language.build import named_columns
 from semstan.language.options import checked, require_known
 from semstan.options import Options
 from semstan.planning.plan import Plan
@@ -223,14 +224,14 @@ def text_of(model: ModelText) -> str:
 def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
     options, text = checked(**keywords), text_of(model)
     if data is None:
-        spec = build_spec(text, options, None)
+        spec = unambiguous_spec(text, options, None)
         return text, Problem.of(spec, options, (), identification.problem(spec))
 
     from semstan.data import source
     from semstan.data.full_model import completed, completed_by_auxiliaries
 
-    sources = source.load(data, options, text)
-    spec = build_spec(text, options, sources[0])
+    sources = source.load(data, options, named_columns(text))
+    spec = unambiguous_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
     problem = Problem.of(full, options, datasets, identification.problem(spec))
     if other := completed_by_auxiliaries(spec, sources, options):

@@ -19,7 +19,7 @@ from semstan.data.completions import completion_counts, filled, require_few_comp
 from semstan.data.dataset import Dataset
 from semstan.data.skewed import with_few_values
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import BETWEEN, WITHIN, Categorical, Row, Spec
+from semstan.ir.table import BETWEEN, LOGIT, WITHIN, Categorical, Distributional, Node, Row, Spec
 
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler
@@ -65,13 +65,18 @@ def _categorical(spec: Spec, dataset: Dataset, name: str, level: int, columns: l
     counts = _counts(spec, dataset, columns, values)
     # The logits are easiest to sample against a reference that is common in every group.
     values = values[np.lexsort((-counts.sum(axis=0), -counts.min(axis=0)))]
-    levels, logits = dataset.dummy_levels.get(name, ()), []
+    return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())))
+
+
+def _logits(spec: Spec, dataset: Dataset, covariate: Categorical) -> Iterator[Node]:
+    """A node for each category after the reference, named for the list of priors."""
+    name, columns, values = covariate.name, covariate.columns, np.array(covariate.values)
+    levels = dataset.dummy_levels.get(name, ())
     neither = f"{name}_{levels[0]}" if len(levels) == len(values) else f"not {' or '.join(columns)}"
     for own in values[1:]:
         high = [column for column, is_high in zip(columns, own == values.max(axis=0), strict=True) if is_high]
         category = f"{name} = {own[0]:.15g}" if len(values) > len(columns) + 1 else high[0] if high else neither
-        logits.append(_unused(spec, f"logit({category})"))
-    return Categorical(name, level, tuple(columns), tuple(map(tuple, values.tolist())), tuple(logits))
+        yield Node(_unused(spec, f"logit({category})"), covariate.level)
 
 
 def _counts(spec: Spec, dataset: Dataset, columns: Sequence[str], values: Any) -> Ints:
@@ -92,6 +97,8 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
     if not spec.categorical:
         return spec
     require_few_completions(spec, dataset)
+    logits = {node: Distributional(one.name, LOGIT) for one in spec.categorical for node in _logits(spec, dataset, one)}
+    spec = replace(spec, distributional={**spec.distributional, **logits})
     whole = filled(spec, dataset)
     complete = {name for name, count in zip(whole.names, whole.sample.counts, strict=True) if count == len(whole)}
     latents = {number: list(level.latents) for number, level in enumerate(spec.levels, 1)}
@@ -99,9 +106,9 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
     for place, covariate in enumerate(spec.categorical):
         later = {column for other in spec.categorical[place:] for column in other.columns}
         given = [name for name in spec.level(covariate.level).covariates if name in complete - later]
-        latents[covariate.level] += covariate.logits
+        latents[covariate.level] += [node.name for node in spec.logits(covariate)]
         hidden += _logit_rows(spec, dataset, whole, covariate, given)
-    within = [name for one in spec.categorical if one.level == WITHIN and spec.two_level for name in one.logits]
+    within = [node.name for node in logits if node.is_row_level and spec.multilevel]
     if parts := [_unused(spec, f"{name} (cluster part)") for name in within]:
         given = [name for name in spec.level(BETWEEN).covariates if name in complete]
         latents[BETWEEN] += parts
@@ -116,7 +123,7 @@ def _logit_rows(
 ) -> Iterator[Row]:
     fewest = FEWEST_FOR_SLOPES if len(covariate.values) > len(covariate.columns) + 1 else 1
     for group, (reference, *counts) in enumerate(_counts(spec, dataset, covariate.columns, covariate.values)):
-        for name, count in zip(covariate.logits, counts, strict=True):
+        for (name, _), count in zip(spec.logits(covariate), counts, strict=True):
             intercept, log_odds = Row(name, "~1", "", group, covariate.level), log((count + 0.5) / (reference + 0.5))
             # A category that a group lacks has no finite estimate there, and counts as half a row.
             yield replace(intercept, start=log_odds) if count else replace(intercept, value=round(log_odds, 1))

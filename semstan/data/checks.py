@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.analysis.priors.covariances import linked
 from semstan.data.clusters import between_only
 from semstan.data.coding import dummy_origins
 from semstan.data.collinearity import dependencies
@@ -78,7 +77,7 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
 
 def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
-    informed, found = linked(spec), defaultdict(list)
+    informed, found = spec.linked, defaultdict(list)
     for parameter, holders in spec.holders.items():
         if len(holders) == 1 and parameter not in informed:
             row = spec.rows[holders[0]]

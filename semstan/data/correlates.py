@@ -18,15 +18,15 @@ def saturated_correlates(spec: Spec) -> tuple[str, ...]:
     for row in (row for row in rows if row.is_covariance and row.free):
         for one, other in ((row.lhs, row.rhs), (row.rhs, row.lhs)):
             partners.setdefault(one, set()).add((other, row.group, row.level))
-    related = {p for parameters in (*spec.related, *(one.parameters for one in spec.similar)) for p in parameters}
 
     def is_plain(row: Row, name: str) -> bool:
         if row.op not in ("~~", "~1") and not (row.op == "~" and row.lhs == name and row.rhs in spec.observed):
             return False
         if row.label or row.prior or row.random or row.value or row.lower not in (-inf, 0) or row.upper < inf:
             return False
-        tied = [] if row.parameter is None else spec.holders[row.parameter]
-        return row.parameter not in related and all(name in row_variables(spec.rows[index]) for index in tied)
+        return row.parameter not in spec.linked and all(
+            name in row_variables(tied) for tied in spec.rows_of(row.parameter)
+        )
 
     return tuple(
         name

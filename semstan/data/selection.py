@@ -5,10 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
-from semstan.ir.table import BETWEEN, WITHIN
-from semstan.language.parser import parse
-from semstan.language.statements import read
-from semstan.language.variables import latents_of
 from semstan.options import Options
 
 
@@ -21,18 +17,10 @@ class Selection:
     ids: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, options: Options, variables: Iterable[str] | None, starred: Iterable[str] = ()) -> "Selection":
+    def of(cls, options: Options, variables: Iterable[str] | None = None, starred: Iterable[str] = ()) -> "Selection":
         ids = frozenset(name for name in (options.group, options.cluster) if name is not None)
         named = None if variables is None else frozenset({*variables, *options.auxiliary, *ids})
         return cls(named, frozenset(starred), ids)
-
-    @classmethod
-    def of_model(cls, text: str, options: Options) -> "Selection":
-        terms = read(parse(text)).terms
-        latents = {*latents_of(terms, WITHIN), *latents_of(terms, BETWEEN)}
-        variables = {piece.text for term in terms for piece in term.variables}
-        starred = {piece.text for term in terms for product in term.starred for piece in product}
-        return cls.of(options, variables - latents, starred - latents)
 
     def places(self, header: Sequence[str]) -> list[int]:
         if self.variables is None:

@@ -1,6 +1,6 @@
 """What the user passes as data, as columns that the language can ask about."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -153,10 +153,10 @@ class Source:
         return name
 
 
-def load(data: Any, options: Options | None = None, text: str | None = None) -> tuple[Source, ...]:
-    """One source for each imputed frame, with the columns that the model `text` and its options name, or else all."""
+def load(data: Any, options: Options | None = None, named: Sequence[Iterable[str]] = ()) -> tuple[Source, ...]:
+    """One source for each imputed frame, with all columns or with those `named`, as `Selection.of` takes them."""
     options = options or Options()
-    sources = read(data, options, Selection.of(options, None) if text is None else Selection.of_model(text, options))
+    sources = read(data, options, Selection.of(options, *named))
     check_named(options, sources[0].columns)
     for source in sources:
         source.refuse_footer(options)

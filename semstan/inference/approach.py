@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semstan.analysis.priors.support import sampled_range
 from semstan.analysis.signs import orientation, reflections, turned
 from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
@@ -16,6 +15,7 @@ from semstan.inference.mode import Mode, climb, polish, summits
 from semstan.inference.problem import Problem
 from semstan.inference.rule import refined
 from semstan.inference.target import Target
+from semstan.ir.ranges import sampled_range
 from semstan.stan.program import Program
 
 EXTRA_STARTS = 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semstan.analysis.priors.limits import limits
+from semstan.analysis.limits import limits
 from semstan.arrays import Flags, Floats
 from semstan.engines.interface import Run
 from semstan.errors import counted

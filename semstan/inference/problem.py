@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.priors.defaults import with_prior_units, with_priors
 from semstan.analysis.priors.influence import with_wider_priors
-from semstan.analysis.priors.limits import with_weakest_factors
 from semstan.analysis.priors.starts import plausible_starts
 from semstan.analysis.priors.typical import Typical, typical
 from semstan.analysis.signs import Reflection, reflections, with_sign_bounds
@@ -65,7 +65,7 @@ class Problem:
     @cached_property
     def widenable(self) -> list[int]:
         """The parameters whose default priors are meant to be weak; an incomplete covariate's logits' are not."""
-        logits = {logit for covariate in self.spec.categorical for logit in covariate.logits}
+        logits = {node.name for node in self.spec.distributional}
         return [
             p for p in sorted(self.scaled - self.stated) if self.spec.rows[self.spec.holders[p][0]].lhs not in logits
         ]

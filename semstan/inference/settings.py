@@ -7,9 +7,9 @@ from math import isfinite
 from numbers import Real
 from typing import Any
 
-from semstan.analysis.priors.support import sampled_range
 from semstan.engines.choice import checked_backend
 from semstan.errors import SemstanError, whole
+from semstan.ir.ranges import sampled_range
 from semstan.ir.table import Spec
 from semstan.language.names import select
 

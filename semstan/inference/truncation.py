@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-from semstan.analysis.priors.limits import Limit, limits
+from semstan.analysis.limits import Limit, limits
 from semstan.arrays import Flags, Floats
 from semstan.errors import SemstanError
 from semstan.inference.posterior import Posterior

@@ -5,21 +5,34 @@ an outcome with a family that sum, less the residual, is its linear predictor.
 """
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
-from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.ir.table import Node, Spec
 
 
 @dataclass(frozen=True)
 class Term:
-    """A row's value times its factors. A random coefficient has no row: its latent is the last factor."""
+    """A row's value times its factors. A random coefficient has no row: its latent is the last factor.
+
+    `lags` has the lag of each factor, if any is lagged.
+    """
 
     row: int | None
     factors: tuple[Node, ...]
+    lags: tuple[int, ...] = ()
+
+    @property
+    def concurrent(self) -> tuple[Node, ...]:
+        """The factors of the same occasion as the outcome."""
+        return tuple(factor for factor, lag in zip_longest(self.factors, self.lags) if not lag)
 
 
 @dataclass
 class Equation:
-    """Rows are given by their place in the table; None stands for zero. `covariances` lists each pair on both sides."""
+    """Rows are given by their place in the table; None stands for zero. `covariances` lists each pair on both sides.
+
+    `distributional` has the nodes whose equations give this variable's parameters other than its mean.
+    """
 
     node: Node
     intercept: int | None = None
@@ -28,10 +41,17 @@ class Equation:
     covariances: dict[Node, int] = field(default_factory=dict)
     thresholds: list[int] = field(default_factory=list)
     extra: int | None = None
+    distributional: list[Node] = field(default_factory=list)
 
     @property
     def parents(self) -> list[Node]:
-        return list(dict.fromkeys(factor for term in self.terms for factor in term.factors))
+        """What it depends on at the same occasion, so that an autoregression is no feedback loop."""
+        factors = (factor for term in self.terms for factor in term.concurrent)
+        return list(dict.fromkeys((*factors, *self.distributional)))
+
+    def residual_row(self, other: Node) -> int | None:
+        """The row of its residual's covariance with another's, or with itself its variance."""
+        return self.variance if other == self.node else self.covariances.get(other)
 
 
 type Equations = dict[Node, Equation]
@@ -47,8 +67,10 @@ def equations(spec: Spec, group: int = 0) -> Equations:
         equation = found[row.outcome]
         if row.is_coefficient:
             factors = tuple(spec.node(name, row.level) for name in row.predictors)
-            random = row.random is not None and Term(None, (*factors, Node(row.random, BETWEEN)))
-            equation.terms.append(random or Term(index, factors))
+            if row.random is None:
+                equation.terms.append(Term(index, factors, row.lags))
+            else:
+                equation.terms.append(Term(None, (*factors, spec.random_node(row)), row.lags and (*row.lags, 0)))
         elif row.op == "~1":
             equation.intercept = index
         elif row.is_variance:
@@ -60,6 +82,9 @@ def equations(spec: Spec, group: int = 0) -> Equations:
             equation.thresholds.append(index)
         else:
             equation.extra = index
+    for node, (variable, _) in spec.distributional.items():
+        if spec.parts(variable) or spec.is_latent(spec.node(variable)):  # a covariate has no equation
+            found[spec.node(variable)].distributional.append(node)
     for equation in found.values():
         equation.thresholds.sort(key=lambda index: int(spec.rows[index].rhs[1:]))
     return found
@@ -78,7 +103,7 @@ def ancestors(system: Equations, node: Node) -> set[Node]:
 
 
 def causal_order(system: Equations) -> list[tuple[Node, ...]]:
-    """The variables with causes first, and the between level before the within; a feedback loop is one entry."""
+    """The variables with causes first, and outer levels before inner ones; a feedback loop is one entry."""
     above = {node: ancestors(system, node) | {node} for node in system}
     loops = {tuple(other for other in system if other in above[node] and node in above[other]): None for node in system}
     return sorted(loops, key=lambda loop: (-loop[0].level, len(above[loop[0]])))

@@ -64,7 +64,7 @@ def sides(row: Row) -> list[tuple[str, str]]:
     """Each way round that a row may be written."""
     if row.is_covariance:
         return [(row.lhs, row.rhs), (row.rhs, row.lhs)]
-    return [(row.lhs, rhs) for rhs in dict.fromkeys(map(":".join, permutations(row.factors or (row.rhs,))))]
+    return [(row.lhs, rhs) for rhs in dict.fromkeys(map(":".join, permutations(row.factor_texts())))]
 
 
 def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]:

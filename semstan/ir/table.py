@@ -4,7 +4,7 @@ Arrays of parameter values have the rows as their last axis, fixed and hidden ro
 (variances and covariances, not SDs and correlations).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -17,6 +17,9 @@ from semstan.ir.prior import Basis, Prior
 
 ROW_LEVEL = 1  # levels of clusters follow: outwards if nested, in the user's order if crossed
 WITHIN, BETWEEN = ROW_LEVEL, 2  # only for methods that are inherently of two levels
+
+# Distributional parameters, beside a family's `extra`. A logit is of one category against the reference.
+MEAN, LOGIT, LOG_VARIANCE, LOGIT_OF_ZERO = "mean", "logit", "log variance", "logit of zero"
 
 
 class Node(NamedTuple):
@@ -34,9 +37,10 @@ class Node(NamedTuple):
 class Row:
     """A fixed row has a `value`; a free one has a `parameter` number, which tied rows share.
 
-    `|` rows are thresholds (`t1`, `t2`, ...) or a family's extra parameter. `factors` spells out a product, since
-    names may hold colons. A `random` coefficient is fixed at 0 and names the between-level latent that takes its
-    place. `hidden` rows complete the model without being the user's, such as those of incomplete covariates.
+    `|` rows are thresholds (`t1`, `t2`, ...) or a family's extra parameter. `factors` names the variables of a
+    product or of a lagged term, since `rhs` is only its text, and `lags` has the lag of each if any is lagged. A
+    `random` row is fixed at 0 and names the cluster-level latent that takes its place. `hidden` rows complete the
+    model without being the user's, such as those of incomplete covariates.
     """
 
     lhs: str
@@ -48,6 +52,7 @@ class Row:
     value: float | None = None
     parameter: int | None = None
     factors: tuple[str, ...] = ()
+    lags: tuple[int, ...] = ()
     random: str | None = None
     start: float | None = None
     lower: float = -inf
@@ -81,6 +86,15 @@ class Row:
         return self.op == "|" and self.rhs[1:].isdigit()
 
     @property
+    def is_extra(self) -> bool:
+        """Whether it is a family's extra parameter, such as `y | shape`."""
+        return self.op == "|" and not self.is_threshold
+
+    @property
+    def is_location(self) -> bool:
+        return self.op == "~1" or self.is_threshold
+
+    @property
     def outcome(self) -> Node:
         """The variable in whose equation this row stands."""
         return Node(self.rhs if self.op == "=~" else self.lhs, self.level)
@@ -90,13 +104,21 @@ class Row:
         """What a coefficient multiplies."""
         return (self.lhs,) if self.op == "=~" else self.factors or (self.rhs,)
 
+    def factor_texts(self, quote: Callable[[str], str] = str) -> tuple[str, ...]:
+        """The text of each factor of the right side: `x`, `lag(x)` or `lag(x,2)`."""
+        names = tuple(map(quote, self.factors or (self.rhs,)))
+        if not self.lags:
+            return names
+        factors = zip(names, self.lags, strict=True)
+        return tuple(f"lag({name},{lag})" if lag > 1 else f"lag({name})" if lag else name for name, lag in factors)
+
     @property
     def slot(self) -> tuple[str, str, tuple[str, ...], int]:
         """What this row means apart from its group, whichever way round it was written."""
         if self.op == "~~":
             first, second = sorted((self.lhs, self.rhs))
             return first, self.op, (second,), self.level
-        return self.lhs, self.op, tuple(sorted(self.factors or (self.rhs,))), self.level
+        return self.lhs, self.op, tuple(sorted(self.factor_texts())), self.level
 
 
 @dataclass(frozen=True)
@@ -168,15 +190,20 @@ class Similar:
 class Categorical:
     """An incomplete binary or categorical covariate, whose `columns` stay among the covariates of its `level`.
 
-    `values` has the columns' values in each category, the reference first. `logits` are hidden latents without a
-    residual: the log odds of each other category against the reference.
+    `values` has the columns' values in each category, the reference first. `Spec.logits` are its equations.
     """
 
     name: str
     level: int
     columns: tuple[str, ...]
     values: tuple[tuple[float, ...], ...]
-    logits: tuple[str, ...]
+
+
+class Distributional(NamedTuple):
+    """A parameter of a variable's distribution, on the scale of its link, as a category's logit or a log variance."""
+
+    variable: str
+    parameter: str
 
 
 @dataclass(frozen=True)
@@ -208,8 +235,9 @@ class Spec:
     An outcome of both levels is the sum of two latent parts, and predicts at each level by that level's part.
     `families` holds the outcomes that are not normal, and `categories` the ordered labels of those that are ordinal.
     `absent` lists the (group, outcome) pairs that a `group:` block leaves out, whose values are not used.
-    `equations` is the model as it was read, as text that reads back as the same model. `basis` comes with the
-    default priors.
+    A node's equation is for its own mean, unless it is a latent that stands for a `distributional` parameter of
+    another variable. `equations` is the model as it was read, as text that reads back as the same model. `basis`
+    comes with the default priors.
     """
 
     rows: tuple[Row, ...]
@@ -223,6 +251,7 @@ class Spec:
     absent: tuple[tuple[int, str], ...] = ()
     inequalities: tuple[Inequality, ...] = ()
     categorical: tuple[Categorical, ...] = ()
+    distributional: Mapping[Node, Distributional] = field(default_factory=dict)
     basis: Basis | None = None
     equations: tuple[str, ...] = field(default=(), compare=False)
 
@@ -311,6 +340,14 @@ class Spec:
         """An outcome's family at the level where it is observed. Its cluster parts, like all else, are normal."""
         return self.family(node.name) if node.name in self.families and node == self.node(node.name) else NORMAL
 
+    def stands_for(self, node: Node) -> Distributional:
+        return self.distributional.get(node) or Distributional(node.name, MEAN)
+
+    def logits(self, variable: Categorical | Node) -> tuple[Node, ...]:
+        """The nodes for the log odds of a variable's categories after the reference, in their order."""
+        nodes = (node for node, own in self.distributional.items() if own == (variable.name, LOGIT))
+        return tuple(node for node in nodes if node.level == variable.level)
+
     def is_latent(self, node: Node) -> bool:
         return node.name in self.level(node.level).latents
 
@@ -331,6 +368,15 @@ class Spec:
                 holders.setdefault(row.parameter, []).append(index)
         return holders
 
+    def rows_of(self, parameter: int | None) -> list[Row]:
+        """The rows that hold a parameter; none for a fixed row's None."""
+        return [] if parameter is None else [self.rows[index] for index in self.holders[parameter]]
+
+    def row_of(self, parameter: int) -> Row:
+        """The row that decides a parameter's scale and its prior: a variance if it holds one, else its first."""
+        rows = self.rows_of(parameter)
+        return next((row for row in rows if row.is_variance), rows[0])
+
     @property
     def visible_constraints(self) -> tuple[Constraint, ...]:
         return tuple(one for one in self.constraints if not self.rows[self.holders[one.parameter][0]].hidden)
@@ -339,6 +385,16 @@ class Spec:
     def related(self) -> list[tuple[int, ...]]:
         """The parameters of each equality and each inequality."""
         return [(one.parameter, *one.inputs) for one in self.constraints] + [one.inputs for one in self.inequalities]
+
+    @cached_property
+    def constrained(self) -> frozenset[int]:
+        """The parameters that an equality or an inequality mentions."""
+        return frozenset[int]().union(*self.related)
+
+    @cached_property
+    def linked(self) -> frozenset[int]:
+        """Those, and the ones held similar across groups: both are statements about values on the table's scale."""
+        return self.constrained.union(*(similar.parameters for similar in self.similar))
 
     @property
     def n_parameters(self) -> int:

@@ -15,7 +15,7 @@ def quoted(name: str) -> str:
 
 
 def right_side(row: Row) -> str:
-    return "1" if row.op == "~1" else ":".join(map(quoted, row.factors or (row.rhs,)))
+    return "1" if row.op == "~1" else ":".join(row.factor_texts(quoted))
 
 
 def constraint_lines(spec: Spec, number: Callable[[float], str] = "{:g}".format) -> list[str]:

@@ -1,16 +1,13 @@
 """Model text to `Spec`: each stage of the language in turn."""
 
 from dataclasses import replace
-from functools import partial
 
-from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
 from semstan.ir.table import Similar, Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
-from semstan.language.completeness import refuse_two_readings
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.definitions import ordered_definitions
@@ -32,24 +29,19 @@ from semstan.language.ties import Ties
 from semstan.options import Options
 
 
-def build_spec(text: str, options: Options, facts: DataFacts | None, simulated: bool = False) -> Spec:
-    """`simulated` is for a population, whose text has values in place of free parameters."""
-    variables_only, script = _variables(read(parse(text, facts.columns if facts else ())), options, facts)
-    if options.kind is not None:
-        return _table(variables_only, script, options, facts)
-    as_written = partial(_table, variables_only, script, replace(options, kind="lavaan"), facts)
-    try:
-        spec = _table(variables_only, script, options, facts)
-    except SemstanError:
-        # What the defaults add may be the cause, as with free covariances between the factors of a twin model.
-        with_defaults = filled(variables_only, script.terms, options).frozen()
-        refuse_two_readings(with_defaults, as_written, simulated, usable=False)
-        raise
-    refuse_two_readings(spec, as_written, simulated)
-    return spec
+def build_spec(text: str, options: Options, facts: DataFacts | None) -> Spec:
+    return parameter_table(*read_variables(text, options, facts), options, facts)
 
 
-def _table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
+def named_columns(text: str) -> tuple[set[str], set[str]]:
+    """The columns that a text needs, and the names before a `*`, which are columns or else labels."""
+    terms = read(parse(text)).terms
+    latents = variables.all_latents(terms)
+    named = {piece.text for term in terms for piece in term.variables}
+    return named - latents, {piece.text for term in terms for product in term.starred for piece in product} - latents
+
+
+def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
     draft = filled(spec, script.terms, options)
     _identify(draft, options, means=all(term.group is None for term in script.terms))
     written, script = script, with_numbered_rows(script, draft, options)
@@ -62,8 +54,9 @@ def _table(spec: Spec, script: Script, options: Options, facts: DataFacts | None
     return replace(spec, equations=Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None))
 
 
-def _variables(script: Script, options: Options, facts: DataFacts | None) -> tuple[Spec, Script]:
+def read_variables(text: str, options: Options, facts: DataFacts | None) -> tuple[Spec, Script]:
     """A model with its variables and no rows, and the script with the terms that the rows will come from."""
+    script = read(parse(text, facts.columns if facts else ()))
     terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
     placed, groups, n_levels = lay_out(terms + script.scale_factors, script.blocks, options, facts)
     terms, scale_factors = placed[: len(terms)], placed[len(terms) :]

@@ -5,13 +5,13 @@ from math import inf
 
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, equations
+from semstan.ir.ranges import natural_floor, prior_support
 from semstan.ir.singular import ROUNDING
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted
 from semstan.language.defaults import has_variance, may_covary
 from semstan.language.draft import Draft
 from semstan.language.outcomes import home_level
-from semstan.language.priors import natural_floor, support
 from semstan.language.singular import check_singular_blocks
 
 
@@ -82,7 +82,7 @@ def _range_problem(spec: Spec, row: Row) -> str | None:
     lower, upper = max(row.lower, natural_floor(spec, row)), row.upper
     if lower >= upper:
         return f"has no room: it must be above {lower:g} and below {upper:g}."
-    low, high = support(row)
+    low, high = prior_support(row)
     lower, upper = max(lower, low), min(upper, high)
     if lower >= upper:
         return f"has the prior {row.prior}, which allows none of the values that it can take."

@@ -8,11 +8,11 @@ from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression, names
 from semstan.ir.formulas import as_linear, call, from_linear, substituted
 from semstan.ir.linear import CONSTANT, Linear, combined, linear, unknowns
+from semstan.ir.ranges import natural_floor
 from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
 from semstan.language.names import Names
 from semstan.language.nonlinear import Formulas, Solved, awkwardness, checked, is_identity, solutions
-from semstan.language.priors import natural_floor
 from semstan.language.syntax import Statement
 from semstan.language.ties import Ties
 

@@ -4,6 +4,7 @@ Under `kind="lavaan"` there is no marker, and the variances and covariances that
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 
@@ -184,3 +185,12 @@ class Block:
                 first = 0.0 if name in self.spec.categories else FAMILIES[self.spec.families[name]].extra_start
                 bars = enumerate(bar_names(self.spec, name))
                 self.hidden += [self._row(name, "|", rhs, first + step, hidden=True) for step, rhs in bars]
+
+
+def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
+    """Whether in some group these rows hold a variance, and no fewer of them than there are normal outcomes."""
+    stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == WITHIN)
+    predicting = {row.lhs for row in spec.rows if row.hidden and row.parameter is not None}
+    outcomes = set(spec.level(WITHIN).outcomes) - set(spec.families) - predicting
+    absent = Counter(group for group, _ in spec.absent)
+    return any(count >= len(outcomes) - absent[group] for group, count in stated.items())

@@ -9,7 +9,7 @@ from math import inf
 
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 from semstan.ir.text import quoted, right_side
-from semstan.language.completeness import could_be_complete
+from semstan.language.defaults import could_be_complete
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Setting
 from semstan.language.parser import parse

@@ -12,10 +12,10 @@ from semstan.ir.expressions import Call, Expression, evaluate, names
 from semstan.ir.formulas import as_linear, domain, from_linear, is_small, simplified, substituted
 from semstan.ir.intervals import Interval, interval
 from semstan.ir.linear import CONSTANT, Linear, linear, unknowns
+from semstan.ir.ranges import natural_floor, prior_support
 from semstan.ir.solving import Solution, solve_equality
 from semstan.ir.table import Constraint, Inequality, Spec
 from semstan.language.draft import Draft
-from semstan.language.priors import natural_floor, support
 
 
 class Solved(NamedTuple):
@@ -112,7 +112,7 @@ def _divisions(draft: Draft, formula: Expression) -> int:
 
 def _range(draft: Draft, index: int) -> Interval:
     row = draft.rows[index]
-    low, high = support(row) if row.prior else (-inf, inf)
+    low, high = prior_support(row) if row.prior else (-inf, inf)
     return max(row.lower, natural_floor(draft.spec, row), low), min(row.upper, high)
 
 

@@ -1,13 +1,11 @@
 """The user's priors, put on the rows that they are for."""
 
 from dataclasses import replace
-from math import inf
 from typing import NamedTuple
 
 from semstan.errors import SemstanError
 from semstan.ir.families import FAMILIES
 from semstan.ir.prior import JOINT, Prior
-from semstan.ir.table import Row, Spec
 from semstan.language.distributions import parse_prior
 from semstan.language.draft import Draft
 from semstan.language.names import Names
@@ -82,27 +80,3 @@ def _check_kind(draft: Draft, index: int, prior: Prior) -> None:
         )
     if prior.scale is not None and not row.is_variance:
         raise draft.error(index, f"is not a variance, so its prior {prior} takes no [{prior.scale}].")
-
-
-def support(row: Row) -> tuple[float, float]:
-    """The values of a row that its prior allows. For a covariance only the sign can be told."""
-    if row.prior is None:
-        return -inf, inf
-    low, high = row.prior.support
-    if row.is_covariance:
-        if row.prior.family == "beta":
-            return -inf, inf
-        return (inf if low >= 1 else 0 if low >= 0 else -inf), (-inf if high <= -1 else 0 if high <= 0 else inf)
-    if row.prior.scale is None:
-        return low, high
-    low, high = max(low, 0.0), max(high, 0.0)
-    if row.prior.scale == "prec":
-        return 1 / high if high else inf, 1 / low if low else inf
-    return (low * low, high * high) if row.prior.scale == "sd" else (low, high)
-
-
-def natural_floor(spec: Spec, row: Row) -> float:
-    """What a row must exceed by its nature."""
-    if row.op == "|" and not row.is_threshold:
-        return FAMILIES[spec.families[row.lhs]].extra_lower
-    return 0.0 if row.is_variance else -inf

@@ -20,6 +20,11 @@ def latents_of(terms: list[Term], level: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(measured + random + [term.lhs.text for term in factors]))
 
 
+def all_latents(terms: list[Term]) -> set[str]:
+    factors = {term.lhs.text for term in terms if term.op == "=~"}
+    return factors.union(name for term in terms for name in term.settings("random"))
+
+
 def modelled_names(terms: Iterable[Term]) -> list[str]:
     """The names that do more than predict: indicators first, then the left sides of regressions, then the rest."""
     terms = list(terms)
@@ -35,17 +40,17 @@ def check_names(
     """A latent variable hides a column of the same name, such as a sum score."""
     within_limit(len({piece.text for term in terms for piece in term.variables}), "variables")
     latents = {level: set(latents_of(terms, level)) for level in (WITHIN, BETWEEN)}
-    all_latents = latents[WITHIN] | latents[BETWEEN]
+    latent_names = all_latents(terms)
     columns = {*(facts.columns if facts else ()), *dummies}
     for term in terms:
         for name in term.settings("random"):
             _check_random(term, name, n_levels, taken=name in columns or name in latents[WITHIN])
         for piece in term.variables:
             name = piece.text
-            if name in all_latents:
+            if name in latent_names:
                 _check_level(term, piece, latents[term.level])
             elif facts is not None and name not in columns:
-                hint = did_you_mean(name, [*facts.columns, *sorted(all_latents)])
+                hint = did_you_mean(name, [*facts.columns, *sorted(latent_names)])
                 hint = hint or "".join(f" {note}" for note in facts.notes)
                 raise SemstanError(f"{name} is neither a column of the data nor a latent variable.{hint}", piece.span)
             elif name in (options.group, options.cluster):
@@ -98,7 +103,7 @@ def levels_of(terms: list[Term], n_levels: int, upper: set[str]) -> tuple[Level,
     own = [[term for term in terms if term.level == level] for level in range(1, n_levels + 1)]
     latents = [latents_of(terms, level) for level in range(1, n_levels + 1)]
     named = [dict.fromkeys(piece.text for term in part for piece in term.variables) for part in own]
-    all_latents = {name for names in latents for name in names}
+    latent_names = all_latents(terms)
     split: set[str] = set()
     if n_levels == 2:
         # A between variable that only multiplies something at the within level is a moderator, and is not split.
@@ -109,8 +114,8 @@ def levels_of(terms: list[Term], n_levels: int, upper: set[str]) -> tuple[Level,
     levels = []
     for part, latent, names in zip(own, latents, named, strict=True):
         modelled = dict.fromkeys(modelled_names(part) + [name for name in names if name in split])
-        outcomes = tuple(name for name in modelled if name not in all_latents)
-        covariates = tuple(name for name in names if name not in modelled and name not in all_latents)
+        outcomes = tuple(name for name in modelled if name not in latent_names)
+        covariates = tuple(name for name in names if name not in modelled and name not in latent_names)
         levels.append(Level(latent, outcomes, covariates))
     within_limit(len({name for names in named for name in names}), "variables")
     return tuple(levels)

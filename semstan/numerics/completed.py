@@ -92,4 +92,4 @@ class Completed:
         def logit(node: Node) -> Any:
             return structure(spec, group).predictor(node, lookup(values), column)
 
-        return log_probability(of_level(spec, self.level), column, logit)
+        return log_probability({one: spec.logits(one) for one in of_level(spec, self.level)}, column, logit)

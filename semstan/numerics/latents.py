@@ -101,7 +101,7 @@ def completion_probabilities(spec: Spec, values: Floats, completed: Completed, t
     shares = completed.shares(spec, values, tolerance)
     found = {WITHIN: completed.on_rows(shares), completed.level: shares}
     if completed.original is not None:
-        asked = _asked(spec, [Node(of_level(spec, WITHIN)[0].logits[0])])  # any, so that the rows are subjects
+        asked = _asked(spec, spec.logits(of_level(spec, WITHIN)[0])[:1])  # any, so that the rows are subjects
         request = _Request(spec, values, asked, summaries, tolerance)
         found[WITHIN] *= request.collected(completed.dataset, None, completed.original)[WITHIN]["share"]
     return found

@@ -1,6 +1,6 @@
 """Missing categories, summed out: a unit's density is a mixture over its completions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 
 def log_probability(
-    covariates: Sequence[Categorical], column: Callable[[Node], Floats], logit: Callable[[Node], Any]
+    covariates: Mapping[Categorical, Sequence[Node]], column: Callable[[Node], Floats], logit: Callable[[Node], Any]
 ) -> Any:
     """Of each unit's categories under their multinomial logit models."""
     found: Any = 0.0
-    for covariate in covariates:
+    for covariate, nodes in covariates.items():
         table = np.column_stack([column(Node(name, covariate.level)) for name in covariate.columns])
-        logits = [logit(Node(name, covariate.level)) for name in covariate.logits]
+        logits = [logit(node) for node in nodes]
         chosen = sum(own * value for own, value in zip(indicators(covariate, table), logits, strict=True))
         found = found + chosen - reduce(np.logaddexp, logits, np.zeros(()))
     return found

@@ -28,7 +28,7 @@ class Structure:
         self.system = equations(spec, group)
         self.categories, self.two_level = spec.categories, spec.two_level
         # Those whose missing values are summed out inside each cluster's integral.
-        self.row_categorical = of_level(spec, WITHIN) if spec.two_level else []
+        self.row_categorical = {one: spec.logits(one) for one in of_level(spec, WITHIN) if spec.multilevel}
         self.split = {name for name in spec.observed if spec.is_split(name)}
         self.outcomes = [
             Node(name, number)

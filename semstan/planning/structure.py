@@ -28,7 +28,7 @@ class Structure:
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead
-        self.logits = {Node(name, one.level) for one in spec.categorical for name in one.logits}
+        self.logits = set(spec.distributional)
         self.outcomes = [node for node in self.system if self.is_outcome(node)]
         self.families = {n: FAMILIES[spec.families[n.name]] for n in self.outcomes if n.name in spec.families}
         self.nonnormal = list(self.families)

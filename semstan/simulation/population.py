@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.api.model import ModelText, text_of
 from semstan.arrays import Floats
 from semstan.data.source import Source
@@ -15,7 +16,6 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.table import Spec
 from semstan.ir.text import quoted
 from semstan.language.blocks import lay_out
-from semstan.language.build import build_spec
 from semstan.language.options import checked
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
@@ -62,7 +62,7 @@ class Population:
             cluster=options.cluster or ("cluster" if multilevel else None),
         )
         facts = _Facts(terms, options, groups, covariates)
-        spec = build_spec(text, options, facts, simulated=not from_priors)
+        spec = unambiguous_spec(text, options, facts, simulated=not from_priors)
         if from_priors:
             return cls(text, options, facts, Problem.of(spec, options, ()).spec, None)
         return cls(text, options, facts, spec, written_values(spec))

@@ -17,13 +17,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from semstan.analysis.priors.coordinates import from_prior_coordinates
-from semstan.analysis.priors.defaults import defining_row
 from semstan.analysis.priors.density import POWERS, distribution
-from semstan.analysis.priors.support import prior_range, sampled_range
 from semstan.analysis.signs import reflections, turned
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.prior import JOINT, Prior
+from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import shared
 from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Row, Spec
@@ -70,7 +69,7 @@ def oriented(spec: Spec, values: Floats) -> Floats:
 class _JointPrior:
     def __init__(self, spec: Spec, rng: np.random.Generator) -> None:
         self.spec, self.rng = spec, rng
-        self.rows = {number: defining_row(spec, spec.rows[rows[0]]) for number, rows in spec.holders.items()}
+        self.rows = {number: spec.row_of(number) for number in spec.holders}
         self.runs = [rows for rows in threshold_runs(spec) if len(rows) > 1]
         self.blocks = [cells for _, cells in covariance_cells(spec)]
         self.redundant = redundant_residuals(spec)

@@ -5,7 +5,6 @@ from math import isclose
 
 import numpy as np
 
-from semstan.analysis.priors.defaults import defining_row
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.equations import equations, residual_blocks
@@ -65,7 +64,7 @@ def covariance(values: Floats, cells: np.ndarray) -> Floats:
 
 
 def _value(spec: Spec, holders: list[int]) -> float:
-    row = defining_row(spec, spec.rows[holders[0]])
+    row = spec.row_of(spec.rows[holders[0]].parameter or 0)
     if row.start is not None:
         return row.start
     if row.is_variance:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from semstan.analysis.priors.limits import Limit
+from semstan.analysis.limits import Limit
 from semstan.arrays import Floats
 from semstan.ir.expressions import Expression
 from semstan.ir.formulas import call, simplified

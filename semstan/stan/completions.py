@@ -95,7 +95,7 @@ def log_probability(columns: Columns, level: int, logit: Callable[[Node], Sum], 
     terms = []
     for covariate in of_level(columns.structure.spec, level):
         names = []
-        for place, name in enumerate(covariate.logits):
+        for place, (name, _) in enumerate(columns.cells.spec.logits(covariate)):
             value = logit(Node(name, level))
             if not (value.is_simple and value.is_vector):
                 own = columns.cells.names(name + columns.suffix, key=(columns.size, "logit"))

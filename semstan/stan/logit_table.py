@@ -11,7 +11,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, indicators
-from semstan.ir.table import Categorical, Node
+from semstan.ir.table import Categorical
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
@@ -26,7 +26,7 @@ PARTS = ("size", "design", "times", "totals", "terms", "at", "coefficients", "lo
 class LogitTable:
     def __init__(self, cells: Cells, covariate: Categorical) -> None:
         self.cells, self.covariate = cells, covariate
-        self.equations = [cells.system[Node(name, covariate.level)] for name in covariate.logits]
+        self.equations = [cells.system[node] for node in cells.spec.logits(covariate)]
         self.predictors = list(dict.fromkeys(parent for equation in self.equations for parent in equation.parents))
         self.names = {part: cells.names(f"{covariate.name}_{part}", key=covariate) for part in PARTS}
         # Where the completions agree in the predictors, the total odds cancel from their sum.

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.limits import Limit, limits
 from semstan.analysis.priors.chordal import ChordalBlock, chordal_blocks
 from semstan.analysis.priors.coordinates import orthogonal_covariances
-from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks, entangled
-from semstan.analysis.priors.defaults import defining_row
-from semstan.analysis.priors.limits import Limit, limits
-from semstan.analysis.priors.support import sampled_range
+from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
+from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
@@ -101,7 +100,7 @@ class Parameters:
         return "cov" if index in self.direct else SYMBOLS.get(kind, kind)
 
     def row(self, parameter: int) -> Row:
-        return defining_row(self.spec, self.spec.rows[self.spec.holders[parameter][0]])
+        return self.spec.row_of(parameter)
 
     def thresholds(self) -> Iterator[list[Row]]:
         """Each item's thresholds in each group."""
@@ -188,7 +187,7 @@ class Parameters:
     def _ordered_runs(self) -> dict[int | None, tuple[int | None, ...]]:
         """For each threshold that can live in an `ordered` vector, the parameters of that vector."""
         runs = [tuple(row.parameter for row in rows) for rows in self.thresholds()]
-        copies, constrained = Counter(runs), entangled(self.spec)
+        copies, constrained = Counter(runs), self.spec.constrained
 
         def fits(parameter: int | None, run: tuple[int | None, ...]) -> bool:
             if parameter is None or parameter in constrained:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semstan.analysis.priors.covariances import linked
 from semstan.arrays import Floats, Ints
 from semstan.stan.algebra import number
 from semstan.stan.declarations import Declaration
@@ -88,7 +87,7 @@ class Preconditioning:
     def _owners(self) -> Iterator[int]:
         """For each coordinate, the only group that it bears on."""
         spec = self.parameters.spec
-        tied = linked(spec)
+        tied = spec.linked
         for vector in self.parameters.vectors:
             for parameter in vector.parameters:
                 groups = {spec.rows[index].group for index in spec.holders[parameter]}

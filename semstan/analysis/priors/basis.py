@@ -13,7 +13,6 @@ from math import inf, sqrt
 import numpy as np
 
 from semstan.analysis.priors.centring import centrable, is_group_difference
-from semstan.analysis.priors.covariances import entangled, linked
 from semstan.analysis.priors.design import Design, Product
 from semstan.analysis.priors.effects import Effect, Effects, effect_sets
 from semstan.analysis.priors.latent_centres import LatentCentres
@@ -60,7 +59,7 @@ class _Builder:
     def __init__(self, shared: Shared, dataset: Dataset | None, typical: Typical) -> None:
         self.shared, self.spec, self.typical = shared, shared.full, typical
         self.design = Design(self.spec, dataset, typical)
-        self.linked, self.entangled, self.centrable = linked(self.spec), entangled(self.spec), centrable(self.spec)
+        self.linked, self.entangled, self.centrable = self.spec.linked, self.spec.constrained, centrable(self.spec)
         self.combinations: list[Combination] = []
         self.units: dict[int, float] = {}
         self.sd_units: dict[Node, Floats] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import inf
 
-from semstan.analysis.priors.covariances import CovarianceBlock, linked, stands_alone
+from semstan.analysis.priors.covariances import CovarianceBlock, stands_alone
 from semstan.errors import SemstanError
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
@@ -47,7 +47,7 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     rows = [row for index in indices if index is not None for row in shared.rows(index)]
     names = ", ".join(node.name for node in block.nodes)
     span = shared.rows(next(iter(block.pairs.values())))[0].span
-    constrained = linked(shared.full)
+    constrained = shared.full.linked
     open_variances = all(map(shared.everywhere, indices)) and all(
         stands_alone(shared.full, row, constrained)
         and row.prior in (None, prior)

@@ -15,27 +15,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semstan.analysis.priors.covariances import entangled
-from semstan.analysis.priors.support import sampled_range
 from semstan.arrays import Floats
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.prior import Place
+from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 
 
-def is_location(row: Row) -> bool:
-    return row.op == "~1" or row.is_threshold
-
-
 def centrable(spec: Spec) -> set[int]:
     """The intercepts, means and thresholds that no bound or constraint holds to their raw scale."""
-    constrained = entangled(spec)
+    constrained = spec.constrained
     return {
         parameter
         for parameter, holders in spec.holders.items()
         if parameter not in constrained
-        and all(is_location(spec.rows[i]) and sampled_range(spec, spec.rows[i]) == (-inf, inf) for i in holders)
+        and all(spec.rows[i].is_location and sampled_range(spec, spec.rows[i]) == (-inf, inf) for i in holders)
     }
 
 

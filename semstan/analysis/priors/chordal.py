@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from semstan.analysis.priors.covariances import CovarianceBlock
-from semstan.analysis.priors.support import sampled_range
 from semstan.arrays import Floats
+from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node
 

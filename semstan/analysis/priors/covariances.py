@@ -29,22 +29,12 @@ class CovarianceBlock:
         return len(self.nodes) == 2 and not self.direct
 
 
-def entangled(spec: Spec) -> set[int]:
-    """The parameters that an equality or an inequality mentions."""
-    return {parameter for parameters in spec.related for parameter in parameters}
-
-
-def linked(spec: Spec) -> set[int]:
-    """Those, and the ones held similar across groups: both are statements about values on the table's scale."""
-    return entangled(spec).union(*(similar.parameters for similar in spec.similar))
-
-
 def stands_alone(spec: Spec, row: Row, constrained: set[int]) -> bool:
     return row.parameter is not None and len(spec.holders[row.parameter]) == 1 and row.parameter not in constrained
 
 
 def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
-    spec, constrained = shared.full, linked(shared.full)
+    spec, constrained = shared.full, shared.full.linked
     blocks, redundant = [], redundant_residuals(spec)
     for nodes in residual_blocks(shared.system):
         if len(nodes) == 1:

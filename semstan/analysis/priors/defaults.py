@@ -10,7 +10,7 @@ from semstan.analysis.priors.basis import orthogonalized
 from semstan.analysis.priors.blocks import block_priors
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
-from semstan.analysis.priors.covariances import covariance_blocks, linked
+from semstan.analysis.priors.covariances import covariance_blocks
 from semstan.analysis.priors.effects import fixed_values, loadings_of
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
@@ -36,17 +36,11 @@ def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: F
         chosen |= {number: prior and replace(prior, on=on) for number, prior in found.items()}
     derived = {constraint.parameter for constraint in spec.constraints}
     for parameter, holders in spec.holders.items():
-        row = defining_row(spec, spec.rows[holders[0]])
+        row = spec.row_of(parameter)
         if row.prior is None and parameter not in derived and parameter not in chosen:
             chosen[parameter] = defaults.prior(next(index for index in holders if spec.rows[index] is row))
     rows = tuple(replace(row, prior=chosen[row.parameter]) if row.parameter in chosen else row for row in spec.rows)
     return replace(structure.full, rows=rows)
-
-
-def defining_row(spec: Spec, row: Row) -> Row:
-    """The holder of a row's parameter that decides its scale and its prior: a variance if any, else the first."""
-    holders = [spec.rows[index] for index in spec.holders[row.parameter]] if row.parameter is not None else [row]
-    return next((holder for holder in holders if holder.is_variance), holders[0])
 
 
 def normal(mean: float, sd: float, on: str | None = None) -> Prior:
@@ -60,7 +54,7 @@ def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Ty
     units, scale = typical.units.copy(), dict(typical.scale)
     for parameter in scaled:
         holders = spec.holders[parameter]
-        row = defining_row(spec, spec.rows[holders[0]])
+        row = spec.row_of(parameter)
         assert row.prior is not None
         sd = row.prior.arguments[1]
         if row.is_coefficient:
@@ -91,7 +85,7 @@ class _Defaults:
             units = self.sd_units.get(row.outcome)
             unit = self.typical.scale[row.outcome] if units is None else units[row.group]
             return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
-        if row.op == "|" and not row.is_threshold:
+        if row.is_extra:
             return Prior(*FAMILIES[self.spec.families[row.lhs]].extra_prior)
         if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:
             return self._time_score(index)
@@ -151,7 +145,7 @@ class _Defaults:
     def _centred(self) -> set[int | None]:
         """An item's thresholds are centred all by one shift or not at all, since their order truncates their priors."""
         spec, first = self.spec, {number: self.spec.rows[rows[0]] for number, rows in self.spec.holders.items()}
-        found: set[int | None] = {number for number in centrable(spec) - linked(spec) if first[number].prior is None}
+        found: set[int | None] = {number for number in centrable(spec) - spec.linked if first[number].prior is None}
         runs: dict[tuple[str, int], set[int | None]] = {}
         for row in (row for row in spec.rows if row.is_threshold):
             runs.setdefault((row.lhs, row.group), set()).add(row.parameter)

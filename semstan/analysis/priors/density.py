@@ -6,7 +6,6 @@ import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks
-from semstan.analysis.priors.defaults import defining_row
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
@@ -36,8 +35,8 @@ def distribution(prior: Prior) -> Any:
 def log_prior(shared: Shared, values: Floats) -> Floats:
     spec = shared.full
     density, values = np.zeros(values.shape[:-1]), prior_coordinates(shared, values)
-    for holders in spec.holders.values():
-        row = defining_row(spec, spec.rows[holders[0]])
+    for parameter, holders in spec.holders.items():
+        row = spec.row_of(parameter)
         if row.prior and row.prior.family not in JOINT:
             density += distribution(row.prior).logpdf(
                 _as_stated(shared, row, row.prior, values[..., holders[0]], values)

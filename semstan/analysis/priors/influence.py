@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
-from semstan.analysis.priors.defaults import defining_row, normal
+from semstan.analysis.priors.defaults import normal
 from semstan.arrays import Flags, Floats
 from semstan.ir.shared import shared
 from semstan.ir.table import Row, Spec
@@ -33,7 +33,7 @@ class Influence:
         """From the posterior's mean and a root of its covariance, both in `prior_units`."""
         spread = np.linalg.norm(root, axis=1)
         shift = np.abs(root @ (root.T @ mean)) / spread.clip(np.finfo(float).tiny)
-        is_sd = np.array([_row(spec, each).is_variance for each in parameters], dtype=bool)
+        is_sd = np.array([spec.row_of(each).is_variance for each in parameters], dtype=bool)
         return cls(np.abs(mean), spread, shift, is_sd)
 
     @classmethod
@@ -54,7 +54,7 @@ class Influence:
 
 def prior_units(spec: Spec, parameters: Sequence[int], values: Floats) -> Floats:
     """What each parameter's normal prior is on, from that prior's mean and in its SDs."""
-    rows = [_row(spec, parameter) for parameter in parameters]
+    rows = [spec.row_of(parameter) for parameter in parameters]
     mean, sd = np.reshape([row.prior.arguments for row in rows if row.prior], (-1, 2)).T
     found = prior_coordinates(shared(spec), values)[..., [spec.holders[parameter][0] for parameter in parameters]]
     return (np.where([row.is_variance for row in rows], np.sqrt(np.abs(found)), found) - mean) / sd
@@ -69,7 +69,3 @@ def with_wider_priors(spec: Spec, factors: Mapping[int, float]) -> Spec:
         return replace(row, prior=replace(row.prior, arguments=(mean, rounded)))
 
     return replace(spec, rows=tuple(map(wider, spec.rows)))
-
-
-def _row(spec: Spec, parameter: int) -> Row:
-    return defining_row(spec, spec.rows[spec.holders[parameter][0]])

@@ -12,7 +12,6 @@ from itertools import combinations
 from operator import mul
 
 from semstan.analysis.priors.centring import Shifts
-from semstan.analysis.priors.covariances import entangled
 from semstan.analysis.priors.typical import Typical
 from semstan.ir.equations import Term
 from semstan.ir.prior import Place, Products
@@ -59,7 +58,7 @@ class LatentCentres(Shifts[_Polynomial]):
             term for term in self.system[row.outcome].terms if term.row is not None and len(term.factors) > len(own)
         )
         found = sum((each for term in longer for each in self._gains(term, own, row.outcome)), self.number(0))
-        late = found.parameters & entangled(full)  # what a constraint sets is computed too late to be added
+        late = found.parameters & full.constrained  # what a constraint sets is computed too late to be added
         return tuple((key, float(weight)) for key, weight in found.weights.items() if late.isdisjoint(key))
 
     def _gains(self, term: Term, own: list[Node], outcome: Node) -> Iterator[_Polynomial]:

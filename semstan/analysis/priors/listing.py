@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from math import inf
 
 from semstan.analysis.priors.covariances import covariance_blocks
-from semstan.analysis.priors.defaults import defining_row
-from semstan.analysis.priors.support import prior_range, sampled_range
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.prior import JOINT, Combination
+from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row, Spec
 
@@ -32,7 +31,7 @@ def prior_records(
     derived = {constraint.parameter for constraint in spec.constraints}
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
     for parameter, holders in spec.holders.items():
-        row = defining_row(spec, spec.rows[holders[0]])
+        row = spec.row_of(parameter)
         notes = [
             "set by a constraint" * (parameter in derived),
             ("default" + ", widened" * (parameter in widened)) * (parameter not in stated and row.prior is not None),

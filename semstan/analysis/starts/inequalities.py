@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from semstan.analysis.priors.limits import Limit, limits
+from semstan.analysis.limits import Limit, limits
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, evaluate, names

@@ -4,10 +4,10 @@ from math import nan
 
 import numpy as np
 
-from semstan.analysis.priors.support import value_range
 from semstan.analysis.starts.inequalities import Projection
 from semstan.arrays import Flags, Floats
 from semstan.ir.prior import SYMMETRIC
+from semstan.ir.ranges import value_range
 from semstan.ir.table import Row, Spec
 
 MARGIN = 0.1  # how far inside a bound a value is put, in its own unit

@@ -26,7 +26,7 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
         for number, level in enumerate(spec.levels, 1)
         for name in level.outcomes + level.covariates
     }
-    logits = {Node(logit, one.level): LOGIT_SCALE for one in spec.categorical for logit in one.logits}
+    logits = dict.fromkeys(spec.distributional, LOGIT_SCALE)
     scales |= logits | {Node(r.rhs, BETWEEN): 1.0 for r in spec.rows if r.outcome in logits and r.op == "~" and r.value}
     latents = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
     clues = _Clues(spec, scales, predictor_scales(spec, dataset))

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from semstan.analysis.priors.covariances import entangled
 from semstan.analysis.starts.coefficients import damp_feedback, estimate_coefficients, shape_curves
 from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
 from semstan.analysis.starts.metric import place_latents
@@ -48,7 +47,7 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
 def _neutral(spec: Spec, units: Floats) -> Floats:
     values = np.where([row.is_variance for row in spec.rows], units / 2, 0.0)
     for index, row in enumerate(spec.rows if spec.families else ()):
-        if row.op == "|" and not row.is_threshold:
+        if row.is_extra:
             values[index] = FAMILIES[spec.families[row.lhs]].extra_start
     return values
 
@@ -58,7 +57,7 @@ def _with_similar_tied(spec: Spec) -> Spec:
     if not spec.similar:
         return spec
     apart = {row.parameter for row in spec.rows if row.start is not None or np.isfinite([row.lower, row.upper]).any()}
-    apart |= entangled(spec)
+    apart |= spec.constrained
     sets = [similar for similar in spec.similar if apart.isdisjoint(similar.parameters)]
     first: dict[int | None, int] = {each: similar.parameters[0] for similar in sets for each in similar.parameters}
     rows = tuple(replace(row, parameter=first[row.parameter]) if row.parameter in first else row for row in spec.rows)

@@ -14,7 +14,18 @@ from semstan.errors import Span
 from semstan.inference.posterior import Posterior
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
-from semstan.ir.table import Categorical, Constraint, Definition, Inequality, Level, Node, Row, Similar, Spec
+from semstan.ir.table import (
+    Categorical,
+    Constraint,
+    Definition,
+    Distributional,
+    Inequality,
+    Level,
+    Node,
+    Row,
+    Similar,
+    Spec,
+)
 from semstan.options import Options
 from semstan.output.saved.encoding import (
     ARRAY,
@@ -88,6 +99,7 @@ ROW = Record(
     value=("value", optional(NUMBER)),
     parameter=("parameter", optional(WHOLE)),
     factors=("factors", TEXTS),
+    lags=("lags", Many(WHOLE)),
     random=("random", optional(TEXT)),
     start=("start", optional(NUMBER)),
     lower=("lower", NUMBER),
@@ -125,8 +137,9 @@ CATEGORICAL = Record(
     level=("level", WHOLE),
     columns=("columns", TEXTS),
     values=("values", Many(NUMBERS)),
-    logits=("logits", TEXTS),
 )
+NODE = Record(Node, name=("name", TEXT), level=("level", WHOLE))
+DISTRIBUTIONAL = Record(Distributional, variable=("variable", TEXT), parameter=("parameter", TEXT))
 SIMILAR = Record(Similar, parameters=("parameters", Many(WHOLE)), sd=("sd", NUMBER))
 TABLE = Record(
     Spec,
@@ -141,6 +154,7 @@ TABLE = Record(
     absent=("absent", Many(Tuple(WHOLE, TEXT))),
     inequalities=("inequalities", Many(INEQUALITY)),
     categorical=("categorical", Many(CATEGORICAL)),
+    distributional=("distributional", ByKey(NODE, DISTRIBUTIONAL)),
     equations=("equations", TEXTS),
     basis=("basis", optional(BASIS)),
 )
@@ -198,6 +212,6 @@ FIT = Record(
     stan_code=("stan_code", TEXT),
     priors=("priors", ByName(Many(SCALAR))),
     draws=("posterior", DRAWS),
-    latents=("latents", ByName(Record(Node, name=("name", TEXT), level=("level", WHOLE)))),
+    latents=("latents", ByName(NODE)),
     versions=("versions", ByName(TEXT)),
 )

@@ -6,7 +6,7 @@ import pytest
 from semstan.inference.posterior import Posterior
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination
-from semstan.ir.table import Categorical, Constraint, Inequality, Node, Spec
+from semstan.ir.table import LOGIT, Categorical, Constraint, Distributional, Inequality, Level, Node, Row, Spec
 from semstan.options import Options
 from semstan.output.saved import schema
 from semstan.output.saved.encoding import Record
@@ -39,10 +39,16 @@ def through_json(kind, value):
     return kind.read(json.loads(json.dumps(kind.write(value, {}))), {})
 
 
-def test_formulas_and_categorical_covariates_come_back():
+def test_formulas_lags_levels_and_categorical_covariates_come_back():
     formula = Call("/", (1.0, Call("exp", ("2",))))
     spec = Spec((), (), constraints=(Constraint(0, 0.0, (), formula),), inequalities=(Inequality(formula, 0.5, 2),))
-    spec = replace(spec, categorical=(Categorical("c", 1, ("c_b",), ((0.0,), (1.0,)), ("c_b_logit",)),))
+    spec = replace(
+        spec,
+        categorical=(Categorical("c", 1, ("c_b",), ((0.0,), (1.0,))),),
+        rows=(Row("y", "~", "lag(y)", factors=("y",), lags=(1,)),),
+        levels=(Level(name="class", parent=3),),
+        distributional={Node("logit(c_b)"): Distributional("c", LOGIT)},
+    )
     assert through_json(schema.TABLE, spec) == spec
 
 

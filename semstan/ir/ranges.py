@@ -2,7 +2,6 @@
 
 from math import inf, sqrt
 
-from semstan.ir.families import FAMILIES
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.table import Row, Spec
 
@@ -24,7 +23,7 @@ def prior_range(row: Row) -> tuple[float, float]:
 def value_range(spec: Spec, parameter: int) -> tuple[float, float]:
     """The range of a parameter on the table's scale, in all the rows that hold it."""
     ranges = []
-    for row in (spec.rows[index] for index in spec.holders[parameter]):
+    for row in spec.rows_of(parameter):
         low, high = sampled_range(spec, row, as_covariance=row.is_covariance)
         ranges.append((low**2, high**2) if row.is_variance else (low, high))
     return max(low for low, _ in ranges), min(high for _, high in ranges)
@@ -37,6 +36,28 @@ def sampled_range(spec: Spec, row: Row, as_covariance: bool = False) -> tuple[fl
         low, high = 0.0 if low >= 0 else -inf, 0.0 if high <= 0 else inf
     if row.is_variance:
         return max(low, sqrt(max(row.lower, 0))), min(high, sqrt(row.upper))
-    if row.op == "|" and not row.is_threshold:
-        low = max(low, FAMILIES[spec.families[row.lhs]].extra_lower)
-    return max(low, row.lower), min(high, row.upper)
+    return max(low, row.lower, natural_floor(spec, row)), min(high, row.upper)
+
+
+def prior_support(row: Row) -> tuple[float, float]:
+    """The same as `prior_range`, on the table's scale. For a covariance only the sign can be told."""
+    if row.prior is None:
+        return -inf, inf
+    low, high = row.prior.support
+    if row.is_covariance:
+        if row.prior.family == "beta":
+            return -inf, inf
+        return (inf if low >= 1 else 0 if low >= 0 else -inf), (-inf if high <= -1 else 0 if high <= 0 else inf)
+    if row.prior.scale is None:
+        return low, high
+    low, high = max(low, 0.0), max(high, 0.0)
+    if row.prior.scale == "prec":
+        return 1 / high if high else inf, 1 / low if low else inf
+    return (low * low, high * high) if row.prior.scale == "sd" else (low, high)
+
+
+def natural_floor(spec: Spec, row: Row) -> float:
+    """The lower bound that a row has by definition."""
+    if row.is_extra:
+        return spec.family(row.lhs).extra_lower
+    return 0.0 if row.is_variance else -inf

@@ -12,13 +12,13 @@ from math import inf
 
 import numpy as np
 
-from semstan.analysis.priors.support import value_range
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, names
 from semstan.ir.formula_text import parameter_name
 from semstan.ir.formulas import between, call, domain, simplified
 from semstan.ir.intervals import Ranges, interval
+from semstan.ir.ranges import value_range
 from semstan.ir.solving import Solution, solve_inequality
 from semstan.ir.table import Spec
 

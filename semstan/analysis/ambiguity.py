@@ -1,27 +1,39 @@
 """Whether a text was written for `lavaan()`, which adds nothing, so that our defaults would change its model."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from semstan.analysis.identification.diagnosis import is_identified
 from semstan.errors import SemstanError
+from semstan.ir.facts import DataFacts
 from semstan.ir.table import WITHIN, Node, Row, Spec
+from semstan.language.build import build_spec, parameter_table, read_variables
+from semstan.language.defaults import could_be_complete, filled
+from semstan.options import Options
 
 NAMED = 6  # variables in the message
 
 type Place = tuple[int, Node]  # a variable in one group
 
 
-def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
-    """Whether in some group these rows hold a variance, and no fewer of them than there are normal outcomes."""
-    stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == WITHIN)
-    predicting = {row.lhs for row in spec.rows if row.hidden and row.parameter is not None}
-    outcomes = set(spec.level(WITHIN).outcomes) - set(spec.families) - predicting
-    absent = Counter(group for group, _ in spec.absent)
-    return any(count >= len(outcomes) - absent[group] for group, count in stated.items())
+def unambiguous_spec(text: str, options: Options, facts: DataFacts | None, simulated: bool = False) -> Spec:
+    """The model, unless the text needs `kind=`. A `simulated` population has values in place of free parameters."""
+    if options.kind is not None:
+        return build_spec(text, options, facts)
+    variables, script = read_variables(text, options, facts)
+    as_written = partial(parameter_table, variables, script, replace(options, kind="lavaan"), facts)
+    try:
+        spec = parameter_table(variables, script, options, facts)
+    except SemstanError:
+        # What the defaults add may be the cause, as with free covariances between the factors of a twin model.
+        _refuse_two_readings(filled(variables, script.terms, options).frozen(), as_written, simulated, usable=False)
+        raise
+    _refuse_two_readings(spec, as_written, simulated)
+    return spec
 
 
-def refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: bool, usable: bool = True) -> None:
+def _refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: bool, usable: bool = True) -> None:
     """`spec` has our defaults, with which it may not be `usable`. `as_written` builds the model without them."""
     if not could_be_complete(spec, (row for row in spec.rows if row.span)):
         return

@@ -1,0 +1,20 @@
+"""What the IR can say and the later stages can't yet fit. It is refused here, so that nothing drops it silently."""
+
+from semstan.errors import SemstanError
+from semstan.ir.table import LOGIT, Spec
+
+
+def require_supported(spec: Spec) -> None:
+    if len(spec.levels) > 2:
+        how = "Crossed" if sum(spec.level(level).parent is None for level in spec.cluster_levels) > 1 else "Nested"
+        names = ", ".join(map(spec.level_name, spec.cluster_levels))
+        raise SemstanError(f"{how} levels of clusters ({names}) are not supported: a model has at most two levels.")
+    for row in spec.rows:
+        if row.lags:
+            raise SemstanError(f"{spec.row_name(row)} has a lag, which is not supported.", row.span)
+        if row.random and not row.is_coefficient:
+            raise SemstanError(f"{spec.row_name(row)} is random, which only a coefficient can be.", row.span)
+    covariates = {one.name for one in spec.categorical}
+    for variable, parameter in spec.distributional.values():
+        if parameter != LOGIT or variable not in covariates:
+            raise SemstanError(f"An equation for the {parameter} of {variable} is not supported.")
