@@ -118,7 +118,7 @@ class Fit[M: Sampled]:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        """Of the software that made this fit."""
+        """The versions of the software that made this fit."""
         return versions(self.posterior.backend)
 
     # Checks. `draws` is how many of the posterior's draws are used.

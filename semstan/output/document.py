@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 @dataclass(frozen=True)
 class Paragraph:
-    """`tone` is "plain", "good" or "warning"."""
+    """Running text, whose `tone` is "plain", "good" or "warning"."""
 
     kind: ClassVar = "paragraph"
     text: str

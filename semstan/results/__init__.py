@@ -1,1 +1,1 @@
-"""From a posterior to what goes into a paper."""
+"""Estimates, checks and scores: functions of a model, its data and its draws."""

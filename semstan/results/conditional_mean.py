@@ -1,4 +1,4 @@
-"""An outcome's expected value as a polynomial in one or two of its predictors, the others held still."""
+"""An outcome's conditional mean on the scale of its linear predictor, as a polynomial in its predictors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class ConditionalMean:
         )
 
     def at(self, point: Point) -> Floats:
-        """A coordinate is a number, chain × draw, or an array with further axes in front of those two."""
+        """The value at a point, each coordinate a number, chain × draw, or with further axes in front."""
         total: Floats = np.zeros((1, 1))
         for term, factors in self.terms:
             for factor in factors:

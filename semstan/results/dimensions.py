@@ -45,7 +45,7 @@ def raised(unit: Unit, exponent: float) -> Unit:
 
 @dataclass(frozen=True)
 class Dimensions:
-    """`draws` gives an SD's draws, and `known` the units of each name."""
+    """Finds the units of expressions. `draws` gives an SD's draws, and `known` the units of each name."""
 
     draws: Callable[[SD], Floats]
     known: Mapping[str, Units]
@@ -55,18 +55,18 @@ class Dimensions:
             return np.asarray(prod(self.draws(sd) ** power for sd, power in sorted(unit)), dtype=float)
 
     def alike(self, one: Unit, other: Unit) -> bool:
-        """Different SDs may be equal, as are those of factors with variances fixed at 1."""
+        """Whether two units are equal in every draw, as are the SDs of factors with variances fixed at 1."""
         return one == other or np.allclose(self.factor(one), self.factor(other), rtol=1e-9, atol=0)
 
     def chosen(self, units: Units) -> Unit | None:
-        """Tied rows count along the path on which most SDs cancel. None if that leaves several answers, or none."""
+        """Of the units that tied rows allow, that in which most SDs cancel; None unless there is just one."""
         sizes = {unit: sum(abs(power) for _, power in unit) for unit in units if self._is_meaningful(unit)}
         least = min(sizes.values(), default=0)
         simplest = sorted((unit for unit, size in sizes.items() if size == least), key=sorted)
         return simplest[0] if simplest and all(self.alike(simplest[0], unit) for unit in simplest) else None
 
     def _is_meaningful(self, unit: Unit) -> bool:
-        """Like that of an effect on one outcome, a mean or a covariance, with one SD for each variable."""
+        """Whether a unit is that of an effect on one outcome, a mean or a covariance, with one SD a variable."""
         left = [(sd, power) for sd, power in unit if not self.alike(unit_of([(sd, 1)]), PURE)]
         outcomes = sum(power < 0 for _, power in left)
         return len({sd.name for sd, _ in left}) == len(left) and (outcomes <= 1 or outcomes == len(left))
@@ -91,7 +91,7 @@ class Dimensions:
         return NUMBER if pure else frozenset()
 
     def _sum(self, arguments: tuple[Expression, ...]) -> Units:
-        """Terms must be alike, except that a number may stand for a predictor's value, as in the slope `a + 2*c`."""
+        """The units of a sum. Its terms must be alike, but a number may be a predictor's value, as in `a + 2*c`."""
         terms = {(self.of(argument), _is_multiple(argument)) for argument in arguments if argument != 0}
 
         def covers(unit: Unit, is_multiple: bool, others: Units) -> bool:

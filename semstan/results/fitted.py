@@ -21,7 +21,7 @@ from semstan.results.standardized import standardize, standardized_definitions
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`datasets` has one for each imputed frame, and none if the priors were sampled without data."""
+    """Caches what results share. `datasets` has the imputed frames, and is empty for priors without data."""
 
     spec: Spec
     options: Options

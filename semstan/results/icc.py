@@ -57,7 +57,7 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
 
 
 def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
-    """By analysis of variance."""
+    """The covariates' between-cluster covariances, by analysis of variance."""
     from scipy.special import fdtrc
 
     explained = {row.outcome.name for row in spec.rows if not row.hidden}
@@ -109,7 +109,7 @@ def _block(moments: ImpliedMoments, rows: list[Node], columns: list[Node]) -> Fl
 
 
 def _slopes(moments: ImpliedMoments, outcomes: list[Node], covariates: list[Node]) -> Floats:
-    """Draws × outcomes × covariates, of the implied regression."""
+    """The implied regression slopes: draws × outcomes × covariates."""
     cov = _block(moments, covariates, covariates)
     sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2)).clip(1e-150)[:, None]
     return _block(moments, outcomes, covariates) / sd @ np.linalg.pinv(cov / sd / sd.mT, hermitian=True) / sd

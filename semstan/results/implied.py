@@ -87,7 +87,7 @@ def moments_in_batches(fit: Fitted, step: int = 1) -> Iterator[tuple[Floats, dic
 
 
 def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:
-    """Series or frames, one under another."""
+    """The series or frames of all groups and levels, one under another."""
     used = place_columns(spec)
     if not used:
         return parts[0, ROW_LEVEL]

@@ -48,7 +48,7 @@ class Item:
         return {"factor": self.factor.name, "item": self.name} | place(self.spec, self.group, self.factor.level)
 
     def response(self, theta: Floats) -> Response:
-        """With a predictor of theta × chain × draw."""
+        """The item's distribution, with a linear predictor of theta × chain × draw."""
         equation, ones = self.equation, np.ones(self.values.shape[:-1])
         variance = 0 * ones if equation.variance is None else self.values[..., equation.variance]
         return Response(

@@ -1,4 +1,4 @@
-"""Markers that are too weak to give their factor a scale, and what would give the same model a better one."""
+"""Finding weak marker indicators, and advice on a better way to scale their factor."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Which values of a predictor are worth looking at."""
+"""The values of a predictor or moderator at which slopes are probed and plotted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -22,7 +22,7 @@ type Levels = dict[int, ImpliedMoments]
 
 
 def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
-    """The denominator is the sum's whole implied variance, so a general factor gets omega hierarchical."""
+    """Omega over the sum's whole implied variance, which for a general factor is omega hierarchical."""
     spec, found = fit.spec, subscales(fit)
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:
@@ -63,7 +63,7 @@ def _standardized_factor_loadings(fit: Fitted, subscale: Subscale, step: int) ->
 
 
 def _omega(spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, levels: Levels, observed: bool) -> Floats:
-    """Within clusters, what the between level explains is taken from both variances."""
+    """One subscale's omega in each draw. Within clusters, both variances leave out the between level's."""
     names, level = [node.name for node in subscale.loadings], subscale.factor.level
     signs = np.array([subscale.signs[node] for node in subscale.loadings])
     own = _covariance(levels, level, names)
@@ -79,7 +79,7 @@ def _omega(spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, lev
 
 
 def _covariance(levels: Levels, level: int, names: list[str]) -> Floats:
-    """Zero for an item that the level lacks."""
+    """The items' implied covariance at one level, with zeros for an item that the level lacks."""
     moments = levels[level]
     assert moments.cov is not None
     places = {node.name: index for index, node in enumerate(moments.nodes)}

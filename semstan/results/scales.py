@@ -18,7 +18,7 @@ type ByGroup = list[dict[Node, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class Scales:
-    """Chain × draw for each group and variable, as in `ImpliedMoments`; `mean` is that of what predicts others."""
+    """Implied moments, chain × draw, by group and variable. A discrete predictor's `mean` is the observed one."""
 
     mean: ByGroup
     variance: ByGroup

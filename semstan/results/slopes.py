@@ -41,11 +41,11 @@ class Moderation:
     held: Point
 
     def slopes(self, moderator: Floats) -> Floats:
-        """Chain × draw × value of the moderator."""
+        """The simple slopes: chain × draw × value of the moderator."""
         return self._along(self.mean.slope(self.predictor.node), self.held, self.moderator, moderator)
 
     def expected(self, predictor: Floats, moderator: float) -> Floats:
-        """Chain × draw × value of the predictor."""
+        """The outcome's conditional mean: chain × draw × value of the predictor."""
         return self._along(self.mean, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
 
     @staticmethod
@@ -105,7 +105,7 @@ def johnson_neyman(found: list[Moderation], between: Sequence[float] | None, pro
 def moderations(
     fit: Fitted, outcome: str, predictor: str, moderator: str | None, hold: Mapping[str, float] | None
 ) -> list[Moderation]:
-    """One for each group. A name that both levels have may be followed by `[within]` or `[between]`."""
+    """The interaction in each group. A name that both levels have may end in `[within]` or `[between]`."""
     spec, values = fit.spec, fit.posterior.values
     systems = [equations(spec, group) for group in range(spec.n_groups)]
     target = _named(spec, outcome, list(systems[0]), "an outcome of the model")

@@ -83,7 +83,7 @@ def standardized_definitions(spec: Spec, values: Floats, standardized: Floats, s
 
 
 class _RowUnits:
-    """A random coefficient has the dimensions of the path that it stands on."""
+    """The units of the table's rows. A random coefficient has those of the path that it stands on."""
 
     def __init__(self, spec: Spec, scales: Scales) -> None:
         self.spec, self.scales = spec, scales

@@ -103,7 +103,7 @@ def _standardized(fit: Fitted, group: int, factor: Node, loadings: dict[Node, Fl
 
 
 def _signs(key: tuple[int, Node], standardized: dict[tuple[int, Node], dict[str, float]]) -> dict[Node, float]:
-    """Items are keyed alike in all groups and at both levels, by the strongest factor that has them all."""
+    """Each item's keying, 1 or -1. It is alike in all groups and levels, and set by the strongest factor."""
     own = standardized[key]
 
     def rank(other: tuple[int, Node]) -> tuple[int, int, float]:

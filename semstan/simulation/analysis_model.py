@@ -81,7 +81,7 @@ def _is_structure(spec: Spec, options: Options, row: Row) -> bool:
 
 
 def _is_written_structure(spec: Spec, options: Options, row: Row) -> bool | None:
-    """Where no default gives a text its form, its numbers do. None for a row that goes by the usual rules."""
+    """`_is_structure` under kind="lavaan", where no default gives the form. None if the usual rules apply."""
     block = [one for one in spec.rows if (one.group, one.level) == (row.group, row.level)]
     variance = next((one for one in block if one.is_variance and one.lhs == row.lhs), None)
     markers = _markers(spec, options, row, variance)
@@ -123,7 +123,7 @@ def _are_time_scores(spec: Spec, loadings: list[Row]) -> bool:
 
 
 def _loadings_of(spec: Spec, row: Row) -> list[Row]:
-    """Those of the factor on a row's left, without zeros."""
+    """The nonzero loadings of the factor on a row's left."""
     place = row.lhs, "=~", row.group, row.level
     return [one for one in spec.rows if (one.lhs, one.op, one.group, one.level) == place and not one.is_zero]
 

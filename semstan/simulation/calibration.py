@@ -97,7 +97,7 @@ class Ranks:
 
 
 def _rank(column: Floats, rng: np.random.Generator) -> int:
-    """Of the first among the rest, with ties broken at random."""
+    """The rank of the first value among the rest, with ties broken at random."""
     return int((column[1:] < column[0]).sum() + rng.integers((column == column[0]).sum()))
 
 
@@ -148,7 +148,7 @@ def smooth_test(ranks: Ints, most: int) -> float:
 
 
 def holm(p_values: Floats) -> Floats:
-    """Adjusted so that the chance of any false alarm is at most the level, however the tests depend on each other."""
+    """Holm's adjusted p-values, which bound the chance of any false alarm however the tests are related."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1)).clip(max=1)

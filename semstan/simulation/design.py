@@ -1,4 +1,4 @@
-"""Who is sampled: rows in their groups and clusters, their covariates, and which values go missing."""
+"""The sampling design: rows in their groups and clusters, their covariates, and missingness."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class Design:
         return np.asarray(units, dtype=np.intp)
 
     def missingness(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
-        """Missing completely at random; a variable of the clusters is missing for a whole cluster."""
+        """Which values are missing, completely at random. A cluster-level variable goes for a whole cluster."""
         of_clusters, found = self._of_clusters(), {}
         for name, rate in self.missing_rates.items():
             units = self.units(frame, between=name in of_clusters)

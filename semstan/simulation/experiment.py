@@ -96,7 +96,7 @@ class Scenario:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A replication's random numbers depend on the seed, its sample size and its number, and on nothing else."""
+    """Runs replications, whose random numbers depend only on the seed, the sample size and their number."""
 
     scenario: Scenario
     measure: Measure

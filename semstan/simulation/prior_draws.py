@@ -61,7 +61,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
 
 
 def oriented(spec: Spec, values: Floats) -> Floats:
-    """With the first loading positive wherever a factor's sign is open."""
+    """The values with each factor whose sign is open reflected so that its first loading is positive."""
     turns = reflections(spec)
     return turned(values, turns, [np.where(values[..., turn.anchor] < 0, -1.0, 1.0) for turn in turns])
 
@@ -187,13 +187,13 @@ def _prior(row: Row) -> Prior:
 
 
 def _truncated(law: Any, low: float, high: float, uniform: Floats) -> Floats:
-    """By inversion, in whichever tail keeps its digits."""
+    """Draws from a truncated distribution, by inversion in whichever tail keeps its digits."""
     probability, quantile = (law.sf, law.isf) if law.cdf(low) > 0.5 else (law.cdf, law.ppf)
     return quantile(probability(low) + uniform * (probability(high) - probability(low)))
 
 
 def _lkj(rng: np.random.Generator, eta: float, dimension: int, size: int) -> Floats:
-    """Each row of the Cholesky factor is a beta-distributed squared length in a uniform direction."""
+    """LKJ correlation matrices. A Cholesky row has a beta-distributed squared length and a uniform direction."""
     factor = np.tile(np.eye(dimension), (size, 1, 1))
     for k in range(1, dimension):
         squared, direction = rng.beta(k / 2, eta + (dimension - 1 - k) / 2, size), rng.standard_normal((size, k))

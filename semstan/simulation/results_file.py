@@ -18,7 +18,7 @@ type Record = dict[str, Any]
 
 
 class ResultsFile:
-    """Only a line that has its line break counts, so a write that was cut short is as if it had not happened."""
+    """An append-only file. Only a line with its line break counts, so an interrupted write is ignored."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = resolved(path)
@@ -74,7 +74,7 @@ class ResultsFile:
 
 
 def _comparable(study: Record) -> Record:
-    """With the options that its release did not have. A model that runs without a `kind` is read as "sem"."""
+    """A description with defaults for the options that its release lacked. No `kind` means "sem"."""
     defaults = json.loads(_encoded(asdict(Options())))
     completed = {key: defaults | study[key] for key in MODEL_OPTIONS if key in study}
     return study | {key: options | {"kind": options["kind"] or "sem"} for key, options in completed.items()}

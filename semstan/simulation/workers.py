@@ -18,7 +18,7 @@ type Finished[T, R] = Generator[tuple[T, R | None]]
 
 
 def on_processes[T, R](work: Callable[[T], R], tasks: Sequence[T], count: int) -> Finished[T, R]:
-    """Each worker has a pool to itself, so that a death is laid to the right task and costs the others nothing."""
+    """Run on local workers. Each has a pool to itself, so a crash is traced to its task and spares the rest."""
     waiting, deaths = deque(tasks), Counter[T]()
     pools = [_pool() for _ in tasks[:count]]
     running: dict[Future[R], tuple[int, T]] = {}

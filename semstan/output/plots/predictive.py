@@ -144,7 +144,7 @@ def _correlations(spec: Spec, found: list[Comparison], names: list[str], ends: E
 
 
 def _pairs(comparison: Comparison, names: list[str]) -> list[tuple[int, int]]:
-    """The worst first."""
+    """The pairs with one of `names`, by falling size of their standardized residual."""
     gap, asked = np.abs(comparison.z()), np.isin(comparison.names, names)
     pairs = np.argwhere(np.triu(np.isfinite(comparison.in_data) & (asked | asked[:, None]), 1))
     return sorted(((int(i), int(j)) for i, j in pairs), key=lambda pair: -gap[pair])

@@ -43,7 +43,7 @@ class Frame:
 
     @cached_property
     def saturated(self) -> Floats:
-        """The greatest log-likelihood that any means and covariances reach."""
+        """The maximum log-likelihood of the saturated model."""
         log_likelihoods = np.zeros(len(self.groups))
         for group, centre in zip(self.groups, self.centres, strict=True):
             normal, exists = group.data.saturated(centre)
@@ -61,13 +61,14 @@ class Frame:
         return 2 * (self.saturated[:, None] - each)
 
     def central_chi_square(self) -> Floats:
+        """The chi-square at the posterior mean of the implied moments."""
         log_likelihoods = [
             group.log_likelihood(centre)[0] for group, centre in zip(self.groups, self.centres, strict=True)
         ]
         return 2 * (self.saturated - log_likelihoods)
 
     def baseline_chi_square(self) -> Floats:
-        """Of outcomes that are unrelated to each other and to the covariates, at its maximum likelihood."""
+        """The chi-square of the independence model, at its maximum likelihood estimates."""
         log_likelihoods = [
             group.baseline_log_likelihood(at) for group, at in zip(self.groups, self.centres, strict=True)
         ]
@@ -78,7 +79,7 @@ class Frame:
         return np.array([group.data.discrepancy(group.data.residuals(at), at.cov)[0] for group, at in pairs])
 
     def discrepancies(self, rng: np.random.Generator) -> Floats:
-        """Of the data and of a replicate with the same missing values: 2 × groups × draws."""
+        """The chi-square of the data and of a replicate with the same missing values: 2 × groups × draws."""
         found = np.empty((2, len(self.groups), len(self.values)))
         for group in self.groups:
             for draws, normal in group.normals(self.values):
@@ -88,7 +89,7 @@ class Frame:
 
 
 def frames_of(fit: Fitted, draws: int | None, most: int, paired: bool = False) -> list[Frame]:
-    """With fewer draws for many variables, groups or missingness patterns."""
+    """The imputed frames with thinned draws: fewer for many variables, groups or missingness patterns."""
     spec, first = fit.spec, fit.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
     count = draw_count(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)

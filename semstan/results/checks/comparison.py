@@ -1,4 +1,4 @@
-"""Models side by side, by how well each predicts the rows or clusters that it has not seen."""
+"""Model comparison by leave-one-out cross-validation."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Which of a fit's draws a check uses, and what it must have to be valid."""
+"""Thinning the draws for a check, its random numbers, and its preconditions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,11 +25,12 @@ def thinned(fit: Fitted, count: int) -> list[tuple[Dataset, Floats]]:
 
 
 def evenly_spaced(available: int, count: int) -> np.ndarray:
+    """The indices of `count` evenly spaced elements among those `available`."""
     return ((np.arange(count) + 0.5) * available / max(count, 1)).astype(np.intp)
 
 
 def draw_count(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
-    """The number of draws that the user asked for, or else as many as the budget pays for."""
+    """The user's number of draws, or else `budget / cost` within limits."""
     return int(np.clip(budget / cost, fewest, most)) if draws is None else whole("draws", draws, 1)
 
 
@@ -40,7 +41,7 @@ def enough(count: int, fewest: int, what: str) -> int:
 
 
 def generator(fit: Fitted, seed: int | None) -> np.random.Generator:
-    """Without a seed of its own a check takes the fit's, in a stream apart from the sampler's."""
+    """A check's random numbers: from the fit's seed by default, in another stream than the sampler's."""
     return np.random.default_rng([fit.posterior.seed if seed is None else whole("seed", seed, 0), 1])
 
 

@@ -1,4 +1,4 @@
-"""A linear normal model as what it implies: in each group, a regression of all outcomes on all covariates."""
+"""The reduced form of a linear normal model: in each group, a regression of all outcomes on all covariates."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,13 +46,13 @@ class LinearGroup:
 
     @cached_property
     def n_moments(self) -> int:
-        """Of the user's outcomes given the covariates."""
+        """The number of saturated parameters of the user's outcomes, given the covariates."""
         covariates, outcomes, _ = self.blocks
         given = self.data.only(covariates).n_moments if covariates else 0
         return self.data.only(covariates + outcomes).n_moments - given
 
     def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
-        """What the draws imply, a run of them at a time."""
+        """The reduced form's slopes and residual covariance, for one batch of draws after another."""
         system = structure(self.spec, self.group).system
         for draws in chunks(len(values), self.data.numbers_per_draw + len(system) ** 2):
             linear = linear_system(system, values[draws])
@@ -63,16 +63,16 @@ class LinearGroup:
             yield draws, Normal(linear.spread(added)[:, places], linear.cov_with(places)[:, places])
 
     def centre(self, values: Floats) -> Normal:
-        """The posterior mean of what is implied, which unlike that of the parameters no identification changes."""
+        """The posterior mean of the reduced form. Unlike that of the parameters, it is free of the identification."""
         sums = [[array.sum(axis=0, keepdims=True) for array in normal] for _, normal in self.normals(values)]
         return Normal(*(np.sum(arrays, axis=0) / len(values) for arrays in zip(*sums, strict=True)))
 
     def log_likelihood(self, normal: Normal) -> Floats:
-        """Of all that is modelled, with the hidden rows at their maximum."""
+        """The profile log-likelihood, maximized over the parameters of incomplete covariates and auxiliaries."""
         return profiled(self.data, self.blocks, normal, CLOSE_ENOUGH)
 
     def baseline_log_likelihood(self, start: Normal) -> float:
-        """The greatest for outcomes that are unrelated to each other and to the covariates."""
+        """The maximum log-likelihood of the independence model, whose outcomes depend on nothing."""
         return float(profiled(self.data, self.blocks, start, CONVERGED**2, independent=True)[0])
 
 

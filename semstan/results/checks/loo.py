@@ -113,7 +113,7 @@ def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) ->
 
 
 def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, Floats, Floats]:
-    """From units × draws. A unit whose log weights range over no more than `even` keeps them as they are."""
+    """Each unit's elpd, p and Pareto k, from units × draws. Log weights within `even` are not smoothed."""
     top = density.max(axis=1)
     relative = density - top[:, None]
     likelihood, uneven = np.exp(relative), relative.min(axis=1) < -even

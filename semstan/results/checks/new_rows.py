@@ -1,4 +1,4 @@
-"""Rows that a fit has not seen, and the tables that answer for them."""
+"""New data for scores and predictions, and the frames that are returned for them."""
 
 import warnings
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def new_rows(fit: Fitted, data: Any) -> Dataset:
 
 
 def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:
-    """The non-normal outcomes that predict by their observed value, and lack some."""
+    """The non-normal outcomes that predict by their observed value and have missing values."""
     found = []
     for group in range(spec.n_groups):
         model = structure(spec, group)
@@ -52,7 +52,7 @@ def refuse_incomplete_predictors(spec: Spec, dataset: Dataset, what: str, discre
 
 
 def with_categories(spec: Spec, name: str, column: Floats) -> Any:
-    """A column as the user would have it: an ordinal item in its own categories."""
+    """A column with an ordinal item's codes replaced by its categories."""
     if name not in spec.categories:
         return column
     kind = pd.CategoricalDtype(list(spec.categories[name]), ordered=True)

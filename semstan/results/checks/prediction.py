@@ -1,4 +1,4 @@
-"""What new rows' missing outcomes are likely to be, given all else that the rows have."""
+"""The posterior predictive distribution of new rows' missing outcomes, given their observed values."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -113,7 +113,7 @@ def _simulated(
     ends: tuple[float, float],
     rng: np.random.Generator,
 ) -> Found:
-    """For the first `count` rows of each frame; the others only inform their clusters."""
+    """Predictions by simulation for the first `count` rows of each frame; the others only inform their clusters."""
     layers = sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
     first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
@@ -172,7 +172,7 @@ def _on_rows(posterior: LatentPosterior, node: Node, data: Dataset) -> Layers:
 def _observed(
     spec: Spec, model: Structure, node: Node, values: Floats, whole: Layers, rng: np.random.Generator
 ) -> Layers:
-    """From a normal value, a latent response or a linear predictor to the outcome itself."""
+    """An outcome's draws and expectations, from its normal value, latent response or linear predictor."""
     if node not in model.families:
         return whole
     family, response = model.families[node], model.response(node, lookup(values), whole[0])

@@ -1,4 +1,4 @@
-"""Data that the model would produce, before and after it has seen the real ones."""
+"""Prior and posterior predictive replicates."""
 
 from collections.abc import Iterator
 

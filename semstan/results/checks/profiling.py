@@ -14,7 +14,7 @@ from semstan.results.checks.sufficient import MOST_STEPS, Normal, SufficientStat
 
 
 class Blocks(NamedTuple):
-    """Places among a group's modelled variables."""
+    """The indices of each kind of variable among a group's modelled ones."""
 
     covariates: list[int]
     outcomes: list[int]
@@ -22,7 +22,7 @@ class Blocks(NamedTuple):
 
 
 class _Regression(NamedTuple):
-    """Of one block, on the design's columns and on the blocks before it."""
+    """The regression of one block on the design's columns and on the blocks before it."""
 
     on_design: Floats
     on_earlier: Floats
@@ -32,7 +32,7 @@ class _Regression(NamedTuple):
 def profiled(
     data: SufficientStatistics, blocks: Blocks, normal: Normal, tolerance: float, independent: bool = False
 ) -> Floats:
-    """Each draw's greatest log-likelihood with the outcomes' model held; or, if `independent`, with them unrelated."""
+    """Each draw's profile log-likelihood. With `independent`, the outcomes follow the independence model instead."""
     log_likelihood = data.log_likelihood(normal)
     if not (blocks.covariates or blocks.auxiliaries or independent):
         return log_likelihood

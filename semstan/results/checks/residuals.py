@@ -21,7 +21,7 @@ DRAWS = 4000
 
 
 class _Matrices(NamedTuple):
-    """`observed` is NaN for a pair that is left out."""
+    """The correlations of one group and level. `observed` is NaN for a pair that is left out."""
 
     group: int
     level: int

@@ -19,7 +19,7 @@ type Key = tuple[str, int, int]  # check, group, level
 
 
 class SampleStatistics:
-    """Tables (draws × columns × rows) to their statistics. The between level is that of the clusters' means."""
+    """Computes the statistics of tables (draws × columns × rows). The between level's are of cluster means."""
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
         self.spec, self.outcomes, self.columns = spec, own_outcomes(spec), dataset.names
@@ -95,7 +95,7 @@ def _within_and_between(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
 
 
 def _correlation(centred: Floats, squares: Floats, seen: Flags) -> Floats:
-    """Each pair's, over the rows that have both; NaN where one of them does not vary there."""
+    """Pairwise-complete correlations; NaN where one of a pair does not vary in the rows that have both."""
     ones = np.ones((seen.shape[1], 1)) if seen.all() else seen.T.astype(float)
     pairs, totals, sums = ones.T @ ones, centred @ ones, squares @ ones
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -43,7 +43,7 @@ def correlation_variances(data: SufficientStatistics, centre: Normal, count: int
 def _complete_errors(
     data: SufficientStatistics, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Of the slopes on an orthonormal `basis` of the design, and of the covariance matrix."""
+    """Simulated sampling errors of the slopes on an orthonormal `basis`, and of the covariance matrix."""
     root, noise = np.linalg.cholesky(cov), rng.standard_normal((count, *cov.shape))
     slopes = root @ rng.standard_normal((count, len(cov), len(basis)))
     return slopes, root @ (noise + noise.mT) @ root.T / np.sqrt(2 * data.n)

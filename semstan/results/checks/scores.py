@@ -88,7 +88,7 @@ def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) ->
 def _plausible(
     fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], level: int, count: int, rng: np.random.Generator
 ) -> list[Floats]:
-    """Each from a draw of the parameters of its own; imputed frames take turns."""
+    """Plausible values, each at another draw of the parameters; imputed frames take turns."""
     found: dict[int, Floats] = {}
     for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):

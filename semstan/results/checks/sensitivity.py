@@ -69,7 +69,7 @@ def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
 
 
 class Figures(NamedTuple):
-    """By quantity. `z` (quantities × 2) tests the prior's effect on location and spread against Monte Carlo error."""
+    """Sensitivities by quantity. `z` (quantities × 2) tests the prior's effect on location and spread."""
 
     prior: Floats
     likelihood: Floats
@@ -147,7 +147,7 @@ def _relevant_posterior(features: _Series, some: Ints, log_posterior: Floats) ->
 
 
 def _distance(draws: Floats, log_density: Floats) -> float:
-    """ArviZ's measure. At powers this near 1 the weights are too even to need smoothing."""
+    """ArviZ's cumulative Jensen-Shannon distance. At powers this near 1 the weights need no smoothing."""
     if np.ptp(log_density) < 1e-9:  # a flat prior is the same at any power
         return 0.0
     lower, upper = (np.exp((power - 1) * (log_density[None] - log_density.mean())) for power in POWERS)

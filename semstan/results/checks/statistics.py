@@ -46,7 +46,7 @@ class Comparison:
 
     @cached_property
     def gaps(self) -> Floats:
-        """The data and each replicate, less what that replicate's draw implies: 2 × draws × ..."""
+        """The residuals of the data and of each replicate from their expectation at its draw: 2 × draws × ..."""
         both = np.stack([self.observed, self.replicated])
         both = np.nan_to_num(np.where(np.isnan(both), self.expected, both))
         return both - _expected(both[1].reshape(both.shape[1], -1), self.parameters).reshape(both.shape[1:])
@@ -55,7 +55,7 @@ class Comparison:
         return standardized(self.in_data - self.expected, self.gaps[0].var(axis=0), self.gaps[1].var(axis=0), imputed)
 
     def discrepancies(self) -> Floats:
-        """The size of all the gaps together: 2 × draws."""
+        """The sum of squared standardized residuals, of the data and of the replicates: 2 × draws."""
         gaps = self.gaps
         if self.check == CORRELATIONS:
             # Strong correlations err together; as in the chi-square, that shared error counts once.
@@ -69,7 +69,7 @@ class Comparison:
 
 
 def _average(statistics: Floats) -> Floats:
-    """Over the draws that have the statistic: a few rare answers may not vary in all."""
+    """The mean over the draws that have the statistic: an item with rare answers may not vary in all."""
     with np.errstate(invalid="ignore"):
         return np.nansum(statistics, axis=0) / (~np.isnan(statistics)).sum(axis=0)
 
@@ -85,7 +85,7 @@ def standardized(residual: Floats, absorbed: Floats, sampling: Floats, imputed: 
 
 
 def _expected(statistics: Floats, parameters: Floats) -> Floats:
-    """What each draw implies, by regressing the other draws' replicates on their parameters."""
+    """The statistics' expectation at each draw, by leave-one-out regression of replicates on parameters."""
     centred = parameters - parameters.mean(axis=0)
     axes, sizes, _ = np.linalg.svd(centred / centred.std(axis=0).clip(1e-150), full_matrices=False)
     axes = axes[:, sizes > 1e-6 * sizes.max(initial=0)][:, : len(axes) // 3]

@@ -21,7 +21,7 @@ SINGULAR = 1e-7
 
 
 class Normal(NamedTuple):
-    """Draws × outcomes × columns of the design, and draws × outcomes × outcomes."""
+    """A regression's slopes (draws × outcomes × design columns) and residual covariance, for each draw."""
 
     slopes: Floats
     cov: Floats
@@ -89,7 +89,7 @@ class SufficientStatistics:
 
     @cached_property
     def _projection(self) -> tuple[int, Floats]:
-        """The design's rank, and what turns outcomes into their slopes."""
+        """The design's rank and its pseudo-inverse."""
         length = np.linalg.norm(self.design, axis=1).clip(1e-150)
         unit = self.design / length[:, None]
         return int(np.linalg.matrix_rank(unit, rtol=1e-11)), np.linalg.pinv(unit, rtol=1e-11) / length
@@ -101,7 +101,7 @@ class SufficientStatistics:
 
     @property
     def varying(self) -> Flags:
-        """For each column of the design after the constant."""
+        """Which of the design's columns after the constant have any variance."""
         squares = np.square(self.design[1:]).sum(axis=1)
         return squares - (self.design[1:] @ self.design[0]) ** 2 / self.n > 1e-13 * squares
 
@@ -145,7 +145,7 @@ class SufficientStatistics:
         return (np.linalg.inv(cov) * products).sum(axis=(1, 2)) + self.n * (log_ratio - len(self.table))
 
     def correlation(self, slopes: Floats, completed: Completed) -> Floats:
-        """Among the outcomes, and then the design's columns after the constant."""
+        """The correlation matrix of the outcomes, followed by the design's columns after the constant."""
         design, size = np.broadcast_to(self.design, (len(slopes), *self.design.shape)), len(self.table)
         rows = np.concatenate([slopes @ self.design + completed.residuals, design[:, 1:]], axis=1)
         rows -= (rows @ self.design[0] / self.n)[..., None] * self.design[0]

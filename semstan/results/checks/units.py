@@ -36,7 +36,7 @@ def chosen_outcomes(spec: Spec, names: list[str] | None) -> list[str]:
 
 
 def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
-    """Without the rows that were kept only for their auxiliary variables."""
+    """The dataset without the rows that were kept only for their auxiliary variables."""
     if not (auxiliary := auxiliaries(spec)):
         return dataset
     names = own_outcomes(spec) + [name for name in spec.observed if spec.is_split(name) and name not in auxiliary]
@@ -46,7 +46,7 @@ def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
 def batches(
     spec: Spec, dataset: Dataset, per_row: Floats | float, per_unit: float = 0
 ) -> Iterator[tuple[Ints, slice, Dataset]]:
-    """Runs of whole units, with their rows and their places, so that arrays of so many numbers each stay small."""
+    """Batches of whole units (rows, units, data), small enough for arrays of so many numbers a row and unit."""
     unit = dataset.unit(spec.top_level)
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit)
     run = np.cumsum(np.bincount(unit, np.broadcast_to(per_row, len(unit))) + per_unit) // NUMBERS_AT_ONCE
