@@ -14,14 +14,14 @@ data = pd.read_csv(here / "data" / "holzinger_swineford.csv")
 tests = [f"x{number}" for number in range(1, 10)]
 data[tests] = data[tests].mask(np.random.default_rng(1).random(data[tests].shape) < 0.05)
 
-ladder = semstan.invariance(model, data, group="school", seed=1)
-print(ladder)
+steps = semstan.invariance(model, data, group="school", seed=1)
+print(steps)
 
 # Scalar invariance fails. With two intercepts set free, the schools' latent means can still be compared.
 partial = semstan.fit(
     model, data, group="school", group_equal=["loadings", "intercepts"], group_partial=["x3 ~1", "x7 ~1"], seed=1
 )
-comparison = semstan.compare(metric=ladder.fits["metric"], scalar=ladder.fits["scalar"], partial=partial)
+comparison = semstan.compare(metric=steps.fits["metric"], scalar=steps.fits["scalar"], partial=partial)
 print(comparison.round(2).to_string())
 
 means = partial.estimates().query("op == '~1' and free and lhs not in @tests")
