@@ -92,7 +92,7 @@ class Chains:
         """Stan returns every transition with every sampled latent, so a stretch at a time where most is not kept."""
         program, wanted = self.target.program, self.settings.draws
         unwanted = (
-            set() if program.likelihood.latents else {program.variable(d.name) for d in program.likelihood.parameters}
+            set() if program.likelihood.latents else {*map(program.variable, program.latent_shapes(self.target.data))}
         )
         transitions = wanted * self.thin
         pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_STRETCH, wanted)

@@ -92,16 +92,10 @@ class Target:
     def _latents(self) -> dict[str, tuple[Floats, Floats]]:
         """The typical mean and SD of each sampled latent, in its declared shape."""
         program = self.program
-        if self.dataset is None or not program.likelihood.parameters:
-            return {}
         typical, found = program.likelihood.typical(self.typical), {}
-
-        for declaration in program.likelihood.parameters:
-            first, *others = declaration.sizes
-            length = np.sum(self.data[program.variable(first)])
-            shape = np.ones((length, *map(int, others)))
-            mean, sd = typical.get(declaration.name, (0.0, 1.0))
-            found[program.variable(declaration.name)] = mean * shape, sd * shape
+        for name, shape in program.latent_shapes(self.data).items():
+            mean, sd = typical.get(name, (0.0, 1.0))
+            found[program.variable(name)] = mean * np.ones(shape), sd * np.ones(shape)
         return found
 
 

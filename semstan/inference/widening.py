@@ -56,7 +56,7 @@ def _mended(
     problem, before, _ = run
     marginal = replace(problem, options=replace(problem.options, form="marginal"))
     with suppress(Exception):  # whatever goes wrong, the run that there is stands
-        if marginal.program.likelihood.parameters:
+        if marginal.program.samples_latents:
             factors = _factors_from_draws(held, influence)
         else:
             factors = _factors_from_modes(marginal, held, np.random.default_rng(before.seed))

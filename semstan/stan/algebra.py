@@ -1,26 +1,38 @@
-"""Stan expressions: sums of products that know which factors are vectors, and vector and matrix literals."""
+"""Polynomials in Stan expressions, which know which of their factors are vectors and print with like terms collected."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from math import inf
+from functools import cached_property
 from typing import NamedTuple
 
-LONGEST_INDEX_LIST = 16
+from semstan.stan.expressions import (
+    Expression,
+    Number,
+    Operand,
+    Piece,
+    call,
+    chained,
+    expression,
+    infix,
+    negated,
+)
 
 
 class Atom(NamedTuple):
+    """A factor that is not expanded further."""
+
     is_vector: bool
-    text: str
+    value: Expression
 
 
-@dataclass(frozen=True)
-class Sum:
-    """Numbers times products of atoms. `str` gives Stan, with the scalars of each product of vectors collected."""
+type Monomial = tuple[tuple[Atom, ...], float]  # atoms and the number that multiplies their product
+type Signed = tuple[bool, Expression]  # whether a term is subtracted, and the term
 
-    terms: tuple[tuple[tuple[Atom, ...], float], ...] = ()
+
+@dataclass(frozen=True, eq=False)
+class Sum(Expression):
+    terms: tuple[Monomial, ...] = ()
 
     def __add__(self, other: "Sum") -> "Sum":
         return total((self, other))
@@ -30,7 +42,7 @@ class Sum:
 
     def __mul__(self, other: "Sum | float") -> "Sum":
         terms = other.terms if isinstance(other, Sum) else constant(other).terms
-        return total(Sum(((tuple(sorted(a + b)), x * y),)) for a, x in self.terms for b, y in terms)
+        return total(Sum(((tuple(sorted(a + b, key=_order)), x * y),)) for a, x in self.terms for b, y in terms)
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -41,38 +53,42 @@ class Sum:
 
     @property
     def is_simple(self) -> bool:
-        """Whether this is one number or one name."""
+        """Whether this is one number or one atom."""
         return not self or (len(self.terms) == 1 and len(self.terms[0][0]) + (self.terms[0][1] != 1) <= 1)
 
-    @property
-    def factor(self) -> str:
-        """The text, safe to multiply or divide by."""
-        return str(self) if self.is_simple else f"({self})"
-
-    def nested(self) -> str:
-        """The same value by Horner's rule, which takes fewer operations on vectors."""
-        kinds = {tuple(atom for atom in atoms if atom.is_vector) for atoms, _ in self.terms}
-        counts = Counter(atom for kind in sorted(kinds) for atom in dict.fromkeys(kind))
-        if max(counts.values(), default=0) < 2:
-            return str(self)
-        common = counts.most_common(1)[0][0]
-        inner, rest = self.divided(common)
-        return _plus([*[rest.nested()] * bool(rest), f"{common.text} .* ({inner.nested()})"])
-
-    def summed(self, size: str) -> str:
-        """The sum of the entries, by inner products, which unlike elementwise ones leave no vector to be stored."""
-
-        def over_units(atoms: tuple[Atom, ...]) -> str:
-            first, *others = [atom.text for atom in atoms if atom.is_vector] or [""]
-            if not others:
-                return f"sum({first})" if first else size
-            return f"dot_self({first})" if others == [first] else f"dot_product({first}, {' .* '.join(others)})"
-
-        by_vectors: dict[str, Sum] = {}
+    @cached_property
+    def tree(self) -> Expression:
+        """With the scalars of each product of vectors collected."""
+        by_vectors: dict[tuple[Atom, ...], list[Monomial]] = {}
         for atoms, weight in self.terms:
-            vectors, scalars = over_units(atoms), tuple(atom for atom in atoms if not atom.is_vector)
-            by_vectors[vectors] = by_vectors.get(vectors, ZERO) + Sum(((scalars, weight),))
-        return _plus(_times(scalars.factor, vectors) for vectors, scalars in by_vectors.items())
+            by_vectors.setdefault(_vectors(atoms), []).append((_scalars(atoms), weight))
+        return _added(term for vectors, own in by_vectors.items() for term in _scaled(own, _powers(vectors)))
+
+    @property
+    def precedence(self) -> int:  # type: ignore[override]
+        return self.tree.precedence
+
+    def pieces(self) -> Iterable[Piece]:
+        return (self.tree,)
+
+    def nested(self) -> Expression:
+        """The same value by Horner's rule, which takes fewer operations on vectors."""
+        kinds = dict.fromkeys(_vectors(atoms) for atoms, _ in self.terms)
+        in_order = sorted(kinds, key=lambda atoms: [*map(_order, atoms)])
+        counts = Counter(atom for kind in in_order for atom in dict.fromkeys(kind))
+        if max(counts.values(), default=0) < 2:
+            return self.tree
+        common = counts.most_common(1)[0][0]
+        quotient, rest = self.divided(common)
+        factored = infix(common.value, ".*", quotient.nested())
+        return infix(rest.nested(), "+", factored) if rest else factored
+
+    def summed(self, size: Operand) -> Expression:
+        """The sum of the entries, by inner products, which unlike elementwise ones leave no vector to be stored."""
+        by_vectors: dict[tuple[Atom, ...], list[Monomial]] = {}
+        for atoms, weight in self.terms:
+            by_vectors.setdefault(_vectors(atoms), []).append((_scalars(atoms), weight))
+        return _added(term for own, scalars in by_vectors.items() for term in _scaled(scalars, [_summed(own, size)]))
 
     def divided(self, atom: Atom) -> tuple["Sum", "Sum"]:
         """The quotient and the remainder."""
@@ -82,34 +98,21 @@ class Sum:
         quotient = Sum(tuple((tuple(atoms), weight) for atoms, weight in holding))
         return quotient, Sum(tuple(term for term in self.terms if atom not in term[0]))
 
-    def filled(self, size: str) -> str:
-        """The text as a vector of `size` entries."""
-        return str(self) if self.is_vector else f"rep_vector({self}, {size})"
-
-    def __str__(self) -> str:
-        by_vectors: dict[tuple[Atom, ...], list[str]] = {}
-        for atoms, weight in self.terms:
-            scalars = _powers(atom for atom in atoms if not atom.is_vector)
-            vectors = tuple(atom for atom in atoms if atom.is_vector)
-            by_vectors.setdefault(vectors, []).append(_times(number(weight), " * ".join(scalars)))
-        return _plus(
-            _times(
-                f"({_plus(scalars)})" if vectors and len(scalars) > 1 else _plus(scalars), " .* ".join(_powers(vectors))
-            )
-            for vectors, scalars in by_vectors.items()
-        )
+    def filled(self, size: Operand) -> Expression:
+        """As a vector of `size` entries."""
+        return self if self.is_vector else call("rep_vector", self, size)
 
 
 def constant(value: float) -> Sum:
     return Sum((((), value),) if value else ())
 
 
-def scalar(text: str) -> Sum:
-    return Sum((((Atom(False, text),), 1.0),))
+def scalar(value: Operand) -> Sum:
+    return Sum((((Atom(False, expression(value)),), 1.0),))
 
 
-def vector(text: str) -> Sum:
-    return Sum((((Atom(True, text),), 1.0),))
+def vector(value: Operand) -> Sum:
+    return Sum((((Atom(True, expression(value)),), 1.0),))
 
 
 ZERO, ONE = Sum(), constant(1.0)
@@ -130,65 +133,59 @@ def product(parts: Iterable[Sum]) -> Sum:
     return result
 
 
-def number(value: float) -> str:
-    # Stan's integers have 32 bits.
-    return str(int(value)) if value == int(value) and abs(value) < 1e9 else repr(float(value))
+def _order(atom: Atom) -> tuple[bool, bool, str]:
+    """Scalars first, and users' variables ahead of the program's own."""
+    value = expression(atom.value)
+    return atom.is_vector, getattr(next(value.leaves()), "owner", None) is None, value.printed({})
 
 
-def bounds(lower: float, upper: float) -> str:
-    sides = [f"{side}={number(value)}" for side, value in (("lower", lower), ("upper", upper)) if abs(value) != inf]
+def _vectors(atoms: tuple[Atom, ...]) -> tuple[Atom, ...]:
+    return tuple(atom for atom in atoms if atom.is_vector)
+
+
+def _scalars(atoms: tuple[Atom, ...]) -> tuple[Atom, ...]:
+    return tuple(atom for atom in atoms if not atom.is_vector)
+
+
+def _powers(atoms: Iterable[Atom]) -> list[Expression]:
+    return [f for a, n in Counter(atoms).items() for f in [call("square", a.value)] * (n // 2) + [a.value] * (n % 2)]
+
+
+def _summed(vectors: tuple[Atom, ...], size: Operand) -> Expression:
+    if not vectors:
+        return expression(size)
+    first, *others = (atom.value for atom in vectors)
+    if not others:
+        return call("sum", first)
+    return call("dot_self", first) if others == [first] else call("dot_product", first, chained(".*", others))
+
+
+def _scaled(scalars: Sequence[Monomial], vectors: Sequence[Expression]) -> list[Signed]:
+    """A sum of scalars times the elementwise product of `vectors`."""
+    if vectors and len(scalars) > 1:
+        return [(False, _multiplied([_added(_scaled(scalars, ()))], vectors))]
+    terms = []
+    for atoms, weight in scalars:
+        number = [Number(abs(weight))] if abs(weight) != 1 or not (atoms or vectors) else []
+        terms.append((weight < 0, _multiplied([*number, *_powers(atoms)], vectors)))
+    return terms
+
+
+def _multiplied(scalars: Sequence[Expression], vectors: Sequence[Expression]) -> Expression:
+    parts: list[Operand] = [part for factor in (*scalars, *vectors[:1]) for part in ("*", factor)]
+    return infix(*parts[1:], *(part for factor in vectors[1:] for part in (".*", factor)))
+
+
+def _added(terms: Iterable[Signed]) -> Expression:
+    (subtracted, first), *others = list(terms) or [(False, Number(0))]
+    rest = (part for minus, term in others for part in ("-" if minus else "+", term))
+    return infix(negated(first) if subtracted else first, *rest)
+
+
+def number(value: float) -> str:  # transition: pass the float itself
+    return str(Number(value))
+
+
+def bounds(lower: float, upper: float) -> str:  # transition: use stan_type
+    sides = [f"{side}={number(value)}" for side, value in (("lower", lower), ("upper", upper)) if abs(value) < 1e300]
     return f"<{', '.join(sides)}>" if sides else ""
-
-
-def indices(places: Sequence[int]) -> str:
-    """Places counted from 0 as a Stan range or list."""
-    if list(places) == list(range(places[0], places[-1] + 1)):
-        return f"{places[0] + 1}:{places[-1] + 1}"
-    return "{" + ", ".join(str(place + 1) for place in places) + "}"
-
-
-def vector_of(entries: Sequence[Sum], sizes: dict[str, int]) -> str:
-    """The shortest plain way to write a vector; `sizes` are the lengths of the vectors that entries come from."""
-    texts = [str(entry) for entry in entries]
-    sources = [(m[1], int(m[2]) - 1) if (m := re.fullmatch(r"(\w+)\[(\d+)\]", text)) else None for text in texts]
-    runs: list[list[int]] = []
-    for place, source in enumerate(sources):
-        last = sources[place - 1] if place else None
-        follows = last == (source[0], source[1] - 1) if source else place and texts[place - 1] == texts[place]
-        runs[-1].append(place) if follows else runs.append([place])
-    if all(sources) and len({s[0] for s in sources if s}) == 1 and (len(runs) == 1 or len(texts) <= LONGEST_INDEX_LIST):
-        name, places = next(s[0] for s in sources if s), [s[1] for s in sources if s]
-        return name if places == list(range(sizes.get(name, 0))) else f"{name}[{indices(places)}]"
-    if len(runs) == 1 and len(texts) > 1:
-        return f"rep_vector({texts[0]}, {len(texts)})"
-    if len(texts) <= 4 or len(runs) > len(texts) / 3:
-        return f"[{', '.join(texts)}]'"
-    pieces = [vector_of([entries[place] for place in run], sizes) if len(run) > 1 else texts[run[0]] for run in runs]
-    return appended("row", pieces) if all(len(a) + len(b) > 2 for a, b in pairwise(runs)) else f"[{', '.join(texts)}]'"
-
-
-def appended(side: str, pieces: Sequence[str]) -> str:
-    """Pieces joined by `append_row` or `append_col`."""
-    half = (len(pieces) + 1) // 2
-    return (
-        pieces[0]
-        if len(pieces) == 1
-        else f"append_{side}({appended(side, pieces[:half])}, {appended(side, pieces[half:])})"
-    )
-
-
-def matrix_of(rows: Sequence[Sequence[Sum]]) -> str:
-    return "[" + ", ".join("[" + ", ".join(map(str, row)) + "]" for row in rows) + "]"
-
-
-def _powers(atoms: Iterable[Atom]) -> list[str]:
-    return [t for a, n in Counter(atoms).items() for t in [f"square({a.text})"] * (n // 2) + [a.text] * (n % 2)]
-
-
-def _times(left: str, right: str) -> str:
-    return left if not right else {"1": right, "-1": f"-{right}"}.get(left, f"{left} * {right}")
-
-
-def _plus(texts: Iterable[str]) -> str:
-    first, *rest = list(texts) or ["0"]
-    return first + "".join(f" - {text[1:]}" if text.startswith("-") else f" + {text}" for text in rest)

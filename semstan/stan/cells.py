@@ -14,8 +14,9 @@ from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import ONE, ZERO, Sum, constant, indices, matrix_of, number, scalar, vector_of
+from semstan.stan.algebra import ONE, ZERO, Sum, constant, number, scalar
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import indices, matrix_of, vector_of
 from semstan.stan.names import Names, glued
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Parameters
 
@@ -73,7 +74,7 @@ class Cells:
         return self[self.system[node].variance]
 
     def vector(self, entries: Sequence[Sum]) -> str:
-        return vector_of(entries, self.sizes)
+        return str(vector_of(entries, self.sizes))  # transition: without str()
 
     def thresholds(self, node: Node) -> str:
         return self.vector([self[index] for index in self.system[node].thresholds])

@@ -108,7 +108,7 @@ class Columns:
         up_to = lambda rows: (rows.column(name)[:, None] <= np.arange(1, last + 1)).sum(axis=0)  # noqa: E731
         order = self.declare(f"array[{self.size}] int", name, "_sorted", by_answer, "rows by their answer, holes last")
         ends = self.declare(f"array[{last}] int", name, "_ends", up_to, "where each answer's rows end")
-        return f"{link}_answers({', '.join(self._standardized(node, predictor.filled(self.size)))}, {order}, {ends})"
+        return f"{link}_answers({', '.join(map(str, self._standardized(node, predictor.filled(self.size))))}, {order}, {ends})"
 
     def _standardized(self, node: Node, predictor: str) -> tuple[str, str]:
         """An ordinal item's predictor and thresholds, in units of its scale."""

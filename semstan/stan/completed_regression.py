@@ -12,9 +12,10 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.completions import categorical_columns, run_starts
 from semstan.ir.table import Node
-from semstan.stan.algebra import ZERO, Sum, indices, vector
+from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.completions import Copies
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import indices
 from semstan.stan.names import comment
 from semstan.stan.part import render
 from semstan.stan.regression import Regression

@@ -11,10 +11,11 @@ from semstan.arrays import Ints
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, residual_blocks
 from semstan.ir.table import WITHIN, Node
-from semstan.stan.algebra import ONE, Sum, appended, total, vector
+from semstan.stan.algebra import ONE, Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.completions import log_probability
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import appended
 from semstan.stan.part import Line
 from semstan.stan.quadratic import named
 from semstan.stan.rows import Rows

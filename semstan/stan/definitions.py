@@ -70,7 +70,7 @@ class Definitions:
             raise _Unwritable
         if row.op == "~~" and row.prior and row.prior.on:
             raise _Unwritable
-        value = cells.value(row.parameter).factor
+        value = str(cells.value(row.parameter).factor)
         if not row.is_covariance or index in cells.parameters.direct:
             return value
         first, second = (cells.system[Node(name, row.level)].variance for name in (row.lhs, row.rhs))

@@ -8,7 +8,8 @@ from collections.abc import Collection
 
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, Node
-from semstan.stan.algebra import indices, scalar
+from semstan.stan.algebra import scalar
+from semstan.stan.literals import indices
 from semstan.stan.part import render
 from semstan.stan.whitening import Whitening
 

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from semstan.stan.names import GLUE
+from semstan.stan.code import NO_BREAK
 
 WIDTH = 100
 INDENT = "  "
@@ -31,7 +31,7 @@ def tidy(code: str) -> str:
         if statement:
             continued = not statement.endswith((";", "{", "}"))
             depth += statement.endswith("{")
-    return "\n".join(lines).rstrip().replace(GLUE, " ") + "\n"
+    return "\n".join(lines).rstrip().replace(NO_BREAK, " ") + "\n"
 
 
 def _wrap(text: str, first: str, rest: str) -> list[str]:

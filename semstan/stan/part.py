@@ -1,4 +1,4 @@
-"""What one concern adds to each block of a program, and the templates that lay it out."""
+"""transition: goes with the last writer that builds strings. What one concern adds to each block of a program, and the templates that lay it out."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from semstan.stan import transition
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import identifiers
 
@@ -28,6 +29,7 @@ def templates() -> Environment:
 
 
 def render(template: str, **context: Any) -> str:
+    transition.note("old render()")
     return templates().get_template(f"stan/{template}.jinja").render(**context)
 
 
@@ -42,5 +44,5 @@ def needed(declarations: Sequence[Declaration], code: str) -> list[Declaration]:
     for declaration in reversed(declarations):
         if declaration.name in used:
             kept.append(declaration)
-            used |= identifiers(f"{declaration.type} {declaration.value}")
+            used |= identifiers(str(declaration))
     return kept[::-1]

@@ -8,8 +8,9 @@ import numpy as np
 
 from semstan.ir.prior import Prior
 from semstan.ir.table import Node, Row
-from semstan.stan.algebra import ONE, Sum, indices, number, scalar
+from semstan.stan.algebra import ONE, Sum, number, scalar
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import indices
 from semstan.stan.parameters import Matrix, Vector
 from semstan.stan.part import Line, Part, render
 from semstan.stan.unknowns import Unknowns

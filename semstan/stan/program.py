@@ -1,39 +1,58 @@
-"""A whole Stan program and its data: parameters, priors and one plan's likelihood, repeated over groups."""
+"""A whole Stan program and its data: parameters, priors and a likelihood, which is repeated over any groups."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
-from importlib.resources import files
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from semstan.analysis.priors.typical import Typical
 from semstan.data.dataset import Dataset
-from semstan.stan.declarations import Declaration, Stacker
+from semstan.stan import transition
+from semstan.stan.code import Block, Code, lines, needed
 from semstan.stan.definitions import Definitions
+from semstan.stan.expressions import Name, expression
+from semstan.stan.functions import functions_called
+from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.names import GLUE, comment
-from semstan.stan.part import Line, Part, needed, render, text
+from semstan.stan.names import comment, identifiers_for
 from semstan.stan.preconditioning import Preconditioning
 from semstan.stan.prior_statements import PriorStatements
 from semstan.stan.rows import rows_by_group
+from semstan.stan.templates import render
+from semstan.stan.types import Variable, typed_data
 from semstan.stan.unknowns import Unknowns
 
 
 class Program:
-    def __init__(self, likelihood: Likelihood, scaled: frozenset[int], header: Sequence[str]) -> None:
-        self.likelihood, self.plan, cells = likelihood, likelihood.plan, likelihood.cells
+    def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Sequence[str]) -> None:
+        self.likelihood, self.plan, cells = writer, writer.plan, writer.cells
         self.cells, self.parameters = cells, cells.parameters
-        self.unknowns = Unknowns(cells, with_likelihood=bool(likelihood.code))
+        written, derived, common = transition.likelihood(writer)
+        likelihood = Code((written, *derived))
+        with_likelihood = bool(likelihood.block("model"))
+        self.unknowns = Unknowns(cells, with_likelihood)
         self._priors = PriorStatements(self.unknowns, scaled)
-        self.stacker = Stacker(cells.names, likelihood.declarations, cells.grouped)
-        self._transformed, self._model = self._likelihood()
-        self._definitions = Definitions(cells)
-        opening = [*map(comment, [*header, *self._definitions.remarks]), "", comment(self.plan.description)]
-        code = self._written(Part(parameters=self.unknowns.part.parameters), opening)
-        cells.names.settle(code)
-        self.code = tidy(self.resolve(code))
+        definitions = Definitions(cells)
+        # transition: each of these becomes Code with blocks of its own.
+        own = transition.blocks(self.unknowns.part)
+        generated = Block("generated quantities", transition.code_of(definitions.declarations))
+        self._parameters = Code((transition.blocks(self._priors.part), own, generated))
+        checks = transition.code_of(self._priors.checks(with_likelihood))
+        picked = [transition.code_of([one]) for one in (*cells.group_vectors(), *self.unknowns.orthogonal.in_group)]
+        opening = transition.code_of(f"// {comment(line)}" for line in [*header, *definitions.remarks, ""])
+
+        body = lines([checks, likelihood.block("model")])
+        derived = [definition.without_blocks for definition in derived]
+        kept = [definition for definition in derived if definition.name in writer.latents.values()]
+        self._stacking = Stacking(likelihood, kept, common) if cells.grouped else None
+        if self._stacking:
+            self._likelihood = self._stacking.code(picked, derived, body)
+        else:
+            self._likelihood = _for_one_group(likelihood, kept, derived, body)
+        self.tree = self._whole(lines([opening, written]), self._parameters, self._parameters.block("parameters"))
+        self._identifiers = identifiers_for(self.tree)
+        self.code = tidy(self.tree.printed(self._identifiers))
+        self._latents = dict(zip(likelihood.block("parameters").variables, self._sampled_latents, strict=True))
 
     @cached_property
     def preconditioning(self) -> Preconditioning:
@@ -42,84 +61,59 @@ class Program:
     @cached_property
     def preconditioned_code(self) -> str:
         """The same density, in the coordinates of `preconditioning`."""
-        return self.resolve(self._written(self.preconditioning.part(), [])).replace(GLUE, " ")
+        change = transition.blocks(self.preconditioning.part())
+        tree = self._whole(Code(), Code((change, self._parameters)), change.block("parameters"))
+        return tree.printed(self._identifiers)
 
     def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
-        values: dict[str, Any] = {"G": self.parameters.spec.n_groups} if self.cells.grouped else {}
-        if dataset is not None and self.likelihood.declarations:
-            groups = [
-                self.likelihood.data(rows, adaptation, nodes) for rows in rows_by_group(self.parameters.spec, dataset)
-            ]
-            values |= self.stacker.values(self.likelihood.declarations, groups)
-        declared = {declaration.name for declaration in self.unknowns.part.data}
-        own = self.unknowns.data(typical.scale) if declared else {}
-        values |= self._priors.data | {name: value for name, value in own.items() if name in declared}
-        return {self.resolve(name): value for name, value in values.items()}
+        """Each variable of the data block, as an array of its declared type and shape."""
+        spec = self.parameters.spec
+        groups = (
+            []
+            if dataset is None
+            else [self.likelihood.data(r, adaptation, nodes) for r in rows_by_group(spec, dataset)]
+        )
+        named = [_by_name(group) for group in groups] or [{}] * spec.n_groups
+        values = self._stacking.values(named) if self._stacking else named[0]
+        values = values | _by_name(self._priors.data | self.unknowns.data(typical.scale))
+        declared = Code((self._likelihood, self._parameters)).block("data").variables
+        return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 
-    def resolve(self, name: str) -> str:
-        return self.cells.names.resolve(name)
+    @property
+    def samples_latents(self) -> bool:
+        return bool(self._latents)
 
-    def variable(self, name: str) -> str:
-        """The identifier under which a plan's per-unit variable is returned."""
-        return self.resolve(self.stacker.name(Declaration("", name)))
+    def latent_shapes(self, data: Mapping[str, Any]) -> dict[Name, tuple[int, ...]]:
+        """Of each variable that the likelihood samples for its units."""
+        sizes = {name: data.get(self._identifier(name)) for name in self.tree.names}
+        return {own.name: stacked.type.shape(sizes) for own, stacked in self._latents.items()}
 
-    def _written(self, sampled: Part, header: Sequence[str]) -> str:
-        """`sampled` declares the model's parameters."""
-        likelihood, own, priors = self.likelihood, self.unknowns.part, self._priors.part
-        groups = [Declaration("int<lower=1>", "G", "groups")] * self.cells.grouped
-        scales = ["", "// Numbers that fit the priors and the sampler to the data's scale"] * bool(priors.data)
-        blocks = {
-            "data": text(
-                [*groups, *self._stacked(likelihood.declarations), *scales, *priors.data, *own.data, *sampled.data]
-            ),
-            "parameters": text([*sampled.parameters, *self._stacked(likelihood.parameters)]),
-            "transformed parameters": text([*sampled.transformed, *own.transformed, *self._transformed]),
-            "model": text(["// Priors", *priors.model, *own.model, "", *self._model]),
-            "generated quantities": text(self._definitions.declarations),
-        }
-        blocks = {"functions": _functions(text(blocks.values()))} | blocks
-        return render("program", header=header, blocks=blocks.items())
+    def variable(self, name: Name) -> str:
+        """The identifier under which a likelihood's per-unit variable is returned."""
+        name = expression(name)
+        return self._identifier(self._stacking.name(name) if self._stacking else name)
 
-    def _stacked(self, declarations: Iterable[Declaration]) -> list[Declaration]:
-        return [stacked for declaration in declarations for stacked in self.stacker.declared(declaration)]
+    @property
+    def _sampled_latents(self) -> list[Variable]:
+        return self._likelihood.block("parameters").variables
 
-    def _likelihood(self) -> tuple[list[Line], list[Line]]:
-        """The plan's share of the transformed parameters, which is the latents to keep, and of the model."""
-        likelihood = self.likelihood
-        body = text([*self._priors.checks(with_likelihood=bool(likelihood.code)), likelihood.code]).strip()
-        kept = [declaration for declaration in likelihood.derived if declaration.name in likelihood.latents.values()]
-        early = needed(likelihood.derived, " ".join(declaration.name for declaration in kept))
-        if not self.cells.grouped:
-            return [*early], [*needed([d for d in likelihood.derived if d not in early], body), body]
-        stores = [f"{self.stacker.piece(declaration)} = {declaration.name};" for declaration in kept]
-        transformed: list[Line] = [
-            *self._stacked(replace(d, comment="") for d in kept),
-            self._loop(likelihood.derived, text(stores)),
-        ]
-        later = [self.stacker.local(d)[0] if d in kept else d for d in likelihood.derived]
-        return transformed * bool(kept), [self._loop(later, body)] * bool(body)
+    def _identifier(self, name: Name) -> str:
+        return self._identifiers.get(name, name.text)
 
-    def _loop(self, derived: Sequence[Declaration], body: str) -> str:
-        declared = [*self.likelihood.declarations, *self.likelihood.parameters]
-        own = [local for declaration in declared for local in self.stacker.local(declaration)]
-        picked = [*self.cells.group_vectors(), *self.unknowns.orthogonal.in_group]
-        return render("groups", locals=needed([*picked, *own, *derived], body), body=body)
+    def _whole(self, opening: Code, parameters: Code, sampled: Code) -> Code:
+        parts = {"opening": opening, "parameters": parameters, "sampled": sampled, "likelihood": self._likelihood}
+        called = render("program", functions=Code(), **parts).names
+        return render("program", functions=functions_called(called), **parts)
 
 
-@cache
-def _function_sources() -> Mapping[str, str]:
-    folder = files("semstan.templates") / "functions"
-    return {file.name.removesuffix(".stan"): file.read_text(encoding="utf-8") for file in folder.iterdir()}
+def _for_one_group(likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
+    """The latents that a fit keeps are transformed parameters. The others are local, so that Stan returns none."""
+    early = needed(derived, *(definition.name for definition in kept))
+    local = needed([definition for definition in derived if definition not in early], body)
+    blocks = {title: likelihood.block(title) for title in ("data", "parameters")}
+    blocks |= {"transformed parameters": lines(early), "model": lines([*local, body])}
+    return Code(tuple(Block(title, content) for title, content in blocks.items()))
 
 
-def _functions(code: str) -> str:
-    """The helper functions that a program calls, each from its own file, after those that they call in turn."""
-    sources, found = _function_sources(), dict[str, str]()
-
-    def include(caller: str, own: str = "") -> None:
-        for name in sorted(set(re.findall(r"(\w+)\(", re.sub("//.*", "", caller))) & set(sources) - {own}):
-            include(sources[name], name)
-            found.setdefault(name, sources[name])
-
-    include(code)
-    return text(found.values()).strip()
+def _by_name(values: Mapping[Any, Any]) -> dict[Name, Any]:
+    return {expression(key): value for key, value in values.items()}

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, indices
+from semstan.stan.algebra import ONE, ZERO, Sum
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import indices
 from semstan.stan.names import comment, listed
 from semstan.stan.part import Line
 from semstan.stan.rows import Product

@@ -6,9 +6,10 @@ from semstan.errors import SemstanError
 from semstan.ir.equations import residual_blocks
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import Atom, Sum, appended, matrix_of
+from semstan.stan.algebra import Atom, Sum
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import appended, matrix_of
 from semstan.stan.names import listed
 
 
@@ -60,11 +61,13 @@ def solutions(
             slope, rest = (slope * -1, rest) if slope.terms[0][1] < 0 else (slope, rest * -1)
             value = rest.filled(size) if str(slope) == "1" else f"({rest.filled(size)}) / {slope.factor}"
             jacobian = f"target += -{size} * log(abs({slope}));" * any(atoms for atoms, _ in slope.terms)
-            yield [Declaration(f"vector[{size}]", own[0].text, remark, value)], jacobian
+            yield [Declaration(f"vector[{size}]", str(own[0].value), remark, value)], jacobian
             continue
         name, known = cells.names("solved", key=together), appended("col", [(rest * -1).filled(size) for rest in rests])
         found = [Declaration(f"matrix[{size}, {len(own)}]", name, remark, f"{known} / {matrix_of(slopes)}'")]
-        found += [Declaration(f"vector[{size}]", atom.text, value=f"{name}[, {k}]") for k, atom in enumerate(own, 1)]
+        found += [
+            Declaration(f"vector[{size}]", str(atom.value), value=f"{name}[, {k}]") for k, atom in enumerate(own, 1)
+        ]
         yield found, f"target += -{size} * log_determinant({matrix_of(slopes)});"
 
 

@@ -12,13 +12,14 @@ from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.starts.scales import row_units
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Row
-from semstan.stan.algebra import ZERO, appended, bounds, constant
+from semstan.stan.algebra import ZERO, bounds, constant
 from semstan.stan.bounded import is_share, within_limit
 from semstan.stan.cells import Cells
 from semstan.stan.centring import Centring
 from semstan.stan.chordal import from_partial
 from semstan.stan.constraints import Constraints
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import appended
 from semstan.stan.names import comment, listed
 from semstan.stan.orthogonal import Orthogonal
 from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector

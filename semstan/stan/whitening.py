@@ -16,8 +16,9 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import Pattern, patterns
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, appended, constant, indices, scalar, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar, vector
 from semstan.stan.declarations import Declaration
+from semstan.stan.literals import appended, indices
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.quadratic import Linear, Quadratic

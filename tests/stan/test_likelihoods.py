@@ -64,7 +64,7 @@ def test_sampled_items_where_a_group_has_its_own_scale_and_lacks_some_answers(li
     options = {"ordered": True, "link": link, "group": "site", "group_equal": ["loadings", "thresholds"]}
     model = semstan.Model(ZOO["graded"][1], frame, **options)
     problem = model._problem
-    program = next(program for program in problem.programs() if program.likelihood.parameters)
+    program = next(program for program in problem.programs() if program.samples_latents)
     assert f"{link}_answers(" in program.code
     target = Target(program, model.dataset, problem.typical)
     own = len(target.units)

@@ -6,10 +6,10 @@ import numpy as np
 
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
-from semstan.stan.algebra import appended
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.literals import appended
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.regression import Regression

@@ -19,7 +19,8 @@ class Likelihood:
     declarations: Sequence[Declaration] = ()  # of data
     parameters: Sequence[Declaration] = ()  # for each row or cluster
     derived: Sequence[Declaration] = ()  # computed from those, in order
-    code = ""
+    code: Any = ""  # its template, rendered: an opening comment and blocks (transition: or the model block as a string)
+    common: Sequence[str] = ()  # the data that are the same for all groups
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
         self.cells, self.structure, self.plan = cells, cells.structure, plan

@@ -214,8 +214,8 @@ model {
       + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4_answer]);
   vector[N] k_v = k_mean + k_sd .* k_z;
   target += -0.5 * (2 * dot_product(f, score_f) + W[1, 1] * dot_self(f)
-      + (2 * W[1, 2]) * dot_product(f, g) + (2 * W[1, 3]) * dot_product(f, k_v)
-      + 2 * dot_product(g, score_g) + W[2, 2] * dot_self(g) + (2 * W[2, 3]) * dot_product(g, k_v)
+      + 2 * W[1, 2] * dot_product(f, g) + 2 * W[1, 3] * dot_product(f, k_v)
+      + 2 * dot_product(g, score_g) + W[2, 2] * dot_self(g) + 2 * W[2, 3] * dot_product(g, k_v)
       + 2 * dot_product(k_v, score_k) + W[3, 3] * dot_self(k_v));
   // the Jacobian of standardizing f, g and k
   target += sum(log(f_sd)) + sum(log(g_sd)) + sum(log(k_sd));

@@ -11,8 +11,6 @@
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
-  array[G] int N_from;
-  array[G] int N_to;
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, m1, m2, m3
   // a root of the covariance matrix (divisor N): y_root * y_root'
   array[G] matrix[6, 6] y_root_all;

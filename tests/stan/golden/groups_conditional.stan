@@ -11,14 +11,15 @@
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
-  array[G] int N_from;
-  array[G] int N_to;
   vector[sum(N_all)] x1_all;
   vector[sum(N_all)] x2_all;
   vector[sum(N_all)] x3_all;
   vector[sum(N_all)] m1_all;
   vector[sum(N_all)] m2_all;
   vector[sum(N_all)] m3_all;
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int N_from;
+  array[G] int N_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_free_prior_sd;

@@ -23,8 +23,6 @@ functions {
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
-  array[G] int N_from;
-  array[G] int N_to;
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, y1, y2, y3
   // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
   array[G] matrix[6, 7] y_root_all;
@@ -32,14 +30,8 @@ data {
   array[G] matrix[1, 7] x_root_all;
   array[G] real N_filled_all;  // the rows that these moments describe, with any holes filled
   array[G] int<lower=0> holes_patterns_all;  // patterns of those rows, listed by what they lack
-  array[G] int holes_patterns_from;
-  array[G] int holes_patterns_to;
   array[G] int<lower=0> holes_length_all;
-  array[G] int holes_length_from;
-  array[G] int holes_length_to;
   array[G] int<lower=0> holes_height_all;
-  array[G] int holes_height_from;
-  array[G] int holes_height_to;
   vector[sum(holes_patterns_all)] holes_count_all;
   array[sum(holes_length_all)] int holes_all;
   matrix[sum(holes_height_all), 8] holes_rows_all;  // with each pattern's cross-product
@@ -48,14 +40,8 @@ data {
   array[sum(holes_patterns_all)] int holes_rows_from_all;
   array[sum(holes_patterns_all)] int holes_rows_to_all;
   array[G] int<lower=0> seen_patterns_all;  // the other patterns, listed by what they have
-  array[G] int seen_patterns_from;
-  array[G] int seen_patterns_to;
   array[G] int<lower=0> seen_length_all;
-  array[G] int seen_length_from;
-  array[G] int seen_length_to;
   array[G] int<lower=0> seen_height_all;
-  array[G] int seen_height_from;
-  array[G] int seen_height_to;
   vector[sum(seen_patterns_all)] seen_count_all;
   array[sum(seen_length_all)] int seen_all;
   matrix[sum(seen_height_all), 8] seen_rows_all;  // with each pattern's cross-product
@@ -63,6 +49,19 @@ data {
   array[sum(seen_patterns_all)] int seen_to_all;
   array[sum(seen_patterns_all)] int seen_rows_from_all;
   array[sum(seen_patterns_all)] int seen_rows_to_all;
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int holes_patterns_from;
+  array[G] int holes_patterns_to;
+  array[G] int holes_length_from;
+  array[G] int holes_length_to;
+  array[G] int holes_height_from;
+  array[G] int holes_height_to;
+  array[G] int seen_patterns_from;
+  array[G] int seen_patterns_to;
+  array[G] int seen_length_from;
+  array[G] int seen_length_to;
+  array[G] int seen_height_from;
+  array[G] int seen_height_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_free_prior_sd;

@@ -9,8 +9,6 @@
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
-  array[G] int N_from;
-  array[G] int N_to;
   array[G] vector[3] y_mean_all;  // means of x1, x2, x3
   // a root of the covariance matrix (divisor N): y_root * y_root'
   array[G] matrix[3, 3] y_root_all;

@@ -88,7 +88,7 @@ model {
   h_between_z ~ std_normal();
   s_z ~ std_normal();
   f ~ normal(0, sigma[1]);
-  h_within ~ normal(s[cluster] .* f, sigma[2]);
+  h_within ~ normal(f .* s[cluster], sigma[2]);
 
   // Observed variables
   x1 ~ normal(nu[1] + f, psi[1]);

@@ -23,17 +23,9 @@ functions {
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // persons
-  array[G] int N_from;
-  array[G] int N_to;
   array[G] int<lower=0> P_all;  // patterns of missing values
-  array[G] int P_from;
-  array[G] int P_to;
   array[G] int<lower=0> R_all;
-  array[G] int R_from;
-  array[G] int R_to;
   array[G] int<lower=0> S_all;
-  array[G] int S_from;
-  array[G] int S_to;
   matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
   matrix[sum(R_all), 10] root_all;  // for each pattern, a root of its cross-product
   array[sum(S_all)] int seen_all;  // for each pattern, the targets that it has
@@ -48,6 +40,15 @@ data {
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
   matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from the centre below
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int N_from;
+  array[G] int N_to;
+  array[G] int P_from;
+  array[G] int P_to;
+  array[G] int R_from;
+  array[G] int R_to;
+  array[G] int S_from;
+  array[G] int S_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_free_prior_sd;
@@ -210,7 +211,7 @@ model {
     // Integrate over f, for all units at once
     matrix[N, Q] log_term;
     for (q in 1:Q) {
-      vector[N] f = f_centre + f_spread .* f_node[, q];
+      vector[N] f = f_centre + f_node[, q] .* f_spread;
       // The density is now normal in g: complete the square to integrate exactly.
       vector[N] precision_1 = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
       vector[N] pull_1 = score_g + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);

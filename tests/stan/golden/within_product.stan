@@ -130,5 +130,5 @@ model {
   m1 ~ normal(nu[4] + g, psi[4]);
   m2 ~ normal(nu[5] + lambda[3] * g, psi[5]);
   m3 ~ normal(nu[6] + lambda[4] * g, psi[6]);
-  y1 ~ normal(s[cluster] .* f + beta[1] * g + beta[2] * f .* g + y1_between[cluster], psi[7]);
+  y1 ~ normal(f .* s[cluster] + beta[1] * g + beta[2] * f .* g + y1_between[cluster], psi[7]);
 }
