@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
+from semstan.data.sufficient import sigma_points
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.conditioning import Conditioning, conditioning
@@ -125,7 +126,7 @@ def _rows(model: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints,
     plan, weights = conditioning(model, _known(model, data))[WITHIN], np.ones(len(rows))
     if condensed and is_quadratic(model):
         varying = [node for node in data if node.level == WITHIN]
-        kept, table, weights = _stand_ins(np.array([data[node] for node in varying]).T, cluster)
+        kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster)
         rows, cluster = rows[kept], cluster[kept]
         data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
     return Units(model, WITHIN, plan, rows, data, _known(model, data), weights, np.bincount(cluster))
@@ -160,35 +161,3 @@ def is_quadratic(model: Structure) -> bool:
 
     is_normal = not within(list(model.families)) and not model.row_categorical
     return is_normal and all(within(factors) < 2 for factors in model.products)
-
-
-def _stand_ins(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
-    """For each cluster and pattern with p values, at most p + 1 points with the rows' count, means and cross-products.
-
-    Returns for each point a row of its cluster, its values, and its weight.
-    """
-    codes = pattern_codes(np.isnan(table))
-    cells = cluster * (codes.max() + 1) + codes
-    order = np.argsort(cells, kind="stable")
-    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    counts = np.diff(starts, append=len(order))
-    sizes = np.minimum(counts, (~np.isnan(table[order[starts]])).sum(axis=1) + 1)
-    firsts = sizes.cumsum() - sizes
-    kept = order[np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)]
-    points, larger = table[kept], np.flatnonzero(counts > sizes)
-    kinds = np.unique(counts[larger] * (codes.max() + 1) + codes[order[starts[larger]]], return_inverse=True)[1]
-    for alike in (larger[part] for part in split_rows(kinds) if len(part)):
-        rows = order[starts[alike, None] + np.arange(counts[alike[0]])]
-        seen = np.flatnonzero(~np.isnan(table[rows[0, 0]]))
-        places = firsts[alike, None] + np.arange(len(seen) + 1)
-        points[places[..., None], seen] = _simplex(table[rows[..., None], seen])
-    return kept, points, np.repeat(counts / sizes, sizes)
-
-
-def _simplex(values: Floats) -> Floats:
-    """From cells × rows × p, the p + 1 points that have each cell's mean and covariance."""
-    from scipy.linalg import helmert
-
-    _, count, size = values.shape
-    mean = values.mean(axis=1, keepdims=True)
-    return mean + np.sqrt((size + 1) / count) * helmert(size + 1).T @ np.linalg.qr(values - mean, mode="r")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from semstan.data.completions import categorical_columns
+from semstan.data.rows import Rows
 from semstan.ir.table import WITHIN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
 from semstan.stan.columns import Columns
@@ -16,7 +17,6 @@ from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 from semstan.stan.unit_values import SIZES
 from semstan.stan.unknown_terms import unknowns_of
 

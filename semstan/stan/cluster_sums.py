@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Ints
+from semstan.data.rows import Rows
 from semstan.stan.algebra import Sum, vector
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
-from semstan.stan.rows import Rows
 from semstan.stan.whitening import Whitening
 
 

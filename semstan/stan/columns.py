@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, product, total, vector
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
-from semstan.stan.rows import Rows
 
 
 class Columns:

@@ -18,8 +18,8 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.literals import indices
 from semstan.stan.names import comment
 from semstan.stan.part import render
+from semstan.stan.ragged import runs
 from semstan.stan.regression import Regression
-from semstan.stan.rows import runs
 from semstan.stan.whitening import Whitening, in_order
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from semstan.arrays import Ints
+from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, residual_blocks
 from semstan.ir.table import WITHIN, Node
@@ -18,7 +19,6 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.literals import appended
 from semstan.stan.part import Line
 from semstan.stan.quadratic import named
-from semstan.stan.rows import Rows
 from semstan.stan.unit_values import UnitValues
 
 

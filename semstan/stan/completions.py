@@ -15,12 +15,12 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import completions, filled, indicators, of_level, run_starts
 from semstan.data.dataset import Clusters
+from semstan.data.rows import Rows
 from semstan.ir.table import WITHIN, Categorical, Node
 from semstan.stan.algebra import Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.part import Line
-from semstan.stan.rows import Rows
 
 
 class Copies(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from semstan.data.completions import of_level
+from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.completed_values import CompletedValues
 from semstan.stan.completions import Copies, Layers, copies_of, log_probability
 from semstan.stan.declarations import Declaration
 from semstan.stan.part import Line
-from semstan.stan.rows import Rows
 from semstan.stan.unit_values import UnitValues
 
 UNITS = {WITHIN: ("rows that lack a category", ""), BETWEEN: ("clusters that lack a category", "_clusters")}

@@ -11,8 +11,9 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.patterns import Pattern, patterns
 from semstan.data.sample import Sample
+from semstan.data.sufficient import cross_product_root
 from semstan.stan.declarations import Declaration
-from semstan.stan.rows import condensed, runs, stack
+from semstan.stan.ragged import runs, stack
 
 MOST_FACTORS = 6  # for scoring rows through their factors
 PATTERN_COST = 1400  # nanoseconds of a gradient for one pattern's correction
@@ -68,7 +69,7 @@ class Holes:
         ]
 
     def _loop(self, name: str, table: Floats, found: list[Pattern], listed: bool) -> dict[str, Any]:
-        blocks = [condensed(table[pattern.rows]) for pattern in found]
+        blocks = [cross_product_root(table[pattern.rows]) for pattern in found]
         places = [1 + np.flatnonzero(pattern.observed[-self.outcomes :] == listed) for pattern in found]
         return {
             f"{name}_patterns": len(found),
@@ -83,7 +84,7 @@ class Holes:
 
     def _through_factors(self, table: Floats, found: list[Pattern]) -> dict[str, Any]:
         # Only the columns that a pattern has are condensed, so that one with few items leaves few rows.
-        blocks = [condensed(table[np.ix_(pattern.rows, pattern.observed)]) for pattern in found]
+        blocks = [cross_product_root(table[np.ix_(pattern.rows, pattern.observed)]) for pattern in found]
         heights = np.array([*map(len, blocks)], dtype=int)
         mask = np.repeat(np.reshape([pattern.observed for pattern in found], (-1, self.width)), heights, axis=0)
         rows = np.zeros(mask.shape)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, total
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
 from semstan.stan.part import render
-from semstan.stan.rows import Rows
 
 
 class ItemTable:

@@ -11,14 +11,14 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, indicators
+from semstan.data.pseudo_rows import pseudo_rows
+from semstan.data.rows import Rows
 from semstan.ir.table import Categorical
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
 from semstan.stan.part import render
-from semstan.stan.pseudo_rows import pseudo_rows
-from semstan.stan.rows import Rows
 
 PARTS = ("size", "design", "times", "totals", "terms", "at", "coefficients", "log_total")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from semstan.analysis.priors.typical import Typical
 from semstan.data.dataset import Dataset
+from semstan.data.rows import rows_by_group
 from semstan.stan import transition
 from semstan.stan.code import Block, Code, lines, needed
 from semstan.stan.definitions import Definitions
@@ -17,7 +18,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment, identifiers_for
 from semstan.stan.preconditioning import Preconditioning
 from semstan.stan.prior_statements import PriorStatements
-from semstan.stan.rows import rows_by_group
 from semstan.stan.templates import render
 from semstan.stan.types import Variable, typed_data
 from semstan.stan.unknowns import Unknowns

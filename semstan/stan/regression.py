@@ -8,6 +8,7 @@ An input is a variable from outside these equations, or the sum of one equation'
 from collections import defaultdict
 from collections.abc import Sequence
 
+from semstan.data.rows import Product
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum
@@ -16,7 +17,6 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.literals import indices
 from semstan.stan.names import comment, listed
 from semstan.stan.part import Line
-from semstan.stan.rows import Product
 
 LARGEST_LITERAL = 120  # cells of a matrix that is written out in full
 

@@ -15,6 +15,8 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import Pattern, patterns
+from semstan.data.rows import Rows
+from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar, vector
 from semstan.stan.declarations import Declaration
@@ -22,8 +24,8 @@ from semstan.stan.literals import appended, indices
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.quadratic import Linear, Quadratic
+from semstan.stan.ragged import runs, stack
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows, condensed, runs, stack
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
 
@@ -141,10 +143,10 @@ class Whitening:
 
     def data(self, table: Floats, found: list[Pattern], units: Sequence[int]) -> dict[str, Any]:
         """`units` counts the units of each pattern; they come pattern by pattern."""
-        roots = [condensed(table[pattern.rows]) for pattern in found]
+        roots = [cross_product_root(table[pattern.rows]) for pattern in found]
         values: dict[str, Any] = {"table": table[in_order(found)]} if self._reads_table else {}
         if not self.has_holes:
-            values |= {"count": len(table), "root": np.pad(roots[0], ((0, self.width - len(roots[0])), (0, 0)))}
+            values |= {"count": len(table), "root": square_root(roots[0])}
         else:
             latents = np.ones(len(self.latents), dtype=bool)
             seen = [1 + np.flatnonzero(np.r_[p.observed[self.width - len(self.outcomes) :], latents]) for p in found]

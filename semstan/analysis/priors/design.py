@@ -11,9 +11,9 @@ from math import prod, sqrt
 import numpy as np
 
 from semstan.analysis.priors.typical import Typical
-from semstan.analysis.starts.scales import values_as_predictor
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample
 from semstan.ir.families import FAMILIES
 from semstan.ir.table import WITHIN, Node, Spec

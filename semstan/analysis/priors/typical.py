@@ -6,9 +6,10 @@ from math import log, prod
 
 import numpy as np
 
-from semstan.analysis.starts.scales import predictor_scales, row_units, values_as_predictor, variable_scales
+from semstan.analysis.starts.scales import predictor_scales, row_units, variable_scales
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.rows import values_as_predictor
 from semstan.ir.equations import equations
 from semstan.ir.families import FAMILIES
 from semstan.ir.table import WITHIN, Node, Spec

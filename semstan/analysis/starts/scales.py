@@ -8,7 +8,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.families import FAMILIES, Family, Response, predicting_values
+from semstan.data.rows import values_as_predictor
+from semstan.ir.families import FAMILIES, Family, Response
 from semstan.ir.prior import SYMMETRIC
 from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
 
@@ -47,13 +48,6 @@ def predictor_scales(spec: Spec, dataset: Dataset | None) -> Scales:
                 1.0 if dataset is None else float(np.nanstd(values_as_predictor(spec, dataset, name))) or 1.0
             )
     return found
-
-
-def values_as_predictor(spec: Spec, dataset: Dataset, name: str) -> Floats:
-    values = dataset.column(name)
-    if name not in spec.categories:
-        return values
-    return np.append(np.nan, predicting_values(spec.categories[name]))[np.nan_to_num(values).astype(np.intp)]
 
 
 def row_units(spec: Spec, scales: Scales, as_predictors: Scales) -> Floats:

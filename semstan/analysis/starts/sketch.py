@@ -6,9 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from semstan.analysis.starts.scales import Scales, values_as_predictor
+from semstan.analysis.starts.scales import Scales
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample, positive_definite
 from semstan.ir.equations import Equations, equations
 from semstan.ir.families import FAMILIES

@@ -12,6 +12,7 @@ import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import patterns
+from semstan.data.sufficient import cross_product_root
 from semstan.numerics.holes import Holes, Solved
 from semstan.numerics.linear import diagonal
 
@@ -59,7 +60,7 @@ class SufficientStatistics:
             rows, count = np.hstack([design[pattern.rows], np.nan_to_num(table[pattern.rows])]), len(pattern.rows)
             weights, noise = np.ones(min(count, width + size)), np.full((min(count, width + size), size), np.nan)
             if count > width + size:
-                rows = np.vstack([np.linalg.qr(rows, mode="r"), np.zeros(width + size)])
+                rows = np.vstack([cross_product_root(rows), np.zeros(width + size)])
                 # Bartlett's decomposition of the residuals' cross-products.
                 noise[width:] = np.triu(noise[width:], 1) + np.diag(count - width - np.arange(size))
                 weights, noise = np.append(weights, count - width - size), np.vstack([noise, np.zeros(size)])

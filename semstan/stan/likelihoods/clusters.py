@@ -14,6 +14,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
+from semstan.data.rows import Rows
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
@@ -32,7 +33,6 @@ from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Linear, Quadratic, named
 from semstan.stan.quadrature import unit_rule
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 from semstan.stan.unknown_terms import name_coefficients, unknowns_of
 from semstan.stan.whitening import Whitening
 

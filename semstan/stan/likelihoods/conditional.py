@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from semstan.analysis.priors.typical import Typical
+from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
@@ -17,7 +18,6 @@ from semstan.stan.literals import appended, matrix_of
 from semstan.stan.names import listed
 from semstan.stan.noncentred import Block, guided, textbook
 from semstan.stan.part import Line, text
-from semstan.stan.rows import Rows
 from semstan.stan.solving import solutions, solved_by
 from semstan.stan.unit_values import SIZES, UnitValues
 

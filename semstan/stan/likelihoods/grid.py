@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
@@ -18,7 +19,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.part import text
 from semstan.stan.quadrature import grid
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 from semstan.stan.whitening import Whitening
 
 SHORT_TEST = 40  # items whose joint probability can't come near underflow

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from semstan.data.rows import Rows
+from semstan.data.sufficient import square_root
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
@@ -13,7 +15,6 @@ from semstan.stan.literals import appended
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows, condensed
 
 
 class InterceptsLikelihood(Likelihood):
@@ -66,11 +67,11 @@ class InterceptsLikelihood(Likelihood):
         table, q = rows.table(self.within.known, self.rowwise)[:, 1:], len(self.within.known)
         sizes = np.bincount(rows.cluster)
         means = np.column_stack([np.bincount(rows.cluster, column) for column in table.T]) / sizes[:, None]
-        within = _square_root(table - means[rows.cluster])
+        within = square_root(table - means[rows.cluster]).T
         clusters = rows.one_per_cluster
         between = np.column_stack([clusters.table(self.between.known, ()), means, clusters.outcomes(self.clusterwise)])
         distinct, counts = np.unique(sizes, return_counts=True)
-        roots = np.array([_square_root(between[sizes == size]) for size in distinct])
+        roots = np.array([square_root(between[sizes == size]).T for size in distinct])
         return {
             "within_df": len(rows) - len(sizes),
             "within_y": within[q:],
@@ -84,8 +85,3 @@ class InterceptsLikelihood(Likelihood):
 
     def _padded(self, name: str, zeros: str) -> str:
         return f"append_row({name}, {zeros})" if self.clusterwise else name
-
-
-def _square_root(table: Any) -> Any:
-    root = condensed(table)
-    return np.pad(root, ((0, table.shape[1] - len(root)), (0, 0))).T

@@ -6,11 +6,11 @@ from typing import Any
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
-from semstan.stan.rows import Rows
 
 
 class Likelihood:

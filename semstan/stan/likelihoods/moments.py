@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.rows import Rows
 from semstan.data.sample import Sample
 from semstan.planning.plan import Plan
 from semstan.stan.category_sums import CategorySums
@@ -16,7 +17,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 
 WOODBURY_FROM = 20  # items; and four or more for each factor
 

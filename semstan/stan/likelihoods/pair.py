@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from semstan.data.rows import Rows
 from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
@@ -15,7 +16,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment, listed
 from semstan.stan.part import render, text
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 
 NODES = 32
 

@@ -13,6 +13,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
+from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
@@ -28,7 +29,6 @@ from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.quadrature import unit_rule
 from semstan.stan.regression import Regression
-from semstan.stan.rows import Rows
 from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import RIDGE, Whitening
 

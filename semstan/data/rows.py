@@ -1,4 +1,4 @@
-"""One group's rows of the data, in the shapes that programs read."""
+"""One group's rows of the data, as columns, designs and tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.analysis.starts.scales import values_as_predictor
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
+from semstan.ir.families import predicting_values
 from semstan.ir.table import Node, Spec
 
 type Product = tuple[Node, ...]
@@ -36,11 +36,10 @@ class Rows:
         return self.dataset.column(name)[self.places]
 
     def answers(self, name: str) -> Ints:
-        """An ordinal item's categories, counted from 1, with one past the last in each hole."""
+        """An ordinal item's categories, counted from 1, with one past the last where it is missing."""
         return np.nan_to_num(self.column(name), nan=len(self.spec.categories[name]) + 1).astype(int)
 
     def predictor(self, name: str) -> Floats:
-        """A column as it enters other equations."""
         return values_as_predictor(self.spec, self.dataset, name)[self.places]
 
     def outcomes(self, nodes: Sequence[Node]) -> Floats:
@@ -51,7 +50,7 @@ class Rows:
         return np.array(columns).reshape(len(products), len(self)).T
 
     def table(self, products: Sequence[Product], outcomes: Sequence[Node]) -> Floats:
-        """A column of ones, the predictors, and the outcomes with their holes."""
+        """A column of ones, the predictors, and the outcomes with NaN for a missing value."""
         return np.column_stack([np.ones(len(self)), self.design(products), self.outcomes(outcomes)])
 
     @cached_property
@@ -80,16 +79,9 @@ def rows_by_group(spec: Spec, dataset: Dataset) -> list[Rows]:
     return [Rows(spec, whole, group, own, dataset) for group, own in enumerate(places)]
 
 
-def condensed(table: Floats) -> Floats:
-    """No more rows than columns, with the same cross-product, which is all that a normal likelihood uses."""
-    return np.linalg.qr(table, mode="r") if len(table) > table.shape[1] else table
-
-
-def runs(name: str, lengths: Sequence[int] | Ints) -> dict[str, Ints]:
-    """Where each of several runs begins and ends, if they lie end to end."""
-    ends = np.cumsum(lengths, dtype=np.intp)
-    return {f"{name}_from": ends - np.array(lengths, dtype=np.intp) + 1, f"{name}_to": ends}
-
-
-def stack(tables: Sequence[Floats], width: int) -> Floats:
-    return np.concatenate([np.empty((0, width)), *tables])
+def values_as_predictor(spec: Spec, dataset: Dataset, name: str) -> Floats:
+    """A column as it enters other equations, where an ordinal item's categories count by their values."""
+    values = dataset.column(name)
+    if name not in spec.categories:
+        return values
+    return np.append(np.nan, predicting_values(spec.categories[name]))[np.nan_to_num(values).astype(np.intp)]
