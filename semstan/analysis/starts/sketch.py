@@ -118,6 +118,8 @@ def _observe(spec: Spec, dataset: Dataset, own: list[Sketch]) -> None:
         if (attenuation < 1).any():
             correlation = correlation / np.outer(attenuation, attenuation)
             np.fill_diagonal(correlation, 1.0)
+        # Pairwise and between-level correlations need not fit together, and regressions on them would be huge.
+        if (attenuation < 1).any() or np.linalg.eigvalsh(correlation).min(initial=0) < -1e-9:
             correlation = positive_definite(correlation, 0.05)
         sketch.correlation[: len(nodes), : len(nodes)] = correlation
 

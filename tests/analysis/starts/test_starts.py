@@ -232,3 +232,11 @@ def test_a_growth_slope_has_the_same_scale_wherever_time_starts(frame):
     slopes = [" + ".join(f"{origin + time}*t{time}" for time in range(4)) for origin in (1, 2001)]
     near, far = (variable_scales(*prepared(f"{GROWTH}s =~ {slope}", frame, kind="growth")) for slope in slopes)
     assert far[Node("s")] == pytest.approx(near[Node("s")]) and far[Node("i")] > 100 * near[Node("i")]
+
+
+def test_between_level_correlations_that_do_not_fit_together_give_ordinary_starts():
+    rng, school = np.random.default_rng(2), np.arange(120) // 4
+    shared = rng.normal(size=30)[school]
+    frame = pd.DataFrame({name: shared / 2 + rng.normal(size=30)[school] / 4 + rng.normal(size=120) for name in "yabc"})
+    found = starts("level: 1\ny ~ a + b + c\nlevel: 2\ny ~ a + b + c", frame.assign(school=school), cluster="school")
+    assert max(map(abs, found.values())) < 5 and found["y ~~ y [between]"] > 1e-3
