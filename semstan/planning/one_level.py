@@ -83,7 +83,7 @@ def persons(structure: Structure) -> Iterator[Plan]:
     products = [structure.unknown(term) for term in structure.nonlinear(structure.normal())]
     given = tuple(fewest_given([[(node,) for node in nodes] for nodes in products], _behind_links(structure)))
     explicit = tuple(dict.fromkeys([*given, *(node for nodes in products for node in nodes)]))
-    if not all(map(structure.spec.is_latent, explicit)):
+    if not explicit or not all(map(structure.spec.is_latent, explicit)):
         return
     if not structure.is_regular([*structure.normal_outcomes(), *explicit]):
         return

@@ -6,6 +6,8 @@ import pytest
 from densities import (
     nearby_values,
     numpy_log_likelihood,
+    plan_name,
+    programs_of,
     stan_log_likelihood,
     stan_log_prior,
     target_of,
@@ -128,3 +130,8 @@ def test_nodes_follow_outliers_and_strong_curvature():
     mode = ready.modes[0]
     values = ready.target.values(mode.point + np.random.default_rng(1).normal(size=(8, len(mode.point))) @ mode.root.T)
     assert np.std(stan_log_likelihood(model, ready.target, values) - numpy_log_likelihood(model, values)) < 0.05
+
+
+def test_a_regression_of_counts_alone_has_no_plan_with_empty_matrices():
+    model = semstan.Model("cx1 ~ z", survey(), families={"cx1": "poisson"})
+    assert [plan_name(target_of(model, program=one)) for one in programs_of(model)] == ["Moments", "Conditional"]
