@@ -13,10 +13,10 @@ from semstan.stan.columns import Columns
 from semstan.stan.completed_regression import CompletedRegression
 from semstan.stan.completions import Layers, copies_of
 from semstan.stan.declarations import Declaration
+from semstan.stan.linear.regression import Regression
 from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
 from semstan.stan.quadratic import Quadratic, named
-from semstan.stan.regression import Regression
 from semstan.stan.unit_values import SIZES
 from semstan.stan.unknown_terms import unknowns_of
 
@@ -38,7 +38,7 @@ class CategorySums:
         varied = {Node(name, self.level) for name in categorical_columns(structure.spec)}
         self.items = [node for node in structure.nonnormal if varied.intersection(structure.system[node].parents)]
         normal = CompletedRegression(regression, outcomes, latents, factored)
-        multiplied = {factor for terms in regression.summed.values() for term in terms for factor in term.factors}
+        multiplied = {factor for terms in regression.products.values() for term in terms for factor in term.factors}
         self.normal = normal if normal.moved or varied & multiplied else None
         self._indices: dict[str, Declaration] = {}
 

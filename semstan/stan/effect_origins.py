@@ -17,19 +17,19 @@ from semstan.stan.whitening import Whitening
 def move_means(within: Whitening, between: Whitening, given: Collection[Node]) -> None:
     """For the effects that are integrated out and that multiply nothing but observed columns of the rows."""
     rows, cells = within.regression, within.cells
-    terms = [(node, term) for node, own in rows.summed.items() for term in own]
+    terms = [(node, term) for node, own in rows.products.items() for term in own]
     multiplied = {f for _, term in terms if _column(within, term) is None for f in term.factors}
-    multiplied |= {f for own in between.regression.summed.values() for term in own for f in term.factors}
-    multiplied |= {Node(factor.name, BETWEEN) for factor in multiplied} | {*between.regression.carried, *given}
+    multiplied |= {f for own in between.regression.products.values() for term in own for f in term.factors}
+    multiplied |= {Node(factor.name, BETWEEN) for factor in multiplied} | {*between.regression.cluster_effects, *given}
     effects = [node for node in between.latents if node not in multiplied]
     if not effects:
         return
     mean = {node: scalar(f"effect_means[{place}]") for place, node in enumerate(effects, 1)}
-    intercepts = [(place, mean[node]) for place, node in enumerate(rows.carried, 1) if node in mean]
+    intercepts = [(place, mean[node]) for place, node in enumerate(rows.cluster_effects, 1) if node in mean]
     slopes = [
         (
             _column(within, term),
-            len(rows.carried) + list(rows.summed).index(node) + 1,
+            len(rows.cluster_effects) + list(rows.products).index(node) + 1,
             cells.coefficient(term) * mean[f],
         )
         for node, term in terms

@@ -15,7 +15,7 @@ def unknowns_of(
     """For units that are rows of the whitening's own table. A latent that is not `given` is its own variable."""
     regression, cells = whitening.regression, whitening.cells
     found: list[Linear] = [{None: given[node]} if node in given else {node: ONE} for node in whitening.latents]
-    for node, terms in regression.summed.items():
+    for node, terms in regression.products.items():
         combination: dict[Hashable, Sum] = {}
         for term in terms:
             left = next((f for f in regression.structure.unknown(term) if f not in given), None)

@@ -20,12 +20,12 @@ from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar, vector
 from semstan.stan.declarations import Declaration
+from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended, indices
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
 from semstan.stan.quadratic import Linear, Quadratic
 from semstan.stan.ragged import runs, stack
-from semstan.stan.regression import Regression
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
 
@@ -38,8 +38,8 @@ class Whitening:
         self.name, self.cells = regression.name, regression.cells
         self.has_holes = any(node.name in regression.structure.incomplete for node in outcomes)
         self.width = 1 + len(regression.known) + len(outcomes)
-        self.labels = [node.name for node in (*latents, *regression.carried)]
-        self.labels += [f"{node.name}_products" for node in regression.summed]
+        self.labels = [node.name for node in (*latents, *regression.cluster_effects)]
+        self.labels += [f"{node.name}_products" for node in regression.products]
         self.loose: list[Node] = []  # equations whose products `spread` leaves open
         self.adjustment = ""  # statements that change the regression before it is used
         self._per_unit: dict[str, str] = {}
@@ -83,19 +83,19 @@ class Whitening:
         regression, name = self.regression, self.regression.name
         pieces = [f"-{name('mu')}", *[f"-{name('Pi')}"] * bool(regression.known)]
         pieces += [f"identity_matrix({len(regression.targets)})"]
-        pieces += [f"-{name('Delta')}"] * bool(regression.carried or regression.summed)
+        pieces += [f"-{name('Delta')}"] * bool(regression.cluster_effects or regression.products)
         return appended("col", pieces)
 
     def code(self) -> str:
         regression = self.regression
         return render(
             "whitening",
-            regression=text([*regression.lines(), self.adjustment]).rstrip(),
+            regression=text([regression.code(), self.adjustment]).rstrip(),
             s=regression.suffix,
             residual=self.to_residual,
             targets=len(regression.targets),
             width=self.width,
-            unknowns=[comment(node.name) for node in self.latents] + regression.input_names,
+            unknowns=[comment(node.name) for node in self.latents] + regression.input_labels,
             solved=(len(self._solved), indices(self._solved)) if self._needs_variance else None,
             ridge=self.cells.vector([ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.loose))
             * bool(self.loose),
@@ -164,8 +164,8 @@ class Whitening:
 
     @property
     def _solved(self) -> list[int]:
-        first = len(self.latents) + len(self.regression.carried)
-        return [*range(len(self.latents)), *(first + list(self.regression.summed).index(node) for node in self.loose)]
+        first = len(self.latents) + len(self.regression.cluster_effects)
+        return [*range(len(self.latents)), *(first + list(self.regression.products).index(node) for node in self.loose)]
 
     def _from_table(self, name: str, weights: str) -> Sum:
         if self.width == 1:  # only the column of ones, so all units are alike

@@ -28,11 +28,11 @@ from semstan.stan.effect_origins import move_means
 from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Linear, Quadratic, named
 from semstan.stan.quadrature import unit_rule
-from semstan.stan.regression import Regression
 from semstan.stan.unknown_terms import name_coefficients, unknowns_of
 from semstan.stan.whitening import Whitening
 
@@ -151,8 +151,8 @@ class ClustersLikelihood(Likelihood):
         """Add the sum over each cluster's rows, with their own latents integrated out."""
         within, sums = self.within, self.sums
         unknowns: list[Linear] = [{node: ONE} for node in within.latents]
-        unknowns += [self._scaled([node], CONSTANT, ONE, given) for node in within.regression.carried]
-        for node, terms in within.regression.summed.items():
+        unknowns += [self._scaled([node], CONSTANT, ONE, given) for node in within.regression.cluster_effects]
+        for node, terms in within.regression.products.items():
             combination: dict[Hashable, Sum] = {}
             for variable, value in (entry for term in terms for entry in self._term(term, given).items()):
                 combination[variable] = combination.get(variable, ZERO) + value

@@ -16,9 +16,8 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.grid_sums import Axis, GridSums, TiltedSums
 from semstan.stan.item_table import ItemTable
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.part import text
+from semstan.stan.linear.regression import Regression
 from semstan.stan.quadrature import grid
-from semstan.stan.regression import Regression
 from semstan.stan.whitening import Whitening
 
 SHORT_TEST = 40  # items whose joint probability can't come near underflow
@@ -86,7 +85,7 @@ class GridLikelihood(Likelihood):
         equation = self.structure.system[hub]
         if len(self.axes) == 1 and not equation.terms and not self.cells.parameters.blocks:
             return sums.lone_factor(self.cells[equation.intercept], self.cells.sd(hub))
-        return sums.code(text(regression.lines()))
+        return sums.code(str(regression.code()))
 
     def _declarations(self) -> list[Declaration]:
         return [

@@ -11,10 +11,10 @@ from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended
 from semstan.stan.names import comment
-from semstan.stan.part import render, text
-from semstan.stan.regression import Regression
+from semstan.stan.part import render
 
 
 class InterceptsLikelihood(Likelihood):
@@ -37,8 +37,8 @@ class InterceptsLikelihood(Likelihood):
         width = self.predictors + p + extra
         self.code = render(
             "intercepts",
-            within=text(self.within.lines()),
-            between=text(self.between.lines()),
+            within=str(self.within.code()),
+            between=str(self.between.code()),
             slopes=appended("col", slopes) if len(slopes) > 1 else f"to_matrix({slopes[0]})",
             p=p,
             q=q,

@@ -14,9 +14,9 @@ from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.holes import Holes
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.linear.regression import Regression
 from semstan.stan.names import comment
-from semstan.stan.part import render, text
-from semstan.stan.regression import Regression
+from semstan.stan.part import render
 
 WOODBURY_FROM = 20  # items; and four or more for each factor
 
@@ -40,7 +40,7 @@ class MomentsLikelihood(Likelihood):
             items += [self.sums.prepared(), self.sums.statement({})]
         self.code = render(
             "moments",
-            regression=text(self.regression.lines(factored)) if self.outcomes else "",
+            regression=str(self.regression.code(factored)) if self.outcomes else "",
             p=p,
             q=q,
             factors=factors * factored,

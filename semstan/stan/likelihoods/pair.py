@@ -13,9 +13,9 @@ from semstan.planning.plan import Plan
 from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.linear.regression import Regression
 from semstan.stan.names import comment, listed
-from semstan.stan.part import render, text
-from semstan.stan.regression import Regression
+from semstan.stan.part import render
 
 NODES = 32
 
@@ -28,7 +28,7 @@ class PairLikelihood(Likelihood):
         self.regression = Regression(cells, list(structure.system), [(item,) for item in self.items])
         known = self.regression.known
         thresholds = [cells.thresholds(item) for item in self.items]
-        self.code = render("pair", regression=text(self.regression.lines()), items=thresholds, predictors=bool(known))
+        self.code = render("pair", regression=str(self.regression.code()), items=thresholds, predictors=bool(known))
         names = comment(", ".join(":".join(node.name for node in product) for product in known))
         self.declarations = [
             Declaration("int<lower=1>", "N", "distinct rows"),

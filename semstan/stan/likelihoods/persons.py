@@ -24,11 +24,11 @@ from semstan.stan.declarations import Declaration
 from semstan.stan.evidence import combined, evidence
 from semstan.stan.guides import posterior_of
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
 from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.quadrature import unit_rule
-from semstan.stan.regression import Regression
 from semstan.stan.unknown_terms import unknowns_of
 from semstan.stan.whitening import RIDGE, Whitening
 
@@ -43,7 +43,7 @@ class PersonsLikelihood(Likelihood):
         self.sums = CategorySums(regression, outcomes, latents) if structure.spec.categorical else None
         # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
         above = structure.upstream(self.given)
-        loose = [node for node in regression.summed if node not in above and structure.has_variance(node)]
+        loose = [node for node in regression.products if node not in above and structure.has_variance(node)]
         self.whitening.loose = loose if self.plan.orders else []
         self.code = self._code(latents[len(self.given) :])
         self.declarations = [
@@ -65,7 +65,7 @@ class PersonsLikelihood(Likelihood):
         mean, cov = posterior_of(spec, values, dataset, self.given)
         products = {
             place
-            for terms in regression.summed.values()
+            for terms in regression.products.values()
             for t in terms
             for place in self.cells.shared.places[t.row or 0]
         }

@@ -82,7 +82,7 @@ model {
   matrix[2, 1] Gamma = [
       [beta[1]],  // f
       [0]];  // g
-  matrix[6, 1] Pi = Lambda * Gamma;
+  matrix[6, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
   matrix[6, 7] scatter = y_root - Pi * x_root;

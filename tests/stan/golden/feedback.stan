@@ -58,8 +58,8 @@ model {
   matrix[2, 2] B = [
       [0, beta[1]],  // y1
       [beta[3], 0]];  // m1
-  matrix[2, 2] total = inverse(identity_matrix(2) - B);  // effects along all paths
-  // Cholesky factor for y1 and m1
+  matrix[2, 2] total = inverse(identity_matrix(2) - B);  // total effects
+  // Cholesky factor
   matrix[2, 2] L_Phi = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
   matrix[2, 2] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
   vector[2] mu = total * nu;
@@ -67,7 +67,7 @@ model {
   matrix[2, 2] Gamma = [
       [beta[2], 0],  // y1
       [0, beta[4]]];  // m1
-  matrix[2, 2] Pi = total * Gamma;
+  matrix[2, 2] Pi = total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
   matrix[2, 4] scatter = y_root - Pi * x_root;

@@ -192,9 +192,8 @@ model {
     matrix[2, 2] B = [
         [0, 0],  // f
         [beta[1], 0]];  // h
-    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // effects along all paths
-    // Cholesky factor of the residual covariance
-    matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');
+    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
+    matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');  // Cholesky factor
     // x1, y1
     L_Theta[{1, 4}, {1, 4}] = diag_pre_multiply(psi[{1, 4}],
         cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
@@ -205,7 +204,7 @@ model {
     matrix[2, 1] Gamma = [
         [0],  // f
         [beta[2]]];  // h
-    matrix[6, 1] Pi = total * Gamma;
+    matrix[6, 1] Pi = total * Gamma;  // reduced-form slopes
 
     // The normal likelihood of all rows, from their mean and covariance
     matrix[6, 7] scatter = y_root - Pi * x_root;

@@ -78,7 +78,7 @@ model {
       [0, 0, 1],  // x1
       [0, 0, lambda[2]],  // x3
       [0, 0, 0]];  // f
-  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // effects along all paths
+  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
   // the implied covariance
   matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[3], sigma[1]]'));
   vector[3] mu = total * [nu[1], nu[3], 0]';

@@ -93,7 +93,7 @@ model {
   matrix[2, 2] B = [
       [0, 0],  // z
       [beta[2], 0]];  // f
-  matrix[4, 2] total = Lambda / (identity_matrix(2) - B);  // effects along all paths
+  matrix[4, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
   // the implied covariance
   matrix[4, 4] Sigma = add_diag(tcrossprod(diag_post_multiply(total, [psi[4], sigma[1]]')),
       square([psi[1], psi[2], psi[3], 0]'));
@@ -102,7 +102,7 @@ model {
   matrix[2, 1] Gamma = [
       [beta[3]],  // z
       [beta[1]]];  // f
-  matrix[4, 1] Pi = total * Gamma;
+  matrix[4, 1] Pi = total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
   matrix[4, 5] scatter = y_root - Pi * x_root;

@@ -152,10 +152,11 @@ model {
       [lambda[4], 0],  // y3
       [0, 0]];  // f
   // Slopes. Columns: the cluster's h, the products that act on h
-  matrix[2, 2] Entry_within = [
+  matrix[2, 2] Gamma_inputs_within = [
       [0, 0],  // f
       [0, 1]];  // h
-  matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Entry_within;
+  // reduced-form slopes
+  matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Gamma_inputs_within;
   mu_within += Delta_within[, 1] * effect_means[1];
 
   // The unknowns are f, the cluster's h, the products that act on h. Given them this is a

@@ -80,8 +80,8 @@ model {
       [0, beta[5], 0],  // k1
       [0, 0, 0],  // f
       [0, beta[1], 0]];  // h
-  matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // effects along all paths
-  matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor for k1, f and h
+  matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+  matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor
   L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([psi[7], sigma[2]]', L_Omega);  // k1, h
   // the implied covariance
   matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi), square(append_row(psi[1:6], 0)));
@@ -100,7 +100,7 @@ model {
       [0, 0],  // k1
       [beta[3], 0],  // f
       [0, beta[2]]];  // h
-  matrix[7, 2] Pi = Pi_direct + total * Gamma;
+  matrix[7, 2] Pi = Pi_direct + total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
   matrix[7, 9] scatter = y_root - Pi * x_root;

@@ -124,8 +124,8 @@ model {
       [0, 0, beta[1]],  // x1
       [0, 0, beta[2]],  // x2
       [0, 0, 0]];  // f
-  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // effects along all paths
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
+  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor
   // x1, x2
   L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
   matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance

@@ -157,19 +157,19 @@ model {
         [0, 0, 0],  // f
         [0, 0, 0],  // g
         [beta[1], beta[2], 0]];  // h
-    matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // effects along all paths
-    matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
+    matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+    matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor
     L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega[g]);  // f, g
     // the implied covariance
     matrix[11, 11] Sigma = add_diag(tcrossprod(total * L_Phi),
         square(append_row(psi, rep_vector(0, 2))));
     vector[11] mu = append_row(nu, rep_vector(0, 2)) + total * alpha;
     // Slopes. Columns: the products that act on h
-    matrix[3, 1] Entry = [
+    matrix[3, 1] Gamma_inputs = [
         [0],  // f
         [0],  // g
         [1]];  // h
-    matrix[11, 1] Delta = total * Entry;
+    matrix[11, 1] Delta = total * Gamma_inputs;  // reduced-form slopes
 
     // The unknowns are f, g, the products that act on h. Given them this is a regression, whose
     // standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The square of the

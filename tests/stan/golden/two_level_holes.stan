@@ -185,7 +185,7 @@ model {
   // Slopes. Columns: z
   matrix[1, 1] Gamma_within = [
       [beta[1]]];  // h
-  matrix[3, 1] Pi_within = Lambda_within * Gamma_within;
+  matrix[3, 1] Pi_within = Lambda_within * Gamma_within;  // reduced-form slopes
   // Slopes. Columns: the cluster's y1, the cluster's y2, the cluster's y3
   matrix[3, 3] Delta_within = [
       [1, 0, 0],  // y1

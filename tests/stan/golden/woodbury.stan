@@ -97,14 +97,15 @@ model {
       [0, lambda[20]],  // i20
       [0, lambda[21]],  // i22
       [0, lambda[22]]];  // i24
+  // The implied covariance is common * common' + diag(unique^2).
   matrix[24, 2] common = diag_post_multiply(Lambda, sigma);
-  vector[24] unique = psi;  // Sigma = common * common' + diag(unique^2)
+  vector[24] unique = psi;
   vector[24] mu = nu;
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
       [beta[1]],  // f
       [0]];  // g
-  matrix[24, 1] Pi = Lambda * Gamma;
+  matrix[24, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
   matrix[24, 25] scatter = y_root - Pi * x_root;

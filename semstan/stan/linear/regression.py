@@ -1,0 +1,163 @@
+"""The reduced form of the linear equations: the mean, the slopes and the covariance of some target variables.
+
+    targets = mu + Pi * known + Delta * inputs + error,    error ~ multi_normal(0, Sigma)
+
+An input is an unknown from outside these equations: an effect of the cluster, or the sum of one equation's products.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from semstan.data.rows import Product
+from semstan.ir.equations import Term, ancestors
+from semstan.ir.table import Node
+from semstan.stan import transition
+from semstan.stan.algebra import ONE, ZERO, Sum, total
+from semstan.stan.cells import Cells
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, call, infix
+from semstan.stan.literals import indices
+from semstan.stan.templates import macros
+
+LITERAL_CELLS, LITERAL_ROWS = 120, 24  # a larger matrix is easier to read as its nonzero entries, column by column
+
+type Effects = dict[Hashable, Sum]  # by predictor: a variable, a known product, or the set of one equation's variable
+
+
+class Coefficients(NamedTuple):
+    """A matrix by its `rows`, and by the places and values of each column's nonzero entries."""
+
+    rows: list[list[Sum]]
+    columns: dict[int, tuple[Expression, Expression]]
+    is_small: bool
+
+
+class Regression:
+    """Solves the equations of `nodes`. A target is one variable, or the parts of an outcome of several levels.
+
+    The `sources` are the variables whose effects are traced along paths, as factors are. Each of the `sinks` acts on
+    its own target alone, as an indicator does.
+    """
+
+    def __init__(
+        self, cells: Cells, nodes: Sequence[Node], targets: Sequence[tuple[Node, ...]], suffix: str = ""
+    ) -> None:
+        self.structure, self.cells, self.system = cells.structure, cells, cells.system
+        self.nodes, self.targets, self.suffix = list(nodes), list(targets), suffix
+        self.sources = self._sources()
+        self.sinks = [[node for node in own if node in self.nodes and node not in self.sources] for own in targets]
+
+        parts = [node for target in targets for node in target]
+        used = [node for node in nodes if node in self.sources or node in parts]
+        terms = [(node, term) for node in used for term in self.system[node].terms if not self._is_path(term)]
+        known = (tuple(sorted(term.factors)) for _, term in terms if not self.structure.unknown(term))
+        unknown = [(node, term) for node, term in terms if self.structure.unknown(term)]
+        outside = [node for node in parts if node not in nodes]
+        outside += [term.factors[0] for _, term in unknown if len(term.factors) == 1]
+        self.known: list[Product] = list(dict.fromkeys(known))
+        self.cluster_effects = list(dict.fromkeys(outside))
+        self.products: dict[Node, list[Term]] = {}
+        for node, term in unknown:
+            if len(term.factors) > 1:
+                self.products.setdefault(node, []).append(term)
+
+    def name(self, stem: str) -> str:
+        return stem + self.suffix
+
+    @property
+    def known_labels(self) -> list[str]:
+        return [":".join(node.name for node in product) for product in self.known]
+
+    @property
+    def input_labels(self) -> list[Code]:
+        write = macros("linear/regression")
+        return [*map(write.cluster_effect, self.cluster_effects), *map(write.products_of, self.products)]
+
+    @property
+    def factors(self) -> int:
+        """The number of sources if the targets are independent given them, each with a residual; otherwise 0."""
+        plain = all(len(own) == 1 and self.structure.has_variance(own[0]) for own in self.sinks)
+        return len(self.sources) if plain and not any(self.cells.block_of(own[0]) for own in self.sinks) else 0
+
+    def code(self, factored: bool = False) -> Code:
+        """With `factored`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
+        write = macros("linear/regression")
+        on_sources = [self._direct_effects([node]) for node in self.sources]
+        on_targets = [self._direct_effects(own) for own in self.sinks]
+        for effects, target, sinks in zip(on_targets, self.targets, self.sinks, strict=True):
+            for node in set(target).difference(sinks):
+                effects[node] += ONE
+        loadings, paths = self._matrix(on_targets, self.sources), self._matrix(on_sources, self.sources)
+        is_path_model = bool(paths.columns) and [(node,) for node in self.sources] == self.targets
+        effects_name = self.name("total" if paths.columns else "Lambda")
+        inputs = [*self.cluster_effects, *(frozenset([node]) for node in self.products)]
+        return write.reduced_form(
+            self,
+            effects=effects_name,
+            loadings=loadings if self.sources and not is_path_model else None,
+            paths=paths,
+            covariance=self._covariance(effects_name, factored),
+            intercepts=self._intercepts(self.sinks),
+            source_intercepts=self._intercepts([[node] for node in self.sources]),
+            of_known=(self._matrix(on_targets, self.known), self._matrix(on_sources, self.known)),
+            of_inputs=(self._matrix(on_targets, inputs), self._matrix(on_sources, inputs)),
+        )
+
+    def _sources(self) -> list[Node]:
+        """The variables that predict others or enter several targets, and those whose residuals covary with theirs."""
+        parts = [node for target in self.targets for node in target]
+        predictors = {t.factors[0] for node in self.nodes for t in self.system[node].terms if self._is_path(t)}
+        if predictors and set(parts) == set(self.nodes) and all(len(target) == 1 for target in self.targets):
+            return parts  # a path model, which reads best as one system
+        sources = predictors | {node for node in self.nodes if parts.count(node) != 1}
+        sources |= {other for node in sources if (block := self.cells.block_of(node)) for other in block.nodes}
+        ends = {node for node in self.nodes if node in parts or self.cells.block_of(node)}
+        relevant = ends.union(*(ancestors(self.system, node) for node in ends))
+        return [node for node in self.nodes if node in sources and node in relevant]
+
+    def _is_path(self, term: Term) -> bool:
+        return len(term.factors) == 1 and term.factors[0] in self.nodes
+
+    def _direct_effects(self, summands: Sequence[Node]) -> Effects:
+        """On the sum of these variables."""
+        effects: Effects = defaultdict(Sum)
+        for node in summands:
+            for term in self.system[node].terms:
+                if term in self.products.get(node, ()):
+                    effects[frozenset([node])] = ONE
+                elif self._is_path(term) or self.structure.unknown(term):
+                    effects[term.factors[0]] += self.cells.coefficient(term)
+                else:
+                    effects[tuple(sorted(term.factors))] += self.cells.coefficient(term)
+        return effects
+
+    def _matrix(self, effects: Sequence[Effects], predictors: Sequence[Hashable]) -> Coefficients:
+        rows = [[own.get(predictor, ZERO) for predictor in predictors] for own in effects]
+        columns = {}
+        for place, column in enumerate(zip(*rows, strict=True)):
+            if nonzero := [i for i, entry in enumerate(column) if entry]:
+                columns[place] = indices(nonzero), self.cells.vector([column[i] for i in nonzero])
+        return Coefficients(rows, columns, len(rows) * len(predictors) <= LITERAL_CELLS and len(rows) <= LITERAL_ROWS)
+
+    def _intercepts(self, sums: Sequence[Sequence[Node]]) -> Expression | None:
+        values = [total(self.cells[self.system[node].intercept] for node in summands) for summands in sums]
+        return self.cells.vector(values) if any(values) else None
+
+    def _covariance(self, effects: str, factored: bool) -> Code:
+        cells, write = self.cells, macros("linear/regression")
+        sds, source_root = [cells.sd(node) for node in self.sources], Code()
+        common: Expression | str | None = effects if self.sources else None
+        if any(map(cells.block_of, self.sources)):
+            source_root = transition.code_of(cells.root(self.name("L_Phi"), self.sources, "Cholesky factor"))
+            common = infix(effects, "*", source_root.name)
+        elif any(sd != ONE for sd in sds):
+            common = call("diag_post_multiply", effects, cells.vector(sds))
+        with_residual = [next((node for node in own if cells.sd(node)), None) for own in self.sinks]
+        unique = cells.vector([cells.sd(node) if node else ZERO for node in with_residual])
+        if factored:
+            return write.factored_covariance(self, source_root, common, unique)
+        if any(node and cells.block_of(node) for node in with_residual):
+            root = transition.code_of(cells.root(self.name("L_Theta"), with_residual, "Cholesky factor"))
+            return write.correlated_residuals(self, source_root, common, root)
+        return write.independent_residuals(self, source_root, common, unique, any(with_residual))
