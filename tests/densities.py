@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from semstan.data.dataset import Clusters
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.target import Target
-from semstan.numerics.hidden import covariate_model
+from semstan.numerics.covariate_model import covariate_model
 from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.choice import PRIOR
 from semstan.stan.cells import Cells

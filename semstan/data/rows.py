@@ -80,8 +80,11 @@ def rows_by_group(spec: Spec, dataset: Dataset) -> list[Rows]:
 
 
 def values_as_predictor(spec: Spec, dataset: Dataset, name: str) -> Floats:
-    """A column as it enters other equations, where an ordinal item's categories count by their values."""
-    values = dataset.column(name)
+    return as_predictor(spec, name, dataset.column(name))
+
+
+def as_predictor(spec: Spec, name: str, values: Floats) -> Floats:
+    """A variable's values as they enter other equations, where an ordinal item's categories count by their labels."""
     if name not in spec.categories:
         return values
     return np.append(np.nan, predicting_values(spec.categories[name]))[np.nan_to_num(values).astype(np.intp)]

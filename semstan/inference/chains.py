@@ -20,7 +20,6 @@ from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
 from semstan.ir.table import Node
-from semstan.numerics.structure import unit_rows
 
 MOST_VALUES_HELD = 5_000_000  # roughly, of one stretch of draws
 SHORTEST_STRETCH = 100
@@ -182,7 +181,7 @@ class Chains:
         program, dataset, found = self.target.program, self.target.dataset, {}
         for node, name in program.likelihood.latents.items():
             assert dataset is not None
-            group = dataset.group[unit_rows(dataset, node.level)]
+            group = dataset.group[dataset.unit_rows(node.level)]
             values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
             for number in range(self.problem.spec.n_groups):
                 if (number, node) in signs:

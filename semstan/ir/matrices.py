@@ -8,19 +8,19 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.ir.equations import Equations
-from semstan.ir.table import WITHIN, Node
+from semstan.ir.table import ROW_LEVEL, Node
 
 
 @dataclass(frozen=True)
 class LinearSystem:
-    """`v = intercept + paths @ v + slopes @ inputs + residual`, with `residual ~ normal(0, residual_cov)`.
+    """`v = intercept + paths @ v + slopes @ regressors + residual`, with `residual ~ normal(0, residual_cov)`.
 
-    An input is any term that is not one modelled variable of this level: a covariate, a product, a random
+    A regressor is any term that is not one modelled variable of this level: a covariate, a product, a random
     coefficient times its predictor, a between-level variable. Each is named by its factors.
     """
 
     nodes: tuple[Node, ...]
-    inputs: tuple[tuple[Node, ...], ...]
+    regressors: tuple[tuple[Node, ...], ...]
     intercept: Floats
     paths: Floats
     slopes: Floats
@@ -49,7 +49,7 @@ class LinearSystem:
 
     @cached_property
     def cov(self) -> Floats:
-        """The variables' covariance given the inputs."""
+        """The variables' covariance given the regressors."""
         return self.spread(self.spread(self.residual_cov).mT)
 
     def cov_with(self, places: Sequence[int]) -> Floats:
@@ -67,18 +67,20 @@ class LinearSystem:
         return own + (reach * (shared + self.spread(shared))).sum(axis=-1)
 
 
-def linear_system(system: Equations, values: Floats, level: int = WITHIN, given: Collection[Node] = ()) -> LinearSystem:
-    """The variables in `given` are inputs where they predict, as is an outcome that predicts by its observed value."""
+def linear_system(
+    system: Equations, values: Floats, level: int = ROW_LEVEL, given: Collection[Node] = ()
+) -> LinearSystem:
+    """The variables in `given` count as regressors where they predict, as those that do so by their observed value."""
     own = [equation for node, equation in system.items() if node.level == level]
     place = {equation.node: index for index, equation in enumerate(own)}
     terms = [(place[equation.node], term) for equation in own for term in equation.terms]
     direct = {(node,) for node in place if node not in given}
-    inputs = {tuple(sorted(term.factors)): None for _, term in terms if term.factors not in direct}
-    column = {(node,): index for node, index in place.items()} | {k: len(own) + i for i, k in enumerate(inputs)}
+    regressors = {tuple(sorted(term.factors)): None for _, term in terms if term.factors not in direct}
+    column = {(node,): index for node, index in place.items()} | {k: len(own) + i for i, k in enumerate(regressors)}
 
     draws = values.shape[:-1]
     intercept = np.zeros((*draws, len(own)))
-    coefficients = np.zeros((*draws, len(own), len(own) + len(inputs)))
+    coefficients = np.zeros((*draws, len(own), len(own) + len(regressors)))
     residual_cov = np.zeros((*draws, len(own), len(own)))
     for index, term in terms:
         weight = 1 if term.row is None else values[..., term.row]
@@ -91,4 +93,4 @@ def linear_system(system: Equations, values: Floats, level: int = WITHIN, given:
         for other, row in equation.covariances.items():
             residual_cov[..., index, place[other]] = values[..., row]
     paths, slopes = np.split(coefficients, [len(own)], axis=-1)
-    return LinearSystem(tuple(place), tuple(inputs), intercept, paths, slopes, residual_cov)
+    return LinearSystem(tuple(place), tuple(regressors), intercept, paths, slopes, residual_cov)

@@ -8,12 +8,14 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
+from semstan.data.rows import as_predictor
 from semstan.data.sufficient import sigma_points
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.conditioning import Conditioning, conditioning
-from semstan.numerics.holes import Holes
-from semstan.numerics.structure import Structure, structure
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.numerics.missingness import MissingnessPatterns
+from semstan.planning.integrated import integrated_plans
+from semstan.planning.plan import Plan
+from semstan.planning.structure import Structure, structure_of
 
 COMMON = 50  # the rows of a pattern that gets a block of its own
 MANY_DRAWS = 8  # from here on it pays to condense the rows
@@ -30,23 +32,27 @@ class Units:
     Where those are completions, `original` has the row that each is a copy of.
     """
 
-    model: Structure
+    structure: Structure
     level: int
-    plan: Conditioning
+    plan: Plan
     places: Ints
     data: dict[Node, Floats]
     known: dict[Node, Floats]
     weights: Floats
     sizes: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     members: "Units | None" = None
-    subjects: "Units | None" = None
+    scored: "Units | None" = None
     original: Ints | None = None
 
     def __post_init__(self) -> None:
-        own = [node for node in self.model.outcomes if node.level == self.level]
-        self.linked = [node for node in own if node in self.model.linked]
-        self.normal = [node for node in own if node not in self.model.families and not np.isnan(self.data[node]).all()]
-        self.holes = Holes(np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T)
+        own = [node for node in self.structure.outcomes if node.level == self.level]
+        self.linked = [node for node in own if node in self.structure.linked]
+        self.normal = [
+            node for node in own if node not in self.structure.families and not np.isnan(self.data[node]).all()
+        ]
+        self.patterns = MissingnessPatterns(
+            np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T
+        )
 
     def __len__(self) -> int:
         return len(self.places)
@@ -57,15 +63,21 @@ class Units:
         return self.plan.dimensions > (2 if self.members and self.members.plan.dimensions else 3)
 
     @property
+    def may_have_modes(self) -> bool:
+        """Without products, mixtures or heavy tails, every unit's posterior is log-concave."""
+        discrete = all(family.discrete for family in self.structure.families.values())
+        return bool(self.structure.products or self.structure.row_categorical) or not discrete
+
+    @property
     def levels(self) -> list["Units"]:
-        return [units for units in dict.fromkeys([self, self.members, self.subjects]) if units is not None]
+        return [units for units in dict.fromkeys([self, self.members, self.scored]) if units is not None]
 
 
 def blocks(
     spec: Spec,
     dataset: Dataset,
-    condensed: bool = False,
-    subjects: int = 0,
+    sufficient: bool = False,
+    scored: int = 0,
     original: Ints | None = None,
     among: Flags | None = None,
 ) -> Iterator[Units]:
@@ -75,89 +87,95 @@ def blocks(
     Rows of a cluster that have the same `original` are its completions. Only the rows flagged in `among` are used.
     """
     for group, rows in enumerate(split_rows(dataset.group)):
-        model, rows = structure(spec, group), rows if among is None else rows[among[rows]]
+        structure, rows = structure_of(spec, group), rows if among is None else rows[among[rows]]
         covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
-        columns = {node: dataset.column(node.name) for node in (*covariates, *model.outcomes)}
+        columns = {node: dataset.column(node.name) for node in (*covariates, *structure.outcomes)}
         if not len(rows):
             continue
-        if spec.two_level and dataset.cluster is not None:
+        if spec.multilevel and dataset.cluster is not None:
             rows = rows[np.argsort(dataset.cluster[rows], kind="stable")]
-            clusters = _clusters(model, rows, _taken(columns, rows), dataset.cluster[rows], condensed, subjects)
+            clusters = _clusters(structure, rows, _taken(columns, rows), dataset.cluster[rows], sufficient, scored)
             for own in clusters.levels[1:]:
                 own.original = None if original is None else original[own.places]
             yield clusters
             continue
-        for part in _by_missing_factors(model, columns, rows):
-            for rows in _by_common_pattern(model, columns, part) if model.linked else [part]:
+        for part in _by_missing_factors(structure, columns, rows):
+            for rows in _by_common_pattern(structure, columns, part) if structure.linked else [part]:
                 data = _taken(columns, rows)
-                yield _rows(model, rows, data, np.zeros(len(rows), dtype=np.intp), condensed and not subjects)
+                yield _rows(structure, rows, data, np.zeros(len(rows), dtype=np.intp), sufficient and not scored)
 
 
-def _by_missing_factors(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
-    factors = {node for product in model.products for node in product} | model.causes.intersection(model.linked)
-    factors.update(parent for node in model.linked for parent in model.system[node].parents)
-    flags = [np.isnan(columns[node][rows]) for node in model.outcomes if node in factors and _is_given(model, node)]
+def _by_missing_factors(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
+    factors = {node for product in structure.products for node in product} | structure.predictors.intersection(
+        structure.linked
+    )
+    factors.update(parent for node in structure.linked for parent in structure.system[node].parents)
+    flags = [
+        np.isnan(columns[node][rows]) for node in structure.outcomes if node in factors and _is_given(structure, node)
+    ]
     return [rows[part] for part in split_rows(pattern_codes(np.array(flags).T))] if flags else [rows]
 
 
-def _by_common_pattern(model: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
+def _by_common_pattern(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
     """Rows that lack the same normal outcomes can share a grid. The rare patterns stay together."""
-    flags = [np.isnan(columns[node][rows]) for node in model.outcomes if node not in model.families]
+    flags = [np.isnan(columns[node][rows]) for node in structure.outcomes if node not in structure.families]
     if not flags:
         return [rows]
     codes = pattern_codes(np.array(flags).T)
     return [rows[part] for part in split_rows((codes + 1) * (np.bincount(codes)[codes] >= COMMON)) if len(part)]
 
 
-def _is_given(model: Structure, node: Node) -> bool:
+def _is_given(structure: Structure, node: Node) -> bool:
     """Whether a value in the data is the value by which the variable predicts."""
-    return node in model.linked or not (node in model.latent_responses or model.between_part(node))
+    return node in structure.linked or not (node in structure.latent_responses or structure.spec.parts_above(node))
 
 
-def _known(model: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
-    for node in model.causes.intersection(model.linked).difference(model.continuous_causes).intersection(data):
-        if np.isnan(data[node]).any():
+def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
+    for node in structure.predictors.intersection(structure.linked, data):
+        if structure.families[node].discrete and np.isnan(data[node]).any():
             raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
-    complete = (node for node, column in data.items() if _is_given(model, node) and not np.isnan(column).any())
-    return {node: model.predicting(node, data[node]) if node in model.linked else data[node] for node in complete}
+    complete = (node for node, column in data.items() if _is_given(structure, node) and not np.isnan(column).any())
+    return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}
 
 
-def _rows(model: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, condensed: bool) -> Units:
-    plan, weights = conditioning(model, _known(model, data))[WITHIN], np.ones(len(rows))
-    if condensed and is_quadratic(model):
-        varying = [node for node in data if node.level == WITHIN]
+def _rows(structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool) -> Units:
+    plan, weights = integrated_plans(structure, _known(structure, data))[ROW_LEVEL], np.ones(len(rows))
+    if sufficient and _is_quadratic(structure):
+        varying = [node for node in data if node.level == ROW_LEVEL]
         kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster)
         rows, cluster = rows[kept], cluster[kept]
         data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
-    return Units(model, WITHIN, plan, rows, data, _known(model, data), weights, np.bincount(cluster))
+    return Units(structure, ROW_LEVEL, plan, rows, data, _known(structure, data), weights, np.bincount(cluster))
 
 
 def _clusters(
-    model: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, condensed: bool, subjects: int
+    structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool, scored: int
 ) -> Units:
     places, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
-    members, kept = _rows(model, rows, data, cluster, condensed), np.flatnonzero(rows < subjects)
+    members, kept = _rows(structure, rows, data, cluster, sufficient), np.flatnonzero(rows < scored)
     asked = members if len(kept) else None
     if len(kept) and not len(kept) == len(rows) == len(members):
         own = _taken(data, kept)
-        known = {node: column for node, column in _known(model, own).items() if node in members.known}
+        known = {node: column for node, column in _known(structure, own).items() if node in members.known}
         asked = Units(
-            model, WITHIN, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept])
+            structure, ROW_LEVEL, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept])
         )
     data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
-    plan, weights = conditioning(model, members.known)[BETWEEN], np.ones(len(places))
-    return Units(model, BETWEEN, plan, places, data, _known(model, data), weights, members=members, subjects=asked)
+    plan, weights = integrated_plans(structure, members.known)[BETWEEN], np.ones(len(places))
+    return Units(
+        structure, BETWEEN, plan, places, data, _known(structure, data), weights, members=members, scored=asked
+    )
 
 
 def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
     return {node: column[rows] for node, column in columns.items()}
 
 
-def is_quadratic(model: Structure) -> bool:
+def _is_quadratic(structure: Structure) -> bool:
     """Whether a row's log density, given its cluster's variables, is a quadratic in the row's data."""
 
     def within(nodes: Sequence[Node]) -> int:
-        return sum(node.level == WITHIN for node in nodes)
+        return sum(node.level == ROW_LEVEL for node in nodes)
 
-    is_normal = not within(list(model.families)) and not model.row_categorical
-    return is_normal and all(within(factors) < 2 for factors in model.products)
+    is_normal = not within(list(structure.families)) and not structure.row_categorical
+    return is_normal and all(within(factors) < 2 for factors in structure.products)

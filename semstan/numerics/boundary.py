@@ -9,7 +9,7 @@ from semstan.arrays import Floats
 from semstan.ir.equations import equations, residual_blocks
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
-from semstan.numerics.linear import diagonal
+from semstan.numerics.batches import diagonal
 
 MOST_DRAWS = 2000
 

@@ -10,24 +10,24 @@ from semstan.arrays import Floats
 from semstan.ir.equations import ancestors
 from semstan.ir.matrices import LinearSystem
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.structure import Structure, structure
+from semstan.planning.structure import Structure, structure_of
 
-type Input = tuple[Node, ...]
+type Regressor = tuple[Node, ...]
 
 
-def varying_inputs(model: Structure, within: LinearSystem) -> list[Input]:
+def varying_regressors(structure: Structure, within: LinearSystem) -> list[Regressor]:
     """The within-level inputs whose expectation differs between clusters."""
-    whole = {node for node in model.linked if node in model.causes and model.between_part(node)}
+    whole = {node for node in structure.linked if node in structure.predictors and structure.spec.parts_above(node)}
 
     def varies(node: Node) -> bool:
-        return any(each in whole or each.level == BETWEEN for each in (node, *ancestors(model.system, node)))
+        return any(each in whole or each.level == BETWEEN for each in (node, *ancestors(structure.system, node)))
 
-    return [factors for factors in within.inputs if any(map(varies, factors))]
+    return [factors for factors in within.regressors if any(map(varies, factors))]
 
 
-def within_effects(within: LinearSystem, inputs: list[Input]) -> Floats:
+def within_effects(within: LinearSystem, regressors: list[Regressor]) -> Floats:
     """Draws × within-level variables × inputs."""
-    return within.spread(within.slopes[..., [within.inputs.index(factors) for factors in inputs]])
+    return within.spread(within.slopes[..., [within.regressors.index(factors) for factors in regressors]])
 
 
 def counterparts(spec: Spec, group: int) -> dict[Node, tuple[Node, list[Node]]]:
@@ -46,21 +46,26 @@ def counterparts(spec: Spec, group: int) -> dict[Node, tuple[Node, list[Node]]]:
 
 def moved_by_slopes(spec: Spec, group: int) -> set[Node]:
     """The between-level variables to which a random slope or a cross-level product adds."""
-    model = structure(spec, group)
-    lower = {part: node for node in model.outcomes for part in model.between_part(node)}
+    structure = structure_of(spec, group)
+    lower = {part: node for node in structure.outcomes for part in structure.spec.parts_above(node)}
     lower |= {upper: factor for upper, (factor, _) in counterparts(spec, group).items()}
-    return {upper for upper, node in lower.items() if any(n.level == BETWEEN for n in ancestors(model.system, node))}
+    return {
+        upper for upper, node in lower.items() if any(n.level == BETWEEN for n in ancestors(structure.system, node))
+    }
 
 
 def between_effects(
-    model: Structure, linear: dict[int, LinearSystem], inputs: list[Input], pairs: dict[Node, tuple[Node, list[Node]]]
+    structure: Structure,
+    linear: dict[int, LinearSystem],
+    regressors: list[Regressor],
+    pairs: dict[Node, tuple[Node, list[Node]]],
 ) -> Floats:
     """Draws × between-level variables × inputs: what each input's cluster mean adds to each variable."""
     within, between = linear[WITHIN], linear[BETWEEN]
-    effects = within_effects(within, inputs)
-    found = np.zeros((len(effects), len(between.nodes), len(inputs)))
+    effects = within_effects(within, regressors)
+    found = np.zeros((len(effects), len(between.nodes), len(regressors)))
     for node in within.nodes:
-        for part in model.between_part(node):
+        for part in structure.spec.parts_above(node):
             found[:, between.place[part]] = effects[:, within.place[node]]
     for upper, (lower, items) in pairs.items():
         # The within factor's cluster mean joins the between factor, in the ratio of their loadings.
@@ -72,20 +77,23 @@ def between_effects(
     return found
 
 
-def _random_coefficients(model: Structure) -> set[Node]:
-    return {term.factors[-1] for equation in model.system.values() for term in equation.terms if term.row is None}
+def _random_coefficients(structure: Structure) -> set[Node]:
+    return {term.factors[-1] for equation in structure.system.values() for term in equation.terms if term.row is None}
 
 
-def residual_variances(model: Structure, between: LinearSystem, added: Floats) -> Floats:
+def residual_variances(structure: Structure, between: LinearSystem, added: Floats) -> Floats:
     """Of the cluster means: each intercept's residual, with those of the random slopes that add to it.
 
     `added` is draws × variables × variables: the regression of what is added to each on the between-level residuals.
     """
     moved = added.any(axis=(0, 2))
     beyond_predictors = (added - between.paths @ added) * moved[:, None]
-    random = _random_coefficients(model)
+    random = _random_coefficients(structure)
     counted = [
-        [other == node or (other in random and other not in ancestors(model.system, node)) for other in between.nodes]
+        [
+            other == node or (other in random and other not in ancestors(structure.system, node))
+            for other in between.nodes
+        ]
         for node in between.nodes
     ]
     weights = np.eye(len(between.nodes)) + beyond_predictors * counted

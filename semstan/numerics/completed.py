@@ -7,12 +7,13 @@ import numpy as np
 from semstan.arrays import Flags, Floats
 from semstan.data.completions import categorical_columns, completions, of_level
 from semstan.data.dataset import Dataset
-from semstan.ir.table import WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
+from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
 from semstan.numerics.mixture import Runs, log_probability
-from semstan.numerics.structure import lookup, structure, unit_of_rows, unit_rows
+from semstan.planning.structure import structure_of
 
 type ByLevel = dict[int, dict[str, Floats]]
 
@@ -28,20 +29,20 @@ class Completed:
         self.level = len(spec.levels)
         top = completions(spec, dataset, self.level)
         self.dataset, self.units, self.rows, self.original = top.dataset, Runs(top.unit), Runs(top.row), None
-        if spec.two_level and of_level(spec, WITHIN):
-            inner = completions(spec, top.dataset, WITHIN)
+        if spec.multilevel and of_level(spec, ROW_LEVEL):
+            inner = completions(spec, top.dataset, ROW_LEVEL)
             self.dataset, self.rows, self.original = inner.dataset, Runs(top.row[inner.row]), inner.row
         self.uncertain: Flags = np.repeat(self.units.counts > 1, self.units.counts)
 
     def on_rows(self, by_copy: Any) -> Any:
-        return by_copy[..., unit_of_rows(self.dataset, self.level)]
+        return by_copy[..., self.dataset.unit(self.level)]
 
     def log_densities(self, spec: Spec, values: Floats, chosen: Flags, tolerance: float) -> tuple[Floats, Floats]:
         """Of the chosen copies' data and categories, with the errors of integration: draws × chosen."""
         value = self._log_probabilities(spec, values, chosen)
         error, place = np.zeros_like(value), chosen.cumsum() - 1
-        condensed = spec.two_level and len(values) >= MANY_DRAWS
-        for units in blocks(spec, self.dataset, condensed, original=self.original, among=self.on_rows(chosen)):
+        sufficient = spec.multilevel and len(values) >= MANY_DRAWS
+        for units in blocks(spec, self.dataset, sufficient, original=self.original, among=self.on_rows(chosen)):
             for draws, integrand in integrands(units, values, {}, tolerance):
                 log_integral, error[draws, place[units.places]] = integrate(integrand)
                 value[draws, place[units.places]] += log_integral
@@ -73,12 +74,12 @@ class Completed:
                 continue
             if "share_at_draw" in own and self.original is not None:
                 chosen = chosen * Runs(self.original[:count]).drawn(own["share_at_draw"], rng)
-            table = self.dataset.columns(categorical_columns(spec, level))[unit_rows(self.dataset, level)[:count]]
+            table = self.dataset.columns(categorical_columns(spec, level))[self.dataset.unit_rows(level)[:count]]
             found[level] |= {"draw": runs.average(chosen, own["draw"]), "categories": runs.average(chosen, table[None])}
         return found
 
     def _log_probabilities(self, spec: Spec, values: Floats, chosen: Flags) -> Floats:
-        rows = unit_rows(self.dataset, self.level)[chosen]
+        rows = self.dataset.unit_rows(self.level)[chosen]
         found = np.zeros((len(values), len(rows)))
         for group in np.unique(self.dataset.group[rows]):
             own = self.dataset.group[rows] == group
@@ -90,6 +91,6 @@ class Completed:
             return self.dataset.column(node.name)[rows]
 
         def logit(node: Node) -> Any:
-            return structure(spec, group).predictor(node, lookup(values), column)
+            return linear_predictor(structure_of(spec, group).system[node], lookup(values), column)
 
         return log_probability({one: spec.logits(one) for one in of_level(spec, self.level)}, column, logit)

@@ -8,6 +8,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
+from semstan.numerics.equations import linear_predictor, response_of
 from semstan.numerics.integration import integrate
 from semstan.numerics.mixture import completed_rows
 from semstan.numerics.polynomials import Polynomial, product, times, total
@@ -39,17 +40,17 @@ class Evaluation:
     @far_nodes
     def __init__(self, integrand: "Integrand", points: Floats) -> None:
         self.integrand, self.points = integrand, points
-        self.units, self.model = integrand.regression.units, integrand.regression.units.model
+        self.units, self.structure = integrand.regression.units, integrand.regression.units.structure
         self.values: dict[Node, Any] = dict(integrand.outer)
         self._truncations: list[Floats] = []
         # An input from the level above just moves the mean, so the coordinates move with it.
-        inputs = integrand.regression.inputs
-        self._moving = [k for k, factors in enumerate(inputs) if all(map(self._is_settled, factors))]
-        self._bending = [k for k in range(len(inputs)) if k not in self._moving]
+        regressors = integrand.regression.regressors
+        self._shifting = [k for k, factors in enumerate(regressors) if all(map(self._is_given, factors))]
+        self._nonlinear = [k for k in range(len(regressors)) if k not in self._shifting]
         self._coordinates: list[Any] = []
-        for node in integrand.regression.spelled:
-            self._spell(node)
-        self._inputs = [self._input(k) for k in range(len(inputs))]
+        for node in integrand.regression.explicit:
+            self._define(node)
+        self._regressors = [self._regressor(k) for k in range(len(regressors))]
         self._residuals = [self._residual(j) for j in range(len(self._coordinates))]
 
     @cached_property
@@ -64,7 +65,7 @@ class Evaluation:
     def log_height(self) -> Floats:
         return np.broadcast_to(self.marginal.density.constant, (self.points.shape[1], *self.integrand.shape))
 
-    def _is_settled(self, node: Node) -> bool:
+    def _is_given(self, node: Node) -> bool:
         return node.level > self.units.level or node in self.units.known
 
     def value(self, node: Node, values: dict[Node, Any] | None = None) -> Any:
@@ -75,20 +76,22 @@ class Evaluation:
         if node not in values and node in self.units.plan.missing:
             values[node] = self._filled_in(node)
         if node not in values:
-            values[node] = self.model.predictor(node, self.integrand.row, lambda parent: self.value(parent, values))
+            values[node] = linear_predictor(
+                self.structure.system[node], self.integrand.row, lambda parent: self.value(parent, values)
+            )
         return values[node]
 
-    def _input(self, k: int) -> Any:
-        return product(map(self.value, self.integrand.regression.inputs[k]))
+    def _regressor(self, k: int) -> Any:
+        return product(map(self.value, self.integrand.regression.regressors[k]))
 
-    def _spell(self, node: Node) -> None:
+    def _define(self, node: Node) -> None:
         terms, j = self.integrand.terms, len(self._coordinates)
-        moves = [terms["shift"][j, k] * self._input(k) for k in self._moving]
+        moves = [terms["shift"][j, k] * self._regressor(k) for k in self._shifting]
         earlier = [terms["root"][j, k] * coordinate for k, coordinate in enumerate(self._coordinates)]
         centre, sd = total([terms["mean"][j], *moves, *earlier]), terms["root"][j, j]
-        coordinate = Polynomial.symbol(node) if node in self.units.plan.exact else self.points[j]
-        if node in self.model.latent_responses:
-            offset = total([centre, *map(self.value, self.model.between_part(node))])
+        coordinate = Polynomial.symbol(node) if node in self.units.plan.eliminated else self.points[j]
+        if node in self.structure.latent_responses:
+            offset = total([centre, *map(self.value, self.structure.spec.parts_above(node))])
             low, high = ((end - offset) / sd for end in self._interval(node))
             coordinate, log_mass = _truncated(self.points[j], low, high)
             self._truncations.append(log_mass + (coordinate**2 - self.points[j] ** 2) / 2)
@@ -98,38 +101,38 @@ class Evaluation:
     def _interval(self, node: Node) -> tuple[Floats, Floats]:
         """Where a latent response lies: anywhere, if its item is missing."""
         y = self.units.data[node][self.integrand.unit]
-        cuts = [self.integrand.row(index) for index in self.model.system[node].thresholds]
+        cuts = [self.integrand.row(index) for index in self.structure.system[node].thresholds]
         low, high = (np.select([y == k for k in range(first, first + len(cuts))], cuts, end) for first, end in _ENDS)
         return low, high
 
     def _residual(self, j: int) -> Any:
         shifts = self.integrand.terms["whitened_shift"][j]
-        return total([self._coordinates[j], *(-shifts[k] * self._inputs[k] for k in self._bending)])
+        return total([self._coordinates[j], *(-shifts[k] * self._regressors[k] for k in self._nonlinear)])
 
     def _normal_parts(self) -> Iterator[Any]:
-        terms, inputs = self.integrand.terms, self._inputs
-        order = self._moving + self._bending  # what varies least comes first, while the sums are still small arrays
+        terms, regressors = self.integrand.terms, self._regressors
+        order = self._shifting + self._nonlinear  # what varies least comes first, while the sums are still small arrays
         for place, k in enumerate(order):
-            pulls = [-terms["information"][k, other] * inputs[other] for other in order[:place]]
-            own = -terms["information"][k, k] / 2 * inputs[k]
-            yield inputs[k] * total([terms["score"][k], *pulls, own])
+            cross_terms = [-terms["information"][k, other] * regressors[other] for other in order[:place]]
+            own = -terms["information"][k, k] / 2 * regressors[k]
+            yield regressors[k] * total([terms["score"][k], *cross_terms, own])
         for sign, residual in zip(terms["signs"], self._residuals, strict=True):
             yield Polynomial.of(residual).square(-sign / 2)
 
     @property
-    def features(self) -> list[Any]:
-        features, projection = self._inputs + self._residuals, self.integrand.regression.projection
+    def components(self) -> list[Any]:
+        components, projection = self._regressors + self._residuals, self.integrand.regression.projection
         if projection is None:
-            return features
-        return [total(map(times, weights, features)) for weights in self.integrand.by_pattern(projection)]
+            return components
+        return [total(map(times, weights, components)) for weights in self.integrand.by_pattern(projection)]
 
     def _response(self, node: Node) -> Any:
-        predictor = self.model.predictor(node, self.integrand.row, self.value)
-        whole = total([predictor, *map(self.value, self.model.between_part(node))])
-        return self.model.response(node, self.integrand.row, np.asarray(whole))
+        predictor = linear_predictor(self.structure.system[node], self.integrand.row, self.value)
+        whole = total([predictor, *map(self.value, self.structure.spec.parts_above(node))])
+        return response_of(self.structure.system[node], self.integrand.row, np.asarray(whole))
 
     def _stretch(self, node: Node) -> Floats:
-        return self.points[len(self.units.plan.conditioned) + self.units.plan.missing.index(node)]
+        return self.points[self.units.plan.conditioned.index(node)]
 
     def _filled_in(self, node: Node) -> Floats:
         """A missing heavy-tailed value. The sinh of its coordinate reaches far into the tails with few nodes."""
@@ -140,7 +143,7 @@ class Evaluation:
         found = np.zeros(())
         for node in self.units.linked:
             y, response = self.units.data[node][self.integrand.unit], self._response(node)
-            family, holes = self.model.families[node], np.isnan(y)
+            family, holes = self.structure.families[node], np.isnan(y)
             if node in self.units.plan.missing:
                 stretch = self._stretch(node)
                 jacobian = np.log(np.sqrt(2 * np.pi) * response.scale * np.cosh(stretch))
@@ -152,19 +155,19 @@ class Evaluation:
         if self.units.linked:
             yield found
 
-    def handed_down(self, rows: "Regression", value: Callable[[Node], Any]) -> "Integrand":
+    def rows_given(self, rows: "Regression", value: Callable[[Node], Any]) -> "Integrand":
         """The clusters' members or subjects, given the clusters' variables."""
-        between = {node: value(node) for node in self.model.handed_down if node not in self.units.known}
+        between = {node: value(node) for node in self.structure.inherited if node not in self.units.known}
         return self.integrand.below(rows, between, self.points.shape[1])
 
     def _rows(self) -> tuple[Polynomial, Floats | float]:
         """The sum of the rows' log densities, formed in the variables themselves, of which a row meets few."""
         members = self.integrand.regression.members
         assert members
-        exact = {node: self.values[node] for node in self.units.plan.exact}
-        values = {node: self.values[node] for node in self.units.plan.conditioned}
+        exact = {node: self.values[node] for node in self.units.plan.eliminated}
+        values = {node: self.values[node] for node in self.units.plan.explicit}
         values |= {node: Polynomial.symbol(node) for node in exact}
-        rows = self.handed_down(members, lambda node: self.value(node, values))
+        rows = self.rows_given(members, lambda node: self.value(node, values))
         weights = rows.regression.units.weights[rows.unit]
         starts = np.flatnonzero(np.diff(self.integrand.owner(members), prepend=-1))
         counts = np.add.reduceat(weights, starts)
@@ -172,7 +175,7 @@ class Evaluation:
         def summed(array: Any) -> Floats:
             return np.add.reduceat(array * weights, starts, axis=-1) if np.shape(array)[-1:] > (1,) else array * counts
 
-        if self.model.row_categorical:
+        if self.structure.row_categorical:
             runs, log_densities, error = completed_rows(rows)
             # Each completion carries an equal part of its row's density.
             parts = runs.repeated(runs.log_sum(log_densities) / runs.counts)
@@ -184,7 +187,7 @@ class Evaluation:
 
     def _integrated(self, density: Polynomial) -> tuple[Polynomial, list[tuple[Node, Polynomial, Floats]]]:
         steps = []
-        for node in reversed(self.units.plan.exact):
+        for node in reversed(self.units.plan.eliminated):
             density, mean, precision = density.complete_square(node)
             density += np.log(np.abs(precision)) / -2
             steps.append((node, mean, precision))
@@ -197,7 +200,7 @@ class Evaluation:
     def posterior(self, noise: Callable[[Node], Any]) -> Mapping[Node, Any]:
         """The exact variables' standardized values, given a standard normal number (or symbol) for each."""
         solved: dict[Node, Any] = {}
-        for node, mean, precision in reversed(self.marginal.steps if self.units.plan.exact else []):
+        for node, mean, precision in reversed(self.marginal.steps if self.units.plan.eliminated else []):
             solved[node] = mean.at(solved) + times(noise(node), precision**-0.5)
         return solved
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.rows import as_predictor
 from semstan.ir.families import Ordinal, Probit
 from semstan.ir.matrices import linear_system
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.linear import root, span
-from semstan.numerics.structure import Structure, lookup, structure, unit_rows
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.numerics.batches import root, span
+from semstan.numerics.equations import linear_predictor, lookup, response_of
+from semstan.planning.structure import Structure, structure_of
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,13 @@ def generate(
     The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
     those of the others. A covariate among them takes the place of the design's.
     """
-    units = {level: unit_rows(design, level) for level in range(1, len(spec.levels) + 1)}
+    units = {level: design.unit_rows(level) for level in range(1, len(spec.levels) + 1)}
     draws = values.shape[:-1]
-    nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure(spec).system}
+    nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure_of(spec).system}
     columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
     for group in range(spec.n_groups):
         own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
-        run = _Run(structure(spec, group), values, own, design, rng)
+        run = _Run(structure_of(spec, group), values, own, design, rng)
         places = {level: span(members) for level, members in own.items()}
         for level, members in places.items():
             for name in spec.level(level).covariates:
@@ -49,7 +51,7 @@ def generate(
         for node, value in run.nodes.items():
             nodes[node][..., places[node.level]] = value
         for node, value in run.observed.items():
-            columns[node.name][..., places[WITHIN]] = run.on_rows(node, value)
+            columns[node.name][..., places[ROW_LEVEL]] = run.on_rows(node, value)
     return Generated(nodes, columns)
 
 
@@ -57,24 +59,24 @@ class _Run:
     """One group's pass through the equations. `units` are its rows and clusters."""
 
     def __init__(
-        self, model: Structure, values: Floats, units: dict[int, Ints], design: Dataset, rng: np.random.Generator
+        self, structure: Structure, values: Floats, units: dict[int, Ints], design: Dataset, rng: np.random.Generator
     ) -> None:
-        self.model, self.values, self.rng = model, values, rng
+        self.structure, self.values, self.rng = structure, values, rng
         self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
         if BETWEEN in units and design.cluster is not None:
-            self.cluster = (np.bincount(units[BETWEEN]).cumsum() - 1)[design.cluster[units[WITHIN]]]
+            self.cluster = (np.bincount(units[BETWEEN]).cumsum() - 1)[design.cluster[units[ROW_LEVEL]]]
         self.nodes: dict[Node, Floats] = {}
         self.predicting: dict[Node, Floats] = {}
         self.observed: dict[Node, Floats] = {}
 
     def on_rows(self, node: Node, value: Floats) -> Floats:
-        return value if node.level == WITHIN else value.take(self.cluster, axis=-1)
+        return value if node.level == ROW_LEVEL else value.take(self.cluster, axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
         residuals = self._residuals()
-        outcomes = set(self.model.outcomes)
+        outcomes = set(self.structure.outcomes)
         self.predicting |= given
-        for loop in self.model.order:
+        for loop in self.structure.order:
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
             for node, value in zip(loop, found, strict=True):
                 self.nodes[node] = self.predicting[node] = np.broadcast_to(value, self.shapes[node.level])
@@ -83,10 +85,10 @@ class _Run:
 
     def _residuals(self) -> dict[Node, Floats]:
         found: dict[Node, Floats] = {}
-        for block in self.model.residual_blocks:
-            equation, shape = self.model.system[block[0]], self.shapes[block[0].level]
+        for block in self.structure.residual_blocks:
+            equation, shape = self.structure.system[block[0]], self.shapes[block[0].level]
             if len(block) > 1:
-                cov = linear_system({node: self.model.system[node] for node in block}, self.values, block[0].level)
+                cov = linear_system({node: self.structure.system[node] for node in block}, self.values, block[0].level)
                 noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
                 found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
             elif equation.variance is not None and self._has_normal_residual(block[0]):
@@ -94,7 +96,7 @@ class _Run:
         return found
 
     def _has_normal_residual(self, node: Node) -> bool:
-        return node not in self.model.families or isinstance(self.model.families[node], Probit)
+        return node not in self.structure.families or isinstance(self.structure.families[node], Probit)
 
     def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:
         level = loop[0].level
@@ -104,22 +106,27 @@ class _Run:
                 return 0.0
             return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
 
-        found = [self.model.predictor(node, lookup(self.values), value) + residuals.get(node, 0.0) for node in loop]
-        if loop[0] not in self.model.system[loop[0]].parents and len(loop) == 1:
+        found = [
+            linear_predictor(self.structure.system[node], lookup(self.values), value) + residuals.get(node, 0.0)
+            for node in loop
+        ]
+        if loop[0] not in self.structure.system[loop[0]].parents and len(loop) == 1:
             return found
-        linear = linear_system({node: self.model.system[node] for node in loop}, self.values, level)
+        linear = linear_system({node: self.structure.system[node] for node in loop}, self.values, level)
         added = np.stack([np.broadcast_to(part, self.shapes[level]) for part in found], axis=-2)
         return list(np.moveaxis(linear.spread(added), -2, 0))
 
     def _observe(self, node: Node) -> None:
-        whole = sum((self.on_rows(part, self.nodes[part]) for part in self.model.between_part(node)), self.nodes[node])
-        family = self.model.families.get(node)
+        whole = sum(
+            (self.on_rows(part, self.nodes[part]) for part in self.structure.spec.parts_above(node)), self.nodes[node]
+        )
+        family = self.structure.families.get(node)
         if family is None:
             self.observed[node] = whole
             return
-        response = self.model.response(node, lookup(self.values), whole)
+        response = response_of(self.structure.system[node], lookup(self.values), whole)
         if isinstance(family, Probit):
             self.observed[node] = Ordinal.category(whole, response.thresholds)
         else:
             self.observed[node] = family.draw(self.rng, response)
-            self.predicting[node] = self.model.predicting(node, self.observed[node])
+            self.predicting[node] = as_predictor(self.structure.spec, node.name, self.observed[node])

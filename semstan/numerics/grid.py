@@ -11,10 +11,10 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
+from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import Units
-from semstan.numerics.items import ItemTables
-from semstan.numerics.linear import chunks
 from semstan.numerics.polynomials import product, total
+from semstan.numerics.response_tables import ResponseTables
 from semstan.numerics.rules import Axis, trapezoid
 from semstan.numerics.triangular import apply, solve_lower
 
@@ -41,10 +41,10 @@ class Grid:
     """It grows finer until nearly all rows pass the check, and is given up if none is fine enough."""
 
     def __init__(self, units: Units, tolerance: float) -> None:
-        self.items, self.tolerance = ItemTables(units), tolerance
-        stem = len(units.plan.stem or ())
-        self._axes = max(stem, *map(len, self.items.items), 1)
-        self.sizes = [size for size in WIDTHS if self.items.are_short and size ** (stem + 1) <= MOST_NODES]
+        self.items, self.tolerance = ResponseTables(units), tolerance
+        general = len(units.plan.general)
+        self._axes = max(general, *map(len, self.items.items), 1)
+        self.sizes = [size for size in WIDTHS if self.items.are_short and size ** (general + 1) <= MOST_NODES]
 
     @property
     def width(self) -> int:
@@ -68,10 +68,10 @@ class Grid:
 class _Sums:
     """Arrays are branch × first stem axis × second stem axis × draws × rows, with a length of 1 where they can."""
 
-    def __init__(self, regression: "Regression", items: ItemTables, axis: Axis, moments: bool) -> None:
+    def __init__(self, regression: "Regression", items: ResponseTables, axis: Axis, moments: bool) -> None:
         self.regression, self.items, self.axis, self.moments = regression, items, axis, moments
-        self.nodes, self.stem = regression.spelled, regression.units.plan.stem or ()
-        self.branches = [node for node in self.nodes if node not in self.stem]
+        self.nodes, self.general = regression.explicit, regression.units.plan.general
+        self.specific = [node for node in self.nodes if node not in self.general]
         self.z = {node: np.moveaxis(axis.nodes.reshape(-1, 1, 1, 1, 1), 0, self._axis(node)) for node in self.nodes}
         root, mean = regression.root[: len(self.nodes)], regression.mean[: len(self.nodes)]
         self.centre = mean.mean(axis=-1, keepdims=True)
@@ -87,39 +87,41 @@ class _Sums:
         self._split_prior()
 
     def _axis(self, node: Node) -> int:
-        return 1 + self.stem.index(node) if node in self.stem else 0
+        return 1 + self.general.index(node) if node in self.general else 0
 
     def _split_prior(self) -> None:
         """The prior at the rows' average mean, as the stem's density and each branch's given the stem."""
         precision, place = self.precision, self.nodes.index
-        pulls = {node: total(precision[place(node), place(s)] * self.z[s] for s in self.stem) for node in self.nodes}
-        log_stem = total(-self.z[node] * pulls[node] / 2 for node in self.stem)
+        cross_terms = {
+            node: total(precision[place(node), place(s)] * self.z[s] for s in self.general) for node in self.nodes
+        }
+        log_general = total(-self.z[node] * cross_terms[node] / 2 for node in self.general)
         self.kernels = {}
-        for node in self.branches:
+        for node in self.specific:
             own = precision[place(node), place(node)]
-            self.kernels[node] = np.exp(-own * (self.z[node] + pulls[node] / own) ** 2 / 2)
-            log_stem = log_stem + pulls[node] ** 2 / own / 2
-        self.stem_prior = np.exp(log_stem)
+            self.kernels[node] = np.exp(-own * (self.z[node] + cross_terms[node] / own) ** 2 / 2)
+            log_general = log_general + cross_terms[node] ** 2 / own / 2
+        self.general_prior = np.exp(log_general)
 
     def over(self, rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
         # A row's own prior mean only tilts each axis.
         offset = (self.regression.mean[: len(self.nodes), :, rows] - self.centre) / self.sd
-        tilt = apply(self.precision, offset)
-        log_integral = self.regression.log_density[:, rows] - (offset * tilt).sum(axis=0) / 2
+        slopes = apply(self.precision, offset)
+        log_integral = self.regression.log_density[:, rows] - (offset * slopes).sum(axis=0) / 2
         log_integral += np.log(np.diagonal(self.whiten)).sum(axis=-1) + len(self.nodes) * self.axis.log_weights[0]
         logs = self.items.on_rows(self.tables, rows)
-        for node, slope in zip(self.nodes, tilt, strict=True):
+        for node, slope in zip(self.nodes, slopes, strict=True):
             logs[frozenset([node])] = logs.get(frozenset([node]), 0) + slope * self.z[node]
         factors = {}
         for nodes, log in logs.items():
             top = log.max(axis=(0, 1, 2))
             factors[nodes], log_integral = np.exp(log - top), log_integral + top
-        given_stem = {node: self._summed_out(node, factors) for node in self.branches}
-        on_stem = (factor for nodes, factor in factors.items() if nodes.issubset(self.stem))
-        shares = product([self.stem_prior, *on_stem, *(sums[:1] for sums in given_stem.values())])[0]
+        given_general = {node: self._summed_out(node, factors) for node in self.specific}
+        on_general = (factor for nodes, factor in factors.items() if nodes.issubset(self.general))
+        shares = product([self.general_prior, *on_general, *(sums[:1] for sums in given_general.values())])[0]
         integral = shares.sum(axis=(0, 1))
         shares = shares / integral
-        expected = {node: sums[1:] / (sums[0] + SMALLEST**1.5) for node, sums in given_stem.items()}
+        expected = {node: sums[1:] / (sums[0] + SMALLEST**1.5) for node, sums in given_general.items()}
         error = np.where(integral > SMALLEST, self._error(shares, expected), np.inf)
         moments = self._moments(shares, expected, offset) if self.moments else (offset[:0], offset[:0])
         return log_integral + np.log(integral), error, *moments
@@ -140,9 +142,9 @@ class _Sums:
         """Each axis is probed given those before it, since a narrow ridge can have wide margins."""
         rough = total(sums[0] ** 2 + sums[1] ** 2 + sums[2] for sums in expected.values())
         error, margin = (shares * rough).sum(axis=(0, 1)), shares.sum(axis=1)
-        if self.stem:
+        if self.general:
             error += self.axis.error(margin)
-        if len(self.stem) == 2:
+        if len(self.general) == 2:
             error += (margin * self.axis.error(shares.swapaxes(0, 1) / (margin + SMALLEST))).sum(axis=0)
         return error
 
@@ -150,11 +152,11 @@ class _Sums:
         def average(*factors: Floats) -> Floats:
             return (shares * product(factors)).sum(axis=(0, 1))
 
-        first = [self.z[node][0] if node in self.stem else expected[node][3] for node in self.nodes]
+        first = [self.z[node][0] if node in self.general else expected[node][3] for node in self.nodes]
         mean = np.array([average(value) for value in first])
         cov = -mean[:, None] * mean
         for j, node in enumerate(self.nodes):
-            cov[j, j] += average(first[j] ** 2 if node in self.stem else expected[node][4])
+            cov[j, j] += average(first[j] ** 2 if node in self.general else expected[node][4])
             for k in range(j):
                 cov[j, k] = cov[k, j] = cov[j, k] + average(first[j], first[k])
         return apply(self.whiten, mean - offset), np.einsum("ik...,kl...,jl...->ij...", self.whiten, cov, self.whiten)

@@ -9,9 +9,8 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Node, Spec
 from semstan.numerics.completed import Completed
-from semstan.numerics.inputs import Covariates
 from semstan.numerics.latents import completion_probabilities
-from semstan.numerics.structure import unit_rows
+from semstan.numerics.regressors import Covariates
 
 DRAWS = 8  # over which the categories' posterior probabilities are averaged
 TOLERANCE = 1e-2
@@ -26,7 +25,7 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
         dataset, weights = completed.dataset, {level: own.mean(axis=0) for level, own in shares.items()}
     found = {}
     for number, level in enumerate(spec.levels, 1):
-        rows, nodes = unit_rows(dataset, number), [Node(name, number) for name in level.covariates]
+        rows, nodes = dataset.unit_rows(number), [Node(name, number) for name in level.covariates]
         table = dataset.columns(level.covariates)
         for group in range(spec.n_groups):
             own = dataset.group[rows] == group

@@ -68,7 +68,7 @@ class Integrand:
     def by_pattern(self, array: Floats) -> Floats:
         """From an array that ends in draws × patterns."""
         draws, patterns = array.shape[-2:]
-        pattern = self.regression.units.holes.pattern[self.unit] if patterns > 1 else np.zeros(1, dtype=np.intp)
+        pattern = self.regression.units.patterns.pattern[self.unit] if patterns > 1 else np.zeros(1, dtype=np.intp)
         if self.draw.ndim == 2:
             return self._by_draw(array).take(pattern, axis=-1) if patterns > 1 else self._by_draw(array)
         return _at(array, self.draw if draws > 1 else 0, pattern)
@@ -134,7 +134,7 @@ def integrands(
     """A block's integrands for one run of draws after another, so that memory doesn't grow with the draws."""
     integrator, start = Integrator(units, tolerance, moments=bool(asked)), 0
     # Polynomials in many variables need longer arrays to outweigh Python's cost for each term.
-    longest = 2**18 * min(1 + len(units.plan.exact) ** 2 // 16, 32) // numbers_per_draw(units, asked)
+    longest = 2**18 * min(1 + len(units.plan.eliminated) ** 2 // 16, 32) // numbers_per_draw(units, asked)
     while start < len(values):
         count = longest
         if any(level.plan.dimensions for level in units.levels):

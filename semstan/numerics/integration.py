@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
+from semstan.numerics.adaptation import Adaptation, locate
+from semstan.numerics.batches import chunks
 from semstan.numerics.grid import Grid, GridResult
-from semstan.numerics.linear import chunks
-from semstan.numerics.placement import Placement, locate
 from semstan.numerics.rules import Rule, first_rule
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ class Integrator:
     def __init__(self, units: "Units", tolerance: float, moments: bool) -> None:
         self.tolerance, self.is_sampled = tolerance, units.is_sampled
         self.rule = first_rule(units, moments, tolerance)
-        self.placement = Placement.standard(units.plan.dimensions, len(units))
+        self.adaptation = Adaptation.standard(units.plan.dimensions, len(units))
         self.placed = np.zeros(len(units), dtype=bool)
         self.rng = np.random.default_rng(int(units.places[0]))
         # Rows need be no more exact than their cluster's sampling error lets show.
         for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
         self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
-        shares_a_grid = units.plan.stem is not None and units.holes.count == 1 and not units.model.two_level
+        shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1
         self.grid = Grid(units, tolerance) if shares_a_grid else None
 
     def learn(self, failures: Floats) -> Rule | None:
@@ -50,7 +50,7 @@ class Integrator:
         new = ~self.placed[units]
         if new.any():
             middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
-            self.placement[units[new]] = locate(integrand.take((*middle, first[new])))
+            self.adaptation[units[new]] = locate(integrand.take((*middle, first[new])))
             self.placed[units] = True
             for rows in self.below.values():
                 rows.placed[:] = False  # they were placed for a cluster far from where it turned out to be
@@ -62,10 +62,10 @@ class Piece:
     `index` picks them from the batch. `standard` are the rule's points, and `shares` their shares of the integral.
     """
 
-    def __init__(self, index: tuple, integrand: "Integrand", placement: Placement, rule: Rule) -> None:
-        self.index, self.integrand, self.placement, self.rule = index, integrand, placement, rule
+    def __init__(self, index: tuple, integrand: "Integrand", adaptation: Adaptation, rule: Rule) -> None:
+        self.index, self.integrand, self.adaptation, self.rule = index, integrand, adaptation, rule
         self.standard, log_weights = rule.nodes(integrand.shape, integrand.integrator.rng)
-        self.evaluation = integrand(placement.points(self.standard))
+        self.evaluation = integrand(adaptation.points(self.standard))
         self.shares = shares = self.evaluation.log_height + log_weights
         top = shares.max(axis=0).clip(np.finfo(float).min)
         shares -= top
@@ -73,7 +73,7 @@ class Piece:
         integral = shares.sum(axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):  # data that the values make impossible
             shares /= integral
-            self.log_integral = top + np.log(integral) + placement.log_volume
+            self.log_integral = top + np.log(integral) + adaptation.log_volume
         self.errors = rule.errors(shares, self.standard, log_weights)
 
 
@@ -83,32 +83,32 @@ def pieces(integrand: "Integrand") -> Iterator[Piece]:
     integrator.place(integrand)
     rule, waiting = integrator.rule, np.arange(prod(integrand.shape))
     errors = yield from _attempt(integrand, rule, waiting, None)
-    placement = None
+    adaptation = None
     while (rough := errors > rule.allowed(integrator.tolerance)).any():
         failed = np.flatnonzero(rough.any(axis=0))
         waiting, finer = waiting[failed], rule.finer(rough.any(axis=1))
-        if placement is not None:
-            placement = placement[failed]
+        if adaptation is not None:
+            adaptation = adaptation[failed]
         elif integrator.is_sampled:  # placing the points anew costs less than taking more of them
-            placement, finer = _revised(integrand, waiting, np.ones(len(waiting), dtype=bool)), rule
+            adaptation, finer = _revised(integrand, waiting, np.ones(len(waiting), dtype=bool)), rule
         else:
             misplaced = errors[:, failed].max(axis=0) > MISPLACED
-            placement = _revised(integrand, waiting, misplaced)
+            adaptation = _revised(integrand, waiting, misplaced)
             finer = integrator.learn(rough[:, failed[~misplaced]].sum(axis=1) / rough.shape[1]) or finer
         if finer is None:
             return
         rule = finer
-        errors = yield from _attempt(integrand, rule, waiting, placement)
+        errors = yield from _attempt(integrand, rule, waiting, adaptation)
 
 
 def _attempt(
-    integrand: "Integrand", rule: Rule, waiting: Ints, placement: Placement | None
+    integrand: "Integrand", rule: Rule, waiting: Ints, adaptation: Adaptation | None
 ) -> Generator[Piece, None, Floats]:
     """The pieces under one rule, each small enough to stay in the cache. Returns their errors (parts × waiting)."""
     errors = []
-    for part, index, some in _parts(integrand, waiting, rule.size * integrand.cost, first=placement is None):
+    for part, index, some in _parts(integrand, waiting, rule.size * integrand.cost, first=adaptation is None):
         piece = Piece(
-            index, some, integrand.integrator.placement[some.unit] if placement is None else placement[part], rule
+            index, some, integrand.integrator.adaptation[some.unit] if adaptation is None else adaptation[part], rule
         )
         errors.append(piece.errors.reshape(len(piece.errors), part.stop - part.start))
         yield piece
@@ -131,11 +131,11 @@ def _parts(
             yield part, index, integrand.take(index)
 
 
-def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Placement:
-    placement = integrand.integrator.placement[integrand.unit[waiting % integrand.shape[-1]]]
+def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Adaptation:
+    adaptation = integrand.integrator.adaptation[integrand.unit[waiting % integrand.shape[-1]]]
     if misplaced.any():
-        placement[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
-    return placement
+        adaptation[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
+    return adaptation
 
 
 def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:

@@ -8,14 +8,14 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
 from semstan.numerics.completed import ByLevel, Completed
-from semstan.numerics.features import SHARES, MeanAndCov, feature_draws, feature_moments
+from semstan.numerics.components import SHARES, MeanAndCov, component_draws, component_moments
 from semstan.numerics.integrand import Integrand, integrands
 from semstan.numerics.regression import Regression
-from semstan.numerics.structure import structure, unit_rows
 from semstan.numerics.triangular import apply
+from semstan.planning.structure import structure_of
 
 type Summaries = Iterator[tuple[Regression, str, Floats]]
 
@@ -54,12 +54,12 @@ def latent_posterior(
     """
 
     def summaries(integrand: Integrand) -> Summaries:
-        moments = feature_moments(integrand)
+        moments = component_moments(integrand)
         for regression in _asked_levels(integrand):
             for name, array in _moments(regression, *moments[regression.units.level], covariances).items():
                 yield regression, name, array
-        if SHARES in moments and integrand.regression.subjects:
-            yield integrand.regression.subjects, "share", moments[SHARES][0][0]
+        if SHARES in moments and integrand.regression.scored:
+            yield integrand.regression.scored, "share", moments[SHARES][0][0]
         yield from _draws(integrand, rng, moments) if rng else ()
 
     asked = _asked(spec, nodes)
@@ -95,23 +95,23 @@ def completion_probabilities(spec: Spec, values: Floats, completed: Completed, t
     """By level, the posterior probability of each row or cluster of `completed`: draws × units."""
 
     def summaries(integrand: Integrand) -> Summaries:
-        assert integrand.regression.subjects
-        yield integrand.regression.subjects, "share", feature_moments(integrand)[SHARES][0][0]
+        assert integrand.regression.scored
+        yield integrand.regression.scored, "share", component_moments(integrand)[SHARES][0][0]
 
     shares = completed.shares(spec, values, tolerance)
-    found = {WITHIN: completed.on_rows(shares), completed.level: shares}
+    found = {ROW_LEVEL: completed.on_rows(shares), completed.level: shares}
     if completed.original is not None:
-        asked = _asked(spec, spec.logits(of_level(spec, WITHIN)[0])[:1])  # any, so that the rows are subjects
+        asked = _asked(spec, spec.logits(of_level(spec, ROW_LEVEL)[0])[:1])  # any, so that the rows are subjects
         request = _Request(spec, values, asked, summaries, tolerance)
-        found[WITHIN] *= request.collected(completed.dataset, None, completed.original)[WITHIN]["share"]
+        found[ROW_LEVEL] *= request.collected(completed.dataset, None, completed.original)[ROW_LEVEL]["share"]
     return found
 
 
 def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ...]]:
-    system = structure(spec).system
+    system = structure_of(spec).system
     latents = (node for node in system if spec.is_latent(node) or (node.level == BETWEEN and spec.is_split(node.name)))
     nodes = list(latents if nodes is None else nodes)
-    return {level: own for level in (WITHIN, BETWEEN) if (own := tuple(n for n in nodes if n.level == level))}
+    return {level: own for level in (ROW_LEVEL, BETWEEN) if (own := tuple(n for n in nodes if n.level == level))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,40 +144,40 @@ class _Request:
         """The summaries of every block and run of draws, put in their places: draws × units × ..."""
         flat, asked = self.flat, self.asked
         found: ByLevel = {level: {} for level in asked}
-        subjects = (rows or len(dataset)) if WITHIN in asked else 0
-        for units in blocks(self.spec, dataset, len(flat) >= MANY_DRAWS, subjects, original) if asked else ():
+        scored = (rows or len(dataset)) if ROW_LEVEL in asked else 0
+        for units in blocks(self.spec, dataset, len(flat) >= MANY_DRAWS, scored, original) if asked else ():
             for draws, integrand in integrands(units, flat, asked, self.tolerance):
                 for regression, name, array in self.summaries(integrand):
                     level = regression.units.level
                     if name not in found[level]:
-                        count = subjects if level == WITHIN else len(unit_rows(dataset, level))
+                        count = scored if level == ROW_LEVEL else len(dataset.unit_rows(level))
                         found[level][name] = np.empty((len(flat), count, *array.shape[2:]))
                     found[level][name][draws, regression.units.places] = array
         return found
 
 
 def _asked_levels(integrand: Integrand) -> list[Regression]:
-    return [level for level in (integrand.regression, integrand.regression.subjects) if level and level.asked]
+    return [level for level in (integrand.regression, integrand.regression.scored) if level and level.asked]
 
 
 def _draws(integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None) -> Summaries:
-    features = feature_draws(integrand, rng, moments)
-    if SHARES in features and integrand.regression.subjects:
-        yield integrand.regression.subjects, "share_at_draw", features[SHARES][0]
+    components = component_draws(integrand, rng, moments)
+    if SHARES in components and integrand.regression.scored:
+        yield integrand.regression.scored, "share_at_draw", components[SHARES][0]
     for regression in _asked_levels(integrand):
-        mean = _given(regression, features[regression.units.level])
+        mean = _given(regression, components[regression.units.level])
         noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
         yield regression, "draw", mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)
 
 
 def _by_unit(regression: Regression, array: Floats) -> Floats:
     """From (..., draws, patterns) to an array that broadcasts against (..., draws, units)."""
-    return array if array.shape[-1] == 1 else array.take(regression.units.holes.pattern, axis=-1)
+    return array if array.shape[-1] == 1 else array.take(regression.units.patterns.pattern, axis=-1)
 
 
-def _given(regression: Regression, features: Floats) -> Floats:
-    moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), features)
-    return np.moveaxis(regression.mean[len(regression.spelled) :] + moved, 0, -1)
+def _given(regression: Regression, components: Floats) -> Floats:
+    moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), components)
+    return np.moveaxis(regression.mean[len(regression.explicit) :] + moved, 0, -1)
 
 
 def _moments(regression: Regression, mean: Floats, cov: Floats, covariances: bool) -> dict[str, Floats]:

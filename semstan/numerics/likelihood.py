@@ -14,16 +14,13 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
+from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import Completed
-from semstan.numerics.hidden import covariate_model, fill_hidden
+from semstan.numerics.covariate_model import covariate_model
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
-from semstan.numerics.linear import chunks
 from semstan.numerics.mixture import Runs
-from semstan.numerics.structure import unit_rows
-
-__all__ = ["LogLikelihood", "fill_hidden", "log_likelihood", "pointwise"]
 
 
 class LogLikelihood(NamedTuple):
@@ -47,9 +44,9 @@ class _Part(NamedTuple):
 def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> LogLikelihood:
     """For each draw and unit (..., units): the rows in the dataset's order or, with two levels, the clusters."""
     flat = values.reshape(-1, values.shape[-1])
-    count = len(unit_rows(dataset, len(spec.levels)))
+    count = len(dataset.unit_rows(len(spec.levels)))
     value, error = np.zeros((len(flat), count)), np.zeros((len(flat), count))
-    for part in _parts(spec, flat, dataset, tolerance, spec.two_level and len(flat) >= MANY_DRAWS):
+    for part in _parts(spec, flat, dataset, tolerance, spec.multilevel and len(flat) >= MANY_DRAWS):
         value[part.draws, part.places] += part.value
         if part.error.any():
             error[part.draws, part.places] += part.error
@@ -69,7 +66,7 @@ def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: floa
     return LogLikelihood(*(array.reshape(values.shape[:-1]) for array in (value, bound + np.sqrt(variance))))
 
 
-def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, condensed: bool) -> Iterator[_Part]:
+def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool) -> Iterator[_Part]:
     """What adds up to the likelihood: the density of all that is modelled, less that of the modelled covariates."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
@@ -77,9 +74,9 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, conde
     completed = Completed(spec, dataset) if spec.categorical else None
     for sign, model, own in models:
         if completed:
-            parts = _with_categories(model, own, completed, tolerance, condensed, bool(covariates))
+            parts = _with_categories(model, own, completed, tolerance, sufficient, bool(covariates))
         else:
-            parts = _integrals(own, blocks(model, dataset, condensed), tolerance)
+            parts = _integrals(own, blocks(model, dataset, sufficient), tolerance)
         yield from (part._replace(value=sign * part.value) for part in parts)
 
 
@@ -91,11 +88,11 @@ def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iter
 
 
 def _with_categories(
-    spec: Spec, values: Floats, completed: Completed, tolerance: float, condensed: bool, conditional: bool
+    spec: Spec, values: Floats, completed: Completed, tolerance: float, sufficient: bool, conditional: bool
 ) -> Iterator[_Part]:
     """The probability of a unit's observed category cancels from a `conditional` likelihood, and is then left out."""
     mixed, original = completed.uncertain | (not conditional), completed.units.original
-    certain = blocks(spec, completed.dataset, condensed, original=completed.original, among=completed.on_rows(~mixed))
+    certain = blocks(spec, completed.dataset, sufficient, original=completed.original, among=completed.on_rows(~mixed))
     yield from (part._replace(places=original[part.places]) for part in _integrals(values, certain, tolerance))
     runs = Runs(original[mixed])
     places = runs.original[runs.starts]

@@ -9,12 +9,35 @@ from semstan.analysis.starts.scales import row_units, variable_scales
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.table import WITHIN, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.numerics.covariate_model import covariate_model
 from semstan.numerics.likelihood import log_likelihood
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 
 STEP = 1e-5
 FLOOR = 1e-9  # added to each standardized variance, so that one whose estimate is 0 leaves the matrices regular
+
+
+def fill_hidden(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
+    """A copy of `values` with the covariate model's maximum likelihood estimates in its rows."""
+    filled, covariates = np.array(values), covariate_model(spec)
+    if covariates:
+        filled[..., covariates.rows] = maximum_likelihood(covariates.spec, dataset)
+        _move_means_between(spec, filled)
+    return filled
+
+
+def _move_means_between(spec: Spec, values: Floats) -> None:
+    """The data tell only the sum of a split covariate's two intercepts. A hidden constraint says how it is shared."""
+    intercepts = {(row.outcome, row.group): index for index, row in enumerate(spec.rows) if row.op == "~1"}
+    for constraint in set(spec.constraints) - set(spec.visible_constraints):
+        within = spec.holders[constraint.parameter][0]
+        row = spec.rows[within]
+        if row.level == BETWEEN:  # a cluster part, whose origin nothing depends on
+            continue
+        wanted = sum(weight * values[..., spec.holders[other][0]] for other, weight in constraint.weights)
+        values[..., intercepts[Node(row.lhs, BETWEEN), row.group]] += values[..., within] - wanted
+        values[..., within] = wanted
 
 
 def maximum_likelihood(spec: Spec, dataset: Dataset) -> Floats:
@@ -45,19 +68,19 @@ class _Coordinates:
         self.centring = np.eye(len(spec.rows))
         self.blocks = []
         means = dict(zip(dataset.names, dataset.sample.mean, strict=True))
-        for model in (structure(spec, group) for group in range(spec.n_groups)):
-            for equation in model.system.values():
+        for structure in (structure_of(spec, group) for group in range(spec.n_groups)):
+            for equation in structure.system.values():
                 for term in equation.terms if equation.intercept is not None else ():
                     if self.free[equation.intercept]:
                         self.centring[term.row, equation.intercept] = -means.get(term.factors[0].name, 0.0)
-            for nodes in model.residual_blocks:
-                own = [model.system[node] for node in nodes]
+            for nodes in structure.residual_blocks:
+                own = [structure.system[node] for node in nodes]
                 if own[0].variance is not None and self.free[own[0].variance]:
                     self.blocks.append(np.array([[e.covariances.get(n, e.variance) for n in nodes] for e in own]))
         self.start = np.linalg.solve(self.centring.T, start_values(spec, dataset)) / self.units
         for index, row in enumerate(spec.rows):
             if row.op == "~1" and row.start is None:
-                within_part = row.level == WITHIN and spec.is_split(row.lhs)
+                within_part = row.level == ROW_LEVEL and spec.is_split(row.lhs)
                 self.start[index] = 0.0 if within_part else means.get(row.lhs, 0.0) / self.units[index]
         for rows in self.blocks:
             lower = np.tril_indices(len(rows))

@@ -10,6 +10,7 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import indicators, run_starts
 from semstan.ir.table import Categorical, Node
+from semstan.numerics.equations import linear_predictor
 from semstan.numerics.integration import integrate
 
 if TYPE_CHECKING:
@@ -89,10 +90,12 @@ def completed_rows(rows: "Integrand") -> tuple[Runs, Floats, Floats]:
     def value(node: Node) -> Any:
         if node in units.known:
             return units.known[node][rows.unit]
-        return rows.outer[node] if node in rows.outer else units.model.predictor(node, rows.row, value)
+        return (
+            rows.outer[node] if node in rows.outer else linear_predictor(units.structure.system[node], rows.row, value)
+        )
 
     log_integral, error = integrate(rows)
     # A batch may hold one cluster several times running, so a run ends wherever the next row starts.
     is_first = np.diff(units.original, prepend=-1) != 0
     runs = Runs(np.cumsum(is_first[rows.unit]))
-    return runs, log_integral + log_probability(units.model.row_categorical, value, value), error
+    return runs, log_integral + log_probability(units.structure.row_categorical, value, value), error

@@ -9,11 +9,19 @@ from semstan.data.dataset import Dataset
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics import cluster_means
+from semstan.numerics.batches import chunks, diagonal
+from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.imputation import covariate_samples
-from semstan.numerics.inputs import POINTS, Covariates, ExactInputs, InputMoments, SimulatedInputs
-from semstan.numerics.linear import chunks, diagonal
-from semstan.numerics.pooled import with_pooled_covariates
-from semstan.numerics.structure import Structure, lookup, structure
+from semstan.numerics.pooled_covariates import with_pooled_covariates
+from semstan.numerics.regressors import (
+    POINTS,
+    Covariates,
+    ExactRegressors,
+    RegressorMoments,
+    SimulatedRegressors,
+    terms_behind,
+)
+from semstan.planning.structure import Structure, structure_of
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,9 @@ def implied_moments(
     flat = with_pooled_covariates(spec, values.reshape(-1, values.shape[-1]), dataset)
     samples = covariate_samples(spec, values.reshape(-1, values.shape[-1]), dataset)
     for group in range(spec.n_groups):
-        model = structure(spec, group)
+        structure = structure_of(spec, group)
         covariates = {level: samples[group, level] for level in range(1, len(spec.levels) + 1)}
-        size = len(model.system) ** 2 + POINTS * len(_discrete_causes(model)) * 4
+        size = len(structure.system) ** 2 + POINTS * len(_discrete_predictors(structure)) * 4
         parts = [_moments(spec, group, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
@@ -60,63 +68,65 @@ def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMomen
     return ImpliedMoments(parts[0].nodes, *(join(field.name) for field in fields(ImpliedMoments)[1:]))  # type: ignore[arg-type]
 
 
-def _discrete_causes(model: Structure) -> set[tuple[Node, ...]]:
-    return {(node,) for node in model.linked if node in model.causes and model.families[node].discrete}
+def _discrete_predictors(structure: Structure) -> set[tuple[Node, ...]]:
+    return {(node,) for node in structure.linked if node in structure.predictors and structure.families[node].discrete}
 
 
 def _moments(
     spec: Spec, group: int, values: Floats, covariates: dict[int, Covariates], covariances: bool
 ) -> dict[int, ImpliedMoments]:
-    model = structure(spec, group)
-    linear = {level: linear_system(model.system, values, level, given=model.linked) for level in covariates}
-    for node in model.linked:
+    structure = structure_of(spec, group)
+    linear = {level: linear_system(structure.system, values, level, given=structure.linked) for level in covariates}
+    for node in structure.linked:
         # Continuous noise passes on to what the outcome predicts. That of a discrete one is added at the end.
-        place, family = linear[node.level].place[node], model.families[node]
-        noise = 0 if family.discrete else _noise(model, node, values, np.zeros(len(values)))
+        place, family = linear[node.level].place[node], structure.families[node]
+        noise = 0 if family.discrete else _noise(structure, node, values, np.zeros(len(values)))
         linear[node.level].residual_cov[:, place, place] = noise
-    exact, simulated = (kind(model, values, linear, covariates) for kind in (ExactInputs, SimulatedInputs))
+    exact, simulated = (kind(structure, values, linear, covariates) for kind in (ExactRegressors, SimulatedRegressors))
     found: dict[int, ImpliedMoments] = {}
-    varying = cluster_means.varying_inputs(model, linear[WITHIN])
+    varying = cluster_means.varying_regressors(structure, linear[WITHIN])
     for level in sorted(linear, reverse=True):
-        inputs = list(linear[level].inputs)
-        causes = [node for node in model.linked if node.level == level and node in model.causes]
-        inputs += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in inputs]
-        inputs += varying if level == BETWEEN else []
-        moments = exact.moments(level, inputs)
-        rough = [k for k, factors in enumerate(inputs) if _rests_on_discrete(model, factors)]
+        regressors = list(linear[level].regressors)
+        causes = [node for node in structure.linked if node.level == level and node in structure.predictors]
+        regressors += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in regressors]
+        regressors += varying if level == BETWEEN else []
+        moments = exact.moments(level, regressors)
+        rough = [k for k, factors in enumerate(regressors) if _rests_on_discrete(structure, factors)]
         if rough:
-            other = simulated.moments(level, inputs)
+            other = simulated.moments(level, regressors)
             moments.mean[:, rough], moments.slopes[:, rough] = other.mean[:, rough], other.slopes[:, rough]
             moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
-        parts = linear[level], inputs, moments, exact.reach[level], covariates[level], covariances
+        parts = linear[level], regressors, moments, exact.reach[level], covariates[level], covariances
         found[level] = _assemble(*parts)
         if varying and level == BETWEEN:
             last, between = slice(-len(varying), None), linear[level]
-            passed = cluster_means.between_effects(model, linear, varying, cluster_means.counterparts(spec, group))
+            passed = cluster_means.between_effects(structure, linear, varying, cluster_means.counterparts(spec, group))
             reach = between.total_effects[:, [between.place[node] for node in exact.factors[level]]]
             added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
-            found[level] = _with_cluster_means(model, found[level], _assemble(*parts, passed=passed), between, added)
+            found[level] = _with_cluster_means(
+                structure, found[level], _assemble(*parts, passed=passed), between, added
+            )
         elif varying:
             effects = cluster_means.within_effects(linear[level], varying)
-            _add_cluster_differences(model, found[level], effects, among_clusters)
-        _add_discrete_noise(model, values, found, level)
+            _add_cluster_differences(structure, found[level], effects, among_clusters)
+        _add_discrete_noise(structure, values, found, level)
         for node in causes:
-            k = inputs.index((node,))
+            k = regressors.index((node,))
             found[level].predicting_variance[:, linear[level].place[node]] = moments.cov[:, k, k]
     return found
 
 
 def _with_cluster_means(
-    model: Structure, found: ImpliedMoments, whole: ImpliedMoments, linear: LinearSystem, added: Floats
+    structure: Structure, found: ImpliedMoments, whole: ImpliedMoments, linear: LinearSystem, added: Floats
 ) -> ImpliedMoments:
     residual = found.residual_variance.copy()
-    residual[:, : len(linear.nodes)] = cluster_means.residual_variances(model, linear, added)
+    residual[:, : len(linear.nodes)] = cluster_means.residual_variances(structure, linear, added)
     return replace(found, variance=whole.variance, cov=whole.cov, residual_variance=residual)
 
 
-def _add_cluster_differences(model: Structure, within: ImpliedMoments, effects: Floats, cov: Floats) -> None:
+def _add_cluster_differences(structure: Structure, within: ImpliedMoments, effects: Floats, cov: Floats) -> None:
     """An outcome without a between part has all its variance at the within level."""
-    alone = [node in model.outcomes and not model.between_part(node) for node in within.nodes]
+    alone = [node in structure.outcomes and not structure.spec.parts_above(node) for node in within.nodes]
     effects = np.pad(effects, [(0, 0), (0, len(alone) - effects.shape[1]), (0, 0)]) * np.array(alone)[:, None]
     for variances in (within.variance, within.predicting_variance):
         variances += (effects @ cov * effects).sum(axis=-1)
@@ -124,16 +134,16 @@ def _add_cluster_differences(model: Structure, within: ImpliedMoments, effects: 
         within.cov[:] += effects @ cov @ effects.mT
 
 
-def _rests_on_discrete(model: Structure, factors: tuple[Node, ...]) -> bool:
-    discrete = _discrete_causes(model)
-    terms = [factors, *(term for node in factors if discrete for term in model.inputs_behind(node))]
+def _rests_on_discrete(structure: Structure, factors: tuple[Node, ...]) -> bool:
+    discrete = _discrete_predictors(structure)
+    terms = [factors, *(terms_behind(structure, factors) if discrete else ())]
     return any((node,) in discrete for term in terms for node in term)
 
 
 def _assemble(
     linear: LinearSystem,
-    inputs: list[tuple[Node, ...]],
-    moments: InputMoments,
+    regressors: list[tuple[Node, ...]],
+    moments: RegressorMoments,
     reach: Floats,
     covariates: Covariates,
     covariances: bool,
@@ -144,12 +154,12 @@ def _assemble(
     `passed` are the effects of the last inputs, which don't go on through this level's paths.
     """
     size, extra = len(linear.nodes), len(covariates.nodes)
-    own = [inputs.index((node,)) for node in covariates.nodes]
+    own = [regressors.index((node,)) for node in covariates.nodes]
 
     def padded(array: Floats, *more: int) -> Floats:
         return np.pad(array, [(0, 0), (0, extra), *((0, count) for count in more)])
 
-    effects = padded(linear.spread(linear.slopes), len(inputs) - len(linear.inputs))
+    effects = padded(linear.spread(linear.slopes), len(regressors) - len(linear.regressors))
     effects[:, np.arange(size, size + extra), own] = 1
     if passed is not None:
         effects[:, :size, -passed.shape[-1] :] = passed
@@ -161,19 +171,23 @@ def _assemble(
     return ImpliedMoments((*linear.nodes, *covariates.nodes), mean, variance, residual, variance.copy(), cov)
 
 
-def _noise(model: Structure, node: Node, values: Floats, log_mean: Floats) -> Floats:
-    return model.families[node].noise_variance(model.response(node, lookup(values), log_mean[:, None])).reshape(-1)
+def _noise(structure: Structure, node: Node, values: Floats, log_mean: Floats) -> Floats:
+    return (
+        structure.families[node]
+        .noise_variance(response_of(structure.system[node], lookup(values), log_mean[:, None]))
+        .reshape(-1)
+    )
 
 
-def _add_discrete_noise(model: Structure, values: Floats, found: dict[int, ImpliedMoments], level: int) -> None:
+def _add_discrete_noise(structure: Structure, values: Floats, found: dict[int, ImpliedMoments], level: int) -> None:
     own = found[level]
-    for node in (node for node in model.linked if node.level == level and model.families[node].discrete):
+    for node in (node for node in structure.linked if node.level == level and structure.families[node].discrete):
         place = own.nodes.index(node)
         log_mean = own.mean[:, place] + own.variance[:, place] / 2
-        for part in model.between_part(node):
+        for part in structure.spec.parts_above(node):
             other = found[BETWEEN].nodes.index(part)
             log_mean = log_mean + found[BETWEEN].mean[:, other] + found[BETWEEN].variance[:, other] / 2
-        noise = _noise(model, node, values, log_mean)
+        noise = _noise(structure, node, values, log_mean)
         for variances in (own.variance, own.residual_variance, own.predicting_variance):
             variances[:, place] += noise
         if own.cov is not None:

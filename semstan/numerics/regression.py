@@ -32,40 +32,43 @@ class Regression:
 
     def __init__(self, units: Units, values: Floats, asked: Mapping[int, Sequence[Node]]) -> None:
         self.units, self.values, self.asked = units, values, asked.get(units.level, ())
-        below = {rows: Regression(rows, values, asked if rows is units.subjects else {}) for rows in units.levels[1:]}
-        self.members, self.subjects = (below[rows] if rows else None for rows in (units.members, units.subjects))
-        self.spelled = units.plan.conditioned + units.plan.exact
-        model = units.model
-        unneeded = set(model.linked).difference(self.asked)
-        system = {node: equation for node, equation in model.system.items() if node not in unneeded}
-        for node in set(model.continuous_causes).intersection(self.asked):
-            system[node] = Equation(node, terms=[Term(None, (node,))])  # it stands for the value by which it predicts
-        linear = linear_system(system, values, units.level, given=model.linked)
-        for node in set(model.linked).intersection(self.asked):
+        below = {rows: Regression(rows, values, asked if rows is units.scored else {}) for rows in units.levels[1:]}
+        self.members, self.scored = (below[rows] if rows else None for rows in (units.members, units.scored))
+        self.explicit = units.plan.explicit
+        structure = units.structure
+        unneeded = set(structure.linked).difference(self.asked)
+        system = {node: equation for node, equation in structure.system.items() if node not in unneeded}
+        for node in structure.predictors.intersection(structure.linked, self.asked):
+            if not structure.families[node].discrete:  # it stands for the value by which it predicts
+                system[node] = Equation(node, terms=[Term(None, (node,))])
+        linear = linear_system(system, values, units.level, given=structure.linked)
+        for node in set(structure.linked).intersection(self.asked):
             linear.residual_cov[:, linear.place[node], linear.place[node]] = 0
         seen = [linear.place[node] for node in units.normal]
-        others = [linear.place[node] for node in (*self.spelled, *self.asked)]
+        others = [linear.place[node] for node in (*self.explicit, *self.asked)]
 
-        known = [k for k, factors in enumerate(linear.inputs) if all(node in units.known for node in factors)]
-        unknown = [k for k in range(len(linear.inputs)) if k not in known]
+        known = [k for k, factors in enumerate(linear.regressors) if all(node in units.known for node in factors)]
+        unknown = [k for k in range(len(linear.regressors)) if k not in known]
         effects = linear.spread(linear.slopes)
         mean = linear.spread(linear.intercept[..., None])[:, seen + others]
         if known:
-            design = np.array([product(units.known[node] for node in linear.inputs[k]) for k in known])
+            design = np.array([product(units.known[node] for node in linear.regressors[k]) for k in known])
             mean = mean + effects[:, seen + others][..., known] @ design
 
         # The between part of an outcome is one more input, which reaches that outcome's observed value alone.
-        split = [k for k, node in enumerate(units.normal) if model.between_part(node)]
-        self.inputs = [linear.inputs[k] for k in unknown] + [tuple(model.between_part(units.normal[k])) for k in split]
+        split = [k for k, node in enumerate(units.normal) if structure.spec.parts_above(node)]
+        self.regressors = [linear.regressors[k] for k in unknown] + [
+            tuple(structure.spec.parts_above(units.normal[k])) for k in split
+        ]
         effects = np.pad(effects[:, seen + others][..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
         self._condition(mean, linear.cov_with(seen + others)[:, seen + others], effects, len(seen))
-        self._choose_features()
+        self._choose_components()
 
     def _condition(self, mean: Floats, cov: Floats, effects: Floats, seen: int) -> None:
-        size, spelled = cov.shape[-1] - seen, len(self.spelled)
+        size, explicit = cov.shape[-1] - seen, len(self.explicit)
         weights = np.concatenate([cov[:, :seen, seen:], effects[:, :seen]], axis=-1)
-        solved = self.units.holes.solve(mean[:, :seen], cov[:, :seen, :seen], weights)
+        solved = self.units.patterns.solve(mean[:, :seen], cov[:, :seen, :seen], weights)
         information = np.ascontiguousarray(solved.information.transpose(2, 3, 0, 1))
         self.log_density = solved.log_density
         self.mean = np.ascontiguousarray((mean[:, seen:] + solved.scores[:, :size]).swapaxes(0, 1))
@@ -75,24 +78,24 @@ class Regression:
         prior = cov[:, seen:, seen:].transpose(1, 2, 0)[..., None]
         variance = np.abs(prior[range(size), range(size)])
         self._floors = NO_VARIANCE * np.where(variance > 0, variance, NO_VARIANCE)
-        self.root, self.signs, self.rest = signed_root(prior - information[:size, :size], self._floors[:spelled])
-        self.whitened_shift = solve_lower(self.root[:spelled], self.shift[:spelled])
+        self.root, self.signs, self.rest = signed_root(prior - information[:size, :size], self._floors[:explicit])
+        self.whitened_shift = solve_lower(self.root[:explicit], self.shift[:explicit])
 
-    def _choose_features(self) -> None:
-        spelled = len(self.spelled)
-        self.weights = np.concatenate([self.shift[spelled:], self.root[spelled:]], axis=1)
+    def _choose_components(self) -> None:
+        explicit = len(self.explicit)
+        self.weights = np.concatenate([self.shift[explicit:], self.root[explicit:]], axis=1)
         self.projection = None
-        if self.units.model.two_level and len(self.asked) < self.weights.shape[1]:
+        if self.units.structure.spec.multilevel and len(self.asked) < self.weights.shape[1]:
             self.projection, self.weights = self.weights, np.eye(len(self.asked))[..., None, None]
 
     @property
-    def n_features(self) -> int:
+    def n_components(self) -> int:
         return self.weights.shape[1]
 
     @property
     def rest_root(self) -> Floats:
         """A root of `rest` that adds no noise at all to an observed value."""
-        floors = self._floors[len(self.spelled) :]
+        floors = self._floors[len(self.explicit) :]
         root = signed_root(self.rest, floors)[0]
         return root * (root[range(len(root)), range(len(root))] ** 2 > 2 * floors)
 
@@ -101,8 +104,13 @@ def numbers_per_draw(units: Units, asked: Mapping[int, Sequence[Node]]) -> int:
     """About the size of the largest arrays that a `Regression` and its integrand hold."""
     size = 0
     for level in units.levels:
-        others = len(level.plan.conditioned + level.plan.exact) + len(asked.get(level.level, ()))
-        others += len(level.model.handed_down) + len(level.model.products)
-        nodes = len(level.model.system) - len(level.model.linked)
-        size += level.holes.numbers_per_draw + nodes**2 + level.holes.count * others**2 + len(level) * (1 + 2 * others)
+        others = len(level.plan.explicit) + len(asked.get(level.level, ()))
+        others += len(level.structure.inherited) + len(level.structure.products)
+        nodes = len(level.structure.system) - len(level.structure.linked)
+        size += (
+            level.patterns.numbers_per_draw
+            + nodes**2
+            + level.patterns.count * others**2
+            + len(level) * (1 + 2 * others)
+        )
     return size

@@ -195,9 +195,9 @@ def _sobol(dimensions: int, size: int) -> np.ndarray:
 
 def first_rule(units: Units, moments: bool, tolerance: float) -> Rule:
     """A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one."""
-    step, axes = (tolerance < 5e-4) + (tolerance < 5e-5), units.plan.conditioned + units.plan.missing
+    step, axes = (tolerance < 5e-4) + (tolerance < 5e-5), units.plan.conditioned
     if units.is_sampled:
         return Sampling(len(axes), SETS * 4 ** (1 + step), matched=moments)
     # A non-normal outcome is no polynomial in its coordinate, so its moments need more nodes than its density shows.
-    sizes = tuple(SIZES[3 if moments and node in units.model.families else step] for node in axes)
-    return Quadrature(sizes, guarded=units.model.may_have_modes)
+    sizes = tuple(SIZES[3 if moments and node in units.structure.families else step] for node in axes)
+    return Quadrature(sizes, guarded=units.may_have_modes)

@@ -9,8 +9,8 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.frame import values_from_frame
 from semstan.ir.table import Spec
-from semstan.numerics.hidden import fill_hidden
 from semstan.numerics.likelihood import log_likelihood
+from semstan.numerics.maximum import fill_hidden
 
 
 class Estimate(float):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from semstan.ir.unsupported import require_supported
 from semstan.planning import one_level, two_levels
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
@@ -20,7 +19,6 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
 
     The last samples every latent variable, which suits any model.
     """
-    require_supported(structure.spec)
     levels = len(structure.spec.levels)
     if form == "marginal":
         for method in MARGINAL[levels]:

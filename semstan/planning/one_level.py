@@ -68,10 +68,14 @@ def pair(structure: Structure) -> Iterator[Plan]:
     No grid serves such latents, and two answers say too little about them to sample them well. But the two latent
     responses are bivariate normal.
     """
-    spec, terms = structure.spec, [term for equation in structure.system.values() for term in equation.terms]
-    two_items = [spec.families.get(node.name) for node in structure.outcomes] == ["probit", "probit"]
+    terms = [term for equation in structure.system.values() for term in equation.terms]
     linear = all(len(term.factors) == 1 or not structure.unknown(term) for term in terms)
-    if two_items and linear and not spec.categorical and structure.redundant:
+    if (
+        structure.is_singular_pair
+        and len(structure.latent_responses) == 2
+        and linear
+        and not structure.spec.categorical
+    ):
         description = "Latent variables are integrated out, which leaves a bivariate normal probability for each row."
         yield Plan("pair", description, exact=tuple(structure.latents))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from textwrap import fill
 from typing import Literal
 
@@ -24,8 +25,7 @@ class Plan:
     sampled: tuple[Node, ...] = ()
     orders: tuple[int, ...] = ()  # ever finer quadrature rules to choose from, as nodes in each dimension
     first_order: int = 0  # the rule with which the mode is first found
-    # The latents that appear in a unit's integrand. Those that are not conditioned on are integrated by completing the
-    # square. All others drop out when the linear equations are solved.
+    # The latents that appear in a unit's integrand. All others drop out when the linear equations are solved.
     explicit: tuple[Node, ...] = ()
     # On a grid that all rows share, the other factors are independent given the general ones.
     general: tuple[Node, ...] = ()
@@ -35,6 +35,20 @@ class Plan:
     @property
     def conditioned(self) -> tuple[Node, ...]:
         return self.quadrature + self.sampled
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.conditioned)
+
+    @cached_property
+    def eliminated(self) -> tuple[Node, ...]:
+        """The explicit latents that are integrated exactly, by completing the square."""
+        return without(self.explicit, self.conditioned)
+
+    @cached_property
+    def missing(self) -> tuple[Node, ...]:
+        """The heavy-tailed predictors whose missing values are integrated by quadrature, like latents."""
+        return without(self.quadrature, self.explicit)
 
     @property
     def units(self) -> str:

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.table import WITHIN, Node
+from semstan.ir.table import Node
 from semstan.planning.structure import Structure
 
 BEAM = 64  # partial choices kept after each product, so that the search stays quick however many there are
@@ -27,7 +27,7 @@ def fewest_given(products: Sequence[Sequence[Factor]], required: Iterable[Node] 
 
     def cost(nodes: frozenset[Node]) -> tuple[int, int, list[int]]:
         # A dimension for each row costs more than any number of them for each cluster.
-        return sum(node.level == WITHIN for node in nodes), len(nodes), sorted(rank[node] for node in nodes)
+        return sum(node.is_row_level for node in nodes), len(nodes), sorted(rank[node] for node in nodes)
 
     choices = [frozenset[Node]()]
     for factors in filter(None, products):

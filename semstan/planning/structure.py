@@ -1,18 +1,19 @@
 """The role of each variable in the equations: known or unknown, normal or not, entering linearly or in a product."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, wraps
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.completions import categorical_columns
-from semstan.ir.equations import Term, ancestors, equations
-from semstan.ir.families import FAMILIES, Family
+from semstan.data.completions import categorical_columns, of_level
+from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
+from semstan.ir.families import Family
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
 from semstan.ir.singular import generic_values, redundant_residuals
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Categorical, Node, Spec
+from semstan.ir.unsupported import require_supported
 
 SINGULAR = 1e-9  # an eigenvalue at generic values, which are of order 1, that can only be rounding error
 
@@ -24,13 +25,14 @@ class Structure:
     """
 
     def __init__(self, full: Spec, group: int | None = None, incomplete: frozenset[str] = frozenset()) -> None:
+        require_supported(full)
         self.full, self.group = full, group
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead
         self.logits = set(spec.distributional)
         self.outcomes = [node for node in self.system if self.is_outcome(node)]
-        self.families = {n: FAMILIES[spec.families[n.name]] for n in self.outcomes if n.name in spec.families}
+        self.families = {n: spec.family(n.name) for n in self.outcomes if n.name in spec.families}
         self.nonnormal = list(self.families)
         self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
 
@@ -42,15 +44,31 @@ class Structure:
         return self.families.get(node)
 
     def is_outcome(self, node: Node) -> bool:
-        """Whether this is the equation of a column; that of a split variable is at the within level."""
-        is_part = node.level == BETWEEN and self.spec.is_split(node.name)
+        """Whether this is the equation of a column; that of a split variable is at the row level."""
+        is_part = self.spec.is_cluster_part(node)
         is_absent = (self.group, node.name) in self.spec.absent
         return node.name in self.spec.level(node.level).outcomes and not is_part and not is_absent
 
     def has_latent_response(self, node: Node) -> bool:
-        """Whether an outcome's latent response has to be spelled out, because it predicts or covaries."""
-        probit = self.spec.families.get(node.name) == "probit" and self.is_outcome(node)
-        return probit and (node in self.predictors or bool(self.system[node].covariances))
+        """Whether an outcome's latent response has to be a variable of its own, because it predicts or covaries."""
+        eligible = node in self.families and self.families[node].latent_response
+        return eligible and (node in self.predictors or bool(self.system[node].covariances))
+
+    @cached_property
+    def is_singular_pair(self) -> bool:
+        """Whether there are just two outcomes, of latents with a singular covariance matrix, as in a twin model."""
+        return not self.spec.multilevel and len(self.outcomes) == 2 and bool(self.redundant)
+
+    @cached_property
+    def latent_responses(self) -> list[Node]:
+        """Those that the likelihood is an integral over. A singular pair's are fewer than the latents behind them."""
+        eligible = (node for node, family in self.families.items() if family.latent_response)
+        return [node for node in eligible if self.has_latent_response(node) or self.is_singular_pair]
+
+    @cached_property
+    def linked(self) -> list[Node]:
+        """The other non-normal outcomes: independent given their linear predictors, and predicting by their values."""
+        return [node for node in self.nonnormal if node not in self.latent_responses]
 
     def is_known(self, node: Node) -> bool:
         """Whether the data hold the value by which a variable predicts others, in every row."""
@@ -62,21 +80,43 @@ class Structure:
         variance = self.system[node].variance
         return self.shared.everywhere(variance) if self.group is None else variance is not None
 
-    def normal(self, level: int = WITHIN) -> list[Node]:
+    def normal(self, level: int = ROW_LEVEL) -> list[Node]:
         """A level's latent variables and normal outcomes."""
         return [n for n in self.system if n.level == level and n not in self.families and n not in self.logits]
 
-    def normal_outcomes(self, level: int = WITHIN) -> list[Node]:
+    def normal_outcomes(self, level: int = ROW_LEVEL) -> list[Node]:
         return [node for node in self.normal(level) if self.is_outcome(node)]
 
     @cached_property
     def latents(self) -> list[Node]:
-        """The latent variables of all levels, with the between-level parts of split outcomes."""
+        """The latent variables of all levels, with the cluster parts of split outcomes."""
         return [node for node in self.system if not self.is_outcome(node) and node not in self.logits]
 
-    def between_part(self, node: Node) -> list[Node]:
-        """What must be added to a within-level outcome to make it whole: one variable, or none."""
-        return [Node(node.name, BETWEEN)] if node.level == WITHIN and self.spec.is_split(node.name) else []
+    @cached_property
+    def order(self) -> list[tuple[Node, ...]]:
+        return causal_order(self.system)
+
+    @cached_property
+    def residual_blocks(self) -> list[tuple[Node, ...]]:
+        return residual_blocks(self.system)
+
+    @cached_property
+    def products(self) -> list[tuple[Node, ...]]:
+        """The sorted factors of each product, a random coefficient being one."""
+        terms = (term for equation in self.system.values() for term in equation.terms if len(term.factors) > 1)
+        return list(dict.fromkeys(tuple(sorted(term.factors)) for term in terms))
+
+    @cached_property
+    def inherited(self) -> list[Node]:
+        """The cluster-level variables that a row depends on."""
+        parts = [part for node in self.outcomes for part in self.spec.parts_above(node)]
+        parents = [parent for node in self.system if node.is_row_level for parent in self.system[node].parents]
+        return [node for node in dict.fromkeys([*parts, *parents]) if not node.is_row_level]
+
+    @cached_property
+    def row_categorical(self) -> dict[Categorical, Sequence[Node]]:
+        """The covariates whose missing categories are summed over inside each cluster's integral, with their logits."""
+        return {one: self.spec.logits(one) for one in of_level(self.spec, ROW_LEVEL) if self.spec.multilevel}
 
     def unknown(self, term: Term, level: int | None = None) -> list[Node]:
         """The factors of a term that are not known, of one level or of all."""
@@ -103,7 +143,7 @@ class Structure:
 
         def depends_on(node: Node) -> set[Node]:
             parents = self.system[node].parents
-            return {*parents, *(part for each in (node, *parents) for part in self.between_part(each))}
+            return {*parents, *(part for each in (node, *parents) for part in self.spec.parts_above(each))}
 
         while more := {node for node in self.system if node not in found and depends_on(node) & moved}:
             found |= more
@@ -136,6 +176,27 @@ class Structure:
         values[[row.is_covariance for row in self.spec.rows]] *= 0.02
         levels = {node.level for node in self.system}
         return {level: linear_system(self.system, values, level, given=self.nonnormal) for level in levels}
+
+
+def kept_with_spec[T](function: Callable[[Spec], T]) -> Callable[[Spec], T]:
+    """A cached property of a spec, defined outside its class. Predictive checks come back for every draw."""
+
+    @wraps(function)
+    def cached(spec: Spec) -> T:
+        if function.__name__ not in vars(spec):
+            vars(spec)[function.__name__] = function(spec)
+        return vars(spec)[function.__name__]
+
+    return cached
+
+
+@kept_with_spec
+def _structures(spec: Spec) -> list[Structure]:
+    return [Structure(spec, group) for group in range(spec.n_groups)]
+
+
+def structure_of(spec: Spec, group: int = 0) -> Structure:
+    return _structures(spec)[group]
 
 
 def _cov_of(system: LinearSystem, nodes: Sequence[Node]) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from semstan.data.completions import of_level
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan, listed, without
@@ -42,7 +41,7 @@ def clusters(structure: Structure) -> Iterator[Plan]:
     unknown = list(dict.fromkeys(node for term in of_unknown for node in structure.unknown(term, WITHIN)))
     latents, absorbed = list(filter(structure.spec.is_latent, unknown)), _absorbed(structure)
     effects = _additive_effects(structure, latents, absorbed)
-    effects += [part for node in unknown for part in structure.between_part(node)]
+    effects += [part for node in unknown for part in structure.spec.parts_above(node)]
     effects = list(dict.fromkeys([*effects, *(node for nodes in products for node in nodes)]))
     if not effects or not structure.is_regular([*structure.normal_outcomes(BETWEEN), *effects]):
         return
@@ -75,14 +74,14 @@ def _rows_can_be_summed(structure: Structure, products: Sequence[Term]) -> bool:
         all(sum(factor.level == WITHIN for factor in term.factors) == 1 for term in products)
         and not any(node.name in structure.incomplete and not structure.spec.is_latent(node) for node in unknown)
         # Sums of products can't hold a sum over missing categories.
-        and not of_level(structure.spec, WITHIN)
+        and not structure.row_categorical
         and all(node.level == BETWEEN for node in structure.changed_by([BETWEEN]))
     )
 
 
 def _absorbed(structure: Structure) -> tuple[Node, ...]:
     """The between-level variables without a residual, which are just another step on the way to the rows."""
-    waiting = [part for node in structure.normal_outcomes(WITHIN) for part in structure.between_part(node)]
+    waiting = [part for node in structure.normal_outcomes(WITHIN) for part in structure.spec.parts_above(node)]
     waiting += [term.factors[0] for term in structure.nonlinear(structure.normal(WITHIN)) if len(term.factors) == 1]
     found: list[Node] = []
     for node in waiting:
@@ -96,7 +95,7 @@ def _absorbed(structure: Structure) -> tuple[Node, ...]:
 def _additive_effects(structure: Structure, latents: Sequence[Node], absorbed: Sequence[Node]) -> list[Node]:
     """The unknown between-level variables that add to the rows' outcomes, or to these latents of theirs."""
     outcomes, nodes = structure.normal_outcomes(WITHIN), [*structure.normal(WITHIN), *absorbed]
-    parts = [part for node in outcomes for part in structure.between_part(node)]
+    parts = [part for node in outcomes for part in structure.spec.parts_above(node)]
     covarying = [node for node in nodes if structure.system[node].covariances]
     relevant = structure.upstream([*outcomes, *parts, *latents, *covarying])
     terms = [term for node in nodes if node in relevant for term in structure.system[node].terms]

@@ -13,7 +13,7 @@ from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.cluster_means import within_effects
 from semstan.numerics.moments import ImpliedMoments
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
@@ -92,8 +92,8 @@ def _through_covariates(
     high = _slopes(between, [Node(name, spec.top_level) for name in names], clustered.between)
     moved = (low @ clustered.cov * low).sum(axis=-1)
 
-    linear = linear_system(structure(spec, group).system, values)
-    pairs = [(x, s) for x in clustered.within for s in between.nodes if tuple(sorted((x, s))) in linear.inputs]
+    linear = linear_system(structure_of(spec, group).system, values)
+    pairs = [(x, s) for x in clustered.within for s in between.nodes if tuple(sorted((x, s))) in linear.regressors]
     if pairs:  # random slopes and cross-level products vary about those mean slopes
         effects = within_effects(linear, [tuple(sorted(pair)) for pair in pairs])
         effects = effects[:, [linear.place[Node(name)] for name in names]]

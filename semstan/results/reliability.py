@@ -7,9 +7,10 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError, one_of
 from semstan.ir.families import predicting_values
 from semstan.ir.table import Node, Spec
+from semstan.numerics.equations import response_of
 from semstan.numerics.moments import ImpliedMoments
-from semstan.numerics.structure import structure
 from semstan.numerics.sum_scores import Score, count_score, linear_score, ordinal_score, sum_variances
+from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
@@ -88,13 +89,13 @@ def _covariance(levels: Levels, level: int, names: list[str]) -> Floats:
 
 
 def _score(spec: Spec, group: int, node: Node, values: Floats, levels: Levels) -> Score:
-    model = structure(spec, group)
+    model = structure_of(spec, group)
     parts = [(levels[part.level], levels[part.level].nodes.index(part)) for part in (node, *spec.parts_above(node))]
     mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
     variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
     if not spec.family(node.name).discrete:
         return linear_score(variance)
-    family, response = spec.family(node.name), model.response(node, lambda row: values[:, row], mean)
+    family, response = spec.family(node.name), response_of(model.system[node], lambda row: values[:, row], mean)
     explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
     if family.counts:
         return count_score(mean, explained, response.extra if family.extra else np.inf)

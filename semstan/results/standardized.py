@@ -8,7 +8,7 @@ from semstan.arrays import Floats
 from semstan.ir.expressions import names
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.values import defined
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 from semstan.results.dimensions import PURE, SD, Dimensions, Unit, Units, raised, unit_of
 from semstan.results.scales import Scales
 
@@ -42,7 +42,7 @@ def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Flo
     if row.is_variance:
         return residual[row.outcome] / variance[row.outcome]
     if row.is_covariance:
-        system = structure(spec, row.group).system
+        system = structure_of(spec, row.group).system
         own = [system[Node(name, row.level)].variance for name in (row.lhs, row.rhs)]
         return value / np.sqrt(np.prod([0 * value if k is None else values[..., k] for k in own], axis=0))
     if row.op == "~1" or row.is_threshold:

@@ -5,7 +5,8 @@ from brute_force import some_data, some_values
 import semstan
 from semstan.ir.text import equation_lines
 from semstan.language.printer import model_text
-from semstan.numerics.likelihood import fill_hidden, log_likelihood
+from semstan.numerics.likelihood import log_likelihood
+from semstan.numerics.maximum import fill_hidden
 
 SPLIT = "level: 1\ny ~ x + z\nlevel: 2\ny ~ x"
 

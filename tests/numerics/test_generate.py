@@ -23,7 +23,7 @@ def test_replicates_follow_the_likelihood(kind):
         dataset,
         values=np.tile(dataset.values, (copies, 1)),
         group=np.tile(dataset.group, copies),
-        clusters=(Clusters(clusters, pd.RangeIndex(clusters.max() + 1)),),
+        clusters=() if clusters is None else (Clusters(clusters, pd.RangeIndex(clusters.max() + 1)),),
     )
     rng = np.random.default_rng(5)
     made = replicate(spec, values, design, rng)

@@ -7,7 +7,7 @@ from model_kinds import KINDS, example, levels
 
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -64,7 +64,7 @@ def test_rows_that_are_not_asked_for_still_inform_their_clusters(kind):
     dataset = replace(dataset, values=dataset.values[order], clusters=dataset.take(order).clusters)
     outcome = spec.levels[0].outcomes[0]
     dataset.column(outcome)[: len(first)] = np.nan
-    nodes = list(structure(spec).system)
+    nodes = list(structure_of(spec).system)
     expected = latent_posterior(spec, values, dataset, nodes)
     found = latent_posterior(spec, np.tile(values, (9, 1)), dataset, nodes, rows=len(first))
     for level in (1, 2):

@@ -11,8 +11,8 @@ from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
-from semstan.numerics.linear import chunks
-from semstan.numerics.structure import structure
+from semstan.numerics.batches import chunks
+from semstan.planning.structure import structure_of
 from semstan.results.checks.profiling import Blocks, profiled
 from semstan.results.checks.sufficient import CONVERGED, Normal, SufficientStatistics
 from semstan.results.checks.units import own_outcomes
@@ -27,7 +27,7 @@ def why_not_linear(spec: Spec) -> str | None:
     if spec.multilevel:
         return "two levels"
     for group in range(spec.n_groups):
-        for factors in structure(spec, group).products:
+        for factors in structure_of(spec, group).products:
             if not all(map(spec.is_covariate, factors)):
                 return f"the product {':'.join(node.name for node in factors)}"
     return None
@@ -53,12 +53,12 @@ class LinearGroup:
 
     def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
         """The reduced form's slopes and residual covariance, for one batch of draws after another."""
-        system = structure(self.spec, self.group).system
+        system = structure_of(self.spec, self.group).system
         for draws in chunks(len(values), self.data.numbers_per_draw + len(system) ** 2):
             linear = linear_system(system, values[draws])
             added = np.zeros((*linear.intercept.shape, 1 + len(self.inputs)))
             added[..., 0] = linear.intercept
-            added[..., [1 + self.inputs.index(factors) for factors in linear.inputs]] = linear.slopes
+            added[..., [1 + self.inputs.index(factors) for factors in linear.regressors]] = linear.slopes
             places = [linear.place[Node(name)] for name in self.outcomes]
             yield draws, Normal(linear.spread(added)[:, places], linear.cov_with(places)[:, places])
 
@@ -79,7 +79,7 @@ class LinearGroup:
 def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
     found, own, auxiliary = [], own_outcomes(spec), auxiliaries(spec)
     for group, sample in enumerate(dataset.sample.groups):
-        model, rows = structure(spec, group), dataset.group == group if spec.groups else slice(None)
+        model, rows = structure_of(spec, group), dataset.group == group if spec.groups else slice(None)
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
         inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
         columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]

@@ -15,7 +15,7 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.data.full_model import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import unused
@@ -36,10 +36,10 @@ def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = Fa
     """The non-normal outcomes that predict by their observed value and have missing values."""
     found = []
     for group in range(spec.n_groups):
-        model = structure(spec, group)
+        model = structure_of(spec, group)
         for node in model.linked:
             missing = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
-            if missing and node in model.causes and (model.families[node].discrete or not discrete_only):
+            if missing and node in model.predictors and (model.families[node].discrete or not discrete_only):
                 found.append(node.name)
     return found
 

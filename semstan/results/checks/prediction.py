@@ -15,8 +15,9 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
 from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.latents import LatentPosterior, latent_posterior
-from semstan.numerics.structure import Structure, lookup, structure
+from semstan.planning.structure import Structure, structure_of
 from semstan.results.checks.draws import draw_count, generator, require_posterior, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.new_rows import (
@@ -55,7 +56,7 @@ def predict(
         raise SemstanError(f'clusters must be "fitted" or "new", not {clusters!r}.')
     spec, rng, ends = fit.spec, generator(fit, seed), tails(prob)
     names, new = _without(spec, new_rows(fit, data), outcomes)
-    integrated = spec.families or any(structure(spec, group).products for group in range(spec.n_groups))
+    integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         frames = thinned(fit, draw_count(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
         if clusters == "new" or not spec.multilevel:
@@ -146,7 +147,7 @@ def predictive_draws(
     levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
     found = {name: _certain(spec, name, np.tile(data.column(name), (len(values), 1))) for name in names}
     for group in np.unique(data.group):
-        model = structure(spec, int(group))
+        model = structure_of(spec, int(group))
         for node in (node for node in model.outcomes if node.name in names):
             rows = np.flatnonzero((data.group == group) & np.isnan(data.column(node.name)))
             parts = [_on_rows(levels[part.level], part, data)[..., rows] for part in (node, *spec.parts_above(node))]
@@ -175,7 +176,7 @@ def _observed(
     """An outcome's draws and expectations, from its normal value, latent response or linear predictor."""
     if node not in model.families:
         return whole
-    family, response = model.families[node], model.response(node, lookup(values), whole[0])
+    family, response = model.families[node], response_of(model.system[node], lookup(values), whole[0])
     if node in model.latent_responses:
         return _certain(spec, node.name, Ordinal.category(whole[0], response.thresholds))
     shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]

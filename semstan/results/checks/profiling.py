@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.numerics.linear import diagonal
+from semstan.numerics.batches import diagonal
 from semstan.results.checks.sufficient import MOST_STEPS, Normal, SufficientStatistics
 
 

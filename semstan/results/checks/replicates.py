@@ -7,10 +7,10 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
+from semstan.numerics.batches import chunks
+from semstan.numerics.covariate_model import draw_covariates
 from semstan.numerics.generate import generate
-from semstan.numerics.hidden import draw_covariates
-from semstan.numerics.linear import chunks
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 from semstan.results.checks.units import own_outcomes
 
 
@@ -21,7 +21,7 @@ def replicates(
     outcomes, missing = own_outcomes(spec), np.isnan(dataset.values.T)
     if complete:
         missing[np.isin(dataset.names, outcomes)] = False
-    for draws in chunks(len(values), len(dataset) * len(structure(spec).system)):
+    for draws in chunks(len(values), len(dataset) * len(structure_of(spec).system)):
         columns = generated(spec, values[draws], dataset, rng)
         table = np.empty((draws.stop - draws.start, *missing.shape))
         for place, name in enumerate(dataset.names):

@@ -9,8 +9,8 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Spec
-from semstan.numerics.linear import span
-from semstan.numerics.structure import structure
+from semstan.numerics.batches import span
+from semstan.planning.structure import structure_of
 from semstan.results.checks.units import own_outcomes
 
 CORRELATIONS = "correlations"
@@ -30,7 +30,7 @@ class SampleStatistics:
         unit = dataset.unit(spec.top_level)
         self.rows = [span(rows[np.argsort(unit[rows], kind="stable")]) for rows in split_rows(dataset.group)]
         self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
-        products = (factors for group in range(spec.n_groups) for factors in structure(spec, group).products)
+        products = (factors for group in range(spec.n_groups) for factors in structure_of(spec, group).products)
         self.nonlinear = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from semstan.arrays import Floats
-from semstan.numerics.linear import chunks
+from semstan.numerics.batches import chunks
 from semstan.results.checks.sufficient import Completed, Normal, SufficientStatistics
 
 MOST_OUTCOMES = 60  # the information matrix grows with the fourth power of their number

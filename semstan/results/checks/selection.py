@@ -13,7 +13,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.table import Spec
-from semstan.numerics.linear import chunks
+from semstan.numerics.batches import chunks
 from semstan.results.checks.new_rows import incomplete_predictors
 from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.units import own_outcomes

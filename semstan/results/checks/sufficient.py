@@ -13,8 +13,8 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import patterns
 from semstan.data.sufficient import cross_product_root
-from semstan.numerics.holes import Holes, Solved
-from semstan.numerics.linear import diagonal
+from semstan.numerics.batches import diagonal
+from semstan.numerics.missingness import MissingnessPatterns, Solved
 
 MOST_STEPS = 3000
 CONVERGED = 1e-5  # a gain in log-likelihood that is too small to go on for
@@ -81,8 +81,8 @@ class SufficientStatistics:
         return (seen * self.weights) @ seen.T
 
     @cached_property
-    def _patterns(self) -> Holes:
-        return Holes(0 * self.table.T)
+    def _patterns(self) -> MissingnessPatterns:
+        return MissingnessPatterns(0 * self.table.T)
 
     @property
     def numbers_per_draw(self) -> int:

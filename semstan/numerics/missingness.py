@@ -7,7 +7,7 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import patterns
 from semstan.errors import SemstanError
-from semstan.numerics.linear import diagonal
+from semstan.numerics.batches import diagonal
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Solved:
     information: Floats
 
 
-class Holes:
+class MissingnessPatterns:
     """A pattern costs the cube of its holes or of its observed part, whichever is smaller."""
 
     def __init__(self, table: Floats) -> None:

@@ -6,6 +6,7 @@ category or count, they come from a fixed set of quasi-random points.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,22 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.data.rows import as_predictor
 from semstan.ir.families import Ordinal
 from semstan.ir.matrices import LinearSystem
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.numerics.linear import root
+from semstan.numerics.batches import root
+from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.polynomials import Monomial, Polynomial, product, total
-from semstan.numerics.structure import Structure, lookup
+from semstan.planning.structure import Structure
 
 POINTS = 2**11
+
+
+def terms_behind(structure: Structure, nodes: Iterable[Node]) -> set[tuple[Node, ...]]:
+    """The terms that reach these variables, each by its sorted factors."""
+    equations = [structure.system[node] for node in structure.upstream(nodes) if node in structure.system]
+    return {tuple(sorted(term.factors)) for equation in equations for term in equation.terms}
 
 
 class Covariates:
@@ -44,7 +53,7 @@ class Covariates:
 
 
 @dataclass
-class InputMoments:
+class RegressorMoments:
     """`cov` is averaged over clusters at the within level. `slopes` are the inputs' regressions on the normal parts.
 
     At the between level, an input of the within level stands for its expectation in the cluster.
@@ -55,15 +64,17 @@ class InputMoments:
     slopes: Floats
 
 
-class Inputs(ABC):
+class Regressors(ABC):
     """`values` is draws × rows. `factors` lists each level's modelled variables that some input needs."""
 
     def __init__(
-        self, model: Structure, values: Floats, linear: dict[int, LinearSystem], covariates: dict[int, Covariates]
+        self, structure: Structure, values: Floats, linear: dict[int, LinearSystem], covariates: dict[int, Covariates]
     ) -> None:
-        self.model, self.values, self.linear, self.covariates = model, values, linear, covariates
-        needed = {node for system in linear.values() for factors in system.inputs for node in factors}
-        needed.update([part for node in needed if node in model.linked for part in model.between_part(node)])
+        self.structure, self.values, self.linear, self.covariates = structure, values, linear, covariates
+        needed = {node for system in linear.values() for factors in system.regressors for node in factors}
+        needed.update(
+            [part for node in needed if node in structure.linked for part in structure.spec.parts_above(node)]
+        )
         self.factors = {level: [node for node in system.nodes if node in needed] for level, system in linear.items()}
         self.reach: dict[int, Floats] = {}  # each variable's covariance with the normal parts
         self.normal_cov: dict[int, Floats] = {}
@@ -75,23 +86,27 @@ class Inputs(ABC):
             self._effects[level] = system.spread(np.concatenate([system.intercept[..., None], system.slopes], axis=-1))
         self._found: dict[Node, Any] = {}
 
-    def input(self, factors: tuple[Node, ...]) -> Any:
+    def regressor(self, factors: tuple[Node, ...]) -> Any:
         return product(map(self._predicting, factors))
 
     def _predicting(self, node: Node) -> Any:
         if node not in self._found:
-            self._found[node] = self._modelled(node) if node in self.model.system else self._covariate(node)
+            self._found[node] = self._modelled(node) if node in self.structure.system else self._covariate(node)
         return self._found[node]
 
     def _modelled(self, node: Node) -> Any:
-        system, behind = self.linear[node.level], self.model.inputs_behind(node)
+        system, behind = self.linear[node.level], terms_behind(self.structure, [node])
         effects = self._effects[node.level][:, system.place[node], :, None, None]
-        terms = [effects[:, k] * self.input(factors) for k, factors in enumerate(system.inputs, 1) if factors in behind]
+        terms = [
+            effects[:, k] * self.regressor(factors)
+            for k, factors in enumerate(system.regressors, 1)
+            if factors in behind
+        ]
         value = total([self._normal(node), effects[:, 0], *terms])
-        if node not in self.model.linked:
+        if node not in self.structure.linked:
             return value
-        value = total([value, *map(self._predicting, self.model.between_part(node))])
-        return self._discrete(node, value) if self.model.families[node].discrete else value
+        value = total([value, *map(self._predicting, self.structure.spec.parts_above(node))])
+        return self._discrete(node, value) if self.structure.families[node].discrete else value
 
     @abstractmethod
     def _covariate(self, node: Node) -> Any: ...
@@ -103,10 +118,10 @@ class Inputs(ABC):
     def _discrete(self, node: Node, predictor: Any) -> Any: ...
 
     @abstractmethod
-    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments: ...
+    def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments: ...
 
 
-class ExactInputs(Inputs):
+class ExactRegressors(Regressors):
     """Polynomials in the centred covariates and the normal parts. A discrete value stands at 0."""
 
     def _covariate(self, node: Node) -> Polynomial:
@@ -133,8 +148,8 @@ class ExactInputs(Inputs):
         """The expectation over one level's symbols."""
         terms = []
         for monomial, coefficient in polynomial.terms.items():
-            normal = tuple(node for node in monomial if node.level == level and node in self.model.system)
-            observed = tuple(node for node in monomial if node.level == level and node not in self.model.system)
+            normal = tuple(node for node in monomial if node.level == level and node in self.structure.system)
+            observed = tuple(node for node in monomial if node.level == level and node not in self.structure.system)
             if len(normal) % 2 == 0:
                 moment = self._normal_moment(level, normal) * self.covariates[level].moment(observed)
                 terms.append((tuple(node for node in monomial if node.level != level), coefficient * moment))
@@ -145,13 +160,15 @@ class ExactInputs(Inputs):
             polynomial = self._average(polynomial, level)
         return np.reshape(polynomial.constant, -1)
 
-    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
-        draws, size = len(self.values), len(inputs)
-        found = InputMoments(*(np.zeros((draws, size, *end)) for end in ((), (size,), (len(self.factors[level]),))))
-        values = [self._average(value, WITHIN) if level == BETWEEN else value for value in map(self.input, inputs)]
+    def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments:
+        draws, size = len(self.values), len(regressors)
+        found = RegressorMoments(*(np.zeros((draws, size, *end)) for end in ((), (size,), (len(self.factors[level]),))))
+        values = [
+            self._average(value, WITHIN) if level == BETWEEN else value for value in map(self.regressor, regressors)
+        ]
         centred = [value + -1 * self._average(value, level) for value in values]
-        for k, factors in enumerate(inputs):
-            found.mean[:, k] = self._expect(self.input(factors))
+        for k, factors in enumerate(regressors):
+            found.mean[:, k] = self._expect(self.regressor(factors))
             for other in range(k + 1):
                 found.cov[:, k, other] = found.cov[:, other, k] = self._expect(centred[k] * centred[other])
             # By Stein's lemma the regression on normal variables is the expected gradient.
@@ -160,7 +177,7 @@ class ExactInputs(Inputs):
         return found
 
 
-class SimulatedInputs(Inputs):
+class SimulatedRegressors(Regressors):
     """Arrays of draws × copies × points. A two-level model has two copies: two members of each cluster."""
 
     @cached_property
@@ -171,7 +188,9 @@ class SimulatedInputs(Inputs):
         copies = {WITHIN: len(self.linear), BETWEEN: 1}
         keys: list[tuple[int, Node | str]] = [(level, "unit") for level in self.linear]
         for level, nodes in self.factors.items():
-            keys += [(level, node) for node in nodes] + [(level, f"~{n.name}") for n in nodes if n in self.model.linked]
+            keys += [(level, node) for node in nodes] + [
+                (level, f"~{n.name}") for n in nodes if n in self.structure.linked
+            ]
         points = iter(qmc.Sobol(sum(copies[level] for level, _ in keys), seed=0).random(POINTS).T + 2.0**-32)
         return {key: np.array([next(points) for _ in range(copies[key[0]])]) for key in keys}
 
@@ -197,28 +216,32 @@ class SimulatedInputs(Inputs):
         return np.tensordot(weights, self._noise(node.level), 1)
 
     def _discrete(self, node: Node, predictor: Floats) -> Floats:
-        family, key = self.model.families[node], f"~{node.name}"
-        response = self.model.response(node, lookup(self.values[:, None]), predictor)
+        family, key = self.structure.families[node], f"~{node.name}"
+        response = response_of(self.structure.system[node], lookup(self.values[:, None]), predictor)
         if isinstance(family, Ordinal):
             below = family.log_cdf((response.thresholds - predictor[..., None]) / response.scale[..., None])
-            return self.model.predicting(node, Ordinal.category(np.log(self._uniform[node.level, key]), below))
+            return as_predictor(
+                self.structure.spec, node.name, Ordinal.category(np.log(self._uniform[node.level, key]), below)
+            )
         # A count keeps its mean and variance given the predictor, which are all that a linear effect of it needs.
         spread = np.sqrt(np.expm1(family.noise_variance(response)))
         return np.exp(predictor) * (1 + spread * self._standard(node.level, key))
 
-    def moments(self, level: int, inputs: list[tuple[Node, ...]]) -> InputMoments:
+    def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments:
         paired = len(self.linear) == 2
         draws, shape = len(self.values), (len(self.values), 1 + paired, POINTS)
-        values = np.stack([np.broadcast_to(self.input(factors), shape) for factors in inputs], axis=1)
+        values = np.stack([np.broadcast_to(self.regressor(factors), shape) for factors in regressors], axis=1)
         if level == BETWEEN:
             # What two members of a cluster have in common is the cluster's.
             first, second = np.moveaxis(values - values.mean(axis=-1, keepdims=True), -2, 0)
             centred, cov = (first + second) / 2, (first @ second.mT + second @ first.mT) / 2
-            own = np.arange(len(inputs))
+            own = np.arange(len(regressors))
             cov[:, own, own] = cov[:, own, own].clip(0)
         else:
-            centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(draws, len(inputs), -1)
+            centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(
+                draws, len(regressors), -1
+            )
             cov = centred @ centred.mT
         shared = centred @ self._noise(level).reshape(-1, centred.shape[-1]).T / POINTS
         slopes = shared @ np.linalg.pinv(root(self.normal_cov[level]))
-        return InputMoments(values.mean(axis=(-2, -1)), cov / POINTS, slopes)
+        return RegressorMoments(values.mean(axis=(-2, -1)), cov / POINTS, slopes)

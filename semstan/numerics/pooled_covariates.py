@@ -8,17 +8,17 @@ from semstan.ir.equations import Equation
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
-from semstan.numerics.structure import structure
+from semstan.planning.structure import structure_of
 
 
 def with_pooled_covariates(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
     """Values at which each such covariate has its moments over all rows, and no part at the between level."""
-    hidden = {Node(name, BETWEEN) for name in hidden_variables(spec)} if spec.two_level else set()
+    hidden = {Node(name, BETWEEN) for name in hidden_variables(spec)} if spec.multilevel else set()
     if not hidden:
         return values
     values = values.copy()
     for group in range(spec.n_groups):
-        system = structure(spec, group).system
+        system = structure_of(spec, group).system
         links = {
             term.row: (equation, system[term.factors[0]])
             for node, equation in system.items()
@@ -37,7 +37,7 @@ def _pool(pairs: list[tuple[Equation, Equation]], values: Floats, dataset: Datas
     between = linear_system({part.node: part for part in parts}, values, BETWEEN)
     given = [node for node in covariates[0].parents if node.level == WITHIN]
     sample = dataset.sample.groups[group]
-    places = [sample.names.index(node.name) for node in (*given, *(factors[0] for factors in between.inputs))]
+    places = [sample.names.index(node.name) for node in (*given, *(factors[0] for factors in between.regressors))]
     sd, size = sample.sd[places], len(given)
     correlation = sample.correlation[np.ix_(places, places)]
     weights = np.linalg.lstsq(correlation[:size, :size], correlation[:size, size:])[0]

@@ -8,9 +8,9 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries, hidden_variables
-from semstan.ir.table import BETWEEN, Level, Node, Spec
+from semstan.ir.table import Level, Node, Spec
 from semstan.numerics.latents import plausible_values
-from semstan.numerics.structure import kept_with_spec, structure
+from semstan.planning.structure import kept_with_spec, structure_of
 
 
 class CovariateModel(NamedTuple):
@@ -51,29 +51,5 @@ def draw_covariates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random
     covariates = covariate_model(spec)
     if not covariates:
         return {}
-    nodes = structure(covariates.spec).system
+    nodes = structure_of(covariates.spec).system
     return plausible_values(covariates.spec, values[..., covariates.rows], dataset, nodes, rng)
-
-
-def fill_hidden(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
-    """A copy of `values` with the covariate model's maximum likelihood estimates in its rows."""
-    from semstan.numerics.maximum import maximum_likelihood  # which needs the likelihood, as that needs this file
-
-    filled, covariates = np.array(values), covariate_model(spec)
-    if covariates:
-        filled[..., covariates.rows] = maximum_likelihood(covariates.spec, dataset)
-        _move_means_between(spec, filled)
-    return filled
-
-
-def _move_means_between(spec: Spec, values: Floats) -> None:
-    """The data tell only the sum of a split covariate's two intercepts. A hidden constraint says how it is shared."""
-    intercepts = {(row.outcome, row.group): index for index, row in enumerate(spec.rows) if row.op == "~1"}
-    for constraint in set(spec.constraints) - set(spec.visible_constraints):
-        within = spec.holders[constraint.parameter][0]
-        row = spec.rows[within]
-        if row.level == BETWEEN:  # a cluster part, whose origin nothing depends on
-            continue
-        wanted = sum(weight * values[..., spec.holders[other][0]] for other, weight in constraint.weights)
-        values[..., intercepts[Node(row.lhs, BETWEEN), row.group]] += values[..., within] - wanted
-        values[..., within] = wanted

@@ -9,8 +9,8 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.ir.table import Node
 from semstan.numerics.blocks import Units
-from semstan.numerics.conditioning import Sources
-from semstan.numerics.structure import lookup
+from semstan.numerics.equations import linear_predictor, lookup, response_of
+from semstan.planning.integrated import Sources
 
 ROWS_PER_ANSWER = 3  # with fewer, nodes placed for each row are cheaper
 
@@ -18,7 +18,7 @@ type Axes = frozenset[Node]
 
 
 @dataclass(frozen=True)
-class _Item:
+class _Outcome:
     """An answer is a value of the item with those of its observed predictors. `examples` has a row for each."""
 
     node: Node
@@ -26,37 +26,39 @@ class _Item:
     answers: Ints  # of each row; -1 where the item is missing
 
 
-class ItemTables:
+class ResponseTables:
     """Items that depend on the same factors are summed together."""
 
     def __init__(self, units: Units) -> None:
         from scipy.sparse import csr_array, hstack
 
-        self.units, self.items = units, dict[Axes, list[_Item]]()
-        sources = Sources(units.model, units.known)
-        for item in map(self._item, units.linked):
-            if len(item.examples):
-                self.items.setdefault(sources.of_predictor(item.node), []).append(item)
-        answers = [len(item.examples) for items in self.items.values() for item in items]
+        self.units, self.items = units, dict[Axes, list[_Outcome]]()
+        sources = Sources(units.structure, units.known)
+        for outcome in map(self._outcome, units.linked):
+            if len(outcome.examples):
+                self.items.setdefault(frozenset(sources.of_predictor(outcome.node)), []).append(outcome)
+        answers = [len(outcome.examples) for items in self.items.values() for outcome in items]
         self.are_short = bool(answers) and ROWS_PER_ANSWER * np.mean(answers) < len(units)
 
-        def chosen(item: _Item) -> Any:
-            rows = np.flatnonzero(item.answers >= 0)
-            return csr_array((np.ones(len(rows)), (rows, item.answers[rows])), shape=(len(units), len(item.examples)))
+        def chosen(outcome: _Outcome) -> Any:
+            rows = np.flatnonzero(outcome.answers >= 0)
+            return csr_array(
+                (np.ones(len(rows)), (rows, outcome.answers[rows])), shape=(len(units), len(outcome.examples))
+            )
 
         self._chosen = {axes: hstack(list(map(chosen, items)), format="csr") for axes, items in self.items.items()}
         self._parts: dict[tuple[Axes, int, int], Any] = {}
 
     def _observed_predictors(self, node: Node) -> list[Floats]:
         columns = []
-        for parent in self.units.model.system[node].parents:
+        for parent in self.units.structure.system[node].parents:
             if parent in self.units.known:
                 columns.append(self.units.known[parent])
             elif parent not in self.units.plan.conditioned:
                 columns += self._observed_predictors(parent)
         return columns
 
-    def _item(self, node: Node) -> _Item:
+    def _outcome(self, node: Node) -> _Outcome:
         rows = np.flatnonzero(~np.isnan(self.units.data[node]))
         examples = codes = np.zeros(len(rows), dtype=np.intp)
         for column in (self.units.data[node], *self._observed_predictors(node)):
@@ -64,22 +66,28 @@ class ItemTables:
             _, examples, codes = np.unique(codes * len(rows) + own, return_index=True, return_inverse=True)
         answers = np.full(len(self.units), -1)
         answers[rows] = codes
-        return _Item(node, rows[examples], answers)
+        return _Outcome(node, rows[examples], answers)
 
     def tables(self, values: Floats, grid: Mapping[Node, Floats]) -> dict[Axes, Floats]:
         """Answers × three axes of the grid × draws, for the factors' values on the grid (three axes × draws × 1)."""
-        model, row = self.units.model, lookup(values)
+        structure, row = self.units.structure, lookup(values)
 
-        def table(item: _Item) -> Floats:
+        def table(outcome: _Outcome) -> Floats:
             def value(node: Node) -> Floats:
                 if node in self.units.known:
-                    return self.units.known[node][item.examples]
-                return grid[node] if node in grid else model.predictor(node, row, value)
+                    return self.units.known[node][outcome.examples]
+                return grid[node] if node in grid else linear_predictor(structure.system[node], row, value)
 
-            predictor = model.predictor(item.node, row, value) + np.zeros((1, 1, 1, len(values), 1))
-            y = self.units.data[item.node][item.examples]
+            predictor = linear_predictor(structure.system[outcome.node], row, value) + np.zeros(
+                (1, 1, 1, len(values), 1)
+            )
+            y = self.units.data[outcome.node][outcome.examples]
             return np.moveaxis(
-                model.families[item.node].log_density(y, model.response(item.node, row, predictor)), -1, 0
+                structure.families[outcome.node].log_density(
+                    y, response_of(structure.system[outcome.node], row, predictor)
+                ),
+                -1,
+                0,
             )
 
         return {

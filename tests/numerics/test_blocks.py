@@ -40,4 +40,4 @@ def test_a_moderator_that_products_share_is_chosen():
 def test_a_general_factor_separates_the_others():
     text = "f =~ a + b\ng =~ c + d\nh =~ e + i\nk =~ j + l\ngeneral =~ f + g + h + k"
     (units,) = blocks(*prepared(text, some_data(12, ordinal="a b c d e i j l"), ordered=True))
-    assert [node.name for node in units.plan.stem] == ["general"]
+    assert [node.name for node in units.plan.general] == ["general"]

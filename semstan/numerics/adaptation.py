@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.numerics.linear import chunks
+from semstan.numerics.batches import chunks
 from semstan.numerics.triangular import apply, positive_root, solve_lower
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter 
 
 
 @dataclass
-class Placement:
+class Adaptation:
     """A rule's point x stands at `centre + scale @ x`. The batch axes come last."""
 
     centre: Floats
@@ -28,13 +28,13 @@ class Placement:
     log_volume: Floats
 
     @classmethod
-    def standard(cls, dimensions: int, count: int) -> "Placement":
+    def standard(cls, dimensions: int, count: int) -> "Adaptation":
         return cls(np.zeros((dimensions, count)), np.eye(dimensions)[..., None].repeat(count, axis=-1), np.zeros(count))
 
-    def __getitem__(self, index: np.ndarray | slice) -> "Placement":
-        return Placement(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
+    def __getitem__(self, index: np.ndarray | slice) -> "Adaptation":
+        return Adaptation(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
 
-    def __setitem__(self, index: np.ndarray, other: "Placement") -> None:
+    def __setitem__(self, index: np.ndarray, other: "Adaptation") -> None:
         self.centre[:, index], self.scale[:, :, index] = other.centre, other.scale
         self.log_volume[index] = other.log_volume
 
@@ -44,18 +44,18 @@ class Placement:
         return points
 
 
-def locate(integrand: "Integrand") -> Placement:
+def locate(integrand: "Integrand") -> Adaptation:
     """For a batch with one axis. Where there may be several modes, the placement is widened to reach them all."""
     dimensions, (count,) = integrand.dimensions, integrand.shape
     starts = np.zeros((dimensions, 1))
-    if integrand.regression.units.model.may_have_modes and dimensions <= MOST_DIMENSIONS:
+    if integrand.regression.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
         starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
-    found = Placement.standard(dimensions, count)
+    found = Adaptation.standard(dimensions, count)
     for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):
         units = np.arange(count)[part]
-        modes = Placement.standard(dimensions, starts.shape[1] * len(units))
+        modes = Adaptation.standard(dimensions, starts.shape[1] * len(units))
         modes.centre = starts.repeat(len(units), axis=1)
-        heights = _climb(integrand.take((np.tile(units, starts.shape[1]),)), modes)
+        heights = _find_modes(integrand.take((np.tile(units, starts.shape[1]),)), modes)
         found[units] = _spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
     return found
 
@@ -77,7 +77,7 @@ def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
     return (ahead - behind)[:dimensions] / 2, curvature
 
 
-def _climb(integrand: "Integrand", modes: Placement) -> Floats:
+def _find_modes(integrand: "Integrand", modes: Adaptation) -> Floats:
     """Moves `modes` uphill, and returns the log integrand near each."""
     dimensions, count = modes.centre.shape
     stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
@@ -96,7 +96,7 @@ def _climb(integrand: "Integrand", modes: Placement) -> Floats:
         best[active] = np.where(fell, best[active], heights[0])
         last[:, active] = origin = np.where(fell, last[:, active], here.centre)
         centre = origin + np.where(fell, 0.3 * (here.centre - origin), apply(scale, step))
-        modes[active] = Placement(centre, scale, here.log_volume - shrinkage.sum(axis=0))
+        modes[active] = Adaptation(centre, scale, here.log_volume - shrinkage.sum(axis=0))
         active = active[(np.abs(step) > 0.3).any(axis=0) | (np.abs(shrinkage) > 0.2).any(axis=0)]
         if not len(active):
             break
@@ -104,7 +104,7 @@ def _climb(integrand: "Integrand", modes: Placement) -> Floats:
     return best
 
 
-def _spanning(modes: Placement, log_mass: Floats) -> Placement:
+def _spanning(modes: Adaptation, log_mass: Floats) -> Adaptation:
     """The heaviest of each unit's modes (starts × units), stretched to have the others within four SDs."""
     starts, count = log_mass.shape
     found = modes[log_mass.argmax(axis=0) * count + np.arange(count)]
@@ -115,4 +115,4 @@ def _spanning(modes: Placement, log_mass: Floats) -> Placement:
     spans *= (log_mass > log_mass.max(axis=0) + SLIGHT_MODE) / 4
     stretch = positive_root(np.eye(len(gaps))[..., None] + np.einsum("isn,jsn->ijn", spans, spans), floor=1.0)
     scale = np.einsum("ijn,jkn->ikn", found.scale, stretch)
-    return Placement(found.centre, scale, found.log_volume + np.log(np.diagonal(stretch)).sum(axis=-1))
+    return Adaptation(found.centre, scale, found.log_volume + np.log(np.diagonal(stretch)).sum(axis=-1))

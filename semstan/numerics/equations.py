@@ -1,0 +1,37 @@
+"""One equation evaluated at parameter values: its linear predictor, and the distribution of its outcome."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.equations import Equation
+from semstan.ir.families import Response
+from semstan.ir.table import Node
+from semstan.numerics.polynomials import product, times, total
+
+type Lookup = Callable[[int], Floats]  # a row's values, shaped to broadcast against the units
+
+
+def lookup(values: Floats) -> Lookup:
+    """For arrays whose last axis runs over units and whose others are those of the draws."""
+    return lambda index: values[..., index, None]
+
+
+def linear_predictor(equation: Equation, row: Lookup, value: Callable[[Node], Any]) -> Any:
+    """An equation without its residual."""
+    terms = [
+        times(1.0 if term.row is None else row(term.row), product(map(value, term.factors))) for term in equation.terms
+    ]
+    return total(terms if equation.intercept is None else [*terms, row(equation.intercept)])
+
+
+def response_of(equation: Equation, row: Lookup, predictor: Floats) -> Response:
+    cuts = [row(index) for index in equation.thresholds]
+    return Response(
+        predictor,
+        scale=np.ones(()) if equation.variance is None else np.sqrt(row(equation.variance)),
+        thresholds=np.stack(cuts, axis=-1) if cuts else np.empty(0),
+        extra=np.full((), np.nan) if equation.extra is None else row(equation.extra),
+    )
