@@ -9,26 +9,37 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import densities
 import joint_density
 import numpy as np
 from random_models import random_model
+from random_models.draft import COUNTS
 
 import semstan
 from semstan.ir.hidden import without_auxiliaries
 
-# The only refusals that pass: a name, words of the message, and the features that a model needs to deserve it.
+
+class Refusal(NamedTuple):
+    """`words` are of its message. It needs all of `features`, and some need a program that `samples` latents."""
+
+    name: str
+    words: str
+    features: set
+    samples: bool = False
+
+
+# The only ones that pass. "Valid models that are refused" in docs/models.md lists them.
 REFUSALS = (
-    ("incomplete discrete predictor", "predicts other variables by", {"incomplete logit or count predictor"}),
-    (
-        "auxiliary for a discrete outcome",
-        "cannot inform the missing",
-        {"auxiliary", "incomplete logit or count outcome"},
-    ),
-    ("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}),
-    ("categories without a residual", "can't be summed out", {"incomplete categorical covariate"}),
+    Refusal("incomplete discrete predictor", "predicts other variables by", {"incomplete logit or count predictor"}),
+    Refusal("auxiliary variable", "cannot inform the", {"auxiliary variable", "incomplete logit or count outcome"}),
+    Refusal("split binary covariate", "too many to treat as", {"incomplete binary covariate at both levels"}),
+    Refusal("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}, samples=True),
+    Refusal("missing categories", "can't be summed", {"incomplete categories behind an indicator without error"}, True),
 )
+# With none of these, a model has a marginal program, which samples no latents and so is never refused for them.
+MAY_SAMPLE = {"conditional", "levels", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
 EXACT = 1e-6
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
 EFFORTS = ((256, 0.003), (2048, 0.005), (16384, 0.01), (65536, 0.02))
@@ -37,25 +48,40 @@ DISTANCE = 0.2  # of the compared points from the starting values, in each param
 
 @dataclass
 class Outcome:
-    """The plans whose programs agreed, how far the likelihood varied over the points, and a refusal that was right."""
+    """The plans whose programs agreed, or the name of a refusal that was deserved."""
 
     features: frozenset
     plans: list = field(default_factory=list)
-    gaps: list = field(default_factory=list)
     refusal: str = ""
+    spreads: list = field(default_factory=list)  # of the log-likelihood over the points, in tolerances
 
 
 def check(seed):
+    """Raises whatever goes wrong."""
     random = random_model(seed)
     outcome = Outcome(random.features)
     try:
-        _compare(semstan.Model(random.text, random.data, **random.options), outcome)
+        model = semstan.Model(random.text, random.data, **random.options)
     except semstan.SemstanError as error:
-        deserved = (name for name, words, needs in REFUSALS if words in str(error) and needs <= random.features)
-        if not (name := next(deserved, "")):
-            raise
-        outcome.refusal = name
+        outcome.refusal = _deserved(error, random.features, may_sample=bool(MAY_SAMPLE & random.features))
+    else:
+        _compare(model, outcome)
     return outcome
+
+
+def _deserved(error, features, may_sample):
+    for refusal in REFUSALS:
+        if refusal.words in str(error) and refusal.features <= features and (may_sample or not refusal.samples):
+            return refusal.name
+    raise error
+
+
+def _programs(model, features):
+    """A refusal of the conditional program leaves the faster ones before it."""
+    try:
+        yield from densities.programs_of(model)
+    except semstan.SemstanError as error:
+        _deserved(error, features, may_sample=True)
 
 
 def _compare(model, outcome):
@@ -73,12 +99,12 @@ def _compare(model, outcome):
         else:
             efforts = ((function(few, draws), expected(few, 2 * draws), limit) for draws, limit in EFFORTS)
         for found, wanted, limit in efforts:
-            if (gap := np.ptp(found - wanted)) < limit:  # Stan leaves out constants
-                outcome.gaps.append((gap, np.ptp(wanted), limit))
+            if np.ptp(found - wanted) < limit:  # Stan leaves out constants
+                outcome.spreads.append(np.ptp(wanted) / limit)
                 return
         raise AssertionError(f"{what} gives {found - found[0]}, and the oracle {wanted - wanted[0]}")
 
-    for program in densities.programs_of(model):
+    for program in _programs(model, outcome.features):
         bound = cache(lambda dataset, program=program: densities.target_of(model, program=program, dataset=dataset))
         target = bound(whole) if outcome.plans else first
         name, points = densities.plan_name(target), np.array([target.point(one) for one in values])
@@ -132,6 +158,7 @@ def main(first, stop=None):
         print(check(first))
         return 0
     counts, began = {title: Counter() for title in ("Models", "Programs", "Features")}, time.process_time()
+    spreads = []
     for seed in range(first, stop):
         try:
             outcome = check(seed)
@@ -141,10 +168,13 @@ def main(first, stop=None):
             counts["Models"]["FAILED"] += 1
             continue
         counts["Models"][f"refused: {outcome.refusal}" if outcome.refusal else "agreed"] += 1
+        spreads += outcome.spreads
         counts["Programs"].update(outcome.plans)
         counts["Features"].update(() if outcome.refusal else outcome.features)
     for title, counter in counts.items():
         print(f"{title}: " + "; ".join(f"{name} {count}" for name, count in counter.most_common()))
+    low, median = np.quantile(spreads, [0.01, 0.5])
+    print(f"Over the points, the log-likelihood varied by {median:.0f} tolerances (median); in 99% by over {low:.0f}")
     print(f"{time.process_time() - began:.0f} s of processor time")
     return counts["Models"]["FAILED"] > 0
 

@@ -22,15 +22,15 @@ def by_differences(density):
     return derivatives
 
 
-def laplace(value, gradient, hessian):
-    """The log integral of a normal density, from its derivatives at any point."""
-    return value + (gradient @ np.linalg.solve(-hessian, gradient) - np.linalg.slogdet(-hessian / (2 * np.pi))[1]) / 2
-
-
-def is_normal(density, point, value, gradient, hessian):
-    step = np.random.default_rng(0).normal(size=len(point))
-    expected = value + gradient @ step + step @ hessian @ step / 2
-    return abs(density((point + step)[None])[0] - expected) < 1e-7 * (1 + abs(expected - value))
+def _if_normal(density, point, gradient, hessian):
+    """The log integral by Laplace's method, if one step to the mode and one away from it show a normal density."""
+    curvatures, axes = np.linalg.eigh(-hessian)
+    if curvatures.min() <= 0:
+        return None
+    root, z = axes / np.sqrt(curvatures), np.random.default_rng(0).normal(size=len(point))
+    mode = point + root @ (gradient @ root)
+    top, aside = density(np.array([mode, mode + root @ z]))
+    return top - np.log(curvatures / (2 * np.pi)).sum() / 2 if abs(top - aside - z @ z / 2) < 1e-5 else None
 
 
 def log_integral(density, derivatives, point, draws):
@@ -38,8 +38,8 @@ def log_integral(density, derivatives, point, draws):
     if not len(point):
         return density(point[None])[0]
     local = derivatives(point)
-    if is_normal(density, point, *local):
-        return laplace(*local)
+    if (exact := _if_normal(density, point, *local[1:])) is not None:
+        return exact
     if not draws:
         return np.nan
     centre, root = _mode(density, derivatives, point, local)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from random_texts import damaged_models, models
+from random_models.strategies import damaged_models, models
 from spec_helpers import CFA, FACTS, Facts, build
 
 import semstan

@@ -1,6 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
-from random_texts import damaged_models, models
+from random_models.strategies import damaged_models, models
 from spec_helpers import build
 
 from semstan.analysis.identification import problem

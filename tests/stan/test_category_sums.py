@@ -5,7 +5,6 @@ import pytest
 from densities import (
     nearby_values,
     numpy_log_likelihood,
-    sampled_log_likelihood,
     stan_log_likelihood,
     stan_log_prior,
     target_of,
@@ -54,7 +53,7 @@ def test_a_program_that_samples_latents_integrates_to_the_likelihood(name, form)
     values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
     expected = numpy_log_likelihood(model, values, rows)
     assert np.ptp(expected) > 0.25
-    assert np.ptp(sampled_log_likelihood(model, rows, values) - expected) < 0.05
+    assert np.ptp(stan_log_likelihood(model, target_of(model, dataset=rows), values, 4096) - expected) < 0.05
 
 
 @pytest.mark.slow
