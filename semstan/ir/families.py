@@ -1,6 +1,6 @@
-"""Every non-normal kind of outcome, each described once: for NumPy and for Stan.
+"""The distributions that an outcome can have: their rules, and their densities and random draws in NumPy.
 
-To add a family, write a subclass of `Family` and list it in `FAMILIES`.
+To add a family, list a subclass of `Family` in `FAMILIES`, and write its `templates/functions/<name>_log_p.stan`.
 """
 
 from abc import ABC, abstractmethod
@@ -40,11 +40,6 @@ class Family(ABC):
     extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
     extra_lower = 0.0
     extra_start = 5.0
-    # Stan text, with {y}, {predictor}, {scale}, {thresholds} and {extra} to fill in.
-    statement: str
-    # The same as a vector of log probabilities, for quadrature, by a function in templates/functions. An ordinal
-    # family gets the standardized ends of each category instead, as {low} and {high}; {extras} is a vector.
-    log_p: str
 
     @property
     def discrete(self) -> bool:
@@ -124,8 +119,6 @@ class Ordinal(Family):
 class Probit(Ordinal):
     name = "probit"
     normal_residual = latent_response = True
-    statement = "{y} ~ ordered_probit({predictor}, {thresholds})"
-    log_p = "probit_log_p({low}, {high})"
 
     def log_cdf(self, z: Floats) -> Floats:
         return _special().log_ndtr(z)
@@ -139,8 +132,6 @@ class Probit(Ordinal):
 
 class Logit(Ordinal):
     name = "logit"
-    statement = "{y} ~ ordered_logistic({predictor}, {thresholds})"
-    log_p = "logit_log_p({low}, {high})"
 
     def log_cdf(self, z: Floats) -> Floats:
         return _special().log_expit(z)
@@ -178,8 +169,6 @@ class Count(Family):
 
 class Poisson(Count):
     name = "poisson"
-    statement = "{y} ~ poisson_log({predictor})"
-    log_p = "poisson_log_p({y}, {predictor})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
@@ -198,8 +187,6 @@ class NegativeBinomial(Count):
     name = "negative_binomial"
     extra = "shape"
     extra_prior = ("inv_gamma", (0.4, 0.3))
-    statement = "{y} ~ neg_binomial_2_log({predictor}, {extra})"
-    log_p = "negative_binomial_log_p({y}, {predictor}, {extras})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         shape, gammaln = response.extra, _special().gammaln
@@ -218,8 +205,6 @@ class StudentT(Family):
     name = "student_t"
     extra = "df"
     extra_lower = 2.0  # the variance, and so the standardized solution, exists
-    statement = "{y} ~ student_t({extra}, {predictor}, {scale})"
-    log_p = "student_t_log_p({y}, {predictor}, {scale}, {extra})"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         df, z = response.extra, (y - response.predictor) / response.scale

@@ -9,7 +9,7 @@ from semstan.data.completions import categorical_columns
 from semstan.data.rows import Rows
 from semstan.ir.table import WITHIN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
-from semstan.stan.columns import Columns
+from semstan.stan.columns import Columns, size_of
 from semstan.stan.completed_regression import CompletedRegression
 from semstan.stan.completions import Layers, copies_of
 from semstan.stan.declarations import Declaration
@@ -17,7 +17,6 @@ from semstan.stan.linear.regression import Regression
 from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
 from semstan.stan.quadratic import Quadratic, named
-from semstan.stan.unit_values import SIZES
 from semstan.stan.unknown_terms import unknowns_of
 
 
@@ -67,7 +66,7 @@ class CategorySums:
         if not at_nodes:
             lines.append(self.statement(given, members))
             return ZERO
-        size, remark = SIZES[self.level], "1 for a complete unit, else 1 + its place among the U"
+        size, remark = size_of(self.level), "1 for a complete unit, else 1 + its place among the U"
         self._indices["slot"] = Declaration(f"array[{size}] int", "slot", remark)
         lines += [f"vector[{size}] over_categories;", "{"]
         relative = self._relative(given, members, lines)

@@ -1,4 +1,4 @@
-"""Columns of the data under their own names, and the statements for outcomes that are not normal."""
+"""Columns of the data under their own names, and the densities of the non-normal outcomes."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,65 +6,94 @@ from typing import Any
 import numpy as np
 
 from semstan.data.rows import Rows
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ONE, Sum, product, total, vector
 from semstan.stan.cells import Cells
-from semstan.stan.declarations import Declaration
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, Name, Operand, at, call, expression, infix, joined, span
+from semstan.stan.functions import functions_called
+from semstan.stan.templates import macros
+
+
+def size_of(level: int) -> str:
+    """The name of a level's number of units."""
+    return {ROW_LEVEL: "N", ROW_LEVEL + 1: "J"}.get(level, f"J_{level}")
 
 
 class Columns:
     """Declares each column when the program first asks for it, with `suffix` at the end of its name.
 
-    `size` is the number of units: rows, clusters, or their completions.
+    `size` names the number of units: rows, clusters, or their completions.
     """
 
     def __init__(self, cells: Cells, size: str, suffix: str = "") -> None:
-        self.structure, self.cells, self.size, self.suffix = cells.structure, cells, size, suffix
-        self.declarations: dict[str, Declaration] = {}
-        self._sources: dict[str, Callable[[Rows], Any]] = {}
+        self.structure, self.spec, self.cells, self.size, self.suffix = cells.structure, cells.spec, cells, size, suffix
+        self.declarations: dict[Name, Code] = {}
+        self._sources: dict[Name, Callable[[Rows], Any]] = {}
+        self._write = macros("columns")
 
-    def data(self, rows: Rows) -> dict[str, Any]:
+    def data(self, rows: Rows) -> dict[Any, Any]:
         return {name: source(rows) for name, source in self._sources.items()}
 
-    def declare(self, kind: str, column: str, suffix: str, source: Callable[[Rows], Any], remark: str = "") -> str:
-        name = self.cells.names(column + suffix + self.suffix, key=(self.size, column))
-        self.declarations.setdefault(name, Declaration(kind, name, remark))
-        self._sources[name] = source
-        return name
+    def name(self, column: str) -> Name:
+        return Name(column, (self.size, column))
+
+    def declare(self, macro: Callable[..., Code], column: str, source: Callable[[Rows], Any], *more: Any) -> Name:
+        """Data made from a column by `source`, and declared by `macro(name, size, suffix, *more)`."""
+        declaration = macro(self.name(column), self.size, self.suffix, *more)
+        self.declarations.setdefault(declaration.name, declaration)
+        self._sources[declaration.name] = source
+        return declaration.name
 
     def known(self, node: Node) -> Sum:
         """A complete column as it enters equations."""
-        family = self.structure.family(node)
-        suffix = "_value" if family and family.discrete else ""
-        return vector(self.declare(f"vector[{self.size}]", node.name, suffix, lambda rows: rows.predictor(node.name)))
+        macro = self._write.values if self.spec.family_at(node).discrete else self._write.reals
+        return vector(self.declare(macro, node.name, lambda rows: rows.predictor(node.name)))
 
-    def observed(self, node: Node) -> tuple[str, str]:
-        """An outcome's values without its holes, and the index of their rows, which is empty if there are no holes."""
-        name, size, index = node.name, self.size, ""
-        if name in self.structure.incomplete:
-            size = self.declare("int<lower=0>", name, "_n", lambda rows: int(np.isfinite(rows.column(name)).sum()))
-            places = lambda rows: np.flatnonzero(np.isfinite(rows.column(name))) + 1  # noqa: E731
-            index = f"[{self.declare(f'array[{size}] int', name, '_rows', places, 'where it was observed')}]"
-        family = self.structure.family(node)
-        kind = f"array[{size}] int" if family and family.discrete else f"vector[{size}]"
+    def observed(self, node: Node, predictor: Sum) -> tuple[Name, Expression]:
+        """An outcome's values and their predictor, for the units that have a value."""
+        name, family, write = node.name, self.spec.family_at(node), self._write
+        mean = predictor.filled(self.size) if family.ordinal else predictor
+        if name not in self.structure.incomplete:
+            macro = write.integers if family.discrete else write.reals
+            return self.declare(macro, name, lambda rows: rows.column(name)), mean
+        count = self._count(name)
+        places = self.declare(write.observed_rows, name, lambda rows: np.flatnonzero(_has(rows, name)) + 1, count)
+        return self._observed(node, count), at(mean, places) if predictor.is_vector or family.ordinal else mean
 
-        def present(rows: Rows) -> Any:
-            column = rows.column(name)
-            return column[np.isfinite(column)].astype(int if kind.startswith("array") else float)
-
-        return self.declare(kind, name, "_seen" * bool(index), present), index
-
-    def without_holes(self, node: Node) -> tuple[str, str, str]:
-        """A column's values, the number of its holes, and the order that puts values and then holes in their rows."""
-        name = node.name
-        holes = lambda rows: np.isnan(rows.column(name))  # noqa: E731
-        seen = self.declare("int<lower=0>", name, "_n", lambda rows: int((~holes(rows)).sum()))
-        order = lambda rows: np.argsort(np.argsort(holes(rows), kind="stable")) + 1  # noqa: E731
+    def apart(self, node: Node) -> tuple[Name, Name, Name]:
+        """A column's observed values, its number of missing ones, and the index that merges the two in row order."""
+        name, write = node.name, self._write
         return (
-            self.declare(f"vector[{seen}]", name, "_seen", lambda rows: rows.column(name)[~holes(rows)]),
-            self.declare("int<lower=0>", name, "_holes", lambda rows: int(holes(rows).sum())),
-            self.declare(f"array[{self.size}] int", name, "_order", order),
+            self._observed(node, self._count(name)),
+            self.declare(write.missing_count, name, lambda rows: (~_has(rows, name)).sum()),
+            self.declare(write.order, name, lambda rows: np.argsort(np.argsort(~_has(rows, name), kind="stable")) + 1),
         )
+
+    def filled(self, node: Node) -> Name:
+        """An outcome with its smallest value, which has a finite density, in place of each missing one."""
+        name, ordinal, write = node.name, self.spec.family_at(node).ordinal, self._write
+        if name not in self.structure.incomplete:
+            return self.declare(write.integers if ordinal else write.reals, name, lambda rows: rows.column(name))
+
+        def values(rows: Rows) -> Any:
+            smallest = np.nan_to_num(np.fmin.reduce(rows.dataset.column(name)), nan=1)
+            return np.nan_to_num(rows.column(name), nan=smallest)
+
+        return self.declare(write.filled_integers if ordinal else write.filled_reals, name, values)
+
+    def given(self, node: Node) -> Sum:
+        """1 where an outcome is observed, and 0 where it is missing."""
+        if node.name not in self.structure.incomplete:
+            return ONE
+        return vector(self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
+
+    def answers(self, node: Node) -> Name:
+        """An ordinal item's categories, with one past the last where it is missing."""
+        if node.name not in self.structure.incomplete:
+            return self.filled(node)
+        missing = len(self.spec.categories[node.name]) + 1
+        return self.declare(self._write.answers, node.name, lambda rows: rows.answers(node.name), missing)
 
     def predictor(self, node: Node, values: Mapping[Node, Sum]) -> Sum:
         """An equation without its residual, given a value for each of its factors that is not known."""
@@ -75,79 +104,72 @@ class Columns:
         )
         return self.cells[equation.intercept] + total(terms)
 
-    def statement(self, node: Node, predictor: Sum, whole: Sum | None = None) -> str:
-        """The sampling statement of an outcome with a family: for its observed values, or else for `whole`."""
-        family, scale = self.structure.family(node), self.cells.sd(node)
-        assert family is not None
-        y, index = (str(whole), "") if whole else self.observed(node)
-        mean = predictor.filled(self.size) if family.ordinal else str(predictor)
-        mean = f"({mean}){index}" if index and (predictor.is_vector or family.ordinal) else mean
-        mean, thresholds = self._standardized(node, mean) if family.ordinal else (mean, "")
-        extra = self.cells[self.structure.system[node].extra]
-        statement = family.statement.format(y=y, predictor=mean, thresholds=thresholds, scale=scale, extra=extra) + ";"
-        # A group may lack the variable altogether, and stanli takes an empty slice of integers for reals.
-        return (
-            f"if (size({y}) > 0) {{\n{statement}\n}}" if index and self.cells.grouped and family.discrete else statement
-        )
+    def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
+        """A non-normal outcome's sampling statement: for its observed values, or else for its `imputed` column."""
+        family, write = self.spec.family_at(node), macros("families")
+        if not hasattr(write, family.name):
+            return self._sum_of_log_p(node, predictor, imputed)
+        y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
+        arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
+        statement = getattr(write, family.name)(y, *arguments)
+        may_be_empty = self.cells.grouped and node.name in self.structure.incomplete
+        return write.unless_empty(y, statement) if may_be_empty and family.discrete else statement
 
-    def fast_statement(self, node: Node, predictor: Sum) -> str:
-        """Stan's ordered distributions work row by row, at three times the cost of our vector functions."""
-        family = self.structure.family(node)
-        if not (family and family.ordinal):
+    def fast_statement(self, node: Node, predictor: Sum) -> Code:
+        """The same density. Stan's ordered distributions work row by row, at three times the cost of our functions."""
+        name, family = node.name, self.spec.family_at(node)
+        if not family.ordinal:
             return self.statement(node, predictor)
-        if all(self.structure.spec.is_latent(parent) for parent in self.structure.system[node].parents):
-            return f"target += {self._by_answer(node, family.name, predictor)};"
-        # An outlying covariate can put an answer so far out that only this slower way has a density for it.
-        name = self.cells.variable(node, "_predictor")
-        return f"vector[{self.size}] {name} = {predictor.filled(self.size)};\ntarget += sum({self.log_p(node, name)});"
+        # An outlying covariate can put an answer so far out that only the slower `_log_p` has a density for it.
+        only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
+        if not (only_latents and functions_called([joined(family.name, "_answers")])):
+            return self._sum_of_log_p(node, predictor)
+        answers, write = np.arange(1, len(self.spec.categories[name]) + 1), self._write
+        order = self.declare(write.sorted_rows, name, lambda rows: np.argsort(rows.column(name), kind="stable") + 1)
+        ends = self.declare(write.ends, name, lambda rows: (rows.column(name)[:, None] <= answers).sum(0), len(answers))
+        standardized = self._standardized(node, predictor.filled(self.size))
+        return macros("families").by_answer(family.name, *standardized, order, ends)
 
-    def _by_answer(self, node: Node, link: str, predictor: Sum) -> str:
-        """With the units sorted by their answer, thresholds are scalars and the outer categories need only one."""
-        name, last = node.name, len(self.structure.spec.categories[node.name])
-        by_answer = lambda rows: np.argsort(rows.column(name), kind="stable") + 1  # noqa: E731
-        up_to = lambda rows: (rows.column(name)[:, None] <= np.arange(1, last + 1)).sum(axis=0)  # noqa: E731
-        order = self.declare(f"array[{self.size}] int", name, "_sorted", by_answer, "rows by their answer, holes last")
-        ends = self.declare(f"array[{last}] int", name, "_ends", up_to, "where each answer's rows end")
-        return f"{link}_answers({', '.join(map(str, self._standardized(node, predictor.filled(self.size))))}, {order}, {ends})"
-
-    def _standardized(self, node: Node, predictor: str) -> tuple[str, str]:
-        """An ordinal item's predictor and thresholds, in units of its scale."""
-        scale, thresholds = self.cells.sd(node), self.cells.thresholds(node)
-        if scale == ONE:
-            return predictor, thresholds
-        return f"({predictor}) / {scale.factor}", f"{thresholds} / {scale.factor}"
-
-    def filled(self, node: Node) -> str:
-        """An outcome with a harmless value in each hole."""
-        family, name = self.structure.family(node), node.name
-        holes, ordinal = name in self.structure.incomplete, family and family.ordinal
-        kind, number = (f"array[{self.size}] int", int) if ordinal else (f"vector[{self.size}]", float)
-
-        def values(rows: Rows) -> Any:
-            column = rows.column(name)
-            harmless = np.nan_to_num(np.fmin.reduce(rows.dataset.column(name)), nan=1)
-            return np.where(np.isnan(column), harmless, column).astype(number)
-
-        return self.declare(kind, name, "_filled" * holes, values, "holes hold any value" * holes)
-
-    def log_p(self, node: Node, predictor: str, whole: Sum | None = None) -> str:
-        """An outcome's log probability for each unit, which is 0 where it is missing; or else that of `whole`."""
-        family, scale = self.structure.family(node), self.cells.sd(node)
-        assert family is not None
-        y = str(whole) if whole else self.filled(node)
-        extra = self.cells[self.structure.system[node].extra]
-        fields = {"y": y, "predictor": predictor, "scale": scale, "extra": extra, "extras": extra.filled(self.size)}
+    def log_p(self, node: Node, predictor: Operand, imputed: Sum | None = None) -> Sum:
+        """An outcome's log density for each unit, which is 0 where it is missing; or else that of `imputed`."""
+        family, y = self.spec.family_at(node), imputed or self.filled(node)
         if family.ordinal:
-            cuts = f"padded({self.cells.thresholds(node)})"
-            ends = {"low": f"{cuts}[{y}] - {predictor}", "high": f"{cuts}[2:][{y}] - {predictor}"}
-            fields = {side: end if scale == ONE else f"({end}) / {scale.factor}" for side, end in ends.items()}
-        return str((ONE if whole else self.given(node)) * vector(family.log_p.format(**fields)))
+            cuts = call("padded", self.cells.thresholds(node))
+            arguments = [self._scaled(node, infix(at(ends, y), "-", predictor)) for ends in (cuts, at(cuts, span(2)))]
+        else:
+            parameters = [
+                one.filled(self.size) if family.discrete else one for one in family_parameters(self.cells, node)
+            ]
+            arguments = [y, expression(predictor), *parameters]
+        return (ONE if imputed else self.given(node)) * vector(call(f"{family.name}_log_p", *arguments))
 
-    def given(self, node: Node) -> Sum:
-        """1 where an outcome has a value, and 0 in its holes."""
-        name = node.name
-        if name not in self.structure.incomplete:
-            return ONE
-        return vector(
-            self.declare(f"vector[{self.size}]", name, "_given", lambda rows: 1.0 * np.isfinite(rows.column(name)))
-        )
+    def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
+        name = self.cells.variable(node, "_predictor")
+        log_p = self.log_p(node, name, imputed)
+        return macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
+
+    def _count(self, name: str) -> Name:
+        return self.declare(self._write.observed_count, name, lambda rows: _has(rows, name).sum())
+
+    def _observed(self, node: Node, count: Name) -> Name:
+        macro = self._write.observed_integers if self.spec.family_at(node).discrete else self._write.observed_reals
+        return self.declare(macro, node.name, lambda rows: rows.column(node.name)[_has(rows, node.name)], count)
+
+    def _standardized(self, node: Node, predictor: Operand) -> tuple[Expression, Expression]:
+        """An ordinal item's predictor and thresholds, in units of its scale."""
+        return self._scaled(node, predictor), self._scaled(node, self.cells.thresholds(node))
+
+    def _scaled(self, node: Node, value: Operand) -> Expression:
+        scale = self.cells.sd(node)
+        return expression(value) if scale == ONE else infix(value, "/", scale)
+
+
+def family_parameters(cells: Cells, node: Node) -> list[Sum]:
+    """The arguments of a family's Stan function after the outcome and its predictor: any scale, and any `extra`."""
+    family = cells.spec.family_at(node)
+    scale = [cells.sd(node)] if family.has_scale else []
+    return [*scale, cells[cells.system[node].extra]] if family.extra else scale
+
+
+def _has(rows: Rows, name: str) -> Any:
+    return np.isfinite(rows.column(name))

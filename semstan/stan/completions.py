@@ -21,6 +21,7 @@ from semstan.stan.algebra import Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.part import Line
+from semstan.stan.templates import macros
 
 
 class Copies(NamedTuple):
@@ -103,7 +104,7 @@ def log_probability(columns: Columns, level: int, logit: Callable[[Node], Sum], 
                 value = vector(own)
             names.append(str(value))
             source = partial(_indicator, covariate, place)
-            chosen = columns.declare(f"vector[{columns.size}]", name, "_chosen", source, "1 in this logit's category")
+            chosen = columns.declare(macros("columns").chosen, name, source)
             terms.append(vector(chosen) * value)
         terms.append(vector(f"log({' + '.join(['1', *(f'exp({name})' for name in names)])})") * -1)
     return total(terms)

@@ -42,8 +42,7 @@ def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], oth
 def _of_answers(columns: Columns, item: Node, noise: float, weight: Sum, slope: Sum, rest: Sum) -> tuple[Sum, Sum]:
     """An answer is read as a measurement at the middle of its category."""
     last = len(columns.structure.spec.categories[item.name])
-    codes = lambda rows: rows.answers(item.name)  # noqa: E731
-    answer = columns.declare(f"array[{columns.size}] int", item.name, "_answer", codes, f"{last + 1} in a hole")
+    answer = columns.answers(item)
     weights = vector(f"answer_weights({last})") * round(noise**-2, 2)
     middles = vector(f"middles({columns.cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})")
 

@@ -50,6 +50,7 @@ class ItemTable:
             extras = self._by_answer([cells[equation.extra] for equation in self.equations])
             fields = {"y": names["counted"], "extras": extras}
             fields = {key: f"to_vector(rep_matrix({value}, {width}))" for key, value in fields.items()}
+            fields = {"y": fields["y"], "p": "to_vector(predictor)"} | (fields if self.family.extra else {})
         thresholds = [cells[index] for equation in self.equations for index in equation.thresholds]
         return render(
             "item_table",
@@ -58,7 +59,7 @@ class ItemTable:
             items=comment(", ".join(item.name for item in self.items)),
             predictor=" + ".join(predictor),
             cuts=(len(thresholds) + 2, cells.vector(thresholds)) if thresholds else None,
-            log_p=self.family.log_p.format(predictor="to_vector(predictor)", **fields),
+            log_p=f"{self.family.name}_log_p({', '.join(fields.values())})",
         )
 
     def declarations(self) -> list[Declaration]:

@@ -99,20 +99,13 @@ class UnitValues:
         columns, name, names = self.columns[node.level], node.name, self.cells.names
         if name not in self.structure.incomplete:
             return columns.known(node)
-        seen, count, order = columns.without_holes(node)
+        seen, count, order = columns.apart(node)
         holes = self.sample(f"vector[{count}]", names(f"{name}_missing", key=node), like=(node,))
-        return self.define(node, names(name, key=(columns.size, name)), f"append_row({seen}, {holes})[{order}]")
+        return self.define(node, str(columns.name(name)), f"append_row({seen}, {holes})[{order}]")
 
     def _latent_response(self, node: Node) -> Sum:
         columns, name = self.columns[node.level], node.name
-        missing = len(self.system[node].thresholds) + 2
-        y = columns.declare(
-            f"array[{columns.size}] int",
-            name,
-            "",
-            lambda rows: rows.answers(name),
-            f"{missing} where missing" * (name in self.structure.incomplete),
-        )
+        y = columns.answers(node)
         position = self.sample(
             f"vector<lower=0, upper=1>[{columns.size}]",
             self.cells.variable(node, "_position"),

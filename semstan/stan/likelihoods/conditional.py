@@ -100,14 +100,14 @@ class ConditionalLikelihood(Likelihood):
             return [f"target += normal_rows_lpdf({residuals} | {root});  // {listed(block)}"]
         mean = values.predictor(first)
         leaf = structure.is_outcome(first) and first not in structure.predictors
-        y, index = values.columns[first.level].observed(first) if leaf else (str(values.whole(first)), "")
-        return [f"{y} ~ normal({f'({mean}){index}' if index and mean.is_vector else mean}, {self.cells.sd(first)});"]
+        y, mean = values.columns[first.level].observed(first, mean) if leaf else (values.whole(first), mean)
+        return [f"{y} ~ normal({mean}, {self.cells.sd(first)});"]
 
     def _item(self, node: Node) -> str:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)
         if node in self.structure.predictors and node.name in self.structure.incomplete:
             # Its holes are parameters, which need their density like the other values.
-            return columns.statement(node, predictor, whole=self.values.whole(node))
+            return columns.statement(node, predictor, imputed=self.values.whole(node))
         return columns.statement(node, predictor) if self.for_teaching else columns.fast_statement(node, predictor)
 
     def _is_noncentred(self, block: Block) -> bool:

@@ -21,9 +21,9 @@ functions {
 data {
   int<lower=1> N;  // rows
   array[N] int ox1;
-  int<lower=0> ox2_n;
+  int<lower=0> ox2_n;  // observed values
   array[ox2_n] int ox2_rows;  // where it was observed
-  array[ox2_n] int ox2_seen;
+  array[ox2_n] int ox2_observed;
   array[N] int ox3;
   array[N] int ox4;
 
@@ -54,7 +54,7 @@ model {
 
   // Observed variables
   ox1 ~ ordered_probit(lambda[1] * f, tau[1:3]);
-  ox2_seen ~ ordered_probit((lambda[2] * f)[ox2_rows], tau[4:6]);
+  ox2_observed ~ ordered_probit((lambda[2] * f)[ox2_rows], tau[4:6]);
   ox3 ~ ordered_probit(lambda[3] * f, tau[7:9]);
   ox4 ~ ordered_probit(lambda[4] * f, tau_2);
 }

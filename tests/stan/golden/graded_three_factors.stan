@@ -59,41 +59,41 @@ data {
   matrix[N, 4] table;  // columns: 1, y1, y2, y3
   real count;
   matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
-  array[N] int ox1_answer;  // 5 in a hole
-  array[N] int ox2_answer;  // 5 in a hole
-  array[N] int ox3_answer;  // 5 in a hole
-  array[N] int ox4_answer;  // 3 in a hole
-  array[N] int om1_answer;  // 5 in a hole
-  array[N] int om2_answer;  // 5 in a hole
-  array[N] int om3_answer;  // 5 in a hole
-  array[N] int om4_answer;  // 3 in a hole
-  array[N] int ok1_answer;  // 5 in a hole
-  array[N] int ok2_answer;  // 5 in a hole
-  array[N] int ok3_answer;  // 5 in a hole
-  array[N] int ok4_answer;  // 3 in a hole
-  array[N] int ox1_sorted;  // rows by their answer, holes last
+  array[N] int ox1;
+  array[N] int ox2;
+  array[N] int ox3;
+  array[N] int ox4;
+  array[N] int om1;
+  array[N] int om2;
+  array[N] int om3;
+  array[N] int om4;
+  array[N] int ok1;
+  array[N] int ok2;
+  array[N] int ok3;
+  array[N] int ok4;
+  array[N] int ox1_sorted;  // rows in order of their answer, missing ones last
   array[4] int ox1_ends;  // where each answer's rows end
-  array[N] int ox2_sorted;  // rows by their answer, holes last
+  array[N] int ox2_sorted;  // rows in order of their answer, missing ones last
   array[4] int ox2_ends;  // where each answer's rows end
-  array[N] int ox3_sorted;  // rows by their answer, holes last
+  array[N] int ox3_sorted;  // rows in order of their answer, missing ones last
   array[4] int ox3_ends;  // where each answer's rows end
-  array[N] int ox4_sorted;  // rows by their answer, holes last
+  array[N] int ox4_sorted;  // rows in order of their answer, missing ones last
   array[2] int ox4_ends;  // where each answer's rows end
-  array[N] int om1_sorted;  // rows by their answer, holes last
+  array[N] int om1_sorted;  // rows in order of their answer, missing ones last
   array[4] int om1_ends;  // where each answer's rows end
-  array[N] int om2_sorted;  // rows by their answer, holes last
+  array[N] int om2_sorted;  // rows in order of their answer, missing ones last
   array[4] int om2_ends;  // where each answer's rows end
-  array[N] int om3_sorted;  // rows by their answer, holes last
+  array[N] int om3_sorted;  // rows in order of their answer, missing ones last
   array[4] int om3_ends;  // where each answer's rows end
-  array[N] int om4_sorted;  // rows by their answer, holes last
+  array[N] int om4_sorted;  // rows in order of their answer, missing ones last
   array[2] int om4_ends;  // where each answer's rows end
-  array[N] int ok1_sorted;  // rows by their answer, holes last
+  array[N] int ok1_sorted;  // rows in order of their answer, missing ones last
   array[4] int ok1_ends;  // where each answer's rows end
-  array[N] int ok2_sorted;  // rows by their answer, holes last
+  array[N] int ok2_sorted;  // rows in order of their answer, missing ones last
   array[4] int ok2_ends;  // where each answer's rows end
-  array[N] int ok3_sorted;  // rows by their answer, holes last
+  array[N] int ok3_sorted;  // rows in order of their answer, missing ones last
   array[4] int ok3_ends;  // where each answer's rows end
-  array[N] int ok4_sorted;  // rows by their answer, holes last
+  array[N] int ok4_sorted;  // rows in order of their answer, missing ones last
   array[2] int ok4_ends;  // where each answer's rows end
 
   // Numbers that fit the priors and the sampler to the data's scale
@@ -181,37 +181,34 @@ model {
   vector[N] score_k = table * gain[, 3];
 
   // About where f lies, given all that bears on it
-  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + (answer_weights(4))[ox1_answer]
-      + (square(lambda[1]) * answer_weights(4))[ox2_answer]
-      + (square(lambda[2]) * answer_weights(4))[ox3_answer]
-      + (square(lambda[3]) * answer_weights(2))[ox4_answer]);
+  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + (answer_weights(4))[ox1]
+      + (square(lambda[1]) * answer_weights(4))[ox2] + (square(lambda[2]) * answer_weights(4))[ox3]
+      + (square(lambda[3]) * answer_weights(2))[ox4]);
   vector[N] f_mean = square(f_sd) .* (inv_square(sqrt(V[1, 1])) * f_centre
-      + (answer_weights(4) .* middles(tau[1:3], 2))[ox1_answer]
-      + (lambda[1] * answer_weights(4) .* middles(tau[4:6], 2))[ox2_answer]
-      + (lambda[2] * answer_weights(4) .* middles(tau[7:9], 2))[ox3_answer]
-      + (lambda[3] * answer_weights(2) .* middles(tau_2[1:1], 2))[ox4_answer]);
+      + (answer_weights(4) .* middles(tau[1:3], 2))[ox1]
+      + (lambda[1] * answer_weights(4) .* middles(tau[4:6], 2))[ox2]
+      + (lambda[2] * answer_weights(4) .* middles(tau[7:9], 2))[ox3]
+      + (lambda[3] * answer_weights(2) .* middles(tau_2[1:1], 2))[ox4]);
   vector[N] f = f_mean + f_sd .* f_z;
   // About where g lies, given all that bears on it
-  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + (answer_weights(4))[om1_answer]
-      + (square(lambda[4]) * answer_weights(4))[om2_answer]
-      + (square(lambda[5]) * answer_weights(4))[om3_answer]
-      + (square(lambda[6]) * answer_weights(2))[om4_answer]);
+  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + (answer_weights(4))[om1]
+      + (square(lambda[4]) * answer_weights(4))[om2] + (square(lambda[5]) * answer_weights(4))[om3]
+      + (square(lambda[6]) * answer_weights(2))[om4]);
   vector[N] g_mean = square(g_sd) .* (inv_square(sqrt(V[2, 2])) * g_centre
-      + (answer_weights(4) .* middles(tau[10:12], 2))[om1_answer]
-      + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2_answer]
-      + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3_answer]
-      + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4_answer]);
+      + (answer_weights(4) .* middles(tau[10:12], 2))[om1]
+      + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2]
+      + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3]
+      + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4]);
   vector[N] g = g_mean + g_sd .* g_z;
   // About where k lies, given all that bears on it
-  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + (answer_weights(4))[ok1_answer]
-      + (square(lambda[7]) * answer_weights(4))[ok2_answer]
-      + (square(lambda[8]) * answer_weights(4))[ok3_answer]
-      + (square(lambda[9]) * answer_weights(2))[ok4_answer]);
+  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + (answer_weights(4))[ok1]
+      + (square(lambda[7]) * answer_weights(4))[ok2] + (square(lambda[8]) * answer_weights(4))[ok3]
+      + (square(lambda[9]) * answer_weights(2))[ok4]);
   vector[N] k_mean = square(k_sd) .* (inv_square(sqrt(V[3, 3])) * k_centre
-      + (answer_weights(4) .* middles(tau[19:21], 2))[ok1_answer]
-      + (lambda[7] * answer_weights(4) .* middles(tau[22:24], 2))[ok2_answer]
-      + (lambda[8] * answer_weights(4) .* middles(tau[25:27], 2))[ok3_answer]
-      + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4_answer]);
+      + (answer_weights(4) .* middles(tau[19:21], 2))[ok1]
+      + (lambda[7] * answer_weights(4) .* middles(tau[22:24], 2))[ok2]
+      + (lambda[8] * answer_weights(4) .* middles(tau[25:27], 2))[ok3]
+      + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4]);
   vector[N] k_v = k_mean + k_sd .* k_z;
   target += -0.5 * (2 * dot_product(f, score_f) + W[1, 1] * dot_self(f)
       + 2 * W[1, 2] * dot_product(f, g) + 2 * W[1, 3] * dot_product(f, k_v)

@@ -9,19 +9,19 @@
 data {
   int<lower=1> N;  // rows
   vector[N] age;
-  int<lower=0> z_n;
-  vector[z_n] z_seen;
-  int<lower=0> z_holes;
-  array[N] int z_order;
-  int<lower=0> x1_n;
+  int<lower=0> z_n;  // observed values
+  vector[z_n] z_observed;
+  int<lower=0> z_n_missing;
+  array[N] int z_order;  // puts the observed and then the missing values in their rows
+  int<lower=0> x1_n;  // observed values
   array[x1_n] int x1_rows;  // where it was observed
-  vector[x1_n] x1_seen;
-  int<lower=0> x2_n;
+  vector[x1_n] x1_observed;
+  int<lower=0> x2_n;  // observed values
   array[x2_n] int x2_rows;  // where it was observed
-  vector[x2_n] x2_seen;
-  int<lower=0> x3_n;
+  vector[x2_n] x2_observed;
+  int<lower=0> x3_n;  // observed values
   array[x3_n] int x3_rows;  // where it was observed
-  vector[x3_n] x3_seen;
+  vector[x3_n] x3_observed;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[2] lambda_prior_sd;
@@ -41,7 +41,7 @@ parameters {
   vector<lower=0>[4] psi;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] z ~~ z
   vector<lower=0>[1] sigma;  // SDs of latent variables or their disturbances: [1] f ~~ f
   vector[N] f_z;
-  vector[z_holes] z_missing;
+  vector[z_n_missing] z_missing;
 }
 transformed parameters {
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
@@ -54,7 +54,7 @@ transformed parameters {
   vector[4] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2],
       mean_age * beta[3]]';
 
-  vector[N] z = append_row(z_seen, z_missing)[z_order];
+  vector[N] z = append_row(z_observed, z_missing)[z_order];
   vector[N] f = beta[1] * age + beta[2] * z + sigma[1] * f_z;
 }
 model {
@@ -69,8 +69,8 @@ model {
   f_z ~ std_normal();
 
   // Observed variables
-  x1_seen ~ normal((nu[1] + f)[x1_rows], psi[1]);
-  x2_seen ~ normal((nu[2] + lambda[1] * f)[x2_rows], psi[2]);
-  x3_seen ~ normal((nu[3] + lambda[2] * f)[x3_rows], psi[3]);
+  x1_observed ~ normal((nu[1] + f)[x1_rows], psi[1]);
+  x2_observed ~ normal((nu[2] + lambda[1] * f)[x2_rows], psi[2]);
+  x3_observed ~ normal((nu[3] + lambda[2] * f)[x3_rows], psi[3]);
   z ~ normal(nu[4] + beta[3] * age, psi[4]);
 }

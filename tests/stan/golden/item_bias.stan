@@ -49,8 +49,8 @@ data {
   real count;
   matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
   vector[N] z;
-  array[N] int ox1_filled;  // holes hold any value
-  vector[N] ox1_given;
+  array[N] int ox1_filled;  // any category where it is missing
+  vector[N] ox1_given;  // 1 where it is observed, else 0
   array[N] int ox2;
   array[N] int ox3;
   array[N] int ox4;

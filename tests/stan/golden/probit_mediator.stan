@@ -43,7 +43,7 @@ functions {
 data {
   int<lower=1> N;  // rows
   vector[N] z;
-  array[N] int om1;  // 5 where missing
+  array[N] int om1_answer;  // 5 where it is missing
   vector[N] x1;
   vector[N] y1;
 
@@ -82,11 +82,11 @@ model {
   psi ~ normal(0, psi_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
 
-  vector[N] om1_star = latent_response(om1_position, om1, tau);
+  vector[N] om1_star = latent_response(om1_position, om1_answer, tau);
   // Observed variables
   om1_star ~ normal(beta[1] * z, 1);
   y1 ~ normal(nu[1] + beta[2] * om1_star + beta[3] * x1, psi[1]);
 
   // Jacobians
-  target += latent_response_log_slope(om1_position, om1, tau);
+  target += latent_response_log_slope(om1_position, om1_answer, tau);
 }
