@@ -8,6 +8,7 @@ from integrals import STEP, log_integral
 from scipy.sparse.csgraph import connected_components
 
 from semstan.data.dataset import Clusters
+from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.target import Target
 from semstan.numerics.covariate_model import covariate_model
@@ -47,7 +48,7 @@ def preconditioned_density(target, points):
     own = len(target.units)
     cov = np.cov(np.random.default_rng(0).standard_normal((own, 2 * own)) * target.units[:, None])
     data, white = target.program.preconditioning.bind(np.atleast_2d(cov), points[:, :own])
-    engine = StanliEngine(target.program.preconditioned_code, target.data | data)
+    engine = StanliEngine(BoundProgram(target.program.preconditioned_code, target.data | data, []))
     return np.array([engine.log_density_gradient(point)[0] for point in np.c_[white, points[:, own:]]])
 
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from semstan.engines.interface import Run
+from semstan.engines.interface import BoundProgram, Run
 
 CODE = """
-// Braces in a comment } data { are not code.
 data {
   int<lower=1> R, C;
   matrix[R, C] centre;
@@ -31,6 +30,7 @@ model {
 """
 CENTRE = np.arange(6.0).reshape(2, 3) * 10
 DATA = {"R": 2, "C": 3, "centre": CENTRE, "offsets": -CENTRE, "none": 0, "unused": np.empty((0, 3))}
+PROGRAM = BoundProgram(CODE, DATA, ["M", "v", "nothing", "s"])
 START = {"M": CENTRE + 1, "v": -CENTRE, "s": 2.0}
 DIMENSION = 13
 

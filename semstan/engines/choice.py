@@ -1,15 +1,25 @@
-"""The engines, by name."""
+"""The engines, by name. Each is imported on use, since each takes a while and a fit needs only one."""
 
-from importlib import import_module
-
-from semstan.engines.interface import Engine, StanValues
+from semstan.engines.interface import BoundProgram, Engine, Explorer
 from semstan.errors import SemstanError, did_you_mean
 
-# Imported on use: each takes a while, and a fit needs only one.
-BACKENDS = {
-    "stanli": ("semstan.engines.stanli_engine", "StanliEngine"),
-    "cmdstan": ("semstan.engines.cmdstan_engine", "CmdStanEngine"),
-}
+
+def stanli_engine(program: BoundProgram) -> Explorer:
+    """In this thread if stanli can work there, and otherwise in a child process."""
+    from semstan.engines.loading import runs_in_this_thread
+    from semstan.engines.remote import RemoteEngine
+    from semstan.engines.stanli_engine import StanliEngine
+
+    return StanliEngine(program) if runs_in_this_thread() else RemoteEngine(program)
+
+
+def cmdstan_engine(program: BoundProgram) -> Engine:
+    from semstan.engines.cmdstan_engine import CmdStanEngine
+
+    return CmdStanEngine(program)
+
+
+BACKENDS = {"stanli": stanli_engine, "cmdstan": cmdstan_engine}
 
 
 def checked_backend(backend: object) -> str:
@@ -17,8 +27,3 @@ def checked_backend(backend: object) -> str:
         known = " or ".join(map(repr, BACKENDS))
         raise SemstanError(f"backend must be {known}, not {backend!r}.{did_you_mean(str(backend), BACKENDS)}")
     return backend
-
-
-def engine(backend: str, code: str, data: StanValues) -> Engine:
-    module, name = BACKENDS[backend]
-    return getattr(import_module(module), name)(code, data)

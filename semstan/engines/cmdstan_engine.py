@@ -20,19 +20,19 @@ from semstan.engines import cmdstan_inputs as inputs
 from semstan.engines.cmdstan_build import executable
 from semstan.engines.columns import draws_from, shapes_of
 from semstan.engines.cores import available_cores
-from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
+from semstan.engines.interface import Advance, BoundProgram, Draws, EngineError, Run
 from semstan.engines.progress import IterationCounter, refresh_interval
 
 _POLL_SECONDS = 0.02
 
 
 class CmdStanEngine:
-    """A program bound to its data. The first use of a program compiles it, which takes most of a minute."""
+    """The first use of a program compiles it, which takes most of a minute."""
 
-    def __init__(self, code: str, data: StanValues) -> None:
-        self._code = code
-        self._data = inputs.data_json(code, data)
-        self._executable = str(executable(code))
+    def __init__(self, program: BoundProgram) -> None:
+        self._program = program
+        self._data = inputs.as_json(program.data)
+        self._executable = str(executable(program.code))
 
     def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
         """With the Jacobian. Where Stan rejects the point or has no finite answer: minus infinity, and zeros."""
@@ -49,11 +49,10 @@ class CmdStanEngine:
         return -np.inf, np.zeros(len(q))
 
     def sample(self, run: Run, advance: Advance | None = None) -> Draws:
-        """Keep `run.draws` draws a chain after thinning. `advance` hears of each batch of finished iterations."""
         chains = range(1, len(run.starts) + 1)
         refresh = f"refresh={refresh_interval(run.iterations)}"
         commands = [[self._executable, *joined(*inputs.sample_arguments(run, chain)), refresh] for chain in chains]
-        with self._folder(inputs.run_files(self._code, run)) as folder:
+        with self._folder(inputs.run_files(self._program, run)) as folder:
             _run_all(commands, folder, IterationCounter(advance or (lambda _: None)))
             headers, tables = zip(*(_read_table(folder / inputs.draws_file(chain)) for chain in chains), strict=True)
         columns, table = headers[0], np.stack(tables)

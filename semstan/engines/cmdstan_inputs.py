@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 
-from semstan.engines.declarations import checked_data, declarations
-from semstan.engines.interface import Run, StanValues
+from semstan.engines.interface import BoundProgram, Run, StanValues
 
 DATA_FILE = "data.json"
 FULL_PRECISION = "sig_figs=17"
@@ -17,15 +16,10 @@ def as_json(values: StanValues) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def data_json(code: str, data: StanValues) -> str:
-    return as_json(checked_data(code, data))
-
-
-def run_files(code: str, run: Run) -> dict[str, str]:
+def run_files(program: BoundProgram, run: Run) -> dict[str, str]:
     """The metric and each chain's start, by file name."""
-    parameters = [declaration.name for declaration in declarations(code, "parameters")]
     starts = {
-        f"start_{chain}.json": as_json({name: start[name] for name in parameters if name in start})
+        f"start_{chain}.json": as_json({name: start[name] for name in program.parameters if name in start})
         for chain, start in enumerate(run.starts, 1)
     }
     return {"metric.json": as_json({"inv_metric": run.inv_metric}), **starts}

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from semstan.engines import cmdstan_inputs as inputs
-from semstan.engines.interface import Run, StanValues
+from semstan.engines.interface import BoundProgram, Run
 from semstan.errors import SemstanError
 
 _README = "README.md"
@@ -36,15 +36,15 @@ rm -r "$build"
 """
 
 
-def export(folder: str | os.PathLike[str], code: str, data: StanValues, run: Run) -> Path:
+def export(folder: str | os.PathLike[str], program: BoundProgram, run: Run) -> Path:
     """Write program, data, starts, metric and the commands that run them. Only an earlier export is overwritten."""
     folder = Path(folder).expanduser()
     # The README goes first: it marks the other files as ours, even if the writing is interrupted.
     files = {
         _README: _readme(run),
-        "model.stan": code,
-        inputs.DATA_FILE: inputs.data_json(code, data),
-        **inputs.run_files(code, run),
+        "model.stan": program.code,
+        inputs.DATA_FILE: inputs.as_json(program.data),
+        **inputs.run_files(program, run),
     }
     try:
         taken = [name for name in files if (folder / name).exists()]

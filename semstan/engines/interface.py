@@ -1,4 +1,4 @@
-"""What the start-up strategy asks of a program that runs Stan."""
+"""What inference asks of a program that runs Stan."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,15 @@ type Advance = Callable[[int], object]
 
 class EngineError(RuntimeError):
     """Stan could not start or finish."""
+
+
+@dataclass(frozen=True, eq=False)
+class BoundProgram:
+    """A program, a value of the declared type and shape for each of its data, and the names of its parameters."""
+
+    code: str
+    data: StanValues
+    parameters: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,3 +91,18 @@ class Engine(Protocol):
 
     def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
         """At a point on the unconstrained scale, with the Jacobian. Minus infinity where Stan rejects the point."""
+
+
+class Explorer(Engine, Protocol):
+    """An engine that also serves to find modes and starts. `q` is a point on the unconstrained scale."""
+
+    dimension: int
+
+    def unconstrain(self, values: StanValues) -> Floats:
+        """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""
+
+    def constrain(self, q: Floats) -> dict[str, Floats]:
+        """Every variable that a draw holds, as `q`'s leading axes × declared shape. NaN where Stan rejects a point."""
+
+    def maximize(self, q: Floats) -> Floats:
+        """Where Stan's L-BFGS stops, from `q`. It stops silently at its limit too, so check the gradient there."""

@@ -15,8 +15,10 @@ from functools import partial
 from itertools import count
 from typing import IO, Any, NoReturn, cast
 
+from semstan.arrays import Floats
 from semstan.engines.cores import available_cores, limit_cores
-from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
+from semstan.engines.interface import Advance, BoundProgram, Draws, EngineError, Run, StanValues
+from semstan.engines.stanli_engine import StanliEngine
 from semstan.processes import start_module
 
 _this_thread = threading.local()
@@ -24,22 +26,32 @@ _keys = count()
 
 
 class RemoteEngine:
-    def __init__(self, code: str, data: StanValues) -> None:
+    def __init__(self, program: BoundProgram) -> None:
         child = getattr(_this_thread, "child", None)
         if child is None or not child.is_usable():
             child = _this_thread.child = _Child()
         key = next(_keys)
         self._call = partial(child.call, key)
-        self.dimension: int = self._call("create", code, dict(data))
+        self.dimension: int = self._call("create", program)
         weakref.finalize(self, child.unused.append, key)
-        for method in ("log_density_gradient", "unconstrain", "constrain", "maximize"):
-            setattr(self, method, partial(self._call, method))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("An engine cannot be pickled or copied: make another from its code and data.")
 
     def sample(self, run: Run, advance: Advance | None = None) -> Draws:
         return self._call("sample", run, advance=advance)
+
+    def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
+        return self._call("log_density_gradient", q)
+
+    def unconstrain(self, values: StanValues) -> Floats:
+        return self._call("unconstrain", values)
+
+    def constrain(self, q: Floats) -> dict[str, Floats]:
+        return self._call("constrain", q)
+
+    def maximize(self, q: Floats) -> Floats:
+        return self._call("maximize", q)
 
 
 class _Child:
@@ -88,8 +100,6 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-
-    from semstan.engines.stanli_engine import StanliEngine
 
     def answer(kind: str, content: object) -> None:
         try:

@@ -1,6 +1,5 @@
 """The default engine: Stan's own compiler and math library inside a wheel, ready in milliseconds."""
 
-import ctypes
 import io
 import os
 import sys
@@ -9,42 +8,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from functools import lru_cache
-from typing import NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.engines.columns import draws_from, shapes_of, unflatten
 from semstan.engines.cores import available_cores
-from semstan.engines.declarations import checked_data, declarations, shaped
-from semstan.engines.interface import Advance, Draws, EngineError, Run, StanValues
-from semstan.engines.loading import runs_in_this_thread, stanli
+from semstan.engines.interface import Advance, BoundProgram, Draws, EngineError, Run, StanValues
+from semstan.engines.loading import stanli
 from semstan.engines.progress import IterationCounter, refresh_interval
+from semstan.engines.stanli_internals import column_names, write_draw
 
 # From 150 warmup iterations on, Stan replaces the metric that it was given.
 _LONGEST_WARMUP_THAT_KEEPS_METRIC = 149
 
 
 class StanliEngine:
-    """A program bound to its data. Use it from one thread; to move it elsewhere, send the code and the data.
+    """An `Explorer` for the thread that loaded stanli. Variables of size 0 need no start and appear in no result."""
 
-    `q` is a point on the unconstrained scale. Variables of size zero need no start and appear in no result.
-    """
-
-    def __new__(cls, code: str, data: StanValues) -> "StanliEngine":
-        if runs_in_this_thread():
-            return super().__new__(cls)
-        from semstan.engines.remote import RemoteEngine
-
-        return cast(StanliEngine, RemoteEngine(code, data))
-
-    def __init__(self, code: str, data: StanValues) -> None:
-        checked = checked_data(code, data)
+    def __init__(self, program: BoundProgram) -> None:
         with _compiled_paths_only(), _failing_as("Stan could not read the program"):
-            self._model = stanli.Model(mir=_compiled(code), data=checked)
+            self._model = stanli.Model(mir=_compiled(program.code), data=dict(program.data))
         self.dimension: int = self._model.n_unconstrained
-        self._parameters = [declaration.name for declaration in declarations(code, "parameters")]
-        columns, _ = self._model._column_names()
+        self._parameters = program.parameters
+        columns = column_names(self._model)
         self._width, self._shapes = len(columns), shapes_of(columns)
 
     def __reduce__(self) -> NoReturn:
@@ -60,37 +48,30 @@ class StanliEngine:
         return (lp, gradient) if finite else (-np.inf, np.zeros(self.dimension))
 
     def unconstrain(self, values: StanValues) -> Floats:
-        """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""
         if absent := [name for name in self._parameters if name in self._shapes and name not in values]:
             raise EngineError(f"There is no start for {', '.join(absent)}.")
         start: StanValues = {
-            name: shaped(name, values[name], self._shapes[name]) if name in self._shapes else []
+            name: _checked_start(name, values[name], self._shapes[name]) if name in self._shapes else []
             for name in self._parameters
         }
         with _failing_as("Stan refused a start"):
             return self._model.unconstrain(start)
 
     def constrain(self, q: Floats) -> dict[str, Floats]:
-        """Every variable that a draw holds, as `q`'s leading axes × declared shape. NaN where Stan rejects a point."""
         points = np.ascontiguousarray(q, dtype=np.float64)
         if points.shape[-1:] != (self.dimension,):
             raise ValueError(f"Points need {self.dimension} coordinates, but have shape {points.shape}.")
         table = np.empty((*points.shape[:-1], self._width))
-        doubles = ctypes.POINTER(ctypes.c_double)
         for index in np.ndindex(points.shape[:-1]):
-            # stanli's Python class leaves out this call of its C interface; the version bound keeps it in place.
-            point, row = points[index].ctypes.data_as(doubles), table[index].ctypes.data_as(doubles)
-            if stanli._lib.stanli_wa_row(self._model._m, point, row) != 0:
+            if not write_draw(self._model, points[index], table[index]):
                 table[index] = np.nan
         return unflatten(self._shapes, table)
 
-    def maximize(self, q: Floats, iterations: int = 2000) -> Floats:
-        """Where Stan's L-BFGS stops, from `q`. It stops silently at its limit too, so check the gradient there."""
+    def maximize(self, q: Floats) -> Floats:
         with _failing_as("Stan found no mode"):
-            return self._model.optimize(init=q, iter=iterations).unconstrained
+            return self._model.optimize(init=q).unconstrained
 
     def sample(self, run: Run, advance: Advance | None = None) -> Draws:
-        """Keep `run.draws` draws a chain after thinning. `advance` hears of each batch of finished iterations."""
         while not run.adapt_metric and run.warmup > _LONGEST_WARMUP_THAT_KEEPS_METRIC:
             run = self._after_one_stage(run, advance)
         return self._nuts(run, advance)
@@ -141,6 +122,16 @@ class _Listener(io.TextIOBase):
         else:
             self._stdout.write(text)
         return len(text)
+
+
+def _checked_start(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+    """stanli would read a transposed matrix, or NaN, without a word."""
+    values = np.asarray(value, dtype=np.float64)
+    if values.shape != shape:
+        raise EngineError(f"{name} has shape {values.shape}, but the Stan program declares {shape}.")
+    if np.isnan(values).any():
+        raise EngineError(f"{name} holds NaN.")
+    return values
 
 
 @lru_cache(maxsize=16)

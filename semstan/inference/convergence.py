@@ -1,7 +1,6 @@
 """Rank-normalized split R-hat and effective sample sizes.
 
-Stan's estimators do the work, since ArviZ takes over a second to import. Draws are chain × draw × parameter. A figure
-is NaN where it can't be had: for a constant or non-finite column, or too few draws.
+Draws are chain × draw × parameter. A figure is NaN for a constant or non-finite column, or too few draws.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -32,18 +31,6 @@ def convergence(draws: Floats, frames: int = 1) -> Convergence:
     return Convergence(each[:, 0].max(axis=0), each[:, 1].sum(axis=0), each[:, 2].sum(axis=0))
 
 
-def r_hat(draws: Floats) -> Floats:
-    return convergence(draws).r_hat
-
-
-def ess_bulk(draws: Floats) -> Floats:
-    return convergence(draws).ess_bulk
-
-
-def ess_tail(draws: Floats) -> Floats:
-    return convergence(draws).ess_tail
-
-
 def varies(draws: Floats) -> Flags:
     """Which columns take more than one value, beyond rounding."""
     return ~np.isclose(draws.min(axis=(0, 1)), draws.max(axis=(0, 1)), rtol=1e-12, atol=0)
@@ -69,16 +56,11 @@ def _misses_a_tail(draws: Floats) -> Flags:
 
 
 def _by_stan(draws: Floats) -> Floats:
-    from semstan.engines.loading import stanli
-
-    def figures(batch: Floats) -> Floats:
-        names = [f"column{index}" for index in range(batch.shape[2])]
-        summary = stanli.Fit(names, batch, sampler_stats=None, max_depth=0, seed=0).summary()
-        return np.array([summary.r_hat, summary.ess_bulk, summary.ess_tail])
+    from semstan.engines.stanli_internals import r_hat_and_ess
 
     batches = np.split(draws, range(COLUMNS_AT_ONCE, draws.shape[2], COLUMNS_AT_ONCE), axis=2)
     with ThreadPoolExecutor(available_cores()) as pool:
-        return np.hstack(list(pool.map(figures, batches)))
+        return np.hstack(list(pool.map(r_hat_and_ess, batches)))
 
 
 def _by_arviz(draws: Floats) -> Floats:

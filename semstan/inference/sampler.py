@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.engines.choice import engine
-from semstan.engines.interface import Advance, Draws, Engine, Run
+from semstan.engines.choice import BACKENDS
+from semstan.engines.interface import Advance, BoundProgram, Draws, Engine, Run
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
 from semstan.stan.preconditioning import WHITE
@@ -24,7 +24,8 @@ class Sampler:
         if target.samples_latents or own > MOST_DENSE:
             data, white = program.preconditioning.bind(state.cov, points[:, :own])
             starts = [start | {WHITE: point} for start, point in zip(starts, white, strict=True)]
-            chosen = engine(self.backend, program.preconditioned_code, target.data | data)
+            names = [WHITE, *map(program.variable, program.latent_shapes(target.data))]
+            chosen = BACKENDS[self.backend](BoundProgram(program.preconditioned_code, target.data | data, names))
             metric = np.r_[np.ones(own), state.variances]
         else:
             chosen, metric = self._plain, state.cov
@@ -34,4 +35,4 @@ class Sampler:
     @cached_property
     def _plain(self) -> Engine:
         target = self.target
-        return target.engine if self.backend == "stanli" else engine(self.backend, target.program.code, target.data)
+        return target.engine if self.backend == "stanli" else BACKENDS[self.backend](target.bound)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.engines.interface import Run
+from semstan.engines.interface import BoundProgram, Run
 from semstan.inference import warmup
 from semstan.inference.approach import approach
 from semstan.inference.chains import Chains, Result
@@ -79,17 +79,17 @@ def program_data(problem: Problem) -> dict[str, Any]:
     return program.data(dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
 
 
-def plain_run(problem: Problem) -> tuple[str, dict[str, Any], Run]:
+def plain_run(problem: Problem) -> tuple[BoundProgram, Run]:
     """A program, its data, and one run of Stan that needs nothing more of this package."""
     rng, settings = np.random.default_rng(0), Settings()
-    program, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
+    _, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
     target, state = ready.target, warmup.first_state(problem, ready, settings, rng)
     normal = warmup.regime(ready, rng) == warmup.NORMAL
     length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
     dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
     metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]
     run = Run(target.starts(state.points), length, settings.draws, 1, metric, not normal, 1, accept, state.step_size)
-    return program.code, target.data, run
+    return target.bound, run
 
 
 def _first[T](programs: Iterable[Program], attempt: Callable[[Program], T]) -> tuple[Program, T]:

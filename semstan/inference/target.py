@@ -10,8 +10,8 @@ import numpy as np
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
-from semstan.engines.interface import Draws, EngineError
-from semstan.engines.stanli_engine import StanliEngine
+from semstan.engines.choice import stanli_engine
+from semstan.engines.interface import BoundProgram, Draws, EngineError
 from semstan.stan.program import Program
 
 SOFT_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
@@ -25,7 +25,8 @@ class Target:
     ) -> None:
         self.program, self.dataset, self.typical, self.guide, self.nodes = program, dataset, typical, guide, nodes
         self.data = program.data(dataset, typical, guide, nodes)
-        self.engine = StanliEngine(program.code, self.data)
+        self.bound = BoundProgram(program.code, self.data, program.parameter_names)
+        self.engine = stanli_engine(self.bound)
 
     @property
     def samples_latents(self) -> bool:

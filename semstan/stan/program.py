@@ -80,6 +80,11 @@ class Program:
         return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 
     @property
+    def parameter_names(self) -> list[str]:
+        sampled = Code((self._parameters, self._likelihood)).block("parameters").variables
+        return [self._identifier(variable.name) for variable in sampled]
+
+    @property
     def samples_latents(self) -> bool:
         return bool(self._latents)
 

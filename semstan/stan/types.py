@@ -84,7 +84,7 @@ def typed_data(variables: Iterable[Variable], values: Mapping[Name, Any]) -> dic
             if not ((array == array.round()) & (np.abs(array) < 2**31)).all():
                 raise ValueError(f"{name.text} must hold integers of at most 32 bits.")
             array = array.astype(np.int64)
-        typed[name] = array.reshape(shape)
+        typed[name] = array.reshape(shape) if shape else array.item()
     return typed
 
 

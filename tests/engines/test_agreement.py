@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import semstan
-from semstan.engines.choice import engine
+from semstan.engines.choice import BACKENDS
+from semstan.engines.interface import BoundProgram
 
 pytestmark = pytest.mark.cmdstan
 
@@ -48,7 +49,8 @@ def test_the_engines_agree_on_density_gradient_and_posterior(kind):
     text, options = KINDS[kind]
     model = semstan.Model(text, simulated(), **({"priors": PRIORS} | options))
 
-    stanli, cmdstan = (engine(name, model.stan_code, model.stan_data) for name in ("stanli", "cmdstan"))
+    program = BoundProgram(model.stan_code, model.stan_data, model._problem.program.parameter_names)
+    stanli, cmdstan = (BACKENDS[name](program) for name in ("stanli", "cmdstan"))
     for q in np.random.default_rng(2).normal(0, 0.3, (3, stanli.dimension)):
         (lp, gradient), (reference_lp, reference) = stanli.log_density_gradient(q), cmdstan.log_density_gradient(q)
         assert np.isfinite(reference_lp)

@@ -3,7 +3,7 @@ import tempfile
 
 import numpy as np
 import pytest
-from toy_program import CODE, DATA, run
+from toy_program import PROGRAM, run
 
 from semstan.engines.cmdstan_engine import CmdStanEngine
 from semstan.engines.interface import EngineError
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.cmdstan
 
 
 def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
-    engine, processes = CmdStanEngine(CODE, DATA), []
+    engine, processes = CmdStanEngine(PROGRAM), []
 
     class Recorded(subprocess.Popen):
         def __enter__(self):
@@ -32,4 +32,4 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
 
 def test_a_point_of_the_wrong_size_is_an_error_not_a_rejection():
     with pytest.raises(EngineError, match="density"):
-        CmdStanEngine(CODE, DATA).log_density_gradient(np.zeros(3))
+        CmdStanEngine(PROGRAM).log_density_gradient(np.zeros(3))

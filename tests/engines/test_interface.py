@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from toy_program import CENTRE, CODE, DATA, DIMENSION, START, exact_density, run
+from toy_program import CENTRE, DIMENSION, PROGRAM, START, exact_density, run
 
-from semstan.engines.choice import engine as engine_for
+from semstan.engines.choice import BACKENDS
 from semstan.engines.cores import limit_cores
 from semstan.engines.interface import EngineError
 
 
 @pytest.fixture(scope="module", params=["stanli", pytest.param("cmdstan", marks=pytest.mark.cmdstan)])
 def engine(request):
-    return engine_for(request.param, CODE, DATA)
+    return BACKENDS[request.param](PROGRAM)
 
 
 def test_draws_have_the_declared_shapes_and_the_known_posterior(engine):

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from toy_program import CENTRE, CODE, DATA, START, run
+from toy_program import CENTRE, PROGRAM, START, run
 
+from semstan.engines.choice import stanli_engine
 from semstan.engines.interface import EngineError
 from semstan.engines.remote import RemoteEngine, _this_thread
 from semstan.engines.stanli_engine import StanliEngine
@@ -41,10 +42,10 @@ def test_fits_in_threads_give_the_draws_of_the_main_thread(first):
 
 
 def test_results_progress_and_errors_reach_the_caller():
-    here, there, heard = StanliEngine(CODE, DATA), RemoteEngine(CODE, DATA), []
+    here, there, heard = StanliEngine(PROGRAM), RemoteEngine(PROGRAM), []
     np.testing.assert_array_equal(there.unconstrain(START), here.unconstrain(START))
-    with pytest.raises(EngineError, match="centre has shape"):
-        RemoteEngine(CODE, DATA | {"centre": CENTRE.T})
+    with pytest.raises(EngineError, match="M has shape"):
+        there.unconstrain(START | {"M": CENTRE.T})
     np.testing.assert_array_equal(there.sample(run(), heard.append).variables["M"], here.sample(run()).variables["M"])
     assert sum(heard) == 2 * run().iterations
 
@@ -53,17 +54,17 @@ def test_ctrl_c_ends_the_child_and_the_next_fit_gets_another():
     def interrupt(_):
         raise KeyboardInterrupt
 
-    engine = RemoteEngine(CODE, DATA)
+    engine = RemoteEngine(PROGRAM)
     pid = _this_thread.child._process.pid
     with pytest.raises(KeyboardInterrupt):
         engine.sample(run(draws=1, thin=10**8), interrupt)
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
-    assert RemoteEngine(CODE, DATA).dimension == engine.dimension
+    assert RemoteEngine(PROGRAM).dimension == engine.dimension
 
 
 def test_the_child_ends_with_its_thread():
     with ThreadPoolExecutor(1) as pool:
-        pid = pool.submit(lambda: StanliEngine(CODE, DATA) and _this_thread.child._process.pid).result()
+        pid = pool.submit(lambda: stanli_engine(PROGRAM) and _this_thread.child._process.pid).result()
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)

@@ -2,19 +2,20 @@ import copy
 import os
 import pickle
 import signal
+from dataclasses import replace
 from types import MappingProxyType
 
 import numpy as np
 import pytest
-from toy_program import CENTRE, CODE, DATA, DIMENSION, START, exact_density, run
+from toy_program import CENTRE, DATA, DIMENSION, PROGRAM, START, exact_density, run
 
-from semstan.engines.interface import EngineError
+from semstan.engines.interface import BoundProgram, EngineError
 from semstan.engines.stanli_engine import StanliEngine
 
 
 @pytest.fixture(scope="module")
 def engine():
-    return StanliEngine(CODE, DATA)
+    return StanliEngine(PROGRAM)
 
 
 def test_constrain_undoes_unconstrain_and_adds_transformed_parameters(engine):
@@ -29,7 +30,9 @@ def test_constrain_undoes_unconstrain_and_adds_transformed_parameters(engine):
 
 def test_constrain_gives_nan_for_a_rejected_point_alone():
     code = "parameters { real a; } transformed parameters { real<lower=0> b = a; } model { a ~ std_normal(); }"
-    np.testing.assert_array_equal(StanliEngine(code, {}).constrain(np.array([[-1.0], [2.0]]))["b"], [np.nan, 2])
+    np.testing.assert_array_equal(
+        StanliEngine(BoundProgram(code, {}, ["a"])).constrain(np.array([[-1.0], [2.0]]))["b"], [np.nan, 2]
+    )
 
 
 def test_constrain_refuses_points_of_another_size(engine):
@@ -47,31 +50,26 @@ def test_a_bad_start_is_named(engine, start, message):
 
 
 def test_the_mode_is_found(engine):
-    mode = engine.maximize(np.zeros(DIMENSION), 100)
+    mode = engine.maximize(np.zeros(DIMENSION))
     np.testing.assert_allclose(exact_density(mode)[1], 0, atol=1e-4)
 
 
 def test_a_start_that_stan_rejects_stops_the_optimizer(engine):
     with pytest.raises(EngineError, match="no mode"):
-        engine.maximize(np.full(DIMENSION, 20.0), 100)
-
-
-def test_transposed_data_are_refused():
-    with pytest.raises(EngineError, match="centre has shape"):
-        StanliEngine(CODE, DATA | {"centre": CENTRE.T})
+        engine.maximize(np.full(DIMENSION, 20.0))
 
 
 def test_a_program_that_would_lose_variables_is_refused():
     code = "parameters { real a; } model { a ~ std_normal(); } generated quantities { matrix[2, 2] R = %s; }"
     with pytest.raises(EngineError, match="lkj_corr_rng"):
-        StanliEngine(code % "lkj_corr_rng(2, 1)", {})
+        StanliEngine(BoundProgram(code % "lkj_corr_rng(2, 1)", {}, ["a"]))
     assert "STANLI_NO_INTERPRETER" not in os.environ
 
 
 def test_failed_generated_quantities_are_an_error_not_nan():
     code = "parameters { real a; } model { a ~ std_normal(); } generated quantities { real b = normal_rng(0, a); }"
     with pytest.raises(EngineError, match="generated quantities"):
-        StanliEngine(code, {}).sample(run(starts=[{"a": 1}], inv_metric=np.ones(1)))
+        StanliEngine(BoundProgram(code, {}, ["a"])).sample(run(starts=[{"a": 1}], inv_metric=np.ones(1)))
 
 
 @pytest.mark.parametrize("duplicate", [pickle.dumps, copy.copy, copy.deepcopy])
@@ -89,9 +87,9 @@ def test_ctrl_c_stops_the_run_and_leaves_the_engine_usable(engine, capsys):
 
 
 def test_a_program_is_compiled_once_for_any_data(engine, monkeypatch):
-    StanliEngine(CODE, DATA)
+    StanliEngine(PROGRAM)
     monkeypatch.delattr("stanli.stan_to_mir")
-    moved = StanliEngine(CODE, DATA | {"centre": CENTRE + 1})
+    moved = StanliEngine(replace(PROGRAM, data=DATA | {"centre": CENTRE + 1}))
     q = engine.unconstrain(START)
     np.testing.assert_allclose(engine.log_density_gradient(q)[1][:6], -1)
     np.testing.assert_allclose(moved.log_density_gradient(q)[1][:6], 0)
@@ -100,6 +98,6 @@ def test_a_program_is_compiled_once_for_any_data(engine, monkeypatch):
 def test_building_leaves_alone_the_environment_that_other_threads_copy(monkeypatch):
     monkeypatch.setattr(os, "environ", MappingProxyType(dict(os.environ)))
     try:
-        assert StanliEngine(CODE, DATA).dimension == DIMENSION
+        assert StanliEngine(PROGRAM).dimension == DIMENSION
     finally:
         monkeypatch.undo()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 
-from semstan.inference.convergence import convergence, ess_bulk, ess_tail, r_hat
+from semstan.inference.convergence import convergence
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -15,10 +15,10 @@ def autocorrelated(chains, draws, columns):
 def test_figures_equal_arviz():
     draws = autocorrelated(4, 200, 20)
     draws[0, :, 0] += 3
-    np.testing.assert_allclose(r_hat(draws), array_stats.rhat(draws, 0, 1), rtol=1e-3)
-    np.testing.assert_allclose(ess_bulk(draws)[1:], array_stats.ess(draws, 0, 1)[1:], rtol=1e-2)
+    np.testing.assert_allclose(convergence(draws).r_hat, array_stats.rhat(draws, 0, 1), rtol=1e-3)
+    np.testing.assert_allclose(convergence(draws).ess_bulk[1:], array_stats.ess(draws, 0, 1)[1:], rtol=1e-2)
     tails = array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95))
-    np.testing.assert_allclose(ess_tail(draws)[1:], tails[1:], rtol=1e-2)
+    np.testing.assert_allclose(convergence(draws).ess_tail[1:], tails[1:], rtol=1e-2)
 
 
 def test_units_do_not_matter():
@@ -29,7 +29,7 @@ def test_units_do_not_matter():
 def test_one_chain_is_judged_by_its_halves():
     draws = autocorrelated(1, 1000, 2)
     draws[0, :500, 1] += 5
-    steady, drifting = r_hat(draws)
+    steady, drifting = convergence(draws).r_hat
     assert steady < 1.05 < 1.5 < drifting
 
 
@@ -48,11 +48,11 @@ def test_frames_are_never_compared_with_each_other():
     draws = autocorrelated(4, 1000, 1)
     draws[2:] += 10
     pooled = convergence(draws, frames=2)
-    assert pooled.r_hat[0] < 1.02 < r_hat(draws)[0]
-    assert pooled.ess_bulk[0] == pytest.approx(ess_bulk(draws[:2])[0] + ess_bulk(draws[2:])[0])
+    assert pooled.r_hat[0] < 1.02 < convergence(draws).r_hat[0]
+    assert pooled.ess_bulk[0] == pytest.approx(convergence(draws[:2]).ess_bulk[0] + convergence(draws[2:]).ess_bulk[0])
 
 
 def test_a_chain_that_never_moved_fails():
     draws = autocorrelated(4, 100, 1)
     draws[0] = 0.3
-    assert r_hat(draws)[0] > 1.1
+    assert convergence(draws).r_hat[0] > 1.1

@@ -6,6 +6,7 @@ from densities import target_of
 from zoo import F, G, survey, zoo_model
 
 import semstan
+from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
 
 BOUNDED = "f =~ x1 + lower(0.1)*x2 + upper(3)*x3 + prior('uniform(0, 2)')*x4\ng =~ m1 + m2 + m3\nwhite ~ f"
@@ -27,7 +28,7 @@ def bound(model):
     points += 0.05 * rng.standard_normal(points.shape)
     cov = np.cov(rng.standard_normal((own, 2 * own)) * target.units[:, None])
     data, white = target.program.preconditioning.bind(cov, points[:, :own])
-    engine = StanliEngine(target.program.preconditioned_code, target.data | data)
+    engine = StanliEngine(BoundProgram(target.program.preconditioned_code, target.data | data, []))
     return target, engine, cov, points, np.c_[white, points[:, own:]]
 
 
