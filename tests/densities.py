@@ -14,8 +14,8 @@ from semstan.inference.target import Target
 from semstan.numerics.covariate_model import covariate_model
 from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.choice import PRIOR
-from semstan.stan.cells import Cells
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
 
 

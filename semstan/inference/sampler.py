@@ -8,7 +8,7 @@ from semstan.engines.choice import BACKENDS
 from semstan.engines.interface import Advance, BoundProgram, Draws, Engine, Run
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
-from semstan.stan.preconditioning import WHITE
+from semstan.stan.parameters.preconditioning import WHITE
 
 MOST_DENSE = 150  # parameters; up to here Stan's own dense metric costs less than compiling another program
 

@@ -8,10 +8,10 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ONE, Sum, product, total, vector
-from semstan.stan.cells import Cells
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, Operand, at, call, expression, infix, joined, span
 from semstan.stan.functions import functions_called
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
 
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from semstan.analysis.starts.scales import noise_sd
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
-from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import listed
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide

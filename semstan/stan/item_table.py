@@ -9,9 +9,9 @@ from semstan.arrays import Floats
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, total
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import render
 
 
@@ -97,5 +97,5 @@ class ItemTable:
         return np.unique(column[np.isfinite(column)])
 
     def _by_answer(self, entries: Sequence[Sum]) -> str:
-        values = self.cells.vector(entries)
+        values = str(self.cells.vector(entries))
         return f"({values})[{self.names['item']}]" if values.endswith("'") else f"{values}[{self.names['item']}]"

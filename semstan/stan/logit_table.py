@@ -15,9 +15,9 @@ from semstan.data.pseudo_rows import pseudo_rows
 from semstan.data.rows import Rows
 from semstan.ir.table import Categorical
 from semstan.stan.algebra import ZERO, Sum, vector
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import render
 
 PARTS = ("size", "design", "times", "totals", "terms", "at", "coefficients", "log_total")

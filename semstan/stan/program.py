@@ -9,18 +9,18 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import rows_by_group
 from semstan.stan import transition
 from semstan.stan.code import Block, Code, lines, needed
-from semstan.stan.definitions import Definitions
 from semstan.stan.expressions import Name, expression
 from semstan.stan.functions import functions_called
 from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import comment, identifiers_for
-from semstan.stan.preconditioning import Preconditioning
-from semstan.stan.prior_statements import PriorStatements
+from semstan.stan.parameters.definitions import Definitions
+from semstan.stan.parameters.parameterization import Unknowns
+from semstan.stan.parameters.preconditioning import Preconditioning
+from semstan.stan.parameters.priors import PriorStatements
 from semstan.stan.templates import render
 from semstan.stan.types import Variable, typed_data
-from semstan.stan.unknowns import Unknowns
 
 
 class Program:

@@ -7,10 +7,10 @@ from semstan.ir.equations import residual_blocks
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import Atom, Sum
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.literals import appended, matrix_of
 from semstan.stan.names import listed
+from semstan.stan.parameters.cells import Cells
 
 
 def solved_by(structure: Structure) -> dict[Node, Node]:

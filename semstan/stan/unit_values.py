@@ -9,10 +9,10 @@ import numpy as np
 from semstan.analysis.priors.typical import Typical
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.stan.algebra import ZERO, Sum, product, total, vector
-from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import identifiers
+from semstan.stan.parameters.cells import Cells
 
 SIZES = {WITHIN: "N", BETWEEN: "J"}
 
@@ -45,7 +45,7 @@ class UnitValues:
 
     def derived(self) -> list[Declaration]:
         """Each after those that it uses."""
-        uses = {name: sorted(identifiers(d.value) & set(self._derived)) for name, d in self._derived.items()}
+        uses = {name: sorted(identifiers(d.value) & set(self._derived), key=str) for name, d in self._derived.items()}
         return [self._derived[name] for name in TopologicalSorter(uses).static_order()]
 
     def typical(self, typical: Typical) -> Mapping[str, tuple[Any, Any]]:

@@ -97,7 +97,7 @@ class Whitening:
             width=self.width,
             unknowns=[comment(node.name) for node in self.latents] + regression.input_labels,
             solved=(len(self._solved), indices(self._solved)) if self._needs_variance else None,
-            ridge=self.cells.vector([ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.loose))
+            ridge=str(self.cells.vector([ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.loose)))
             * bool(self.loose),
             size=self.size,
             has_holes=self.has_holes,

@@ -6,7 +6,6 @@ from functools import partial
 from semstan.options import Options
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
-from semstan.stan.cells import Cells
 from semstan.stan.likelihoods.clusters import ClustersLikelihood
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.likelihoods.grid import GridLikelihood
@@ -15,7 +14,8 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.persons import PersonsLikelihood
-from semstan.stan.parameters import Parameters
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.vectors import Parameters
 
 
 def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelihood:

@@ -20,7 +20,6 @@ from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.category_sums import CategorySums
-from semstan.stan.cells import Cells
 from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
@@ -30,6 +29,7 @@ from semstan.stan.guides import posterior_of
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Linear, Quadratic, named
 from semstan.stan.quadrature import unit_rule

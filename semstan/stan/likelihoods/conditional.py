@@ -10,13 +10,13 @@ from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, total
-from semstan.stan.cells import Cells
 from semstan.stan.conditional_sums import ConditionalSums
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.literals import appended, matrix_of
 from semstan.stan.names import listed
 from semstan.stan.noncentred import Block, guided, textbook
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line, text
 from semstan.stan.solving import solutions, solved_by
 from semstan.stan.unit_values import SIZES, UnitValues

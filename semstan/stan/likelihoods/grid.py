@@ -11,12 +11,12 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.grid_sums import Axis, GridSums, TiltedSums
 from semstan.stan.item_table import ItemTable
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.quadrature import grid
 from semstan.stan.whitening import Whitening
 
@@ -55,7 +55,7 @@ class GridLikelihood(Likelihood):
         return [table for axis in self.axes for table in axis.tables]
 
     def _axis(self, node: Node, factors: list[Node]) -> Axis:
-        hub, name, crossed = factors[0], self.cells.variable(node), node in self.plan.bifactor
+        hub, name, crossed = factors[0], str(self.cells.variable(node)), node in self.plan.bifactor
         families: dict[str, list[Node]] = {}
         for item in self.structure.nonnormal:
             if next((parent for parent in self.structure.system[item].parents if parent != hub), hub) == node:

@@ -8,12 +8,12 @@ from semstan.data.rows import Rows
 from semstan.data.sufficient import square_root
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended
 from semstan.stan.names import comment
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import render
 
 

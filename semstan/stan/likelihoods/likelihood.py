@@ -9,8 +9,8 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
+from semstan.stan.parameters.cells import Cells
 
 
 class Likelihood:

@@ -9,13 +9,13 @@ from semstan.data.rows import Rows
 from semstan.data.sample import Sample
 from semstan.planning.plan import Plan
 from semstan.stan.category_sums import CategorySums
-from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.holes import Holes
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import comment
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import render
 
 WOODBURY_FROM = 20  # items; and four or more for each factor

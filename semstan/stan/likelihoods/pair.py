@@ -10,11 +10,11 @@ import numpy as np
 
 from semstan.data.rows import Rows
 from semstan.planning.plan import Plan
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import comment, listed
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import render
 
 NODES = 32

@@ -18,7 +18,6 @@ from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
 from semstan.stan.category_sums import CategorySums
-from semstan.stan.cells import Cells
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
 from semstan.stan.evidence import combined, evidence
@@ -26,6 +25,7 @@ from semstan.stan.guides import posterior_of
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line, render, text
 from semstan.stan.quadratic import Quadratic, named
 from semstan.stan.quadrature import unit_rule
@@ -98,7 +98,7 @@ class PersonsLikelihood(Likelihood):
         return values | {"Q": len(points), "log_weight": log_weight}
 
     def _name(self, node: Node, suffix: str = "") -> str:
-        return self.cells.variable(node, suffix)
+        return str(self.cells.variable(node, suffix))
 
     def _rule(self) -> list[Declaration]:
         if not self.plan.orders:

@@ -12,12 +12,11 @@ from typing import NamedTuple
 from semstan.data.rows import Product
 from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
-from semstan.stan import transition
 from semstan.stan.algebra import ONE, ZERO, Sum, total
-from semstan.stan.cells import Cells
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, call, infix
 from semstan.stan.literals import indices
+from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
 
 LITERAL_CELLS, LITERAL_ROWS = 120, 24  # a larger matrix is easier to read as its nonzero entries, column by column
@@ -149,7 +148,7 @@ class Regression:
         sds, source_root = [cells.sd(node) for node in self.sources], Code()
         common: Expression | str | None = effects if self.sources else None
         if any(map(cells.block_of, self.sources)):
-            source_root = transition.code_of(cells.root(self.name("L_Phi"), self.sources, "Cholesky factor"))
+            source_root = cells.root(self.name("L_Phi"), self.sources)
             common = infix(effects, "*", source_root.name)
         elif any(sd != ONE for sd in sds):
             common = call("diag_post_multiply", effects, cells.vector(sds))
@@ -158,6 +157,6 @@ class Regression:
         if factored:
             return write.factored_covariance(self, source_root, common, unique)
         if any(node and cells.block_of(node) for node in with_residual):
-            root = transition.code_of(cells.root(self.name("L_Theta"), with_residual, "Cholesky factor"))
+            root = cells.root(self.name("L_Theta"), with_residual)
             return write.correlated_residuals(self, source_root, common, root)
         return write.independent_residuals(self, source_root, common, unique, any(with_residual))

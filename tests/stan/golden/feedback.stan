@@ -59,7 +59,7 @@ model {
       [0, beta[1]],  // y1
       [beta[3], 0]];  // m1
   matrix[2, 2] total = inverse(identity_matrix(2) - B);  // total effects
-  // Cholesky factor
+  // Cholesky factor for y1 and m1
   matrix[2, 2] L_Phi = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
   matrix[2, 2] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
   vector[2] mu = total * nu;

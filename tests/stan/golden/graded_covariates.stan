@@ -124,7 +124,7 @@ model {
   L_Omega ~ lkj_corr_cholesky(1);
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
-  matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor
+  matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g
   matrix[2, 2] Sigma = tcrossprod(L_Theta);  // the implied covariance
   vector[2] mu = rep_vector(0, 2);
   // Slopes. Columns: age, z

@@ -155,7 +155,7 @@ model {
       [1, 0, 0, 0],  // f
       [0, 1, 0, 0],  // g
       [0, 0, 1, 0]];  // k
-  matrix[4, 4] L_Phi = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor
+  matrix[4, 4] L_Phi = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f, g, k and h
   // the implied covariance
   matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
       square(append_row(psi, rep_vector(0, 3))));

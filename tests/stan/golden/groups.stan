@@ -82,7 +82,7 @@ model {
         [0, 1],  // m1
         [0, lambda[3]],  // m2
         [0, lambda[4]]];  // m3
-    matrix[2, 2] L_Phi = diag_pre_multiply(sigma, L_Omega[g]);  // Cholesky factor
+    matrix[2, 2] L_Phi = diag_pre_multiply(sigma, L_Omega[g]);  // Cholesky factor for f and g
     // the implied covariance
     matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(psi));
     vector[6] mu = nu + Lambda * alpha;

@@ -193,7 +193,8 @@ model {
         [0, 0],  // f
         [beta[1], 0]];  // h
     matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
-    matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');  // Cholesky factor
+    // Cholesky factor for x1, x2, x3, y1, y2 and y3
+    matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');
     // x1, y1
     L_Theta[{1, 4}, {1, 4}] = diag_pre_multiply(psi[{1, 4}],
         cholesky_decompose([[1, rho[1]], [rho[1], 1]]));

@@ -81,7 +81,7 @@ model {
       [0, 0, 0],  // f
       [0, beta[1], 0]];  // h
   matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor
+  matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor for k1, f and h
   L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([psi[7], sigma[2]]', L_Omega);  // k1, h
   // the implied covariance
   matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi), square(append_row(psi[1:6], 0)));

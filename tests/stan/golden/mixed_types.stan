@@ -125,7 +125,7 @@ model {
       [0, 0, beta[2]],  // x2
       [0, 0, 0]];  // f
   matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
   // x1, x2
   L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
   matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance

@@ -63,7 +63,7 @@ model {
       [0, 0, 0],  // g
       [beta[1], beta[2], 0]];  // h
   matrix[5, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
   L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega);  // f, g
   // the implied covariance
   matrix[5, 5] Sigma = add_diag(tcrossprod(total * L_Phi), square([psi[1], psi[2], psi[3], 0, 0]'));

@@ -69,7 +69,7 @@ model {
       [0, 0, 1],  // k1
       [0, 0, lambda[5]],  // k2
       [0, 0, lambda[6]]];  // k3
-  // Cholesky factor
+  // Cholesky factor for f, g and k
   matrix[3, 3] L_Phi = cholesky_decompose([[square(sigma[1]), cov[1], cov[1]],
       [cov[1], square(sigma[2]), rho[1] * sigma[2] * sigma[3]],
       [cov[1], rho[1] * sigma[2] * sigma[3], square(sigma[3])]]);

@@ -9,11 +9,11 @@ import numpy as np
 from semstan.analysis.priors.coordinates import basis_of, combination_matrix, effects_matrices
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.arrays import Floats
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
 from semstan.stan.literals import appended
 from semstan.stan.names import listed
-from semstan.stan.parameters import Vector
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.vectors import Vector
 from semstan.stan.part import Part, render
 
 

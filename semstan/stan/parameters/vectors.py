@@ -18,7 +18,7 @@ from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
-from semstan.stan.bounded import is_share
+from semstan.stan.parameters.bounded import is_share
 
 SYMBOLS = {
     "loadings": "lambda",

@@ -5,10 +5,10 @@ import re
 from semstan.ir.expressions import Call, Expression
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
-from semstan.stan.formulas import FUNCTIONS, INFIX, real, stan_formula
 from semstan.stan.names import comment
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.formulas import FUNCTIONS, INFIX, real, stan_formula
 
 WRITABLE = {*FUNCTIONS, *INFIX, "^"} - {"qnorm"}
 LONGEST = 800  # characters: Stan nests each operator of a longer definition, and stanli stops at 512 levels

@@ -14,9 +14,9 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.stan.algebra import number
 from semstan.stan.declarations import Declaration
-from semstan.stan.parameters import Matrix, Vector
+from semstan.stan.parameters.parameterization import Unknowns
+from semstan.stan.parameters.vectors import Matrix, Vector
 from semstan.stan.part import Line, Part, render
-from semstan.stan.unknowns import Unknowns
 
 WHITE = "white__z"
 SHARED = -1

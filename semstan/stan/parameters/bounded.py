@@ -12,7 +12,7 @@ from semstan.ir.expressions import Expression
 from semstan.ir.formulas import call, simplified
 from semstan.ir.table import Spec
 from semstan.ir.values import value_of
-from semstan.stan.formulas import stan_formula, stan_operand
+from semstan.stan.parameters.formulas import stan_formula, stan_operand
 
 
 def is_share(limit: Limit) -> bool:

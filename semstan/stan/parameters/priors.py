@@ -11,9 +11,9 @@ from semstan.ir.table import Node, Row
 from semstan.stan.algebra import ONE, Sum, number, scalar
 from semstan.stan.declarations import Declaration
 from semstan.stan.literals import indices
-from semstan.stan.parameters import Matrix, Vector
+from semstan.stan.parameters.parameterization import Unknowns
+from semstan.stan.parameters.vectors import Matrix, Vector
 from semstan.stan.part import Line, Part, render
-from semstan.stan.unknowns import Unknowns
 
 # What has the stated distribution, and the log Jacobian from the SD, less a constant.
 FROM_SD = {"var": ("square({})", "+ sum(log({}))"), "prec": ("inv_square({})", "- 3 * sum(log({}))")}
@@ -48,7 +48,7 @@ class PriorStatements:
                 yield f"target += 0 * sum({self.cells.block_root(block)});  // {remark} in block {place}"
 
     def _target(self, parameters: Sequence[int]) -> str:
-        return self.cells.vector([self._entry(parameter) for parameter in parameters])
+        return str(self.cells.vector([self._entry(parameter) for parameter in parameters]))
 
     def _entry(self, parameter: int) -> Sum:
         if reference := self.cells.references[parameter]:

@@ -5,12 +5,12 @@ from typing import Any
 
 from semstan.ir.table import Constraint
 from semstan.stan.algebra import bounds, constant, scalar, total
-from semstan.stan.bounded import from_place
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
-from semstan.stan.formulas import stan_formula
 from semstan.stan.names import comment
-from semstan.stan.parameters import SD_SYMBOLS, Vector
+from semstan.stan.parameters.bounded import from_place
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.formulas import stan_formula
+from semstan.stan.parameters.vectors import SD_SYMBOLS, Vector
 from semstan.stan.part import Line, Part
 
 

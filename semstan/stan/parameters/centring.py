@@ -6,9 +6,9 @@ from semstan.analysis.priors.centring import Shifts, has_known_mean, is_group_di
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.ir.table import Node, Row
 from semstan.stan.algebra import Sum, constant, scalar
-from semstan.stan.cells import Cells
 from semstan.stan.declarations import Declaration
-from semstan.stan.parameters import Vector
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.vectors import Vector
 
 
 class Centring(Shifts[Sum]):

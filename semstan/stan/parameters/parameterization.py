@@ -13,16 +13,16 @@ from semstan.analysis.starts.scales import row_units
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Row
 from semstan.stan.algebra import ZERO, bounds, constant
-from semstan.stan.bounded import is_share, within_limit
-from semstan.stan.cells import Cells
-from semstan.stan.centring import Centring
-from semstan.stan.chordal import from_partial
-from semstan.stan.constraints import Constraints
 from semstan.stan.declarations import Declaration
 from semstan.stan.literals import appended
 from semstan.stan.names import comment, listed
-from semstan.stan.orthogonal import Orthogonal
-from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Vector
+from semstan.stan.parameters.bounded import is_share, within_limit
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.centring import Centring
+from semstan.stan.parameters.chordal import from_partial
+from semstan.stan.parameters.constraints import Constraints
+from semstan.stan.parameters.orthogonal import Orthogonal
+from semstan.stan.parameters.vectors import MEANINGS, SD_SYMBOLS, Matrix, Vector
 from semstan.stan.part import Line, needed, render, text
 
 SOFT_KNEE = 0.15  # of the variable's SD: above this a soft SD is sampled as it is, below it much as its log
@@ -182,7 +182,7 @@ class Unknowns:
 
     def _before_shifts(self, declaration: Declaration) -> Declaration:
         """An intercept that a constraint or a slope depends on takes no shift, so it is read as sampled."""
-        value = declaration.value
+        value = str(declaration.value)
         for vector in self.centred:
             value = re.sub(rf"\b{vector.name}\[", f"{self._unshifted(vector)}[", value)
         return replace(declaration, value=value)

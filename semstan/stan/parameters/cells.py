@@ -14,11 +14,13 @@ from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import ONE, ZERO, Sum, constant, number, scalar
-from semstan.stan.declarations import Declaration
+from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
 from semstan.stan.literals import indices, matrix_of, vector_of
 from semstan.stan.names import Names, glued
-from semstan.stan.parameters import MEANINGS, SD_SYMBOLS, Matrix, Parameters
+from semstan.stan.parameters.vectors import MEANINGS, SD_SYMBOLS, Matrix, Parameters
+from semstan.stan.templates import macros
 
 
 class Cells:
@@ -34,7 +36,7 @@ class Cells:
         for index, row in enumerate(self.spec.rows):
             if self.grouped and row.free and index not in parameters.in_matrices:
                 self.picked.setdefault(parameters.symbol(index), []).append(index)
-        self._picks = {index: f"{name}[{i}]" for name, rows in self.picked.items() for i, index in enumerate(rows, 1)}
+        self._picks = {index: at(name, i) for name, rows in self.picked.items() for i, index in enumerate(rows, 1)}
         self.sizes |= {name: len(rows) for name, rows in self.picked.items()}
         # Where each parameter, and then each fixed number, stands in `values`, counting from 1.
         fixed = {self._key(place) for rows in self.picked.values() for i in rows for place in self.shared.places[i]}
@@ -49,12 +51,12 @@ class Cells:
         if row.value is not None:
             exact = row.value == int(row.value) and isqrt(abs(int(row.value))) ** 2 == row.value
             if row.is_variance:
-                return constant(row.value**0.5) if exact else scalar(f"sqrt({number(row.value)})")
+                return constant(row.value**0.5) if exact else scalar(call("sqrt", row.value))
             return constant(row.value)
         if index in self.parameters.in_matrices:
             matrix = next(m for m in self.parameters.matrices if row.outcome in m.block.nodes)
             place = matrix.block.nodes.index(row.outcome) + 1
-            return scalar(f"sqrt({self.matrix_name(matrix)}[{place}, {place}])")
+            return scalar(call("sqrt", at(self.matrix_name(matrix), place, place)))
         if self.grouped:
             return scalar(self._picks[index])
         parameter = self.shared.rows(index)[0].parameter or 0
@@ -63,7 +65,7 @@ class Cells:
     def value(self, parameter: int) -> Sum:
         """A parameter on the table's scale, outside the loop over groups."""
         if self.grouped:
-            return scalar(f"values[{self.pool[parameter]}]")
+            return scalar(at("values", self.pool[parameter]))
         reference = scalar(self.references[parameter])
         return reference * reference if self.parameters.row(parameter).is_variance else reference
 
@@ -73,19 +75,24 @@ class Cells:
     def sd(self, node: Node) -> Sum:
         return self[self.system[node].variance]
 
-    def vector(self, entries: Sequence[Sum]) -> str:
-        return str(vector_of(entries, self.sizes))  # transition: without str()
+    def vector(self, entries: Sequence[Expression]) -> Expression:
+        return vector_of(entries, self.sizes)
 
-    def thresholds(self, node: Node) -> str:
+    def thresholds(self, node: Node) -> Expression:
         return self.vector([self[index] for index in self.system[node].thresholds])
 
-    def variable(self, node: Node, suffix: str = "") -> str:
-        """The identifier of a variable, or of something that belongs to it."""
-        twice = all(node.name in level for level in self.spec.levels) and self.spec.two_level
-        return self.names(node.name + ("", "_within", "_between")[node.level * twice] + suffix, key=node)
+    def variable(self, node: Node, suffix: str = "") -> Name:
+        """The name of a variable, or with a suffix, of something that belongs to it."""
+        at_several_levels = sum(node.name in level for level in self.spec.levels) > 1
+        name = Name(f"{node.name}_{self.spec.level_name(node.level)}" if at_several_levels else node.name, node)
+        return joined(name, suffix) if suffix else name
 
-    def matrix_name(self, matrix: Matrix) -> str:
-        return matrix.name + "[g]" * self.grouped
+    def of_group(self, name: Name | str) -> Expression:
+        """A variable that has one entry for each group if there are several, inside the loop over them."""
+        return at(name, "g") if self.grouped else expression(name)
+
+    def matrix_name(self, matrix: Matrix) -> Expression:
+        return self.of_group(matrix.name)
 
     def block_of(self, node: Node) -> CovarianceBlock | None:
         return next((block for block in self.parameters.blocks if node in block.nodes), None)
@@ -93,68 +100,66 @@ class Cells:
     def matrix_of(self, block: CovarianceBlock) -> Matrix | None:
         return next((matrix for matrix in self.parameters.matrices if matrix.block is block), None)
 
-    def redundant_name(self, block: CovarianceBlock) -> str:
+    def redundant_name(self, block: CovarianceBlock) -> Name:
         """The data that mark a singular block's redundant variables."""
         return self.variable(block.nodes[0], "_redundant")
 
-    def basis_name(self, block: CovarianceBlock) -> str:
+    def basis_name(self, block: CovarianceBlock) -> Name:
         """The data that make a block's effects from the orthogonalized ones, whose SDs and correlations are sampled."""
         return self.variable(block.nodes[0], "_basis")
 
     def is_orthogonalized(self, block: CovarianceBlock) -> bool:
         return not orthogonalized_effects(self.parameters.spec).isdisjoint(block.nodes)
 
-    def block_root(self, block: CovarianceBlock, triangular: bool = True) -> str:
-        """A root of a block's covariance matrix; its Cholesky factor, which costs digits, only if that is asked for."""
+    def block_root(self, block: CovarianceBlock, triangular: bool = True) -> Expression:
+        """A square root of a block's covariance matrix. Making it `triangular` can cost digits."""
         if not self.is_orthogonalized(block):
             return self._sampled_root(block)
-        root = f"{self.basis_name(block)} * {self._sampled_root(block)}"
-        return f"cholesky_decompose(tcrossprod({root}))" if triangular else f"({root})"
+        root = infix(self.basis_name(block), "*", self._sampled_root(block))
+        return call("cholesky_decompose", call("tcrossprod", root)) if triangular else root.factor
 
-    def _sampled_root(self, block: CovarianceBlock) -> str:
+    def _sampled_root(self, block: CovarianceBlock) -> Expression:
         """Stan rejects values for which there is no Cholesky factor."""
-        sds = self.vector([self.sd(node) for node in block.nodes])
         if matrix := self.matrix_of(block):
             root = self.matrix_name(matrix)
-            root = root if matrix.type == "cholesky_factor_corr" else f"cholesky_decompose({root})"
+            root = root if matrix.type == "cholesky_factor_corr" else call("cholesky_decompose", root)
             if matrix.type == "cov_matrix":
                 return root
         else:
-            entries = [[self._entry(block, a, b) for b in block.nodes] for a in block.nodes]
+            entries = matrix_of([[self._entry(block, a, b) for b in block.nodes] for a in block.nodes])
             if block.redundant:
-                return f"singular_cholesky({matrix_of(entries)}, {self.redundant_name(block)}{'[g]' * self.grouped})"
-            root = f"cholesky_decompose({matrix_of(entries)})"
+                return call("singular_cholesky", entries, self.of_group(self.redundant_name(block)))
+            root = call("cholesky_decompose", entries)
             if block.direct:
                 return root
-        return root if all(self.sd(node) == ONE for node in block.nodes) else f"diag_pre_multiply({sds}, {root})"
+        sds = [self.sd(node) for node in block.nodes]
+        return root if set(sds) == {ONE} else call("diag_pre_multiply", self.vector(sds), root)
 
-    def root(self, name: str, nodes: Sequence[Node | None], remark: str) -> list[Declaration | str]:
-        """Statements that make `name * name'` the covariance of these variables' residuals."""
+    def root(self, name: Name | str, nodes: Sequence[Node | None]) -> Code:
+        """Declares `name`, such that `name * name'` is the covariance matrix of these variables' residuals."""
+        write = macros("parameters/cells").root
         blocks = [block for block in self.parameters.blocks if block.nodes[0] in nodes]
-        kind = f"matrix[{len(nodes)}, {len(nodes)}]"
         if len(blocks) == 1 and blocks[0].nodes == tuple(nodes):
-            return [Declaration(kind, name, remark, self.block_root(blocks[0], triangular=False))]
-        diagonal = [self.sd(node) if node and not self.block_of(node) else ZERO for node in nodes]
-        lines: list[Declaration | str] = [Declaration(kind, name, remark, f"diag_matrix({self.vector(diagonal)})")]
-        for block in blocks:
-            places = indices([nodes.index(node) for node in block.nodes])
-            members = glued(", ".join(node.name for node in block.nodes))
-            lines.append(f"{name}[{places}, {places}] = {self.block_root(block, triangular=False)};  // {members}")
-        return lines
+            return write(name, nodes, self.block_root(blocks[0], triangular=False), ())
+        diagonal = self.vector([self.sd(node) if node and not self.block_of(node) else ZERO for node in nodes])
+        filled = [
+            (block.nodes, indices([*map(nodes.index, block.nodes)]), self.block_root(block, triangular=False))
+            for block in blocks
+        ]
+        return write(name, nodes, call("diag_matrix", diagonal), filled)
 
     def listing(self, symbol: str, names: Sequence[str]) -> str:
         """A comment that says what each entry of a vector is."""
         entries = ", ".join(glued(f"[{place}] {name}") for place, name in enumerate(names, 1))
         return f"{MEANINGS.get(symbol, symbol.capitalize())}: {entries}"
 
-    def group_vectors(self) -> list[Declaration]:
-        """What the loop over groups picks from `values`."""
-        found = []
-        for name, rows in self.picked.items():
-            picked = f"sqrt(values[{name}_at[g]])" if name in SD_SYMBOLS else f"values[{name}_at[g]]"
-            remark = self.listing(name, [self.spec.row_name(self.spec.rows[index]) for index in rows])
-            found.append(Declaration(f"vector[{len(rows)}]", name, remark, picked))
-        return found
+    def group_vectors(self) -> list[Code]:
+        """The definitions by which the loop over groups picks its own vectors from `values`."""
+        write = macros("parameters/cells").group_vector
+        return [
+            write(name, [self.spec.row_name(self.spec.rows[index]) for index in rows], name in SD_SYMBOLS)
+            for name, rows in self.picked.items()
+        ]
 
     def places_in_pool(self) -> dict[str, Any]:
         return {
