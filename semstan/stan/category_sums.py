@@ -13,11 +13,11 @@ from semstan.stan.columns import Columns, size_of
 from semstan.stan.completed_regression import CompletedRegression
 from semstan.stan.completions import Layers, copies_of
 from semstan.stan.declarations import Declaration
+from semstan.stan.integration.latent_terms import unknowns_of
+from semstan.stan.integration.quadratic import Quadratic, named
 from semstan.stan.linear.regression import Regression
 from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
-from semstan.stan.quadratic import Quadratic, named
-from semstan.stan.unknown_terms import unknowns_of
 
 
 class CategorySums:

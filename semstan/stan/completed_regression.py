@@ -15,12 +15,12 @@ from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.completions import Copies
 from semstan.stan.declarations import Declaration
+from semstan.stan.integration.whitening import Whitening, in_order
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import indices
 from semstan.stan.names import comment
 from semstan.stan.part import render
 from semstan.stan.ragged import runs
-from semstan.stan.whitening import Whitening, in_order
 
 
 class CompletedRegression(Whitening):

@@ -16,9 +16,9 @@ from semstan.stan.algebra import ONE, Sum, total, vector
 from semstan.stan.columns import Columns
 from semstan.stan.completions import log_probability
 from semstan.stan.declarations import Declaration
+from semstan.stan.integration.quadratic import named
 from semstan.stan.literals import appended
 from semstan.stan.part import Line
-from semstan.stan.quadratic import named
 from semstan.stan.unit_values import UnitValues
 
 

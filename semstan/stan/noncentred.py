@@ -6,7 +6,7 @@ Each function defines a block of latents whose residuals covary, or a single one
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.declarations import Declaration
-from semstan.stan.evidence import evidence
+from semstan.stan.integration.approximation import evidence
 from semstan.stan.names import listed
 from semstan.stan.unit_values import SIZES, UnitValues
 

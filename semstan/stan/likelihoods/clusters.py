@@ -17,24 +17,24 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.numerics.quadrature import unit_rule
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.category_sums import CategorySums
-from semstan.stan.cluster_sums import CONSTANT, ClusterSums, Column
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
-from semstan.stan.effect_origins import move_means
-from semstan.stan.evidence import combined
 from semstan.stan.guides import posterior_of
+from semstan.stan.integration.approximation import combined
+from semstan.stan.integration.cluster_sums import CONSTANT, ClusterSums, Column
+from semstan.stan.integration.effect_means import move_means
+from semstan.stan.integration.latent_terms import name_coefficients, unknowns_of
+from semstan.stan.integration.quadratic import Linear, Quadratic, named
+from semstan.stan.integration.whitening import Whitening
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line, render, text
-from semstan.stan.quadratic import Linear, Quadratic, named
-from semstan.stan.quadrature import unit_rule
-from semstan.stan.unknown_terms import name_coefficients, unknowns_of
-from semstan.stan.whitening import Whitening
 
 
 class Scaled(NamedTuple):

@@ -15,22 +15,22 @@ from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
+from semstan.numerics.quadrature import unit_rule
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
 from semstan.stan.category_sums import CategorySums
 from semstan.stan.columns import Columns
 from semstan.stan.declarations import Declaration
-from semstan.stan.evidence import combined, evidence
 from semstan.stan.guides import posterior_of
+from semstan.stan.integration.approximation import combined, evidence
+from semstan.stan.integration.latent_terms import unknowns_of
+from semstan.stan.integration.quadratic import Quadratic, named
+from semstan.stan.integration.whitening import RIDGE, Whitening
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.names import listed
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.part import Line, render, text
-from semstan.stan.quadratic import Quadratic, named
-from semstan.stan.quadrature import unit_rule
-from semstan.stan.unknown_terms import unknowns_of
-from semstan.stan.whitening import RIDGE, Whitening
 
 
 class PersonsLikelihood(Likelihood):

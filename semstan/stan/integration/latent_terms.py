@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Mapping
 
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, product
+from semstan.stan.integration.quadratic import Linear, named
+from semstan.stan.integration.whitening import Whitening
 from semstan.stan.part import Line
-from semstan.stan.quadratic import Linear, named
-from semstan.stan.whitening import Whitening
 
 
 def unknowns_of(

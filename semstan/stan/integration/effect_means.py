@@ -9,9 +9,9 @@ from collections.abc import Collection
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, Node
 from semstan.stan.algebra import scalar
+from semstan.stan.integration.whitening import Whitening
 from semstan.stan.literals import indices
 from semstan.stan.part import render
-from semstan.stan.whitening import Whitening
 
 
 def move_means(within: Whitening, between: Whitening, given: Collection[Node]) -> None:

@@ -20,11 +20,11 @@ from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar, vector
 from semstan.stan.declarations import Declaration
+from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended, indices
 from semstan.stan.names import comment
 from semstan.stan.part import render, text
-from semstan.stan.quadratic import Linear, Quadratic
 from semstan.stan.ragged import runs, stack
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0

@@ -8,8 +8,8 @@ from semstan.arrays import Ints
 from semstan.data.rows import Rows
 from semstan.stan.algebra import Sum, vector
 from semstan.stan.declarations import Declaration
+from semstan.stan.integration.whitening import Whitening
 from semstan.stan.names import comment
-from semstan.stan.whitening import Whitening
 
 
 class Column(NamedTuple):
