@@ -8,7 +8,8 @@
 data {
   int<lower=1> N;  // rows
   vector[6] y_mean;  // means of x1, x2, x3, m1, m2, m3
-  matrix[6, 6] y_root;  // a root of the covariance matrix (divisor N): y_root * y_root'
+  // The covariance matrix (divisor N) is y_root * y_root'.
+  matrix[6, 6] y_root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -58,8 +59,8 @@ model {
   vector[6] mu = nu;
 
   // The normal likelihood of all rows, from their mean and covariance
-  vector[6] misfit = y_mean - mu;
+  vector[6] residual_mean = y_mean - mu;
   matrix[6, 6] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, misfit))));
+      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
 }

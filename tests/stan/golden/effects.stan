@@ -13,10 +13,10 @@
 data {
   int<lower=1> N;  // rows
   vector[6] y_mean;  // means of x1, x2, x3, m1, m2, m3
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  matrix[6, 7] y_root;
   vector[1] x_mean;  // means of age
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[1, 7] x_root;
+  matrix[6, 7] y_root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -85,9 +85,9 @@ model {
   matrix[6, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
-  matrix[6, 7] scatter = y_root - Pi * x_root;
-  vector[6] misfit = y_mean - mu - Pi * x_mean;
+  matrix[6, 7] residual_root = y_root - Pi * x_root;
+  vector[6] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[6, 6] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
 }

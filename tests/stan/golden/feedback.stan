@@ -8,10 +8,10 @@
 data {
   int<lower=1> N;  // rows
   vector[2] y_mean;  // means of y1, m1
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  matrix[2, 4] y_root;
   vector[2] x_mean;  // means of x1, m2
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[2, 4] x_root;
+  matrix[2, 4] y_root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] beta_prior_sd;
@@ -70,9 +70,9 @@ model {
   matrix[2, 2] Pi = total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
-  matrix[2, 4] scatter = y_root - Pi * x_root;
-  vector[2] misfit = y_mean - mu - Pi * x_mean;
+  matrix[2, 4] residual_root = y_root - Pi * x_root;
+  vector[2] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[2, 2] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
 }

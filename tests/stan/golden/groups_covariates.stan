@@ -8,7 +8,7 @@
 //   # intercepts equal across groups
 //
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances, pattern by pattern of missing values.
+// means and covariances, with a correction for each missingness pattern.
 functions {
   // Vectors of one length, end to end
   vector stacked(array[] vector parts) {
@@ -24,44 +24,49 @@ data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, y1, y2, y3
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  array[G] matrix[6, 7] y_root_all;
   array[G] vector[1] x_mean_all;  // means of age
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   array[G] matrix[1, 7] x_root_all;
-  array[G] real N_filled_all;  // the rows that these moments describe, with any holes filled
-  array[G] int<lower=0> holes_patterns_all;  // patterns of those rows, listed by what they lack
-  array[G] int<lower=0> holes_length_all;
-  array[G] int<lower=0> holes_height_all;
-  vector[sum(holes_patterns_all)] holes_count_all;
-  array[sum(holes_length_all)] int holes_all;
-  matrix[sum(holes_height_all), 8] holes_rows_all;  // with each pattern's cross-product
-  array[sum(holes_patterns_all)] int holes_from_all;
-  array[sum(holes_patterns_all)] int holes_to_all;
-  array[sum(holes_patterns_all)] int holes_rows_from_all;
-  array[sum(holes_patterns_all)] int holes_rows_to_all;
-  array[G] int<lower=0> seen_patterns_all;  // the other patterns, listed by what they have
-  array[G] int<lower=0> seen_length_all;
-  array[G] int<lower=0> seen_height_all;
-  vector[sum(seen_patterns_all)] seen_count_all;
-  array[sum(seen_length_all)] int seen_all;
-  matrix[sum(seen_height_all), 8] seen_rows_all;  // with each pattern's cross-product
-  array[sum(seen_patterns_all)] int seen_from_all;
-  array[sum(seen_patterns_all)] int seen_to_all;
-  array[sum(seen_patterns_all)] int seen_rows_from_all;
-  array[sum(seen_patterns_all)] int seen_rows_to_all;
+  array[G] matrix[6, 7] y_root_all;
+  // the rows that these moments describe, with means in place of missing values
+  array[G] real N_filled_all;
+  array[G] int<lower=0> missing_patterns_all;  // the missingness patterns of those rows
+  array[G] int<lower=0> missing_length_all;
+  array[G] int<lower=0> missing_height_all;
+  vector[sum(missing_patterns_all)] missing_count_all;  // the rows of each pattern
+  // its missing outcomes, which stand at missing_from:missing_to
+  array[sum(missing_length_all)] int missing_all;
+  array[sum(missing_patterns_all)] int missing_from_all;
+  array[sum(missing_patterns_all)] int missing_to_all;
+  matrix[sum(missing_height_all), 8] missing_root_all;  // a root of its cross-product of (1, x, y)
+  array[sum(missing_patterns_all)] int missing_root_from_all;
+  array[sum(missing_patterns_all)] int missing_root_to_all;
+  array[G] int<lower=0> observed_patterns_all;  // the patterns of the other rows
+  array[G] int<lower=0> observed_length_all;
+  array[G] int<lower=0> observed_height_all;
+  vector[sum(observed_patterns_all)] observed_count_all;  // the rows of each pattern
+  // its observed outcomes, which stand at observed_from:observed_to
+  array[sum(observed_length_all)] int observed_all;
+  array[sum(observed_patterns_all)] int observed_from_all;
+  array[sum(observed_patterns_all)] int observed_to_all;
+  // a root of its cross-product of (1, x, y)
+  matrix[sum(observed_height_all), 8] observed_root_all;
+  array[sum(observed_patterns_all)] int observed_root_from_all;
+  array[sum(observed_patterns_all)] int observed_root_to_all;
+
   // Where each group's part begins and ends, in data that lie end to end
-  array[G] int holes_patterns_from;
-  array[G] int holes_patterns_to;
-  array[G] int holes_length_from;
-  array[G] int holes_length_to;
-  array[G] int holes_height_from;
-  array[G] int holes_height_to;
-  array[G] int seen_patterns_from;
-  array[G] int seen_patterns_to;
-  array[G] int seen_length_from;
-  array[G] int seen_length_to;
-  array[G] int seen_height_from;
-  array[G] int seen_height_to;
+  array[G] int missing_patterns_from;
+  array[G] int missing_patterns_to;
+  array[G] int missing_length_from;
+  array[G] int missing_length_to;
+  array[G] int missing_height_from;
+  array[G] int missing_height_to;
+  array[G] int observed_patterns_from;
+  array[G] int observed_patterns_to;
+  array[G] int observed_length_from;
+  array[G] int observed_length_to;
+  array[G] int observed_height_from;
+  array[G] int observed_height_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_free_prior_sd;
@@ -149,36 +154,43 @@ model {
     vector[6] nu = values[nu_at[g]];
     vector[2] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1, [2] h ~1
     vector[6] y_mean = y_mean_all[g];
-    matrix[6, 7] y_root = y_root_all[g];
     vector[1] x_mean = x_mean_all[g];
     matrix[1, 7] x_root = x_root_all[g];
+    matrix[6, 7] y_root = y_root_all[g];
     real N_filled = N_filled_all[g];
-    int holes_patterns = holes_patterns_all[g];
-    int holes_length = holes_length_all[g];
-    int holes_height = holes_height_all[g];
-    vector[holes_patterns] holes_count =
-        holes_count_all[holes_patterns_from[g]:holes_patterns_to[g]];
-    array[holes_length] int holes = holes_all[holes_length_from[g]:holes_length_to[g]];
-    matrix[holes_height, 8] holes_rows = holes_rows_all[holes_height_from[g]:holes_height_to[g]];
-    array[holes_patterns] int holes_from =
-        holes_from_all[holes_patterns_from[g]:holes_patterns_to[g]];
-    array[holes_patterns] int holes_to = holes_to_all[holes_patterns_from[g]:holes_patterns_to[g]];
-    array[holes_patterns] int holes_rows_from =
-        holes_rows_from_all[holes_patterns_from[g]:holes_patterns_to[g]];
-    array[holes_patterns] int holes_rows_to =
-        holes_rows_to_all[holes_patterns_from[g]:holes_patterns_to[g]];
-    int seen_patterns = seen_patterns_all[g];
-    int seen_length = seen_length_all[g];
-    int seen_height = seen_height_all[g];
-    vector[seen_patterns] seen_count = seen_count_all[seen_patterns_from[g]:seen_patterns_to[g]];
-    array[seen_length] int seen = seen_all[seen_length_from[g]:seen_length_to[g]];
-    matrix[seen_height, 8] seen_rows = seen_rows_all[seen_height_from[g]:seen_height_to[g]];
-    array[seen_patterns] int seen_from = seen_from_all[seen_patterns_from[g]:seen_patterns_to[g]];
-    array[seen_patterns] int seen_to = seen_to_all[seen_patterns_from[g]:seen_patterns_to[g]];
-    array[seen_patterns] int seen_rows_from =
-        seen_rows_from_all[seen_patterns_from[g]:seen_patterns_to[g]];
-    array[seen_patterns] int seen_rows_to =
-        seen_rows_to_all[seen_patterns_from[g]:seen_patterns_to[g]];
+    int missing_patterns = missing_patterns_all[g];
+    int missing_length = missing_length_all[g];
+    int missing_height = missing_height_all[g];
+    vector[missing_patterns] missing_count =
+        missing_count_all[missing_patterns_from[g]:missing_patterns_to[g]];
+    array[missing_length] int missing = missing_all[missing_length_from[g]:missing_length_to[g]];
+    array[missing_patterns] int missing_from =
+        missing_from_all[missing_patterns_from[g]:missing_patterns_to[g]];
+    array[missing_patterns] int missing_to =
+        missing_to_all[missing_patterns_from[g]:missing_patterns_to[g]];
+    matrix[missing_height, 8] missing_root =
+        missing_root_all[missing_height_from[g]:missing_height_to[g]];
+    array[missing_patterns] int missing_root_from =
+        missing_root_from_all[missing_patterns_from[g]:missing_patterns_to[g]];
+    array[missing_patterns] int missing_root_to =
+        missing_root_to_all[missing_patterns_from[g]:missing_patterns_to[g]];
+    int observed_patterns = observed_patterns_all[g];
+    int observed_length = observed_length_all[g];
+    int observed_height = observed_height_all[g];
+    vector[observed_patterns] observed_count =
+        observed_count_all[observed_patterns_from[g]:observed_patterns_to[g]];
+    array[observed_length] int observed =
+        observed_all[observed_length_from[g]:observed_length_to[g]];
+    array[observed_patterns] int observed_from =
+        observed_from_all[observed_patterns_from[g]:observed_patterns_to[g]];
+    array[observed_patterns] int observed_to =
+        observed_to_all[observed_patterns_from[g]:observed_patterns_to[g]];
+    matrix[observed_height, 8] observed_root =
+        observed_root_all[observed_height_from[g]:observed_height_to[g]];
+    array[observed_patterns] int observed_root_from =
+        observed_root_from_all[observed_patterns_from[g]:observed_patterns_to[g]];
+    array[observed_patterns] int observed_root_to =
+        observed_root_to_all[observed_patterns_from[g]:observed_patterns_to[g]];
 
     // Loadings. Columns: f, h
     matrix[6, 2] Lambda = [
@@ -208,37 +220,39 @@ model {
     matrix[6, 1] Pi = total * Gamma;  // reduced-form slopes
 
     // The normal likelihood of all rows, from their mean and covariance
-    matrix[6, 7] scatter = y_root - Pi * x_root;
-    vector[6] misfit = y_mean - mu - Pi * x_mean;
+    matrix[6, 7] residual_root = y_root - Pi * x_root;
+    vector[6] residual_mean = y_mean - mu - Pi * x_mean;
     matrix[6, 6] L = cholesky_decompose(Sigma);
     target += -N_filled * sum(log(diagonal(L)))
-        - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+        - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L,
+        append_col(residual_root, residual_mean))));
 
-    // A row with few holes was scored above as if complete. Integrating its holes out again needs
-    // only their corner of the precision matrix.
+    // A row with few missing values was counted above as if complete. Integrating those values out
+    // again needs only their block of the precision matrix, and their part of the information
+    // vector precision * residual.
     matrix[6, 6] precision = crossprod(mdivide_left_tri_low(L, identity_matrix(6)));
-    matrix[6, 8] to_pull = append_col(-(precision * append_col(mu, Pi)), precision);
-    // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
-    // rounding errors from making a false peak there.
-    for (p in 1:holes_patterns) {
-      int n = holes_to[p] - holes_from[p] + 1;
-      array[n] int at = holes[holes_from[p]:holes_to[p]];
-      matrix[n, n] corner = cholesky_decompose(precision[at, at]);
-      target += -holes_count[p] * sum(log(diagonal(corner)))
-          + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(corner,
-          to_pull[at] * holes_rows[holes_rows_from[p]:holes_rows_to[p]]')));
+    matrix[6, 8] to_information = append_col(-(precision * append_col(mu, Pi)), precision);
+    for (p in 1:missing_patterns) {
+      int n = missing_to[p] - missing_from[p] + 1;
+      array[n] int lacks = missing[missing_from[p]:missing_to[p]];
+      matrix[n, n] L_missing = cholesky_decompose(precision[lacks, lacks]);
+      // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
+      // rounding errors from making a false peak there.
+      target += -missing_count[p] * sum(log(diagonal(L_missing)))
+          + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(L_missing,
+          to_information[lacks] * missing_root[missing_root_from[p]:missing_root_to[p]]')));
     }
 
-    // A row with many holes is scored on what it has.
-    for (p in 1:seen_patterns) {
-      int n = seen_to[p] - seen_from[p] + 1;
-      array[n] int at = seen[seen_from[p]:seen_to[p]];
-      matrix[seen_rows_to[p] - seen_rows_from[p] + 1, 8] own =
-          seen_rows[seen_rows_from[p]:seen_rows_to[p]];
-      matrix[n, n] corner = cholesky_decompose(Sigma[at, at]);
-      target += -seen_count[p] * sum(log(diagonal(corner)))
-          - 0.5 * sum(square(mdivide_left_tri_low(corner, own[, 3:][, at]'
-          - append_col(mu[at], Pi[at]) * own[, 1:2]')));
+    // A row with many missing values has the normal density of its observed ones.
+    for (p in 1:observed_patterns) {
+      int n = observed_to[p] - observed_from[p] + 1;
+      array[n] int has = observed[observed_from[p]:observed_to[p]];
+      matrix[observed_root_to[p] - observed_root_from[p] + 1, 8] root =
+          observed_root[observed_root_from[p]:observed_root_to[p]];
+      matrix[n, n] L_observed = cholesky_decompose(Sigma[has, has]);
+      target += -observed_count[p] * sum(log(diagonal(L_observed)))
+          - 0.5 * sum(square(mdivide_left_tri_low(L_observed, root[, 3:][, has]'
+          - append_col(mu[has], Pi[has]) * root[, 1:2]')));
     }
   }
 }

@@ -10,7 +10,7 @@ data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // rows
   array[G] vector[3] y_mean_all;  // means of x1, x2, x3
-  // a root of the covariance matrix (divisor N): y_root * y_root'
+  // The covariance matrix (divisor N) is y_root * y_root'.
   array[G] matrix[3, 3] y_root_all;
 
   // Numbers that fit the priors and the sampler to the data's scale
@@ -84,9 +84,9 @@ model {
     vector[3] mu = nu + Lambda * alpha;
 
     // The normal likelihood of all rows, from their mean and covariance
-    vector[3] misfit = y_mean - mu;
+    vector[3] residual_mean = y_mean - mu;
     matrix[3, 3] L = cholesky_decompose(Sigma);
     target += -N * sum(log(diagonal(L)))
-        - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, misfit))));
+        - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
   }
 }

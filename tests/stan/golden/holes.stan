@@ -5,35 +5,37 @@
 // The covariates z have a saturated normal model of their own.
 //
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances, pattern by pattern of missing values.
+// means and covariances, with a correction for each missingness pattern.
 data {
   int<lower=1> N;  // rows
   vector[4] y_mean;  // means of x1, x2, x3, z
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  matrix[4, 5] y_root;
   vector[1] x_mean;  // means of age
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[1, 5] x_root;
-  real N_filled;  // the rows that these moments describe, with any holes filled
-  int<lower=0> holes_patterns;  // patterns of those rows, listed by what they lack
-  int<lower=0> holes_length;
-  int<lower=0> holes_height;
-  vector[holes_patterns] holes_count;
-  array[holes_length] int holes;
-  matrix[holes_height, 6] holes_rows;  // with each pattern's cross-product
-  array[holes_patterns] int holes_from;
-  array[holes_patterns] int holes_to;
-  array[holes_patterns] int holes_rows_from;
-  array[holes_patterns] int holes_rows_to;
-  int<lower=0> seen_patterns;  // the other patterns, listed by what they have
-  int<lower=0> seen_length;
-  int<lower=0> seen_height;
-  vector[seen_patterns] seen_count;
-  array[seen_length] int seen;
-  matrix[seen_height, 6] seen_rows;  // with each pattern's cross-product
-  array[seen_patterns] int seen_from;
-  array[seen_patterns] int seen_to;
-  array[seen_patterns] int seen_rows_from;
-  array[seen_patterns] int seen_rows_to;
+  matrix[4, 5] y_root;
+  real N_filled;  // the rows that these moments describe, with means in place of missing values
+  int<lower=0> missing_patterns;  // the missingness patterns of those rows
+  int<lower=0> missing_length;
+  int<lower=0> missing_height;
+  vector[missing_patterns] missing_count;  // the rows of each pattern
+  // its missing outcomes, which stand at missing_from:missing_to
+  array[missing_length] int missing;
+  array[missing_patterns] int missing_from;
+  array[missing_patterns] int missing_to;
+  matrix[missing_height, 6] missing_root;  // a root of its cross-product of (1, x, y)
+  array[missing_patterns] int missing_root_from;
+  array[missing_patterns] int missing_root_to;
+  int<lower=0> observed_patterns;  // the patterns of the other rows
+  int<lower=0> observed_length;
+  int<lower=0> observed_height;
+  vector[observed_patterns] observed_count;  // the rows of each pattern
+  // its observed outcomes, which stand at observed_from:observed_to
+  array[observed_length] int observed;
+  array[observed_patterns] int observed_from;
+  array[observed_patterns] int observed_to;
+  matrix[observed_height, 6] observed_root;  // a root of its cross-product of (1, x, y)
+  array[observed_patterns] int observed_root_from;
+  array[observed_patterns] int observed_root_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[2] lambda_prior_sd;
@@ -105,36 +107,38 @@ model {
   matrix[4, 1] Pi = total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
-  matrix[4, 5] scatter = y_root - Pi * x_root;
-  vector[4] misfit = y_mean - mu - Pi * x_mean;
+  matrix[4, 5] residual_root = y_root - Pi * x_root;
+  vector[4] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[4, 4] L = cholesky_decompose(Sigma);
   target += -N_filled * sum(log(diagonal(L)))
-      - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+      - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L,
+      append_col(residual_root, residual_mean))));
 
-  // A row with few holes was scored above as if complete. Integrating its holes out again needs
-  // only their corner of the precision matrix.
+  // A row with few missing values was counted above as if complete. Integrating those values out
+  // again needs only their block of the precision matrix, and their part of the information vector
+  // precision * residual.
   matrix[4, 4] precision = crossprod(mdivide_left_tri_low(L, identity_matrix(4)));
-  matrix[4, 6] to_pull = append_col(-(precision * append_col(mu, Pi)), precision);
-  // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
-  // rounding errors from making a false peak there.
-  for (p in 1:holes_patterns) {
-    int n = holes_to[p] - holes_from[p] + 1;
-    array[n] int at = holes[holes_from[p]:holes_to[p]];
-    matrix[n, n] corner = cholesky_decompose(precision[at, at]);
-    target += -holes_count[p] * sum(log(diagonal(corner)))
-        + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(corner,
-        to_pull[at] * holes_rows[holes_rows_from[p]:holes_rows_to[p]]')));
+  matrix[4, 6] to_information = append_col(-(precision * append_col(mu, Pi)), precision);
+  for (p in 1:missing_patterns) {
+    int n = missing_to[p] - missing_from[p] + 1;
+    array[n] int lacks = missing[missing_from[p]:missing_to[p]];
+    matrix[n, n] L_missing = cholesky_decompose(precision[lacks, lacks]);
+    // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
+    // rounding errors from making a false peak there.
+    target += -missing_count[p] * sum(log(diagonal(L_missing)))
+        + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(L_missing,
+        to_information[lacks] * missing_root[missing_root_from[p]:missing_root_to[p]]')));
   }
 
-  // A row with many holes is scored on what it has.
-  for (p in 1:seen_patterns) {
-    int n = seen_to[p] - seen_from[p] + 1;
-    array[n] int at = seen[seen_from[p]:seen_to[p]];
-    matrix[seen_rows_to[p] - seen_rows_from[p] + 1, 6] own =
-        seen_rows[seen_rows_from[p]:seen_rows_to[p]];
-    matrix[n, n] corner = cholesky_decompose(Sigma[at, at]);
-    target += -seen_count[p] * sum(log(diagonal(corner)))
-        - 0.5 * sum(square(mdivide_left_tri_low(corner, own[, 3:][, at]'
-        - append_col(mu[at], Pi[at]) * own[, 1:2]')));
+  // A row with many missing values has the normal density of its observed ones.
+  for (p in 1:observed_patterns) {
+    int n = observed_to[p] - observed_from[p] + 1;
+    array[n] int has = observed[observed_from[p]:observed_to[p]];
+    matrix[observed_root_to[p] - observed_root_from[p] + 1, 6] root =
+        observed_root[observed_root_from[p]:observed_root_to[p]];
+    matrix[n, n] L_observed = cholesky_decompose(Sigma[has, has]);
+    target += -observed_count[p] * sum(log(diagonal(L_observed)))
+        - 0.5 * sum(square(mdivide_left_tri_low(L_observed, root[, 3:][, has]'
+        - append_col(mu[has], Pi[has]) * root[, 1:2]')));
   }
 }

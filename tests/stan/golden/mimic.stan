@@ -12,10 +12,10 @@
 data {
   int<lower=1> N;  // rows
   vector[7] y_mean;  // means of x1, x2, x3, y1, y2, y3, k1
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  matrix[7, 9] y_root;
   vector[2] x_mean;  // means of age, z
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[2, 9] x_root;
+  matrix[7, 9] y_root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -103,9 +103,9 @@ model {
   matrix[7, 2] Pi = Pi_direct + total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
-  matrix[7, 9] scatter = y_root - Pi * x_root;
-  vector[7] misfit = y_mean - mu - Pi * x_mean;
+  matrix[7, 9] residual_root = y_root - Pi * x_root;
+  vector[7] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[7, 7] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(scatter, misfit))));
+      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
 }

@@ -10,13 +10,15 @@
 // size.
 data {
   real<lower=0> within_df;  // rows minus clusters
-  matrix[1, 5] within_y;  // a root of the cross-product of deviations from cluster means
-  matrix[4, 5] within_x;
+  // A root of the cross-product of deviations from the cluster means
+  matrix[4, 5] within_x;  // x1, z, x1:z, age
+  matrix[1, 5] within_y;  // y1
   int<lower=1> S;  // distinct cluster sizes
   vector[S] cluster_size;
   vector[S] clusters;  // how many have each size
-  array[S] matrix[1, 7] between_y;  // a root for the cluster means of y1
-  array[S] matrix[6, 7] between_x;  // the same root's rows for 1 and the predictors
+  // For each size, a root of the cross-product of the cluster means
+  array[S] matrix[6, 7] between_x;  // 1, w1, x1, z, x1:z, age
+  array[S] matrix[1, 7] between_y;  // y1
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[5] beta_prior_sd;

@@ -10,10 +10,10 @@ data {
   // means of i1, i3, i5, i7, i9, i11, i13, i15, i17, i19, i21, i23, i2, i4, i6, i8, i10, i12, i14,
   // i16, i18, i20, i22, i24
   vector[24] y_mean;
-  // a root of the covariance matrix (divisor N): (x_root; y_root) times its transpose
-  matrix[24, 25] y_root;
   vector[1] x_mean;  // means of age
+  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[1, 25] x_root;
+  matrix[24, 25] y_root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[22] lambda_prior_sd;
@@ -108,17 +108,18 @@ model {
   matrix[24, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
-  matrix[24, 25] scatter = y_root - Pi * x_root;
-  vector[24] misfit = y_mean - mu - Pi * x_mean;
-  // By Woodbury's identity the inverse of Sigma is diag(weight) - relief' * relief, and only a 2 x
-  // 2 matrix is factorized.
+  matrix[24, 25] residual_root = y_root - Pi * x_root;
+  vector[24] residual_mean = y_mean - mu - Pi * x_mean;
+  // By Woodbury's identity the inverse of Sigma is diag(weight) - low_rank' * low_rank, so only a 2
+  // x 2 matrix is factorized.
   vector[24] weight = inv_square(unique);
   matrix[24, 2] weighted = rep_matrix(weight, 2) .* common;
   matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(common ./ rep_matrix(unique, 2)), 1));
-  matrix[2, 24] relief = mdivide_left_tri_low(L, weighted');
+  matrix[2, 24] low_rank = mdivide_left_tri_low(L, weighted');
   target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
-  // As a residual SD nears 0 huge terms cancel here. The factor just above 1 keeps rounding errors
+  // As a residual SD nears 0, huge terms cancel here. The factor just above 1 keeps rounding errors
   // from making a false peak.
-  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight, rows_dot_self(scatter) + square(misfit))
-      - sum(square(relief * scatter)) - dot_self(relief * misfit));
+  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight, rows_dot_self(residual_root)
+      + square(residual_mean)) - sum(square(low_rank * residual_root))
+      - dot_self(low_rank * residual_mean));
 }
