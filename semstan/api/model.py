@@ -106,7 +106,7 @@ class Model:
     @cached_property
     def stan_data(self) -> dict[str, Any]:
         """The data for `stan_code`, with the quadrature nodes that the mode calls for; of the first imputed frame."""
-        from semstan.inference.strategy import program_data
+        from semstan.inference.sampling import program_data
 
         self._require_data("Stan data")
         return program_data(self._problem)
@@ -123,7 +123,7 @@ class Model:
 
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Write the program, its data and starts, and the commands that run them in plain CmdStan."""
-        from semstan.inference.strategy import plain_run
+        from semstan.inference.sampling import plain_run
 
         self._require_data("An export")
         if len(self.datasets) > 1:
@@ -147,7 +147,7 @@ class Model:
     ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
         from semstan.api.fit import Fit
-        from semstan.inference.strategy import sample
+        from semstan.inference.sampling import sample
 
         settings = checked_settings(
             self.spec, chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend

@@ -1,4 +1,4 @@
-"""Sampling one data set with one program: warm up, draw, and try harder once if the diagnostics ask for it."""
+"""Sampling one data set with one program: warm up, draw, and retry once if the diagnostics fail."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +11,18 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.inference import warmup
-from semstan.inference.approach import Approach
+from semstan.inference.initialization import Initialization
 from semstan.inference.problem import Problem
-from semstan.inference.remedy import Remedy, failure_note, remedy
-from semstan.inference.rule import better_rule
+from semstan.inference.quadrature_order import better_rule
+from semstan.inference.retry import Retry, failure_note, retry_for
 from semstan.inference.sampler import Sampler
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
 from semstan.ir.table import Node
 
-MOST_VALUES_HELD = 5_000_000  # roughly, of one stretch of draws
-SHORTEST_STRETCH = 100
+MOST_VALUES_HELD = 5_000_000  # roughly, of one batch of draws
+SHORTEST_BATCH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,34 +36,34 @@ class Result:
 
 
 class Chains:
-    def __init__(self, problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> None:
-        self.problem, self.ready, self.settings, self.rng = problem, ready, settings, rng
-        unusual = ready.modes and (settings.inits or settings.prior_only or not problem.options.orient)
-        self.regime = warmup.AWKWARD if unusual else warmup.regime(ready, rng)
+    def __init__(self, problem: Problem, initial: Initialization, settings: Settings, rng: np.random.Generator) -> None:
+        self.problem, self.initial, self.settings, self.rng = problem, initial, settings, rng
+        unusual = initial.modes and (settings.inits or settings.prior_only or not problem.options.orient)
+        self.regime = warmup.NONNORMAL if unusual else warmup.regime(initial, rng)
         self.accept = settings.target_accept or self.regime.accept
         self.thin = settings.thin
         self.notes: list[str] = []
         self._advance: Advance | None = None
-        self._latest = Draws({}, {})  # the last stretch, with its latents
+        self._latest = Draws({}, {})  # the last batch, with its latents
         self._stages, self._last = warmup.schedule(self.regime.stages, settings.warmup)
         self._warmup = warmup.iterations(self._stages) + self._last
-        self._use(ready.target)
+        self._use(initial.target)
 
     def result(self, reference: Floats | None) -> Result:
-        """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `approach` does."""
-        mode = self.target.values(self.ready.modes[0].point) if self.ready.modes else None
-        if len(self.ready.modes) > 1:
-            self.notes.append(self._rival_modes())
+        """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `initialize` does."""
+        mode = self.target.values(self.initial.modes[0].point) if self.initial.modes else None
+        if len(self.initial.modes) > 1:
+            self.notes.append(self._several_modes())
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
-        settling = (warmup.STAGE_WARMUP + 1) * self.target.samples_latents
+        settling = warmup.STAGE_WARMUP + 1 if self.target.samples_latents else 0
         with self._progress(settling + self._warmup + self.settings.draws * self.thin):
             state = self._warm_up()
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
         values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
-        one_mode = self.problem.options.orient and len(self.ready.modes) < 2  # else the chains are meant to differ
+        one_mode = self.problem.options.orient and len(self.initial.modes) < 2  # else the chains are meant to differ
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
-        if found := remedy(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
+        if found := retry_for(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
             draws = self._retried(draws, state, found)
             values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
@@ -88,26 +88,26 @@ class Chains:
                 self._advance = outer
 
     def _draw(self, state: State, warm: int) -> Draws:
-        """Stan returns every transition with every sampled latent, so a stretch at a time where most is not kept."""
+        """Stan returns every transition with every sampled latent, so what is mostly dropped comes in batches."""
         program, wanted = self.target.program, self.settings.draws
         unwanted = (
             set() if program.likelihood.latents else {*map(program.variable, program.latent_shapes(self.target.data))}
         )
         transitions = wanted * self.thin
-        pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_STRETCH, wanted)
-        stretches: list[Draws] = []
+        pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_BATCH, wanted)
+        batches: list[Draws] = []
         with self._progress(warm + transitions):
-            for stretch in np.array_split(range(wanted), max(1, pieces) if unwanted or self.thin > 1 else 1):
-                if stretches:
+            for batch in np.array_split(range(wanted), max(1, pieces) if unwanted or self.thin > 1 else 1):
+                if batches:
                     state, warm = self._continued(state), 0
-                self._latest = self._run(state, warm, len(stretch) * self.thin)
+                self._latest = self._run(state, warm, len(batch) * self.thin)
                 kept = self._latest.without(unwanted)
-                stretches.append(kept.thinned(self.thin * np.arange(len(stretch))) if self.thin > 1 else kept)
-        return Draws.end_to_end(stretches)
+                batches.append(kept.thinned(self.thin * np.arange(len(batch))) if self.thin > 1 else kept)
+        return Draws.end_to_end(batches)
 
     def _warm_up(self) -> State:
         target, settings = self.target, self.settings
-        state = warmup.first_state(self.problem, self.ready, settings, self.rng)
+        state = warmup.first_state(self.problem, self.initial, settings, self.rng)
         if target.samples_latents:
             state = warmup.settle_latents(target, state, self._run)
         for done, length in enumerate(self._stages, 1):
@@ -126,7 +126,7 @@ class Chains:
         if self._advance:
             self._advance(warmup.iterations(stages) * self.settings.chains)
 
-    def _retried(self, first: Draws, state: State, found: Remedy) -> Draws:
+    def _retried(self, first: Draws, state: State, found: Retry) -> Draws:
         """The draws of a second run, or the first one's if it fails."""
         before = len(self.notes)
         self.notes.append(found.note)
@@ -136,7 +136,7 @@ class Chains:
             self.notes[before:] = [failure_note(error)]
             return first
 
-    def _repeated(self, state: State, found: Remedy) -> Draws:
+    def _repeated(self, state: State, found: Retry) -> Draws:
         self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
         points = warmup.visited(self.target, self._latest)
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
@@ -189,14 +189,14 @@ class Chains:
             found[node] = values
         return found
 
-    def _rival_modes(self) -> str:
-        spec, (best, rival, *_) = self.problem.spec, self.ready.modes
-        first, second = self.target.values(np.array([best.point, rival.point]))
+    def _several_modes(self) -> str:
+        spec, (best, second_best, *_) = self.problem.spec, self.initial.modes
+        first, second = self.target.values(np.array([best.point, second_best.point]))
         row = int(np.argmax(np.abs(first - second) / self.problem.typical.units))
-        spread = not self.settings.inits and self.settings.chains >= len(self.ready.modes)
+        spread = not self.settings.inits and self.settings.chains >= len(self.initial.modes)
         starts = "Chains were started in each." if spread else "Some may have had no chain, which R-hat can't show."
         return (
-            f"The posterior has {len(self.ready.modes)} modes of like height: {spec.row_name(spec.rows[row])} is "
+            f"The posterior has {len(self.initial.modes)} modes of like height: {spec.row_name(spec.rows[row])} is "
             f"{first[row]:.3g} at one and {second[row]:.3g} at another. {starts} A bound or an "
             "informative prior can say which one is meant."
         )

@@ -35,18 +35,22 @@ class Mode:
     def log_mass(self) -> float:
         return self.density + np.linalg.slogdet(self.root)[1]
 
+    def draws(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.point + rng.standard_normal((count, len(self.point))) @ self.root.T
+
     def distance(self, point: Floats) -> float:
+        """In posterior SDs."""
         return float(np.linalg.norm(np.linalg.solve(self.root, point - self.point)))
 
 
-def climb(target: Target, start: Floats) -> Floats:
-    """As far up as Stan's L-BFGS gets."""
+def optimized(target: Target, start: Floats) -> Floats:
+    """Where Stan's L-BFGS stops, or the start if it fails."""
     with suppress(EngineError):
         return target.engine.maximize(start)
     return start
 
 
-def polish(target: Target, point: Floats, near: Mode | None = None) -> Mode:
+def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
     """Newton's method, which unlike L-BFGS does not mind how the data are scaled.
 
     A Hessian costs two gradients for each parameter, so one from `near` or an earlier step serves while it is close.
@@ -55,10 +59,10 @@ def polish(target: Target, point: Floats, near: Mode | None = None) -> Mode:
         density, gradient = target.engine.log_density_gradient(point)
         if near is None or near.distance(point) > SAME_CURVATURE:
             near = Mode(point, density, _inverse_hessian_root(target, point), converged=False)
-        pull = near.root.T @ gradient
-        if pull @ pull < CLOSE_ENOUGH:
+        step = near.root.T @ gradient
+        if step @ step < CLOSE_ENOUGH:
             return Mode(point, density, near.root, converged=True)
-        trials = (point + 0.5**halvings * near.root @ pull for halvings in range(30))
+        trials = (point + 0.5**halvings * near.root @ step for halvings in range(30))
         better = next((trial for trial in trials if target.engine.log_density_gradient(trial)[0] > density), None)
         if better is None:
             break
@@ -67,7 +71,7 @@ def polish(target: Target, point: Floats, near: Mode | None = None) -> Mode:
     return Mode(point, density, near.root, converged=False)
 
 
-def curvatures(target: Target, point: Floats) -> Floats:
+def hessian_at(target: Target, point: Floats) -> Floats:
     """The Hessian of minus the log density among the model's parameters, in their units."""
     units = target.units
     steps = np.eye(len(units), len(point)) * (STEP * units)[:, None]
@@ -78,12 +82,12 @@ def curvatures(target: Target, point: Floats) -> Floats:
 
 
 def _inverse_hessian_root(target: Target, point: Floats) -> Floats:
-    curvature, axes = np.linalg.eigh(curvatures(target, point))
+    curvature, axes = np.linalg.eigh(hessian_at(target, point))
     return target.units[:, None] * axes / np.sqrt(np.maximum(np.abs(curvature), WIDEST**-2))
 
 
-def summits(target: Target, starts: Iterable[Floats], drop: float) -> list[Floats]:
-    """Where the climbs from these starts end, highest first, without those that lie more than `drop` below it."""
-    ends = np.array([climb(target, start) for start in starts])
+def local_maxima(target: Target, starts: Iterable[Floats], drop: float) -> list[Floats]:
+    """Where L-BFGS stops from these starts, highest first, without those that lie more than `drop` below it."""
+    ends = np.array([optimized(target, start) for start in starts])
     heights = target.density(ends)
     return [ends[place] for place in np.argsort(-heights, kind="stable") if heights[place] >= heights.max() - drop]

@@ -21,10 +21,16 @@ class Target:
     """The model's parameters come first among the coordinates, then any latents that the program samples."""
 
     def __init__(
-        self, program: Program, dataset: Dataset | None, typical: Typical, guide: Any = None, nodes: int = 0
+        self, program: Program, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0
     ) -> None:
-        self.program, self.dataset, self.typical, self.guide, self.nodes = program, dataset, typical, guide, nodes
-        self.data = program.data(dataset, typical, guide, nodes)
+        self.program, self.dataset, self.typical, self.adaptation, self.nodes = (
+            program,
+            dataset,
+            typical,
+            adaptation,
+            nodes,
+        )
+        self.data = program.data(dataset, typical, adaptation, nodes)
         self.bound = BoundProgram(program.code, self.data, program.parameter_names)
         self.engine = stanli_engine(self.bound)
 
@@ -32,8 +38,8 @@ class Target:
     def samples_latents(self) -> bool:
         return self.engine.dimension > len(self.units)
 
-    def with_rule(self, guide: Any, nodes: int) -> "Target":
-        return Target(self.program, self.dataset, self.typical, guide, nodes)
+    def with_rule(self, adaptation: Any, nodes: int) -> "Target":
+        return Target(self.program, self.dataset, self.typical, adaptation, nodes)
 
     def density(self, points: Floats) -> Floats:
         return np.array([self.engine.log_density_gradient(point)[0] for point in points])

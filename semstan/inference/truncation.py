@@ -45,7 +45,7 @@ def truncated(problem: Problem, settings: Settings, sample: Callable[[Problem, S
             return problem, _kept(spec, posterior, obeys, settings.draws), code
         jumps = [limit for limit in found.bounded if _changes_sides(spec, limit, posterior.values)]
         if obeys.mean() < LEAST_SHARE and jumps:
-            raise _torn(spec, jumps[0])
+            raise _contradiction(spec, jumps[0])
         if obeys.mean() < LEAST_SHARE or not (jumps or found.unsolved):
             break
         draws = ceil(SPARE * settings.draws * min(draws / max(fewest, 1), 2 / obeys.mean()))
@@ -69,7 +69,7 @@ def _changes_sides(spec: Spec, limit: Limit, values: Floats) -> bool:
     return bool(side_z**2 - min(gap_z * np.sign(side_z), 0) ** 2 < CLEAR_SIGN**2)
 
 
-def _torn(spec: Spec, limit: Limit) -> SemstanError:
+def _contradiction(spec: Spec, limit: Limit) -> SemstanError:
     formula = next(one.slack for one in spec.inequalities if limit.parameter in one.inputs)
     return SemstanError(
         f"The data contradict {formula_text(spec, simplified(formula))} > 0, and do not say which factor should "

@@ -15,8 +15,8 @@ from semstan.analysis.signs import turned
 from semstan.arrays import Floats
 from semstan.engines.interface import Draws, EngineError
 from semstan.errors import SemstanError
-from semstan.inference.approach import PROBES, Approach, probes
-from semstan.inference.mode import WIDEST, Mode, curvatures
+from semstan.inference.initialization import Initialization
+from semstan.inference.mode import WIDEST, Mode, hessian_at
 from semstan.inference.problem import Problem
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
@@ -25,8 +25,9 @@ from semstan.ir.values import complete
 OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
 STAGE_WARMUP = 25
+NEARLY_NORMAL, MERELY_SKEWED = 0.45, 0.7  # limits on `departure`
 FLATTEST = 0.1  # curvature, among standardized coordinates
-STICKIEST = 0.6  # autocorrelation of successive draws
+MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
 
 
 class Regime(NamedTuple):
@@ -36,7 +37,7 @@ class Regime(NamedTuple):
     accept: float
 
 
-NORMAL, SKEWED, AWKWARD = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
+NORMAL, SKEWED, NONNORMAL = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
 WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
 
 
@@ -54,16 +55,16 @@ class State:
 type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
 
 
-def regime(ready: Approach, rng: np.random.Generator) -> Regime:
-    if not ready.modes:
+def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
+    if not initial.modes:
         return WITH_LATENTS
-    distance = departure(ready.target, ready.modes[0], rng)
-    return NORMAL if distance < 0.45 else SKEWED if distance < 0.7 else AWKWARD
+    distance = departure(initial.target, initial.modes[0], rng)
+    return NORMAL if distance < NEARLY_NORMAL else SKEWED if distance < MERELY_SKEWED else NONNORMAL
 
 
 def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
     """How far the posterior is from its normal approximation: the gradient's relative error at typical points."""
-    points = probes(mode, rng, 2 * PROBES)
+    points = mode.draws(rng, 64)
     expected = np.linalg.solve(mode.root, (mode.point - points).T).T
     found = [target.engine.log_density_gradient(point) for point in points]
     errors = np.array([gradient for _, gradient in found]) @ mode.root - expected
@@ -71,12 +72,12 @@ def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:
     return float(np.sqrt((errors**2).mean())) if inside.all() and mode.converged else np.inf
 
 
-def first_state(problem: Problem, ready: Approach, settings: Settings, rng: np.random.Generator) -> State:
-    target, starts, own = ready.target, problem.starts, len(ready.target.units)
-    if ready.modes:
-        modes = [ready.modes[chain % len(ready.modes)] for chain in range(settings.chains)]
+def first_state(problem: Problem, initial: Initialization, settings: Settings, rng: np.random.Generator) -> State:
+    target, starts, own = initial.target, problem.starts, len(initial.target.units)
+    if initial.modes:
+        modes = [initial.modes[chain % len(initial.modes)] for chain in range(settings.chains)]
         points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
-        state = State(points, ready.modes[0].cov, np.empty(0))
+        state = State(points, initial.modes[0].cov, np.empty(0))
     else:
         centre = target.point(starts)
         spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
@@ -100,7 +101,7 @@ def settle_latents(target: Target, state: State, run: Runner) -> State:
     # Coordinates that stand still never turn back, so trajectories have to be cut short.
     frozen = replace(state, cov=np.diag((1e-6 * target.units) ** 2), max_depth=5)
     points = target.ends(run(frozen, STAGE_WARMUP, 1))
-    hessian = curvatures(target, points[0])
+    hessian = hessian_at(target, points[0])
     spread = np.maximum(np.abs(np.diag(hessian)), WIDEST**-2) ** -0.5
     # Away from a mode a direction may seem flat, so none is taken to be much wider than its coordinates.
     curvature, axes = np.linalg.eigh(hessian * np.outer(spread, spread))
@@ -137,7 +138,7 @@ def mixes_well(points: Floats) -> bool:
     """Whether every parameter forgets its last value quickly, and the chains agree: more warmup would gain little."""
     jumps = np.square(np.diff(points, axis=1)).mean(axis=(0, 1))
     variance, apart = points.var(axis=(0, 1)), points.mean(axis=1) - points.mean(axis=(0, 1))
-    return bool((jumps >= 2 * (1 - STICKIEST) * variance).all() and (apart**2 < variance).all())
+    return bool((jumps >= 2 * (1 - MOST_AUTOCORRELATED) * variance).all() and (apart**2 < variance).all())
 
 
 def iterations(stages: Sequence[int]) -> int:

@@ -1,7 +1,7 @@
-"""Widening a default prior that holds a parameter which the data could determine.
+"""Widening a default prior that dominates a parameter which the data could determine.
 
-The draws show that a prior holds its parameter. The mode under a wider prior shows whether the data would do without
-it. Under separation, say, they would not, and the default stays.
+The draws show that a prior dominates. The mode under a wider prior shows whether the data would do without it.
+Under separation, say, they would not, and the default stays.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,10 +13,9 @@ import numpy as np
 
 from semstan.analysis.priors.influence import Influence, prior_units
 from semstan.arrays import Flags
-from semstan.inference.approach import approach
+from semstan.inference.initialization import initialize
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
-from semstan.ir.families import FAMILIES
 
 ROUNDS = 2  # one parameter that is set free can carry others out to their own priors' limits
 STEP, STEPS = 10.0, 4  # a trial widens by this factor, up to so many times
@@ -33,33 +32,33 @@ type Sampled = tuple[Problem, Posterior, str]
 
 def with_defaults_widened(first: Sampled, sample: Callable[[Problem], Sampled]) -> Sampled:
     """The run itself if no default prior decides anything; else a new one under wider priors, if that mends it."""
-    run, (held, influence) = first, _held(first)
+    run, (dominated, influence) = first, _dominated(first)
     for _ in range(ROUNDS):
-        if not held or (better := _mended(run, held, influence, sample)) is None:
+        if not dominated or (better := _widened_run(run, dominated, influence, sample)) is None:
             break
-        run, (held, influence) = better, _held(better)
+        run, (dominated, influence) = better, _dominated(better)
     problem, posterior, code = run
-    notes = (*_note(WIDENED, problem, sorted(problem.widened)), *posterior.notes, *_note(KEPT, problem, held))
+    notes = (*_note(WIDENED, problem, sorted(problem.widened)), *posterior.notes, *_note(KEPT, problem, dominated))
     return problem, replace(posterior, notes=notes), code
 
 
-def _held(run: Sampled) -> tuple[list[int], Influence]:
-    """The parameters that their default priors hold, with the figures of those."""
+def _dominated(run: Sampled) -> tuple[list[int], Influence]:
+    """The parameters that their default priors dominate, and by how much."""
     problem, posterior, _ = run
     influence = Influence.of_draws(problem.spec, problem.widenable, posterior.values)
     return list(compress(problem.widenable, influence.holds)), influence[influence.holds]
 
 
-def _mended(
-    run: Sampled, held: list[int], influence: Influence, sample: Callable[[Problem], Sampled]
+def _widened_run(
+    run: Sampled, dominated: list[int], influence: Influence, sample: Callable[[Problem], Sampled]
 ) -> Sampled | None:
     problem, before, _ = run
     marginal = replace(problem, options=replace(problem.options, form="marginal"))
     with suppress(Exception):  # whatever goes wrong, the run that there is stands
         if marginal.program.samples_latents:
-            factors = _factors_from_draws(held, influence)
+            factors = _factors_from_draws(dominated, influence)
         else:
-            factors = _factors_from_modes(marginal, held, np.random.default_rng(before.seed))
+            factors = _factors_from_modes(marginal, dominated, np.random.default_rng(before.seed))
         if factors:
             wider, after, _ = second = sample(problem.with_wider_priors(factors))
             added = after.sample_stats["diverging"].mean() - before.sample_stats["diverging"].mean()
@@ -68,15 +67,15 @@ def _mended(
     return None
 
 
-def _factors_from_draws(held: list[int], influence: Influence) -> dict[int, float]:
+def _factors_from_draws(dominated: list[int], influence: Influence) -> dict[int, float]:
     """With sampled latents there is no mode to try, and a run is dear: only plain cases are worth one."""
     plain = (influence.distance > 2) | (influence.spread > 0.8)
-    return dict(compress(zip(held, np.maximum(STEP, ROOM * influence.distance).tolist(), strict=True), plain))
+    return dict(compress(zip(dominated, np.maximum(STEP, ROOM * influence.distance).tolist(), strict=True), plain))
 
 
-def _factors_from_modes(problem: Problem, held: list[int], rng: np.random.Generator) -> dict[int, float]:
+def _factors_from_modes(problem: Problem, dominated: list[int], rng: np.random.Generator) -> dict[int, float]:
     """How much to widen the prior of each parameter that the data determine."""
-    trial, found, clearest = dict.fromkeys(held, STEP), dict[int, float](), 0.0
+    trial, found, clearest = dict.fromkeys(dominated, STEP), dict[int, float](), 0.0
     for _ in range(STEPS):
         influence, has_peak = _at_mode(problem.with_wider_priors(trial), list(trial), rng)
         needed = ROOM * np.hypot(influence.distance, 2 * influence.spread) * list(trial.values())
@@ -95,15 +94,15 @@ def _are_ratios(problem: Problem, parameters: Iterable[int]) -> bool:
     Unless the data keep the divisor well away from 0, only the prior cuts their tail, however sharp the mode is.
     """
     spec = problem.spec
-    ordinal = any(FAMILIES[family].ordinal for family in spec.families.values())
+    ordinal = any(spec.family(name).ordinal for name in spec.families)
     latent = any(row.op == "=~" for row in spec.rows)
     return (ordinal and latent) or any(spec.rows[spec.holders[each][0]].op == "=~" for each in parameters)
 
 
 def _at_mode(problem: Problem, parameters: list[int], rng: np.random.Generator) -> tuple[Influence, Flags]:
-    """By the normal approximation; and whether the density falls on both sides of each parameter, as that has it."""
-    ready = approach(problem, problem.program, problem.datasets[0], rng)
-    target, mode, step = ready.target, ready.modes[0], 1e-3
+    """The priors' influence under the normal approximation, and whether the density has a peak in each parameter."""
+    initial = initialize(problem, problem.program, problem.datasets[0], rng)
+    target, mode, step = initial.target, initial.modes[0], 1e-3
     points = mode.point + step * np.vstack([np.zeros(len(mode.point)), mode.root.T])
     centre, *moved = prior_units(problem.spec, parameters, target.values(points))
     root = (np.array(moved) - centre).T / step

@@ -1,4 +1,4 @@
-"""What every engine owes the start-up strategy."""
+"""What every engine owes inference."""
 
 import numpy as np
 import pytest

@@ -10,8 +10,8 @@ from zoo import LONG, survey
 import semstan
 from semstan.engines.interface import EngineError
 from semstan.inference import chains
-from semstan.inference.remedy import Remedy
-from semstan.inference.rule import TooCoarseError
+from semstan.inference.quadrature_order import TooCoarseError
+from semstan.inference.retry import Retry
 from semstan.inference.sampler import Sampler
 from semstan.inference.warmup import State
 
@@ -30,13 +30,13 @@ def test_the_first_run_stands_if_the_second_fails(monkeypatch, error, extends):
     def fail(*arguments):
         raise error
 
-    def remedy(*arguments):
+    def retry_for(*arguments):
         monkeypatch.setattr(Sampler, "run", fail)
-        return Remedy(0.99, 2, "It was repeated.", extends)
+        return Retry(0.99, 2, "It was repeated.", extends)
 
-    monkeypatch.setattr(chains, "remedy", lambda *arguments: None)
+    monkeypatch.setattr(chains, "retry_for", lambda *arguments: None)
     first = fitted("y1 ~ z", survey(), draws=20).posterior
-    monkeypatch.setattr(chains, "remedy", remedy)
+    monkeypatch.setattr(chains, "retry_for", retry_for)
     kept = fitted("y1 ~ z", survey(), draws=20).posterior
     assert np.array_equal(kept.values, first.values)
     assert len(kept.notes) == 1 and "failed" in kept.notes[0] and "()" not in kept.notes[0]

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from zoo import F, G, H, levels, survey
 
 import semstan
-from semstan.inference import approach, chains, remedy, rule, sampler, warmup
+from semstan.inference import chains, initialization, quadrature_order, retry, sampler, warmup
 from semstan.planning import one_level
 
 
@@ -202,7 +202,7 @@ def test_sampling_takes_over_where_quadrature_is_too_coarse(monkeypatch):
     model, frame = F + G + H + "h ~ f*g", survey(clusters=15)
     exact = fitted(model, frame, draws=450)
     monkeypatch.setitem(one_level.PERSON_ORDERS, 1, (2, 3, 4))
-    monkeypatch.setattr(rule, "_error", lambda coarse, fine: 1.0)
+    monkeypatch.setattr(quadrature_order, "_error", lambda coarse, fine: 1.0)
     sampled = fitted(model, frame, draws=450)
     assert "sampled for each person" in " ".join(sampled.stan_code.replace("//", "").split())
     assert any("Quadrature" in note for note in sampled.posterior.notes)
@@ -210,8 +210,8 @@ def test_sampling_takes_over_where_quadrature_is_too_coarse(monkeypatch):
 
 
 def test_a_rule_that_fails_over_the_draws_is_refined(monkeypatch):
-    monkeypatch.setattr(approach, "refined", lambda target, guide, points: target.with_rule(guide, 3))
-    monkeypatch.setattr(warmup, "regime", lambda ready, rng: warmup.NORMAL)
+    monkeypatch.setattr(initialization, "refined", lambda target, adaptation, points: target.with_rule(adaptation, 3))
+    monkeypatch.setattr(warmup, "regime", lambda initial, rng: warmup.NORMAL)
     frame = semstan.simulate("f =~ 1*x1 + 0.6*x2 + 0.6*x3\ny ~ 0.2*f + 0.6*f:f", 100, seed=2)
     fit = fitted("f =~ x1 + x2 + x3\ny ~ f + f:f", frame, draws=100, chains=2)
     assert any("refined and run again" in note for note in fit.posterior.notes)
@@ -219,9 +219,9 @@ def test_a_rule_that_fails_over_the_draws_is_refined(monkeypatch):
 
 def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
     first = fitted("y1 ~ z", survey()).posterior
-    monkeypatch.setattr(remedy, "R_HAT_LIMIT", 0.9)
+    monkeypatch.setattr(retry, "R_HAT_LIMIT", 0.9)
     extended = fitted("y1 ~ z", survey()).posterior
-    assert extended.notes == (remedy.EXTENDED,) and extended.values.shape == first.values.shape
+    assert extended.notes == (retry.EXTENDED,) and extended.values.shape == first.values.shape
     assert np.array_equal(extended.values[:, :500], first.values[:, np.arange(1000) % 4 < 2])
     assert extended.values[:, 500:].mean(axis=(0, 1)) == pytest.approx(first.values.mean(axis=(0, 1)), abs=0.02)
 

@@ -17,7 +17,7 @@ from scipy import integrate, special, stats
 from zoo import ZOO, survey, zoo_model
 
 import semstan
-from semstan.inference.approach import approach
+from semstan.inference.initialization import initialize
 from semstan.inference.target import Target
 
 SAMPLED = {"graded_three_factors", "graded_product_holes", "random_loadings"}
@@ -126,10 +126,12 @@ def test_nodes_follow_outliers_and_strong_curvature():
     frame = semstan.simulate(population, 200, seed=2)
     frame.loc[0, ["x1", "y"]] = -6, 14
     model = semstan.Model("f =~ x1 + x2 + x3\ny ~ f + f:f", frame)
-    ready = approach(model._problem, model._problem.program, model.dataset, np.random.default_rng(0))
-    mode = ready.modes[0]
-    values = ready.target.values(mode.point + np.random.default_rng(1).normal(size=(8, len(mode.point))) @ mode.root.T)
-    assert np.std(stan_log_likelihood(model, ready.target, values) - numpy_log_likelihood(model, values)) < 0.05
+    initial = initialize(model._problem, model._problem.program, model.dataset, np.random.default_rng(0))
+    mode = initial.modes[0]
+    values = initial.target.values(
+        mode.point + np.random.default_rng(1).normal(size=(8, len(mode.point))) @ mode.root.T
+    )
+    assert np.std(stan_log_likelihood(model, initial.target, values) - numpy_log_likelihood(model, values)) < 0.05
 
 
 def test_a_regression_of_counts_alone_has_no_plan_with_empty_matrices():

@@ -10,18 +10,18 @@ import numpy as np
 
 from semstan.engines.interface import BoundProgram, Run
 from semstan.inference import warmup
-from semstan.inference.approach import approach
 from semstan.inference.chains import Chains, Result
 from semstan.inference.correlates import needs_auxiliaries
+from semstan.inference.initialization import initialize
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
-from semstan.inference.rule import TooCoarseError
+from semstan.inference.quadrature_order import TooCoarseError
 from semstan.inference.settings import Settings
 from semstan.inference.truncation import truncated
 from semstan.inference.widening import Sampled, with_defaults_widened
 from semstan.stan.program import Program
 
-GAVE_WAY = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
+SAMPLED_INSTEAD = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
 MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric costs more than it saves
 
 
@@ -45,12 +45,14 @@ def _sampled(problem: Problem, settings: Settings) -> Sampled:
     def each_frame(program: Program) -> list[Result]:
         results: list[Result] = []
         for dataset in problem.datasets or [None]:
-            ready = approach(problem, program, None if settings.prior_only else dataset, rng)
-            results.append(Chains(problem, ready, settings, rng).result(results[0].mode if results else None))
+            initial = initialize(problem, program, None if settings.prior_only else dataset, rng)
+            results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
         return results
 
     program, results = _first([problem.prior_program()] if settings.prior_only else problem.programs(), each_frame)
-    gave_way = not settings.prior_only and program is not problem.program and not program.plan.orders
+    notes = [note for result in results for note in result.notes]
+    if not settings.prior_only and program is not problem.program and not program.plan.orders:
+        notes.insert(0, SAMPLED_INSTEAD)
     modes = [result.mode for result in results if result.mode is not None]
     posterior = Posterior(
         values=np.concatenate([result.values for result in results]),
@@ -63,7 +65,7 @@ def _sampled(problem: Problem, settings: Settings) -> Sampled:
         warmup=max(result.warmup for result in results),
         seconds=time.perf_counter() - began,
         prior_only=settings.prior_only,
-        notes=tuple(dict.fromkeys([GAVE_WAY] * gave_way + [note for result in results for note in result.notes])),
+        notes=tuple(dict.fromkeys(notes)),
         latents={node: np.concatenate([result.latents[node] for result in results]) for node in results[0].latents},
     )
     return problem, posterior, program.code
@@ -74,7 +76,7 @@ def program_data(problem: Problem) -> dict[str, Any]:
     program, dataset = problem.program, problem.datasets[0]
     if program.plan.orders:
         with suppress(TooCoarseError):
-            return approach(problem, program, dataset, np.random.default_rng(0)).target.data
+            return initialize(problem, program, dataset, np.random.default_rng(0)).target.data
     nodes = max(program.plan.orders, default=0)
     return program.data(dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
 
@@ -82,9 +84,9 @@ def program_data(problem: Problem) -> dict[str, Any]:
 def plain_run(problem: Problem) -> tuple[BoundProgram, Run]:
     """A program, its data, and one run of Stan that needs nothing more of this package."""
     rng, settings = np.random.default_rng(0), Settings()
-    _, ready = _first(problem.programs(), lambda program: approach(problem, program, problem.datasets[0], rng))
-    target, state = ready.target, warmup.first_state(problem, ready, settings, rng)
-    normal = warmup.regime(ready, rng) == warmup.NORMAL
+    _, initial = _first(problem.programs(), lambda program: initialize(problem, program, problem.datasets[0], rng))
+    target, state = initial.target, warmup.first_state(problem, initial, settings, rng)
+    normal = warmup.regime(initial, rng) == warmup.NORMAL
     length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
     dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
     metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]

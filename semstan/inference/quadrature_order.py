@@ -1,4 +1,4 @@
-"""Choosing a quadrature rule by comparing it with a finer one.
+"""Choosing the quadrature order, by comparing each rule with finer ones.
 
 A rule's error matters only as far as it varies over the posterior: if its SD there is s, no posterior mean moves by
 more than about s posterior SDs.
@@ -30,19 +30,19 @@ def better_rule(target: Target, draws: Draws) -> Target | None:
     finer = [nodes for nodes in target.program.plan.orders if nodes > target.nodes][:2]
     if not finer or target.dataset is None:
         raise TooCoarseError
-    if _error(target.density(points), target.with_rule(target.guide, finer[-1]).density(points)) < OVER_DRAWS:
+    if _error(target.density(points), target.with_rule(target.adaptation, finer[-1]).density(points)) < OVER_DRAWS:
         return None
     return refined(
         target, target.program.likelihood.adaptation(target.values(points), target.dataset), points, finer[0]
     )
 
 
-def refined(target: Target, guide: Any, points: Floats, least: int = 0) -> Target:
+def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> Target:
     """The coarsest rule, of `least` nodes or more, that agrees at these points with the two next finer ones."""
-    ladder = [nodes for nodes in target.program.plan.orders if nodes >= least]
+    orders = [nodes for nodes in target.program.plan.orders if nodes >= least]
     tried: list[tuple[Target, Floats]] = []
-    for nodes in ladder:
-        rule = target.with_rule(guide, nodes)
+    for nodes in orders:
+        rule = target.with_rule(adaptation, nodes)
         tried = [*tried[-2:], (rule, rule.density(points))]
         finest = tried[-1][1]
         if len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
@@ -51,6 +51,6 @@ def refined(target: Target, guide: Any, points: Floats, least: int = 0) -> Targe
 
 
 def _error(coarse: Floats, fine: Floats) -> float:
-    valid = np.isfinite(fine)  # a probe may fall where the model itself has no density
+    valid = np.isfinite(fine)  # a point may fall where the model itself has no density
     usable = valid.sum() >= min(len(fine), 4) and np.isfinite(coarse[valid]).all()
     return float(np.std(coarse[valid] - fine[valid])) if usable else np.inf

@@ -1,4 +1,4 @@
-"""Getting ready to sample: the modes, a quadrature rule that is fine enough there, and a first metric."""
+"""Initialization: the posterior's modes, and a quadrature order that is high enough there."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,33 +11,33 @@ from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
-from semstan.inference.mode import Mode, climb, polish, summits
+from semstan.inference.mode import Mode, local_maxima, newton, optimized
 from semstan.inference.problem import Problem
-from semstan.inference.rule import refined
+from semstan.inference.quadrature_order import refined
 from semstan.inference.target import Target
 from semstan.ir.ranges import sampled_range
 from semstan.stan.program import Program
 
 EXTRA_STARTS = 2
 JITTER = 0.4  # of each coordinate's unit
-RIVAL_DROP = 3.0  # a mode with less than exp(-3) of the best one's mass is no rival
+MINOR_MODE = 3.0  # a mode with less than exp(-3) of the best one's mass gets no chains
 APART = 3.0  # posterior SDs between two modes
-PROBES = 32
+TEST_POINTS = 32  # draws from the normal approximation, at which quadrature orders are compared
 
 
 @dataclass(frozen=True, eq=False)
-class Approach:
+class Initialization:
     """`modes` has the best first, then any of like mass; it is empty where latents are sampled."""
 
     target: Target
     modes: list[Mode]
 
 
-def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator) -> Approach:
-    """Raises `TooCoarseError` if no rule on the program's ladder is fine enough."""
+def initialize(problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator) -> Initialization:
+    """Raises `TooCoarseError` if none of the plan's quadrature orders is high enough."""
     plan = program.plan
-    guide = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
-    target = Target(program, dataset, problem.typical, guide, plan.first_order)
+    adaptation = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
+    target = Target(program, dataset, problem.typical, adaptation, plan.first_order)
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
         raise SemstanError(
@@ -45,31 +45,27 @@ def approach(problem: Problem, program: Program, dataset: Dataset | None, rng: n
             "allow positive definite covariances and thresholds in order."
         )
     if target.samples_latents:
-        return Approach(target, [])
+        return Initialization(target, [])
     if not plan.orders:
-        return Approach(target, _modes(problem, target, start, rng))
+        return Initialization(target, _modes(problem, target, start, rng))
 
     assert dataset is not None
-    mode = polish(target, climb(target, start))
+    mode = newton(target, optimized(target, start))
     for _ in range(len(plan.orders)):
-        guide = program.likelihood.adaptation(target.values(mode.point), dataset)
-        target = refined(target, guide, probes(mode, rng))
-        before, mode = mode, polish(target, mode.point, mode)
+        adaptation = program.likelihood.adaptation(target.values(mode.point), dataset)
+        target = refined(target, adaptation, mode.draws(rng, TEST_POINTS))
+        before, mode = mode, newton(target, mode.point, mode)
         if mode.distance(before.point) < 1:
             break
-    return Approach(target, _modes(problem, target, mode.point, rng, mode))
-
-
-def probes(mode: Mode, rng: np.random.Generator, count: int = PROBES) -> Floats:
-    return mode.point + rng.standard_normal((count, len(mode.point))) @ mode.root.T
+    return Initialization(target, _modes(problem, target, mode.point, rng, mode))
 
 
 def _modes(
     problem: Problem, target: Target, start: Floats, rng: np.random.Generator, near: Mode | None = None
 ) -> list[Mode]:
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
-    first, *others = summits(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * RIVAL_DROP)
-    modes, turns = [polish(target, first, near)], problem.reflections
+    first, *others = local_maxima(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * MINOR_MODE)
+    modes, turns = [newton(target, first, near)], problem.reflections
 
     def is_new(point: Floats) -> bool:
         """Mirror images are one mode."""
@@ -82,10 +78,10 @@ def _modes(
         return True
 
     for point in others:
-        if is_new(point) and is_new((mode := polish(target, point)).point) and mode.converged:
+        if is_new(point) and is_new((mode := newton(target, point)).point) and mode.converged:
             modes.append(mode)
     modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - RIVAL_DROP]
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - MINOR_MODE]
 
 
 def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:

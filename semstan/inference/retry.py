@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.errors import counted
 from semstan.inference.convergence import convergence
 from semstan.inference.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 
@@ -14,10 +15,10 @@ EXTENDED = "A first run just missed the limit on R-hat, so the chains went on as
 LONGEST = 5  # times the first run
 
 
-class Remedy(NamedTuple):
+class Retry(NamedTuple):
     """A higher target_accept, if any; how many times longer to run; and the sentence that tells the user.
 
-    A remedy that `extends` keeps the first run, and lets its chains go on as they were.
+    A retry that `extends` keeps the first run, and lets its chains go on as they were.
     """
 
     accept: float | None
@@ -26,27 +27,28 @@ class Remedy(NamedTuple):
     extends: bool = False
 
 
-def remedy(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> Remedy | None:
+def retry_for(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> Retry | None:
     """`values` are the draws of the free parameters, or None if their mixing is not to be judged."""
     reasons, changes = [], ["a metric learnt from its draws"]
     accept, longer = None, 1
     if may_raise_accept and (count := int(diverging.sum())):
         accept = 0.99 if diverging.mean() > 0.002 else 0.97
-        reasons.append(f"had {count} divergent transition{'s' * (count > 1)}")
+        reasons.append(f"had {counted(count, 'divergent transition')}")
         changes.append(f"target_accept={accept}")
     if values is not None and diverging.size >= JUDGED_FROM:
         found = convergence(_most_doubtful(values))
         effective = np.nanmin([found.ess_bulk, found.ess_tail], initial=np.inf)
         slow = np.nanmax(found.r_hat, initial=1) > R_HAT_LIMIT or effective < ESS_FLOOR
         if slow and not reasons and effective >= ESS_FLOOR and np.nanmax(found.r_hat) < NEAR_MISS:
-            return Remedy(None, 2, EXTENDED, extends=True)
-        reasons += ["mixed slowly"] * bool(slow)
+            return Retry(None, 2, EXTENDED, extends=True)
+        if slow:
+            reasons.append("mixed slowly")
         # Smaller steps reach corners that the first run missed, and mix more slowly for it.
         if slow or (accept and effective < 4 * ESS_FLOOR):
             longer = int(np.clip(np.ceil(3 * ESS_FLOOR / effective), 2, LONGEST))
             changes.append(f"chains {longer} times as long, thinned to the same number of draws")
     note = f"A first run {' and '.join(reasons)}, so it was repeated with {', '.join(changes)}."
-    return Remedy(accept, longer, note) if reasons else None
+    return Retry(accept, longer, note) if reasons else None
 
 
 def failure_note(error: Exception) -> str:
@@ -55,7 +57,7 @@ def failure_note(error: Exception) -> str:
 
 
 def _most_doubtful(draws: Floats) -> Floats:
-    """The few parameters whose location or spread differs most between stretches of the chains.
+    """The few parameters whose location or spread differs most between segments of the chains.
 
     R-hat and ESS cost as much as a third of a short fit, and only the worst of them matters here.
     """
