@@ -1,6 +1,6 @@
 """Errors that are the user's to mend, with the place in the model text that caused them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral
@@ -72,3 +72,8 @@ def one_of(name: str, known: Collection[str], role: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first names of a list for a message, and how many more there are."""
+    return separator.join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

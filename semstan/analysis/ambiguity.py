@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from semstan.analysis.identification.diagnosis import is_identified
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, abridged
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.language.build import build_spec, parameter_table, read_variables
 from semstan.language.defaults import could_be_complete, filled
 from semstan.options import Options
@@ -54,8 +54,8 @@ def _refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: 
     identified = usable and is_identified(spec)
     if identified and not _all_vary(plain, varying, by_covariates=False):
         return
-    names = list(dict.fromkeys(row.lhs + " [between]" * (row.level != WITHIN) for row in added))
-    listed = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
+    names = (row.lhs if row.outcome.is_row_level else f"{row.lhs} [{spec.level_name(row.level)}]" for row in added)
+    listed = abridged(list(dict.fromkeys(names)), NAMED)
     outcome = "." if identified else ", and then it needs further restrictions."
     raise SemstanError(
         "This text is a complete model as it stands, as texts for lavaan() are, but our defaults would add a variance "
@@ -65,7 +65,7 @@ def _refuse_two_readings(spec: Spec, as_written: Callable[[], Spec], simulated: 
 
 
 def _needs_few_variances(spec: Spec) -> bool:
-    """Ordinal and count indicators and products vary unasked, so an ordinary text of them may pass for complete."""
+    """Non-normal indicators and products need no written variance, so an ordinary text may look complete."""
     written = {row.lhs for row in spec.rows if row.is_variance and row.span}
     indicators = {row.rhs for row in spec.rows if row.op == "=~"}
     return bool(indicators & spec.families.keys() - written) or any(row.factors or row.random for row in spec.rows)

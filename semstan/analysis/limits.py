@@ -15,12 +15,12 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, names
-from semstan.ir.formula_text import parameter_name
 from semstan.ir.formulas import between, call, domain, simplified
 from semstan.ir.intervals import Ranges, interval
 from semstan.ir.ranges import value_range
 from semstan.ir.solving import Solution, solve_inequality
 from semstan.ir.table import Spec
+from semstan.ir.text import parameter_name
 
 MOST_PAIRS = 64  # of one parameter's lower and upper bounds; elimination can multiply them without end
 
@@ -90,8 +90,8 @@ def limits(spec: Spec) -> Limits:
         solution, used = options[number], [pending.pop(one.formula) for one in mentions[number]]
         lower = solution.value if solution.side is not None else _extreme("max", solution.lower)
         found.bounded.insert(0, Limit(number, lower, _extreme("min", solution.upper), solution.side))
-        gaps = (call("-", upper, lower) for upper, lower in product(solution.upper, solution.lower))
-        for formula in (*solution.conditions, *gaps):
+        widths = (call("-", upper, lower) for upper, lower in product(solution.upper, solution.lower))
+        for formula in (*solution.conditions, *widths):
             require(formula, frozenset[int]().union(*(one.origin for one in used)))
     return found
 

@@ -1,7 +1,7 @@
-"""Latent variables whose sign the likelihood leaves open, and how their draws get one orientation.
+"""Latent variables whose sign the likelihood does not identify, and how their draws get one orientation.
 
-Turning a latent's sign turns every row in which it appears an odd number of times. Sets of latents and of rows are
-integers with one bit each, so that finding what may turn is linear algebra modulo 2.
+Reflecting a latent changes the sign of every row in which it appears an odd number of times. Sets of latents and of
+rows are integers with one bit each, so that finding the possible reflections is linear algebra modulo 2.
 """
 
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ from semstan.ir.formulas import as_linear, formula_parity, simplified
 from semstan.ir.linear import CONSTANT, unknowns
 from semstan.ir.prior import JOINT, SYMMETRIC
 from semstan.ir.ranges import prior_range
-from semstan.ir.table import BETWEEN, Inequality, Node, Row, Spec
+from semstan.ir.table import Inequality, Node, Row, Spec
 
 
 @dataclass(frozen=True)
 class Reflection:
-    """Latents (with their groups) that can turn together, the rows that turn with them, and the row kept positive."""
+    """Latents (with their groups) that reflect together, the rows that change sign, and the row kept positive."""
 
     latents: tuple[tuple[int, Node], ...]
     rows: tuple[int, ...]
@@ -29,42 +29,42 @@ class Reflection:
 
 
 def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
-    """Independent turns that leave the likelihood as it is; none of them turns another's anchor."""
-    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    latents = [(group, node) for group in range(spec.n_groups) for node in nodes if node not in spec.distributional]
+    """Independent reflections that leave the likelihood as it is; none changes the sign of another's anchor."""
+    nodes = [node for node in spec.latent_nodes if node not in spec.distributional]
+    latents = [(group, node) for group in range(spec.n_groups) for node in nodes]
     bit = {latent: 1 << place for place, latent in enumerate(latents)}
     parity = [reduce(xor, (bit.get((row.group, node), 0) for node in _signed(spec, row)), 0) for row in spec.rows]
 
-    turns = list(bit.values())
+    flips = list(bit.values())
     for condition in set(_conditions(spec, parity, heed_bounds)):
-        turns = _eliminate(turns, condition)[1]
+        flips = _eliminate(flips, condition)[1]
     anchored: list[tuple[int, int]] = []
     for index in sorted(range(len(spec.rows)), key=lambda index: spec.rows[index].op != "=~"):
-        if turns and spec.rows[index].free and (found := _eliminate(turns, parity[index]))[0]:
-            pivot, turns = found
-            anchored = [(anchor, turn ^ pivot * _odd(turn, parity[index])) for anchor, turn in anchored]
+        if flips and spec.rows[index].free and (found := _eliminate(flips, parity[index]))[0]:
+            pivot, flips = found
+            anchored = [(anchor, flip ^ pivot * _odd(flip, parity[index])) for anchor, flip in anchored]
             anchored.append((index, pivot))
     return [
         Reflection(
-            tuple(latent for latent in latents if bit[latent] & turn),
-            tuple(index for index, row in enumerate(spec.rows) if row.free and _odd(turn, parity[index])),
+            tuple(latent for latent in latents if bit[latent] & flip),
+            tuple(index for index, row in enumerate(spec.rows) if row.free and _odd(flip, parity[index])),
             anchor,
         )
-        for anchor, turn in anchored
+        for anchor, flip in anchored
     ]
 
 
 def with_sign_bounds(spec: Spec) -> Spec:
-    """Bound an anchor where the priors are not symmetric, since turning draws would then change the posterior.
+    """Bound an anchor where the priors are not symmetric, since reflecting draws would change the posterior.
 
-    Nor is an inequality such as `a > b`, which the factor would otherwise escape by turning.
+    Nor is an inequality such as `a > b`, which the factor would otherwise escape by a reflection.
     """
     bounds = {}
     unordered = replace(spec, inequalities=tuple(filter(_sets_sign, spec.inequalities)))
-    turns = reflections(unordered)
-    open_rows = {turn.rows for turn in (reflections(spec) if spec.inequalities else turns)}
-    for reflection in turns:
-        if reflection.rows not in open_rows or not all(_symmetric(spec.rows[index]) for index in reflection.rows):
+    flips = reflections(unordered)
+    free_rows = {flip.rows for flip in (reflections(spec) if spec.inequalities else flips)}
+    for reflection in flips:
+        if reflection.rows not in free_rows or not all(_symmetric(spec.rows[index]) for index in reflection.rows):
             anchor = spec.rows[reflection.anchor]
             bounds[anchor.parameter] = {"upper": 0.0} if _prior_centre(anchor) < 0 else {"lower": 0.0}
     rows = (
@@ -76,38 +76,35 @@ def with_sign_bounds(spec: Spec) -> Spec:
     return replace(spec, rows=tuple(rows)) if bounds else spec
 
 
-def orientation(spec: Spec, turns: list[Reflection], values: Floats, reference: Floats) -> list[Floats]:
-    """For each reflection, -1 for the draws that must turn and 1 for the rest.
+def orientation(spec: Spec, flips: list[Reflection], values: Floats, reference: Floats) -> list[Floats]:
+    """For each reflection, -1 for the draws to reflect and 1 for the rest.
 
     A draw is compared with `reference` on all the factor's loadings, so that a weak first loading keeps its
     whole posterior, negative part included.
     """
-    times_turned = np.bincount([index for turn in turns for index in turn.rows], minlength=len(spec.rows))
+    times_flipped = np.bincount([index for flip in flips for index in flip.rows], minlength=len(spec.rows))
     signs = []
-    for turn in turns:
-        rows = [i for i in turn.rows if times_turned[i] == 1 and spec.rows[i].op == spec.rows[turn.anchor].op]
+    for flip in flips:
+        rows = [i for i in flip.rows if times_flipped[i] == 1 and spec.rows[i].op == spec.rows[flip.anchor].op]
         spread = np.abs(values[..., rows]).reshape(-1, len(rows)).var(axis=0)
         agreement = values[..., rows] @ (reference[rows] / np.where(spread > 0, spread, 1.0))
-        signs.append(np.where((agreement < 0) != (reference[turn.anchor] < 0), -1.0, 1.0))
+        signs.append(np.where((agreement < 0) != (reference[flip.anchor] < 0), -1.0, 1.0))
     return signs
 
 
-def turned(values: Floats, turns: Iterable[Reflection], signs: Iterable[Floats | float]) -> Floats:
+def turned(values: Floats, flips: Iterable[Reflection], signs: Iterable[Floats | float]) -> Floats:
     values = values.copy()
-    for turn, sign in zip(turns, signs, strict=True):
-        values[..., turn.rows] *= np.asarray(sign)[..., None]
+    for flip, sign in zip(flips, signs, strict=True):
+        values[..., flip.rows] *= np.asarray(sign)[..., None]
     return values
 
 
 def _signed(spec: Spec, row: Row) -> list[Node]:
-    if row.is_coefficient:
-        random = [Node(row.random, BETWEEN)] if row.random else []
-        return [row.outcome, *(spec.node(name, row.level) for name in row.predictors), *random]
-    return [row.outcome, Node(row.rhs, row.level)] if row.op == "~~" else [row.outcome]
+    return [node for node, _ in spec.unit_powers(row)] + ([spec.random_node(row)] if row.random else [])
 
 
 def _conditions(spec: Spec, parity: list[int], heed_bounds: bool) -> Iterable[int]:
-    """Sets of latents of which an even number must turn."""
+    """Sets of latents of which an even number must be reflected."""
     for row, latents in zip(spec.rows, parity, strict=True):
         low, high = prior_range(row)
         one_signed = heed_bounds and (max(low, row.lower) >= 0 or min(high, row.upper) <= 0)
@@ -131,14 +128,14 @@ def _sets_sign(inequality: Inequality) -> bool:
     return form.get(CONSTANT, 0.0) <= 0 and len({form[number] > 0 for number in unknowns(form)}) == 1
 
 
-def _odd(turn: int, latents: int) -> int:
-    return (turn & latents).bit_count() % 2
+def _odd(flip: int, latents: int) -> int:
+    return (flip & latents).bit_count() % 2
 
 
-def _eliminate(turns: list[int], latents: int) -> tuple[int, list[int]]:
-    """One turn that is odd on `latents` (0 if none is), and a basis of those that are even."""
-    pivot = next((turn for turn in turns if _odd(turn, latents)), 0)
-    return pivot, [turn ^ pivot * _odd(turn, latents) for turn in turns if turn != pivot]
+def _eliminate(flips: list[int], latents: int) -> tuple[int, list[int]]:
+    """One reflection that is odd on `latents` (0 if none is), and a basis of those that are even."""
+    pivot = next((flip for flip in flips if _odd(flip, latents)), 0)
+    return pivot, [flip ^ pivot * _odd(flip, latents) for flip in flips if flip != pivot]
 
 
 def _prior_centre(row: Row) -> float:

@@ -21,7 +21,6 @@ from semstan.inference.settings import checked_settings
 from semstan.ir.frame import parameter_frame
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
-from semstan.ir.text import equation_lines
 from semstan.language.build import named_columns
 from semstan.language.options import checked, require_known
 from semstan.options import Options
@@ -170,7 +169,7 @@ class Model:
         records = self.priors.to_numpy().tolist()
         left, middle = (max((len(record[column]) for record in records), default=0) for column in (0, 1))
         priors = [f"  {name:{left}}  {prior:{middle}}  {note}".rstrip() for name, prior, note in records]
-        equations = [f"  {line}" for line in equation_lines(self.spec)]
+        equations = [f"  {line}" for line in self.spec.equations]
         title = f"semstan model: {self.n_parameters} free parameters{rows}"
         return "\n".join([title, *equations, "", self.plan_description, "", "Priors", *priors])
 

@@ -6,15 +6,15 @@ nothing, so the likelihood is that of saturated correlates, and its factor for t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
-from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare
+from semstan.data.sample import dependencies
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
-from semstan.ir.hidden import auxiliaries
-from semstan.ir.table import BETWEEN, WITHIN, Level, Spec
+from semstan.ir.hidden import auxiliaries, row_variables
+from semstan.ir.table import Row, Spec
 from semstan.options import Options
 
 
@@ -45,7 +45,7 @@ def prepare_with_auxiliaries(
 def _with_outcomes(spec: Spec, source: Source, options: Options) -> Spec:
     if options.missing == "listwise":
         raise SemstanError('auxiliary= informs missing values, and missing="listwise" drops them. Choose one.')
-    added: dict[int, list[str]] = {WITHIN: [], BETWEEN: []}
+    added: dict[int, list[str]] = {level: [] for level in spec.level_numbers}
     for name in options.auxiliary:
         if name in (options.group, options.cluster):
             option = "group" if name == options.group else "cluster"
@@ -53,14 +53,12 @@ def _with_outcomes(spec: Spec, source: Source, options: Options) -> Spec:
         columns = source.dummies(name) or (name,)
         if any(column in level for column in (name, *columns) for level in spec.levels):
             raise SemstanError(f"{name} is a variable of the model, so it cannot be in auxiliary= too.")
-        if options.cluster is None or not source.is_cluster_level(name, options.cluster, options.group):
-            added[WITHIN] += columns
-        added[BETWEEN] += columns
-    levels = (
-        Level(level.latents, (*level.outcomes, *added[number]), level.covariates)
-        for number, level in enumerate(spec.levels, 1)
-    )
-    return replace(spec, levels=tuple(levels))
+        of_clusters = options.cluster is not None and source.is_cluster_level(name, options.cluster, options.group)
+        for level in spec.cluster_levels if of_clusters else spec.level_numbers:
+            added[level] += columns
+    for level, names in added.items():
+        spec = spec.with_level(level, outcomes=(*spec.level(level).outcomes, *names))
+    return spec
 
 
 def _incomplete(spec: Spec, dataset: Dataset) -> list[str]:
@@ -77,11 +75,11 @@ def _incomplete(spec: Spec, dataset: Dataset) -> list[str]:
 
 def _refuse_discrete(spec: Spec, incomplete: list[str]) -> None:
     for name in incomplete:
-        family = spec.families.get(name, "probit")
-        if family != "probit" and FAMILIES[family].discrete:
+        if (family := spec.family(name)).discrete_predictor:
             remedy = 'link="probit"' if name in spec.categories else "a list of frames imputed with them"
             raise SemstanError(
-                f"auxiliary= variables cannot inform the missing values of {name}, a {family} outcome. Use {remedy}."
+                f"auxiliary= variables cannot inform the missing values of {name}, a {family.name} outcome. "
+                f"Use {remedy}."
             )
 
 
@@ -95,3 +93,33 @@ def _constant(spec: Spec, dataset: Dataset) -> Iterator[tuple[int, str]]:
 
 def with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:
     return tuple(replace(dataset, notes=(*dataset.notes, note)) for dataset in datasets)
+
+
+def saturated_correlates(spec: Spec) -> tuple[str, ...]:
+    """The variables that the text only lets covary with every indicator, and whose parameters nothing refers to.
+
+    Their covariances are usually too large for a positive definite residual matrix. As auxiliary variables they give
+    the same likelihood without that limit.
+    """
+    rows = [row for row in spec.rows if not row.hidden]
+    indicators = {(row.rhs, row.group, row.level) for row in rows if row.op == "=~" and row.rhs in spec.observed}
+    partners: dict[str, set[tuple[str, int, int]]] = {}
+    for row in (row for row in rows if row.is_covariance and row.free):
+        for one, other in ((row.lhs, row.rhs), (row.rhs, row.lhs)):
+            partners.setdefault(one, set()).add((other, row.group, row.level))
+
+    def is_plain(row: Row, name: str) -> bool:
+        if row.op not in ("~~", "~1") and not (row.op == "~" and row.lhs == name and row.rhs in spec.observed):
+            return False
+        if row.label or row.prior or row.random or row.value or row.lower not in (-inf, 0) or row.upper < inf:
+            return False
+        return row.parameter not in spec.linked and all(
+            name in row_variables(tied) for tied in spec.rows_of(row.parameter)
+        )
+
+    return tuple(
+        name
+        for name in spec.observed
+        if indicators and indicators <= partners.get(name, set()) and name not in spec.families
+        if all(is_plain(row, name) for row in spec.rows if name in row_variables(row))
+    )

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equations, equations
 from semstan.ir.hidden import auxiliaries, hidden_variables, with_hidden_rows
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 type Product = tuple[str, ...]
 
@@ -16,12 +15,12 @@ def with_auxiliary_rows(spec: Spec, dataset: Dataset) -> Spec:
     names = auxiliaries(spec)
     if not names:
         return spec
-    places = product(range(spec.n_groups), range(1, len(spec.levels) + 1))
+    places = product(range(spec.n_groups), spec.level_numbers)
     return with_hidden_rows(spec, [row for group, level in places for row in _rows(spec, dataset, names, group, level)])
 
 
 def _rows(spec: Spec, dataset: Dataset, names: list[str], group: int, level: int) -> Iterator[Row]:
-    """Those that all groups have covary. The others are regressed on them, which keeps that block whole."""
+    """Auxiliary variables that all groups have covary freely. The others are regressed on them."""
     predictors, lacked = _predictors(spec, dataset, group, level), {name for _, name in spec.absent}
     own = [name for name in names if name in spec.level(level)]
     common = [name for name in own if name not in lacked]
@@ -38,7 +37,7 @@ def _rows(spec: Spec, dataset: Dataset, names: list[str], group: int, level: int
 
 
 def _regression(spec: Spec, name: str, group: int, level: int, predictors: list[Product]) -> Iterator[Row]:
-    yield Row(name, "~1", "", group, level, value=0.0 if level == WITHIN and spec.is_split(name) else None)
+    yield Row(name, "~1", "", group, level, value=0.0 if spec.parts_above(Node(name, level)) else None)
     for factors in predictors:
         yield Row(name, "~", ":".join(factors), group, level, factors=factors if len(factors) > 1 else ())
     yield Row(name, "~~", name, group, level)
@@ -47,9 +46,7 @@ def _regression(spec: Spec, name: str, group: int, level: int, predictors: list[
 def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Product]:
     """A level's observed variables or their parts, and the products of them that the model has."""
     own, system, hidden = spec.level(level), equations(spec, group), hidden_variables(spec)
-    sample = (dataset.sample if level == WITHIN else dataset.cluster_sample).groups[group]
-    redundant = dependencies(sample, own.covariates)
-    names = [name for name in own.covariates if name not in redundant]
+    names = dataset.independent(own.covariates, group, level)
     for name in own.outcomes:
         if name not in hidden and (group, name) not in spec.absent:
             names += _sources(spec, system, Node(name, level))
@@ -68,7 +65,7 @@ def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Pr
 
 
 def _sources(spec: Spec, system: Equations, node: Node) -> list[str]:
-    """A variable itself; but for a between part with no residual, the latents that it repeats."""
-    if node.level == BETWEEN and spec.is_split(node.name) and system[node].variance is None:
+    """A variable itself; but for a cluster part with no residual, the latents that determine it."""
+    if spec.is_cluster_part(node) and system[node].variance is None:
         return [parent.name for parent in system[node].parents if spec.is_latent(parent)]
     return [node.name]

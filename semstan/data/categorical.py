@@ -14,15 +14,16 @@ import numpy as np
 
 from semstan.arrays import Ints
 from semstan.data.coding import dummy_origins
-from semstan.data.collinearity import dependencies
 from semstan.data.completions import completion_counts, filled, require_few_completions
 from semstan.data.dataset import Dataset
 from semstan.data.skewed import with_few_values
+from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import BETWEEN, LOGIT, WITHIN, Categorical, Distributional, Node, Row, Spec
+from semstan.ir.table import LOGIT, Categorical, Distributional, Node, Row, Spec
 
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler
+MOST_MISSING = 0.1  # of a split binary covariate, for each row that has its rarer value
 
 
 def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, ...]:
@@ -31,19 +32,17 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
     A skewed column with few values is one too, though it predicts by its value.
     """
     origins, found = dummy_origins(spec, dataset.dummy_levels), []
-    counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
     for number, level in enumerate(spec.levels, 1):
         sets: dict[str, list[str]] = {}
         for name in level.covariates:
-            if counts[name] == len(dataset) or not is_two_valued(dataset, name):
+            if dataset.is_complete(name) or not is_two_valued(dataset, name):
                 continue
             fitting = (key for key, own in sets.items() if key == own[0] and _are_dummies(dataset, [*own, name]))
             key = origins[name][0] if name in origins else next(fitting, name)
             sets.setdefault(key if _are_dummies(dataset, [*sets.get(key, ()), name]) else name, []).append(name)
         found += [_categorical(spec, dataset, key, number, columns) for key, columns in sets.items()]
-    names = [name for level in spec.levels for name in level.covariates]
-    for name in with_few_values(dataset, names, completion_counts(found, dataset).prod(axis=0)):
-        found.append(_categorical(spec, dataset, name, spec.node(name, WITHIN).level, [name]))
+    for name in with_few_values(dataset, spec.covariates, completion_counts(found, dataset).prod(axis=0)):
+        found.append(_categorical(spec, dataset, name, spec.node(name).level, [name]))
     return tuple(found)
 
 
@@ -100,22 +99,21 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
     logits = {node: Distributional(one.name, LOGIT) for one in spec.categorical for node in _logits(spec, dataset, one)}
     spec = replace(spec, distributional={**spec.distributional, **logits})
     whole = filled(spec, dataset)
-    complete = {name for name, count in zip(whole.names, whole.sample.counts, strict=True) if count == len(whole)}
-    latents = {number: list(level.latents) for number, level in enumerate(spec.levels, 1)}
+    complete = set(filter(whole.is_complete, whole.names))
     hidden: list[Row] = []
     for place, covariate in enumerate(spec.categorical):
-        later = {column for other in spec.categorical[place:] for column in other.columns}
-        given = [name for name in spec.level(covariate.level).covariates if name in complete - later]
-        latents[covariate.level] += [node.name for node in spec.logits(covariate)]
+        level, later = spec.level(covariate.level), {name for one in spec.categorical[place:] for name in one.columns}
+        given = [name for name in level.covariates if name in complete - later]
         hidden += _logit_rows(spec, dataset, whole, covariate, given)
-    within = [node.name for node in logits if node.is_row_level and spec.multilevel]
-    if parts := [_unused(spec, f"{name} (cluster part)") for name in within]:
-        given = [name for name in spec.level(BETWEEN).covariates if name in complete]
-        latents[BETWEEN] += parts
+        spec = spec.with_level(covariate.level, latents=(*level.latents, *(name for name, _ in spec.logits(covariate))))
+    of_rows = [node.name for node in logits if node.is_row_level]
+    for level in spec.cluster_levels if of_rows else ():
+        parts = [_unused(spec, f"{name} (cluster part)") for name in of_rows]
+        given = [name for name in spec.level(level).covariates if name in complete]
+        spec = spec.with_level(level, latents=(*spec.level(level).latents, *parts))
         for group in range(spec.n_groups):
-            hidden += [*_slopes(whole, parts, group, BETWEEN, given), *_random_intercepts(within, parts, group)]
-    levels = tuple(replace(spec.level(number), latents=tuple(names)) for number, names in latents.items())
-    return with_hidden_rows(replace(spec, levels=levels), hidden)
+            hidden += [*_slopes(whole, parts, group, level, given), *_random_intercepts(of_rows, parts, group, level)]
+    return with_hidden_rows(spec, hidden)
 
 
 def _logit_rows(
@@ -132,13 +130,31 @@ def _logit_rows(
 
 
 def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given: list[str]) -> Iterator[Row]:
-    sample = (whole.sample if level == WITHIN else whole.cluster_sample).groups[group]
-    redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
-    for name in names:
-        yield from (Row(name, "~", other, group, level, start=0.0) for other in given if other not in redundant)
+    predictors = whole.independent(given, group, level)
+    return (Row(name, "~", other, group, level, start=0.0) for name in names for other in predictors)
 
 
-def _random_intercepts(logits: list[str], parts: list[str], group: int) -> Iterator[Row]:
-    yield from (Row(name, "~", part, group, WITHIN, value=1.0) for name, part in zip(logits, parts, strict=True))
+def _random_intercepts(logits: list[str], parts: list[str], group: int, level: int) -> Iterator[Row]:
+    yield from (Row(name, "~", part, group, value=1.0) for name, part in zip(logits, parts, strict=True))
     for one, other in combinations_with_replacement(parts, 2):
-        yield Row(one, "~~", other, group, BETWEEN, start=CLUSTER_VARIANCE if one == other else 0.0)
+        yield Row(one, "~~", other, group, level, start=CLUSTER_VARIANCE if one == other else 0.0)
+
+
+def split_binary_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
+    """A binary covariate that predicts at both levels is a sum of normal parts, and so has no logit model.
+
+    Its missing values are scored as normal too. Many would bias its effect, and are refused.
+    """
+    modelled = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance)
+    for name in (name for name in modelled if spec.is_split(name) and is_two_valued(dataset, name)):
+        column = dataset.column(name)
+        missing = int(np.isnan(column).sum())
+        if missing > MOST_MISSING * np.unique(column[~np.isnan(column)], return_counts=True)[1].min():
+            raise SemstanError(
+                f"{name} has two values and predicts at both levels, which splits it into normal parts. Its "
+                f"{missing:,} missing values are too many to treat as normal. Keep it at the within level, and give "
+                "the between level a column of its cluster means instead. Or pass a list of imputed frames as the "
+                'data, or use missing="listwise".'
+            )
+        if missing:
+            yield f"{name} is split into normal parts at the two levels, so its few missing values count as normal."

@@ -1,4 +1,4 @@
-"""Data that can't carry the model, refused by name."""
+"""Data from which the model can't be estimated, refused with the name of the column."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,23 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.data.clusters import between_only
 from semstan.data.coding import dummy_origins
-from semstan.data.collinearity import dependencies
 from semstan.data.dataset import Dataset
-from semstan.data.sample import Sample
+from semstan.data.sample import Sample, dependencies
 from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Row, Spec
 
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
+LEAVE_OUT = (
+    "Leave it out of that group with group: blocks (where latent means are 0 unless written, as in f ~ 1), "
+    "or drop the group."
+)
 
 
 def check(dataset: Dataset, spec: Spec) -> None:
     if not (sizes := np.bincount(dataset.group, minlength=spec.n_groups)).all():
         where = f"left ({_reasons(dataset)})" if dataset.dropped else "in one of the imputed frames"
         raise SemstanError(f"No rows of group {spec.groups[sizes.argmin()]} are {where}.")
-    where = f" in the rows that are used ({_reasons(dataset)})" * bool(dataset.dropped)
+    where = f" in the rows that are used ({_reasons(dataset)})" if dataset.dropped else ""
     for name, (column, place) in dummy_origins(spec, dataset.dummy_levels).items():
         if np.nanmax(dataset.column(name), initial=0) == 0:
             absent, rows = dataset.dummy_levels[column][place], where or " in every imputed frame"
@@ -30,23 +31,23 @@ def check(dataset: Dataset, spec: Spec) -> None:
     for name in spec.observed:
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
-    if spec.two_level:
+    for level in spec.cluster_levels:
         for group in range(spec.n_groups):
-            _check_clusters(dataset, spec, group)
-        _check_split_variables(dataset, spec)
+            _check_clusters(dataset, spec, group, level)
+        _check_split_variables(dataset, spec, level)
     own = own_rows(spec)
     for group in range(spec.n_groups):
-        for level in range(1, len(spec.levels) + 1):
-            part = _Part(dataset, spec, group, level, own[group, level])
+        for level in spec.level_numbers:
+            part = _LevelCheck(dataset, spec, group, level, own[group, level])
             part.check_variances()
             part.check_predictors()
             part.check_outcomes()
 
 
 def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[str] = frozenset()) -> None:
-    by_value = {name for name, family in spec.families.items() if FAMILIES[family].discrete and family != "probit"}
+    by_value = {name for name in spec.families if spec.family(name).discrete_predictor}
     for row in spec.rows if by_value else ():
-        if not row.is_coefficient or row.is_zero or (spec.two_level and row.level == BETWEEN):
+        if not row.is_coefficient or row.is_zero or row.level != ROW_LEVEL:
             continue
         for name in by_value.intersection(row.predictors) - lacking:
             if count := np.isnan(dataset.column(name)[dataset.group == row.group]).sum():
@@ -85,27 +86,27 @@ def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     return found
 
 
-def _check_clusters(dataset: Dataset, spec: Spec, group: int) -> None:
-    n_clusters, where = dataset.cluster_sample.groups[group].n, in_group(spec, group)
+def _check_clusters(dataset: Dataset, spec: Spec, group: int, level: int) -> None:
+    n_clusters, where = dataset.level_sample(level).groups[group].n, in_group(spec, group)
     if n_clusters < 2:
         raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
     if n_clusters == dataset.sample.groups[group].n:
         raise SemstanError(f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=.")
 
 
-def _check_split_variables(dataset: Dataset, spec: Spec) -> None:
-    predictors = {name for row in spec.rows if row.op == "~" and row.level == BETWEEN for name in row.predictors}
+def _check_split_variables(dataset: Dataset, spec: Spec, level: int) -> None:
+    predictors = {name for row in spec.rows if row.op == "~" and row.level == level for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
         place = spec.observed.index(name)
         if dataset.within_sample.sd[place] == 0:
             raise SemstanError(f"{name} never varies inside a cluster. Name it at the between level only.")
-        if name in predictors and dataset.cluster_sample.sd[place] < 1e-6 * dataset.sample.sd[place]:
+        if name in predictors and dataset.level_sample(level).sd[place] < 1e-6 * dataset.sample.sd[place]:
             raise SemstanError(f"{name} has the same mean in every cluster, so it can't predict between clusters.")
 
 
 @dataclass(frozen=True)
-class _Part:
-    """One level of one group. The between level is judged on one row for each cluster."""
+class _LevelCheck:
+    """One level of one group. A level of clusters is judged on one row for each cluster."""
 
     dataset: Dataset
     spec: Spec
@@ -115,14 +116,12 @@ class _Part:
 
     @cached_property
     def sample(self) -> Sample:
-        return (self.dataset.sample if self.level == WITHIN else self.dataset.cluster_sample).groups[self.group]
+        return self.dataset.level_sample(self.level).groups[self.group]
 
     @cached_property
     def names(self) -> set[str]:
         """The columns that are seen as they are at this level."""
-        if self.level == BETWEEN:
-            return set(between_only(self.spec))
-        return {name for name in self.spec.observed if name in self.spec.level(WITHIN)}
+        return {name for name in self.spec.observed if self.spec.node(name).level == self.level}
 
     @property
     def where(self) -> str:
@@ -137,9 +136,8 @@ class _Part:
         counts = dict(zip(self.sample.names, self.sample.counts, strict=True))
         if all(counts.get(term) == self.sample.n for term in terms):
             return self.sample
-        values, rows = self.dataset.values, np.flatnonzero(self.dataset.group == self.group)
-        if self.level == BETWEEN and self.dataset.cluster is not None:
-            values, rows = self.dataset.cluster_means, np.unique(self.dataset.cluster[rows])
+        values, first = self.dataset.unit_means(self.level), self.dataset.unit_rows(self.level)
+        rows = np.flatnonzero(self.dataset.group[first] == self.group)
         factors = [list(map(self.spec.observed.index, self._products.get(term, (term,)))) for term in terms]
         needed = sorted({place for places in factors for place in places})
         rows = rows[~np.isnan(values)[:, needed].any(axis=1)[rows]]
@@ -151,13 +149,7 @@ class _Part:
             return
         for row in self.own_rows:
             if row.is_variance or row.is_threshold:
-                name, remedy = (
-                    row.lhs,
-                    (
-                        "Leave it out of that group with group: blocks (where latent means are 0 unless written, as in "
-                        "f ~ 1), or drop the group."
-                    ),
-                )
+                name, remedy = row.lhs, LEAVE_OUT
             elif row.op == "~":
                 name, remedy = row.rhs, f"Fix its effect on {row.lhs} to 0 there, or hold it equal across groups."
             else:
@@ -172,7 +164,7 @@ class _Part:
                 predictors[row.lhs].append(row.rhs)
         for names, outcome in {tuple(names): outcome for outcome, names in predictors.items()}.items():
             if len(names) >= self.sample.n:
-                units = "rows" if self.level == WITHIN else "clusters"
+                units = "rows" if self.level == ROW_LEVEL else "clusters"
                 raise SemstanError(
                     f"{outcome} has {len(names)} predictors, but there are only {self.sample.n} {units}{self.where}."
                 )

@@ -7,12 +7,12 @@ from semstan.arrays import Floats, Ints
 from semstan.data.column import Column, as_text
 from semstan.data.numerals import as_known
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN, WITHIN, Spec
+from semstan.ir.table import Spec
 
 
-def between_only(spec: Spec) -> list[str]:
-    within = spec.level(WITHIN)
-    return [name for name in spec.observed if name in spec.level(BETWEEN) and name not in within]
+def cluster_variables(spec: Spec) -> list[str]:
+    """The observed variables that have one value for each cluster."""
+    return [name for name in spec.observed if not spec.node(name).is_row_level]
 
 
 def cluster_codes(column: Column, rows: slice, group: Ints) -> Ints:
@@ -36,7 +36,7 @@ def shared_values(column: Floats, cluster: Ints) -> tuple[Floats, Ints]:
 
 def spread(values: Floats, cluster: Ints, spec: Spec, ids: pd.Series) -> None:
     """Repeat each between-level value over all the rows of its cluster, in place."""
-    for name in between_only(spec):
+    for name in cluster_variables(spec):
         column = values[:, spec.observed.index(name)]
         shared, odd = shared_values(column, cluster)
         for row in odd[:1]:

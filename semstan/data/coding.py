@@ -8,7 +8,6 @@ from semstan.arrays import Floats
 from semstan.data.column import LARGEST_VALUE, Column, as_text
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
 from semstan.ir.table import Spec
 
 type Levels = Mapping[str, tuple[str, ...]]
@@ -61,8 +60,7 @@ def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str] = 
         elif name in spec.categories:
             target[:] = known_places(source.column(name), spec.categories[name])[source.rows] + 1
         else:
-            is_count = name in spec.families and FAMILIES[spec.families[name]].counts
-            target[:] = (_counts if is_count else _finite)(source.column(name))[source.rows]
+            target[:] = (_counts if spec.family(name).counts else _finite)(source.column(name))[source.rows]
     return values
 
 

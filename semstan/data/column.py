@@ -10,8 +10,15 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats, Ints
-from semstan.data.numerals import MISSING, NO_NUMBER, as_known, looks_like_time, looks_numeric, read_numerals
-from semstan.data.text_numbers import text_as_numbers
+from semstan.data.numerals import (
+    MISSING,
+    NO_NUMBER,
+    as_known,
+    looks_like_time,
+    looks_numeric,
+    read_numerals,
+    text_as_numbers,
+)
 from semstan.errors import SemstanError
 
 MOST_CATEGORIES = 30
@@ -44,7 +51,7 @@ class Codebook:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`row_name` words a position for a message."""
+    """`row_name` describes a position for a message."""
 
     name: str
     series: pd.Series

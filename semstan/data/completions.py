@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import SemstanError
-from semstan.ir.table import WITHIN, Categorical, Spec
+from semstan.ir.table import ROW_LEVEL, Categorical, Spec
 
 MOST_ADDED_ROWS = 200_000  # or ten for each row of the data, if that is more
 
@@ -44,8 +44,8 @@ def indicators(covariate: Categorical, table: Floats) -> Floats:
 
 
 def completions(spec: Spec, dataset: Dataset, level: int) -> Completions:
-    """In the categorical covariates of one level."""
-    owner = np.arange(len(dataset)) if level == WITHIN or dataset.cluster is None else dataset.cluster
+    """For the missing categorical covariates of one level."""
+    owner = dataset.unit(level)
     first = np.unique(owner, return_index=True)[1]
     places = [dataset.names.index(name) for name in categorical_columns(spec, level)]
     unit, table = np.arange(len(first)), np.empty((len(first), 0))
@@ -62,7 +62,7 @@ def completions(spec: Spec, dataset: Dataset, level: int) -> Completions:
     copies = replace(dataset, values=values, group=dataset.group[row], index=dataset.index[row])
     if dataset.clusters:
         ids = dataset.unit_ids(spec.top_level)
-        clusters = Clusters(dataset.unit(spec.top_level)[row], ids) if level == WITHIN else Clusters(copy, ids[unit])
+        clusters = Clusters(dataset.unit(spec.top_level)[row], ids) if level == ROW_LEVEL else Clusters(copy, ids[unit])
         copies = replace(copies, clusters=(clusters,))
     return Completions(copies, row, unit)
 

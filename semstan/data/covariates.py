@@ -6,25 +6,22 @@ from itertools import combinations_with_replacement, count
 
 import numpy as np
 
-from semstan.data.categorical import categorical_covariates, with_categorical_models
+from semstan.data.categorical import categorical_covariates, split_binary_notes, with_categorical_models
 from semstan.data.cluster_parts import with_cluster_parts
-from semstan.data.collinearity import dependencies
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
 from semstan.data.skewed import skewness_notes
-from semstan.data.split_binary import split_binary_notes
 from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import BETWEEN, WITHIN, Constraint, Level, Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Constraint, Level, Node, Row, Spec
 
 
 def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
-    counts = dict(zip(dataset.names, dataset.sample.counts, strict=True))
-    return [name for level in spec.levels for name in level.covariates if counts[name] < len(dataset)]
+    return [name for name in spec.covariates if not dataset.is_complete(name)]
 
 
 def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
-    split = [Node(name, WITHIN) for name in spec.observed if spec.is_split(name)]
+    split = [Node(name) for name in spec.observed if spec.is_split(name)]
     spec = _with_centred(spec, dataset, split)
     if not incomplete_covariates(spec, dataset):
         return spec
@@ -77,23 +74,21 @@ def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
     for number, level in enumerate(spec.levels, 1):
         modelled = tuple(name for name in level.covariates if name in incomplete)
         given = tuple(name for name in level.covariates if name not in incomplete)
-        levels.append(Level(level.latents, level.outcomes + modelled, given))
+        levels.append(replace(level, outcomes=level.outcomes + modelled, covariates=given))
         for group in range(spec.n_groups if modelled else 0):
             hidden += _saturated(spec, dataset, group, number, modelled, given)
     completed = with_hidden_rows(replace(spec, levels=tuple(levels)), hidden)
-    if not spec.two_level:
+    if not spec.multilevel:
         return completed
-    within = [name for name in spec.level(WITHIN).covariates if name in incomplete]
-    completed = with_cluster_parts(completed, dataset, within, spec.level(BETWEEN).covariates)
-    parts = set(completed.level(BETWEEN).latents) - set(spec.level(BETWEEN).latents)
-    return _with_centred(completed, dataset, {Node(name, BETWEEN) for name in parts})
+    of_rows = [name for name in spec.level(ROW_LEVEL).covariates if name in incomplete]
+    completed = with_cluster_parts(completed, dataset, of_rows, spec.level(spec.top_level).covariates)
+    return _with_centred(completed, dataset, set(completed.latent_nodes) - set(spec.latent_nodes))
 
 
 def _saturated(
     spec: Spec, dataset: Dataset, group: int, level: int, modelled: tuple[str, ...], given: tuple[str, ...]
 ) -> Iterator[Row]:
-    sample = (dataset.sample if level == WITHIN else dataset.cluster_sample).groups[group]
-    redundant = dependencies(sample, given)  # such as a covariate that is constant in this group
+    sample, predictors = dataset.level_sample(level).groups[group], dataset.independent(given, group, level)
     for name in modelled:
         place = sample.names.index(name)
         if sample.counts[place] > 1 and sample.sd[place] == 0:
@@ -102,7 +97,7 @@ def _saturated(
                 'Fill them in, or use missing="listwise".'
             )
         yield Row(name, "~1", "", group, level)
-        yield from (Row(name, "~", other, group, level) for other in given if other not in redundant)
+        yield from (Row(name, "~", other, group, level) for other in predictors)
     yield from (Row(one, "~~", other, group, level) for one, other in combinations_with_replacement(modelled, 2))
 
 
@@ -116,7 +111,7 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     normal = [name for name in incomplete if not any(name in one.columns for one in categorical)]
     kinds = {"logit": [one.name for one in categorical], "normal": normal}
     models = " and ".join(f"a {kind} model of {', '.join(names)}" for kind, names in kinds.items() if names)
-    clustered = spec.two_level and not set(incomplete).isdisjoint(spec.level(WITHIN).covariates)
+    clustered = spec.multilevel and not set(incomplete).isdisjoint(spec.level(ROW_LEVEL).covariates)
     yield (
         f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
         f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Floats, Ints
-from semstan.data.sample import Sample
+from semstan.data.sample import Sample, dependencies
 from semstan.ir.table import ROW_LEVEL
 
 if TYPE_CHECKING:
@@ -26,6 +26,14 @@ class Clusters:
         """The clusters of some rows, in the same order and numbered anew."""
         kept, of_row = np.unique(self.of_row[rows], return_inverse=True)
         return Clusters(of_row, self.ids[kept])
+
+    def means(self, column: Floats) -> Floats:
+        seen, count = ~np.isnan(column), self.of_row.max() + 1
+        cluster, values = (self.of_row, column) if seen.all() else (self.of_row[seen], column[seen])
+        origin = np.full(count, np.nan)  # one of the cluster's own values, so that a constant stays exact
+        origin[cluster] = values
+        totals = np.bincount(cluster, values - origin[cluster], count)
+        return origin + totals / np.bincount(cluster, minlength=count).clip(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,9 @@ class Dataset:
     def columns(self, names: Sequence[str]) -> Floats:
         return self.values[:, [self.names.index(name) for name in names]]
 
+    def is_complete(self, name: str) -> bool:
+        return bool(self.sample.counts[self.names.index(name)] == len(self))
+
     def take(self, rows: Ints) -> "Dataset":
         values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)
         return replace(self, values=values, group=self.group[rows], index=self.index[rows], clusters=clusters)
@@ -85,29 +96,29 @@ class Dataset:
     def sample(self) -> Sample:
         return Sample.of(self.names, self.values, self.group)
 
-    @cached_property
-    def cluster_sample(self) -> Sample:
-        """The moments of the clusters' means, each cluster counting once."""
-        assert self.cluster is not None
-        group = np.zeros(self.cluster.max() + 1, dtype=np.intp)
-        group[self.cluster] = self.group
-        return Sample.of(self.names, self.cluster_means, group)
+    def level_sample(self, level: int) -> Sample:
+        """The moments of a level's units, each counting once: of the rows, or of the clusters' means."""
+        return self.sample if level == ROW_LEVEL else self._cluster_samples[level - 2]
+
+    def independent(self, names: Sequence[str], group: int, level: int) -> list[str]:
+        """Those of these complete columns that are neither constant nor collinear with earlier ones, in one group."""
+        redundant = dependencies(self.level_sample(level).groups[group], names)
+        return [name for name in names if name not in redundant]
+
+    def unit_means(self, level: int) -> Floats:
+        """A row for each unit, with NaN where it has no value. A cluster-level variable keeps its exact value."""
+        return self.values if level == ROW_LEVEL else self._cluster_means[level - 2]
 
     @cached_property
-    def cluster_means(self) -> Floats:
-        """A row for each cluster, with NaN where it has no value. A between-level variable keeps its exact value."""
-        assert self.cluster is not None
-        means = np.empty((self.cluster.max() + 1, len(self.names)), order="F")
-        for place, column in enumerate(self.values.T):
-            seen = ~np.isnan(column)
-            cluster, values = (self.cluster, column) if seen.all() else (self.cluster[seen], column[seen])
-            origin = np.full(len(means), np.nan)
-            origin[cluster] = values
-            totals = np.bincount(cluster, values - origin[cluster], len(means))
-            means[:, place] = origin + totals / np.bincount(cluster, minlength=len(means)).clip(1)
-        return means
+    def _cluster_samples(self) -> list[Sample]:
+        levels = enumerate(self._cluster_means, 2)
+        return [Sample.of(self.names, means, self.group[self.unit_rows(level)]) for level, means in levels]
+
+    @cached_property
+    def _cluster_means(self) -> list[Floats]:
+        return [np.array([level.means(column) for column in self.values.T]).T for level in self.clusters]
 
     @cached_property
     def within_sample(self) -> Sample:
-        """The moments of the rows' distances from their cluster's means."""
-        return Sample.of(self.names, self.values - self.cluster_means.T[:, self.cluster].T, self.group)
+        """The moments of the rows' deviations from the means of their innermost clusters."""
+        return Sample.of(self.names, self.values - self._cluster_means[0].T[:, self.cluster].T, self.group)

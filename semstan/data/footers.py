@@ -6,39 +6,39 @@ from math import prod
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.apart import FAR, is_usual_code
-from semstan.data.gaps import is_far
+from semstan.data.outliers import FAR, is_usual_code
+from semstan.data.tails import is_far
 
 TAIL = 8  # rows that are searched
 LEAST_COUNT = 10  # below which a rating may well be the number of rows above it
 NEAREST = 2000  # rows that show how common a value is
 CHANCE = 5e-5  # that a case matches a statistic of the rows above, in all the columns in which it does
 IN_TWO_COLUMNS = CHANCE**0.51  # evidence that settles it only if a second column has the like
-TOTAL, COUNT, MEAN, MEDIAN, WILD = "a total", "a count", "a mean", "a median", "a total or a count"
+TOTAL, COUNT, MEAN, MEDIAN, OUTLYING = "a total", "a count", "a mean", "a median", "a total or a count"
 SD, SD_BY_N, VARIANCE = "a standard deviation", "a population standard deviation", "a variance"
 STANDARD_ERROR = "a standard error"
-KINDS = (TOTAL, COUNT, MEAN, SD, SD_BY_N, VARIANCE, STANDARD_ERROR, MEDIAN, WILD)  # in the order of trying
+KINDS = (TOTAL, COUNT, MEAN, SD, SD_BY_N, VARIANCE, STANDARD_ERROR, MEDIAN, OUTLYING)  # in the order of trying
 
 type Statistic = tuple[str, int]  # its kind, and the number of rows that it is of
 
 
 def summary_rows(columns: Sequence[Floats]) -> Iterator[tuple[int, str]]:
-    """Each row in which most values are one statistic of the rows above or stand apart from them, with its kind."""
+    """Each row in which most values are one statistic of the rows above or are outliers, with its kind."""
     start = max(len(columns[0]) - TAIL, 3) if columns else 0
     with np.errstate(all="ignore"):  # infinite values are refused later, by name
-        found = [list(_readings(column, start)) for column in columns]
-    for row, readings in enumerate(zip(*found, strict=True), start):
-        given = [reading for reading in readings if reading is not None]
+        found = [list(_matches(column, start)) for column in columns]
+    for row, matches in enumerate(zip(*found, strict=True), start):
+        given = [match for match in matches if match is not None]
         limit = CHANCE if len(given) > 1 else CHANCE**2
-        statistics = {statistic for reading in given for statistic in reading}
+        statistics = {statistic for match in given for statistic in match}
         for statistic in sorted(statistics, key=lambda statistic: KINDS.index(statistic[0])):
-            chances = [reading[statistic] for reading in given if statistic in reading]
+            chances = [match[statistic] for match in given if statistic in match]
             if 2 * len(chances) > len(given) and prod(chances) < limit:
                 yield row, statistic[0]
 
 
-def _readings(column: Floats, start: int) -> Iterator[dict[Statistic, float] | None]:
-    """For each row from `start`, what its value may be, each with the chance that a case would look like that."""
+def _matches(column: Floats, start: int) -> Iterator[dict[Statistic, float] | None]:
+    """For each row from `start`, the statistics that its value matches, each with the probability that a case would."""
     body = column[:start][np.isfinite(column[:start])]
     origin = body[0] if len(body) else 0.0
     centred = body - origin
@@ -56,14 +56,14 @@ def _readings(column: Floats, start: int) -> Iterator[dict[Statistic, float] | N
         if not np.isfinite(value):
             yield None
             continue
-        is_wild = n >= 10 and is_far(value, lowest, highest, FAR)
-        reading = {(WILD, row): IN_TWO_COLUMNS} if is_wild and not is_usual_code(value) else {}
+        is_outlying = n >= 10 and is_far(value, lowest, highest, FAR)
+        match = {(OUTLYING, row): IN_TWO_COLUMNS} if is_outlying and not is_usual_code(value) else {}
         margin = 0.5001 * 10.0 ** -_decimals(value)
         for (kind, end), statistic in statistics.items():
             if abs(value - statistic) <= margin:
                 chance = _chance_of_match(kind, statistic, value, column[:row], (lowest, highest), sd)
-                reading[kind, end] = 0.0 if is_wild else chance
-        yield {statistic: chance for statistic, chance in reading.items() if chance < 0.1}
+                match[kind, end] = 0.0 if is_outlying else chance
+        yield {statistic: chance for statistic, chance in match.items() if chance < 0.1}
         sums += [1, value - origin, (value - origin) ** 2]
         lowest, highest = min(lowest, value), max(highest, value)
 
@@ -71,7 +71,7 @@ def _readings(column: Floats, start: int) -> Iterator[dict[Statistic, float] | N
 def _chance_of_match(
     kind: str, statistic: float, value: float, above: Floats, limits: tuple[float, float], sd: float
 ) -> float:
-    """That a case has this `value`, which is the `statistic` of the rows `above` to its number of decimals."""
+    """The probability that a case has this `value`, the `statistic` of the rows `above` after rounding."""
     highest, is_exact = max(limits[1], 0), np.isclose(value, statistic, rtol=1e-6, atol=1e-12)
     if (kind == TOTAL and value > 3 * highest > 0) or (
         kind == COUNT and value >= LEAST_COUNT and is_far(value, *limits, 1)
@@ -94,7 +94,7 @@ def _decimals(value: float) -> int:
 
 
 def _chance(above: Floats, value: float, sd: float) -> float:
-    """That a case has this value, to its number of decimals."""
+    """The probability that a case has this value, to its number of decimals."""
     above, decimals = above[-NEAREST:][np.isfinite(above[-NEAREST:])], _decimals(value)
     step = 10.0**-decimals
     share = np.count_nonzero(np.abs(above - value) <= step / 2) / max(len(above), 1)

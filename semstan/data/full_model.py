@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from semstan.data.auxiliary import prepare_with_auxiliaries, with_note
+from semstan.data.auxiliary import prepare_with_auxiliaries, saturated_correlates, with_note
 from semstan.data.auxiliary_rows import with_auxiliary_rows
-from semstan.data.cluster_means import add_cluster_means, with_cluster_means, without_cluster_means
+from semstan.data.cluster_parts import add_cluster_means, with_cluster_means, without_cluster_means
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import filled
-from semstan.data.correlates import saturated_correlates
 from semstan.data.covariates import with_covariate_model
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new

@@ -18,7 +18,7 @@ def codes_of(name: str, options: Options) -> Sequence[float] | None:
     return given.get(name)
 
 
-def is_vouched_for(name: str, options: Options) -> bool:
+def has_all_codes_listed(name: str, options: Options) -> bool:
     """Whether the user has said that the column has no other codes. One list for all columns may have missed some."""
     codes = codes_of(name, options)
     return codes is not None and (not codes or isinstance(options.missing_codes, Mapping))

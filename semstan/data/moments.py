@@ -62,7 +62,10 @@ def check_moments_suffice(moments: Sequence[Moments], spec: Spec, group: str | N
     """Refuse a model whose likelihood depends on more of the data than was given."""
     needs = [f"the product {row.rhs}" for row in spec.rows if len(row.predictors) > 1]
     needs += [f"the {family} outcome {name}" for name, family in spec.families.items()]
-    needs += ["a two-level model"] * spec.two_level + [f"grouping by {group}"] * (group in moments[0].names)
+    if spec.multilevel:
+        needs.append("a two-level model")
+    if group in moments[0].names:
+        needs.append(f"grouping by {group}")
     if needs:
         raise needs_rows(needs[0])
     intercepts = {row.parameter for row in spec.rows if row.op == "~1" and row.free}

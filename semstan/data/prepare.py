@@ -17,7 +17,7 @@ from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.selection import Selection
 from semstan.data.source import Source, read
 from semstan.data.sparseness import sparse_notes
-from semstan.data.wild import refuse_wild, refuse_wild_in_new
+from semstan.data.undeclared_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.options import Options
@@ -30,14 +30,14 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
     levels = dummy_levels(source, spec)
     for name in {*spec.observed, *levels}.intersection(source.columns):
         source.require_same_missing(name)
-    refuse_wild(source, spec, options, levels)
+    refuse_undeclared_codes(source, spec, options, levels)
     rows = _Rows.read(source, spec, options, levels)
     rows.notes += coding_notes(source, spec, levels)
     rows.notes += moments_notes(source.moments)
     missing = np.isnan(rows.values)
     if missing.any():
         rows.require_values(missing)
-        outcomes = [any(name in level.outcomes for level in spec.levels) for name in spec.observed]
+        outcomes = [name in spec.outcomes for name in spec.observed]
         rows.drop("no outcome observed", missing[:, outcomes].all(axis=1))
         if options.missing == "listwise":
             rows.drop("missing values (listwise deletion)", (missing & _used(spec)[rows.group]).any(axis=1))
@@ -56,9 +56,9 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
     source, *others = read(data, options, Selection.of(options, [*spec.observed, *fitted.dummy_levels]))
     if others or source.from_moments:
         raise SemstanError("New data must be one table of rows, not imputed frames or Moments.")
-    outcomes = frozenset(name for level in spec.levels for name in level.outcomes).union(categorical_columns(spec))
+    outcomes = frozenset(spec.outcomes).union(categorical_columns(spec))
     lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.dummy_levels, source.columns))
-    refuse_wild_in_new(source, spec, options, fitted)
+    refuse_undeclared_codes_in_new(source, spec, options, fitted)
     rows = _Rows.read(source, spec, options, fitted.dummy_levels, lacking)
     if rows.ids is not None and fitted.clusters:
         rows.ids = as_fitted(rows.ids, fitted.clusters[0].ids)
@@ -131,17 +131,17 @@ class _Rows:
             raise SemstanError(f"No rows are left, since all were dropped: {reasons}.")
         kept = self.keep if self.dropped else slice(None)
         values, group = self.values.T[:, kept].T, self.group[kept]
-        cluster, ids, notes = None, None, self.notes
+        clusters, notes = [], self.notes
         if self.cluster is not None and self.ids is not None:
-            cluster = pd.factorize(self.cluster[kept])[0]
-            ids, reuse = cluster_ids(self.ids.iloc[kept], cluster, group, self.spec)
-            notes = notes + reuse
+            of_row = pd.factorize(self.cluster[kept])[0]
+            ids, reuse = cluster_ids(self.ids.iloc[kept], of_row, group, self.spec)
+            clusters, notes = [Clusters(of_row, ids)], notes + reuse
         return Dataset(
             names=self.spec.observed,
             values=np.asfortranarray(values),
             group=group,
             index=self.source.index[kept],
-            clusters=() if cluster is None or ids is None else (Clusters(cluster, ids),),
+            clusters=tuple(clusters),
             dropped=self.dropped,
             notes=tuple(notes),
             from_moments=self.source.from_moments,

@@ -141,3 +141,25 @@ class _Sums:
         means = self.totals / divisor
         cov = self.products / divisor - means * means.T
         return Sample(names, self.n, self.pairs, self.origin + np.diag(means), cov, groups)
+
+
+def dependencies(sample: Sample, names: Sequence[str]) -> dict[str, list[str]]:
+    """The columns that are exact linear functions of earlier ones, each with those it depends on; none for a constant.
+
+    `sample` must have these columns on the same rows.
+    """
+    places = [sample.names.index(name) for name in names]
+    correlation = sample.raw_correlation[np.ix_(places, places)]
+    left = correlation.copy()
+    free: list[int] = []
+    found: dict[str, list[str]] = {}
+    for index, name in enumerate(names):
+        if sample.sd[places[index]] == 0:
+            found[name] = []
+        elif left[index, index] < SMALLEST_EIGENVALUE:
+            weights = np.linalg.solve(correlation[np.ix_(free, free)], correlation[free, index])
+            found[name] = [names[other] for other, weight in zip(free, weights, strict=True) if abs(weight) > 1e-4]
+        else:
+            free.append(index)
+            left -= np.outer(left[index], left[index]) / left[index, index]
+    return found

@@ -11,8 +11,8 @@ import pandas as pd
 from semstan.data import tables
 from semstan.data.clusters import cluster_codes, shared_values
 from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
-from semstan.data.footers import WILD, summary_rows
-from semstan.data.missing_codes import check_named, codes_of, is_vouched_for, without
+from semstan.data.footers import OUTLYING, summary_rows
+from semstan.data.missing_codes import check_named, codes_of, has_all_codes_listed, without
 from semstan.data.moments import Moments, needs_rows
 from semstan.data.selection import Selection
 from semstan.errors import SemstanError, did_you_mean
@@ -24,7 +24,7 @@ class Source:
     """One frame of data, of which only the model's columns need have been read.
 
     Imputed frames lie end to end in `stacked`, of which this one is `part`, so that they all have the same categories
-    and groups. `moments` are those that the rows stand in for, one for each group.
+    and groups. `moments` are those that the rows were made to reproduce, one for each group.
     """
 
     stacked: pd.DataFrame
@@ -86,17 +86,17 @@ class Source:
         return replace(self, stacked=stacked, recoded=counts, _read={})
 
     def refuse_footer(self, options: Options) -> None:
-        """In a file, arithmetic outweighs the user's word that all values are real."""
+        """Refuse a row of summary statistics. In a file, an exact one is refused even under `missing_codes=[]`."""
         if self.from_moments or (options.missing_codes == () and not self.codebook.is_file):
             return
         names = [name for name in self.unique_names if name not in (options.group, options.cluster)]
         columns = [column for column in map(self.column, names) if not column.is_declared]
-        vouched = any(is_vouched_for(name, options) for name in names)
+        declared = any(has_all_codes_listed(name, options) for name in names)
         for row, kind in summary_rows([column.numerals[self.rows] for column in columns]):
-            if kind != WILD or not vouched:
+            if kind != OUTLYING or not declared:
                 position = self.rows.start + row
                 cells = ", ".join(map(as_text, self.stacked.iloc[position].dropna().iloc[:4]))
-                remedy = "say so with missing_codes=[]" if kind == WILD else "move it to the top"
+                remedy = "say so with missing_codes=[]" if kind == OUTLYING else "move it to the top"
                 raise SemstanError(
                     f"What stands in {self.row_name(position)} ({cells}) looks like {kind} of the rows above, not a "
                     f"case. Remove all such rows, or {remedy} if it is a case."

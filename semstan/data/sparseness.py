@@ -1,4 +1,4 @@
-"""Notes on data that are thin in places, where the priors stand in for what is not there."""
+"""Notes on sparse data, such as empty categories, where estimates rest on their priors."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,8 @@ import numpy as np
 from semstan.data.checks import in_group, own_rows
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
-from semstan.ir.table import WITHIN, Row, Spec
+from semstan.errors import abridged
+from semstan.ir.table import ROW_LEVEL, Row, Spec
 
 NAMED = 5  # parameters in one note
 
@@ -19,10 +20,9 @@ def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
         if sample.n <= len(sample.names):
             rows = f"{sample.n} rows{in_group(spec, group)}"
             yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
-    if unseen := [spec.row_name(row) for row in _between_unpaired(dataset, spec)]:
-        more = f" and {len(unseen) - NAMED} more" * (len(unseen) > NAMED)
+    if unseen := [spec.row_name(row) for row in _never_paired(dataset, spec)]:
         yield (
-            f"No row has both variables of {', '.join(unseen[:NAMED])}{more}. Such an estimate rests on its prior, "
+            f"No row has both variables of {abridged(unseen, NAMED)}. Such an estimate rests on its prior, "
             "unless the rest of the model decides it."
         )
 
@@ -42,11 +42,11 @@ def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
         )
 
 
-def _between_unpaired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
+def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
     """The free covariances and slopes of two variables that are never observed together, even through indicators."""
     for (group, level), rows in () if dataset.sample.complete else own_rows(spec).items():
         pairs, columns = dataset.sample.groups[group].pairs, _columns(dataset, spec, group)
-        for row in rows if level == WITHIN else ():
+        for row in rows if level == ROW_LEVEL else ():
             left, right = (columns.get(name) for name in (row.lhs, row.rhs))
             if row.op in ("~", "~~") and left and right and not pairs[np.ix_(sorted(left), sorted(right))].any():
                 yield row

@@ -12,8 +12,8 @@ from semstan.engines.interface import Run
 from semstan.errors import counted
 from semstan.inference.convergence import FEWEST_DRAWS, convergence
 from semstan.inference.posterior import Posterior
-from semstan.ir.formula_text import formula_text
 from semstan.ir.table import Spec
+from semstan.ir.text import formula_text
 
 R_HAT_LIMIT = 1.01
 ESS_FLOOR = 400

@@ -18,9 +18,9 @@ from semstan.inference.problem import Problem
 from semstan.inference.settings import Settings
 from semstan.inference.widening import Sampled
 from semstan.ir.expressions import names
-from semstan.ir.formula_text import formula_text
 from semstan.ir.formulas import call, simplified
 from semstan.ir.table import Spec
+from semstan.ir.text import formula_text
 from semstan.ir.values import value_of
 
 LEAST_SHARE = 0.005  # of the draws; if fewer obey, the program enforces the inequalities after all

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted, right_side
 
 
@@ -15,8 +15,8 @@ def statement(spec: Spec, terms: Sequence[tuple[Row, Mapping[int, str]]]) -> str
     for listed in [[group] for group in groups] if blocks else [list(range(spec.n_groups))]:
         right = " + ".join(_modifier(spec, row, modifiers, listed) + right_side(row) for row, modifiers in terms)
         places = [f"group {spec.groups[listed[0]]}"] if blocks else []
-        if spec.two_level:
-            places.append(f"level {'within' if first.level == WITHIN else 'between'}")
+        if spec.multilevel:
+            places.append(f"level {spec.level_name(first.level)}")
         where = f" under {', '.join(places)}" if places else ""
         lines.append(f"{quoted(first.lhs)} {'~' if first.op == '~1' else first.op} {right}{where}")
     return "; ".join(lines)
@@ -38,19 +38,19 @@ def fresh_labels(spec: Spec, number: int) -> list[str]:
 
 
 def outcome_advice(names: Sequence[str], *specs: Spec) -> str:
-    """How the model in which each variable is no outcome can predict it too, and otherwise stay as it is."""
+    """The lines that make each variable an outcome of the model in which it is not, and change nothing else."""
     offers = []
     for name in names:
         has, lacks = sorted(specs, key=lambda spec: all(row.hidden for row in spec.rows if row.lhs == name))
-        for number in range(1, len(lacks.levels) + 1):
+        for number in lacks.level_numbers:
             if number > len(has.levels) or name not in has.level(number).outcomes:
                 continue
             # Given the other covariates, as it was; and given one another where several change sides.
             given = [one for one in _predictors(lacks, number) if one not in names[names.index(name) :]]
             line = f"{quoted(name)} ~ {' + '.join(map(quoted, given)) or ('0*1' if name in has.categories else '1')}"
-            if not given and len(lacks.levels) > 1 and name not in has.families:
+            if not given and lacks.multilevel and name not in has.families:
                 line = f"{quoted(name)} ~~ {quoted(name)}"
-            offers.append(line + (f" under level {'within' if number == WITHIN else 'between'}" * lacks.two_level))
+            offers.append(f"{line} under level {lacks.level_name(number)}" if lacks.multilevel else line)
     return f"Add {'; '.join(offers)} to the model that lacks it, with the same ordered= and families=."
 
 

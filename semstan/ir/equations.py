@@ -1,9 +1,10 @@
-"""The equations that a parameter table spells out, for one group.
+"""The equations of a parameter table, for one group.
 
 Every modelled variable is `intercept + sum of terms + residual`, the residuals of a level being jointly normal. For
 an outcome with a family that sum, less the residual, is its linear predictor.
 """
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -59,8 +60,7 @@ type Equations = dict[Node, Equation]
 
 def equations(spec: Spec, group: int = 0) -> Equations:
     """One equation for each modelled variable of each level, without the rows that are fixed at zero."""
-    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.modelled]
-    found = {node: Equation(node) for node in nodes}
+    found = {node: Equation(node) for node in spec.modelled_nodes}
     for index, row in enumerate(spec.rows):
         if row.group != group or (row.is_zero and row.op != "|"):
             continue
@@ -111,9 +111,17 @@ def causal_order(system: Equations) -> list[tuple[Node, ...]]:
 
 def residual_blocks(system: Equations) -> list[tuple[Node, ...]]:
     """The sets of variables whose residuals are linked by covariances; a variable with none is a set of one."""
-    block_of = {node: {node} for node in system}
-    for node, equation in system.items():
-        for other in equation.covariances:
-            merged = block_of[node] | block_of[other]
-            block_of.update(dict.fromkeys(merged, merged))
-    return list({tuple(other for other in system if other in block_of[node]): None for node in system})
+    return connected(system, ((node, other) for node in system for other in system[node].covariances))
+
+
+def connected[T](members: Collection[T], links: Iterable[tuple[T, T]]) -> list[tuple[T, ...]]:
+    """The connected components of a graph, in the order of its members."""
+    component = {member: {member} for member in members}
+    for one, other in links:
+        if component[one] is not component[other]:
+            merged = component[one] | component[other]
+            component.update(dict.fromkeys(merged, merged))
+    found: dict[int, list[T]] = {}
+    for member in members:
+        found.setdefault(id(component[member]), []).append(member)
+    return list(map(tuple, found.values()))

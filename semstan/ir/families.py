@@ -5,6 +5,7 @@ To add a family, list a subclass of `Family` in `FAMILIES`, and write its `templ
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 
 import numpy as np
@@ -50,7 +51,7 @@ class Family(ABC):
         """Whether it predicts by a discrete observed value, which is not on the scale of its linear predictor."""
         return self.discrete and not self.latent_response
 
-    @property
+    @cached_property
     def noise_sd(self) -> float:
         """The SD of the noise at scale 1 and a linear predictor of 0."""
         one = np.ones(())
@@ -220,6 +221,7 @@ class StudentT(Family):
 
 NORMAL = Normal()
 FAMILIES: dict[str, Family] = {f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT())}
+EXTRAS = tuple(dict.fromkeys(family.extra for family in FAMILIES.values() if family.extra))
 LINKS = tuple(name for name, family in FAMILIES.items() if family.ordinal)
 
 

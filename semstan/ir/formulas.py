@@ -65,7 +65,7 @@ def simplified(formula: Expression) -> Expression:
 
 
 def is_small(formula: Expression) -> bool:
-    """Definitions that build on one another can spell out to any size."""
+    """Whether it is within the limits. Definitions that build on one another can expand to any size."""
     level, count = [formula], 0
     for _ in range(DEEPEST):
         level = [argument for part in level if isinstance(part, Call) for argument in part.arguments]
@@ -95,9 +95,9 @@ def between(formula: Expression, low: float, high: float) -> Iterator[Expression
 
 
 def formula_parity(formula: Expression, parity: Mapping[str, int], conditions: list[int]) -> int:
-    """The set of latents, one bit each, whose signs turn a formula's sign as they do those of its parameters.
+    """The set of latents, one bit each, whose reflection changes a formula's sign, given that set for each parameter.
 
-    That holds if an even number turn of each set that this adds to `conditions`.
+    That holds if an even number are reflected in each set that this adds to `conditions`.
     """
     if not isinstance(formula, Call):
         return parity[formula] if isinstance(formula, str) else 0

@@ -57,7 +57,7 @@ def values_from_frame(spec: Spec, frame: "pd.DataFrame") -> Floats:
 
 
 def _place(spec: Spec, row: Row) -> tuple[str | None, int | None]:
-    return spec.groups[row.group] if spec.groups else None, row.level if spec.two_level else None
+    return spec.groups[row.group] if spec.groups else None, row.level if spec.multilevel else None
 
 
 def sides(row: Row) -> list[tuple[str, str]]:
@@ -70,7 +70,8 @@ def sides(row: Row) -> list[tuple[str, str]]:
 def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]:
     import pandas as pd
 
-    needed = ["lhs", "op", "rhs", "est"] + ["group"] * bool(spec.groups) + ["level"] * spec.two_level
+    optional = {"group": spec.groups, "level": spec.multilevel}
+    needed = ["lhs", "op", "rhs", "est", *(column for column, used in optional.items() if used)]
     if not isinstance(frame, pd.DataFrame) or not set(needed) <= set(frame.columns):
         raise SemstanError(f"The values must be a data frame with the columns {', '.join(needed)}.")
     visible = ((index, row) for index, row in enumerate(spec.rows) if not row.hidden)
@@ -80,7 +81,7 @@ def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]
         lhs, op, est = record["lhs"], record["op"], float(record["est"])
         rhs = "" if op == "~1" else record["rhs"]
         group = str(record["group"]) if spec.groups else None
-        index = places.get((lhs, op, rhs, group, record["level"] if spec.two_level else None))
+        index = places.get((lhs, op, rhs, group, record["level"] if spec.multilevel else None))
         if op == ":=" or (index is None and est == 0):
             continue
         if index is None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from semstan.ir.table import Level, Row, Spec
+from semstan.ir.table import Row, Spec
 
 
 def hidden_variables(spec: Spec) -> list[str]:
@@ -14,11 +14,11 @@ def hidden_variables(spec: Spec) -> list[str]:
 
 def auxiliaries(spec: Spec) -> list[str]:
     """The hidden outcomes. They are regressed on the model's observed variables, and predict none of its variables."""
-    return [name for name in hidden_variables(spec) if any(name in level.outcomes for level in spec.levels)]
+    return [name for name in hidden_variables(spec) if spec.parts(name)]
 
 
 def without_auxiliaries(spec: Spec) -> Spec:
-    """The model of all else. The auxiliary variables' rows are the last, so the others keep their places."""
+    """The model of the other variables. The auxiliary variables' rows are the last, so the others keep their places."""
     names = auxiliaries(spec)
     return without_outcomes(spec, names) if names else spec
 
@@ -28,7 +28,7 @@ def without_outcomes(spec: Spec, names: Collection[str]) -> Spec:
         spec,
         rows=tuple(row for row in spec.rows if not any(name in names for name in row_variables(row))),
         levels=tuple(
-            Level(level.latents, tuple(name for name in level.outcomes if name not in names), level.covariates)
+            replace(level, outcomes=tuple(name for name in level.outcomes if name not in names))
             for level in spec.levels
         ),
         absent=tuple(pair for pair in spec.absent if pair[1] not in names),

@@ -1,10 +1,14 @@
 """The structure that all groups share, so that one stretch of Stan code can serve any number of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from semstan.arrays import Ints
 from semstan.ir.equations import Equations, equations
-from semstan.ir.table import Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class Shared:
         """A shared row in each group where it is not zero."""
         rows = (self.full.rows[place] for place in self.places[index] if place is not None)
         return [row for row in rows if not row.is_zero]
+
+    def covariance_rows(self, nodes: Sequence[Node], group: int) -> Ints:
+        """The full table's row for each entry of these residuals' covariance matrix, or -1 where there is none."""
+        indices = [self.system[one].residual_row(other) for one in nodes for other in nodes]
+        places = [None if index is None else self.places[index][group] for index in indices]
+        return np.reshape([-1 if place is None else place for place in places], (len(nodes), len(nodes)))
 
     def everywhere(self, index: int | None) -> bool:
         """Whether a shared row is other than zero in every group."""

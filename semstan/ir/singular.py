@@ -1,4 +1,4 @@
-"""Covariance matrices that are singular whatever the free parameters are, as that of identical twins' genes is."""
+"""Covariance matrices that are singular at all parameter values, as for identical twins' genetic factors."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -21,7 +21,7 @@ def generic_values(spec: Spec) -> Floats:
 
 
 def residual_covariance(system: Equations, nodes: Sequence[Node], values: Floats) -> Floats:
-    rows = [[system[a].variance if a == b else system[a].covariances.get(b) for b in nodes] for a in nodes]
+    rows = [[system[a].residual_row(b) for b in nodes] for a in nodes]
     return np.array([[0.0 if index is None else values[index] for index in row] for row in rows])
 
 

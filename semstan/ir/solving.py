@@ -1,4 +1,4 @@
-"""An equality or an inequality solved for one of its parameters, by undoing what is done to it from the outside in."""
+"""An equality or an inequality solved for one of its parameters, by inverting its operations, outermost first."""
 
 from dataclasses import dataclass, field
 from math import inf

@@ -5,10 +5,10 @@ Arrays of parameter values have the rows as their last axis, fixed and hidden ro
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semstan.errors import Span
 from semstan.ir.expressions import Call, Expression, names
@@ -287,6 +287,10 @@ class Spec:
     def level_name(self, level: int) -> str:
         return self.level(level).name or ("within" if level == ROW_LEVEL else "between")
 
+    def with_level(self, level: int, **changes: Any) -> "Spec":
+        levels = (*self.levels[: level - 1], replace(self.level(level), **changes), *self.levels[level:])
+        return replace(self, levels=levels)
+
     def levels_above(self, level: int) -> tuple[int, ...]:
         """The levels in which this one is nested, innermost first."""
         if level == ROW_LEVEL:
@@ -360,6 +364,23 @@ class Spec:
         return tuple(dict.fromkeys(name for level in self.levels for name in level.outcomes + level.covariates))
 
     @cached_property
+    def outcomes(self) -> tuple[str, ...]:
+        return tuple(self._parts)
+
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        return tuple(name for level in self.levels for name in level.covariates)
+
+    @cached_property
+    def latent_nodes(self) -> tuple[Node, ...]:
+        return tuple(Node(name, number) for number in self.level_numbers for name in self.level(number).latents)
+
+    @cached_property
+    def modelled_nodes(self) -> tuple[Node, ...]:
+        """Those that have an equation."""
+        return tuple(Node(name, number) for number in self.level_numbers for name in self.level(number).modelled)
+
+    @cached_property
     def holders(self) -> dict[int, list[int]]:
         """The rows of each free parameter."""
         holders: dict[int, list[int]] = {}
@@ -400,6 +421,14 @@ class Spec:
     def n_parameters(self) -> int:
         return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - len(self.visible_constraints)
 
+    def unit_powers(self, row: Row) -> list[tuple[Node, int]]:
+        """A row's unit of measurement, as a product of powers of its variables' units."""
+        if row.is_coefficient:
+            return [(row.outcome, 1), *((self.node(name, row.level), -1) for name in row.predictors)]
+        if row.op == "~~":
+            return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
+        return [(row.outcome, 1)] if row.is_location else []
+
     def prior_class(self, row: Row) -> str:
         """The key of `priors=` that covers a row."""
         latent = self.is_latent(Node(row.lhs, row.level))
@@ -411,9 +440,12 @@ class Spec:
             return "thresholds" if row.is_threshold else row.rhs
         return {"=~": "loadings", "~": "regressions", "~~": "correlations"}[row.op]
 
+    def place_names(self, row: Row) -> list[str]:
+        """A row's group and level, where the model has several."""
+        places = [self.groups[row.group]] if self.groups else []
+        return [*places, self.level_name(row.level)] if self.multilevel else places
+
     def row_name(self, row: Row) -> str:
         """A row as messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~~ y [between]`."""
-        places = [self.groups[row.group]] if self.groups else []
-        if self.multilevel:
-            places.append(self.level_name(row.level))
+        places = self.place_names(row)
         return f"{row.lhs} {row.op} {row.rhs}".rstrip() + (f" [{', '.join(places)}]" if places else "")

@@ -1,12 +1,14 @@
-"""Names, constraints and equations as model text."""
+"""Names, formulas and inequalities as model text."""
 
 import re
 from collections.abc import Callable
 
-from semstan.ir.formula_text import formula_text, inequality_text, parameter_name
-from semstan.ir.table import Row, Spec
+from semstan.ir.expressions import Call, Expression
+from semstan.ir.table import Inequality, Row, Spec
 
 PLAIN_NAME = re.compile(r"(?!\.\d|NA$)([^\W\d]|\.)[\w.]*")
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}
+_NEGATION, _ATOM = 3, 5
 
 
 def quoted(name: str) -> str:
@@ -18,24 +20,37 @@ def right_side(row: Row) -> str:
     return "1" if row.op == "~1" else ":".join(row.factor_texts(quoted))
 
 
-def constraint_lines(spec: Spec, number: Callable[[float], str] = "{:g}".format) -> list[str]:
-    def name(parameter: int) -> str:
-        return quoted(parameter_name(spec, parameter))
-
-    lines = []
-    for constraint in spec.visible_constraints:
-        if constraint.formula is not None:
-            lines.append(f"{name(constraint.parameter)} == {formula_text(spec, constraint.formula, quoted)}")
-            continue
-        terms = [number(constraint.constant)] if constraint.constant or constraint.weights[0][1] < 0 else []
-        terms += [
-            ("- " if weight < 0 else "+ ") + ("" if abs(weight) == 1 else f"{number(abs(weight))}*") + name(parameter)
-            for parameter, weight in constraint.weights
-        ]
-        lines.append(f"{name(constraint.parameter)} == {' '.join(terms).removeprefix('+ ')}")
-    return lines + [inequality_text(spec, one, quoted) for one in spec.inequalities]
+def parameter_name(spec: Spec, parameter: int) -> str:
+    rows = [spec.rows[index] for index in spec.holders[parameter]]
+    return next((row.label for row in rows if row.label), spec.row_name(rows[0]))
 
 
-def equation_lines(spec: Spec) -> list[str]:
-    """The model as it was read, in a few lines that read back as the same model."""
-    return list(spec.equations)
+def inequality_text(spec: Spec, inequality: Inequality, quote: Callable[[str], str] = str) -> str:
+    return " > ".join(formula_text(spec, side, quote) for side in (inequality.larger, inequality.smaller))
+
+
+def formula_text(spec: Spec, formula: Expression, quote: Callable[[str], str] = str) -> str:
+    """`quote` writes a label, or the name of a parameter that has none."""
+    return written(formula, lambda name: quote(parameter_name(spec, int(name))))
+
+
+def written(expression: Expression, name: Callable[[str], str]) -> str:
+    """The text, with no more brackets than its structure needs."""
+    return _bound(expression, name)[0]
+
+
+def _bound(expression: Expression, name: Callable[[str], str]) -> tuple[str, int]:
+    """The text, and how tightly it binds."""
+    if isinstance(expression, str):
+        return name(expression), _ATOM
+    if not isinstance(expression, Call):
+        return repr(float(expression)).removesuffix(".0"), _NEGATION if expression < 0 else _ATOM
+    function, parts = expression.function, [_bound(argument, name) for argument in expression.arguments]
+    if function not in _BINDING:
+        return f"{function}({', '.join(text for text, _ in parts)})", _ATOM
+    binding = _BINDING[function] if len(parts) > 1 else _NEGATION
+    texts = [text if inner > binding else f"({text})" for text, inner in parts]
+    first = expression.arguments[0]
+    if binding < _NEGATION and parts[0][1] == binding and isinstance(first, Call) and first.function != function:
+        texts[0] = parts[0][0]
+    return (f"-{texts[0]}" if len(parts) == 1 else (f" {function} " if binding == 1 else function).join(texts)), binding

@@ -40,7 +40,8 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
         if not within & {None, index}:
             what = f"the group {name}" if group_headers else "the model"
             span = (group_headers or level_headers)[0].span
-            raise SemstanError(f"There is no formula for {'the within level of ' * bool(level_headers)}{what}.", span)
+            where = f"the within level of {what}" if level_headers else what
+            raise SemstanError(f"There is no formula for {where}.", span)
     return Layout(terms, groups, 2 if level_headers else 1)
 
 
@@ -101,7 +102,7 @@ def _group_places(headers: list[Header], groups: tuple[str, ...]) -> dict[Header
         elif header.name in groups:
             places[header] = groups.index(header.name)
         else:
-            known = f"The {len(groups)} groups are {', '.join(groups[:10])}{', ...' * (len(groups) > 10)}."
+            known = f"The {len(groups)} groups are {', '.join(groups[:10])}{', ...' if len(groups) > 10 else ''}."
             raise SemstanError(
                 f"There is no group {header.name}. {known}{did_you_mean(header.name, groups)}", header.span
             )

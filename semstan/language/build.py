@@ -14,8 +14,7 @@ from semstan.language.definitions import ordered_definitions
 from semstan.language.draft import Draft
 from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
-from semstan.language.effects import add_effects_coding
-from semstan.language.invariance import Invariance
+from semstan.language.invariance import Invariance, add_effects_coding
 from semstan.language.moderators import cluster_columns, with_single_main_effects
 from semstan.language.names import Names
 from semstan.language.nonlinear import Solved
@@ -87,11 +86,11 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     """Ties, constraints and priors, and a number for each parameter that is left free."""
     names = Names(draft.frozen())
     draft.spec = replace(draft.spec, definitions=ordered_definitions(script.definitions, names))
-    claims = priors.claims(draft, names, options)
+    assigned = priors.assignments(draft, names, options)
     ties = Ties(draft, names)
     residual_variances = apply_scale_factors(draft, script, names, ties)
     ties.spread()
-    with_prior = {index for claim in claims if claim.rank != priors.CLASS for index in claim.rows}
+    with_prior = {index for one in assigned if one.rank != priors.CLASS for index in one.rows}
     solved = Solver(draft, names, ties, with_prior).solve(script.constraints, residual_variances)
     settle_covariances(draft)
     ties.spread()
@@ -100,7 +99,7 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     for number, indices in enumerate(rows for first, rows in ties.sets().items() if draft.rows[first].value is None):
         for index in indices:
             numbers[index] = number
-    return _numbered(draft, numbers, solved, priors.winning_priors(draft, claims, numbers))
+    return _numbered(draft, numbers, solved, priors.winning_priors(draft, assigned, numbers))
 
 
 def _numbered(draft: Draft, numbers: list[int | None], solved: Solved, chosen: dict[int, Prior]) -> Spec:

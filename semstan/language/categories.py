@@ -11,6 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from semstan.errors import SemstanError
+from semstan.ir.equations import connected
 from semstan.ir.facts import DataFacts
 from semstan.language.limits import within_limit
 from semstan.language.statements import Term
@@ -62,13 +63,8 @@ def _ties(thresholds: list[Term], constraints: Sequence[Statement]) -> Iterator[
 
 def _tied_items(items: list[str], ties: list[list[tuple[str, int]]]) -> list[list[str]]:
     """Sets of items on one scale. Whoever ties t1 to t2 has lined up the categories already."""
-    sets = {name: [name] for name in items}
-    for tie in ties:
-        for (one, number), (other, same) in pairwise(sorted(tie, key=lambda cut: cut[1])):
-            if number == same and sets[one] is not sets[other]:
-                joined = sets[one] + sets[other]
-                sets |= dict.fromkeys(joined, joined)
-    return list({own[0]: own for own in sets.values()}.values())
+    pairs = (pair for tie in ties for pair in pairwise(sorted(tie, key=lambda cut: cut[1])))
+    return list(map(list, connected(items, ((one[0], other[0]) for one, other in pairs if one[1] == other[1]))))
 
 
 def _counted(name: str, written: set[int]) -> Scale:
@@ -89,7 +85,7 @@ def _with_data(names: list[str], written: dict[str, set[int]], facts: DataFacts)
             return chosen  # 0 and 1 here, 1 and 2 there: each has only one cut
         if len(starts := {own[0]: name for name, own in scales.items()}) > 1:
             one, other, *_ = starts.values()
-            raise _doubt(one, other, scales, scale)
+            raise _ambiguous(one, other, scales, scale)
     in_use = tuple(category for category in scale if any(category in own for own in chosen.values()))
     if set().union(*(written[name] for name in names)) == set(range(1, len(in_use))):
         scale = in_use  # the text was written for just these
@@ -119,7 +115,7 @@ def _merged(scales: list[Scale]) -> Scale | None:
     return None
 
 
-def _doubt(one: str, other: str, scales: dict[str, Scale], scale: Scale) -> SemstanError:
+def _ambiguous(one: str, other: str, scales: dict[str, Scale], scale: Scale) -> SemstanError:
     def listed(categories: Scale) -> str:
         return ", ".join(each if isinstance(each, str) else f"{each:g}" for each in categories)
 

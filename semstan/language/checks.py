@@ -5,14 +5,12 @@ from math import inf
 
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, equations
+from semstan.ir.families import FAMILIES, NORMAL
 from semstan.ir.ranges import natural_floor, prior_support
-from semstan.ir.singular import ROUNDING
-from semstan.ir.table import Row, Spec
+from semstan.ir.singular import ROUNDING, restricted_blocks, singular_sets
+from semstan.ir.table import Node, Row, Spec
 from semstan.ir.text import quoted
-from semstan.language.defaults import has_variance, may_covary
 from semstan.language.draft import Draft
-from semstan.language.outcomes import home_level
-from semstan.language.singular import check_singular_blocks
 
 
 def settle_covariances(draft: Draft) -> None:
@@ -23,10 +21,11 @@ def settle_covariances(draft: Draft) -> None:
         variances = []
         for name in (row.lhs, row.rhs):
             place = draft.own(name, "~~", row.group, row.level)
-            if place is None or not may_covary(draft.spec, name, row.level):
+            if place is None or not draft.spec.family_at(Node(name, row.level)).normal_residual:
+                kinds = " and ".join(each.name for each in (NORMAL, *FAMILIES.values()) if each.normal_residual)
                 raise draft.error(
                     index,
-                    f"is not possible: {name} is {draft.spec.families[name]}, and only normal and probit outcomes have "
+                    f"is not possible: {name} is {draft.spec.families[name]}, and only {kinds} outcomes have "
                     "residuals that covary. Let a latent variable load on both instead.",
                 )
             variances.append(draft.rows[place].value)
@@ -37,15 +36,10 @@ def settle_covariances(draft: Draft) -> None:
             unwritten = draft.rows[draft.own(name, "~~", row.group, row.level) or 0].span is None
             hint = f" To give it one, write {quoted(name)} ~~ {quoted(name)}." if unwritten else ""
             raise draft.error(index, f"must be 0, since the variance of {name} is 0.{hint}")
-        elif (
-            row.value
-            and variances[0]
-            and variances[1]
-            and (row.value / variances[0]) * row.value > (1 + ROUNDING) * variances[1] > 0
-        ):
-            raise draft.error(
-                index, f"is fixed at {row.value:g}, which with these variances is a correlation beyond 1."
-            )
+        one, other = variances
+        if row.value and one and other and (row.value / one) * row.value > (1 + ROUNDING) * other > 0:
+            message = f"is fixed at {row.value:g}, which with these variances is a correlation beyond 1."
+            raise draft.error(index, message)
 
 
 def check_table(spec: Spec) -> None:
@@ -58,20 +52,20 @@ def check_table(spec: Spec) -> None:
             if other is not row:
                 raise SemstanError(f"{spec.row_name(row)} is the same path as {spec.row_name(other)}.", row.span)
     _check_thresholds(spec)
-    check_singular_blocks(spec)
+    _check_singular_blocks(spec)
     if spec.families or any(row.factors or row.random for row in spec.rows):
         _check_loops(spec)
 
 
 def _value_problem(spec: Spec, row: Row) -> str | None:
-    if row.is_variance and not has_variance(spec, row.lhs, row.level):
+    if row.is_variance and not spec.family_at(row.outcome).has_scale:
         return f"does not exist: a {spec.families[row.lhs]} outcome has no residual variance of its own."
     if row.value is None:
         return None
     if not row.lower <= row.value <= row.upper:
         return f"is fixed at {row.value:g}, outside its bounds."
     floor = natural_floor(spec, row)
-    if row.is_variance and (row.lhs not in spec.families or row.level != home_level(spec, row.lhs)):
+    if row.is_variance and spec.family_at(row.outcome) is NORMAL:
         return f"is fixed at {row.value:g}, but a variance cannot be negative." if row.value < 0 else None
     return f"is fixed at {row.value:g}, but it must be above {floor:g}." if row.value <= floor else None
 
@@ -124,10 +118,43 @@ def _check_loops(spec: Spec) -> None:
                 continue
             if row.factors or row.random:
                 what = f"The product {row.rhs}" if row.factors else f'The random coefficient rv("{row.random}")'
-            elif node.name in spec.families and node.level == home_level(spec, node.name):
+            elif spec.family_at(node) is not NORMAL:
                 what = f"The {spec.families[node.name]} outcome {node.name}"
             else:
                 continue
             raise SemstanError(
                 f"{what} is in a feedback loop, where only linear, normal equations are supported.", row.span
             )
+
+
+def _check_singular_blocks(spec: Spec) -> None:
+    """Refuse the singular covariance matrices that can't be sampled. Those of latent variables can, as a rule."""
+    for group, nodes, cov in restricted_blocks(spec):
+        for places, outside in singular_sets(cov):
+            members = [nodes[at] for at in places]
+            names = " and ".join(node.name for node in members)
+            own = _covariances(spec, group, members, members)
+            cause = f"The model's values for {', '.join(map(spec.row_name, own))} make"
+            span = next((row.span for row in own if row.span), None)
+            how = "a perfect correlation" if len(members) == 2 else "one is an exact function of the others"
+            if any(not spec.is_latent(node) and not spec.is_cluster_part(node) for node in members):
+                raise SemstanError(
+                    f"{cause} the residual covariance matrix of {names} singular ({how}), and that can't be sampled "
+                    "for observed variables. Free the covariance, or write what they share as a latent variable.",
+                    span,
+                )
+            if outside:
+                links = _covariances(spec, group, members, [nodes[at] for at in outside])
+                raise SemstanError(
+                    f"{cause} the covariance matrix of {names} singular ({how}), so their covariances with other "
+                    f"variables can't vary separately: {', '.join(map(spec.row_name, links))}. Where two variables "
+                    "are the same, give their covariances with each third one the same label. Fix at 0 any that "
+                    "you did not mean to have.",
+                    span,
+                )
+
+
+def _covariances(spec: Spec, group: int, some: list[Node], others: list[Node]) -> list[Row]:
+    pairs = {frozenset((one, other)) for one in some for other in others}
+    rows = (row for row in spec.rows if row.is_covariance and row.group == group and not row.is_zero)
+    return [row for row in rows if {row.outcome, Node(row.rhs, row.level)} in pairs]

@@ -12,13 +12,13 @@ from semstan.ir.ranges import natural_floor
 from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
 from semstan.language.names import Names
-from semstan.language.nonlinear import Formulas, Solved, awkwardness, checked, is_identity, solutions
+from semstan.language.nonlinear import Formulas, Solved, checked, is_identity, singularities, solutions
 from semstan.language.syntax import Statement
 from semstan.language.ties import Ties
 
 
 class _Equality(NamedTuple):
-    """`formula == 0`, with the words that open a message about it, and the row to solve it for if that is settled."""
+    """`formula == 0`, with its description for messages, and the row to solve it for if that is settled."""
 
     formula: Expression
     what: str
@@ -150,7 +150,7 @@ class Solver:
                 message = f"{equality.what} contradicts the model's fixed values or other constraints."
                 raise SemstanError(message, equality.span)
             return True
-        pivot = min(unknowns(form), key=lambda index: (index != equality.pivot, *self._reluctance(index)))
+        pivot = min(unknowns(form), key=lambda index: (index != equality.pivot, *self._pivot_cost(index)))
         self._set(pivot, {key: -weight / form[pivot] for key, weight in form.items() if key != pivot})
         return True
 
@@ -161,9 +161,9 @@ class Solver:
         if not found:
             return False
         cost = {
-            i: (i != equality.pivot, i in self.with_prior, awkwardness(self.draft, one)) for i, one in found.items()
+            i: (i != equality.pivot, i in self.with_prior, singularities(self.draft, one)) for i, one in found.items()
         }
-        pivot = min(found, key=lambda index: (*cost[index], *self._reluctance(index)))
+        pivot = min(found, key=lambda index: (*cost[index], *self._pivot_cost(index)))
         value = found[pivot].value
         assert value is not None
         for condition in found[pivot].conditions:
@@ -181,8 +181,8 @@ class Solver:
                 self.solved[index] = combined(parts)
         self.solved[pivot] = solution
 
-    def _reluctance(self, index: int) -> tuple[bool, ...]:
-        """A parameter that is computed from others cannot keep a prior or a start of its own."""
+    def _pivot_cost(self, index: int) -> tuple[bool, ...]:
+        """What is lost by solving for a parameter: computed from others, it can't keep its own prior or start."""
         row = self.draft.rows[index]
         bounded = (row.lower, row.upper) != (-inf, inf)
         return index in self.with_prior, bounded, row.op in ("~~", "|"), row.is_variance, row.start is not None

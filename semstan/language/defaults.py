@@ -1,4 +1,4 @@
-"""The rows that go without saying, by lavaan's rules, for one group and level at a time.
+"""The default rows, by lavaan's rules, for one group and level at a time.
 
 Under `kind="lavaan"` there is no marker, and the variances and covariances that are not written are 0.
 """
@@ -9,11 +9,11 @@ from dataclasses import replace
 from itertools import combinations
 
 from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import BETWEEN, WITHIN, Row, Spec
+from semstan.ir.families import NORMAL, Family
+from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.limits import within_limit
-from semstan.language.outcomes import bar_names, home_level
+from semstan.language.outcomes import bar_names
 from semstan.language.statements import Term
 from semstan.language.variables import latents_of, modelled_names
 from semstan.language.written import add_written
@@ -32,25 +32,15 @@ def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
     absent: list[tuple[int, str]] = []
     for group in range(spec.n_groups):
         own = by_group.get(group) or by_group[None]
-        blocks = [Block(draft, own, group, level, options) for level in range(1, len(spec.levels) + 1)]
+        blocks = [Block(draft, own, group, level, options) for level in spec.level_numbers]
         for block in blocks:
             block.fill(covariates={name for name in block.predictors if name not in modelled})
             hidden += block.hidden
-        outcomes = dict.fromkeys(name for level in spec.levels for name in level.outcomes)
-        absent += [(group, name) for name in outcomes if name not in blocks[0].named]
+        absent += [(group, name) for name in spec.outcomes if name not in blocks[0].named]
     for row in hidden:
         draft.add(row)
     draft.spec = replace(spec, absent=tuple(absent))
     return draft
-
-
-def may_covary(spec: Spec, name: str, level: int) -> bool:
-    """Whether a variable's residual at this level is normal."""
-    return spec.families.get(name, "probit") == "probit" or level != home_level(spec, name)
-
-
-def has_variance(spec: Spec, name: str, level: int) -> bool:
-    return name not in spec.families or FAMILIES[spec.families[name]].has_scale or level != home_level(spec, name)
 
 
 class Block:
@@ -60,7 +50,7 @@ class Block:
         self.hidden: list[Row] = []
         self.as_written = options.kind == "lavaan"
         self.named = {piece.text for term in terms for piece in term.variables}
-        self.random = {name for term in terms for name in term.settings("random")} if level == BETWEEN else set()
+        self.random = {name for term in terms for name in term.settings("random")} if level != ROW_LEVEL else set()
         variables, defined = self.spec.level(level), latents_of(terms, level)
         self.outcomes = [name for name in variables.outcomes if name in self.named]
         self.latents = [name for name in variables.latents if name in defined]
@@ -89,12 +79,12 @@ class Block:
         self._set_scales(range(first, len(self.draft.rows)))
         outcomes = [name for name in self.outcomes if name not in covariates]
         for name in outcomes:
-            if self.level == home_level(self.spec, name):
+            if self._family(name) is not NORMAL:
                 for rhs in bar_names(self.spec, name):
                     self.draft.add(self._row(name, "|", rhs))
         single = {name for names in self.indicators.values() if len(names) == 1 for name in names}
         for name in outcomes + self.latents:
-            if has_variance(self.spec, name, self.level):
+            if self._family(name).has_scale:
                 self.draft.add(self._row(name, "~~", name, self._variance(name, name in single)))
         self._add_covariances()
         for name in outcomes + self.latents:
@@ -104,6 +94,9 @@ class Block:
 
     def _row(self, lhs: str, op: str, rhs: str, value: float | None = None, hidden: bool = False) -> Row:
         return Row(lhs, op, rhs, self.group, self.level, value=value, hidden=hidden)
+
+    def _family(self, name: str) -> Family:
+        return self.spec.family_at(Node(name, self.level))
 
     def _check_latents(self) -> None:
         undefined = set(self.spec.level(self.level).latents) - set(self.latents)
@@ -125,8 +118,8 @@ class Block:
                 self.draft.change(index, value=1.0 if row.start is None else row.start)
 
     def _variance(self, name: str, single_indicator: bool) -> float | None:
-        if name in self.spec.families and self.level == home_level(self.spec, name):
-            return 1.0 if name in self.spec.categories else None
+        if (family := self._family(name)) is not NORMAL:
+            return 1.0 if family.ordinal else None
         if self.as_written and name not in self.only_predicting:
             return 1.0 if self._is_standardized(name) else 0.0
         if single_indicator and self.loads[name] == 1 and name not in self.random:
@@ -137,9 +130,9 @@ class Block:
         growth = self.options.kind == "growth"
         if name in self.indicators:
             # Where the same items have a between factor, that factor carries their mean.
-            shared = self.level == WITHIN and not self.elsewhere.isdisjoint(self.indicators[name])
+            shared = self.level == ROW_LEVEL and not self.elsewhere.isdisjoint(self.indicators[name])
             return None if name in self.random or (growth and not shared) else 0.0
-        within_part = self.level == WITHIN and self.spec.is_split(name)
+        within_part = self.spec.parts_above(Node(name, self.level))
         return 0.0 if growth or within_part or name in self.spec.categories else None
 
     def _add_covariances(self) -> None:
@@ -150,7 +143,7 @@ class Block:
             name
             for name in factors + self.outcomes
             if name in self.regressed and name not in self.predictors and name not in self.loads
-            if may_covary(self.spec, name, self.level)
+            if self._family(name).normal_residual
         ]
         for names in (exogenous, terminal):
             within_limit(len(names) ** 2 // 2, "rows in the parameter table")
@@ -165,11 +158,11 @@ class Block:
         given = [name for name in self.spec.level(self.level).covariates if name in self.predictors]
         within_limit(len(names) * (len(names) // 2 + len(given)), "rows in the parameter table")
         rows = [self._row(name, "~", other, hidden=name in covariates) for name in names for other in given]
-        for one, other in combinations([name for name in names if may_covary(self.spec, name, self.level)], 2):
+        for one, other in combinations([name for name in names if self._family(name).normal_residual], 2):
             rows.append(self._row(one, "~~", other, hidden={one, other} <= covariates))
         for name in (name for name in self.outcomes if name in covariates):
             rows.append(self._row(name, "~~", name, hidden=True))
-            rows.append(self._row(name, "~1", "", 0.0 if self.level == WITHIN else None, hidden=True))
+            rows.append(self._row(name, "~1", "", 0.0 if self.level == ROW_LEVEL else None, hidden=True))
         self.hidden += [row for row in rows if row.hidden]
         for row in rows:
             if not row.hidden:
@@ -179,18 +172,18 @@ class Block:
         """A variable of other groups only is an unconnected standard normal here, so that all groups have one shape."""
         present = {*self.outcomes, *self.latents}
         for name in (name for name in self.spec.level(self.level).modelled if name not in present):
-            if has_variance(self.spec, name, self.level):
+            if self._family(name).has_scale:
                 self.hidden.append(self._row(name, "~~", name, 1.0, hidden=True))
-            if name in self.spec.families and self.level == home_level(self.spec, name):
-                first = 0.0 if name in self.spec.categories else FAMILIES[self.spec.families[name]].extra_start
+            if (family := self._family(name)) is not NORMAL:
+                first = 0.0 if family.ordinal else family.extra_start
                 bars = enumerate(bar_names(self.spec, name))
                 self.hidden += [self._row(name, "|", rhs, first + step, hidden=True) for step, rhs in bars]
 
 
 def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
-    """Whether in some group these rows hold a variance, and no fewer of them than there are normal outcomes."""
-    stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == WITHIN)
+    """Whether a text may be for `lavaan()`: in some group it writes as many variances as there are normal outcomes."""
+    stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == ROW_LEVEL)
     predicting = {row.lhs for row in spec.rows if row.hidden and row.parameter is not None}
-    outcomes = set(spec.level(WITHIN).outcomes) - set(spec.families) - predicting
+    outcomes = set(spec.level(ROW_LEVEL).outcomes) - set(spec.families) - predicting
     absent = Counter(group for group, _ in spec.absent)
     return any(count >= len(outcomes) - absent[group] for group, count in stated.items())

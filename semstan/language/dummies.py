@@ -6,11 +6,10 @@ from itertools import product
 
 from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import BETWEEN, WITHIN
 from semstan.ir.text import quoted
 from semstan.language.limits import within_limit
 from semstan.language.statements import Term
-from semstan.language.variables import latents_of, modelled_names
+from semstan.language.variables import all_latents, modelled_names
 
 
 def named_dummies(terms: list[Term], facts: DataFacts | None) -> dict[str, str]:
@@ -18,7 +17,7 @@ def named_dummies(terms: list[Term], facts: DataFacts | None) -> dict[str, str]:
     if facts is None:
         return {}
     predictors = {piece.text: piece for term in terms if term.op == "~" for piece in term.factors}
-    known = {*facts.columns, *modelled_names(terms), *latents_of(terms, WITHIN), *latents_of(terms, BETWEEN)}
+    known = {*facts.columns, *modelled_names(terms), *all_latents(terms)}
     found = {}
     for name in (name for name in predictors if name not in known):
         for column in (column for column in facts.columns if name.startswith(f"{column}_")):
@@ -35,7 +34,7 @@ def named_dummies(terms: list[Term], facts: DataFacts | None) -> dict[str, str]:
 
 def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
     """The terms with each categorical covariate replaced by its dummies."""
-    others = {*modelled_names(terms), *latents_of(terms, BETWEEN)}
+    others = {*modelled_names(terms), *all_latents(terms)}
     covariates = dict.fromkeys(piece.text for term in terms if term.op == "~" for piece in term.factors)
     columns = set(facts.columns) - others
     dummies = {name: coded for name in covariates if name in columns and (coded := facts.dummies(name))}

@@ -3,18 +3,18 @@
 It has all that the user wrote, the paths and covariances that defaults added, and whatever else is fixed or freed.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Row, Spec
 from semstan.ir.text import quoted, right_side
 from semstan.language.defaults import could_be_complete
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Setting
 from semstan.language.parser import parse
-from semstan.language.remarks import effects_lines, sharing_lines
-from semstan.language.spelling import modifier_text, statement_text, string_text
+from semstan.language.spelling import modifier_text, number_text, statement_text, string_text
 from semstan.language.statements import Script, read
 from semstan.options import Options
 
@@ -46,7 +46,7 @@ class Echo:
             for row, final in zip(draft.rows, spec.rows, strict=False)
         ]
         self.visible = [i for i, row in enumerate(self.rows) if not row.hidden and not draft.is_saturating(row)]
-        self.shown = {index for index in self.visible if not self._goes_without_saying(self.rows[index])}
+        self.shown = {index for index in self.visible if not self._is_default(self.rows[index])}
         if could_be_complete(spec, [self.rows[index] for index in self.shown]):
             self.shown |= {i for i in self.visible if self.rows[i].is_variance and self.rows[i].value is None}
         if script.scale_factors:  # which take the place of the items' default variances
@@ -59,12 +59,12 @@ class Echo:
         lines = [] if blocks else list(self._levels(self.visible, None))
         if blocks or (counts_groups and spec.groups and not any("c(" in line for line in lines)):
             lines = list(self._groups())
-        lines += sharing_lines(spec)
+        lines += _sharing_lines(spec)
         lines += [statement_text(statement, {}) for statement in self.script.constraints]
-        lines += effects_lines(self.draft)
+        lines += _effects_lines(self.draft)
         return (*lines, *(f"{quoted(one.name)} := {one.text}" for one in spec.definitions))
 
-    def _goes_without_saying(self, row: Row) -> bool:
+    def _is_default(self, row: Row) -> bool:
         spec = self.spec
         if row.span or row.label or row.is_coefficient:
             return False
@@ -73,11 +73,10 @@ class Echo:
             return any(index is not None and spec.rows[index].is_zero for index in variances)
         ordinal = row.lhs in spec.categories
         if row.is_variance:
-            at_home = spec.node(row.lhs, WITHIN).level == row.level
-            return row.value == (1 if ordinal and at_home else None) and row.level == WITHIN
+            return row.value == (1 if ordinal else None) and row.level == ROW_LEVEL
         if row.op == "~1":
-            within_part = spec.is_split(row.lhs) and row.level == WITHIN
-            return row.value == (0 if ordinal or within_part or spec.is_latent(Node(row.lhs, row.level)) else None)
+            within_part = spec.parts_above(row.outcome)
+            return row.value == (0 if ordinal or within_part or spec.is_latent(row.outcome) else None)
         return row.value is None
 
     def _groups(self) -> Iterator[str]:
@@ -90,13 +89,13 @@ class Echo:
 
     def _levels(self, indices: list[int], group: int | None) -> Iterator[str]:
         """The lines of one group, or those that all groups share."""
-        for level in range(1, len(self.spec.levels) + 1):
+        for level in self.spec.level_numbers:
             own = [index for index in indices if self.rows[index].level == level]
             lines = [*self._phantoms(own, level), *self._formulas(own), *self._scale_factors(group, level)]
             saturated = (name for name in self.spec.level(level).outcomes if self._is_saturated(name, group, level))
             lines += [f"# {name} only predicts here, and has a saturated model" for name in saturated]
-            if self.spec.two_level:
-                lines = [f"level: {'within' if level == WITHIN else 'between'}", *(f"  {line}" for line in lines)]
+            if self.spec.multilevel:
+                lines = [f"level: {self.spec.level_name(level)}", *(f"  {line}" for line in lines)]
             yield from lines
 
     def _is_saturated(self, name: str, group: int | None, level: int) -> bool:
@@ -106,7 +105,7 @@ class Echo:
     def _phantoms(self, indices: list[int], level: int) -> Iterator[str]:
         rows = [self.rows[index] for index in indices]
         present = {row.lhs for row in rows} - {row.lhs for row in rows if row.op == "=~"}
-        present -= {row.random for row in self.rows} if level == BETWEEN else set()
+        present -= {row.random for row in self.rows} if level != ROW_LEVEL else set()
         return (f"{quoted(name)} =~ 0" for name in self.spec.level(level).latents if name in present)
 
     def _formulas(self, indices: list[int]) -> Iterator[str]:
@@ -161,3 +160,34 @@ class Echo:
                 own = (m.settings if group is None else [m.settings[group % len(m.settings)]] for m in term.modifiers)
                 modifiers = "".join(f"{modifier_text(settings)}*" for settings in own)
                 yield f"{quoted(term.lhs.text)} ~*~ {modifiers}{quoted(term.factors[0].text)}"
+
+
+def _sharing_lines(spec: Spec) -> Iterator[str]:
+    """What the groups share without a label to show it: whole classes by name, with their exceptions."""
+    similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
+    slots: dict[object, list[Row]] = {}
+    for row in spec.rows:
+        if row.free and not row.label and not row.hidden:
+            slots.setdefault(row.slot, []).append(row)
+    classes: dict[str, dict[str, list[Row]]] = {}
+    for free in (free for free in slots.values() if len(free) > 1):
+        sd = similar.get(free[-1].parameter or 0)
+        tied = len({row.parameter for row in free}) == 1
+        how = "equal across groups" if tied else f"similar across groups (SD {sd:g})" if sd else ""
+        classes.setdefault(spec.prior_class(free[0]), {}).setdefault(how, []).append(free[0])
+    for name, kinds in classes.items():
+        but = ", ".join(f"{row.lhs} {row.op} {row.rhs}".rstrip() for row in kinds.pop("", []))
+        noun = name.replace("_sd", " variances").replace("correlations", "covariances")
+        yield from (f"# {noun} {how}" + (f", except {but}" if but else "") for how in kinds)
+
+
+def _effects_lines(draft: Draft) -> Iterator[str]:
+    """The sums that effects coding fixes. One that each group repeats is shown for the first."""
+    sums = [([draft.rows[index] for index in weights], total) for weights, total in draft.equalities if weights]
+    repeats = Counter(rows[0].slot for rows, _ in sums)
+    for rows, total in sums:
+        names = " + ".join(quoted(row.label or draft.spec.row_name(row)) for row in rows)
+        if repeats[rows[0].slot] < max(draft.spec.n_groups, 2):
+            yield f"{names} == {number_text(total)}"
+        elif rows[0].group == 0:
+            yield f"{names} == {number_text(total)}  # likewise in each group"

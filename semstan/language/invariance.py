@@ -1,12 +1,12 @@
-"""What groups share, and what that lets the later groups estimate."""
+"""Restrictions that span several rows: invariance across groups, with what it frees, and effects coding."""
 
 from collections import Counter
+from collections.abc import Set
 
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.names import Names
-from semstan.language.outcomes import home_level
 from semstan.options import Options
 
 _WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals"}
@@ -44,7 +44,7 @@ class Invariance:
         for indices in slots.values():
             row = rows[indices[0]]
             word = equality_class(self.spec, row)
-            if word not in self.words and (row.op, row.level) == ("~1", BETWEEN):
+            if word not in self.words and row.op == "~1" and row.level != ROW_LEVEL:
                 word = stands_for.get(row.lhs, word)
             if word in self.words:
                 self.held.update(indices[1:])
@@ -57,32 +57,29 @@ class Invariance:
         rows = self.draft.rows
         thresholds = Counter((rows[index].lhs, rows[index].group) for index in self.held if rows[index].is_threshold)
         self._release_items(thresholds)
-        measured_between = {(row.rhs, row.group) for row in rows if row.op == "=~" and row.level == BETWEEN}
+        measured_between = {(row.rhs, row.group) for row in rows if row.op == "=~" and row.level != ROW_LEVEL}
         for first, loadings in self.draft.loadings():
             place = first.group, first.level
             scaled = any(index in self.held and not rows[index].is_zero for index in loadings)
             if scaled and self.options.identification == "standardized" and "lv.variances" not in self.words:
                 self.draft.release(self.draft.own(first.lhs, "~~", *place))
             items = [rows[index].rhs for index in loadings if rows[index].rhs in self.spec.observed]
-            if first.level == WITHIN and any((item, first.group) in measured_between for item in items):
+            if first.level == ROW_LEVEL and any((item, first.group) in measured_between for item in items):
                 continue
             anchors = (item for item in items if item not in self.spec.categories or (item, first.group) in thresholds)
-            if (
-                means
-                and "means" not in self.words
-                and any(self._intercept(item, first.group) in self.held for item in anchors)
-            ):
+            intercepts = (self._intercept(item, first.group) for item in anchors)
+            if means and "means" not in self.words and not self.held.isdisjoint(intercepts):
                 self.draft.release(self.draft.own(first.lhs, "~1", *place))
 
     def _intercept(self, item: str, group: int) -> int | None:
-        return self.draft.own(item, "~1", group, BETWEEN if self.spec.is_split(item) else home_level(self.spec, item))
+        return self.draft.own(item, "~1", group, self.spec.parts(item)[-1].level)
 
     def _release_items(self, thresholds: Counter[tuple[str, int]]) -> None:
         """One shared threshold gives an item's latent response its origin, and a second its unit."""
         for (item, group), count in thresholds.items():
             if (intercept := self._intercept(item, group)) not in self.held:
                 self.draft.release(intercept)
-            variance = self.draft.own(item, "~~", group, home_level(self.spec, item))
+            variance = self.draft.own(item, "~~", group, self.spec.node(item).level)
             if count > 1 and variance not in self.held:
                 self.draft.release(variance)
 
@@ -99,3 +96,25 @@ class Invariance:
                 unmatched.discard(word)
         for word in sorted(unmatched):
             raise SemstanError(f"group_similar names {word}, but none of those are free and unlabelled in two groups.")
+
+
+def add_effects_coding(draft: Draft, held: Set[int]) -> None:
+    """Effects coding: a factor's loadings average 1, and its indicators' intercepts sum to 0.
+
+    A fixed loading or intercept, or one `held` to an earlier group's, has already set that scale or origin.
+    """
+    waiting = []
+    for first, loadings in draft.loadings():
+        if all(draft.rows[index].value is None and index not in held for index in loadings):
+            draft.equalities.append((dict.fromkeys(loadings, 1.0), float(len(loadings))))
+        intercepts = [draft.own(draft.rows[index].rhs, "~1", first.group, first.level) for index in loadings]
+        mean = draft.own(first.lhs, "~1", first.group, first.level)
+        waiting.append((mean, [index for index in intercepts if index is not None]))
+    # A higher-order factor's turn comes when the means of its indicators are free.
+    while ready := [one for one in waiting if all(draft.rows[index].value is None for index in one[1])]:
+        for mean, indices in ready:
+            if held.isdisjoint(indices):
+                draft.equalities.append((dict.fromkeys(indices, 1.0), 0.0))
+            draft.release(mean)
+        done = {mean for mean, _ in ready}
+        waiting = [one for one in waiting if one[0] not in done]

@@ -1,4 +1,4 @@
-"""What a syntax error most likely means, told from the text before it."""
+"""What a syntax error most likely means, inferred from the text before it."""
 
 import re
 

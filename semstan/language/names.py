@@ -4,7 +4,7 @@ from functools import cached_property
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.frame import sides
-from semstan.ir.table import WITHIN, Row, Spec
+from semstan.ir.table import Row, Spec
 
 
 def select(spec: Spec, name: str) -> list[int]:
@@ -63,6 +63,5 @@ class Names:
         return row.lhs, *(row.factors or (row.rhs,))
 
     def _places(self, row: Row) -> list[str]:
-        places = [_squeezed(self.spec.groups[row.group])] if self.spec.groups else []
-        places += ["within" if row.level == WITHIN else "between"] if self.spec.two_level else []
+        places = [_squeezed(name) for name in self.spec.place_names(row)]
         return [*places, ",".join(places)]

@@ -94,7 +94,7 @@ def solutions(draft: Draft, formula: Expression) -> dict[int, Solution]:
     return {index: solution for index, solution in found.items() if solution and _is_finite(solution.value or 0.0)}
 
 
-def awkwardness(draft: Draft, solution: Solution) -> int:
+def singularities(draft: Draft, solution: Solution) -> int:
     """How many places a solution has where it is undefined or infinite: of `a*b == c`, only `c` has none."""
     assert solution.value is not None
     needs = (*solution.conditions, *domain(solution.value))

@@ -8,7 +8,7 @@ from heapq import merge
 from itertools import combinations_with_replacement
 
 from semstan.errors import SemstanError, Span
-from semstan.ir.table import WITHIN, Row
+from semstan.ir.table import ROW_LEVEL, Row
 from semstan.language.draft import Draft
 from semstan.language.outcomes import bar_names
 from semstan.language.statements import Script, Term
@@ -71,7 +71,7 @@ class _Table:
         return [
             row
             for group in range(self.spec.n_groups)
-            for level in range(1, len(self.spec.levels) + 1)
+            for level in self.spec.level_numbers
             for row in self._block(blocks.get((group, level)) or blocks.get((None, level), []), group, level)
         ]
 
@@ -87,7 +87,7 @@ class _Table:
         latents = latents_of(self.terms, level)
         observed, covariates = _observed([term for term in terms if term.op != "~*~"], latents)
         outcomes = [name for name in observed if name not in covariates]
-        ordinal = [name for name in outcomes if name in self.spec.categories and level == WITHIN]
+        ordinal = [name for name in outcomes if name in self.spec.categories and level == ROW_LEVEL]
         random = {name for term in self.terms for name in term.settings("random")}
         yield from ((name, "=~", (name,)) for name in latents if name in random)
         yield from ((name, "|", (bar,)) for name in ordinal for bar in bar_names(self.spec, name))

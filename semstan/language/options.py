@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped
-from semstan.ir.families import FAMILIES
+from semstan.ir.families import FAMILIES, LINKS, NORMAL
 from semstan.language.distributions import parse_prior
 from semstan.options import Options
 
 CHOICES = {
     "identification": ("marker", "standardized", "effects"),
     "kind": ("sem", "growth", "lavaan"),
-    "link": tuple(name for name, family in FAMILIES.items() if family.ordinal),
+    "link": LINKS,
     "missing": ("model", "listwise"),
     "form": ("marginal", "conditional"),
     "latent_covariance": ("cholesky", "correlation", "covariance"),
@@ -94,7 +94,7 @@ def _value(name: str, value: Any) -> Any:
         return {_word(name, word, EQUALITY_WORDS): _sd(word, sd) for word, sd in pairs}
     if name == "families":
         pairs = mapped(name, value, '{"visits": "poisson"}').items()
-        return {column: _word(name, family, ("normal", *FAMILIES)) for column, family in pairs}
+        return {column: _word(name, family, (NORMAL.name, *FAMILIES)) for column, family in pairs}
     return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}
 
 

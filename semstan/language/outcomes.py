@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import WITHIN, Spec
+from semstan.ir.families import EXTRAS, FAMILIES, NORMAL
+from semstan.ir.table import Spec
 from semstan.language.categories import item_categories
 from semstan.language.statements import Script, Term
 from semstan.language.syntax import Statement
@@ -17,16 +17,11 @@ from semstan.options import Options
 _THRESHOLD = re.compile(r"t[1-9][0-9]{0,5}")
 
 
-def home_level(spec: Spec, name: str) -> int:
-    """The level at which an outcome is observed, and so has its family."""
-    return spec.node(name, WITHIN).level
-
-
 def with_families(
     spec: Spec, terms: list[Term], options: Options, facts: DataFacts | None, constraints: Sequence[Statement]
 ) -> Spec:
     modelled = set(modelled_names(terms))
-    outcomes = list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name in modelled))
+    outcomes = [name for name in spec.outcomes if name in modelled]
     bars = [term for term in terms if term.op == "|"]
     thresholds = [term for term in bars if _THRESHOLD.fullmatch(term.factors[0].text)]
     listed = [] if isinstance(options.ordered, bool) else list(options.ordered)
@@ -45,7 +40,7 @@ def with_families(
             families[name] = options.families[name]
         elif name in ordinal or (facts is not None and facts.is_ordered(name)):
             families[name] = options.link
-    families = {name: family for name, family in families.items() if family != "normal"}
+    families = {name: family for name, family in families.items() if family != NORMAL.name}
     items = [name for name in families if FAMILIES[families[name]].ordinal]
     categories = item_categories(items, thresholds, constraints, facts)
     spec = replace(spec, families=families, categories=categories)
@@ -79,7 +74,7 @@ def bar_names(spec: Spec, name: str) -> list[str]:
     """The right sides of an outcome's `|` rows."""
     if name in spec.categories:
         return [f"t{number}" for number in range(1, len(spec.categories[name]))]
-    extra = FAMILIES[spec.families[name]].extra if name in spec.families else None
+    extra = spec.family(name).extra
     return [extra] if extra else []
 
 
@@ -92,7 +87,7 @@ def _check_bar(spec: Spec, term: Term) -> None:
         elif known:
             has = f"its family, {spec.families[name]}, has {known[0]}"
         else:
-            has = "| is for the thresholds t1, t2, ... of an ordinal outcome, and for a family's shape or df"
+            has = f"| is for the thresholds t1, t2, ... of an ordinal outcome, and for a family's {' or '.join(EXTRAS)}"
         raise SemstanError(f"{name} has no {rhs}: {has}.", term.span)
-    if term.level != home_level(spec, name):
+    if term.level != spec.node(name).level:
         raise SemstanError(f"{name} | {rhs} belongs to the within level, where {name} is observed.", term.span)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
+from semstan.ir.families import EXTRAS
 from semstan.ir.prior import JOINT, Prior
 from semstan.language.distributions import parse_prior
 from semstan.language.draft import Draft
@@ -12,14 +12,11 @@ from semstan.language.names import Names
 from semstan.options import Options
 
 SD_CLASSES = ("residual_sd", "latent_sd")
-CLASSES = (
-    *("loadings", "intercepts", "means", "regressions", "thresholds", *SD_CLASSES, "correlations"),
-    *(family.extra for family in FAMILIES.values() if family.extra),
-)
+CLASSES = ("loadings", "intercepts", "means", "regressions", "thresholds", *SD_CLASSES, "correlations", *EXTRAS)
 CLASS, LABEL, PARAMETER, PLACED, INLINE = range(5)
 
 
-class Claim(NamedTuple):
+class Assignment(NamedTuple):
     """A prior and the rows that it was given for. The highest `rank` wins."""
 
     rank: int
@@ -28,44 +25,46 @@ class Claim(NamedTuple):
     rows: list[int]
 
 
-def claims(draft: Draft, names: Names, options: Options) -> list[Claim]:
+def assignments(draft: Draft, names: Names, options: Options) -> list[Assignment]:
     found = []
     for key, text in options.priors.items():
         prior = parse_prior(text)
         if key in CLASSES:
             rows = [index for index, row in names.visible if draft.spec.prior_class(row) == key]
             found.append(
-                Claim(CLASS, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
+                Assignment(CLASS, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
             )
         else:
             rank = LABEL if key in names.labels else PLACED if key.rstrip().endswith("]") else PARAMETER
-            found.append(Claim(rank, key, prior, names.select(key, others=CLASSES)))
+            found.append(Assignment(rank, key, prior, names.select(key, others=CLASSES)))
     # One prior() covers a row in every group, and need be free in only one of them.
-    inline: dict[object, Claim] = {}
+    inline: dict[object, Assignment] = {}
     for index, row in names.visible:
         if row.prior:
-            claim = inline.setdefault((row.slot, row.span, row.prior), Claim(INLINE, draft.name(index), row.prior, []))
-            claim.rows.append(index)
+            one = inline.setdefault(
+                (row.slot, row.span, row.prior), Assignment(INLINE, draft.name(index), row.prior, [])
+            )
+            one.rows.append(index)
     return found + list(inline.values())
 
 
-def winning_priors(draft: Draft, all_claims: list[Claim], parameters: list[int | None]) -> dict[int, Prior]:
+def winning_priors(draft: Draft, assigned: list[Assignment], parameters: list[int | None]) -> dict[int, Prior]:
     """The prior of each free parameter that has one. `parameters` numbers the rows."""
-    best: dict[int, Claim] = {}
-    for claim in sorted(all_claims, key=lambda claim: -claim.rank):
-        free = [(index, number) for index in claim.rows if (number := parameters[index]) is not None]
+    best: dict[int, Assignment] = {}
+    for one in sorted(assigned, key=lambda one: -one.rank):
+        free = [(index, number) for index in one.rows if (number := parameters[index]) is not None]
         if not free:
-            span = draft.rows[claim.rows[0]].span if claim.rank == INLINE else None
-            why = "the model has none of them free" if claim.rank == CLASS else "it is fixed (NA* frees a default)"
-            raise SemstanError(f"The prior for {claim.key} matches no free parameter: {why}.", span)
+            span = draft.rows[one.rows[0]].span if one.rank == INLINE else None
+            why = "the model has none of them free" if one.rank == CLASS else "it is fixed (NA* frees a default)"
+            raise SemstanError(f"The prior for {one.key} matches no free parameter: {why}.", span)
         for index, number in free:
-            rival = best.setdefault(number, claim)
-            if rival is claim:
-                _check_kind(draft, index, claim.prior)
-            elif rival.rank == claim.rank and rival.prior != claim.prior:
-                both = f"{rival.prior} as {rival.key} and {claim.prior} as {claim.key}"
+            other = best.setdefault(number, one)
+            if other is one:
+                _check_kind(draft, index, one.prior)
+            elif other.rank == one.rank and other.prior != one.prior:
+                both = f"{other.prior} as {other.key} and {one.prior} as {one.key}"
                 raise draft.error(index, f"is one parameter with two priors: {both}.")
-    return {number: claim.prior for number, claim in best.items()}
+    return {number: one.prior for number, one in best.items()}
 
 
 def _check_kind(draft: Draft, index: int, prior: Prior) -> None:

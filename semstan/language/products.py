@@ -87,7 +87,9 @@ class _StarReader:
     def is_sure_label(self, name: str) -> bool:
         if name in self.variables or name in self.used:
             return name not in self.variables
-        return not (self._twin(name) or (self._may_be_a_column(name) if self.columns is None else name in self.columns))
+        return not (
+            self._lookalike(name) or (self._may_be_a_column(name) if self.columns is None else name in self.columns)
+        )
 
     def _multiplies(self, product: Product, term: Term) -> bool:
         name = product[0].text
@@ -99,8 +101,11 @@ class _StarReader:
             if not (reason := self._like_a_label(name, term)):
                 return True
             doubt = f"{name} is a column of the data, but could also be a label: {reason}."
-        elif len(self.places[name]) == 1 and (twin := self._twin(name)):
-            doubt, name = f"{name} would be a label that nothing uses, and is very like the variable {twin}.", twin
+        elif len(self.places[name]) == 1 and (lookalike := self._lookalike(name)):
+            doubt, name = (
+                f"{name} would be a label that nothing uses, and is very like the variable {lookalike}.",
+                lookalike,
+            )
         elif self.columns is None and self._may_be_a_column(name):
             doubt = f"Without data there is no telling whether {name} is a column or a label."
         else:
@@ -135,7 +140,7 @@ class _StarReader:
         completes_them = self.all_labelled and len(self.of_paths) > 1
         return is_word and all(map(_CONVENTIONAL.fullmatch, self.of_paths)) and not completes_them
 
-    def _twin(self, name: str) -> str | None:
+    def _lookalike(self, name: str) -> str | None:
         """A variable that differs only in case, `_` or `.`; or a column that does, unless `name` is a usual label."""
         column = None if _CONVENTIONAL.fullmatch(name) else self.folded_columns.get(_folded(name))
         return self.folded_variables.get(_folded(name), column)

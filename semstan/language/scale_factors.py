@@ -14,7 +14,7 @@ from semstan.errors import SemstanError, Span
 from semstan.ir.equations import Equations, ancestors, causal_order, equations
 from semstan.ir.expressions import Expression
 from semstan.ir.formulas import call
-from semstan.ir.table import WITHIN, Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.language.draft import Draft
 from semstan.language.names import Names
 from semstan.language.statements import Script, Term
@@ -66,13 +66,13 @@ def _written(draft: Draft, terms: list[Term]) -> dict[int, ScaleFactor]:
         what = f"The scale factor {name} ~*~ {name}"
         if [piece.text for piece in term.factors] != [name]:
             raise SemstanError(f"A scale factor has one variable on both sides, as in {name} ~*~ 1*{name}.", term.span)
-        if spec.two_level:
+        if spec.multilevel:
             raise SemstanError(f"{what} needs a single-level model. Set the variance {name} ~~ {name}.", term.span)
         for group, factor in zip(groups, _read(term, len(groups), what), strict=True):
             if name in spec.observed and name not in spec.families and factor.value == 1:
                 continue  # which every continuous variable has
-            index = draft.own(name, "~~", group, WITHIN)
-            if index is None or spec.families.get(name) != "probit":
+            index = draft.own(name, "~~", group, ROW_LEVEL)
+            if index is None or not spec.family(name).latent_response:
                 raise SemstanError(f"{what} needs an ordinal item with a probit link: see ordered=.", term.span)
             if index in draft.stated and draft.rows[index].value is not None:
                 raise SemstanError(f"{what} and the fixed {draft.name(index)} both set its unit. Keep one.", term.span)
@@ -98,11 +98,10 @@ def _only_units(draft: Draft, fixed: list[int], ties: Ties, mentioned: set[int])
     A row keeps its unit if it is fixed, bounded, or `mentioned` in a definition or constraint.
     """
     spec, rows = draft.spec, draft.rows
-    names = [*spec.level(WITHIN).latents, *spec.categories]
+    names = [*spec.level(ROW_LEVEL).latents, *spec.categories]
     units = np.zeros((len(rows), spec.n_groups * len(names)))  # the power of each variable's unit in each row's
     for index, row in enumerate(rows):
-        others = (row.rhs,) if row.op == "~~" else row.predictors if row.is_coefficient else ()
-        for name, power in ((row.outcome.name, 1), *((other, 1 if row.op == "~~" else -1) for other in others)):
+        for (name, _), power in spec.unit_powers(row):
             if name in names:
                 units[index, row.group * len(names) + names.index(name)] += power
     kept = [
@@ -121,7 +120,7 @@ def _explained(draft: Draft, system: Equations, index: int, span: Span | None) -
     order = causal_order({node: system[node] for node in system if node in behind})
     terms = [term for node in behind for term in system[node].terms if behind.intersection(term.factors)]
     linear = all(len(loop) == 1 for loop in order) and all(len(term.factors) == 1 for term in terms)
-    if not linear or any(draft.spec.families.get(node.name, "probit") != "probit" for node in behind):
+    if not linear or not all(draft.spec.family(node.name).normal_residual for node in behind):
         raise SemstanError(
             f"Scale factors (~*~) need {item.name} to be normal, with no product, feedback loop or other link behind "
             f"it. Set the items' residual variances instead, as in {item.name} ~~ 1*{item.name}.",

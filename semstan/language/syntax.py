@@ -1,4 +1,4 @@
-"""The text as the grammar divides it, before any of it has a meaning."""
+"""The syntax tree of the model text."""
 
 from collections.abc import Iterator
 from math import isfinite

@@ -13,7 +13,6 @@ from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Spec
-from semstan.ir.text import equation_lines
 from semstan.options import Options
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
@@ -67,7 +66,7 @@ def model_section(fit: Fitted) -> Section:
     kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
     facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
     lines = [facts, *_equalities(options), *_families(spec), *_non_normal_predictors(spec)]
-    return Section("Model", [Code("\n".join(equation_lines(spec))), *map(Paragraph, lines)])
+    return Section("Model", [Code("\n".join(spec.equations)), *map(Paragraph, lines)])
 
 
 def _equalities(options: Options) -> Iterator[str]:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Ints
-from semstan.data.clusters import between_only
+from semstan.data.clusters import cluster_variables
 from semstan.data.coding import Levels, dummy_levels, dummy_origins, known_places
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source, load
-from semstan.data.wild import refuse_wild
+from semstan.data.undeclared_codes import refuse_undeclared_codes
 from semstan.errors import SemstanError, did_you_mean, whole
 from semstan.language.options import checked
 from semstan.simulation.population import Population
@@ -54,7 +54,7 @@ class Design:
         levels = dummy_levels(covariates, population.spec) if covariates else {}
         if covariates:
             _check_columns(population, covariates, levels, laid_out=n is None)
-            refuse_wild(covariates, population.spec, population.options, levels)
+            refuse_undeclared_codes(covariates, population.spec, population.options, levels)
         elif n is None:
             raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
         counts = None if n is None else _counts(n, population.spec.groups)
@@ -102,7 +102,9 @@ class Design:
         spec = self.population.spec
         origins = dummy_origins(spec, self.levels, self.covariates.columns if self.covariates else ())
         return (
-            {origins[name][0] if name in origins else name for name in between_only(spec)} if spec.multilevel else set()
+            {origins[name][0] if name in origins else name for name in cluster_variables(spec)}
+            if spec.multilevel
+            else set()
         )
 
     def _layout(self, rng: np.random.Generator) -> pd.DataFrame:

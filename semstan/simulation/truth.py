@@ -6,8 +6,8 @@ from math import isclose, isfinite, nan
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.formula_text import inequality_text
 from semstan.ir.table import Row, Spec
+from semstan.ir.text import inequality_text
 from semstan.ir.values import value_of
 
 

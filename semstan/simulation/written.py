@@ -8,9 +8,8 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.equations import equations, residual_blocks
-from semstan.ir.formula_text import inequality_text
 from semstan.ir.table import Row, Spec
-from semstan.ir.text import quoted, right_side
+from semstan.ir.text import inequality_text, quoted, right_side
 from semstan.ir.values import complete, value_of
 
 

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from semstan.analysis.signs import Reflection
 from semstan.errors import SemstanError
-from semstan.ir.formula_text import formula_text
 from semstan.ir.formulas import simplified
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import Spec
-from semstan.ir.text import equation_lines
+from semstan.ir.text import formula_text
 
 
 def header(spec: Spec, turns: Iterable[Reflection], unidentified: SemstanError | None) -> Iterator[str]:
     yield "Written by semstan for this model:"
-    yield from (f"  {line}" for line in equation_lines(spec))
+    yield from (f"  {line}" for line in spec.equations)
     if unidentified:
         yield ""
         yield f"NOT IDENTIFIED as it stands. {str(unidentified).partition('\n  line ')[0]}"

@@ -112,7 +112,7 @@ def moments(spec, values):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_open_directions_are_those_of_a_numerical_jacobian(seed):
+def test_the_null_space_are_those_of_a_numerical_jacobian(seed):
     rng = np.random.default_rng(seed)
     extras = ["f =~ NA*x1", "f ~ 1", "g ~ f", "f ~ g", "f =~ u2", "g =~ x2", "x1 ~~ x2", "x2 ~~ u1", "u1 ~~ u2"]
     extras += ["u1 ~~ u1", "u2 ~ 1", "x2 ~ x1", "f ~~ 0*g", "u1 | 0*t1", "f =~ a*x2; g =~ b*u2; a == 2*b"]
@@ -126,8 +126,8 @@ def test_the_open_directions_are_those_of_a_numerical_jacobian(seed):
         return moments(spec, complete(spec, dict(zip(free, point, strict=True))))
 
     jacobian = np.array([at(point + step) - at(point - step) for step in 1e-5 * np.eye(len(free))]) / 2e-5
-    found = GenericPoint(spec, seed=1).open_directions()
-    assert found.directions == len(free) - np.linalg.matrix_rank(jacobian, tol=1e-7)
+    found = GenericPoint(spec, seed=1).null_space()
+    assert found.dimension == len(free) - np.linalg.matrix_rank(jacobian, tol=1e-7)
 
 
 def test_modular_algebra():

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 from brute_force import some_data, some_values
+from model_text import model_text
 
 import semstan
-from semstan.ir.text import equation_lines
-from semstan.language.printer import model_text
 from semstan.numerics.likelihood import log_likelihood
 from semstan.numerics.maximum import fill_hidden
 
@@ -43,4 +42,4 @@ def test_the_within_part_has_mean_zero_in_every_draw():
 def test_the_constraint_that_centres_it_is_not_the_users():
     model = split_model(10)
     assert model.n_parameters == model.parameters.free.sum() == 6
-    assert "==" not in model_text(model.spec) + "".join(equation_lines(model.spec))
+    assert "==" not in model_text(model.spec) + "".join(list(model.spec.equations))

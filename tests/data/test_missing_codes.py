@@ -8,7 +8,7 @@ import pytest
 from prepared import holzinger, prepared
 
 from semstan import Moments, SemstanError, simulate, study
-from semstan.data.apart import standing_apart
+from semstan.data.outliers import suspected_codes
 from semstan.data.prepare import prepare_new
 from semstan.language.options import checked
 
@@ -43,12 +43,12 @@ def with_codes(frame, **codes):
 )
 def test_codes_stand_apart_whether_rare_or_common(role, draw, codes, copies):
     column = np.append(draw(np.random.default_rng(1), 350), np.resize(codes, copies)).astype(float)
-    assert standing_apart(column, role) == codes
+    assert suspected_codes(column, role) == codes
 
 
 def test_a_few_zeros_stand_apart_from_heights_but_not_from_counts():
     column = np.append(np.random.default_rng(1).normal(170, 9, 200).round(), [0, 0])
-    assert (standing_apart(column, "continuous"), standing_apart(column, "count")) == ([0], [])
+    assert (suspected_codes(column, "continuous"), suspected_codes(column, "count")) == ([0], [])
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_few_zeros_stand_apart_from_heights_but_not_from_counts():
 )
 def test_honest_tails_and_sparse_scales_pass(role, draw):
     rng = np.random.default_rng(1)
-    assert not any(standing_apart(draw(rng, n).astype(float), role) for n in [30, 100, 1000] * 10)
+    assert not any(suspected_codes(draw(rng, n).astype(float), role) for n in [30, 100, 1000] * 10)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
@@ -96,14 +96,14 @@ def test_zeros_that_no_other_column_explains_are_refused():
 @pytest.mark.parametrize("role", ["ordinal", "continuous", "covariate"])
 @pytest.mark.parametrize("code", [8, 9, 33])
 def test_a_single_code_on_five_points_is_found(code, role, n):
-    assert standing_apart(np.append(np.resize([1.0, 2, 3, 3, 4, 4, 5], n), code), role) == [code]
+    assert suspected_codes(np.append(np.resize([1.0, 2, 3, 3, 4, 4, 5], n), code), role) == [code]
 
 
 def test_a_code_that_one_item_has_once_shows_in_all_of_them_together():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({f"x{item}": ratings(rng, 80, 7) for item in range(1, 7)})
     frame.loc[0, "x1"] = 9
-    assert standing_apart(frame.x1.to_numpy(), "ordinal") == []
+    assert suspected_codes(frame.x1.to_numpy(), "ordinal") == []
     with pytest.raises(SemstanError, match=r"x1 holds 9 in row 0.*missing_codes=\[9\]"):
         prepared("f =~ " + " + ".join(frame), frame, ordered=True)
 

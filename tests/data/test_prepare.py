@@ -97,7 +97,7 @@ def test_clusters_come_in_any_order_and_their_values_on_any_of_their_rows(frame)
     assert dataset.unit_ids(2)[dataset.cluster].tolist() == frame.room[dataset.index].tolist()
     np.testing.assert_array_equal(dataset.column("w"), frame.w[dataset.index])
     means = sparse.groupby("room").x1.mean()[dataset.unit_ids(2)]
-    np.testing.assert_allclose(dataset.cluster_means[:, dataset.names.index("x1")], means)
+    np.testing.assert_allclose(dataset.unit_means(2)[:, dataset.names.index("x1")], means)
 
 
 def test_an_id_that_two_groups_use_is_two_clusters(frame):

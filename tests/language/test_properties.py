@@ -1,12 +1,11 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
+from model_text import model_text
 from random_models.strategies import damaged_models, models
 from spec_helpers import build
 
 from semstan.analysis.identification import problem
 from semstan.errors import SemstanError
-from semstan.ir.text import equation_lines
-from semstan.language.printer import model_text
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
@@ -30,7 +29,7 @@ def is_refused_or_sound(model):
     assert list(spec.holders) == list(range(len(spec.holders)))
     assert all((row.value is None) == row.free for row in spec.rows)
     assert isinstance(problem(spec), SemstanError | None)
-    assert all("\n" not in line for line in equation_lines(spec))
+    assert all("\n" not in line for line in list(spec.equations))
 
 
 @pytest.mark.parametrize("count", [120, pytest.param(1000, marks=pytest.mark.slow)])

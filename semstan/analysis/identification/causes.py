@@ -1,19 +1,20 @@
 """The likeliest reason why a model is not identified, with its remedies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from semstan.analysis.identification.remedies import Remedies
+from semstan.analysis.identification.rank import GenericPoint
 from semstan.ir.advice import fresh_labels, statement
-from semstan.ir.table import Row, Spec
+from semstan.ir.table import Constraint, Row, Spec
 from semstan.ir.text import quoted
 
 MOST_TRIED = 6  # variables; the remedies of each cost a test of rank
 GENERAL = "it has more free parameters than its means and covariances can tell apart. Fix or equate some."
 
 
-def cause(spec: Spec, rows: list[Row], directions: int) -> tuple[str, str | None]:
+def cause(spec: Spec, rows: list[Row], dimension: int) -> tuple[str, str | None]:
     """The sentences, and the variable that they are about. `rows` are those that the data cannot determine."""
-    causes = _Causes(spec, rows, directions)
+    causes = _Causes(spec, rows, dimension)
     latents = {(row.lhs, row.level): row for row in reversed(rows) if row.lhs in spec.level(row.level).latents}
     for row in sorted(latents.values(), key=rows.index)[:MOST_TRIED]:
         for sentences in causes.of_latent(row):
@@ -28,8 +29,8 @@ def cause(spec: Spec, rows: list[Row], directions: int) -> tuple[str, str | None
 
 
 class _Causes:
-    def __init__(self, spec: Spec, rows: list[Row], directions: int) -> None:
-        self.spec, self.rows, self.remedies = spec, rows, Remedies(spec, rows, directions)
+    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
+        self.spec, self.rows, self.remedies = spec, rows, Remedies(spec, rows, dimension)
 
     def of_latent(self, row: Row) -> Iterator[str]:
         name = row.lhs
@@ -37,12 +38,10 @@ class _Causes:
         loadings = [one for one in block if one.op == "=~" and one.lhs == name]
         causes = [one for one in block if one.is_coefficient and one.outcome == (name, row.level)]
         effects = [one for one in block if one.is_coefficient and name in one.predictors]
-        variance, mean = self._open(row, name, "~~"), self._open(row, name, "~1")
+        variance, mean = self._undetermined(row, name, "~~"), self._undetermined(row, name, "~1")
         if loadings and not causes and not any(one.is_variance and one.lhs == name for one in block):
-            free = statement(
-                self.spec,
-                [(Row(name, "~~", name, level=row.level), {one.group: "NA" for one in self.rows if one.lhs == name})],
-            )
+            groups = {one.group: "NA" for one in self.rows if one.lhs == name}
+            free = statement(self.spec, [(Row(name, "~~", name, level=row.level), groups)])
             yield f"{name} does not vary, since its variance is 0. Free it ({free})."
         links = loadings or causes + effects
         if variance and all(one.random or one in self.rows for one in links):
@@ -59,7 +58,7 @@ class _Causes:
         if variance and causes and len(loadings) < 2 and (fix := self.remedies.fixing(variance, 0)):
             yield f"the residual of {name} cannot be told from others. If its predictors determine it, write {fix}."
 
-    def _open(self, near: Row, name: str, op: str) -> Row | None:
+    def _undetermined(self, near: Row, name: str, op: str) -> Row | None:
         """A variable's variance or intercept at the level of `near`, if the data cannot determine it."""
         wanted = Row(name, op, name if op == "~~" else "", level=near.level).slot
         return next((row for row in self.rows if row.slot == wanted), None)
@@ -80,13 +79,14 @@ class _Causes:
         name, items = mean.lhs, [row.rhs for row in loadings]
         if len(loadings) > 1 and all(row.value is not None and not row.random for row in loadings):
             # Loadings that are all fixed are those of growth, whose means are the point of the model.
-            if all(self._open(mean, item, "~1") for item in items):
+            if all(self._undetermined(mean, item, "~1") for item in items):
                 zero = f"{' + '.join(map(quoted, items))} ~ 0*1"
                 yield f"{name} has no origin. For a growth curve, fix its indicators' intercepts ({zero})."
             if (equal := self._equal_thresholds(items)) and (fix := self.remedies.fixing(mean, 0)):
+                text = f" ({fix})" if all(row.value == 1 for row in loadings) else ""
                 yield (
                     f"{name} has no origin. For a growth curve, hold the thresholds equal over time ({equal}), and fix "
-                    f"the mean of the intercept factor alone{f' ({fix})' * all(row.value == 1 for row in loadings)}."
+                    f"the mean of the intercept factor alone{text}."
                 )
         if fix := self.remedies.fixing(mean, 0):
             yield f"{name} has no origin. Fix its mean ({fix}), or an indicator's intercept or threshold."
@@ -105,8 +105,63 @@ class _Causes:
         name, item = loading.lhs, loading.rhs
         if item in self.spec.families:
             yield f"{name} has one indicator, whose error cannot be told from it. Add more, or use {item} in its place."
-        elif (residual := self._open(loading, item, "~~")) and (fix := self.remedies.fixing(residual, 0)):
+        elif (residual := self._undetermined(loading, item, "~~")) and (fix := self.remedies.fixing(residual, 0)):
             yield (
                 f"{name} has one indicator. Add more, or fix the residual variance of {item}: at 0 ({fix}), or if you "
                 "know its reliability, at its variance times (1 - reliability)."
             )
+
+
+class Remedies:
+    """Restrictions to offer. `rows` are those that move along the null space, which has this `dimension`.
+
+    One is offered only if each parameter that it removes takes a dimension from the null space: then it restricts
+    nothing that the data could have told.
+    """
+
+    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
+        self.spec, self.rows, self.dimension = spec, rows, dimension
+
+    def fixing(self, row: Row, value: float) -> str | None:
+        """The text that fixes a row in the groups that need it."""
+        for rows in self._choices(row):
+            numbers = {one.parameter for one in rows if one.parameter is not None}
+            if self._only_identifies([Constraint(number, value, ()) for number in numbers]):
+                return statement(self.spec, [(row, {one.group: f"{value:g}" for one in rows})])
+        return None
+
+    def equating(self, one: Row, other: Row) -> str | None:
+        """The text that makes two loadings of a factor equal in each group."""
+        by_group = [{row.group: row for row in self.spec.rows if row.slot == each.slot} for each in (one, other)]
+        pairs = {group: (row, by_group[1][group]) for group, row in by_group[0].items() if group in by_group[1]}
+        if any(row.random or row.label for pair in pairs.values() for row in pair):
+            return None
+        equalities = {group: _equality(*pair) for group, pair in pairs.items()}
+        distinct = [equality for equality in dict.fromkeys(equalities.values()) if equality]
+        if None in equalities.values() or not self._only_identifies(distinct):
+            return None
+        labels: dict[Constraint | None, str] = dict(zip(distinct, fresh_labels(self.spec, len(distinct)), strict=True))
+        modifiers = {group: labels[equality] for group, equality in equalities.items()}
+        return statement(self.spec, [(one, modifiers), (other, modifiers)])
+
+    def _choices(self, row: Row) -> Iterator[list[Row]]:
+        """A row in every group in which it moves, and then in the first of them alone."""
+        moving = [other for other in self.rows if other.slot == row.slot]
+        if moving:
+            yield moving
+        if len({other.parameter for other in moving}) > 1:
+            yield moving[:1]
+
+    def _only_identifies(self, restrictions: list[Constraint]) -> bool:
+        if len(restrictions) > self.dimension:
+            return False
+        point = GenericPoint(replace(self.spec, constraints=(*restrictions, *self.spec.constraints)), seed=1)
+        return point.has_density and point.null_space().dimension == self.dimension - len(restrictions)
+
+
+def _equality(one: Row, other: Row) -> Constraint | None:
+    for free, rest in ((other, one), (one, other)):
+        if free.parameter is not None:
+            weights = () if rest.parameter is None else ((rest.parameter, 1.0),)
+            return Constraint(free.parameter, rest.value or 0.0, weights)
+    return None

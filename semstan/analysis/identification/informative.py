@@ -1,4 +1,4 @@
-"""Which priors are narrow enough to stand in for data."""
+"""Which priors are narrow enough to identify a parameter."""
 
 from math import exp, inf, sqrt
 

@@ -1,18 +1,23 @@
-"""Linear algebra on integers modulo a prime.
+"""Linear algebra and derivatives on integers modulo a prime.
 
 Rank is then exact: it needs no tolerance, and cannot depend on the units of fixed values. The prime is small enough
 for sums of 8,000 products to be exact in floating point, so that BLAS can do the work.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.ir.expressions import Call, Expression
 
 PRIME = 1_048_573
+# A value, and its derivative by each parameter.
+type Dual = tuple[int, dict[int, int]]
 
 
 @lru_cache(maxsize=1024)
@@ -68,3 +73,43 @@ def echelon(matrix: Ints) -> Echelon:
             lower[rank], upper[rank, at:] = column, row * pow(int(column[best]), -1, PRIME) % PRIME
             pivots.append(at)
     return Echelon(upper[: len(pivots)].astype(np.intp), pivots)
+
+
+def differentiated(formula: Expression, value: Callable[[int], int]) -> Dual:
+    """A formula's value and derivatives modulo the prime.
+
+    Arithmetic is exact. Any other function gets a hash of its argument as its value, since it obeys no algebraic
+    identity that could lower the rank.
+    """
+    if not isinstance(formula, Call):
+        return (value(int(formula)), {int(formula): 1}) if isinstance(formula, str) else (residue(formula), {})
+    function, parts = formula.function, [differentiated(argument, value) for argument in formula.arguments]
+    first, last = parts[0][0], formula.arguments[-1]
+    if function in ("+", "-"):
+        signs = [-1 if function == "-" and (place or len(parts) == 1) else 1 for place in range(len(parts))]
+        return _chained(sum(sign * part[0] for sign, part in zip(signs, parts, strict=True)), signs, parts)
+    if function in ("*", "/"):
+        factors = [parts[0], *(part if function == "*" else _power(part, -1) for part in parts[1:])]
+        return reduce(lambda a, b: _chained(a[0] * b[0], [b[0], a[0]], [a, b]), factors)
+    if function == "^" and len(parts) == 2 and isinstance(last, float) and last.is_integer():
+        return _power(parts[0], int(last))
+    result, *slopes = (crc32(repr((function, k, [part[0] for part in parts])).encode()) for k in range(len(parts) + 1))
+    # These keep a change of units a change of units, so they need their true derivatives.
+    if function in ("sqrt", "abs") or (function == "^" and len(parts) == 2 and isinstance(last, float)):
+        power = 0.5 if function == "sqrt" else last if isinstance(last, float) else 1.0
+        return _chained(result, [residue(power) * result * pow(first, PRIME - 2, PRIME)], parts[:1])
+    known = {"exp": [result], "log": [pow(first, PRIME - 2, PRIME)]}
+    return _chained(result, known.get(function, slopes), parts)
+
+
+def _power(base: Dual, exponent: int) -> Dual:
+    value, slope = (pow(base[0], power % (PRIME - 1), PRIME) for power in (exponent, exponent - 1))
+    return _chained(value, [exponent * slope], [base])
+
+
+def _chained(value: int, slopes: list[int], parts: list[Dual]) -> Dual:
+    gradient: dict[int, int] = {}
+    for slope, (_, own) in zip(slopes, parts, strict=True):
+        for number, derivative in own.items():
+            gradient[number] = (gradient.get(number, 0) + slope * derivative) % PRIME
+    return value % PRIME, gradient

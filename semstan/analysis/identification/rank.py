@@ -1,14 +1,13 @@
-"""The directions in which parameters can move while every moment, constraint and informative prior stays put."""
+"""The null space of the Jacobian of the moments, constraints and informative priors: local identification."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from semstan.analysis.identification.formulas import differentiated
 from semstan.analysis.identification.informative import is_informative
-from semstan.analysis.identification.modular import PRIME, Echelon, echelon, residue
-from semstan.analysis.identification.skeleton import Skeleton
+from semstan.analysis.identification.linear_part import LinearPart
+from semstan.analysis.identification.modular import PRIME, Echelon, differentiated, echelon, residue
 from semstan.arrays import Ints
 from semstan.ir.table import Spec
 
@@ -20,10 +19,10 @@ type Unknown = int | tuple[str, str, int]
 type Gradient = list[tuple[Unknown, int]]
 
 
-class Open(NamedTuple):
-    """How many directions are open, and the rows that move along them."""
+class NullSpace(NamedTuple):
+    """The number of its dimensions, and the rows that move along it."""
 
-    directions: int
+    dimension: int
     rows: list[int]
 
 
@@ -45,9 +44,13 @@ class GenericPoint:
         for index, row in enumerate(spec.rows):
             self.indices[row.group].append(index)
         values = np.array(self.values)
-        self.skeletons = [Skeleton(spec, group, own, values, self.rng) for group, own in enumerate(self.indices)]
+        self.linear_parts = [LinearPart(spec, group, own, values, self.rng) for group, own in enumerate(self.indices)]
 
-    def open_directions(self) -> Open:
+    @property
+    def has_density(self) -> bool:
+        return not any(part.total is None or part.dependent_outcomes() for part in self.linear_parts)
+
+    def null_space(self) -> NullSpace:
         """Each group's own parameters are eliminated within the group, so that the cost is linear in groups."""
         known = [self._thresholds(group) + self._priors(group) for group in range(self.spec.n_groups)]
         unknowns = [self._unknowns(group, gradients) for group, gradients in enumerate(known)]
@@ -55,7 +58,7 @@ class GenericPoint:
         uses = Counter(unknown for own in unknowns for unknown in own)
         shared = {unknown: at for at, unknown in enumerate(u for u, count in uses.items() if count > 1)}
         if max(len(shared), *map(len, unknowns)) > MOST_PARAMETERS:
-            return Open(0, [])
+            return NullSpace(0, [])
         about_shared = Echelon(np.zeros((0, len(shared)), dtype=np.intp), [])
         eliminated = []
         for group, own in enumerate(unknowns):
@@ -68,10 +71,10 @@ class GenericPoint:
                 rest[:, [shared[unknown] for unknown in columns[n_private:]]] = found.rows[rank:, n_private:]
                 about_shared = echelon(np.vstack([about_shared.rows, rest]))
         count = len(uses) - len(about_shared.pivots) - sum(len(found.pivots) for _, found in eliminated)
-        return Open(count, self._moving_rows([(list(shared), about_shared), *eliminated]) if count else [])
+        return NullSpace(count, self._moving_rows([(list(shared), about_shared), *eliminated]) if count else [])
 
     def _moving_rows(self, systems: list[tuple[list[Unknown], Echelon]]) -> list[int]:
-        """Those that a random open direction moves."""
+        """Those that a random vector of the null space moves."""
         step: dict[Unknown, int] = {}
         for columns, found in systems:
             guess = np.array([step.get(unknown, self.rng.integers(1, PRIME)) for unknown in columns], dtype=np.intp)
@@ -79,14 +82,14 @@ class GenericPoint:
         return sorted(index for index, unknown in self.unknown.items() if step.get(unknown))
 
     def _unknowns(self, group: int, gradients: list[Gradient]) -> dict[Unknown, None]:
-        skeleton = self.skeletons[group]
-        found: list[Unknown] = [self.unknown[index] for index in skeleton.rows if index in self.unknown]
-        items = (name for name in self.spec.categories if name in skeleton.outcomes)
+        linear_part = self.linear_parts[group]
+        found: list[Unknown] = [self.unknown[index] for index in linear_part.rows if index in self.unknown]
+        items = (name for name in self.spec.categories if name in linear_part.outcomes)
         found += [(what, name, group) for name in items for what in ("origin", "unit")]
         return dict.fromkeys(found + [unknown for gradient in gradients for unknown, _ in gradient])
 
     def _thresholds(self, group: int) -> list[Gradient]:
-        """A threshold is known on its item's own scale. One that is tied to nothing absorbs that, and is left out."""
+        """A threshold is known in SDs of its latent response. One that is tied to nothing adds no rank: omit it."""
         spec, gradients = self.spec, []
         linked = {*self.merged, *(n for one in spec.constraints for n in (one.parameter, *one.inputs))}
         for index in self.indices[group]:
@@ -101,7 +104,7 @@ class GenericPoint:
     def _priors(self, group: int) -> list[Gradient]:
         rows, values, gradients = self.spec.rows, self.values, []
         variances = {rows[index].outcome: index for index in self.indices[group] if rows[index].is_variance}
-        inside = set(self.skeletons[group].rows)
+        inside = set(self.linear_parts[group].rows)
         for index in self.indices[group]:
             row = rows[index]
             if not is_informative(row) or not (index in inside or row.is_threshold):
@@ -118,7 +121,7 @@ class GenericPoint:
         return [(self.unknown[index], weight % PRIME) for index, weight in weights.items() if index in self.unknown]
 
     def _add_constraints(self, known: list[list[Gradient]], unknowns: list[dict[Unknown, None]]) -> None:
-        """A constraint that involves a parameter outside the skeleton leaves that one to absorb it."""
+        """A constraint that involves a parameter outside the linear part only determines that one."""
         inside = {unknown for own in unknowns for unknown in own}
         for one in self.spec.constraints:
             terms = ((one.parameter, PRIME - 1), *self.slopes[one.parameter].items())
@@ -129,13 +132,13 @@ class GenericPoint:
                 unknowns[group].update(dict.fromkeys(unknown for unknown, _ in gradient))
 
     def _jacobian(self, group: int, columns: list[Unknown], known: list[Gradient]) -> Ints:
-        skeleton, place = self.skeletons[group], {unknown: at for at, unknown in enumerate(columns)}
-        by_row, by_origin, by_unit = skeleton.probe(count := len(columns) + 2)
+        linear_part, place = self.linear_parts[group], {unknown: at for at, unknown in enumerate(columns)}
+        by_row, by_origin, by_unit = linear_part.projected_jacobian(count := len(columns) + 2)
         transposed = np.zeros((len(columns), count), dtype=np.intp)
-        for index, derivative in zip(skeleton.rows, by_row, strict=True):
+        for index, derivative in zip(linear_part.rows, by_row, strict=True):
             if index in self.unknown:
                 transposed[place[self.unknown[index]]] += derivative
-        for name, at in skeleton.outcomes.items():
+        for name, at in linear_part.outcomes.items():
             if name in self.spec.categories:
                 transposed[[place["origin", name, group], place["unit", name, group]]] = by_origin[at], by_unit[at]
         for gradient, weights in zip(known, self.rng.integers(PRIME, size=(len(known), count)), strict=True):

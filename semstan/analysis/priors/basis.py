@@ -19,7 +19,7 @@ from semstan.analysis.priors.latent_centres import LatentCentres
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.equations import Term
+from semstan.ir.equations import Term, connected
 from semstan.ir.prior import Basis, Combination, Place
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row
@@ -40,7 +40,7 @@ class Orthogonalized:
 
 @dataclass(frozen=True, eq=False)
 class _Column:
-    """Of one group's design. `row` is the coefficient or mean that multiplies it, if the table has one."""
+    """A column of one group's design. `row` is the coefficient or mean that multiplies it, if the table has one."""
 
     part: Effect
     factors: Product
@@ -59,7 +59,7 @@ class _Builder:
     def __init__(self, shared: Shared, dataset: Dataset | None, typical: Typical) -> None:
         self.shared, self.spec, self.typical = shared, shared.full, typical
         self.design = Design(self.spec, dataset, typical)
-        self.linked, self.entangled, self.centrable = self.spec.linked, self.spec.constrained, centrable(self.spec)
+        self.centrable = centrable(self.spec)
         self.combinations: list[Combination] = []
         self.units: dict[int, float] = {}
         self.sd_units: dict[Node, Floats] = {}
@@ -80,7 +80,7 @@ class _Builder:
 
     def _with_products(self, one: Combination, centres: list[LatentCentres]) -> Combination:
         """A coefficient that is tied to another equation's might come to depend on itself."""
-        row, *others = (self.spec.rows[index] for index in self.spec.holders[one.parameter])
+        row, *others = self.spec.rows_of(one.parameter)
         if not row.is_coefficient or any(other.slot != row.slot for other in others):
             return one
         return replace(one, products=centres[row.group].products(row))
@@ -88,13 +88,10 @@ class _Builder:
     def _outcome_sd(self, effects: Effects) -> float:
         return sqrt(np.mean([self.typical.scale[node] ** 2 for node in effects.outcomes]))
 
-    def _is_open(self, row: Row) -> bool:
+    def _is_unrestricted(self, row: Row) -> bool:
         """Whether a row is free, under a default prior, and nothing else bears on its raw value."""
         unbounded = row.upper == inf and row.lower <= (0 if row.is_variance else -inf)
-        return row.free and row.prior is None and unbounded and row.parameter not in self.linked
-
-    def _holders(self, row: Row) -> list[Row]:
-        return [self.spec.rows[index] for index in self.spec.holders[row.parameter or 0]]
+        return row.free and row.prior is None and unbounded and row.parameter not in self.spec.linked
 
     def _covariances(self, effects: Effects) -> Iterator[tuple[Node, Node, tuple[float, ...]]]:
         members = [member for member in effects.members if self.shared.system[member.node].variance is not None]
@@ -115,13 +112,12 @@ class _Builder:
 
     def _is_tied_across_groups(self, node: Node) -> bool:
         equation = self.shared.system[node]
-        rows = (
-            row for index in (equation.variance or 0, *equation.covariances.values()) for row in self.shared.rows(index)
-        )
-        return any(len(self._holders(row)) > 1 for row in rows)
+        indices = (equation.variance or 0, *equation.covariances.values())
+        rows = (row for index in indices for row in self.shared.rows(index))
+        return any(len(self.spec.rows_of(row.parameter)) > 1 for row in rows)
 
     def _roots(self, members: list[Effect], pooled: bool) -> list[Floats]:
-        """For each group, of its own design or of that of all groups."""
+        """The R of a QR decomposition for each group: of its own design, or of that of all groups."""
         scores, products = [member.scores for member in members], [member.multipliers for member in members]
         if pooled or (len(members) == 1 and not products[0]):
             return [_triangle(self.design.root(scores, products))] * self.spec.n_groups
@@ -135,9 +131,15 @@ class _Builder:
             return False
         for other, index in mine.items():
             for row in shared.rows(index):
-                if not self._is_open(row) or any(holder.slot != row.slot for holder in self._holders(row)):
+                if not self._is_unrestricted(row) or any(
+                    holder.slot != row.slot for holder in self.spec.rows_of(row.parameter)
+                ):
                     return False
-                places = [shared.places[theirs[other]][tied.group] for tied in self._holders(row) if other in theirs]
+                places = [
+                    shared.places[theirs[other]][tied.group]
+                    for tied in self.spec.rows_of(row.parameter)
+                    if other in theirs
+                ]
                 rows = [None if place is None else self.spec.rows[place] for place in places]
                 if len({each and (each.parameter, each.value) for each in rows}) > 1:
                     return False
@@ -148,13 +150,13 @@ class _Builder:
         terms = [(part, t) for part in effects.parts for t in self.shared.system[part.node].terms if t.row is not None]
         if len(effects.members) > 1 or any(member.multipliers for member in effects.members):
             return [terms]
-        related: list[tuple[set[object], list[int]]] = []
-        for place, (_, term) in enumerate(terms):
-            sources = {"data" if self.design.is_observed(f) else self.source.get(f, f) for f in term.factors}
-            joined = [each for each in related if each[0] & sources]
-            related = [each for each in related if each not in joined]
-            related.append((sources.union(*(s for s, _ in joined)), [*(p for _, own in joined for p in own), place]))
-        found = [[terms[place] for place in sorted(places)] for _, places in related]
+        first_with: dict[object, int] = {}
+        links = [
+            (place, first_with.setdefault("data" if self.design.is_observed(f) else self.source.get(f, f), place))
+            for place, (_, term) in enumerate(terms)
+            for f in term.factors
+        ]
+        found = [[terms[place] for place in own] for own in sorted(connected(range(len(terms)), links), key=max)]
         return [own for own in found if self._needs_design([term for _, term in own])]
 
     def _needs_design(self, terms: list[Term]) -> bool:
@@ -174,11 +176,13 @@ class _Builder:
         """A tied parameter belongs to the first design that has it."""
         return row is not None and row.free and row.parameter not in self.units
 
-    def _moves(self, row: Row | None) -> bool:
+    def _can_combine(self, row: Row | None) -> bool:
         """Whether a parameter's default prior can sit on a combination."""
-        if row is None or not self._is_new(row) or not self._is_open(row):
+        if row is None or not self._is_new(row) or not self._is_unrestricted(row):
             return False
-        return row.parameter in self.centrable or all(holder.is_coefficient for holder in self._holders(row))
+        return row.parameter in self.centrable or all(
+            holder.is_coefficient for holder in self.spec.rows_of(row.parameter)
+        )
 
     def _coefficients(self, effects: Effects, terms: Sequence[tuple[Effect, Term]], group: int) -> None:
         """The means' columns come first, so that coefficients are those of centred predictors."""
@@ -186,7 +190,7 @@ class _Builder:
         first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
         first += [_Column(each, (), self._row(self.shared.system[each.node].intercept, group)) for each in members]
         slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self._row(term.row, group))]
-        slopes.sort(key=lambda c: (not self._moves(c.row), not (c.row and c.row.free), len(c.product)))
+        slopes.sort(key=lambda c: (not self._can_combine(c.row), not (c.row and c.row.free), len(c.product)))
         columns = first + slopes
         if not any(self._is_new(column.row) for column in columns):
             return
@@ -209,9 +213,9 @@ class _Builder:
 
     def _may_add(self, column: _Column, other: _Column, effects: Effects) -> bool:
         """What a constraint sets is computed too late to be added."""
-        if other.row is None or not self._moves(column.row) or other.row.parameter in self.entangled:
+        if other.row is None or not self._can_combine(column.row) or other.row.parameter in self.spec.constrained:
             return False
-        if other.row.free and any(holder.op == "~~" for holder in self._holders(other.row)):
+        if other.row.free and any(holder.op == "~~" for holder in self.spec.rows_of(other.row.parameter)):
             return False
         return not self._is_centred_away(column, other, effects)
 
@@ -224,7 +228,7 @@ class _Builder:
         if is_group_difference(self.shared, row):
             means = [(self.shared.system[c.part.node].intercept, weight) for c, weight in others if not c.factors]
             terms += [(self._row(index, 0), -weight) for index, weight in means]
-        terms = [(each, weight) for each, weight in terms if each and each.parameter not in self.entangled]
+        terms = [(each, weight) for each, weight in terms if each and each.parameter not in self.spec.constrained]
         fixed = [float(weight) * each.value for each, weight in terms if each and each.value]
         weights = tuple((each.parameter or 0, float(weight)) for each, weight in terms if each and each.free)
         return Combination(row.parameter or 0, sum(fixed) if fixed else None, weights)

@@ -47,15 +47,11 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     rows = [row for index in indices if index is not None for row in shared.rows(index)]
     names = ", ".join(node.name for node in block.nodes)
     span = shared.rows(next(iter(block.pairs.values())))[0].span
-    constrained = shared.full.linked
-    open_variances = all(map(shared.everywhere, indices)) and all(
-        stands_alone(shared.full, row, constrained)
-        and row.prior in (None, prior)
-        and row.lower <= 0
-        and row.upper == inf
+    free_variances = all(map(shared.everywhere, indices)) and all(
+        stands_alone(shared.full, row) and row.prior in (None, prior) and row.lower <= 0 and row.upper == inf
         for row in rows
     )
-    if mixed or not block.whole or not open_variances:
+    if mixed or not block.whole or not free_variances:
         raise SemstanError(
             f"An inverse Wishart prior covers all variances and covariances of {names} together, so none of them may "
             "be fixed, tied, held similar, bounded or given a prior of its own. Use marker identification, or an lkj "

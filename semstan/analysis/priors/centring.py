@@ -20,24 +20,22 @@ from semstan.ir.equations import Term, ancestors
 from semstan.ir.prior import Place
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 
 def centrable(spec: Spec) -> set[int]:
     """The intercepts, means and thresholds that no bound or constraint holds to their raw scale."""
-    constrained = spec.constrained
     return {
         parameter
-        for parameter, holders in spec.holders.items()
-        if parameter not in constrained
-        and all(spec.rows[i].is_location and sampled_range(spec, spec.rows[i]) == (-inf, inf) for i in holders)
+        for parameter in spec.holders
+        if parameter not in spec.constrained
+        and all(row.is_location and sampled_range(spec, row) == (-inf, inf) for row in spec.rows_of(parameter))
     }
 
 
 def has_known_mean(spec: Spec, node: Node) -> bool:
     """Whether the data show a predictor's mean, whatever the parameters are."""
-    within_part = spec.is_split(node.name) and node.level == WITHIN
-    return not spec.is_latent(node) and not within_part and spec.families.get(node.name) != "probit"
+    return not (spec.is_latent(node) or spec.parts_above(node) or spec.family(node.name).latent_response)
 
 
 def is_group_difference(shared: Shared, row: Row) -> bool:
@@ -78,8 +76,8 @@ class Shifts[T: Any](ABC):
         return centrable(self.shared.full)
 
     def of_row(self, row: Row) -> T:
-        """For an intercept or threshold, with both parts of a variable that is split over levels."""
-        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
+        """For an intercept or threshold, with all parts of a variable that is split over levels."""
+        parts = self.spec.parts(row.lhs) if self.spec.is_split(row.lhs) else [row.outcome]
         return reduce(add, map(self.of_node, parts))
 
     def of_node(self, node: Node) -> T:
@@ -93,7 +91,7 @@ class Shifts[T: Any](ABC):
         return reduce(mul, (self.centre(factor, node) for factor in term.factors), coefficient)
 
     def centre(self, node: Node, outcome: Node) -> T:
-        """Where a predictor of `outcome` lies."""
+        """The mean at which a predictor of `outcome` is centred."""
         if has_known_mean(self.spec, node):
             within = Node(node.name)
             if self.spec.is_split(node.name) and not self._follows_between_part(within):
@@ -116,12 +114,11 @@ class Shifts[T: Any](ABC):
         return shift
 
     def _follows_between_part(self, node: Node) -> bool:
-        """If so, the two parts' means might each be defined by the other."""
-        return any(cause.level == BETWEEN and self.spec.is_split(cause.name) for cause in ancestors(self.system, node))
+        """Whether a cluster part predicts it. If so, the two parts' means might each be defined by the other."""
+        return any(map(self.spec.is_cluster_part, ancestors(self.system, node)))
 
     def _is_tied_elsewhere(self, row: Row) -> bool:
-        full = self.shared.full
-        return any(full.rows[index].slot != row.slot for index in full.holders[row.parameter or 0])
+        return any(other.slot != row.slot for other in self.shared.full.rows_of(row.parameter))
 
 
 class NumericShifts(Shifts[Floats]):

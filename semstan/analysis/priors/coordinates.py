@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from semstan.analysis.priors.centring import NumericShifts
+from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.ir.prior import Basis
-from semstan.ir.shared import Shared
+from semstan.ir.shared import Shared, shared
 from semstan.ir.table import Node, Spec
 
 
@@ -72,12 +73,10 @@ def orthogonal_covariances(shared: Shared, values: Floats, inverse: bool = False
     matrices = effects_matrices(shared.full, nodes)
     if matrices is None:
         return values
-    entries = [shared.system[node].covariances | {node: shared.system[node].variance} for node in nodes]
     changed = np.array([node in orthogonalized_effects(shared.full) for node in nodes])
     found = values.copy()
     for group, matrix in enumerate(np.linalg.inv(matrices) if inverse else matrices):
-        places = [[None if b not in own else shared.places[own[b] or 0][group] for b in nodes] for own in entries]
-        cells = np.array([[-1 if place is None else place for place in row] for row in places])
+        cells = shared.covariance_rows(nodes, group)
         cov = matrix @ np.where(cells < 0, 0.0, values[..., cells]) @ matrix.T
         written = (cells >= 0) & (changed[:, None] | changed)
         found[..., cells[written]] = cov[..., written]
@@ -97,3 +96,19 @@ def _solved(function: Callable[[Floats], Floats], target: Floats) -> Floats:
         if not (np.abs(miss) > 1e-11 * np.abs(guess).max(axis=-1, keepdims=True)).any():
             break
     return guess
+
+
+def plausible_starts(spec: Spec, starts: Floats, typical: Typical) -> Floats:
+    """Starting values that are plausible on the basis too.
+
+    Far from the origin, raw effects correlate almost perfectly, and a rough guess at that is extreme on the basis.
+    The orthogonalized effects then start uncorrelated, unless the user gave them starts.
+    """
+    effects, structure = orthogonalized_effects(spec), shared(spec)
+    own = np.array([r.op == "~~" and not effects.isdisjoint({r.outcome, Node(r.rhs, r.level)}) for r in spec.rows])
+    variances = own & [row.is_variance for row in spec.rows]
+    found = orthogonal_covariances(structure, starts)
+    if not (found > typical.units)[variances].any() or any(spec.rows[i].start is not None for i in np.flatnonzero(own)):
+        return starts
+    found = np.where(own, 0.0, found) + variances * np.minimum(np.minimum(found, starts), typical.units / 2)
+    return orthogonal_covariances(structure, found, inverse=True)

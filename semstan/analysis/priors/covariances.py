@@ -13,7 +13,7 @@ from semstan.ir.table import Node, Row, Spec
 @dataclass(frozen=True)
 class CovarianceBlock:
     """`pairs` are shared rows. Those in `direct` are tied, bounded or fixed as covariances, and so are sampled as
-    covariances; the others are sampled as correlations. A block is `whole` if all its correlations are open.
+    covariances; the others are sampled as correlations. A block is `whole` if all its correlations are unrestricted.
     `redundant` holds the residuals, with their groups, that the block's earlier ones determine exactly.
     """
 
@@ -29,12 +29,13 @@ class CovarianceBlock:
         return len(self.nodes) == 2 and not self.direct
 
 
-def stands_alone(spec: Spec, row: Row, constrained: set[int]) -> bool:
-    return row.parameter is not None and len(spec.holders[row.parameter]) == 1 and row.parameter not in constrained
+def stands_alone(spec: Spec, row: Row) -> bool:
+    """Whether a row is free, and neither tied to another nor linked to one by a constraint."""
+    return len(spec.rows_of(row.parameter)) == 1 and row.parameter not in spec.linked
 
 
 def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
-    spec, constrained = shared.full, shared.full.linked
+    spec = shared.full
     blocks, redundant = [], redundant_residuals(spec)
     for nodes in residual_blocks(shared.system):
         if len(nodes) == 1:
@@ -45,7 +46,7 @@ def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
             index
             for index in present.values()
             for row in shared.rows(index)
-            if not stands_alone(spec, row, constrained) or {row.lower, row.upper} - {-inf, 0, inf}
+            if not stands_alone(spec, row) or {row.lower, row.upper} - {-inf, 0, inf}
         )
         unbounded = all(row.upper == -row.lower == inf for index in present.values() for row in shared.rows(index))
         whole = unbounded and not direct and all(map(shared.everywhere, pairs.values()))

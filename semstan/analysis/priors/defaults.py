@@ -15,10 +15,9 @@ from semstan.analysis.priors.effects import fixed_values, loadings_of
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.ir.families import FAMILIES
 from semstan.ir.prior import CENTRED, ORTHOGONALIZED, Prior
 from semstan.ir.shared import shared
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 # Prior SDs, as multiples of what would be 1 if all variables were standardized and predictors were orthogonal.
 LOADING, REGRESSION, INTERCEPT, THRESHOLD, SD = 3.0, 5.0, 10.0, 4.0, 2.5
@@ -86,7 +85,7 @@ class _Defaults:
             unit = self.typical.scale[row.outcome] if units is None else units[row.group]
             return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
         if row.is_extra:
-            return Prior(*FAMILIES[self.spec.families[row.lhs]].extra_prior)
+            return Prior(*self.spec.family(row.lhs).extra_prior)
         if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:
             return self._time_score(index)
         if row.is_coefficient:
@@ -98,7 +97,7 @@ class _Defaults:
         return self.units.get(self.spec.rows[index].parameter or 0, self.typical.units[index])
 
     def _time_score(self, index: int) -> Prior:
-        """Around the fixed ones, with room for a step of their size at every wave."""
+        """For a free time score: around the fixed ones, with room for a step of their size at every wave."""
         row = self.spec.rows[index]
         loadings = loadings_of(self.shared)[Node(row.lhs, row.level)].values()
         fixed = np.concatenate([fixed_values(self.shared, each) for each in loadings])
@@ -112,20 +111,20 @@ class _Defaults:
             if row.parameter in self._centred:
                 on = on or CENTRED
             else:
-                width = hypot(width, REACH * abs(self._farthest.of_row(row)[row.group]))
+                width = hypot(width, REACH * abs(self._largest_shifts.of_row(row)[row.group]))
         if row.is_threshold:
             return normal(0, width, on)
-        if self.spec.is_latent(row.outcome):  # around 0, so that turning the latent's sign changes nothing
+        if self.spec.is_latent(row.outcome):  # around 0, so that reflecting the latent changes nothing
             return normal(0, hypot(width, REACH * (self._start_coordinates if on else self.starts)[index]), on)
-        parts = [Node(row.lhs, level) for level in (WITHIN, BETWEEN)] if self.spec.is_split(row.lhs) else [row.outcome]
+        parts = self.spec.parts(row.lhs)
         return normal(sum(self.typical.mean[part] for part in parts), width, on)
 
     def _has_predictors(self, row: Row) -> bool:
-        return bool(self._any_values.of_row(row).any())
+        return bool(self._generic_shifts.of_row(row).any())
 
     @cached_property
-    def _any_values(self) -> NumericShifts:
-        """At values that make nothing vanish by chance."""
+    def _generic_shifts(self) -> NumericShifts:
+        """The shifts at values that make nothing vanish by chance."""
         values = np.array([np.pi if row.value is None else row.value for row in self.spec.rows])
         return NumericShifts(self.shared, dict.fromkeys(self.means, np.e), values)
 
@@ -134,7 +133,7 @@ class _Defaults:
         return coefficient_coordinates(self.shared, self.starts)
 
     @cached_property
-    def _farthest(self) -> NumericShifts:
+    def _largest_shifts(self) -> NumericShifts:
         """The shifts if each coefficient were large, and all worked in one direction."""
         units = [self._unit(index) * (row.is_coefficient and row.free) for index, row in enumerate(self.spec.rows)]
         is_coefficient = [row.is_coefficient for row in self.spec.rows]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
-from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks
+from semstan.analysis.priors.covariances import covariance_blocks
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.shared import Shared
@@ -38,14 +38,13 @@ def log_prior(shared: Shared, values: Floats) -> Floats:
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
         if row.prior and row.prior.family not in JOINT:
-            density += distribution(row.prior).logpdf(
-                _as_stated(shared, row, row.prior, values[..., holders[0]], values)
-            )
+            stated = _as_stated(shared, row, row.prior, values[..., holders[0]], values)
+            density += distribution(row.prior).logpdf(stated)
     for block in covariance_blocks(shared):
         prior = shared.rows(next(iter(block.pairs.values())))[0].prior
-        for group in range(spec.n_groups) if prior and prior.family in JOINT else ():
-            assert prior is not None
-            density += _joint(prior, _covariance(shared, block, group, values))
+        if prior and prior.family in JOINT:
+            for group in range(spec.n_groups):
+                density += _joint(prior, values[..., shared.covariance_rows(block.nodes, group)])
     for similar in spec.similar:
         alike = values[..., [spec.holders[parameter][0] for parameter in similar.parameters]]
         density -= alike.shape[-1] * alike.var(axis=-1) / similar.sd**2
@@ -54,24 +53,10 @@ def log_prior(shared: Shared, values: Floats) -> Floats:
 
 def _as_stated(shared: Shared, row: Row, prior: Prior, value: Floats, values: Floats) -> Floats:
     if row.is_covariance:
-        for name in (row.lhs, row.rhs):
-            value = value / np.sqrt(
-                values[..., _place(shared, shared.system[Node(name, row.level)].variance, row.group)]
-            )
+        cells = shared.covariance_rows([row.outcome, Node(row.rhs, row.level)], row.group)
+        value = value / np.sqrt(values[..., cells[0, 0]]) / np.sqrt(values[..., cells[1, 1]])
         return (value + 1) / 2 if prior.family == "beta" else value
     return value ** POWERS[prior.scale] if prior.scale else value
-
-
-def _place(shared: Shared, index: int | None, group: int) -> int:
-    place = None if index is None else shared.places[index][group]
-    assert place is not None
-    return place
-
-
-def _covariance(shared: Shared, block: CovarianceBlock, group: int, values: Floats) -> Floats:
-    equations = [shared.system[node] for node in block.nodes]
-    rows = [[equation.covariances.get(other, equation.variance) for other in block.nodes] for equation in equations]
-    return values[..., np.array([[_place(shared, index, group) for index in row] for row in rows])]
 
 
 def _joint(prior: Prior, cov: Floats) -> Floats:

@@ -1,11 +1,11 @@
-"""The columns of an equation's design, reduced to a few numbers that have the same lengths and angles.
+"""The columns of an equation's design, reduced to a small matrix with the same cross-products.
 
 Observed predictors bring their sample moments. Latent ones are taken as normal, and as independent of the data.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from dataclasses import dataclass
 from math import prod, sqrt
 
 import numpy as np
@@ -15,14 +15,34 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import WITHIN, Node, Spec
+from semstan.ir.table import Node, Spec
 
 type Product = tuple[Node, ...]
-type Polynomial = dict[Product, float]  # in independent standard normals, each named after a variable
 
 ROUNDING = 1e-14  # in an eigenvalue of a correlation matrix
 POOLED_WEIGHT = 0.1  # of all rows beside a group's own, where its predictors are constant or collinear
+
+
+@dataclass(frozen=True)
+class Polynomial[T: (int, Node)]:
+    """A weight for each monomial. Weights of 0 stay, so that no program depends on data values."""
+
+    weights: Mapping[tuple[T, ...], float]
+
+    def __add__(self, other: "Polynomial[T]") -> "Polynomial[T]":
+        keys = {**self.weights, **other.weights}
+        return Polynomial({key: self.weights.get(key, 0.0) + other.weights.get(key, 0.0) for key in keys})
+
+    def __mul__(self, other: "Polynomial[T]") -> "Polynomial[T]":
+        found: dict[tuple[T, ...], float] = defaultdict(float)
+        for one, weight in self.weights.items():
+            for another, other_weight in other.weights.items():
+                found[tuple(sorted(one + another))] += weight * other_weight
+        return Polynomial(found)
+
+    @property
+    def variables(self) -> set[T]:
+        return {variable for monomial in self.weights for variable in monomial}
 
 
 class Design:
@@ -37,21 +57,20 @@ class Design:
         """Whether a variable predicts by values that are in the data."""
         if self.spec.is_latent(node) or node in self.loadings:
             return False
-        family = FAMILIES.get(self.spec.families.get(node.name, ""))
-        return node in self.typical.as_predictor or family is None or not family.discrete
+        return node in self.typical.as_predictor or not self.spec.family(node.name).discrete
 
     def means(self, node: Node) -> tuple[float, ...]:
         """An observed variable's typical value in each group. That of a split variable differs in its between part."""
         centre, dataset = self.typical.centre(node), self.dataset
-        within_part = self.spec.is_split(node.name) and node.level == WITHIN and node not in self.typical.as_predictor
+        within_part = self.spec.parts_above(node) and node not in self.typical.as_predictor
         if dataset is None or self.spec.n_groups == 1 or within_part or not self.is_observed(node):
             return (centre,) * self.spec.n_groups
         if node in self.typical.as_predictor:
             sample, (place,) = self._sample(((node,),))
         else:
             sample, place = dataset.sample, dataset.names.index(node.name)
-        apart = (own.mean[place] - sample.mean[place] if own.counts[place] else 0 for own in sample.groups)
-        return tuple(centre + float(each) for each in apart)
+        offsets = (own.mean[place] - sample.mean[place] if own.counts[place] else 0 for own in sample.groups)
+        return tuple(centre + float(each) for each in offsets)
 
     def root(self, scores: Sequence[Floats], products: Sequence[Product], group: int | None = None) -> Floats:
         """A matrix whose cross-product is the mean cross-product of the columns: each a product times time scores."""
@@ -73,16 +92,17 @@ class Design:
         return np.linalg.qr(scores / sqrt(len(scores)), mode="r")
 
     def _latent_root(self, products: Sequence[Product], group: int) -> Floats:
-        one: Polynomial = {(): 1.0}
-        polynomials = [reduce(_times, (self._polynomial(node, group) for node in each), one) for each in products]
+        unit = Polynomial[Node]({(): 1.0})
+        polynomials = [prod((self._polynomial(node, group) for node in each), start=unit).weights for each in products]
         monomials = list(dict.fromkeys(monomial for each in polynomials for monomial in each))
         moments = [[_normal_moment(one + other) for one in monomials] for other in monomials]
         weights = [[each.get(monomial, 0.0) for each in polynomials] for monomial in monomials]
         return np.linalg.cholesky(moments).T @ np.array(weights)
 
-    def _polynomial(self, node: Node, group: int) -> Polynomial:
+    def _polynomial(self, node: Node, group: int) -> Polynomial[Node]:
+        """A latent variable in terms of independent standard normals, each named after a variable."""
         loadings = self.loadings[node][group] if node in self.loadings else {node: self.typical.spread(node)}
-        return {(): self.typical.centre(node)} | {(source,): weight for source, weight in loadings.items()}
+        return Polynomial({(): self.typical.centre(node)} | {(source,): weight for source, weight in loadings.items()})
 
     def _observed_root(self, products: Sequence[Product], group: int | None) -> Floats:
         distinct = tuple(dict.fromkeys(filter(None, products)))
@@ -120,8 +140,9 @@ class Design:
         values = values_as_predictor(self.spec, dataset, node.name)
         if self._is_column(node) or node in self.typical.as_predictor:
             return values
-        between = dataset.cluster_means[dataset.cluster, dataset.names.index(node.name)]
-        part = values - between if node.level == WITHIN else between
+        column, parts = dataset.names.index(node.name), (node, *self.spec.parts_above(node)[:1])
+        own, *outer = (dataset.unit_means(level)[dataset.unit(level), column] for _, level in parts)
+        part = (values if node.is_row_level else own) - sum(outer)
         return part - np.nanmean(part) + self.typical.mean[node]
 
 
@@ -135,14 +156,6 @@ def _moment_root(sample: Sample, places: list[int]) -> Floats:
 def _has_full_rank(sample: Sample, places: list[int]) -> bool:
     smallest = np.linalg.eigvalsh(sample.raw_correlation[np.ix_(places, places)])[0]
     return bool(sample.sd[places].all() and smallest > ROUNDING)
-
-
-def _times(left: Polynomial, right: Polynomial) -> Polynomial:
-    found: Polynomial = defaultdict(float)
-    for one, weight in left.items():
-        for other, other_weight in right.items():
-            found[tuple(sorted(one + other))] += weight * other_weight
-    return found
 
 
 def _normal_moment(monomial: Product) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.shared import Shared
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def fixed_values(shared: Shared, index: int) -> list[float]:
 def _random_effects(shared: Shared) -> Iterator[Effects]:
     one = np.ones(1)
     for node, equation in shared.system.items():
-        if node.level == WITHIN and shared.spec.two_level:
+        if node.is_row_level and shared.spec.multilevel:
             slopes = {term.factors[-1]: term.factors[:-1] for term in equation.terms if term.row is None}
             intercept = [Effect(part, one) for part in _between_part(shared, node)]
             if members := (*intercept, *(Effect(slope, one, factors) for slope, factors in slopes.items())):
@@ -75,13 +75,13 @@ def _random_effects(shared: Shared) -> Iterator[Effects]:
 
 
 def _between_part(shared: Shared, node: Node) -> list[Node]:
-    """Of an observed variable; or of a factor with random slopes, the between factor of the same indicators."""
+    """The random intercept: an outcome's cluster part, or for a factor with random slopes its between factor."""
     if shared.spec.is_split(node.name):
-        return [Node(node.name, BETWEEN)]
+        return list(shared.spec.parts_above(node))
     if all(term.row is not None for term in shared.system[node].terms):
         return []
     loadings = loadings_of(shared)
-    indicators = {Node(indicator.name, BETWEEN) for indicator in loadings.get(node, ())}
+    indicators = {Node(indicator.name, shared.spec.top_level) for indicator in loadings.get(node, ())}
     return [factor for factor, own in loadings.items() if own.keys() == indicators][:1]
 
 

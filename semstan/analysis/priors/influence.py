@@ -1,4 +1,4 @@
-"""Which parameters a default prior holds, and wider defaults for them."""
+"""Which parameters a default prior influences notably, and wider defaults for them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ NARROW = 0.5  # a posterior's SD as a share of its prior's
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """Of normal priors on their parameters. `distance` and `spread` are the posterior's mean and SD in prior SDs.
+    """The influence of normal priors. `distance` and `spread` are the posterior's mean and SD in prior SDs.
 
-    `shift` is how far, in posterior SDs, all these priors together pull each parameter.
+    `shift` is how far, in posterior SDs, all these priors together move each parameter.
     """
 
     distance: Floats
@@ -47,9 +47,9 @@ class Influence:
 
     @property
     def holds(self) -> Flags:
-        """Pulled back, or hardly narrower than the prior. With few units an SD's long tail is the prior's to cut."""
-        pulled = (self.shift > NOTABLE_SHIFT) & (self.distance > np.where(self.is_sd, 1.0, FAR))
-        return pulled | (self.distance > VERY_FAR) | ((self.spread > NARROW) & ~self.is_sd)
+        """Where the prior shrinks the estimate or sets its width. For an SD, limiting its tail is the prior's job."""
+        shrunk = (self.shift > NOTABLE_SHIFT) & (self.distance > np.where(self.is_sd, 1.0, FAR))
+        return shrunk | (self.distance > VERY_FAR) | ((self.spread > NARROW) & ~self.is_sd)
 
 
 def prior_units(spec: Spec, parameters: Sequence[int], values: Floats) -> Floats:

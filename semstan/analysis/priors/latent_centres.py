@@ -4,14 +4,13 @@ With `f ~ year; y ~ f + x + f:x`, the mean of f is 2000 times a slope. The coeff
 follows that slope along a curved ridge. The coefficient of x at the mean of f does not.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import mul
 
 from semstan.analysis.priors.centring import Shifts
+from semstan.analysis.priors.design import Polynomial
 from semstan.analysis.priors.typical import Typical
 from semstan.ir.equations import Term
 from semstan.ir.prior import Place, Products
@@ -19,30 +18,8 @@ from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row
 
 
-@dataclass(frozen=True)
-class _Polynomial:
-    """In the parameters, by their numbers. Weights of 0 stay, so that no program depends on data values."""
-
-    weights: Mapping[tuple[int, ...], float]
-
-    def __add__(self, other: "_Polynomial") -> "_Polynomial":
-        keys = {**self.weights, **other.weights}
-        return _Polynomial({key: self.weights.get(key, 0.0) + other.weights.get(key, 0.0) for key in keys})
-
-    def __mul__(self, other: "_Polynomial") -> "_Polynomial":
-        found: dict[tuple[int, ...], float] = defaultdict(float)
-        for one, weight in self.weights.items():
-            for another, other_weight in other.weights.items():
-                found[tuple(sorted(one + another))] += weight * other_weight
-        return _Polynomial(found)
-
-    @property
-    def parameters(self) -> set[int]:
-        return {parameter for monomial in self.weights for parameter in monomial}
-
-
-class LatentCentres(Shifts[_Polynomial]):
-    """In one group."""
+class LatentCentres(Shifts[Polynomial[int]]):
+    """The shifts of one group, as polynomials in the parameters."""
 
     def __init__(self, shared: Shared, means: Mapping[Place, tuple[float, ...]], typical: Typical, group: int) -> None:
         super().__init__(shared)
@@ -57,11 +34,11 @@ class LatentCentres(Shifts[_Polynomial]):
         longer = (
             term for term in self.system[row.outcome].terms if term.row is not None and len(term.factors) > len(own)
         )
-        found = sum((each for term in longer for each in self._gains(term, own, row.outcome)), self.number(0))
-        late = found.parameters & full.constrained  # what a constraint sets is computed too late to be added
+        found = sum((each for term in longer for each in self._contributions(term, own, row.outcome)), self.number(0))
+        late = found.variables & full.constrained  # what a constraint sets is computed too late to be added
         return tuple((key, float(weight)) for key, weight in found.weights.items() if late.isdisjoint(key))
 
-    def _gains(self, term: Term, own: list[Node], outcome: Node) -> Iterator[_Polynomial]:
+    def _contributions(self, term: Term, own: list[Node], outcome: Node) -> Iterator[Polynomial[int]]:
         """One for each way to leave factors out of a product so that `own` remain."""
         places = range(len(term.factors))
         for kept in combinations(places, len(own)):
@@ -69,26 +46,26 @@ class LatentCentres(Shifts[_Polynomial]):
                 others = (self._offset(term.factors[place], outcome) for place in places if place not in kept)
                 yield reduce(mul, others, self.value(term.row or 0))
 
-    def _offset(self, node: Node, outcome: Node) -> _Polynomial:
+    def _offset(self, node: Node, outcome: Node) -> Polynomial[int]:
         """From a typical mean to the true one. A free mean needs none, since the data hold it near its start."""
         full, centre = self.shared.full, self.centre(node, outcome)
-        rows = [full.rows[index] for parameter in centre.parameters for index in full.holders[parameter]]
+        rows = [row for parameter in centre.variables for row in full.rows_of(parameter)]
         if not rows or not all(row.is_coefficient for row in rows):
             return self.number(0)
-        return centre + _Polynomial({(): -self.typical.centre(node)})
+        return centre + Polynomial({(): -self.typical.centre(node)})
 
-    def number(self, value: float) -> _Polynomial:
-        return _Polynomial({(): value} if value else {})
+    def number(self, value: float) -> Polynomial[int]:
+        return Polynomial({(): value} if value else {})
 
-    def value(self, index: int) -> _Polynomial:
+    def value(self, index: int) -> Polynomial[int]:
         place = self.shared.places[index][self.group]
         if place is None:
             return self.number(0)
         row = self.shared.full.rows[place]
-        return self.number(row.value or 0) if row.parameter is None else _Polynomial({(row.parameter,): 1.0})
+        return self.number(row.value or 0) if row.parameter is None else Polynomial({(row.parameter,): 1.0})
 
-    def mean(self, node: Node) -> _Polynomial:
-        return _Polynomial({(): self.means[node][self.group]})
+    def mean(self, node: Node) -> Polynomial[int]:
+        return Polynomial({(): self.means[node][self.group]})
 
-    def in_first_group(self, node: Node, shift: _Polynomial) -> _Polynomial:
+    def in_first_group(self, node: Node, shift: Polynomial[int]) -> Polynomial[int]:
         return LatentCentres(self.shared, self.means, self.typical, 0).of_node(node) if self.group else shift

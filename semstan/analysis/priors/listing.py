@@ -19,7 +19,7 @@ def prior_records(
     """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
     spec = shared.full
     combinations = {one.parameter: one for one in (spec.basis.combinations if spec.basis else ())}
-    squeezed = {
+    truncated = {
         row.parameter
         for block in covariance_blocks(shared)
         if not block.always_valid
@@ -32,17 +32,17 @@ def prior_records(
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
-        notes = [
-            "set by a constraint" * (parameter in derived),
-            ("default" + ", widened" * (parameter in widened)) * (parameter not in stated and row.prior is not None),
-            _basis(spec, row, combinations.get(parameter)),
-            f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model" * row.hidden,
-            f"once for {len(holders)} tied rows" * (len(holders) > 1),
-            f"differences between groups are normal(0, {similar.get(parameter, 0):g})" * (parameter in similar),
-            *_meaning(shared, row, parameter in squeezed),
-            "truncated to where the inequalities hold" * (parameter in unequal),
-        ]
-        yield spec.row_name(row), str(row.prior or ""), "; ".join(filter(None, notes))
+        notes = {
+            "set by a constraint": parameter in derived,
+            "default, widened" if parameter in widened else "default": row.prior and parameter not in stated,
+            _basis(spec, row, combinations.get(parameter)): True,
+            f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model": row.hidden,
+            f"once for {len(holders)} tied rows": len(holders) > 1,
+            f"differences between groups are normal(0, {similar.get(parameter, 0):g})": parameter in similar,
+            **dict.fromkeys(_meaning(shared, row, parameter in truncated), True),
+            "truncated to where the inequalities hold": parameter in unequal,
+        }
+        yield spec.row_name(row), str(row.prior or ""), "; ".join(note for note in notes if note and notes[note])
 
 
 def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
@@ -72,17 +72,18 @@ def _sum(terms: list[tuple[float, str]]) -> str:
     )
 
 
-def _meaning(shared: Shared, row: Row, squeezed: bool) -> Iterator[str]:
+def _meaning(shared: Shared, row: Row, truncated: bool) -> Iterator[str]:
     if row.prior is None:
         return
     if row.prior.family == "lkj":
         yield "on the whole correlation matrix"
     elif row.prior.family == "inv_wishart":
-        diagonal = "the later numbers on its diagonal" if len(row.prior.arguments) > 1 else "the identity"
-        yield f"on the whole covariance matrix; the scale matrix has {diagonal}".replace("has the id", "is the id")
+        diagonal = "has the later numbers on its diagonal" if len(row.prior.arguments) > 1 else "is the identity"
+        yield f"on the whole covariance matrix; the scale matrix {diagonal}"
     elif row.is_covariance:
-        yield "on the correlation" + ", stretched to (-1, 1)" * (row.prior.family == "beta")
-        yield "truncated to keep the covariance matrix positive definite" * squeezed
+        yield "on the correlation, stretched to (-1, 1)" if row.prior.family == "beta" else "on the correlation"
+        if truncated:
+            yield "truncated to keep the covariance matrix positive definite"
     elif row.is_variance and row.prior.support[0] == -inf:
         yield "positive half"
     elif row.is_threshold and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:

@@ -11,8 +11,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
 from semstan.ir.equations import equations
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import WITHIN, Node, Spec
+from semstan.ir.table import Node, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +45,8 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
     def mean(node: Node) -> float:
         if node not in means:
             means[node] = 0.0  # ends a feedback loop
-            means[node] = implied(node) if spec.is_latent(node) or is_inner_part(node) else observed(node)
+            means[node] = implied(node) if spec.is_latent(node) or spec.parts_above(node) else observed(node)
         return means[node]
-
-    def is_inner_part(node: Node) -> bool:
-        return node.level == WITHIN and spec.is_split(node.name)
 
     def implied(node: Node) -> float:
         equation = system[node]
@@ -62,9 +58,9 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
         return float(sum(terms) + (0.0 if equation.intercept is None else starts[equation.intercept]))
 
     def observed(node: Node) -> float:
-        family, value = FAMILIES.get(spec.families.get(node.name, "")), seen.get(node.name, 0.0)
-        if family and family.discrete:
+        family, value = spec.family(node.name), seen.get(node.name, 0.0)
+        if family.discrete:
             value = log(value) if family.counts and value > 0 else 0.0
-        return value - mean(Node(node.name)) if spec.is_split(node.name) else value
+        return value - sum(map(mean, spec.parts(node.name)[:-1]))
 
     return Typical({node: mean(node) for node in scales}, scales, as_predictor, row_units(spec, scales, discrete))

@@ -8,9 +8,9 @@ from semstan.analysis.limits import Limit, limits
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, evaluate, names
-from semstan.ir.formula_text import formula_text
 from semstan.ir.formulas import call
 from semstan.ir.table import Spec
+from semstan.ir.text import formula_text
 
 MARGIN = 0.03  # how far inside an inequality a value is put, in its own unit
 STEPS = 60
@@ -57,19 +57,22 @@ class Projection:
         return gradient
 
     def _step(self, found: Floats) -> Floats | None:
-        """None if all is well."""
+        """None if every constraint holds."""
         broken = [formula for formula in self.limits.required if self._value(formula, found) <= 0]
         if not (formulas := [*self.equalities, *broken]):
             return None
         with np.errstate(all="ignore"):
             gradients = np.array([self._gradient(formula, found) for formula in formulas])
             lengths = np.linalg.norm(gradients, axis=1)
-            gaps = np.array([-self._value(formula, found) for formula in formulas]) / lengths
-        gaps[len(self.equalities) :] += MARGIN
-        usable = np.isfinite(gaps) & np.isfinite(lengths)
-        if not usable.any() or np.abs(gaps[usable]).max() < 1e-6:
+            distances = np.array([-self._value(formula, found) for formula in formulas]) / lengths
+        distances[len(self.equalities) :] += MARGIN
+        usable = np.isfinite(distances) & np.isfinite(lengths)
+        if not usable.any() or np.abs(distances[usable]).max() < 1e-6:
             return None
-        step = self.freedom * np.linalg.lstsq(gradients[usable] / lengths[usable, None] * self.freedom, gaps[usable])[0]
+        step = (
+            self.freedom
+            * np.linalg.lstsq(gradients[usable] / lengths[usable, None] * self.freedom, distances[usable])[0]
+        )
         return self.units * step / max(1.0, np.abs(step).max())
 
     def _within(self, limit: Limit, found: Floats) -> float:

@@ -6,30 +6,27 @@ from math import copysign, isnan, sqrt
 import numpy as np
 
 from semstan.analysis.starts.factors import Indicators, add_latents, indicators
+from semstan.analysis.starts.moments import LevelMoments
 from semstan.analysis.starts.restrictions import Restrictions
-from semstan.analysis.starts.scales import noise_sd
-from semstan.analysis.starts.sketch import Sketch
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import BETWEEN, Node, Spec
+from semstan.ir.table import Node, Spec
 
 WEAKEST_MARKER = 0.15  # a weaker one would send the other loadings off towards infinity
 UNMEASURED = 0.3  # the SD of a random slope, as a share of its typical scale
 
 
-def place_latents(spec: Spec, sketches: list[Sketch], restrictions: Restrictions) -> None:
-    """Complete the sketches. A latent whose scale comes by a tie waits for the one that it is tied to."""
+def place_latents(spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions) -> None:
+    """Add the latents to the moments. A latent whose scale comes by a tie waits for the one that it is tied to."""
     tied: dict[int | None, float] = {}
     waiting = []
-    for sketch in sketches:
-        measures = indicators(spec, sketch, restrictions.given)
-        weighted = add_latents(sketch, measures, restrictions.given)
-        waiting += [
-            _Latent(spec, sketch, restrictions, node, own, node in weighted, tied) for node, own in measures.items()
-        ]
-    _size_responses(spec, sketches, restrictions)
+    for moments in all_moments:
+        measures = indicators(spec, moments, restrictions.given)
+        weighted = add_latents(moments, measures, restrictions.given)
+        for node, own in measures.items():
+            waiting.append(_Latent(spec, moments, restrictions, node, own, node in weighted, tied))
+    _size_responses(spec, all_moments, restrictions)
     while waiting:
-        open_nodes = {(latent.sketch.group, latent.node) for latent in waiting}
-        ready = [each for each in waiting if not any((each.sketch.group, node) in open_nodes for node in each.own)]
+        pending = {(latent.moments.group, latent.node) for latent in waiting}
+        ready = [each for each in waiting if not any((each.moments.group, node) in pending for node in each.own)]
         settled = {id(latent) for latent in ready if latent.settle()}
         if not settled:
             first = (ready or waiting)[0]
@@ -38,18 +35,18 @@ def place_latents(spec: Spec, sketches: list[Sketch], restrictions: Restrictions
         waiting = [latent for latent in waiting if id(latent) not in settled]
 
 
-def _size_responses(spec: Spec, sketches: list[Sketch], restrictions: Restrictions) -> None:
-    """A latent response is as much wider than its noise as its predictors explain; its between part follows suit."""
+def _size_responses(spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions) -> None:
+    """A latent response's SD follows from its noise and its explained share. Its cluster part is scaled alike."""
     growth: dict[tuple[int, str], float] = {}
-    for sketch in sketches:
-        for node in sketch.cuts:
-            place, row = sketch.place[node], sketch.system[node].variance
-            if sketch.level == BETWEEN and spec.is_split(node.name):
-                sketch.sd[place] *= growth[sketch.group, node.name]
+    for moments in all_moments:
+        for node in moments.cuts:
+            place, row = moments.place[node], moments.system[node].variance
+            if spec.is_cluster_part(node):
+                moments.sd[place] *= growth[moments.group, node.name]
                 continue
             variance = 1.0 if row is None or isnan(restrictions.given[row]) else restrictions.given[row]
-            sd = noise_sd(FAMILIES[spec.families[node.name]]) * sqrt(variance / (1 - sketch.explained(node)))
-            growth[sketch.group, node.name], sketch.sd[place] = sd / sketch.sd[place], sd
+            sd = spec.family(node.name).noise_sd * sqrt(variance / (1 - moments.explained(node)))
+            growth[moments.group, node.name], moments.sd[place] = sd / moments.sd[place], sd
 
 
 @dataclass
@@ -57,7 +54,7 @@ class _Latent:
     """`tied` is shared by all, and collects the loadings that are settled, by parameter."""
 
     spec: Spec
-    sketch: Sketch
+    moments: LevelMoments
     restrictions: Restrictions
     node: Node
     own: Indicators
@@ -69,23 +66,23 @@ class _Latent:
         self.earlier_sd = {node: self._sd(node) for node in self.own}
 
     def _sd(self, node: Node) -> float:
-        return float(self.sketch.sd[self.sketch.place[node]])
+        return float(self.moments.sd[self.moments.place[node]])
 
     def settle(self, anyway: bool = False) -> bool:
         loadings = {row: self._loading(node) for node, row in self.own.items()}
         sd = self._signed_sd(loadings) or (anyway and self._direction(loadings) * self._sd(self.node))
         if sd:
-            self.sketch.sd[self.sketch.place[self.node]] = sd
+            self.moments.sd[self.moments.place[self.node]] = sd
             for node, row in self.own.items():
                 self.tied.setdefault(self.spec.rows[row].parameter, loadings[row] * self._sd(node) / sd)
         return bool(sd)
 
     def _loading(self, node: Node) -> float:
         """Standardized, and net of the indicator's other predictors."""
-        sketch = self.sketch
-        parents = list(dict.fromkeys(sketch.place[parent] for _, parent in sketch.paths[node]))
-        weights = sketch.regression(parents, sketch.correlation[sketch.place[node], parents])
-        return float(weights[parents.index(sketch.place[self.node])])
+        moments = self.moments
+        parents = list(dict.fromkeys(moments.place[parent] for _, parent in moments.paths[node]))
+        weights = moments.regression(parents, moments.correlation[moments.place[node], parents])
+        return float(weights[parents.index(moments.place[self.node])])
 
     def _signed_sd(self, loadings: dict[int, float]) -> float | None:
         if self.is_weighted:
@@ -95,9 +92,9 @@ class _Latent:
         parameters = {row: self.spec.rows[row].parameter for row in loadings if self.spec.rows[row].free}
         by_ties = self._matching(loadings, {row: self.tied[own] for row, own in parameters.items() if own in self.tied})
         by_loadings = by_ties or marked or self._summing(loadings)
-        row = self.sketch.system[self.node].variance
-        if row is not None and given[row] > 0 and not (marked and self.sketch.paths[self.node]):
-            size = sqrt(given[row] / (1 - self.sketch.explained(self.node)))
+        row = self.moments.system[self.node].variance
+        if row is not None and given[row] > 0 and not (marked and self.moments.paths[self.node]):
+            size = sqrt(given[row] / (1 - self.moments.explained(self.node)))
             return copysign(size, by_loadings or self._direction(loadings))
         return by_loadings or self._by_fixed_path() or (None if self.own else UNMEASURED * self._sd(self.node))
 
@@ -127,11 +124,11 @@ class _Latent:
 
     def _by_fixed_path(self) -> float | None:
         """A composite takes its scale from a fixed path into it."""
-        sketch, given = self.sketch, self.restrictions.given
-        for row, parent in sketch.paths[self.node]:
+        moments, given = self.moments, self.restrictions.given
+        for row, parent in moments.paths[self.node]:
             if self.spec.rows[row].op == "~" and abs(given[row]) > 0 and self.own:
-                correlation = sketch.correlation[sketch.place[self.node], sketch.place[parent]]
-                return given[row] * sketch.predictor_sd(parent) / copysign(max(abs(correlation), 0.3), correlation)
+                correlation = moments.correlation[moments.place[self.node], moments.place[parent]]
+                return given[row] * moments.predictor_sd(parent) / copysign(max(abs(correlation), 0.3), correlation)
         return None
 
     def _direction(self, loadings: dict[int, float]) -> float:

@@ -5,38 +5,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from semstan.analysis.starts.coefficients import standardized_paths
+from semstan.analysis.starts.moments import LevelMoments
 from semstan.analysis.starts.restrictions import Restrictions
-from semstan.analysis.starts.scales import noise_sd, observed_node
-from semstan.analysis.starts.sketch import Sketch
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.equations import residual_blocks
-from semstan.ir.families import FAMILIES
 from semstan.ir.singular import ROUNDING, redundant_residuals
 from semstan.ir.table import Node, Row, Spec
 
-ROOM = 0.04  # the smallest eigenvalue that a block of correlations should start with
+MARGIN = 0.04  # the smallest eigenvalue that a block of correlations should start with
 
 
-def estimate_residuals(spec: Spec, sketch: Sketch, values: Floats) -> None:
-    unexplained = np.eye(len(sketch.sd)) - standardized_paths(sketch, values)
-    cov = unexplained @ sketch.correlation @ unexplained.T
+def estimate_residuals(spec: Spec, moments: LevelMoments, values: Floats) -> None:
+    unexplained = np.eye(len(moments.sd)) - standardized_paths(moments, values)
+    cov = unexplained @ moments.correlation @ unexplained.T
     # What involves a latent rests on estimated correlations, so is kept further from 0.
-    involves_latent = unexplained[:, len(sketch.mean) + len(sketch.cuts) :].any(axis=1)
+    involves_latent = unexplained[:, len(moments.mean) + len(moments.cuts) :].any(axis=1)
     shares = np.maximum(np.diag(cov), np.where(involves_latent, 0.1, 1e-6))
-    correlation = (cov / np.sqrt(np.outer(shares, shares))).clip(-0.95, 0.95) * np.sign(np.outer(sketch.sd, sketch.sd))
-    sd = np.sqrt(shares) * np.abs(sketch.sd)
-    own = [(sketch.place[node], sketch.system[node]) for node in sketch.paths]
+    correlation = (cov / np.sqrt(np.outer(shares, shares))).clip(-0.95, 0.95) * np.sign(
+        np.outer(moments.sd, moments.sd)
+    )
+    sd = np.sqrt(shares) * np.abs(moments.sd)
+    own = [(moments.place[node], moments.system[node]) for node in moments.paths]
     for place, equation in own:
-        row, name = equation.variance, equation.node.name
+        row = equation.variance
         if row is not None and (fixed := spec.rows[row].value) is not None:
             sd[place] = np.sqrt(fixed)
         elif row is not None:
-            has_family = name in spec.families and equation.node == observed_node(spec, name)
-            values[row] = (sd[place] / (noise_sd(FAMILIES[spec.families[name]]) if has_family else 1.0)) ** 2
+            values[row] = (sd[place] / spec.family_at(equation.node).noise_sd) ** 2
     for place, equation in own:
         for node, row in equation.covariances.items():
-            other = sketch.place[node]
+            other = moments.place[node]
             values[row] = correlation[place, other] * sd[place] * sd[other]
 
 
@@ -50,8 +49,8 @@ class _Block:
     upper: Floats
 
     @classmethod
-    def of(cls, spec: Spec, sketch: Sketch, nodes: tuple[Node, ...]) -> "_Block":
-        entries = [sketch.system[node].covariances | {node: sketch.system[node].variance} for node in nodes]
+    def of(cls, spec: Spec, moments: LevelMoments, nodes: tuple[Node, ...]) -> "_Block":
+        entries = [moments.system[node].covariances | {node: moments.system[node].variance} for node in nodes]
         rows = np.array([[each.get(node, -1) for node in nodes] for each in entries])
         bounds = np.array([[_correlation_bounds(spec.rows[row] if row >= 0 else None) for row in own] for own in rows])
         return cls(nodes, rows, bounds[..., 0], bounds[..., 1])
@@ -61,14 +60,14 @@ class _Block:
         sd = np.sqrt(np.diag(cov))
         return cov / np.outer(sd, sd), sd
 
-    def improve(self, values: Floats, room: float) -> bool:
+    def improve(self, values: Floats, margin: float) -> bool:
         """Move `values` towards a valid matrix, unless they give one already; says whether they had to move."""
         correlation, sd = self.correlation(values)
         eigenvalues, vectors = np.linalg.eigh(correlation)
         outside = (correlation <= self.lower) | (correlation >= self.upper)
-        if eigenvalues[0] > room and not outside.any():
+        if eigenvalues[0] > margin and not outside.any():
             return False
-        raised = (vectors * eigenvalues.clip(3 * room)) @ vectors.T
+        raised = (vectors * eigenvalues.clip(3 * margin)) @ vectors.T
         step = 0.1 * (self.upper.clip(-1, 1) - self.lower.clip(-1, 1))
         target = np.where(outside, raised.clip(self.lower + step, self.upper - step), raised) * np.outer(sd, sd)
         values[self.rows[self.rows >= 0]] = target[self.rows >= 0]
@@ -81,18 +80,20 @@ def _correlation_bounds(row: Row | None) -> tuple[float, float]:
     return -np.inf, np.inf
 
 
-def made_positive_definite(spec: Spec, sketches: list[Sketch], restrictions: Restrictions, values: Floats) -> Floats:
-    """Project by turns on the valid matrices and on the table's demands, settling for less room as it takes longer."""
+def made_positive_definite(
+    spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions, values: Floats
+) -> Floats:
+    """Project by turns on the valid matrices and on the table's restrictions, with a margin that shrinks."""
     blocks, redundant = [], redundant_residuals(spec)
-    for sketch in sketches:
-        linked = {node: sketch.system[node] for node in sketch.paths if sketch.system[node].covariances}
+    for moments in all_moments:
+        linked = {node: moments.system[node] for node in moments.paths if moments.system[node].covariances}
         for nodes in residual_blocks(linked):
-            own = (node for node in nodes if (sketch.group, node) not in redundant)
+            own = (node for node in nodes if (moments.group, node) not in redundant)
             varying = tuple(node for node in own if linked[node].variance is not None)
-            blocks += [_Block.of(spec, sketch, varying)] if varying else []
+            blocks += [_Block.of(spec, moments, varying)] if varying else []
     for attempt in range(400):
         moved = values.copy()
-        failing = [block for block in blocks if block.improve(moved, ROOM * 0.98**attempt)]
+        failing = [block for block in blocks if block.improve(moved, MARGIN * 0.98**attempt)]
         if not failing:
             return values
         values = restrictions.apply(moved)

@@ -1,4 +1,4 @@
-"""What the table demands of any set of values: fixed rows, ties, constraints and bounds."""
+"""The table's restrictions on any set of values: fixed rows, ties, constraints and bounds."""
 
 from math import nan
 
@@ -56,7 +56,7 @@ class Restrictions:
         return values
 
     def apply(self, values: Floats) -> Floats:
-        """Nearby values that meet every demand. Tied rows get their average."""
+        """Nearby values that meet every restriction. Tied rows get their average."""
         found = np.bincount(self.owner, values[self.free]) / self._n_holders
         found = self._inside(np.where(np.isnan(self._starts), found, self._starts), MARGIN)
         if len(self._constants):
@@ -80,8 +80,8 @@ class Restrictions:
         freedom = self._units**2 * np.where(np.isnan(self._starts), 1.0, 1e-12)
         for attempt in range(200):
             weighted = self._equalities * freedom
-            gaps = self._equalities @ found - self._constants
-            found = found - np.linalg.solve(weighted @ self._equalities.T, gaps) @ weighted
+            residuals = self._equalities @ found - self._constants
+            found = found - np.linalg.solve(weighted @ self._equalities.T, residuals) @ weighted
             found = np.where(np.abs(found - self._starts) < 1e-9 * self._units, self._starts, found)
             found[self._dependent] -= self._equalities @ found - self._constants
             outside = self._is_outside(found)

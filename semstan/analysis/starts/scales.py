@@ -9,9 +9,8 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
-from semstan.ir.families import FAMILIES, Family, Response
 from semstan.ir.prior import SYMMETRIC
-from semstan.ir.table import BETWEEN, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 type Scales = dict[Node, float]
 
@@ -28,12 +27,12 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
         for name in level.outcomes + level.covariates
     }
     logits = dict.fromkeys(spec.distributional, LOGIT_SCALE)
-    scales |= logits | {Node(r.rhs, BETWEEN): 1.0 for r in spec.rows if r.outcome in logits and r.op == "~" and r.value}
-    latents = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    clues = _Clues(spec, scales, predictor_scales(spec, dataset))
-    rules = (clues.own_variances, clues.fixed_loadings, clues.fixed_sums, clues.random_coefficients)
-    last_resorts = (clues.fixed_rows, clues.tied_rows, clues.priors)
-    while unknown := [node for node in latents if node not in scales]:
+    intercepts = (row for row in spec.rows if row.outcome in logits and row.op == "~" and row.value)
+    scales |= logits | {spec.node(row.rhs, row.level): 1.0 for row in intercepts}
+    by = _ScaleRules(spec, scales, predictor_scales(spec, dataset))
+    rules = (by.own_variances, by.fixed_loadings, by.fixed_sums, by.random_coefficients)
+    last_resorts = (by.fixed_rows, by.tied_rows, by.priors)
+    while unknown := [node for node in spec.latent_nodes if node not in scales]:
         found = next(filter(None, (rule() for rule in rules + last_resorts)), None)
         scales.update(found or {unknown[0]: 1.0})
     return scales
@@ -41,13 +40,11 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
 
 def predictor_scales(spec: Spec, dataset: Dataset | None) -> Scales:
     """The SDs of the discrete outcomes that predict by their observed value, not on the scale of their link."""
-    found = {}
-    for name, family in spec.families.items():
-        if FAMILIES[family].discrete and family != "probit":
-            found[observed_node(spec, name)] = (
-                1.0 if dataset is None else float(np.nanstd(values_as_predictor(spec, dataset, name))) or 1.0
-            )
-    return found
+    return {
+        spec.node(name): 1.0 if dataset is None else float(np.nanstd(values_as_predictor(spec, dataset, name))) or 1.0
+        for name in spec.families
+        if spec.family(name).discrete_predictor
+    }
 
 
 def row_units(spec: Spec, scales: Scales, as_predictors: Scales) -> Floats:
@@ -55,37 +52,17 @@ def row_units(spec: Spec, scales: Scales, as_predictors: Scales) -> Floats:
     return np.array([_unit(spec, row, scales, as_predictors) for row in spec.rows])
 
 
-def observed_node(spec: Spec, name: str) -> Node:
-    """The level at which an outcome's family applies."""
-    return spec.node(name, WITHIN)
-
-
-def noise_sd(family: Family) -> float:
-    """The SD of a family's noise at scale 1."""
-    one = np.ones(())
-    return sqrt(family.noise_variance(Response(0 * one, one, np.zeros(0), family.extra_start * one)))
-
-
 def _observed_scale(spec: Spec, dataset: Dataset | None, name: str) -> float:
-    family = FAMILIES.get(spec.families.get(name, ""))
-    if family is not None and family.ordinal:
-        return RESPONSE_TO_NOISE * noise_sd(family)
-    if dataset is None or (family is not None and family.counts):
+    family = spec.family(name)
+    if family.ordinal:
+        return RESPONSE_TO_NOISE * family.noise_sd
+    if dataset is None or family.counts:
         return 1.0
     return float(dataset.sample.sd[dataset.names.index(name)]) or 1.0
 
 
-def _powers(spec: Spec, row: Row) -> list[tuple[Node, int]]:
-    """A row's unit, as a product of powers of variables' scales."""
-    if row.is_coefficient:
-        return [(row.outcome, 1), *((spec.node(name, row.level), -1) for name in row.predictors)]
-    if row.op == "~~":
-        return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
-    return [(row.outcome, 1)] if row.op == "~1" or row.is_threshold else []
-
-
 def _unit(spec: Spec, row: Row, scales: Scales, as_predictors: Scales) -> float:
-    powers = _powers(spec, row)
+    powers = spec.unit_powers(row)
     return prod(scales[node] if power > 0 else 1 / as_predictors.get(node, scales[node]) for node, power in powers)
 
 
@@ -93,23 +70,23 @@ def _root_mean_square(values: list[float]) -> float:
     return sqrt(sum(value**2 for value in values) / len(values))
 
 
-class _Clues:
-    """The ways to learn the scales of more latents from those that are known. Each returns all that it can tell."""
+class _ScaleRules:
+    """Rules that derive the scales of more latents from the known ones. Each returns all that it determines."""
 
     def __init__(self, spec: Spec, scales: Scales, as_predictors: Scales) -> None:
         self.spec, self.scales, self.as_predictors = spec, scales, as_predictors
-        self.sized = [row for row in spec.rows if row.op in ("=~", "~", "~~")]
-        self.fixed = [row for row in self.sized if row.value]
+        self.rows = [row for row in spec.rows if row.op in ("=~", "~", "~~")]
+        self.fixed = [row for row in self.rows if row.value]
 
     def _unit(self, row: Row) -> float | None:
-        known = all(node in self.scales for node, _ in _powers(self.spec, row))
+        known = all(node in self.scales for node, _ in self.spec.unit_powers(row))
         return _unit(self.spec, row, self.scales, self.as_predictors) if known else None
 
     def _solve(self, units: Iterator[tuple[Row, float]]) -> Scales:
         """The scales that give these rows these units, from each row that has just one unknown variable."""
         found = defaultdict(list)
         for row, unit in units:
-            unknown = [(node, power) for node, power in _powers(self.spec, row) if node not in self.scales]
+            unknown = [(node, power) for node, power in self.spec.unit_powers(row) if node not in self.scales]
             if unit and len({node for node, _ in unknown}) == 1 and (power := sum(power for _, power in unknown)):
                 node = unknown[0][0]
                 rest = _unit(self.spec, row, self.scales | {node: 1.0}, self.as_predictors)
@@ -118,13 +95,13 @@ class _Clues:
 
     def own_variances(self) -> Scales:
         """The fixed variance of a latent that nothing predicts is its whole variance."""
-        predicted = {row.outcome for row in self.sized if row.is_coefficient and not row.is_zero}
+        predicted = {row.outcome for row in self.rows if row.is_coefficient and not row.is_zero}
         return self._solve(
             (row, row.value or 0) for row in self.fixed if row.is_variance and row.outcome not in predicted
         )
 
     def fixed_loadings(self) -> Scales:
-        """A marker gives its scale over its loading; a growth factor is sized by what the others can't mimic."""
+        """A marker gives its scale over its loading; a growth factor, over its loadings' residual on others'."""
         loadings: dict[Node, dict[Node, float]] = defaultdict(dict)
         for row in self.fixed:
             if row.op == "=~":
@@ -134,14 +111,16 @@ class _Clues:
 
     def _sized_by(self, latent: Node, loadings: Mapping[Node, Mapping[Node, float]]) -> float:
         own = loadings[latent]
-        rivals = [other for node, other in loadings.items() if node != latent and len(other.keys() & own) > 1]
-        indicators = list(dict.fromkeys(indicator for each in (own, *rivals) for indicator in each))
-        weights = np.array([[each.get(node, 0) / self.scales[node] for each in (own, *rivals)] for node in indicators])
+        overlapping = [other for node, other in loadings.items() if node != latent and len(other.keys() & own) > 1]
+        indicators = list(dict.fromkeys(indicator for each in (own, *overlapping) for indicator in each))
+        weights = np.array(
+            [[each.get(node, 0) / self.scales[node] for each in (own, *overlapping)] for node in indicators]
+        )
         length = float(np.linalg.norm(weights[:, 0]))
-        if rivals:
+        if overlapping:
             others = weights[:, 1:] / np.linalg.norm(weights[:, 1:], axis=0)
-            apart = float(np.linalg.norm(weights[:, 0] - others @ np.linalg.lstsq(others, weights[:, 0])[0]))
-            length = apart if apart > 1e-9 * length else length
+            residual = float(np.linalg.norm(weights[:, 0] - others @ np.linalg.lstsq(others, weights[:, 0])[0]))
+            length = residual if residual > 1e-9 * length else length
         return sqrt(len(own)) / length
 
     def fixed_sums(self) -> Scales:
@@ -158,7 +137,7 @@ class _Clues:
         return found
 
     def random_coefficients(self) -> Scales:
-        units = {Node(row.random, BETWEEN): self._unit(row) for row in self.sized if row.random}
+        units = {self.spec.random_node(row): self._unit(row) for row in self.rows if row.random}
         return {node: unit for node, unit in units.items() if unit and node not in self.scales}
 
     def fixed_rows(self) -> Scales:
@@ -181,6 +160,6 @@ class _Clues:
 
     def priors(self) -> Scales:
         """Where only an informative prior sets the scale, a loading is about as large as that says."""
-        loadings = [(row, row.prior) for row in self.sized if row.op == "=~" and row.prior]
+        loadings = [(row, row.prior) for row in self.rows if row.op == "=~" and row.prior]
         centres = ((row, prior.arguments[-2]) for row, prior in loadings if prior.family in SYMMETRIC)
         return self._solve(centres)

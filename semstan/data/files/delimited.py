@@ -10,8 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from semstan.data.column import DAMAGED, Codebook, as_text
-from semstan.data.files.header import Header
-from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row
+from semstan.data.files.layout import HEAD, Header, cases, decimal_mark, header_notes, header_row
 from semstan.data.files.text import read_text
 from semstan.data.numerals import MISSING
 from semstan.data.selection import Selection

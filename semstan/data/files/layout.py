@@ -1,6 +1,7 @@
 """Which rows of a sheet or a text file are its header, which are cases, and how their numbers are written."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.data.column import as_text
-from semstan.data.files.header import Header
+from semstan.data.column import Codebook, as_text
 from semstan.data.numerals import looks_numeric, read_numerals
-from semstan.errors import SemstanError
+from semstan.data.selection import Selection
+from semstan.errors import SemstanError, abridged
 
 type Cells = Sequence[Any]
 
 HEAD = 50  # rows that are searched for the header
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names as `written` and as the model has them, the `places` that are read, and those of them with `ids`."""
+
+    written: Sequence[str]
+    columns: Sequence[str]
+    places: list[int]
+    ids: list[int]
+
+    @classmethod
+    def of(cls, written: Sequence[str], selection: Selection) -> "Header":
+        columns = selection.respelled(written)
+        places = selection.places(columns)
+        return cls(written, columns, places, [place for place in places if columns[place] in selection.ids])
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The model's name for each column that is read."""
+        return {self.written[place]: self.columns[place] for place in self.places}
+
+    def codebook(self, notes: tuple[str, ...] = (), decimal: str | None = None) -> Codebook:
+        if respelled := [f"{written} as {name}" for written, name in self.names.items() if written != name]:
+            notes += (f"The header is in another case, and was matched: {abridged(respelled, 3)}.",)
+        return Codebook(tuple(self.columns), decimal=decimal, is_file=True, notes=notes)
 
 
 def _filled(row: Cells) -> list[str]:

@@ -11,8 +11,7 @@ import pandas as pd
 
 from semstan.data.column import Codebook, as_text
 from semstan.data.files.delimited import read_delimited
-from semstan.data.files.header import Header
-from semstan.data.files.layout import HEAD, cases, decimal_mark, header_notes, header_row, holds_numbers
+from semstan.data.files.layout import HEAD, Header, cases, decimal_mark, header_notes, header_row, holds_numbers
 from semstan.data.files.text import existing
 from semstan.data.numerals import MISSING
 from semstan.data.selection import Selection
@@ -50,10 +49,11 @@ def _workbook(path: Path, selection: Selection) -> Table:
     filled = (row for row in rows[first + 1 :] if row.count("") < len(row))
     frame = pd.DataFrame([[row[place] for place in header.places] for row in filled], dtype=object)
     frame = frame.mask(frame.isin(MISSING)).infer_objects()
-    notes = tuple(header_notes(path, rows, first)) + (f"Sheet {name} of {path.name} was read.",) * (len(names) > 1)
-    return cases(path, frame, header), header.codebook(
-        notes, decimal_mark(path, rows[first + 1 : first + HEAD], header)
-    )
+    notes = tuple(header_notes(path, rows, first))
+    if len(names) > 1:
+        notes += (f"Sheet {name} of {path.name} was read.",)
+    decimal = decimal_mark(path, rows[first + 1 : first + HEAD], header)
+    return cases(path, frame, header), header.codebook(notes, decimal)
 
 
 def _labelled(reader: str, path: Path, selection: Selection) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.data.clusters import between_only
+from semstan.data.clusters import cluster_variables
 from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
 from semstan.data.full_model import completed_new
@@ -66,7 +66,7 @@ def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]
     rows = np.flatnonzero(cluster >= 0)
     whole = stacked([new, replace(fitted.take(rows), clusters=(Clusters(cluster[rows], keys[0]),))])
     unit = whole.unit(spec.top_level)
-    for name in between_only(spec):  # a cluster has one value: the new rows', or else the fitted one
+    for name in cluster_variables(spec):  # a cluster has one value: the new rows', or else the fitted one
         column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
         seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]
         shared[unit[seen]] = column[seen]

@@ -6,7 +6,6 @@ them and every person together. How rough it is affects speed alone.
 
 from collections.abc import Mapping
 
-from semstan.analysis.starts.scales import noise_sd
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
 from semstan.stan.columns import Columns
@@ -30,7 +29,7 @@ def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], oth
             continue
         weight = slope * (ONE if scale == ONE else scalar(f"inv_square({scale})"))
         if family and family.ordinal:
-            added = _of_answers(columns, item, noise_sd(family), weight, slope, rest)
+            added = _of_answers(columns, item, family.noise_sd, weight, slope, rest)
         else:
             weight *= columns.given(item)
             added = weight * slope, weight * (vector(columns.filled(item)) - rest)

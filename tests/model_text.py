@@ -2,8 +2,8 @@
 
 from math import inf
 
-from semstan.ir.table import WITHIN, Row, Spec
-from semstan.ir.text import constraint_lines, quoted, right_side
+from semstan.ir.table import Row, Spec
+from semstan.ir.text import formula_text, inequality_text, parameter_name, quoted, right_side
 from semstan.language.spelling import string_text
 
 
@@ -21,9 +21,9 @@ def model_text(spec: Spec) -> str:
     for group in range(spec.n_groups):
         lines += [f"group: {string_text(spec.groups[group])}"] if spec.groups else []
         for level in range(1, len(spec.levels) + 1):
-            lines += [f"level: {'within' if level == WITHIN else 'between'}"] if spec.two_level else []
+            lines += [f"level: {spec.level_name(level)}"] if spec.multilevel else []
             lines += places.get((group, level), []) + [f"{quoted(name)} =~ 0" for name in _phantoms(spec, group, level)]
-    lines += constraint_lines(spec, repr)
+    lines += constraint_lines(spec)
     return "\n".join(lines + [f"{quoted(one.name)} := {one.text}" for one in spec.definitions])
 
 
@@ -49,3 +49,21 @@ def _modifiers(spec: Spec, row: Row) -> str:
     if row.prior and all(row.parameter != constraint.parameter for constraint in spec.constraints):
         written.append(f'prior("{row.prior}")')
     return "".join(f"{modifier}*" for modifier in written)
+
+
+def constraint_lines(spec: Spec) -> list[str]:
+    def name(parameter: int) -> str:
+        return quoted(parameter_name(spec, parameter))
+
+    lines = []
+    for constraint in spec.visible_constraints:
+        if constraint.formula is not None:
+            lines.append(f"{name(constraint.parameter)} == {formula_text(spec, constraint.formula, quoted)}")
+            continue
+        terms = [repr(constraint.constant)] if constraint.constant or constraint.weights[0][1] < 0 else []
+        terms += [
+            ("- " if weight < 0 else "+ ") + ("" if abs(weight) == 1 else f"{abs(weight)!r}*") + name(parameter)
+            for parameter, weight in constraint.weights
+        ]
+        lines.append(f"{name(constraint.parameter)} == {' '.join(terms).removeprefix('+ ')}")
+    return lines + [inequality_text(spec, one, quoted) for one in spec.inequalities]

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.data.apart import MOST_CODES, Role, is_usual_code, standing_apart
-from semstan.data.clusters import between_only
+from semstan.data.clusters import cluster_variables
 from semstan.data.column import Column
 from semstan.data.dataset import Dataset
-from semstan.data.gaps import FEW
-from semstan.data.missing_codes import codes_of, is_vouched_for
+from semstan.data.missing_codes import codes_of, has_all_codes_listed
+from semstan.data.outliers import MOST_CODES, Role, is_usual_code, suspected_codes
 from semstan.data.source import Source
-from semstan.errors import SemstanError
-from semstan.ir.families import FAMILIES
+from semstan.data.tails import FEW
+from semstan.errors import SemstanError, abridged
 from semstan.ir.table import Spec
 from semstan.options import Options
 
@@ -23,37 +22,41 @@ NAMED = 5  # columns in the message
 type Found = dict[str, list[float]]
 
 
-def refuse_wild(source: Source, spec: Spec, options: Options, levels: Mapping[str, tuple[str, ...]]) -> None:
+def refuse_undeclared_codes(
+    source: Source, spec: Spec, options: Options, levels: Mapping[str, tuple[str, ...]]
+) -> None:
     """For data to be fitted. A Categorical, and a column whose codes the user has given, are taken at their word."""
-    columns = {column.name: _numbers(source, column, spec, options) for column in _doubted(source, spec, options)}
-    found = {name: standing_apart(values, _role(spec, name)) for name, values in columns.items()}
+    columns = {
+        column.name: _numbers(source, column, spec, options) for column in _unchecked_columns(source, spec, options)
+    }
+    found = {name: suspected_codes(values, _role(spec, name)) for name, values in columns.items()}
     for name, codes in found.items():
         if codes and not any(map(is_usual_code, codes)) and _is_by_design(source, name, codes, options):
             found[name] = []
     for items in _questionnaires(spec, columns):
         found |= _judged_together(spec, items, found)
     for name in filter(None, (*levels, options.group, options.cluster)):
-        if name in source.columns and not (source.column(name).is_declared or is_vouched_for(name, options)):
+        if name in source.columns and not (source.column(name).is_declared or has_all_codes_listed(name, options)):
             found[name] = _among_names(source.column(name), is_cluster=name == options.cluster)
     _refuse(source, found, options, "")
 
 
-def refuse_wild_in_new(source: Source, spec: Spec, options: Options, fitted: Dataset) -> None:
+def refuse_undeclared_codes_in_new(source: Source, spec: Spec, options: Options, fitted: Dataset) -> None:
     """New rows are too few to judge alone, and may lie far out on purpose: only usual codes beside the fitted count."""
     found = {}
-    for column in _doubted(source, spec, options):
+    for column in _unchecked_columns(source, spec, options):
         if column.name in fitted.names and column.name not in spec.categories:
             known, new = fitted.column(column.name), column.numbers
             outside = new[(new < np.nanmin(known)) | (new > np.nanmax(known))]
             codes = [value for value in np.unique(outside[outside == outside.round(2)]) if is_usual_code(value)]
-            apart = standing_apart(np.concatenate([known, new]), _role(spec, column.name)) if codes else []
-            found[column.name] = [value for value in apart if value in codes]
+            outlying = suspected_codes(np.concatenate([known, new]), _role(spec, column.name)) if codes else []
+            found[column.name] = [value for value in outlying if value in codes]
     _refuse(source, found, options, " In new data, make a code NaN, and a column with real ones a pandas Categorical.")
 
 
-def _doubted(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
+def _unchecked_columns(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
     for name in () if source.from_moments else spec.observed:
-        if name in source.columns and not is_vouched_for(name, options) and not source.column(name).is_declared:
+        if name in source.columns and not has_all_codes_listed(name, options) and not source.column(name).is_declared:
             yield source.column(name)
 
 
@@ -61,18 +64,17 @@ def _role(spec: Spec, name: str) -> Role:
     if name in spec.categories:
         return "ordinal"
     if name in spec.families:
-        return "count" if FAMILIES[spec.families[name]].counts else "heavy-tailed"
-    return "covariate" if any(name in level.covariates for level in spec.levels) else "continuous"
+        return "count" if spec.family(name).counts else "heavy-tailed"
+    return "covariate" if name in spec.covariates else "continuous"
 
 
 def _numbers(source: Source, column: Column, spec: Spec, options: Options) -> Floats:
     """With NaN in a group that leaves the variable out, and in all but one of a cluster's copies of a value."""
     values = column.numbers[source.rows]
     if options.group in source.columns and (absent := [group for group, name in spec.absent if name == column.name]):
-        values = np.where(
-            np.isin(source.column(options.group).places(spec.groups)[source.rows], absent), np.nan, values
-        )
-    if options.cluster in source.columns and spec.two_level and column.name in between_only(spec):
+        group = source.column(options.group).places(spec.groups)[source.rows]
+        values = np.where(np.isin(group, absent), np.nan, values)
+    if options.cluster in source.columns and column.name in cluster_variables(spec):
         pairs = pd.DataFrame({"cluster": source.column(options.cluster).named[0][source.rows], "value": values})
         values = np.where(pairs.duplicated(), np.nan, values)
     return values
@@ -102,16 +104,16 @@ def _questionnaires(spec: Spec, columns: Mapping[str, Floats]) -> Iterator[dict[
 
 
 def _judged_together(spec: Spec, items: Mapping[str, Floats], alone: Found) -> Found:
-    """A rare code stands out in all items' answers together, and a rarely chosen point is one that others have."""
+    """Pool the items: a rare code then stands out, and a rarely chosen category is one that other items have."""
     answers = np.concatenate(list(items.values()))
-    points, codes = set(np.unique(answers)), standing_apart(answers, _role(spec, next(iter(items))))
+    points, codes = set(np.unique(answers)), suspected_codes(answers, _role(spec, next(iter(items))))
     found = {}
     for name, values in items.items():
         own = set(alone[name]).union(code for code in codes if code in values)
         highest = np.nanmax(values, where=~np.isin(values, list(own)), initial=0)
         skipped = {code: set(np.arange(highest + 1, code)) for code in own if highest < code < 10}
         is_rare = np.isin(values, list(skipped)).sum() <= 1
-        on_scale = {code for code, gap in skipped.items() if gap <= points - own and (is_rare or len(gap) == 1)}
+        on_scale = {code for code, lost in skipped.items() if lost <= points - own and (is_rare or len(lost) == 1)}
         found[name] = sorted(own - on_scale.difference(codes))
     return found
 
@@ -129,7 +131,7 @@ def _among_names(column: Column, is_cluster: bool) -> list[float]:
     others = np.setdiff1d(ends, list(codes))
     found = {code for code in codes if code > 5 * others.max(initial=0) or code < 5 * others.min(initial=0)}
     if not is_cluster and len(ends) == len(names):
-        small = standing_apart(numbers[places[places >= 0]], "covariate")
+        small = suspected_codes(numbers[places[places >= 0]], "covariate")
         found |= {code for code in small if is_usual_code(code)}
     return sorted(map(float, found))
 
@@ -143,12 +145,10 @@ def _refuse(source: Source, found: Found, options: Options, remedy: str) -> None
     rows = np.isin(column.numerals[source.rows], codes)
     where = source.row_name(source.rows.start + int(rows.argmax()))
     where = f"{rows.sum():,} rows, first in {where}" if rows.sum() > 1 else where
-    message = f"{name} holds {_listed(codes)} in {where}, apart from its other values, as a code for a missing one is."
+    message = f"{name} holds {_listed(codes)} in {where}, far from its other values, as a code for a missing one is."
     if others:
-        more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
-        message += (
-            f" So it is with {', '.join(f'{other} ({_listed(found[other])})' for other in others[:NAMED])}{more}."
-        )
+        listed = [f"{other} ({_listed(found[other])})" for other in others]
+        message += f" So it is with {abridged(listed, NAMED)}."
     raise SemstanError(message + (remedy or _advice(source, found, options)))
 
 

@@ -1,8 +1,8 @@
-"""One group's linear skeleton at generic values, and the derivatives of its moments.
+"""The linear part of one group's model at generic values, and the Jacobian of its moments.
 
-The moments are too many to list, so each *probe* is a random combination of them all:
+The moments are too many to list, so the Jacobian is taken of random projections of them all:
 `u' (within_cov v1 + between_cov v2 + means w)`, where `means` has a column for the constant and for each covariate.
-A few more probes than parameters have the rank of the full Jacobian.
+A few more projections than parameters have the rank of the full Jacobian.
 """
 
 from collections.abc import Sequence
@@ -11,29 +11,27 @@ import numpy as np
 
 from semstan.analysis.identification.modular import PRIME, echelon, times, total_effects
 from semstan.arrays import Ints
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import Node, Spec
 
-# Where a row stands in the skeleton: its place in the table, then its equation and its column.
+# Where a row stands in the linear part: its place in the table, then its equation and its column.
 type Cell = tuple[int, int, int]
 
 
-class Skeleton:
-    """`nodes = paths @ nodes + slopes @ (1, covariates) + residuals`, over both levels."""
+class LinearPart:
+    """`nodes = paths @ nodes + slopes @ (1, covariates) + residuals`, over all levels."""
 
     def __init__(self, spec: Spec, group: int, indices: Sequence[int], values: Ints, rng: np.random.Generator) -> None:
         self.spec, self.rng = spec, rng
-        nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.modelled]
+        nodes = spec.modelled_nodes
         self.place = {node: at for at, node in enumerate(nodes)}
         self.inputs: dict[str, int] = {}
         self.paths: list[Cell] = []
         self.slopes: list[Cell] = []
         self.residuals: list[Cell] = []
-        self.noisy: set[int] = set()  # equations with variance from something that the skeleton leaves out
+        self.noisy: set[int] = set()  # equations with variance from something that the linear part leaves out
         self._sort(indices)
 
-        outcomes = dict.fromkeys(name for level in spec.levels for name in level.outcomes)
-        self.outcomes = {name: at for at, name in enumerate(n for n in outcomes if (group, n) not in spec.absent)}
+        self.outcomes = {name: at for at, name in enumerate(n for n in spec.outcomes if (group, n) not in spec.absent)}
         self.total = total_effects(self._matrix(self.paths, len(nodes), values))
         self.slope_values = self._matrix(self.slopes, len(self.inputs) + 1, values)
         cov = self._matrix(self.residuals, len(nodes), values)
@@ -41,7 +39,7 @@ class Skeleton:
         for at in self.noisy:
             cov[at, at] = (cov[at, at] + rng.integers(PRIME)) % PRIME
         levels = np.array([node.level for node in nodes])
-        self.covs = [cov * (levels == level) for level in range(1, len(spec.levels) + 1)]
+        self.covs = [cov * (levels == level) for level in spec.level_numbers]
         self.parts = np.zeros((len(self.outcomes), len(nodes)), dtype=np.intp)
         for node, at in self.place.items():
             if node.name in self.outcomes:
@@ -50,15 +48,15 @@ class Skeleton:
     def _sort(self, indices: Sequence[int]) -> None:
         spec, place = self.spec, self.place
         rows = [(index, spec.rows[index]) for index in indices]
-        random = {row.random for _, row in rows if row.random}
-        means = {row.lhs: index for index, row in rows if row.op == "~1" and row.lhs in random and row.level == BETWEEN}
+        random = {spec.random_node(row) for _, row in rows if row.random}
+        means = {row.lhs: index for index, row in rows if row.op == "~1" and row.outcome in random}
         for index, row in rows:
-            if row.is_zero or (row.level == BETWEEN and row.outcome.name in random):
+            if row.is_zero or row.outcome in random:
                 continue
             at = place[row.outcome]
             if row.is_coefficient:
                 source = spec.node(row.predictors[0], row.level)
-                if row.factors or source.name in random:
+                if row.factors or source in random:
                     self.noisy.add(at)
                 elif source in place:
                     self.paths.append((means[row.random] if row.random else index, at, place[source]))
@@ -67,11 +65,11 @@ class Skeleton:
                     self.slopes.append((means[row.random] if row.random else index, at, column))
             elif row.op == "~1":
                 self.slopes.append((index, at, 0))
-            elif row.op == "~~" and row.rhs not in random:
+            elif row.op == "~~" and Node(row.rhs, row.level) not in random:
                 self.residuals.append((index, at, place[Node(row.rhs, row.level)]))
-            elif row.op == "|" and FAMILIES[spec.families[row.lhs]].counts:
+            elif row.op == "|" and spec.family(row.lhs).counts:
                 self.residuals.append((index, at, at))  # a count's dispersion acts as its residual variance
-        self.noisy |= {place[spec.node(name, WITHIN)] for name, kind in spec.families.items() if FAMILIES[kind].counts}
+        self.noisy |= {place[spec.node(name)] for name in spec.families if spec.family(name).counts}
 
     def _matrix(self, cells: list[Cell], width: int, values: Ints) -> Ints:
         matrix = np.zeros((len(self.place), width), dtype=np.intp)
@@ -81,11 +79,11 @@ class Skeleton:
 
     @property
     def rows(self) -> list[int]:
-        """The rows of the table that the moments depend on, in the order of `probe`'s derivatives."""
+        """The rows of the table that the moments depend on, in the order of `projected_jacobian`."""
         return [cell[0] for cell in self.paths + self.slopes + self.residuals]
 
-    def probe(self, count: int) -> tuple[Ints, Ints, Ints]:
-        """The derivatives of `count` probes: by each of `rows`, and by the origin and the unit of each outcome."""
+    def projected_jacobian(self, count: int) -> tuple[Ints, Ints, Ints]:
+        """The derivatives of `count` projections: by each of `rows`, and by the origin and the unit of each outcome."""
         assert self.total is not None
         effects = times(self.parts, self.total)
         u = self.rng.integers(PRIME, size=(len(self.outcomes), count))
@@ -111,14 +109,14 @@ class Skeleton:
         """Outcomes that the model makes exact functions of one another, so that no data have a density."""
         assert self.total is not None
         for level, cov in enumerate(self.covs, 1):
-            names = [name for name in self.outcomes if self.spec.node(name, WITHIN).level == level]
+            names = [name for name in self.outcomes if self.spec.node(name).level == level]
             exact = [name for name in names if not cov[(at := self.place[Node(name, level)]), at]]
             if exact:
                 effects = self.total[[self.place[Node(name, level)] for name in names]]
                 found = echelon(times(times(effects, cov), effects.T))
-                open_ = found.solved(self.rng.integers(1, PRIME, size=len(names)))
-                if open_.any():
-                    return [name for name, weight in zip(names, open_, strict=True) if weight]
+                null = found.solved(self.rng.integers(1, PRIME, size=len(names)))
+                if null.any():
+                    return [name for name, weight in zip(names, null, strict=True) if weight]
         return []
 
 

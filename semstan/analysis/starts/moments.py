@@ -1,4 +1,4 @@
-"""The data on the scales of the model's equations: the picture that the starting values are drawn from."""
+"""Standardized moments: the data's means, SDs and correlations on the scales of the model's equations."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,15 +12,14 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample, positive_definite
 from semstan.ir.equations import Equations, equations
-from semstan.ir.families import FAMILIES
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 
-BORROWED_ROWS = 10  # how much a group's correlations lean on those of all groups
+BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
 NORMAL = NormalDist()
 
 
 @dataclass
-class Sketch:
+class LevelMoments:
     """One level of one group. Latents start out uncorrelated, with their typical SD, and are then filled in.
 
     A latent's `sd` is negative if the model has it the other way round. `mean` holds the observed variables, on the
@@ -61,8 +60,8 @@ class Sketch:
         return min(float(self.regression(parents, target) @ target), 0.85) if parents else 0.0
 
 
-def sketches(spec: Spec, dataset: Dataset | None, scales: Scales) -> list[Sketch]:
-    """Group by group, the within level first."""
+def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) -> list[LevelMoments]:
+    """Group by group, the innermost level first."""
     found = {}
     for group in range(spec.n_groups):
         system = equations(spec, group)
@@ -70,70 +69,71 @@ def sketches(spec: Spec, dataset: Dataset | None, scales: Scales) -> list[Sketch
             nodes = [Node(name, number) for name in level.outcomes + level.covariates + level.latents]
             place = {node: index for index, node in enumerate(nodes)}
             sd = np.array([scales[node] for node in nodes])
-            found[group, number] = Sketch(group, number, system, place, np.eye(len(nodes)), sd)
+            found[group, number] = LevelMoments(group, number, system, place, np.eye(len(nodes)), sd)
     for index, row in enumerate(spec.rows):
-        sketch = found[row.group, row.level]
+        moments = found[row.group, row.level]
         if row.is_coefficient and not row.is_zero and len(row.predictors) == 1:
             parent = Node(row.predictors[0], row.level)
-            sketch.paths[row.outcome] += [(index, parent)] * (parent in sketch.place)
-    for number in range(1, len(spec.levels) + 1):
-        own = [sketch for sketch in found.values() if sketch.level == number]
+            if parent in moments.place:
+                moments.paths[row.outcome].append((index, parent))
+    for number in spec.level_numbers:
+        own = [moments for moments in found.values() if moments.level == number]
         if dataset is None:
-            _imagine(spec, own)
+            _fill_without_data(spec, own)
         else:
-            _observe(spec, dataset, own)
+            _fill_from_data(spec, dataset, own)
     return list(found.values())
 
 
-def _observed(spec: Spec, sketch: Sketch) -> list[Node]:
-    level = spec.level(sketch.level)
-    return list(sketch.place)[: len(level.outcomes) + len(level.covariates)]
+def _observed(spec: Spec, moments: LevelMoments) -> list[Node]:
+    level = spec.level(moments.level)
+    return list(moments.place)[: len(level.outcomes) + len(level.covariates)]
 
 
-def _imagine(spec: Spec, own: list[Sketch]) -> None:
-    for sketch in own:
-        for node in _observed(spec, sketch):
+def _fill_without_data(spec: Spec, own: list[LevelMoments]) -> None:
+    for moments in own:
+        for node in _observed(spec, moments):
             if node.name in spec.categories:
-                sketch.cuts[node] = _cuts(np.ones(len(spec.categories[node.name])))
+                moments.cuts[node] = _cuts(np.ones(len(spec.categories[node.name])))
             else:
-                sketch.mean[node] = 0.0
+                moments.mean[node] = 0.0
 
 
-def _observe(spec: Spec, dataset: Dataset, own: list[Sketch]) -> None:
+def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> None:
     nodes = _observed(spec, own[0])
     columns = [dataset.names.index(node.name) for node in nodes]
     block = np.ix_(columns, columns)
-    moments = [_level_moments(spec, dataset, sketch.group, sketch.level) for sketch in own]
-    correlations = _leaning_together(spec, [each[0][block] for each in moments], [each[2][block] for each in moments])
-    for sketch, (_, sd, _), correlation in zip(own, moments, correlations, strict=True):
-        sample = dataset.sample.groups[sketch.group]
+    samples = [_level_moments(spec, dataset, moments.group, moments.level) for moments in own]
+    correlations = _shrunk_to_pooled(spec, [each[0][block] for each in samples], [each[2][block] for each in samples])
+    for moments, (_, sd, _), correlation in zip(own, samples, correlations, strict=True):
+        sample = dataset.sample.groups[moments.group]
         attenuation = np.ones(len(nodes))
         for index, (node, column) in enumerate(zip(nodes, columns, strict=True)):
             known = sample if sample.counts[column] else dataset.sample
-            sketch.mean[node] = known.mean[column]
-            if node.name in spec.families and FAMILIES[spec.families[node.name]].discrete:
-                attenuation[index] = _through_link(spec, dataset, sketch, node, known, sd[column])
+            moments.mean[node] = known.mean[column]
+            if spec.family(node.name).discrete:
+                attenuation[index] = _through_link(spec, dataset, moments, node, known, sd[column])
             elif sd[column] > 0:
-                sketch.sd[index] = sd[column]
+                moments.sd[index] = sd[column]
         if (attenuation < 1).any():
             correlation = correlation / np.outer(attenuation, attenuation)
             np.fill_diagonal(correlation, 1.0)
         # Pairwise and between-level correlations need not fit together, and regressions on them would be huge.
         if (attenuation < 1).any() or np.linalg.eigvalsh(correlation).min(initial=0) < -1e-9:
             correlation = positive_definite(correlation, 0.05)
-        sketch.correlation[: len(nodes), : len(nodes)] = correlation
+        moments.correlation[: len(nodes), : len(nodes)] = correlation
 
 
 def _level_moments(spec: Spec, dataset: Dataset, group: int, level: int) -> tuple[Floats, Floats, Floats]:
     """Correlations and SDs of all columns as this level sees them, and the number of cases behind each."""
     total = dataset.sample.groups[group]
-    if not spec.two_level:
+    if not spec.multilevel:
         return total.correlation, total.sd, total.pairs
-    within, means = dataset.within_sample.groups[group], dataset.cluster_sample.groups[group]
+    within, means = dataset.within_sample.groups[group], dataset.level_sample(spec.top_level).groups[group]
     within_sd = within.sd * np.sqrt(total.counts / (total.counts - means.counts).clip(1))
     is_split = np.array([spec.is_split(name) for name in dataset.names])
-    if level == WITHIN:
-        is_whole = np.array([name in spec.level(WITHIN).outcomes for name in dataset.names]) & ~is_split
+    if level == ROW_LEVEL:
+        is_whole = np.array([name in spec.level(ROW_LEVEL).outcomes for name in dataset.names]) & ~is_split
         return _correlation(within.raw_cov, total.sd), np.where(is_whole, total.sd, within_sd), within.pairs
     # Part of the variance of the clusters' means is sampling error; never put more than most of it down to that.
     error = np.minimum(is_split * within_sd * np.sqrt(means.counts / total.counts.clip(1)), 0.85 * means.sd)
@@ -149,8 +149,8 @@ def _correlation(cov: Floats, total_sd: Floats) -> Floats:
     return correlation
 
 
-def _leaning_together(spec: Spec, correlations: list[Floats], counts: list[Floats]) -> list[Floats]:
-    """Small groups borrow from the others. Groups that share loadings must agree on signs, and so are pooled."""
+def _shrunk_to_pooled(spec: Spec, correlations: list[Floats], counts: list[Floats]) -> list[Floats]:
+    """Shrink small groups towards the rest. Groups that share loadings must agree on signs, and so are pooled."""
     if len(correlations) == 1:
         return correlations
     pooled = np.sum(np.multiply(correlations, counts), axis=0) / np.sum(counts, axis=0).clip(1)
@@ -162,26 +162,26 @@ def _leaning_together(spec: Spec, correlations: list[Floats], counts: list[Float
     return [(count * own + BORROWED_ROWS * pooled) / (count + BORROWED_ROWS) for own, count in pairs]
 
 
-def _through_link(spec: Spec, dataset: Dataset, sketch: Sketch, node: Node, sample: Sample, sd: float) -> float:
+def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Node, sample: Sample, sd: float) -> float:
     """Put a discrete outcome on the scale of its link, and return the factor by which it weakens correlations."""
-    column, index = dataset.names.index(node.name), sketch.place[node]
-    rows = slice(None) if sample is dataset.sample else dataset.group == sketch.group
+    column, index = dataset.names.index(node.name), moments.place[node]
+    rows = slice(None) if sample is dataset.sample else dataset.group == moments.group
     total_sd = sample.sd[column] or dataset.sample.sd[column]
     share = max(sd / total_sd, 0.03)  # of the total SD, at this level
-    is_part = sketch.level == BETWEEN and spec.is_split(node.name)
-    if spec.families[node.name] != "probit" and not is_part:
+    is_part = spec.is_cluster_part(node)
+    if spec.family(node.name).discrete_predictor and not is_part:
         values = values_as_predictor(spec, dataset, node.name)[rows]
-        sketch.as_predictor[node] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        moments.as_predictor[node] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
     if node.name in spec.categories:
         codes = np.nan_to_num(dataset.column(node.name)[rows]).astype(np.intp)
-        cuts = sketch.cuts[node] = _cuts(np.bincount(codes, minlength=len(spec.categories[node.name]) + 1)[1:])
-        del sketch.mean[node]
+        cuts = moments.cuts[node] = _cuts(np.bincount(codes, minlength=len(spec.categories[node.name]) + 1)[1:])
+        del moments.mean[node]
         attenuation = sum(map(NORMAL.pdf, cuts)) / total_sd
-        sketch.sd[index] *= share if is_part else 1.0
+        moments.sd[index] *= share if is_part else 1.0
     else:
         mean = max(sample.mean[column], 0.5 / sample.n)
         log_sd = np.sqrt(np.log1p((total_sd / mean) ** 2))
-        sketch.mean[node], sketch.sd[index], attenuation = np.log(mean), share * log_sd, log_sd * mean / total_sd
+        moments.mean[node], moments.sd[index], attenuation = np.log(mean), share * log_sd, log_sd * mean / total_sd
     return 1.0 if is_part else float(np.clip(attenuation, 0.5, 1.0))
 
 

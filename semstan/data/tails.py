@@ -1,4 +1,4 @@
-"""A gap at one end of a column's values, and how likely a tail is to leave it."""
+"""A test for outliers by the spacings of order statistics: how likely a tail is to leave the gap before them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,8 +17,8 @@ def is_far(value: float, lowest: float, highest: float, times: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Gap:
-    """Between the distinct `outer` values and the `rest`. Both are sorted inwards, and have their counts."""
+class Tail:
+    """One end of a column: its distinct `outer` values, a gap, and the `rest`, sorted inwards and with counts."""
 
     outer: Floats
     outer_counts: Ints
@@ -26,7 +26,7 @@ class Gap:
     rest_counts: Ints
 
     @cached_property
-    def width(self) -> float:
+    def gap(self) -> float:
         return float(abs(self.outer[-1] - self.rest[0]))
 
     @cached_property
@@ -52,18 +52,18 @@ class Gap:
         return bool(self.outer_counts[-1] > self._copies)
 
     def exceeds_range(self, times: float) -> bool:
-        return self.width > times * abs(self.rest[0] - self.rest[-1])
+        return self.gap > times * abs(self.rest[0] - self.rest[-1])
 
     def exponential_chance(self) -> float:
-        """That an exponential tail leaves such a gap."""
-        return self._chance(max(self.width - self.spacings.min(), 0.0), self._depths)
+        """The probability that an exponential tail leaves such a gap."""
+        return self._chance(max(self.gap - self.spacings.min(), 0.0), self._depths)
 
     def power_law_chance(self) -> float:
         """The same for a power law, in which the log distances from the median have an exponential tail."""
         median = self.rest[np.searchsorted(self.rest_counts.cumsum(), self.n_rest / 2)]
         distance = abs(self.rest[0] - median) + self.spacings.min()
         depths = self._depths[self._depths < 0.8 * distance]
-        return self._chance(np.log1p(self.width / distance), -np.log1p(-depths / distance))
+        return self._chance(np.log1p(self.gap / distance), -np.log1p(-depths / distance))
 
     @cached_property
     def _copies(self) -> float:
