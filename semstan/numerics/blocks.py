@@ -1,6 +1,6 @@
 """The data in blocks that share one way of integrating: a group, or its rows that lack the same factors of products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,22 +18,21 @@ from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure, structure_of
 
 COMMON = 50  # the rows of a pattern that gets a block of its own
-MANY_DRAWS = 8  # from here on it pays to condense the rows
+MANY_DRAWS = 8  # from here on it pays to reduce the rows to sufficient statistics
 
 
 @dataclass(eq=False)
 class Units:
     """The rows or the clusters of a block. `places` are their numbers in the dataset.
 
-    `data` has each observed variable's column, and `known` the values by which those without holes predict. Rows count
+    `data` has each observed variable's column, and `known` the values by which the complete ones predict. Rows count
     `weights` times each. With two levels they are sorted by cluster, and `sizes` says how many each cluster has.
 
-    A cluster's density is that of its `members`. Its `subjects` are the rows whose own variables are asked for.
+    A cluster's density is that of its `members`. Its `scored` rows are those whose own variables are asked for.
     Where those are completions, `original` has the row that each is a copy of.
     """
 
     structure: Structure
-    level: int
     plan: Plan
     places: Ints
     data: dict[Node, Floats]
@@ -45,14 +44,11 @@ class Units:
     original: Ints | None = None
 
     def __post_init__(self) -> None:
-        own = [node for node in self.structure.outcomes if node.level == self.level]
-        self.linked = [node for node in own if node in self.structure.linked]
-        self.normal = [
-            node for node in own if node not in self.structure.families and not np.isnan(self.data[node]).all()
-        ]
-        self.patterns = MissingnessPatterns(
-            np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T
-        )
+        self.level = self.plan.unit_level
+        self.linked = [node for node in self.structure.linked if node.level == self.level]
+        self.normal = [n for n in self.structure.normal_outcomes(self.level) if not np.isnan(self.data[n]).all()]
+        table = np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T
+        self.patterns = MissingnessPatterns(table)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -81,9 +77,9 @@ def blocks(
     original: Ints | None = None,
     among: Flags | None = None,
 ) -> Iterator[Units]:
-    """The top-level units of each block. If `condensed`, weighted stand-ins replace the rows wherever that is exact.
+    """The top-level units of each block. If `sufficient`, sigma points replace the rows wherever that is exact.
 
-    The dataset's first so many rows are `subjects`, and are kept as they are. Every cluster has some, or none has.
+    The dataset's first so many rows are `scored`, and are kept as they are. Every cluster has some, or none has.
     Rows of a cluster that have the same `original` are its completions. Only the rows flagged in `among` are used.
     """
     for group, rows in enumerate(split_rows(dataset.group)):
@@ -92,9 +88,10 @@ def blocks(
         columns = {node: dataset.column(node.name) for node in (*covariates, *structure.outcomes)}
         if not len(rows):
             continue
-        if spec.multilevel and dataset.cluster is not None:
-            rows = rows[np.argsort(dataset.cluster[rows], kind="stable")]
-            clusters = _clusters(structure, rows, _taken(columns, rows), dataset.cluster[rows], sufficient, scored)
+        if spec.multilevel:
+            cluster = dataset.unit(spec.top_level)
+            rows = rows[np.argsort(cluster[rows], kind="stable")]
+            clusters = _clusters(structure, rows, _taken(columns, rows), cluster[rows], sufficient, scored)
             for own in clusters.levels[1:]:
                 own.original = None if original is None else original[own.places]
             yield clusters
@@ -106,19 +103,16 @@ def blocks(
 
 
 def _by_missing_factors(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
-    factors = {node for product in structure.products for node in product} | structure.predictors.intersection(
-        structure.linked
-    )
+    """Rows that lack the same factors of products, or predictors of non-normal outcomes, need the same integral."""
+    factors = structure.predictors.intersection(structure.linked).union(*structure.products)
     factors.update(parent for node in structure.linked for parent in structure.system[node].parents)
-    flags = [
-        np.isnan(columns[node][rows]) for node in structure.outcomes if node in factors and _is_given(structure, node)
-    ]
+    flags = [np.isnan(columns[n][rows]) for n in structure.outcomes if n in factors and _is_given(structure, n)]
     return [rows[part] for part in split_rows(pattern_codes(np.array(flags).T))] if flags else [rows]
 
 
 def _by_common_pattern(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
     """Rows that lack the same normal outcomes can share a grid. The rare patterns stay together."""
-    flags = [np.isnan(columns[node][rows]) for node in structure.outcomes if node not in structure.families]
+    flags = [np.isnan(columns[node][rows]) for node in structure.normal_outcomes()]
     if not flags:
         return [rows]
     codes = pattern_codes(np.array(flags).T)
@@ -141,11 +135,11 @@ def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]
 def _rows(structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool) -> Units:
     plan, weights = integrated_plans(structure, _known(structure, data))[ROW_LEVEL], np.ones(len(rows))
     if sufficient and _is_quadratic(structure):
-        varying = [node for node in data if node.level == ROW_LEVEL]
+        varying = [node for node in data if node.is_row_level]
         kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster)
         rows, cluster = rows[kept], cluster[kept]
         data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
-    return Units(structure, ROW_LEVEL, plan, rows, data, _known(structure, data), weights, np.bincount(cluster))
+    return Units(structure, plan, rows, data, _known(structure, data), weights, np.bincount(cluster))
 
 
 def _clusters(
@@ -157,14 +151,10 @@ def _clusters(
     if len(kept) and not len(kept) == len(rows) == len(members):
         own = _taken(data, kept)
         known = {node: column for node, column in _known(structure, own).items() if node in members.known}
-        asked = Units(
-            structure, ROW_LEVEL, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept])
-        )
+        asked = Units(structure, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept]))
     data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
     plan, weights = integrated_plans(structure, members.known)[BETWEEN], np.ones(len(places))
-    return Units(
-        structure, BETWEEN, plan, places, data, _known(structure, data), weights, members=members, scored=asked
-    )
+    return Units(structure, plan, places, data, _known(structure, data), weights, members=members, scored=asked)
 
 
 def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
@@ -173,9 +163,5 @@ def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
 
 def _is_quadratic(structure: Structure) -> bool:
     """Whether a row's log density, given its cluster's variables, is a quadratic in the row's data."""
-
-    def within(nodes: Sequence[Node]) -> int:
-        return sum(node.level == ROW_LEVEL for node in nodes)
-
-    is_normal = not within(list(structure.families)) and not structure.row_categorical
-    return is_normal and all(within(factors) < 2 for factors in structure.products)
+    is_normal = not structure.row_categorical and not any(node.is_row_level for node in structure.nonnormal)
+    return is_normal and all(sum(node.is_row_level for node in factors) < 2 for factors in structure.products)

@@ -16,17 +16,17 @@ type Regressor = tuple[Node, ...]
 
 
 def varying_regressors(structure: Structure, within: LinearSystem) -> list[Regressor]:
-    """The within-level inputs whose expectation differs between clusters."""
+    """The within-level regressors whose expectation differs between clusters."""
     whole = {node for node in structure.linked if node in structure.predictors and structure.spec.parts_above(node)}
 
     def varies(node: Node) -> bool:
-        return any(each in whole or each.level == BETWEEN for each in (node, *ancestors(structure.system, node)))
+        return any(each in whole or each.level == BETWEEN for each in structure.upstream([node]))
 
     return [factors for factors in within.regressors if any(map(varies, factors))]
 
 
 def within_effects(within: LinearSystem, regressors: list[Regressor]) -> Floats:
-    """Draws × within-level variables × inputs."""
+    """Draws × within-level variables × regressors."""
     return within.spread(within.slopes[..., [within.regressors.index(factors) for factors in regressors]])
 
 
@@ -49,9 +49,7 @@ def moved_by_slopes(spec: Spec, group: int) -> set[Node]:
     structure = structure_of(spec, group)
     lower = {part: node for node in structure.outcomes for part in structure.spec.parts_above(node)}
     lower |= {upper: factor for upper, (factor, _) in counterparts(spec, group).items()}
-    return {
-        upper for upper, node in lower.items() if any(n.level == BETWEEN for n in ancestors(structure.system, node))
-    }
+    return {upper for upper, node in lower.items() if not all(n.is_row_level for n in structure.upstream([node]))}
 
 
 def between_effects(
@@ -60,7 +58,7 @@ def between_effects(
     regressors: list[Regressor],
     pairs: dict[Node, tuple[Node, list[Node]]],
 ) -> Floats:
-    """Draws × between-level variables × inputs: what each input's cluster mean adds to each variable."""
+    """Draws × between-level variables × regressors: what each regressor's cluster mean adds to each variable."""
     within, between = linear[WITHIN], linear[BETWEEN]
     effects = within_effects(within, regressors)
     found = np.zeros((len(effects), len(between.nodes), len(regressors)))
@@ -89,12 +87,7 @@ def residual_variances(structure: Structure, between: LinearSystem, added: Float
     moved = added.any(axis=(0, 2))
     beyond_predictors = (added - between.paths @ added) * moved[:, None]
     random = _random_coefficients(structure)
-    counted = [
-        [
-            other == node or (other in random and other not in ancestors(structure.system, node))
-            for other in between.nodes
-        ]
-        for node in between.nodes
-    ]
+    own = {node: {node} | random - ancestors(structure.system, node) for node in between.nodes}
+    counted = [[other in own[node] for other in between.nodes] for node in between.nodes]
     weights = np.eye(len(between.nodes)) + beyond_predictors * counted
     return (weights @ between.residual_cov * weights).sum(axis=-1)

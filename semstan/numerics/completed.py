@@ -26,10 +26,10 @@ class Completed:
     """
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
-        self.level = len(spec.levels)
+        self.level = spec.top_level
         top = completions(spec, dataset, self.level)
         self.dataset, self.units, self.rows, self.original = top.dataset, Runs(top.unit), Runs(top.row), None
-        if spec.multilevel and of_level(spec, ROW_LEVEL):
+        if structure_of(spec).row_categorical:
             inner = completions(spec, top.dataset, ROW_LEVEL)
             self.dataset, self.rows, self.original = inner.dataset, Runs(top.row[inner.row]), inner.row
         self.uncertain: Flags = np.repeat(self.units.counts > 1, self.units.counts)

@@ -1,4 +1,7 @@
-"""Posterior moments and draws of an integrand's features, in which every variable is linear."""
+"""Posterior moments and draws of the components, of which every variable is a linear function plus normal noise.
+
+The components are the unknown regressors and the standardized residuals of the plan's explicit latents.
+"""
 
 from functools import partial
 from typing import Any
@@ -7,26 +10,25 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.adaptation import Adaptation
 from semstan.numerics.batches import chunks
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import Integrand
-from semstan.numerics.integration import NODES_AT_ONCE, Piece, on_grid, pieces
-from semstan.numerics.mixture import completed_rows
+from semstan.numerics.integration import Piece, completed_rows, evaluate, on_grid, pieces
+from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
 from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.triangular import positive_root
 
-type MeanAndCov = tuple[Floats, Floats]  # the features' axes first
+type MeanAndCov = tuple[Floats, Floats]  # the components' axes first
 
-SHARES = 0  # in place of a level: the probability of each of the subjects' completions, as if it were a feature
+SHARES = 0  # in place of a level: the probability of each scored row's completions, as if it were a component
 PROPOSALS = 16
 SHORT_STEPS = 2
 
 
 def component_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
-    """For the batch and for its clusters' subjects (draws × rows)."""
+    """For the batch and for its clusters' scored rows (draws × rows)."""
     if not integrand.dimensions:
-        return _mixed(integrand.exactly(), np.ones((1, integrand.shape[-1])))
+        return _mixed(evaluate(integrand), np.ones((1, integrand.shape[-1])))
     if shared := on_grid(integrand, moments=True):
         result, rough = shared
         if len(rough[0]):
@@ -105,8 +107,8 @@ def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
 def component_draws(
     integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None
 ) -> dict[int, Floats]:
-    """One joint draw, for the batch and its clusters' subjects. `moments` are the batch's, if they are at hand."""
-    evaluation = integrand(_drawn_points(integrand, rng, moments)[:, None])
+    """One joint draw, for the batch and its clusters' scored rows. `moments` are the batch's, if known."""
+    evaluation = evaluate(integrand, _drawn_points(integrand, rng, moments)[:, None])
     solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
     drawn = np.empty((len(evaluation.components), 1, *integrand.shape))
     for place, component in enumerate(evaluation.components):
@@ -124,7 +126,7 @@ def _drawn_points(integrand: Integrand, rng: np.random.Generator, moments: dict[
     dimensions = integrand.dimensions
     points = np.empty((dimensions, *integrand.shape))
     if integrand.integrator.grid and integrand.integrator.grid.sizes:
-        # Discrete items leave a log-concave posterior, which the normal with its moments is close to.
+        # Discrete outcomes leave a log-concave posterior, which the normal with its moments is close to.
         mean, cov = (moments or component_moments(integrand))[ROW_LEVEL]
         mean, root = mean.reshape(len(mean), -1), positive_root(cov.reshape(len(cov), len(cov), -1), floor=1e-12)
         for part in chunks(mean.shape[-1], PROPOSALS, NODES_AT_ONCE):
@@ -147,7 +149,7 @@ def _picked(piece: Piece, rng: np.random.Generator) -> Floats:
     steps = piece.rule.steps.reshape(-1, *(1 for _ in log_height.shape))
     for _ in range(SHORT_STEPS if steps.any() else 0):
         proposal = point + steps * (rng.random(point.shape) - 0.5)
-        proposed = piece.integrand(piece.adaptation.points(proposal)).log_height
+        proposed = evaluate(piece.integrand, piece.adaptation.points(proposal)).log_height
         moves = proposed + rng.exponential(size=proposed.shape) > log_height
         point, log_height = np.where(moves, proposal, point), np.where(moves, proposed, log_height)
     return point
@@ -158,7 +160,7 @@ def _walk(integrand: Integrand, adaptation: Adaptation, start: Floats, rng: np.r
     spread = 1 + 0.4 / np.sqrt(len(start))
     standard = np.concatenate([start, spread * rng.standard_normal((len(start), PROPOSALS, *integrand.shape))], axis=1)
     points = adaptation.points(standard)
-    log_weights = integrand(points).log_height + (standard**2).sum(axis=0) / (2 * spread**2)
+    log_weights = evaluate(integrand, points).log_height + (standard**2).sum(axis=0) / (2 * spread**2)
     point, log_weight = points[:, 0], log_weights[0]
     for step in range(1, PROPOSALS + 1):
         moves = log_weights[step] + rng.exponential(size=integrand.shape) > log_weight

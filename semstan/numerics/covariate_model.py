@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries, hidden_variables
-from semstan.ir.table import Level, Node, Spec
+from semstan.ir.table import Node, Spec
 from semstan.numerics.latents import plausible_values
 from semstan.planning.structure import kept_with_spec, structure_of
 
@@ -34,7 +34,9 @@ def covariate_model(spec: Spec) -> CovariateModel | None:
     model = replace(
         spec,
         rows=tuple(spec.rows[index] for index in rows),
-        levels=tuple(Level(among(level.latents), among(level.outcomes), level.covariates) for level in spec.levels),
+        levels=tuple(
+            replace(level, latents=among(level.latents), outcomes=among(level.outcomes)) for level in spec.levels
+        ),
         absent=tuple(pair for pair in spec.absent if pair[1] in names),
         definitions=(),
         constraints=(),

@@ -1,29 +1,27 @@
-"""An integrand at some points: the log density, first as a quadratic in the exact variables and then without them."""
+"""An integrand at some points: the log density, as a quadratic in the eliminated latents and then without them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.numerics.equations import linear_predictor, response_of
-from semstan.numerics.integration import integrate
-from semstan.numerics.mixture import completed_rows
+from semstan.numerics.integrand import Integrand
 from semstan.numerics.polynomials import Polynomial, product, times, total
+from semstan.numerics.regression import Regression
 
-if TYPE_CHECKING:
-    from semstan.numerics.integrand import Integrand
-    from semstan.numerics.regression import Regression
+type RowDensities = Callable[[Integrand], tuple[Polynomial, Floats | float]]  # integrates the level below
 
 far_nodes = np.errstate(over="ignore", invalid="ignore", divide="ignore")  # they may have no density
 
 
 class Marginal(NamedTuple):
-    """`density` is what remains: numbers, or for rows a quadratic in their cluster's exact variables.
+    """`density` is what remains: numbers, or for rows a quadratic in their cluster's eliminated latents.
 
-    `error` is that of the rows' integrals. `steps` has each exact variable's mean and precision, given those after it.
+    `error` is that of the rows' integrals. `steps` has each one's mean and precision, given those after it.
     """
 
     density: Polynomial
@@ -32,18 +30,18 @@ class Marginal(NamedTuple):
 
 
 class Evaluation:
-    """`points` is dimensions × nodes × batch. The symbol of an exact variable stands for its standardized value.
+    """`points` is dimensions × nodes × batch. The symbol of an eliminated latent stands for its standardized value.
 
-    The density is worked out only if something needs it. For `features` see `Regression`.
+    The density is worked out only if something needs it. For `components` see `Regression`.
     """
 
     @far_nodes
-    def __init__(self, integrand: "Integrand", points: Floats) -> None:
-        self.integrand, self.points = integrand, points
+    def __init__(self, integrand: Integrand, points: Floats, row_densities: RowDensities) -> None:
+        self.integrand, self.points, self._row_densities = integrand, points, row_densities
         self.units, self.structure = integrand.regression.units, integrand.regression.units.structure
         self.values: dict[Node, Any] = dict(integrand.outer)
         self._truncations: list[Floats] = []
-        # An input from the level above just moves the mean, so the coordinates move with it.
+        # A regressor from the level above just shifts the mean, so the coordinates shift with it.
         regressors = integrand.regression.regressors
         self._shifting = [k for k, factors in enumerate(regressors) if all(map(self._is_given, factors))]
         self._nonlinear = [k for k in range(len(regressors)) if k not in self._shifting]
@@ -76,10 +74,11 @@ class Evaluation:
         if node not in values and node in self.units.plan.missing:
             values[node] = self._filled_in(node)
         if node not in values:
-            values[node] = linear_predictor(
-                self.structure.system[node], self.integrand.row, lambda parent: self.value(parent, values)
-            )
+            values[node] = self._predictor(node, lambda parent: self.value(parent, values))
         return values[node]
+
+    def _predictor(self, node: Node, value: Callable[[Node], Any]) -> Any:
+        return linear_predictor(self.structure.system[node], self.integrand.row, value)
 
     def _regressor(self, k: int) -> Any:
         return product(map(self.value, self.integrand.regression.regressors[k]))
@@ -127,36 +126,35 @@ class Evaluation:
         return [total(map(times, weights, components)) for weights in self.integrand.by_pattern(projection)]
 
     def _response(self, node: Node) -> Any:
-        predictor = linear_predictor(self.structure.system[node], self.integrand.row, self.value)
-        whole = total([predictor, *map(self.value, self.structure.spec.parts_above(node))])
+        whole = total([self._predictor(node, self.value), *map(self.value, self.structure.spec.parts_above(node))])
         return response_of(self.structure.system[node], self.integrand.row, np.asarray(whole))
 
-    def _stretch(self, node: Node) -> Floats:
+    def _missing_coordinate(self, node: Node) -> Floats:
         return self.points[self.units.plan.conditioned.index(node)]
 
     def _filled_in(self, node: Node) -> Floats:
         """A missing heavy-tailed value. The sinh of its coordinate reaches far into the tails with few nodes."""
         y, response = self.units.data[node][self.integrand.unit], self._response(node)
-        return np.where(np.isnan(y), response.predictor + response.scale * np.sinh(self._stretch(node)), y)
+        return np.where(np.isnan(y), response.predictor + response.scale * np.sinh(self._missing_coordinate(node)), y)
 
     def _links(self) -> Iterator[Floats]:
         found = np.zeros(())
         for node in self.units.linked:
             y, response = self.units.data[node][self.integrand.unit], self._response(node)
-            family, holes = self.structure.families[node], np.isnan(y)
+            family, missing = self.structure.families[node], np.isnan(y)
             if node in self.units.plan.missing:
-                stretch = self._stretch(node)
-                jacobian = np.log(np.sqrt(2 * np.pi) * response.scale * np.cosh(stretch))
-                yield family.log_density(self.value(node), response) + np.where(holes, jacobian, -(stretch**2) / 2)
-            elif holes.any():
-                found = found + np.where(holes, 0, family.log_density(np.where(holes, 1, y), response))
+                coordinate = self._missing_coordinate(node)
+                jacobian = np.log(np.sqrt(2 * np.pi) * response.scale * np.cosh(coordinate))
+                yield family.log_density(self.value(node), response) + np.where(missing, jacobian, -(coordinate**2) / 2)
+            elif missing.any():
+                found = found + np.where(missing, 0, family.log_density(np.where(missing, 1, y), response))
             else:
                 found = found + family.log_density(y, response)
         if self.units.linked:
             yield found
 
-    def rows_given(self, rows: "Regression", value: Callable[[Node], Any]) -> "Integrand":
-        """The clusters' members or subjects, given the clusters' variables."""
+    def rows_given(self, rows: Regression, value: Callable[[Node], Any]) -> Integrand:
+        """The clusters' member rows or scored rows, given the clusters' variables."""
         between = {node: value(node) for node in self.structure.inherited if node not in self.units.known}
         return self.integrand.below(rows, between, self.points.shape[1])
 
@@ -165,8 +163,7 @@ class Evaluation:
         members = self.integrand.regression.members
         assert members
         exact = {node: self.values[node] for node in self.units.plan.eliminated}
-        values = {node: self.values[node] for node in self.units.plan.explicit}
-        values |= {node: Polynomial.symbol(node) for node in exact}
+        values = {n: Polynomial.symbol(n) if n in exact else self.values[n] for n in self.units.plan.explicit}
         rows = self.rows_given(members, lambda node: self.value(node, values))
         weights = rows.regression.units.weights[rows.unit]
         starts = np.flatnonzero(np.diff(self.integrand.owner(members), prepend=-1))
@@ -175,15 +172,8 @@ class Evaluation:
         def summed(array: Any) -> Floats:
             return np.add.reduceat(array * weights, starts, axis=-1) if np.shape(array)[-1:] > (1,) else array * counts
 
-        if self.structure.row_categorical:
-            runs, log_densities, error = completed_rows(rows)
-            # Each completion carries an equal part of its row's density.
-            parts = runs.repeated(runs.log_sum(log_densities) / runs.counts)
-            return Polynomial.of(summed(parts)), summed(error * runs.shares(log_densities))
-        if rows.dimensions:
-            log_integral, error = integrate(rows)
-            return Polynomial.of(summed(log_integral)), summed(error)
-        return rows.exactly().marginal.density.mapped(summed).at(exact), 0.0
+        density, error = self._row_densities(rows)
+        return density.mapped(summed).at(exact), summed(error)
 
     def _integrated(self, density: Polynomial) -> tuple[Polynomial, list[tuple[Node, Polynomial, Floats]]]:
         steps = []
@@ -198,7 +188,7 @@ class Evaluation:
         return density, steps
 
     def posterior(self, noise: Callable[[Node], Any]) -> Mapping[Node, Any]:
-        """The exact variables' standardized values, given a standard normal number (or symbol) for each."""
+        """The eliminated latents' standardized values, given a standard normal number (or symbol) for each."""
         solved: dict[Node, Any] = {}
         for node, mean, precision in reversed(self.marginal.steps if self.units.plan.eliminated else []):
             solved[node] = mean.at(solved) + times(noise(node), precision**-0.5)

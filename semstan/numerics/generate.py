@@ -8,9 +8,9 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
-from semstan.ir.families import Ordinal, Probit
+from semstan.ir.families import Ordinal
 from semstan.ir.matrices import linear_system
-from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import root, span
 from semstan.numerics.equations import linear_predictor, lookup, response_of
 from semstan.planning.structure import Structure, structure_of
@@ -36,7 +36,7 @@ def generate(
     The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
     those of the others. A covariate among them takes the place of the design's.
     """
-    units = {level: design.unit_rows(level) for level in range(1, len(spec.levels) + 1)}
+    units = {level: design.unit_rows(level) for level in spec.level_numbers}
     draws = values.shape[:-1]
     nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure_of(spec).system}
     columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
@@ -63,14 +63,16 @@ class _Run:
     ) -> None:
         self.structure, self.values, self.rng = structure, values, rng
         self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
-        if BETWEEN in units and design.cluster is not None:
-            self.cluster = (np.bincount(units[BETWEEN]).cumsum() - 1)[design.cluster[units[ROW_LEVEL]]]
+        self.clusters = {  # each row's, counted within the group
+            level: (np.bincount(units[level]).cumsum() - 1)[design.unit(level)[units[ROW_LEVEL]]]
+            for level in structure.spec.cluster_levels
+        }
         self.nodes: dict[Node, Floats] = {}
         self.predicting: dict[Node, Floats] = {}
         self.observed: dict[Node, Floats] = {}
 
     def on_rows(self, node: Node, value: Floats) -> Floats:
-        return value if node.level == ROW_LEVEL else value.take(self.cluster, axis=-1)
+        return value if node.is_row_level else value.take(self.clusters[node.level], axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
         residuals = self._residuals()
@@ -91,12 +93,9 @@ class _Run:
                 cov = linear_system({node: self.structure.system[node] for node in block}, self.values, block[0].level)
                 noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
                 found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
-            elif equation.variance is not None and self._has_normal_residual(block[0]):
+            elif equation.variance is not None and self.structure.spec.family_at(block[0]).normal_residual:
                 found[block[0]] = np.sqrt(self.values[..., equation.variance, None]) * self.rng.standard_normal(shape)
         return found
-
-    def _has_normal_residual(self, node: Node) -> bool:
-        return node not in self.structure.families or isinstance(self.structure.families[node], Probit)
 
     def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:
         level = loop[0].level
@@ -106,26 +105,23 @@ class _Run:
                 return 0.0
             return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
 
-        found = [
-            linear_predictor(self.structure.system[node], lookup(self.values), value) + residuals.get(node, 0.0)
-            for node in loop
-        ]
-        if loop[0] not in self.structure.system[loop[0]].parents and len(loop) == 1:
+        system, row = self.structure.system, lookup(self.values)
+        found = [linear_predictor(system[node], row, value) + residuals.get(node, 0.0) for node in loop]
+        if loop[0] not in system[loop[0]].parents and len(loop) == 1:
             return found
-        linear = linear_system({node: self.structure.system[node] for node in loop}, self.values, level)
+        linear = linear_system({node: system[node] for node in loop}, self.values, level)
         added = np.stack([np.broadcast_to(part, self.shapes[level]) for part in found], axis=-2)
         return list(np.moveaxis(linear.spread(added), -2, 0))
 
     def _observe(self, node: Node) -> None:
-        whole = sum(
-            (self.on_rows(part, self.nodes[part]) for part in self.structure.spec.parts_above(node)), self.nodes[node]
-        )
+        parts = self.structure.spec.parts_above(node)
+        whole = sum((self.on_rows(part, self.nodes[part]) for part in parts), self.nodes[node])
         family = self.structure.families.get(node)
         if family is None:
             self.observed[node] = whole
             return
         response = response_of(self.structure.system[node], lookup(self.values), whole)
-        if isinstance(family, Probit):
+        if family.latent_response:
             self.observed[node] = Ordinal.category(whole, response.thresholds)
         else:
             self.observed[node] = family.draw(self.rng, response)

@@ -1,11 +1,10 @@
-"""One grid for all rows, where the factors of discrete items are all that is integrated numerically.
+"""One grid for all rows, where the factors of discrete outcomes are all that is integrated numerically.
 
-An item's link is then evaluated once for each category and node, and no longer for each row. Each variable outside the
-stem (see `Conditioning`) is summed out on its own, by a matrix product where its items don't also load on the stem.
+An outcome's link is then evaluated once for each value and node, and not for each row. Given the plan's general
+factors each specific factor is summed out on its own, by a matrix product unless it has bifactor items.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from semstan.ir.table import Node
 from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import Units
 from semstan.numerics.polynomials import product, total
+from semstan.numerics.regression import Regression
 from semstan.numerics.response_tables import ResponseTables
 from semstan.numerics.rules import Axis, trapezoid
 from semstan.numerics.triangular import apply, solve_lower
-
-if TYPE_CHECKING:
-    from semstan.numerics.regression import Regression
 
 WIDTHS = {25: 5.6, 33: 6.0, 43: 6.3, 57: 6.6, 77: 7.0, 105: 7.5, 145: 8.0, 201: 9.0}  # by size, in SDs
 MOST_NODES = 2**21
@@ -29,7 +26,7 @@ SMALLEST = 1e-200  # a sum below it may have lost terms to underflow
 
 @dataclass
 class GridResult:
-    """Arrays end in draws × rows. The moments, if asked for, are those of the standardized spelled variables."""
+    """Arrays end in draws × rows. The moments, if asked for, are those of the standardized explicit latents."""
 
     log_integral: Floats
     error: Floats
@@ -38,22 +35,22 @@ class GridResult:
 
 
 class Grid:
-    """It grows finer until nearly all rows pass the check, and is given up if none is fine enough."""
+    """A grid that is refined until nearly all rows pass the error check, and is given up if no size is fine enough."""
 
     def __init__(self, units: Units, tolerance: float) -> None:
-        self.items, self.tolerance = ResponseTables(units), tolerance
+        self.responses, self.tolerance = ResponseTables(units), tolerance
         general = len(units.plan.general)
-        self._axes = max(general, *map(len, self.items.items), 1)
-        self.sizes = [size for size in WIDTHS if self.items.are_short and size ** (general + 1) <= MOST_NODES]
+        self._axes = max(general, *map(len, self.responses.outcomes), 1)
+        self.sizes = [size for size in WIDTHS if self.responses.are_short and size ** (general + 1) <= MOST_NODES]
 
     @property
     def width(self) -> int:
         """The size of a row's largest table."""
         return self.sizes[0] ** self._axes
 
-    def integrate(self, regression: "Regression", moments: bool) -> GridResult | None:
+    def integrate(self, regression: Regression, moments: bool) -> GridResult | None:
         while self.sizes:
-            sums = _Sums(regression, self.items, trapezoid(self.sizes[0], WIDTHS[self.sizes[0]]), moments)
+            sums = _Sums(regression, self.responses, trapezoid(self.sizes[0], WIDTHS[self.sizes[0]]), moments)
             rows = chunks(len(regression.units), len(regression.values) * self.width, 2**16)
             with np.errstate(divide="ignore", invalid="ignore"):
                 found = GridResult(
@@ -66,10 +63,10 @@ class Grid:
 
 
 class _Sums:
-    """Arrays are branch × first stem axis × second stem axis × draws × rows, with a length of 1 where they can."""
+    """Arrays are specific factor × first general × second general × draws × rows, of length 1 where they can be."""
 
-    def __init__(self, regression: "Regression", items: ResponseTables, axis: Axis, moments: bool) -> None:
-        self.regression, self.items, self.axis, self.moments = regression, items, axis, moments
+    def __init__(self, regression: Regression, responses: ResponseTables, axis: Axis, moments: bool) -> None:
+        self.regression, self.responses, self.axis, self.moments = regression, responses, axis, moments
         self.nodes, self.general = regression.explicit, regression.units.plan.general
         self.specific = [node for node in self.nodes if node not in self.general]
         self.z = {node: np.moveaxis(axis.nodes.reshape(-1, 1, 1, 1, 1), 0, self._axis(node)) for node in self.nodes}
@@ -78,38 +75,36 @@ class _Sums:
         self.sd = np.sqrt((root**2).sum(axis=1) + mean.var(axis=-1, keepdims=True))
         self.whiten = solve_lower(root, np.eye(len(root))[..., None, None] * self.sd)
         self.precision = np.einsum("ki...,kj...->ij...", self.whiten, self.whiten)
-        self.tables = items.tables(
+        self.tables = responses.tables(
             regression.values, {n: self.centre[j] + self.sd[j] * self.z[n] for j, n in enumerate(self.nodes)}
         )
         self.functions = np.array([np.ones_like(axis.nodes), *axis.probes, axis.ends, axis.nodes, axis.nodes**2])
         self.functions = self.functions[: 6 if moments else 4]
-        self._weighted: dict[Node, Floats] = {}  # each branch's kernel times `functions`, which all rows share
+        self._weighted: dict[Node, Floats] = {}  # each specific factor's kernel times `functions`, for all rows
         self._split_prior()
 
     def _axis(self, node: Node) -> int:
         return 1 + self.general.index(node) if node in self.general else 0
 
     def _split_prior(self) -> None:
-        """The prior at the rows' average mean, as the stem's density and each branch's given the stem."""
+        """The prior at the rows' average mean, as the general factors' density and each specific one's given them."""
         precision, place = self.precision, self.nodes.index
-        cross_terms = {
-            node: total(precision[place(node), place(s)] * self.z[s] for s in self.general) for node in self.nodes
-        }
-        log_general = total(-self.z[node] * cross_terms[node] / 2 for node in self.general)
+        cross = {node: total(precision[place(node), place(s)] * self.z[s] for s in self.general) for node in self.nodes}
+        log_general = total(-self.z[node] * cross[node] / 2 for node in self.general)
         self.kernels = {}
         for node in self.specific:
             own = precision[place(node), place(node)]
-            self.kernels[node] = np.exp(-own * (self.z[node] + cross_terms[node] / own) ** 2 / 2)
-            log_general = log_general + cross_terms[node] ** 2 / own / 2
+            self.kernels[node] = np.exp(-own * (self.z[node] + cross[node] / own) ** 2 / 2)
+            log_general = log_general + cross[node] ** 2 / own / 2
         self.general_prior = np.exp(log_general)
 
     def over(self, rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
-        # A row's own prior mean only tilts each axis.
+        # A row's own prior mean only reweights each axis.
         offset = (self.regression.mean[: len(self.nodes), :, rows] - self.centre) / self.sd
         slopes = apply(self.precision, offset)
         log_integral = self.regression.log_density[:, rows] - (offset * slopes).sum(axis=0) / 2
         log_integral += np.log(np.diagonal(self.whiten)).sum(axis=-1) + len(self.nodes) * self.axis.log_weights[0]
-        logs = self.items.on_rows(self.tables, rows)
+        logs = self.responses.on_rows(self.tables, rows)
         for node, slope in zip(self.nodes, slopes, strict=True):
             logs[frozenset([node])] = logs.get(frozenset([node]), 0) + slope * self.z[node]
         factors = {}
@@ -127,7 +122,7 @@ class _Sums:
         return log_integral + np.log(integral), error, *moments
 
     def _summed_out(self, node: Node, factors: dict[frozenset[Node], Floats]) -> Floats:
-        """The sum over a branch of each of `functions`, which take the branch's axis."""
+        """The sum over a specific factor of each of `functions`, which take that factor's axis."""
         own, kernel = product(factor for nodes, factor in factors.items() if node in nodes), self.kernels[node]
         if own.shape[1:3] != (1, 1):
             return np.tensordot(self.functions, own * kernel, 1)

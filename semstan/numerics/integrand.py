@@ -1,7 +1,7 @@
 """A unit's joint density of its data and its conditioned variables, with everything else integrated out.
 
-The coordinates are standardized by what the normal outcomes say (see `regression`), so that a model with no products
-or links has a standard normal integrand. A cluster's integrand holds the integrals of its rows.
+The coordinates are standardized given the normal outcomes (see `regression`), so that a model with no products or
+links has a standard normal integrand. A cluster's integrand holds the integrals of its rows.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,9 +13,9 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.ir.table import Node
+from semstan.numerics.batches import keep_freed_memory
 from semstan.numerics.blocks import Units
-from semstan.numerics.evaluation import Evaluation
-from semstan.numerics.integration import NODES_AT_ONCE, Integrator
+from semstan.numerics.integrator import NODES_AT_ONCE, Integrator
 from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.regression import Regression, numbers_per_draw
 
@@ -82,10 +82,8 @@ class Integrand:
 
     @cached_property
     def terms(self) -> dict[str, Floats]:
-        by_unit, by_pattern = (
-            ("log_density", "mean", "score"),
-            ("information", "shift", "whitened_shift", "root", "signs"),
-        )
+        by_unit = "log_density", "mean", "score"
+        by_pattern = "information", "shift", "whitened_shift", "root", "signs"
         found = {name: self.by_unit(getattr(self.regression, name)) for name in by_unit}
         return found | {name: self.by_pattern(getattr(self.regression, name)) for name in by_pattern}
 
@@ -100,7 +98,7 @@ class Integrand:
         return self.draw if self.draw.ndim == 2 else self.draw[owner], unit
 
     def below(self, rows: Regression, between: Mapping[Node, Any], nodes: int) -> "Integrand":
-        """The clusters' members or subjects, given the clusters' variables at each of so many nodes."""
+        """The clusters' member rows or scored rows, given the clusters' variables at each of so many nodes."""
         owner, (draw, unit) = self.owner(rows), self.places(rows)
 
         def on_rows(array: Any) -> Any:
@@ -109,13 +107,6 @@ class Integrand:
         outer = {node: _mapped(value, on_rows) for node, value in between.items()}
         shape = (nodes, *self.shape[:-1], len(unit))
         return Integrand(rows, self.integrator.below[rows.units], draw, unit, shape, outer)
-
-    def __call__(self, points: Floats) -> Evaluation:
-        return Evaluation(self, points)
-
-    def exactly(self) -> Evaluation:
-        """Without dimensions, the one point that there is."""
-        return self(np.empty((0, 1)))
 
 
 def _at(array: Floats, first: Ints | int, second: Ints) -> Floats:
@@ -132,6 +123,7 @@ def integrands(
     units: Units, values: Floats, asked: Mapping[int, Sequence[Node]], tolerance: float
 ) -> Iterator[tuple[slice, Integrand]]:
     """A block's integrands for one run of draws after another, so that memory doesn't grow with the draws."""
+    keep_freed_memory()
     integrator, start = Integrator(units, tolerance, moments=bool(asked)), 0
     # Polynomials in many variables need longer arrays to outweigh Python's cost for each term.
     longest = 2**18 * min(1 + len(units.plan.eliminated) ** 2 // 16, 32) // numbers_per_draw(units, asked)

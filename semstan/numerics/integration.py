@@ -2,58 +2,29 @@
 
 from collections.abc import Generator, Iterator
 from math import prod
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
-from semstan.numerics.adaptation import Adaptation, locate
+from semstan.ir.table import Node
 from semstan.numerics.batches import chunks
-from semstan.numerics.grid import Grid, GridResult
-from semstan.numerics.rules import Rule, first_rule
-
-if TYPE_CHECKING:
-    from semstan.numerics.blocks import Units
-    from semstan.numerics.integrand import Integrand
+from semstan.numerics.equations import linear_predictor
+from semstan.numerics.evaluation import Evaluation
+from semstan.numerics.grid import GridResult
+from semstan.numerics.integrand import Integrand
+from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
+from semstan.numerics.mixture import Runs, log_probability
+from semstan.numerics.modes import locate
+from semstan.numerics.polynomials import Polynomial
+from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
-NODES_AT_ONCE = 2**15
 
 
-class Integrator:
-    """What one level of a block has learned, for its later draws: where its units' mass lies, and which rule will do.
-
-    Neither is taken on trust, since every integral is checked. Random numbers are seeded.
-    """
-
-    def __init__(self, units: "Units", tolerance: float, moments: bool) -> None:
-        self.tolerance, self.is_sampled = tolerance, units.is_sampled
-        self.rule = first_rule(units, moments, tolerance)
-        self.adaptation = Adaptation.standard(units.plan.dimensions, len(units))
-        self.placed = np.zeros(len(units), dtype=bool)
-        self.rng = np.random.default_rng(int(units.places[0]))
-        # Rows need be no more exact than their cluster's sampling error lets show.
-        for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
-        self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
-        shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1
-        self.grid = Grid(units, tolerance) if shares_a_grid else None
-
-    def learn(self, failures: Floats) -> Rule | None:
-        """Start finer from now on along the axes where this large a share failed; returns the rule if it is new."""
-        finer = self.rule.finer(failures > 1 / 3) if (failures > 1 / 3).any() else None
-        self.rule = finer or self.rule
-        return finer
-
-    def place(self, integrand: "Integrand") -> None:
-        """Locate the units not met before, at the middle one of their draws (and of their cluster's nodes)."""
-        units, first = np.unique(integrand.unit, return_index=True)
-        new = ~self.placed[units]
-        if new.any():
-            middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
-            self.adaptation[units[new]] = locate(integrand.take((*middle, first[new])))
-            self.placed[units] = True
-            for rows in self.below.values():
-                rows.placed[:] = False  # they were placed for a cluster far from where it turned out to be
+def evaluate(integrand: Integrand, points: Floats | None = None) -> Evaluation:
+    """At some points; or, for an integrand without dimensions, at the only one."""
+    return Evaluation(integrand, np.empty((0, 1)) if points is None else points, _row_densities)
 
 
 class Piece:
@@ -62,10 +33,10 @@ class Piece:
     `index` picks them from the batch. `standard` are the rule's points, and `shares` their shares of the integral.
     """
 
-    def __init__(self, index: tuple, integrand: "Integrand", adaptation: Adaptation, rule: Rule) -> None:
+    def __init__(self, index: tuple, integrand: Integrand, adaptation: Adaptation, rule: Rule) -> None:
         self.index, self.integrand, self.adaptation, self.rule = index, integrand, adaptation, rule
         self.standard, log_weights = rule.nodes(integrand.shape, integrand.integrator.rng)
-        self.evaluation = integrand(adaptation.points(self.standard))
+        self.evaluation = evaluate(integrand, adaptation.points(self.standard))
         self.shares = shares = self.evaluation.log_height + log_weights
         top = shares.max(axis=0).clip(np.finfo(float).min)
         shares -= top
@@ -77,10 +48,10 @@ class Piece:
         self.errors = rule.errors(shares, self.standard, log_weights)
 
 
-def pieces(integrand: "Integrand") -> Iterator[Piece]:
+def pieces(integrand: Integrand) -> Iterator[Piece]:
     """First the whole batch, with the nodes of an earlier draw; then what failed, while there are finer rules."""
     integrator = integrand.integrator
-    integrator.place(integrand)
+    _adapt(integrand)
     rule, waiting = integrator.rule, np.arange(prod(integrand.shape))
     errors = yield from _attempt(integrand, rule, waiting, None)
     adaptation = None
@@ -101,23 +72,33 @@ def pieces(integrand: "Integrand") -> Iterator[Piece]:
         errors = yield from _attempt(integrand, rule, waiting, adaptation)
 
 
+def _adapt(integrand: Integrand) -> None:
+    """Adapt to the units not met before, at the middle one of their draws (and of their cluster's nodes)."""
+    integrator = integrand.integrator
+    units, first = np.unique(integrand.unit, return_index=True)
+    new = ~integrator.placed[units]
+    if new.any():
+        middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
+        integrator.adaptation[units[new]] = locate(integrand.take((*middle, first[new])), evaluate)
+        integrator.placed[units] = True
+        for rows in integrator.below.values():
+            rows.placed[:] = False  # they were adapted for a cluster far from where it turned out to be
+
+
 def _attempt(
-    integrand: "Integrand", rule: Rule, waiting: Ints, adaptation: Adaptation | None
+    integrand: Integrand, rule: Rule, waiting: Ints, adaptation: Adaptation | None
 ) -> Generator[Piece, None, Floats]:
     """The pieces under one rule, each small enough to stay in the cache. Returns their errors (parts × waiting)."""
     errors = []
     for part, index, some in _parts(integrand, waiting, rule.size * integrand.cost, first=adaptation is None):
-        piece = Piece(
-            index, some, integrand.integrator.adaptation[some.unit] if adaptation is None else adaptation[part], rule
-        )
+        own = integrand.integrator.adaptation[some.unit] if adaptation is None else adaptation[part]
+        piece = Piece(index, some, own, rule)
         errors.append(piece.errors.reshape(len(piece.errors), part.stop - part.start))
         yield piece
     return np.concatenate(errors, axis=1)
 
 
-def _parts(
-    integrand: "Integrand", waiting: Ints, nodes: float, first: bool
-) -> Iterator[tuple[slice, tuple, "Integrand"]]:
+def _parts(integrand: Integrand, waiting: Ints, nodes: float, first: bool) -> Iterator[tuple[slice, tuple, Integrand]]:
     """Each part with its place among those waiting, and in the batch. The `first` attempt is at the whole batch."""
     parts, units = list(chunks(len(waiting), nodes, NODES_AT_ONCE)), integrand.shape[-1]
     if first and len(parts) == 1:
@@ -131,24 +112,24 @@ def _parts(
             yield part, index, integrand.take(index)
 
 
-def _revised(integrand: "Integrand", waiting: Ints, misplaced: Flags) -> Adaptation:
+def _revised(integrand: Integrand, waiting: Ints, misplaced: Flags) -> Adaptation:
     adaptation = integrand.integrator.adaptation[integrand.unit[waiting % integrand.shape[-1]]]
     if misplaced.any():
-        adaptation[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
+        adaptation[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)), evaluate)
     return adaptation
 
 
-def on_grid(integrand: "Integrand", moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
+def on_grid(integrand: Integrand, moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
     """For a full table of draws and rows that can share a grid: the result, and the pairs for which it won't do."""
     grid = integrand.integrator.grid
     found = grid.integrate(integrand.regression, moments) if grid and len(integrand.shape) == 2 else None
     return None if found is None else (found, np.nonzero(~(found.error <= integrand.integrator.tolerance)))
 
 
-def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
+def integrate(integrand: Integrand) -> tuple[Floats, Floats]:
     """The log of the integral and its error, for the whole batch."""
     if not integrand.dimensions:
-        evaluation = integrand.exactly()
+        evaluation = evaluate(integrand)
         return evaluation.log_height[0], np.broadcast_to(evaluation.marginal.error, (1, *integrand.shape))[0]
     if shared := on_grid(integrand, moments=False):
         found, rough = shared
@@ -160,3 +141,33 @@ def integrate(integrand: "Integrand") -> tuple[Floats, Floats]:
         log_integral[piece.index] = piece.log_integral
         error[piece.index] = piece.errors.sum(axis=0) + (piece.shares * piece.evaluation.marginal.error).sum(axis=0)
     return log_integral, error
+
+
+def _row_densities(rows: Integrand) -> tuple[Polynomial, Floats | float]:
+    """Each row's log density given its cluster's variables, and its error. Here one level's integral nests the next."""
+    if rows.regression.units.structure.row_categorical:
+        runs, log_densities, error = completed_rows(rows)
+        # Each completion carries an equal part of its row's density.
+        parts = runs.repeated(runs.log_sum(log_densities) / runs.counts)
+        return Polynomial.of(parts), error * runs.shares(log_densities)
+    if rows.dimensions:
+        log_integral, error = integrate(rows)
+        return Polynomial.of(log_integral), error
+    return evaluate(rows).marginal.density, 0.0
+
+
+def completed_rows(rows: Integrand) -> tuple[Runs, Floats, Floats]:
+    """Given their clusters' variables: the completions' runs, their joint log densities, and the errors of those."""
+    units, system = rows.regression.units, rows.regression.units.structure.system
+    assert units.original is not None
+
+    def value(node: Node) -> Any:
+        if node in units.known:
+            return units.known[node][rows.unit]
+        return rows.outer[node] if node in rows.outer else linear_predictor(system[node], rows.row, value)
+
+    log_integral, error = integrate(rows)
+    # A batch may hold one cluster several times running, so a run ends wherever the next row starts.
+    is_first = np.diff(units.original, prepend=-1) != 0
+    runs = Runs(np.cumsum(is_first[rows.unit]))
+    return runs, log_integral + log_probability(units.structure.row_categorical, value, value), error

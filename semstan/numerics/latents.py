@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
-from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
 from semstan.numerics.completed import ByLevel, Completed
 from semstan.numerics.components import SHARES, MeanAndCov, component_draws, component_moments
@@ -101,17 +101,16 @@ def completion_probabilities(spec: Spec, values: Floats, completed: Completed, t
     shares = completed.shares(spec, values, tolerance)
     found = {ROW_LEVEL: completed.on_rows(shares), completed.level: shares}
     if completed.original is not None:
-        asked = _asked(spec, spec.logits(of_level(spec, ROW_LEVEL)[0])[:1])  # any, so that the rows are subjects
+        asked = _asked(spec, spec.logits(of_level(spec, ROW_LEVEL)[0])[:1])  # any, so that the rows are scored
         request = _Request(spec, values, asked, summaries, tolerance)
         found[ROW_LEVEL] *= request.collected(completed.dataset, None, completed.original)[ROW_LEVEL]["share"]
     return found
 
 
 def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ...]]:
-    system = structure_of(spec).system
-    latents = (node for node in system if spec.is_latent(node) or (node.level == BETWEEN and spec.is_split(node.name)))
+    latents = (node for node in structure_of(spec).system if spec.is_latent(node) or spec.is_cluster_part(node))
     nodes = list(latents if nodes is None else nodes)
-    return {level: own for level in (ROW_LEVEL, BETWEEN) if (own := tuple(n for n in nodes if n.level == level))}
+    return {level: own for level in spec.level_numbers if (own := tuple(n for n in nodes if n.level == level))}
 
 
 @dataclass(frozen=True, eq=False)

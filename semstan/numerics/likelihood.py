@@ -42,9 +42,9 @@ class _Part(NamedTuple):
 
 
 def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> LogLikelihood:
-    """For each draw and unit (..., units): the rows in the dataset's order or, with two levels, the clusters."""
+    """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters."""
     flat = values.reshape(-1, values.shape[-1])
-    count = len(dataset.unit_rows(len(spec.levels)))
+    count = len(dataset.unit_rows(spec.top_level))
     value, error = np.zeros((len(flat), count)), np.zeros((len(flat), count))
     for part in _parts(spec, flat, dataset, tolerance, spec.multilevel and len(flat) >= MANY_DRAWS):
         value[part.draws, part.places] += part.value

@@ -12,7 +12,7 @@ from semstan.numerics.batches import diagonal
 
 @dataclass(frozen=True)
 class _Batch:
-    """`columns` (patterns × k) are the holes if `fills`, else the observed. `rows` repeat to make a rectangle."""
+    """`columns` (patterns × k) are the missing if `fills`, else the observed. `rows` repeat to make a rectangle."""
 
     fills: bool
     patterns: Ints
@@ -37,7 +37,7 @@ class Solved:
 
 
 class MissingnessPatterns:
-    """A pattern costs the cube of its holes or of its observed part, whichever is smaller."""
+    """A table's rows by pattern. A pattern costs the cube of its missing or observed columns, whichever are fewer."""
 
     def __init__(self, table: Floats) -> None:
         found = patterns(table) if table.shape[1] else []
@@ -51,9 +51,8 @@ class MissingnessPatterns:
             self.pattern[pattern.rows] = number
             size = int(self.sizes[number])
             if size < table.shape[1]:
-                alike.setdefault((2 * size > table.shape[1], size, (len(pattern.rows) - 1).bit_length()), []).append(
-                    number
-                )
+                kind = 2 * size > table.shape[1], size, (len(pattern.rows) - 1).bit_length()
+                alike.setdefault(kind, []).append(number)
         self.batches = []
         for (fills, _, _), numbers in alike.items():
             longest = max(len(found[number].rows) for number in numbers)
@@ -73,7 +72,7 @@ class MissingnessPatterns:
         information = np.repeat((weights.mT @ weighted)[:, None], self.count, axis=1)
         solved = precision @ residual
         for batch in (batch for batch in self.batches if batch.fills):
-            # With its holes at their conditional means, a row is solved by the full inverse.
+            # With its missing values at their conditional means, a row is solved by the full inverse.
             inverse, log_det = _inverse(batch.corner(precision))
             residual[batch.cells] = -inverse @ solved[batch.cells]
             log_dets[:, batch.patterns] += log_det

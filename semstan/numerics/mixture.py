@@ -3,18 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import indicators, run_starts
 from semstan.ir.table import Categorical, Node
-from semstan.numerics.equations import linear_predictor
-from semstan.numerics.integration import integrate
-
-if TYPE_CHECKING:
-    from semstan.numerics.integrand import Integrand
 
 
 def log_probability(
@@ -80,22 +75,3 @@ class Runs:
     def average(self, shares: Floats, array: Floats) -> Floats:
         weights = shares.reshape(*shares.shape, *(1 for _ in array.shape[2:]))
         return np.add.reduceat(weights * array, self.starts, axis=1)
-
-
-def completed_rows(rows: "Integrand") -> tuple[Runs, Floats, Floats]:
-    """Given their clusters' variables: the completions' runs, their joint log densities, and the errors of those."""
-    units = rows.regression.units
-    assert units.original is not None
-
-    def value(node: Node) -> Any:
-        if node in units.known:
-            return units.known[node][rows.unit]
-        return (
-            rows.outer[node] if node in rows.outer else linear_predictor(units.structure.system[node], rows.row, value)
-        )
-
-    log_integral, error = integrate(rows)
-    # A batch may hold one cluster several times running, so a run ends wherever the next row starts.
-    is_first = np.diff(units.original, prepend=-1) != 0
-    runs = Runs(np.cumsum(is_first[rows.unit]))
-    return runs, log_integral + log_probability(units.structure.row_categorical, value, value), error

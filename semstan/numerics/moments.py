@@ -13,14 +13,7 @@ from semstan.numerics.batches import chunks, diagonal
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.imputation import covariate_samples
 from semstan.numerics.pooled_covariates import with_pooled_covariates
-from semstan.numerics.regressors import (
-    POINTS,
-    Covariates,
-    ExactRegressors,
-    RegressorMoments,
-    SimulatedRegressors,
-    terms_behind,
-)
+from semstan.numerics.regressors import POINTS, Covariates, ExactRegressors, RegressorMoments, SimulatedRegressors
 from semstan.planning.structure import Structure, structure_of
 
 
@@ -52,8 +45,8 @@ def implied_moments(
     samples = covariate_samples(spec, values.reshape(-1, values.shape[-1]), dataset)
     for group in range(spec.n_groups):
         structure = structure_of(spec, group)
-        covariates = {level: samples[group, level] for level in range(1, len(spec.levels) + 1)}
-        size = len(structure.system) ** 2 + POINTS * len(_discrete_predictors(structure)) * 4
+        covariates = {level: samples[group, level] for level in spec.level_numbers}
+        size = len(structure.system) ** 2 + POINTS * len(structure.predictors.intersection(structure.linked)) * 4
         parts = [_moments(spec, group, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
@@ -66,10 +59,6 @@ def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMomen
         return None if arrays[0] is None else np.concatenate(arrays).reshape((*draws, *arrays[0].shape[1:]))
 
     return ImpliedMoments(parts[0].nodes, *(join(field.name) for field in fields(ImpliedMoments)[1:]))  # type: ignore[arg-type]
-
-
-def _discrete_predictors(structure: Structure) -> set[tuple[Node, ...]]:
-    return {(node,) for node in structure.linked if node in structure.predictors and structure.families[node].discrete}
 
 
 def _moments(
@@ -87,11 +76,11 @@ def _moments(
     varying = cluster_means.varying_regressors(structure, linear[WITHIN])
     for level in sorted(linear, reverse=True):
         regressors = list(linear[level].regressors)
-        causes = [node for node in structure.linked if node.level == level and node in structure.predictors]
-        regressors += [(node,) for node in (*covariates[level].nodes, *causes) if (node,) not in regressors]
+        predictors = [node for node in structure.linked if node.level == level and node in structure.predictors]
+        regressors += [(node,) for node in (*covariates[level].nodes, *predictors) if (node,) not in regressors]
         regressors += varying if level == BETWEEN else []
         moments = exact.moments(level, regressors)
-        rough = [k for k, factors in enumerate(regressors) if _rests_on_discrete(structure, factors)]
+        rough = [k for k, factors in enumerate(regressors) if simulated.is_needed(factors)]
         if rough:
             other = simulated.moments(level, regressors)
             moments.mean[:, rough], moments.slopes[:, rough] = other.mean[:, rough], other.slopes[:, rough]
@@ -103,14 +92,13 @@ def _moments(
             passed = cluster_means.between_effects(structure, linear, varying, cluster_means.counterparts(spec, group))
             reach = between.total_effects[:, [between.place[node] for node in exact.factors[level]]]
             added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
-            found[level] = _with_cluster_means(
-                structure, found[level], _assemble(*parts, passed=passed), between, added
-            )
+            whole = _assemble(*parts, passed=passed)
+            found[level] = _with_cluster_means(structure, found[level], whole, between, added)
         elif varying:
             effects = cluster_means.within_effects(linear[level], varying)
             _add_cluster_differences(structure, found[level], effects, among_clusters)
         _add_discrete_noise(structure, values, found, level)
-        for node in causes:
+        for node in predictors:
             k = regressors.index((node,))
             found[level].predicting_variance[:, linear[level].place[node]] = moments.cov[:, k, k]
     return found
@@ -134,12 +122,6 @@ def _add_cluster_differences(structure: Structure, within: ImpliedMoments, effec
         within.cov[:] += effects @ cov @ effects.mT
 
 
-def _rests_on_discrete(structure: Structure, factors: tuple[Node, ...]) -> bool:
-    discrete = _discrete_predictors(structure)
-    terms = [factors, *(terms_behind(structure, factors) if discrete else ())]
-    return any((node,) in discrete for term in terms for node in term)
-
-
 def _assemble(
     linear: LinearSystem,
     regressors: list[tuple[Node, ...]],
@@ -149,9 +131,9 @@ def _assemble(
     covariances: bool,
     passed: Floats | None = None,
 ) -> ImpliedMoments:
-    """Each variable is its normal part plus `effects @ inputs`; a covariate is one of the inputs.
+    """Each variable is its normal part plus `effects @ regressors`; a covariate is one of the regressors.
 
-    `passed` are the effects of the last inputs, which don't go on through this level's paths.
+    `passed` are the effects of the last regressors, which don't go on through this level's paths.
     """
     size, extra = len(linear.nodes), len(covariates.nodes)
     own = [regressors.index((node,)) for node in covariates.nodes]
@@ -172,11 +154,8 @@ def _assemble(
 
 
 def _noise(structure: Structure, node: Node, values: Floats, log_mean: Floats) -> Floats:
-    return (
-        structure.families[node]
-        .noise_variance(response_of(structure.system[node], lookup(values), log_mean[:, None]))
-        .reshape(-1)
-    )
+    response = response_of(structure.system[node], lookup(values), log_mean[:, None])
+    return structure.families[node].noise_variance(response).reshape(-1)
 
 
 def _add_discrete_noise(structure: Structure, values: Floats, found: dict[int, ImpliedMoments], level: int) -> None:

@@ -1,6 +1,6 @@
-"""What a unit's normal outcomes say about its other variables, were every unknown input zero.
+"""Conditional mean and covariance of the latents given the normal outcomes, with the unknown regressors set to 0.
 
-With inputs u, the normal outcomes y and any other variables s have the joint log density
+With regressors u, the normal outcomes y and any other variables s have the joint log density
 
     log_density + u'score - u'information u / 2 + log normal(s | mean + shift u, root root').
 
@@ -25,9 +25,9 @@ NO_VARIANCE = 1e-10  # a smaller share of a variable's variance is rounding erro
 class Regression:
     """One level of a block at some draws. Arrays end in draws × units, or in draws × patterns of missing values.
 
-    The variables s are the `spelled` ones, which the integrand needs, and then the `asked`. Of the latter, `rest` is
-    the covariance given the former, and the mean is `weights` times the *features*: the unknown inputs and then the
-    standardized residuals of the spelled variables, or a `projection` of these where that has fewer.
+    The variables s are the plan's `explicit` latents and then the `asked` variables. Of the latter, `rest` is the
+    covariance given the former, and the mean is `weights` times the *components*: the unknown regressors and then the
+    standardized residuals of the explicit latents, or a `projection` of these where that has fewer.
     """
 
     def __init__(self, units: Units, values: Floats, asked: Mapping[int, Sequence[Node]]) -> None:
@@ -55,11 +55,10 @@ class Regression:
             design = np.array([product(units.known[node] for node in linear.regressors[k]) for k in known])
             mean = mean + effects[:, seen + others][..., known] @ design
 
-        # The between part of an outcome is one more input, which reaches that outcome's observed value alone.
+        # An outcome's cluster part is one more regressor, which reaches that outcome's observed value alone.
         split = [k for k, node in enumerate(units.normal) if structure.spec.parts_above(node)]
-        self.regressors = [linear.regressors[k] for k in unknown] + [
-            tuple(structure.spec.parts_above(units.normal[k])) for k in split
-        ]
+        self.regressors = [linear.regressors[k] for k in unknown]
+        self.regressors += [structure.spec.parts_above(units.normal[k]) for k in split]
         effects = np.pad(effects[:, seen + others][..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
         self._condition(mean, linear.cov_with(seen + others)[:, seen + others], effects, len(seen))
@@ -107,10 +106,6 @@ def numbers_per_draw(units: Units, asked: Mapping[int, Sequence[Node]]) -> int:
         others = len(level.plan.explicit) + len(asked.get(level.level, ()))
         others += len(level.structure.inherited) + len(level.structure.products)
         nodes = len(level.structure.system) - len(level.structure.linked)
-        size += (
-            level.patterns.numbers_per_draw
-            + nodes**2
-            + level.patterns.count * others**2
-            + len(level) * (1 + 2 * others)
-        )
+        size += level.patterns.numbers_per_draw + level.patterns.count * others**2
+        size += nodes**2 + len(level) * (1 + 2 * others)
     return size

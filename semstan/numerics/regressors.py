@@ -1,12 +1,11 @@
-"""The moments of a level's inputs: its covariates, products and random coefficients times their predictors.
+"""The moments of a level's regressors: its covariates, products and random coefficients times their predictors.
 
-Each input is a function of the covariates and of the *normal parts* of its factors, which are what the residuals alone
-make of them. Where that function is a polynomial its moments are exact. Otherwise, when an outcome predicts by its
-category or count, they come from a fixed set of quasi-random points.
+Each is a function of the covariates and of the *normal parts* of its factors, which are what the residuals alone make
+of them. Where that function is a polynomial its moments are exact. Otherwise, when an outcome predicts by its category
+or count, they come from a fixed set of quasi-random points.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,12 +23,6 @@ from semstan.numerics.polynomials import Monomial, Polynomial, product, total
 from semstan.planning.structure import Structure
 
 POINTS = 2**11
-
-
-def terms_behind(structure: Structure, nodes: Iterable[Node]) -> set[tuple[Node, ...]]:
-    """The terms that reach these variables, each by its sorted factors."""
-    equations = [structure.system[node] for node in structure.upstream(nodes) if node in structure.system]
-    return {tuple(sorted(term.factors)) for equation in equations for term in equation.terms}
 
 
 class Covariates:
@@ -54,9 +47,9 @@ class Covariates:
 
 @dataclass
 class RegressorMoments:
-    """`cov` is averaged over clusters at the within level. `slopes` are the inputs' regressions on the normal parts.
+    """`cov` is averaged over clusters at the within level. `slopes` regress the regressors on the normal parts.
 
-    At the between level, an input of the within level stands for its expectation in the cluster.
+    At the between level, a regressor of the within level stands for its expectation in the cluster.
     """
 
     mean: Floats
@@ -65,16 +58,14 @@ class RegressorMoments:
 
 
 class Regressors(ABC):
-    """`values` is draws × rows. `factors` lists each level's modelled variables that some input needs."""
+    """`values` is draws × rows. `factors` lists each level's modelled variables that some regressor needs."""
 
     def __init__(
         self, structure: Structure, values: Floats, linear: dict[int, LinearSystem], covariates: dict[int, Covariates]
     ) -> None:
         self.structure, self.values, self.linear, self.covariates = structure, values, linear, covariates
         needed = {node for system in linear.values() for factors in system.regressors for node in factors}
-        needed.update(
-            [part for node in needed if node in structure.linked for part in structure.spec.parts_above(node)]
-        )
+        needed.update(*map(structure.spec.parts_above, needed.intersection(structure.linked)))
         self.factors = {level: [node for node in system.nodes if node in needed] for level, system in linear.items()}
         self.reach: dict[int, Floats] = {}  # each variable's covariance with the normal parts
         self.normal_cov: dict[int, Floats] = {}
@@ -95,7 +86,9 @@ class Regressors(ABC):
         return self._found[node]
 
     def _modelled(self, node: Node) -> Any:
-        system, behind = self.linear[node.level], terms_behind(self.structure, [node])
+        system, equations = self.linear[node.level], self.structure.system
+        upstream = self.structure.upstream([node]).intersection(equations)
+        behind = {tuple(sorted(term.factors)) for other in upstream for term in equations[other].terms}
         effects = self._effects[node.level][:, system.place[node], :, None, None]
         terms = [
             effects[:, k] * self.regressor(factors)
@@ -180,6 +173,11 @@ class ExactRegressors(Regressors):
 class SimulatedRegressors(Regressors):
     """Arrays of draws × copies × points. A two-level model has two copies: two members of each cluster."""
 
+    def is_needed(self, factors: tuple[Node, ...]) -> bool:
+        """Whether a regressor depends on the observed value of a discrete outcome."""
+        discrete = {node for node in self.structure.linked if self.structure.families[node].discrete}
+        return bool(discrete and discrete & self.structure.upstream(factors))
+
     @cached_property
     def _uniform(self) -> dict[tuple[int, Node | str], Floats]:
         """A coordinate for each normal part, each discrete outcome's noise and each level's choice of a unit."""
@@ -188,9 +186,8 @@ class SimulatedRegressors(Regressors):
         copies = {WITHIN: len(self.linear), BETWEEN: 1}
         keys: list[tuple[int, Node | str]] = [(level, "unit") for level in self.linear]
         for level, nodes in self.factors.items():
-            keys += [(level, node) for node in nodes] + [
-                (level, f"~{n.name}") for n in nodes if n in self.structure.linked
-            ]
+            keys += [(level, node) for node in nodes]
+            keys += [(level, f"~{node.name}") for node in nodes if node in self.structure.linked]
         points = iter(qmc.Sobol(sum(copies[level] for level, _ in keys), seed=0).random(POINTS).T + 2.0**-32)
         return {key: np.array([next(points) for _ in range(copies[key[0]])]) for key in keys}
 
@@ -220,9 +217,8 @@ class SimulatedRegressors(Regressors):
         response = response_of(self.structure.system[node], lookup(self.values[:, None]), predictor)
         if isinstance(family, Ordinal):
             below = family.log_cdf((response.thresholds - predictor[..., None]) / response.scale[..., None])
-            return as_predictor(
-                self.structure.spec, node.name, Ordinal.category(np.log(self._uniform[node.level, key]), below)
-            )
+            category = Ordinal.category(np.log(self._uniform[node.level, key]), below)
+            return as_predictor(self.structure.spec, node.name, category)
         # A count keeps its mean and variance given the predictor, which are all that a linear effect of it needs.
         spread = np.sqrt(np.expm1(family.noise_variance(response)))
         return np.exp(predictor) * (1 + spread * self._standard(node.level, key))
@@ -238,9 +234,8 @@ class SimulatedRegressors(Regressors):
             own = np.arange(len(regressors))
             cov[:, own, own] = cov[:, own, own].clip(0)
         else:
-            centred = (values - values.mean(axis=-2 if paired else -1, keepdims=True)).reshape(
-                draws, len(regressors), -1
-            )
+            centred = values - values.mean(axis=-2 if paired else -1, keepdims=True)
+            centred = centred.reshape(draws, len(regressors), -1)
             cov = centred @ centred.mT
         shared = centred @ self._noise(level).reshape(-1, centred.shape[-1]).T / POINTS
         slopes = shared @ np.linalg.pinv(root(self.normal_cov[level]))

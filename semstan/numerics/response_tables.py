@@ -1,4 +1,4 @@
-"""Discrete items on a grid: a table of log probabilities for each distinct answer, and each row's sum of them."""
+"""Discrete outcomes on a grid: a table of log probabilities for each distinct answer, and each row's sum of them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,34 +19,33 @@ type Axes = frozenset[Node]
 
 @dataclass(frozen=True)
 class _Outcome:
-    """An answer is a value of the item with those of its observed predictors. `examples` has a row for each."""
+    """An answer is a value of the outcome with those of its observed predictors. `examples` has a row for each."""
 
     node: Node
     examples: Ints
-    answers: Ints  # of each row; -1 where the item is missing
+    answers: Ints  # of each row; -1 where the outcome is missing
 
 
 class ResponseTables:
-    """Items that depend on the same factors are summed together."""
+    """Outcomes that depend on the same factors are summed together."""
 
     def __init__(self, units: Units) -> None:
         from scipy.sparse import csr_array, hstack
 
-        self.units, self.items = units, dict[Axes, list[_Outcome]]()
+        self.units, self.outcomes = units, dict[Axes, list[_Outcome]]()
         sources = Sources(units.structure, units.known)
         for outcome in map(self._outcome, units.linked):
             if len(outcome.examples):
-                self.items.setdefault(frozenset(sources.of_predictor(outcome.node)), []).append(outcome)
-        answers = [len(outcome.examples) for items in self.items.values() for outcome in items]
+                self.outcomes.setdefault(frozenset(sources.of_predictor(outcome.node)), []).append(outcome)
+        answers = [len(outcome.examples) for outcomes in self.outcomes.values() for outcome in outcomes]
         self.are_short = bool(answers) and ROWS_PER_ANSWER * np.mean(answers) < len(units)
 
         def chosen(outcome: _Outcome) -> Any:
             rows = np.flatnonzero(outcome.answers >= 0)
-            return csr_array(
-                (np.ones(len(rows)), (rows, outcome.answers[rows])), shape=(len(units), len(outcome.examples))
-            )
+            shape = len(units), len(outcome.examples)
+            return csr_array((np.ones(len(rows)), (rows, outcome.answers[rows])), shape=shape)
 
-        self._chosen = {axes: hstack(list(map(chosen, items)), format="csr") for axes, items in self.items.items()}
+        self._chosen = {axes: hstack(list(map(chosen, own)), format="csr") for axes, own in self.outcomes.items()}
         self._parts: dict[tuple[Axes, int, int], Any] = {}
 
     def _observed_predictors(self, node: Node) -> list[Floats]:
@@ -78,21 +77,12 @@ class ResponseTables:
                     return self.units.known[node][outcome.examples]
                 return grid[node] if node in grid else linear_predictor(structure.system[node], row, value)
 
-            predictor = linear_predictor(structure.system[outcome.node], row, value) + np.zeros(
-                (1, 1, 1, len(values), 1)
-            )
-            y = self.units.data[outcome.node][outcome.examples]
-            return np.moveaxis(
-                structure.families[outcome.node].log_density(
-                    y, response_of(structure.system[outcome.node], row, predictor)
-                ),
-                -1,
-                0,
-            )
+            equation, y = structure.system[outcome.node], self.units.data[outcome.node][outcome.examples]
+            predictor = linear_predictor(equation, row, value) + np.zeros((1, 1, 1, len(values), 1))
+            log_p = structure.families[outcome.node].log_density(y, response_of(equation, row, predictor))
+            return np.moveaxis(log_p, -1, 0)
 
-        return {
-            axes: np.ascontiguousarray(np.concatenate(list(map(table, items)))) for axes, items in self.items.items()
-        }
+        return {axes: np.ascontiguousarray(np.concatenate([*map(table, own)])) for axes, own in self.outcomes.items()}
 
     def on_rows(self, tables: Mapping[Axes, Floats], rows: slice) -> dict[Axes, Floats]:
         """Three axes of the grid × draws × rows."""

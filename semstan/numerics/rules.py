@@ -45,9 +45,9 @@ class Rule(Protocol):
 class Axis:
     """A rule in one dimension.
 
-    The `probes` pick out the integrand's roughest components that the nodes can still tell apart. The error comes
-    from components twice as rough, so where the components fall off geometrically, or faster, it is below their square.
-    To that is added the share at the `ends`, for what may lie beyond them.
+    The `probes` are the highest-order basis functions (Hermite or Fourier) that the nodes resolve. The error comes from
+    twice that order, so where the integrand's coefficients fall off geometrically, or faster, it is below the square
+    of theirs. To that is added the share of the integral at the `ends`, for what may lie beyond them.
     """
 
     nodes: Floats
@@ -64,11 +64,10 @@ def hermite(size: int) -> Axis:
     nodes, weights = hermite_e.hermegauss(size)
     weights /= weights.sum()
     # The last two polynomials can both be near a change of sign, so two more count a little.
-    say = np.array([size / 50, size / 50, 1, 1] if size > 5 else [1, 1])
-    probes = hermite_e.hermevander(nodes, size - 1).T[-len(say) :]
-    return Axis(
-        nodes, np.log(weights) + nodes**2 / 2, probes * (say / np.sqrt(probes**2 @ weights))[:, None], 0 * nodes
-    )
+    emphasis = np.array([size / 50, size / 50, 1, 1] if size > 5 else [1, 1])
+    probes = hermite_e.hermevander(nodes, size - 1).T[-len(emphasis) :]
+    probes = probes * (emphasis / np.sqrt(probes**2 @ weights))[:, None]
+    return Axis(nodes, np.log(weights) + nodes**2 / 2, probes, 0 * nodes)
 
 
 @cache
@@ -82,7 +81,7 @@ def trapezoid(size: int, width: float) -> Axis:
 
 @cache
 def guarded_hermite(size: int) -> Axis:
-    """With an outpost on each side, of almost no weight, that tells of a shoulder or a mode beyond the last node."""
+    """With one more node far out on each side, of almost no weight, that detects a heavy tail or another mode."""
     inner, slight = hermite(size), 1e-12
     nodes = np.concatenate([inner.nodes[:1] - 2, inner.nodes, inner.nodes[-1:] + 2])
     log_weights = np.pad(inner.log_weights, 1, constant_values=np.log(slight))
@@ -93,7 +92,7 @@ def guarded_hermite(size: int) -> Axis:
 
 @cache
 def stretched(size: int) -> Axis:
-    """Steps that lengthen far out, to reach a low shoulder many SDs from a narrow mode."""
+    """Steps that lengthen far out, to reach a heavy tail many SDs from a narrow mode."""
     even = trapezoid(size, TRAPEZOID_WIDTHS[size])
     bend = even.nodes / 6
     # Any mass at the ends may be the foot of another mode.

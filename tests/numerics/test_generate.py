@@ -13,7 +13,7 @@ from semstan.numerics.likelihood import pointwise
 SLOW = ("within square and slope", "two squares", "product of ordinal factors", "probit covaries")
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind in SLOW)) for kind in KINDS])
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=pytest.mark.slow if kind in SLOW else ()) for kind in KINDS])
 def test_replicates_follow_the_likelihood(kind):
     """The likelihood, which grids vouch for, has a score of mean zero under the model that made the data."""
     spec, values, dataset = example(kind)

@@ -48,7 +48,7 @@ def test_a_draw_is_joint_over_the_levels():
     np.testing.assert_allclose(within[0, 1, :, 1], dataset.column("a"), atol=1e-6)
 
 
-def test_cluster_effects_are_the_same_from_condensed_rows():
+def test_cluster_effects_are_the_same_from_sufficient_statistics():
     spec, values, dataset = example("latent slope", rows=60)
     alone = latent_posterior(spec, values, dataset)[2]
     together = latent_posterior(spec, np.tile(values, (9, 1)), dataset, alone.nodes)[2]

@@ -1,17 +1,18 @@
-"""Where each unit's integrand has its mass: Newton's method on differences that span about one posterior SD."""
+"""The mode and curvature of each unit's integrand, by Newton's method on differences of about one posterior SD."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.numerics.batches import chunks
+from semstan.numerics.evaluation import Evaluation
+from semstan.numerics.integrand import Integrand
+from semstan.numerics.integrator import Adaptation
 from semstan.numerics.triangular import apply, positive_root, solve_lower
 
-if TYPE_CHECKING:
-    from semstan.numerics.integrand import Integrand
+type Evaluate = Callable[[Integrand, Floats], Evaluation]
 
 MOST_STEPS = 60
 MOST_DIMENSIONS = 3  # in which other modes are looked for
@@ -19,33 +20,8 @@ OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, New
 SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either
 
 
-@dataclass
-class Adaptation:
-    """A rule's point x stands at `centre + scale @ x`. The batch axes come last."""
-
-    centre: Floats
-    scale: Floats
-    log_volume: Floats
-
-    @classmethod
-    def standard(cls, dimensions: int, count: int) -> "Adaptation":
-        return cls(np.zeros((dimensions, count)), np.eye(dimensions)[..., None].repeat(count, axis=-1), np.zeros(count))
-
-    def __getitem__(self, index: np.ndarray | slice) -> "Adaptation":
-        return Adaptation(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
-
-    def __setitem__(self, index: np.ndarray, other: "Adaptation") -> None:
-        self.centre[:, index], self.scale[:, :, index] = other.centre, other.scale
-        self.log_volume[index] = other.log_volume
-
-    def points(self, standard: Floats) -> Floats:
-        points = apply(self.scale, standard)
-        points += np.expand_dims(self.centre, tuple(range(1, 1 + standard.ndim - self.centre.ndim)))
-        return points
-
-
-def locate(integrand: "Integrand") -> Adaptation:
-    """For a batch with one axis. Where there may be several modes, the placement is widened to reach them all."""
+def locate(integrand: Integrand, evaluate: Evaluate) -> Adaptation:
+    """For a batch with one axis. Where there may be several modes, the scale is widened to reach them all."""
     dimensions, (count,) = integrand.dimensions, integrand.shape
     starts = np.zeros((dimensions, 1))
     if integrand.regression.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
@@ -55,7 +31,7 @@ def locate(integrand: "Integrand") -> Adaptation:
         units = np.arange(count)[part]
         modes = Adaptation.standard(dimensions, starts.shape[1] * len(units))
         modes.centre = starts.repeat(len(units), axis=1)
-        heights = _find_modes(integrand.take((np.tile(units, starts.shape[1]),)), modes)
+        heights = _find_modes(integrand.take((np.tile(units, starts.shape[1]),)), evaluate, modes)
         found[units] = _spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
     return found
 
@@ -77,7 +53,7 @@ def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
     return (ahead - behind)[:dimensions] / 2, curvature
 
 
-def _find_modes(integrand: "Integrand", modes: Adaptation) -> Floats:
+def _find_modes(integrand: Integrand, evaluate: Evaluate, modes: Adaptation) -> Floats:
     """Moves `modes` uphill, and returns the log integrand near each."""
     dimensions, count = modes.centre.shape
     stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
@@ -85,7 +61,7 @@ def _find_modes(integrand: "Integrand", modes: Adaptation) -> Floats:
     active, moving = np.arange(count), integrand
     for _ in range(MOST_STEPS):
         here = modes[active]
-        heights = moving(here.points(stencil)).log_height
+        heights = evaluate(moving, here.points(stencil)).log_height
         usable = np.isfinite(heights).all(axis=0)
         fell = ~(heights[0] >= best[active] - 0.5)
         gradient, curvature = _derivatives(np.where(usable & ~fell, heights, 0), dimensions)
