@@ -1,93 +1,92 @@
 """The textbook program: every latent variable is there for each person or cluster, with one statement per equation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from semstan.analysis.priors.typical import Typical
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, total
-from semstan.stan.conditional_sums import ConditionalSums
-from semstan.stan.declarations import Declaration
+from semstan.stan.code import Code
+from semstan.stan.columns import size_of
+from semstan.stan.conditional.category_sums import ConditionalSums
+from semstan.stan.conditional.noncentred import adaptive, textbook
+from semstan.stan.conditional.solving import solve, solved_by
+from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
+from semstan.stan.expressions import Name
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.literals import appended, matrix_of
-from semstan.stan.names import listed
-from semstan.stan.noncentred import Block, guided, textbook
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.part import Line, text
-from semstan.stan.solving import solutions, solved_by
-from semstan.stan.unit_values import SIZES, UnitValues
 
 
 class ConditionalLikelihood(Likelihood):
+    """Unless it is `for_teaching`, it stands in for a marginal program, and is written for the sampler's sake."""
+
     def __init__(self, cells: Cells, plan: Plan, latent_covariance: str, for_teaching: bool) -> None:
         super().__init__(cells, plan)
-        structure = self.structure
-        self.system = structure.system
+        self.spec, self.system = cells.spec, cells.system
         self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
-        self.values, self.solved = UnitValues(cells), solved_by(structure)
+        self.values, self.solved = UnitValues(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
-        self.sums = ConditionalSums(self.values, self.solved)
+        self.nestings = [(level, above) for level in self.spec.level_numbers for above in self.spec.levels_above(level)]
+        self.sums, self.write = ConditionalSums(self.values, self.solved), self.values.write
         self.code = self._code()
-        self.derived, self.parameters = self.values.derived(), list(self.values.sampled.values())
-        clusters = [
-            Declaration("int<lower=1>", "J", "clusters"),
-            Declaration("array[N] int<lower=1>", "cluster", "of each row"),
-        ]
-        self.declarations = [
-            Declaration("int<lower=1>", "N", "rows"),
-            *clusters * structure.spec.two_level,
-            *(declaration for columns in self.values.columns.values() for declaration in columns.declarations.values()),
-            *self.sums.declarations(),
-        ]
+        self.derived = self.values.derived()
 
-    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
-        columns = self.values.columns
-        found = {"N": len(rows), **columns[WITHIN].data(rows)}
-        if self.structure.spec.two_level:
-            clusters = rows.one_per_cluster
-            found |= {"J": len(clusters), "cluster": rows.cluster + 1, **columns[BETWEEN].data(clusters)}
-        return found | self.sums.data(rows)
+    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
+        found, first, unit = self.sums.data(rows), {}, {}
+        for level, columns in self.values.columns.items():
+            of_row = rows.dataset.unit(level)[rows.places]
+            _, first[level], unit[level] = np.unique(of_row, return_index=True, return_inverse=True)
+            found |= {columns.size: len(first[level]), **columns.data(rows.take(first[level]))}
+        return found | {cluster_index(level, above): unit[above][first[level]] + 1 for level, above in self.nestings}
 
-    def typical(self, typical: Typical) -> Mapping[str, tuple[Any, Any]]:
+    def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:
         return self.values.typical(typical)
 
     @property
-    def latents(self) -> Mapping[Node, str]:
-        kept = [node for node in self.system if not self.structure.is_outcome(node)] if self.for_teaching else []
-        return {node: self.cells.variable(node) for node in kept if node not in self.structure.logits}
+    def latents(self) -> Mapping[Node, Name]:
+        return {node: self.cells.variable(node) for node in self.structure.latents} if self.for_teaching else {}
 
-    def _code(self) -> str:
+    def _code(self) -> Code:
         """Latents come in causal order, and outcomes in the model's own."""
-        blocks = {block[0]: block for block in residual_blocks(self.system)}
-        causal = [node for loop in causal_order(self.system) for node in loop]
-        hidden = [blocks[node] for node in causal if node in blocks and not self.structure.is_outcome(node)]
-        seen = [blocks[node] for node in self.system if node in blocks and self.structure.is_outcome(node)]
-        sections: dict[str, Sequence[Line]] = {
-            "// Latent variables": [line for block in hidden for line in self._block(block)],
-            "// Observed variables": [line for block in seen for line in self._block(block)],
-            "// Categorical covariates with missing values": self.sums.lines(),
-        }
-        solved = self._solve()
-        sections["// Jacobians"] = [*self.values.jacobians, *solved, *map(self._loop, self.loops)]
-        return text(line for title, lines in sections.items() if lines for line in (title, *lines, ""))
+        values, blocks = self.values, {block[0]: block for block in residual_blocks(self.system)}
+        causal = [node for loop in causal_order(self.system) for node in loop if not self.structure.is_outcome(node)]
+        latent, observed = (
+            [line for node in nodes if node in blocks for line in self._statements(blocks[node])]
+            for nodes in (causal, self.structure.outcomes)
+        )
+        categories = self.sums.code()
+        solve(values, self.solved)
+        return self.write.likelihood(
+            for_teaching=self.for_teaching,
+            levels=[size_of(level) for level in self.spec.cluster_levels],
+            nestings=[(cluster_index(level, above), size_of(level)) for level, above in self.nestings],
+            columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
+            sampled=values.sampled,
+            latent=latent,
+            observed=observed,
+            categories=categories,
+            jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
+        )
 
-    def _block(self, block: Block) -> list[str]:
-        """The statements for variables whose residuals covary, or for a single one."""
+    def _statements(self, block: Block) -> list[Code]:
         structure, values, first = self.structure, self.values, block[0]
-        if structure.family(first) and not structure.has_latent_response(first):
-            return [self._item(first)]
+        if first in structure.nonnormal and not structure.has_latent_response(first):
+            return [self._nonnormal(first)]
         if self.system[first].variance is None:
             return []
         if self._is_noncentred(block):
-            return textbook(values, block, self.latent_covariance) if self.for_teaching else guided(values, block)
+            return textbook(values, block, self.latent_covariance) if self.for_teaching else adaptive(values, block)
         for node in block:
             self._require_variance(node)
             if not structure.is_outcome(node) and node not in self.solved:
-                values.sample(f"vector[{SIZES[node.level]}]", self.cells.variable(node), like=(node,))
+                values.sample(self.write.latent(self.cells.variable(node), size_of(node.level)), like=(node,))
         if covariance := self.cells.block_of(first):
             if covariance.redundant:
                 raise SemstanError(
@@ -95,19 +94,18 @@ class ConditionalLikelihood(Likelihood):
                     "Such latent variables can be sampled only if they covary with no observed variable, are in no "
                     "feedback loop, and depend on none that the data determine exactly. Make them one variable."
                 )
-            residuals = appended("col", [str(values.residual(node)) for node in block])
-            root = self.cells.block_root(covariance)
-            return [f"target += normal_rows_lpdf({residuals} | {root});  // {listed(block)}"]
-        mean = values.predictor(first)
-        leaf = structure.is_outcome(first) and first not in structure.predictors
-        y, mean = values.columns[first.level].observed(first, mean) if leaf else (values.whole(first), mean)
-        return [f"{y} ~ normal({mean}, {self.cells.sd(first)});"]
+            residuals = appended("col", [values.residual(node) for node in block])
+            return [self.write.correlated_residuals(block, residuals, self.cells.block_root(covariance))]
+        mean, sd = values.predictor(first), self.cells.sd(first)
+        if structure.is_outcome(first) and first not in structure.predictors:  # so its missing values can be left out
+            return [self.write.normal(*values.columns[first.level].observed(first, mean), sd)]
+        return [self.write.normal(values.variable(first), mean, sd)]
 
-    def _item(self, node: Node) -> str:
+    def _nonnormal(self, node: Node) -> Code:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)
         if node in self.structure.predictors and node.name in self.structure.incomplete:
-            # Its holes are parameters, which need their density like the other values.
-            return columns.statement(node, predictor, imputed=self.values.whole(node))
+            # Its missing values are parameters, which need their density like the observed ones.
+            return columns.statement(node, predictor, imputed=self.values.variable(node))
         return columns.statement(node, predictor) if self.for_teaching else columns.fast_statement(node, predictor)
 
     def _is_noncentred(self, block: Block) -> bool:
@@ -120,7 +118,7 @@ class ConditionalLikelihood(Likelihood):
             or any(set(block) & set(loop) for loop in self.loops)
         ):
             return False
-        lone = len(block) == 1 and block[0].level == WITHIN and self.structure.has_variance(block[0])
+        lone = len(block) == 1 and block[0].is_row_level and self.structure.has_variance(block[0])
         return not (lone and self.for_teaching) or any(map(self.values.is_column, above))
 
     def _require_variance(self, node: Node) -> None:
@@ -130,21 +128,10 @@ class ConditionalLikelihood(Likelihood):
                 "to 0 in all groups or in none."
             )
 
-    def _solve(self) -> list[str]:
-        """Compute the latents that equations without a residual fix, and return the Jacobians for that."""
-        jacobians = []
-        for declarations, jacobian in solutions(self.cells, self.solved, self.values.residual, SIZES):
-            for declaration in declarations:
-                self.values.derive(declaration)
-            if jacobian:
-                jacobians.append(f"{jacobian}  // for computing {declarations[-1].name} from the data")
-        return jacobians
-
-    def _loop(self, loop: Block) -> str:
+    def _feedback(self, loop: Block) -> Code:
         def entry(node: Node, parent: Node) -> Sum:
             paths = (self.cells.coefficient(term) for term in self.system[node].terms if term.factors == (parent,))
             return (ONE if node == parent else ZERO) - total(paths)
 
         matrix = matrix_of([[entry(node, parent) for parent in loop] for node in loop])
-        remark = f"log|det(I - B)| for the feedback loop of {listed(loop)}"
-        return f"target += {SIZES[loop[0].level]} * log_determinant({matrix});  // {remark}"
+        return self.write.feedback(loop, size_of(loop[0].level), matrix)

@@ -13,9 +13,9 @@ from semstan.ir.table import Node
 from semstan.numerics.quadrature import grid
 from semstan.planning.plan import Plan
 from semstan.stan.declarations import Declaration
-from semstan.stan.grid_sums import Axis, GridSums, TiltedSums
+from semstan.stan.grid.item_table import ItemTable
+from semstan.stan.grid.sums import Axis, GridSums, TiltedSums
 from semstan.stan.integration.whitening import Whitening
-from semstan.stan.item_table import ItemTable
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.parameters.cells import Cells

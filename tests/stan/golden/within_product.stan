@@ -89,23 +89,23 @@ model {
   matrix[2, 2] L_residuals_v = diag_pre_multiply(sigma[1:2], L_Omega);
   vector[J] y1_between = nu[7] + L_residuals[1, 1] * y1_between_z;
   vector[J] s = alpha[1] + L_residuals[2, 1] * y1_between_z + L_residuals[2, 2] * s_z;
-  // of g's error, given its indicators
-  vector[N] g_spread = inv_sqrt(rep_vector(1 + square(L_residuals_v[2, 2]) * inv_square(psi[4])
+  // the rough SD of g's standardized residual, given its indicators
+  vector[N] g_scale = inv_sqrt(rep_vector(1 + square(L_residuals_v[2, 2]) * inv_square(psi[4])
       + square(L_residuals_v[2, 2]) * inv_square(psi[5]) * square(lambda[3])
       + square(L_residuals_v[2, 2]) * inv_square(psi[6]) * square(lambda[4])
       + square(L_residuals_v[2, 2]) * square(beta[1]) * inv_square(psi[7]), N));
-  // of f's error, given its indicators
-  vector[N] f_spread = inv_sqrt(1 + square(L_residuals_v[1, 1]) * inv_square(psi[1])
+  // the rough SD of f's standardized residual, given its indicators
+  vector[N] f_scale = inv_sqrt(1 + square(L_residuals_v[1, 1]) * inv_square(psi[1])
       + square(L_residuals_v[1, 1]) * inv_square(psi[2]) * square(lambda[1])
       + square(L_residuals_v[1, 1]) * inv_square(psi[3]) * square(lambda[2])
       + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
-  vector[N] f_error = f_spread .* (L_residuals_v[1, 1] * f_spread .* (inv_square(psi[1]) * x1
+  vector[N] f_residual = f_scale .* (L_residuals_v[1, 1] * f_scale .* (inv_square(psi[1]) * x1
       - inv_square(psi[1]) * nu[1] - inv_square(psi[2]) * lambda[1] * nu[2]
       - inv_square(psi[3]) * lambda[2] * nu[3] + inv_square(psi[2]) * lambda[1] * x2
       + inv_square(psi[3]) * lambda[2] * x3
       + s[cluster] .* (inv_square(psi[7]) * y1 - inv_square(psi[7]) * y1_between[cluster])) + f_z);
-  vector[N] f = L_residuals_v[1, 1] * f_error;
-  vector[N] g_error = g_spread .* (L_residuals_v[2, 2] * g_spread .* (inv_square(psi[4]) * m1
+  vector[N] f = L_residuals_v[1, 1] * f_residual;
+  vector[N] g_residual = g_scale .* (L_residuals_v[2, 2] * g_scale .* (inv_square(psi[4]) * m1
       - inv_square(psi[4]) * nu[4] - inv_square(psi[5]) * lambda[3] * nu[5]
       - inv_square(psi[6]) * lambda[4] * nu[6] + inv_square(psi[5]) * lambda[3] * m2
       + inv_square(psi[6]) * lambda[4] * m3 + beta[1] * inv_square(psi[7]) * y1
@@ -113,15 +113,15 @@ model {
       + (-L_residuals_v[2, 1] * inv_square(psi[4])
       - L_residuals_v[2, 1] * inv_square(psi[5]) * square(lambda[3])
       - L_residuals_v[2, 1] * inv_square(psi[6]) * square(lambda[4])
-      - L_residuals_v[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_error) + g_z);
-  vector[N] g = L_residuals_v[2, 1] * f_error + L_residuals_v[2, 2] * g_error;
+      - L_residuals_v[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_residual) + g_z);
+  vector[N] g = L_residuals_v[2, 1] * f_residual + L_residuals_v[2, 2] * g_residual;
   // Latent variables
   y1_between_z ~ std_normal();
   s_z ~ std_normal();
-  target += sum(log(f_spread));  // the Jacobian from f_z
-  f_error ~ std_normal();
-  target += sum(log(g_spread));  // the Jacobian from g_z
-  g_error ~ std_normal();
+  target += sum(log(f_scale));  // the Jacobian from f_z
+  f_residual ~ std_normal();
+  target += sum(log(g_scale));  // the Jacobian from g_z
+  g_residual ~ std_normal();
 
   // Observed variables
   x1 ~ normal(nu[1] + f, psi[1]);

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from semstan.ir.table import Node
 from semstan.stan.algebra import Sum, vector
 from semstan.stan.declarations import Declaration
-from semstan.stan.item_table import ItemTable
+from semstan.stan.grid.item_table import ItemTable
 from semstan.stan.part import Line, render, text
 
 NORMAL_WEIGHT = "vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density"

@@ -12,12 +12,14 @@ import numpy as np
 from semstan.data.completions import of_level
 from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.stan.algebra import ZERO, Sum, vector
-from semstan.stan.completed_values import CompletedValues
+from semstan.stan import transition
+from semstan.stan.algebra import vector
+from semstan.stan.code import Block, Code
 from semstan.stan.completions import Copies, Layers, copies_of, log_probability
-from semstan.stan.declarations import Declaration
-from semstan.stan.part import Line
-from semstan.stan.unit_values import UnitValues
+from semstan.stan.conditional.completed_values import CompletedValues
+from semstan.stan.conditional.unit_values import UnitValues
+from semstan.stan.expressions import at, call
+from semstan.stan.templates import macros
 
 UNITS = {WITHIN: ("rows that lack a category", ""), BETWEEN: ("clusters that lack a category", "_clusters")}
 
@@ -34,32 +36,12 @@ class ConditionalSums:
         if any(node.level == WITHIN for node in structure.changed_by([BETWEEN])):
             self.members = CompletedValues(values, solved, WITHIN, [*UNITS], self.member_layers.size, "_members")
 
-    def lines(self) -> list[Line]:
-        lines: list[Line] = []
-        for level, layers in self.layers.items():
-            observed = log_probability(self.values.columns[level], level, self.values.mean, lines)
-            lines.append(f"target += sum({observed});  // with missing values in the reference category for now")
-            lines.append(f"// Sum over the completions of the {layers.units}")
-            density = self.each[level].log_density() + (self._of_members(lines) if level == BETWEEN else ZERO)
-            lines += self.each[level].lines
-            relative = layers.relative(density, lines)
-            lines.append(f"target += sum({relative});")
-        return lines
+    def code(self) -> Code:
+        levels = [self._level(level) for level in self.layers]
+        return macros("conditional/category_sums").category_sums(levels) if levels else Code()
 
-    def declarations(self) -> list[Declaration]:
-        found = [
-            each for level, own in self.layers.items() for each in own.declarations() + self.each[level].declarations()
-        ]
-        if self.members:
-            found += [*self.member_layers.declarations(), *self.members.declarations()]
-            found += [
-                Declaration(f"array[{self.member_layers.count}] int", "by_cluster", "those rows, cluster by cluster"),
-                Declaration(f"array[{self.layers[BETWEEN].size}] int", "last_member"),
-            ]
-        return found
-
-    def data(self, rows: Rows) -> dict[str, Any]:
-        values: dict[str, Any] = {}
+    def data(self, rows: Rows) -> dict[Any, Any]:
+        values: dict[Any, Any] = {}
         for level, layers in self.layers.items():
             copies = copies_of(rows, level)
             units = copies.take(np.unique(copies.copy, return_index=True)[1])
@@ -69,12 +51,26 @@ class ConditionalSums:
                 values |= self._member_data(rows, copies)
         return values
 
-    def _of_members(self, lines: list[Line]) -> Sum:
-        if not self.members:
-            return ZERO
-        density = self.members.log_density()
-        lines += self.members.lines
-        return vector(f"sum_runs({self.member_layers.summed(density, lines)}[by_cluster], last_member)")
+    def _level(self, level: int) -> dict[str, Any]:
+        layers, logits = self.layers[level], list[Any]()
+        log_p = log_probability(self.values.columns[level], level, self.values.mean, logits)
+        completed, density = self.each[level].log_density()
+        lines: list[Any] = [Block("data", transition.code_of(layers.declarations())), completed]
+        if level == BETWEEN and self.members:
+            completed, of_rows = self.members.log_density()
+            lines += [Block("data", transition.code_of(self.member_layers.declarations())), completed]
+            lines.append(macros("conditional/category_sums").members(self.member_layers.count, layers.size))
+            density += vector(
+                call("sum_runs", at(self.member_layers.summed(of_rows, lines), "by_cluster"), "last_member")
+            )
+        correction = layers.relative(density, lines)
+        return {
+            "of_rows": level == WITHIN,
+            "logits": transition.code_of(logits),
+            "log_p": log_p,
+            "lines": transition.code_of(lines),
+            "correction": correction,
+        }
 
     def _member_data(self, rows: Rows, clusters: Copies) -> dict[str, Any]:
         if not self.members:
@@ -87,4 +83,4 @@ class ConditionalSums:
 
     @staticmethod
     def _places(rows: Rows, original: Any) -> dict[int, Any]:
-        return {WITHIN: original} | ({BETWEEN: rows.cluster[original]} if rows.spec.two_level else {})
+        return {WITHIN: original} | ({BETWEEN: rows.cluster[original]} if rows.spec.multilevel else {})

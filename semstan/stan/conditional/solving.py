@@ -1,40 +1,39 @@
 """Equations without a residual. Each fixes one latent variable, which is then computed rather than sampled."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 
 from semstan.errors import SemstanError
 from semstan.ir.equations import residual_blocks
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import Atom, Sum
-from semstan.stan.declarations import Declaration
+from semstan.stan.algebra import ONE, Atom, Sum
+from semstan.stan.columns import size_of
+from semstan.stan.conditional.unit_values import UnitValues
+from semstan.stan.expressions import Name, infix
 from semstan.stan.literals import appended, matrix_of
-from semstan.stan.names import listed
-from semstan.stan.parameters.cells import Cells
+from semstan.stan.templates import macros
 
 
 def solved_by(structure: Structure) -> dict[Node, Node]:
     """For each latent that is computed, the equation that it is computed from.
 
     A latent's own equation gives it, unless an indicator without error needs it: then it is solved from that
-    indicator, and its own equation is solved for something further up.
+    indicator, and its own equation is solved for something further up. This is a bipartite matching.
     """
-    exact = [
-        node for node, equation in structure.system.items() if equation.variance is None and not structure.family(node)
-    ]
+    exact = [node for node, e in structure.system.items() if e.variance is None and node not in structure.nonnormal]
     matched = {node: node for node in exact if not structure.is_outcome(node)}
 
-    def claim(equation: Node, tried: set[Node]) -> bool:
+    def augment(equation: Node, tried: set[Node]) -> bool:
         for latent in _solvable(structure, equation):
             if latent not in tried:
                 tried.add(latent)
-                if latent not in matched or claim(matched[latent], tried):
+                if latent not in matched or augment(matched[latent], tried):
                     matched[latent] = equation
                     return True
         return False
 
     for node in filter(structure.is_outcome, exact):
-        if not claim(node, set()):
+        if not augment(node, set()):
             raise SemstanError(
                 f"{node.name} has no residual variance, and no latent variable of its own either, so the model makes "
                 f"it an exact function of other variables. Free its variance: {node.name} ~~ NA*{node.name}."
@@ -42,37 +41,36 @@ def solved_by(structure: Structure) -> dict[Node, Node]:
     return matched
 
 
-def solutions(
-    cells: Cells, matched: Mapping[Node, Node], residual: Callable[[Node], Sum], sizes: Mapping[int, str]
-) -> Iterator[tuple[list[Declaration], str]]:
-    """The declarations that compute the latents, set by set, each with the Jacobian of taking them out."""
-    atoms = {latent: Atom(True, cells.variable(latent)) for latent in matched}
-    residuals = {latent: residual(equation) for latent, equation in matched.items()}
+def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
+    """Define the latents that `solved_by` matched to equations, with the Jacobians of taking them from the data."""
+    write, names = macros("conditional/solving"), {latent: values.cells.variable(latent) for latent in matched}
+    atoms = {latent: Atom(True, name) for latent, name in names.items()}
+    residuals = {latent: values.residual(equation) for latent, equation in matched.items()}
     needs = {a: {b for b in matched if any(atoms[b] in own for own, _ in residuals[a].terms)} for a in matched}
-    for middle in matched:
+    for middle in matched:  # the transitive closure, in which latents that need each other are solved together
         needs = {a: above | needs[middle] if middle in above else above for a, above in needs.items()}
     for together in dict.fromkeys(tuple(b for b in matched if b in needs[a] and a in needs[b]) for a in matched):
-        size, own = sizes[together[0].level], [atoms[latent] for latent in together]
+        size, own = size_of(together[0].level), [atoms[latent] for latent in together]
+        equations = [matched[latent] for latent in together]
         slopes = [[residuals[a].divided(atom)[0] for atom in own] for a in together]
         rests = [Sum(tuple(t for t in residuals[a].terms if not set(t[0]) & set(own))) for a in together]
-        remark = f"no residual in the equation of {listed([matched[latent] for latent in together])}"
         if len(together) == 1:
-            slope, rest = slopes[0][0], rests[0]
+            name, slope, rest = names[together[0]], slopes[0][0], rests[0]
             slope, rest = (slope * -1, rest) if slope.terms[0][1] < 0 else (slope, rest * -1)
-            value = rest.filled(size) if str(slope) == "1" else f"({rest.filled(size)}) / {slope.factor}"
-            jacobian = f"target += -{size} * log(abs({slope}));" * any(atoms for atoms, _ in slope.terms)
-            yield [Declaration(f"vector[{size}]", str(own[0].value), remark, value)], jacobian
+            value = rest.filled(size) if slope == ONE else infix(rest.filled(size), "/", slope)
+            values.define(write.solved(name, size, value, equations))
+            if any(factors for factors, _ in slope.terms):
+                values.jacobians.append(write.jacobian(name, size, slope))
             continue
-        name, known = cells.names("solved", key=together), appended("col", [(rest * -1).filled(size) for rest in rests])
-        found = [Declaration(f"matrix[{size}, {len(own)}]", name, remark, f"{known} / {matrix_of(slopes)}'")]
-        found += [
-            Declaration(f"vector[{size}]", str(atom.value), value=f"{name}[, {k}]") for k, atom in enumerate(own, 1)
-        ]
-        yield found, f"target += -{size} * log_determinant({matrix_of(slopes)});"
+        known = appended("col", [(rest * -1).filled(size) for rest in rests])
+        solved = values.define(write.solved_together(Name("", together), size, known, matrix_of(slopes), equations))
+        for k, latent in enumerate(together, 1):
+            values.define(write.column(names[latent], size, solved, k))
+        values.jacobians.append(write.joint_jacobian([names[a] for a in together], size, matrix_of(slopes)))
 
 
 def _solvable(structure: Structure, equation: Node) -> list[Node]:
-    """The latents that enter an equation by a plain coefficient, those with the fewest other duties first."""
+    """The latents that enter an equation by a plain coefficient, those in the fewest equations first."""
     terms = structure.system[equation].terms
     multiplied = {factor for term in terms if len(term.factors) > 1 for factor in term.factors}
     parents = [term.factors[0] for term in terms if structure.is_path(equation, term)]

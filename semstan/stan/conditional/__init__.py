@@ -1,0 +1,1 @@
+"""The parts of the conditional program, in which latent variables are parameters."""

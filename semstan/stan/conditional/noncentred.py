@@ -1,0 +1,86 @@
+"""The non-centred parameterization: latents computed from standard normals, which are easier to sample.
+
+Each public function defines a block of latents and returns their statements.
+"""
+
+from semstan.ir.table import Node
+from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
+from semstan.stan.code import Code
+from semstan.stan.columns import size_of
+from semstan.stan.conditional.unit_values import Block, UnitValues
+from semstan.stan.expressions import ALL, Expression, Name, at, call, transposed
+from semstan.stan.integration.approximation import evidence
+from semstan.stan.templates import macros
+
+
+def textbook(values: UnitValues, block: Block, latent_covariance: str) -> list[Code]:
+    """Each latent is its mean plus a residual."""
+    residuals, statement = _residuals(values, block, latent_covariance)
+    for node, residual in zip(block, residuals, strict=True):
+        _define(values, node, values.mean(node) + residual)
+    return [statement]
+
+
+def adaptive(values: UnitValues, block: Block) -> list[Code]:
+    """As `textbook`, with each standardized residual centred and scaled by its rough posterior given the indicators.
+
+    That leaves no funnel when either a latent's variance or an indicator's residual variance nears zero.
+    """
+    cells, size, write = values.cells, size_of(block[0].level), macros("conditional/adaptive")
+    if covariance := cells.block_of(block[0]):
+        root = values.define(write.cholesky_factor(Name("", block), len(block), cells.block_root(covariance)))
+    statements, earlier = [], list[Sum]()
+    for i, node in enumerate(block, 1):
+        weights = [scalar(at(root, i, j)) for j in range(1, i + 1)] if covariance else [cells.sd(node)]
+        mean, sd = values.mean(node) + total(w * e for w, e in zip(weights, earlier, strict=False)), weights[-1]
+        name = cells.variable(node)
+        residual = vector(z := values.sample(values.write.standardized_residual(name, size)))
+        precision, information = _from_indicators(values, node)
+        if precision:
+            scale = values.define(write.scale(name, node, size, (ONE + sd * sd * precision).filled(size)))
+            centre = vector((information - precision * mean).nested().factor) * vector(scale) * sd
+            residual = vector(values.define(write.residual(name, size, scale, centre + residual)))
+            statements.append(write.jacobian(scale, z))
+        _define(values, node, mean + sd * residual)
+        statements.append(values.write.std_normal(residual))
+        earlier.append(residual)
+    return statements
+
+
+def _define(values: UnitValues, node: Node, value: Sum) -> None:
+    values.define(values.write.noncentred(values.cells.variable(node), size_of(node.level), value))
+
+
+def _residuals(values: UnitValues, block: Block, latent_covariance: str) -> tuple[list[Sum], Code]:
+    cells, size, write = values.cells, size_of(block[0].level), values.write
+    covariance, own, places = cells.block_of(block[0]), Name("", block), range(1, len(block) + 1)
+    if covariance is None:
+        z = values.sample(write.standardized_residual(cells.variable(block[0]), size))
+        return [cells.sd(block[0]) * vector(z)], write.std_normal(z)
+    if (matrix := cells.matrix_of(covariance)) and latent_covariance != "cholesky":
+        factors = values.sample(write.factors(own, block, size), like=block)
+        cov: Expression = cells.matrix_name(matrix)
+        if matrix.type != "cov_matrix":
+            correlations = cov if matrix.type == "corr_matrix" else call("tcrossprod", cov)
+            cov = call("quad_form_diag", correlations, cells.vector([cells.sd(node) for node in block]))
+        if cells.is_orthogonalized(covariance):
+            cov = call("quad_form_sym", cov, transposed(cells.basis_name(covariance)))
+        residuals = [vector(call("to_vector", at(factors, ALL, j))) for j in places]
+        return residuals, write.multi_normal(factors, len(block), cov)
+    z = values.sample(write.standardized_residuals(own, block, size))
+    correlated = values.define(write.correlated(own, block, size, z, cells.block_root(covariance, triangular=False)))
+    return [vector(at(correlated, ALL, j)) for j in places], write.std_normals(z)
+
+
+def _from_indicators(values: UnitValues, node: Node) -> tuple[Sum, Sum]:
+    """A latent's rough precision and information, from the outcomes of its level that have independent errors."""
+    structure = values.structure
+    equations = {other: equation for other, equation in structure.system.items() if other.level == node.level}
+    children = [child for child, e in equations.items() if node in e.parents and not e.covariances]
+    indicators = {
+        child: values.predictor(child)
+        for child in children
+        if structure.is_outcome(child) and structure.has_variance(child) and not structure.has_latent_response(child)
+    }
+    atoms = {other: Atom(True, values.cells.variable(other)) for other in equations if not values.is_column(other)}
+    return evidence(values.columns[node.level], atoms[node], indicators, set(atoms.values()))

@@ -1,0 +1,125 @@
+"""Every variable as a vector over the units of its level, whether it is read from the data, sampled or computed."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from semstan.analysis.priors.typical import Typical
+from semstan.ir.table import ROW_LEVEL, Node
+from semstan.stan.algebra import ZERO, Sum, product, total, vector
+from semstan.stan.code import Code
+from semstan.stan.columns import Columns, size_of
+from semstan.stan.expressions import Name, at, joined
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.templates import macros
+
+type Block = tuple[Node, ...]  # variables whose residuals covary, or a single one
+type Like = Block | tuple[float, float]  # the variables that a parameter holds, or else its rough mean and SD
+
+
+def cluster_index(level: int, above: int) -> Name:
+    """The data that give each unit of `level` its cluster at the level `above`."""
+    to = Name("cluster") if above == ROW_LEVEL + 1 else joined("cluster_", above)
+    return to if level == ROW_LEVEL else joined(to, "_of_", level)
+
+
+class UnitValues:
+    """Declares what a value needs when the program first asks for it."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.structure, self.spec, self.cells, self.system = cells.structure, cells.spec, cells, cells.system
+        self.columns = {level: Columns(cells, size_of(level)) for level in self.spec.level_numbers}
+        self.sampled: list[Code] = []
+        self.jacobians: list[Code] = []
+        self.write = macros("likelihoods/conditional")
+        self._like: dict[Name, Like] = {}
+        self._derived: dict[Name, Code] = {}
+        self._vectors: dict[Node, Sum] = {}
+
+    def sample(self, declaration: Code, like: Like = (0.0, 1.0)) -> Name:
+        self.sampled.append(declaration)
+        self._like[declaration.name] = like
+        return declaration.name
+
+    def define(self, definition: Code) -> Name:
+        self._derived[definition.name] = definition
+        return definition.name
+
+    def derived(self) -> list[Code]:
+        """The definitions, each after those that it uses."""
+        uses = {name: [n for n in self._derived if n in own.names and n != name] for name, own in self._derived.items()}
+        return [self._derived[name] for name in TopologicalSorter(uses).static_order()]
+
+    def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:
+        return {name: self._typical(like, typical) for name, like in self._like.items()}
+
+    def is_column(self, node: Node) -> bool:
+        return self.structure.is_outcome(node) or self.spec.is_covariate(node)
+
+    def variable(self, node: Node) -> Sum:
+        """A variable at its own level. For an outcome that is split over levels, this is the sum of its parts."""
+        if node not in self._vectors:
+            self._vectors[node] = self._column(node) if self.is_column(node) else vector(self.cells.variable(node))
+        return self._vectors[node]
+
+    def value(self, node: Node, level: int) -> Sum:
+        """A variable as it enters an equation of `level`: a split outcome by its part, unless it has no residual."""
+        value = self.variable(node)
+        if self.spec.family_at(node).normal_residual:
+            value -= self._parts_above(node)
+        return value if node.level == level else vector(at(value, cluster_index(level, node.level)))
+
+    def mean(self, node: Node) -> Sum:
+        """An equation without its residual."""
+        equation = self.system[node]
+        terms = (
+            self.cells.coefficient(term) * product(self._factor(factor, node.level) for factor in term.factors)
+            for term in equation.terms
+        )
+        return self.cells[equation.intercept] + total(terms)
+
+    def predictor(self, node: Node) -> Sum:
+        """The linear predictor of `variable`: the equation's mean plus any random intercepts."""
+        return self.mean(node) + self._parts_above(node)
+
+    def residual(self, node: Node) -> Sum:
+        return self.value(node, node.level) - self.mean(node)
+
+    def _factor(self, node: Node, level: int) -> Sum:
+        value = self.value(node, level)
+        return value if value.is_simple else vector(value.factor)
+
+    def _parts_above(self, node: Node) -> Sum:
+        if not self.structure.is_outcome(node):
+            return ZERO
+        return total(self.value(part, node.level) for part in self.spec.parts_above(node))
+
+    def _column(self, node: Node) -> Sum:
+        """A probit item's latent response, or the data with a parameter for each missing value."""
+        if self.structure.has_latent_response(node):
+            return self._latent_response(node)
+        columns = self.columns[node.level]
+        if node.name not in self.structure.incomplete:
+            return columns.known(node)
+        name, (observed, count, order) = columns.name(node.name), columns.apart(node)
+        missing = self.sample(self.write.missing_values(name, count), like=(node,))
+        return vector(self.define(self.write.imputed(name, columns.size, observed, missing, order)))
+
+    def _latent_response(self, node: Node) -> Sum:
+        columns = self.columns[node.level]
+        position = self.sample(self.write.position(self.cells.variable(node), columns.size), like=(0.5, 0.2))
+        arguments = position, columns.answers(node), self.cells.thresholds(node)
+        self.jacobians.append(self.write.latent_response_jacobian(*arguments))
+        return vector(self.define(self.write.latent_response(columns.name(node.name), columns.size, *arguments)))
+
+    def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
+        nodes = [node for node in like if isinstance(node, Node)]
+        if not nodes:
+            return like[0], like[1]
+        if len(nodes) > 1:
+            return 0.0, np.array([typical.scale[node] / 2 for node in nodes])
+        (node,) = nodes
+        parts = self.spec.parts(node.name) if self.structure.is_outcome(node) else nodes
+        return sum(typical.mean[part] for part in parts), typical.scale[node] / 2

@@ -1,0 +1,1 @@
+"""The parts of the program that integrates factors on one grid for all persons."""
