@@ -7,7 +7,7 @@ from made_up_fits import made_up, noise
 from spec_helpers import CFA, build, covariances, refusal
 
 from semstan.analysis.identification import problem
-from semstan.ir.advice import outcome_advice
+from semstan.ir.text import outcome_advice
 
 GROUPS = {"group": "site"}
 SCALAR = GROUPS | {"group_equal": ["loadings", "intercepts"]}

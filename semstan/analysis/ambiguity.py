@@ -6,6 +6,7 @@ from functools import partial
 
 from semstan.analysis.identification.diagnosis import is_identified
 from semstan.errors import SemstanError, abridged
+from semstan.ir.equations import reachable
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import Node, Row, Spec
 from semstan.language.build import build_spec, parameter_table, read_variables
@@ -99,9 +100,5 @@ def _all_vary(spec: Spec, added: list[Row], by_covariates: bool) -> bool:
         means = (row for row in written if row.op == "~1" and spec.is_latent(row.outcome))
         reached += [(row.group, row.outcome) for row in means if (row.group, row.outcome) in children]
     reached += [place for place in children if by_covariates and spec.is_covariate(place[1])]
-    seen = set(reached)
-    while reached:
-        new = set(children.get(reached.pop(), ())) - seen
-        seen |= new
-        reached += new
+    seen = reachable(reached, lambda place: children.get(place, ())).union(reached)
     return all((row.group, row.outcome) in seen for row in added)

@@ -12,11 +12,11 @@ from operator import xor
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.formulas import as_linear, formula_parity, simplified
-from semstan.ir.linear import CONSTANT, unknowns
+from semstan.ir.constraints import Inequality
+from semstan.ir.formulas import CONSTANT, as_linear, formula_parity, simplified, unknowns
 from semstan.ir.prior import JOINT, SYMMETRIC
 from semstan.ir.ranges import prior_range
-from semstan.ir.table import Inequality, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 
 @dataclass(frozen=True)

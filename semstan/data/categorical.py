@@ -102,10 +102,10 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
     complete = set(filter(whole.is_complete, whole.names))
     hidden: list[Row] = []
     for place, covariate in enumerate(spec.categorical):
-        level, later = spec.level(covariate.level), {name for one in spec.categorical[place:] for name in one.columns}
-        given = [name for name in level.covariates if name in complete - later]
+        own, later = spec.level(covariate.level), {name for one in spec.categorical[place:] for name in one.columns}
+        given = [name for name in own.covariates if name in complete - later]
         hidden += _logit_rows(spec, dataset, whole, covariate, given)
-        spec = spec.with_level(covariate.level, latents=(*level.latents, *(name for name, _ in spec.logits(covariate))))
+        spec = spec.with_level(covariate.level, latents=(*own.latents, *(name for name, _ in spec.logits(covariate))))
     of_rows = [node.name for node in logits if node.is_row_level]
     for level in spec.cluster_levels if of_rows else ():
         parts = [_unused(spec, f"{name} (cluster part)") for name in of_rows]

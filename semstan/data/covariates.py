@@ -12,8 +12,9 @@ from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
 from semstan.data.skewed import skewness_notes
 from semstan.errors import SemstanError
+from semstan.ir.constraints import Constraint
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import ROW_LEVEL, Constraint, Level, Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Level, Node, Row, Spec
 
 
 def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:

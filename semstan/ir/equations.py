@@ -4,7 +4,7 @@ Every modelled variable is `intercept + sum of terms + residual`, the residuals 
 an outcome with a family that sum, less the residual, is its linear predictor.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -92,13 +92,16 @@ def equations(spec: Spec, group: int = 0) -> Equations:
 
 def ancestors(system: Equations, node: Node) -> set[Node]:
     """All that a variable depends on; itself too, if it is in a feedback loop."""
-    found: set[Node] = set()
-    waiting = [node]
+    return reachable([node], lambda current: system[current].parents if current in system else ())
+
+
+def reachable[T](starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> set[T]:
+    """The members of a directed graph that a path of one step or more leads to."""
+    found, waiting = set[T](), list(starts)
     while waiting:
-        current = waiting.pop()
-        parents = set(system[current].parents) - found if current in system else set()
-        found |= parents
-        waiting.extend(parents)
+        new = set(successors(waiting.pop())) - found
+        found |= new
+        waiting.extend(new)
     return found
 
 

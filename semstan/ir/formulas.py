@@ -1,12 +1,11 @@
 """Algebra on formulas: expressions in which each name is the number of a parameter or of a row."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
-from math import inf
+from math import inf, isfinite, prod
 from operator import xor
 
-from semstan.ir.expressions import Call, Expression
-from semstan.ir.linear import CONSTANT, Linear, linear, unknowns
+from semstan.ir.expressions import Call, Expression, evaluate
 
 MOST_TERMS, DEEPEST = 2_000, 60
 
@@ -16,6 +15,10 @@ DOMAINS = dict.fromkeys(("sqrt", "log", "log2", "log10"), (0.0, inf)) | {
     "qlogis": (0.0, 1.0),
     "qnorm": (0.0, 1.0),
 }
+CONSTANT = -1
+
+# Weights by row or by parameter, with the constant under its own key. Nothing has a weight of zero.
+type Linear = dict[int, float]
 
 
 def call(function: str, *arguments: Expression) -> Call:
@@ -26,6 +29,44 @@ def substituted(formula: Expression, meaning: Callable[[str], Expression]) -> Ex
     if isinstance(formula, Call):
         return Call(formula.function, tuple(substituted(argument, meaning) for argument in formula.arguments))
     return meaning(formula) if isinstance(formula, str) else formula
+
+
+def combined(terms: Iterable[tuple[float, Linear]]) -> Linear:
+    """A weighted sum. What cancels to within rounding is dropped."""
+    total: Linear = {}
+    size: Linear = {}
+    for factor, form in terms:
+        for key, weight in form.items():
+            total[key] = total.get(key, 0.0) + factor * weight
+            size[key] = max(size.get(key, 0.0), abs(factor * weight))
+    return {key: weight for key, weight in total.items() if not isfinite(weight) or abs(weight) > 1e-12 * size[key]}
+
+
+def unknowns(form: Linear) -> list[int]:
+    return [key for key in form if key != CONSTANT]
+
+
+def linear(expression: Expression, meaning: Callable[[str], Linear | None]) -> Linear | None:
+    """An expression as a weighted sum; None if it is not linear."""
+    if isinstance(expression, str):
+        return meaning(expression)
+    if not isinstance(expression, Call):
+        return {CONSTANT: expression} if expression else {}
+    parts = [part for argument in expression.arguments if (part := linear(argument, meaning)) is not None]
+    if len(parts) < len(expression.arguments):
+        return None
+    function, varying = expression.function, [part for part in parts if unknowns(part)]
+    numbers = [part.get(CONSTANT, 0.0) for part in parts if not unknowns(part)]
+    if not varying:
+        return linear(float(evaluate(Call(function, tuple(numbers)), {})), meaning)
+    if function in ("+", "-"):
+        signs = [-1.0 if function == "-" and (place or len(parts) == 1) else 1.0 for place in range(len(parts))]
+        return combined(zip(signs, parts, strict=True))
+    if function == "*" and len(varying) == 1:
+        return combined([(prod(numbers), varying[0])])
+    if function == "/" and len(varying) == 1 and unknowns(parts[0]):
+        return combined([(float(evaluate(Call("/", (1.0, *numbers)), {})), parts[0])])
+    return None
 
 
 def as_linear(formula: Expression) -> Linear | None:

@@ -11,7 +11,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from semstan.errors import Span
-from semstan.ir.expressions import Call, Expression, names
+from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.families import FAMILIES, NORMAL, Family
 from semstan.ir.prior import Basis, Prior
 
@@ -119,71 +119,6 @@ class Row:
             first, second = sorted((self.lhs, self.rhs))
             return first, self.op, (second,), self.level
         return self.lhs, self.op, tuple(sorted(self.factor_texts())), self.level
-
-
-@dataclass(frozen=True)
-class Definition:
-    """`name := expression`, over labels and the definitions before it."""
-
-    name: str
-    expression: Expression
-    text: str
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """An equality, solved for one parameter in terms of others that no constraint sets.
-
-    A linear one is a constant plus multiples of them. A nonlinear one has a `formula` instead, in which each name is
-    a parameter's number.
-    """
-
-    parameter: int
-    constant: float
-    weights: tuple[tuple[int, float], ...]
-    formula: Expression | None = None
-
-    @property
-    def expression(self) -> Expression:
-        """The parameter's value as a formula, linear or not."""
-        if self.formula is not None:
-            return self.formula
-        return Call("+", (self.constant, *(Call("*", (weight, str(number))) for number, weight in self.weights)))
-
-    @cached_property
-    def inputs(self) -> tuple[int, ...]:
-        return tuple(map(int, names(self.expression)))
-
-
-@dataclass(frozen=True)
-class Inequality:
-    """`larger > smaller`, as formulas of parameters that no constraint sets, each named by its number.
-
-    `weakest` is the parameter that starts nearest to 0. Of a product, that factor is the best one to bound.
-    One that is not `enforced` is left out of the program, and applied to its draws.
-    """
-
-    larger: Expression
-    smaller: Expression
-    weakest: int | None = field(default=None, compare=False)
-    enforced: bool = True
-
-    @property
-    def slack(self) -> Expression:
-        """What must be positive."""
-        return Call("-", (self.larger, self.smaller))
-
-    @cached_property
-    def inputs(self) -> tuple[int, ...]:
-        return tuple(map(int, names(self.slack)))
-
-
-@dataclass(frozen=True)
-class Similar:
-    """Approximate invariance: the difference between any two of these parameters has a normal prior with this SD."""
-
-    parameters: tuple[int, ...]
-    sd: float
 
 
 @dataclass(frozen=True)

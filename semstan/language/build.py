@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from semstan.ir.constraints import Similar
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
-from semstan.ir.table import Similar, Spec
+from semstan.ir.table import Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
@@ -15,7 +16,6 @@ from semstan.language.draft import Draft
 from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
 from semstan.language.invariance import Invariance, add_effects_coding
-from semstan.language.moderators import cluster_columns, with_single_main_effects
 from semstan.language.names import Names
 from semstan.language.nonlinear import Solved
 from semstan.language.numbering import with_numbered_rows
@@ -25,6 +25,7 @@ from semstan.language.products import label_test, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.statements import Script, read
 from semstan.language.ties import Ties
+from semstan.language.variables import cluster_columns, with_single_main_effects
 from semstan.options import Options
 
 

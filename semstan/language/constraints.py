@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression, names
-from semstan.ir.formulas import as_linear, call, from_linear, substituted
-from semstan.ir.linear import CONSTANT, Linear, combined, linear, unknowns
+from semstan.ir.formulas import CONSTANT, Linear, as_linear, call, combined, from_linear, linear, substituted, unknowns
 from semstan.ir.ranges import natural_floor
 from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft

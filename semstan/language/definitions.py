@@ -4,7 +4,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heapify, heappop, heappush
 
 from semstan.errors import SemstanError, did_you_mean
-from semstan.ir.table import Definition
+from semstan.ir.constraints import Definition
 from semstan.ir.text import quoted, written
 from semstan.language.names import Names
 from semstan.language.syntax import Piece, Statement

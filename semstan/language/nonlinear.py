@@ -8,13 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.errors import SemstanError, Span
+from semstan.ir.constraints import Constraint, Inequality
 from semstan.ir.expressions import Call, Expression, evaluate, names
-from semstan.ir.formulas import as_linear, domain, from_linear, is_small, simplified, substituted
+from semstan.ir.formulas import (
+    CONSTANT,
+    Linear,
+    as_linear,
+    domain,
+    from_linear,
+    is_small,
+    linear,
+    simplified,
+    substituted,
+    unknowns,
+)
 from semstan.ir.intervals import Interval, interval
-from semstan.ir.linear import CONSTANT, Linear, linear, unknowns
 from semstan.ir.ranges import natural_floor, prior_support
 from semstan.ir.solving import Solution, solve_equality
-from semstan.ir.table import Constraint, Inequality, Spec
+from semstan.ir.table import Spec
 from semstan.language.draft import Draft
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped
 from semstan.ir.families import FAMILIES, LINKS, NORMAL
-from semstan.language.distributions import parse_prior
+from semstan.language.priors import parse_prior
 from semstan.options import Options
 
 CHOICES = {

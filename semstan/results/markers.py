@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semstan.ir.advice import statement
 from semstan.ir.table import Row, Spec
+from semstan.ir.text import statement
 from semstan.options import Options
 from semstan.results.fitted import Fitted
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from semstan.analysis.identification.rank import GenericPoint
-from semstan.ir.advice import fresh_labels, statement
-from semstan.ir.table import Constraint, Row, Spec
-from semstan.ir.text import quoted
+from semstan.ir.constraints import Constraint
+from semstan.ir.table import Row, Spec
+from semstan.ir.text import fresh_labels, quoted, statement
 
 MOST_TRIED = 6  # variables; the remedies of each cost a test of rank
 GENERAL = "it has more free parameters than its means and covariances can tell apart. Fix or equate some."

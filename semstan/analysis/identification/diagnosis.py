@@ -3,8 +3,8 @@
 from semstan.analysis.identification.causes import cause
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
 from semstan.errors import SemstanError, abridged
-from semstan.ir.advice import statement
 from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.text import statement
 
 NAMED = 8  # parameters in one message
 

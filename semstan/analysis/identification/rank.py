@@ -1,15 +1,15 @@
 """The null space of the Jacobian of the moments, constraints and informative priors: local identification."""
 
 from collections import Counter
+from math import exp, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from semstan.analysis.identification.informative import is_informative
 from semstan.analysis.identification.linear_part import LinearPart
 from semstan.analysis.identification.modular import PRIME, Echelon, differentiated, echelon, residue
 from semstan.arrays import Ints
-from semstan.ir.table import Spec
+from semstan.ir.table import Row, Spec
 
 MOST_PARAMETERS = 3_000  # in one group, or shared; beyond it the check would cost more than it saves
 
@@ -17,6 +17,9 @@ MOST_PARAMETERS = 3_000  # in one group, or shared; beyond it the check would co
 type Unknown = int | tuple[str, str, int]
 # The derivatives of one more quantity that is known.
 type Gradient = list[tuple[Unknown, int]]
+
+WIDEST = 3.0  # SD of an informative prior, or a quarter of its centre if that is more, as in normal(500, 50)
+WIDEST_CORRELATION = 0.35
 
 
 class NullSpace(NamedTuple):
@@ -145,3 +148,39 @@ class GenericPoint:
             for unknown, derivative in gradient:
                 transposed[place[unknown]] += derivative * weights
         return transposed.T % PRIME
+
+
+def is_informative(row: Row) -> bool:
+    """Whether a prior is narrow enough to identify its parameter."""
+    if row.prior is None:
+        return False
+    centre, spread = _centre_and_spread(row.prior.family, *row.prior.arguments)
+    if row.is_covariance:
+        return spread * (2 if row.prior.family == "beta" else 1) <= WIDEST_CORRELATION
+    return spread <= max(WIDEST, abs(centre) / 4)
+
+
+def _centre_and_spread(family: str, a: float, b: float = 0.0, c: float = 0.0) -> tuple[float, float]:
+    """The mean and SD, or something like them where the tails are too heavy to have any."""
+    match family:
+        case "normal":
+            return a, b
+        case "cauchy":
+            return a, 2 * b
+        case "student_t":
+            return b, c * (1 + 1 / a)
+        case "lognormal":
+            return (exp(a), exp(a + b) - exp(a)) if max(a, b) < 300 else (0.0, inf)
+        case "gamma":
+            return a / b, sqrt(a) / b
+        case "inv_gamma":
+            return (b / (a - 1), b / (a - 1) / sqrt(max(a - 2, 0.25))) if a > 1 else (0.0, inf)
+        case "exponential":
+            return 1 / a, 1 / a
+        case "uniform":
+            return (a + b) / 2, (b - a) / sqrt(12)
+        case "beta":
+            return a / (a + b), sqrt(a / (a + b) * b / (a + b) / (a + b + 1))
+        case "lkj":
+            return 0.0, 1 / sqrt(2 * a + 1)
+    return 0.0, 1 / sqrt(a)  # a correlation under inv_wishart

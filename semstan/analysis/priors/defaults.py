@@ -7,10 +7,9 @@ from math import floor, hypot, log10
 import numpy as np
 
 from semstan.analysis.priors.basis import orthogonalized
-from semstan.analysis.priors.blocks import block_priors
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
-from semstan.analysis.priors.covariances import covariance_blocks
+from semstan.analysis.priors.covariances import block_priors, covariance_blocks
 from semstan.analysis.priors.effects import fixed_values, loadings_of
 from semstan.analysis.priors.typical import Typical
 from semstan.arrays import Floats

@@ -15,7 +15,7 @@ STRONGEST, UNINFORMED = 0.95, 0.7
 
 def indicators(spec: Spec, moments: LevelMoments, given: Floats) -> dict[Node, Indicators]:
     """What measures each latent: its loadings or, for a phantom without any, the paths that leave it."""
-    latents = [Node(name, moments.level) for name in spec.level(moments.level).latents]
+    latents = [node for node in spec.latent_nodes if node.level == moments.level]
     found: dict[str, dict[Node, Indicators]] = {op: {latent: {} for latent in latents} for op in ("=~", "~")}
     for node, paths in moments.paths.items():
         for row, parent in paths:

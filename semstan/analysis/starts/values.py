@@ -44,11 +44,8 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
 
 
 def _neutral(spec: Spec, units: Floats) -> Floats:
-    values = np.where([row.is_variance for row in spec.rows], units / 2, 0.0)
-    for index, row in enumerate(spec.rows if spec.families else ()):
-        if row.is_extra:
-            values[index] = spec.family(row.lhs).extra_start
-    return values
+    extras = [spec.family(row.lhs).extra_start if row.is_extra else 0.0 for row in spec.rows]
+    return np.where([row.is_variance for row in spec.rows], units / 2, extras)
 
 
 def _with_similar_tied(spec: Spec) -> Spec:

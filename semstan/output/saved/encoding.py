@@ -103,10 +103,13 @@ class Either:
 
 
 class Record:
-    """An object of a class, as `key=(attribute, kind)`. A key that a file lacks leaves the attribute's default."""
+    """An object of a class, as `key=kind`, or as `key=(attribute, kind)` where the attribute has another name.
 
-    def __init__(self, cls: type, /, **keys: tuple[str, Kind]) -> None:
-        self.cls, self.keys = cls, keys
+    A key that a file lacks leaves the attribute's default.
+    """
+
+    def __init__(self, cls: type, /, **keys: Kind | tuple[str, Kind]) -> None:
+        self.cls, self.keys = cls, {key: own if isinstance(own, tuple) else (key, own) for key, own in keys.items()}
 
     def write(self, value: Any, arrays: Arrays) -> Any:
         _checked(value, self.cls)

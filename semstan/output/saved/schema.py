@@ -1,8 +1,8 @@
-"""Format 2 of a saved fit: each stored key, with the attribute that it holds today and the kind of its value.
+"""Format 2 of a saved fit: each stored key, with the kind of its value.
 
-The keys and what they mean are the format, and never change. If an attribute or a class is renamed, only the name in
-quotes follows it. A new attribute takes one line here, and a default that means what files without its key meant. After
-a release it also takes a higher `FORMAT`, so that the earlier release refuses the file by name.
+The keys and what they mean are the format, and never change. If an attribute is renamed, its key stays and takes the
+pair `("attribute", kind)`. A new attribute takes a key here, and a default that means what files without it meant.
+After a release it also takes a higher `FORMAT`, so that the earlier release refuses the file by name.
 """
 
 from collections.abc import Mapping
@@ -12,20 +12,10 @@ from typing import Any
 from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import Span
 from semstan.inference.posterior import Posterior
+from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
-from semstan.ir.table import (
-    Categorical,
-    Constraint,
-    Definition,
-    Distributional,
-    Inequality,
-    Level,
-    Node,
-    Row,
-    Similar,
-    Spec,
-)
+from semstan.ir.table import Categorical, Distributional, Level, Node, Row, Spec
 from semstan.options import Options
 from semstan.output.saved.encoding import (
     ARRAY,
@@ -65,153 +55,122 @@ class SavedFit:
 TEXTS, NUMBERS = Many(TEXT), Many(NUMBER)
 VARIABLE, WEIGHTS = Tuple(TEXT, WHOLE), Many(Tuple(WHOLE, NUMBER))  # a name and a level; parameters and multiples
 EXPRESSION = Either([NUMBER, TEXT])
-EXPRESSION.kinds.append(Record(Call, function=("function", TEXT), arguments=("arguments", Many(EXPRESSION))))
+EXPRESSION.kinds.append(Record(Call, function=TEXT, arguments=Many(EXPRESSION)))
 
-PRIOR = Record(
-    Prior,
-    family=("family", TEXT),
-    arguments=("arguments", NUMBERS),
-    scale=("scale", optional(TEXT)),
-    on=("on", optional(TEXT)),
-)
+PRIOR = Record(Prior, family=TEXT, arguments=NUMBERS, scale=optional(TEXT), on=optional(TEXT))
 COMBINATION = Record(
     Combination,
-    parameter=("parameter", WHOLE),
-    constant=("constant", optional(NUMBER)),
-    weights=("weights", WEIGHTS),
-    products=("products", Many(Tuple(Many(WHOLE), NUMBER))),
+    parameter=WHOLE,
+    constant=optional(NUMBER),
+    weights=WEIGHTS,
+    products=Many(Tuple(Many(WHOLE), NUMBER)),
 )
 BASIS = Record(
     Basis,
-    means=("means", ByKey(VARIABLE, NUMBERS)),
-    combinations=("combinations", Many(COMBINATION)),
-    effects=("effects", Many(Tuple(VARIABLE, VARIABLE, NUMBERS))),
+    means=ByKey(VARIABLE, NUMBERS),
+    combinations=Many(COMBINATION),
+    effects=Many(Tuple(VARIABLE, VARIABLE, NUMBERS)),
 )
-SPAN = Record(Span, line=("line", WHOLE), text=("text", TEXT), start=("start", WHOLE), end=("end", WHOLE))
+SPAN = Record(Span, line=WHOLE, text=TEXT, start=WHOLE, end=WHOLE)
 ROW = Record(
     Row,
-    lhs=("lhs", TEXT),
-    op=("op", TEXT),
-    rhs=("rhs", TEXT),
-    group=("group", WHOLE),
-    level=("level", WHOLE),
-    label=("label", TEXT),
-    value=("value", optional(NUMBER)),
-    parameter=("parameter", optional(WHOLE)),
-    factors=("factors", TEXTS),
-    lags=("lags", Many(WHOLE)),
-    random=("random", optional(TEXT)),
-    start=("start", optional(NUMBER)),
-    lower=("lower", NUMBER),
-    upper=("upper", NUMBER),
-    prior=("prior", optional(PRIOR)),
-    hidden=("hidden", FLAG),
-    span=("span", optional(SPAN)),
+    lhs=TEXT,
+    op=TEXT,
+    rhs=TEXT,
+    group=WHOLE,
+    level=WHOLE,
+    label=TEXT,
+    value=optional(NUMBER),
+    parameter=optional(WHOLE),
+    factors=TEXTS,
+    lags=Many(WHOLE),
+    random=optional(TEXT),
+    start=optional(NUMBER),
+    lower=NUMBER,
+    upper=NUMBER,
+    prior=optional(PRIOR),
+    hidden=FLAG,
+    span=optional(SPAN),
 )
-LEVEL = Record(
-    Level,
-    latents=("latents", TEXTS),
-    outcomes=("outcomes", TEXTS),
-    covariates=("covariates", TEXTS),
-    name=("name", TEXT),
-    parent=("parent", optional(WHOLE)),
-)
-DEFINITION = Record(Definition, name=("name", TEXT), expression=("expression", EXPRESSION), text=("text", TEXT))
-EQUALITY = Record(
-    Constraint,
-    parameter=("parameter", WHOLE),
-    constant=("constant", NUMBER),
-    weights=("weights", WEIGHTS),
-    formula=("formula", optional(EXPRESSION)),
-)
-INEQUALITY = Record(
-    Inequality,
-    larger=("larger", EXPRESSION),
-    smaller=("smaller", EXPRESSION),
-    weakest=("weakest", optional(WHOLE)),
-    enforced=("enforced", FLAG),
-)
-CATEGORICAL = Record(
-    Categorical,
-    name=("name", TEXT),
-    level=("level", WHOLE),
-    columns=("columns", TEXTS),
-    values=("values", Many(NUMBERS)),
-)
-NODE = Record(Node, name=("name", TEXT), level=("level", WHOLE))
-DISTRIBUTIONAL = Record(Distributional, variable=("variable", TEXT), parameter=("parameter", TEXT))
-SIMILAR = Record(Similar, parameters=("parameters", Many(WHOLE)), sd=("sd", NUMBER))
+LEVEL = Record(Level, latents=TEXTS, outcomes=TEXTS, covariates=TEXTS, name=TEXT, parent=optional(WHOLE))
+DEFINITION = Record(Definition, name=TEXT, expression=EXPRESSION, text=TEXT)
+EQUALITY = Record(Constraint, parameter=WHOLE, constant=NUMBER, weights=WEIGHTS, formula=optional(EXPRESSION))
+INEQUALITY = Record(Inequality, larger=EXPRESSION, smaller=EXPRESSION, weakest=optional(WHOLE), enforced=FLAG)
+CATEGORICAL = Record(Categorical, name=TEXT, level=WHOLE, columns=TEXTS, values=Many(NUMBERS))
+NODE = Record(Node, name=TEXT, level=WHOLE)
+DISTRIBUTIONAL = Record(Distributional, variable=TEXT, parameter=TEXT)
+SIMILAR = Record(Similar, parameters=Many(WHOLE), sd=NUMBER)
 TABLE = Record(
     Spec,
-    rows=("rows", Many(ROW)),
-    levels=("levels", Many(LEVEL)),
-    groups=("groups", TEXTS),
-    definitions=("definitions", Many(DEFINITION)),
-    constraints=("constraints", Many(EQUALITY)),
-    similar=("similar", Many(SIMILAR)),
-    families=("families", ByName(TEXT)),
-    categories=("categories", ByName(Many(SCALAR))),
-    absent=("absent", Many(Tuple(WHOLE, TEXT))),
-    inequalities=("inequalities", Many(INEQUALITY)),
-    categorical=("categorical", Many(CATEGORICAL)),
-    distributional=("distributional", ByKey(NODE, DISTRIBUTIONAL)),
-    equations=("equations", TEXTS),
-    basis=("basis", optional(BASIS)),
+    rows=Many(ROW),
+    levels=Many(LEVEL),
+    groups=TEXTS,
+    definitions=Many(DEFINITION),
+    constraints=Many(EQUALITY),
+    similar=Many(SIMILAR),
+    families=ByName(TEXT),
+    categories=ByName(Many(SCALAR)),
+    absent=Many(Tuple(WHOLE, TEXT)),
+    inequalities=Many(INEQUALITY),
+    categorical=Many(CATEGORICAL),
+    distributional=ByKey(NODE, DISTRIBUTIONAL),
+    equations=TEXTS,
+    basis=optional(BASIS),
 )
 OPTIONS = Record(
     Options,
-    identification=("identification", TEXT),
-    kind=("kind", optional(TEXT)),
-    orthogonal=("orthogonal", FLAG),
-    group=("group", optional(TEXT)),
-    group_equal=("group_equal", TEXTS),
-    group_partial=("group_partial", TEXTS),
-    group_similar=("group_similar", ByName(NUMBER)),
-    cluster=("cluster", optional(TEXT)),
-    ordered=("ordered", Either([FLAG, TEXTS])),
-    link=("link", TEXT),
-    families=("families", ByName(TEXT)),
-    priors=("priors", ByName(TEXT)),
-    missing=("missing", TEXT),
-    missing_codes=("missing_codes", optional(Either([Many(SCALAR), ByName(Many(SCALAR))]))),
-    auxiliary=("auxiliary", TEXTS),
-    form=("form", TEXT),
-    latent_covariance=("latent_covariance", TEXT),
-    orient=("orient", FLAG),
+    identification=TEXT,
+    kind=optional(TEXT),
+    orthogonal=FLAG,
+    group=optional(TEXT),
+    group_equal=TEXTS,
+    group_partial=TEXTS,
+    group_similar=ByName(NUMBER),
+    cluster=optional(TEXT),
+    ordered=Either([FLAG, TEXTS]),
+    link=TEXT,
+    families=ByName(TEXT),
+    priors=ByName(TEXT),
+    missing=TEXT,
+    missing_codes=optional(Either([Many(SCALAR), ByName(Many(SCALAR))])),
+    auxiliary=TEXTS,
+    form=TEXT,
+    latent_covariance=TEXT,
+    orient=FLAG,
 )
 DATA = Record(
     Dataset,
-    names=("names", TEXTS),
-    values=("values", ARRAY),
-    group=("group", ARRAY),
-    index=("index", INDEX),
-    clusters=("clusters", Many(Record(Clusters, of_row=("of_row", ARRAY), ids=("ids", INDEX)))),
-    dropped=("dropped", ByName(WHOLE)),
-    notes=("notes", TEXTS),
-    from_moments=("from_moments", FLAG),
+    names=TEXTS,
+    values=ARRAY,
+    group=ARRAY,
+    index=INDEX,
+    clusters=Many(Record(Clusters, of_row=ARRAY, ids=INDEX)),
+    dropped=ByName(WHOLE),
+    notes=TEXTS,
+    from_moments=FLAG,
     levels=("dummy_levels", ByName(TEXTS)),
 )
 DRAWS = Record(
     Posterior,  # its latents are in the file once, where ArviZ reads them
-    values=("values", ARRAY),
-    sample_stats=("sample_stats", ByName(ARRAY)),
-    mode=("mode", optional(ARRAY)),
-    seed=("seed", WHOLE),
-    backend=("backend", TEXT),
-    warmup=("warmup", WHOLE),
-    seconds=("seconds", NUMBER),
-    prior_only=("prior_only", FLAG),
-    notes=("notes", TEXTS),
+    values=ARRAY,
+    sample_stats=ByName(ARRAY),
+    mode=optional(ARRAY),
+    seed=WHOLE,
+    backend=TEXT,
+    warmup=WHOLE,
+    seconds=NUMBER,
+    prior_only=FLAG,
+    notes=TEXTS,
 )
 FIT = Record(
     SavedFit,
-    text=("text", TEXT),
-    options=("options", OPTIONS),
+    text=TEXT,
+    options=OPTIONS,
     table=("spec", TABLE),
     data=("datasets", Many(DATA)),
-    stan_code=("stan_code", TEXT),
-    priors=("priors", ByName(Many(SCALAR))),
+    stan_code=TEXT,
+    priors=ByName(Many(SCALAR)),
     draws=("posterior", DRAWS),
-    latents=("latents", ByName(NODE)),
-    versions=("versions", ByName(TEXT)),
+    latents=ByName(NODE),
+    versions=ByName(TEXT),
 )

@@ -11,8 +11,8 @@ from arviz_stats import compare as arviz_compare
 
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
-from semstan.ir.advice import outcome_advice
 from semstan.ir.families import predicting_values
+from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import Loo, loo
 from semstan.results.checks.units import own_outcomes, with_outcomes

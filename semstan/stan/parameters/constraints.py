@@ -3,7 +3,7 @@
 from math import sqrt
 from typing import Any
 
-from semstan.ir.table import Constraint
+from semstan.ir.constraints import Constraint
 from semstan.stan.algebra import bounds, constant, scalar, total
 from semstan.stan.declarations import Declaration
 from semstan.stan.names import comment

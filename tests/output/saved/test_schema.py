@@ -4,9 +4,10 @@ from dataclasses import fields, is_dataclass, replace
 import pytest
 
 from semstan.inference.posterior import Posterior
+from semstan.ir.constraints import Constraint, Inequality
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination
-from semstan.ir.table import LOGIT, Categorical, Constraint, Distributional, Inequality, Level, Node, Row, Spec
+from semstan.ir.table import LOGIT, Categorical, Distributional, Level, Node, Row, Spec
 from semstan.options import Options
 from semstan.output.saved import schema
 from semstan.output.saved.encoding import Record
