@@ -36,7 +36,7 @@ type Numbers = Sequence[float] | None
 type Held = Mapping[str, float] | None
 
 
-class Sampled(Protocol):
+class ModelLike(Protocol):
     """What a fit needs of its `Model`. That class imports this module, so it can't be named here."""
 
     text: str
@@ -51,7 +51,7 @@ class Sampled(Protocol):
     def sample(self) -> Callable[..., "Fit"]: ...
 
 
-class Fit[M: Sampled]:
+class Fit[M: ModelLike]:
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""
 
     def __init__(self, model: M, posterior: Posterior) -> None:
