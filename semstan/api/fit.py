@@ -143,7 +143,7 @@ class Fit[M: ModelLike]:
 
     def predictive(self, prior: bool = False, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
         """Replicates of the outcomes from the posterior, or from the `prior`."""
-        from semstan.results.checks.predictive import predictive
+        from semstan.results.checks.replicates import predictive
 
         return predictive(self.fitted, self._sample_prior if prior else None, draws, seed)
 

@@ -13,7 +13,7 @@ from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import Spec
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
 from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, require_rows, thinned
-from semstan.results.checks.predictive import CELLS, replicate_tables, source_of
+from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.selection import completions, is_selective
 from semstan.results.checks.statistics import Comparison, comparisons

@@ -1,17 +1,25 @@
-"""New data from draws of a fit, with the data's own covariates, groups, clusters and missingness."""
+"""Prior and posterior predictive replicates, with the data's own covariates, groups, clusters and missingness."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
 from semstan.numerics.covariate_model import draw_covariates
 from semstan.numerics.generate import generate
 from semstan.planning.structure import structure_of
+from semstan.results.checks.draws import PriorSampler, draw_count, generator, require_rows, thinned, with_prior_draws
+from semstan.results.checks.new_rows import with_categories
 from semstan.results.checks.units import own_outcomes
+from semstan.results.fitted import Fitted
+
+CELLS = 5e6  # in all replicates together
+PRIOR_DRAWS = 1000
 
 
 def replicates(
@@ -34,3 +42,36 @@ def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gener
     """Each outcome, draws × rows, without missing values."""
     with np.errstate(over="ignore", invalid="ignore"):
         return generate(spec, values, dataset, rng, draw_covariates(spec, values, dataset, rng)).columns
+
+
+def predictive(fit: Fitted, prior: PriorSampler | None, draws: int | None, seed: int | None) -> pd.DataFrame:
+    """Replicates of the outcomes, indexed by `draw` and then as the data are: 100 of them, or fewer of large data.
+
+    Each has new latent variables and cluster effects, and the data's own covariates and missingness. They come from the
+    priors if there is a `prior` sampler or the fit is `prior_only`.
+    """
+    require_rows(fit, "predictive draws")
+    spec, dataset = fit.spec, fit.datasets[0]
+    count = draw_count(draws, dataset.values.size, CELLS, 1, 100)
+    source, names = source_of(fit, prior, count, seed), own_outcomes(spec)
+    if draws is not None and draws > (available := source.n_draws):
+        raise SemstanError(f"Each replicate takes a draw of the parameters, and this fit has only {available:,}.")
+    table = np.concatenate(list(replicate_tables(source, names, count, seed)))[:count]
+    rows = dataset.index.to_flat_index()
+    index = pd.MultiIndex.from_product([range(len(table)), rows], names=["draw", rows.name])
+    return pd.DataFrame({name: with_categories(spec, name, table[:, k].ravel()) for k, name in enumerate(names)}, index)
+
+
+def source_of(fit: Fitted, prior: PriorSampler | None, count: int, seed: int | None) -> Fitted:
+    """The draws that replicates are made from: the prior's if there is a sampler for it, and else the fit's own."""
+    return with_prior_draws(fit, prior, seed, max(count, PRIOR_DRAWS)) if prior else fit
+
+
+def replicate_tables(
+    fit: Fitted, names: list[str], count: int, seed: int | None, complete: bool = False
+) -> Iterator[Floats]:
+    """Tables of draws × `names` × rows, a few draws at a time."""
+    rng = generator(fit, seed)
+    for dataset, values in thinned(fit, count):
+        columns = [dataset.names.index(name) for name in names]
+        yield from (table[:, columns] for table in replicates(fit.spec, values, dataset, rng, complete))

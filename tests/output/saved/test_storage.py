@@ -28,8 +28,16 @@ def assert_same(fit, again):
     pd.testing.assert_frame_equal(again.estimates(True, mode=True), fit.estimates(True, mode=True))
     assert again.summary() == fit.summary() and again.idata.identical(fit.idata)
     for one, other in zip(fit.model.datasets, again.model.datasets, strict=True):
-        for field in fields(one):
-            before, after = getattr(one, field.name), getattr(other, field.name)
+        assert_same_fields(one, other)
+
+
+def assert_same_fields(one, other):
+    for field in fields(one):
+        before, after = getattr(one, field.name), getattr(other, field.name)
+        if field.name == "clusters":
+            for pair in zip(before, after, strict=True):
+                assert_same_fields(*pair)
+        else:
             (pd.testing.assert_index_equal if isinstance(before, pd.Index) else np.testing.assert_equal)(before, after)
 
 
