@@ -102,7 +102,7 @@ def _scale_is_arbitrary(spec: Spec, marker: Row, best: Row) -> bool:
 
 def _may_standardize(spec: Spec, options: Options) -> bool:
     """Whether fixing every latent variance in place of its marker would leave the model as it is."""
-    latents = {name for level in spec.levels for name in level.latents} - {row.random for row in spec.rows}
+    latents = {node.name for node in spec.latent_nodes} - {row.random for row in spec.rows}
     rows = [row for row in spec.rows if not latents.isdisjoint((row.lhs, row.rhs, *row.factors))]
     if options.group_partial or latents != {row.lhs for row in rows if row.op == "=~" and _is_default(row)}:
         return False

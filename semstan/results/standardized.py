@@ -93,7 +93,7 @@ class _RowUnits:
         return any(node == own for _, own in self.paths)
 
     def unit(self, row: Row) -> Unit:
-        if row.op == "|" and not row.is_threshold:
+        if row.is_extra:
             return PURE
         powers = list(raised(self._sd(row.group, row.outcome), -1))
         if row.op == "~~":

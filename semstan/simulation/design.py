@@ -168,7 +168,7 @@ def _cluster_sizes(given: Any, needed: bool) -> tuple[int, ...]:
 
 def _check_columns(population: Population, covariates: Source, levels: Levels, laid_out: bool) -> None:
     spec, options = population.spec, population.options
-    known = [name for level in spec.levels for name in level.covariates]
+    known = spec.covariates
     for name in covariates.columns:
         if name == options.cluster and not laid_out:
             raise SemstanError(f"covariates has the column {name}, so it lays out the clusters itself. Leave n out.")
@@ -182,8 +182,7 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, l
 
 def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:
     spec = population.spec
-    outcomes = [name for level in spec.levels for name in level.outcomes]
-    rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outcomes, given)
+    rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(spec.outcomes, given)
     for name, rate in rates.items():
         if name not in (known := [*spec.observed, *levels]):
             raise SemstanError(f"missing_rate names {name}, which is not a column.{did_you_mean(name, known)}")

@@ -20,7 +20,7 @@ from semstan.analysis.priors.coordinates import from_prior_coordinates
 from semstan.analysis.priors.density import POWERS, distribution
 from semstan.analysis.signs import reflections, turned
 from semstan.arrays import Flags, Floats, Ints
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, abridged
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import shared
@@ -53,7 +53,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
         if tries > MOST_TRIES and not have.all():
             names = [spec.row_name(spec.rows[index]) for index in np.flatnonzero(prior.sets == have.argmin())]
             raise SemstanError(
-                f"The priors of {', '.join(names[:6])}{', ...' if len(names) > 6 else ''} almost never give "
+                f"The priors of {abridged(names, 6)} almost never give "
                 "values that are possible together. Make them narrower, or closer to what the model allows."
             )
     values = from_prior_coordinates(shared(spec), values)

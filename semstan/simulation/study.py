@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.api.model import Model, ModelText
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, abridged
 from semstan.output.document import Document, Paragraph, Section, Table, number
 from semstan.output.files import PathLike
 from semstan.results import quantities
@@ -116,7 +116,7 @@ class Study(Replications):
             "that exclude 0. Monte Carlo standard errors are in brackets."
         )
         if found := list(departures(self.example.spec, self.truth)):
-            listed = "; ".join(found[:MOST_DEPARTURES]) + ("; and more" if len(found) > MOST_DEPARTURES else "")
+            listed = abridged(found, MOST_DEPARTURES, "; ")
             yield Paragraph(
                 f"The fitted model departs from the population: {listed}. If that changes a latent variable's scale or "
                 "origin, bias and coverage compare unlike things.",

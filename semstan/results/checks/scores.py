@@ -54,8 +54,7 @@ def scores(
 
 
 def _latents(spec: Spec) -> list[Node]:
-    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.latents]
-    nodes += [part for name in spec.observed for part in spec.parts(name)[1:]]
+    nodes = *spec.latent_nodes, *(part for name in spec.observed for part in spec.parts(name)[1:])
     hidden = hidden_variables(spec)
     return [node for node in nodes if node.name not in hidden]
 

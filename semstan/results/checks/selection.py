@@ -26,7 +26,7 @@ def is_selective(spec: Spec, dataset: Dataset) -> bool:
     missing = np.isnan(dataset.columns(own_outcomes(spec)))
     if not missing.any() or incomplete_predictors(spec, dataset):
         return False
-    table = dataset.columns(list(dict.fromkeys(name for level in spec.levels for name in level.outcomes)))
+    table = dataset.columns(spec.outcomes)
     gaps, variances = np.zeros((2, table.shape[1], missing.shape[1]))
     for rows in split_rows(dataset.group):
         seen, lacking = ~np.isnan(table[rows]), missing[rows].astype(float)

@@ -20,9 +20,8 @@ NUMBERS_AT_ONCE = 2**21
 def own_outcomes(spec: Spec) -> list[str]:
     """The observed variables that the user's model explains, without modelled covariates and auxiliaries."""
     covariates = covariate_model(spec)
-    hidden = {name for level in covariates.spec.levels for name in level.outcomes} if covariates else set()
-    hidden.update(auxiliaries(spec))
-    return list(dict.fromkeys(name for level in spec.levels for name in level.outcomes if name not in hidden))
+    hidden = {*(covariates.spec.outcomes if covariates else ()), *auxiliaries(spec)}
+    return [name for name in spec.outcomes if name not in hidden]
 
 
 def chosen_outcomes(spec: Spec, names: list[str] | None) -> list[str]:
