@@ -9,7 +9,7 @@ from semstan.ir.expressions import names
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.values import defined
 from semstan.planning.structure import structure_of
-from semstan.results.dimensions import PURE, SD, Dimensions, Unit, Units, raised, unit_of
+from semstan.results.dimensions import SD, Dimensions, Unit, Units, raised, unit_of
 from semstan.results.scales import Scales
 
 
@@ -93,14 +93,10 @@ class _RowUnits:
         return any(node == own for _, own in self.paths)
 
     def unit(self, row: Row) -> Unit:
-        if row.is_extra:
-            return PURE
-        powers = list(raised(self._sd(row.group, row.outcome), -1))
-        if row.op == "~~":
-            powers += raised(self._sd(row.group, Node(row.rhs, row.level)), -1)
-        elif row.is_coefficient:
-            for node in (self.spec.node(name, row.level) for name in row.predictors):
-                powers += self._sd(row.group, node, self.scales.of_predictor(row, node))
+        powers: list[tuple[SD, float]] = []
+        for node, power in self.spec.unit_powers(row):
+            variance = self.scales.of_predictor(row, node) if power < 0 else None
+            powers += raised(self._sd(row.group, node, variance), -power)
         return unit_of(powers)
 
     def _sd(self, group: int, node: Node, variance: Floats | None = None) -> Unit:
