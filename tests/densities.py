@@ -14,6 +14,7 @@ from semstan.inference.target import Target
 from semstan.numerics.covariate_model import covariate_model
 from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.choice import PRIOR
+from semstan.stan.code import Code
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
@@ -47,8 +48,8 @@ def preconditioned_density(target, points):
     """By the variant of the program that has a metric built in."""
     own = len(target.units)
     cov = np.cov(np.random.default_rng(0).standard_normal((own, 2 * own)) * target.units[:, None])
-    data, white = target.program.preconditioning.bind(np.atleast_2d(cov), points[:, :own])
-    engine = StanliEngine(BoundProgram(target.program.preconditioned_code, target.data | data, []))
+    program = target.program.preconditioned(target.data, np.atleast_2d(cov), points[:, :own].mean(axis=0))
+    engine, white = StanliEngine(BoundProgram(program.code, program.data, [])), program.coordinates(points)
     return np.array([engine.log_density_gradient(point)[0] for point in np.c_[white, points[:, own:]]])
 
 
@@ -77,7 +78,7 @@ def two_rows(dataset):
 def stan_log_prior(model, values):
     problem = model._problem
     no_likelihood = Likelihood(Cells(problem.program.parameters, problem.structure), PRIOR)
-    prior = Target(Program(no_likelihood, problem.scaled, []), None, problem.typical)
+    prior = Target(Program(no_likelihood, problem.scaled, Code()), None, problem.typical)
     return prior.density([prior.point(one) for one in values])
 
 

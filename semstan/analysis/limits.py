@@ -34,6 +34,10 @@ class Limit:
     upper: Expression | None
     side: Expression | None = None
 
+    @property
+    def is_two_sided(self) -> bool:
+        return self.lower is not None and self.upper is not None
+
 
 @dataclass(frozen=True)
 class Limits:

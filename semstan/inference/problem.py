@@ -110,5 +110,5 @@ class Problem:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None) -> Program:
-        lines = list(header(self.spec, self.reflections, unidentified))
-        return Program(likelihood_of(plan, self.structure, self.options), self.scaled, lines)
+        opening = header(self.spec, self.reflections, unidentified)
+        return Program(likelihood_of(plan, self.structure, self.options), self.scaled, opening)

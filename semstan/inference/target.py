@@ -14,7 +14,7 @@ from semstan.engines.choice import stanli_engine
 from semstan.engines.interface import BoundProgram, Draws, EngineError
 from semstan.stan.program import Program
 
-SOFT_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
+SOFTPLUS_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
 
 
 class Target:
@@ -50,7 +50,7 @@ class Target:
     def point(self, values: Floats, latent_offset: float = 0.0) -> Floats:
         """The coordinates of the table's values, with any latents `latent_offset` typical SDs from their means."""
         latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
-        return self.engine.unconstrain(self.program.unknowns.sampled(values, self.typical.scale) | latents)
+        return self.engine.unconstrain(self.program.parameterization.sampled(values, self.typical.scale) | latents)
 
     def points(self, variables: Mapping[str, Floats]) -> Floats:
         """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""
@@ -89,7 +89,7 @@ class Target:
         parameters, units = self.program.parameters, list[float]()
         for vector in parameters.vectors:
             plain = np.isinf([vector.lower, vector.upper]).all() and not vector.ordered
-            other = SOFT_UNIT if vector.soft else 1.0
+            other = SOFTPLUS_UNIT if vector.softplus else 1.0
             units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
         for matrix in parameters.matrices:
             units += [1.0] * parameters.spec.n_groups * matrix.coordinates

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from semstan.analysis.priors.typical import Typical
+from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import rows_by_group
 from semstan.stan import transition
@@ -14,56 +15,51 @@ from semstan.stan.functions import functions_called
 from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.names import comment, identifiers_for
-from semstan.stan.parameters.definitions import Definitions
-from semstan.stan.parameters.parameterization import Unknowns
-from semstan.stan.parameters.preconditioning import Preconditioning
-from semstan.stan.parameters.priors import PriorStatements
+from semstan.stan.names import identifiers_for
+from semstan.stan.parameters.definitions import definitions
+from semstan.stan.parameters.parameterization import Parameterization
+from semstan.stan.parameters.preconditioning import WHITE, Preconditioned, Preconditioning
+from semstan.stan.parameters.priors import checks, priors
+from semstan.stan.parameters.step import in_sequence
 from semstan.stan.templates import render
 from semstan.stan.types import Variable, typed_data
 
 
 class Program:
-    def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Sequence[str]) -> None:
+    def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Code) -> None:
         self.likelihood, self.plan, cells = writer, writer.plan, writer.cells
         self.cells, self.parameters = cells, cells.parameters
         written, derived, common = transition.likelihood(writer)
         likelihood = Code((written, *derived))
         with_likelihood = bool(likelihood.block("model"))
-        self.unknowns = Unknowns(cells, with_likelihood)
-        self._priors = PriorStatements(self.unknowns, scaled)
-        definitions = Definitions(cells)
-        # transition: each of these becomes Code with blocks of its own.
-        own = transition.blocks(self.unknowns.part)
-        generated = Block("generated quantities", transition.code_of(definitions.declarations))
-        self._parameters = Code((transition.blocks(self._priors.part), own, generated))
-        checks = transition.code_of(self._priors.checks(with_likelihood))
-        picked = [transition.code_of([one]) for one in (*cells.group_vectors(), *self.unknowns.orthogonal.in_group)]
-        opening = transition.code_of(f"// {comment(line)}" for line in [*header, *definitions.remarks, ""])
+        self.parameterization = Parameterization(cells, with_likelihood)
+        self._priors, defined = in_sequence(priors(self.parameterization, scaled)), definitions(cells)
+        self._parameters = Code((self._priors.code, self.parameterization.code, defined))
 
-        body = lines([checks, likelihood.block("model")])
+        body = lines([checks(cells, with_likelihood), likelihood.block("model")])
         derived = [definition.without_blocks for definition in derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
         self._stacking = Stacking(likelihood, kept, common) if cells.grouped else None
         if self._stacking:
-            self._likelihood = self._stacking.code(picked, derived, body)
+            self._likelihood = self._stacking.code(cells.group_vectors(), derived, body)
         else:
             self._likelihood = _for_one_group(likelihood, kept, derived, body)
-        self.tree = self._whole(lines([opening, written]), self._parameters, self._parameters.block("parameters"))
+        opening = lines([header, defined, written])
+        self.tree = self._whole(opening, self._parameters, self._parameters.block("parameters"))
         self._identifiers = identifiers_for(self.tree)
         self.code = tidy(self.tree.printed(self._identifiers))
         self._latents = dict(zip(likelihood.block("parameters").variables, self._sampled_latents, strict=True))
 
     @cached_property
     def preconditioning(self) -> Preconditioning:
-        return Preconditioning(self.unknowns)
+        return Preconditioning(self.parameterization)
 
-    @cached_property
-    def preconditioned_code(self) -> str:
-        """The same density, in the coordinates of `preconditioning`."""
-        change = transition.blocks(self.preconditioning.part())
-        tree = self._whole(Code(), Code((change, self._parameters)), change.block("parameters"))
-        return tree.printed(self._identifiers)
+    def preconditioned(self, data: Mapping[str, Any], cov: Floats, centre: Floats) -> Preconditioned:
+        """The same density in coordinates that are whitened by `cov`. `data` are this program's own."""
+        code, declared = self._preconditioned
+        metric = typed_data(declared, _by_name(self.preconditioning.data(cov, centre)))
+        names = [WHITE, *(self._identifier(variable.name) for variable in self._sampled_latents)]
+        return Preconditioned(code, {**data, **{n.text: v for n, v in metric.items()}}, names, self.preconditioning)
 
     def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
         """Each variable of the data block, as an array of its declared type and shape."""
@@ -75,7 +71,7 @@ class Program:
         )
         named = [_by_name(group) for group in groups] or [{}] * spec.n_groups
         values = self._stacking.values(named) if self._stacking else named[0]
-        values = values | _by_name(self._priors.data | self.unknowns.data(typical.scale))
+        values = values | _by_name(self._priors.data) | _by_name(self.parameterization.data(typical.scale))
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 
@@ -97,6 +93,13 @@ class Program:
         """The identifier under which a likelihood's per-unit variable is returned."""
         name = expression(name)
         return self._identifier(self._stacking.name(name) if self._stacking else name)
+
+    @cached_property
+    def _preconditioned(self) -> tuple[str, list[Variable]]:
+        """That program's text, and the data that it adds."""
+        step = self.preconditioning.code()
+        tree = self._whole(Code(), Code((step, self._parameters)), step.block("parameters"))
+        return tree.printed(self._identifiers), step.block("data").variables
 
     @property
     def _sampled_latents(self) -> list[Variable]:

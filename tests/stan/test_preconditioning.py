@@ -27,9 +27,9 @@ def bound(model):
     points = np.tile(target.point(model._problem.starts), (2, 1))
     points += 0.05 * rng.standard_normal(points.shape)
     cov = np.cov(rng.standard_normal((own, 2 * own)) * target.units[:, None])
-    data, white = target.program.preconditioning.bind(cov, points[:, :own])
-    engine = StanliEngine(BoundProgram(target.program.preconditioned_code, target.data | data, []))
-    return target, engine, cov, points, np.c_[white, points[:, own:]]
+    program = target.program.preconditioned(target.data, cov, points[:, :own].mean(axis=0))
+    engine = StanliEngine(BoundProgram(program.code, program.data, program.parameter_names))
+    return target, engine, cov, points, np.c_[program.coordinates(points), points[:, own:]]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -57,7 +57,7 @@ def test_the_data_for_the_metric_grow_in_proportion_to_the_groups():
     def size(groups):
         frame = survey().assign(site=lambda frame: frame.index % groups)
         preconditioning = semstan.Model(F + G, frame, group="site")._problem.program.preconditioning
-        data, _ = preconditioning.bind(np.eye(preconditioning.size), np.zeros((1, preconditioning.size)))
+        data = preconditioning.data(np.eye(preconditioning.size), np.zeros(preconditioning.size))
         return sum(map(np.size, data.values()))
 
     assert size(9) <= 3 * size(3)

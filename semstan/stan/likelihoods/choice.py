@@ -30,5 +30,5 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelih
         "clusters": ClustersLikelihood,
         "conditional": partial(ConditionalLikelihood, latent_covariance=covariance, for_teaching=not marginal),
     }
-    parameters = Parameters(structure.shared, covariance, soften=marginal and plan.method != "prior")
+    parameters = Parameters(structure.shared, covariance, softplus=marginal and plan.method != "prior")
     return writers[plan.method](Cells(parameters, structure), plan)

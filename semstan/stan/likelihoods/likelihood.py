@@ -1,6 +1,7 @@
 """What the writer of a plan's likelihood provides."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from semstan.analysis.priors.typical import Typical
@@ -9,8 +10,10 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
+from semstan.stan.code import Code
 from semstan.stan.declarations import Declaration
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.templates import render
 
 
 class Likelihood:
@@ -19,11 +22,15 @@ class Likelihood:
     declarations: Sequence[Declaration] = ()  # of data
     parameters: Sequence[Declaration] = ()  # for each row or cluster
     derived: Sequence[Declaration] = ()  # computed from those, in order
-    code: Any = ""  # its template, rendered: an opening comment and blocks (transition: or the model block as a string)
     common: Sequence[str] = ()  # the data that are the same for all groups
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
         self.cells, self.structure, self.plan = cells, cells.structure, plan
+
+    @cached_property
+    def code(self) -> Code:
+        """Its template, rendered: an opening comment and blocks."""
+        return render("prior_only")
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Any:
         """The centre and scale of each unit's conditioned latents over these draws, to place nodes or standardize."""

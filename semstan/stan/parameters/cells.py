@@ -12,36 +12,46 @@ from typing import Any
 from semstan.analysis.priors.coordinates import orthogonalized_effects
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term
-from semstan.ir.table import Node
+from semstan.ir.table import Node, Row
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar
+from semstan.stan.algebra import ONE, ZERO, Sum, constant, product, scalar
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
 from semstan.stan.literals import indices, matrix_of, vector_of
-from semstan.stan.names import Names, glued
-from semstan.stan.parameters.vectors import MEANINGS, SD_SYMBOLS, Matrix, Parameters
+from semstan.stan.names import Names
+from semstan.stan.parameters.vectors import SD_SYMBOLS, Matrix, Parameters
 from semstan.stan.templates import macros
+from semstan.stan.types import Type, stan_type
+
+type Key = int | tuple[float]  # a parameter, or a fixed number
 
 
 class Cells:
+    """`references` has each parameter as it is declared, outside any loop over groups; a variance as its SD."""
+
     def __init__(self, parameters: Parameters, structure: Structure) -> None:
         self.parameters, self.structure, self.shared = parameters, structure, parameters.shared
         self.spec, self.system = self.shared.spec, self.shared.system
         self.grouped = parameters.grouped
-        self.names = Names()
+        self.names = Names()  # transition
         self.sizes = {vector.name: len(vector.parameters) for vector in parameters.vectors}
-        self.references = {p: f"{v.name}[{i}]" for v in parameters.vectors for i, p in enumerate(v.parameters, 1)}
-        self.references |= {c.parameter: self._derived_name(c.parameter) for c in parameters.spec.constraints}
-        self.picked: dict[str, list[int]] = {}
+        self.references: dict[int, Expression] = {
+            parameter: at(v.name, i) for v in parameters.vectors for i, parameter in enumerate(v.parameters, 1)
+        }
+        constrained = [constraint.parameter for constraint in parameters.spec.constraints]
+        self.group_rows: dict[str, list[int]] = {}  # the shared rows in each vector that a group picks from `values`
         for index, row in enumerate(self.spec.rows):
             if self.grouped and row.free and index not in parameters.in_matrices:
-                self.picked.setdefault(parameters.symbol(index), []).append(index)
-        self._picks = {index: at(name, i) for name, rows in self.picked.items() for i, index in enumerate(rows, 1)}
-        self.sizes |= {name: len(rows) for name, rows in self.picked.items()}
+                self.group_rows.setdefault(parameters.symbol(index), []).append(index)
+        self._picks = {index: at(name, i) for name, rows in self.group_rows.items() for i, index in enumerate(rows, 1)}
+        self.sizes |= {name: len(rows) for name, rows in self.group_rows.items()}
+        keys = {self._key(index, group) for index in self._picks for group in range(parameters.spec.n_groups)}
+        self.fixed = sorted(key[0] for key in keys if isinstance(key, tuple))
         # Where each parameter, and then each fixed number, stands in `values`, counting from 1.
-        fixed = {self._key(place) for rows in self.picked.values() for i in rows for place in self.shared.places[i]}
-        self.fixed = sorted(key[0] for key in fixed if isinstance(key, tuple))
-        self.pool = {key: i for i, key in enumerate([*self.references, *((value,) for value in self.fixed)], 1)}
+        in_values: list[Key] = [*self.references, *constrained, *((value,) for value in self.fixed)]
+        self.positions = {key: position for position, key in enumerate(in_values, 1)}
+        if not self.grouped:
+            self.references |= {parameter: self.constraint_name(parameter) for parameter in constrained}
 
     def __getitem__(self, index: int | None) -> Sum:
         """A row's value: for a variance its SD, for a covariance its correlation unless it is sampled directly."""
@@ -65,9 +75,9 @@ class Cells:
     def value(self, parameter: int) -> Sum:
         """A parameter on the table's scale, outside the loop over groups."""
         if self.grouped:
-            return scalar(at("values", self.pool[parameter]))
+            return scalar(at("values", self.positions[parameter]))
         reference = scalar(self.references[parameter])
-        return reference * reference if self.parameters.row(parameter).is_variance else reference
+        return reference * reference if self.parameters.spec.row_of(parameter).is_variance else reference
 
     def coefficient(self, term: Term) -> Sum:
         return ONE if term.row is None else self[term.row]
@@ -91,6 +101,13 @@ class Cells:
         """A variable that has one entry for each group if there are several, inside the loop over them."""
         return at(name, "g") if self.grouped else expression(name)
 
+    def type_per_group(self, kind: str, *sizes: int) -> Type:
+        return stan_type(kind, *sizes, array=["G"] if self.grouped else [])
+
+    def per_group(self, values: Any) -> Any:
+        """The data for a variable of that type, from those of each group."""
+        return values if self.grouped else values[0]
+
     def matrix_name(self, matrix: Matrix) -> Expression:
         return self.of_group(matrix.name)
 
@@ -104,9 +121,9 @@ class Cells:
         """The data that mark a singular block's redundant variables."""
         return self.variable(block.nodes[0], "_redundant")
 
-    def basis_name(self, block: CovarianceBlock) -> Name:
-        """The data that make a block's effects from the orthogonalized ones, whose SDs and correlations are sampled."""
-        return self.variable(block.nodes[0], "_basis")
+    def basis_name(self, block: CovarianceBlock) -> Expression:
+        """The matrix that makes a block's effects from the orthogonalized ones, whose covariances are sampled."""
+        return self.of_group(self.variable(block.nodes[0], "_basis"))
 
     def is_orthogonalized(self, block: CovarianceBlock) -> bool:
         return not orthogonalized_effects(self.parameters.spec).isdisjoint(block.nodes)
@@ -148,45 +165,34 @@ class Cells:
         ]
         return write(name, nodes, call("diag_matrix", diagonal), filled)
 
-    def listing(self, symbol: str, names: Sequence[str]) -> str:
-        """A comment that says what each entry of a vector is."""
-        entries = ", ".join(glued(f"[{place}] {name}") for place, name in enumerate(names, 1))
-        return f"{MEANINGS.get(symbol, symbol.capitalize())}: {entries}"
-
     def group_vectors(self) -> list[Code]:
         """The definitions by which the loop over groups picks its own vectors from `values`."""
         write = macros("parameters/cells").group_vector
         return [
             write(name, [self.spec.row_name(self.spec.rows[index]) for index in rows], name in SD_SYMBOLS)
-            for name, rows in self.picked.items()
+            for name, rows in self.group_rows.items()
         ]
 
-    def places_in_pool(self) -> dict[str, Any]:
-        return {
-            f"{name}_at": [[self.pool[self._key(self.shared.places[i][g])] for i in rows] for g in self._groups]
-            for name, rows in self.picked.items()
-        }
+    def position(self, index: int, group: int) -> int:
+        """Where a shared row's value in one group stands in `values`."""
+        return self.positions[self._key(index, group)]
 
-    def global_variance(self, index: int | None, group: int) -> Sum:
-        """A shared row's variance in one group, outside the loop over groups."""
-        key = self._key(None if index is None else self.shared.places[index][group])
-        return constant(key[0]) if isinstance(key, tuple) else self.value(key)
+    def variance_product(self, row: Row) -> Sum:
+        """The product of the variances that go with a covariance of the full table, outside the loop over groups."""
+        keys = (self._key(self.system[Node(name, row.level)].variance, row.group) for name in (row.lhs, row.rhs))
+        return product(constant(key[0]) if isinstance(key, tuple) else self.value(key) for key in keys)
 
-    @property
-    def _groups(self) -> range:
-        return range(self.parameters.spec.n_groups)
+    def constraint_name(self, parameter: int) -> Name:
+        """Of a parameter that an equality sets: its label if the user gave it one."""
+        row = self.parameters.spec.row_of(parameter)
+        if not re.fullmatch(r"[A-Za-z]\w*", row.label):
+            return Name(f"{self.parameters.spec.prior_class(row).removesuffix('s')}_{row.outcome.name}", parameter)
+        return Name(f"{row.label}_sd" if row.is_variance else row.label, parameter)
 
-    def _key(self, place: int | None) -> int | tuple[float]:
+    def _key(self, index: int | None, group: int) -> Key:
+        place = None if index is None else self.shared.places[index][group]
         row = None if place is None else self.parameters.spec.rows[place]
         return (0.0,) if row is None else (row.value or 0.0,) if row.parameter is None else row.parameter
-
-    def _derived_name(self, parameter: int) -> str:
-        row = self.parameters.row(parameter)
-        generated = not re.fullmatch(r"[A-Za-z]\w*", row.label)
-        stem = (
-            f"{self.parameters.spec.prior_class(row).removesuffix('s')}_{row.outcome.name}" if generated else row.label
-        )
-        return "" if self.grouped else self.names(stem + "_sd" * (row.is_variance and not generated), key=parameter)
 
     def _entry(self, block: CovarianceBlock, a: Node, b: Node) -> Sum:
         """An entry of a block's correlation matrix, or of its covariance matrix if it has a direct covariance."""

@@ -1,51 +1,40 @@
-"""The shifts from centred intercepts to the user's, as Stan."""
+"""Tuning: intercepts and thresholds are sampled at the predictors' means, and this step shifts them to the user's."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from semstan.analysis.priors.centring import Shifts, has_known_mean, is_group_difference
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.ir.table import Node, Row
-from semstan.stan.algebra import Sum, constant, scalar
-from semstan.stan.declarations import Declaration
+from semstan.stan.algebra import ZERO, Sum, constant, scalar
+from semstan.stan.code import Code, needed
+from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.parameters.vectors import Vector
+from semstan.stan.parameters.step import Step
+from semstan.stan.templates import macros
+from semstan.stan.types import stan_type
 
 
 class Centring(Shifts[Sum]):
-    """Without a likelihood, an observed variable's intercept is centred only if its prior is."""
+    """`rows` has the row of each parameter that is centred, and `vectors` the vectors that hold one."""
 
     def __init__(self, cells: Cells, with_likelihood: bool) -> None:
         super().__init__(cells.shared)
-        self.cells, self.with_likelihood = cells, with_likelihood
-        self.means: dict[Node, str] = {}  # the identifier of each observed predictor's mean
-        self.steps: list[Declaration] = []
+        self.cells, self._write = cells, macros("parameters/centring")
+        self._means: dict[Name, Node] = {}
+        self._statements: dict[Name, Code] = {}
+        rows = {p: self.shared.full.row_of(p) for vector in cells.parameters.vectors for p in vector.parameters}
+        self.rows = {p: row for p, row in rows.items() if self._is_centred(row, with_likelihood)}
+        self.vectors = [vector for vector in cells.parameters.vectors if self.rows.keys() & vector.parameters]
 
-    def row(self, parameter: int) -> Row | None:
-        """The intercept or threshold whose shift a parameter takes, if it takes one."""
-        row = self.cells.parameters.row(parameter)
-        stays_raw = not self.with_likelihood and not (row.prior and row.prior.on)
-        if parameter not in self.centrable or (
-            stays_raw and (row.is_threshold or has_known_mean(self.spec, row.outcome))
-        ):
-            return None
-        return row if self.of_row(row) else None
-
-    def applies_to(self, vector: Vector) -> bool:
-        return any(map(self.row, vector.parameters))
-
-    def shift(self, row: Row) -> Sum:
-        """What turns the sampled value into the row's: thresholds move with the predictor, intercepts against it."""
-        return self.of_row(row) * (1 if row.is_threshold else -1)
-
-    def follows_first_group(self, row: Row) -> bool:
-        return is_group_difference(self.shared, row)
-
-    def declarations(self) -> list[Declaration]:
-        return [Declaration("vector[G]" if self.cells.grouped else "real", name) for name in self.means.values()]
-
-    def data(self) -> dict[str, Any]:
-        means = basis_of(self.shared.full).means
-        return {name: means[node] if self.cells.grouped else means[node][0] for node, name in self.means.items()}
+    def step(self, centred: Mapping[Name, Expression]) -> Step:
+        """`centred` is each of `vectors` before its shift."""
+        if not self.vectors:
+            return Step(Code())
+        body, data = self._over_groups(centred) if self.cells.grouped else self._for_one_group(centred)
+        known = basis_of(self.shared.full).means
+        means = {name: self.cells.per_group(known[node]) for name, node in self._means.items() if name in body.names}
+        kind = stan_type("vector", "G") if self.cells.grouped else stan_type("real")
+        return Step(self._write.centring(means, kind, body), {**means, **data})
 
     def number(self, value: float) -> Sum:
         return constant(value)
@@ -54,19 +43,54 @@ class Centring(Shifts[Sum]):
         return self.cells[index]
 
     def mean(self, node: Node) -> Sum:
-        name = self.means.setdefault(node, self.cells.names(f"mean_{self.cells.variable(node)}"))
-        return scalar(f"{name}[g]" if self.cells.grouped else name)
+        name = joined("mean_", self.cells.variable(node))
+        self._means[name] = node
+        return scalar(self.cells.of_group(name))
 
     def named(self, node: Node, shift: Sum) -> Sum:
-        if not shift:
-            return shift
-        self.steps.append(Declaration("real", self.cells.variable(node, "_shift"), value=str(shift)))
-        return scalar(self.steps[-1].name)
+        return self._assigned(self._write.shift, self.cells.variable(node, "_shift"), shift)
 
     def in_first_group(self, node: Node, shift: Sum) -> Sum:
+        return self._assigned(self._write.first_shift, self.cells.variable(node, "_first_shift"), shift)
+
+    def _assigned(self, write: Callable[[Name, Sum], Code], name: Name, shift: Sum) -> Sum:
         if not shift:
             return shift
-        name = self.cells.variable(node, "_first_shift")
-        if (step := Declaration("", name, value=f"g == 1 ? {shift} : {name}")) not in self.steps:
-            self.steps.append(step)  # the template declares it outside the loop over groups
+        self._statements[name] = write(name, shift)
         return scalar(name)
+
+    def _is_centred(self, row: Row, with_likelihood: bool) -> bool:
+        """Without a likelihood, an observed variable's intercept is centred only if its prior is."""
+        if row.parameter not in self.centrable:
+            return False
+        observed = row.is_threshold or has_known_mean(self.spec, row.outcome)
+        return (with_likelihood or not observed or bool(row.prior and row.prior.on)) and bool(self.of_row(row))
+
+    def _for_one_group(self, centred: Mapping[Name, Expression]) -> Step:
+        """An intercept that a shift depends on is read before its own shift."""
+        vectors = []
+        for vector in self.vectors:
+            shifts = [self.of_row(self.rows[p]) if p in self.rows else ZERO for p in vector.parameters]
+            vectors.append((vector, centred[Name(vector.name)], self.cells.vector(shifts).replaced(centred)))
+        statements = needed([*self._statements.values()], *(shifts for _, _, shifts in vectors))
+        return Step(self._write.one_group([statement.replaced(centred) for statement in statements], vectors))
+
+    def _over_groups(self, centred: Mapping[Name, Expression]) -> Step:
+        """Each intercept takes the shift of the first group that holds it. Thresholds move the other way."""
+        own = {p: self.of_row(row) * (1 if row.is_threshold else -1) for p, row in self.rows.items()}
+        shifts = list(dict.fromkeys(own.values()))
+        # Places in the vector `shifts`, which holds a 0 and then each group's.
+        first = {p: 2 + shifts.index(shift) for p, shift in own.items()}
+        places = {p: first[p] + row.group * len(shifts) for p, row in self.rows.items()}
+        baselines = {p: first[p] for p, row in self.rows.items() if is_group_difference(self.shared, row)}
+        vectors, data = [], {}
+        for vector in self.vectors:
+            name, members = vector.name, vector.parameters
+            data[f"{name}_shift"] = [places.get(p, 1) for p in members]
+            data[f"{name}_baseline"] = [baselines.get(p, 1) for p in members]
+            start = self.cells.positions[members[0]]
+            vectors.append((name, centred[Name(name)], len(members), start, baselines.keys() & members))
+        entries, statements = self.cells.vector(shifts), self._statements.values()
+        outside = [name for name, statement in self._statements.items() if not statement.variables]
+        inside = [*needed(self.cells.group_vectors(), entries, *statements), *statements]
+        return Step(self._write.over_groups(outside, inside, len(shifts), entries, vectors), data)

@@ -1,16 +1,13 @@
 """The step from sampled partial correlations to the correlations of a partly free block."""
 
 from semstan.analysis.priors.chordal import ChordalBlock
-from semstan.stan.algebra import number
-from semstan.stan.names import listed
-from semstan.stan.part import render
+from semstan.stan.expressions import array_of
+from semstan.stan.parameters.step import Step
+from semstan.stan.templates import render
 
 
-def from_partial(block: ChordalBlock, name: str, source: str, groups: int) -> tuple[str, str]:
-    """What defines `name` among the transformed parameters, and its Jacobian. Groups follow each other in both."""
-    rows, columns = (", ".join(str(place + 1) for place in places) for places in zip(*block.cells, strict=True))
-    context = {"name": name, "source": source, "size": len(block.cells), "groups": groups}
-    return (
-        render("chordal", K=len(block.nodes), members=listed(block.nodes), rows=rows, columns=columns, **context),
-        render("chordal_jacobian", powers=", ".join(map(number, block.powers)), **context),
-    )
+def from_partial_correlations(name: str, block: ChordalBlock, groups: int) -> Step:
+    """Groups follow each other in both vectors."""
+    rows, columns = (array_of(place + 1 for place in places) for places in zip(*block.cells, strict=True))
+    shape = {"nodes": block.nodes, "size": len(block.cells), "rows": rows, "columns": columns}
+    return Step(render("parameters/chordal", name=name, groups=groups, powers=block.powers, **shape))

@@ -1,78 +1,58 @@
 """What `:=` defines, as generated quantities for those who read or run the program. Results never come from them."""
 
 import re
+from collections.abc import Collection
 
-from semstan.ir.expressions import Call, Expression
-from semstan.ir.table import Node
+from semstan.ir.expressions import FUNCTIONS, Call, names
+from semstan.ir.expressions import Expression as Formula
 from semstan.stan.algebra import ONE
-from semstan.stan.declarations import Declaration
-from semstan.stan.names import comment
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, Name, call, infix
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.parameters.formulas import FUNCTIONS, INFIX, real, stan_formula
+from semstan.stan.parameters.formulas import Real, stan_formula
+from semstan.stan.templates import render
 
-WRITABLE = {*FUNCTIONS, *INFIX, "^"} - {"qnorm"}
+WRITABLE = {*FUNCTIONS, *"+-*/^"} - {"qnorm"}
 LONGEST = 800  # characters: Stan nests each operator of a longer definition, and stanli stops at 512 levels
 
 
-class _Unwritable(Exception):
-    """The program has no sure way to this value."""
+def definitions(cells: Cells) -> Code:
+    """Outside its block stands a note, for the opening comment, on those that the program can't compute."""
+    spec, written, left_out = cells.parameters.spec, [], []
+    labelled = {row.label: place for place, row in reversed(list(enumerate(spec.rows))) if row.label}
+    used = {name for one in spec.definitions if len(one.text) <= LONGEST for name in names(one.expression)}
+    known = {label: value for label in used & labelled.keys() if (value := _row(cells, labelled[label])) is not None}
+    for definition in spec.definitions:
+        formula = definition.expression
+        if len(definition.text) > LONGEST or set(names(formula)) - known.keys() or not _is_safe(formula, labelled):
+            left_out.append(definition.name)
+            continue
+        # Stan keeps these endings for functions.
+        name = Name(re.sub(r"(lup[dm]f)(?=[\W_]*$)", r"\1_v", definition.name), ":=")
+        written.append((definition, name, stan_formula(formula, known.__getitem__)))
+        known[definition.name] = name
+    return render("parameters/definitions", written=written, left_out=left_out)
 
 
-class Definitions:
-    def __init__(self, cells: Cells) -> None:
-        self.cells, self.spec = cells, cells.parameters.spec
-        self.declarations: list[Declaration] = []
-        self.left_out: list[str] = []
-        self._labelled = {row.label: place for place, row in reversed(list(enumerate(self.spec.rows))) if row.label}
-        self._written: dict[str, str] = {}
-        for definition in self.spec.definitions:
-            try:
-                if len(definition.text) > LONGEST or not self._is_safe(definition.expression):
-                    raise _Unwritable
-                value = stan_formula(definition.expression, self._name)
-            except _Unwritable:
-                self.left_out.append(definition.name)
-                continue
-            # Stan keeps these endings for functions.
-            wish = re.sub(r"(lup[dm]f)(?=[\W_]*$)", r"\1_v", definition.name)
-            name = self._written[definition.name] = cells.names(wish, key=":=")
-            remark = comment(f"{definition.name} := {definition.text}")
-            self.declarations.append(Declaration("real", name, remark, value))
+def _is_safe(formula: Formula, labels: Collection[str]) -> bool:
+    """inv_Phi throws outside its domain, which would lose the draw; fmin and fmax pass over a NaN."""
+    if not isinstance(formula, Call):
+        return True
+    if formula.function in ("min", "max"):
+        return all(isinstance(one, float) or one in labels for one in formula.arguments)
+    return formula.function in WRITABLE and all(_is_safe(one, labels) for one in formula.arguments)
 
-    @property
-    def remarks(self) -> list[str]:
-        """Lines for the program's opening comment."""
-        remark = f"What := defines as {', '.join(self.left_out)} is computed afterwards, from each draw."
-        return ["", remark] if self.left_out else []
 
-    def _is_safe(self, expression: Expression) -> bool:
-        """inv_Phi throws outside its domain, which would lose the draw; fmin and fmax pass over a NaN."""
-        if not isinstance(expression, Call):
-            return True
-        if expression.function in ("min", "max"):
-            return all(isinstance(one, float) or one in self._labelled for one in expression.arguments)
-        return expression.function in WRITABLE and all(map(self._is_safe, expression.arguments))
-
-    def _name(self, name: str) -> str:
-        if name in self._written:
-            return self._written[name]
-        if name not in self._labelled:
-            raise _Unwritable
-        return self._row(self._labelled[name])
-
-    def _row(self, place: int) -> str:
-        """A row of the full table, on the table's scale."""
-        cells, row = self.cells, self.spec.rows[place]
-        if row.parameter is None:
-            return real(row.value or 0.0)
-        index = next(index for index, places in enumerate(cells.shared.places) if place in places)
-        if index in cells.parameters.in_matrices or row.parameter not in cells.references:
-            raise _Unwritable
-        if row.op == "~~" and row.prior and row.prior.on:
-            raise _Unwritable
-        value = str(cells.value(row.parameter).factor)
-        if not row.is_covariance or index in cells.parameters.direct:
-            return value
-        first, second = (cells.system[Node(name, row.level)].variance for name in (row.lhs, row.rhs))
-        variances = cells.global_variance(first, row.group) * cells.global_variance(second, row.group)
-        return value if variances == ONE else f"({value} * sqrt({variances}))"
+def _row(cells: Cells, place: int) -> Expression | None:
+    """A row of the full table on the table's scale, if the program holds it."""
+    row = cells.parameters.spec.rows[place]
+    if row.parameter is None:
+        return Real(row.value or 0.0)
+    index = next(index for index, places in enumerate(cells.shared.places) if place in places)
+    orthogonalized = row.op == "~~" and row.prior and row.prior.on
+    if orthogonalized or index in cells.parameters.in_matrices or row.parameter not in cells.positions:
+        return None
+    value = cells.value(row.parameter)
+    if not row.is_covariance or index in cells.parameters.direct or cells.variance_product(row) == ONE:
+        return value
+    return infix(value, "*", call("sqrt", cells.variance_product(row)))

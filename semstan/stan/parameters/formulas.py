@@ -1,41 +1,32 @@
-"""The arithmetic of definitions and constraints in Stan."""
+"""The formulas of definitions and constraints as Stan expressions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
-from semstan.ir.expressions import Call, Expression
+from semstan.ir.expressions import Call
+from semstan.ir.expressions import Expression as Formula
+from semstan.stan.expressions import PRECEDENCE, Expression, Number, Piece, call, chained, negated
+from semstan.stan.templates import macros
 
-# Forms that give NaN outside their domain, where Stan's atanh and Phi would throw. There is none for inv_Phi.
-FUNCTIONS = {
-    **{name: name + "({})" for name in ("abs", "sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")},
-    "atanh": "(logit(0.5 + 0.5 * ({})) / 2)",
-    "plogis": "inv_logit({})",
-    "qlogis": "logit({})",
-    "pnorm": "(erfc(-({}) / sqrt(2.0)) / 2)",
-    "qnorm": "inv_Phi({})",
-}
-INFIX = ("+", "-", "*", "/")
+UNARY = {"plogis": "inv_logit", "qlogis": "logit", "qnorm": "inv_Phi"}  # those that Stan calls otherwise
 BINARY = {"^": "pow", "min": "fmin", "max": "fmax"}
 
 
-def stan_formula(expression: Expression, name: Callable[[str], str]) -> str:
-    if not isinstance(expression, Call):
-        return name(expression) if isinstance(expression, str) else real(expression)
-    function, arguments = expression.function, expression.arguments
-    if function in FUNCTIONS:
-        return FUNCTIONS[function].format(stan_formula(arguments[0], name))
-    operands = [stan_operand(argument, name) for argument in arguments]
+class Real(Number):
+    """Never printed as an integer, which Stan would divide as one."""
+
+    def pieces(self) -> Iterable[Piece]:
+        return (repr(float(self.value)),)
+
+
+def stan_formula(formula: Formula, name: Callable[[str], Expression]) -> Expression:
+    if not isinstance(formula, Call):
+        return name(formula) if isinstance(formula, str) else Real(formula)
+    function, operands = formula.function, [stan_formula(argument, name) for argument in formula.arguments]
+    if function in PRECEDENCE:
+        return negated(operands[0]) if function == "-" and len(operands) == 1 else chained(function, operands)
     if function in BINARY:
-        return reduce(lambda a, b: f"{BINARY[function]}({a}, {b})", operands)
-    return f"-{operands[0]}" if function == "-" and len(operands) == 1 else f" {function} ".join(operands)
-
-
-def stan_operand(expression: Expression, name: Callable[[str], str]) -> str:
-    text = stan_formula(expression, name)
-    return f"({text})" if isinstance(expression, Call) and expression.function in INFIX else text
-
-
-def real(value: float) -> str:
-    """Never an integer, which Stan would divide as one."""
-    text = repr(float(value))
-    return f"({text})" if text.startswith("-") else text
+        return reduce(lambda a, b: call(BINARY[function], a, b), operands)
+    if written_out := getattr(macros("parameters/formulas"), function, None):
+        return written_out(*operands)
+    return call(UNARY.get(function, function), *operands)

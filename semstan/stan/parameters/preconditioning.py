@@ -1,113 +1,118 @@
-"""A program's parameters as a linear map of new ones, which is how the sampler gets a metric that is dense in part.
+"""Tuning: the parameters as a linear map of whitened ones, which gives the sampler a metric that is dense in part.
 
 Stan's own metric is diagonal or else wholly dense, at a cost that is cubic in the parameters. Groups are independent
 given the parameters that they share, so this map needs only a block for each group. Sampled latents stay out of it.
-Users never see this program. Its names have two underscores, which no name of theirs can.
+Users never see this program.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from itertools import pairwise
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Floats, Ints
-from semstan.stan.algebra import number
-from semstan.stan.declarations import Declaration
-from semstan.stan.parameters.parameterization import Unknowns
-from semstan.stan.parameters.vectors import Matrix, Vector
-from semstan.stan.part import Line, Part, render
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, Name
+from semstan.stan.parameters.parameterization import Parameterization
+from semstan.stan.templates import render
+from semstan.stan.types import SQUARE, Type
 
 WHITE = "white__z"
 SHARED = -1
-DATA = [
-    Declaration("int", "white__shared"),
-    Declaration("int", "white__groups"),
-    Declaration("int", "white__widest"),
-    Declaration("array[white__groups + 1] int", "white__ends"),
-    Declaration("array[white__ends[white__groups + 1]] int", "white__place"),
-    Declaration("vector[size(white__place)]", "white__centre"),
-    Declaration("matrix[size(white__place), white__shared]", "white__across"),
-    Declaration("matrix[size(white__place), white__widest]", "white__within"),
-]
 
 
 class Constrained(NamedTuple):
-    """A variable, or an array of `copies`, that Stan's own `transform` makes from `length` coordinates."""
+    """A variable that Stan's own `transform` makes from `length` coordinates, or an array of such."""
 
-    type: str
-    name: str
-    copies: int
+    type: Type
+    name: Name
+    start: int
     length: int
     transform: str
+    arguments: tuple[Expression, ...]
 
 
 class Preconditioning:
-    def __init__(self, unknowns: Unknowns) -> None:
-        self.unknowns, self.parameters = unknowns, unknowns.parameters
+    """`shared` are the coordinates that bear on several groups, and `blocks` those of each group alone."""
+
+    def __init__(self, parameterization: Parameterization) -> None:
+        self.parameters, self._declared = parameterization.parameters, parameterization.code.block("parameters")
         owners = np.array([*self._owners()])
-        self.size = len(owners)
-        self.shared = np.flatnonzero(owners == SHARED)
+        self.size, self.shared = len(owners), np.flatnonzero(owners == SHARED)
         self.blocks = [np.flatnonzero(owners == group) for group in np.unique(owners[owners != SHARED])]
+        self._order = np.concatenate([self.shared, *self.blocks])
+        self._ends = np.cumsum([len(self.shared), *map(len, self.blocks)])
         self._widest = max(map(len, self.blocks), default=0)
+        self.width = len(self.shared) + self._widest  # the most coordinates whose covariances are used together
 
-    @property
-    def width(self) -> int:
-        """The most coordinates whose covariances are used together."""
-        return len(self.shared) + self._widest
+    def code(self) -> Code:
+        sizes = {"size": self.size, "shared": len(self.shared), "blocks": len(self.blocks), "widest": self._widest}
+        return render("parameters/preconditioning", variables=[*self._variables()], **sizes)
 
-    def part(self) -> Part:
-        """What takes the place of the declarations of the model's parameters."""
-        variables = [*map(self._vector, self.parameters.vectors), *map(self._matrix, self.parameters.matrices)]
-        starts = accumulate((max(1, variable.copies) * variable.length for variable in variables), initial=1)
-        transformed: list[Line] = [
-            *(Declaration(f"array[{v.copies}] " * bool(v.copies) + v.type, v.name) for v in variables),
-            render("preconditioning", size=self.size, variables=zip(variables, starts, strict=False)),
-        ]
-        return Part(DATA, [Declaration(f"vector[{self.size}]", WHITE)], transformed)
+    def data(self, cov: Floats, centre: Floats) -> dict[str, Any]:
+        """What makes a unit metric act as the inverse metric `cov`: the nonzero blocks of its Cholesky factor."""
+        shared = len(self.shared)
+        across, within = np.zeros((self.size, shared)), np.zeros((self.size, self._widest))
+        across[:shared] = _root(cov, self.shared)
+        for block, (start, end) in zip(self.blocks, pairwise(self._ends), strict=True):
+            rows = _root(cov, np.r_[self.shared, block])[shared:]
+            across[start:end], within[start:end, : end - start] = rows[:, :shared], rows[:, shared:]
+        places = {"from": self._ends[:-1] + 1, "to": self._ends[1:], "place": np.argsort(self._order) + 1}
+        values = places | {"centre": centre, "across": across, "within": within}
+        return {f"white__{key}": value for key, value in values.items()}
 
-    def bind(self, cov: Floats, points: Floats) -> tuple[dict[str, Any], Floats]:
-        """The data that make a unit metric act as the inverse metric `cov`, and the points' new coordinates."""
+    def whitened(self, data: dict[str, Any], points: Floats) -> Floats:
+        """The new coordinates of the model's parameters at these points, by forward substitution block after block."""
         from scipy.linalg import solve_triangular
 
-        shared, centre = len(self.shared), points.mean(axis=0)
-        order = np.concatenate([self.shared, *self.blocks])
-        ends = np.cumsum([shared, *map(len, self.blocks)])
-        root = np.zeros((self.size, self.size))
-        root[:shared, :shared] = _root(cov, self.shared)
-        within = np.zeros((self.size, self._widest))
-        for block, (start, end) in zip(self.blocks, pairwise(ends), strict=True):
-            rows = _root(cov, np.r_[self.shared, block])[shared:]
-            root[start:end, :shared] = rows[:, :shared]
-            root[start:end, start:end] = within[start:end, : end - start] = rows[:, shared:]
-        values = (shared, len(self.blocks), self._widest, ends, np.argsort(order) + 1, centre, root[:, :shared], within)
-        data = {declaration.name: value for declaration, value in zip(DATA, values, strict=True)}
-        return data, solve_triangular(root, (points - centre)[:, order].T, lower=True).T
+        shared, across, within = len(self.shared), data["white__across"], data["white__within"]
+        white = (points[:, : self.size] - data["white__centre"])[:, self._order].T
+        white[:shared] = solve_triangular(across[:shared], white[:shared], lower=True)
+        for start, end in pairwise(self._ends):
+            rest = white[start:end] - across[start:end] @ white[:shared]
+            white[start:end] = solve_triangular(within[start:end, : end - start], rest, lower=True)
+        return white.T
 
     def _owners(self) -> Iterator[int]:
         """For each coordinate, the only group that it bears on."""
         spec = self.parameters.spec
-        tied = spec.linked
         for vector in self.parameters.vectors:
             for parameter in vector.parameters:
                 groups = {spec.rows[index].group for index in spec.holders[parameter]}
-                yield SHARED if len(groups) > 1 or parameter in tied else groups.pop()
+                yield SHARED if len(groups) > 1 or parameter in spec.linked else groups.pop()
         for matrix in self.parameters.matrices:
             yield from np.repeat(range(spec.n_groups), matrix.coordinates)
 
-    def _vector(self, vector: Vector) -> Constrained:
-        name, size, run = self.unknowns.source(vector), len(vector.parameters), vector.ordered
-        if run:
-            return Constrained(f"vector[{run}]", name, size // run, run, "ordered_jacobian({})")
-        sides = () if vector.soft else (("lower", vector.lower), ("upper", vector.upper))
-        limits = {side: number(limit) for side, limit in sides if np.isfinite(limit)}
-        transform = f"{'_'.join(limits)}_bound_jacobian({{}}, {', '.join(limits.values())})" if limits else "{}"
-        return Constrained(f"vector[{size}]", name, 0, size, transform)
+    def _variables(self) -> Iterator[Constrained]:
+        """The declared parameters, in the order of their coordinates."""
+        start, lengths = 1, {Name(matrix.name): matrix.coordinates for matrix in self.parameters.matrices}
+        for variable in self._declared.variables:
+            declared, bounds = variable.type, dict(variable.type.bounds)
+            shape = declared.shape({Name("G"): self.parameters.spec.n_groups})
+            if declared.kind in SQUARE:
+                kind, arguments = replace(declared, kind="matrix", sizes=declared.sizes * 2), declared.sizes
+            else:
+                kind, arguments = replace(declared, kind="vector", bounds=()), tuple(bounds.values())
+            constraint = "_".join([*bounds, "bound"]) if bounds else declared.kind
+            transform = "" if constraint == "vector" else f"{constraint}_jacobian"
+            length = lengths.get(variable.name, shape[-1])
+            yield Constrained(kind, variable.name, start, length, transform, arguments)
+            start += length * prod(shape[: len(declared.array)])
 
-    def _matrix(self, matrix: Matrix) -> Constrained:
-        k, copies = len(matrix.block.nodes), self.parameters.spec.n_groups * self.parameters.grouped
-        transform = f"{matrix.type}_jacobian({{}}, {k})"
-        return Constrained(f"matrix[{k}, {k}]", matrix.name, copies, matrix.coordinates, transform)
+
+class Preconditioned(NamedTuple):
+    """The preconditioned program under one metric. Its first parameter holds the whitened coordinates."""
+
+    code: str
+    data: dict[str, Any]
+    parameter_names: list[str]
+    preconditioning: Preconditioning
+
+    def coordinates(self, points: Floats) -> Floats:
+        return self.preconditioning.whitened(self.data, points)
 
 
 def _root(cov: Floats, coordinates: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Which Stan variables hold the free parameters, and the way between their values and the table's."""
+"""Which Stan vectors and matrices hold the free parameters, and conversions between their values and the table's."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,6 @@ from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
-from semstan.stan.parameters.bounded import is_share
 
 SYMBOLS = {
     "loadings": "lambda",
@@ -30,17 +29,6 @@ SYMBOLS = {
     "latent_sd": "sigma",
     "correlations": "rho",
 }
-MEANINGS = {
-    "lambda": "Loadings",
-    "beta": "Regression coefficients",
-    "nu": "Intercepts",
-    "alpha": "Latent means and intercepts",
-    "tau": "Thresholds",
-    "psi": "Residual SDs",
-    "sigma": "SDs of latent variables or their disturbances",
-    "rho": "Correlations",
-    "cov": "Covariances",
-}
 SD_SYMBOLS = ("psi", "sigma")
 
 # What the parameters of one `Vector` have in common.
@@ -49,10 +37,11 @@ type _Kind = tuple[str, float, float, int, bool, ChordalBlock | None, Limit | No
 
 @dataclass(frozen=True)
 class Vector:
-    """Parameters of one kind and range. Thresholds come in increasing runs of length `ordered`. A `soft` SD is
-    sampled through a softplus, which unlike exp stays gentle when the SD may be anything from 0 upwards.
-    The correlations of a `chordal` block are sampled as partial correlations, group after group. A parameter with a
-    `limit` stands alone, and `lower`, `upper` and `soft` describe its place within that limit.
+    """Parameters of one kind and range.
+
+    Thresholds come in increasing runs of length `ordered`. The correlations of a `chordal` block are sampled as
+    partial correlations, group after group. A parameter with a `limit` stands alone, and `lower`, `upper` and
+    `softplus` then describe its place within its bounds.
     """
 
     name: str
@@ -61,9 +50,16 @@ class Vector:
     lower: float
     upper: float
     ordered: int
-    soft: bool
+    softplus: bool
     chordal: ChordalBlock | None = None
     limit: Limit | None = None
+
+    @property
+    def plain_name(self) -> str:
+        """The name under which it is sampled if it is not tuned or orthogonalized."""
+        if self.limit:
+            return f"{self.name}_share" if self.limit.is_two_sided else f"{self.name}_gap"
+        return f"{self.name}_partial" if self.chordal else f"{self.name}_ordered" if self.ordered else self.name
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,9 @@ class Matrix:
 
 
 class Parameters:
-    def __init__(self, shared: Shared, latent_covariance: str = "cholesky", soften: bool = False) -> None:
+    """With `softplus`, SDs and distances from bounds are sampled through one."""
+
+    def __init__(self, shared: Shared, latent_covariance: str = "cholesky", softplus: bool = False) -> None:
         self.shared, self.spec = shared, shared.full
         self.grouped = self.spec.n_groups > 1
         self.blocks = covariance_blocks(shared)
@@ -92,15 +90,12 @@ class Parameters:
         self.in_matrices = {index for matrix in self.matrices for index in self._covered(matrix).values()}
         self.ordered_runs = self._ordered_runs()
         self.limits = limits(self.spec)
-        self.vectors = list(self._vectors(soften))
+        self.vectors = list(self._vectors(softplus))
 
     def symbol(self, index: int) -> str:
         """The name of the vector in which a shared row would stand."""
         kind = self.spec.prior_class(self.shared.spec.rows[index])
         return "cov" if index in self.direct else SYMBOLS.get(kind, kind)
-
-    def row(self, parameter: int) -> Row:
-        return self.spec.row_of(parameter)
 
     def thresholds(self) -> Iterator[list[Row]]:
         """Each item's thresholds in each group."""
@@ -138,7 +133,9 @@ class Parameters:
         )
 
     def _place(self, parameter: int) -> int:
-        return next(index for index in self.spec.holders[parameter] if self.spec.rows[index] is self.row(parameter))
+        return next(
+            index for index in self.spec.holders[parameter] if self.spec.rows[index] is self.spec.row_of(parameter)
+        )
 
     def _rescale(self, values: Floats, to_stan: bool) -> Floats:
         """Covariances as the correlations that Stan samples, with variances as SDs; or correlations as covariances."""
@@ -192,12 +189,12 @@ class Parameters:
         def fits(parameter: int | None, run: tuple[int | None, ...]) -> bool:
             if parameter is None or parameter in constrained:
                 return False
-            unbounded = sampled_range(self.spec, self.row(parameter)) == (-inf, inf)
+            unbounded = sampled_range(self.spec, self.spec.row_of(parameter)) == (-inf, inf)
             return unbounded and len(self.spec.holders[parameter]) == copies[run]
 
         return {p: run for run in copies if len(run) > 1 and all(fits(p, run) for p in run) for p in run}
 
-    def _vectors(self, soften: bool) -> Iterator[Vector]:
+    def _vectors(self, softplus: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
         members: dict[_Kind, dict[Any, None]] = {}
         for block in chordal_blocks(self.shared, self.blocks):
@@ -206,20 +203,20 @@ class Parameters:
         placed, bounded = derived.union(*members.values()), {one.parameter: one for one in self.limits.bounded}
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):
-                if row.parameter is None or row.parameter in placed or self.row(row.parameter) is not row:
+                if row.parameter is None or row.parameter in placed or self.spec.row_of(row.parameter) is not row:
                     continue
                 lower, upper = sampled_range(self.spec, row, as_covariance=index in self.direct)
                 if limit := bounded.get(row.parameter):
-                    lower, upper = 0, 1 if is_share(limit) else inf
+                    lower, upper = 0, 1 if limit.is_two_sided else inf
                 run = self.ordered_runs.get(row.parameter, ())
-                soft = soften and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
-                kind: _Kind = self.symbol(index), lower, upper, len(run), soft, None, limit
+                tuned = softplus and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
+                kind: _Kind = self.symbol(index), lower, upper, len(run), tuned, None, limit
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind[0] for kind in members)]
         for kind in sorted(members, key=lambda kind: (order.index(kind[0]), -len(members[kind]))):
             symbol = kind[0]
-            stem = symbol + "_free" * self.grouped
+            stem = f"{symbol}_free" if self.grouped else symbol
             counts[stem] += 1
             yield Vector(
                 stem if counts[stem] == 1 else f"{stem}_{counts[stem]}", symbol, tuple(members[kind]), *kind[1:]

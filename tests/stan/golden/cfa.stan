@@ -17,8 +17,8 @@ data {
   vector[6] nu_prior_sd;
   vector[6] psi_prior_sd;
   vector[2] sigma_prior_sd;
-  vector<lower=0>[6] psi_knee;  // where the softplus bends
-  vector<lower=0>[2] sigma_knee;  // where the softplus bends
+  vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
@@ -32,9 +32,9 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

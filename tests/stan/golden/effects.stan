@@ -26,8 +26,8 @@ data {
   vector[2] alpha_prior_sd;
   vector[6] psi_prior_sd;
   vector[2] sigma_prior_sd;
-  vector<lower=0>[6] psi_knee;  // where the softplus bends
-  vector<lower=0>[2] sigma_knee;  // where the softplus bends
+  vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
   real mean_age;
 }
 parameters {
@@ -43,9 +43,9 @@ parameters {
   vector[2] sigma_raw;
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
   real loading_x1 = 3 - lambda[1] - lambda[2];  // f =~ x1, set by a constraint
   real loading_m1 = 3 - lambda[3] - lambda[4];  // g =~ m1, set by a constraint
   real intercept_x1 = -nu[1] - nu[2];  // x1 ~1, set by a constraint

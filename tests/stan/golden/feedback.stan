@@ -19,7 +19,7 @@ data {
   vector[2] nu_prior_sd;
   vector[2] psi_prior_sd;
   matrix[4, 4] beta_basis;
-  vector<lower=0>[2] psi_knee;  // where the softplus bends
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
   real mean_m1;
   real mean_x1;
   real mean_y1;
@@ -38,8 +38,8 @@ transformed parameters {
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.

@@ -6,7 +6,7 @@
 //   f ~~ 1*f
 //
 // The posterior has a mirror image in which f changes sign, with all that is attached. Start all
-// chains on one side, or turn the draws afterwards, as semstan does.
+// chains on one side, or reflect the draws afterwards, as semstan does.
 //
 // f is integrated out on a grid.
 functions {

@@ -7,7 +7,7 @@
 //   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
 //
 // The posterior has a mirror image in which f, g, all may each change sign, with all that is
-// attached. Start all chains on one side, or turn the draws afterwards, as semstan does.
+// attached. Start all chains on one side, or reflect the draws afterwards, as semstan does.
 //
 // all is integrated out on a grid, and given it so are f, g.
 functions {

@@ -3,7 +3,7 @@
 //   f ~~ 1*f
 //
 // The posterior has a mirror image in which f changes sign, with all that is attached. Start all
-// chains on one side, or turn the draws afterwards, as semstan does.
+// chains on one side, or reflect the draws afterwards, as semstan does.
 //
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.

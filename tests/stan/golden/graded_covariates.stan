@@ -69,7 +69,7 @@ data {
   vector[2] tau_2_prior_sd;
   vector[2] sigma_prior_sd;
   matrix[4, 4] beta_basis;
-  vector<lower=0>[2] sigma_knee;  // where the softplus bends
+  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
   real mean_age;
   real mean_z;
 }
@@ -93,20 +93,20 @@ transformed parameters {
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
   real f_shift = mean_age * beta[1] + mean_z * beta[2];
   real ox1_shift = f_shift;
-  real ox4_shift = f_shift * lambda[3];
   real ox2_shift = f_shift * lambda[1];
   real ox3_shift = f_shift * lambda[2];
   real g_shift = mean_age * beta[3] + mean_z * beta[4];
   real om1_shift = g_shift;
   real om2_shift = g_shift * lambda[4];
   real om3_shift = g_shift * lambda[5];
+  real ox4_shift = f_shift * lambda[3];
   real om4_shift = g_shift * lambda[6];
   vector[18] tau = stacked(tau_ordered)
       + append_row(append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),

@@ -104,8 +104,8 @@ data {
   vector[3] tau_2_prior_sd;
   vector[3] psi_prior_sd;
   vector[4] sigma_prior_sd;
-  vector<lower=0>[3] psi_knee;  // where the softplus bends
-  vector<lower=0>[4] sigma_knee;  // where the softplus bends
+  vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[4] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4,
@@ -130,10 +130,10 @@ parameters {
   vector[N] k_z;  // standardized by its mean and SD given the person's data
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[4] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
   vector[27] tau = stacked(tau_ordered);
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[4] sigma = sigma_knee .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

@@ -22,8 +22,8 @@ data {
   vector[4] alpha_free_prior_sd;
   vector[18] psi_free_prior_sd;
   vector[6] sigma_free_prior_sd;
-  vector<lower=0>[18] psi_free_knee;  // where the softplus bends
-  vector<lower=0>[6] sigma_free_knee;  // where the softplus bends
+  vector<lower=0>[18] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] sigma_free_softplus_scale;  // where the softplus turns linear
   array[G, 4] int lambda_at;  // where each group's lambda stands in values
   array[G, 6] int psi_at;  // where each group's psi stands in values
   array[G, 2] int sigma_at;  // where each group's sigma stands in values
@@ -39,9 +39,9 @@ parameters {
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[18] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
-  vector<lower=0>[6] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[18] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
+  vector<lower=0>[6] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[39] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
       append_row(append_row(square(psi_free), square(sigma_free)), [0]'));

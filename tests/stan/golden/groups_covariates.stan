@@ -76,8 +76,8 @@ data {
   vector[4] alpha_free_prior_sd;
   vector[18] psi_free_prior_sd;
   vector[6] sigma_free_prior_sd;
-  vector<lower=0>[18] psi_free_knee;  // where the softplus bends
-  vector<lower=0>[6] sigma_free_knee;  // where the softplus bends
+  vector<lower=0>[18] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] sigma_free_softplus_scale;  // where the softplus turns linear
   array[G, 4] int lambda_at;  // where each group's lambda stands in values
   array[G, 2] int beta_at;  // where each group's beta stands in values
   array[G, 1] int rho_at;  // where each group's rho stands in values
@@ -85,10 +85,10 @@ data {
   array[G, 2] int sigma_at;  // where each group's sigma stands in values
   array[G, 6] int nu_at;  // where each group's nu stands in values
   array[G, 2] int alpha_at;  // where each group's alpha stands in values
-  array[6] int nu_free_shift;
-  array[4] int alpha_free_shift;
-  array[4] int alpha_free_baseline;
   vector[G] mean_age;
+  array[6] int nu_free_shift;  // where each one's shift stands in shifts
+  array[4] int alpha_free_shift;  // where each one's shift stands in shifts
+  array[4] int alpha_free_baseline;  // and the first group's, for a difference from that
 }
 parameters {
   vector[4] lambda_free;  // Loadings, of all groups
@@ -100,9 +100,9 @@ parameters {
   vector<lower=-1, upper=1>[3] rho_free;  // Correlations, of all groups
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[18] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
-  vector<lower=0>[6] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[18] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
+  vector<lower=0>[6] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[48] values = append_row(append_row(append_row(lambda_free, beta_free),
       append_row(nu_free_centred, alpha_free_centred)),

@@ -23,8 +23,8 @@ data {
   array[15] int similar_at;  // sets of similar parameters, end to end
   array[6] int similar_from;
   vector[5] similar_sd;
-  vector<lower=0>[9] psi_free_knee;  // where the softplus bends
-  vector<lower=0>[3] sigma_free_knee;  // where the softplus bends
+  vector<lower=0>[9] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_free_softplus_scale;  // where the softplus turns linear
   array[G, 2] int lambda_at;  // where each group's lambda stands in values
   array[G, 3] int psi_at;  // where each group's psi stands in values
   array[G, 1] int sigma_at;  // where each group's sigma stands in values
@@ -39,9 +39,9 @@ parameters {
   vector[3] sigma_free_raw;  // SDs of latent variables or their disturbances, of all groups
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
-  vector<lower=0>[3] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[9] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
+  vector<lower=0>[3] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[30] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
       append_row(append_row(square(psi_free), square(sigma_free)), [0]'));

@@ -44,8 +44,8 @@ data {
   vector[4] nu_prior_sd;
   vector[3] psi_prior_sd;
   vector[1] sigma_prior_sd;
-  vector<lower=0>[3] psi_knee;  // where the softplus bends
-  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   vector[3] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] f =~ cx2
@@ -58,9 +58,9 @@ parameters {
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

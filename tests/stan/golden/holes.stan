@@ -45,8 +45,8 @@ data {
   vector[4] psi_prior_sd;
   vector[1] sigma_prior_sd;
   matrix[3, 3] beta_basis;
-  vector<lower=0>[4] psi_knee;  // where the softplus bends
-  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  vector<lower=0>[4] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
   real mean_age;
   real mean_z;
 }
@@ -65,9 +65,9 @@ transformed parameters {
   // any data.
   vector[3] beta = beta_basis * beta_orthogonal;
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[4] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[4] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.

@@ -64,7 +64,7 @@ data {
   vector[9] tau_prior_sd;
   vector[1] tau_2_prior_sd;
   vector[1] sigma_prior_sd;
-  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
   real mean_z;
 }
 parameters {
@@ -78,16 +78,16 @@ parameters {
   vector[1] sigma_raw;
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
   real f_shift = mean_z * beta[1];
   real ox1_shift = f_shift;
-  real ox4_shift = f_shift * lambda[3];
   real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
   real ox3_shift = f_shift * lambda[2];
+  real ox4_shift = f_shift * lambda[3];
   vector[9] tau = stacked(tau_ordered)
       + append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
       rep_vector(ox3_shift, 3));

@@ -51,8 +51,8 @@ data {
   vector[9] psi_prior_sd;
   vector[5] sigma_prior_sd;
   matrix[2, 2] beta_basis;
-  vector<lower=0>[9] psi_knee;  // where the softplus bends
-  vector<lower=0>[5] sigma_knee;  // where the softplus bends
+  vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[5] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
@@ -78,9 +78,9 @@ transformed parameters {
   // any data.
   vector[2] beta = beta_basis * beta_orthogonal;
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[5] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[5] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

@@ -66,7 +66,6 @@ transformed parameters {
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[2] beta = beta_basis * beta_orthogonal;
-
   vector[J] u = sigma[3] * u_z;
   vector[J] h_between = beta[1] * u + sigma[4] * h_between_z;
   vector[J] s = alpha[1] + beta[2] * u + sigma[5] * s_z;

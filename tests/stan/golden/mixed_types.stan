@@ -85,8 +85,8 @@ data {
   vector[3] tau_prior_sd;
   vector[2] psi_prior_sd;
   vector[1] sigma_prior_sd;
-  vector<lower=0>[2] psi_knee;  // where the softplus bends
-  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
@@ -101,10 +101,10 @@ parameters {
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
   vector[3] tau = stacked(tau_ordered);
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

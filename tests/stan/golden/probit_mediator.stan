@@ -53,7 +53,7 @@ data {
   vector[1] nu_prior_sd;
   vector[3] tau_prior_sd;
   vector[1] psi_prior_sd;
-  vector<lower=0>[1] psi_knee;  // where the softplus bends
+  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
   real mean_z;
   real mean_x1;
 }
@@ -65,8 +65,8 @@ parameters {
   vector<lower=0, upper=1>[N] om1_position;  // where the latent response lies within its category
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] psi = psi_knee .* log1p_exp(psi_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.

@@ -34,8 +34,8 @@ data {
   vector[9] nu_prior_sd;
   vector[9] psi_prior_sd;
   vector[3] sigma_prior_sd;
-  vector<lower=0>[9] psi_knee;  // where the softplus bends
-  vector<lower=0>[3] sigma_knee;  // where the softplus bends
+  vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
@@ -53,9 +53,9 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

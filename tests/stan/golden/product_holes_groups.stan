@@ -58,11 +58,12 @@ data {
   vector[6] alpha_free_prior_sd;
   vector[27] psi_free_prior_sd;
   vector[9] sigma_free_prior_sd;
+  int<lower=0> beta_free_basis_size;  // the basis is a sparse matrix, stored row by row
   array[10] int beta_free_basis_from;
-  vector[beta_free_basis_from[10] - 1] beta_free_basis;
-  array[beta_free_basis_from[10] - 1] int beta_free_basis_at;
-  vector<lower=0>[27] psi_free_knee;  // where the softplus bends
-  vector<lower=0>[9] sigma_free_knee;  // where the softplus bends
+  vector[beta_free_basis_size] beta_free_basis;
+  array[beta_free_basis_size] int beta_free_basis_at;
+  vector<lower=0>[27] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] sigma_free_softplus_scale;  // where the softplus turns linear
   array[G, 6] int lambda_at;  // where each group's lambda stands in values
   array[G, 3] int beta_at;  // where each group's beta stands in values
   array[G, 9] int psi_at;  // where each group's psi stands in values
@@ -85,9 +86,9 @@ transformed parameters {
   vector[9] beta_free = csr_matrix_times_vector(9, 9, beta_free_basis, beta_free_basis_at,
       beta_free_basis_from, beta_free_orthogonal);
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[27] psi_free = psi_free_knee .* log1p_exp(psi_free_raw);
-  vector<lower=0>[9] sigma_free = sigma_free_knee .* log1p_exp(sigma_free_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[27] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
+  vector<lower=0>[9] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[67] values = append_row(append_row(append_row(lambda_free, beta_free),
       append_row(nu_free, alpha_free)),

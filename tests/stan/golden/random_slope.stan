@@ -28,8 +28,8 @@ data {
   vector[1] sigma_prior_sd;
   matrix[3, 3] beta_basis;
   matrix[1, 4] alpha_basis;
-  vector<lower=0>[2] psi_knee;  // where the softplus bends
-  vector<lower=0>[1] sigma_knee;  // where the softplus bends
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
   real mean_x1;
   real mean_w1;
   real mean_age;
@@ -51,9 +51,9 @@ transformed parameters {
   vector[3] beta = beta_basis * beta_orthogonal;
   vector[1] alpha_centred = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.

@@ -21,8 +21,8 @@ data {
   vector[5] nu_prior_sd;
   vector[3] psi_prior_sd;
   vector[3] sigma_prior_sd;
-  vector<lower=0>[3] psi_knee;  // where the softplus bends
-  vector<lower=0>[3] sigma_knee;  // where the softplus bends
+  vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
@@ -36,9 +36,9 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

@@ -22,8 +22,8 @@ data {
   vector[9] nu_prior_sd;
   vector[8] psi_prior_sd;
   vector[3] sigma_prior_sd;
-  vector<lower=0>[8] psi_knee;  // where the softplus bends
-  vector<lower=0>[3] sigma_knee;  // where the softplus bends
+  vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] k =~ k2, [6] k =~ k3
@@ -41,9 +41,9 @@ parameters {
   vector<lower=0.01>[1] cov;  // Covariances: [1] f ~~ g (r)
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[8] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
   real<lower=0> d_sd = sqrt(2 * square(psi[1]));  // x2 ~~ x2, set by a constraint
 }
 model {

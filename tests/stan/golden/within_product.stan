@@ -34,8 +34,8 @@ data {
   matrix[1, 3] alpha_basis;
   // makes y1 and s from the orthogonalized ones, which have the priors
   matrix[2, 2] y1_between_basis;
-  vector<lower=0>[8] psi_knee;  // where the softplus bends
-  vector<lower=0>[3] sigma_knee;  // where the softplus bends
+  vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] g =~ m2 [within],
@@ -66,9 +66,9 @@ transformed parameters {
   vector[2] beta = beta_basis * beta_orthogonal;
   vector[1] alpha = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
 
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[8] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors

@@ -22,8 +22,8 @@ data {
   vector[24] nu_prior_sd;
   vector[24] psi_prior_sd;
   vector[2] sigma_prior_sd;
-  vector<lower=0>[24] psi_knee;  // where the softplus bends
-  vector<lower=0>[2] sigma_knee;  // where the softplus bends
+  vector<lower=0>[24] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
   real mean_age;
 }
 parameters {
@@ -49,9 +49,9 @@ parameters {
   vector[2] sigma_raw;
 }
 transformed parameters {
-  // A softplus keeps SDs positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[24] psi = psi_knee .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_knee .* log1p_exp(sigma_raw);
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[24] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
