@@ -71,7 +71,8 @@ def _moments(
         place, family = linear[node.level].place[node], structure.families[node]
         noise = 0 if family.discrete else _noise(structure, node, values, np.zeros(len(values)))
         linear[node.level].residual_cov[:, place, place] = noise
-    exact, simulated = (kind(structure, values, linear, covariates) for kind in (ExactRegressors, SimulatedRegressors))
+    exact = ExactRegressors(structure, values, linear, covariates)
+    simulated = SimulatedRegressors(structure, values, linear, covariates)
     found: dict[int, ImpliedMoments] = {}
     varying = cluster_means.varying_regressors(structure, linear[WITHIN])
     for level in sorted(linear, reverse=True):
