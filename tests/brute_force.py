@@ -175,7 +175,7 @@ def by_grid(spec, values, dataset, points=41):
     for cluster in range(clusters.max() + 1):
         rows = np.flatnonzero(clusters == cluster)
         top = Grid(spec, values, dataset, rows[0], len(spec.levels), points)
-        members = [Grid(spec, values, dataset, row, 1, points, top) for row in rows if spec.two_level]
+        members = [Grid(spec, values, dataset, row, 1, points, top) for row in rows if spec.multilevel]
         full = [np.array(member.log_density, ndmin=member.axes) for member in members]
         totals = [special.logsumexp(one, axis=tuple(range(one.ndim - top.axes))) for one in full]
         joint = top.log_density + sum(totals)

@@ -92,7 +92,7 @@ def orientation(spec: Spec, flips: list[Reflection], values: Floats, reference: 
     return signs
 
 
-def turned(values: Floats, flips: Iterable[Reflection], signs: Iterable[Floats | float]) -> Floats:
+def reflected(values: Floats, flips: Iterable[Reflection], signs: Iterable[Floats | float]) -> Floats:
     values = values.copy()
     for flip, sign in zip(flips, signs, strict=True):
         values[..., flip.rows] *= np.asarray(sign)[..., None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semstan.analysis.signs import orientation, turned
+from semstan.analysis.signs import orientation, reflected
 from semstan.arrays import Floats
 from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
@@ -174,7 +174,7 @@ class Chains:
         by_latent: dict[tuple[int, Node], Floats] = {}
         for turn, sign in zip(turns, signs, strict=True):
             by_latent |= {latent: by_latent.get(latent, 1.0) * sign for latent in turn.latents}
-        return turned(values, turns, signs), by_latent
+        return reflected(values, turns, signs), by_latent
 
     def _latents(self, draws: Draws, signs: dict[tuple[int, Node], Floats]) -> dict[Node, Floats]:
         """The conditional form's latents, back in the order of the data's rows or clusters."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semstan.analysis.signs import orientation, reflections, turned
+from semstan.analysis.signs import orientation, reflected, reflections
 from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
@@ -73,7 +73,7 @@ def _modes(
         for mode in modes:
             pair = np.array([values, target.values(mode.point)])
             signs = [sign[0] * sign[1] for sign in orientation(problem.spec, turns, pair, pair[1])]
-            if mode.distance(target.point(turned(values, turns, signs)) if turns else point) < APART:
+            if mode.distance(target.point(reflected(values, turns, signs)) if turns else point) < APART:
                 return False
         return True
 
@@ -89,7 +89,7 @@ def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:
     free_turns = {turn.rows for turn in problem.reflections}
     for turn in reflections(problem.spec, heed_bounds=False):
         if turn.rows not in free_turns:
-            values = turned(problem.starts, [turn], [-1.0])
+            values = reflected(problem.starts, [turn], [-1.0])
             with suppress(EngineError, np.linalg.LinAlgError):
                 yield target.point(np.where(_outside(problem, values), problem.starts, values))
 

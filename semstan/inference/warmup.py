@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semstan.analysis.signs import turned
+from semstan.analysis.signs import reflected
 from semstan.arrays import Floats
 from semstan.engines.interface import Draws, EngineError
 from semstan.errors import SemstanError
@@ -90,7 +90,7 @@ def first_state(problem: Problem, initial: Initialization, settings: Settings, r
         return state
     points = state.points.copy()
     for chain, values in enumerate(target.values(points)):
-        values = turned(values, turns, [(-1.0) ** chain] * len(turns))
+        values = reflected(values, turns, [(-1.0) ** chain] * len(turns))
         points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
     # A mirror image has other correlations, so one dense metric can't serve both.
     return replace(state, points=points, cov=np.diag(np.diag(state.cov)) if turns else state.cov)

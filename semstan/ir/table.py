@@ -195,10 +195,6 @@ class Spec:
         return max(len(self.groups), 1)
 
     @property
-    def two_level(self) -> bool:
-        return len(self.levels) == 2
-
-    @property
     def multilevel(self) -> bool:
         return len(self.levels) > 1
 

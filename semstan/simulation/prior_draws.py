@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 
 from semstan.analysis.priors.coordinates import from_prior_coordinates
 from semstan.analysis.priors.density import POWERS, distribution
-from semstan.analysis.signs import reflections, turned
+from semstan.analysis.signs import reflected, reflections
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError, abridged
 from semstan.ir.prior import JOINT, Prior
@@ -63,7 +63,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
 def oriented(spec: Spec, values: Floats) -> Floats:
     """The values with each factor whose sign is open reflected so that its first loading is positive."""
     turns = reflections(spec)
-    return turned(values, turns, [np.where(values[..., turn.anchor] < 0, -1.0, 1.0) for turn in turns])
+    return reflected(values, turns, [np.where(values[..., turn.anchor] < 0, -1.0, 1.0) for turn in turns])
 
 
 class _JointPrior:

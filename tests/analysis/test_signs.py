@@ -7,7 +7,7 @@ from prepared import holzinger
 from zoo import F, G, H, survey
 
 import semstan
-from semstan.analysis.signs import reflections, turned
+from semstan.analysis.signs import reflected, reflections
 from semstan.numerics.likelihood import log_likelihood
 
 STANDARDIZED = {"identification": "standardized"}
@@ -47,7 +47,7 @@ def test_a_turn_takes_along_all_that_is_attached(model, options, count):
     turns, values = reflections(model.spec), model._problem.starts
     values = values + 0.03 * np.array([row.free and row.op != "~~" for row in model.spec.rows])
     assert len(turns) == count
-    each = np.array([values, *(turned(values, [turn], [-1.0]) for turn in turns)])
+    each = np.array([values, *(reflected(values, [turn], [-1.0]) for turn in turns)])
     assert np.ptp(log_likelihood(model.spec, each, model.dataset).value) < 1e-3
     assert all(each[place, turn.anchor] == -values[turn.anchor] for place, turn in enumerate(turns, 1))
 

@@ -41,8 +41,8 @@ def test_a_last_case_may_have_any_name_declared_codes_or_imputed_means(tmp_path)
     with_footer("Total", {"x1": -100, "x2": -100, "x3": 2.5}).to_csv(path := tmp_path / "scores.csv")
     assert len(prepared(FACTOR, path, missing_codes=[-100])[1]) == 302
     assert len(prepared(FACTOR, path, missing_codes=[])[1]) == 302
-    gaps = SCORES.iloc[:, 1:].mask(np.repeat(SCORES.index.isin([5, 300])[:, None], 3, axis=1))
-    assert len(prepared(FACTOR, gaps.fillna(gaps.mean()))[1]) == 301
+    incomplete = SCORES.iloc[:, 1:].mask(np.repeat(SCORES.index.isin([5, 300])[:, None], 3, axis=1))
+    assert len(prepared(FACTOR, incomplete.fillna(incomplete.mean()))[1]) == 301
 
 
 @pytest.mark.parametrize("rows", [20, 301])

@@ -19,29 +19,29 @@ def frame():
     return frame.assign(room=[f"r{each}" for each in room], w=np.sin(room))
 
 
-def with_holes(frame, **rows):
+def with_missing(frame, **rows):
     return frame.assign(**{name: frame[name].mask(np.isin(np.arange(len(frame)), own)) for name, own in rows.items()})
 
 
 def test_whatever_was_observed_is_used_and_dropped_rows_are_counted(frame):
-    holes = with_holes(frame, x1=[0, 1], x2=[0, 2], x3=[0], school=[5, 6])
-    spec, dataset = prepared(FACTOR, holes, group="school")
+    incomplete = with_missing(frame, x1=[0, 1], x2=[0, 2], x3=[0], school=[5, 6])
+    spec, dataset = prepared(FACTOR, incomplete, group="school")
     assert spec.groups == ("Pasteur", "Grant-White")
     assert dataset.dropped == {"missing school": 2, "no outcome observed": 1}
-    np.testing.assert_array_equal(dataset.values, holes.loc[dataset.index, ["x1", "x2", "x3"]])
+    np.testing.assert_array_equal(dataset.values, incomplete.loc[dataset.index, ["x1", "x2", "x3"]])
     assert [sample.complete for sample in dataset.sample.groups] == [False, True]
 
 
 def test_listwise_deletion_looks_only_at_the_models_columns(frame):
-    _, dataset = prepared("x1 ~ x2", with_holes(frame, x1=[0], x2=[1, 2], x9=[3]), missing="listwise")
+    _, dataset = prepared("x1 ~ x2", with_missing(frame, x1=[0], x2=[1, 2], x9=[3]), missing="listwise")
     assert dataset.index.equals(frame.index[3:])
     assert sum(dataset.dropped.values()) == 3
 
 
 def test_variables_that_a_group_leaves_out_cost_it_no_rows(frame):
     model = "group: 1\nf =~ x1 + x2 + x3 + x4\nf ~ x9\ngroup: 2\nf =~ x1 + x2 + x3"
-    holes = frame.assign(x9=frame.x9.where(frame.school == "Pasteur"))
-    _, dataset = prepared(model, holes, group="school", missing="listwise")
+    incomplete = frame.assign(x9=frame.x9.where(frame.school == "Pasteur"))
+    _, dataset = prepared(model, incomplete, group="school", missing="listwise")
     assert len(dataset) == 301
     assert np.isnan(dataset.column("x4")).tolist() == (frame.school != "Pasteur").tolist()
 
@@ -91,7 +91,7 @@ def test_an_ordered_covariate_with_numbers_for_categories_is_those_numbers(frame
 
 
 def test_clusters_come_in_any_order_and_their_values_on_any_of_their_rows(frame):
-    sparse = with_holes(frame, w=range(200), room=[0]).sample(frac=1, random_state=1)
+    sparse = with_missing(frame, w=range(200), room=[0]).sample(frac=1, random_state=1)
     _, dataset = prepared(TWO_LEVEL, sparse, cluster="room")
     assert dataset.dropped == {"missing room": 1}
     assert dataset.unit_ids(2)[dataset.cluster].tolist() == frame.room[dataset.index].tolist()
@@ -168,9 +168,9 @@ def test_data_that_cannot_carry_the_model_are_refused_by_name(frame, model, colu
 
 
 def test_a_copied_column_is_found_although_no_row_is_complete(frame):
-    holes = frame.assign(x4=frame.x1, x2=frame.x2.where(frame.sex == 1), x3=frame.x3.where(frame.sex == 2))
+    incomplete = frame.assign(x4=frame.x1, x2=frame.x2.where(frame.sex == 1), x3=frame.x3.where(frame.sex == 2))
     with pytest.raises(SemstanError, match="x4 is an exact linear function of x1"):
-        prepared("f =~ x1 + x2 + x3 + x4", holes)
+        prepared("f =~ x1 + x2 + x3 + x4", incomplete)
 
 
 def test_what_another_group_or_equation_makes_up_for_is_accepted(frame):
@@ -197,12 +197,12 @@ def test_new_rows_are_coded_as_the_fitted_ones_were(frame):
 
 
 def test_complete_covariates_need_no_model(frame):
-    spec, dataset = prepared("x1 ~ x2", with_holes(frame, x1=[0]))
+    spec, dataset = prepared("x1 ~ x2", with_missing(frame, x1=[0]))
     assert with_covariate_model(spec, dataset) is spec
 
 
 def test_incomplete_covariates_get_a_saturated_model_and_keep_their_rows(frame):
-    spec, dataset = prepared("x1 ~ x2 + x4 + x3", with_holes(frame, x2=[0, 1], x4=[1, 2]), group="school")
+    spec, dataset = prepared("x1 ~ x2 + x4 + x3", with_missing(frame, x2=[0, 1], x4=[1, 2]), group="school")
     full = with_covariate_model(spec, dataset)
     hidden = full.rows[len(spec.rows) :]
     rows = {"x2 ~1", "x2 ~ x3", "x4 ~1", "x4 ~ x3", "x2 ~~ x2", "x2 ~~ x4", "x4 ~~ x4"}
@@ -213,8 +213,8 @@ def test_incomplete_covariates_get_a_saturated_model_and_keep_their_rows(frame):
 
 
 def test_each_level_models_its_own_covariates(frame):
-    holes = with_holes(frame, x2=[0], w=range(0, 301, 20))
-    spec, dataset = prepared("level: 1\nx1 ~ x2 + x3\nlevel: 2\nx1 ~ w + x3", holes, cluster="room")
+    incomplete = with_missing(frame, x2=[0], w=range(0, 301, 20))
+    spec, dataset = prepared("level: 1\nx1 ~ x2 + x3\nlevel: 2\nx1 ~ w + x3", incomplete, cluster="room")
     full = with_covariate_model(spec, dataset)
     names = {full.row_name(row) for row in full.rows if row.hidden}
     assert {"x2 ~1 [within]", "w ~~ w [between]", "x3 ~ x2 [within]", "x3 ~ w [between]"} <= names
@@ -222,17 +222,17 @@ def test_each_level_models_its_own_covariates(frame):
 
 
 def test_a_covariance_of_variables_that_no_row_has_together_is_noted(frame):
-    apart = with_holes(frame, x1=range(150), x2=range(150, len(frame)))
-    assert any("both variables of x1 ~~ x2." in note for note in prepared("x1 ~~ x2 + x3", apart)[1].notes)
-    assert not any("both variables" in note for note in prepared(FACTOR, apart)[1].notes)
+    unpaired = with_missing(frame, x1=range(150), x2=range(150, len(frame)))
+    assert any("both variables of x1 ~~ x2." in note for note in prepared("x1 ~~ x2 + x3", unpaired)[1].notes)
+    assert not any("both variables" in note for note in prepared(FACTOR, unpaired)[1].notes)
 
 
 def test_so_is_one_of_factors_whose_indicators_no_row_has_together(frame):
     model = FACTOR + "; g =~ x4 + x5 + x6; h =~ x7 + x8 + x9"
     early, late = range(150), range(150, len(frame))
-    apart = with_holes(frame, x1=early, x2=early, x3=early, x4=late, x5=late, x6=late)
-    assert any("both variables of f ~~ g." in note for note in prepared(model, apart)[1].notes)
-    linked = with_holes(frame, x1=early, x2=early, x4=late, x5=late, x6=late)
+    unpaired = with_missing(frame, x1=early, x2=early, x3=early, x4=late, x5=late, x6=late)
+    assert any("both variables of f ~~ g." in note for note in prepared(model, unpaired)[1].notes)
+    linked = with_missing(frame, x1=early, x2=early, x4=late, x5=late, x6=late)
     assert not any("both variables" in note for note in prepared(model, linked)[1].notes)
 
 

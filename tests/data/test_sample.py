@@ -24,8 +24,8 @@ def test_moments_are_those_of_pandas_overall_and_by_group(share_missing):
 
 
 def test_pairwise_covariances_that_do_not_fit_together_are_made_positive_definite():
-    x, gap = np.arange(10.0), np.full(10, np.nan)
-    sample = Sample.of("abc", np.vstack([np.c_[x, x, gap], np.c_[x, gap, x], np.c_[gap, x, -x]]))
+    x, lost = np.arange(10.0), np.full(10, np.nan)
+    sample = Sample.of("abc", np.vstack([np.c_[x, x, lost], np.c_[x, lost, x], np.c_[lost, x, -x]]))
     assert np.linalg.eigvalsh(sample.raw_cov)[0] < 0 < np.linalg.eigvalsh(sample.cov)[0]
     np.testing.assert_allclose(np.diag(sample.cov), sample.sd**2)
 
@@ -33,9 +33,9 @@ def test_pairwise_covariances_that_do_not_fit_together_are_made_positive_definit
 @pytest.mark.parametrize("width", [1, 9, 70])
 def test_each_row_is_in_the_one_pattern_that_it_has(width):
     rng = np.random.default_rng(2)
-    holes = (rng.random((12, width)) < 0.05)[rng.integers(0, 12, 400)]
-    holes[::7, -1] = True
-    found = patterns(np.where(holes, np.nan, 1.0))
-    assert len(found) == len(np.unique(holes, axis=0))
+    missing = (rng.random((12, width)) < 0.05)[rng.integers(0, 12, 400)]
+    missing[::7, -1] = True
+    found = patterns(np.where(missing, np.nan, 1.0))
+    assert len(found) == len(np.unique(missing, axis=0))
     assert sorted(np.concatenate([pattern.rows for pattern in found])) == list(range(400))
-    assert all((holes[pattern.rows] != pattern.observed).all() for pattern in found)
+    assert all((missing[pattern.rows] != pattern.observed).all() for pattern in found)

@@ -57,7 +57,7 @@ def reads_back_if_accepted(model, more):
         facts = None
         if "group" in more:
             spec = build(model.text, None, **model.options)
-            options |= LEVELS if spec.two_level else {}
+            options |= LEVELS if spec.multilevel else {}
             facts = Facts(columns=(*spec.observed, "site", "id"), sites=spec.groups or ("A", "B", "C", "D", "E"))
         build(model.text, facts, **options)
     except SemstanError:

@@ -125,7 +125,7 @@ class _Defaults:
     def _generic_shifts(self) -> NumericShifts:
         """The shifts at values that make nothing vanish by chance."""
         values = np.array([np.pi if row.value is None else row.value for row in self.spec.rows])
-        return NumericShifts(self.shared, dict.fromkeys(self.means, np.e), values)
+        return NumericShifts(self.shared, dict.fromkeys(self.means, np.exp(1)), values)
 
     @cached_property
     def _start_coordinates(self) -> Floats:
