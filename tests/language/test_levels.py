@@ -84,7 +84,7 @@ def test_non_normal_outcomes_have_normal_random_intercepts():
 
 
 def test_without_data_levels_need_no_cluster():
-    assert build("level: 1\ny ~ x\nlevel: 2\ny ~ w", None).two_level
+    assert build("level: 1\ny ~ x\nlevel: 2\ny ~ w", None).multilevel
 
 
 @pytest.mark.parametrize(
