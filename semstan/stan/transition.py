@@ -140,7 +140,7 @@ def likelihood(plan):
 
     derived = [code_of([one]) if not isinstance(one, Code) else one for one in plan.derived]
     if isinstance(plan.code, Code):
-        return plan.code, derived, [Name(name) for name in plan.common]
+        return plan.code, derived, [expression(name) for name in plan.common]
     blocks = {
         "data": plan.declarations,
         "parameters": plan.parameters,

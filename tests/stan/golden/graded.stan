@@ -37,14 +37,14 @@ functions {
 data {
   int<lower=1> N;  // distinct patterns of answers
   vector[N] persons;  // who gave each
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
   int<lower=1> answers;  // possible answers, over all items
   matrix[N, answers] chosen;  // 1 for the answers given
   array[answers] int item;  // the item of each answer
   array[answers] int below;  // the threshold below it
   array[answers] int above;  // the threshold above it
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;

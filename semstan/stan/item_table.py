@@ -1,0 +1,76 @@
+"""The log probability of every possible answer to some items of one family, at every node of a grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.rows import Rows
+from semstan.ir.table import Node
+from semstan.stan.algebra import ONE, Sum, total
+from semstan.stan.columns import family_parameters
+from semstan.stan.expressions import Expression, Name, at, infix, joined
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.templates import render
+
+
+def nodes_for(bifactor: bool) -> Expression:
+    """The number of nodes at which an item is evaluated."""
+    return infix("Q", "*", "Q") if bifactor else Name("Q")
+
+
+class ItemTable:
+    """The items load on `factor`, and bifactor items on `general` too. `suffix` keeps this table's names apart."""
+
+    def __init__(
+        self, cells: Cells, items: Sequence[Node], factor: Node, general: Node | None, suffix: Name | str
+    ) -> None:
+        self.cells, self.items, self.suffix, self.family = cells, items, suffix, cells.spec.family_at(items[0])
+        self.equations = [cells.system[item] for item in items]
+        scales = [cells.sd(item) for item in items]
+        intercepts = [cells[equation.intercept] for equation in self.equations]
+        thresholds = [cells[index] for equation in self.equations for index in equation.thresholds]
+        parameters = zip(*(family_parameters(cells, item) for item in items), strict=True)
+        self.code = render(
+            "item_table",
+            items=items,
+            family=self.family,
+            s=suffix,
+            nodes=nodes_for(general is not None),
+            factor=cells.variable(factor),
+            loadings=self._loadings(factor),
+            general=general and cells.variable(general),
+            general_loadings=general and self._loadings(general),
+            intercepts=self._by_answer(intercepts) if any(intercepts) else None,
+            scales=None if set(scales) == {ONE} else self._by_answer(scales),
+            thresholds=cells.vector(thresholds) if thresholds else None,
+            n_thresholds=len(thresholds),
+            parameters=[*map(self._by_answer, parameters)],
+        )
+        self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted")]
+
+    def data(self, rows: Rows) -> dict[Name, Any]:
+        possible = [self._possible(rows, item) for item in self.items]
+        item = np.repeat(np.arange(len(possible)), [*map(len, possible)])
+        answer = np.concatenate(possible)
+        values = {"answers": len(item), "item": item + 1, "chosen": rows.outcomes(self.items)[:, item] == answer}
+        # An item has one threshold fewer than answers; the padding at both ends stands in for those that it lacks.
+        above, last = np.arange(len(item)) - item + 2, np.r_[np.diff(item) > 0, True]
+        ends = {"below": np.where(answer == 1, 1, above - 1), "above": np.where(last, above[-1], above)}
+        values |= ends if self.family.ordinal else {"counted": answer}
+        return {joined(name, self.suffix): value for name, value in values.items()}
+
+    def _possible(self, rows: Rows, item: Node) -> Floats:
+        if self.family.ordinal:
+            return np.arange(1.0, len(rows.spec.categories[item.name]) + 1)
+        column = rows.dataset.column(item.name)
+        return np.unique(column[np.isfinite(column)])
+
+    def _loadings(self, factor: Node) -> Expression:
+        terms = ([term for term in equation.terms if term.factors == (factor,)] for equation in self.equations)
+        return self._by_answer([total(map(self.cells.coefficient, own)) for own in terms])
+
+    def _by_answer(self, entries: Sequence[Sum]) -> Expression:
+        """One entry for each item, repeated for each of its answers."""
+        return at(self.cells.vector(entries), joined("item", self.suffix))
