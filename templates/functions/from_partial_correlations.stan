@@ -1,4 +1,5 @@
-// The free correlations of a K x K matrix whose others are 0, positive definite for any partial correlations
+// The free correlations of a K x K matrix whose others are 0, positive definite for any partial
+// correlations
 vector from_partial_correlations(vector partial, int K, array[] int rows_at, array[] int columns_at) {
   matrix[K, K] L = identity_matrix(K);
   vector[size(rows_at)] correlations;

@@ -1,4 +1,5 @@
-// The middle of each category, the first and last being taken as `end_width` wide; then 0, for a hole
+// The midpoint of each category, the first and last being taken as `end_width` wide. Entry K + 1
+// is 0, for a missing answer.
 vector middles(vector thresholds, real end_width) {
   int n = rows(thresholds);
   vector[n + 2] ends = append_row(append_row(thresholds[1] - end_width, thresholds), thresholds[n] + end_width);

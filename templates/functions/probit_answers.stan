@@ -1,5 +1,5 @@
-// The log probability of all answers to a probit item. `by_answer` lists the units by their answer,
-// those who gave answer k ending at place ends[k].
+// The log probability of all answers to a probit item. `by_answer` lists the units by their
+// answer, those who gave answer k ending at place ends[k].
 real probit_answers(vector predictor, vector thresholds, array[] int by_answer, array[] int ends) {
   vector[size(by_answer)] sorted = predictor[by_answer];
   int K = size(ends);

@@ -1,4 +1,6 @@
-// Each unit's log of the sum of exp(terms) over its completions. All units' first completions come first, ending at last[1]; then the second ones, and so on. Units with more completions stand before those with fewer.
+// Each unit's log of the sum of exp(terms) over its completions. All units' first completions
+// come first, ending at last[1]; then the second ones, and so on. Units with more completions
+// stand before those with fewer.
 vector sum_completions(vector terms, array[] int last) {
   vector[last[1]] so_far = terms[1:last[1]];
   for (k in 2:size(last)) {
