@@ -122,7 +122,10 @@ class Index(Expression):
     indices: tuple[Expression, ...]
 
     def pieces(self) -> Iterable[Piece]:
-        return self.base.factor, "[", commas(self.indices), "]"
+        base = self.base.factor
+        if [*base.leaves()][-1] == "'":  # Stan can't index a transpose without brackets
+            base = Formula(("(", base, ")"))
+        return base, "[", commas(self.indices), "]"
 
 
 ALL = Formula(())  # the index that takes a whole dimension

@@ -81,7 +81,7 @@ MODELS = {
     "items": ("grid", "f =~ cx1 + cx2 + cx3", GEOMETRIC, ["cx2"], {"group": "site"}),
     "mixed": ("persons", MIXED, BOTH, ["cx1"], {}),
     "two levels": (
-        "clusters",
+        "conditional",
         "level: 1\ny1 ~ z\nlevel: 2\nu =~ y1 + w1 + w2",
         {"w2": "logistic"},
         [],
@@ -112,7 +112,7 @@ def test_it_is_simulated_fitted_summarized_and_saved(tmp_path):
     for label, truth in {"a": 0.6, "b": 0.8}.items():
         assert abs(fit.draws(label).mean() - truth) < 3 * fit.draws(label).std() < 0.5
     assert "geometric" in str(fit.summary())
-    assert np.isfinite(fit.estimates(standardized=True).est).all()
+    assert np.isfinite(fit.estimates(standardized=True)["mean"]).all()
     assert (fit.predictive(draws=2, seed=1).c >= 0).all()
     fit.save(tmp_path / "fit.semstan")
     assert semstan.load(tmp_path / "fit.semstan").estimates().equals(fit.estimates())
