@@ -10,15 +10,15 @@
 //
 // f is integrated out on a grid.
 functions {
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
@@ -39,14 +39,14 @@ functions {
 data {
   int<lower=1> N;  // distinct patterns of answers
   vector[N] persons;  // who gave each
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
   int<lower=1> answers;  // possible answers, over all items
   matrix[N, answers] chosen;  // 1 for the answers given
   array[answers] int item;  // the item of each answer
   array[answers] int below;  // the threshold below it
   array[answers] int above;  // the threshold above it
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;

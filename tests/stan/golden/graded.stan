@@ -7,15 +7,15 @@
 //
 // f is integrated out on a grid.
 functions {
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));

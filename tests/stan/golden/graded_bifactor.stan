@@ -9,17 +9,17 @@
 // The posterior has a mirror image in which f, g, all may each change sign, with all that is
 // attached. Start all chains on one side, or reflect the draws afterwards, as semstan does.
 //
-// all is integrated out on a grid, and given it so are f, g.
+// all is integrated out on a grid, and given it so are f and g.
 functions {
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
@@ -41,6 +41,9 @@ functions {
 data {
   int<lower=1> N;  // distinct patterns of answers
   vector[N] persons;  // who gave each
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
   int<lower=1> answers_all;  // possible answers, over all items
   matrix[N, answers_all] chosen_all;  // 1 for the answers given
   array[answers_all] int item_all;  // the item of each answer
@@ -56,9 +59,6 @@ data {
   array[answers_g] int item_g;  // the item of each answer
   array[answers_g] int below_g;  // the threshold below it
   array[answers_g] int above_g;  // the threshold above it
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[18] lambda_prior_sd;
@@ -100,8 +100,8 @@ model {
   {
     matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
     vector[8] cuts = padded(tau[19:24]);
-    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
+    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowall_v], Q) - predictor),
+        to_vector(rep_matrix(cuts[aboveall_v], Q) - predictor)), answers_all, Q);
   }
   matrix[N, Q] likelihood = exp(chosen_all * log_p_all);
 
@@ -111,6 +111,7 @@ model {
     real unexplained = V[2, 2] - slope * V[1, 2];
     row_vector[Q] expected = centre[2] + slope * (all - centre[1]);
     real width = sqrt(unexplained);
+    // Its items load on both factors, so they are evaluated on every pair of nodes.
     row_vector[Q * Q] f = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
     // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
     matrix[answers_f, Q * Q] log_p_f;
@@ -118,8 +119,8 @@ model {
       matrix[answers_f, Q * Q] predictor = lambda[1:4][item_f] * f
           + lambda[9:12][item_f] * to_row_vector(rep_matrix(all', Q));
       vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
-      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
+      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_v], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[abovef_v], Q * Q) - predictor)), answers_f, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
@@ -132,6 +133,7 @@ model {
     real unexplained = V[3, 3] - slope * V[1, 3];
     row_vector[Q] expected = centre[3] + slope * (all - centre[1]);
     real width = sqrt(unexplained);
+    // Its items load on both factors, so they are evaluated on every pair of nodes.
     row_vector[Q * Q] g = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
     // The log probability of each answer to om1, om2, om3, om4, at each node
     matrix[answers_g, Q * Q] log_p_g;
@@ -139,8 +141,8 @@ model {
       matrix[answers_g, Q * Q] predictor = lambda[5:8][item_g] * g
           + lambda[13:16][item_g] * to_row_vector(rep_matrix(all', Q));
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
+      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowg_v], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[aboveg_v], Q * Q) - predictor)), answers_g, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);

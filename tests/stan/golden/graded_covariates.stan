@@ -5,17 +5,17 @@
 //   g ~ age + z
 //   f ~~ g
 //
-// f is integrated out on a grid, and given it so are g.
+// f is integrated out on a grid, and given it so is g.
 functions {
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
@@ -24,7 +24,8 @@ functions {
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Taking it out before exp() prevents underflow.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
   vector row_peaks(matrix log_terms) {
     vector[rows(log_terms)] peak = log_terms[, 1];
     for (k in 1:(cols(log_terms) %/% 7)) {
@@ -45,6 +46,9 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
   matrix[N, 3] table;  // columns: 1, age, z
   real count;
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, age, z
@@ -58,9 +62,6 @@ data {
   array[answers_g] int item_g;  // the item of each answer
   array[answers_g] int below_g;  // the threshold below it
   array[answers_g] int above_g;  // the threshold above it
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_prior_sd;
@@ -147,28 +148,28 @@ model {
   vector[N] f_centre = table * (gain[, 1:2] * -V[, 1]);
   vector[N] g_centre = table * (gain[, 1:2] * -V[, 2]);
 
-  // The grid is centred on the average person. Each person's own mean tilts it by `pull`.
-  matrix[N, 2] apart;
-  apart[, 1] = f_centre - mean(f_centre);
-  apart[, 2] = g_centre - mean(g_centre);
+  // The grid is centred on the average person, and each person's own mean reweights its nodes.
+  matrix[N, 2] deviation;
+  deviation[, 1] = f_centre - mean(f_centre);
+  deviation[, 2] = g_centre - mean(g_centre);
   vector[2] centre = [mean(f_centre), mean(g_centre)]';
-  matrix[N, 2] pull = apart * W;
-  matrix[2, 2] spread = V + crossprod(apart) / N;
+  matrix[N, 2] information = deviation * W;  // W is the inverse of V
+  matrix[2, 2] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
   target += 0.5 * N * quad_form(W, centre);
 
-  row_vector[Q] f = centre[1] + sqrt(spread[1, 1]) * node;
-  target += 0.5 * N * log(spread[1, 1]);
+  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
+  target += 0.5 * N * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
   matrix[answers_f, Q] log_p_f;
   {
     matrix[answers_f, Q] predictor = ([1, lambda[1], lambda[2], lambda[3]]')[item_f] * f;
     vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
-    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
+    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_v], Q) - predictor),
+        to_vector(rep_matrix(cuts[abovef_v], Q) - predictor)), answers_f, Q);
   }
-  matrix[N, Q] log_likelihood = chosen_f * log_p_f + pull[, 1] * (f - centre[1])
-      + rep_matrix(-0.5 * spread[1, 1] / V[1, 1] * square(node), N);
+  matrix[N, Q] log_likelihood = chosen_f * log_p_f + information[, 1] * (f - centre[1])
+      + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
   vector[N] peak = row_peaks(log_likelihood);
   target += sum(peak);
   matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));
@@ -178,17 +179,17 @@ model {
     real slope = V[1, 2] / V[1, 1];
     real unexplained = V[2, 2] - slope * V[1, 2];
     row_vector[Q] expected = centre[2] + slope * (f - centre[1]);
-    real width = sqrt(spread[2, 2]);
+    real width = sqrt(V_total[2, 2]);
     row_vector[Q] g = centre[2] + width * node;
     // The log probability of each answer to om1, om2, om3, om4, at each node
     matrix[answers_g, Q] log_p_g;
     {
       matrix[answers_g, Q] predictor = ([1, lambda[4], lambda[5], lambda[6]]')[item_g] * g;
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
+      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowg_v], Q) - predictor),
+          to_vector(rep_matrix(cuts[aboveg_v], Q) - predictor)), answers_g, Q);
     }
-    matrix[N, Q] log_own = chosen_g * log_p_g + pull[, 2] * (g - centre[2]);
+    matrix[N, Q] log_own = chosen_g * log_p_g + information[, 2] * (g - centre[2]);
     vector[N] own_peak = row_peaks(log_own);
     target += sum(own_peak);
     matrix[N, Q] own = exp(log_own - rep_matrix(own_peak, Q));

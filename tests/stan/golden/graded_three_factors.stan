@@ -10,14 +10,14 @@
 // Given f, g and k (sampled for each person), all other latent variables are integrated out
 // exactly.
 functions {
-  // How much each of K answers says of a person: the first and last less than the others; then a
-  // hole
+  // The rough precision of each of K answers as a measure of the latent response. The first and
+  // last are open-ended, so they count half. Entry K + 1 is for a missing answer.
   vector answer_weights(int K) {
     return append_row(append_row(0.5, rep_vector(1, K - 2)), [0.5, 0]');
   }
 
-  // The middle of each category, the first and last being taken as `end_width` wide; then 0, for a
-  // hole
+  // The midpoint of each category, the first and last being taken as `end_width` wide. Entry K + 1
+  // is 0, for a missing answer.
   vector middles(vector thresholds, real end_width) {
     int n = rows(thresholds);
     vector[n + 2] ends = append_row(append_row(thresholds[1] - end_width, thresholds), thresholds[n]
@@ -26,8 +26,7 @@ functions {
   }
 
   // The log probability of all answers to a probit item. `by_answer` lists the units by their
-  // answer,
-  // those who gave answer k ending at place ends[k].
+  // answer, those who gave answer k ending at place ends[k].
   real probit_answers(vector predictor, vector thresholds, array[] int by_answer,
       array[] int ends) {
     vector[size(by_answer)] sorted = predictor[by_answer];

@@ -4,15 +4,16 @@
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
-  // The log probability of each count, whose mean is exp(predictor) and variance mean + mean^2 /
-  // shape
+  // The log probability of each count, whose mean is exp(predictor).
+  // Its variance is mean + mean^2 / shape.
   vector negative_binomial_log_p(vector y, vector predictor, vector shape) {
     vector[rows(y)] log_odds = predictor - log(shape);
     return lgamma(y + shape) - lgamma(shape) - lgamma(y + 1) + y .* log_odds
         - (y + shape) .* log1p_exp(log_odds);
   }
 
-  // Roughly the largest entry of each row. Taking it out before exp() prevents underflow.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
   vector row_peaks(matrix log_terms) {
     vector[rows(log_terms)] peak = log_terms[, 1];
     for (k in 1:(cols(log_terms) %/% 7)) {
@@ -21,7 +22,7 @@ functions {
     return peak;
   }
 
-  // The log density of each value, less a constant
+  // The log density of each value under Student's t distribution, less a constant
   vector student_t_log_p(vector y, vector predictor, real scale, real df) {
     return lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df) - log(scale)
         - (df + 1) / 2 * log1p(square((y - predictor) / scale) / df);

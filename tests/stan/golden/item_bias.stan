@@ -7,15 +7,15 @@
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
@@ -24,7 +24,8 @@ functions {
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Taking it out before exp() prevents underflow.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
   vector row_peaks(matrix log_terms) {
     vector[rows(log_terms)] peak = log_terms[, 1];
     for (k in 1:(cols(log_terms) %/% 7)) {

@@ -6,16 +6,16 @@
 //
 // f is integrated out on a grid.
 functions {
-  // The log probability of each count, whose mean is exp(predictor) and variance mean + mean^2 /
-  // shape
+  // The log probability of each count, whose mean is exp(predictor).
+  // Its variance is mean + mean^2 / shape.
   vector negative_binomial_log_p(vector y, vector predictor, vector shape) {
     vector[rows(y)] log_odds = predictor - log(shape);
     return lgamma(y + shape) - lgamma(shape) - lgamma(y + 1) + y .* log_odds
         - (y + shape) .* log1p_exp(log_odds);
   }
 
-  // Adds a threshold beyond all reach at each end, so that category k lies between entries k and k
-  // + 1
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
     return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
         + 1e5);
@@ -27,7 +27,7 @@ functions {
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so from -30 on the tail's quadratic takes over.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
@@ -36,7 +36,8 @@ functions {
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Taking it out before exp() prevents underflow.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
   vector row_peaks(matrix log_terms) {
     vector[rows(log_terms)] peak = log_terms[, 1];
     for (k in 1:(cols(log_terms) %/% 7)) {
@@ -57,6 +58,9 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
   matrix[N, 3] table;  // columns: 1, x1, x2
   real count;
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x2
@@ -73,9 +77,6 @@ data {
   matrix[N, answers_f_negative_binomial] chosen_f_negative_binomial;  // 1 for the answers given
   array[answers_f_negative_binomial] int item_f_negative_binomial;  // the item of each answer
   vector[answers_f_negative_binomial] counted_f_negative_binomial;  // the count of each answer
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] lambda_prior_sd;
@@ -145,24 +146,24 @@ model {
   matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
   vector[N] f_centre = table * (gain[, 1:1] * -V[, 1]);
 
-  // The grid is centred on the average person. Each person's own mean tilts it by `pull`.
-  matrix[N, 1] apart;
-  apart[, 1] = f_centre - mean(f_centre);
+  // The grid is centred on the average person, and each person's own mean reweights its nodes.
+  matrix[N, 1] deviation;
+  deviation[, 1] = f_centre - mean(f_centre);
   vector[1] centre = [mean(f_centre)]';
-  matrix[N, 1] pull = apart * W;
-  matrix[1, 1] spread = V + crossprod(apart) / N;
+  matrix[N, 1] information = deviation * W;  // W is the inverse of V
+  matrix[1, 1] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
   target += 0.5 * N * quad_form(W, centre);
 
-  row_vector[Q] f = centre[1] + sqrt(spread[1, 1]) * node;
-  target += 0.5 * N * log(spread[1, 1]);
+  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
+  target += 0.5 * N * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
   // The log probability of each answer to ox3, at each node
   matrix[answers_f_probit, Q] log_p_f_probit;
   {
     matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
     vector[5] cuts = padded(tau);
-    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
-        - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
+    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_probit], Q)
+        - predictor), to_vector(rep_matrix(cuts[abovef_probit], Q) - predictor)), answers_f_probit,
         Q);
   }
   // The log probability of each answer to cx1, cx3, at each node
@@ -185,7 +186,8 @@ model {
   }
   matrix[N, Q] log_likelihood = chosen_f_probit * log_p_f_probit
       + chosen_f_poisson * log_p_f_poisson + chosen_f_negative_binomial * log_p_f_negative_binomial
-      + pull[, 1] * (f - centre[1]) + rep_matrix(-0.5 * spread[1, 1] / V[1, 1] * square(node), N);
+      + information[, 1] * (f - centre[1])
+      + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
   vector[N] peak = row_peaks(log_likelihood);
   target += sum(peak);
   matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));

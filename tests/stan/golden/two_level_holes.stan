@@ -13,7 +13,7 @@
 functions {
   // For each unit, the log integral over v of exp(-[v, 1] * form * [v, 1]' / 2), less a constant.
   // This is Gaussian elimination on the lower triangle, done for all units at once. A unit that
-  // condenses `count` like ones gets the log determinant of each.
+  // holds the sufficient statistics of `count` units gets the log determinant of each.
   vector integrate_normals(array[,] vector form, vector count) {
     int n = size(form);
     int units = rows(form[1, 1]);
