@@ -100,8 +100,8 @@ model {
   {
     matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
     vector[8] cuts = padded(tau[19:24]);
-    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowall_v], Q) - predictor),
-        to_vector(rep_matrix(cuts[aboveall_v], Q) - predictor)), answers_all, Q);
+    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
+        to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
   }
   matrix[N, Q] likelihood = exp(chosen_all * log_p_all);
 
@@ -119,8 +119,8 @@ model {
       matrix[answers_f, Q * Q] predictor = lambda[1:4][item_f] * f
           + lambda[9:12][item_f] * to_row_vector(rep_matrix(all', Q));
       vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
-      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_v], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[abovef_v], Q * Q) - predictor)), answers_f, Q * Q);
+      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
@@ -141,8 +141,8 @@ model {
       matrix[answers_g, Q * Q] predictor = lambda[5:8][item_g] * g
           + lambda[13:16][item_g] * to_row_vector(rep_matrix(all', Q));
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowg_v], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[aboveg_v], Q * Q) - predictor)), answers_g, Q * Q);
+      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);

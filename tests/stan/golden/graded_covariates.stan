@@ -165,8 +165,8 @@ model {
   {
     matrix[answers_f, Q] predictor = ([1, lambda[1], lambda[2], lambda[3]]')[item_f] * f;
     vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
-    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_v], Q) - predictor),
-        to_vector(rep_matrix(cuts[abovef_v], Q) - predictor)), answers_f, Q);
+    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
+        to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
   }
   matrix[N, Q] log_likelihood = chosen_f * log_p_f + information[, 1] * (f - centre[1])
       + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
@@ -186,8 +186,8 @@ model {
     {
       matrix[answers_g, Q] predictor = ([1, lambda[4], lambda[5], lambda[6]]')[item_g] * g;
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowg_v], Q) - predictor),
-          to_vector(rep_matrix(cuts[aboveg_v], Q) - predictor)), answers_g, Q);
+      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
+          to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
     }
     matrix[N, Q] log_own = chosen_g * log_p_g + information[, 2] * (g - centre[2]);
     vector[N] own_peak = row_peaks(log_own);

@@ -162,8 +162,8 @@ model {
   {
     matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
     vector[5] cuts = padded(tau);
-    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[belowf_probit], Q)
-        - predictor), to_vector(rep_matrix(cuts[abovef_probit], Q) - predictor)), answers_f_probit,
+    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
+        - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
         Q);
   }
   // The log probability of each answer to cx1, cx3, at each node
