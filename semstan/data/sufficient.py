@@ -21,6 +21,14 @@ def square_root(table: Floats) -> Floats:
     return np.pad(root, ((0, table.shape[1] - len(root)), (0, 0)))
 
 
+def covariance_root(cov: Floats) -> Floats:
+    """`root @ root.mT == cov`. From the correlations' eigenvectors, it exists if `cov` is singular, at any scales."""
+    sd = np.sqrt(np.abs(np.diagonal(cov, axis1=-2, axis2=-1)))[..., None]
+    unit = np.where(sd > 0, sd, 1)
+    variances, axes = np.linalg.eigh(cov / unit / unit.mT)
+    return sd * axes * np.sqrt(variances.clip(0))[..., None, :]
+
+
 def sigma_points(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
     """For each cluster and missingness pattern with p values, at most p + 1 weighted points that have the rows' count,
     means and cross-products. Unlike the rows of a root, they can be read by a model with an intercept.

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.sufficient import covariance_root
 
 
 def diagonal(matrices: Floats) -> Floats:
@@ -17,10 +18,7 @@ def root(cov: Floats) -> Floats:
     try:
         return np.linalg.cholesky(cov)
     except np.linalg.LinAlgError:
-        sd = np.sqrt(np.abs(diagonal(cov)))[..., None]
-        unit = np.where(sd > 0, sd, 1)
-        sizes, axes = np.linalg.eigh(cov / unit / unit.mT)
-        return sd * axes * np.sqrt(sizes.clip(0))[..., None, :]
+        return covariance_root(cov)
 
 
 def span(places: Ints) -> Ints | slice:

@@ -7,6 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.rows import Rows
 from semstan.data.sample import Sample
+from semstan.data.sufficient import covariance_root
 from semstan.planning.plan import Plan
 from semstan.stan import transition
 from semstan.stan.category_sums import CategorySums
@@ -68,9 +69,5 @@ class MomentsLikelihood(Likelihood):
         return values | self._moments(sample.mean, sample.raw_cov)
 
     def _moments(self, mean: Floats, cov: Floats) -> dict[str, Floats]:
-        """The root comes from the correlations' eigenvectors: it exists with too few rows, and at any scales."""
-        sd = np.sqrt(np.diag(cov).clip(0))
-        unit = np.where(sd > 0, sd, 1.0)
-        variances, axes = np.linalg.eigh(cov / np.outer(unit, unit))
-        root, q = unit[:, None] * axes * np.sqrt(variances.clip(0)), len(self.regression.known)
+        root, q = covariance_root(cov), len(self.regression.known)
         return {"y_mean": mean[q:], "y_root": root[q:], "x_mean": mean[:q], "x_root": root[:q]}
