@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.data.auxiliary import prepare_with_auxiliaries, saturated_correlates, with_note
-from semstan.data.auxiliary_rows import with_auxiliary_rows
+from semstan.data.auxiliary import prepare_with_auxiliaries, saturated_correlates, with_auxiliary_rows, with_note
 from semstan.data.cluster_parts import add_cluster_means, with_cluster_means, without_cluster_means
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import filled

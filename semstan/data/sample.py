@@ -18,7 +18,7 @@ class Sample:
     """Moments of `n` rows, each from all the values that bear on it, with the number of values as divisor.
 
     `pairs[i, j]` counts the rows that have both columns. A column without values has mean and SD 0. `raw_cov` is exact
-    for complete rows, even if singular; `cov` is the same unless it has to be moved to be positive definite.
+    for complete rows, even if singular; `correlation` is moved, if need be, to be positive definite.
     `groups` has each group's own sample: this one, if there are no groups.
     """
 
@@ -68,10 +68,6 @@ class Sample:
     @cached_property
     def correlation(self) -> Floats:
         return self.raw_correlation if self.is_regular else positive_definite(self.raw_correlation)
-
-    @cached_property
-    def cov(self) -> Floats:
-        return self.raw_cov if self.is_regular else self.correlation * np.outer(self.sd, self.sd)
 
 
 def positive_definite(correlation: Floats, floor: float = 0.01) -> Floats:

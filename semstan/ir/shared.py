@@ -28,8 +28,12 @@ class Shared:
 
     def rows(self, index: int) -> list[Row]:
         """A shared row in each group where it is not zero."""
-        rows = (self.full.rows[place] for place in self.places[index] if place is not None)
-        return [row for row in rows if not row.is_zero]
+        return [row for group in range(self.full.n_groups) if (row := self.row(index, group))]
+
+    def row(self, index: int | None, group: int) -> Row | None:
+        """A shared row in one group, unless it is zero there."""
+        place = None if index is None else self.places[index][group]
+        return None if place is None or self.full.rows[place].is_zero else self.full.rows[place]
 
     def covariance_rows(self, nodes: Sequence[Node], group: int) -> Ints:
         """The full table's row for each entry of these residuals' covariance matrix, or -1 where there is none."""

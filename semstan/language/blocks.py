@@ -5,9 +5,8 @@ from typing import NamedTuple
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, WITHIN
-from semstan.language.limits import within_limit
 from semstan.language.statements import Term
-from semstan.language.syntax import Header
+from semstan.language.syntax import Header, within_limit
 from semstan.options import Options
 
 _LEVELS = {"1": WITHIN, "within": WITHIN, "2": BETWEEN, "between": BETWEEN}

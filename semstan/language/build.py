@@ -11,12 +11,11 @@ from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
-from semstan.language.definitions import ordered_definitions
 from semstan.language.draft import Draft
 from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
 from semstan.language.invariance import Invariance, add_effects_coding
-from semstan.language.names import Names
+from semstan.language.names import Names, Ties, ordered_definitions
 from semstan.language.nonlinear import Solved
 from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import require_same_categories, with_families
@@ -24,7 +23,6 @@ from semstan.language.parser import parse
 from semstan.language.products import label_test, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.statements import Script, read
-from semstan.language.ties import Ties
 from semstan.language.variables import cluster_columns, with_single_main_effects
 from semstan.options import Options
 

@@ -13,9 +13,8 @@ from itertools import pairwise
 from semstan.errors import SemstanError
 from semstan.ir.equations import connected
 from semstan.ir.facts import DataFacts
-from semstan.language.limits import within_limit
 from semstan.language.statements import Term
-from semstan.language.syntax import Statement
+from semstan.language.syntax import Statement, within_limit
 
 type Scale = tuple[str | float, ...]
 

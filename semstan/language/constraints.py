@@ -8,12 +8,10 @@ from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression, names
 from semstan.ir.formulas import CONSTANT, Linear, as_linear, call, combined, from_linear, linear, substituted, unknowns
 from semstan.ir.ranges import natural_floor
-from semstan.language.definitions import unknown_label
 from semstan.language.draft import Draft
-from semstan.language.names import Names
+from semstan.language.names import Names, Ties, unknown_label
 from semstan.language.nonlinear import Formulas, Solved, checked, is_identity, singularities, solutions
 from semstan.language.syntax import Statement
-from semstan.language.ties import Ties
 
 
 class _Equality(NamedTuple):

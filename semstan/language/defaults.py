@@ -12,9 +12,9 @@ from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family
 from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
-from semstan.language.limits import within_limit
 from semstan.language.outcomes import bar_names
 from semstan.language.statements import Term
+from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
 from semstan.language.written import add_written
 from semstan.options import Options

@@ -7,7 +7,7 @@ from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.ir.table import Row, Spec
-from semstan.language.limits import within_limit
+from semstan.language.syntax import within_limit
 
 # A weighted sum of rows, and the number that it equals.
 type Equality = tuple[dict[int, float], float]

@@ -7,8 +7,8 @@ from itertools import product
 from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
 from semstan.ir.text import quoted
-from semstan.language.limits import within_limit
 from semstan.language.statements import Term
+from semstan.language.syntax import within_limit
 from semstan.language.variables import all_latents, modelled_names
 
 

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS
-from semstan.language.limits import within_limit
 from semstan.language.priors import parse_prior
-from semstan.language.syntax import REDUCTIONS, Piece
+from semstan.language.syntax import REDUCTIONS, Piece, within_limit
 
 # Each modifier function and the setting that it makes. A "value" of None frees the parameter.
 _NUMERIC = {"fixed": "value", "start": "start", "lower": "lower", "upper": "upper"}

@@ -11,9 +11,8 @@ from lark import Lark, Token, Transformer, UnexpectedInput
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression
-from semstan.language.limits import within_limit
 from semstan.language.mistakes import explained
-from semstan.language.syntax import Header, Piece, Statement
+from semstan.language.syntax import Header, Piece, Statement, within_limit
 
 _PLAIN = str.maketrans("∼˜∗−–", "~~*--")
 _QUOTES = "\"'`“”„‘’"

@@ -8,10 +8,10 @@ from string import digits
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.text import quoted
-from semstan.language.limits import within_limit
 from semstan.language.modifiers import read_modifier
 from semstan.language.spelling import string_text
 from semstan.language.statements import Product, Script, Term
+from semstan.language.syntax import within_limit
 
 # What people call coefficients, and seldom columns: b, c2, a_x, beta1.
 _CONVENTIONAL = re.compile(r"([a-ln-s]|cp|cprime|alpha|beta|gamma|delta|lambda)(?:[\d_.].*)?")

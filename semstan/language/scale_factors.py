@@ -16,9 +16,8 @@ from semstan.ir.expressions import Expression
 from semstan.ir.formulas import call
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.language.draft import Draft
-from semstan.language.names import Names
+from semstan.language.names import Names, Ties
 from semstan.language.statements import Script, Term
-from semstan.language.ties import Ties
 
 
 class ScaleFactor(NamedTuple):

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
-from semstan.language.limits import within_limit
 from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
-from semstan.language.syntax import Header, Piece, Statement
+from semstan.language.syntax import Header, Piece, Statement, within_limit
 
 _UNSUPPORTED = {
     "<~": "Composites (<~) are not supported. For c <~ x1 + x2, write c =~ 0; c ~ 1*x1 + x2; c ~~ 0*c.",

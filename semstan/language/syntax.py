@@ -1,4 +1,4 @@
-"""The syntax tree of the model text."""
+"""The syntax tree of the model text, and the limits on a model's size."""
 
 from collections.abc import Iterator
 from math import isfinite
@@ -6,10 +6,23 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS, OPERATORS, Call, Expression, evaluate
-from semstan.language.limits import within_limit
 
 # R's functions of any number of values, and the operator that each applies between them.
 REDUCTIONS = {"sum": "+", "prod": "*", "mean": "+", "min": "min", "max": "max"}
+
+# Each limit is far above real use, and is checked before the work that it bounds.
+LIMITS = {
+    "characters": 500_000,
+    "levels of nesting in one expression": 100,
+    "variables": 2_000,
+    "rows in the parameter table": 100_000,
+    "factors in one product": 6,
+    "modifiers on one term": 50,
+    "values in one list": 250_000,
+    "groups": 1_000,
+    "categories in one ordinal item": 100,
+    "definitions and constraints": 5_000,
+}
 
 
 class Piece(NamedTuple):
@@ -140,3 +153,8 @@ class Statement(NamedTuple):
     op: str
     right: Piece
     span: Span
+
+
+def within_limit(count: int, what: str, span: Span | None = None, about: str = "The model") -> None:
+    if count > LIMITS[what]:
+        raise SemstanError(f"{about} exceeds the limit of {LIMITS[what]:,} {what}.", span)

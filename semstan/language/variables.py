@@ -6,10 +6,9 @@ from itertools import combinations_with_replacement
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import BETWEEN, WITHIN, Level
-from semstan.language.limits import within_limit
 from semstan.language.modifiers import Modifier
 from semstan.language.statements import Term
-from semstan.language.syntax import Piece
+from semstan.language.syntax import Piece, within_limit
 from semstan.options import Options
 
 

@@ -17,7 +17,7 @@ def test_moments_give_the_sample_of_the_rows_they_came_from():
     _, rows = prepared("f =~ x1 + x2 + x3", holzinger())
     _, moments = prepared("f =~ x1 + x2 + x3", moments_of(holzinger()))
     assert moments.from_moments and len(moments) == 301
-    np.testing.assert_allclose(moments.sample.cov, rows.sample.cov, rtol=1e-12)
+    np.testing.assert_allclose(moments.sample.raw_cov, rows.sample.raw_cov, rtol=1e-12)
     np.testing.assert_allclose(moments.sample.mean, rows.sample.mean, rtol=1e-12)
 
 
@@ -25,7 +25,7 @@ def test_each_group_has_its_own_moments():
     schools = dict(list(holzinger().groupby("school")))
     spec, dataset = prepared("x1 ~ x2", {name: moments_of(rows) for name, rows in schools.items()}, group="school")
     for name, sample in zip(spec.groups, dataset.sample.groups, strict=True):
-        np.testing.assert_allclose(sample.cov, schools[name][["x1", "x2"]].cov(ddof=0))
+        np.testing.assert_allclose(sample.raw_cov, schools[name][["x1", "x2"]].cov(ddof=0))
 
 
 @pytest.mark.parametrize(

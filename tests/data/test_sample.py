@@ -26,8 +26,8 @@ def test_moments_are_those_of_pandas_overall_and_by_group(share_missing):
 def test_pairwise_covariances_that_do_not_fit_together_are_made_positive_definite():
     x, lost = np.arange(10.0), np.full(10, np.nan)
     sample = Sample.of("abc", np.vstack([np.c_[x, x, lost], np.c_[x, lost, x], np.c_[lost, x, -x]]))
-    assert np.linalg.eigvalsh(sample.raw_cov)[0] < 0 < np.linalg.eigvalsh(sample.cov)[0]
-    np.testing.assert_allclose(np.diag(sample.cov), sample.sd**2)
+    assert np.linalg.eigvalsh(sample.raw_cov)[0] < 0 < np.linalg.eigvalsh(sample.correlation)[0]
+    np.testing.assert_allclose(np.diag(sample.correlation), 1)
 
 
 @pytest.mark.parametrize("width", [1, 9, 70])

@@ -168,10 +168,6 @@ class _Builder:
         at_zero = sum(not each.terms and each.intercept is None for each in equations) == len(factors)
         return not at_zero or bool(factors & self.source.keys()) or any(len(term.factors) > 2 for term in terms)
 
-    def _row(self, index: int | None, group: int) -> Row | None:
-        place = None if index is None else self.shared.places[index][group]
-        return None if place is None or self.spec.rows[place].is_zero else self.spec.rows[place]
-
     def _is_new(self, row: Row | None) -> bool:
         """A tied parameter belongs to the first design that has it."""
         return row is not None and row.free and row.parameter not in self.units
@@ -188,8 +184,10 @@ class _Builder:
         """The means' columns come first, so that coefficients are those of centred predictors."""
         members = [member for member in effects.members if member.multipliers or len(member.scores) > 1]
         first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
-        first += [_Column(each, (), self._row(self.shared.system[each.node].intercept, group)) for each in members]
-        slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self._row(term.row, group))]
+        first += [
+            _Column(each, (), self.shared.row(self.shared.system[each.node].intercept, group)) for each in members
+        ]
+        slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self.shared.row(term.row, group))]
         slopes.sort(key=lambda c: (not self._can_combine(c.row), not (c.row and c.row.free), len(c.product)))
         columns = first + slopes
         if not any(self._is_new(column.row) for column in columns):
@@ -227,7 +225,7 @@ class _Builder:
         terms = [(column.row, weight) for column, weight in others]
         if is_group_difference(self.shared, row):
             means = [(self.shared.system[c.part.node].intercept, weight) for c, weight in others if not c.factors]
-            terms += [(self._row(index, 0), -weight) for index, weight in means]
+            terms += [(self.shared.row(index, 0), -weight) for index, weight in means]
         terms = [(each, weight) for each, weight in terms if each and each.parameter not in self.spec.constrained]
         fixed = [float(weight) * each.value for each, weight in terms if each and each.value]
         weights = tuple((each.parameter or 0, float(weight)) for each, weight in terms if each and each.free)

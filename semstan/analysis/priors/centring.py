@@ -43,8 +43,8 @@ def is_group_difference(shared: Shared, row: Row) -> bool:
     intercept = shared.system[row.outcome].intercept
     if row.op != "~1" or intercept is None or has_known_mean(shared.spec, row.outcome):
         return False
-    first = shared.places[intercept][0]
-    return first is None or not shared.full.rows[first].free
+    first = shared.row(intercept, 0)
+    return first is None or not first.free
 
 
 class Shifts[T: Any](ABC):

@@ -58,10 +58,9 @@ class LatentCentres(Shifts[Polynomial[int]]):
         return Polynomial({(): value} if value else {})
 
     def value(self, index: int) -> Polynomial[int]:
-        place = self.shared.places[index][self.group]
-        if place is None:
+        row = self.shared.row(index, self.group)
+        if row is None:
             return self.number(0)
-        row = self.shared.full.rows[place]
         return self.number(row.value or 0) if row.parameter is None else Polynomial({(row.parameter,): 1.0})
 
     def mean(self, node: Node) -> Polynomial[int]:

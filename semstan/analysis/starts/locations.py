@@ -8,8 +8,8 @@ from math import prod
 
 import numpy as np
 
-from semstan.analysis.starts.coefficients import standardized_paths
 from semstan.analysis.starts.moments import LevelMoments
+from semstan.analysis.starts.regressions import standardized_paths
 from semstan.analysis.starts.restrictions import Restrictions
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Spec

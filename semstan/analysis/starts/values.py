@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from semstan.analysis.starts.coefficients import damp_feedback, estimate_coefficients, shape_curves
 from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
 from semstan.analysis.starts.metric import place_latents
 from semstan.analysis.starts.moments import standardized_moments
-from semstan.analysis.starts.residuals import estimate_residuals, made_positive_definite
+from semstan.analysis.starts.regressions import (
+    damp_feedback,
+    estimate_coefficients,
+    estimate_residuals,
+    made_positive_definite,
+    shape_curves,
+)
 from semstan.analysis.starts.restrictions import Restrictions
 from semstan.analysis.starts.scales import predictor_scales, row_units, variable_scales
 from semstan.arrays import Floats

@@ -1,6 +1,6 @@
 """The step from sampled partial correlations to the correlations of a partly free block."""
 
-from semstan.analysis.priors.chordal import ChordalBlock
+from semstan.analysis.priors.covariances import ChordalBlock
 from semstan.stan.expressions import array_of
 from semstan.stan.parameters.step import Step
 from semstan.stan.templates import render

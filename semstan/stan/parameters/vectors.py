@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.limits import Limit, limits
-from semstan.analysis.priors.chordal import ChordalBlock, chordal_blocks
 from semstan.analysis.priors.coordinates import orthogonal_covariances
-from semstan.analysis.priors.covariances import CovarianceBlock, covariance_blocks
+from semstan.analysis.priors.covariances import ChordalBlock, CovarianceBlock, chordal_blocks, covariance_blocks
 from semstan.arrays import Floats
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.ranges import sampled_range
