@@ -31,6 +31,7 @@ class Plan:
     general: tuple[Node, ...] = ()
     bifactor: tuple[Node, ...] = ()  # the specific factors whose items load on a general factor too
     absorbed: tuple[Node, ...] = ()  # higher-level variables without a residual, solved with the rows' equations
+    by_unit: bool = False  # whether the program gives each unit's log likelihood, and not only their sum
 
     @property
     def conditioned(self) -> tuple[Node, ...]:

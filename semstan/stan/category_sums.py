@@ -13,8 +13,8 @@ from semstan.stan.columns import Columns, size_of
 from semstan.stan.completed_regression import CompletedRegression
 from semstan.stan.completions import Layers, copies_of
 from semstan.stan.declarations import Declaration
-from semstan.stan.integration.latent_terms import unknowns_of
-from semstan.stan.integration.quadratic import Quadratic, named
+from semstan.stan.integration.latent_terms import latent_terms
+from semstan.stan.integration.quadratic import Quadratic, named_predictor
 from semstan.stan.linear.regression import Regression
 from semstan.stan.logit_table import LogitTable
 from semstan.stan.part import Line, text
@@ -79,7 +79,7 @@ class CategorySums:
             *(declaration for table in self.logits for declaration in table.declarations()),
             *self._indices.values(),
             *self.columns.declarations.values(),
-            *(self.normal.declarations() if self.normal else ()),
+            *([self.normal.code().block("data")] if self.normal else ()),
         ]
 
     def data(self, rows: Rows) -> dict[str, Any]:
@@ -110,10 +110,10 @@ class CategorySums:
             for a, b, coefficient in members.products() if members else ():
                 if (a, b) != (None, None):
                     form.add({a: ONE}, {b: ONE}, self._each(coefficient))
-            self.normal.add_to(form, unknowns_of(self.normal, each, self.columns.known, lines))
+            self.normal.add_to(form, latent_terms(self.normal, each, self.columns.known, lines))
             density += form.log_integral([node for node in self.normal.latents if node not in given], "M", lines)
         predictors = {
-            node: named(self.columns.predictor(node, each), cells.variable(node, "_predictor_each"), "M", lines)
+            node: named_predictor(self.columns.predictor(node, each), cells.variable(node, "_each"), "M", lines)
             for node in self.items
         }
         density += total(vector(self.columns.log_p(node, value.filled("M"))) for node, value in predictors.items())

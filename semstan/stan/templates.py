@@ -56,7 +56,7 @@ def _marked(token: re.Match[str]) -> str:
     if token["comment"]:
         return "{%+ filter comment %}" + token[0] + "{% endfilter +%}"
     if token["lines"]:
-        return f"{{{{ {_operand(token['lines'])} | lines }}}}"
+        return f"{{{{ {_operand(token['lines'])} | lines }}}}{{##}}\n"  # the comment swallows the line break
     if token["name"]:
         return f"{{{{ declared({_type(token)}, {_operand(token['name'])}) }}}}"
     if token["word"] and "{{" in token[0] and re.sub(_VALUE, "", token[0]):

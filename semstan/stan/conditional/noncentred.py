@@ -9,7 +9,7 @@ from semstan.stan.code import Code
 from semstan.stan.columns import size_of
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.expressions import ALL, Expression, Name, at, call, transposed
-from semstan.stan.integration.approximation import evidence
+from semstan.stan.integration.approximation import normal_approximation
 from semstan.stan.templates import macros
 
 
@@ -83,4 +83,4 @@ def _from_indicators(values: UnitValues, node: Node) -> tuple[Sum, Sum]:
         if structure.is_outcome(child) and structure.has_variance(child) and not structure.has_latent_response(child)
     }
     atoms = {other: Atom(True, values.cells.variable(other)) for other in equations if not values.is_column(other)}
-    return evidence(values.columns[node.level], atoms[node], indicators, set(atoms.values()))
+    return normal_approximation(values.columns[node.level], atoms[node], indicators, set(atoms.values()))

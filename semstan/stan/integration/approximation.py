@@ -1,71 +1,66 @@
-"""What indicators say of a sampled latent, roughly, as a function of the parameters.
+"""A normal approximation to a sampled latent's posterior, as a function of the parameters.
 
-A latent that is standardized by this moves along with the loadings and thresholds, so that the sampler need not move
-them and every person together. How rough it is affects speed alone.
+A latent that is standardized by it moves along with the loadings and thresholds, so that the sampler need not move
+them and every person together. Its accuracy affects speed alone.
 """
 
 from collections.abc import Mapping
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, Atom, Sum, number, scalar, total, vector
+from semstan.stan.algebra import ONE, Atom, Sum, total, vector
+from semstan.stan.code import Code
 from semstan.stan.columns import Columns
-from semstan.stan.declarations import Declaration
-from semstan.stan.names import listed
-from semstan.stan.parameters.cells import Cells
-from semstan.stan.part import Line
+from semstan.stan.expressions import Name, at, call
+from semstan.stan.integration.quadratic import applied
+from semstan.stan.templates import macros
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
 
+type Canonical = tuple[Sum, Sum]  # a normal density by its precision and its information, which is precision * mean
 
-def evidence(columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], others: set[Atom]) -> tuple[Sum, Sum]:
-    """The precision that the indicators add, and that times the value they favour. `others` are the sampled latents."""
-    precision, pull = [], []
+
+def normal_approximation(
+    columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], sampled: set[Atom]
+) -> Canonical:
+    """The likelihood of a latent's indicators, given their linear `predictors`, with other `sampled` latents at 0."""
+    parts = []
     for item, predictor in predictors.items():
         slope, rest = (
-            Sum(tuple(term for term in part.terms if others.isdisjoint(term[0]))) for part in predictor.divided(latent)
+            Sum(tuple(term for term in part.terms if sampled.isdisjoint(term[0]))) for part in predictor.divided(latent)
         )
-        family, scale = columns.structure.family(item), columns.cells.sd(item)
-        if not slope or (family and family.counts):
+        family, scale = columns.spec.family_at(item), columns.cells.sd(item)
+        if not slope or family.counts:
             continue
-        weight = slope * (ONE if scale == ONE else scalar(f"inv_square({scale})"))
-        if family and family.ordinal:
-            added = _of_answers(columns, item, family.noise_sd, weight, slope, rest)
+        weight = slope if scale == ONE else slope * applied("inv_square", scale)
+        if family.ordinal:
+            parts.append(_of_answers(columns, item, family.noise_sd, weight, slope, rest))
         else:
             weight *= columns.given(item)
-            added = weight * slope, weight * (vector(columns.filled(item)) - rest)
-        precision.append(added[0])
-        pull.append(added[1])
-    return total(precision), total(pull)
+            parts.append((weight * slope, weight * (vector(columns.filled(item)) - rest)))
+    return total(precision for precision, _ in parts), total(information for _, information in parts)
 
 
-def _of_answers(columns: Columns, item: Node, noise: float, weight: Sum, slope: Sum, rest: Sum) -> tuple[Sum, Sum]:
+def _of_answers(columns: Columns, item: Node, noise: float, weight: Sum, slope: Sum, rest: Sum) -> Canonical:
     """An answer is read as a measurement at the middle of its category."""
-    last = len(columns.structure.spec.categories[item.name])
-    answer = columns.answers(item)
-    weights = vector(f"answer_weights({last})") * round(noise**-2, 2)
-    middles = vector(f"middles({columns.cells.thresholds(item)}, {number(round(END_WIDTH * noise, 1))})")
+    answers = columns.answers(item)
+    weights = vector(call("answer_weights", len(columns.spec.categories[item.name]))) * round(noise**-2, 2)
+    middles = vector(call("middles", columns.cells.thresholds(item), round(END_WIDTH * noise, 1)))
 
     def by_unit(factor: Sum, table: Sum) -> Sum:
         """Scalars go in before the look-up, since there are far fewer answers than units."""
         if not factor or factor.is_vector:
-            return factor * vector(f"({table})[{answer}]")
-        return vector(f"({factor * table})[{answer}]")
+            return factor * vector(at(table, answers))
+        return vector(at(factor * table, answers))
 
     if rest.is_vector:
         return by_unit(weight * slope, weights), by_unit(weight, weights * middles) - by_unit(weight * rest, weights)
     return by_unit(weight * slope, weights), by_unit(weight, weights * (middles - rest))
 
 
-def combined(
-    cells: Cells, node: Node, prior: tuple[Sum, Sum], added: tuple[Sum, Sum], size: str, lines: list[Line]
-) -> tuple[Sum, Sum]:
-    """A normal prior's mean and SD, updated by a precision and a precision-weighted mean."""
-    (centre, spread), (precision, pull) = prior, added
-    mean, sd = (cells.variable(node, suffix) for suffix in ("_mean", "_sd"))
-    weight = (vector if spread.is_vector else scalar)(f"inv_square({spread})")
-    lines += [
-        f"// About where {listed([node])} lies, given all that bears on it",
-        Declaration(f"vector[{size}]", sd, value=f"inv_sqrt({(weight + precision).filled(size)})"),
-        Declaration(f"vector[{size}]", mean, value=f"square({sd}) .* ({weight * centre + pull})"),
-    ]
-    return vector(mean), vector(sd)
+def updated(name: Name, prior: tuple[Sum, Sum], likelihood: Canonical, size: str, lines: list[Code]) -> tuple[Sum, Sum]:
+    """A latent's posterior mean and SD, from its prior mean and SD and a normal likelihood."""
+    (mean, sd), (precision, information) = prior, likelihood
+    weight, write = applied("inv_square", sd), macros("integration/integral")
+    lines.append(write.posterior(name, size, (weight + precision).filled(size), weight * mean + information))
+    scale, centre = lines[-1].variables
+    return vector(centre.name), vector(scale.name)

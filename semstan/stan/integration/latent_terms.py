@@ -1,35 +1,38 @@
-"""The unknowns of a `Whitening` as linear combinations of the latent variables that are integrated out exactly."""
+"""The latent terms of a `Whitening`, as linear combinations of the latents that are integrated out exactly."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, product
+from semstan.stan.algebra import ONE, Sum, product
+from semstan.stan.code import Code
+from semstan.stan.expressions import Name
 from semstan.stan.integration.quadratic import Linear, named
 from semstan.stan.integration.whitening import Whitening
-from semstan.stan.part import Line
+from semstan.stan.templates import macros
 
 
-def unknowns_of(
-    whitening: Whitening, given: Mapping[Node, Sum], known: Callable[[Node], Sum], lines: list[Line]
+def latent_terms(
+    whitening: Whitening, conditioned: Mapping[Node, Sum], known: Callable[[Node], Sum], lines: list[Code]
 ) -> list[Linear]:
-    """For units that are rows of the whitening's own table. A latent that is not `given` is its own variable."""
-    regression, cells = whitening.regression, whitening.cells
-    found: list[Linear] = [{None: given[node]} if node in given else {node: ONE} for node in whitening.latents]
+    """For units that are rows of the whitening's own table, given the values of the `conditioned` latents."""
+    regression = whitening.regression
+    found: list[Linear] = [{None: conditioned[n]} if n in conditioned else {n: ONE} for n in whitening.latents]
     for node, terms in regression.products.items():
-        combination: dict[Hashable, Sum] = {}
+        combination: dict[Hashable, Sum] = defaultdict(Sum)
         for term in terms:
-            left = next((f for f in regression.structure.unknown(term) if f not in given), None)
-            factors = product(given.get(factor) or known(factor) for factor in term.factors if factor != left)
-            combination[left] = combination.get(left, ZERO) + cells.coefficient(term) * factors
-        found.append(name_coefficients(whitening, node, combination, lines))
+            latent = next((f for f in regression.structure.unknown(term) if f not in conditioned), None)
+            factors = product(conditioned.get(factor) or known(factor) for factor in term.factors if factor != latent)
+            combination[latent] += regression.cells.coefficient(term) * factors
+        found.append(named_coefficients(node, combination, whitening.size, lines))
     return found
 
 
-def name_coefficients(whitening: Whitening, node: Node, combination: Linear, lines: list[Line]) -> Linear:
-    """Compute each coefficient of several terms once, under a name that says whose it is."""
-    cells, found = whitening.cells, {}
+def named_coefficients(outcome: Node, combination: Linear, size: str, lines: list[Code]) -> Linear:
+    """An equation's products, with each coefficient that has several terms computed once."""
+    macro, found = macros("integration/quadratic").coefficient, dict(combination)
     for variable, value in combination.items():
-        suffix = f"_on_{variable.name}" if isinstance(variable, Node) else "_products"
-        name = cells.names(node.name + suffix, key=(node, variable))
-        found[variable] = named(value, name, whitening.size, lines) if len(value.terms) > 1 else value
+        if len(value.terms) > 1:
+            latent = Name(variable.name, variable) if isinstance(variable, Node) else None
+            found[variable] = named(value, lines, macro, Name(outcome.name, (outcome, variable)), latent, size)
     return found

@@ -1,19 +1,24 @@
-"""Quadratic forms in a few normal unknowns, with a coefficient for each unit, and their integrals as Stan code."""
+"""Quadratic forms in a few normal latents, with coefficients for each unit, and their Gaussian integrals."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
-from semstan.stan.algebra import ZERO, Sum, scalar, total, vector
-from semstan.stan.declarations import Declaration
-from semstan.stan.part import Line
+from semstan.ir.table import Node
+from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
+from semstan.stan.code import Code
+from semstan.stan.expressions import Name, call
+from semstan.stan.templates import macros
 
-LONGEST_INLINE = 2  # unknowns that are eliminated in the open; more go to a Stan function
+MOST_INLINE = 2  # latents whose elimination is written out; its lines grow as their cube, so more go to a function
 
-# A linear combination of variables. The variable None is the constant 1.
-type Linear = Mapping[Hashable, Sum]
+type Linear = Mapping[Hashable, Sum]  # the coefficient of each variable, where the variable None is the constant 1
 
 
 class Quadratic:
-    """Minus twice a log density: the sum over a and b of entry(a, b) * a * b."""
+    """Minus twice a log density: the sum over a and b of entry(a, b) * a * b.
+
+    Methods that integrate append the statements that they need to `lines`. `size` names the number of units.
+    """
 
     def __init__(self) -> None:
         self._entries: dict[frozenset[Hashable], Sum] = {}
@@ -26,6 +31,9 @@ class Quadratic:
                 self._order.setdefault(b, len(self._order))
                 self._entries[frozenset((a, b))] = self.entry(a, b) + x * y * weight * (1 if a == b else 0.5)
 
+    def add_product(self, a: Hashable, b: Hashable, coefficient: Sum) -> None:
+        self.add({a: ONE}, {b: ONE}, coefficient)
+
     def entry(self, a: Hashable, b: Hashable) -> Sum:
         return self._entries.get(frozenset((a, b)), ZERO)
 
@@ -35,49 +43,54 @@ class Quadratic:
             a, b = min(pair, key=self._order.__getitem__), max(pair, key=self._order.__getitem__)
             yield a, b, entry * (1 if a == b else 2)
 
-    def eliminate(self, unknown: Hashable, name: str, size: str, lines: list[Line]) -> Sum:
-        """Integrate one unknown out by completing the square; returns the log of its precision."""
-        precision = named(self._entries.pop(frozenset((unknown,))), f"precision_{name}", size, lines)
-        others = [other for other in self._order if frozenset((unknown, other)) in self._entries]
-        labels = [f"{name}_{place}" if len(others) > 1 else name for place in range(1, len(others) + 1)]
-        pulls = [
-            named(self._entries.pop(frozenset((unknown, other))), f"pull_{label}", size, lines)
-            for other, label in zip(others, labels, strict=True)
+    def eliminate(self, latents: Sequence[Node], size: str, lines: list[Code], prefix: str = "") -> Sum:
+        """Integrate by completing the square, which leaves a Schur complement. Gives the sum of the log pivots."""
+        if latents:
+            lines.append(macros("integration/quadratic").completing_the_square(latents))
+        return total([self._pivot(node, f"{prefix}{place}", size, lines) for place, node in enumerate(latents, 1)])
+
+    def deviance(self, latents: Sequence[Node], size: str, lines: list[Code]) -> Sum:
+        """Minus twice the log of the integral of exp(-form / 2) over `latents`, less a constant."""
+        if len(latents) <= MOST_INLINE:
+            return self.eliminate(latents, size, lines) + self.entry(None, None)
+        variables = [*latents, None]
+        triangle = [[self.entry(a, b).filled(size) for b in variables[:i]] for i, a in enumerate(variables, 1)]
+        lines.append(macros("integration/quadratic").form(latents, triangle, size))
+        return vector(call("integrate_normals", lines[-1].name, call("rep_vector", 1, size))) * -2
+
+    def log_integral(self, latents: Sequence[Node], size: str, lines: list[Code]) -> Sum:
+        deviance = self.deviance(latents, size, lines)
+        return (vector(deviance.nested()) if deviance.is_vector and len(deviance.terms) > 1 else deviance) * -0.5
+
+    def _pivot(self, latent: Node, label: str, size: str, lines: list[Code]) -> Sum:
+        """One step of Gaussian elimination. Gives the log of the pivot, which is the latent's precision."""
+        write = macros("integration/quadratic")
+        precision = named(self._entries.pop(frozenset((latent,))), lines, write.precision, label, size)
+        others = [other for other in self._order if frozenset((latent, other)) in self._entries]
+        labels = [f"{label}_{place}" if len(others) > 1 else label for place in range(1, len(others) + 1)]
+        row = [
+            named(self._entries.pop(frozenset((latent, other))), lines, write.information, own, size)
+            for other, own in zip(others, labels, strict=True)
         ]
-        divide = "./" if precision.is_vector else "/"
-        for place, (a, pull, label) in enumerate(zip(others, pulls, labels, strict=True)):
-            lines.append(
-                Declaration(
-                    f"vector[{size}]", f"ratio_{label}", value=f"{pull.filled(size)} {divide} {precision.factor}"
-                )
-            )
-            for b, other_pull in zip(others[place:], pulls[place:], strict=True):
-                self._entries[frozenset((a, b))] = self.entry(a, b) - vector(f"ratio_{label}") * other_pull
-        return (vector if precision.is_vector else scalar)(f"log({precision})")
-
-    def log_integral(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
-        """The log of the integral of exp(-form / 2) over all unknowns, less a constant."""
-        rest = self._deviance(unknowns, size, lines)
-        return (vector(f"({rest.nested()})") if rest.is_vector and len(rest.terms) > 1 else rest) * -0.5
-
-    def summed_log_integral(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> str:
-        """The sum of that over all units."""
-        return f"-0.5 * ({self._deviance(unknowns, size, lines).summed(size)})"
-
-    def _deviance(self, unknowns: Sequence[Hashable], size: str, lines: list[Line]) -> Sum:
-        if len(unknowns) <= LONGEST_INLINE:
-            logs = [self.eliminate(unknown, str(place), size, lines) for place, unknown in enumerate(unknowns, 1)]
-            return total([*logs, self.entry(None, None)])
-        variables = [*unknowns, None]
-        lines.append(f"array[{len(variables)}, {len(variables)}] vector[{size}] form;")
-        for i, a in enumerate(variables, 1):
-            lines += [f"form[{i}, {j}] = {self.entry(a, b).filled(size)};" for j, b in enumerate(variables[:i], 1)]
-        return vector(f"integrate_normals(form, rep_vector(1, {size}))") * -2
+        for place, a in enumerate(others):
+            lines.append(write.ratio(labels[place], size, row[place].filled(size), precision))
+            for b, entry in zip(others[place:], row[place:], strict=True):
+                self._entries[frozenset((a, b))] = self.entry(a, b) - vector(lines[-1].name) * entry
+        return applied("log", precision)
 
 
-def named(value: Sum, name: str, size: str, lines: list[Line], remark: str = "") -> Sum:
-    """A vector expression under a name of its own, so that it is computed once."""
+def applied(function: str, value: Sum) -> Sum:
+    """An elementwise function of a scalar or a vector."""
+    return (vector if value.is_vector else scalar)(call(function, value))
+
+
+def named(value: Sum, lines: list[Code], macro: Callable[..., Code], *arguments: Any) -> Sum:
+    """A vector expression under the name that `macro(*arguments, value)` gives it, so that it is computed once."""
     if value.is_simple or not value.is_vector:
         return value
-    lines.append(Declaration(f"vector[{size}]", name, remark, value.nested()))
-    return vector(name)
+    lines.append(macro(*arguments, value.nested()))
+    return vector(lines[-1].name)
+
+
+def named_predictor(value: Sum, outcome: Name, size: str, lines: list[Code]) -> Sum:
+    return named(value, lines, macros("integration/quadratic").predictor, outcome, size)

@@ -1,11 +1,12 @@
-"""The normal part of a nonlinear model, as a quadratic form in the few things that are not known.
+"""The normal part of a nonlinear model, as a quadratic form in a few latent terms.
 
-Given some latent variables and the inputs, a unit's data are a multivariate regression. Its standardized residual is
-`from_data * (1, x, y) + from_unknown * unknown`, so that minus twice the log density is
+The latent terms are the explicit latents, the effects of the cluster, and each equation's sum of products. Given them,
+a unit's data are a multivariate regression. Its whitened residual is `from_data * (1, x, y) + from_latent * terms`, so
+that minus twice the log density is
 
-    (a sum over all units) + 2 * score' * unknown + unknown' * W * unknown,
+    (a part without latents) + 2 * score' * terms + terms' * W * terms,
 
-with a score for each unit and one W for each pattern of missing values.
+with a score for each unit and a precision matrix W for each missingness pattern.
 """
 
 from collections.abc import Sequence
@@ -18,170 +19,118 @@ from semstan.data.patterns import Pattern, patterns
 from semstan.data.rows import Rows
 from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, constant, scalar, vector
-from semstan.stan.declarations import Declaration
+from semstan.stan.algebra import ONE, ZERO, Sum, constant, vector
+from semstan.stan.code import Code, lines
+from semstan.stan.expressions import ALL, Expression, Name, at, call, joined, negated
+from semstan.stan.integration.patterns import PatternLoop
 from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended, indices
-from semstan.stan.names import comment
-from semstan.stan.part import render, text
 from semstan.stan.ragged import runs, stack
+from semstan.stan.templates import macros
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
 
 
 class Whitening:
-    """The regression's targets are `outcomes` and then `latents`. `size` names the number of units."""
+    """The regression's targets are `outcomes` and then `latents`. `size` names the number of units.
 
-    def __init__(self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node], size: str) -> None:
+    `code` defines what the other methods have been asked for, so it is called last.
+    """
+
+    def __init__(
+        self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node], size: str, suffix: str = ""
+    ) -> None:
         self.regression, self.outcomes, self.latents, self.size = regression, list(outcomes), list(latents), size
-        self.name, self.cells = regression.name, regression.cells
-        self.has_holes = any(node.name in regression.structure.incomplete for node in outcomes)
+        self.suffix = suffix or regression.suffix
+        has_missing = any(node.name in regression.structure.incomplete for node in outcomes)
+        self.patterns = PatternLoop(size, self.suffix, has_missing)
         self.width = 1 + len(regression.known) + len(outcomes)
-        self.labels = [node.name for node in (*latents, *regression.cluster_effects)]
-        self.labels += [f"{node.name}_products" for node in regression.products]
-        self.loose: list[Node] = []  # equations whose products `spread` leaves open
-        self.adjustment = ""  # statements that change the regression before it is used
-        self._per_unit: dict[str, str] = {}
-        self._common: dict[str, str] = {}
-        self._per_pattern: dict[str, str] = {}
-        self._reads_table = self._needs_variance = False
+        self.columns = [*regression.known_labels, *(node.name for node in outcomes)]  # after the column of ones
+        self.labels = [Name(node.name, node) for node in (*latents, *regression.cluster_effects)]
+        self.labels += [joined(Name(node.name, node), "_products") for node in regression.products]
+        self.diffuse: list[Node] = []  # equations whose products have a flat prior in `centre_and_scale`, and are not 0
+        self.summed = True  # whether `code` adds the part without latents to the target, from sufficient statistics
+        self._solved: list[int] = []
+        self._write = macros("integration/whitening")
 
-    def per_unit(self, name: str, matrix: str, weights: str) -> Sum:
-        """A vector over the units: a data matrix times weights that differ by pattern."""
-        own = f"[{self.name('unit_from')}[p]:{self.name('unit_to')}[p]]" * self.has_holes
-        self._per_unit[name] = f"{matrix}{own} * {weights}"
-        return vector(name)
+    def add_to(self, form: Quadratic, terms: Sequence[Linear], scores: Sequence[Linear] | None = None) -> None:
+        """Add all that depends on the latent terms. `scores` take the place of each unit's own."""
+        for i, left in enumerate(terms):
+            form.add(left, scores[i] if scores else {None: self._score(i)}, ONE * 2)
+            for j, right in enumerate(terms):
+                place = sorted((i + 1, j + 1))
+                entry = self.patterns.per_pattern(at("W" + self.suffix, *place), self._write.precision, *place)
+                form.add(left, right, entry)
 
-    def weight(self, i: int, j: int) -> Sum:
-        low, high = sorted((i + 1, j + 1))
-        return self._by_pattern(self.name(f"W_{low}_{high}"), f"{self.name('W')}[{low}, {high}]")
+    def unit_deviance(self, count: Sum | None = None, squares: Sum | None = None) -> Sum:
+        """The part without latents for each unit, in place of its sum. A unit of several rows brings its own sums."""
+        self.summed = False
+        log_det = self.patterns.per_pattern(
+            call("sum", call("log", call("diagonal", "L" + self.suffix))), self._write.log_det
+        )
+        count = count or vector(at("table" + self.suffix, ALL, 1))
+        return count * log_det * 2 + (squares or self.patterns.per_unit(self._write.squares(self)))
 
-    def gain(self, i: int) -> str:
-        return f"{self.name('gain')}[, {i + 1}]"
-
-    def score(self, i: int) -> Sum:
-        return self._from_table(self.cells.names(self.name(f"score_{self.labels[i]}"), key=i), self.gain(i))
-
-    def spread(self, node: Node) -> tuple[Sum, Sum]:
-        """A latent's mean and SD given the unit's data, were the inputs zero and the `loose` ones anything at all."""
-        self._needs_variance = True
-        place, variance = self.latents.index(node) + 1, self.name("V")
-        weights = f"({self.name('gain')}[, {indices(self._solved)}] * -{variance}[, {place}])"
-        mean = self._from_table(self.cells.variable(node, "_centre"), weights)
-        return mean, self._by_pattern(self.cells.variable(node, "_spread"), f"sqrt({variance}[{place}, {place}])")
-
-    def add_to(self, form: Quadratic, unknowns: Sequence[Linear], scores: Sequence[Linear] | None = None) -> None:
-        for i, left in enumerate(unknowns):
-            form.add(left, scores[i] if scores else {None: self.score(i)}, ONE * 2)
-            for j, right in enumerate(unknowns):
-                form.add(left, right, self.weight(i, j))
+    def centre_and_scale(self, node: Node) -> tuple[Sum, Sum]:
+        """A latent's conditional mean and SD given the unit's data, with the products set to 0 unless `diffuse`."""
+        first, products = len(self.latents) + len(self.regression.cluster_effects), list(self.regression.products)
+        self._solved = [*range(len(self.latents)), *(first + products.index(own) for own in self.diffuse)]
+        name, place = self.regression.cells.variable(node), self.latents.index(node) + 1
+        centre = self.patterns.per_unit(self._write.centre(self, name, indices(self._solved), place))
+        scale = call("sqrt", at("V" + self.suffix, place, place))
+        return centre, self.patterns.per_pattern(scale, self._write.scale, name)
 
     @property
-    def to_residual(self) -> str:
-        """The matrix that takes (1, x, y, unknowns) to the targets' residuals."""
-        regression, name = self.regression, self.regression.name
-        pieces = [f"-{name('mu')}", *[f"-{name('Pi')}"] * bool(regression.known)]
-        pieces += [f"identity_matrix({len(regression.targets)})"]
-        pieces += [f"-{name('Delta')}"] * bool(regression.cluster_effects or regression.products)
-        return appended("col", pieces)
-
-    def code(self) -> str:
+    def to_residual(self) -> Expression:
+        """The matrix that takes (1, x, y, latent terms) to the targets' residuals."""
         regression = self.regression
-        return render(
-            "whitening",
-            regression=text([regression.code(), self.adjustment]).rstrip(),
-            s=regression.suffix,
-            residual=self.to_residual,
-            targets=len(regression.targets),
-            width=self.width,
-            unknowns=[comment(node.name) for node in self.latents] + regression.input_labels,
-            solved=(len(self._solved), indices(self._solved)) if self._needs_variance else None,
-            ridge=str(self.cells.vector([ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.loose)))
-            * bool(self.loose),
-            size=self.size,
-            has_holes=self.has_holes,
-            common=self._common,
-            per_unit=self._per_unit,
-            per_pattern=self._per_pattern,
+        slopes = [negated(regression.name("Pi"))] if regression.known else []
+        inputs = [negated(regression.name("Delta"))] if regression.input_labels else []
+        identity = call("identity_matrix", len(regression.targets))
+        return appended("col", [negated(regression.name("mu")), *slopes, identity, *inputs])
+
+    @property
+    def reads_table(self) -> bool:
+        return Name("table" + self.suffix) in lines(self.patterns.of_units.values()).names
+
+    def code(self) -> Code:
+        """It follows the code of the regression."""
+        ridge = [ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.diffuse)
+        return self._write.whitening(
+            self,
+            solved=indices(self._solved) if self._solved else None,
+            dimensions=len(self._solved),
+            ridge=self.regression.cells.vector(ridge) if self.diffuse else None,
         )
 
-    def declarations(self) -> list[Declaration]:
-        name, width = self.name, self.width
-        columns = ["1", *(":".join(node.name for node in product) for product in self.regression.known)]
-        columns = comment(", ".join([*columns, *(node.name for node in self.outcomes)])).split("\n")
-        found = [
-            Declaration(f"matrix[{self.size}, {width}]", name("table"), f"columns: {columns[0]}")
-        ] * self._reads_table
-        if not self.has_holes:
-            remark = f"root' * root is the cross-product of the rows of {columns[0]}"
-            return [
-                *found,
-                Declaration("real", name("count")),
-                Declaration(f"matrix[{width}, {width}]", name("root"), remark),
-            ]
-        sizes = [Declaration("int<lower=0>", name(size), remark) for size, remark in SIZES.items()]
-        ends = [name(f"{run}_{end}") for run in ("unit", "root", "seen") for end in ("from", "to")]
-        return [
-            *sizes,
-            *found,
-            Declaration(f"matrix[{name('R')}, {width}]", name("root"), "for each pattern, a root of its cross-product"),
-            Declaration(f"array[{name('S')}] int", name("seen"), "for each pattern, the targets that it has"),
-            Declaration(f"vector[{name('P')}]", name("count")),
-            *(Declaration(f"array[{name('P')}] int", end) for end in ends),
-            Declaration(f"array[{self.size}] int", name("pattern")),
-        ]
-
     def table(self, rows: Rows) -> tuple[Floats, list[Pattern]]:
-        """The rows as (1, x, y) with zeros in the holes, and their patterns."""
+        """The rows as (1, x, y) with 0 for each missing value, and their missingness patterns."""
         table = rows.table(self.regression.known, self.outcomes)
-        if self.has_holes and not self.latents:
+        if self.patterns.has_missing and not self.latents:
             # A row with no target, which is there for its cluster's own values, passes as complete with no weight.
             table[np.isnan(table[:, -len(self.outcomes) :]).all(axis=1)] = 0
-        found = patterns(table)
-        return np.nan_to_num(table), found
+        return np.nan_to_num(table), patterns(table)
 
-    def data(self, table: Floats, found: list[Pattern], units: Sequence[int]) -> dict[str, Any]:
-        """`units` counts the units of each pattern; they come pattern by pattern."""
+    def data(self, table: Floats, found: list[Pattern], units: Sequence[int] = ()) -> dict[str, Any]:
+        """`units` counts the units of each pattern, if they are not its rows."""
         roots = [cross_product_root(table[pattern.rows]) for pattern in found]
-        values: dict[str, Any] = {"table": table[in_order(found)]} if self._reads_table else {}
-        if not self.has_holes:
-            values |= {"count": len(table), "root": square_root(roots[0])}
-        else:
+        values: dict[str, Any] = {"table": table[in_order(found)], "count": len(table), "root": square_root(roots[0])}
+        if self.patterns.has_missing:
             latents = np.ones(len(self.latents), dtype=bool)
-            seen = [1 + np.flatnonzero(np.r_[p.observed[self.width - len(self.outcomes) :], latents]) for p in found]
-            values |= {"P": len(found), "R": sum(map(len, roots)), "S": sum(map(len, seen))}
-            values |= {"root": stack(roots, self.width), "seen": np.concatenate(seen)}
-            values |= {"count": [table[p.rows, 0].sum() for p in found]}
-            values |= {"pattern": np.repeat(1 + np.arange(len(found)), units)}
-            values |= runs("unit", units) | runs("root", [*map(len, roots)]) | runs("seen", [*map(len, seen)])
-        return {self.name(key): value for key, value in values.items()}
+            observed = [np.r_[pattern.observed[-len(self.outcomes) :], latents] for pattern in found]
+            values |= self.patterns.data(observed, units or [len(pattern.rows) for pattern in found])
+            values |= {"R": sum(map(len, roots)), "root": stack(roots, self.width)} | runs("root", [*map(len, roots)])
+            values |= {"count": [table[pattern.rows, 0].sum() for pattern in found]}
+        return {key + self.suffix: value for key, value in values.items()}
 
     def unit_data(self, rows: Rows) -> tuple[dict[str, Any], Ints]:
-        """The data where each row is a unit, and the order of the units."""
+        """The data where each row is a unit, and the order in which they have the units."""
         table, found = self.table(rows)
-        return self.data(table, found, [len(pattern.rows) for pattern in found]), in_order(found)
+        return self.data(table, found), in_order(found)
 
-    @property
-    def _solved(self) -> list[int]:
-        first = len(self.latents) + len(self.regression.cluster_effects)
-        return [*range(len(self.latents)), *(first + list(self.regression.products).index(node) for node in self.loose)]
-
-    def _from_table(self, name: str, weights: str) -> Sum:
-        if self.width == 1:  # only the column of ones, so all units are alike
-            self._common[name] = f"{weights}[1]"
-            return scalar(name)
-        self._reads_table = True
-        return self.per_unit(name, self.name("table"), weights)
-
-    def _by_pattern(self, name: str, value: str) -> Sum:
-        if not self.has_holes:
-            return scalar(value)
-        self._per_pattern[name] = value
-        return vector(name)
-
-
-SIZES = {"P": "patterns of missing values", "R": "", "S": ""}
+    def _score(self, term: int) -> Sum:
+        return self.patterns.per_unit(self._write.score(self, self.labels[term], term + 1))
 
 
 def in_order(found: list[Pattern]) -> Ints:

@@ -12,9 +12,7 @@ from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.quadrature import grid
 from semstan.planning.plan import Plan
-from semstan.stan import transition
 from semstan.stan.algebra import Sum, vector
-from semstan.stan.code import Block
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.integration.whitening import Whitening
 from semstan.stan.item_table import ItemTable, nodes_for
@@ -43,7 +41,7 @@ class GridLikelihood(Likelihood):
         regression = Regression(cells, self.structure.normal(), [(node,) for node in (*outcomes, *factors)])
         # Covariates and continuous indicators give each person's factors a mean of their own.
         self.whitening = Whitening(regression, outcomes, factors, "N") if outcomes or regression.known else None
-        means = [self.whitening.spread(node)[0] for node in factors] if self.whitening else []
+        means = [self.whitening.centre_and_scale(node)[0] for node in factors] if self.whitening else []
         axes = [self._axis(node) for node in factors]
         self.tables = [table for axis in axes for table in axis.tables]
         counts = any(table.family.counts for table in self.tables)
@@ -52,9 +50,7 @@ class GridLikelihood(Likelihood):
             axes=axes,
             means=means,
             lone_factor=self._lone_factor(),
-            distribution=[Block("data", transition.code_of(self.whitening.declarations())), self.whitening.code()]
-            if self.whitening
-            else regression.code(),
+            distribution=[regression.code(), self.whitening.code()] if self.whitening else regression.code(),
             may_underflow=bool(means) or counts or len(self.structure.nonnormal) > SHORT_TEST,
         )
         self.common = ["Q", "node", "spacing", *(name for table in self.tables for name in table.common)]

@@ -1,158 +1,117 @@
-"""Latent products, and links that differ from person to person.
+"""Products of latents, and non-normal outcomes of latents, integrated person by person.
 
-Given a few latents the rest is linear and normal, and is integrated exactly. One or two such latents are then
-integrated on nodes placed for each person. More are sampled, standardized in the same way, as are the latents of
-many ordinal items.
+Given a few conditioned latents the rest is linear and normal, and is integrated exactly. The conditioned latents are
+standardized by their mean and SD given the person's data, and then integrated by adaptive quadrature or sampled.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.quadrature import unit_rule
+from semstan.numerics.unit_nodes import row_adaptation
 from semstan.planning.plan import Plan
+from semstan.stan import transition
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
 from semstan.stan.category_sums import CategorySums
+from semstan.stan.code import Block, Code
 from semstan.stan.columns import Columns
-from semstan.stan.declarations import Declaration
-from semstan.stan.guides import posterior_of
-from semstan.stan.integration.approximation import combined, evidence
-from semstan.stan.integration.latent_terms import unknowns_of
-from semstan.stan.integration.quadratic import Quadratic, named
+from semstan.stan.expressions import joined
+from semstan.stan.integration.approximation import normal_approximation, updated
+from semstan.stan.integration.latent_terms import latent_terms
+from semstan.stan.integration.quadratic import Quadratic, applied, named_predictor
 from semstan.stan.integration.whitening import RIDGE, Whitening
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
-from semstan.stan.names import listed
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.part import Line, render, text
+from semstan.stan.templates import render
 
 
 class PersonsLikelihood(Likelihood):
+    common = ("Q", "log_weight")
+
     def __init__(self, cells: Cells, plan: Plan) -> None:
         super().__init__(cells, plan)
-        structure = self.structure
-        self.given, latents, outcomes = list(plan.conditioned), list(plan.explicit), structure.normal_outcomes()
-        regression = Regression(cells, structure.normal(), [(node,) for node in (*outcomes, *latents)])
-        self.whitening, self.columns = Whitening(regression, outcomes, latents, "N"), Columns(cells, "N")
-        self.sums = CategorySums(regression, outcomes, latents) if structure.spec.categorical else None
-        # Read as linear, an outlying outcome would drag its person's nodes about whenever a slope moves.
-        above = structure.upstream(self.given)
-        loose = [node for node in regression.products if node not in above and structure.has_variance(node)]
-        self.whitening.loose = loose if self.plan.orders else []
-        self.code = self._code(latents[len(self.given) :])
-        self.declarations = [
-            Declaration("int<lower=1>", "N", "persons"),
-            *self.whitening.declarations(),
-            *self.columns.declarations.values(),
-            *(self.sums.declarations() if self.sums else ()),
-            *self._rule(),
-        ]
-        if not self.plan.orders:
-            remark = "standardized by its mean and SD given the person's data"
-            self.parameters = [Declaration("vector[N]", self._name(node, "_z"), remark) for node in self.given]
+        structure, outcomes = self.structure, self.structure.normal_outcomes()
+        self.regression = Regression(cells, structure.normal(), [(node,) for node in (*outcomes, *plan.explicit)])
+        self.whitening, self.columns = Whitening(self.regression, outcomes, plan.explicit, "N"), Columns(cells, "N")
+        self.categories = CategorySums(self.regression, outcomes, plan.explicit) if structure.spec.categorical else None
+        if plan.quadrature:
+            # With its products at 0, an outlying outcome would drag its person's nodes about whenever a slope moves.
+            later = [node for node in self.regression.products if node not in structure.upstream(plan.quadrature)]
+            self.whitening.diffuse = list(filter(structure.has_variance, later))
+        self.names = {node: cells.variable(node) for node in plan.conditioned}
+        self.code = self._code()
 
     def adaptation(self, values: Floats, dataset: Dataset) -> tuple[Floats, Floats] | None:
-        """Each person's posterior mean and Cholesky factor, in units of the mean and SD that the program computes."""
-        if not self.plan.orders:
+        if not self.plan.quadrature:
             return None
-        spec, regression = self.cells.shared.full, self.whitening.regression
-        mean, cov = posterior_of(spec, values, dataset, self.given)
-        products = {
-            place
-            for terms in regression.products.values()
-            for t in terms
-            for place in self.cells.shared.places[t.row or 0]
-        }
-        linked = {node.name for node in self.structure.nonnormal}
-        unlinked = {i for i, row in enumerate(spec.rows) if row.is_coefficient and row.outcome.name in linked}
-        rows = (
-            replace(row, value=0.0, parameter=None) if i in products | unlinked else row
-            for i, row in enumerate(spec.rows)
-        )
-        loose = [row.is_variance and row.outcome in self.whitening.loose for row in spec.rows]
-        centre, plain = posterior_of(
-            replace(spec, rows=tuple(rows)), values / np.where(loose, RIDGE, 1), filled(spec, dataset), self.given
-        )
-        sd = np.sqrt(np.diagonal(plain, axis1=-2, axis2=-1))
-        offset = (mean - centre) / sd
-        apart = offset - offset.mean(axis=0)
-        mixed = cov / (sd[..., None] * sd[..., None, :]) + apart[..., None] * apart[..., None, :]
-        return offset.mean(axis=0), np.linalg.cholesky(mixed.mean(axis=0))
+        shared, terms = self.cells.shared, [term for own in self.regression.products.values() for term in own]
+        products = {place for term in terms for place in shared.places[term.row or 0]}
+        inflation = dict.fromkeys(self.whitening.diffuse, 1 / RIDGE)
+        return row_adaptation(shared.full, values, dataset, self.plan.quadrature, products, inflation)
 
-    def data(self, rows: Rows, adaptation: tuple[Floats, Floats] | None, nodes: int) -> dict[str, Any]:
+    def data(self, rows: Rows, adaptation: tuple[Floats, Floats] | None, nodes: int) -> dict[Any, Any]:
         values, order = self.whitening.unit_data(rows)
         rows = rows.take(order)
-        values |= {"N": len(rows)} | self.columns.data(rows) | (self.sums.data(rows) if self.sums else {})
+        values |= {"N": len(rows), "unit_place": np.argsort(order) + 1} | self.columns.data(rows)
+        values |= self.categories.data(rows) if self.categories else {}
         if adaptation is None:
             return values
         offset, root = (part[rows.places] for part in adaptation)
-        points, log_weight = unit_rule(nodes, len(self.given))
+        points, log_weight = unit_rule(nodes, self.plan.dimensions)
         placed = offset[:, :, None] + root @ points.T
-        values |= {self._name(node, "_node"): placed[:, k] for k, node in enumerate(self.given)}
-        return values | {"Q": len(points), "log_weight": log_weight}
+        own = {joined(name, "_node"): placed[:, k] for k, name in enumerate(self.names.values())}
+        return values | own | {"Q": len(points), "log_weight": log_weight}
 
-    def _name(self, node: Node, suffix: str = "") -> str:
-        return str(self.cells.variable(node, suffix))
-
-    def _rule(self) -> list[Declaration]:
-        if not self.plan.orders:
-            return []
-        remark = "each person's nodes, in SDs from the centre below"
-        return [
-            Declaration("int<lower=2>", "Q", "quadrature nodes", common=True),
-            Declaration("vector[Q]", "log_weight", common=True),
-            *(Declaration("matrix[N, Q]", self._name(node, "_node"), remark) for node in self.given),
-        ]
-
-    def _code(self, exact: list[Node]) -> str:
-        lines: list[Line] = []
-        given = {node: vector(self._name(node)) for node in self.given}
-        predictors = {node: self.columns.predictor(node, given) for node in self.structure.nonnormal}
-        spreads = [self._place(node, predictors, lines) for node in self.given]
-        jacobian = [f"sum(log({spread}))" if spread.is_vector else f"N * log({spread})" for spread in spreads]
-        over_categories = self.sums.add(given, bool(self.plan.orders), lines) if self.sums else ZERO
-        form = Quadratic()
-        self.whitening.add_to(form, unknowns_of(self.whitening, given, self.columns.known, lines))
-        if exact:
-            lines.append(f"// The density is now normal in {listed(exact)}: complete the square to integrate exactly.")
-        if self.plan.orders:
-            density, items = (self._at_node(form, exact, predictors, lines) + over_categories).filled("N"), []
+    def _code(self) -> Code:
+        plan, whitening, columns, categories = self.plan, self.whitening, self.columns, self.categories
+        approximations, lines, form, statements = list[Code](), list[Code](), Quadratic(), []
+        values = {node: vector(name) for node, name in self.names.items()}
+        predictors = {node: columns.predictor(node, values) for node in self.structure.nonnormal}
+        placed = {name: self._centre_and_scale(node, predictors, approximations) for node, name in self.names.items()}
+        density = categories.add(values, bool(plan.quadrature), lines) if categories else ZERO
+        whitening.add_to(form, latent_terms(whitening, values, columns.known, lines))
+        if plan.by_unit and self.regression.targets:
+            form.add_product(None, None, whitening.unit_deviance())
+        if plan.quadrature or plan.by_unit:
+            density = form.log_integral(plan.eliminated, "N", lines) + self._nonnormal(predictors, lines) + density
         else:
-            density = form.summed_log_integral(exact, "N", lines)
-            items = [self.columns.fast_statement(node, value) for node, value in predictors.items()]
+            density = form.deviance(plan.eliminated, "N", lines) * -0.5
+            statements = [columns.fast_statement(node, value) for node, value in predictors.items()]
         return render(
-            "integral",
-            prepared=text([self.whitening.code(), *([self.sums.prepared()] if self.sums else [])]),
-            given=listed(self.given),
-            size="N",
-            lines=text(lines),
+            "likelihoods/persons",
+            plan=plan,
+            columns=columns.declarations.values(),
+            regression=self.regression.code() if self.regression.targets else [],
+            whitening=whitening.code() if self.regression.targets else [],
+            categories=[categories.prepared(), Code((Block("data", transition.code_of(categories.declarations())),))]
+            if categories
+            else [],
+            approximations=approximations,
+            conditioned=placed,
+            lines=[transition.code_of(lines)],
             density=density,
-            jacobian=" + ".join(jacobian),
-            quadrature=bool(self.plan.orders),
-            items=items,
+            log_scales=total(applied("log", scale) for _, scale in placed.values()),
+            nonnormal=statements,
         )
 
-    def _at_node(self, form: Quadratic, exact: list[Node], predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
-        """Each person's log density."""
-        return form.log_integral(exact, "N", lines) + total(
-            vector(self.columns.log_p(node, named(value, self._name(node, "_predictor"), "N", lines).filled("N")))
+    def _nonnormal(self, predictors: dict[Node, Sum], lines: list[Code]) -> Sum:
+        """Each person's log density of the non-normal outcomes."""
+        return total(
+            self.columns.log_p(node, named_predictor(value, self.cells.variable(node), "N", lines).filled("N"))
             for node, value in predictors.items()
         )
 
-    def _place(self, node: Node, predictors: dict[Node, Sum], lines: list[Line]) -> Sum:
-        """Define a given latent from its standardized value, and return the SD that this uses."""
-        centre, spread = self.whitening.spread(node)
-        if not self.plan.orders:
-            atoms = {other: Atom(True, self._name(other)) for other in self.given}
-            precision, pull = evidence(self.columns, atoms[node], predictors, set(atoms.values()))
-            if precision:
-                centre, spread = combined(self.cells, node, (centre, spread), (precision, pull), "N", lines)
-        standard = vector(f"{self._name(node, '_node')}[, q]" if self.plan.orders else self._name(node, "_z"))
-        named(centre + spread * standard, self._name(node), "N", lines)
-        return spread
+    def _centre_and_scale(self, node: Node, predictors: dict[Node, Sum], lines: list[Code]) -> tuple[Sum, Sum]:
+        """Given the normal outcomes and, for a sampled latent, roughly given the others too."""
+        moments = self.whitening.centre_and_scale(node)
+        if self.plan.quadrature:
+            return moments
+        sampled = {other: Atom(True, name) for other, name in self.names.items()}
+        likelihood = normal_approximation(self.columns, sampled[node], predictors, set(sampled.values()))
+        return updated(self.names[node], moments, likelihood, "N", lines) if likelihood[0] else moments

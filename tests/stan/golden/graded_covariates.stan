@@ -50,7 +50,7 @@ data {
   row_vector[Q] node;  // in SDs from the factor's mean
   vector[Q] spacing;  // the stretch that each node stands for
   matrix[N, 3] table;  // columns: 1, age, z
-  real count;
+  real count;  // rows
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, age, z
   int<lower=1> answers_f;  // possible answers, over all items
   matrix[N, answers_f] chosen_f;  // 1 for the answers given
@@ -133,20 +133,20 @@ model {
       [beta[1], beta[2]],  // f
       [beta[3], beta[4]]];  // g
 
-  // The unknowns are f, g. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f, g. Given them this is a regression, whose whitened residual is
+  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
+  // score' * terms + terms' * W * terms.
   matrix[2, 5] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(2));
   matrix[2, 2] L = cholesky_decompose(Sigma);
   matrix[2, 5] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[2, 3] from_data = whitened[, 1:3];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[2, 2] from_unknown = whitened[, 4:5];
-  matrix[2, 2] W = crossprod(from_unknown);
-  matrix[3, 2] gain = from_data' * from_unknown;
+  matrix[2, 2] from_latent = whitened[, 4:5];
+  matrix[2, 2] W = crossprod(from_latent);
+  matrix[3, 2] to_score = from_data' * from_latent;
   matrix[2, 2] V = inverse_spd(W[1:2, 1:2]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:2] * -V[, 1]);
-  vector[N] g_centre = table * (gain[, 1:2] * -V[, 2]);
+  vector[N] f_centre = table * (to_score[, 1:2] * -V[, 1]);
+  vector[N] g_centre = table * (to_score[, 1:2] * -V[, 2]);
 
   // The grid is centred on the average person, and each person's own mean reweights its nodes.
   matrix[N, 2] deviation;

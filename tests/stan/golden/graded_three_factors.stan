@@ -55,9 +55,6 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  matrix[N, 4] table;  // columns: 1, y1, y2, y3
-  real count;
-  matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
   array[N] int ox1;
   array[N] int ox2;
   array[N] int ox3;
@@ -94,6 +91,9 @@ data {
   array[4] int ok3_ends;  // where each answer's rows end
   array[N] int ok4_sorted;  // rows in order of their answer, missing ones last
   array[2] int ok4_ends;  // where each answer's rows end
+  matrix[N, 4] table;  // columns: 1, y1, y2, y3
+  real count;  // rows
+  matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[11] lambda_prior_sd;
@@ -160,27 +160,27 @@ model {
       square(append_row(psi, rep_vector(0, 3))));
   vector[6] mu = append_row(nu, rep_vector(0, 3));
 
-  // The unknowns are f, g, k. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f, g, k. Given them this is a regression, whose whitened residual is
+  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
+  // score' * terms + terms' * W * terms.
   matrix[6, 7] to_residual = append_col(-mu, identity_matrix(6));
   matrix[6, 6] L = cholesky_decompose(Sigma);
   matrix[6, 7] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[6, 4] from_data = whitened[, 1:4];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[6, 3] from_unknown = whitened[, 5:7];
-  matrix[3, 3] W = crossprod(from_unknown);
-  matrix[4, 3] gain = from_data' * from_unknown;
+  matrix[6, 3] from_latent = whitened[, 5:7];
+  matrix[3, 3] W = crossprod(from_latent);
+  matrix[4, 3] to_score = from_data' * from_latent;
   matrix[3, 3] V = inverse_spd(W[1:3, 1:3]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:3] * -V[, 1]);
-  vector[N] g_centre = table * (gain[, 1:3] * -V[, 2]);
-  vector[N] k_centre = table * (gain[, 1:3] * -V[, 3]);
-  vector[N] score_f = table * gain[, 1];
-  vector[N] score_g = table * gain[, 2];
-  vector[N] score_k = table * gain[, 3];
+  vector[N] f_centre = table * (to_score[, 1:3] * -V[, 1]);
+  vector[N] g_centre = table * (to_score[, 1:3] * -V[, 2]);
+  vector[N] k_centre = table * (to_score[, 1:3] * -V[, 3]);
+  vector[N] score_f = table * to_score[, 1];
+  vector[N] score_g = table * to_score[, 2];
+  vector[N] score_k = table * to_score[, 3];
 
-  // About where f lies, given all that bears on it
-  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + (answer_weights(4))[ox1]
+  // A normal approximation to the posterior of f
+  vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + answer_weights(4)[ox1]
       + (square(lambda[1]) * answer_weights(4))[ox2] + (square(lambda[2]) * answer_weights(4))[ox3]
       + (square(lambda[3]) * answer_weights(2))[ox4]);
   vector[N] f_mean = square(f_sd) .* (inv_square(sqrt(V[1, 1])) * f_centre
@@ -188,9 +188,8 @@ model {
       + (lambda[1] * answer_weights(4) .* middles(tau[4:6], 2))[ox2]
       + (lambda[2] * answer_weights(4) .* middles(tau[7:9], 2))[ox3]
       + (lambda[3] * answer_weights(2) .* middles(tau_2[1:1], 2))[ox4]);
-  vector[N] f = f_mean + f_sd .* f_z;
-  // About where g lies, given all that bears on it
-  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + (answer_weights(4))[om1]
+  // A normal approximation to the posterior of g
+  vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + answer_weights(4)[om1]
       + (square(lambda[4]) * answer_weights(4))[om2] + (square(lambda[5]) * answer_weights(4))[om3]
       + (square(lambda[6]) * answer_weights(2))[om4]);
   vector[N] g_mean = square(g_sd) .* (inv_square(sqrt(V[2, 2])) * g_centre
@@ -198,9 +197,8 @@ model {
       + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2]
       + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3]
       + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4]);
-  vector[N] g = g_mean + g_sd .* g_z;
-  // About where k lies, given all that bears on it
-  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + (answer_weights(4))[ok1]
+  // A normal approximation to the posterior of k_v
+  vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + answer_weights(4)[ok1]
       + (square(lambda[7]) * answer_weights(4))[ok2] + (square(lambda[8]) * answer_weights(4))[ok3]
       + (square(lambda[9]) * answer_weights(2))[ok4]);
   vector[N] k_mean = square(k_sd) .* (inv_square(sqrt(V[3, 3])) * k_centre
@@ -208,6 +206,8 @@ model {
       + (lambda[7] * answer_weights(4) .* middles(tau[22:24], 2))[ok2]
       + (lambda[8] * answer_weights(4) .* middles(tau[25:27], 2))[ok3]
       + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4]);
+  vector[N] f = f_mean + f_sd .* f_z;
+  vector[N] g = g_mean + g_sd .* g_z;
   vector[N] k_v = k_mean + k_sd .* k_z;
   target += -0.5 * (2 * dot_product(f, score_f) + W[1, 1] * dot_self(f)
       + 2 * W[1, 2] * dot_product(f, g) + 2 * W[1, 3] * dot_product(f, k_v)

@@ -53,7 +53,6 @@ data {
   matrix[sum(observed_height_all), 8] observed_root_all;
   array[sum(observed_patterns_all)] int observed_root_from_all;
   array[sum(observed_patterns_all)] int observed_root_to_all;
-
   // Where each group's part begins and ends, in data that lie end to end
   array[G] int missing_patterns_from;
   array[G] int missing_patterns_to;

@@ -30,14 +30,14 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  matrix[N, 3] table;  // columns: 1, x1, x3
-  real count;
-  matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x3
   vector[N] x2;
   vector[N] cx2;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from the centre below
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
+  matrix[N, 3] table;  // columns: 1, x1, x3
+  real count;  // rows
+  matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x3
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] lambda_prior_sd;
@@ -84,22 +84,22 @@ model {
   matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[3], sigma[1]]'));
   vector[3] mu = total * [nu[1], nu[3], 0]';
 
-  // The unknowns are f. Given them this is a regression, whose standardized residual is from_data *
-  // (1, x, y) + from_unknown * unknowns. The square of the first term is summed at once; the rest
-  // is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
+  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
+  // + terms' * W * terms.
   matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
   matrix[3, 3] L = cholesky_decompose(Sigma);
   matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[3, 3] from_data = whitened[, 1:3];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[3, 1] from_unknown = whitened[, 4:4];
-  matrix[1, 1] W = crossprod(from_unknown);
-  matrix[3, 1] gain = from_data' * from_unknown;
+  matrix[3, 1] from_latent = whitened[, 4:4];
+  matrix[1, 1] W = crossprod(from_latent);
+  matrix[3, 1] to_score = from_data' * from_latent;
   matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:1] * -V[, 1]);
-  vector[N] score_f = table * gain[, 1];
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  vector[N] score_f = table * to_score[, 1];
 
-  // Integrate over f, for all units at once
+  // Integrate over f by adaptive quadrature, for all units at once
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
@@ -109,11 +109,12 @@ model {
         + student_t_log_p(x2, x2_predictor, psi[2], df[1])
         + negative_binomial_log_p(cx2, cx2_predictor, rep_vector(shape[1], N)) + log_weight[q];
   }
+  // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);
   vector[N] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {
     relative += exp(log_term[, q] - peak);
   }
   target += sum(peak + log(relative));
-  target += N * log(sqrt(V[1, 1]));  // the Jacobian of standardizing f
+  target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
 }

@@ -46,9 +46,6 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  matrix[N, 2] table;  // columns: 1, z
-  real count;
-  matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
   vector[N] z;
   array[N] int ox1_filled;  // any category where it is missing
   vector[N] ox1_given;  // 1 where it is observed, else 0
@@ -57,7 +54,10 @@ data {
   array[N] int ox4;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from the centre below
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
+  matrix[N, 2] table;  // columns: 1, z
+  real count;  // rows
+  matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] lambda_prior_sd;
@@ -109,22 +109,22 @@ model {
   matrix[1, 1] Pi = [
       [beta[1]]];  // f
 
-  // The unknowns are f. Given them this is a regression, whose standardized residual is from_data *
-  // (1, x, y) + from_unknown * unknowns. The square of the first term is summed at once; the rest
-  // is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
+  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
+  // + terms' * W * terms.
   matrix[1, 3] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(1));
   matrix[1, 1] L = cholesky_decompose(Sigma);
   matrix[1, 3] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[1, 2] from_data = whitened[, 1:2];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[1, 1] from_unknown = whitened[, 3:3];
-  matrix[1, 1] W = crossprod(from_unknown);
-  matrix[2, 1] gain = from_data' * from_unknown;
+  matrix[1, 1] from_latent = whitened[, 3:3];
+  matrix[1, 1] W = crossprod(from_latent);
+  matrix[2, 1] to_score = from_data' * from_latent;
   matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:1] * -V[, 1]);
-  vector[N] score_f = table * gain[, 1];
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  vector[N] score_f = table * to_score[, 1];
 
-  // Integrate over f, for all units at once
+  // Integrate over f by adaptive quadrature, for all units at once
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
@@ -140,11 +140,12 @@ model {
         + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
         + log_weight[q];
   }
+  // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);
   vector[N] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {
     relative += exp(log_term[, q] - peak);
   }
   target += sum(peak + log(relative));
-  target += N * log(sqrt(V[1, 1]));  // the Jacobian of standardizing f
+  target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
 }

@@ -28,20 +28,19 @@ functions {
 }
 data {
   int<lower=1> J;  // clusters
-  real count_within;
+  vector[J] s_precision;  // of a normal approximation to the likelihood of the cluster's rows
+  vector[J] s_information;  // that precision times its mean
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] node;  // in SDs from a cluster's mean
+  vector[Q] log_weight;
+  matrix[J, 4] table_between;  // columns: 1, w1, w2, w3
+  real count_between;  // rows
+  matrix[4, 4] root_between;  // root' * root is the cross-product of the rows of 1, w1, w2, w3
+  matrix[J, 7] sums;  // the sums over the rows of 1, x1, x2, x3, y1, y2, y3
+  matrix[J, 49] cross;  // the cross-products of those columns, flattened
+  real count_within;  // rows
   // root' * root is the cross-product of the rows of 1, x1, x2, x3, y1, y2, y3
   matrix[7, 7] root_within;
-  matrix[J, 7] sums;  // the sums of those columns
-  matrix[J, 49] cross;  // their cross-products, flattened
-  matrix[J, 4] table_between;  // columns: 1, w1, w2, w3
-  real count_between;
-  matrix[4, 4] root_between;  // root' * root is the cross-product of the rows of 1, w1, w2, w3
-  // the precision that the cluster's rows add, and below, that times the value they favour
-  vector[J] s_evidence;
-  vector[J] s_pull;
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] node;
-  vector[Q] log_weight;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_prior_sd;
@@ -111,23 +110,23 @@ model {
   vector[1] effect_means = mu_between[4:4];
   mu_between[4:4] = rep_vector(0, 1);
 
-  // The unknowns are h, s. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are h, s. Given them this is a regression, whose whitened residual is
+  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
+  // score' * terms + terms' * W * terms.
   matrix[5, 6] to_residual_between = append_col(-mu_between, identity_matrix(5));
   matrix[5, 5] L_between = cholesky_decompose(Sigma_between);
   matrix[5, 6] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
   matrix[5, 4] from_data_between = whitened_between[, 1:4];
   target += -count_between * sum(log(diagonal(L_between)))
       - 0.5 * sum(square(from_data_between * root_between'));
-  matrix[5, 2] from_unknown_between = whitened_between[, 5:6];
-  matrix[2, 2] W_between = crossprod(from_unknown_between);
-  matrix[4, 2] gain_between = from_data_between' * from_unknown_between;
+  matrix[5, 2] from_latent_between = whitened_between[, 5:6];
+  matrix[2, 2] W_between = crossprod(from_latent_between);
+  matrix[4, 2] to_score_between = from_data_between' * from_latent_between;
   // the latents' covariance given the data
   matrix[2, 2] V_between = inverse_spd(W_between[1:2, 1:2]);
-  vector[J] s_centre = table_between * (gain_between[, 1:2] * -V_between[, 2]);
-  vector[J] score_h_between = table_between * gain_between[, 1];
-  vector[J] score_s_between = table_between * gain_between[, 2];
+  vector[J] s_centre = table_between * (to_score_between[, 1:2] * -V_between[, 2]);
+  vector[J] score_h_between = table_between * to_score_between[, 1];
+  vector[J] score_s_between = table_between * to_score_between[, 2];
 
   // Within clusters
   // Loadings. Columns: f, h
@@ -160,10 +159,9 @@ model {
   matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Gamma_inputs_within;
   mu_within += Delta_within[, 1] * effect_means[1];
 
-  // The unknowns are f, the cluster's h, the products that act on h. Given them this is a
-  // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
-  // square of the first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W *
-  // unknowns.
+  // The latent terms are f, the cluster's h, the products that act on h. Given them this is a
+  // regression, whose whitened residual is from_data * (1, x, y) + from_latent * terms. Its square
+  // is that of the first part, plus 2 * score' * terms + terms' * W * terms.
   matrix[7, 10] to_residual_within =
       append_col(append_col(-mu_within, identity_matrix(7)), -Delta_within);
   matrix[7, 7] L_within = cholesky_decompose(Sigma_within);
@@ -171,43 +169,46 @@ model {
   matrix[7, 7] from_data_within = whitened_within[, 1:7];
   target += -count_within * sum(log(diagonal(L_within)))
       - 0.5 * sum(square(from_data_within * root_within'));
-  matrix[7, 3] from_unknown_within = whitened_within[, 8:10];
-  matrix[3, 3] W_within = crossprod(from_unknown_within);
-  matrix[7, 3] gain_within = from_data_within' * from_unknown_within;
-  vector[J] sum_score_h = sums * gain_within[, 2];
-  vector[J] sum_score_f_score_f = cross * to_vector(gain_within[, 1] * gain_within[, 1]');
-  vector[J] sum_score_f = sums * gain_within[, 1];
-  vector[J] sum_score_f_score_h_products = cross * to_vector(gain_within[, 1] * gain_within[, 3]');
-  vector[J] sum_score_h_products = sums * gain_within[, 3];
+  matrix[7, 3] from_latent_within = whitened_within[, 8:10];
+  matrix[3, 3] W_within = crossprod(from_latent_within);
+  matrix[7, 3] to_score_within = from_data_within' * from_latent_within;
+  vector[J] sum_score_h = sums * to_score_within[, 2];
+  vector[J] sum_score_f_score_f = cross * to_vector(to_score_within[, 1] * to_score_within[, 1]');
+  vector[J] sum_score_f = sums * to_score_within[, 1];
+  vector[J] sum_score_f_score_h_products =
+      cross * to_vector(to_score_within[, 1] * to_score_within[, 3]');
+  vector[J] sum_score_h_products = sums * to_score_within[, 3];
   vector[J] sum_score_h_products_score_h_products =
-      cross * to_vector(gain_within[, 3] * gain_within[, 3]');
+      cross * to_vector(to_score_within[, 3] * to_score_within[, 3]');
 
-  // About where s lies, given all that bears on it
-  vector[J] s_sd = inv_sqrt(inv_square(sqrt(V_between[2, 2])) + s_evidence);
-  vector[J] s_mean = square(s_sd) .* (inv_square(sqrt(V_between[2, 2])) * s_centre + s_pull);
+  // A normal approximation to the posterior of s
+  vector[J] s_sd = inv_sqrt(inv_square(sqrt(V_between[2, 2])) + s_precision);
+  vector[J] s_mean = square(s_sd) .* (inv_square(sqrt(V_between[2, 2])) * s_centre + s_information);
 
-  // Integrate over s, for all units at once
+  // Integrate over s by adaptive quadrature, for all units at once
   matrix[J, Q] log_term;
   for (q in 1:Q) {
     vector[J] s = s_mean + node[q] * s_sd;
-    // Each row's density is normal in f: complete the square to integrate.
+    // The density is now normal in f: complete the square to integrate exactly.
     vector[J] precision_within_1 = W_within[1, 1] + s .* (2 * W_within[1, 3] + W_within[3, 3] * s);
-    vector[J] pull_within_1_2 = W_within[1, 2] + W_within[2, 3] * s;
+    vector[J] information_within_1_2 = W_within[1, 2] + W_within[2, 3] * s;
     vector[J] ratio_within_1_1 = rep_vector(1, J) ./ precision_within_1;
-    vector[J] ratio_within_1_2 = pull_within_1_2 ./ precision_within_1;
+    vector[J] ratio_within_1_2 = information_within_1_2 ./ precision_within_1;
     vector[J] ratio_within_1_3 = s ./ precision_within_1;
-    // Each cluster's density is now normal in h: integrate exactly.
+    // The density is now normal in h: complete the square to integrate exactly.
     vector[J] precision_1 = W_between[1, 1]
-        + sums[, 1] .* (W_within[2, 2] - pull_within_1_2 .* ratio_within_1_2);
-    vector[J] pull_1 = sum_score_h - sum_score_f .* pull_within_1_2 .* ratio_within_1_1
-        + score_h_between + s .* (-sum_score_h_products .* ratio_within_1_2 + W_between[1, 2]);
-    vector[J] ratio_1 = pull_1 ./ precision_1;
+        + sums[, 1] .* (W_within[2, 2] - information_within_1_2 .* ratio_within_1_2);
+    vector[J] information_1 = sum_score_h
+        - sum_score_f .* information_within_1_2 .* ratio_within_1_1 + score_h_between
+        + s .* (-sum_score_h_products .* ratio_within_1_2 + W_between[1, 2]);
+    vector[J] ratio_1 = information_1 ./ precision_1;
     log_term[, q] = -0.5 * (log(precision_1) + log(precision_within_1) .* sums[, 1]
-        - sum_score_f_score_f .* ratio_within_1_1 - pull_1 .* ratio_1
+        - sum_score_f_score_f .* ratio_within_1_1 - information_1 .* ratio_1
         + s .* (-2 * sum_score_f_score_h_products .* ratio_within_1_1
         - sum_score_h_products_score_h_products .* ratio_within_1_3 + 2 * score_s_between
         + W_between[2, 2] * s)) + log_weight[q];
   }
+  // Each row's log_sum_exp
   vector[J] peak = row_peaks(log_term);
   vector[J] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {

@@ -62,7 +62,7 @@ data {
   row_vector[Q] node;  // in SDs from the factor's mean
   vector[Q] spacing;  // the stretch that each node stands for
   matrix[N, 3] table;  // columns: 1, x1, x2
-  real count;
+  real count;  // rows
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x2
   int<lower=1> answers_f_probit;  // possible answers, over all items
   matrix[N, answers_f_probit] chosen_f_probit;  // 1 for the answers given
@@ -132,19 +132,19 @@ model {
   matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
   vector[3] mu = total * [nu[4], nu[5], 0]';
 
-  // The unknowns are f. Given them this is a regression, whose standardized residual is from_data *
-  // (1, x, y) + from_unknown * unknowns. The square of the first term is summed at once; the rest
-  // is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
+  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
+  // + terms' * W * terms.
   matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
   matrix[3, 3] L = cholesky_decompose(Sigma);
   matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[3, 3] from_data = whitened[, 1:3];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[3, 1] from_unknown = whitened[, 4:4];
-  matrix[1, 1] W = crossprod(from_unknown);
-  matrix[3, 1] gain = from_data' * from_unknown;
+  matrix[3, 1] from_latent = whitened[, 4:4];
+  matrix[1, 1] W = crossprod(from_latent);
+  matrix[3, 1] to_score = from_data' * from_latent;
   matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (gain[, 1:1] * -V[, 1]);
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
 
   // The grid is centred on the average person, and each person's own mean reweights its nodes.
   matrix[N, 1] deviation;

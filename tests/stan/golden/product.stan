@@ -20,13 +20,13 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  matrix[N, 10] table;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  real count;
-  // root' * root is the cross-product of the rows of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  matrix[10, 10] root;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from the centre below
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
+  matrix[N, 10] table;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  real count;  // rows
+  // root' * root is the cross-product of the rows of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  matrix[10, 10] root;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_prior_sd;
@@ -101,42 +101,44 @@ model {
       [1]];  // h
   matrix[11, 1] Delta = total * Gamma_inputs;  // reduced-form slopes
 
-  // The unknowns are f, g, the products that act on h. Given them this is a regression, whose
-  // standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The square of the
-  // first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are f, g, the products that act on h. Given them this is a regression, whose
+  // whitened residual is from_data * (1, x, y) + from_latent * terms. Its square is that of the
+  // first part, plus 2 * score' * terms + terms' * W * terms.
   matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
   matrix[11, 11] L = cholesky_decompose(Sigma);
   matrix[11, 13] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[11, 10] from_data = whitened[, 1:10];
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[11, 3] from_unknown = whitened[, 11:13];
-  matrix[3, 3] W = crossprod(from_unknown);
-  matrix[10, 3] gain = from_data' * from_unknown;
-  // the latents' covariance given the data
+  matrix[11, 3] from_latent = whitened[, 11:13];
+  matrix[3, 3] W = crossprod(from_latent);
+  matrix[10, 3] to_score = from_data' * from_latent;
+  // The latents' covariance given the data. The products have a flat prior, and a tiny ridge keeps
+  // W invertible where the data say nothing of them.
   matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
       [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
-  vector[N] f_centre = table * (gain[, 1:3] * -V[, 1]);
-  vector[N] score_f = table * gain[, 1];
-  vector[N] score_g = table * gain[, 2];
-  vector[N] score_h_products = table * gain[, 3];
+  vector[N] f_centre = table * (to_score[, 1:3] * -V[, 1]);
+  vector[N] score_f = table * to_score[, 1];
+  vector[N] score_g = table * to_score[, 2];
+  vector[N] score_h_products = table * to_score[, 3];
 
-  // Integrate over f, for all units at once
+  // Integrate over f by adaptive quadrature, for all units at once
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
     // The density is now normal in g: complete the square to integrate exactly.
     vector[N] precision_1 = W[2, 2] + f .* (2 * W[2, 3] * beta[3] + W[3, 3] * square(beta[3]) * f);
-    vector[N] pull_1 = score_g + f .* (W[1, 2] + W[1, 3] * beta[3] * f
-        + beta[3] * score_h_products);
-    vector[N] ratio_1 = pull_1 ./ precision_1;
-    log_term[, q] = -0.5 * (log(precision_1) - pull_1 .* ratio_1 + f .* (2 * score_f + W[1, 1] * f))
-        + log_weight[q];
+    vector[N] information_1 = score_g
+        + f .* (W[1, 2] + W[1, 3] * beta[3] * f + beta[3] * score_h_products);
+    vector[N] ratio_1 = information_1 ./ precision_1;
+    log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
+        + f .* (2 * score_f + W[1, 1] * f)) + log_weight[q];
   }
+  // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);
   vector[N] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {
     relative += exp(log_term[, q] - peak);
   }
   target += sum(peak + log(relative));
-  target += N * log(sqrt(V[1, 1]));  // the Jacobian of standardizing f
+  target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
 }

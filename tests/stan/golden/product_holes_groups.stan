@@ -24,32 +24,33 @@ functions {
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // persons
-  array[G] int<lower=0> P_all;  // patterns of missing values
-  array[G] int<lower=0> R_all;
-  array[G] int<lower=0> S_all;
-  matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  matrix[sum(R_all), 10] root_all;  // for each pattern, a root of its cross-product
-  array[sum(S_all)] int seen_all;  // for each pattern, the targets that it has
-  vector[sum(P_all)] count_all;
-  array[sum(P_all)] int unit_from_all;
-  array[sum(P_all)] int unit_to_all;
-  array[sum(P_all)] int root_from_all;
-  array[sum(P_all)] int root_to_all;
-  array[sum(P_all)] int seen_from_all;
-  array[sum(P_all)] int seen_to_all;
-  array[sum(N_all)] int pattern_all;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from the centre below
+  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
+  matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  array[G] int<lower=0> P_all;  // missingness patterns
+  array[G] int<lower=0> S_all;
+  array[sum(S_all)] int observed_all;  // the variables that each pattern has, end to end
+  array[sum(P_all)] int observed_from_all;
+  array[sum(P_all)] int observed_to_all;
+  array[sum(N_all)] int pattern_all;  // each unit's pattern, by which the units are sorted
+  array[sum(P_all)] int unit_from_all;
+  array[sum(P_all)] int unit_to_all;
+  vector[sum(P_all)] count_all;  // each pattern's rows
+  array[G] int<lower=0> R_all;
+  // for each pattern, a root of the cross-product of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  matrix[sum(R_all), 10] root_all;
+  array[sum(P_all)] int root_from_all;
+  array[sum(P_all)] int root_to_all;
   // Where each group's part begins and ends, in data that lie end to end
   array[G] int N_from;
   array[G] int N_to;
   array[G] int P_from;
   array[G] int P_to;
-  array[G] int R_from;
-  array[G] int R_to;
   array[G] int S_from;
   array[G] int S_to;
+  array[G] int R_from;
+  array[G] int R_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_free_prior_sd;
@@ -125,21 +126,21 @@ model {
     // Latent means and intercepts: [1] f ~1, [2] g ~1, [3] h ~1
     vector[3] alpha = values[alpha_at[g]];
     int N = N_all[g];
-    int P = P_all[g];
-    int R = R_all[g];
-    int S = S_all[g];
+    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
     matrix[N, 10] table = table_all[N_from[g]:N_to[g]];
-    matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
-    array[S] int seen = seen_all[S_from[g]:S_to[g]];
-    vector[P] count = count_all[P_from[g]:P_to[g]];
+    int P = P_all[g];
+    int S = S_all[g];
+    array[S] int observed = observed_all[S_from[g]:S_to[g]];
+    array[P] int observed_from = observed_from_all[P_from[g]:P_to[g]];
+    array[P] int observed_to = observed_to_all[P_from[g]:P_to[g]];
+    array[N] int pattern = pattern_all[N_from[g]:N_to[g]];
     array[P] int unit_from = unit_from_all[P_from[g]:P_to[g]];
     array[P] int unit_to = unit_to_all[P_from[g]:P_to[g]];
+    vector[P] count = count_all[P_from[g]:P_to[g]];
+    int R = R_all[g];
+    matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
     array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
     array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
-    array[P] int seen_from = seen_from_all[P_from[g]:P_to[g]];
-    array[P] int seen_to = seen_to_all[P_from[g]:P_to[g]];
-    array[N] int pattern = pattern_all[N_from[g]:N_to[g]];
-    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
 
     // Loadings. Columns: f, g, h
     matrix[11, 3] Lambda = [
@@ -173,9 +174,9 @@ model {
         [1]];  // h
     matrix[11, 1] Delta = total * Gamma_inputs;  // reduced-form slopes
 
-    // The unknowns are f, g, the products that act on h. Given them this is a regression, whose
-    // standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The square of the
-    // first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+    // The latent terms are f, g, the products that act on h. Given them this is a regression, whose
+    // whitened residual is from_data * (1, x, y) + from_latent * terms. Its square is that of the
+    // first part, plus 2 * score' * terms + terms' * W * terms.
     matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
     vector[N] f_centre;
     vector[N] score_f;
@@ -183,26 +184,28 @@ model {
     vector[N] score_h_products;
     matrix[P, 7] by_pattern;
     for (p in 1:P) {
-      int n = seen_to[p] - seen_from[p] + 1;
-      array[n] int has = seen[seen_from[p]:seen_to[p]];
+      int n = observed_to[p] - observed_from[p] + 1;
+      array[n] int has = observed[observed_from[p]:observed_to[p]];
       matrix[n, n] L = cholesky_decompose(Sigma[has, has]);
       matrix[n, 13] whitened = mdivide_left_tri_low(L, to_residual[has]);
       matrix[n, 10] from_data = whitened[, 1:10];
       target += -count[p] * sum(log(diagonal(L)))
           - 0.5 * sum(square(from_data * root[root_from[p]:root_to[p]]'));
-      matrix[n, 3] from_unknown = whitened[, 11:13];
-      matrix[3, 3] W = crossprod(from_unknown);
-      matrix[10, 3] gain = from_data' * from_unknown;
-      // the latents' covariance given the data
+      matrix[n, 3] from_latent = whitened[, 11:13];
+      matrix[3, 3] W = crossprod(from_latent);
+      matrix[10, 3] to_score = from_data' * from_latent;
+      // The latents' covariance given the data. The products have a flat prior, and a tiny ridge
+      // keeps W invertible where the data say nothing of them.
       matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
           [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
-      f_centre[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * (gain[, 1:3] * -V[, 1]);
-      score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 1];
-      score_g[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 2];
-      score_h_products[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * gain[, 3];
+      f_centre[unit_from[p]:unit_to[p]] =
+          table[unit_from[p]:unit_to[p]] * (to_score[, 1:3] * -V[, 1]);
+      score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 1];
+      score_g[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 2];
+      score_h_products[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 3];
       by_pattern[p] = [sqrt(V[1, 1]), W[1, 1], W[1, 2], W[1, 3], W[2, 2], W[2, 3], W[3, 3]];
     }
-    vector[N] f_spread = by_pattern[, 1][pattern];
+    vector[N] f_scale = by_pattern[, 1][pattern];
     vector[N] W_1_1 = by_pattern[, 2][pattern];
     vector[N] W_1_2 = by_pattern[, 3][pattern];
     vector[N] W_1_3 = by_pattern[, 4][pattern];
@@ -210,23 +213,25 @@ model {
     vector[N] W_2_3 = by_pattern[, 6][pattern];
     vector[N] W_3_3 = by_pattern[, 7][pattern];
 
-    // Integrate over f, for all units at once
+    // Integrate over f by adaptive quadrature, for all units at once
     matrix[N, Q] log_term;
     for (q in 1:Q) {
-      vector[N] f = f_centre + f_node[, q] .* f_spread;
+      vector[N] f = f_centre + f_scale .* f_node[, q];
       // The density is now normal in g: complete the square to integrate exactly.
       vector[N] precision_1 = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
-      vector[N] pull_1 = score_g + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);
-      vector[N] ratio_1 = pull_1 ./ precision_1;
-      log_term[, q] = -0.5 * (log(precision_1) - pull_1 .* ratio_1
+      vector[N] information_1 = score_g
+          + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);
+      vector[N] ratio_1 = information_1 ./ precision_1;
+      log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
           + f .* (2 * score_f + f .* W_1_1)) + log_weight[q];
     }
+    // Each row's log_sum_exp
     vector[N] peak = row_peaks(log_term);
     vector[N] relative = exp(log_term[, 1] - peak);
     for (q in 2:Q) {
       relative += exp(log_term[, q] - peak);
     }
     target += sum(peak + log(relative));
-    target += sum(log(f_spread));  // the Jacobian of standardizing f
+    target += sum(log(f_scale));  // the Jacobian of standardizing f
   }
 }

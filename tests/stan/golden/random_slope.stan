@@ -11,13 +11,13 @@
 // variables and cluster effects are integrated out.
 data {
   int<lower=1> J;  // clusters
-  real count_within;
-  matrix[4, 4] root_within;  // root' * root is the cross-product of the rows of 1, age, x1, y1
-  matrix[J, 4] sums;  // the sums of those columns
-  matrix[J, 4] sums_by_x1;  // the sums of those columns, each times x1
   matrix[J, 2] table_between;  // columns: 1, w1
-  real count_between;
+  real count_between;  // rows
   matrix[2, 2] root_between;  // root' * root is the cross-product of the rows of 1, w1
+  matrix[J, 4] sums;  // the sums over the rows of 1, age, x1, y1
+  matrix[J, 4] sums_by_x1;  // the sums of 1, age, x1, y1, each times x1
+  real count_within;  // rows
+  matrix[4, 4] root_within;  // root' * root is the cross-product of the rows of 1, age, x1, y1
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] beta_prior_sd;
@@ -84,9 +84,9 @@ model {
   vector[2] effect_means = mu_between[1:2];
   mu_between[1:2] = rep_vector(0, 2);
 
-  // The unknowns are y1, s. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are y1, s. Given them this is a regression, whose whitened residual is
+  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
+  // score' * terms + terms' * W * terms.
   matrix[2, 4] to_residual_between =
       append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
   matrix[2, 2] L_between = cholesky_decompose(Sigma_between);
@@ -94,11 +94,11 @@ model {
   matrix[2, 2] from_data_between = whitened_between[, 1:2];
   target += -count_between * sum(log(diagonal(L_between)))
       - 0.5 * sum(square(from_data_between * root_between'));
-  matrix[2, 2] from_unknown_between = whitened_between[, 3:4];
-  matrix[2, 2] W_between = crossprod(from_unknown_between);
-  matrix[2, 2] gain_between = from_data_between' * from_unknown_between;
-  vector[J] score_y1_between = table_between * gain_between[, 1];
-  vector[J] score_s_between = table_between * gain_between[, 2];
+  matrix[2, 2] from_latent_between = whitened_between[, 3:4];
+  matrix[2, 2] W_between = crossprod(from_latent_between);
+  matrix[2, 2] to_score_between = from_data_between' * from_latent_between;
+  vector[J] score_y1_between = table_between * to_score_between[, 1];
+  vector[J] score_s_between = table_between * to_score_between[, 2];
 
   // Within clusters
   matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
@@ -112,10 +112,9 @@ model {
   mu_within += Delta_within[, 1] * effect_means[1];
   Pi_within[, 2] += Delta_within[, 2] * effect_means[2];
 
-  // The unknowns are the cluster's y1, the products that act on y1. Given them this is a
-  // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
-  // square of the first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W *
-  // unknowns.
+  // The latent terms are the cluster's y1, the products that act on y1. Given them this is a
+  // regression, whose whitened residual is from_data * (1, x, y) + from_latent * terms. Its square
+  // is that of the first part, plus 2 * score' * terms + terms' * W * terms.
   matrix[1, 6] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(1), -Delta_within));
   matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
@@ -123,22 +122,23 @@ model {
   matrix[1, 4] from_data_within = whitened_within[, 1:4];
   target += -count_within * sum(log(diagonal(L_within)))
       - 0.5 * sum(square(from_data_within * root_within'));
-  matrix[1, 2] from_unknown_within = whitened_within[, 5:6];
-  matrix[2, 2] W_within = crossprod(from_unknown_within);
-  matrix[4, 2] gain_within = from_data_within' * from_unknown_within;
-  vector[J] sum_score_y1 = sums * gain_within[, 1];
-  vector[J] sum_x1_score_y1_products = sums_by_x1 * gain_within[, 2];
+  matrix[1, 2] from_latent_within = whitened_within[, 5:6];
+  matrix[2, 2] W_within = crossprod(from_latent_within);
+  matrix[4, 2] to_score_within = from_data_within' * from_latent_within;
+  vector[J] sum_score_y1 = sums * to_score_within[, 1];
+  vector[J] sum_x1_score_y1_products = sums_by_x1 * to_score_within[, 2];
 
-  // Each cluster's density is now normal in y1 and s: integrate exactly.
+  // The density is now normal in y1 and s: complete the square to integrate exactly.
   vector[J] precision_1 = W_within[1, 1] * sums[, 1] + W_between[1, 1];
-  vector[J] pull_1_1 = sum_score_y1 + score_y1_between;
-  vector[J] pull_1_2 = W_within[1, 2] * sums[, 3] + W_between[1, 2];
-  vector[J] ratio_1_1 = pull_1_1 ./ precision_1;
-  vector[J] ratio_1_2 = pull_1_2 ./ precision_1;
+  vector[J] information_1_1 = sum_score_y1 + score_y1_between;
+  vector[J] information_1_2 = W_within[1, 2] * sums[, 3] + W_between[1, 2];
+  vector[J] ratio_1_1 = information_1_1 ./ precision_1;
+  vector[J] ratio_1_2 = information_1_2 ./ precision_1;
   vector[J] precision_2 = W_within[2, 2] * sums_by_x1[, 3] + W_between[2, 2]
-      - pull_1_2 .* ratio_1_2;
-  vector[J] pull_2 = sum_x1_score_y1_products + score_s_between - pull_1_2 .* ratio_1_1;
-  vector[J] ratio_2 = pull_2 ./ precision_2;
-  target += -0.5 * (sum(log(precision_1)) + sum(log(precision_2)) - dot_product(pull_1_1, ratio_1_1)
-      - dot_product(pull_2, ratio_2));
+      - information_1_2 .* ratio_1_2;
+  vector[J] information_2 = sum_x1_score_y1_products + score_s_between
+      - information_1_2 .* ratio_1_1;
+  vector[J] ratio_2 = information_2 ./ precision_2;
+  target += -0.5 * (sum(log(precision_1)) + sum(log(precision_2))
+      - dot_product(information_1_1, ratio_1_1) - dot_product(information_2, ratio_2));
 }

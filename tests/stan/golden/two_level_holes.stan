@@ -39,38 +39,39 @@ functions {
 }
 data {
   int<lower=1> J;  // clusters
-  int<lower=1> C;  // cells: a cluster's rows of one pattern
-  int<lower=0> P_within;  // patterns of missing values
-  int<lower=0> R_within;
-  int<lower=0> S_within;
-  matrix[R_within, 5] root_within;  // for each pattern, a root of its cross-product
-  array[S_within] int seen_within;  // for each pattern, the targets that it has
-  vector[P_within] count_within;
-  array[P_within] int unit_from_within;
-  array[P_within] int unit_to_within;
-  array[P_within] int root_from_within;
-  array[P_within] int root_to_within;
-  array[P_within] int seen_from_within;
-  array[P_within] int seen_to_within;
-  array[C] int pattern_within;
-  matrix[C, 5] sums;  // the sums of those columns
-  array[C] int cell_cluster;
-  array[C] int cell_order;  // the cells cluster by cluster
-  array[J] int cell_last;
-  int<lower=0> P_between;  // patterns of missing values
-  int<lower=0> R_between;
-  int<lower=0> S_between;
   matrix[J, 2] table_between;  // columns: 1, w1
-  matrix[R_between, 2] root_between;  // for each pattern, a root of its cross-product
-  array[S_between] int seen_between;  // for each pattern, the targets that it has
-  vector[P_between] count_between;
+  int<lower=0> P_between;  // missingness patterns
+  int<lower=0> S_between;
+  array[S_between] int observed_between;  // the variables that each pattern has, end to end
+  array[P_between] int observed_from_between;
+  array[P_between] int observed_to_between;
+  array[J] int pattern_between;  // each unit's pattern, by which the units are sorted
   array[P_between] int unit_from_between;
   array[P_between] int unit_to_between;
+  vector[P_between] count_between;  // each pattern's rows
+  int<lower=0> R_between;
+  matrix[R_between, 2] root_between;  // for each pattern, a root of the cross-product of 1, w1
   array[P_between] int root_from_between;
   array[P_between] int root_to_between;
-  array[P_between] int seen_from_between;
-  array[P_between] int seen_to_between;
-  array[J] int pattern_between;
+  int<lower=1> C;  // cells: a cluster's rows of one missingness pattern
+  array[C] int cell_cluster;
+  array[C] int cell_order;  // the cells, cluster by cluster
+  array[J] int cell_last;  // where each cluster's cells end in that order
+  matrix[C, 5] sums;  // the sums over the rows of 1, z, y1, y2, y3
+  int<lower=0> P_within;  // missingness patterns
+  int<lower=0> S_within;
+  array[S_within] int observed_within;  // the variables that each pattern has, end to end
+  array[P_within] int observed_from_within;
+  array[P_within] int observed_to_within;
+  array[C] int pattern_within;  // each unit's pattern, by which the units are sorted
+  array[P_within] int unit_from_within;
+  array[P_within] int unit_to_within;
+  vector[P_within] count_within;  // each pattern's rows
+  int<lower=0> R_within;
+  // for each pattern, a root of the cross-product of 1, z, y1, y2, y3
+  matrix[R_within, 5] root_within;
+  array[P_within] int root_from_within;
+  array[P_within] int root_to_within;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -137,31 +138,31 @@ model {
   vector[3] effect_means = mu_between[2:4];
   mu_between[2:4] = rep_vector(0, 3);
 
-  // The unknowns are y1, y2, y3. Given them this is a regression, whose standardized residual is
-  // from_data * (1, x, y) + from_unknown * unknowns. The square of the first term is summed at
-  // once; the rest is 2 * score' * unknowns + unknowns' * W * unknowns.
+  // The latent terms are y1, y2, y3. Given them this is a regression, whose whitened residual is
+  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
+  // score' * terms + terms' * W * terms.
   matrix[4, 5] to_residual_between = append_col(-mu_between, identity_matrix(4));
   vector[J] score_y1_between;
   vector[J] score_y2_between;
   vector[J] score_y3_between;
   matrix[P_between, 6] by_pattern_between;
   for (p in 1:P_between) {
-    int n = seen_to_between[p] - seen_from_between[p] + 1;
-    array[n] int has = seen_between[seen_from_between[p]:seen_to_between[p]];
+    int n = observed_to_between[p] - observed_from_between[p] + 1;
+    array[n] int has = observed_between[observed_from_between[p]:observed_to_between[p]];
     matrix[n, n] L_between = cholesky_decompose(Sigma_between[has, has]);
     matrix[n, 5] whitened_between = mdivide_left_tri_low(L_between, to_residual_between[has]);
     matrix[n, 2] from_data_between = whitened_between[, 1:2];
     target += -count_between[p] * sum(log(diagonal(L_between)))
         - 0.5 * sum(square(from_data_between * root_between[root_from_between[p]:root_to_between[p]]'));
-    matrix[n, 3] from_unknown_between = whitened_between[, 3:5];
-    matrix[3, 3] W_between = crossprod(from_unknown_between);
-    matrix[2, 3] gain_between = from_data_between' * from_unknown_between;
+    matrix[n, 3] from_latent_between = whitened_between[, 3:5];
+    matrix[3, 3] W_between = crossprod(from_latent_between);
+    matrix[2, 3] to_score_between = from_data_between' * from_latent_between;
     score_y1_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 1];
+        table_between[unit_from_between[p]:unit_to_between[p]] * to_score_between[, 1];
     score_y2_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 2];
+        table_between[unit_from_between[p]:unit_to_between[p]] * to_score_between[, 2];
     score_y3_between[unit_from_between[p]:unit_to_between[p]] =
-        table_between[unit_from_between[p]:unit_to_between[p]] * gain_between[, 3];
+        table_between[unit_from_between[p]:unit_to_between[p]] * to_score_between[, 3];
     by_pattern_between[p] = [W_between[1, 1], W_between[1, 2], W_between[1, 3], W_between[2, 2],
         W_between[2, 3], W_between[3, 3]];
   }
@@ -195,10 +196,9 @@ model {
   mu_within += Delta_within[, 2] * effect_means[2];
   mu_within += Delta_within[, 3] * effect_means[3];
 
-  // The unknowns are the cluster's y1, the cluster's y2, the cluster's y3. Given them this is a
-  // regression, whose standardized residual is from_data * (1, x, y) + from_unknown * unknowns. The
-  // square of the first term is summed at once; the rest is 2 * score' * unknowns + unknowns' * W *
-  // unknowns.
+  // The latent terms are the cluster's y1, the cluster's y2, the cluster's y3. Given them this is a
+  // regression, whose whitened residual is from_data * (1, x, y) + from_latent * terms. Its square
+  // is that of the first part, plus 2 * score' * terms + terms' * W * terms.
   matrix[3, 8] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(3), -Delta_within));
   vector[C] sum_score_y1;
@@ -206,22 +206,22 @@ model {
   vector[C] sum_score_y3;
   matrix[P_within, 6] by_pattern_within;
   for (p in 1:P_within) {
-    int n = seen_to_within[p] - seen_from_within[p] + 1;
-    array[n] int has = seen_within[seen_from_within[p]:seen_to_within[p]];
+    int n = observed_to_within[p] - observed_from_within[p] + 1;
+    array[n] int has = observed_within[observed_from_within[p]:observed_to_within[p]];
     matrix[n, n] L_within = cholesky_decompose(Sigma_within[has, has]);
     matrix[n, 8] whitened_within = mdivide_left_tri_low(L_within, to_residual_within[has]);
     matrix[n, 5] from_data_within = whitened_within[, 1:5];
     target += -count_within[p] * sum(log(diagonal(L_within)))
         - 0.5 * sum(square(from_data_within * root_within[root_from_within[p]:root_to_within[p]]'));
-    matrix[n, 3] from_unknown_within = whitened_within[, 6:8];
-    matrix[3, 3] W_within = crossprod(from_unknown_within);
-    matrix[5, 3] gain_within = from_data_within' * from_unknown_within;
+    matrix[n, 3] from_latent_within = whitened_within[, 6:8];
+    matrix[3, 3] W_within = crossprod(from_latent_within);
+    matrix[5, 3] to_score_within = from_data_within' * from_latent_within;
     sum_score_y1[unit_from_within[p]:unit_to_within[p]] =
-        sums[unit_from_within[p]:unit_to_within[p]] * gain_within[, 1];
+        sums[unit_from_within[p]:unit_to_within[p]] * to_score_within[, 1];
     sum_score_y2[unit_from_within[p]:unit_to_within[p]] =
-        sums[unit_from_within[p]:unit_to_within[p]] * gain_within[, 2];
+        sums[unit_from_within[p]:unit_to_within[p]] * to_score_within[, 2];
     sum_score_y3[unit_from_within[p]:unit_to_within[p]] =
-        sums[unit_from_within[p]:unit_to_within[p]] * gain_within[, 3];
+        sums[unit_from_within[p]:unit_to_within[p]] * to_score_within[, 3];
     by_pattern_within[p] = [W_within[1, 1], W_within[1, 2], W_within[1, 3], W_within[2, 2],
         W_within[2, 3], W_within[3, 3]];
   }
@@ -232,7 +232,8 @@ model {
   vector[C] W_2_3_within = by_pattern_within[, 5][pattern_within];
   vector[C] W_3_3_within = by_pattern_within[, 6][pattern_within];
 
-  // Each cluster's density is now normal in y1, y2 and y3: integrate exactly.
+  // The density is now normal in y1, y2 and y3. Minus twice its log is a quadratic form in these
+  // and the constant 1, which is integrated exactly.
   array[4, 4] vector[J] form;
   form[1, 1] = sum_runs((W_1_1_within .* sums[, 1])[cell_order], cell_last) + W_1_1_between;
   form[2, 1] = 0.5 * sum_runs((2 * W_1_2_within .* sums[, 1])[cell_order], cell_last)

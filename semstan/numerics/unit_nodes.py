@@ -1,0 +1,69 @@
+"""The centre and scale of a Stan program's adaptive quadrature for each unit, averaged over draws of the parameters.
+
+The program computes part of them anew at each draw, and these correct that part. They affect speed and the number of
+nodes that is needed, and not the posterior.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.completions import filled
+from semstan.data.dataset import Dataset
+from semstan.ir.table import ROW_LEVEL, Node, Spec
+
+TOLERANCE = 1e-3  # of the integrals behind these moments, which need only be rough
+
+
+def row_adaptation(
+    spec: Spec,
+    values: Floats,
+    dataset: Dataset,
+    latents: Sequence[Node],
+    products: Collection[int],
+    inflation: Mapping[Node, float],
+) -> tuple[Floats, Floats]:
+    """Each row's posterior mean and Cholesky factor, standardized by its mean and SD in the model's linear part.
+
+    That part lacks the table's rows of `products` and the non-normal outcomes, and has some variances inflated.
+    """
+    mean, cov = _moments(spec, values, dataset, latents)
+    linear = tuple(
+        replace(row, value=0.0, parameter=None)
+        if place in products or (row.is_coefficient and row.outcome.name in spec.families)
+        else row
+        for place, row in enumerate(spec.rows)
+    )
+    inflated = values * [inflation.get(row.outcome, 1) if row.is_variance else 1 for row in spec.rows]
+    centre, linear_cov = _moments(replace(spec, rows=linear), inflated, filled(spec, dataset), latents)
+    sd = np.sqrt(_variances(linear_cov))
+    offset = (mean - centre) / sd
+    apart = offset - offset.mean(axis=0)
+    over_draws = cov / (sd[..., None] * sd[..., None, :]) + apart[..., None] * apart[..., None, :]
+    return offset.mean(axis=0), np.linalg.cholesky(over_draws.mean(axis=0))
+
+
+def cluster_adaptation(spec: Spec, values: Floats, dataset: Dataset, latents: Sequence[Node]) -> tuple[Floats, Floats]:
+    """The precision and the information (precision times mean) that each cluster's rows add for each latent."""
+    dataset = filled(spec, dataset)
+    of_rows = np.isin(dataset.names, spec.level(ROW_LEVEL).outcomes)
+    without_rows = replace(dataset, values=np.where(of_rows, np.nan, dataset.values))
+    (mean, cov), (prior_mean, prior_cov) = (_moments(spec, values, own, latents) for own in (dataset, without_rows))
+    prior = 1 / _variances(prior_cov)
+    precision = np.maximum(1 / _variances(cov), prior)
+    return (precision - prior).mean(axis=0), (precision * mean - prior * prior_mean).mean(axis=0)
+
+
+def _moments(spec: Spec, values: Floats, dataset: Dataset, latents: Sequence[Node]) -> tuple[Floats, Floats]:
+    """For each draw and unit, the posterior mean and covariance of some latents of one level."""
+    from semstan.numerics.latents import latent_posterior  # slow to import, and not needed to write a program
+
+    found = latent_posterior(spec, np.atleast_2d(values), dataset, latents, tolerance=TOLERANCE)[latents[0].level]
+    assert found.cov is not None
+    return found.mean, found.cov
+
+
+def _variances(cov: Floats) -> Floats:
+    return np.diagonal(cov, axis1=-2, axis2=-1)
