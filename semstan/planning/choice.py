@@ -1,6 +1,7 @@
 """The plans that suit a model, fastest first."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from semstan.planning import one_level, two_levels
 from semstan.planning.plan import Plan
@@ -30,3 +31,15 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
         )
     responses = filter(structure.has_latent_response, structure.nonnormal)
     yield Plan("conditional", description, levels, sampled=(*structure.latents, *responses))
+
+
+def plans_by_unit(structure: Structure) -> Iterator[Plan]:
+    """The plans whose programs define `log_lik`, each unit's log likelihood less a constant. There may be none."""
+    if structure.spec.categorical:  # the model of a covariate with missing categories pools the units
+        return
+    for plan in plans(structure):
+        if plan.method == "moments":
+            description = "The likelihood is exact: latent variables are integrated out for each row."
+            yield replace(plan, method="persons", description=description, by_unit=True)
+        elif plan.separates_units:
+            yield replace(plan, by_unit=True)

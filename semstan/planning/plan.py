@@ -52,6 +52,11 @@ class Plan:
         return without(self.quadrature, self.explicit)
 
     @property
+    def separates_units(self) -> bool:
+        """Whether it can be `by_unit`. Sufficient statistics pool the units, and sampled latents aren't integrated."""
+        return self.method in ("grid", "persons", "clusters") and not self.sampled
+
+    @property
     def units(self) -> str:
         return "rows" if self.unit_level == 1 else "clusters"
 

@@ -12,7 +12,7 @@ from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.quadrature import grid
 from semstan.planning.plan import Plan
-from semstan.stan.algebra import Sum, vector
+from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.integration.whitening import Whitening
 from semstan.stan.item_table import ItemTable, nodes_for
@@ -48,6 +48,8 @@ class GridLikelihood(Likelihood):
         self.code = render(
             "likelihoods/grid",
             axes=axes,
+            by_unit=plan.by_unit,
+            normal_part=self.whitening.unit_deviance() * -0.5 if self.whitening and plan.by_unit else ZERO,
             means=means,
             lone_factor=self._lone_factor(),
             distribution=[regression.code(), self.whitening.code()] if self.whitening else regression.code(),
@@ -60,7 +62,7 @@ class GridLikelihood(Likelihood):
         values: dict[Any, Any] = {"Q": nodes, "node": node, "spacing": spacing}
         if self.whitening:
             values |= self.whitening.unit_data(rows)[0]
-        else:
+        elif not self.plan.by_unit:
             answers = np.nan_to_num(rows.outcomes(self.structure.nonnormal), nan=-1)
             _, first, count = np.unique(answers, axis=0, return_index=True, return_counts=True)
             rows, values["persons"] = rows.take(first), count

@@ -155,10 +155,10 @@ model {
   vector[2] centre = [mean(f_centre), mean(g_centre)]';
   matrix[N, 2] information = deviation * W;  // W is the inverse of V
   matrix[2, 2] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
-  target += 0.5 * N * quad_form(W, centre);
+  target += N * 0.5 * quad_form(W, centre);
 
   row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
-  target += 0.5 * N * log(V_total[1, 1]);  // the Jacobian from the nodes
+  target += N * 0.5 * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
   matrix[answers_f, Q] log_p_f;
