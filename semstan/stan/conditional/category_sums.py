@@ -12,63 +12,60 @@ import numpy as np
 from semstan.data.completions import of_level
 from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.stan import transition
 from semstan.stan.algebra import vector
-from semstan.stan.code import Block, Code
-from semstan.stan.completions import Copies, Layers, copies_of, log_probability
+from semstan.stan.categories.completions import CompletionSum, Copies, copies_of
+from semstan.stan.categories.logits import log_probability
+from semstan.stan.code import Code
 from semstan.stan.conditional.completed_values import CompletedValues
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import at, call
 from semstan.stan.templates import macros
 
-UNITS = {WITHIN: ("rows that lack a category", ""), BETWEEN: ("clusters that lack a category", "_clusters")}
-
 
 class ConditionalSums:
     def __init__(self, values: UnitValues, solved: Mapping[Node, Node]) -> None:
         self.values, structure = values, values.structure
-        self.layers = {level: Layers(*UNITS[level]) for level in UNITS if of_level(structure.spec, level)}
+        sums = {WITHIN: CompletionSum("rows"), BETWEEN: CompletionSum("clusters", "_clusters")}
+        self.sums = {level: own for level, own in sums.items() if of_level(structure.spec, level)}
         self.each = {
-            level: CompletedValues(values, solved, level, [level], layers.size, UNITS[level][1] or "_each")
-            for level, layers in self.layers.items()
+            level: CompletedValues(values, solved, level, [level], summation.size, summation.suffix or "_each")
+            for level, summation in self.sums.items()
         }
-        self.member_layers, self.members = Layers("the rows of the clusters' completions", "_members"), None
+        self.member_sum, self.members = CompletionSum("members", "_members"), None
         if any(node.level == WITHIN for node in structure.changed_by([BETWEEN])):
-            self.members = CompletedValues(values, solved, WITHIN, [*UNITS], self.member_layers.size, "_members")
+            self.members = CompletedValues(values, solved, WITHIN, [*sums], self.member_sum.size, "_members")
 
     def code(self) -> Code:
-        levels = [self._level(level) for level in self.layers]
+        levels = [self._level(level) for level in self.sums]
         return macros("conditional/category_sums").category_sums(levels) if levels else Code()
 
     def data(self, rows: Rows) -> dict[Any, Any]:
         values: dict[Any, Any] = {}
-        for level, layers in self.layers.items():
+        for level, summation in self.sums.items():
             copies = copies_of(rows, level)
             units = copies.take(np.unique(copies.copy, return_index=True)[1])
             places = self._places(rows, units.original)
-            values |= layers.data(places[level])[0] | self.each[level].data(units.rows, places)
+            values |= summation.data(places[level])[0] | self.each[level].data(units.rows, places)
             if level == BETWEEN:
                 values |= self._member_data(rows, copies)
         return values
 
     def _level(self, level: int) -> dict[str, Any]:
-        layers, logits = self.layers[level], list[Any]()
+        summation, logits = self.sums[level], list[Code]()
         log_p = log_probability(self.values.columns[level], level, self.values.mean, logits)
         completed, density = self.each[level].log_density()
-        lines: list[Any] = [Block("data", transition.code_of(layers.declarations())), completed]
+        lines = [summation.declarations, completed]
         if level == BETWEEN and self.members:
             completed, of_rows = self.members.log_density()
-            lines += [Block("data", transition.code_of(self.member_layers.declarations())), completed]
-            lines.append(macros("conditional/category_sums").members(self.member_layers.count, layers.size))
-            density += vector(
-                call("sum_runs", at(self.member_layers.summed(of_rows, lines), "by_cluster"), "last_member")
-            )
-        correction = layers.relative(density, lines)
+            lines += [self.member_sum.declarations, completed]
+            lines.append(macros("conditional/category_sums").members(self.member_sum.count, summation.size))
+            density += vector(call("sum_runs", at(self.member_sum.summed(of_rows, lines), "by_cluster"), "last_member"))
+        correction = summation.relative(density, lines)
         return {
             "of_rows": level == WITHIN,
-            "logits": transition.code_of(logits),
+            "logits": logits,
             "log_p": log_p,
-            "lines": transition.code_of(lines),
+            "lines": lines,
             "correction": correction,
         }
 
@@ -76,7 +73,7 @@ class ConditionalSums:
         if not self.members:
             return {}
         members = copies_of(clusters.rows, WITHIN, incomplete_only=False)
-        values, summed = self.member_layers.data(members.original)
+        values, summed = self.member_sum.data(members.original)
         cluster = clusters.rows.cluster[summed]
         values |= {"by_cluster": np.argsort(cluster, kind="stable") + 1, "last_member": np.bincount(cluster).cumsum()}
         return values | self.members.data(members.rows, self._places(rows, clusters.original[members.original]))

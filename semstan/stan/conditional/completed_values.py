@@ -12,11 +12,10 @@ from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, residual_blocks
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.stan import transition
 from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
+from semstan.stan.categories.logits import log_probability
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
-from semstan.stan.completions import log_probability
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.expressions import Expression, Name, at, call, infix, transposed
 from semstan.stan.literals import appended
@@ -33,7 +32,7 @@ class CompletedValues(UnitValues):
         self.base, self.solved, self.level, self.size, self.suffix = base, solved, level, size, suffix
         self.own, self.changed = Columns(self.cells, size, suffix), self.structure.changed_by(varied)
         self.write = macros("conditional/category_sums")
-        self._lines: list[Any] = []
+        self._lines: list[Code] = []
         self._indices: dict[int, Code] = {}
 
     def data(self, rows: Rows, units: Mapping[int, Ints]) -> dict[Name, Any]:
@@ -48,7 +47,7 @@ class CompletedValues(UnitValues):
         density = total(self._log_density(block) for block in blocks if block[0].level == self.level)
         density += log_probability(self.own, self.level, self.mean, self._lines)
         declarations = [*self._indices.values(), *self.own.declarations.values()]
-        return self.write.completed(declarations, transition.code_of(self._lines)), density
+        return self.write.completed(declarations, self._lines), density
 
     def variable(self, node: Node) -> Sum:
         if self.structure.is_known(node):

@@ -16,10 +16,9 @@ from semstan.ir.table import Node
 from semstan.numerics.quadrature import unit_rule
 from semstan.numerics.unit_nodes import cluster_adaptation
 from semstan.planning.plan import Plan
-from semstan.stan import transition
 from semstan.stan.algebra import ZERO, Sum, total, vector
-from semstan.stan.category_sums import CategorySums
-from semstan.stan.code import Block, Code
+from semstan.stan.categories.marginal import CategorySums
+from semstan.stan.code import Code
 from semstan.stan.columns import Columns
 from semstan.stan.expressions import joined
 from semstan.stan.integration.approximation import updated
@@ -96,12 +95,10 @@ class ClustersLikelihood(Likelihood):
             within=within.sums.code(),
             means=EffectMeans() if categories else effect_means(within.regression, between, plan.conditioned),
             indices=indices,
-            categories=[categories.prepared(), Code((Block("data", transition.code_of(categories.declarations())),))]
-            if categories
-            else [],
+            categories=categories.prepared() if categories else [],
             approximations=approximations,
             conditioned=self.names.values(),
-            lines=[transition.code_of(lines)],
+            lines=lines,
             density=density,
             log_scales=total(applied("log", scale) for scale in scales),
         )

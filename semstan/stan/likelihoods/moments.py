@@ -9,8 +9,7 @@ from semstan.data.rows import Rows
 from semstan.data.sample import Sample
 from semstan.data.sufficient import covariance_root
 from semstan.planning.plan import Plan
-from semstan.stan import transition
-from semstan.stan.category_sums import CategorySums
+from semstan.stan.categories.marginal import CategorySums
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
 from semstan.stan.likelihoods.likelihood import Likelihood
@@ -37,6 +36,9 @@ class MomentsLikelihood(Likelihood):
             factors = 0
         self.sums = CategorySums(regression, self.outcomes, (), factors > 0) if structure.spec.categorical else None
         nonnormal = [self.columns.fast_statement(n, self.columns.predictor(n, {})) for n in structure.nonnormal]
+        summed: list[Code] = []
+        if self.sums:
+            self.sums.add({}, False, summed)
         self.code = render(
             "likelihoods/moments",
             outcomes=self.outcomes,
@@ -48,9 +50,8 @@ class MomentsLikelihood(Likelihood):
             regression=regression.code(factors > 0) if p else Code(),
             missing=self.missing.code(factors, woodbury) if self.missing else Code(),
             nonnormal=nonnormal,
-            category_sums=[self.sums.prepared(), self.sums.statement({})] if self.sums else [],
+            category_sums=[self.sums.prepared(), *summed] if self.sums else [],
             columns=self.columns.declarations,
-            old=transition.code_of(self.sums.declarations() if self.sums else ()),
         )
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:

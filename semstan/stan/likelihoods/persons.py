@@ -15,10 +15,9 @@ from semstan.ir.table import Node
 from semstan.numerics.quadrature import unit_rule
 from semstan.numerics.unit_nodes import row_adaptation
 from semstan.planning.plan import Plan
-from semstan.stan import transition
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
-from semstan.stan.category_sums import CategorySums
-from semstan.stan.code import Block, Code
+from semstan.stan.categories.marginal import CategorySums
+from semstan.stan.code import Code
 from semstan.stan.columns import Columns
 from semstan.stan.expressions import joined
 from semstan.stan.integration.approximation import normal_approximation, updated
@@ -89,12 +88,10 @@ class PersonsLikelihood(Likelihood):
             columns=columns.declarations.values(),
             regression=self.regression.code() if self.regression.targets else [],
             whitening=whitening.code() if self.regression.targets else [],
-            categories=[categories.prepared(), Code((Block("data", transition.code_of(categories.declarations())),))]
-            if categories
-            else [],
+            categories=categories.prepared() if categories else [],
             approximations=approximations,
             conditioned=placed,
-            lines=[transition.code_of(lines)],
+            lines=lines,
             density=density,
             log_scales=total(applied("log", scale) for _, scale in placed.values()),
             nonnormal=statements,

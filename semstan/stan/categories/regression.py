@@ -13,8 +13,8 @@ from semstan.arrays import Ints
 from semstan.data.completions import categorical_columns, run_starts
 from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum
+from semstan.stan.categories.completions import Copies
 from semstan.stan.code import Code
-from semstan.stan.completions import Copies
 from semstan.stan.integration.whitening import Whitening, in_order
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import indices
@@ -38,11 +38,11 @@ class CompletedRegression(Whitening):
 
     def squares(self) -> Sum:
         """The part of the log density that holds no latent term, less the first completion's."""
-        return self.patterns.per_unit(macros("completed_regression").half_squares(self)) * -1 if self.moved else ZERO
+        return self.patterns.per_unit(macros("categories/regression").half_squares(self)) * -1 if self.moved else ZERO
 
     def code(self) -> Code:
         wanted = indices([*range(self.width, self.width + len(self.labels)), *self.moved])
-        return macros("completed_regression").completed_regression(self, wanted)
+        return macros("categories/regression").completed_regression(self, wanted)
 
     def completed_data(self, copies: Copies, unit: Ints) -> tuple[dict[str, Any], Ints]:
         """The data, and the order in which they have the completions, which belong to each `unit` in runs."""

@@ -1,0 +1,1 @@
+"""Sums over the missing values of categorical covariates."""

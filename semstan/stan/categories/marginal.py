@@ -1,0 +1,109 @@
+"""What a marginal plan adds for the incomplete categorical covariates of its units, which are rows or clusters."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from semstan.data.completions import categorical_columns
+from semstan.data.rows import Rows
+from semstan.ir.table import Node
+from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
+from semstan.stan.categories.completions import CompletionSum, copies_of
+from semstan.stan.categories.logits import LogitTable
+from semstan.stan.categories.regression import CompletedRegression
+from semstan.stan.code import Code
+from semstan.stan.columns import Columns, size_of
+from semstan.stan.expressions import Expression, at
+from semstan.stan.integration.latent_terms import latent_terms
+from semstan.stan.integration.quadratic import Quadratic, named_predictor
+from semstan.stan.linear.regression import Regression
+from semstan.stan.templates import macros
+
+
+class CategorySums:
+    """The regression's targets are `outcomes` and then `latents`, as in the plan.
+
+    In the program, `prepared` comes after the regression and before the sum. It defines what `add` has asked for, so it
+    is called last.
+    """
+
+    def __init__(
+        self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node] = (), factored: bool = False
+    ) -> None:
+        structure, spec = regression.structure, regression.structure.spec
+        self.cells, self.level, self.write = regression.cells, spec.top_level, macros("categories/marginal")
+        self.columns = Columns(self.cells, "M", "_each")
+        self.logits = [LogitTable(self.cells, covariate) for covariate in spec.categorical]
+        self.completions = CompletionSum("clusters" if spec.multilevel else "rows")
+        varied = {Node(name, self.level) for name in categorical_columns(spec)}
+        self.nonnormal = [node for node in structure.nonnormal if varied.intersection(structure.system[node].parents)]
+        normal = CompletedRegression(regression, outcomes, latents, factored)
+        multiplied = {factor for terms in regression.products.values() for term in terms for factor in term.factors}
+        self.normal = normal if normal.moved or varied & multiplied else None
+        self._indexes_units = False
+
+    def add(
+        self, conditioned: Mapping[Node, Sum], by_unit: bool, lines: list[Code], members: Quadratic | None = None
+    ) -> Sum:
+        """Writes the sum at these values of the `conditioned` latents. It goes to the target, or is returned `by_unit`.
+
+        `members` is what a cluster's rows add to its quadratic form.
+        """
+        own: list[Code] = []
+        relative = self._relative(conditioned, members, own)
+        if not by_unit:
+            lines.append(self.write.to_target(own, relative))
+            return ZERO
+        lines.append(self.write.for_each_unit(size_of(self.level), own, relative))
+        return vector(lines[-1].name)
+
+    def prepared(self) -> Code:
+        """The categories' own model, and the part of each completion's log density that holds no latent."""
+        common = total(table.of_completions() for table in self.logits)
+        common += self.normal.squares() if self.normal else ZERO
+        return self.write.prepared(
+            completions=self.completions.declarations,
+            by_unit=self._indexes_units,
+            columns=self.columns.declarations.values(),
+            logit_models=[table.code() for table in self.logits],
+            regression=self.normal.code() if self.normal else Code(),
+            common=common,
+        )
+
+    def data(self, rows: Rows) -> dict[Any, Any]:
+        values: dict[Any, Any] = {}
+        copies = copies_of(rows, self.level)
+        if self.normal:
+            values, order = self.normal.completed_data(copies, copies.original)
+            copies = copies.take(order)
+        for table in self.logits:
+            values |= table.data(rows, copies.rows)
+        layout, incomplete = self.completions.data(copies.original)
+        place = np.ones(len(rows), dtype=np.intp)
+        place[incomplete] = 2 + np.arange(len(incomplete))
+        values |= {"incomplete_place": place, "unit_each": copies.original + 1}
+        return values | layout | self.columns.data(copies.rows)
+
+    def _each(self, by_unit: Sum) -> Sum:
+        """A value of each unit, repeated for its completions."""
+        self._indexes_units |= by_unit.is_vector
+        return vector(at(by_unit, "unit_each")) if by_unit.is_vector else by_unit
+
+    def _relative(self, conditioned: Mapping[Node, Sum], members: Quadratic | None, lines: list[Code]) -> Expression:
+        density, each = vector("log_completion"), {}
+        for node, value in conditioned.items():
+            lines.append(self.write.latent(self.cells.variable(node), self._each(value)))
+            each[node] = vector(lines[-1].name)
+        if self.normal and self.normal.labels:
+            form = Quadratic()
+            for a, b, coefficient in members.products() if members else ():
+                if (a, b) != (None, None):  # the constant is the same for all of a cluster's completions
+                    form.add({a: ONE}, {b: ONE}, self._each(coefficient))
+            self.normal.add_to(form, latent_terms(self.normal, each, self.columns.known, lines))
+            density += form.log_integral([node for node in self.normal.latents if node not in each], "M", lines)
+        for node in self.nonnormal:
+            name = self.cells.variable(node, "_each")
+            predictor = named_predictor(self.columns.predictor(node, each), name, "M", lines)
+            density += self.columns.log_p(node, predictor.filled("M"))
+        return self.completions.relative(density, lines)
