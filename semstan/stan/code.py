@@ -42,6 +42,15 @@ class Code(Expression):
         """Of the first variable that it declares."""
         return self.variables[0].name
 
+    def split(self) -> list["Code"]:
+        """Each line of its template."""
+        found: list[list[Piece]] = [[]]
+        for part in self.parts:
+            first, *others = part.split("\n") if isinstance(part, str) else [part]
+            found[-1].append(first)
+            found += [[other] for other in others]
+        return [Code(tuple(line)) for line in found]
+
     def block(self, title: str) -> "Code":
         """All that it holds for one block of the program, at any depth."""
         return lines(block.content.without_blocks for block in self._blocks if block.title == title)

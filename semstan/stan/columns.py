@@ -14,6 +14,8 @@ from semstan.stan.functions import functions_called
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
 
+type Source = Callable[[Rows], Any]
+
 
 def size_of(level: int) -> str:
     """The name of a level's number of units."""
@@ -29,7 +31,7 @@ class Columns:
     def __init__(self, cells: Cells, size: str, suffix: str = "") -> None:
         self.structure, self.spec, self.cells, self.size, self.suffix = cells.structure, cells.spec, cells, size, suffix
         self.declarations: dict[Name, Code] = {}
-        self._sources: dict[Name, Callable[[Rows], Any]] = {}
+        self._sources: dict[Name, Source] = {}
         self._write = macros("columns")
 
     def data(self, rows: Rows) -> dict[Any, Any]:
@@ -38,71 +40,65 @@ class Columns:
     def name(self, column: str) -> Name:
         return Name(column, (self.size, column))
 
-    def declare(self, macro: Callable[..., Code], column: str, source: Callable[[Rows], Any], *more: Any) -> Name:
-        """Data made from a column by `source`, and declared by `macro(name, size, suffix, *more)`."""
-        declaration = macro(self.name(column), self.size, self.suffix, *more)
-        self.declarations.setdefault(declaration.name, declaration)
-        self._sources[declaration.name] = source
-        return declaration.name
+    def declare(self, macro: Callable[..., Code], column: str, *sources: Source, **more: Any) -> list[Name]:
+        """Data made from a column: one variable for each source, and for each line of `macro(name, size, suffix)`."""
+        declarations = macro(self.name(column), self.size, self.suffix, **more).split()
+        for declaration, source in zip(declarations, sources, strict=True):
+            self.declarations[declaration.name], self._sources[declaration.name] = declaration, source
+        return [declaration.name for declaration in declarations]
 
     def known(self, node: Node) -> Sum:
         """A complete column as it enters equations."""
         macro = self._write.values if self.spec.family_at(node).discrete else self._write.reals
-        return vector(self.declare(macro, node.name, lambda rows: rows.predictor(node.name)))
+        return vector(*self.declare(macro, node.name, lambda rows: rows.predictor(node.name)))
 
     def observed(self, node: Node, predictor: Sum) -> tuple[Name, Expression]:
         """An outcome's values and their predictor, for the units that have a value."""
-        name, family, write = node.name, self.spec.family_at(node), self._write
+        name, family = node.name, self.spec.family_at(node)
         mean = predictor.filled(self.size) if family.ordinal else predictor
         if name not in self.structure.incomplete:
-            macro = write.integers if family.discrete else write.reals
-            return self.declare(macro, name, lambda rows: rows.column(name)), mean
-        count = self._count(name)
-        places = self.declare(write.observed_rows, name, lambda rows: np.flatnonzero(_has(rows, name)) + 1, count)
-        return self._observed(node, count), at(mean, places) if predictor.is_vector or family.ordinal else mean
+            macro = self._write.integers if family.discrete else self._write.reals
+            return self.declare(macro, name, lambda rows: rows.column(name))[0], mean
+        y, places = self._observed(node, lambda rows: np.flatnonzero(_has(rows, name)) + 1, imputed=False)
+        return y, at(mean, places) if predictor.is_vector or family.ordinal else mean
 
-    def apart(self, node: Node) -> tuple[Name, Name, Name]:
+    def to_impute(self, node: Node) -> list[Name]:
         """A column's observed values, its number of missing ones, and the index that merges the two in row order."""
-        name, write = node.name, self._write
-        return (
-            self._observed(node, self._count(name)),
-            self.declare(write.missing_count, name, lambda rows: (~_has(rows, name)).sum()),
-            self.declare(write.order, name, lambda rows: np.argsort(np.argsort(~_has(rows, name), kind="stable")) + 1),
+        return self._observed(
+            node,
+            lambda rows: (~_has(rows, node.name)).sum(),
+            lambda rows: np.argsort(np.argsort(~_has(rows, node.name), kind="stable")) + 1,
+            imputed=True,
         )
 
     def filled(self, node: Node) -> Name:
         """An outcome with its smallest value, which has a finite density, in place of each missing one."""
         name, ordinal, write = node.name, self.spec.family_at(node).ordinal, self._write
-        if name not in self.structure.incomplete:
-            return self.declare(write.integers if ordinal else write.reals, name, lambda rows: rows.column(name))
 
         def values(rows: Rows) -> Any:
             smallest = np.nan_to_num(np.fmin.reduce(rows.dataset.column(name)), nan=1)
             return np.nan_to_num(rows.column(name), nan=smallest)
 
-        return self.declare(write.filled_integers if ordinal else write.filled_reals, name, values)
+        if name in self.structure.incomplete:
+            return self.declare(write.filled_integers if ordinal else write.filled_reals, name, values)[0]
+        return self.declare(write.integers if ordinal else write.reals, name, values)[0]
 
     def given(self, node: Node) -> Sum:
         """1 where an outcome is observed, and 0 where it is missing."""
         if node.name not in self.structure.incomplete:
             return ONE
-        return vector(self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
+        return vector(*self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
 
     def answers(self, node: Node) -> Name:
         """An ordinal item's categories, with one past the last where it is missing."""
         if node.name not in self.structure.incomplete:
             return self.filled(node)
         missing = len(self.spec.categories[node.name]) + 1
-        return self.declare(self._write.answers, node.name, lambda rows: rows.answers(node.name), missing)
+        return self.declare(self._write.answers, node.name, lambda rows: rows.answers(node.name), missing=missing)[0]
 
     def predictor(self, node: Node, values: Mapping[Node, Sum]) -> Sum:
-        """An equation without its residual, given a value for each of its factors that is not known."""
-        equation = self.structure.system[node]
-        terms = (
-            self.cells.coefficient(term) * product(values.get(f) or self.known(f) for f in term.factors)
-            for term in equation.terms
-        )
-        return self.cells[equation.intercept] + total(terms)
+        """Given a value for each of its variables that is not known."""
+        return linear_predictor(self.cells, node, lambda factor: values.get(factor) or self.known(factor))
 
     def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         """A non-normal outcome's sampling statement: for its observed values, or else for its `imputed` column."""
@@ -124,9 +120,14 @@ class Columns:
         only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
         if not (only_latents and functions_called([joined(family.name, "_answers")])):
             return self._sum_of_log_p(node, predictor)
-        answers, write = np.arange(1, len(self.spec.categories[name]) + 1), self._write
-        order = self.declare(write.sorted_rows, name, lambda rows: np.argsort(rows.column(name), kind="stable") + 1)
-        ends = self.declare(write.ends, name, lambda rows: (rows.column(name)[:, None] <= answers).sum(0), len(answers))
+        answers = np.arange(1, len(self.spec.categories[name]) + 1)
+        order, ends = self.declare(
+            self._write.by_answer,
+            name,
+            lambda rows: np.argsort(rows.column(name), kind="stable") + 1,
+            lambda rows: (rows.column(name)[:, None] <= answers).sum(axis=0),
+            categories=len(answers),
+        )
         standardized = self._standardized(node, predictor.filled(self.size))
         return macros("families").by_answer(family.name, *standardized, order, ends)
 
@@ -148,12 +149,10 @@ class Columns:
         log_p = self.log_p(node, name, imputed)
         return macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
 
-    def _count(self, name: str) -> Name:
-        return self.declare(self._write.observed_count, name, lambda rows: _has(rows, name).sum())
-
-    def _observed(self, node: Node, count: Name) -> Name:
-        macro = self._write.observed_integers if self.spec.family_at(node).discrete else self._write.observed_reals
-        return self.declare(macro, node.name, lambda rows: rows.column(node.name)[_has(rows, node.name)], count)
+    def _observed(self, node: Node, *sources: Source, imputed: bool) -> list[Name]:
+        name, discrete = node.name, self.spec.family_at(node).discrete
+        sources = lambda rows: _has(rows, name).sum(), lambda rows: rows.column(name)[_has(rows, name)], *sources
+        return self.declare(self._write.observed, name, *sources, discrete=discrete, imputed=imputed)[1:]
 
     def _standardized(self, node: Node, predictor: Operand) -> tuple[Expression, Expression]:
         """An ordinal item's predictor and thresholds, in units of its scale."""
@@ -162,6 +161,13 @@ class Columns:
     def _scaled(self, node: Node, value: Operand) -> Expression:
         scale = self.cells.sd(node)
         return expression(value) if scale == ONE else infix(value, "/", scale)
+
+
+def linear_predictor(cells: Cells, node: Node, value: Callable[[Node], Sum]) -> Sum:
+    """An equation without its residual."""
+    equation = cells.system[node]
+    terms = (cells.coefficient(term) * product(map(value, term.factors)) for term in equation.terms)
+    return cells[equation.intercept] + total(terms)
 
 
 def family_parameters(cells: Cells, node: Node) -> list[Sum]:

@@ -80,7 +80,7 @@ def log_probability(columns: Columns, level: int, logit_of: Callable[[Node], Sum
                 lines.append(write.logit(columns.name(node.name), size, columns.suffix, logit.filled(size)))
                 logit = vector(lines[-1].name)
             odds.append(call("exp", logit))
-            chosen = columns.declare(write.chosen, node.name, partial(_indicators, covariate, place=place))
+            (chosen,) = columns.declare(write.chosen, node.name, partial(_indicators, covariate, place=place))
             terms.append(vector(chosen) * logit)
         terms.append(vector(call("log", chained("+", [1, *odds]))) * -1)
     return total(terms)

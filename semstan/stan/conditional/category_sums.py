@@ -2,6 +2,7 @@
 
 A row's missing categories are summed out given its cluster's. A cluster's are summed out around that, so where they
 act on the rows directly, each completion of a cluster has copies of its rows, with completions of their own.
+This is written for at most two levels.
 """
 
 from collections.abc import Mapping
@@ -35,10 +36,6 @@ class ConditionalSums:
         if any(node.level == WITHIN for node in structure.changed_by([BETWEEN])):
             self.members = CompletedValues(values, solved, WITHIN, [*sums], self.member_sum.size, "_members")
 
-    def code(self) -> Code:
-        levels = [self._level(level) for level in self.sums]
-        return macros("conditional/category_sums").category_sums(levels) if levels else Code()
-
     def data(self, rows: Rows) -> dict[Any, Any]:
         values: dict[Any, Any] = {}
         for level, summation in self.sums.items():
@@ -50,24 +47,18 @@ class ConditionalSums:
                 values |= self._member_data(rows, copies)
         return values
 
-    def _level(self, level: int) -> dict[str, Any]:
-        summation, logits = self.sums[level], list[Code]()
+    def code(self, level: int) -> Code:
+        summation, logits, write = self.sums[level], list[Code](), macros("conditional/category_sums")
         log_p = log_probability(self.values.columns[level], level, self.values.mean, logits)
         completed, density = self.each[level].log_density()
         lines = [summation.declarations, completed]
         if level == BETWEEN and self.members:
             completed, of_rows = self.members.log_density()
             lines += [self.member_sum.declarations, completed]
-            lines.append(macros("conditional/category_sums").members(self.member_sum.count, summation.size))
+            lines.append(write.members(self.member_sum.count, summation.size))
             density += vector(call("sum_runs", at(self.member_sum.summed(of_rows, lines), "by_cluster"), "last_member"))
         correction = summation.relative(density, lines)
-        return {
-            "of_rows": level == WITHIN,
-            "logits": logits,
-            "log_p": log_p,
-            "lines": lines,
-            "correction": correction,
-        }
+        return write.category_sum("rows" if level == WITHIN else "clusters", logits, log_p, lines, correction)
 
     def _member_data(self, rows: Rows, clusters: Copies) -> dict[str, Any]:
         if not self.members:

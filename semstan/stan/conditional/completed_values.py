@@ -68,8 +68,8 @@ class CompletedValues(UnitValues):
         return definition.name
 
     def _index(self, level: int) -> Name:
-        macro = self.write.row if level == ROW_LEVEL else self.write.cluster
-        return self._indices.setdefault(level, macro(self.size, self.suffix)).name
+        unit = "row" if level == ROW_LEVEL else "cluster"
+        return self._indices.setdefault(level, self.write.index(unit, self.size, self.suffix)).name
 
     def _log_density(self, block: Block) -> Sum:
         structure, first = self.structure, block[0]

@@ -34,13 +34,14 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
         weights = [scalar(at(root, i, j)) for j in range(1, i + 1)] if covariance else [cells.sd(node)]
         mean, sd = values.mean(node) + total(w * e for w, e in zip(weights, earlier, strict=False)), weights[-1]
         name = cells.variable(node)
-        residual = vector(z := values.sample(values.write.standardized_residual(name, size)))
+        residual = vector(values.sample(values.write.standardized_residual(name, size)))
         precision, information = _from_indicators(values, node)
         if precision:
-            scale = values.define(write.scale(name, node, size, (ONE + sd * sd * precision).filled(size)))
-            centre = vector((information - precision * mean).nested().factor) * vector(scale) * sd
-            residual = vector(values.define(write.residual(name, size, scale, centre + residual)))
-            statements.append(write.jacobian(scale, z))
+            posterior = (ONE + sd * sd * precision).filled(size), (information - precision * mean).nested()
+            scale, shifted, jacobian = write.residual(name, node, size, None if sd == ONE else sd, *posterior).split()
+            values.define(scale)
+            residual = vector(values.define(shifted))
+            statements.append(jacobian)
         _define(values, node, mean + sd * residual)
         statements.append(values.write.std_normal(residual))
         earlier.append(residual)
@@ -58,18 +59,20 @@ def _residuals(values: UnitValues, block: Block, latent_covariance: str) -> tupl
         z = values.sample(write.standardized_residual(cells.variable(block[0]), size))
         return [cells.sd(block[0]) * vector(z)], write.std_normal(z)
     if (matrix := cells.matrix_of(covariance)) and latent_covariance != "cholesky":
-        factors = values.sample(write.factors(own, block, size), like=block)
         cov: Expression = cells.matrix_name(matrix)
         if matrix.type != "cov_matrix":
             correlations = cov if matrix.type == "corr_matrix" else call("tcrossprod", cov)
             cov = call("quad_form_diag", correlations, cells.vector([cells.sd(node) for node in block]))
         if cells.is_orthogonalized(covariance):
             cov = call("quad_form_sym", cov, transposed(cells.basis_name(covariance)))
-        residuals = [vector(call("to_vector", at(factors, ALL, j))) for j in places]
-        return residuals, write.multi_normal(factors, len(block), cov)
-    z = values.sample(write.standardized_residuals(own, block, size))
-    correlated = values.define(write.correlated(own, block, size, z, cells.block_root(covariance, triangular=False)))
-    return [vector(at(correlated, ALL, j)) for j in places], write.std_normals(z)
+        factors, statement = write.by_multi_normal(own, block, size, cov).split()
+        name = values.sample(factors, like=block)
+        return [vector(call("to_vector", at(name, ALL, j))) for j in places], statement
+    root = cells.block_root(covariance, triangular=False)
+    z, correlated, statement = write.by_cholesky_factor(own, block, size, root).split()
+    values.sample(z)
+    name = values.define(correlated)
+    return [vector(at(name, ALL, j)) for j in places], statement
 
 
 def _from_indicators(values: UnitValues, node: Node) -> tuple[Sum, Sum]:

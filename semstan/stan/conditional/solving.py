@@ -43,8 +43,8 @@ def solved_by(structure: Structure) -> dict[Node, Node]:
 
 def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
     """Define the latents that `solved_by` matched to equations, with the Jacobians of taking them from the data."""
-    write, names = macros("conditional/solving"), {latent: values.cells.variable(latent) for latent in matched}
-    atoms = {latent: Atom(True, name) for latent, name in names.items()}
+    write = macros("conditional/solving")
+    atoms = {latent: Atom(True, values.cells.variable(latent)) for latent in matched}
     residuals = {latent: values.residual(equation) for latent, equation in matched.items()}
     needs = {a: {b for b in matched if any(atoms[b] in own for own, _ in residuals[a].terms)} for a in matched}
     for middle in matched:  # the transitive closure, in which latents that need each other are solved together
@@ -55,18 +55,18 @@ def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
         slopes = [[residuals[a].divided(atom)[0] for atom in own] for a in together]
         rests = [Sum(tuple(t for t in residuals[a].terms if not set(t[0]) & set(own))) for a in together]
         if len(together) == 1:
-            name, slope, rest = names[together[0]], slopes[0][0], rests[0]
+            slope, rest = slopes[0][0], rests[0]
             slope, rest = (slope * -1, rest) if slope.terms[0][1] < 0 else (slope, rest * -1)
             value = rest.filled(size) if slope == ONE else infix(rest.filled(size), "/", slope)
-            values.define(write.solved(name, size, value, equations))
-            if any(factors for factors, _ in slope.terms):
-                values.jacobians.append(write.jacobian(name, size, slope))
-            continue
-        known = appended("col", [(rest * -1).filled(size) for rest in rests])
-        solved = values.define(write.solved_together(Name("", together), size, known, matrix_of(slopes), equations))
-        for k, latent in enumerate(together, 1):
-            values.define(write.column(names[latent], size, solved, k))
-        values.jacobians.append(write.joint_jacobian([names[a] for a in together], size, matrix_of(slopes)))
+            code = write.solved(own[0].value, size, value, slope, equations)
+        else:
+            known, names = appended("col", [(rest * -1).filled(size) for rest in rests]), [atom.value for atom in own]
+            code = write.solved_together(Name("", together), names, size, known, matrix_of(slopes), equations)
+        *definitions, jacobian = code.split()
+        for definition in definitions:
+            values.define(definition)
+        if any(slope.names for row in slopes for slope in row):  # else it is a constant
+            values.jacobians.append(jacobian)
 
 
 def _solvable(structure: Structure, equation: Node) -> list[Node]:

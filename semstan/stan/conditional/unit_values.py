@@ -8,9 +8,9 @@ import numpy as np
 
 from semstan.analysis.priors.typical import Typical
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.stan.algebra import ZERO, Sum, product, total, vector
+from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.code import Code
-from semstan.stan.columns import Columns, size_of
+from semstan.stan.columns import Columns, linear_predictor, size_of
 from semstan.stan.expressions import Name, at, joined
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
@@ -72,13 +72,7 @@ class UnitValues:
         return value if node.level == level else vector(at(value, cluster_index(level, node.level)))
 
     def mean(self, node: Node) -> Sum:
-        """An equation without its residual."""
-        equation = self.system[node]
-        terms = (
-            self.cells.coefficient(term) * product(self._factor(factor, node.level) for factor in term.factors)
-            for term in equation.terms
-        )
-        return self.cells[equation.intercept] + total(terms)
+        return linear_predictor(self.cells, node, lambda factor: self._factor(factor, node.level))
 
     def predictor(self, node: Node) -> Sum:
         """The linear predictor of `variable`: the equation's mean plus any random intercepts."""
@@ -98,21 +92,19 @@ class UnitValues:
 
     def _column(self, node: Node) -> Sum:
         """A probit item's latent response, or the data with a parameter for each missing value."""
+        columns, write = self.columns[node.level], self.write
+        name, size = columns.name(node.name), columns.size
         if self.structure.has_latent_response(node):
-            return self._latent_response(node)
-        columns = self.columns[node.level]
-        if node.name not in self.structure.incomplete:
+            code = write.latent_response(name, size, columns.answers(node), self.cells.thresholds(node))
+            position, definition, jacobian = code.split()
+            self.sample(position, like=(0.5, 0.2))
+            self.jacobians.append(jacobian)
+        elif node.name in self.structure.incomplete:
+            missing, definition = write.imputed(name, size, *columns.to_impute(node)).split()
+            self.sample(missing, like=(node,))
+        else:
             return columns.known(node)
-        name, (observed, count, order) = columns.name(node.name), columns.apart(node)
-        missing = self.sample(self.write.missing_values(name, count), like=(node,))
-        return vector(self.define(self.write.imputed(name, columns.size, observed, missing, order)))
-
-    def _latent_response(self, node: Node) -> Sum:
-        columns = self.columns[node.level]
-        position = self.sample(self.write.position(self.cells.variable(node), columns.size), like=(0.5, 0.2))
-        arguments = position, columns.answers(node), self.cells.thresholds(node)
-        self.jacobians.append(self.write.latent_response_jacobian(*arguments))
-        return vector(self.define(self.write.latent_response(columns.name(node.name), columns.size, *arguments)))
+        return vector(self.define(definition))
 
     def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
         nodes = [node for node in like if isinstance(node, Node)]

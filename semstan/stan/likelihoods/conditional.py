@@ -34,12 +34,12 @@ class ConditionalLikelihood(Likelihood):
         self.values, self.solved = UnitValues(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
         self.nestings = [(level, above) for level in self.spec.level_numbers for above in self.spec.levels_above(level)]
-        self.sums, self.write = ConditionalSums(self.values, self.solved), self.values.write
+        self.categories, self.write = ConditionalSums(self.values, self.solved), self.values.write
         self.code = self._code()
         self.derived = self.values.derived()
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
-        found, first, unit = self.sums.data(rows), {}, {}
+        found, first, unit = self.categories.data(rows), {}, {}
         for level, columns in self.values.columns.items():
             of_row = rows.dataset.unit(level)[rows.places]
             _, first[level], unit[level] = np.unique(of_row, return_index=True, return_inverse=True)
@@ -61,7 +61,7 @@ class ConditionalLikelihood(Likelihood):
             [line for node in nodes if node in blocks for line in self._statements(blocks[node])]
             for nodes in (causal, self.structure.outcomes)
         )
-        categories = self.sums.code()
+        categories = [self.categories.code(level) for level in self.categories.sums]
         solve(values, self.solved)
         return self.write.likelihood(
             for_teaching=self.for_teaching,

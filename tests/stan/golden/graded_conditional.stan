@@ -22,8 +22,8 @@ data {
   int<lower=1> N;  // rows
   array[N] int ox1;
   int<lower=0> ox2_n;  // observed values
-  array[ox2_n] int ox2_rows;  // where it was observed
   array[ox2_n] int ox2_observed;
+  array[ox2_n] int ox2_rows;  // where it was observed
   array[N] int ox3;
   array[N] int ox4;
 
