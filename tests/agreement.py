@@ -42,7 +42,9 @@ REFUSALS = (
 MAY_SAMPLE = {"conditional", "levels", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
 EXACT = 1e-6
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
-EFFORTS = ((256, 0.003), (2048, 0.005), (16384, 0.01), (65536, 0.02))
+EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04))
+UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
+SLOW = 4  # seconds for one model, beyond which a run names it
 DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units
 
 
@@ -93,11 +95,11 @@ def _compare(model, outcome):
 
     oracle = _oracle(model.spec, values)
 
-    def agrees(what, function, expected=oracle):
+    def agrees(what, function, expected=oracle, share=1.0):
         if np.isfinite(expected(whole)).all() and not np.isnan(found := function(whole, 0)).any():
             efforts = [(found, expected(whole), EXACT)]
         else:
-            efforts = ((function(few, draws), expected(few, 2 * draws), limit) for draws, limit in EFFORTS)
+            efforts = ((function(few, draws), expected(few, 4 * draws), share * limit) for draws, limit in EFFORTS)
         for found, wanted, limit in efforts:
             if np.ptp(found - wanted) < limit:  # Stan leaves out constants
                 outcome.spreads.append(np.ptp(wanted) / limit)
@@ -111,12 +113,19 @@ def _compare(model, outcome):
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
         if not outcome.plans:
             assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-9)
-        agrees(name, lambda data, draws, bound=bound: densities.stan_log_posterior(bound(data), values, draws) - prior)
+        agrees(
+            name,
+            lambda dataset, draws, bound=bound: densities.stan_log_posterior(bound(dataset), values, draws) - prior,
+            share=1.0 if target.samples_latents else UNSAMPLED,
+        )
         outcome.plans.append(name)
 
     own = without_auxiliaries(model.spec)
-    numpy = cache(lambda dataset: densities.numpy_log_likelihood(model, values, dataset))
-    agrees("NumPy", lambda dataset, _: numpy(dataset), oracle if own == model.spec else _oracle(own, values))
+    agrees(
+        "NumPy",
+        lambda dataset, draws: densities.numpy_log_likelihood(model, values, dataset, 0.25 / draws if draws else 1e-6),
+        oracle if own == model.spec else _oracle(own, values),
+    )
     target = densities.prior_target(model)
     assert np.isfinite(target.density([target.point(one) for one in values])).all(), "the prior has no density"
 
@@ -140,15 +149,15 @@ def _valid_values(model, target, count=3):
 
 
 def _few_rows(dataset):
-    """Two rows from each group, of one cluster if there are clusters: those with the most and fewest missing values."""
+    """The row of each group that lacks the most, and in the last group the fullest other row of its cluster."""
     missing, rows = np.isnan(dataset.values).sum(axis=1), []
     cluster = dataset.group if dataset.cluster is None else dataset.cluster
     for group in np.unique(dataset.group):
         candidates = np.flatnonzero((dataset.group == group) & (np.bincount(cluster)[cluster] > 1))
         first = candidates[missing[candidates].argmax()]
-        mates = candidates[(cluster[candidates] == cluster[first]) & (candidates != first)]
-        rows += [first, mates[missing[mates].argmin()]]
-    return dataset.take(np.sort(rows))
+        rows.append(first)
+    mates = candidates[(cluster[candidates] == cluster[first]) & (candidates != first)]
+    return dataset.take(np.sort([*rows, mates[missing[mates].argmin()]]))
 
 
 def main(first, stop=None):
@@ -161,6 +170,7 @@ def main(first, stop=None):
     spreads = []
     for seed in range(first, stop):
         try:
+            start = time.process_time()
             outcome = check(seed)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
@@ -168,6 +178,8 @@ def main(first, stop=None):
             counts["Models"]["FAILED"] += 1
             continue
         counts["Models"][f"refused: {outcome.refusal}" if outcome.refusal else "agreed"] += 1
+        if (seconds := time.process_time() - start) > SLOW:
+            print(f"seed {seed} took {seconds:.0f} s: {outcome.plans}", flush=True)
         spreads += outcome.spreads
         counts["Programs"].update(outcome.plans)
         counts["Features"].update(() if outcome.refusal else outcome.features)

@@ -118,11 +118,11 @@ def _integrated(target, point, draws):
     return value + sum(integral - value for integral in integrals)
 
 
-def numpy_log_likelihood(model, values, dataset=None):
+def numpy_log_likelihood(model, values, dataset=None, tolerance=1e-6):
     """Of all that the program models but auxiliary variables, which includes incomplete and split covariates."""
     dataset = dataset or model.dataset
-    total = log_likelihood(model.spec, values, dataset).value
+    total = log_likelihood(model.spec, values, dataset, tolerance).value
     if covariates := covariate_model(model.spec):
         visible = replace(covariates.spec, rows=tuple(replace(row, hidden=False) for row in covariates.spec.rows))
-        total = total + log_likelihood(visible, values[:, covariates.rows], dataset).value
+        total = total + log_likelihood(visible, values[:, covariates.rows], dataset, tolerance).value
     return total

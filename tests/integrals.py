@@ -23,15 +23,15 @@ def by_differences(density):
 
 
 def _if_normal(density, point, gradient, hessian):
-    """The log integral by Laplace's method, if one step to the mode and a few away from it show a normal density."""
+    """The log integral by Laplace's method, if a step to the mode and one to each side of it show a normal density."""
     curvatures, axes = np.linalg.eigh(-hessian)
     if curvatures.min() <= 0:
         return None
-    root, z = axes / np.sqrt(curvatures), np.random.default_rng(0).normal(size=(3, len(point)))
+    root, z = axes / np.sqrt(curvatures), 1 + np.random.default_rng(0).random(len(point))
     mode = point + root @ (gradient @ root)
-    top, *aside = density(np.vstack([mode, mode + z @ root.T]))
-    is_normal = np.abs(top - np.array(aside) - (z**2).sum(axis=1) / 2).max() < 1e-5
-    return top - np.log(curvatures / (2 * np.pi)).sum() / 2 if is_normal else None
+    top, *sides = density(np.array([mode, mode + root @ z, mode - root @ z]))
+    normal = all(abs(top - side - z @ z / 2) < 1e-5 for side in sides)
+    return top - np.log(curvatures / (2 * np.pi)).sum() / 2 if normal else None
 
 
 def log_integral(density, derivatives, point, draws):

@@ -6,13 +6,19 @@ covariance; a feedback loop has an instrument for each side. A factor has three 
 
 from random_models.draft import Variable
 
+# In a row, by whether there are two levels and whether the model may be nonlinear. More would slow the integrals.
+MOST_LATENTS = {(False, False): 5, (False, True): 4, (True, False): 4, (True, True): 2}
+
 
 def within_level(draft):
     earlier = [draft.covariate() for _ in range(draft.pick(0, 1, 1, 2))]
     special = draft.pick(_growth, _second_order, _bifactor, _twins, _feedback, _long_scale, _change_score, *[None] * 13)
+    most = MOST_LATENTS[draft.wants("levels"), draft.wants("families") or draft.wants("products")]
+    special = None if special is _second_order and most < 4 else special
     earlier += special(draft) if special else []
     for _ in range(draft.pick(0, 0, 1) if special else draft.pick(1, 2, 2, 3)):
-        kind = draft.pick("factor", "factor", "outcome")
+        room = sum(one.kind == "latent" and not one.between for one in draft.variables) < most
+        kind = draft.pick("factor", "factor", "outcome") if room else "outcome"
         predictors = [one for one in earlier if draft.chance(0.65)]
         if kind == "outcome" and not predictors:
             predictors = earlier[-1:] or [draft.covariate()]
