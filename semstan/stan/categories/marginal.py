@@ -8,14 +8,13 @@ import numpy as np
 from semstan.data.completions import categorical_columns
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
+from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.categories.completions import CompletionSum, copies_of
 from semstan.stan.categories.logits import LogitTable
 from semstan.stan.categories.regression import CompletedRegression
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, size_of
 from semstan.stan.expressions import Expression, at
-from semstan.stan.integration.latent_terms import latent_terms
 from semstan.stan.integration.quadratic import Quadratic, named_predictor
 from semstan.stan.linear.regression import Regression
 from semstan.stan.templates import macros
@@ -99,8 +98,8 @@ class CategorySums:
             form = Quadratic()
             for a, b, coefficient in members.products() if members else ():
                 if (a, b) != (None, None):  # the constant is the same for all of a cluster's completions
-                    form.add({a: ONE}, {b: ONE}, self._each(coefficient))
-            self.normal.add_to(form, latent_terms(self.normal, each, self.columns.known, lines))
+                    form.add_product(a, b, self._each(coefficient))
+            self.normal.add_units(form, each, self.columns.known, lines)
             density += form.log_integral([node for node in self.normal.latents if node not in each], "M", lines)
         for node in self.nonnormal:
             name = self.cells.variable(node, "_each")

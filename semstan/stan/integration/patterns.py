@@ -38,6 +38,9 @@ class PatternLoop:
             self.of_patterns[value] = macro(self, *arguments, len(self.of_patterns) + 1)
         return vector(self.of_patterns[value].name)
 
+    def reads(self, data: str) -> bool:
+        return any(Name(data) in definition.names for definition in self.of_units.values())
+
     @property
     def assignments(self) -> list[Code]:
         """The definitions of `of_units`, as assignments to the current pattern's part."""

@@ -37,7 +37,7 @@ class Quadratic:
     def entry(self, a: Hashable, b: Hashable) -> Sum:
         return self._entries.get(frozenset((a, b)), ZERO)
 
-    def products(self) -> Iterator[tuple[Hashable, Hashable, Sum]]:
+    def products(self) -> Iterator[tuple[Any, Any, Sum]]:
         """Each distinct product of two variables, with its whole coefficient."""
         for pair, entry in self._entries.items():
             a, b = min(pair, key=self._order.__getitem__), max(pair, key=self._order.__getitem__)

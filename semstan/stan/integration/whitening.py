@@ -9,7 +9,8 @@ that minus twice the log density is
 with a score for each unit and a precision matrix W for each missingness pattern.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,13 @@ from semstan.arrays import Floats, Ints
 from semstan.data.patterns import Pattern, patterns
 from semstan.data.rows import Rows
 from semstan.data.sufficient import cross_product_root, square_root
+from semstan.ir.equations import Term
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, constant, vector
-from semstan.stan.code import Code, lines
-from semstan.stan.expressions import ALL, Expression, Name, at, call, joined, negated
+from semstan.stan.algebra import ONE, Sum, product, vector
+from semstan.stan.code import Code
+from semstan.stan.expressions import ALL, Expression, Name, at, call, joined, negated, row_of, transposed
 from semstan.stan.integration.patterns import PatternLoop
-from semstan.stan.integration.quadratic import Linear, Quadratic
+from semstan.stan.integration.quadratic import Linear, Quadratic, named
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended, indices
 from semstan.stan.ragged import runs, stack
@@ -54,23 +56,51 @@ class Whitening:
         self._solved: list[int] = []
         self._write = macros("integration/whitening")
 
-    def add_to(self, form: Quadratic, terms: Sequence[Linear], scores: Sequence[Linear] | None = None) -> None:
-        """Add all that depends on the latent terms. `scores` take the place of each unit's own."""
-        for i, left in enumerate(terms):
-            form.add(left, scores[i] if scores else {None: self._score(i)}, ONE * 2)
+    def add_units(
+        self, form: Quadratic, conditioned: Mapping[Node, Sum], known: Callable[[Node], Sum], lines: list[Code]
+    ) -> None:
+        """Add all that depends on the latent terms, where each row of the table is a unit."""
+
+        def linear(term: Term) -> Iterable[tuple[Hashable, Sum]]:
+            latent = next((f for f in self.regression.structure.unknown(term) if f not in conditioned), None)
+            factors = product(conditioned.get(factor) or known(factor) for factor in term.factors if factor != latent)
+            yield latent, self.regression.cells.coefficient(term) * factors
+
+        terms: list[Linear] = [{None: conditioned[n]} if n in conditioned else {n: ONE} for n in self.latents]
+        scores = (self.patterns.per_unit(self._write.score(self, label, k)) for k, label in enumerate(self.labels, 1))
+        self.add_to(form, terms + self.products(linear, lines), [{None: score} for score in scores])
+
+    def products(self, linear: Callable[[Term], Iterable[tuple[Hashable, Sum]]], lines: list[Code]) -> list[Linear]:
+        """Each equation's sum of products. `linear` gives the variables in which one is linear, with coefficients."""
+        found: list[Linear] = []
+        for outcome, terms in self.regression.products.items():
+            combination: dict[Hashable, Sum] = defaultdict(Sum)
+            for variable, value in (entry for term in terms for entry in linear(term)):
+                combination[variable] += value
+            for variable, value in combination.items():
+                if len(value.terms) > 1:
+                    name = Name(outcome.name, (outcome, variable))
+                    latent = Name(variable.name, variable) if isinstance(variable, Node) else None
+                    combination[variable] = named(value, lines, self._write.coefficient, name, latent, self.size)
+            found.append(combination)
+        return found
+
+    def add_to(self, form: Quadratic, terms: Sequence[Linear], scores: Sequence[Linear]) -> None:
+        """Add 2 * score' * terms + terms' * W * terms."""
+        for i, (left, score) in enumerate(zip(terms, scores, strict=True)):
+            form.add(left, score, ONE * 2)
             for j, right in enumerate(terms):
                 place = sorted((i + 1, j + 1))
                 entry = self.patterns.per_pattern(at("W" + self.suffix, *place), self._write.precision, *place)
                 form.add(left, right, entry)
 
-    def unit_deviance(self, count: Sum | None = None, squares: Sum | None = None) -> Sum:
+    def unit_deviance(self, count: Sum | None = None, squares: Code | None = None) -> Sum:
         """The part without latents for each unit, in place of its sum. A unit of several rows brings its own sums."""
         self.summed = False
-        log_det = self.patterns.per_pattern(
-            call("sum", call("log", call("diagonal", "L" + self.suffix))), self._write.log_det
-        )
+        logs = call("log", call("diagonal", "L" + self.suffix))
+        log_det = self.patterns.per_pattern(call("sum", logs), self._write.log_det)
         count = count or vector(at("table" + self.suffix, ALL, 1))
-        return count * log_det * 2 + (squares or self.patterns.per_unit(self._write.squares(self)))
+        return count * log_det * 2 + self.patterns.per_unit(squares or self._write.squares(self))
 
     def centre_and_scale(self, node: Node) -> tuple[Sum, Sum]:
         """A latent's conditional mean and SD given the unit's data, with the products set to 0 unless `diffuse`."""
@@ -90,19 +120,11 @@ class Whitening:
         identity = call("identity_matrix", len(regression.targets))
         return appended("col", [negated(regression.name("mu")), *slopes, identity, *inputs])
 
-    @property
-    def reads_table(self) -> bool:
-        return Name("table" + self.suffix) in lines(self.patterns.of_units.values()).names
-
     def code(self) -> Code:
         """It follows the code of the regression."""
-        ridge = [ZERO] * len(self.latents) + [constant(RIDGE)] * len(self.diffuse)
-        return self._write.whitening(
-            self,
-            solved=indices(self._solved) if self._solved else None,
-            dimensions=len(self._solved),
-            ridge=self.regression.cells.vector(ridge) if self.diffuse else None,
-        )
+        ridge = transposed(row_of([0] * len(self.latents) + [RIDGE] * len(self.diffuse)))
+        solved = indices(self._solved) if self._solved else None
+        return self._write.whitening(self, solved, len(self._solved), ridge)
 
     def table(self, rows: Rows) -> tuple[Floats, list[Pattern]]:
         """The rows as (1, x, y) with 0 for each missing value, and their missingness patterns."""
@@ -128,9 +150,6 @@ class Whitening:
         """The data where each row is a unit, and the order in which they have the units."""
         table, found = self.table(rows)
         return self.data(table, found), in_order(found)
-
-    def _score(self, term: int) -> Sum:
-        return self.patterns.per_unit(self._write.score(self, self.labels[term], term + 1))
 
 
 def in_order(found: list[Pattern]) -> Ints:

@@ -6,14 +6,13 @@ from functools import partial
 from semstan.options import Options
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
-from semstan.stan.likelihoods.clusters import ClustersLikelihood
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.likelihoods.grid import GridLikelihood
 from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
-from semstan.stan.likelihoods.persons import PersonsLikelihood
+from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
-from semstan.numerics.quadrature import grid
+from semstan.numerics.program_nodes import grid
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.expressions import Expression, Name, joined

@@ -1,11 +1,12 @@
-"""The centre and scale of a Stan program's adaptive quadrature for each unit, averaged over draws of the parameters.
+"""The quadrature nodes that a Stan program gets as data: rules on a standardized scale, and each unit's adaptation.
 
-The program computes part of them anew at each draw, and these correct that part. They affect speed and the number of
-nodes that is needed, and not the posterior.
+The program computes part of a unit's centre and scale anew at each draw. The adaptation corrects that part, on average
+over some draws. It affects the number of nodes that is needed, and not the posterior.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +15,39 @@ from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
-TOLERANCE = 1e-3  # of the integrals behind these moments, which need only be rough
+MOST_HERMITE = 11  # nodes; a unit that needs more is far from normal, and is better served by an even spacing
+TOLERANCE = 1e-3  # of the integrals behind an adaptation, which need only be rough
+
+
+def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
+    """Nodes (node × dimension) for a density of mean 0 and variance 1, the central one first, and their log weights."""
+    if (nodes, dimensions) == (3, 2):  # a centre and a hexagon are as exact as the 3 × 3 grid
+        angles = np.arange(6) * np.pi / 3
+        points = np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]])
+        return points, np.r_[np.log(1 / 2), [np.log(1 / 12) + 2] * 6]
+    if nodes <= MOST_HERMITE:
+        points, weights = np.polynomial.hermite_e.hermegauss(nodes)
+        weights = weights * np.exp(points**2 / 2)
+    else:  # this reaches far, for the small second mode that a square can give
+        points, weights = _trapezoid(nodes, reach=nodes**0.6, stretch=1.5)
+    places = np.array(list(product(range(nodes), repeat=dimensions)))
+    places = places[np.argsort((points[places] ** 2).sum(axis=1), kind="stable")]
+    return points[places], np.log(weights[places]).sum(axis=1)
+
+
+def grid(nodes: int) -> tuple[Floats, Floats]:
+    """Nodes and their spacing for all persons alike, in SDs of the factor.
+
+    A finer grid also reaches further, so that comparing two tests the range as well.
+    """
+    return _trapezoid(nodes, reach=2.0 + 0.85 * np.log(nodes), stretch=3.0)
+
+
+def _trapezoid(nodes: int, reach: float, stretch: float) -> tuple[Floats, Floats]:
+    """The trapezoid rule on a scale whose spacing has grown by √2 at `stretch` from the centre."""
+    end = stretch * np.arcsinh(reach / stretch)
+    even, step = np.linspace(-end, end, nodes, retstep=True)
+    return stretch * np.sinh(even / stretch), step * np.cosh(even / stretch)
 
 
 def row_adaptation(
