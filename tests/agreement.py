@@ -32,7 +32,7 @@ class Refusal(NamedTuple):
 
 # The only ones that pass. "Valid models that are refused" in docs/models.md lists them.
 REFUSALS = (
-    Refusal("incomplete discrete predictor", "predicts other variables by", {"incomplete logit or count predictor"}),
+    Refusal("incomplete discrete predictor", "by its observed value, but", {"incomplete logit or count predictor"}),
     Refusal("auxiliary variable", "cannot inform the", {"auxiliary variable", "incomplete logit or count outcome"}),
     Refusal("split binary covariate", "too many to treat as", {"incomplete binary covariate at both levels"}),
     Refusal("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}, samples=True),
