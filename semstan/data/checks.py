@@ -47,9 +47,11 @@ def check(dataset: Dataset, spec: Spec) -> None:
 def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[str] = frozenset()) -> None:
     by_value = {name for name in spec.families if spec.family(name).discrete_predictor}
     for row in spec.rows if by_value else ():
-        if not row.is_coefficient or row.is_zero or row.level != ROW_LEVEL:
+        if not row.is_coefficient or row.is_zero:
             continue
         for name in by_value.intersection(row.predictors) - lacking:
+            if spec.is_cluster_part(spec.node(name, row.level)):  # which is normal, and never observed
+                continue
             if count := np.isnan(dataset.column(name)[dataset.group == row.group]).sum():
                 probit = "the probit link (it then predicts by its latent response)"
                 remedy = probit if name in spec.categories else "a list of imputed frames"

@@ -254,3 +254,10 @@ def test_a_group_that_one_imputed_frame_lacks_is_named(frame):
     other = frame.assign(room=frame.room.replace("r0", "r1"))
     with pytest.raises(SemstanError, match="group r0 are in one of the imputed frames"):
         prepared(FACTOR, [other, frame], group="room")
+
+
+def test_an_incomplete_count_of_clusters_cannot_predict():
+    frame = holzinger().assign(room=lambda frame: frame.index % 30)
+    frame = frame.assign(w=np.sin(frame.room), visits=(frame.room % 4).mask(frame.room == 0))
+    with pytest.raises(SemstanError, match="visits predicts x1 by its observed value, but"):
+        prepared(TWO_LEVEL + " + visits\nvisits ~ w", frame, cluster="room", families={"visits": "poisson"})
