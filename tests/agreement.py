@@ -7,7 +7,6 @@ import sys
 import time
 import traceback
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -22,24 +21,28 @@ from semstan.ir.hidden import without_auxiliaries
 
 
 class Refusal(NamedTuple):
-    """`words` are of its message. It needs all of `features`, and some need a program that `samples` latents."""
+    """`words` are of its message. A model deserves it only with all of `features`."""
 
     name: str
     words: str
     features: set
-    samples: bool = False
+    if_sampled: bool = False  # only a program that samples every latent variable is refused
 
 
 # The only ones that pass. "Valid models that are refused" in docs/models.md lists them.
 REFUSALS = (
     Refusal("incomplete discrete predictor", "by its observed value, but", {"incomplete logit or count predictor"}),
-    Refusal("auxiliary variable", "cannot inform the", {"auxiliary variable", "incomplete logit or count outcome"}),
-    Refusal("split binary covariate", "too many to treat as", {"incomplete binary covariate at both levels"}),
-    Refusal("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}, samples=True),
-    Refusal("missing categories", "can't be summed", {"incomplete categories behind an indicator without error"}, True),
+    Refusal(
+        "auxiliary variable for a discrete outcome",
+        "cannot inform the missing values",
+        {"auxiliary variable", "incomplete logit or count outcome"},
+    ),
+    Refusal("split binary covariate", "too many to treat as normal", {"incomplete binary covariate at both levels"}),
+    Refusal("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}, True),
+    Refusal("missing categories", "can't be summed out", {"incomplete categories behind an exact indicator"}, True),
 )
-# With none of these, a model has a marginal program, which samples no latents and so is never refused for them.
-MAY_SAMPLE = {"conditional", "levels", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
+# With none of these, and no missing categories in two levels, a model has a plan that samples no latents.
+MAY_SAMPLE = {"conditional", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
 EXACT = 1e-6
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
 EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04))
@@ -48,33 +51,42 @@ SLOW = 4  # seconds for one model, beyond which a run names it
 DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units
 
 
-@dataclass
-class Outcome:
+class Outcome(NamedTuple):
     """The plans whose programs agreed, or the name of a refusal that was deserved."""
 
     features: frozenset
-    plans: list = field(default_factory=list)
+    plans: list
+    spreads: list  # of the log-likelihood over the points in each comparison, in multiples of the gap that passed
     refusal: str = ""
-    spreads: list = field(default_factory=list)  # of the log-likelihood over the points, in tolerances
 
 
 def check(seed):
     """Raises whatever goes wrong."""
-    random = random_model(seed)
-    outcome = Outcome(random.features)
+    model, features, refusal = _built(seed)
+    return Outcome(features, [], [], refusal.name) if refusal else compare(model, features)
+
+
+def coverage(seed):
+    """The names of the features and plans that `check` tests, or those of a refusal and what it needs."""
+    model, features, refusal = _built(seed)
+    if refusal:
+        return {refusal.name, *refusal.features}
+    return {*features, *(densities.plan_name(program.plan) for program in _programs(model, features))}
+
+
+def _built(seed):
+    text, options, data, features = random_model(seed)
     try:
-        model = semstan.Model(random.text, random.data, **random.options)
+        return semstan.Model(text, data, **options), features, None
     except semstan.SemstanError as error:
-        outcome.refusal = _deserved(error, random.features, may_sample=bool(MAY_SAMPLE & random.features))
-    else:
-        _compare(model, outcome)
-    return outcome
+        may_sample = bool(MAY_SAMPLE & features) or {"levels", "incomplete categorical covariate"} <= features
+        return None, features, _deserved(error, features, may_sample)
 
 
 def _deserved(error, features, may_sample):
     for refusal in REFUSALS:
-        if refusal.words in str(error) and refusal.features <= features and (may_sample or not refusal.samples):
-            return refusal.name
+        if refusal.words in str(error) and refusal.features <= features and (may_sample or not refusal.if_sampled):
+            return refusal
     raise error
 
 
@@ -86,14 +98,13 @@ def _programs(model, features):
         _deserved(error, features, may_sample=True)
 
 
-def _compare(model, outcome):
+def compare(model, features=frozenset()):
     """Exact likelihoods are compared on all the data, and those that need numerical integration on a few rows."""
     whole, few = model.dataset, _few_rows(model.dataset)
     first = densities.target_of(model)
     values = _valid_values(model, first)
     prior = densities.stan_log_prior(model, values)
-
-    oracle = _oracle(model.spec, values)
+    oracle, outcome = _oracle(model.spec, values), Outcome(features, [], [])
 
     def agrees(what, function, expected=oracle, share=1.0):
         if np.isfinite(expected(whole)).all() and not np.isnan(found := function(whole, 0)).any():
@@ -106,12 +117,12 @@ def _compare(model, outcome):
                 return
         raise AssertionError(f"{what} gives {found - found[0]}, and the oracle {wanted - wanted[0]}")
 
-    for program in _programs(model, outcome.features):
+    for program in _programs(model, features):
         bound = cache(lambda dataset, program=program: densities.target_of(model, program=program, dataset=dataset))
         target = bound(whole) if outcome.plans else first
-        name, points = densities.plan_name(target), np.array([target.point(one) for one in values])
+        name, points = densities.plan_name(program.plan), np.array([target.point(one) for one in values])
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
-        if not outcome.plans:
+        if not outcome.plans or (target.samples_latents and program.plan.method != "conditional"):
             assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-9)
         agrees(
             name,
@@ -128,6 +139,7 @@ def _compare(model, outcome):
     )
     target = densities.prior_target(model)
     assert np.isfinite(target.density([target.point(one) for one in values])).all(), "the prior has no density"
+    return outcome
 
 
 def _oracle(spec, values):

@@ -33,10 +33,9 @@ def programs_of(model):
     return model._problem.programs()
 
 
-def plan_name(target):
-    """Such as "Persons", with how the plan treats the latents that it can't integrate exactly."""
-    name = target.program.plan.method.capitalize()
-    return name + (", quadrature" if target.nodes else ", sampled" if target.samples_latents else "")
+def plan_name(plan):
+    """Such as "persons, sampled": the method, and how it treats the latents that it can't integrate exactly."""
+    return plan.method + (", quadrature" if plan.quadrature else ", sampled" if plan.sampled else "")
 
 
 def prior_target(model):

@@ -50,7 +50,9 @@ def _incomplete(draft, variable):
     if variable.is_outcome:
         yield "incomplete outcome"
         if variable.kind in ("logit", *COUNTS):
-            yield f"incomplete logit or count {'predictor' if variable.predicts else 'outcome'}"
+            yield "incomplete logit or count outcome"
+            if variable.predicts:
+                yield "incomplete logit or count predictor"
     elif variable.kind == "number":
         yield "incomplete continuous covariate"
     elif variable.split:
@@ -58,4 +60,4 @@ def _incomplete(draft, variable):
     else:
         yield "incomplete categorical covariate"
         if any(one.exact and one.is_outcome and variable in one.ancestors() for one in draft.variables):
-            yield "incomplete categories behind an indicator without error"
+            yield "incomplete categories behind an exact indicator"

@@ -171,6 +171,10 @@ def between_level(draft):
     predictors = [draft.covariate(between=True) for _ in range(draft.pick(0, 1, 1))]
     if draft.has("between-level factor", 0.25):
         predictors.append(draft.factor(0.0, between=True, count=3))
+    if predictors and draft.has("between-level mediator", 0.25):
+        mediator = draft.outcome(draft.family(), predictors[0].values, between=True)
+        draft.regress(mediator, predictors[:1])
+        predictors.append(mediator)
     plain = [one for one in within if one.parents and not one.parents[0].between and not one.exact]
     moderated = [one for one in plain if one not in one.ancestors()]
     if predictors and moderated and draft.wants("products", 0.7) and draft.has("cross-level product"):

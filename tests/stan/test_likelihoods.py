@@ -6,7 +6,6 @@ import pytest
 from densities import (
     nearby_values,
     numpy_log_likelihood,
-    plan_name,
     programs_of,
     stan_log_likelihood,
     stan_log_prior,
@@ -136,4 +135,4 @@ def test_nodes_follow_outliers_and_strong_curvature():
 
 def test_a_regression_of_counts_alone_has_no_plan_with_empty_matrices():
     model = semstan.Model("cx1 ~ z", survey(), families={"cx1": "poisson"})
-    assert [plan_name(target_of(model, program=one)) for one in programs_of(model)] == ["Moments", "Conditional"]
+    assert [program.plan.method for program in programs_of(model)] == ["moments", "conditional"]

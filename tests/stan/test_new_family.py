@@ -99,7 +99,7 @@ def test_every_program_has_scipys_density(name, monkeypatch):
     monkeypatch.setattr(joint_density.Unit, "_link", scipy_log_density)
     model = semstan.Model(text, survey(incomplete, clusters=12), families=families, **options)
     assert model.plan.method == method and "_log_p(" in model.stan_code
-    agreement._compare(model, agreement.Outcome(frozenset()))
+    agreement.compare(model)
 
 
 def test_it_is_simulated_fitted_summarized_and_saved(tmp_path):
