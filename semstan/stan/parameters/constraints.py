@@ -1,26 +1,40 @@
-"""The steps that compute the parameters that equalities set, and that enforce the inequalities no bound ensures."""
+"""The steps that compute the parameters that equalities set, and those that inequalities bound.
+
+Where a parameter's bounds depend on others, what is sampled is its distance from its one bound, or its share of the
+way from the lower to the upper. Stan's own bounds can't serve, since those of one vector may not depend on each other.
+An intercept in a constraint is not shifted by centring, so it is read from its `centred` vector, before that step.
+"""
 
 from collections.abc import Iterator, Mapping
 from math import sqrt
 
+import numpy as np
+
+from semstan.analysis.limits import Limit
+from semstan.arrays import Floats
+from semstan.ir import formulas
 from semstan.ir.expressions import Expression as Formula
+from semstan.ir.table import Spec
+from semstan.ir.values import value_of
 from semstan.stan.algebra import constant, scalar, total
-from semstan.stan.expressions import Expression, Name, at, call, joined
+from semstan.stan.expressions import Expression, Name, at, call, infix, joined
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.formulas import stan_formula
 from semstan.stan.parameters.step import Step
+from semstan.stan.parameters.vectors import SD_SYMBOLS
 from semstan.stan.templates import macros
 from semstan.stan.types import stan_type
 
 
 def inequalities(cells: Cells) -> Step:
+    """Rejects what breaks those that no bound ensures."""
     slacks = [_written(cells, formula) for formula in cells.parameters.limits.unsolved]
     return Step(macros("parameters/constraints").slacks(slacks))
 
 
 def equalities(cells: Cells, centred: Mapping[Name, Expression]) -> Iterator[Step]:
-    """With one group. An intercept in a constraint takes no shift, so it is read from its `centred` vector."""
-    spec = cells.parameters.spec
+    """With one group, each is a variable of its own."""
+    spec, write = cells.parameters.spec, macros("parameters/constraints")
     for constraint in spec.constraints:
         row, name = spec.row_of(constraint.parameter), cells.constraint_name(constraint.parameter)
         numbers, source = [weight for _, weight in constraint.weights], joined(name, "_weights")
@@ -32,10 +46,8 @@ def equalities(cells: Cells, centred: Mapping[Name, Expression]) -> Iterator[Ste
         kind = stan_type("real", lower=row.lower, upper=row.upper)
         if row.is_variance:
             kind, value = stan_type("real", lower=sqrt(max(row.lower, 0)), upper=sqrt(row.upper)), call("sqrt", value)
-        write = macros("parameters/constraints").equality
-        yield Step(
-            write(kind, name, value, spec.row_name(row), len(numbers) if row.hidden else None), {source: numbers}
-        )
+        n_weights = len(numbers) if row.hidden else None
+        yield Step(write.equality(kind, name, value, spec.row_name(row), n_weights), {source: numbers})
 
 
 def equalities_in_groups(cells: Cells) -> Iterator[Step]:
@@ -59,3 +71,38 @@ def equalities_in_groups(cells: Cells) -> Iterator[Step]:
 
 def _written(cells: Cells, formula: Formula) -> Expression:
     return stan_formula(formula, lambda parameter: cells.value(int(parameter)))
+
+
+def bounded(cells: Cells, centred: Mapping[Name, Expression]) -> Iterator[Step]:
+    """Each after those in its bounds."""
+
+    def on_table_scale(parameter: str) -> Expression:
+        reference = cells.references[int(parameter)].replaced(centred)
+        return call("square", reference) if cells.parameters.spec.row_of(int(parameter)).is_variance else reference
+
+    vectors = {vector.limit: vector for vector in cells.parameters.vectors}
+    for limit in cells.parameters.limits.bounded:
+        vector, line = vectors[limit], _line(limit)
+        origin, slope = (stan_formula(formula, on_table_scale) for formula in line)
+        place = vector.plain_name
+        value = infix(origin, "-" if line[1] == -1 else "+", place if line[1] in (1, -1) else infix(slope, "*", place))
+        width = slope if limit.is_two_sided and line[1] not in (1, -1) else None
+        yield Step(macros("parameters/constraints").bounded(vector.name, value, width, vector.symbol in SD_SYMBOLS))
+
+
+def place_in_bounds(spec: Spec, limit: Limit, values: Floats) -> Floats:
+    """The distance or the share at the table's values."""
+    origin, slope = _line(limit)
+    place = formulas.call("/", formulas.call("-", str(limit.parameter), origin), slope)
+    return np.atleast_1d(value_of(spec, place, values))
+
+
+def _line(limit: Limit) -> tuple[Formula, Formula]:
+    """The parameter is the first of these, plus the second times what is sampled."""
+    if limit.lower is None:
+        assert limit.upper is not None
+        return limit.upper, -1.0
+    if limit.side is not None:
+        return limit.lower, formulas.call("/", limit.side, formulas.call("abs", limit.side))
+    width = 1.0 if limit.upper is None else formulas.simplified(formulas.call("-", limit.upper, limit.lower))
+    return limit.lower, width

@@ -5,6 +5,7 @@ the model: they keep values in their ranges, meet its constraints, or give the c
 """
 
 from collections.abc import Iterator, Mapping
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,17 @@ from semstan.analysis.priors.coordinates import coefficient_coordinates
 from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.stan.algebra import constant
-from semstan.stan.expressions import Expression, Name, call
+from semstan.stan.expressions import Expression, Name, array_of, call
 from semstan.stan.literals import appended
-from semstan.stan.parameters.bounded import bounded, place_in_bounds
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.centring import Centring
-from semstan.stan.parameters.chordal import from_partial_correlations
-from semstan.stan.parameters.constraints import equalities, equalities_in_groups, inequalities
+from semstan.stan.parameters.constraints import bounded, equalities, equalities_in_groups, inequalities, place_in_bounds
 from semstan.stan.parameters.orthogonal import Orthogonal
-from semstan.stan.parameters.softplus import inverse_softplus, softplus, softplus_scale
+from semstan.stan.parameters.softplus import inverse_softplus, softplus_scale
 from semstan.stan.parameters.step import Step, in_sequence
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Vector
-from semstan.stan.templates import macros
-from semstan.stan.types import stan_type
+from semstan.stan.templates import macros, render
+from semstan.stan.types import Type, stan_type
 
 
 class Parameterization:
@@ -75,14 +74,14 @@ class Parameterization:
     def _steps(self) -> Iterator[Step]:
         cells = self.cells
         centred = {Name(vector.name): self._before_centring(vector) for vector in self.centring.vectors}
-        yield from self._declarations()
+        yield self._declarations()
         yield from self.orthogonal.steps(self.source, self._before_centring)
-        yield softplus(self._softplus)
+        yield Step(render("parameters/softplus", vectors=self._softplus))
         for vector in self.parameters.vectors:
-            if vector.chordal:
-                yield from_partial_correlations(vector.name, vector.chordal, self.spec.n_groups)
-            elif vector.ordered and vector not in self.centring.vectors:
-                yield Step(macros("parameters/declarations").thresholds(vector.name, len(vector.parameters)))
+            if block := vector.chordal:
+                rows, columns = (array_of(place + 1 for place in places) for places in zip(*block.cells, strict=True))
+                places = {"rows": rows, "columns": columns, "groups": self.spec.n_groups}
+                yield Step(render("parameters/chordal", name=vector.name, block=block, **places))
         yield from bounded(cells, centred)
         if cells.grouped and cells.positions:
             yield self._values(centred)
@@ -95,23 +94,19 @@ class Parameterization:
             return Name(f"{vector.name}_centred" if vector in self.centring.vectors else vector.name)
         return self.as_sampled(vector)
 
-    def _declarations(self) -> Iterator[Step]:
-        cells, write = self.cells, macros("parameters/declarations")
-        for vector in self.parameters.vectors:
-            size, bounds = len(vector.parameters), {"lower": vector.lower, "upper": vector.upper}
-            kind = stan_type("vector", size) if vector.softplus else stan_type("vector", size, **bounds)
-            if vector.ordered:
-                kind = stan_type("ordered", vector.ordered, array=[size // vector.ordered])
-            entries = [*map(self._entry, vector.parameters)]
-            yield Step(write.sampled(vector, kind, self.source(vector), entries, cells.grouped))
-        for matrix in self.parameters.matrices:
-            nodes = matrix.block.nodes
-            yield Step(write.matrix(cells.type_per_group(matrix.type, len(nodes)), matrix.name, nodes))
-        for block in self.parameters.blocks:
-            if block.redundant:
-                name, kind = cells.redundant_name(block), cells.type_per_group("vector", len(block.nodes))
-                marks = [[(g, node) in block.redundant for node in block.nodes] for g in range(self.spec.n_groups)]
-                yield Step(write.redundant(kind, name, block.nodes), {name: cells.per_group(marks)})
+    def _declarations(self) -> Step:
+        cells, vectors, groups = self.cells, self.parameters.vectors, range(self.spec.n_groups)
+        singular = {cells.redundant_name(block): block for block in self.parameters.blocks if block.redundant}
+        code = render(
+            "parameters/declarations",
+            vectors=[(v, _type(v), self.source(v), [*map(self._entry, v.parameters)]) for v in vectors],
+            matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m) for m in self.parameters.matrices],
+            singular_blocks=[(cells.type_per_group("vector", len(b.nodes)), n, b.nodes) for n, b in singular.items()],
+            thresholds=[vector for vector in vectors if vector.ordered and vector not in self.centring.vectors],
+            grouped=cells.grouped,
+        )
+        marks = {name: [[(g, node) in b.redundant for node in b.nodes] for g in groups] for name, b in singular.items()}
+        return Step(code, {name: cells.per_group(own) for name, own in marks.items()})
 
     def _entry(self, parameter: int) -> str:
         """A parameter's row, with its label or the coordinates that it is sampled in."""
@@ -137,3 +132,10 @@ class Parameterization:
         }
         code = macros("parameters/cells").values(len(cells.positions), appended("row", pieces), cells.group_rows)
         return Step(code, data)
+
+
+def _type(vector: Vector) -> Type:
+    size = len(vector.parameters)
+    if vector.ordered:
+        return stan_type("ordered", vector.ordered, array=[size // vector.ordered])
+    return stan_type("vector", size, lower=-inf if vector.softplus else vector.lower, upper=vector.upper)

@@ -81,10 +81,8 @@ def _stated(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step
         scale = None if row.is_covariance else x
         if row.is_covariance and (prior.family, prior.arguments) == ("beta", (1.0, 1.0)):
             prior = Prior("uniform", (-1.0, 1.0))
-        if (
-            row.is_covariance
-            and cells.system[row.outcome].covariances[Node(row.rhs, row.level)] in cells.parameters.direct
-        ):
+        other = Node(row.rhs, row.level)
+        if row.is_covariance and cells.system[row.outcome].covariances[other] in cells.parameters.direct:
             variances = [cells.variance_product(spec.row_of(parameter)) for parameter in members]
             if set(variances) != {ONE}:
                 scale = call("sqrt", _together(cells, variances))

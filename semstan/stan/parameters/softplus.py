@@ -4,24 +4,17 @@ Above the scale that is linear in what is sampled, and below it exponential. Sta
 be near 0 a long left tail and a steep right one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from semstan.analysis.starts.scales import row_units
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Spec
-from semstan.stan.parameters.step import Step
 from semstan.stan.parameters.vectors import Vector
-from semstan.stan.templates import render
 
 SD_SCALE = 0.15  # times the variable's SD
 GAP_SCALE = 0.05  # for the distance from a bound, in standardized units
-
-
-def softplus(vectors: Sequence[Vector]) -> Step:
-    """Its data, which depend on the variables' SDs, come from `softplus_scale`."""
-    return Step(render("parameters/softplus", vectors=[(v.plain_name, len(v.parameters)) for v in vectors]))
 
 
 def softplus_scale(spec: Spec, vector: Vector, sds: Mapping[Node, float]) -> Floats:

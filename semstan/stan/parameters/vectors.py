@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from semstan.analysis.limits import Limit, limits
 from semstan.analysis.priors.coordinates import orthogonal_covariances
 from semstan.analysis.priors.covariances import ChordalBlock, CovarianceBlock, chordal_blocks, covariance_blocks
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.ir.prior import JOINT, Prior
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
@@ -30,9 +30,6 @@ SYMBOLS = {
 }
 SD_SYMBOLS = ("psi", "sigma")
 
-# What the parameters of one `Vector` have in common.
-type _Kind = tuple[str, float, float, int, bool, ChordalBlock | None, Limit | None]
-
 
 @dataclass(frozen=True)
 class Vector:
@@ -43,15 +40,15 @@ class Vector:
     `softplus` then describe its place within its bounds.
     """
 
-    name: str
     symbol: str
-    parameters: tuple[int, ...]
     lower: float
     upper: float
-    ordered: int
-    softplus: bool
+    ordered: int = 0
+    softplus: bool = False
     chordal: ChordalBlock | None = None
     limit: Limit | None = None
+    name: str = ""
+    parameters: tuple[int, ...] = ()
 
     @property
     def plain_name(self) -> str:
@@ -86,7 +83,9 @@ class Parameters:
         self.blocks = covariance_blocks(shared)
         self.direct = {index for block in self.blocks for index in block.direct}
         self.matrices = list(self._matrices(latent_covariance))
-        self.in_matrices = {index for matrix in self.matrices for index in self._covered(matrix).values()}
+        self.in_matrices = {index for matrix in self.matrices for index in matrix.block.pairs.values()} | {
+            shared.system[node].variance for m in self.matrices if m.type == "cov_matrix" for node in m.block.nodes
+        }
         self.ordered_runs = self._ordered_runs()
         self.limits = limits(self.spec)
         self.vectors = list(self._vectors(softplus))
@@ -104,14 +103,13 @@ class Parameters:
 
     def to_stan(self, values: Floats) -> dict[str, Any]:
         """One set of the table's values as the vectors and matrices of the program."""
-        values = orthogonal_covariances(self.shared, values)
-        scaled = self._rescale(values, to_stan=True)
-        stan: dict[str, Any] = {v.name: scaled[[self._place(p) for p in v.parameters]] for v in self.vectors}
+        values, stan = self._times_sds(orthogonal_covariances(self.shared, values), power=-1), {}
+        for vector in self.vectors:
+            own = values[[self.spec.holders[parameter][0] for parameter in vector.parameters]]
+            stan[vector.name] = np.sqrt(own) if vector.symbol in SD_SYMBOLS else own
         for matrix in self.matrices:
-            full = np.tile(np.eye(len(matrix.block.nodes)), (self.spec.n_groups, 1, 1))
-            source = values if matrix.type == "cov_matrix" else scaled
-            for (i, j), index in self._covered(matrix).items():
-                full[:, i, j] = full[:, j, i] = source[np.array(self.shared.places[index])]
+            full = values[self._rows(matrix)]
+            full = full if matrix.type == "cov_matrix" else np.where(np.eye(full.shape[-1]), 1.0, full)
             full = np.linalg.cholesky(full) if matrix.type == "cholesky_factor_corr" else full
             stan[matrix.name] = full if self.grouped else full[0]
         return stan
@@ -125,35 +123,29 @@ class Parameters:
         for matrix in self.matrices:
             full = stan[matrix.name] if self.grouped else stan[matrix.name][..., None, :, :]
             full = full @ full.mT if matrix.type == "cholesky_factor_corr" else full
-            for (i, j), index in self._covered(matrix).items():
-                found |= {row.parameter: full[..., g, i, j] for g, row in enumerate(self.shared.rows(index))}
-        return orthogonal_covariances(
-            self.shared, self._rescale(complete(self.spec, found), to_stan=False), inverse=True
-        )
+            for (group, i, j), place in np.ndenumerate(self._rows(matrix)):
+                if i < j or (i == j and matrix.type == "cov_matrix"):
+                    found[self.spec.rows[place].parameter] = full[..., group, i, j]
+        return orthogonal_covariances(self.shared, self._times_sds(complete(self.spec, found), power=1), inverse=True)
 
-    def _place(self, parameter: int) -> int:
-        return next(
-            index for index in self.spec.holders[parameter] if self.spec.rows[index] is self.spec.row_of(parameter)
-        )
+    def _rows(self, matrix: Matrix) -> Ints:
+        """The full table's row for each group and each entry."""
+        return np.array([self.shared.covariance_rows(matrix.block.nodes, group) for group in range(self.spec.n_groups)])
 
-    def _rescale(self, values: Floats, to_stan: bool) -> Floats:
-        """Covariances as the correlations that Stan samples, with variances as SDs; or correlations as covariances."""
+    def _times_sds(self, values: Floats, power: int) -> Floats:
+        """With the correlations that Stan samples turned into covariances, or with a power of -1, the reverse."""
         as_covariances = {index for m in self.matrices if m.type == "cov_matrix" for index in m.block.pairs.values()}
         triples = [
             (place, *(self.shared.places[self.shared.system[node].variance or 0][group] for node in pair))
             for block in self.blocks
             for pair, index in block.pairs.items()
-            if index not in self.direct | as_covariances
+            if index not in self.direct and index not in as_covariances
             for group, place in enumerate(self.shared.places[index])
             if place is not None and self.spec.rows[place].free
         ]
+        rows, first, second = np.array(triples, dtype=np.intp).reshape(-1, 3).T
         values = values.copy()
-        if triples:
-            rows, first, second = np.array(triples).T
-            values[..., rows] *= np.sqrt(values[..., first] * values[..., second]) ** (-1 if to_stan else 1)
-        if to_stan:
-            variances = [index for index, row in enumerate(self.spec.rows) if row.is_variance]
-            values[..., variances] = np.sqrt(values[..., variances])
+        values[..., rows] *= np.sqrt(values[..., first] * values[..., second]) ** power
         return values
 
     def _matrices(self, latent_covariance: str) -> Iterator[Matrix]:
@@ -169,16 +161,7 @@ class Parameters:
                 kind, name = "corr_matrix", "Omega"
             else:
                 kind, name = "cholesky_factor_corr", "L_Omega"
-            counts[name] += 1
-            yield Matrix(name if counts[name] == 1 else f"{name}_{counts[name]}", kind, block, prior)
-
-    def _covered(self, matrix: Matrix) -> dict[tuple[int, int], int]:
-        """The shared row behind each cell of a matrix's upper triangle."""
-        nodes = matrix.block.nodes
-        cells = {(nodes.index(a), nodes.index(b)): index for (a, b), index in matrix.block.pairs.items()}
-        if matrix.type == "cov_matrix":
-            cells |= {(i, i): self.shared.system[node].variance or 0 for i, node in enumerate(nodes)}
-        return cells
+            yield Matrix(_numbered(name, counts), kind, block, prior)
 
     def _ordered_runs(self) -> dict[int | None, tuple[int | None, ...]]:
         """For each threshold that can live in an `ordered` vector, the parameters of that vector."""
@@ -195,10 +178,10 @@ class Parameters:
 
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
-        members: dict[_Kind, dict[Any, None]] = {}
+        members: dict[Vector, dict[Any, None]] = {}  # of each vector, which is as yet nameless and empty
         for block in chordal_blocks(self.shared, self.blocks):
             by_group = zip(*map(self.shared.rows, block.indices), strict=True)
-            members["rho", -1, 1, 0, False, block, None] = {row.parameter: None for rows in by_group for row in rows}
+            members[Vector("rho", -1, 1, chordal=block)] = {row.parameter: None for rows in by_group for row in rows}
         placed, bounded = derived.union(*members.values()), {one.parameter: one for one in self.limits.bounded}
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):
@@ -209,14 +192,15 @@ class Parameters:
                     lower, upper = 0, 1 if limit.is_two_sided else inf
                 run = self.ordered_runs.get(row.parameter, ())
                 tuned = softplus and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
-                kind: _Kind = self.symbol(index), lower, upper, len(run), tuned, None, limit
+                kind = Vector(self.symbol(index), lower, upper, len(run), tuned, limit=limit)
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
-        order = [*SYMBOLS.values(), *(kind[0] for kind in members)]
-        for kind in sorted(members, key=lambda kind: (order.index(kind[0]), -len(members[kind]))):
-            symbol = kind[0]
-            stem = f"{symbol}_free" if self.grouped else symbol
-            counts[stem] += 1
-            yield Vector(
-                stem if counts[stem] == 1 else f"{stem}_{counts[stem]}", symbol, tuple(members[kind]), *kind[1:]
-            )
+        order = [*SYMBOLS.values(), *(kind.symbol for kind in members)]
+        for kind in sorted(members, key=lambda kind: (order.index(kind.symbol), -len(members[kind]))):
+            name = _numbered(f"{kind.symbol}_free" if self.grouped else kind.symbol, counts)
+            yield replace(kind, name=name, parameters=tuple(members[kind]))
+
+
+def _numbered(name: str, counts: Counter[str]) -> str:
+    counts[name] += 1
+    return name if counts[name] == 1 else f"{name}_{counts[name]}"

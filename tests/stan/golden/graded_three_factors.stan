@@ -129,10 +129,11 @@ parameters {
   vector[N] k_z;  // standardized by its mean and SD given the person's data
 }
 transformed parameters {
+  vector[27] tau = stacked(tau_ordered);
+
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
   vector<lower=0>[4] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-  vector[27] tau = stacked(tau_ordered);
 }
 model {
   // Priors

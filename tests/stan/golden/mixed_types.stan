@@ -102,10 +102,11 @@ parameters {
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
+  vector[3] tau = stacked(tau_ordered);
+
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
   vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-  vector[3] tau = stacked(tau_ordered);
 }
 model {
   // Priors
