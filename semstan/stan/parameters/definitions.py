@@ -13,18 +13,19 @@ from semstan.stan.parameters.formulas import Real, stan_formula
 from semstan.stan.templates import render
 
 WRITABLE = {*FUNCTIONS, *"+-*/^"} - {"qnorm"}
-LONGEST = 800  # characters: Stan nests each operator of a longer definition, and stanli stops at 512 levels
+MOST_OPERATORS = 200  # Stan nests two levels for each, and stanli stops at 512
 
 
 def definitions(cells: Cells) -> Code:
     """Outside its block stands a note, for the opening comment, on those that the program can't compute."""
     spec, written, left_out = cells.parameters.spec, [], []
     labelled = {row.label: place for place, row in reversed(list(enumerate(spec.rows))) if row.label}
-    used = {name for one in spec.definitions if len(one.text) <= LONGEST for name in names(one.expression)}
+    short = [one for one in spec.definitions if sum(map(one.text.count, "+-*/^(")) <= MOST_OPERATORS]
+    used = {name for one in short for name in names(one.expression)}
     known = {label: value for label in used & labelled.keys() if (value := _row(cells, labelled[label])) is not None}
     for definition in spec.definitions:
         formula = definition.expression
-        if len(definition.text) > LONGEST or set(names(formula)) - known.keys() or not _is_safe(formula, labelled):
+        if definition not in short or set(names(formula)) - known.keys() or not _is_safe(formula, labelled):
             left_out.append(definition.name)
             continue
         # Stan keeps these endings for functions.
