@@ -6,7 +6,7 @@ import pytest
 from made_up_fits import made_up, noise
 from spec_helpers import CFA, build, covariances, refusal
 
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 from semstan.ir.text import outcome_advice
 
 GROUPS = {"group": "site"}

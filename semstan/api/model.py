@@ -10,8 +10,8 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from semstan.analysis import identification
 from semstan.analysis.ambiguity import unambiguous_spec
+from semstan.analysis.identification import diagnosis
 from semstan.analysis.priors.listing import prior_records
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
@@ -214,7 +214,7 @@ def text_of(model: ModelText) -> str:
     if isinstance(model, os.PathLike) or (
         isinstance(model, str) and (os.path.exists(model) or _FILE_NAME.fullmatch(model))
     ):
-        from semstan.data.files import read_model
+        from semstan.data.files.text import read_model
 
         return read_model(model)
     return model
@@ -224,7 +224,7 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
     options, text = checked(**keywords), text_of(model)
     if data is None:
         spec = unambiguous_spec(text, options, None)
-        return text, Problem.of(spec, options, (), identification.problem(spec))
+        return text, Problem.of(spec, options, (), diagnosis.problem(spec))
 
     from semstan.data import source
     from semstan.data.full_model import completed, completed_by_auxiliaries
@@ -232,7 +232,7 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
     sources = source.load(data, options, named_columns(text))
     spec = unambiguous_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
-    problem = Problem.of(full, options, datasets, identification.problem(spec))
+    problem = Problem.of(full, options, datasets, diagnosis.problem(spec))
     if other := completed_by_auxiliaries(spec, sources, options):
         problem = replace(problem, with_auxiliaries=Problem.of(*other))
     return text, problem

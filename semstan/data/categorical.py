@@ -2,9 +2,13 @@
 
 Each is regressed on the complete covariates and on the categorical ones before it. Within clusters, each of its
 logits has a random intercept too.
+
+A skewed covariate with few values counts as categorical. A normal model can't put missing values in a long tail, so
+where they go missing by the outcome it overstates the slope: by a fifth for a count with a mean of 0.5. A symmetric
+distribution does no such harm, however few its values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
 from math import log
@@ -12,11 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Ints
+from semstan.arrays import Floats, Ints
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import completion_counts, filled, require_few_completions
 from semstan.data.dataset import Dataset
-from semstan.data.skewed import with_few_values
 from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import LOGIT, Categorical, Distributional, Node, Row, Spec
@@ -24,6 +27,10 @@ from semstan.ir.table import LOGIT, Categorical, Distributional, Node, Row, Spec
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler
 MOST_MISSING = 0.1  # of a split binary covariate, for each row that has its rarer value
+LEAST_SKEWNESS = 1.0
+LEAST_MISSING = 0.05  # of the rows, for skewness to matter; fewer hardly move a slope
+MOST_VALUES = 10  # for a multinomial model
+MOST_COMPLETIONS = 10  # for each row of the data, on average
 
 
 def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, ...]:
@@ -158,3 +165,32 @@ def split_binary_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
             )
         if missing:
             yield f"{name} is split into normal parts at the two levels, so its few missing values count as normal."
+
+
+def skewed(dataset: Dataset, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Each with its number of values. The skewness must be beyond three standard errors too."""
+    for name in names:
+        column = dataset.column(name)
+        seen = column[~np.isnan(column)]
+        if len(seen) > (1 - LEAST_MISSING) * len(column) or (count := len(np.unique(seen))) < 3:
+            continue
+        skewness = np.mean((seen - seen.mean()) ** 3) / seen.std() ** 3
+        if abs(skewness) > max(LEAST_SKEWNESS, 3 * np.sqrt(6 / len(seen))):
+            yield name, count
+
+
+def with_few_values(dataset: Dataset, names: Iterable[str], completions: Floats) -> Iterator[str]:
+    """The skewed ones whose values can be categories, given the number of `completions` that each row has already."""
+    for name, count in skewed(dataset, names):
+        more = completions * np.where(np.isnan(dataset.column(name)), count, 1)
+        if count <= MOST_VALUES and more.mean() <= MOST_COMPLETIONS:
+            completions = more
+            yield name
+
+
+def skewness_notes(dataset: Dataset, normal: Iterable[str]) -> Iterator[str]:
+    if names := [name for name, _ in skewed(dataset, normal)]:
+        yield (
+            f"The normal model suits the skewed {', '.join(names)} badly, which biases slopes if values go missing by "
+            "the outcome. Use a transformation that is more nearly normal, or pass imputed frames."
+        )

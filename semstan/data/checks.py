@@ -1,15 +1,17 @@
-"""Data from which the model can't be estimated, refused with the name of the column."""
+"""Data from which the model can't be estimated are refused, with the name of the column. Sparse data get a note."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from semstan.data.coding import dummy_origins
+from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample, dependencies
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, abridged
 from semstan.ir.table import ROW_LEVEL, Row, Spec
 
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
@@ -17,6 +19,7 @@ LEAVE_OUT = (
     "Leave it out of that group with group: blocks (where latent means are 0 unless written, as in f ~ 1), "
     "or drop the group."
 )
+NAMED = 5  # parameters in one note
 
 
 def check(dataset: Dataset, spec: Spec) -> None:
@@ -204,3 +207,53 @@ class _LevelCheck:
     def _holds(self, names: list[str]) -> bool:
         """Whether the last column follows from the others in every row that has them all."""
         return names[-1] in dependencies(self._complete(names), names)
+
+
+def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
+    """Notes on sparse data, such as empty categories, where estimates rest on their priors."""
+    for name in spec.categories:
+        yield from _empty_categories(dataset, spec, name)
+    for group, sample in enumerate(dataset.sample.groups):
+        if sample.n <= len(sample.names):
+            rows = f"{sample.n} rows{in_group(spec, group)}"
+            yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
+    if unseen := [spec.row_name(row) for row in _never_paired(dataset, spec)]:
+        yield (
+            f"No row has both variables of {abridged(unseen, NAMED)}. Such an estimate rests on its prior, "
+            "unless the rest of the model decides it."
+        )
+
+
+def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
+    categories = spec.categories[name]
+    cells = dataset.group * (len(categories) + 1) + np.nan_to_num(dataset.column(name)).astype(np.intp)
+    counts = np.bincount(cells, minlength=spec.n_groups * (len(categories) + 1)).reshape(spec.n_groups, -1)[:, 1:]
+    empty = [
+        as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
+        for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
+    ]
+    if empty:
+        yield (
+            f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
+            "their priors, unless they are held equal to others."
+        )
+
+
+def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
+    """The free covariances and slopes of two variables that are never observed together, even through indicators."""
+    for (group, level), rows in () if dataset.sample.complete else own_rows(spec).items():
+        pairs, columns = dataset.sample.groups[group].pairs, _columns(dataset, spec, group)
+        for row in rows if level == ROW_LEVEL else ():
+            left, right = (columns.get(name) for name in (row.lhs, row.rhs))
+            if row.op in ("~", "~~") and left and right and not pairs[np.ix_(sorted(left), sorted(right))].any():
+                yield row
+
+
+def _columns(dataset: Dataset, spec: Spec, group: int) -> dict[str, set[int]]:
+    """The places of the columns in which each variable shows: its own, or those of its indicators and theirs."""
+    found = {name: {place} for place, name in enumerate(dataset.names)}
+    loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not row.is_zero]
+    for _ in {row.lhs for row in loadings}:  # once for each order that a factor could have
+        for row in loadings:
+            found[row.lhs] = found.get(row.lhs, set()) | found.get(row.rhs, set())
+    return found

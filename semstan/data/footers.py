@@ -6,8 +6,7 @@ from math import prod
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.outliers import FAR, is_usual_code
-from semstan.data.tails import is_far
+from semstan.data.outliers import FAR, is_far, is_usual_code
 
 TAIL = 8  # rows that are searched
 LEAST_COUNT = 10  # below which a rating may well be the number of rows above it

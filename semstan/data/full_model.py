@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from semstan.data.auxiliary import prepare_with_auxiliaries, saturated_correlates, with_auxiliary_rows, with_note
-from semstan.data.cluster_parts import add_cluster_means, with_cluster_means, without_cluster_means
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import filled
-from semstan.data.covariates import with_covariate_model
+from semstan.data.covariates import add_cluster_means, with_cluster_means, with_covariate_model, without_cluster_means
 from semstan.data.dataset import Dataset
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source

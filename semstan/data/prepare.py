@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Floats, Ints
-from semstan.data.checks import check, check_predicting_outcomes
+from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
 from semstan.data.clusters import as_fitted, cluster_codes, cluster_ids, spread
 from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
 from semstan.data.completions import categorical_columns
@@ -16,7 +16,6 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.selection import Selection
 from semstan.data.source import Source, read
-from semstan.data.sparseness import sparse_notes
 from semstan.data.undeclared_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec

@@ -10,9 +10,8 @@ from semstan.data.clusters import cluster_variables
 from semstan.data.column import Column
 from semstan.data.dataset import Dataset
 from semstan.data.missing_codes import codes_of, has_all_codes_listed
-from semstan.data.outliers import MOST_CODES, Role, is_usual_code, suspected_codes
+from semstan.data.outliers import FEW, MOST_CODES, Role, is_usual_code, suspected_codes
 from semstan.data.source import Source
-from semstan.data.tails import FEW
 from semstan.errors import SemstanError, abridged
 from semstan.ir.table import Spec
 from semstan.options import Options

@@ -6,9 +6,8 @@ from functools import cached_property
 
 from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.priors.coordinates import plausible_starts
-from semstan.analysis.priors.defaults import with_prior_units, with_priors
-from semstan.analysis.priors.influence import with_wider_priors
-from semstan.analysis.priors.typical import Typical, typical
+from semstan.analysis.priors.defaults import with_prior_units, with_priors, with_wider_priors
+from semstan.analysis.scales import Typical, typical
 from semstan.analysis.signs import Reflection, reflections, with_sign_bounds
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats

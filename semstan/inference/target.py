@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.scales import Typical
 from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.choice import stanli_engine

@@ -11,7 +11,7 @@ from itertools import compress
 
 import numpy as np
 
-from semstan.analysis.priors.influence import Influence, prior_units
+from semstan.analysis.priors.density import Influence, prior_units
 from semstan.arrays import Flags
 from semstan.inference.initialization import initialize
 from semstan.inference.posterior import Posterior

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from semstan.analysis.starts.scales import row_units, variable_scales
+from semstan.analysis.scales import row_units, variable_scales
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset

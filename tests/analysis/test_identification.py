@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from spec_helpers import CFA, build, pointed_at
 
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 from semstan.analysis.identification.modular import PRIME, echelon, times, total_effects
 from semstan.analysis.identification.rank import GenericPoint
 from semstan.ir.values import complete

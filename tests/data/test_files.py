@@ -7,7 +7,7 @@ import pytest
 from prepared import prepared
 
 from semstan import Model, SemstanError
-from semstan.data.files import read_model
+from semstan.data.files.text import read_model
 from semstan.data.source import load
 from semstan.options import Options
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from semstan.data.pseudo_rows import pseudo_rows
+from semstan.data.sufficient import pseudo_rows
 
 
 @pytest.mark.parametrize("rounding", [0, 1e-12], ids=["continuous", "whole but for rounding"])

@@ -1,7 +1,7 @@
 import pytest
 from spec_helpers import CFA, Facts, build, is_one_parameter, refusal, row, rows, values
 
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 
 ITEMS = "f =~ u1 + u2 + u3 + v1"
 

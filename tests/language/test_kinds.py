@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal
 from spec_helpers import CFA, build, refusal, values
 
 import semstan
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 from semstan.errors import SemstanError
 from semstan.simulation.experiment import Experiment, Scenario
 from semstan.simulation.study import Intervals

@@ -1,7 +1,7 @@
 import pytest
 from spec_helpers import build, covariances, is_one_parameter, refusal, row, values
 
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 from semstan.ir.equations import equations
 from semstan.ir.table import Level, Node
 

@@ -4,7 +4,7 @@ from model_text import model_text
 from random_models.strategies import damaged_models, models
 from spec_helpers import build
 
-from semstan.analysis.identification import problem
+from semstan.analysis.identification.diagnosis import problem
 from semstan.errors import SemstanError
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))

@@ -1,12 +1,17 @@
 """Why a model is not identified, and what would mend it."""
 
-from semstan.analysis.identification.causes import cause
+from collections.abc import Iterator
+from dataclasses import replace
+
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
 from semstan.errors import SemstanError, abridged
-from semstan.ir.table import ROW_LEVEL, Spec
-from semstan.ir.text import statement
+from semstan.ir.constraints import Constraint
+from semstan.ir.table import ROW_LEVEL, Row, Spec
+from semstan.ir.text import fresh_labels, quoted, statement
 
 NAMED = 8  # parameters in one message
+MOST_TRIED = 6  # variables; the remedies of each cost a test of rank
+GENERAL = "it has more free parameters than its means and covariances can tell apart. Fix or equate some."
 
 
 def problem(spec: Spec) -> SemstanError | None:
@@ -73,3 +78,158 @@ def _explained(spec: Spec, found: NullSpace) -> SemstanError:
         "or informative priors of your own on these parameters.",
         span,
     )
+
+
+def cause(spec: Spec, rows: list[Row], dimension: int) -> tuple[str, str | None]:
+    """The sentences, and the variable that they are about. `rows` are those that the data cannot determine."""
+    causes = _Causes(spec, rows, dimension)
+    latents = {(row.lhs, row.level): row for row in reversed(rows) if row.lhs in spec.level(row.level).latents}
+    for row in sorted(latents.values(), key=rows.index)[:MOST_TRIED]:
+        for sentences in causes.of_latent(row):
+            return sentences, row.lhs
+    for row in [row for row in rows if row.lhs in spec.categories and (row.is_variance or row.op == "~1")][:MOST_TRIED]:
+        if fix := causes.remedies.fixing(row, float(row.is_variance)):
+            return (
+                f"the latent response of {row.lhs} has no {'unit' if row.is_variance else 'origin'}. "
+                f"Fix it ({fix}), or fix thresholds or hold them equal across groups."
+            ), row.lhs
+    return GENERAL, None
+
+
+class _Causes:
+    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
+        self.spec, self.rows, self.remedies = spec, rows, Remedies(spec, rows, dimension)
+
+    def of_latent(self, row: Row) -> Iterator[str]:
+        name = row.lhs
+        block = [one for one in self.spec.rows if (one.group, one.level) == (row.group, row.level) and not one.is_zero]
+        loadings = [one for one in block if one.op == "=~" and one.lhs == name]
+        causes = [one for one in block if one.is_coefficient and one.outcome == (name, row.level)]
+        effects = [one for one in block if one.is_coefficient and name in one.predictors]
+        variance, mean = self._undetermined(row, name, "~~"), self._undetermined(row, name, "~1")
+        if loadings and not causes and not any(one.is_variance and one.lhs == name for one in block):
+            groups = {one.group: "NA" for one in self.rows if one.lhs == name}
+            free = statement(self.spec, [(Row(name, "~~", name, level=row.level), groups)])
+            yield f"{name} does not vary, since its variance is 0. Free it ({free})."
+        links = loadings or causes + effects
+        if variance and all(one.random or one in self.rows for one in links):
+            yield from self._scale(variance, loadings, causes, effects)
+        if mean:
+            yield from self._origin(mean, loadings)
+        if len(loadings) == 2 and (fix := self.remedies.equating(*loadings)):
+            yield (
+                f"{name} has only two indicators, and too little else relates to it. If they correlate positively, "
+                f"make their loadings equal ({fix}), add a third indicator, or give a loading an informative prior."
+            )
+        if len(loadings) == 1:
+            yield from self._single_indicator(loadings[0])
+        if variance and causes and len(loadings) < 2 and (fix := self.remedies.fixing(variance, 0)):
+            yield f"the residual of {name} cannot be told from others. If its predictors determine it, write {fix}."
+
+    def _undetermined(self, near: Row, name: str, op: str) -> Row | None:
+        """A variable's variance or intercept at the level of `near`, if the data cannot determine it."""
+        wanted = Row(name, op, name if op == "~~" else "", level=near.level).slot
+        return next((row for row in self.rows if row.slot == wanted), None)
+
+    def _scale(self, variance: Row, loadings: list[Row], causes: list[Row], effects: list[Row]) -> Iterator[str]:
+        # A residual variance of 1 would bound what a phantom's predictors explain.
+        marker = next((row for row in loadings or causes or effects if not row.random), None)
+        fixes = {
+            "a loading" if loadings else "a path": marker and self.remedies.fixing(marker, 1),
+            "its variance": self.remedies.fixing(variance, 1) if loadings or not causes else None,
+        }
+        if offers := " or ".join(f"{what} ({fix})" for what, fix in fixes.items() if fix):
+            yield f"{variance.lhs} has no scale. Fix {offers}."
+        elif not loadings:
+            yield f"{variance.lhs} has no scale. Give it indicators."
+
+    def _origin(self, mean: Row, loadings: list[Row]) -> Iterator[str]:
+        name, items = mean.lhs, [row.rhs for row in loadings]
+        if len(loadings) > 1 and all(row.value is not None and not row.random for row in loadings):
+            # Loadings that are all fixed are those of growth, whose means are the point of the model.
+            if all(self._undetermined(mean, item, "~1") for item in items):
+                zero = f"{' + '.join(map(quoted, items))} ~ 0*1"
+                yield f"{name} has no origin. For a growth curve, fix its indicators' intercepts ({zero})."
+            if (equal := self._equal_thresholds(items)) and (fix := self.remedies.fixing(mean, 0)):
+                text = f" ({fix})" if all(row.value == 1 for row in loadings) else ""
+                yield (
+                    f"{name} has no origin. For a growth curve, hold the thresholds equal over time ({equal}), and fix "
+                    f"the mean of the intercept factor alone{text}."
+                )
+        if fix := self.remedies.fixing(mean, 0):
+            yield f"{name} has no origin. Fix its mean ({fix}), or an indicator's intercept or threshold."
+
+    def _equal_thresholds(self, items: list[str]) -> str | None:
+        """For items that have the same categories, and thresholds of their own."""
+        spec = self.spec
+        categories = {spec.categories.get(item, ()) for item in items}
+        if len(categories) > 1 or any(row.label for row in spec.rows if row.is_threshold and row.lhs in items):
+            return None
+        labels = fresh_labels(spec, len(categories.pop()) - 1)
+        cuts = " + ".join(f"{label}*t{number}" for number, label in enumerate(labels, 1))
+        return f"{' + '.join(map(quoted, items))} | {cuts}" if cuts else None
+
+    def _single_indicator(self, loading: Row) -> Iterator[str]:
+        name, item = loading.lhs, loading.rhs
+        if item in self.spec.families:
+            yield f"{name} has one indicator, whose error cannot be told from it. Add more, or use {item} in its place."
+        elif (residual := self._undetermined(loading, item, "~~")) and (fix := self.remedies.fixing(residual, 0)):
+            yield (
+                f"{name} has one indicator. Add more, or fix the residual variance of {item}: at 0 ({fix}), or if you "
+                "know its reliability, at its variance times (1 - reliability)."
+            )
+
+
+class Remedies:
+    """Restrictions to offer. `rows` are those that move along the null space, which has this `dimension`.
+
+    One is offered only if each parameter that it removes takes a dimension from the null space: then it restricts
+    nothing that the data could have told.
+    """
+
+    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
+        self.spec, self.rows, self.dimension = spec, rows, dimension
+
+    def fixing(self, row: Row, value: float) -> str | None:
+        """The text that fixes a row in the groups that need it."""
+        for rows in self._choices(row):
+            numbers = {one.parameter for one in rows if one.parameter is not None}
+            if self._only_identifies([Constraint(number, value, ()) for number in numbers]):
+                return statement(self.spec, [(row, {one.group: f"{value:g}" for one in rows})])
+        return None
+
+    def equating(self, one: Row, other: Row) -> str | None:
+        """The text that makes two loadings of a factor equal in each group."""
+        by_group = [{row.group: row for row in self.spec.rows if row.slot == each.slot} for each in (one, other)]
+        pairs = {group: (row, by_group[1][group]) for group, row in by_group[0].items() if group in by_group[1]}
+        if any(row.random or row.label for pair in pairs.values() for row in pair):
+            return None
+        equalities = {group: _equality(*pair) for group, pair in pairs.items()}
+        distinct = [equality for equality in dict.fromkeys(equalities.values()) if equality]
+        if None in equalities.values() or not self._only_identifies(distinct):
+            return None
+        labels: dict[Constraint | None, str] = dict(zip(distinct, fresh_labels(self.spec, len(distinct)), strict=True))
+        modifiers = {group: labels[equality] for group, equality in equalities.items()}
+        return statement(self.spec, [(one, modifiers), (other, modifiers)])
+
+    def _choices(self, row: Row) -> Iterator[list[Row]]:
+        """A row in every group in which it moves, and then in the first of them alone."""
+        moving = [other for other in self.rows if other.slot == row.slot]
+        if moving:
+            yield moving
+        if len({other.parameter for other in moving}) > 1:
+            yield moving[:1]
+
+    def _only_identifies(self, restrictions: list[Constraint]) -> bool:
+        if len(restrictions) > self.dimension:
+            return False
+        point = GenericPoint(replace(self.spec, constraints=(*restrictions, *self.spec.constraints)), seed=1)
+        return point.has_density and point.null_space().dimension == self.dimension - len(restrictions)
+
+
+def _equality(one: Row, other: Row) -> Constraint | None:
+    for free, rest in ((other, one), (one, other)):
+        if free.parameter is not None:
+            weights = () if rest.parameter is None else ((rest.parameter, 1.0),)
+            return Constraint(free.parameter, rest.value or 0.0, weights)
+    return None

@@ -12,11 +12,9 @@ from math import inf, sqrt
 
 import numpy as np
 
-from semstan.analysis.priors.centring import centrable, is_group_difference
-from semstan.analysis.priors.design import Design, Product
-from semstan.analysis.priors.effects import Effect, Effects, effect_sets
-from semstan.analysis.priors.latent_centres import LatentCentres
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference
+from semstan.analysis.priors.design import Design, Effect, Effects, Product, effect_sets
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Term, connected

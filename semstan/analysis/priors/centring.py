@@ -6,8 +6,11 @@ on coefficients and on the centred means of a variable's causes, so the Jacobian
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import combinations
 from math import inf
 from operator import add, mul
 from typing import Any
@@ -15,9 +18,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.ir.equations import Term, ancestors
-from semstan.ir.prior import Place
+from semstan.ir.prior import Place, Products
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row, Spec
@@ -150,3 +154,81 @@ class NumericShifts(Shifts[Floats]):
             own = shift[..., row.group] - (shift[..., 0] if is_group_difference(self.shared, row) else 0)
             steps[..., full.holders[parameter]] = (own if row.is_threshold else -own)[..., None]
         return steps
+
+
+@dataclass(frozen=True)
+class Polynomial[T: (int, Node)]:
+    """A weight for each monomial. Weights of 0 stay, so that no program depends on data values."""
+
+    weights: Mapping[tuple[T, ...], float]
+
+    def __add__(self, other: "Polynomial[T]") -> "Polynomial[T]":
+        keys = {**self.weights, **other.weights}
+        return Polynomial({key: self.weights.get(key, 0.0) + other.weights.get(key, 0.0) for key in keys})
+
+    def __mul__(self, other: "Polynomial[T]") -> "Polynomial[T]":
+        found: dict[tuple[T, ...], float] = defaultdict(float)
+        for one, weight in self.weights.items():
+            for another, other_weight in other.weights.items():
+                found[tuple(sorted(one + another))] += weight * other_weight
+        return Polynomial(found)
+
+    @property
+    def variables(self) -> set[T]:
+        return {variable for monomial in self.weights for variable in monomial}
+
+
+class LatentCentres(Shifts[Polynomial[int]]):
+    """The shifts of one group as polynomials in the parameters, for centring the latent variables in a product.
+
+    With `f ~ year; y ~ f + x + f:x`, the mean of f is 2000 times a slope. The coefficient of x, which refers to f = 0,
+    then follows that slope along a curved ridge. The coefficient of x at the mean of f does not.
+    """
+
+    def __init__(self, shared: Shared, means: Mapping[Place, tuple[float, ...]], typical: Typical, group: int) -> None:
+        super().__init__(shared)
+        self.means, self.typical, self.group = means, typical, group
+
+    def products(self, row: Row) -> Products:
+        """What a coefficient gains when the latents of its equation's longer products move to their means.
+
+        They move there from their typical means, at which the design was orthogonalized.
+        """
+        full, own = self.shared.full, sorted(self.spec.node(name, row.level) for name in row.predictors)
+        longer = (
+            term for term in self.system[row.outcome].terms if term.row is not None and len(term.factors) > len(own)
+        )
+        found = sum((each for term in longer for each in self._contributions(term, own, row.outcome)), self.number(0))
+        late = found.variables & full.constrained  # what a constraint sets is computed too late to be added
+        return tuple((key, float(weight)) for key, weight in found.weights.items() if late.isdisjoint(key))
+
+    def _contributions(self, term: Term, own: list[Node], outcome: Node) -> Iterator[Polynomial[int]]:
+        """One for each way to leave factors out of a product so that `own` remain."""
+        places = range(len(term.factors))
+        for kept in combinations(places, len(own)):
+            if sorted(term.factors[place] for place in kept) == own:
+                others = (self._offset(term.factors[place], outcome) for place in places if place not in kept)
+                yield reduce(mul, others, self.value(term.row or 0))
+
+    def _offset(self, node: Node, outcome: Node) -> Polynomial[int]:
+        """From a typical mean to the true one. A free mean needs none, since the data hold it near its start."""
+        full, centre = self.shared.full, self.centre(node, outcome)
+        rows = [row for parameter in centre.variables for row in full.rows_of(parameter)]
+        if not rows or not all(row.is_coefficient for row in rows):
+            return self.number(0)
+        return centre + Polynomial({(): -self.typical.centre(node)})
+
+    def number(self, value: float) -> Polynomial[int]:
+        return Polynomial({(): value} if value else {})
+
+    def value(self, index: int) -> Polynomial[int]:
+        row = self.shared.row(index, self.group)
+        if row is None:
+            return self.number(0)
+        return self.number(row.value or 0) if row.parameter is None else Polynomial({(row.parameter,): 1.0})
+
+    def mean(self, node: Node) -> Polynomial[int]:
+        return Polynomial({(): self.means[node][self.group]})
+
+    def in_first_group(self, node: Node, shift: Polynomial[int]) -> Polynomial[int]:
+        return LatentCentres(self.shared, self.means, self.typical, 0).of_node(node) if self.group else shift

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from semstan.analysis.priors.centring import NumericShifts
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.ir.prior import Basis
 from semstan.ir.shared import Shared, shared

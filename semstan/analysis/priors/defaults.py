@@ -1,5 +1,6 @@
 """Weak, proper priors on the scale of the data for every parameter that the user gave none."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from math import floor, hypot, log10
@@ -10,8 +11,8 @@ from semstan.analysis.priors.basis import orthogonalized
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
 from semstan.analysis.priors.covariances import block_priors, covariance_blocks
-from semstan.analysis.priors.effects import fixed_values, loadings_of
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.priors.design import fixed_values, loadings_of
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.prior import CENTRED, ORTHOGONALIZED, Prior
@@ -45,6 +46,17 @@ def normal(mean: float, sd: float, on: str | None = None) -> Prior:
     """Rounded, so that the numbers printed are the numbers used."""
     digits = 2 - floor(log10(sd))
     return Prior("normal", (round(float(mean), digits) + 0.0, round(float(sd), digits)), on=on)
+
+
+def with_wider_priors(spec: Spec, factors: Mapping[int, float]) -> Spec:
+    def wider(row: Row) -> Row:
+        if row.prior is None or row.parameter is None or row.parameter not in factors:
+            return row
+        mean, sd = row.prior.arguments
+        _, rounded = normal(0, factors[row.parameter] * sd).arguments
+        return replace(row, prior=replace(row.prior, arguments=(mean, rounded)))
+
+    return replace(spec, rows=tuple(map(wider, spec.rows)))
 
 
 def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Typical:

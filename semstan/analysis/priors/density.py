@@ -1,17 +1,22 @@
-"""The log prior density of draws, less a constant, with each prior on the scale on which it was stated."""
+"""The priors at given values: their log density, and how much the default ones influence a posterior."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.priors.covariances import covariance_blocks
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
 from semstan.ir.prior import JOINT, Prior
-from semstan.ir.shared import Shared
-from semstan.ir.table import Node, Row
+from semstan.ir.shared import Shared, shared
+from semstan.ir.table import Node, Row, Spec
 
 POWERS = {"sd": 0.5, "var": 1.0, "prec": -1.0}
+NOTABLE_SHIFT = 0.25  # posterior SDs
+FAR, VERY_FAR = 0.6, 4.0  # prior SDs from the prior's mean; an SD is not far out until 1
+NARROW = 0.5  # a posterior's SD as a share of its prior's
 
 
 def distribution(prior: Prior) -> Any:
@@ -33,6 +38,7 @@ def distribution(prior: Prior) -> Any:
 
 
 def log_prior(shared: Shared, values: Floats) -> Floats:
+    """Less a constant, and with each prior on the scale on which it was stated."""
     spec = shared.full
     density, values = np.zeros(values.shape[:-1]), prior_coordinates(shared, values)
     for parameter, holders in spec.holders.items():
@@ -66,3 +72,47 @@ def _joint(prior: Prior, cov: Floats) -> Floats:
         return (first - 1) * (log_det - np.log(np.diagonal(cov, axis1=-2, axis2=-1)).sum(axis=-1))
     trace = (np.diagonal(np.linalg.inv(cov), axis1=-2, axis2=-1) * (np.array(diagonal) if diagonal else 1)).sum(axis=-1)
     return -(first + cov.shape[-1] + 1) / 2 * log_det - trace / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """The influence of normal priors. `distance` and `spread` are the posterior's mean and SD in prior SDs.
+
+    `shift` is how far, in posterior SDs, all these priors together move each parameter.
+    """
+
+    distance: Floats
+    spread: Floats
+    shift: Floats
+    is_sd: Flags
+
+    @classmethod
+    def of(cls, spec: Spec, parameters: Sequence[int], mean: Floats, root: Floats) -> "Influence":
+        """From the posterior's mean and a root of its covariance, both in `prior_units`."""
+        spread = np.linalg.norm(root, axis=1)
+        shift = np.abs(root @ (root.T @ mean)) / spread.clip(np.finfo(float).tiny)
+        is_sd = np.array([spec.row_of(each).is_variance for each in parameters], dtype=bool)
+        return cls(np.abs(mean), spread, shift, is_sd)
+
+    @classmethod
+    def of_draws(cls, spec: Spec, parameters: Sequence[int], values: Floats) -> "Influence":
+        draws = prior_units(spec, parameters, values.reshape(np.prod(values.shape[:-1]), values.shape[-1]))
+        mean = draws.mean(axis=0)
+        return cls.of(spec, parameters, mean, (draws - mean).T / np.sqrt(len(draws)))
+
+    def __getitem__(self, chosen: Flags) -> "Influence":
+        return Influence(self.distance[chosen], self.spread[chosen], self.shift[chosen], self.is_sd[chosen])
+
+    @property
+    def holds(self) -> Flags:
+        """Where the prior shrinks the estimate or sets its width. For an SD, limiting its tail is the prior's job."""
+        shrunk = (self.shift > NOTABLE_SHIFT) & (self.distance > np.where(self.is_sd, 1.0, FAR))
+        return shrunk | (self.distance > VERY_FAR) | ((self.spread > NARROW) & ~self.is_sd)
+
+
+def prior_units(spec: Spec, parameters: Sequence[int], values: Floats) -> Floats:
+    """What each parameter's normal prior is on, from that prior's mean and in its SDs."""
+    rows = [spec.row_of(parameter) for parameter in parameters]
+    mean, sd = np.reshape([row.prior.arguments for row in rows if row.prior], (-1, 2)).T
+    found = prior_coordinates(shared(spec), values)[..., [spec.holders[parameter][0] for parameter in parameters]]
+    return (np.where([row.is_variance for row in rows], np.sqrt(np.abs(found)), found) - mean) / sd

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from semstan.analysis.starts.scales import Scales
+from semstan.analysis.scales import Scales
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor

@@ -12,7 +12,7 @@ from semstan.ir.equations import residual_blocks
 from semstan.ir.singular import ROUNDING, redundant_residuals
 from semstan.ir.table import Node, Row, Spec
 
-MARGIN = 0.04  # the smallest eigenvalue that a block of correlations should start with
+LEAST_EIGENVALUE = 0.04  # with which a block of correlations should start
 
 
 def shape_curves(spec: Spec, all_moments: list[LevelMoments], given: Floats) -> None:
@@ -161,7 +161,7 @@ def made_positive_definite(
             blocks += [_Block.of(spec, moments, varying)] if varying else []
     for attempt in range(400):
         moved = values.copy()
-        failing = [block for block in blocks if block.improve(moved, MARGIN * 0.98**attempt)]
+        failing = [block for block in blocks if block.improve(moved, LEAST_EIGENVALUE * 0.98**attempt)]
         if not failing:
             return values
         values = restrictions.apply(moved)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from semstan.analysis.scales import predictor_scales, row_units, variable_scales
+from semstan.analysis.starts.latents import place_latents
 from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
-from semstan.analysis.starts.metric import place_latents
 from semstan.analysis.starts.moments import standardized_moments
 from semstan.analysis.starts.regressions import (
     damp_feedback,
@@ -15,7 +16,6 @@ from semstan.analysis.starts.regressions import (
     shape_curves,
 )
 from semstan.analysis.starts.restrictions import Restrictions
-from semstan.analysis.starts.scales import predictor_scales, row_units, variable_scales
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec

@@ -11,8 +11,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, indicators, of_level
-from semstan.data.pseudo_rows import pseudo_rows
 from semstan.data.rows import Rows
+from semstan.data.sufficient import pseudo_rows
 from semstan.ir.table import Categorical, Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.code import Code

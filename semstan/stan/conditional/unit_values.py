@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.scales import Typical
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.code import Code

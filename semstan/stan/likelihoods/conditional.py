@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.scales import Typical
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks

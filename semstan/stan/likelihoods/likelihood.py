@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from semstan.analysis.priors.typical import Typical
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows

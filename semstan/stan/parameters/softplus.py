@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from semstan.analysis.starts.scales import row_units
+from semstan.analysis.scales import row_units
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Spec
 from semstan.stan.parameters.vectors import Vector

@@ -5,7 +5,7 @@ from prepared import by_name, holzinger, prepared
 from scipy.special import ndtr
 
 from semstan import SemstanError
-from semstan.analysis.starts.scales import row_units, variable_scales
+from semstan.analysis.scales import row_units, variable_scales
 from semstan.analysis.starts.values import start_values
 from semstan.data.covariates import with_covariate_model
 from semstan.ir.equations import equations
