@@ -8,10 +8,8 @@ from semstan.data.rows import Rows
 from semstan.data.sufficient import square_root
 from semstan.ir.table import BETWEEN, WITHIN
 from semstan.planning.plan import Plan
-from semstan.stan.expressions import Expression, Operand, call, infix
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
-from semstan.stan.literals import appended
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
 
@@ -24,13 +22,8 @@ class InterceptsLikelihood(Likelihood):
         parts = [*map(structure.spec.parts_above, self.of_rows), *((node,) for node in self.of_clusters)]
         self.within = Regression(cells, structure.normal(WITHIN), [(node,) for node in self.of_rows], "_within")
         self.between = Regression(cells, structure.normal(BETWEEN), parts, "_between")
-        self.code = render(
-            "likelihoods/intercepts",
-            within=self.within,
-            between=self.between,
-            outcomes=[*self.of_rows, *self.of_clusters],
-            slopes=self._slopes(),
-        )
+        outcomes = [*self.of_rows, *self.of_clusters]
+        self.code = render("likelihoods/intercepts", within=self.within, between=self.between, outcomes=outcomes)
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         table, q = rows.table(self.within.known, self.of_rows)[:, 1:], len(self.within.known)
@@ -51,17 +44,3 @@ class InterceptsLikelihood(Likelihood):
             "between_y": roots[:, -len(self.between.targets) :],
             "between_x": roots[:, : -len(self.between.targets)],
         }
-
-    def _slopes(self) -> Expression:
-        """Of the cluster means on 1, the clusters' predictors and the means of the rows' predictors."""
-        r, q = len(self.of_clusters), len(self.within.known)
-
-        def padded(name: str, zeros: Expression) -> Operand:
-            return call("append_row", name, zeros) if r else name
-
-        columns: list[Operand] = [infix("mu_between", "+", padded("mu_within", call("rep_vector", 0, r)))]
-        if self.between.known:
-            columns.append("Pi_between")
-        if q:
-            columns.append(padded("Pi_within", call("rep_matrix", 0, r, q)))
-        return appended("col", columns) if len(columns) > 1 else call("to_matrix", columns[0])

@@ -14,10 +14,10 @@ from semstan.ir.equations import Term, ancestors
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, call, infix
+from semstan.stan.expressions import Expression
 from semstan.stan.literals import indices
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.templates import macros
+from semstan.stan.templates import macros, render
 
 LITERAL_CELLS, LITERAL_ROWS = 120, 24  # a larger matrix is easier to read as its nonzero entries, column by column
 
@@ -70,7 +70,7 @@ class Regression:
 
     @property
     def input_labels(self) -> list[Code]:
-        write = macros("linear/regression")
+        write = macros("linear/matrices")
         return [*map(write.cluster_effect, self.cluster_effects), *map(write.products_of, self.products)]
 
     @property
@@ -81,7 +81,6 @@ class Regression:
 
     def code(self, factored: bool = False) -> Code:
         """With `factored`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
-        write = macros("linear/regression")
         on_sources = [self._direct_effects([node]) for node in self.sources]
         on_targets = [self._direct_effects(own) for own in self.sinks]
         for effects, target, sinks in zip(on_targets, self.targets, self.sinks, strict=True):
@@ -89,14 +88,20 @@ class Regression:
                 effects[node] += ONE
         loadings, paths = self._matrix(on_targets, self.sources), self._matrix(on_sources, self.sources)
         is_path_model = bool(paths.columns) and [(node,) for node in self.sources] == self.targets
-        effects_name = self.name("total" if paths.columns else "Lambda")
-        inputs = [*self.cluster_effects, *(frozenset([node]) for node in self.products)]
-        return write.reduced_form(
-            self,
-            effects=effects_name,
+        inputs: list[Hashable] = [*self.cluster_effects, *(frozenset([node]) for node in self.products)]
+        cells, sds = self.cells, [self.cells.sd(node) for node in self.sources]
+        residuals = [next((node for node in own if cells.sd(node)), None) for own in self.sinks]
+        return render(
+            "linear/regression",
+            regression=self,
             loadings=loadings if self.sources and not is_path_model else None,
             paths=paths,
-            covariance=self._covariance(effects_name, factored),
+            factored=factored,
+            source_root=self._root("L_Phi", self.sources),
+            source_sds=cells.vector(sds) if any(sd != ONE for sd in sds) else None,
+            residual_root=self._root("L_Theta", residuals),
+            unique=cells.vector([cells.sd(node) if node else ZERO for node in residuals]),
+            any_residual=any(residuals),
             intercepts=self._intercepts(self.sinks),
             source_intercepts=self._intercepts([[node] for node in self.sources]),
             of_known=(self._matrix(on_targets, self.known), self._matrix(on_sources, self.known)),
@@ -143,20 +148,7 @@ class Regression:
         values = [total(self.cells[self.system[node].intercept] for node in summands) for summands in sums]
         return self.cells.vector(values) if any(values) else None
 
-    def _covariance(self, effects: str, factored: bool) -> Code:
-        cells, write = self.cells, macros("linear/regression")
-        sds, source_root = [cells.sd(node) for node in self.sources], Code()
-        common: Expression | str | None = effects if self.sources else None
-        if any(map(cells.block_of, self.sources)):
-            source_root = cells.root(self.name("L_Phi"), self.sources)
-            common = infix(effects, "*", source_root.name)
-        elif any(sd != ONE for sd in sds):
-            common = call("diag_post_multiply", effects, cells.vector(sds))
-        with_residual = [next((node for node in own if cells.sd(node)), None) for own in self.sinks]
-        unique = cells.vector([cells.sd(node) if node else ZERO for node in with_residual])
-        if factored:
-            return write.factored_covariance(self, source_root, common, unique)
-        if any(node and cells.block_of(node) for node in with_residual):
-            root = cells.root(self.name("L_Theta"), with_residual)
-            return write.correlated_residuals(self, source_root, common, root)
-        return write.independent_residuals(self, source_root, common, unique, any(with_residual))
+    def _root(self, stem: str, nodes: Sequence[Node | None]) -> Code:
+        """A root of the covariance matrix of these variables' residuals, if any of them covary."""
+        covary = any(node and self.cells.block_of(node) for node in nodes)
+        return self.cells.root(self.name(stem), nodes) if covary else Code()

@@ -80,9 +80,14 @@ model {
   target += -within_df * sum(log(diagonal(L_within)))
       - 0.5 * sum(square(mdivide_left_tri_low(L_within, within_y - Pi_within * within_x)));
 
+  // The cluster means' regression on the rows of between_x
+  matrix[1, 6] slopes = rep_matrix(0, 1, 6);
+  slopes[, 1] = mu_between + mu_within;
+  slopes[, 2:2] = Pi_between;
+  slopes[1:1, 3:6] = Pi_within;
+
   // A cluster's mean has the between covariance, plus the within covariance over the cluster's
   // size.
-  matrix[1, 6] slopes = append_col(append_col(mu_between + mu_within, Pi_between), Pi_within);
   for (s in 1:S) {
     matrix[1, 1] L = cholesky_decompose(Sigma_between + Sigma_within / cluster_size[s]);
     target += -clusters[s] * sum(log(diagonal(L)))
