@@ -5,19 +5,57 @@ from typing import Any
 
 import numpy as np
 
-from semstan.data.completions import categorical_columns
+from semstan.arrays import Ints
+from semstan.data.completions import categorical_columns, run_starts
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
-from semstan.stan.categories.completions import CompletionSum, copies_of
+from semstan.stan.categories.completions import CompletionSum, Copies, copies_of
 from semstan.stan.categories.logits import LogitTable
-from semstan.stan.categories.regression import CompletedRegression
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, size_of
 from semstan.stan.expressions import Expression, at
 from semstan.stan.integration.quadratic import Quadratic, named_predictor
+from semstan.stan.integration.whitening import Whitening, in_order
 from semstan.stan.linear.regression import Regression
+from semstan.stan.literals import indices
 from semstan.stan.templates import macros
+
+
+class CompletedRegression(Whitening):
+    """The normal part for each completion. It follows the code of `regression`, which has no Sigma if it is `factored`.
+
+    A completion's row t = (1, x, y) differs from the first completion's by a `shift` in a few columns. Its squared
+    standardized residual t'At then differs by 2 * shift' A * midpoint, which needs only those columns of A.
+    """
+
+    def __init__(
+        self, regression: Regression, outcomes: Sequence[Node], latents: Sequence[Node], factored: bool
+    ) -> None:
+        super().__init__(regression, outcomes, latents, "M", "_each")
+        self.factored, names = factored, categorical_columns(regression.structure.spec)
+        # The columns of the table that differ between completions, with their labels.
+        self.moved = {
+            place: regression.known_labels[place - 1]
+            for place, product in enumerate(regression.known, 1)
+            if any(node.name in names for node in product)
+        }
+
+    def squares(self) -> Sum:
+        """The part of the log density that holds no latent term, less the first completion's."""
+        return self.patterns.per_unit(macros("categories/regression").half_squares(self)) * -1 if self.moved else ZERO
+
+    def code(self) -> Code:
+        wanted = indices([*range(self.width, self.width + len(self.labels)), *self.moved])
+        return macros("categories/regression").completed_regression(self, wanted)
+
+    def completed_data(self, copies: Copies) -> tuple[dict[str, Any], Ints]:
+        """The data, and the order in which they have the completions."""
+        table, found = self.table(copies.rows)
+        order, starts = in_order(found), run_starts(copies.original)
+        shift = table - np.repeat(table[starts], np.diff(starts, append=len(table)), axis=0)
+        own = {"shift": shift[order][:, list(self.moved)], "midpoint": (table - shift / 2)[order]}
+        return self.data(table, found) | own, order
 
 
 class CategorySums:
@@ -51,11 +89,8 @@ class CategorySums:
         """
         own: list[Code] = []
         relative = self._relative(conditioned, members, own)
-        if not by_unit:
-            lines.append(self.write.to_target(own, relative))
-            return ZERO
-        lines.append(self.write.for_each_unit(size_of(self.level), own, relative))
-        return vector(lines[-1].name)
+        lines.append(self.write.summed(by_unit, size_of(self.level), own, relative))
+        return vector(lines[-1].name) if by_unit else ZERO
 
     def prepared(self) -> Code:
         """The categories' own model, and the part of each completion's log density that holds no latent."""
@@ -74,7 +109,7 @@ class CategorySums:
         values: dict[Any, Any] = {}
         copies = copies_of(rows, self.level)
         if self.normal:
-            values, order = self.normal.completed_data(copies, copies.original)
+            values, order = self.normal.completed_data(copies)
             copies = copies.take(order)
         for table in self.logits:
             values |= table.data(rows, copies.rows)

@@ -60,7 +60,7 @@ class ConditionalSums:
         correction = summation.relative(density, lines)
         return write.category_sum("rows" if level == WITHIN else "clusters", logits, log_p, lines, correction)
 
-    def _member_data(self, rows: Rows, clusters: Copies) -> dict[str, Any]:
+    def _member_data(self, rows: Rows, clusters: Copies) -> dict[Any, Any]:
         if not self.members:
             return {}
         members = copies_of(clusters.rows, WITHIN, incomplete_only=False)

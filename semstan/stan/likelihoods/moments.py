@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Floats
 from semstan.data.rows import Rows
 from semstan.data.sample import Sample
 from semstan.data.sufficient import covariance_root
@@ -58,17 +57,15 @@ class MomentsLikelihood(Likelihood):
         values = {"N": len(rows), **self.columns.data(rows), **(self.sums.data(rows) if self.sums else {})}
         if not self.outcomes:
             return values
-        known, categories = self.regression.known, rows.spec.categories
+        known, q = self.regression.known, len(self.regression.known)
+        places = list(range(q + len(self.outcomes)))
         if self.missing:
             sample, patterns = self.missing.data(rows.table(known, self.outcomes))
-            return values | patterns | self._moments(sample.mean, sample.raw_cov)
-        if all(len(product) == 1 and product[0].name not in categories for product in known):
+            values |= patterns
+        elif all(len(product) == 1 and product[0].name not in rows.spec.categories for product in known):
             sample = rows.dataset.sample.groups[rows.group]  # already computed, which counts with a million rows
             places = [sample.names.index(node.name) for node in (*(product[0] for product in known), *self.outcomes)]
-            return values | self._moments(sample.mean[places], sample.raw_cov[np.ix_(places, places)])
-        sample = Sample.of((), rows.table(known, self.outcomes)[:, 1:])
-        return values | self._moments(sample.mean, sample.raw_cov)
-
-    def _moments(self, mean: Floats, cov: Floats) -> dict[str, Floats]:
-        root, q = covariance_root(cov), len(self.regression.known)
-        return {"y_mean": mean[q:], "y_root": root[q:], "x_mean": mean[:q], "x_root": root[:q]}
+        else:
+            sample = Sample.of((), rows.table(known, self.outcomes)[:, 1:])
+        mean, root = sample.mean[places], covariance_root(sample.raw_cov[np.ix_(places, places)])
+        return values | {"y_mean": mean[q:], "y_root": root[q:], "x_mean": mean[:q], "x_root": root[:q]}

@@ -81,10 +81,7 @@ model {
       - 0.5 * sum(square(mdivide_left_tri_low(L_within, within_y - Pi_within * within_x)));
 
   // The cluster means' regression on the rows of between_x
-  matrix[1, 6] slopes = rep_matrix(0, 1, 6);
-  slopes[, 1] = mu_between + mu_within;
-  slopes[, 2:2] = Pi_between;
-  slopes[1:1, 3:6] = Pi_within;
+  matrix[1, 6] slopes = append_col(append_col(mu_between + mu_within, Pi_between), Pi_within);
 
   // A cluster's mean has the between covariance, plus the within covariance over the cluster's
   // size.
