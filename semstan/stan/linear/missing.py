@@ -12,10 +12,8 @@ from semstan.arrays import Floats
 from semstan.data.patterns import Pattern, patterns
 from semstan.data.sample import Sample
 from semstan.data.sufficient import cross_product_root
-from semstan.stan.code import Code
 from semstan.stan.linear.regression import Regression
 from semstan.stan.ragged import runs, stack
-from semstan.stan.templates import render
 
 MOST_FACTORS = 6  # for taking rows all at once, where each costs the cube of this number
 PATTERN_COST = 1400  # nanoseconds that one pattern's correction adds to a gradient
@@ -28,10 +26,6 @@ class MissingPatterns:
         self.p, self.q = len(regression.targets), len(regression.known)
         self.width = 1 + self.q + self.p
         self.factors = regression.factors if regression.factors <= MOST_FACTORS else 0
-
-    def code(self, factors: int, woodbury: bool) -> Code:
-        """`factors` is 0 unless the covariance matrix is in factored form."""
-        return render("linear/missing", p=self.p, q=self.q, m=factors, woodbury=woodbury, through_factors=self.factors)
 
     def data(self, table: Floats) -> tuple[Sample, dict[str, Any]]:
         """The moments of (x, y) in the rows that are counted as complete, and the data for the patterns."""
