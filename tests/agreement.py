@@ -39,7 +39,7 @@ REFUSALS = (
     ),
     Refusal("split binary covariate", "too many to treat as normal", {"incomplete binary covariate at both levels"}),
     Refusal("variance of 0 in some groups", "is 0 in some groups only", {"zero variance in one group"}, True),
-    Refusal("missing categories", "can't be summed out", {"incomplete categories behind an exact indicator"}, True),
+    Refusal("missing categories", "can't be summed out", {"incomplete categories predict an exact indicator"}, True),
 )
 # With none of these, and no missing categories in two levels, a model has a plan that samples no latents.
 MAY_SAMPLE = {"conditional", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}

@@ -15,14 +15,12 @@ def frame_of(draft):
     columns = {one.name: _column(draft, one) for one in observed}
     frame = pd.DataFrame(columns | {"school": draft.cluster, "site": np.array(GROUPS)[draft.group]})
     for variable in observed:
-        # Such a predictor is refused, which a few models are enough to show.
-        rare = variable.predicts and variable.kind in ("logit", *COUNTS)
-        if draft.wants("missing values", 0.1 if rare else 0.35 if variable.is_outcome else 0.5):
+        if draft.wants("missing values", 0.35 if variable.is_outcome else 0.6):
             draws = draft.rng.random(len(frame))
             lacks = (draws[draft.cluster] if variable.between else draws) < MISSING
             frame[variable.name] = frame[variable.name].mask(lacks)
     incomplete = [one for one in observed if frame[one.name].isna().any()]
-    if len(incomplete) == 1 and draft.has("listwise deletion", 0.1):
+    if len(incomplete) == 1 and draft.has("listwise deletion", 0.2):
         draft.options["missing"] = "listwise"
         return frame
     for variable in incomplete:
@@ -59,5 +57,5 @@ def _incomplete(draft, variable):
         yield "incomplete binary covariate at both levels"
     else:
         yield "incomplete categorical covariate"
-        if any(one.exact and one.is_outcome and variable in one.ancestors() for one in draft.variables):
-            yield "incomplete categories behind an exact indicator"
+        if any(one.exact and one.is_outcome and variable in one.parents for one in draft.variables):
+            yield "incomplete categories predict an exact indicator"

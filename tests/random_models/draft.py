@@ -195,7 +195,8 @@ class Draft:
         numeric = [one for one in predictors if one.kind in ("latent", "number", "normal", "student_t")]
         products = set()
         while numeric and self.wants("products", 0.25 if products else 0.85):
-            factors = [self.pick(*numeric), self.pick(*predictors)]
+            first = self.pick(*numeric)
+            factors = [first, self.pick(first, *[one for one in predictors if one is not first] * 3)]
             if self.has("product of three", 0.08):
                 factors.append(self.pick(*numeric))
             self.features.add("latent product" if any(one.kind == "latent" for one in factors) else "observed product")

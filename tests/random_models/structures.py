@@ -4,7 +4,7 @@ They are identified by construction. The structural part is recursive, and no tw
 covariance; a feedback loop has an instrument for each side. A factor has three indicators, or one without error.
 """
 
-from random_models.draft import Variable
+from random_models.draft import COVARIATES, Variable
 
 # In a row, by whether there are two levels and whether the model may be nonlinear. More would slow the integrals.
 MOST_LATENTS = {(False, False): 5, (False, True): 4, (True, False): 4, (True, True): 2}
@@ -121,14 +121,14 @@ def _feedback(draft):
 
 def _vary_measurement(draft, factor, other):
     """At most one change to a factor's last indicator or its disturbance, which leaves it identified."""
-    covariates = [one for one in draft.variables if one.kind in ("number", "binary") and one.predicts]
+    covariates = [one for one in draft.variables if one.kind in COVARIATES and one.predicts]
     last, spare = factor.items[-1], len(factor.items) > 3
     partner = factor.items[1] if spare else other.items[1] if other else None
     steady = last.kind == "normal" and all(last not in slope.items for slope in draft.slopes)
     fed = any(len(parent.items) > 2 for parent in factor.parents) and factor not in factor.ancestors()
     # Without a disturbance it would be collinear with its parents, were they to predict beside it.
     alone = all(one.parents == [factor] for one in draft.variables if factor in one.parents)
-    if fed and alone and draft.identification != "standardized" and draft.wants("zero variances", 0.5):
+    if fed and alone and draft.identification != "standardized" and draft.wants("zero variances", 0.8):
         draft.features.add("zero disturbance")
         factor.exact = True
         draft.write(f"{factor} ~~ 0*{factor}")
@@ -137,6 +137,8 @@ def _vary_measurement(draft, factor, other):
         draft.features.add("zero residual variance")
         last.exact = True
         draft.write(f"{last} ~~ {draft.in_first_group(0) if partly else '0*'}{last}")
+        if covariates and draft.has("direct effect on an indicator", 0.5):
+            draft.regress(last, [], plain=[draft.pick(*covariates)])
     elif partner and {last.kind, partner.kind} <= {"normal", "probit"} and draft.has("residual covariance", 0.25):
         draft.write(f"{last} ~~ {draft.pick('', '', '', '0.05*')}{partner}")
     elif covariates and draft.has("direct effect on an indicator", 0.15):
@@ -183,7 +185,7 @@ def between_level(draft):
         target.parents.append(predictors[-1])
         draft.regress(draft.pick(*random), predictors)
     covariates = [one for one in within if one.kind in ("number", "binary") and one.predicts]
-    if covariates and draft.has("split covariate", 0.25):
+    if covariates and draft.has("split covariate", 0.45):
         covariates[0].values, covariates[0].split = covariates[0].values + 0.6 * draft.noise(True), True
         predictors.append(covariates[0])
     for variable in random:
