@@ -23,8 +23,8 @@ def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
     """Nodes (node × dimension) for a density of mean 0 and variance 1, the central one first, and their log weights."""
     if (nodes, dimensions) == (3, 2):  # a centre and a hexagon are as exact as the 3 × 3 grid
         angles = np.arange(6) * np.pi / 3
-        points = np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]])
-        return points, np.r_[np.log(1 / 2), [np.log(1 / 12) + 2] * 6]
+        hexagon = np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]])
+        return hexagon, np.r_[np.log(1 / 2), [np.log(1 / 12) + 2] * 6]
     if nodes <= MOST_HERMITE:
         points, weights = np.polynomial.hermite_e.hermegauss(nodes)
         weights = weights * np.exp(points**2 / 2)

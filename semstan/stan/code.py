@@ -62,7 +62,7 @@ class Code(Expression):
         parts = (part for part in self.parts if not isinstance(part, Block))
         return Code(tuple(part.without_blocks if isinstance(part, Code) else part for part in parts))
 
-    def redeclared(self, change: Callable[[Variable], Variable]) -> "Code":
+    def redeclared(self, change: Callable[[Variable], Expression]) -> "Code":
         def changed(part: Piece) -> Piece:
             if isinstance(part, Code):
                 return part.redeclared(change)

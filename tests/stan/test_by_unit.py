@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from densities import nearby_values, stan_log_prior, target_of
-from zoo import zoo_model
+from zoo import survey, zoo_model
 
+import semstan
 from semstan.data.rows import rows_by_group
 from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
@@ -73,3 +74,10 @@ def test_each_unit_has_its_own_log_likelihood(method, name):
 @pytest.mark.parametrize("name", ["graded_three_factors", "random_loadings", "probit_mediator"])
 def test_a_model_whose_latents_must_be_sampled_has_no_plan_by_unit(name):
     assert not list(plans_by_unit(zoo_model(name)._problem.structure))
+
+
+def test_nor_has_one_whose_covariate_lacks_some_categories():
+    frame = survey()
+    frame.loc[frame.index[::7], "site"] = None
+    model = semstan.Model("y1 ~ site + x1", frame)
+    assert model.spec.categorical and not list(plans_by_unit(model._problem.structure))

@@ -26,7 +26,7 @@ from semstan.stan.integration.within import Within
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.templates import render
+from semstan.stan.templates import macros, render
 
 type Adaptation = tuple[Floats, Floats] | None
 
@@ -73,8 +73,10 @@ class UnitLikelihood(Likelihood):
             return form.log_integral(exact, self.size, lines) + density
         return form.deviance(exact, self.size, lines) * -0.5  # left expanded, since its sum is then inner products
 
-    def _render(self, placed: list[tuple[Sum, Sum]], **context: Any) -> Code:
+    def _render(self, placed: list[tuple[Sum, Sum]], density: Sum, **context: Any) -> Code:
         """`placed` has the centre and the scale of each conditioned latent."""
+        latents = dict(zip(self.names.values(), placed, strict=True))
+        log_scales, write = total(applied("log", scale) for _, scale in placed), macros("integration/integral")
         return render(
             f"likelihoods/{self.plan.method}",
             plan=self.plan,
@@ -83,9 +85,7 @@ class UnitLikelihood(Likelihood):
             whitening=self.whitening.code() if self.regression.targets else [],
             categories=self.categories.prepared() if self.categories else [],
             approximations=self.approximations,
-            conditioned=dict(zip(self.names.values(), placed, strict=True)),
-            lines=self.lines,
-            log_scales=total(applied("log", scale) for _, scale in placed),
+            integral=write.integral(self.plan, self.size, latents, self.lines, density, log_scales),
             **context,
         )
 
@@ -109,13 +109,13 @@ class PersonsLikelihood(UnitLikelihood):
                 density += columns.log_p(node, predictor.filled("N"))
             else:
                 statements.append(columns.fast_statement(node, value))
-        self.code = self._render(placed, density=density, nonnormal=statements)
+        self.code = self._render(placed, density, nonnormal=statements)
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Adaptation:
         if not self.plan.quadrature:
             return None
         shared, terms = self.cells.shared, [term for own in self.regression.products.values() for term in own]
-        products = {place for term in terms for place in shared.places[term.row or 0]}
+        products = {place for term in terms for place in shared.places[term.row or 0] if place is not None}
         inflation = dict.fromkeys(self.whitening.diffuse, 1 / RIDGE)
         return row_adaptation(shared.full, values, dataset, self.plan.quadrature, products, inflation)
 
@@ -149,7 +149,7 @@ class ClustersLikelihood(UnitLikelihood):
         density = self._density(self.within.form(self.lines))
         between_shift, within_shift = ([], []) if self.categories else self.within.effect_means(self.whitening)
         within = self.within.code(within_shift)
-        self.code = self._render(placed, density=density, effect_means=between_shift, within=within)
+        self.code = self._render(placed, density, latents=self.names.values(), effect_means=between_shift, within=within)
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Adaptation:
         conditioned = self.plan.conditioned

@@ -124,9 +124,9 @@ parameters {
   // [1] f ~~ f, [2] g ~~ g, [3] k ~~ k, [4] h ~~ h
   vector[4] sigma_raw;
   cholesky_factor_corr[4] L_Omega;  // Cholesky factor of the correlations of f, g, k, h
-  vector[N] f_z;  // standardized by its mean and SD given the person's data
-  vector[N] g_z;  // standardized by its mean and SD given the person's data
-  vector[N] k_z;  // standardized by its mean and SD given the person's data
+  vector[N] f_z;  // standardized by its mean and SD given the unit's data
+  vector[N] g_z;  // standardized by its mean and SD given the unit's data
+  vector[N] k_z;  // standardized by its mean and SD given the unit's data
 }
 transformed parameters {
   vector[27] tau = stacked(tau_ordered);

@@ -32,12 +32,12 @@ data {
   int<lower=1> N;  // persons
   vector[N] x2;
   vector[N] cx2;
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
   matrix[N, 3] table;  // columns: 1, x1, x3
   real count;  // rows
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x3
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] lambda_prior_sd;

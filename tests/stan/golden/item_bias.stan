@@ -52,12 +52,12 @@ data {
   array[N] int ox2;
   array[N] int ox3;
   array[N] int ox4;
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
   matrix[N, 2] table;  // columns: 1, z
   real count;  // rows
   matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[3] lambda_prior_sd;

@@ -30,9 +30,6 @@ data {
   int<lower=1> J;  // clusters
   vector[J] s_precision;  // of a normal approximation to the likelihood of the cluster's rows
   vector[J] s_information;  // that precision times its mean
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] node;  // in SDs from a cluster's mean
-  vector[Q] log_weight;
   matrix[J, 4] table_between;  // columns: 1, w1, w2, w3
   real count_between;  // rows
   matrix[4, 4] root_between;  // root' * root is the cross-product of the rows of 1, w1, w2, w3
@@ -41,6 +38,9 @@ data {
   real count_within;  // rows
   // root' * root is the cross-product of the rows of 1, x1, x2, x3, y1, y2, y3
   matrix[7, 7] root_within;
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  vector[Q] node;  // in SDs from a cluster's mean
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_prior_sd;

@@ -20,13 +20,13 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
   matrix[N, 10] table;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
   real count;  // rows
   // root' * root is the cross-product of the rows of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
   matrix[10, 10] root;
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_prior_sd;

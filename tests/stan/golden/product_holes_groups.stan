@@ -24,12 +24,9 @@ functions {
 data {
   int<lower=1> G;  // groups
   array[G] int<lower=1> N_all;  // persons
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
-  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
   matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
   array[G] int<lower=0> P_all;  // missingness patterns
-  array[G] int<lower=0> S_all;
+  array[G] int<lower=0> S_all;  // their observed variables, in all
   array[sum(S_all)] int observed_all;  // the variables that each pattern has, end to end
   array[sum(P_all)] int observed_from_all;
   array[sum(P_all)] int observed_to_all;
@@ -37,11 +34,14 @@ data {
   array[sum(P_all)] int unit_from_all;
   array[sum(P_all)] int unit_to_all;
   vector[sum(P_all)] count_all;  // each pattern's rows
-  array[G] int<lower=0> R_all;
+  array[G] int<lower=0> R_all;  // rows of all the roots
   // for each pattern, a root of the cross-product of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
   matrix[sum(R_all), 10] root_all;
   array[sum(P_all)] int root_from_all;
   array[sum(P_all)] int root_to_all;
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
   // Where each group's part begins and ends, in data that lie end to end
   array[G] int N_from;
   array[G] int N_to;
@@ -126,7 +126,6 @@ model {
     // Latent means and intercepts: [1] f ~1, [2] g ~1, [3] h ~1
     vector[3] alpha = values[alpha_at[g]];
     int N = N_all[g];
-    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
     matrix[N, 10] table = table_all[N_from[g]:N_to[g]];
     int P = P_all[g];
     int S = S_all[g];
@@ -141,6 +140,7 @@ model {
     matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
     array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
     array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
+    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
 
     // Loadings. Columns: f, g, h
     matrix[11, 3] Lambda = [

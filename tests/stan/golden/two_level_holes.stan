@@ -41,7 +41,7 @@ data {
   int<lower=1> J;  // clusters
   matrix[J, 2] table_between;  // columns: 1, w1
   int<lower=0> P_between;  // missingness patterns
-  int<lower=0> S_between;
+  int<lower=0> S_between;  // their observed variables, in all
   array[S_between] int observed_between;  // the variables that each pattern has, end to end
   array[P_between] int observed_from_between;
   array[P_between] int observed_to_between;
@@ -49,7 +49,7 @@ data {
   array[P_between] int unit_from_between;
   array[P_between] int unit_to_between;
   vector[P_between] count_between;  // each pattern's rows
-  int<lower=0> R_between;
+  int<lower=0> R_between;  // rows of all the roots
   matrix[R_between, 2] root_between;  // for each pattern, a root of the cross-product of 1, w1
   array[P_between] int root_from_between;
   array[P_between] int root_to_between;
@@ -59,7 +59,7 @@ data {
   array[J] int cell_last;  // where each cluster's cells end in that order
   matrix[C, 5] sums;  // the sums over the rows of 1, z, y1, y2, y3
   int<lower=0> P_within;  // missingness patterns
-  int<lower=0> S_within;
+  int<lower=0> S_within;  // their observed variables, in all
   array[S_within] int observed_within;  // the variables that each pattern has, end to end
   array[P_within] int observed_from_within;
   array[P_within] int observed_to_within;
@@ -67,7 +67,7 @@ data {
   array[P_within] int unit_from_within;
   array[P_within] int unit_to_within;
   vector[P_within] count_within;  // each pattern's rows
-  int<lower=0> R_within;
+  int<lower=0> R_within;  // rows of all the roots
   // for each pattern, a root of the cross-product of 1, z, y1, y2, y3
   matrix[R_within, 5] root_within;
   array[P_within] int root_from_within;
