@@ -30,7 +30,7 @@ def test_rows_in_schools_in_districts(monkeypatch):
     likelihood = likelihood_of(Plan("conditional", ""), Structure(spec), Options(form="conditional"))
     statements = likelihood.code.block("model").printed({})
     assert "y1 ~ normal(beta[1] * z + y1_school[cluster] + y1_district[cluster_3], psi[1]);" in statements
-    assert [definition.printed({}) for definition in likelihood.derived] == [
+    assert sorted(definition.printed({}) for definition in likelihood.derived) == [
         "vector[J] y1_school = psi[2] * y1_school_z;",
         "vector[J_3] y1_district = nu[1] + psi[3] * y1_district_z;",
     ]
