@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semstan.api.comparison import compare as compare
+    from semstan.api.comparison import invariance as invariance
     from semstan.api.fit import Fit as Fit
-    from semstan.api.invariance import invariance as invariance
     from semstan.api.model import Model as Model
     from semstan.api.model import fit as fit
     from semstan.api.model import load as load
@@ -27,7 +27,7 @@ _HOMES = {
     "compare": "semstan.api.comparison",
     "calibrate": "semstan.simulation.calibration",
     "fit": "semstan.api.model",
-    "invariance": "semstan.api.invariance",
+    "invariance": "semstan.api.comparison",
     "load": "semstan.api.model",
     "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.api.model",

@@ -177,7 +177,7 @@ class Fit[M: ModelLike]:
 
     def plot_prior_posterior(self, names: Names = None, seed: int | None = None) -> "Figure":
         """Each parameter's posterior density over its prior's."""
-        from semstan.output.plots.priors import plot_prior_posterior
+        from semstan.output.plots.parameters import plot_prior_posterior
 
         return plot_prior_posterior(self.fitted, self._sample_prior, names, seed)
 

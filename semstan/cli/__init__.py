@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from semstan.cli import code, fit, study
-from semstan.cli.status import Status
+from semstan.cli.outputs import Status
 from semstan.errors import SemstanError, did_you_mean
 
 COMMANDS = {"fit": fit, "code": code, "study": study}

@@ -15,17 +15,75 @@ _SAMPLING = ("chains", "draws", "warmup", "thin", "seed", "inits", "target_accep
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     """MODEL, and an option for each keyword of `semstan.Model`."""
+    from semstan.ir.families import FAMILIES, LINKS  # It brings NumPy, which `semstan --help` has no use for.
+
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     parser.add_argument("model", metavar="MODEL", help="a file of model syntax, or the syntax itself in quotes")
-    _add_structure(_section(parser, "the model"))
-    _add_missing(_section(parser, "missing values"))
-    _add_groups(_section(parser, "groups and clusters"))
-    _add_outcomes(_section(parser, "kinds of outcome"))
-    _add_program(_section(parser, "the Stan program"))
+
+    add = section(parser, "the model")
+    add(
+        "--identification",
+        metavar="RULE",
+        help="what gives a factor its scale: marker (default; its first loading is 1), standardized (its variance "
+        "is 1) or effects (its loadings average 1)",
+    )
+    add(
+        "--kind",
+        help="what is added to the text: sem (default; markers, variances and the usual covariances), growth (the "
+        "same, but observed intercepts are 0 and latent means are free) or lavaan (only observed intercepts)",
+    )
+    add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
+    add(
+        "--priors",
+        "--prior",
+        **_pairs("NAME=PRIOR"),
+        help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=normal(0, 1)'. The classes are "
+        "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
+    )
+
+    add = section(parser, "missing values")
+    add(
+        "--missing", metavar="RULE", help="model (default; every observed value is used) or listwise (rows are dropped)"
+    )
+    add(
+        "--missing-codes",
+        nargs="+",
+        action=_MissingCodes,
+        metavar="CODE",
+        help="numbers that mean a missing value: in all columns (-99 999), by column (age=999 x1=8,9 income=none), "
+        "or none, if values far from the rest are real",
+    )
+    add("--auxiliary", **several, metavar="COLUMN", help="variables outside the model that predict its missing values")
+
+    add = section(parser, "groups and clusters")
+    add("--group", metavar="COLUMN", help="fit the model in each group of this column")
+    add("--group-equal", **several, metavar="CLASS", help="hold these equal across groups: loadings intercepts ...")
+    add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
+    add("--group-similar", **_pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
+    add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
+
+    add = section(parser, "kinds of outcome")
+    add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")
+    add("--link", help=f"of ordered items: {' or '.join(LINKS)} (default: {Options.link})")
+    add("--families", "--family", **_pairs("NAME=FAMILY"), help=f"as in visits=poisson: {', '.join(FAMILIES)}")
+
+    add = section(parser, "the Stan program")
+    add(
+        "--form",
+        help="marginal (default; latent variables are integrated out, which is fast) or conditional (the textbook "
+        "program, with a parameter for each person). The posterior is the same",
+    )
+    add(
+        "--latent-covariance",
+        metavar="WAY",
+        help="in the conditional form: cholesky (default), correlation or covariance",
+    )
+    add("--no-orient", dest="orient", action="store_false", help="leave factors' signs open, to show what goes wrong")
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:
     """An option for each keyword of `Model.sample`."""
-    add = _section(parser, "sampling")
+    add = section(parser, "sampling")
     add("--chains", type=int, metavar="N", help="independent runs of the sampler (default: 4)")
     add("--draws", type=int, metavar="N", help="draws kept from each chain (default: 1000)")
     add("--warmup", type=int, metavar="N", help="tuning iterations of each chain (default: as the model needs)")
@@ -53,85 +111,8 @@ def sampling_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in _SAMPLING if name in arguments}
 
 
-type _Add = Callable[..., object]
-
-
-def _section(parser: argparse.ArgumentParser, title: str) -> _Add:
+def section(parser: argparse.ArgumentParser, title: str) -> Callable[..., object]:
     return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
-
-
-def _add_structure(add: _Add) -> None:
-    add(
-        "--identification",
-        metavar="RULE",
-        help="what gives a factor its scale: marker (default; its first loading is 1), standardized (its variance "
-        "is 1) or effects (its loadings average 1)",
-    )
-    add(
-        "--kind",
-        help="what is added to the text: sem (default; markers, variances and the usual covariances), growth (the "
-        "same, but observed intercepts are 0 and latent means are free) or lavaan (only observed intercepts)",
-    )
-    add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
-    add(
-        "--priors",
-        "--prior",
-        **_pairs("NAME=PRIOR"),
-        help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=normal(0, 1)'. The classes are "
-        "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
-    )
-
-
-def _add_missing(add: _Add) -> None:
-    add(
-        "--missing", metavar="RULE", help="model (default; every observed value is used) or listwise (rows are dropped)"
-    )
-    add(
-        "--missing-codes",
-        nargs="+",
-        action=_MissingCodes,
-        metavar="CODE",
-        help="numbers that mean a missing value: in all columns (-99 999), by column (age=999 x1=8,9 income=none), "
-        "or none, if values far from the rest are real",
-    )
-    add(
-        "--auxiliary",
-        nargs="+",
-        action="extend",
-        metavar="COLUMN",
-        help="variables outside the model that help to predict its missing values",
-    )
-
-
-def _add_groups(add: _Add) -> None:
-    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--group", metavar="COLUMN", help="fit the model in each group of this column")
-    add("--group-equal", **several, metavar="CLASS", help="hold these equal across groups: loadings intercepts ...")
-    add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
-    add("--group-similar", **_pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
-    add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
-
-
-def _add_outcomes(add: _Add) -> None:
-    from semstan.ir.families import FAMILIES, LINKS  # It brings NumPy, which `semstan --help` has no use for.
-
-    add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")
-    add("--link", help=f"of ordered items: {' or '.join(LINKS)} (default: {Options.link})")
-    add("--families", "--family", **_pairs("NAME=FAMILY"), help=f"as in visits=poisson: {', '.join(FAMILIES)}")
-
-
-def _add_program(add: _Add) -> None:
-    add(
-        "--form",
-        help="marginal (default; latent variables are integrated out, which is fast) or conditional (the textbook "
-        "program, with a parameter for each person). The posterior is the same",
-    )
-    add(
-        "--latent-covariance",
-        metavar="WAY",
-        help="in the conditional form: cholesky (default), correlation or covariance",
-    )
-    add("--no-orient", dest="orient", action="store_false", help="leave factors' signs open, to show what goes wrong")
 
 
 def _pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:

@@ -13,8 +13,7 @@ import argparse
 
 import semstan
 from semstan.cli.arguments import add_model, data_files, model_options
-from semstan.cli.outputs import output_path
-from semstan.cli.status import Status
+from semstan.cli.outputs import Status, output_path
 from semstan.errors import SemstanError
 
 

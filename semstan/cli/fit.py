@@ -22,8 +22,7 @@ from typing import TYPE_CHECKING
 
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
-from semstan.cli.outputs import check_outputs, output_path
-from semstan.cli.status import Status
+from semstan.cli.outputs import Status, check_outputs, output_path
 
 if TYPE_CHECKING:
     from semstan.api.fit import Fit

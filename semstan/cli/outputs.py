@@ -1,12 +1,23 @@
-"""Find out before a long run whether its results can be written."""
+"""What a command leaves behind: its exit status, and files whose paths are checked before a long run."""
 
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from pathlib import Path
 
 from semstan.errors import SemstanError
 from semstan.output.files import table_format
+
+
+class Status(IntEnum):
+    DONE = 0
+    ERROR = 1
+    USAGE = 2  # argparse's own
+    NOT_CONVERGED = 3
+    # As shells report these signals: 128 + SIGINT and 128 + SIGPIPE.
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str], table: Path | None) -> None:

@@ -19,26 +19,15 @@ import argparse
 from typing import Any
 
 import semstan
-from semstan.cli.arguments import add_model, add_sampling, model_options, sampling_options
-from semstan.cli.outputs import check_outputs, output_path
-from semstan.cli.status import Status
+from semstan.cli.arguments import add_model, add_sampling, model_options, sampling_options, section
+from semstan.cli.outputs import Status, check_outputs, output_path
 
-_PASSED_ON = (
-    "n",
-    "fitted",
-    "replications",
-    "cluster_size",
-    "covariates",
-    "missing_rate",
-    "from_priors",
-    "workers",
-    "dask",
-)
+_PASSED_ON = "n fitted replications cluster_size covariates missing_rate from_priors workers dask"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL --n N [N ...] [options]"
-    add = parser.add_argument_group("the study", argument_default=argparse.SUPPRESS).add_argument
+    add = section(parser, "the study")
     add("--n", "-n", nargs="+", type=_size, help="rows (or clusters) in each group; or by group: girls=100,boys=150")
     add("--replications", type=int, metavar="N", help="for each sample size (default: 200)")
     add("--cluster-size", nargs="+", type=int, metavar="N", help="rows in a cluster; several sizes are taken in turn")
@@ -59,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    given: dict[str, Any] = {name: getattr(arguments, name) for name in _PASSED_ON if name in arguments}
+    given: dict[str, Any] = {name: getattr(arguments, name) for name in _PASSED_ON.split() if name in arguments}
     inputs = filter(None, [arguments.model, given.get("fitted"), given.get("covariates")])
     check_outputs({"--results": arguments.results, "--table": arguments.table}, inputs, arguments.table)
     given |= model_options(arguments) | sampling_options(arguments)

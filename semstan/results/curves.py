@@ -25,30 +25,27 @@ type Curve = tuple[dict[str, object], Floats]
 
 
 def item_curves(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid = _grid(theta)
-    return _table((curve for item in _items(fit, factor, names) for curve in _curves(item, grid)), grid, prob)
+    grid, chosen = _chosen(fit, names, factor, theta)
+    return _table((curve for item in chosen for curve in _curves(item, grid)), grid, prob)
 
 
 def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid = _grid(theta)
-    return _table(((item.key, _information(item, grid)) for item in _items(fit, factor, names)), grid, prob)
+    grid, chosen = _chosen(fit, names, factor, theta)
+    return _table(((item.key, _information(item, grid)) for item in chosen), grid, prob)
 
 
 def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid = _grid(theta)
+    grid, chosen = _chosen(fit, names, factor, theta)
     tests: dict[object, list[Item]] = {}
-    for item in _items(fit, factor, names):
+    for item in chosen:
         tests.setdefault((item.group, item.factor), []).append(item)
     curves = (({**test[0].key, "item": None}, _together(test, grid)) for test in tests.values())
     return _table(curves, grid, prob).drop(columns="item")
 
 
-def _grid(theta: Grid) -> Floats:
-    return THETA if theta is None else numbers(theta, "theta")
-
-
-def _items(fit: Fitted, factor: str | None, names: Names) -> list[Item]:
-    return items(fit, factor, names, step=max(fit.n_draws // MOST_DRAWS, 1))
+def _chosen(fit: Fitted, names: Names, factor: str | None, theta: Grid) -> tuple[Floats, list[Item]]:
+    grid = THETA if theta is None else numbers(theta, "theta")
+    return grid, items(fit, factor, names, step=max(fit.n_draws // MOST_DRAWS, 1))
 
 
 def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:
@@ -114,9 +111,8 @@ def _together(test: list[Item], theta: Floats) -> Floats:
     values = linked[0].values
     residual = np.zeros((*values.shape[:-1], len(linked), len(linked)))
     for i, item in enumerate(linked):
-        rows = {**item.equation.covariances, item.equation.node: item.equation.variance}
         for j, other in enumerate(linked):
-            if (row := rows.get(other.equation.node)) is not None:
+            if (row := item.equation.residual_row(other.equation.node)) is not None:
                 residual[..., i, j] = values[..., row]
     slopes = np.stack([item.slope(theta) for item in linked], axis=-1)
     return total + np.vecdot(slopes, (np.linalg.inv(residual) @ slopes[..., None])[..., 0])

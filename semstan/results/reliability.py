@@ -19,7 +19,7 @@ from semstan.results.subscales import Subscale, subscales
 
 SERIES_DRAWS = 1000  # where an observed sum needs a series for each pair of items
 
-type Levels = dict[int, ImpliedMoments]
+type Moments = dict[tuple[int, int], ImpliedMoments]  # by group and level
 
 
 def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
@@ -30,16 +30,15 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
     discrete = [any(spec.family(node.name).discrete for node in each.signs) for each in found]
     step = max(fit.n_draws // SERIES_DRAWS, 1) if observed and any(discrete) else 1
-    loadings = [_standardized_factor_loadings(fit, each, step) for each in found]
     batches, done = [], 0
+    loadings = []  # draws × items, for a factor with variance 1
+    for each in found:
+        sd = np.sqrt(fit.scales.variance[each.group][each.factor])
+        loadings.append(np.column_stack([(sd * loading)[:, ::step].ravel() for loading in each.loadings.values()]))
     for values, moments in moments_in_batches(fit, step):
         draws, done = slice(done, done + len(values)), done + len(values)
-        batches.append(
-            [
-                _omega(spec, each, own[draws], values, _levels(moments, each.group), observed)
-                for each, own in zip(found, loadings, strict=True)
-            ]
-        )
+        pairs = zip(found, loadings, strict=True)
+        batches.append([_omega(spec, each, own[draws], values, moments, observed) for each, own in pairs])
     keys = [{"factor": each.factor.name} | place(spec, each.group, each.factor.level) for each in found]
     notes = [
         {
@@ -53,44 +52,36 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     return labelled(keys, list(np.hstack(batches)), prob, list(keys[0])).join(pd.DataFrame(notes))
 
 
-def _levels(moments: dict[tuple[int, int], ImpliedMoments], group: int) -> Levels:
-    return {level: each for (own, level), each in moments.items() if own == group}
-
-
-def _standardized_factor_loadings(fit: Fitted, subscale: Subscale, step: int) -> Floats:
-    """Draws × items, for a factor with variance 1."""
-    sd = np.sqrt(fit.scales.variance[subscale.group][subscale.factor])
-    return np.column_stack([(sd * loading)[:, ::step].ravel() for loading in subscale.loadings.values()])
-
-
-def _omega(spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, levels: Levels, observed: bool) -> Floats:
+def _omega(
+    spec: Spec, subscale: Subscale, loadings: Floats, values: Floats, implied: Moments, observed: bool
+) -> Floats:
     """One subscale's omega in each draw. Within clusters, both variances leave out the between level's."""
-    names, level = [node.name for node in subscale.loadings], subscale.factor.level
+    names, group, level = [node.name for node in subscale.loadings], subscale.group, subscale.factor.level
     signs = np.array([subscale.signs[node] for node in subscale.loadings])
-    own = _covariance(levels, level, names)
+    own = _covariance(implied[group, level], names)
     if not observed or not any(spec.family(name).discrete for name in names):
         return (loadings @ signs) ** 2 / (own @ signs @ signs)
-    above = sum((_covariance(levels, higher, names) for higher in spec.levels_above(level)), 0 * own)
+    above = sum((_covariance(implied[group, higher], names) for higher in spec.levels_above(level)), 0 * own)
     covs = np.stack([above, above + loadings[:, :, None] * loadings[:, None, :], above + own])
     whole = np.zeros((len(covs), len(names)))
     whole[-1] = [not spec.is_cluster_part(Node(name, level)) for name in names]
-    scores = [_score(spec, subscale.group, spec.node(name), values, levels) for name in names]
+    scores = [_score(spec, group, spec.node(name), values, implied) for name in names]
     clusters, common, total = sum_variances(scores, signs, covs, whole)
     return (common - clusters) / (total - clusters)
 
 
-def _covariance(levels: Levels, level: int, names: list[str]) -> Floats:
+def _covariance(moments: ImpliedMoments, names: list[str]) -> Floats:
     """The items' implied covariance at one level, with zeros for an item that the level lacks."""
-    moments = levels[level]
     assert moments.cov is not None
     places = {node.name: index for index, node in enumerate(moments.nodes)}
     chosen, present = np.array([places.get(name, 0) for name in names]), np.isin(names, list(places))
     return moments.cov[:, chosen[:, None], chosen] * np.outer(present, present)
 
 
-def _score(spec: Spec, group: int, node: Node, values: Floats, levels: Levels) -> Score:
+def _score(spec: Spec, group: int, node: Node, values: Floats, implied: Moments) -> Score:
     model = structure_of(spec, group)
-    parts = [(levels[part.level], levels[part.level].nodes.index(part)) for part in (node, *spec.parts_above(node))]
+    own = {part: implied[group, part.level] for part in (node, *spec.parts_above(node))}
+    parts = [(moments, moments.nodes.index(part)) for part, moments in own.items()]
     mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
     variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
     if not spec.family(node.name).discrete:

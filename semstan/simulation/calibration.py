@@ -17,7 +17,7 @@ from semstan.output.files import PathLike
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.simulation.design import Size
-from semstan.simulation.experiment import Scenario
+from semstan.simulation.experiment import Measure, Scenario
 from semstan.simulation.population import Population
 from semstan.simulation.prior_draws import oriented
 from semstan.simulation.replications import Replications
@@ -58,7 +58,7 @@ def calibrate(
 
 
 @dataclass(frozen=True)
-class Ranks:
+class Ranks(Measure):
     ranks: int
     same_priors: bool
 

@@ -1,12 +1,13 @@
 """What one replication does: draw values and data, fit a model, and measure the fit against the truth."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from importlib.metadata import version
 from inspect import signature
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,11 @@ from semstan.language.options import checked, require_known
 from semstan.language.parser import parse
 from semstan.language.syntax import Header
 from semstan.results.fitted import Fitted
-from semstan.simulation.analysis_model import analysis_model
+from semstan.simulation.analysis_model import analysis_model, true_values
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.population import Population
 from semstan.simulation.results_file import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
 from semstan.simulation.simulate import draw_frame
-from semstan.simulation.truth import true_values
 
 OF_THE_FIT = ("priors", "group_equal", "group_partial", "group_similar", "missing", "form", "latent_covariance")
 DRY_RUNS = 10
@@ -39,15 +39,17 @@ class Task(NamedTuple):
     replication: int
 
 
-class Measure(Protocol):
+class Measure(ABC):
     """What is kept of a fit. It is a dataclass, whose fields go into the study's description."""
 
-    def check(self, population: Population, model: Model) -> None:
-        """Refuse a model that this measure would mislead about."""
+    def check(self, population: Population, model: Model) -> None:  # noqa: B027
+        """Refuse a model that this measure would mislead about. By default even a wrong one may be studied."""
 
     def accepts(self, population: Population, data: pd.DataFrame) -> bool:
         """Whether to use these data, or to draw values and data again."""
+        return True
 
+    @abstractmethod
     def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record: ...
 
 

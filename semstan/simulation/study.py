@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.api.model import Model, ModelText
+from semstan.api.model import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, abridged
 from semstan.output.document import Document, Paragraph, Section, Table, number
@@ -15,12 +15,11 @@ from semstan.output.files import PathLike
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import COLUMNS, describe, tails
+from semstan.simulation.analysis_model import departures
 from semstan.simulation.design import Size
-from semstan.simulation.experiment import Scenario
-from semstan.simulation.population import Population
+from semstan.simulation.experiment import Measure, Scenario
 from semstan.simulation.replications import Replications, rate_error, with_error
 from semstan.simulation.results_file import Record
-from semstan.simulation.truth import departures
 
 MOST_DEPARTURES = 4
 
@@ -54,14 +53,8 @@ def study(
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Measure):
     prob: float
-
-    def check(self, population: Population, model: Model) -> None:
-        """Any model may be fitted: how a wrong one fares is a question for a study too."""
-
-    def accepts(self, population: Population, data: pd.DataFrame) -> bool:
-        return True
 
     def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record:
         spec = fit.spec

@@ -4,7 +4,7 @@ from made_up_fits import SCHOOLS
 from three_factors import THREE_FACTORS
 
 import semstan
-from semstan.api.invariance import _models
+from semstan.api.comparison import _models
 
 FACTOR = "f =~ a + b + c + d"
 QUICK = {"chains": 2, "draws": 300, "seed": 1, "progress": False}

@@ -7,9 +7,9 @@ from spec_helpers import CFA, build, refusal, values
 import semstan
 from semstan.analysis.identification.diagnosis import problem
 from semstan.errors import SemstanError
+from semstan.simulation.analysis_model import departures
 from semstan.simulation.experiment import Experiment, Scenario
 from semstan.simulation.study import Intervals
-from semstan.simulation.truth import departures
 
 LAVAAN = {"kind": "lavaan"}
 RESIDUALS = "x1 ~~ x1; x2 ~~ x2; x3 ~~ x3;"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from semstan.simulation.analysis_model import departures
 from semstan.simulation.experiment import Experiment, Scenario
 from semstan.simulation.study import Intervals
-from semstan.simulation.truth import departures
 
 TWO_LEVELS = "level: 1; y ~ rv('s')*x; level: 2; y ~~ 0.3*y; s ~ 0*1; s ~~ 0.1*s"
 GROUPS = "f =~ 0.8*x1 + 0.7*x2 + 0.6*x3; f ~~ c(1, 2)*f; f ~ c(0, 0.5)*1"

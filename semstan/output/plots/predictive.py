@@ -15,8 +15,7 @@ from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, liter
 from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, require_rows, thinned
 from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
-from semstan.results.checks.selection import completions, is_selective
-from semstan.results.checks.statistics import Comparison, comparisons
+from semstan.results.checks.statistics import Comparison, comparisons, completions, is_selective
 from semstan.results.checks.units import chosen_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails

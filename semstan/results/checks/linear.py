@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,20 @@ from semstan.data.dataset import Dataset
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import chunks, diagonal
 from semstan.planning.structure import structure_of
-from semstan.results.checks.profiling import Blocks, profiled
-from semstan.results.checks.sufficient import CONVERGED, Normal, SufficientStatistics
+from semstan.results.checks.sufficient import CONVERGED, MOST_STEPS, Normal, SufficientStatistics
 from semstan.results.checks.units import own_outcomes
 
 CLOSE_ENOUGH = 0.01  # a gain in the draws' mean log-likelihood at which EM for the hidden rows stops
+
+
+class Blocks(NamedTuple):
+    """The indices of each kind of variable among a group's modelled ones."""
+
+    covariates: list[int]
+    outcomes: list[int]
+    auxiliaries: list[int]
 
 
 def why_not_linear(spec: Spec) -> str | None:
@@ -69,11 +77,11 @@ class LinearGroup:
 
     def log_likelihood(self, normal: Normal) -> Floats:
         """The profile log-likelihood, maximized over the parameters of incomplete covariates and auxiliaries."""
-        return profiled(self.data, self.blocks, normal, CLOSE_ENOUGH)
+        return _profiled(self.data, self.blocks, normal, CLOSE_ENOUGH)
 
     def baseline_log_likelihood(self, start: Normal) -> float:
         """The maximum log-likelihood of the independence model, whose outcomes depend on nothing."""
-        return float(profiled(self.data, self.blocks, start, CONVERGED**2, independent=True)[0])
+        return float(_profiled(self.data, self.blocks, start, CONVERGED**2, independent=True)[0])
 
 
 def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
@@ -88,3 +96,68 @@ def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
         blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))
         found.append(LinearGroup(spec, group, outcomes, inputs, blocks, data))
     return found
+
+
+class _Regression(NamedTuple):
+    """The regression of one block on the design's columns and on the blocks before it."""
+
+    on_design: Floats
+    on_earlier: Floats
+    cov: Floats
+
+
+def _profiled(
+    data: SufficientStatistics, blocks: Blocks, normal: Normal, tolerance: float, independent: bool = False
+) -> Floats:
+    """Each draw's profile log-likelihood, by EM. With `independent`, the outcomes follow the independence model.
+
+    The joint normal factors into incomplete covariates, the outcomes given them, and auxiliaries given both. With the
+    first and last at their maximum, a chi-square tests the outcomes' model alone, whatever makes values go missing.
+    """
+    log_likelihood = data.log_likelihood(normal)
+    if not (blocks.covariates or blocks.auxiliaries or independent):
+        return log_likelihood
+    held, log_likelihood = _regressions(normal, blocks)[1], log_likelihood - np.inf
+    for _ in range(MOST_STEPS):
+        step = data.saturated_step(normal)
+        covariates, _, auxiliaries = _regressions(step, blocks)
+        outcomes = _unrelated(data, step, blocks) if independent else held
+        normal = _joined([covariates, outcomes, auxiliaries], blocks)
+        before, log_likelihood = log_likelihood, data.log_likelihood(normal)
+        if (log_likelihood - before).mean() < tolerance:
+            break
+    return log_likelihood
+
+
+def _regressions(normal: Normal, blocks: Blocks) -> list[_Regression]:
+    found, earlier = [], list[int]()
+    for own in blocks:
+        across = normal.cov[:, earlier][:, :, own]
+        weights = np.linalg.solve(normal.only(earlier).cov, across).mT
+        slopes = normal.slopes[:, own] - weights @ normal.slopes[:, earlier]
+        found.append(_Regression(slopes, weights, normal.only(own).cov - weights @ across))
+        earlier = earlier + own
+    return found
+
+
+def _joined(regressions: list[_Regression], blocks: Blocks) -> Normal:
+    draws, _, width = regressions[0].on_design.shape
+    size, earlier = sum(map(len, blocks)), list[int]()
+    normal = Normal(np.zeros((draws, size, width)), np.zeros((draws, size, size)))
+    for own, regression in zip(blocks, regressions, strict=True):
+        normal.slopes[:, own] = regression.on_design + regression.on_earlier @ normal.slopes[:, earlier]
+        across = regression.on_earlier @ normal.cov[:, earlier]
+        normal.cov[:, own], normal.cov[:, :, own] = across, across.mT
+        normal.cov[:, *np.ix_(own, own)] = regression.cov + across[:, :, earlier] @ regression.on_earlier.mT
+        earlier = earlier + own
+    return normal
+
+
+def _unrelated(data: SufficientStatistics, step: Normal, blocks: Blocks) -> _Regression:
+    own = step.only(blocks.outcomes)
+    fitted = own.slopes @ data.design
+    slopes = np.zeros_like(own.slopes)
+    slopes[..., 0] = fitted @ data.design[0] / data.n
+    variance = diagonal(own.cov) + np.square(fitted - slopes @ data.design).sum(axis=-1) / data.n
+    unrelated = np.zeros((*variance.shape, len(blocks.covariates)))
+    return _Regression(slopes, unrelated, variance[..., None] * np.eye(len(blocks.outcomes)))

@@ -1,23 +1,27 @@
 """Residual correlations: the pairs of variables whose association the model gets wrong."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
 from semstan.arrays import Floats
 from semstan.ir.table import ROW_LEVEL
+from semstan.numerics.batches import chunks
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.sample_statistics import CORRELATIONS
-from semstan.results.checks.sampling_error import correlation_variances
 from semstan.results.checks.statistics import comparisons, standardized
+from semstan.results.checks.sufficient import Completed, Normal, SufficientStatistics
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import place, place_columns
 
 DRAWS = 4000
+MOST_OUTCOMES = 60  # the information matrix grows with the fourth power of their number
+RIDGE = 1e-8  # for what no row informs, such as the covariance of two outcomes that are never seen together
+STEP = 1e-7  # of an error, for the delta method
 
 
 class _Matrices(NamedTuple):
@@ -36,7 +40,11 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None) -> pd.DataFrame:
     require_posterior(fit, "a residual correlation", FEWEST_REPLICATES)
     spec, rng = fit.spec, generator(fit, seed)
     if why_not_linear(spec):
-        found = list(_from_replicates(fit, draws, rng))
+        found = [
+            _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
+            for each in comparisons(fit, draws, rng)
+            if each.check == CORRELATIONS
+        ]
     else:
         frames = frames_of(fit, draws, DRAWS)
         found = [_from_moments(frames, group, rng) for group in range(spec.n_groups)]
@@ -49,12 +57,6 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
     table.insert(len(keys) + 2, "residual", table["observed"] - table["expected"])
     return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
-
-
-def _from_replicates(fit: Fitted, draws: int | None, rng: np.random.Generator) -> Iterator[_Matrices]:
-    for each in comparisons(fit, draws, rng):
-        if each.check == CORRELATIONS:
-            yield _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
 
 
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
@@ -88,3 +90,64 @@ def _cautious_residual(observed: Floats, expected: Floats) -> Floats:
     """A correlation from few rows is skewed towards 0, so the residual on Fisher's scale counts where it is smaller."""
     one, other = np.arctanh(np.clip([observed, expected], -1 + 1e-12, 1 - 1e-12))
     return np.sign(one - other) * np.minimum(np.abs(observed - expected), np.abs(one - other) * (1 - expected**2))
+
+
+def correlation_variances(data: SufficientStatistics, centre: Normal, count: int, rng: np.random.Generator) -> Floats:
+    """The sampling variances of `data.correlation`, from `count` draws of errors with the Fisher information.
+
+    With very many outcomes, a pair's variance is that of complete data on the rows that have both, which errs high.
+    """
+    size, sd = len(data.table), np.sqrt(np.diag(centre.cov[0]))
+    cov = centre.cov[0] / np.outer(sd, sd)
+    length = np.linalg.norm(data.design, axis=1, keepdims=True).clip(1e-150)
+    _, singular, basis = np.linalg.svd(data.design / length, full_matrices=False)
+    basis = basis[singular > 1e-11 * singular[0]]
+    exact = size <= MOST_OUTCOMES and np.isnan(data.table).any()
+    slopes, covs = (_incomplete_errors if exact else _complete_errors)(data, cov, basis, count, rng)
+    base = data.implied_correlation(centre)
+    total = np.zeros(base.shape[1:])
+    for draws in chunks(count, data.numbers_per_draw):
+        moved = Completed(
+            STEP * sd[:, None] * slopes[draws] @ basis, data.n * (centre.cov + STEP * np.outer(sd, sd) * covs[draws])
+        )
+        same = np.broadcast_to(centre.slopes, (len(moved.conditional_cov), *centre.slopes.shape[1:]))
+        total += np.square((data.correlation(same, moved) - base) / STEP).sum(axis=0)
+    if not exact:
+        rows = np.append(np.diag(data.pairs), np.full(len(total) - size, data.n))
+        both = np.minimum.outer(rows, rows)
+        both[:size, :size] = data.pairs
+        total *= data.n / both.clip(1)
+    return total / count
+
+
+def _complete_errors(
+    data: SufficientStatistics, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Simulated sampling errors of the slopes on an orthonormal `basis`, and of the covariance matrix."""
+    root, noise = np.linalg.cholesky(cov), rng.standard_normal((count, *cov.shape))
+    slopes = root @ rng.standard_normal((count, len(cov), len(basis)))
+    return slopes, root @ (noise + noise.mT) @ root.T / np.sqrt(2 * data.n)
+
+
+def _incomplete_errors(
+    data: SufficientStatistics, cov: Floats, basis: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    precisions, pattern = data.pattern_precisions(cov)
+    size, (i, j) = len(cov), np.triu_indices(len(cov))
+    products = np.zeros((len(precisions), len(basis), len(basis)))
+    np.add.at(products, pattern, basis.T[:, :, None] * basis.T[:, None, :])
+    about_slopes = np.tensordot(precisions, products, (0, 0)).transpose(0, 2, 1, 3).reshape(size * len(basis), -1)
+
+    cell = np.zeros((size, size), dtype=np.intp)
+    cell[i, j] = cell[j, i] = np.arange(len(i))
+    flat = precisions[:, i, j]
+    sums = flat.T * np.bincount(pattern, data.weights) @ flat
+    about_cov = sums[cell[i][:, i], cell[j][:, j]] + sums[cell[i][:, j], cell[j][:, i]]
+    halves = np.where(i == j, 0.5, 1)
+    covs = _errors(about_cov * np.outer(halves, halves), count, rng)[:, cell]
+    return _errors(about_slopes, count, rng).reshape(count, size, -1), covs
+
+
+def _errors(information: Floats, count: int, rng: np.random.Generator) -> Floats:
+    root = np.linalg.cholesky(information + RIDGE * np.diag(np.diag(information) + 1))
+    return solve_triangular(root.T, rng.standard_normal((len(root), count))).T

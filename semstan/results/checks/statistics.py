@@ -3,22 +3,31 @@
 No formula for what a model implies is needed: the replicates show it. So these checks hold for every kind of model.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
+from semstan.ir.table import Spec
+from semstan.numerics.batches import chunks
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, thinned
+from semstan.results.checks.new_rows import incomplete_predictors
+from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.replicates import replicates
 from semstan.results.checks.sample_statistics import CORRELATIONS, SampleStatistics
-from semstan.results.checks.selection import completions, is_selective
+from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
 
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
 COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
+SIGNIFICANCE = 0.01  # over all pairs of variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,3 +129,34 @@ def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> lis
         rows = [index for index, row in enumerate(spec.rows) if row.free and row.group == key[1]]
         found.append(Comparison(*key, summary.names[key[2]], one, many, values[:, rows]))
     return found
+
+
+def is_selective(spec: Spec, dataset: Dataset) -> bool:
+    """Whether, within groups, the rows that lack an outcome differ in another; and the outcomes can be predicted."""
+    missing = np.isnan(dataset.columns(own_outcomes(spec)))
+    if not missing.any() or incomplete_predictors(spec, dataset):
+        return False
+    table = dataset.columns(spec.outcomes)
+    gaps, variances = np.zeros((2, table.shape[1], missing.shape[1]))
+    for rows in split_rows(dataset.group):
+        seen, lacking = ~np.isnan(table[rows]), missing[rows].astype(float)
+        counts, filled = seen.sum(axis=0).clip(1)[:, None], np.nan_to_num(table[rows])
+        centred, both = (filled - filled.sum(axis=0) / counts.T) * seen, seen.T @ lacking
+        gaps += centred.T @ lacking
+        variances += np.square(centred).sum(axis=0)[:, None] / counts * both * (1 - both / counts)
+    z = np.abs(gaps[variances > 0]) / np.sqrt(variances[variances > 0])
+    return bool(len(z) and z.max() > -ndtri(SIGNIFICANCE / 2 / len(z)))
+
+
+def completions(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Floats]:
+    """The data with missing outcomes imputed, as tables of draws × columns × rows, a few draws at a time.
+
+    Replicates can't drop out as the data did, so statistics of the observed values would show selection as misfit.
+    Completed data can be compared with complete replicates (Gelman et al., 2005), at some cost in power.
+    """
+    names = [name for name in own_outcomes(spec) if np.isnan(dataset.column(name)).any()]
+    for draws in chunks(len(values), dataset.values.size):
+        table = np.tile(dataset.values.T, (draws.stop - draws.start, 1, 1))
+        for name, layers in predictive_draws(spec, values[draws], dataset, len(dataset), names, rng).items():
+            table[:, dataset.names.index(name)] = layers[0]
+        yield table

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from three_factors import quick_fit
 
-from semstan.results.checks.sampling_error import correlation_variances
+from semstan.results.checks.residuals import correlation_variances
 from semstan.results.checks.sufficient import Normal, SufficientStatistics
 
 
