@@ -1,5 +1,7 @@
 """A dataset with its missing categories completed in every way, and the joint density of each completion."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -94,3 +96,11 @@ class Completed:
             return linear_predictor(structure_of(spec, group).system[node], lookup(values), column)
 
         return log_probability({one: spec.logits(one) for one in of_level(spec, self.level)}, column, logit)
+
+
+def imputations(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Dataset]:
+    """For a model of one level and each draw, the data with the missing categories drawn given that draw."""
+    completed = Completed(spec, dataset)
+    for shares in completed.shares(spec, values, tolerance=1e-2):
+        chosen = np.flatnonzero(completed.units.drawn(shares, rng))
+        yield replace(dataset, values=completed.dataset.values.T[:, chosen].T)

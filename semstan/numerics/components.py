@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.batches import chunks
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import Integrand
 from semstan.numerics.integration import Piece, completed_rows, evaluate, on_grid, pieces
 from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
-from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.triangular import positive_root
 
 type MeanAndCov = tuple[Floats, Floats]  # the components' axes first

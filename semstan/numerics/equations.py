@@ -8,8 +8,8 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.equations import Equation
 from semstan.ir.families import Response
+from semstan.ir.polynomials import product, times, total
 from semstan.ir.table import Node
-from semstan.numerics.polynomials import product, times, total
 
 type Lookup = Callable[[int], Floats]  # a row's values, shaped to broadcast against the units
 

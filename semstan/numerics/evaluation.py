@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.polynomials import Polynomial, product, times, total
 from semstan.ir.table import Node
 from semstan.numerics.equations import linear_predictor, response_of
 from semstan.numerics.integrand import Integrand
-from semstan.numerics.polynomials import Polynomial, product, times, total
 from semstan.numerics.regression import Regression
 
 type RowDensities = Callable[[Integrand], tuple[Polynomial, Floats | float]]  # integrates the level below

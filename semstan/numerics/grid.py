@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.polynomials import product, total
 from semstan.ir.table import Node
 from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import Units
-from semstan.numerics.polynomials import product, total
 from semstan.numerics.regression import Regression
 from semstan.numerics.response_tables import ResponseTables
 from semstan.numerics.rules import Axis, trapezoid

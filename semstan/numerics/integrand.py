@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
 from semstan.numerics.batches import keep_freed_memory
 from semstan.numerics.blocks import Units
 from semstan.numerics.integrator import NODES_AT_ONCE, Integrator
-from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.regression import Regression, numbers_per_draw
 
 PIECES_AT_ONCE = 8  # the few units of each that fail are tried again together

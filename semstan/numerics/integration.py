@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
 from semstan.numerics.batches import chunks
 from semstan.numerics.equations import linear_predictor
@@ -16,7 +17,6 @@ from semstan.numerics.integrand import Integrand
 from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
 from semstan.numerics.mixture import Runs, log_probability
 from semstan.numerics.modes import locate
-from semstan.numerics.polynomials import Polynomial
 from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here

@@ -10,10 +10,9 @@ from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics import cluster_means
 from semstan.numerics.batches import chunks, diagonal
+from semstan.numerics.covariates import Covariates, covariate_samples, with_pooled_covariates
 from semstan.numerics.equations import lookup, response_of
-from semstan.numerics.imputation import covariate_samples
-from semstan.numerics.pooled_covariates import with_pooled_covariates
-from semstan.numerics.regressors import POINTS, Covariates, ExactRegressors, RegressorMoments, SimulatedRegressors
+from semstan.numerics.regressors import POINTS, ExactRegressors, RegressorMoments, SimulatedRegressors
 from semstan.planning.structure import Structure, structure_of
 
 

@@ -14,9 +14,9 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.equations import Equation, Term
 from semstan.ir.matrices import linear_system
+from semstan.ir.polynomials import product
 from semstan.ir.table import Node
 from semstan.numerics.blocks import Units
-from semstan.numerics.polynomials import product
 from semstan.numerics.triangular import signed_root, solve_lower
 
 NO_VARIANCE = 1e-10  # a smaller share of a variable's variance is rounding error

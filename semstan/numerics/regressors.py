@@ -16,33 +16,14 @@ from semstan.arrays import Floats
 from semstan.data.rows import as_predictor
 from semstan.ir.families import Ordinal
 from semstan.ir.matrices import LinearSystem
+from semstan.ir.polynomials import Monomial, Polynomial, product, total
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.batches import root
+from semstan.numerics.covariates import Covariates
 from semstan.numerics.equations import lookup, response_of
-from semstan.numerics.polynomials import Monomial, Polynomial, product, total
 from semstan.planning.structure import Structure
 
 POINTS = 2**11
-
-
-class Covariates:
-    """One group's covariates at one level, each unit counting once, or else by its weight."""
-
-    def __init__(self, nodes: list[Node], table: Floats, weights: Floats | None = None) -> None:
-        self.nodes = nodes
-        self.shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
-        self.mean = self.shares @ table
-        self.centred = table - self.mean
-        cov = self.centred.T * self.shares @ self.centred
-        self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
-        self._moments.update({(a, b): cov[i, j] for i, a in enumerate(nodes) for j, b in enumerate(nodes)})
-
-    def moment(self, monomial: Monomial) -> float:
-        if monomial not in self._moments:
-            self._moments[monomial] = (
-                product(self.centred[:, self.nodes.index(node)] for node in monomial) @ self.shares
-            )
-        return self._moments[monomial]
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import prod
-from typing import Protocol
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -19,26 +18,6 @@ SIZES = (*HERMITE_SIZES, *TRAPEZOID_WIDTHS)
 SETS = 8  # independent sets of quasi-random points, whose spread gives the error
 MOST_POINTS = 2**13
 SPREAD, TAILS = 0.4, 0.6  # how much wider than normal the proposal is, in its middle and far out
-
-
-class Rule(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The points (d, size, ...) and their log weights (size, ...), which broadcast against the batch."""
-
-    @property
-    def steps(self) -> Floats:
-        """The distance between nodes along each axis; 0 if they are random."""
-
-    def errors(self, shares: Floats, points: Floats, log_weights: Floats) -> Floats:
-        """The relative errors (parts, ...), from each node's share of the integral."""
-
-    def allowed(self, tolerance: float) -> float: ...
-
-    def finer(self, parts: Flags) -> "Rule | None":
-        """The next rule, if there is one, where the flagged parts of the error are too large."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +80,8 @@ def stretched(size: int) -> Axis:
 
 @dataclass(frozen=True)
 class Quadrature:
+    """A product of one rule for each axis. `Sampling` has the same methods."""
+
     sizes: tuple[int, ...]
     guarded: bool
 
@@ -114,6 +95,7 @@ class Quadrature:
         return [coarse(size) if size in HERMITE_SIZES else stretched(size) for size in self.sizes]
 
     def nodes(self, batch: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The points (d, size, ...) and their log weights (size, ...), which broadcast against the batch."""
         shape = (len(self.sizes), self.size, *(1 for _ in batch))
         points = np.reshape(np.meshgrid(*(axis.nodes for axis in self._axes), indexing="ij"), shape)
         log_weights = np.reshape(np.meshgrid(*(axis.log_weights for axis in self._axes), indexing="ij"), shape)
@@ -121,9 +103,11 @@ class Quadrature:
 
     @property
     def steps(self) -> Floats:
+        """The distance between nodes along each axis."""
         return np.array([np.diff(axis.nodes).min() for axis in self._axes])
 
     def errors(self, shares: Floats, points: Floats, log_weights: Floats) -> Floats:
+        """The relative errors (axes, ...), from each node's share of the integral."""
         grid = shares.reshape(*(len(axis.nodes) for axis in self._axes), *shares.shape[1:])
         every = set(range(len(self.sizes)))
         margins = [grid.sum(axis=tuple(every - {j})) if len(every) > 1 else grid for j in sorted(every)]
@@ -134,6 +118,7 @@ class Quadrature:
         return tolerance
 
     def finer(self, parts: Flags) -> "Quadrature | None":
+        """The next rule, if there is one, where the flagged axes' errors are too large."""
         steps = [SIZES.index(size) + bool(rough) for size, rough in zip(self.sizes, parts, strict=True)]
         if max(steps) == len(SIZES) or prod(SIZES[step] for step in steps) > MOST_NODES:
             return None
@@ -183,6 +168,9 @@ class Sampling:
 
     def finer(self, parts: Flags) -> "Sampling | None":
         return replace(self, size=4 * self.size) if self.size < MOST_POINTS else None
+
+
+type Rule = Quadrature | Sampling
 
 
 @cache

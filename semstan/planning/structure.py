@@ -8,7 +8,6 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, of_level
 from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
-from semstan.ir.families import Family
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
 from semstan.ir.singular import generic_values, redundant_residuals
@@ -39,9 +38,6 @@ class Structure:
     @cached_property
     def shared(self) -> Shared:
         return shared(self.full)
-
-    def family(self, node: Node) -> Family | None:
-        return self.families.get(node)
 
     def is_outcome(self, node: Node) -> bool:
         """Whether this is the equation of a column; that of a split variable is at the row level."""

@@ -14,8 +14,9 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
 from semstan.ir.families import Family, Response
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node, Spec
-from semstan.results.conditional_mean import ConditionalMean, Point
+from semstan.results.conditional_mean import Point, conditional_mean
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
@@ -30,7 +31,7 @@ class Item:
     equation: Equation
     factor: Node
     values: Floats
-    predictor: ConditionalMean
+    predictor: Polynomial
     held: Point
     origin: Floats
     unit: Floats
@@ -52,7 +53,7 @@ class Item:
         equation, ones = self.equation, np.ones(self.values.shape[:-1])
         variance = 0 * ones if equation.variance is None else self.values[..., equation.variance]
         return Response(
-            predictor=self.predictor.at(self._point(theta)),
+            predictor=self._at(self.predictor, theta),
             scale=np.sqrt(variance) if self.family.has_scale else ones,
             thresholds=self.values[..., equation.thresholds],
             extra=ones if equation.extra is None else self.values[..., equation.extra],
@@ -60,10 +61,11 @@ class Item:
 
     def slope(self, theta: Floats) -> Floats:
         """The linear predictor's rise for a unit of theta: theta × chain × draw."""
-        return self.predictor.slope(self.factor).at(self._point(theta)) * self.unit * np.ones((len(theta), 1, 1))
+        return self._at(self.predictor.derivative(self.factor), theta) * self.unit
 
-    def _point(self, theta: Floats) -> Point:
-        return {**self.held, self.factor: self.origin + self.unit * theta[:, None, None]}
+    def _at(self, polynomial: Polynomial, theta: Floats) -> Floats:
+        factor = self.origin + self.unit * theta[:, None, None]
+        return polynomial.at({**self.held, self.factor: factor}).constant + np.zeros_like(factor)
 
 
 def items(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1) -> list[Item]:
@@ -96,7 +98,7 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
             origin, unit = metric.setdefault(
                 factor, (means[factor], np.sqrt(fit.scales.variance[group][factor][:, ::step]))
             )
-            predictor = ConditionalMean.of(spec, system, values, row.outcome)
+            predictor = conditional_mean(spec, system, values, row.outcome)
             yield Item(spec, group, system[row.outcome], factor, values, predictor, means, origin, unit)
 
 

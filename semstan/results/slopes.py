@@ -10,8 +10,9 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.equations import equations
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node, Spec
-from semstan.results.conditional_mean import ConditionalMean, Point
+from semstan.results.conditional_mean import Point, conditional_mean
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled, tails
 from semstan.results.predictor_values import (
@@ -37,21 +38,21 @@ class Moderation:
     outcome: Node
     predictor: PredictorValues
     moderator: PredictorValues
-    mean: ConditionalMean
+    mean: Polynomial
     held: Point
 
     def slopes(self, moderator: Floats) -> Floats:
         """The simple slopes: chain × draw × value of the moderator."""
-        return self._along(self.mean.slope(self.predictor.node), self.held, self.moderator, moderator)
+        return self._along(self.mean.derivative(self.predictor.node), self.held, self.moderator, moderator)
 
     def expected(self, predictor: Floats, moderator: float) -> Floats:
         """The outcome's conditional mean: chain × draw × value of the predictor."""
         return self._along(self.mean, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
 
     @staticmethod
-    def _along(mean: ConditionalMean, point: Point, variable: PredictorValues, values: Floats) -> Floats:
+    def _along(mean: Polynomial, point: Point, variable: PredictorValues, values: Floats) -> Floats:
         column = values[:, None, None]
-        return np.moveaxis(mean.at({**point, **variable.point(column)}) + np.zeros_like(column), 0, -1)
+        return np.moveaxis(mean.at({**point, **variable.point(column)}).constant + np.zeros_like(column), 0, -1)
 
     def regions(self, prob: float, between: Sequence[float] | None) -> Iterator[tuple[float, float, str]]:
         """The stretches of the moderator over which the slope's interval is below, around or above zero."""
@@ -109,10 +110,12 @@ def moderations(
     spec, values = fit.spec, fit.posterior.values
     systems = [equations(spec, group) for group in range(spec.n_groups)]
     target = _named(spec, outcome, list(systems[0]), "an outcome of the model")
-    means = [ConditionalMean.of(spec, system, values, target, keep=moderator) for system in systems]
-    whole = ConditionalMean(tuple(term for mean in means for term in mean.terms))
+    means = [conditional_mean(spec, system, values, target, keep=moderator or "") for system in systems]
+    whole = sum(means, Polynomial())
     focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
-    other = _moderator(fit, moderator, focal, whole.slope(focal).variables, f"the slope of {outcome} on {predictor}")
+    other = _moderator(
+        fit, moderator, focal, whole.derivative(focal).variables, f"the slope of {outcome} on {predictor}"
+    )
     fixed = {
         _named(spec, name, whole.variables, f"a predictor of {outcome}"): _held_at(value)
         for name, value in mapped("hold", hold, '{"age": 40}').items()

@@ -6,9 +6,7 @@ on coefficients and on the centred means of a variable's causes, so the Jacobian
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations
 from math import inf
@@ -21,6 +19,7 @@ from numpy.typing import ArrayLike
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.ir.equations import Term, ancestors
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.prior import Place, Products
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
@@ -156,29 +155,7 @@ class NumericShifts(Shifts[Floats]):
         return steps
 
 
-@dataclass(frozen=True)
-class Polynomial[T: (int, Node)]:
-    """A weight for each monomial. Weights of 0 stay, so that no program depends on data values."""
-
-    weights: Mapping[tuple[T, ...], float]
-
-    def __add__(self, other: "Polynomial[T]") -> "Polynomial[T]":
-        keys = {**self.weights, **other.weights}
-        return Polynomial({key: self.weights.get(key, 0.0) + other.weights.get(key, 0.0) for key in keys})
-
-    def __mul__(self, other: "Polynomial[T]") -> "Polynomial[T]":
-        found: dict[tuple[T, ...], float] = defaultdict(float)
-        for one, weight in self.weights.items():
-            for another, other_weight in other.weights.items():
-                found[tuple(sorted(one + another))] += weight * other_weight
-        return Polynomial(found)
-
-    @property
-    def variables(self) -> set[T]:
-        return {variable for monomial in self.weights for variable in monomial}
-
-
-class LatentCentres(Shifts[Polynomial[int]]):
+class LatentCentres(Shifts[Polynomial]):
     """The shifts of one group as polynomials in the parameters, for centring the latent variables in a product.
 
     With `f ~ year; y ~ f + x + f:x`, the mean of f is 2000 times a slope. The coefficient of x, which refers to f = 0,
@@ -199,10 +176,10 @@ class LatentCentres(Shifts[Polynomial[int]]):
             term for term in self.system[row.outcome].terms if term.row is not None and len(term.factors) > len(own)
         )
         found = sum((each for term in longer for each in self._contributions(term, own, row.outcome)), self.number(0))
-        late = found.variables & full.constrained  # what a constraint sets is computed too late to be added
-        return tuple((key, float(weight)) for key, weight in found.weights.items() if late.isdisjoint(key))
+        late = full.constrained.intersection(found.variables)  # what a constraint sets is computed too late to be added
+        return tuple((key, float(weight)) for key, weight in found.terms.items() if late.isdisjoint(key))
 
-    def _contributions(self, term: Term, own: list[Node], outcome: Node) -> Iterator[Polynomial[int]]:
+    def _contributions(self, term: Term, own: list[Node], outcome: Node) -> Iterator[Polynomial]:
         """One for each way to leave factors out of a product so that `own` remain."""
         places = range(len(term.factors))
         for kept in combinations(places, len(own)):
@@ -210,25 +187,25 @@ class LatentCentres(Shifts[Polynomial[int]]):
                 others = (self._offset(term.factors[place], outcome) for place in places if place not in kept)
                 yield reduce(mul, others, self.value(term.row or 0))
 
-    def _offset(self, node: Node, outcome: Node) -> Polynomial[int]:
+    def _offset(self, node: Node, outcome: Node) -> Polynomial:
         """From a typical mean to the true one. A free mean needs none, since the data hold it near its start."""
         full, centre = self.shared.full, self.centre(node, outcome)
         rows = [row for parameter in centre.variables for row in full.rows_of(parameter)]
         if not rows or not all(row.is_coefficient for row in rows):
             return self.number(0)
-        return centre + Polynomial({(): -self.typical.centre(node)})
+        return centre + -self.typical.centre(node)
 
-    def number(self, value: float) -> Polynomial[int]:
-        return Polynomial({(): value} if value else {})
+    def number(self, value: float) -> Polynomial:
+        return Polynomial.of(value) if value else Polynomial()
 
-    def value(self, index: int) -> Polynomial[int]:
+    def value(self, index: int) -> Polynomial:
         row = self.shared.row(index, self.group)
         if row is None:
             return self.number(0)
-        return self.number(row.value or 0) if row.parameter is None else Polynomial({(row.parameter,): 1.0})
+        return self.number(row.value or 0) if row.parameter is None else Polynomial.symbol(row.parameter)
 
-    def mean(self, node: Node) -> Polynomial[int]:
-        return Polynomial({(): self.means[node][self.group]})
+    def mean(self, node: Node) -> Polynomial:
+        return Polynomial.of(self.means[node][self.group])
 
-    def in_first_group(self, node: Node, shift: Polynomial[int]) -> Polynomial[int]:
+    def in_first_group(self, node: Node, shift: Polynomial) -> Polynomial:
         return LatentCentres(self.shared, self.means, self.typical, 0).of_node(node) if self.group else shift

@@ -12,12 +12,12 @@ from math import prod, sqrt
 
 import numpy as np
 
-from semstan.analysis.priors.centring import Polynomial
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample
+from semstan.ir.polynomials import Polynomial
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Spec
 
@@ -171,17 +171,17 @@ class Design:
         return np.linalg.qr(scores / sqrt(len(scores)), mode="r")
 
     def _latent_root(self, products: Sequence[Product], group: int) -> Floats:
-        unit = Polynomial[Node]({(): 1.0})
-        polynomials = [prod((self._polynomial(node, group) for node in each), start=unit).weights for each in products]
+        unit = Polynomial.of(1.0)
+        polynomials = [prod((self._polynomial(node, group) for node in each), start=unit).terms for each in products]
         monomials = list(dict.fromkeys(monomial for each in polynomials for monomial in each))
         moments = [[_normal_moment(one + other) for one in monomials] for other in monomials]
         weights = [[each.get(monomial, 0.0) for each in polynomials] for monomial in monomials]
         return np.linalg.cholesky(moments).T @ np.array(weights)
 
-    def _polynomial(self, node: Node, group: int) -> Polynomial[Node]:
+    def _polynomial(self, node: Node, group: int) -> Polynomial:
         """A latent variable in terms of independent standard normals, each named after a variable."""
         loadings = self.loadings[node][group] if node in self.loadings else {node: self.typical.spread(node)}
-        return Polynomial({(): self.typical.centre(node)} | {(source,): weight for source, weight in loadings.items()})
+        return Polynomial([((), self.typical.centre(node)), *(((source,), w) for source, w in loadings.items())])
 
     def _observed_root(self, products: Sequence[Product], group: int | None) -> Floats:
         distinct = tuple(dict.fromkeys(filter(None, products)))

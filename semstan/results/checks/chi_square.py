@@ -11,7 +11,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
-from semstan.numerics.imputation import imputations
+from semstan.numerics.completed import imputations
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, evenly_spaced, generator, thinned
 from semstan.results.checks.linear import LinearGroup, linear_groups
 from semstan.results.checks.sufficient import Normal

@@ -1,16 +1,15 @@
-"""Polynomials in a model's variables, whose coefficients are arrays that broadcast together.
+"""Polynomials in a model's variables or parameters, whose coefficients are numbers, or arrays that broadcast.
 
 A coefficient keeps the smallest shape that it can have, so that what is the same for all rows, or for all quadrature
-nodes, is computed once.
+nodes, is computed once. Coefficients of 0 stay, so that which terms there are never depends on values.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
-from semstan.ir.table import Node
-
-type Monomial = tuple[Node, ...]
+type Variable = Any  # a node or a parameter's number; those of one polynomial can be sorted
+type Monomial = tuple[Variable, ...]
 
 
 class Polynomial:
@@ -22,7 +21,7 @@ class Polynomial:
             self.terms[monomial] = self.terms[monomial] + coefficient if monomial in self.terms else coefficient
 
     @classmethod
-    def symbol(cls, node: Node) -> "Polynomial":
+    def symbol(cls, node: Variable) -> "Polynomial":
         return cls([((node,), 1.0)])
 
     @classmethod
@@ -32,6 +31,10 @@ class Polynomial:
     @property
     def constant(self) -> Any:
         return self.terms.get((), 0.0)
+
+    @property
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for monomial in self.terms for variable in monomial))
 
     def __add__(self, other: Any) -> "Polynomial":
         return Polynomial([*self.terms.items(), *self.of(other).terms.items()])
@@ -55,7 +58,7 @@ class Polynomial:
     def mapped(self, function: Callable[[Any], Any]) -> "Polynomial":
         return Polynomial((monomial, function(coefficient)) for monomial, coefficient in self.terms.items())
 
-    def derivative(self, node: Node) -> "Polynomial":
+    def derivative(self, node: Variable) -> "Polynomial":
         return Polynomial(
             (monomial[:place] + monomial[place + 1 :], coefficient)
             for monomial, coefficient in self.terms.items()
@@ -63,9 +66,9 @@ class Polynomial:
             if other == node
         )
 
-    def at(self, values: Mapping[Node, Any]) -> "Polynomial":
+    def at(self, values: Mapping[Variable, Any]) -> "Polynomial":
         """With numbers or polynomials in place of some symbols, all at once. Horner's rule keeps it cheap."""
-        rest: dict[Node, list[tuple[Monomial, Any]]] = {}
+        rest: dict[Variable, list[tuple[Monomial, Any]]] = {}
         untouched = []
         for monomial, coefficient in self.terms.items():
             place = next((place for place, node in enumerate(monomial) if node in values), None)
@@ -75,7 +78,7 @@ class Polynomial:
                 rest.setdefault(monomial[place], []).append((monomial[:place] + monomial[place + 1 :], coefficient))
         return sum((Polynomial(terms).at(values) * values[node] for node, terms in rest.items()), Polynomial(untouched))
 
-    def complete_square(self, node: Node) -> tuple["Polynomial", "Polynomial", Any]:
+    def complete_square(self, node: Variable) -> tuple["Polynomial", "Polynomial", Any]:
         """Write a quadratic as `rest - precision * (node - mean)**2 / 2`; returns rest, mean and precision."""
         precision = -2 * self.terms[node, node]
         variance = 1 / precision

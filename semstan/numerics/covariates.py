@@ -1,4 +1,4 @@
-"""Incomplete within-level covariates with their cluster parts counted in, as a complete covariate's are."""
+"""The sample moments of the covariates, at which a model's moments are implied."""
 
 import numpy as np
 
@@ -7,12 +7,55 @@ from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equation
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.matrices import linear_system
+from semstan.ir.polynomials import Monomial, product
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.completed import Completed
+from semstan.numerics.latents import completion_probabilities
 from semstan.planning.structure import structure_of
+
+DRAWS = 8  # over which the categories' posterior probabilities are averaged
+TOLERANCE = 1e-2  # of the integrals behind those, which need only be rough
+
+
+class Covariates:
+    """One group's covariates at one level, each unit counting once, or else by its weight."""
+
+    def __init__(self, nodes: list[Node], table: Floats, weights: Floats | None = None) -> None:
+        self.nodes = nodes
+        self.shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
+        self.mean = self.shares @ table
+        self.centred = table - self.mean
+        cov = self.centred.T * self.shares @ self.centred
+        self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
+        self._moments.update({(a, b): cov[i, j] for i, a in enumerate(nodes) for j, b in enumerate(nodes)})
+
+    def moment(self, monomial: Monomial) -> float:
+        if monomial not in self._moments:
+            self._moments[monomial] = (
+                product(self.centred[:, self.nodes.index(node)] for node in monomial) @ self.shares
+            )
+        return self._moments[monomial]
+
+
+def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tuple[int, int], Covariates]:
+    """The covariates by (group, level). A missing category counts as each category, by its posterior probability."""
+    weights: dict[int, Floats] = {}
+    if spec.categorical:
+        completed, some = Completed(spec, dataset), np.unique(np.linspace(0, len(values) - 1, DRAWS).astype(np.intp))
+        shares = completion_probabilities(spec, values[some], completed, TOLERANCE)
+        dataset, weights = completed.dataset, {level: own.mean(axis=0) for level, own in shares.items()}
+    found = {}
+    for number, level in enumerate(spec.levels, 1):
+        rows, nodes = dataset.unit_rows(number), [Node(name, number) for name in level.covariates]
+        table = dataset.columns(level.covariates)
+        for group in range(spec.n_groups):
+            own = dataset.group[rows] == group
+            found[group, number] = Covariates(nodes, table[rows[own]], weights[number][own] if weights else None)
+    return found
 
 
 def with_pooled_covariates(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
-    """Values at which each such covariate has its moments over all rows, and no part at the between level."""
+    """Values at which each incomplete row-level covariate has its moments over all rows, as a complete one has."""
     hidden = {Node(name, BETWEEN) for name in hidden_variables(spec)} if spec.multilevel else set()
     if not hidden:
         return values
