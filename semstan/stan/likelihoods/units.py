@@ -147,9 +147,9 @@ class ClustersLikelihood(UnitLikelihood):
             of_rows = vector(joined(name, "_precision")), vector(joined(name, "_information"))
             placed.append(updated(name, self.whitening.centre_and_scale(node), of_rows, "J", self.approximations))
         density = self._density(self.within.form(self.lines))
-        between_shift, within_shift = ([], []) if self.categories else self.within.effect_means(self.whitening)
-        within = self.within.code(within_shift)
-        self.code = self._render(placed, density, latents=self.names.values(), effect_means=between_shift, within=within)
+        taken, added = ([], []) if self.categories else self.within.effect_means(self.whitening)
+        within = self.within.code(added)
+        self.code = self._render(placed, density, latents=self.names.values(), effect_means=taken, within=within)
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Adaptation:
         conditioned = self.plan.conditioned
