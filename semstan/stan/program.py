@@ -8,15 +8,14 @@ from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import rows_by_group
-from semstan.stan import transition
 from semstan.stan.code import Block, Code, lines, needed
-from semstan.stan.expressions import Name, expression
+from semstan.stan.expressions import Name
 from semstan.stan.functions import functions_called
 from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import identifiers_for
-from semstan.stan.parameters.definitions import definitions
+from semstan.stan.parameters.formulas import definitions
 from semstan.stan.parameters.parameterization import Parameterization
 from semstan.stan.parameters.preconditioning import WHITE, Preconditioned, Preconditioning
 from semstan.stan.parameters.priors import checks, priors
@@ -28,23 +27,22 @@ from semstan.stan.types import Variable, typed_data
 class Program:
     def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Code) -> None:
         self.likelihood, self.plan, cells = writer, writer.plan, writer.cells
-        self.cells, self.parameters = cells, cells.parameters
-        written, derived, common = transition.likelihood(writer)
-        likelihood = Code((written, *derived))
+        self.parameters = cells.parameters
+        likelihood = Code((writer.code, *writer.derived))
         with_likelihood = bool(likelihood.block("model"))
         self.parameterization = Parameterization(cells, with_likelihood)
         self._priors, defined = in_sequence(priors(self.parameterization, scaled)), definitions(cells)
         self._parameters = Code((self._priors.code, self.parameterization.code, defined))
 
         body = lines([checks(cells, with_likelihood), likelihood.block("model")])
-        derived = [definition.without_blocks for definition in derived]
+        derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
-        self._stacking = Stacking(likelihood, kept, common) if cells.grouped else None
+        self._stacking = Stacking(likelihood, kept, _by_name(dict.fromkeys(writer.common))) if cells.grouped else None
         if self._stacking:
             self._likelihood = self._stacking.code(cells.group_vectors(), derived, body)
         else:
             self._likelihood = _for_one_group(likelihood, kept, derived, body)
-        opening = lines([header, defined, written])
+        opening = lines([header, defined, writer.code])
         self.tree = self._whole(opening, self._parameters, self._parameters.block("parameters"))
         self._identifiers = identifiers_for(self.tree)
         self.code = tidy(self.tree.printed(self._identifiers))
@@ -64,12 +62,8 @@ class Program:
     def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
         """Each variable of the data block, as an array of its declared type and shape."""
         spec = self.parameters.spec
-        groups = (
-            []
-            if dataset is None
-            else [self.likelihood.data(r, adaptation, nodes) for r in rows_by_group(spec, dataset)]
-        )
-        named = [_by_name(group) for group in groups] or [{}] * spec.n_groups
+        groups = [] if dataset is None else rows_by_group(spec, dataset)
+        named = [_by_name(self.likelihood.data(rows, adaptation, nodes)) for rows in groups] or [{}] * spec.n_groups
         values = self._stacking.values(named) if self._stacking else named[0]
         values = values | _by_name(self._priors.data) | _by_name(self.parameterization.data(typical.scale))
         declared = Code((self._likelihood, self._parameters)).block("data").variables
@@ -91,7 +85,6 @@ class Program:
 
     def variable(self, name: Name) -> str:
         """The identifier under which a likelihood's per-unit variable is returned."""
-        name = expression(name)
         return self._identifier(self._stacking.name(name) if self._stacking else name)
 
     @cached_property
@@ -124,4 +117,4 @@ def _for_one_group(likelihood: Code, kept: Sequence[Code], derived: Sequence[Cod
 
 
 def _by_name(values: Mapping[Any, Any]) -> dict[Name, Any]:
-    return {expression(key): value for key, value in values.items()}
+    return {key if isinstance(key, Name) else Name(key): value for key, value in values.items()}

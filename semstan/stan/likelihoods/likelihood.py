@@ -11,7 +11,7 @@ from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.stan.code import Code
-from semstan.stan.declarations import Declaration
+from semstan.stan.expressions import Name
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
 
@@ -19,10 +19,8 @@ from semstan.stan.templates import render
 class Likelihood:
     """It is written for one group, and the program repeats it. The base class writes none, for the prior alone."""
 
-    declarations: Sequence[Declaration] = ()  # of data
-    parameters: Sequence[Declaration] = ()  # for each row or cluster
-    derived: Sequence[Declaration] = ()  # computed from those, in order
-    common: Sequence[str] = ()  # the data that are the same for all groups
+    derived: Sequence[Code] = ()  # definitions from its data and sampled latents, in order
+    common: Sequence[Name | str] = ()  # the data that are the same for all groups
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
         self.cells, self.structure, self.plan = cells, cells.structure, plan
@@ -40,10 +38,10 @@ class Likelihood:
         return {}
 
     def typical(self, typical: Typical) -> Mapping[str, tuple[float, float]]:
-        """The rough mean and SD of those of `parameters` that are not standard normal, on the sampler's scale."""
+        """The rough mean and SD of the sampled latents that are not standard normal, on the sampler's scale."""
         return {}
 
     @property
-    def latents(self) -> Mapping[Node, str]:
+    def latents(self) -> Mapping[Node, Name]:
         """The variable that holds the draws of each latent that a fit should keep."""
         return {}

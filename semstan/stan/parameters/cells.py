@@ -6,7 +6,7 @@ from which the loop over groups picks its own vectors, so that the code after th
 
 import re
 from collections.abc import Sequence
-from math import isqrt
+from math import sqrt
 from typing import Any
 
 from semstan.analysis.priors.coordinates import orthogonalized_effects
@@ -18,7 +18,6 @@ from semstan.stan.algebra import ONE, ZERO, Sum, constant, product, scalar
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
 from semstan.stan.literals import indices, matrix_of, vector_of
-from semstan.stan.names import Names
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Matrix, Parameters
 from semstan.stan.templates import macros
 from semstan.stan.types import Type, stan_type
@@ -31,9 +30,7 @@ class Cells:
 
     def __init__(self, parameters: Parameters, structure: Structure) -> None:
         self.parameters, self.structure, self.shared = parameters, structure, parameters.shared
-        self.spec, self.system = self.shared.spec, self.shared.system
-        self.grouped = parameters.grouped
-        self.names = Names()  # transition
+        self.spec, self.system, self.grouped = self.shared.spec, self.shared.system, parameters.grouped
         self.sizes = {vector.name: len(vector.parameters) for vector in parameters.vectors}
         self.references: dict[int, Expression] = {
             parameter: at(v.name, i) for v in parameters.vectors for i, parameter in enumerate(v.parameters, 1)
@@ -59,10 +56,8 @@ class Cells:
             return ZERO
         row = self.spec.rows[index]
         if row.value is not None:
-            exact = row.value == int(row.value) and isqrt(abs(int(row.value))) ** 2 == row.value
-            if row.is_variance:
-                return constant(row.value**0.5) if exact else scalar(call("sqrt", row.value))
-            return constant(row.value)
+            value = sqrt(row.value) if row.is_variance else row.value
+            return scalar(call("sqrt", row.value)) if row.is_variance and value % 1 else constant(value)
         if index in self.parameters.in_matrices:
             matrix = next(m for m in self.parameters.matrices if row.outcome in m.block.nodes)
             place = matrix.block.nodes.index(row.outcome) + 1

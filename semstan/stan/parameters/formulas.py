@@ -1,15 +1,24 @@
-"""The formulas of definitions and constraints as Stan expressions."""
+"""The formulas of constraints and definitions as Stan expressions.
 
-from collections.abc import Callable, Iterable
+What `:=` defines is a generated quantity, for those who read or run the program. Results never come from those.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 
-from semstan.ir.expressions import Call
+from semstan.ir.expressions import FUNCTIONS, Call, names
 from semstan.ir.expressions import Expression as Formula
-from semstan.stan.expressions import PRECEDENCE, Expression, Number, Piece, call, chained, negated
-from semstan.stan.templates import macros
+from semstan.stan.algebra import ONE
+from semstan.stan.code import Code
+from semstan.stan.expressions import PRECEDENCE, Expression, Name, Number, Piece, call, chained, infix, negated
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.templates import macros, render
 
 UNARY = {"plogis": "inv_logit", "qlogis": "logit", "qnorm": "inv_Phi"}  # those that Stan calls otherwise
 BINARY = {"^": "pow", "min": "fmin", "max": "fmax"}
+WRITABLE = {*FUNCTIONS, *"+-*/^"} - {"qnorm"}
+MOST_OPERATORS = 200  # Stan nests two levels for each, and stanli stops at 512
 
 
 class Real(Number):
@@ -30,3 +39,46 @@ def stan_formula(formula: Formula, name: Callable[[str], Expression]) -> Express
     if written_out := getattr(macros("parameters/formulas"), function, None):
         return written_out(*operands)
     return call(UNARY.get(function, function), *operands)
+
+
+def definitions(cells: Cells) -> Code:
+    """Outside its block stands a note, for the opening comment, on those that the program can't compute."""
+    spec, written, left_out = cells.parameters.spec, [], []
+    labelled = {row.label: place for place, row in reversed(list(enumerate(spec.rows))) if row.label}
+    short = [one for one in spec.definitions if sum(map(one.text.count, "+-*/^(")) <= MOST_OPERATORS]
+    used = {name for one in short for name in names(one.expression)}
+    known = {label: value for label in used & labelled.keys() if (value := _row(cells, labelled[label])) is not None}
+    for definition in spec.definitions:
+        formula = definition.expression
+        if definition not in short or set(names(formula)) - known.keys() or not _is_safe(formula, labelled):
+            left_out.append(definition.name)
+            continue
+        # Stan keeps these endings for functions.
+        name = Name(re.sub(r"(lup[dm]f)(?=[\W_]*$)", r"\1_v", definition.name), ":=")
+        written.append((definition, name, stan_formula(formula, known.__getitem__)))
+        known[definition.name] = name
+    return render("parameters/definitions", written=written, left_out=left_out)
+
+
+def _is_safe(formula: Formula, labels: Collection[str]) -> bool:
+    """inv_Phi throws outside its domain, which would lose the draw; fmin and fmax pass over a NaN."""
+    if not isinstance(formula, Call):
+        return True
+    if formula.function in ("min", "max"):
+        return all(isinstance(one, float) or one in labels for one in formula.arguments)
+    return formula.function in WRITABLE and all(_is_safe(one, labels) for one in formula.arguments)
+
+
+def _row(cells: Cells, place: int) -> Expression | None:
+    """A row of the full table on the table's scale, if the program holds it."""
+    row = cells.parameters.spec.rows[place]
+    if row.parameter is None:
+        return Real(row.value or 0.0)
+    index = next(index for index, places in enumerate(cells.shared.places) if place in places)
+    orthogonalized = row.op == "~~" and row.prior and row.prior.on
+    if orthogonalized or index in cells.parameters.in_matrices or row.parameter not in cells.positions:
+        return None
+    value = cells.value(row.parameter)
+    if not row.is_covariance or index in cells.parameters.direct or cells.variance_product(row) == ONE:
+        return value
+    return infix(value, "*", call("sqrt", cells.variance_product(row)))

@@ -53,9 +53,7 @@ model {
   alpha_free ~ normal(0, alpha_free_prior_sd);
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
-  for (g in 1:G) {
-    L_Omega[g] ~ lkj_corr_cholesky(1);
-  }
+  for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
   target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
 

@@ -71,9 +71,7 @@ model {
   alpha_free ~ normal(0, alpha_free_prior_sd);
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
-  for (g in 1:G) {
-    L_Omega[g] ~ lkj_corr_cholesky(1);
-  }
+  for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
 
   for (g in 1:G) {
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
