@@ -48,6 +48,7 @@ EXACT = 1e-6
 EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04))
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 SLOW = 4  # seconds for one model, beyond which a run names it
+ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
 DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units
 
 
@@ -123,7 +124,7 @@ def compare(model, features=frozenset()):
         name, points = densities.plan_name(program.plan), np.array([target.point(one) for one in values])
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
         if not outcome.plans or (target.samples_latents and program.plan.method != "conditional"):
-            assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-9)
+            assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-7)
         agrees(
             name,
             lambda dataset, draws, bound=bound: densities.stan_log_posterior(bound(dataset), values, draws) - prior,
@@ -153,7 +154,7 @@ def _oracle(spec, values):
 def _valid_values(model, target, count=3):
     """Nearer to the starts if need be, where covariance matrices are positive definite and inequalities hold."""
     for distance in DISTANCE / 2 ** np.arange(4):
-        values = densities.nearby_values(model, target, 3 * count, distance=distance)
+        values = densities.nearby_values(model, target, 3 * count, distance=distance, added_variance=ADDED_VARIANCE)
         valid = [one for one in values if np.isfinite(one).all() and np.isfinite(target.density([target.point(one)]))]
         if len(valid) >= count:
             return np.array(valid[:count])

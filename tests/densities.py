@@ -52,8 +52,10 @@ def preconditioned_density(target, points):
     return np.array([engine.log_density_gradient(point)[0] for point in np.c_[white, points[:, own:]]])
 
 
-def nearby_values(model, target, count=3, seed=0, distance=0.05):
-    start, own = target.point(model._problem.starts), len(target.units)
+def nearby_values(model, target, count=3, seed=0, distance=0.05, added_variance=0.0):
+    """Around the starting values, with each free variance raised by `added_variance`."""
+    variances = np.array([row.is_variance and row.free for row in model.spec.rows])
+    start, own = target.point(model._problem.starts + added_variance * variances), len(target.units)
     points = np.tile(start, (count, 1))
     points[:, :own] += distance * target.units * np.random.default_rng(seed).standard_normal((count, own))
     return target.values(points)

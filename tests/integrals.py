@@ -44,8 +44,9 @@ def log_integral(density, derivatives, point, draws):
     if not draws:
         return np.nan
     centre, root = _mode(density, derivatives, point, local)
-    if draws > 1000:  # enough to learn a better proposal from a part of them
-        z, log_proposal = _proposal(len(point), draws // 4)
+    # More draws can learn a better proposal first, and many can look further out for a second mode.
+    for widening in () if draws < 1000 else (1.0,) if draws < 8000 else (1.8, 1.3):
+        (z, log_proposal), root = _proposal(len(point), draws // 4), widening * root
         weights = special.softmax(density(centre + z @ root.T) - log_proposal)
         cov = 0.9 * np.atleast_2d(np.cov(z.T, aweights=weights, ddof=0)) + 0.1 * np.eye(len(point))
         centre, root = centre + root @ (weights @ z), root @ np.linalg.cholesky(cov)
