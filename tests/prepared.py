@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from semstan.analysis.ambiguity import unambiguous_spec
+from semstan.data.loading import load
 from semstan.data.prepare import prepare
-from semstan.data.source import load
 from semstan.language.build import named_columns
 from semstan.language.options import checked
 

@@ -226,10 +226,10 @@ def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str
         spec = unambiguous_spec(text, options, None)
         return text, Problem.of(spec, options, (), diagnosis.problem(spec))
 
-    from semstan.data import source
-    from semstan.data.full_model import completed, completed_by_auxiliaries
+    from semstan.data import loading
+    from semstan.data.prepare import completed, completed_by_auxiliaries
 
-    sources = source.load(data, options, named_columns(text))
+    sources = loading.load(data, options, named_columns(text))
     spec = unambiguous_spec(text, options, sources[0])
     full, datasets = completed(spec, sources, options)
     problem = Problem.of(full, options, datasets, diagnosis.problem(spec))

@@ -4,14 +4,11 @@ They are regressed on all the model's observed variables, with residuals that co
 nothing, so the likelihood is that of saturated correlates, and its factor for the model's variables stays as it was.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import combinations, product
 from math import inf
 
 from semstan.data.dataset import Dataset
-from semstan.data.prepare import prepare
-from semstan.data.sample import dependencies
 from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.ir.equations import Equations, equations
@@ -22,31 +19,8 @@ from semstan.options import Options
 type Product = tuple[str, ...]
 
 
-def prepare_with_auxiliaries(
-    sources: Sequence[Source], spec: Spec, options: Options
-) -> tuple[Spec, tuple[Dataset, ...]]:
-    """The data, and `spec` with any auxiliary variables as outcomes that have no rows yet."""
-
-    def prepared(own: Spec) -> tuple[Dataset, ...]:
-        return tuple(prepare(source, own, options) for source in sources)
-
-    if not options.auxiliary:
-        return spec, prepared(spec)
-    listed = ", ".join(options.auxiliary)
-    extended = _with_outcomes(spec, sources[0], options)
-    datasets = prepared(spec if sources[0].from_moments else extended)
-    if not (incomplete := _incomplete(spec, datasets[0])):
-        note = f"The model's variables have no missing values, so the auxiliary variables ({listed}) are not used."
-        return spec, with_note(prepared(spec), note)
-    _refuse_discrete(spec, incomplete)
-    if constant := tuple(_constant(extended, datasets[0])):
-        extended = replace(extended, absent=extended.absent + constant)
-        datasets = prepared(extended)
-    note = f"Auxiliary variables ({listed}) inform the missing values, by a regression on the model's variables."
-    return extended, with_note(datasets, note)
-
-
-def _with_outcomes(spec: Spec, source: Source, options: Options) -> Spec:
+def with_auxiliaries(spec: Spec, source: Source, options: Options) -> Spec:
+    """With the auxiliary variables as outcomes that have no rows yet."""
     if options.missing == "listwise":
         raise SemstanError('auxiliary= informs missing values, and missing="listwise" drops them. Choose one.')
     added: dict[int, list[str]] = {level: [] for level in spec.level_numbers}
@@ -65,19 +39,14 @@ def _with_outcomes(spec: Spec, source: Source, options: Options) -> Spec:
     return spec
 
 
-def _incomplete(spec: Spec, dataset: Dataset) -> list[str]:
-    """The model's variables that lack a value in a group that uses them."""
-    return [
+def needs_auxiliaries(spec: Spec, dataset: Dataset) -> bool:
+    """Whether any of the model's variables lacks a value in a group that uses it."""
+    incomplete = [
         name
         for name in spec.observed
-        if any(
-            sample.counts[dataset.names.index(name)] < sample.n and (group, name) not in spec.absent
-            for group, sample in enumerate(dataset.sample.groups)
-        )
+        for group, sample in enumerate(dataset.sample.groups)
+        if sample.counts[dataset.names.index(name)] < sample.n and (group, name) not in spec.absent
     ]
-
-
-def _refuse_discrete(spec: Spec, incomplete: list[str]) -> None:
     for name in incomplete:
         if (family := spec.family(name)).discrete_predictor:
             remedy = 'link="probit"' if name in spec.categories else "a list of frames imputed with them"
@@ -85,18 +54,7 @@ def _refuse_discrete(spec: Spec, incomplete: list[str]) -> None:
                 f"auxiliary= variables cannot inform the missing values of {name}, a {family.name} outcome. "
                 f"Use {remedy}."
             )
-
-
-def _constant(spec: Spec, dataset: Dataset) -> Iterator[tuple[int, str]]:
-    """The groups in which an auxiliary variable says nothing, such as a category that does not occur there."""
-    for group, sample in enumerate(dataset.sample.groups):
-        for name in auxiliaries(spec):
-            if dependencies(sample, [name]):
-                yield group, name
-
-
-def with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:
-    return tuple(replace(dataset, notes=(*dataset.notes, note)) for dataset in datasets)
+    return bool(incomplete)
 
 
 def saturated_correlates(spec: Spec) -> tuple[str, ...]:

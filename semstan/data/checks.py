@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +36,7 @@ def check(dataset: Dataset, spec: Spec) -> None:
         for group in range(spec.n_groups):
             _check_clusters(dataset, spec, group, level)
         _check_split_variables(dataset, spec, level)
-    own = own_rows(spec)
+    own = _own_rows(spec)
     for group in range(spec.n_groups):
         for level in spec.level_numbers:
             part = _LevelCheck(dataset, spec, group, level, own[group, level])
@@ -69,7 +67,7 @@ def _reasons(dataset: Dataset) -> str:
     return "; ".join(f"{count} dropped for {reason}" for reason, count in dataset.dropped.items())
 
 
-def in_group(spec: Spec, group: int) -> str:
+def _in_group(spec: Spec, group: int) -> str:
     return f" in group {spec.groups[group]}" if spec.groups else ""
 
 
@@ -81,7 +79,7 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
         raise SemstanError(f"{name} has no variance{where}: all its values are the same. {remedy}")
 
 
-def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
+def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
     informed, found = spec.linked, defaultdict(list)
     for parameter, holders in spec.holders.items():
@@ -92,7 +90,7 @@ def own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
 
 
 def _check_clusters(dataset: Dataset, spec: Spec, group: int, level: int) -> None:
-    n_clusters, where = dataset.level_sample(level).groups[group].n, in_group(spec, group)
+    n_clusters, where = dataset.level_sample(level).groups[group].n, _in_group(spec, group)
     if n_clusters < 2:
         raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
     if n_clusters == dataset.sample.groups[group].n:
@@ -109,32 +107,14 @@ def _check_split_variables(dataset: Dataset, spec: Spec, level: int) -> None:
             raise SemstanError(f"{name} has the same mean in every cluster, so it can't predict between clusters.")
 
 
-@dataclass(frozen=True)
 class _LevelCheck:
     """One level of one group. A level of clusters is judged on one row for each cluster."""
 
-    dataset: Dataset
-    spec: Spec
-    group: int
-    level: int
-    own_rows: list[Row]
-
-    @cached_property
-    def sample(self) -> Sample:
-        return self.dataset.level_sample(self.level).groups[self.group]
-
-    @cached_property
-    def names(self) -> set[str]:
-        """The columns that are seen as they are at this level."""
-        return {name for name in self.spec.observed if self.spec.node(name).level == self.level}
-
-    @property
-    def where(self) -> str:
-        return in_group(self.spec, self.group)
-
-    @cached_property
-    def _products(self) -> dict[str, tuple[str, ...]]:
-        return {row.rhs: row.factors for row in self.own_rows if len(row.factors) > 1}
+    def __init__(self, dataset: Dataset, spec: Spec, group: int, level: int, own_rows: list[Row]) -> None:
+        self.dataset, self.spec, self.group, self.level, self.own_rows = dataset, spec, group, level, own_rows
+        self.sample, self.where = dataset.level_sample(level).groups[group], _in_group(spec, group)
+        self.names = {name for name in spec.observed if spec.node(name).level == level}  # observed at this level
+        self._products = {row.rhs: row.factors for row in own_rows if len(row.factors) > 1}
 
     def _complete(self, terms: list[str]) -> Sample:
         """A sample in which these columns, or products of columns, have the same rows."""
@@ -150,9 +130,7 @@ class _LevelCheck:
         return Sample.of(terms, np.array(columns).T)
 
     def check_variances(self) -> None:
-        if not self.spec.groups:
-            return
-        for row in self.own_rows:
+        for row in self.own_rows if self.spec.groups else ():
             if row.is_variance or row.is_threshold:
                 name, remedy = row.lhs, LEAVE_OUT
             elif row.op == "~":
@@ -215,7 +193,7 @@ def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
         yield from _empty_categories(dataset, spec, name)
     for group, sample in enumerate(dataset.sample.groups):
         if sample.n <= len(sample.names):
-            rows = f"{sample.n} rows{in_group(spec, group)}"
+            rows = f"{sample.n} rows{_in_group(spec, group)}"
             yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
     if unseen := [spec.row_name(row) for row in _never_paired(dataset, spec)]:
         yield (
@@ -241,7 +219,7 @@ def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
 
 def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
     """The free covariances and slopes of two variables that are never observed together, even through indicators."""
-    for (group, level), rows in () if dataset.sample.complete else own_rows(spec).items():
+    for (group, level), rows in () if dataset.sample.complete else _own_rows(spec).items():
         pairs, columns = dataset.sample.groups[group].pairs, _columns(dataset, spec, group)
         for row in rows if level == ROW_LEVEL else ():
             left, right = (columns.get(name) for name in (row.lhs, row.rhs))

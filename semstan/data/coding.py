@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.column import LARGEST_VALUE, Column, as_text
+from semstan.data.numerals import as_known
 from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
@@ -13,6 +15,11 @@ from semstan.ir.table import Spec
 type Levels = Mapping[str, tuple[str, ...]]
 
 LARGEST_COUNT = 2**31 - 1  # Stan's integers
+
+
+def cluster_variables(spec: Spec) -> list[str]:
+    """The observed variables that have one value for each cluster."""
+    return [name for name in spec.observed if not spec.node(name).is_row_level]
 
 
 def dummy_levels(source: Source, spec: Spec) -> Levels:
@@ -46,7 +53,7 @@ def dummy_origins(spec: Spec, levels: Levels, columns: Collection[str] = ()) -> 
     return origins
 
 
-def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str] = frozenset()) -> Floats:
+def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str]) -> Floats:
     """A column for each observed variable. Those `lacking` from the data are all missing."""
     values = np.empty((len(source.index), len(spec.observed)), order="F")
     origins = dummy_origins(spec, levels, source.columns)
@@ -111,3 +118,11 @@ def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
         yield f"The file has value labels for {', '.join(labelled)}; their codes are used as numbers."
     if texts := [column.name for column in numeric if column.is_text]:
         yield f"Read as numbers, from text: {', '.join(texts)}. Blanks and marks such as NA count as missing."
+
+
+def as_fitted(ids: pd.Series, fitted: pd.Index) -> pd.Series:
+    """New rows' ids, spelled as the fitted ones if only one of the two tables had them as text."""
+    distinct = ids.dropna().unique()
+    texts = list(map(as_text, distinct))
+    known = as_known(texts, set(map(as_text, fitted)))
+    return ids if known == texts else ids.map(dict(zip(distinct, known, strict=True)))

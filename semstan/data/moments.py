@@ -8,6 +8,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.column import as_text
+from semstan.data.sample import correlation_of
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 
@@ -88,9 +89,7 @@ def _square(cov: Any, size: int) -> Floats:
     if isinstance(cov, pd.DataFrame):
         if cov.index.is_unique and set(cov.index) == set(cov.columns):
             cov = cov.loc[cov.columns]
-        elif (
-            len(cov) == size and (odd := cov.index.difference(cov.columns)).size < size and cov.index.dtype.kind == "O"
-        ):
+        elif len(cov) == size > len(odd := cov.index.difference(cov.columns)) and cov.index.dtype.kind == "O":
             raise SemstanError(f"The covariance matrix has different names on its rows and columns: {list(odd)}.")
     elif isinstance(cov, list | tuple) and [np.size(row) for row in cov] == list(range(1, size + 1)):
         cov = np.concatenate([np.ravel(row) for row in cov])
@@ -113,8 +112,7 @@ def _checked(cov: Floats, names: tuple[str, ...]) -> Floats:
         raise SemstanError(f"The covariance matrix has no finite entry for {names[i]} and {names[j]}.")
     for i in np.flatnonzero(np.diag(cov) <= 0)[:1]:
         raise SemstanError(f"The variance of {names[i]} is given as {cov[i, i]:g}, but it must be positive.")
-    sd = np.sqrt(np.diag(cov))
-    correlation = cov / np.outer(sd, sd)
+    correlation = correlation_of(cov)
     for i, j in np.argwhere(np.abs(correlation - correlation.T) > 1e-6)[:1]:
         raise SemstanError(
             f"The covariance matrix is not symmetric: it gives {names[i]} and {names[j]} both {cov[i, j]:g} and "

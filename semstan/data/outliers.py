@@ -5,8 +5,7 @@ to it can't explain (a test by the spacings of order statistics). The more usual
 """
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -32,18 +31,14 @@ FEW = 12  # different values, up to which a column is a scale
 TAIL_SIZES = (8, 20)  # numbers of order statistics from which the tail is estimated
 
 
-@dataclass(frozen=True)
 class Tail:
-    """One end of a column: its distinct `outer` values, a gap, and the `rest`, sorted inwards and with counts."""
+    """One end of a column: its distinct `outer` values, a `gap`, and the `rest`, sorted inwards and with counts."""
 
-    outer: Floats
-    outer_counts: Ints
-    rest: Floats
-    rest_counts: Ints
-
-    @cached_property
-    def gap(self) -> float:
-        return float(abs(self.outer[-1] - self.rest[0]))
+    def __init__(self, values: Floats, counts: Ints, number: int) -> None:
+        self.outer, self.rest, self.counts = values[:number], values[number:], counts
+        self.outer_counts, self.rest_counts = counts[:number], counts[number:]
+        self.n_outer, self.n_rest = int(self.outer_counts.sum()), int(self.rest_counts.sum())
+        self.gap = float(abs(self.outer[-1] - self.rest[0]))
 
     @cached_property
     def spacings(self) -> Floats:
@@ -57,10 +52,6 @@ class Tail:
     @property
     def has_fractions(self) -> bool:
         return bool((self.rest[:FEW] % 1).any())
-
-    @cached_property
-    def n_rest(self) -> int:
-        return int(self.rest_counts.sum())
 
     @property
     def is_repeated(self) -> bool:
@@ -98,7 +89,7 @@ class Tail:
 
     def _chance(self, gap: float, depths: Floats) -> float:
         """In an exponential tail, each spacing times the number of cases beyond it has the same mean."""
-        beyond = max(self.outer_counts.sum() / self._copies, 1.0)
+        beyond = max(self.n_outer / self._copies, 1.0)
         totals = (np.diff(depths) * (beyond + np.arange(1, len(depths)))).cumsum()
         sizes = {min(size, len(totals)) for size in TAIL_SIZES} - {0}
         return min(((1 + beyond * gap / totals[size - 1]) ** -size for size in sizes), default=1.0)
@@ -109,6 +100,7 @@ def is_far(value: float, lowest: float, highest: float, times: float) -> bool:
     return max(value - highest, lowest - value) > times * (highest - lowest) > 0
 
 
+@lru_cache(maxsize=1024)
 def is_usual_code(value: float) -> bool:
     """Such as 8, -9, 77, 98, 999 and 99.9."""
     return _USUAL.fullmatch(f"{abs(value):.7g}" if value % 1 else f"{abs(value):.0f}") is not None
@@ -139,7 +131,7 @@ def _outermost(values: Floats, counts: Ints, role: Role) -> list[float]:
     while end > max(3, len(values) - MOST_CODES) and is_usual_code(values[end - 1]):
         end -= 1
     for number in range(min(MOST_CODES, end - 2), 0, -1):
-        tail = Tail(values[:number], counts[:number], values[number:end], counts[number:end])
+        tail = Tail(values[:end], counts[:end], number)
         if all(_is_usual_beside(value, tail.rest[0]) for value in tail.outer):
             is_code = _is_negative_code(tail, role) or _is_beyond_the_tail(tail, role)
         else:
@@ -179,7 +171,7 @@ def _is_beyond_the_tail(tail: Tail, role: Role) -> bool:
     is_far_out = tail.gap > FAR * tail.spacings.min() and tail.exceeds_range(0.3)
     if tail.has_fractions or (is_far_out and (tail.is_repeated or not is_digit or tail.rest[0] > 9)):
         return tail.exponential_chance() < CHANCE_IF_ODD
-    is_lone_digit = is_digit and tail.outer_counts.sum() == 1 and len(tail.rest) > 2  # as skewed counts have
+    is_lone_digit = is_digit and tail.n_outer == 1 and len(tail.rest) > 2  # as skewed counts have
     return tail.exponential_chance() < (CHANCE**2 if is_lone_digit else CHANCE)
 
 
@@ -190,8 +182,7 @@ def _belongs_to_scale(tail: Tail, role: Role) -> bool:
     is_unit = tail.is_even and tail.spacings[0] <= 1
     if tail.gap <= tail.spacings.max() * (1.5 if is_unit else 3):
         return True
-    counts = np.concatenate([tail.outer_counts, tail.rest_counts])
-    is_balanced = len(counts) > 3 and counts.max() < 1.25 * counts.min() and abs(tail.outer[0]) < 10
+    is_balanced = len(tail.counts) > 3 and tail.counts.max() < 1.25 * tail.counts.min() and abs(tail.outer[0]) < 10
     is_a_week = tail.outer[0] == 7 and 2 * tail.outer_counts[0] > tail.rest_counts.mean()
     is_mirrored = tail.gap <= 2 and tail.outer[0] == -tail.rest[-1]
     return bool(is_mirrored or (role == "covariate" and (is_balanced or is_a_week)))
@@ -211,14 +202,16 @@ def _is_negative_code(tail: Tail, role: Role) -> bool:
 
 def _is_remote(tail: Tail, role: Role) -> bool:
     """For values that are no usual codes, such as totals. A unique one must be unlikely under a power law."""
-    is_rare = tail.outer_counts.sum() <= RARE * tail.n_rest
+    if not tail.exceeds_range(FAR_FROM_RATINGS):
+        return False
+    is_rare = tail.n_outer <= RARE * tail.n_rest
     is_second_stretch = not is_rare and sum(not is_usual_code(value) for value in tail.outer) > 2
     if tail.n_rest < 2 * FEW_ROWS or 0 in tail.outer or is_second_stretch:
         return False
     if len(tail.rest) < 4:
         return bool(is_rare and _is_rating(tail, role) and tail.exceeds_range(FAR))
     if _is_rating(tail, role):
-        return tail.exceeds_range(FAR_FROM_RATINGS) and tail.exponential_chance() < CHANCE
+        return tail.exponential_chance() < CHANCE
     if not tail.exceeds_range(FAR):
         return False
     if not (tail.outer % 1).any() and (tail.is_repeated or (role != "heavy-tailed" and tail.has_fractions)):
@@ -228,7 +221,7 @@ def _is_remote(tail: Tail, role: Role) -> bool:
 
 def _is_stray_zero(tail: Tail, role: Role) -> bool:
     """As a height of 0. Many zeros, or those of a count, are what the variable is like."""
-    if role == "count" or len(tail.rest) <= RATINGS or tail.rest[0] < 0 or tail.outer_counts.sum() > RARE * tail.n_rest:
+    if role == "count" or len(tail.rest) <= RATINGS or tail.rest[0] < 0 or tail.n_outer > RARE * tail.n_rest:
         return False
     mean = np.average(tail.rest, weights=tail.rest_counts)
     sd = np.sqrt(np.average((tail.rest - mean) ** 2, weights=tail.rest_counts))

@@ -1,23 +1,43 @@
-"""From a source to the rows and columns that a model uses."""
+"""From the sources to the rows and columns that a model uses, and to the model that their missing values call for."""
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semstan.arrays import Flags, Floats, Ints
+from semstan.arrays import Flags, Floats
+from semstan.data.auxiliary import needs_auxiliaries, saturated_correlates, with_auxiliaries, with_auxiliary_rows
 from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
-from semstan.data.clusters import as_fitted, cluster_codes, cluster_ids, spread
-from semstan.data.coding import Levels, coded, coding_notes, dummy_levels, dummy_origins, known_places
-from semstan.data.completions import categorical_columns
-from semstan.data.covariates import covariate_notes
+from semstan.data.coding import (
+    Levels,
+    as_fitted,
+    cluster_variables,
+    coded,
+    coding_notes,
+    dummy_levels,
+    dummy_origins,
+    known_places,
+)
+from semstan.data.completions import categorical_columns, filled
+from semstan.data.covariates import (
+    add_cluster_means,
+    covariate_notes,
+    with_cluster_means,
+    with_covariate_model,
+    without_cluster_means,
+)
 from semstan.data.dataset import Clusters, Dataset
+from semstan.data.loading import read
+from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.data.moments import check_moments_suffice, moments_notes
-from semstan.data.selection import Selection
-from semstan.data.source import Source, read
-from semstan.data.undeclared_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
+from semstan.data.sample import dependencies
+from semstan.data.source import Selection, Source, shared_values
 from semstan.errors import SemstanError
+from semstan.ir.hidden import auxiliaries, row_variables, without_auxiliaries, without_outcomes
 from semstan.ir.table import Spec
 from semstan.options import Options
 
@@ -30,12 +50,12 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
     for name in {*spec.observed, *levels}.intersection(source.columns):
         source.require_same_missing(name)
     refuse_undeclared_codes(source, spec, options, levels)
-    rows = _Rows.read(source, spec, options, levels)
-    rows.notes += coding_notes(source, spec, levels)
-    rows.notes += moments_notes(source.moments)
+    rows = _Rows(source, spec, options, levels, frozenset())
+    rows.notes += [*coding_notes(source, spec, levels), *moments_notes(source.moments)]
     missing = np.isnan(rows.values)
     if missing.any():
-        rows.require_values(missing)
+        for place in np.flatnonzero(missing.all(axis=0) & rows.keep.any())[:1]:
+            raise SemstanError(f"{spec.observed[place]} has no values. Take it out of the model.")
         outcomes = [name in spec.outcomes for name in spec.observed]
         rows.drop("no outcome observed", missing[:, outcomes].all(axis=1))
         if options.missing == "listwise":
@@ -58,8 +78,8 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
     outcomes = frozenset(spec.outcomes).union(categorical_columns(spec))
     lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.dummy_levels, source.columns))
     refuse_undeclared_codes_in_new(source, spec, options, fitted)
-    rows = _Rows.read(source, spec, options, fitted.dummy_levels, lacking)
-    if rows.ids is not None and fitted.clusters:
+    rows = _Rows(source, spec, options, fitted.dummy_levels, lacking)
+    if options.cluster is not None and fitted.clusters:
         rows.ids = as_fitted(rows.ids, fitted.clusters[0].ids)
     for name, column in zip(spec.observed, rows.values.T, strict=True):
         if name not in outcomes:
@@ -74,50 +94,41 @@ def _used(spec: Spec) -> Flags:
     place = {name: index for index, name in enumerate(spec.observed)}
     used = np.zeros((spec.n_groups, len(place)), dtype=bool)
     for row in spec.rows:
-        names = (row.outcome.name, *row.predictors) if row.is_coefficient else (row.lhs,)
+        names = row_variables(row) if row.is_coefficient else (row.lhs,)
         used[row.group, [place[name] for name in names if name in place]] |= row.span is not None or not row.is_zero
     for group, name in spec.absent:
         used[group, place[name]] = False
     return used
 
 
-@dataclass
 class _Rows:
     """All the rows of a source, while it is decided which of them stay."""
 
-    source: Source
-    spec: Spec
-    levels: Levels
-    values: Floats
-    group: Ints
-    keep: Flags
-    cluster: Ints | None = None
-    ids: pd.Series | None = None
-    dropped: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def read(
-        cls, source: Source, spec: Spec, options: Options, levels: Levels, lacking: frozenset[str] = frozenset()
-    ) -> "_Rows":
-        values = coded(source, spec, levels, lacking)
-        rows = cls(source, spec, levels, values, np.zeros(len(values), np.intp), np.ones(len(values), bool))
+    def __init__(self, source: Source, spec: Spec, options: Options, levels: Levels, lacking: frozenset[str]) -> None:
+        self.source, self.spec, self.options, self.levels = source, spec, options, levels
+        self.values, self.notes, self.dropped = coded(source, spec, levels, lacking), list[str](), dict[str, int]()
+        self.group, self.keep = np.zeros(len(self.values), np.intp), np.ones(len(self.values), bool)
         if options.group is not None:
             places = known_places(source.column(options.group), spec.groups)[source.rows]
-            rows.group = np.where(np.isnan(places), -1, places).astype(np.intp)
-            rows.drop(f"missing {options.group}", rows.group < 0)
+            self.group = np.nan_to_num(places, nan=-1).astype(np.intp)
+            self.drop(f"missing {options.group}", self.group < 0)
         for group, name in spec.absent:
-            values[rows.group == group, spec.observed.index(name)] = np.nan
+            self.values[self.group == group, spec.observed.index(name)] = np.nan
         if options.cluster is not None:
-            column = source.column(options.cluster)
-            rows.cluster, rows.ids = cluster_codes(column, source.rows, rows.group), column.series.iloc[source.rows]
-            rows.drop(f"missing {options.cluster}", rows.cluster < 0)
-            spread(values, rows.cluster, spec, rows.ids)
-        return rows
+            self.ids = source.column(options.cluster).series.iloc[source.rows]
+            self.cluster = source.cluster_codes(options.cluster, self.group)
+            self.drop(f"missing {options.cluster}", self.cluster < 0)
+            for name in cluster_variables(spec):
+                self._repeat_in_clusters(name, self.values[:, spec.observed.index(name)])
 
-    def require_values(self, missing: Flags) -> None:
-        for place in np.flatnonzero(missing.all(axis=0) & self.keep.any())[:1]:
-            raise SemstanError(f"{self.spec.observed[place]} has no values. Take it out of the model.")
+    def _repeat_in_clusters(self, name: str, column: Floats) -> None:
+        shared, odd = shared_values(column, self.cluster)
+        for row in odd[:1]:
+            raise SemstanError(
+                f"{name} is named only at the between level, but varies inside {self.ids.name} {self.ids.iloc[row]}: "
+                f"{shared[self.cluster[row]]:.10g} and {column[row]:.10g}. Correct the data, or name it at both levels."
+            )
+        column[:] = shared[self.cluster]
 
     def drop(self, reason: str, rows: Flags) -> None:
         if count := int(np.count_nonzero(rows & self.keep)):
@@ -129,20 +140,79 @@ class _Rows:
             reasons = "; ".join(f"{count} for {reason}" for reason, count in self.dropped.items())
             raise SemstanError(f"No rows are left, since all were dropped: {reasons}.")
         kept = self.keep if self.dropped else slice(None)
-        values, group = self.values.T[:, kept].T, self.group[kept]
-        clusters, notes = [], self.notes
-        if self.cluster is not None and self.ids is not None:
-            of_row = pd.factorize(self.cluster[kept])[0]
-            ids, reuse = cluster_ids(self.ids.iloc[kept], of_row, group, self.spec)
-            clusters, notes = [Clusters(of_row, ids)], notes + reuse
+        values, group, index = np.asfortranarray(self.values.T[:, kept].T), self.group[kept], self.source.index[kept]
+        clusters = () if self.options.cluster is None else (self._clusters(kept),)
+        notes, from_moments = tuple(self.notes), self.source.from_moments
         return Dataset(
-            names=self.spec.observed,
-            values=np.asfortranarray(values),
-            group=group,
-            index=self.source.index[kept],
-            clusters=tuple(clusters),
-            dropped=self.dropped,
-            notes=tuple(notes),
-            from_moments=self.source.from_moments,
-            dummy_levels=self.levels,
+            self.spec.observed, values, group, index, clusters, self.dropped, notes, from_moments, self.levels
         )
+
+    def _clusters(self, kept: Flags | slice) -> Clusters:
+        """With the ids as the user wrote them, and with their groups if some occur in several."""
+        of_row = pd.factorize(self.cluster[kept])[0]
+        first = ~pd.Index(of_row).duplicated()
+        ids = pd.Index(self.ids.iloc[kept].iloc[first])
+        if not ids.is_unique:
+            reused = f"Some ids of {ids.name}, such as {ids[ids.duplicated()][0]}"
+            self.notes.append(f"{reused}, occur in several groups; they count as one cluster in each.")
+            groups = (self.spec.groups[own] for own in self.group[kept][first])
+            ids = pd.Index([f"{name} ({group})" for name, group in zip(ids, groups, strict=True)], name=ids.name)
+        return Clusters(of_row, ids)
+
+
+def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:
+    """The datasets, and the model with the hidden rows that their missing values call for."""
+
+    def prepared(own: Spec) -> tuple[Dataset, ...]:
+        return tuple(prepare(source, own, options) for source in sources)
+
+    extended = with_auxiliaries(spec, sources[0], options) if options.auxiliary else spec
+    datasets, listed = prepared(spec if sources[0].from_moments else extended), ", ".join(options.auxiliary)
+    if listed and not needs_auxiliaries(spec, datasets[0]):
+        note = f"The model's variables have no missing values, so the auxiliary variables ({listed}) are not used."
+        extended, datasets = spec, _with_note(prepared(spec), note)
+    elif listed:
+        # An auxiliary variable says nothing in a group where it is constant, as a category that does not occur there.
+        places = product(enumerate(datasets[0].sample.groups), auxiliaries(extended))
+        if constant := tuple((group, name) for (group, sample), name in places if dependencies(sample, [name])):
+            extended = replace(extended, absent=extended.absent + constant)
+            datasets = prepared(extended)
+        note = f"Auxiliary variables ({listed}) inform the missing values, by a regression on the model's variables."
+        datasets = _with_note(datasets, note)
+    spec, datasets = with_cluster_means(extended, datasets)
+    spec = with_covariate_model(spec, datasets[0])
+    return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets
+
+
+def completed_by_auxiliaries(
+    spec: Spec, sources: Sequence[Source], options: Options
+) -> tuple[Spec, Options, tuple[Dataset, ...]] | None:
+    """The same, with the text's saturated correlates as auxiliary variables; None if it has none, or they can't be."""
+    if not (names := saturated_correlates(spec)):
+        return None
+    options = replace(options, auxiliary=(*options.auxiliary, *names))
+    try:
+        full, datasets = completed(without_outcomes(spec, names), sources, options)
+    except SemstanError:
+        return None
+    note = (
+        f"The covariances of {', '.join(names)} with the indicators are too large for a positive definite residual "
+        f"matrix, so the model was fitted with auxiliary={json.dumps(names, ensure_ascii=False)} in their place, "
+        "and they are not reported."
+    )
+    return full, options, _with_note(datasets, note)
+
+
+def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
+    """New rows with the `fitted` columns, in their order. Auxiliary variables are not read, and count as missing."""
+    own = without_auxiliaries(spec)
+    used = {column for column, _ in dummy_origins(own, fitted.dummy_levels).values()}
+    levels = {column: known for column, known in fitted.dummy_levels.items() if column in used}
+    new = prepare_new(data, without_cluster_means(own), options, replace(fitted, dummy_levels=levels))
+    new = add_cluster_means(own, new)
+    columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
+    return replace(new, names=fitted.names, values=np.array(columns).T)
+
+
+def _with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:
+    return tuple(replace(dataset, notes=(*dataset.notes, note)) for dataset in datasets)

@@ -1,4 +1,4 @@
-"""The sample's means and covariances, from one pass over the rows."""
+"""The sample's means and covariances, each from all the rows that have its columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,10 +31,26 @@ class Sample:
 
     @classmethod
     def of(cls, names: Sequence[str], values: Floats, group: Ints | None = None) -> "Sample":
-        if group is None or not group.any():
-            return _Sums.of(values).sample(tuple(names))
-        sums = [_Sums.of(values, rows) for rows in split_rows(group)]
-        return _Sums.pooled(sums).sample(tuple(names), tuple(each.sample(tuple(names)) for each in sums))
+        """Columns are measured from one of their own values, so a year keeps its digits and a constant has SD 0."""
+        origin = np.full(width := values.shape[1], np.nan)
+        pairs, totals, products = np.zeros((3, width, width))  # over the rows that have columns i and j
+        for start in range(0, len(values), ROWS_AT_ONCE):
+            block = values[start : start + ROWS_AT_ONCE]
+            if (unset := np.isnan(origin)).any():
+                origin[unset] = block[np.isnan(block).argmin(axis=0), np.arange(width)][unset]
+            block = block - origin
+            if np.isnan(sums := block.sum(axis=0)).any():
+                missing = np.isnan(block)
+                block[missing], seen = 0.0, (~missing).astype(float)
+                pairs, totals = pairs + seen.T @ seen, totals + block.T @ seen
+            else:
+                pairs, totals = pairs + len(block), totals + sums[:, None]
+            products += block.T @ block
+        means = totals / pairs.clip(1)
+        mean, cov = np.nan_to_num(origin) + np.diag(means), products / pairs.clip(1) - means * means.T
+        parts = [] if group is None or not group.any() else split_rows(group)
+        groups = tuple(cls.of(names, values.T[:, rows].T) for rows in parts)
+        return cls(tuple(names), len(values), pairs, mean, cov, groups)
 
     @property
     def groups(self) -> tuple["Sample", ...]:
@@ -55,11 +71,7 @@ class Sample:
 
     @cached_property
     def raw_correlation(self) -> Floats:
-        """A column without variance is taken to correlate with nothing."""
-        sd = np.where(self.sd > 0, self.sd, np.inf)
-        correlation = self.raw_cov / np.outer(sd, sd)
-        np.fill_diagonal(correlation, 1.0)
-        return correlation
+        return correlation_of(self.raw_cov)
 
     @cached_property
     def is_regular(self) -> bool:
@@ -70,73 +82,19 @@ class Sample:
         return self.raw_correlation if self.is_regular else positive_definite(self.raw_correlation)
 
 
+def correlation_of(cov: Floats, least_sd: Floats | float = 0.0) -> Floats:
+    """A variable whose SD is no more than `least_sd` is taken to correlate with nothing."""
+    sd = np.sqrt(np.diag(cov).clip(0))
+    sd = np.where(sd > least_sd, sd, np.inf)
+    correlation = cov / np.outer(sd, sd)
+    np.fill_diagonal(correlation, 1.0)
+    return correlation
+
+
 def positive_definite(correlation: Floats, floor: float = 0.01) -> Floats:
     """A nearby correlation matrix, made by raising the eigenvalues that are below `floor`."""
     values, vectors = np.linalg.eigh(correlation)
-    raised = (vectors * values.clip(floor)) @ vectors.T
-    sd = np.sqrt(np.diag(raised))
-    return raised / np.outer(sd, sd)
-
-
-@dataclass
-class _Sums:
-    """Sums over the rows that have columns i and j: of 1, of column i, and of their product.
-
-    Columns are measured from `origin`, one of their own values. That keeps the digits of a calendar year, and leaves
-    a constant column with a variance of exactly 0.
-    """
-
-    n: int
-    origin: Floats
-    pairs: Floats
-    totals: Floats
-    products: Floats
-
-    @classmethod
-    def of(cls, values: Floats, rows: Ints | None = None) -> "_Sums":
-        n, width = len(values if rows is None else rows), values.shape[1]
-        sums = cls(n, np.full(width, np.nan), *np.zeros((3, width, width)))
-        for start in range(0, n, ROWS_AT_ONCE):
-            stretch = slice(start, start + ROWS_AT_ONCE)
-            sums._add(values[stretch] if rows is None else values.T[:, rows[stretch]].T)
-        sums.origin = np.nan_to_num(sums.origin)
-        return sums
-
-    def _add(self, block: Floats) -> None:
-        if (unset := np.isnan(self.origin)).any():
-            first = block[np.isnan(block).argmin(axis=0), np.arange(block.shape[1])]
-            self.origin[unset] = first[unset]
-        block = block - self.origin
-        totals = block.sum(axis=0)
-        if np.isnan(totals).any():
-            missing = np.isnan(block)
-            block[missing] = 0.0
-            seen = (~missing).astype(float)
-            self.pairs += seen.T @ seen
-            self.totals += block.T @ seen
-        else:
-            self.pairs += len(block)
-            self.totals += totals[:, None]
-        self.products += block.T @ block
-
-    @classmethod
-    def pooled(cls, parts: Sequence["_Sums"]) -> "_Sums":
-        first = np.argmax([np.diag(part.pairs) > 0 for part in parts], axis=0)
-        origin = np.array([parts[part].origin[column] for column, part in enumerate(first)])
-        whole = cls(sum(part.n for part in parts), origin, *np.zeros((3, len(origin), len(origin))))
-        for part in parts:
-            shift = (part.origin - origin)[:, None]
-            cross = part.totals * shift.T
-            whole.pairs += part.pairs
-            whole.totals += part.totals + part.pairs * shift
-            whole.products += part.products + cross + cross.T + part.pairs * shift * shift.T
-        return whole
-
-    def sample(self, names: tuple[str, ...], groups: tuple[Sample, ...] = ()) -> Sample:
-        divisor = self.pairs.clip(1)
-        means = self.totals / divisor
-        cov = self.products / divisor - means * means.T
-        return Sample(names, self.n, self.pairs, self.origin + np.diag(means), cov, groups)
+    return correlation_of((vectors * values.clip(floor)) @ vectors.T)
 
 
 def dependencies(sample: Sample, names: Sequence[str]) -> dict[str, list[str]]:

@@ -1,20 +1,17 @@
-"""What the user passes as data, as columns that the language can ask about."""
+"""What the user passes as data, as columns that the language can ask about, and which of them a model uses."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from semstan.data import tables
-from semstan.data.clusters import cluster_codes, shared_values
-from semstan.data.column import MOST_DUMMIES, Codebook, Column, as_text
-from semstan.data.footers import OUTLYING, summary_rows
-from semstan.data.missing_codes import check_named, codes_of, has_all_codes_listed, without
+from semstan.arrays import Floats, Ints
+from semstan.data.column import MOST_DUMMIES, Codebook, Column
 from semstan.data.moments import Moments, needs_rows
-from semstan.data.selection import Selection
 from semstan.errors import SemstanError, did_you_mean
 from semstan.options import Options
 
@@ -70,38 +67,6 @@ class Source:
         name = f"data row {row + 1}" if self.codebook.is_file else f"row {self.index[row]}"
         return name + (f" of frame {part + 1}" if len(self.stacked) > len(self.index) else "")
 
-    def without_codes(self, options: Options) -> "Source":
-        """With a missing value for each of the `missing_codes`."""
-        masked, counts = {}, {}
-        for name in self.unique_names:
-            if (codes := codes_of(name, options)) and self.from_moments:
-                raise needs_rows("missing_codes=")
-            if codes and (found := without(self.column(name), codes, options)):
-                masked[name], counts[name] = found
-        if not masked:
-            return self
-        stacked = self.stacked.copy(deep=False)
-        for name, series in masked.items():
-            stacked[name] = series.array
-        return replace(self, stacked=stacked, recoded=counts, _read={})
-
-    def refuse_footer(self, options: Options) -> None:
-        """Refuse a row of summary statistics. In a file, an exact one is refused even under `missing_codes=[]`."""
-        if self.from_moments or (options.missing_codes == () and not self.codebook.is_file):
-            return
-        names = [name for name in self.unique_names if name not in (options.group, options.cluster)]
-        columns = [column for column in map(self.column, names) if not column.is_declared]
-        declared = any(has_all_codes_listed(name, options) for name in names)
-        for row, kind in summary_rows([column.numerals[self.rows] for column in columns]):
-            if kind != OUTLYING or not declared:
-                position = self.rows.start + row
-                cells = ", ".join(map(as_text, self.stacked.iloc[position].dropna().iloc[:4]))
-                remedy = "say so with missing_codes=[]" if kind == OUTLYING else "move it to the top"
-                raise SemstanError(
-                    f"What stands in {self.row_name(position)} ({cells}) looks like {kind} of the rows above, not a "
-                    f"case. Remove all such rows, or {remedy} if it is a case."
-                )
-
     def require_same_missing(self, name: str) -> None:
         """Imputed frames share one model, and so one model for whatever was left missing."""
         if self.part:
@@ -144,7 +109,14 @@ class Source:
         read = self.column(column)
         values = (read.numbers if read.levels is None else read.places(read.levels))[self.rows]
         groups = np.zeros(len(values), np.intp) if group is None else self.column(group).named[0][self.rows]
-        return not len(shared_values(values, cluster_codes(self.column(cluster), self.rows, groups))[1])
+        return not len(shared_values(values, self.cluster_codes(cluster, groups))[1])
+
+    def cluster_codes(self, column: str, group: Ints) -> Ints:
+        """Numbers from 0 by first appearance, or -1 without a cluster or a group. Each group has its own clusters."""
+        ids = self.column(column).named[0][self.rows]
+        known, codes = (ids >= 0) & (group >= 0), np.full(len(ids), -1, dtype=np.intp)
+        codes[known] = pd.factorize((ids * (group.max() + 1) + group)[known])[0]
+        return codes
 
     def dummy_name(self, column: str, level: str) -> str:
         name = f"{column}_{level}"
@@ -153,41 +125,56 @@ class Source:
         return name
 
 
-def load(data: Any, options: Options | None = None, named: Sequence[Iterable[str]] = ()) -> tuple[Source, ...]:
-    """One source for each imputed frame, with all columns or with those `named`, as `Selection.of` takes them."""
-    options = options or Options()
-    sources = read(data, options, Selection.of(options, *named))
-    check_named(options, sources[0].columns)
-    for source in sources:
-        source.refuse_footer(options)
-    return sources
+def shared_values(column: Floats, cluster: Ints) -> tuple[Floats, Ints]:
+    """Each cluster's first value, and the rows that have another."""
+    rows = np.flatnonzero(~np.isnan(column) & (cluster >= 0))
+    given, own = column[rows], cluster[rows]
+    shared = np.full(cluster.max() + 2, np.nan)  # the last is for rows without a cluster
+    shared[own[::-1]] = given[::-1]
+    # A mean that was computed row by row may differ in its last digits.
+    return shared, rows[np.abs(given - shared[own]) > 1e-9 * (np.ptp(given) if len(given) else 0.0)]
 
 
-def read(data: Any, options: Options, selection: Selection) -> tuple[Source, ...]:
-    if isinstance(data, Source):
-        return (data,)
-    if isinstance(data, Moments):
-        rows = data.rows()
-        return (Source(rows, rows.index, moments=(data,)).without_codes(options),)
-    if isinstance(data, Mapping) and any(isinstance(value, Moments) for value in data.values()):
-        return (_grouped_moments(data, options.group).without_codes(options),)
-    is_list = isinstance(data, list | tuple) and any(map(tables.is_table, data))
-    frames, codebooks = zip(*(tables.table(table, selection) for table in (data if is_list else [data])), strict=True)
-    first = Source(tables.stacked(frames), frames[0].index, codebook=codebooks[0]).without_codes(options)
-    return tuple(replace(first, part=part) for part in range(len(frames)))
+@dataclass(frozen=True)
+class Selection:
+    """`variables` is None for all columns. A `starred` name stands before a `*`, and may be a label instead."""
+
+    variables: frozenset[str] | None = None
+    starred: frozenset[str] = frozenset()
+    ids: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, options: Options, variables: Iterable[str] | None = None, starred: Iterable[str] = ()) -> "Selection":
+        ids = frozenset(name for name in (options.group, options.cluster) if name is not None)
+        named = None if variables is None else frozenset({*variables, *options.auxiliary, *ids})
+        return cls(named, frozenset(starred), ids)
+
+    def places(self, header: Sequence[str]) -> list[int]:
+        if self.variables is None:
+            return list(range(len(header)))
+        wanted = {normalize("NFC", name) for name in self._columns(header) | self.starred}
+        return [place for place, name in enumerate(header) if normalize("NFC", name) in wanted]
+
+    def respelled(self, header: Sequence[str]) -> list[str]:
+        """A file's header, with the model's spelling of each name that only one column fits, whatever its case."""
+        variables = self._columns(header)
+        spellings = _spellings(variables, header)
+        if spellings:  # otherwise the text follows the header's case, and a*x beside a column A has a label
+            spellings = _spellings(variables | self.starred, header) | spellings
+        return [spellings.get(name, name) for name in header]
+
+    def _columns(self, header: Sequence[str]) -> frozenset[str]:
+        """The variables; and for one that is no column, such as town_b, those that it could be a dummy of."""
+        variables, known = self.variables or self.ids, {name.casefold() for name in header}
+        others = (name for name in variables if name.casefold() not in known)
+        return variables.union(name[:end] for name in others for end, letter in enumerate(name) if letter == "_")
 
 
-def _grouped_moments(data: Mapping[Any, Any], group: str | None) -> Source:
-    if not all(isinstance(moments, Moments) for moments in data.values()):
-        raise SemstanError("Either every group is given as semstan.Moments, or none is.")
-    if group is None:
-        raise SemstanError('Moments are given for several groups, so say what to call them, as in group="school".')
-    (first_name, first), *others = data.items()
-    if group in first.names:
-        raise SemstanError(f"{group} is a variable of the covariance matrices, so it can't also name their groups.")
-    for name, moments in others:
-        if odd := sorted(set(first.names) ^ set(moments.names)):
-            raise SemstanError(f"Each group needs the same variables, but {first_name} and {name} differ in {odd[0]}.")
-    rows = pd.concat([moments.rows() for moments in data.values()], ignore_index=True)
-    rows[group] = np.repeat([as_text(name) for name in data], [moments.n for moments in data.values()])
-    return Source(rows, rows.index, moments=tuple(data.values()))
+def _spellings(names: Iterable[str], header: Sequence[str]) -> dict[str, str]:
+    ours: dict[str, list[str]] = defaultdict(list)
+    theirs: dict[str, list[str]] = defaultdict(list)
+    for found, listed in ((ours, (normalize("NFC", name) for name in names)), (theirs, header)):
+        for name in listed:
+            found[name.casefold()].append(name)
+    pairs = ((theirs[folded], own) for folded, own in ours.items())
+    return {column[0]: own[0] for column, own in pairs if len(column) == len(own) == 1 and column != own}

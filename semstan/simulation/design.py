@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Ints
-from semstan.data.clusters import cluster_variables
-from semstan.data.coding import Levels, dummy_levels, dummy_origins, known_places
+from semstan.data.coding import Levels, cluster_variables, dummy_levels, dummy_origins, known_places
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
+from semstan.data.loading import load
+from semstan.data.missing_codes import refuse_undeclared_codes
 from semstan.data.prepare import prepare_new
-from semstan.data.source import Source, load
-from semstan.data.undeclared_codes import refuse_undeclared_codes
+from semstan.data.source import Source
 from semstan.errors import SemstanError, did_you_mean, whole
 from semstan.language.options import checked
 from semstan.simulation.population import Population

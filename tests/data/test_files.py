@@ -8,7 +8,7 @@ from prepared import prepared
 
 from semstan import Model, SemstanError
 from semstan.data.files.text import read_model
-from semstan.data.source import load
+from semstan.data.loading import load
 from semstan.options import Options
 
 CLEAN = "größe,city,n\n1.5,Genève,3\n2.125,Bern,\n-0.25,Genève,7\n4,Bern,2\n"

@@ -4,8 +4,8 @@ import pytest
 from prepared import holzinger, prepared
 
 from semstan import SemstanError
+from semstan.data.loading import load
 from semstan.data.prepare import prepare
-from semstan.data.source import load
 from semstan.options import Options
 
 

@@ -10,7 +10,7 @@ from semstan.analysis.scales import Scales
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
-from semstan.data.sample import Sample, positive_definite
+from semstan.data.sample import Sample, correlation_of, positive_definite
 from semstan.ir.equations import Equations, equations
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
@@ -131,22 +131,14 @@ def _level_moments(spec: Spec, dataset: Dataset, group: int, level: int) -> tupl
         return total.correlation, total.sd, total.pairs
     within, means = dataset.within_sample.groups[group], dataset.level_sample(spec.top_level).groups[group]
     within_sd = within.sd * np.sqrt(total.counts / (total.counts - means.counts).clip(1))
-    is_split = np.array([spec.is_split(name) for name in dataset.names])
+    is_split, least = np.array([spec.is_split(name) for name in dataset.names]), 1e-6 * total.sd
     if level == ROW_LEVEL:
         is_whole = np.array([name in spec.level(ROW_LEVEL).outcomes for name in dataset.names]) & ~is_split
-        return _correlation(within.raw_cov, total.sd), np.where(is_whole, total.sd, within_sd), within.pairs
+        return correlation_of(within.raw_cov, least), np.where(is_whole, total.sd, within_sd), within.pairs
     # Part of the variance of the clusters' means is sampling error; never put more than most of it down to that.
     error = np.minimum(is_split * within_sd * np.sqrt(means.counts / total.counts.clip(1)), 0.85 * means.sd)
     cov = means.raw_cov - within.raw_correlation * np.outer(error, error) + np.diag(is_split * (0.03 * total.sd) ** 2)
-    return _correlation(cov, total.sd), np.sqrt(np.diag(cov).clip(0)), means.pairs
-
-
-def _correlation(cov: Floats, total_sd: Floats) -> Floats:
-    sd = np.sqrt(np.diag(cov).clip(0))
-    sd = np.where(sd > 1e-6 * total_sd, sd, np.inf)
-    correlation = cov / np.outer(sd, sd)
-    np.fill_diagonal(correlation, 1.0)
-    return correlation
+    return correlation_of(cov, least), np.sqrt(np.diag(cov).clip(0)), means.pairs
 
 
 def _shrunk_to_pooled(spec: Spec, correlations: list[Floats], counts: list[Floats]) -> list[Floats]:

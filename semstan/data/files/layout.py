@@ -11,7 +11,7 @@ import pandas as pd
 
 from semstan.data.column import Codebook, as_text
 from semstan.data.numerals import looks_numeric, read_numerals
-from semstan.data.selection import Selection
+from semstan.data.source import Selection
 from semstan.errors import SemstanError, abridged
 
 type Cells = Sequence[Any]

@@ -17,7 +17,7 @@ from semstan.data.column import DAMAGED, Codebook, as_text
 from semstan.data.files.layout import HEAD, Header, cases, decimal_mark, header_notes, header_row, holds_numbers
 from semstan.data.files.text import existing, read_text
 from semstan.data.numerals import MISSING
-from semstan.data.selection import Selection
+from semstan.data.source import Selection
 from semstan.errors import SemstanError
 
 type Table = tuple[pd.DataFrame, Codebook]

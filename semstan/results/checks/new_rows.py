@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.data.clusters import cluster_variables
+from semstan.data.coding import cluster_variables
 from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
-from semstan.data.full_model import completed_new
+from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.planning.structure import structure_of
