@@ -1,4 +1,4 @@
-"""Polynomials in Stan expressions, which know which of their factors are vectors and print with like terms collected."""
+"""Polynomials in Stan expressions, which know which factors are vectors and print with like terms collected."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -180,12 +180,3 @@ def _added(terms: Iterable[Signed]) -> Expression:
     (subtracted, first), *others = list(terms) or [(False, Number(0))]
     rest = (part for minus, term in others for part in ("-" if minus else "+", term))
     return infix(negated(first) if subtracted else first, *rest)
-
-
-def number(value: float) -> str:  # transition: pass the float itself
-    return str(Number(value))
-
-
-def bounds(lower: float, upper: float) -> str:  # transition: use stan_type
-    sides = [f"{side}={number(value)}" for side, value in (("lower", lower), ("upper", upper)) if abs(value) < 1e300]
-    return f"<{', '.join(sides)}>" if sides else ""

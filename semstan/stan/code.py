@@ -114,7 +114,7 @@ class Prose(Expression):
         return (self.text,)
 
     @property
-    def names(self) -> frozenset[Name]:  # type: ignore[override]
+    def names(self) -> frozenset[Name]:
         raise TypeError(f"{self.text!r} is not a name, so it can stand only in a comment.")
 
 

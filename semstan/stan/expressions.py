@@ -3,11 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 
-from semstan.stan import transition
-
-RANGE, SUM, PRODUCT, ATOM = range(4)  # how tightly an expression binds
+RANGE, SUM, PRODUCT, TRANSPOSE, ATOM = range(5)  # how tightly an expression binds
 PRECEDENCE = {":": RANGE, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, ".*": PRODUCT, "./": PRODUCT}
 
 type Operand = Expression | str | float  # a string is one of the program's own names
@@ -33,8 +30,8 @@ class Expression:
 
     @property
     def factor(self) -> "Expression":
-        """In brackets if need be, so that it can be multiplied, indexed or transposed."""
-        return _bracketed(self, ATOM)
+        """In brackets if need be, so that it can be multiplied or transposed."""
+        return _bracketed(self, TRANSPOSE)
 
     def replaced(self, names: Mapping["Name", "Expression"]) -> "Expression":
         if isinstance(self, Name):
@@ -52,7 +49,10 @@ class Expression:
 
     @cached_property
     def _identity(self) -> Hashable:
-        return transition.text_of(self)
+        """Its text, so that it equals that string, unless it holds users' names."""
+        owners = tuple(leaf.owner for leaf in self.leaves() if isinstance(leaf, Name) and leaf.owner is not None)
+        text = "".join(leaf if isinstance(leaf, str) else leaf.text for leaf in self.leaves())
+        return (text, owners) if owners else text
 
     def __eq__(self, other: object) -> bool:
         return self._identity == (other._identity if isinstance(other, Expression) else other)
@@ -61,8 +61,9 @@ class Expression:
         return hash(self._identity)
 
     def __str__(self) -> str:
-        transition.note("str() or f-string of an expression")
-        return transition.text_of(self)
+        if not isinstance(self._identity, str):
+            raise TypeError("A user's name has no identifier until the whole program is known.")
+        return self._identity
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +123,7 @@ class Index(Expression):
     indices: tuple[Expression, ...]
 
     def pieces(self) -> Iterable[Piece]:
-        base = self.base.factor
-        if [*base.leaves()][-1] == "'":  # Stan can't index a transpose without brackets
-            base = Formula(("(", base, ")"))
-        return base, "[", commas(self.indices), "]"
+        return _bracketed(self.base, ATOM), "[", commas(self.indices), "]"
 
 
 ALL = Formula(())  # the index that takes a whole dimension
@@ -134,14 +132,19 @@ ALL = Formula(())  # the index that takes a whole dimension
 def expression(operand: Operand) -> Expression:
     if isinstance(operand, Expression):
         return operand
-    if isinstance(operand, Real):
+    if not isinstance(operand, str):
         return Number(float(operand))
-    return transition.from_text(operand)
+    if not is_identifier(operand):
+        raise TypeError(f"{operand!r} is not a name. Stan text belongs in a template.")
+    return Name(operand)
+
+
+def is_identifier(text: str) -> bool:
+    return text.isascii() and text.isidentifier()
 
 
 def joined(*parts: Name | str | int) -> Name:
     """One name from several parts. It is a user's if any part is."""
-    parts = transition.parts(parts)
     owners = tuple(part for part in parts if isinstance(part, Name) and part.owner is not None)
     return Name("".join(part.text if isinstance(part, Name) else str(part) for part in parts), owners or None)
 
@@ -179,7 +182,7 @@ def negated(operand: Operand) -> Expression:
 
 
 def transposed(operand: Operand) -> Expression:
-    return Formula((expression(operand).factor, "'"))
+    return Formula((expression(operand).factor, "'"), TRANSPOSE)
 
 
 def commas(operands: Iterable[Operand]) -> Expression:

@@ -19,7 +19,7 @@ from semstan.stan.types import Variable
 class Stacking:
     """`common` names the data that are the same for all groups."""
 
-    def __init__(self, likelihood: Code, kept: Sequence[Code], common: Collection[Name]) -> None:
+    def __init__(self, likelihood: Code, kept: Sequence[Code], common: Collection[Name | str]) -> None:
         self.likelihood, self.common = likelihood, common
         self.data = [variable for variable in likelihood.block("data").variables if variable.name not in common]
         self.sampled = likelihood.block("parameters").variables
@@ -46,7 +46,7 @@ class Stacking:
             model=write.each_group(needed([*given, *later], body), body) if body else Code(),
         )
 
-    def values(self, groups: Sequence[Mapping[Name, Any]]) -> dict[Name, Any]:
+    def values(self, groups: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
         stacked = {name: groups[0][name] for name in self.common if name in groups[0]} | {Name("G"): len(groups)}
         for variable in self.data:
             pieces = [group[variable.name] for group in groups]

@@ -2,13 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import count
 
-from semstan.ir.table import Node
-from semstan.stan import transition
-from semstan.stan.code import NO_BREAK
-from semstan.stan.expressions import Expression, Name, joined
+from semstan.stan.expressions import Expression, Name
 
 RESERVED = frozenset(
     """array auto break cholesky_factor_corr cholesky_factor_cov column_stochastic_matrix complex complex_matrix
@@ -40,30 +37,3 @@ def _plain(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     plain = re.sub(r"[^A-Za-z0-9]+", "_", letters)[:LONGEST].strip("_")
     return plain if plain[:1].isalpha() else f"v{plain}"
-
-
-# transition: all below goes
-
-
-def comment(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text).replace("#include", "# include")
-
-
-def glued(text: str) -> str:
-    return comment(text).replace(" ", NO_BREAK)
-
-
-def identifiers(code: str) -> set[str]:
-    return {transition.placeholder(name) for name in transition.from_text(str(code) + " ").names}
-
-
-class Names:
-    def __call__(self, wish: str, key: Hashable = None) -> str:
-        transition.note("cells.names(): use Name(text, owner) or joined()")
-        name = joined(wish)
-        return transition.placeholder(Name(name.text, (name.owner, key)))
-
-
-def listed(nodes: Sequence[Node]) -> str:
-    *first, last = [node.name for node in nodes] or [""]
-    return comment(f"{', '.join(first)} and {last}" if first else last)

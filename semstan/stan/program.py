@@ -37,7 +37,7 @@ class Program:
         body = lines([checks(cells, with_likelihood), likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
-        self._stacking = Stacking(likelihood, kept, _by_name(dict.fromkeys(writer.common))) if cells.grouped else None
+        self._stacking = Stacking(likelihood, kept, writer.common) if cells.grouped else None
         if self._stacking:
             self._likelihood = self._stacking.code(cells.group_vectors(), derived, body)
         else:
@@ -55,7 +55,7 @@ class Program:
     def preconditioned(self, data: Mapping[str, Any], cov: Floats, centre: Floats) -> Preconditioned:
         """The same density in coordinates that are whitened by `cov`. `data` are this program's own."""
         code, declared = self._preconditioned
-        metric = typed_data(declared, _by_name(self.preconditioning.data(cov, centre)))
+        metric = typed_data(declared, self.preconditioning.data(cov, centre))
         names = [WHITE, *(self._identifier(variable.name) for variable in self._sampled_latents)]
         return Preconditioned(code, {**data, **{n.text: v for n, v in metric.items()}}, names, self.preconditioning)
 
@@ -63,9 +63,9 @@ class Program:
         """Each variable of the data block, as an array of its declared type and shape."""
         spec = self.parameters.spec
         groups = [] if dataset is None else rows_by_group(spec, dataset)
-        named = [_by_name(self.likelihood.data(rows, adaptation, nodes)) for rows in groups] or [{}] * spec.n_groups
+        named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_groups
         values = self._stacking.values(named) if self._stacking else named[0]
-        values = values | _by_name(self._priors.data) | _by_name(self.parameterization.data(typical.scale))
+        values = {**values, **self._priors.data, **self.parameterization.data(typical.scale)}
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 
@@ -114,7 +114,3 @@ def _for_one_group(likelihood: Code, kept: Sequence[Code], derived: Sequence[Cod
     blocks = {title: likelihood.block(title) for title in ("data", "parameters")}
     blocks |= {"transformed parameters": lines(early), "model": lines([*local, body])}
     return Code(tuple(Block(title, content) for title, content in blocks.items()))
-
-
-def _by_name(values: Mapping[Any, Any]) -> dict[Name, Any]:
-    return {key if isinstance(key, Name) else Name(key): value for key, value in values.items()}

@@ -13,9 +13,8 @@ from jinja2 import PackageLoader, StrictUndefined, Undefined
 from jinja2.ext import Extension
 from jinja2.nativetypes import NativeEnvironment
 
-from semstan.stan import transition
 from semstan.stan.code import NO_BREAK, Block, Code, Comment, Prose, lines
-from semstan.stan.expressions import Expression, Formula, Piece, expression, joined
+from semstan.stan.expressions import Expression, Formula, Piece, expression, is_identifier, joined
 from semstan.stan.types import KINDS, Variable, stan_type
 
 BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
@@ -83,10 +82,8 @@ def _operand(word: str) -> str:
 
 def _value(value: Any) -> Expression:
     """What `{{ value }}` prints."""
-    if isinstance(value, Undefined):
-        return Prose(str(value))
-    if isinstance(value, str) and not (value.isascii() and value.isidentifier()):
-        return transition.from_text(value) if value else Code()
+    if isinstance(value, Undefined | str) and not is_identifier(text := str(value)):
+        return Prose(text) if text else Code()
     return expression(value)
 
 
@@ -130,7 +127,7 @@ def _environment() -> NativeEnvironment:
         auto_reload=False,
         optimized=False,
     )
-    environment.concat = _code  # type: ignore[assignment, method-assign]
+    environment.concat = _code  # type: ignore[assignment]
     environment.globals |= {
         "joined": joined,
         "stan_type": stan_type,

@@ -70,7 +70,7 @@ def stan_type(
     return Type(kind, tuple(map(expression, sizes)), tuple(map(expression, array)), tuple(bounds))
 
 
-def typed_data(variables: Iterable[Variable], values: Mapping[Name, Any]) -> dict[Name, Any]:
+def typed_data(variables: Iterable[Variable], values: Mapping[Any, Any]) -> dict[Name, Any]:
     """The values as arrays of the declared types, since stanli reads a transposed matrix, or NaN, without a word."""
     typed: dict[Name, Any] = {}
     for variable in variables:
@@ -96,8 +96,4 @@ def _size(size: Expression, data: Mapping[Name, Any]) -> int:
             return int(data[size])
         case Call(Name("sum"), (Name() as lengths,)):
             return int(np.sum(data[lengths]))
-    if type(size).__name__ == "Raw":  # transition
-        known = {name.text: value for name, value in data.items()} | {"sum": np.sum}
-        text = __import__("re").sub(r"\[(\d+)\]", r"[\1 - 1]", size.printed({}))
-        return int(eval(text, known))
     raise TypeError(f"{size!r} is not a number, an integer of the data or a sum of such.")

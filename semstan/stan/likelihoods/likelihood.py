@@ -37,7 +37,7 @@ class Likelihood:
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[str, Any]:
         return {}
 
-    def typical(self, typical: Typical) -> Mapping[str, tuple[float, float]]:
+    def typical(self, typical: Typical) -> Mapping[Name, tuple[float, float]]:
         """The rough mean and SD of the sampled latents that are not standard normal, on the sampler's scale."""
         return {}
 

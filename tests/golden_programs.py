@@ -1,0 +1,13 @@
+"""The golden programs, by file name: a model of the zoo, and options."""
+
+BOTH_FORMS = ("cfa", "mimic", "feedback", "single_indicator", "groups", "holes", "product", "graded", "latent_slope")
+MARGINAL = (
+    *("woodbury", "effects", "ties", "groups_covariates", "groups_similar", "product_holes_groups", "item_bias"),
+    *("graded_covariates", "graded_bifactor", "mixed_types", "heavy_tails", "graded_three_factors", "fixed_threshold"),
+    *("probit_mediator", "random_intercept", "random_slope", "two_level_holes", "within_product"),
+)
+PROGRAMS = {name: (name, {}) for name in BOTH_FORMS + MARGINAL}
+PROGRAMS |= {f"{name}_conditional": (name, {"form": "conditional"}) for name in BOTH_FORMS}
+PROGRAMS |= {
+    f"cfa_{way}": ("cfa", {"form": "conditional", "latent_covariance": way}) for way in ("correlation", "covariance")
+}
