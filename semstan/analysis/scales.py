@@ -1,9 +1,10 @@
 """A typical mean and SD for every variable, and a unit for every parameter: the scale of priors and starts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import log, prod, sqrt
+from operator import mul
 
 import numpy as np
 
@@ -42,11 +43,9 @@ class Typical:
 
 def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
     scales, discrete = variable_scales(spec, dataset), predictor_scales(spec, dataset)
+    centres = {node: np.nanmean(values_as_predictor(spec, dataset, node.name)) if dataset else 0 for node in discrete}
+    as_predictor = {node: (float(centres[node]), sd) for node, sd in discrete.items()}
     seen = {} if dataset is None else dict(zip(dataset.names, map(float, dataset.sample.mean), strict=True))
-    as_predictor = {
-        node: (0.0 if dataset is None else float(np.nanmean(values_as_predictor(spec, dataset, node.name))), sd)
-        for node, sd in discrete.items()
-    }
     system, means = equations(spec), dict[Node, float]()
 
     def mean(node: Node) -> float:
@@ -57,12 +56,11 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
 
     def implied(node: Node) -> float:
         equation = system[node]
-        terms = [
-            (1.0 if term.row is None else starts[term.row])
-            * prod(as_predictor[f][0] if f in as_predictor else mean(f) for f in term.factors)
-            for term in equation.terms
-        ]
-        return float(sum(terms) + (0.0 if equation.intercept is None else starts[equation.intercept]))
+        weights = (1.0 if term.row is None else starts[term.row] for term in equation.terms)
+        factors = (prod(centres[f] if f in centres else mean(f) for f in term.factors) for term in equation.terms)
+        return float(
+            sum(map(mul, weights, factors)) + (0.0 if equation.intercept is None else starts[equation.intercept])
+        )
 
     def observed(node: Node) -> float:
         family, value = spec.family(node.name), seen.get(node.name, 0.0)
@@ -130,13 +128,13 @@ class _ScaleRules:
     def __init__(self, spec: Spec, scales: Scales, as_predictors: Scales) -> None:
         self.spec, self.scales, self.as_predictors = spec, scales, as_predictors
         self.rows = [row for row in spec.rows if row.op in ("=~", "~", "~~")]
-        self.fixed = [row for row in self.rows if row.value]
+        self.fixed = [(row, row.value) for row in self.rows if row.value]
 
     def _unit(self, row: Row) -> float | None:
         known = all(node in self.scales for node, _ in self.spec.unit_powers(row))
         return _unit(self.spec, row, self.scales, self.as_predictors) if known else None
 
-    def _solve(self, units: Iterator[tuple[Row, float]]) -> Scales:
+    def _solve(self, units: Iterable[tuple[Row, float]]) -> Scales:
         """The scales that give these rows these units, from each row that has just one unknown variable."""
         found = defaultdict(list)
         for row, unit in units:
@@ -150,26 +148,23 @@ class _ScaleRules:
     def own_variances(self) -> Scales:
         """The fixed variance of a latent that nothing predicts is its whole variance."""
         predicted = {row.outcome for row in self.rows if row.is_coefficient and not row.is_zero}
-        return self._solve(
-            (row, row.value or 0) for row in self.fixed if row.is_variance and row.outcome not in predicted
-        )
+        return self._solve((row, size) for row, size in self.fixed if row.is_variance and row.outcome not in predicted)
 
     def fixed_loadings(self) -> Scales:
         """A marker gives its scale over its loading; a growth factor, over its loadings' residual on others'."""
         loadings: dict[Node, dict[Node, float]] = defaultdict(dict)
-        for row in self.fixed:
+        for row, value in self.fixed:
             if row.op == "=~":
-                loadings[self.spec.node(row.lhs, row.level)].setdefault(row.outcome, row.value or 0)
+                loadings[self.spec.node(row.lhs, row.level)].setdefault(row.outcome, value)
         ready = {node: own for node, own in loadings.items() if all(indicator in self.scales for indicator in own)}
         return {node: self._sized_by(node, ready) for node in ready if node not in self.scales}
 
     def _sized_by(self, latent: Node, loadings: Mapping[Node, Mapping[Node, float]]) -> float:
         own = loadings[latent]
         overlapping = [other for node, other in loadings.items() if node != latent and len(other.keys() & own) > 1]
-        indicators = list(dict.fromkeys(indicator for each in (own, *overlapping) for indicator in each))
-        weights = np.array(
-            [[each.get(node, 0) / self.scales[node] for each in (own, *overlapping)] for node in indicators]
-        )
+        factors = (own, *overlapping)
+        indicators = dict.fromkeys(indicator for each in factors for indicator in each)
+        weights = np.array([[each.get(node, 0) / self.scales[node] for each in factors] for node in indicators])
         length = float(np.linalg.norm(weights[:, 0]))
         if overlapping:
             others = weights[:, 1:] / np.linalg.norm(weights[:, 1:], axis=0)
@@ -196,8 +191,7 @@ class _ScaleRules:
 
     def fixed_rows(self) -> Scales:
         """A fixed disturbance variance; failing that, a fixed path or covariance."""
-        variances = self._solve((row, row.value or 0) for row in self.fixed if row.is_variance)
-        return variances or self._solve((row, row.value or 0) for row in self.fixed)
+        return self._solve((row, value) for row, value in self.fixed if row.is_variance) or self._solve(self.fixed)
 
     def tied_rows(self) -> Scales:
         """Rows that are equal, nearly equal or in proportion have their units so."""
@@ -210,10 +204,9 @@ class _ScaleRules:
             rows = [(spec.rows[index], weight) for parameter, weight in members for index in spec.holders[parameter]]
             if known := [unit * weight for row, weight in rows if (unit := self._unit(row))]:
                 units += [(row, _root_mean_square(known) / weight) for row, weight in rows if weight]
-        return self._solve(pair for pair in units if pair[0].op == "=~") or self._solve(iter(units))
+        return self._solve(pair for pair in units if pair[0].op == "=~") or self._solve(units)
 
     def priors(self) -> Scales:
         """Where only an informative prior sets the scale, a loading is about as large as that says."""
         loadings = [(row, row.prior) for row in self.rows if row.op == "=~" and row.prior]
-        centres = ((row, prior.arguments[-2]) for row, prior in loadings if prior.family in SYMMETRIC)
-        return self._solve(centres)
+        return self._solve((row, prior.arguments[-2]) for row, prior in loadings if prior.family in SYMMETRIC)

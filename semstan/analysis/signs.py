@@ -57,23 +57,19 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
 def with_sign_bounds(spec: Spec) -> Spec:
     """Bound an anchor where the priors are not symmetric, since reflecting draws would change the posterior.
 
-    Nor is an inequality such as `a > b`, which the factor would otherwise escape by a reflection.
+    The same goes for an inequality such as `a > b`, which the factor would otherwise escape by a reflection.
     """
-    bounds = {}
+    rows = list(spec.rows)
     unordered = replace(spec, inequalities=tuple(filter(_sets_sign, spec.inequalities)))
     flips = reflections(unordered)
     free_rows = {flip.rows for flip in (reflections(spec) if spec.inequalities else flips)}
     for reflection in flips:
         if reflection.rows not in free_rows or not all(_symmetric(spec.rows[index]) for index in reflection.rows):
             anchor = spec.rows[reflection.anchor]
-            bounds[anchor.parameter] = {"upper": 0.0} if _prior_centre(anchor) < 0 else {"lower": 0.0}
-    rows = (
-        replace(row, lower=bound.get("lower", row.lower), upper=bound.get("upper", row.upper))
-        if (bound := bounds.get(row.parameter))
-        else row
-        for row in spec.rows
-    )
-    return replace(spec, rows=tuple(rows)) if bounds else spec
+            is_negative = _prior_centre(anchor) < 0
+            for index in spec.holders[anchor.parameter or 0]:
+                rows[index] = replace(rows[index], upper=0.0) if is_negative else replace(rows[index], lower=0.0)
+    return replace(spec, rows=tuple(rows))
 
 
 def orientation(spec: Spec, flips: list[Reflection], values: Floats, reference: Floats) -> list[Floats]:

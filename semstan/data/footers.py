@@ -40,7 +40,7 @@ def summary_rows(columns: Sequence[Floats]) -> Iterator[tuple[int, str]]:
         row = start + at
         cells = {
             place: _Cell(last[place, at], steps[place, at], columns[place][:row], *running[place, [1, 3, -2, -1], at])
-            for place in np.flatnonzero(np.isfinite(last[:, at]))
+            for place in np.flatnonzero(np.isfinite(last[:, at])).tolist()
         }
         for kind, end in np.argwhere(agreed[..., at]):
             places = np.flatnonzero(matches[:, kind, end, at])

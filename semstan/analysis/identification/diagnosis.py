@@ -19,7 +19,17 @@ def problem(spec: Spec) -> SemstanError | None:
     if names := _exact_functions(spec):
         return _without_variance(spec, names)
     # Random values can lose rank by accident, about once in ten thousand tries, but never gain it.
-    return None if _has_full_rank(GenericPoint(spec, seed=1)) else _problem_at(GenericPoint(spec, seed=2))
+    if _has_full_rank(GenericPoint(spec, seed=1)):
+        return None
+    point = GenericPoint(spec, seed=2)
+    for linear_part in point.linear_parts:
+        if linear_part.total is None:
+            span = next(spec.rows[index].span for index, _, _ in linear_part.paths)
+            return SemstanError("A feedback loop has no solution: its fixed coefficients multiply to 1.", span)
+        if names := linear_part.dependent_outcomes():
+            return _without_variance(spec, names)
+    found = point.null_space()
+    return _explained(spec, found) if found.dimension else None
 
 
 def is_identified(spec: Spec) -> bool:
@@ -40,18 +50,6 @@ def _has_full_rank(point: GenericPoint) -> bool:
     return point.has_density and not point.null_space().dimension
 
 
-def _problem_at(point: GenericPoint) -> SemstanError | None:
-    spec = point.spec
-    for linear_part in point.linear_parts:
-        if linear_part.total is None:
-            span = next(spec.rows[index].span for index, _, _ in linear_part.paths)
-            return SemstanError("A feedback loop has no solution: its fixed coefficients multiply to 1.", span)
-        if names := linear_part.dependent_outcomes():
-            return _without_variance(spec, names)
-    found = point.null_space()
-    return _explained(spec, found) if found.dimension else None
-
-
 def _without_variance(spec: Spec, names: list[str]) -> SemstanError:
     zeros = [row for row in spec.rows if row.is_variance and row.is_zero and row.lhs in names]
     zeros = [row for row in zeros if row.outcome == spec.node(row.lhs)]
@@ -68,7 +66,7 @@ def _without_variance(spec: Spec, names: list[str]) -> SemstanError:
 
 def _explained(spec: Spec, found: NullSpace) -> SemstanError:
     rows = [spec.rows[index] for index in found.rows if not spec.rows[index].hidden]
-    reason, culprit = cause(spec, rows, found.dimension)
+    reason, culprit = _Causes(spec, rows, found.dimension).likeliest()
     lacking = "one more restriction" if found.dimension == 1 else f"{found.dimension} more restrictions"
     names = abridged([spec.row_name(row) for row in rows], NAMED)
     own = (row for row in (*rows, *spec.rows) if row.lhs == culprit)
@@ -80,27 +78,31 @@ def _explained(spec: Spec, found: NullSpace) -> SemstanError:
     )
 
 
-def cause(spec: Spec, rows: list[Row], dimension: int) -> tuple[str, str | None]:
-    """The sentences, and the variable that they are about. `rows` are those that the data cannot determine."""
-    causes = _Causes(spec, rows, dimension)
-    latents = {(row.lhs, row.level): row for row in reversed(rows) if row.lhs in spec.level(row.level).latents}
-    for row in sorted(latents.values(), key=rows.index)[:MOST_TRIED]:
-        for sentences in causes.of_latent(row):
-            return sentences, row.lhs
-    for row in [row for row in rows if row.lhs in spec.categories and (row.is_variance or row.op == "~1")][:MOST_TRIED]:
-        if fix := causes.remedies.fixing(row, float(row.is_variance)):
-            return (
-                f"the latent response of {row.lhs} has no {'unit' if row.is_variance else 'origin'}. "
-                f"Fix it ({fix}), or fix thresholds or hold them equal across groups."
-            ), row.lhs
-    return GENERAL, None
-
-
 class _Causes:
-    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
-        self.spec, self.rows, self.remedies = spec, rows, Remedies(spec, rows, dimension)
+    """Why `rows` move along a null space of this `dimension`, and the restrictions that would stop them.
 
-    def of_latent(self, row: Row) -> Iterator[str]:
+    One is offered only if each parameter that it removes takes a dimension from the null space: then it restricts
+    nothing that the data could have told.
+    """
+
+    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
+        self.spec, self.rows, self.dimension = spec, rows, dimension
+
+    def likeliest(self) -> tuple[str, str | None]:
+        """The sentences, and the variable that they are about."""
+        spec, rows = self.spec, self.rows
+        latents = {(row.lhs, row.level): row for row in reversed(rows) if row.lhs in spec.level(row.level).latents}
+        for row in sorted(latents.values(), key=rows.index)[:MOST_TRIED]:
+            for sentences in self._of_latent(row):
+                return sentences, row.lhs
+        responses = [row for row in rows if row.lhs in spec.categories and (row.is_variance or row.op == "~1")]
+        for row in responses[:MOST_TRIED]:
+            if fix := self._fixing(row, float(row.is_variance)):
+                lack = f"the latent response of {row.lhs} has no {'unit' if row.is_variance else 'origin'}."
+                return f"{lack} Fix it ({fix}), or fix thresholds or hold them equal across groups.", row.lhs
+        return GENERAL, None
+
+    def _of_latent(self, row: Row) -> Iterator[str]:
         name = row.lhs
         block = [one for one in self.spec.rows if (one.group, one.level) == (row.group, row.level) and not one.is_zero]
         loadings = [one for one in block if one.op == "=~" and one.lhs == name]
@@ -116,14 +118,14 @@ class _Causes:
             yield from self._scale(variance, loadings, causes, effects)
         if mean:
             yield from self._origin(mean, loadings)
-        if len(loadings) == 2 and (fix := self.remedies.equating(*loadings)):
+        if len(loadings) == 2 and (fix := self._equating(*loadings)):
             yield (
                 f"{name} has only two indicators, and too little else relates to it. If they correlate positively, "
                 f"make their loadings equal ({fix}), add a third indicator, or give a loading an informative prior."
             )
         if len(loadings) == 1:
             yield from self._single_indicator(loadings[0])
-        if variance and causes and len(loadings) < 2 and (fix := self.remedies.fixing(variance, 0)):
+        if variance and causes and len(loadings) < 2 and (fix := self._fixing(variance, 0)):
             yield f"the residual of {name} cannot be told from others. If its predictors determine it, write {fix}."
 
     def _undetermined(self, near: Row, name: str, op: str) -> Row | None:
@@ -135,8 +137,8 @@ class _Causes:
         # A residual variance of 1 would bound what a phantom's predictors explain.
         marker = next((row for row in loadings or causes or effects if not row.random), None)
         fixes = {
-            "a loading" if loadings else "a path": marker and self.remedies.fixing(marker, 1),
-            "its variance": self.remedies.fixing(variance, 1) if loadings or not causes else None,
+            "a loading" if loadings else "a path": marker and self._fixing(marker, 1),
+            "its variance": self._fixing(variance, 1) if loadings or not causes else None,
         }
         if offers := " or ".join(f"{what} ({fix})" for what, fix in fixes.items() if fix):
             yield f"{variance.lhs} has no scale. Fix {offers}."
@@ -150,13 +152,13 @@ class _Causes:
             if all(self._undetermined(mean, item, "~1") for item in items):
                 zero = f"{' + '.join(map(quoted, items))} ~ 0*1"
                 yield f"{name} has no origin. For a growth curve, fix its indicators' intercepts ({zero})."
-            if (equal := self._equal_thresholds(items)) and (fix := self.remedies.fixing(mean, 0)):
+            if (equal := self._equal_thresholds(items)) and (fix := self._fixing(mean, 0)):
                 text = f" ({fix})" if all(row.value == 1 for row in loadings) else ""
                 yield (
                     f"{name} has no origin. For a growth curve, hold the thresholds equal over time ({equal}), and fix "
                     f"the mean of the intercept factor alone{text}."
                 )
-        if fix := self.remedies.fixing(mean, 0):
+        if fix := self._fixing(mean, 0):
             yield f"{name} has no origin. Fix its mean ({fix}), or an indicator's intercept or threshold."
 
     def _equal_thresholds(self, items: list[str]) -> str | None:
@@ -173,32 +175,22 @@ class _Causes:
         name, item = loading.lhs, loading.rhs
         if item in self.spec.families:
             yield f"{name} has one indicator, whose error cannot be told from it. Add more, or use {item} in its place."
-        elif (residual := self._undetermined(loading, item, "~~")) and (fix := self.remedies.fixing(residual, 0)):
+        elif (residual := self._undetermined(loading, item, "~~")) and (fix := self._fixing(residual, 0)):
             yield (
                 f"{name} has one indicator. Add more, or fix the residual variance of {item}: at 0 ({fix}), or if you "
                 "know its reliability, at its variance times (1 - reliability)."
             )
 
-
-class Remedies:
-    """Restrictions to offer. `rows` are those that move along the null space, which has this `dimension`.
-
-    One is offered only if each parameter that it removes takes a dimension from the null space: then it restricts
-    nothing that the data could have told.
-    """
-
-    def __init__(self, spec: Spec, rows: list[Row], dimension: int) -> None:
-        self.spec, self.rows, self.dimension = spec, rows, dimension
-
-    def fixing(self, row: Row, value: float) -> str | None:
-        """The text that fixes a row in the groups that need it."""
-        for rows in self._choices(row):
+    def _fixing(self, row: Row, value: float) -> str | None:
+        """The text that fixes a row in the groups that need it: all in which it moves, or the first of them alone."""
+        moving = [other for other in self.rows if other.slot == row.slot]
+        for rows in filter(None, (moving, moving[:1] if len({one.parameter for one in moving}) > 1 else [])):
             numbers = {one.parameter for one in rows if one.parameter is not None}
             if self._only_identifies([Constraint(number, value, ()) for number in numbers]):
                 return statement(self.spec, [(row, {one.group: f"{value:g}" for one in rows})])
         return None
 
-    def equating(self, one: Row, other: Row) -> str | None:
+    def _equating(self, one: Row, other: Row) -> str | None:
         """The text that makes two loadings of a factor equal in each group."""
         by_group = [{row.group: row for row in self.spec.rows if row.slot == each.slot} for each in (one, other)]
         pairs = {group: (row, by_group[1][group]) for group, row in by_group[0].items() if group in by_group[1]}
@@ -211,14 +203,6 @@ class Remedies:
         labels: dict[Constraint | None, str] = dict(zip(distinct, fresh_labels(self.spec, len(distinct)), strict=True))
         modifiers = {group: labels[equality] for group, equality in equalities.items()}
         return statement(self.spec, [(one, modifiers), (other, modifiers)])
-
-    def _choices(self, row: Row) -> Iterator[list[Row]]:
-        """A row in every group in which it moves, and then in the first of them alone."""
-        moving = [other for other in self.rows if other.slot == row.slot]
-        if moving:
-            yield moving
-        if len({other.parameter for other in moving}) > 1:
-            yield moving[:1]
 
     def _only_identifies(self, restrictions: list[Constraint]) -> bool:
         if len(restrictions) > self.dimension:

@@ -1,6 +1,7 @@
 """The null space of the Jacobian of the moments, constraints and informative priors: local identification."""
 
 from collections import Counter
+from collections.abc import Callable
 from math import exp, inf, sqrt
 from typing import NamedTuple
 
@@ -162,25 +163,17 @@ def is_informative(row: Row) -> bool:
 
 def _centre_and_spread(family: str, a: float, b: float = 0.0, c: float = 0.0) -> tuple[float, float]:
     """The mean and SD, or something like them where the tails are too heavy to have any."""
-    match family:
-        case "normal":
-            return a, b
-        case "cauchy":
-            return a, 2 * b
-        case "student_t":
-            return b, c * (1 + 1 / a)
-        case "lognormal":
-            return (exp(a), exp(a + b) - exp(a)) if max(a, b) < 300 else (0.0, inf)
-        case "gamma":
-            return a / b, sqrt(a) / b
-        case "inv_gamma":
-            return (b / (a - 1), b / (a - 1) / sqrt(max(a - 2, 0.25))) if a > 1 else (0.0, inf)
-        case "exponential":
-            return 1 / a, 1 / a
-        case "uniform":
-            return (a + b) / 2, (b - a) / sqrt(12)
-        case "beta":
-            return a / (a + b), sqrt(a / (a + b) * b / (a + b) / (a + b + 1))
-        case "lkj":
-            return 0.0, 1 / sqrt(2 * a + 1)
-    return 0.0, 1 / sqrt(a)  # a correlation under inv_wishart
+    formulas: dict[str, Callable[[], tuple[float, float]]] = {
+        "normal": lambda: (a, b),
+        "cauchy": lambda: (a, 2 * b),
+        "student_t": lambda: (b, c * (1 + 1 / a)),
+        "lognormal": lambda: (exp(a), exp(a + b) - exp(a)) if max(a, b) < 300 else (0.0, inf),
+        "gamma": lambda: (a / b, sqrt(a) / b),
+        "inv_gamma": lambda: (b / (a - 1), b / (a - 1) / sqrt(max(a - 2, 0.25))) if a > 1 else (0.0, inf),
+        "exponential": lambda: (1 / a, 1 / a),
+        "uniform": lambda: ((a + b) / 2, (b - a) / sqrt(12)),
+        "beta": lambda: (a / (a + b), sqrt(a / (a + b) * b / (a + b) / (a + b + 1))),
+        "lkj": lambda: (0.0, 1 / sqrt(2 * a + 1)),
+        "inv_wishart": lambda: (0.0, 1 / sqrt(a)),  # of a correlation
+    }
+    return formulas[family]()

@@ -7,16 +7,17 @@ those units. Parameters with a prior, a bound or a constraint of the user's keep
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, product
 from math import inf, sqrt
 
 import numpy as np
 
 from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference
-from semstan.analysis.priors.design import Design, Effect, Effects, Product, effect_sets
+from semstan.analysis.priors.design import Design, Effect, Effects, effect_sets
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.rows import Product
 from semstan.ir.equations import Term, connected
 from semstan.ir.prior import Basis, Combination, Place
 from semstan.ir.shared import Shared
@@ -24,16 +25,6 @@ from semstan.ir.table import Node, Row
 
 SLOPE_SHARE = 0.3  # a random or growth slope's likely SD, as a share of its unit
 RIDGE = 1e-10  # keeps a unit finite where only ties or priors tell collinear columns apart
-
-
-@dataclass
-class Orthogonalized:
-    """`units` are by parameter, for coefficients and for effects' means. `sd_units` are by group, for their SDs."""
-
-    basis: Basis
-    sets: list[Effects]
-    units: dict[int, float]
-    sd_units: dict[Node, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,32 +40,25 @@ class _Column:
         return self.part.multipliers + self.factors
 
 
-def orthogonalized(shared: Shared, dataset: Dataset | None, typical: Typical, starts: Floats) -> Orthogonalized:
-    return _Builder(shared, dataset, typical).build(effect_sets(shared, starts))
+class Orthogonalization:
+    """Finds the `basis`. `units` are of coefficients and effects' means, by parameter; `sd_units` are by group."""
 
-
-class _Builder:
-    def __init__(self, shared: Shared, dataset: Dataset | None, typical: Typical) -> None:
+    def __init__(self, shared: Shared, dataset: Dataset | None, typical: Typical, starts: Floats) -> None:
         self.shared, self.spec, self.typical = shared, shared.full, typical
-        self.design = Design(self.spec, dataset, typical)
-        self.centrable = centrable(self.spec)
+        self.design, self.sets = Design(self.spec, dataset, typical), effect_sets(shared, starts)
+        self.centrable, groups = centrable(self.spec), range(self.spec.n_groups)
         self.combinations: list[Combination] = []
         self.units: dict[int, float] = {}
         self.sd_units: dict[Node, Floats] = {}
-        self.source: dict[Node, object] = {}
-
-    def build(self, sets: list[Effects]) -> Orthogonalized:
-        effects = tuple(step for each in sets if len(each.parts) > 1 for step in self._covariances(each))
-        for each in sets:
-            for terms in self._related_terms(each):
-                for group in range(self.spec.n_groups):
-                    self._coefficients(each, terms, group)
-        means: dict[Place, tuple[float, ...]] = {
-            node: self.design.means(node) for node in self.typical.scale if not self.spec.is_latent(node)
-        }
-        centres = [LatentCentres(self.shared, means, self.typical, group) for group in range(self.spec.n_groups)]
-        combinations = tuple(self._with_products(one, centres) for one in self.combinations)
-        return Orthogonalized(Basis(means, combinations, effects), sets, self.units, self.sd_units)
+        self.source: dict[Node, object] = {}  # the set of each effect that is correlated with others
+        effects = tuple(step for each in self.sets if len(each.parts) > 1 for step in self._covariances(each))
+        for each in self.sets:
+            for terms, group in product(self._related_terms(each), groups):
+                self._coefficients(each, terms, group)
+        observed = (node for node in typical.scale if not self.spec.is_latent(node))
+        means: dict[Place, tuple[float, ...]] = {node: self.design.means(node) for node in observed}
+        centres = [LatentCentres(shared, means, typical, group) for group in groups]
+        self.basis = Basis(means, tuple(self._with_products(one, centres) for one in self.combinations), effects)
 
     def _with_products(self, one: Combination, centres: list[LatentCentres]) -> Combination:
         """A coefficient that is tied to another equation's might come to depend on itself."""
@@ -129,15 +113,10 @@ class _Builder:
             return False
         for other, index in mine.items():
             for row in shared.rows(index):
-                if not self._is_unrestricted(row) or any(
-                    holder.slot != row.slot for holder in self.spec.rows_of(row.parameter)
-                ):
+                tied = self.spec.rows_of(row.parameter)
+                if not self._is_unrestricted(row) or any(holder.slot != row.slot for holder in tied):
                     return False
-                places = [
-                    shared.places[theirs[other]][tied.group]
-                    for tied in self.spec.rows_of(row.parameter)
-                    if other in theirs
-                ]
+                places = [shared.places[theirs[other]][holder.group] for holder in tied if other in theirs]
                 rows = [None if place is None else self.spec.rows[place] for place in places]
                 if len({each and (each.parameter, each.value) for each in rows}) > 1:
                     return False
@@ -174,17 +153,14 @@ class _Builder:
         """Whether a parameter's default prior can sit on a combination."""
         if row is None or not self._is_new(row) or not self._is_unrestricted(row):
             return False
-        return row.parameter in self.centrable or all(
-            holder.is_coefficient for holder in self.spec.rows_of(row.parameter)
-        )
+        tied = self.spec.rows_of(row.parameter)
+        return row.parameter in self.centrable or all(holder.is_coefficient for holder in tied)
 
     def _coefficients(self, effects: Effects, terms: Sequence[tuple[Effect, Term]], group: int) -> None:
         """The means' columns come first, so that coefficients are those of centred predictors."""
         members = [member for member in effects.members if member.multipliers or len(member.scores) > 1]
         first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
-        first += [
-            _Column(each, (), self.shared.row(self.shared.system[each.node].intercept, group)) for each in members
-        ]
+        first += [_Column(one, (), self.shared.row(self.shared.system[one.node].intercept, group)) for one in members]
         slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self.shared.row(term.row, group))]
         slopes.sort(key=lambda c: (not self._can_combine(c.row), not (c.row and c.row.free), len(c.product)))
         columns = first + slopes

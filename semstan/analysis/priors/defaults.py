@@ -7,7 +7,7 @@ from math import floor, hypot, log10
 
 import numpy as np
 
-from semstan.analysis.priors.basis import orthogonalized
+from semstan.analysis.priors.basis import Orthogonalization
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
 from semstan.analysis.priors.covariances import block_priors, covariance_blocks
@@ -78,7 +78,7 @@ def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Ty
 
 class _Defaults:
     def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats) -> None:
-        found = orthogonalized(shared(spec), dataset, typical, starts)
+        found = Orthogonalization(shared(spec), dataset, typical, starts)
         self.spec, self.typical, self.starts = replace(spec, basis=found.basis), typical, starts
         self.shared, self.means = shared(self.spec), found.basis.means
         self.units, self.sd_units = found.units, found.sd_units
@@ -118,7 +118,7 @@ class _Defaults:
         row = self.spec.rows[index]
         width = (THRESHOLD if row.is_threshold else INTERCEPT) * self._unit(index)
         on = ORTHOGONALIZED if row.parameter in self.combined else None
-        if self._has_predictors(row):
+        if self._generic_shifts.of_row(row).any():  # it has predictors
             if row.parameter in self._centred:
                 on = on or CENTRED
             else:
@@ -127,11 +127,7 @@ class _Defaults:
             return normal(0, width, on)
         if self.spec.is_latent(row.outcome):  # around 0, so that reflecting the latent changes nothing
             return normal(0, hypot(width, REACH * (self._start_coordinates if on else self.starts)[index]), on)
-        parts = self.spec.parts(row.lhs)
-        return normal(sum(self.typical.mean[part] for part in parts), width, on)
-
-    def _has_predictors(self, row: Row) -> bool:
-        return bool(self._generic_shifts.of_row(row).any())
+        return normal(sum(self.typical.mean[part] for part in self.spec.parts(row.lhs)), width, on)
 
     @cached_property
     def _generic_shifts(self) -> NumericShifts:

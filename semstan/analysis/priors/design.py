@@ -8,6 +8,7 @@ Observed predictors bring their sample moments. Latent ones are taken as normal,
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import prod, sqrt
 
 import numpy as np
@@ -15,13 +16,11 @@ import numpy as np
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
-from semstan.data.rows import values_as_predictor
+from semstan.data.rows import Product, values_as_predictor
 from semstan.data.sample import Sample
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Spec
-
-type Product = tuple[Node, ...]
 
 ROUNDING = 1e-14  # in an eigenvalue of a correlation matrix
 POOLED_WEIGHT = 0.1  # of all rows beside a group's own, where its predictors are constant or collinear
@@ -130,7 +129,7 @@ class Design:
     def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical) -> None:
         self.spec, self.dataset, self.typical = spec, dataset, typical
         self.loadings: dict[Node, list[Mapping[Node, float]]] = {}
-        self._samples: dict[tuple[Product, ...], tuple[Sample, list[int]]] = {}
+        self._sample = cache(self._new_sample)
 
     def is_observed(self, node: Node) -> bool:
         """Whether a variable predicts by values that are in the data."""
@@ -187,16 +186,14 @@ class Design:
         distinct = tuple(dict.fromkeys(filter(None, products)))
         if not distinct:
             return np.ones((1, len(products)))
-        if distinct not in self._samples:
-            self._samples[distinct] = self._sample(distinct)
-        pooled, places = self._samples[distinct]
+        pooled, places = self._sample(distinct)
         own = pooled if group is None or not pooled.groups[group].counts[places].all() else pooled.groups[group]
         root = _moment_root(own, places)
         if own is not pooled and not _has_full_rank(own, places):
             root = np.vstack([root, POOLED_WEIGHT * _moment_root(pooled, places)]) / np.hypot(1, POOLED_WEIGHT)
         return root[:, [1 + distinct.index(each) if each else 0 for each in products]]
 
-    def _sample(self, products: tuple[Product, ...]) -> tuple[Sample, list[int]]:
+    def _new_sample(self, products: tuple[Product, ...]) -> tuple[Sample, list[int]]:
         """From the rows that have all the predictors, since moments from different rows hide collinearity."""
         dataset = self.dataset
         assert dataset is not None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import inf
 
+from semstan.analysis.priors.coordinates import basis_of
 from semstan.analysis.priors.covariances import covariance_blocks
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.prior import JOINT, Combination
@@ -18,14 +19,9 @@ def prior_records(
 ) -> Iterator[tuple[str, str, str]]:
     """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
     spec = shared.full
-    combinations = {one.parameter: one for one in (spec.basis.combinations if spec.basis else ())}
-    truncated = {
-        row.parameter
-        for block in covariance_blocks(shared)
-        if not block.always_valid
-        for index in block.pairs.values()
-        for row in shared.rows(index)
-    }
+    combinations = {one.parameter: one for one in basis_of(spec).combinations}
+    pairs = (index for block in covariance_blocks(shared) if not block.always_valid for index in block.pairs.values())
+    truncated = {row.parameter for index in pairs for row in shared.rows(index)}
     auxiliary = auxiliaries(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}

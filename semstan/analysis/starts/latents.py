@@ -1,7 +1,6 @@
 """The latents' correlations, estimated through their indicators, and the SD and sign that the model gives each."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from math import copysign, isnan, sqrt
 
 import numpy as np
@@ -11,6 +10,7 @@ from semstan.analysis.starts.restrictions import Restrictions
 from semstan.arrays import Floats
 from semstan.ir.table import Node, Spec
 
+type Tied = dict[int | None, float]
 type Indicators = dict[Node, int]  # each with the row of its loading
 
 WEAKEST_MARKER = 0.15  # a weaker one would send the other loadings off towards infinity
@@ -20,13 +20,12 @@ STRONGEST, UNINFORMED = 0.95, 0.7
 
 def place_latents(spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions) -> None:
     """Add the latents to the moments. A latent whose scale comes by a tie waits for the one that it is tied to."""
-    tied: dict[int | None, float] = {}
+    tied: Tied = {}
     waiting = []
     for moments in all_moments:
-        measures = indicators(spec, moments, restrictions.given)
-        weighted = add_latents(moments, measures, restrictions.given)
-        for node, own in measures.items():
-            waiting.append(_Latent(spec, moments, restrictions, node, own, node in weighted, tied))
+        measures = _indicators(moments, restrictions.given)
+        _add_latents(moments, measures, restrictions.given)
+        waiting += [_Latent(moments, restrictions, node, own, tied) for node, own in measures.items()]
     _size_responses(spec, all_moments, restrictions)
     while waiting:
         pending = {(latent.moments.group, latent.node) for latent in waiting}
@@ -53,24 +52,16 @@ def _size_responses(spec: Spec, all_moments: list[LevelMoments], restrictions: R
             growth[moments.group, node.name], moments.sd[place] = sd / moments.sd[place], sd
 
 
-@dataclass
 class _Latent:
-    """`tied` is shared by all, and collects the loadings that are settled, by parameter."""
+    """A latent with its `own` indicators. `tied` is shared by all, and collects the settled loadings by parameter."""
 
-    spec: Spec
-    moments: LevelMoments
-    restrictions: Restrictions
-    node: Node
-    own: Indicators
-    is_weighted: bool
-    tied: dict[int | None, float]
-    earlier_sd: dict[Node, float] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.earlier_sd = {node: self._sd(node) for node in self.own}
-
-    def _sd(self, node: Node) -> float:
-        return float(self.moments.sd[self.moments.place[node]])
+    def __init__(
+        self, moments: LevelMoments, restrictions: Restrictions, node: Node, own: Indicators, tied: Tied
+    ) -> None:
+        self.spec, self.moments, self.restrictions = moments.spec, moments, restrictions
+        self.node, self.own, self.tied, self._sd = node, own, tied, moments.sd_of
+        self.earlier_sd = {indicator: self._sd(indicator) for indicator in own}
+        self.is_weighted = bool(own) and not np.isnan(restrictions.given[list(own.values())]).any()
 
     def settle(self, anyway: bool = False) -> bool:
         loadings = {row: self._loading(node) for node, row in self.own.items()}
@@ -113,13 +104,11 @@ class _Latent:
 
     def _summing(self, loadings: dict[int, float]) -> float | None:
         """The SD at which the loadings satisfy a constraint on their sum."""
-        holders: dict[int | None, list[int]] = {}
-        for row in loadings:
-            holders.setdefault(self.spec.rows[row].parameter, []).append(row)
+        first = {self.spec.rows[row].parameter: row for row in reversed(loadings)}
         for constraint in self.spec.constraints:
             terms = [(constraint.parameter, 1.0), *((parameter, -weight) for parameter, weight in constraint.weights)]
-            if constraint.constant and all(parameter in holders for parameter, _ in terms):
-                rows = [(holders[parameter][0], weight) for parameter, weight in terms]
+            if constraint.constant and all(parameter in first for parameter, _ in terms):
+                rows = [(first[parameter], weight) for parameter, weight in terms]
                 sizes = [(loadings[row], weight * self._sd(self.spec.rows[row].outcome)) for row, weight in rows]
                 total = sum(loading * size for loading, size in sizes)
                 least = 0.05 * sum(abs(size) for _, size in sizes)
@@ -143,9 +132,9 @@ class _Latent:
         return copysign(1.0, votes or next(iter(signed.values()), 1.0))
 
 
-def indicators(spec: Spec, moments: LevelMoments, given: Floats) -> dict[Node, Indicators]:
+def _indicators(moments: LevelMoments, given: Floats) -> dict[Node, Indicators]:
     """What measures each latent: its loadings or, for a phantom without any, the paths that leave it."""
-    latents = [node for node in spec.latent_nodes if node.level == moments.level]
+    spec, latents = moments.spec, list(moments.place)[len(moments.observed) :]
     found: dict[str, dict[Node, Indicators]] = {op: {latent: {} for latent in latents} for op in ("=~", "~")}
     for node, paths in moments.paths.items():
         for row, parent in paths:
@@ -156,11 +145,10 @@ def indicators(spec: Spec, moments: LevelMoments, given: Floats) -> dict[Node, I
     return {latent: own or ({} if latent.name in random else found["~"][latent]) for latent, own in ordered.items()}
 
 
-def add_latents(moments: LevelMoments, measures: dict[Node, Indicators], given: Floats) -> set[Node]:
-    """Fill in the latents, the lowest order first. Returns those with fixed loadings only, whose SD is then known."""
+def _add_latents(moments: LevelMoments, measures: dict[Node, Indicators], given: Floats) -> None:
+    """Fill in the correlations, the lowest order first, and the SDs of the latents whose loadings are all fixed."""
     waiting = {latent: own for latent, own in measures.items() if own}
     shared = Counter(node for own in measures.values() for node in own)
-    weighted: set[Node] = set()
     while waiting:
         ready = {latent: own for latent, own in waiting.items() if not own.keys() & waiting.keys()}
         ready = ready or dict([next(iter(waiting.items()))])
@@ -175,12 +163,10 @@ def add_latents(moments: LevelMoments, measures: dict[Node, Indicators], given: 
                 _add_factor(moments, latent, own, [other for other in done if ready[other].keys() & own])
                 _orient(moments, latent, ready[latent], given)
                 done.append(latent)
-        weighted |= set(fixed)
         waiting = {latent: own for latent, own in waiting.items() if latent not in ready}
-    return weighted
 
 
-def principal_axis(correlation: Floats) -> Floats:
+def _principal_axis(correlation: Floats) -> Floats:
     """The standardized loadings of one common factor."""
     reduced = correlation - np.eye(len(correlation))
     communalities = np.abs(reduced).max(axis=1)
@@ -205,7 +191,7 @@ def _add_factor(moments: LevelMoments, latent: Node, own: list[Node], earlier: l
     sd = np.sqrt(np.diag(block).clip(0.1))
     block = (block / np.outer(sd, sd)).clip(-1, 1)
     np.fill_diagonal(block, 1.0)
-    standardized = principal_axis(block)
+    standardized = _principal_axis(block)
     loadings, weights = standardized * sd, standardized / (1 - standardized**2) / sd
     correlations = (weights @ rows / (weights @ loadings)).clip(-0.9, 0.9)
     correlations[places] = loadings
@@ -231,10 +217,10 @@ def _add_weighted(moments: LevelMoments, measures: dict[Node, Indicators], given
 
     # A fixed path into an indicator is not the latent's doing: a change score is the later less the earlier.
     contrasts = np.eye(len(moments.sd))[places]
-    for contrast, node, own_sd in zip(contrasts, nodes, sd, strict=True):
+    for contrast, node in zip(contrasts, nodes, strict=True):
         for row, parent in moments.paths[node]:
             if parent not in waiting and not np.isnan(given[row]):
-                contrast[moments.place[parent]] -= given[row] * moments.predictor_sd(parent) / own_sd
+                contrast[moments.place[parent]] -= moments.standardized(given[row], parent, node)
     among = contrasts @ moments.correlation @ contrasts.T
     error = np.full(len(nodes), np.clip(0.9 * np.linalg.eigvalsh(among)[0], 0.0, 0.5))
     for index, node in enumerate(nodes):

@@ -9,24 +9,21 @@ from math import prod
 import numpy as np
 
 from semstan.analysis.starts.moments import LevelMoments
-from semstan.analysis.starts.regressions import standardized_paths
 from semstan.analysis.starts.restrictions import Restrictions
 from semstan.arrays import Floats
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import Node
 
 type Moves = dict[int, dict[int, float]]
 
 
-def estimate_locations(
-    spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions, values: Floats
-) -> Floats:
+def estimate_locations(all_moments: list[LevelMoments], restrictions: Restrictions, values: Floats) -> Floats:
     """Least squares over all groups at once, since ties and constraints link them.
 
     `values` has an estimate in the row of each random coefficient, which becomes the mean of its latent.
     """
-    moves = _moves(spec, restrictions)
+    spec, moves = restrictions.spec, _moves(restrictions)
     groups = [all_moments[first : first + len(spec.levels)] for first in range(0, len(all_moments), len(spec.levels))]
-    step = _least_squares([_problem(spec, levels, moves, values) for levels in groups])
+    step = _least_squares([_problem(levels, moves, values) for levels in groups])
     for row, own in moves.items():
         values[row] += sum(weight * step.get(unknown, 0.0) for unknown, weight in own.items())
     return restrictions.apply(values)
@@ -73,30 +70,26 @@ def _solved(design: Floats, targets: Floats, size: Floats) -> Floats:
     return (right[keep].T / values[keep]) @ (left[:, keep].T @ targets) / size[:, None]
 
 
-def _moves(spec: Spec, restrictions: Restrictions) -> Moves:
-    """How far each row moves with each location parameter that is still to be estimated, numbered from 0."""
+def _moves(restrictions: Restrictions) -> Moves:
+    """How far each row moves with each location parameter that is still to be estimated."""
+    spec = restrictions.spec
     dependent = {constraint.parameter: constraint.weights for constraint in spec.constraints}
-    unknown: dict[int, int] = {}
-    for parameter, rows in spec.holders.items():
-        is_location = all(spec.rows[row].is_location for row in rows)
-        if is_location and parameter not in dependent and not restrictions.held[rows[0]]:
-            unknown[parameter] = len(unknown)
+    estimated = {number for number, rows in spec.holders.items() if not restrictions.held[rows[0]]} - dependent.keys()
+    unknown = {number for number in estimated if all(row.is_location for row in spec.rows_of(number))}
     moves = {}
     for parameter, rows in spec.holders.items():
         terms = dependent.get(parameter, ((parameter, 1.0),))
-        if own := {unknown[other]: weight for other, weight in terms if other in unknown}:
+        if own := {other: weight for other, weight in terms if other in unknown}:
             moves.update(dict.fromkeys(rows, own))
     return moves
 
 
-def _problem(spec: Spec, levels: list[LevelMoments], moves: Moves, values: Floats) -> _Problem:
+def _problem(levels: list[LevelMoments], moves: Moves, values: Floats) -> _Problem:
     system = levels[0].system
     rows = [row for each in system.values() for row in (each.intercept, *each.thresholds) if row is not None]
     column = {row: index for index, row in enumerate(rows)}
-    means: dict[Node, Floats] = {}
-    for moments in levels:
-        means |= _implied_means(moments, levels, column, values)
-    lines = np.reshape(list(_mean_equations(spec, levels, column, means, values)), (-1, len(rows) + 1))
+    means = {node: form for moments in levels for node, form in _implied_means(moments, levels, column, values).items()}
+    lines = np.reshape(list(_mean_equations(levels, column, means, values)), (-1, len(rows) + 1))
     place = {each: index for index, each in enumerate({each for row in rows for each in moves.get(row, ())})}
     by_row = np.zeros((len(rows), len(place)))
     for weights, row in zip(by_row, rows, strict=True):
@@ -106,14 +99,14 @@ def _problem(spec: Spec, levels: list[LevelMoments], moves: Moves, values: Float
 
 
 def _mean_equations(
-    spec: Spec, levels: list[LevelMoments], column: dict[int, int], means: dict[Node, Floats], values: Floats
+    levels: list[LevelMoments], column: dict[int, int], means: dict[Node, Floats], values: Floats
 ) -> Iterator[Floats]:
     """Linear forms that should be 0: a weight for each location row, and then a constant."""
-    constant, group = np.eye(1, len(column) + 1, len(column))[0], levels[0].group
+    constant, spec, group = np.eye(1, len(column) + 1, len(column))[0], levels[0].spec, levels[0].group
     for name in spec.outcomes:
         parts = [(moments, node) for moments in levels if (node := Node(name, moments.level)) in means]
         mean = np.sum([means[node] for _, node in parts], axis=0)
-        variances = [moments.sd[moments.place[node]] ** 2 for moments, node in parts]
+        variances = [moments.sd_of(node) ** 2 for moments, node in parts]
         sd, (moments, node) = sum(variances) ** 0.5, parts[0]
         weight = (1e-3 if (group, name) in spec.absent else 1.0) / sd
         if node in moments.cuts:
@@ -127,15 +120,14 @@ def _mean_equations(
     for index, coefficient in enumerate(spec.rows):
         if coefficient.random is not None and coefficient.group == group:
             latent = spec.random_node(coefficient)
-            above = levels[latent.level - 1]
-            yield (means[latent] - values[index] * constant) / above.sd[above.place[latent]]
+            yield (means[latent] - values[index] * constant) / levels[latent.level - 1].sd_of(latent)
 
 
 def _implied_means(
     moments: LevelMoments, levels: list[LevelMoments], column: dict[int, int], values: Floats
 ) -> dict[Node, Floats]:
     """Each modelled variable's mean, as a linear form. Covariates, products and observed counts are constants in it."""
-    paths = standardized_paths(moments, values)
+    paths = moments.standardized_paths(values)
     forms = np.zeros((len(paths), len(column) + 1))
     for node, place in moments.place.items():
         if node not in moments.paths or node in moments.as_predictor:
@@ -151,7 +143,7 @@ def _implied_means(
                 forms[place, -1] += values[term.row] * mean / moments.sd[place]
     system = np.eye(len(paths)) - paths
     means = np.linalg.solve(system, forms) if np.linalg.det(system) else forms
-    return {node: means[moments.place[node]] * moments.sd[moments.place[node]] for node in moments.paths}
+    return {node: means[moments.place[node]] * moments.sd_of(node) for node in moments.paths}
 
 
 def _seen_mean(levels: list[LevelMoments], node: Node) -> float:
@@ -161,9 +153,7 @@ def _seen_mean(levels: list[LevelMoments], node: Node) -> float:
 
 def with_rising_thresholds(all_moments: list[LevelMoments], restrictions: Restrictions, values: Floats) -> Floats:
     """Push free thresholds up and then down until each item's are in order, with ever smaller spacing."""
-    items = [
-        rows for moments in all_moments for node in moments.cuts if len(rows := moments.system[node].thresholds) > 1
-    ]
+    items = [moments.system[node].thresholds for moments in all_moments for node in moments.cuts]
     spec = restrictions.spec
     for attempt in range(200):
         disordered = [rows for rows in items if (np.diff(values[rows]) <= 0).any()]
@@ -175,8 +165,7 @@ def with_rising_thresholds(all_moments: list[LevelMoments], restrictions: Restri
                 for before, row in pairwise(order):
                     parameter = spec.rows[row].parameter
                     if parameter is not None and not restrictions.held[row]:
-                        values[spec.holders[parameter]] = sign * max(
-                            sign * values[row], sign * values[before] + spacing
-                        )
+                        pushed = max(sign * values[row], sign * values[before] + spacing)
+                        values[spec.holders[parameter]] = sign * pushed
         values = restrictions.apply(values)
     return values

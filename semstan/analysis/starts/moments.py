@@ -1,7 +1,6 @@
 """Standardized moments: the data's means, SDs and correlations on the scales of the model's equations."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import product
 from statistics import NormalDist
 
 import numpy as np
@@ -18,7 +17,6 @@ BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
 NORMAL = NormalDist()
 
 
-@dataclass
 class LevelMoments:
     """One level of one group. Latents start out uncorrelated, with their typical SD, and are then filled in.
 
@@ -27,30 +25,42 @@ class LevelMoments:
     mean and SD of those that predict by their observed value.
     """
 
-    group: int
-    level: int
-    system: Equations
-    place: dict[Node, int]
-    correlation: Floats
-    sd: Floats
-    mean: dict[Node, float] = field(default_factory=dict)
-    cuts: dict[Node, Floats] = field(default_factory=dict)
-    as_predictor: dict[Node, tuple[float, float]] = field(default_factory=dict)
+    def __init__(self, spec: Spec, group: int, level: int, system: Equations, scales: Scales) -> None:
+        self.spec, self.group, self.level, self.system, own = spec, group, level, system, spec.level(level)
+        self.observed = [Node(name, level) for name in own.outcomes + own.covariates]
+        nodes = [*self.observed, *(Node(name, level) for name in own.latents)]
+        self.place = {node: index for index, node in enumerate(nodes)}
+        self.correlation, self.sd = np.eye(len(nodes)), np.array([scales[node] for node in nodes])
+        ordinal = {node: len(spec.categories[node.name]) for node in self.observed if node.name in spec.categories}
+        self.cuts = {node: _cuts(np.ones(count)) for node, count in ordinal.items()}
+        self.mean = {node: 0.0 for node in self.observed if node not in ordinal}
+        self.as_predictor: dict[Node, tuple[float, float]] = {}
+        # For each modelled variable, the rows and predictors of its terms that are one variable of this level.
+        self.paths: dict[Node, list[tuple[int, Node]]] = {node: [] for node in system if node.level == level}
 
-    @cached_property
-    def paths(self) -> dict[Node, list[tuple[int, Node]]]:
-        """For each modelled variable, the rows and predictors of its terms that are one variable of this level."""
-        return {node: [] for node in self.system if node.level == self.level}
+    def sd_of(self, node: Node) -> float:
+        return self.sd[self.place[node]]
+
+    def standardized(self, value: float, parent: Node, node: Node) -> float:
+        """A coefficient in SDs of its outcome for an SD of its predictor."""
+        return value * self.predictor_sd(parent) / self.sd_of(node)
+
+    def standardized_paths(self, values: Floats) -> Floats:
+        paths = np.zeros_like(self.correlation)
+        for node, own in self.paths.items():
+            for row, parent in own:
+                paths[self.place[node], self.place[parent]] += self.standardized(values[row], parent, node)
+        return paths
 
     def predictor_sd(self, node: Node) -> float:
-        return self.as_predictor[node][1] if node in self.as_predictor else self.sd[self.place[node]]
+        return self.as_predictor[node][1] if node in self.as_predictor else self.sd_of(node)
 
     def regression(self, parents: list[int], target: Floats) -> Floats:
         """Standardized weights. Correlations of latents are estimates, and need not fit together."""
         if len(parents) == 1:
             return target
         values, vectors = np.linalg.eigh(self.correlation[np.ix_(parents, parents)])
-        floor = 1e-8 if max(parents) < len(self.mean) + len(self.cuts) else 0.1
+        floor = 1e-8 if max(parents) < len(self.observed) else 0.1
         return vectors @ (target @ vectors / values.clip(floor))
 
     def explained(self, node: Node) -> float:
@@ -62,45 +72,22 @@ class LevelMoments:
 
 def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) -> list[LevelMoments]:
     """Group by group, the innermost level first."""
-    found = {}
-    for group in range(spec.n_groups):
-        system = equations(spec, group)
-        for number, level in enumerate(spec.levels, 1):
-            nodes = [Node(name, number) for name in level.outcomes + level.covariates + level.latents]
-            place = {node: index for index, node in enumerate(nodes)}
-            sd = np.array([scales[node] for node in nodes])
-            found[group, number] = LevelMoments(group, number, system, place, np.eye(len(nodes)), sd)
+    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    places = product(range(spec.n_groups), spec.level_numbers)
+    found = {(group, level): LevelMoments(spec, group, level, systems[group], scales) for group, level in places}
     for index, row in enumerate(spec.rows):
         moments = found[row.group, row.level]
-        if row.is_coefficient and not row.is_zero and len(row.predictors) == 1:
-            parent = Node(row.predictors[0], row.level)
-            if parent in moments.place:
-                moments.paths[row.outcome].append((index, parent))
-    for number in spec.level_numbers:
-        own = [moments for moments in found.values() if moments.level == number]
-        if dataset is None:
-            _fill_without_data(spec, own)
-        else:
-            _fill_from_data(spec, dataset, own)
+        is_path = row.is_coefficient and not row.is_zero and len(row.predictors) == 1
+        if is_path and (parent := Node(row.predictors[0], row.level)) in moments.place:
+            moments.paths[row.outcome].append((index, parent))
+    if dataset is not None:
+        for level in spec.level_numbers:
+            _fill_from_data(spec, dataset, [moments for moments in found.values() if moments.level == level])
     return list(found.values())
 
 
-def _observed(spec: Spec, moments: LevelMoments) -> list[Node]:
-    level = spec.level(moments.level)
-    return list(moments.place)[: len(level.outcomes) + len(level.covariates)]
-
-
-def _fill_without_data(spec: Spec, own: list[LevelMoments]) -> None:
-    for moments in own:
-        for node in _observed(spec, moments):
-            if node.name in spec.categories:
-                moments.cuts[node] = _cuts(np.ones(len(spec.categories[node.name])))
-            else:
-                moments.mean[node] = 0.0
-
-
 def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> None:
-    nodes = _observed(spec, own[0])
+    nodes = own[0].observed
     columns = [dataset.names.index(node.name) for node in nodes]
     block = np.ix_(columns, columns)
     samples = [_level_moments(spec, dataset, moments.group, moments.level) for moments in own]

@@ -1,6 +1,5 @@
 """The table's restrictions on any set of values: fixed rows, ties, constraints and bounds."""
 
-from collections.abc import Callable
 from math import nan
 
 import numpy as np
@@ -21,7 +20,10 @@ STEPS = 60  # of Gauss-Newton, at most
 
 
 class Restrictions:
-    """Arrays by row. `given` is NaN where a value is to be estimated; `held` marks those that must not be moved."""
+    """Arrays by row. `given` is NaN where a value is to be estimated; `held` marks those that must not be moved.
+
+    `_starts`, `_units` and `found` have an entry for each parameter instead, at the place that `number` gives it.
+    """
 
     def __init__(self, spec: Spec, units: Floats) -> None:
         self.spec, self.units = spec, units
@@ -31,18 +33,18 @@ class Restrictions:
         self.owner = np.array([self.number[row.parameter] for row in spec.rows if row.parameter is not None], np.intp)
         self._n_holders = np.bincount(self.owner)
 
-        self._starts = self._shared([nan if row.start is None else row.start for row in spec.rows], np.fmax)
-        self.given = self._spread(self._starts, self.fixed)
+        self._starts = self._by_parameter([nan if row.start is None else row.start for row in spec.rows], np.fmax)
+        self.given = self._by_row(self._starts, self.fixed)
         self.held = ~np.isnan(self.given)
-        centres = self._shared([_narrow_centre(row, unit) for row, unit in zip(spec.rows, units, strict=True)], np.fmax)
-        self.given = np.where(self.held, self.given, self._spread(centres, self.fixed))
+        centres = self._by_parameter(list(map(_narrow_centre, spec.rows, units)), np.fmax)
+        self.given = np.where(self.held, self.given, self._by_row(centres, self.fixed))
         self.given[[row.random is not None for row in spec.rows]] = nan
 
         self._lower, self._upper = np.reshape([value_range(spec, parameter) for parameter in spec.holders], (-1, 2)).T
-        self.lower, self.upper = self._spread(self._lower, self.fixed), self._spread(self._upper, self.fixed)
-        self._units = self._shared(list(units), np.fmin)
+        self.lower, self.upper = self._by_row(self._lower, self.fixed), self._by_row(self._upper, self.fixed)
+        self._units = self._by_parameter(list(units), np.fmin)
 
-        self._projection = Projection(spec, self.number, self._units, np.where(np.isnan(self._starts), 1.0, 1e-6))
+        self.limits = limits(spec)
         linear = [constraint for constraint in spec.constraints if constraint.formula is None]
         self._equalities = np.zeros((len(linear), len(self.number)))
         self._constants = np.array([constraint.constant for constraint in linear])
@@ -52,12 +54,12 @@ class Restrictions:
             for parameter, weight in constraint.weights:
                 equality[self.number[parameter]] -= weight
 
-    def _shared(self, by_row: list[float], choose: np.ufunc) -> Floats:
+    def _by_parameter(self, by_row: list[float], choose: np.ufunc) -> Floats:
         found = np.full(len(self.number), nan)
         choose.at(found, self.owner, np.array(by_row)[self.free])
         return found
 
-    def _spread(self, by_parameter: Floats, others: Floats) -> Floats:
+    def _by_row(self, by_parameter: Floats, others: Floats) -> Floats:
         values = others.copy()
         values[self.free] = by_parameter[self.owner]
         return values
@@ -68,9 +70,9 @@ class Restrictions:
         found = self._inside(np.where(np.isnan(self._starts), found, self._starts), MARGIN)
         if len(self._constants):
             found = self._constrained(found)
-        if self._projection.needed:
-            found = self._projection.apply(found, lambda moved: self._inside(moved, MARGIN))
-        return self._spread(found, self.fixed)
+        if self.limits.required or any(one.formula is not None for one in self.spec.constraints):
+            found = self._projected(found)
+        return self._by_row(found, self.fixed)
 
     def _is_outside(self, found: Floats) -> Flags:
         return (found <= self._lower) | (found >= self._upper)
@@ -98,33 +100,12 @@ class Restrictions:
             freedom[outside] /= 2 if attempt < 60 else 1  # further, and the system would turn singular
         return found
 
-
-def _narrow_centre(row: Row, unit: float) -> float:
-    """Where a prior all but fixes a coefficient, as one does a minor cross-loading."""
-    prior = row.prior
-    if prior is None or not row.is_coefficient or prior.family not in SYMMETRIC or prior.arguments[-1] > 0.25 * unit:
-        return nan
-    return prior.arguments[-2]
-
-
-class Projection:
-    """Moves values as little as need be to satisfy inequalities and nonlinear equalities.
-
-    Arrays have an entry for each parameter, at the place that `number` gives it.
-    """
-
-    def __init__(self, spec: Spec, number: dict[int, int], units: Floats, freedom: Floats) -> None:
-        self.spec, self.number, self.units, self.freedom = spec, number, units, freedom
-        self.limits = limits(spec)
-        self.equalities = [call("-", str(one.parameter), one.expression) for one in spec.constraints]
-        self.needed = bool(self.limits.required) or any(one.formula is not None for one in spec.constraints)
-
-    def apply(self, found: Floats, inside: Callable[[Floats], Floats]) -> Floats:
-        """Gauss-Newton steps, after each of which `inside` restores the plain bounds."""
+    def _projected(self, found: Floats) -> Floats:
+        """Move as little as need be to satisfy inequalities and nonlinear equalities, by Gauss-Newton steps."""
         for _ in range(STEPS):
             if (step := self._step(found)) is None:
                 break
-            found = inside(found + step)
+            found = self._inside(found + step, MARGIN)
         found = found.copy()
         for limit in self.limits.bounded:
             found[self.number[limit.parameter]] = self._within(limit, found)
@@ -144,7 +125,7 @@ class Projection:
     def _gradient(self, formula: Expression, found: Floats) -> Floats:
         """In each parameter's unit."""
         places = [self.number[int(name)] for name in names(formula)]
-        points = found[places, None] + 1e-7 * np.c_[np.zeros(len(places)), np.diag(self.units[places])]
+        points = found[places, None] + 1e-7 * np.c_[np.zeros(len(places)), np.diag(self._units[places])]
         values = evaluate(formula, dict(zip(names(formula), points, strict=True)))
         gradient = np.zeros(len(found))
         gradient[places] = (values[1:] - values[0]) / 1e-7
@@ -153,24 +134,23 @@ class Projection:
     def _step(self, found: Floats) -> Floats | None:
         """None if every constraint holds."""
         broken = [formula for formula in self.limits.required if self._value(formula, found) <= 0]
-        if not (formulas := [*self.equalities, *broken]):
+        equalities = [call("-", str(one.parameter), one.expression) for one in self.spec.constraints]
+        if not (formulas := [*equalities, *broken]):
             return None
         with np.errstate(all="ignore"):
             gradients = np.array([self._gradient(formula, found) for formula in formulas])
             lengths = np.linalg.norm(gradients, axis=1)
             distances = np.array([-self._value(formula, found) for formula in formulas]) / lengths
-        distances[len(self.equalities) :] += SLACK
+        distances[len(equalities) :] += SLACK
         usable = np.isfinite(distances) & np.isfinite(lengths)
         if not usable.any() or np.abs(distances[usable]).max() < 1e-6:
             return None
-        step = (
-            self.freedom
-            * np.linalg.lstsq(gradients[usable] / lengths[usable, None] * self.freedom, distances[usable])[0]
-        )
-        return self.units * step / max(1.0, np.abs(step).max())
+        freedom = np.where(np.isnan(self._starts), 1.0, 1e-6)
+        step = freedom * np.linalg.lstsq(gradients[usable] / lengths[usable, None] * freedom, distances[usable])[0]
+        return self._units * step / max(1.0, np.abs(step).max())
 
     def _within(self, limit: Limit, found: Floats) -> float:
-        value, unit = found[self.number[limit.parameter]], self.units[self.number[limit.parameter]]
+        value, unit = found[self.number[limit.parameter]], self._units[self.number[limit.parameter]]
         lower = -np.inf if limit.lower is None else self._value(limit.lower, found)
         upper = np.inf if limit.upper is None else self._value(limit.upper, found)
         if limit.side is not None and self._value(limit.side, found) < 0:
@@ -179,3 +159,11 @@ class Projection:
         # A value on its bound, to within rounding, is infinitely far out on the sampler's scale.
         clear = lower + 1e-6 * margin < value < upper - 1e-6 * margin
         return value if clear else min(max(value, lower + margin), upper - margin)
+
+
+def _narrow_centre(row: Row, unit: float) -> float:
+    """Where a prior all but fixes a coefficient, as one does a minor cross-loading."""
+    prior = row.prior
+    if prior is None or not row.is_coefficient or prior.family not in SYMMETRIC or prior.arguments[-1] > 0.25 * unit:
+        return nan
+    return prior.arguments[-2]
