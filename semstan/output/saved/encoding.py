@@ -1,164 +1,110 @@
-"""The kinds of value in a saved fit, each with its way to JSON and back. `schema.py` says which kind is where.
+"""Values to JSON and back, guided by their declared types. A value of the wrong type raises `TypeError`.
 
-A value of the wrong kind raises `TypeError`. Arrays stay out of the JSON, which refers to them by name.
+An object is stored under the keys of `schema.py`; a key that a file lacks leaves the attribute's default. A sequence
+comes back as a tuple, and a mapping whose keys are not text is a list of pairs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from functools import cache
+from types import GenericAlias, UnionType
+from typing import Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
 
 from semstan.output.saved.indexes import index_from, index_parts
-
-type Arrays = dict[str, np.ndarray]
-
-
-class Kind(Protocol):
-    def write(self, value: Any, arrays: Arrays) -> Any: ...
-
-    def read(self, stored: Any, arrays: Arrays) -> Any: ...
+from semstan.output.saved.schema import KEYS
 
 
 @dataclass(frozen=True)
-class Scalar:
-    types: Any
+class Encoding:
+    """`arrays` stay out of the JSON, which refers to them by name."""
 
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        return _checked(value.item() if isinstance(value, np.generic) else value, self.types)
+    arrays: dict[str, np.ndarray]
 
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return _checked(stored, self.types)
+    def write(self, value: Any, kind: Any) -> Any:
+        cls, inner = _parts(kind)
+        if cls in (Union, UnionType):
+            return _first_that_fits(self.write, value, inner)
+        if cls in KEYS:
+            _checked(value, cls)
+            return {key: self.write(getattr(value, name), own) for key, (name, own) in attributes(cls).items()}
+        if cls is Mapping and inner[0] is str:
+            return {_checked(name, str): self.write(each, inner[1]) for name, each in _checked(value, cls).items()}
+        if cls is Mapping:
+            return [self.write(pair, GenericAlias(tuple, inner)) for pair in _checked(value, cls).items()]
+        if cls in (tuple, Sequence):
+            return [self.write(each, own) for each, own in _with_types(value, cls, inner)]
+        return self._write_untyped(_checked(value, cls))
 
+    def read(self, stored: Any, kind: Any) -> Any:
+        cls, inner = _parts(kind)
+        if cls in (Union, UnionType):
+            return _first_that_fits(self.read, stored, inner)
+        if cls in KEYS:
+            entries = ((*attributes(cls)[key], each) for key, each in _checked(stored, dict).items())
+            return cls(**{name: self.read(each, own) for name, own, each in entries})
+        if cls is Mapping and inner[0] is str:
+            return {name: self.read(each, inner[1]) for name, each in _checked(stored, dict).items()}
+        if cls is Mapping:
+            return dict(self.read(pair, GenericAlias(tuple, inner)) for pair in _checked(stored, list))
+        if cls in (tuple, Sequence):
+            return tuple(self.read(each, own) for each, own in _with_types(stored, cls, inner))
+        return _checked(self._read_untyped(stored), cls)
 
-@dataclass(frozen=True)
-class Many:
-    """A list of any length, which comes back as a tuple."""
-
-    kind: Kind
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        return [self.kind.write(each, arrays) for each in _checked(value, list | tuple)]
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return tuple([self.kind.read(each, arrays) for each in _checked(stored, list)])
-
-
-class Tuple:
-    """A list of a fixed length, with a kind for each place."""
-
-    def __init__(self, *kinds: Kind) -> None:
-        self.kinds = kinds
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        return [kind.write(each, arrays) for kind, each in zip(self.kinds, _checked(value, list | tuple), strict=True)]
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return tuple(kind.read(each, arrays) for kind, each in zip(self.kinds, _checked(stored, list), strict=True))
-
-
-class ByKey:
-    """A mapping whose keys are not text, as a list of pairs."""
-
-    def __init__(self, key: Kind, value: Kind) -> None:
-        self.pairs = Many(Tuple(key, value))
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        return self.pairs.write(list(_checked(value, Mapping).items()), arrays)
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return dict(self.pairs.read(stored, arrays))
-
-
-@dataclass(frozen=True)
-class ByName:
-    kind: Kind
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        return {_checked(name, str): self.kind.write(each, arrays) for name, each in _checked(value, Mapping).items()}
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return {name: self.kind.read(each, arrays) for name, each in _checked(stored, dict).items()}
-
-
-@dataclass(eq=False)
-class Either:
-    """The first of these kinds that fits."""
-
-    kinds: list[Kind] = field(repr=False)
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        for kind in self.kinds[:-1]:
-            with suppress(TypeError):
-                return kind.write(value, arrays)
-        return self.kinds[-1].write(value, arrays)
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        for kind in self.kinds[:-1]:
-            with suppress(TypeError):
-                return kind.read(stored, arrays)
-        return self.kinds[-1].read(stored, arrays)
-
-
-class Record:
-    """An object of a class, as `key=kind`, or as `key=(attribute, kind)` where the attribute has another name.
-
-    A key that a file lacks leaves the attribute's default.
-    """
-
-    def __init__(self, cls: type, /, **keys: Kind | tuple[str, Kind]) -> None:
-        self.cls, self.keys = cls, {key: own if isinstance(own, tuple) else (key, own) for key, own in keys.items()}
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        _checked(value, self.cls)
-        return {key: kind.write(getattr(value, name), arrays) for key, (name, kind) in self.keys.items()}
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        found = {}
-        for key, each in _checked(stored, dict).items():
-            name, kind = self.keys[key]
-            found[name] = kind.read(each, arrays)
-        return self.cls(**found)
-
-
-class Array:
-    def write(self, value: Any, arrays: Arrays) -> Any:
-        name = f"array{len(arrays)}"
-        arrays[name] = _checked(value, np.ndarray)
-        return {"array": name}
-
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        return arrays[_checked(stored, dict)["array"]]
-
-
-class Index:
-    """Row labels or cluster ids, as the nested lists of `indexes.py`."""
-
-    def write(self, value: Any, arrays: Arrays) -> Any:
+    def _write_untyped(self, value: Any) -> Any:
+        """A scalar, an array, or a pandas index as the nested lists of `indexes.py`."""
         if isinstance(value, pd.Index):
-            return {"index": self.write(index_parts(value), arrays)}
+            return {"index": self._write_untyped(index_parts(value))}
+        if isinstance(value, np.ndarray):
+            self.arrays[name := f"array{len(self.arrays)}"] = value
+            return {"array": name}
         if isinstance(value, list | tuple):
-            return [self.write(each, arrays) for each in value]
-        return (ARRAY if isinstance(value, np.ndarray) else SCALAR).write(value, arrays)
+            return list(map(self._write_untyped, value))
+        return _checked(value, str | int | float | None)
 
-    def read(self, stored: Any, arrays: Arrays) -> Any:
-        if isinstance(stored, dict):
-            return index_from(self.read(stored["index"], arrays)) if "index" in stored else ARRAY.read(stored, arrays)
-        return tuple(self.read(each, arrays) for each in stored) if isinstance(stored, list) else stored
-
-
-TEXT, WHOLE, NUMBER, FLAG, NOTHING = Scalar(str), Scalar(int), Scalar(int | float), Scalar(bool), Scalar(type(None))
-SCALAR = Scalar(str | int | float | None)
-ARRAY, INDEX = Array(), Index()
+    def _read_untyped(self, stored: Any) -> Any:
+        match stored:
+            case {"index": parts}:
+                return index_from(self._read_untyped(parts))
+            case {"array": name}:
+                return self.arrays[name]
+        return tuple(map(self._read_untyped, stored)) if isinstance(stored, list) else stored
 
 
-def optional(kind: Kind) -> Kind:
-    return Either([NOTHING, kind])
+@cache
+def attributes(cls: type) -> dict[str, tuple[str, Any]]:
+    """The name and type of the attribute that each key of a stored class holds."""
+    types = get_type_hints(cls, localns={"pd": pd})
+    entries = (entry.partition("=") for entry in KEYS[cls].split())
+    return {key: (name or key, types[name or key]) for key, _, name in entries}
 
 
-def _checked(value: Any, types: Any) -> Any:
-    if not isinstance(value, types):
-        raise TypeError(f"Expected {types}, and found {type(value).__name__}.")
+@cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A type's class and arguments, with any alias resolved."""
+    cls = get_origin(kind) or kind
+    return _parts(cls.__value__) if isinstance(cls, TypeAliasType) else (cls, get_args(kind))
+
+
+def _with_types(items: Any, cls: type, inner: tuple[Any, ...]) -> Iterable[tuple[Any, Any]]:
+    """Each item of a sequence with its type. A tuple without `...` has a fixed length and a type for each place."""
+    count = len(_checked(items, list | tuple))
+    return zip(items, inner if cls is tuple and ... not in inner else inner[:1] * count, strict=True)
+
+
+def _first_that_fits(convert: Callable[[Any, Any], Any], value: Any, kinds: Sequence[Any]) -> Any:
+    for kind in kinds[:-1]:
+        with suppress(TypeError):
+            return convert(value, kind)
+    return convert(value, kinds[-1])
+
+
+def _checked(value: Any, cls: Any) -> Any:
+    """The value, with a NumPy scalar as Python's. A whole number passes as a float."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, int | float if cls is float else cls):
+        raise TypeError(f"Expected {cls}, and found {type(value).__name__}.")
     return value

@@ -17,9 +17,9 @@ from semstan.errors import SemstanError
 from semstan.language.echo import equations_of
 from semstan.output.files import PathLike, replacing, resolved
 from semstan.output.saved import migration, netcdf
-from semstan.output.saved.encoding import Arrays
+from semstan.output.saved.encoding import Encoding
 from semstan.output.saved.netcdf import ROOT, Group
-from semstan.output.saved.schema import FIT, FORMAT, SavedFit
+from semstan.output.saved.schema import FORMAT, SavedFit
 from semstan.output.summary import Provenance
 from semstan.results.fitted import Fitted
 from semstan.results.inference_data import inference_data
@@ -28,7 +28,7 @@ GROUP = "semstan"
 
 
 def save(fit: Fitted, provenance: Provenance, path: PathLike) -> None:
-    arrays: Arrays = {}
+    encoding = Encoding({})
     tree = inference_data(fit)  # afresh, since the user may have added to fit.idata
     latents = map(str, tree["latents"].data_vars) if fit.posterior.latents else ()
     saved = SavedFit(
@@ -42,8 +42,8 @@ def save(fit: Fitted, provenance: Provenance, path: PathLike) -> None:
         latents=dict(zip(latents, fit.posterior.latents, strict=True)),
         versions=provenance.versions,
     )
-    contents = json.dumps(FIT.write(saved, arrays), separators=(",", ":"))
-    variables = {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
+    contents = json.dumps(encoding.write(saved, SavedFit), separators=(",", ":"))
+    variables = {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in encoding.arrays.items()}
     tree[GROUP] = xr.Dataset(variables, attrs={"contents": contents})
     checksums = {name: Group.of(group.to_dataset()).checksum() for name, group in tree.children.items()}
     tree.attrs = {
@@ -84,14 +84,14 @@ def _contents(groups: Mapping[str, Group], path: PathLike) -> SavedFit:
     if number == 1:
         return _migrated(groups, path)
     _verify(groups, path)
-    return FIT.read(json.loads(groups[GROUP].attributes["contents"]), groups[GROUP].arrays)
+    return Encoding(groups[GROUP].arrays).read(json.loads(groups[GROUP].attributes["contents"]), SavedFit)
 
 
 def _migrated(groups: Mapping[str, Group], path: PathLike) -> SavedFit:
     stored = migration.from_format_1(json.loads(groups[GROUP].attributes["contents"]))
     if not migration.is_consistent(stored, groups[GROUP], groups):
         raise SemstanError(f"{path} is damaged, or was changed after it was saved: its parts disagree.")
-    saved: SavedFit = FIT.read(stored, groups[GROUP].arrays)
+    saved: SavedFit = Encoding(groups[GROUP].arrays).read(stored, SavedFit)
     try:
         equations = equations_of(saved.spec, saved.text, saved.options)
     except SemstanError:  # the table decides the fit, so a text that is refused today is shown as it was written

@@ -13,7 +13,7 @@ from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 
 import semstan
 from semstan.ir.table import Node
-from semstan.output.saved.encoding import INDEX
+from semstan.output.saved.encoding import Encoding
 
 
 def reloaded(fit, folder):
@@ -113,8 +113,8 @@ ODD = [1, "1", (2, None), None, datetime.date(2020, 1, 2), Decimal("1.10"), UUID
     ids=lambda index: str(index.dtype),
 )
 def test_ids_keep_their_type(index):
-    arrays = {}
-    again = INDEX.read(json.loads(json.dumps(INDEX.write(index, arrays))), arrays)
+    encoding = Encoding({})
+    again = encoding.read(json.loads(json.dumps(encoding.write(index, pd.Index))), pd.Index)
     pd.testing.assert_index_equal(again, index)
     assert list(map(type, again)) == list(map(type, index))
 
