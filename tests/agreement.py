@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import densities
@@ -118,18 +118,18 @@ def compare(model, features=frozenset()):
                 return
         raise AssertionError(f"{what} gives {found - found[0]}, and the oracle {wanted - wanted[0]}")
 
+    def stan(target, dataset, draws):
+        if dataset is not whole:
+            target = densities.target_of(model, program=target.program, dataset=dataset, around=values)
+        return densities.stan_log_posterior(target, values, draws) - prior
+
     for program in _programs(model, features):
-        bound = cache(lambda dataset, program=program: densities.target_of(model, program=program, dataset=dataset))
-        target = bound(whole) if outcome.plans else first
+        target = densities.target_of(model, program=program) if outcome.plans else first
         name, points = densities.plan_name(program.plan), np.array([target.point(one) for one in values])
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
         if not outcome.plans or (target.samples_latents and program.plan.method != "conditional"):
             assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-7)
-        agrees(
-            name,
-            lambda dataset, draws, bound=bound: densities.stan_log_posterior(bound(dataset), values, draws) - prior,
-            share=1.0 if target.samples_latents else UNSAMPLED,
-        )
+        agrees(name, partial(stan, target), share=1.0 if target.samples_latents else UNSAMPLED)
         outcome.plans.append(name)
 
     own = without_auxiliaries(model.spec)

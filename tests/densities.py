@@ -20,12 +20,13 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
 
 
-def target_of(model, nodes=None, program=None, dataset=None):
-    """By default the model's fastest program on all its data, with a fine quadrature rule if it needs one."""
+def target_of(model, nodes=None, program=None, dataset=None, around=None):
+    """By default the model's fastest program on all its data, with any nodes many, and placed for the starts."""
     problem = model._problem
     program, dataset = program or problem.program, dataset or model.dataset
     nodes = nodes or (program.plan.orders[-3] if program.plan.orders else 0)
-    return Target(program, dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
+    adaptation = program.likelihood.adaptation(problem.starts if around is None else around, dataset)
+    return Target(program, dataset, problem.typical, adaptation, nodes)
 
 
 def programs_of(model):

@@ -173,7 +173,8 @@ class Draft:
         if variable.kind == "text" or (loading and self.identification == "effects"):
             return ""
         share = 0.04 if loading else 0.6 if variable.kind == "latent" else 0.3
-        if self.wants("levels", share) and not between and len(self.slopes) < 2:
+        most = 1 if "families" in self.topics else 2  # random coefficients; more would slow the integrals
+        if self.wants("levels", share) and not between and len(self.slopes) < most:
             self.features.add("random loading" if loading else "random slope")
             self.slopes.append(self.add("s", "latent", self.noise(True), between=True))
             self.slopes[-1].items = [variable]

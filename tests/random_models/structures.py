@@ -178,7 +178,9 @@ def between_level(draft):
         draft.regress(mediator, predictors[:1])
         predictors.append(mediator)
     plain = [one for one in within if one.parents and not one.parents[0].between and not one.exact]
-    moderated = [one for one in plain if one not in one.ancestors()]
+    # A random coefficient that the moderator predicts would be the same product again.
+    varying = {one for slope in draft.slopes for one in slope.items}
+    moderated = [one for one in plain if one not in one.ancestors() and not varying & {one, one.parents[0]}]
     if predictors and moderated and draft.wants("products", 0.7) and draft.has("cross-level product"):
         target = draft.pick(*moderated)
         draft.write(f"{target} ~ {target.parents[0]}:{predictors[-1]}")
