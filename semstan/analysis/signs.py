@@ -33,7 +33,10 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
     nodes = [node for node in spec.latent_nodes if node not in spec.distributional]
     latents = [(group, node) for group in range(spec.n_groups) for node in nodes]
     bit = {latent: 1 << place for place, latent in enumerate(latents)}
-    parity = [reduce(xor, (bit.get((row.group, node), 0) for node in _signed(spec, row)), 0) for row in spec.rows]
+    parity = []
+    for row in spec.rows:
+        signed = [node for node, _ in spec.unit_powers(row)] + ([spec.random_node(row)] if row.random else [])
+        parity.append(reduce(xor, (bit.get((row.group, node), 0) for node in signed), 0))
 
     flips = list(bit.values())
     for condition in set(_conditions(spec, parity, heed_bounds)):
@@ -64,7 +67,8 @@ def with_sign_bounds(spec: Spec) -> Spec:
     flips = reflections(unordered)
     free_rows = {flip.rows for flip in (reflections(spec) if spec.inequalities else flips)}
     for reflection in flips:
-        if reflection.rows not in free_rows or not all(_symmetric(spec.rows[index]) for index in reflection.rows):
+        own = (spec.rows[index] for index in reflection.rows)
+        if reflection.rows not in free_rows or any(row.lower != -row.upper or _prior_centre(row) for row in own):
             anchor = spec.rows[reflection.anchor]
             is_negative = _prior_centre(anchor) < 0
             for index in spec.holders[anchor.parameter or 0]:
@@ -93,10 +97,6 @@ def reflected(values: Floats, flips: Iterable[Reflection], signs: Iterable[Float
     for flip, sign in zip(flips, signs, strict=True):
         values[..., flip.rows] *= np.asarray(sign)[..., None]
     return values
-
-
-def _signed(spec: Spec, row: Row) -> list[Node]:
-    return [node for node, _ in spec.unit_powers(row)] + ([spec.random_node(row)] if row.random else [])
 
 
 def _conditions(spec: Spec, parity: list[int], heed_bounds: bool) -> Iterable[int]:
@@ -141,7 +141,3 @@ def _prior_centre(row: Row) -> float:
     if prior.family == "beta":
         return prior.arguments[0] - prior.arguments[1]
     return prior.arguments[-2] if prior.family in SYMMETRIC else sum(prior_range(row))
-
-
-def _symmetric(row: Row) -> bool:
-    return row.lower == -row.upper and _prior_centre(row) == 0

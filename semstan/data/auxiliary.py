@@ -11,7 +11,7 @@ from math import inf
 from semstan.data.dataset import Dataset
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.ir.equations import Equations, equations
+from semstan.ir.equations import equations
 from semstan.ir.hidden import auxiliaries, hidden_variables, row_variables, with_hidden_rows
 from semstan.ir.table import Node, Row, Spec
 from semstan.options import Options
@@ -75,9 +75,8 @@ def saturated_correlates(spec: Spec) -> tuple[str, ...]:
             return False
         if row.label or row.prior or row.random or row.value or row.lower not in (-inf, 0) or row.upper < inf:
             return False
-        return row.parameter not in spec.linked and all(
-            name in row_variables(tied) for tied in spec.rows_of(row.parameter)
-        )
+        tied = spec.rows_of(row.parameter)
+        return row.parameter not in spec.linked and all(name in row_variables(other) for other in tied)
 
     return tuple(
         name
@@ -89,8 +88,7 @@ def saturated_correlates(spec: Spec) -> tuple[str, ...]:
 
 def with_auxiliary_rows(spec: Spec, dataset: Dataset) -> Spec:
     """With the hidden regressions of the auxiliary variables."""
-    names = auxiliaries(spec)
-    if not names:
+    if not (names := auxiliaries(spec)):
         return spec
     places = product(range(spec.n_groups), spec.level_numbers)
     return with_hidden_rows(spec, [row for group, level in places for row in _rows(spec, dataset, names, group, level)])
@@ -126,7 +124,9 @@ def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Pr
     names = dataset.independent(own.covariates, group, level)
     for name in own.outcomes:
         if name not in hidden and (group, name) not in spec.absent:
-            names += _sources(spec, system, Node(name, level))
+            # A cluster part with no residual is replaced by the latents that determine it.
+            is_exact = spec.is_cluster_part(node := Node(name, level)) and system[node].variance is None
+            names += [parent.name for parent in system[node].parents if spec.is_latent(parent)] if is_exact else [name]
     products = [
         tuple(sorted(factor.name for factor in term.factors))
         for equation in system.values()
@@ -139,10 +139,3 @@ def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Pr
     cluster_parts = {parent for equation in observed for parent in equation.parents if parent.name in hidden}
     names += [name for name in own.latents if Node(name, level) in cluster_parts]
     return list(dict.fromkeys([*((name,) for name in names), *products]))
-
-
-def _sources(spec: Spec, system: Equations, node: Node) -> list[str]:
-    """A variable itself; but for a cluster part with no residual, the latents that determine it."""
-    if spec.is_cluster_part(node) and system[node].variance is None:
-        return [parent.name for parent in system[node].parents if spec.is_latent(parent)]
-    return [node.name]

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Ints
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import completion_counts, filled, require_few_completions
 from semstan.data.dataset import Dataset
@@ -42,18 +42,22 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
     for number, level in enumerate(spec.levels, 1):
         sets: dict[str, list[str]] = {}
         for name in level.covariates:
-            if dataset.is_complete(name) or not is_two_valued(dataset, name):
+            if dataset.is_complete(name) or not _is_two_valued(dataset, name):
                 continue
             fitting = (key for key, own in sets.items() if key == own[0] and _are_dummies(dataset, [*own, name]))
             key = origins[name][0] if name in origins else next(fitting, name)
             sets.setdefault(key if _are_dummies(dataset, [*sets.get(key, ()), name]) else name, []).append(name)
         found += [_categorical(spec, dataset, key, number, columns) for key, columns in sets.items()]
-    for name in with_few_values(dataset, spec.covariates, completion_counts(found, dataset).prod(axis=0)):
-        found.append(_categorical(spec, dataset, name, spec.node(name).level, [name]))
+    completions = completion_counts(found, dataset).prod(axis=0)
+    for name, count in skewed(dataset, spec.covariates):
+        more = completions * np.where(np.isnan(dataset.column(name)), count, 1)
+        if count <= MOST_VALUES and more.mean() <= MOST_COMPLETIONS:
+            completions = more
+            found.append(_categorical(spec, dataset, name, spec.node(name).level, [name]))
     return tuple(found)
 
 
-def is_two_valued(dataset: Dataset, name: str) -> bool:
+def _is_two_valued(dataset: Dataset, name: str) -> bool:
     values = dataset.column(name)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return bool(low < high) and not ((values > low) & (values < high)).any()
@@ -119,7 +123,10 @@ def with_categorical_models(spec: Spec, dataset: Dataset) -> Spec:
         given = [name for name in spec.level(level).covariates if name in complete]
         spec = spec.with_level(level, latents=(*spec.level(level).latents, *parts))
         for group in range(spec.n_groups):
-            hidden += [*_slopes(whole, parts, group, level, given), *_random_intercepts(of_rows, parts, group, level)]
+            hidden += _slopes(whole, parts, group, level, given)
+            hidden += [Row(name, "~", part, group, value=1.0) for name, part in zip(of_rows, parts, strict=True)]
+            for one, other in combinations_with_replacement(parts, 2):
+                hidden.append(Row(one, "~~", other, group, level, start=CLUSTER_VARIANCE if one == other else 0.0))
     return with_hidden_rows(spec, hidden)
 
 
@@ -141,19 +148,13 @@ def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given:
     return (Row(name, "~", other, group, level, start=0.0) for name in names for other in predictors)
 
 
-def _random_intercepts(logits: list[str], parts: list[str], group: int, level: int) -> Iterator[Row]:
-    yield from (Row(name, "~", part, group, value=1.0) for name, part in zip(logits, parts, strict=True))
-    for one, other in combinations_with_replacement(parts, 2):
-        yield Row(one, "~~", other, group, level, start=CLUSTER_VARIANCE if one == other else 0.0)
-
-
 def split_binary_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """A binary covariate that predicts at both levels is a sum of normal parts, and so has no logit model.
 
     Its missing values are scored as normal too. Many would bias its effect, and are refused.
     """
     modelled = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance)
-    for name in (name for name in modelled if spec.is_split(name) and is_two_valued(dataset, name)):
+    for name in (name for name in modelled if spec.is_split(name) and _is_two_valued(dataset, name)):
         column = dataset.column(name)
         missing = int(np.isnan(column).sum())
         if missing > MOST_MISSING * np.unique(column[~np.isnan(column)], return_counts=True)[1].min():
@@ -168,7 +169,7 @@ def split_binary_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
 
 
 def skewed(dataset: Dataset, names: Iterable[str]) -> Iterator[tuple[str, int]]:
-    """Each with its number of values. The skewness must be beyond three standard errors too."""
+    """The incomplete columns that are clearly skewed (by three standard errors), each with its number of values."""
     for name in names:
         column = dataset.column(name)
         seen = column[~np.isnan(column)]
@@ -177,20 +178,3 @@ def skewed(dataset: Dataset, names: Iterable[str]) -> Iterator[tuple[str, int]]:
         skewness = np.mean((seen - seen.mean()) ** 3) / seen.std() ** 3
         if abs(skewness) > max(LEAST_SKEWNESS, 3 * np.sqrt(6 / len(seen))):
             yield name, count
-
-
-def with_few_values(dataset: Dataset, names: Iterable[str], completions: Floats) -> Iterator[str]:
-    """The skewed ones whose values can be categories, given the number of `completions` that each row has already."""
-    for name, count in skewed(dataset, names):
-        more = completions * np.where(np.isnan(dataset.column(name)), count, 1)
-        if count <= MOST_VALUES and more.mean() <= MOST_COMPLETIONS:
-            completions = more
-            yield name
-
-
-def skewness_notes(dataset: Dataset, normal: Iterable[str]) -> Iterator[str]:
-    if names := [name for name, _ in skewed(dataset, normal)]:
-        yield (
-            f"The normal model suits the skewed {', '.join(names)} badly, which biases slopes if values go missing by "
-            "the outcome. Use a transformation that is more nearly normal, or pass imputed frames."
-        )

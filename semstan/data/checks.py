@@ -33,9 +33,7 @@ def check(dataset: Dataset, spec: Spec) -> None:
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
     for level in spec.cluster_levels:
-        for group in range(spec.n_groups):
-            _check_clusters(dataset, spec, group, level)
-        _check_split_variables(dataset, spec, level)
+        _check_clusters(dataset, spec, level)
     own = _own_rows(spec)
     for group in range(spec.n_groups):
         for level in spec.level_numbers:
@@ -80,7 +78,7 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
 
 
 def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
-    """By group and level, the free rows that nothing else informs: no tie, constraint or prior of similarity."""
+    """By group and level, the free rows without a tie, a constraint or approximate invariance."""
     informed, found = spec.linked, defaultdict(list)
     for parameter, holders in spec.holders.items():
         if len(holders) == 1 and parameter not in informed:
@@ -89,15 +87,15 @@ def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     return found
 
 
-def _check_clusters(dataset: Dataset, spec: Spec, group: int, level: int) -> None:
-    n_clusters, where = dataset.level_sample(level).groups[group].n, _in_group(spec, group)
-    if n_clusters < 2:
-        raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
-    if n_clusters == dataset.sample.groups[group].n:
-        raise SemstanError(f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=.")
-
-
-def _check_split_variables(dataset: Dataset, spec: Spec, level: int) -> None:
+def _check_clusters(dataset: Dataset, spec: Spec, level: int) -> None:
+    for group, clusters in enumerate(dataset.level_sample(level).groups):
+        where = _in_group(spec, group)
+        if clusters.n < 2:
+            raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
+        if clusters.n == dataset.sample.groups[group].n:
+            raise SemstanError(
+                f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=."
+            )
     predictors = {name for row in spec.rows if row.op == "~" and row.level == level for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
         place = spec.observed.index(name)
@@ -175,16 +173,13 @@ class _LevelCheck:
         for name, others in dependencies(sample, names).items():
             if name in self._products and not others and sample.n > SPARE_ROWS:
                 raise SemstanError(f"The product {name} is the same in every row{self.where}. Take it out of {what}.")
-            # With few rows any column follows from enough others, which says nothing about the columns.
-            if name in suspects and others and sample.n > len(others) + SPARE_ROWS and self._holds([*others, name]):
+            # With few rows any column follows from enough others, so it must hold in all rows that have these.
+            involved, is_suspect = [*others, name], name in suspects and sample.n > len(others) + SPARE_ROWS
+            if is_suspect and others and name in dependencies(self._complete(involved), involved):
                 raise SemstanError(
                     f"{name} is an exact linear function of {', '.join(others)}{self.where}: the columns are "
                     f"collinear. Take one of them out of {what}."
                 )
-
-    def _holds(self, names: list[str]) -> bool:
-        """Whether the last column follows from the others in every row that has them all."""
-        return names[-1] in dependencies(self._complete(names), names)
 
 
 def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
@@ -228,7 +223,7 @@ def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
 
 
 def _columns(dataset: Dataset, spec: Spec, group: int) -> dict[str, set[int]]:
-    """The places of the columns in which each variable shows: its own, or those of its indicators and theirs."""
+    """The columns that measure each variable: its own, or those of its indicators at any order."""
     found = {name: {place} for place, name in enumerate(dataset.names)}
     loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not row.is_zero]
     for _ in {row.lhs for row in loadings}:  # once for each order that a factor could have

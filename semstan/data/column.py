@@ -29,17 +29,14 @@ DAMAGED = "\ufffd"  # in place of a byte that is no character
 
 
 def as_text(value: Any) -> str:
-    """A value as a name, without the differences that nobody sees or means, such as that of 1.0 from 1."""
+    """A value as text, with normalized spaces and accents, and with 1.0 written as 1."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value)) if whole else " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
 @dataclass(frozen=True)
 class Codebook:
-    """What a table says beyond the values that were read.
-
-    That is the names of all its `columns`, the `labels` of codes, and which columns are `scales` all the same.
-    """
+    """Metadata: the names of all `columns`, the value `labels`, and the labelled columns that are numeric `scales`."""
 
     columns: tuple[str, ...] = ()
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
@@ -148,13 +145,12 @@ class Column:
                 "pandas Categorical if each is a category of its own."
             )
         codes, texts = self._distinct
-        values = [float(text.lower() == "true") for text in texts] if self._is_boolean else self._from_text(texts)
-        return np.append(values, np.nan)[codes]
-
-    def _from_text(self, texts: list[str]) -> Floats:
+        if self._is_boolean:
+            return np.append([float(text.lower() == "true") for text in texts], np.nan)[codes]
         cells = self.series.unique() if self.series.dtype == object else ()
         is_number = pd.Index(texts).isin([as_text(cell) for cell in cells if not isinstance(cell, str)])
-        return text_as_numbers(self.name, texts, is_number, self.codebook.decimal, self._is_words, self._found)
+        values = text_as_numbers(self.name, texts, is_number, self.codebook.decimal, self._is_words, self._found)
+        return np.append(values, np.nan)[codes]
 
     def _found(self, code: int | np.intp) -> str:
         codes, texts = self._distinct

@@ -6,13 +6,13 @@ from itertools import combinations_with_replacement, count
 
 import numpy as np
 
-from semstan.data.categorical import categorical_covariates, skewness_notes, split_binary_notes, with_categorical_models
+from semstan.data.categorical import categorical_covariates, skewed, split_binary_notes, with_categorical_models
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.constraints import Constraint
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import BETWEEN, ROW_LEVEL, WITHIN, Level, Node, Row, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, WITHIN, Node, Row, Spec
 
 SUFFIX = " (cluster mean)"
 NEGLIGIBLE = 1e-6  # of a column's SD: means that differ by less do so by rounding, as after centring in clusters
@@ -23,8 +23,7 @@ def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
 
 
 def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
-    split = [Node(name) for name in spec.observed if spec.is_split(name)]
-    spec = _with_centred(spec, dataset, split)
+    spec = _with_centred(spec, dataset, [Node(name) for name in spec.observed if spec.is_split(name)])
     if not incomplete_covariates(spec, dataset):
         return spec
     spec = with_categorical_models(spec, dataset)
@@ -69,38 +68,31 @@ def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
     stays saturated.
     """
     incomplete = set(incomplete_covariates(spec, dataset)).difference(categorical_columns(spec))
-    if not incomplete:
-        return spec
-    levels: list[Level] = []
-    hidden: list[Row] = []
+    completed = spec
     for number, level in enumerate(spec.levels, 1):
-        modelled = tuple(name for name in level.covariates if name in incomplete)
-        given = tuple(name for name in level.covariates if name not in incomplete)
-        levels.append(replace(level, outcomes=level.outcomes + modelled, covariates=given))
-        for group in range(spec.n_groups if modelled else 0):
-            hidden += _saturated(spec, dataset, group, number, modelled, given)
-    completed = with_hidden_rows(replace(spec, levels=tuple(levels)), hidden)
-    if not spec.multilevel:
-        return completed
+        if modelled := tuple(name for name in level.covariates if name in incomplete):
+            given = tuple(name for name in level.covariates if name not in incomplete)
+            completed = completed.with_level(number, outcomes=level.outcomes + modelled, covariates=given)
+            completed = with_hidden_rows(completed, list(_saturated(spec, dataset, number, modelled, given)))
     of_rows = [name for name in spec.level(ROW_LEVEL).covariates if name in incomplete]
-    completed = with_cluster_parts(completed, dataset, of_rows, spec.level(spec.top_level).covariates)
+    if not (spec.multilevel and of_rows):
+        return completed
+    completed = _with_cluster_parts(completed, dataset, of_rows, spec.level(spec.top_level).covariates)
     return _with_centred(completed, dataset, set(completed.latent_nodes) - set(spec.latent_nodes))
 
 
-def _saturated(
-    spec: Spec, dataset: Dataset, group: int, level: int, modelled: tuple[str, ...], given: tuple[str, ...]
-) -> Iterator[Row]:
-    sample, predictors = dataset.level_sample(level).groups[group], dataset.independent(given, group, level)
-    for name in modelled:
-        place = sample.names.index(name)
-        if sample.counts[place] > 1 and sample.sd[place] == 0:
-            raise SemstanError(
-                f"{name} has missing values, but no variance in group {spec.groups[group]} to model them by. "
-                'Fill them in, or use missing="listwise".'
-            )
-        yield Row(name, "~1", "", group, level)
-        yield from (Row(name, "~", other, group, level) for other in predictors)
-    yield from (Row(one, "~~", other, group, level) for one, other in combinations_with_replacement(modelled, 2))
+def _saturated(spec: Spec, dataset: Dataset, level: int, names: Sequence[str], given: Sequence[str]) -> Iterator[Row]:
+    for group, sample in enumerate(dataset.level_sample(level).groups):
+        predictors = dataset.independent(given, group, level)
+        for name in names:
+            if sample.counts[place := sample.names.index(name)] > 1 and sample.sd[place] == 0:
+                raise SemstanError(
+                    f"{name} has missing values, but no variance in group {spec.groups[group]} to model them by. "
+                    'Fill them in, or use missing="listwise".'
+                )
+            yield Row(name, "~1", "", group, level)
+            yield from (Row(name, "~", other, group, level) for other in predictors)
+        yield from (Row(one, "~~", other, group, level) for one, other in combinations_with_replacement(names, 2))
 
 
 def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
@@ -118,38 +110,33 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
         f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
         f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."
     )
-    yield from skewness_notes(dataset, normal)
+    if skew := ", ".join(name for name, _ in skewed(dataset, normal)):
+        yield (
+            f"The normal model suits the skewed {skew} badly, which biases slopes if values go missing by the "
+            "outcome. Use a transformation that is more nearly normal, or pass imputed frames."
+        )
 
 
-def with_cluster_parts(spec: Spec, dataset: Dataset, names: Sequence[str], between: Sequence[str]) -> Spec:
+def _with_cluster_parts(spec: Spec, dataset: Dataset, names: Sequence[str], between: Sequence[str]) -> Spec:
     """Random intercepts for `names`, the incomplete within-level covariates, given the `between` covariates.
 
     Such a covariate is not split: it predicts by its whole value, as it does when complete. But its cluster's other
     rows say much about a missing value, and without them the clusters' differences would be taken for error in the
     outcome. Covariates may be related differently within and between clusters, so the intercepts have own regressions.
     """
-    if not names:
-        return spec
-    parts = {name: f"{name} (cluster part)" for name in names}
-    rows = [row for group in range(spec.n_groups) for row in _cluster_part_rows(spec, dataset, group, parts, between)]
+    parts, complete = {name: f"{name} (cluster part)" for name in names}, spec.level(BETWEEN).covariates
+    rows: list[Row] = []
+    for group in range(spec.n_groups):
+        redundant = set(complete).difference(dataset.independent(complete, group, BETWEEN))
+        regressed = {(row.lhs, row.rhs) for row in spec.rows if row.hidden and row.op == "~" and row.group == group}
+        for name, part in parts.items():
+            split = [other for other in spec.observed if spec.is_split(other) and (other, name) in regressed]
+            rows += [Row(name, "~", part, group, WITHIN, value=1.0), Row(part, "~1", "", group, BETWEEN, value=0.0)]
+            rows += [Row(part, "~", other, group, BETWEEN) for other in between if other not in redundant]
+            rows += [Row(other, "~", part, group, BETWEEN) for other in split]
+        pairs = combinations_with_replacement(parts.values(), 2)
+        rows += [Row(one, "~~", other, group, BETWEEN) for one, other in pairs]
     return with_hidden_rows(spec.with_level(BETWEEN, latents=(*spec.level(BETWEEN).latents, *parts.values())), rows)
-
-
-def _cluster_part_rows(
-    spec: Spec, dataset: Dataset, group: int, parts: dict[str, str], between: Sequence[str]
-) -> Iterator[Row]:
-    complete = spec.level(BETWEEN).covariates
-    redundant = set(complete).difference(dataset.independent(complete, group, BETWEEN))
-    regressed = {(row.lhs, row.rhs) for row in spec.rows if row.hidden and row.op == "~" and row.group == group}
-    for name, part in parts.items():
-        yield Row(name, "~", part, group, WITHIN, value=1.0)
-        yield Row(part, "~1", "", group, BETWEEN, value=0.0)
-        yield from (Row(part, "~", other, group, BETWEEN) for other in between if other not in redundant)
-        for other in filter(spec.is_split, spec.observed):
-            if (other, name) in regressed:
-                yield Row(other, "~", part, group, BETWEEN)
-    for one, other in combinations_with_replacement(parts.values(), 2):
-        yield Row(one, "~~", other, group, BETWEEN)
 
 
 def with_cluster_means(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[Spec, tuple[Dataset, ...]]:
@@ -166,11 +153,8 @@ def with_cluster_means(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[Spec,
 
 def without_cluster_means(spec: Spec) -> Spec:
     """`spec` with only those covariates that are read from the user's data."""
-    levels = (
-        replace(level, covariates=tuple(name for name in level.covariates if not name.endswith(SUFFIX)))
-        for level in spec.levels
-    )
-    return replace(spec, levels=tuple(levels))
+    read = (name for name in spec.level(spec.top_level).covariates if not name.endswith(SUFFIX))
+    return spec.with_level(spec.top_level, covariates=tuple(read))
 
 
 def add_cluster_means(spec: Spec, dataset: Dataset) -> Dataset:

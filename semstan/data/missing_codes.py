@@ -73,7 +73,7 @@ def refuse_undeclared_codes(source: Source, spec: Spec, options: Options, levels
 
 
 def refuse_undeclared_codes_in_new(source: Source, spec: Spec, options: Options, fitted: Dataset) -> None:
-    """New rows are too few to judge alone, and may lie far out on purpose: only usual codes beside the fitted count."""
+    """New rows are few and may lie far out on purpose, so only usual codes far from the fitted values are refused."""
     found = {}
     for column in _unchecked_columns(source, spec, options):
         if column.name in fitted.names and column.name not in spec.categories:
@@ -127,7 +127,7 @@ def _is_by_design(source: Source, name: str, values: list[float], options: Optio
 
 
 def _questionnaires(spec: Spec, columns: Mapping[str, Floats]) -> Iterator[dict[str, Floats]]:
-    """The ordinal items, and the other outcomes with few values. More rows would add nothing to what each shows."""
+    """The ordinal items, and the other outcomes with few values. The first rows are enough to judge by."""
     for role in ("ordinal", "continuous"):
         items = {name: values[:2000] for name, values in columns.items() if _role(spec, name) == role}
         if len(items := {name: values for name, values in items.items() if len(np.unique(values)) <= FEW}) > 1:
@@ -182,7 +182,7 @@ def _refuse(source: Source, found: Found, options: Options, remedy: str) -> None
 
 
 def _advice(source: Source, found: Found, options: Options) -> str:
-    """One list if that makes nothing else missing, since 8 is a code in an item and an age elsewhere."""
+    """The option to pass: one list, unless a code in one column (8 in an item) is a value in another (an age)."""
     given, new = options.missing_codes, sorted({code for codes in found.values() for code in codes})
     names = [name for name in source.unique_names if name != options.cluster]
     elsewhere = (np.isin(source.column(name).numerals, np.setdiff1d(new, found.get(name, []))).any() for name in names)

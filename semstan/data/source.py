@@ -1,6 +1,6 @@
 """What the user passes as data, as columns that the language can ask about, and which of them a model uses."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -171,10 +171,8 @@ class Selection:
 
 
 def _spellings(names: Iterable[str], header: Sequence[str]) -> dict[str, str]:
-    ours: dict[str, list[str]] = defaultdict(list)
-    theirs: dict[str, list[str]] = defaultdict(list)
-    for found, listed in ((ours, (normalize("NFC", name) for name in names)), (theirs, header)):
-        for name in listed:
-            found[name.casefold()].append(name)
-    pairs = ((theirs[folded], own) for folded, own in ours.items())
-    return {column[0]: own[0] for column, own in pairs if len(column) == len(own) == 1 and column != own}
+    """The model's name for each column that differs from it only in case, where both are unique in any case."""
+    own = [normalize("NFC", name) for name in names]
+    ours, theirs = Counter(map(str.casefold, own)), Counter(map(str.casefold, header))
+    unique = {folded: name for name in own if ours[folded := name.casefold()] == theirs[folded] == 1}
+    return {column: name for column in header if (name := unique.get(column.casefold(), column)) != column}

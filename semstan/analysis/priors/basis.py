@@ -12,7 +12,7 @@ from math import inf, sqrt
 
 import numpy as np
 
-from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference
+from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference, is_tied_elsewhere
 from semstan.analysis.priors.design import Design, Effect, Effects, effect_sets
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
@@ -61,9 +61,9 @@ class Orthogonalization:
         self.basis = Basis(means, tuple(self._with_products(one, centres) for one in self.combinations), effects)
 
     def _with_products(self, one: Combination, centres: list[LatentCentres]) -> Combination:
-        """A coefficient that is tied to another equation's might come to depend on itself."""
-        row, *others = self.spec.rows_of(one.parameter)
-        if not row.is_coefficient or any(other.slot != row.slot for other in others):
+        """Centre the latents in products; not for a coefficient tied to another, which might depend on itself."""
+        row = self.spec.rows_of(one.parameter)[0]
+        if not row.is_coefficient or is_tied_elsewhere(self.spec, row):
             return one
         return replace(one, products=centres[row.group].products(row))
 
@@ -114,7 +114,7 @@ class Orthogonalization:
         for other, index in mine.items():
             for row in shared.rows(index):
                 tied = self.spec.rows_of(row.parameter)
-                if not self._is_unrestricted(row) or any(holder.slot != row.slot for holder in tied):
+                if not self._is_unrestricted(row) or is_tied_elsewhere(self.spec, row):
                     return False
                 places = [shared.places[theirs[other]][holder.group] for holder in tied if other in theirs]
                 rows = [None if place is None else self.spec.rows[place] for place in places]
@@ -146,7 +146,7 @@ class Orthogonalization:
         return not at_zero or bool(factors & self.source.keys()) or any(len(term.factors) > 2 for term in terms)
 
     def _is_new(self, row: Row | None) -> bool:
-        """A tied parameter belongs to the first design that has it."""
+        """Whether a row is free and has no unit yet: a tied parameter belongs to the first design that has it."""
         return row is not None and row.free and row.parameter not in self.units
 
     def _can_combine(self, row: Row | None) -> bool:
@@ -184,7 +184,7 @@ class Orthogonalization:
                     self.combinations.append(self._combination(column.row, others))
 
     def _may_add(self, column: _Column, other: _Column, effects: Effects) -> bool:
-        """What a constraint sets is computed too late to be added."""
+        """Whether `other` may enter the combination for `column`. A constrained parameter is computed too late."""
         if other.row is None or not self._can_combine(column.row) or other.row.parameter in self.spec.constrained:
             return False
         if other.row.free and any(holder.op == "~~" for holder in self.spec.rows_of(other.row.parameter)):

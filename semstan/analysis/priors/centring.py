@@ -1,4 +1,4 @@
-"""What the predictors add to each variable when they are at their means.
+"""Centring intercepts and thresholds. A variable's shift is what its predictors add to it at their means.
 
 An intercept at year 0 lies far from the data, and depends on products of loadings and slopes along a curved ridge.
 The intercept plus that shift does not, so it is what gets sampled and what has the default prior. A shift depends only
@@ -27,13 +27,18 @@ from semstan.ir.table import Node, Row, Spec
 
 
 def centrable(spec: Spec) -> set[int]:
-    """The intercepts, means and thresholds that no bound or constraint holds to their raw scale."""
+    """The intercepts, means and thresholds that have no bound or constraint, and so can be centred."""
     return {
         parameter
         for parameter in spec.holders
         if parameter not in spec.constrained
         and all(row.is_location and sampled_range(spec, row) == (-inf, inf) for row in spec.rows_of(parameter))
     }
+
+
+def is_tied_elsewhere(spec: Spec, row: Row) -> bool:
+    """Whether a row is tied to any but its own copies in other groups."""
+    return any(other.slot != row.slot for other in spec.rows_of(row.parameter))
 
 
 def has_known_mean(spec: Spec, node: Node) -> bool:
@@ -106,22 +111,19 @@ class Shifts[T: Any](ABC):
         shift, intercept = self.of_node(node), self.system[node].intercept
         if intercept is None:
             return shift
-        rows = self.shared.rows(intercept)
+        full, rows = self.shared.full, self.shared.rows(intercept)
         centred = [row for row in rows if row.parameter in self.centrable]
         if not centred:
             return self.value(intercept) + shift
         if is_group_difference(self.shared, centred[0]):  # groups lie near each other, wherever the first one does
             return self.number(rows[0].value or 0) + self.in_first_group(node, shift)
-        if len(centred) == self.shared.full.n_groups and not any(map(self._is_tied_elsewhere, centred)):
+        if len(centred) == full.n_groups and not any(is_tied_elsewhere(full, row) for row in centred):
             return self.value(intercept)
         return shift
 
     def _follows_between_part(self, node: Node) -> bool:
         """Whether a cluster part predicts it. If so, the two parts' means might each be defined by the other."""
         return any(map(self.spec.is_cluster_part, ancestors(self.system, node)))
-
-    def _is_tied_elsewhere(self, row: Row) -> bool:
-        return any(other.slot != row.slot for other in self.shared.full.rows_of(row.parameter))
 
 
 class NumericShifts(Shifts[Floats]):

@@ -36,7 +36,7 @@ class CovarianceBlock:
         return len(self.nodes) == 2 and not self.direct
 
 
-def stands_alone(spec: Spec, row: Row) -> bool:
+def _stands_alone(spec: Spec, row: Row) -> bool:
     """Whether a row is free, and neither tied to another nor linked to one by a constraint."""
     return len(spec.rows_of(row.parameter)) == 1 and row.parameter not in spec.linked
 
@@ -49,13 +49,10 @@ def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
             continue
         pairs = {(a, b): shared.system[a].covariances.get(b) for a, b in combinations(nodes, 2)}
         present = {pair: index for pair, index in pairs.items() if index is not None}
-        direct = frozenset(
-            index
-            for index in present.values()
-            for row in shared.rows(index)
-            if not stands_alone(spec, row) or {row.lower, row.upper} - {-inf, 0, inf}
-        )
-        unbounded = all(row.upper == -row.lower == inf for index in present.values() for row in shared.rows(index))
+        rows = [(index, row) for index in present.values() for row in shared.rows(index)]
+        bounded = {index for index, row in rows if {row.lower, row.upper} - {-inf, 0, inf}}
+        direct = frozenset(bounded | {index for index, row in rows if not _stands_alone(spec, row)})
+        unbounded = all(row.upper == -row.lower == inf for _, row in rows)
         whole = unbounded and not direct and all(map(shared.everywhere, pairs.values()))
         own = frozenset((group, node) for group, node in redundant if node in nodes)
         blocks.append(CovarianceBlock(nodes, present, direct, whole, own))
@@ -100,7 +97,7 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     names = ", ".join(node.name for node in block.nodes)
     span = shared.rows(next(iter(block.pairs.values())))[0].span
     free_variances = all(map(shared.everywhere, indices)) and all(
-        stands_alone(shared.full, row) and row.prior in (None, prior) and row.lower <= 0 and row.upper == inf
+        _stands_alone(shared.full, row) and row.prior in (None, prior) and row.lower <= 0 and row.upper == inf
         for row in rows
     )
     if mixed or not block.whole or not free_variances:
@@ -161,14 +158,11 @@ def chordal_blocks(shared: Shared, blocks: Sequence[CovarianceBlock]) -> Iterato
 def _elimination_order(neighbours: dict[Node, set[Node]]) -> tuple[Node, ...]:
     """An order in which each variable's later neighbours are all linked to each other; empty if there is none."""
     left, order = dict(neighbours), list[Node]()
-
-    def is_simplicial(node: Node) -> bool:
-        return all(other in left[one] for one, other in combinations(left[node] & left.keys(), 2))
-
     while left:
-        node = next(filter(is_simplicial, left), None)
-        if node is None:
+        pairs = ((node, combinations(own & left.keys(), 2)) for node, own in left.items())
+        simplicial = next((node for node, own in pairs if all(other in left[one] for one, other in own)), None)
+        if simplicial is None:
             return ()
-        order.append(node)
-        del left[node]
+        order.append(simplicial)
+        del left[simplicial]
     return tuple(order)

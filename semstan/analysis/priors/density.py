@@ -111,7 +111,7 @@ class Influence:
 
 
 def prior_units(spec: Spec, parameters: Sequence[int], values: Floats) -> Floats:
-    """What each parameter's normal prior is on, from that prior's mean and in its SDs."""
+    """Each parameter's coordinate as a z-score of its normal prior."""
     rows = [spec.row_of(parameter) for parameter in parameters]
     mean, sd = np.reshape([row.prior.arguments for row in rows if row.prior], (-1, 2)).T
     found = prior_coordinates(shared(spec), values)[..., [spec.holders[parameter][0] for parameter in parameters]]

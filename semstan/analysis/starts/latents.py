@@ -30,12 +30,11 @@ def place_latents(spec: Spec, all_moments: list[LevelMoments], restrictions: Res
     while waiting:
         pending = {(latent.moments.group, latent.node) for latent in waiting}
         ready = [each for each in waiting if not any((each.moments.group, node) in pending for node in each.own)]
-        settled = {id(latent) for latent in ready if latent.settle()}
+        settled = {latent for latent in ready if latent.settle()}
         if not settled:
-            first = (ready or waiting)[0]
+            settled = {first := (ready or waiting)[0]}
             first.settle(anyway=True)
-            settled = {id(first)}
-        waiting = [latent for latent in waiting if id(latent) not in settled]
+        waiting = [latent for latent in waiting if latent not in settled]
 
 
 def _size_responses(spec: Spec, all_moments: list[LevelMoments], restrictions: Restrictions) -> None:
@@ -215,7 +214,7 @@ def _add_weighted(moments: LevelMoments, measures: dict[Node, Indicators], given
     lengths = np.linalg.norm(loadings / sd[:, None], axis=0)
     weights = np.linalg.pinv(loadings / sd[:, None] / lengths) / lengths[:, None]
 
-    # A fixed path into an indicator is not the latent's doing: a change score is the later less the earlier.
+    # Fixed paths into an indicator are subtracted first: a change score is the later value less the earlier.
     contrasts = np.eye(len(moments.sd))[places]
     for contrast, node in zip(contrasts, nodes, strict=True):
         for row, parent in moments.paths[node]:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import compress, pairwise
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ def estimate_locations(all_moments: list[LevelMoments], restrictions: Restrictio
     return restrictions.apply(values)
 
 
-@dataclass(frozen=True)
-class _Problem:
+class _Problem(NamedTuple):
     """One group's equations for a step in its `unknowns`, in SDs: `design @ step = residual`."""
 
     unknowns: list[int]

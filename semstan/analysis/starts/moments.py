@@ -112,7 +112,7 @@ def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> No
 
 
 def _level_moments(spec: Spec, dataset: Dataset, group: int, level: int) -> tuple[Floats, Floats, Floats]:
-    """Correlations and SDs of all columns as this level sees them, and the number of cases behind each."""
+    """Correlations and SDs of all columns at this level, and the number of cases behind each."""
     total = dataset.sample.groups[group]
     if not spec.multilevel:
         return total.correlation, total.sd, total.pairs
