@@ -11,7 +11,7 @@ from semstan.data.dataset import Clusters
 from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.target import Target
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.choice import PRIOR
 from semstan.stan.code import Code

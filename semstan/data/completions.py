@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -103,3 +104,51 @@ def require_few_completions(spec: Spec, dataset: Dataset) -> None:
             f"which are too many to sum over. Row {dataset.index[worst]} alone, which lacks {', '.join(names)}, has "
             f'{counts[worst]:,.0f}. Pass a list of imputed frames as the data, or use missing="listwise".'
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Completions along an array's last axis. Each run of them has one `original`, whose density is their mixture."""
+
+    original: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        return run_starts(self.original)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.diff(self.starts, append=len(self.original))
+
+    def repeated(self, array: Floats) -> Floats:
+        return np.repeat(array, self.counts, axis=-1)
+
+    def sum(self, array: Floats) -> Floats:
+        return np.add.reduceat(array, self.starts, axis=-1)
+
+    def log_sum(self, log_densities: Floats) -> Floats:
+        return np.logaddexp.reduceat(log_densities, self.starts, axis=-1)
+
+    def shares(self, log_densities: Floats) -> Floats:
+        """Each completion's probability; all alike where the data have no density."""
+        with np.errstate(invalid="ignore"):
+            shares = np.exp(log_densities - self.repeated(self.log_sum(log_densities)))
+        return np.where(np.isnan(shares), self.repeated(1 / self.counts), shares)
+
+    def drawn(self, shares: Floats, rng: np.random.Generator) -> Floats:
+        """1 for one completion of each run, drawn by its share, and 0 for the others."""
+        race = shares / rng.exponential(size=shares.shape)
+        return 1.0 * (race == self.repeated(np.maximum.reduceat(race, self.starts, axis=-1)))
+
+    def mixed(self, shares: Floats, each: dict[str, Floats]) -> dict[str, Floats]:
+        """The `mean`, `variance` and any `cov` of mixtures, from arrays of draws × completions × variables."""
+        mean = self.average(shares, each["mean"])
+        gaps = each["mean"] - np.repeat(mean, self.counts, axis=1)
+        found = {"mean": mean, "variance": self.average(shares, each["variance"] + gaps**2)}
+        if "cov" in each:
+            found["cov"] = self.average(shares, each["cov"] + gaps[..., None] * gaps[..., None, :])
+        return found
+
+    def average(self, shares: Floats, array: Floats) -> Floats:
+        weights = shares.reshape(*shares.shape, *(1 for _ in array.shape[2:]))
+        return np.add.reduceat(weights * array, self.starts, axis=1)

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Flags, Floats
-from semstan.data.completions import categorical_columns, completions, of_level
+from semstan.data.completions import Runs, categorical_columns, completions
 from semstan.data.dataset import Dataset
-from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.blocks import MANY_DRAWS, blocks
-from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.integrand import integrands
-from semstan.numerics.integration import integrate
-from semstan.numerics.mixture import Runs, log_probability
+from semstan.numerics.integration import integrate_with_categories
 from semstan.planning.structure import structure_of
 
 type ByLevel = dict[int, dict[str, Floats]]
@@ -40,14 +38,13 @@ class Completed:
         return by_copy[..., self.dataset.unit(self.level)]
 
     def log_densities(self, spec: Spec, values: Floats, chosen: Flags, tolerance: float) -> tuple[Floats, Floats]:
-        """Of the chosen copies' data and categories, with the errors of integration: draws × chosen."""
-        value = self._log_probabilities(spec, values, chosen)
-        error, place = np.zeros_like(value), chosen.cumsum() - 1
+        """The joint log density of each chosen copy's data and categories, and its error: draws × chosen."""
+        (value, error), place = np.zeros((2, len(values), chosen.sum())), chosen.cumsum() - 1
         sufficient = spec.multilevel and len(values) >= MANY_DRAWS
         for units in blocks(spec, self.dataset, sufficient, original=self.original, among=self.on_rows(chosen)):
             for draws, integrand in integrands(units, values, {}, tolerance):
-                log_integral, error[draws, place[units.places]] = integrate(integrand)
-                value[draws, place[units.places]] += log_integral
+                own = draws, place[units.places]
+                value[own], error[own] = integrate_with_categories(integrand)
         return value, error
 
     def shares(self, spec: Spec, values: Floats, tolerance: float) -> Floats:
@@ -79,23 +76,6 @@ class Completed:
             table = self.dataset.columns(categorical_columns(spec, level))[self.dataset.unit_rows(level)[:count]]
             found[level] |= {"draw": runs.average(chosen, own["draw"]), "categories": runs.average(chosen, table[None])}
         return found
-
-    def _log_probabilities(self, spec: Spec, values: Floats, chosen: Flags) -> Floats:
-        rows = self.dataset.unit_rows(self.level)[chosen]
-        found = np.zeros((len(values), len(rows)))
-        for group in np.unique(self.dataset.group[rows]):
-            own = self.dataset.group[rows] == group
-            found[:, own] = self._in_group(spec, int(group), values, rows[own])
-        return found
-
-    def _in_group(self, spec: Spec, group: int, values: Floats, rows: Any) -> Any:
-        def column(node: Node) -> Floats:
-            return self.dataset.column(node.name)[rows]
-
-        def logit(node: Node) -> Any:
-            return linear_predictor(structure_of(spec, group).system[node], lookup(values), column)
-
-        return log_probability({one: spec.logits(one) for one in of_level(spec, self.level)}, column, logit)
 
 
 def imputations(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> Iterator[Dataset]:

@@ -11,22 +11,21 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import chunks, positive_root
 from semstan.numerics.evaluation import Evaluation
-from semstan.numerics.integrand import Integrand
+from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.integration import Piece, completed_rows, evaluate, on_grid, pieces
-from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
-from semstan.numerics.triangular import positive_root
 
 type MeanAndCov = tuple[Floats, Floats]  # the components' axes first
+type Moments = dict[int, MeanAndCov]  # by level
 
 SHARES = 0  # in place of a level: the probability of each scored row's completions, as if it were a component
 PROPOSALS = 16
 SHORT_STEPS = 2
 
 
-def component_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
-    """For the batch and for its clusters' scored rows (draws × rows)."""
+def component_moments(integrand: Integrand) -> Moments:
+    """The posterior mean and covariance, for the batch and for its clusters' scored rows (draws × rows)."""
     if not integrand.dimensions:
         return _mixed(evaluate(integrand), np.ones((1, integrand.shape[-1])))
     if shared := on_grid(integrand, moments=True):
@@ -34,22 +33,17 @@ def component_moments(integrand: Integrand) -> dict[int, MeanAndCov]:
         if len(rough[0]):
             _store((result.mean, result.cov), rough, component_moments(integrand.take(rough))[ROW_LEVEL])
         return {ROW_LEVEL: (result.mean, result.cov)}
-    regression, scored = integrand.regression, integrand.regression.scored
-    found = {regression.units.level: _empty(regression.n_components, integrand.shape)}
-    if scored:
-        found[ROW_LEVEL] = _empty(scored.n_components, scored.log_density.shape)
-    if scored and scored.units.original is not None:
-        found[SHARES] = _empty(1, scored.log_density.shape)
+    found: Moments = {}
     for piece in pieces(integrand):
-        moments = _mixed(piece.evaluation, piece.shares)
-        _store(found[regression.units.level], piece.index, moments[regression.units.level])
-        for level in (ROW_LEVEL, SHARES):
-            if scored and level in found:
-                _store(found[level], piece.integrand.places(scored), moments[level])
+        for level, moments in _mixed(piece.evaluation, piece.shares).items():
+            rows = None if level == integrand.units.level else integrand.regression.scored
+            if level not in found:
+                found[level] = _empty(len(moments[0]), rows.log_density.shape if rows else integrand.shape)
+            _store(found[level], piece.integrand.places(rows) if rows else piece.index, moments)
     return found
 
 
-def _mixed(evaluation: Evaluation, shares: Floats) -> dict[int, MeanAndCov]:
+def _mixed(evaluation: Evaluation, shares: Floats) -> Moments:
     """The moments at each node, mixed by the nodes' shares."""
     integrand, solved = evaluation.integrand, evaluation.posterior(Polynomial.symbol)
     components = [Polynomial.of(value).at(solved) for value in evaluation.components]
@@ -84,7 +78,7 @@ def _store(target: MeanAndCov, index: tuple, moments: MeanAndCov) -> None:
 
 
 def _normal_moments(components: list[Polynomial], batch: tuple[int, ...]) -> MeanAndCov:
-    """Of linear functions of independent standard normal symbols."""
+    """The mean and covariance of linear functions of independent standard normal symbols."""
     mean, cov = _empty(len(components), batch)
     for place, component in enumerate(components):
         mean[place] = component.constant
@@ -104,25 +98,23 @@ def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
     return mean, np.einsum("fgq...,q...->fg...", covs, shares) + np.einsum("fq...,gq...->fg...", gaps * shares, gaps)
 
 
-def component_draws(
-    integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None
-) -> dict[int, Floats]:
+def component_draws(integrand: Integrand, rng: np.random.Generator, moments: Moments) -> dict[int, Floats]:
     """One joint draw, for the batch and its clusters' scored rows. `moments` are the batch's, if known."""
     evaluation = evaluate(integrand, _drawn_points(integrand, rng, moments)[:, None])
     solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
     drawn = np.empty((len(evaluation.components), 1, *integrand.shape))
     for place, component in enumerate(evaluation.components):
         drawn[place] = Polynomial.of(component).at(solved).constant
-    found = {integrand.regression.units.level: drawn[:, 0]}
+    found = {integrand.units.level: drawn[:, 0]}
     if scored := integrand.regression.scored:
         rows = evaluation.rows_given(scored, partial(_value, evaluation, solved))
-        found |= {level: components[:, 0] for level, components in component_draws(rows, rng).items()}
+        found |= {level: components[:, 0] for level, components in component_draws(rows, rng, {}).items()}
         if scored.units.original is not None:
             found[SHARES] = _completion_shares(rows)
     return found
 
 
-def _drawn_points(integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None) -> Floats:
+def _drawn_points(integrand: Integrand, rng: np.random.Generator, moments: Moments) -> Floats:
     dimensions = integrand.dimensions
     points = np.empty((dimensions, *integrand.shape))
     if integrand.integrator.grid and integrand.integrator.grid.sizes:
@@ -141,7 +133,7 @@ def _drawn_points(integrand: Integrand, rng: np.random.Generator, moments: dict[
 
 
 def _picked(piece: Piece, rng: np.random.Generator) -> Floats:
-    """A node picked by its share has the posterior's modes. Short Metropolis steps take it off the lattice."""
+    """A quadrature node drawn by its posterior weight, which finds every mode, and moved by short Metropolis steps."""
     chosen = (piece.shares.cumsum(axis=0)[:-1] < rng.random(piece.integrand.shape)).sum(axis=0)
     nodes = np.broadcast_to(piece.standard, (len(piece.standard), *piece.shares.shape))
     point = np.take_along_axis(nodes, chosen[None, None], axis=1)

@@ -1,20 +1,67 @@
-"""The sample moments of the covariates, at which a model's moments are implied."""
+"""The covariates: the hidden model of those that are incomplete or split into levels, and their sample moments."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equation
-from semstan.ir.hidden import hidden_variables
+from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import Monomial, product
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.completed import Completed
-from semstan.numerics.latents import completion_probabilities
-from semstan.planning.structure import structure_of
+from semstan.numerics.latents import completion_probabilities, plausible_values
+from semstan.planning.structure import kept_with_spec, structure_of
 
 DRAWS = 8  # over which the categories' posterior probabilities are averaged
 TOLERANCE = 1e-2  # of the integrals behind those, which need only be rough
+
+
+class CovariateModel(NamedTuple):
+    """A model of its own, and the places of its rows in the full table."""
+
+    spec: Spec
+    rows: list[int]
+
+
+@kept_with_spec
+def covariate_model(spec: Spec) -> CovariateModel | None:
+    names = {row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance}
+    names = names.union(hidden_variables(spec)).difference(auxiliaries(spec))
+    rows = [index for index, row in enumerate(spec.rows) if row.hidden and row.lhs in names]
+    if not rows:
+        return None
+
+    def among(own: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in own if name in names)
+
+    model = replace(
+        spec,
+        rows=tuple(spec.rows[index] for index in rows),
+        levels=tuple(
+            replace(level, latents=among(level.latents), outcomes=among(level.outcomes)) for level in spec.levels
+        ),
+        absent=tuple(pair for pair in spec.absent if pair[1] in names),
+        definitions=(),
+        constraints=(),
+        inequalities=(),
+        similar=(),
+        families={},
+        categories={},
+    )
+    return CovariateModel(model, rows)
+
+
+def draw_covariates(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[Node, Floats]:
+    """The modelled covariates given their observed values: completed, and split into their parts."""
+    covariates = covariate_model(spec)
+    if not covariates:
+        return {}
+    nodes = structure_of(covariates.spec).system
+    return plausible_values(covariates.spec, values[..., covariates.rows], dataset, nodes, rng)
 
 
 class Covariates:

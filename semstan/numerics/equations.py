@@ -1,15 +1,21 @@
-"""One equation evaluated at parameter values: its linear predictor, and the distribution of its outcome."""
+"""The equations at parameter values: each one's linear predictor and response, and new data from them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
+from semstan.data.rows import as_predictor
 from semstan.ir.equations import Equation
-from semstan.ir.families import Response
+from semstan.ir.families import Ordinal, Response
+from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import product, times, total
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.numerics.batches import root, span
+from semstan.planning.structure import Structure, structure_of
 
 type Lookup = Callable[[int], Floats]  # a row's values, shaped to broadcast against the units
 
@@ -35,3 +41,115 @@ def response_of(equation: Equation, row: Lookup, predictor: Floats) -> Response:
         thresholds=np.stack(cuts, axis=-1) if cuts else np.empty(0),
         extra=np.full((), np.nan) if equation.extra is None else row(equation.extra),
     )
+
+
+@dataclass(frozen=True)
+class Generated:
+    """`nodes` are (..., rows) within and (..., clusters) between; `columns` are (..., rows), coded as in a `Dataset`.
+
+    The node of a probit outcome is its latent response, that of another non-normal outcome its linear predictor; both
+    without any between part. What a group's block leaves out is NaN in `columns`.
+    """
+
+    nodes: dict[Node, Floats]
+    columns: dict[str, Floats]
+
+
+def generate(
+    spec: Spec, values: Floats, design: Dataset, rng: np.random.Generator, given: Mapping[Node, Floats] | None = None
+) -> Generated:
+    """One draw of every modelled variable for each vector of `values`, at the design's covariates, groups and clusters.
+
+    The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
+    those of the others. A covariate among them takes the place of the design's.
+    """
+    units = {level: design.unit_rows(level) for level in spec.level_numbers}
+    draws = values.shape[:-1]
+    nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure_of(spec).system}
+    columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
+    for group in range(spec.n_groups):
+        own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
+        run = _Run(structure_of(spec, group), values, own, design, rng)
+        places = {level: span(members) for level, members in own.items()}
+        for level, members in places.items():
+            for name in spec.level(level).covariates:
+                run.predicting[Node(name, level)] = design.column(name)[units[level][members]]
+        run.forward({node: value[..., places[node.level]] for node, value in (given or {}).items()})
+        for node, value in run.nodes.items():
+            nodes[node][..., places[node.level]] = value
+        for node, value in run.observed.items():
+            columns[node.name][..., places[ROW_LEVEL]] = run.on_rows(node, value)
+    return Generated(nodes, columns)
+
+
+class _Run:
+    """One group's pass through the equations. `units` are its rows and clusters."""
+
+    def __init__(
+        self, structure: Structure, values: Floats, units: dict[int, Ints], design: Dataset, rng: np.random.Generator
+    ) -> None:
+        self.structure, self.values, self.rng = structure, values, rng
+        self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
+        self.clusters = {  # each row's, counted within the group
+            level: (np.bincount(units[level]).cumsum() - 1)[design.unit(level)[units[ROW_LEVEL]]]
+            for level in structure.spec.cluster_levels
+        }
+        self.nodes: dict[Node, Floats] = {}
+        self.predicting: dict[Node, Floats] = {}
+        self.observed: dict[Node, Floats] = {}
+
+    def on_rows(self, node: Node, value: Floats) -> Floats:
+        return value if node.is_row_level else value.take(self.clusters[node.level], axis=-1)
+
+    def forward(self, given: Mapping[Node, Floats]) -> None:
+        residuals = self._residuals()
+        outcomes = set(self.structure.outcomes)
+        self.predicting |= given
+        for loop in self.structure.order:
+            found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
+            for node, value in zip(loop, found, strict=True):
+                self.nodes[node] = self.predicting[node] = np.broadcast_to(value, self.shapes[node.level])
+                if node in outcomes:
+                    self._observe(node)
+
+    def _residuals(self) -> dict[Node, Floats]:
+        found: dict[Node, Floats] = {}
+        for block in self.structure.residual_blocks:
+            equation, shape = self.structure.system[block[0]], self.shapes[block[0].level]
+            if len(block) > 1:
+                cov = linear_system({node: self.structure.system[node] for node in block}, self.values, block[0].level)
+                noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
+                found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
+            elif equation.variance is not None and self.structure.spec.family_at(block[0]).normal_residual:
+                found[block[0]] = np.sqrt(self.values[..., equation.variance, None]) * self.rng.standard_normal(shape)
+        return found
+
+    def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:
+        level = loop[0].level
+
+        def value(node: Node) -> Floats | float:
+            if node in loop:
+                return 0.0
+            return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
+
+        system, row = self.structure.system, lookup(self.values)
+        found = [linear_predictor(system[node], row, value) + residuals.get(node, 0.0) for node in loop]
+        if loop[0] not in system[loop[0]].parents and len(loop) == 1:
+            return found
+        linear = linear_system({node: system[node] for node in loop}, self.values, level)
+        added = np.stack([np.broadcast_to(part, self.shapes[level]) for part in found], axis=-2)
+        return list(np.moveaxis(linear.spread(added), -2, 0))
+
+    def _observe(self, node: Node) -> None:
+        parts = self.structure.spec.parts_above(node)
+        whole = sum((self.on_rows(part, self.nodes[part]) for part in parts), self.nodes[node])
+        family = self.structure.families.get(node)
+        if family is None:
+            self.observed[node] = whole
+            return
+        response = response_of(self.structure.system[node], lookup(self.values), whole)
+        if family.latent_response:
+            self.observed[node] = Ordinal.category(whole, response.thresholds)
+        else:
+            self.observed[node] = family.draw(self.rng, response)
+            self.predicting[node] = as_predictor(self.structure.spec, node.name, self.observed[node])

@@ -38,7 +38,7 @@ class Evaluation:
     @far_nodes
     def __init__(self, integrand: Integrand, points: Floats, row_densities: RowDensities) -> None:
         self.integrand, self.points, self._row_densities = integrand, points, row_densities
-        self.units, self.structure = integrand.regression.units, integrand.regression.units.structure
+        self.units, self.structure = integrand.units, integrand.units.structure
         self.values: dict[Node, Any] = dict(integrand.outer)
         self._truncations: list[Floats] = []
         # A regressor from the level above just shifts the mean, so the coordinates shift with it.
@@ -165,7 +165,7 @@ class Evaluation:
         exact = {node: self.values[node] for node in self.units.plan.eliminated}
         values = {n: Polynomial.symbol(n) if n in exact else self.values[n] for n in self.units.plan.explicit}
         rows = self.rows_given(members, lambda node: self.value(node, values))
-        weights = rows.regression.units.weights[rows.unit]
+        weights = rows.units.weights[rows.unit]
         starts = np.flatnonzero(np.diff(self.integrand.owner(members), prepend=-1))
         counts = np.add.reduceat(weights, starts)
 

@@ -14,12 +14,70 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
-from semstan.numerics.batches import keep_freed_memory
+from semstan.numerics.batches import apply, keep_freed_memory
 from semstan.numerics.blocks import Units
-from semstan.numerics.integrator import NODES_AT_ONCE, Integrator
+from semstan.numerics.grid import Grid
 from semstan.numerics.regression import Regression, numbers_per_draw
+from semstan.numerics.rules import SETS, SIZES, Quadrature, Rule, Sampling
 
+NODES_AT_ONCE = 2**15  # an array of so many stays in the processor's cache
 PIECES_AT_ONCE = 8  # the few units of each that fail are tried again together
+
+
+@dataclass
+class Adaptation:
+    """The centre and scale of adaptive quadrature: a node x stands at `centre + scale @ x`. Batch axes come last."""
+
+    centre: Floats
+    scale: Floats
+    log_volume: Floats
+
+    @classmethod
+    def standard(cls, dimensions: int, count: int) -> "Adaptation":
+        return cls(np.zeros((dimensions, count)), np.eye(dimensions)[..., None].repeat(count, axis=-1), np.zeros(count))
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Adaptation":
+        return Adaptation(self.centre[:, index], self.scale[:, :, index], self.log_volume[index])
+
+    def __setitem__(self, index: np.ndarray, other: "Adaptation") -> None:
+        self.centre[:, index], self.scale[:, :, index] = other.centre, other.scale
+        self.log_volume[index] = other.log_volume
+
+    def points(self, standard: Floats) -> Floats:
+        points = apply(self.scale, standard)
+        points += np.expand_dims(self.centre, tuple(range(1, 1 + standard.ndim - self.centre.ndim)))
+        return points
+
+
+class Integrator:
+    """For one level of a block: each unit's adaptation, and the rule that earlier draws needed.
+
+    Both are kept from one batch of draws to the next, and every integral is still checked. Random numbers are seeded.
+    """
+
+    def __init__(self, units: Units, tolerance: float, moments: bool) -> None:
+        self.tolerance, self.is_sampled = tolerance, units.is_sampled
+        # A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one.
+        step, axes = (tolerance < 5e-4) + (tolerance < 5e-5), units.plan.conditioned
+        # A non-normal outcome is no polynomial in its coordinate, so its moments need more nodes than its density.
+        sizes = tuple(SIZES[3 if moments and node in units.structure.families else step] for node in axes)
+        self.rule: Rule = Quadrature(sizes, guarded=units.may_have_modes)
+        if units.is_sampled:
+            self.rule = Sampling(len(axes), SETS * 4 ** (1 + step), matched=moments)
+        self.adaptation = Adaptation.standard(units.plan.dimensions, len(units))
+        self.placed = np.zeros(len(units), dtype=bool)
+        self.rng = np.random.default_rng(int(units.places[0]))
+        # Rows need be no more exact than their cluster's sampling error lets show.
+        for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
+        self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
+        shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1
+        self.grid = Grid(units, tolerance) if shares_a_grid else None
+
+    def learn(self, failures: Floats) -> Rule | None:
+        """Start finer from now on along the axes where this large a share failed; returns the rule if it is new."""
+        finer = self.rule.finer(failures > 1 / 3) if (failures > 1 / 3).any() else None
+        self.rule = finer or self.rule
+        return finer
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +94,9 @@ class Integrand:
     shape: tuple[int, ...]
     outer: Mapping[Node, Any] = field(default_factory=dict)
 
-    @classmethod
-    def whole(cls, regression: Regression, integrator: Integrator) -> "Integrand":
-        draws, units = len(regression.values), len(regression.units)
-        return cls(regression, integrator, np.arange(draws)[:, None], np.arange(units), (draws, units))
+    @property
+    def units(self) -> Units:
+        return self.regression.units
 
     def take(self, index: tuple) -> "Integrand":
         def pick(array: Any) -> Any:
@@ -54,26 +111,24 @@ class Integrand:
 
     @property
     def dimensions(self) -> int:
-        return self.regression.units.plan.dimensions
+        return self.units.plan.dimensions
 
     @cached_property
     def cost(self) -> float:
         """How many numbers an array holds for one node of one unit."""
-        return max((float(rows.sizes[self.unit].mean()) for rows in self.regression.units.levels[1:]), default=1.0)
-
-    def by_unit(self, array: Floats) -> Floats:
-        """From an array that ends in draws × units."""
-        return self._by_draw(array) if self.draw.ndim == 2 else _at(array, self.draw, self.unit)
+        return max((float(rows.sizes[self.unit].mean()) for rows in self.units.levels[1:]), default=1.0)
 
     def by_pattern(self, array: Floats) -> Floats:
-        """From an array that ends in draws × patterns."""
-        draws, patterns = array.shape[-2:]
-        pattern = self.regression.units.patterns.pattern[self.unit] if patterns > 1 else np.zeros(1, dtype=np.intp)
-        if self.draw.ndim == 2:
-            return self._by_draw(array).take(pattern, axis=-1) if patterns > 1 else self._by_draw(array)
-        return _at(array, self.draw if draws > 1 else 0, pattern)
+        """The batch's entries of an array that ends in draws × missingness patterns."""
+        pattern = self.units.patterns.pattern[self.unit] if array.shape[-1] > 1 else np.zeros(1, dtype=np.intp)
+        if self.draw.ndim == 1:
+            return _at(array, self.draw if array.shape[-2] > 1 else 0, pattern)
+        return self.by_unit(array).take(pattern, axis=-1) if array.shape[-1] > 1 else self.by_unit(array)
 
-    def _by_draw(self, array: Floats) -> Floats:
+    def by_unit(self, array: Floats) -> Floats:
+        """The batch's entries of an array that ends in draws × units."""
+        if self.draw.ndim == 1:
+            return _at(array, self.draw, self.unit)
         return array[..., self.draw[0, 0] : self.draw[-1, 0] + 1, :] if array.shape[-2] > 1 else array
 
     def row(self, index: int) -> Floats:
@@ -137,5 +192,7 @@ def integrands(
                 count = NODES_AT_ONCE // (integrator.rule.size * rows) * PIECES_AT_ONCE
             count = min(longest, count, 4 * start)  # short at first, while the rule is being chosen
         draws = slice(start, start + max(count, 1))
-        yield draws, Integrand.whole(Regression(units, values[draws], asked), integrator)
+        regression = Regression(units, values[draws], asked)
+        draw, unit = np.arange(len(regression.values))[:, None], np.arange(len(units))
+        yield draws, Integrand(regression, integrator, draw, unit, (len(draw), len(unit)))
         start = draws.stop

@@ -1,21 +1,21 @@
 """Adaptive integration of many units at once: each gets as fine a rule as its own error asks for."""
 
 from collections.abc import Generator, Iterator
+from functools import reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
+from semstan.data.completions import Runs, indicators, of_level
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
 from semstan.numerics.batches import chunks
 from semstan.numerics.equations import linear_predictor
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.grid import GridResult
-from semstan.numerics.integrand import Integrand
-from semstan.numerics.integrator import NODES_AT_ONCE, Adaptation
-from semstan.numerics.mixture import Runs, log_probability
+from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.modes import locate
 from semstan.numerics.rules import Rule
 
@@ -145,7 +145,7 @@ def integrate(integrand: Integrand) -> tuple[Floats, Floats]:
 
 def _row_densities(rows: Integrand) -> tuple[Polynomial, Floats | float]:
     """Each row's log density given its cluster's variables, and its error. Here one level's integral nests the next."""
-    if rows.regression.units.structure.row_categorical:
+    if rows.units.structure.row_categorical:
         runs, log_densities, error = completed_rows(rows)
         # Each completion carries an equal part of its row's density.
         parts = runs.repeated(runs.log_sum(log_densities) / runs.counts)
@@ -158,16 +158,26 @@ def _row_densities(rows: Integrand) -> tuple[Polynomial, Floats | float]:
 
 def completed_rows(rows: Integrand) -> tuple[Runs, Floats, Floats]:
     """Given their clusters' variables: the completions' runs, their joint log densities, and the errors of those."""
-    units, system = rows.regression.units, rows.regression.units.structure.system
-    assert units.original is not None
+    assert rows.units.original is not None
+    # A batch may hold one cluster several times running, so a run ends wherever the next row starts.
+    is_first = np.diff(rows.units.original, prepend=-1) != 0
+    return Runs(np.cumsum(is_first[rows.unit])), *integrate_with_categories(rows)
+
+
+def integrate_with_categories(integrand: Integrand) -> tuple[Floats, Floats]:
+    """`integrate`, plus the log probability of each unit's categorical covariates under their multinomial logits."""
+    units, structure = integrand.units, integrand.units.structure
 
     def value(node: Node) -> Any:
         if node in units.known:
-            return units.known[node][rows.unit]
-        return rows.outer[node] if node in rows.outer else linear_predictor(system[node], rows.row, value)
+            return units.known[node][integrand.unit]
+        outer = integrand.outer
+        return outer[node] if node in outer else linear_predictor(structure.system[node], integrand.row, value)
 
-    log_integral, error = integrate(rows)
-    # A batch may hold one cluster several times running, so a run ends wherever the next row starts.
-    is_first = np.diff(units.original, prepend=-1) != 0
-    runs = Runs(np.cumsum(is_first[rows.unit]))
-    return runs, log_integral + log_probability(units.structure.row_categorical, value, value), error
+    found, error = integrate(integrand)
+    for covariate in of_level(structure.spec, units.level):
+        table = np.column_stack([value(Node(name, units.level)) for name in covariate.columns])
+        logits = [value(node) for node in structure.spec.logits(covariate)]
+        chosen = sum(own * logit for own, logit in zip(indicators(covariate, table), logits, strict=True))
+        found = found + (chosen - reduce(np.logaddexp, logits, np.zeros(())))
+    return found, error

@@ -1,6 +1,6 @@
 """The posterior of each unit's variables given its data, at given parameter values."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +9,13 @@ from semstan.arrays import Floats, Ints
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
 from semstan.ir.table import ROW_LEVEL, Node, Spec
-from semstan.numerics.blocks import MANY_DRAWS, blocks
+from semstan.numerics.batches import apply
+from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import ByLevel, Completed
-from semstan.numerics.components import SHARES, MeanAndCov, component_draws, component_moments
+from semstan.numerics.components import SHARES, component_draws, component_moments
 from semstan.numerics.integrand import Integrand, integrands
 from semstan.numerics.regression import Regression
-from semstan.numerics.triangular import apply
 from semstan.planning.structure import structure_of
-
-type Summaries = Iterator[tuple[Regression, str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -52,18 +50,8 @@ def latent_posterior(
     With two levels, the within level may be asked for in just the first so many `rows`, if every cluster has one of
     them. The other rows then only inform their clusters.
     """
-
-    def summaries(integrand: Integrand) -> Summaries:
-        moments = component_moments(integrand)
-        for regression in _asked_levels(integrand):
-            for name, array in _moments(regression, *moments[regression.units.level], covariances).items():
-                yield regression, name, array
-        if SHARES in moments and integrand.regression.scored:
-            yield integrand.regression.scored, "share", moments[SHARES][0][0]
-        yield from _draws(integrand, rng, moments) if rng else ()
-
     asked = _asked(spec, nodes)
-    found = _Request(spec, values, asked, summaries, tolerance).of(dataset, rng, rows)
+    found = _Request(spec, asked, tolerance, rng, covariances=covariances).of(values, dataset, rows)
     return {
         level: LatentPosterior(asked[level], own["mean"], own["variance"], own.get("cov"), own.get("draw"))
         for level, own in found.items()
@@ -83,7 +71,7 @@ def plausible_values(
     The columns of the asked levels' categorical covariates come with it, their missing values drawn too.
     """
     asked = _asked(spec, nodes)
-    found = _Request(spec, values, asked, lambda integrand: _draws(integrand, rng), tolerance).of(dataset, rng)
+    found = _Request(spec, asked, tolerance, rng, moments=False).of(values, dataset)
     drawn = {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
     for level in asked:
         columns = enumerate(categorical_columns(spec, level))
@@ -93,17 +81,12 @@ def plausible_values(
 
 def completion_probabilities(spec: Spec, values: Floats, completed: Completed, tolerance: float) -> dict[int, Floats]:
     """By level, the posterior probability of each row or cluster of `completed`: draws × units."""
-
-    def summaries(integrand: Integrand) -> Summaries:
-        assert integrand.regression.scored
-        yield integrand.regression.scored, "share", component_moments(integrand)[SHARES][0][0]
-
     shares = completed.shares(spec, values, tolerance)
     found = {ROW_LEVEL: completed.on_rows(shares), completed.level: shares}
     if completed.original is not None:
         asked = _asked(spec, spec.logits(of_level(spec, ROW_LEVEL)[0])[:1])  # any, so that the rows are scored
-        request = _Request(spec, values, asked, summaries, tolerance)
-        found[ROW_LEVEL] *= request.collected(completed.dataset, None, completed.original)[ROW_LEVEL]["share"]
+        each = _Request(spec, asked, tolerance).collected(values, completed.dataset, None, completed.original)
+        found[ROW_LEVEL] *= each[ROW_LEVEL]["share"]
     return found
 
 
@@ -113,60 +96,60 @@ def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ..
     return {level: own for level in spec.level_numbers if (own := tuple(n for n in nodes if n.level == level))}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class _Request:
+    """What to find: the `asked` variables' moments, a joint draw if there is an `rng`, or both."""
+
     spec: Spec
-    values: Floats
     asked: dict[int, tuple[Node, ...]]
-    summaries: Callable[[Integrand], Summaries]
     tolerance: float
+    rng: np.random.Generator | None = None
+    moments: bool = True
+    covariances: bool = False
 
-    @property
-    def flat(self) -> Floats:
-        return self.values.reshape(-1, self.values.shape[-1])
-
-    def of(self, dataset: Dataset, rng: np.random.Generator | None, rows: int | None = None) -> ByLevel:
-        """The named summaries, as (..., units, ...)."""
-        if self.spec.categorical and self.asked:
-            completed = Completed(self.spec, dataset)
-            copies = int(completed.rows.counts[:rows].sum())
-            each = self.collected(completed.dataset, copies, completed.original)
-            found = completed.mixed(self.spec, each, completed.shares(self.spec, self.flat, self.tolerance), rng)
+    def of(self, values: Floats, dataset: Dataset, rows: int | None = None) -> ByLevel:
+        """The named summaries, as (..., units, ...), mixed over the completions of any missing categories."""
+        spec, flat = self.spec, values.reshape(-1, values.shape[-1])
+        if spec.categorical and self.asked:
+            completed = Completed(spec, dataset)
+            each = self.collected(flat, completed.dataset, int(completed.rows.counts[:rows].sum()), completed.original)
+            found = completed.mixed(spec, each, completed.shares(spec, flat, self.tolerance), self.rng)
         else:
-            found = self.collected(dataset, rows)
+            found = self.collected(flat, dataset, rows)
         return {
-            level: {name: array.reshape(*self.values.shape[:-1], *array.shape[1:]) for name, array in own.items()}
+            level: {name: array.reshape(*values.shape[:-1], *array.shape[1:]) for name, array in own.items()}
             for level, own in found.items()
         }
 
-    def collected(self, dataset: Dataset, rows: int | None, original: Ints | None = None) -> ByLevel:
+    def collected(self, values: Floats, dataset: Dataset, rows: int | None, original: Ints | None = None) -> ByLevel:
         """The summaries of every block and run of draws, put in their places: draws × units × ..."""
-        flat, asked = self.flat, self.asked
-        found: ByLevel = {level: {} for level in asked}
-        scored = (rows or len(dataset)) if ROW_LEVEL in asked else 0
-        for units in blocks(self.spec, dataset, len(flat) >= MANY_DRAWS, scored, original) if asked else ():
-            for draws, integrand in integrands(units, flat, asked, self.tolerance):
-                for regression, name, array in self.summaries(integrand):
-                    level = regression.units.level
-                    if name not in found[level]:
-                        count = scored if level == ROW_LEVEL else len(dataset.unit_rows(level))
-                        found[level][name] = np.empty((len(flat), count, *array.shape[2:]))
-                    found[level][name][draws, regression.units.places] = array
+        found: ByLevel = {level: {} for level in self.asked}
+        scored = (rows or len(dataset)) if ROW_LEVEL in self.asked else 0
+        for block in blocks(self.spec, dataset, len(values) >= MANY_DRAWS, scored, original) if self.asked else ():
+            for draws, integrand in integrands(block, values, self.asked, self.tolerance):
+                for units, name, array in self._summaries(integrand):
+                    if name not in found[units.level]:
+                        count = scored if units.level == ROW_LEVEL else len(dataset.unit_rows(units.level))
+                        found[units.level][name] = np.empty((len(values), count, *array.shape[2:]))
+                    found[units.level][name][draws, units.places] = array
         return found
 
-
-def _asked_levels(integrand: Integrand) -> list[Regression]:
-    return [level for level in (integrand.regression, integrand.regression.scored) if level and level.asked]
-
-
-def _draws(integrand: Integrand, rng: np.random.Generator, moments: dict[int, MeanAndCov] | None = None) -> Summaries:
-    components = component_draws(integrand, rng, moments)
-    if SHARES in components and integrand.regression.scored:
-        yield integrand.regression.scored, "share_at_draw", components[SHARES][0]
-    for regression in _asked_levels(integrand):
-        mean = _given(regression, components[regression.units.level])
-        noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
-        yield regression, "draw", mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)
+    def _summaries(self, integrand: Integrand) -> Iterator[tuple[Units, str, Floats]]:
+        moments = component_moments(integrand) if self.moments else {}
+        drawn = component_draws(integrand, self.rng, moments) if self.rng else {}
+        for regression in (own for own in (integrand.regression, integrand.regression.scored) if own and own.asked):
+            units = regression.units
+            if moments:
+                for name, array in _moments(regression, *moments[units.level], self.covariances).items():
+                    yield units, name, array
+            if self.rng:
+                mean = _given(regression, drawn[units.level])
+                noise = self.rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
+                yield units, "draw", mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)
+            if units.level == ROW_LEVEL and SHARES in moments:
+                yield units, "share", moments[SHARES][0][0]
+            if units.level == ROW_LEVEL and SHARES in drawn:
+                yield units, "share_at_draw", drawn[SHARES][0]
 
 
 def _by_unit(regression: Regression, array: Floats) -> Floats:
@@ -175,6 +158,7 @@ def _by_unit(regression: Regression, array: Floats) -> Floats:
 
 
 def _given(regression: Regression, components: Floats) -> Floats:
+    """The conditional mean of the asked variables given the components."""
     moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), components)
     return np.moveaxis(regression.mean[len(regression.explicit) :] + moved, 0, -1)
 

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.completions import Runs
 from semstan.data.dataset import Dataset
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import Completed
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
-from semstan.numerics.mixture import Runs
 
 
 class LogLikelihood(NamedTuple):

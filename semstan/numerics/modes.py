@@ -6,11 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import apply, chunks, positive_root, solve_lower
 from semstan.numerics.evaluation import Evaluation
-from semstan.numerics.integrand import Integrand
-from semstan.numerics.integrator import Adaptation
-from semstan.numerics.triangular import apply, positive_root, solve_lower
+from semstan.numerics.integrand import Adaptation, Integrand
 
 type Evaluate = Callable[[Integrand, Floats], Evaluation]
 
@@ -24,7 +22,7 @@ def locate(integrand: Integrand, evaluate: Evaluate) -> Adaptation:
     """For a batch with one axis. Where there may be several modes, the scale is widened to reach them all."""
     dimensions, (count,) = integrand.dimensions, integrand.shape
     starts = np.zeros((dimensions, 1))
-    if integrand.regression.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
+    if integrand.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
         starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
     found = Adaptation.standard(dimensions, count)
     for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):

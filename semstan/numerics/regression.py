@@ -16,8 +16,8 @@ from semstan.ir.equations import Equation, Term
 from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import product
 from semstan.ir.table import Node
+from semstan.numerics.batches import signed_root, solve_lower
 from semstan.numerics.blocks import Units
-from semstan.numerics.triangular import signed_root, solve_lower
 
 NO_VARIANCE = 1e-10  # a smaller share of a variable's variance is rounding error
 
@@ -62,7 +62,6 @@ class Regression:
         effects = np.pad(effects[:, seen + others][..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
         self._condition(mean, linear.cov_with(seen + others)[:, seen + others], effects, len(seen))
-        self._choose_components()
 
     def _condition(self, mean: Floats, cov: Floats, effects: Floats, seen: int) -> None:
         size, explicit = cov.shape[-1] - seen, len(self.explicit)
@@ -79,17 +78,10 @@ class Regression:
         self._floors = NO_VARIANCE * np.where(variance > 0, variance, NO_VARIANCE)
         self.root, self.signs, self.rest = signed_root(prior - information[:size, :size], self._floors[:explicit])
         self.whitened_shift = solve_lower(self.root[:explicit], self.shift[:explicit])
-
-    def _choose_components(self) -> None:
-        explicit = len(self.explicit)
         self.weights = np.concatenate([self.shift[explicit:], self.root[explicit:]], axis=1)
         self.projection = None
         if self.units.structure.spec.multilevel and len(self.asked) < self.weights.shape[1]:
             self.projection, self.weights = self.weights, np.eye(len(self.asked))[..., None, None]
-
-    @property
-    def n_components(self) -> int:
-        return self.weights.shape[1]
 
     @property
     def rest_root(self) -> Floats:

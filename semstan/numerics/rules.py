@@ -1,20 +1,24 @@
-"""Rules for the integral of f(x) / (2π)^(d/2), for an f that is something like exp(-x'x / 2), and their errors."""
+"""Quadrature and importance sampling rules for an f(x) that is something like exp(-x'x / 2).
+
+NumPy's integrate f(x) / (2π)^(d/2) and estimate their own error. Those at the end are data for Stan programs.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from math import prod
 
 import numpy as np
 from numpy.polynomial import hermite_e
 
 from semstan.arrays import Flags, Floats
-from semstan.numerics.blocks import Units
-from semstan.numerics.triangular import positive_root, solve_lower
+from semstan.numerics.batches import positive_root, solve_lower
 
 MOST_NODES = 2**15
 HERMITE_SIZES = (5, 7, 9, 13)
 TRAPEZOID_WIDTHS = {21: 7, 29: 8, 43: 9.5, 67: 11, 111: 13, 191: 14, 351: 15, 701: 16, 1801: 16, 5001: 16}
 SIZES = (*HERMITE_SIZES, *TRAPEZOID_WIDTHS)
+MOST_HERMITE = 11  # nodes in Stan; a unit that needs more is far from normal, and is better served by an even spacing
 SETS = 8  # independent sets of quasi-random points, whose spread gives the error
 MOST_POINTS = 2**13
 SPREAD, TAILS = 0.4, 0.6  # how much wider than normal the proposal is, in its middle and far out
@@ -180,11 +184,32 @@ def _sobol(dimensions: int, size: int) -> np.ndarray:
     return (qmc.Sobol(dimensions, seed=0).random(size).T * 2**30).astype(np.uint32)
 
 
-def first_rule(units: Units, moments: bool, tolerance: float) -> Rule:
-    """A coarse rule's own estimate of its error is rough, so a smaller tolerance starts from a finer one."""
-    step, axes = (tolerance < 5e-4) + (tolerance < 5e-5), units.plan.conditioned
-    if units.is_sampled:
-        return Sampling(len(axes), SETS * 4 ** (1 + step), matched=moments)
-    # A non-normal outcome is no polynomial in its coordinate, so its moments need more nodes than its density shows.
-    sizes = tuple(SIZES[3 if moments and node in units.structure.families else step] for node in axes)
-    return Quadrature(sizes, guarded=units.may_have_modes)
+def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
+    """For a Stan program: nodes (node × dimension) for a standardized density, centre first, and their log weights."""
+    if (nodes, dimensions) == (3, 2):  # a centre and a hexagon are as exact as the 3 × 3 grid
+        angles = np.arange(6) * np.pi / 3
+        hexagon = np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]])
+        return hexagon, np.r_[np.log(1 / 2), [np.log(1 / 12) + 2] * 6]
+    if nodes <= MOST_HERMITE:
+        points, weights = hermite_e.hermegauss(nodes)
+        weights = weights * np.exp(points**2 / 2)
+    else:  # this reaches far, for the small second mode that a square can give
+        points, weights = _sinh_trapezoid(nodes, reach=nodes**0.6, stretch=1.5)
+    places = np.array(list(product(range(nodes), repeat=dimensions)))
+    places = places[np.argsort((points[places] ** 2).sum(axis=1), kind="stable")]
+    return points[places], np.log(weights[places]).sum(axis=1)
+
+
+def grid_rule(nodes: int) -> tuple[Floats, Floats]:
+    """For a Stan program: the nodes that all rows share, and their spacing, in SDs of the factor.
+
+    A finer grid also reaches further, so that comparing two tests the range as well.
+    """
+    return _sinh_trapezoid(nodes, reach=2.0 + 0.85 * np.log(nodes), stretch=3.0)
+
+
+def _sinh_trapezoid(nodes: int, reach: float, stretch: float) -> tuple[Floats, Floats]:
+    """The trapezoid rule on a scale whose spacing has grown by √2 at `stretch` from the centre."""
+    end = stretch * np.arcsinh(reach / stretch)
+    even, step = np.linspace(-end, end, nodes, retstep=True)
+    return stretch * np.sinh(even / stretch), step * np.cosh(even / stretch)

@@ -5,7 +5,7 @@ from model_text import model_text
 
 import semstan
 from semstan.numerics.likelihood import log_likelihood
-from semstan.numerics.maximum import fill_hidden
+from semstan.numerics.total import fill_hidden
 
 SPLIT = "level: 1\ny ~ x + z\nlevel: 2\ny ~ x"
 

@@ -8,9 +8,9 @@ from model_kinds import KINDS, example, levels
 from scipy import stats
 
 from semstan.errors import SemstanError
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import log_likelihood, pointwise
-from semstan.numerics.maximum import fill_hidden
+from semstan.numerics.total import fill_hidden
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -7,7 +7,7 @@ from incomplete_categories import KINDS, by_enumeration, model_of
 
 from semstan.data.completions import categorical_columns
 from semstan.ir.table import Node
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.likelihood import log_likelihood, pointwise
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from made_up_fits import made_up, noise
 
-from semstan.numerics.maximum import fill_hidden
+from semstan.numerics.total import fill_hidden
 
 DATA = noise("x y y1 y2 y3").assign(x=lambda f: f.x - f.x.mean(), w=lambda f: f.c / 4)
 

@@ -12,7 +12,7 @@ import semstan
 from semstan.data.rows import rows_by_group
 from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import pointwise
 from semstan.planning.choice import plans_by_unit
 

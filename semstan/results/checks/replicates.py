@@ -10,8 +10,8 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
-from semstan.numerics.covariate_model import draw_covariates
-from semstan.numerics.generate import generate
+from semstan.numerics.covariates import draw_covariates
+from semstan.numerics.equations import generate
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import PriorSampler, draw_count, generator, require_rows, thinned, with_prior_draws
 from semstan.results.checks.new_rows import with_categories

@@ -12,7 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import Spec
-from semstan.numerics.covariate_model import covariate_model
+from semstan.numerics.covariates import covariate_model
 
 NUMBERS_AT_ONCE = 2**21
 

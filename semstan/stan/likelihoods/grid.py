@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
-from semstan.numerics.program_nodes import grid
+from semstan.numerics.rules import grid_rule
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.expressions import Expression, Name, joined
@@ -58,7 +58,7 @@ class GridLikelihood(Likelihood):
         self.common = ["Q", "node", "spacing", *(name for table in self.tables for name in table.common)]
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
-        node, spacing = grid(nodes)
+        node, spacing = grid_rule(nodes)
         values: dict[Any, Any] = {"Q": nodes, "node": node, "spacing": spacing}
         if self.whitening:
             values |= self.whitening.unit_data(rows)[0]

@@ -12,7 +12,8 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
-from semstan.numerics.program_nodes import cluster_adaptation, row_adaptation, unit_rule
+from semstan.numerics.adaptation import cluster_adaptation, row_adaptation
+from semstan.numerics.rules import unit_rule
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
 from semstan.stan.categories.marginal import CategorySums

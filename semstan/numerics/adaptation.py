@@ -1,4 +1,4 @@
-"""The quadrature nodes that a Stan program gets as data: rules on a standardized scale, and each unit's adaptation.
+"""The centre and scale of adaptive quadrature for each unit, which a Stan program gets as data.
 
 The program computes part of a unit's centre and scale anew at each draw. The adaptation corrects that part, on average
 over some draws. It affects the number of nodes that is needed, and not the posterior.
@@ -6,7 +6,6 @@ over some draws. It affects the number of nodes that is needed, and not the post
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -14,40 +13,9 @@ from semstan.arrays import Floats
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.numerics.batches import diagonal
 
-MOST_HERMITE = 11  # nodes; a unit that needs more is far from normal, and is better served by an even spacing
 TOLERANCE = 1e-3  # of the integrals behind an adaptation, which need only be rough
-
-
-def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
-    """Nodes (node × dimension) for a density of mean 0 and variance 1, the central one first, and their log weights."""
-    if (nodes, dimensions) == (3, 2):  # a centre and a hexagon are as exact as the 3 × 3 grid
-        angles = np.arange(6) * np.pi / 3
-        hexagon = np.vstack([[0, 0], 2 * np.c_[np.cos(angles), np.sin(angles)]])
-        return hexagon, np.r_[np.log(1 / 2), [np.log(1 / 12) + 2] * 6]
-    if nodes <= MOST_HERMITE:
-        points, weights = np.polynomial.hermite_e.hermegauss(nodes)
-        weights = weights * np.exp(points**2 / 2)
-    else:  # this reaches far, for the small second mode that a square can give
-        points, weights = _trapezoid(nodes, reach=nodes**0.6, stretch=1.5)
-    places = np.array(list(product(range(nodes), repeat=dimensions)))
-    places = places[np.argsort((points[places] ** 2).sum(axis=1), kind="stable")]
-    return points[places], np.log(weights[places]).sum(axis=1)
-
-
-def grid(nodes: int) -> tuple[Floats, Floats]:
-    """Nodes and their spacing for all persons alike, in SDs of the factor.
-
-    A finer grid also reaches further, so that comparing two tests the range as well.
-    """
-    return _trapezoid(nodes, reach=2.0 + 0.85 * np.log(nodes), stretch=3.0)
-
-
-def _trapezoid(nodes: int, reach: float, stretch: float) -> tuple[Floats, Floats]:
-    """The trapezoid rule on a scale whose spacing has grown by √2 at `stretch` from the centre."""
-    end = stretch * np.arcsinh(reach / stretch)
-    even, step = np.linspace(-end, end, nodes, retstep=True)
-    return stretch * np.sinh(even / stretch), step * np.cosh(even / stretch)
 
 
 def row_adaptation(
@@ -71,7 +39,7 @@ def row_adaptation(
     )
     inflated = values * [inflation.get(row.outcome, 1) if row.is_variance else 1 for row in spec.rows]
     centre, linear_cov = _moments(replace(spec, rows=linear), inflated, filled(spec, dataset), latents)
-    sd = np.sqrt(_variances(linear_cov))
+    sd = np.sqrt(diagonal(linear_cov))
     offset = (mean - centre) / sd
     apart = offset - offset.mean(axis=0)
     over_draws = cov / (sd[..., None] * sd[..., None, :]) + apart[..., None] * apart[..., None, :]
@@ -84,8 +52,8 @@ def cluster_adaptation(spec: Spec, values: Floats, dataset: Dataset, latents: Se
     of_rows = np.isin(dataset.names, spec.level(ROW_LEVEL).outcomes)
     without_rows = replace(dataset, values=np.where(of_rows, np.nan, dataset.values))
     (mean, cov), (prior_mean, prior_cov) = (_moments(spec, values, own, latents) for own in (dataset, without_rows))
-    prior = 1 / _variances(prior_cov)
-    precision = np.maximum(1 / _variances(cov), prior)
+    prior = 1 / diagonal(prior_cov)
+    precision = np.maximum(1 / diagonal(cov), prior)
     return (precision - prior).mean(axis=0), (precision * mean - prior * prior_mean).mean(axis=0)
 
 
@@ -96,7 +64,3 @@ def _moments(spec: Spec, values: Floats, dataset: Dataset, latents: Sequence[Nod
     found = latent_posterior(spec, np.atleast_2d(values), dataset, latents, tolerance=TOLERANCE)[latents[0].level]
     assert found.cov is not None
     return found.mean, found.cov
-
-
-def _variances(cov: Floats) -> Floats:
-    return np.diagonal(cov, axis1=-2, axis2=-1)
