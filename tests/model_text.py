@@ -3,8 +3,7 @@
 from math import inf
 
 from semstan.ir.table import Row, Spec
-from semstan.ir.text import formula_text, inequality_text, parameter_name, quoted, right_side
-from semstan.language.spelling import string_text
+from semstan.ir.text import formula_text, inequality_text, parameter_name, quoted, right_side, string_text
 
 
 def model_text(spec: Spec) -> str:

@@ -6,8 +6,8 @@ from functools import partial
 
 from semstan.analysis.identification.diagnosis import is_identified
 from semstan.errors import SemstanError, abridged
-from semstan.ir.equations import reachable
 from semstan.ir.facts import DataFacts
+from semstan.ir.grouping import reachable
 from semstan.ir.table import Node, Row, Spec
 from semstan.language.build import build_spec, parameter_table, read_variables
 from semstan.language.defaults import could_be_complete, filled

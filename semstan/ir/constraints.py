@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from semstan.ir.expressions import Call, Expression, names
+from semstan.ir.formulas import CONSTANT, as_linear, unknowns
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Constraint:
     constant: float
     weights: tuple[tuple[int, float], ...]
     formula: Expression | None = None
+
+    @classmethod
+    def of(cls, parameter: int, formula: Expression) -> "Constraint":
+        if (form := as_linear(formula)) is None:
+            return cls(parameter, 0.0, (), formula)
+        return cls(parameter, form.get(CONSTANT, 0.0), tuple(sorted((key, form[key]) for key in unknowns(form))))
 
     @property
     def expression(self) -> Expression:

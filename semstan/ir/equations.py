@@ -4,10 +4,10 @@ Every modelled variable is `intercept + sum of terms + residual`, the residuals 
 an outcome with a family that sum, less the residual, is its linear predictor.
 """
 
-from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from semstan.ir.grouping import connected, reachable
 from semstan.ir.table import Node, Spec
 
 
@@ -95,16 +95,6 @@ def ancestors(system: Equations, node: Node) -> set[Node]:
     return reachable([node], lambda current: system[current].parents if current in system else ())
 
 
-def reachable[T](starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> set[T]:
-    """The members of a directed graph that a path of one step or more leads to."""
-    found, waiting = set[T](), list(starts)
-    while waiting:
-        new = set(successors(waiting.pop())) - found
-        found |= new
-        waiting.extend(new)
-    return found
-
-
 def causal_order(system: Equations) -> list[tuple[Node, ...]]:
     """The variables with causes first, and outer levels before inner ones; a feedback loop is one entry."""
     above = {node: ancestors(system, node) | {node} for node in system}
@@ -115,16 +105,3 @@ def causal_order(system: Equations) -> list[tuple[Node, ...]]:
 def residual_blocks(system: Equations) -> list[tuple[Node, ...]]:
     """The sets of variables whose residuals are linked by covariances; a variable with none is a set of one."""
     return connected(system, ((node, other) for node in system for other in system[node].covariances))
-
-
-def connected[T](members: Collection[T], links: Iterable[tuple[T, T]]) -> list[tuple[T, ...]]:
-    """The connected components of a graph, in the order of its members."""
-    component = {member: {member} for member in members}
-    for one, other in links:
-        if component[one] is not component[other]:
-            merged = component[one] | component[other]
-            component.update(dict.fromkeys(merged, merged))
-    found: dict[int, list[T]] = {}
-    for member in members:
-        found.setdefault(id(component[member]), []).append(member)
-    return list(map(tuple, found.values()))

@@ -1,8 +1,9 @@
 """Arithmetic on labelled parameters, as in `indirect := a*b`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,23 +23,20 @@ class Call:
 type Expression = float | str | Call
 
 
-def _special(name: str) -> Callable[[Any], Any]:
-    def function(x: Any) -> Any:
-        import scipy.special  # slow to import, and few models ask for it
+def special() -> ModuleType:
+    import scipy.special  # slow to import, and printing Stan code has no use for it
 
-        return getattr(scipy.special, name)(x)
-
-    return function
+    return scipy.special
 
 
 # Of one argument, under R's names.
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")},
     "atanh": np.arctanh,
-    "plogis": _special("expit"),
-    "qlogis": _special("logit"),
-    "pnorm": _special("ndtr"),
-    "qnorm": _special("ndtri"),
+    "plogis": lambda x: special().expit(x),
+    "qlogis": lambda x: special().logit(x),
+    "pnorm": lambda x: special().ndtr(x),
+    "qnorm": lambda x: special().ndtri(x),
 }
 # Of any number of arguments.
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -74,8 +72,15 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
         return reduce(OPERATORS[expression.function], arguments)
 
 
+def walk(expression: Expression) -> Iterator[Expression]:
+    """An expression and all its parts, each call before its arguments."""
+    waiting = [expression]
+    while waiting:
+        yield (part := waiting.pop())
+        if isinstance(part, Call):
+            waiting += reversed(part.arguments)
+
+
 def names(expression: Expression) -> list[str]:
     """The names that an expression needs values for, each once."""
-    if isinstance(expression, Call):
-        return list(dict.fromkeys(name for argument in expression.arguments for name in names(argument)))
-    return [expression] if isinstance(expression, str) else []
+    return list(dict.fromkeys(part for part in walk(expression) if isinstance(part, str)))

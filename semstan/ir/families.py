@@ -6,18 +6,12 @@ To add a family, list a subclass of `Family` in `FAMILIES`, and write its `templ
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-
-
-def _special() -> ModuleType:
-    import scipy.special  # slow to import, and printing Stan code has no use for it
-
-    return scipy.special
+from semstan.ir.expressions import special
 
 
 @dataclass(frozen=True)
@@ -122,7 +116,7 @@ class Probit(Ordinal):
     normal_residual = latent_response = True
 
     def log_cdf(self, z: Floats) -> Floats:
-        return _special().log_ndtr(z)
+        return special().log_ndtr(z)
 
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.standard_normal(shape)
@@ -135,7 +129,7 @@ class Logit(Ordinal):
     name = "logit"
 
     def log_cdf(self, z: Floats) -> Floats:
-        return _special().log_expit(z)
+        return special().log_expit(z)
 
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.logistic(size=shape)
@@ -172,7 +166,7 @@ class Poisson(Count):
     name = "poisson"
 
     def log_density(self, y: Floats, response: Response) -> Floats:
-        return y * response.predictor - np.exp(response.predictor) - _special().gammaln(y + 1)
+        return y * response.predictor - np.exp(response.predictor) - special().gammaln(y + 1)
 
     def rate(self, rng: np.random.Generator, response: Response) -> Floats:
         return np.exp(response.predictor)
@@ -190,7 +184,7 @@ class NegativeBinomial(Count):
     extra_prior = ("inv_gamma", (0.4, 0.3))
 
     def log_density(self, y: Floats, response: Response) -> Floats:
-        shape, gammaln = response.extra, _special().gammaln
+        shape, gammaln = response.extra, special().gammaln
         odds = response.predictor - np.log(shape)
         return gammaln(y + shape) - gammaln(shape) - gammaln(y + 1) + y * odds - (y + shape) * np.logaddexp(0, odds)
 
@@ -209,7 +203,7 @@ class StudentT(Family):
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         df, z = response.extra, (y - response.predictor) / response.scale
-        constant = -_special().betaln(df / 2, 0.5) - np.log(np.sqrt(df) * response.scale)
+        constant = -special().betaln(df / 2, 0.5) - np.log(np.sqrt(df) * response.scale)
         return constant - (df + 1) / 2 * np.log1p(z**2 / df)
 
     def draw(self, rng: np.random.Generator, response: Response) -> Floats:
@@ -223,6 +217,7 @@ NORMAL = Normal()
 FAMILIES: dict[str, Family] = {f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT())}
 EXTRAS = tuple(dict.fromkeys(family.extra for family in FAMILIES.values() if family.extra))
 LINKS = tuple(name for name, family in FAMILIES.items() if family.ordinal)
+LATENT_LINK = next(name for name in LINKS if FAMILIES[name].latent_response)  # the one that messages suggest
 
 
 def predicting_values(categories: tuple[str | float, ...]) -> Floats:

@@ -5,7 +5,9 @@ from functools import reduce
 from math import inf, isfinite, prod
 from operator import xor
 
-from semstan.ir.expressions import Call, Expression, evaluate
+import numpy as np
+
+from semstan.ir.expressions import Call, Expression, evaluate, names, walk
 
 MOST_TERMS, DEEPEST = 2_000, 60
 
@@ -15,6 +17,7 @@ DOMAINS = dict.fromkeys(("sqrt", "log", "log2", "log10"), (0.0, inf)) | {
     "qlogis": (0.0, 1.0),
     "qnorm": (0.0, 1.0),
 }
+_NEUTRAL = {"+": 0, "-": 0, "*": 1, "/": 1, "^": 1}  # the right operand that changes nothing
 CONSTANT = -1
 
 # Weights by row or by parameter, with the constant under its own key. Nothing has a weight of zero.
@@ -25,10 +28,10 @@ def call(function: str, *arguments: Expression) -> Call:
     return Call(function, arguments)
 
 
-def substituted(formula: Expression, meaning: Callable[[str], Expression]) -> Expression:
+def substituted(formula: Expression, meaning: Mapping[str, Expression]) -> Expression:
     if isinstance(formula, Call):
         return Call(formula.function, tuple(substituted(argument, meaning) for argument in formula.arguments))
-    return meaning(formula) if isinstance(formula, str) else formula
+    return meaning[formula] if isinstance(formula, str) else formula
 
 
 def combined(terms: Iterable[tuple[float, Linear]]) -> Linear:
@@ -97,11 +100,11 @@ def simplified(formula: Expression) -> Expression:
     if (function == "*" and 0 in arguments) or (function == "/" and first == 0 and 0 not in rest):
         return 0.0
     if function in ("+", "*"):
-        return _joined(function, [argument for argument in arguments if argument != (function == "*")])
+        return _joined(function, [argument for argument in arguments if argument != _NEUTRAL[function]])
     if function == "-" and first == 0 and len(rest) == 1:
         return call("-", *rest)
     if function in ("-", "/", "^") and rest:
-        return _joined(function, [first, *(argument for argument in rest if argument != (function != "-"))])
+        return _joined(function, [first, *(argument for argument in rest if argument != _NEUTRAL[function])])
     return call(function, *arguments)
 
 
@@ -118,13 +121,29 @@ def is_small(formula: Expression) -> bool:
 
 def domain(formula: Expression) -> Iterator[Expression]:
     """What must be positive for a formula to have a value."""
-    if not isinstance(formula, Call):
-        return
-    first, last = formula.arguments[0], formula.arguments[-1]
-    fractional = formula.function == "^" and not (isinstance(last, float) and last.is_integer())
-    yield from between(first, *((0.0, inf) if fractional else DOMAINS.get(formula.function, (-inf, inf))))
-    for argument in formula.arguments:
-        yield from domain(argument)
+    for part in walk(formula):
+        if isinstance(part, Call):
+            first, last = part.arguments[0], part.arguments[-1]
+            fractional = part.function == "^" and not (isinstance(last, float) and last.is_integer())
+            yield from between(first, *((0.0, inf) if fractional else DOMAINS.get(part.function, (-inf, inf))))
+
+
+def divisors(formula: Expression) -> list[Expression]:
+    quotients = (part for part in walk(formula) if isinstance(part, Call) and part.function == "/")
+    return [divisor for quotient in quotients for divisor in quotient.arguments[1:]]
+
+
+def is_finite(formula: Expression) -> bool:
+    """Whether its numbers are finite, and it does not divide by the number 0."""
+    return 0 not in divisors(formula) and all(isfinite(part) for part in walk(formula) if isinstance(part, float))
+
+
+def is_identity(formula: Expression) -> bool:
+    """Whether it is 0 everywhere, as an equality is that follows from the ones before it."""
+    points = np.random.default_rng(0).uniform(-1, 1, (len(names(formula)), 64)) * np.geomspace(1e-3, 10, 64)
+    positive = np.arange(64) % 2 == 0  # half of them, so that roots and logs have values
+    values = evaluate(formula, dict(zip(names(formula), np.where(positive, np.abs(points), points), strict=True)))
+    return bool(np.isfinite(values).any() and (np.abs(values[np.isfinite(values)]) < 1e-9).all())
 
 
 def between(formula: Expression, low: float, high: float) -> Iterator[Expression]:

@@ -39,7 +39,7 @@ def sampled_range(spec: Spec, row: Row, as_covariance: bool = False) -> tuple[fl
     return max(low, row.lower, natural_floor(spec, row)), min(high, row.upper)
 
 
-def prior_support(row: Row) -> tuple[float, float]:
+def _prior_support(row: Row) -> tuple[float, float]:
     """The same as `prior_range`, on the table's scale. For a covariance only the sign can be told."""
     if row.prior is None:
         return -inf, inf
@@ -54,6 +54,12 @@ def prior_support(row: Row) -> tuple[float, float]:
     if row.prior.scale == "prec":
         return 1 / high if high else inf, 1 / low if low else inf
     return (low * low, high * high) if row.prior.scale == "sd" else (low, high)
+
+
+def allowed_range(spec: Spec, row: Row) -> tuple[float, float]:
+    """What a row's bounds and its prior's support leave, on the table's scale."""
+    low, high = _prior_support(row)
+    return max(row.lower, natural_floor(spec, row), low), min(row.upper, high)
 
 
 def natural_floor(spec: Spec, row: Row) -> float:

@@ -1,12 +1,13 @@
 """Covariance matrices that are singular at all parameter values, as for identical twins' genetic factors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.equations import Equations, equations, residual_blocks
+from semstan.ir.equations import equations, residual_blocks
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Node, Spec
 from semstan.ir.values import complete
 
@@ -20,11 +21,6 @@ def generic_values(spec: Spec) -> Floats:
     return complete(spec, dict(zip(spec.holders, np.where(small, 0.02, 1.0) * numbers, strict=True)))
 
 
-def residual_covariance(system: Equations, nodes: Sequence[Node], values: Floats) -> Floats:
-    rows = [[system[a].residual_row(b) for b in nodes] for a in nodes]
-    return np.array([[0.0 if index is None else values[index] for index in row] for row in rows])
-
-
 def redundant_residuals(spec: Spec) -> frozenset[tuple[int, Node]]:
     """The residuals, with their groups, that are exact linear functions of earlier ones in their block."""
     return frozenset((group, nodes[at]) for group, nodes, cov in restricted_blocks(spec) for at in zero_pivots(cov))
@@ -33,18 +29,23 @@ def redundant_residuals(spec: Spec) -> frozenset[tuple[int, Node]]:
 def restricted_blocks(spec: Spec) -> Iterator[tuple[int, tuple[Node, ...], Floats]]:
     """The group, variables and generic covariance matrix of each block with a fixed, tied or constrained covariance."""
     constrained = {number for one in spec.constraints for number in (one.parameter, *one.inputs)}
-    restricted: dict[int, set[Node]] = {}
-    for row in spec.rows:
-        if not row.is_covariance or row.is_zero:
-            continue
-        if row.parameter is None or row.parameter in constrained or len(spec.holders[row.parameter]) > 1:
-            restricted.setdefault(row.group, set()).add(row.outcome)
+    restricted = grouped(
+        (row.group, row.outcome)
+        for row in spec.rows
+        if row.is_covariance and not row.is_zero
+        if row.parameter in constrained or len(spec.rows_of(row.parameter)) != 1
+    )
     values = generic_values(spec) if restricted else np.empty(0)
     for group, members in restricted.items():
         system = equations(spec, group)
         for nodes in residual_blocks(system):
-            if members.intersection(nodes):
-                yield group, nodes, residual_covariance(system, nodes, values)
+            if set(members).intersection(nodes):
+                rows = [[system[a].residual_row(b) for b in nodes] for a in nodes]
+                yield (
+                    group,
+                    nodes,
+                    np.array([[0.0 if index is None else values[index] for index in row] for row in rows]),
+                )
 
 
 def zero_pivots(cov: Floats) -> list[int]:

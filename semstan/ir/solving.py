@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from semstan.ir.expressions import Call, Expression, names
-from semstan.ir.formulas import DOMAINS, between, call, simplified
+from semstan.ir.formulas import DOMAINS, between, call, divisors, domain, simplified
 from semstan.ir.intervals import ANYTHING, Interval, Ranges, interval, sign
 
 _PAIRS = {"exp": "log", "tanh": "atanh", "plogis": "qlogis", "pnorm": "qnorm"}
@@ -47,6 +47,13 @@ def solve_equality(formula: Expression, name: str, ranges: Ranges) -> Solution |
         conditions += between(value, *step.image)
         formula, value = step.inner, simplified(step.value)
     return Solution(value, conditions=conditions)
+
+
+def singularities(solution: Solution, ranges: Ranges) -> int:
+    """At how many points an equality's solution may be undefined or infinite: of `a*b == c`, only `c` has none."""
+    assert solution.value is not None
+    outside = sum(interval(formula, ranges)[0] < 0 for formula in (*solution.conditions, *domain(solution.value)))
+    return outside + sum(not sign(divisor, ranges) for divisor in divisors(solution.value))
 
 
 def solve_inequality(formula: Expression, name: str, ranges: Ranges) -> Solution | None:
@@ -119,9 +126,8 @@ def _inverse(formula: Expression, value: Expression, name: str, ranges: Ranges) 
         case "/":
             side = sign(formula, ranges)
             slope = call("-", call("/", *others, 1.0)) if side else None
-            return _Inverse(
-                inner, call("/", *others, value), slope, {1: (0.0, inf), -1: (-inf, 0.0), 0: ANYTHING}[side]
-            )
+            image = {1: (0.0, inf), -1: (-inf, 0.0), 0: ANYTHING}[side]
+            return _Inverse(inner, call("/", *others, value), slope, image)
         case "^" if at == 1 and len(others) == 1 and isinstance(base := others[0], float) and 0 < base != 1:
             return _Inverse(inner, call("/", call("log", value), call("log", base)), base - 1, (0.0, inf))
         case "^" if at == 0 and len(others) == 1 and isinstance(power := others[0], float) and power:

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.families import FAMILIES, NORMAL, Family
+from semstan.ir.grouping import grouped
 from semstan.ir.prior import Basis, Prior
 
 ROW_LEVEL = 1  # levels of clusters follow: outwards if nested, in the user's order if crossed
+LEVEL_NAMES = "within", "between"  # of the rows, and of a level of clusters that has no name of its own
 WITHIN, BETWEEN = ROW_LEVEL, 2  # only for methods that are inherently of two levels
 
 # Distributional parameters, beside a family's `extra`. A logit is of one category against the reference.
@@ -60,6 +62,9 @@ class Row:
     prior: Prior | None = None
     hidden: bool = False
     span: Span | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.lhs} {self.op} {self.rhs}".rstrip()
 
     @property
     def free(self) -> bool:
@@ -216,7 +221,7 @@ class Spec:
         return self.levels[level - 1]
 
     def level_name(self, level: int) -> str:
-        return self.level(level).name or ("within" if level == ROW_LEVEL else "between")
+        return self.level(level).name or LEVEL_NAMES[0 if level == ROW_LEVEL else 1]
 
     def with_level(self, level: int, **changes: Any) -> "Spec":
         levels = (*self.levels[: level - 1], replace(self.level(level), **changes), *self.levels[level:])
@@ -236,9 +241,8 @@ class Spec:
         """
         if name in self.level(level):
             return Node(name, level)
-        return Node(
-            name, next((above for above in self.levels_above(level) if name in self.level(above)), self.top_level)
-        )
+        having = (above for above in self.levels_above(level) if name in self.level(above))
+        return Node(name, next(having, self.top_level))
 
     def random_node(self, row: Row) -> Node:
         """The cluster-level latent variable that is a random coefficient."""
@@ -251,10 +255,8 @@ class Spec:
 
     @cached_property
     def _parts(self) -> dict[str, tuple[Node, ...]]:
-        parts: dict[str, tuple[Node, ...]] = {}
-        for number in self.level_numbers:
-            parts |= {name: (*parts.get(name, ()), Node(name, number)) for name in self.level(number).outcomes}
-        return parts
+        parts = ((name, Node(name, number)) for number in self.level_numbers for name in self.level(number).outcomes)
+        return {name: tuple(nodes) for name, nodes in grouped(parts).items()}
 
     def parts_above(self, node: Node) -> tuple[Node, ...]:
         """The higher-level parts of the outcome of which `node` is a part; none for any other variable."""
@@ -314,11 +316,7 @@ class Spec:
     @cached_property
     def holders(self) -> dict[int, list[int]]:
         """The rows of each free parameter."""
-        holders: dict[int, list[int]] = {}
-        for index, row in enumerate(self.rows):
-            if row.parameter is not None:
-                holders.setdefault(row.parameter, []).append(index)
-        return holders
+        return grouped((row.parameter, index) for index, row in enumerate(self.rows) if row.parameter is not None)
 
     def rows_of(self, parameter: int | None) -> list[Row]:
         """The rows that hold a parameter; none for a fixed row's None."""
@@ -379,4 +377,4 @@ class Spec:
     def row_name(self, row: Row) -> str:
         """A row as messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~~ y [between]`."""
         places = self.place_names(row)
-        return f"{row.lhs} {row.op} {row.rhs}".rstrip() + (f" [{', '.join(places)}]" if places else "")
+        return f"{row} [{', '.join(places)}]" if places else str(row)

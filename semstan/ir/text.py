@@ -18,12 +18,20 @@ def quoted(name: str) -> str:
     return name if PLAIN_NAME.fullmatch(name) else "`" + name.replace("`", "``") + "`"
 
 
+def number_text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def string_text(text: str) -> str:
+    return quoted(text) if '"' in text else f'"{text}"'
+
+
 def right_side(row: Row) -> str:
     return "1" if row.op == "~1" else ":".join(row.factor_texts(quoted))
 
 
 def parameter_name(spec: Spec, parameter: int) -> str:
-    rows = [spec.rows[index] for index in spec.holders[parameter]]
+    rows = spec.rows_of(parameter)
     return next((row.label for row in rows if row.label), spec.row_name(rows[0]))
 
 
@@ -38,16 +46,16 @@ def formula_text(spec: Spec, formula: Expression, quote: Callable[[str], str] = 
 
 def written(expression: Expression, name: Callable[[str], str]) -> str:
     """The text, with no more brackets than its structure needs."""
-    return _bound(expression, name)[0]
+    return _text_and_binding(expression, name)[0]
 
 
-def _bound(expression: Expression, name: Callable[[str], str]) -> tuple[str, int]:
+def _text_and_binding(expression: Expression, name: Callable[[str], str]) -> tuple[str, int]:
     """The text, and how tightly it binds."""
     if isinstance(expression, str):
         return name(expression), _ATOM
     if not isinstance(expression, Call):
-        return repr(float(expression)).removesuffix(".0"), _NEGATION if expression < 0 else _ATOM
-    function, parts = expression.function, [_bound(argument, name) for argument in expression.arguments]
+        return number_text(expression), _NEGATION if expression < 0 else _ATOM
+    function, parts = expression.function, [_text_and_binding(argument, name) for argument in expression.arguments]
     if function not in _BINDING:
         return f"{function}({', '.join(text for text, _ in parts)})", _ATOM
     binding = _BINDING[function] if len(parts) > 1 else _NEGATION

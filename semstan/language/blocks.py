@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import BETWEEN, WITHIN
+from semstan.ir.table import LEVEL_NAMES, ROW_LEVEL
 from semstan.language.statements import Term
 from semstan.language.syntax import Header, within_limit
 from semstan.options import Options
 
-_LEVELS = {"1": WITHIN, "within": WITHIN, "2": BETWEEN, "between": BETWEEN}
+_LEVELS = {key: number for number, name in enumerate(LEVEL_NAMES, ROW_LEVEL) for key in (name, str(number))}
 
 
 class Layout(NamedTuple):
@@ -34,14 +34,14 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
     if blocks:
         kinds = {block[-1].kind for block in blocks}
         terms = [_placed(term, places, kinds) for term in terms]
-    within = {term.group for term in terms if term.level == WITHIN}
+    within = {term.group for term in terms if term.level == ROW_LEVEL}
     for index, name in enumerate(groups or ("",)):
         if not within & {None, index}:
             what = f"the group {name}" if group_headers else "the model"
             span = (group_headers or level_headers)[0].span
             where = f"the within level of {what}" if level_headers else what
             raise SemstanError(f"There is no formula for {where}.", span)
-    return Layout(terms, groups, 2 if level_headers else 1)
+    return Layout(terms, groups, len(LEVEL_NAMES) if level_headers else 1)
 
 
 def _check_design(levels: list[Header], options: Options, facts: DataFacts | None) -> None:
@@ -59,7 +59,7 @@ def _check_design(levels: list[Header], options: Options, facts: DataFacts | Non
 
 def _level(header: Header) -> int:
     if header.name.casefold() not in _LEVELS:
-        hint = did_you_mean(header.name, ("within", "between"))
+        hint = did_you_mean(header.name, LEVEL_NAMES)
         raise SemstanError(
             f"There is no level {header.name}: a model has two, level: within (or 1) and level: between (or 2).{hint}",
             header.span,
@@ -102,9 +102,8 @@ def _group_places(headers: list[Header], groups: tuple[str, ...]) -> dict[Header
             places[header] = groups.index(header.name)
         else:
             known = f"The {len(groups)} groups are {', '.join(groups[:10])}{', ...' if len(groups) > 10 else ''}."
-            raise SemstanError(
-                f"There is no group {header.name}. {known}{did_you_mean(header.name, groups)}", header.span
-            )
+            hint = did_you_mean(header.name, groups)
+            raise SemstanError(f"There is no group {header.name}. {known}{hint}", header.span)
     return places
 
 
@@ -112,4 +111,4 @@ def _placed(term: Term, places: dict[Header, int], kinds: set[str]) -> Term:
     place = {header.kind: places[header] for header in term.headers}
     for kind in sorted(kinds - set(place)):
         raise SemstanError(f"The model has {kind}: blocks, and this formula is in none of them.", term.lhs.span)
-    return term._replace(group=place.get("group"), level=place.get("level", WITHIN))
+    return term._replace(group=place.get("group"), level=place.get("level", ROW_LEVEL))

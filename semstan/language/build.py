@@ -16,13 +16,12 @@ from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
 from semstan.language.invariance import Invariance, add_effects_coding
 from semstan.language.names import Names, Ties, ordered_definitions
-from semstan.language.nonlinear import Solved
 from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import require_same_categories, with_families
 from semstan.language.parser import parse
-from semstan.language.products import label_test, resolve_stars
+from semstan.language.products import StarReader, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
-from semstan.language.statements import Script, read
+from semstan.language.statements import Script, read, variable_names
 from semstan.language.variables import cluster_columns, with_single_main_effects
 from semstan.options import Options
 
@@ -35,8 +34,8 @@ def named_columns(text: str) -> tuple[set[str], set[str]]:
     """The columns that a text needs, and the names before a `*`, which are columns or else labels."""
     terms = read(parse(text)).terms
     latents = variables.all_latents(terms)
-    named = {piece.text for term in terms for piece in term.variables}
-    return named - latents, {piece.text for term in terms for product in term.starred for piece in product} - latents
+    starred = {piece.text for term in terms for product in term.starred for piece in product}
+    return variable_names(terms).keys() - latents, starred - latents
 
 
 def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
@@ -48,7 +47,7 @@ def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFac
     unsolved = draft.copy()
     spec = _parameters(draft, script, options)
     check_table(spec)
-    is_label = label_test(script, None if facts is None else facts.columns, options.priors)
+    is_label = StarReader(script, None if facts is None else facts.columns, options.priors).is_sure_label
     return replace(spec, equations=Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None))
 
 
@@ -61,7 +60,7 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     dummies = named_dummies(terms, facts)
     variables.check_names(terms, n_levels, options, facts, dummies)
     upper = cluster_columns(terms, options, facts, dummies)
-    if n_levels == 2:
+    if n_levels > 1:
         terms = with_single_main_effects(variables.with_random_intercepts(terms), upper)
     if facts is not None:
         terms = with_dummies(terms, facts)
@@ -90,26 +89,21 @@ def _parameters(draft: Draft, script: Script, options: Options) -> Spec:
     residual_variances = apply_scale_factors(draft, script, names, ties)
     ties.spread()
     with_prior = {index for one in assigned if one.rank != priors.CLASS for index in one.rows}
-    solved = Solver(draft, names, ties, with_prior).solve(script.constraints, residual_variances)
+    solver = Solver(draft, names, ties, with_prior)
+    solver.solve(script.constraints, residual_variances)
     settle_covariances(draft)
     ties.spread()
-
-    numbers: list[int | None] = [None] * len(draft.rows)
-    for number, indices in enumerate(rows for first, rows in ties.sets().items() if draft.rows[first].value is None):
-        for index in indices:
-            numbers[index] = number
-    return _numbered(draft, numbers, solved, priors.winning_priors(draft, assigned, numbers))
+    free = (rows for first, rows in ties.sets().items() if draft.rows[first].value is None)
+    numbers = {index: number for number, rows in enumerate(free) for index in rows}
+    return solver.added_to(_numbered(draft, numbers, priors.winning_priors(draft, assigned, numbers)))
 
 
-def _numbered(draft: Draft, numbers: list[int | None], solved: Solved, chosen: dict[int, Prior]) -> Spec:
-    number_of = {index: number for index, number in enumerate(numbers) if number is not None}
+def _numbered(draft: Draft, numbers: dict[int, int], chosen: dict[int, Prior]) -> Spec:
+    """`numbers` has the parameter of each free row, and `chosen` the priors of parameters."""
     for index, row in enumerate(draft.rows):
-        if index in number_of:
-            draft.change(index, parameter=number_of[index], prior=chosen.get(number_of[index]))
+        if index in numbers:
+            draft.change(index, parameter=numbers[index], prior=chosen.get(numbers[index]))
         elif row.prior or row.start is not None:
             draft.change(index, prior=None, start=None)
-    sets = (
-        (tuple(dict.fromkeys(number_of[i] for i in indices if i in number_of)), sd) for indices, sd in draft.similar
-    )
-    similar = tuple(Similar(parameters, sd) for parameters, sd in sets if len(parameters) > 1)
-    return solved.numbered(replace(draft.frozen(), similar=similar))
+    sets = ((tuple(dict.fromkeys(numbers[i] for i in indices if i in numbers)), sd) for indices, sd in draft.similar)
+    return replace(draft.frozen(), similar=tuple(Similar(own, sd) for own, sd in sets if len(own) > 1))

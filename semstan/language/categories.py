@@ -11,8 +11,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from semstan.errors import SemstanError
-from semstan.ir.equations import connected
 from semstan.ir.facts import DataFacts
+from semstan.ir.grouping import connected, grouped
 from semstan.language.statements import Term
 from semstan.language.syntax import Statement, within_limit
 
@@ -40,24 +40,20 @@ def item_categories(
 
 
 def _cut(term: Term) -> tuple[str, int]:
-    return term.lhs.text, int(term.factors[0].text[1:])
+    return term.lhs.text, int(term.names[0][1:])
 
 
 def _ties(thresholds: list[Term], constraints: Sequence[Statement]) -> Iterator[list[tuple[str, int]]]:
     """Sets of thresholds, as item and number, that share a label or that `equal()` or a constraint relates."""
-    holders: dict[str, list[tuple[str, int]]] = {}
+    holders = grouped((label, _cut(term)) for term in thresholds for label in term.settings("label"))
 
     def named(name: str) -> list[tuple[str, int]]:
         spelled = _THRESHOLD_NAME.fullmatch(name)
         return [(spelled[1], int(spelled[2]))] if spelled else holders.get(name, [])
 
-    for term in thresholds:
-        for label in term.settings("label"):
-            holders.setdefault(label, []).append(_cut(term))
     yield from holders.values()
     yield from ([_cut(term), *named(target)] for term in thresholds for target in term.settings("equal"))
-    for one in constraints:
-        yield [cut for side in (one.left, one.right) for piece in side.names() for cut in named(piece.text)]
+    yield from ([cut for piece in one.names() for cut in named(piece.text)] for one in constraints)
 
 
 def _tied_items(items: list[str], ties: list[list[tuple[str, int]]]) -> list[list[str]]:

@@ -6,7 +6,8 @@ from math import inf
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, equations
 from semstan.ir.families import FAMILIES, NORMAL
-from semstan.ir.ranges import natural_floor, prior_support
+from semstan.ir.grouping import grouped
+from semstan.ir.ranges import allowed_range, natural_floor
 from semstan.ir.singular import ROUNDING, restricted_blocks, singular_sets
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.text import quoted
@@ -76,8 +77,7 @@ def _range_problem(spec: Spec, row: Row) -> str | None:
     lower, upper = max(row.lower, natural_floor(spec, row)), row.upper
     if lower >= upper:
         return f"has no room: it must be above {lower:g} and below {upper:g}."
-    low, high = prior_support(row)
-    lower, upper = max(lower, low), min(upper, high)
+    lower, upper = allowed_range(spec, row)
     if lower >= upper:
         return f"has the prior {row.prior}, which allows none of the values that it can take."
     if row.start is not None and not lower < row.start < upper:
@@ -86,11 +86,7 @@ def _range_problem(spec: Spec, row: Row) -> str | None:
 
 
 def _check_thresholds(spec: Spec) -> None:
-    items: dict[tuple[str, int], list[Row]] = {}
-    for row in spec.rows:
-        if row.is_threshold:
-            items.setdefault((row.lhs, row.group), []).append(row)
-    for rows in items.values():
+    for rows in grouped(((row.lhs, row.group), row) for row in spec.rows if row.is_threshold).values():
         rows.sort(key=lambda row: int(row.rhs[1:]))
         fixed = [row for row in rows if not row.free]
         free = sorted((row for row in rows if row.free), key=lambda row: row.parameter or 0)
@@ -102,17 +98,13 @@ def _check_thresholds(spec: Spec) -> None:
 
 def _check_loops(spec: Spec) -> None:
     """Around a feedback loop everything must be linear and normal."""
-    shapes: dict[int, list[object]] = {}
-    for row in spec.rows:
-        if row.is_coefficient and not row.is_zero:
-            shapes.setdefault(row.group, []).append((row.slot, row.random))
-    for group in {tuple(shape): group for group, shape in shapes.items()}.values():
+    paths = grouped((row.group, row) for row in spec.rows if row.is_coefficient and not row.is_zero)
+    one_of_each_shape = {tuple((row.slot, row.random) for row in rows): group for group, rows in paths.items()}
+    for group in one_of_each_shape.values():
         system = equations(spec, group)
         causes = {parent for equation in system.values() for parent in equation.parents if parent in system}
         above = {node: ancestors(system, node) for node in causes}
-        for row in spec.rows:
-            if row.group != group or not row.is_coefficient or row.is_zero:
-                continue
+        for row in paths[group]:
             node = row.outcome
             if not any(node in above.get(spec.node(name, row.level), ()) for name in row.predictors):
                 continue

@@ -1,17 +1,21 @@
 """Equalities, solved for one parameter each, and inequalities, which are bounds where they have one parameter."""
 
 from collections.abc import Mapping, Set
+from dataclasses import replace
 from math import inf, isfinite
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
+from semstan.ir import formulas
+from semstan.ir.constraints import Constraint, Inequality
 from semstan.ir.expressions import Expression, names
-from semstan.ir.formulas import CONSTANT, Linear, as_linear, call, combined, from_linear, linear, substituted, unknowns
-from semstan.ir.ranges import natural_floor
+from semstan.ir.formulas import CONSTANT, Linear, as_linear, call, combined, from_linear, substituted, unknowns
+from semstan.ir.ranges import allowed_range, natural_floor
+from semstan.ir.solving import singularities, solve_equality
+from semstan.ir.table import Spec
 from semstan.language.draft import Draft
 from semstan.language.names import Names, Ties, unknown_label
-from semstan.language.nonlinear import Formulas, Solved, checked, is_identity, singularities, solutions
-from semstan.language.syntax import Statement
+from semstan.language.syntax import Piece, Statement
 
 
 class _Equality(NamedTuple):
@@ -24,8 +28,8 @@ class _Equality(NamedTuple):
 
 
 class Solver:
-    """Parameters are known by the first row that holds them. `solved` gives some of them as linear in the others, and
-    `nonlinear` some more as formulas.
+    """Parameters are known by the first row that holds them. `solved` gives some as weighted sums of the others, and
+    `nonlinear` some more as formulas. `defined` has each `:=` as a weighted sum, or None if it is not linear.
     """
 
     def __init__(self, draft: Draft, names: Names, ties: Ties, with_prior: Set[int]) -> None:
@@ -36,24 +40,23 @@ class Solver:
         self.inequalities: list[tuple[Expression, Expression, str, Span | None]] = []
         self.defined: dict[str, Linear | None] = {}
         for definition in draft.spec.definitions:
-            self.defined[definition.name] = linear(definition.expression, self._meaning)
-        self.formulas = Formulas(draft, self._meaning)
+            self.defined[definition.name] = formulas.linear(definition.expression, self._meaning)
+        self.expanded: dict[str, Expression | None] = {}
 
-    def solve(self, statements: list[Statement], given: Mapping[int, Expression]) -> Solved:
-        """An equality that fixes a parameter or ties two is recorded as that; the others are returned.
+    def solve(self, statements: list[Statement], given: Mapping[int, Expression]) -> None:
+        """An equality that fixes a parameter or ties two is recorded in the table; `added_to` gives the others.
 
         `given` has formulas for the residual variances that scale factors set.
         """
         waiting = []
         for statement in sorted(statements, key=lambda statement: statement.op == "=="):
             left, right = self._sides(statement)
+            subject = ", ".join(dict.fromkeys(piece.text for piece in statement.names())) or "numbers"
             if statement.op == "==":
-                waiting.append(
-                    _Equality(call("-", left, right), f"The constraint on {_subject(statement)}", statement.span)
-                )
+                waiting.append(_Equality(call("-", left, right), f"The constraint on {subject}", statement.span))
             else:
                 larger, smaller = (left, right) if statement.op[0] == ">" else (right, left)
-                self._require(larger, smaller, _subject(statement), statement.span)
+                self._require(larger, smaller, subject, statement.span)
         for weights, total in self.draft.equalities:
             form = combined([(-total, {CONSTANT: 1.0}), *((w, self._row(index)) for index, w in weights.items())])
             row = self.draft.rows[next(iter(weights))]
@@ -70,8 +73,20 @@ class Solver:
             self._require(self._current(larger, span), self._current(smaller, span), subject, span)
         if statements or self.draft.equalities or given:
             self.ties.spread()
-        formulas = {index: self._current(str(index), None) for index in (*self.solved, *self.nonlinear)}
-        return Solved(formulas, [(larger, smaller) for larger, smaller, *_ in self.inequalities])
+        self.results = {index: self._current(str(index), None) for index in (*self.solved, *self.nonlinear)}
+
+    def added_to(self, spec: Spec) -> Spec:
+        """`spec`, whose free rows have their numbers by now, with the constraints that the table can't hold."""
+
+        def renamed(formula: Expression) -> Expression:
+            rows = {name: spec.rows[int(name)] for name in names(formula)}
+            known = {name: str(row.parameter) if row.value is None else row.value for name, row in rows.items()}
+            return formulas.simplified(substituted(formula, known))
+
+        results = ((spec.rows[index].parameter, formula) for index, formula in sorted(self.results.items()))
+        equalities = tuple(Constraint.of(number, renamed(formula)) for number, formula in results if number is not None)
+        inequalities = dict.fromkeys(Inequality(renamed(one), renamed(other)) for one, other, *_ in self.inequalities)
+        return replace(spec, constraints=equalities, inequalities=tuple(one for one in inequalities if one.inputs))
 
     def _row(self, index: int) -> Linear:
         value = self.draft.rows[index].value
@@ -81,17 +96,30 @@ class Solver:
         return self.defined[name] if name in self.defined else self._row(self.names.find(name)[0])
 
     def _sides(self, statement: Statement) -> tuple[Expression, Expression]:
-        for piece in (*statement.left.names(), *statement.right.names()):
+        for piece in statement.names():
             if piece.text not in self.defined:
                 found = self.names.find(piece.text)
                 if not found:
                     raise unknown_label(piece, self.names, list(self.defined))
                 if len({self.ties.first(index) for index in found}) > 1 or self.draft.rows[found[0]].random:
                     raise SemstanError(f"{piece.text} is not one parameter. Label the one that is meant.", piece.span)
-        left, right = (
-            self.formulas.of(side.expression(), statement.span) for side in (statement.left, statement.right)
-        )
-        return left, right
+        return self._formula(statement.left, statement.span), self._formula(statement.right, statement.span)
+
+    def _formula(self, side: Piece, span: Span) -> Expression:
+        """With definitions spelled out, and labels as rows."""
+        if (form := formulas.linear(side.expression(), self._meaning)) is not None:
+            return _checked(from_linear(form), span)
+        for definition in self.draft.spec.definitions[len(self.expanded) :]:
+            self.expanded[definition.name] = self._spelled_out(definition.expression)
+        return _checked(self._spelled_out(side.expression()), span)
+
+    def _spelled_out(self, expression: Expression) -> Expression | None:
+        """None for one that is too long."""
+        forms = {name: self._meaning(name) for name in names(expression)}
+        parts = {name: self.expanded[name] if form is None else from_linear(form) for name, form in forms.items()}
+        known = {name: part for name, part in parts.items() if part is not None}
+        formula = substituted(expression, known) if len(known) == len(parts) else None
+        return formula if formula is not None and formulas.is_small(formula) else None
 
     def _current(self, formula: Expression, span: Span | None) -> Expression:
         """In terms of the parameters that are still free."""
@@ -103,8 +131,7 @@ class Solver:
             own = from_linear(self.solved[index]) if index in self.solved else self.nonlinear[index]
             return self._current(own, span)
 
-        known = {name: meaning(name) for name in names(formula)}
-        return checked(substituted(formula, known.__getitem__), span)
+        return _checked(substituted(formula, {name: meaning(name) for name in names(formula)}), span)
 
     def _require(self, larger: Expression, smaller: Expression, subject: str, span: Span | None) -> None:
         form = as_linear(call("-", larger, smaller))
@@ -139,7 +166,7 @@ class Solver:
     def _equate_linear(self, equality: _Equality) -> bool:
         formula = self._current(equality.formula, equality.span)
         if (form := as_linear(formula)) is None:
-            return is_identity(formula)
+            return formulas.is_identity(formula)
         if not all(map(isfinite, form.values())):
             raise SemstanError("This constraint holds a number that is not finite.", equality.span)
         if not unknowns(form):
@@ -154,12 +181,12 @@ class Solver:
     def _equate_nonlinear(self, equality: _Equality) -> bool:
         if self._equate_linear(equality):
             return True
-        found = solutions(self.draft, self._current(equality.formula, equality.span))
+        formula = self._current(equality.formula, equality.span)
+        tried = {int(name): solve_equality(formula, name, self._range) for name in names(formula)}
+        found = {index: one for index, one in tried.items() if one and formulas.is_finite(one.value or 0.0)}
         if not found:
             return False
-        cost = {
-            i: (i != equality.pivot, i in self.with_prior, singularities(self.draft, one)) for i, one in found.items()
-        }
+        cost = {i: (i != equality.pivot, i in self.with_prior, singularities(found[i], self._range)) for i in found}
         pivot = min(found, key=lambda index: (*cost[index], *self._pivot_cost(index)))
         value = found[pivot].value
         assert value is not None
@@ -170,6 +197,9 @@ class Solver:
         else:
             self._set(pivot, form)
         return True
+
+    def _range(self, index: int) -> tuple[float, float]:
+        return allowed_range(self.draft.spec, self.draft.rows[index])
 
     def _set(self, pivot: int, solution: Linear) -> None:
         for index, other in self.solved.items():
@@ -195,10 +225,8 @@ class Solver:
                 else:
                     self.draft.change(index, value=form.get(CONSTANT, 0.0))
             elif index in self.with_prior:
-                message = (
-                    "follows from other parameters by a constraint, so one of them must go without a prior of its own."
-                )
-                raise self.draft.error(index, message)
+                advice = "so one of them must go without a prior of its own"
+                raise self.draft.error(index, f"follows from other parameters by a constraint, {advice}.")
             elif form is not None and len(unknowns(form)) == 1:
                 self._pass_bounds_on(index, form)
 
@@ -210,6 +238,9 @@ class Solver:
         self._narrow(other, lower if lower > natural_floor(self.draft.spec, self.draft.rows[other]) else -inf, upper)
 
 
-def _subject(statement: Statement) -> str:
-    names = dict.fromkeys(piece.text for side in (statement.left, statement.right) for piece in side.names())
-    return ", ".join(names) or "numbers"
+def _checked(formula: Expression | None, span: Span | None) -> Expression:
+    if formula is None or not formulas.is_small(formula):
+        raise SemstanError("This constraint is too long, once its definitions and the others are spelled out.", span)
+    if not formulas.is_finite(formula := formulas.simplified(formula)):
+        raise SemstanError("This constraint holds a number that is not finite.", span)
+    return formula

@@ -10,10 +10,11 @@ from itertools import combinations
 
 from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family
+from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.outcomes import bar_names
-from semstan.language.statements import Term
+from semstan.language.statements import Term, random_names, right_names, variable_names
 from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
 from semstan.language.written import add_written
@@ -24,9 +25,7 @@ def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
     """The written rows and the defaults of every group and level, and then the hidden rows."""
     draft = Draft(spec)
     modelled = set(modelled_names(terms))
-    by_group: dict[int | None, list[Term]] = {}
-    for term in terms:
-        by_group.setdefault(term.group, []).append(term)
+    by_group = grouped((term.group, term) for term in terms)
     within_limit(len(by_group.get(None, ())) * spec.n_groups, "rows in the parameter table")
     hidden: list[Row] = []
     absent: list[tuple[int, str]] = []
@@ -44,32 +43,29 @@ def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
 
 
 class Block:
+    """The rows of one group and level. `terms` are the group's, of all levels."""
+
     def __init__(self, draft: Draft, terms: list[Term], group: int, level: int, options: Options) -> None:
         self.draft, self.spec, self.group, self.level, self.options = draft, draft.spec, group, level, options
         self.terms = [term for term in terms if term.level == level]
         self.hidden: list[Row] = []
         self.as_written = options.kind == "lavaan"
-        self.named = {piece.text for term in terms for piece in term.variables}
-        self.random = {name for term in terms for name in term.settings("random")} if level != ROW_LEVEL else set()
+        self.named = variable_names(terms)
+        self.random = set(random_names(terms)) if level != ROW_LEVEL else set()
         variables, defined = self.spec.level(level), latents_of(terms, level)
         self.outcomes = [name for name in variables.outcomes if name in self.named]
         self.latents = [name for name in variables.latents if name in defined]
         self.regressed = dict.fromkeys(term.lhs.text for term in self.terms if term.op == "~")
-        self.predictors = {
-            piece.text
-            for term in terms
-            if term.op == "~"
-            for piece in term.factors
-            if self.spec.node(piece.text, term.level).level == level
-        }
+        regressors = (self.spec.node(name, term.level) for term in terms if term.op == "~" for name in term.names)
+        self.predictors = {node.name for node in regressors if node.level == level}
         self.indicators: dict[str, dict[str, None]] = {name: {} for name in self.latents}
         for term in self.terms:
             if term.op == "=~" and term.factors:
-                self.indicators[term.lhs.text][term.factors[0].text] = None
+                self.indicators[term.lhs.text][term.names[0]] = None
         self.loads = Counter(name for names in self.indicators.values() for name in names)
         modelled = set(modelled_names(self.terms))
         self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
-        self.elsewhere = {p.text for term in terms if term.op == "=~" and term.level != level for p in term.factors}
+        self.elsewhere = set(right_names((term for term in terms if term.level != level), "=~"))
 
     def fill(self, covariates: set[str]) -> None:
         """`covariates` are the names that only ever predict."""
@@ -79,9 +75,8 @@ class Block:
         self._set_scales(range(first, len(self.draft.rows)))
         outcomes = [name for name in self.outcomes if name not in covariates]
         for name in outcomes:
-            if self._family(name) is not NORMAL:
-                for rhs in bar_names(self.spec, name):
-                    self.draft.add(self._row(name, "|", rhs))
+            for rhs in self._bars(name):
+                self.draft.add(self._row(name, "|", rhs))
         single = {name for names in self.indicators.values() if len(names) == 1 for name in names}
         for name in outcomes + self.latents:
             if self._family(name).has_scale:
@@ -98,12 +93,14 @@ class Block:
     def _family(self, name: str) -> Family:
         return self.spec.family_at(Node(name, self.level))
 
+    def _bars(self, name: str) -> list[str]:
+        return [] if self._family(name) is NORMAL else bar_names(self.spec, name)
+
     def _check_latents(self) -> None:
         undefined = set(self.spec.level(self.level).latents) - set(self.latents)
         for piece in (piece for term in self.terms for piece in term.variables if piece.text in undefined):
-            raise SemstanError(
-                f"{piece.text} has no indicators in the group {self.spec.groups[self.group]}.", piece.span
-            )
+            group = self.spec.groups[self.group]
+            raise SemstanError(f"{piece.text} has no indicators in the group {group}.", piece.span)
 
     def _is_standardized(self, name: str) -> bool:
         return self.options.identification == "standardized" and name in self.indicators and name not in self.random
@@ -172,12 +169,11 @@ class Block:
         """A variable of other groups only is an unconnected standard normal here, so that all groups have one shape."""
         present = {*self.outcomes, *self.latents}
         for name in (name for name in self.spec.level(self.level).modelled if name not in present):
-            if self._family(name).has_scale:
+            if (family := self._family(name)).has_scale:
                 self.hidden.append(self._row(name, "~~", name, 1.0, hidden=True))
-            if (family := self._family(name)) is not NORMAL:
-                first = 0.0 if family.ordinal else family.extra_start
-                bars = enumerate(bar_names(self.spec, name))
-                self.hidden += [self._row(name, "|", rhs, first + step, hidden=True) for step, rhs in bars]
+            for step, rhs in enumerate(self._bars(name)):
+                value = float(step) if family.ordinal else family.extra_start
+                self.hidden.append(self._row(name, "|", rhs, value, hidden=True))
 
 
 def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:

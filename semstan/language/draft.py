@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from semstan.errors import SemstanError
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Row, Spec
 from semstan.language.syntax import within_limit
 
@@ -65,10 +66,7 @@ class Draft:
 
     def loadings(self) -> Iterator[tuple[Row, list[int]]]:
         """Each factor's first loading and the places of all, in every group and level."""
-        found: dict[tuple[str, int, int], list[int]] = {}
-        for index, row in enumerate(self.rows):
-            if row.op == "=~":
-                found.setdefault((row.lhs, row.group, row.level), []).append(index)
+        found = grouped(((row.lhs, row.group, row.level), i) for i, row in enumerate(self.rows) if row.op == "=~")
         return ((self.rows[indices[0]], indices) for indices in found.values())
 
     def name(self, index: int) -> str:

@@ -7,7 +7,7 @@ from itertools import product
 from semstan.errors import SemstanError
 from semstan.ir.facts import DataFacts
 from semstan.ir.text import quoted
-from semstan.language.statements import Term
+from semstan.language.statements import Term, right_names
 from semstan.language.syntax import within_limit
 from semstan.language.variables import all_latents, modelled_names
 
@@ -16,7 +16,7 @@ def named_dummies(terms: list[Term], facts: DataFacts | None) -> dict[str, str]:
     """The column of each predictor that is written as a dummy, such as `sex_m`."""
     if facts is None:
         return {}
-    predictors = {piece.text: piece for term in terms if term.op == "~" for piece in term.factors}
+    predictors = right_names(terms, "~")
     known = {*facts.columns, *modelled_names(terms), *all_latents(terms)}
     found = {}
     for name in (name for name in predictors if name not in known):
@@ -35,15 +35,14 @@ def named_dummies(terms: list[Term], facts: DataFacts | None) -> dict[str, str]:
 def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
     """The terms with each categorical covariate replaced by its dummies."""
     others = {*modelled_names(terms), *all_latents(terms)}
-    covariates = dict.fromkeys(piece.text for term in terms if term.op == "~" for piece in term.factors)
     columns = set(facts.columns) - others
-    dummies = {name: coded for name in covariates if name in columns and (coded := facts.dummies(name))}
+    dummies = {name: coded for name in right_names(terms, "~") if name in columns and (coded := facts.dummies(name))}
     taken = Counter([*others, *(dummy for coded in dummies.values() for dummy in coded)])
     for name, dummy in ((name, dummy) for name, coded in dummies.items() for dummy in coded if taken[dummy] > 1):
         raise SemstanError(f"{dummy} names both a category of {name} and something else in the model. Rename one.")
     expanded: list[Term] = []
     for term in terms:
-        coded_here = term.op == "~" and any(piece.text in dummies for piece in term.factors)
+        coded_here = term.op == "~" and dummies.keys() & term.names
         for one in _dummy_terms(term, dummies) if coded_here else [term]:
             expanded.append(one)
             within_limit(len(expanded), "rows in the parameter table")
@@ -51,9 +50,8 @@ def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
 
 
 def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Term]:
-    names = [piece.text for piece in term.factors]
-    for name in dummies.keys() & names:
-        if names.count(name) > 1:
+    for name in dummies.keys() & term.names:
+        if term.names.count(name) > 1:
             raise SemstanError(f"{name} is categorical, so it cannot be multiplied by itself.", term.span)
         single = term.settings("label") + term.settings("equal") + term.settings("random")
         if len(dummies[name]) > 1 and (single or any(value is not None for value in term.settings("value"))):

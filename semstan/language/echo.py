@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 
+from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Row, Spec
-from semstan.ir.text import quoted, right_side
+from semstan.ir.text import number_text, quoted, right_side, string_text
 from semstan.language.defaults import could_be_complete
 from semstan.language.draft import Draft
-from semstan.language.modifiers import Setting
+from semstan.language.modifiers import Setting, modifier_text
 from semstan.language.parser import parse
-from semstan.language.spelling import modifier_text, number_text, statement_text, string_text
 from semstan.language.statements import Script, read
+from semstan.language.syntax import statement_text
 from semstan.options import Options
 
 VARIANCES_IN_A_LINE = 4
@@ -80,12 +81,10 @@ class Echo:
         return row.value is None
 
     def _groups(self) -> Iterator[str]:
-        own: list[list[int]] = [[] for _ in self.spec.groups]
-        for index in self.visible:
-            own[self.rows[index].group].append(index)
+        own = grouped((self.rows[index].group, index) for index in self.visible)
         for group, name in enumerate(self.spec.groups):
             yield f"group: {string_text(name) if name and name.isprintable() else group + 1}"
-            yield from (f"  {line}" for line in self._levels(own[group], group))
+            yield from (f"  {line}" for line in self._levels(own.get(group, []), group))
 
     def _levels(self, indices: list[int], group: int | None) -> Iterator[str]:
         """The lines of one group, or those that all groups share."""
@@ -110,9 +109,7 @@ class Echo:
 
     def _formulas(self, indices: list[int]) -> Iterator[str]:
         """One line for each left side and operator; intercepts that are alike share one, and variances another."""
-        slots: dict[object, list[int]] = {}
-        for index in indices:
-            slots.setdefault(self.rows[index].slot, []).append(index)
+        slots = grouped((self.rows[index].slot, index) for index in indices)
         terms: dict[tuple[str, str], list[str]] = {}
         intercepts: dict[str, list[str]] = {}
         variances = []
@@ -159,16 +156,13 @@ class Echo:
             if term.level == level and (group is None or term.group in (None, group)):
                 own = (m.settings if group is None else [m.settings[group % len(m.settings)]] for m in term.modifiers)
                 modifiers = "".join(f"{modifier_text(settings)}*" for settings in own)
-                yield f"{quoted(term.lhs.text)} ~*~ {modifiers}{quoted(term.factors[0].text)}"
+                yield f"{quoted(term.lhs.text)} ~*~ {modifiers}{quoted(term.names[0])}"
 
 
 def _sharing_lines(spec: Spec) -> Iterator[str]:
     """What the groups share without a label to show it: whole classes by name, with their exceptions."""
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
-    slots: dict[object, list[Row]] = {}
-    for row in spec.rows:
-        if row.free and not row.label and not row.hidden:
-            slots.setdefault(row.slot, []).append(row)
+    slots = grouped((row.slot, row) for row in spec.rows if row.free and not row.label and not row.hidden)
     classes: dict[str, dict[str, list[Row]]] = {}
     for free in (free for free in slots.values() if len(free) > 1):
         sd = similar.get(free[-1].parameter or 0)
@@ -176,7 +170,7 @@ def _sharing_lines(spec: Spec) -> Iterator[str]:
         how = "equal across groups" if tied else f"similar across groups (SD {sd:g})" if sd else ""
         classes.setdefault(spec.prior_class(free[0]), {}).setdefault(how, []).append(free[0])
     for name, kinds in classes.items():
-        but = ", ".join(f"{row.lhs} {row.op} {row.rhs}".rstrip() for row in kinds.pop("", []))
+        but = ", ".join(map(str, kinds.pop("", [])))
         noun = name.replace("_sd", " variances").replace("correlations", "covariances")
         yield from (f"# {noun} {how}" + (f", except {but}" if but else "") for how in kinds)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Set
 
 from semstan.errors import SemstanError
+from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.names import Names
@@ -37,11 +38,8 @@ class Invariance:
         partial = {index for name in self.options.group_partial for index in names.select(name)}
         # A random coefficient's mean is what the coefficient's own class refers to.
         stands_for = {row.random: equality_class(self.spec, row) for row in rows if row.random}
-        slots: dict[object, list[int]] = {}
-        for index, row in enumerate(rows):
-            if not row.hidden and index not in partial:
-                slots.setdefault((row.slot, row.label), []).append(index)
-        for indices in slots.values():
+        matchable = ((index, row) for index, row in enumerate(rows) if not row.hidden and index not in partial)
+        for indices in grouped(((row.slot, row.label), index) for index, row in matchable).values():
             row = rows[indices[0]]
             word = equality_class(self.spec, row)
             if word not in self.words and row.op == "~1" and row.level != ROW_LEVEL:

@@ -1,15 +1,19 @@
-"""What stands before a `*`: fixed values, labels, starts, bounds, priors and random coefficients."""
+"""What stands before a `*`: fixed values, labels, starts, bounds, priors and random coefficients, read and written."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS
+from semstan.ir.text import number_text, quoted, string_text
 from semstan.language.priors import parse_prior
 from semstan.language.syntax import REDUCTIONS, Piece, within_limit
 
 # Each modifier function and the setting that it makes. A "value" of None frees the parameter.
 _NUMERIC = {"fixed": "value", "start": "start", "lower": "lower", "upper": "upper"}
 _TEXTUAL = {"label": "label", "equal": "equal", "rv": "random", "prior": "prior"}
+_LONGEST_RUN = 3  # of equal entries in c(); more are written with rep()
 
 type Setting = tuple[str, Any]
 
@@ -72,3 +76,34 @@ def _argument(function: str, piece: Piece) -> Setting | None:
     if function != "label" and not piece.text.strip():
         raise SemstanError(f"{function}() needs a name.", piece.span)
     return (_TEXTUAL[function], piece.text) if piece.text else None
+
+
+def modifier_text(settings: Sequence[Setting | None], bare_label: bool = True) -> str:
+    """One modifier, with a setting for each group. Without `bare_label`, a single label could be read as a variable."""
+    keys = {setting[0] for setting in settings if setting}
+    if keys <= {"value", "label"}:
+        entries = [_bare_text(setting) if setting else "NA" if keys == {"label"} else '""' for setting in settings]
+        if len(set(entries)) > 1:
+            return _vector_text(entries)
+        label = settings[0][1] if settings[0] and keys == {"label"} else None
+        return entries[0] if bare_label or label is None else f"label({string_text(label)})"
+    (key,) = keys
+    entries = [_argument_text(setting[1]) if setting else "NA" for setting in settings]
+    return f"{'rv' if key == 'random' else key}({_vector_text(entries) if len(set(entries)) > 1 else entries[0]})"
+
+
+def _bare_text(setting: Setting) -> str:
+    key, value = setting
+    return "NA" if value is None else quoted(value) if key == "label" else number_text(value)
+
+
+def _argument_text(value: Any) -> str:
+    return number_text(value) if isinstance(value, float) else string_text(str(value))
+
+
+def _vector_text(entries: list[str]) -> str:
+    parts = []
+    for entry, run in groupby(entries):
+        count = len(list(run))
+        parts += [f"rep({entry}, {count})"] if count > _LONGEST_RUN else [entry] * count
+    return f"c({', '.join(parts)})"

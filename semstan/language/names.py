@@ -9,6 +9,7 @@ from heapq import heapify, heappop, heappush
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.constraints import Definition
 from semstan.ir.frame import sides
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted, written
 from semstan.language.draft import Draft
@@ -30,18 +31,14 @@ class Names:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.visible = [(index, row) for index, row in enumerate(spec.rows) if not row.hidden]
-        self.labels: dict[str, list[int]] = {}
-        for index, row in self.visible:
-            if row.label:
-                self.labels.setdefault(row.label, []).append(index)
+        self.labels = grouped((row.label, index) for index, row in self.visible if row.label)
 
     def select(self, name: str, span: Span | None = None, others: tuple[str, ...] = ()) -> list[int]:
         """`others` are further names worth suggesting."""
         if found := self.find(name):
             return found
-        plain = (f"{row.lhs} {row.op} {row.rhs}".rstrip() for _, row in self.visible)
-        full = (self.spec.row_name(row) for _, row in self.visible)
-        hint = did_you_mean(name, [*others, *self.labels, *(full if "[" in str(name) else plain)])
+        spelled = (self.spec.row_name(row) if "[" in str(name) else str(row) for _, row in self.visible)
+        hint = did_you_mean(name, [*others, *self.labels, *spelled])
         raise SemstanError(f"The model has no parameter or label called {name}.{hint}", span)
 
     def find(self, name: str) -> list[int]:
@@ -52,23 +49,15 @@ class Names:
         text = _squeezed(name)
         found = self._spellings.get(text, [])
         for at in (at for at, character in enumerate(text) if character == "[" and text.endswith("]")):
-            rows = self._spellings.get(text[:at], [])
-            found = found or [index for index in rows if text[at + 1 : -1] in self._places(self.spec.rows[index])]
+            anywhere = self._spellings.get(text[:at], [])
+            found = found or [index for index in anywhere if text[at + 1 : -1] in self._places(self.spec.rows[index])]
         # Spaces matter only between names that differ in nothing else.
-        rows_as_spelled = [i for i in found if all(part in name for part in self._parts(self.spec.rows[i]))]
-        return rows_as_spelled or found
+        rows = ((index, self.spec.rows[index]) for index in found)
+        return [i for i, row in rows if all(part in name for part in (row.lhs, *(row.factors or [row.rhs])))] or found
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:
-        spellings: dict[str, list[int]] = {}
-        for index, row in self.visible:
-            for lhs, rhs in sides(row):
-                spellings.setdefault(_squeezed(lhs + row.op + rhs), []).append(index)
-        return spellings
-
-    @staticmethod
-    def _parts(row: Row) -> tuple[str, ...]:
-        return row.lhs, *(row.factors or (row.rhs,))
+        return grouped((_squeezed(lhs + row.op + rhs), index) for index, row in self.visible for lhs, rhs in sides(row))
 
     def _places(self, row: Row) -> list[str]:
         places = [_squeezed(name) for name in self.spec.place_names(row)]
@@ -154,10 +143,7 @@ class Ties:
 
     def sets(self) -> dict[int, list[int]]:
         """Every row, in its set."""
-        sets: dict[int, list[int]] = {}
-        for index in range(len(self.draft.rows)):
-            sets.setdefault(self.first(index) if index in self._earlier else index, []).append(index)
-        return sets
+        return grouped((self.first(index), index) for index in range(len(self.draft.rows)))
 
     def spread(self) -> None:
         """Give every holder of a parameter the fixed value, start and bounds that any of them has."""

@@ -8,10 +8,11 @@ from heapq import merge
 from itertools import combinations_with_replacement
 
 from semstan.errors import SemstanError, Span
+from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Row
 from semstan.language.draft import Draft
 from semstan.language.outcomes import bar_names
-from semstan.language.statements import Script, Term
+from semstan.language.statements import Script, Term, random_names, right_names
 from semstan.language.syntax import Piece, Statement
 from semstan.language.variables import latents_of
 from semstan.options import Options
@@ -32,6 +33,8 @@ def with_numbered_rows(script: Script, draft: Draft, options: Options) -> Script
 
 
 class _Table:
+    """The rows in lavaan's order. `defined` has the names of the `:=`, which are not taken for numbers."""
+
     def __init__(self, draft: Draft, terms: list[Term], options: Options, defined: set[str]) -> None:
         self.draft, self.spec, self.terms, self.options = draft, draft.spec, terms, options
         self.taken = defined | {row.label for row in draft.rows}
@@ -45,9 +48,7 @@ class _Table:
 
     def _renamed(self, piece: Piece, labelled: bool) -> Piece:
         if not piece.is_name or not self.is_numbered(piece.text):
-            return (
-                piece._replace(parts=tuple(self._renamed(p, labelled) for p in piece.parts)) if piece.parts else piece
-            )
+            return piece._replace(parts=tuple(self._renamed(part, labelled) for part in piece.parts))
         draft, index = self.draft, self.place(piece.text, piece.span)
         if labelled and not draft.rows[index].label:
             for holder in next((tied for tied in draft.ties if index in tied), [index]):
@@ -65,9 +66,7 @@ class _Table:
 
     @cached_property
     def rows(self) -> list[Row]:
-        blocks: dict[tuple[int | None, int], list[Term]] = {}
-        for term in self.terms:
-            blocks.setdefault((term.group, term.level), []).append(term)
+        blocks = grouped(((term.group, term.level), term) for term in self.terms)
         return [
             row
             for group in range(self.spec.n_groups)
@@ -88,7 +87,7 @@ class _Table:
         observed, covariates = _observed([term for term in terms if term.op != "~*~"], latents)
         outcomes = [name for name in observed if name not in covariates]
         ordinal = [name for name in outcomes if name in self.spec.categories and level == ROW_LEVEL]
-        random = {name for term in self.terms for name in term.settings("random")}
+        random = random_names(self.terms)
         yield from ((name, "=~", (name,)) for name in latents if name in random)
         yield from ((name, "|", (bar,)) for name in ordinal for bar in bar_names(self.spec, name))
         yield from ((name, "~~", (name,)) for name in (*outcomes, *latents))
@@ -102,15 +101,15 @@ class _Table:
 
 def _written(term: Term) -> tuple[str, str, tuple[str, ...]]:
     phantom = term.op == "=~" and not term.factors
-    return term.lhs.text, term.op, (term.lhs.text,) if phantom else tuple(piece.text for piece in term.factors)
+    return term.lhs.text, term.op, (term.lhs.text,) if phantom else term.names
 
 
 def _observed(terms: list[Term], latents: tuple[str, ...]) -> tuple[list[str], list[str]]:
     """A block's observed variables in lavaan's order, and those of them that only predict. A product counts as one."""
-    indicators = [piece.text for term in terms if term.op == "=~" for piece in term.factors]
+    indicators = list(right_names(terms, "=~"))
     regressed = [term.lhs.text for term in terms if term.op == "~"]
-    predictors = [":".join(piece.text for piece in term.factors) for term in terms if term.op == "~"]
-    rest = [term.lhs.text for term in terms if term.op == "~~"] + [t.factors[0].text for t in terms if t.op == "~~"]
+    predictors = [":".join(term.names) for term in terms if term.op == "~"]
+    rest = [term.lhs.text for term in terms if term.op == "~~"] + [t.names[0] for t in terms if t.op == "~~"]
     rest += [term.lhs.text for term in terms if term.op in ("~1", "|")]
     names = [name for name in dict.fromkeys(indicators + regressed + predictors + rest) if name not in latents]
     modelled = {*indicators, *regressed, *rest}

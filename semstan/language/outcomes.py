@@ -9,7 +9,7 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.families import EXTRAS, FAMILIES, NORMAL
 from semstan.ir.table import Spec
 from semstan.language.categories import item_categories
-from semstan.language.statements import Script, Term
+from semstan.language.statements import Script, Term, right_names
 from semstan.language.syntax import Statement
 from semstan.language.variables import modelled_names
 from semstan.options import Options
@@ -23,24 +23,21 @@ def with_families(
     modelled = set(modelled_names(terms))
     outcomes = [name for name in spec.outcomes if name in modelled]
     bars = [term for term in terms if term.op == "|"]
-    thresholds = [term for term in bars if _THRESHOLD.fullmatch(term.factors[0].text)]
+    thresholds = [term for term in bars if _THRESHOLD.fullmatch(term.names[0])]
     listed = [] if isinstance(options.ordered, bool) else list(options.ordered)
     for option, names in (("ordered", listed), ("families", list(options.families))):
         for name in names:
             _check_outcome(spec, outcomes, option, name)
     ordinal = {*listed, *(term.lhs.text for term in thresholds)}
     if options.ordered is True:
-        indicators = {piece.text for term in terms if term.op == "=~" for piece in term.factors} & set(outcomes)
+        indicators = right_names(terms, "=~").keys() & outcomes
         if not indicators:
             raise SemstanError("ordered=True means all indicators, and the model has none. List the ordinal outcomes.")
         ordinal |= indicators
-    families = {}
-    for name in outcomes:
-        if name in options.families:
-            families[name] = options.families[name]
-        elif name in ordinal or (facts is not None and facts.is_ordered(name)):
-            families[name] = options.link
-    families = {name: family for name, family in families.items() if family != NORMAL.name}
+    if facts is not None:
+        ordinal |= {name for name in set(outcomes) - ordinal - set(options.families) if facts.is_ordered(name)}
+    chosen = dict.fromkeys(ordinal, options.link) | dict(options.families)
+    families = {name: chosen[name] for name in outcomes if chosen.get(name, NORMAL.name) != NORMAL.name}
     items = [name for name in families if FAMILIES[families[name]].ordinal]
     categories = item_categories(items, thresholds, constraints, facts)
     spec = replace(spec, families=families, categories=categories)
@@ -63,9 +60,8 @@ def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> N
     if name in outcomes:
         return
     if name in spec.observed:
-        raise SemstanError(
-            f"{option}= names {name}, which only predicts. A covariate has no distribution: leave it out."
-        )
+        advice = "A covariate has no distribution: leave it out."
+        raise SemstanError(f"{option}= names {name}, which only predicts. {advice}")
     hint = did_you_mean(name, outcomes)
     raise SemstanError(f"{option}= names {name}, which is not an observed outcome of the model.{hint}")
 
@@ -79,7 +75,7 @@ def bar_names(spec: Spec, name: str) -> list[str]:
 
 
 def _check_bar(spec: Spec, term: Term) -> None:
-    name, rhs = term.lhs.text, term.factors[0].text
+    name, rhs = term.lhs.text, term.names[0]
     if rhs not in (known := bar_names(spec, name)):
         if name in spec.categories:
             has = f"it has {len(spec.categories[name])} categories, so its last threshold is {known[-1]}"

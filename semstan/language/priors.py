@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.families import EXTRAS
+from semstan.ir.grouping import grouped
 from semstan.ir.prior import JOINT, Prior
 from semstan.language.draft import Draft
 from semstan.language.names import Names
@@ -48,28 +49,21 @@ def assignments(draft: Draft, names: Names, options: Options) -> list[Assignment
         prior = parse_prior(text)
         if key in CLASSES:
             rows = [index for index, row in names.visible if draft.spec.prior_class(row) == key]
-            found.append(
-                Assignment(CLASS, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
-            )
+            prior = replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior
+            found.append(Assignment(CLASS, key, prior, rows))
         else:
             rank = LABEL if key in names.labels else PLACED if key.rstrip().endswith("]") else PARAMETER
             found.append(Assignment(rank, key, prior, names.select(key, others=CLASSES)))
     # One prior() covers a row in every group, and need be free in only one of them.
-    inline: dict[object, Assignment] = {}
-    for index, row in names.visible:
-        if row.prior:
-            one = inline.setdefault(
-                (row.slot, row.span, row.prior), Assignment(INLINE, draft.name(index), row.prior, [])
-            )
-            one.rows.append(index)
-    return found + list(inline.values())
+    inline = grouped(((row.slot, row.span, row.prior), index) for index, row in names.visible if row.prior)
+    return found + [Assignment(INLINE, draft.name(rows[0]), prior, rows) for (_, _, prior), rows in inline.items()]
 
 
-def winning_priors(draft: Draft, assigned: list[Assignment], parameters: list[int | None]) -> dict[int, Prior]:
-    """The prior of each free parameter that has one. `parameters` numbers the rows."""
+def winning_priors(draft: Draft, assigned: list[Assignment], parameters: dict[int, int]) -> dict[int, Prior]:
+    """The prior of each free parameter that has one. `parameters` numbers the free rows."""
     best: dict[int, Assignment] = {}
     for one in sorted(assigned, key=lambda one: -one.rank):
-        free = [(index, number) for index in one.rows if (number := parameters[index]) is not None]
+        free = [(index, parameters[index]) for index in one.rows if index in parameters]
         if not free:
             span = draft.rows[one.rows[0]].span if one.rank == INLINE else None
             why = "the model has none of them free" if one.rank == CLASS else "it is fixed (NA* frees a default)"

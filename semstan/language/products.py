@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 from string import digits
 
-from semstan.errors import SemstanError, Span
-from semstan.ir.text import quoted
+from semstan.errors import SemstanError
+from semstan.ir.grouping import grouped
+from semstan.ir.text import quoted, string_text
 from semstan.language.modifiers import read_modifier
-from semstan.language.spelling import string_text
-from semstan.language.statements import Product, Script, Term
+from semstan.language.statements import Product, Script, Term, random_names, variable_names
 from semstan.language.syntax import within_limit
 
 # What people call coefficients, and seldom columns: b, c2, a_x, beta1.
@@ -27,7 +27,7 @@ def resolve_stars(script: Script, columns: Collection[str] | None, prior_keys: C
     """The terms with every starred name turned into a label or multiplied out. `columns` is None without data."""
     if not any(term.starred for term in script.terms):
         return script.terms
-    reader = _StarReader(script, columns, prior_keys)
+    reader = StarReader(script, columns, prior_keys)
     terms: list[Term] = []
     for term in script.terms:
         terms += reader.resolved(term) if term.starred else [term]
@@ -35,18 +35,14 @@ def resolve_stars(script: Script, columns: Collection[str] | None, prior_keys: C
     return terms
 
 
-def label_test(script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> Callable[[str], bool]:
-    """Tells whether a name before `*` in a regression of this script is sure to be read as a label."""
-    return _StarReader(script, columns, prior_keys).is_sure_label
+class StarReader:
+    """Reads each name before a `*` by what the script, the columns and the keys of `priors=` say about it."""
 
-
-class _StarReader:
     def __init__(self, script: Script, columns: Collection[str] | None, prior_keys: Collection[str]) -> None:
         terms = script.terms
         starred = [(term, product) for term in terms for product in term.starred]
         self.columns = columns
-        self.variables = {piece.text for term in terms for piece in term.variables}
-        self.variables |= {name for term in terms for name in term.settings("random")}
+        self.variables = {*variable_names(terms), *random_names(terms)}
         self.variables |= {piece.text for _, product in starred if len(product) > 1 for piece in product}
         self.series = {_stem(name) for name in self.variables if name[-1] in digits}
         self.folded_variables = {_folded(name): name for name in sorted(self.variables)}
@@ -54,19 +50,14 @@ class _StarReader:
         self.labels = {name for term in terms for key in ("label", "equal") for name in term.settings(key)}
         self.of_paths = {name for term in terms if term.op == "~" for name in term.settings("label")}
         self.used = {name for term in terms if term.op != "~" for name in term.settings("label")}
-        sides = [side for one in script.definitions + script.constraints for side in (one.left, one.right)]
-        self.used |= {piece.text for side in sides for piece in side.names()} | set(prior_keys)
+        self.used |= script.mentioned() | set(prior_keys)
         self.labels |= self.used
         self.uses = Counter(product[0].text for _, product in starred)
-        sure = {
-            name for name in self.uses.keys() - self.variables if name in self.labels or name not in (columns or ())
-        }
+        sure = (self.uses.keys() - self.variables) - (set(columns or ()) - self.labels)
         self.of_paths |= sure
         self.all_labelled = all(term.starred or term.modifiers for term in terms if term.op == "~")
         self.label_stems = {_stem(name) for name in self.labels | sure if name[-1:].isdigit()}
-        self.places: dict[str, set[Span]] = {}
-        for _, product in starred:
-            self.places.setdefault(product[0].text, set()).add(product[0].span)
+        self.places = grouped((product[0].text, product[0].span) for _, product in starred)
 
     def resolved(self, term: Term) -> list[Term]:
         crossed = [product for product in term.starred if self._multiplies(product, term)]
@@ -87,9 +78,8 @@ class _StarReader:
     def is_sure_label(self, name: str) -> bool:
         if name in self.variables or name in self.used:
             return name not in self.variables
-        return not (
-            self._lookalike(name) or (self._may_be_a_column(name) if self.columns is None else name in self.columns)
-        )
+        is_column = self._may_be_a_column(name) if self.columns is None else name in self.columns
+        return not is_column and not self._lookalike(name)
 
     def _multiplies(self, product: Product, term: Term) -> bool:
         name = product[0].text
@@ -101,11 +91,9 @@ class _StarReader:
             if not (reason := self._like_a_label(name, term)):
                 return True
             doubt = f"{name} is a column of the data, but could also be a label: {reason}."
-        elif len(self.places[name]) == 1 and (lookalike := self._lookalike(name)):
-            doubt, name = (
-                f"{name} would be a label that nothing uses, and is very like the variable {lookalike}.",
-                lookalike,
-            )
+        elif len(set(self.places[name])) == 1 and (lookalike := self._lookalike(name)):
+            doubt = f"{name} would be a label that nothing uses, and is very like the variable {lookalike}."
+            name = lookalike
         elif self.columns is None and self._may_be_a_column(name):
             doubt = f"Without data there is no telling whether {name} is a column or a label."
         else:

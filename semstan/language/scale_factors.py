@@ -13,6 +13,7 @@ import numpy as np
 from semstan.errors import SemstanError, Span
 from semstan.ir.equations import Equations, ancestors, causal_order, equations
 from semstan.ir.expressions import Expression
+from semstan.ir.families import LATENT_LINK
 from semstan.ir.formulas import call
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.language.draft import Draft
@@ -33,8 +34,7 @@ def apply_scale_factors(draft: Draft, script: Script, names: Names, ties: Ties) 
     written = _written(draft, script.scale_factors)
     if not written:
         return {}
-    sides = (side for one in (*script.definitions, *script.constraints) for side in (one.left, one.right))
-    mentioned = {index for side in sides for piece in side.names() for index in names.find(piece.text)}
+    mentioned = {index for name in script.mentioned() for index in names.find(name)}
     ordinal = [i for i, row in enumerate(draft.rows) if row.is_variance and row.lhs in draft.spec.categories]
     unwritten = [i for i in ordinal if draft.rows[i].value == 1 and i not in draft.stated and not draft.rows[i].hidden]
     factors = dict.fromkeys(unwritten, ScaleFactor(1.0, "", script.scale_factors[0].span)) | written
@@ -63,7 +63,7 @@ def _written(draft: Draft, terms: list[Term]) -> dict[int, ScaleFactor]:
     for term in terms:
         name, groups = term.lhs.text, range(spec.n_groups) if term.group is None else [term.group]
         what = f"The scale factor {name} ~*~ {name}"
-        if [piece.text for piece in term.factors] != [name]:
+        if term.names != (name,):
             raise SemstanError(f"A scale factor has one variable on both sides, as in {name} ~*~ 1*{name}.", term.span)
         if spec.multilevel:
             raise SemstanError(f"{what} needs a single-level model. Set the variance {name} ~~ {name}.", term.span)
@@ -72,7 +72,7 @@ def _written(draft: Draft, terms: list[Term]) -> dict[int, ScaleFactor]:
                 continue  # which every continuous variable has
             index = draft.own(name, "~~", group, ROW_LEVEL)
             if index is None or not spec.family(name).latent_response:
-                raise SemstanError(f"{what} needs an ordinal item with a probit link: see ordered=.", term.span)
+                raise SemstanError(f"{what} needs an ordinal item with a {LATENT_LINK} link: see ordered=.", term.span)
             if index in draft.stated and draft.rows[index].value is not None:
                 raise SemstanError(f"{what} and the fixed {draft.name(index)} both set its unit. Keep one.", term.span)
             if found.setdefault(index, factor)[:2] != factor[:2]:
@@ -103,9 +103,8 @@ def _only_units(draft: Draft, fixed: list[int], ties: Ties, mentioned: set[int])
         for (name, _), power in spec.unit_powers(row):
             if name in names:
                 units[index, row.group * len(names) + names.index(name)] += power
-    kept = [
-        i for i, row in enumerate(rows) if row.value or i in mentioned or {row.lower, row.upper} - {-np.inf, 0, np.inf}
-    ]
+    bounded = {index for index, row in enumerate(rows) if {row.lower, row.upper} - {-np.inf, 0, np.inf}}
+    kept = [index for index, row in enumerate(rows) if row.value or index in mentioned or index in bounded]
     sets = [*ties.sets().values(), *(indices for indices, _ in draft.similar)]
     alike = [units[first] - units[i] for first, *others in sets if rows[first].value != 0 for i in others]
     held = np.unique(np.vstack([np.zeros(units.shape[1]), units[kept], *alike]), axis=0)

@@ -1,10 +1,11 @@
 """Statements to terms: one for each left-hand name and each thing added on the right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
+from semstan.ir.table import ROW_LEVEL
 from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
 from semstan.language.syntax import Header, Piece, Statement, within_limit
 
@@ -32,10 +33,14 @@ class Term(NamedTuple):
     starred: tuple[Product, ...] = ()
     headers: tuple[Header, ...] = ()
     group: int | None = None
-    level: int = 1
+    level: int = ROW_LEVEL
 
     def settings(self, key: str) -> list[str]:
         return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(piece.text for piece in self.factors)
 
     @property
     def variables(self) -> Product:
@@ -49,6 +54,24 @@ class Script:
     definitions: list[Statement] = field(default_factory=list)
     constraints: list[Statement] = field(default_factory=list)
     scale_factors: list[Term] = field(default_factory=list)
+
+    def mentioned(self) -> set[str]:
+        """The names in definitions and constraints."""
+        return {piece.text for one in self.definitions + self.constraints for piece in one.names()}
+
+
+def variable_names(terms: Iterable[Term]) -> dict[str, Piece]:
+    """The variables in the order that they appear, each with its last mention."""
+    return {piece.text: piece for term in terms for piece in term.variables}
+
+
+def right_names(terms: Iterable[Term], op: str) -> dict[str, Piece]:
+    """Likewise for the right sides of one operator: the indicators of `=~`, or the predictors of `~`."""
+    return {piece.text: piece for term in terms if term.op == op for piece in term.factors}
+
+
+def random_names(terms: Iterable[Term]) -> list[str]:
+    return [name for term in terms for name in term.settings("random")]
 
 
 def read(items: list[Header | Statement]) -> Script:

@@ -1,14 +1,16 @@
-"""The syntax tree of the model text, and the limits on a model's size."""
+"""The syntax tree of the model text, its way back to text, and the limits on a model's size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import isfinite
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS, OPERATORS, Call, Expression, evaluate
+from semstan.ir.text import quoted, string_text
 
 # R's functions of any number of values, and the operator that each applies between them.
 REDUCTIONS = {"sum": "+", "prod": "*", "mean": "+", "min": "min", "max": "max"}
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "?": 2, ":": 3, "^": 4}
 
 # Each limit is far above real use, and is checked before the work that it bounds.
 LIMITS = {
@@ -90,9 +92,8 @@ class Piece(NamedTuple):
         if self.kind in ("name", "quoted"):
             return self.text
         if self.kind == "string":
-            raise SemstanError(
-                f'Arithmetic takes numbers and labels: write `{self.text}`, not "{self.text}".', self.span
-            )
+            message = f'Arithmetic takes numbers and labels: write `{self.text}`, not "{self.text}".'
+            raise SemstanError(message, self.span)
         if self.kind != "call" and self.text not in OPERATORS:
             raise SemstanError(f"'{self.text}' has no meaning in arithmetic.", self.span)
         if self.is_vector:
@@ -154,7 +155,38 @@ class Statement(NamedTuple):
     right: Piece
     span: Span
 
+    def names(self) -> list[Piece]:
+        return [*self.left.names(), *self.right.names()]
+
 
 def within_limit(count: int, what: str, span: Span | None = None, about: str = "The model") -> None:
     if count > LIMITS[what]:
         raise SemstanError(f"{about} exceeds the limit of {LIMITS[what]:,} {what}.", span)
+
+
+def statement_text(statement: Statement, changes: Mapping[Span, str]) -> str:
+    """`changes` has new text for some modifiers, by their spans; "" drops one."""
+    return f"{_text(statement.left, changes)} {statement.op} {_text(statement.right, changes)}"
+
+
+def _text(piece: Piece, changes: Mapping[Span, str], outer: int = 0) -> str:
+    if piece.kind == "call":
+        return f"{piece.text}({', '.join(_text(part, {}) for part in piece.parts)})"
+    if piece.kind == "keyword":
+        return piece.text + _text(piece.parts[0], {})
+    if piece.kind == "string":
+        return string_text(piece.text)
+    if piece.kind != "operator":
+        return quoted(piece.text) if piece.kind == "quoted" else piece.text
+    if len(piece.parts) == 1:
+        text = f"-{_text(piece.parts[0], {}, 3)}"
+        return f"({text})" if outer > 3 else text
+    binding = _BINDING[piece.text]
+    # Operators group from the left, except that a power's base needs its brackets.
+    texts = [_text(part, changes, binding - (not place and binding < 4)) for place, part in enumerate(piece.parts)]
+    if piece.text == "*" and changes:
+        for place, part in enumerate(piece.parts[:-1]):
+            if (part.kind, part.text) != ("call", "fixed"):
+                texts[place] = changes.get(part.span, texts[place])
+    text = (f" {piece.text} " if binding == 1 else piece.text).join(filter(None, texts))
+    return f"({text})" if binding <= outer else text

@@ -1,13 +1,14 @@
 """What each name is: latent, outcome or covariate, and at which level. A name has the same role in every group."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import combinations_with_replacement
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import BETWEEN, WITHIN, Level
+from semstan.ir.grouping import grouped
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Level
 from semstan.language.modifiers import Modifier
-from semstan.language.statements import Term
+from semstan.language.statements import Term, random_names, right_names, variable_names
 from semstan.language.syntax import Piece, within_limit
 from semstan.options import Options
 
@@ -15,36 +16,33 @@ from semstan.options import Options
 def latents_of(terms: list[Term], level: int) -> tuple[str, ...]:
     """Factors, then random coefficients, then phantoms."""
     factors = [term for term in terms if term.op == "=~" and term.level == level]
-    random = [name for term in terms for name in term.settings("random")] if level == BETWEEN else []
+    random = [] if level == ROW_LEVEL else random_names(terms)
     measured = [term.lhs.text for term in factors if term.factors]
     return tuple(dict.fromkeys(measured + random + [term.lhs.text for term in factors]))
 
 
 def all_latents(terms: list[Term]) -> set[str]:
-    factors = {term.lhs.text for term in terms if term.op == "=~"}
-    return factors.union(name for term in terms for name in term.settings("random"))
+    return {term.lhs.text for term in terms if term.op == "=~"}.union(random_names(terms))
 
 
-def modelled_names(terms: Iterable[Term]) -> list[str]:
+def modelled_names(terms: list[Term]) -> list[str]:
     """The names that do more than predict: indicators first, then the left sides of regressions, then the rest."""
-    terms = list(terms)
-    indicators = [piece for term in terms if term.op == "=~" for piece in term.factors]
-    regressed = [term.lhs for term in terms if term.op == "~"]
-    rest = [piece for term in terms if term.op != "~" for piece in term.variables]
-    return list(dict.fromkeys(piece.text for piece in indicators + regressed + rest))
+    regressed = (term.lhs.text for term in terms if term.op == "~")
+    rest = variable_names(term for term in terms if term.op != "~")
+    return list(dict.fromkeys((*right_names(terms, "=~"), *regressed, *rest)))
 
 
 def check_names(
     terms: list[Term], n_levels: int, options: Options, facts: DataFacts | None, dummies: Collection[str]
 ) -> None:
     """A latent variable hides a column of the same name, such as a sum score."""
-    within_limit(len({piece.text for term in terms for piece in term.variables}), "variables")
-    latents = {level: set(latents_of(terms, level)) for level in (WITHIN, BETWEEN)}
+    within_limit(len(variable_names(terms)), "variables")
+    latents = {level: set(latents_of(terms, level)) for level in range(ROW_LEVEL, n_levels + 1)}
     latent_names = all_latents(terms)
     columns = {*(facts.columns if facts else ()), *dummies}
     for term in terms:
         for name in term.settings("random"):
-            _check_random(term, name, n_levels, taken=name in columns or name in latents[WITHIN])
+            _check_random(term, name, n_levels, taken=name in columns or name in latents[ROW_LEVEL])
         for piece in term.variables:
             name = piece.text
             if name in latent_names:
@@ -56,15 +54,15 @@ def check_names(
             elif name in (options.group, options.cluster):
                 option = "group" if name == options.group else "cluster"
                 raise SemstanError(f"{name} is the {option}= column, so it cannot be a variable too.", piece.span)
-        if term.op in ("=~", "~") and any(piece.text == term.lhs.text for piece in term.factors):
+        if term.op in ("=~", "~") and term.lhs.text in term.names:
             what = "predict itself" if term.op == "~" else "be its own indicator: give the factor a name of its own"
             raise SemstanError(f"{term.lhs.text} cannot {what}.", term.span)
 
 
 def _check_level(term: Term, latent: Piece, own: set[str]) -> None:
-    reaches_up = term.level == WITHIN and term.op == "~" and latent is not term.lhs
+    reaches_up = term.level == ROW_LEVEL and term.op == "~" and latent is not term.lhs
     if latent.text not in own and not reaches_up:
-        home, here = ("between", "within") if term.level == WITHIN else ("within", "between")
+        home, here = ("between", "within") if term.level == ROW_LEVEL else ("within", "between")
         raise SemstanError(
             f"{latent.text} is a latent variable of the {home} level. To have it at the {here} level too, "
             "give it indicators there.",
@@ -75,22 +73,20 @@ def _check_level(term: Term, latent: Piece, own: set[str]) -> None:
 def _check_random(term: Term, name: str, n_levels: int, taken: bool) -> None:
     if n_levels == 1:
         raise SemstanError("rv() varies over clusters, so it needs level: blocks and cluster=.", term.span)
-    if term.level != WITHIN or term.op not in ("=~", "~"):
+    if term.level != ROW_LEVEL or term.op not in ("=~", "~"):
         raise SemstanError("rv() is for regressions and loadings of the within level.", term.span)
     if taken:
-        raise SemstanError(
-            f'rv("{name}") needs a name of its own: {name} is already a variable or a column.', term.span
-        )
+        message = f'rv("{name}") needs a name of its own: {name} is already a variable or a column.'
+        raise SemstanError(message, term.span)
 
 
 def with_random_intercepts(terms: list[Term]) -> list[Term]:
     """An empty between level means a random intercept for every outcome, all freely correlated."""
     added: list[Term] = []
-    for group in dict.fromkeys(term.group for term in terms):
-        own = [term for term in terms if term.group == group]
-        if all(term.level == WITHIN for term in own):
-            pieces = {piece.text: piece for term in own for piece in term.variables}
-            latents = latents_of(terms, WITHIN)
+    for group, own in grouped((term.group, term) for term in terms).items():
+        if all(term.level == ROW_LEVEL for term in own):
+            pieces = variable_names(own)
+            latents = latents_of(terms, ROW_LEVEL)
             outcomes = [pieces[name] for name in modelled_names(own) if name not in latents]
             within_limit(len(added) + len(outcomes) ** 2 // 2, "rows in the parameter table")
             pairs = combinations_with_replacement(outcomes, 2)
@@ -102,14 +98,14 @@ def levels_of(terms: list[Term], n_levels: int, upper: set[str]) -> tuple[Level,
     """`upper` holds the columns that are between variables wherever they are named."""
     own = [[term for term in terms if term.level == level] for level in range(1, n_levels + 1)]
     latents = [latents_of(terms, level) for level in range(1, n_levels + 1)]
-    named = [dict.fromkeys(piece.text for term in part for piece in term.variables) for part in own]
+    named = [variable_names(part) for part in own]
     latent_names = all_latents(terms)
     split: set[str] = set()
-    if n_levels == 2:
+    if n_levels > 1:
         # A between variable that only multiplies something at the within level is a moderator, and is not split.
         plain = {p.text for term in own[0] for p in (term.variables if len(term.factors) < 2 else (term.lhs,))}
         plain -= upper
-        named[0] = {name: None for name in named[0] if name in plain or name not in named[1]}
+        named[0] = {name: piece for name, piece in named[0].items() if name in plain or name not in named[1]}
         split = named[0].keys() & named[1].keys()
     levels = []
     for part, latent, names in zip(own, latents, named, strict=True):
@@ -130,37 +126,30 @@ def cluster_columns(
     """
     if facts is None or options.cluster is None:
         return set()
-    within = [term for term in terms if term.level == WITHIN]
-    named = {piece.text for term in terms if term.level == BETWEEN for piece in term.variables}
-    named &= {piece.text for term in within for piece in term.factors}
+    within = [term for term in terms if term.level == ROW_LEVEL]
+    named = set(variable_names(term for term in terms if term.level != ROW_LEVEL))
+    named &= {name for term in within for name in term.names}
     named -= {*modelled_names(within), *latents_of(terms, BETWEEN)}
-    named -= {term.factors[0].text for term in within if len(term.factors) == 1 and term.settings("random")}
-    return {
-        name
-        for name in sorted(named)
-        if facts.is_cluster_level(dummies.get(name, name), options.cluster, options.group)
-    }
+    named -= {term.names[0] for term in within if len(term.factors) == 1 and term.settings("random")}
+    design = options.cluster, options.group
+    return {name for name in sorted(named) if facts.is_cluster_level(dummies.get(name, name), *design)}
 
 
 def with_single_main_effects(terms: list[Term], columns: set[str]) -> list[Term]:
     """An effect of between variables that is written at both levels is one coefficient, of the between level."""
-    upper = columns | (set(latents_of(terms, BETWEEN)) - set(latents_of(terms, WITHIN)))
+    upper = columns | (set(latents_of(terms, BETWEEN)) - set(latents_of(terms, ROW_LEVEL)))
 
     def path(term: Term) -> tuple[object, ...]:
-        return term.group, term.lhs.text, term.op, *sorted(piece.text for piece in term.factors)
+        return term.group, term.lhs.text, term.op, *sorted(term.names)
 
-    between = {
-        path(term)
-        for term in terms
-        if term.level == BETWEEN and term.op == "~" and all(piece.text in upper for piece in term.factors)
-    }
+    between = {path(term) for term in terms if term.level != ROW_LEVEL and term.op == "~" and upper >= set(term.names)}
 
     def moves(term: Term) -> bool:
         stays = term.settings("random") or set(term.settings("value")) == {0}
-        return term.level == WITHIN and path(term) in between and not stays
+        return term.level == ROW_LEVEL and path(term) in between and not stays
 
     merged = [term._replace(level=BETWEEN) if moves(term) else term for term in terms]
     # An outcome that had no other within predictor keeps this one at 0, and so its place at that level.
-    regressed = {(term.group, term.lhs.text) for term in merged if term.level == WITHIN and term.op == "~"}
+    regressed = {(term.group, term.lhs.text) for term in merged if term.level == ROW_LEVEL and term.op == "~"}
     emptied = (term for term in terms if moves(term) and (term.group, term.lhs.text) not in regressed)
     return merged + [term._replace(modifiers=(Modifier((("value", 0.0),), term.span),)) for term in emptied]

@@ -16,9 +16,8 @@ def add_written(draft: Draft, terms: list[Term], group: int, level: int) -> None
     for term in terms:
         if term.op == "=~" and not term.factors:
             continue
-        names = tuple(piece.text for piece in term.factors)
-        factors = names if len(names) > 1 else ()
-        index = draft.add(Row(term.lhs.text, term.op, ":".join(names), group, level, factors=factors, span=term.span))
+        rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
+        index = draft.add(Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span))
         for modifier in term.modifiers:
             if setting := _for_group(draft, index, modifier, term):
                 key, value = setting

@@ -9,15 +9,14 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import Span
 from semstan.ir.table import Node, Row, Spec
-from semstan.ir.text import inequality_text, quoted
+from semstan.ir.text import inequality_text, number_text, quoted
 from semstan.ir.values import value_of
 from semstan.language.blocks import lay_out
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
-from semstan.language.spelling import number_text, statement_text
 from semstan.language.statements import Term, read
-from semstan.language.syntax import Header, Statement
+from semstan.language.syntax import Header, Statement, statement_text
 from semstan.options import Options
 from semstan.simulation.population import Population
 

@@ -18,7 +18,8 @@ from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Product
-from semstan.ir.equations import Term, connected
+from semstan.ir.equations import Term
+from semstan.ir.grouping import connected
 from semstan.ir.prior import Basis, Combination, Place
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Row

@@ -15,7 +15,8 @@ from semstan.analysis.starts.restrictions import Restrictions
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.equations import reachable, residual_blocks
+from semstan.ir.equations import residual_blocks
+from semstan.ir.grouping import reachable
 from semstan.ir.singular import ROUNDING, redundant_residuals
 from semstan.ir.table import Node, Spec
 
