@@ -13,7 +13,7 @@ from semstan.data.sufficient import sigma_points
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
 from semstan.numerics.missingness import MissingnessPatterns
-from semstan.planning.integrated import integrated_plans
+from semstan.planning.choice import integrated_plans
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure, structure_of
 
@@ -55,14 +55,13 @@ class Units:
 
     @property
     def is_sampled(self) -> bool:
-        """Whether there are too many dimensions for quadrature. A node that holds its rows' integrals is dear."""
+        """Whether importance sampling replaces quadrature. It does so sooner where each node holds rows' integrals."""
         return self.plan.dimensions > (2 if self.members and self.members.plan.dimensions else 3)
 
     @property
     def may_have_modes(self) -> bool:
         """Without products, mixtures or heavy tails, every unit's posterior is log-concave."""
-        discrete = all(family.discrete for family in self.structure.families.values())
-        return bool(self.structure.products or self.structure.row_categorical) or not discrete
+        return bool(self.structure.products or self.structure.row_categorical) or not self.structure.is_discrete
 
     @property
     def levels(self) -> list["Units"]:
@@ -96,27 +95,24 @@ def blocks(
                 own.original = None if original is None else original[own.places]
             yield clusters
             continue
-        for part in _by_missing_factors(structure, columns, rows):
-            for rows in _by_common_pattern(structure, columns, part) if structure.linked else [part]:
+        # Rows that lack the same factors of products, or predictors of non-normal outcomes, need the same integral.
+        parents = (structure.system[node].parents for node in structure.linked)
+        factors = set(structure.linked_predictors).union(*structure.products, *parents)
+        given = [columns[node] for node in structure.outcomes if node in factors and _is_given(structure, node)]
+        # Of those, the rows that lack the same normal outcomes can share a grid.
+        normal = [columns[node] for node in structure.normal_outcomes() if structure.linked]
+        for part in _by_pattern(given, rows):
+            for rows in _by_pattern(normal, part, fewest=COMMON):
                 data = _taken(columns, rows)
                 yield _rows(structure, rows, data, np.zeros(len(rows), dtype=np.intp), sufficient and not scored)
 
 
-def _by_missing_factors(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
-    """Rows that lack the same factors of products, or predictors of non-normal outcomes, need the same integral."""
-    factors = structure.predictors.intersection(structure.linked).union(*structure.products)
-    factors.update(parent for node in structure.linked for parent in structure.system[node].parents)
-    flags = [np.isnan(columns[n][rows]) for n in structure.outcomes if n in factors and _is_given(structure, n)]
-    return [rows[part] for part in split_rows(pattern_codes(np.array(flags).T))] if flags else [rows]
-
-
-def _by_common_pattern(structure: Structure, columns: dict[Node, Floats], rows: Ints) -> list[Ints]:
-    """Rows that lack the same normal outcomes can share a grid. The rare patterns stay together."""
-    flags = [np.isnan(columns[node][rows]) for node in structure.normal_outcomes()]
-    if not flags:
+def _by_pattern(columns: list[Floats], rows: Ints, fewest: int = 1) -> list[Ints]:
+    """The rows by their missingness pattern in these columns. Patterns with too few rows stay together."""
+    if not columns:
         return [rows]
-    codes = pattern_codes(np.array(flags).T)
-    return [rows[part] for part in split_rows((codes + 1) * (np.bincount(codes)[codes] >= COMMON)) if len(part)]
+    codes = pattern_codes(np.isnan([column[rows] for column in columns]).T)
+    return [rows[part] for part in split_rows(np.where(np.bincount(codes)[codes] < fewest, 0, codes + 1)) if len(part)]
 
 
 def _is_given(structure: Structure, node: Node) -> bool:
@@ -125,8 +121,8 @@ def _is_given(structure: Structure, node: Node) -> bool:
 
 
 def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
-    for node in structure.predictors.intersection(structure.linked, data):
-        if structure.families[node].discrete and np.isnan(data[node]).any():
+    for node in structure.linked_predictors:
+        if node in data and structure.families[node].discrete and np.isnan(data[node]).any():
             raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
     complete = (node for node, column in data.items() if _is_given(structure, node) and not np.isnan(column).any())
     return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}

@@ -17,7 +17,7 @@ type Regressor = tuple[Node, ...]
 
 def varying_regressors(structure: Structure, within: LinearSystem) -> list[Regressor]:
     """The within-level regressors whose expectation differs between clusters."""
-    whole = {node for node in structure.linked if node in structure.predictors and structure.spec.parts_above(node)}
+    whole = {node for node in structure.linked_predictors if structure.spec.parts_above(node)}
 
     def varies(node: Node) -> bool:
         return any(each in whole or each.level == BETWEEN for each in structure.upstream([node]))
@@ -26,15 +26,15 @@ def varying_regressors(structure: Structure, within: LinearSystem) -> list[Regre
 
 
 def within_effects(within: LinearSystem, regressors: list[Regressor]) -> Floats:
-    """Draws × within-level variables × regressors."""
+    """The total effects of some regressors: draws × within-level variables × regressors."""
     return within.spread(within.slopes[..., [within.regressors.index(factors) for factors in regressors]])
 
 
-def counterparts(spec: Spec, group: int) -> dict[Node, tuple[Node, list[Node]]]:
+def _counterparts(structure: Structure) -> dict[Node, tuple[Node, list[Node]]]:
     """Each between-level factor that has the indicators of a within-level one, with that factor and its indicators."""
-    indicators: dict[Node, set[str]] = {}
+    spec, indicators = structure.spec, dict[Node, set[str]]()
     for row in spec.rows:
-        if row.op == "=~" and row.group == group and not row.is_zero:
+        if row.op == "=~" and row.group == structure.group and not row.is_zero:
             indicators.setdefault(Node(row.lhs, row.level), set()).add(row.rhs)
     return {
         upper: (lower, [Node(name) for name in sorted(names)])
@@ -48,16 +48,11 @@ def moved_by_slopes(spec: Spec, group: int) -> set[Node]:
     """The between-level variables to which a random slope or a cross-level product adds."""
     structure = structure_of(spec, group)
     lower = {part: node for node in structure.outcomes for part in structure.spec.parts_above(node)}
-    lower |= {upper: factor for upper, (factor, _) in counterparts(spec, group).items()}
+    lower |= {upper: factor for upper, (factor, _) in _counterparts(structure).items()}
     return {upper for upper, node in lower.items() if not all(n.is_row_level for n in structure.upstream([node]))}
 
 
-def between_effects(
-    structure: Structure,
-    linear: dict[int, LinearSystem],
-    regressors: list[Regressor],
-    pairs: dict[Node, tuple[Node, list[Node]]],
-) -> Floats:
+def between_effects(structure: Structure, linear: dict[int, LinearSystem], regressors: list[Regressor]) -> Floats:
     """Draws × between-level variables × regressors: what each regressor's cluster mean adds to each variable."""
     within, between = linear[WITHIN], linear[BETWEEN]
     effects = within_effects(within, regressors)
@@ -65,7 +60,7 @@ def between_effects(
     for node in within.nodes:
         for part in structure.spec.parts_above(node):
             found[:, between.place[part]] = effects[:, within.place[node]]
-    for upper, (lower, items) in pairs.items():
+    for upper, (lower, items) in _counterparts(structure).items():
         # The within factor's cluster mean joins the between factor, in the ratio of their loadings.
         below, above = [within.place[n] for n in items], [between.place[Node(n.name, BETWEEN)] for n in items]
         low, high = within.paths[:, below, within.place[lower]], between.paths[:, above, between.place[upper]]
@@ -75,18 +70,14 @@ def between_effects(
     return found
 
 
-def _random_coefficients(structure: Structure) -> set[Node]:
-    return {term.factors[-1] for equation in structure.system.values() for term in equation.terms if term.row is None}
-
-
 def residual_variances(structure: Structure, between: LinearSystem, added: Floats) -> Floats:
-    """Of the cluster means: each intercept's residual, with those of the random slopes that add to it.
+    """The residual variances of the cluster means: each intercept's residual, and the random slopes' that add to it.
 
     `added` is draws × variables × variables: the regression of what is added to each on the between-level residuals.
     """
     moved = added.any(axis=(0, 2))
     beyond_predictors = (added - between.paths @ added) * moved[:, None]
-    random = _random_coefficients(structure)
+    random = {term.factors[-1] for equation in structure.system.values() for term in equation.terms if term.row is None}
     own = {node: {node} | random - ancestors(structure.system, node) for node in between.nodes}
     counted = [[other in own[node] for other in between.nodes] for node in between.nodes]
     weights = np.eye(len(between.nodes)) + beyond_predictors * counted

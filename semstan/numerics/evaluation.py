@@ -19,9 +19,9 @@ far_nodes = np.errstate(over="ignore", invalid="ignore", divide="ignore")  # the
 
 
 class Marginal(NamedTuple):
-    """`density` is what remains: numbers, or for rows a quadratic in their cluster's eliminated latents.
+    """The log `density` with the eliminated latents integrated out; for rows, a quadratic in those of their cluster.
 
-    `error` is that of the rows' integrals. `steps` has each one's mean and precision, given those after it.
+    `error` is that of the rows' integrals. `steps` has each latent's mean and precision, given those after it.
     """
 
     density: Polynomial
@@ -43,13 +43,17 @@ class Evaluation:
         self._truncations: list[Floats] = []
         # A regressor from the level above just shifts the mean, so the coordinates shift with it.
         regressors = integrand.regression.regressors
-        self._shifting = [k for k, factors in enumerate(regressors) if all(map(self._is_given, factors))]
+        given = {n for factors in regressors for n in factors if n.level > self.units.level or n in self.units.known}
+        self._shifting = [k for k, factors in enumerate(regressors) if given.issuperset(factors)]
         self._nonlinear = [k for k in range(len(regressors)) if k not in self._shifting]
         self._coordinates: list[Any] = []
         for node in integrand.regression.explicit:
             self._define(node)
         self._regressors = [self._regressor(k) for k in range(len(regressors))]
-        self._residuals = [self._residual(j) for j in range(len(self._coordinates))]
+        self._residuals = [
+            total([coordinate, *(-shifts[k] * self._regressors[k] for k in self._nonlinear)])
+            for coordinate, shifts in zip(self._coordinates, integrand.terms["whitened_shift"], strict=True)
+        ]
 
     @cached_property
     @far_nodes
@@ -63,9 +67,6 @@ class Evaluation:
     def log_height(self) -> Floats:
         return np.broadcast_to(self.marginal.density.constant, (self.points.shape[1], *self.integrand.shape))
 
-    def _is_given(self, node: Node) -> bool:
-        return node.level > self.units.level or node in self.units.known
-
     def value(self, node: Node, values: dict[Node, Any] | None = None) -> Any:
         """The value by which a variable predicts."""
         values = self.values if values is None else values
@@ -74,16 +75,15 @@ class Evaluation:
         if node not in values and node in self.units.plan.missing:
             values[node] = self._filled_in(node)
         if node not in values:
-            values[node] = self._predictor(node, lambda parent: self.value(parent, values))
+            equation = self.structure.system[node]
+            values[node] = linear_predictor(equation, self.integrand.row, lambda parent: self.value(parent, values))
         return values[node]
-
-    def _predictor(self, node: Node, value: Callable[[Node], Any]) -> Any:
-        return linear_predictor(self.structure.system[node], self.integrand.row, value)
 
     def _regressor(self, k: int) -> Any:
         return product(map(self.value, self.integrand.regression.regressors[k]))
 
     def _define(self, node: Node) -> None:
+        """The next explicit latent, from its coordinate and its normal distribution given those before it."""
         terms, j = self.integrand.terms, len(self._coordinates)
         moves = [terms["shift"][j, k] * self._regressor(k) for k in self._shifting]
         earlier = [terms["root"][j, k] * coordinate for k, coordinate in enumerate(self._coordinates)]
@@ -101,12 +101,8 @@ class Evaluation:
         """Where a latent response lies: anywhere, if its item is missing."""
         y = self.units.data[node][self.integrand.unit]
         cuts = [self.integrand.row(index) for index in self.structure.system[node].thresholds]
-        low, high = (np.select([y == k for k in range(first, first + len(cuts))], cuts, end) for first, end in _ENDS)
-        return low, high
-
-    def _residual(self, j: int) -> Any:
-        shifts = self.integrand.terms["whitened_shift"][j]
-        return total([self._coordinates[j], *(-shifts[k] * self._regressors[k] for k in self._nonlinear)])
+        low = np.select([y == k + 2 for k in range(len(cuts))], cuts, -np.inf)  # categories count from 1
+        return low, np.select([y == k + 1 for k in range(len(cuts))], cuts, np.inf)
 
     def _normal_parts(self) -> Iterator[Any]:
         terms, regressors = self.integrand.terms, self._regressors
@@ -126,8 +122,9 @@ class Evaluation:
         return [total(map(times, weights, components)) for weights in self.integrand.by_pattern(projection)]
 
     def _response(self, node: Node) -> Any:
-        whole = total([self._predictor(node, self.value), *map(self.value, self.structure.spec.parts_above(node))])
-        return response_of(self.structure.system[node], self.integrand.row, np.asarray(whole))
+        equation, row, parts = self.structure.system[node], self.integrand.row, self.structure.spec.parts_above(node)
+        whole = total([linear_predictor(equation, row, self.value), *map(self.value, parts)])
+        return response_of(equation, row, np.asarray(whole))
 
     def _missing_coordinate(self, node: Node) -> Floats:
         return self.points[self.units.plan.conditioned.index(node)]
@@ -193,9 +190,6 @@ class Evaluation:
         for node, mean, precision in reversed(self.marginal.steps if self.units.plan.eliminated else []):
             solved[node] = mean.at(solved) + times(noise(node), precision**-0.5)
         return solved
-
-
-_ENDS = (2, -np.inf), (1, np.inf)  # the first category that has a lower (upper) threshold, and the end without one
 
 
 def _truncated(normal: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:

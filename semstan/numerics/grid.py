@@ -18,7 +18,7 @@ from semstan.numerics.blocks import Units
 from semstan.numerics.equations import linear_predictor, lookup, response_of
 from semstan.numerics.regression import Regression
 from semstan.numerics.rules import Axis, trapezoid
-from semstan.planning.integrated import Sources
+from semstan.planning.searches import Sources
 
 ROWS_PER_ANSWER = 3  # with fewer, nodes placed for each row are cheaper
 

@@ -2,24 +2,28 @@
 
 from collections.abc import Generator, Iterator
 from functools import reduce
+from itertools import combinations
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Flags, Floats, Ints
+from semstan.arrays import Floats, Ints
 from semstan.data.completions import Runs, indicators, of_level
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import apply, chunks, positive_root, solve_lower
 from semstan.numerics.equations import linear_predictor
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.grid import GridResult
 from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
-from semstan.numerics.modes import locate
 from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
+MOST_STEPS = 60
+MOST_DIMENSIONS = 3  # in which other modes are looked for
+OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, Newton reaches the outermost ones
+SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either
 
 
 def evaluate(integrand: Integrand, points: Floats | None = None) -> Evaluation:
@@ -28,7 +32,7 @@ def evaluate(integrand: Integrand, points: Floats | None = None) -> Evaluation:
 
 
 class Piece:
-    """Some of a batch under one rule. A later piece overrules an earlier one.
+    """The integrals of part of a batch under one rule. A later piece replaces an earlier one's.
 
     `index` picks them from the batch. `standard` are the rule's points, and `shares` their shares of the integral.
     """
@@ -60,12 +64,14 @@ def pieces(integrand: Integrand) -> Iterator[Piece]:
         waiting, finer = waiting[failed], rule.finer(rough.any(axis=1))
         if adaptation is not None:
             adaptation = adaptation[failed]
-        elif integrator.is_sampled:  # placing the points anew costs less than taking more of them
-            adaptation, finer = _revised(integrand, waiting, np.ones(len(waiting), dtype=bool)), rule
         else:
-            misplaced = errors[:, failed].max(axis=0) > MISPLACED
-            adaptation = _revised(integrand, waiting, misplaced)
-            finer = integrator.learn(rough[:, failed[~misplaced]].sum(axis=1) / rough.shape[1]) or finer
+            # For importance sampling, adapting anew costs less than taking more points.
+            misplaced = (errors[:, failed].max(axis=0) > MISPLACED) | integrator.is_sampled
+            adaptation = integrator.adaptation[integrand.unit[waiting % integrand.shape[-1]]]
+            if misplaced.any():
+                adaptation[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)))
+            failures = rough[:, failed[~misplaced]].sum(axis=1) / rough.shape[1]
+            finer = rule if integrator.is_sampled else integrator.learn(failures) or finer
         if finer is None:
             return
         rule = finer
@@ -79,7 +85,7 @@ def _adapt(integrand: Integrand) -> None:
     new = ~integrator.placed[units]
     if new.any():
         middle = [np.full(new.sum(), size // 2) for size in integrand.shape[:-1]]
-        integrator.adaptation[units[new]] = locate(integrand.take((*middle, first[new])), evaluate)
+        integrator.adaptation[units[new]] = locate(integrand.take((*middle, first[new])))
         integrator.placed[units] = True
         for rows in integrator.below.values():
             rows.placed[:] = False  # they were adapted for a cluster far from where it turned out to be
@@ -110,13 +116,6 @@ def _parts(integrand: Integrand, waiting: Ints, nodes: float, first: bool) -> It
         for part in parts:
             index = np.unravel_index(waiting[part], integrand.shape)
             yield part, index, integrand.take(index)
-
-
-def _revised(integrand: Integrand, waiting: Ints, misplaced: Flags) -> Adaptation:
-    adaptation = integrand.integrator.adaptation[integrand.unit[waiting % integrand.shape[-1]]]
-    if misplaced.any():
-        adaptation[misplaced] = locate(integrand.take(np.unravel_index(waiting[misplaced], integrand.shape)), evaluate)
-    return adaptation
 
 
 def on_grid(integrand: Integrand, moments: bool) -> tuple[GridResult, tuple[Ints, ...]] | None:
@@ -181,3 +180,80 @@ def integrate_with_categories(integrand: Integrand) -> tuple[Floats, Floats]:
         chosen = sum(own * logit for own, logit in zip(indicators(covariate, table), logits, strict=True))
         found = found + (chosen - reduce(np.logaddexp, logits, np.zeros(())))
     return found, error
+
+
+def locate(integrand: Integrand) -> Adaptation:
+    """Each unit's mode and curvature, by Newton's method on differences of about one posterior SD.
+
+    The batch has one axis. Where there may be several modes, the scale is widened to reach them all.
+    """
+    dimensions, (count,) = integrand.dimensions, integrand.shape
+    starts = np.zeros((dimensions, 1))
+    if integrand.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
+        starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
+    found = Adaptation.standard(dimensions, count)
+    for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):
+        units = np.arange(count)[part]
+        modes = Adaptation.standard(dimensions, starts.shape[1] * len(units))
+        modes.centre = starts.repeat(len(units), axis=1)
+        heights = _find_modes(integrand.take((np.tile(units, starts.shape[1]),)), modes)
+        found[units] = _spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
+    return found
+
+
+def _stencil(dimensions: int) -> Floats:
+    axes = np.eye(dimensions)
+    ahead = np.array([*axes, *(one + other for one, other in combinations(axes, 2))])
+    return np.vstack([np.zeros(dimensions), ahead, -ahead]).T
+
+
+def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
+    """The gradient and the negative Hessian, from the heights on the stencil."""
+    ahead, behind = np.split(heights[1:] - heights[0], 2)
+    bend = -(ahead + behind)
+    curvature = np.empty((dimensions, dimensions, heights.shape[-1]))
+    first, second = np.triu_indices(dimensions, 1)
+    curvature[first, second] = curvature[second, first] = (bend[dimensions:] - bend[first] - bend[second]) / 2
+    curvature[range(dimensions), range(dimensions)] = bend[:dimensions]
+    return (ahead - behind)[:dimensions] / 2, curvature
+
+
+def _find_modes(integrand: Integrand, modes: Adaptation) -> Floats:
+    """Moves `modes` uphill, and returns the log integrand near each."""
+    dimensions, count = modes.centre.shape
+    stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
+    best, last = np.full(count, -np.inf), modes.centre.copy()
+    active, moving = np.arange(count), integrand
+    for _ in range(MOST_STEPS):
+        here = modes[active]
+        heights = evaluate(moving, here.points(stencil)).log_height
+        usable = np.isfinite(heights).all(axis=0)
+        fell = ~(heights[0] >= best[active] - 0.5)
+        gradient, curvature = _derivatives(np.where(usable & ~fell, heights, 0), dimensions)
+        root = positive_root(np.where(usable & ~fell, curvature, 4 * identity), floor=0.25)
+        step = solve_lower(root, gradient[:, None])[:, 0]
+        scale = solve_lower(root, here.scale.swapaxes(0, 1)).swapaxes(0, 1)
+        shrinkage = np.log(root[range(dimensions), range(dimensions)])
+        best[active] = np.where(fell, best[active], heights[0])
+        last[:, active] = origin = np.where(fell, last[:, active], here.centre)
+        centre = origin + np.where(fell, 0.3 * (here.centre - origin), apply(scale, step))
+        modes[active] = Adaptation(centre, scale, here.log_volume - shrinkage.sum(axis=0))
+        active = active[(np.abs(step) > 0.3).any(axis=0) | (np.abs(shrinkage) > 0.2).any(axis=0)]
+        if not len(active):
+            break
+        moving = integrand.take((active,))
+    return best
+
+
+def _spanning(modes: Adaptation, log_mass: Floats) -> Adaptation:
+    """The heaviest of each unit's modes (starts × units), stretched to have the others within four SDs."""
+    starts, count = log_mass.shape
+    found = modes[log_mass.argmax(axis=0) * count + np.arange(count)]
+    if starts == 1:
+        return found
+    gaps = modes.centre.reshape(-1, starts, count) - found.centre[:, None]
+    spans = np.linalg.solve(found.scale.transpose(2, 0, 1), gaps.transpose(2, 0, 1)).transpose(1, 2, 0)
+    spans *= (log_mass > log_mass.max(axis=0) + SLIGHT_MODE) / 4
+    stretch = positive_root(np.eye(len(gaps))[..., None] + np.einsum("isn,jsn->ijn", spans, spans), floor=1.0)
+    scale = np.einsum("ijn,jkn->ikn", found.scale, stretch)
+    return Adaptation(found.centre, scale, found.log_volume + np.log(np.diagonal(stretch)).sum(axis=-1))

@@ -45,8 +45,8 @@ def implied_moments(
     for group in range(spec.n_groups):
         structure = structure_of(spec, group)
         covariates = {level: samples[group, level] for level in spec.level_numbers}
-        size = len(structure.system) ** 2 + POINTS * len(structure.predictors.intersection(structure.linked)) * 4
-        parts = [_moments(spec, group, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
+        size = len(structure.system) ** 2 + POINTS * len(structure.linked_predictors) * 4
+        parts = [_moments(structure, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
     return found
@@ -61,9 +61,8 @@ def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMomen
 
 
 def _moments(
-    spec: Spec, group: int, values: Floats, covariates: dict[int, Covariates], covariances: bool
+    structure: Structure, values: Floats, covariates: dict[int, Covariates], covariances: bool
 ) -> dict[int, ImpliedMoments]:
-    structure = structure_of(spec, group)
     linear = {level: linear_system(structure.system, values, level, given=structure.linked) for level in covariates}
     for node in structure.linked:
         # Continuous noise passes on to what the outcome predicts. That of a discrete one is added at the end.
@@ -76,12 +75,11 @@ def _moments(
     varying = cluster_means.varying_regressors(structure, linear[WITHIN])
     for level in sorted(linear, reverse=True):
         regressors = list(linear[level].regressors)
-        predictors = [node for node in structure.linked if node.level == level and node in structure.predictors]
+        predictors = [node for node in structure.linked_predictors if node.level == level]
         regressors += [(node,) for node in (*covariates[level].nodes, *predictors) if (node,) not in regressors]
         regressors += varying if level == BETWEEN else []
         moments = exact.moments(level, regressors)
-        rough = [k for k, factors in enumerate(regressors) if simulated.is_needed(factors)]
-        if rough:
+        if rough := [k for k, factors in enumerate(regressors) if simulated.is_needed(factors)]:
             other = simulated.moments(level, regressors)
             moments.mean[:, rough], moments.slopes[:, rough] = other.mean[:, rough], other.slopes[:, rough]
             moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
@@ -89,11 +87,13 @@ def _moments(
         found[level] = _assemble(*parts)
         if varying and level == BETWEEN:
             last, between = slice(-len(varying), None), linear[level]
-            passed = cluster_means.between_effects(structure, linear, varying, cluster_means.counterparts(spec, group))
+            passed = cluster_means.between_effects(structure, linear, varying)
             reach = between.total_effects[:, [between.place[node] for node in exact.factors[level]]]
             added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
             whole = _assemble(*parts, passed=passed)
-            found[level] = _with_cluster_means(structure, found[level], whole, between, added)
+            found[level] = replace(found[level], variance=whole.variance, cov=whole.cov)
+            residual = cluster_means.residual_variances(structure, between, added)
+            found[level].residual_variance[:, : len(between.nodes)] = residual
         elif varying:
             effects = cluster_means.within_effects(linear[level], varying)
             _add_cluster_differences(structure, found[level], effects, among_clusters)
@@ -102,14 +102,6 @@ def _moments(
             k = regressors.index((node,))
             found[level].predicting_variance[:, linear[level].place[node]] = moments.cov[:, k, k]
     return found
-
-
-def _with_cluster_means(
-    structure: Structure, found: ImpliedMoments, whole: ImpliedMoments, linear: LinearSystem, added: Floats
-) -> ImpliedMoments:
-    residual = found.residual_variance.copy()
-    residual[:, : len(linear.nodes)] = cluster_means.residual_variances(structure, linear, added)
-    return replace(found, variance=whole.variance, cov=whole.cov, residual_variance=residual)
 
 
 def _add_cluster_differences(structure: Structure, within: ImpliedMoments, effects: Floats, cov: Floats) -> None:

@@ -91,9 +91,6 @@ class Regressors(ABC):
     @abstractmethod
     def _discrete(self, node: Node, predictor: Any) -> Any: ...
 
-    @abstractmethod
-    def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments: ...
-
 
 class ExactRegressors(Regressors):
     """Polynomials in the centred covariates and the normal parts. A discrete value stands at 0."""

@@ -1,24 +1,28 @@
-"""The plans that suit a model, fastest first."""
+"""The plans that suit a model. Stan's and NumPy's come from the same `Structure` and the same searches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from semstan.planning import one_level, two_levels
-from semstan.planning.plan import Plan
+from semstan.ir.table import ROW_LEVEL, Node
+from semstan.planning import marginal
+from semstan.planning.plan import Plan, without
+from semstan.planning.searches import Sources, fewest_given, general_factors
 from semstan.planning.structure import Structure
 
 # By the number of levels, fastest first.
-MARGINAL: dict[int, tuple[Callable[[Structure], Iterator[Plan]], ...]] = {
-    1: (one_level.moments, one_level.grid, one_level.pair, one_level.persons),
-    2: (two_levels.intercepts, two_levels.clusters),
+MARGINAL = {
+    1: (marginal.moments, marginal.grid, marginal.pair, marginal.persons),
+    2: (marginal.intercepts, marginal.clusters),
 }
 PRIOR = Plan("prior", "There is no likelihood: this program draws from the prior.")
+MOST_GRID_AXES = 2  # of a table for one row
 
 
 def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
-    """All define the same posterior. A later one takes over where an earlier one's quadrature proves too coarse.
+    """For Stan, fastest first. All define the same posterior.
 
-    The last samples every latent variable, which suits any model.
+    A later one takes over where an earlier one's quadrature proves too coarse. The last samples every latent
+    variable, which suits any model.
     """
     levels = len(structure.spec.levels)
     if form == "marginal":
@@ -43,3 +47,54 @@ def plans_by_unit(structure: Structure) -> Iterator[Plan]:
             yield replace(plan, method="persons", description=description, by_unit=True)
         elif plan.separates_units:
             yield replace(plan, by_unit=True)
+
+
+def integrated_plans(structure: Structure, known: Collection[Node]) -> dict[int, Plan]:
+    """For NumPy: a plan for each level given those above it, where every unit has the `known` variables.
+
+    What Stan would sample is integrated too. It is made for one group and for rows that lack the same variables, so it
+    can need fewer dimensions. Its quadrature orders are left open, since each unit gets as fine a rule as it needs.
+    """
+    sources = Sources(structure, known)
+    responses = sources([*structure.latent_responses, *structure.linked_predictors])
+    required = [*responses, *(node for outcome in structure.linked for node in sources.of_predictor(outcome))]
+    given = set(fewest_given(structure.products, required, sources))
+    inherited = sources(structure.inherited)
+    if structure.row_categorical or any(node.is_row_level for node in given):
+        given.update(inherited)  # a row's integral has no closed form in any of its cluster's variables
+    needed = {*inherited, *sources(node for factors in structure.products for node in factors)}
+    suits_a_grid = given and structure.is_discrete and not (needed or responses or structure.spec.multilevel)
+    general = _general(sources, known, given) if suits_a_grid else None
+    needed.update(general or ())
+    # Causes first, but latent responses last: their bounds are then known given all else.
+    order = sorted((n for loop in structure.order for n in sorted(loop)), key=structure.latent_responses.__contains__)
+
+    def of_level(level: int) -> Plan:
+        own = [node for node in order if node.level == level]
+        missing = [node for node in own if node in given and node in structure.linked]
+        conditioned = [node for node in own if node in given and node not in missing]
+        return Plan(
+            "clusters" if level != ROW_LEVEL else "persons" if general is None else "grid",
+            "Every latent variable is integrated out, by a rule that is refined for each unit until it is fine enough.",
+            level,
+            exact=without([node for node in structure.latents if node.level == level], conditioned),
+            quadrature=(*conditioned, *missing),
+            explicit=(*conditioned, *(node for node in own if node in needed and node not in given)),
+            general=general or (),
+        )
+
+    return {level: of_level(level) for level in structure.spec.level_numbers}
+
+
+def _general(sources: Sources, known: Collection[Node], given: set[Node]) -> tuple[Node, ...] | None:
+    """The fewest general factors with which a grid can serve: none, one, or two of three correlated factors."""
+    structure = sources.structure
+    loadings = {frozenset(sources.of_predictor(node)) for node in structure.linked}
+    observed = [node for node in structure.normal_outcomes() if node in known]
+    candidates = [*sorted(given), *sorted(set(sources(structure.predictors)) - given)]
+    for size in range(MOST_GRID_AXES + 1):
+        for general in general_factors(structure, loadings, observed, candidates, size):
+            bifactor = any(factors.intersection(general) and factors.difference(general) for factors in loadings)
+            if size + bifactor <= MOST_GRID_AXES:
+                return general
+    return None

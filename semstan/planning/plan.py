@@ -56,14 +56,10 @@ class Plan:
         """Whether it can be `by_unit`. Sufficient statistics pool the units, and sampled latents aren't integrated."""
         return self.method in ("grid", "persons", "clusters") and not self.sampled
 
-    @property
-    def units(self) -> str:
-        return "rows" if self.unit_level == 1 else "clusters"
-
     def __repr__(self) -> str:
         entries = {
             "method": self.method,
-            "independent units": self.units,
+            "independent units": "rows" if self.unit_level == 1 else "clusters",
             "integrated exactly": _names(self.exact),
             "by quadrature": _names(self.quadrature),
             "quadrature orders": ", ".join(map(str, self.orders)),

@@ -1,27 +1,56 @@
 """The two searches behind every plan: for the latents to condition on, and for a general factor."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.equations import ancestors
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
 
 BEAM = 64  # partial choices kept after each product, so that the search stays quick however many there are
 UNCORRELATED = 1e-12  # a partial covariance at generic values that can only be rounding error
 
-type Factor = Sequence[Node]  # one factor of a product, as the unknown variables that it is a function of
+
+class Sources:
+    """The unknown variables with a residual of their own from which some variables can be computed."""
+
+    def __init__(self, structure: Structure, known: Collection[Node]) -> None:
+        self.structure = structure
+        self._found: dict[Node, tuple[Node, ...]] = dict.fromkeys(known, ())
+
+    def __call__(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
+        return tuple(dict.fromkeys(source for node in nodes for source in self._of(node)))
+
+    def of_predictor(self, node: Node) -> tuple[Node, ...]:
+        return self([*self.structure.system[node].parents, *self.structure.spec.parts_above(node)])
+
+    def _of(self, node: Node) -> tuple[Node, ...]:
+        if node not in self._found:
+            system = self.structure.system
+            if node in self.structure.linked:
+                self._found[node] = (*self.of_predictor(node), node)
+            elif system[node].variance is None and node not in ancestors(system, node):
+                self._found[node] = self(system[node].parents)
+            else:
+                self._found[node] = (node,)
+        return self._found[node]
 
 
-def fewest_given(products: Sequence[Sequence[Factor]], required: Iterable[Node] = ()) -> list[Node]:
+def fewest_given(
+    products: Sequence[Sequence[Node]],
+    required: Iterable[Node] = (),
+    sources: Callable[[Iterable[Node]], tuple[Node, ...]] = tuple,
+) -> tuple[Node, ...]:
     """The fewest variables, after those required, given which no product has more than one unknown factor left.
 
-    Of equally few, those in the most products are taken, and then those that are written first.
+    A factor is known once its `sources` are. Of equally few, those in the most products are taken, and then those that
+    are written first.
     """
-    counts = Counter(node for factors in products for factor in factors for node in factor)
+    counts = Counter(node for factors in products for factor in factors for node in sources([factor]))
     rank = {node: place for place, (node, _) in enumerate(counts.most_common())}
     given = list(dict.fromkeys(required))
 
@@ -31,9 +60,9 @@ def fewest_given(products: Sequence[Sequence[Factor]], required: Iterable[Node] 
 
     choices = [frozenset[Node]()]
     for factors in filter(None, products):
-        all_but_one = [set().union(*others).difference(given) for others in combinations(factors, len(factors) - 1)]
+        all_but_one = [set(sources(others)).difference(given) for others in combinations(factors, len(factors) - 1)]
         choices = sorted({chosen | more for chosen in choices for more in all_but_one}, key=cost)[:BEAM]
-    return [*given, *sorted(choices[0], key=rank.__getitem__)]
+    return *given, *sorted(choices[0], key=rank.__getitem__)
 
 
 def general_factors(

@@ -33,6 +33,7 @@ class Structure:
         self.outcomes = [node for node in self.system if self.is_outcome(node)]
         self.families = {n: spec.family(n.name) for n in self.outcomes if n.name in spec.families}
         self.nonnormal = list(self.families)
+        self.is_discrete = all(family.discrete for family in self.families.values())  # no outcome has heavy tails
         self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
 
     @cached_property
@@ -57,7 +58,7 @@ class Structure:
 
     @cached_property
     def latent_responses(self) -> list[Node]:
-        """Those that the likelihood is an integral over. A singular pair's are fewer than the latents behind them."""
+        """The probit outcomes whose latent responses are integrated over. A singular pair's replace its latents."""
         eligible = (node for node, family in self.families.items() if family.latent_response)
         return [node for node in eligible if self.has_latent_response(node) or self.is_singular_pair]
 
@@ -65,6 +66,10 @@ class Structure:
     def linked(self) -> list[Node]:
         """The other non-normal outcomes: independent given their linear predictors, and predicting by their values."""
         return [node for node in self.nonnormal if node not in self.latent_responses]
+
+    @cached_property
+    def linked_predictors(self) -> list[Node]:
+        return [node for node in self.linked if node in self.predictors]
 
     def is_known(self, node: Node) -> bool:
         """Whether the data hold the value by which a variable predicts others, in every row."""

@@ -11,7 +11,7 @@ from zoo import F, G, H, levels, survey
 
 import semstan
 from semstan.inference import chains, initialization, quadrature_order, retry, sampler, warmup
-from semstan.planning import one_level
+from semstan.planning import marginal
 
 
 def test_a_regression_has_its_conjugate_posterior():
@@ -201,7 +201,7 @@ def test_two_modes_of_like_height_are_reported():
 def test_sampling_takes_over_where_quadrature_is_too_coarse(monkeypatch):
     model, frame = F + G + H + "h ~ f*g", survey(clusters=15)
     exact = fitted(model, frame, draws=450)
-    monkeypatch.setitem(one_level.PERSON_ORDERS, 1, (2, 3, 4))
+    monkeypatch.setitem(marginal.PERSON_ORDERS, 1, (2, 3, 4))
     monkeypatch.setattr(quadrature_order, "_error", lambda coarse, fine: 1.0)
     sampled = fitted(model, frame, draws=450)
     assert "sampled for each person" in " ".join(sampled.stan_code.replace("//", "").split())

@@ -63,7 +63,7 @@ def test_numpy_conditions_on_the_latents_that_stan_does(name):
 def test_the_search_stays_exact_among_many_products():
     """Each `a` has two partners of its own, and `w`, the commonest factor, is multiplied by all five."""
     products = [(f"a{i}", f"b{i}{j}") for i in range(5) for j in range(2)] + [("w", f"a{i}") for i in range(5)]
-    given = fewest_given([[[Node(name)] for name in factors] for factors in products])
+    given = fewest_given([[Node(name) for name in factors] for factors in products])
     assert names(given) == [f"a{i}" for i in range(5)]
 
 
