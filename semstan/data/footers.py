@@ -43,7 +43,7 @@ def summary_rows(columns: Sequence[Floats]) -> Iterator[tuple[int, str]]:
             for place in np.flatnonzero(np.isfinite(last[:, at])).tolist()
         }
         for kind, end in np.argwhere(agreed[..., at]):
-            places = np.flatnonzero(matches[:, kind, end, at])
+            places = np.flatnonzero(matches[:, kind, end, at]).tolist()
             if _is_unlikely([cells[p].chance_of_match(KINDS[kind], running[p, kind, end]) for p in places], len(cells)):
                 yield row, KINDS[kind]
         outliers = [cell for cell in cells.values() if cell.is_outlying and not is_usual_code(cell.value)]
