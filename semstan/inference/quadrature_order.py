@@ -12,7 +12,7 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Draws
 from semstan.inference.target import Target
 
-WHEN_CHOSEN, OVER_DRAWS = 0.02, 0.05
+WHEN_CHOSEN, OVER_DRAWS = 0.02, 0.05  # limits on that error; the first is stricter, so that a second run is rare
 CHECKED_DRAWS = 64
 
 

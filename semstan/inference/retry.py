@@ -12,6 +12,7 @@ from semstan.inference.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet the limits on R-hat and ESS
 NEAR_MISS = 1.02  # an R-hat that the largest of many parameters reaches by chance
 EXTENDED = "A first run just missed the limit on R-hat, so the chains went on as long again, and were thinned by two."
+MANY_DIVERGENT = 0.002  # of the transitions
 LONGEST = 5  # times the first run
 
 
@@ -32,7 +33,7 @@ def retry_for(values: Floats | None, diverging: Floats, may_raise_accept: bool) 
     reasons, changes = [], ["a metric learnt from its draws"]
     accept, longer = None, 1
     if may_raise_accept and (count := int(diverging.sum())):
-        accept = 0.99 if diverging.mean() > 0.002 else 0.97
+        accept = 0.99 if diverging.mean() > MANY_DIVERGENT else 0.97
         reasons.append(f"had {counted(count, 'divergent transition')}")
         changes.append(f"target_accept={accept}")
     if values is not None and diverging.size >= JUDGED_FROM:
