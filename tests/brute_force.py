@@ -33,8 +33,8 @@ def some_values(spec, seed=0, **ranges):
     return np.array([value(row) if row.free else row.value for row in spec.rows])
 
 
-def some_data(rows, seed=0, normal="", ordinal="", counts="", between="", holes="", clusters=3):
-    """Columns of noise. Every category occurs, and the columns in `holes` lack a value here and there."""
+def some_data(rows, seed=0, normal="", ordinal="", counts="", between="", missing="", clusters=3):
+    """Columns of noise. Every category occurs, and the columns in `missing` lack a value here and there."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({name: rng.normal(size=rows) for name in normal.split()}, index=range(rows))
     frame = frame.assign(**{name: rng.permutation(np.arange(rows) % 3) * 2 for name in ordinal.split()})
@@ -42,7 +42,7 @@ def some_data(rows, seed=0, normal="", ordinal="", counts="", between="", holes=
     frame["cluster"] = rng.permutation(np.arange(rows) % clusters)
     frame = frame.assign(**{name: rng.normal(size=clusters)[frame.cluster] for name in between.split()})
     frame["group"] = np.where(frame.cluster % 2, "odd", "even")
-    for place, name in enumerate(holes.split()):
+    for place, name in enumerate(missing.split()):
         lacks = frame.cluster == 1 if name in between.split() else frame.index.isin([place, place + 1])
         frame[name] = frame[name].mask(lacks)
     return frame

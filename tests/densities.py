@@ -63,16 +63,16 @@ def nearby_values(model, target, count=3, seed=0, distance=0.05, added_variance=
 
 
 def two_rows(dataset):
-    """The row with the most holes and one with the fewest, as one cluster where there are clusters."""
-    holes = np.isnan(dataset.values).sum(axis=1)
-    first = holes.argmax()
+    """The row with the most missing values and one with the fewest, as one cluster where there are clusters."""
+    missing = np.isnan(dataset.values).sum(axis=1)
+    first = missing.argmax()
     mates = (
         np.arange(len(dataset))
         if dataset.cluster is None
         else np.flatnonzero(dataset.cluster == dataset.cluster[first])
     )
     mates = mates[mates != first]
-    rows, zeros = [first, mates[holes[mates].argmin()]], np.zeros(2, dtype=np.intp)
+    rows, zeros = [first, mates[missing[mates].argmin()]], np.zeros(2, dtype=np.intp)
     clusters = tuple(Clusters(zeros, level.ids[:1]) for level in dataset.clusters)
     return replace(dataset, values=dataset.values[rows], group=zeros, index=dataset.index[rows], clusters=clusters)
 

@@ -1,10 +1,10 @@
 """The golden programs, by file name: a model of the zoo, and options."""
 
-BOTH_FORMS = ("cfa", "mimic", "feedback", "single_indicator", "groups", "holes", "product", "graded", "latent_slope")
+BOTH_FORMS = ("cfa", "mimic", "feedback", "single_indicator", "groups", "missing", "product", "graded", "latent_slope")
 MARGINAL = (
-    *("woodbury", "effects", "ties", "groups_covariates", "groups_similar", "product_holes_groups", "item_bias"),
+    *("woodbury", "effects", "ties", "groups_covariates", "groups_similar", "product_missing_groups", "item_bias"),
     *("graded_covariates", "graded_bifactor", "mixed_types", "heavy_tails", "graded_three_factors", "fixed_threshold"),
-    *("probit_mediator", "random_intercept", "random_slope", "two_level_holes", "within_product"),
+    *("probit_mediator", "random_intercept", "random_slope", "two_level_missing", "within_product"),
 )
 PROGRAMS = {name: (name, {}) for name in BOTH_FORMS + MARGINAL}
 PROGRAMS |= {f"{name}_conditional": (name, {"form": "conditional"}) for name in BOTH_FORMS}

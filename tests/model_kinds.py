@@ -15,32 +15,32 @@ def levels(within, between):
 
 
 KINDS = {
-    "factor with holes": ("f =~ a + b + c + d\nf ~ x\na ~~ b", {"normal": "a b c d x", "holes": "a c"}, {}),
-    "feedback loop": ("a ~ b + x\nb ~ a + z\na ~~ b", {"normal": "a b x z", "holes": "a"}, {}),
-    "groups": ("f =~ a + b + c", {"normal": "a b c", "holes": "b"}, {"group": "group"}),
-    "product": (FACTORS + "y ~ X*Z", ITEMS | {"holes": "x1"}, {}),
-    "square": ("X =~ x1 + x2\ny ~ X + X:X", ITEMS | {"holes": "y"}, {}),
+    "incomplete factor": ("f =~ a + b + c + d\nf ~ x\na ~~ b", {"normal": "a b c d x", "missing": "a c"}, {}),
+    "feedback loop": ("a ~ b + x\nb ~ a + z\na ~~ b", {"normal": "a b x z", "missing": "a"}, {}),
+    "groups": ("f =~ a + b + c", {"normal": "a b c", "missing": "b"}, {"group": "group"}),
+    "product": (FACTORS + "y ~ X*Z", ITEMS | {"missing": "x1"}, {}),
+    "square": ("X =~ x1 + x2\ny ~ X + X:X", ITEMS | {"missing": "y"}, {}),
     "two squares": (FACTORS + "y ~ X*Z + X:X + Z:Z", ITEMS, {}),
     "latent times observed": ("X =~ x1 + x2\ny ~ X*z1 + X:z1:z2", ITEMS, {}),
     "moderated mediation": (FACTORS + "Z ~ X + X:X\ny ~ Z + X:Z", ITEMS, {}),
-    "missing factors": ("x1 ~ x2\nz1 ~ x2\ny ~ x1*z1", ITEMS | {"holes": "x1 z1"}, {}),
+    "missing factors": ("x1 ~ x2\nz1 ~ x2\ny ~ x1*z1", ITEMS | {"missing": "x1 z1"}, {}),
     "product without residual": (
         FACTORS + "M =~ y + w\nM ~ X:Z\nM ~~ 0*M\nv ~ M:X",
         {"normal": "x1 x2 z1 z2 y w v"},
         {},
     ),
-    "logit items": ("f =~ u1 + u2 + u3", U | {"holes": "u2"}, LOGIT),
-    "items and covariate": ("f =~ u1 + u2 + u3 + y\nf + u2 ~ x", U | {"normal": "x y", "holes": "y"}, PROBIT),
+    "logit items": ("f =~ u1 + u2 + u3", U | {"missing": "u2"}, LOGIT),
+    "items and covariate": ("f =~ u1 + u2 + u3 + y\nf + u2 ~ x", U | {"normal": "x y", "missing": "y"}, PROBIT),
     "two factors": ("f =~ u1 + u2\ng =~ u3 + u2 + n", U | {"counts": "n"}, PROBIT | {"families": {"n": "poisson"}}),
     "second order": ("f =~ u1 + u2\ng =~ u3 + y\nh =~ 1*f + 1*g", U | {"normal": "y"}, LOGIT),
     "counts and heavy tails": (
         "f =~ y + n + m\nw ~ n + y",
-        {"normal": "y w", "counts": "n m", "holes": "y"},
+        {"normal": "y w", "counts": "n m", "missing": "y"},
         {"families": {"n": "poisson", "m": "negative_binomial", "y": "student_t"}},
     ),
     "logit predicts": ("f =~ u1 + u2 + u3\ny ~ u1*f", U | {"normal": "y"}, LOGIT),
-    "probit predicts": ("f =~ u1 + u2 + u3\ny ~ u1 + u1:f", U | {"normal": "y", "holes": "u1"}, PROBIT),
-    "probit covaries": ("f =~ u1 + u2 + u3\nu1 ~~ u2", U | {"holes": "u2"}, PROBIT),
+    "probit predicts": ("f =~ u1 + u2 + u3\ny ~ u1 + u1:f", U | {"normal": "y", "missing": "u1"}, PROBIT),
+    "probit covaries": ("f =~ u1 + u2 + u3\nu1 ~~ u2", U | {"missing": "u2"}, PROBIT),
     "product of ordinal factors": ("f =~ u1 + u2\ng =~ u3 + x\ny ~ f*g", U | {"normal": "x y"}, LOGIT),
     "random intercept and slope": (
         levels('y ~ rv("s")*x', "y + s ~ w\ny ~~ s"),
@@ -49,7 +49,7 @@ KINDS = {
     ),
     "two-level factor": (
         levels("f =~ a + b", "g =~ a + b + w\na ~~ 0*a\nb ~~ 0*b"),
-        {"normal": "a b", "between": "w", "holes": "w"},
+        {"normal": "a b", "between": "w", "missing": "w"},
         CLUSTERED,
     ),
     "latent slope": (levels('f =~ a + b\ny ~ rv("s")*f', "y ~~ s"), {"normal": "a b y"}, CLUSTERED),
@@ -67,7 +67,7 @@ KINDS = {
     ),
     "two-level items": (
         levels("f =~ u1 + u2 + u3", "g =~ u1 + u2 + u3\nu1 ~~ 0*u1\nu2 ~~ 0*u2\nu3 ~~ 0*u3"),
-        U | {"holes": "u2"},
+        U | {"missing": "u2"},
         CLUSTERED | PROBIT,
     ),
     "two-level probit predicts": (

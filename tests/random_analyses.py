@@ -48,8 +48,8 @@ class _Study:
         self.options, self.continuous, self.times = {}, [], None
         self.write = getattr(self, kind.replace(" ", "_"))()
         if kind != "items" and self.chance():
-            holes = self.continuous[-1:] + ["x"] * (self.product is None and kind in ("regression", "factors"))
-            self.data[holes] = self.data[holes].mask(rng.random((self.n, len(holes))) < 0.15)
+            missing = self.continuous[-1:] + ["x"] * (self.product is None and kind in ("regression", "factors"))
+            self.data[missing] = self.data[missing].mask(rng.random((self.n, len(missing))) < 0.15)
         if kind != "latent product" and self.chance():
             self.options["group"] = "site"
             if kind in ("factors", "items"):

@@ -34,9 +34,9 @@ def _survey(clusters, seed):
     return pd.DataFrame(columns)
 
 
-def survey(holes=(), clusters=40, seed=1, rate=0.15):
+def survey(missing=(), clusters=40, seed=1, rate=0.15):
     frame, rng = _survey(clusters, seed).copy(), np.random.default_rng(seed)
-    for name in holes:
+    for name in missing:
         by_cluster = name[0] in "wv"
         missing = (rng.random(clusters) < rate)[frame.school] if by_cluster else rng.random(len(frame)) < rate
         frame[name] = frame[name].mask(missing)
@@ -64,7 +64,7 @@ def levels(within, between):
     return f"level: within\n{within}\nlevel: between\n{between}"
 
 
-# name: (plan, model, options, columns with holes)
+# name: (plan, model, options, columns with missing values)
 ZOO = {
     "cfa": ("Moments", F + G, {}, ()),
     "regression": ("Moments", "y1 ~ age*z + x1", {}, ()),
@@ -80,21 +80,21 @@ ZOO = {
     "change_score": ("Moments", "a =~ x1; b =~ x2; d =~ 0\nb ~ 1*a + 1*d\nb ~~ 0*b\nd ~~ d\nd ~ a", {}, ()),
     "growth": ("Moments", "i =~ 1*x1 + 1*x2 + 1*x3\ns =~ 0*x1 + 1*x2 + 2*x3\ni + s ~ age", {"kind": "growth"}, ()),
     "woodbury": ("Moments", LONG + "\nf ~ age", {}, ()),
-    "woodbury_holes": ("Moments", LONG, {}, ("i1", "i2", "i3", "i4")),
-    "holes": ("Moments", F + "f ~ age + z", {}, ("x1", "x2", "x3", "z")),
+    "woodbury_missing": ("Moments", LONG, {}, ("i1", "i2", "i3", "i4")),
+    "missing": ("Moments", F + "f ~ age + z", {}, ("x1", "x2", "x3", "z")),
     "groups": ("Moments", F + G, SCALAR, ()),
     "groups_covariates": ("Moments", F + H + "h ~ f + age\nx1 ~~ y1", SCALAR, ("x1", "y2")),
     "groups_effects": ("Moments", F + G, {"group": "site", "identification": "effects"}, ()),
     "groups_irregular": ("Moments", F + "g =~ m1 + c(1, NA, 0.5)*m2 + m3\nx1 ~~ c(0, NA, 0.1)*m1", {"group": "site"}, ()),
     "groups_similar": ("Moments", F, {"group": "site", "group_similar": {"loadings": 0.1, "intercepts": 0.1}}, ()),
     "ordinal_regression": ("Moments", "oy1 + oy4 ~ age + x1\noy1 ~~ 0*oy4\nx1 ~ z", {"ordered": ["oy1", "oy4"]}, ("oy1",)),
-    "count_beside_holes": ("Moments", "cx1 + y1 ~ z", {"families": {"cx1": "poisson"}}, ("y1",)),
+    "count_beside_missing": ("Moments", "cx1 + y1 ~ z", {"families": {"cx1": "poisson"}}, ("y1",)),
     "count_mediator": ("Moments", "cx1 ~ z\ny1 ~ cx1 + z", {"families": {"cx1": "poisson"}}, ()),
     "product": ("Persons", F + G + H + "h ~ f*g", {}, ()),
     "square": ("Persons", F + H + "h ~ f + f:f + age", STANDARDIZED, ()),
     "product_observed": ("Persons", F + H + "h ~ f*z", {}, ("y1", "x2")),
     "product_two_dimensions": ("Persons", F + G + "y1 ~ f*g + f:f + g:g", {}, ()),
-    "product_holes_groups": ("Persons", F + G + H + "h ~ f*g", SCALAR, ("x1", "y1", "y2", "y3")),
+    "product_missing_groups": ("Persons", F + G + H + "h ~ f*g", SCALAR, ("x1", "y1", "y2", "y3")),
     "moderated_mediation": ("Persons", F + G + H + K + "g ~ f*k\nh ~ g*k + f", {}, ()),
     "three_way": ("Persons", F + G + "y1 ~ f*g + z + f:g:z", {}, ()),
     "graded": ("Grid", OF, ORDINAL, ("ox2",)),
@@ -113,24 +113,24 @@ ZOO = {
     "binary_outcome": ("Persons", F + G + "oy4 ~ f*g + age", {"ordered": ["oy4"], "link": "logit"}, ("x1",)),
     "heavy_tails": ("Persons", "f =~ x1 + x2 + x3 + cx2", {"families": {"x2": "student_t", "cx2": "negative_binomial"}}, ()),
     "graded_three_factors": ("Persons", OF + OG + OK + H, {"ordered": [f"o{s}{i}" for s in "xmk" for i in range(1, 5)]}, ()),
-    "graded_product_holes": ("Persons", OF + OG + "y1 ~ f*g\nox1 ~ z", {"ordered": [f"o{s}{i}" for s in "xm" for i in range(1, 5)], "link": "logit"}, ("ox1", "om4")),
+    "graded_product_missing": ("Persons", OF + OG + "y1 ~ f*g\nox1 ~ z", {"ordered": [f"o{s}{i}" for s in "xm" for i in range(1, 5)], "link": "logit"}, ("ox1", "om4")),
     "probit_mediator": ("Conditional", "om1 ~ z\ny1 ~ om1 + x1", {"ordered": ["om1"]}, ("om1",)),
     "probit_residual_covariance": ("Conditional", OF + "ox1 ~~ ox2", ORDINAL, ()),
     "bivariate_probit": ("Conditional", "oy1 + oy4 ~ z", {"ordered": ["oy1", "oy4"]}, ("oy1",)),
     "probit_beside_normal": ("Conditional", "oy1 + y1 ~ z\noy1 ~~ y1", {"ordered": ["oy1"]}, ("y1",)),
-    "heavy_mediator_holes": ("Conditional", "m1 ~ z\ny1 ~ m1", {"families": {"m1": "student_t"}}, ("m1",)),
+    "heavy_mediator_missing": ("Conditional", "m1 ~ z\ny1 ~ m1", {"families": {"m1": "student_t"}}, ("m1",)),
     "product_of_incomplete": ("Conditional", "y1 ~ x1*z", {}, ("x1",)),
     "random_intercept": ("Intercepts", levels("y1 ~ x1*z + age", "y1 ~ w1"), {}, ()),
     "two_level_factors": ("Intercepts", levels(H + "x1 ~ h", H + "w1 ~ h"), {}, ()),
     "shared_loadings": ("Intercepts", levels(F + TIED + "h ~ f", W + TIED + NO_RESIDUALS + "h ~ u"), {}, ()),
     "split_covariate": ("Intercepts", levels("y1 ~ y2 + z", "y1 ~ y2"), {}, ()),
     "two_level_groups": ("Intercepts", levels("y1 ~ age", "y1 ~ 1"), {"group": "site", "group_equal": ["regressions"]}, ()),
-    "two_level_holes": ("Clusters", levels(H + "h ~ z", H + "w1 ~ h"), {}, ("y1", "y2", "y3", "w1")),
+    "two_level_missing": ("Clusters", levels(H + "h ~ z", H + "w1 ~ h"), {}, ("y1", "y2", "y3", "w1")),
     "between_values_only": ("Clusters", levels("y1 ~ z", W + "y1 ~ u"), {}, ("y1", "w1")),
     "random_slope": ("Clusters", levels('y1 ~ rv("s")*x1 + age', "y1 + s ~ w1"), {}, ()),
-    "random_slopes_holes": ("Clusters", levels('y1 + y2 ~ age\ny1 ~ rv("s")*x1\ny2 ~ rv("t")*z', "y1 ~~ y2"), {}, ("y1", "y2")),
+    "random_slopes_missing": ("Clusters", levels('y1 + y2 ~ age\ny1 ~ rv("s")*x1\ny2 ~ rv("t")*z', "y1 ~~ y2"), {}, ("y1", "y2")),
     "latent_slope": ("Clusters", levels(F + TIED + 'h ~ rv("s")*f', W + TIED + NO_RESIDUALS + "h + s ~ u"), {}, ()),
-    "latent_slope_holes": ("Clusters", levels(F + 'y1 ~ rv("s")*f', "y1 ~~ s"), {"group": "site", "group_equal": ["loadings", "residuals"]}, ("x1", "y1")),
+    "latent_slope_missing": ("Clusters", levels(F + 'y1 ~ rv("s")*f', "y1 ~~ s"), {"group": "site", "group_equal": ["loadings", "residuals"]}, ("x1", "y1")),
     "random_loading": ("Clusters", levels('h =~ y1 + rv("l")*y2 + y3', "y1 ~~ y1\ny2 ~~ y2\ny3 ~~ y3"), {}, ()),
     "random_loadings": ("Clusters", levels('f =~ x1 + rv("l")*x2 + rv("r")*x3', "l ~~ 0*r"), {}, ()),
     "slope_of_split": ("Clusters", levels('y1 ~ rv("s")*y2', "y1 ~ y2"), {}, ()),
@@ -143,8 +143,8 @@ ZOO = {
 
 
 def zoo_arguments(name, clusters=40, **overrides):
-    _, text, options, holes = ZOO[name]
-    return text, survey(holes, clusters), options | ({"cluster": "school"} if "level:" in text else {}) | overrides
+    _, text, options, missing = ZOO[name]
+    return text, survey(missing, clusters), options | ({"cluster": "school"} if "level:" in text else {}) | overrides
 
 
 def zoo_model(name, clusters=40, **overrides):

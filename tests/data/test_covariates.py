@@ -10,16 +10,16 @@ from semstan.numerics.total import fill_hidden
 SPLIT = "level: 1\ny ~ x + z\nlevel: 2\ny ~ x"
 
 
-def split_model(origin, holes="", **options):
-    frame = some_data(240, normal="x z y", holes=holes, clusters=24)
+def split_model(origin, missing="", **options):
+    frame = some_data(240, normal="x z y", missing=missing, clusters=24)
     frame["x"] += np.random.default_rng(1).normal(size=24)[frame.cluster] + 0.7 * frame.z.fillna(0)
     frame = frame.assign(z=frame.z + origin, site=frame.cluster % 2)
     return semstan.Model(SPLIT, frame, cluster="cluster", **options)
 
 
-@pytest.mark.parametrize(("holes", "options"), [("", {}), ("z", {}), ("", {"group": "site"})])
-def test_a_split_covariates_parts_do_not_depend_on_the_origin_of_another(holes, options):
-    near, far = split_model(0, holes, **options), split_model(10, holes, **options)
+@pytest.mark.parametrize(("missing", "options"), [("", {}), ("z", {}), ("", {"group": "site"})])
+def test_a_split_covariates_parts_do_not_depend_on_the_origin_of_another(missing, options):
+    near, far = split_model(0, missing, **options), split_model(10, missing, **options)
     values = some_values(near.spec)
     values[[(row.lhs, row.op, row.rhs) == ("y", "~", "z") for row in near.spec.rows]] = 0
     one, other = (

@@ -48,7 +48,7 @@ def test_the_forms_agree_on_a_cross_lagged_panel_with_random_intercepts():
 @pytest.mark.parametrize(
     "name",
     [
-        *("groups_covariates", "square", "product_two_dimensions", "product_holes_groups", "graded_covariates"),
+        *("groups_covariates", "square", "product_two_dimensions", "product_missing_groups", "graded_covariates"),
         *("mixed_types", "heavy_tails", "graded_three_factors", "random_loadings", "between_product"),
     ],
 )

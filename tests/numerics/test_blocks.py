@@ -12,7 +12,7 @@ def chosen(spec, dataset):
 @pytest.mark.parametrize(
     ("kind", "expected"),
     [
-        ("factor with holes", [[]]),
+        ("incomplete factor", [[]]),
         ("latent times observed", [[]]),
         ("product", [["X"]]),
         ("two squares", [["X", "Z"]]),

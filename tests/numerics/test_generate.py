@@ -53,7 +53,7 @@ def test_each_vector_of_values_gets_its_own_data():
 
 
 def test_a_replicate_keeps_an_incomplete_covariate_and_depends_on_it():
-    spec, dataset = prepared("y ~ x", some_data(30, normal="x y", holes="x"))
+    spec, dataset = prepared("y ~ x", some_data(30, normal="x y", missing="x"))
     values = set_values(spec, {"y ~ x": 2, "y ~1": 0, "y ~~ y": 1e-12})
     made = replicate(spec, values, dataset, np.random.default_rng(0))
     np.testing.assert_array_equal(made.column("x"), dataset.column("x"))

@@ -131,7 +131,7 @@ GRIDS = {
 
 @pytest.mark.parametrize("text", GRIDS.values(), ids=GRIDS)
 def test_a_grid_that_rows_share_agrees_with_a_plain_one(text):
-    frame = some_data(24, ordinal="a b c d e i", normal="x y", holes="b e").assign(dummy=np.arange(24) % 2)
+    frame = some_data(24, ordinal="a b c d e i", normal="x y", missing="b e").assign(dummy=np.arange(24) % 2)
     spec, dataset = prepared(text, frame, ordered=list("abcdei"), link="logit")
     values = some_values(spec, coefficient=(0.8, 1.6))
     expected, moments = by_grid(spec, values, dataset)

@@ -23,7 +23,7 @@ def test_means_and_variances_agree_with_a_plain_grid(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["factor with holes", "product", "two factors", "probit predicts", "latent slope", "two-level items"]
+    "kind", ["incomplete factor", "product", "two factors", "probit predicts", "latent slope", "two-level items"]
 )
 def test_draws_have_the_posterior_mean_and_covariance(kind):
     spec, values, dataset = example(kind)
@@ -93,7 +93,7 @@ def test_scores_follow_their_rows():
 
 
 def test_a_missing_outcome_is_drawn_given_its_cluster():
-    frame = some_data(12, normal="x y", holes="y")
+    frame = some_data(12, normal="x y", missing="y")
     spec, dataset = prepared(levels("y ~~ 0*x", "y ~~ y"), frame, cluster="cluster")
     values = set_values(spec, {"y ~1 [between]": 0, "y ~~ y [between]": 2, "y ~~ y [within]": 1})
     parts = [Node("y", 1), Node("y", 2)]

@@ -33,7 +33,7 @@ def test_unlike_draws_get_the_answers_that_they_get_alone(kind):
 
 
 @pytest.mark.parametrize("share_missing", [0.0, 0.15, 0.7])
-def test_rows_with_few_or_many_holes_have_their_normal_density(share_missing):
+def test_rows_with_few_or_many_missing_values_have_their_normal_density(share_missing):
     names = [f"y{k}" for k in range(8)]
     frame = some_data(150, normal=" ".join(names))
     frame[names] = frame[names].mask(np.random.default_rng(1).random((150, 8)) < share_missing)
@@ -106,7 +106,7 @@ def test_an_outcome_that_a_group_leaves_out_does_not_count():
 
 
 def test_the_likelihood_is_conditional_on_the_covariates_that_were_observed():
-    frame = some_data(25, normal="x z y", holes="x")
+    frame = some_data(25, normal="x z y", missing="x")
     spec, dataset = prepared("y ~ x + z", frame)
     stated = {"y ~1": 0.1, "y ~ x": 0.5, "y ~ z": 0.3, "y ~~ y": 0.6, "x ~1": 0.2, "x ~ z": -0.4, "x ~~ x": 0.9}
     mean = 0.1 + 0.5 * frame.x.fillna(0.2 - 0.4 * frame.z) + 0.3 * frame.z
@@ -114,9 +114,9 @@ def test_the_likelihood_is_conditional_on_the_covariates_that_were_observed():
     np.testing.assert_allclose(pointwise(spec, set_values(spec, stated), dataset).value, expected)
 
 
-@pytest.mark.parametrize("holes", ["", "x w"])
-def test_hidden_rows_are_filled_with_the_maximum_of_the_covariates_likelihood(holes):
-    frame = some_data(120, normal="x z v y", between="w", holes=holes, clusters=15)
+@pytest.mark.parametrize("missing", ["", "x w"])
+def test_hidden_rows_are_filled_with_the_maximum_of_the_covariates_likelihood(missing):
+    frame = some_data(120, normal="x z v y", between="w", missing=missing, clusters=15)
     frame[["x", "z"]] += 2 * np.random.default_rng(2).normal(size=(15, 2))[frame.cluster] + [2000, 0]
     frame["v"] = frame.v.mask(frame.index % 7 == 0) + np.random.default_rng(3).normal(size=15)[frame.cluster]
     spec, dataset = prepared(levels("y ~ x + z + v", "y ~ x + z + w"), frame, cluster="cluster")

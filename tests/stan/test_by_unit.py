@@ -18,12 +18,12 @@ from semstan.planning.choice import plans_by_unit
 
 MODELS = {
     "persons": (
-        *("cfa", "holes", "groups_irregular", "ordinal_regression", "count_beside_holes", "product_observed"),
-        *("product_holes_groups", "product_two_dimensions", "heavy_tails"),
+        *("cfa", "missing", "groups_irregular", "ordinal_regression", "count_beside_missing", "product_observed"),
+        *("product_missing_groups", "product_two_dimensions", "heavy_tails"),
     ),
     "clusters": (
-        *("random_intercept", "two_level_groups", "two_level_holes", "between_values_only", "split_covariate"),
-        *("random_slopes_holes", "latent_slope_holes"),
+        *("random_intercept", "two_level_groups", "two_level_missing", "between_values_only", "split_covariate"),
+        *("random_slopes_missing", "latent_slope_missing"),
     ),
     "grid": ("graded", "graded_groups", "graded_two_factors", "graded_bifactor", "graded_covariates", "mixed_types"),
 }

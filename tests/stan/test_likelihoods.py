@@ -19,7 +19,7 @@ import semstan
 from semstan.inference.initialization import initialize
 from semstan.inference.target import Target
 
-SAMPLED = {"graded_three_factors", "graded_product_holes", "random_loadings"}
+SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
 LINEAR = [name for name, (plan, *_) in ZOO.items() if plan in ("Moments", "Intercepts")]
 
@@ -43,7 +43,7 @@ def test_the_marginal_program_computes_the_likelihood(name):
     assert_same_likelihood(zoo_model(name), 1e-4)
 
 
-@pytest.mark.parametrize("name", [*LINEAR, "two_level_holes", "random_slope", "random_slopes_holes"])
+@pytest.mark.parametrize("name", [*LINEAR, "two_level_missing", "random_slope", "random_slopes_missing"])
 def test_the_conditional_program_integrates_to_the_likelihood(name):
     assert_same_likelihood(zoo_model(name, clusters=18, form="conditional"), 1e-6)
 

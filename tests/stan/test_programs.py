@@ -51,7 +51,7 @@ def test_forty_groups_give_a_program_no_longer_than_two(form, options):
     assert forty == two and codes[1].count("\n") <= codes[0].count("\n")
 
 
-@pytest.mark.parametrize("name", ["mimic", "holes", "groups", "product", "graded", "latent_slope", "split_covariate"])
+@pytest.mark.parametrize("name", ["mimic", "missing", "groups", "product", "graded", "latent_slope", "split_covariate"])
 def test_other_data_give_the_same_program(name):
     text, frame, options = zoo_arguments(name)
     other = survey(ZOO[name][3], clusters=55, seed=5).assign(x2=lambda d: 100 * d.x2 + 500)
