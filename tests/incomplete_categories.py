@@ -12,7 +12,8 @@ from zoo import survey
 
 import semstan
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import Level, Node
+from semstan.ir.table import Node
+from semstan.ir.variables import Level
 from semstan.numerics.latents import latent_posterior
 from semstan.numerics.likelihood import pointwise
 

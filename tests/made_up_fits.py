@@ -9,7 +9,7 @@ import semstan
 from semstan.api.fit import Fit
 from semstan.inference.posterior import Posterior
 from semstan.ir.values import complete
-from semstan.language.names import select
+from semstan.language.names import Names
 
 SCHOOLS = pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "holzinger_swineford.csv")
 TWO_FACTORS = "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6"
@@ -35,7 +35,7 @@ def made_up(text, data, values=None, sd=0.0, chains=4, draws=None, posterior=Non
     shape = chains, draws or (250 if sd else 10)
     centres = {number: _usual(spec.rows[rows[0]]) for number, rows in spec.holders.items()}
     for name, value in (values or {}).items():
-        centres |= {spec.rows[index].parameter: value for index in select(spec, name)}
+        centres |= {spec.rows[index].parameter: value for index in Names(spec).select(name)}
     drawn = {
         number: value if np.ndim(value) else value + sd * rng.normal(size=shape) for number, value in centres.items()
     }

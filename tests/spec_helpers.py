@@ -6,7 +6,7 @@ import pytest
 
 from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.errors import SemstanError
-from semstan.language.names import select
+from semstan.language.names import Names
 from semstan.language.options import checked
 
 CFA = "f =~ x1 + x2 + x3\ng =~ x4 + x5 + x6\n"
@@ -58,7 +58,7 @@ def refusal(text, facts=FACTS, **options):
 
 
 def rows(spec, name):
-    return [spec.rows[index] for index in select(spec, name)]
+    return [spec.rows[index] for index in Names(spec).select(name)]
 
 
 def row(spec, name):

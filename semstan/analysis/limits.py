@@ -16,9 +16,8 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, names
 from semstan.ir.formulas import between, call, domain, simplified
-from semstan.ir.intervals import Ranges, interval
 from semstan.ir.ranges import value_range
-from semstan.ir.solving import Solution, solve_inequality
+from semstan.ir.solving import Ranges, Solution, interval, solve_inequality
 from semstan.ir.table import Spec
 from semstan.ir.text import parameter_name
 

@@ -18,9 +18,9 @@ from semstan.engines.export import export
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.inference.settings import checked_settings
-from semstan.ir.frame import parameter_frame
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
+from semstan.ir.values import parameter_frame
 from semstan.language.build import named_columns
 from semstan.language.options import checked, require_known
 from semstan.options import Options

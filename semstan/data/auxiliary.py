@@ -12,6 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.ir.equations import equations
+from semstan.ir.families import LATENT_LINK
 from semstan.ir.hidden import auxiliaries, hidden_variables, row_variables, with_hidden_rows
 from semstan.ir.table import Node, Row, Spec
 from semstan.options import Options
@@ -49,7 +50,7 @@ def needs_auxiliaries(spec: Spec, dataset: Dataset) -> bool:
     ]
     for name in incomplete:
         if (family := spec.family(name)).discrete_predictor:
-            remedy = 'link="probit"' if name in spec.categories else "a list of frames imputed with them"
+            remedy = f'link="{LATENT_LINK}"' if name in spec.categories else "a list of frames imputed with them"
             raise SemstanError(
                 f"auxiliary= variables cannot inform the missing values of {name}, a {family.name} outcome. "
                 f"Use {remedy}."

@@ -22,7 +22,8 @@ from semstan.data.completions import completion_counts, filled, require_few_comp
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import LOGIT, Categorical, Distributional, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
+from semstan.ir.variables import LOGIT, Categorical, Distributional
 
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler

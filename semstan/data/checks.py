@@ -10,6 +10,7 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.sample import Sample, dependencies
 from semstan.errors import SemstanError, abridged
+from semstan.ir.families import LATENT_LINK
 from semstan.ir.table import ROW_LEVEL, Row, Spec
 
 SPARE_ROWS = 5  # with fewer rows beyond the number of columns, rounded scores are collinear by chance
@@ -52,8 +53,8 @@ def check_predicting_outcomes(dataset: Dataset, spec: Spec, lacking: frozenset[s
             if spec.is_cluster_part(spec.node(name, row.level)):  # which is normal, and never observed
                 continue
             if count := np.isnan(dataset.column(name)[dataset.group == row.group]).sum():
-                probit = "the probit link (it then predicts by its latent response)"
-                remedy = probit if name in spec.categories else "a list of imputed frames"
+                link = f"the {LATENT_LINK} link (it then predicts by its latent response)"
+                remedy = link if name in spec.categories else "a list of imputed frames"
                 raise SemstanError(
                     f"{name} predicts {row.outcome.name} by its observed value, but {count} of its values are "
                     f'missing. Use missing="listwise" or {remedy}.',

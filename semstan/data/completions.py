@@ -9,7 +9,8 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import SemstanError
-from semstan.ir.table import ROW_LEVEL, Categorical, Spec
+from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.variables import Categorical
 
 MOST_ADDED_ROWS = 200_000  # or ten for each row of the data, if that is more
 

@@ -11,7 +11,7 @@ from semstan.engines.choice import checked_backend
 from semstan.errors import SemstanError, whole
 from semstan.ir.ranges import sampled_range
 from semstan.ir.table import Spec
-from semstan.language.names import select
+from semstan.language.names import Names
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _parameters(spec: Spec, name: str, value: Any) -> list[int]:
     if not isinstance(value, Real) or not isfinite(value):
         raise SemstanError(f"The start of {name} must be a number, not {value!r}.")
     derived = {constraint.parameter for constraint in spec.constraints}
-    rows = [spec.rows[index] for index in select(spec, name)]
+    rows = [spec.rows[index] for index in Names(spec).select(name)]
     rows = [row for row in rows if row.free and row.parameter not in derived]
     if not rows:
         raise SemstanError(f"{name} is fixed or set by a constraint, so it takes no start.")

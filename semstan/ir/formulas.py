@@ -120,7 +120,7 @@ def is_small(formula: Expression) -> bool:
 
 
 def domain(formula: Expression) -> Iterator[Expression]:
-    """What must be positive for a formula to have a value."""
+    """The formulas that must be positive for this one to be defined."""
     for part in walk(formula):
         if isinstance(part, Call):
             first, last = part.arguments[0], part.arguments[-1]
@@ -147,7 +147,7 @@ def is_identity(formula: Expression) -> bool:
 
 
 def between(formula: Expression, low: float, high: float) -> Iterator[Expression]:
-    """What must be positive for a formula to lie in a range."""
+    """The formulas that must be positive for this one to lie in a range."""
     if low > -inf:
         yield call("-", formula, float(low))
     if high < inf:

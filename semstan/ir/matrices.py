@@ -38,7 +38,7 @@ class LinearSystem:
         return causes, direct @ np.linalg.inv(np.eye(len(causes)) - direct[..., causes, :])
 
     def spread(self, added: Floats) -> Floats:
-        """What adding each column to the equations does to the variables."""
+        """`inverse(I - paths) @ added`: the total effect on the variables of adding each column to the equations."""
         causes, reach = self._reach
         return added + reach @ added[..., causes, :]
 

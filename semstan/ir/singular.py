@@ -49,7 +49,7 @@ def restricted_blocks(spec: Spec) -> Iterator[tuple[int, tuple[Node, ...], Float
 
 
 def zero_pivots(cov: Floats) -> list[int]:
-    """Where a Cholesky factorization finds no variance left."""
+    """The variables whose variance given the earlier ones is 0, by a Cholesky factorization."""
     left, found = cov.copy(), []
     for at in range(len(cov)):
         if abs(left[at, at]) <= ROUNDING * abs(cov[at, at]):
@@ -60,7 +60,7 @@ def zero_pivots(cov: Floats) -> list[int]:
 
 
 def singular_sets(cov: Floats) -> Iterator[tuple[list[int], list[int]]]:
-    """Variables of which some combination has no variance, and the others that it covaries with all the same."""
+    """Each set of variables with a linear combination of variance 0, and those whose covariance with it is not 0."""
     redundant = zero_pivots(cov)
     candidates = [[*(other for other in range(at) if other not in redundant), at] for at in redundant]
     variances = np.abs(np.diag(cov))

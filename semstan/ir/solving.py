@@ -1,15 +1,26 @@
-"""An equality or an inequality solved for one of its parameters, by inverting its operations, outermost first."""
+"""An equality or an inequality solved for one of its parameters, by inverting its operations, outermost first.
 
+Interval arithmetic tells the signs that this needs, from the ranges of the parameters.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from math import inf
 
-from semstan.ir.expressions import Call, Expression, names
+import numpy as np
+
+from semstan.ir.expressions import Call, Expression, evaluate, names
 from semstan.ir.formulas import DOMAINS, between, call, divisors, domain, simplified
-from semstan.ir.intervals import ANYTHING, Interval, Ranges, interval, sign
 
 _PAIRS = {"exp": "log", "tanh": "atanh", "plogis": "qlogis", "pnorm": "qnorm"}
 _INVERSES = _PAIRS | {inverse: function for function, inverse in _PAIRS.items()}
 _BASES = {"log2": 2.0, "log10": 10.0}
+
+type Interval = tuple[float, float]
+type Ranges = Callable[[int], Interval]
+
+ANYTHING = (-inf, inf)
 
 
 @dataclass
@@ -27,7 +38,9 @@ class Solution:
 
 @dataclass(frozen=True)
 class _Inverse:
-    """`inner` equals `value`. What was undone has a derivative with the sign of `slope`, and its values in `image`."""
+    """One step, from `f(inner) == y` to `inner == value`. f has its values in `image`, and a slope with the sign of
+    `slope`, which is None if f is not monotone.
+    """
 
     inner: Expression
     value: Expression
@@ -160,3 +173,58 @@ def _affine(formula: Expression, name: str) -> tuple[Expression, Expression] | N
     elif function not in ("+", "-"):
         return None
     return simplified(call(function, *slopes)), simplified(call(function, *intercepts))
+
+
+def interval(formula: Expression, ranges: Ranges) -> Interval:
+    """Bounds on a formula's value, which may be wider than they need be."""
+    if not isinstance(formula, Call):
+        return ranges(int(formula)) if isinstance(formula, str) else (formula, formula)
+    function, parts = formula.function, [interval(argument, ranges) for argument in formula.arguments]
+    if function == "-":
+        negated = [(-high, -low) for low, high in parts]
+        function, parts = "+", negated if len(parts) == 1 else [parts[0], *negated[1:]]
+    if function == "/":
+        function, parts = "*", [parts[0], *map(_reciprocal, parts[1:])]
+    if function in ("*", "^"):
+        return reduce(_product if function == "*" else _power, parts)
+    if function == "abs":
+        return _absolute(parts[0])
+    if function in ("sin", "cos", "tan"):
+        return ANYTHING if function == "tan" else (-1.0, 1.0)
+    # All the rest rise with each argument.
+    ends = np.clip(np.array(parts).T, *DOMAINS.get(function, ANYTHING))
+    low, high = (float(evaluate(call(function, *end), {})) for end in ends)
+    return (low, high) if low <= high else ANYTHING
+
+
+def sign(formula: Expression, ranges: Ranges) -> int:
+    """1 if the value is never negative, -1 if it is never positive, and else 0."""
+    low, high = interval(formula, ranges)
+    return 1 if low >= 0 else -1 if high <= 0 else 0
+
+
+def _product(one: Interval, other: Interval) -> Interval:
+    corners = [a * b if a and b else 0.0 for a in one for b in other]
+    return min(corners), max(corners)
+
+
+def _reciprocal(part: Interval) -> Interval:
+    low, high = part
+    if low < 0 < high:
+        return ANYTHING
+    return 1 / high if high else -inf, 1 / low if low else inf
+
+
+def _absolute(part: Interval) -> Interval:
+    return max(part[0], -part[1], 0.0), max(-part[0], part[1])
+
+
+def _power(base: Interval, exponent: Interval) -> Interval:
+    power = exponent[0]
+    if power != exponent[1]:
+        return 0.0, inf
+    if power < 0:
+        return _reciprocal(_power(base, (-power, -power)))
+    ends = base if power % 2 == 1 else _absolute(base)
+    low, high = (float(evaluate(call("^", float(end), power), {})) for end in ends)
+    return low, high

@@ -1,7 +1,8 @@
 """What the IR can say and the later stages can't yet fit. It is refused here, so that nothing drops it silently."""
 
 from semstan.errors import SemstanError
-from semstan.ir.table import LOGIT, Spec
+from semstan.ir.table import Spec
+from semstan.ir.variables import LOGIT
 
 
 def require_supported(spec: Spec) -> None:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import LEVEL_NAMES, ROW_LEVEL
+from semstan.ir.table import ROW_LEVEL
+from semstan.ir.variables import LEVEL_NAMES
 from semstan.language.statements import Term
 from semstan.language.syntax import Header, within_limit
 from semstan.options import Options

@@ -12,7 +12,6 @@ from semstan.language.checks import check_table, settle_covariances
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.draft import Draft
-from semstan.language.dummies import named_dummies, with_dummies
 from semstan.language.echo import Echo
 from semstan.language.invariance import Invariance, add_effects_coding
 from semstan.language.names import Names, Ties, ordered_definitions
@@ -22,7 +21,7 @@ from semstan.language.parser import parse
 from semstan.language.products import StarReader, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.statements import Script, read, variable_names
-from semstan.language.variables import cluster_columns, with_single_main_effects
+from semstan.language.variables import cluster_columns, named_dummies, with_dummies, with_single_main_effects
 from semstan.options import Options
 
 

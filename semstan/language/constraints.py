@@ -231,7 +231,7 @@ class Solver:
                 self._pass_bounds_on(index, form)
 
     def _pass_bounds_on(self, index: int, form: Linear) -> None:
-        """v1 + v2 == 1 keeps each variance below 1."""
+        """Bound the one free parameter by the range of the one that it sets: v1 + v2 == 1 keeps v2 below 1."""
         row, (other,) = self.draft.rows[index], unknowns(form)
         edges = max(row.lower, natural_floor(self.draft.spec, row)), row.upper
         lower, upper = sorted((edge - form.get(CONSTANT, 0.0)) / form[other] + 0.0 for edge in edges)

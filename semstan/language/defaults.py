@@ -1,4 +1,4 @@
-"""The default rows, by lavaan's rules, for one group and level at a time.
+"""The rows of each group and level: those that the user wrote, and then the defaults by lavaan's rules.
 
 Under `kind="lavaan"` there is no marker, and the variances and covariances that are not written are 0.
 """
@@ -7,18 +7,21 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
+from semstan.language.modifiers import Modifier, Setting
 from semstan.language.outcomes import bar_names
 from semstan.language.statements import Term, random_names, right_names, variable_names
 from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
-from semstan.language.written import add_written
 from semstan.options import Options
+
+_NOUNS = {"random": "rv()", "equal": "equal()", "lower": "lower bound", "upper": "upper bound"}
 
 
 def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
@@ -71,7 +74,7 @@ class Block:
         """`covariates` are the names that only ever predict."""
         self._check_latents()
         first = len(self.draft.rows)
-        add_written(self.draft, self.terms, self.group, self.level)
+        _add_written(self.draft, self.terms, self.group, self.level)
         self._set_scales(range(first, len(self.draft.rows)))
         outcomes = [name for name in self.outcomes if name not in covariates]
         for name in outcomes:
@@ -149,7 +152,7 @@ class Block:
                 self.draft.add(self._row(one, "~~", other, 0.0 if zero or self.as_written else None))
 
     def _saturate_predictors(self, covariates: set[str]) -> None:
-        """An outcome that here only predicts is as free as a covariate would be; hidden, if it only ever predicts."""
+        """A saturated model for the outcomes that only predict in this block. It is hidden if they do so in all."""
         names = self.only_predicting
         self.draft.only_predicting |= {(name, self.group, self.level) for name in names}
         given = [name for name in self.spec.level(self.level).covariates if name in self.predictors]
@@ -183,3 +186,48 @@ def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
     outcomes = set(spec.level(ROW_LEVEL).outcomes) - set(spec.families) - predicting
     absent = Counter(group for group, _ in spec.absent)
     return any(count >= len(outcomes) - absent[group] for group, count in stated.items())
+
+
+def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> None:
+    """The written rows, with their modifiers. A term written twice is one row."""
+    settings: dict[int, dict[str, Any]] = {}
+    for term in terms:
+        if term.op == "=~" and not term.factors:
+            continue
+        rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
+        index = draft.add(Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span))
+        for modifier in term.modifiers:
+            if setting := _for_group(draft, index, modifier, term):
+                key, value = setting
+                if (earlier := settings.setdefault(index, {}).setdefault(key, value)) != value:
+                    both = " and ".join("NA" if one is None else str(one) for one in (earlier, value))
+                    message = f"{draft.name(index)} is given more than one {_NOUNS.get(key, key)}: {both}."
+                    raise SemstanError(message, modifier.span)
+    for index, given in settings.items():
+        _apply(draft, index, given)
+
+
+def _for_group(draft: Draft, index: int, modifier: Modifier, term: Term) -> Setting | None:
+    count, n_groups = len(modifier.settings), draft.spec.n_groups
+    if count == 1:
+        return modifier.settings[0]
+    if term.group is None and count == n_groups:
+        return modifier.settings[draft.rows[index].group]
+    if term.group is not None:
+        reason = "a group: block is for one group"
+    else:
+        reason = f"there are {n_groups} groups" if n_groups > 1 else "there is one group (see group=)"
+    raise SemstanError(f"The modifier of {draft.name(index)} has {count} entries, but {reason}.", modifier.span)
+
+
+def _apply(draft: Draft, index: int, given: dict[str, Any]) -> None:
+    if "random" in given:
+        if len(given) > 1:
+            name = given["random"]
+            raise draft.error(index, f"is random, so it takes no other modifier. Put them on its mean: {name} ~ 1.")
+        given["value"] = 0.0
+    if "equal" in given:
+        draft.equal[index] = given.pop("equal")
+    if "value" in given:
+        draft.stated.add(index)
+    draft.change(index, **given)

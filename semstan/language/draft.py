@@ -16,7 +16,7 @@ type Equality = tuple[dict[int, float], float]
 
 @dataclass
 class Draft:
-    """Rows in the making: one without a value is free. `spec` has the variables, and no rows yet.
+    """Here a row without a value is free. `spec` has the variables, and no rows yet.
 
     `stated` holds the rows whose value the user gave or freed, which no default overrides. `ties` lists rows that
     must be equal, `similar` rows that are nearly so, and `equal` the targets of `equal()`. `only_predicting` has the
@@ -45,7 +45,7 @@ class Draft:
         return Draft(**{name: copy(value) for name, value in vars(self).items()})
 
     def place(self, row: Row) -> int | None:
-        """That of the row which means the same as this one, if there is one."""
+        """The index of the row that means the same as this one, if there is one."""
         return self._places.get((row.group, row.slot))
 
     def is_saturating(self, row: Row) -> bool:

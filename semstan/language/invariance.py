@@ -49,7 +49,7 @@ class Invariance:
                 self.shared += [] if row.label else [(word, indices)]
 
     def release_later_groups(self, means: bool) -> None:
-        """Free what the first group's scale and origin now settle."""
+        """Free the later groups' means and variances that invariant loadings, intercepts and thresholds identify."""
         if not self.held:
             return
         rows = self.draft.rows

@@ -8,17 +8,11 @@ from heapq import heapify, heappop, heappush
 
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.constraints import Definition
-from semstan.ir.frame import sides
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import quoted, written
 from semstan.language.draft import Draft
 from semstan.language.syntax import Piece, Statement
-
-
-def select(spec: Spec, name: str) -> list[int]:
-    """The rows that a name means: in every group and level, unless brackets after it say which."""
-    return Names(spec).select(name)
 
 
 def _squeezed(text: str) -> str:
@@ -34,7 +28,7 @@ class Names:
         self.labels = grouped((row.label, index) for index, row in self.visible if row.label)
 
     def select(self, name: str, span: Span | None = None, others: tuple[str, ...] = ()) -> list[int]:
-        """`others` are further names worth suggesting."""
+        """The rows that a name means, in every group and level unless brackets say which. `others` are for hints."""
         if found := self.find(name):
             return found
         spelled = (self.spec.row_name(row) if "[" in str(name) else str(row) for _, row in self.visible)
@@ -57,7 +51,9 @@ class Names:
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:
-        return grouped((_squeezed(lhs + row.op + rhs), index) for index, row in self.visible for lhs, rhs in sides(row))
+        return grouped(
+            (_squeezed(lhs + row.op + rhs), index) for index, row in self.visible for lhs, rhs in row.sides()
+        )
 
     def _places(self, row: Row) -> list[str]:
         places = [_squeezed(name) for name in self.spec.place_names(row)]

@@ -1,17 +1,17 @@
-"""Text to headers and statements, by the Lark grammar."""
+"""Text to headers and statements by the Lark grammar, and what a syntax error most likely means."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partialmethod
 from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
 
-from lark import Lark, Token, Transformer, UnexpectedInput
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression
-from semstan.language.mistakes import explained
 from semstan.language.syntax import Header, Piece, Statement, within_limit
 
 _PLAIN = str.maketrans("∼˜∗−–", "~~*--")
@@ -19,6 +19,10 @@ _QUOTES = "\"'`“”„‘’"
 _INVERSES = {"+": "-", "*": "/"}
 _MOST_RUNS = 20  # changes of sign in one sum or product, beyond which it is regrouped
 _lines: ContextVar[list[str]] = ContextVar("lines")  # of the text being parsed, for the spans
+
+# For error messages, since the grammar's own tokens are gone by the time that it fails.
+_WORD = re.compile(r"""[#!].*|`[^`]*`|"[^"]*"|'[^']*'|[\w.]+|[=~:<>|]+|\*\*|\S""")
+_SIGN = re.compile(r"=~|~~?|~\*~|<~|:=|[<>=]=|\*\*|[-+*/^:?,&|<>]")  # whatever needs something on its right
 
 
 def parse(text: str, columns: Iterable[str] = ()) -> list[Header | Statement]:
@@ -51,7 +55,7 @@ def _parsed(text: str, start: str) -> Any:
     try:
         return _parser().parse("\n".join(lines), start=start)
     except UnexpectedInput as error:
-        raise explained(error, lines) from None
+        raise _explained(error, lines) from None
 
 
 @cache
@@ -90,6 +94,8 @@ def _unquoted(text: str) -> str:
 
 
 class _Pieces(Transformer[Token, Any]):
+    """A method for each rule of the grammar."""
+
     def model(self, items: list[Header | Statement]) -> list[Header | Statement]:
         return items
 
@@ -126,23 +132,87 @@ class _Pieces(Transformer[Token, Any]):
         within_limit(piece.depth + 1, "levels of nesting in one expression", piece.span)
         return piece._replace(depth=piece.depth + 1)
 
-    def negative(self, children: list[Any]) -> Piece:
-        return _joined("operator", children[0], children[1:])
+    def _prefixed(self, kind: str, children: list[Any]) -> Piece:
+        return _joined(kind, children[0], children[1:])
 
-    def call(self, children: list[Any]) -> Piece:
-        return _joined("call", children[0], children[1:])
+    def _leaf(self, kind: str, text: Callable[[str], str], children: list[Token]) -> Piece:
+        return Piece(kind, text(children[0]), _span(children[0]))
 
-    def keyword(self, children: list[Any]) -> Piece:
-        return _joined("keyword", children[0], children[1:])
+    negative = partialmethod(_prefixed, "operator")
+    call = partialmethod(_prefixed, "call")
+    keyword = partialmethod(_prefixed, "keyword")
+    name = partialmethod(_leaf, "name", str)
+    quoted_name = partialmethod(_leaf, "quoted", _unquoted)
+    number = partialmethod(_leaf, "number", str)
+    string = partialmethod(_leaf, "string", _unquoted)
 
-    def name(self, children: list[Token]) -> Piece:
-        return Piece("name", str(children[0]), _span(children[0]))
 
-    def quoted_name(self, children: list[Token]) -> Piece:
-        return Piece("quoted", _unquoted(children[0]), _span(children[0]))
+def _explained(error: UnexpectedInput, lines: list[str]) -> SemstanError:
+    """The likely mistake, inferred from the words before the error."""
+    words = [
+        Span(number, line, *found.span())
+        for number, line in enumerate(lines, 1)
+        for found in _WORD.finditer(line)
+        if found[0][0] not in "#!"
+    ]
+    if not words:
+        return SemstanError("The expression is empty.")
+    kind = "" if isinstance(error, UnexpectedCharacters) else getattr(error, "token").type  # noqa: B009
+    at = (len(lines) + 1, 0) if kind == "$END" else (error.line, error.column - 1)
+    before = [word for word in words if (word.line, word.start) < at]
+    if kind in ("$END", "_END", "LINE_BREAK") or lines[at[0] - 1][at[1] : at[1] + 1] in ("", ";"):
+        return _ended_early(before or words)
+    width = len(getattr(error, "token", "?"))
+    return _out_of_place(Span(at[0], lines[at[0] - 1], at[1], at[1] + width), before, kind)
 
-    def number(self, children: list[Token]) -> Piece:
-        return Piece("number", str(children[0]), _span(children[0]))
 
-    def string(self, children: list[Token]) -> Piece:
-        return Piece("string", _unquoted(children[0]), _span(children[0]))
+def _text(span: Span) -> str:
+    return span.text[span.start : span.end]
+
+
+def _unclosed(before: list[Span]) -> SemstanError | None:
+    opened = []
+    for word in before:
+        if _text(word) == "(":
+            opened.append(word)
+        elif _text(word) == ")" and opened:
+            opened.pop()
+    return SemstanError("This '(' is never closed.", opened[-1]) if opened else None
+
+
+def _ended_early(before: list[Span]) -> SemstanError:
+    last = before[-1]
+    if _text(last) == "*":
+        return SemstanError("Nothing follows this '*': a modifier stands before a variable, as in a*x.", last)
+    if _SIGN.fullmatch(_text(last)):
+        return SemstanError(f"Nothing follows this '{_text(last)}'.", last)
+    return _unclosed(before) or SemstanError(
+        "This statement has no operator, such as =~, ~ or ~~. To continue the line before, join them with a '+'.", last
+    )
+
+
+def _out_of_place(span: Span, before: list[Span], kind: str) -> SemstanError:
+    found, previous = _text(span), _text(before[-1]) if before else ";"
+    if found in _QUOTES:
+        return SemstanError(f"This quote ({found}) is never closed.", span)
+    if found == "=":
+        return SemstanError(
+            "'=' is not an operator. Use =~ for a factor, ~ for a regression, := to define, == to equate.", span
+        )
+    if not kind:
+        return SemstanError(f"{found!r} cannot stand here. If it is part of a name, put the name in `backticks`.", span)
+    if kind in ("NAME", "QUOTED_NAME", "NUMBER", "STRING", "HEADER"):
+        hint = "Is a '+' missing? A name with spaces, or that begins with a digit, goes in `backticks`."
+        return SemstanError(f"Nothing joins {previous} and {found}. {hint}", span)
+    if _SIGN.fullmatch(previous):
+        return SemstanError(f"A name or a number is missing between '{previous}' and '{found}'.", span)
+    is_operator = kind in ("OPERATOR", "COMPARISON", "BAR")
+    if previous == ";" or (before[-1].line < span.line and is_operator):
+        return SemstanError(f"Nothing stands on the left of this '{found}'.", span)
+    if is_operator:
+        earlier = [word for word in before if word.line < span.line]
+        if earlier and _SIGN.fullmatch(_text(earlier[-1])):
+            return _ended_early(earlier)
+        second = f"'{found}' is this statement's second operator. Give each formula its own line, or put ';' between."
+        return _unclosed(before) or SemstanError(second, span)
+    return SemstanError(f"'{found}' cannot stand here.", span)

@@ -108,7 +108,7 @@ class StarReader:
         )
 
     def _like_a_label(self, name: str, term: Term) -> str | None:
-        """Why a column that the model names nowhere else may be there by accident. In `x1*x2` or `a*b` it is not."""
+        """A reason to think that a column's name is meant as a label here; None if there is none, as in `x1*x2`."""
         if self.uses[name] > 1:
             return "it stands before several terms, which it would tie"
         partner = term.factors[0].text

@@ -12,8 +12,8 @@ from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.frame import values_from_frame
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.ir.values import values_from_frame
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.structure import structure_of

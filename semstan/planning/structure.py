@@ -11,8 +11,9 @@ from semstan.ir.equations import Term, ancestors, causal_order, equations, resid
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
 from semstan.ir.singular import generic_values, redundant_residuals
-from semstan.ir.table import ROW_LEVEL, Categorical, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.ir.unsupported import require_supported
+from semstan.ir.variables import Categorical
 
 SINGULAR = 1e-9  # an eigenvalue at generic values, which are of order 1, that can only be rounding error
 

@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Call, Expression, evaluate, names
-from semstan.ir.frame import parameter_frame
+from semstan.ir.values import parameter_frame
 from semstan.language.names import Names
 from semstan.language.parser import parse_expression
 from semstan.results.fitted import Fitted

@@ -4,7 +4,7 @@ import pytest
 from spec_helpers import build
 
 from semstan.errors import SemstanError
-from semstan.ir.frame import parameter_frame, values_from_frame
+from semstan.ir.values import parameter_frame, values_from_frame
 
 SPEC = build("y ~ a*x + a*x:m + 2*m; y ~~ y2; twice := 2*a", priors={"a": "normal(0, 1)"})
 GIVEN = [

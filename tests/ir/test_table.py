@@ -11,9 +11,10 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, equations
 from semstan.ir.families import NORMAL
-from semstan.ir.table import LOG_VARIANCE, LOGIT, LOGIT_OF_ZERO, MEAN, Distributional, Level, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.ir.text import right_side
 from semstan.ir.unsupported import require_supported
+from semstan.ir.variables import LOG_VARIANCE, LOGIT, LOGIT_OF_ZERO, MEAN, Distributional, Level
 
 SLOPE = Row("y", "~", "x", value=0.0, random="s")
 NESTED = Spec(

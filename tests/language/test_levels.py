@@ -3,7 +3,8 @@ from spec_helpers import build, covariances, is_one_parameter, refusal, row, val
 
 from semstan.analysis.identification.diagnosis import problem
 from semstan.ir.equations import equations
-from semstan.ir.table import Level, Node
+from semstan.ir.table import Node
+from semstan.ir.variables import Level
 
 FACTORS = "fw =~ y1 + y2 + y3", "fb =~ y1 + y2 + y3"
 

@@ -2,7 +2,7 @@ import pytest
 from spec_helpers import build
 
 from semstan.errors import SemstanError
-from semstan.language.names import select
+from semstan.language.names import Names
 
 SPEC = build("group: A\nlevel: 1\ny ~ b*x + x:m\nlevel: 2\ny ~~ w\ngroup: B b\nlevel: 1\ny ~ x\nlevel: 2\ny ~ 1", None)
 
@@ -19,15 +19,15 @@ SPEC = build("group: A\nlevel: 1\ny ~ b*x + x:m\nlevel: 2\ny ~~ w\ngroup: B b\nl
     ],
 )
 def test_select(name, expected):
-    assert [SPEC.row_name(SPEC.rows[index]) for index in select(SPEC, name)] == expected
+    assert [SPEC.row_name(SPEC.rows[index]) for index in Names(SPEC).select(name)] == expected
 
 
 def test_every_row_answers_to_its_own_name_alone():
     for spec in (SPEC, build("f =~ `a b` + ab + `a[1]` + `a~b` + a", None)):
         for index, row in enumerate(spec.rows):
-            assert row.hidden or select(spec, spec.row_name(row)) == [index]
+            assert row.hidden or Names(spec).select(spec.row_name(row)) == [index]
 
 
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(SemstanError, match=r"Did you mean y ~ x \[A, within\]"):
-        select(SPEC, "y ~ x [A, witin]")
+        Names(SPEC).select("y ~ x [A, witin]")

@@ -8,7 +8,7 @@ from zoo import survey
 import semstan
 from semstan.data.dataset import Clusters
 from semstan.data.rows import rows_by_group
-from semstan.ir.table import Level
+from semstan.ir.variables import Level
 from semstan.options import Options
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure

@@ -14,7 +14,8 @@ from semstan.inference.posterior import Posterior
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
-from semstan.ir.table import Categorical, Distributional, Level, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
+from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
 
 FORMAT = 2

@@ -13,7 +13,8 @@ from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, indicators, of_level
 from semstan.data.rows import Rows
 from semstan.data.sufficient import pseudo_rows
-from semstan.ir.table import Categorical, Node
+from semstan.ir.table import Node
+from semstan.ir.variables import Categorical
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns

@@ -11,7 +11,8 @@ from semstan.inference.posterior import Posterior
 from semstan.ir.constraints import Constraint, Inequality
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination
-from semstan.ir.table import LOGIT, Categorical, Distributional, Level, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
+from semstan.ir.variables import LOGIT, Categorical, Distributional, Level
 from semstan.options import Options
 from semstan.output.saved.encoding import Encoding, attributes
 from semstan.output.saved.schema import KEYS, SavedFit
