@@ -16,6 +16,7 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, names
 from semstan.ir.formulas import between, call, domain, simplified
+from semstan.ir.grouping import grouped
 from semstan.ir.ranges import value_range
 from semstan.ir.solving import Ranges, Solution, interval, solve_inequality
 from semstan.ir.table import Spec
@@ -80,10 +81,7 @@ def limits(spec: Spec) -> Limits:
         require(formula, frozenset(origin))
     found = Limits([], list(pending), [])
     while pending:
-        mentions: dict[int, list[_Pending]] = {}
-        for one in pending.values():
-            for number in one.solutions:
-                mentions.setdefault(number, []).append(one)
+        mentions = grouped((number, one) for one in pending.values() for number in one.solutions)
         options = {number: both for number, own in mentions.items() if (both := _together(number, own, ranges))}
         if not options:
             hardest = max(pending.values(), key=lambda one: [*one.solutions.values()].count(None))

@@ -15,6 +15,7 @@ from semstan.data.outliers import FEW, MOST_CODES, Role, is_usual_code, suspecte
 from semstan.data.source import Source
 from semstan.errors import SemstanError, abridged
 from semstan.ir.table import Spec
+from semstan.ir.text import number_text
 from semstan.options import Options
 
 type Found = dict[str, list[float]]
@@ -200,4 +201,4 @@ def _advice(source: Source, found: Found, options: Options) -> str:
 
 
 def _listed(codes: list[float]) -> str:
-    return ", ".join(f"{code:.7g}" if code % 1 else repr(float(code)).removesuffix(".0") for code in codes)
+    return ", ".join(f"{code:.7g}" if code % 1 else number_text(code) for code in codes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import replace
-from math import inf, isfinite
+from math import inf
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
@@ -167,8 +167,6 @@ class Solver:
         formula = self._current(equality.formula, equality.span)
         if (form := as_linear(formula)) is None:
             return formulas.is_identity(formula)
-        if not all(map(isfinite, form.values())):
-            raise SemstanError("This constraint holds a number that is not finite.", equality.span)
         if not unknowns(form):
             if form:
                 message = f"{equality.what} contradicts the model's fixed values or other constraints."

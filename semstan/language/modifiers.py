@@ -82,7 +82,7 @@ def modifier_text(settings: Sequence[Setting | None], bare_label: bool = True) -
     """One modifier, with a setting for each group. Without `bare_label`, a single label could be read as a variable."""
     keys = {setting[0] for setting in settings if setting}
     if keys <= {"value", "label"}:
-        entries = [_bare_text(setting) if setting else "NA" if keys == {"label"} else '""' for setting in settings]
+        entries = [entry_text(setting) if setting else "NA" if keys == {"label"} else '""' for setting in settings]
         if len(set(entries)) > 1:
             return _vector_text(entries)
         label = settings[0][1] if settings[0] and keys == {"label"} else None
@@ -92,7 +92,8 @@ def modifier_text(settings: Sequence[Setting | None], bare_label: bool = True) -
     return f"{'rv' if key == 'random' else key}({_vector_text(entries) if len(set(entries)) > 1 else entries[0]})"
 
 
-def _bare_text(setting: Setting) -> str:
+def entry_text(setting: Setting) -> str:
+    """A value or a label, as an entry of `c()`."""
     key, value = setting
     return "NA" if value is None else quoted(value) if key == "label" else number_text(value)
 

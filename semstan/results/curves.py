@@ -10,6 +10,7 @@ from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family, Response
+from semstan.ir.grouping import grouped
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
@@ -36,9 +37,7 @@ def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid,
 
 def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
     grid, chosen = _chosen(fit, names, factor, theta)
-    tests: dict[object, list[Item]] = {}
-    for item in chosen:
-        tests.setdefault((item.group, item.factor), []).append(item)
+    tests = grouped(((item.group, item.factor), item) for item in chosen)
     curves = (({**test[0].key, "item": None}, _together(test, grid)) for test in tests.values())
     return _table(curves, grid, prob).drop(columns="item")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.expressions import names
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.values import defined
 from semstan.planning.structure import structure_of
@@ -53,10 +54,7 @@ def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Flo
 def standardized_definitions(spec: Spec, values: Floats, standardized: Floats, scales: Scales) -> dict[str, Floats]:
     """Each `:=` as its raw value times the SDs that its dimensions call for, or NaN if there are none."""
     rows = _RowUnits(spec, scales)
-    labelled: dict[str, list[int]] = {}
-    for index, row in enumerate(spec.rows):
-        if row.label:
-            labelled.setdefault(row.label, []).append(index)
+    labelled = grouped((row.label, index) for index, row in enumerate(spec.rows) if row.label)
     used = {name for definition in spec.definitions for name in names(definition.expression)} & labelled.keys()
     known: dict[str, Units] = {name: frozenset(rows.unit(spec.rows[k]) for k in labelled[name]) for name in used}
 

@@ -9,10 +9,10 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import Span
 from semstan.ir.table import Node, Row, Spec
-from semstan.ir.text import inequality_text, number_text, quoted
+from semstan.ir.text import inequality_text
 from semstan.ir.values import value_of
 from semstan.language.blocks import lay_out
-from semstan.language.modifiers import Modifier, Setting
+from semstan.language.modifiers import Modifier, entry_text
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
 from semstan.language.statements import Term, read
@@ -45,17 +45,12 @@ def _replacement(population: Population, term: Term, modifier: Modifier) -> str 
     rows = [Row(term.lhs.text, term.op, rhs, term.group or g, term.level, value=v) for g, v in enumerate(values)]
     if population.options.identification == "standardized" and rows[0].is_variance and _loadings_of(spec, rows[0]):
         # A start sets the scale, and yet lets equal loadings free the variance in later groups.
-        return "" if set(values) == {1} else f"start({', '.join(_entry(('value', value)) for value in values)})"
+        return "" if set(values) == {1} else f"start({', '.join(entry_text(('value', value)) for value in values)})"
     stays = [row.value is None or _is_structure(spec, population.options, row) for row in rows]
     if all(stays) or not any(stays):
         return None if stays[0] else ""
-    return f"c({', '.join(_entry(setting if stay else None) for setting, stay in zip(settings, stays, strict=True))})"
-
-
-def _entry(setting: Setting | None) -> str:
-    if setting is None or setting[1] is None:
-        return "NA"
-    return quoted(setting[1]) if setting[0] == "label" else number_text(setting[1])
+    entries = (entry_text(one) if one and stay else "NA" for one, stay in zip(settings, stays, strict=True))
+    return f"c({', '.join(entries)})"
 
 
 def _line(item: Header | Statement, changes: dict[Span, str]) -> str:

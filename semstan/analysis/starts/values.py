@@ -16,7 +16,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.equations import residual_blocks
-from semstan.ir.grouping import reachable
+from semstan.ir.grouping import grouped, reachable
 from semstan.ir.singular import ROUNDING, redundant_residuals
 from semstan.ir.table import Node, Spec
 
@@ -67,10 +67,7 @@ def _with_similar_tied(spec: Spec) -> Spec:
 def _shape_curves(spec: Spec, all_moments: list[LevelMoments], given: Floats) -> None:
     """Give the free loadings of a growth curve the shape of the means, which is what mostly determines them."""
     by_place = {(moments.group, moments.level): moments for moments in all_moments}
-    curves: dict[tuple[int, Node], list[int]] = {}
-    for index, row in enumerate(spec.rows):
-        if row.op == "=~":
-            curves.setdefault((row.group, Node(row.lhs, row.level)), []).append(index)
+    curves = grouped(((row.group, Node(row.lhs, row.level)), i) for i, row in enumerate(spec.rows) if row.op == "=~")
     for (group, latent), rows in curves.items():
         moments, nodes = by_place[group, latent.level], [spec.rows[row].outcome for row in rows]
         if not all(node in moments.mean and moments.system[node].intercept is None for node in nodes):
