@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from semstan.stan.code import Code, lines, needed
-from semstan.stan.expressions import Expression, Name, at, call, joined, span
+from semstan.stan.expressions import Name, call, joined
 from semstan.stan.templates import macros
 from semstan.stan.types import Variable
 
@@ -35,7 +35,7 @@ class Stacking:
         write = macros("groups")
         taken = {variable.name: self._taken(variable) for variable in (*self.data, *self.sampled, *self.kept)}
         given = [*picked, *(taken[variable.name] for variable in (*self.data, *self.sampled))]
-        stores = lines(write.store(self._piece(variable), variable.name) for variable in self.kept)
+        stores = lines(write.store(variable.name, self._length(variable)) for variable in self.kept)
         later = [taken.get(definition.name, definition) for definition in derived]
         return write.over_groups(
             data=self.likelihood.block("data").redeclared(self._stacked),
@@ -68,11 +68,5 @@ class Stacking:
             return Variable(variable.type.with_first_size(call("sum", self.name(length))), self.name(variable.name))
         return Variable(replace(variable.type, array=(Name("G"), *variable.type.array)), self.name(variable.name))
 
-    def _piece(self, variable: Variable) -> Expression:
-        """The part of the stacked variable that belongs to group g."""
-        if length := self._length(variable):
-            return at(self.name(variable.name), span(at(joined(length, "_from"), "g"), at(joined(length, "_to"), "g")))
-        return at(self.name(variable.name), "g")
-
     def _taken(self, variable: Variable) -> Code:
-        return macros("groups").take(replace(variable.type, bounds=()), variable.name, self._piece(variable))
+        return macros("groups").take(replace(variable.type, bounds=()), variable.name, self._length(variable))

@@ -34,7 +34,8 @@ class Centring(Shifts[Sum]):
         known = basis_of(self.shared.full).means
         means = {name: self.cells.per_group(known[node]) for name, node in self._means.items() if name in body.names}
         kind = stan_type("vector", "G") if self.cells.grouped else stan_type("real")
-        return Step(self._write.centring(means, kind, body), {**means, **data})
+        predictors = [self.cells.variable(self._means[name]) for name in means]
+        return Step(self._write.centring(predictors, kind, body), {**means, **data})
 
     def number(self, value: float) -> Sum:
         return constant(value)
