@@ -43,14 +43,23 @@ class LinearSystem:
         return added + reach @ added[..., causes, :]
 
     @cached_property
-    def total_effects(self) -> Floats:
-        """What a unit added to one equation (column) does to each variable (row)."""
-        return self.spread(np.eye(len(self.nodes)))
+    def mean(self) -> Floats:
+        """The variables' means where every regressor is 0."""
+        return self.spread(self.intercept[..., None])[..., 0]
+
+    @cached_property
+    def effects(self) -> Floats:
+        """The total effect of each regressor (column) on each variable (row)."""
+        return self.spread(self.slopes)
 
     @cached_property
     def cov(self) -> Floats:
         """The variables' covariance given the regressors."""
         return self.spread(self.spread(self.residual_cov).mT)
+
+    def cov_of(self, nodes: Sequence[Node]) -> Floats:
+        places = [self.place[node] for node in nodes]
+        return self.cov_with(places)[..., places, :]
 
     def cov_with(self, places: Sequence[int]) -> Floats:
         """Some columns of `cov`."""

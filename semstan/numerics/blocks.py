@@ -60,7 +60,7 @@ class Units:
 
     @property
     def may_have_modes(self) -> bool:
-        """Without products, mixtures or heavy tails, every unit's posterior is log-concave."""
+        """Whether a posterior may be multimodal. Without products, mixtures or heavy tails it is log-concave."""
         return bool(self.structure.products or self.structure.row_categorical) or not self.structure.is_discrete
 
     @property
@@ -111,7 +111,7 @@ def _by_pattern(columns: list[Floats], rows: Ints, fewest: int = 1) -> list[Ints
     """The rows by their missingness pattern in these columns. Patterns with too few rows stay together."""
     if not columns:
         return [rows]
-    codes = pattern_codes(np.isnan([column[rows] for column in columns]).T)
+    codes = pattern_codes(np.array([np.isnan(column[rows]) for column in columns]).T)
     return [rows[part] for part in split_rows(np.where(np.bincount(codes)[codes] < fewest, 0, codes + 1)) if len(part)]
 
 

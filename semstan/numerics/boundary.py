@@ -23,7 +23,7 @@ class Margin(NamedTuple):
 
     @property
     def distance(self) -> float:
-        """From 0, in posterior SDs: 1 if the share is exponential, and 1.32 if it is half-normal."""
+        """The mean share in posterior SDs: 1 if the share is exponential, and 1.32 if it is half-normal."""
         return float(self.unexplained.mean() / self.unexplained.std())
 
 

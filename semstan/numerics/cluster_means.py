@@ -27,7 +27,7 @@ def varying_regressors(structure: Structure, within: LinearSystem) -> list[Regre
 
 def within_effects(within: LinearSystem, regressors: list[Regressor]) -> Floats:
     """The total effects of some regressors: draws × within-level variables × regressors."""
-    return within.spread(within.slopes[..., [within.regressors.index(factors) for factors in regressors]])
+    return within.effects[..., [within.regressors.index(factors) for factors in regressors]]
 
 
 def _counterparts(structure: Structure) -> dict[Node, tuple[Node, list[Node]]]:

@@ -20,8 +20,8 @@ type MeanAndCov = tuple[Floats, Floats]  # the components' axes first
 type Moments = dict[int, MeanAndCov]  # by level
 
 SHARES = 0  # in place of a level: the probability of each scored row's completions, as if it were a component
-PROPOSALS = 16
-SHORT_STEPS = 2
+PROPOSALS = 16  # of the independence sampler, for each drawn point
+SHORT_STEPS = 2  # of a random walk, which take a drawn point off its quadrature node
 
 
 def component_moments(integrand: Integrand) -> Moments:
@@ -44,7 +44,7 @@ def component_moments(integrand: Integrand) -> Moments:
 
 
 def _mixed(evaluation: Evaluation, shares: Floats) -> Moments:
-    """The moments at each node, mixed by the nodes' shares."""
+    """The moments of the mixture of the normal distributions at the nodes, whose weights are `shares`."""
     integrand, solved = evaluation.integrand, evaluation.posterior(Polynomial.symbol)
     components = [Polynomial.of(value).at(solved) for value in evaluation.components]
     found = {evaluation.units.level: _mixture(_normal_moments(components, (len(shares), *integrand.shape)), shares)}

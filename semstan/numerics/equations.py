@@ -102,8 +102,7 @@ class _Run:
         return value if node.is_row_level else value.take(self.clusters[node.level], axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
-        residuals = self._residuals()
-        outcomes = set(self.structure.outcomes)
+        residuals, outcomes = self._residuals(), set(self.structure.outcomes)
         self.predicting |= given
         for loop in self.structure.order:
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)

@@ -24,7 +24,7 @@ ROWS_PER_ANSWER = 3  # with fewer, nodes placed for each row are cheaper
 
 type Axes = frozenset[Node]
 WIDTHS = {25: 5.6, 33: 6.0, 43: 6.3, 57: 6.6, 77: 7.0, 105: 7.5, 145: 8.0, 201: 9.0}  # by size, in SDs
-MOST_NODES = 2**21
+MOST_NODES = 2**21  # in the table of the general factors and one specific factor
 STRAGGLERS = 0.01  # the share of rows that may be left to adaptive quadrature
 SMALLEST = 1e-200  # a sum below it may have lost terms to underflow
 
@@ -39,10 +39,10 @@ class _Outcome:
 
 
 class ResponseTables:
-    """Outcomes that depend on the same factors are summed together."""
+    """Log probabilities on the grid for each distinct answer, and each row's sum of those with the same factors."""
 
     def __init__(self, units: Units) -> None:
-        from scipy.sparse import csr_array, hstack
+        from scipy.sparse import eye_array, hstack
 
         self.units, self.outcomes = units, dict[Axes, list[_Outcome]]()
         sources = Sources(units.structure, units.known)
@@ -51,13 +51,10 @@ class ResponseTables:
                 self.outcomes.setdefault(frozenset(sources.of_predictor(outcome.node)), []).append(outcome)
         answers = [len(outcome.examples) for outcomes in self.outcomes.values() for outcome in outcomes]
         self.are_short = bool(answers) and ROWS_PER_ANSWER * np.mean(answers) < len(units)
-
-        def chosen(outcome: _Outcome) -> Any:
-            rows = np.flatnonzero(outcome.answers >= 0)
-            shape = len(units), len(outcome.examples)
-            return csr_array((np.ones(len(rows)), (rows, outcome.answers[rows])), shape=shape)
-
-        self._chosen = {axes: hstack(list(map(chosen, own)), format="csr") for axes, own in self.outcomes.items()}
+        self._chosen = {}  # rows × answers: 1 for each answer given. A missing one, -1, picks the row of zeros.
+        for axes, own in self.outcomes.items():
+            each = [eye_array(len(one.examples) + 1, len(one.examples), format="csr")[one.answers] for one in own]
+            self._chosen[axes] = hstack(each, format="csr")
         self._parts: dict[tuple[Axes, int, int], Any] = {}
 
     def _observed_predictors(self, node: Node) -> list[Floats]:
@@ -137,9 +134,8 @@ class Grid:
             sums = _Sums(regression, self.responses, trapezoid(self.sizes[0], WIDTHS[self.sizes[0]]), moments)
             rows = chunks(len(regression.units), len(regression.values) * self.width, 2**16)
             with np.errstate(divide="ignore", invalid="ignore"):
-                found = GridResult(
-                    *(np.concatenate(parts, axis=-1) for parts in zip(*map(sums.over, rows), strict=True))
-                )
+                each = zip(*map(sums.over, rows), strict=True)
+                found = GridResult(*(np.concatenate(parts, axis=-1) for parts in each))
             if np.mean(found.error <= self.tolerance) >= 1 - STRAGGLERS:
                 return found
             self.sizes.pop(0)
@@ -218,7 +214,7 @@ class _Sums:
         return np.moveaxis(sums.reshape(draws, len(self.functions), first, second, -1), 0, 3)
 
     def _error(self, shares: Floats, expected: dict[Node, Floats]) -> Floats:
-        """Each axis is probed given those before it, since a narrow ridge can have wide margins."""
+        """The error along each axis is estimated given those before it, since a narrow ridge can have wide margins."""
         rough = total(sums[0] ** 2 + sums[1] ** 2 + sums[2] for sums in expected.values())
         error, margin = (shares * rough).sum(axis=(0, 1)), shares.sum(axis=1)
         if self.general:

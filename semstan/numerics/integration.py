@@ -1,4 +1,4 @@
-"""Adaptive integration of many units at once: each gets as fine a rule as its own error asks for."""
+"""Adaptive quadrature for many units at once: each gets a rule centred at its mode, as fine as its error asks for."""
 
 from collections.abc import Generator, Iterator
 from functools import reduce
@@ -20,7 +20,7 @@ from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
-MOST_STEPS = 60
+MOST_STEPS = 60  # of Newton's method
 MOST_DIMENSIONS = 3  # in which other modes are looked for
 OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, Newton reaches the outermost ones
 SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either

@@ -45,7 +45,7 @@ def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1
     """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters."""
     flat = values.reshape(-1, values.shape[-1])
     count = len(dataset.unit_rows(spec.top_level))
-    value, error = np.zeros((len(flat), count)), np.zeros((len(flat), count))
+    value, error = np.zeros((2, len(flat), count))
     for part in _parts(spec, flat, dataset, tolerance, spec.multilevel and len(flat) >= MANY_DRAWS):
         value[part.draws, part.places] += part.value
         if part.error.any():

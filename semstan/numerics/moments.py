@@ -7,6 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.matrices import LinearSystem, linear_system
+from semstan.ir.polynomials import total
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics import cluster_means
 from semstan.numerics.batches import chunks, diagonal
@@ -88,7 +89,9 @@ def _moments(
         if varying and level == BETWEEN:
             last, between = slice(-len(varying), None), linear[level]
             passed = cluster_means.between_effects(structure, linear, varying)
-            reach = between.total_effects[:, [between.place[node] for node in exact.factors[level]]]
+            reach = between.spread(np.eye(len(between.nodes)))[
+                :, [between.place[node] for node in exact.factors[level]]
+            ]
             added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
             whole = _assemble(*parts, passed=passed)
             found[level] = replace(found[level], variance=whole.variance, cov=whole.cov)
@@ -133,11 +136,11 @@ def _assemble(
     def padded(array: Floats, *more: int) -> Floats:
         return np.pad(array, [(0, 0), (0, extra), *((0, count) for count in more)])
 
-    effects = padded(linear.spread(linear.slopes), len(regressors) - len(linear.regressors))
+    effects = padded(linear.effects, len(regressors) - len(linear.regressors))
     effects[:, np.arange(size, size + extra), own] = 1
     if passed is not None:
         effects[:, :size, -passed.shape[-1] :] = passed
-    mean = padded(linear.spread(linear.intercept[..., None])[..., 0]) + (effects @ moments.mean[..., None])[..., 0]
+    mean = padded(linear.mean) + (effects @ moments.mean[..., None])[..., 0]
     half = padded(reach @ moments.slopes.mT, 0) + effects @ moments.cov / 2
     variance = padded(linear.variance) + 2 * (half * effects).sum(axis=-1)
     residual = np.concatenate([diagonal(linear.residual_cov), variance[:, size:]], axis=-1)
@@ -154,10 +157,8 @@ def _add_discrete_noise(structure: Structure, values: Floats, found: dict[int, I
     own = found[level]
     for node in (node for node in structure.linked if node.level == level and structure.families[node].discrete):
         place = own.nodes.index(node)
-        log_mean = own.mean[:, place] + own.variance[:, place] / 2
-        for part in structure.spec.parts_above(node):
-            other = found[BETWEEN].nodes.index(part)
-            log_mean = log_mean + found[BETWEEN].mean[:, other] + found[BETWEEN].variance[:, other] / 2
+        parts = [(found[n.level], found[n.level].nodes.index(n)) for n in (node, *structure.spec.parts_above(node))]
+        log_mean = total(each.mean[:, k] + each.variance[:, k] / 2 for each, k in parts)
         noise = _noise(structure, node, values, log_mean)
         for variances in (own.variance, own.residual_variance, own.predicting_variance):
             variances[:, place] += noise

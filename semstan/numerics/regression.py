@@ -44,24 +44,23 @@ class Regression:
         linear = linear_system(system, values, units.level, given=structure.linked)
         for node in set(structure.linked).intersection(self.asked):
             linear.residual_cov[:, linear.place[node], linear.place[node]] = 0
-        seen = [linear.place[node] for node in units.normal]
-        others = [linear.place[node] for node in (*self.explicit, *self.asked)]
+        nodes = *units.normal, *self.explicit, *self.asked
+        places = [linear.place[node] for node in nodes]
 
         known = [k for k, factors in enumerate(linear.regressors) if all(node in units.known for node in factors)]
         unknown = [k for k in range(len(linear.regressors)) if k not in known]
-        effects = linear.spread(linear.slopes)
-        mean = linear.spread(linear.intercept[..., None])[:, seen + others]
+        mean, effects = linear.mean[:, places, None], linear.effects[:, places]
         if known:
             design = np.array([product(units.known[node] for node in linear.regressors[k]) for k in known])
-            mean = mean + effects[:, seen + others][..., known] @ design
+            mean = mean + effects[..., known] @ design
 
         # An outcome's cluster part is one more regressor, which reaches that outcome's observed value alone.
         split = [k for k, node in enumerate(units.normal) if structure.spec.parts_above(node)]
         self.regressors = [linear.regressors[k] for k in unknown]
         self.regressors += [structure.spec.parts_above(units.normal[k]) for k in split]
-        effects = np.pad(effects[:, seen + others][..., unknown], [(0, 0), (0, 0), (0, len(split))])
+        effects = np.pad(effects[..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
-        self._condition(mean, linear.cov_with(seen + others)[:, seen + others], effects, len(seen))
+        self._condition(mean, linear.cov_of(nodes), effects, len(units.normal))
 
     def _condition(self, mean: Floats, cov: Floats, effects: Floats, seen: int) -> None:
         size, explicit = cov.shape[-1] - seen, len(self.explicit)

@@ -23,7 +23,7 @@ from semstan.numerics.covariates import Covariates
 from semstan.numerics.equations import lookup, response_of
 from semstan.planning.structure import Structure
 
-POINTS = 2**11
+POINTS = 2**11  # quasi-random points for each draw
 
 
 @dataclass
@@ -50,12 +50,10 @@ class Regressors(ABC):
         self.factors = {level: [node for node in system.nodes if node in needed] for level, system in linear.items()}
         self.reach: dict[int, Floats] = {}  # each variable's covariance with the normal parts
         self.normal_cov: dict[int, Floats] = {}
-        self._effects: dict[int, Floats] = {}
         for level, system in linear.items():
             places = [system.place[node] for node in self.factors[level]]
             self.reach[level] = system.cov_with(places)
             self.normal_cov[level] = self.reach[level][:, places]
-            self._effects[level] = system.spread(np.concatenate([system.intercept[..., None], system.slopes], axis=-1))
         self._found: dict[Node, Any] = {}
 
     def regressor(self, factors: tuple[Node, ...]) -> Any:
@@ -70,13 +68,9 @@ class Regressors(ABC):
         system, equations = self.linear[node.level], self.structure.system
         upstream = self.structure.upstream([node]).intersection(equations)
         behind = {tuple(sorted(term.factors)) for other in upstream for term in equations[other].terms}
-        effects = self._effects[node.level][:, system.place[node], :, None, None]
-        terms = [
-            effects[:, k] * self.regressor(factors)
-            for k, factors in enumerate(system.regressors, 1)
-            if factors in behind
-        ]
-        value = total([self._normal(node), effects[:, 0], *terms])
+        mean, effects = (array[:, system.place[node], ..., None, None] for array in (system.mean, system.effects))
+        terms = [effects[:, k] * self.regressor(own) for k, own in enumerate(system.regressors) if own in behind]
+        value = total([self._normal(node), mean, *terms])
         if node not in self.structure.linked:
             return value
         value = total([value, *map(self._predicting, self.structure.spec.parts_above(node))])

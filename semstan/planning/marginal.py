@@ -12,7 +12,7 @@ from semstan.planning.structure import Structure
 GRID_ORDERS = (17, 21, 27, 33, 41, 51, 65, 81, 101, 129, 161, 201, 257, 321)
 HIGHEST_BIFACTOR_ORDER = 65  # a bifactor item is evaluated on every pair of nodes
 PERSON_ORDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}  # by dimensions
-# Ordinal items are dear at every node, and their latents easy to sample, so sampling takes over early.
+# Ordinal items are costly at every node, and their latents easy to sample, so sampling takes over early.
 MOST_ITEMS = {1: 4, 2: 1}  # by dimensions
 HIGHEST_ORDER_WITH_ITEMS = 69
 CLUSTER_ORDERS = (3, 5, 7, 11, 19, 29, 45, 69, 105)
@@ -83,7 +83,7 @@ def pair(structure: Structure) -> Iterator[Plan]:
 
 
 def persons(structure: Structure) -> Iterator[Plan]:
-    """Products of latents, and non-normal outcomes of latents: on nodes for each person if few, and else sampled."""
+    """Products and non-normal outcomes of latents: adaptive quadrature over a few latents, or else sampling."""
     if _has_latent_responses(structure):
         return
     products = [structure.unknown(term) for term in structure.nonlinear(structure.normal())]

@@ -16,7 +16,7 @@ UNCORRELATED = 1e-12  # a partial covariance at generic values that can only be 
 
 
 class Sources:
-    """The unknown variables with a residual of their own from which some variables can be computed."""
+    """Traces variables back, through equations without a residual, to the unknown ones that determine them."""
 
     def __init__(self, structure: Structure, known: Collection[Node]) -> None:
         self.structure = structure

@@ -159,7 +159,7 @@ class Structure:
 
     def generic_cov(self, nodes: Sequence[Node]) -> Floats:
         """The covariance of some variables of one level at arbitrary values, which shows what is zero by structure."""
-        return _cov_of(self._generic[nodes[0].level], nodes)
+        return self._generic[nodes[0].level].cov_of(nodes)
 
     def is_regular(self, nodes: Sequence[Node]) -> bool:
         """Whether none of these variables is, in any group, an exact function of the others."""
@@ -169,7 +169,7 @@ class Structure:
         covs = [self.generic_cov(nodes)]
         for group in {group for group, _ in self.redundant}:
             system = linear_system(equations(self.full, group), generic_values(self.full), nodes[0].level)
-            covs.append(_cov_of(system, nodes))
+            covs.append(system.cov_of(nodes))
         return all(np.abs(np.linalg.eigvalsh(cov)).min() > SINGULAR for cov in covs)
 
     @cached_property
@@ -199,8 +199,3 @@ def _structures(spec: Spec) -> list[Structure]:
 
 def structure_of(spec: Spec, group: int = 0) -> Structure:
     return _structures(spec)[group]
-
-
-def _cov_of(system: LinearSystem, nodes: Sequence[Node]) -> Floats:
-    places = [system.place[node] for node in nodes]
-    return system.cov[np.ix_(places, places)]

@@ -61,14 +61,13 @@ class LinearGroup:
 
     def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
         """The reduced form's slopes and residual covariance, for one batch of draws after another."""
-        system = structure_of(self.spec, self.group).system
+        system, nodes = structure_of(self.spec, self.group).system, [Node(name) for name in self.outcomes]
         for draws in chunks(len(values), self.data.numbers_per_draw + len(system) ** 2):
             linear = linear_system(system, values[draws])
             added = np.zeros((*linear.intercept.shape, 1 + len(self.inputs)))
             added[..., 0] = linear.intercept
             added[..., [1 + self.inputs.index(factors) for factors in linear.regressors]] = linear.slopes
-            places = [linear.place[Node(name)] for name in self.outcomes]
-            yield draws, Normal(linear.spread(added)[:, places], linear.cov_with(places)[:, places])
+            yield draws, Normal(linear.spread(added)[:, [linear.place[node] for node in nodes]], linear.cov_of(nodes))
 
     def centre(self, values: Floats) -> Normal:
         """The posterior mean of the reduced form. Unlike that of the parameters, it is free of the identification."""

@@ -128,7 +128,7 @@ def test_starts_reproduce_the_sample_means(frame, model, options):
     spec, dataset = prepared(model, frame, **options)
     linear = linear_system(equations(spec), start_values(spec, dataset))
     inputs = np.array([frame[node.name].mean() for (node,) in linear.regressors])
-    means = dict(zip(linear.nodes, linear.total_effects @ (linear.intercept + linear.slopes @ inputs), strict=True))
+    means = dict(zip(linear.nodes, linear.mean + linear.effects @ inputs, strict=True))
     for name in spec.levels[0].outcomes:
         assert means[Node(name)] == pytest.approx(frame[name].mean(), rel=1e-7)
 
