@@ -120,7 +120,8 @@ def compare(model, features=frozenset()):
 
     def stan(target, dataset, draws):
         if dataset is not whole:
-            target = densities.target_of(model, program=target.program, dataset=dataset, around=values)
+            finest = max(target.program.plan.orders, default=0) if draws > EFFORTS[0][0] else None
+            target = densities.target_of(model, finest, target.program, dataset, around=values)
         return densities.stan_log_posterior(target, values, draws) - prior
 
     for program in _programs(model, features):

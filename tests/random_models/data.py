@@ -18,6 +18,8 @@ def frame_of(draft):
         if draft.wants("missing values", 0.35 if variable.is_outcome else 0.6):
             draws = draft.rng.random(len(frame))
             lacks = (draws[draft.cluster] if variable.between else draws) < MISSING
+            if variable.between:  # two clusters of a group at most, which leaves it every category
+                lacks &= _ranks(draft, draws[draft.cluster]) < 0.2
             frame[variable.name] = frame[variable.name].mask(lacks)
     incomplete = [one for one in observed if frame[one.name].isna().any()]
     if len(incomplete) == 1 and draft.has("listwise deletion", 0.2):
@@ -39,8 +41,13 @@ def _column(draft, variable):
     cuts = SHARES.get(variable.kind, np.linspace(0, 1, variable.categories + 1)[1:-1])
     if not len(cuts):
         return variable.values + draft.pick(0, 0, 1, -2)
-    codes = np.digitize(pd.Series(variable.values).groupby(draft.group).rank(method="dense", pct=True), cuts, True)
+    codes = np.digitize(_ranks(draft, variable.values), cuts, True)
     return np.array(["a", "b", "c"], dtype=object)[codes] if variable.kind == "text" else codes
+
+
+def _ranks(draft, values):
+    """Among each group's distinct values, as shares."""
+    return pd.Series(values).groupby(draft.group).rank(method="dense", pct=True).to_numpy()
 
 
 def _incomplete(draft, variable):

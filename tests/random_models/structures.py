@@ -101,7 +101,8 @@ def _change_score(draft):
     after, change = draft.factor(before.values, count=1), draft.add("f", "latent", draft.noise())
     draft.write(f"{change} =~ 0; {after} ~ 1*{before} + 1*{change}; {after} ~~ 0*{after}; {change} ~~ NA*{change}")
     draft.regress(change, [], plain=[before])
-    after.parents, after.items[0].exact, before.items[0].exact = [before, change], True, True
+    after.parents = [before, change]
+    after.exact = after.items[0].exact = before.items[0].exact = True
     draft.options["orthogonal"] = True
     return [before]
 
