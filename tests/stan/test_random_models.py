@@ -15,7 +15,7 @@ from random_models import random_model
 import semstan
 
 QUICK = 10  # of the seeds
-RARE = (98, 167, 217, 307, 355, 358)  # these have what the first ones lack
+RARE = (98, 167, 217, 355, 358, 369)  # these have what the first ones lack
 SEEDS = (*range(100 - len(RARE)), *RARE)
 PLANS = {
     *("moments", "intercepts", "grid, quadrature", "pair", "conditional", "conditional, sampled"),
