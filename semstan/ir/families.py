@@ -62,7 +62,10 @@ class Family(ABC):
 
     @abstractmethod
     def noise_variance(self, response: Response) -> Floats:
-        """The variance that the outcome adds on the scale of its linear predictor, for standardizing."""
+        """The variance that the outcome adds on the scale of its linear predictor, for standardizing.
+
+        For a count it is log(1 + variance / mean²), from which item information and omega take the variance too.
+        """
 
 
 class Normal(Family):
@@ -89,6 +92,10 @@ class Ordinal(Family):
 
     @abstractmethod
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats: ...
+
+    def normal_mixture(self) -> tuple[Floats, Floats]:
+        """The SDs and weights of normals whose mixture is F. Only omega needs them, and not for a latent response."""
+        raise SemstanError(f'The omega of observed sums is not available for a {self.name} link. Use scale="latent".')
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         cuts = np.pad(response.thresholds, [(0, 0)] * (response.thresholds.ndim - 1) + [(1, 1)])
@@ -133,6 +140,14 @@ class Logit(Ordinal):
 
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.logistic(size=shape)
+
+    def normal_mixture(self) -> tuple[Floats, Floats]:
+        """A logistic variable is normal with an SD of twice a Kolmogorov variable, which seven points approximate."""
+        from scipy.stats import kstwobign
+
+        points = np.geomspace(0.45, 2.0, 7)
+        weights = kstwobign.pdf(points) * points
+        return 2 * points, weights / weights.sum()
 
     def noise_variance(self, response: Response) -> Floats:
         return response.scale**2 * np.pi**2 / 3

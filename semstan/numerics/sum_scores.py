@@ -6,7 +6,6 @@ correlation of their normal variables. For probit items these are the bivariate 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import count, islice
 
 import numpy as np
@@ -15,7 +14,6 @@ from semstan.arrays import Floats
 
 MOST_TERMS = 300
 TOLERANCE = 1e-6  # for a term, as a share of the items' variances
-MIXTURE_POINTS = 7
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,8 @@ def linear_score(variance: Floats) -> Score:
     return Score(sd, variance, (sd if order == 1 else 0 * sd for order in count(1)))
 
 
-def count_score(mean: Floats, variance: Floats, shape: Floats | float) -> Score:
-    """From the moments of the log rate. `shape` is the negative binomial's, and infinite for Poisson."""
+def count_score(mean: Floats, variance: Floats, overdispersion: Floats) -> Score:
+    """From the moments of the log rate. Given that, a count's variance is mean + overdispersion × mean²."""
     sd, expected = np.sqrt(variance), np.exp(mean + variance / 2)
 
     def coefficients() -> Iterator[Floats]:
@@ -41,18 +39,16 @@ def count_score(mean: Floats, variance: Floats, shape: Floats | float) -> Score:
         for order in count(1):
             yield (term := term * sd / np.sqrt(order))
 
-    return Score(sd, expected + expected**2 * (np.exp(variance) * (1 + 1 / shape) - 1), coefficients())
+    return Score(sd, expected + expected**2 * (np.exp(variance) * (1 + overdispersion) - 1), coefficients())
 
 
-def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, logistic_scale: Floats | None = None) -> Score:
+def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, noise: Floats, weights: Floats) -> Score:
     """`cuts` (draws × thresholds) are measured from the mean, and the score rises by `steps` at them.
 
-    `variance` is the latent response's for a probit item, and the linear predictor's for a logit item.
+    To a normal variable with this `variance`, the link adds a mixture of normals with SDs `noise` (components × draws).
     """
     from scipy.special import ndtr
 
-    sds, weights = (np.zeros(1), np.ones(1)) if logistic_scale is None else _logistic_mixture()
-    noise = sds[:, None] * (1 if logistic_scale is None else logistic_scale)
     whole = np.sqrt(variance + noise**2)
     z, share = cuts / whole[..., None], np.sqrt(variance) / whole
     above = np.tensordot(weights, ndtr(-z), 1)
@@ -66,16 +62,6 @@ def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, logistic_scale:
             before, current = current, (z * current - np.sqrt(order - 1) * before) / np.sqrt(order)
 
     return Score(np.sqrt(variance), both @ steps @ steps - (above @ steps) ** 2, coefficients())
-
-
-@cache
-def _logistic_mixture() -> tuple[Floats, Floats]:
-    """SDs and weights. A logistic variable is normal with an SD of twice a Kolmogorov variable."""
-    from scipy.stats import kstwobign
-
-    points = np.geomspace(0.45, 2.0, MIXTURE_POINTS)
-    weights = kstwobign.pdf(points) * points
-    return 2 * points, weights / weights.sum()
 
 
 def sum_variances(scores: Sequence[Score], signs: Floats, covs: Floats, whole: Floats) -> Floats:

@@ -1,11 +1,13 @@
 """McDonald's omega: the share of a sum score's variance that is due to one factor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, one_of
-from semstan.ir.families import predicting_values
+from semstan.ir.families import Ordinal, predicting_values
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import response_of
 from semstan.numerics.moments import ImpliedMoments
@@ -88,9 +90,12 @@ def _score(spec: Spec, group: int, node: Node, values: Floats, implied: Moments)
         return linear_score(variance)
     family, response = spec.family(node.name), response_of(model.system[node], lambda row: values[:, row], mean)
     explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
-    if family.counts:
-        return count_score(mean, explained, response.extra if family.extra else np.inf)
+    if not isinstance(family, Ordinal):
+        # At an infinite mean, only the overdispersion is left of variance / mean².
+        overdispersion = np.expm1(family.noise_variance(replace(response, predictor=np.full_like(mean, np.inf))))
+        return count_score(mean, explained, overdispersion)
     cuts, steps = response.thresholds - mean[:, None], np.diff(predicting_values(spec.categories[node.name]))
     if family.latent_response:
-        return ordinal_score(cuts, steps, variance)
-    return ordinal_score(cuts, steps, explained, response.scale)
+        return ordinal_score(cuts, steps, variance, np.zeros((1, 1)), np.ones(1))
+    sds, weights = family.normal_mixture()
+    return ordinal_score(cuts, steps, explained, sds[:, None] * response.scale, weights)

@@ -6,11 +6,12 @@ import agreement
 import joint_density
 import numpy as np
 import pytest
+from made_up_fits import made_up
 from scipy import special, stats
 from zoo import survey
 
 import semstan
-from semstan.ir.families import FAMILIES, Count, Family
+from semstan.ir.families import FAMILIES, Count, Family, Logit, Ordinal
 from semstan.stan import functions
 
 
@@ -116,3 +117,19 @@ def test_it_is_simulated_fitted_summarized_and_saved(tmp_path):
     assert (fit.predictive(draws=2, seed=1).c >= 0).all()
     fit.save(tmp_path / "fit.semstan")
     assert semstan.load(tmp_path / "fit.semstan").estimates().equals(fit.estimates())
+
+
+def test_omega_takes_a_new_counts_own_variance():
+    def omega(family, values):
+        fit = made_up("f =~ cx1 + cx2 + cx3", survey(), values, families=dict.fromkeys(GEOMETRIC, family))
+        return fit.reliability()["median"].item()
+
+    assert omega("geometric", {}) == pytest.approx(omega("negative_binomial", {f"{y} | shape": 1 for y in GEOMETRIC}))
+
+
+def test_omega_does_not_take_a_new_link_for_the_logit(monkeypatch):
+    monkeypatch.setattr(Logit, "normal_mixture", Ordinal.normal_mixture)
+    fit = made_up("f =~ ox1 + ox2 + ox3", survey(), ordered=["ox1", "ox2", "ox3"], link="logit")
+    with pytest.raises(semstan.SemstanError, match='scale="latent"'):
+        fit.reliability()
+    assert 0 < fit.reliability(scale="latent")["median"].item() < 1
