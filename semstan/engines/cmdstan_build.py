@@ -60,7 +60,7 @@ def _installation() -> Path:
 
 
 def _key(code: str, home: Path) -> str:
-    """All that shapes the executable. It links to libraries in `home`, whose makefile states the full version."""
+    """The cache key, from all that affects the build. `home` has the libraries, and a makefile with the version."""
     settings = [path.read_bytes().hex() for path in (home / "makefile", home / "make" / "local") if path.exists()]
     environment = [os.environ.get(name) for name in _BUILD_VARIABLES]
     recipe = json.dumps([code, str(home), platform.system(), platform.machine(), settings, environment])

@@ -63,7 +63,7 @@ class Problem:
 
     @cached_property
     def widenable(self) -> list[int]:
-        """The parameters whose default priors are meant to be weak; an incomplete covariate's logits' are not."""
+        """The parameters whose default priors may be widened: the scaled ones, except in covariates' logit models."""
         logits = {node.name for node in self.spec.distributional}
         return [
             p for p in sorted(self.scaled - self.stated) if self.spec.rows[self.spec.holders[p][0]].lhs not in logits

@@ -29,7 +29,7 @@ class Retry(NamedTuple):
 
 
 def retry_for(values: Floats | None, diverging: Floats, may_raise_accept: bool) -> Retry | None:
-    """`values` are the draws of the free parameters, or None if their mixing is not to be judged."""
+    """The retry that a run needs, if any. `values` are the free parameters' draws, or None to ignore mixing."""
     reasons, changes = [], ["a metric learnt from its draws"]
     accept, longer = None, 1
     if may_raise_accept and (count := int(diverging.sum())):

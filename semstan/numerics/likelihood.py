@@ -67,7 +67,7 @@ def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: floa
 
 
 def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool) -> Iterator[_Part]:
-    """What adds up to the likelihood: the density of all that is modelled, less that of the modelled covariates."""
+    """The terms of the log-likelihood: the joint log density of the modelled variables, less the covariates'."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
     models = [(1, spec, values)] + ([(-1, covariates.spec, values[:, covariates.rows])] if covariates else [])
@@ -90,7 +90,7 @@ def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iter
 def _with_categories(
     spec: Spec, values: Floats, completed: Completed, tolerance: float, sufficient: bool, conditional: bool
 ) -> Iterator[_Part]:
-    """The probability of a unit's observed category cancels from a `conditional` likelihood, and is then left out."""
+    """The terms with missing categories summed out. A `conditional` one omits observed categories' probabilities."""
     mixed, original = completed.uncertain | (not conditional), completed.units.original
     certain = blocks(spec, completed.dataset, sufficient, original=completed.original, among=completed.on_rows(~mixed))
     yield from (part._replace(places=original[part.places]) for part in _integrals(values, certain, tolerance))

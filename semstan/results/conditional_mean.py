@@ -15,7 +15,7 @@ type Point = Mapping[Node, Floats | float]
 def conditional_mean(spec: Spec, system: Equations, values: Floats, outcome: Node, keep: str = "") -> Polynomial:
     """Coefficients are chain × draw. A split outcome includes its between part.
 
-    A random coefficient gives way to its own equation, which is how a between-level variable comes to moderate a
+    A random coefficient is replaced by its equation, which is how a between-level variable comes to moderate a
     within-level slope. `keep` names one that is to stay a variable.
     """
 

@@ -33,7 +33,7 @@ def counts(text, data, **options):
     return {step: model.n_parameters for step, model in _models(text, data, options)[0].items()}
 
 
-def test_the_rungs_have_lavaans_parameters_and_honour_partial_invariance():
+def test_the_steps_have_lavaans_parameters_and_honour_partial_invariance():
     assert list(counts(THREE_FACTORS, SCHOOLS, group="school").values()) == [60, 54, 48, 39]
     assert list(counts(THREE_FACTORS, SCHOOLS, group="school", group_partial=["x3 ~1"]).values()) == [60, 54, 49, 40]
 
@@ -47,7 +47,7 @@ def test_the_rungs_have_lavaans_parameters_and_honour_partial_invariance():
         ([0], {"configural": 16, "metric": 13, "scalar": 10}),
     ],
 )
-def test_ordinal_items_get_only_the_rungs_that_can_be_tested(cuts, expected):
+def test_ordinal_items_get_only_the_steps_that_can_be_tested(cuts, expected):
     assert counts(FACTOR, biased(cuts), group="g", ordered=True) == expected
 
 

@@ -16,7 +16,7 @@ LOADINGS = {"loadings": "normal(1, 0.2)"}
 PRIORS = LOADINGS | {"residual_sd": "gamma(15, 20)", "latent_sd": "gamma(15, 20)"}
 KINDS = {
     "linear": (f"{F}; {G}; g ~ f + age", {}),
-    "missing": ("f =~ x1 + holed1 + holed2 + x3", {}),
+    "missing": ("f =~ x1 + sparse1 + sparse2 + x3", {}),
     "groups": (F, {"group": "site", "group_equal": ["loadings"]}),
     "product": (f"{F}; y1 ~ f + f:f", {}),
     "two-level": (f"level: 1\n{F}\nlevel: 2\nb =~ x1 + x2 + x3", {"cluster": "school"}),
@@ -40,7 +40,7 @@ def simulated(clusters=16, size=6):
     frame[["x1", "x2", "x3"]] = f[:, None] + between[school] + rng.normal(0, 0.8, (n, 3))
     frame[["y1", "y2", "y3"]] = (g + rng.normal(0, 0.6, clusters)[school])[:, None] + rng.normal(0, 0.8, (n, 3))
     frame[["u1", "u2", "u3"]] = np.digitize(f[:, None] + rng.normal(size=(n, 3)), [-0.6, 0.6])
-    frame[["holed1", "holed2"]] = np.where(rng.random((n, 2)) < 0.2, np.nan, f[:, None] + rng.normal(0, 0.8, (n, 2)))
+    frame[["sparse1", "sparse2"]] = np.where(rng.random((n, 2)) < 0.2, np.nan, f[:, None] + rng.normal(0, 0.8, (n, 2)))
     return frame
 
 

@@ -89,7 +89,7 @@ def decimal_mark(path: Path, rows: Sequence[Cells], header: Header) -> str | Non
 
 
 def _require_clear_points(path: Path, texts: list[str]) -> None:
-    """Alone, 1.250 is a decimal. Beside 980 it may well not be."""
+    """Refuse a column in which a point may mark decimals or thousands, such as one with both 1.250 and 980."""
     point, comma = (abs(read_numerals(texts, mark)) for mark in ".,")
     dotted, hundreds = point < comma, (point == comma) & (point >= 100) & (point < 1000)
     has_plain_decimal = (np.isnan(comma) & ~np.isnan(point)).any()

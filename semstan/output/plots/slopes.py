@@ -59,7 +59,8 @@ def plot_johnson_neyman(found: list[Moderation], between: Sequence[float] | None
         for cut in cuts:
             axes.axvline(cut, color=GREY, linewidth=0.8, linestyle="--")
         top = axes.secondary_xaxis("top")
-        top.set_xticks(cuts, _rounded(cuts), fontsize=9, rotation=45 * (np.diff(cuts) < np.ptp(x) / 8).any())
+        crowded = (np.diff(cuts) < np.ptp(x) / 8).any()
+        top.set_xticks(cuts, _rounded(cuts), fontsize=9, rotation=45 if crowded else 0)
         top.spines["top"].set_visible(False)
         slope = f"Slope of {_outcome(each)} on {literal(each.predictor.node.name)}"
         axes.set(xlabel=literal(each.moderator.node.name), ylabel=slope)

@@ -53,7 +53,7 @@ class SufficientStatistics:
 
     @classmethod
     def of(cls, design: Floats, table: Floats) -> Self:
-        """From rows × columns."""
+        """The statistics of a design matrix and its outcomes, both rows × columns, with NaN for missing outcomes."""
         width, size = design.shape[1], table.shape[1]
         parts = []
         for pattern in patterns(table):
@@ -76,7 +76,7 @@ class SufficientStatistics:
 
     @cached_property
     def pairs(self) -> Floats:
-        """How many rows have both outcomes."""
+        """For each pair of outcomes, the number of rows in which both are observed."""
         seen = ~np.isnan(self.table)
         return (seen * self.weights) @ seen.T
 

@@ -45,7 +45,7 @@ class Parameterization:
         return f"{vector.name}_centred" if vector in self.centring.vectors else vector.name
 
     def as_sampled(self, vector: Vector) -> Expression:
-        """As one vector."""
+        """The sampled variable as a Stan vector; thresholds, an array of ordered vectors, are put end to end."""
         return call("stacked", self.source(vector)) if vector.ordered else Name(self.source(vector))
 
     def is_transformed(self, parameter: int) -> bool:

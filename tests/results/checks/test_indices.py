@@ -80,7 +80,7 @@ def test_an_incomplete_dummy_changes_neither_the_degrees_of_freedom_nor_the_verd
     assert {"x", "z"} not in [{row.lhs, row.rhs} for row in fit.residuals().itertuples()]
 
 
-def test_condensed_rows_have_the_likelihood_and_the_replicates_of_all_rows():
+def test_sufficient_statistics_have_the_likelihood_and_the_replicates_of_all_rows():
     rng = np.random.default_rng(0)
     design, table = np.column_stack([np.ones(60), 2000 + rng.normal(size=60)]), rng.normal(size=(60, 3))
     table[:25, 0], table[25:28, 1:] = np.nan, np.nan
