@@ -53,10 +53,15 @@ def vector_of(entries: Sequence[Expression], sizes: Mapping[str, int]) -> Expres
 
 def appended(side: str, pieces: Sequence[Operand]) -> Expression:
     """Pieces joined by `append_row` or `append_col`."""
+    return by_halves(f"append_{side}", pieces)
+
+
+def by_halves(function: str, pieces: Sequence[Operand]) -> Expression:
+    """An associative function of two arguments applied to any number, nested as little as possible."""
     if len(pieces) == 1:
         return expression(pieces[0])
     half = (len(pieces) + 1) // 2
-    return call(f"append_{side}", appended(side, pieces[:half]), appended(side, pieces[half:]))
+    return call(function, by_halves(function, pieces[:half]), by_halves(function, pieces[half:]))
 
 
 def matrix_of(rows: Sequence[Sequence[Operand]]) -> Expression:

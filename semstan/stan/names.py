@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from itertools import count
 
 from semstan.stan.expressions import Expression, Name
@@ -19,9 +18,9 @@ RESERVED = frozenset(
 LONGEST = 60
 
 
-def identifiers_for(program: Expression, also_taken: Iterable[Name] = ()) -> dict[Name, str]:
+def identifiers_for(program: Expression) -> dict[Name, str]:
     """An identifier for each name in the program that comes from a user."""
-    taken = {name.text for name in (*program.names, *also_taken) if name.owner is None} | RESERVED
+    taken = {name.text for name in program.names if name.owner is None} | RESERVED
     wished = dict.fromkeys(leaf for leaf in program.leaves() if isinstance(leaf, Name) and leaf.owner is not None)
     found = {}
     # Names that are already fine go first, so that x_1 stays x_1 beside x.1.
@@ -36,4 +35,5 @@ def identifiers_for(program: Expression, also_taken: Iterable[Name] = ()) -> dic
 def _plain(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     plain = re.sub(r"[^A-Za-z0-9]+", "_", letters)[:LONGEST].strip("_")
+    plain = re.sub(r"_lup[dm]f$", r"\g<0>_v", plain)  # Stan keeps these endings for functions
     return plain if plain[:1].isalpha() else f"v{plain}"

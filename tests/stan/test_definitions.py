@@ -17,6 +17,7 @@ ARITHMETIC = """twice := 2*ab; ab := a*b; half := 1/2; fixed := 1/k; nested := a
 MODELS = {
     "arithmetic": (PATHS + ARITHMETIC, {}, []),
     "functions": (PATHS + "\n".join(CALLS), {}, []),
+    "long lists": (PATHS + f"most := max({'a, b, ' * 300}i); least := min(v, {'a, b, ' * 300}i)", {}, []),
     "correlation": ("m + y ~ x; m ~~ c*y; m ~~ v*m; slope := v/c", {}, []),
     "tied covariances": ("m ~~ c*y + c*z; y ~~ 0*z; d := 2*c", {}, []),
     "constraint": (PATHS + "y ~~ u*y; u == 2*v; a + b == 1; d := u/v + a/b", {}, []),

@@ -16,6 +16,7 @@ HOSTILE = [
     ["x.1", "x_1", "x 1", "größe", "体重", "1st"],
     ["a */ } model { b", "c // d", "#include <e>", "f__", "g\\", "{{ 7 * 7 }}"],
     ["nu", "psi", "sum", "e", "stacked", "z"],
+    ["a_lupdf", "b.lupmf", "c_lupdf_", "d_lpdf", "e_rng", "f_lp"],
 ]
 
 

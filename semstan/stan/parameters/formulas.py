@@ -3,7 +3,6 @@
 What `:=` defines is a generated quantity, for those who read or run the program. Results never come from those.
 """
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 
@@ -12,11 +11,11 @@ from semstan.ir.expressions import Expression as Formula
 from semstan.stan.algebra import ONE
 from semstan.stan.code import Code
 from semstan.stan.expressions import PRECEDENCE, Expression, Name, Number, Piece, call, chained, infix, negated
+from semstan.stan.literals import by_halves
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros, render
 
 UNARY = {"plogis": "inv_logit", "qlogis": "logit", "qnorm": "inv_Phi"}  # those that Stan calls otherwise
-BINARY = {"^": "pow", "min": "fmin", "max": "fmax"}
 WRITABLE = {*FUNCTIONS, *"+-*/^"} - {"qnorm"}
 MOST_OPERATORS = 200  # Stan nests two levels for each, and stanli stops at 512
 
@@ -34,8 +33,10 @@ def stan_formula(formula: Formula, name: Callable[[str], Expression]) -> Express
     function, operands = formula.function, [stan_formula(argument, name) for argument in formula.arguments]
     if function in PRECEDENCE:
         return negated(operands[0]) if function == "-" and len(operands) == 1 else chained(function, operands)
-    if function in BINARY:
-        return reduce(lambda a, b: call(BINARY[function], a, b), operands)
+    if function == "^":
+        return reduce(lambda a, b: call("pow", a, b), operands)
+    if function in ("min", "max"):
+        return by_halves(f"f{function}", operands)
     if written_out := getattr(macros("parameters/formulas"), function, None):
         return written_out(*operands)
     return call(UNARY.get(function, function), *operands)
@@ -45,16 +46,15 @@ def definitions(cells: Cells) -> Code:
     """Outside its block stands a note, for the opening comment, on those that the program can't compute."""
     spec, written, left_out = cells.parameters.spec, [], []
     labelled = {row.label: place for place, row in reversed(list(enumerate(spec.rows))) if row.label}
-    short = [one for one in spec.definitions if sum(map(one.text.count, "+-*/^(")) <= MOST_OPERATORS]
-    used = {name for one in short for name in names(one.expression)}
+    short = {one.name: one for one in spec.definitions if sum(map(one.text.count, "+-*/^(")) <= MOST_OPERATORS}
+    used = {name for one in short.values() for name in names(one.expression)}
     known = {label: value for label in used & labelled.keys() if (value := _row(cells, labelled[label])) is not None}
     for definition in spec.definitions:
         formula = definition.expression
-        if definition not in short or set(names(formula)) - known.keys() or not _is_safe(formula, labelled):
+        if definition.name not in short or not known.keys() >= {*names(formula)} or not _is_safe(formula, labelled):
             left_out.append(definition.name)
             continue
-        # Stan keeps these endings for functions.
-        name = Name(re.sub(r"(lup[dm]f)(?=[\W_]*$)", r"\1_v", definition.name), ":=")
+        name = Name(definition.name, ":=")
         written.append((definition, name, stan_formula(formula, known.__getitem__)))
         known[definition.name] = name
     return render("parameters/definitions", written=written, left_out=left_out)
