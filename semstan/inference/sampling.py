@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,13 @@ from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
 from semstan.inference.settings import Settings
 from semstan.inference.truncation import truncated
-from semstan.inference.widening import Sampled, with_defaults_widened
+from semstan.inference.widening import (
+    NarrowPriorsError,
+    Sampled,
+    has_helped,
+    require_weak_priors,
+    with_defaults_widened,
+)
 from semstan.stan.program import Program
 
 SAMPLED_INSTEAD = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
@@ -28,9 +35,9 @@ MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric c
 def sample(problem: Problem, settings: Settings) -> Sampled:
     """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
     began = time.perf_counter()
-    first = truncated(problem, settings, _sampled)
     if settings.prior_only:
-        return first
+        return truncated(problem, settings, _sampled)
+    first = _first_run(problem, settings)
     if problem.with_auxiliaries and needs_auxiliaries(problem, first[1]):
         settings = replace(settings, inits=())  # they go by the first model's parameter numbers
         first = truncated(problem.with_auxiliaries, settings, _sampled)
@@ -38,7 +45,19 @@ def sample(problem: Problem, settings: Settings) -> Sampled:
     return problem, replace(posterior, seconds=time.perf_counter() - began), code
 
 
-def _sampled(problem: Problem, settings: Settings) -> Sampled:
+def _first_run(problem: Problem, settings: Settings) -> Sampled:
+    """Under the default priors, or under wider ones if the mode already calls for them."""
+    try:
+        return truncated(problem, settings, partial(_sampled, check_priors=True))
+    except NarrowPriorsError as found:
+        with suppress(Exception):  # whatever goes wrong, the defaults remain
+            wider = truncated(problem.with_wider_priors(found.factors), settings, _sampled)
+            if has_helped(wider, found.factors):
+                return wider
+    return truncated(problem, settings, _sampled)
+
+
+def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -> Sampled:
     began = time.perf_counter()
     rng = np.random.default_rng(settings.seed)
 
@@ -46,6 +65,8 @@ def _sampled(problem: Problem, settings: Settings) -> Sampled:
         results: list[Result] = []
         for dataset in problem.datasets or [None]:
             initial = initialize(problem, program, None if settings.prior_only else dataset, rng)
+            if check_priors and not results and program is problem.program:
+                require_weak_priors(problem, initial)
             results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
         return results
 
@@ -86,8 +107,9 @@ def plain_run(problem: Problem) -> tuple[BoundProgram, Run]:
     rng, settings = np.random.default_rng(0), Settings()
     _, initial = _first(problem.programs(), lambda program: initialize(problem, program, problem.datasets[0], rng))
     target, state = initial.target, warmup.first_state(problem, initial, settings, rng)
-    normal = warmup.regime(initial, rng) == warmup.NORMAL
-    length, accept = (warmup.STEP_SIZE_WARMUP, 0.8) if normal else (1000, 0.9)
+    regime = warmup.regime(initial, rng)
+    normal = not regime.stages
+    length, accept = (warmup.STEP_SIZE_WARMUP, regime.accept) if normal else (1000, 0.9)
     dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
     metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]
     run = Run(target.starts(state.points), length, settings.draws, 1, metric, not normal, 1, accept, state.step_size)

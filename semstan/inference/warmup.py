@@ -38,6 +38,8 @@ class Regime(NamedTuple):
 
 
 NORMAL, SKEWED, NONNORMAL = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
+# With few parameters, smaller steps still turn back within seven, and diverge less often in a long tail.
+SMALL_NORMAL, FEW_PARAMETERS = Regime((), 0.85), 35
 WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
 
 
@@ -59,7 +61,9 @@ def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
     if not initial.modes:
         return WITH_LATENTS
     distance = departure(initial.target, initial.modes[0], rng)
-    return NORMAL if distance < NEARLY_NORMAL else SKEWED if distance < MERELY_SKEWED else NONNORMAL
+    if distance < NEARLY_NORMAL:
+        return SMALL_NORMAL if len(initial.target.units) <= FEW_PARAMETERS else NORMAL
+    return SKEWED if distance < MERELY_SKEWED else NONNORMAL
 
 
 def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:

@@ -1,7 +1,7 @@
 """Widening a default prior that dominates a parameter which the data could determine.
 
-The draws show that a prior dominates. The mode under a wider prior shows whether the data would do without it.
-Under separation, say, they would not, and the default stays.
+The draws show that a prior dominates, and so may the mode, which saves a run. The mode under a wider prior shows
+whether the data would do without it. Under separation, say, they would not, and the default stays.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,8 +12,8 @@ from itertools import compress
 import numpy as np
 
 from semstan.analysis.priors.density import Influence, prior_units
-from semstan.arrays import Flags
-from semstan.inference.initialization import initialize
+from semstan.arrays import Floats
+from semstan.inference.initialization import Initialization, initialize
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
 
@@ -22,12 +22,40 @@ STEP, STEPS = 10.0, 4  # a trial widens by this factor, up to so many times
 ROOM = 5.0  # a widened prior's SD, as a multiple of how far the posterior reaches
 CLEAR = 5.0  # the posterior SDs from 0 that a ratio needs for its tail to be light
 MORE_DIVERGENT = 0.002  # of the transitions: a wider prior that adds more has opened a funnel
+SHARP = 0.3  # prior SDs: a posterior this narrow is judged well enough by its normal approximation
 NAMED = 4  # parameters in a note
 
 WIDENED = "The default priors of {} held them back, so they were widened. The table of priors has those used."
 KEPT = "The data alone do not determine {}, so the estimates depend on the default priors."
 
 type Sampled = tuple[Problem, Posterior, str]
+
+
+class NarrowPriorsError(Exception):
+    """The mode shows that default priors have to be widened, by these factors."""
+
+    def __init__(self, factors: dict[int, float]) -> None:
+        self.factors = factors
+
+
+def require_weak_priors(problem: Problem, initial: Initialization) -> None:
+    if len(initial.modes) != 1 or not initial.modes[0].converged or not problem.widenable:
+        return
+    factors = {}
+    with suppress(Exception):  # whatever goes wrong, the draws are judged later
+        influence, _ = _at_mode(problem, initial, problem.widenable)
+        if influence.holds.any() and (influence.spread[influence.holds] < SHARP).all():
+            dominated = list(compress(problem.widenable, influence.holds))
+            factors = _factors_from_modes(problem, dominated, np.random.default_rng(0))
+    if factors:
+        raise NarrowPriorsError(factors)
+
+
+def has_helped(wider: Sampled, widened: Iterable[int], divergent_before: float = 0.0) -> bool:
+    """Whether a run under wider priors has freed any of their parameters, without opening a funnel."""
+    problem, posterior, _ = wider
+    added = posterior.sample_stats["diverging"].mean() - divergent_before
+    return added <= MORE_DIVERGENT and not Influence.of_draws(problem.spec, [*widened], posterior.values).holds.all()
 
 
 def with_defaults_widened(first: Sampled, sample: Callable[[Problem], Sampled]) -> Sampled:
@@ -60,9 +88,8 @@ def _widened_run(
         else:
             factors = _factors_from_modes(marginal, dominated, np.random.default_rng(before.seed))
         if factors:
-            wider, after, _ = second = sample(problem.with_wider_priors(factors))
-            added = after.sample_stats["diverging"].mean() - before.sample_stats["diverging"].mean()
-            if added <= MORE_DIVERGENT and not Influence.of_draws(wider.spec, list(factors), after.values).holds.all():
+            second = sample(problem.with_wider_priors(factors))
+            if has_helped(second, factors, before.sample_stats["diverging"].mean()):
                 return second
     return None
 
@@ -77,7 +104,11 @@ def _factors_from_modes(problem: Problem, dominated: list[int], rng: np.random.G
     """How much to widen the prior of each parameter that the data determine."""
     trial, found, clearest = dict.fromkeys(dominated, STEP), dict[int, float](), 0.0
     for _ in range(STEPS):
-        influence, has_peak = _at_mode(problem.with_wider_priors(trial), list(trial), rng)
+        wider = problem.with_wider_priors(trial)
+        initial = initialize(wider, wider.program, wider.datasets[0], rng)
+        (influence, ridges), mode = _at_mode(wider, initial, list(trial)), initial.modes[0]
+        two_sds_away = np.maximum(*(initial.target.density(mode.point + 2 * side * ridges) for side in (-1, 1)))
+        has_peak = two_sds_away < mode.density - 1  # a normal density falls by 2
         needed = ROOM * np.hypot(influence.distance, 2 * influence.spread) * list(trial.values())
         free = has_peak & (influence.spread < 0.2) & (influence.distance < 1)
         found = dict(compress(zip(trial, needed.clip(2).tolist(), strict=True), free))
@@ -99,17 +130,14 @@ def _are_ratios(problem: Problem, parameters: Iterable[int]) -> bool:
     return (ordinal and latent) or any(spec.rows[spec.holders[each][0]].op == "=~" for each in parameters)
 
 
-def _at_mode(problem: Problem, parameters: list[int], rng: np.random.Generator) -> tuple[Influence, Flags]:
-    """The priors' influence under the normal approximation, and whether the density has a peak in each parameter."""
-    initial = initialize(problem, problem.program, problem.datasets[0], rng)
+def _at_mode(problem: Problem, initial: Initialization, parameters: list[int]) -> tuple[Influence, Floats]:
+    """The priors' influence under the normal approximation, and the likeliest way to move each parameter by one SD."""
     target, mode, step = initial.target, initial.modes[0], 1e-3
     points = mode.point + step * np.vstack([np.zeros(len(mode.point)), mode.root.T])
     centre, *moved = prior_units(problem.spec, parameters, target.values(points))
     root = (np.array(moved) - centre).T / step
     influence = Influence.of(problem.spec, parameters, centre, root)
-    ridges = root / influence.spread[:, None] @ mode.root.T
-    two_sds_away = np.maximum(*(target.density(mode.point + 2 * side * ridges) for side in (-1, 1)))
-    return influence, two_sds_away < mode.density - 1  # a normal density falls by 2
+    return influence, root / influence.spread[:, None] @ mode.root.T
 
 
 def _note(sentence: str, problem: Problem, parameters: list[int]) -> list[str]:

@@ -8,6 +8,7 @@ from scipy import optimize, special
 from zoo import survey
 
 import semstan
+from semstan.inference.chains import Chains
 from semstan.inference.problem import Problem
 from semstan.simulation.prior_draws import prior_draws
 
@@ -168,6 +169,13 @@ def test_a_default_that_holds_what_the_data_determine_is_widened(tmp_path):
     assert saved.model.priors.equals(fit.model.priors)
     again = saved.model.sample(seed=2, progress=False, draws=200)
     assert again.model.spec == fit.model.spec and "widened" not in " ".join(again.posterior.notes)
+
+
+def test_a_default_that_the_mode_shows_to_be_narrow_costs_no_second_run(monkeypatch):
+    runs, result = [], Chains.result
+    monkeypatch.setattr(Chains, "result", lambda self, reference: runs.append(self.problem) or result(self, reference))
+    fit = semstan.fit("y ~ x", skewed_predictor(), link="logit", seed=1, progress=False, draws=200)
+    assert [bool(problem.widened) for problem in runs] == [True] and "widened" in fit.model.priors.note[0]
 
 
 def test_a_wider_run_that_fails_leaves_the_first(monkeypatch):
