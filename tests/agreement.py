@@ -101,7 +101,7 @@ def _programs(model, features):
 
 def compare(model, features=frozenset()):
     """Exact likelihoods are compared on all the data, and those that need numerical integration on a few rows."""
-    whole, few = model.dataset, _few_rows(model.dataset)
+    whole, few = model.dataset, _few_rows(model.dataset, model.spec.families)
     first = densities.target_of(model)
     values = _valid_values(model, first)
     prior = densities.stan_log_prior(model, values)
@@ -162,7 +162,7 @@ def _valid_values(model, target, count=3):
     raise AssertionError("the program has no density near the starting values")
 
 
-def _few_rows(dataset):
+def _few_rows(dataset, nonnormal):
     """The row of each group that lacks the most, and in the last group the fullest other row of its cluster."""
     missing, rows = np.isnan(dataset.values).sum(axis=1), []
     cluster = dataset.group if dataset.cluster is None else dataset.cluster
@@ -171,7 +171,11 @@ def _few_rows(dataset):
         first = candidates[missing[candidates].argmax()]
         rows.append(first)
     mates = candidates[(cluster[candidates] == cluster[first]) & (candidates != first)]
-    return dataset.take(np.sort([*rows, mates[missing[mates].argmin()]]))
+    few = dataset.take(np.sort([*rows, mates[missing[mates].argmin()]]))
+    for name in nonnormal:
+        if np.isnan(few.column(name)).all():  # such data are refused, so programs need not allow for them
+            few.values[:, few.names.index(name)] = np.nanmax(dataset.column(name))
+    return few
 
 
 def main(first, stop=None):
