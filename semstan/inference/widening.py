@@ -54,7 +54,7 @@ def require_weak_priors(problem: Problem, initial: Initialization) -> None:
 def has_helped(wider: Sampled, widened: Iterable[int], divergent_before: float = 0.0) -> bool:
     """Whether a run under wider priors has freed any of their parameters, without opening a funnel."""
     problem, posterior, _ = wider
-    added = posterior.sample_stats["diverging"].mean() - divergent_before
+    added = float(posterior.sample_stats["diverging"].mean()) - divergent_before
     return added <= MORE_DIVERGENT and not Influence.of_draws(problem.spec, [*widened], posterior.values).holds.all()
 
 
