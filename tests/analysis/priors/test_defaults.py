@@ -174,8 +174,8 @@ def test_a_default_that_holds_what_the_data_determine_is_widened(tmp_path):
 def test_a_default_that_the_mode_shows_to_be_narrow_costs_no_second_run(monkeypatch):
     runs, result = [], Chains.result
     monkeypatch.setattr(Chains, "result", lambda self, reference: runs.append(self.problem) or result(self, reference))
-    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
-    fit = semstan.fit("y ~ x", {"x": x, "y": 12 * x + noise > 0}, seed=1, progress=False, draws=200)
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    fit = semstan.fit("y ~ x", {"x": x, "y": 20 * x + noise > 0}, seed=1, progress=False, draws=200)
     assert [bool(problem.widened) for problem in runs] == [True] and "widened" in fit.model.priors.note[0]
 
 
