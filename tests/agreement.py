@@ -9,6 +9,7 @@ import traceback
 from collections import Counter
 from functools import cache, partial
 from typing import NamedTuple
+from unittest import mock
 
 import densities
 import joint_density
@@ -18,6 +19,7 @@ from random_models.draft import COUNTS
 
 import semstan
 from semstan.ir.hidden import without_auxiliaries
+from semstan.numerics import rules
 
 
 class Refusal(NamedTuple):
@@ -45,7 +47,7 @@ REFUSALS = (
 MAY_SAMPLE = {"conditional", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
 EXACT = 1e-6
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
-EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04))
+EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (524288, 0.04))
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
@@ -133,12 +135,12 @@ def compare(model, features=frozenset()):
         agrees(name, partial(stan, target), share=1.0 if target.samples_latents else UNSAMPLED)
         outcome.plans.append(name)
 
+    def numpy(dataset, draws):
+        with mock.patch.object(rules, "MOST_POINTS", max(draws, rules.MOST_POINTS)):
+            return densities.numpy_log_likelihood(model, values, dataset, 0.25 / draws if draws else 1e-6)
+
     own = without_auxiliaries(model.spec)
-    agrees(
-        "NumPy",
-        lambda dataset, draws: densities.numpy_log_likelihood(model, values, dataset, 0.25 / draws if draws else 1e-6),
-        oracle if own == model.spec else _oracle(own, values),
-    )
+    agrees("NumPy", numpy, oracle if own == model.spec else _oracle(own, values))
     target = densities.prior_target(model)
     assert np.isfinite(target.density([target.point(one) for one in values])).all(), "the prior has no density"
     return outcome
