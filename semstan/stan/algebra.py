@@ -135,8 +135,7 @@ def product(parts: Iterable[Sum]) -> Sum:
 
 def _order(atom: Atom) -> tuple[bool, bool, str]:
     """Scalars first, and users' variables ahead of the program's own."""
-    value = expression(atom.value)
-    return atom.is_vector, getattr(next(value.leaves()), "owner", None) is None, value.printed({})
+    return atom.is_vector, getattr(atom.value.leaves[0], "owner", None) is None, atom.value.spelling
 
 
 def _vectors(atoms: tuple[Atom, ...]) -> tuple[Atom, ...]:

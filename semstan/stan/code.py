@@ -29,7 +29,7 @@ class Code(Expression):
 
     def __bool__(self) -> bool:
         """Whether it prints anything where it stands."""
-        return any(isinstance(leaf, Name) or leaf.strip() for leaf in self.leaves())
+        return any(isinstance(leaf, Name) or leaf.strip() for leaf in self.leaves)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -100,7 +100,7 @@ class Comment(Expression):
     names = frozenset[Name]()
 
     def pieces(self) -> Iterator[Piece]:
-        for leaf in self.content.leaves():
+        for leaf in self.content.leaves:
             yield leaf if isinstance(leaf, Name) else _on_one_line(leaf)
 
 

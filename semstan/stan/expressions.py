@@ -1,6 +1,6 @@
 """Stan expressions as trees. They know the names that they use, and bracket their operands as precedence requires."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,12 +17,17 @@ class Expression:
     def pieces(self) -> Iterable[Piece]:
         raise NotImplementedError
 
-    def leaves(self) -> Iterator["Name | str"]:
+    @cached_property
+    def leaves(self) -> list["Name | str"]:
+        found: list[Name | str] = []
         for piece in self.pieces():
-            if isinstance(piece, str | Name):
-                yield piece
-            else:
-                yield from piece.leaves()
+            found += (piece,) if isinstance(piece, (str, Name)) else piece.leaves
+        return found
+
+    @cached_property
+    def spelling(self) -> str:
+        """With users' names as they wrote them, so it is no Stan."""
+        return "".join(leaf if isinstance(leaf, str) else leaf.text for leaf in self.leaves)
 
     @cached_property
     def names(self) -> frozenset["Name"]:
@@ -45,14 +50,13 @@ class Expression:
 
     def printed(self, identifiers: Mapping["Name", str]) -> str:
         """`identifiers` spells the names that come from users."""
-        return "".join(leaf if isinstance(leaf, str) else identifiers.get(leaf, leaf.text) for leaf in self.leaves())
+        return "".join(leaf if isinstance(leaf, str) else identifiers.get(leaf, leaf.text) for leaf in self.leaves)
 
     @cached_property
     def _identity(self) -> Hashable:
         """Its text, so that it equals that string, unless it holds users' names."""
-        owners = tuple(leaf.owner for leaf in self.leaves() if isinstance(leaf, Name) and leaf.owner is not None)
-        text = "".join(leaf if isinstance(leaf, str) else leaf.text for leaf in self.leaves())
-        return (text, owners) if owners else text
+        owners = tuple(leaf.owner for leaf in self.leaves if isinstance(leaf, Name) and leaf.owner is not None)
+        return (self.spelling, owners) if owners else self.spelling
 
     def __eq__(self, other: object) -> bool:
         return self._identity == (other._identity if isinstance(other, Expression) else other)
@@ -76,8 +80,8 @@ class Name(Expression):
     text: str
     owner: Hashable = None
 
-    def leaves(self) -> Iterator["Name"]:
-        yield self
+    def pieces(self) -> Iterable[Piece]:
+        return (self,)
 
     @cached_property
     def names(self) -> frozenset["Name"]:

@@ -2,11 +2,13 @@
 
 import re
 import textwrap
+from itertools import islice
 
 from semstan.stan.code import NO_BREAK
 
 WIDTH = 100
 INDENT = "  "
+BREAK = re.compile(r"(?<=[,=]) | (?=[+|-] )")
 
 
 def tidy(code: str) -> str:
@@ -49,9 +51,8 @@ def _statement(text: str, margin: str) -> list[str]:
     """Break before a sign, or after a comma or an equals sign, inside as few brackets as a fairly full line allows."""
     lines, rest = [], margin + text
     while len(rest) > WIDTH:
-        breaks = [
-            found.start() for found in re.finditer(r"(?<=[,=]) | (?=[+|-] )", rest) if rest[: found.start()].strip()
-        ]
+        places = (found.start() for found in BREAK.finditer(rest, len(rest) - len(rest.lstrip())))
+        breaks = list(islice(places, WIDTH))  # no more can fit, and a matrix may have thousands
         fitting = (
             [at for at in breaks if WIDTH // 3 < at <= WIDTH] or [at for at in breaks if at <= WIDTH][-1:] or breaks[:1]
         )

@@ -21,7 +21,7 @@ LONGEST = 60
 def identifiers_for(program: Expression) -> dict[Name, str]:
     """An identifier for each name in the program that comes from a user."""
     taken = {name.text for name in program.names if name.owner is None} | RESERVED
-    wished = dict.fromkeys(leaf for leaf in program.leaves() if isinstance(leaf, Name) and leaf.owner is not None)
+    wished = dict.fromkeys(leaf for leaf in program.leaves if isinstance(leaf, Name) and leaf.owner is not None)
     found = {}
     # Names that are already fine go first, so that x_1 stays x_1 beside x.1.
     for name in sorted(wished, key=lambda name: _plain(name.text) != name.text):
