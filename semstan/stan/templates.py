@@ -17,7 +17,7 @@ from semstan.stan.code import NO_BREAK, Block, Code, Comment, Prose, lines
 from semstan.stan.expressions import Expression, Formula, Piece, expression, is_identifier, joined
 from semstan.stan.types import KINDS, Variable, stan_type
 
-BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
+BLOCKS = ("data", "parameters", "transformed parameters", "model", "generated quantities")
 
 _VALUE = r"\{\{(?:(?!\}\}).)*\}\}"
 _WORD = rf"(?:\w|{_VALUE})+"
@@ -29,10 +29,11 @@ _TYPE = (
 )
 _BLOCK = re.compile(rf"^( *)({'|'.join(BLOCKS)}) \{{\n(.*?)^\1\}}$", re.MULTILINE | re.DOTALL)
 _TOKEN = re.compile(
-    r"\{%(?s:.*?)%\}|\{#(?s:.*?)#\}|(?P<comment>//.*)"
-    rf"|^ *(?P<lines>{_VALUE})\n"
-    rf"|^ *(?:{_TYPE}|(?P<type>{_VALUE})) (?P<name>{_WORD})(?=;| =)"
-    rf"|(?P<word>{_WORD})",
+    r"\{%(?s:.*?)%\}|\{#(?s:.*?)#\}"  # Jinja's own tags, which stay as they are
+    r"|(?P<comment>//.*)"
+    rf"|^ *(?P<lines>{_VALUE})\n"  # a value alone on its line
+    rf"|^ *(?:{_TYPE}|(?P<type>{_VALUE})) (?P<name>{_WORD})(?=;| =)"  # a declaration
+    rf"|(?P<word>{_WORD})",  # a name, perhaps with values in it
     re.MULTILINE,
 )
 
