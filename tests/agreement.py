@@ -45,9 +45,10 @@ REFUSALS = (
 )
 # With none of these, and no missing categories in two levels, a model has a plan that samples no latents.
 MAY_SAMPLE = {"conditional", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
-EXACT = 1e-6
+EXACT, ROUNDING = 1e-6, 1e-9  # the second as a share of how much the log-likelihood varies
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
 EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (524288, 0.04))
+MOST_DRAWS = EFFORTS[-1][0]
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
@@ -111,9 +112,12 @@ def compare(model, features=frozenset()):
 
     def agrees(what, function, expected=oracle, share=1.0):
         if np.isfinite(expected(whole)).all() and not np.isnan(found := function(whole, 0)).any():
-            efforts = [(found, expected(whole), EXACT)]
+            efforts = [(found, expected(whole), EXACT + ROUNDING * np.ptp(expected(whole)))]
         else:
-            efforts = ((function(few, draws), expected(few, 4 * draws), share * limit) for draws, limit in EFFORTS)
+            efforts = (
+                (function(few, draws), expected(few, min(4 * draws, MOST_DRAWS)), share * limit)
+                for draws, limit in EFFORTS
+            )
         for found, wanted, limit in efforts:
             if np.ptp(found - wanted) < limit:  # Stan leaves out constants
                 outcome.spreads.append(np.ptp(wanted) / limit)

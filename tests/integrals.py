@@ -1,11 +1,12 @@
 """Integrals of a density that is known only by its values: Laplace's method, corrected by importance sampling."""
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from scipy import special, stats
 
 STEP = 0.02  # of finite differences, which are exact for a normal density and otherwise only place the draws
+BY_MIXTURE = 2**19  # draws
 TAILS = stats.t(7)  # of each coordinate of the proposal; ordinal and Student t outcomes give tails beyond the normal's
 
 
@@ -43,6 +44,8 @@ def log_integral(density, derivatives, point, draws):
         return exact
     if not draws:
         return np.nan
+    if draws >= BY_MIXTURE:
+        return _by_mixture(density, derivatives, point, draws // 8)
     centre, root = _mode(density, derivatives, point, local)
     # More draws can learn a better proposal first, and many can look further out for a second mode.
     for widening in () if draws < 1000 else (1.0,) if draws < 8000 else (1.8, 1.3):
@@ -52,6 +55,28 @@ def log_integral(density, derivatives, point, draws):
         centre, root = centre + root @ (weights @ z), root @ np.linalg.cholesky(cov)
     z, log_proposal = _proposal(len(point), draws)
     return np.logaddexp.reduce(density(centre + z @ root.T) - log_proposal) + np.log(np.diag(root)).sum()
+
+
+def _by_mixture(density, derivatives, point, draws):
+    """For several modes or a curved ridge: the proposal mixes normal approximations at many points of the integrand."""
+    rng = np.random.default_rng(0)
+    starts = (
+        start for start in point + 1.5 * rng.normal(size=(24, len(point))) if np.isfinite(density(start[None])[0])
+    )
+    modes = parts = [_mode(density, derivatives, start, derivatives(start)) for start in starts]
+    for size in (draws // 8, draws // 8, draws):
+        proposals = [stats.multivariate_t(centre, root @ root.T, df=5, seed=rng) for centre, root in parts]
+        points = np.concatenate([one.rvs(size // len(parts)).reshape(-1, len(point)) for one in proposals])
+        log_proposal = reduce(np.logaddexp, (one.logpdf(points) for one in proposals)) - np.log(len(parts))
+        log_weights = density(points) - log_proposal
+        centres = rng.choice(points, 100, p=special.softmax(log_weights))
+        parts = modes + [(centre, _local_root(derivatives(centre)[2])) for centre in centres]
+    return special.logsumexp(log_weights) - np.log(len(points))
+
+
+def _local_root(hessian):
+    curvatures, axes = np.linalg.eigh(-hessian)
+    return axes / np.sqrt(np.abs(curvatures).clip(0.5))
 
 
 def _mode(density, derivatives, point, local):
