@@ -59,7 +59,7 @@ class Echo:
         spec, blocks = self.spec, any(block[-1].kind == "group" for block in self.script.blocks)
         lines = [] if blocks else list(self._levels(self.visible, None))
         if blocks or (counts_groups and spec.groups and not any("c(" in line for line in lines)):
-            lines = list(self._groups())
+            lines = list(self._groups(counts_groups))
         lines += _sharing_lines(spec)
         lines += [statement_text(statement, {}) for statement in self.script.constraints]
         lines += _effects_lines(self.draft)
@@ -80,10 +80,11 @@ class Echo:
             return row.value == (0 if ordinal or within_part or spec.is_latent(row.outcome) else None)
         return row.value is None
 
-    def _groups(self) -> Iterator[str]:
+    def _groups(self, named_by_text: bool) -> Iterator[str]:
+        """Where the data name the groups, a number can stand for a name that doesn't print."""
         own = grouped((self.rows[index].group, index) for index in self.visible)
         for group, name in enumerate(self.spec.groups):
-            yield f"group: {string_text(name) if name and name.isprintable() else group + 1}"
+            yield f"group: {string_text(name) if name and (named_by_text or name.isprintable()) else group + 1}"
             yield from (f"  {line}" for line in self._levels(own.get(group, []), group))
 
     def _levels(self, indices: list[int], group: int | None) -> Iterator[str]:

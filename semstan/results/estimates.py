@@ -49,10 +49,19 @@ def draws_of(fit: Fitted, name: str, standardized: bool) -> Floats:
 def probability(fit: Fitted, statement: str, standardized: bool) -> float:
     expression = parse_expression(str(statement))
     sides = list(_compared(expression, statement))
-    known = {name: draws_of(fit, name, standardized) for name in names(expression)}
+    known = {name: _compared_draws(fit, name, standardized) for name in names(expression)}
     if any(np.isnan(evaluate(side, known)).any() for side in sides):
         raise SemstanError(f"{statement!r} has no probability, since a side of it is undefined in some draws.")
     return float(np.mean(evaluate(expression, known)))
+
+
+def _compared_draws(fit: Fitted, name: str, standardized: bool) -> Floats:
+    """`gap := a - b` has no standardized value if its terms' units differ, but `gap > 0` plainly asks if `a > b`."""
+    draws = draws_of(fit, name, standardized)
+    match next((one.expression for one in fit.spec.definitions if one.name == name), None):
+        case Call("-", (str(first), str(second))) if np.isnan(draws).all():
+            return draws_of(fit, first, standardized) - draws_of(fit, second, standardized)
+    return draws
 
 
 def _compared(expression: Expression, statement: str) -> Iterator[Expression]:

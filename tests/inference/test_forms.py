@@ -55,14 +55,16 @@ def test_the_forms_agree_on_a_cross_lagged_panel_with_random_intercepts():
 def test_the_forms_agree_for_each_plan(name):
     model, frame, options = zoo_arguments(name)
     # Weak indicators beside two precise outcomes leave the conditional form only a few effective draws in a thousand.
-    assert_forms_agree(model, frame, thin=8 if name == "mixed_types" else 1, **options)
+    # So does a loading with a long tail.
+    assert_forms_agree(model, frame, thin={"mixed_types": 8, "graded_covariates": 3}.get(name, 1), **options)
 
 
 @pytest.mark.parametrize("name", MULTILEVEL)
 def test_two_level_models_are_recovered_and_the_forms_agree(name):
     population, model = MULTILEVEL[name]
     frame = semstan.simulate(population, 60, cluster_size=[5, 8, 11], seed=1)
-    assert_recovers(assert_forms_agree(model, frame, cluster="cluster"), frame.attrs["values"])
+    fit = assert_forms_agree(model, frame, thin=3 if name == "nonlinear" else 1, cluster="cluster")
+    assert_recovers(fit, frame.attrs["values"])
 
 
 def thresholds(*items):

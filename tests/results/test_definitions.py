@@ -54,6 +54,12 @@ def test_an_expression_without_a_unit_is_blank(expression):
     assert "Std.all is blank" in fit.summary()
 
 
+def test_a_difference_of_unlike_terms_is_compared_by_its_standardized_terms():
+    fit = made_up(f"{MODERATED}\nit := d - h", DATA.drop(columns="c"), sd=0.5, draws=200)
+    d, h = (np.asarray(fit.draws(name, standardized=True)) for name in "dh")
+    assert 0 < fit.probability("it > 0", standardized=True) == np.mean(d > h) < 1
+
+
 def test_a_tied_label_counts_in_the_group_of_the_rest():
     text = "m ~ c(a, a)*x\ny ~ c(b1, b2)*m\nit := a*b2\ngap := b1 - b2\nratio := b1/b2\nown := 2*a"
     fit = made_up(text, DATA, {"b2": 0.3}, group="g")
