@@ -26,6 +26,8 @@ OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
 STAGE_WARMUP = 25
 NEARLY_NORMAL, MERELY_SKEWED = 0.45, 0.7  # limits on `departure`
+# With few parameters, slightly smaller steps take no more gradients, and diverge less often in a long tail.
+FEW_PARAMETERS, CAUTION = 35, 0.1  # the second is the rise in the acceptance rate for each unit of `departure`
 FLATTEST = 0.1  # curvature, among standardized coordinates
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
 
@@ -38,8 +40,6 @@ class Regime(NamedTuple):
 
 
 NORMAL, SKEWED, NONNORMAL = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
-# With few parameters, smaller steps still turn back within seven, and diverge less often in a long tail.
-SMALL_NORMAL, FEW_PARAMETERS = Regime((), 0.85), 35
 WITH_LATENTS = Regime((40, 60, 125, 250), 0.8)
 
 
@@ -62,7 +62,8 @@ def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
         return WITH_LATENTS
     distance = departure(initial.target, initial.modes[0], rng)
     if distance < NEARLY_NORMAL:
-        return SMALL_NORMAL if len(initial.target.units) <= FEW_PARAMETERS else NORMAL
+        few = len(initial.target.units) <= FEW_PARAMETERS
+        return NORMAL._replace(accept=NORMAL.accept + CAUTION * distance) if few else NORMAL
     return SKEWED if distance < MERELY_SKEWED else NONNORMAL
 
 

@@ -68,3 +68,10 @@ def test_the_child_ends_with_its_thread():
         pid = pool.submit(lambda: stanli_engine(PROGRAM) and _this_thread.child._process.pid).result()
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+@pytest.mark.parametrize(("first", "here"), [("import stanli", True), (IN_ANOTHER_THREAD, False)])
+def test_stanli_that_others_loaded_runs_in_this_thread_only_if_there_was_no_other(first, here):
+    lines = ["from concurrent.futures import ThreadPoolExecutor", first, "from semstan.engines import loading"]
+    script = "; ".join([*lines, "print(loading.runs_in_this_thread())"])
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == f"{here}\n"
