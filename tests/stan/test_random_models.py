@@ -53,6 +53,11 @@ def test_a_refusal_that_a_model_does_not_deserve_fails(refusal, monkeypatch):
         agreement.check(seed)
 
 
+def test_latents_that_covary_with_their_own_causes_can_be_sampled():
+    text = "g =~ x4 + x5 + x6; h =~ x7 + x8 + x9; f =~ x1 + x2 + x3; g ~ f; h ~~ g + f; x1 + x4 ~ ageyr"
+    assert "conditional, sampled" in agreement.compare(semstan.Model(text, holzinger()[:40])).plans
+
+
 def test_a_slightly_wrong_density_fails(monkeypatch):
     right = densities.stan_log_posterior
     monkeypatch.setattr(densities, "stan_log_posterior", lambda *arguments: 1.00001 * right(*arguments))

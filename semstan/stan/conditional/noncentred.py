@@ -3,6 +3,8 @@
 Each public function defines a block of latents and returns their statements.
 """
 
+from semstan.ir.equations import Equations, residual_blocks
+from semstan.ir.grouping import reachable
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.code import Code
@@ -26,6 +28,8 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
 
     That leaves no funnel when either a latent's variance or an indicator's residual variance nears zero.
     """
+    if len(block) > 1 and _is_circular(values.system, block):
+        return textbook(values, block, "cholesky")
     cells, size, write = values.cells, size_of(block[0].level), macros("conditional/adaptive")
     if covariance := cells.block_of(block[0]):
         root = values.define(write.cholesky_factor(Name("", block), len(block), cells.block_root(covariance)))
@@ -46,6 +50,13 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
         statements.append(values.write.std_normal(residual))
         earlier.append(residual)
     return statements
+
+
+def _is_circular(system: Equations, block: Block) -> bool:
+    """An adaptive residual needs its causes and the earlier residuals of its block, which may in turn need it."""
+    earlier = {node: own[:place] for own in residual_blocks(system) for place, node in enumerate(own)}
+    needs = {node: (*equation.parents, *earlier[node]) for node, equation in system.items()}
+    return any(node in reachable([node], lambda other: needs.get(other, ())) for node in block)
 
 
 def _define(values: UnitValues, node: Node, value: Sum) -> None:
