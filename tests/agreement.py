@@ -3,6 +3,7 @@
 `python tests/agreement.py 0 2000` checks that range of seeds and counts the results; one seed alone is also printed.
 """
 
+import re
 import sys
 import time
 import traceback
@@ -84,6 +85,7 @@ def _built(seed):
         return semstan.Model(text, data, **options), features, None
     except semstan.SemstanError as error:
         may_sample = bool(MAY_SAMPLE & features) or {"levels", "incomplete categorical covariate"} <= features
+        may_sample |= len(re.findall(r"rv\(\S+\*f", text)) > 1  # one random slope of a latent may multiply another
         return None, features, _deserved(error, features, may_sample)
 
 
@@ -160,7 +162,7 @@ def _oracle(spec, values):
 
 def _valid_values(model, target, count=3):
     """Nearer to the starts if need be, where covariance matrices are positive definite and inequalities hold."""
-    for distance in DISTANCE / 2 ** np.arange(4):
+    for distance in DISTANCE / 2 ** np.arange(8):
         values = densities.nearby_values(model, target, 3 * count, distance=distance, added_variance=ADDED_VARIANCE)
         valid = [one for one in values if np.isfinite(one).all() and np.isfinite(target.density([target.point(one)]))]
         if len(valid) >= count:

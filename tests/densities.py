@@ -19,6 +19,8 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
 
+WIDEST_UNIT = 1e4  # a product that is collinear in a small sample has a far wider one, at which no digits are left
+
 
 def target_of(model, nodes=None, program=None, dataset=None, around=None):
     """By default the model's fastest program on all its data, with any nodes many, and placed for the starts."""
@@ -58,7 +60,8 @@ def nearby_values(model, target, count=3, seed=0, distance=0.05, added_variance=
     variances = np.array([row.is_variance and row.free for row in model.spec.rows])
     start, own = target.point(model._problem.starts + added_variance * variances), len(target.units)
     points = np.tile(start, (count, 1))
-    points[:, :own] += distance * target.units * np.random.default_rng(seed).standard_normal((count, own))
+    units = target.units.clip(max=WIDEST_UNIT)
+    points[:, :own] += distance * units * np.random.default_rng(seed).standard_normal((count, own))
     return target.values(points)
 
 

@@ -55,7 +55,7 @@ def rare():
     exposed = 1.0 * (rng.random(1500) < 0.1)
     frame = pd.DataFrame({"exposed": exposed, "y": 3 * exposed + rng.normal(size=1500)})
     lacks = rng.random(1500) < special.expit(1.2 * frame.y - 2)
-    options = {"chains": 2, "draws": 300, "seed": 1, "progress": False}
+    options = {"chains": 2, "draws": 1500, "seed": 1, "progress": False}
     return frame, semstan.fit("y ~ exposed", frame.assign(exposed=frame.exposed.mask(lacks)), **options)
 
 
@@ -73,7 +73,7 @@ def test_a_saturated_model_passes_its_check(rare):
 
 def test_a_prediction_without_the_category_is_a_mixture(rare):
     frame, fit = rare
-    predicted = fit.predict(pd.DataFrame({"exposed": [np.nan, 1.0], "y": np.nan}), draws=600)
+    predicted = fit.predict(pd.DataFrame({"exposed": [np.nan, 1.0], "y": np.nan}), draws=3000)
     assert predicted.y.tolist() == pytest.approx([frame.y.mean(), 3], abs=0.25)
     assert predicted.y_upper[0] == pytest.approx(frame.y.quantile(0.975), abs=0.45)
 
