@@ -51,6 +51,7 @@ class Orthogonalization:
         self.combinations: list[Combination] = []
         self.units: dict[int, float] = {}
         self.sd_units: dict[Node, Floats] = {}
+        self.sharing: dict[Node, int] = {}  # how many orthogonalized random effects divide an observed variance
         self.source: dict[Node, object] = {}  # the set of each effect that is correlated with others
         effects = tuple(step for each in self.sets if len(each.parts) > 1 for step in self._covariances(each))
         for each in self.sets:
@@ -86,6 +87,10 @@ class Orthogonalization:
         roots, outcome_sd = self._roots(members, pooled), self._outcome_sd(effects)
         weights, units = map(np.array, zip(*(_combinations(root, allowed) for root in roots), strict=True))
         self.sd_units |= dict(zip(nodes, outcome_sd * units.T, strict=True))
+        name, is_invariant = effects.outcomes[0].name, allowed[np.triu_indices(len(nodes), 1)].all()
+        is_observed_normal = name in self.spec.outcomes and name not in self.spec.families
+        if effects.within and len(nodes) > 1 and is_invariant and is_observed_normal:
+            self.sharing |= dict.fromkeys(nodes, len(nodes))
         if len(members) > 1:
             likely = np.linalg.inv(roots) * outcome_sd * np.r_[1, [SLOPE_SHARE] * (len(nodes) - 1)]
             for place, node in enumerate(nodes):

@@ -81,7 +81,7 @@ class _Defaults:
         found = Orthogonalization(shared(spec), dataset, typical, starts)
         self.spec, self.typical, self.starts = replace(spec, basis=found.basis), typical, starts
         self.shared, self.means = shared(self.spec), found.basis.means
-        self.units, self.sd_units = found.units, found.sd_units
+        self.units, self.sd_units, self.sharing = found.units, found.sd_units, found.sharing
         self.combined = {combination.parameter for combination in found.basis.combinations}
         self.effects = orthogonalized_effects(self.spec)
         self.growth = {member.node for each in found.sets if len(each.outcomes) > 1 for member in each.members}
@@ -94,7 +94,9 @@ class _Defaults:
         if row.is_variance:
             units = self.sd_units.get(row.outcome)
             unit = self.typical.scale[row.outcome] if units is None else units[row.group]
-            return replace(normal(0, SD * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
+            # Effects that can't together exceed their outcome's variance are expected to add up to it.
+            width = self.sharing[row.outcome] ** -0.5 if row.outcome in self.sharing else SD
+            return replace(normal(0, width * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
         if row.is_extra:
             return Prior(*self.spec.family(row.lhs).extra_prior)
         if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:

@@ -197,6 +197,14 @@ def test_the_long_tail_of_a_loading_in_a_small_sample_is_left_to_its_prior():
     assert fit.model.priors.equals(model.priors) and "do not determine f =~ u4" in fit.posterior.notes[-1]
 
 
+def test_random_effects_share_their_outcomes_variance_whatever_the_origin():
+    frame, text = survey(), 'level: 1\ny1 ~ rv("s")*x1\nlevel: 2\ny1 ~~ s'
+    for origin in (0, 2000):
+        model = semstan.Model(text, frame.assign(x1=frame.x1 - frame.x1.mean() + origin), cluster="school")
+        intercept, slope = (row.prior.arguments[1] for row in model.spec.rows if row.is_variance and row.level == 2)
+        assert np.hypot(intercept, slope * frame.x1.std()) == pytest.approx(frame.y1.std(), rel=0.02)
+
+
 def test_a_users_prior_is_never_widened():
     fit = fitted("y1 ~ x1", survey(), priors={"regressions": "normal(-3, 0.01)"})
     assert np.median(fit.draws("y1 ~ x1")) == pytest.approx(-3, abs=0.02)
