@@ -19,7 +19,7 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
 
-WIDEST_UNIT = 1e4  # a product that is collinear in a small sample has a far wider one, at which no digits are left
+WIDEST_UNIT = 10  # a product that is collinear in a small sample has a far wider one, at which no digits are left
 
 
 def target_of(model, nodes=None, program=None, dataset=None, around=None):
