@@ -13,6 +13,7 @@ from semstan.inference.target import Target
 STEP = 1e-4  # of a coordinate's unit, for differences of gradients
 WIDEST = 3.0  # units: the largest SD that the approximation may have in any direction
 NEWTON_STEPS = 40
+LONGEST_STEP = 5.0  # units: a longer one can leap to where an SD is all but 0, and rounding makes a false peak
 SAME_CURVATURE = 0.5  # posterior SDs
 CLOSE_ENOUGH = 0.01  # squared distance from the mode, in posterior SDs
 
@@ -55,6 +56,7 @@ def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
 
     A Hessian costs two gradients for each parameter, so one from `near` or an earlier step serves while it is close.
     """
+    units = target.units
     for _ in range(NEWTON_STEPS):
         density, gradient = target.engine.log_density_gradient(point)
         if near is None or near.distance(point) > SAME_CURVATURE:
@@ -63,6 +65,7 @@ def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
         if step @ step < CLOSE_ENOUGH:
             return Mode(point, density, near.root, converged=True)
         trials = (point + 0.5**halvings * near.root @ step for halvings in range(30))
+        trials = (trial for trial in trials if (np.abs(trial - point) < LONGEST_STEP * units).all())
         better = next((trial for trial in trials if target.engine.log_density_gradient(trial)[0] > density), None)
         if better is None:
             break
