@@ -48,8 +48,8 @@ REFUSALS = (
 MAY_SAMPLE = {"conditional", "latent product", "observed product", "probit", "logit", "student_t", *COUNTS}
 EXACT, ROUNDING = 1e-6, 1e-9  # the second as a share of how much the log-likelihood varies
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
-EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (524288, 0.04))
-MOST_DRAWS = EFFORTS[-1][0]
+EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (2**19, 0.04), (2**20, 0.04))
+MOST_DRAWS = 2**19  # of the oracle
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 STEP = 0.02  # of finite differences, which are exact for a normal density and otherwise only place the draws
-BY_MIXTURE = 2**19  # draws
+BY_MIXTURE = 2**19  # draws; more than that look further out for modes
 TAILS = stats.t(7)  # of each coordinate of the proposal; ordinal and Student t outcomes give tails beyond the normal's
 
 
@@ -45,7 +45,7 @@ def log_integral(density, derivatives, point, draws):
     if not draws:
         return np.nan
     if draws >= BY_MIXTURE:
-        return _by_mixture(density, derivatives, point, draws // 8)
+        return _by_mixture(density, derivatives, point, BY_MIXTURE // 8, 1.5 * (draws // BY_MIXTURE) ** 3)
     centre, root = _mode(density, derivatives, point, local)
     # More draws can learn a better proposal first, and many can look further out for a second mode.
     for widening in () if draws < 1000 else (1.0,) if draws < 8000 else (1.8, 1.3):
@@ -57,11 +57,11 @@ def log_integral(density, derivatives, point, draws):
     return np.logaddexp.reduce(density(centre + z @ root.T) - log_proposal) + np.log(np.diag(root)).sum()
 
 
-def _by_mixture(density, derivatives, point, draws):
+def _by_mixture(density, derivatives, point, draws, reach):
     """For several modes or a curved ridge: the proposal mixes normal approximations at many points of the integrand."""
     rng = np.random.default_rng(0)
     starts = (
-        start for start in point + 1.5 * rng.normal(size=(24, len(point))) if np.isfinite(density(start[None])[0])
+        start for start in point + reach * rng.normal(size=(24, len(point))) if np.isfinite(density(start[None])[0])
     )
     modes = parts = [_mode(density, derivatives, start, derivatives(start)) for start in starts]
     for size in (draws // 8, draws // 8, draws):
