@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.analysis.limits import limits
 from semstan.arrays import Flags, Floats
 from semstan.engines.interface import Run
-from semstan.errors import counted
+from semstan.errors import abridged, counted
 from semstan.inference.convergence import FEWEST_DRAWS, convergence
 from semstan.inference.posterior import Posterior
 from semstan.ir.table import Spec
@@ -154,5 +154,4 @@ def _in_frames(failed: Flags) -> str:
 
 def _listed(figures: pd.Series, style: str) -> str:
     figures = figures[~figures.index.duplicated()]
-    named = ", ".join(f"{name} ({figure:{style}})" for name, figure in figures.iloc[:MOST_NAMED].items())
-    return named + (f" and {len(figures) - MOST_NAMED} more" if len(figures) > MOST_NAMED else "")
+    return abridged([f"{name} ({figure:{style}})" for name, figure in figures.items()], MOST_NAMED)

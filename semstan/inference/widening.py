@@ -13,6 +13,7 @@ import numpy as np
 
 from semstan.analysis.priors.density import Influence, prior_units
 from semstan.arrays import Floats
+from semstan.errors import abridged
 from semstan.inference.initialization import Initialization, initialize
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
@@ -144,5 +145,4 @@ def _note(sentence: str, problem: Problem, parameters: list[int]) -> list[str]:
     spec = problem.spec
     rows = (spec.rows[spec.holders[parameter][0]] for parameter in parameters)
     names = [spec.row_name(row) for row in rows if not row.hidden]
-    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-    return [sentence.format(", ".join(names[:NAMED]) + more)] if names else []
+    return [sentence.format(abridged(names, NAMED))] if names else []
