@@ -143,13 +143,14 @@ class Model:
         prior_only: bool = False,
         progress: bool = True,
         backend: str = "stanli",
+        tuned: bool = True,
     ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
         from semstan.api.fit import Fit
         from semstan.inference.sampling import sample
 
         settings = checked_settings(
-            self.spec, chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend
+            self.spec, chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned
         )
         if not prior_only:
             self._require_data("A posterior")

@@ -10,7 +10,7 @@ from typing import Any
 
 from semstan.options import Options
 
-_SAMPLING = ("chains", "draws", "warmup", "thin", "seed", "inits", "target_accept", "prior_only", "progress", "backend")
+_SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned"
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +92,12 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add("--inits", "--init", **_pairs("NAME=VALUE", float), help="starting values: 'visual =~ x2=0.8' or b=0")
     add("--target-accept", type=float, metavar="P", help="nearer 1 means smaller steps: a cure for divergences")
     add("--prior-only", action="store_true", help="draw from the priors, to see what they imply")
+    add(
+        "--untuned",
+        dest="tuned",
+        action="store_false",
+        help="Stan as it comes: the printed program, random starts, Stan's own warmup, and no second try",
+    )
     add("--no-progress", dest="progress", action="store_false", help="show no progress bar on long runs")
     add("--backend", metavar="ENGINE", help="stanli (default; built in) or cmdstan (installed apart)")
 
@@ -108,7 +114,7 @@ def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def sampling_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in _SAMPLING if name in arguments}
+    return {name: getattr(arguments, name) for name in _SAMPLING.split() if name in arguments}
 
 
 def section(parser: argparse.ArgumentParser, title: str) -> Callable[..., object]:

@@ -28,6 +28,7 @@ class Settings:
     prior_only: bool = False
     progress: bool = False
     backend: str = "stanli"
+    tuned: bool = True
 
 
 def checked_settings(
@@ -42,11 +43,13 @@ def checked_settings(
     prior_only: Any,
     progress: Any,
     backend: Any,
+    tuned: Any = True,
 ) -> Settings:
     if target_accept is not None and not (isinstance(target_accept, Real) and 0 < float(target_accept) < 1):
         raise SemstanError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
-    if prior_only not in (True, False):
-        raise SemstanError(f"prior_only must be True or False, not {prior_only!r}.")
+    for name, switch in (("prior_only", prior_only), ("tuned", tuned)):
+        if switch not in (True, False):
+            raise SemstanError(f"{name} must be True or False, not {switch!r}.")
     if not spec.holders or len(spec.holders) == len(spec.constraints):
         raise SemstanError("Every parameter of this model is fixed, so there is nothing to sample.")
     chains = whole("chains", chains, 1)
@@ -61,6 +64,7 @@ def checked_settings(
         bool(prior_only),
         bool(progress),
         checked_backend(backend),
+        bool(tuned),
     )
 
 

@@ -25,7 +25,7 @@ from semstan.results.fitted import Fitted
 from semstan.simulation.analysis_model import analysis_model, true_values
 from semstan.simulation.design import Design, named_groups, read_covariates
 from semstan.simulation.population import Population
-from semstan.simulation.results_file import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, Record
+from semstan.simulation.results_file import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, SAMPLING_OPTIONS, Record
 from semstan.simulation.simulate import draw_frame
 
 OF_THE_FIT = ("priors", "group_equal", "group_partial", "group_similar", "missing", "form", "latent_covariance")
@@ -186,6 +186,6 @@ class Experiment:
             "missing rates": design.missing_rates,
             "fitted model": scenario.fitted,
             FIT_OPTIONS: scenario.options,
-            "sampling options": scenario.sampling,
+            SAMPLING_OPTIONS: scenario.sampling,
             RELEASE: version("semstan"),
         }

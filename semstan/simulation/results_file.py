@@ -6,6 +6,7 @@ import warnings
 from dataclasses import asdict
 from typing import Any
 
+from semstan.api.model import SAMPLING_DEFAULTS
 from semstan.errors import SemstanError
 from semstan.options import Options
 from semstan.output.files import PathLike, replacing, resolved
@@ -13,6 +14,7 @@ from semstan.output.files import PathLike, replacing, resolved
 FORMAT, VERSION = "semstan study", 1
 RELEASE = "version of semstan"  # the one entry of a description that may differ
 MODEL_OPTIONS = POPULATION_OPTIONS, FIT_OPTIONS = "population options", "fit options"
+SAMPLING_OPTIONS = "sampling options"
 
 type Record = dict[str, Any]
 
@@ -77,6 +79,7 @@ def _comparable(study: Record) -> Record:
     """A description with defaults for the options that its release lacked. No `kind` means "sem"."""
     defaults = json.loads(_encoded(asdict(Options())))
     completed = {key: defaults | study[key] for key in MODEL_OPTIONS if key in study}
+    study = study | {SAMPLING_OPTIONS: SAMPLING_DEFAULTS | study.get(SAMPLING_OPTIONS, {})}
     return study | {key: options | {"kind": options["kind"] or "sem"} for key, options in completed.items()}
 
 
