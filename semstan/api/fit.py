@@ -16,6 +16,7 @@ from semstan.options import Options
 from semstan.output import spreadsheets, tables
 from semstan.output.document import Document
 from semstan.output.files import PathLike
+from semstan.output.highlighting import StanCode
 from semstan.output.plots.diagram import Diagram, diagram
 from semstan.output.summary import Provenance, run_line, summary, versions
 from semstan.results import curves, diagnostics, estimates, implied, reliability, slopes
@@ -43,7 +44,7 @@ class ModelLike(Protocol):
     options: Options
     spec: Spec
     datasets: tuple[Dataset, ...]
-    stan_code: str
+    stan_code: StanCode
 
     @property
     def priors(self) -> pd.DataFrame: ...
@@ -113,7 +114,7 @@ class Fit[M: ModelLike]:
         return inference_data(self.fitted)
 
     @property
-    def stan_code(self) -> str:
+    def stan_code(self) -> StanCode:
         return self.model.stan_code
 
     @cached_property

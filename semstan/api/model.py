@@ -24,6 +24,7 @@ from semstan.ir.values import parameter_frame
 from semstan.language.build import named_columns
 from semstan.language.options import checked, require_known
 from semstan.options import Options
+from semstan.output.highlighting import StanCode
 from semstan.planning.plan import Plan
 
 if TYPE_CHECKING:
@@ -49,14 +50,14 @@ class Model:
     options: Options
     spec: Spec
     datasets: tuple[Dataset, ...]
-    stan_code: str
+    stan_code: StanCode
 
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
         text, problem = _read(model, data, options)
         if problem.unidentified:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
-        vars(self).update(_problem=problem, spec=problem.spec, stan_code=problem.program.code)
+        vars(self).update(_problem=problem, spec=problem.spec, stan_code=StanCode(problem.program.code))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in Model.__annotations__ or hasattr(type(self), name):
@@ -158,7 +159,7 @@ class Model:
         if problem is self._problem and code == self.stan_code:
             return Fit(self, posterior)
         model = copy.copy(self)  # with the prior's program, one that took over from quadrature, or wider priors
-        vars(model).update(stan_code=code)
+        vars(model).update(stan_code=StanCode(code))
         if problem is not self._problem:
             vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
             for outdated in ("priors", "stan_data"):
@@ -191,9 +192,9 @@ def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
     return Model(model, data, **options).sample(**sampling)
 
 
-def stan_code(model: ModelText, data: Any = None, **options: Any) -> str:
+def stan_code(model: ModelText, data: Any = None, **options: Any) -> StanCode:
     """The Stan program, also of a fragment that is not identified. Data are needed only for categories and groups."""
-    return _read(model, data, options)[1].program.code
+    return StanCode(_read(model, data, options)[1].program.code)
 
 
 def load(path: str | os.PathLike[str]) -> "Fit[Model]":
@@ -204,7 +205,7 @@ def load(path: str | os.PathLike[str]) -> "Fit[Model]":
     fitted, provenance = read(path)
     model = Model.__new__(Model)  # as it was fitted, whatever the defaults have become since
     vars(model).update(spec=fitted.spec, options=fitted.options, datasets=fitted.datasets)
-    vars(model).update(text=provenance.text, stan_code=provenance.stan_code, priors=provenance.priors)
+    vars(model).update(text=provenance.text, stan_code=StanCode(provenance.stan_code), priors=provenance.priors)
     loaded = Fit(model, fitted.posterior)
     loaded.versions = dict(provenance.versions)
     return loaded

@@ -10,11 +10,13 @@ values), and for --export.
 """
 
 import argparse
+import sys
 
 import semstan
 from semstan.cli.arguments import add_model, data_files, model_options
 from semstan.cli.outputs import Status, output_path
 from semstan.errors import SemstanError
+from semstan.output.highlighting import for_stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,5 +38,5 @@ def run(arguments: argparse.Namespace) -> int:
         model = semstan.Model(text, data, **options)
         model.export(arguments.export)
         program = model.stan_code
-    print(program.rstrip("\n"))
+    print(for_stream(program.rstrip("\n"), sys.stdout))
     return Status.DONE

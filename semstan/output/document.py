@@ -61,7 +61,19 @@ class Picture:
         return self.caption
 
 
-type Block = Paragraph | Code | Table | Picture
+@dataclass(frozen=True)
+class Typeset:
+    """`text`, and the `html` that shows it. Whoever makes that has escaped what is the user's."""
+
+    kind: ClassVar = "typeset"
+    text: str
+    html: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+type Block = Paragraph | Code | Table | Picture | Typeset
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from semstan.errors import SemstanError
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, html_templates, number
+from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, Typeset, html_templates, number
 from semstan.output.files import PathLike, replacing
+from semstan.output.highlighting import as_html
 from semstan.output.plots import diagram
 from semstan.output.summary import Provenance, data_section, model_section, priors_section, verdict_section
 from semstan.output.tables import Columns, estimate_sections, icc_sections
@@ -32,7 +33,7 @@ def report(fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, path: 
         Fitted: _fit(fit, columns),
         "Diagnostics": _diagnostics(diagnostics),
         "Priors": [Section("", priors_section(provenance.priors).blocks)],
-        "Stan code": [Section("", [Code(provenance.stan_code)])],
+        "Stan code": [Section("", [Typeset(provenance.stan_code, as_html(provenance.stan_code))])],
         "Seed and versions": [
             Section("", [Table([], [*_settings(fit), *provenance.versions.items()], text_columns=2)])
         ],
