@@ -60,12 +60,12 @@ class Chains:
             state = self._warm_up()
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
-        values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+        values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         one_mode = self.problem.options.orient and len(self.initial.modes) < 2  # else the chains are meant to differ
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
         if found := retry_for(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
             draws = self._retried(draws, state, found)
-            values, signs = self._oriented(self.target.program.parameters.from_stan(draws.variables), reference)
+            values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
 

@@ -94,6 +94,11 @@ class Problem:
         return self._program(self.plan, self.unidentified)
 
     @cached_property
+    def plain(self) -> Program:
+        """The program that is printed."""
+        return self.program
+
+    @cached_property
     def reflections(self) -> list[Reflection]:
         return reflections(self.spec)
 
@@ -106,7 +111,7 @@ class Problem:
         return self._program(PRIOR, None)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("structure", "program")}
+        return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None) -> Program:
         opening = header(self.spec, self.reflections, unidentified)

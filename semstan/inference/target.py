@@ -45,12 +45,12 @@ class Target:
         return np.array([self.engine.log_density_gradient(point)[0] for point in points])
 
     def values(self, points: Floats) -> Floats:
-        return self.program.parameters.from_stan(self.engine.constrain(points))
+        return self.program.table_values(self.engine.constrain(points))
 
     def point(self, values: Floats, latent_offset: float = 0.0) -> Floats:
         """The coordinates of the table's values, with any latents `latent_offset` typical SDs from their means."""
         latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
-        return self.engine.unconstrain(self.program.parameterization.sampled(values, self.typical.scale) | latents)
+        return self.engine.unconstrain(self.program.sampled(values, self.typical) | latents)
 
     def points(self, variables: Mapping[str, Floats]) -> Floats:
         """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""

@@ -69,6 +69,14 @@ class Program:
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 
+    def table_values(self, variables: Mapping[str, Floats]) -> Floats:
+        """Any number of draws of the program's variables as the table's values."""
+        return self.parameters.from_stan(variables)
+
+    def sampled(self, values: Floats, typical: Typical) -> dict[str, Any]:
+        """One set of the table's values as the variables that are sampled, apart from latents."""
+        return self.parameterization.sampled(values, typical.scale)
+
     @property
     def parameter_names(self) -> list[str]:
         sampled = Code((self._parameters, self._likelihood)).block("parameters").variables
