@@ -2,21 +2,10 @@
 
 import semstan
 
-population = """
-efficacy =~ 1*m1 + 0.8*m2 + 0.9*m3
-efficacy ~ 0.6*treated
-outcome ~ 0.5*efficacy + 0.2*treated
-"""
-data = semstan.simulate(population, covariates={"treated": [0, 1] * 150}, seed=1)
+example = semstan.example("mediation")
+print(example)
 
-model = """
-efficacy =~ m1 + m2 + m3
-efficacy ~ a*treated
-outcome ~ b*efficacy + c*treated
-indirect := a*b
-total := indirect + c
-"""
-fit = semstan.fit(model, data, seed=1)
+fit = semstan.fit(example.text, example.data, seed=1)
 
 print(fit.diagnostics)
 print(fit.estimates().query("op == ':='")[["lhs", "mean", "lower", "upper"]])

@@ -11,6 +11,7 @@ import sys
 
 import semstan
 
+TWO_LEVEL = semstan.example("two_level")
 MODELS = {
     # A regression with an interaction, whose intercept varies over clusters.
     "random_intercept": (
@@ -63,23 +64,7 @@ MODELS = {
         """,
     ),
     # A factor and item residuals at each level.
-    "two_level_factors": (
-        """
-        level: within
-          fw =~ 1*y1 + 0.8*y2 + 1.2*y3 + 0.9*y4
-          y1 ~~ 0.5*y1; y2 ~~ 0.5*y2; y3 ~~ 0.5*y3; y4 ~~ 0.5*y4
-        level: between
-          fb =~ 1*y1 + 1.1*y2 + 0.7*y3 + 0.9*y4
-          fb ~~ 0.6*fb
-          y1 ~~ 0.1*y1; y2 ~~ 0.1*y2; y3 ~~ 0.1*y3; y4 ~~ 0.1*y4
-        """,
-        """
-        level: within
-          fw =~ y1 + y2 + y3 + y4
-        level: between
-          fb =~ y1 + y2 + y3 + y4
-        """,
-    ),
+    "two_level_factors": (TWO_LEVEL.population, TWO_LEVEL.text),
     # Equal loadings and no residuals between: clusters differ in the factor only.
     "shared_factor": (
         """

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from semstan.api.model import stan_code as stan_code
     from semstan.data.moments import Moments as Moments
     from semstan.errors import SemstanError as SemstanError
+    from semstan.examples.catalogue import example as example
     from semstan.output.spreadsheets import write_table as write_table
     from semstan.simulation.calibration import calibrate as calibrate
     from semstan.simulation.simulate import simulate as simulate
@@ -26,6 +27,7 @@ _HOMES = {
     "SemstanError": "semstan.errors",
     "compare": "semstan.api.comparison",
     "calibrate": "semstan.simulation.calibration",
+    "example": "semstan.examples.catalogue",
     "fit": "semstan.api.model",
     "invariance": "semstan.api.comparison",
     "load": "semstan.api.model",

@@ -12,15 +12,18 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from semstan.cli import code, fit, study
+from semstan.cli import code, example, fit, study
 from semstan.cli.outputs import Status
 from semstan.errors import SemstanError, did_you_mean
 
-COMMANDS = {"fit": fit, "code": code, "study": study}
+COMMANDS = {"fit": fit, "code": code, "study": study, "example": example}
 
 _OVERVIEW = """\
 a first analysis:
   semstan fit 'visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6' scores.csv
+
+without data of your own:
+  semstan example factor
 
 the model syntax is lavaan's, a statement on each line or ; between them:
   f =~ x1 + x2 + x3     f is a latent variable, measured by x1, x2 and x3

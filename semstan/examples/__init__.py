@@ -1,0 +1,1 @@
+"""A model of each kind with simulated data, to start from."""

@@ -1,0 +1,80 @@
+"""The examples that come with the package."""
+
+import argparse
+
+import pandas as pd
+import pytest
+
+import semstan
+from semstan.cli import fit, main
+from semstan.cli.arguments import model_options
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", semstan.example())
+def test_the_printed_command_has_the_example_s_model_data_and_options(name, capsys, tmp_path):
+    assert main(["example", name]) == 0
+    words = capsys.readouterr().out.split()
+    parser = argparse.ArgumentParser()
+    fit.add_arguments(parser)
+    arguments, example = parser.parse_args(words[2:]), semstan.example(name)
+    assert words[:2] == ["semstan", "fit"]
+    assert model_options(arguments) == example.options
+    assert (tmp_path / arguments.model).read_text().endswith(f"The data are simulated.\n{example.text}")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(*arguments.data), example.data, check_dtype=False, check_categorical=False
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", semstan.example())
+def test_an_example_converges_near_its_true_values(name):
+    example = semstan.example(name)
+    fitted, truth = example.fit(seed=1), example.data.attrs["values"]
+    assert fitted.diagnostics.converged, fitted.diagnostics
+    for parameter in truth.keys() & set(fitted.model.priors["parameter"]):
+        draws = fitted.draws(parameter)
+        assert abs(draws.mean() - truth[parameter]) < 4 * draws.std(), parameter
+
+
+def test_options_add_to_the_example_s_own_or_replace_them():
+    options = semstan.example("groups").model(group_equal=["loadings"], form="conditional").options
+    assert (options.group, list(options.group_equal), options.form) == ("school", ["loadings"], "conditional")
+
+
+def test_changing_an_example_leaves_the_next_one_alone():
+    changed = semstan.example("growth")
+    changed.data["t1"] = 0
+    changed.options.clear()
+    assert semstan.example("growth").data["t1"].all()
+    assert "Options: kind='growth'" in repr(semstan.example("growth"))
+
+
+def test_the_list_and_the_nearest_name(capsys):
+    assert main(["example"]) == 0
+    assert capsys.readouterr().out.startswith("regression  ")
+    with pytest.raises(semstan.SemstanError, match="Did you mean random_slope"):
+        semstan.example("random slopes")
+    with pytest.raises(semstan.SemstanError, match="There are regression, path"):
+        semstan.example(3)
+
+
+@pytest.mark.parametrize("taken", ["path.lav", "path.csv"])
+def test_nothing_is_written_if_a_file_is_in_the_way(taken, tmp_path, capsys):
+    (tmp_path / taken).write_text("mine")
+    assert main(["example", "path"]) == 1
+    assert f"would overwrite {tmp_path / taken}" in capsys.readouterr().err
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {taken: "mine"}
+
+
+def test_writing_again_restores_a_deleted_file(tmp_path):
+    model, data = semstan.example("path").write(tmp_path / "new" / "folder")
+    data.unlink()
+    assert semstan.example("path").write(model.parent) == (model, data)
+    assert data.exists()
+    with pytest.raises(semstan.SemstanError, match="Can't write the example"):
+        semstan.example("path").write(data)
