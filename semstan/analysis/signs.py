@@ -11,11 +11,14 @@ from operator import xor
 
 import numpy as np
 
+from semstan.analysis.priors.stated import normal_sets
 from semstan.arrays import Floats
 from semstan.ir.constraints import Inequality
+from semstan.ir.equations import residual_blocks
 from semstan.ir.formulas import CONSTANT, as_linear, formula_parity, simplified, unknowns
-from semstan.ir.prior import JOINT, SYMMETRIC
+from semstan.ir.prior import FLAT, JOINT, SYMMETRIC
 from semstan.ir.ranges import prior_range
+from semstan.ir.shared import shared
 from semstan.ir.table import Node, Row, Spec
 
 
@@ -68,7 +71,8 @@ def with_sign_bounds(spec: Spec) -> Spec:
     free_rows = {flip.rows for flip in (reflections(spec) if spec.inequalities else flips)}
     for reflection in flips:
         own = (spec.rows[index] for index in reflection.rows)
-        if reflection.rows not in free_rows or any(row.lower != -row.upper or _prior_centre(row) for row in own):
+        lopsided = any(row.lower != -row.upper or _prior_centre(row) for row in own)
+        if reflection.rows not in free_rows or lopsided or _turns_correlation(spec, reflection):
             anchor = spec.rows[reflection.anchor]
             is_negative = _prior_centre(anchor) < 0
             for index in spec.holders[anchor.parameter or 0]:
@@ -134,9 +138,22 @@ def _eliminate(flips: list[int], latents: int) -> tuple[int, list[int]]:
     return pivot, [flip ^ pivot * _odd(flip, latents) for flip in flips if flip != pivot]
 
 
+def _turns_correlation(spec: Spec, reflection: Reflection) -> bool:
+    """Whether a prior's matrix has an entry other than 0 between something that turns and something that does not."""
+    rows = [spec.rows[index] for index in reflection.rows]
+    turned = {row.parameter for row in rows}
+    matrices = [(prior.matrix, [one in turned for one in members]) for members, prior in normal_sets(spec).items()]
+    for row in rows:
+        if row.is_covariance and row.prior and row.prior.matrix:
+            block = next(nodes for nodes in residual_blocks(shared(spec).system) if row.outcome in nodes)
+            if len(block) == len(row.prior.matrix):  # any other size is refused later
+                matrices.append((row.prior.matrix, [(row.group, node) in reflection.latents for node in block]))
+    return any(np.array(matrix)[np.not_equal.outer(turns, turns)].any() for matrix, turns in matrices)
+
+
 def _prior_centre(row: Row) -> float:
     prior = row.prior
-    if prior is None or prior.family in JOINT:
+    if prior is None or prior.family in (*JOINT, FLAT):
         return 0.0
     if prior.family == "beta":
         return prior.arguments[0] - prior.arguments[1]

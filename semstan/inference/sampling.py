@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.stated import require_proper
 from semstan.engines.interface import BoundProgram, Run
 from semstan.inference import warmup
 from semstan.inference.chains import Chains, Result
@@ -36,6 +37,7 @@ def sample(problem: Problem, settings: Settings) -> Sampled:
     """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
     began = time.perf_counter()
     if settings.prior_only:
+        require_proper(problem.spec)
         return truncated(problem, settings, _sampled)
     first = _first_run(problem, settings)
     if problem.with_auxiliaries and needs_auxiliaries(problem, first[1]):

@@ -4,11 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
-SYMMETRIC = ("normal", "student_t", "cauchy")
+import numpy as np
+
+from semstan.arrays import Floats
+
+FLAT, MULTI_NORMAL = "flat", "multi_normal"
+SYMMETRIC = ("normal", "student_t", "cauchy", MULTI_NORMAL)  # their last two arguments are the centre and the scale
 POSITIVE = ("lognormal", "gamma", "inv_gamma", "exponential")
-JOINT = ("lkj", "inv_wishart")
+WISHARTS = ("wishart", "inv_wishart")
+JOINT = ("lkj", *WISHARTS)  # on a block of covariances
 CENTRED, ORTHOGONALIZED = "centred", "orthogonalized"
 
+type Matrix = tuple[tuple[float, ...], ...]
 type Place = tuple[str, int]  # a variable's name and level
 type Products = tuple[tuple[tuple[int, ...], float], ...]  # products of parameters, each with its multiple
 
@@ -20,17 +27,34 @@ class Prior:
     On a variance, `scale` says what has that distribution: "sd", "var" or "prec". On a covariance it is the
     correlation, with `beta` stretched to (-1, 1). A default that is `on` the centred or orthogonalized value of its
     parameter says so; `Basis` defines that value.
+
+    A Wishart has a scale `matrix`, or its diagonal after the degrees of freedom, or else the identity; with "prec" it
+    is on the inverse of the covariance matrix. A multivariate normal has `means` and a covariance `matrix` for the
+    `members` that it names. Each member carries it with its own `place`, and its own mean and SD as the `arguments`.
     """
 
     family: str
     arguments: tuple[float, ...]
     scale: str | None = None
     on: str | None = None
+    matrix: Matrix = ()
+    means: tuple[float, ...] = ()
+    members: tuple[str, ...] = ()
+    place: int = 0
 
     def __str__(self) -> str:
-        arguments = ", ".join(f"{argument:.15g}" for argument in self.arguments)
+        written = (self.means,) if self.family == MULTI_NORMAL else self.arguments
+        arguments = ", ".join(map(_text, (*written, self.matrix) if self.matrix else written))
         qualifiers = ", ".join(filter(None, (self.scale, self.on)))
-        return f"{self.family}({arguments})" + (f"[{qualifiers}]" if qualifiers else "")
+        return self.family + (f"({arguments})" if arguments else "") + (f"[{qualifiers}]" if qualifiers else "")
+
+    def on_covariance(self, size: int) -> tuple[str, float, Floats]:
+        """The family, degrees of freedom and scale matrix that a Wishart prior gives the covariance matrix itself."""
+        df, *diagonal = self.arguments
+        scale = np.array(self.matrix) if self.matrix else np.diag(diagonal or np.ones(size))
+        if self.scale == "prec":
+            return "wishart" if self.family == "inv_wishart" else "inv_wishart", df, np.linalg.inv(scale)
+        return self.family, df, scale
 
     @property
     def support(self) -> tuple[float, float]:
@@ -39,6 +63,10 @@ class Prior:
         if self.family == "beta":
             return 0.0, 1.0
         return (0.0, inf) if self.family in POSITIVE else (-inf, inf)
+
+
+def _text(value: float | tuple[float, ...] | Matrix) -> str:
+    return f"[{', '.join(map(_text, value))}]" if isinstance(value, tuple) else f"{value:.15g}"
 
 
 @dataclass(frozen=True)

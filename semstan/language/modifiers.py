@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from semstan.errors import SemstanError, Span, did_you_mean
 from semstan.ir.expressions import FUNCTIONS
 from semstan.ir.text import number_text, quoted, string_text
-from semstan.language.priors import parse_prior
+from semstan.language.distributions import parse_prior
 from semstan.language.syntax import REDUCTIONS, Piece, within_limit
 
 # Each modifier function and the setting that it makes. A "value" of None frees the parameter.

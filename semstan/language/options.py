@@ -10,7 +10,8 @@ import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped
 from semstan.ir.families import FAMILIES, LINKS, NORMAL
-from semstan.language.priors import parse_prior
+from semstan.language.distributions import parse_prior
+from semstan.language.prior_sets import key_text
 from semstan.options import Options
 
 CHOICES = {
@@ -95,7 +96,14 @@ def _value(name: str, value: Any) -> Any:
     if name == "families":
         pairs = mapped(name, value, '{"visits": "poisson"}').items()
         return {column: _word(name, family, (NORMAL.name, *FAMILIES)) for column, family in pairs}
+    if isinstance(value, Mapping):
+        value = {_key(key): text for key, text in value.items()}
     return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}
+
+
+def _key(key: Any) -> Any:
+    """A tuple of names as one string, which is how the command line and files have it."""
+    return key_text(key) if isinstance(key, tuple) and key and all(isinstance(name, str) for name in key) else key
 
 
 def _word(option: str, word: Any, choices: Collection[str]) -> str:

@@ -10,6 +10,7 @@ from semstan.errors import SemstanError
 from semstan.ir.grouping import grouped
 from semstan.ir.text import quoted, string_text
 from semstan.language.modifiers import read_modifier
+from semstan.language.prior_sets import key_names
 from semstan.language.statements import Product, Script, Term, random_names, variable_names
 from semstan.language.syntax import within_limit
 
@@ -50,7 +51,7 @@ class StarReader:
         self.labels = {name for term in terms for key in ("label", "equal") for name in term.settings(key)}
         self.of_paths = {name for term in terms if term.op == "~" for name in term.settings("label")}
         self.used = {name for term in terms if term.op != "~" for name in term.settings("label")}
-        self.used |= script.mentioned() | set(prior_keys)
+        self.used |= script.mentioned() | {name for key in prior_keys for name in (key, *key_names(key))}
         self.labels |= self.used
         self.uses = Counter(product[0].text for _, product in starred)
         sure = (self.uses.keys() - self.variables) - (set(columns or ()) - self.labels)

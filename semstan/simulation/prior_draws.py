@@ -18,10 +18,11 @@ from scipy.sparse.csgraph import connected_components
 
 from semstan.analysis.priors.coordinates import from_prior_coordinates
 from semstan.analysis.priors.density import POWERS, distribution
+from semstan.analysis.priors.stated import normal_sets, require_proper
 from semstan.analysis.signs import reflected, reflections
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError, abridged
-from semstan.ir.prior import JOINT, Prior
+from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, WISHARTS, Prior
 from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import shared
 from semstan.ir.singular import redundant_residuals
@@ -37,6 +38,7 @@ _distribution = lru_cache(256)(distribution)
 
 def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool = True) -> Floats:
     """`count` × rows, for a `spec` with every prior filled in."""
+    require_proper(spec)
     prior = _JointPrior(spec, rng)
     values, have = np.empty((count, len(spec.rows))), np.zeros(prior.sets.max() + 1, dtype=np.intp)
     size, tries = count, 0
@@ -77,6 +79,7 @@ class _JointPrior:
         self.led = [similar for similar in spec.similar if derived.isdisjoint(similar.parameters)]
         # These follow from others, so their own priors weigh a proposal.
         self.followers = derived | {number for similar in self.led for number in similar.parameters[1:]}
+        self.normal_sets = normal_sets(spec)
         self.sets = self._linked_sets()
         self.variances = {
             spec.rows[cells[i, j]]: cells[[i, j], [i, j]]
@@ -90,6 +93,9 @@ class _JointPrior:
         drawn = {number: self._single(row, size) for number, row in own.items() if _prior(row).family not in JOINT}
         for cells in self.blocks:
             drawn |= self._joint(cells, size)
+        for members, prior in self.normal_sets.items():
+            together = self.rng.multivariate_normal(prior.means, prior.matrix, size, method="cholesky")
+            drawn |= dict(zip(members, together.T, strict=True))
         for run in self._exchangeable_runs():
             drawn |= dict(zip(run, np.sort([drawn[number] for number in run], axis=0), strict=True))
         for similar in self.led:
@@ -97,7 +103,7 @@ class _JointPrior:
             drawn |= dict(zip(similar.parameters, drawn[similar.parameters[0]] + offsets - offsets[0], strict=True))
         values = complete(self.spec, drawn)
         for number, row in own.items():
-            if row.is_covariance and _prior(row).family != "inv_wishart":
+            if row.is_covariance and _prior(row).family not in WISHARTS:
                 drawn[number] = drawn[number] * np.sqrt(values[:, self.variances[row]].prod(axis=1).clip(0))
         return np.broadcast_to(complete(self.spec, drawn), (size, len(self.spec.rows)))
 
@@ -119,7 +125,7 @@ class _JointPrior:
             index = self.spec.holders[number][0]
             value = values[:, index]
             yield index, (max(row.lower, 0 if row.is_variance else -np.inf) <= value) & (value <= row.upper)
-            if number in self.followers and row.prior:
+            if number in self.followers and row.prior and row.prior.family != FLAT:
                 yield index, self.rng.random(len(value)) < self._relative_density(row, value)
 
     def _single(self, row: Row, size: int) -> Floats:
@@ -130,19 +136,20 @@ class _JointPrior:
         power = POWERS[prior.scale or "var"] if row.is_variance else 1.0
         with np.errstate(divide="ignore"):
             low, high = np.sort(ends ** (2 * power) if row.is_variance else (ends + 1) / 2 if stretched else ends)
-        stated = _truncated(_distribution(prior), low, high, self.rng.random(size))
+        law = _distribution(Prior("uniform", (low, high)) if prior.family == FLAT else prior)
+        stated = _truncated(law, low, high, self.rng.random(size))
         return 2 * stated - 1 if stretched else stated ** (1 / power)
 
     def _joint(self, cells: Ints, size: int) -> dict[int, Floats]:
         prior = self.spec.rows[cells[0, 1]].prior if cells[0, 1] >= 0 else None
         if prior is None or prior.family not in JOINT:
             return {}
-        first, *diagonal = prior.arguments
         if prior.family == "lkj":
-            matrices = _lkj(self.rng, first, len(cells), size)
+            matrices = _lkj(self.rng, prior.arguments[0], len(cells), size)
         else:
-            scale = np.diag(diagonal or np.ones(len(cells)))
-            matrices = stats.invwishart.rvs(first, scale, size, self.rng).reshape(size, *cells.shape)
+            family, df, scale = prior.on_covariance(len(cells))
+            law = stats.wishart if family == "wishart" else stats.invwishart
+            matrices = law.rvs(df, scale, size, self.rng).reshape(size, *cells.shape)
         pairs = zip(*np.triu_indices(len(cells), k=int(prior.family == "lkj")), strict=True)
         return {self._number(cells[i, j]): matrices[:, i, j] for i, j in pairs}
 
@@ -157,7 +164,7 @@ class _JointPrior:
     def _relative_density(self, row: Row, value: Floats) -> Floats:
         law = _distribution(_prior(row))
         densities = law.pdf(law.ppf(np.linspace(0, 1, 4001)[int(law.support()[0] == -np.inf) : -1]))
-        if row.op == "~~" or np.isinf(densities).any():
+        if row.op == "~~" or _prior(row).family == MULTI_NORMAL or np.isinf(densities).any():
             raise SemstanError(
                 f"{self.spec.row_name(row)} can't be drawn from {row.prior} while a constraint or group_similar also "
                 "ties it to other parameters. Write values into the model instead.",
@@ -173,7 +180,7 @@ class _JointPrior:
     def _linked_sets(self) -> Ints:
         """A number for each row; rows with different numbers are independent."""
         spec = self.spec
-        tied = spec.related + [similar.parameters for similar in spec.similar]
+        tied = spec.related + [similar.parameters for similar in spec.similar] + list(self.normal_sets)
         links = [*spec.holders.values(), *self.runs, *(cells[cells >= 0].tolist() for cells in self.blocks)]
         links += [[spec.holders[number][0] for number in numbers] for numbers in tied]
         ends = np.array([(0, 0), *((rows[0], index) for rows in links for index in rows)]).T

@@ -10,6 +10,7 @@ import numpy as np
 from semstan.analysis.identification.linear_part import LinearPart
 from semstan.analysis.identification.modular import PRIME, Echelon, differentiated, echelon, residue
 from semstan.arrays import Ints
+from semstan.ir.prior import FLAT
 from semstan.ir.table import Row, Spec
 
 MOST_PARAMETERS = 3_000  # in one group, or shared; beyond it the check would cost more than it saves
@@ -153,7 +154,7 @@ class GenericPoint:
 
 def is_informative(row: Row) -> bool:
     """Whether a prior is narrow enough to identify its parameter."""
-    if row.prior is None:
+    if row.prior is None or row.prior.family == FLAT:
         return False
     centre, spread = _centre_and_spread(row.prior.family, *row.prior.arguments)
     if row.is_covariance:
@@ -165,6 +166,7 @@ def _centre_and_spread(family: str, a: float, b: float = 0.0, c: float = 0.0) ->
     """The mean and SD, or something like them where the tails are too heavy to have any."""
     formulas: dict[str, Callable[[], tuple[float, float]]] = {
         "normal": lambda: (a, b),
+        "multi_normal": lambda: (a, b),
         "cauchy": lambda: (a, 2 * b),
         "student_t": lambda: (b, c * (1 + 1 / a)),
         "lognormal": lambda: (exp(a), exp(a + b) - exp(a)) if max(a, b) < 300 else (0.0, inf),
@@ -174,6 +176,7 @@ def _centre_and_spread(family: str, a: float, b: float = 0.0, c: float = 0.0) ->
         "uniform": lambda: ((a + b) / 2, (b - a) / sqrt(12)),
         "beta": lambda: (a / (a + b), sqrt(a / (a + b) * b / (a + b) / (a + b + 1))),
         "lkj": lambda: (0.0, 1 / sqrt(2 * a + 1)),
+        "wishart": lambda: (0.0, 1 / sqrt(a)),
         "inv_wishart": lambda: (0.0, 1 / sqrt(a)),  # of a correlation
     }
     return formulas[family]()

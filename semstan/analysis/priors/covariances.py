@@ -8,9 +8,9 @@ from math import inf
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, counted
 from semstan.ir.equations import residual_blocks
-from semstan.ir.prior import JOINT, Prior
+from semstan.ir.prior import JOINT, WISHARTS, Prior
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.singular import redundant_residuals
@@ -73,8 +73,9 @@ def block_priors(
             joint = Prior("inv_wishart", (len(block.nodes) + 1.0, *diagonal))
         elif any(latent) or len(block.nodes) > 2:
             joint = Prior("lkj", (1.0,))
+    family = joint and ("inv_wishart" if joint.family in WISHARTS else joint.family)
     needs = {"correlation": "lkj", "covariance": "inv_wishart"}.get(latent_covariance)
-    if all(latent) and needs and not (joint and joint.family == needs and block.whole and len(stated) <= 1):
+    if all(latent) and needs and not (family == needs and block.whole and len(stated) <= 1):
         raise SemstanError(
             f'latent_covariance="{latent_covariance}" writes {", ".join(node.name for node in block.nodes)} with one '
             f"matrix under an {needs} prior, so none of their covariances may be fixed, tied, bounded or given another "
@@ -82,7 +83,7 @@ def block_priors(
         )
     if joint is None:
         return {}
-    if joint.family == "inv_wishart":
+    if joint.family in WISHARTS:
         variances = _wishart_variances(shared, block, joint, len(stated) > 1)
         return {row.parameter: joint for row in rows + variances}
     if block.whole and len(stated) <= 1:
@@ -102,13 +103,21 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
     )
     if mixed or not block.whole or not free_variances:
         raise SemstanError(
-            f"An inverse Wishart prior covers all variances and covariances of {names} together, so none of them may "
-            "be fixed, tied, held similar, bounded or given a prior of its own. Use marker identification, or an lkj "
-            "prior.",
+            f"{'A' if prior.family == 'wishart' else 'An inverse'} Wishart prior covers all variances and covariances "
+            f"of {names} together, so none of them may be fixed, tied, held similar, bounded or given a prior of its "
+            "own. Use marker identification, or an lkj prior.",
             span,
         )
-    if prior.arguments[0] <= len(block.nodes) - 1:
-        raise SemstanError(f"inv_wishart for {names} needs more than {len(block.nodes) - 1} degrees of freedom.", span)
+    size, given = len(block.nodes), len(prior.matrix)
+    if given not in (0, size):
+        raise SemstanError(
+            f"{prior.family} for {names} needs a {size} × {size} scale matrix, in that order, not {given} × {given}.",
+            span,
+        )
+    if prior.arguments[0] <= size - 1:
+        raise SemstanError(
+            f"{prior.family} for {names} needs more than {counted(size - 1, 'degree')} of freedom.", span
+        )
     return rows
 
 

@@ -1,15 +1,16 @@
 """The priors at given values: their log density, and how much the default ones influence a posterior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.priors.covariances import covariance_blocks
+from semstan.analysis.priors.stated import normal_sets
 from semstan.arrays import Flags, Floats
-from semstan.ir.prior import JOINT, Prior
+from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, Prior
 from semstan.ir.shared import Shared, shared
 from semstan.ir.table import Node, Row, Spec
 
@@ -20,11 +21,12 @@ NARROW = 0.5  # a posterior's SD as a share of its prior's
 
 
 def distribution(prior: Prior) -> Any:
-    """SciPy's version of a prior on one number."""
+    """SciPy's version of a proper prior on one number; of a multivariate normal, the member's margin."""
     from scipy import stats
 
     makers: dict[str, Any] = {
         "normal": stats.norm,
+        MULTI_NORMAL: stats.norm,
         "student_t": stats.t,
         "cauchy": stats.cauchy,
         "beta": stats.beta,
@@ -43,9 +45,12 @@ def log_prior(shared: Shared, values: Floats) -> Floats:
     density, values = np.zeros(values.shape[:-1]), prior_coordinates(shared, values)
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
-        if row.prior and row.prior.family not in JOINT:
+        if row.prior and row.prior.family not in (*JOINT, FLAT, MULTI_NORMAL):
             stated = _as_stated(shared, row, row.prior, values[..., holders[0]], values)
             density += distribution(row.prior).logpdf(stated)
+    for members, one in normal_sets(spec).items():
+        centred = values[..., [spec.holders[parameter][0] for parameter in members]] - one.means
+        density -= (centred @ np.linalg.inv(one.matrix) * centred).sum(axis=-1) / 2
     for block in covariance_blocks(shared):
         prior = shared.rows(next(iter(block.pairs.values())))[0].prior
         if prior and prior.family in JOINT:
@@ -66,12 +71,14 @@ def _as_stated(shared: Shared, row: Row, prior: Prior, value: Floats, values: Fl
 
 
 def _joint(prior: Prior, cov: Floats) -> Floats:
-    first, *diagonal = prior.arguments
-    log_det = np.linalg.slogdet(cov)[1]
+    size, stated = cov.shape[-1], np.linalg.inv(cov) if prior.scale == "prec" else cov
+    log_det = np.linalg.slogdet(stated)[1]
     if prior.family == "lkj":
-        return (first - 1) * (log_det - np.log(np.diagonal(cov, axis1=-2, axis2=-1)).sum(axis=-1))
-    trace = (np.diagonal(np.linalg.inv(cov), axis1=-2, axis2=-1) * (np.array(diagonal) if diagonal else 1)).sum(axis=-1)
-    return -(first + cov.shape[-1] + 1) / 2 * log_det - trace / 2
+        return (prior.arguments[0] - 1) * (log_det - np.log(np.diagonal(cov, axis1=-2, axis2=-1)).sum(axis=-1))
+    _, df, scale = replace(prior, scale=None).on_covariance(size)
+    if prior.family == "wishart":
+        return (df - size - 1) / 2 * log_det - (np.linalg.inv(scale) * stated).sum(axis=(-2, -1)) / 2
+    return -(df + size + 1) / 2 * log_det - (scale * np.linalg.inv(stated)).sum(axis=(-2, -1)) / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,12 @@ from math import inf
 
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.analysis.priors.covariances import covariance_blocks
+from semstan.analysis.priors.stated import is_improper
 from semstan.ir.hidden import auxiliaries
-from semstan.ir.prior import JOINT, Combination
+from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, WISHARTS, Combination, Prior
 from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import Shared
-from semstan.ir.table import Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
 SPELLED_OUT = 3  # the most terms of a combination that a note lists
 
@@ -22,6 +23,7 @@ def prior_records(
     combinations = {one.parameter: one for one in basis_of(spec).combinations}
     pairs = (index for block in covariance_blocks(shared) if not block.always_valid for index in block.pairs.values())
     truncated = {row.parameter for index in pairs for row in shared.rows(index)}
+    blocks = {node: block.nodes for block in covariance_blocks(shared) for node in block.nodes}
     auxiliary = auxiliaries(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}
@@ -35,7 +37,7 @@ def prior_records(
             f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model": row.hidden,
             f"once for {len(holders)} tied rows": len(holders) > 1,
             f"differences between groups are normal(0, {similar.get(parameter, 0):g})": parameter in similar,
-            **dict.fromkeys(_meaning(shared, row, parameter in truncated), True),
+            **dict.fromkeys(_meaning(shared, row, parameter in truncated, blocks.get(row.outcome, ())), True),
             "truncated to where the inequalities hold": parameter in unequal,
         }
         yield spec.row_name(row), str(row.prior or ""), "; ".join(note for note in notes if note and notes[note])
@@ -68,19 +70,22 @@ def _sum(terms: list[tuple[float, str]]) -> str:
     )
 
 
-def _meaning(shared: Shared, row: Row, truncated: bool) -> Iterator[str]:
+def _meaning(shared: Shared, row: Row, truncated: bool, block: tuple[Node, ...]) -> Iterator[str]:
     if row.prior is None:
         return
+    if row.prior.family == MULTI_NORMAL:
+        yield f"number {row.prior.place + 1} of ({', '.join(row.prior.members)})"
+    if is_improper(shared.full, row):
+        yield "improper"
     if row.prior.family == "lkj":
         yield "on the whole correlation matrix"
-    elif row.prior.family == "inv_wishart":
-        diagonal = "has the later numbers on its diagonal" if len(row.prior.arguments) > 1 else "is the identity"
-        yield f"on the whole covariance matrix; the scale matrix {diagonal}"
+    elif row.prior.family in WISHARTS:
+        yield from _wishart(row.prior, block)
     elif row.is_covariance:
         yield "on the correlation, stretched to (-1, 1)" if row.prior.family == "beta" else "on the correlation"
         if truncated:
             yield "truncated to keep the covariance matrix positive definite"
-    elif row.is_variance and row.prior.support[0] == -inf:
+    elif row.is_variance and row.prior.support[0] == -inf and row.prior.family != FLAT:
         yield "positive half"
     elif row.is_threshold and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:
         yield "kept in order"
@@ -88,3 +93,13 @@ def _meaning(shared: Shared, row: Row, truncated: bool) -> Iterator[str]:
     if row.prior.family not in JOINT and (low, high) != prior_range(row):
         low, high = (row.lower, row.upper) if row.op == "~~" else (low, high)
         yield f"truncated to ({low:g}, {high:g})"
+
+
+def _wishart(prior: Prior, block: tuple[Node, ...]) -> Iterator[str]:
+    matrix = "precision" if prior.scale == "prec" else "covariance"
+    yield f"on the whole {matrix} matrix of ({', '.join(node.name for node in block)})"
+    if not prior.matrix:
+        diagonal = "has the later numbers on its diagonal" if prior.arguments[1:] else "is the identity"
+        yield f"the scale matrix {diagonal}"
+    if prior.family == "wishart":
+        yield f"its mean is {prior.arguments[0]:g} times the scale matrix"

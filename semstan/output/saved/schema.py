@@ -53,7 +53,7 @@ KEYS: dict[type, str] = {
     Constraint: "parameter constant weights formula",
     Inequality: "larger smaller weakest enforced",
     Similar: "parameters sd",
-    Prior: "family arguments scale on",
+    Prior: "family arguments scale on matrix means members place",
     Basis: "means combinations effects",
     Combination: "parameter constant weights products",
     Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels",

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from semstan.ir.prior import Prior
+from semstan.analysis.priors.stated import normal_sets
+from semstan.ir.prior import FLAT, MULTI_NORMAL, Prior
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE
 from semstan.stan.code import Code
@@ -76,10 +77,13 @@ def _stated(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step
         if prior := spec.row_of(parameter).prior:
             by_prior.setdefault(prior, []).append(parameter)
     for prior, members in by_prior.items():
+        if prior.family == MULTI_NORMAL:
+            yield from _multi_normal(cells, members[0])
+            continue
         row, single = spec.row_of(members[0]), len(members) == 1
         x = _together(cells, [_entry(cells, parameter) for parameter in members])
         scale = None if row.is_covariance else x
-        if row.is_covariance and (prior.family, prior.arguments) == ("beta", (1.0, 1.0)):
+        if row.is_covariance and (prior.family, prior.arguments) in (("beta", (1.0, 1.0)), (FLAT, ())):
             prior = Prior("uniform", (-1.0, 1.0))
         other = Node(row.rhs, row.level)
         if row.is_covariance and cells.system[row.outcome].covariances[other] in cells.parameters.direct:
@@ -91,6 +95,14 @@ def _stated(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step
         if sampled and scale is not None:
             log_scale = call("log", scale) if single else call("sum", call("log", scale))
         yield Step(macros("parameters/priors").stated(x, prior, row.is_covariance, log_scale))
+
+
+def _multi_normal(cells: Cells, parameter: int) -> Iterator[Step]:
+    """A set may span vectors, and is written where its first member is."""
+    for members, prior in normal_sets(cells.parameters.spec).items():
+        if members[0] == parameter:
+            x = cells.vector([_entry(cells, member) for member in members])
+            yield Step(macros("parameters/priors").multi_normal(x, prior))
 
 
 def _together(cells: Cells, entries: Sequence[Expression]) -> Expression:

@@ -12,7 +12,7 @@ from semstan.analysis.limits import Limit, limits
 from semstan.analysis.priors.coordinates import orthogonal_covariances
 from semstan.analysis.priors.covariances import ChordalBlock, CovarianceBlock, chordal_blocks, covariance_blocks
 from semstan.arrays import Floats, Ints
-from semstan.ir.prior import JOINT, Prior
+from semstan.ir.prior import JOINT, WISHARTS, Prior
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
@@ -155,7 +155,7 @@ class Parameters:
             if prior is None or prior.family not in JOINT:
                 continue
             latent = all(map(self.shared.spec.is_latent, block.nodes))
-            if prior.family == "inv_wishart":
+            if prior.family in WISHARTS:
                 kind, name = "cov_matrix", "Phi_cov" if latent else "Theta_cov"
             elif latent and latent_covariance == "correlation":
                 kind, name = "corr_matrix", "Omega"
