@@ -77,7 +77,8 @@ class _Child:
                     kind, content = pickle.load(answers)
             except BaseException as error:  # such as Ctrl-C, which leaves the child in the middle of its work
                 self._end()
-                if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+                # On Windows a closed pipe is a plain OSError.
+                if isinstance(error, EOFError | OSError | pickle.UnpicklingError):
                     raise EngineError("The process that ran Stan for this thread has ended.") from error
                 raise
         if kind == "error":
@@ -87,7 +88,7 @@ class _Child:
 
 def _end(process: "subprocess.Popen[bytes]", parent: int) -> None:
     if parent == os.getpid():  # a fork inherits this duty, but not the child
-        with suppress(BrokenPipeError), process:
+        with suppress(OSError), process:
             process.kill()
 
 
