@@ -15,6 +15,15 @@ GREY = "#777777"
 MOST_PANELS = 36  # in one figure, unless the user names more
 
 
+class ShownOnce(Figure):
+    """A notebook shows a cell's result and then every open figure, so a figure closes as it is shown there."""
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        if "inline" in plt.get_backend():
+            plt.close(self)
+        return {}
+
+
 def literal(text: object) -> str:
     """Matplotlib would read what stands between two dollar signs as a formula."""
     return str(text).replace("$", r"\$")
@@ -27,7 +36,8 @@ def panels(
     rows = ceil(count / columns)
     columns = ceil(count / rows)
     inches = size[0] * columns, size[1] * rows
-    figure, grid = plt.subplots(rows, columns, figsize=inches, layout="constrained", squeeze=False, **sharing)
+    figure = plt.figure(figsize=inches, layout="constrained", FigureClass=ShownOnce)
+    grid = figure.subplots(rows, columns, squeeze=False, **sharing)
     for spare in grid.flat[count:]:
         spare.remove()
     for axes in grid.flat[:count]:
