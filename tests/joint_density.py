@@ -59,6 +59,7 @@ class Equations:
         ]
         self.places, count = {slot: place for place, slot in enumerate(self.slots)}, len(self.slots)
         self.intercepts, self.paths, self.cov = np.zeros(count), np.zeros((count, count)), np.zeros((count, count))
+        self.sds, self.bends = {}, []
         self.products, self.extras, self.predicts = [], {}, set()
         for row, value in zip(spec.rows, values, strict=True):
             if row.group == group and (value or row.random or row.op == "|"):
@@ -83,6 +84,10 @@ class Equations:
         found = self.intercepts + slots @ self.paths.T
         for outcome, weight, factors in self.products:
             found[:, outcome] += weight * slots[:, factors].prod(axis=1)
+        for outcome, sd, weight, place, (knot, width, intercept, slope) in self.bends:
+            x = slots[:, place]
+            found[:, outcome] += self.sds.get(sd, 0) * weight * (width * np.logaddexp(0, (x - knot) / width))
+            found[:, outcome] -= self.sds.get(sd, 0) * weight * (intercept + slope * x)
         return found
 
     def _add(self, row, value, member):
@@ -95,6 +100,16 @@ class Equations:
             self.intercepts[place(row.lhs)] = value
         elif row.op == "~~":
             self.cov[place(row.lhs), place(row.rhs)] = self.cov[place(row.rhs), place(row.lhs)] = value
+        elif row.knots:
+            x, smooth = place(row.factors[0]), (row.lhs, row.level, row.factors)
+            self.predicts.add(x)
+            (knots,) = (
+                s.knots for s in self.spec.splines if (*s.node, len(s.knots)) == (*self.slots[x][:2], row.knots)
+            )
+            if row.knot:
+                self.bends.append((place(row.lhs), smooth, value, x, knots[row.knot - 1]))
+            else:
+                self.sds[smooth] = value
         elif row.op in ("~", "=~"):
             outcome, names = (row.rhs, [row.lhs]) if row.op == "=~" else (row.lhs, row.factors or [row.rhs])
             factors = [*map(place, names), *([self.places[row.random, 2, 0]] if row.random else [])]

@@ -55,9 +55,9 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
         return means[node]
 
     def implied(node: Node) -> float:
-        equation = system[node]
-        weights = (1.0 if term.row is None else starts[term.row] for term in equation.terms)
-        factors = (prod(centres[f] if f in centres else mean(f) for f in term.factors) for term in equation.terms)
+        equation, terms = system[node], system[node].polynomial_terms
+        weights = (1.0 if term.row is None else starts[term.row] for term in terms)
+        factors = (prod(centres[f] if f in centres else mean(f) for f in term.factors) for term in terms)
         return float(
             sum(map(mul, weights, factors)) + (0.0 if equation.intercept is None else starts[equation.intercept])
         )

@@ -39,6 +39,8 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
     parity = []
     for row in spec.rows:
         signed = [node for node, _ in spec.unit_powers(row)] + ([spec.random_node(row)] if row.random else [])
+        if row.knots:  # an SD keeps its sign, and its weights follow their outcome
+            signed = [row.outcome] if row.knot else []
         parity.append(reduce(xor, (bit.get((row.group, node), 0) for node in signed), 0))
 
     flips = list(bit.values())
@@ -63,16 +65,19 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
 def with_sign_bounds(spec: Spec) -> Spec:
     """Bound an anchor where the priors are not symmetric, since reflecting draws would change the posterior.
 
-    The same goes for an inequality such as `a > b`, which the factor would otherwise escape by a reflection.
+    The same goes for an inequality such as `a > b`, which the factor would otherwise escape by a reflection,
+    and for the predictor of a smooth, whose knots stay where they are.
     """
     rows = list(spec.rows)
     unordered = replace(spec, inequalities=tuple(filter(_sets_sign, spec.inequalities)))
     flips = reflections(unordered)
     free_rows = {flip.rows for flip in (reflections(spec) if spec.inequalities else flips)}
+    smoothed = {spec.node(row.factors[0], row.level) for row in spec.rows if row.knot}
     for reflection in flips:
         own = (spec.rows[index] for index in reflection.rows)
         lopsided = any(row.lower != -row.upper or _prior_centre(row) for row in own)
-        if reflection.rows not in free_rows or lopsided or _turns_correlation(spec, reflection):
+        bent = not smoothed.isdisjoint(node for _, node in reflection.latents)
+        if reflection.rows not in free_rows or lopsided or bent or _turns_correlation(spec, reflection):
             anchor = spec.rows[reflection.anchor]
             is_negative = _prior_centre(anchor) < 0
             for index in spec.holders[anchor.parameter or 0]:

@@ -142,7 +142,11 @@ class _LevelCheck:
     def check_predictors(self) -> None:
         predictors = defaultdict(list)
         for row in self.own_rows:
-            if row.op == "~" and all(name in self.names and name not in self.spec.families for name in row.predictors):
+            if (
+                row.op == "~"
+                and not row.knots
+                and all(name in self.names and name not in self.spec.families for name in row.predictors)
+            ):
                 predictors[row.lhs].append(row.rhs)
         for names, outcome in {tuple(names): outcome for outcome, names in predictors.items()}.items():
             if len(names) >= self.sample.n:

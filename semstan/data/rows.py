@@ -11,6 +11,7 @@ from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.ir.families import predicting_values
+from semstan.ir.splines import regressor_value
 from semstan.ir.table import Node, Spec
 
 type Product = tuple[Node, ...]
@@ -46,7 +47,7 @@ class Rows:
         return np.array([self.column(node.name) for node in nodes]).reshape(len(nodes), len(self)).T
 
     def design(self, products: Sequence[Product]) -> Floats:
-        columns = [np.prod([self.predictor(node.name) for node in product], axis=0) for product in products]
+        columns = [regressor_value(product, lambda node: self.predictor(node.name)) for product in products]
         return np.array(columns).reshape(len(products), len(self)).T
 
     def table(self, products: Sequence[Product], outcomes: Sequence[Node]) -> Floats:

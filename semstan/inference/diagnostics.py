@@ -76,10 +76,11 @@ def diagnose(spec: Spec, form: str, posterior: Posterior, frames: int, table: pd
 
 
 def _hidden(spec: Spec, values: Floats, frames: int) -> pd.DataFrame:
-    """R-hat and ESS of the hidden rows, each named after the variable that it models."""
+    """R-hat and ESS of the hidden rows, each named after the variable that it models, or its smooth."""
     rows = {index: row for index, row in enumerate(spec.rows) if row.hidden and row.free}
     figures = convergence(values[..., list(rows)], frames)
-    return pd.DataFrame(figures._asdict(), index=[f"the model for {row.lhs}" for row in rows.values()])
+    names = [spec.row_name(row) if row.knot else f"the model for {row.lhs}" for row in rows.values()]
+    return pd.DataFrame(figures._asdict(), index=names)
 
 
 def _by_chain(stats: Mapping[str, Floats], shape: tuple[int, ...], frames: int) -> pd.DataFrame:

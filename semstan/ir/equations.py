@@ -7,7 +7,8 @@ an outcome with a family that sum, less the residual, is its linear predictor.
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from semstan.ir.grouping import connected, reachable
+from semstan.ir.grouping import connected, grouped, reachable
+from semstan.ir.splines import Smooth
 from semstan.ir.table import Node, Spec
 
 
@@ -15,12 +16,19 @@ from semstan.ir.table import Node, Spec
 class Term:
     """A row's value times its factors. A random coefficient has no row: its latent is the last factor.
 
-    `lags` has the lag of each factor, if any is lagged.
+    `lags` has the lag of each factor, if any is lagged. A `smooth` is its row's SD times a weighted sum of hinges, and
+    not the product of its factors. Those are its variable twice, since to a plan it is as nonlinear as a square.
     """
 
     row: int | None
     factors: tuple[Node, ...]
     lags: tuple[int, ...] = ()
+    smooth: Smooth | None = None
+
+    @property
+    def regressors(self) -> list[tuple[tuple[Node, ...], int | None]]:
+        """Its product, or each hinge of a smooth with the row of the weight that multiplies the coefficient."""
+        return [*self.smooth.hinges] if self.smooth else [(tuple(sorted(self.factors)), None)]
 
     @property
     def concurrent(self) -> tuple[Node, ...]:
@@ -50,6 +58,11 @@ class Equation:
         factors = (factor for term in self.terms for factor in term.concurrent)
         return list(dict.fromkeys((*factors, *self.distributional)))
 
+    @property
+    def polynomial_terms(self) -> list[Term]:
+        """All but the smooths, whose bends have neither a mean nor a linear trend."""
+        return [term for term in self.terms if not term.smooth]
+
     def residual_row(self, other: Node) -> int | None:
         """The row of its residual's covariance with another's, or with itself its variance."""
         return self.variance if other == self.node else self.covariances.get(other)
@@ -61,13 +74,17 @@ type Equations = dict[Node, Equation]
 def equations(spec: Spec, group: int = 0) -> Equations:
     """One equation for each modelled variable of each level, without the rows that are fixed at zero."""
     found = {node: Equation(node) for node in spec.modelled_nodes}
+    weights = grouped(((r.outcome, r.factors), i) for i, r in enumerate(spec.rows) if r.knot and r.group == group)
     for index, row in enumerate(spec.rows):
-        if row.group != group or (row.is_zero and row.op != "|"):
+        if row.group != group or row.knot or (row.is_zero and row.op != "|"):
             continue
         equation = found[row.outcome]
         if row.is_coefficient:
             factors = tuple(spec.node(name, row.level) for name in row.predictors)
-            if row.random is None:
+            if row.knots:
+                smooth = Smooth(spec.spline(factors[0], row.knots), tuple(weights.get((row.outcome, row.factors), ())))
+                equation.terms.append(Term(index, factors * 2, smooth=smooth))
+            elif row.random is None:
                 equation.terms.append(Term(index, factors, row.lags))
             else:
                 equation.terms.append(Term(None, (*factors, spec.random_node(row)), row.lags and (*row.lags, 0)))

@@ -16,7 +16,7 @@ class LinearSystem:
     """`v = intercept + paths @ v + slopes @ regressors + residual`, with `residual ~ normal(0, residual_cov)`.
 
     A regressor is any term that is not one modelled variable of this level: a covariate, a product, a random
-    coefficient times its predictor, a between-level variable. Each is named by its factors.
+    coefficient times its predictor, a between-level variable, a smooth's hinge. Each is named by its factors.
     """
 
     nodes: tuple[Node, ...]
@@ -84,7 +84,7 @@ def linear_system(
     place = {equation.node: index for index, equation in enumerate(own)}
     terms = [(place[equation.node], term) for equation in own for term in equation.terms]
     direct = {(node,) for node in place if node not in given}
-    regressors = {tuple(sorted(term.factors)): None for _, term in terms if term.factors not in direct}
+    regressors = {factors: None for _, term in terms if term.factors not in direct for factors, _ in term.regressors}
     column = {(node,): index for node, index in place.items()} | {k: len(own) + i for i, k in enumerate(regressors)}
 
     draws = values.shape[:-1]
@@ -93,7 +93,8 @@ def linear_system(
     residual_cov = np.zeros((*draws, len(own), len(own)))
     for index, term in terms:
         weight = 1 if term.row is None else values[..., term.row]
-        coefficients[..., index, column[tuple(sorted(term.factors))]] += weight
+        for factors, row in term.regressors:
+            coefficients[..., index, column[factors]] += weight if row is None else weight * values[..., row]
     for index, equation in enumerate(own):
         if equation.intercept is not None:
             intercept[..., index] = values[..., equation.intercept]

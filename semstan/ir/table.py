@@ -15,6 +15,7 @@ from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.grouping import grouped
 from semstan.ir.prior import Basis, Prior
+from semstan.ir.splines import KNOTS, Spline
 from semstan.ir.variables import ROW_LEVEL, Categorical, Distributional, Level, Node, Variables
 
 __all__ = ["BETWEEN", "ROW_LEVEL", "WITHIN", "Node", "Row", "Spec"]  # all that it takes to read a table
@@ -30,6 +31,9 @@ class Row:
     product or of a lagged term, since `rhs` is only its text, and `lags` has the lag of each if any is lagged. A
     `random` row is fixed at 0 and names the cluster-level latent that takes its place. `hidden` rows complete the
     model without being the user's, such as those of incomplete covariates.
+
+    The row `y ~ s(x)` has a number of `knots`, and holds the SD of the changes of slope at them. A hidden row holds the
+    weight of each `knot`, counted from 1. See `ir/splines.py`.
     """
 
     lhs: str
@@ -49,6 +53,8 @@ class Row:
     prior: Prior | None = None
     hidden: bool = False
     span: Span | None = field(default=None, compare=False)
+    knots: int = 0
+    knot: int = 0
 
     def __str__(self) -> str:
         return f"{self.lhs} {self.op} {self.rhs}".rstrip()
@@ -64,6 +70,11 @@ class Row:
     @property
     def is_coefficient(self) -> bool:
         return self.op in ("=~", "~")
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is a smooth's SD."""
+        return bool(self.knots) and not self.knot
 
     @property
     def is_variance(self) -> bool:
@@ -97,8 +108,10 @@ class Row:
         return (self.lhs,) if self.op == "=~" else self.factors or (self.rhs,)
 
     def factor_texts(self, quote: Callable[[str], str] = str) -> tuple[str, ...]:
-        """The text of each factor of the right side: `x`, `lag(x)` or `lag(x,2)`."""
+        """The text of each factor of the right side: `x`, `s(x)`, `lag(x)` or `lag(x,2)`."""
         names = tuple(map(quote, self.factors or (self.rhs,)))
+        if self.knots:
+            return (f"s({names[0]})[{self.knot}]" if self.knot else f"s({names[0]})",)
         if not self.lags:
             return names
         factors = zip(names, self.lags, strict=True)
@@ -125,7 +138,7 @@ class Spec(Variables):
 
     `categories` has the ordered labels of each ordinal outcome. `absent` lists the (group, outcome) pairs that a
     `group:` block leaves out, whose values are not used. `equations` is the model as it was read, as text that reads
-    back as the same model. `basis` comes with the default priors.
+    back as the same model. `basis` comes with the default priors, and the knots of `splines` with the data.
     """
 
     rows: tuple[Row, ...]
@@ -142,6 +155,7 @@ class Spec(Variables):
     distributional: Mapping[Node, Distributional] = field(default_factory=dict)
     basis: Basis | None = None
     equations: tuple[str, ...] = field(default=(), compare=False)
+    splines: tuple[Spline, ...] = ()
 
     @property
     def n_groups(self) -> int:
@@ -155,6 +169,11 @@ class Spec(Variables):
         """The cluster-level latent variable that is a random coefficient."""
         assert row.random is not None
         return self.node(row.random, self.levels_above(row.level)[0])
+
+    def spline(self, node: Node, knots: int = KNOTS) -> Spline:
+        """Until its knots are placed, they suit a standard normal variable."""
+        placed = (one for one in self.splines if one.node == node and len(one.knots) == knots)
+        return next(placed, None) or Spline.over_normal(node, knots)
 
     @cached_property
     def holders(self) -> dict[int, list[int]]:
@@ -195,6 +214,8 @@ class Spec(Variables):
 
     def unit_powers(self, row: Row) -> list[tuple[Node, int]]:
         """A row's unit of measurement, as a product of powers of its variables' units."""
+        if row.knot:
+            return []
         if row.is_coefficient:
             return [(row.outcome, 1), *((self.node(name, row.level), -1) for name in row.predictors)]
         if row.op == "~~":
@@ -204,6 +225,8 @@ class Spec(Variables):
     def prior_class(self, row: Row) -> str:
         """The key of `priors=` that covers a row."""
         latent = self.is_latent(Node(row.lhs, row.level))
+        if row.knots:
+            return "smooth_weights" if row.knot else "smooth_sd"
         if row.is_variance:
             return "latent_sd" if latent else "residual_sd"
         if row.op == "~1":

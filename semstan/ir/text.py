@@ -6,6 +6,7 @@ from itertools import count
 
 from semstan.ir.constraints import Inequality
 from semstan.ir.expressions import Call, Expression
+from semstan.ir.splines import KNOTS
 from semstan.ir.table import Row, Spec
 
 PLAIN_NAME = re.compile(r"(?!\.\d|NA$)([^\W\d]|\.)[\w.]*")
@@ -27,6 +28,8 @@ def string_text(text: str) -> str:
 
 
 def right_side(row: Row) -> str:
+    if row.is_smooth and row.knots != KNOTS:
+        return f"s({quoted(row.factors[0])}, k={row.knots})"
     return "1" if row.op == "~1" else ":".join(row.factor_texts(quoted))
 
 

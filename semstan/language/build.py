@@ -20,6 +20,7 @@ from semstan.language.outcomes import require_same_categories, with_families
 from semstan.language.parser import parse
 from semstan.language.products import StarReader, resolve_stars
 from semstan.language.scale_factors import apply_scale_factors
+from semstan.language.smooths import with_weights
 from semstan.language.statements import Script, read, variable_names
 from semstan.language.variables import cluster_columns, named_dummies, with_dummies, with_single_main_effects
 from semstan.options import Options
@@ -46,6 +47,7 @@ def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFac
     unsolved = draft.copy()
     spec = _parameters(draft, script, options)
     check_table(spec)
+    spec = with_weights(spec)
     is_label = StarReader(script, None if facts is None else facts.columns, options.priors).is_sure_label
     return replace(spec, equations=Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None))
 

@@ -49,7 +49,7 @@ def check_table(spec: Spec) -> None:
         if problem := _value_problem(spec, row) or _range_problem(spec, row):
             raise SemstanError(f"{spec.row_name(row)} {problem}", row.span)
         if row.is_coefficient and not row.is_zero:
-            other = paths.setdefault((row.group, row.outcome, tuple(sorted(row.predictors))), row)
+            other = paths.setdefault((row.group, row.outcome, row.knots, tuple(sorted(row.predictors))), row)
             if other is not row:
                 raise SemstanError(f"{spec.row_name(row)} is the same path as {spec.row_name(other)}.", row.span)
     _check_thresholds(spec)
@@ -109,7 +109,8 @@ def _check_loops(spec: Spec) -> None:
             if not any(node in above.get(spec.node(name, row.level), ()) for name in row.predictors):
                 continue
             if row.factors or row.random:
-                what = f"The product {row.rhs}" if row.factors else f'The random coefficient rv("{row.random}")'
+                kind = "smooth" if row.knots else "product"
+                what = f"The {kind} {row.rhs}" if row.factors else f'The random coefficient rv("{row.random}")'
             elif spec.family_at(node) is not NORMAL:
                 what = f"The {spec.families[node.name]} outcome {node.name}"
             else:

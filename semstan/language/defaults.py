@@ -195,7 +195,12 @@ def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> Non
         if term.op == "=~" and not term.factors:
             continue
         rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
-        index = draft.add(Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span))
+        row = Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span)
+        if term.knots:
+            row = replace(row, rhs=f"s({rhs})", factors=term.names, knots=term.knots, lower=0.0)
+        index = draft.add(row)
+        if draft.rows[index].knots != term.knots:
+            raise SemstanError(f"{draft.name(index)} is written twice, with different numbers of knots.", term.span)
         for modifier in term.modifiers:
             if setting := _for_group(draft, index, modifier, term):
                 key, value = setting
@@ -226,6 +231,8 @@ def _apply(draft: Draft, index: int, given: dict[str, Any]) -> None:
             name = given["random"]
             raise draft.error(index, f"is random, so it takes no other modifier. Put them on its mean: {name} ~ 1.")
         given["value"] = 0.0
+    if draft.rows[index].knots and given.get("lower", 0) < 0:
+        raise draft.error(index, "is an SD, so it can't be below 0.")
     if "equal" in given:
         draft.equal[index] = given.pop("equal")
     if "value" in given:

@@ -144,6 +144,8 @@ class Echo:
             return {"random": row.random}
         given = {"label": row.label or None, "equal": self.draft.equal.get(index), "prior": row.prior}
         numbers = {"start": row.start if row.value is None else None, "lower": row.lower, "upper": row.upper}
+        if row.is_smooth and row.lower == 0:
+            del numbers["lower"]
         stated = {key: value for key, value in (numbers | given).items() if value not in (None, -inf, inf)}
         return {"value": row.value, **stated}
 

@@ -10,7 +10,7 @@ from semstan.language.draft import Draft
 from semstan.language.names import Names
 from semstan.options import Options
 
-_WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals"}
+_WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals", "smooth_sd": "regressions"}
 
 
 def equality_class(spec: Spec, row: Row) -> str:
@@ -86,6 +86,8 @@ class Invariance:
         unmatched = set(self.options.group_similar)
         for word, indices in self.shared:
             free = [index for index in indices if rows[index].value is None]
+            if word in self.options.group_similar and rows[indices[0]].knots:
+                raise self.draft.error(indices[0], "can't be held similar across groups. List it in group_partial.")
             if word not in self.options.group_similar:
                 fixed = [index for index in indices if rows[index].value is not None and not rows[index].random]
                 self.draft.ties.append(fixed[:1] + free)

@@ -15,6 +15,7 @@ from semstan.options import Options
 
 SD_CLASSES = ("residual_sd", "latent_sd")
 CLASSES = ("loadings", "intercepts", "means", "regressions", "thresholds", *SD_CLASSES, "correlations", *EXTRAS)
+CLASSES += ("smooth_sd",)
 CLASS, SET, LABEL, PARAMETER, PLACED, INLINE = range(6)
 
 

@@ -11,6 +11,7 @@ from semstan.ir.grouping import grouped
 from semstan.ir.text import quoted, string_text
 from semstan.language.modifiers import read_modifier
 from semstan.language.prior_sets import key_names
+from semstan.language.smooths import ALONE
 from semstan.language.statements import Product, Script, Term, random_names, variable_names
 from semstan.language.syntax import within_limit
 
@@ -65,6 +66,8 @@ class StarReader:
         labels = tuple(read_modifier(product[0]) for product in term.starred if product not in crossed)
         if not crossed:
             return [term._replace(modifiers=term.modifiers + labels, starred=())]
+        if term.knots:
+            raise SemstanError(ALONE, term.span)
         within_limit(sum(map(len, crossed)) + len(term.factors), "factors in one product", term.span)
         products = list(_multiplied_out([*crossed, term.factors]))
         if modifiers := term.modifiers + labels:

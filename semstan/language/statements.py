@@ -7,6 +7,7 @@ from typing import NamedTuple
 from semstan.errors import SemstanError, Span
 from semstan.ir.table import ROW_LEVEL
 from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
+from semstan.language.smooths import ALONE, is_smooth, read_smooth
 from semstan.language.syntax import Header, Piece, Statement, within_limit
 
 _UNSUPPORTED = {
@@ -22,7 +23,7 @@ class Term(NamedTuple):
     """`lhs op modifiers * factors`. An intercept and a phantom's `=~ 0` have no factors.
 
     In a regression, `starred` holds the names before a `*`, each of which is either a label or a variable.
-    `group` is None for a term of every group.
+    `group` is None for a term of every group. A smooth has a number of `knots`.
     """
 
     lhs: Piece
@@ -34,6 +35,7 @@ class Term(NamedTuple):
     headers: tuple[Header, ...] = ()
     group: int | None = None
     level: int = ROW_LEVEL
+    knots: int = 0
 
     def settings(self, key: str) -> list[str]:
         return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
@@ -103,9 +105,15 @@ def _terms(statement: Statement, headers: tuple[Header, ...]) -> Iterator[Term]:
             for part in piece.parts:
                 refuse_efa(part)
             raise SemstanError(f"Only variables, joined by '+', stand on the left of {statement.op}.", piece.span)
-    terms = [_term(left[0], statement.op, piece, headers) for piece in statement.right.split("+")]
+    written = (_term(left[0], statement.op, piece, headers) for piece in statement.right.split("+"))
+    terms = [each for term in written for each in _with_linear_part(term)]
     yield from terms
     yield from (term._replace(lhs=lhs) for lhs in left[1:] for term in terms)
+
+
+def _with_linear_part(term: Term) -> list[Term]:
+    """A smooth's modifiers are for its SD."""
+    return [term._replace(knots=0, modifiers=(), starred=()), term] if term.knots else [term]
 
 
 def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Term:
@@ -113,14 +121,17 @@ def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Ter
     within_limit(len(before), "modifiers on one term", piece.span)
     if last.kind == "number":
         return _constant(lhs, op, last, tuple(map(read_modifier, before)))._replace(headers=headers)
+    last, knots = read_smooth(last, op) if is_smooth(last) else (last, 0)
     factors = _product(last, op)
     modifiers, starred = [], []
     for part in before:
+        if is_smooth(part):
+            raise SemstanError(ALONE, part.span)
         if op == "~" and (part.is_name or part.is_operator(":")):
             starred.append(_product(part, op))
         else:
             modifiers.append(read_modifier(part))
-    return Term(lhs, op, factors, factors[0].span, tuple(modifiers), tuple(starred), headers)
+    return Term(lhs, op, factors, factors[0].span, tuple(modifiers), tuple(starred), headers, knots=knots)
 
 
 def _chain(piece: Piece) -> tuple[list[Piece], Piece]:
@@ -163,6 +174,8 @@ def _not_a_variable(piece: Piece) -> str:
         return "Terms cannot be subtracted. Write + -0.5*x for a negative value, and y ~ 0 for no intercept."
     if piece.is_operator("^"):
         return "A power is written as a product: x:x for the square of x."
+    if is_smooth(piece):
+        return ALONE
     if piece.kind == "call":
         return f"{piece.text}() is not a variable. A modifier is followed by *, and transformations belong in the data."
     if piece.kind == "string" or piece.is_na:

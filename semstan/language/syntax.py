@@ -76,7 +76,11 @@ class Piece(NamedTuple):
             key, argument = (part.text, part.parts[0]) if part.kind == "keyword" else ("times=", part)
             numbers = [entry.number() for entry in argument.entries()]
             lengths = (1, len(values)) if key == "times=" and len(self.parts) == 2 else (1,)
-            if key in counts or len(numbers) not in lengths or any(n < 0 or not n.is_integer() for n in numbers):
+            if (
+                key in ("k=", *counts)
+                or len(numbers) not in lengths
+                or any(n < 0 or not n.is_integer() for n in numbers)
+            ):
                 raise SemstanError("rep() takes a value and how often to repeat it, as in rep(1, 3).", argument.span)
             counts[key] = list(map(int, numbers))
         times, (each,) = counts.get("times=", [1]), counts.get("each=", [1])

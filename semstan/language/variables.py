@@ -143,7 +143,7 @@ def with_single_main_effects(terms: list[Term], columns: set[str]) -> list[Term]
     upper = columns | (set(latents_of(terms, BETWEEN)) - set(latents_of(terms, ROW_LEVEL)))
 
     def path(term: Term) -> tuple[object, ...]:
-        return term.group, term.lhs.text, term.op, *sorted(term.names)
+        return term.group, term.lhs.text, term.op, term.knots, *sorted(term.names)
 
     between = {path(term) for term in terms if term.level != ROW_LEVEL and term.op == "~" and upper >= set(term.names)}
 
@@ -197,6 +197,8 @@ def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
 
 def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Term]:
     for name in dummies.keys() & term.names:
+        if term.knots:
+            raise SemstanError(f"{name} is categorical, so it has no curve. Write it without s().", term.span)
         if term.names.count(name) > 1:
             raise SemstanError(f"{name} is categorical, so it cannot be multiplied by itself.", term.span)
         single = term.settings("label") + term.settings("equal") + term.settings("random")

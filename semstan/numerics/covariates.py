@@ -10,7 +10,8 @@ from semstan.data.dataset import Dataset
 from semstan.ir.equations import Equation
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.matrices import linear_system
-from semstan.ir.polynomials import Monomial, product
+from semstan.ir.polynomials import Monomial, Polynomial, product
+from semstan.ir.splines import Hinge
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
 from semstan.numerics.completed import Completed
 from semstan.numerics.latents import completion_probabilities, plausible_values
@@ -31,7 +32,7 @@ class CovariateModel(NamedTuple):
 def covariate_model(spec: Spec) -> CovariateModel | None:
     names = {row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance}
     names = names.union(hidden_variables(spec)).difference(auxiliaries(spec))
-    rows = [index for index, row in enumerate(spec.rows) if row.hidden and row.lhs in names]
+    rows = [index for index, row in enumerate(spec.rows) if row.hidden and not row.knot and row.lhs in names]
     if not rows:
         return None
 
@@ -72,16 +73,23 @@ class Covariates:
         self.shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
         self.mean = self.shares @ table
         self.centred = table - self.mean
+        self._columns = dict(zip(nodes, self.centred.T, strict=True))
         cov = self.centred.T * self.shares @ self.centred
         self._moments: dict[Monomial, float] = {(): 1.0, **{(node,): 0.0 for node in nodes}}
         self._moments.update({(a, b): cov[i, j] for i, a in enumerate(nodes) for j, b in enumerate(nodes)})
 
     def moment(self, monomial: Monomial) -> float:
         if monomial not in self._moments:
-            self._moments[monomial] = (
-                product(self.centred[:, self.nodes.index(node)] for node in monomial) @ self.shares
-            )
+            self._moments[monomial] = product(self._columns[node] for node in monomial) @ self.shares
         return self._moments[monomial]
+
+    def hinge(self, hinge: Hinge) -> Polynomial:
+        """A covariate's hinge as its mean plus a symbol, which has moments like any centred covariate."""
+        node = hinge[0]
+        symbol = Node(f"{node.name} at {hinge.knot}", node.level)
+        values = hinge.knot.hinge(self._columns[node] + self.mean[self.nodes.index(node)])
+        self._columns[symbol] = values - self.shares @ values
+        return Polynomial.symbol(symbol) + self.shares @ values
 
 
 def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tuple[int, int], Covariates]:

@@ -9,7 +9,7 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
-from semstan.ir.equations import Equation
+from semstan.ir.equations import Equation, Term
 from semstan.ir.families import Ordinal, Response
 from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import product, times, total
@@ -27,9 +27,11 @@ def lookup(values: Floats) -> Lookup:
 
 def linear_predictor(equation: Equation, row: Lookup, value: Callable[[Node], Any]) -> Any:
     """An equation without its residual."""
-    terms = [
-        times(1.0 if term.row is None else row(term.row), product(map(value, term.factors))) for term in equation.terms
-    ]
+
+    def multiplied(term: Term) -> Any:
+        return term.smooth.at(value(term.factors[0]), row) if term.smooth else product(map(value, term.factors))
+
+    terms = [times(1.0 if term.row is None else row(term.row), multiplied(term)) for term in equation.terms]
     return total(terms if equation.intercept is None else [*terms, row(equation.intercept)])
 
 

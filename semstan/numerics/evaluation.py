@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.polynomials import Polynomial, product, times, total
+from semstan.ir.polynomials import Polynomial, times, total
+from semstan.ir.splines import regressor_value
 from semstan.ir.table import Node
 from semstan.numerics.equations import linear_predictor, response_of
 from semstan.numerics.integrand import Integrand
@@ -80,7 +81,7 @@ class Evaluation:
         return values[node]
 
     def _regressor(self, k: int) -> Any:
-        return product(map(self.value, self.integrand.regression.regressors[k]))
+        return regressor_value(self.integrand.regression.regressors[k], self.value)
 
     def _define(self, node: Node) -> None:
         """The next explicit latent, from its coordinate and its normal distribution given those before it."""

@@ -46,7 +46,9 @@ def implied_moments(
     for group in range(spec.n_groups):
         structure = structure_of(spec, group)
         covariates = {level: samples[group, level] for level in spec.level_numbers}
-        size = len(structure.system) ** 2 + POINTS * len(structure.linked_predictors) * 4
+        size = len(structure.system) ** 2 + POINTS * (
+            len(structure.linked_predictors) * 4 + len(structure.unknown_hinges)
+        )
         parts = [_moments(structure, flat[part], covariates, covariances) for part in chunks(len(flat), size, 2**21)]
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])

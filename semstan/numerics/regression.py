@@ -14,7 +14,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.equations import Equation, Term
 from semstan.ir.matrices import linear_system
-from semstan.ir.polynomials import product
+from semstan.ir.splines import regressor_value
 from semstan.ir.table import Node
 from semstan.numerics.batches import signed_root, solve_lower
 from semstan.numerics.blocks import Units
@@ -51,7 +51,7 @@ class Regression:
         unknown = [k for k in range(len(linear.regressors)) if k not in known]
         mean, effects = linear.mean[:, places, None], linear.effects[:, places]
         if known:
-            design = np.array([product(units.known[node] for node in linear.regressors[k]) for k in known])
+            design = np.array([regressor_value(linear.regressors[k], units.known.__getitem__) for k in known])
             mean = mean + effects[..., known] @ design
 
         # An outcome's cluster part is one more regressor, which reaches that outcome's observed value alone.
@@ -95,7 +95,7 @@ def numbers_per_draw(units: Units, asked: Mapping[int, Sequence[Node]]) -> int:
     size = 0
     for level in units.levels:
         others = len(level.plan.explicit) + len(asked.get(level.level, ()))
-        others += len(level.structure.inherited) + len(level.structure.products)
+        others += len(level.structure.inherited) + len(level.structure.products) + len(level.structure.unknown_hinges)
         nodes = len(level.structure.system) - len(level.structure.linked)
         size += level.patterns.numbers_per_draw + level.patterns.count * others**2
         size += nodes**2 + len(level) * (1 + 2 * others)

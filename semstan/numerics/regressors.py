@@ -2,7 +2,7 @@
 
 Each is a function of the covariates and of the *normal parts* of its factors, which are what the residuals alone make
 of them. Where that function is a polynomial its moments are exact. Otherwise, when an outcome predicts by its category
-or count, they come from a fixed set of quasi-random points.
+or count or a modelled variable has a smooth, they come from a fixed set of quasi-random points.
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +16,8 @@ from semstan.arrays import Floats
 from semstan.data.rows import as_predictor
 from semstan.ir.families import Ordinal
 from semstan.ir.matrices import LinearSystem
-from semstan.ir.polynomials import Monomial, Polynomial, product, total
+from semstan.ir.polynomials import Monomial, Polynomial, total
+from semstan.ir.splines import Hinge, regressor_value
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.batches import root
 from semstan.numerics.covariates import Covariates
@@ -57,7 +58,7 @@ class Regressors(ABC):
         self._found: dict[Node, Any] = {}
 
     def regressor(self, factors: tuple[Node, ...]) -> Any:
-        return product(map(self._predicting, factors))
+        return regressor_value(factors, self._predicting)
 
     def _predicting(self, node: Node) -> Any:
         if node not in self._found:
@@ -67,7 +68,7 @@ class Regressors(ABC):
     def _modelled(self, node: Node) -> Any:
         system, equations = self.linear[node.level], self.structure.system
         upstream = self.structure.upstream([node]).intersection(equations)
-        behind = {tuple(sorted(term.factors)) for other in upstream for term in equations[other].terms}
+        behind = {own for other in upstream for term in equations[other].terms for own, _ in term.regressors}
         mean, effects = (array[:, system.place[node], ..., None, None] for array in (system.mean, system.effects))
         terms = [effects[:, k] * self.regressor(own) for k, own in enumerate(system.regressors) if own in behind]
         value = total([self._normal(node), mean, *terms])
@@ -87,7 +88,15 @@ class Regressors(ABC):
 
 
 class ExactRegressors(Regressors):
-    """Polynomials in the centred covariates and the normal parts. A discrete value stands at 0."""
+    """Polynomials in the centred covariates and the normal parts. A discrete value stands at 0.
+
+    A covariate's hinge is one more covariate, and that of a modelled variable stands at 0 too.
+    """
+
+    def regressor(self, factors: tuple[Node, ...]) -> Any:
+        if not isinstance(factors, Hinge):
+            return super().regressor(factors)
+        return Polynomial() if factors[0] in self.structure.system else self.covariates[factors[0].level].hinge(factors)
 
     def _covariate(self, node: Node) -> Polynomial:
         covariates = self.covariates[node.level]
@@ -146,7 +155,12 @@ class SimulatedRegressors(Regressors):
     """Arrays of draws × copies × points. A two-level model has two copies: two members of each cluster."""
 
     def is_needed(self, factors: tuple[Node, ...]) -> bool:
-        """Whether a regressor depends on the observed value of a discrete outcome."""
+        """Whether a regressor depends on the observed value of a discrete outcome, or a smooth of a modelled one."""
+        system = self.structure.system
+        if self.structure.unknown_hinges:
+            terms = (term for node in self.structure.upstream(factors) & system.keys() for term in system[node].terms)
+            if factors in self.structure.unknown_hinges or any(t.smooth and t.factors[0] in system for t in terms):
+                return True
         discrete = {node for node in self.structure.linked if self.structure.families[node].discrete}
         return bool(discrete and discrete & self.structure.upstream(factors))
 

@@ -29,6 +29,8 @@ class Estimate(float):
 
 
 def total_log_likelihood(spec: Spec, frame: pd.DataFrame, datasets: Sequence[Dataset]) -> Estimate:
+    for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
+        raise SemstanError(f"A table of estimates doesn't hold the curve of {spec.row_name(row)}. Use fit.loo().")
     values = values_from_frame(spec, frame)
     try:
         each = [log_likelihood(spec, fill_hidden(spec, values, dataset), dataset) for dataset in datasets]

@@ -11,6 +11,7 @@ from semstan.ir.equations import Term, ancestors, causal_order, equations, resid
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
 from semstan.ir.singular import generic_values, redundant_residuals
+from semstan.ir.splines import Hinge
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.ir.unsupported import require_supported
 from semstan.ir.variables import Categorical
@@ -104,9 +105,20 @@ class Structure:
 
     @cached_property
     def products(self) -> list[tuple[Node, ...]]:
-        """The sorted factors of each product, a random coefficient being one."""
+        """The sorted factors of each product, a random coefficient being one. A smooth counts as a square."""
         terms = (term for equation in self.system.values() for term in equation.terms if len(term.factors) > 1)
         return list(dict.fromkeys(tuple(sorted(term.factors)) for term in terms))
+
+    @cached_property
+    def hinges(self) -> list[Hinge]:
+        """The basis functions of all smooths."""
+        smooths = (term.smooth for equation in self.system.values() for term in equation.terms if term.smooth)
+        return list(dict.fromkeys(hinge for smooth in smooths for hinge, _ in smooth.hinges))
+
+    @cached_property
+    def unknown_hinges(self) -> list[Hinge]:
+        """Those of modelled variables."""
+        return [hinge for hinge in self.hinges if hinge[0] in self.system]
 
     @cached_property
     def inherited(self) -> list[Node]:

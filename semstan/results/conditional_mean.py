@@ -13,7 +13,7 @@ type Point = Mapping[Node, Floats | float]
 
 
 def conditional_mean(spec: Spec, system: Equations, values: Floats, outcome: Node, keep: str = "") -> Polynomial:
-    """Coefficients are chain × draw. A split outcome includes its between part.
+    """Coefficients are chain × draw. A split outcome includes its between part. Smooths' bends are left out.
 
     A random coefficient is replaced by its equation, which is how a between-level variable comes to moderate a
     within-level slope. `keep` names one that is to stay a variable.
@@ -23,7 +23,7 @@ def conditional_mean(spec: Spec, system: Equations, values: Floats, outcome: Nod
         equation = system[node]
         if equation.intercept is not None:
             yield (), values[..., equation.intercept]
-        for term in equation.terms:
+        for term in equation.polynomial_terms:
             *predictors, last = term.factors
             if term.row is not None:
                 yield term.factors, values[..., term.row]

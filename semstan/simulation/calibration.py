@@ -67,6 +67,8 @@ class Ranks(Measure):
         drawn_from = {spec.row_name(row): row.prior for row in spec.rows}
         for row in model.spec.rows if self.same_priors else ():
             name = model.spec.row_name(row)
+            if row.is_smooth:
+                raise SemstanError(f"The knots of {name} depend on the data, so its prior can't be calibrated.")
             if row.hidden and row.free:
                 raise SemstanError(
                     f"The fit models the covariate {row.lhs} under priors that depend on the data. For calibration, "

@@ -15,6 +15,12 @@ from semstan.ir.values import complete, value_of
 
 def written_values(spec: Spec) -> Floats:
     """The value of every row: its number, else its `start()`, else its default."""
+    for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
+        raise SemstanError(
+            f"{spec.row_name(row)} does not say which curve to simulate. Write a polynomial, as in 0.3*x:x, or draw a "
+            "curve from the priors with from_priors=True.",
+            row.span,
+        )
     derived = {constraint.parameter for constraint in spec.constraints}
     given = {number: _value(spec, rows) for number, rows in spec.holders.items() if number not in derived}
     values = complete(spec, given)

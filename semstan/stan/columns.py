@@ -7,11 +7,12 @@ import numpy as np
 
 from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.stan.algebra import ONE, Sum, product, total, vector
+from semstan.stan.algebra import ONE, Sum, total, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, Operand, at, call, expression, infix, joined, span
 from semstan.stan.functions import functions_called
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 type Source = Callable[[Rows], Any]
@@ -166,7 +167,7 @@ class Columns:
 def linear_predictor(cells: Cells, node: Node, value: Callable[[Node], Sum]) -> Sum:
     """An equation without its residual."""
     equation = cells.system[node]
-    terms = (cells.coefficient(term) * product(map(value, term.factors)) for term in equation.terms)
+    terms = (term_value(cells, term, value) for term in equation.terms)
     return cells[equation.intercept] + total(terms)
 
 

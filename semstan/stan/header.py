@@ -13,7 +13,10 @@ from semstan.stan.templates import render
 
 
 def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanError | None) -> Code:
-    modelled, others = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free), hidden_variables(spec)
+    modelled, others = (
+        dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and not row.knot),
+        hidden_variables(spec),
+    )
     return render(
         "header",
         model=spec.equations,

@@ -20,6 +20,7 @@ from semstan.stan.parameters.parameterization import Parameterization
 from semstan.stan.parameters.preconditioning import WHITE, Preconditioned, Preconditioning
 from semstan.stan.parameters.priors import checks, priors
 from semstan.stan.parameters.step import in_sequence
+from semstan.stan.splines import knots
 from semstan.stan.templates import render
 from semstan.stan.types import Variable, typed_data
 
@@ -32,7 +33,8 @@ class Program:
         with_likelihood = bool(likelihood.block("model"))
         self.parameterization = Parameterization(cells, with_likelihood)
         self._priors, defined = in_sequence(priors(self.parameterization, scaled)), definitions(cells)
-        self._parameters = Code((self._priors.code, self.parameterization.code, defined))
+        self._knots = knots(cells, likelihood.names)
+        self._parameters = Code((self._priors.code, self.parameterization.code, defined, self._knots.code))
 
         body = lines([checks(cells, with_likelihood), likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
@@ -65,7 +67,7 @@ class Program:
         groups = [] if dataset is None else rows_by_group(spec, dataset)
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_groups
         values = self._stacking.values(named) if self._stacking else named[0]
-        values = {**values, **self._priors.data, **self.parameterization.data(typical.scale)}
+        values = {**values, **self._priors.data, **self._knots.data, **self.parameterization.data(typical.scale)}
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
 

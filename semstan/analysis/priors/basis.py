@@ -130,7 +130,12 @@ class Orthogonalization:
 
     def _related_terms(self, effects: Effects) -> list[list[tuple[Effect, Term]]]:
         """The terms in sets that may be collinear: all that involve data, and all that share a latent variable."""
-        terms = [(part, t) for part in effects.parts for t in self.shared.system[part.node].terms if t.row is not None]
+        terms = [
+            (part, t)
+            for part in effects.parts
+            for t in self.shared.system[part.node].polynomial_terms
+            if t.row is not None
+        ]
         if len(effects.members) > 1 or any(member.multipliers for member in effects.members):
             return [terms]
         first_with: dict[object, int] = {}

@@ -90,7 +90,8 @@ class Shifts[T: Any](ABC):
 
     def of_node(self, node: Node) -> T:
         if node not in self._shifts:
-            shift = reduce(add, (self._of_term(node, term) for term in self.system[node].terms), self.number(0))
+            terms = self.system[node].polynomial_terms
+            shift = reduce(add, (self._of_term(node, term) for term in terms), self.number(0))
             self._shifts[node] = shift if has_known_mean(self.spec, node) else self.named(node, shift)
         return self._shifts[node]
 
@@ -175,7 +176,9 @@ class LatentCentres(Shifts[Polynomial]):
         """
         full, own = self.shared.full, sorted(self.spec.node(name, row.level) for name in row.predictors)
         longer = (
-            term for term in self.system[row.outcome].terms if term.row is not None and len(term.factors) > len(own)
+            term
+            for term in self.system[row.outcome].polynomial_terms
+            if term.row is not None and len(term.factors) > len(own)
         )
         found = sum((each for term in longer for each in self._contributions(term, own, row.outcome)), self.number(0))
         late = full.constrained.intersection(found.variables)  # what a constraint sets is computed too late to be added

@@ -98,7 +98,7 @@ class Influence:
         """From the posterior's mean and a root of its covariance, both in `prior_units`."""
         spread = np.linalg.norm(root, axis=1)
         shift = np.abs(root @ (root.T @ mean)) / spread.clip(np.finfo(float).tiny)
-        is_sd = np.array([spec.row_of(each).is_variance for each in parameters], dtype=bool)
+        is_sd = np.array([row.is_variance or row.is_smooth for row in map(spec.row_of, parameters)], dtype=bool)
         return cls(np.abs(mean), spread, shift, is_sd)
 
     @classmethod

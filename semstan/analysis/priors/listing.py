@@ -1,6 +1,7 @@
 """Every prior with its numbers, and what else the reader must know to tell what it means."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 from semstan.analysis.priors.coordinates import basis_of
@@ -30,6 +31,11 @@ def prior_records(
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
+        if row.knot:
+            if row.knot == 1:
+                name = spec.row_name(replace(row, rhs=f"s({row.factors[0]})[1:{row.knots}]"))
+                yield name, str(row.prior), "each knot's weight; times the smooth's SD, the change of slope there"
+            continue
         notes = {
             "set by a constraint": parameter in derived,
             "default, widened" if parameter in widened else "default": row.prior and parameter not in stated,
@@ -77,6 +83,8 @@ def _meaning(shared: Shared, row: Row, truncated: bool, block: tuple[Node, ...])
         yield f"number {row.prior.place + 1} of ({', '.join(row.prior.members)})"
     if is_improper(shared.full, row):
         yield "improper"
+    if row.is_smooth:
+        yield "the SD of the changes of slope"
     if row.prior.family == "lkj":
         yield "on the whole correlation matrix"
     elif row.prior.family in WISHARTS:

@@ -136,7 +136,7 @@ def _implied_means(
         equation, place, linear = moments.system[node], moments.place[node], {row for row, _ in own}
         if equation.intercept is not None:
             forms[place, column[equation.intercept]] = 1 / moments.sd[place]
-        for term in equation.terms:
+        for term in equation.polynomial_terms:
             if term.row is not None and term.row not in linear:
                 mean = prod(_seen_mean(levels, factor) for factor in term.factors)
                 forms[place, -1] += values[term.row] * mean / moments.sd[place]

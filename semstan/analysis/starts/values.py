@@ -33,7 +33,7 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
     place_latents(spec, parts, restrictions)
 
     extras = [spec.family(row.lhs).extra_start if row.is_extra else 0.0 for row in spec.rows]
-    neutral = np.where([row.is_variance for row in spec.rows], restrictions.units / 2, extras)
+    neutral = np.where([row.is_variance or row.is_smooth for row in spec.rows], restrictions.units / 2, extras)
     values = np.where(np.isnan(restrictions.given), neutral, restrictions.given)
     for moments in parts:
         _estimate_coefficients(moments, restrictions.given, values)

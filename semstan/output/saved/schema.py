@@ -14,6 +14,7 @@ from semstan.inference.posterior import Posterior
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
+from semstan.ir.splines import Knot, Spline
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
@@ -41,8 +42,11 @@ KEYS: dict[type, str] = {
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance orient""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
-        distributional equations basis""",
-    Row: "lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span",
+        distributional equations basis splines""",
+    Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
+        knots knot""",
+    Spline: "node knots",
+    Knot: "place width intercept slope",
     Span: "line text start end",
     Level: "latents outcomes covariates name parent",
     Node: "name level",

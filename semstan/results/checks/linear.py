@@ -34,6 +34,8 @@ def why_not_linear(spec: Spec) -> str | None:
         return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
     if spec.multilevel:
         return "two levels"
+    for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
+        return f"the smooth {row.rhs}"
     for group in range(spec.n_groups):
         for factors in structure_of(spec, group).products:
             if not all(map(spec.is_covariate, factors)):

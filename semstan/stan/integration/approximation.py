@@ -23,10 +23,14 @@ def normal_approximation(
     columns: Columns, latent: Atom, predictors: Mapping[Node, Sum], sampled: set[Atom]
 ) -> Canonical:
     """The likelihood of a latent's indicators, given their linear `predictors`, with other `sampled` latents at 0."""
-    parts = []
+    parts, names = [], {name for atom in sampled for name in atom.value.leaves}
+
+    def is_free_of_them(atoms: tuple[Atom, ...]) -> bool:
+        return all(names.isdisjoint(atom.value.leaves) for atom in atoms)  # a spline holds its latent inside
+
     for item, predictor in predictors.items():
         slope, rest = (
-            Sum(tuple(term for term in part.terms if sampled.isdisjoint(term[0]))) for part in predictor.divided(latent)
+            Sum(tuple(term for term in part.terms if is_free_of_them(term[0]))) for part in predictor.divided(latent)
         )
         family, scale = columns.spec.family_at(item), columns.cells.sd(item)
         if not slope or family.counts:

@@ -21,7 +21,7 @@ from semstan.data.rows import Rows
 from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, Sum, product, vector
+from semstan.stan.algebra import ONE, Sum, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import ALL, Expression, Name, at, call, joined, negated, row_of, transposed
 from semstan.stan.integration.patterns import PatternLoop
@@ -29,6 +29,7 @@ from semstan.stan.integration.quadratic import Linear, Quadratic, named
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended, indices
 from semstan.stan.ragged import runs, stack
+from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
@@ -63,8 +64,8 @@ class Whitening:
 
         def linear(term: Term) -> Iterable[tuple[Hashable, Sum]]:
             latent = next((f for f in self.regression.structure.unknown(term) if f not in conditioned), None)
-            factors = product(conditioned.get(factor) or known(factor) for factor in term.factors if factor != latent)
-            yield latent, self.regression.cells.coefficient(term) * factors
+            cells = self.regression.cells
+            yield latent, term_value(cells, term, lambda f: ONE if f == latent else conditioned.get(f) or known(f))
 
         terms: list[Linear] = [{None: conditioned[n]} if n in conditioned else {n: ONE} for n in self.latents]
         scores = (self.patterns.per_unit(self._write.score(self, label, k)) for k, label in enumerate(self.labels, 1))

@@ -5,12 +5,13 @@
 An input is an unknown from outside these equations: an effect of the cluster, or the sum of one equation's products.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from semstan.data.rows import Product
 from semstan.ir.equations import Term, ancestors
+from semstan.ir.splines import Hinge
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
@@ -50,7 +51,7 @@ class Regression:
         parts = [node for target in targets for node in target]
         used = [node for node in nodes if node in self.sources or node in parts]
         terms = [(node, term) for node in used for term in self.system[node].terms if not self._is_path(term)]
-        known = (tuple(sorted(term.factors)) for _, term in terms if not self.structure.unknown(term))
+        known = (own for _, term in terms if not self.structure.unknown(term) for own, _ in term.regressors)
         unknown = [(node, term) for node, term in terms if self.structure.unknown(term)]
         outside = [node for node in parts if node not in nodes]
         outside += [term.factors[0] for _, term in unknown if len(term.factors) == 1]
@@ -66,7 +67,14 @@ class Regression:
 
     @property
     def known_labels(self) -> list[str]:
-        return [":".join(node.name for node in product) for product in self.known]
+        labels, hinges = [], Counter[Node]()
+        for product in self.known:
+            if isinstance(product, Hinge):
+                hinges[product[0]] += 1
+                labels.append(f"hinge {hinges[product[0]]} of {product[0].name}")
+            else:
+                labels.append(":".join(node.name for node in product))
+        return labels
 
     @property
     def input_labels(self) -> list[Code]:
@@ -133,7 +141,10 @@ class Regression:
                 elif self._is_path(term) or self.structure.unknown(term):
                     effects[term.factors[0]] += self.cells.coefficient(term)
                 else:
-                    effects[tuple(sorted(term.factors))] += self.cells.coefficient(term)
+                    for product, weight in term.regressors:
+                        effects[product] += self.cells.coefficient(term) * (
+                            ONE if weight is None else self.cells[weight]
+                        )
         return effects
 
     def _matrix(self, effects: Sequence[Effects], predictors: Sequence[Hashable]) -> Coefficients:
