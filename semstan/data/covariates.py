@@ -34,7 +34,7 @@ def _with_centred(spec: Spec, dataset: Dataset, parts: Collection[Node]) -> Spec
     """These parts of covariates have mean zero in each group, wherever the covariates that predict them lie."""
     weights: dict[tuple[Node, int], list[tuple[int, float]]] = {}
     for row in spec.rows:
-        if row.hidden and row.op == "~" and row.outcome in parts and row.parameter is not None:
+        if row.hidden and row.op == "~" and not row.knot and row.outcome in parts and row.parameter is not None:
             mean = _mean(spec, dataset, Node(row.rhs, row.level), row.group)
             weights.setdefault((row.outcome, row.group), []).append((row.parameter, -mean))
     if not weights:

@@ -33,8 +33,7 @@ class Program:
         with_likelihood = bool(likelihood.block("model"))
         self.parameterization = Parameterization(cells, with_likelihood)
         self._priors, defined = in_sequence(priors(self.parameterization, scaled)), definitions(cells)
-        self._knots = knots(cells, likelihood.names)
-        self._parameters = Code((self._priors.code, self.parameterization.code, defined, self._knots.code))
+        self._parameters = Code((self._priors.code, self.parameterization.code, defined))
 
         body = lines([checks(cells, with_likelihood), likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
@@ -44,6 +43,8 @@ class Program:
             self._likelihood = self._stacking.code(cells.group_vectors(), derived, body)
         else:
             self._likelihood = _for_one_group(likelihood, kept, derived, body)
+        self._knots = knots(cells, lines([body, *derived]).names)
+        self._likelihood = Code((self._likelihood, self._knots.code))
         opening = lines([header, defined, writer.code])
         self.tree = self._whole(opening, self._parameters, self._parameters.block("parameters"))
         self._identifiers = identifiers_for(self.tree)
