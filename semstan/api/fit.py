@@ -106,6 +106,11 @@ class Fit[M: ModelLike]:
         """R-hat, ESS, divergences, tree depth and E-BFMI, with a verdict."""
         return diagnostics.diagnostics(self.fitted)
 
+    @property
+    def inits(self) -> pd.DataFrame:
+        """Where the chains started: a row for each free parameter and a column for each chain."""
+        return estimates.starts(self.fitted)
+
     @cached_property
     def idata(self) -> "DataTree":
         """The draws for ArviZ."""

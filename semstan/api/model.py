@@ -16,6 +16,7 @@ from semstan.analysis.priors.listing import prior_records
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
 from semstan.errors import SemstanError
+from semstan.inference.inits import Start
 from semstan.inference.problem import Problem
 from semstan.inference.settings import checked_settings
 from semstan.ir.shared import shared
@@ -139,14 +140,17 @@ class Model:
         warmup: int | None = None,
         thin: int = 1,
         seed: int | None = None,
-        inits: Mapping[str, float] | Sequence[Mapping[str, float]] | None = None,
+        inits: Start | Sequence[Start] | None = None,
         target_accept: float | None = None,
         prior_only: bool = False,
         progress: bool = True,
         backend: str = "stanli",
         tuned: bool = True,
     ) -> "Fit[Model]":
-        """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior."""
+        """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior.
+
+        `tuned=False` is Stan as it comes: `stan_code` itself, random starts, Stan's own warmup, and no second try.
+        """
         from semstan.api.fit import Fit
         from semstan.inference.sampling import sample
 

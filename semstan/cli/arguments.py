@@ -89,7 +89,13 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add("--warmup", type=int, metavar="N", help="tuning iterations of each chain (default: as the model needs)")
     add("--thin", type=int, metavar="N", help="keep every Nth iteration, and run N times as long (default: 1)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same draws (default: a new one)")
-    add("--inits", "--init", **_pairs("NAME=VALUE", float), help="starting values: 'visual =~ x2=0.8' or b=0")
+    add(
+        "--inits",
+        "--init",
+        **_pairs("NAME=VALUE", _numbers),
+        help="starting values, for a class as in --priors, a label or a parameter: loadings=1 residual_sd=0.5 "
+        "thresholds=-1,0,1 'visual =~ x2=0.8'",
+    )
     add("--target-accept", type=float, metavar="P", help="nearer 1 means smaller steps: a cure for divergences")
     add("--prior-only", action="store_true", help="draw from the priors, to see what they imply")
     add(
@@ -132,6 +138,10 @@ def _pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, An
         raise argparse.ArgumentTypeError(f"{word!r} is not of the form {metavar}")
 
     return {"nargs": "+", "type": pair, "action": _Collect, "metavar": metavar}
+
+
+def _numbers(text: str) -> float | list[float]:
+    return [float(number) for number in text.split(",")] if "," in text else float(text)
 
 
 class _Collect(argparse.Action):

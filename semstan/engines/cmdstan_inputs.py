@@ -33,8 +33,9 @@ def sample_arguments(run: Run, chain: int) -> list[list[str]]:
     """The arguments for a chain (counted from 1) in the folder of its files, grouped by subject, output last."""
     # A warmup that is all closing phase tunes the step size alone.
     windows = [] if run.adapt_metric else ["init_buffer=0", "window=0", f"term_buffer={run.warmup}"]
+    kept = ["save_warmup=1"] if run.keep_warmup else []
     return [
-        ["sample", f"num_warmup={run.warmup}", f"num_samples={run.draws * run.thin}", f"thin={run.thin}"],
+        ["sample", f"num_warmup={run.warmup}", f"num_samples={run.draws * run.thin}", f"thin={run.thin}", *kept],
         ["adapt", f"engaged={int(run.warmup > 0)}", f"delta={run.target_accept}", *windows],
         ["algorithm=hmc", "engine=nuts", f"max_depth={run.max_depth}"],
         [f"metric={run.metric_name}", "metric_file=metric.json", f"stepsize={run.step_size}"],

@@ -31,7 +31,7 @@ class Run:
 
     `inv_metric` is a matrix (dense) or a vector (diagonal) on the unconstrained scale. With `adapt_metric` Stan
     estimates a metric of that shape during a warmup of 150 iterations or more; without, it is kept and only the step
-    size is tuned.
+    size is tuned. With `adapt_metric`, `keep_warmup` puts the warmup's draws before the others.
     """
 
     starts: Sequence[StanValues]
@@ -44,6 +44,7 @@ class Run:
     target_accept: float = 0.8
     step_size: float = 1.0
     max_depth: int = 10
+    keep_warmup: bool = False
 
     @property
     def iterations(self) -> int:
@@ -77,6 +78,16 @@ class Draws:
             {name: v[:, kept] for name, v in part.items()} for part in (self.variables, self.sample_stats)
         )
         return Draws(variables, stats | {"diverging": np.maximum.reduceat(self.sample_stats["diverging"], kept, 1)})
+
+    def between(self, start: int, stop: int) -> "Draws":
+        variables, stats = (
+            {name: v[:, start:stop] for name, v in part.items()} for part in (self.variables, self.sample_stats)
+        )
+        return Draws(variables, stats)
+
+    def every(self, step: int) -> "Draws":
+        count = self.sample_stats["diverging"].shape[1]
+        return self.thinned(np.arange(0, count, step)) if step > 1 and count else self
 
     def without(self, names: Collection[str]) -> "Draws":
         """The variables are views of one table, so the rest are copied to let it go."""

@@ -97,6 +97,7 @@ class StanliEngine:
                 warmup=run.warmup,
                 samples=run.draws * run.thin,
                 thin=run.thin,
+                save_warmup=run.keep_warmup,
                 metric=run.metric_name,
                 inv_metric=run.inv_metric,
                 adapt_engaged=run.warmup > 0,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.inference import warmup
 from semstan.inference.initialization import Initialization
+from semstan.inference.latents import latent_draws
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
+from semstan.inference.result import Result
 from semstan.inference.retry import Retry, failure_note, retry_for
 from semstan.inference.sampler import Sampler
 from semstan.inference.settings import Settings
@@ -23,16 +25,6 @@ from semstan.ir.table import Node
 
 MOST_VALUES_HELD = 5_000_000  # roughly, of one batch of draws
 SHORTEST_BATCH = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    values: Floats
-    sample_stats: dict[str, Floats]
-    mode: Floats | None
-    latents: dict[Node, Floats]
-    warmup: int
-    notes: list[str]
 
 
 class Chains:
@@ -57,7 +49,9 @@ class Chains:
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
         settling = warmup.STAGE_WARMUP + 1 if self.target.samples_latents else 0
         with self._progress(settling + self._warmup + self.settings.draws * self.thin):
-            state = self._warm_up()
+            state = warmup.first_state(self.problem, self.initial, self.settings, self.rng)
+            starts = self.target.values(self.target.startable(state.points))
+            state = self._warm_up(state)
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
         values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
@@ -67,7 +61,8 @@ class Chains:
             draws = self._retried(draws, state, found)
             values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
-        return Result(values, dict(draws.sample_stats), mode, self._latents(draws, signs), self._warmup, self.notes)
+        latents = latent_draws(self.target, draws.variables, signs)
+        return Result(values, dict(draws.sample_stats), mode, latents, self._warmup, self.notes, starts)
 
     def _use(self, target: Target) -> None:
         self.target, self._sampler = target, Sampler(target, self.settings.backend)
@@ -102,12 +97,11 @@ class Chains:
                     state, warm = self._continued(state), 0
                 self._latest = self._run(state, warm, len(batch) * self.thin)
                 kept = self._latest.without(unwanted)
-                batches.append(kept.thinned(self.thin * np.arange(len(batch))) if self.thin > 1 else kept)
+                batches.append(kept.every(self.thin))
         return Draws.end_to_end(batches)
 
-    def _warm_up(self) -> State:
+    def _warm_up(self, state: State) -> State:
         target, settings = self.target, self.settings
-        state = warmup.first_state(self.problem, self.initial, settings, self.rng)
         if target.samples_latents:
             state = warmup.settle_latents(target, state, self._run)
         for done, length in enumerate(self._stages, 1):
@@ -175,19 +169,6 @@ class Chains:
         for turn, sign in zip(turns, signs, strict=True):
             by_latent |= {latent: by_latent.get(latent, 1.0) * sign for latent in turn.latents}
         return reflected(values, turns, signs), by_latent
-
-    def _latents(self, draws: Draws, signs: dict[tuple[int, Node], Floats]) -> dict[Node, Floats]:
-        """The conditional form's latents, back in the order of the data's rows or clusters."""
-        program, dataset, found = self.target.program, self.target.dataset, {}
-        for node, name in program.likelihood.latents.items():
-            assert dataset is not None
-            group = dataset.group[dataset.unit_rows(node.level)]
-            values = draws.variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
-            for number in range(self.problem.spec.n_groups):
-                if (number, node) in signs:
-                    values[..., group == number] *= signs[number, node][..., None]
-            found[node] = values
-        return found
 
     def _several_modes(self) -> str:
         spec, (best, second_best, *_) = self.problem.spec, self.initial.modes

@@ -1,7 +1,8 @@
 """Convergence diagnostics: R-hat, effective sample sizes, divergences and E-BFMI, with advice where they fail."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from semstan.arrays import Flags, Floats
 from semstan.engines.interface import Run
 from semstan.errors import abridged, counted
 from semstan.inference.convergence import FEWEST_DRAWS, convergence
+from semstan.inference.failed_chains import mirror_modes, mirrored, stuck_chains
 from semstan.inference.posterior import Posterior
 from semstan.ir.table import Spec
 from semstan.ir.text import formula_text
+from semstan.options import Options
 
 R_HAT_LIMIT = 1.01
 ESS_FLOOR = 400
@@ -21,6 +24,22 @@ BFMI_FLOOR = 0.3
 MOST_NAMED = 4
 CAREFUL = 0.97  # an acceptance rate that target_accept=0.99 would hardly raise
 FAR_APART, LONG_ENOUGH = 1.1, 500  # an R-hat that chains of this many draws will not outgrow
+
+
+class Speed(NamedTuple):
+    """What an untuned run cost, with its warmup and without compiling. The ESS is the least of any parameter."""
+
+    seconds: float
+    gradients: int
+    ess_per_second: float
+    ess_per_1000_gradients: float
+
+    def __str__(self) -> str:
+        cost = f"Sampling took {self.seconds:.2f} s and {self.gradients:,} gradient evaluations, warmup included."
+        if np.isnan(self.ess_per_second):
+            return cost
+        rates = (np.format_float_positional(rate, 3, fractional=False, trim="-") for rate in self[2:])
+        return "{} The least ESS is {} per second, and {} per 1,000 gradients.".format(cost, *rates)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +53,7 @@ class Diagnostics:
     chains: pd.DataFrame
     problems: tuple[str, ...]
     notes: tuple[str, ...]
+    speed: Speed | None = None
 
     @property
     def converged(self) -> bool:
@@ -61,18 +81,33 @@ class Diagnostics:
         )
 
     def __repr__(self) -> str:
-        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.notes)])
+        speed = [str(self.speed)] if self.speed else []
+        return "\n".join([self.verdict, *(f"Note: {note}" for note in self.notes), *speed])
 
 
-def diagnose(spec: Spec, form: str, posterior: Posterior, frames: int, table: pd.DataFrame) -> Diagnostics:
+def diagnose(spec: Spec, options: Options, posterior: Posterior, frames: int, table: pd.DataFrame) -> Diagnostics:
     """`table` has R-hat and ESS of the reported quantities, and `frames` counts the imputed data sets."""
     chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], frames)
     every = pd.concat([table, _hidden(spec, posterior.values, frames)])
-    problems = *_mixing_problems(posterior.values, frames, every), *_sampler_problems(spec, form, posterior, chains)
-    notes = list(posterior.notes)
+    causes, notes = [], list(posterior.notes)
+    if not (posterior.tuned and options.orient):
+        causes = [] if every["r_hat"].max() <= FAR_APART else list(stuck_chains(spec, posterior, frames))
+        if not posterior.prior_only:
+            causes += mirror_modes(spec, posterior.values)
+            notes += mirrored(spec, posterior.values)
+    problems = (
+        *causes,
+        *posterior.problems,
+        *_mixing_problems(posterior.values, frames, every, advise=not causes),
+        *_sampler_problems(spec, options.form, posterior, chains),
+    )
     if deep := int(chains["at_max_depth"].sum()):
         notes.append(f"{counted(deep, 'transition')} stopped at the greatest tree depth, which costs time only.")
-    return Diagnostics(table, chains, problems, tuple(notes))
+    found = Diagnostics(table, chains, problems, tuple(notes))
+    if posterior.gradients is None or posterior.sampling_seconds is None:
+        return found
+    seconds, gradients, ess = posterior.sampling_seconds, posterior.gradients, found.min_ess
+    return replace(found, speed=Speed(seconds, gradients, ess / seconds, 1000 * ess / max(gradients, 1)))
 
 
 def _hidden(spec: Spec, values: Floats, frames: int) -> pd.DataFrame:
@@ -96,7 +131,7 @@ def _by_chain(stats: Mapping[str, Floats], shape: tuple[int, ...], frames: int) 
     return pd.DataFrame(columns).rename_axis("chain")
 
 
-def _mixing_problems(values: Floats, frames: int, table: pd.DataFrame) -> Iterator[str]:
+def _mixing_problems(values: Floats, frames: int, table: pd.DataFrame, advise: bool) -> Iterator[str]:
     draws = values.shape[1]
     if draws < FEWEST_DRAWS:
         yield f"With {counted(draws, 'draw')} a chain, convergence can't be judged. Raise draws=."
@@ -111,6 +146,8 @@ def _mixing_problems(values: Floats, frames: int, table: pd.DataFrame) -> Iterat
         yield f"The chains disagree{where} (R-hat above {R_HAT_LIMIT}) on {_listed(r_hat, '.3f')}."
     if len(ess):
         yield f"The effective sample size is below {ESS_FLOOR} for {_listed(ess, '.0f')}."
+    if not advise:
+        return
     if len(r_hat) and r_hat.iloc[0] > FAR_APART and draws >= LONG_ENOUGH:
         yield "Look at fit.plot_trace(): chains that stay apart need a simpler model or firmer priors, not more draws."
     elif len(r_hat) or len(ess):

@@ -2,9 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
+
+
+class WarmupDraws(NamedTuple):
+    """The draws before those that count, laid out as a `Posterior` has them."""
+
+    values: Floats
+    sample_stats: Mapping[str, Floats]
+    latents: Mapping[Node, Floats] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +22,10 @@ class Posterior:
 
     With imputed frames the chains of each frame follow one another. `mode` holds the rows at the posterior mode on
     the sampler's scale, where one was found. `notes` say what the run did that the user should know. `latents` are
-    the conditional form's own draws, chain × draw × row of the data (or cluster).
+    the conditional form's own draws, chain × draw × row of the data (or cluster). `starts` is chain × row.
+
+    Only a run that is not `tuned` has `warmup_draws`, its `gradients` and `sampling_seconds` (both with the warmup's),
+    and `problems` that a tuned run would have mended.
     """
 
     values: Floats
@@ -26,3 +38,9 @@ class Posterior:
     prior_only: bool = False
     notes: tuple[str, ...] = ()
     latents: Mapping[Node, Floats] = field(default_factory=dict)
+    starts: Floats | None = None
+    tuned: bool = True
+    warmup_draws: WarmupDraws | None = None
+    gradients: int | None = None
+    sampling_seconds: float | None = None
+    problems: tuple[str, ...] = ()

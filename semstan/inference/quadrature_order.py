@@ -25,16 +25,20 @@ class TooCoarseError(Exception):
 
 def better_rule(target: Target, draws: Draws) -> Target | None:
     """None if the rule holds over these draws; else a finer one, with its nodes placed to cover them all."""
-    every = max(1, draws.sample_stats["lp"].size // CHECKED_DRAWS)
-    points = np.concatenate(target.points({name: value[:, ::every] for name, value in draws.variables.items()}))
-    finer = [nodes for nodes in target.program.plan.orders if nodes > target.nodes][:2]
+    points, finer = _checked_points(target, draws), _finer_orders(target)
     if not finer or target.dataset is None:
         raise TooCoarseError
-    if _error(target.density(points), target.with_rule(target.adaptation, finer[-1]).density(points)) < OVER_DRAWS:
+    if _error_against(target, finer[-1], points) < OVER_DRAWS:
         return None
     return refined(
         target, target.program.likelihood.adaptation(target.values(points), target.dataset), points, finer[0]
     )
+
+
+def rule_error(target: Target, draws: Draws) -> float:
+    """Over these draws. The finest rule is held against the next coarser one, which overstates its error."""
+    other = (_finer_orders(target) or target.program.plan.orders[:-1])[-1]
+    return _error_against(target, other, _checked_points(target, draws))
 
 
 def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> Target:
@@ -48,6 +52,19 @@ def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> 
         if len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
             return tried[0][0] if _error(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
     raise TooCoarseError
+
+
+def _checked_points(target: Target, draws: Draws) -> Floats:
+    every = max(1, draws.sample_stats["lp"].size // CHECKED_DRAWS)
+    return np.concatenate(target.points({name: value[:, ::every] for name, value in draws.variables.items()}))
+
+
+def _finer_orders(target: Target) -> list[int]:
+    return [nodes for nodes in target.program.plan.orders if nodes > target.nodes][:2]
+
+
+def _error_against(target: Target, nodes: int, points: Floats) -> float:
+    return _error(target.density(points), target.with_rule(target.adaptation, nodes).density(points))
 
 
 def _error(coarse: Floats, fine: Floats) -> float:

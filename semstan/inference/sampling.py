@@ -10,22 +10,26 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.stated import require_proper
+from semstan.data.dataset import Dataset
 from semstan.engines.interface import BoundProgram, Run
 from semstan.inference import warmup
-from semstan.inference.chains import Chains, Result
+from semstan.inference.chains import Chains
 from semstan.inference.correlates import needs_auxiliaries
 from semstan.inference.initialization import initialize
-from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
+from semstan.inference.result import Result, pooled
 from semstan.inference.settings import Settings
+from semstan.inference.target import Target
 from semstan.inference.truncation import truncated
+from semstan.inference.untuned import untuned_result
 from semstan.inference.widening import (
     NarrowPriorsError,
     Sampled,
     has_helped,
     require_weak_priors,
     with_defaults_widened,
+    with_narrow_defaults_noted,
 )
 from semstan.stan.program import Program
 
@@ -35,9 +39,12 @@ MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric c
 
 def sample(problem: Problem, settings: Settings) -> Sampled:
     """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
-    began = time.perf_counter()
     if settings.prior_only:
         require_proper(problem.spec)
+    if not settings.tuned:
+        return _untuned(problem, settings)
+    began = time.perf_counter()
+    if settings.prior_only:
         return truncated(problem, settings, _sampled)
     first = _first_run(problem, settings)
     if problem.with_auxiliaries and needs_auxiliaries(problem, first[1]):
@@ -73,35 +80,39 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
         return results
 
     program, results = _first([problem.prior_program()] if settings.prior_only else problem.programs(), each_frame)
-    notes = [note for result in results for note in result.notes]
-    if not settings.prior_only and program is not problem.program and not program.plan.orders:
-        notes.insert(0, SAMPLED_INSTEAD)
-    modes = [result.mode for result in results if result.mode is not None]
-    posterior = Posterior(
-        values=np.concatenate([result.values for result in results]),
-        sample_stats={
-            name: np.concatenate([r.sample_stats[name] for r in results]) for name in results[0].sample_stats
-        },
-        mode=np.mean(modes, axis=0) if modes else None,
-        seed=settings.seed,
-        backend=settings.backend,
-        warmup=max(result.warmup for result in results),
-        seconds=time.perf_counter() - began,
-        prior_only=settings.prior_only,
-        notes=tuple(dict.fromkeys(notes)),
-        latents={node: np.concatenate([result.latents[node] for result in results]) for node in results[0].latents},
-    )
+    instead = not settings.prior_only and program is not problem.program and not program.plan.orders
+    posterior = pooled(results, settings, time.perf_counter() - began, [SAMPLED_INSTEAD] if instead else [])
     return problem, posterior, program.code
 
 
+def _untuned(problem: Problem, settings: Settings) -> Sampled:
+    """The printed program with its printed data, whatever comes of it."""
+    began, rng = time.perf_counter(), np.random.default_rng(settings.seed)
+    program, results = problem.prior_program() if settings.prior_only else problem.plain, []
+    for dataset in problem.datasets or [None]:
+        if dataset is None or settings.prior_only:
+            target = Target(program, None, problem.typical)
+        else:
+            target = Target(program, dataset, problem.typical, *_printed_rule(problem, dataset))
+        results.append(untuned_result(target, settings, rng))
+    posterior = pooled(results, settings, time.perf_counter() - began)
+    return with_narrow_defaults_noted((problem, posterior, program.code))
+
+
 def program_data(problem: Problem) -> dict[str, Any]:
-    """The data of the problem's first program; with its finest rule, if none is fine enough."""
-    program, dataset = problem.program, problem.datasets[0]
+    """The data of the printed program."""
+    dataset = problem.datasets[0]
+    return problem.plain.data(dataset, problem.typical, *_printed_rule(problem, dataset))
+
+
+def _printed_rule(problem: Problem, dataset: Dataset) -> tuple[Any, int]:
+    """The adaptation and the order that the mode calls for; the finest order, if none is fine enough."""
+    program = problem.program
     if program.plan.orders:
         with suppress(TooCoarseError):
-            return initialize(problem, program, dataset, np.random.default_rng(0)).target.data
-    nodes = max(program.plan.orders, default=0)
-    return program.data(dataset, problem.typical, program.likelihood.adaptation(problem.starts, dataset), nodes)
+            target = initialize(problem, program, dataset, np.random.default_rng(0)).target
+            return target.adaptation, target.nodes
+    return program.likelihood.adaptation(problem.starts, dataset), max(program.plan.orders, default=0)
 
 
 def plain_run(problem: Problem) -> tuple[BoundProgram, Run]:

@@ -52,6 +52,10 @@ class Target:
         latents = {name: mean + latent_offset * sd for name, (mean, sd) in self._latents.items()}
         return self.engine.unconstrain(self.program.sampled(values, self.typical) | latents)
 
+    def moved(self, point: Floats, values: Floats) -> Floats:
+        """The point with the model's parameters at the table's values, and every other variable as it was."""
+        return self.engine.unconstrain(self.engine.constrain(point) | self.program.sampled(values, self.typical))
+
     def points(self, variables: Mapping[str, Floats]) -> Floats:
         """The coordinates of draws: chain × draw × coordinate. Another draw stands in for one that has none."""
         shape = next(iter(variables.values())).shape[:2]
@@ -67,9 +71,9 @@ class Target:
 
         A start reaches Stan as constrained values, and at the edge of the support rounding can carry it outside.
         """
-        return _replaced(points, np.array([self._survives_rounding(point) for point in points]))
+        return _replaced(points, np.array([self.can_start(point) for point in points]))
 
-    def _survives_rounding(self, point: Floats) -> bool:
+    def can_start(self, point: Floats) -> bool:
         again = self._unconstrained(self.engine.constrain(point))
         return bool(np.isfinite(again).all() and np.isfinite(self.engine.log_density_gradient(again)[0]))
 

@@ -4,7 +4,7 @@ Stan's own metric adaptation works chain by chain and shrinks towards a fixed sc
 nor raw data. So where the normal approximation won't do, short runs of Stan are pooled to improve on it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,11 +16,11 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Draws, EngineError
 from semstan.errors import SemstanError
 from semstan.inference.initialization import Initialization
+from semstan.inference.inits import NO_DENSITY, Inits
 from semstan.inference.mode import WIDEST, Mode, hessian_at
 from semstan.inference.problem import Problem
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
-from semstan.ir.values import complete
 
 OVERDISPERSION = 1.25
 STEP_SIZE_WARMUP = 120  # iterations that settle the step size under a fixed metric
@@ -96,7 +96,7 @@ def first_state(problem: Problem, initial: Initialization, settings: Settings, r
     points = state.points.copy()
     for chain, values in enumerate(target.values(points)):
         values = reflected(values, turns, [(-1.0) ** chain] * len(turns))
-        points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else {})[:own]
+        points[chain, :own] = _with_inits(target, values, settings.inits[chain] if settings.inits else Inits())[:own]
     # A mirror image has other correlations, so one dense metric can't serve both.
     return replace(state, points=points, cov=np.diag(np.diag(state.cov)) if turns else state.cov)
 
@@ -170,14 +170,9 @@ def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Gener
     return next((trial for trial in trials if target.density(trial[None])[0] > floor), centre)
 
 
-def _with_inits(target: Target, values: Floats, inits: Mapping[int, float]) -> Floats:
-    spec = target.program.parameters.spec
-    current = {parameter: values[rows[0]] for parameter, rows in spec.holders.items()}
+def _with_inits(target: Target, values: Floats, inits: Inits) -> Floats:
     with suppress(EngineError, np.linalg.LinAlgError):
-        point = target.point(complete(spec, current | dict(inits)))
+        point = target.point(inits.over(target.program.parameters.spec, values))
         if np.isfinite(target.density(point[None])[0]):
             return point
-    raise SemstanError(
-        "The model has no density at these inits: with the other starting values they must leave covariance matrices "
-        "positive definite, thresholds in order and constrained parameters within their bounds."
-    )
+    raise SemstanError(NO_DENSITY)

@@ -14,6 +14,8 @@ import numpy as np
 from semstan.analysis.priors.density import Influence, prior_units
 from semstan.arrays import Floats
 from semstan.errors import abridged
+from semstan.inference.convergence import convergence
+from semstan.inference.diagnostics import FAR_APART
 from semstan.inference.initialization import Initialization, initialize
 from semstan.inference.posterior import Posterior
 from semstan.inference.problem import Problem
@@ -28,6 +30,7 @@ NAMED = 4  # parameters in a note
 
 WIDENED = "The default priors of {} held them back, so they were widened. The table of priors has those used."
 KEPT = "The data alone do not determine {}, so the estimates depend on the default priors."
+NOT_WIDENED = "The default priors of {} weigh on the estimates, and tuned=False does not widen them."
 
 type Sampled = tuple[Problem, Posterior, str]
 
@@ -69,6 +72,15 @@ def with_defaults_widened(first: Sampled, sample: Callable[[Problem], Sampled]) 
     problem, posterior, code = run
     notes = (*_note(WIDENED, problem, sorted(problem.widened)), *posterior.notes, *_note(KEPT, problem, dominated))
     return problem, replace(posterior, notes=notes), code
+
+
+def with_narrow_defaults_noted(run: Sampled) -> Sampled:
+    """For a run that is not repeated. Chains that are far apart tell nothing about the priors."""
+    problem, posterior, code = run
+    dominated = [] if posterior.prior_only else _dominated(run)[0]
+    draws = posterior.values[..., [problem.spec.holders[parameter][0] for parameter in dominated]]
+    agreed = list(compress(dominated, convergence(draws, len(problem.datasets) or 1).r_hat < FAR_APART))
+    return problem, replace(posterior, notes=(*posterior.notes, *_note(NOT_WIDENED, problem, agreed))), code
 
 
 def _dominated(run: Sampled) -> tuple[list[int], Influence]:

@@ -32,7 +32,7 @@ def assignments(draft: Draft, names: Names, options: Options) -> list[Assignment
     found = []
     for key, text in options.priors.items():
         prior, listed = parse_prior(text), [key] if names.find(key) else key_names(key) or [key]
-        own = [_assignment(draft, names, name, prior) for name in listed]
+        own = [_assignment(names, name, prior) for name in listed]
         if prior.family == MULTI_NORMAL:
             own = [Assignment(SET, key, prior, [index for one in own for index in one.rows])]
         found += own
@@ -41,12 +41,17 @@ def assignments(draft: Draft, names: Names, options: Options) -> list[Assignment
     return found + [Assignment(INLINE, draft.name(rows[0]), prior, rows) for (_, _, prior), rows in inline.items()]
 
 
-def _assignment(draft: Draft, names: Names, key: str, prior: Prior) -> Assignment:
+def covered(key: str, names: Names) -> tuple[int, list[int]]:
+    """The rank of a key of `priors=` or `inits=`, and the rows that it covers."""
     if key in CLASSES:
-        rows = [index for index, row in names.visible if draft.spec.prior_class(row) == key]
-        return Assignment(CLASS, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
-    rank = LABEL if key in names.labels else PLACED if key.rstrip().endswith("]") else PARAMETER
-    return Assignment(rank, key, prior, names.select(key, others=CLASSES))
+        return CLASS, [index for index, row in names.visible if names.spec.prior_class(row) == key]
+    rows = names.select(key, others=CLASSES)
+    return LABEL if key in names.labels else PLACED if key.rstrip().endswith("]") else PARAMETER, rows
+
+
+def _assignment(names: Names, key: str, prior: Prior) -> Assignment:
+    rank, rows = covered(key, names)
+    return Assignment(rank, key, replace(prior, scale=prior.scale or "sd") if key in SD_CLASSES else prior, rows)
 
 
 def winning_priors(draft: Draft, assigned: list[Assignment], parameters: dict[int, int]) -> dict[int, Prior]:

@@ -29,6 +29,8 @@ def summary(fit: Fitted, diagnostics: Diagnostics, priors: pd.DataFrame, columns
 def verdict_section(fit: Fitted, found: Diagnostics) -> Section:
     verdict = Paragraph(found.verdict, "good" if found.converged else "warning")
     paragraphs = [verdict, *(Paragraph(f"Note: {note}") for note in found.notes), Paragraph(run_line(fit))]
+    if found.speed:
+        paragraphs.append(Paragraph(str(found.speed)))
     if fit.posterior.prior_only:
         paragraphs.insert(1, Paragraph("Prior only: these draws come from the priors, not the data.", "warning"))
     return Section("", paragraphs)
@@ -47,9 +49,10 @@ def run_line(fit: Fitted) -> str:
     posterior = fit.posterior
     chains, draws = posterior.values.shape[:2]
     frames = f" for each of {fit.frames} imputed frames" if fit.frames > 1 else ""
+    untuned = "" if posterior.tuned else ", untuned"
     return (
         f"{counted(chains // fit.frames, 'chain')} of {counted(draws, 'draw')}{frames}, after {posterior.warmup:,} of "
-        f"warmup ({posterior.backend}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
+        f"warmup ({posterior.backend}{untuned}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
     )
 
 

@@ -22,12 +22,11 @@ AT_THE_BOUND = 1.25  # that share's mean over its SD
 def diagnostics(fit: Fitted) -> Diagnostics:
     spec, posterior = fit.spec, fit.posterior
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
-    found = diagnose(spec, fit.options.form, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
+    found = diagnose(spec, fit.options, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
     singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
-    return replace(
-        found, problems=singular or found.problems, notes=(*weak_markers(fit), *_undefined(fit), *found.notes)
-    )
+    problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)
+    return replace(found, problems=problems, notes=(*weak_markers(fit), *_undefined(fit), *found.notes))
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:

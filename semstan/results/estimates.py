@@ -12,6 +12,7 @@ from semstan.ir.expressions import Call, Expression, evaluate, names
 from semstan.ir.values import parameter_frame
 from semstan.language.names import Names
 from semstan.language.parser import parse_expression
+from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 
@@ -73,3 +74,12 @@ def _compared(expression: Expression, statement: str) -> Iterator[Expression]:
         yield from expression.arguments
     else:
         raise SemstanError(f'A probability is that of an inequality, such as "ab > 0"; {statement!r} is not one.')
+
+
+def starts(fit: Fitted) -> pd.DataFrame:
+    spec, values = fit.spec, fit.posterior.starts
+    if values is None:
+        raise SemstanError("This fit does not hold its starts: it was saved before 0.4.0, or was not sampled here.")
+    free = [index for index in quantities.visible(spec) if spec.rows[index].free]
+    rows = pd.Index([spec.row_name(spec.rows[index]) for index in free], name="parameter")
+    return pd.DataFrame(values[:, free].T, index=rows).rename_axis(columns="chain")

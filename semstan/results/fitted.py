@@ -1,7 +1,7 @@
 """A model, its data and its draws: what every result is a function of."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,13 @@ class Fitted:
     @property
     def n_draws(self) -> int:
         return self.posterior.values[..., 0].size
+
+    @cached_property
+    def warmup(self) -> "Fitted | None":
+        """The same, with the warmup's draws in place of the posterior's, if the run kept them."""
+        if (kept := self.posterior.warmup_draws) is None:
+            return None
+        return replace(self, posterior=replace(self.posterior, **kept._asdict(), warmup_draws=None))
 
     @cached_property
     def datasets_or_blank(self) -> Sequence[Dataset]:

@@ -24,6 +24,11 @@ DIMENSIONS = {
 
 
 def inference_data(fit: Fitted) -> xr.DataTree:
+    warmup = _groups(fit.warmup) if fit.warmup else {}
+    return xr.DataTree.from_dict(_groups(fit) | {f"warmup_{name}": group for name, group in warmup.items()})
+
+
+def _groups(fit: Fitted) -> dict[str, xr.Dataset]:
     posterior = fit.posterior
     chains, draws = posterior.values.shape[:2]
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
@@ -36,9 +41,7 @@ def inference_data(fit: Fitted) -> xr.DataTree:
     if posterior.latents:
         groups["latents"] = _latents(fit)
     attributes = {"inference_library": "semstan", "sample_dims": list(SAMPLE_DIMS)}
-    return xr.DataTree.from_dict(
-        {name: group.assign_coords(coords).assign_attrs(attributes) for name, group in groups.items()}
-    )
+    return {name: group.assign_coords(coords).assign_attrs(attributes) for name, group in groups.items()}
 
 
 def _parameters(fit: Fitted) -> xr.Dataset:

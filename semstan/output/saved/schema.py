@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import Span
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Posterior, WarmupDraws
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
@@ -62,6 +62,8 @@ KEYS: dict[type, str] = {
     Combination: "parameter constant weights products",
     Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels",
     Clusters: "of_row ids",
-    # Its latents are in the file once, where ArviZ reads them.
-    Posterior: "values sample_stats mode seed backend warmup seconds prior_only notes",
+    # Their latents are in the file once, where ArviZ reads them.
+    Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws
+        gradients sampling_seconds problems""",
+    WarmupDraws: "values sample_stats",
 }

@@ -13,7 +13,9 @@ from importlib.metadata import version
 import pandas as pd
 import xarray as xr
 
+from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.table import Node
 from semstan.language.echo import equations_of
 from semstan.output.files import PathLike, replacing, resolved
 from semstan.output.saved import migration, netcdf
@@ -111,6 +113,12 @@ def _verify(groups: Mapping[str, Group], path: PathLike) -> None:
 
 def _rebuilt(saved: SavedFit, groups: Mapping[str, Group]) -> tuple[Fitted, Provenance]:
     priors = pd.DataFrame({name: list(column) for name, column in saved.priors.items()})
-    latents = {node: groups["latents"].arrays[name] for name, node in saved.latents.items()}
-    fit = Fitted(saved.spec, saved.options, saved.datasets, replace(saved.posterior, latents=latents))
+
+    def latents(group: str) -> dict[Node, Floats]:
+        return {node: groups[group].arrays[name] for name, node in saved.latents.items()}
+
+    warmup = saved.posterior.warmup_draws
+    warmup = warmup and warmup._replace(latents=latents("warmup_latents"))
+    posterior = replace(saved.posterior, latents=latents("latents"), warmup_draws=warmup)
+    fit = Fitted(saved.spec, saved.options, saved.datasets, posterior)
     return fit, Provenance(saved.text, saved.stan_code, priors, saved.versions)

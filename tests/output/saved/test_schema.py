@@ -7,7 +7,7 @@ from typing import TypeAliasType, get_args, get_origin
 import numpy as np
 import pytest
 
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Posterior, WarmupDraws
 from semstan.ir.constraints import Constraint, Inequality
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination
@@ -17,7 +17,7 @@ from semstan.options import Options
 from semstan.output.saved.encoding import Encoding, attributes
 from semstan.output.saved.schema import KEYS, SavedFit
 
-STORED_ELSEWHERE = {Posterior: {"latents"}}
+STORED_ELSEWHERE = {Posterior: {"latents"}, WarmupDraws: {"latents"}}
 
 
 @pytest.mark.parametrize("cls", KEYS, ids=lambda cls: cls.__name__)

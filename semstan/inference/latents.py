@@ -1,0 +1,25 @@
+"""The draws of the latents that a fit keeps."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.inference.target import Target
+from semstan.ir.table import Node
+
+type Signs = Mapping[tuple[int, Node], Floats]  # of each draw, for a latent in a group
+
+
+def latent_draws(target: Target, variables: Mapping[str, Floats], signs: Signs | None = None) -> dict[Node, Floats]:
+    """The conditional form's latents, back in the order of the data's rows or clusters."""
+    program, dataset, found = target.program, target.dataset, {}
+    for node, name in program.likelihood.latents.items():
+        assert dataset is not None
+        group = dataset.group[dataset.unit_rows(node.level)]
+        values = variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
+        for (number, turned), sign in (signs or {}).items():
+            if turned == node:
+                values[..., group == number] *= sign[..., None]
+        found[node] = values
+    return found
