@@ -23,4 +23,5 @@ class Options:
     auxiliary: Sequence[str] = ()
     form: str = "marginal"
     latent_covariance: str = "cholesky"
+    centred: bool | None = None  # how the conditional form writes latents; by default as suits each
     orient: bool = True

@@ -78,6 +78,12 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         metavar="WAY",
         help="in the conditional form: cholesky (default), correlation or covariance",
     )
+    add(
+        "--centred",
+        action=argparse.BooleanOptionalAction,
+        help="in the conditional form: latent variables and random effects are parameters themselves, or else are "
+        "computed from standard normals (default: as suits each)",
+    )
     add("--no-orient", dest="orient", action="store_false", help="leave factors' signs open, to show what goes wrong")
 
 

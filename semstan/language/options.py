@@ -62,6 +62,8 @@ def checked(**keywords: Any) -> Options:
     options = Options(**{name: _value(name, value) for name, value in given.items()})
     if options.latent_covariance != "cholesky" and options.form != "conditional":
         raise SemstanError(f'latent_covariance="{options.latent_covariance}" needs form="conditional".')
+    if options.centred is not None and options.form != "conditional":
+        raise SemstanError(f'centred={options.centred} needs form="conditional", where latents are parameters.')
     if options.group is not None and options.group == options.cluster:
         raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
     for word in sorted(set(options.group_equal) & set(options.group_similar)):
@@ -74,9 +76,9 @@ def checked(**keywords: Any) -> Options:
 def _value(name: str, value: Any) -> Any:
     if name in CHOICES:
         return _word(name, value, CHOICES[name])
-    if name in ("orthogonal", "orient", "ordered") and isinstance(value, bool | np.bool_):
+    if name in ("orthogonal", "orient", "centred", "ordered") and isinstance(value, bool | np.bool_):
         return bool(value)
-    if name in ("orthogonal", "orient"):
+    if name in ("orthogonal", "orient", "centred"):
         raise SemstanError(f"{name} must be True or False, not {value!r}.")
     if name in ("group", "cluster"):
         if not isinstance(value, str):

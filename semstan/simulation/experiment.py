@@ -28,7 +28,10 @@ from semstan.simulation.population import Population
 from semstan.simulation.results_file import FIT_OPTIONS, POPULATION_OPTIONS, RELEASE, SAMPLING_OPTIONS, Record
 from semstan.simulation.simulate import draw_frame
 
-OF_THE_FIT = ("priors", "group_equal", "group_partial", "group_similar", "missing", "form", "latent_covariance")
+OF_THE_FIT = (
+    *("priors", "group_equal", "group_partial", "group_similar", "missing"),
+    *("form", "latent_covariance", "centred"),
+)
 DRY_RUNS = 10
 
 type Label = int | str

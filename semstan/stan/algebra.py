@@ -1,7 +1,7 @@
 """Polynomials in Stan expressions, which know which factors are vectors and print with like terms collected."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from semstan.stan.expressions import (
     Number,
     Operand,
     Piece,
+    at,
     call,
     chained,
     expression,
@@ -97,6 +98,20 @@ class Sum(Expression):
             atoms.remove(atom)
         quotient = Sum(tuple((tuple(atoms), weight) for atoms, weight in holding))
         return quotient, Sum(tuple(term for term in self.terms if atom not in term[0]))
+
+    def indexed(self, index: Operand) -> "Sum":
+        """Some of its entries, by an index on each vector."""
+        return self._with_vectors(lambda value: Atom(True, at(value, index)))
+
+    def entry(self, index: Operand) -> "Sum":
+        return self._with_vectors(lambda value: Atom(False, at(value, index)))
+
+    def ahead_of(self, other: "Sum") -> "Sum":
+        """The product, with its factors in this order."""
+        return Sum(tuple((a + b, x * y) for a, x in self.terms for b, y in other.terms))
+
+    def _with_vectors(self, change: Callable[[Expression], Atom]) -> "Sum":
+        return Sum(tuple((tuple(change(a.value) if a.is_vector else a for a in atoms), x) for atoms, x in self.terms))
 
     def filled(self, size: Operand) -> Expression:
         """As a vector of `size` entries."""

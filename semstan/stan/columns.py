@@ -53,14 +53,14 @@ class Columns:
         macro = self._write.values if self.spec.family_at(node).discrete else self._write.reals
         return vector(*self.declare(macro, node.name, lambda rows: rows.predictor(node.name)))
 
-    def observed(self, node: Node, predictor: Sum) -> tuple[Name, Expression]:
+    def observed(self, node: Node, predictor: Sum) -> tuple[Expression, Expression]:
         """An outcome's values and their predictor, for the units that have a value."""
         name, family = node.name, self.spec.family_at(node)
         mean = predictor.filled(self.size) if family.ordinal else predictor
         if name not in self.structure.incomplete:
             macro = self._write.integers if family.discrete else self._write.reals
             return self.declare(macro, name, lambda rows: rows.column(name))[0], mean
-        y, places = self._observed(node, lambda rows: np.flatnonzero(_has(rows, name)) + 1, imputed=False)
+        y, places = self._observed(node, lambda rows: np.flatnonzero(_has(rows, name)) + 1)
         return y, at(mean, places) if predictor.is_vector or family.ordinal else mean
 
     def to_impute(self, node: Node) -> list[Name]:
@@ -90,7 +90,7 @@ class Columns:
             return ONE
         return vector(*self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
 
-    def answers(self, node: Node) -> Name:
+    def answers(self, node: Node) -> Expression:
         """An ordinal item's categories, with one past the last where it is missing."""
         if node.name not in self.structure.incomplete:
             return self.filled(node)
@@ -108,9 +108,7 @@ class Columns:
             return self._sum_of_log_p(node, predictor, imputed)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
         arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
-        statement = getattr(write, family.name)(y, *arguments)
-        may_be_empty = self.cells.grouped and node.name in self.structure.incomplete
-        return write.unless_empty(y, statement) if may_be_empty and family.discrete else statement
+        return self._unless_empty(node, y, getattr(write, family.name)(y, *arguments))
 
     def fast_statement(self, node: Node, predictor: Sum) -> Code:
         """The same density. Stan's ordered distributions work row by row, at three times the cost of our functions."""
@@ -150,10 +148,21 @@ class Columns:
         log_p = self.log_p(node, name, imputed)
         return macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
 
-    def _observed(self, node: Node, *sources: Source, imputed: bool) -> list[Name]:
+    def _observed(self, node: Node, *sources: Source, imputed: bool = False) -> list[Name]:
         name, discrete = node.name, self.spec.family_at(node).discrete
-        sources = lambda rows: _has(rows, name).sum(), lambda rows: rows.column(name)[_has(rows, name)], *sources
+        sources = lambda rows: _has(rows, name).sum(), lambda rows: self._coded(rows, name)[_has(rows, name)], *sources
         return self.declare(self._write.observed, name, *sources, discrete=discrete, imputed=imputed)[1:]
+
+    def _coded(self, rows: Rows, name: str) -> Any:
+        """A column as its sampling statement takes it."""
+        return rows.column(name)
+
+    def _may_be_empty(self, node: Node) -> bool:
+        return node.name in self.structure.incomplete
+
+    def _unless_empty(self, node: Node, y: Expression, statement: Code) -> Code:
+        guarded = self.cells.grouped and self.spec.family_at(node).discrete and self._may_be_empty(node)
+        return macros("families").unless_empty(y, statement) if guarded else statement
 
     def _standardized(self, node: Node, predictor: Operand) -> tuple[Expression, Expression]:
         """An ordinal item's predictor and thresholds, in units of its scale."""

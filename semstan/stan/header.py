@@ -11,6 +11,8 @@ from semstan.ir.text import formula_text
 from semstan.stan.code import Code
 from semstan.stan.templates import render
 
+NAMED_GROUPS = 6
+
 
 def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanError | None) -> Code:
     modelled, others = (
@@ -20,6 +22,8 @@ def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanE
     return render(
         "header",
         model=spec.equations,
+        groups=spec.groups[:NAMED_GROUPS] if all(spec.groups) else (),
+        more_groups=len(spec.groups) > NAMED_GROUPS,
         unidentified=unidentified and str(unidentified).partition("\n  line ")[0],
         not_enforced=[formula_text(spec, simplified(one.slack)) for one in spec.inequalities if not one.enforced],
         reflected=dict.fromkeys(node.name for reflection in reflections for _, node in reflection.latents),

@@ -1,7 +1,7 @@
 """Stan's types, and variables declared with them, which describe a program's data as well as print it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 from typing import Any
 
@@ -36,11 +36,6 @@ class Type(Expression):
     @property
     def dimensions(self) -> tuple[Expression, ...]:
         return self.array + self.sizes * (2 if self.kind in SQUARE else 1)
-
-    def with_first_size(self, size: Expression) -> "Type":
-        if self.array:
-            return replace(self, array=(size, *self.array[1:]))
-        return replace(self, sizes=(size, *self.sizes[1:]))
 
     def shape(self, data: Mapping[Name, Any]) -> tuple[int, ...]:
         return tuple(_size(dimension, data) for dimension in self.dimensions)

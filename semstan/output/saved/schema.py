@@ -40,7 +40,7 @@ class SavedFit:
 KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
-        families priors missing missing_codes auxiliary form latent_covariance orient""",
+        families priors missing missing_codes auxiliary form latent_covariance centred orient""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span

@@ -44,7 +44,7 @@ def solved_by(structure: Structure) -> dict[Node, Node]:
 def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
     """Define the latents that `solved_by` matched to equations, with the Jacobians of taking them from the data."""
     write = macros("conditional/solving")
-    atoms = {latent: Atom(True, values.cells.variable(latent)) for latent in matched}
+    atoms = {latent: Atom(True, values.name(latent)) for latent in matched}
     residuals = {latent: values.residual(equation) for latent, equation in matched.items()}
     needs = {a: {b for b in matched if any(atoms[b] in own for own, _ in residuals[a].terms)} for a in matched}
     for middle in matched:  # the transitive closure, in which latents that need each other are solved together

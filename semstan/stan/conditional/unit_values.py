@@ -55,13 +55,17 @@ class UnitValues:
     def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:
         return {name: self._typical(like, typical) for name, like in self._like.items()}
 
+    def name(self, node: Node) -> Name:
+        """Of the variable that holds a latent."""
+        return self.cells.variable(node)
+
     def is_column(self, node: Node) -> bool:
         return self.structure.is_outcome(node) or self.spec.is_covariate(node)
 
     def variable(self, node: Node) -> Sum:
         """A variable at its own level. For an outcome that is split over levels, this is the sum of its parts."""
         if node not in self._vectors:
-            self._vectors[node] = self._column(node) if self.is_column(node) else vector(self.cells.variable(node))
+            self._vectors[node] = self._column(node) if self.is_column(node) else self._latent(node)
         return self._vectors[node]
 
     def value(self, node: Node, level: int) -> Sum:
@@ -100,11 +104,19 @@ class UnitValues:
             self.sample(position, like=(0.5, 0.2))
             self.jacobians.append(jacobian)
         elif node.name in self.structure.incomplete:
-            missing, definition = write.imputed(name, size, *columns.to_impute(node)).split()
+            missing, definition = self._imputed(node)
             self.sample(missing, like=(node,))
         else:
             return columns.known(node)
         return vector(self.define(definition))
+
+    def _imputed(self, node: Node) -> tuple[Code, Code]:
+        columns = self.columns[node.level]
+        missing, definition = self.write.imputed(columns.name(node.name), columns.size, *columns.to_impute(node)).split()
+        return missing, definition
+
+    def _latent(self, node: Node) -> Sum:
+        return vector(self.name(node))
 
     def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
         nodes = [node for node in like if isinstance(node, Node)]

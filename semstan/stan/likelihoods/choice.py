@@ -27,7 +27,7 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelih
         "pair": PairLikelihood,
         "persons": PersonsLikelihood,
         "clusters": ClustersLikelihood,
-        "conditional": partial(ConditionalLikelihood, latent_covariance=covariance, for_teaching=not marginal),
+        "conditional": partial(ConditionalLikelihood, options=options),
     }
     parameters = Parameters(structure.shared, covariance, softplus=marginal and plan.method != "prior")
     return writers[plan.method](Cells(parameters, structure), plan)

@@ -1,16 +1,18 @@
-"""The textbook program: every latent variable is there for each person or cluster, with one statement per equation."""
+"""The conditional form: every latent variable is there for each person or cluster, with one statement per equation."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import Node
-from semstan.planning.plan import Plan
+from semstan.options import Options
+from semstan.planning.plan import Plan, listed
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
@@ -27,11 +29,15 @@ from semstan.stan.parameters.cells import Cells
 class ConditionalLikelihood(Likelihood):
     """Unless it is `for_teaching`, it stands in for a marginal program, and is written for the sampler's sake."""
 
-    def __init__(self, cells: Cells, plan: Plan, latent_covariance: str, for_teaching: bool) -> None:
+    values_type = UnitValues
+    always_teaches = False
+
+    def __init__(self, cells: Cells, plan: Plan, options: Options) -> None:
         super().__init__(cells, plan)
         self.spec, self.system = cells.spec, cells.system
-        self.latent_covariance, self.for_teaching = latent_covariance, for_teaching
-        self.values, self.solved = UnitValues(cells), solved_by(self.structure)
+        self.centred, self.for_teaching = options.centred, self.always_teaches or options.form == "conditional"
+        self.latent_covariance = options.latent_covariance if self.centred is None else "cholesky"
+        self.values, self.solved = self.values_type(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
         self.nestings = [(level, above) for level in self.spec.level_numbers for above in self.spec.levels_above(level)]
         self.categories, self.write = ConditionalSums(self.values, self.solved), self.values.write
@@ -51,16 +57,17 @@ class ConditionalLikelihood(Likelihood):
 
     @property
     def latents(self) -> Mapping[Node, Name]:
-        return {node: self.cells.variable(node) for node in self.structure.latents} if self.for_teaching else {}
+        return {node: self.values.name(node) for node in self.structure.latents} if self.for_teaching else {}
+
+    def _blocks(self) -> tuple[list[Block], list[Block]]:
+        """Those of latents in causal order, and those of outcomes in the model's own."""
+        blocks = {block[0]: block for block in residual_blocks(self.system)}
+        causal = [node for loop in causal_order(self.system) for node in loop if not self.structure.is_outcome(node)]
+        return [blocks[n] for n in causal if n in blocks], [blocks[n] for n in self.structure.outcomes if n in blocks]
 
     def _code(self) -> Code:
-        """Latents come in causal order, and outcomes in the model's own."""
-        values, blocks = self.values, {block[0]: block for block in residual_blocks(self.system)}
-        causal = [node for loop in causal_order(self.system) for node in loop if not self.structure.is_outcome(node)]
-        latent, observed = (
-            [line for node in nodes if node in blocks for line in self._statements(blocks[node])]
-            for nodes in (causal, self.structure.outcomes)
-        )
+        values = self.values
+        latent, observed = ([line for block in own for line in self._statements(block)] for own in self._blocks())
         categories = [self.categories.code(level) for level in self.categories.sums]
         solve(values, self.solved)
         return self.write.likelihood(
@@ -82,24 +89,44 @@ class ConditionalLikelihood(Likelihood):
         if self.system[first].variance is None:
             return []
         if self._is_noncentred(block):
-            return textbook(values, block, self.latent_covariance) if self.for_teaching else adaptive(values, block)
+            return self._noncentred(block)
         for node in block:
             self._require_variance(node)
             if not structure.is_outcome(node) and node not in self.solved:
-                values.sample(self.write.latent(self.cells.variable(node), size_of(node.level)), like=(node,))
+                self._sample(node)
         if covariance := self.cells.block_of(first):
+            if covariance.redundant and self.centred:
+                raise SemstanError(
+                    f"{listed(block)} have a singular covariance matrix, and so no density of their own. Leave out "
+                    "centred=True."
+                )
             if covariance.redundant:
                 raise SemstanError(
                     f"The residuals of {', '.join(node.name for node in block)} have a singular covariance matrix. "
                     "Such latent variables can be sampled only if they covary with no observed variable, are in no "
                     "feedback loop, and depend on none that the data determine exactly. Make them one variable."
                 )
-            residuals = appended("col", [values.residual(node) for node in block])
-            return [self.write.correlated_residuals(block, residuals, self.cells.block_root(covariance))]
-        mean, sd = values.predictor(first), self.cells.sd(first)
-        if structure.is_outcome(first) and first not in structure.predictors:  # so its missing values can be left out
-            return [self.write.normal(*values.columns[first.level].observed(first, mean), sd)]
-        return [self.write.normal(values.variable(first), mean, sd)]
+            return [self._correlated(block, covariance)]
+        if structure.is_outcome(first) and first not in structure.predictors:
+            return [self._skipping_missing(first)]
+        mean = values.predictor(first)
+        return [self.write.normal(values.variable(first), mean, self.cells.sd(first))]
+
+    def _sample(self, node: Node) -> None:
+        self.values.sample(self.write.latent(self.values.name(node), size_of(node.level)), like=(node,))
+
+    def _noncentred(self, block: Block) -> list[Code]:
+        values = self.values
+        return textbook(values, block, self.latent_covariance) if self.for_teaching else adaptive(values, block)
+
+    def _correlated(self, block: Block, covariance: CovarianceBlock) -> Code:
+        residuals = appended("col", [self.values.residual(node) for node in block])
+        return self.write.correlated_residuals(block, residuals, self.cells.block_root(covariance))
+
+    def _skipping_missing(self, node: Node) -> Code:
+        """A normal outcome that predicts nothing, so that its missing values can be left out."""
+        observed = self.values.columns[node.level].observed(node, self.values.predictor(node))
+        return self.write.normal(*observed, self.cells.sd(node))
 
     def _nonnormal(self, node: Node) -> Code:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)
@@ -118,6 +145,8 @@ class ConditionalLikelihood(Likelihood):
             or any(set(block) & set(loop) for loop in self.loops)
         ):
             return False
+        if self.centred is not None:
+            return not self.centred
         lone = len(block) == 1 and block[0].is_row_level and self.structure.has_variance(block[0])
         return not (lone and self.for_teaching) or any(map(self.values.is_column, above))
 

@@ -45,3 +45,8 @@ class Likelihood:
     def latents(self) -> Mapping[Node, Name]:
         """The variable that holds the draws of each latent that a fit should keep."""
         return {}
+
+    @property
+    def latent_places(self) -> Mapping[Node, int]:
+        """For the latents that share an array, the place of each, counted from 0."""
+        return {}

@@ -1,9 +1,7 @@
 // Written by semstan for this model:
 //   f =~ 1*x1 + x2 + x3
 //   f ~ age + z
-//
-// The covariates z have a saturated normal model of their own.
-//
+// Covariates with missing values or a cluster part have normal regressions of their own: z.
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

@@ -1,7 +1,6 @@
 // Written by semstan for this model:
 //   om1 ~ z
 //   y1 ~ om1 + x1
-//
 // This model has no faster plan than to sample its latent variables, each in standardized form.
 functions {
   // For each answer, and then for a missing one: where its interval starts, its width, and whether
