@@ -19,9 +19,9 @@ functions {
 data {
   int<lower=1> N;  // rows
   array[N] int ox1;
-  int<lower=0> ox2_n;  // observed values
+  int<lower=0> ox2_n;  // how many values of ox2 were observed
   array[ox2_n] int ox2_observed;
-  array[ox2_n] int ox2_rows;  // where it was observed
+  array[ox2_n] int ox2_rows;  // where they are
   array[N] int ox3;
   array[N] int ox4;
 

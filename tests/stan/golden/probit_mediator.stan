@@ -42,7 +42,7 @@ functions {
 data {
   int<lower=1> N;  // rows
   vector[N] z;
-  array[N] int om1_answer;  // 5 where it is missing
+  array[N] int om1_answer;  // its category, or 5 where it is missing
   vector[N] x1;
   vector[N] y1;
 
