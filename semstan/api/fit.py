@@ -311,11 +311,22 @@ class Fit[M: ModelLike]:
 
     # Pictures. `names` are labels, parameters, or kinds such as "loadings".
 
-    def plot_trace(self, names: Names = None, standardized: bool = False) -> "Figure":
-        """Each chain's draws in order."""
-        from semstan.output.plots.parameters import plot_trace
+    def plot_trace(
+        self, names: Names = None, standardized: bool = False, warmup: bool = True, first: int | None = None
+    ) -> "Figure":
+        """Each chain's draws in order, or the `first` so many, after any `warmup` draws that the fit holds.
 
-        return plot_trace(self.fitted, names, standardized)
+        A name may also be a sampled latent with a row's or a cluster's id, as in "visual[3]".
+        """
+        from semstan.output.plots.chains import plot_trace
+
+        return plot_trace(self.fitted, names, standardized, warmup, first)
+
+    def plot_autocorrelation(self, names: Names = None, standardized: bool = False, lags: int = 30) -> "Figure":
+        """How strongly each chain's draws correlate with those up to `lags` earlier. Names are as in `plot_trace`."""
+        from semstan.output.plots.chains import plot_autocorrelation
+
+        return plot_autocorrelation(self.fitted, names, standardized, lags)
 
     def plot_density(self, names: Names = None, standardized: bool = False, prob: float = 0.95) -> "Figure":
         """Posterior densities with their medians and intervals."""

@@ -1,4 +1,4 @@
-"""Trace, density and forest plots, and priors against posteriors, under the user's names."""
+"""Density and forest plots, and priors against posteriors, under the user's names."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,25 +22,13 @@ RELATIONS = ("loadings", "regressions", "covariances", "defined")
 FEWEST_DRAWS, PRIOR_DRAWS = 100, 4000
 
 
-def plot_trace(fit: Fitted, names: Choice, standardized: bool) -> Figure:
-    figure, shown = _panels(fit, names, standardized, (3.6, 1.5))
-    diverged = np.nonzero(fit.posterior.sample_stats["diverging"])[1]
-    for axes, draws in zip(figure.axes, shown, strict=True):
-        for chain, values in enumerate(draws):
-            axes.plot(values, color=COLOURS[chain % len(COLOURS)], linewidth=0.4, alpha=0.7, rasterized=True)
-        (marks,) = axes.plot(diverged, 0 * diverged + 0.04, "|k", transform=axes.get_xaxis_transform())
-        axes.margins(x=0)
-    figure.supxlabel("Draw", fontsize=10)
-    if len(diverged):
-        legend(figure, [marks], ["Divergence"], loc="outside lower right")
-    return figure
-
-
 def plot_density(fit: Fitted, names: Choice, standardized: bool, prob: float) -> Figure:
     from arviz_stats.base import array_stats
 
-    figure, shown = _panels(fit, names, standardized, (2.6, 1.6))
-    for axes, draws in zip(figure.axes, shown, strict=True):
+    places, remark = shown_places(fit, names, standardized)
+    labels, table = quantities.names(fit.spec), fit.reported(standardized)
+    figure = titled_panels([labels[place] for place in places], remark, (2.6, 1.6))
+    for axes, draws in zip(figure.axes, (table[..., place] for place in places), strict=True):
         finite = draws[np.isfinite(draws)]
         figures = describe(finite[:, None], prob).iloc[0]
         x, density, _ = array_stats.kde(finite)
@@ -77,21 +65,23 @@ def plot_forest(fit: Fitted, names: Choice, standardized: bool, prob: float) -> 
     return figure
 
 
-def _panels(fit: Fitted, names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, list[Floats]]:
-    """A titled panel for each chosen quantity. Unasked, a large model shows those that mix worst."""
-    draws = fit.reported(standardized)
-    places, remarks = chosen_places(fit, names, draws), ["Standardized"] if standardized else []
+def shown_places(fit: Fitted, names: Choice, standardized: bool) -> tuple[list[int], str]:
+    """The chosen quantities, and a remark for the figure's title. Unasked, a large model shows those that mix worst."""
+    places, remarks = chosen_places(fit, names, fit.reported(standardized)), ["Standardized"] if standardized else []
     if names is None and len(places) > MOST_PANELS:
         remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")
         ess = fit.convergence(standardized).ess_bulk[places]
         places = sorted(places[index] for index in np.argsort(ess)[:MOST_PANELS])
-    figure, grid = panels(len(places), columns=round(10.5 / size[0]), size=size)
-    labels = quantities.names(fit.spec)
-    for axes, place in zip(grid, places, strict=True):
-        axes.set_title(literal(labels[place]), fontsize=10)
-    if remarks:
-        figure.suptitle(". ".join(remarks), fontsize=10)
-    return figure, [draws[..., place] for place in places]
+    return places, ". ".join(remarks)
+
+
+def titled_panels(titles: Sequence[str], remark: str, size: tuple[float, float]) -> Figure:
+    figure, grid = panels(len(titles), columns=round(10.5 / size[0]), size=size)
+    for axes, title in zip(grid, titles, strict=True):
+        axes.set_title(literal(title), fontsize=10)
+    if remark:
+        figure.suptitle(remark, fontsize=10)
+    return figure
 
 
 def _kinds(spec: Spec) -> list[str]:
