@@ -107,7 +107,7 @@ def program_data(problem: Problem) -> dict[str, Any]:
 
 def _printed_rule(problem: Problem, dataset: Dataset) -> tuple[Any, int]:
     """The adaptation and the order that the mode calls for; the finest order, if none is fine enough."""
-    program = problem.program
+    program = problem.plain
     if program.plan.orders:
         with suppress(TooCoarseError):
             target = initialize(problem, program, dataset, np.random.default_rng(0)).target

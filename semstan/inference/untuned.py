@@ -99,6 +99,6 @@ def _coarse_rule(target: Target, draws: Draws) -> Iterator[str]:
         size = f"varies by {error:.2g}" if np.isfinite(error) else "is unbounded"
         yield (
             f"The quadrature is too coarse where the chains went: with {target.nodes} nodes the log density's error "
-            f"{size}, and the limit is {OVER_DRAWS}. Its nodes are data, placed for the main mode, and tuned=False "
-            'does not move them. Give inits near that mode, or use form="conditional".'
+            f"{size}, and the limit is {OVER_DRAWS}. Its nodes are data, chosen at the main mode, and tuned=False "
+            'does not change them. Give inits near that mode, or use form="conditional".'
         )

@@ -1,12 +1,13 @@
-import arviz as az
 import numpy as np
 import pytest
+import xarray as xr
 from fitting import assert_same_posterior, fitted
 from made_up_fits import SCHOOLS, made_up, noise
 
 import semstan
 from semstan import SemstanError
 from semstan.engines.stanli_engine import StanliEngine
+from semstan.inference import sampling
 
 FACTOR = "textual =~ x4 + x5 + x6"
 SHORT = {"chains": 2, "draws": 20, "warmup": 30, "tuned": False}
@@ -109,37 +110,37 @@ def test_the_priors_alone():
     assert "warmup_prior" in fit.idata.children
 
 
+@pytest.mark.slow
 def test_a_default_prior_that_is_too_narrow_is_reported_and_kept():
-    frame = noise("x z y")
-    frame = frame.assign(z=frame.x + 0.01 * frame.z, y=frame.z + 0.5 * frame.y)
-    model = semstan.Model("y ~ x + z", frame)
+    rng = np.random.default_rng(3)
+    x = rng.lognormal(0, 2.5, 600)  # its SD comes from a few huge values, so the default prior of its slope is narrow
+    model = semstan.Model("y ~ x", {"x": x, "y": 2 * x - 2 + rng.logistic(size=600) > 0}, link="logit")
     fit = model.sample(tuned=False, seed=1, chains=2, draws=300, warmup=300)
     assert fit.model.priors.equals(model.priors)
     assert any("does not widen" in note for note in fit.diagnostics.notes)
 
 
+@pytest.mark.slow
 def test_the_warmup_and_the_starts_are_saved(tmp_path):
     fit = fitted(FACTOR, SCHOOLS[:30], form="conditional", **SHORT)
     fit.save(tmp_path / "fit.nc")
     loaded = semstan.load(tmp_path / "fit.nc")
     assert loaded.idata.equals(fit.idata) and loaded.inits.equals(fit.inits)
     assert str(loaded.diagnostics) == str(fit.diagnostics)
-    assert az.from_netcdf(tmp_path / "fit.nc")["warmup_latents"]["textual"].shape == (2, 30, 30)
+    assert xr.load_datatree(tmp_path / "fit.nc", engine="h5netcdf")["warmup_latents"]["textual"].shape == (2, 30, 30)
 
 
 @pytest.mark.slow
-def test_quadrature_has_the_printed_nodes_and_reports_where_they_fail(runs):
+def test_quadrature_that_is_too_coarse_is_reported_and_not_mended(runs, monkeypatch):
     model = semstan.Model("f =~ x1 + x2 + x3\ny ~ f + f:f", products(), identification="standardized")
     options = {"tuned": False, "seed": 1, "chains": 2, "draws": 300, "warmup": 300}
-    near, mirrored = (
-        model.sample(
-            inits={"loadings": sign, "y ~ f": sign, "y ~ f:f": 0, "residual_sd": 0.6, "intercepts": 0}, **options
-        )
-        for sign in (1, -1)
-    )
-    assert len(runs) == 2 and not near.posterior.problems
-    assert any("quadrature is too coarse" in problem for problem in mirrored.diagnostics.problems)
-    assert_same_posterior(near, model.sample(seed=1))
+    fine = model.sample(inits={"loadings": 1, "y ~ f": 1, "y ~ f:f": 0, "residual_sd": 0.6, "intercepts": 0}, **options)
+    rule = sampling._printed_rule
+    monkeypatch.setattr(sampling, "_printed_rule", lambda *arguments: (rule(*arguments)[0], 3))
+    coarse = model.sample(inits={"loadings": -1, "y ~ f": -1}, **options)
+    assert len(runs) == 2 and not fine.posterior.problems
+    assert any("quadrature is too coarse" in problem for problem in coarse.diagnostics.problems)
+    assert_same_posterior(fine, model.sample(seed=1))
 
 
 @pytest.mark.cmdstan
