@@ -16,7 +16,6 @@ from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.choice import PRIOR
 from semstan.stan.code import Code
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.parameters.cells import Cells
 from semstan.stan.program import Program
 
 WIDEST_UNIT = 10  # a product that is collinear in a small sample has a far wider one, at which no digits are left
@@ -80,15 +79,32 @@ def two_rows(dataset):
     return replace(dataset, values=dataset.values[rows], group=zeros, index=dataset.index[rows], clusters=clusters)
 
 
-def stan_log_prior(model, values):
-    problem = model._problem
-    no_likelihood = Likelihood(Cells(problem.program.parameters, problem.structure), PRIOR)
-    prior = Target(Program(no_likelihood, problem.scaled, Code()), None, problem.typical)
+def prior_part(model, program):
+    """A program without its likelihood."""
+    problem, cells = model._problem, program.likelihood.cells
+    no_likelihood = Likelihood(type(cells)(program.parameters, problem.structure), PRIOR)
+    return Target(Program(no_likelihood, problem.scaled, Code()), None, problem.typical)
+
+
+def on_table_scale(target, values):
+    """The density of the model's free parameters, which no longer depends on the coordinates that are sampled."""
+    spec, found = target.program.parameters.spec, []
+    set_by_others = {constraint.parameter for constraint in spec.constraints}
+    free = [rows[0] for parameter, rows in spec.holders.items() if parameter not in set_by_others]
+    for point in map(target.point, values):
+        steps = np.diag(1e-5 * target.units)
+        slopes = (target.values(point + steps) - target.values(point - steps))[:, free]
+        found.append(target.density([point])[0] - np.linalg.slogdet(slopes)[1])
+    return np.array(found)
+
+
+def stan_log_prior(model, values, program=None):
+    prior = prior_part(model, program or model._problem.program)
     return prior.density([prior.point(one) for one in values])
 
 
 def stan_log_likelihood(model, target, values, draws=0):
-    return stan_log_posterior(target, values, draws) - stan_log_prior(model, values)
+    return stan_log_posterior(target, values, draws) - stan_log_prior(model, values, target.program)
 
 
 def stan_log_posterior(target, values, draws=0):

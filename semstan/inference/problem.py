@@ -98,23 +98,26 @@ class Problem:
     @cached_property
     def plain(self) -> Program:
         """The program that is printed."""
-        return self.program
+        return self._program(self.plan, self.unidentified, plain=True)
 
     @cached_property
     def reflections(self) -> list[Reflection]:
         return reflections(self.spec)
 
-    def programs(self) -> Iterator[Program]:
+    def programs(self, plain: bool = False) -> Iterator[Program]:
         """The fastest program, then slower ones that define the same posterior."""
         for plan in plans(self.structure, self.options.form):
-            yield self.program if plan == self.plan else self._program(plan, self.unidentified)
+            if plan == self.plan:
+                yield self.plain if plain else self.program
+            else:
+                yield self._program(plan, self.unidentified, plain)
 
-    def prior_program(self) -> Program:
-        return self._program(PRIOR, None)
+    def prior_program(self, plain: bool = False) -> Program:
+        return self._program(PRIOR, None, plain)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
-    def _program(self, plan: Plan, unidentified: SemstanError | None) -> Program:
+    def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
         opening = header(self.spec, self.reflections, unidentified)
-        return Program(likelihood_of(plan, self.structure, self.options), self.scaled, opening)
+        return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)

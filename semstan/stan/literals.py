@@ -18,6 +18,7 @@ from semstan.stan.expressions import (
     span,
     transposed,
 )
+from semstan.stan.loops import Place
 
 LONGEST_INDEX_LIST = 16
 
@@ -29,7 +30,7 @@ def indices(places: Sequence[int]) -> Expression:
     return array_of(place + 1 for place in places)
 
 
-def vector_of(entries: Sequence[Expression], sizes: Mapping[str, int]) -> Expression:
+def vector_of(entries: Sequence[Expression], sizes: Mapping[Name | str, int]) -> Expression:
     """`sizes` are the lengths of the vectors that entries come from."""
     sources = [_source(entry) for entry in entries]
     runs: list[list[Expression]] = []
@@ -42,7 +43,8 @@ def vector_of(entries: Sequence[Expression], sizes: Mapping[str, int]) -> Expres
     vectors, places = {source[0] for source in sources if source}, [source[1] for source in sources if source]
     if all(sources) and len(vectors) == 1 and (len(runs) == 1 or len(entries) <= LONGEST_INDEX_LIST):
         name = vectors.pop()
-        return name if places == list(range(sizes.get(name.text, 0))) else at(name, indices(places))
+        size = next(sizes.get(leaf, 0) for leaf in name.leaves)
+        return name if places == list(range(size)) else at(name, indices(places))
     if len(runs) == 1 and len(entries) > 1:
         return call("rep_vector", entries[0], len(entries))
     # append_row can't join two scalars.
@@ -68,9 +70,9 @@ def matrix_of(rows: Sequence[Sequence[Operand]]) -> Expression:
     return row_of(map(row_of, rows))
 
 
-def _source(entry: Expression) -> tuple[Name, int] | None:
+def _source(entry: Expression) -> tuple[Expression, int] | None:
     """The vector that an entry is taken from, and its place there counted from 0."""
     match entry.tree if isinstance(entry, Sum) else entry:
-        case Index(Name() as name, (Number(place),)):
-            return name, int(place) - 1
+        case Index(Name() | Index() as vector, (Number(place) | Place(place),)):
+            return vector, int(place) - 1
     return None

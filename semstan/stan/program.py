@@ -1,7 +1,7 @@
 """A whole Stan program and its data: parameters, priors and a likelihood, which is repeated over any groups."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from semstan.analysis.scales import Typical
@@ -15,11 +15,15 @@ from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.names import identifiers_for
-from semstan.stan.parameters.formulas import definitions
+from semstan.stan.parameters.formulas import definitions, tuned_row
 from semstan.stan.parameters.parameterization import Parameterization
 from semstan.stan.parameters.preconditioning import WHITE, Preconditioned, Preconditioning
 from semstan.stan.parameters.priors import checks, priors
 from semstan.stan.parameters.step import in_sequence
+from semstan.stan.plain.cells import PlainCells
+from semstan.stan.plain.generated import generated
+from semstan.stan.plain.parameterization import PlainParameterization
+from semstan.stan.plain.priors import PlainPriors
 from semstan.stan.splines import knots
 from semstan.stan.templates import render
 from semstan.stan.types import Variable, typed_data
@@ -31,8 +35,14 @@ class Program:
         self.parameters = cells.parameters
         likelihood = Code((writer.code, *writer.derived))
         with_likelihood = bool(likelihood.block("model"))
-        self.parameterization = Parameterization(cells, with_likelihood)
-        self._priors, defined = in_sequence(priors(self.parameterization, scaled)), definitions(cells)
+        self.parameterization: Parameterization | PlainParameterization
+        if isinstance(cells, PlainCells):
+            self.parameterization = PlainParameterization(cells)
+            self._priors, defined = in_sequence(PlainPriors(cells, scaled).steps()), generated(cells)
+        else:
+            self.parameterization = Parameterization(cells, with_likelihood)
+            self._priors = in_sequence(priors(self.parameterization, scaled))
+            defined = definitions(cells, partial(tuned_row, cells))
         self._parameters = Code((self._priors.code, self.parameterization.code, defined))
 
         body = lines([checks(cells, with_likelihood), likelihood.block("model")])
@@ -53,13 +63,14 @@ class Program:
 
     @cached_property
     def preconditioning(self) -> Preconditioning:
+        assert isinstance(self.parameterization, Parameterization), "the plain program is sampled as it stands"
         return Preconditioning(self.parameterization)
 
     def preconditioned(self, data: Mapping[str, Any], cov: Floats, centre: Floats) -> Preconditioned:
         """The same density in coordinates that are whitened by `cov`. `data` are this program's own."""
         code, declared = self._preconditioned
         metric = typed_data(declared, self.preconditioning.data(cov, centre))
-        names = [WHITE, *(self._identifier(variable.name) for variable in self._sampled_latents)]
+        names = [WHITE, *(self.identifier(variable.name) for variable in self._sampled_latents)]
         return Preconditioned(code, {**data, **{n.text: v for n, v in metric.items()}}, names, self.preconditioning)
 
     def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
@@ -70,20 +81,26 @@ class Program:
         values = self._stacking.values(named) if self._stacking else named[0]
         values = {**values, **self._priors.data, **self._knots.data, **self.parameterization.data(typical.scale)}
         declared = Code((self._likelihood, self._parameters)).block("data").variables
-        return {self._identifier(name): value for name, value in typed_data(declared, values).items()}
+        return {self.identifier(name): value for name, value in typed_data(declared, values).items()}
 
     def table_values(self, variables: Mapping[str, Floats]) -> Floats:
         """Any number of draws of the program's variables as the table's values."""
-        return self.parameters.from_stan(variables)
+        names = [one.name for one in (*self.parameters.vectors, *self.parameters.matrices)]
+        return self.parameters.from_stan({name: variables[self.identifier(name)] for name in names})
 
     def sampled(self, values: Floats, typical: Typical) -> dict[str, Any]:
         """One set of the table's values as the variables that are sampled, apart from latents."""
-        return self.parameterization.sampled(values, typical.scale)
+        found = self.parameterization.sampled(values, typical.scale)
+        return {self.identifier(name): value for name, value in found.items()}
+
+    @property
+    def is_plain(self) -> bool:
+        return self.likelihood.cells.notation is not None
 
     @property
     def parameter_names(self) -> list[str]:
         sampled = Code((self._parameters, self._likelihood)).block("parameters").variables
-        return [self._identifier(variable.name) for variable in sampled]
+        return [self.identifier(variable.name) for variable in sampled]
 
     @property
     def samples_latents(self) -> bool:
@@ -91,12 +108,12 @@ class Program:
 
     def latent_shapes(self, data: Mapping[str, Any]) -> dict[Name, tuple[int, ...]]:
         """Of each variable that the likelihood samples for its units."""
-        sizes = {name: data.get(self._identifier(name)) for name in self.tree.names}
+        sizes = {name: data.get(self.identifier(name)) for name in self.tree.names}
         return {own.name: stacked.type.shape(sizes) for own, stacked in self._latents.items()}
 
     def variable(self, name: Name) -> str:
         """The identifier under which a likelihood's per-unit variable is returned."""
-        return self._identifier(self._stacking.name(name) if self._stacking else name)
+        return self.identifier(self._stacking.name(name) if self._stacking else name)
 
     @cached_property
     def _preconditioned(self) -> tuple[str, list[Variable]]:
@@ -109,19 +126,19 @@ class Program:
     def _sampled_latents(self) -> list[Variable]:
         return self._likelihood.block("parameters").variables
 
-    def _identifier(self, name: Name) -> str:
-        return self._identifiers.get(name, name.text)
+    def identifier(self, name: Name | str) -> str:
+        return name if isinstance(name, str) else self._identifiers.get(name, name.text)
 
     def _whole(self, opening: Code, parameters: Code, sampled: Code) -> Code:
         parts = {"opening": opening, "parameters": parameters, "sampled": sampled, "likelihood": self._likelihood}
-        called = render("program", functions=Code(), **parts).names
-        return render("program", functions=functions_called(called), **parts)
+        called = render("program", functions=Code(), plain=self.is_plain, **parts).names
+        return render("program", functions=functions_called(called), plain=self.is_plain, **parts)
 
 
 def _for_one_group(likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
     """The latents that a fit keeps are transformed parameters. The others are local, so that Stan returns none."""
     early = needed(derived, *(definition.name for definition in kept))
     local = needed([definition for definition in derived if definition not in early], body)
-    blocks = {title: likelihood.block(title) for title in ("data", "parameters")}
+    blocks = {title: likelihood.block(title) for title in ("data", "transformed data", "parameters")}
     blocks |= {"transformed parameters": lines(early), "model": lines([*local, body])}
     return Code(tuple(Block(title, content) for title, content in blocks.items()))

@@ -17,7 +17,7 @@ from semstan.stan.code import NO_BREAK, Block, Code, Comment, Prose, lines
 from semstan.stan.expressions import Expression, Formula, Piece, expression, is_identifier, joined
 from semstan.stan.types import KINDS, Variable, stan_type
 
-BLOCKS = ("data", "parameters", "transformed parameters", "model", "generated quantities")
+BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
 
 _VALUE = r"\{\{(?:(?!\}\}).)*\}\}"
 _WORD = rf"(?:\w|{_VALUE})+"

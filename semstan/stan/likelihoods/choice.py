@@ -15,9 +15,11 @@ from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
+from semstan.stan.plain.cells import PlainCells
+from semstan.stan.plain.parameters import PlainParameters
 
 
-def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelihood:
+def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: bool = False) -> Likelihood:
     marginal, covariance = options.form == "marginal", options.latent_covariance
     writers: dict[Method, Callable[[Cells, Plan], Likelihood]] = {
         "prior": Likelihood,
@@ -29,5 +31,8 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options) -> Likelih
         "clusters": ClustersLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),
     }
+    if plain:
+        cells = PlainCells(PlainParameters(structure.shared, covariance, plan.method == "conditional"), structure)
+        return writers[plan.method](cells, plan)
     parameters = Parameters(structure.shared, covariance, softplus=marginal and plan.method != "prior")
     return writers[plan.method](Cells(parameters, structure), plan)

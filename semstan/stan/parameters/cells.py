@@ -16,33 +16,38 @@ from semstan.ir.table import Node, Row
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, product, scalar
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
+from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined, transposed
 from semstan.stan.literals import indices, matrix_of, vector_of
-from semstan.stan.parameters.vectors import SD_SYMBOLS, Matrix, Parameters
+from semstan.stan.notation import Notation, variable_name
+from semstan.stan.parameters.vectors import SD_SYMBOLS, Key, Matrix, Parameters
 from semstan.stan.templates import macros
 from semstan.stan.types import Type, stan_type
-
-type Key = int | tuple[float]  # a parameter, or a fixed number
 
 
 class Cells:
     """`references` has each parameter as it is declared, outside any loop over groups; a variance as its SD."""
 
+    notation: Notation | None = None  # only the plain program has one
+
     def __init__(self, parameters: Parameters, structure: Structure) -> None:
         self.parameters, self.structure, self.shared = parameters, structure, parameters.shared
         self.spec, self.system, self.grouped = self.shared.spec, self.shared.system, parameters.grouped
-        self.sizes = {vector.name: len(vector.parameters) for vector in parameters.vectors}
+        self.group_rows: dict[str, list[int]] = {}  # the shared rows in each vector that a group picks from `values`
+        self._locate()
+
+    def _locate(self) -> None:
+        parameters = self.parameters
+        self.sizes: dict[Name | str, int] = {vector.name: len(vector.parameters) for vector in parameters.vectors}
         self.references: dict[int, Expression] = {
             parameter: at(v.name, i) for v in parameters.vectors for i, parameter in enumerate(v.parameters, 1)
         }
         constrained = [constraint.parameter for constraint in parameters.spec.constraints]
-        self.group_rows: dict[str, list[int]] = {}  # the shared rows in each vector that a group picks from `values`
         for index, row in enumerate(self.spec.rows):
             if self.grouped and row.free and index not in parameters.in_matrices:
                 self.group_rows.setdefault(parameters.symbol(index), []).append(index)
         self._picks = {index: at(name, i) for name, rows in self.group_rows.items() for i, index in enumerate(rows, 1)}
         self.sizes |= {name: len(rows) for name, rows in self.group_rows.items()}
-        keys = {self._key(index, group) for index in self._picks for group in range(parameters.spec.n_groups)}
+        keys = {self.parameters.key(index, group) for index in self._picks for group in range(parameters.spec.n_groups)}
         self.fixed = sorted(key[0] for key in keys if isinstance(key, tuple))
         # Where each parameter, and then each fixed number, stands in `values`, counting from 1.
         in_values: list[Key] = [*self.references, *constrained, *((value,) for value in self.fixed)]
@@ -69,7 +74,7 @@ class Cells:
 
     def value(self, parameter: int) -> Sum:
         """A parameter on the table's scale, outside the loop over groups."""
-        if self.grouped:
+        if self.grouped and not self.notation:
             return scalar(at("values", self.positions[parameter]))
         reference = scalar(self.references[parameter])
         return reference * reference if self.parameters.spec.row_of(parameter).is_variance else reference
@@ -88,8 +93,7 @@ class Cells:
 
     def variable(self, node: Node, suffix: str = "") -> Name:
         """The name of a variable, or with a suffix, of something that belongs to it."""
-        at_several_levels = sum(node.name in level for level in self.spec.levels) > 1
-        name = Name(f"{node.name}_{self.spec.level_name(node.level)}" if at_several_levels else node.name, node)
+        name = variable_name(self.spec, node)
         return joined(name, suffix) if suffix else name
 
     def of_group(self, name: Name | str) -> Expression:
@@ -129,6 +133,41 @@ class Cells:
             return self._sampled_root(block)
         root = infix(self.basis_name(block), "*", self._sampled_root(block))
         return call("cholesky_decompose", call("tcrossprod", root)) if triangular else root.factor
+
+    def block_covariance(self, block: CovarianceBlock) -> Expression:
+        """The covariance matrix of a block's residuals."""
+        matrix, sds = self.matrix_of(block), [self.sd(node) for node in block.nodes]
+        found: Expression
+        if not matrix:
+            found = matrix_of([[self._covariance(block, a, b) for b in block.nodes] for a in block.nodes])
+        else:
+            found = self.matrix_name(matrix)
+            found = call("tcrossprod", found) if matrix.type == "cholesky_factor_corr" else found
+            if matrix.type != "cov_matrix" and set(sds) != {ONE}:
+                found = call("quad_form_diag", found, self.vector(sds))
+        if not self.is_orthogonalized(block):
+            return found
+        return infix(self.basis_name(block), "*", found, "*", transposed(self.basis_name(block)))
+
+    def covariance(self, a: Node, b: Node) -> Sum:
+        """Of two variables' residuals, or of one with itself."""
+        block = self.block_of(a)
+        if block is None or b not in block.nodes:
+            return self.sd(a) * self.sd(a) if a == b else ZERO
+        i, j = sorted((block.nodes.index(a) + 1, block.nodes.index(b) + 1))
+        if self.is_orthogonalized(block):
+            return scalar(at(self.block_covariance(block), i, j))
+        if not (matrix := self.matrix_of(block)):
+            return self._covariance(block, a, b)
+        entries = self.matrix_name(matrix)
+        if matrix.type == "cov_matrix":
+            return scalar(at(entries, i, j))
+        if matrix.type == "cholesky_factor_corr" and i > 1:  # its first column is that of the correlations
+            entries = call("tcrossprod", entries)
+        return self.sd(a) * self.sd(b) * (ONE if a == b else scalar(at(entries, j, i)))
+
+    def _covariance(self, block: CovarianceBlock, a: Node, b: Node) -> Sum:
+        return self._entry(block, a, b) * (ONE if block.direct else self.sd(a) * self.sd(b))
 
     def _sampled_root(self, block: CovarianceBlock) -> Expression:
         """Stan rejects values for which there is no Cholesky factor."""
@@ -170,11 +209,13 @@ class Cells:
 
     def position(self, index: int, group: int) -> int:
         """Where a shared row's value in one group stands in `values`."""
-        return self.positions[self._key(index, group)]
+        return self.positions[self.parameters.key(index, group)]
 
     def variance_product(self, row: Row) -> Sum:
         """The product of the variances that go with a covariance of the full table, outside the loop over groups."""
-        keys = (self._key(self.system[Node(name, row.level)].variance, row.group) for name in (row.lhs, row.rhs))
+        keys = (
+            self.parameters.key(self.system[Node(name, row.level)].variance, row.group) for name in (row.lhs, row.rhs)
+        )
         return product(constant(key[0]) if isinstance(key, tuple) else self.value(key) for key in keys)
 
     def constraint_name(self, parameter: int) -> Name:
@@ -183,11 +224,6 @@ class Cells:
         if not re.fullmatch(r"[A-Za-z]\w*", row.label):
             return Name(f"{self.parameters.spec.prior_class(row).removesuffix('s')}_{row.outcome.name}", parameter)
         return Name(f"{row.label}_sd" if row.is_variance else row.label, parameter)
-
-    def _key(self, index: int | None, group: int) -> Key:
-        place = None if index is None else self.shared.places[index][group]
-        row = None if place is None else self.parameters.spec.rows[place]
-        return (0.0,) if row is None else (row.value or 0.0,) if row.parameter is None else row.parameter
 
     def _entry(self, block: CovarianceBlock, a: Node, b: Node) -> Sum:
         """An entry of a block's correlation matrix, or of its covariance matrix if it has a direct covariance."""

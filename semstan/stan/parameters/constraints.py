@@ -87,7 +87,11 @@ def bounded(cells: Cells, centred: Mapping[Name, Expression]) -> Iterator[Step]:
         place = vector.plain_name
         value = infix(origin, "-" if line[1] == -1 else "+", place if line[1] in (1, -1) else infix(slope, "*", place))
         width = slope if limit.is_two_sided and line[1] not in (1, -1) else None
-        yield Step(macros("parameters/constraints").bounded(vector.name, value, width, vector.symbol in SD_SYMBOLS))
+        kind = stan_type("vector", 1) if vector.shape is None else stan_type("real")
+        own = cells.references[limit.parameter]
+        yield Step(
+            macros("parameters/constraints").bounded(kind, vector.name, own, value, width, vector.symbol in SD_SYMBOLS)
+        )
 
 
 def place_in_bounds(spec: Spec, limit: Limit, values: Floats) -> Floats:

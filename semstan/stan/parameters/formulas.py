@@ -42,13 +42,16 @@ def stan_formula(formula: Formula, name: Callable[[str], Expression]) -> Express
     return call(UNARY.get(function, function), *operands)
 
 
-def definitions(cells: Cells) -> Code:
-    """Outside its block stands a note, for the opening comment, on those that the program can't compute."""
+def definitions(cells: Cells, row: Callable[[int], Expression | None]) -> Code:
+    """Outside its block stands a note, for the opening comment, on those that the program can't compute.
+
+    `row` gives a row of the full table on the table's scale, if the program holds it.
+    """
     spec, written, left_out = cells.parameters.spec, [], []
     labelled = {row.label: place for place, row in reversed(list(enumerate(spec.rows))) if row.label}
     short = {one.name: one for one in spec.definitions if sum(map(one.text.count, "+-*/^(")) <= MOST_OPERATORS}
     used = {name for one in short.values() for name in names(one.expression)}
-    known = {label: value for label in used & labelled.keys() if (value := _row(cells, labelled[label])) is not None}
+    known = {label: value for label in used & labelled.keys() if (value := row(labelled[label])) is not None}
     for definition in spec.definitions:
         formula = definition.expression
         if definition.name not in short or not known.keys() >= {*names(formula)} or not _is_safe(formula, labelled):
@@ -69,8 +72,7 @@ def _is_safe(formula: Formula, labels: Collection[str]) -> bool:
     return formula.function in WRITABLE and all(_is_safe(one, labels) for one in formula.arguments)
 
 
-def _row(cells: Cells, place: int) -> Expression | None:
-    """A row of the full table on the table's scale, if the program holds it."""
+def tuned_row(cells: Cells, place: int) -> Expression | None:
     row = cells.parameters.spec.rows[place]
     if row.parameter is None:
         return Real(row.value or 0.0)

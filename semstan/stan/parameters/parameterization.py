@@ -34,7 +34,7 @@ class Parameterization:
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         self.code, self._data = in_sequence(self._steps())
 
-    def source(self, vector: Vector) -> str:
+    def source(self, vector: Vector) -> Name | str:
         """The name under which a vector is sampled."""
         if vector.softplus:
             return f"{vector.plain_name}_raw"
@@ -75,6 +75,7 @@ class Parameterization:
         cells = self.cells
         centred = {Name(vector.name): self._before_centring(vector) for vector in self.centring.vectors}
         yield self._declarations()
+        yield matrix_declarations(cells)
         yield from self.orthogonal.steps(self.source, self._before_centring)
         yield Step(render("parameters/softplus", vectors=self._softplus))
         for vector in self.parameters.vectors:
@@ -95,18 +96,14 @@ class Parameterization:
         return self.as_sampled(vector)
 
     def _declarations(self) -> Step:
-        cells, vectors, groups = self.cells, self.parameters.vectors, range(self.spec.n_groups)
-        singular = {cells.redundant_name(block): block for block in self.parameters.blocks if block.redundant}
+        cells, vectors = self.cells, self.parameters.vectors
         code = render(
             "parameters/declarations",
             vectors=[(v, _type(v), self.source(v), [*map(self._entry, v.parameters)]) for v in vectors],
-            matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m) for m in self.parameters.matrices],
-            singular_blocks=[(cells.type_per_group("vector", len(b.nodes)), n, b.nodes) for n, b in singular.items()],
             thresholds=[vector for vector in vectors if vector.ordered and vector not in self.centring.vectors],
             grouped=cells.grouped,
         )
-        marks = {name: [[(g, node) in b.redundant for node in b.nodes] for g in groups] for name, b in singular.items()}
-        return Step(code, {name: cells.per_group(own) for name, own in marks.items()})
+        return Step(code)
 
     def _entry(self, parameter: int) -> str:
         """A parameter's row, with its label or the coordinates that it is sampled in."""
@@ -132,6 +129,19 @@ class Parameterization:
         }
         code = macros("parameters/cells").values(len(cells.positions), appended("row", pieces), cells.group_rows)
         return Step(code, data)
+
+
+def matrix_declarations(cells: Cells) -> Step:
+    """The blocks under one prior, and the data that mark a singular block's redundant variables."""
+    parameters, groups = cells.parameters, range(cells.parameters.spec.n_groups)
+    singular = {cells.redundant_name(block): block for block in parameters.blocks if block.redundant}
+    code = render(
+        "parameters/matrices",
+        matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m) for m in parameters.matrices],
+        singular_blocks=[(cells.type_per_group("vector", len(b.nodes)), n, b.nodes) for n, b in singular.items()],
+    )
+    marks = {name: [[(g, node) in b.redundant for node in b.nodes] for g in groups] for name, b in singular.items()}
+    return Step(code, {name: cells.per_group(own) for name, own in marks.items()})
 
 
 def _type(vector: Vector) -> Type:

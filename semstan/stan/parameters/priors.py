@@ -23,17 +23,22 @@ def priors(parameterization: Parameterization, scaled: frozenset[int]) -> Iterat
     cells, spec, write = parameterization.cells, parameterization.spec, macros("parameters/priors")
     for vector in cells.parameters.vectors:
         yield from _defaults(parameterization, vector, [p for p in vector.parameters if p in scaled])
-        yield from _stated(cells, [p for p in vector.parameters if p not in scaled], sampled=True)
-    for constraint in spec.constraints:
-        yield from _stated(cells, [constraint.parameter], sampled=False)
-    for matrix in cells.parameters.matrices:
-        scale = np.diag(matrix.prior.arguments[1:])
-        yield Step(write.joint(matrix, cells.matrix_name(matrix), cells.grouped), {f"{matrix.name}_scale": scale})
+        yield from stated_priors(cells, [p for p in vector.parameters if p not in scaled], sampled=True)
+    yield from joint_priors(cells)
     if sets := spec.similar:
         members = [cells.positions[parameter] for similar in sets for parameter in similar.parameters]
         starts = 1 + np.cumsum([0, *(len(similar.parameters) for similar in sets)])
         data = {"similar_at": members, "similar_from": starts, "similar_sd": [similar.sd for similar in sets]}
         yield Step(write.similar(len(sets), len(members)), data)
+
+
+def joint_priors(cells: Cells, written: bool = False) -> Iterator[Step]:
+    """Those of what constraints set, and of whole matrices, whose default scales are data unless they are `written`."""
+    for constraint in cells.parameters.spec.constraints:
+        yield from stated_priors(cells, [constraint.parameter], sampled=False)
+    for matrix in cells.parameters.matrices:
+        code = macros("parameters/priors").joint(matrix, cells.matrix_name(matrix), cells.grouped, written)
+        yield Step(code, {f"{matrix.name}_scale": np.diag(matrix.prior.arguments[1:])})
 
 
 def checks(cells: Cells, with_likelihood: bool) -> Code:
@@ -70,7 +75,7 @@ def _defaults(parameterization: Parameterization, vector: Vector, parameters: li
         yield normal(raw, cells.vector([_entry(cells, p) for p in raw]), f"{vector.name}_raw")
 
 
-def _stated(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step]:
+def stated_priors(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step]:
     """What a constraint sets is not `sampled`: its prior only weights the others', and so has no Jacobian."""
     spec, by_prior = cells.parameters.spec, dict[Prior, list[int]]()
     for parameter in parameters:
@@ -83,6 +88,8 @@ def _stated(cells: Cells, parameters: list[int], sampled: bool) -> Iterator[Step
         row, single = spec.row_of(members[0]), len(members) == 1
         x = _together(cells, [_entry(cells, parameter) for parameter in members])
         scale = None if row.is_covariance else x
+        if prior.family == "lkj":  # of a single correlation
+            prior = Prior("beta", prior.arguments * 2)
         if row.is_covariance and (prior.family, prior.arguments) in (("beta", (1.0, 1.0)), (FLAT, ())):
             prior = Prior("uniform", (-1.0, 1.0))
         other = Node(row.rhs, row.level)

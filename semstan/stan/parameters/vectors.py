@@ -17,6 +17,7 @@ from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
+from semstan.stan.expressions import Name, joined
 
 SYMBOLS = {
     "loadings": "lambda",
@@ -30,6 +31,8 @@ SYMBOLS = {
 }
 SD_SYMBOLS = ("psi", "sigma")
 
+type Key = int | tuple[float]  # a parameter, or a fixed number
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -37,7 +40,8 @@ class Vector:
 
     Thresholds come in increasing runs of length `ordered`. The correlations of a `chordal` block are sampled as
     partial correlations, group after group. A parameter with a `limit` stands alone, and `lower`, `upper` and
-    `softplus` then describe its place within its bounds.
+    `softplus` then describe its place within its bounds. In the plain program it has a `shape`: none for a scalar,
+    and several sizes for an array.
     """
 
     symbol: str
@@ -47,14 +51,17 @@ class Vector:
     softplus: bool = False
     chordal: ChordalBlock | None = None
     limit: Limit | None = None
-    name: str = ""
+    name: Name | str = ""
     parameters: tuple[int, ...] = ()
+    shape: tuple[int, ...] | None = None
 
     @property
-    def plain_name(self) -> str:
+    def plain_name(self) -> Name | str:
         """The name under which it is sampled if it is not tuned or orthogonalized."""
         if self.limit:
-            return f"{self.name}_share" if self.limit.is_two_sided else f"{self.name}_gap"
+            return joined(self.name, "_share" if self.limit.is_two_sided else "_gap")
+        if self.shape is not None:
+            return self.name
         return f"{self.name}_partial" if self.chordal else f"{self.name}_ordered" if self.ordered else self.name
 
 
@@ -95,17 +102,24 @@ class Parameters:
         kind = self.spec.prior_class(self.shared.spec.rows[index])
         return "cov" if index in self.direct else SYMBOLS.get(kind, kind)
 
+    def key(self, index: int | None, group: int) -> Key:
+        """What a shared row is in one group."""
+        place = None if index is None else self.shared.places[index][group]
+        row = None if place is None else self.spec.rows[place]
+        return (0.0,) if row is None else (row.value or 0.0,) if row.parameter is None else row.parameter
+
     def thresholds(self) -> Iterator[list[Row]]:
         """Each item's thresholds in each group."""
         for equation in self.shared.system.values():
             for places in zip(*(self.shared.places[index] for index in equation.thresholds), strict=True):
                 yield [self.spec.rows[place] for place in places if place is not None]
 
-    def to_stan(self, values: Floats) -> dict[str, Any]:
+    def to_stan(self, values: Floats) -> dict[Any, Any]:
         """One set of the table's values as the vectors and matrices of the program."""
         values, stan = self._times_sds(orthogonal_covariances(self.shared, values), power=-1), {}
         for vector in self.vectors:
             own = values[[self.spec.holders[parameter][0] for parameter in vector.parameters]]
+            own = own if vector.shape is None else own.reshape(vector.shape)
             stan[vector.name] = np.sqrt(own) if vector.symbol in SD_SYMBOLS else own
         for matrix in self.matrices:
             full = values[self._rows(matrix)]
@@ -114,11 +128,13 @@ class Parameters:
             stan[matrix.name] = full if self.grouped else full[0]
         return stan
 
-    def from_stan(self, stan: Mapping[str, Floats]) -> Floats:
+    def from_stan(self, stan: Mapping[Any, Floats]) -> Floats:
         """Any number of draws of the program's variables as the table's values."""
         found: dict[Any, Floats] = {}
         for vector in self.vectors:
             draws = stan[vector.name] ** 2 if vector.symbol in SD_SYMBOLS else stan[vector.name]
+            if vector.shape is not None:
+                draws = np.reshape(draws, (*np.shape(draws)[: np.ndim(draws) - len(vector.shape)], -1))
             found |= dict(zip(vector.parameters, np.moveaxis(draws, -1, 0), strict=True))
         for matrix in self.matrices:
             full = stan[matrix.name] if self.grouped else stan[matrix.name][..., None, :, :]
@@ -152,16 +168,17 @@ class Parameters:
         counts: Counter[str] = Counter()
         for block in self.blocks:
             prior = self.shared.rows(next(iter(block.pairs.values())))[0].prior
-            if prior is None or prior.family not in JOINT:
-                continue
-            latent = all(map(self.shared.spec.is_latent, block.nodes))
-            if prior.family in WISHARTS:
-                kind, name = "cov_matrix", "Phi_cov" if latent else "Theta_cov"
-            elif latent and latent_covariance == "correlation":
-                kind, name = "corr_matrix", "Omega"
-            else:
-                kind, name = "cholesky_factor_corr", "L_Omega"
-            yield Matrix(_numbered(name, counts), kind, block, prior)
+            if prior and prior.family in JOINT and (found := self._matrix_type(block, prior, latent_covariance)):
+                yield Matrix(_numbered(found[1], counts), found[0], block, prior)
+
+    def _matrix_type(self, block: CovarianceBlock, prior: Prior, latent_covariance: str) -> tuple[str, str] | None:
+        """Stan's type for a block under one prior, and its name."""
+        latent = all(map(self.shared.spec.is_latent, block.nodes))
+        if prior.family in WISHARTS:
+            return "cov_matrix", "Phi_cov" if latent else "Theta_cov"
+        if latent and latent_covariance == "correlation":
+            return "corr_matrix", "Omega"
+        return "cholesky_factor_corr", "L_Omega"
 
     def _ordered_runs(self) -> dict[int | None, tuple[int | None, ...]]:
         """For each threshold that can live in an `ordered` vector, the parameters of that vector."""

@@ -1,0 +1,41 @@
+"""The plain program's expression for each row of the shared table."""
+
+from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.planning.structure import Structure
+from semstan.stan.algebra import Sum, scalar
+from semstan.stan.expressions import Expression, Name
+from semstan.stan.loops import GroupPlace
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.plain.parameters import PlainParameters
+
+
+class PlainCells(Cells):
+    """Each group reads its entries where they are declared, so nothing is gathered into one vector."""
+
+    parameters: PlainParameters
+
+    def __init__(self, parameters: PlainParameters, structure: Structure) -> None:
+        super().__init__(parameters, structure)
+        self.notation = parameters.notation
+
+    def __getitem__(self, index: int | None) -> Sum:
+        if index is None or (entry := self.parameters.entries.get(index)) is None:
+            return super().__getitem__(index)
+        return entry if isinstance(entry, Sum) else scalar(entry)
+
+    def in_group(self, value: Expression, group: int) -> Expression:
+        """What the loop over groups would read in one of them."""
+        return value.replaced({GroupPlace.counter: GroupPlace(str(group + 1))})
+
+    def constraint_name(self, parameter: int) -> Name:
+        name = self.references[parameter]
+        assert isinstance(name, Name)
+        return name
+
+    def is_orthogonalized(self, block: CovarianceBlock) -> bool:
+        return not self.parameters.orthogonalized.isdisjoint(block.nodes)
+
+    def _locate(self) -> None:
+        self.references = self.parameters.references
+        arrays = (*self.parameters.vectors, *self.parameters.assemblies)
+        self.sizes = {array.name: array.shape[-1] for array in arrays if array.shape}

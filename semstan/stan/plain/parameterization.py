@@ -1,0 +1,100 @@
+"""The plain program's parameters, as the model has them, and the symbols that are put together from them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from semstan.analysis.priors.coordinates import effects_matrices
+from semstan.arrays import Floats
+from semstan.ir.table import Node
+from semstan.stan.expressions import Expression, Name, array_of, at
+from semstan.stan.literals import appended, indices
+from semstan.stan.parameters.constraints import bounded, equalities, inequalities, place_in_bounds
+from semstan.stan.parameters.parameterization import matrix_declarations
+from semstan.stan.parameters.step import Step, in_sequence
+from semstan.stan.parameters.vectors import Vector
+from semstan.stan.plain.cells import PlainCells
+from semstan.stan.plain.parameters import Assembly
+from semstan.stan.templates import macros
+from semstan.stan.types import Type, stan_type
+
+LONGEST_LISTED = 5  # entries; a longer vector is filled by its indices
+
+
+class PlainParameterization:
+    def __init__(self, cells: PlainCells) -> None:
+        self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
+        self._write = macros("plain/parameters")
+        self.code, self._data = in_sequence(self._steps())
+
+    def data(self, sds: Mapping[Node, float]) -> Mapping[Any, Any]:
+        return self._data
+
+    def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[Any, Any]:
+        """One set of the table's values as the variables that are sampled."""
+        stan = self.parameters.to_stan(values)
+        for vector in self.parameters.vectors:
+            if vector.limit:
+                del stan[vector.name]
+                stan[vector.plain_name] = place_in_bounds(self.spec, vector.limit, values)[0]
+        return stan
+
+    def _steps(self) -> Iterator[Step]:
+        cells = self.cells
+        yield from map(self._declaration, self.parameters.vectors)
+        yield matrix_declarations(cells)
+        for block in filter(cells.is_orthogonalized, self.parameters.blocks):
+            matrices, k = effects_matrices(self.spec, block.nodes), len(block.nodes)
+            assert matrices is not None
+            name, nodes = cells.variable(block.nodes[0], "_basis"), [*map(cells.variable, block.nodes)]
+            sums = [[(float(f"{w:.4g}"), node) for w, node in zip(row, nodes, strict=True) if w] for row in matrices[0]]
+            code = self._write.effects(cells.type_per_group("matrix", k, k), name, nodes, sums, cells.grouped)
+            yield Step(code, {name: cells.per_group(np.linalg.inv(matrices))})
+        yield from bounded(cells, {})
+        yield from equalities(cells, {})
+        yield inequalities(cells)
+        yield from map(self._assembly, self.parameters.assemblies)
+
+    def _declaration(self, vector: Vector) -> Step:
+        symbol, rows = self.parameters.symbols[vector.name], self.spec.rows_of(vector.parameters[0])
+        assert vector.shape is not None
+        kind = self._type(vector.shape, "ordered" if vector.ordered else "vector", vector.lower, vector.upper)
+        items = {self.spec.row_of(parameter).outcome.name for parameter in vector.parameters}
+        if symbol.battery and len(items) > 1:
+            others = [item for item in symbol.battery.items if item not in items]
+            return Step(self._write.vector(kind, vector.name, symbol.kind, others))
+        held = dict.fromkeys(
+            self.spec.row_name(row) if len(rows) == 1 == len(vector.parameters) else str(row) for row in rows
+        )
+        return Step(
+            self._write.single(kind, vector.plain_name, [*held], rows[0], vector.limit, vector.name != symbol.name)
+        )
+
+    def _assembly(self, one: Assembly) -> Step:
+        vector, size = self.cells.vector, len(one.entries)
+        kind = self._type((self.spec.n_groups, *one.shape) if one.over_groups else one.shape, "vector")
+        target = at(one.name, "g") if one.over_groups else one.name
+        others = [place for place in range(size) if place not in one.ordinary]
+        parts: list[tuple[Expression, Expression]]
+        if len(one.shape) > 1:
+            parts = [(target, array_of(one.entries))]
+        elif one.free and others in ([0], [size - 1]):
+            ends = (one.entries[0], one.free) if others == [0] else (one.free, one.entries[-1])
+            parts = [(target, appended("row", ends))]
+        elif one.free and size > LONGEST_LISTED:
+            rest = [one.entries[place] for place in others]
+            parts = [(at(target, indices(one.ordinary)), one.free)]
+            parts += [
+                (at(target, indices(others)), vector(rest)) if len(rest) > 1 else (at(target, others[0] + 1), rest[0])
+            ]
+        else:
+            parts = [(target, vector(one.entries))]
+        names = frozenset[Name]().union(*(entry.names for entry in one.entries))
+        is_fixed, has_fixed = not names, any(not entry.names for entry in one.entries)
+        return Step(self._write.assembled(kind, one.name, one.symbol.kind, parts, one.over_groups, is_fixed, has_fixed))
+
+    def _type(self, shape: tuple[int, ...], kind: str, lower: float = -np.inf, upper: float = np.inf) -> Type:
+        if not shape:
+            return stan_type("real", lower=lower, upper=upper)
+        return stan_type(kind, shape[-1], array=shape[:-1], lower=lower, upper=upper)
