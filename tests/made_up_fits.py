@@ -42,7 +42,7 @@ def made_up(text, data, values=None, sd=0.0, chains=4, draws=None, posterior=Non
     stats = {"energy": rng.normal(size=shape), "diverging": np.zeros(shape, bool), "tree_depth": np.full(shape, 3)}
     mode = complete(spec, {number: np.mean(value) for number, value in centres.items()})
     usual = {"sample_stats": stats, "mode": mode, "seed": 7, "backend": "stanli", "warmup": 100, "seconds": 0.5}
-    return Fit(model, Posterior(complete(spec, drawn), **usual | (posterior or {})))
+    return Fit(model, Posterior(complete(spec, drawn), **usual | (posterior or {})), model.stan_code)
 
 
 def medians(table):

@@ -44,7 +44,6 @@ class ModelLike(Protocol):
     options: Options
     spec: Spec
     datasets: tuple[Dataset, ...]
-    stan_code: StanCode
 
     @property
     def priors(self) -> pd.DataFrame: ...
@@ -55,8 +54,9 @@ class ModelLike(Protocol):
 class Fit[M: ModelLike]:
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""
 
-    def __init__(self, model: M, posterior: Posterior) -> None:
+    def __init__(self, model: M, posterior: Posterior, stan_code: str) -> None:
         self.model = model
+        self.stan_code = StanCode(stan_code)
         self.posterior = posterior
         self.fitted = Fitted(model.spec, model.options, model.datasets, posterior)
 
@@ -117,10 +117,6 @@ class Fit[M: ModelLike]:
         from semstan.results.inference_data import inference_data
 
         return inference_data(self.fitted)
-
-    @property
-    def stan_code(self) -> StanCode:
-        return self.model.stan_code
 
     @cached_property
     def versions(self) -> dict[str, str]:

@@ -51,14 +51,14 @@ class Model:
     options: Options
     spec: Spec
     datasets: tuple[Dataset, ...]
-    stan_code: StanCode
 
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
         text, problem = _read(model, data, options)
         if problem.unidentified:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
-        vars(self).update(_problem=problem, spec=problem.spec, stan_code=StanCode(problem.program.code))
+        vars(self).update(_problem=problem, spec=problem.spec)
+        _ = problem.program  # what can't be written in Stan is refused now
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in Model.__annotations__ or hasattr(type(self), name):
@@ -103,6 +103,11 @@ class Model:
     def plan_description(self) -> str:
         """The plan in a sentence or two."""
         return self.plan.description
+
+    @cached_property
+    def stan_code(self) -> StanCode:
+        """The plain program, which is written to be read and edited. A fit's `stan_code` is the one that ran."""
+        return StanCode(self._problem.plain.code)
 
     @cached_property
     def stan_data(self) -> dict[str, Any]:
@@ -160,15 +165,13 @@ class Model:
         if not prior_only:
             self._require_data("A posterior")
         problem, posterior, code = sample(self._problem, settings)
-        if problem is self._problem and code == self.stan_code:
-            return Fit(self, posterior)
-        model = copy.copy(self)  # with the prior's program, one that took over from quadrature, or wider priors
-        vars(model).update(stan_code=StanCode(code))
-        if problem is not self._problem:
-            vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
-            for outdated in ("priors", "stan_data"):
-                vars(model).pop(outdated, None)
-        return Fit(model, posterior)
+        if problem is self._problem:
+            return Fit(self, posterior, code)
+        model = copy.copy(self)  # with wider priors, or auxiliary variables
+        vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
+        for outdated in ("priors", "stan_code", "stan_data"):
+            vars(model).pop(outdated, None)
+        return Fit(model, posterior, code)
 
     def __str__(self) -> str:
         rows = f", {len(self.datasets[0]):,} rows" if self.datasets else ""
@@ -198,7 +201,7 @@ def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
 
 def stan_code(model: ModelText, data: Any = None, **options: Any) -> StanCode:
     """The Stan program, also of a fragment that is not identified. Data are needed only for categories and groups."""
-    return StanCode(_read(model, data, options)[1].program.code)
+    return StanCode(_read(model, data, options)[1].plain.code)
 
 
 def load(path: str | os.PathLike[str]) -> "Fit[Model]":
@@ -209,8 +212,8 @@ def load(path: str | os.PathLike[str]) -> "Fit[Model]":
     fitted, provenance = read(path)
     model = Model.__new__(Model)  # as it was fitted, whatever the defaults have become since
     vars(model).update(spec=fitted.spec, options=fitted.options, datasets=fitted.datasets)
-    vars(model).update(text=provenance.text, stan_code=StanCode(provenance.stan_code), priors=provenance.priors)
-    loaded = Fit(model, fitted.posterior)
+    vars(model).update(text=provenance.text, priors=provenance.priors)
+    loaded = Fit(model, fitted.posterior, provenance.stan_code)
     loaded.versions = dict(provenance.versions)
     return loaded
 

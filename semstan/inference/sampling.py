@@ -88,7 +88,7 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
 def _untuned(problem: Problem, settings: Settings) -> Sampled:
     """The printed program with its printed data, whatever comes of it."""
     began, rng = time.perf_counter(), np.random.default_rng(settings.seed)
-    program, results = problem.prior_program() if settings.prior_only else problem.plain, []
+    program, results = problem.prior_program(plain=True) if settings.prior_only else problem.plain, []
     for dataset in problem.datasets or [None]:
         if dataset is None or settings.prior_only:
             target = Target(program, None, problem.typical)

@@ -11,7 +11,7 @@ from semstan.ir.table import Node, Row, Spec
 from semstan.stan.expressions import Name, joined
 from semstan.stan.loops import Place
 
-type Entry = tuple[int | None, ...]  # one shared row, or an item's thresholds; None stands for zero
+type Entry = tuple[int | None, ...]  # one shared row, an item's thresholds or a smooth's weights; None stands for zero
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Notation:
     def name_of(self, row: Row) -> Name:
         """What a row is called where it stands alone and has no label."""
         own = variable_name(self.spec, row.outcome).text
-        if row.is_coefficient:
+        if row.is_smooth or row.knot:
+            text = f"{own}_{'weights' if row.knot else 'bend'}_{row.predictors[0]}"
+        elif row.is_coefficient:
             predictors = (row.lhs,) if row.op == "=~" else row.factor_texts()
             text = f"{own}_on_{'_by_'.join(predictors)}"
         elif row.is_covariance:
@@ -80,6 +82,7 @@ class Notation:
         for node in sorted(self.system, key=lambda node: (node.level, not self.spec.is_latent(node))):
             equation = self.system[node]
             yield from ((equation.intercept,), *((term.row,) for term in equation.terms), tuple(equation.thresholds))
+            yield from (tuple(term.smooth.weights) for term in equation.terms if term.smooth)
             yield from ((equation.variance,), (equation.extra,))
         yield from ((index,) for index, row in enumerate(self.spec.rows) if row.is_covariance)
 

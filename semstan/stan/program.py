@@ -38,7 +38,7 @@ class Program:
         self.parameterization: Parameterization | PlainParameterization
         if isinstance(cells, PlainCells):
             self.parameterization = PlainParameterization(cells)
-            self._priors, defined = in_sequence(PlainPriors(cells, scaled).steps()), generated(cells)
+            self._priors, defined = in_sequence(PlainPriors(cells).steps()), generated(cells)
         else:
             self.parameterization = Parameterization(cells, with_likelihood)
             self._priors = in_sequence(priors(self.parameterization, scaled))

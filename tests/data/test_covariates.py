@@ -27,7 +27,7 @@ def test_a_split_covariates_parts_do_not_depend_on_the_origin_of_another(missing
         for model in (near, far)
     )
     assert one == pytest.approx(other, abs=1e-5)
-    assert near.stan_code == far.stan_code
+    assert near._problem.program.code == far._problem.program.code
 
 
 def test_the_within_part_has_mean_zero_in_every_draw():

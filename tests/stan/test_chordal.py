@@ -55,7 +55,7 @@ def test_the_correlations_are_uniform_over_the_valid_matrices(pattern, options):
 
 
 def test_a_cycle_without_a_chord_keeps_its_plain_correlations():
-    assert "partial" not in correlation_model("a ~~ b + d; c ~~ b + d").stan_code
+    assert "partial" not in correlation_model("a ~~ b + d; c ~~ b + d")._problem.program.code
 
 
 def test_the_prior_of_an_arrow_is_uniform_in_a_ball():

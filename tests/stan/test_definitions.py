@@ -41,7 +41,7 @@ def test_stan_computes_the_definitions_as_python_does(case):
     model = semstan.Model(text, DATA, **options)
     stan, python = generated(model)
     assert [name for name in python if name not in stan] == left_out
-    assert (f"defines as {', '.join(left_out)}" in model.stan_code) == bool(left_out)
+    assert (f"defines as {', '.join(left_out)}" in model._problem.program.code) == bool(left_out)
     for name in set(python) - set(left_out):
         np.testing.assert_allclose(stan[name], python[name], rtol=1e-9, err_msg=name)
 

@@ -11,13 +11,15 @@ FOLDER = Path(__file__).parent / "golden"
 
 
 @pytest.mark.parametrize("file", PROGRAMS)
-def test_the_program_is_the_golden_one(file):
+def test_the_programs_are_the_golden_ones(file):
     name, options = PROGRAMS[file]
-    code, path = zoo_model(name, **options).stan_code, FOLDER / f"{file}.stan"
-    if os.environ.get("UPDATE_GOLDEN"):
-        path.write_text(code, encoding="utf-8")
-    assert code == path.read_text(encoding="utf-8")
+    model = zoo_model(name, **options)
+    for code, stem in ((model.stan_code, file), (model._problem.program.code, f"{file}_tuned")):
+        path = FOLDER / f"{stem}.stan"
+        if os.environ.get("UPDATE_GOLDEN"):
+            path.write_text(code, encoding="utf-8")
+        assert code == path.read_text(encoding="utf-8")
 
 
 def test_no_golden_program_is_left_over():
-    assert {path.stem for path in FOLDER.iterdir()} == set(PROGRAMS)
+    assert {path.stem.removesuffix("_tuned") for path in FOLDER.iterdir()} == set(PROGRAMS)

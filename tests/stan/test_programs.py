@@ -20,6 +20,10 @@ HOSTILE = [
 ]
 
 
+def tuned_code(*arguments, **options):
+    return semstan.Model(*arguments, **options)._problem.program.code
+
+
 @pytest.mark.parametrize("form", ["marginal", "conditional"])
 @pytest.mark.parametrize("names", HOSTILE)
 def test_any_column_name_gives_the_same_density(names, form):
@@ -28,8 +32,9 @@ def test_any_column_name_gives_the_same_density(names, form):
     odd = f"`model` =~ {' + '.join(map(quoted, names[:3]))}\n`é f` =~ {' + '.join(map(quoted, names[3:]))}"
     densities = []
     for model in (semstan.Model(F + G, frame, form=form), semstan.Model(odd, frame.set_axis(names, axis=1), form=form)):
-        target = target_of(model)
-        densities.append(stan_log_likelihood(model, target, nearby_values(model, target)))
+        values = nearby_values(model, target_of(model))
+        targets = (target_of(model, program=program) for program in (model._problem.program, model._problem.plain))
+        densities.append(np.array([stan_log_likelihood(model, target, values) for target in targets]))
     assert densities[0] == pytest.approx(densities[1])
     assert re.sub("//.*", "", model.stan_code).isascii()
 
@@ -42,10 +47,10 @@ def test_a_group_or_label_cannot_leave_its_comment():
 
 @pytest.mark.parametrize("form", ["marginal", "conditional"])
 @pytest.mark.parametrize("options", [SCALAR, {"group": "site", "identification": "effects"}])
-def test_forty_groups_give_a_program_no_longer_than_two(form, options):
+def test_forty_groups_give_a_tuned_program_no_longer_than_two(form, options):
     frame = survey(clusters=200)
     codes = [
-        semstan.stan_code(F + G + "g ~ age", frame.assign(site=frame.school % groups), **options, form=form)
+        tuned_code(F + G + "g ~ age", frame.assign(site=frame.school % groups), **options, form=form)
         for groups in (2, 40)
     ]
     two, forty = (re.sub(r"\d+", "0", re.sub("//.*", "", code)).split() for code in codes)
@@ -53,14 +58,15 @@ def test_forty_groups_give_a_program_no_longer_than_two(form, options):
 
 
 @pytest.mark.parametrize("name", ["mimic", "missing", "groups", "product", "graded", "latent_slope", "split_covariate"])
-def test_other_data_give_the_same_program(name):
+def test_other_data_give_the_same_tuned_program(name):
     text, frame, options = zoo_arguments(name)
     other = survey(ZOO[name][3], clusters=55, seed=5).assign(x2=lambda d: 100 * d.x2 + 500)
-    assert semstan.stan_code(text, frame, **options) == semstan.stan_code(text, other, **options)
+    assert tuned_code(text, frame, **options) == tuned_code(text, other, **options)
 
 
 def test_code_needs_no_data():
-    assert semstan.stan_code(F + G + "g ~ age") == semstan.stan_code(F + G + "g ~ age", survey())
+    assert tuned_code(F + G + "g ~ age") == tuned_code(F + G + "g ~ age", survey())
+    assert "g_on_age ~ normal(0, 5);" in semstan.stan_code(F + G + "g ~ age")
 
 
 def test_a_fragment_is_printed_with_a_warning_but_not_fitted():

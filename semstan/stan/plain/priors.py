@@ -11,7 +11,7 @@ from semstan.analysis.priors.coordinates import basis_of, combination_matrix
 from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum, constant, product, scalar, total
 from semstan.stan.code import Code, lines, needed
-from semstan.stan.expressions import Expression, Index, Name, Number, at
+from semstan.stan.expressions import Index, Name, Number, at
 from semstan.stan.loops import GroupPlace, Place, loops
 from semstan.stan.parameters.priors import joint_priors, stated_priors
 from semstan.stan.parameters.step import Step
@@ -24,10 +24,16 @@ ROUNDING = 1e-3  # how far a printed weight may move a prior, in its SDs
 
 
 class PlainPriors:
-    """`scaled` are the parameters whose priors are defaults, scaled to the data."""
+    """`normal` has the mean and SD of each normal prior on a value or an SD, which most defaults are."""
 
-    def __init__(self, cells: PlainCells, scaled: frozenset[int]) -> None:
-        self.cells, self.spec, self.scaled = cells, cells.parameters.spec, scaled
+    def __init__(self, cells: PlainCells) -> None:
+        self.cells, self.spec = cells, cells.parameters.spec
+        self.normal = {
+            parameter: row.prior.arguments
+            for parameter in self.spec.holders
+            if (row := self.spec.row_of(parameter)).prior and not row.is_covariance
+            if row.prior.family == "normal" and row.prior.scale in (None, "sd")
+        }
         self.basis, self.write = basis_of(self.spec), macros("plain/priors")
         self.combinations = {one.parameter: one for one in self.basis.combinations}
         self.means: dict[Name, Node] = {}
@@ -69,21 +75,21 @@ class PlainPriors:
         return value.indices[0] if isinstance(value, Index) and isinstance(value.indices[0], Place) else None
 
     def _statements(self, parameters: list[int]) -> Code:
-        cells, defaults = self.cells, [p for p in parameters if p in self.scaled]
-        stated = stated_priors(cells, [p for p in parameters if p not in self.scaled], sampled=True)
+        cells, normal = self.cells, [p for p in parameters if p in self.normal]
+        stated = stated_priors(cells, [p for p in parameters if p not in self.normal], sampled=True)
         by_shift: dict[Sum, list[int]] = {}
-        for parameter in defaults:
+        for parameter in normal:
             by_shift.setdefault(self.added(parameter), []).append(parameter)
-        own = (self._default(members, added) for added, members in by_shift.items())
+        own = (self._normal(members, added) for added, members in by_shift.items())
         return lines([*own, *(step.code.block("model") for step in stated)])
 
-    def _default(self, parameters: list[int], added: Sum) -> Code:
-        cells, rows = self.cells, [self.spec.row_of(parameter) for parameter in parameters]
+    def _normal(self, parameters: list[int], added: Sum) -> Code:
+        cells, row = self.cells, self.spec.row_of(parameters[0])
         entries = [cells.references[parameter] for parameter in parameters]
         x = scalar(entries[0] if len(entries) == 1 else cells.vector(entries)) + added
-        columns = zip(*(row.prior.arguments for row in rows if row.prior), strict=True)
-        mean, sd = (Number(own[0]) if len(set(own)) == 1 else self.write.numbers(own) for own in columns)
-        return self.write.default(x, mean, sd, rows[0].is_variance)
+        means, sds = zip(*(self.normal[parameter] for parameter in parameters), strict=True)
+        mean, sd = (Number(own[0]) if len(set(own)) == 1 else self.write.numbers(own) for own in (means, sds))
+        return self.write.normal(x, mean, sd, (row.is_variance or row.is_smooth) and not any(means))
 
     def _added(self, parameter: int) -> Sum:
         """What is added to a parameter to give the value that has its prior."""
@@ -117,8 +123,7 @@ class PlainPriors:
         return round(weight, -floor(log10(ROUNDING * own / spread))) if own and spread else float(f"{weight:.7g}")
 
     def _sd(self, parameter: int) -> float:
-        prior = self.spec.row_of(parameter).prior
-        return prior.arguments[1] if prior and parameter in self.scaled else 0.0
+        return self.normal[parameter][1] if parameter in self.normal else 0.0
 
     def _raw_sds(self) -> dict[int, float]:
         """What the defaults imply for the raw coefficients, which is far wider where predictors are collinear."""

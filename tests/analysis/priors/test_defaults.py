@@ -125,7 +125,7 @@ def test_the_priors_numbers_do_not_depend_on_the_origin():
     frame = survey()
     near, far = (semstan.Model(RANDOM_SLOPE, frame.assign(x1=frame.x1 + by), cluster="school") for by in (0, 2000))
     assert near.priors.prior.tolist() == far.priors.prior.tolist()
-    assert near.stan_code == far.stan_code
+    assert near._problem.program.code == far._problem.program.code
 
 
 @pytest.mark.parametrize(

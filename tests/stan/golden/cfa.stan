@@ -9,57 +9,55 @@ data {
   vector[6] y_mean;  // means of x1, x2, x3, m1, m2, m3
   // The covariance matrix (divisor N) is y_root * y_root'.
   matrix[6, 6] y_root;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[6] nu_prior_mean;
-  vector[6] nu_prior_sd;
-  vector[6] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
-  vector[6] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
-  // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3
-  vector[6] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g
-  vector[2] sigma_raw;
-  cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector<lower=0>[3] psi_m;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
+  real<lower=-1, upper=1> rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  psi_m ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_g ~ normal(0, 2.84);  // half-normal
+  rho_f_g ~ uniform(-1, 1);
 
   // Loadings. Columns: f, g
   matrix[6, 2] Lambda = [
-      [1, 0],  // x1
-      [lambda[1], 0],  // x2
-      [lambda[2], 0],  // x3
-      [0, 1],  // m1
-      [0, lambda[3]],  // m2
-      [0, lambda[4]]];  // m3
-  matrix[2, 2] L_Phi = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g
-  matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(psi));  // the implied covariance
-  vector[6] mu = nu;
+      [lambda_x[1], 0],  // x1
+      [lambda_x[2], 0],  // x2
+      [lambda_x[3], 0],  // x3
+      [0, lambda_m[1]],  // m1
+      [0, lambda_m[2]],  // m2
+      [0, lambda_m[3]]];  // m3
+  // Cholesky factor for f and g
+  matrix[2, 2] L_Phi = diag_pre_multiply([sd_f, sd_g]',
+      cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
+  // the implied covariance
+  matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(append_row(psi_x, psi_m)));
+  vector[6] mu = append_row(nu_x, nu_m);
 
   // The normal likelihood of all rows, from their mean and covariance
   vector[6] residual_mean = y_mean - mu;
   matrix[6, 6] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
       - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+}
+generated quantities {
+  real cov_f_g = rho_f_g * sd_f * sd_g;  // f ~~ g
 }

@@ -16,70 +16,62 @@ data {
   // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[1, 7] x_root;
   matrix[6, 7] y_root;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[1] beta_prior_sd;
-  vector[4] nu_prior_mean;
-  vector[4] nu_prior_sd;
-  vector[2] alpha_prior_sd;
-  vector[6] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_age;
+  real age_bar;  // the mean of age
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
-  vector[1] beta;  // Regression coefficients: [1] f ~ age
-  vector[4] nu;  // Intercepts: [1] x2 ~1, [2] x3 ~1, [3] m2 ~1, [4] m3 ~1
-  vector[2] alpha_centred;  // Latent means and intercepts: [1] f ~1, [2] g ~1
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
-  // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3
-  vector[6] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g
-  vector[2] sigma_raw;
+  vector[2] nu_x_free;  // the items' intercepts, except for x1
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[2] nu_m_free;  // the items' intercepts, except for m1
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector<lower=0>[3] psi_m;  // the items' residual SDs
+  real intercept_f;
+  real f_on_age;
+  real<lower=0> sd_f;
+  real mean_g;
+  real<lower=0> sd_g;
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-  real loading_x1 = 3 - lambda[1] - lambda[2];  // f =~ x1, set by a constraint
-  real loading_m1 = 3 - lambda[3] - lambda[4];  // g =~ m1, set by a constraint
-  real intercept_x1 = -nu[1] - nu[2];  // x1 ~1, set by a constraint
-  real intercept_m1 = -nu[3] - nu[4];  // m1 ~1, set by a constraint
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[1];
-  vector[2] alpha = alpha_centred - [f_shift, 0]';
+  real lambda_x1 = 3 - lambda_x_free[1] - lambda_x_free[2];  // f =~ x1, set by a constraint
+  real lambda_m1 = 3 - lambda_m_free[1] - lambda_m_free[2];  // g =~ m1, set by a constraint
+  real nu_x1 = -nu_x_free[1] - nu_x_free[2];  // x1 ~1, set by a constraint
+  real nu_m1 = -nu_m_free[1] - nu_m_free[2];  // m1 ~1, set by a constraint
+  vector[3] nu_x = append_row(nu_x1, nu_x_free);
+  vector[3] lambda_x = append_row(lambda_x1, lambda_x_free);
+  vector[3] nu_m = append_row(nu_m1, nu_m_free);
+  vector[3] lambda_m = append_row(lambda_m1, lambda_m_free);
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha_centred ~ normal(0, alpha_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu_x_free ~ normal([2, 3], [11.5, 15.9]);
+  lambda_x_free ~ normal(0, [2.54, 3.5]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m_free ~ normal([2, 2.9], [11.1, 15.2]);
+  lambda_m_free ~ normal(0, [2.58, 3.48]);
+  psi_m ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  f_on_age ~ normal(0, 1.24);
+  sd_f ~ normal(0, 3.03);  // half-normal
+  mean_g ~ normal(0, 12.9);
+  sd_g ~ normal(0, 2.89);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  intercept_f + age_bar * f_on_age ~ normal(0, 13.6);
 
   // Loadings. Columns: f, g
   matrix[6, 2] Lambda = [
-      [loading_x1, 0],  // x1
-      [lambda[1], 0],  // x2
-      [lambda[2], 0],  // x3
-      [0, loading_m1],  // m1
-      [0, lambda[3]],  // m2
-      [0, lambda[4]]];  // m3
+      [lambda_x[1], 0],  // x1
+      [lambda_x[2], 0],  // x2
+      [lambda_x[3], 0],  // x3
+      [0, lambda_m[1]],  // m1
+      [0, lambda_m[2]],  // m2
+      [0, lambda_m[3]]];  // m3
   // the implied covariance
-  matrix[6, 6] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, sigma)), square(psi));
-  vector[6] mu = [intercept_x1, nu[1], nu[2], intercept_m1, nu[3], nu[4]]' + Lambda * alpha;
+  matrix[6, 6] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, [sd_f, sd_g]')),
+      square(append_row(psi_x, psi_m)));
+  vector[6] mu = append_row(nu_x, nu_m) + Lambda * [intercept_f, mean_g]';
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
-      [beta[1]],  // f
+      [f_on_age],  // f
       [0]];  // g
   matrix[6, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 

@@ -17,49 +17,46 @@ data {
   vector[N] m1;
   vector[N] x1;
   vector[N] m2;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] beta_prior_sd;
-  vector[2] nu_prior_mean;
-  vector[2] nu_prior_sd;
-  vector[2] psi_prior_sd;
-  matrix[4, 4] beta_basis;
-  real mean_m1;
-  real mean_x1;
-  real mean_y1;
-  real mean_m2;
+  real m1_bar;  // the mean of m1
+  real x1_bar;  // the mean of x1
+  real y1_bar;  // the mean of y1
+  real m2_bar;  // the mean of m2
 }
 parameters {
-  // Regression coefficients: [1] y1 ~ m1, [2] y1 ~ x1, [3] m1 ~ y1, [4] m1 ~ m2
-  vector[4] beta_orthogonal;
-  vector[2] nu_centred;  // Intercepts: [1] y1 ~1, [2] m1 ~1
-  vector<lower=0>[2] psi;  // Residual SDs: [1] y1 ~~ y1, [2] m1 ~~ m1
-  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
-}
-transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[4] beta = beta_basis * beta_orthogonal;
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2], mean_y1 * beta[3]
-      + mean_m2 * beta[4]]';
+  real intercept_y1;
+  real y1_on_m1;
+  real y1_on_x1;
+  real<lower=0> sd_y1;
+  real intercept_m1;
+  real m1_on_y1;
+  real m1_on_m2;
+  real<lower=0> sd_m1;
+  real<lower=-1, upper=1> rho_y1_m1;  // the correlation for y1 ~~ m1
 }
 model {
   // Priors
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  rho[1] ~ uniform(-1, 1);
+  y1_on_x1 ~ normal(0, 5.65);
+  sd_y1 ~ normal(0, 3.23);  // half-normal
+  m1_on_m2 ~ normal(0, 5.87);
+  sd_m1 ~ normal(0, 2.84);  // half-normal
+  rho_y1_m1 ~ uniform(-1, 1);
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  intercept_y1 + m1_bar * y1_on_m1 + x1_bar * y1_on_x1 ~ normal(0.8, 12.9);
+  y1_on_m1 + 0.305 * y1_on_x1 ~ normal(0, 5.68);
+  intercept_m1 + m1_on_y1 * y1_bar + m1_on_m2 * m2_bar ~ normal(1, 11.4);
+  m1_on_y1 + 0.1782 * m1_on_m2 ~ normal(0, 4.4);
 
   // Observed variables
   // y1 and m1
-  target += normal_rows_lpdf(append_col(y1 - nu[1] - beta[1] * m1 - beta[2] * x1, m1 - nu[2]
-      - beta[3] * y1 - beta[4] * m2)
-      | diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]])));
+  target += normal_rows_lpdf(append_col(y1 - intercept_y1 - y1_on_m1 * m1 - y1_on_x1 * x1, m1
+      - intercept_m1 - m1_on_y1 * y1 - m1_on_m2 * m2)
+      | diag_pre_multiply([sd_y1, sd_m1]', cholesky_decompose([[1, rho_y1_m1], [rho_y1_m1, 1]])));
 
   // Jacobians
   // log|det(I - B)| for the feedback loop of y1 and m1
-  target += N * log_determinant([[1, -beta[1]], [-beta[3], 1]]);
+  target += N * log_determinant([[1, -y1_on_m1], [-m1_on_y1, 1]]);
+}
+generated quantities {
+  real cov_y1_m1 = rho_y1_m1 * sd_m1 * sd_y1;  // y1 ~~ m1
 }

@@ -45,33 +45,43 @@ data {
   array[answers] int item;  // the item of each answer
   array[answers] int below;  // the threshold below it
   array[answers] int above;  // the threshold above it
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[8] tau_prior_sd;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t3, [3] ox2 | t1 (e), [4] ox2 | t2, [5] ox2 | t3,
-  // [6] ox3 | t2, [7] ox3 | t3, [8] ox4 | t1
-  vector[8] tau;
+  vector[3] lambda;  // the items' loadings
+  vector[2] tau_ox1_free;  // the thresholds of ox1
+  vector[2] tau_ox2_free;  // the thresholds of ox2
+  real e_v;  // a threshold of ox2
+  vector[2] tau_ox3_free;  // the thresholds of ox3
+  real ox4_on_f;
+  real tau_ox4;  // a threshold of ox4
+}
+transformed parameters {
+  vector[3] tau_ox1 = [tau_ox1_free[1], 0.1, tau_ox1_free[2]]';
+  vector[3] tau_ox2 = append_row(e_v, tau_ox2_free);
+  vector[3] tau_ox3 = append_row(e_v, tau_ox3_free);
+  array[3] vector[3] tau = {tau_ox1, tau_ox2, tau_ox3};
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
+  lambda ~ normal(0, 4.2);
+  tau_ox1_free ~ normal(0, 5.6);
+  tau_ox2_free ~ normal(0, 5.6);
+  e_v ~ normal(0, 5.6);
+  tau_ox3_free ~ normal(0, 5.6);
+  ox4_on_f ~ normal(0, 4.2);
+  tau_ox4 ~ normal(0, 5.6);
 
-  require_increasing([tau[1], 0.1, tau[2]]');
-  require_increasing(tau[3:5]);
-  require_increasing(tau[{3, 6, 7}]);
+  require_increasing(tau[1]);
+  require_increasing(tau[2]);
+  require_increasing(tau[3]);
   row_vector[Q] f = node;
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
   matrix[answers, Q] log_p;
   {
-    matrix[answers, Q] predictor = lambda[item] * f;
-    vector[12] cuts = padded([tau[1], 0.1, tau[2], tau[3], tau[4], tau[5], tau[3], tau[6], tau[7],
-        tau[8]]');
+    matrix[answers, Q] predictor = ([lambda[1], lambda[2], lambda[3], ox4_on_f]')[item] * f;
+    vector[12] cuts = padded([tau[1][1], tau[1][2], tau[1][3], tau[2][1], tau[2][2], tau[2][3],
+        tau[3][1], tau[3][2], tau[3][3], tau_ox4]');
     log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
         to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
   }

@@ -21,16 +21,6 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // distinct patterns of answers
@@ -43,35 +33,28 @@ data {
   array[answers] int item;  // the item of each answer
   array[answers] int below;  // the threshold below it
   array[answers] int above;  // the threshold above it
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[9] tau_prior_sd;
-  vector[1] tau_2_prior_sd;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
-  array[3] ordered[3] tau_ordered;
-  vector[1] tau_2;  // Thresholds: [1] ox4 | t1
-}
-transformed parameters {
-  vector[9] tau = stacked(tau_ordered);
+  vector[3] lambda;  // the items' loadings
+  array[3] ordered[3] tau;  // the items' thresholds
+  real ox4_on_f;
+  real tau_ox4;  // a threshold of ox4
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
-  tau_2 ~ normal(0, tau_2_prior_sd);
+  lambda ~ normal(0, 4.2);
+  for (i in 1:3) tau[i] ~ normal(0, 5.6);
+  ox4_on_f ~ normal(0, 4.2);
+  tau_ox4 ~ normal(0, 5.6);
 
   row_vector[Q] f = node;
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
   matrix[answers, Q] log_p;
   {
-    matrix[answers, Q] predictor = lambda[item] * f;
-    vector[12] cuts = padded(append_row(tau, tau_2[1]));
+    matrix[answers, Q] predictor = ([lambda[1], lambda[2], lambda[3], ox4_on_f]')[item] * f;
+    vector[12] cuts = padded([tau[1][1], tau[1][2], tau[1][3], tau[2][1], tau[2][2], tau[2][3],
+        tau[3][1], tau[3][2], tau[3][3], tau_ox4]');
     log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
         to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
   }

@@ -25,16 +25,6 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // distinct patterns of answers
@@ -57,33 +47,33 @@ data {
   array[answers_g] int item_g;  // the item of each answer
   array[answers_g] int below_g;  // the threshold below it
   array[answers_g] int above_g;  // the threshold above it
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[18] lambda_prior_sd;
-  vector[24] tau_prior_sd;
-  vector[2] tau_2_prior_sd;
 }
 parameters {
-  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1, [6] g =~ om2,
-  // [7] g =~ om3, [8] g =~ om4, [9] all =~ ox1, [10] all =~ ox2, [11] all =~ ox3, [12] all =~ ox4,
-  // [13] all =~ om1, [14] all =~ om2, [15] all =~ om3, [16] all =~ om4, [17] all =~ ok1,
-  // [18] all =~ ok2
-  vector[18] lambda;
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
-  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3,
-  // [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2, [24] ok2 | t3
-  array[8] ordered[3] tau_ordered;
-  vector[2] tau_2;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
-}
-transformed parameters {
-  vector[24] tau = stacked(tau_ordered);
+  vector[3] lambda_f_ox;  // the items' loadings
+  vector[3] lambda_all_ox;  // the items' loadings
+  array[3] ordered[3] tau_ox;  // the items' thresholds
+  vector[3] lambda_g_om;  // the items' loadings
+  vector[3] lambda_all_om;  // the items' loadings
+  array[3] ordered[3] tau_om;  // the items' thresholds
+  vector[2] lambda_ok;  // the items' loadings
+  array[2] ordered[3] tau_ok;  // the items' thresholds
+  vector[2] lambda_item;  // the items' loadings
+  vector[2] lambda_2_item;  // the items' loadings
+  vector[2] tau_item;  // the items' thresholds
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
-  tau_2 ~ normal(0, tau_2_prior_sd);
+  lambda_f_ox ~ normal(0, 4.2);
+  lambda_all_ox ~ normal(0, 4.2);
+  for (i in 1:3) tau_ox[i] ~ normal(0, 5.6);
+  lambda_g_om ~ normal(0, 4.2);
+  lambda_all_om ~ normal(0, 4.2);
+  for (i in 1:3) tau_om[i] ~ normal(0, 5.6);
+  lambda_ok ~ normal(0, 4.2);
+  for (i in 1:2) tau_ok[i] ~ normal(0, 5.6);
+  lambda_item ~ normal(0, 4.2);
+  lambda_2_item ~ normal(0, 4.2);
+  tau_item ~ normal(0, 5.6);
 
   matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
   vector[3] mu = rep_vector(0, 3);
@@ -96,8 +86,8 @@ model {
   // The log probability of each answer to ok1, ok2, at each node
   matrix[answers_all, Q] log_p_all;
   {
-    matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
-    vector[8] cuts = padded(tau[19:24]);
+    matrix[answers_all, Q] predictor = lambda_ok[item_all] * all;
+    vector[8] cuts = padded(append_row(tau_ok[1], tau_ok[2]));
     log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
         to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
   }
@@ -114,9 +104,12 @@ model {
     // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
     matrix[answers_f, Q * Q] log_p_f;
     {
-      matrix[answers_f, Q * Q] predictor = lambda[1:4][item_f] * f
-          + lambda[9:12][item_f] * to_row_vector(rep_matrix(all', Q));
-      vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
+      matrix[answers_f, Q * Q] predictor =
+          ([lambda_f_ox[1], lambda_f_ox[2], lambda_f_ox[3], lambda_item[1]]')[item_f] * f
+          + ([lambda_all_ox[1], lambda_all_ox[2], lambda_all_ox[3],
+          lambda_2_item[1]]')[item_f] * to_row_vector(rep_matrix(all', Q));
+      vector[12] cuts = padded([tau_ox[1][1], tau_ox[1][2], tau_ox[1][3], tau_ox[2][1],
+          tau_ox[2][2], tau_ox[2][3], tau_ox[3][1], tau_ox[3][2], tau_ox[3][3], tau_item[1]]');
       log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
           to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
     }
@@ -136,9 +129,12 @@ model {
     // The log probability of each answer to om1, om2, om3, om4, at each node
     matrix[answers_g, Q * Q] log_p_g;
     {
-      matrix[answers_g, Q * Q] predictor = lambda[5:8][item_g] * g
-          + lambda[13:16][item_g] * to_row_vector(rep_matrix(all', Q));
-      vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
+      matrix[answers_g, Q * Q] predictor =
+          ([lambda_g_om[1], lambda_g_om[2], lambda_g_om[3], lambda_2_item[2]]')[item_g] * g
+          + ([lambda_all_om[1], lambda_all_om[2], lambda_all_om[3],
+          lambda_item[2]]')[item_g] * to_row_vector(rep_matrix(all', Q));
+      vector[12] cuts = padded([tau_om[1][1], tau_om[1][2], tau_om[1][3], tau_om[2][1],
+          tau_om[2][2], tau_om[2][3], tau_om[3][1], tau_om[3][2], tau_om[3][3], tau_item[2]]');
       log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
           to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
     }

@@ -32,16 +32,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -61,76 +51,62 @@ data {
   array[answers_g] int item_g;  // the item of each answer
   array[answers_g] int below_g;  // the threshold below it
   array[answers_g] int above_g;  // the threshold above it
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_prior_sd;
-  vector[4] beta_prior_sd;
-  vector[18] tau_prior_sd;
-  vector[2] tau_2_prior_sd;
-  vector[2] sigma_prior_sd;
-  matrix[4, 4] beta_basis;
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_age;
-  real mean_z;
+  real age_bar;  // the mean of age
+  real z_bar;  // the mean of z
 }
 parameters {
-  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4
-  vector[6] lambda;
-  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] g ~ age, [4] g ~ z
-  vector[4] beta_orthogonal;
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
-  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3
-  array[6] ordered[3] tau_ordered;
-  vector[2] tau_2_centred;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g
-  vector[2] sigma_raw;
-  cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+  vector[2] lambda_ox_free;  // the items' loadings, except for ox1
+  array[3] ordered[3] tau_ox;  // the items' thresholds
+  vector[2] lambda_om_free;  // the items' loadings, except for om1
+  array[3] ordered[3] tau_om;  // the items' thresholds
+  vector[2] lambda_item;  // the items' loadings
+  vector[2] tau_item;  // the items' thresholds
+  real f_on_age;
+  real f_on_z;
+  real<lower=0> sd_f;
+  real g_on_age;
+  real g_on_z;
+  real<lower=0> sd_g;
+  real<lower=-1, upper=1> rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[4] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[1] + mean_z * beta[2];
-  real ox1_shift = f_shift;
-  real ox2_shift = f_shift * lambda[1];
-  real ox3_shift = f_shift * lambda[2];
-  real g_shift = mean_age * beta[3] + mean_z * beta[4];
-  real om1_shift = g_shift;
-  real om2_shift = g_shift * lambda[4];
-  real om3_shift = g_shift * lambda[5];
-  real ox4_shift = f_shift * lambda[3];
-  real om4_shift = g_shift * lambda[6];
-  vector[18] tau = stacked(tau_ordered)
-      + append_row(append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
-      rep_vector(ox3_shift, 3)), append_row(append_row(rep_vector(om1_shift, 3),
-      rep_vector(om2_shift, 3)), rep_vector(om3_shift, 3)));
-  vector[2] tau_2 = tau_2_centred + [ox4_shift, om4_shift]';
+  vector[3] lambda_ox = append_row(1, lambda_ox_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_om = append_row(1, lambda_om_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
-  tau_2_centred ~ normal(0, tau_2_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_ox_free ~ normal(0, 3);
+  lambda_om_free ~ normal(0, 3);
+  lambda_item ~ normal(0, 3);
+  f_on_z ~ normal(0, 6.59);
+  sd_f ~ normal(0, 3.5);  // half-normal
+  g_on_z ~ normal(0, 6.59);
+  sd_g ~ normal(0, 3.5);  // half-normal
+  rho_f_g ~ uniform(-1, 1);
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // what its predictors add to f at their means
+  real f_shift = age_bar * f_on_age + f_on_z * z_bar;
+  // what its predictors add to g at their means
+  real g_shift = age_bar * g_on_age + g_on_z * z_bar;
+  tau_ox[1] - f_shift ~ normal(0, 5.6);
+  for (i in 2:3) tau_ox[i] - f_shift * lambda_ox[i] ~ normal(0, 5.6);
+  tau_om[1] - g_shift ~ normal(0, 5.6);
+  for (i in 2:3) tau_om[i] - g_shift * lambda_om[i] ~ normal(0, 5.6);
+  tau_item[1] - f_shift * lambda_item[1] ~ normal(0, 5.6);
+  tau_item[2] - g_shift * lambda_item[2] ~ normal(0, 5.6);
+  f_on_age + 0.019 * f_on_z ~ normal(0, 1.43);
+  g_on_age + 0.019 * g_on_z ~ normal(0, 1.43);
 
-  matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g
+  // Cholesky factor for f and g
+  matrix[2, 2] L_Theta = diag_pre_multiply([sd_f, sd_g]',
+      cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
   matrix[2, 2] Sigma = tcrossprod(L_Theta);  // the implied covariance
   vector[2] mu = rep_vector(0, 2);
   // Slopes. Columns: age, z
   matrix[2, 2] Pi = [
-      [beta[1], beta[2]],  // f
-      [beta[3], beta[4]]];  // g
+      [f_on_age, f_on_z],  // f
+      [g_on_age, g_on_z]];  // g
 
   // The latent terms are f, g. Given them this is a regression, whose whitened residual is
   // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
@@ -162,8 +138,10 @@ model {
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
   matrix[answers_f, Q] log_p_f;
   {
-    matrix[answers_f, Q] predictor = ([1, lambda[1], lambda[2], lambda[3]]')[item_f] * f;
-    vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
+    matrix[answers_f, Q] predictor =
+        ([lambda_ox[1], lambda_ox[2], lambda_ox[3], lambda_item[1]]')[item_f] * f;
+    vector[12] cuts = padded([tau_ox[1][1], tau_ox[1][2], tau_ox[1][3], tau_ox[2][1], tau_ox[2][2],
+        tau_ox[2][3], tau_ox[3][1], tau_ox[3][2], tau_ox[3][3], tau_item[1]]');
     log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
         to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
   }
@@ -183,8 +161,10 @@ model {
     // The log probability of each answer to om1, om2, om3, om4, at each node
     matrix[answers_g, Q] log_p_g;
     {
-      matrix[answers_g, Q] predictor = ([1, lambda[4], lambda[5], lambda[6]]')[item_g] * g;
-      vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
+      matrix[answers_g, Q] predictor =
+          ([lambda_om[1], lambda_om[2], lambda_om[3], lambda_item[2]]')[item_g] * g;
+      vector[12] cuts = padded([tau_om[1][1], tau_om[1][2], tau_om[1][3], tau_om[2][1],
+          tau_om[2][2], tau_om[2][3], tau_om[3][1], tau_om[3][2], tau_om[3][3], tau_item[2]]');
       log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
           to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
     }
@@ -198,4 +178,7 @@ model {
   }
 
   target += sum(log(likelihood * weight));
+}
+generated quantities {
+  real cov_f_g = rho_f_g * sd_f * sd_g;  // f ~~ g
 }

@@ -5,86 +5,69 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
+//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {
   int<lower=1> G;  // groups
-  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
-  array[G] int<lower=1> N_by_group;  // rows
+  array[G] int<lower=1> N_all;  // rows
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, m1, m2, m3
   // The covariance matrix (divisor N) is y_root * y_root'.
   array[G] matrix[6, 6] y_root_all;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_free_prior_sd;
-  vector[6] nu_free_prior_mean;
-  vector[6] nu_free_prior_sd;
-  vector[4] alpha_free_prior_sd;
-  vector[18] psi_free_prior_sd;
-  vector[6] sigma_free_prior_sd;
-  vector<lower=0>[18] psi_free_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[6] sigma_free_softplus_scale;  // where the softplus turns linear
-  array[G, 4] int lambda_at;  // where each group's lambda stands in values
-  array[G, 6] int psi_at;  // where each group's psi stands in values
-  array[G, 2] int sigma_at;  // where each group's sigma stands in values
-  array[G, 6] int nu_at;  // where each group's nu stands in values
-  array[G, 2] int alpha_at;  // where each group's alpha stands in values
 }
 parameters {
-  vector[4] lambda_free;  // Loadings, of all groups
-  vector[6] nu_free;  // Intercepts, of all groups
-  vector[4] alpha_free;  // Latent means and intercepts, of all groups
-  vector[18] psi_free_raw;  // Residual SDs, of all groups
-  vector[6] sigma_free_raw;  // SDs of latent variables or their disturbances, of all groups
-  array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  array[3] vector<lower=0>[3] psi_m;  // the items' residual SDs
+  vector[2] mean_f_free;  // f ~1
+  vector<lower=0>[3] sd_f;
+  vector[2] mean_g_free;  // g ~1
+  vector<lower=0>[3] sd_g;
+  vector<lower=-1, upper=1>[3] rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[18] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[6] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
-  // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
-  vector[39] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
-      append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  vector[3] mean_f = append_row(0, mean_f_free);
+  vector[3] mean_g = append_row(0, mean_g_free);
 }
 model {
   // Priors
-  lambda_free ~ normal(0, lambda_free_prior_sd);
-  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
-  alpha_free ~ normal(0, alpha_free_prior_sd);
-  psi_free ~ normal(0, psi_free_prior_sd);
-  sigma_free ~ normal(0, sigma_free_prior_sd);
-  for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  for (g in 1:3) psi_x[g] ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  for (g in 1:3) psi_m[g] ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  mean_f_free ~ normal(0, [11.9, 12]);
+  sd_f ~ normal(0, 2.98);  // half-normal
+  mean_g_free ~ normal(0, 11.4);
+  sd_g ~ normal(0, 2.84);  // half-normal
+  rho_f_g ~ uniform(-1, 1);
 
-  for (g in 1:G) {  // each group in turn, with its own part of each variable
-    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
-    vector[4] lambda = values[lambda_at[g]];
-    // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-    // [6] m3 ~~ m3
-    vector[6] psi = sqrt(values[psi_at[g]]);
-    // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
-    vector[2] sigma = sqrt(values[sigma_at[g]]);
-    // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
-    vector[6] nu = values[nu_at[g]];
-    vector[2] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1, [2] g ~1
-    int N = N_by_group[g];
+  for (g in 1:G) {
+    int N = N_all[g];
     vector[6] y_mean = y_mean_all[g];
     matrix[6, 6] y_root = y_root_all[g];
 
     // Loadings. Columns: f, g
     matrix[6, 2] Lambda = [
-        [1, 0],  // x1
-        [lambda[1], 0],  // x2
-        [lambda[2], 0],  // x3
-        [0, 1],  // m1
-        [0, lambda[3]],  // m2
-        [0, lambda[4]]];  // m3
-    matrix[2, 2] L_Phi = diag_pre_multiply(sigma, L_Omega[g]);  // Cholesky factor for f and g
+        [lambda_x[1], 0],  // x1
+        [lambda_x[2], 0],  // x2
+        [lambda_x[3], 0],  // x3
+        [0, lambda_m[1]],  // m1
+        [0, lambda_m[2]],  // m2
+        [0, lambda_m[3]]];  // m3
+    // Cholesky factor for f and g
+    matrix[2, 2] L_Phi = diag_pre_multiply([sd_f[g], sd_g[g]]',
+        cholesky_decompose([[1, rho_f_g[g]], [rho_f_g[g], 1]]));
     // the implied covariance
-    matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(psi));
-    vector[6] mu = nu + Lambda * alpha;
+    matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
+        square(append_row(psi_x[g], psi_m[g])));
+    vector[6] mu = append_row(nu_x, nu_m) + Lambda * [mean_f[g], mean_g[g]]';
 
     // The normal likelihood of all rows, from their mean and covariance
     vector[6] residual_mean = y_mean - mu;
@@ -92,4 +75,8 @@ model {
     target += -N * sum(log(diagonal(L)))
         - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
   }
+}
+generated quantities {
+  array[G] real cov_f_g;  // f ~~ g
+  for (g in 1:G) cov_f_g[g] = rho_f_g[g] * sd_f[g] * sd_g[g];
 }

@@ -5,103 +5,94 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
+//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {
   int<lower=1> G;  // groups
-  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
-  array[G] int<lower=1> N_by_group;  // rows
-  vector[sum(N_by_group)] x1_all;
-  vector[sum(N_by_group)] x2_all;
-  vector[sum(N_by_group)] x3_all;
-  vector[sum(N_by_group)] m1_all;
-  vector[sum(N_by_group)] m2_all;
-  vector[sum(N_by_group)] m3_all;
-  // Where each group's values begin and end
-  array[G] int first_row;
-  array[G] int last_row;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_free_prior_sd;
-  vector[6] nu_free_prior_mean;
-  vector[6] nu_free_prior_sd;
-  vector[4] alpha_free_prior_sd;
-  vector[18] psi_free_prior_sd;
-  vector[6] sigma_free_prior_sd;
-  array[G, 4] int lambda_at;  // where each group's lambda stands in values
-  array[G, 6] int psi_at;  // where each group's psi stands in values
-  array[G, 2] int sigma_at;  // where each group's sigma stands in values
-  array[G, 6] int nu_at;  // where each group's nu stands in values
-  array[G, 2] int alpha_at;  // where each group's alpha stands in values
+  array[G] int<lower=1> N_all;  // rows
+  vector[sum(N_all)] x1_all;
+  vector[sum(N_all)] x2_all;
+  vector[sum(N_all)] x3_all;
+  vector[sum(N_all)] m1_all;
+  vector[sum(N_all)] m2_all;
+  vector[sum(N_all)] m3_all;
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int N_from;
+  array[G] int N_to;
 }
 parameters {
-  vector[4] lambda_free;  // Loadings, of all groups
-  vector[6] nu_free;  // Intercepts, of all groups
-  vector[4] alpha_free;  // Latent means and intercepts, of all groups
-  vector<lower=0>[18] psi_free;  // Residual SDs, of all groups
-  vector<lower=0>[6] sigma_free;  // SDs of latent variables or their disturbances, of all groups
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  array[3] vector<lower=0>[3] psi_m;  // the items' residual SDs
+  vector[2] mean_f_free;  // f ~1
+  vector<lower=0>[3] sd_f;
+  vector[2] mean_g_free;  // g ~1
+  vector<lower=0>[3] sd_g;
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  matrix[sum(N_by_group), 2] z_all;  // standard normals behind f and g
+  matrix[sum(N_all), 2] z_all;  // standard normals behind f and g
 }
 transformed parameters {
-  // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
-  vector[39] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
-      append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
-  vector[sum(N_by_group)] f_all;
-  vector[sum(N_by_group)] g_all;
-  for (g in 1:G) {  // each group in turn, with its own part of each variable
-    // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g
-    vector[2] sigma = sqrt(values[sigma_at[g]]);
-    vector[2] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1, [2] g ~1
-    int N = N_by_group[g];
-    matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  vector[3] mean_f = append_row(0, mean_f_free);
+  vector[3] mean_g = append_row(0, mean_g_free);
+  vector[sum(N_all)] f_all;
+  vector[sum(N_all)] g_all;
+  for (g in 1:G) {
+    int N = N_all[g];
+    matrix[N, 2] z = z_all[N_from[g]:N_to[g]];
     // standard normals times a Cholesky factor
-    matrix[N, 2] correlated = z * diag_pre_multiply(sigma, L_Omega[g])';
-    vector[N] f = alpha[1] + correlated[, 1];
-    vector[N] g_v = alpha[2] + correlated[, 2];
+    matrix[N, 2] correlated = z * diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g])';
+    vector[N] f = mean_f[g] + correlated[, 1];
+    vector[N] g_v = mean_g[g] + correlated[, 2];
 
-    f_all[first_row[g]:last_row[g]] = f;
-    g_all[first_row[g]:last_row[g]] = g_v;
+    f_all[N_from[g]:N_to[g]] = f;
+    g_all[N_from[g]:N_to[g]] = g_v;
   }
 }
 model {
   // Priors
-  lambda_free ~ normal(0, lambda_free_prior_sd);
-  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
-  alpha_free ~ normal(0, alpha_free_prior_sd);
-  psi_free ~ normal(0, psi_free_prior_sd);
-  sigma_free ~ normal(0, sigma_free_prior_sd);
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  for (g in 1:3) psi_x[g] ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  for (g in 1:3) psi_m[g] ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  mean_f_free ~ normal(0, [11.9, 12]);
+  sd_f ~ normal(0, 2.98);  // half-normal
+  mean_g_free ~ normal(0, 11.4);
+  sd_g ~ normal(0, 2.84);  // half-normal
   for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
 
-  for (g in 1:G) {  // each group in turn, with its own part of each variable
-    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
-    vector[4] lambda = values[lambda_at[g]];
-    // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-    // [6] m3 ~~ m3
-    vector[6] psi = sqrt(values[psi_at[g]]);
-    // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
-    vector[6] nu = values[nu_at[g]];
-    int N = N_by_group[g];
-    vector[N] x1 = x1_all[first_row[g]:last_row[g]];
-    vector[N] x2 = x2_all[first_row[g]:last_row[g]];
-    vector[N] x3 = x3_all[first_row[g]:last_row[g]];
-    vector[N] m1 = m1_all[first_row[g]:last_row[g]];
-    vector[N] m2 = m2_all[first_row[g]:last_row[g]];
-    vector[N] m3 = m3_all[first_row[g]:last_row[g]];
-    matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
-    vector[N] f = f_all[first_row[g]:last_row[g]];
-    vector[N] g_v = g_all[first_row[g]:last_row[g]];
+  for (g in 1:G) {
+    int N = N_all[g];
+    vector[N] x1 = x1_all[N_from[g]:N_to[g]];
+    vector[N] x2 = x2_all[N_from[g]:N_to[g]];
+    vector[N] x3 = x3_all[N_from[g]:N_to[g]];
+    vector[N] m1 = m1_all[N_from[g]:N_to[g]];
+    vector[N] m2 = m2_all[N_from[g]:N_to[g]];
+    vector[N] m3 = m3_all[N_from[g]:N_to[g]];
+    matrix[N, 2] z = z_all[N_from[g]:N_to[g]];
+    vector[N] f = f_all[N_from[g]:N_to[g]];
+    vector[N] g_v = g_all[N_from[g]:N_to[g]];
 
     // Latent variables
     to_vector(z) ~ std_normal();
 
     // Observed variables
-    x1 ~ normal(nu[1] + f, psi[1]);
-    x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-    x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
-    m1 ~ normal(nu[4] + g_v, psi[4]);
-    m2 ~ normal(nu[5] + lambda[3] * g_v, psi[5]);
-    m3 ~ normal(nu[6] + lambda[4] * g_v, psi[6]);
+    x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[g][1]);
+    x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[g][2]);
+    x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[g][3]);
+    m1 ~ normal(nu_m[1] + lambda_m[1] * g_v, psi_m[g][1]);
+    m2 ~ normal(nu_m[2] + lambda_m[2] * g_v, psi_m[g][2]);
+    m3 ~ normal(nu_m[3] + lambda_m[3] * g_v, psi_m[g][3]);
   }
+}
+generated quantities {
+  array[G] real cov_f_g;  // f ~~ g
+  for (g in 1:G) cov_f_g[g] = sd_f[g] * sd_g[g] * L_Omega[g][2, 1];
 }

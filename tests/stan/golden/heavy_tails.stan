@@ -37,51 +37,46 @@ data {
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
   matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[3] lambda_prior_sd;
-  vector[4] nu_prior_mean;
-  vector[4] nu_prior_sd;
-  vector[3] psi_prior_sd;
-  vector[1] sigma_prior_sd;
-  vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] f =~ cx2
-  vector[4] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] cx2 ~1
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
-  vector[3] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
-  vector<lower=2>[1] df;  // Df: [1] x2 | df
-  vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
+  vector[2] nu;  // the items' intercepts
+  real lambda_x3;  // f =~ x3
+  vector<lower=0>[2] psi;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real intercept_x2;
+  real x2_on_f;
+  real<lower=0> sd_x2;
+  real<lower=2> df_x2;
+  real intercept_cx2;
+  real cx2_on_f;
+  real<lower=0> shape_cx2;
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[2] lambda = [1, lambda_x3]';  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  df[1] ~ gamma(2, 0.1);
-  shape[1] ~ inv_gamma(0.4, 0.3);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu ~ normal([1, 3], [11.9, 14.2]);
+  lambda_x3 ~ normal(0, 3.56);
+  psi ~ normal(0, [2.98, 3.54]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  intercept_x2 ~ normal(2, 10.3);
+  x2_on_f ~ normal(0, 2.58);
+  sd_x2 ~ normal(0, 2.57);  // half-normal
+  df_x2 ~ gamma(2, 0.1);
+  intercept_cx2 ~ normal(0.6, 10);
+  cx2_on_f ~ normal(0, 2.51);
+  shape_cx2 ~ inv_gamma(0.4, 0.3);
 
   // Paths. Columns: x1, x3, f
   matrix[3, 3] B = [
-      [0, 0, 1],  // x1
+      [0, 0, lambda[1]],  // x1
       [0, 0, lambda[2]],  // x3
       [0, 0, 0]];  // f
   matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
   // the implied covariance
-  matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[3], sigma[1]]'));
-  vector[3] mu = total * [nu[1], nu[3], 0]';
+  matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[2], sd_f]'));
+  vector[3] mu = total * [nu[1], nu[2], 0]';
 
   // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
   // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
@@ -102,11 +97,11 @@ model {
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
-    vector[N] x2_predictor = nu[2] + lambda[1] * f;
-    vector[N] cx2_predictor = nu[4] + lambda[3] * f;
+    vector[N] x2_predictor = intercept_x2 + x2_on_f * f;
+    vector[N] cx2_predictor = intercept_cx2 + cx2_on_f * f;
     log_term[, q] = -0.5 * (f .* (2 * score_f + W[1, 1] * f))
-        + student_t_log_p(x2, x2_predictor, psi[2], df[1])
-        + negative_binomial_log_p(cx2, cx2_predictor, rep_vector(shape[1], N)) + log_weight[q];
+        + student_t_log_p(x2, x2_predictor, sd_x2, df_x2)
+        + negative_binomial_log_p(cx2, cx2_predictor, rep_vector(shape_cx2, N)) + log_weight[q];
   }
   // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);

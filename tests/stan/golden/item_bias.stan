@@ -32,16 +32,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -57,56 +47,39 @@ data {
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
   matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[3] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[9] tau_prior_sd;
-  vector[1] tau_2_prior_sd;
-  vector[1] sigma_prior_sd;
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_z;
+  real z_bar;  // the mean of z
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4
-  vector[2] beta;  // Regression coefficients: [1] f ~ z, [2] ox2 ~ z
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
-  array[3] ordered[3] tau_ordered;
-  vector[1] tau_2_centred;  // Thresholds: [1] ox4 | t1
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
+  vector[2] lambda_free;  // the items' loadings, except for ox1
+  array[3] ordered[3] tau;  // the items' thresholds
+  real f_on_z;
+  real<lower=0> sd_f;
+  real ox2_on_z;
+  real ox4_on_f;
+  real tau_ox4;  // a threshold of ox4
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_z * beta[1];
-  real ox1_shift = f_shift;
-  real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
-  real ox3_shift = f_shift * lambda[2];
-  real ox4_shift = f_shift * lambda[3];
-  vector[9] tau = stacked(tau_ordered)
-      + append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
-      rep_vector(ox3_shift, 3));
-  vector[1] tau_2 = tau_2_centred + [ox4_shift]';
+  vector[3] lambda = append_row(1, lambda_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
-  tau_2_centred ~ normal(0, tau_2_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_free ~ normal(0, 3);
+  f_on_z ~ normal(0, 6.56);
+  sd_f ~ normal(0, 3.5);  // half-normal
+  ox2_on_z ~ normal(0, 6.56);
+  ox4_on_f ~ normal(0, 3);
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  tau[1] - f_on_z * z_bar ~ normal(0, 5.6);
+  tau[2] - f_on_z * lambda[2] * z_bar - ox2_on_z * z_bar ~ normal(0, 5.6);
+  tau[3] - f_on_z * lambda[3] * z_bar ~ normal(0, 5.6);
+  tau_ox4 - f_on_z * ox4_on_f * z_bar ~ normal(0, 5.6);
 
-  matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance
+  matrix[1, 1] Sigma = diag_matrix(square([sd_f]'));  // the implied covariance
   vector[1] mu = rep_vector(0, 1);
   // Slopes. Columns: z
   matrix[1, 1] Pi = [
-      [beta[1]]];  // f
+      [f_on_z]];  // f
 
   // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
   // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
@@ -127,17 +100,17 @@ model {
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
-    vector[N] ox2_predictor = lambda[1] * f + beta[2] * z;
-    vector[N] ox3_predictor = lambda[2] * f;
-    vector[N] ox4_predictor = lambda[3] * f;
+    vector[N] ox1_predictor = lambda[1] * f;
+    vector[N] ox2_predictor = lambda[2] * f + ox2_on_z * z;
+    vector[N] ox3_predictor = lambda[3] * f;
+    vector[N] ox4_predictor = ox4_on_f * f;
     log_term[, q] = -0.5 * (f .* (2 * score_f + W[1, 1] * f))
-        + ox1_given .* probit_log_p(padded(tau[1:3])[ox1_filled] - f,
-        padded(tau[1:3])[2:][ox1_filled] - f)
-        + probit_log_p(padded(tau[4:6])[ox2] - ox2_predictor, padded(tau[4:6])[2:][ox2]
-        - ox2_predictor) + probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor,
-        padded(tau[7:9])[2:][ox3] - ox3_predictor)
-        + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
-        + log_weight[q];
+        + ox1_given .* probit_log_p(padded(tau[1])[ox1_filled] - ox1_predictor,
+        padded(tau[1])[2:][ox1_filled] - ox1_predictor)
+        + probit_log_p(padded(tau[2])[ox2] - ox2_predictor, padded(tau[2])[2:][ox2] - ox2_predictor)
+        + probit_log_p(padded(tau[3])[ox3] - ox3_predictor, padded(tau[3])[2:][ox3] - ox3_predictor)
+        + probit_log_p(padded([tau_ox4]')[ox4] - ox4_predictor, padded([tau_ox4]')[2:][ox4]
+        - ox4_predictor) + log_weight[q];
   }
   // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);

@@ -40,70 +40,66 @@ data {
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
   vector[Q] node;  // in SDs from a cluster's mean
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[9] nu_prior_mean;
-  vector[9] nu_prior_sd;
-  vector[1] alpha_prior_sd;
-  vector[9] psi_prior_sd;
-  vector[5] sigma_prior_sd;
-  matrix[2, 2] beta_basis;
-  vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[5] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
-  // [4] h =~ y3 [within] (b), [5] u =~ w2 [between], [6] u =~ w3 [between]
-  vector[6] lambda;
-  vector[2] beta_orthogonal;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
-  // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] w1 ~1 [between],
-  // [5] w2 ~1 [between], [6] w3 ~1 [between], [7] y1 ~1 [between], [8] y2 ~1 [between],
-  // [9] y3 ~1 [between]
-  vector[9] nu;
-  vector[1] alpha;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within],
-  // [3] x3 ~~ x3 [within], [4] y1 ~~ y1 [within], [5] y2 ~~ y2 [within], [6] y3 ~~ y3 [within],
-  // [7] w1 ~~ w1 [between], [8] w2 ~~ w2 [between], [9] w3 ~~ w3 [between]
-  vector[9] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f [within], [2] h ~~ h [within], [3] u ~~ u [between], [4] h ~~ h [between],
-  // [5] s ~~ s [between]
-  vector[5] sigma_raw;
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  real a;  // h =~ y2
+  real b;  // h =~ y3
+  vector<lower=0>[3] psi_y_within;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[3] nu_w;  // the items' intercepts
+  vector[2] lambda_w_free;  // the items' loadings, except for w1
+  vector<lower=0>[3] psi_w;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_h_within;
+  real<lower=0> sd_u;
+  real h_between_on_u;
+  real<lower=0> sd_h_between;
+  real intercept_s;
+  real s_on_u;
+  real<lower=0> sd_s;
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[2] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[5] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y_within = [1, a, b]';  // a fixed loading gives its factor a scale
+  vector[3] lambda_y_between = [1, a, b]';  // a fixed loading gives its factor a scale
+  vector[3] lambda_w = append_row(1, lambda_w_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha ~ normal(0, alpha_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  a ~ normal(0, 2.53);
+  b ~ normal(0, 3.24);
+  psi_y_within ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  nu_y ~ normal([0.8, 1.9, 2.9], [12.9, 10.9, 13.9]);
+  nu_w ~ normal([-0.39, -0.37, -0.44], [7.78, 8.2, 8.74]);
+  lambda_w_free ~ normal(0, [3.16, 3.37]);
+  psi_w ~ normal(0, [1.95, 2.05, 2.19]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_h_within ~ normal(0, 3.23);  // half-normal
+  sd_u ~ normal(0, 1.95);  // half-normal
+  h_between_on_u ~ normal(0, 8.29);
+  sd_h_between ~ normal(0, 3.23);  // half-normal
+  intercept_s ~ normal(0, 10.9);
+  s_on_u ~ normal(0, 6.94);
+  sd_s ~ normal(0, 2.7);  // half-normal
 
   // Between clusters
   // Loadings. Columns: u
   matrix[5, 1] Lambda_between = [
-      [1],  // w1
-      [lambda[5]],  // w2
-      [lambda[6]],  // w3
-      [beta[1]],  // h
-      [beta[2]]];  // s
+      [lambda_w[1]],  // w1
+      [lambda_w[2]],  // w2
+      [lambda_w[3]],  // w3
+      [h_between_on_u],  // h
+      [s_on_u]];  // s
   // the implied covariance
-  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[3:3])),
-      square([psi[7], psi[8], psi[9], sigma[4], sigma[5]]'));
-  vector[5] mu_between = [nu[4], nu[5], nu[6], 0, alpha[1]]';
+  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, [sd_u]')),
+      square([psi_w[1], psi_w[2], psi_w[3], sd_h_between, sd_s]'));
+  vector[5] mu_between = [nu_w[1], nu_w[2], nu_w[3], 0, intercept_s]';
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
   // from 0.
   vector[1] effect_means = mu_between[4:4];
@@ -130,25 +126,26 @@ model {
   // Within clusters
   // Loadings. Columns: f, h
   matrix[7, 2] Lambda_within = [
-      [1, 0],  // x1
-      [lambda[1], 0],  // x2
-      [lambda[2], 0],  // x3
-      [0, 1],  // y1
-      [0, lambda[3]],  // y2
-      [0, lambda[4]],  // y3
+      [lambda_x[1], 0],  // x1
+      [lambda_x[2], 0],  // x2
+      [lambda_x[3], 0],  // x3
+      [0, lambda_y_within[1]],  // y1
+      [0, lambda_y_within[2]],  // y2
+      [0, lambda_y_within[3]],  // y3
       [1, 0]];  // f
   // the implied covariance
-  matrix[7, 7] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within, sigma[1:2])),
-      square(append_row(psi[1:6], 0)));
-  vector[7] mu_within = [nu[1], nu[2], nu[3], nu[7], nu[8], nu[9], 0]';
+  matrix[7, 7] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within,
+      [sd_f, sd_h_within]')), square([psi_x[1], psi_x[2], psi_x[3], psi_y_within[1],
+      psi_y_within[2], psi_y_within[3], 0]'));
+  vector[7] mu_within = [nu_x[1], nu_x[2], nu_x[3], nu_y[1], nu_y[2], nu_y[3], 0]';
   // Direct slopes. Columns: the cluster's h, the products that act on h
   matrix[7, 2] Delta_direct_within = [
       [0, 0],  // x1
       [0, 0],  // x2
       [0, 0],  // x3
-      [1, 0],  // y1
-      [lambda[3], 0],  // y2
-      [lambda[4], 0],  // y3
+      [lambda_y_between[1], 0],  // y1
+      [lambda_y_between[2], 0],  // y2
+      [lambda_y_between[3], 0],  // y3
       [0, 0]];  // f
   // Slopes. Columns: the cluster's h, the products that act on h
   matrix[2, 2] Gamma_inputs_within = [

@@ -27,34 +27,26 @@ data {
   vector[J] w1;
   vector[J] w2;
   vector[J] w3;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[9] nu_prior_mean;
-  vector[9] nu_prior_sd;
-  vector[1] alpha_prior_sd;
-  vector[9] psi_prior_sd;
-  vector[5] sigma_prior_sd;
-  matrix[2, 2] beta_basis;
 }
 parameters {
-  // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
-  // [4] h =~ y3 [within] (b), [5] u =~ w2 [between], [6] u =~ w3 [between]
-  vector[6] lambda;
-  vector[2] beta_orthogonal;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
-  // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] w1 ~1 [between],
-  // [5] w2 ~1 [between], [6] w3 ~1 [between], [7] y1 ~1 [between], [8] y2 ~1 [between],
-  // [9] y3 ~1 [between]
-  vector[9] nu;
-  vector[1] alpha;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within], [3] x3 ~~ x3 [within],
-  // [4] y1 ~~ y1 [within], [5] y2 ~~ y2 [within], [6] y3 ~~ y3 [within], [7] w1 ~~ w1 [between],
-  // [8] w2 ~~ w2 [between], [9] w3 ~~ w3 [between]
-  vector<lower=0>[9] psi;
-  // SDs of latent variables or their disturbances: [1] f ~~ f [within], [2] h ~~ h [within],
-  // [3] u ~~ u [between], [4] h ~~ h [between], [5] s ~~ s [between]
-  vector<lower=0>[5] sigma;
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  real a;  // h =~ y2
+  real b;  // h =~ y3
+  vector<lower=0>[3] psi_y_within;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[3] nu_w;  // the items' intercepts
+  vector[2] lambda_w_free;  // the items' loadings, except for w1
+  vector<lower=0>[3] psi_w;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_h_within;
+  real<lower=0> sd_u;
+  real h_between_on_u;
+  real<lower=0> sd_h_between;
+  real intercept_s;
+  real s_on_u;
+  real<lower=0> sd_s;
   vector[J] u_z;
   vector[J] h_between_z;
   vector[J] s_z;
@@ -62,40 +54,56 @@ parameters {
   vector[N] h_within;
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[2] beta = beta_basis * beta_orthogonal;
-  vector[J] u = sigma[3] * u_z;
-  vector[J] h_between = beta[1] * u + sigma[4] * h_between_z;
-  vector[J] s = alpha[1] + beta[2] * u + sigma[5] * s_z;
-  vector[J] y1_between = nu[7] + h_between;  // no residual in the equation of y1
-  vector[J] y2_between = nu[8] + lambda[3] * h_between;  // no residual in the equation of y2
-  vector[J] y3_between = nu[9] + lambda[4] * h_between;  // no residual in the equation of y3
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y_within = [1, a, b]';  // a fixed loading gives its factor a scale
+  vector[3] lambda_y_between = [1, a, b]';  // a fixed loading gives its factor a scale
+  vector[3] lambda_w = append_row(1, lambda_w_free);  // a fixed loading gives its factor a scale
+  vector[J] u = sd_u * u_z;
+  vector[J] h_between = h_between_on_u * u + sd_h_between * h_between_z;
+  vector[J] s = intercept_s + s_on_u * u + sd_s * s_z;
+  // no residual in the equation of y1
+  vector[J] y1_between = nu_y[1] + lambda_y_between[1] * h_between;
+  // no residual in the equation of y2
+  vector[J] y2_between = nu_y[2] + lambda_y_between[2] * h_between;
+  // no residual in the equation of y3
+  vector[J] y3_between = nu_y[3] + lambda_y_between[3] * h_between;
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha ~ normal(0, alpha_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  a ~ normal(0, 2.53);
+  b ~ normal(0, 3.24);
+  psi_y_within ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  nu_y ~ normal([0.8, 1.9, 2.9], [12.9, 10.9, 13.9]);
+  nu_w ~ normal([-0.39, -0.37, -0.44], [7.78, 8.2, 8.74]);
+  lambda_w_free ~ normal(0, [3.16, 3.37]);
+  psi_w ~ normal(0, [1.95, 2.05, 2.19]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_h_within ~ normal(0, 3.23);  // half-normal
+  sd_u ~ normal(0, 1.95);  // half-normal
+  h_between_on_u ~ normal(0, 8.29);
+  sd_h_between ~ normal(0, 3.23);  // half-normal
+  intercept_s ~ normal(0, 10.9);
+  s_on_u ~ normal(0, 6.94);
+  sd_s ~ normal(0, 2.7);  // half-normal
 
   // Latent variables
   u_z ~ std_normal();
   h_between_z ~ std_normal();
   s_z ~ std_normal();
-  f ~ normal(0, sigma[1]);
-  h_within ~ normal(f .* s[cluster], sigma[2]);
+  f ~ normal(0, sd_f);
+  h_within ~ normal(f .* s[cluster], sd_h_within);
 
   // Observed variables
-  x1 ~ normal(nu[1] + f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
-  y1 ~ normal(h_within + y1_between[cluster], psi[4]);
-  y2 ~ normal(lambda[3] * h_within + y2_between[cluster], psi[5]);
-  y3 ~ normal(lambda[4] * h_within + y3_between[cluster], psi[6]);
-  w1 ~ normal(nu[4] + u, psi[7]);
-  w2 ~ normal(nu[5] + lambda[5] * u, psi[8]);
-  w3 ~ normal(nu[6] + lambda[6] * u, psi[9]);
+  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
+  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
+  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
+  y1 ~ normal(lambda_y_within[1] * h_within + y1_between[cluster], psi_y_within[1]);
+  y2 ~ normal(lambda_y_within[2] * h_within + y2_between[cluster], psi_y_within[2]);
+  y3 ~ normal(lambda_y_within[3] * h_within + y3_between[cluster], psi_y_within[3]);
+  w1 ~ normal(nu_w[1] + lambda_w[1] * u, psi_w[1]);
+  w2 ~ normal(nu_w[2] + lambda_w[2] * u, psi_w[2]);
+  w3 ~ normal(nu_w[3] + lambda_w[3] * u, psi_w[3]);
 }

@@ -15,90 +15,96 @@ data {
   // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[2, 9] x_root;
   matrix[7, 9] y_root;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[5] beta_prior_sd;
-  vector[7] nu_prior_mean;
-  vector[7] nu_prior_sd;
-  vector[7] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  vector<lower=0>[7] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_age;
-  real mean_z;
+  real age_bar;  // the mean of age
+  real z_bar;  // the mean of z
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
-  // Regression coefficients: [1] h ~ f, [2] h ~ z, [3] f ~ age, [4] y2 ~ age, [5] k1 ~ f
-  vector[5] beta;
-  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] y1 ~1, [5] y2 ~1, [6] y3 ~1, [7] k1 ~1
-  vector[7] nu_centred;
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
-  // [4] y1 ~~ y1, [5] y2 ~~ y2, [6] y3 ~~ y3, [7] k1 ~~ k1
-  vector[7] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] h ~~ h
-  vector[2] sigma_raw;
-  cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of k1, h
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_y;  // the items' residual SDs
+  real f_on_age;
+  real<lower=0> sd_f;
+  real h_on_f;
+  real h_on_z;
+  real<lower=0> sd_h;
+  real y2_on_age;
+  real intercept_k1;
+  real k1_on_f;
+  real<lower=0> sd_k1;
+  real<lower=-1, upper=1> rho_h_k1;  // the correlation for h ~~ k1
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[3];
-  real h_shift = f_shift * beta[1] + mean_z * beta[2];
-  vector[7] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2], h_shift,
-      h_shift * lambda[3] + mean_age * beta[4], h_shift * lambda[4], f_shift * beta[5]]';
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  lambda_y_free ~ normal(0, [2.53, 3.24]);
+  psi_y ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  f_on_age ~ normal(0, 1.22);
+  sd_f ~ normal(0, 2.98);  // half-normal
+  h_on_f ~ normal(0, 5.4);
+  h_on_z ~ normal(0, 6.05);
+  sd_h ~ normal(0, 3.23);  // half-normal
+  y2_on_age ~ normal(0, 1.11);
+  k1_on_f ~ normal(0, 4.73);
+  sd_k1 ~ normal(0, 2.82);  // half-normal
+  rho_h_k1 ~ uniform(-1, 1);
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // what its predictors add to h at their means
+  real h_shift = age_bar * f_on_age * h_on_f + h_on_z * z_bar;
+  nu_x[1] + age_bar * f_on_age ~ normal(1, 11.9);
+  nu_x[2] + age_bar * f_on_age * lambda_x[2] ~ normal(2, 10.3);
+  nu_x[3] + age_bar * f_on_age * lambda_x[3] ~ normal(3, 14.2);
+  nu_y[1] + h_shift ~ normal(0.8, 12.9);
+  nu_y[2] + h_shift * lambda_y[2] + age_bar * y2_on_age ~ normal(1.9, 10.9);
+  nu_y[3] + h_shift * lambda_y[3] ~ normal(2.9, 13.9);
+  intercept_k1 + age_bar * f_on_age * k1_on_f ~ normal(1, 11.3);
 
   // Loadings. Columns: k1, f, h
   matrix[7, 3] Lambda = [
-      [0, 1, 0],  // x1
-      [0, lambda[1], 0],  // x2
-      [0, lambda[2], 0],  // x3
-      [0, 0, 1],  // y1
-      [0, 0, lambda[3]],  // y2
-      [0, 0, lambda[4]],  // y3
+      [0, lambda_x[1], 0],  // x1
+      [0, lambda_x[2], 0],  // x2
+      [0, lambda_x[3], 0],  // x3
+      [0, 0, lambda_y[1]],  // y1
+      [0, 0, lambda_y[2]],  // y2
+      [0, 0, lambda_y[3]],  // y3
       [1, 0, 0]];  // k1
   // Paths. Columns: k1, f, h
   matrix[3, 3] B = [
-      [0, beta[5], 0],  // k1
+      [0, k1_on_f, 0],  // k1
       [0, 0, 0],  // f
-      [0, beta[1], 0]];  // h
+      [0, h_on_f, 0]];  // h
   matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor for k1, f and h
-  L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([psi[7], sigma[2]]', L_Omega);  // k1, h
+  matrix[3, 3] L_Phi = diag_matrix([0, sd_f, 0]');  // Cholesky factor for k1, f and h
+  // k1, h
+  L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([sd_k1, sd_h]',
+      cholesky_decompose([[1, rho_h_k1], [rho_h_k1, 1]]));
   // the implied covariance
-  matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi), square(append_row(psi[1:6], 0)));
-  vector[7] mu = append_row(nu[1:6], 0) + total * [nu[7], 0, 0]';
+  matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi),
+      square([psi_x[1], psi_x[2], psi_x[3], psi_y[1], psi_y[2], psi_y[3], 0]'));
+  vector[7] mu = [nu_x[1], nu_x[2], nu_x[3], nu_y[1], nu_y[2], nu_y[3], 0]'
+      + total * [intercept_k1, 0, 0]';
   // Direct slopes. Columns: age, z
   matrix[7, 2] Pi_direct = [
       [0, 0],  // x1
       [0, 0],  // x2
       [0, 0],  // x3
       [0, 0],  // y1
-      [beta[4], 0],  // y2
+      [y2_on_age, 0],  // y2
       [0, 0],  // y3
       [0, 0]];  // k1
   // Slopes. Columns: age, z
   matrix[3, 2] Gamma = [
       [0, 0],  // k1
-      [beta[3], 0],  // f
-      [0, beta[2]]];  // h
+      [f_on_age, 0],  // f
+      [0, h_on_z]];  // h
   matrix[7, 2] Pi = Pi_direct + total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance
@@ -107,4 +113,7 @@ model {
   matrix[7, 7] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))
       - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
+}
+generated quantities {
+  real cov_h_k1 = rho_h_k1 * sd_h * sd_k1;  // h ~~ k1
 }

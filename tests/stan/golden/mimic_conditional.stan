@@ -26,62 +26,75 @@ data {
   vector[N] y3;
   vector[N] k1;
   vector[N] z;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[5] beta_prior_sd;
-  vector[7] nu_prior_mean;
-  vector[7] nu_prior_sd;
-  vector[7] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  real mean_age;
-  real mean_z;
+  real age_bar;  // the mean of age
+  real z_bar;  // the mean of z
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
-  // Regression coefficients: [1] h ~ f, [2] h ~ z, [3] f ~ age, [4] y2 ~ age, [5] k1 ~ f
-  vector[5] beta;
-  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] y1 ~1, [5] y2 ~1, [6] y3 ~1, [7] k1 ~1
-  vector[7] nu_centred;
-  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] y1 ~~ y1, [5] y2 ~~ y2,
-  // [6] y3 ~~ y3, [7] k1 ~~ k1
-  vector<lower=0>[7] psi;
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] h ~~ h
-  vector<lower=0>[2] sigma;
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_y;  // the items' residual SDs
+  real f_on_age;
+  real<lower=0> sd_f;
+  real h_on_f;
+  real h_on_z;
+  real<lower=0> sd_h;
+  real y2_on_age;
+  real intercept_k1;
+  real k1_on_f;
+  real<lower=0> sd_k1;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of k1, h
   vector[N] f_z;
   vector[N] h;
 }
 transformed parameters {
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[3];
-  real h_shift = f_shift * beta[1] + mean_z * beta[2];
-  vector[7] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2], h_shift,
-      h_shift * lambda[3] + mean_age * beta[4], h_shift * lambda[4], f_shift * beta[5]]';
-
-  vector[N] f = beta[3] * age + sigma[1] * f_z;
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
+  vector[N] f = f_on_age * age + sd_f * f_z;
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  lambda_y_free ~ normal(0, [2.53, 3.24]);
+  psi_y ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  f_on_age ~ normal(0, 1.22);
+  sd_f ~ normal(0, 2.98);  // half-normal
+  h_on_f ~ normal(0, 5.4);
+  h_on_z ~ normal(0, 6.05);
+  sd_h ~ normal(0, 3.23);  // half-normal
+  y2_on_age ~ normal(0, 1.11);
+  k1_on_f ~ normal(0, 4.73);
+  sd_k1 ~ normal(0, 2.82);  // half-normal
   L_Omega ~ lkj_corr_cholesky(1);
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // what its predictors add to h at their means
+  real h_shift = age_bar * f_on_age * h_on_f + h_on_z * z_bar;
+  nu_x[1] + age_bar * f_on_age ~ normal(1, 11.9);
+  nu_x[2] + age_bar * f_on_age * lambda_x[2] ~ normal(2, 10.3);
+  nu_x[3] + age_bar * f_on_age * lambda_x[3] ~ normal(3, 14.2);
+  nu_y[1] + h_shift ~ normal(0.8, 12.9);
+  nu_y[2] + h_shift * lambda_y[2] + age_bar * y2_on_age ~ normal(1.9, 10.9);
+  nu_y[3] + h_shift * lambda_y[3] ~ normal(2.9, 13.9);
+  intercept_k1 + age_bar * f_on_age * k1_on_f ~ normal(1, 11.3);
 
   // Latent variables
   f_z ~ std_normal();
 
   // Observed variables
-  x1 ~ normal(nu[1] + f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
-  y1 ~ normal(nu[4] + h, psi[4]);
-  y2 ~ normal(nu[5] + lambda[3] * h + beta[4] * age, psi[5]);
-  y3 ~ normal(nu[6] + lambda[4] * h, psi[6]);
+  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
+  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
+  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
+  y1 ~ normal(nu_y[1] + lambda_y[1] * h, psi_y[1]);
+  y2 ~ normal(nu_y[2] + lambda_y[2] * h + y2_on_age * age, psi_y[2]);
+  y3 ~ normal(nu_y[3] + lambda_y[3] * h, psi_y[3]);
   // k1 and h
-  target += normal_rows_lpdf(append_col(k1 - nu[7] - beta[5] * f, h - beta[1] * f - beta[2] * z)
-      | diag_pre_multiply([psi[7], sigma[2]]', L_Omega));
+  target += normal_rows_lpdf(append_col(k1 - intercept_k1 - k1_on_f * f, h - h_on_f * f
+      - h_on_z * z) | diag_pre_multiply([sd_k1, sd_h]', L_Omega));
+}
+generated quantities {
+  real cov_h_k1 = sd_h * sd_k1 * L_Omega[2, 1];  // h ~~ k1
 }

@@ -34,74 +34,60 @@ data {
   matrix[observed_height, 6] observed_root;  // a root of its cross-product of (1, x, y)
   array[observed_patterns] int observed_root_from;
   array[observed_patterns] int observed_root_to;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[2] lambda_prior_sd;
-  vector[3] beta_prior_sd;
-  vector[4] nu_prior_mean;
-  vector[4] nu_prior_sd;
-  vector[4] psi_prior_sd;
-  vector[1] sigma_prior_sd;
-  matrix[3, 3] beta_basis;
-  vector<lower=0>[4] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_age;
-  real mean_z;
+  real age_bar;  // the mean of age
+  real z_bar;  // the mean of z
 }
 parameters {
-  vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
-  vector[3] beta_orthogonal;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
-  vector[4] nu_centred;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] z ~1
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
-  // [4] z ~~ z
-  vector[4] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
+  vector[3] nu;  // the items' intercepts
+  vector[2] lambda_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi;  // the items' residual SDs
+  real f_on_age;
+  real f_on_z;
+  real<lower=0> sd_f;
+  real intercept_z;
+  real z_on_age;
+  real<lower=0> sd_z;
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[3] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[4] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[1] + mean_z * beta[2];
-  vector[4] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2],
-      mean_age * beta[3]]';
+  vector[3] lambda = append_row(1, lambda_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_free ~ normal(0, [2.58, 3.59]);
+  psi ~ normal(0, [2.97, 2.55, 3.55]);  // half-normal
+  f_on_z ~ normal(0, 5.76);
+  sd_f ~ normal(0, 2.97);  // half-normal
+  z_on_age ~ normal(0, 1.05);
+  sd_z ~ normal(0, 2.58);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // what its predictors add to f at their means
+  real f_shift = age_bar * f_on_age + f_on_z * z_bar;
+  nu[1] + f_shift ~ normal(1, 11.9);
+  nu[2] + f_shift * lambda[2] ~ normal(2, 10.2);
+  nu[3] + f_shift * lambda[3] ~ normal(3, 14.2);
+  f_on_age + 0.0131 * f_on_z ~ normal(0, 1.2);
+  intercept_z + age_bar * z_on_age ~ normal(-0.1, 10.3);
 
   // Loadings. Columns: z, f
   matrix[4, 2] Lambda = [
-      [0, 1],  // x1
-      [0, lambda[1]],  // x2
-      [0, lambda[2]],  // x3
+      [0, lambda[1]],  // x1
+      [0, lambda[2]],  // x2
+      [0, lambda[3]],  // x3
       [1, 0]];  // z
   // Paths. Columns: z, f
   matrix[2, 2] B = [
       [0, 0],  // z
-      [beta[2], 0]];  // f
+      [f_on_z, 0]];  // f
   matrix[4, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
   // the implied covariance
-  matrix[4, 4] Sigma = add_diag(tcrossprod(diag_post_multiply(total, [psi[4], sigma[1]]')),
+  matrix[4, 4] Sigma = add_diag(tcrossprod(diag_post_multiply(total, [sd_z, sd_f]')),
       square([psi[1], psi[2], psi[3], 0]'));
-  vector[4] mu = [nu[1], nu[2], nu[3], 0]' + total * [nu[4], 0]';
+  vector[4] mu = [nu[1], nu[2], nu[3], 0]' + total * [intercept_z, 0]';
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
-      [beta[3]],  // z
-      [beta[1]]];  // f
+      [z_on_age],  // z
+      [f_on_age]];  // f
   matrix[4, 1] Pi = total * Gamma;  // reduced-form slopes
 
   // The normal likelihood of all rows, from their mean and covariance

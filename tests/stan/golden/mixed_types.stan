@@ -44,16 +44,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -76,61 +66,52 @@ data {
   matrix[N, answers_f_negative_binomial] chosen_f_negative_binomial;  // 1 for the answers given
   array[answers_f_negative_binomial] int item_f_negative_binomial;  // the item of each answer
   vector[answers_f_negative_binomial] counted_f_negative_binomial;  // the count of each answer
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[3] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[5] nu_prior_mean;
-  vector[5] nu_prior_sd;
-  vector[3] tau_prior_sd;
-  vector[2] psi_prior_sd;
-  vector[1] sigma_prior_sd;
-  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
-  vector[2] beta;  // Regression coefficients: [1] x1 ~ f, [2] x2 ~ f
-  vector[5] nu;  // Intercepts: [1] cx1 ~1, [2] cx2 ~1, [3] cx3 ~1, [4] x1 ~1, [5] x2 ~1
-  array[1] ordered[3] tau_ordered;  // Thresholds: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2
-  vector[2] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
-  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] x1 ~~ x2
-  vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
-}
-transformed parameters {
-  vector[3] tau = stacked(tau_ordered);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[2] nu;  // the items' intercepts
+  vector[2] lambda;  // the items' loadings
+  real<lower=0> sd_f;
+  ordered[3] tau_ox3;  // the thresholds of ox3
+  real intercept_cx2;
+  real cx2_on_f;
+  real<lower=0> shape_cx2;
+  real intercept_x1;
+  real x1_on_f;
+  real<lower=0> sd_x1;
+  real intercept_x2;
+  real x2_on_f;
+  real<lower=0> sd_x2;
+  real<lower=-1, upper=1> rho_x1_x2;  // the correlation for x1 ~~ x2
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  tau ~ normal(0, tau_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  rho[1] ~ uniform(-1, 1);
-  shape[1] ~ inv_gamma(0.4, 0.3);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu ~ normal(0.6, 10);
+  lambda ~ normal(0, 2.14);
+  sd_f ~ normal(0, 3.5);  // half-normal
+  tau_ox3 ~ normal(0, 5.6);
+  intercept_cx2 ~ normal(0.6, 10);
+  cx2_on_f ~ normal(0, 2.14);
+  shape_cx2 ~ inv_gamma(0.4, 0.3);
+  intercept_x1 ~ normal(1, 11.9);
+  x1_on_f ~ normal(0, 4.26);
+  sd_x1 ~ normal(0, 2.98);  // half-normal
+  intercept_x2 ~ normal(2, 10.3);
+  x2_on_f ~ normal(0, 3.67);
+  sd_x2 ~ normal(0, 2.57);  // half-normal
+  rho_x1_x2 ~ uniform(-1, 1);
 
   // Paths. Columns: x1, x2, f
   matrix[3, 3] B = [
-      [0, 0, beta[1]],  // x1
-      [0, 0, beta[2]],  // x2
+      [0, 0, x1_on_f],  // x1
+      [0, 0, x2_on_f],  // x2
       [0, 0, 0]];  // f
   matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sd_f]');  // Cholesky factor for x1, x2 and f
   // x1, x2
-  L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  L_Phi[1:2, 1:2] = diag_pre_multiply([sd_x1, sd_x2]',
+      cholesky_decompose([[1, rho_x1_x2], [rho_x1_x2, 1]]));
   matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
-  vector[3] mu = total * [nu[4], nu[5], 0]';
+  vector[3] mu = total * [intercept_x1, intercept_x2, 0]';
 
   // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
   // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
@@ -161,7 +142,7 @@ model {
   matrix[answers_f_probit, Q] log_p_f_probit;
   {
     matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
-    vector[5] cuts = padded(tau);
+    vector[5] cuts = padded(tau_ox3);
     log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
         - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
         Q);
@@ -169,19 +150,19 @@ model {
   // The log probability of each answer to cx1, cx3, at each node
   matrix[answers_f_poisson, Q] log_p_f_poisson;
   {
-    matrix[answers_f_poisson, Q] predictor = lambda[{1, 3}][item_f_poisson] * f
-        + rep_matrix(nu[{1, 3}][item_f_poisson], Q);
+    matrix[answers_f_poisson, Q] predictor = lambda[item_f_poisson] * f
+        + rep_matrix(nu[item_f_poisson], Q);
     log_p_f_poisson = to_matrix(poisson_log_p(to_vector(rep_matrix(counted_f_poisson, Q)),
         to_vector(predictor)), answers_f_poisson, Q);
   }
   // The log probability of each answer to cx2, at each node
   matrix[answers_f_negative_binomial, Q] log_p_f_negative_binomial;
   {
-    matrix[answers_f_negative_binomial, Q] predictor = lambda[2:2][item_f_negative_binomial] * f
-        + rep_matrix(nu[2:2][item_f_negative_binomial], Q);
+    matrix[answers_f_negative_binomial, Q] predictor = ([cx2_on_f]')[item_f_negative_binomial] * f
+        + rep_matrix(([intercept_cx2]')[item_f_negative_binomial], Q);
     log_p_f_negative_binomial =
         to_matrix(negative_binomial_log_p(to_vector(rep_matrix(counted_f_negative_binomial, Q)),
-        to_vector(predictor), to_vector(rep_matrix(shape[item_f_negative_binomial], Q))),
+        to_vector(predictor), to_vector(rep_matrix(([shape_cx2]')[item_f_negative_binomial], Q))),
         answers_f_negative_binomial, Q);
   }
   matrix[N, Q] log_likelihood = chosen_f_probit * log_p_f_probit
@@ -193,4 +174,7 @@ model {
   matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));
 
   target += sum(log(likelihood * weight));
+}
+generated quantities {
+  real cov_x1_x2 = rho_x1_x2 * sd_x1 * sd_x2;  // x1 ~~ x2
 }

@@ -1,7 +1,9 @@
 // Written by semstan for this model:
 //   om1 ~ z
 //   y1 ~ om1 + x1
-// This model has no faster plan than to sample its latent variables, each in standardized form.
+//
+// This is the conditional form: latent variables are sampled, for each row of the data or each
+// cluster.
 functions {
   // For each answer, and then for a missing one: where its interval starts, its width, and whether
   // it is open below and above
@@ -28,64 +30,41 @@ functions {
     matrix[size(y), 4] interval = intervals(thresholds)[y];
     return sum(log(interval[, 2] + interval[, 3] ./ position + interval[, 4] ./ (1 - position)));
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // rows
   vector[N] z;
-  array[N] int om1_answer;  // its category, or 5 where it is missing
+  array[N] int om1_answer;  // 5 where it is missing
   vector[N] x1;
   vector[N] y1;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[3] beta_prior_sd;
-  vector[1] nu_prior_mean;
-  vector[1] nu_prior_sd;
-  vector[3] tau_prior_sd;
-  vector[1] psi_prior_sd;
-  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
-  real mean_z;
-  real mean_x1;
+  real z_bar;  // the mean of z
+  real x1_bar;  // the mean of x1
 }
 parameters {
-  vector[3] beta;  // Regression coefficients: [1] om1 ~ z, [2] y1 ~ om1, [3] y1 ~ x1
-  vector[1] nu_centred;  // Intercepts: [1] y1 ~1
-  array[1] ordered[3] tau_ordered;  // Thresholds: [1] om1 | t1, [2] om1 | t2, [3] om1 | t3
-  vector[1] psi_raw;  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1
+  real om1_on_z;
+  ordered[3] tau_om1;  // the thresholds of om1
+  real intercept_y1;
+  real y1_on_om1;
+  real y1_on_x1;
+  real<lower=0> sd_y1;
   vector<lower=0, upper=1>[N] om1_position;  // where the latent response lies within its category
-}
-transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real om1_shift = mean_z * beta[1];
-  vector[1] nu = nu_centred - [om1_shift * beta[2] + mean_x1 * beta[3]]';
-  vector[3] tau = stacked(tau_ordered) + rep_vector(om1_shift, 3);
 }
 model {
   // Priors
-  beta ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  om1_on_z ~ normal(0, 6.56);
+  y1_on_om1 ~ normal(0, 4.61);
+  y1_on_x1 ~ normal(0, 5.4);
+  sd_y1 ~ normal(0, 3.23);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  tau_om1 - om1_on_z * z_bar ~ normal(0, 5.6);
+  intercept_y1 + om1_on_z * y1_on_om1 * z_bar + x1_bar * y1_on_x1 ~ normal(0.8, 12.9);
 
-  vector[N] om1_star = latent_response(om1_position, om1_answer, tau);
+  vector[N] om1_star = latent_response(om1_position, om1_answer, tau_om1);
   // Observed variables
-  om1_star ~ normal(beta[1] * z, 1);
-  y1 ~ normal(nu[1] + beta[2] * om1_star + beta[3] * x1, psi[1]);
+  om1_star ~ normal(om1_on_z * z, 1);
+  y1 ~ normal(intercept_y1 + y1_on_om1 * om1_star + y1_on_x1 * x1, sd_y1);
 
   // Jacobians
-  target += latent_response_log_slope(om1_position, om1_answer, tau);
+  target += latent_response_log_slope(om1_position, om1_answer, tau_om1);
 }

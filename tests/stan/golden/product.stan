@@ -26,73 +26,78 @@ data {
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
   matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_prior_sd;
-  vector[3] beta_prior_sd;
-  vector[9] nu_prior_mean;
-  vector[9] nu_prior_sd;
-  vector[9] psi_prior_sd;
-  vector[3] sigma_prior_sd;
-  vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
-  vector[6] lambda;
-  vector[3] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
-  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
-  // [8] y2 ~1, [9] y3 ~1
-  vector[9] nu;
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
-  // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3, [7] y1 ~~ y1, [8] y2 ~~ y2, [9] y3 ~~ y3
-  vector[9] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
-  vector[3] sigma_raw;
-  cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector<lower=0>[3] psi_m;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_y;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
+  real h_on_f;
+  real h_on_g;
+  real h_on_f_by_g;
+  real<lower=0> sd_h;
+  real<lower=-1, upper=1> rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  psi_m ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  nu_y ~ normal([0.8, 1.9, 2.9], [12.9, 10.9, 13.9]);
+  lambda_y_free ~ normal(0, [2.53, 3.24]);
+  psi_y ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_g ~ normal(0, 2.84);  // half-normal
+  h_on_f ~ normal(0, 5.4);
+  h_on_g ~ normal(0, 5.68);
+  h_on_f_by_g ~ normal(0, 4.76);
+  sd_h ~ normal(0, 3.23);  // half-normal
+  rho_f_g ~ uniform(-1, 1);
 
   // Loadings. Columns: f, g, h
   matrix[11, 3] Lambda = [
-      [1, 0, 0],  // x1
-      [lambda[1], 0, 0],  // x2
-      [lambda[2], 0, 0],  // x3
-      [0, 1, 0],  // m1
-      [0, lambda[3], 0],  // m2
-      [0, lambda[4], 0],  // m3
-      [0, 0, 1],  // y1
-      [0, 0, lambda[5]],  // y2
-      [0, 0, lambda[6]],  // y3
+      [lambda_x[1], 0, 0],  // x1
+      [lambda_x[2], 0, 0],  // x2
+      [lambda_x[3], 0, 0],  // x3
+      [0, lambda_m[1], 0],  // m1
+      [0, lambda_m[2], 0],  // m2
+      [0, lambda_m[3], 0],  // m3
+      [0, 0, lambda_y[1]],  // y1
+      [0, 0, lambda_y[2]],  // y2
+      [0, 0, lambda_y[3]],  // y3
       [1, 0, 0],  // f
       [0, 1, 0]];  // g
   // Paths. Columns: f, g, h
   matrix[3, 3] B = [
       [0, 0, 0],  // f
       [0, 0, 0],  // g
-      [beta[1], beta[2], 0]];  // h
+      [h_on_f, h_on_g, 0]];  // h
   matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
-  L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega);  // f, g
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sd_h]');  // Cholesky factor for f, g and h
+  // f, g
+  L_Phi[1:2, 1:2] = diag_pre_multiply([sd_f, sd_g]',
+      cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
   // the implied covariance
   matrix[11, 11] Sigma = add_diag(tcrossprod(total * L_Phi),
-      square(append_row(psi, rep_vector(0, 2))));
-  vector[11] mu = append_row(nu, rep_vector(0, 2));
+      square([psi_x[1], psi_x[2], psi_x[3], psi_m[1], psi_m[2], psi_m[3], psi_y[1], psi_y[2],
+      psi_y[3], 0, 0]'));
+  vector[11] mu = [nu_x[1], nu_x[2], nu_x[3], nu_m[1], nu_m[2], nu_m[3], nu_y[1], nu_y[2], nu_y[3],
+      0, 0]';
   // Slopes. Columns: the products that act on h
   matrix[3, 1] Gamma_inputs = [
       [0],  // f
@@ -125,9 +130,10 @@ model {
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
     // The density is now normal in g: complete the square to integrate exactly.
-    vector[N] precision_1 = W[2, 2] + f .* (2 * W[2, 3] * beta[3] + W[3, 3] * square(beta[3]) * f);
+    vector[N] precision_1 = W[2, 2]
+        + f .* (2 * h_on_f_by_g * W[2, 3] + square(h_on_f_by_g) * W[3, 3] * f);
     vector[N] information_1 = score_g
-        + f .* (W[1, 2] + W[1, 3] * beta[3] * f + beta[3] * score_h_products);
+        + f .* (W[1, 2] + h_on_f_by_g * W[1, 3] * f + h_on_f_by_g * score_h_products);
     vector[N] ratio_1 = information_1 ./ precision_1;
     log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
         + f .* (2 * score_f + W[1, 1] * f)) + log_weight[q];
@@ -140,4 +146,7 @@ model {
   }
   target += sum(peak + log(relative));
   target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
+}
+generated quantities {
+  real cov_f_g = rho_f_g * sd_f * sd_g;  // f ~~ g
 }

@@ -17,58 +17,70 @@ data {
   vector[N] y1;
   vector[N] y2;
   vector[N] y3;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_prior_sd;
-  vector[3] beta_prior_sd;
-  vector[9] nu_prior_mean;
-  vector[9] nu_prior_sd;
-  vector[9] psi_prior_sd;
-  vector[3] sigma_prior_sd;
 }
 parameters {
-  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
-  vector[6] lambda;
-  vector[3] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
-  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
-  // [8] y2 ~1, [9] y3 ~1
-  vector[9] nu;
-  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-  // [6] m3 ~~ m3, [7] y1 ~~ y1, [8] y2 ~~ y2, [9] y3 ~~ y3
-  vector<lower=0>[9] psi;
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
-  vector<lower=0>[3] sigma;
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector<lower=0>[3] psi_m;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_y;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
+  real h_on_f;
+  real h_on_g;
+  real h_on_f_by_g;
+  real<lower=0> sd_h;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   matrix[N, 2] z;  // standard normals behind f and g
   vector[N] h;
 }
 transformed parameters {
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
   // standard normals times a Cholesky factor
-  matrix[N, 2] correlated = z * diag_pre_multiply(sigma[1:2], L_Omega)';
+  matrix[N, 2] correlated = z * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
   vector[N] f = correlated[, 1];
   vector[N] g = correlated[, 2];
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  psi_m ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  nu_y ~ normal([0.8, 1.9, 2.9], [12.9, 10.9, 13.9]);
+  lambda_y_free ~ normal(0, [2.53, 3.24]);
+  psi_y ~ normal(0, [3.23, 2.72, 3.49]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_g ~ normal(0, 2.84);  // half-normal
+  h_on_f ~ normal(0, 5.4);
+  h_on_g ~ normal(0, 5.68);
+  h_on_f_by_g ~ normal(0, 4.76);
+  sd_h ~ normal(0, 3.23);  // half-normal
   L_Omega ~ lkj_corr_cholesky(1);
 
   // Latent variables
   to_vector(z) ~ std_normal();
-  h ~ normal(beta[1] * f + beta[2] * g + beta[3] * f .* g, sigma[3]);
+  h ~ normal(h_on_f * f + h_on_g * g + h_on_f_by_g * f .* g, sd_h);
 
   // Observed variables
-  x1 ~ normal(nu[1] + f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
-  m1 ~ normal(nu[4] + g, psi[4]);
-  m2 ~ normal(nu[5] + lambda[3] * g, psi[5]);
-  m3 ~ normal(nu[6] + lambda[4] * g, psi[6]);
-  y1 ~ normal(nu[7] + h, psi[7]);
-  y2 ~ normal(nu[8] + lambda[5] * h, psi[8]);
-  y3 ~ normal(nu[9] + lambda[6] * h, psi[9]);
+  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
+  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
+  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
+  m1 ~ normal(nu_m[1] + lambda_m[1] * g, psi_m[1]);
+  m2 ~ normal(nu_m[2] + lambda_m[2] * g, psi_m[2]);
+  m3 ~ normal(nu_m[3] + lambda_m[3] * g, psi_m[3]);
+  y1 ~ normal(nu_y[1] + lambda_y[1] * h, psi_y[1]);
+  y2 ~ normal(nu_y[2] + lambda_y[2] * h, psi_y[2]);
+  y3 ~ normal(nu_y[3] + lambda_y[3] * h, psi_y[3]);
+}
+generated quantities {
+  real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g
 }

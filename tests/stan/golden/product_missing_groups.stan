@@ -7,7 +7,7 @@
 //   f + g + h ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
+//
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
@@ -23,149 +23,133 @@ functions {
 }
 data {
   int<lower=1> G;  // groups
-  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
-  array[G] int<lower=1> N_by_group;  // persons
-  matrix[sum(N_by_group), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  array[G] int<lower=0> P_by_group;  // missingness patterns
-  array[G] int<lower=0> S_by_group;  // their observed variables, in all
-  array[sum(S_by_group)] int observed_all;  // the variables that each pattern has, end to end
-  array[sum(P_by_group)] int observed_from_all;
-  array[sum(P_by_group)] int observed_to_all;
-  array[sum(N_by_group)] int pattern_all;  // each unit's pattern, by which the units are sorted
-  array[sum(P_by_group)] int unit_from_all;
-  array[sum(P_by_group)] int unit_to_all;
-  vector[sum(P_by_group)] count_all;  // each pattern's rows
-  array[G] int<lower=0> R_by_group;  // rows of all the roots
+  array[G] int<lower=1> N_all;  // persons
+  matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  array[G] int<lower=0> P_all;  // missingness patterns
+  array[G] int<lower=0> S_all;  // their observed variables, in all
+  array[sum(S_all)] int observed_all;  // the variables that each pattern has, end to end
+  array[sum(P_all)] int observed_from_all;
+  array[sum(P_all)] int observed_to_all;
+  array[sum(N_all)] int pattern_all;  // each unit's pattern, by which the units are sorted
+  array[sum(P_all)] int unit_from_all;
+  array[sum(P_all)] int unit_to_all;
+  vector[sum(P_all)] count_all;  // each pattern's rows
+  array[G] int<lower=0> R_all;  // rows of all the roots
   // for each pattern, a root of the cross-product of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  matrix[sum(R_by_group), 10] root_all;
-  array[sum(P_by_group)] int root_from_all;
-  array[sum(P_by_group)] int root_to_all;
+  matrix[sum(R_all), 10] root_all;
+  array[sum(P_all)] int root_from_all;
+  array[sum(P_all)] int root_to_all;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[sum(N_by_group), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
-  // Where each group's values begin and end
-  array[G] int first_row;
-  array[G] int last_row;
+  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int N_from;
+  array[G] int N_to;
   array[G] int P_from;
   array[G] int P_to;
   array[G] int S_from;
   array[G] int S_to;
   array[G] int R_from;
   array[G] int R_to;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[6] lambda_free_prior_sd;
-  vector[9] beta_free_prior_sd;
-  vector[9] nu_free_prior_mean;
-  vector[9] nu_free_prior_sd;
-  vector[6] alpha_free_prior_sd;
-  vector[27] psi_free_prior_sd;
-  vector[9] sigma_free_prior_sd;
-  int<lower=0> beta_free_basis_size;  // the basis is a sparse matrix, stored row by row
-  array[10] int beta_free_basis_from;
-  vector[beta_free_basis_size] beta_free_basis;
-  array[beta_free_basis_size] int beta_free_basis_at;
-  vector<lower=0>[27] psi_free_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[9] sigma_free_softplus_scale;  // where the softplus turns linear
-  array[G, 6] int lambda_at;  // where each group's lambda stands in values
-  array[G, 3] int beta_at;  // where each group's beta stands in values
-  array[G, 9] int psi_at;  // where each group's psi stands in values
-  array[G, 3] int sigma_at;  // where each group's sigma stands in values
-  array[G, 9] int nu_at;  // where each group's nu stands in values
-  array[G, 3] int alpha_at;  // where each group's alpha stands in values
 }
 parameters {
-  vector[6] lambda_free;  // Loadings, of all groups
-  vector[9] beta_free_orthogonal;  // Regression coefficients, of all groups
-  vector[9] nu_free;  // Intercepts, of all groups
-  vector[6] alpha_free;  // Latent means and intercepts, of all groups
-  vector[27] psi_free_raw;  // Residual SDs, of all groups
-  vector[9] sigma_free_raw;  // SDs of latent variables or their disturbances, of all groups
-  array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  array[3] vector<lower=0>[3] psi_m;  // the items' residual SDs
+  vector[3] nu_y;  // the items' intercepts
+  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  array[3] vector<lower=0>[3] psi_y;  // the items' residual SDs
+  vector[2] mean_f_free;  // f ~1
+  vector<lower=0>[3] sd_f;
+  vector[2] mean_g_free;  // g ~1
+  vector<lower=0>[3] sd_g;
+  vector[2] intercept_h_free;  // h ~1
+  vector[3] h_on_f;
+  vector[3] h_on_g;
+  vector[3] h_on_f_by_g;
+  vector<lower=0>[3] sd_h;
+  vector<lower=-1, upper=1>[3] rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[9] beta_free = csr_matrix_times_vector(9, 9, beta_free_basis, beta_free_basis_at,
-      beta_free_basis_from, beta_free_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[27] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[9] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
-  // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
-  vector[67] values = append_row(append_row(append_row(lambda_free, beta_free),
-      append_row(nu_free, alpha_free)),
-      append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
+  vector[3] mean_f = append_row(0, mean_f_free);
+  vector[3] mean_g = append_row(0, mean_g_free);
+  vector[3] intercept_h = append_row(0, intercept_h_free);
 }
 model {
   // Priors
-  lambda_free ~ normal(0, lambda_free_prior_sd);
-  beta_free_orthogonal ~ normal(0, beta_free_prior_sd);
-  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
-  alpha_free ~ normal(0, alpha_free_prior_sd);
-  psi_free ~ normal(0, psi_free_prior_sd);
-  sigma_free ~ normal(0, sigma_free_prior_sd);
-  for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.59, 3.58]);
+  for (g in 1:3) psi_x[g] ~ normal(0, [2.97, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  for (g in 1:3) psi_m[g] ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  nu_y ~ normal([0.8, 1.9, 2.9], [13.1, 10.7, 14.1]);
+  lambda_y_free ~ normal(0, [2.44, 3.23]);
+  for (g in 1:3) psi_y[g] ~ normal(0, [3.27, 2.66, 3.52]);  // half-normal
+  mean_f_free ~ normal(0, 11.9);
+  sd_f ~ normal(0, 2.97);  // half-normal
+  mean_g_free ~ normal(0, 11.4);
+  sd_g ~ normal(0, 2.84);  // half-normal
+  intercept_h_free ~ normal(0, [13.3, 13.1]);
+  h_on_f ~ normal(0, 5.51);
+  h_on_g ~ normal(0, 5.76);
+  h_on_f_by_g ~ normal(0, 4.85);
+  sd_h ~ normal(0, 3.27);  // half-normal
+  rho_f_g ~ uniform(-1, 1);
 
-  for (g in 1:G) {  // each group in turn, with its own part of each variable
-    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
-    vector[6] lambda = values[lambda_at[g]];
-    // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
-    vector[3] beta = values[beta_at[g]];
-    // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
-    // [6] m3 ~~ m3, [7] y1 ~~ y1, [8] y2 ~~ y2, [9] y3 ~~ y3
-    vector[9] psi = sqrt(values[psi_at[g]]);
-    // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
-    vector[3] sigma = sqrt(values[sigma_at[g]]);
-    // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
-    // [8] y2 ~1, [9] y3 ~1
-    vector[9] nu = values[nu_at[g]];
-    // Latent means and intercepts: [1] f ~1, [2] g ~1, [3] h ~1
-    vector[3] alpha = values[alpha_at[g]];
-    int N = N_by_group[g];
-    matrix[N, 10] table = table_all[first_row[g]:last_row[g]];
-    int P = P_by_group[g];
-    int S = S_by_group[g];
+  for (g in 1:G) {
+    int N = N_all[g];
+    matrix[N, 10] table = table_all[N_from[g]:N_to[g]];
+    int P = P_all[g];
+    int S = S_all[g];
     array[S] int observed = observed_all[S_from[g]:S_to[g]];
     array[P] int observed_from = observed_from_all[P_from[g]:P_to[g]];
     array[P] int observed_to = observed_to_all[P_from[g]:P_to[g]];
-    array[N] int pattern = pattern_all[first_row[g]:last_row[g]];
+    array[N] int pattern = pattern_all[N_from[g]:N_to[g]];
     array[P] int unit_from = unit_from_all[P_from[g]:P_to[g]];
     array[P] int unit_to = unit_to_all[P_from[g]:P_to[g]];
     vector[P] count = count_all[P_from[g]:P_to[g]];
-    int R = R_by_group[g];
+    int R = R_all[g];
     matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
     array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
     array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
-    matrix[N, Q] f_node = f_node_all[first_row[g]:last_row[g]];
+    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
 
     // Loadings. Columns: f, g, h
     matrix[11, 3] Lambda = [
-        [1, 0, 0],  // x1
-        [lambda[1], 0, 0],  // x2
-        [lambda[2], 0, 0],  // x3
-        [0, 1, 0],  // m1
-        [0, lambda[3], 0],  // m2
-        [0, lambda[4], 0],  // m3
-        [0, 0, 1],  // y1
-        [0, 0, lambda[5]],  // y2
-        [0, 0, lambda[6]],  // y3
+        [lambda_x[1], 0, 0],  // x1
+        [lambda_x[2], 0, 0],  // x2
+        [lambda_x[3], 0, 0],  // x3
+        [0, lambda_m[1], 0],  // m1
+        [0, lambda_m[2], 0],  // m2
+        [0, lambda_m[3], 0],  // m3
+        [0, 0, lambda_y[1]],  // y1
+        [0, 0, lambda_y[2]],  // y2
+        [0, 0, lambda_y[3]],  // y3
         [1, 0, 0],  // f
         [0, 1, 0]];  // g
     // Paths. Columns: f, g, h
     matrix[3, 3] B = [
         [0, 0, 0],  // f
         [0, 0, 0],  // g
-        [beta[1], beta[2], 0]];  // h
+        [h_on_f[g], h_on_g[g], 0]];  // h
     matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-    matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
-    L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega[g]);  // f, g
+    matrix[3, 3] L_Phi = diag_matrix([0, 0, sd_h[g]]');  // Cholesky factor for f, g and h
+    // f, g
+    L_Phi[1:2, 1:2] = diag_pre_multiply([sd_f[g], sd_g[g]]',
+        cholesky_decompose([[1, rho_f_g[g]], [rho_f_g[g], 1]]));
     // the implied covariance
     matrix[11, 11] Sigma = add_diag(tcrossprod(total * L_Phi),
-        square(append_row(psi, rep_vector(0, 2))));
-    vector[11] mu = append_row(nu, rep_vector(0, 2)) + total * alpha;
+        square([psi_x[g][1], psi_x[g][2], psi_x[g][3], psi_m[g][1], psi_m[g][2], psi_m[g][3],
+        psi_y[g][1], psi_y[g][2], psi_y[g][3], 0, 0]'));
+    vector[11] mu = [nu_x[1], nu_x[2], nu_x[3], nu_m[1], nu_m[2], nu_m[3], nu_y[1], nu_y[2],
+        nu_y[3], 0, 0]' + total * [mean_f[g], mean_g[g], intercept_h[g]]';
     // Slopes. Columns: the products that act on h
     matrix[3, 1] Gamma_inputs = [
         [0],  // f
@@ -217,9 +201,10 @@ model {
     for (q in 1:Q) {
       vector[N] f = f_centre + f_scale .* f_node[, q];
       // The density is now normal in g: complete the square to integrate exactly.
-      vector[N] precision_1 = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
+      vector[N] precision_1 = W_2_2
+          + f .* (2 * h_on_f_by_g[g] * W_2_3 + square(h_on_f_by_g[g]) * f .* W_3_3);
       vector[N] information_1 = score_g
-          + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);
+          + f .* (W_1_2 + h_on_f_by_g[g] * f .* W_1_3 + h_on_f_by_g[g] * score_h_products);
       vector[N] ratio_1 = information_1 ./ precision_1;
       log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
           + f .* (2 * score_f + f .* W_1_1)) + log_weight[q];
@@ -233,4 +218,8 @@ model {
     target += sum(peak + log(relative));
     target += sum(log(f_scale));  // the Jacobian of standardizing f
   }
+}
+generated quantities {
+  array[G] real cov_f_g;  // f ~~ g
+  for (g in 1:G) cov_f_g[g] = rho_f_g[g] * sd_f[g] * sd_g[g];
 }

@@ -18,61 +18,51 @@ data {
   // For each size, a root of the cross-product of the cluster means
   array[S] matrix[6, 7] between_x;  // 1, w1, x1, z, x1:z, age
   array[S] matrix[1, 7] between_y;  // y1
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[5] beta_prior_sd;
-  vector[1] nu_prior_mean;
-  vector[1] nu_prior_sd;
-  vector[2] psi_prior_sd;
-  matrix[5, 5] beta_basis;
-  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  real mean_x1;
-  real mean_z;
-  real mean_age;
-  real mean_w1;
+  real x1_bar;  // the mean of x1
+  real z_bar;  // the mean of z
+  real age_bar;  // the mean of age
+  real w1_bar;  // the mean of w1
 }
 parameters {
-  // Regression coefficients: [1] y1 ~ x1 [within], [2] y1 ~ z [within], [3] y1 ~ x1:z [within],
-  // [4] y1 ~ age [within], [5] y1 ~ w1 [between]
-  vector[5] beta_orthogonal;
-  vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
-  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
-  vector[2] psi_raw;
-}
-transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[5] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real y1_within_shift = mean_x1 * beta[1] + mean_z * beta[2] + mean_x1 * mean_z * beta[3]
-      + mean_age * beta[4];
-  vector[1] nu = nu_centred - [y1_within_shift + mean_w1 * beta[5]]';
+  real y1_within_on_x1;
+  real y1_within_on_z;
+  real y1_within_on_x1_by_z;
+  real y1_within_on_age;
+  real<lower=0> sd_y1_within;
+  real intercept_y1;
+  real y1_between_on_w1;
+  real<lower=0> sd_y1_between;
 }
 model {
   // Priors
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  y1_within_on_x1_by_z ~ normal(0, 5.2);
+  sd_y1_within ~ normal(0, 3.23);  // half-normal
+  sd_y1_between ~ normal(0, 3.23);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  y1_within_on_x1 - 0.0119 * y1_within_on_z + 0.389 * y1_within_on_age + 0.053 * y1_between_on_w1
+      - 0.142 * y1_within_on_x1_by_z ~ normal(0, 5.4);
+  y1_within_on_z + 0.408 * y1_within_on_age - 0.0072 * y1_between_on_w1
+      + 0.895 * y1_within_on_x1_by_z ~ normal(0, 6.05);
+  y1_within_on_age - 0.0011 * y1_between_on_w1 - 0.0285 * y1_within_on_x1_by_z ~ normal(0, 1.33);
+  intercept_y1 + x1_bar * y1_within_on_x1 + y1_within_on_z * z_bar
+      + x1_bar * y1_within_on_x1_by_z * z_bar + age_bar * y1_within_on_age
+      + w1_bar * y1_between_on_w1 ~ normal(0.8, 12.9);
+  y1_between_on_w1 + 0.094 * y1_within_on_x1_by_z ~ normal(0, 8.32);
 
   // Within clusters
-  matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
+  matrix[1, 1] Sigma_within = diag_matrix(square([sd_y1_within]'));  // the implied covariance
   vector[1] mu_within = rep_vector(0, 1);
   // Slopes. Columns: x1, z, x1:z, age
   matrix[1, 4] Pi_within = [
-      [beta[1], beta[2], beta[3], beta[4]]];  // y1
+      [y1_within_on_x1, y1_within_on_z, y1_within_on_x1_by_z, y1_within_on_age]];  // y1
 
   // Between clusters
-  matrix[1, 1] Sigma_between = diag_matrix(square(psi[2:2]));  // the implied covariance
-  vector[1] mu_between = nu;
+  matrix[1, 1] Sigma_between = diag_matrix(square([sd_y1_between]'));  // the implied covariance
+  vector[1] mu_between = [intercept_y1]';
   // Slopes. Columns: w1
   matrix[1, 1] Pi_between = [
-      [beta[5]]];  // y1
+      [y1_between_on_w1]];  // y1
 
   // Deviations from the cluster means have the within covariance alone.
   matrix[1, 1] L_within = cholesky_decompose(Sigma_within);

@@ -17,67 +17,42 @@ data {
   matrix[J, 4] sums_by_x1;  // the sums of 1, age, x1, y1, each times x1
   real count_within;  // rows
   matrix[4, 4] root_within;  // root' * root is the cross-product of the rows of 1, age, x1, y1
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[3] beta_prior_sd;
-  vector[1] nu_prior_mean;
-  vector[1] nu_prior_sd;
-  vector[1] alpha_prior_sd;
-  vector[2] psi_prior_sd;
-  vector[1] sigma_prior_sd;
-  matrix[3, 3] beta_basis;
-  matrix[1, 4] alpha_basis;
-  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_x1;
-  real mean_w1;
-  real mean_age;
+  real w1_bar;  // the mean of w1
+  real x1_bar;  // the mean of x1
+  real age_bar;  // the mean of age
 }
 parameters {
-  // Regression coefficients: [1] y1 ~ age [within], [2] y1 ~ w1 [between], [3] s ~ w1 [between]
-  vector[3] beta_orthogonal;
-  vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [between]
-  vector[1] alpha_orthogonal;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [between]
-  vector[2] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] s ~~ s [between]
-  vector[1] sigma_raw;
-}
-transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[3] beta = beta_basis * beta_orthogonal;
-  vector[1] alpha_centred = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real s_shift = mean_w1 * beta[3];
-  real y1_within_shift = mean_x1 * alpha_centred[1] + mean_age * beta[1];
-  vector[1] nu = nu_centred - [y1_within_shift + mean_w1 * beta[2]]';
-  vector[1] alpha = alpha_centred - [s_shift]';
+  real y1_within_on_age;
+  real<lower=0> sd_y1_within;
+  real intercept_s;
+  real s_on_w1;
+  real<lower=0> sd_s;
+  real intercept_y1;
+  real y1_between_on_w1;
+  real<lower=0> sd_y1_between;
 }
 model {
   // Priors
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha_orthogonal ~ normal(0, alpha_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  sd_y1_within ~ normal(0, 3.23);  // half-normal
+  s_on_w1 ~ normal(0, 6.51);
+  sd_s ~ normal(0, 2.7);  // half-normal
+  sd_y1_between ~ normal(0, 4.27);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  y1_within_on_age - 0.0012 * y1_between_on_w1 + 0.0303 * s_on_w1 ~ normal(0, 1.32);
+  intercept_s + s_on_w1 * w1_bar + 0.389 * y1_within_on_age ~ normal(0, 10.9);
+  intercept_y1 + intercept_s * x1_bar + s_on_w1 * w1_bar * x1_bar + age_bar * y1_within_on_age
+      + w1_bar * y1_between_on_w1 ~ normal(0.8, 12.9);
+  y1_between_on_w1 + 1.177 * s_on_w1 ~ normal(0, 8.32);
 
   // Between clusters
-  matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance
-  vector[2] mu_between = [nu[1], alpha[1]]';
+  // the implied covariance
+  matrix[2, 2] Sigma_between = diag_matrix(square([sd_y1_between, sd_s]'));
+  vector[2] mu_between = [intercept_y1, intercept_s]';
   // Slopes. Columns: w1
   matrix[2, 1] Pi_between = [
-      [beta[2]],  // y1
-      [beta[3]]];  // s
+      [y1_between_on_w1],  // y1
+      [s_on_w1]];  // s
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
   // from 0.
   vector[2] effect_means = mu_between[1:2];
@@ -100,11 +75,11 @@ model {
   vector[J] score_s_between = table_between * to_score_between[, 2];
 
   // Within clusters
-  matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
+  matrix[1, 1] Sigma_within = diag_matrix(square([sd_y1_within]'));  // the implied covariance
   vector[1] mu_within = rep_vector(0, 1);
   // Slopes. Columns: age, x1
   matrix[1, 2] Pi_within = [
-      [beta[1], 0]];  // y1
+      [y1_within_on_age, 0]];  // y1
   // Slopes. Columns: the cluster's y1, the products that act on y1
   matrix[1, 2] Delta_within = [
       [1, 1]];  // y1

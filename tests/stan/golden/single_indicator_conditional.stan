@@ -21,44 +21,52 @@ data {
   vector[N] x3;
   vector[N] m1;
   vector[N] y1;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[2] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[5] nu_prior_mean;
-  vector[5] nu_prior_sd;
-  vector[3] psi_prior_sd;
-  vector[3] sigma_prior_sd;
 }
 parameters {
-  vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
-  vector[2] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g
-  vector[5] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] y1 ~1
-  vector<lower=0>[3] psi;  // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
-  // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
-  vector<lower=0>[3] sigma;
+  vector[5] nu;  // the items' intercepts
+  vector[2] lambda_free;  // the items' loadings, except for x1, m1 and y1
+  vector<lower=0>[3] psi_free;  // the items' residual SDs, except for m1 and y1
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
+  real h_on_f;
+  real h_on_g;
+  real<lower=0> sd_h;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   vector[N] f;
 }
 transformed parameters {
-  vector[N] g = m1 - nu[4];  // no residual in the equation of m1
-  vector[N] h = (y1 - nu[5]) / 2;  // no residual in the equation of y1
+  // a fixed loading gives its factor a scale
+  vector[5] lambda = [1, lambda_free[1], lambda_free[2], 1, 2]';
+  vector[5] psi = [psi_free[1], psi_free[2], psi_free[3], 0, 0]';
+  vector[N] g = (m1 - nu[4]) / lambda[4];  // no residual in the equation of m1
+  vector[N] h = (y1 - nu[5]) / lambda[5];  // no residual in the equation of y1
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
+  nu ~ normal([1, 2, 3, 1, 0.8], [11.9, 10.3, 14.2, 11.4, 12.9]);
+  lambda_free ~ normal(0, [2.58, 3.56]);
+  psi_free ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_g ~ normal(0, 2.84);  // half-normal
+  h_on_f ~ normal(0, 2.7);
+  h_on_g ~ normal(0, 2.84);
+  sd_h ~ normal(0, 1.61);  // half-normal
   L_Omega ~ lkj_corr_cholesky(1);
 
   // Latent variables
-  target += normal_rows_lpdf(append_col(f, g) | diag_pre_multiply(sigma[1:2], L_Omega));  // f and g
-  h ~ normal(beta[1] * f + beta[2] * g, sigma[3]);
+  // f and g
+  target += normal_rows_lpdf(append_col(f, g) | diag_pre_multiply([sd_f, sd_g]', L_Omega));
+  h ~ normal(h_on_f * f + h_on_g * g, sd_h);
 
   // Observed variables
-  x1 ~ normal(nu[1] + f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
+  x1 ~ normal(nu[1] + lambda[1] * f, psi[1]);
+  x2 ~ normal(nu[2] + lambda[2] * f, psi[2]);
+  x3 ~ normal(nu[3] + lambda[3] * f, psi[3]);
+
+  // Jacobians
+  target += -N * log(abs(lambda[4]));  // for computing g from the data
+  target += -N * log(abs(lambda[5]));  // for computing h from the data
+}
+generated quantities {
+  real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g
 }

@@ -71,67 +71,56 @@ data {
   matrix[R_within, 5] root_within;
   array[P_within] int root_from_within;
   array[P_within] int root_to_within;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[4] nu_prior_mean;
-  vector[4] nu_prior_sd;
-  vector[7] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  vector<lower=0>[7] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_z;
+  real z_bar;  // the mean of z
 }
 parameters {
-  // Loadings: [1] h =~ y2 [within], [2] h =~ y3 [within], [3] h =~ y2 [between],
-  // [4] h =~ y3 [between]
-  vector[4] lambda;
-  vector[2] beta;  // Regression coefficients: [1] h ~ z [within], [2] w1 ~ h [between]
-  // Intercepts: [1] y1 ~1 [between], [2] y2 ~1 [between], [3] y3 ~1 [between], [4] w1 ~1 [between]
-  vector[4] nu_centred;
-  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y2 ~~ y2 [within],
-  // [3] y3 ~~ y3 [within], [4] y1 ~~ y1 [between], [5] y2 ~~ y2 [between], [6] y3 ~~ y3 [between],
-  // [7] w1 ~~ w1 [between]
-  vector[7] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] h ~~ h [within], [2] h ~~ h [between]
-  vector[2] sigma_raw;
+  vector[2] lambda_within_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_within;  // the items' residual SDs
+  vector[3] nu;  // the items' intercepts
+  vector[2] lambda_between_free;  // the items' loadings, except for y1
+  vector<lower=0>[3] psi_between;  // the items' residual SDs
+  real h_within_on_z;
+  real<lower=0> sd_h_within;
+  real<lower=0> sd_h_between;
+  real intercept_w1;
+  real w1_on_h;
+  real<lower=0> sd_w1;
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real h_within_shift = mean_z * beta[1];
-  real y1_within_shift = h_within_shift;
-  real y2_within_shift = h_within_shift * lambda[1];
-  real y3_within_shift = h_within_shift * lambda[2];
-  vector[4] nu = nu_centred - [y1_within_shift, y2_within_shift, y3_within_shift, 0]';
+  // a fixed loading gives its factor a scale
+  vector[3] lambda_within = append_row(1, lambda_within_free);
+  // a fixed loading gives its factor a scale
+  vector[3] lambda_between = append_row(1, lambda_between_free);
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_within_free ~ normal(0, [2.58, 3.19]);
+  psi_within ~ normal(0, [3.22, 2.76, 3.42]);  // half-normal
+  lambda_between_free ~ normal(0, [2.58, 3.19]);
+  psi_between ~ normal(0, [3.22, 2.76, 3.42]);  // half-normal
+  h_within_on_z ~ normal(0, 6.16);
+  sd_h_within ~ normal(0, 3.22);  // half-normal
+  sd_h_between ~ normal(0, 3.22);  // half-normal
+  intercept_w1 ~ normal(-0.45, 6.62);
+  w1_on_h ~ normal(0, 2.57);
+  sd_w1 ~ normal(0, 1.66);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  nu[1] + h_within_on_z * z_bar ~ normal(0.7, 12.9);
+  nu[2] + h_within_on_z * lambda_within[2] * z_bar ~ normal(1.9, 11);
+  nu[3] + h_within_on_z * lambda_within[3] * z_bar ~ normal(2.9, 13.7);
 
   // Between clusters
   // Loadings. Columns: h
   matrix[4, 1] Lambda_between = [
-      [beta[2]],  // w1
-      [1],  // y1
-      [lambda[3]],  // y2
-      [lambda[4]]];  // y3
+      [w1_on_h],  // w1
+      [lambda_between[1]],  // y1
+      [lambda_between[2]],  // y2
+      [lambda_between[3]]];  // y3
   // the implied covariance
-  matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[2:2])),
-      square(psi[{7, 4, 5, 6}]));
-  vector[4] mu_between = nu[{4, 1, 2, 3}];
+  matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between,
+      [sd_h_between]')), square([sd_w1, psi_between[1], psi_between[2], psi_between[3]]'));
+  vector[4] mu_between = [intercept_w1, nu[1], nu[2], nu[3]]';
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
   // from 0.
   vector[3] effect_means = mu_between[2:4];
@@ -175,16 +164,16 @@ model {
   // Within clusters
   // Loadings. Columns: h
   matrix[3, 1] Lambda_within = [
-      [1],  // y1
-      [lambda[1]],  // y2
-      [lambda[2]]];  // y3
+      [lambda_within[1]],  // y1
+      [lambda_within[2]],  // y2
+      [lambda_within[3]]];  // y3
   // the implied covariance
-  matrix[3, 3] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within, sigma[1:1])),
-      square(psi[1:3]));
+  matrix[3, 3] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within,
+      [sd_h_within]')), square(psi_within));
   vector[3] mu_within = rep_vector(0, 3);
   // Slopes. Columns: z
   matrix[1, 1] Gamma_within = [
-      [beta[1]]];  // h
+      [h_within_on_z]];  // h
   matrix[3, 1] Pi_within = Lambda_within * Gamma_within;  // reduced-form slopes
   // Slopes. Columns: the cluster's y1, the cluster's y2, the cluster's y3
   matrix[3, 3] Delta_within = [

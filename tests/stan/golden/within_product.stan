@@ -8,7 +8,9 @@
 //     y1 ~~ s
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
-// This model has no faster plan than to sample its latent variables, each in standardized form.
+//
+// This is the conditional form: latent variables are sampled, for each row of the data or each
+// cluster.
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters
@@ -16,118 +18,79 @@ data {
   vector[N] x1;
   vector[N] x2;
   vector[N] x3;
-  vector[N] y1;
   vector[N] m1;
   vector[N] m2;
   vector[N] m3;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[4] lambda_prior_sd;
-  vector[2] beta_prior_sd;
-  vector[7] nu_prior_mean;
-  vector[7] nu_prior_sd;
-  vector[1] alpha_prior_sd;
-  vector[8] psi_prior_sd;
-  vector[3] sigma_prior_sd;
-  matrix[2, 2] beta_basis;
-  matrix[1, 3] alpha_basis;
-  // makes y1 and s from the orthogonalized ones, which have the priors
-  matrix[2, 2] y1_between_basis;
-  vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
+  vector[N] y1;
 }
 parameters {
-  // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] g =~ m2 [within],
-  // [4] g =~ m3 [within]
-  vector[4] lambda;
-  vector[2] beta_orthogonal;  // Regression coefficients: [1] y1 ~ g [within], [2] y1 ~ f:g [within]
-  // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] m1 ~1 [within],
-  // [5] m2 ~1 [within], [6] m3 ~1 [within], [7] y1 ~1 [between]
-  vector[7] nu;
-  vector[1] alpha_orthogonal;  // Latent means and intercepts: [1] s ~1 [between]
-  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1 [within], [2] x2 ~~ x2 [within],
-  // [3] x3 ~~ x3 [within], [4] m1 ~~ m1 [within], [5] m2 ~~ m2 [within], [6] m3 ~~ m3 [within],
-  // [7] y1 ~~ y1 [within], [8] y1 ~~ y1 [between] (orthogonalized)
-  vector[8] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f [within], [2] g ~~ g [within], [3] s ~~ s [between]
-  vector[3] sigma_raw;
+  vector[3] nu_x;  // the items' intercepts
+  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector<lower=0>[3] psi_x;  // the items' residual SDs
+  vector[3] nu_m;  // the items' intercepts
+  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector<lower=0>[3] psi_m;  // the items' residual SDs
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
+  real y1_within_on_g;
+  real y1_within_on_f_by_g;
+  real<lower=0> sd_y1_within;
+  real mean_s;
+  real<lower=0> sd_s;
+  real intercept_y1;
+  real<lower=0> sd_y1_between;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   cholesky_factor_corr[2] L_Omega_2;  // Cholesky factor of the correlations of y1, s
-  vector[J] y1_between_z;
-  vector[J] s_z;
-  vector[N] f_z;
-  vector[N] g_z;
+  matrix[J, 2] z;  // standard normals behind y1 and s
+  matrix[N, 2] z_v;  // standard normals behind f and g
 }
 transformed parameters {
-  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
-  // any data.
-  vector[2] beta = beta_basis * beta_orthogonal;
-  vector[1] alpha = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
+  vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  // standard normals times a Cholesky factor
+  matrix[J, 2] correlated = z * diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2)';
+  // standard normals times a Cholesky factor
+  matrix[N, 2] correlated_v = z_v * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  vector[J] y1_between = intercept_y1 + correlated[, 1];
+  vector[J] s = mean_s + correlated[, 2];
+  vector[N] f = correlated_v[, 1];
+  vector[N] g = correlated_v[, 2];
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta_orthogonal ~ normal(0, beta_prior_sd);
-  nu ~ normal(nu_prior_mean, nu_prior_sd);
-  alpha_orthogonal ~ normal(0, alpha_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
+  nu_x ~ normal([1, 2, 3], [11.9, 10.3, 14.2]);
+  lambda_x_free ~ normal(0, [2.58, 3.56]);
+  psi_x ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
+  nu_m ~ normal([1, 1.98, 2.9], [11.4, 9.94, 13.4]);
+  lambda_m_free ~ normal(0, [2.63, 3.54]);
+  psi_m ~ normal(0, [2.84, 2.49, 3.35]);  // half-normal
+  sd_f ~ normal(0, 2.98);  // half-normal
+  sd_g ~ normal(0, 2.84);  // half-normal
+  y1_within_on_g ~ normal(0, 5.68);
+  y1_within_on_f_by_g ~ normal(0, 4.76);
+  sd_y1_within ~ normal(0, 3.23);  // half-normal
+  mean_s ~ normal(0, 10.9);
+  sd_s ~ normal(0, 0.764);  // half-normal
+  intercept_y1 ~ normal(0.8, 12.9);
+  sd_y1_between ~ normal(0, 0.912);  // half-normal
   L_Omega ~ lkj_corr_cholesky(1);
   L_Omega_2 ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
-  matrix[2, 2] L_residuals =
-      cholesky_decompose(tcrossprod(y1_between_basis * diag_pre_multiply([psi[8], sigma[3]]',
-      L_Omega_2)));
-  matrix[2, 2] L_residuals_v = diag_pre_multiply(sigma[1:2], L_Omega);
-  vector[J] y1_between = nu[7] + L_residuals[1, 1] * y1_between_z;
-  vector[J] s = alpha[1] + L_residuals[2, 1] * y1_between_z + L_residuals[2, 2] * s_z;
-  // the rough SD of g's standardized residual, given its indicators
-  vector[N] g_scale = inv_sqrt(rep_vector(1 + square(L_residuals_v[2, 2]) * inv_square(psi[4])
-      + square(L_residuals_v[2, 2]) * inv_square(psi[5]) * square(lambda[3])
-      + square(L_residuals_v[2, 2]) * inv_square(psi[6]) * square(lambda[4])
-      + square(L_residuals_v[2, 2]) * square(beta[1]) * inv_square(psi[7]), N));
-  // the rough SD of f's standardized residual, given its indicators
-  vector[N] f_scale = inv_sqrt(1 + square(L_residuals_v[1, 1]) * inv_square(psi[1])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[2]) * square(lambda[1])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[3]) * square(lambda[2])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
-  vector[N] f_residual = f_scale .* (L_residuals_v[1, 1] * f_scale .* (inv_square(psi[1]) * x1
-      - inv_square(psi[1]) * nu[1] - inv_square(psi[2]) * lambda[1] * nu[2]
-      - inv_square(psi[3]) * lambda[2] * nu[3] + inv_square(psi[2]) * lambda[1] * x2
-      + inv_square(psi[3]) * lambda[2] * x3
-      + s[cluster] .* (inv_square(psi[7]) * y1 - inv_square(psi[7]) * y1_between[cluster])) + f_z);
-  vector[N] f = L_residuals_v[1, 1] * f_residual;
-  vector[N] g_residual = g_scale .* (L_residuals_v[2, 2] * g_scale .* (inv_square(psi[4]) * m1
-      - inv_square(psi[4]) * nu[4] - inv_square(psi[5]) * lambda[3] * nu[5]
-      - inv_square(psi[6]) * lambda[4] * nu[6] + inv_square(psi[5]) * lambda[3] * m2
-      + inv_square(psi[6]) * lambda[4] * m3 + beta[1] * inv_square(psi[7]) * y1
-      - beta[1] * inv_square(psi[7]) * y1_between[cluster]
-      + (-L_residuals_v[2, 1] * inv_square(psi[4])
-      - L_residuals_v[2, 1] * inv_square(psi[5]) * square(lambda[3])
-      - L_residuals_v[2, 1] * inv_square(psi[6]) * square(lambda[4])
-      - L_residuals_v[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_residual) + g_z);
-  vector[N] g = L_residuals_v[2, 1] * f_residual + L_residuals_v[2, 2] * g_residual;
   // Latent variables
-  y1_between_z ~ std_normal();
-  s_z ~ std_normal();
-  target += sum(log(f_scale));  // the Jacobian from f_z
-  f_residual ~ std_normal();
-  target += sum(log(g_scale));  // the Jacobian from g_z
-  g_residual ~ std_normal();
+  to_vector(z) ~ std_normal();
+  to_vector(z_v) ~ std_normal();
 
   // Observed variables
-  x1 ~ normal(nu[1] + f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[1] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[2] * f, psi[3]);
-  m1 ~ normal(nu[4] + g, psi[4]);
-  m2 ~ normal(nu[5] + lambda[3] * g, psi[5]);
-  m3 ~ normal(nu[6] + lambda[4] * g, psi[6]);
-  y1 ~ normal(f .* s[cluster] + beta[1] * g + beta[2] * f .* g + y1_between[cluster], psi[7]);
+  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
+  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
+  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
+  m1 ~ normal(nu_m[1] + lambda_m[1] * g, psi_m[1]);
+  m2 ~ normal(nu_m[2] + lambda_m[2] * g, psi_m[2]);
+  m3 ~ normal(nu_m[3] + lambda_m[3] * g, psi_m[3]);
+  y1 ~ normal(f .* s[cluster] + y1_within_on_g * g + y1_within_on_f_by_g * f .* g
+      + y1_between[cluster], sd_y1_within);
+}
+generated quantities {
+  real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g
+  real cov_y1_s = sd_s * sd_y1_between * L_Omega_2[2, 1];  // y1 ~~ s
 }

@@ -13,96 +13,82 @@ data {
   // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
   matrix[1, 25] x_root;
   matrix[24, 25] y_root;
-
-  // Numbers that fit the priors and the sampler to the data's scale
-  vector[22] lambda_prior_sd;
-  vector[1] beta_prior_sd;
-  vector[24] nu_prior_mean;
-  vector[24] nu_prior_sd;
-  vector[24] psi_prior_sd;
-  vector[2] sigma_prior_sd;
-  vector<lower=0>[24] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  real mean_age;
+  real age_bar;  // the mean of age
 }
 parameters {
-  // Loadings: [1] f =~ i3, [2] f =~ i5, [3] f =~ i7, [4] f =~ i9, [5] f =~ i11, [6] f =~ i13,
-  // [7] f =~ i15, [8] f =~ i17, [9] f =~ i19, [10] f =~ i21, [11] f =~ i23, [12] g =~ i4,
-  // [13] g =~ i6, [14] g =~ i8, [15] g =~ i10, [16] g =~ i12, [17] g =~ i14, [18] g =~ i16,
-  // [19] g =~ i18, [20] g =~ i20, [21] g =~ i22, [22] g =~ i24
-  vector[22] lambda;
-  vector[1] beta;  // Regression coefficients: [1] f ~ age
-  // Intercepts: [1] i1 ~1, [2] i3 ~1, [3] i5 ~1, [4] i7 ~1, [5] i9 ~1, [6] i11 ~1, [7] i13 ~1,
-  // [8] i15 ~1, [9] i17 ~1, [10] i19 ~1, [11] i21 ~1, [12] i23 ~1, [13] i2 ~1, [14] i4 ~1,
-  // [15] i6 ~1, [16] i8 ~1, [17] i10 ~1, [18] i12 ~1, [19] i14 ~1, [20] i16 ~1, [21] i18 ~1,
-  // [22] i20 ~1, [23] i22 ~1, [24] i24 ~1
-  vector[24] nu_centred;
-  // Residual SDs, before the softplus that gives psi: [1] i1 ~~ i1, [2] i3 ~~ i3, [3] i5 ~~ i5,
-  // [4] i7 ~~ i7, [5] i9 ~~ i9, [6] i11 ~~ i11, [7] i13 ~~ i13, [8] i15 ~~ i15, [9] i17 ~~ i17,
-  // [10] i19 ~~ i19, [11] i21 ~~ i21, [12] i23 ~~ i23, [13] i2 ~~ i2, [14] i4 ~~ i4, [15] i6 ~~ i6,
-  // [16] i8 ~~ i8, [17] i10 ~~ i10, [18] i12 ~~ i12, [19] i14 ~~ i14, [20] i16 ~~ i16,
-  // [21] i18 ~~ i18, [22] i20 ~~ i20, [23] i22 ~~ i22, [24] i24 ~~ i24
-  vector[24] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g
-  vector[2] sigma_raw;
+  vector[24] nu;  // the items' intercepts
+  vector[22] lambda_free;  // the items' loadings, except for i1 and i2
+  vector<lower=0>[24] psi;  // the items' residual SDs
+  real f_on_age;
+  real<lower=0> sd_f;
+  real<lower=0> sd_g;
 }
 transformed parameters {
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[24] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
-
-  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
-  // are moved back here.
-  real f_shift = mean_age * beta[1];
-  vector[24] nu = nu_centred - [f_shift, f_shift * lambda[1], f_shift * lambda[2],
-      f_shift * lambda[3], f_shift * lambda[4], f_shift * lambda[5], f_shift * lambda[6],
-      f_shift * lambda[7], f_shift * lambda[8], f_shift * lambda[9], f_shift * lambda[10],
-      f_shift * lambda[11], 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]';
+  vector[24] lambda;  // all loadings; a fixed loading gives its factor a scale
+  lambda[{2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24}] =
+      lambda_free;
+  lambda[{1, 13}] = rep_vector(1, 2);
 }
 model {
   // Priors
-  lambda ~ normal(0, lambda_prior_sd);
-  beta ~ normal(0, beta_prior_sd);
-  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  psi ~ normal(0, psi_prior_sd);
-  sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  lambda_free ~ normal(0, [2.94, 3.16, 3.13, 3.01, 3.1, 3.14, 3.29, 2.86, 3.07, 3.12, 3.02, 3.15,
+      3.12, 3.1, 3.19, 3.21, 3.02, 3.24, 3.37, 3.04, 3.12, 3.43]);
+  // half-normal
+  psi ~ normal(0, [3.59, 3.52, 3.78, 3.74, 3.6, 3.71, 3.76, 3.94, 3.42, 3.67, 3.73, 3.61, 3.35,
+      3.52, 3.49, 3.46, 3.57, 3.59, 3.37, 3.62, 3.77, 3.4, 3.49, 3.84]);
+  f_on_age ~ normal(0, 1.46);
+  sd_f ~ normal(0, 3.59);  // half-normal
+  sd_g ~ normal(0, 3.35);  // half-normal
+  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
+  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  nu[1] + age_bar * f_on_age ~ normal(-0.1, 14.4);
+  nu[2] + age_bar * f_on_age * lambda[2] ~ normal(0.1, 14.1);
+  nu[3] + age_bar * f_on_age * lambda[3] ~ normal(0, 15.1);
+  nu[4] + age_bar * f_on_age * lambda[4] ~ normal(0, 15);
+  nu[5] + age_bar * f_on_age * lambda[5] ~ normal(0, 14.4);
+  nu[6] + age_bar * f_on_age * lambda[6] ~ normal(0, 14.8);
+  nu[7] + age_bar * f_on_age * lambda[7] ~ normal(0, 15);
+  nu[8] + age_bar * f_on_age * lambda[8] ~ normal(0.1, 15.7);
+  nu[9] + age_bar * f_on_age * lambda[9] ~ normal(-0.1, 13.7);
+  nu[10] + age_bar * f_on_age * lambda[10] ~ normal(0, 14.7);
+  nu[11] + age_bar * f_on_age * lambda[11] ~ normal(0.1, 14.9);
+  nu[12] + age_bar * f_on_age * lambda[12] ~ normal(0, 14.5);
+  nu[13:24] ~ normal([0, -0.1, -0.1, -0.2, -0.1, -0.1, 0, -0.1, -0.1, -0.1, -0.1, 0],
+      [13.4, 14.1, 14, 13.9, 14.3, 14.4, 13.5, 14.5, 15.1, 13.6, 14, 15.4]);
 
   // Loadings. Columns: f, g
   matrix[24, 2] Lambda = [
-      [1, 0],  // i1
-      [lambda[1], 0],  // i3
-      [lambda[2], 0],  // i5
-      [lambda[3], 0],  // i7
-      [lambda[4], 0],  // i9
-      [lambda[5], 0],  // i11
-      [lambda[6], 0],  // i13
-      [lambda[7], 0],  // i15
-      [lambda[8], 0],  // i17
-      [lambda[9], 0],  // i19
-      [lambda[10], 0],  // i21
-      [lambda[11], 0],  // i23
-      [0, 1],  // i2
-      [0, lambda[12]],  // i4
-      [0, lambda[13]],  // i6
-      [0, lambda[14]],  // i8
-      [0, lambda[15]],  // i10
-      [0, lambda[16]],  // i12
-      [0, lambda[17]],  // i14
-      [0, lambda[18]],  // i16
-      [0, lambda[19]],  // i18
-      [0, lambda[20]],  // i20
-      [0, lambda[21]],  // i22
-      [0, lambda[22]]];  // i24
+      [lambda[1], 0],  // i1
+      [lambda[2], 0],  // i3
+      [lambda[3], 0],  // i5
+      [lambda[4], 0],  // i7
+      [lambda[5], 0],  // i9
+      [lambda[6], 0],  // i11
+      [lambda[7], 0],  // i13
+      [lambda[8], 0],  // i15
+      [lambda[9], 0],  // i17
+      [lambda[10], 0],  // i19
+      [lambda[11], 0],  // i21
+      [lambda[12], 0],  // i23
+      [0, lambda[13]],  // i2
+      [0, lambda[14]],  // i4
+      [0, lambda[15]],  // i6
+      [0, lambda[16]],  // i8
+      [0, lambda[17]],  // i10
+      [0, lambda[18]],  // i12
+      [0, lambda[19]],  // i14
+      [0, lambda[20]],  // i16
+      [0, lambda[21]],  // i18
+      [0, lambda[22]],  // i20
+      [0, lambda[23]],  // i22
+      [0, lambda[24]]];  // i24
   // The implied covariance is common * common' + diag(unique^2).
-  matrix[24, 2] common = diag_post_multiply(Lambda, sigma);
+  matrix[24, 2] common = diag_post_multiply(Lambda, [sd_f, sd_g]');
   vector[24] unique = psi;
   vector[24] mu = nu;
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
-      [beta[1]],  // f
+      [f_on_age],  // f
       [0]];  // g
   matrix[24, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 

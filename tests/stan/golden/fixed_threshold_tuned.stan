@@ -1,0 +1,83 @@
+// Written by semstan for this model:
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
+//   ox1 | t1 + 0.1*t2 + t3
+//   ox2 | e*t1
+//   ox3 | e*t1
+//   f ~~ 1*f
+//
+// The posterior has a mirror image in which f changes sign, with all that is attached. Start all
+// chains on one side, or reflect the draws afterwards, as semstan does.
+//
+// f is integrated out on a grid.
+functions {
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
+  vector padded(vector thresholds) {
+    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
+        + 1e5);
+  }
+
+  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  vector probit_log_p(vector low, vector high) {
+    vector[rows(low)] width = high - low;
+    vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
+    vector[rows(low)] held = near + beyond;
+    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // Thresholds that are fixed or tied in part can't be declared `ordered`
+  void require_increasing(vector thresholds) {
+    for (k in 2:rows(thresholds)) {
+      if (thresholds[k] <= thresholds[k - 1]) {
+        reject("thresholds out of order");
+      }
+    }
+  }
+}
+data {
+  int<lower=1> N;  // distinct patterns of answers
+  vector[N] persons;  // who gave each
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
+  int<lower=1> answers;  // possible answers, over all items
+  matrix[N, answers] chosen;  // 1 for the answers given
+  array[answers] int item;  // the item of each answer
+  array[answers] int below;  // the threshold below it
+  array[answers] int above;  // the threshold above it
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[4] lambda_prior_sd;
+  vector[8] tau_prior_sd;
+}
+parameters {
+  vector[4] lambda;  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
+  // Thresholds: [1] ox1 | t1, [2] ox1 | t3, [3] ox2 | t1 (e), [4] ox2 | t2, [5] ox2 | t3,
+  // [6] ox3 | t2, [7] ox3 | t3, [8] ox4 | t1
+  vector[8] tau;
+}
+model {
+  // Priors
+  lambda ~ normal(0, lambda_prior_sd);
+  tau ~ normal(0, tau_prior_sd);
+
+  require_increasing([tau[1], 0.1, tau[2]]');
+  require_increasing(tau[3:5]);
+  require_increasing(tau[{3, 6, 7}]);
+  row_vector[Q] f = node;
+  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
+  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
+  matrix[answers, Q] log_p;
+  {
+    matrix[answers, Q] predictor = lambda[item] * f;
+    vector[12] cuts = padded([tau[1], 0.1, tau[2], tau[3], tau[4], tau[5], tau[3], tau[6], tau[7],
+        tau[8]]');
+    log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
+        to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
+  }
+  matrix[N, Q] likelihood = exp(chosen * log_p);
+
+  target += dot_product(persons, log(likelihood * weight));
+}

@@ -1,0 +1,153 @@
+// Written by semstan for this model:
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
+//   g =~ NA*om1 + om2 + om3 + om4
+//   all =~ NA*ox1 + ox2 + ox3 + ox4 + om1 + om2 + om3 + om4 + ok1 + ok2
+//   f ~~ 0*g + 0*all
+//   g ~~ 0*all
+//   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
+//
+// The posterior has a mirror image in which f, g, all may each change sign, with all that is
+// attached. Start all chains on one side, or reflect the draws afterwards, as semstan does.
+//
+// all is integrated out on a grid, and given it so are f and g.
+functions {
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
+  vector padded(vector thresholds) {
+    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
+        + 1e5);
+  }
+
+  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  vector probit_log_p(vector low, vector high) {
+    vector[rows(low)] width = high - low;
+    vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
+    vector[rows(low)] held = near + beyond;
+    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // Vectors of one length, end to end
+  vector stacked(array[] vector parts) {
+    int n = rows(parts[1]);
+    vector[size(parts) * n] whole;
+    for (i in 1:size(parts)) {
+      whole[((i - 1) * n + 1):(i * n)] = parts[i];
+    }
+    return whole;
+  }
+}
+data {
+  int<lower=1> N;  // distinct patterns of answers
+  vector[N] persons;  // who gave each
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
+  int<lower=1> answers_all;  // possible answers, over all items
+  matrix[N, answers_all] chosen_all;  // 1 for the answers given
+  array[answers_all] int item_all;  // the item of each answer
+  array[answers_all] int below_all;  // the threshold below it
+  array[answers_all] int above_all;  // the threshold above it
+  int<lower=1> answers_f;  // possible answers, over all items
+  matrix[N, answers_f] chosen_f;  // 1 for the answers given
+  array[answers_f] int item_f;  // the item of each answer
+  array[answers_f] int below_f;  // the threshold below it
+  array[answers_f] int above_f;  // the threshold above it
+  int<lower=1> answers_g;  // possible answers, over all items
+  matrix[N, answers_g] chosen_g;  // 1 for the answers given
+  array[answers_g] int item_g;  // the item of each answer
+  array[answers_g] int below_g;  // the threshold below it
+  array[answers_g] int above_g;  // the threshold above it
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[18] lambda_prior_sd;
+  vector[24] tau_prior_sd;
+  vector[2] tau_2_prior_sd;
+}
+parameters {
+  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1, [6] g =~ om2,
+  // [7] g =~ om3, [8] g =~ om4, [9] all =~ ox1, [10] all =~ ox2, [11] all =~ ox3, [12] all =~ ox4,
+  // [13] all =~ om1, [14] all =~ om2, [15] all =~ om3, [16] all =~ om4, [17] all =~ ok1,
+  // [18] all =~ ok2
+  vector[18] lambda;
+  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
+  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
+  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3,
+  // [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2, [24] ok2 | t3
+  array[8] ordered[3] tau_ordered;
+  vector[2] tau_2;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
+}
+transformed parameters {
+  vector[24] tau = stacked(tau_ordered);
+}
+model {
+  // Priors
+  lambda ~ normal(0, lambda_prior_sd);
+  tau ~ normal(0, tau_prior_sd);
+  tau_2 ~ normal(0, tau_2_prior_sd);
+
+  matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
+  vector[3] mu = rep_vector(0, 3);
+
+  vector[3] centre = mu;
+  matrix[3, 3] V = Sigma;
+
+  row_vector[Q] all = centre[1] + sqrt(V[1, 1]) * node;
+  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
+  // The log probability of each answer to ok1, ok2, at each node
+  matrix[answers_all, Q] log_p_all;
+  {
+    matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
+    vector[8] cuts = padded(tau[19:24]);
+    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
+        to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
+  }
+  matrix[N, Q] likelihood = exp(chosen_all * log_p_all);
+
+  // Sum over f, which is normal given all
+  {
+    real slope = V[1, 2] / V[1, 1];
+    real unexplained = V[2, 2] - slope * V[1, 2];
+    row_vector[Q] expected = centre[2] + slope * (all - centre[1]);
+    real width = sqrt(unexplained);
+    // Its items load on both factors, so they are evaluated on every pair of nodes.
+    row_vector[Q * Q] f = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
+    // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
+    matrix[answers_f, Q * Q] log_p_f;
+    {
+      matrix[answers_f, Q * Q] predictor = lambda[1:4][item_f] * f
+          + lambda[9:12][item_f] * to_row_vector(rep_matrix(all', Q));
+      vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
+      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
+    }
+    matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
+    vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
+    likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
+  }
+
+  // Sum over g, which is normal given all
+  {
+    real slope = V[1, 3] / V[1, 1];
+    real unexplained = V[3, 3] - slope * V[1, 3];
+    row_vector[Q] expected = centre[3] + slope * (all - centre[1]);
+    real width = sqrt(unexplained);
+    // Its items load on both factors, so they are evaluated on every pair of nodes.
+    row_vector[Q * Q] g = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
+    // The log probability of each answer to om1, om2, om3, om4, at each node
+    matrix[answers_g, Q * Q] log_p_g;
+    {
+      matrix[answers_g, Q * Q] predictor = lambda[5:8][item_g] * g
+          + lambda[13:16][item_g] * to_row_vector(rep_matrix(all', Q));
+      vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
+      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
+          to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
+    }
+    matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
+    vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
+    likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
+  }
+
+  target += dot_product(persons, log(likelihood * weight));
+}

@@ -1,0 +1,151 @@
+// Written by semstan for this model:
+//   f =~ 1*ox1 + ox2 + ox3 + ox4
+//   f ~ z
+//   ox2 ~ z
+//   f ~~ 0*ox2
+//
+// Given f (integrated on quadrature nodes placed for each person), all other latent variables are
+// integrated out exactly.
+functions {
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
+  vector padded(vector thresholds) {
+    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
+        + 1e5);
+  }
+
+  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  vector probit_log_p(vector low, vector high) {
+    vector[rows(low)] width = high - low;
+    vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
+    vector[rows(low)] held = near + beyond;
+    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  vector row_peaks(matrix log_terms) {
+    vector[rows(log_terms)] peak = log_terms[, 1];
+    for (k in 1:(cols(log_terms) %/% 7)) {
+      peak = fmax(peak, log_terms[, 7 * k]);
+    }
+    return peak;
+  }
+
+  // Vectors of one length, end to end
+  vector stacked(array[] vector parts) {
+    int n = rows(parts[1]);
+    vector[size(parts) * n] whole;
+    for (i in 1:size(parts)) {
+      whole[((i - 1) * n + 1):(i * n)] = parts[i];
+    }
+    return whole;
+  }
+}
+data {
+  int<lower=1> N;  // persons
+  vector[N] z;
+  array[N] int ox1_filled;  // any category where it is missing
+  vector[N] ox1_given;  // 1 where it is observed, else 0
+  array[N] int ox2;
+  array[N] int ox3;
+  array[N] int ox4;
+  matrix[N, 2] table;  // columns: 1, z
+  real count;  // rows
+  matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[3] lambda_prior_sd;
+  vector[2] beta_prior_sd;
+  vector[9] tau_prior_sd;
+  vector[1] tau_2_prior_sd;
+  vector[1] sigma_prior_sd;
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+  real mean_z;
+}
+parameters {
+  vector[3] lambda;  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4
+  vector[2] beta;  // Regression coefficients: [1] f ~ z, [2] ox2 ~ z
+  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
+  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
+  array[3] ordered[3] tau_ordered;
+  vector[1] tau_2_centred;  // Thresholds: [1] ox4 | t1
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
+}
+transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  real f_shift = mean_z * beta[1];
+  real ox1_shift = f_shift;
+  real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
+  real ox3_shift = f_shift * lambda[2];
+  real ox4_shift = f_shift * lambda[3];
+  vector[9] tau = stacked(tau_ordered)
+      + append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
+      rep_vector(ox3_shift, 3));
+  vector[1] tau_2 = tau_2_centred + [ox4_shift]';
+}
+model {
+  // Priors
+  lambda ~ normal(0, lambda_prior_sd);
+  beta ~ normal(0, beta_prior_sd);
+  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_2_centred ~ normal(0, tau_2_prior_sd);
+  sigma ~ normal(0, sigma_prior_sd);
+  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+
+  matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance
+  vector[1] mu = rep_vector(0, 1);
+  // Slopes. Columns: z
+  matrix[1, 1] Pi = [
+      [beta[1]]];  // f
+
+  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
+  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
+  // + terms' * W * terms.
+  matrix[1, 3] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(1));
+  matrix[1, 1] L = cholesky_decompose(Sigma);
+  matrix[1, 3] whitened = mdivide_left_tri_low(L, to_residual);
+  matrix[1, 2] from_data = whitened[, 1:2];
+  target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
+  matrix[1, 1] from_latent = whitened[, 3:3];
+  matrix[1, 1] W = crossprod(from_latent);
+  matrix[2, 1] to_score = from_data' * from_latent;
+  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  vector[N] score_f = table * to_score[, 1];
+
+  // Integrate over f by adaptive quadrature, for all units at once
+  matrix[N, Q] log_term;
+  for (q in 1:Q) {
+    vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
+    vector[N] ox2_predictor = lambda[1] * f + beta[2] * z;
+    vector[N] ox3_predictor = lambda[2] * f;
+    vector[N] ox4_predictor = lambda[3] * f;
+    log_term[, q] = -0.5 * (f .* (2 * score_f + W[1, 1] * f))
+        + ox1_given .* probit_log_p(padded(tau[1:3])[ox1_filled] - f,
+        padded(tau[1:3])[2:][ox1_filled] - f)
+        + probit_log_p(padded(tau[4:6])[ox2] - ox2_predictor, padded(tau[4:6])[2:][ox2]
+        - ox2_predictor) + probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor,
+        padded(tau[7:9])[2:][ox3] - ox3_predictor)
+        + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
+        + log_weight[q];
+  }
+  // Each row's log_sum_exp
+  vector[N] peak = row_peaks(log_term);
+  vector[N] relative = exp(log_term[, 1] - peak);
+  for (q in 2:Q) {
+    relative += exp(log_term[, q] - peak);
+  }
+  target += sum(peak + log(relative));
+  target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
+}

@@ -1,0 +1,197 @@
+// Written by semstan for this model:
+//   f =~ 1*ox3 + cx1 + cx2 + cx3
+//   x1 ~ f
+//   x2 ~ f
+//   x1 ~~ x2
+//
+// f is integrated out on a grid.
+functions {
+  // The log probability of each count, whose mean is exp(predictor).
+  // Its variance is mean + mean^2 / shape.
+  vector negative_binomial_log_p(vector y, vector predictor, vector shape) {
+    vector[rows(y)] log_odds = predictor - log(shape);
+    return lgamma(y + shape) - lgamma(shape) - lgamma(y + 1) + y .* log_odds
+        - (y + shape) .* log1p_exp(log_odds);
+  }
+
+  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
+  // stands for infinity, whose gradient would be NaN.
+  vector padded(vector thresholds) {
+    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
+        + 1e5);
+  }
+
+  // The log probability of each count, whose mean is exp(predictor)
+  vector poisson_log_p(vector y, vector predictor) {
+    return y .* predictor - exp(predictor) - lgamma(y + 1);
+  }
+
+  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
+  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  vector probit_log_p(vector low, vector high) {
+    vector[rows(low)] width = high - low;
+    vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
+    vector[rows(low)] held = near + beyond;
+    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  vector row_peaks(matrix log_terms) {
+    vector[rows(log_terms)] peak = log_terms[, 1];
+    for (k in 1:(cols(log_terms) %/% 7)) {
+      peak = fmax(peak, log_terms[, 7 * k]);
+    }
+    return peak;
+  }
+
+  // Vectors of one length, end to end
+  vector stacked(array[] vector parts) {
+    int n = rows(parts[1]);
+    vector[size(parts) * n] whole;
+    for (i in 1:size(parts)) {
+      whole[((i - 1) * n + 1):(i * n)] = parts[i];
+    }
+    return whole;
+  }
+}
+data {
+  int<lower=1> N;  // persons
+  int<lower=2> Q;  // grid nodes
+  row_vector[Q] node;  // in SDs from the factor's mean
+  vector[Q] spacing;  // the stretch that each node stands for
+  matrix[N, 3] table;  // columns: 1, x1, x2
+  real count;  // rows
+  matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x2
+  int<lower=1> answers_f_probit;  // possible answers, over all items
+  matrix[N, answers_f_probit] chosen_f_probit;  // 1 for the answers given
+  array[answers_f_probit] int item_f_probit;  // the item of each answer
+  array[answers_f_probit] int below_f_probit;  // the threshold below it
+  array[answers_f_probit] int above_f_probit;  // the threshold above it
+  int<lower=1> answers_f_poisson;  // possible answers, over all items
+  matrix[N, answers_f_poisson] chosen_f_poisson;  // 1 for the answers given
+  array[answers_f_poisson] int item_f_poisson;  // the item of each answer
+  vector[answers_f_poisson] counted_f_poisson;  // the count of each answer
+  int<lower=1> answers_f_negative_binomial;  // possible answers, over all items
+  matrix[N, answers_f_negative_binomial] chosen_f_negative_binomial;  // 1 for the answers given
+  array[answers_f_negative_binomial] int item_f_negative_binomial;  // the item of each answer
+  vector[answers_f_negative_binomial] counted_f_negative_binomial;  // the count of each answer
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[3] lambda_prior_sd;
+  vector[2] beta_prior_sd;
+  vector[5] nu_prior_mean;
+  vector[5] nu_prior_sd;
+  vector[3] tau_prior_sd;
+  vector[2] psi_prior_sd;
+  vector[1] sigma_prior_sd;
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+}
+parameters {
+  vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
+  vector[2] beta;  // Regression coefficients: [1] x1 ~ f, [2] x2 ~ f
+  vector[5] nu;  // Intercepts: [1] cx1 ~1, [2] cx2 ~1, [3] cx3 ~1, [4] x1 ~1, [5] x2 ~1
+  array[1] ordered[3] tau_ordered;  // Thresholds: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
+  // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2
+  vector[2] psi_raw;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
+  vector[1] sigma_raw;
+  vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] x1 ~~ x2
+  vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
+}
+transformed parameters {
+  vector[3] tau = stacked(tau_ordered);
+
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+}
+model {
+  // Priors
+  lambda ~ normal(0, lambda_prior_sd);
+  beta ~ normal(0, beta_prior_sd);
+  nu ~ normal(nu_prior_mean, nu_prior_sd);
+  tau ~ normal(0, tau_prior_sd);
+  psi ~ normal(0, psi_prior_sd);
+  sigma ~ normal(0, sigma_prior_sd);
+  rho[1] ~ uniform(-1, 1);
+  shape[1] ~ inv_gamma(0.4, 0.3);
+  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+
+  // Paths. Columns: x1, x2, f
+  matrix[3, 3] B = [
+      [0, 0, beta[1]],  // x1
+      [0, 0, beta[2]],  // x2
+      [0, 0, 0]];  // f
+  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
+  matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
+  // x1, x2
+  L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
+  vector[3] mu = total * [nu[4], nu[5], 0]';
+
+  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
+  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
+  // + terms' * W * terms.
+  matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
+  matrix[3, 3] L = cholesky_decompose(Sigma);
+  matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
+  matrix[3, 3] from_data = whitened[, 1:3];
+  target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
+  matrix[3, 1] from_latent = whitened[, 4:4];
+  matrix[1, 1] W = crossprod(from_latent);
+  matrix[3, 1] to_score = from_data' * from_latent;
+  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+
+  // The grid is centred on the average person, and each person's own mean reweights its nodes.
+  matrix[N, 1] deviation;
+  deviation[, 1] = f_centre - mean(f_centre);
+  vector[1] centre = [mean(f_centre)]';
+  matrix[N, 1] information = deviation * W;  // W is the inverse of V
+  matrix[1, 1] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
+  target += N * 0.5 * quad_form(W, centre);
+
+  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
+  target += N * 0.5 * log(V_total[1, 1]);  // the Jacobian from the nodes
+  vector[Q] weight = spacing;
+  // The log probability of each answer to ox3, at each node
+  matrix[answers_f_probit, Q] log_p_f_probit;
+  {
+    matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
+    vector[5] cuts = padded(tau);
+    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
+        - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
+        Q);
+  }
+  // The log probability of each answer to cx1, cx3, at each node
+  matrix[answers_f_poisson, Q] log_p_f_poisson;
+  {
+    matrix[answers_f_poisson, Q] predictor = lambda[{1, 3}][item_f_poisson] * f
+        + rep_matrix(nu[{1, 3}][item_f_poisson], Q);
+    log_p_f_poisson = to_matrix(poisson_log_p(to_vector(rep_matrix(counted_f_poisson, Q)),
+        to_vector(predictor)), answers_f_poisson, Q);
+  }
+  // The log probability of each answer to cx2, at each node
+  matrix[answers_f_negative_binomial, Q] log_p_f_negative_binomial;
+  {
+    matrix[answers_f_negative_binomial, Q] predictor = lambda[2:2][item_f_negative_binomial] * f
+        + rep_matrix(nu[2:2][item_f_negative_binomial], Q);
+    log_p_f_negative_binomial =
+        to_matrix(negative_binomial_log_p(to_vector(rep_matrix(counted_f_negative_binomial, Q)),
+        to_vector(predictor), to_vector(rep_matrix(shape[item_f_negative_binomial], Q))),
+        answers_f_negative_binomial, Q);
+  }
+  matrix[N, Q] log_likelihood = chosen_f_probit * log_p_f_probit
+      + chosen_f_poisson * log_p_f_poisson + chosen_f_negative_binomial * log_p_f_negative_binomial
+      + information[, 1] * (f - centre[1])
+      + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
+  vector[N] peak = row_peaks(log_likelihood);
+  target += sum(peak);
+  matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));
+
+  target += sum(log(likelihood * weight));
+}

@@ -1,0 +1,235 @@
+// Written by semstan for this model:
+//   f =~ 1*x1 + x2 + x3
+//   g =~ 1*m1 + m2 + m3
+//   h =~ 1*y1 + y2 + y3
+//   h ~ f + g + f:g
+//   f ~~ g
+//   f + g + h ~ c(0, NA, NA)*1
+//   # loadings equal across groups
+//   # intercepts equal across groups
+//
+// Given f (integrated on quadrature nodes placed for each person), all other latent variables are
+// integrated out exactly.
+functions {
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
+  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  vector row_peaks(matrix log_terms) {
+    vector[rows(log_terms)] peak = log_terms[, 1];
+    for (k in 1:(cols(log_terms) %/% 7)) {
+      peak = fmax(peak, log_terms[, 7 * k]);
+    }
+    return peak;
+  }
+}
+data {
+  int<lower=1> G;  // groups
+  array[G] int<lower=1> N_all;  // persons
+  matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  array[G] int<lower=0> P_all;  // missingness patterns
+  array[G] int<lower=0> S_all;  // their observed variables, in all
+  array[sum(S_all)] int observed_all;  // the variables that each pattern has, end to end
+  array[sum(P_all)] int observed_from_all;
+  array[sum(P_all)] int observed_to_all;
+  array[sum(N_all)] int pattern_all;  // each unit's pattern, by which the units are sorted
+  array[sum(P_all)] int unit_from_all;
+  array[sum(P_all)] int unit_to_all;
+  vector[sum(P_all)] count_all;  // each pattern's rows
+  array[G] int<lower=0> R_all;  // rows of all the roots
+  // for each pattern, a root of the cross-product of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  matrix[sum(R_all), 10] root_all;
+  array[sum(P_all)] int root_from_all;
+  array[sum(P_all)] int root_to_all;
+  int<lower=2> Q;  // quadrature nodes
+  vector[Q] log_weight;
+  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
+  // Where each group's part begins and ends, in data that lie end to end
+  array[G] int N_from;
+  array[G] int N_to;
+  array[G] int P_from;
+  array[G] int P_to;
+  array[G] int S_from;
+  array[G] int S_to;
+  array[G] int R_from;
+  array[G] int R_to;
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[6] lambda_free_prior_sd;
+  vector[9] beta_free_prior_sd;
+  vector[9] nu_free_prior_mean;
+  vector[9] nu_free_prior_sd;
+  vector[6] alpha_free_prior_sd;
+  vector[27] psi_free_prior_sd;
+  vector[9] sigma_free_prior_sd;
+  int<lower=0> beta_free_basis_size;  // the basis is a sparse matrix, stored row by row
+  array[10] int beta_free_basis_from;
+  vector[beta_free_basis_size] beta_free_basis;
+  array[beta_free_basis_size] int beta_free_basis_at;
+  vector<lower=0>[27] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] sigma_free_softplus_scale;  // where the softplus turns linear
+  array[G, 6] int lambda_at;  // where each group's lambda stands in values
+  array[G, 3] int beta_at;  // where each group's beta stands in values
+  array[G, 9] int psi_at;  // where each group's psi stands in values
+  array[G, 3] int sigma_at;  // where each group's sigma stands in values
+  array[G, 9] int nu_at;  // where each group's nu stands in values
+  array[G, 3] int alpha_at;  // where each group's alpha stands in values
+}
+parameters {
+  vector[6] lambda_free;  // Loadings, of all groups
+  vector[9] beta_free_orthogonal;  // Regression coefficients, of all groups
+  vector[9] nu_free;  // Intercepts, of all groups
+  vector[6] alpha_free;  // Latent means and intercepts, of all groups
+  vector[27] psi_free_raw;  // Residual SDs, of all groups
+  vector[9] sigma_free_raw;  // SDs of latent variables or their disturbances, of all groups
+  array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
+}
+transformed parameters {
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[9] beta_free = csr_matrix_times_vector(9, 9, beta_free_basis, beta_free_basis_at,
+      beta_free_basis_from, beta_free_orthogonal);
+
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[27] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
+  vector<lower=0>[9] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
+  // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
+  vector[67] values = append_row(append_row(append_row(lambda_free, beta_free),
+      append_row(nu_free, alpha_free)),
+      append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
+}
+model {
+  // Priors
+  lambda_free ~ normal(0, lambda_free_prior_sd);
+  beta_free_orthogonal ~ normal(0, beta_free_prior_sd);
+  nu_free ~ normal(nu_free_prior_mean, nu_free_prior_sd);
+  alpha_free ~ normal(0, alpha_free_prior_sd);
+  psi_free ~ normal(0, psi_free_prior_sd);
+  sigma_free ~ normal(0, sigma_free_prior_sd);
+  for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
+  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+
+  for (g in 1:G) {
+    // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
+    vector[6] lambda = values[lambda_at[g]];
+    // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
+    vector[3] beta = values[beta_at[g]];
+    // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
+    // [6] m3 ~~ m3, [7] y1 ~~ y1, [8] y2 ~~ y2, [9] y3 ~~ y3
+    vector[9] psi = sqrt(values[psi_at[g]]);
+    // SDs of latent variables or their disturbances: [1] f ~~ f, [2] g ~~ g, [3] h ~~ h
+    vector[3] sigma = sqrt(values[sigma_at[g]]);
+    // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
+    // [8] y2 ~1, [9] y3 ~1
+    vector[9] nu = values[nu_at[g]];
+    // Latent means and intercepts: [1] f ~1, [2] g ~1, [3] h ~1
+    vector[3] alpha = values[alpha_at[g]];
+    int N = N_all[g];
+    matrix[N, 10] table = table_all[N_from[g]:N_to[g]];
+    int P = P_all[g];
+    int S = S_all[g];
+    array[S] int observed = observed_all[S_from[g]:S_to[g]];
+    array[P] int observed_from = observed_from_all[P_from[g]:P_to[g]];
+    array[P] int observed_to = observed_to_all[P_from[g]:P_to[g]];
+    array[N] int pattern = pattern_all[N_from[g]:N_to[g]];
+    array[P] int unit_from = unit_from_all[P_from[g]:P_to[g]];
+    array[P] int unit_to = unit_to_all[P_from[g]:P_to[g]];
+    vector[P] count = count_all[P_from[g]:P_to[g]];
+    int R = R_all[g];
+    matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
+    array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
+    array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
+    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
+
+    // Loadings. Columns: f, g, h
+    matrix[11, 3] Lambda = [
+        [1, 0, 0],  // x1
+        [lambda[1], 0, 0],  // x2
+        [lambda[2], 0, 0],  // x3
+        [0, 1, 0],  // m1
+        [0, lambda[3], 0],  // m2
+        [0, lambda[4], 0],  // m3
+        [0, 0, 1],  // y1
+        [0, 0, lambda[5]],  // y2
+        [0, 0, lambda[6]],  // y3
+        [1, 0, 0],  // f
+        [0, 1, 0]];  // g
+    // Paths. Columns: f, g, h
+    matrix[3, 3] B = [
+        [0, 0, 0],  // f
+        [0, 0, 0],  // g
+        [beta[1], beta[2], 0]];  // h
+    matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+    matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
+    L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega[g]);  // f, g
+    // the implied covariance
+    matrix[11, 11] Sigma = add_diag(tcrossprod(total * L_Phi),
+        square(append_row(psi, rep_vector(0, 2))));
+    vector[11] mu = append_row(nu, rep_vector(0, 2)) + total * alpha;
+    // Slopes. Columns: the products that act on h
+    matrix[3, 1] Gamma_inputs = [
+        [0],  // f
+        [0],  // g
+        [1]];  // h
+    matrix[11, 1] Delta = total * Gamma_inputs;  // reduced-form slopes
+
+    // The latent terms are f, g, the products that act on h. Given them this is a regression, whose
+    // whitened residual is from_data * (1, x, y) + from_latent * terms. Its square is that of the
+    // first part, plus 2 * score' * terms + terms' * W * terms.
+    matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
+    vector[N] f_centre;
+    vector[N] score_f;
+    vector[N] score_g;
+    vector[N] score_h_products;
+    matrix[P, 7] by_pattern;
+    for (p in 1:P) {
+      int n = observed_to[p] - observed_from[p] + 1;
+      array[n] int has = observed[observed_from[p]:observed_to[p]];
+      matrix[n, n] L = cholesky_decompose(Sigma[has, has]);
+      matrix[n, 13] whitened = mdivide_left_tri_low(L, to_residual[has]);
+      matrix[n, 10] from_data = whitened[, 1:10];
+      target += -count[p] * sum(log(diagonal(L)))
+          - 0.5 * sum(square(from_data * root[root_from[p]:root_to[p]]'));
+      matrix[n, 3] from_latent = whitened[, 11:13];
+      matrix[3, 3] W = crossprod(from_latent);
+      matrix[10, 3] to_score = from_data' * from_latent;
+      // The latents' covariance given the data. The products have a flat prior, and a tiny ridge
+      // keeps W invertible where the data say nothing of them.
+      matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
+          [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+      f_centre[unit_from[p]:unit_to[p]] =
+          table[unit_from[p]:unit_to[p]] * (to_score[, 1:3] * -V[, 1]);
+      score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 1];
+      score_g[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 2];
+      score_h_products[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 3];
+      by_pattern[p] = [sqrt(V[1, 1]), W[1, 1], W[1, 2], W[1, 3], W[2, 2], W[2, 3], W[3, 3]];
+    }
+    vector[N] f_scale = by_pattern[, 1][pattern];
+    vector[N] W_1_1 = by_pattern[, 2][pattern];
+    vector[N] W_1_2 = by_pattern[, 3][pattern];
+    vector[N] W_1_3 = by_pattern[, 4][pattern];
+    vector[N] W_2_2 = by_pattern[, 5][pattern];
+    vector[N] W_2_3 = by_pattern[, 6][pattern];
+    vector[N] W_3_3 = by_pattern[, 7][pattern];
+
+    // Integrate over f by adaptive quadrature, for all units at once
+    matrix[N, Q] log_term;
+    for (q in 1:Q) {
+      vector[N] f = f_centre + f_scale .* f_node[, q];
+      // The density is now normal in g: complete the square to integrate exactly.
+      vector[N] precision_1 = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
+      vector[N] information_1 = score_g
+          + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);
+      vector[N] ratio_1 = information_1 ./ precision_1;
+      log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
+          + f .* (2 * score_f + f .* W_1_1)) + log_weight[q];
+    }
+    // Each row's log_sum_exp
+    vector[N] peak = row_peaks(log_term);
+    vector[N] relative = exp(log_term[, 1] - peak);
+    for (q in 2:Q) {
+      relative += exp(log_term[, q] - peak);
+    }
+    target += sum(peak + log(relative));
+    target += sum(log(f_scale));  // the Jacobian of standardizing f
+  }
+}
