@@ -2,7 +2,6 @@
 //   f =~ 1*x1 + x2 + x3
 //   g =~ 1*m1 + m2 + m3
 //   f ~~ g
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

@@ -2,7 +2,6 @@
 //   f =~ 1*x1 + x2 + x3
 //   g =~ 1*m1 + m2 + m3
 //   f ~~ g
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

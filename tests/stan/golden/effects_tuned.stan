@@ -7,7 +7,6 @@
 //   `g =~ m1` + `g =~ m2` + `g =~ m3` == 3
 //   `x1 ~1` + `x2 ~1` + `x3 ~1` == 0
 //   `m1 ~1` + `m2 ~1` + `m3 ~1` == 0
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

@@ -2,7 +2,6 @@
 //   y1 ~ m1 + x1
 //   m1 ~ y1 + m2
 //   y1 ~~ m1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {

@@ -2,7 +2,6 @@
 //   y1 ~ m1 + x1
 //   m1 ~ y1 + m2
 //   y1 ~~ m1
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

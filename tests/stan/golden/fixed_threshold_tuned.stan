@@ -4,10 +4,8 @@
 //   ox2 | e*t1
 //   ox3 | e*t1
 //   f ~~ 1*f
-//
-// The posterior has a mirror image in which f changes sign, with all that is attached. Start all
-// chains on one side, or reflect the draws afterwards, as semstan does.
-//
+// The data fit equally well if f changes sign, with its loadings and slopes. Start all chains on
+// one side, or reflect the draws afterwards, as semstan does.
 // f is integrated out on a grid.
 functions {
   // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5

@@ -5,10 +5,8 @@
 //   f ~~ 0*g + 0*all
 //   g ~~ 0*all
 //   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
-//
-// The posterior has a mirror image in which f, g, all may each change sign, with all that is
-// attached. Start all chains on one side, or reflect the draws afterwards, as semstan does.
-//
+// The data fit equally well if f, g or all changes sign, with its loadings and slopes. Start all
+// chains on one side, or reflect the draws afterwards, as semstan does.
 // all is integrated out on a grid, and given it so are f and g.
 functions {
   // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5

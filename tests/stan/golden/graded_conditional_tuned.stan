@@ -1,10 +1,8 @@
 // Written by semstan for this model:
 //   f =~ NA*ox1 + ox2 + ox3 + ox4
 //   f ~~ 1*f
-//
-// The posterior has a mirror image in which f changes sign, with all that is attached. Start all
-// chains on one side, or reflect the draws afterwards, as semstan does.
-//
+// The data fit equally well if f changes sign, with its loadings and slopes. Start all chains on
+// one side, or reflect the draws afterwards, as semstan does.
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {
@@ -21,9 +19,9 @@ functions {
 data {
   int<lower=1> N;  // rows
   array[N] int ox1;
-  int<lower=0> ox2_n;  // observed values
+  int<lower=0> ox2_n;  // how many values of ox2 were observed
   array[ox2_n] int ox2_observed;
-  array[ox2_n] int ox2_rows;  // where it was observed
+  array[ox2_n] int ox2_rows;  // where they are
   array[N] int ox3;
   array[N] int ox4;
 

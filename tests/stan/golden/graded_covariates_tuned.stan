@@ -4,7 +4,6 @@
 //   f ~ age + z
 //   g ~ age + z
 //   f ~~ g
-//
 // f is integrated out on a grid, and given it so is g.
 functions {
   // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5

@@ -6,7 +6,6 @@
 //   f ~~ g + k + h
 //   g ~~ k + h
 //   k ~~ h
-//
 // Given f, g and k (sampled for each person), all other latent variables are integrated out
 // exactly.
 functions {

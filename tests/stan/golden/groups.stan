@@ -5,12 +5,13 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-//
+// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // rows
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // rows
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, m1, m2, m3
   // The covariance matrix (divisor N) is y_root * y_root'.
   array[G] matrix[6, 6] y_root_all;
@@ -48,8 +49,8 @@ model {
   sd_g ~ normal(0, 2.84);  // half-normal
   rho_f_g ~ uniform(-1, 1);
 
-  for (g in 1:G) {
-    int N = N_all[g];
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
+    int N = N_by_group[g];
     vector[6] y_mean = y_mean_all[g];
     matrix[6, 6] y_root = y_root_all[g];
 

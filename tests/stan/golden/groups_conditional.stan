@@ -5,21 +5,22 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-//
+// The groups are, in order: south, north, west.
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // rows
-  vector[sum(N_all)] x1_all;
-  vector[sum(N_all)] x2_all;
-  vector[sum(N_all)] x3_all;
-  vector[sum(N_all)] m1_all;
-  vector[sum(N_all)] m2_all;
-  vector[sum(N_all)] m3_all;
-  // Where each group's part begins and ends, in data that lie end to end
-  array[G] int N_from;
-  array[G] int N_to;
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // rows
+  vector[sum(N_by_group)] x1_all;
+  vector[sum(N_by_group)] x2_all;
+  vector[sum(N_by_group)] x3_all;
+  vector[sum(N_by_group)] m1_all;
+  vector[sum(N_by_group)] m2_all;
+  vector[sum(N_by_group)] m3_all;
+  // Where each group's values begin and end
+  array[G] int first_row;
+  array[G] int last_row;
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -33,25 +34,25 @@ parameters {
   vector[2] mean_g_free;  // g ~1
   vector<lower=0>[3] sd_g;
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  matrix[sum(N_all), 2] z_all;  // standard normals behind f and g
+  matrix[sum(N_by_group), 2] z_all;  // standard normals behind f and g
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
   vector[3] mean_f = append_row(0, mean_f_free);
   vector[3] mean_g = append_row(0, mean_g_free);
-  vector[sum(N_all)] f_all;
-  vector[sum(N_all)] g_all;
-  for (g in 1:G) {
-    int N = N_all[g];
-    matrix[N, 2] z = z_all[N_from[g]:N_to[g]];
+  vector[sum(N_by_group)] f_all;
+  vector[sum(N_by_group)] g_all;
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
+    int N = N_by_group[g];
+    matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
     // standard normals times a Cholesky factor
     matrix[N, 2] correlated = z * diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g])';
     vector[N] f = mean_f[g] + correlated[, 1];
     vector[N] g_v = mean_g[g] + correlated[, 2];
 
-    f_all[N_from[g]:N_to[g]] = f;
-    g_all[N_from[g]:N_to[g]] = g_v;
+    f_all[first_row[g]:last_row[g]] = f;
+    g_all[first_row[g]:last_row[g]] = g_v;
   }
 }
 model {
@@ -68,17 +69,17 @@ model {
   sd_g ~ normal(0, 2.84);  // half-normal
   for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
 
-  for (g in 1:G) {
-    int N = N_all[g];
-    vector[N] x1 = x1_all[N_from[g]:N_to[g]];
-    vector[N] x2 = x2_all[N_from[g]:N_to[g]];
-    vector[N] x3 = x3_all[N_from[g]:N_to[g]];
-    vector[N] m1 = m1_all[N_from[g]:N_to[g]];
-    vector[N] m2 = m2_all[N_from[g]:N_to[g]];
-    vector[N] m3 = m3_all[N_from[g]:N_to[g]];
-    matrix[N, 2] z = z_all[N_from[g]:N_to[g]];
-    vector[N] f = f_all[N_from[g]:N_to[g]];
-    vector[N] g_v = g_all[N_from[g]:N_to[g]];
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
+    int N = N_by_group[g];
+    vector[N] x1 = x1_all[first_row[g]:last_row[g]];
+    vector[N] x2 = x2_all[first_row[g]:last_row[g]];
+    vector[N] x3 = x3_all[first_row[g]:last_row[g]];
+    vector[N] m1 = m1_all[first_row[g]:last_row[g]];
+    vector[N] m2 = m2_all[first_row[g]:last_row[g]];
+    vector[N] m3 = m3_all[first_row[g]:last_row[g]];
+    matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
+    vector[N] f = f_all[first_row[g]:last_row[g]];
+    vector[N] g_v = g_all[first_row[g]:last_row[g]];
 
     // Latent variables
     to_vector(z) ~ std_normal();

@@ -6,12 +6,13 @@
 //   f + h ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-//
+// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances, with a correction for each missingness pattern.
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // rows
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // rows
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, y1, y2, y3
   array[G] vector[1] x_mean_all;  // means of age
   // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
@@ -19,30 +20,31 @@ data {
   array[G] matrix[6, 7] y_root_all;
   // the rows that these moments describe, with means in place of missing values
   array[G] real N_filled_all;
-  array[G] int<lower=0> missing_patterns_all;  // the missingness patterns of those rows
-  array[G] int<lower=0> missing_length_all;
-  array[G] int<lower=0> missing_height_all;
-  vector[sum(missing_patterns_all)] missing_count_all;  // the rows of each pattern
+  array[G] int<lower=0> missing_patterns_by_group;  // the missingness patterns of those rows
+  array[G] int<lower=0> missing_length_by_group;
+  array[G] int<lower=0> missing_height_by_group;
+  vector[sum(missing_patterns_by_group)] missing_count_all;  // the rows of each pattern
   // its missing outcomes, which stand at missing_from:missing_to
-  array[sum(missing_length_all)] int missing_all;
-  array[sum(missing_patterns_all)] int missing_from_all;
-  array[sum(missing_patterns_all)] int missing_to_all;
-  matrix[sum(missing_height_all), 8] missing_root_all;  // a root of its cross-product of (1, x, y)
-  array[sum(missing_patterns_all)] int missing_root_from_all;
-  array[sum(missing_patterns_all)] int missing_root_to_all;
-  array[G] int<lower=0> observed_patterns_all;  // the patterns of the other rows
-  array[G] int<lower=0> observed_length_all;
-  array[G] int<lower=0> observed_height_all;
-  vector[sum(observed_patterns_all)] observed_count_all;  // the rows of each pattern
-  // its observed outcomes, which stand at observed_from:observed_to
-  array[sum(observed_length_all)] int observed_all;
-  array[sum(observed_patterns_all)] int observed_from_all;
-  array[sum(observed_patterns_all)] int observed_to_all;
+  array[sum(missing_length_by_group)] int missing_all;
+  array[sum(missing_patterns_by_group)] int missing_from_all;
+  array[sum(missing_patterns_by_group)] int missing_to_all;
   // a root of its cross-product of (1, x, y)
-  matrix[sum(observed_height_all), 8] observed_root_all;
-  array[sum(observed_patterns_all)] int observed_root_from_all;
-  array[sum(observed_patterns_all)] int observed_root_to_all;
-  // Where each group's part begins and ends, in data that lie end to end
+  matrix[sum(missing_height_by_group), 8] missing_root_all;
+  array[sum(missing_patterns_by_group)] int missing_root_from_all;
+  array[sum(missing_patterns_by_group)] int missing_root_to_all;
+  array[G] int<lower=0> observed_patterns_by_group;  // the patterns of the other rows
+  array[G] int<lower=0> observed_length_by_group;
+  array[G] int<lower=0> observed_height_by_group;
+  vector[sum(observed_patterns_by_group)] observed_count_all;  // the rows of each pattern
+  // its observed outcomes, which stand at observed_from:observed_to
+  array[sum(observed_length_by_group)] int observed_all;
+  array[sum(observed_patterns_by_group)] int observed_from_all;
+  array[sum(observed_patterns_by_group)] int observed_to_all;
+  // a root of its cross-product of (1, x, y)
+  matrix[sum(observed_height_by_group), 8] observed_root_all;
+  array[sum(observed_patterns_by_group)] int observed_root_from_all;
+  array[sum(observed_patterns_by_group)] int observed_root_to_all;
+  // Where each group's values begin and end
   array[G] int missing_patterns_from;
   array[G] int missing_patterns_to;
   array[G] int missing_length_from;
@@ -99,15 +101,15 @@ model {
   intercept_h_free[1] + age_bar[2] * h_on_age[2] - age_bar[1] * h_on_age[1] ~ normal(0, 13.1);
   intercept_h_free[2] + age_bar[3] * h_on_age[3] - age_bar[1] * h_on_age[1] ~ normal(0, 12.9);
 
-  for (g in 1:G) {
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
     vector[6] y_mean = y_mean_all[g];
     vector[1] x_mean = x_mean_all[g];
     matrix[1, 7] x_root = x_root_all[g];
     matrix[6, 7] y_root = y_root_all[g];
     real N_filled = N_filled_all[g];
-    int missing_patterns = missing_patterns_all[g];
-    int missing_length = missing_length_all[g];
-    int missing_height = missing_height_all[g];
+    int missing_patterns = missing_patterns_by_group[g];
+    int missing_length = missing_length_by_group[g];
+    int missing_height = missing_height_by_group[g];
     vector[missing_patterns] missing_count =
         missing_count_all[missing_patterns_from[g]:missing_patterns_to[g]];
     array[missing_length] int missing = missing_all[missing_length_from[g]:missing_length_to[g]];
@@ -121,9 +123,9 @@ model {
         missing_root_from_all[missing_patterns_from[g]:missing_patterns_to[g]];
     array[missing_patterns] int missing_root_to =
         missing_root_to_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    int observed_patterns = observed_patterns_all[g];
-    int observed_length = observed_length_all[g];
-    int observed_height = observed_height_all[g];
+    int observed_patterns = observed_patterns_by_group[g];
+    int observed_length = observed_length_by_group[g];
+    int observed_height = observed_height_by_group[g];
     vector[observed_patterns] observed_count =
         observed_count_all[observed_patterns_from[g]:observed_patterns_to[g]];
     array[observed_length] int observed =

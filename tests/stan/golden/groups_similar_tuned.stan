@@ -3,12 +3,13 @@
 //   f ~ c(0, NA, NA)*1
 //   # loadings similar across groups (SD 0.1)
 //   # intercepts similar across groups (SD 0.1)
-//
+// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // rows
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // rows
   array[G] vector[3] y_mean_all;  // means of x1, x2, x3
   // The covariance matrix (divisor N) is y_root * y_root'.
   array[G] matrix[3, 3] y_root_all;
@@ -62,7 +63,7 @@ model {
   target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
 
-  for (g in 1:G) {
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
     vector[2] lambda = values[lambda_at[g]];  // Loadings: [1] f =~ x2, [2] f =~ x3
     // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
     vector[3] psi = sqrt(values[psi_at[g]]);
@@ -70,7 +71,7 @@ model {
     vector[1] sigma = sqrt(values[sigma_at[g]]);
     vector[3] nu = values[nu_at[g]];  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1
     vector[1] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1
-    int N = N_all[g];
+    int N = N_by_group[g];
     vector[3] y_mean = y_mean_all[g];
     matrix[3, 3] y_root = y_root_all[g];
 

@@ -5,12 +5,13 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-//
+// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // rows
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // rows
   array[G] vector[6] y_mean_all;  // means of x1, x2, x3, m1, m2, m3
   // The covariance matrix (divisor N) is y_root * y_root'.
   array[G] matrix[6, 6] y_root_all;
@@ -57,7 +58,7 @@ model {
   target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
   target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
 
-  for (g in 1:G) {
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
     vector[4] lambda = values[lambda_at[g]];
     // Residual SDs: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3, [4] m1 ~~ m1, [5] m2 ~~ m2,
@@ -68,7 +69,7 @@ model {
     // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
     vector[6] nu = values[nu_at[g]];
     vector[2] alpha = values[alpha_at[g]];  // Latent means and intercepts: [1] f ~1, [2] g ~1
-    int N = N_all[g];
+    int N = N_by_group[g];
     vector[6] y_mean = y_mean_all[g];
     matrix[6, 6] y_root = y_root_all[g];
 

@@ -1,6 +1,5 @@
 // Written by semstan for this model:
 //   f =~ 1*x1 + x2 + x3 + cx2
-//
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {

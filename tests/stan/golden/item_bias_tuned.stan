@@ -3,7 +3,6 @@
 //   f ~ z
 //   ox2 ~ z
 //   f ~~ 0*ox2
-//
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {

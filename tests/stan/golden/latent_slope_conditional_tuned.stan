@@ -12,7 +12,6 @@
 //     w2 ~~ w2; w3 ~~ w3; u ~~ u; h ~~ h
 //     s ~~ s
 //     s ~ 1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

@@ -12,7 +12,6 @@
 //     w2 ~~ w2; w3 ~~ w3; u ~~ u; h ~~ h
 //     s ~~ s
 //     s ~ 1
-//
 // The rows enter through each cluster's sums of products. Given s (integrated on quadrature nodes
 // placed for each cluster), all other latents and cluster effects are integrated out exactly.
 functions {

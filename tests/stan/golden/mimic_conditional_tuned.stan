@@ -6,7 +6,6 @@
 //   y2 ~ age
 //   k1 ~ f
 //   h ~~ k1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {

@@ -6,7 +6,6 @@
 //   y2 ~ age
 //   k1 ~ f
 //   h ~~ k1
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

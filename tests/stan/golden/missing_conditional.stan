@@ -1,27 +1,25 @@
 // Written by semstan for this model:
 //   f =~ 1*x1 + x2 + x3
 //   f ~ age + z
-//
-// The covariates z have a saturated normal model of their own.
-//
+// Covariates with missing values or a cluster part have normal regressions of their own: z.
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {
   int<lower=1> N;  // rows
   vector[N] age;
-  int<lower=0> z_n;  // observed values
+  int<lower=0> z_n;  // how many values of z were observed
   vector[z_n] z_observed;
   int<lower=0> z_n_missing;
   array[N] int z_order;  // puts the observed and then the missing values in their rows
-  int<lower=0> x1_n;  // observed values
+  int<lower=0> x1_n;  // how many values of x1 were observed
   vector[x1_n] x1_observed;
-  array[x1_n] int x1_rows;  // where it was observed
-  int<lower=0> x2_n;  // observed values
+  array[x1_n] int x1_rows;  // where they are
+  int<lower=0> x2_n;  // how many values of x2 were observed
   vector[x2_n] x2_observed;
-  array[x2_n] int x2_rows;  // where it was observed
-  int<lower=0> x3_n;  // observed values
+  array[x2_n] int x2_rows;  // where they are
+  int<lower=0> x3_n;  // how many values of x3 were observed
   vector[x3_n] x3_observed;
-  array[x3_n] int x3_rows;  // where it was observed
+  array[x3_n] int x3_rows;  // where they are
   real age_bar;  // the mean of age
   real z_bar;  // the mean of z
 }

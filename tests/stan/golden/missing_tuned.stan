@@ -1,9 +1,7 @@
 // Written by semstan for this model:
 //   f =~ 1*x1 + x2 + x3
 //   f ~ age + z
-//
-// The covariates z have a saturated normal model of their own.
-//
+// Covariates with missing values or a cluster part have normal regressions of their own: z.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances, with a correction for each missingness pattern.
 data {

@@ -3,7 +3,6 @@
 //   x1 ~ f
 //   x2 ~ f
 //   x1 ~~ x2
-//
 // f is integrated out on a grid.
 functions {
   // The log probability of each count, whose mean is exp(predictor).

@@ -1,7 +1,6 @@
 // Written by semstan for this model:
 //   om1 ~ z
 //   y1 ~ om1 + x1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {
@@ -34,7 +33,7 @@ functions {
 data {
   int<lower=1> N;  // rows
   vector[N] z;
-  array[N] int om1_answer;  // 5 where it is missing
+  array[N] int om1_answer;  // its category, or 5 where it is missing
   vector[N] x1;
   vector[N] y1;
   real z_bar;  // the mean of z

@@ -1,7 +1,6 @@
 // Written by semstan for this model:
 //   om1 ~ z
 //   y1 ~ om1 + x1
-//
 // This model has no faster plan than to sample its latent variables, each in standardized form.
 functions {
   // For each answer, and then for a missing one: where its interval starts, its width, and whether
@@ -43,7 +42,7 @@ functions {
 data {
   int<lower=1> N;  // rows
   vector[N] z;
-  array[N] int om1_answer;  // 5 where it is missing
+  array[N] int om1_answer;  // its category, or 5 where it is missing
   vector[N] x1;
   vector[N] y1;
 

@@ -4,7 +4,6 @@
 //   h =~ 1*y1 + y2 + y3
 //   h ~ f + g + f:g
 //   f ~~ g
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

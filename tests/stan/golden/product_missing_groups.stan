@@ -7,7 +7,7 @@
 //   f + g + h ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-//
+// The groups are, in order: south, north, west.
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
@@ -23,28 +23,29 @@ functions {
 }
 data {
   int<lower=1> G;  // groups
-  array[G] int<lower=1> N_all;  // persons
-  matrix[sum(N_all), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  array[G] int<lower=0> P_all;  // missingness patterns
-  array[G] int<lower=0> S_all;  // their observed variables, in all
-  array[sum(S_all)] int observed_all;  // the variables that each pattern has, end to end
-  array[sum(P_all)] int observed_from_all;
-  array[sum(P_all)] int observed_to_all;
-  array[sum(N_all)] int pattern_all;  // each unit's pattern, by which the units are sorted
-  array[sum(P_all)] int unit_from_all;
-  array[sum(P_all)] int unit_to_all;
-  vector[sum(P_all)] count_all;  // each pattern's rows
-  array[G] int<lower=0> R_all;  // rows of all the roots
+  // A name that ends in _all has the values of group 1, then those of group 2, and so on.
+  array[G] int<lower=1> N_by_group;  // persons
+  matrix[sum(N_by_group), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  array[G] int<lower=0> P_by_group;  // missingness patterns
+  array[G] int<lower=0> S_by_group;  // their observed variables, in all
+  array[sum(S_by_group)] int observed_all;  // the variables that each pattern has, end to end
+  array[sum(P_by_group)] int observed_from_all;
+  array[sum(P_by_group)] int observed_to_all;
+  array[sum(N_by_group)] int pattern_all;  // each unit's pattern, by which the units are sorted
+  array[sum(P_by_group)] int unit_from_all;
+  array[sum(P_by_group)] int unit_to_all;
+  vector[sum(P_by_group)] count_all;  // each pattern's rows
+  array[G] int<lower=0> R_by_group;  // rows of all the roots
   // for each pattern, a root of the cross-product of 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
-  matrix[sum(R_all), 10] root_all;
-  array[sum(P_all)] int root_from_all;
-  array[sum(P_all)] int root_to_all;
+  matrix[sum(R_by_group), 10] root_all;
+  array[sum(P_by_group)] int root_from_all;
+  array[sum(P_by_group)] int root_to_all;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;
-  matrix[sum(N_all), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
-  // Where each group's part begins and ends, in data that lie end to end
-  array[G] int N_from;
-  array[G] int N_to;
+  matrix[sum(N_by_group), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
+  // Where each group's values begin and end
+  array[G] int first_row;
+  array[G] int last_row;
   array[G] int P_from;
   array[G] int P_to;
   array[G] int S_from;
@@ -103,23 +104,23 @@ model {
   sd_h ~ normal(0, 3.27);  // half-normal
   rho_f_g ~ uniform(-1, 1);
 
-  for (g in 1:G) {
-    int N = N_all[g];
-    matrix[N, 10] table = table_all[N_from[g]:N_to[g]];
-    int P = P_all[g];
-    int S = S_all[g];
+  for (g in 1:G) {  // each group in turn, with its own part of each variable
+    int N = N_by_group[g];
+    matrix[N, 10] table = table_all[first_row[g]:last_row[g]];
+    int P = P_by_group[g];
+    int S = S_by_group[g];
     array[S] int observed = observed_all[S_from[g]:S_to[g]];
     array[P] int observed_from = observed_from_all[P_from[g]:P_to[g]];
     array[P] int observed_to = observed_to_all[P_from[g]:P_to[g]];
-    array[N] int pattern = pattern_all[N_from[g]:N_to[g]];
+    array[N] int pattern = pattern_all[first_row[g]:last_row[g]];
     array[P] int unit_from = unit_from_all[P_from[g]:P_to[g]];
     array[P] int unit_to = unit_to_all[P_from[g]:P_to[g]];
     vector[P] count = count_all[P_from[g]:P_to[g]];
-    int R = R_all[g];
+    int R = R_by_group[g];
     matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
     array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
     array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
-    matrix[N, Q] f_node = f_node_all[N_from[g]:N_to[g]];
+    matrix[N, Q] f_node = f_node_all[first_row[g]:last_row[g]];
 
     // Loadings. Columns: f, g, h
     matrix[11, 3] Lambda = [

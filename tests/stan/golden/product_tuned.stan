@@ -4,7 +4,6 @@
 //   h =~ 1*y1 + y2 + y3
 //   h ~ f + g + f:g
 //   f ~~ g
-//
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {

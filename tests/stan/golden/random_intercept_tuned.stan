@@ -4,7 +4,6 @@
 //   level: between
 //     y1 ~ w1
 //     y1 ~~ y1
-//
 // The likelihood is exact. Latent variables and cluster effects are integrated out: the rows enter
 // through one pooled cross-product, and the cluster means through one for each distinct cluster
 // size.

@@ -6,7 +6,6 @@
 //     s ~ w1
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
-//
 // The rows enter through each cluster's sums of products. The likelihood is exact: all latent
 // variables and cluster effects are integrated out.
 data {

@@ -5,7 +5,6 @@
 //   h ~ f + g
 //   f ~~ g
 //   m1 ~~ 0*m1; y1 ~~ 0*y1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {

@@ -5,7 +5,6 @@
 //   h ~ f + g
 //   f ~~ g
 //   m1 ~~ 0*m1; y1 ~~ 0*y1
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

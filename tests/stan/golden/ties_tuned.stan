@@ -7,7 +7,6 @@
 //   x1 ~~ e*x1; x2 ~~ d*x2
 //   d == 2*e
 //   r > 0.01
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

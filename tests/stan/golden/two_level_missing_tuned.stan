@@ -7,7 +7,6 @@
 //     w1 ~ h
 //     y1 ~~ y1; y2 ~~ y2; y3 ~~ y3; w1 ~~ w1
 //     h ~~ h
-//
 // The rows enter through each cluster's sums of products. The likelihood is exact: all latent
 // variables and cluster effects are integrated out.
 functions {

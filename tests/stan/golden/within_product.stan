@@ -8,7 +8,6 @@
 //     y1 ~~ s
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
-//
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

@@ -8,7 +8,6 @@
 //     y1 ~~ s
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
-//
 // This model has no faster plan than to sample its latent variables, each in standardized form.
 data {
   int<lower=1> N;  // rows

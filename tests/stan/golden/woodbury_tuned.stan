@@ -2,7 +2,6 @@
 //   f =~ 1*i1 + i3 + i5 + i7 + i9 + i11 + i13 + i15 + i17 + i19 + i21 + i23
 //   g =~ 1*i2 + i4 + i6 + i8 + i10 + i12 + i14 + i16 + i18 + i20 + i22 + i24
 //   f ~ age
-//
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {
