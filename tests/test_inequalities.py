@@ -11,7 +11,7 @@ from zoo import F, survey
 import semstan
 from semstan.analysis.limits import limits
 from semstan.ir.values import value_of
-from semstan.simulation.prior_draws import prior_draws
+from semstan.numerics.prior_draws import prior_draws
 
 REGRESSION = "y ~ a*x1 + b*x2 + c*x3\n"
 LOADINGS = "f =~ x1 + a*x2 + b*x3 + c*x4\n"

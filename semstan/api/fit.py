@@ -177,11 +177,11 @@ class Fit[M: ModelLike]:
 
         return sensitivity(self.fitted, draws)
 
-    def plot_prior_posterior(self, names: Names = None, seed: int | None = None) -> "Figure":
-        """Each parameter's posterior density over its prior's."""
-        from semstan.output.plots.parameters import plot_prior_posterior
+    def plot_prior_posterior(self, names: Names = None, seed: int | None = None, likelihood: bool = False) -> "Figure":
+        """Each parameter's posterior density over its prior's. Its marginal `likelihood` may take another run."""
+        from semstan.output.plots.priors import plot_prior_posterior
 
-        return plot_prior_posterior(self.fitted, self._sample_prior, names, seed)
+        return plot_prior_posterior(self.fitted, names, seed, likelihood)
 
     def scores(
         self,

@@ -15,7 +15,7 @@ from semstan.analysis.identification import diagnosis
 from semstan.analysis.priors.listing import prior_records
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, whole
 from semstan.inference.inits import Start
 from semstan.inference.problem import Problem
 from semstan.inference.settings import checked_settings
@@ -30,6 +30,7 @@ from semstan.planning.plan import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from semstan.api.fit import Fit
 
@@ -172,6 +173,19 @@ class Model:
         for outdated in ("priors", "stan_code", "stan_data"):
             vars(model).pop(outdated, None)
         return Fit(model, posterior, code)
+
+    def plot_prior_predictive(
+        self,
+        names: Sequence[str] | str | None = None,
+        kind: str = "distributions",
+        group: str | None = None,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> "Figure":
+        """Data sets drawn from the priors, beside the data if there are any."""
+        prior = self.sample(2, max(500, whole("draws", draws or 1, 1)), seed=seed, prior_only=True, progress=False)
+        return prior.plot_predictive(names, kind, group=group, prob=prob, draws=draws)
 
     def __str__(self) -> str:
         rows = f", {len(self.datasets[0]):,} rows" if self.datasets else ""

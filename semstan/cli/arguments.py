@@ -37,7 +37,8 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         "--priors",
         "--prior",
         **_pairs("NAME=PRIOR"),
-        help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=normal(0, 1)'. The classes are "
+        help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=flat'; or for a set: "
+        "'a, b=multi_normal([0, 0], [[2, 1], [1, 2]])'. The classes are "
         "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
     )
 

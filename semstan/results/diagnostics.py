@@ -13,6 +13,7 @@ from semstan.ir.table import Node, Spec
 from semstan.numerics.boundary import margins
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
+from semstan.results.flat_priors import improper_far_out, improper_posterior, unsettled
 from semstan.results.markers import weak_markers
 
 NEARLY_SINGULAR = 0.1  # the share of a residual's variance that the others leave unexplained
@@ -26,7 +27,9 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
     singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
     problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)
-    return replace(found, problems=problems, notes=(*weak_markers(fit), *_undefined(fit), *found.notes))
+    improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
+    notes = *weak_markers(fit), *improper_far_out(fit), *_undefined(fit), *found.notes
+    return replace(found, problems=(*improper, *problems), notes=notes)
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:

@@ -12,6 +12,7 @@ from semstan.api.model import Model, ModelText
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError, whole
 from semstan.numerics.likelihood import log_likelihood
+from semstan.numerics.prior_draws import oriented
 from semstan.output.document import Document, Paragraph, Section, Table, number
 from semstan.output.files import PathLike
 from semstan.results import quantities
@@ -19,7 +20,6 @@ from semstan.results.fitted import Fitted
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Measure, Scenario
 from semstan.simulation.population import Population
-from semstan.simulation.prior_draws import oriented
 from semstan.simulation.replications import Replications
 from semstan.simulation.results_file import Record
 

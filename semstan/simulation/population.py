@@ -20,8 +20,8 @@ from semstan.language.options import checked
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
 from semstan.language.statements import Term, read
+from semstan.numerics.prior_draws import prior_draws
 from semstan.options import Options
-from semstan.simulation.prior_draws import prior_draws
 from semstan.simulation.written import written_values
 
 

@@ -1,16 +1,15 @@
 """The values that a model's text gives its parameters, with defaults for those it leaves out."""
 
-from collections.abc import Iterator
 from math import isclose
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.ir.equations import equations, residual_blocks
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import inequality_text, quoted, right_side
 from semstan.ir.values import complete, value_of
+from semstan.numerics.validity import covariance, covariance_cells, rising, threshold_runs
 
 
 def written_values(spec: Spec) -> Floats:
@@ -43,29 +42,6 @@ def written_values(spec: Spec) -> Floats:
                 "positive definite. A variance that is not written is 1, or 0 under kind='lavaan'."
             )
     return values
-
-
-def threshold_runs(spec: Spec) -> Iterator[list[int]]:
-    """The rows of each item's thresholds in each group, in order."""
-    for group in range(spec.n_groups):
-        yield from (equation.thresholds for equation in equations(spec, group).values() if equation.thresholds)
-
-
-def rising(thresholds: Floats) -> np.ndarray:
-    return (np.diff(thresholds) > 0).all(axis=-1)
-
-
-def covariance_cells(spec: Spec) -> Iterator[tuple[list[str], np.ndarray]]:
-    """For each set of covarying residuals in each group, their names and the row of each cell; -1 for a zero."""
-    for group in range(spec.n_groups):
-        system = equations(spec, group)
-        for nodes in (nodes for nodes in residual_blocks(system) if len(nodes) > 1):
-            cells = [[system[a].variance if a == b else system[a].covariances.get(b, -1) for b in nodes] for a in nodes]
-            yield [node.name for node in nodes], np.array(cells)
-
-
-def covariance(values: Floats, cells: np.ndarray) -> Floats:
-    return np.where(cells < 0, 0.0, values[..., cells])
 
 
 def _value(spec: Spec, holders: list[int]) -> float:

@@ -11,8 +11,10 @@ from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import Spec
+from semstan.output.plots import prior_predictive
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
-from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, require_rows, thinned
+from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, thinned
+from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.statistics import Comparison, comparisons, completions, is_selective
@@ -42,12 +44,14 @@ def plot_predictive(
     """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
     if kind not in (kinds := ("distributions", CORRELATIONS)):
         raise SemstanError(f'kind must be "distributions" or "correlations", not {kind!r}.{did_you_mean(kind, kinds)}')
-    require_rows(fit, "predictive plots")
+    has_data, fit = bool(fit.datasets), with_design(fit, seed, "predictive plots")
     spec, dataset, ends = fit.spec, fit.datasets[0], tails(prob)
     chosen, number = chosen_outcomes(spec, names), group_number(spec, group)
     count = draw_count(draws, dataset.values.size, CELLS, 40, 400)
     source = source_of(fit, prior, count, seed)
     title = f"{'Prior' if source.posterior.prior_only else 'Posterior'} predictive check"
+    if not has_data:
+        return _without_data(fit, chosen, kind, number, ends, count, seed)
     if kind == CORRELATIONS:
         found = comparisons(source, count, generator(fit, seed))
         found = [each for each in found if each.check == CORRELATIONS and number in (None, each.group)]
@@ -64,6 +68,24 @@ def plot_predictive(
     observed = observed[[dataset.names.index(name) for name in chosen]]
     replicated = (table[..., rows] for table in replicate_tables(source, chosen, count, seed, complete))
     return _distributions(spec, chosen, observed[:, rows], replicated, ends, title)
+
+
+def _without_data(
+    fit: Fitted, chosen: list[str], kind: str, group: int | None, ends: Ends, count: int, seed: int | None
+) -> Figure:
+    spec, design = fit.spec, fit.datasets[0]
+    rows = design.group == (group or 0)
+    title = "Prior predictive" + (f", group {spec.groups[group or 0]}" if spec.groups else "")
+    present = [name for name in spec.observed if (group or 0, name) not in spec.absent]
+    if not (shown := [name for name in chosen if name in present]):
+        raise SemstanError(f"This group has no values of {', '.join(chosen)}.")
+    if kind != CORRELATIONS and len(shown) > MOST_PANELS:
+        title, shown = f"{title}: the first {MOST_PANELS} of {len(shown)} outcomes", shown[:MOST_PANELS]
+    names = present if kind == CORRELATIONS else shown
+    tables = np.concatenate([table[..., rows] for table in replicate_tables(fit, names, count, seed)])
+    if kind == CORRELATIONS:
+        return prior_predictive.correlations(names, shown, tables, ends, title)
+    return prior_predictive.distributions(spec, names, tables, title)
 
 
 def _distributions(

@@ -13,7 +13,8 @@ from semstan.numerics.batches import chunks
 from semstan.numerics.covariates import draw_covariates
 from semstan.numerics.equations import generate
 from semstan.planning.structure import structure_of
-from semstan.results.checks.draws import PriorSampler, draw_count, generator, require_rows, thinned, with_prior_draws
+from semstan.results.checks.draws import PriorSampler, draw_count, generator, thinned, with_prior_draws
+from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.new_rows import with_categories
 from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
@@ -50,7 +51,7 @@ def predictive(fit: Fitted, prior: PriorSampler | None, draws: int | None, seed:
     Each has new latent variables and cluster effects, and the data's own covariates and missingness. They come from the
     priors if there is a `prior` sampler or the fit is `prior_only`.
     """
-    require_rows(fit, "predictive draws")
+    fit = with_design(fit, seed, "predictive draws")
     spec, dataset = fit.spec, fit.datasets[0]
     count = draw_count(draws, dataset.values.size, CELLS, 1, 100)
     source, names = source_of(fit, prior, count, seed), own_outcomes(spec)

@@ -10,7 +10,7 @@ from zoo import survey
 import semstan
 from semstan.inference.chains import Chains
 from semstan.inference.problem import Problem
-from semstan.simulation.prior_draws import prior_draws
+from semstan.numerics.prior_draws import prior_draws
 
 RANDOM_SLOPE = 'level: 1\ny1 ~ rv("s")*x1 + z\nlevel: 2\ny1 + s ~ w1\ny1 ~~ s'
 

@@ -11,7 +11,7 @@ import semstan
 from semstan.analysis.priors.density import log_prior
 from semstan.ir.shared import shared
 from semstan.language.names import Names
-from semstan.simulation.prior_draws import prior_draws
+from semstan.numerics.prior_draws import prior_draws
 
 S = [[2, 0.5], [0.5, 1]]
 NORMAL = f"multi_normal([0, 1], {S})"

@@ -28,7 +28,7 @@ from semstan.ir.shared import shared
 from semstan.ir.singular import redundant_residuals
 from semstan.ir.table import Row, Spec
 from semstan.ir.values import complete, value_of
-from semstan.simulation.written import covariance, covariance_cells, rising, threshold_runs
+from semstan.numerics.validity import covariance, covariance_cells, rising, threshold_runs
 
 MOST_NUMBERS = 2**22  # in one batch of proposals
 MOST_TRIES = 2**20  # for one draw

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import semstan
+from semstan.numerics.prior_draws import prior_draws
 from semstan.simulation.population import Population
-from semstan.simulation.prior_draws import prior_draws
 
 THREE = "f =~ x1 + x2 + x3"
 
