@@ -112,7 +112,9 @@ class UnitValues:
 
     def _imputed(self, node: Node) -> tuple[Code, Code]:
         columns = self.columns[node.level]
-        missing, definition = self.write.imputed(columns.name(node.name), columns.size, *columns.to_impute(node)).split()
+        missing, definition = self.write.imputed(
+            columns.name(node.name), columns.size, *columns.to_impute(node)
+        ).split()
         return missing, definition
 
     def _latent(self, node: Node) -> Sum:

@@ -33,7 +33,7 @@ def _covariances(cells: PlainCells, block: CovarianceBlock) -> Iterator[Code]:
     if not pairs or (matrix and matrix.type == "cov_matrix" and not cells.is_orthogonalized(block)):
         return
     if (matrix and len(block.nodes) > 2) or cells.is_orthogonalized(block):
-        name, k = Name(f"Cov_{cells.variable(block.nodes[0]).text}", block.nodes), len(block.nodes)
+        name, k = Name("_".join(["Cov", *(node.name for node in block.nodes[:3])]), block.nodes), len(block.nodes)
         yield write.matrix(
             cells.type_per_group("matrix", k, k), name, cells.block_covariance(block), block.nodes, cells.grouped
         )

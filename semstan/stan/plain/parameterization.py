@@ -10,6 +10,7 @@ from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.stan.expressions import Expression, Name, array_of, at
 from semstan.stan.literals import appended, indices
+from semstan.stan.loops import GroupPlace
 from semstan.stan.parameters.constraints import bounded, equalities, inequalities, place_in_bounds
 from semstan.stan.parameters.parameterization import matrix_declarations
 from semstan.stan.parameters.step import Step, in_sequence
@@ -59,7 +60,9 @@ class PlainParameterization:
     def _declaration(self, vector: Vector) -> Step:
         symbol, rows = self.parameters.symbols[vector.name], self.spec.rows_of(vector.parameters[0])
         assert vector.shape is not None
-        kind = self._type(vector.shape, "ordered" if vector.ordered else "vector", vector.lower, vector.upper)
+        by_group = GroupPlace("1") in self.cells.references[vector.parameters[0]].names
+        bounds = {"lower": vector.lower, "upper": vector.upper}
+        kind = self._type(vector.shape, by_group, "ordered" if vector.ordered else "vector", **bounds)
         items = {self.spec.row_of(parameter).outcome.name for parameter in vector.parameters}
         if symbol.battery and len(items) > 1:
             others = [item for item in symbol.battery.items if item not in items]
@@ -73,7 +76,7 @@ class PlainParameterization:
 
     def _assembly(self, one: Assembly) -> Step:
         vector, size = self.cells.vector, len(one.entries)
-        kind = self._type((self.spec.n_groups, *one.shape) if one.over_groups else one.shape, "vector")
+        kind = self._type((self.spec.n_groups, *one.shape) if one.over_groups else one.shape, one.over_groups)
         target = at(one.name, "g") if one.over_groups else one.name
         others = [place for place in range(size) if place not in one.ordinary]
         parts: list[tuple[Expression, Expression]]
@@ -90,11 +93,16 @@ class PlainParameterization:
             ]
         else:
             parts = [(target, vector(one.entries))]
-        names = frozenset[Name]().union(*(entry.names for entry in one.entries))
-        is_fixed, has_fixed = not names, any(not entry.names for entry in one.entries)
-        return Step(self._write.assembled(kind, one.name, one.symbol.kind, parts, one.over_groups, is_fixed, has_fixed))
+        fixed = [entry for entry in one.entries if not entry.names]
+        has_marker = one.symbol.kind == "loadings" and one.name == one.symbol.name and any(fixed)
+        is_fixed = len(fixed) == size
+        return Step(
+            self._write.assembled(kind, one.name, one.symbol.kind, parts, one.over_groups, is_fixed, has_marker)
+        )
 
-    def _type(self, shape: tuple[int, ...], kind: str, lower: float = -np.inf, upper: float = np.inf) -> Type:
+    def _type(self, shape: tuple[int, ...], by_group: bool, kind: str = "vector", **bounds: float) -> Type:
+        """Its first size counts the groups if it is `by_group`."""
         if not shape:
-            return stan_type("real", lower=lower, upper=upper)
-        return stan_type(kind, shape[-1], array=shape[:-1], lower=lower, upper=upper)
+            return stan_type("real", array=(), **bounds)
+        *array, size = ("G" if by_group else shape[0], *shape[1:])
+        return stan_type(kind, size, array=array, **bounds)

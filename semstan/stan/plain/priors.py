@@ -55,8 +55,8 @@ class PlainPriors:
         yield from joint_priors(cells, written=True)
         code = self.write.combined(cells.type_per_group("real"), means.items(), shifts, combined)
         yield Step(code, {name: cells.per_group(self.basis.means[node]) for name, node in means.items()})
-        for similar in self.spec.similar:
-            yield Step(self.write.similar(cells.vector([*map(cells.value, similar.parameters)]), similar.sd))
+        if sets := self.spec.similar:
+            yield Step(self.write.similar([(cells.vector([*map(cells.value, s.parameters)]), s.sd) for s in sets]))
 
     def _of_vector(self, vector: Vector) -> list[Code]:
         """A statement for each innermost vector, in loops where their numbers agree."""

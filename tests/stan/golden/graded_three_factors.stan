@@ -221,5 +221,5 @@ model {
 }
 generated quantities {
   // the covariance matrix of f, g, k and h
-  matrix[4, 4] Cov_f = quad_form_diag(Omega, [sd_f, sd_g, sd_k, sd_h]');
+  matrix[4, 4] Cov_f_g_k = quad_form_diag(Omega, [sd_f, sd_g, sd_k, sd_h]');
 }

@@ -25,14 +25,14 @@ data {
 parameters {
   vector[3] nu_x;  // the items' intercepts
   vector[2] lambda_x_free;  // the items' loadings, except for x1
-  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[3] nu_m;  // the items' intercepts
   vector[2] lambda_m_free;  // the items' loadings, except for m1
-  array[3] vector<lower=0>[3] psi_m;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_m;  // the items' residual SDs
   vector[2] mean_f_free;  // f ~1
-  vector<lower=0>[3] sd_f;
+  vector<lower=0>[G] sd_f;
   vector[2] mean_g_free;  // g ~1
-  vector<lower=0>[3] sd_g;
+  vector<lower=0>[G] sd_g;
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   matrix[sum(N_by_group), 2] z_all;  // standard normals behind f and g
 }

@@ -62,17 +62,17 @@ data {
 parameters {
   vector[3] nu_x;  // the items' intercepts
   vector[2] lambda_x_free;  // the items' loadings, except for x1
-  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[3] nu_y;  // the items' intercepts
   vector[2] lambda_y_free;  // the items' loadings, except for y1
-  array[3] vector<lower=0>[3] psi_y;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_y;  // the items' residual SDs
   vector[2] mean_f_free;  // f ~1
-  vector<lower=0>[3] sd_f;
+  vector<lower=0>[G] sd_f;
   vector[2] intercept_h_free;  // h ~1
-  vector[3] h_on_f;
-  vector[3] h_on_age;
-  vector<lower=0>[3] sd_h;
-  vector<lower=-1, upper=1>[3] rho_x1_y1;  // the correlation for x1 ~~ y1
+  vector[G] h_on_f;
+  vector[G] h_on_age;
+  vector<lower=0>[G] sd_h;
+  vector<lower=-1, upper=1>[G] rho_x1_y1;  // the correlation for x1 ~~ y1
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale

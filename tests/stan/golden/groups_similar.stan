@@ -15,14 +15,14 @@ data {
   array[G] matrix[3, 3] y_root_all;
 }
 parameters {
-  array[3] vector[3] nu;  // the items' intercepts
-  array[3] vector[2] lambda_free;  // the items' loadings, except for x1
-  array[3] vector<lower=0>[3] psi;  // the items' residual SDs
+  array[G] vector[3] nu;  // the items' intercepts
+  array[G] vector[2] lambda_free;  // the items' loadings, except for x1
+  array[G] vector<lower=0>[3] psi;  // the items' residual SDs
   vector[2] mean_f_free;  // f ~1
-  vector<lower=0>[3] sd_f;
+  vector<lower=0>[G] sd_f;
 }
 transformed parameters {
-  array[3] vector[3] lambda;  // all loadings; a fixed loading gives its factor a scale
+  array[G] vector[3] lambda;  // all loadings; a fixed loading gives its factor a scale
   for (g in 1:G) lambda[g] = append_row(1, lambda_free[g]);
   vector[3] mean_f = append_row(0, mean_f_free);
 }
@@ -33,21 +33,17 @@ model {
   for (g in 1:3) psi[g] ~ normal(0, [2.98, 2.57, 3.54]);  // half-normal
   mean_f_free ~ normal(0, [11.9, 12]);
   sd_f ~ normal(0, 2.98);  // half-normal
-  // Approximate invariance: the difference between any two groups has an SD of 0.1.
-  target += normal_lpdf([lambda_free[1][1], lambda_free[2][1], lambda_free[3][1]]'
-      - mean([lambda_free[1][1], lambda_free[2][1], lambda_free[3][1]]') | 0, 0.1 / sqrt2());
-  // Approximate invariance: the difference between any two groups has an SD of 0.1.
-  target += normal_lpdf([lambda_free[1][2], lambda_free[2][2], lambda_free[3][2]]'
-      - mean([lambda_free[1][2], lambda_free[2][2], lambda_free[3][2]]') | 0, 0.1 / sqrt2());
-  // Approximate invariance: the difference between any two groups has an SD of 0.1.
-  target += normal_lpdf([nu[1][1], nu[2][1], nu[3][1]]' - mean([nu[1][1], nu[2][1], nu[3][1]]') | 0,
+  // Approximate invariance: each group's value lies near the groups' mean. The difference between
+  // two groups has sqrt(2) times the SD of one, which is why that divides.
+  [lambda_free[1][1], lambda_free[2][1],
+      lambda_free[3][1]]' ~ normal(mean([lambda_free[1][1], lambda_free[2][1], lambda_free[3][1]]'),
       0.1 / sqrt2());
-  // Approximate invariance: the difference between any two groups has an SD of 0.1.
-  target += normal_lpdf([nu[1][2], nu[2][2], nu[3][2]]' - mean([nu[1][2], nu[2][2], nu[3][2]]') | 0,
+  [lambda_free[1][2], lambda_free[2][2],
+      lambda_free[3][2]]' ~ normal(mean([lambda_free[1][2], lambda_free[2][2], lambda_free[3][2]]'),
       0.1 / sqrt2());
-  // Approximate invariance: the difference between any two groups has an SD of 0.1.
-  target += normal_lpdf([nu[1][3], nu[2][3], nu[3][3]]' - mean([nu[1][3], nu[2][3], nu[3][3]]') | 0,
-      0.1 / sqrt2());
+  [nu[1][1], nu[2][1], nu[3][1]]' ~ normal(mean([nu[1][1], nu[2][1], nu[3][1]]'), 0.1 / sqrt2());
+  [nu[1][2], nu[2][2], nu[3][2]]' ~ normal(mean([nu[1][2], nu[2][2], nu[3][2]]'), 0.1 / sqrt2());
+  [nu[1][3], nu[2][3], nu[3][3]]' ~ normal(mean([nu[1][3], nu[2][3], nu[3][3]]'), 0.1 / sqrt2());
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];

@@ -56,23 +56,23 @@ data {
 parameters {
   vector[3] nu_x;  // the items' intercepts
   vector[2] lambda_x_free;  // the items' loadings, except for x1
-  array[3] vector<lower=0>[3] psi_x;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[3] nu_m;  // the items' intercepts
   vector[2] lambda_m_free;  // the items' loadings, except for m1
-  array[3] vector<lower=0>[3] psi_m;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_m;  // the items' residual SDs
   vector[3] nu_y;  // the items' intercepts
   vector[2] lambda_y_free;  // the items' loadings, except for y1
-  array[3] vector<lower=0>[3] psi_y;  // the items' residual SDs
+  array[G] vector<lower=0>[3] psi_y;  // the items' residual SDs
   vector[2] mean_f_free;  // f ~1
-  vector<lower=0>[3] sd_f;
+  vector<lower=0>[G] sd_f;
   vector[2] mean_g_free;  // g ~1
-  vector<lower=0>[3] sd_g;
+  vector<lower=0>[G] sd_g;
   vector[2] intercept_h_free;  // h ~1
-  vector[3] h_on_f;
-  vector[3] h_on_g;
-  vector[3] h_on_f_by_g;
-  vector<lower=0>[3] sd_h;
-  vector<lower=-1, upper=1>[3] rho_f_g;  // the correlation for f ~~ g
+  vector[G] h_on_f;
+  vector[G] h_on_g;
+  vector[G] h_on_f_by_g;
+  vector<lower=0>[G] sd_h;
+  vector<lower=-1, upper=1>[G] rho_f_g;  // the correlation for f ~~ g
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
