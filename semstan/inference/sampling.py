@@ -12,6 +12,7 @@ import numpy as np
 from semstan.analysis.priors.stated import require_proper
 from semstan.data.dataset import Dataset
 from semstan.engines.interface import BoundProgram, Run
+from semstan.errors import SemstanError
 from semstan.inference import warmup
 from semstan.inference.chains import Chains
 from semstan.inference.correlates import needs_auxiliaries
@@ -106,10 +107,10 @@ def program_data(problem: Problem) -> dict[str, Any]:
 
 
 def _printed_rule(problem: Problem, dataset: Dataset) -> tuple[Any, int]:
-    """The adaptation and the order that the mode calls for; the finest order, if none is fine enough."""
+    """The adaptation and the order that the mode calls for; the finest order, if there is no mode or none will do."""
     program = problem.plain
     if program.plan.orders:
-        with suppress(TooCoarseError):
+        with suppress(TooCoarseError, SemstanError):
             target = initialize(problem, program, dataset, np.random.default_rng(0)).target
             return target.adaptation, target.nodes
     return program.likelihood.adaptation(problem.starts, dataset), max(program.plan.orders, default=0)

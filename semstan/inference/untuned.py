@@ -71,8 +71,8 @@ def _random_start(target: Target, chain: int, inits: Inits, rng: np.random.Gener
         raise SemstanError(f"{tried} {NO_DENSITY}")
     raise SemstanError(
         f"{tried} Stan draws them between -{RADIUS:g} and {RADIUS:g} on its unconstrained scale, and the model had no "
-        'density at any. Give starts where it has, such as inits={"regressions": 0, "correlations": 0}, rescale '
-        "variables with large values, or leave out tuned=False."
+        "density at any. Give inits= at which it has one (thresholds in order, small correlations, SDs and slopes of "
+        "the data's size), or leave out tuned=False."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
-from semstan.inference.diagnostics import Diagnostics, diagnose
+from semstan.inference.diagnostics import FAR_APART, Diagnostics, diagnose
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
 from semstan.numerics.boundary import margins
@@ -24,6 +24,8 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     spec, posterior = fit.spec, fit.posterior
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
     found = diagnose(spec, fit.options, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
+    if not posterior.tuned and found.max_r_hat > FAR_APART:  # a failed chain says nothing about the model
+        return replace(found, notes=(*_undefined(fit), *found.notes))
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
     singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
     problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)

@@ -79,9 +79,10 @@ def test_chains_that_are_stuck_or_still_are_named():
     fit = made_up(FACTOR, SCHOOLS, {"textual =~ x5": loading}, 0.05, posterior={"tuned": False})
     fit.posterior.sample_stats["lp"] = lp
     fit.posterior.values[3] = fit.posterior.values[3, 0]
-    still, stuck, *_ = fit.diagnostics.problems
+    still, turned, stuck, advice, *_ = fit.diagnostics.problems
     assert "No draw differs from the first in chain 3" in still
-    assert "failed in chain 2," in stuck and "below that of chain 1, and loadings on textual have the opposite" in stuck
+    assert "nearly mirror textual: textual =~ x5 is positive in chains 0, 1; negative in chain 2" in turned
+    assert "failed in chain 2," in stuck and "below that of chain 1" in stuck and "local mode" in advice
 
 
 def test_a_chain_that_cannot_start_is_an_error():
