@@ -253,6 +253,25 @@ class Fit[M: ModelLike]:
         found = slopes.moderations(self.fitted, outcome, predictor, moderator, hold)
         return plot_simple_slopes(found, at, prob)
 
+    def smooth(
+        self,
+        outcome: str | None = None,
+        predictor: str | None = None,
+        at: Sequence[float] | None = None,
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The curve of each `s(x)` over its range or `at` these values, with the other predictors at their means."""
+        from semstan.results.smooths import curves, smooth_curves
+
+        return smooth_curves(curves(self.fitted, outcome, predictor), at, prob)
+
+    def plot_smooth(self, outcome: str | None = None, predictor: str | None = None, prob: float = 0.95) -> "Figure":
+        """Those curves with their bands, over the data."""
+        from semstan.output.plots.smooths import plot_smooths
+        from semstan.results.smooths import curves
+
+        return plot_smooths(curves(self.fitted, outcome, predictor), prob)
+
     def plot_johnson_neyman(
         self,
         outcome: str,

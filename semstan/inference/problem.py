@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from semstan.analysis.knots import with_knots
 from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.priors.coordinates import plausible_starts
 from semstan.analysis.priors.defaults import with_prior_units, with_priors, with_wider_priors
 from semstan.analysis.scales import Typical, typical
 from semstan.analysis.signs import Reflection, reflections, with_sign_bounds
+from semstan.analysis.smooths import with_splines
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
@@ -53,7 +53,7 @@ class Problem:
         starts = start_values(spec, first)
         sizes = typical(spec, first, starts)
         if spec.basis is None:  # a saved fit keeps its priors
-            spec = with_knots(spec, first, sizes, starts)
+            spec = with_splines(spec, first, sizes, starts)
             spec = with_weakest_factors(spec, starts, sizes.units)
             spec = with_priors(spec, first, sizes, starts, options.latent_covariance)
         normal = (row for row in spec.rows if row.prior and row.prior.family == "normal")

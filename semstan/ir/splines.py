@@ -9,7 +9,7 @@ least-squares line taken off, which leaves the whole linear trend to `slope`.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
@@ -57,11 +57,26 @@ class Spline:
             knots.append(Knot(place, WIDTH * gap, float(hinge.mean() - slope * values.mean()), slope))
         return cls(node, tuple(knots))
 
+
+@dataclass(frozen=True)
+class Information:
+    """Roughly what the data say about a smooth's changes of slope, by eigenvalues and eigenvectors. It only tunes."""
+
+    weights: tuple[int, ...]  # parameters
+    amounts: tuple[float, ...]
+    axes: tuple[tuple[float, ...], ...]
+
     @classmethod
-    @lru_cache
-    def over_normal(cls, node: Node, count: int, mean: float = 0.0, sd: float = 1.0) -> Self:
-        shares = (np.arange(NORMAL_POINTS) + 0.5) / NORMAL_POINTS
-        return cls.over(node, count, mean + sd * np.array([NormalDist().inv_cdf(share) for share in shares]))
+    def of(cls, weights: tuple[int, ...], matrix: Floats) -> Self:
+        amounts, axes = np.linalg.eigh(matrix)
+        axes = axes * np.where(axes[0] < 0, -1, 1)  # so that rounding errors choose no signs
+        return cls(weights, tuple(amounts.clip(0).tolist()), tuple(map(tuple, axes.tolist())))
+
+
+@cache
+def normal_points() -> Floats:
+    """Evenly spaced quantiles of the standard normal distribution."""
+    return np.array([NormalDist().inv_cdf((k + 0.5) / NORMAL_POINTS) for k in range(NORMAL_POINTS)])
 
 
 class Hinge(tuple[Node, ...]):

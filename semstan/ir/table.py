@@ -15,7 +15,7 @@ from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.grouping import grouped
 from semstan.ir.prior import Basis, Prior
-from semstan.ir.splines import KNOTS, Spline
+from semstan.ir.splines import Information, Spline, normal_points
 from semstan.ir.variables import ROW_LEVEL, Categorical, Distributional, Level, Node, Variables
 
 __all__ = ["BETWEEN", "ROW_LEVEL", "WITHIN", "Node", "Row", "Spec"]  # all that it takes to read a table
@@ -138,7 +138,7 @@ class Spec(Variables):
 
     `categories` has the ordered labels of each ordinal outcome. `absent` lists the (group, outcome) pairs that a
     `group:` block leaves out, whose values are not used. `equations` is the model as it was read, as text that reads
-    back as the same model. `basis` comes with the default priors, and the knots of `splines` with the data.
+    back as the same model. `basis` comes with the default priors, as do the smooths' `splines` and `information`.
     """
 
     rows: tuple[Row, ...]
@@ -156,6 +156,7 @@ class Spec(Variables):
     basis: Basis | None = None
     equations: tuple[str, ...] = field(default=(), compare=False)
     splines: tuple[Spline, ...] = ()
+    information: tuple[Information, ...] = ()
 
     @property
     def n_groups(self) -> int:
@@ -170,10 +171,10 @@ class Spec(Variables):
         assert row.random is not None
         return self.node(row.random, self.levels_above(row.level)[0])
 
-    def spline(self, node: Node, knots: int = KNOTS) -> Spline:
+    def spline(self, node: Node, knots: int) -> Spline:
         """Until its knots are placed, they suit a standard normal variable."""
         placed = (one for one in self.splines if one.node == node and len(one.knots) == knots)
-        return next(placed, None) or Spline.over_normal(node, knots)
+        return next(placed, None) or Spline.over(node, knots, normal_points())
 
     @cached_property
     def holders(self) -> dict[int, list[int]]:

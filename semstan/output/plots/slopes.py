@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from semstan.output.plots.style import COLOURS, GREY, band, legend, line_style, literal, panels
+from semstan.output.plots.style import COLOURS, GREY, band, legend, line_style, literal, outcome_label, panels
 from semstan.results.intervals import describe
 from semstan.results.slopes import Moderation
 
@@ -76,9 +76,7 @@ def _panels(found: list[Moderation]) -> tuple[Figure, list[Axes]]:
 
 
 def _outcome(each: Moderation) -> str:
-    family = each.spec.family(each.outcome.name)
-    scale = "" if not family.discrete else " (log mean)" if family.counts else " (latent response)"
-    return literal(each.outcome.name) + scale
+    return outcome_label(each.spec, each.outcome.name)
 
 
 def _rounded(values: Sequence[float] | np.ndarray) -> list[str]:

@@ -8,6 +8,8 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from semstan.ir.table import Spec
+
 # Okabe and Ito's colours, which stay apart for colour-blind readers; with the dashes, in grey print too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 DASHES = ("-", "--", "-.", ":")
@@ -27,6 +29,12 @@ class ShownOnce(Figure):
 def literal(text: object) -> str:
     """Matplotlib would read what stands between two dollar signs as a formula."""
     return str(text).replace("$", r"\$")
+
+
+def outcome_label(spec: Spec, name: str) -> str:
+    """With the scale of its linear predictor."""
+    family = spec.family(name)
+    return literal(name) + ("" if not family.discrete else " (log mean)" if family.counts else " (latent response)")
 
 
 def panels(

@@ -14,7 +14,7 @@ from semstan.inference.posterior import Posterior, WarmupDraws
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
-from semstan.ir.splines import Knot, Spline
+from semstan.ir.splines import Information, Knot, Spline
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
@@ -42,9 +42,10 @@ KEYS: dict[type, str] = {
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
-        distributional equations basis splines""",
+        distributional equations basis splines information""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
         knots knot""",
+    Information: "weights amounts axes",
     Spline: "node knots",
     Knot: "place width intercept slope",
     Span: "line text start end",

@@ -20,6 +20,7 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.centring import Centring
 from semstan.stan.parameters.constraints import bounded, equalities, equalities_in_groups, inequalities, place_in_bounds
 from semstan.stan.parameters.orthogonal import Orthogonal
+from semstan.stan.parameters.smooth_weights import SmoothWeights
 from semstan.stan.parameters.softplus import inverse_softplus, softplus_scale
 from semstan.stan.parameters.step import Step, in_sequence
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Vector
@@ -31,12 +32,13 @@ class Parameterization:
     def __init__(self, cells: Cells, with_likelihood: bool) -> None:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
+        self._weights = SmoothWeights(cells, with_likelihood)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         self.code, self._data = in_sequence(self._steps())
 
     def source(self, vector: Vector) -> Name | str:
         """The name under which a vector is sampled."""
-        if vector.softplus:
+        if vector.softplus or vector is self._weights.vector:
             return f"{vector.plain_name}_raw"
         if vector.plain_name != vector.name:
             return vector.plain_name
@@ -66,6 +68,8 @@ class Parameterization:
             value = place_in_bounds(self.spec, vector.limit, values) if vector.limit else stan[vector.name]
             if vector.softplus:
                 value = inverse_softplus(value / softplus_scale(self.spec, vector, sds))
+            if vector is self._weights.vector:
+                value = self._weights.sampled(values, value)
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
@@ -78,6 +82,7 @@ class Parameterization:
         yield matrix_declarations(cells)
         yield from self.orthogonal.steps(self.source, self._before_centring)
         yield Step(render("parameters/softplus", vectors=self._softplus))
+        yield self._weights.step()
         for vector in self.parameters.vectors:
             if block := vector.chordal:
                 rows, columns = (array_of(place + 1 for place in places) for places in zip(*block.cells, strict=True))

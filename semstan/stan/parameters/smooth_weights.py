@@ -1,0 +1,46 @@
+"""Tuning: the smooths' weights are sampled along the axes of their information, each over its posterior SD.
+
+Standard normal weights times an SD suit a direction of which the data say little, and give a funnel in one of which
+they say much. Every smooth has both kinds. Scaling by 1 / sqrt(1 + information × SD²) is non-centred in the first and
+centred in the second.
+"""
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.stan.expressions import call
+from semstan.stan.literals import appended
+from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.step import Step
+from semstan.stan.templates import render
+
+
+class SmoothWeights:
+    """`vector` is None if there is nothing to scale. A smooth whose SD is fixed or constrained is only rotated."""
+
+    def __init__(self, cells: Cells, with_likelihood: bool) -> None:
+        self.cells, self.spec = cells, cells.parameters.spec
+        weights = (one for one in cells.parameters.vectors if one.symbol == "smooth_weights")
+        self.vector = next(weights, None) if with_likelihood else None
+        self.parameters = self.vector.parameters if self.vector else ()
+        self.axes, self.information = np.eye(len(self.parameters)), np.zeros(len(self.parameters))
+        sds = {(row.outcome, row.factors, row.group): row.parameter for row in self.spec.rows if row.is_smooth}
+        rows = map(self.spec.row_of, self.parameters)
+        self.sds = [sds[row.outcome, row.factors, row.group] for row in rows]
+        self.sds = [None if sd in self.spec.constrained else sd for sd in self.sds]
+        for one in self.spec.information if self.vector else ():
+            places = [*map(self.parameters.index, one.weights)]
+            self.axes[np.ix_(places, places)], self.information[places] = one.axes, one.amounts
+
+    def step(self) -> Step:
+        if not self.vector:
+            return Step(render("parameters/smooth_weights", name=None))
+        distinct = list(dict.fromkeys(self.sds))
+        sds = [call("rep_vector", 0 if sd is None else self.cells.references[sd], 1) for sd in distinct]
+        name, places = self.vector.name, [distinct.index(sd) + 1 for sd in self.sds]
+        code = render("parameters/smooth_weights", name=name, size=len(places), sds=appended("row", sds))
+        return Step(code, {f"{name}_axes": self.axes, f"{name}_information": self.information, f"{name}_sd": places})
+
+    def sampled(self, values: Floats, weights: Floats) -> Floats:
+        sds = np.array([0.0 if sd is None else values[self.spec.holders[sd][0]] for sd in self.sds])
+        return weights @ self.axes * np.sqrt(1 + self.information * sds**2)
