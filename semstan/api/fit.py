@@ -272,6 +272,36 @@ class Fit[M: ModelLike]:
 
         return plot_smooths(curves(self.fitted, outcome, predictor), prob)
 
+    def cluster_lines(
+        self,
+        outcome: str,
+        predictor: str,
+        clusters: Any = None,
+        at: Sequence[float] | None = None,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Each cluster's regression line in a two-level model, over the range of its data or `at` these values."""
+        from semstan.results.cluster_lines import ClusterLines
+
+        return ClusterLines.of(self.fitted, outcome, predictor, draws, seed).table(clusters, at, prob)
+
+    def plot_cluster_lines(
+        self,
+        outcome: str,
+        predictor: str,
+        clusters: Any = None,
+        prob: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> "Figure":
+        """All those lines with the population's; or for some `clusters` a panel each, with data and unpooled line."""
+        from semstan.output.plots.cluster_lines import plot_cluster_lines
+        from semstan.results.cluster_lines import ClusterLines
+
+        return plot_cluster_lines(ClusterLines.of(self.fitted, outcome, predictor, draws, seed), clusters, prob)
+
     def plot_johnson_neyman(
         self,
         outcome: str,

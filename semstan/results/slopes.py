@@ -12,7 +12,7 @@ from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.equations import equations
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node, Spec
-from semstan.results.conditional_mean import Point, conditional_mean
+from semstan.results.conditional_mean import Point, bends, conditional_mean
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled, tails
 from semstan.results.predictor_values import (
@@ -40,6 +40,7 @@ class Moderation:
     moderator: PredictorValues
     mean: Polynomial
     held: Point
+    values: Floats
 
     def slopes(self, moderator: Floats) -> Floats:
         """The simple slopes: chain × draw × value of the moderator."""
@@ -47,7 +48,9 @@ class Moderation:
 
     def expected(self, predictor: Floats, moderator: float) -> Floats:
         """The outcome's conditional mean: chain × draw × value of the predictor."""
-        return self._along(self.mean, {**self.held, **self.moderator.point(moderator)}, self.predictor, predictor)
+        point, system = {**self.held, **self.moderator.point(moderator)}, equations(self.spec, self.group)
+        bent = bends(system, self.values, self.outcome, self.moderator.node, np.array([moderator]))
+        return self._along(self.mean, point, self.predictor, predictor) + bent
 
     @staticmethod
     def _along(mean: Polynomial, point: Point, variable: PredictorValues, values: Floats) -> Floats:
@@ -113,6 +116,8 @@ def moderations(
     means = [conditional_mean(spec, system, values, target, keep=moderator or "") for system in systems]
     whole = sum(means, Polynomial())
     focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
+    if any(term.smooth and focal in term.factors for system in systems for term in system[target].terms):
+        raise SemstanError(f"{outcome} has a smooth of {predictor}, so it has no simple slope. See fit.plot_smooth().")
     other = _moderator(
         fit, moderator, focal, whole.derivative(focal).variables, f"the slope of {outcome} on {predictor}"
     )
@@ -133,6 +138,7 @@ def moderations(
             predictor_values(fit, group, other),
             mean,
             held[group],
+            values,
         )
         for group, mean in enumerate(means)
         if focal in mean.variables

@@ -34,5 +34,6 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
     if plain:
         cells = PlainCells(PlainParameters(structure.shared, covariance, plan.method == "conditional"), structure)
         return writers[plan.method](cells, plan)
-    parameters = Parameters(structure.shared, covariance, softplus=marginal and plan.method != "prior")
+    informed = plan.method != "prior"
+    parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
     return writers[plan.method](Cells(parameters, structure), plan)

@@ -32,7 +32,7 @@ class Parameterization:
     def __init__(self, cells: Cells, with_likelihood: bool) -> None:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
-        self._weights = SmoothWeights(cells, with_likelihood)
+        self._weights = SmoothWeights(cells)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         self.code, self._data = in_sequence(self._steps())
 

@@ -18,10 +18,10 @@ from semstan.stan.templates import render
 class SmoothWeights:
     """`vector` is None if there is nothing to scale. A smooth whose SD is fixed or constrained is only rotated."""
 
-    def __init__(self, cells: Cells, with_likelihood: bool) -> None:
+    def __init__(self, cells: Cells) -> None:
         self.cells, self.spec = cells, cells.parameters.spec
         weights = (one for one in cells.parameters.vectors if one.symbol == "smooth_weights")
-        self.vector = next(weights, None) if with_likelihood else None
+        self.vector = next(weights, None) if cells.parameters.informed else None
         self.parameters = self.vector.parameters if self.vector else ()
         self.axes, self.information = np.eye(len(self.parameters)), np.zeros(len(self.parameters))
         sds = {(row.outcome, row.factors, row.group): row.parameter for row in self.spec.rows if row.is_smooth}

@@ -82,10 +82,15 @@ class Matrix:
 
 
 class Parameters:
-    """With `softplus`, SDs and distances from bounds are sampled through one."""
+    """With `softplus`, SDs and distances from bounds are sampled through one.
 
-    def __init__(self, shared: Shared, latent_covariance: str = "cholesky", softplus: bool = False) -> None:
-        self.shared, self.spec = shared, shared.full
+    If a likelihood makes them `informed`, smooths' weights are sampled in units of their posterior SDs.
+    """
+
+    def __init__(
+        self, shared: Shared, latent_covariance: str = "cholesky", softplus: bool = False, informed: bool = False
+    ) -> None:
+        self.shared, self.spec, self.informed = shared, shared.full, informed
         self.grouped = self.spec.n_groups > 1
         self.blocks = covariance_blocks(shared)
         self.direct = {index for block in self.blocks for index in block.direct}
