@@ -17,7 +17,10 @@ def latent_draws(target: Target, variables: Mapping[str, Floats], signs: Signs |
     for node, name in program.likelihood.latents.items():
         assert dataset is not None
         group = dataset.group[dataset.unit_rows(node.level)]
-        values = variables[program.variable(name)][..., np.argsort(np.argsort(group, kind="stable"))]
+        values = variables[program.variable(name)]
+        if (place := program.likelihood.latent_places.get(node)) is not None:
+            values = values[..., place, :]
+        values = values[..., np.argsort(np.argsort(group, kind="stable"))]
         for (number, turned), sign in (signs or {}).items():
             if turned == node:
                 values[..., group == number] *= sign[..., None]

@@ -119,5 +119,5 @@ class Problem:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
-        opening = header(self.spec, self.reflections, unidentified)
+        opening = header(self.spec, self.reflections, unidentified, plain)
         return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)

@@ -1,7 +1,7 @@
 """Polynomials in Stan expressions, which know which factors are vectors and print with like terms collected."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -101,17 +101,15 @@ class Sum(Expression):
 
     def indexed(self, index: Operand) -> "Sum":
         """Some of its entries, by an index on each vector."""
-        return self._with_vectors(lambda value: Atom(True, at(value, index)))
 
-    def entry(self, index: Operand) -> "Sum":
-        return self._with_vectors(lambda value: Atom(False, at(value, index)))
+        def taken(atom: Atom) -> Atom:
+            return Atom(True, at(atom.value, index)) if atom.is_vector else atom
+
+        return Sum(tuple((tuple(map(taken, atoms)), weight) for atoms, weight in self.terms))
 
     def ahead_of(self, other: "Sum") -> "Sum":
         """The product, with its factors in this order."""
         return Sum(tuple((a + b, x * y) for a, x in self.terms for b, y in other.terms))
-
-    def _with_vectors(self, change: Callable[[Expression], Atom]) -> "Sum":
-        return Sum(tuple((tuple(change(a.value) if a.is_vector else a for a in atoms), x) for atoms, x in self.terms))
 
     def filled(self, size: Operand) -> Expression:
         """As a vector of `size` entries."""

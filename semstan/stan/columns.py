@@ -72,7 +72,7 @@ class Columns:
             imputed=True,
         )
 
-    def filled(self, node: Node) -> Name:
+    def filled(self, node: Node) -> Expression:
         """An outcome with its smallest value, which has a finite density, in place of each missing one."""
         name, ordinal, write = node.name, self.spec.family_at(node).ordinal, self._write
 
@@ -108,7 +108,7 @@ class Columns:
             return self._sum_of_log_p(node, predictor, imputed)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
         arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
-        return self._unless_empty(node, y, getattr(write, family.name)(y, *arguments))
+        return self._finished(node, y, getattr(write, family.name)(y, *arguments))
 
     def fast_statement(self, node: Node, predictor: Sum) -> Code:
         """The same density. Stan's ordered distributions work row by row, at three times the cost of our functions."""
@@ -160,9 +160,13 @@ class Columns:
     def _may_be_empty(self, node: Node) -> bool:
         return node.name in self.structure.incomplete
 
-    def _unless_empty(self, node: Node, y: Expression, statement: Code) -> Code:
-        guarded = self.cells.grouped and self.spec.family_at(node).discrete and self._may_be_empty(node)
-        return macros("families").unless_empty(y, statement) if guarded else statement
+    def _finished(self, node: Node, y: Expression, statement: Code) -> Code:
+        """A sampling statement with the remark and the condition that it may need."""
+        family, write = self.spec.family_at(node), macros("families")
+        if family.ordinal and self.cells.sd(node) != ONE:
+            statement = write.rescaled(statement)
+        guarded = self.cells.grouped and family.discrete and self._may_be_empty(node)
+        return write.unless_empty(y, statement) if guarded else statement
 
     def _standardized(self, node: Node, predictor: Operand) -> tuple[Expression, Expression]:
         """An ordinal item's predictor and thresholds, in units of its scale."""

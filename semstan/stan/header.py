@@ -14,7 +14,8 @@ from semstan.stan.templates import render
 NAMED_GROUPS = 6
 
 
-def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanError | None) -> Code:
+def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanError | None, plain: bool) -> Code:
+    """Only the `plain` program names the groups, so that the tuned one is compiled once for any data."""
     modelled, others = (
         dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and not row.knot),
         hidden_variables(spec),
@@ -22,7 +23,7 @@ def header(spec: Spec, reflections: Iterable[Reflection], unidentified: SemstanE
     return render(
         "header",
         model=spec.equations,
-        groups=spec.groups[:NAMED_GROUPS] if all(spec.groups) else (),
+        groups=spec.groups[:NAMED_GROUPS] if plain and all(spec.groups) else (),
         more_groups=len(spec.groups) > NAMED_GROUPS,
         unidentified=unidentified and str(unidentified).partition("\n  line ")[0],
         not_enforced=[formula_text(spec, simplified(one.slack)) for one in spec.inequalities if not one.enforced],

@@ -9,19 +9,25 @@ from semstan.stan.code import NO_BREAK
 WIDTH = 100
 INDENT = "  "
 BREAK = re.compile(r"(?<=[,=]) | (?=[+|-] )")
+SHORT_LOOP = re.compile(r"(for \(\w+ in \w+:\w+\)) (.*;)")  # gets braces if it can't stay on one line
 
 
 def tidy(code: str) -> str:
     lines: list[str] = []
     depth = 0
     continued = False
-    for line in code.split("\n"):
+    waiting = code.split("\n")[::-1]
+    while waiting:
+        line = waiting.pop()
         statement, marker, remark = (part.strip() for part in line.partition("//"))
         if statement.startswith("}"):
             depth -= 1
             while not lines[-1]:
                 lines.pop()
         margin = INDENT * (depth + 2 * continued)
+        if len(margin + statement) > WIDTH and (loop := SHORT_LOOP.fullmatch(statement)):
+            waiting += ["}", f"{loop[2]} {marker} {remark}", f"{loop[1]} {{"]
+            continue
         if marker and statement and len(f"{margin}{statement}  // {remark}") <= WIDTH:
             lines.append(f"{margin}{statement}  // {remark}")
         elif marker or statement:
@@ -58,7 +64,7 @@ def _statement(text: str, margin: str) -> list[str]:
         )
         if not fitting:
             break
-        at = min(fitting, key=lambda at: (_depth(rest[:at]), rest[at - 1] == "=", -at))
+        at = min(fitting, key=lambda at: (_depth(rest[:at]), rest[at - 1] == "=", rest[at - 1] != ",", -at))
         lines.append(rest[:at])
         rest = margin + 2 * INDENT + rest[at + 1 :]
     return [*lines, rest]

@@ -1,5 +1,5 @@
-// For each answer, and then for a missing one: where its interval starts, its width, and whether
-// it is open below and above
+// A row for each of the K answers, and one for a missing answer: where its interval starts, its
+// width, and 1 if it is open below or above. An open one starts at a threshold, with no width.
 matrix intervals(vector thresholds) {
   int K = rows(thresholds) + 1;
   vector[K + 1] from = append_row(append_row(thresholds[1], thresholds), thresholds[1]);

@@ -78,7 +78,7 @@ def test_a_fragment_is_printed_with_a_warning_but_not_fitted():
 
 def test_the_conditional_form_has_one_statement_for_each_equation():
     code = semstan.stan_code("theta =~ q1 + q2 + q3", form="conditional", identification="standardized")
-    assert "q1 ~ normal(nu[1] + lambda[1] * theta, psi[1]);" in code
+    assert "for (i in 1:3) q[i] ~ normal(nu[i] + lambda[i] * theta, psi[i]);" in code
     assert "theta ~ normal(0, 1);" in code
 
 

@@ -52,11 +52,13 @@ def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
     for together in dict.fromkeys(tuple(b for b in matched if b in needs[a] and a in needs[b]) for a in matched):
         size, own = size_of(together[0].level), [atoms[latent] for latent in together]
         equations = [matched[latent] for latent in together]
+        for a in together:  # an equation reads better with its latents on the positive side
+            if next(weight for atoms, weight in residuals[a].terms if set(atoms) & set(own)) < 0:
+                residuals[a] *= -1
         slopes = [[residuals[a].divided(atom)[0] for atom in own] for a in together]
         rests = [Sum(tuple(t for t in residuals[a].terms if not set(t[0]) & set(own))) for a in together]
         if len(together) == 1:
-            slope, rest = slopes[0][0], rests[0]
-            slope, rest = (slope * -1, rest) if slope.terms[0][1] < 0 else (slope, rest * -1)
+            slope, rest = slopes[0][0], rests[0] * -1
             value = rest.filled(size) if slope == ONE else infix(rest.filled(size), "/", slope)
             code = write.solved(own[0].value, size, value, slope, equations)
         else:

@@ -12,6 +12,7 @@ from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
+from semstan.stan.likelihoods.textbook import TextbookLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
@@ -29,7 +30,7 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "pair": PairLikelihood,
         "persons": PersonsLikelihood,
         "clusters": ClustersLikelihood,
-        "conditional": partial(ConditionalLikelihood, options=options),
+        "conditional": partial(TextbookLikelihood if plain else ConditionalLikelihood, options=options),
     }
     if plain:
         cells = PlainCells(PlainParameters(structure.shared, covariance, plan.method == "conditional"), structure)

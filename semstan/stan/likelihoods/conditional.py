@@ -30,7 +30,6 @@ class ConditionalLikelihood(Likelihood):
     """Unless it is `for_teaching`, it stands in for a marginal program, and is written for the sampler's sake."""
 
     values_type = UnitValues
-    always_teaches = False
 
     def __init__(self, cells: Cells, plan: Plan, options: Options) -> None:
         super().__init__(cells, plan)

@@ -2,16 +2,11 @@
 //   f =~ 1*x1 + x2 + x3
 //   g =~ 1*m1 + m2 + m3
 //   f ~~ g
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] m1;
-  vector[N] m2;
-  vector[N] m3;
+  array[3] vector[N] x;  // x1, x2, x3
+  array[3] vector[N] m;  // m1, m2, m3
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -23,13 +18,12 @@ parameters {
   real<lower=0> sd_f;
   real<lower=0> sd_g;
   corr_matrix[2] Omega;  // correlations of f, g
-  array[N] vector[2] factors;  // f and g
+  vector[N] f;  // each row's latent score
+  vector[N] g;  // each row's latent score
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
-  vector[N] f = to_vector(factors[, 1]);
-  vector[N] g = to_vector(factors[, 2]);
 }
 model {
   // Priors
@@ -43,16 +37,13 @@ model {
   sd_g ~ normal(0, 2.84);  // half-normal
   Omega ~ lkj_corr(1);
 
-  // Latent variables
-  factors ~ multi_normal(rep_vector(0, 2), quad_form_diag(Omega, [sd_f, sd_g]'));
-
-  // Observed variables
-  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
-  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
-  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
-  m1 ~ normal(nu_m[1] + lambda_m[1] * g, psi_m[1]);
-  m2 ~ normal(nu_m[2] + lambda_m[2] * g, psi_m[2]);
-  m3 ~ normal(nu_m[3] + lambda_m[3] * g, psi_m[3]);
+  // f and g covary around their means
+  matrix[2, 2] Sigma = quad_form_diag(Omega, [sd_f, sd_g]');  // their covariance matrix
+  for (n in 1:N) {
+    [f[n], g[n]]' ~ multi_normal(rep_vector(0, 2), Sigma);
+  }
+  for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
+  for (i in 1:3) m[i] ~ normal(nu_m[i] + lambda_m[i] * g, psi_m[i]);
 }
 generated quantities {
   real cov_f_g = sd_f * sd_g * Omega[2, 1];  // f ~~ g

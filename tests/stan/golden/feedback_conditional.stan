@@ -2,20 +2,11 @@
 //   y1 ~ m1 + x1
 //   m1 ~ y1 + m2
 //   y1 ~~ m1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
-functions {
-  // Each row of `residuals` is multivariate normal with mean 0 and covariance root * root'
-  real normal_rows_lpdf(matrix residuals, matrix root) {
-    return -rows(residuals) * sum(log(diagonal(root)))
-        - 0.5 * sum(square(mdivide_left_tri_low(root, residuals')));
-  }
-}
 data {
   int<lower=1> N;  // rows
-  vector[N] y1;
   vector[N] m1;
   vector[N] x1;
+  vector[N] y1;
   vector[N] m2;
   real m1_bar;  // the mean of m1
   real x1_bar;  // the mean of x1
@@ -47,14 +38,18 @@ model {
   intercept_m1 + m1_on_y1 * y1_bar + m1_on_m2 * m2_bar ~ normal(1, 11.4);
   m1_on_y1 + 0.1782 * m1_on_m2 ~ normal(0, 4.4);
 
-  // Observed variables
-  // y1 and m1
-  target += normal_rows_lpdf(append_col(y1 - intercept_y1 - y1_on_m1 * m1 - y1_on_x1 * x1, m1
-      - intercept_m1 - m1_on_y1 * y1 - m1_on_m2 * m2)
-      | diag_pre_multiply([sd_y1, sd_m1]', cholesky_decompose([[1, rho_y1_m1], [rho_y1_m1, 1]])));
+  // y1 and m1 covary around their means
+  vector[N] mu_y1 = intercept_y1 + y1_on_m1 * m1 + y1_on_x1 * x1;
+  vector[N] mu_m1 = intercept_m1 + m1_on_y1 * y1 + m1_on_m2 * m2;
+  // their covariance matrix
+  matrix[2, 2] Sigma = [[square(sd_y1), rho_y1_m1 * sd_m1 * sd_y1],
+      [rho_y1_m1 * sd_m1 * sd_y1, square(sd_m1)]];
+  for (n in 1:N) {
+    [y1[n], m1[n]]' ~ multi_normal([mu_y1[n], mu_m1[n]]', Sigma);
+  }
 
-  // Jacobians
-  // log|det(I - B)| for the feedback loop of y1 and m1
+  // A change of variables stretches the density, so the log of its Jacobian is added.
+  // y1 and m1 cause each other, with slopes B, so their residuals are (I - B) times them
   target += N * log_determinant([[1, -y1_on_m1], [-m1_on_y1, 1]]);
 }
 generated quantities {

@@ -43,8 +43,8 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2], mean_y1 * beta[3]
-      + mean_m2 * beta[4]]';
+  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2],
+      mean_y1 * beta[3] + mean_m2 * beta[4]]';
 }
 model {
   // Priors
@@ -55,11 +55,11 @@ model {
 
   // Observed variables
   // y1 and m1
-  target += normal_rows_lpdf(append_col(y1 - nu[1] - beta[1] * m1 - beta[2] * x1, m1 - nu[2]
-      - beta[3] * y1 - beta[4] * m2)
+  target += normal_rows_lpdf(append_col(y1 - nu[1] - beta[1] * m1 - beta[2] * x1,
+      m1 - nu[2] - beta[3] * y1 - beta[4] * m2)
       | diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]])));
 
   // Jacobians
-  // log|det(I - B)| for the feedback loop of y1 and m1
+  // y1 and m1 cause each other, with slopes B, so their residuals are (I - B) times them
   target += N * log_determinant([[1, -beta[1]], [-beta[3], 1]]);
 }

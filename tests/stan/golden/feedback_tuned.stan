@@ -42,8 +42,8 @@ transformed parameters {
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
-  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2], mean_y1 * beta[3]
-      + mean_m2 * beta[4]]';
+  vector[2] nu = nu_centred - [mean_m1 * beta[1] + mean_x1 * beta[2],
+      mean_y1 * beta[3] + mean_m2 * beta[4]]';
 }
 model {
   // Priors

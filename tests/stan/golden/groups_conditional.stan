@@ -6,18 +6,13 @@
 //   # loadings equal across groups
 //   # intercepts equal across groups
 // The groups are, in order: south, north, west.
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> G;  // groups
   // A name that ends in _all has the values of group 1, then those of group 2, and so on.
   array[G] int<lower=1> N_by_group;  // rows
-  vector[sum(N_by_group)] x1_all;
-  vector[sum(N_by_group)] x2_all;
-  vector[sum(N_by_group)] x3_all;
-  vector[sum(N_by_group)] m1_all;
-  vector[sum(N_by_group)] m2_all;
-  vector[sum(N_by_group)] m3_all;
+  array[3] vector[sum(N_by_group)] x_all;  // x1, x2, x3
+  array[3] vector[sum(N_by_group)] m_all;  // m1, m2, m3
   // Where each group's values begin and end
   array[G] int first_row;
   array[G] int last_row;
@@ -34,7 +29,7 @@ parameters {
   vector[2] mean_g_free;  // g ~1
   vector<lower=0>[G] sd_g;
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  matrix[sum(N_by_group), 2] z_all;  // standard normals behind f and g
+  matrix[sum(N_by_group), 2] z_all;  // non-centred: independent z-scores behind f and g_v
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
@@ -46,10 +41,10 @@ transformed parameters {
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];
     matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
-    // standard normals times a Cholesky factor
-    matrix[N, 2] correlated = z * diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g])';
-    vector[N] f = mean_f[g] + correlated[, 1];
-    vector[N] g_v = mean_g[g] + correlated[, 2];
+    // If z is standard normal, z * L' has the covariance matrix L * L'.
+    matrix[N, 2] deviation = z * diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g])';
+    vector[N] f = mean_f[g] + deviation[, 1];  // each row's latent score
+    vector[N] g_v = mean_g[g] + deviation[, 2];  // each row's latent score
 
     f_all[first_row[g]:last_row[g]] = f;
     g_all[first_row[g]:last_row[g]] = g_v;
@@ -71,26 +66,15 @@ model {
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];
-    vector[N] x1 = x1_all[first_row[g]:last_row[g]];
-    vector[N] x2 = x2_all[first_row[g]:last_row[g]];
-    vector[N] x3 = x3_all[first_row[g]:last_row[g]];
-    vector[N] m1 = m1_all[first_row[g]:last_row[g]];
-    vector[N] m2 = m2_all[first_row[g]:last_row[g]];
-    vector[N] m3 = m3_all[first_row[g]:last_row[g]];
+    array[3] vector[N] x = x_all[, first_row[g]:last_row[g]];
+    array[3] vector[N] m = m_all[, first_row[g]:last_row[g]];
     matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
     vector[N] f = f_all[first_row[g]:last_row[g]];
     vector[N] g_v = g_all[first_row[g]:last_row[g]];
 
-    // Latent variables
     to_vector(z) ~ std_normal();
-
-    // Observed variables
-    x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[g][1]);
-    x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[g][2]);
-    x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[g][3]);
-    m1 ~ normal(nu_m[1] + lambda_m[1] * g_v, psi_m[g][1]);
-    m2 ~ normal(nu_m[2] + lambda_m[2] * g_v, psi_m[g][2]);
-    m3 ~ normal(nu_m[3] + lambda_m[3] * g_v, psi_m[g][3]);
+    for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[g][i]);
+    for (i in 1:3) m[i] ~ normal(nu_m[i] + lambda_m[i] * g_v, psi_m[g][i]);
   }
 }
 generated quantities {

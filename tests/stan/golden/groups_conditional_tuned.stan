@@ -5,7 +5,6 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 data {

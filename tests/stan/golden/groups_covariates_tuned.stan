@@ -6,7 +6,6 @@
 //   f + h ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances, with a correction for each missingness pattern.
 functions {
@@ -252,8 +251,8 @@ model {
           observed_root[observed_root_from[p]:observed_root_to[p]];
       matrix[n, n] L_observed = cholesky_decompose(Sigma[has, has]);
       target += -observed_count[p] * sum(log(diagonal(L_observed)))
-          - 0.5 * sum(square(mdivide_left_tri_low(L_observed, root[, 3:][, has]'
-          - append_col(mu[has], Pi[has]) * root[, 1:2]')));
+          - 0.5 * sum(square(mdivide_left_tri_low(L_observed,
+          root[, 3:][, has]' - append_col(mu[has], Pi[has]) * root[, 1:2]')));
     }
   }
 }

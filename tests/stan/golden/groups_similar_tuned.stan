@@ -3,7 +3,6 @@
 //   f ~ c(0, NA, NA)*1
 //   # loadings similar across groups (SD 0.1)
 //   # intercepts similar across groups (SD 0.1)
-// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

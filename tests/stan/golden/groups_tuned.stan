@@ -5,7 +5,6 @@
 //   f + g ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
 // The likelihood is exact. Latent variables are integrated out, and the rows enter through their
 // means and covariances.
 data {

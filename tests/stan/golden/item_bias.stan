@@ -9,8 +9,8 @@ functions {
   // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
   // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
-        + 1e5);
+    return append_row(append_row(thresholds[1] - 1e5, thresholds),
+        thresholds[rows(thresholds)] + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
@@ -109,8 +109,8 @@ model {
         padded(tau[1])[2:][ox1_filled] - ox1_predictor)
         + probit_log_p(padded(tau[2])[ox2] - ox2_predictor, padded(tau[2])[2:][ox2] - ox2_predictor)
         + probit_log_p(padded(tau[3])[ox3] - ox3_predictor, padded(tau[3])[2:][ox3] - ox3_predictor)
-        + probit_log_p(padded([tau_ox4]')[ox4] - ox4_predictor, padded([tau_ox4]')[2:][ox4]
-        - ox4_predictor) + log_weight[q];
+        + probit_log_p(padded([tau_ox4]')[ox4] - ox4_predictor,
+        padded([tau_ox4]')[2:][ox4] - ox4_predictor) + log_weight[q];
   }
   // Each row's log_sum_exp
   vector[N] peak = row_peaks(log_term);

@@ -9,8 +9,8 @@ functions {
   // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
   // stands for infinity, whose gradient would be NaN.
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds), thresholds[rows(thresholds)]
-        + 1e5);
+    return append_row(append_row(thresholds[1] - 1e5, thresholds),
+        thresholds[rows(thresholds)] + 1e5);
   }
 
   // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
@@ -133,8 +133,9 @@ model {
     log_term[, q] = -0.5 * (f .* (2 * score_f + W[1, 1] * f))
         + ox1_given .* probit_log_p(padded(tau[1:3])[ox1_filled] - f,
         padded(tau[1:3])[2:][ox1_filled] - f)
-        + probit_log_p(padded(tau[4:6])[ox2] - ox2_predictor, padded(tau[4:6])[2:][ox2]
-        - ox2_predictor) + probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor,
+        + probit_log_p(padded(tau[4:6])[ox2] - ox2_predictor,
+        padded(tau[4:6])[2:][ox2] - ox2_predictor)
+        + probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor,
         padded(tau[7:9])[2:][ox3] - ox3_predictor)
         + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
         + log_weight[q];

@@ -12,21 +12,14 @@
 //     w2 ~~ w2; w3 ~~ w3; u ~~ u; h ~~ h
 //     s ~~ s
 //     s ~ 1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row and each cluster has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters
-  array[N] int<lower=1> cluster;  // of each row
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] y1;
-  vector[N] y2;
-  vector[N] y3;
-  vector[J] w1;
-  vector[J] w2;
-  vector[J] w3;
+  array[N] int<lower=1, upper=J> cluster;  // the cluster of each row
+  array[3] vector[N] x;  // x1, x2, x3
+  array[3] vector[N] y;  // y1, y2, y3
+  array[3] vector[J] w;  // w1, w2, w3
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -47,26 +40,24 @@ parameters {
   real intercept_s;
   real s_on_u;
   real<lower=0> sd_s;
-  vector[J] u_z;
-  vector[J] h_between_z;
-  vector[J] s_z;
-  vector[N] f;
-  vector[N] h_within;
+  vector[J] u_z;  // non-centred: u is computed from these z-scores
+  vector[J] h_between_z;  // non-centred: h_between is computed from these z-scores
+  vector[J] random_slope_z;  // non-centred: random_slope is computed from these z-scores
+  vector[N] f;  // each row's latent score
+  vector[N] h_within;  // each row's latent score
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_y_within = [1, a, b]';  // a fixed loading gives its factor a scale
   vector[3] lambda_y_between = [1, a, b]';  // a fixed loading gives its factor a scale
   vector[3] lambda_w = append_row(1, lambda_w_free);  // a fixed loading gives its factor a scale
-  vector[J] u = sd_u * u_z;
+  vector[J] u = sd_u * u_z;  // each cluster's latent score
+  // each cluster's latent score
   vector[J] h_between = h_between_on_u * u + sd_h_between * h_between_z;
-  vector[J] s = intercept_s + s_on_u * u + sd_s * s_z;
-  // no residual in the equation of y1
-  vector[J] y1_between = nu_y[1] + lambda_y_between[1] * h_between;
-  // no residual in the equation of y2
-  vector[J] y2_between = nu_y[2] + lambda_y_between[2] * h_between;
-  // no residual in the equation of y3
-  vector[J] y3_between = nu_y[3] + lambda_y_between[3] * h_between;
+  // s: each cluster's slope of h on f
+  vector[J] random_slope = intercept_s + s_on_u * u + sd_s * random_slope_z;
+  array[3] vector[J] y_between;  // each cluster's intercept of each item
+  for (i in 1:3) y_between[i] = nu_y[i] + lambda_y_between[i] * h_between;
 }
 model {
   // Priors
@@ -92,18 +83,14 @@ model {
   // Latent variables
   u_z ~ std_normal();
   h_between_z ~ std_normal();
-  s_z ~ std_normal();
+  random_slope_z ~ std_normal();
   f ~ normal(0, sd_f);
-  h_within ~ normal(f .* s[cluster], sd_h_within);
+  h_within ~ normal(random_slope[cluster] .* f, sd_h_within);
 
   // Observed variables
-  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
-  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
-  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
-  y1 ~ normal(lambda_y_within[1] * h_within + y1_between[cluster], psi_y_within[1]);
-  y2 ~ normal(lambda_y_within[2] * h_within + y2_between[cluster], psi_y_within[2]);
-  y3 ~ normal(lambda_y_within[3] * h_within + y3_between[cluster], psi_y_within[3]);
-  w1 ~ normal(nu_w[1] + lambda_w[1] * u, psi_w[1]);
-  w2 ~ normal(nu_w[2] + lambda_w[2] * u, psi_w[2]);
-  w3 ~ normal(nu_w[3] + lambda_w[3] * u, psi_w[3]);
+  for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
+  for (i in 1:3) {
+    y[i] ~ normal(y_between[i][cluster] + lambda_y_within[i] * h_within, psi_y_within[i]);
+  }
+  for (i in 1:3) w[i] ~ normal(nu_w[i] + lambda_w[i] * u, psi_w[i]);
 }

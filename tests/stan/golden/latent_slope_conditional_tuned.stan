@@ -68,9 +68,12 @@ transformed parameters {
   vector[J] u = sigma[3] * u_z;
   vector[J] h_between = beta[1] * u + sigma[4] * h_between_z;
   vector[J] s = alpha[1] + beta[2] * u + sigma[5] * s_z;
-  vector[J] y1_between = nu[7] + h_between;  // no residual in the equation of y1
-  vector[J] y2_between = nu[8] + lambda[3] * h_between;  // no residual in the equation of y2
-  vector[J] y3_between = nu[9] + lambda[4] * h_between;  // no residual in the equation of y3
+  // the equation of y1 has no residual, so it gives y1_between exactly
+  vector[J] y1_between = nu[7] + h_between;
+  // the equation of y2 has no residual, so it gives y2_between exactly
+  vector[J] y2_between = nu[8] + lambda[3] * h_between;
+  // the equation of y3 has no residual, so it gives y3_between exactly
+  vector[J] y3_between = nu[9] + lambda[4] * h_between;
 }
 model {
   // Priors

@@ -6,26 +6,14 @@
 //   y2 ~ age
 //   k1 ~ f
 //   h ~~ k1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
-functions {
-  // Each row of `residuals` is multivariate normal with mean 0 and covariance root * root'
-  real normal_rows_lpdf(matrix residuals, matrix root) {
-    return -rows(residuals) * sum(log(diagonal(root)))
-        - 0.5 * sum(square(mdivide_left_tri_low(root, residuals')));
-  }
-}
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
   vector[N] age;
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] y1;
-  vector[N] y2;
-  vector[N] y3;
-  vector[N] k1;
+  array[3] vector[N] x;  // x1, x2, x3
+  array[3] vector[N] y;  // y1, y2, y3
   vector[N] z;
+  vector[N] k1;
   real age_bar;  // the mean of age
   real z_bar;  // the mean of z
 }
@@ -46,13 +34,13 @@ parameters {
   real k1_on_f;
   real<lower=0> sd_k1;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of k1, h
-  vector[N] f_z;
-  vector[N] h;
+  vector[N] f_z;  // non-centred: f is computed from these z-scores
+  vector[N] h;  // each row's latent score
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
-  vector[N] f = f_on_age * age + sd_f * f_z;
+  vector[N] f = f_on_age * age + sd_f * f_z;  // each row's latent score
 }
 model {
   // Priors
@@ -81,19 +69,19 @@ model {
   nu_y[3] + h_shift * lambda_y[3] ~ normal(2.9, 13.9);
   intercept_k1 + age_bar * f_on_age * k1_on_f ~ normal(1, 11.3);
 
-  // Latent variables
   f_z ~ std_normal();
-
-  // Observed variables
-  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
-  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
-  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
-  y1 ~ normal(nu_y[1] + lambda_y[1] * h, psi_y[1]);
-  y2 ~ normal(nu_y[2] + lambda_y[2] * h + y2_on_age * age, psi_y[2]);
-  y3 ~ normal(nu_y[3] + lambda_y[3] * h, psi_y[3]);
-  // k1 and h
-  target += normal_rows_lpdf(append_col(k1 - intercept_k1 - k1_on_f * f, h - h_on_f * f
-      - h_on_z * z) | diag_pre_multiply([sd_k1, sd_h]', L_Omega));
+  for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
+  y[1] ~ normal(nu_y[1] + lambda_y[1] * h, psi_y[1]);
+  y[2] ~ normal(nu_y[2] + lambda_y[2] * h + y2_on_age * age, psi_y[2]);
+  y[3] ~ normal(nu_y[3] + lambda_y[3] * h, psi_y[3]);
+  // k1 and h covary around their means
+  vector[N] mu_k1 = intercept_k1 + k1_on_f * f;
+  vector[N] mu_h = h_on_f * f + h_on_z * z;
+  // Cholesky factor of their covariance matrix
+  matrix[2, 2] L_Sigma = diag_pre_multiply([sd_k1, sd_h]', L_Omega);
+  for (n in 1:N) {
+    [k1[n], h[n]]' ~ multi_normal_cholesky([mu_k1[n], mu_h[n]]', L_Sigma);
+  }
 }
 generated quantities {
   real cov_h_k1 = sd_h * sd_k1 * L_Omega[2, 1];  // h ~~ k1

@@ -2,24 +2,16 @@
 //   f =~ 1*x1 + x2 + x3
 //   f ~ age + z
 // Covariates with missing values or a cluster part have normal regressions of their own: z.
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
   vector[N] age;
-  int<lower=0> z_n;  // how many values of z were observed
-  vector[z_n] z_observed;
+  vector[N] z_given;  // with 0 in place of a missing value
   int<lower=0> z_n_missing;
-  array[N] int z_order;  // puts the observed and then the missing values in their rows
-  int<lower=0> x1_n;  // how many values of x1 were observed
-  vector[x1_n] x1_observed;
-  array[x1_n] int x1_rows;  // where they are
-  int<lower=0> x2_n;  // how many values of x2 were observed
-  vector[x2_n] x2_observed;
-  array[x2_n] int x2_rows;  // where they are
-  int<lower=0> x3_n;  // how many values of x3 were observed
-  vector[x3_n] x3_observed;
-  array[x3_n] int x3_rows;  // where they are
+  array[z_n_missing] int<lower=1> z_missing_rows;
+  array[3] vector[N] x;  // x1, x2, x3; a placeholder stands for each missing value
+  array[3] int<lower=0> x_n;  // how many values of each item were observed
+  array[3, N] int<lower=0> x_rows;  // for each item, where they are, padded with zeros
   real age_bar;  // the mean of age
   real z_bar;  // the mean of z
 }
@@ -33,13 +25,14 @@ parameters {
   real intercept_z;
   real z_on_age;
   real<lower=0> sd_z;
-  vector[N] f_z;
-  vector[z_n_missing] z_missing;
+  vector[N] f_z;  // non-centred: f is computed from these z-scores
+  vector[z_n_missing] z_missing;  // parameters, since other variables need z in every row
 }
 transformed parameters {
   vector[3] lambda = append_row(1, lambda_free);  // a fixed loading gives its factor a scale
-  vector[N] z = append_row(z_observed, z_missing)[z_order];
-  vector[N] f = f_on_age * age + f_on_z * z + sd_f * f_z;
+  vector[N] z = z_given;
+  z[z_missing_rows] = z_missing;
+  vector[N] f = f_on_age * age + f_on_z * z + sd_f * f_z;  // each row's latent score
 }
 model {
   // Priors
@@ -59,12 +52,10 @@ model {
   f_on_age + 0.0131 * f_on_z ~ normal(0, 1.2);
   intercept_z + age_bar * z_on_age ~ normal(-0.1, 10.3);
 
-  // Latent variables
   f_z ~ std_normal();
-
-  // Observed variables
-  x1_observed ~ normal((nu[1] + lambda[1] * f)[x1_rows], psi[1]);
-  x2_observed ~ normal((nu[2] + lambda[2] * f)[x2_rows], psi[2]);
-  x3_observed ~ normal((nu[3] + lambda[3] * f)[x3_rows], psi[3]);
+  for (i in 1:3) {
+    array[x_n[i]] int seen = x_rows[i, 1:x_n[i]];  // missing values are left out
+    x[i, seen] ~ normal(nu[i] + lambda[i] * f[seen], psi[i]);
+  }
   z ~ normal(intercept_z + z_on_age * age, sd_z);
 }

@@ -136,7 +136,7 @@ model {
         observed_root[observed_root_from[p]:observed_root_to[p]];
     matrix[n, n] L_observed = cholesky_decompose(Sigma[has, has]);
     target += -observed_count[p] * sum(log(diagonal(L_observed)))
-        - 0.5 * sum(square(mdivide_left_tri_low(L_observed, root[, 3:][, has]'
-        - append_col(mu[has], Pi[has]) * root[, 1:2]')));
+        - 0.5 * sum(square(mdivide_left_tri_low(L_observed,
+        root[, 3:][, has]' - append_col(mu[has], Pi[has]) * root[, 1:2]')));
   }
 }

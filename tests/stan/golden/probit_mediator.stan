@@ -1,11 +1,11 @@
 // Written by semstan for this model:
 //   om1 ~ z
 //   y1 ~ om1 + x1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// An ordinal variable that predicts or covaries does so by a continuous latent response, which
+// thresholds cut into its categories. So that is sampled for om1.
 functions {
-  // For each answer, and then for a missing one: where its interval starts, its width, and whether
-  // it is open below and above
+  // A row for each of the K answers, and one for a missing answer: where its interval starts, its
+  // width, and 1 if it is open below or above. An open one starts at a threshold, with no width.
   matrix intervals(vector thresholds) {
     int K = rows(thresholds) + 1;
     vector[K + 1] from = append_row(append_row(thresholds[1], thresholds), thresholds[1]);
@@ -15,16 +15,16 @@ functions {
     return append_col(append_col(from, to - from), append_col(open_below, open_above));
   }
 
-  // Maps each position in (0, 1) into the interval of its answer y. The first and last intervals
-  // are open-ended, and answer K + 1 stands for a missing one, whose latent response may lie
-  // anywhere.
+  // A latent response must lie between the thresholds around its answer y. This takes a position in
+  // (0, 1) there: along a straight line if both thresholds are finite, and by a log if the interval
+  // is open below or above. For a missing answer, coded one past the last, both sides are open.
   vector latent_response(vector position, array[] int y, vector thresholds) {
-    matrix[size(y), 4] interval = intervals(thresholds)[y];
+    matrix[size(y), 4] interval = intervals(thresholds)[y];  // start, width, open below, open above
     return interval[, 1] + interval[, 2] .* position + interval[, 3] .* log(position)
         - interval[, 4] .* log1m(position);
   }
 
-  // The log Jacobian of latent_response()
+  // The log Jacobian of latent_response(): the sum of the logs of its derivatives by each position
   real latent_response_log_slope(vector position, array[] int y, vector thresholds) {
     matrix[size(y), 4] interval = intervals(thresholds)[y];
     return sum(log(interval[, 2] + interval[, 3] ./ position + interval[, 4] ./ (1 - position)));
@@ -46,7 +46,8 @@ parameters {
   real y1_on_om1;
   real y1_on_x1;
   real<lower=0> sd_y1;
-  vector<lower=0, upper=1>[N] om1_position;  // where the latent response lies within its category
+  // where the latent response of om1 lies between the thresholds around its answer
+  vector<lower=0, upper=1>[N] om1_position;
 }
 model {
   // Priors
@@ -59,11 +60,12 @@ model {
   tau_om1 - om1_on_z * z_bar ~ normal(0, 5.6);
   intercept_y1 + om1_on_z * y1_on_om1 * z_bar + x1_bar * y1_on_x1 ~ normal(0.8, 12.9);
 
+  // the continuous response behind om1
   vector[N] om1_star = latent_response(om1_position, om1_answer, tau_om1);
-  // Observed variables
   om1_star ~ normal(om1_on_z * z, 1);
   y1 ~ normal(intercept_y1 + y1_on_om1 * om1_star + y1_on_x1 * x1, sd_y1);
 
-  // Jacobians
+  // A change of variables stretches the density, so the log of its Jacobian is added.
+  // from om1_position to om1_star
   target += latent_response_log_slope(om1_position, om1_answer, tau_om1);
 }

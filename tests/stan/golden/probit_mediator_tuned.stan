@@ -3,8 +3,8 @@
 //   y1 ~ om1 + x1
 // This model has no faster plan than to sample its latent variables, each in standardized form.
 functions {
-  // For each answer, and then for a missing one: where its interval starts, its width, and whether
-  // it is open below and above
+  // A row for each of the K answers, and one for a missing answer: where its interval starts, its
+  // width, and 1 if it is open below or above. An open one starts at a threshold, with no width.
   matrix intervals(vector thresholds) {
     int K = rows(thresholds) + 1;
     vector[K + 1] from = append_row(append_row(thresholds[1], thresholds), thresholds[1]);
@@ -14,16 +14,16 @@ functions {
     return append_col(append_col(from, to - from), append_col(open_below, open_above));
   }
 
-  // Maps each position in (0, 1) into the interval of its answer y. The first and last intervals
-  // are open-ended, and answer K + 1 stands for a missing one, whose latent response may lie
-  // anywhere.
+  // A latent response must lie between the thresholds around its answer y. This takes a position in
+  // (0, 1) there: along a straight line if both thresholds are finite, and by a log if the interval
+  // is open below or above. For a missing answer, coded one past the last, both sides are open.
   vector latent_response(vector position, array[] int y, vector thresholds) {
-    matrix[size(y), 4] interval = intervals(thresholds)[y];
+    matrix[size(y), 4] interval = intervals(thresholds)[y];  // start, width, open below, open above
     return interval[, 1] + interval[, 2] .* position + interval[, 3] .* log(position)
         - interval[, 4] .* log1m(position);
   }
 
-  // The log Jacobian of latent_response()
+  // The log Jacobian of latent_response(): the sum of the logs of its derivatives by each position
   real latent_response_log_slope(vector position, array[] int y, vector thresholds) {
     matrix[size(y), 4] interval = intervals(thresholds)[y];
     return sum(log(interval[, 2] + interval[, 3] ./ position + interval[, 4] ./ (1 - position)));
@@ -61,7 +61,8 @@ parameters {
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1
   array[1] ordered[3] tau_ordered;  // Thresholds: [1] om1 | t1, [2] om1 | t2, [3] om1 | t3
   vector[1] psi_raw;  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1
-  vector<lower=0, upper=1>[N] om1_position;  // where the latent response lies within its category
+  // where the latent response of om1 lies between the thresholds around its answer
+  vector<lower=0, upper=1>[N] om1_position;
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
@@ -81,11 +82,13 @@ model {
   psi ~ normal(0, psi_prior_sd);
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
 
+  // the continuous response behind om1
   vector[N] om1_star = latent_response(om1_position, om1_answer, tau);
   // Observed variables
   om1_star ~ normal(beta[1] * z, 1);
   y1 ~ normal(nu[1] + beta[2] * om1_star + beta[3] * x1, psi[1]);
 
   // Jacobians
+  // from om1_position to om1_star
   target += latent_response_log_slope(om1_position, om1_answer, tau);
 }

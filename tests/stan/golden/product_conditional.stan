@@ -4,19 +4,12 @@
 //   h =~ 1*y1 + y2 + y3
 //   h ~ f + g + f:g
 //   f ~~ g
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] m1;
-  vector[N] m2;
-  vector[N] m3;
-  vector[N] y1;
-  vector[N] y2;
-  vector[N] y3;
+  array[3] vector[N] x;  // x1, x2, x3
+  array[3] vector[N] m;  // m1, m2, m3
+  array[3] vector[N] y;  // y1, y2, y3
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -35,17 +28,17 @@ parameters {
   real h_on_f_by_g;
   real<lower=0> sd_h;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  matrix[N, 2] z;  // standard normals behind f and g
-  vector[N] h;
+  matrix[N, 2] z;  // non-centred: independent z-scores behind f and g
+  vector[N] h;  // each row's latent score
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
-  // standard normals times a Cholesky factor
-  matrix[N, 2] correlated = z * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
-  vector[N] f = correlated[, 1];
-  vector[N] g = correlated[, 2];
+  // If z is standard normal, z * L' has the covariance matrix L * L'.
+  matrix[N, 2] deviation = z * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  vector[N] f = deviation[, 1];  // each row's latent score
+  vector[N] g = deviation[, 2];  // each row's latent score
 }
 model {
   // Priors
@@ -71,15 +64,9 @@ model {
   h ~ normal(h_on_f * f + h_on_g * g + h_on_f_by_g * f .* g, sd_h);
 
   // Observed variables
-  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
-  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
-  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
-  m1 ~ normal(nu_m[1] + lambda_m[1] * g, psi_m[1]);
-  m2 ~ normal(nu_m[2] + lambda_m[2] * g, psi_m[2]);
-  m3 ~ normal(nu_m[3] + lambda_m[3] * g, psi_m[3]);
-  y1 ~ normal(nu_y[1] + lambda_y[1] * h, psi_y[1]);
-  y2 ~ normal(nu_y[2] + lambda_y[2] * h, psi_y[2]);
-  y3 ~ normal(nu_y[3] + lambda_y[3] * h, psi_y[3]);
+  for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
+  for (i in 1:3) m[i] ~ normal(nu_m[i] + lambda_m[i] * g, psi_m[i]);
+  for (i in 1:3) y[i] ~ normal(nu_y[i] + lambda_y[i] * h, psi_y[i]);
 }
 generated quantities {
   real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g

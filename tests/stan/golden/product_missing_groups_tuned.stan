@@ -7,7 +7,6 @@
 //   f + g + h ~ c(0, NA, NA)*1
 //   # loadings equal across groups
 //   # intercepts equal across groups
-// The groups are, in order: south, north, west.
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {

@@ -5,22 +5,10 @@
 //   h ~ f + g
 //   f ~~ g
 //   m1 ~~ 0*m1; y1 ~~ 0*y1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
-functions {
-  // Each row of `residuals` is multivariate normal with mean 0 and covariance root * root'
-  real normal_rows_lpdf(matrix residuals, matrix root) {
-    return -rows(residuals) * sum(log(diagonal(root)))
-        - 0.5 * sum(square(mdivide_left_tri_low(root, residuals')));
-  }
-}
+// Conditional form: each row has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] m1;
-  vector[N] y1;
+  array[5] vector[N] item;  // x1, x2, x3, m1, y1
 }
 parameters {
   vector[5] nu;  // the items' intercepts
@@ -32,14 +20,14 @@ parameters {
   real h_on_g;
   real<lower=0> sd_h;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  vector[N] f;
+  vector[N] f;  // each row's latent score
 }
 transformed parameters {
   // a fixed loading gives its factor a scale
   vector[5] lambda = [1, lambda_free[1], lambda_free[2], 1, 2]';
   vector[5] psi = [psi_free[1], psi_free[2], psi_free[3], 0, 0]';
-  vector[N] g = (m1 - nu[4]) / lambda[4];  // no residual in the equation of m1
-  vector[N] h = (y1 - nu[5]) / lambda[5];  // no residual in the equation of y1
+  vector[N] g = item[4] - nu[4];  // the equation of m1 has no residual, so it gives g exactly
+  vector[N] h = (item[5] - nu[5]) / 2;  // the equation of y1 has no residual, so it gives h exactly
 }
 model {
   // Priors
@@ -53,19 +41,14 @@ model {
   sd_h ~ normal(0, 1.61);  // half-normal
   L_Omega ~ lkj_corr_cholesky(1);
 
-  // Latent variables
-  // f and g
-  target += normal_rows_lpdf(append_col(f, g) | diag_pre_multiply([sd_f, sd_g]', L_Omega));
+  // f and g covary around their means
+  // Cholesky factor of their covariance matrix
+  matrix[2, 2] L_Sigma = diag_pre_multiply([sd_f, sd_g]', L_Omega);
+  for (n in 1:N) {
+    [f[n], g[n]]' ~ multi_normal_cholesky(rep_vector(0, 2), L_Sigma);
+  }
   h ~ normal(h_on_f * f + h_on_g * g, sd_h);
-
-  // Observed variables
-  x1 ~ normal(nu[1] + lambda[1] * f, psi[1]);
-  x2 ~ normal(nu[2] + lambda[2] * f, psi[2]);
-  x3 ~ normal(nu[3] + lambda[3] * f, psi[3]);
-
-  // Jacobians
-  target += -N * log(abs(lambda[4]));  // for computing g from the data
-  target += -N * log(abs(lambda[5]));  // for computing h from the data
+  for (i in 1:3) item[i] ~ normal(nu[i] + lambda[i] * f, psi[i]);
 }
 generated quantities {
   real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g

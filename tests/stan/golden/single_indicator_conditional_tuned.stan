@@ -41,8 +41,8 @@ parameters {
   vector[N] f;
 }
 transformed parameters {
-  vector[N] g = m1 - nu[4];  // no residual in the equation of m1
-  vector[N] h = (y1 - nu[5]) / 2;  // no residual in the equation of y1
+  vector[N] g = m1 - nu[4];  // the equation of m1 has no residual, so it gives g exactly
+  vector[N] h = (y1 - nu[5]) / 2;  // the equation of y1 has no residual, so it gives h exactly
 }
 model {
   // Priors

@@ -8,18 +8,13 @@
 //     y1 ~~ s
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
-// This is the conditional form: latent variables are sampled, for each row of the data or each
-// cluster.
+// Conditional form: each row and each cluster has latent values of its own, which are sampled too.
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters
-  array[N] int<lower=1> cluster;  // of each row
-  vector[N] x1;
-  vector[N] x2;
-  vector[N] x3;
-  vector[N] m1;
-  vector[N] m2;
-  vector[N] m3;
+  array[N] int<lower=1, upper=J> cluster;  // the cluster of each row
+  array[3] vector[N] x;  // x1, x2, x3
+  array[3] vector[N] m;  // m1, m2, m3
   vector[N] y1;
 }
 parameters {
@@ -40,20 +35,20 @@ parameters {
   real<lower=0> sd_y1_between;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
   cholesky_factor_corr[2] L_Omega_2;  // Cholesky factor of the correlations of y1, s
-  matrix[J, 2] z;  // standard normals behind y1 and s
-  matrix[N, 2] z_v;  // standard normals behind f and g
+  matrix[J, 2] z_y1;  // non-centred: independent z-scores behind random_intercept and random_slope
+  matrix[N, 2] z_f;  // non-centred: independent z-scores behind f and g
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
-  // standard normals times a Cholesky factor
-  matrix[J, 2] correlated = z * diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2)';
-  // standard normals times a Cholesky factor
-  matrix[N, 2] correlated_v = z_v * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
-  vector[J] y1_between = intercept_y1 + correlated[, 1];
-  vector[J] s = mean_s + correlated[, 2];
-  vector[N] f = correlated_v[, 1];
-  vector[N] g = correlated_v[, 2];
+  // If z is standard normal, z * L' has the covariance matrix L * L'.
+  matrix[J, 2] deviation_y1 = z_y1 * diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2)';
+  // If z is standard normal, z * L' has the covariance matrix L * L'.
+  matrix[N, 2] deviation_f = z_f * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  vector[J] random_intercept = intercept_y1 + deviation_y1[, 1];  // each cluster's intercept of y1
+  vector[J] random_slope = mean_s + deviation_y1[, 2];  // s: each cluster's slope of y1 on f
+  vector[N] f = deviation_f[, 1];  // each row's latent score
+  vector[N] g = deviation_f[, 2];  // each row's latent score
 }
 model {
   // Priors
@@ -76,18 +71,14 @@ model {
   L_Omega_2 ~ lkj_corr_cholesky(1);
 
   // Latent variables
-  to_vector(z) ~ std_normal();
-  to_vector(z_v) ~ std_normal();
+  to_vector(z_y1) ~ std_normal();
+  to_vector(z_f) ~ std_normal();
 
   // Observed variables
-  x1 ~ normal(nu_x[1] + lambda_x[1] * f, psi_x[1]);
-  x2 ~ normal(nu_x[2] + lambda_x[2] * f, psi_x[2]);
-  x3 ~ normal(nu_x[3] + lambda_x[3] * f, psi_x[3]);
-  m1 ~ normal(nu_m[1] + lambda_m[1] * g, psi_m[1]);
-  m2 ~ normal(nu_m[2] + lambda_m[2] * g, psi_m[2]);
-  m3 ~ normal(nu_m[3] + lambda_m[3] * g, psi_m[3]);
-  y1 ~ normal(f .* s[cluster] + y1_within_on_g * g + y1_within_on_f_by_g * f .* g
-      + y1_between[cluster], sd_y1_within);
+  for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
+  for (i in 1:3) m[i] ~ normal(nu_m[i] + lambda_m[i] * g, psi_m[i]);
+  y1 ~ normal(random_intercept[cluster] + random_slope[cluster] .* f + y1_within_on_g * g
+      + y1_within_on_f_by_g * f .* g, sd_y1_within);
 }
 generated quantities {
   real cov_f_g = sd_f * sd_g * L_Omega[2, 1];  // f ~~ g

@@ -98,17 +98,17 @@ model {
       + square(L_residuals_v[1, 1]) * inv_square(psi[2]) * square(lambda[1])
       + square(L_residuals_v[1, 1]) * inv_square(psi[3]) * square(lambda[2])
       + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
-  vector[N] f_residual = f_scale .* (L_residuals_v[1, 1] * f_scale .* (inv_square(psi[1]) * x1
-      - inv_square(psi[1]) * nu[1] - inv_square(psi[2]) * lambda[1] * nu[2]
-      - inv_square(psi[3]) * lambda[2] * nu[3] + inv_square(psi[2]) * lambda[1] * x2
-      + inv_square(psi[3]) * lambda[2] * x3
+  vector[N] f_residual = f_scale .* (L_residuals_v[1,
+      1] * f_scale .* (inv_square(psi[1]) * x1 - inv_square(psi[1]) * nu[1]
+      - inv_square(psi[2]) * lambda[1] * nu[2] - inv_square(psi[3]) * lambda[2] * nu[3]
+      + inv_square(psi[2]) * lambda[1] * x2 + inv_square(psi[3]) * lambda[2] * x3
       + s[cluster] .* (inv_square(psi[7]) * y1 - inv_square(psi[7]) * y1_between[cluster])) + f_z);
   vector[N] f = L_residuals_v[1, 1] * f_residual;
-  vector[N] g_residual = g_scale .* (L_residuals_v[2, 2] * g_scale .* (inv_square(psi[4]) * m1
-      - inv_square(psi[4]) * nu[4] - inv_square(psi[5]) * lambda[3] * nu[5]
-      - inv_square(psi[6]) * lambda[4] * nu[6] + inv_square(psi[5]) * lambda[3] * m2
-      + inv_square(psi[6]) * lambda[4] * m3 + beta[1] * inv_square(psi[7]) * y1
-      - beta[1] * inv_square(psi[7]) * y1_between[cluster]
+  vector[N] g_residual = g_scale .* (L_residuals_v[2,
+      2] * g_scale .* (inv_square(psi[4]) * m1 - inv_square(psi[4]) * nu[4]
+      - inv_square(psi[5]) * lambda[3] * nu[5] - inv_square(psi[6]) * lambda[4] * nu[6]
+      + inv_square(psi[5]) * lambda[3] * m2 + inv_square(psi[6]) * lambda[4] * m3
+      + beta[1] * inv_square(psi[7]) * y1 - beta[1] * inv_square(psi[7]) * y1_between[cluster]
       + (-L_residuals_v[2, 1] * inv_square(psi[4])
       - L_residuals_v[2, 1] * inv_square(psi[5]) * square(lambda[3])
       - L_residuals_v[2, 1] * inv_square(psi[6]) * square(lambda[4])

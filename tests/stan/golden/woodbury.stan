@@ -104,7 +104,7 @@ model {
   target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
   // As a residual SD nears 0, huge terms cancel here. The factor just above 1 keeps rounding errors
   // from making a false peak.
-  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight, rows_dot_self(residual_root)
-      + square(residual_mean)) - sum(square(low_rank * residual_root))
+  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight,
+      rows_dot_self(residual_root) + square(residual_mean)) - sum(square(low_rank * residual_root))
       - dot_self(low_rank * residual_mean));
 }

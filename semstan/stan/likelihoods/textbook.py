@@ -1,0 +1,151 @@
+"""The conditional form as it is printed: like items share a loop, and every density is one of Stan's own."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.ir.grouping import grouped
+from semstan.ir.table import ROW_LEVEL, Node
+from semstan.stan.algebra import vector
+from semstan.stan.code import Code, lines
+from semstan.stan.columns import size_of
+from semstan.stan.conditional.plain_values import PlainValues
+from semstan.stan.conditional.solving import solve
+from semstan.stan.conditional.unit_values import Block, cluster_index
+from semstan.stan.expressions import ALL, Expression, Name, at, call, row_of, transposed
+from semstan.stan.likelihoods.conditional import ConditionalLikelihood
+from semstan.stan.loops import loops
+
+
+class TextbookLikelihood(ConditionalLikelihood):
+    values: PlainValues
+    values_type = PlainValues
+
+    @property
+    def latent_places(self) -> Mapping[Node, int]:
+        return {node: place for nodes in self.values.arrays.values() for place, node in enumerate(nodes)}
+
+    def _code(self) -> Code:
+        values = self.values
+        values.arrays = dict(self._arrays())
+        latents, outcomes = self._blocks()
+        latent = []
+        for level in reversed(self.spec.level_numbers):
+            own = [block for block in latents if block[0].level == level and not values.array_of(block[0])]
+            latent += [statement for block in own for statement in self._statements(block)]
+            for name, nodes in values.arrays.items():
+                latent += self._intercepts(name, nodes) if nodes[0].level == level else []
+        columns = values.plain[ROW_LEVEL]
+        alike = grouped((columns.battery(block[0]) or block, block) for block in outcomes).values()
+        observed = columns.in_loops(
+            (block[0] if len(block) == 1 else None, code) for block in chain(*alike) for code in self._statements(block)
+        )
+        categories = [self.categories.code(level) for level in self.categories.sums]
+        solve(values, {node: equation for node, equation in self.solved.items() if not values.array_of(node)})
+        levels = sorted({node.level for node in self.structure.latents if node not in self.solved})
+        return values.textbook.likelihood(
+            units=dict.fromkeys("row" if level == ROW_LEVEL else "cluster" for level in levels),
+            responses=[*filter(self.structure.has_latent_response, self.structure.nonnormal)],
+            levels=[size_of(level) for level in self.spec.cluster_levels],
+            nestings=[(cluster_index(level, above), size_of(level), size_of(above)) for level, above in self.nestings],
+            columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
+            sampled=values.sampled,
+            latent=latent,
+            observed=observed,
+            categories=categories,
+            jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
+            headings=len(latent) > 1 and len(observed) > 1,
+        )
+
+    def _statements(self, block: Block) -> list[Code]:
+        statements = super()._statements(block)
+        has_latents = not all(map(self.structure.is_outcome, block)) and not self.solved.keys() >= set(block)
+        if self.centred is False and statements and has_latents and not self._is_noncentred(block):
+            return [self.values.textbook.stays_centred(lines(statements))]
+        return statements
+
+    def _is_noncentred(self, block: Block) -> bool:
+        covariance = self.cells.block_of(block[0])
+        if self.latent_covariance != "cholesky" and covariance and self.cells.matrix_of(covariance):
+            return False
+        return super()._is_noncentred(block)
+
+    def _sample(self, node: Node) -> None:
+        values = self.values
+        values.sample(values.textbook.latent(values.name(node), size_of(node.level), values.about(node)), like=(node,))
+
+    def _skipping_missing(self, node: Node) -> Code:
+        return self.values.plain[node.level].with_rows(node, super()._skipping_missing(node))
+
+    def _noncentred(self, block: Block) -> list[Code]:
+        values, write, size = self.values, self.values.textbook, size_of(block[0].level)
+        if covariance := self.cells.block_of(block[0]):
+            root, names = self.cells.block_root(covariance, triangular=False), [*map(values.name, covariance.nodes)]
+            z, deviation, statement = write.by_cholesky_factor(self._suffix(block), names, size, root).split()
+            values.sample(z)
+            matrix = values.define(deviation)
+            residuals = {node: vector(at(matrix, ALL, j)) for j, node in enumerate(covariance.nodes, 1)}
+        else:
+            z = values.sample(write.standardized_residual(values.name(block[0]), size))
+            residuals, statement = {block[0]: self.cells.sd(block[0]) * vector(z)}, self.write.std_normal(z)
+        for node, residual in residuals.items():
+            values.define(write.computed(values.name(node), size, values.mean(node) + residual, values.about(node)))
+        return [statement]
+
+    def _correlated(self, block: Block, covariance: CovarianceBlock) -> Code:
+        values, nodes, matrix = self.values, covariance.nodes, self.cells.matrix_of(covariance)
+        counter = Name("n" if block[0].is_row_level else "j")
+        size, means, named = size_of(block[0].level), list[Expression](), []
+        for node in nodes:
+            mean = values.predictor(node)
+            if mean.is_vector:
+                named.append(values.textbook.mean(self.cells.variable(node), size, mean))
+            means.append(at(named[-1].name, counter) if mean.is_vector else mean)
+        is_root = matrix is not None and matrix.type == "cholesky_factor_corr"
+        value = self.cells.block_root(covariance) if is_root else self.cells.block_covariance(covariance)
+        name = Name(("L_Sigma" if is_root else "Sigma") + self._suffix(block).text, block)
+        return values.textbook.correlated(
+            counter,
+            size,
+            named,
+            transposed(row_of(at(values.variable(node), counter) for node in nodes)),
+            transposed(row_of(means)) if any(means) else call("rep_vector", 0, len(nodes)),
+            *((value, None) if isinstance(value, Name) else (name, value)),
+            is_root,
+            nodes,
+        )
+
+    def _suffix(self, block: Block) -> Name:
+        """Keeps apart the names of several sets of variables that covary, and z from a user's z."""
+        several = sum(len(other) > 1 for other in self.structure.residual_blocks) > 1
+        is_taken = self._is_noncentred(block) and any("z" in level for level in self.spec.levels)
+        unit = "rows" if block[0].is_row_level else "clusters"
+        return Name(f"_{block[0].name}" if several else f"_{unit}" if is_taken else "", block)
+
+    def _arrays(self) -> Iterator[tuple[Name, Block]]:
+        """The random intercepts of like items, where they are all written alike and nothing depends on them."""
+        assert self.cells.notation
+        structure = self.structure
+        for battery in self.cells.notation.batteries:
+            for nodes in zip(*(self.spec.parts(item)[1:] for item in battery.items), strict=True):
+                kinds = {(self.solved.get(node) == node, self._is_noncentred((node,))) for node in nodes}
+                alone = not any(node in structure.predictors or self.system[node].covariances for node in nodes)
+                if len(kinds) == 1 and alone and all(self.solved.get(node, node) == node for node in nodes):
+                    yield Name(f"{battery.name.text}_{self.spec.level_name(nodes[0].level)}", nodes), nodes
+
+    def _intercepts(self, name: Name, nodes: Block) -> list[Code]:
+        values, write, size = self.values, self.values.textbook, size_of(nodes[0].level)
+        own = {node: array[1] for node in nodes if (array := values.array_of(node))}
+        means, statements = {node: values.mean(node) for node in nodes}, []
+        if nodes[0] not in self.solved and not self._is_noncentred(nodes[:1]):
+            for node in nodes:
+                self._require_variance(node)
+            values.sample(write.intercepts(name, size, len(nodes), ()))
+            return loops((p, self.write.normal(at(name, p), means[n], self.cells.sd(n))) for n, p in own.items())
+        if nodes[0] not in self.solved:
+            z = values.sample(write.standardized_residuals(name, size, len(nodes)))
+            means = {node: means[node] + self.cells.sd(node) * vector(at(z, place)) for node, place in own.items()}
+            statements = loops((place, self.write.std_normal(at(z, place))) for place in own.values())
+        assignments = loops((p, write.assignment(at(name, p), means[node].filled(size))) for node, p in own.items())
+        values.define(write.intercepts(name, size, len(nodes), assignments))
+        return statements
