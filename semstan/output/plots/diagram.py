@@ -1,5 +1,6 @@
-"""A path diagram with estimates, as SVG, PNG or PDF."""
+"""A path diagram with estimates or with symbols, as SVG, PNG or PDF."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import count
@@ -9,11 +10,12 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.table import Spec
 from semstan.output.files import PathLike, replacing, suffix_of
 from semstan.output.plots.dot import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
 from semstan.output.plots.geometry import shortened
 from semstan.output.plots.layout import Drawing, Layout, Stroke
-from semstan.output.plots.paths import Paths, paths_of
+from semstan.output.plots.paths import Paths, estimate_texts, fixed_text, paths_of
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.quantities import group_number
@@ -54,13 +56,37 @@ def available() -> bool:
 
 
 def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str | None, prob: float) -> Diagram:
+    texts = estimate_texts(fit.spec, describe(fit.values(standardized), prob), standardized)
+    what = f"{'Standardized' if standardized else 'Unstandardized'} posterior medians"
+    star = f"An asterisk means that the {100 * prob:g}% interval excludes zero."
+    return _diagram(fit.spec, texts, path, standardized, group, (what, star))
+
+
+def model_diagram(spec: Spec, symbols: Sequence[str], path: PathLike | None, group: str | None) -> Diagram:
+    """`symbols` has the program's name for each row of the table."""
+    texts = [
+        fixed_text(row.value) if row.value is not None else row.label or symbol
+        for row, symbol in zip(spec.rows, symbols, strict=True)
+    ]
+    what = "The parameters by their labels, or as the Stan program names them"
+    return _diagram(spec, texts, path, False, group, (what, "Intercepts and thresholds are not drawn."))
+
+
+def _diagram(
+    spec: Spec,
+    texts: Sequence[str],
+    path: PathLike | None,
+    standardized: bool,
+    group: str | None,
+    legend: tuple[str, str],
+) -> Diagram:
+    """`legend` says what the texts are, and then how to read them."""
     if not available():
         raise SemstanError(NEEDS_EXTRA)
     import pygraphviz
 
-    spec = fit.spec
-    number, estimates = group_number(spec, group) or 0, describe(fit.values(standardized), prob)
-    levels = [paths_of(spec, estimates, number, level, standardized) for level in spec.level_numbers]
+    number = group_number(spec, group) or 0
+    levels = [paths_of(spec, texts, number, level, standardized) for level in spec.level_numbers]
     titles = [spec.level_name(level).capitalize() for level in spec.level_numbers] if spec.multilevel else [""]
     drawings = {
         title: Layout(pygraphviz.AGraph(directed=True), paths).draw()
@@ -70,13 +96,13 @@ def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str |
     page = _Page(pygraphviz.AGraph(directed=True, strict=False, outputorder="edgesfirst", pad=0.15))
     page.stack(drawings)
     where = f" in group {spec.groups[number]}" if spec.groups else ""
-    made = Diagram(page.graph.string(), _caption(levels, standardized, where, prob))
+    made = Diagram(page.graph.string(), " ".join([f"{legend[0]}{where}.", legend[1], *_marks(levels)]))
     if path is not None:
         made.save(path)
     return made
 
 
-def _caption(levels: list[Paths], standardized: bool, where: str, prob: float) -> str:
+def _marks(levels: list[Paths]) -> list[str]:
     links = [link for paths in levels for link in paths.arrows + paths.covariances]
     marks = {
         "Dashed paths are fixed.": any(link.fixed for link in links),
@@ -84,9 +110,7 @@ def _caption(levels: list[Paths], standardized: bool, where: str, prob: float) -
         "A dot on a path is a random coefficient.": any(link.random for link in links),
         "A dot at an arrow's end is a random intercept.": any(link.random_intercept for link in links),
     }
-    opening = f"{'Standardized' if standardized else 'Unstandardized'} posterior medians{where}."
-    star = f"An asterisk means that the {100 * prob:g}% interval excludes zero."
-    return " ".join([opening, star, *(text for text, used in marks.items() if used)])
+    return [text for text, used in marks.items() if used]
 
 
 class _Page:

@@ -1,5 +1,6 @@
 """What a path diagram shows for one group and level, before anything has a place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -43,8 +44,8 @@ class Paths:
         return {link.head for link in self.arrows}
 
 
-def paths_of(spec: Spec, estimates: pd.DataFrame, group: int, level: int, standardized: bool) -> Paths:
-    """`estimates` has `median`, `sd`, `lower` and `upper` for each row of the table."""
+def paths_of(spec: Spec, texts: Sequence[str], group: int, level: int, standardized: bool) -> Paths:
+    """`texts` has what to write for each row of the table."""
     paths = Paths()
 
     def drawn(name: str) -> Key:
@@ -52,10 +53,10 @@ def paths_of(spec: Spec, estimates: pd.DataFrame, group: int, level: int, standa
         paths.shapes.setdefault((node,), _shape(spec, node, level))
         return (node,)
 
-    for row, figures in zip(spec.rows, estimates.itertuples(), strict=True):
+    for row, value in zip(spec.rows, texts, strict=True):
         if row.hidden or row.is_zero or (row.group, row.level) != (group, level):
             continue
-        text, fixed = _text(row, figures, standardized), not row.free and not row.random
+        text, fixed = row.random or value, not row.free and not row.random
         if row.is_coefficient:
             factors = [drawn(name) for name in row.predictors]
             tail = factors[0] if len(factors) == 1 else _product(paths, factors)
@@ -90,11 +91,18 @@ def _product(paths: Paths, factors: list[Key]) -> Key:
     return key
 
 
+def estimate_texts(spec: Spec, estimates: pd.DataFrame, standardized: bool) -> list[str]:
+    """`estimates` has `median`, `sd`, `lower` and `upper` for each row of the table."""
+    return [_text(row, own, standardized) for row, own in zip(spec.rows, estimates.itertuples(), strict=True)]
+
+
+def fixed_text(value: float) -> str:
+    return f" {value:g} ".replace("-", "−")
+
+
 def _text(row: Row, figures: tuple, standardized: bool) -> str:
-    if row.random:
-        return row.random
     _, _, median, sd, lower, upper = figures
     star = "*" if row.free and not row.is_variance and (lower > 0 or upper < 0) else ""
-    as_written = median == row.value and not standardized
-    text = f" {median:g} " if as_written else number(median, digits_for(max(sd, abs(median)), usual=2))
-    return text.replace("-", "−") + star
+    if median == row.value and not standardized:
+        return fixed_text(median)
+    return number(median, digits_for(max(sd, abs(median)), usual=2)).replace("-", "−") + star

@@ -7,7 +7,7 @@ from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 from semstan import SemstanError
 from semstan.output.plots import diagram
 from semstan.output.plots.layout import Layout
-from semstan.output.plots.paths import paths_of
+from semstan.output.plots.paths import estimate_texts, paths_of
 from semstan.results.intervals import describe
 
 needs_graphviz = pytest.mark.skipif(not diagram.available(), reason="needs the extra `diagram`")
@@ -19,7 +19,8 @@ def texts(drawn):
 
 
 def paths(fit, level=1):
-    return paths_of(fit.model.spec, describe(fit.fitted.values(), 0.95), 0, level, standardized=False)
+    values = estimate_texts(fit.model.spec, describe(fit.fitted.values(), 0.95), standardized=False)
+    return paths_of(fit.model.spec, values, 0, level, standardized=False)
 
 
 def test_levels_products_and_random_slopes_follow_the_conventions():
