@@ -15,6 +15,7 @@ from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output import spreadsheets, tables
 from semstan.output.document import Document
+from semstan.output.equations.document import Latex
 from semstan.output.files import PathLike
 from semstan.output.highlighting import StanCode
 from semstan.output.plots.diagram import Diagram, diagram
@@ -47,6 +48,7 @@ class ModelLike(Protocol):
 
     @property
     def priors(self) -> pd.DataFrame: ...
+    def equations(self) -> Latex: ...
     @property
     def sample(self) -> Callable[..., "Fit"]: ...
 
@@ -403,7 +405,7 @@ class Fit[M: ModelLike]:
         """Write one self-contained HTML page."""
         from semstan.output.report import report
 
-        report(self.fitted, self.diagnostics, self._provenance, path, prob)
+        report(self.fitted, self.diagnostics, self._provenance, self.model.equations(), path, prob)
 
     def save_tables(self, path: PathLike, prob: float = 0.95) -> None:
         """Write raw and standardized estimates to .csv, or with R², ICCs and priors to .xlsx."""

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from semstan.api.fit import Fit
+    from semstan.output.equations.document import Latex
+    from semstan.output.plots.diagram import Diagram
 
 type ModelText = str | os.PathLike[str]
 
@@ -127,6 +129,19 @@ class Model:
 
         self._require_data("A log-likelihood")
         return total_log_likelihood(self.spec, values, self.datasets)
+
+    def equations(self, priors: bool = False) -> "Latex":
+        """The equations and distributions as LaTeX, in the symbols of `stan_code`. A notebook typesets them."""
+        from semstan.output.equations.document import equations
+
+        return equations(self._problem.plain, priors)
+
+    def diagram(self, path: str | os.PathLike[str] | None = None, group: str | None = None) -> "Diagram":
+        """A path diagram with labels, symbols and fixed values, written to a .svg, .png or .pdf `path` if given."""
+        from semstan.output.equations.symbols import Symbols
+        from semstan.output.plots.diagram import model_diagram
+
+        return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), path, group)
 
     def export(self, folder: str | os.PathLike[str]) -> Path:
         """Write the program, its data and starts, and the commands that run them in plain CmdStan."""

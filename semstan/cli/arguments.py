@@ -88,6 +88,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add("--no-orient", dest="orient", action="store_false", help="leave factors' signs open, to show what goes wrong")
 
 
+def add_model_and_data(parser: argparse.ArgumentParser) -> None:
+    """For a command that can do without data."""
+    parser.usage = "%(prog)s MODEL [DATA ...] [options]"
+    add_model(parser)
+    parser.add_argument("data", nargs="*", default=[], metavar="DATA", help="a data file, or several imputed ones")
+
+
 def add_sampling(parser: argparse.ArgumentParser) -> None:
     """An option for each keyword of `Model.sample`."""
     add = section(parser, "sampling")

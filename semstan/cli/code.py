@@ -13,16 +13,14 @@ import argparse
 import sys
 
 import semstan
-from semstan.cli.arguments import add_model, data_files, model_options
+from semstan.cli.arguments import add_model_and_data, data_files, model_options
 from semstan.cli.outputs import Status, output_path
 from semstan.errors import SemstanError
 from semstan.output.highlighting import for_stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s MODEL [DATA ...] [options]"
-    add_model(parser)
-    parser.add_argument("data", nargs="*", default=[], metavar="DATA", help="a data file, or several imputed ones")
+    add_model_and_data(parser)
     parser.add_argument_group("output").add_argument(
         "--export", type=output_path, metavar="FOLDER", help="also write program, data and starts for plain CmdStan"
     )

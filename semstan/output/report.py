@@ -10,6 +10,7 @@ from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, Typeset, html_templates, number
+from semstan.output.equations.document import Latex, as_table
 from semstan.output.files import PathLike, replacing
 from semstan.output.highlighting import as_html
 from semstan.output.plots import diagram
@@ -21,12 +22,16 @@ from semstan.results.fitted import Fitted
 
 MOST_DIAGRAMS = 6
 MOST_LISTED = 10
+MOST_EQUATIONS = 300
 
 
-def report(fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, path: PathLike, prob: float) -> None:
+def report(
+    fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, equations: Latex, path: PathLike, prob: float
+) -> None:
     columns = Columns(prob)
     chapters = {
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
+        "Equations": _equations(equations),
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", list(_diagrams(fit, prob)))],
         "Estimates": list(estimate_sections(fit, columns)),
@@ -42,6 +47,17 @@ def report(fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, path: 
     page = html_templates().get_template("report.html.jinja").render(verdict=verdict, chapters=chapters)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
+
+
+def _equations(equations: Latex) -> list[Section]:
+    if sum(map(len, equations.sections.values())) > MOST_EQUATIONS:
+        return [Section("", [Paragraph("There are too many to show here. model.equations() has them.")])]
+    return [
+        Section(
+            "", [Paragraph("The model as it was read, in the symbols of the program that model.stan_code prints.")]
+        ),
+        *(Section(title, [Typeset(title, as_table(lines))]) for title, lines in equations.sections.items()),
+    ]
 
 
 def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:

@@ -19,6 +19,7 @@ from semstan.output.plots.paths import Paths, estimate_texts, fixed_text, paths_
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.quantities import group_number
+from semstan.stan.notation import label_of
 
 FORMATS = {"svg": "", "png": "-Gdpi=200", "pdf": ""}
 ARROW_SIZE = 0.7
@@ -65,7 +66,7 @@ def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str |
 def model_diagram(spec: Spec, symbols: Sequence[str], path: PathLike | None, group: str | None) -> Diagram:
     """`symbols` has the program's name for each row of the table."""
     texts = [
-        fixed_text(row.value) if row.value is not None else row.label or symbol
+        fixed_text(row.value) if row.value is not None else label_of([row]) or symbol
         for row, symbol in zip(spec.rows, symbols, strict=True)
     ]
     what = "The parameters by their labels, or as the Stan program names them"

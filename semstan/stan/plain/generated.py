@@ -6,7 +6,7 @@ from functools import partial
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.table import Node
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, Name
+from semstan.stan.expressions import Expression, Name, at
 from semstan.stan.notation import label_of
 from semstan.stan.parameters.formulas import Real, definitions
 from semstan.stan.plain.cells import PlainCells
@@ -26,6 +26,22 @@ def generated(cells: PlainCells) -> Code:
     return Code((*covariances, *named, definitions(cells, partial(_row, cells))))
 
 
+def reported_matrix(block: CovarianceBlock) -> Name:
+    return Name("_".join(["Cov", *(node.name for node in block.nodes[:3])]), block.nodes)
+
+
+def reported_covariance(cells: PlainCells, block: CovarianceBlock, index: int) -> Expression:
+    """Where a covariance is reported whose block is sampled as a matrix of correlations."""
+    if len(block.nodes) == 2:
+        return cells.of_group(_covariance_name(cells, index))
+    pair = next(pair for pair, own in block.pairs.items() if own == index)
+    return at(cells.of_group(reported_matrix(block)), *(block.nodes.index(node) + 1 for node in pair))
+
+
+def _covariance_name(cells: PlainCells, index: int) -> Name:
+    return Name(cells.parameters.notation.name_of(cells.spec.rows[index]).text.replace("rho", "cov", 1), index)
+
+
 def _covariances(cells: PlainCells, block: CovarianceBlock) -> Iterator[Code]:
     """A block under one prior as a matrix, and other covariances one by one."""
     write, matrix, rows = macros("plain/generated"), cells.matrix_of(block), cells.spec.rows
@@ -33,14 +49,14 @@ def _covariances(cells: PlainCells, block: CovarianceBlock) -> Iterator[Code]:
     if not pairs or (matrix and matrix.type == "cov_matrix" and not cells.is_orthogonalized(block)):
         return
     if (matrix and len(block.nodes) > 2) or cells.is_orthogonalized(block):
-        name, k = Name("_".join(["Cov", *(node.name for node in block.nodes[:3])]), block.nodes), len(block.nodes)
+        name, k = reported_matrix(block), len(block.nodes)
         yield write.matrix(
             cells.type_per_group("matrix", k, k), name, cells.block_covariance(block), block.nodes, cells.grouped
         )
         return
     for (a, b), index in pairs.items():
         if index not in block.direct and (cells.grouped or not label_of(cells.shared.rows(index))):
-            name = Name(cells.parameters.notation.name_of(rows[index]).text.replace("rho", "cov", 1), index)
+            name = _covariance_name(cells, index)
             yield write.covariance(
                 cells.type_per_group("real"), name, cells.covariance(a, b), str(rows[index]), cells.grouped
             )

@@ -1,10 +1,12 @@
+import re
 from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
 from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 
-from semstan import SemstanError
+from semstan import Model, SemstanError
+from semstan.cli import main
 from semstan.output.plots import diagram
 from semstan.output.plots.layout import Layout
 from semstan.output.plots.paths import estimate_texts, paths_of
@@ -80,3 +82,20 @@ def test_without_the_extra_there_is_advice_and_still_a_report(tmp_path, monkeypa
         fit.diagram()
     fit.report(tmp_path / "report.html")
     assert "pip install pygraphviz" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@needs_graphviz
+def test_a_model_is_drawn_before_any_data_with_the_programs_symbols(tmp_path):
+    text = "f =~ x1 + x2 + a*x3; y ~ f + -0.5*z; x1 ~~ y"
+    model = Model(text)
+    symbols = ["lambda[2]", "psi[1]²", "psi[2]²", "psi[3]²", "sd_f²", "sd_y²", "y_on_f", "rho_x1_y", "a"]
+    expected = [*symbols, "1", "−0.5", "f", "x1", "x2", "x3", "y", "z"]
+    assert sorted(one.strip() for one in texts(model.diagram())) == sorted(expected)
+    assert all(re.match(r"\w+", one.rstrip("²"))[0] in model.stan_code for one in symbols)
+    assert main(["diagram", text, "--output", str(tmp_path / "model.svg")]) == 0
+    assert (tmp_path / "model.svg").read_bytes() == model.diagram().render("svg")
+
+
+@needs_graphviz
+def test_a_groups_symbols_have_its_index():
+    assert "x1_on_x2[2]" in texts(Model("x1 ~ x2", SCHOOLS, group="school").diagram(group="Grant-White"))

@@ -1,0 +1,1 @@
+"""A model as LaTeX, in the symbols of its printed program."""

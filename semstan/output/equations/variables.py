@@ -1,0 +1,200 @@
+"""Each variable's equation and distribution, with like items under one index, and the residuals' covariances."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.ir.equations import Term, causal_order
+from semstan.ir.grouping import grouped
+from semstan.ir.table import Node
+from semstan.output.equations import tex
+from semstan.output.equations.symbols import Symbols
+from semstan.output.equations.tex import Line, Symbol
+
+# Stan's names, where they are not the family's own. That of an ordinal family is its residual's.
+DISTRIBUTIONS = {"probit": "normal", "logit": "logistic", "negative_binomial": "neg_binomial_2"}
+MEASUREMENT, STRUCTURE, HIDDEN = "measurement model", "structural model", "covariates and auxiliary variables"
+MOST_NAMED = 4  # items in a note
+
+
+class Variables:
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols, self.spec, self.system, self.cells = symbols, symbols.spec, symbols.system, symbols.cells
+        self.random = {self.spec.random_node(row) for row in self.spec.rows if row.random}
+
+    def sections(self) -> Iterator[tuple[str, list[Line]]]:
+        """Level by level. Causes come first, except those that have nothing but a distribution."""
+        order = [node for loop in causal_order(self.system) for node in loop]
+        written = {node: place for place, node in enumerate(self.system)}
+        parts = grouped(((node.level, self._part(node)), node) for node in sorted(order, key=self._is_exogenous))
+        for level in self.spec.level_numbers:
+            opening = f"level {level} ({self.spec.level_name(level)}): " if self.spec.multilevel else ""
+            for part in (MEASUREMENT, STRUCTURE, HIDDEN):
+                nodes = parts.get((level, part), [])
+                nodes = sorted(nodes, key=written.__getitem__) if part == MEASUREMENT else nodes
+                lines = [*self._looped(nodes), *self._categories(nodes)]
+                for block in self.cells.parameters.blocks:
+                    if block.nodes[0].level == level and self._last_part(block) == part:
+                        lines += self._block(block)
+                yield (opening + part).capitalize(), lines
+
+    def _part(self, node: Node) -> str:
+        equation = self.system[node]
+        indices = equation.intercept, equation.variance, *(term.row for term in equation.terms), *equation.thresholds
+        rows = [self.spec.rows[index] for index in indices if index is not None]
+        if rows and all(row.hidden for row in rows):
+            return HIDDEN
+        is_item = any(row.op == "=~" for row in rows) or self.symbols.notation.battery_of(node.name)
+        return MEASUREMENT if is_item and not self.spec.is_latent(node) else STRUCTURE
+
+    def _last_part(self, block: CovarianceBlock) -> str:
+        return max(map(self._part, block.nodes), key=(MEASUREMENT, STRUCTURE, HIDDEN).index)
+
+    def _looped(self, nodes: Sequence[Node]) -> Iterator[Line]:
+        """Neighbours in an array share their lines if these differ only in the index."""
+        symbols = self.symbols
+        batteries = grouped((symbols.notation.battery_of(node.name) or node, node) for node in nodes)
+        for battery, members in batteries.items():
+            if isinstance(battery, Node):
+                yield from self._lines(battery, self._role(battery))
+                continue
+            numbered = sorted((battery.items.index(node.name) + 1, node) for node in members)
+            patterns = ((n - place, self._pattern(n, node), n, node) for place, (n, node) in enumerate(numbered))
+            for (_, lines), run in groupby(patterns, lambda one: one[:2]):
+                numbers, items = zip(*(one[2:] for one in run), strict=True)
+                names = _listed([tex.text(item.name) for item in items])
+                is_plain = all(item.name == f"{battery.name.text}{n}" for n, item in zip(numbers, items, strict=True))
+                if len(items) == 1:
+                    yield from self._lines(items[0], "" if is_plain else names)
+                elif lines:
+                    span = f"{numbers[0]}, {r'\dots, ' if len(items) > 2 else ''}{numbers[-1]}"
+                    yield lines[0]._replace(note=f"{symbols.item} = {span}" + ("" if is_plain else rf"\ \ ({names})"))
+                    yield from lines[1:]
+
+    def _pattern(self, number: int, node: Node) -> list[Line]:
+        self.symbols.looped = str(number)
+        lines = list(self._lines(node, ""))
+        self.symbols.looped = None
+        return lines
+
+    def _role(self, node: Node) -> str:
+        if self.spec.is_cluster_part(node):
+            return tex.text("random intercept")
+        return tex.text("random coefficient") if node in self.random else ""
+
+    def _lines(self, node: Node, note: str) -> Iterator[Line]:
+        symbols, equation, family = self.symbols, self.system[node], self.spec.family_at(node)
+        own, name = symbols.variable(node), DISTRIBUTIONS.get(family.name, family.name)
+        terms = [symbols.value(equation.intercept)] if equation.intercept is not None else []
+        terms += [str(symbols.variable(part)) for part in self.spec.parts_above(node)]
+        terms += map(self._term, equation.terms)
+        extra = [] if equation.extra is None else [symbols.value(equation.extra)]
+        if not family.has_scale:
+            mean = Symbol(r"\mu", (str(symbols.variable(node, alone=True)), *symbols.unit(node)))
+            yield Line(str(own), rf"\sim {tex.applied(name, mean, *extra)}", note)
+            yield from tex.summed(rf"\log {mean}" if family.counts else str(mean), terms)
+        elif equation.variance is None:
+            yield from tex.summed(str(self._response(node)), terms, note)
+        else:
+            is_direct = self._is_exogenous(node)
+            if not is_direct:
+                yield from tex.summed(str(self._response(node)), [*terms, str(self._residual(node))], note)
+            if not self._is_joint(self.cells.block_of(node)):
+                arguments = *extra, self._centre(node), symbols.value(equation.variance)
+                yield Line(str(self._residual(node)), rf"\sim {tex.applied(name, *arguments)}", note * is_direct)
+        if family.ordinal:
+            yield self._answer(node)
+
+    def _term(self, term: Term) -> str:
+        symbols = self.symbols
+        factors = [(self._predictor(node), len([*same])) for node, same in groupby(term.factors)]
+        if term.smooth:
+            weight, k = symbols.entry(term.smooth.weights[0]), symbols.category
+            weights = Symbol(weight.base, (*weight.below[:-1], k), weight.above) if weight else ""
+            knots = len(term.smooth.weights)
+            return rf"{symbols.value(term.row)} \sum_{{{k}=1}}^{{{knots}}} {weights}\, H_{{{k}}}({factors[0][0]})"
+        powers = [
+            str(own) if power == 1 else f"({own})^{{{power}}}" if own.above else f"{own}^{{{power}}}"
+            for own, power in factors
+        ]
+        return tex.product([powers[-1], *powers[:-1]] if term.row is None else [symbols.value(term.row), *powers])
+
+    def _predictor(self, node: Node) -> Symbol:
+        """A normal outcome or latent response predicts by its own level's part, and any other as it is observed."""
+        own = self._response(node) if self.spec.family_at(node).latent_response else self.symbols.variable(node)
+        above = [self.symbols.variable(part) for part in self.spec.parts_above(node)]
+        if not above or not self.spec.family_at(node).normal_residual:
+            return own
+        return Symbol(f"({' - '.join(map(str, [own, *above]))})")
+
+    def _response(self, node: Node) -> Symbol:
+        own = self.symbols.variable(node)
+        return Symbol(own.base, own.below, "*") if self.spec.family_at(node).ordinal else own
+
+    def _is_exogenous(self, node: Node) -> bool:
+        equation = self.system[node]
+        return not equation.terms and not self.spec.parts_above(node) and equation.variance is not None
+
+    def _residual(self, node: Node) -> Symbol:
+        """What has a distribution of its own: a residual, or a variable without predictors."""
+        if self._is_exogenous(node):
+            return self._response(node)
+        letter = r"\zeta" if self.spec.is_latent(node) or self.spec.is_cluster_part(node) else r"\varepsilon"
+        return Symbol(letter, (str(self.symbols.variable(node, alone=True)), *self.symbols.unit(node)))
+
+    def _centre(self, node: Node) -> str:
+        return self.symbols.value(self.system[node].intercept) if self._is_exogenous(node) else "0"
+
+    def _answer(self, node: Node) -> Line:
+        """How the thresholds cut a latent response into categories."""
+        symbols, rows = self.symbols, self.system[node].thresholds
+        own, response, k = str(symbols.variable(node)), self._response(node), symbols.category
+        if len(rows) == 1:
+            labels = self.spec.categories.get(node.name, (0, 1))
+            low, high = (tex.text(one) if isinstance(one, str) else tex.number(one) for one in labels)
+            return Line(own, rf"= {high} \text{{ if }} {response} > {symbols.value(rows[0])} \text{{, else }} {low}")
+        first, second = map(symbols.entry, rows[:2])
+        if first and second and (first.below[-1:], second.below[-1:]) == (("1",), ("2",)):
+            lower, upper = (Symbol(first.base, (*first.below[:-1], end), first.above) for end in (f"{k}-1", k))
+            rule = rf"= {k} \text{{ if }} {lower} < {response} \le {upper}"
+            return Line(own, rule, rf"{k} = 1, \dots, {len(rows) + 1}")
+        cuts = ", ".join(map(symbols.value, rows))
+        return Line(own, rf"= 1 + \text{{how many of }} ({cuts}) \text{{ lie below }} {response}")
+
+    def _categories(self, nodes: Sequence[Node]) -> Iterator[Line]:
+        """Incomplete categorical covariates, whose logits are among the nodes."""
+        for one in self.spec.categorical:
+            if (logits := self.spec.logits(one))[0] in nodes:
+                own = tex.word(one.name).at(*self.symbols.unit(logits[0]))
+                yield Line(
+                    str(own), rf"\sim {tex.applied('categorical_logit', 0, *map(self.symbols.variable, logits))}"
+                )
+
+    def _is_joint(self, block: CovarianceBlock | None) -> bool:
+        """Whether a block is written as one multivariate normal. A larger matrix would not fit, nor would a loop."""
+        if block is None or self.symbols.covariances(block):
+            return block is not None
+        return len(block.nodes) == 2 and not any(self.symbols.notation.battery_of(node.name) for node in block.nodes)
+
+    def _block(self, block: CovarianceBlock) -> Iterator[Line]:
+        symbols, nodes = self.symbols, block.nodes
+        if self._is_joint(block):
+            if whole := symbols.covariances(block):
+                spread = str(symbols.reference(whole))
+            else:
+                rows = ([self.system[a].residual_row(b) for b in nodes] for a in nodes)
+                spread = tex.matrix(["0" if i is None else symbols.on_table_scale(i) for i in row] for row in rows)
+            vector, means = (tex.matrix([part(node)] for node in nodes) for part in (self._residual, self._centre))
+            yield Line(vector, rf"\sim {tex.text('multi_normal')}\left({means},\, {spread}\right)")
+        elif self.cells.matrix_of(block):
+            listed = _listed([str(self._residual(node)) for node in nodes], every=len(nodes) <= 2 * MOST_NAMED)
+            yield Line(tex.applied("Cor", listed), f"= {symbols.correlations(block)}")
+        else:
+            for pair, index in block.pairs.items():
+                is_covariance = index in block.direct or not self.spec.rows[index].free
+                left = tex.applied("Cov" if is_covariance else "Cor", *map(self._residual, pair))
+                yield Line(left, f"= {symbols.value(index)}")
+
+
+def _listed(items: Sequence[str], every: bool = False) -> str:
+    return ", ".join(items if every or len(items) <= MOST_NAMED else [*items[:2], r"\dots", items[-1]])
