@@ -86,7 +86,7 @@ class Equations:
             found[:, outcome] += weight * slots[:, factors].prod(axis=1)
         for outcome, sd, weight, place, (knot, width, intercept, slope) in self.bends:
             x = slots[:, place]
-            found[:, outcome] += self.sds.get(sd, 0) * weight * (width * np.logaddexp(0, (x - knot) / width))
+            found[:, outcome] += self.sds.get(sd, 0) * weight * np.hypot(x - knot, width) / 2
             found[:, outcome] -= self.sds.get(sd, 0) * weight * (intercept + slope * x)
         return found
 

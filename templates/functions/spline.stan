@@ -1,13 +1,14 @@
-// The bends of a smooth term: a curve whose slope changes by weights[k] at knot k.
-// Each knot adds a hinge, max(0, x - place), whose corner log1p_exp rounds over a short width.
-// The hinge's own regression line is taken off, so the curve has no linear trend.
-// The columns of knots are the place, the width, and that line's intercept and slope.
+// The bends of a smooth term: a curve whose slope changes by weights[k] around knot k.
+// A knot's hinge is |x - place| / 2, whose slope goes from -1/2 to 1/2, with the corner rounded.
+// Each hinge has its own regression line taken off, so that the curve has no linear trend.
 vector spline(vector x, vector weights, matrix knots) {
-  vector[rows(x)] curve = -dot_product(weights, knots[, 3]) - dot_product(weights, knots[, 4]) * x;
+  vector[rows(x)] curve = rep_vector(0, rows(x));
   for (k in 1:rows(knots)) {
     real place = knots[k, 1];
-    real width = knots[k, 2];
-    curve += weights[k] * width * log1p_exp((x - place) / width);
+    real width = knots[k, 2];  // of the rounded corner
+    curve += weights[k] / 2 * sqrt(square(x - place) + square(width));
   }
-  return curve;
+  real intercept = dot_product(weights, knots[, 3]);  // of those lines together
+  real slope = dot_product(weights, knots[, 4]);
+  return curve - intercept - slope * x;
 }

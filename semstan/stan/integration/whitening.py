@@ -79,7 +79,7 @@ class Whitening:
             for variable, value in (entry for term in terms for entry in linear(term)):
                 combination[variable] += value
             for variable, value in combination.items():
-                if len(value.terms) > 1:
+                if len(value.terms) > 1 or any(term.smooth for term in terms):
                     name = Name(outcome.name, (outcome, variable))
                     latent = Name(variable.name, variable) if isinstance(variable, Node) else None
                     combination[variable] = named(value, lines, self._write.coefficient, name, latent, self.size)
