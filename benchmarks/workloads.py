@@ -75,6 +75,14 @@ def with_demographics(rows: int) -> Callable[[int, Path], pd.DataFrame]:
     return data
 
 
+def curved(size: int, folder: Path) -> pd.DataFrame:
+    """`y` is a sine of a factor, and `z` one of its first indicator."""
+    rng, n = np.random.default_rng(1), 400 * size
+    factor = rng.normal(size=n)
+    frame = pd.DataFrame({f"a{item}": factor + 0.5 * rng.normal(size=n) for item in range(1, 5)})
+    return frame.assign(y=rng.normal(np.sin(1.5 * factor), 0.5), z=rng.normal(np.sin(1.5 * frame.a1), 0.5))
+
+
 def pisa(size: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "pisa_jordan.csv")
 
@@ -112,6 +120,8 @@ FEATURES = {
     "missing_categories": Workload(FIT_DEMOGRAPHICS, with_demographics(400)),
     "groups": Workload(FIT_THREE, in_groups(THREE, 3, 200), {"group": "site", "group_equal": ["loadings"]}),
     "product": Workload(FIT_PRODUCT, simulated(PRODUCT, 400)),
+    "smooth": Workload("z ~ s(a1)", curved),
+    "latent_smooth": Workload(factors("a", 4) + "y ~ s(a)", curved),
     "random_intercept": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 80, cluster_size=[4, 8, 12]), CLUSTERED),
     "random_slope": Workload(FIT_SLOPE, simulated(SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),
     "latent_slope": Workload(FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 80, cluster_size=[4, 8, 12]), CLUSTERED),

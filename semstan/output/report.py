@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import fields
+from io import BytesIO
 from typing import Any
 
 from semstan.errors import SemstanError
@@ -19,6 +20,7 @@ from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
 from semstan.results.fitted import Fitted
+from semstan.results.smooths import all_curves
 
 MOST_DIAGRAMS = 6
 MOST_LISTED = 10
@@ -33,7 +35,7 @@ def report(
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
         "Equations": _equations(equations),
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
-        "Diagram": [Section("", list(_diagrams(fit, prob)))],
+        "Diagram": [Section("", [*_diagrams(fit, prob), *_smooths(fit, prob)])],
         "Estimates": list(estimate_sections(fit, columns)),
         Fitted: _fit(fit, columns),
         "Diagnostics": _diagnostics(diagnostics),
@@ -70,6 +72,19 @@ def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
         yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
     if len(groups) > MOST_DIAGRAMS:
         yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
+
+
+def _smooths(fit: Fitted, prob: float) -> Iterator[Block]:
+    if found := all_curves(fit):
+        from matplotlib.pyplot import close
+
+        from semstan.output.plots.smooths import plot_smooths
+
+        figure, image = plot_smooths(found, prob), BytesIO()
+        figure.savefig(image, format="svg")
+        close(figure)
+        caption = f"Each smooth with its {100 * prob:g}% interval, at the means of the other predictors."
+        yield Picture(f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}", caption)
 
 
 def _fit(fit: Fitted, columns: Columns) -> list[Section]:

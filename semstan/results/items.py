@@ -95,6 +95,8 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
             if spec.is_cluster_part(row.outcome):
                 continue  # a cluster's intercept is not a response
             factor = Node(row.lhs, row.level)
+            if any(term.smooth and factor in term.factors for term in system[row.outcome].terms):
+                raise SemstanError(f"{row.rhs} has a smooth of {row.lhs}, so it has no item curve. See fit.smooth().")
             origin, unit = metric.setdefault(
                 factor, (means[factor], np.sqrt(fit.scales.variance[group][factor][:, ::step]))
             )

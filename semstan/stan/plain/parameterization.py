@@ -8,7 +8,7 @@ import numpy as np
 from semstan.analysis.priors.coordinates import effects_matrices
 from semstan.arrays import Floats
 from semstan.ir.table import Node
-from semstan.stan.expressions import Expression, Name, array_of, at
+from semstan.stan.expressions import Expression, array_of, at
 from semstan.stan.literals import appended, indices
 from semstan.stan.loops import GroupPlace
 from semstan.stan.parameters.constraints import bounded, equalities, inequalities, place_in_bounds
