@@ -3,8 +3,8 @@
     s(x) = slope × x + SD × Σ weight[k] × hinge[k](x),    weight[k] ~ normal(0, 1)
 
 A hinge is |x - knot| / 2 with its corner rounded, so SD × weight[k] is the change of slope around that knot, and the
-curve straightens beyond the knots. The rounding keeps quadrature over a latent x accurate, and by a square root it costs
-a fifth of what a softplus would. Each hinge has its own least-squares line taken off, which leaves the trend to `slope`.
+curve straightens beyond the knots. The rounding keeps quadrature over a latent x accurate; by a square root, it
+costs a fifth of what a softplus would. Each hinge has its least-squares line taken off, leaving the trend to `slope`.
 """
 
 from collections.abc import Callable

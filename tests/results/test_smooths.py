@@ -96,7 +96,7 @@ def test_results_that_would_ignore_the_curve_refuse():
         lambda: semstan.simulate("y ~ 0.5*x + 1*s(x)", 10),
         made_up("y ~ s(x)", DATA).fit_indices,
     ):
-        with pytest.raises(SemstanError, match="smooth|curve"):
+        with pytest.raises(SemstanError, match=r"smooth|curve"):
             asked()
 
 
