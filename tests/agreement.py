@@ -126,7 +126,7 @@ def compare(model, features=frozenset()):
                 return
         raise AssertionError(f"{what} gives {found - found[0]}, and the oracle {wanted - wanted[0]}")
 
-    def stan(target, dataset, draws):
+    def stan(target, prior, dataset, draws):
         if dataset is not whole:
             finest = max(target.program.plan.orders, default=0) if draws > EFFORTS[0][0] else None
             target = densities.target_of(model, finest, target.program, dataset, around=values)
@@ -138,8 +138,12 @@ def compare(model, features=frozenset()):
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
         if not outcome.plans or (target.samples_latents and program.plan.method != "conditional"):
             assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-7)
-        agrees(name, partial(stan, target), share=1.0 if target.samples_latents else UNSAMPLED)
+        agrees(name, partial(stan, target, prior), share=1.0 if target.samples_latents else UNSAMPLED)
         outcome.plans.append(name)
+
+    printed = densities.target_of(model, program=model._problem.plain)
+    own_prior = densities.stan_log_prior(model, values, printed.program)
+    agrees("The plain program", partial(stan, printed, own_prior), share=1.0 if printed.samples_latents else UNSAMPLED)
 
     def numpy(dataset, draws):
         with mock.patch.object(rules, "MOST_POINTS", max(draws, rules.MOST_POINTS)):

@@ -84,7 +84,9 @@ class Problem:
             for name, count in zip(dataset.names, dataset.sample.counts, strict=True)
             if count < len(dataset)
         )
-        return Structure(self.spec, incomplete=incomplete)
+        from_moments = any(dataset.from_moments for dataset in self.datasets)
+        largest_sd = max(self.typical.scale.values())
+        return Structure(self.spec, incomplete=incomplete, from_moments=from_moments, largest_sd=largest_sd)
 
     @cached_property
     def plan(self) -> Plan:

@@ -22,12 +22,20 @@ SINGULAR = 1e-9  # an eigenvalue at generic values, which are of order 1, that c
 class Structure:
     """The equations of one `group`, or by default those that all groups share, for which `spec` is the merged table.
 
-    `incomplete` names the columns that have missing values.
+    `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
+    covariances were given, and `largest_sd` is that of the widest variable.
     """
 
-    def __init__(self, full: Spec, group: int | None = None, incomplete: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self,
+        full: Spec,
+        group: int | None = None,
+        incomplete: frozenset[str] = frozenset(),
+        from_moments: bool = False,
+        largest_sd: float = 1.0,
+    ) -> None:
         require_supported(full)
-        self.full, self.group = full, group
+        self.full, self.group, self.from_moments, self.largest_sd = full, group, from_moments, largest_sd
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead

@@ -4,9 +4,9 @@
 vector integrate_normals(array[,] vector form, vector count) {
   int n = size(form);
   int units = rows(form[1, 1]);
-  array[n, n] vector[units] left = form;
+  array[n, n] vector[units] left = form;  // what is left of it after each step
   vector[units] log_det = rep_vector(0, units);
-  for (k in 1:(n - 1)) {
+  for (k in 1:(n - 1)) {  // complete the square in variable k
     log_det += log(left[k, k]);
     for (i in (k + 1):n) {
       vector[units] ratio = left[i, k] ./ left[k, k];

@@ -6,7 +6,7 @@ from typing import Any
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
 from semstan.stan.code import Code
-from semstan.stan.expressions import Name, call
+from semstan.stan.expressions import Name, call, joined
 from semstan.stan.templates import macros
 
 MOST_INLINE = 2  # latents whose elimination is written out; its lines grow as their cube, so more go to a function
@@ -47,7 +47,7 @@ class Quadratic:
         """Integrate by completing the square, which leaves a Schur complement. Gives the sum of the log pivots."""
         if latents:
             lines.append(macros("integration/quadratic").completing_the_square(latents))
-        return total([self._pivot(node, f"{prefix}{place}", size, lines) for place, node in enumerate(latents, 1)])
+        return total([self._pivot(node, joined(prefix, _label(node)), size, lines) for node in latents])
 
     def deviance(self, latents: Sequence[Node], size: str, lines: list[Code]) -> Sum:
         """Minus twice the log of the integral of exp(-form / 2) over `latents`, less a constant."""
@@ -62,14 +62,16 @@ class Quadratic:
         deviance = self.deviance(latents, size, lines)
         return (vector(deviance.nested()) if deviance.is_vector and len(deviance.terms) > 1 else deviance) * -0.5
 
-    def _pivot(self, latent: Node, label: str, size: str, lines: list[Code]) -> Sum:
+    def _pivot(self, latent: Node, label: Name, size: str, lines: list[Code]) -> Sum:
         """One step of Gaussian elimination. Gives the log of the pivot, which is the latent's precision."""
         write = macros("integration/quadratic")
         precision = named(self._entries.pop(frozenset((latent,))), lines, write.precision, label, size)
         others = [other for other in self._order if frozenset((latent, other)) in self._entries]
-        labels = [f"{label}_{place}" if len(others) > 1 else label for place in range(1, len(others) + 1)]
+        labels = [label if other is None else joined(label, "_", _label(other)) for other in others]
         row = [
-            named(self._entries.pop(frozenset((latent, other))), lines, write.information, own, size)
+            named(
+                self._entries.pop(frozenset((latent, other))), lines, write.cross if other else write.linear, own, size
+            )
             for other, own in zip(others, labels, strict=True)
         ]
         for place, a in enumerate(others):
@@ -77,6 +79,10 @@ class Quadratic:
             for b, entry in zip(others[place:], row[place:], strict=True):
                 self._entries[frozenset((a, b))] = self.entry(a, b) - vector(lines[-1].name) * entry
         return applied("log", precision)
+
+
+def _label(variable: Any) -> Name:
+    return Name(variable.name, variable)
 
 
 def applied(function: str, value: Sum) -> Sum:

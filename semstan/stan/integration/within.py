@@ -31,6 +31,11 @@ class Column(NamedTuple):
     place: int = 0
     effect: Node | None = None
 
+    @property
+    def name(self) -> str:
+        column = "score" if self.is_score else f"column{self.place + 1}" if self.place else ""
+        return "_".join(filter(None, [self.effect and self.effect.name, column])) or "one"
+
 
 class Within:
     """`columns` are those of the clusters, and `conditioned` has the value of each conditioned latent."""

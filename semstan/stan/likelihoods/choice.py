@@ -1,9 +1,12 @@
 """The class that writes each method's likelihood."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+from semstan.errors import SemstanError
 from semstan.options import Options
+from semstan.planning.choice import plans
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
@@ -18,6 +21,7 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import PlainParameters
+from semstan.stan.textbook.choice import textbook_writer
 
 
 def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: bool = False) -> Likelihood:
@@ -32,9 +36,13 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "clusters": ClustersLikelihood,
         "conditional": partial(TextbookLikelihood if plain else ConditionalLikelihood, options=options),
     }
+    if plain and plan.sampled and plan.method != "conditional":
+        # Standardizing sampled latents by their posterior only tunes a program, so the plain one is the textbook's.
+        with suppress(SemstanError):  # unless the model has none
+            return likelihood_of(next(plans(structure, "conditional")), structure, options, plain)
     if plain:
         cells = PlainCells(PlainParameters(structure.shared, covariance, plan.method == "conditional"), structure)
-        return writers[plan.method](cells, plan)
+        return (textbook_writer(structure, plan) or writers[plan.method])(cells, plan)
     informed = plan.method != "prior"
     parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
     return writers[plan.method](Cells(parameters, structure), plan)

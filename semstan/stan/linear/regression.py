@@ -7,10 +7,11 @@ An input is an unknown from outside these equations: an effect of the cluster, o
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from semstan.data.rows import Product
-from semstan.ir.equations import Term, ancestors
+from semstan.ir.equations import Equations, Term, ancestors
 from semstan.ir.splines import Hinge
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
@@ -43,7 +44,7 @@ class Regression:
     def __init__(
         self, cells: Cells, nodes: Sequence[Node], targets: Sequence[tuple[Node, ...]], suffix: str = ""
     ) -> None:
-        self.structure, self.cells, self.system = cells.structure, cells, cells.system
+        self.structure, self.cells = cells.structure, cells
         self.nodes, self.targets, self.suffix = list(nodes), list(targets), suffix
         self.sources = self._sources()
         self.sinks = [[node for node in own if node in self.nodes and node not in self.sources] for own in targets]
@@ -61,6 +62,10 @@ class Regression:
         for node, term in unknown:
             if len(term.factors) > 1:
                 self.products.setdefault(node, []).append(term)
+
+    @cached_property
+    def system(self) -> Equations:
+        return self.cells.system
 
     def name(self, stem: str) -> str:
         return stem + self.suffix
@@ -89,6 +94,25 @@ class Regression:
 
     def code(self, factored: bool = False) -> Code:
         """With `factored`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
+        cells, sds = self.cells, [self.cells.sd(node) for node in self.sources]
+        return render(
+            "linear/regression",
+            factored=factored,
+            source_root=self._root("L_Phi", self.sources),
+            source_sds=cells.vector(sds) if any(sd != ONE for sd in sds) else None,
+            residual_root=self._root("L_Theta", self._residuals),
+            unique=cells.vector([cells.sd(node) if node else ZERO for node in self._residuals]),
+            any_residual=any(self._residuals),
+            **self._coefficients(),
+        )
+
+    @property
+    def _residuals(self) -> list[Node | None]:
+        """For each target, the variable whose residual acts on it alone."""
+        return [next((node for node in own if self.cells.sd(node)), None) for own in self.sinks]
+
+    def _coefficients(self) -> dict[str, Any]:
+        """The matrices of direct effects, and the vectors of intercepts."""
         on_sources = [self._direct_effects([node]) for node in self.sources]
         on_targets = [self._direct_effects(own) for own in self.sinks]
         for effects, target, sinks in zip(on_targets, self.targets, self.sinks, strict=True):
@@ -97,24 +121,21 @@ class Regression:
         loadings, paths = self._matrix(on_targets, self.sources), self._matrix(on_sources, self.sources)
         is_path_model = bool(paths.columns) and [(node,) for node in self.sources] == self.targets
         inputs: list[Hashable] = [*self.cluster_effects, *(frozenset([node]) for node in self.products)]
-        cells, sds = self.cells, [self.cells.sd(node) for node in self.sources]
-        residuals = [next((node for node in own if cells.sd(node)), None) for own in self.sinks]
-        return render(
-            "linear/regression",
-            regression=self,
-            loadings=loadings if self.sources and not is_path_model else None,
-            paths=paths,
-            factored=factored,
-            source_root=self._root("L_Phi", self.sources),
-            source_sds=cells.vector(sds) if any(sd != ONE for sd in sds) else None,
-            residual_root=self._root("L_Theta", residuals),
-            unique=cells.vector([cells.sd(node) if node else ZERO for node in residuals]),
-            any_residual=any(residuals),
-            intercepts=self._intercepts(self.sinks),
-            source_intercepts=self._intercepts([[node] for node in self.sources]),
-            of_known=(self._matrix(on_targets, self.known), self._matrix(on_sources, self.known)),
-            of_inputs=(self._matrix(on_targets, inputs), self._matrix(on_sources, inputs)),
-        )
+        return {
+            "regression": self,
+            "loadings": loadings if self.sources and not is_path_model else None,
+            "paths": paths,
+            "intercepts": self._intercepts(self.sinks),
+            "source_intercepts": self._intercepts([[node] for node in self.sources]),
+            "of_known": (self._matrix(on_targets, self.known), self._matrix(on_sources, self.known)),
+            "of_inputs": (self._matrix(on_targets, inputs), self._matrix(on_sources, inputs)),
+        }
+
+    def _coefficient(self, term: Term) -> Sum:
+        return self.cells.coefficient(term)
+
+    def _intercept(self, node: Node) -> Sum:
+        return self.cells[self.system[node].intercept]
 
     def _sources(self) -> list[Node]:
         """The variables that predict others or enter several targets, and those whose residuals covary with theirs."""
@@ -139,12 +160,10 @@ class Regression:
                 if term in self.products.get(node, ()):
                     effects[frozenset([node])] = ONE
                 elif self._is_path(term) or self.structure.unknown(term):
-                    effects[term.factors[0]] += self.cells.coefficient(term)
+                    effects[term.factors[0]] += self._coefficient(term)
                 else:
                     for product, weight in term.regressors:
-                        effects[product] += self.cells.coefficient(term) * (
-                            ONE if weight is None else self.cells[weight]
-                        )
+                        effects[product] += self._coefficient(term) * (ONE if weight is None else self.cells[weight])
         return effects
 
     def _matrix(self, effects: Sequence[Effects], predictors: Sequence[Hashable]) -> Coefficients:
@@ -156,7 +175,7 @@ class Regression:
         return Coefficients(rows, columns, len(rows) * len(predictors) <= LITERAL_CELLS and len(rows) <= LITERAL_ROWS)
 
     def _intercepts(self, sums: Sequence[Sequence[Node]]) -> Expression | None:
-        values = [total(self.cells[self.system[node].intercept] for node in summands) for summands in sums]
+        values = [total(map(self._intercept, summands)) for summands in sums]
         return self.cells.vector(values) if any(values) else None
 
     def _root(self, stem: str, nodes: Sequence[Node | None]) -> Code:

@@ -2,13 +2,11 @@
 //   f =~ 1*x1 + x2 + x3
 //   g =~ 1*m1 + m2 + m3
 //   f ~~ g
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  vector[6] y_mean;  // means of x1, x2, x3, m1, m2, m3
-  // The covariance matrix (divisor N) is y_root * y_root'.
-  matrix[6, 6] y_root;
+  array[N] vector[6] y;  // each row's x1, x2, x3, m1, m2, m3
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -37,7 +35,7 @@ model {
   sd_g ~ normal(0, 2.84);  // half-normal
   rho_f_g ~ uniform(-1, 1);
 
-  // Loadings. Columns: f, g
+  // Loadings on f, g
   matrix[6, 2] Lambda = [
       [lambda_x[1], 0],  // x1
       [lambda_x[2], 0],  // x2
@@ -45,18 +43,15 @@ model {
       [0, lambda_m[1]],  // m1
       [0, lambda_m[2]],  // m2
       [0, lambda_m[3]]];  // m3
-  // Cholesky factor for f and g
-  matrix[2, 2] L_Phi = diag_pre_multiply([sd_f, sd_g]',
-      cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
-  // the implied covariance
-  matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(append_row(psi_x, psi_m)));
-  vector[6] mu = append_row(nu_x, nu_m);
+  // The covariance matrix of f, g
+  matrix[2, 2] Phi = [[square(sd_f), rho_f_g * sd_f * sd_g], [rho_f_g * sd_f * sd_g, square(sd_g)]];
+  // The covariance matrix of the observed variables' residuals
+  matrix[6, 6] Theta = diag_matrix(square(append_row(psi_x, psi_m)));
+  // The covariance matrix that the model implies
+  matrix[6, 6] Sigma = Lambda * Phi * Lambda' + Theta;
+  vector[6] mu = append_row(nu_x, nu_m);  // the implied means
 
-  // The normal likelihood of all rows, from their mean and covariance
-  vector[6] residual_mean = y_mean - mu;
-  matrix[6, 6] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+  y ~ multi_normal(mu, Sigma);
 }
 generated quantities {
   real cov_f_g = rho_f_g * sd_f * sd_g;  // f ~~ g

@@ -7,15 +7,12 @@
 //   `g =~ m1` + `g =~ m2` + `g =~ m3` == 3
 //   `x1 ~1` + `x2 ~1` + `x3 ~1` == 0
 //   `m1 ~1` + `m2 ~1` + `m3 ~1` == 0
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  vector[6] y_mean;  // means of x1, x2, x3, m1, m2, m3
-  vector[1] x_mean;  // means of age
-  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
-  matrix[1, 7] x_root;
-  matrix[6, 7] y_root;
+  array[N] vector[6] y;  // each row's x1, x2, x3, m1, m2, m3
+  vector[N] x;  // the predictor age
   real age_bar;  // the mean of age
 }
 parameters {
@@ -57,7 +54,7 @@ model {
   // intercept is taken at the predictors' means, and a slope as if later terms were left out.
   intercept_f + age_bar * f_on_age ~ normal(0, 13.6);
 
-  // Loadings. Columns: f, g
+  // Loadings on f, g
   matrix[6, 2] Lambda = [
       [lambda_x[1], 0],  // x1
       [lambda_x[2], 0],  // x2
@@ -65,20 +62,19 @@ model {
       [0, lambda_m[1]],  // m1
       [0, lambda_m[2]],  // m2
       [0, lambda_m[3]]];  // m3
-  // the implied covariance
-  matrix[6, 6] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, [sd_f, sd_g]')),
-      square(append_row(psi_x, psi_m)));
+  // The covariance matrix of the residuals of f, g
+  matrix[2, 2] Phi = diag_matrix(square([sd_f, sd_g]'));
+  // The covariance matrix of the observed variables' residuals
+  matrix[6, 6] Theta = diag_matrix(square(append_row(psi_x, psi_m)));
+  // The covariance matrix that the model implies
+  matrix[6, 6] Sigma = Lambda * Phi * Lambda' + Theta;
+  // the implied intercepts
   vector[6] mu = append_row(nu_x, nu_m) + Lambda * [intercept_f, mean_g]';
-  // Slopes. Columns: age
-  matrix[2, 1] Gamma = [
-      [f_on_age],  // f
-      [0]];  // g
-  matrix[6, 1] Pi = Lambda * Gamma;  // reduced-form slopes
+  // The slopes of f, g on age, and those that they imply for the observed variables
+  vector[2] Gamma = [f_on_age, 0]';
+  vector[6] Pi = Lambda * Gamma;
+  array[N] vector[6] expected;
+  for (n in 1:N) expected[n] = mu + Pi * x[n];
 
-  // The normal likelihood of all rows, from their mean and covariance
-  matrix[6, 7] residual_root = y_root - Pi * x_root;
-  vector[6] residual_mean = y_mean - mu - Pi * x_mean;
-  matrix[6, 6] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
+  y ~ multi_normal(expected, Sigma);
 }

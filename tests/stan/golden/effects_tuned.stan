@@ -74,8 +74,11 @@ model {
       [0, loading_m1],  // m1
       [0, lambda[3]],  // m2
       [0, lambda[4]]];  // m3
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[6, 6] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, sigma)), square(psi));
+  // the implied means
   vector[6] mu = [intercept_x1, nu[1], nu[2], intercept_m1, nu[3], nu[4]]' + Lambda * alpha;
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
@@ -83,7 +86,10 @@ model {
       [0]];  // g
   matrix[6, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+  // log(diagonal(L)), and the second the squares of inverse(L) * r.
   matrix[6, 7] residual_root = y_root - Pi * x_root;
   vector[6] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[6, 6] L = cholesky_decompose(Sigma);

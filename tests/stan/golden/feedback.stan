@@ -2,15 +2,12 @@
 //   y1 ~ m1 + x1
 //   m1 ~ y1 + m2
 //   y1 ~~ m1
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// Each row's outcomes are multivariate normal, with the mean and the covariance matrix that the
+// model implies.
 data {
   int<lower=1> N;  // rows
-  vector[2] y_mean;  // means of y1, m1
-  vector[2] x_mean;  // means of x1, m2
-  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
-  matrix[2, 4] x_root;
-  matrix[2, 4] y_root;
+  array[N] vector[2] y;  // each row's y1, m1
+  array[N] vector[2] x;  // the predictors x1, m2
   real m1_bar;  // the mean of m1
   real x1_bar;  // the mean of x1
   real y1_bar;  // the mean of y1
@@ -41,28 +38,27 @@ model {
   intercept_m1 + m1_on_y1 * y1_bar + m1_on_m2 * m2_bar ~ normal(1, 11.4);
   m1_on_y1 + 0.1782 * m1_on_m2 ~ normal(0, 4.4);
 
-  // Paths. Columns: y1, m1
+  // Regression slopes: a row for each outcome, and a column for each of y1, m1
   matrix[2, 2] B = [
       [0, y1_on_m1],  // y1
       [m1_on_y1, 0]];  // m1
-  matrix[2, 2] total = inverse(identity_matrix(2) - B);  // total effects
-  // Cholesky factor for y1 and m1
-  matrix[2, 2] L_Phi = diag_pre_multiply([sd_y1, sd_m1]',
-      cholesky_decompose([[1, rho_y1_m1], [rho_y1_m1, 1]]));
-  matrix[2, 2] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
-  vector[2] mu = total * [intercept_y1, intercept_m1]';
-  // Slopes. Columns: x1, m2
+  // The total effects of their residuals, along all paths
+  matrix[2, 2] total = inverse(identity_matrix(2) - B);
+  // The covariance matrix of the residuals of y1, m1
+  matrix[2, 2] Phi = [[square(sd_y1), rho_y1_m1 * sd_m1 * sd_y1],
+      [rho_y1_m1 * sd_m1 * sd_y1, square(sd_m1)]];
+  // The covariance matrix that the model implies
+  matrix[2, 2] Sigma = total * Phi * total';
+  vector[2] mu = total * [intercept_y1, intercept_m1]';  // the implied intercepts
+  // The slopes of y1, m1 on x1, m2, and those that they imply for the observed variables
   matrix[2, 2] Gamma = [
       [y1_on_x1, 0],  // y1
       [0, m1_on_m2]];  // m1
-  matrix[2, 2] Pi = total * Gamma;  // reduced-form slopes
+  matrix[2, 2] Pi = total * Gamma;
+  array[N] vector[2] expected;
+  for (n in 1:N) expected[n] = mu + Pi * x[n];
 
-  // The normal likelihood of all rows, from their mean and covariance
-  matrix[2, 4] residual_root = y_root - Pi * x_root;
-  vector[2] residual_mean = y_mean - mu - Pi * x_mean;
-  matrix[2, 2] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
+  y ~ multi_normal(expected, Sigma);
 }
 generated quantities {
   real cov_y1_m1 = rho_y1_m1 * sd_m1 * sd_y1;  // y1 ~~ m1

@@ -57,18 +57,24 @@ model {
   matrix[2, 2] B = [
       [0, beta[1]],  // y1
       [beta[3], 0]];  // m1
-  matrix[2, 2] total = inverse(identity_matrix(2) - B);  // total effects
+  // total effects, along all paths; A / B is A * inverse(B)
+  matrix[2, 2] total = inverse(identity_matrix(2) - B);
   // Cholesky factor for y1 and m1
   matrix[2, 2] L_Phi = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   matrix[2, 2] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
-  vector[2] mu = total * nu;
+  vector[2] mu = total * nu;  // the implied means
   // Slopes. Columns: x1, m2
   matrix[2, 2] Gamma = [
       [beta[2], 0],  // y1
       [0, beta[4]]];  // m1
   matrix[2, 2] Pi = total * Gamma;  // reduced-form slopes
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+  // log(diagonal(L)), and the second the squares of inverse(L) * r.
   matrix[2, 4] residual_root = y_root - Pi * x_root;
   vector[2] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[2, 2] L = cholesky_decompose(Sigma);

@@ -3,36 +3,45 @@
 //   f ~~ 1*f
 // The data fit equally well if f changes sign, with its loadings and slopes. Start all chains on
 // one side, or reflect the draws afterwards, as semstan does.
-// f is integrated out on a grid.
+// A row's likelihood is an integral over f, which is taken as a sum over a grid of its values:
+//   p(row) = sum over q of p(row | f[q]) * p(f[q]) * (the width that node q stands for).
 functions {
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
+
+  // The log probability of each of the K answers to a probit item
+  vector probit_categories(real predictor, vector thresholds) {
+    int K = rows(thresholds) + 1;
+    vector[K + 1] ends = padded(thresholds) - predictor;  // of the noise, for each answer
+    return probit_log_p(ends[1:K], ends[2:(K + 1)]);
+  }
 }
 data {
-  int<lower=1> N;  // distinct patterns of answers
-  vector[N] persons;  // who gave each
-  int<lower=2> Q;  // grid nodes
-  row_vector[Q] node;  // in SDs from the factor's mean
-  vector[Q] spacing;  // the stretch that each node stands for
-  int<lower=1> answers;  // possible answers, over all items
-  matrix[N, answers] chosen;  // 1 for the answers given
-  array[answers] int item;  // the item of each answer
-  array[answers] int below;  // the threshold below it
-  array[answers] int above;  // the threshold above it
+  int<lower=1> N;  // rows
+  array[3] vector[N] ox_observed;  // 1 where an item is observed, else 0
+  // ox1, ox2, ox3; a placeholder stands for each missing value
+  array[3, N] int<lower=1, upper=4> ox;
+  array[N] int ox4;
+  int<lower=2> Q;  // nodes of the grid
+  vector[Q] node;  // in SDs from the mean of f
+  vector[Q] spacing;  // the width that each stands for
 }
 parameters {
   vector[3] lambda;  // the items' loadings
@@ -47,18 +56,17 @@ model {
   ox4_on_f ~ normal(0, 4.2);
   tau_ox4 ~ normal(0, 5.6);
 
-  row_vector[Q] f = node;
-  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
-  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
-  matrix[answers, Q] log_p;
-  {
-    matrix[answers, Q] predictor = ([lambda[1], lambda[2], lambda[3], ox4_on_f]')[item] * f;
-    vector[12] cuts = padded([tau[1][1], tau[1][2], tau[1][3], tau[2][1], tau[2][2], tau[2][3],
-        tau[3][1], tau[3][2], tau[3][3], tau_ox4]');
-    log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
-        to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
-  }
-  matrix[N, Q] likelihood = exp(chosen * log_p);
+  matrix[N, Q] log_term;  // the log of each term of the sum
+  for (q in 1:Q) {
+    real f = node[q];
+    // The probability that the node stands for
+    vector[N] log_p = rep_vector(std_normal_lpdf(node[q]) + log(spacing[q]), N);
 
-  target += dot_product(persons, log(likelihood * weight));
+    // Add each outcome's log density given f.
+    for (i in 1:3) log_p += ox_observed[i] .* probit_categories(f * lambda[i], tau[i])[ox[i]];
+    log_p += probit_categories(f * ox4_on_f, [tau_ox4]')[ox4];
+    log_term[, q] = log_p;
+  }
+  // log_sum_exp(a) is log(sum(exp(a))), computed without underflow.
+  for (n in 1:N) target += log_sum_exp(log_term[n]);
 }

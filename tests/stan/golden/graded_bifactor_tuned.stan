@@ -7,20 +7,27 @@
 //   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
 // The data fit equally well if f, g or all changes sign, with its loadings and slopes. Start all
 // chains on one side, or reflect the draws afterwards, as semstan does.
-// all is integrated out on a grid, and given it so are f and g.
+// all is integrated out on a grid, and given it so are f and g. With sums over the nodes for the
+// integrals, a row's likelihood is
+//   sum over all of p(all) * p(its items | all) * [sum over f of p(f | all) * p(its items | f,
+//     all)] * [sum over g of p(g | all) * p(its items | g, all)].
+// In the matrix `likelihood`, these factors are multiplied up for each row and each node of all.
 functions {
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
@@ -86,18 +93,20 @@ model {
   tau_2 ~ normal(0, tau_2_prior_sd);
 
   matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
-  vector[3] mu = rep_vector(0, 3);
+  vector[3] mu = rep_vector(0, 3);  // the implied means
 
   vector[3] centre = mu;
-  matrix[3, 3] V = Sigma;
+  matrix[3, 3] V = Sigma;  // of all, f and g
 
-  row_vector[Q] all = centre[1] + sqrt(V[1, 1]) * node;
-  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
-  // The log probability of each answer to ok1, ok2, at each node
+  row_vector[Q] all = centre[1] + sqrt(V[1, 1]) * node;  // its value at each node
+  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // times the normal density there
+  // The log probability of each answer to ok1, ok2, at each node. Multiplying it by `chosen` sums
+  // those of a row's own answers.
   matrix[answers_all, Q] log_p_all;
   {
     matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
-    vector[8] cuts = padded(tau[19:24]);
+    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+    vector[8] cuts = padded(tau[19:24]);  // all items' thresholds, end to end
     log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
         to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
   }
@@ -105,44 +114,54 @@ model {
 
   // Sum over f, which is normal given all
   {
-    real slope = V[1, 2] / V[1, 1];
-    real unexplained = V[2, 2] - slope * V[1, 2];
+    real slope = V[1, 2] / V[1, 1];  // of its regression on all
+    real unexplained = V[2, 2] - slope * V[1, 2];  // the residual variance
     row_vector[Q] expected = centre[2] + slope * (all - centre[1]);
     real width = sqrt(unexplained);
     // Its items load on both factors, so they are evaluated on every pair of nodes.
     row_vector[Q * Q] f = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
-    // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
+    // The log probability of each answer to ox1, ox2, ox3, ox4, at each node. Multiplying it by
+    // `chosen` sums those of a row's own answers.
     matrix[answers_f, Q * Q] log_p_f;
     {
       matrix[answers_f, Q * Q] predictor = lambda[1:4][item_f] * f
           + lambda[9:12][item_f] * to_row_vector(rep_matrix(all', Q));
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
       log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
           to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
+    // `own` has their likelihood there. Reshaped, it has a column for each node of f, over which
+    // the matrix product sums, weighted by the normal density.
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
   }
 
   // Sum over g, which is normal given all
   {
-    real slope = V[1, 3] / V[1, 1];
-    real unexplained = V[3, 3] - slope * V[1, 3];
+    real slope = V[1, 3] / V[1, 1];  // of its regression on all
+    real unexplained = V[3, 3] - slope * V[1, 3];  // the residual variance
     row_vector[Q] expected = centre[3] + slope * (all - centre[1]);
     real width = sqrt(unexplained);
     // Its items load on both factors, so they are evaluated on every pair of nodes.
     row_vector[Q * Q] g = to_row_vector(rep_matrix(expected', Q) + rep_matrix(width * node, Q));
-    // The log probability of each answer to om1, om2, om3, om4, at each node
+    // The log probability of each answer to om1, om2, om3, om4, at each node. Multiplying it by
+    // `chosen` sums those of a row's own answers.
     matrix[answers_g, Q * Q] log_p_g;
     {
       matrix[answers_g, Q * Q] predictor = lambda[5:8][item_g] * g
           + lambda[13:16][item_g] * to_row_vector(rep_matrix(all', Q));
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
       log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
           to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
+    // `own` has their likelihood there. Reshaped, it has a column for each node of g, over which
+    // the matrix product sums, weighted by the normal density.
     vector[Q] density = spacing .* exp(-0.5 * square(width * node') / unexplained);
     likelihood .*= to_matrix(to_matrix(own, N * Q, Q) * density, N, Q);
   }

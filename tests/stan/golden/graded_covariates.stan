@@ -4,31 +4,37 @@
 //   f ~ age + z
 //   g ~ age + z
 //   f ~~ g
-// f is integrated out on a grid, and given it so is g.
+// f is integrated out on a grid, and given it so is g. With sums over the nodes for the integrals,
+// a row's likelihood is
+//   sum over f of p(f) * p(its items | f) * [sum over g of p(g | f) * p(its items | g)].
+// In the matrix `likelihood`, these factors are multiplied up for each row and each node of f.
 functions {
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
+    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
     vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
+    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
+      peak = fmax(peak, log_terms[, stride * k]);
     }
     return peak;
   }
@@ -102,28 +108,33 @@ model {
   matrix[2, 2] L_Theta = diag_pre_multiply([sd_f, sd_g]',
       cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
   matrix[2, 2] Sigma = tcrossprod(L_Theta);  // the implied covariance
-  vector[2] mu = rep_vector(0, 2);
+  vector[2] mu = rep_vector(0, 2);  // the implied means
   // Slopes. Columns: age, z
   matrix[2, 2] Pi = [
       [f_on_age, f_on_z],  // f
       [g_on_age, g_on_z]];  // g
 
-  // The latent terms are f, g. Given them this is a regression, whose whitened residual is
-  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
-  // score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, age, z), and t the unknown terms: [1] f, [2] g.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+  // sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[2, 5] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(2));
   matrix[2, 2] L = cholesky_decompose(Sigma);
   matrix[2, 5] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[2, 3] from_data = whitened[, 1:3];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
   matrix[2, 2] from_latent = whitened[, 4:5];
   matrix[2, 2] W = crossprod(from_latent);
-  matrix[3, 2] to_score = from_data' * from_latent;
-  matrix[2, 2] V = inverse_spd(W[1:2, 1:2]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:2] * -V[, 1]);
-  vector[N] g_centre = table * (to_score[, 1:2] * -V[, 2]);
+  matrix[3, 2] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[2, 2] V = inverse_spd(W[1:2, 1:2]);  // the latents' covariance given a row's data
+  vector[N] f_centre = table * (to_score[, 1:2] * -V[, 1]);  // the mean of f given those data
+  vector[N] g_centre = table * (to_score[, 1:2] * -V[, 2]);  // the mean of g given those data
 
-  // The grid is centred on the average person, and each person's own mean reweights its nodes.
+  // The grid is centred on the average person, and each person's own mean reweights its nodes: the
+  // log density of factors v is that for the average person, plus information * (v - centre), plus
+  // terms without v, which the target gets once for all.
   matrix[N, 2] deviation;
   deviation[, 1] = f_centre - mean(f_centre);
   deviation[, 2] = g_centre - mean(g_centre);
@@ -132,14 +143,17 @@ model {
   matrix[2, 2] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
   target += N * 0.5 * quad_form(W, centre);
 
-  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
+  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;  // its value at each node
   target += N * 0.5 * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
-  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
+  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node. Multiplying it by
+  // `chosen` sums those of a row's own answers.
   matrix[answers_f, Q] log_p_f;
   {
     matrix[answers_f, Q] predictor =
         ([lambda_ox[1], lambda_ox[2], lambda_ox[3], lambda_item[1]]')[item_f] * f;
+    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+    // all items' thresholds, end to end
     vector[12] cuts = padded([tau_ox[1][1], tau_ox[1][2], tau_ox[1][3], tau_ox[2][1], tau_ox[2][2],
         tau_ox[2][3], tau_ox[3][1], tau_ox[3][2], tau_ox[3][3], tau_item[1]]');
     log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
@@ -147,34 +161,41 @@ model {
   }
   matrix[N, Q] log_likelihood = chosen_f * log_p_f + information[, 1] * (f - centre[1])
       + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
+  // goes to the target as it is, so that exp() can't underflow
   vector[N] peak = row_peaks(log_likelihood);
   target += sum(peak);
   matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));
 
   // Sum over g, which is normal given f
   {
-    real slope = V[1, 2] / V[1, 1];
-    real unexplained = V[2, 2] - slope * V[1, 2];
+    real slope = V[1, 2] / V[1, 1];  // of its regression on f
+    real unexplained = V[2, 2] - slope * V[1, 2];  // the residual variance
     row_vector[Q] expected = centre[2] + slope * (f - centre[1]);
-    real width = sqrt(V_total[2, 2]);
+    real width = sqrt(V_total[2, 2]);  // the SD that its own nodes are counted in
     row_vector[Q] g = centre[2] + width * node;
-    // The log probability of each answer to om1, om2, om3, om4, at each node
+    // The log probability of each answer to om1, om2, om3, om4, at each node. Multiplying it by
+    // `chosen` sums those of a row's own answers.
     matrix[answers_g, Q] log_p_g;
     {
       matrix[answers_g, Q] predictor =
           ([lambda_om[1], lambda_om[2], lambda_om[3], lambda_item[2]]')[item_g] * g;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      // all items' thresholds, end to end
       vector[12] cuts = padded([tau_om[1][1], tau_om[1][2], tau_om[1][3], tau_om[2][1],
           tau_om[2][2], tau_om[2][3], tau_om[3][1], tau_om[3][2], tau_om[3][3], tau_item[2]]');
       log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
           to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
     }
     matrix[N, Q] log_own = chosen_g * log_p_g + information[, 2] * (g - centre[2]);
+    // goes to the target as it is, so that exp() can't underflow
     vector[N] own_peak = row_peaks(log_own);
     target += sum(own_peak);
     matrix[N, Q] own = exp(log_own - rep_matrix(own_peak, Q));
+    // `own` has the likelihood of its items at its nodes. The matrix product sums that over them,
+    // weighted by their normal density given each node of f.
     matrix[Q, Q] gap = rep_matrix(g', Q) - rep_matrix(expected, Q);
     likelihood .*= own * (rep_matrix(spacing, Q) .* exp(-0.5 * square(gap) / unexplained));
-    target += N * log(width);
+    target += N * log(width);  // the Jacobian from the nodes
   }
 
   target += sum(log(likelihood * weight));

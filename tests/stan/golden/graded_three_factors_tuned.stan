@@ -155,31 +155,37 @@ model {
       [0, 1, 0, 0],  // g
       [0, 0, 1, 0]];  // k
   matrix[4, 4] L_Phi = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f, g, k and h
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
       square(append_row(psi, rep_vector(0, 3))));
-  vector[6] mu = append_row(nu, rep_vector(0, 3));
+  vector[6] mu = append_row(nu, rep_vector(0, 3));  // the implied means
 
-  // The latent terms are f, g, k. Given them this is a regression, whose whitened residual is
-  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
-  // score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, y1, y2, y3), and t the unknown terms: [1] f, [2] g, [3] k.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+  // sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[6, 7] to_residual = append_col(-mu, identity_matrix(6));
   matrix[6, 6] L = cholesky_decompose(Sigma);
   matrix[6, 7] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[6, 4] from_data = whitened[, 1:4];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
   matrix[6, 3] from_latent = whitened[, 5:7];
   matrix[3, 3] W = crossprod(from_latent);
-  matrix[4, 3] to_score = from_data' * from_latent;
-  matrix[3, 3] V = inverse_spd(W[1:3, 1:3]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:3] * -V[, 1]);
-  vector[N] g_centre = table * (to_score[, 1:3] * -V[, 2]);
-  vector[N] k_centre = table * (to_score[, 1:3] * -V[, 3]);
+  matrix[4, 3] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[3, 3] V = inverse_spd(W[1:3, 1:3]);  // the latents' covariance given a row's data
+  vector[N] f_centre = table * (to_score[, 1:3] * -V[, 1]);  // the mean of f given those data
+  vector[N] g_centre = table * (to_score[, 1:3] * -V[, 2]);  // the mean of g given those data
+  vector[N] k_centre = table * (to_score[, 1:3] * -V[, 3]);  // the mean of k_v given those data
   vector[N] score_f = table * to_score[, 1];
   vector[N] score_g = table * to_score[, 2];
   vector[N] score_k = table * to_score[, 3];
 
-  // A normal approximation to the posterior of f
+  // A normal approximation to each unit's posterior of f. It only sets a centre and a scale, so it
+  // affects the speed and not the result.
   vector[N] f_sd = inv_sqrt(inv_square(sqrt(V[1, 1])) + answer_weights(4)[ox1]
       + (square(lambda[1]) * answer_weights(4))[ox2] + (square(lambda[2]) * answer_weights(4))[ox3]
       + (square(lambda[3]) * answer_weights(2))[ox4]);
@@ -188,7 +194,8 @@ model {
       + (lambda[1] * answer_weights(4) .* middles(tau[4:6], 2))[ox2]
       + (lambda[2] * answer_weights(4) .* middles(tau[7:9], 2))[ox3]
       + (lambda[3] * answer_weights(2) .* middles(tau_2[1:1], 2))[ox4]);
-  // A normal approximation to the posterior of g
+  // A normal approximation to each unit's posterior of g. It only sets a centre and a scale, so it
+  // affects the speed and not the result.
   vector[N] g_sd = inv_sqrt(inv_square(sqrt(V[2, 2])) + answer_weights(4)[om1]
       + (square(lambda[4]) * answer_weights(4))[om2] + (square(lambda[5]) * answer_weights(4))[om3]
       + (square(lambda[6]) * answer_weights(2))[om4]);
@@ -197,7 +204,8 @@ model {
       + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2]
       + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3]
       + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4]);
-  // A normal approximation to the posterior of k_v
+  // A normal approximation to each unit's posterior of k_v. It only sets a centre and a scale, so
+  // it affects the speed and not the result.
   vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + answer_weights(4)[ok1]
       + (square(lambda[7]) * answer_weights(4))[ok2] + (square(lambda[8]) * answer_weights(4))[ok3]
       + (square(lambda[9]) * answer_weights(2))[ok4]);

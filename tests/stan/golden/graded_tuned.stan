@@ -3,20 +3,25 @@
 //   f ~~ 1*f
 // The data fit equally well if f changes sign, with its loadings and slopes. Start all chains on
 // one side, or reflect the draws afterwards, as semstan does.
-// f is integrated out on a grid.
+// f is integrated out on a grid. With sums over the nodes for the integrals, a row's likelihood is
+//   sum over f of p(f) * p(its items | f).
+// In the matrix `likelihood`, these factors are multiplied up for each row and each node of f.
 functions {
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
@@ -66,12 +71,14 @@ model {
   tau_2 ~ normal(0, tau_2_prior_sd);
 
   row_vector[Q] f = node;
-  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // a normal density
-  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node
+  vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // times the normal density there
+  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node. Multiplying it by
+  // `chosen` sums those of a row's own answers.
   matrix[answers, Q] log_p;
   {
     matrix[answers, Q] predictor = lambda[item] * f;
-    vector[12] cuts = padded(append_row(tau, tau_2[1]));
+    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+    vector[12] cuts = padded(append_row(tau, tau_2[1]));  // all items' thresholds, end to end
     log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
         to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
   }

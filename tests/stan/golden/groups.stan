@@ -6,15 +6,16 @@
 //   # loadings equal across groups
 //   # intercepts equal across groups
 // The groups are, in order: south, north, west.
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> G;  // groups
   // A name that ends in _all has the values of group 1, then those of group 2, and so on.
   array[G] int<lower=1> N_by_group;  // rows
-  array[G] vector[6] y_mean_all;  // means of x1, x2, x3, m1, m2, m3
-  // The covariance matrix (divisor N) is y_root * y_root'.
-  array[G] matrix[6, 6] y_root_all;
+  array[sum(N_by_group)] vector[6] y_all;  // each row's x1, x2, x3, m1, m2, m3
+  // Where each group's values begin and end
+  array[G] int first_row;
+  array[G] int last_row;
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -51,10 +52,9 @@ model {
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];
-    vector[6] y_mean = y_mean_all[g];
-    matrix[6, 6] y_root = y_root_all[g];
+    array[N] vector[6] y = y_all[first_row[g]:last_row[g]];
 
-    // Loadings. Columns: f, g
+    // Loadings on f, g
     matrix[6, 2] Lambda = [
         [lambda_x[1], 0],  // x1
         [lambda_x[2], 0],  // x2
@@ -62,19 +62,16 @@ model {
         [0, lambda_m[1]],  // m1
         [0, lambda_m[2]],  // m2
         [0, lambda_m[3]]];  // m3
-    // Cholesky factor for f and g
-    matrix[2, 2] L_Phi = diag_pre_multiply([sd_f[g], sd_g[g]]',
-        cholesky_decompose([[1, rho_f_g[g]], [rho_f_g[g], 1]]));
-    // the implied covariance
-    matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
-        square(append_row(psi_x[g], psi_m[g])));
-    vector[6] mu = append_row(nu_x, nu_m) + Lambda * [mean_f[g], mean_g[g]]';
+    // The covariance matrix of f, g
+    matrix[2, 2] Phi = [[square(sd_f[g]), rho_f_g[g] * sd_f[g] * sd_g[g]],
+        [rho_f_g[g] * sd_f[g] * sd_g[g], square(sd_g[g])]];
+    // The covariance matrix of the observed variables' residuals
+    matrix[6, 6] Theta = diag_matrix(square(append_row(psi_x[g], psi_m[g])));
+    // The covariance matrix that the model implies
+    matrix[6, 6] Sigma = Lambda * Phi * Lambda' + Theta;
+    vector[6] mu = append_row(nu_x, nu_m) + Lambda * [mean_f[g], mean_g[g]]';  // the implied means
 
-    // The normal likelihood of all rows, from their mean and covariance
-    vector[6] residual_mean = y_mean - mu;
-    matrix[6, 6] L = cholesky_decompose(Sigma);
-    target += -N * sum(log(diagonal(L)))
-        - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+    y ~ multi_normal(mu, Sigma);
   }
 }
 generated quantities {

@@ -7,56 +7,25 @@
 //   # loadings equal across groups
 //   # intercepts equal across groups
 // The groups are, in order: south, north, west.
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances, with a correction for each missingness pattern.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> G;  // groups
   // A name that ends in _all has the values of group 1, then those of group 2, and so on.
   array[G] int<lower=1> N_by_group;  // rows
-  array[G] vector[6] y_mean_all;  // means of x1, x2, x3, y1, y2, y3
-  array[G] vector[1] x_mean_all;  // means of age
-  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
-  array[G] matrix[1, 7] x_root_all;
-  array[G] matrix[6, 7] y_root_all;
-  // the rows that these moments describe, with means in place of missing values
-  array[G] real N_filled_all;
-  array[G] int<lower=0> missing_patterns_by_group;  // the missingness patterns of those rows
-  array[G] int<lower=0> missing_length_by_group;
-  array[G] int<lower=0> missing_height_by_group;
-  vector[sum(missing_patterns_by_group)] missing_count_all;  // the rows of each pattern
-  // its missing outcomes, which stand at missing_from:missing_to
-  array[sum(missing_length_by_group)] int missing_all;
-  array[sum(missing_patterns_by_group)] int missing_from_all;
-  array[sum(missing_patterns_by_group)] int missing_to_all;
-  // a root of its cross-product of (1, x, y)
-  matrix[sum(missing_height_by_group), 8] missing_root_all;
-  array[sum(missing_patterns_by_group)] int missing_root_from_all;
-  array[sum(missing_patterns_by_group)] int missing_root_to_all;
-  array[G] int<lower=0> observed_patterns_by_group;  // the patterns of the other rows
-  array[G] int<lower=0> observed_length_by_group;
-  array[G] int<lower=0> observed_height_by_group;
-  vector[sum(observed_patterns_by_group)] observed_count_all;  // the rows of each pattern
-  // its observed outcomes, which stand at observed_from:observed_to
-  array[sum(observed_length_by_group)] int observed_all;
-  array[sum(observed_patterns_by_group)] int observed_from_all;
-  array[sum(observed_patterns_by_group)] int observed_to_all;
-  // a root of its cross-product of (1, x, y)
-  matrix[sum(observed_height_by_group), 8] observed_root_all;
-  array[sum(observed_patterns_by_group)] int observed_root_from_all;
-  array[sum(observed_patterns_by_group)] int observed_root_to_all;
+  // each row's x1, x2, x3, y1, y2, y3, with 0 for a missing value
+  array[sum(N_by_group)] vector[6] y_all;
+  vector[sum(N_by_group)] x_all;  // the predictor age
+  array[G] int<lower=0> P_by_group;  // missingness patterns, by which the rows are sorted
+  array[sum(P_by_group)] int pattern_from_all;  // each pattern's first row
+  array[sum(P_by_group)] int pattern_to_all;  // and its last
+  array[sum(P_by_group)] int n_observed_all;  // how many variables it has
+  array[sum(P_by_group), 6] int observed_all;  // which those are, and then zeros
   // Where each group's values begin and end
-  array[G] int missing_patterns_from;
-  array[G] int missing_patterns_to;
-  array[G] int missing_length_from;
-  array[G] int missing_length_to;
-  array[G] int missing_height_from;
-  array[G] int missing_height_to;
-  array[G] int observed_patterns_from;
-  array[G] int observed_patterns_to;
-  array[G] int observed_length_from;
-  array[G] int observed_length_to;
-  array[G] int observed_height_from;
-  array[G] int observed_height_to;
+  array[G] int first_row;
+  array[G] int last_row;
+  array[G] int P_from;
+  array[G] int P_to;
   array[G] real age_bar;  // the mean of age
 }
 parameters {
@@ -102,46 +71,16 @@ model {
   intercept_h_free[2] + age_bar[3] * h_on_age[3] - age_bar[1] * h_on_age[1] ~ normal(0, 12.9);
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
-    vector[6] y_mean = y_mean_all[g];
-    vector[1] x_mean = x_mean_all[g];
-    matrix[1, 7] x_root = x_root_all[g];
-    matrix[6, 7] y_root = y_root_all[g];
-    real N_filled = N_filled_all[g];
-    int missing_patterns = missing_patterns_by_group[g];
-    int missing_length = missing_length_by_group[g];
-    int missing_height = missing_height_by_group[g];
-    vector[missing_patterns] missing_count =
-        missing_count_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    array[missing_length] int missing = missing_all[missing_length_from[g]:missing_length_to[g]];
-    array[missing_patterns] int missing_from =
-        missing_from_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    array[missing_patterns] int missing_to =
-        missing_to_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    matrix[missing_height, 8] missing_root =
-        missing_root_all[missing_height_from[g]:missing_height_to[g]];
-    array[missing_patterns] int missing_root_from =
-        missing_root_from_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    array[missing_patterns] int missing_root_to =
-        missing_root_to_all[missing_patterns_from[g]:missing_patterns_to[g]];
-    int observed_patterns = observed_patterns_by_group[g];
-    int observed_length = observed_length_by_group[g];
-    int observed_height = observed_height_by_group[g];
-    vector[observed_patterns] observed_count =
-        observed_count_all[observed_patterns_from[g]:observed_patterns_to[g]];
-    array[observed_length] int observed =
-        observed_all[observed_length_from[g]:observed_length_to[g]];
-    array[observed_patterns] int observed_from =
-        observed_from_all[observed_patterns_from[g]:observed_patterns_to[g]];
-    array[observed_patterns] int observed_to =
-        observed_to_all[observed_patterns_from[g]:observed_patterns_to[g]];
-    matrix[observed_height, 8] observed_root =
-        observed_root_all[observed_height_from[g]:observed_height_to[g]];
-    array[observed_patterns] int observed_root_from =
-        observed_root_from_all[observed_patterns_from[g]:observed_patterns_to[g]];
-    array[observed_patterns] int observed_root_to =
-        observed_root_to_all[observed_patterns_from[g]:observed_patterns_to[g]];
+    int N = N_by_group[g];
+    array[N] vector[6] y = y_all[first_row[g]:last_row[g]];
+    vector[N] x = x_all[first_row[g]:last_row[g]];
+    int P = P_by_group[g];
+    array[P] int pattern_from = pattern_from_all[P_from[g]:P_to[g]];
+    array[P] int pattern_to = pattern_to_all[P_from[g]:P_to[g]];
+    array[P] int n_observed = n_observed_all[P_from[g]:P_to[g]];
+    array[P, 6] int observed = observed_all[P_from[g]:P_to[g]];
 
-    // Loadings. Columns: f, h
+    // Loadings on f, h
     matrix[6, 2] Lambda = [
         [lambda_x[1], 0],  // x1
         [lambda_x[2], 0],  // x2
@@ -149,60 +88,36 @@ model {
         [0, lambda_y[1]],  // y1
         [0, lambda_y[2]],  // y2
         [0, lambda_y[3]]];  // y3
-    // Paths. Columns: f, h
+    // Regression slopes: a row for each outcome, and a column for each of f, h
     matrix[2, 2] B = [
         [0, 0],  // f
         [h_on_f[g], 0]];  // h
-    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
-    // Cholesky factor for x1, x2, x3, y1, y2 and y3
-    matrix[6, 6] L_Theta = diag_matrix([0, psi_x[g][2], psi_x[g][3], 0, psi_y[g][2], psi_y[g][3]]');
-    // x1, y1
-    L_Theta[{1, 4}, {1, 4}] = diag_pre_multiply([psi_x[g][1], psi_y[g][1]]',
-        cholesky_decompose([[1, rho_x1_y1[g]], [rho_x1_y1[g], 1]]));
-    // the implied covariance
-    matrix[6, 6] Sigma = tcrossprod(diag_post_multiply(total, [sd_f[g], sd_h[g]]'))
-        + tcrossprod(L_Theta);
+    // The total effects of their residuals, along all paths
+    matrix[6, 2] total = Lambda * inverse(identity_matrix(2) - B);
+    // The covariance matrix of the residuals of f, h
+    matrix[2, 2] Phi = diag_matrix(square([sd_f[g], sd_h[g]]'));
+    // The covariance matrix of the observed variables' residuals
+    matrix[6, 6] Theta = diag_matrix(square(append_row(psi_x[g], psi_y[g])));
+    // x1 and y1 covary
+    Theta[{1, 4}, {1, 4}] = [[square(psi_x[g][1]), psi_x[g][1] * psi_y[g][1] * rho_x1_y1[g]],
+        [psi_x[g][1] * psi_y[g][1] * rho_x1_y1[g], square(psi_y[g][1])]];
+    // The covariance matrix that the model implies
+    matrix[6, 6] Sigma = total * Phi * total' + Theta;
+    // the implied intercepts
     vector[6] mu = append_row(nu_x, nu_y) + total * [mean_f[g], intercept_h[g]]';
-    // Slopes. Columns: age
-    matrix[2, 1] Gamma = [
-        [0],  // f
-        [h_on_age[g]]];  // h
-    matrix[6, 1] Pi = total * Gamma;  // reduced-form slopes
+    // The slopes of f, h on age, and those that they imply for the observed variables
+    vector[2] Gamma = [0, h_on_age[g]]';
+    vector[6] Pi = total * Gamma;
+    array[N] vector[6] expected;
+    for (n in 1:N) expected[n] = mu + Pi * x[n];
 
-    // The normal likelihood of all rows, from their mean and covariance
-    matrix[6, 7] residual_root = y_root - Pi * x_root;
-    vector[6] residual_mean = y_mean - mu - Pi * x_mean;
-    matrix[6, 6] L = cholesky_decompose(Sigma);
-    target += -N_filled * sum(log(diagonal(L)))
-        - 0.5 * N_filled * sum(square(mdivide_left_tri_low(L,
-        append_col(residual_root, residual_mean))));
-
-    // A row with few missing values was counted above as if complete. Integrating those values out
-    // again needs only their block of the precision matrix, and their part of the information
-    // vector precision * residual.
-    matrix[6, 6] precision = crossprod(mdivide_left_tri_low(L, identity_matrix(6)));
-    matrix[6, 8] to_information = append_col(-(precision * append_col(mu, Pi)), precision);
-    for (p in 1:missing_patterns) {
-      int n = missing_to[p] - missing_from[p] + 1;
-      array[n] int lacks = missing[missing_from[p]:missing_to[p]];
-      matrix[n, n] L_missing = cholesky_decompose(precision[lacks, lacks]);
-      // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
-      // rounding errors from making a false peak there.
-      target += -missing_count[p] * sum(log(diagonal(L_missing)))
-          + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(L_missing,
-          to_information[lacks] * missing_root[missing_root_from[p]:missing_root_to[p]]')));
-    }
-
-    // A row with many missing values has the normal density of its observed ones.
-    for (p in 1:observed_patterns) {
-      int n = observed_to[p] - observed_from[p] + 1;
-      array[n] int has = observed[observed_from[p]:observed_to[p]];
-      matrix[observed_root_to[p] - observed_root_from[p] + 1, 8] root =
-          observed_root[observed_root_from[p]:observed_root_to[p]];
-      matrix[n, n] L_observed = cholesky_decompose(Sigma[has, has]);
-      target += -observed_count[p] * sum(log(diagonal(L_observed)))
-          - 0.5 * sum(square(mdivide_left_tri_low(L_observed,
-          root[, 3:][, has]' - append_col(mu[has], Pi[has]) * root[, 1:2]')));
+    // A row has the density of the values that it has: the others drop out of the mean and of
+    // Sigma.
+    for (k in 1:P) {
+      int first = pattern_from[k];
+      int last = pattern_to[k];
+      array[n_observed[k]] int has = observed[k, 1:n_observed[k]];
+      y[first:last, has] ~ multi_normal(expected[first:last, has], Sigma[has, has]);
     }
   }
 }

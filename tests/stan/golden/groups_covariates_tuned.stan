@@ -204,22 +204,28 @@ model {
     matrix[2, 2] B = [
         [0, 0],  // f
         [beta[1], 0]];  // h
-    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);  // total effects
+    // total effects, along all paths; A / B is A * inverse(B)
+    matrix[6, 2] total = Lambda / (identity_matrix(2) - B);
     // Cholesky factor for x1, x2, x3, y1, y2 and y3
     matrix[6, 6] L_Theta = diag_matrix([0, psi[2], psi[3], 0, psi[5], psi[6]]');
     // x1, y1
     L_Theta[{1, 4}, {1, 4}] = diag_pre_multiply(psi[{1, 4}],
         cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+    // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+    // this is Lambda * Phi * Lambda' + Theta.
     // the implied covariance
     matrix[6, 6] Sigma = tcrossprod(diag_post_multiply(total, sigma)) + tcrossprod(L_Theta);
-    vector[6] mu = nu + total * alpha;
+    vector[6] mu = nu + total * alpha;  // the implied means
     // Slopes. Columns: age
     matrix[2, 1] Gamma = [
         [0],  // f
         [beta[2]]];  // h
     matrix[6, 1] Pi = total * Gamma;  // reduced-form slopes
 
-    // The normal likelihood of all rows, from their mean and covariance
+    // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+    // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+    // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+    // log(diagonal(L)), and the second the squares of inverse(L) * r.
     matrix[6, 7] residual_root = y_root - Pi * x_root;
     vector[6] residual_mean = y_mean - mu - Pi * x_mean;
     matrix[6, 6] L = cholesky_decompose(Sigma);
@@ -236,8 +242,9 @@ model {
       int n = missing_to[p] - missing_from[p] + 1;
       array[n] int lacks = missing[missing_from[p]:missing_to[p]];
       matrix[n, n] L_missing = cholesky_decompose(precision[lacks, lacks]);
-      // Near a singular covariance matrix this cancels a huge term. The factor just below 1 keeps
-      // rounding errors from making a false peak there.
+      // Near a singular covariance matrix this cancels a huge term. 1e-10 is more than its rounding
+      // error and too little to matter, so with it rounding can only lower the density, and makes
+      // no false peak.
       target += -missing_count[p] * sum(log(diagonal(L_missing)))
           + 0.5 * (1 - 1e-10) * sum(square(mdivide_left_tri_low(L_missing,
           to_information[lacks] * missing_root[missing_root_from[p]:missing_root_to[p]]')));

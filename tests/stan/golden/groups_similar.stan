@@ -4,15 +4,16 @@
 //   # loadings similar across groups (SD 0.1)
 //   # intercepts similar across groups (SD 0.1)
 // The groups are, in order: south, north, west.
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> G;  // groups
   // A name that ends in _all has the values of group 1, then those of group 2, and so on.
   array[G] int<lower=1> N_by_group;  // rows
-  array[G] vector[3] y_mean_all;  // means of x1, x2, x3
-  // The covariance matrix (divisor N) is y_root * y_root'.
-  array[G] matrix[3, 3] y_root_all;
+  array[sum(N_by_group)] vector[3] y_all;  // each row's x1, x2, x3
+  // Where each group's values begin and end
+  array[G] int first_row;
+  array[G] int last_row;
 }
 parameters {
   array[G] vector[3] nu;  // the items' intercepts
@@ -47,23 +48,14 @@ model {
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];
-    vector[3] y_mean = y_mean_all[g];
-    matrix[3, 3] y_root = y_root_all[g];
+    array[N] vector[3] y = y_all[first_row[g]:last_row[g]];
 
-    // Loadings. Columns: f
-    matrix[3, 1] Lambda = [
-        [lambda[g][1]],  // x1
-        [lambda[g][2]],  // x2
-        [lambda[g][3]]];  // x3
-    // the implied covariance
-    matrix[3, 3] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, [sd_f[g]]')),
-        square(psi[g]));
-    vector[3] mu = nu[g] + Lambda * [mean_f[g]]';
+    // Loadings on f
+    vector[3] Lambda = lambda[g];
+    // The covariance matrix that the model implies: what f explains, plus the residual variances
+    matrix[3, 3] Sigma = square(sd_f[g]) * Lambda * Lambda' + diag_matrix(square(psi[g]));
+    vector[3] mu = nu[g] + Lambda * mean_f[g];  // the implied means
 
-    // The normal likelihood of all rows, from their mean and covariance
-    vector[3] residual_mean = y_mean - mu;
-    matrix[3, 3] L = cholesky_decompose(Sigma);
-    target += -N * sum(log(diagonal(L)))
-        - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+    y ~ multi_normal(mu, Sigma);
   }
 }

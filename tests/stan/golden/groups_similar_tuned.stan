@@ -79,11 +79,16 @@ model {
         [1],  // x1
         [lambda[1]],  // x2
         [lambda[2]]];  // x3
+    // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+    // this is Lambda * Phi * Lambda' + Theta.
     // the implied covariance
     matrix[3, 3] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, sigma)), square(psi));
-    vector[3] mu = nu + Lambda * alpha;
+    vector[3] mu = nu + Lambda * alpha;  // the implied means
 
-    // The normal likelihood of all rows, from their mean and covariance
+    // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+    // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+    // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+    // log(diagonal(L)), and the second the squares of inverse(L) * r.
     vector[3] residual_mean = y_mean - mu;
     matrix[3, 3] L = cholesky_decompose(Sigma);
     target += -N * sum(log(diagonal(L)))

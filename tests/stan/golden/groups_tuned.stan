@@ -81,11 +81,16 @@ model {
         [0, lambda[3]],  // m2
         [0, lambda[4]]];  // m3
     matrix[2, 2] L_Phi = diag_pre_multiply(sigma, L_Omega[g]);  // Cholesky factor for f and g
+    // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+    // this is Lambda * Phi * Lambda' + Theta.
     // the implied covariance
     matrix[6, 6] Sigma = add_diag(tcrossprod(Lambda * L_Phi), square(psi));
-    vector[6] mu = nu + Lambda * alpha;
+    vector[6] mu = nu + Lambda * alpha;  // the implied means
 
-    // The normal likelihood of all rows, from their mean and covariance
+    // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+    // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+    // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+    // log(diagonal(L)), and the second the squares of inverse(L) * r.
     vector[6] residual_mean = y_mean - mu;
     matrix[6, 6] L = cholesky_decompose(Sigma);
     target += -N * sum(log(diagonal(L)))

@@ -1,7 +1,7 @@
 // Written by semstan for this model:
 //   f =~ 1*x1 + x2 + x3 + cx2
-// Given f (integrated on quadrature nodes placed for each person), all other latent variables are
-// integrated out exactly.
+// A row's likelihood is an integral over f, which is taken as a sum over a grid of its values:
+//   p(row) = sum over q of p(row | f[q]) * p(f[q]) * (the width that node q stands for).
 functions {
   // The log probability of each count, whose mean is exp(predictor).
   // Its variance is mean + mean^2 / shape.
@@ -11,14 +11,9 @@ functions {
         - (y + shape) .* log1p_exp(log_odds);
   }
 
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
-  vector row_peaks(matrix log_terms) {
-    vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
-    }
-    return peak;
+  // The normal log density of each value, less a constant. Stan's normal_lpdf gives only their sum.
+  vector normal_log_p(vector y, vector predictor, real sd) {
+    return -log(sd) - 0.5 * square((y - predictor) / sd);
   }
 
   // The log density of each value under Student's t distribution, less a constant
@@ -28,15 +23,13 @@ functions {
   }
 }
 data {
-  int<lower=1> N;  // persons
+  int<lower=1> N;  // rows
+  array[2] vector[N] item;  // x1, x3
   vector[N] x2;
   vector[N] cx2;
-  matrix[N, 3] table;  // columns: 1, x1, x3
-  real count;  // rows
-  matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x3
-  int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
-  matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
+  int<lower=2> Q;  // nodes of the grid
+  vector[Q] node;  // in SDs from the mean of f
+  vector[Q] spacing;  // the width that each stands for
 }
 parameters {
   vector[2] nu;  // the items' intercepts
@@ -68,47 +61,19 @@ model {
   cx2_on_f ~ normal(0, 2.51);
   shape_cx2 ~ inv_gamma(0.4, 0.3);
 
-  // Paths. Columns: x1, x3, f
-  matrix[3, 3] B = [
-      [0, 0, lambda[1]],  // x1
-      [0, 0, lambda[2]],  // x3
-      [0, 0, 0]];  // f
-  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
-  // the implied covariance
-  matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[2], sd_f]'));
-  vector[3] mu = total * [nu[1], nu[2], 0]';
-
-  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
-  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
-  // + terms' * W * terms.
-  matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
-  matrix[3, 3] L = cholesky_decompose(Sigma);
-  matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
-  matrix[3, 3] from_data = whitened[, 1:3];
-  target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
-  matrix[3, 1] from_latent = whitened[, 4:4];
-  matrix[1, 1] W = crossprod(from_latent);
-  matrix[3, 1] to_score = from_data' * from_latent;
-  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
-  vector[N] score_f = table * to_score[, 1];
-
-  // Integrate over f by adaptive quadrature, for all units at once
-  matrix[N, Q] log_term;
+  matrix[N, Q] log_term;  // the log of each term of the sum
   for (q in 1:Q) {
-    vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
-    vector[N] x2_predictor = intercept_x2 + x2_on_f * f;
-    vector[N] cx2_predictor = intercept_cx2 + cx2_on_f * f;
-    log_term[, q] = -0.5 * (f .* (2 * score_f + W[1, 1] * f))
-        + student_t_log_p(x2, x2_predictor, sd_x2, df_x2)
-        + negative_binomial_log_p(cx2, cx2_predictor, rep_vector(shape_cx2, N)) + log_weight[q];
+    real f = sd_f * node[q];
+    // The probability that the node stands for
+    vector[N] log_p = rep_vector(std_normal_lpdf(node[q]) + log(spacing[q]), N);
+
+    // Add each outcome's log density given f.
+    for (i in 1:2) log_p += normal_log_p(item[i], rep_vector(nu[i] + f * lambda[i], N), psi[i]);
+    log_p += student_t_log_p(x2, rep_vector(intercept_x2 + f * x2_on_f, N), sd_x2, df_x2);
+    log_p += negative_binomial_log_p(cx2, rep_vector(intercept_cx2 + cx2_on_f * f, N),
+        rep_vector(shape_cx2, N));
+    log_term[, q] = log_p;
   }
-  // Each row's log_sum_exp
-  vector[N] peak = row_peaks(log_term);
-  vector[N] relative = exp(log_term[, 1] - peak);
-  for (q in 2:Q) {
-    relative += exp(log_term[, q] - peak);
-  }
-  target += sum(peak + log(relative));
-  target += log(sqrt(V[1, 1])) * N;  // the Jacobian of standardizing f
+  // log_sum_exp(a) is log(sum(exp(a))), computed without underflow.
+  for (n in 1:N) target += log_sum_exp(log_term[n]);
 }

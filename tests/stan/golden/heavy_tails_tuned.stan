@@ -11,12 +11,12 @@ functions {
         - (y + shape) .* log1p_exp(log_odds);
   }
 
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
+    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
     vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
+    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
+      peak = fmax(peak, log_terms[, stride * k]);
     }
     return peak;
   }
@@ -35,7 +35,7 @@ data {
   real count;  // rows
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, x1, x3
   int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
+  vector[Q] log_weight;  // of each node in the sum
   matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
 
   // Numbers that fit the priors and the sampler to the data's scale
@@ -78,27 +78,34 @@ model {
       [0, 0, 1],  // x1
       [0, 0, lambda[2]],  // x3
       [0, 0, 0]];  // f
-  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
+  // total effects, along all paths; A / B is A * inverse(B)
+  matrix[3, 3] total = inverse(identity_matrix(3) - B);
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[3, 3] Sigma = tcrossprod(diag_post_multiply(total, [psi[1], psi[3], sigma[1]]'));
-  vector[3] mu = total * [nu[1], nu[3], 0]';
+  vector[3] mu = total * [nu[1], nu[3], 0]';  // the implied means
 
-  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
-  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
-  // + terms' * W * terms.
+  // Let d be a row of the data, (1, x1, x3), and t the unknown terms: [1] f.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+  // sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
   matrix[3, 3] L = cholesky_decompose(Sigma);
   matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[3, 3] from_data = whitened[, 1:3];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
   matrix[3, 1] from_latent = whitened[, 4:4];
   matrix[1, 1] W = crossprod(from_latent);
-  matrix[3, 1] to_score = from_data' * from_latent;
-  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  matrix[3, 1] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given a row's data
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);  // the mean of f given those data
   vector[N] score_f = table * to_score[, 1];
 
-  // Integrate over f by adaptive quadrature, for all units at once
+  // Integrate over f by adaptive quadrature, for all units at once: a weighted sum of the density
+  // at nodes that lie where the unit's own data put f. log_term has the log of each term.
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
@@ -108,7 +115,8 @@ model {
         + student_t_log_p(x2, x2_predictor, psi[2], df[1])
         + negative_binomial_log_p(cx2, cx2_predictor, rep_vector(shape[1], N)) + log_weight[q];
   }
-  // Each row's log_sum_exp
+  // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents
+  // underflow.
   vector[N] peak = row_peaks(log_term);
   vector[N] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {

@@ -6,29 +6,32 @@
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
+    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
     vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
+    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
+      peak = fmax(peak, log_terms[, stride * k]);
     }
     return peak;
   }
@@ -55,7 +58,7 @@ data {
   real count;  // rows
   matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z
   int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
+  vector[Q] log_weight;  // of each node in the sum
   matrix[N, Q] f_node;  // each person's nodes, in SDs from that person's centre
 
   // Numbers that fit the priors and the sampler to the data's scale
@@ -103,27 +106,31 @@ model {
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance
-  vector[1] mu = rep_vector(0, 1);
+  vector[1] mu = rep_vector(0, 1);  // the implied means
   // Slopes. Columns: z
   matrix[1, 1] Pi = [
       [beta[1]]];  // f
 
-  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
-  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
-  // + terms' * W * terms.
+  // Let d be a row of the data, (1, z), and t the unknown terms: [1] f.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+  // sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[1, 3] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(1));
   matrix[1, 1] L = cholesky_decompose(Sigma);
   matrix[1, 3] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[1, 2] from_data = whitened[, 1:2];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
   matrix[1, 1] from_latent = whitened[, 3:3];
   matrix[1, 1] W = crossprod(from_latent);
-  matrix[2, 1] to_score = from_data' * from_latent;
-  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  matrix[2, 1] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given a row's data
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);  // the mean of f given those data
   vector[N] score_f = table * to_score[, 1];
 
-  // Integrate over f by adaptive quadrature, for all units at once
+  // Integrate over f by adaptive quadrature, for all units at once: a weighted sum of the density
+  // at nodes that lie where the unit's own data put f. log_term has the log of each term.
   matrix[N, Q] log_term;
   for (q in 1:Q) {
     vector[N] f = f_centre + sqrt(V[1, 1]) * f_node[, q];
@@ -140,7 +147,8 @@ model {
         + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
         + log_weight[q];
   }
-  // Each row's log_sum_exp
+  // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents
+  // underflow.
   vector[N] peak = row_peaks(log_term);
   vector[N] relative = exp(log_term[, 1] - peak);
   for (q in 2:Q) {

@@ -6,15 +6,12 @@
 //   y2 ~ age
 //   k1 ~ f
 //   h ~~ k1
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  vector[7] y_mean;  // means of x1, x2, x3, y1, y2, y3, k1
-  vector[2] x_mean;  // means of age, z
-  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
-  matrix[2, 9] x_root;
-  matrix[7, 9] y_root;
+  array[N] vector[7] y;  // each row's x1, x2, x3, y1, y2, y3, k1
+  array[N] vector[2] x;  // the predictors age, z
   real age_bar;  // the mean of age
   real z_bar;  // the mean of z
 }
@@ -67,7 +64,7 @@ model {
   nu_y[3] + h_shift * lambda_y[3] ~ normal(2.9, 13.9);
   intercept_k1 + age_bar * f_on_age * k1_on_f ~ normal(1, 11.3);
 
-  // Loadings. Columns: k1, f, h
+  // Loadings on k1, f, h. k1 stands for itself, with a loading of 1.
   matrix[7, 3] Lambda = [
       [0, lambda_x[1], 0],  // x1
       [0, lambda_x[2], 0],  // x2
@@ -76,22 +73,27 @@ model {
       [0, 0, lambda_y[2]],  // y2
       [0, 0, lambda_y[3]],  // y3
       [1, 0, 0]];  // k1
-  // Paths. Columns: k1, f, h
+  // Regression slopes: a row for each outcome, and a column for each of k1, f, h
   matrix[3, 3] B = [
       [0, k1_on_f, 0],  // k1
       [0, 0, 0],  // f
       [0, h_on_f, 0]];  // h
-  matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, sd_f, 0]');  // Cholesky factor for k1, f and h
-  // k1, h
-  L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([sd_k1, sd_h]',
-      cholesky_decompose([[1, rho_h_k1], [rho_h_k1, 1]]));
-  // the implied covariance
-  matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi),
-      square([psi_x[1], psi_x[2], psi_x[3], psi_y[1], psi_y[2], psi_y[3], 0]'));
+  // The total effects of their residuals, along all paths
+  matrix[7, 3] total = Lambda * inverse(identity_matrix(3) - B);
+  // The covariance matrix of the residuals of k1, f, h
+  matrix[3, 3] Phi = diag_matrix(square([sd_k1, sd_f, sd_h]'));
+  // k1 and h covary
+  Phi[{1, 3}, {1, 3}] = [[square(sd_k1), rho_h_k1 * sd_h * sd_k1],
+      [rho_h_k1 * sd_h * sd_k1, square(sd_h)]];
+  // The covariance matrix of the observed variables' residuals; 0 for k1, whose variance is in Phi
+  matrix[7, 7] Theta = diag_matrix(square([psi_x[1], psi_x[2], psi_x[3], psi_y[1], psi_y[2],
+      psi_y[3], 0]'));
+  // The covariance matrix that the model implies
+  matrix[7, 7] Sigma = total * Phi * total' + Theta;
+  // the implied intercepts
   vector[7] mu = [nu_x[1], nu_x[2], nu_x[3], nu_y[1], nu_y[2], nu_y[3], 0]'
       + total * [intercept_k1, 0, 0]';
-  // Direct slopes. Columns: age, z
+  // The observed variables' direct slopes on age, z
   matrix[7, 2] Pi_direct = [
       [0, 0],  // x1
       [0, 0],  // x2
@@ -100,19 +102,16 @@ model {
       [y2_on_age, 0],  // y2
       [0, 0],  // y3
       [0, 0]];  // k1
-  // Slopes. Columns: age, z
+  // The slopes of k1, f, h on age, z, and those that they imply for the observed variables
   matrix[3, 2] Gamma = [
       [0, 0],  // k1
       [f_on_age, 0],  // f
       [0, h_on_z]];  // h
-  matrix[7, 2] Pi = Pi_direct + total * Gamma;  // reduced-form slopes
+  matrix[7, 2] Pi = Pi_direct + total * Gamma;
+  array[N] vector[7] expected;
+  for (n in 1:N) expected[n] = mu + Pi * x[n];
 
-  // The normal likelihood of all rows, from their mean and covariance
-  matrix[7, 9] residual_root = y_root - Pi * x_root;
-  vector[7] residual_mean = y_mean - mu - Pi * x_mean;
-  matrix[7, 7] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(residual_root, residual_mean))));
+  y ~ multi_normal(expected, Sigma);
 }
 generated quantities {
   real cov_h_k1 = rho_h_k1 * sd_h * sd_k1;  // h ~~ k1

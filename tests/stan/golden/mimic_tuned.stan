@@ -79,12 +79,15 @@ model {
       [0, beta[5], 0],  // k1
       [0, 0, 0],  // f
       [0, beta[1], 0]];  // h
-  matrix[7, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+  // total effects, along all paths; A / B is A * inverse(B)
+  matrix[7, 3] total = Lambda / (identity_matrix(3) - B);
   matrix[3, 3] L_Phi = diag_matrix([0, sigma[1], 0]');  // Cholesky factor for k1, f and h
   L_Phi[{1, 3}, {1, 3}] = diag_pre_multiply([psi[7], sigma[2]]', L_Omega);  // k1, h
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[7, 7] Sigma = add_diag(tcrossprod(total * L_Phi), square(append_row(psi[1:6], 0)));
-  vector[7] mu = append_row(nu[1:6], 0) + total * [nu[7], 0, 0]';
+  vector[7] mu = append_row(nu[1:6], 0) + total * [nu[7], 0, 0]';  // the implied means
   // Direct slopes. Columns: age, z
   matrix[7, 2] Pi_direct = [
       [0, 0],  // x1
@@ -101,7 +104,10 @@ model {
       [0, beta[2]]];  // h
   matrix[7, 2] Pi = Pi_direct + total * Gamma;  // reduced-form slopes
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+  // log(diagonal(L)), and the second the squares of inverse(L) * r.
   matrix[7, 9] residual_root = y_root - Pi * x_root;
   vector[7] residual_mean = y_mean - mu - Pi * x_mean;
   matrix[7, 7] L = cholesky_decompose(Sigma);

@@ -3,7 +3,9 @@
 //   x1 ~ f
 //   x2 ~ f
 //   x1 ~~ x2
-// f is integrated out on a grid.
+// f is integrated out on a grid. With sums over the nodes for the integrals, a row's likelihood is
+//   sum over f of p(f) * p(its items | f).
+// In the matrix `likelihood`, these factors are multiplied up for each row and each node of f.
 functions {
   // The log probability of each count, whose mean is exp(predictor).
   // Its variance is mean + mean^2 / shape.
@@ -13,11 +15,11 @@ functions {
         - (y + shape) .* log1p_exp(log_odds);
   }
 
-  // Thresholds with one more at each end, so that category k lies between entries k and k + 1. 1e5
-  // stands for infinity, whose gradient would be NaN.
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
   vector padded(vector thresholds) {
-    return append_row(append_row(thresholds[1] - 1e5, thresholds),
-        thresholds[rows(thresholds)] + 1e5);
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
   }
 
   // The log probability of each count, whose mean is exp(predictor)
@@ -25,22 +27,25 @@ functions {
     return y .* predictor - exp(predictor) - lgamma(y + 1);
   }
 
-  // log(Phi(high) - Phi(low)), mirrored into the lower tail, where the difference keeps its digits.
-  // Phi underflows near -38, so beyond -30 its log is continued as -z^2 / 2.
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
     vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
     vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
+    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
     vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
+    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
+      peak = fmax(peak, log_terms[, stride * k]);
     }
     return peak;
   }
@@ -125,28 +130,36 @@ model {
       [0, 0, beta[1]],  // x1
       [0, 0, beta[2]],  // x2
       [0, 0, 0]];  // f
-  matrix[3, 3] total = inverse(identity_matrix(3) - B);  // total effects
+  // total effects, along all paths; A / B is A * inverse(B)
+  matrix[3, 3] total = inverse(identity_matrix(3) - B);
   matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[1]]');  // Cholesky factor for x1, x2 and f
   // x1, x2
   L_Phi[1:2, 1:2] = diag_pre_multiply(psi, cholesky_decompose([[1, rho[1]], [rho[1], 1]]));
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   matrix[3, 3] Sigma = tcrossprod(total * L_Phi);  // the implied covariance
-  vector[3] mu = total * [nu[4], nu[5], 0]';
+  vector[3] mu = total * [nu[4], nu[5], 0]';  // the implied means
 
-  // The latent terms are f. Given them this is a regression, whose whitened residual is from_data *
-  // (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 * score' * terms
-  // + terms' * W * terms.
+  // Let d be a row of the data, (1, x1, x2), and t the unknown terms: [1] f.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+  // sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
   matrix[3, 3] L = cholesky_decompose(Sigma);
   matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
   matrix[3, 3] from_data = whitened[, 1:3];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
   matrix[3, 1] from_latent = whitened[, 4:4];
   matrix[1, 1] W = crossprod(from_latent);
-  matrix[3, 1] to_score = from_data' * from_latent;
-  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given the data
-  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);
+  matrix[3, 1] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[1, 1] V = inverse_spd(W[1:1, 1:1]);  // the latents' covariance given a row's data
+  vector[N] f_centre = table * (to_score[, 1:1] * -V[, 1]);  // the mean of f given those data
 
-  // The grid is centred on the average person, and each person's own mean reweights its nodes.
+  // The grid is centred on the average person, and each person's own mean reweights its nodes: the
+  // log density of factors v is that for the average person, plus information * (v - centre), plus
+  // terms without v, which the target gets once for all.
   matrix[N, 1] deviation;
   deviation[, 1] = f_centre - mean(f_centre);
   vector[1] centre = [mean(f_centre)]';
@@ -154,31 +167,38 @@ model {
   matrix[1, 1] V_total = V + crossprod(deviation) / N;  // the factors' covariance over all persons
   target += N * 0.5 * quad_form(W, centre);
 
-  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;
+  row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;  // its value at each node
   target += N * 0.5 * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
-  // The log probability of each answer to ox3, at each node
+  // The log probability of each answer to ox3, at each node. Multiplying it by `chosen` sums those
+  // of a row's own answers.
   matrix[answers_f_probit, Q] log_p_f_probit;
   {
     matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
-    vector[5] cuts = padded(tau);
+    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+    vector[5] cuts = padded(tau);  // all items' thresholds, end to end
     log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
         - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
         Q);
   }
-  // The log probability of each answer to cx1, cx3, at each node
+  // The log probability of each answer to cx1, cx3, at each node. Multiplying it by `chosen` sums
+  // those of a row's own answers.
   matrix[answers_f_poisson, Q] log_p_f_poisson;
   {
     matrix[answers_f_poisson, Q] predictor = lambda[{1, 3}][item_f_poisson] * f
         + rep_matrix(nu[{1, 3}][item_f_poisson], Q);
+    // poisson_log_p takes vectors, so the table is flattened and then put back into shape.
     log_p_f_poisson = to_matrix(poisson_log_p(to_vector(rep_matrix(counted_f_poisson, Q)),
         to_vector(predictor)), answers_f_poisson, Q);
   }
-  // The log probability of each answer to cx2, at each node
+  // The log probability of each answer to cx2, at each node. Multiplying it by `chosen` sums those
+  // of a row's own answers.
   matrix[answers_f_negative_binomial, Q] log_p_f_negative_binomial;
   {
     matrix[answers_f_negative_binomial, Q] predictor = lambda[2:2][item_f_negative_binomial] * f
         + rep_matrix(nu[2:2][item_f_negative_binomial], Q);
+    // negative_binomial_log_p takes vectors, so the table is flattened and then put back into
+    // shape.
     log_p_f_negative_binomial =
         to_matrix(negative_binomial_log_p(to_vector(rep_matrix(counted_f_negative_binomial, Q)),
         to_vector(predictor), to_vector(rep_matrix(shape[item_f_negative_binomial], Q))),
@@ -188,6 +208,7 @@ model {
       + chosen_f_poisson * log_p_f_poisson + chosen_f_negative_binomial * log_p_f_negative_binomial
       + information[, 1] * (f - centre[1])
       + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
+  // goes to the target as it is, so that exp() can't underflow
   vector[N] peak = row_peaks(log_likelihood);
   target += sum(peak);
   matrix[N, Q] likelihood = exp(log_likelihood - rep_matrix(peak, Q));

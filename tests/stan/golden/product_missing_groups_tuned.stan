@@ -10,12 +10,12 @@
 // Given f (integrated on quadrature nodes placed for each person), all other latent variables are
 // integrated out exactly.
 functions {
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow. exp()
-  // has room for an error of several hundred, so every 7th column is enough, and saves time.
+  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
+    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
     vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% 7)) {
-      peak = fmax(peak, log_terms[, 7 * k]);
+    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
+      peak = fmax(peak, log_terms[, stride * k]);
     }
     return peak;
   }
@@ -40,7 +40,7 @@ data {
   array[sum(P_by_group)] int root_from_all;
   array[sum(P_by_group)] int root_to_all;
   int<lower=2> Q;  // quadrature nodes
-  vector[Q] log_weight;
+  vector[Q] log_weight;  // of each node in the sum
   matrix[sum(N_by_group), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
   // Where each group's values begin and end
   array[G] int first_row;
@@ -158,44 +158,54 @@ model {
         [0, 0, 0],  // f
         [0, 0, 0],  // g
         [beta[1], beta[2], 0]];  // h
-    matrix[11, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+    // total effects, along all paths; A / B is A * inverse(B)
+    matrix[11, 3] total = Lambda / (identity_matrix(3) - B);
     matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
     L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega[g]);  // f, g
+    // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+    // this is Lambda * Phi * Lambda' + Theta.
     // the implied covariance
     matrix[11, 11] Sigma = add_diag(tcrossprod(total * L_Phi),
         square(append_row(psi, rep_vector(0, 2))));
-    vector[11] mu = append_row(nu, rep_vector(0, 2)) + total * alpha;
-    // Slopes. Columns: the products that act on h
+    vector[11] mu = append_row(nu, rep_vector(0, 2)) + total * alpha;  // the implied means
+    // Slopes. Columns: the sum of the product terms in the equation of h
     matrix[3, 1] Gamma_inputs = [
         [0],  // f
         [0],  // g
         [1]];  // h
     matrix[11, 1] Delta = total * Gamma_inputs;  // reduced-form slopes
 
-    // The latent terms are f, g, the products that act on h. Given them this is a regression, whose
-    // whitened residual is from_data * (1, x, y) + from_latent * terms. Its square is that of the
-    // first part, plus 2 * score' * terms + terms' * W * terms.
+    // Let d be a row of the data, (1, x1, x2, x3, m1, m2, m3, y1, y2, y3), and t the unknown terms:
+    // [1] f, [2] g, [3] the sum of the product terms in the equation of h.
+    // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+    // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
+    // sum of squares, which is -2 * the log density up to the determinant, is
+    //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
     matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
     vector[N] f_centre;
     vector[N] score_f;
     vector[N] score_g;
     vector[N] score_h_products;
-    matrix[P, 7] by_pattern;
+    matrix[P, 7] by_pattern;  // numbers that a pattern's units share, handed to them below
+    // Each missingness pattern keeps only the n variables that it has.
     for (p in 1:P) {
       int n = observed_to[p] - observed_from[p] + 1;
       array[n] int has = observed[observed_from[p]:observed_to[p]];
       matrix[n, n] L = cholesky_decompose(Sigma[has, has]);
       matrix[n, 13] whitened = mdivide_left_tri_low(L, to_residual[has]);
       matrix[n, 10] from_data = whitened[, 1:10];
+      // The determinant and |from_data * d|^2, summed over the rows
       target += -count[p] * sum(log(diagonal(L)))
           - 0.5 * sum(square(from_data * root[root_from[p]:root_to[p]]'));
       matrix[n, 3] from_latent = whitened[, 11:13];
       matrix[3, 3] W = crossprod(from_latent);
-      matrix[10, 3] to_score = from_data' * from_latent;
-      // The latents' covariance given the data. The products have a flat prior, and a tiny ridge
-      // keeps W invertible where the data say nothing of them.
+      matrix[10, 3] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+      // The terms' covariance given a row's data, which only places the nodes. The data may say
+      // nothing of a product, so its entry of W is raised by a share of 1e-10 to keep W invertible;
+      // 1e-20 does that for an entry of exactly 0.
       matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
           [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+      // the mean of f given those data
       f_centre[unit_from[p]:unit_to[p]] =
           table[unit_from[p]:unit_to[p]] * (to_score[, 1:3] * -V[, 1]);
       score_f[unit_from[p]:unit_to[p]] = table[unit_from[p]:unit_to[p]] * to_score[, 1];
@@ -211,19 +221,24 @@ model {
     vector[N] W_2_3 = by_pattern[, 6][pattern];
     vector[N] W_3_3 = by_pattern[, 7][pattern];
 
-    // Integrate over f by adaptive quadrature, for all units at once
+    // Integrate over f by adaptive quadrature, for all units at once: a weighted sum of the density
+    // at nodes that lie where the unit's own data put f. log_term has the log of each term.
     matrix[N, Q] log_term;
     for (q in 1:Q) {
       vector[N] f = f_centre + f_scale .* f_node[, q];
-      // The density is now normal in g: complete the square to integrate exactly.
-      vector[N] precision_1 = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
-      vector[N] information_1 = score_g
+      // Integrate exactly over g. In such a variable v, -2 * the log density is precision * v^2 + 2
+      // * b * v + the rest, where b is `linear` plus any `cross` coefficients times their
+      // variables. By completing the square, the integral leaves log(precision) - b^2 / precision +
+      // the rest.
+      vector[N] precision_g = W_2_2 + f .* (2 * beta[3] * W_2_3 + square(beta[3]) * f .* W_3_3);
+      vector[N] linear_g = score_g
           + f .* (W_1_2 + beta[3] * f .* W_1_3 + beta[3] * score_h_products);
-      vector[N] ratio_1 = information_1 ./ precision_1;
-      log_term[, q] = -0.5 * (log(precision_1) - information_1 .* ratio_1
+      vector[N] ratio_g = linear_g ./ precision_g;
+      log_term[, q] = -0.5 * (log(precision_g) - linear_g .* ratio_g
           + f .* (2 * score_f + f .* W_1_1)) + log_weight[q];
     }
-    // Each row's log_sum_exp
+    // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents
+    // underflow.
     vector[N] peak = row_peaks(log_term);
     vector[N] relative = exp(log_term[, 1] - peak);
     for (q in 2:Q) {

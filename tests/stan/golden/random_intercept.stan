@@ -4,20 +4,18 @@
 //   level: between
 //     y1 ~ w1
 //     y1 ~~ y1
-// The likelihood is exact. Latent variables and cluster effects are integrated out: the rows enter
-// through one pooled cross-product, and the cluster means through one for each distinct cluster
-// size.
+// The clusters' random intercepts are integrated out. A cluster's rows are then multivariate
+// normal, and any two of them covary by the variance of the intercept that they share.
 data {
-  real<lower=0> within_df;  // rows minus clusters
-  // A root of the cross-product of deviations from the cluster means
-  matrix[4, 5] within_x;  // x1, z, x1:z, age
-  matrix[1, 5] within_y;  // y1
-  int<lower=1> S;  // distinct cluster sizes
-  vector[S] cluster_size;
-  vector[S] clusters;  // how many have each size
-  // For each size, a root of the cross-product of the cluster means
-  array[S] matrix[6, 7] between_x;  // 1, w1, x1, z, x1:z, age
-  array[S] matrix[1, 7] between_y;  // y1
+  int<lower=0> N;  // rows, sorted by cluster
+  int<lower=0> J;  // clusters
+  array[J] int cluster_from;  // each cluster's first row
+  array[J] int cluster_to;  // and its last
+  vector[N] y1;
+  vector[N] x1;
+  vector[N] z;
+  vector[N] age;
+  vector[N] w1;
   real x1_bar;  // the mean of x1
   real z_bar;  // the mean of z
   real age_bar;  // the mean of age
@@ -50,33 +48,15 @@ model {
       + w1_bar * y1_between_on_w1 ~ normal(0.8, 12.9);
   y1_between_on_w1 + 0.094 * y1_within_on_x1_by_z ~ normal(0, 8.32);
 
-  // Within clusters
-  matrix[1, 1] Sigma_within = diag_matrix(square([sd_y1_within]'));  // the implied covariance
-  vector[1] mu_within = rep_vector(0, 1);
-  // Slopes. Columns: x1, z, x1:z, age
-  matrix[1, 4] Pi_within = [
-      [y1_within_on_x1, y1_within_on_z, y1_within_on_x1_by_z, y1_within_on_age]];  // y1
-
-  // Between clusters
-  matrix[1, 1] Sigma_between = diag_matrix(square([sd_y1_between]'));  // the implied covariance
-  vector[1] mu_between = [intercept_y1]';
-  // Slopes. Columns: w1
-  matrix[1, 1] Pi_between = [
-      [y1_between_on_w1]];  // y1
-
-  // Deviations from the cluster means have the within covariance alone.
-  matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
-  target += -within_df * sum(log(diagonal(L_within)))
-      - 0.5 * sum(square(mdivide_left_tri_low(L_within, within_y - Pi_within * within_x)));
-
-  // The cluster means' regression on the rows of between_x
-  matrix[1, 6] slopes = append_col(append_col(mu_between + mu_within, Pi_between), Pi_within);
-
-  // A cluster's mean has the between covariance, plus the within covariance over the cluster's
-  // size.
-  for (s in 1:S) {
-    matrix[1, 1] L = cholesky_decompose(Sigma_between + Sigma_within / cluster_size[s]);
-    target += -clusters[s] * sum(log(diagonal(L)))
-        - 0.5 * sum(square(mdivide_left_tri_low(L, between_y[s] - slopes * between_x[s])));
+  // the fixed part
+  vector[N] mu = y1_within_on_x1 * x1 + y1_within_on_z * z + y1_within_on_x1_by_z * x1 .* z
+      + y1_within_on_age * age + intercept_y1 + y1_between_on_w1 * w1;
+  for (j in 1:J) {
+    int first = cluster_from[j];
+    int last = cluster_to[j];
+    int n = last - first + 1;
+    matrix[n, n] Sigma = rep_matrix(square(sd_y1_between), n, n)
+        + square(sd_y1_within) * identity_matrix(n);
+    y1[first:last] ~ multi_normal(mu[first:last], Sigma);
   }
 }

@@ -62,19 +62,21 @@ model {
 
   // Within clusters
   matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
-  vector[1] mu_within = rep_vector(0, 1);
+  vector[1] mu_within = rep_vector(0, 1);  // the implied means
   // Slopes. Columns: x1, z, x1:z, age
   matrix[1, 4] Pi_within = [
       [beta[1], beta[2], beta[3], beta[4]]];  // y1
 
   // Between clusters
   matrix[1, 1] Sigma_between = diag_matrix(square(psi[2:2]));  // the implied covariance
-  vector[1] mu_between = nu;
+  vector[1] mu_between = nu;  // the implied means
   // Slopes. Columns: w1
   matrix[1, 1] Pi_between = [
       [beta[5]]];  // y1
 
-  // Deviations from the cluster means have the within covariance alone.
+  // Deviations from the cluster means have the within covariance alone. Here and below, with Sigma
+  // = L * L', a normal log density is -sum(log(diagonal(L))) less half the squares of inverse(L) *
+  // residual.
   matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
   target += -within_df * sum(log(diagonal(L_within)))
       - 0.5 * sum(square(mdivide_left_tri_low(L_within, within_y - Pi_within * within_x)));

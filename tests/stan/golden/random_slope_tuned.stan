@@ -73,7 +73,7 @@ model {
 
   // Between clusters
   matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance
-  vector[2] mu_between = [nu[1], alpha[1]]';
+  vector[2] mu_between = [nu[1], alpha[1]]';  // the implied means
   // Slopes. Columns: w1
   matrix[2, 1] Pi_between = [
       [beta[2]],  // y1
@@ -83,61 +83,75 @@ model {
   vector[2] effect_means = mu_between[1:2];
   mu_between[1:2] = rep_vector(0, 2);
 
-  // The latent terms are y1, s. Given them this is a regression, whose whitened residual is
-  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
-  // score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, w1), and t the unknown terms: [1] y1, [2] s.
+  // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
+  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
+  // is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[2, 4] to_residual_between =
       append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
   matrix[2, 2] L_between = cholesky_decompose(Sigma_between);
   matrix[2, 4] whitened_between = mdivide_left_tri_low(L_between, to_residual_between);
   matrix[2, 2] from_data_between = whitened_between[, 1:2];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count_between * sum(log(diagonal(L_between)))
       - 0.5 * sum(square(from_data_between * root_between'));
   matrix[2, 2] from_latent_between = whitened_between[, 3:4];
   matrix[2, 2] W_between = crossprod(from_latent_between);
+  // a row's scores are d' * to_score
   matrix[2, 2] to_score_between = from_data_between' * from_latent_between;
   vector[J] score_y1_between = table_between * to_score_between[, 1];
   vector[J] score_s_between = table_between * to_score_between[, 2];
 
   // Within clusters
   matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance
-  vector[1] mu_within = rep_vector(0, 1);
+  vector[1] mu_within = rep_vector(0, 1);  // the implied means
   // Slopes. Columns: age, x1
   matrix[1, 2] Pi_within = [
       [beta[1], 0]];  // y1
-  // Slopes. Columns: the cluster's y1, the products that act on y1
+  // Slopes. Columns: the cluster's y1, the sum of the product terms in the equation of y1
   matrix[1, 2] Delta_within = [
       [1, 1]];  // y1
   mu_within += Delta_within[, 1] * effect_means[1];
   Pi_within[, 2] += Delta_within[, 2] * effect_means[2];
 
-  // The latent terms are the cluster's y1, the products that act on y1. Given them this is a
-  // regression, whose whitened residual is from_data * (1, x, y) + from_latent * terms. Its square
-  // is that of the first part, plus 2 * score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, age, x1, y1), and t the unknown terms: [1] the cluster's y1,
+  // [2] the sum of the product terms in the equation of y1.
+  // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
+  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
+  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[1, 6] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(1), -Delta_within));
   matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
   matrix[1, 6] whitened_within = mdivide_left_tri_low(L_within, to_residual_within);
   matrix[1, 4] from_data_within = whitened_within[, 1:4];
+  // The determinant and |from_data * d|^2, summed over the rows
   target += -count_within * sum(log(diagonal(L_within)))
       - 0.5 * sum(square(from_data_within * root_within'));
   matrix[1, 2] from_latent_within = whitened_within[, 5:6];
   matrix[2, 2] W_within = crossprod(from_latent_within);
+  // a row's scores are d' * to_score
   matrix[4, 2] to_score_within = from_data_within' * from_latent_within;
   vector[J] sum_score_y1 = sums * to_score_within[, 1];
   vector[J] sum_x1_score_y1_products = sums_by_x1 * to_score_within[, 2];
+  // A cluster's log density is the sum of its rows', so from here on sums of products stand for d
+  // and the scores.
 
-  // The density is now normal in y1 and s: complete the square to integrate exactly.
-  vector[J] precision_1 = W_within[1, 1] * sums[, 1] + W_between[1, 1];
-  vector[J] information_1_1 = sum_score_y1 + score_y1_between;
-  vector[J] information_1_2 = W_within[1, 2] * sums[, 3] + W_between[1, 2];
-  vector[J] ratio_1_1 = information_1_1 ./ precision_1;
-  vector[J] ratio_1_2 = information_1_2 ./ precision_1;
-  vector[J] precision_2 = W_within[2, 2] * sums_by_x1[, 3] + W_between[2, 2]
-      - information_1_2 .* ratio_1_2;
-  vector[J] information_2 = sum_x1_score_y1_products + score_s_between
-      - information_1_2 .* ratio_1_1;
-  vector[J] ratio_2 = information_2 ./ precision_2;
-  target += -0.5 * (sum(log(precision_1)) + sum(log(precision_2))
-      - dot_product(information_1_1, ratio_1_1) - dot_product(information_2, ratio_2));
+  // Integrate exactly over y1 and s, one after the other. In such a variable v, -2 * the log
+  // density is precision * v^2 + 2 * b * v + the rest, where b is `linear` plus any `cross`
+  // coefficients times their variables. By completing the square, the integral leaves
+  // log(precision) - b^2 / precision + the rest.
+  vector[J] precision_y1 = W_within[1, 1] * sums[, 1] + W_between[1, 1];
+  vector[J] linear_y1 = sum_score_y1 + score_y1_between;
+  vector[J] cross_y1_s = W_within[1, 2] * sums[, 3] + W_between[1, 2];
+  vector[J] ratio_y1 = linear_y1 ./ precision_y1;
+  vector[J] ratio_y1_s = cross_y1_s ./ precision_y1;
+  vector[J] precision_s = W_within[2, 2] * sums_by_x1[, 3] + W_between[2, 2]
+      - cross_y1_s .* ratio_y1_s;
+  vector[J] linear_s = sum_x1_score_y1_products + score_s_between - cross_y1_s .* ratio_y1;
+  vector[J] ratio_s = linear_s ./ precision_s;
+  target += -0.5 * (sum(log(precision_y1)) + sum(log(precision_s))
+      - dot_product(linear_y1, ratio_y1) - dot_product(linear_s, ratio_s));
 }

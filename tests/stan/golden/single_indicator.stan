@@ -5,13 +5,11 @@
 //   h ~ f + g
 //   f ~~ g
 //   m1 ~~ 0*m1; y1 ~~ 0*y1
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  vector[5] y_mean;  // means of x1, x2, x3, m1, y1
-  // The covariance matrix (divisor N) is y_root * y_root'.
-  matrix[5, 5] y_root;
+  array[N] vector[5] y;  // each row's x1, x2, x3, m1, y1
 }
 parameters {
   vector[5] nu;  // the items' intercepts
@@ -41,32 +39,31 @@ model {
   sd_h ~ normal(0, 1.61);  // half-normal
   rho_f_g ~ uniform(-1, 1);
 
-  // Loadings. Columns: f, g, h
+  // Loadings on f, g, h
   matrix[5, 3] Lambda = [
       [lambda[1], 0, 0],  // x1
       [lambda[2], 0, 0],  // x2
       [lambda[3], 0, 0],  // x3
       [0, lambda[4], 0],  // m1
       [0, 0, lambda[5]]];  // y1
-  // Paths. Columns: f, g, h
+  // Regression slopes: a row for each outcome, and a column for each of f, g, h
   matrix[3, 3] B = [
       [0, 0, 0],  // f
       [0, 0, 0],  // g
       [h_on_f, h_on_g, 0]];  // h
-  matrix[5, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
-  matrix[3, 3] L_Phi = diag_matrix([0, 0, sd_h]');  // Cholesky factor for f, g and h
-  // f, g
-  L_Phi[1:2, 1:2] = diag_pre_multiply([sd_f, sd_g]',
-      cholesky_decompose([[1, rho_f_g], [rho_f_g, 1]]));
-  // the implied covariance
-  matrix[5, 5] Sigma = add_diag(tcrossprod(total * L_Phi), square([psi[1], psi[2], psi[3], 0, 0]'));
-  vector[5] mu = nu;
+  // The total effects of their residuals, along all paths
+  matrix[5, 3] total = Lambda * inverse(identity_matrix(3) - B);
+  // The covariance matrix of the residuals of f, g, h
+  matrix[3, 3] Phi = diag_matrix(square([sd_f, sd_g, sd_h]'));
+  // f and g covary
+  Phi[1:2, 1:2] = [[square(sd_f), rho_f_g * sd_f * sd_g], [rho_f_g * sd_f * sd_g, square(sd_g)]];
+  // The covariance matrix of the observed variables' residuals
+  matrix[5, 5] Theta = diag_matrix(square([psi[1], psi[2], psi[3], 0, 0]'));
+  // The covariance matrix that the model implies
+  matrix[5, 5] Sigma = total * Phi * total' + Theta;
+  vector[5] mu = nu;  // the implied means
 
-  // The normal likelihood of all rows, from their mean and covariance
-  vector[5] residual_mean = y_mean - mu;
-  matrix[5, 5] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+  y ~ multi_normal(mu, Sigma);
 }
 generated quantities {
   real cov_f_g = rho_f_g * sd_f * sd_g;  // f ~~ g

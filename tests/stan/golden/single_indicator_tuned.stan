@@ -62,14 +62,20 @@ model {
       [0, 0, 0],  // f
       [0, 0, 0],  // g
       [beta[1], beta[2], 0]];  // h
-  matrix[5, 3] total = Lambda / (identity_matrix(3) - B);  // total effects
+  // total effects, along all paths; A / B is A * inverse(B)
+  matrix[5, 3] total = Lambda / (identity_matrix(3) - B);
   matrix[3, 3] L_Phi = diag_matrix([0, 0, sigma[3]]');  // Cholesky factor for f, g and h
   L_Phi[1:2, 1:2] = diag_pre_multiply(sigma[1:2], L_Omega);  // f, g
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[5, 5] Sigma = add_diag(tcrossprod(total * L_Phi), square([psi[1], psi[2], psi[3], 0, 0]'));
-  vector[5] mu = nu;
+  vector[5] mu = nu;  // the implied means
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+  // log(diagonal(L)), and the second the squares of inverse(L) * r.
   vector[5] residual_mean = y_mean - mu;
   matrix[5, 5] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))

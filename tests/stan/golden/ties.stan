@@ -7,13 +7,11 @@
 //   x1 ~~ e*x1; x2 ~~ d*x2
 //   d == 2*e
 //   r > 0.01
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  vector[9] y_mean;  // means of x1, x2, x3, m1, m2, m3, k1, k2, k3
-  // The covariance matrix (divisor N) is y_root * y_root'.
-  matrix[9, 9] y_root;
+  array[N] vector[9] y;  // each row's x1, x2, x3, m1, m2, m3, k1, k2, k3
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
@@ -59,7 +57,7 @@ model {
       - log(sqrt(square(sd_f) * square(sd_g)));
   rho_g_k ~ uniform(-1, 1);
 
-  // Loadings. Columns: f, g, k
+  // Loadings on f, g, k
   matrix[9, 3] Lambda = [
       [lambda_x[1], 0, 0],  // x1
       [lambda_x[2], 0, 0],  // x2
@@ -70,19 +68,16 @@ model {
       [0, 0, lambda_k[1]],  // k1
       [0, 0, lambda_k[2]],  // k2
       [0, 0, lambda_k[3]]];  // k3
-  // Cholesky factor for f, g and k
-  matrix[3, 3] L_Phi = cholesky_decompose([[square(sd_f), r, r],
-      [r, square(sd_g), rho_g_k * sd_g * sd_k], [r, rho_g_k * sd_g * sd_k, square(sd_k)]]);
-  // the implied covariance
-  matrix[9, 9] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
-      square(append_row(append_row(psi_x, psi_m), psi_k)));
-  vector[9] mu = append_row(append_row(nu_x, nu_m), nu_k);
+  // The covariance matrix of f, g, k
+  matrix[3, 3] Phi = [[square(sd_f), r, r], [r, square(sd_g), rho_g_k * sd_g * sd_k],
+      [r, rho_g_k * sd_g * sd_k, square(sd_k)]];
+  // The covariance matrix of the observed variables' residuals
+  matrix[9, 9] Theta = diag_matrix(square(append_row(append_row(psi_x, psi_m), psi_k)));
+  // The covariance matrix that the model implies
+  matrix[9, 9] Sigma = Lambda * Phi * Lambda' + Theta;
+  vector[9] mu = append_row(append_row(nu_x, nu_m), nu_k);  // the implied means
 
-  // The normal likelihood of all rows, from their mean and covariance
-  vector[9] residual_mean = y_mean - mu;
-  matrix[9, 9] L = cholesky_decompose(Sigma);
-  target += -N * sum(log(diagonal(L)))
-      - 0.5 * N * sum(square(mdivide_left_tri_low(L, append_col(y_root, residual_mean))));
+  y ~ multi_normal(mu, Sigma);
 }
 generated quantities {
   real cov_g_k = rho_g_k * sd_g * sd_k;  // g ~~ k

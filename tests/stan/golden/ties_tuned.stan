@@ -73,12 +73,17 @@ model {
   matrix[3, 3] L_Phi = cholesky_decompose([[square(sigma[1]), cov[1], cov[1]],
       [cov[1], square(sigma[2]), rho[1] * sigma[2] * sigma[3]],
       [cov[1], rho[1] * sigma[2] * sigma[3], square(sigma[3])]]);
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[9, 9] Sigma = add_diag(tcrossprod(Lambda * L_Phi),
       square([psi[1], d_sd, psi[2], psi[3], psi[4], psi[5], psi[6], psi[7], psi[8]]'));
-  vector[9] mu = nu;
+  vector[9] mu = nu;  // the implied means
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix. With Sigma = L * L', the first term is twice the sum of
+  // log(diagonal(L)), and the second the squares of inverse(L) * r.
   vector[9] residual_mean = y_mean - mu;
   matrix[9, 9] L = cholesky_decompose(Sigma);
   target += -N * sum(log(diagonal(L)))

@@ -16,9 +16,9 @@ functions {
   vector integrate_normals(array[,] vector form, vector count) {
     int n = size(form);
     int units = rows(form[1, 1]);
-    array[n, n] vector[units] left = form;
+    array[n, n] vector[units] left = form;  // what is left of it after each step
     vector[units] log_det = rep_vector(0, units);
-    for (k in 1:(n - 1)) {
+    for (k in 1:(n - 1)) {  // complete the square in variable k
       log_det += log(left[k, k]);
       for (i in (k + 1):n) {
         vector[units] ratio = left[i, k] ./ left[k, k];
@@ -117,33 +117,42 @@ model {
       [lambda_between[1]],  // y1
       [lambda_between[2]],  // y2
       [lambda_between[3]]];  // y3
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between,
       [sd_h_between]')), square([sd_w1, psi_between[1], psi_between[2], psi_between[3]]'));
-  vector[4] mu_between = [intercept_w1, nu[1], nu[2], nu[3]]';
+  vector[4] mu_between = [intercept_w1, nu[1], nu[2], nu[3]]';  // the implied means
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
   // from 0.
   vector[3] effect_means = mu_between[2:4];
   mu_between[2:4] = rep_vector(0, 3);
 
-  // The latent terms are y1, y2, y3. Given them this is a regression, whose whitened residual is
-  // from_data * (1, x, y) + from_latent * terms. Its square is that of the first part, plus 2 *
-  // score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, w1), and t the unknown terms: [1] y1, [2] y2, [3] y3.
+  // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
+  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
+  // is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[4, 5] to_residual_between = append_col(-mu_between, identity_matrix(4));
   vector[J] score_y1_between;
   vector[J] score_y2_between;
   vector[J] score_y3_between;
+  // numbers that a pattern's units share, handed to them below
   matrix[P_between, 6] by_pattern_between;
+  // Each missingness pattern keeps only the n variables that it has.
   for (p in 1:P_between) {
     int n = observed_to_between[p] - observed_from_between[p] + 1;
     array[n] int has = observed_between[observed_from_between[p]:observed_to_between[p]];
     matrix[n, n] L_between = cholesky_decompose(Sigma_between[has, has]);
     matrix[n, 5] whitened_between = mdivide_left_tri_low(L_between, to_residual_between[has]);
     matrix[n, 2] from_data_between = whitened_between[, 1:2];
+    // The determinant and |from_data * d|^2, summed over the rows
     target += -count_between[p] * sum(log(diagonal(L_between)))
         - 0.5 * sum(square(from_data_between * root_between[root_from_between[p]:root_to_between[p]]'));
     matrix[n, 3] from_latent_between = whitened_between[, 3:5];
     matrix[3, 3] W_between = crossprod(from_latent_between);
+    // a row's scores are d' * to_score
     matrix[2, 3] to_score_between = from_data_between' * from_latent_between;
     score_y1_between[unit_from_between[p]:unit_to_between[p]] =
         table_between[unit_from_between[p]:unit_to_between[p]] * to_score_between[, 1];
@@ -167,10 +176,12 @@ model {
       [lambda_within[1]],  // y1
       [lambda_within[2]],  // y2
       [lambda_within[3]]];  // y3
+  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
+  // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance
   matrix[3, 3] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within,
       [sd_h_within]')), square(psi_within));
-  vector[3] mu_within = rep_vector(0, 3);
+  vector[3] mu_within = rep_vector(0, 3);  // the implied means
   // Slopes. Columns: z
   matrix[1, 1] Gamma_within = [
       [h_within_on_z]];  // h
@@ -184,25 +195,32 @@ model {
   mu_within += Delta_within[, 2] * effect_means[2];
   mu_within += Delta_within[, 3] * effect_means[3];
 
-  // The latent terms are the cluster's y1, the cluster's y2, the cluster's y3. Given them this is a
-  // regression, whose whitened residual is from_data * (1, x, y) + from_latent * terms. Its square
-  // is that of the first part, plus 2 * score' * terms + terms' * W * terms.
+  // Let d be a row of the data, (1, z, y1, y2, y3), and t the unknown terms: [1] the cluster's y1,
+  // [2] the cluster's y2, [3] the cluster's y3.
+  // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
+  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
+  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[3, 8] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(3), -Delta_within));
   vector[C] sum_score_y1;
   vector[C] sum_score_y2;
   vector[C] sum_score_y3;
+  // numbers that a pattern's units share, handed to them below
   matrix[P_within, 6] by_pattern_within;
+  // Each missingness pattern keeps only the n variables that it has.
   for (p in 1:P_within) {
     int n = observed_to_within[p] - observed_from_within[p] + 1;
     array[n] int has = observed_within[observed_from_within[p]:observed_to_within[p]];
     matrix[n, n] L_within = cholesky_decompose(Sigma_within[has, has]);
     matrix[n, 8] whitened_within = mdivide_left_tri_low(L_within, to_residual_within[has]);
     matrix[n, 5] from_data_within = whitened_within[, 1:5];
+    // The determinant and |from_data * d|^2, summed over the rows
     target += -count_within[p] * sum(log(diagonal(L_within)))
         - 0.5 * sum(square(from_data_within * root_within[root_from_within[p]:root_to_within[p]]'));
     matrix[n, 3] from_latent_within = whitened_within[, 6:8];
     matrix[3, 3] W_within = crossprod(from_latent_within);
+    // a row's scores are d' * to_score
     matrix[5, 3] to_score_within = from_data_within' * from_latent_within;
     sum_score_y1[unit_from_within[p]:unit_to_within[p]] =
         sums[unit_from_within[p]:unit_to_within[p]] * to_score_within[, 1];
@@ -219,6 +237,8 @@ model {
   vector[C] W_2_2_within = by_pattern_within[, 4][pattern_within];
   vector[C] W_2_3_within = by_pattern_within[, 5][pattern_within];
   vector[C] W_3_3_within = by_pattern_within[, 6][pattern_within];
+  // A cluster's log density is the sum of its rows', so from here on sums of products stand for d
+  // and the scores.
 
   // The density is now normal in y1, y2 and y3. Minus twice its log is a quadratic form in these
   // and the constant 1, which is integrated exactly.

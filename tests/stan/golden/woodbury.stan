@@ -2,17 +2,14 @@
 //   f =~ 1*i1 + i3 + i5 + i7 + i9 + i11 + i13 + i15 + i17 + i19 + i21 + i23
 //   g =~ 1*i2 + i4 + i6 + i8 + i10 + i12 + i14 + i16 + i18 + i20 + i22 + i24
 //   f ~ age
-// The likelihood is exact. Latent variables are integrated out, and the rows enter through their
-// means and covariances.
+// The latent variables are integrated out, which leaves each row multivariate normal, with the mean
+// and the covariance matrix that the model implies.
 data {
   int<lower=1> N;  // rows
-  // means of i1, i3, i5, i7, i9, i11, i13, i15, i17, i19, i21, i23, i2, i4, i6, i8, i10, i12, i14,
-  // i16, i18, i20, i22, i24
-  vector[24] y_mean;
-  vector[1] x_mean;  // means of age
-  // The covariance matrix (divisor N) is append_row(x_root, y_root) times its transpose.
-  matrix[1, 25] x_root;
-  matrix[24, 25] y_root;
+  // each row's i1, i3, i5, i7, i9, i11, i13, i15, i17, i19, i21, i23, i2, i4, i6, i8, i10, i12,
+  // i14, i16, i18, i20, i22, i24
+  array[N] vector[24] y;
+  vector[N] x;  // the predictor age
   real age_bar;  // the mean of age
 }
 parameters {
@@ -56,7 +53,7 @@ model {
   nu[13:24] ~ normal([0, -0.1, -0.1, -0.2, -0.1, -0.1, 0, -0.1, -0.1, -0.1, -0.1, 0],
       [13.4, 14.1, 14, 13.9, 14.3, 14.4, 13.5, 14.5, 15.1, 13.6, 14, 15.4]);
 
-  // Loadings. Columns: f, g
+  // Loadings on f, g
   matrix[24, 2] Lambda = [
       [lambda[1], 0],  // i1
       [lambda[2], 0],  // i3
@@ -82,29 +79,18 @@ model {
       [0, lambda[22]],  // i20
       [0, lambda[23]],  // i22
       [0, lambda[24]]];  // i24
-  // The implied covariance is common * common' + diag(unique^2).
-  matrix[24, 2] common = diag_post_multiply(Lambda, [sd_f, sd_g]');
-  vector[24] unique = psi;
-  vector[24] mu = nu;
-  // Slopes. Columns: age
-  matrix[2, 1] Gamma = [
-      [f_on_age],  // f
-      [0]];  // g
-  matrix[24, 1] Pi = Lambda * Gamma;  // reduced-form slopes
+  // The covariance matrix of the residuals of f, g
+  matrix[2, 2] Phi = diag_matrix(square([sd_f, sd_g]'));
+  // The covariance matrix of the observed variables' residuals
+  matrix[24, 24] Theta = diag_matrix(square(psi));
+  // The covariance matrix that the model implies
+  matrix[24, 24] Sigma = Lambda * Phi * Lambda' + Theta;
+  vector[24] mu = nu;  // the implied intercepts
+  // The slopes of f, g on age, and those that they imply for the observed variables
+  vector[2] Gamma = [f_on_age, 0]';
+  vector[24] Pi = Lambda * Gamma;
+  array[N] vector[24] expected;
+  for (n in 1:N) expected[n] = mu + Pi * x[n];
 
-  // The normal likelihood of all rows, from their mean and covariance
-  matrix[24, 25] residual_root = y_root - Pi * x_root;
-  vector[24] residual_mean = y_mean - mu - Pi * x_mean;
-  // By Woodbury's identity the inverse of Sigma is diag(weight) - low_rank' * low_rank, so only a 2
-  // x 2 matrix is factorized.
-  vector[24] weight = inv_square(unique);
-  matrix[24, 2] weighted = rep_matrix(weight, 2) .* common;
-  matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(common ./ rep_matrix(unique, 2)), 1));
-  matrix[2, 24] low_rank = mdivide_left_tri_low(L, weighted');
-  target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
-  // As a residual SD nears 0, huge terms cancel here. The factor just above 1 keeps rounding errors
-  // from making a false peak.
-  target += -0.5 * N * ((1 + 1e-10) * dot_product(weight,
-      rows_dot_self(residual_root) + square(residual_mean)) - sum(square(low_rank * residual_root))
-      - dot_self(low_rank * residual_mean));
+  y ~ multi_normal(expected, Sigma);
 }

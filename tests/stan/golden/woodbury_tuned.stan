@@ -99,14 +99,16 @@ model {
   // The implied covariance is common * common' + diag(unique^2).
   matrix[24, 2] common = diag_post_multiply(Lambda, sigma);
   vector[24] unique = psi;
-  vector[24] mu = nu;
+  vector[24] mu = nu;  // the implied means
   // Slopes. Columns: age
   matrix[2, 1] Gamma = [
       [beta[1]],  // f
       [0]];  // g
   matrix[24, 1] Pi = Lambda * Gamma;  // reduced-form slopes
 
-  // The normal likelihood of all rows, from their mean and covariance
+  // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
+  // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of
+  // their covariance matrix.
   matrix[24, 25] residual_root = y_root - Pi * x_root;
   vector[24] residual_mean = y_mean - mu - Pi * x_mean;
   // By Woodbury's identity the inverse of Sigma is diag(weight) - low_rank' * low_rank, so only a 2
@@ -116,8 +118,8 @@ model {
   matrix[2, 2] L = cholesky_decompose(add_diag(crossprod(common ./ rep_matrix(unique, 2)), 1));
   matrix[2, 24] low_rank = mdivide_left_tri_low(L, weighted');
   target += -N * (sum(log(diagonal(L))) + sum(log(unique)));
-  // As a residual SD nears 0, huge terms cancel here. The factor just above 1 keeps rounding errors
-  // from making a false peak.
+  // As a residual SD nears 0, huge terms cancel here. 1e-10 is more than their rounding error and
+  // too little to matter, so with it rounding can only lower the density, and makes no false peak.
   target += -0.5 * N * ((1 + 1e-10) * dot_product(weight,
       rows_dot_self(residual_root) + square(residual_mean)) - sum(square(low_rank * residual_root))
       - dot_self(low_rank * residual_mean));

@@ -1,0 +1,1 @@
+"""The marginal likelihoods of the plain program, written as textbooks state them."""

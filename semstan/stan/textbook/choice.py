@@ -1,0 +1,19 @@
+"""The textbook's way to write a marginal plan, where that is fast enough to be sampled."""
+
+from semstan.planning.plan import Plan
+from semstan.planning.structure import Structure
+from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.textbook.levels import ClusterMeansLikelihood, MixedLikelihood, suits_mixed
+from semstan.stan.textbook.published import PublishedLikelihood
+from semstan.stan.textbook.rows import RowsLikelihood, suits_rows
+
+
+def textbook_writer(structure: Structure, plan: Plan) -> type[Likelihood] | None:
+    """None where the plain program shares the tuned one's likelihood."""
+    if plan.method == "moments" and structure.from_moments:
+        return PublishedLikelihood
+    if suits_rows(structure, plan):
+        return RowsLikelihood
+    if suits_mixed(structure, plan):
+        return MixedLikelihood
+    return ClusterMeansLikelihood if plan.method == "intercepts" else None

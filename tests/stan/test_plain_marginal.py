@@ -1,0 +1,96 @@
+"""The plain program's marginal likelihoods: the formulas that they print, and their densities against NumPy's."""
+
+import re
+
+import numpy as np
+import pytest
+from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of
+from incomplete_categories import model_of
+from zoo import ZOO, F, G, levels, survey, zoo_model
+
+import semstan
+from semstan.inference.initialization import initialize
+
+SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
+INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
+QUICK = {"mimic", "feedback", "groups_covariates", "count_beside_missing", "product", "product_observed", "graded"}
+QUICK |= {"heavy_tails", "random_slope", "shared_loadings", "split_covariate"}
+
+
+def cases(names, quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+def assert_right_likelihood(model, tolerance=1e-4):
+    program = model._problem.plain
+    target = target_of(model, 65 if type(program.likelihood).__name__ == "RowsLikelihood" else None, program)
+    values = nearby_values(model, target)
+    expected = numpy_log_likelihood(model, values)
+    assert np.ptp(expected) > 30 * tolerance
+    assert np.ptp(stan_log_likelihood(model, target, values) - expected) < tolerance
+
+
+def statements(code):
+    return " ".join(re.sub("//.*", "", code).split())
+
+
+@pytest.mark.parametrize("name", cases(INTEGRATED, QUICK))
+def test_the_plain_program_computes_the_likelihood(name):
+    assert_right_likelihood(zoo_model(name))
+
+
+@pytest.mark.parametrize(
+    "name",
+    cases(
+        ["regression", "mimic", "moderation", "counts", "latent_product", "latent_square", "item_bias", "between"],
+        {"regression", "mimic"},
+    ),
+)
+def test_it_sums_over_missing_categories(name):
+    assert_right_likelihood(model_of(name))
+
+
+@pytest.mark.parametrize("text", [F, F + "f ~ age", "y1 ~ age + z"])
+def test_a_published_matrix_is_not_printed_as_rows(text):
+    frame = survey()[["x1", "x2", "x3", "y1", "age", "z"]]
+    model = semstan.Model(text, semstan.Moments(frame.cov(), len(frame), frame.mean()))
+    assert max(map(np.size, model.stan_data.values())) <= 16
+    assert ("S ~ wishart(N - 1, Sigma / (N - 1));" in model.stan_code) == (text == F)
+    assert_right_likelihood(model)
+
+
+@pytest.mark.parametrize("text", [F + G, levels('y1 ~ rv("s")*x1', "y1 ~~ s")])
+def test_rounding_in_large_units_does_not_break_the_symmetry_of_sigma(text):
+    frame = survey()
+    frame[["x1", "x2", "x3", "m1", "m2", "m3", "y1"]] *= 1e6
+    assert_right_likelihood(semstan.Model(text, frame, **{"cluster": "school"} if "level" in text else {}))
+
+
+@pytest.mark.parametrize(
+    ("text", "formula"),
+    [
+        (F, "Sigma = square(sd_f) * lambda * lambda' + diag_matrix(square(psi));"),
+        (F + G, "Sigma = Lambda * Phi * Lambda' + Theta;"),
+        (F + G, "y ~ multi_normal(mu, Sigma);"),
+        (F + G + "g ~ f", "total = Lambda * inverse(identity_matrix(2) - B);"),
+        ("y1 ~ b*age", "y1 ~ normal(intercept_y1 + b * age, sd_y1);"),
+    ],
+)
+def test_the_formula_is_the_textbooks(text, formula):
+    code = statements(semstan.stan_code(text))
+    assert formula in code
+    assert not re.search(r"matrix\[\d+, 1\]|matrix\[1, |cholesky", code)
+
+
+def test_sampled_latents_are_printed_without_their_standardization():
+    model = zoo_model("graded_three_factors")
+    assert model.plan.method == "persons"
+    assert model._problem.plain.plan.method == "conditional"
+
+
+@pytest.mark.slow
+def test_a_fixed_grid_is_refined_until_it_is_accurate():
+    model = zoo_model("square")
+    initial = initialize(model._problem, model._problem.plain, model.dataset, np.random.default_rng(0))
+    values = initial.target.values(initial.modes[0].draws(np.random.default_rng(1), 8))
+    assert np.std(stan_log_likelihood(model, initial.target, values) - numpy_log_likelihood(model, values)) < 0.05
