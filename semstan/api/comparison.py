@@ -64,6 +64,8 @@ def invariance(model: ModelText, data: Any, group: str | None = None, **options:
     sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
     if sampling.get("prior_only"):
         raise SemstanError("The invariance steps compare posteriors. Drop prior_only=True.")
+    if sampling.get("code") is not None:
+        raise SemstanError("Each invariance step has a program of its own, so code= can't stand for them. Drop it.")
     models, notes = _models(model, data, options | {"group": group})
     fits = {step: each.sample(**sampling) for step, each in models.items()}
     table = pd.DataFrame({"parameters": [each.n_parameters for each in models.values()]}, index=list(fits))

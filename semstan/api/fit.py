@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
+from semstan.api.refusals import refusals
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import listed
 from semstan.inference.diagnostics import Diagnostics
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Change, Posterior
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output import spreadsheets, tables
@@ -21,6 +22,7 @@ from semstan.output.highlighting import StanCode
 from semstan.output.plots.diagram import Diagram, diagram
 from semstan.output.summary import Provenance, run_line, summary, versions
 from semstan.results import curves, diagnostics, estimates, implied, reliability, slopes
+from semstan.results.edits import require_unchanged
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
 from semstan.results.implied import Implied
@@ -61,6 +63,8 @@ class Fit[M: ModelLike]:
         self.stan_code = StanCode(stan_code)
         self.posterior = posterior
         self.fitted = Fitted(model.spec, model.options, model.datasets, posterior)
+        if posterior.edited:
+            vars(self).update(refusals(type(self), posterior))
 
     def __repr__(self) -> str:
         return f"{run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"
@@ -77,7 +81,8 @@ class Fit[M: ModelLike]:
 
     def draws(self, name: str, standardized: bool = False) -> Floats:
         """The draws of a label, a `:=` or a parameter such as "f =~ x2", one chain after another."""
-        return estimates.draws_of(self.fitted, name, standardized).ravel()
+        draws = estimates.draws_of(self.fitted, name, standardized)
+        return draws.reshape(-1, *draws.shape[2:])
 
     def probability(self, statement: str, standardized: bool = False) -> float:
         """The posterior probability of a statement such as "ab > 0" or "a > b & `y ~ x` < 1"."""
@@ -367,25 +372,25 @@ class Fit[M: ModelLike]:
         """
         from semstan.output.plots.chains import plot_trace
 
-        return plot_trace(self.fitted, names, standardized, warmup, first)
+        return plot_trace(self._showing(names), names, standardized, warmup, first)
 
     def plot_autocorrelation(self, names: Names = None, standardized: bool = False, lags: int = 30) -> "Figure":
         """How strongly each chain's draws correlate with those up to `lags` earlier. Names are as in `plot_trace`."""
         from semstan.output.plots.chains import plot_autocorrelation
 
-        return plot_autocorrelation(self.fitted, names, standardized, lags)
+        return plot_autocorrelation(self._showing(names), names, standardized, lags)
 
     def plot_density(self, names: Names = None, standardized: bool = False, prob: float = 0.95) -> "Figure":
         """Posterior densities with their medians and intervals."""
         from semstan.output.plots.parameters import plot_density
 
-        return plot_density(self.fitted, names, standardized, prob)
+        return plot_density(self._showing(names), names, standardized, prob)
 
     def plot_forest(self, names: Names = None, standardized: bool = False, prob: float = 0.95) -> "Figure":
         """Medians with 50% and `prob` intervals; by default of loadings, regressions, covariances and `:=`."""
         from semstan.output.plots.parameters import plot_forest
 
-        return plot_forest(self.fitted, names, standardized, prob)
+        return plot_forest(self._showing(names), names, standardized, prob)
 
     def diagram(
         self, path: PathLike | None = None, standardized: bool = True, group: str | None = None, prob: float = 0.95
@@ -415,7 +420,11 @@ class Fit[M: ModelLike]:
     def _provenance(self) -> Provenance:
         return Provenance(self.model.text, self.stan_code, self.model.priors, self.versions)
 
+    def _showing(self, names: Names) -> Fitted:
+        return self.fitted.with_added if names is None else self.fitted.showing(listed("names", names) or ())
+
     def _sample_prior(self, draws: int, seed: int) -> Posterior:
+        require_unchanged(self.posterior, Change.PRIORS, "Drawing from the prior")
         backend = self.posterior.backend
         return self.model.sample(
             2, -(-draws // 2), seed=seed, prior_only=True, progress=False, backend=backend

@@ -17,8 +17,9 @@ from semstan.data.dataset import Dataset
 from semstan.engines.export import export
 from semstan.errors import SemstanError, whole
 from semstan.inference.inits import Start
+from semstan.inference.posterior import Change, Posterior
 from semstan.inference.problem import Problem
-from semstan.inference.settings import checked_settings
+from semstan.inference.settings import checked_code, checked_settings
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.ir.values import parameter_frame
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from semstan.output.plots.diagram import Diagram
 
 type ModelText = str | os.PathLike[str]
+type Code = str | os.PathLike[str]  # a Stan program, or its file
 
 _FILE_NAME = re.compile(r"(~/)?([\w./-]+|[^~|=\n]*\.[A-Za-z]+)")  # no operator, and one word or an extension
 
@@ -55,6 +57,8 @@ class Model:
     spec: Spec
     datasets: tuple[Dataset, ...]
 
+    _has_edited_priors = False
+
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
         text, problem = _read(model, data, options)
         if problem.unidentified:
@@ -67,7 +71,7 @@ class Model:
         if name in Model.__annotations__ or hasattr(type(self), name):
             raise AttributeError(
                 f"A model's {name} can't be changed: what is sampled follows from its text, data and options. Make a "
-                "new Model, or run an edited program in CmdStan after model.export(folder)."
+                "new Model, or run an edited copy of the program with model.sample(code=...)."
             )
         super().__setattr__(name, value)
 
@@ -83,7 +87,8 @@ class Model:
     @property
     def parameters(self) -> "pd.DataFrame":
         """A row for each parameter: `lhs op rhs group level label free value prior`."""
-        return parameter_frame(self.spec)
+        frame = parameter_frame(self.spec)
+        return frame.assign(prior="") if self._has_edited_priors else frame
 
     @property
     def n_parameters(self) -> int:
@@ -143,16 +148,19 @@ class Model:
 
         return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), path, group)
 
-    def export(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the program, its data and starts, and the commands that run them in plain CmdStan."""
-        from semstan.inference.sampling import plain_run
+    def export(self, folder: str | os.PathLike[str], code: Code | None = None) -> Path:
+        """Write the program (or your edited `code`), its data and starts, and the commands that run them in CmdStan."""
+        from semstan.inference.exporting import fingerprint, plain_run
 
-        self._require_data("An export")
-        if len(self.datasets) > 1:
-            raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
-        if not self.n_parameters:
-            raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
-        return export(folder, *plain_run(self._problem))
+        self._require_one_run()
+        return export(folder, *plain_run(self._problem, checked_code(code)), fingerprint(self._problem))
+
+    def read(self, folder: str | os.PathLike[str]) -> "Fit[Model]":
+        """The fit from the draws that CmdStan wrote into a folder of `export`. Its program may have been edited."""
+        from semstan.inference.reading import read_run
+
+        self._require_one_run()
+        return self._fit(*read_run(self._problem, Path(folder).expanduser()))
 
     def sample(
         self,
@@ -167,27 +175,43 @@ class Model:
         progress: bool = True,
         backend: str = "stanli",
         tuned: bool = True,
+        code: Code | None = None,
     ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior.
 
         `tuned=False` is Stan as it comes: `stan_code` itself, random starts, Stan's own warmup, and no second try.
+        `code` is an edited copy of `stan_code`, or its file, to be run in its place.
         """
-        from semstan.api.fit import Fit
         from semstan.inference.sampling import sample
 
-        settings = checked_settings(
-            self.spec, chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned
-        )
+        run = chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned, code
+        settings = checked_settings(self.spec, *run)
         if not prior_only:
             self._require_data("A posterior")
-        problem, posterior, code = sample(self._problem, settings)
-        if problem is self._problem:
-            return Fit(self, posterior, code)
-        model = copy.copy(self)  # with wider priors, or auxiliary variables
-        vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
-        for outdated in ("priors", "stan_code", "stan_data"):
-            vars(model).pop(outdated, None)
-        return Fit(model, posterior, code)
+        return self._fit(*sample(self._problem, settings))
+
+    def _fit(self, problem: Problem, posterior: Posterior, code: str) -> "Fit[Model]":
+        from semstan.api.fit import Fit
+
+        model = self
+        if problem is not self._problem:  # with wider priors, or auxiliary variables
+            model = copy.copy(self)
+            vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
+            for outdated in ("priors", "stan_code", "stan_data"):
+                vars(model).pop(outdated, None)
+        return Fit(model._as_edited(posterior), posterior, code)
+
+    def _as_edited(self, posterior: Posterior) -> "Model":
+        """A fit's model must not list priors that its program didn't have."""
+        from semstan.results.edits import has_changed, priors_table
+
+        if (changed := has_changed(posterior, Change.PRIORS)) == self._has_edited_priors:
+            return self
+        model = copy.copy(self)
+        vars(model).update(priors=priors_table(), _has_edited_priors=changed)
+        if not changed:  # the model of an edited fit was sampled again, as it is written
+            del vars(model)["priors"]
+        return model
 
     def plot_prior_predictive(
         self,
@@ -212,6 +236,13 @@ class Model:
         return "\n".join([title, *equations, "", self.plan_description, "", "Priors", *priors])
 
     __repr__ = __str__
+
+    def _require_one_run(self) -> None:
+        self._require_data("An export")
+        if len(self.datasets) > 1:
+            raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
+        if not self.n_parameters:
+            raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
 
     def _require_data(self, what: str) -> None:
         if not self.datasets:
@@ -242,7 +273,7 @@ def load(path: str | os.PathLike[str]) -> "Fit[Model]":
     model = Model.__new__(Model)  # as it was fitted, whatever the defaults have become since
     vars(model).update(spec=fitted.spec, options=fitted.options, datasets=fitted.datasets)
     vars(model).update(text=provenance.text, priors=provenance.priors)
-    loaded = Fit(model, fitted.posterior, provenance.stan_code)
+    loaded = Fit(model._as_edited(fitted.posterior), fitted.posterior, provenance.stan_code)
     loaded.versions = dict(provenance.versions)
     return loaded
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from semstan.options import Options
 
-_SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned"
+_SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned code"
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -118,6 +118,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="Stan as it comes: the printed program, random starts, Stan's own warmup, and no second try",
     )
+    add("--code", metavar="FILE", help="run an edited copy of the program that `semstan code` prints")
     add("--no-progress", dest="progress", action="store_false", help="show no progress bar on long runs")
     add("--backend", metavar="ENGINE", help="stanli (default; built in) or cmdstan (installed apart)")
 

@@ -6,6 +6,7 @@ examples:
   semstan fit model.lav scores.csv --group school --group-equal loadings intercepts
   semstan fit model.lav survey.sav --ordered --prior 'loadings=normal(1, 0.5)'
   semstan fit model.lav imputed_*.csv --estimates pooled.xlsx
+  semstan fit model.lav scores.csv --code edited.stan
 
 Put syntax in single quotes, which keep the shell from reading * ~ ; and |.
 Put MODEL and DATA before options that take several values. Each option is the
@@ -23,6 +24,7 @@ from typing import TYPE_CHECKING
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import Status, check_outputs, output_path
+from semstan.errors import SemstanError
 
 if TYPE_CHECKING:
     from semstan.api.fit import Fit
@@ -37,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prob", type=float, default=0.95, metavar="P", help="the probability of the intervals (default: 0.95)")
     add("--save", type=output_path, metavar="FILE", help="keep the fit as netCDF, for semstan.load and ArviZ")
     add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
+    add("--read", type=output_path, metavar="FOLDER", help="sample nothing, and read CmdStan's draws in an export")
     add_model(parser)
     parser.add_argument(
         "data",
@@ -51,9 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check_before_sampling(arguments)
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
+    sampling = sampling_options(arguments)
     if arguments.export:
-        model.export(arguments.export)
-    fit = model.sample(**sampling_options(arguments))
+        model.export(arguments.export, sampling.get("code"))
+    fit = model.read(arguments.read) if arguments.read else model.sample(**sampling)
     try:
         print(fit.summary(arguments.prob), flush=True)
         if arguments.standardized:
@@ -70,7 +74,10 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
     from semstan.results.intervals import tails
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    check_outputs(files, [arguments.model, *arguments.data], arguments.estimates)
+    code = [arguments.code] if "code" in arguments else []
+    check_outputs(files, [arguments.model, *arguments.data, *code], arguments.estimates)
+    if arguments.read and (unused := [*sampling_options(arguments), *(["export"] if arguments.export else [])]):
+        raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
     tails(arguments.prob)
 
 

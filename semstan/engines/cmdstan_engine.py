@@ -18,7 +18,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.engines import cmdstan_inputs as inputs
 from semstan.engines.cmdstan_build import executable
-from semstan.engines.columns import draws_from, shapes_of
+from semstan.engines.cmdstan_output import as_draws, read_table
 from semstan.engines.cores import available_cores
 from semstan.engines.interface import Advance, BoundProgram, Draws, EngineError, Run
 from semstan.engines.progress import IterationCounter, refresh_interval
@@ -41,7 +41,7 @@ class CmdStanEngine:
             command = [self._executable, *point, "output", "file=density.csv", inputs.FULL_PRECISION]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             if done.returncode == 0:
-                (row,) = _read_table(folder / "density.csv")[1]
+                (row,) = read_table(folder / "density.csv")[1]
                 if np.isfinite(row).all():
                     return float(row[0]), row[1:]
             elif "Error during log_prob calculation" not in done.stderr:
@@ -54,10 +54,8 @@ class CmdStanEngine:
         commands = [[self._executable, *joined(*inputs.sample_arguments(run, chain)), refresh] for chain in chains]
         with self._folder(inputs.run_files(self._program, run)) as folder:
             _run_all(commands, folder, IterationCounter(advance or (lambda _: None)))
-            headers, tables = zip(*(_read_table(folder / inputs.draws_file(chain)) for chain in chains), strict=True)
-        columns, table = headers[0], np.stack(tables)
-        first = sum(name.endswith("__") for name in columns)
-        return draws_from(shapes_of(columns[first:]), table[..., first:], columns[:first], table[..., :first])
+            headers, tables = zip(*(read_table(folder / inputs.draws_file(chain)) for chain in chains), strict=True)
+        return as_draws(headers[0], np.stack(tables))
 
     @contextmanager
     def _folder(self, files: Mapping[str, str]) -> Iterator[Path]:
@@ -87,12 +85,6 @@ def _run_all(commands: list[list[str]], folder: Path, counter: IterationCounter)
                     del running[log]
                 elif status is not None:
                     raise EngineError(f"Stan could not sample (exit status {status}): {_last_words(console)}")
-
-
-def _read_table(path: Path) -> tuple[list[str], Floats]:
-    with path.open(encoding="utf-8", errors="replace") as file:
-        lines = (line for line in file if not line.startswith("#"))
-        return next(lines).strip().split(","), np.loadtxt(lines, delimiter=",", ndmin=2)
 
 
 def _last_words(console: str) -> str:

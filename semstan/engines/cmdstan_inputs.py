@@ -19,7 +19,7 @@ def as_json(values: StanValues) -> str:
 def run_files(program: BoundProgram, run: Run) -> dict[str, str]:
     """The metric and each chain's start, by file name."""
     starts = {
-        f"start_{chain}.json": as_json({name: start[name] for name in program.parameters if name in start})
+        f"start_{chain}.json": as_json({name: start[name] for name in program.parameters or start if name in start})
         for chain, start in enumerate(run.starts, 1)
     }
     return {"metric.json": as_json({"inv_metric": run.inv_metric}), **starts}

@@ -18,11 +18,14 @@ class EngineError(RuntimeError):
 
 @dataclass(frozen=True, eq=False)
 class BoundProgram:
-    """A program, a value of the declared type and shape for each of its data, and the names of its parameters."""
+    """A program, a value of the declared type and shape for each of its data, and the names of its parameters.
+
+    An `Explorer` finds those names itself if they are None.
+    """
 
     code: str
     data: StanValues
-    parameters: Sequence[str]
+    parameters: Sequence[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +111,7 @@ class Explorer(Engine, Protocol):
     """An engine that also serves to find modes and starts. `q` is a point on the unconstrained scale."""
 
     dimension: int
+    parameters: Mapping[str, tuple[int, ...]]  # the shapes of those that are not empty, as declared
 
     def unconstrain(self, values: StanValues) -> Floats:
         """The point for these parameter values. Other variables, such as those from `constrain`, are passed over."""

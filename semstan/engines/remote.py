@@ -32,7 +32,7 @@ class RemoteEngine:
             child = _this_thread.child = _Child()
         key = next(_keys)
         self._call = partial(child.call, key)
-        self.dimension: int = self._call("create", program)
+        self.dimension, self.parameters = self._call("create", program)
         weakref.finalize(self, child.unused.append, key)
 
     def __reduce__(self) -> NoReturn:
@@ -118,7 +118,7 @@ def _serve() -> None:
         try:
             if method == "create":
                 engines[key] = StanliEngine(*arguments)
-                answer("result", engines[key].dimension)
+                answer("result", (engines[key].dimension, engines[key].parameters))
             else:
                 with limit_cores(cores):
                     answer("result", getattr(engines[key], method)(*arguments, **keywords))

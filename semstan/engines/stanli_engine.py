@@ -2,9 +2,10 @@
 
 import io
 import os
+import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from functools import lru_cache
@@ -22,6 +23,8 @@ from semstan.engines.stanli_internals import column_names, write_draw
 
 # From 150 warmup iterations on, Stan replaces the metric that it was given.
 _LONGEST_WARMUP_THAT_KEEPS_METRIC = 149
+_ESCAPE = "_stan_"  # stanli leaves it before names such as `long`, and takes no start for those
+_NO_START = re.compile(r"no starting value for parameter (\w+)")
 
 
 class StanliEngine:
@@ -31,9 +34,12 @@ class StanliEngine:
         with _compiled_paths_only(), _failing_as("Stan could not read the program"):
             self._model = stanli.Model(mir=_compiled(program.code), data=dict(program.data))
         self.dimension: int = self._model.n_unconstrained
-        self._parameters = program.parameters
-        columns = column_names(self._model)
+        self.parameters: Mapping[str, tuple[int, ...]] = shapes_of(self._model.constrained_names)
+        for name in (name for name in self.parameters if name.startswith(_ESCAPE)):
+            raise EngineError(f"A parameter can't be called {name.removeprefix(_ESCAPE)}, which is a word of C++.")
+        columns = [column.removeprefix(_ESCAPE) for column in column_names(self._model)]
         self._width, self._shapes = len(columns), shapes_of(columns)
+        self._parameters = [*self.parameters, *self._empty()] if program.parameters is None else program.parameters
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A StanliEngine cannot be pickled or copied: make another from its code and data.")
@@ -75,6 +81,23 @@ class StanliEngine:
         while not run.adapt_metric and run.warmup > _LONGEST_WARMUP_THAT_KEEPS_METRIC:
             run = self._after_one_stage(run, advance)
         return self._nuts(run, advance)
+
+    def _empty(self) -> list[str]:
+        """The parameters of size 0, which stanli names only when a start lacks them."""
+        start: dict[str, Any] = {name: np.zeros(shape) for name, shape in self.parameters.items()}
+        start |= self._valid_start()
+        while True:
+            try:
+                self._model.unconstrain(start)
+            except ValueError as error:
+                if (lacking := _NO_START.search(str(error))) and lacking[1] not in start:
+                    start[lacking[1]] = []
+                    continue
+            return [name for name in start if name not in self.parameters]
+
+    def _valid_start(self) -> dict[str, Floats]:
+        draw = self.constrain(np.zeros(self.dimension))
+        return {name: draw[name] for name in self.parameters if np.isfinite(draw[name]).all()}
 
     def _after_one_stage(self, run: Run, advance: Advance | None) -> Run:
         """Do the first part of a long warmup under a fixed metric, and return what is left of the run."""

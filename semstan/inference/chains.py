@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from semstan.analysis.signs import orientation, reflected
 from semstan.arrays import Floats
 from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.inference import warmup
 from semstan.inference.initialization import Initialization
-from semstan.inference.latents import latent_draws
+from semstan.inference.latents import Signs, latent_draws
+from semstan.inference.orientation import oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
@@ -21,7 +21,6 @@ from semstan.inference.sampler import Sampler
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
-from semstan.ir.table import Node
 
 MOST_VALUES_HELD = 5_000_000  # roughly, of one batch of draws
 SHORTEST_BATCH = 100
@@ -62,10 +61,11 @@ class Chains:
             values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
-        return Result(values, dict(draws.sample_stats), mode, latents, self._warmup, self.notes, starts)
+        added = {name: draws.variables[name] for name in self.target.added}
+        return Result(values, dict(draws.sample_stats), mode, latents, self._warmup, self.notes, starts, added=added)
 
     def _use(self, target: Target) -> None:
-        self.target, self._sampler = target, Sampler(target, self.settings.backend)
+        self.target, self._sampler = target, Sampler(target, self.settings.backend, self.settings.code is None)
 
     def _run(self, state: State, warm: int, draws: int) -> Draws:
         seed = int(self.rng.integers(2**31 - 1))
@@ -160,15 +160,8 @@ class Chains:
             self._use(better)
         return bool(better)
 
-    def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, dict[tuple[int, Node], Floats]]:
-        """The values in one orientation, and the sign that each turned latent takes in each draw."""
-        spec = self.problem.spec
-        turns = self.problem.reflections if self.problem.options.orient and not self.settings.prior_only else []
-        signs = orientation(spec, turns, values, reference)
-        by_latent: dict[tuple[int, Node], Floats] = {}
-        for turn, sign in zip(turns, signs, strict=True):
-            by_latent |= {latent: by_latent.get(latent, 1.0) * sign for latent in turn.latents}
-        return reflected(values, turns, signs), by_latent
+    def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, Signs]:
+        return oriented(self.problem, self.target, values, reference)
 
     def _several_modes(self) -> str:
         spec, (best, second_best, *_) = self.problem.spec, self.initial.modes

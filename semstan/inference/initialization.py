@@ -11,7 +11,9 @@ from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
+from semstan.inference.edited.target import running
 from semstan.inference.mode import Mode, local_maxima, newton, optimized
+from semstan.inference.orientation import mirrored
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import refined
 from semstan.inference.target import Target
@@ -27,17 +29,19 @@ TEST_POINTS = 32  # draws from the normal approximation, at which quadrature ord
 
 @dataclass(frozen=True, eq=False)
 class Initialization:
-    """`modes` has the best first, then any of like mass; it is empty where latents are sampled."""
+    """`modes` has the best first, then any of like mass; it is empty where latents are sampled, or there is none."""
 
     target: Target
     modes: list[Mode]
 
 
-def initialize(problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator) -> Initialization:
-    """Raises `TooCoarseError` if none of the plan's quadrature orders is high enough."""
+def initialize(
+    problem: Problem, program: Program, dataset: Dataset | None, rng: np.random.Generator, code: str | None = None
+) -> Initialization:
+    """`code` is an edited copy of the program. Raises `TooCoarseError` if no quadrature order is high enough."""
     plan = program.plan
     adaptation = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
-    target = Target(program, dataset, problem.typical, adaptation, plan.first_order)
+    target = running(Target(program, dataset, problem.typical, adaptation, plan.first_order), code, problem.starts)
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
         raise SemstanError(
@@ -64,8 +68,14 @@ def _modes(
     problem: Problem, target: Target, start: Floats, rng: np.random.Generator, near: Mode | None = None
 ) -> list[Mode]:
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
-    first, *others = local_maxima(target, [start, *jittered, *_mirrored_starts(problem, target)], drop=3 * MINOR_MODE)
-    modes, turns = [newton(target, first, near)], problem.reflections
+    starts, turns = [start, *jittered, *_mirrored_starts(problem, target)], problem.reflections
+    if target.edited:  # its draws won't be turned, so its chains begin where factors point as they do at the starts
+        ends = [optimized(target, one) for one in starts]
+        starts, turns = [end for end in ends if not mirrored(problem, target.values(end))] or ends, []
+    first, *others = local_maxima(target, starts, drop=3 * MINOR_MODE)
+    modes = [newton(target, first, near)]
+    if target.edited and not modes[0].converged:  # a hierarchical prior, say, has no mode
+        return []
 
     def is_new(point: Floats) -> bool:
         """Mirror images are one mode."""

@@ -17,9 +17,10 @@ def latent_draws(target: Target, variables: Mapping[str, Floats], signs: Signs |
     for node, name in program.likelihood.latents.items():
         assert dataset is not None
         group = dataset.group[dataset.unit_rows(node.level)]
-        values = variables[program.variable(name)]
-        if (place := program.likelihood.latent_places.get(node)) is not None:
-            values = values[..., place, :]
+        values, place = variables.get(program.variable(name)), program.likelihood.latent_places.get(node)
+        if values is None or values.ndim != (3 if place is None else 4) or values.shape[-1] != len(group):
+            continue  # an edited program may do without it
+        values = values if place is None else values[..., place, :]
         values = values[..., np.argsort(np.argsort(group, kind="stable"))]
         for (number, turned), sign in (signs or {}).items():
             if turned == node:

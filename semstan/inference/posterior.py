@@ -2,10 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
+
+
+class Change(StrEnum):
+    """How far an edited program departs from the model."""
+
+    QUANTITIES = "quantities"  # it has the same posterior, and may compute more from it
+    PRIORS = "priors"
+    LIKELIHOOD = "likelihood"  # and perhaps the priors too
 
 
 class WarmupDraws(NamedTuple):
@@ -14,6 +23,7 @@ class WarmupDraws(NamedTuple):
     values: Floats
     sample_stats: Mapping[str, Floats]
     latents: Mapping[Node, Floats] = {}
+    added: Mapping[str, Floats] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +36,8 @@ class Posterior:
 
     Only a run that is not `tuned` has `warmup_draws`, its `gradients` and `sampling_seconds` (both with the warmup's),
     and `problems` that a tuned run would have mended.
+
+    `edited` is a `Change` if the user's own code ran, and `added` has its new variables: chain × draw × their shape.
     """
 
     values: Floats
@@ -44,3 +56,5 @@ class Posterior:
     gradients: int | None = None
     sampling_seconds: float | None = None
     problems: tuple[str, ...] = ()
+    edited: str = ""
+    added: Mapping[str, Floats] = field(default_factory=dict)

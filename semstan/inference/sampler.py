@@ -15,15 +15,19 @@ MOST_DENSE = 150  # parameters; up to here Stan's own dense metric costs less th
 
 
 class Sampler:
-    def __init__(self, target: Target, backend: str) -> None:
-        self.target, self.backend = target, backend
+    def __init__(self, target: Target, backend: str, may_rewrite: bool = True) -> None:
+        """The user's own code may not be rewritten, so with sampled latents it gets a diagonal metric."""
+        self.target, self.backend, self.may_rewrite = target, backend, may_rewrite
         self._last: tuple[Floats, Preconditioned, Engine] | None = None
 
     def run(self, state: State, warmup: int, draws: int, accept: float, seed: int, advance: Advance | None) -> Draws:
         target, own = self.target, len(state.cov)
         points = target.startable(state.points)
         starts = target.starts(points)
-        if target.samples_latents or own > MOST_DENSE:
+        is_large = target.samples_latents or own > MOST_DENSE
+        if target.samples_latents and not self.may_rewrite:
+            chosen, metric = self._plain, target.in_stan_order(np.r_[np.diag(state.cov), state.variances])
+        elif is_large and self.may_rewrite:
             program, chosen = self._preconditioned(state.cov, points[:, :own].mean(axis=0))
             starts = [start | {WHITE: point} for start, point in zip(starts, program.coordinates(points), strict=True)]
             metric = np.r_[np.ones(own), state.variances]

@@ -11,11 +11,13 @@ import numpy as np
 
 from semstan.analysis.priors.stated import require_proper
 from semstan.data.dataset import Dataset
-from semstan.engines.interface import BoundProgram, Run
 from semstan.errors import SemstanError
-from semstan.inference import warmup
 from semstan.inference.chains import Chains
 from semstan.inference.correlates import needs_auxiliaries
+from semstan.inference.edited.changes import with_edit_judged
+from semstan.inference.edited.source import as_users_errors, source_of
+from semstan.inference.edited.starts import checked_for
+from semstan.inference.edited.target import running
 from semstan.inference.initialization import initialize
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
@@ -35,13 +37,14 @@ from semstan.inference.widening import (
 from semstan.stan.program import Program
 
 SAMPLED_INSTEAD = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
-MOST_DENSE_WHEN_PLAIN = 500  # parameters; beyond them, factorizing the metric costs more than it saves
 
 
 def sample(problem: Problem, settings: Settings) -> Sampled:
     """The problem with the priors that were used, its posterior, and the code of the program that drew it."""
     if settings.prior_only:
         require_proper(problem.spec)
+    if settings.code is not None:
+        return _edited(problem, settings, settings.code)
     if not settings.tuned:
         return _untuned(problem, settings)
     began = time.perf_counter()
@@ -80,7 +83,9 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
             results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
         return results
 
-    program, results = _first([problem.prior_program()] if settings.prior_only else problem.programs(), each_frame)
+    program, results = first_that_holds(
+        [problem.prior_program()] if settings.prior_only else problem.programs(), each_frame
+    )
     instead = not settings.prior_only and program is not problem.program and not program.plan.orders
     posterior = pooled(results, settings, time.perf_counter() - began, [SAMPLED_INSTEAD] if instead else [])
     return problem, posterior, program.code
@@ -94,21 +99,42 @@ def _untuned(problem: Problem, settings: Settings) -> Sampled:
         if dataset is None or settings.prior_only:
             target = Target(program, None, problem.typical)
         else:
-            target = Target(program, dataset, problem.typical, *_printed_rule(problem, dataset))
+            target = printed_target(problem, program, dataset)
         results.append(untuned_result(target, settings, rng))
     posterior = pooled(results, settings, time.perf_counter() - began)
     return with_narrow_defaults_noted((problem, posterior, program.code))
 
 
+def _edited(problem: Problem, settings: Settings, code: str) -> Sampled:
+    """The user's code and no other: no prior is widened, no draw dropped, and no other plan takes over."""
+    began, rng = time.perf_counter(), np.random.default_rng(settings.seed)
+    program, targets, results = source_of(code, problem), list[Target](), list[Result]()
+    with as_users_errors():
+        for dataset in problem.datasets:
+            if settings.tuned:
+                initial = initialize(problem, program, dataset, rng, code)
+                targets.append(checked_for(settings.inits, initial.target, problem.starts))
+                results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
+            else:
+                target = running(printed_target(problem, program, dataset), code, problem.starts)
+                targets.append(checked_for(settings.inits, target, problem.starts))
+                results.append(untuned_result(targets[-1], settings, rng))
+    return problem, with_edit_judged(problem, targets[0], pooled(results, settings, time.perf_counter() - began)), code
+
+
+def printed_target(problem: Problem, program: Program, dataset: Dataset) -> Target:
+    """A program with the quadrature nodes of the printed data."""
+    return Target(program, dataset, problem.typical, *_printed_rule(problem, program, dataset))
+
+
 def program_data(problem: Problem) -> dict[str, Any]:
     """The data of the printed program."""
     dataset = problem.datasets[0]
-    return problem.plain.data(dataset, problem.typical, *_printed_rule(problem, dataset))
+    return problem.plain.data(dataset, problem.typical, *_printed_rule(problem, problem.plain, dataset))
 
 
-def _printed_rule(problem: Problem, dataset: Dataset) -> tuple[Any, int]:
+def _printed_rule(problem: Problem, program: Program, dataset: Dataset) -> tuple[Any, int]:
     """The adaptation and the order that the mode calls for; the finest order, if there is no mode or none will do."""
-    program = problem.plain
     if program.plan.orders:
         with suppress(TooCoarseError, SemstanError):
             target = initialize(problem, program, dataset, np.random.default_rng(0)).target
@@ -116,21 +142,7 @@ def _printed_rule(problem: Problem, dataset: Dataset) -> tuple[Any, int]:
     return program.likelihood.adaptation(problem.starts, dataset), max(program.plan.orders, default=0)
 
 
-def plain_run(problem: Problem) -> tuple[BoundProgram, Run]:
-    """A program, its data, and one run of Stan that needs nothing more of this package."""
-    rng, settings = np.random.default_rng(0), Settings()
-    _, initial = _first(problem.programs(), lambda program: initialize(problem, program, problem.datasets[0], rng))
-    target, state = initial.target, warmup.first_state(problem, initial, settings, rng)
-    regime = warmup.regime(initial, rng)
-    normal = not regime.stages
-    length, accept = (warmup.STEP_SIZE_WARMUP, regime.accept) if normal else (1000, 0.9)
-    dense = not target.samples_latents and len(state.cov) <= MOST_DENSE_WHEN_PLAIN
-    metric = state.cov if dense else np.r_[np.diag(state.cov), state.variances]
-    run = Run(target.starts(state.points), length, settings.draws, 1, metric, not normal, 1, accept, state.step_size)
-    return target.bound, run
-
-
-def _first[T](programs: Iterable[Program], attempt: Callable[[Program], T]) -> tuple[Program, T]:
+def first_that_holds[T](programs: Iterable[Program], attempt: Callable[[Program], T]) -> tuple[Program, T]:
     for program in programs:
         with suppress(TooCoarseError):
             return program, attempt(program)

@@ -1,5 +1,6 @@
 """The options of `Model.sample`, checked."""
 
+import os
 import secrets
 from dataclasses import dataclass
 from numbers import Real
@@ -26,6 +27,7 @@ class Settings:
     progress: bool = False
     backend: str = "stanli"
     tuned: bool = True
+    code: str | None = None  # an edited program
 
 
 def checked_settings(
@@ -41,6 +43,7 @@ def checked_settings(
     progress: Any,
     backend: Any,
     tuned: Any = True,
+    code: Any = None,
 ) -> Settings:
     if target_accept is not None and not (isinstance(target_accept, Real) and 0 < float(target_accept) < 1):
         raise SemstanError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
@@ -49,6 +52,8 @@ def checked_settings(
             raise SemstanError(f"{name} must be True or False, not {switch!r}.")
     if not spec.holders or len(spec.holders) == len(spec.constraints):
         raise SemstanError("Every parameter of this model is fixed, so there is nothing to sample.")
+    if prior_only and code is not None:
+        raise SemstanError("code= is run as it stands. For its prior, delete its likelihood and drop prior_only=True.")
     chains = whole("chains", chains, 1)
     return Settings(
         chains,
@@ -62,4 +67,21 @@ def checked_settings(
         bool(progress),
         checked_backend(backend),
         bool(tuned),
+        checked_code(code),
     )
+
+
+def checked_code(code: object) -> str | None:
+    """The program itself, or what a file holds. Every Stan program has a brace, so text without one is a path."""
+    if code is None:
+        return None
+    if isinstance(code, os.PathLike) or (isinstance(code, str) and code.strip() and not {"{", "\n"} & set(code)):
+        from semstan.data.files.text import read_model
+
+        code = read_model(code)
+    if not isinstance(code, str) or "{" not in code:
+        raise SemstanError(
+            f"code takes a whole Stan program, such as a copy of model.stan_code, or its file, not {code!r:.80}."
+        )
+    # Word processors and web pages leave spaces that don't break, which Stan refuses.
+    return str(code).removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " ")

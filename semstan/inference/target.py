@@ -1,6 +1,6 @@
 """A program bound to its data: a density on the sampler's unconstrained scale, and the way to and from the table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,9 @@ SOFTPLUS_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as it
 
 class Target:
     """The model's parameters come first among the coordinates, then any latents that the program samples."""
+
+    edited = False
+    added: Sequence[str] = ()  # the variables that an edit has added
 
     def __init__(
         self, program: Program, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0
@@ -40,6 +43,10 @@ class Target:
 
     def with_rule(self, adaptation: Any, nodes: int) -> "Target":
         return Target(self.program, self.dataset, self.typical, adaptation, nodes)
+
+    def in_stan_order(self, diagonal: Floats) -> Floats:
+        """A number for each coordinate, in the order in which the program declares its parameters."""
+        return diagonal
 
     def density(self, points: Floats) -> Floats:
         return np.array([self.engine.log_density_gradient(point)[0] for point in points])

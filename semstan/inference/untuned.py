@@ -34,7 +34,7 @@ def untuned_result(target: Target, settings: Settings, rng: np.random.Generator)
     run = Run(target.starts(points), warmup, draws, seed, metric, True, 1, accept, keep_warmup=True)
     every, seconds = _timed(target, run, settings)
     before, after = every.between(0, warmup).every(thin), every.between(warmup, run.iterations).every(thin)
-    values, stats, latents = _kept(target, after)
+    values, stats, latents, added = _kept(target, after)
     return Result(
         values,
         stats,
@@ -46,14 +46,16 @@ def untuned_result(target: Target, settings: Settings, rng: np.random.Generator)
         warmup_draws=WarmupDraws(*_kept(target, before)) if warmup else None,
         gradients=int(every.sample_stats["n_steps"].sum()),
         seconds=seconds,
-        problems=tuple(_coarse_rule(target, after)),
+        problems=tuple(coarse_rule(target, after)),
+        added=added,
     )
 
 
 def _kept(target: Target, draws: Draws) -> WarmupDraws:
     with np.errstate(over="ignore", invalid="ignore"):  # early draws may lie anywhere
         values = target.program.table_values(draws.variables)
-    return WarmupDraws(values, dict(draws.sample_stats), latent_draws(target, draws.variables))
+    added = {name: draws.variables[name] for name in target.added}
+    return WarmupDraws(values, dict(draws.sample_stats), latent_draws(target, draws.variables), added)
 
 
 def _random_start(target: Target, chain: int, inits: Inits, rng: np.random.Generator) -> Floats:
@@ -94,7 +96,7 @@ def _timed(target: Target, run: Run, settings: Settings) -> tuple[Draws, float]:
             ) from error
 
 
-def _coarse_rule(target: Target, draws: Draws) -> Iterator[str]:
+def coarse_rule(target: Target, draws: Draws) -> Iterator[str]:
     if target.program.plan.orders and not (error := rule_error(target, draws)) < OVER_DRAWS:
         size = f"varies by {error:.2g}" if np.isfinite(error) else "is unbounded"
         yield (

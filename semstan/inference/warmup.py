@@ -132,7 +132,8 @@ def adapted(target: Target, state: State, points: Floats, step: float) -> State:
     # Whiten by the old metric, so that the correlations that it knows are not diluted by noise.
     root = np.linalg.cholesky(state.cov)
     white = np.linalg.solve(root, deviations[:, :own].T)
-    weight = count / (count + 4 * target.program.preconditioning.width)
+    width = own if target.program.is_plain or target.edited else target.program.preconditioning.width
+    weight = count / (count + 4 * width)
     cov = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(own)) @ root.T
     stretch = np.sqrt(variance[:own] / np.diag(cov))
     cov = (cov + cov.T) / 2 * np.outer(stretch, stretch)

@@ -8,6 +8,7 @@ from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.inference.diagnostics import Diagnostics
+from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, Typeset, html_templates, number
@@ -19,6 +20,7 @@ from semstan.output.summary import Provenance, data_section, model_section, prio
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
+from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 from semstan.results.smooths import all_curves
 
@@ -68,7 +70,7 @@ def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
         return
     groups = fit.spec.groups
     for group in groups[:MOST_DIAGRAMS] or [None]:
-        drawn = diagram.diagram(fit, None, True, group, prob)
+        drawn = diagram.diagram(fit, None, not has_changed(fit.posterior, Change.LIKELIHOOD), group, prob)
         yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
     if len(groups) > MOST_DIAGRAMS:
         yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
@@ -88,6 +90,10 @@ def _smooths(fit: Fitted, prob: float) -> Iterator[Block]:
 
 
 def _fit(fit: Fitted, columns: Columns) -> list[Section]:
+    if has_changed(fit.posterior, Change.LIKELIHOOD):
+        return [
+            Section("", [Paragraph("The checks use the model's likelihood, which the edited program may not have.")])
+        ]
     return [
         _check("Posterior predictive p-value", lambda: _p_value(fit)),
         _check("Fit indices", lambda: [columns.table(["index"], fit_indices(fit, columns.prob, None).reset_index())]),

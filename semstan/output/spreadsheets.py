@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from semstan.errors import SemstanError
+from semstan.inference.posterior import Change
 from semstan.output.files import PathLike, replacing, table_format
+from semstan.results.edits import has_changed
 from semstan.results.estimates import estimates
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
@@ -36,6 +38,9 @@ def write_table(table: Table | Mapping[str, Table], path: PathLike) -> None:
 
 
 def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) -> None:
+    if has_changed(fit.posterior, Change.LIKELIHOOD):
+        write_table({"estimates": estimates(fit, False, prob, mode=False)}, path)
+        return
     raw, standardized = (estimates(fit, scaled, prob, mode=False) for scaled in (False, True))
     if table_format(path) == "csv":
         write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)

@@ -16,6 +16,7 @@ from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
+from semstan.results.edits import description
 from semstan.results.fitted import Fitted
 
 
@@ -31,6 +32,8 @@ def verdict_section(fit: Fitted, found: Diagnostics) -> Section:
     paragraphs = [verdict, *(Paragraph(f"Note: {note}") for note in found.notes), Paragraph(run_line(fit))]
     if found.speed:
         paragraphs.append(Paragraph(str(found.speed)))
+    if fit.posterior.edited:
+        paragraphs.insert(1, Paragraph(description(fit.posterior), "warning"))
     if fit.posterior.prior_only:
         paragraphs.insert(1, Paragraph("Prior only: these draws come from the priors, not the data.", "warning"))
     return Section("", paragraphs)
@@ -49,10 +52,10 @@ def run_line(fit: Fitted) -> str:
     posterior = fit.posterior
     chains, draws = posterior.values.shape[:2]
     frames = f" for each of {fit.frames} imputed frames" if fit.frames > 1 else ""
-    untuned = "" if posterior.tuned else ", untuned"
+    remarks = ("" if posterior.tuned else ", untuned") + (", edited program" if posterior.edited else "")
     return (
         f"{counted(chains // fit.frames, 'chain')} of {counted(draws, 'draw')}{frames}, after {posterior.warmup:,} of "
-        f"warmup ({posterior.backend}{untuned}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
+        f"warmup ({posterior.backend}{remarks}, seed {posterior.seed}, {posterior.seconds:.1f} s)."
     )
 
 

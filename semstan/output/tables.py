@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.inference.posterior import Change
 from semstan.ir.table import Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
-from semstan.results import quantities
+from semstan.results import added, quantities
+from semstan.results.edits import has_changed
 from semstan.results.estimates import estimates
 from semstan.results.fitted import Fitted
 from semstan.results.icc import icc
@@ -50,12 +52,15 @@ class Columns:
 
 def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec, rows = fit.spec, quantities.visible_rows(fit.spec)
-    header, lines = _lines(fit, columns)
+    header, lines = _lines(fit.with_added, columns)
     shown: dict[tuple[int, int], dict[str, list[list[str]]]] = {}
     for row, line in zip(rows, lines, strict=False):
         if not row.is_zero or row.span or row.label or row.is_threshold:
             shown.setdefault((row.group, row.level), {}).setdefault(quantities.kind(row), []).append(line)
-    derived = {"Random Coefficients": random_coefficients(fit, columns.prob), "R-Square": r_squared(fit, columns.prob)}
+    standardizes = not has_changed(fit.posterior, Change.LIKELIHOOD)
+    functions = {"Random Coefficients": random_coefficients, "R-Square": r_squared} if standardizes else {}
+    derived = {title: function(fit, columns.prob) for title, function in functions.items()}
+    count = len(rows) + len(spec.definitions)
     for (group, level), by_kind in sorted(shown.items()):
         if heading := _heading(spec, group, level):
             yield Section(heading)
@@ -63,24 +68,33 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         for title, frame in derived.items():
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
+    if (spec.definitions or fit.posterior.added) and (spec.groups or spec.multilevel):
+        yield Section("Whole model")
     if spec.definitions:
-        if spec.groups or spec.multilevel:
-            yield Section("Whole model")
-        blocks: list[Block] = [Table(header, lines[len(rows) :])]
-        if any(np.isnan(draws).all() for draws in fit.definitions(standardized=True).values()):
+        blocks: list[Block] = [Table(header, lines[len(rows) : count])]
+        if standardizes and any(np.isnan(draws).all() for draws in fit.definitions(standardized=True).values()):
             blocks.append(Paragraph("Std.all is blank where no one set of SDs standardizes the expression."))
         yield Section("Defined Parameters", blocks)
+    if fit.posterior.added:
+        blocks = [Table(header, lines[count:])] if lines[count:] else []
+        if long := added.unlisted(fit.posterior):
+            blocks.append(Paragraph(f'Too long to list: {", ".join(long)}. See fit.draws("{long[0]}").'))
+        yield Section("Added in the Edited Program", blocks)
 
 
 def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
     """The header and a line for each quantity, padded so that all sections line up."""
     spec = fit.spec
-    with np.errstate(invalid="ignore"):
-        standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
+    standardized = np.nan
+    if not has_changed(fit.posterior, Change.LIKELIHOOD):
+        with np.errstate(invalid="ignore"):
+            standardized = np.median(fit.reported(standardized=True), axis=(0, 1))
     table = estimates(fit, False, columns.prob, columns.mode).assign(standardized=standardized)
     header = ["", *columns.header, *(["Mode"] if columns.mode else []), "Std.all", "R-hat", "ESS"]
     rows = [*quantities.visible_rows(spec), *[None] * len(spec.definitions)]
-    titles = [_title(row) for row in rows if row] + [f"{each.name} := {each.text}" for each in spec.definitions]
+    titles = [_title(row) for row in rows if row] + [
+        each.name if each.text == added.TEXT else f"{each.name} := {each.text}" for each in spec.definitions
+    ]
     lines = [
         [title, *_figures(row, figures, columns)]
         for title, row, figures in zip(titles, rows, table.itertuples(), strict=True)
@@ -123,6 +137,6 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 
 def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec = fit.spec
-    if spec.multilevel and len(iccs := icc(fit, columns.prob)):
+    if spec.multilevel and not has_changed(fit.posterior, Change.LIKELIHOOD) and len(iccs := icc(fit, columns.prob)):
         table = columns.table(["group", "name"] if spec.groups else ["name"], iccs)
         yield Section("Intraclass Correlations (ICC)", [table])

@@ -8,10 +8,12 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.inference.diagnostics import FAR_APART, Diagnostics, diagnose
+from semstan.inference.posterior import Change
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
 from semstan.numerics.boundary import margins
 from semstan.results import quantities
+from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 from semstan.results.flat_priors import improper_far_out, improper_posterior, unsettled
 from semstan.results.markers import weak_markers
@@ -21,6 +23,7 @@ AT_THE_BOUND = 1.25  # that share's mean over its SD
 
 
 def diagnostics(fit: Fitted) -> Diagnostics:
+    fit = fit.with_added
     spec, posterior = fit.spec, fit.posterior
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
     found = diagnose(spec, fit.options, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
@@ -29,9 +32,12 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
     singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
     problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)
-    improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
-    notes = *weak_markers(fit), *improper_far_out(fit), *_undefined(fit), *found.notes
-    return replace(found, problems=(*improper, *problems), notes=notes)
+    notes = *_undefined(fit), *found.notes
+    if not has_changed(posterior, Change.PRIORS):
+        improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
+        problems, notes = (*improper, *problems), (*improper_far_out(fit), *notes)
+    markers = () if has_changed(posterior, Change.LIKELIHOOD) else weak_markers(fit)
+    return replace(found, problems=problems, notes=(*markers, *notes))
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:

@@ -8,17 +8,22 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.inference.posterior import Change
 from semstan.ir.expressions import Call, Expression, evaluate, names
 from semstan.ir.values import parameter_frame
 from semstan.language.names import Names
 from semstan.language.parser import parse_expression
-from semstan.results import quantities
+from semstan.results import added, quantities
+from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 
 
 def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
+    fit = fit.with_added
     table = parameter_frame(fit.spec).join(describe(fit.reported(standardized), prob))
+    if has_changed(fit.posterior, Change.PRIORS):
+        table["prior"] = ""
     table = table.assign(**fit.convergence(standardized)._asdict())
     if mode:
         table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))
@@ -28,18 +33,23 @@ def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.Da
 def _mode(fit: Fitted, standardized: bool) -> Floats:
     if (mode := fit.posterior.mode) is None:
         raise SemstanError("This fit has no posterior mode: none was found or sought. Use the median instead.")
-    at_mode = replace(fit, datasets=fit.datasets[:1], posterior=replace(fit.posterior, values=mode[None, None]))
+    posterior = replace(fit.posterior, values=mode[None, None], added={})
+    at_mode = replace(fit, datasets=fit.datasets[:1], posterior=posterior)
     return at_mode.reported(standardized)[0, 0]
 
 
 def draws_of(fit: Fitted, name: str, standardized: bool) -> Floats:
-    """Chain × draw, for a label, a definition or a parameter."""
+    """Chain × draw, for a label, a definition or a parameter. An added quantity may have more axes."""
     spec, values = fit.spec, fit.values(standardized)
     if not isinstance(name, str):
         raise SemstanError(f'A parameter is named by text, such as "f =~ x2" or a label, not by {name!r}.')
+    if (own := added.find(fit.posterior, name)) is not None:
+        if standardized:
+            raise SemstanError(f"{name} was added by an edited program, and has no standardized value.")
+        return own.copy()
     if name in (definitions := fit.definitions(standardized)):
         return definitions[name].copy()
-    first, *others = Names(spec).select(name, others=tuple(definitions))
+    first, *others = Names(spec).select(name, others=(*definitions, *fit.posterior.added))
     # A label means its first holder.
     if spec.rows[first].label != name and not (values[..., others] == values[..., [first]]).all():
         choices = ", ".join(f'"{spec.row_name(spec.rows[index])}"' for index in (first, *others))
@@ -59,6 +69,9 @@ def probability(fit: Fitted, statement: str, standardized: bool) -> float:
 def _compared_draws(fit: Fitted, name: str, standardized: bool) -> Floats:
     """`gap := a - b` has no standardized value if its terms' units differ, but `gap > 0` plainly asks if `a > b`."""
     draws = draws_of(fit, name, standardized)
+    if draws.ndim > 2:
+        first = next(added.elements(fit.posterior, name))
+        raise SemstanError(f"{name} holds several numbers. Name one of them in backticks, as in `{first}` > 0.")
     match next((one.expression for one in fit.spec.definitions if one.name == name), None):
         case Call("-", (str(first), str(second))) if np.isnan(draws).all():
             return draws_of(fit, first, standardized) - draws_of(fit, second, standardized)

@@ -10,11 +10,12 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.dataset import Clusters, Dataset
 from semstan.inference.convergence import Convergence, convergence
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Change, Posterior
 from semstan.ir.table import Spec
 from semstan.ir.values import defined
 from semstan.options import Options
-from semstan.results import quantities
+from semstan.results import added, quantities
+from semstan.results.edits import require_unchanged
 from semstan.results.scales import Scales
 from semstan.results.standardized import standardize, standardized_definitions
 
@@ -46,6 +47,17 @@ class Fitted:
         return replace(self, posterior=replace(self.posterior, **kept._asdict(), warmup_draws=None))
 
     @cached_property
+    def with_added(self) -> "Fitted":
+        """With the quantities that an edited program added after the `:=`. For what rests on the draws alone."""
+        return self.showing(()) if self.posterior.added else self
+
+    def showing(self, names: Sequence[str]) -> "Fitted":
+        """The same, and with these added quantities even if they are too long to be listed."""
+        if not self.posterior.added:
+            return self
+        return replace(self, spec=added.with_rows(self.spec, self.posterior, names))
+
+    @cached_property
     def datasets_or_blank(self) -> Sequence[Dataset]:
         """Without data, an empty row for each group, so that whatever rests on a covariate's variance is NaN."""
         names, groups, index = self.spec.observed, np.arange(self.spec.n_groups), pd.RangeIndex(self.spec.n_groups)
@@ -54,6 +66,8 @@ class Fitted:
 
     @cached_property
     def scales(self) -> Scales:
+        advice = "Use the raw estimates (standardized=False), or standardize in the program's generated quantities."
+        require_unchanged(self.posterior, Change.LIKELIHOOD, "A standardized estimate", advice)
         return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values)
 
     def values(self, standardized: bool = False) -> Floats:
@@ -62,7 +76,10 @@ class Fitted:
 
     def definitions(self, standardized: bool = False) -> dict[str, Floats]:
         """Chain × draw for each `:=`."""
-        return self._standardized_definitions if standardized else defined(self.spec, self.posterior.values)
+        if standardized:
+            return self._standardized_definitions
+        found = defined(self.spec, self.posterior.values)
+        return found | {name: own for name in found if (own := added.find(self.posterior, name)) is not None}
 
     def reported(self, standardized: bool = False) -> Floats:
         """Chain × draw × row of the table of estimates."""

@@ -48,13 +48,17 @@ def _parameters(fit: Fitted) -> xr.Dataset:
     spec = fit.spec
     draws, rows = fit.reported(), quantities.visible_rows(spec)
     variables: dict[str, Any] = {}
-    coords = {}
+    coords: dict[str, Any] = {}
     for name, dimension in DIMENSIONS.items():
         if places := [place for place, row in enumerate(rows) if row.free and quantities.kind(row) == name]:
             variables[name] = (*SAMPLE_DIMS, dimension), draws[..., places]
             coords[dimension] = [spec.row_name(rows[place]) for place in places]
     for place, definition in enumerate(spec.definitions, len(rows)):
         variables[_variable_name(definition.name, {*variables, *coords})] = SAMPLE_DIMS, draws[..., place]
+    for name, own in fit.posterior.added.items():
+        name = _variable_name(name, {*variables, *coords})
+        axes = {f"{name}_dim_{axis}": np.arange(1, size + 1) for axis, size in enumerate(own.shape[2:])}
+        variables[name], coords = ((*SAMPLE_DIMS, *axes), own), coords | axes
     return xr.Dataset(variables, coords)
 
 

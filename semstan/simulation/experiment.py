@@ -82,6 +82,8 @@ class Scenario:
         require_known(options, [*SAMPLING_DEFAULTS, *signature(cls.of).parameters, "replications", "workers"])
         fit_options = mapped("fit_options", fit_options, '{"missing": "listwise"}')
         sampling = {name: options.pop(name, one) for name, one in SAMPLING_DEFAULTS.items()} | {"progress": False}
+        if sampling["code"] is not None:
+            raise SemstanError("Each simulated data set gets a program of its own, so code= can't stand for them.")
         sizes = list(n) if isinstance(n, list | tuple | range | np.ndarray) and len(n) else [n]
         source = read_covariates(covariates, options)
         own = {name: value for name, value in options.items() if from_priors or name not in OF_THE_FIT}

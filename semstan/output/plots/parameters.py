@@ -11,7 +11,7 @@ from semstan.inference.convergence import varies
 from semstan.ir.table import Spec
 from semstan.language.names import Names
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, density_axes, literal, panels
-from semstan.results import quantities
+from semstan.results import added, quantities
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 
@@ -95,6 +95,8 @@ def chosen_places(fit: Fitted, names: Choice, draws: Floats) -> list[int]:
     def find(name: str) -> list[int]:
         if name in definitions:
             return [definitions[name]]
+        if own := [definitions[one] for one in added.elements(fit.posterior, name) if one in definitions]:
+            return own
         if name in kinds and name not in index.labels:
             return [place for place, kind in enumerate(kinds) if kind == name]
         return [rows[row] for row in index.select(name, others=(*definitions, *dict.fromkeys(kinds)))]

@@ -6,7 +6,7 @@ release it also takes a higher `FORMAT`, so that the earlier release refuses the
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import Span
@@ -24,7 +24,10 @@ FORMAT = 3
 
 @dataclass(frozen=True)
 class SavedFit:
-    """`priors` has the columns of `model.priors`. `latents` names the variables of the file's group `latents`."""
+    """`priors` has the columns of `model.priors`. `latents` names the variables of the file's group `latents`.
+
+    `added` gives, for variables of the group `posterior`, their names in an edited program.
+    """
 
     text: str
     options: Options
@@ -35,10 +38,11 @@ class SavedFit:
     posterior: Posterior
     latents: Mapping[str, Node]
     versions: Mapping[str, str]
+    added: Mapping[str, str] = field(default_factory=dict)
 
 
 KEYS: dict[type, str] = {
-    SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions",
+    SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
@@ -63,8 +67,8 @@ KEYS: dict[type, str] = {
     Combination: "parameter constant weights products",
     Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels",
     Clusters: "of_row ids",
-    # Their latents are in the file once, where ArviZ reads them.
+    # Their latents and added quantities are in the file once, where ArviZ reads them.
     Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws
-        gradients sampling_seconds problems""",
+        gradients sampling_seconds problems edited""",
     WarmupDraws: "values sample_stats",
 }

@@ -33,6 +33,7 @@ def save(fit: Fitted, provenance: Provenance, path: PathLike) -> None:
     encoding = Encoding({})
     tree = inference_data(fit)  # afresh, since the user may have added to fit.idata
     latents = map(str, tree["latents"].data_vars) if fit.posterior.latents else ()
+    added = [*map(str, tree["posterior"].data_vars)][-len(fit.posterior.added) :] if fit.posterior.added else ()
     saved = SavedFit(
         text=provenance.text,
         options=fit.options,
@@ -43,6 +44,7 @@ def save(fit: Fitted, provenance: Provenance, path: PathLike) -> None:
         posterior=fit.posterior,
         latents=dict(zip(latents, fit.posterior.latents, strict=True)),
         versions=provenance.versions,
+        added=dict(zip(added, fit.posterior.added, strict=True)),
     )
     contents = json.dumps(encoding.write(saved, SavedFit), separators=(",", ":"))
     variables = {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in encoding.arrays.items()}
@@ -117,8 +119,11 @@ def _rebuilt(saved: SavedFit, groups: Mapping[str, Group]) -> tuple[Fitted, Prov
     def latents(group: str) -> dict[Node, Floats]:
         return {node: groups[group].arrays[name] for name, node in saved.latents.items()}
 
+    def added(group: str) -> dict[str, Floats]:
+        return {name: groups[group].arrays[stored] for stored, name in saved.added.items()}
+
     warmup = saved.posterior.warmup_draws
-    warmup = warmup and warmup._replace(latents=latents("warmup_latents"))
-    posterior = replace(saved.posterior, latents=latents("latents"), warmup_draws=warmup)
+    warmup = warmup and warmup._replace(latents=latents("warmup_latents"), added=added("warmup_posterior"))
+    posterior = replace(saved.posterior, latents=latents("latents"), added=added("posterior"), warmup_draws=warmup)
     fit = Fitted(saved.spec, saved.options, saved.datasets, posterior)
     return fit, Provenance(saved.text, saved.stan_code, priors, saved.versions)

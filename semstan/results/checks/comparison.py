@@ -14,7 +14,7 @@ from semstan.errors import SemstanError
 from semstan.ir.families import predicting_values
 from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
-from semstan.results.checks.loo import Loo, loo
+from semstan.results.checks.loo import OBSERVATION, Loo, loo
 from semstan.results.checks.units import own_outcomes, with_outcomes
 from semstan.results.fitted import Fitted
 
@@ -29,6 +29,11 @@ def comparison(by_name: Mapping[str, Fitted]) -> pd.DataFrame:
     first = next(iter(by_name))
     orders = {name: _matching_units(first, by_name[first], name, fit) for name, fit in by_name.items()}
     results = {name: loo(fit, None) for name, fit in by_name.items()}
+    for name in (name for name, result in results.items() if result.unit == OBSERVATION):
+        raise SemstanError(
+            f"{name} ran an edited likelihood, and its log_lik can't be matched with the other fits' rows. That takes "
+            "one element for each row of complete data, without groups, levels or sampled latents."
+        )
     elpds = {name: result.pointwise["elpd"].to_numpy()[orders[name]] for name, result in results.items()}
     # Stacking exponentiates each unit's figure, and that of a large cluster would underflow.
     best = np.max(list(elpds.values()), axis=0)

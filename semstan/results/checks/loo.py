@@ -11,16 +11,19 @@ from arviz_stats.utils import ELPDDataLOO
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, counted
+from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.numerics.likelihood import pointwise
-from semstan.results.checks.draws import draw_count, enough, require_posterior, require_rows, thinned
+from semstan.results.checks.draws import draw_count, enough, evenly_spaced, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.units import batches, with_outcomes
+from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
 FEWEST_DRAWS = 100
 TOLERANCE = 1e-3
 MANY_UNITS = 2000
+OBSERVATION = "observation"  # an element of an edited program's log_lik that is not known to be a row of the data
 EVEN = 1.0  # log weights within this range leave three quarters of the draws effective, whatever their tail
 
 
@@ -64,6 +67,8 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     """By row, or by cluster in a multilevel model, with every latent variable integrated out in either form."""
     require_posterior(fit, "cross-validation", FEWEST_DRAWS)
     require_rows(fit, "cross-validation")
+    if has_changed(fit.posterior, Change.LIKELIHOOD):
+        return _from_log_lik(fit, draws)
     spec = fit.spec
     ids, *others = (with_outcomes(spec, dataset).unit_ids(spec.top_level) for dataset in fit.datasets)
     # Many units each move the posterior little, and then few draws will do.
@@ -73,11 +78,39 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
     count = len(frames[0][1])
-    efficiency = min(float(np.nanmedian(fit.convergence().ess_bulk)) / (count * fit.frames), 1.0)
-    each = np.array([_by_unit(spec, values, dataset, efficiency) for dataset, values in frames])
+    each = np.array([_by_unit(spec, values, dataset, _efficiency(fit, count)) for dataset, values in frames])
+    return _pooled(each, ids, "cluster" if spec.multilevel else "row", count)
+
+
+def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:
+    """An edited likelihood is known only by what its program computes."""
+    if (log_lik := fit.posterior.added.get("log_lik")) is None or log_lik[0, 0].size < 2:
+        advice = "Add a vector log_lik to its generated quantities, with the log density of each row."
+        refuse(Change.LIKELIHOOD, "Cross-validation", advice)
+    if not np.isfinite(log_lik).all():
+        raise SemstanError("The edited program's log_lik is not finite everywhere. Give each element a value.")
+    frames = log_lik.reshape(fit.frames, fit.n_draws // fit.frames, -1)
+    available, size = frames.shape[1:]
+    count = enough(min(draw_count(draws, 1, 4000, 1, 4000), available), FEWEST_DRAWS, "Cross-validation")
+    figures = [_smoothed(own[evenly_spaced(available, count)].T, _efficiency(fit, count), 1e-10) for own in frames]
+    each = np.array([np.column_stack([*own, np.zeros(size)]) for own in figures])
+    spec, dataset = fit.spec, fit.datasets[0]
+    # Programs sort their rows by group and missingness, and one with sampled latents predicts a row given its own.
+    integrated = not spec.latent_nodes or (fit.options.form == "marginal" and not why_not_linear(spec))
+    if integrated and size == len(dataset) and dataset.sample.complete and not spec.groups and not spec.multilevel:
+        return _pooled(each, dataset.index, "row", count)
+    return _pooled(each, pd.RangeIndex(1, size + 1), OBSERVATION, count)
+
+
+def _efficiency(fit: Fitted, count: int) -> float:
+    return min(float(np.nanmedian(fit.with_added.convergence().ess_bulk)) / (count * fit.frames), 1.0)
+
+
+def _pooled(each: Floats, ids: pd.Index, unit: str, count: int) -> Loo:
+    """From frames × units × (elpd, p, k, error)."""
     table = pd.DataFrame(each.mean(axis=0), ids, ["elpd", "p", "pareto_k", "error"])
     table["pareto_k"] = np.fmax.reduce(each[..., 2])
-    unit, good_k = "cluster" if spec.multilevel else "row", min(1 - 1 / np.log10(count), 0.7)
+    good_k = min(1 - 1 / np.log10(count), 0.7)
     return Loo(
         elpd=table["elpd"].sum(),
         se=np.sqrt(len(table) * table["elpd"].var()),

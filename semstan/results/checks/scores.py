@@ -10,12 +10,14 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, whole
+from semstan.inference.posterior import Change
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.results.checks.draws import draw_count, evenly_spaced, generator, require_posterior, require_rows, thinned
 from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplete_predictors
 from semstan.results.checks.units import batches, own_outcomes
+from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
@@ -33,6 +35,9 @@ def scores(
     spec, rng, plausible = fit.spec, generator(fit, seed), whole("plausible", plausible, 0)
     nodes = _latents(spec)
     number = _level(spec, nodes, level)
+    own = [node for node in nodes if node.level == number]
+    if has_changed(fit.posterior, Change.LIKELIHOOD):
+        return _from_sampled(fit, own, data, plausible)
     if data is None:
         require_rows(fit, "scores without new data")
         datasets = fit.datasets
@@ -44,13 +49,27 @@ def scores(
     # The more units, the less the parameters' uncertainty adds to that of a score.
     count = draw_count(draws, len(datasets[0].unit_ids(spec.top_level)), 1e5, 16, 1000)
     frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
-    own = [node for node in nodes if node.level == number]
     means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
     drawn = _plausible(fit, datasets, nodes, number, plausible, rng)
-    figures = {"": means.mean(axis=0), "_sd": np.sqrt(variances.mean(axis=0) + means.var(axis=0))}
-    figures |= {f"_pv{place}": draw for place, draw in enumerate(drawn, 1)}
-    columns = [(node.name + end, array[:, k]) for end, array in figures.items() for k, node in enumerate(own)]
-    return frame_of(columns, datasets[0].unit_ids(number))
+    return _frame(own, datasets[0], means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)), drawn)
+
+
+def _from_sampled(fit: Fitted, nodes: list[Node], data: Any, plausible: int) -> pd.DataFrame:
+    """Under an edited likelihood, from the latents' own draws."""
+    if data is not None:
+        refuse(Change.LIKELIHOOD, "Scoring new data")
+    if not (sampled := [node for node in nodes if node in fit.posterior.latents]):
+        advice = 'Edit the program of form="conditional", and keep its latent variables: their draws give the scores.'
+        refuse(Change.LIKELIHOOD, "fit.scores()", advice)
+    draws = np.stack([fit.posterior.latents[node].reshape(fit.n_draws, -1) for node in sampled], axis=-1)
+    drawn = list(draws[evenly_spaced(len(draws), plausible)])
+    return _frame(sampled, fit.datasets[0], draws.mean(axis=0), draws.std(axis=0), drawn)
+
+
+def _frame(nodes: list[Node], dataset: Dataset, mean: Floats, sd: Floats, drawn: list[Floats]) -> pd.DataFrame:
+    figures = {"": mean, "_sd": sd} | {f"_pv{place}": draw for place, draw in enumerate(drawn, 1)}
+    columns = [(node.name + end, array[:, k]) for end, array in figures.items() for k, node in enumerate(nodes)]
+    return frame_of(columns, dataset.unit_ids(nodes[0].level))
 
 
 def _latents(spec: Spec) -> list[Node]:

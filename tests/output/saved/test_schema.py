@@ -17,7 +17,7 @@ from semstan.options import Options
 from semstan.output.saved.encoding import Encoding, attributes
 from semstan.output.saved.schema import KEYS, SavedFit
 
-STORED_ELSEWHERE = {Posterior: {"latents"}, WarmupDraws: {"latents"}}
+STORED_ELSEWHERE = {Posterior: {"latents", "added"}, WarmupDraws: {"latents", "added"}}
 
 
 @pytest.mark.parametrize("cls", KEYS, ids=lambda cls: cls.__name__)
