@@ -1,11 +1,19 @@
 """The fixed algorithms, each a Stan function in a file of its own name."""
 
+import re
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 from semstan.stan.code import Code, lines
 from semstan.stan.expressions import Name
+
+
+class _Function(Code):
+    @cached_property
+    def names(self) -> frozenset[Name]:
+        """Only functions. Its variables are its own, so a user's may be called the same."""
+        return frozenset(map(Name, re.findall(r"\w+(?=\()", re.sub("//.*", "", self.spelling))))
 
 
 def functions_called(names: Collection[Name]) -> Code:
@@ -24,4 +32,4 @@ def functions_called(names: Collection[Name]) -> Code:
 @cache
 def _library() -> Mapping[Name, Code]:
     folder = files("semstan.templates") / "functions"
-    return {Name(file.name.removesuffix(".stan")): Code((file.read_text("utf-8"),)) for file in folder.iterdir()}
+    return {Name(file.name.removesuffix(".stan")): _Function((file.read_text("utf-8"),)) for file in folder.iterdir()}

@@ -98,8 +98,9 @@ class Whitening:
     def unit_deviance(self, count: Sum | None = None, squares: Code | None = None) -> Sum:
         """The part without latents for each unit, in place of its sum. A unit of several rows brings its own sums."""
         self.summed = False
-        logs = call("log", call("diagonal", "L" + self.suffix))
-        log_det = self.patterns.per_pattern(call("sum", logs), self._write.log_det)
+        size = "n" if self.patterns.has_missing else len(self.regression.targets)
+        of_root = macros("linear/cholesky").log_det("L" + self.suffix, size)
+        log_det = self.patterns.per_pattern(of_root, self._write.log_det)
         count = count or vector(at("table" + self.suffix, ALL, 1))
         return count * log_det * 2 + self.patterns.per_unit(squares or self._write.squares(self))
 

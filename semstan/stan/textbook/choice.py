@@ -3,7 +3,8 @@
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.textbook.levels import ClusterMeansLikelihood, MixedLikelihood, suits_mixed
+from semstan.stan.textbook.intercepts import ClusterMeansLikelihood, ClusterValuesLikelihood, suits_intercepts
+from semstan.stan.textbook.mixed import MixedLikelihood, suits_mixed
 from semstan.stan.textbook.published import PublishedLikelihood
 from semstan.stan.textbook.rows import RowsLikelihood, suits_rows
 
@@ -16,4 +17,6 @@ def textbook_writer(structure: Structure, plan: Plan) -> type[Likelihood] | None
         return RowsLikelihood
     if suits_mixed(structure, plan):
         return MixedLikelihood
-    return ClusterMeansLikelihood if plan.method == "intercepts" else None
+    if suits_intercepts(structure, plan):
+        return ClusterValuesLikelihood if structure.incomplete else ClusterMeansLikelihood
+    return None

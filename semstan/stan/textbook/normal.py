@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Ints
+from semstan.arrays import Floats, Ints
 from semstan.data.patterns import patterns
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
@@ -16,6 +16,11 @@ from semstan.stan.ragged import runs
 from semstan.stan.textbook.implied import ImpliedMoments
 
 X, Y = Name("x", "predictors"), Name("y", "outcomes")  # with owners, since a user's column may be called so too
+
+
+def as_declared(predictors: Floats) -> Floats:
+    """A single predictor is a vector."""
+    return predictors.ravel() if predictors.shape[1] == 1 else predictors
 
 
 class NormalRows:
@@ -44,7 +49,7 @@ class NormalRows:
         }
         values: dict[Any, Any] = {
             Y: np.nan_to_num(y[order]),
-            X: x[order] if x.shape[1] > 1 else x[order].ravel(),
+            X: as_declared(x[order]),
             "P": sum(kept),
         }
         return values | {name: np.array(own)[kept] for name, own in of_patterns.items()}, order

@@ -1,26 +1,20 @@
-"""Models of two levels in which a cluster's outcomes are multivariate normal."""
+"""Linear mixed models, in which a cluster's rows are multivariate normal."""
 
 from typing import Any
 
 import numpy as np
 
-from semstan.arrays import Floats
-from semstan.data.completions import run_starts
 from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import ZERO, Atom, Sum, scalar, total
 from semstan.stan.columns import Columns, linear_predictor
-from semstan.stan.expressions import Name, joined
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.ragged import runs
 from semstan.stan.templates import render
-from semstan.stan.textbook.implied import ImpliedMoments, covariance_matrix
-from semstan.stan.textbook.normal import X, Y
-
-W = Name("w", "predictors")
+from semstan.stan.textbook.implied import covariance_matrix
 
 
 def suits_mixed(structure: Structure, plan: Plan) -> bool:
@@ -72,46 +66,3 @@ class MixedLikelihood(Likelihood):
             return self.columns.known(node)
         residual = scalar(self.cells.variable(node)) if node in self.effects else ZERO
         return linear_predictor(self.cells, node, self._value) + residual
-
-
-class ClusterMeansLikelihood(Likelihood):
-    """Random intercepts with complete data: a cluster's mean is independent of the contrasts among its rows."""
-
-    def __init__(self, cells: Cells, plan: Plan) -> None:
-        super().__init__(cells, plan)
-        structure = self.structure
-        self.of_rows, self.of_clusters = structure.normal_outcomes(WITHIN), structure.normal_outcomes(BETWEEN)
-        within = [*((node,) for node in self.of_rows), *(() for _ in self.of_clusters)]
-        between = [*map(structure.spec.parts_above, self.of_rows), *((node,) for node in self.of_clusters)]
-        self.within = ImpliedMoments(cells, structure.normal(WITHIN), within, "_within")
-        self.between = ImpliedMoments(cells, structure.normal(BETWEEN), between, "_between")
-        context = {"within": self.within, "between": self.between, "x": X, "y": Y, "w": W}
-        self.code = render("textbook/cluster_means", of_rows=self.of_rows, of_clusters=self.of_clusters, **context)
-
-    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
-        rows = rows.take(np.argsort(rows.cluster, kind="stable"))
-        first, sizes, clusters = run_starts(rows.cluster), np.bincount(rows.cluster), rows.one_per_cluster
-        before = (np.arange(len(rows)) - first[rows.cluster])[:, None]  # a row's predecessors in its cluster
-
-        def split(table: Floats) -> tuple[Floats, Floats]:
-            """The clusters' means, and Helmert's contrasts."""
-            means = np.add.reduceat(table, first) / sizes[:, None]
-            deviations = table - means[rows.cluster]
-            earlier = np.cumsum(deviations, axis=0) - deviations  # each whole cluster adds 0
-            contrasts = (deviations - earlier / before.clip(1)) * np.sqrt(before / (before + 1))
-            return means, contrasts[before[:, 0] > 0]
-
-        def predictors(table: Floats) -> Floats:
-            return table.ravel() if table.shape[1] == 1 else table
-
-        (y_mean, y), (x_mean, x) = split(rows.outcomes(self.of_rows)), split(rows.design(self.within.known))
-        return {
-            "J": len(sizes),
-            "C": len(y),
-            "cluster_size": sizes,
-            joined(Y, "_contrast"): y,
-            joined(X, "_contrast"): predictors(x),
-            joined(Y, "_mean"): np.column_stack([y_mean, clusters.outcomes(self.of_clusters)]),
-            joined(X, "_mean"): predictors(x_mean),
-            W: predictors(clusters.design(self.between.known)),
-        }
