@@ -48,6 +48,7 @@ class ItemTable:
             n_thresholds=len(thresholds),
             parameters=[*map(self._by_answer, parameters)],
         )
+        self.by_row = infix(joined("chosen", suffix), "*", joined("log_p", suffix))
         self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted")]
 
     def data(self, rows: Rows) -> dict[Name, Any]:

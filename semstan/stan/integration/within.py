@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
     @property
     def name(self) -> str:
-        column = "score" if self.is_score else f"column{self.place + 1}" if self.place else ""
+        column = f"{'score' if self.is_score else 'column'}{self.place + 1}" if self.is_score or self.place else ""
         return "_".join(filter(None, [self.effect and self.effect.name, column])) or "one"
 
 

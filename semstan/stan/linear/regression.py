@@ -95,15 +95,20 @@ class Regression:
     def code(self, factored: bool = False) -> Code:
         """With `factored`, `common` and `unique` take the place of Sigma = common * common' + diag(unique^2)."""
         cells, sds = self.cells, [self.cells.sd(node) for node in self.sources]
+        parts, residual_root, one_factor = self._coefficients(), self._root("L_Theta", self._residuals), None
+        if len(sds) == 1 and not (factored or residual_root):
+            loadings = cells.vector([row[0] for row in parts["loadings"].rows])
+            one_factor = {"loadings": loadings, "sd": sds[0], "intercept": self._intercept(self.sources[0])}
         return render(
             "linear/regression",
             factored=factored,
+            one_factor=one_factor,
             source_root=self._root("L_Phi", self.sources),
             source_sds=cells.vector(sds) if any(sd != ONE for sd in sds) else None,
-            residual_root=self._root("L_Theta", self._residuals),
+            residual_root=residual_root,
             unique=cells.vector([cells.sd(node) if node else ZERO for node in self._residuals]),
             any_residual=any(self._residuals),
-            **self._coefficients(),
+            **parts,
         )
 
     @property

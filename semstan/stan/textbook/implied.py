@@ -69,6 +69,7 @@ class ImpliedMoments(Regression):
         is_named = isinstance(loadings, Name)
         return render(
             "textbook/implied",
+            regression=self,
             s=self.suffix,
             p=p,
             sources=names,

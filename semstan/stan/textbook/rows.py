@@ -1,6 +1,5 @@
 """Models of one level: each row's density, summed over any missing categories and over the grid of one factor."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +16,13 @@ from semstan.stan.categories.completions import copies_of
 from semstan.stan.categories.logits import log_probability
 from semstan.stan.code import Code
 from semstan.stan.conditional.plain_columns import PlainColumns
-from semstan.stan.expressions import Name, at, call, infix, joined
-from semstan.stan.functions import functions_called
+from semstan.stan.expressions import Name, at
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.ragged import runs
 from semstan.stan.templates import macros, render
 from semstan.stan.textbook.normal import NormalRows
+from semstan.stan.textbook.outcomes import log_densities
 
 FIRST_ORDER = 41  # of the grid that takes the place of nodes for each person
 
@@ -76,7 +75,7 @@ class RowsLikelihood(Likelihood):
         return values | normal | self.columns.data(rows.take(order)) | {"completion": np.argsort(order) + 1}
 
     def _statements(self, moderators: list[Node]) -> Code:
-        statements = self._for_each(self._statement)
+        statements = self.columns.in_loops((node, self._statement(node)) for node in self.separate)
         context = {"plan": self.plan, "normal": self.normal, "moderators": moderators, "statements": statements}
         return render("textbook/rows", columns=self.columns.declarations.values(), **context)
 
@@ -84,7 +83,7 @@ class RowsLikelihood(Likelihood):
         """`value` is that of the factor at one node."""
         columns, factor, logits = self.columns, self.factor, list[Code]()
         of_categories = log_probability(columns, ROW_LEVEL, lambda node: columns.predictor(node, {}), logits)
-        statements = self._for_each(self._added)
+        statements = log_densities(columns, self.separate, self.values)
         return render(
             "textbook/summed",
             size=self.size,
@@ -102,27 +101,12 @@ class RowsLikelihood(Likelihood):
             columns=columns.declarations.values(),
         )
 
-    def _for_each(self, write: Callable[[Node, Sum], Code]) -> list[Code]:
-        """The statement of each outcome that has a density of its own, with like items in one loop."""
-        columns = self.columns
-        return columns.in_loops((node, write(node, columns.predictor(node, self.values))) for node in self.separate)
-
-    def _statement(self, node: Node, predictor: Sum) -> Code:
+    def _statement(self, node: Node) -> Code:
+        predictor = self.columns.predictor(node, {})
         if node in self.structure.nonnormal:
             return self.columns.statement(node, predictor)
         statement = macros("textbook/normal").univariate(*self.columns.observed(node, predictor), self.cells.sd(node))
         return self.columns.with_rows(node, statement)
-
-    def _added(self, node: Node, predictor: Sum) -> Code:
-        """Where all rows have one predictor, each answer's probability is found once and then looked up."""
-        write, table = macros("textbook/terms").added, joined(self.cells.spec.family_at(node).name, "_categories")
-        if predictor.is_vector or not functions_called([table]):
-            return write(self.columns.log_p(node, predictor.filled(self.size)))
-        scale = self.cells.sd(node)
-        arguments = (
-            one if scale == ONE else infix(one, "/", scale) for one in (predictor, self.cells.thresholds(node))
-        )
-        return write(self.columns.given(node) * vector(at(call(table.text, *arguments), self.columns.filled(node))))
 
 
 def _are_separate(structure: Structure, factor: Node | None) -> bool:

@@ -59,7 +59,7 @@ model {
   matrix[N, Q] log_term;  // the log of each term of the sum
   for (q in 1:Q) {
     real f = node[q];
-    // The probability that the node stands for
+    // log_p starts as the log probability of the stretch that the node stands for.
     vector[N] log_p = rep_vector(std_normal_lpdf(node[q]) + log(spacing[q]), N);
 
     // Add each outcome's log density given f.

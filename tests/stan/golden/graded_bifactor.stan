@@ -32,18 +32,21 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
+
+  // The log probability of each of the K answers to a probit item
+  vector probit_categories(real predictor, vector thresholds) {
+    int K = rows(thresholds) + 1;
+    vector[K + 1] ends = padded(thresholds) - predictor;  // of the noise, for each answer
+    return probit_log_p(ends[1:K], ends[2:(K + 1)]);
+  }
 }
 data {
   int<lower=1> N;  // distinct patterns of answers
   vector[N] persons;  // who gave each
+  array[2, N] int<lower=1, upper=4> ok;  // ok1, ok2
   int<lower=2> Q;  // grid nodes
   row_vector[Q] node;  // in SDs from the factor's mean
   vector[Q] spacing;  // the stretch that each node stands for
-  int<lower=1> answers_all;  // possible answers, over all items
-  matrix[N, answers_all] chosen_all;  // 1 for the answers given
-  array[answers_all] int item_all;  // the item of each answer
-  array[answers_all] int below_all;  // the threshold below it
-  array[answers_all] int above_all;  // the threshold above it
   int<lower=1> answers_f;  // possible answers, over all items
   matrix[N, answers_f] chosen_f;  // 1 for the answers given
   array[answers_f] int item_f;  // the item of each answer
@@ -82,7 +85,8 @@ model {
   lambda_2_item ~ normal(0, 4.2);
   tau_item ~ normal(0, 5.6);
 
-  matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
+  // The covariance matrix of the variables all, f, g
+  matrix[3, 3] Sigma = identity_matrix(3);
   vector[3] mu = rep_vector(0, 3);  // the implied means
 
   vector[3] centre = mu;
@@ -90,17 +94,13 @@ model {
 
   row_vector[Q] all = centre[1] + sqrt(V[1, 1]) * node;  // its value at each node
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // times the normal density there
-  // The log probability of each answer to ok1, ok2, at each node. Multiplying it by `chosen` sums
-  // those of a row's own answers.
-  matrix[answers_all, Q] log_p_all;
-  {
-    matrix[answers_all, Q] predictor = lambda_ok[item_all] * all;
-    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-    vector[8] cuts = padded(append_row(tau_ok[1], tau_ok[2]));  // all items' thresholds, end to end
-    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
+  matrix[N, Q] log_items_all;  // each row's log probability of its ok1, ok2, at each node
+  for (q in 1:Q) {
+    vector[N] log_p = rep_vector(0, N);
+    for (i in 1:2) log_p += probit_categories(all[q] * lambda_ok[i], tau_ok[i])[ok[i]];
+    log_items_all[, q] = log_p;
   }
-  matrix[N, Q] likelihood = exp(chosen_all * log_p_all);
+  matrix[N, Q] likelihood = exp(log_items_all);
 
   // Sum over f, which is normal given all
   {

@@ -29,6 +29,13 @@ functions {
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
 
+  // The log probability of each of the K answers to a probit item
+  vector probit_categories(real predictor, vector thresholds) {
+    int K = rows(thresholds) + 1;
+    vector[K + 1] ends = padded(thresholds) - predictor;  // of the noise, for each answer
+    return probit_log_p(ends[1:K], ends[2:(K + 1)]);
+  }
+
   // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
   vector row_peaks(matrix log_terms) {
     int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
@@ -41,22 +48,15 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
+  array[3, N] int<lower=1, upper=4> ox;  // ox1, ox2, ox3
+  array[2, N] int<lower=1, upper=2> item_category;  // each answer to each item; 1 if it is missing
+  array[3, N] int<lower=1, upper=4> om;  // om1, om2, om3
   int<lower=2> Q;  // grid nodes
   row_vector[Q] node;  // in SDs from the factor's mean
   vector[Q] spacing;  // the stretch that each node stands for
   matrix[N, 3] table;  // columns: 1, age, z
   real count;  // rows
   matrix[3, 3] root;  // root' * root is the cross-product of the rows of 1, age, z
-  int<lower=1> answers_f;  // possible answers, over all items
-  matrix[N, answers_f] chosen_f;  // 1 for the answers given
-  array[answers_f] int item_f;  // the item of each answer
-  array[answers_f] int below_f;  // the threshold below it
-  array[answers_f] int above_f;  // the threshold above it
-  int<lower=1> answers_g;  // possible answers, over all items
-  matrix[N, answers_g] chosen_g;  // 1 for the answers given
-  array[answers_g] int item_g;  // the item of each answer
-  array[answers_g] int below_g;  // the threshold below it
-  array[answers_g] int above_g;  // the threshold above it
   real age_bar;  // the mean of age
   real z_bar;  // the mean of z
 }
@@ -116,8 +116,8 @@ model {
 
   // Let d be a row of the data, (1, age, z), and t the unknown terms: [1] f, [2] g.
   // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[2, 5] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(2));
   matrix[2, 2] L = cholesky_decompose(Sigma);
@@ -146,20 +146,14 @@ model {
   row_vector[Q] f = centre[1] + sqrt(V_total[1, 1]) * node;  // its value at each node
   target += N * 0.5 * log(V_total[1, 1]);  // the Jacobian from the nodes
   vector[Q] weight = spacing;
-  // The log probability of each answer to ox1, ox2, ox3, ox4, at each node. Multiplying it by
-  // `chosen` sums those of a row's own answers.
-  matrix[answers_f, Q] log_p_f;
-  {
-    matrix[answers_f, Q] predictor =
-        ([lambda_ox[1], lambda_ox[2], lambda_ox[3], lambda_item[1]]')[item_f] * f;
-    // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-    // all items' thresholds, end to end
-    vector[12] cuts = padded([tau_ox[1][1], tau_ox[1][2], tau_ox[1][3], tau_ox[2][1], tau_ox[2][2],
-        tau_ox[2][3], tau_ox[3][1], tau_ox[3][2], tau_ox[3][3], tau_item[1]]');
-    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
+  matrix[N, Q] log_items_f;  // each row's log probability of its ox1, ox2, ox3, ox4, at each node
+  for (q in 1:Q) {
+    vector[N] log_p = rep_vector(0, N);
+    for (i in 1:3) log_p += probit_categories(f[q] * lambda_ox[i], tau_ox[i])[ox[i]];
+    log_p += probit_categories(f[q] * lambda_item[1], tau_item[1:1])[item_category[1]];
+    log_items_f[, q] = log_p;
   }
-  matrix[N, Q] log_likelihood = chosen_f * log_p_f + information[, 1] * (f - centre[1])
+  matrix[N, Q] log_likelihood = log_items_f + information[, 1] * (f - centre[1])
       + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
   // goes to the target as it is, so that exp() can't underflow
   vector[N] peak = row_peaks(log_likelihood);
@@ -173,20 +167,14 @@ model {
     row_vector[Q] expected = centre[2] + slope * (f - centre[1]);
     real width = sqrt(V_total[2, 2]);  // the SD that its own nodes are counted in
     row_vector[Q] g = centre[2] + width * node;
-    // The log probability of each answer to om1, om2, om3, om4, at each node. Multiplying it by
-    // `chosen` sums those of a row's own answers.
-    matrix[answers_g, Q] log_p_g;
-    {
-      matrix[answers_g, Q] predictor =
-          ([lambda_om[1], lambda_om[2], lambda_om[3], lambda_item[2]]')[item_g] * g;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      // all items' thresholds, end to end
-      vector[12] cuts = padded([tau_om[1][1], tau_om[1][2], tau_om[1][3], tau_om[2][1],
-          tau_om[2][2], tau_om[2][3], tau_om[3][1], tau_om[3][2], tau_om[3][3], tau_item[2]]');
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
+    matrix[N, Q] log_items_g;  // each row's log probability of its om1, om2, om3, om4, at each node
+    for (q in 1:Q) {
+      vector[N] log_p = rep_vector(0, N);
+      for (i in 1:3) log_p += probit_categories(g[q] * lambda_om[i], tau_om[i])[om[i]];
+      log_p += probit_categories(g[q] * lambda_item[2], tau_item[2:2])[item_category[2]];
+      log_items_g[, q] = log_p;
     }
-    matrix[N, Q] log_own = chosen_g * log_p_g + information[, 2] * (g - centre[2]);
+    matrix[N, Q] log_own = log_items_g + information[, 2] * (g - centre[2]);
     // goes to the target as it is, so that exp() can't underflow
     vector[N] own_peak = row_peaks(log_own);
     target += sum(own_peak);

@@ -140,8 +140,8 @@ model {
 
   // Let d be a row of the data, (1, age, z), and t the unknown terms: [1] f, [2] g.
   // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[2, 5] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(2));
   matrix[2, 2] L = cholesky_decompose(Sigma);

@@ -164,8 +164,8 @@ model {
 
   // Let d be a row of the data, (1, y1, y2, y3), and t the unknown terms: [1] f, [2] g, [3] k.
   // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[6, 7] to_residual = append_col(-mu, identity_matrix(6));
   matrix[6, 6] L = cholesky_decompose(Sigma);
@@ -179,7 +179,7 @@ model {
   matrix[3, 3] V = inverse_spd(W[1:3, 1:3]);  // the latents' covariance given a row's data
   vector[N] f_centre = table * (to_score[, 1:3] * -V[, 1]);  // the mean of f given those data
   vector[N] g_centre = table * (to_score[, 1:3] * -V[, 2]);  // the mean of g given those data
-  vector[N] k_centre = table * (to_score[, 1:3] * -V[, 3]);  // the mean of k_v given those data
+  vector[N] k_centre = table * (to_score[, 1:3] * -V[, 3]);  // the mean of k given those data
   vector[N] score_f = table * to_score[, 1];
   vector[N] score_g = table * to_score[, 2];
   vector[N] score_k = table * to_score[, 3];
@@ -204,8 +204,8 @@ model {
       + (lambda[4] * answer_weights(4) .* middles(tau[13:15], 2))[om2]
       + (lambda[5] * answer_weights(4) .* middles(tau[16:18], 2))[om3]
       + (lambda[6] * answer_weights(2) .* middles(tau_2[2:2], 2))[om4]);
-  // A normal approximation to each unit's posterior of k_v. It only sets a centre and a scale, so
-  // it affects the speed and not the result.
+  // A normal approximation to each unit's posterior of k. It only sets a centre and a scale, so it
+  // affects the speed and not the result.
   vector[N] k_sd = inv_sqrt(inv_square(sqrt(V[3, 3])) + answer_weights(4)[ok1]
       + (square(lambda[7]) * answer_weights(4))[ok2] + (square(lambda[8]) * answer_weights(4))[ok3]
       + (square(lambda[9]) * answer_weights(2))[ok4]);
@@ -216,11 +216,11 @@ model {
       + (lambda[9] * answer_weights(2) .* middles(tau_2[3:3], 2))[ok4]);
   vector[N] f = f_mean + f_sd .* f_z;
   vector[N] g = g_mean + g_sd .* g_z;
-  vector[N] k_v = k_mean + k_sd .* k_z;
+  vector[N] k = k_mean + k_sd .* k_z;
   target += -0.5 * (2 * dot_product(f, score_f) + W[1, 1] * dot_self(f)
-      + 2 * W[1, 2] * dot_product(f, g) + 2 * W[1, 3] * dot_product(f, k_v)
-      + 2 * dot_product(g, score_g) + W[2, 2] * dot_self(g) + 2 * W[2, 3] * dot_product(g, k_v)
-      + 2 * dot_product(k_v, score_k) + W[3, 3] * dot_self(k_v));
+      + 2 * W[1, 2] * dot_product(f, g) + 2 * W[1, 3] * dot_product(f, k)
+      + 2 * dot_product(g, score_g) + W[2, 2] * dot_self(g) + 2 * W[2, 3] * dot_product(g, k)
+      + 2 * dot_product(k, score_k) + W[3, 3] * dot_self(k));
   // the Jacobian of standardizing f, g and k
   target += sum(log(f_sd)) + sum(log(g_sd)) + sum(log(k_sd));
   target += probit_answers(f, tau[1:3], ox1_sorted, ox1_ends);
@@ -231,8 +231,8 @@ model {
   target += probit_answers(lambda[4] * g, tau[13:15], om2_sorted, om2_ends);
   target += probit_answers(lambda[5] * g, tau[16:18], om3_sorted, om3_ends);
   target += probit_answers(lambda[6] * g, tau_2[2:2], om4_sorted, om4_ends);
-  target += probit_answers(k_v, tau[19:21], ok1_sorted, ok1_ends);
-  target += probit_answers(lambda[7] * k_v, tau[22:24], ok2_sorted, ok2_ends);
-  target += probit_answers(lambda[8] * k_v, tau[25:27], ok3_sorted, ok3_ends);
-  target += probit_answers(lambda[9] * k_v, tau_2[3:3], ok4_sorted, ok4_ends);
+  target += probit_answers(k, tau[19:21], ok1_sorted, ok1_ends);
+  target += probit_answers(lambda[7] * k, tau[22:24], ok2_sorted, ok2_ends);
+  target += probit_answers(lambda[8] * k, tau[25:27], ok3_sorted, ok3_ends);
+  target += probit_answers(lambda[9] * k, tau_2[3:3], ok4_sorted, ok4_ends);
 }

@@ -74,16 +74,10 @@ model {
     vector[3] y_mean = y_mean_all[g];
     matrix[3, 3] y_root = y_root_all[g];
 
-    // Loadings. Columns: f
-    matrix[3, 1] Lambda = [
-        [1],  // x1
-        [lambda[1]],  // x2
-        [lambda[2]]];  // x3
-    // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
-    // this is Lambda * Phi * Lambda' + Theta.
-    // the implied covariance
-    matrix[3, 3] Sigma = add_diag(tcrossprod(diag_post_multiply(Lambda, sigma)), square(psi));
-    vector[3] mu = nu + Lambda * alpha;  // the implied means
+    vector[3] Lambda = [1, lambda[1], lambda[2]]';  // loadings on f
+    vector[3] common = sigma[1] * Lambda;  // loadings on the standardized factor
+    matrix[3, 3] Sigma = add_diag(common * common', square(psi));  // the implied covariance
+    vector[3] mu = nu + Lambda * alpha[1];  // the implied means
 
     // The normal log likelihood of all rows is -N / 2 * (log(det(Sigma)) + the mean of r' *
     // inverse(Sigma) * r) for their residuals r, which needs only the residuals' mean and a root of

@@ -112,16 +112,16 @@ model {
       [beta[1]]];  // f
 
   // Let d be a row of the data, (1, z), and t the unknown terms: [1] f.
-  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by its SD L
+  // leaves independent standard normals, from_data * d + from_latent * t. So -2 * the log density
+  // is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[1, 3] to_residual = append_col(append_col(-mu, -Pi), identity_matrix(1));
-  matrix[1, 1] L = cholesky_decompose(Sigma);
-  matrix[1, 3] whitened = mdivide_left_tri_low(L, to_residual);
+  real L = sqrt(Sigma[1, 1]);
+  matrix[1, 3] whitened = to_residual / L;
   matrix[1, 2] from_data = whitened[, 1:2];
   // The determinant and |from_data * d|^2, summed over the rows
-  target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
+  target += -count * log(L) - 0.5 * sum(square(from_data * root'));
   matrix[1, 1] from_latent = whitened[, 3:3];
   matrix[1, 1] W = crossprod(from_latent);
   matrix[2, 1] to_score = from_data' * from_latent;  // a row's scores are d' * to_score

@@ -89,17 +89,11 @@ model {
   sd_s ~ normal(0, 2.7);  // half-normal
 
   // Between clusters
-  // Loadings. Columns: u
-  matrix[5, 1] Lambda_between = [
-      [lambda_w[1]],  // w1
-      [lambda_w[2]],  // w2
-      [lambda_w[3]],  // w3
-      [h_between_on_u],  // h
-      [s_on_u]];  // s
-  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
-  // this is Lambda * Phi * Lambda' + Theta.
+  // loadings on u
+  vector[5] Lambda_between = [lambda_w[1], lambda_w[2], lambda_w[3], h_between_on_u, s_on_u]';
+  vector[5] common_between = sd_u * Lambda_between;  // loadings on the standardized factor
   // the implied covariance
-  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, [sd_u]')),
+  matrix[5, 5] Sigma_between = add_diag(common_between * common_between',
       square([psi_w[1], psi_w[2], psi_w[3], sd_h_between, sd_s]'));
   vector[5] mu_between = [nu_w[1], nu_w[2], nu_w[3], 0, intercept_s]';  // the implied means
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
@@ -109,9 +103,9 @@ model {
 
   // Let d be a row of the data, (1, w1, w2, w3), and t the unknown terms: [1] h, [2] s.
   // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
-  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
-  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
-  // is
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[5, 6] to_residual_between = append_col(-mu_between, identity_matrix(5));
   matrix[5, 5] L_between = cholesky_decompose(Sigma_between);
@@ -166,11 +160,12 @@ model {
   matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Gamma_inputs_within;
   mu_within += Delta_within[, 1] * effect_means[1];
 
-  // Let d be a row of the data, (1, x1, x2, x3, y1, y2, y3), and t the unknown terms: [1] f, [2]
-  // the cluster's h, [3] the sum of the product terms in the equation of h.
+  // Let d be a row of the data, (1, x1, x2, x3, y1, y2, y3), and t the unknown terms: [1] f,
+  // [2] the cluster's h, [3] the sum of the product terms in the equation of h.
   // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
-  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
-  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  // it by the Cholesky factor L_within leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[7, 10] to_residual_within =
       append_col(append_col(-mu_within, identity_matrix(7)), -Delta_within);
@@ -210,21 +205,21 @@ model {
     // completing the square, the integral leaves log(precision) - b^2 / precision + the rest.
     vector[J] precision_within_f = W_within[1, 1] + s .* (2 * W_within[1, 3] + W_within[3, 3] * s);
     vector[J] cross_within_f_h = W_within[1, 2] + W_within[2, 3] * s;
-    vector[J] ratio_within_f_score = rep_vector(1, J) ./ precision_within_f;
+    vector[J] ratio_within_f_score1 = rep_vector(1, J) ./ precision_within_f;
     vector[J] ratio_within_f_h = cross_within_f_h ./ precision_within_f;
-    vector[J] ratio_within_f_score_v = s ./ precision_within_f;
+    vector[J] ratio_within_f_score3 = s ./ precision_within_f;
     // Integrate exactly over h. In such a variable v, -2 * the log density is precision * v^2 + 2 *
     // b * v + the rest, where b is `linear` plus any `cross` coefficients times their variables. By
     // completing the square, the integral leaves log(precision) - b^2 / precision + the rest.
     vector[J] precision_h = W_between[1, 1]
         + sums[, 1] .* (W_within[2, 2] - cross_within_f_h .* ratio_within_f_h);
-    vector[J] linear_h = sum_score_h - cross_within_f_h .* ratio_within_f_score .* sum_score_f
+    vector[J] linear_h = sum_score_h - cross_within_f_h .* ratio_within_f_score1 .* sum_score_f
         + score_h_between + s .* (-ratio_within_f_h .* sum_score_h_products + W_between[1, 2]);
     vector[J] ratio_h = linear_h ./ precision_h;
     log_term[, q] = -0.5 * (log(precision_h) + log(precision_within_f) .* sums[, 1]
-        - ratio_within_f_score .* sum_score_f_score_f - linear_h .* ratio_h
-        + s .* (-2 * ratio_within_f_score .* sum_score_f_score_h_products
-        - ratio_within_f_score_v .* sum_score_h_products_score_h_products + 2 * score_s_between
+        - ratio_within_f_score1 .* sum_score_f_score_f - linear_h .* ratio_h
+        + s .* (-2 * ratio_within_f_score1 .* sum_score_f_score_h_products
+        - ratio_within_f_score3 .* sum_score_h_products_score_h_products + 2 * score_s_between
         + W_between[2, 2] * s)) + log_weight[q];
   }
   // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents

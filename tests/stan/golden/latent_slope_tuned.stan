@@ -93,17 +93,10 @@ model {
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   // Between clusters
-  // Loadings. Columns: u
-  matrix[5, 1] Lambda_between = [
-      [1],  // w1
-      [lambda[5]],  // w2
-      [lambda[6]],  // w3
-      [beta[1]],  // h
-      [beta[2]]];  // s
-  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
-  // this is Lambda * Phi * Lambda' + Theta.
+  vector[5] Lambda_between = [1, lambda[5], lambda[6], beta[1], beta[2]]';  // loadings on u
+  vector[5] common_between = sigma[3] * Lambda_between;  // loadings on the standardized factor
   // the implied covariance
-  matrix[5, 5] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[3:3])),
+  matrix[5, 5] Sigma_between = add_diag(common_between * common_between',
       square([psi[7], psi[8], psi[9], sigma[4], sigma[5]]'));
   vector[5] mu_between = [nu[4], nu[5], nu[6], 0, alpha[1]]';  // the implied means
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
@@ -113,9 +106,9 @@ model {
 
   // Let d be a row of the data, (1, w1, w2, w3), and t the unknown terms: [1] h, [2] s.
   // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
-  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
-  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
-  // is
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[5, 6] to_residual_between = append_col(-mu_between, identity_matrix(5));
   matrix[5, 5] L_between = cholesky_decompose(Sigma_between);
@@ -168,11 +161,12 @@ model {
   matrix[7, 2] Delta_within = Delta_direct_within + Lambda_within * Gamma_inputs_within;
   mu_within += Delta_within[, 1] * effect_means[1];
 
-  // Let d be a row of the data, (1, x1, x2, x3, y1, y2, y3), and t the unknown terms: [1] f, [2]
-  // the cluster's h, [3] the sum of the product terms in the equation of h.
+  // Let d be a row of the data, (1, x1, x2, x3, y1, y2, y3), and t the unknown terms: [1] f,
+  // [2] the cluster's h, [3] the sum of the product terms in the equation of h.
   // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
-  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
-  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  // it by the Cholesky factor L_within leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[7, 10] to_residual_within =
       append_col(append_col(-mu_within, identity_matrix(7)), -Delta_within);
@@ -212,21 +206,21 @@ model {
     // completing the square, the integral leaves log(precision) - b^2 / precision + the rest.
     vector[J] precision_within_f = W_within[1, 1] + s .* (2 * W_within[1, 3] + W_within[3, 3] * s);
     vector[J] cross_within_f_h = W_within[1, 2] + W_within[2, 3] * s;
-    vector[J] ratio_within_f_score = rep_vector(1, J) ./ precision_within_f;
+    vector[J] ratio_within_f_score1 = rep_vector(1, J) ./ precision_within_f;
     vector[J] ratio_within_f_h = cross_within_f_h ./ precision_within_f;
-    vector[J] ratio_within_f_score_v = s ./ precision_within_f;
+    vector[J] ratio_within_f_score3 = s ./ precision_within_f;
     // Integrate exactly over h. In such a variable v, -2 * the log density is precision * v^2 + 2 *
     // b * v + the rest, where b is `linear` plus any `cross` coefficients times their variables. By
     // completing the square, the integral leaves log(precision) - b^2 / precision + the rest.
     vector[J] precision_h = W_between[1, 1]
         + sums[, 1] .* (W_within[2, 2] - cross_within_f_h .* ratio_within_f_h);
-    vector[J] linear_h = sum_score_h - cross_within_f_h .* ratio_within_f_score .* sum_score_f
+    vector[J] linear_h = sum_score_h - cross_within_f_h .* ratio_within_f_score1 .* sum_score_f
         + score_h_between + s .* (-ratio_within_f_h .* sum_score_h_products + W_between[1, 2]);
     vector[J] ratio_h = linear_h ./ precision_h;
     log_term[, q] = -0.5 * (log(precision_h) + log(precision_within_f) .* sums[, 1]
-        - ratio_within_f_score .* sum_score_f_score_f - linear_h .* ratio_h
-        + s .* (-2 * ratio_within_f_score .* sum_score_f_score_h_products
-        - ratio_within_f_score_v .* sum_score_h_products_score_h_products + 2 * score_s_between
+        - ratio_within_f_score1 .* sum_score_f_score_f - linear_h .* ratio_h
+        + s .* (-2 * ratio_within_f_score1 .* sum_score_f_score_h_products
+        - ratio_within_f_score3 .* sum_score_h_products_score_h_products + 2 * score_s_between
         + W_between[2, 2] * s)) + log_weight[q];
   }
   // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents

@@ -65,7 +65,7 @@ data {
   int<lower=2> Q;  // nodes of the grid
   vector[Q] node;  // in SDs from the mean of f
   vector[Q] spacing;  // the width that each stands for
-  matrix[N, 2] y_v;  // each row's x1, x2
+  matrix[N, 2] y;  // each row's x1, x2
 }
 parameters {
   vector[2] nu;  // the items' intercepts
@@ -123,7 +123,7 @@ model {
     matrix[3, 3] Sigma = total * Phi * total';
     vector[3] mu = total * [intercept_x1, intercept_x2, 0]';  // the implied means
 
-    matrix[N, 3] residual = append_col(y_v, rep_vector(f, N)) - rep_matrix(mu', N);
+    matrix[N, 3] residual = append_col(y, rep_vector(f, N)) - rep_matrix(mu', N);
     log_p += multi_normal_log_p(residual, Sigma);
     // Add each outcome's log density given f.
     log_p += probit_categories(f, tau_ox3)[ox3];

@@ -142,8 +142,8 @@ model {
 
   // Let d be a row of the data, (1, x1, x2), and t the unknown terms: [1] f.
   // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
   matrix[3, 3] L = cholesky_decompose(Sigma);

@@ -106,8 +106,8 @@ model {
   // Let d be a row of the data, (1, x1, x2, x3, m1, m2, m3, y1, y2, y3), and t the unknown terms:
   // [1] f, [2] g, [3] the sum of the product terms in the equation of h.
   // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
-  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. Their
-  // sum of squares, which is -2 * the log density up to the determinant, is
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
   matrix[11, 11] L = cholesky_decompose(Sigma);

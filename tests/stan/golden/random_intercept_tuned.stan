@@ -77,9 +77,9 @@ model {
   // Deviations from the cluster means have the within covariance alone. Here and below, with Sigma
   // = L * L', a normal log density is -sum(log(diagonal(L))) less half the squares of inverse(L) *
   // residual.
-  matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
-  target += -within_df * sum(log(diagonal(L_within)))
-      - 0.5 * sum(square(mdivide_left_tri_low(L_within, within_y - Pi_within * within_x)));
+  real L_within = sqrt(Sigma_within[1, 1]);
+  matrix[1, 5] deviations = within_y - Pi_within * within_x;
+  target += -within_df * log(L_within) - 0.5 * sum(square(deviations / L_within));
 
   // The cluster means' regression on the rows of between_x
   matrix[1, 6] slopes = append_col(append_col(mu_between + mu_within, Pi_between), Pi_within);
@@ -87,8 +87,9 @@ model {
   // A cluster's mean has the between covariance, plus the within covariance over the cluster's
   // size.
   for (s in 1:S) {
-    matrix[1, 1] L = cholesky_decompose(Sigma_between + Sigma_within / cluster_size[s]);
-    target += -clusters[s] * sum(log(diagonal(L)))
-        - 0.5 * sum(square(mdivide_left_tri_low(L, between_y[s] - slopes * between_x[s])));
+    matrix[1, 1] Sigma = Sigma_between + Sigma_within / cluster_size[s];
+    real L = sqrt(Sigma[1, 1]);
+    matrix[1, 7] residuals = between_y[s] - slopes * between_x[s];
+    target += -clusters[s] * log(L) - 0.5 * sum(square(residuals / L));
   }
 }

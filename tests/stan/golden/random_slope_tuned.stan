@@ -85,9 +85,9 @@ model {
 
   // Let d be a row of the data, (1, w1), and t the unknown terms: [1] y1, [2] s.
   // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
-  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
-  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
-  // is
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[2, 4] to_residual_between =
       append_col(append_col(-mu_between, -Pi_between), identity_matrix(2));
@@ -119,17 +119,16 @@ model {
   // Let d be a row of the data, (1, age, x1, y1), and t the unknown terms: [1] the cluster's y1,
   // [2] the sum of the product terms in the equation of y1.
   // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
-  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
-  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  // it by its SD L_within leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[1, 6] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(1), -Delta_within));
-  matrix[1, 1] L_within = cholesky_decompose(Sigma_within);
-  matrix[1, 6] whitened_within = mdivide_left_tri_low(L_within, to_residual_within);
+  real L_within = sqrt(Sigma_within[1, 1]);
+  matrix[1, 6] whitened_within = to_residual_within / L_within;
   matrix[1, 4] from_data_within = whitened_within[, 1:4];
   // The determinant and |from_data * d|^2, summed over the rows
-  target += -count_within * sum(log(diagonal(L_within)))
-      - 0.5 * sum(square(from_data_within * root_within'));
+  target += -count_within * log(L_within) - 0.5 * sum(square(from_data_within * root_within'));
   matrix[1, 2] from_latent_within = whitened_within[, 5:6];
   matrix[2, 2] W_within = crossprod(from_latent_within);
   // a row's scores are d' * to_score

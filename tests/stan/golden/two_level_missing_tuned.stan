@@ -122,16 +122,10 @@ model {
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   // Between clusters
-  // Loadings. Columns: h
-  matrix[4, 1] Lambda_between = [
-      [beta[2]],  // w1
-      [1],  // y1
-      [lambda[3]],  // y2
-      [lambda[4]]];  // y3
-  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
-  // this is Lambda * Phi * Lambda' + Theta.
+  vector[4] Lambda_between = [beta[2], 1, lambda[3], lambda[4]]';  // loadings on h
+  vector[4] common_between = sigma[2] * Lambda_between;  // loadings on the standardized factor
   // the implied covariance
-  matrix[4, 4] Sigma_between = add_diag(tcrossprod(diag_post_multiply(Lambda_between, sigma[2:2])),
+  matrix[4, 4] Sigma_between = add_diag(common_between * common_between',
       square(psi[{7, 4, 5, 6}]));
   vector[4] mu_between = nu[{4, 1, 2, 3}];  // the implied means
   // Cluster effects are measured from their means, which keeps the digits when predictors are far
@@ -141,9 +135,9 @@ model {
 
   // Let d be a row of the data, (1, w1), and t the unknown terms: [1] y1, [2] y2, [3] y3.
   // The residual, which is to_residual_between * (d, t), is multi_normal(0, Sigma_between).
-  // Dividing it by the Cholesky factor L_between leaves independent standard normals, from_data * d
-  // + from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant,
-  // is
+  // Dividing it by the Cholesky factor L_between leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[4, 5] to_residual_between = append_col(-mu_between, identity_matrix(4));
   vector[J] score_y1_between;
@@ -182,20 +176,13 @@ model {
   vector[J] W_3_3_between = by_pattern_between[, 6][pattern_between];
 
   // Within clusters
-  // Loadings. Columns: h
-  matrix[3, 1] Lambda_within = [
-      [1],  // y1
-      [lambda[1]],  // y2
-      [lambda[2]]];  // y3
-  // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
-  // this is Lambda * Phi * Lambda' + Theta.
+  vector[3] Lambda_within = [1, lambda[1], lambda[2]]';  // loadings on h
+  vector[3] common_within = sigma[1] * Lambda_within;  // loadings on the standardized factor
   // the implied covariance
-  matrix[3, 3] Sigma_within = add_diag(tcrossprod(diag_post_multiply(Lambda_within, sigma[1:1])),
-      square(psi[1:3]));
+  matrix[3, 3] Sigma_within = add_diag(common_within * common_within', square(psi[1:3]));
   vector[3] mu_within = rep_vector(0, 3);  // the implied means
   // Slopes. Columns: z
-  matrix[1, 1] Gamma_within = [
-      [beta[1]]];  // h
+  row_vector[1] Gamma_within = [beta[1]];
   matrix[3, 1] Pi_within = Lambda_within * Gamma_within;  // reduced-form slopes
   // Slopes. Columns: the cluster's y1, the cluster's y2, the cluster's y3
   matrix[3, 3] Delta_within = [
@@ -209,8 +196,9 @@ model {
   // Let d be a row of the data, (1, z, y1, y2, y3), and t the unknown terms: [1] the cluster's y1,
   // [2] the cluster's y2, [3] the cluster's y3.
   // The residual, which is to_residual_within * (d, t), is multi_normal(0, Sigma_within). Dividing
-  // it by the Cholesky factor L_within leaves independent standard normals, from_data * d +
-  // from_latent * t. Their sum of squares, which is -2 * the log density up to the determinant, is
+  // it by the Cholesky factor L_within leaves independent standard normals,
+  // from_data * d + from_latent * t. So -2 * the log density is the log determinant plus their
+  // squares,
   //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
   matrix[3, 8] to_residual_within =
       append_col(append_col(-mu_within, -Pi_within), append_col(identity_matrix(3), -Delta_within));
