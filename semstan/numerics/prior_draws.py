@@ -36,8 +36,10 @@ MOST_TRIES = 2**20  # for one draw
 _distribution = lru_cache(256)(distribution)
 
 
-def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool = True) -> Floats:
-    """`count` × rows, for a `spec` with every prior filled in."""
+def prior_draws(
+    spec: Spec, rng: np.random.Generator, count: int, orient: bool = True, least_share: float = 0.0
+) -> Floats:
+    """`count` × rows, for a `spec` with every prior filled in. Gives up if under `least_share` of proposals pass."""
     require_proper(spec)
     prior = _JointPrior(spec, rng)
     values, have = np.empty((count, len(spec.rows))), np.zeros(prior.sets.max() + 1, dtype=np.intp)
@@ -52,7 +54,7 @@ def prior_draws(spec: Spec, rng: np.random.Generator, count: int, orient: bool =
             values[have[number] : have[number] + len(found), rows] = proposed[np.ix_(found, rows)]
             have[number] += len(found)
         size, tries = min(8 * size, max(MOST_NUMBERS // len(spec.rows), 1)), tries + size
-        if tries > MOST_TRIES and not have.all():
+        if (tries > MOST_TRIES and not have.all()) or have.min() < min(least_share * tries, count):
             names = [spec.row_name(spec.rows[index]) for index in np.flatnonzero(prior.sets == have.argmin())]
             raise SemstanError(
                 f"The priors of {abridged(names, 6)} almost never give "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from semstan.analysis.priors.stated import improper_parameters
@@ -12,6 +13,7 @@ from semstan.ir.table import Node, Row, Spec
 from semstan.results.fitted import Fitted
 
 UNSETTLED = 1.05  # R-hat
+SEPARATING = 10.0  # probits or logits for each SD of a predictor
 MOST_NAMED = 4
 
 
@@ -26,12 +28,12 @@ def improper_posterior(fit: Fitted) -> Iterator[str]:
 
 
 def unsettled(fit: Fitted, r_hat: pd.Series) -> Iterator[str]:
-    """Where the chains drift, as under separation."""
+    """Where the chains drift, or the data are separated."""
     drifting = set(r_hat.index[r_hat > UNSETTLED])
-    if rows := [row for row in _flat_rows(fit.spec) if fit.spec.row_name(row) in drifting]:
+    if rows := [row for row in _flat_rows(fit.spec) if fit.spec.row_name(row) in drifting or _separates(fit, row)]:
         yield (
-            f"The chains do not settle under the flat prior of {_names(fit.spec, rows)}. If the data set no limit "
-            "there, the posterior is improper, and only a proper prior mends that."
+            f"The chains do not settle, or run far out, under the flat prior of {_names(fit.spec, rows)}. "
+            "If the data set no limit there, the posterior is improper, and only a proper prior mends that."
         )
 
 
@@ -52,6 +54,15 @@ def _flat_rows(spec: Spec) -> list[Row]:
 
 def _names(spec: Spec, rows: list[Row]) -> str:
     return abridged([spec.row_name(row) for row in rows], MOST_NAMED)
+
+
+def _separates(fit: Fitted, row: Row) -> bool:
+    """Whether an observed predictor's effect on a discrete outcome is so large that it all but determines it."""
+    spec, dataset = fit.spec, fit.datasets[0]
+    if row.op != "~" or not spec.family(row.lhs).discrete or not set(row.predictors) <= set(dataset.names):
+        return False
+    effect = np.median(np.abs(fit.posterior.values[..., spec.holders[row.parameter or 0][0]]))
+    return bool(effect * np.nanstd(dataset.columns(row.predictors).prod(axis=1)) > SEPARATING)
 
 
 def _reason(fit: Fitted, row: Row) -> str:

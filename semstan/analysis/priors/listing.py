@@ -25,6 +25,9 @@ def prior_records(
     pairs = (index for block in covariance_blocks(shared) if not block.always_valid for index in block.pairs.values())
     truncated = {row.parameter for index in pairs for row in shared.rows(index)}
     blocks = {node: block.nodes for block in covariance_blocks(shared) for node in block.nodes}
+    wisharts = (row for row in spec.rows if row.prior and row.prior.family in WISHARTS and row.parameter in stated)
+    covered = {node for row in wisharts for node in blocks[row.outcome]}  # stated for one covariance, and so for all
+    stated |= {row.parameter for row in spec.rows if row.op == "~~" and row.outcome in covered}
     auxiliary = auxiliaries(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}

@@ -29,7 +29,7 @@ def plot_prior_posterior(fit: Fitted, names: Choice, seed: int | None, likelihoo
         places = sorted(sorted(places, key=ratios.__getitem__)[:MOST_PANELS])
     found = [curves(margins, place, draws[..., place].ravel(), likelihood) for place in places]
     figure, grid = panels(len(places), columns=4, size=(2.6, 1.7) if len(places) > 2 else (4.4, 2.9))
-    labels, lines = quantities.names(fit.spec), {}
+    labels, lines = quantities.names(fit.spec), dict[str, Line2D]()
     for axes, place, own in zip(grid, places, found, strict=True):
         lines |= _draw(axes, own)
         axes.set_title(literal(labels[place]), fontsize=10)

@@ -97,7 +97,8 @@ def curves(margins: PriorMargins, place: int, draws: Floats, with_likelihood: bo
 
 
 def _grid(draws: Floats, ends: tuple[float, float]) -> Floats:
-    return np.linspace(*np.quantile(draws, ends), POINTS)
+    low, high = np.quantile(draws, ends)
+    return np.linspace(low, high, POINTS)
 
 
 def _window(shown: Floats, prior: Floats, whole_prior: bool) -> tuple[float, float]:
@@ -158,7 +159,8 @@ def _with_wide_prior(margins: PriorMargins, row: Row, draws: Floats) -> Spec:
         return with_changes(spec, dict(zip(members, priors, strict=True)))
     if any(index in turn.rows for turn in reflections(spec, heed_bounds=False)):  # its support may set a factor's sign
         low, high = sampled_range(spec, row)
-        signed = {"lower": max(row.lower, 0.0)} if low >= 0 else {"upper": min(row.upper, 0.0)} if high <= 0 else {}
-        spec = replace(spec, rows=tuple(replace(r, **signed) if r.parameter == number else r for r in spec.rows))
+        lower, upper = max(row.lower, 0.0) if low >= 0 else row.lower, min(row.upper, 0.0) if high <= 0 else row.upper
+        rows = (replace(one, lower=lower, upper=upper) if one.parameter == number else one for one in spec.rows)
+        spec = replace(spec, rows=tuple(rows))
     # Heavy tails give way to the data wherever those lie.
     return with_changes(spec, {number: Prior("student_t", (4.0, 0.0, width), "sd" if row.is_variance else None)})

@@ -23,6 +23,7 @@ from semstan.results.checks.draws import draw_count, generator
 from semstan.results.fitted import Fitted
 
 CELLS = 4e6  # in all prior draws together
+LEAST_SHARE = 0.1  # of the proposals that must pass for rejection to be the quicker way
 ALL_BUT_FLAT = 1e3  # the SD of a prior that stands in for a flat one, over the largest value in the posterior
 NEAREST = 0.1  # the least share of the draws that a density is estimated from
 
@@ -52,8 +53,9 @@ class PriorMargins:
         flat = {number: self.spec.row_of(number).is_variance for number in improper_parameters(self.spec)}
         spec = with_changes(self.spec, {n: Prior("normal", wide, "sd" if is_sd else None) for n, is_sd in flat.items()})
         try:
-            values = prior_draws(spec, self.rng, draw_count(None, len(spec.rows), CELLS, 4000, 40000), orient=False)
-        except SemstanError:  # Stan can draw from what rejection can't
+            count = draw_count(None, len(spec.rows), CELLS, 4000, 40000)
+            values = prior_draws(spec, self.rng, count, orient=False, least_share=LEAST_SHARE)
+        except SemstanError:  # Stan can draw from what rejection can't, or only slowly
             values = self.resampled(spec, prior_only=True).reshape(-1, len(spec.rows))
         return quantities.reported(spec, values)
 

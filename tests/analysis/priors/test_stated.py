@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from densities import prior_target
 from made_up_fits import noise
 from scipy import stats
 from spec_helpers import CFA, refusal
 
 import semstan
 from semstan.analysis.priors.density import log_prior
+from semstan.inference.target import Target
 from semstan.ir.shared import shared
 from semstan.language.names import Names
 from semstan.numerics.prior_draws import prior_draws
@@ -25,15 +25,17 @@ def value(model, values, name):
 
 def assert_stan_density(model, stated, log_density):
     """`stated` takes the table's values to all that has a prior; the Jacobian from Stan's coordinates is numerical."""
-    target, gaps = prior_target(model), []
-    for point in 0.5 * np.random.default_rng(0).normal(size=(3, target.engine.dimension)):
-        steps = 1e-5 * np.eye(len(point))
-        jacobian = (stated(target.values(point + steps)) - stated(target.values(point - steps))) / 2e-5
-        values = target.values(point)
-        expected = log_density(stated(values))
-        stan = target.density(point[None])[0] - np.linalg.slogdet(jacobian)[1]
-        gaps.append([stan - expected, log_prior(shared(model.spec), values) - expected])
-    assert np.ptp(gaps, axis=0) == pytest.approx(0, abs=1e-5)
+    problem = model._problem
+    for plain in (False, True):
+        target, gaps = Target(problem.prior_program(plain=plain), None, problem.typical), []
+        for point in 0.5 * np.random.default_rng(0).normal(size=(3, target.engine.dimension)):
+            steps = 1e-5 * np.eye(len(point))
+            jacobian = (stated(target.values(point + steps)) - stated(target.values(point - steps))) / 2e-5
+            values = target.values(point)
+            expected = log_density(stated(values))
+            stan = target.density(point[None])[0] - np.linalg.slogdet(jacobian)[1]
+            gaps.append([stan - expected, log_prior(shared(model.spec), values) - expected])
+        assert np.ptp(gaps, axis=0) == pytest.approx(0, abs=1e-5)
 
 
 @pytest.mark.parametrize(("scale", "power"), [("sd", 0.5), ("var", 1), ("prec", -1)])
@@ -55,7 +57,7 @@ def test_a_flat_prior_is_flat_on_its_scale(scale, power):
 )
 def test_a_wishart_prior_has_scipys_density_and_draws(family, scale, law):
     model = semstan.Model("y ~ 0*1; z ~ 0*1; y ~~ z", DATA, priors={"y ~~ z": f"{family}(6, {S}){scale}"})
-    assert "matrix of (y, z)" in model.priors.note[0]
+    assert all(note.startswith("on the whole") and "matrix of (y, z)" in note for note in model.priors.note)
 
     def stated(values):
         cov = np.stack([value(model, values, name) for name in ("y~~y", "y~~z", "y~~z", "z~~z")], axis=-1)
@@ -77,6 +79,28 @@ def test_a_multivariate_normal_is_on_the_raw_values_in_the_keys_order_in_each_gr
         lambda values: np.stack([value(model, values, name) for name in names], axis=-1),
         lambda x: stats.multivariate_normal([0, 1], S).logpdf([x[:2], x[3:5]]).sum(),
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"form": "conditional", "latent_covariance": "covariance"}, {"form": "conditional", "group": "g"}],
+)
+def test_stans_prior_draws_follow_the_stated_priors(options):
+    priors = {"f =~ x2, h =~ x5": NORMAL, "f ~~ h": f"wishart(6, {S})[prec]", "x1 ~~ x4": f"wishart(6, {S})"}
+    priors["x2 ~~ x2"] = "flat[var]"
+    text = "f =~ x1 + x2 + x3; h =~ x4 + x5 + x6; x1 ~~ x4; x2 ~~ upper(2)*x2"
+    fit = semstan.fit(text, DATA, priors=priors, prior_only=True, seed=1, progress=False, **options)
+    place = " [b]" if "group" in options else ""
+    laws = {
+        "h =~ x5": stats.norm(1, 1),
+        "f =~ x2": stats.norm(0, 2**0.5),
+        "f ~~ f": stats.invgamma(2.5, scale=np.linalg.inv(S)[0, 0] / 2),
+        "x1 ~~ x1": stats.gamma(3, scale=4),
+        "x2 ~~ x2": stats.uniform(0, 2),
+    }
+    for name, law in laws.items():
+        assert stats.kstest(fit.draws(name + place)[::8], law.cdf).pvalue > 1e-5, name
 
 
 def test_draws_follow_a_multivariate_normal_and_a_bounded_flat_prior():

@@ -103,7 +103,10 @@ def test_the_diagnosis_names_a_flat_prior_that_makes_the_posterior_improper(text
 def test_the_diagnosis_names_a_flat_prior_under_which_chains_drift():
     drift = np.random.default_rng(0).normal(size=(4, 250)).cumsum(axis=1)
     fit = made_up("y ~ b*x", DATA, {"b": drift}, sd=0.01, priors={"b": "flat"})
-    assert "do not settle under the flat prior of y ~ x" in fit.diagnostics.problems[0]
+    assert "under the flat prior of y ~ x" in fit.diagnostics.problems[0]
+    separated = DATA.assign(y=1 * (DATA.x > 0))
+    fit = made_up("y ~ b*x", separated, {"b": 50.0}, sd=0.01, ordered=["y"], priors={"b": "flat"})
+    assert "under the flat prior of y ~ x" in fit.diagnostics.problems[0]
 
 
 def test_prior_predictive_draws_need_no_data():
