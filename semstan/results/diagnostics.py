@@ -27,16 +27,15 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     spec, posterior = fit.spec, fit.posterior
     table = pd.DataFrame(fit.convergence()._asdict(), index=pd.Index(quantities.names(spec), name="parameter"))
     found = diagnose(spec, fit.options, posterior, fit.frames, table.iloc[quantities.estimated(spec)])
-    if not posterior.tuned and found.max_r_hat > FAR_APART:  # a failed chain says nothing about the model
-        return replace(found, notes=(*_undefined(fit), *found.notes))
+    failed = not posterior.tuned and found.max_r_hat > FAR_APART  # such chains' estimates say nothing about the model
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
-    singular = () if posterior.prior_only else tuple(_singular_blocks(spec, posterior.values))
+    singular = () if posterior.prior_only or failed else tuple(_singular_blocks(spec, posterior.values))
     problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)
     notes = *_undefined(fit), *found.notes
     if not has_changed(posterior, Change.PRIORS):
         improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
         problems, notes = (*improper, *problems), (*improper_far_out(fit), *notes)
-    markers = () if has_changed(posterior, Change.LIKELIHOOD) else weak_markers(fit)
+    markers = () if failed or has_changed(posterior, Change.LIKELIHOOD) else weak_markers(fit)
     return replace(found, problems=problems, notes=(*markers, *notes))
 
 

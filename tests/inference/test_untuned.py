@@ -61,7 +61,7 @@ def test_thinning_keeps_every_nth_transition_and_counts_all():
 
 def test_signs_are_not_turned_and_mirror_modes_are_named():
     inits = [{"loadings": 1, "intercepts": 3}, {"loadings": -1, "intercepts": 3}]
-    fit = fitted(FACTOR, SCHOOLS, identification="standardized", inits=inits, **SHORT | {"warmup": 100})
+    fit = fitted(FACTOR, SCHOOLS[:40], identification="standardized", inits=inits, **SHORT | {"warmup": 100})
     assert list(np.sign(fit.draws("textual =~ x4"))) == [1] * 20 + [-1] * 20
     assert "mirror modes of textual: textual =~ x4 is positive in chain 0; negative in chain 1" in str(fit.diagnostics)
 

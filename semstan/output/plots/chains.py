@@ -17,7 +17,8 @@ from semstan.results.latent_draws import LatentUnit, latent_units
 
 SHADE = "#e8e8e8"
 FEW_DRAWS = 300  # of a chain; up to here single steps can be told apart, and get a thicker line
-REACH = 8.0  # ranges of the kept draws: how far the axis goes out for the warmup's wildest
+REACH = 8.0  # ranges of the usual draws: how far the axis goes out for the warmup's wildest
+REACH_AT_FIRST = 100.0  # the same, where the first draws are what was asked for
 ALWAYS_SHOWN = 0.05, 0.95  # quantiles of each chain's warmup
 
 
@@ -48,7 +49,7 @@ def plot_trace(fit: Fitted, names: Choice, standardized: bool, warmup: bool, fir
             axes.plot(values, color=_colour(chain), linewidth=width, alpha=0.7, rasterized=True)
         if burn_in:
             key["Warmup"] = axes.axvspan(0, min(burn_in, draws.shape[1] - 1), color=SHADE, linewidth=0, zorder=0)
-            _limit(axes, *each)
+            _limit(axes, each[0], each[1], REACH if end is None else REACH_AT_FIRST)
         if len(diverged):
             (key["Divergence"],) = axes.plot(diverged, 0 * diverged + 0.04, "|k", transform=axes.get_xaxis_transform())
         axes.set_xlim(-0.015 * draws.shape[1], draws.shape[1] - 0.5)  # the first steps stay clear of the axis
@@ -103,14 +104,14 @@ def _panels(fit: Fitted, names: Choice, standardized: bool, size: tuple[float, f
     return titled_panels(titles, remark, size), _Chosen(entries, standardized)
 
 
-def _limit(axes: Axes, warmup: Floats, kept: Floats) -> None:
+def _limit(axes: Axes, warmup: Floats, kept: Floats, reach: float) -> None:
     """The first steps can be thousands of SDs out, and would flatten all else."""
     if not (np.isfinite(kept).all() and np.isfinite(warmup).all()):
         return
     usual = np.quantile(warmup, ALWAYS_SHOWN, axis=1)
     low, high = min(kept.min(), usual.min()), max(kept.max(), usual.max())
     if high > low:
-        bottom, top = np.clip(axes.get_ylim(), low - REACH * (high - low), high + REACH * (high - low))
+        bottom, top = np.clip(axes.get_ylim(), low - reach * (high - low), high + reach * (high - low))
         axes.set_ylim((bottom, top) if top > bottom else None)
 
 
