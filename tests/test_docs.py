@@ -71,8 +71,10 @@ def test_the_commands_on_a_page_run(page, run):
 
 
 def test_the_readme_s_first_command_fits_a_model_once_installed(run):
-    fitting = blocks(ROOT / "README.md", "sh")[0][1].split(" && ")[-1].removeprefix(".venv/bin/")
-    assert "visual =~ x2" in run("bash", "-c", f"{fitting.strip()} --seed 1")
+    steps = blocks(ROOT / "README.md", "sh")[0][1].strip().replace(".venv/bin/", "").split(" && ")
+    assert "ability =~ x2" in run("bash", "-c", f"{' && '.join(steps[2:])} --seed 1")
+    windows = blocks(ROOT / "README.md", "powershell")[0][1].strip().replace(".venv\\Scripts\\", "").split("; ")
+    assert windows[1:] == steps[1:]
 
 
 def bare(stan):

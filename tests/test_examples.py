@@ -1,6 +1,9 @@
 """The examples that come with the package."""
 
 import argparse
+import json
+import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -36,6 +39,10 @@ def test_an_example_converges_near_its_true_values(name):
     example = semstan.example(name)
     fitted, truth = example.fit(seed=1), example.data.attrs["values"]
     assert fitted.diagnostics.converged, fitted.diagnostics
+    if name == "smooth":  # Its population is a cubic, whose coefficients the spline doesn't have.
+        curve = fitted.smooth(at=[1, 4, 7])["mean"].to_numpy()
+        assert curve == pytest.approx([2.93, 4.78, 4.96], abs=0.4)
+        return
     for parameter in truth.keys() & set(fitted.model.priors["parameter"]):
         draws = fitted.draws(parameter)
         assert abs(draws.mean() - truth[parameter]) < 4 * draws.std(), parameter
@@ -78,3 +85,18 @@ def test_writing_again_restores_a_deleted_file(tmp_path):
     assert data.exists()
     with pytest.raises(semstan.SemstanError, match="Can't write the example"):
         semstan.example("path").write(data)
+
+
+def test_the_stored_notebook_is_executed_small_and_free_of_local_paths():
+    stored = (Path(__file__).parents[1] / "examples" / "course.ipynb").read_text("utf-8")
+    counts = [cell["execution_count"] for cell in json.loads(stored)["cells"] if cell["cell_type"] == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    assert len(stored) < 600_000
+    assert not re.search(r"[\s\"'](/tmp|/home|/Users|/work|/root)/|site-packages", stored)
+
+
+def test_the_readme_shows_the_program_that_its_python_prints(capsys):
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    python, stan = (re.search(rf"```{language}\n(.*?)```", readme, re.DOTALL)[1] for language in ("python", "stan"))
+    exec(python.partition("fit = ")[0], {})
+    assert capsys.readouterr().out.strip() == stan.strip(), "Run python docs/pictures/make.py"
