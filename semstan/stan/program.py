@@ -45,7 +45,9 @@ class Program:
             defined = definitions(cells, partial(tuned_row, cells))
         self._parameters = Code((self._priors.code, self.parameterization.code, defined))
 
-        body = lines([checks(cells, with_likelihood), likelihood.block("model")])
+        # A textbook's Sigma can be positive definite though Phi or Theta is not.
+        factorized = with_likelihood and (cells.notation is None or self.plan.method == "conditional")
+        body = lines([checks(cells, factorized), likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
         self._stacking = Stacking(likelihood, kept, writer.common) if cells.grouped else None

@@ -10,11 +10,11 @@ from zoo import ZOO, F, G, levels, survey, zoo_model
 
 import semstan
 from semstan.inference.initialization import initialize
+from semstan.stan.textbook.rows import RowsLikelihood
 
 SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
-QUICK = {"mimic", "feedback", "groups_covariates", "count_beside_missing", "product", "product_observed", "graded"}
-QUICK |= {"heavy_tails", "random_slope", "shared_loadings", "split_covariate"}
+QUICK = {"mimic", "groups_covariates", "product", "graded", "random_slope", "shared_loadings", "two_level_missing"}
 
 
 def cases(names, quick):
@@ -23,7 +23,7 @@ def cases(names, quick):
 
 def assert_right_likelihood(model, tolerance=1e-4):
     program = model._problem.plain
-    target = target_of(model, 65 if type(program.likelihood).__name__ == "RowsLikelihood" else None, program)
+    target = target_of(model, 65 if isinstance(program.likelihood, RowsLikelihood) else None, program)
     values = nearby_values(model, target)
     expected = numpy_log_likelihood(model, values)
     assert np.ptp(expected) > 30 * tolerance
@@ -36,7 +36,15 @@ def statements(code):
 
 @pytest.mark.parametrize("name", cases(INTEGRATED, QUICK))
 def test_the_plain_program_computes_the_likelihood(name):
-    assert_right_likelihood(zoo_model(name))
+    """Against the tuned one, which test_likelihoods.py holds against NumPy. Those that share nodes need few."""
+    model = zoo_model(name)
+    shares_nodes = not (model.plan.orders and isinstance(model._problem.plain.likelihood, RowsLikelihood))
+    nodes = model.plan.first_order if shares_nodes else model.plan.orders[-4]
+    tuned, plain = target_of(model, nodes), target_of(model, nodes if shares_nodes else 65, model._problem.plain)
+    values = nearby_values(model, tuned)
+    expected = stan_log_likelihood(model, tuned, values)
+    assert np.ptp(expected) > 0.01
+    assert np.ptp(stan_log_likelihood(model, plain, values) - expected) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -80,6 +88,17 @@ def test_the_formula_is_the_textbooks(text, formula):
     code = statements(semstan.stan_code(text))
     assert formula in code
     assert not re.search(r"matrix\[\d+, 1\]|matrix\[1, |cholesky", code)
+
+
+def test_correlations_that_no_matrix_can_have_are_rejected_even_if_sigma_is_valid():
+    model = zoo_model("ties")
+    target, values = target_of(model, program=model._problem.plain), model._problem.starts.copy()
+    rows = {model.spec.row_name(row): place for place, row in enumerate(model.spec.rows)}
+    values[[rows[f"{name} ~~ {name}"] for name in "fgk"]] = 0.1
+    values[[rows["f ~~ g"], rows["f ~~ k"]]] = 0.09
+    for covariance, is_valid in ((0.09, True), (-0.01, False)):
+        values[rows["g ~~ k"]] = covariance
+        assert np.isfinite(target.density([target.point(values)])[0]) == is_valid
 
 
 def test_sampled_latents_are_printed_without_their_standardization():

@@ -41,7 +41,7 @@ def joint_priors(cells: Cells, written: bool = False) -> Iterator[Step]:
         yield Step(code, {f"{matrix.name}_scale": np.diag(matrix.prior.arguments[1:])})
 
 
-def checks(cells: Cells, with_likelihood: bool) -> Code:
+def checks(cells: Cells, factorized: bool) -> Code:
     """For one group, what no declaration ensures: thresholds in order, and positive definite covariance matrices."""
     parameters = cells.parameters
     unordered = {
@@ -49,7 +49,7 @@ def checks(cells: Cells, with_likelihood: bool) -> Code:
         for rows in parameters.thresholds()
         if len(rows) > 1 and any(row.free and row.parameter not in parameters.ordered_runs for row in rows)
     }
-    blocks = [] if with_likelihood else parameters.blocks  # a likelihood factorizes them anyway
+    blocks = [] if factorized else parameters.blocks  # a likelihood that factorizes them rejects the same
     roots = [(one, cells.block_root(one)) for one in blocks if not one.always_valid and not cells.matrix_of(one)]
     return macros("parameters/priors").checks(map(cells.thresholds, sorted(unordered)), roots)
 

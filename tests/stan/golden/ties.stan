@@ -57,6 +57,10 @@ model {
       - log(sqrt(square(sd_f) * square(sd_g)));
   rho_g_k ~ uniform(-1, 1);
 
+  // This adds nothing, but factorizing the covariance matrix of f, g and k makes Stan reject values
+  // for which it is not positive definite.
+  target += 0 * sum(cholesky_decompose([[square(sd_f), r, r],
+      [r, square(sd_g), rho_g_k * sd_g * sd_k], [r, rho_g_k * sd_g * sd_k, square(sd_k)]]));
   // Loadings on f, g, k
   matrix[9, 3] Lambda = [
       [lambda_x[1], 0, 0],  // x1
