@@ -410,7 +410,9 @@ class Fit[M: ModelLike]:
         """Write one self-contained HTML page."""
         from semstan.output.report import report
 
-        report(self.fitted, self.diagnostics, self._provenance, self.model.equations(), path, prob)
+        report(
+            self.fitted, self.diagnostics, self._provenance, self.model.equations(), self.model.stan_code, path, prob
+        )
 
     def save_tables(self, path: PathLike, prob: float = 0.95) -> None:
         """Write raw and standardized estimates to .csv, or with R², ICCs and priors to .xlsx."""

@@ -22,7 +22,8 @@ LOOKS = {
     "Name.Builtin": Look("color:#2b7bd6", "36"),
     "Literal": Look("color:#c75a14", "33"),
 }
-_PRE = "padding:0.7em 0.9em;background:#80808010;line-height:1.35;overflow-x:auto"
+# Jupyter would give it the font of the prose.
+_PRE = "font-family:monospace;padding:0.7em 0.9em;background:#80808010;line-height:1.35;overflow-x:auto"
 
 
 class StanCode(str):

@@ -30,7 +30,13 @@ MOST_EQUATIONS = 300
 
 
 def report(
-    fit: Fitted, diagnostics: Diagnostics, provenance: Provenance, equations: Latex, path: PathLike, prob: float
+    fit: Fitted,
+    diagnostics: Diagnostics,
+    provenance: Provenance,
+    equations: Latex,
+    plain: str,
+    path: PathLike,
+    prob: float,
 ) -> None:
     columns = Columns(prob)
     chapters = {
@@ -42,7 +48,7 @@ def report(
         Fitted: _fit(fit, columns),
         "Diagnostics": _diagnostics(diagnostics),
         "Priors": [Section("", priors_section(provenance.priors).blocks)],
-        "Stan code": [Section("", [Typeset(provenance.stan_code, as_html(provenance.stan_code))])],
+        "Stan code": _programs(fit, plain, provenance.stan_code),
         "Seed and versions": [
             Section("", [Table([], [*_settings(fit), *provenance.versions.items()], text_columns=2)])
         ],
@@ -137,7 +143,7 @@ def _where(spec: Spec, row: dict[Any, Any]) -> str:
 def _diagnostics(found: Diagnostics) -> list[Section]:
     chains = [
         [str(chain), f"{row['divergences']:,}", f"{row['at_max_depth']:,}", number(row["e_bfmi"], 2)]
-        for chain, row in enumerate(found.chains.to_dict("records"), 1)
+        for chain, row in enumerate(found.chains.to_dict("records"))
     ]
     worst = found.table.loc[found.table[["ess_bulk", "ess_tail"]].min(axis=1).nsmallest(MOST_LISTED).index]
     parameters = [
@@ -147,6 +153,14 @@ def _diagnostics(found: Diagnostics) -> list[Section]:
         Section("Chains", [Table(["Chain", "Divergences", "At greatest tree depth", "E-BFMI"], chains)]),
         Section("The parameters that mix least well", [Table(["", "R-hat", "Bulk ESS", "Tail ESS"], parameters)]),
     ]
+
+
+def _programs(fit: Fitted, plain: str, ran: str) -> list[Section]:
+    """The equations are in the plain program's symbols, so it comes first, unless the user's own took its place."""
+    programs = {"The plain program": plain, "The tuned program that ran": ran}
+    if ran == plain or fit.posterior.edited:
+        programs = {"": ran}
+    return [Section(title, [Typeset(code, as_html(code))]) for title, code in programs.items()]
 
 
 def _settings(fit: Fitted) -> Iterator[list[str]]:

@@ -90,6 +90,6 @@ def test_names_stay_text_in_the_notebook_and_in_the_report(tmp_path):
     for page in (Page(fit.summary()._repr_html_()), report):
         assert f"y ~ {name}" in page.text and "Group <i>a" in page.text
         assert "table" in page.tags and not page.tags & {"b", "i"}
-    assert fit.stan_code in report.text and fit.model.text in report.text
+    assert all(text in report.text for text in (fit.stan_code, fit.model.stan_code, fit.model.text))
     assert all(part in report.text for part in ("Converged", "seed 7", "E-BFMI", "numpy", "120 rows used"))
     assert "script" not in report.tags and all(address.startswith(("#", "data:")) for address in report.addresses)

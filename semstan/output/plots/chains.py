@@ -133,6 +133,6 @@ def _finish(figure: Figure, fit: Fitted, axis: str, key: dict[str, Any]) -> None
     if 1 < chains <= len(COLOURS):
         key = {f"Chain {chain}": Line2D([], [], color=_colour(chain)) for chain in range(chains)} | key
     if key:
-        across = min(len(key), 2 * columns)
+        across = min(len(key), 2 if columns == 1 else 5)
         figure.set_figheight(figure.get_figheight() + 0.3 + 0.2 * -(-len(key) // across))
         legend(figure, list(key.values()), list(key), loc="outside lower center", ncols=across)
