@@ -93,6 +93,7 @@ def test_results_that_would_ignore_the_curve_refuse():
     for asked in (
         lambda: fit.simple_slopes("y", "x"),
         lambda: fit.model.log_likelihood(fit.estimates().rename(columns={"mean": "est"})),
+        lambda: semstan.Model("y ~ s(x)", semstan.Moments(DATA[["x", "y"]].cov(), n=120)),
         lambda: semstan.simulate("y ~ 0.5*x + 1*s(x)", 10),
         made_up("y ~ s(x)", DATA).fit_indices,
     ):

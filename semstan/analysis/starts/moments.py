@@ -77,7 +77,7 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
     found = {(group, level): LevelMoments(spec, group, level, systems[group], scales) for group, level in places}
     for index, row in enumerate(spec.rows):
         moments = found[row.group, row.level]
-        is_path = row.is_coefficient and not row.is_zero and len(row.predictors) == 1
+        is_path = row.is_coefficient and not row.is_zero and len(row.predictors) == 1 and not row.knots
         if is_path and (parent := Node(row.predictors[0], row.level)) in moments.place:
             moments.paths[row.outcome].append((index, parent))
     if dataset is not None:

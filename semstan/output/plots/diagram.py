@@ -108,6 +108,7 @@ def _marks(levels: list[Paths]) -> list[str]:
     marks = {
         "Dashed paths are fixed.": any(link.fixed for link in links),
         "A dot where lines meet is their product.": any(len(link.head) > 1 for link in links),
+        "An s on a path is a smooth curve, after its linear part.": any(link.smooth for link in links),
         "A dot on a path is a random coefficient.": any(link.random for link in links),
         "A dot at an arrow's end is a random intercept.": any(link.random_intercept for link in links),
     }

@@ -1,7 +1,7 @@
 """What a path diagram shows for one group and level, before anything has a place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -30,6 +30,7 @@ class Link:
     measures: bool = False
     random: bool = False
     random_intercept: bool = False
+    smooth: bool = False
 
 
 @dataclass
@@ -57,7 +58,9 @@ def paths_of(spec: Spec, texts: Sequence[str], group: int, level: int, standardi
         if row.hidden or row.is_zero or (row.group, row.level) != (group, level):
             continue
         text, fixed = row.random or value, not row.free and not row.random
-        if row.is_coefficient:
+        if row.is_smooth:
+            _bend(paths, drawn(row.factors[0]), drawn(row.lhs), bool(spec.parts_above(row.outcome)))
+        elif row.is_coefficient:
             factors = [drawn(name) for name in row.predictors]
             tail = factors[0] if len(factors) == 1 else _product(paths, factors)
             split = bool(spec.parts_above(row.outcome))
@@ -79,6 +82,14 @@ def _shape(spec: Spec, node: Node, level: int) -> Shape:
     latent = spec.is_latent(node) or spec.is_cluster_part(node)
     name = node.name if node.level == level else f"{node.name} ({spec.level_name(node.level)})"
     return Shape(name, "ellipse" if latent else "box")
+
+
+def _bend(paths: Paths, tail: Key, head: Key, random_intercept: bool) -> None:
+    """A smooth shares one arrow with its linear part, whose row comes before it."""
+    straight = [link for link in paths.arrows if (link.tail, link.head) == (tail, head)]
+    paths.arrows = [link for link in paths.arrows if link not in straight]
+    link = straight[0] if straight else Link(tail, head, random_intercept=random_intercept)
+    paths.arrows.append(replace(link, text=f"{link.text} + s" if link.text else "s", fixed=False, smooth=True))
 
 
 def _product(paths: Paths, factors: list[Key]) -> Key:
