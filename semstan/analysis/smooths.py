@@ -9,7 +9,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
 from semstan.errors import SemstanError
-from semstan.ir.equations import Equation, Term, equations
+from semstan.ir.equations import Equation, equations
 from semstan.ir.matrices import linear_system
 from semstan.ir.splines import Information, Spline, normal_points
 from semstan.ir.table import Node, Row, Spec
@@ -27,9 +27,9 @@ def with_splines(spec: Spec, dataset: Dataset | None, typical: Typical, starts: 
     totals: dict[tuple[int, ...], Floats] = {}
     for group in range(spec.n_groups if dataset else 0):
         for equation in equations(spec, group).values():
-            for term in (term for term in equation.terms if term.smooth):
-                weights = tuple(spec.rows[index].parameter or 0 for index in term.smooth.weights)  # type: ignore[union-attr]
-                totals[weights] = totals.get(weights, 0) + predictors.information(equation, term, group)
+            for smooth in (term.smooth for term in equation.terms if term.smooth):
+                weights = tuple(spec.rows[index].parameter or 0 for index in smooth.weights)
+                totals[weights] = totals.get(weights, 0) + predictors.information(equation, smooth.spline, group)
     return replace(spec, information=tuple(Information.of(*each) for each in totals.items()))
 
 
@@ -59,11 +59,10 @@ class _Predictors:
             raise SemstanError(message, row.span)
         return Spline.over(node, row.knots, values)
 
-    def information(self, equation: Equation, term: Term, group: int) -> Floats:
+    def information(self, equation: Equation, spline: Spline, group: int) -> Floats:
         """About one group's changes of slope, as in a regression on the hinges."""
         assert self.dataset
-        assert term.smooth
-        node, outcome, knots = term.factors[0], equation.node, term.smooth.spline.knots
+        node, outcome, knots = spline.node, equation.node, spline.knots
         units = self.dataset.group[self.dataset.unit_rows(outcome.level)] == group
         if predicts_by_value(self.spec, node):
             x = np.column_stack([self._column(node, outcome.level)[units]])

@@ -21,12 +21,12 @@ def term_value(cells: Cells, term: Term, value: Callable[[Node], Sum]) -> Sum:
 
 
 def knots(cells: Cells, used: Collection[Name]) -> Step:
-    """Those of the splines that a likelihood evaluates, by the names that it has `used`."""
+    """Those of the splines that a likelihood evaluates, by the names that it has `used`. Others are columns."""
     terms = (term for equation in cells.system.values() for term in equation.terms)
     splines = {_knots_name(term.smooth.spline): term.smooth.spline for term in terms if term.smooth}
-    splines = {name: spline for name, spline in splines.items() if name in used}
-    data = {name: [list(knot) for knot in spline.knots] for name, spline in splines.items()}
-    return Step(render("splines", splines=[(name, len(own)) for name, own in data.items()]), data)
+    data = {name: [list(knot) for knot in spline.knots] for name, spline in splines.items() if name in used}
+    sizes = [(name, len(own)) for name, own in data.items()]
+    return Step(render("splines", splines=sizes, as_columns=bool(used) and len(data) < len(splines)), data)
 
 
 def _knots_name(spline: Spline) -> Name:
