@@ -83,7 +83,7 @@ def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
 
 
 def _smooths(fit: Fitted, prob: float) -> Iterator[Block]:
-    if found := all_curves(fit):
+    if (found := all_curves(fit)) and not has_changed(fit.posterior, Change.LIKELIHOOD):
         from matplotlib.pyplot import close
 
         from semstan.output.plots.smooths import plot_smooths
