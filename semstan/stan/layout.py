@@ -20,6 +20,7 @@ def tidy(code: str) -> str:
     while waiting:
         line = waiting.pop()
         statement, marker, remark = (part.strip() for part in line.partition("//"))
+        statement = re.sub(" +", " ", statement)  # a loop's body may bring its template's indentation
         if statement.startswith("}"):
             depth -= 1
             while not lines[-1]:

@@ -41,7 +41,7 @@ class Symbol:
 class Notation:
     """The shared rows that are kept `apart` join no vector. A fixed row has a symbol only as part of a vector."""
 
-    def __init__(self, shared: Shared, apart: Collection[int] = ()) -> None:
+    def __init__(self, shared: Shared, apart: Collection[int | None] = ()) -> None:
         self.spec, self.system = shared.spec, shared.system
         self.batteries = list(self._batteries())
         self._battery = {item: battery for battery in self.batteries for item in battery.items}
@@ -49,7 +49,7 @@ class Notation:
             symbol
             for battery in self.batteries
             for symbol in self._vectors(battery)
-            if not any(row in apart for entry in symbol.entries for row in entry)
+            if not any(row is not None and row in apart for entry in symbol.entries for row in entry)
         ]
         taken = {row for symbol in self.symbols for entry in symbol.entries for row in entry}
         for entry in self._entries():

@@ -87,7 +87,8 @@ class Program:
 
     def table_values(self, variables: Mapping[str, Floats]) -> Floats:
         """Any number of draws of the program's variables as the table's values."""
-        names = [one.name for one in (*self.parameters.vectors, *self.parameters.matrices)]
+        names = [vector.name for vector in self.parameters.vectors]
+        names += [Name(matrix.name) for matrix in self.parameters.matrices]
         return self.parameters.from_stan({name: variables[self.identifier(name)] for name in names})
 
     def sampled(self, values: Floats, typical: Typical) -> dict[str, Any]:

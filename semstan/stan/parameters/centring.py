@@ -72,7 +72,7 @@ class Centring(Shifts[Sum]):
         vectors = []
         for vector in self.vectors:
             shifts = [self.of_row(self.rows[p]) if p in self.rows else ZERO for p in vector.parameters]
-            vectors.append((vector, centred[Name(vector.name)], self.cells.vector(shifts).replaced(centred)))
+            vectors.append((vector, centred[vector.name], self.cells.vector(shifts).replaced(centred)))
         statements = needed([*self._statements.values()], *(shifts for _, _, shifts in vectors))
         return Step(self._write.one_group([statement.replaced(centred) for statement in statements], vectors))
 
@@ -90,7 +90,7 @@ class Centring(Shifts[Sum]):
             data[f"{name}_shift"] = [places.get(p, 1) for p in members]
             data[f"{name}_baseline"] = [baselines.get(p, 1) for p in members]
             start = self.cells.positions[members[0]]
-            vectors.append((name, centred[Name(name)], len(members), start, baselines.keys() & members))
+            vectors.append((name, centred[name], len(members), start, baselines.keys() & members))
         entries, statements = self.cells.vector(shifts), self._statements.values()
         outside = [name for name, statement in self._statements.items() if not statement.variables]
         inside = [*needed(self.cells.group_vectors(), entries, *statements), *statements]

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from semstan.analysis.priors.coordinates import basis_of, combination_matrix, effects_matrices
-from semstan.stan.expressions import Operand, at, chained
+from semstan.stan.expressions import Name, Operand, at, chained
 from semstan.stan.literals import appended
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.step import Step
@@ -22,7 +22,7 @@ class Orthogonal:
         self.combinations = {one.parameter: one for one in basis_of(self.spec).combinations}
         self.vectors = [v for v in cells.parameters.vectors if self.combinations.keys() & v.parameters]
 
-    def steps(self, source: Callable[[Vector], str], result: Callable[[Vector], Operand]) -> Iterator[Step]:
+    def steps(self, source: Callable[[Vector], Name], result: Callable[[Vector], Operand]) -> Iterator[Step]:
         """`source` names a vector as it is sampled, and `result` as these steps leave it."""
         yield from (self._coefficients(vector, source, result(vector)) for vector in self.vectors)
         if any(one.products for one in self.combinations.values()):
@@ -46,7 +46,7 @@ class Orthogonal:
             corrections.append((references[parameter], chained("+", terms)))
         return Step(self._write.latent_means(len(weights), corrections), {"centring_weight": weights})
 
-    def _coefficients(self, vector: Vector, source: Callable[[Vector], str], result: Operand) -> Step:
+    def _coefficients(self, vector: Vector, source: Callable[[Vector], Name], result: Operand) -> Step:
         needed, size, sparse = self._inputs(vector), len(vector.parameters), self.cells.grouped
         vectors = [vector, *(v for v in self.cells.parameters.vectors if v != vector and needed & set(v.parameters))]
         inputs = [parameter for each in vectors for parameter in each.parameters]

@@ -14,7 +14,7 @@ from semstan.analysis.priors.coordinates import coefficient_coordinates
 from semstan.arrays import Floats
 from semstan.ir.table import Node
 from semstan.stan.algebra import constant
-from semstan.stan.expressions import Expression, Name, array_of, call
+from semstan.stan.expressions import Expression, Name, array_of, call, joined
 from semstan.stan.literals import appended
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.centring import Centring
@@ -36,19 +36,19 @@ class Parameterization:
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         self.code, self._data = in_sequence(self._steps())
 
-    def source(self, vector: Vector) -> Name | str:
+    def source(self, vector: Vector) -> Name:
         """The name under which a vector is sampled."""
         if vector.softplus or vector is self._weights.vector:
-            return f"{vector.plain_name}_raw"
+            return joined(vector.plain_name, "_raw")
         if vector.plain_name != vector.name:
             return vector.plain_name
         if vector in self.orthogonal.vectors:
-            return f"{vector.name}_orthogonal"
-        return f"{vector.name}_centred" if vector in self.centring.vectors else vector.name
+            return joined(vector.name, "_orthogonal")
+        return joined(vector.name, "_centred") if vector in self.centring.vectors else vector.name
 
     def as_sampled(self, vector: Vector) -> Expression:
         """The sampled variable as a Stan vector; thresholds, an array of ordered vectors, are put end to end."""
-        return call("stacked", self.source(vector)) if vector.ordered else Name(self.source(vector))
+        return call("stacked", self.source(vector)) if vector.ordered else self.source(vector)
 
     def is_transformed(self, parameter: int) -> bool:
         """Whether a coefficient, intercept or threshold is sampled centred or orthogonalized."""
@@ -58,12 +58,12 @@ class Parameterization:
         scales = {f"{v.plain_name}_softplus_scale": softplus_scale(self.spec, v, sds) for v in self._softplus}
         return {**self._data, **scales}
 
-    def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[str, Any]:
+    def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[Any, Any]:
         """One set of the table's values as the variables that are sampled: the steps, backwards."""
         moved = {p for vector in self.parameters.vectors for p in vector.parameters if self.is_transformed(p)}
         on_basis = coefficient_coordinates(self.cells.shared, values)
         stan = self.parameters.to_stan(np.where([row.parameter in moved for row in self.spec.rows], on_basis, values))
-        found = {matrix.name: stan[matrix.name] for matrix in self.parameters.matrices}
+        found: dict[Any, Any] = {matrix.name: stan[matrix.name] for matrix in self.parameters.matrices}
         for vector in self.parameters.vectors:
             value = place_in_bounds(self.spec, vector.limit, values) if vector.limit else stan[vector.name]
             if vector.softplus:
@@ -77,7 +77,7 @@ class Parameterization:
 
     def _steps(self) -> Iterator[Step]:
         cells = self.cells
-        centred = {Name(vector.name): self._before_centring(vector) for vector in self.centring.vectors}
+        centred = {vector.name: self._before_centring(vector) for vector in self.centring.vectors}
         yield self._declarations()
         yield matrix_declarations(cells)
         yield from self.orthogonal.steps(self.source, self._before_centring)
@@ -97,7 +97,7 @@ class Parameterization:
 
     def _before_centring(self, vector: Vector) -> Expression:
         if vector in self.orthogonal.vectors:
-            return Name(f"{vector.name}_centred" if vector in self.centring.vectors else vector.name)
+            return joined(vector.name, "_centred") if vector in self.centring.vectors else vector.name
         return self.as_sampled(vector)
 
     def _declarations(self) -> Step:
@@ -121,7 +121,7 @@ class Parameterization:
         """Gathers the values of all groups. Constraints and centring then set their own entries."""
         cells, groups = self.cells, range(self.spec.n_groups)
         pieces = [
-            call("square", v.name) if v.symbol in SD_SYMBOLS else Name(v.name).replaced(centred)
+            call("square", v.name) if v.symbol in SD_SYMBOLS else v.name.replaced(centred)
             for v in self.parameters.vectors
         ]
         if self.spec.constraints:

@@ -70,7 +70,7 @@ def _defaults(parameterization: Parameterization, vector: Vector, parameters: li
         if len(others) < len(vector.parameters):
             sampled = at(sampled, indices([*map(vector.parameters.index, others)]))
         x = sampled if any(map(is_transformed, others)) else cells.vector([_entry(cells, p) for p in others])
-        yield normal(others, x, vector.name)
+        yield normal(others, x, vector.name.text)
     if raw:
         yield normal(raw, cells.vector([_entry(cells, p) for p in raw]), f"{vector.name}_raw")
 

@@ -31,6 +31,8 @@ SYMBOLS = {
 }
 SD_SYMBOLS = ("psi", "sigma")
 
+NAMELESS = Name("")
+
 type Key = int | tuple[float]  # a parameter, or a fixed number
 
 
@@ -51,18 +53,18 @@ class Vector:
     softplus: bool = False
     chordal: ChordalBlock | None = None
     limit: Limit | None = None
-    name: Name | str = ""
+    name: Name = NAMELESS
     parameters: tuple[int, ...] = ()
     shape: tuple[int, ...] | None = None
 
     @property
-    def plain_name(self) -> Name | str:
+    def plain_name(self) -> Name:
         """The name under which it is sampled if it is not tuned or orthogonalized."""
         if self.limit:
             return joined(self.name, "_share" if self.limit.is_two_sided else "_gap")
         if self.shape is not None:
             return self.name
-        return f"{self.name}_partial" if self.chordal else f"{self.name}_ordered" if self.ordered else self.name
+        return joined(self.name, "_partial" if self.chordal else "_ordered" if self.ordered else "")
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,8 @@ class Parameters:
 
     def to_stan(self, values: Floats) -> dict[Any, Any]:
         """One set of the table's values as the vectors and matrices of the program."""
-        values, stan = self._times_sds(orthogonal_covariances(self.shared, values), power=-1), {}
+        values = self._times_sds(orthogonal_covariances(self.shared, values), power=-1)
+        stan: dict[Any, Any] = {}
         for vector in self.vectors:
             own = values[[self.spec.holders[parameter][0] for parameter in vector.parameters]]
             own = own if vector.shape is None else own.reshape(vector.shape)
@@ -220,7 +223,7 @@ class Parameters:
         order = [*SYMBOLS.values(), *(kind.symbol for kind in members)]
         for kind in sorted(members, key=lambda kind: (order.index(kind.symbol), -len(members[kind]))):
             name = _numbered(f"{kind.symbol}_free" if self.grouped else kind.symbol, counts)
-            yield replace(kind, name=name, parameters=tuple(members[kind]))
+            yield replace(kind, name=Name(name), parameters=tuple(members[kind]))
 
 
 def _numbered(name: str, counts: Counter[str]) -> str:

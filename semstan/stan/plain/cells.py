@@ -37,5 +37,5 @@ class PlainCells(Cells):
 
     def _locate(self) -> None:
         self.references = self.parameters.references
-        arrays = (*self.parameters.vectors, *self.parameters.assemblies)
-        self.sizes = {array.name: array.shape[-1] for array in arrays if array.shape}
+        self.sizes = {vector.name: vector.shape[-1] for vector in self.parameters.vectors if vector.shape}
+        self.sizes |= {assembly.name: assembly.shape[-1] for assembly in self.parameters.assemblies}

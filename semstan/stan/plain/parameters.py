@@ -54,7 +54,7 @@ class PlainParameters(Parameters):
         self.references: dict[int, Expression] = {}
         self.entries: dict[int | None, Expression] = {}
         self.assemblies: list[Assembly] = []
-        self.symbols: dict[Name | str, Symbol] = {}  # that each declared variable belongs to
+        self.symbols: dict[Name, Symbol] = {}  # that each declared variable belongs to
         self._declared: list[Vector] = []
         self._runs: dict[Cell, Expression] = {}
         super().__init__(shared, latent_covariance)
@@ -74,7 +74,7 @@ class PlainParameters(Parameters):
 
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
         centred = {self.shared.system[node].variance for node in self.orthogonalized}
-        self.notation = Notation(self.shared, {*self.in_matrices, *centred} - {None})
+        self.notation = Notation(self.shared, self.in_matrices | centred)
         self._set = {constraint.parameter for constraint in self.spec.constraints}
         self._limits = {limit.parameter: limit for limit in self.limits.bounded}
         for symbol in self.notation.symbols:
