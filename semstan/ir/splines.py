@@ -88,7 +88,7 @@ class Hinge(tuple[Node, ...]):
         hinge.knot = knot
         return hinge
 
-    def __getnewargs__(self) -> tuple[Node, Knot]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[Node, Knot]:
         return self[0], self.knot
 
     def __eq__(self, other: object) -> bool:

@@ -71,7 +71,7 @@ class Piece(NamedTuple):
         return _flattened(self.parts) if self.text == "c" else self._repeated()
 
     def _repeated(self) -> list["Piece"]:
-        values, counts = self.parts[0].entries(), {}
+        values, counts = self.parts[0].entries(), dict[str, list[int]]()
         for part in self.parts[1:]:
             key, argument = (part.text, part.parts[0]) if part.kind == "keyword" else ("times=", part)
             numbers = [entry.number() for entry in argument.entries()]

@@ -91,6 +91,10 @@ class ClusterLines:
         own = pd.Series(self.x).groupby(self.dataset.unit(BETWEEN)).agg(["min", "max"]).to_numpy()
         return np.where(own[:, :1] < own[:, 1:], own, whole)
 
+    def grid(self, cluster: int) -> Floats:
+        low, high = self.ranges[cluster]
+        return np.linspace(low, high, POINTS)
+
     def limits(self, group: int) -> tuple[float, float]:
         if self.x is None or np.isnan(own := self.x[self.dataset.group == group]).all():
             return predictor_values(self.fit, group, self.predictor).limits
@@ -123,7 +127,7 @@ class ClusterLines:
     def table(self, clusters: Any, at: Sequence[float] | None, prob: float) -> pd.DataFrame:
         ids, parts = self.dataset.unit_ids(BETWEEN), []
         for cluster in self.places(clusters):
-            x = np.linspace(*self.ranges[cluster], POINTS) if at is None else numbers(at, "at")
+            x = self.grid(cluster) if at is None else numbers(at, "at")
             means, drawn = self.line(cluster, x)
             lower, upper = np.quantile(drawn, tails(prob), axis=0)
             group = {k: v for k, v in place(self.fit.spec, self.groups[cluster], BETWEEN).items() if k == "group"}

@@ -65,6 +65,7 @@ def test_the_curve_follows_the_units_and_origin_of_its_predictor():
     assert widths[0] == pytest.approx(50 * widths[1], rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["y ~ s(x) + z", FACTOR + "y ~ s(f)", "z ~ s(x)\ny ~ s(z)"])
 def test_the_implied_moments_are_those_of_simulated_data(text):
     fit = curved(text)
@@ -74,6 +75,7 @@ def test_the_implied_moments_are_those_of_simulated_data(text):
     assert fit.implied().cov.loc["y", "y"] == pytest.approx(y.var(), rel=0.015)
 
 
+@pytest.mark.slow
 def test_new_rows_are_predicted_on_the_fitted_knots_of_a_saved_fit(tmp_path):
     fit, new = curved("y ~ s(x)"), pd.DataFrame({"x": [-5.0, 0.3, 1.0]})
     fit.save(tmp_path / "fit.nc")

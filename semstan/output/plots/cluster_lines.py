@@ -32,8 +32,8 @@ def _together(lines: ClusterLines, prob: float) -> Figure:
     spec = lines.fit.spec
     figure, grid = panels(spec.n_groups, size=PANEL, sharey=True)
     for group, axes in enumerate(grid):
-        own = np.flatnonzero(lines.groups == group)
-        grids = [np.linspace(*lines.ranges[cluster], POINTS) for cluster in own]
+        own = np.flatnonzero(lines.groups == group).tolist()
+        grids = map(lines.grid, own)
         segments = [np.c_[x, lines.line(j, x)[0].mean(axis=0)] for j, x in zip(own, grids, strict=True)]
         alpha = float(np.clip(3 / np.sqrt(len(own)), 0.05, 0.7))
         axes.add_collection(LineCollection(segments, colors=OWN, linewidths=0.8, alpha=alpha, zorder=1))
