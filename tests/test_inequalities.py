@@ -183,3 +183,8 @@ def test_only_what_cannot_be_solved_is_left_to_rejection():
 def test_refusals(text, words):
     with pytest.raises(semstan.SemstanError, match=words):
         semstan.Model(REGRESSION + text)
+
+
+@pytest.mark.parametrize("relation", [">", "<"])
+def test_a_product_of_slopes_is_bounded_without_data_too(relation):
+    assert "distance from its bound" in semstan.stan_code(f"y ~ a*x + b*z; a*b {relation} 0")

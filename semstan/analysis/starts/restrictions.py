@@ -143,9 +143,12 @@ class Restrictions:
             distances = np.array([-self._value(formula, found) for formula in formulas]) / lengths
         distances[len(equalities) :] += SLACK
         usable = np.isfinite(distances) & np.isfinite(lengths)
+        freedom = np.where(np.isnan(self._starts), 1.0, 1e-6)
+        if broken and not usable.any():  # a saddle, as a*b has at 0, where no slope shows the way
+            named = [self.number[int(name)] for formula in broken for name in names(formula)]
+            return SLACK * self._units * freedom * np.isin(np.arange(len(found)), named)
         if not usable.any() or np.abs(distances[usable]).max() < 1e-6:
             return None
-        freedom = np.where(np.isnan(self._starts), 1.0, 1e-6)
         step = freedom * np.linalg.lstsq(gradients[usable] / lengths[usable, None] * freedom, distances[usable])[0]
         return self._units * step / max(1.0, np.abs(step).max())
 
