@@ -45,7 +45,7 @@ def report(
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", [*_diagrams(fit, prob), *_smooths(fit, prob)])],
         "Estimates": list(estimate_sections(fit, columns)),
-        Fitted: _fit(fit, columns),
+        "Fit": _fit(fit, columns),
         "Diagnostics": _diagnostics(diagnostics),
         "Priors": [Section("", priors_section(provenance.priors).blocks)],
         "Stan code": _programs(fit, plain, provenance.stan_code),

@@ -93,7 +93,8 @@ def test_a_long_equation_is_broken():
 
 def test_the_report_and_the_command_have_them(tmp_path, capsys):
     made_up("x1 ~ x2", SCHOOLS).report(tmp_path / "report.html")
-    assert "<math" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<math" in page and "<h2>Fit</h2>" in page
     assert main(["equations", SLIDE, "--with-priors"]) == 0
     assert capsys.readouterr().out == semstan.Model(SLIDE).equations(priors=True) + "\n"
 

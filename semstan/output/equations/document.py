@@ -65,9 +65,11 @@ def _mathml(latex: str) -> str:
 
     if not latex:
         return ""
-    math = convert_to_element(latex)
+    math = convert_to_element(latex.replace(r"\frac", r"\dfrac"))
     for element in math.iter():  # Its own way of writing them out would leave a name's characters unescaped.
         element.text = element.text and unescape(element.text)
+        if element.text == "~":  # its \sim, which browsers would set as a letter
+            element.tag, element.text = "mo", "∼"
     return ElementTree.tostring(math, encoding="unicode")
 
 

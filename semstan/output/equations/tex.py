@@ -75,7 +75,7 @@ def applied(function: str, *arguments: object) -> str:
 
 
 def matrix(rows: Iterable[Iterable[object]]) -> str:
-    return r"\begin{pmatrix} " + r" \\ ".join(" & ".join(map(str, row)) for row in rows) + r" \end{pmatrix}"
+    return r"{\begin{pmatrix} " + r" \\ ".join(" & ".join(map(str, row)) for row in rows) + r" \end{pmatrix}}"
 
 
 def product(factors: Sequence[str]) -> str:

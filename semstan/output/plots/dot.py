@@ -2,13 +2,14 @@
 
 from html import escape
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.output.plots.geometry import Box
-from semstan.output.plots.paths import Key, Paths, Shape
+from semstan.output.plots.paths import Key, Link, Paths, Shape
 
 type Routes = dict[tuple[Key, Key], Floats]
 
@@ -22,7 +23,9 @@ def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
     ids = {key: f"n{number}" for number, key in enumerate(paths.shapes)}
     left, right = _outer_columns(paths)
     crowding = np.clip(len(paths.arrows) - len(ids), 0, 10)
-    graph.graph_attr.update(rankdir="LR", ranksep=1.1 + 0.2 * crowding, nodesep=0.2 + 0.02 * crowding)
+    inner = [link for link in paths.covariances if {link.tail, link.head} <= paths.explained - left - right]
+    gap = max([1.1 + 0.2 * crowding, *(_room(link) for link in paths.arrows + inner if link.measures or link in inner)])
+    graph.graph_attr.update(rankdir="LR", ranksep=gap, nodesep=0.2 + 0.02 * crowding)
     for key, shape in paths.shapes.items():
         graph.add_node(ids[key], **node_attributes(shape))
     graph.layout("dot")
@@ -38,8 +41,9 @@ def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
     for column, rank in ((left, "source"), (right, "same" if specific else "sink")):
         _stack(graph, [ids[key] for key in ids if key in column], rank)
     ways = {(link.tail, link.head): -1 if link.head in left or link.tail in specific else 1 for link in paths.arrows}
+    rooms = {(link.tail, link.head): _room(link) for link in paths.arrows}
     for pair, way in ways.items():
-        graph.add_edge(*(ids[key] for key in pair[::way]), dir="none")
+        graph.add_edge(*(ids[key] for key in pair[::way]), dir="none", minlen=ceil(rooms[pair] / gap))
     graph.layout("dot")
 
     def box(key: Key, shape: Shape) -> Box:
@@ -49,6 +53,11 @@ def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
         return _points(graph.get_edge(*(ids[key] for key in pair[::way])).attr["pos"])[::way]
 
     return {key: box(key, shape) for key, shape in paths.shapes.items()}, {p: route(p, way) for p, way in ways.items()}
+
+
+def _room(link: Link) -> float:
+    """The inches that a line needs to show on both sides of its text."""
+    return 0.4 + 0.11 * len(link.text) if link.measures else 0.5 + 0.085 * len(link.text)
 
 
 def _stack(graph: Any, column: list[str], rank: str) -> None:
