@@ -11,6 +11,7 @@ import semstan
 from semstan.cli import main
 from semstan.output.equations import tex
 from semstan.output.equations.document import as_table
+from semstan.output.equations.symbols import Symbols
 
 SLIDE = "visual =~ x1 + x2 + x3 + x4; y ~ b*visual + age"
 LEVELS = "level: within\n{}\nlevel: between\n{}"
@@ -102,7 +103,10 @@ def test_the_report_and_the_command_have_them(tmp_path, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ZOO)
 def test_every_kind_of_model_has_well_formed_equations(name):
-    latex = zoo_model(name).equations(priors=True)
+    model = zoo_model(name)
+    latex, spelled = model.equations(priors=True), Symbols(model._problem.plain).spelled()
+    drawn = {(symbol, row.parameter) for symbol, row in zip(spelled, model.spec.rows, strict=True) if row.free}
+    assert all(symbol for symbol, _ in drawn) and len(dict(drawn)) == len(drawn)  # none stands for two parameters
     depth = np.cumsum([1 if brace == "{" else -1 for brace in re.findall(r"(?<!\\)[{}]", latex)])
     assert depth.min() == depth[-1] == 0 and "None" not in latex
     assert not any("\\" in as_table(lines) for lines in latex.sections.values())  # a command that is not known

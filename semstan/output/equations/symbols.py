@@ -18,7 +18,7 @@ from semstan.stan.plain.generated import reported_covariance, reported_matrix
 from semstan.stan.program import Program
 
 # The letters for an item, a group, a row, a cluster and a category or knot: the first that names no variable.
-COUNTERS = "imr", "gch", "npq", "jcd", "klv"
+COUNTERS = "imr", "gch", "npq", "jcd", "kvl"
 _LEVELS = {"within": r"\text{W}", "between": r"\text{B}"}
 
 
