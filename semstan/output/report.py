@@ -41,7 +41,7 @@ def report(
     columns = Columns(prob)
     chapters = {
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
-        "Equations": _equations(equations),
+        "Equations": _equations(fit, equations),
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", [*_diagrams(fit, prob), *_smooths(fit, prob)])],
         "Estimates": list(estimate_sections(fit, columns)),
@@ -59,13 +59,14 @@ def report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _equations(equations: Latex) -> list[Section]:
+def _equations(fit: Fitted, equations: Latex) -> list[Section]:
     if sum(map(len, equations.sections.values())) > MOST_EQUATIONS:
         return [Section("", [Paragraph("There are too many to show here. model.equations() has them.")])]
+    opening = "The model as it was read, in the symbols of the plain program."
+    if fit.posterior.edited:
+        opening += " The program that ran was edited, and these equations don't show the edits."
     return [
-        Section(
-            "", [Paragraph("The model as it was read, in the symbols of the program that model.stan_code prints.")]
-        ),
+        Section("", [Paragraph(opening)]),
         *(Section(title, [Typeset(title, as_table(lines))]) for title, lines in equations.sections.items()),
     ]
 
