@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from itertools import count
 
+from semstan.stan.code import words_of
 from semstan.stan.expressions import Expression, Name
+from semstan.stan.loops import Place
 
 RESERVED = frozenset(
     """array auto break cholesky_factor_corr cholesky_factor_cov column_stochastic_matrix complex complex_matrix
@@ -22,7 +25,8 @@ def identifiers_for(program: Expression) -> dict[Name, str]:
     """An identifier for each name in the program that comes from a user."""
     taken = {name.text for name in program.names if name.owner is None} | RESERVED
     wished = dict.fromkeys(leaf for leaf in program.leaves if isinstance(leaf, Name) and leaf.owner is not None)
-    found = {}
+    found = _other_counter(program, wished, taken)
+    taken = taken.difference(name.text for name in found).union(found.values())
     # Names that are already fine go first, so that x_1 stays x_1 beside x.1.
     for name in sorted(wished, key=lambda name: _plain(name.text) != name.text):
         base = _plain(name.text)
@@ -30,6 +34,14 @@ def identifiers_for(program: Expression) -> dict[Name, str]:
         found[name] = next(candidate for candidate in candidates if candidate not in taken)
         taken.add(found[name])
     return found
+
+
+def _other_counter(program: Expression, wished: Collection[Name], taken: set[str]) -> dict[Name, str]:
+    """The loops over items give up their counter to a user's variable, such as a growth model's i."""
+    counter, texts = Place.counter, {name.text for name in wished}
+    if counter.text not in texts or counter in words_of(program.printed(dict.fromkeys([counter, *wished], "0"))):
+        return {}  # in the latter case a template spells it out
+    return next(({counter: other} for other in "kt" if other not in texts | taken), {})
 
 
 def _plain(name: str) -> str:

@@ -1,6 +1,6 @@
 """The plain program's variables: random effects are named as such, and those of like items share an array."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from semstan.analysis.scales import Typical
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
-from semstan.stan.algebra import Sum, product, total, vector
+from semstan.stan.algebra import Sum, product, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
 from semstan.stan.conditional.plain_columns import PlainColumns
@@ -27,7 +27,7 @@ class PlainValues(UnitValues):
     def __init__(self, cells: Cells) -> None:
         super().__init__(cells)
         self.plain = {level: PlainColumns(cells, size_of(level)) for level in self.spec.level_numbers}
-        self.columns, self.textbook = dict(self.plain), macros("likelihoods/textbook")
+        self.columns, self.write_plain = dict(self.plain), macros("likelihoods/plain_conditional")
         self.arrays: dict[Name, Block] = {}
         self._slopes = {self.spec.random_node(row): row for row in reversed(self.spec.rows) if row.random}
 
@@ -54,14 +54,33 @@ class PlainValues(UnitValues):
     def about(self, node: Node) -> Code:
         """What a latent variable is, for a comment."""
         if self.spec.is_cluster_part(node):
-            return self.textbook.intercept(node)
+            return self.write_plain.intercept(node)
         if node in self._slopes:
-            return self.textbook.slope(node, self._slopes[node])
-        return self.textbook.score("row" if node.is_row_level else "cluster")
+            return self.write_plain.slope(node, self._slopes[node])
+        return self.write_plain.score("row" if node.is_row_level else "cluster")
 
     def mean(self, node: Node) -> Sum:
         equation = self.system[node]
-        return self.cells[equation.intercept] + total(self._term(node, term) for term in equation.terms)
+        terms = [*(self._term(node, term) for term in equation.terms), *self._zero_loadings(node)]
+        return self.cells[equation.intercept] + total(terms)
+
+    def is_slope(self, node: Node) -> bool:
+        return node in self._slopes
+
+    def derived(self) -> list[Code]:
+        """In the order in which they were defined, as far as what they use allows."""
+        ordered: dict[Name, Code] = {}
+
+        def add(name: Name) -> None:
+            own = self._derived[name]
+            for other in self._derived:
+                if other in own.names and other != name and other not in ordered:
+                    add(other)
+            ordered.setdefault(name, own)
+
+        for name in self._derived:
+            add(name)
+        return list(ordered.values())
 
     def predictor(self, node: Node) -> Sum:
         return self._parts_above(node) + self.mean(node)
@@ -88,3 +107,22 @@ class PlainValues(UnitValues):
         if fixed is not None and is_solved and not (term.smooth or self.array_of(node)):
             return product(map(value, term.factors)) * fixed  # so that a loading of 1 leaves no Jacobian
         return term_value(self.cells, term, value)
+
+    def _zero_loadings(self, node: Node) -> Iterator[Sum]:
+        """A 0 among fixed loadings, such as a first time score, is written out so that its item can share the loop."""
+        assert self.cells.notation
+        battery = self.cells.notation.battery_of(node.name)
+        if not battery or not self.structure.is_outcome(node) or self.system[node].variance is None:
+            return
+        for symbol in self.cells.notation.symbols:
+            if symbol.battery != battery or symbol.kind != "loadings":
+                continue
+            entries = {item: index for item, (index,) in zip(battery.items, symbol.entries, strict=True)}
+            rows = {index: self.spec.rows[index] for index in entries.values() if index is not None}
+            factors = {Node(row.lhs, row.level) for row in rows.values()}
+            if entries[node.name] is None and len(factors) == 1 and not any(row.free for row in rows.values()):
+                (factor,), (index, row) = factors, next(iter(rows.items()))
+                place, loading = battery.place(row.rhs), self.cells[index]
+                if factor.level == node.level and place in loading.names:
+                    own = loading.replaced({place: battery.place(node.name)})
+                    yield scalar(own) * self._factor(factor, node.level)

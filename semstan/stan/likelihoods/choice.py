@@ -15,7 +15,7 @@ from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
-from semstan.stan.likelihoods.textbook import TextbookLikelihood
+from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
@@ -34,7 +34,7 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "pair": PairLikelihood,
         "persons": PersonsLikelihood,
         "clusters": ClustersLikelihood,
-        "conditional": partial(TextbookLikelihood if plain else ConditionalLikelihood, options=options),
+        "conditional": partial(PlainConditionalLikelihood if plain else ConditionalLikelihood, options=options),
     }
     if plain and plan.sampled and plan.method != "conditional":
         # Standardizing sampled latents by their posterior only tunes a program, so the plain one is the textbook's.

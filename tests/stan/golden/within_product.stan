@@ -43,10 +43,10 @@ transformed parameters {
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
   // If z is standard normal, z * L' has the covariance matrix L * L'.
   matrix[J, 2] deviation_y1 = z_y1 * diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2)';
-  // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[N, 2] deviation_f = z_f * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
   vector[J] random_intercept = intercept_y1 + deviation_y1[, 1];  // each cluster's intercept of y1
   vector[J] random_slope = mean_s + deviation_y1[, 2];  // s: each cluster's slope of y1 on f
+  // If z is standard normal, z * L' has the covariance matrix L * L'.
+  matrix[N, 2] deviation_f = z_f * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
   vector[N] f = deviation_f[, 1];  // each row's latent score
   vector[N] g = deviation_f[, 2];  // each row's latent score
 }

@@ -58,6 +58,11 @@ def test_ten_items_fit_a_slide():
     assert len(code.splitlines()) <= 35
 
 
+def test_a_growth_model_has_one_loop_and_keeps_the_name_i():
+    code = zoo_model("growth", clusters=8, form="conditional").stan_code
+    assert "for (k in 1:3) x[k] ~ normal(i + lambda_s[k] * s, psi[k]);" in code
+
+
 def test_a_regression_says_nothing_of_latents():
     assert "latent" not in semstan.stan_code("y ~ x1 + x2 + x1:x2", form="conditional").lower()
 

@@ -17,7 +17,7 @@ from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.loops import loops
 
 
-class TextbookLikelihood(ConditionalLikelihood):
+class PlainConditionalLikelihood(ConditionalLikelihood):
     values: PlainValues
     values_type = PlainValues
 
@@ -32,6 +32,7 @@ class TextbookLikelihood(ConditionalLikelihood):
         latent = []
         for level in reversed(self.spec.level_numbers):
             own = [block for block in latents if block[0].level == level and not values.array_of(block[0])]
+            own.sort(key=lambda block: all(map(values.is_slope, block)))  # an intercept, and then the slopes
             latent += [statement for block in own for statement in self._statements(block)]
             for name, nodes in values.arrays.items():
                 latent += self._intercepts(name, nodes) if nodes[0].level == level else []
@@ -43,9 +44,10 @@ class TextbookLikelihood(ConditionalLikelihood):
         categories = [self.categories.code(level) for level in self.categories.sums]
         solve(values, {node: equation for node, equation in self.solved.items() if not values.array_of(node)})
         levels = sorted({node.level for node in self.structure.latents if node not in self.solved})
-        return values.textbook.likelihood(
+        return values.write_plain.likelihood(
             units=dict.fromkeys("row" if level == ROW_LEVEL else "cluster" for level in levels),
             responses=[*filter(self.structure.has_latent_response, self.structure.nonnormal)],
+            split=[node for node in self.structure.outcomes if self._predicts_by_its_part(node)],
             levels=[size_of(level) for level in self.spec.cluster_levels],
             nestings=[(cluster_index(level, above), size_of(level), size_of(above)) for level, above in self.nestings],
             columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
@@ -57,11 +59,15 @@ class TextbookLikelihood(ConditionalLikelihood):
             headings=len(latent) > 1 and len(observed) > 1,
         )
 
+    def _predicts_by_its_part(self, node: Node) -> bool:
+        is_split = bool(self.spec.parts_above(node)) and self.spec.family_at(node).normal_residual
+        return is_split and node in self.structure.predictors
+
     def _statements(self, block: Block) -> list[Code]:
         statements = super()._statements(block)
         has_latents = not all(map(self.structure.is_outcome, block)) and not self.solved.keys() >= set(block)
         if self.centred is False and statements and has_latents and not self._is_noncentred(block):
-            return [self.values.textbook.stays_centred(lines(statements))]
+            return [self.values.write_plain.stays_centred(lines(statements))]
         return statements
 
     def _is_noncentred(self, block: Block) -> bool:
@@ -72,13 +78,15 @@ class TextbookLikelihood(ConditionalLikelihood):
 
     def _sample(self, node: Node) -> None:
         values = self.values
-        values.sample(values.textbook.latent(values.name(node), size_of(node.level), values.about(node)), like=(node,))
+        values.sample(
+            values.write_plain.latent(values.name(node), size_of(node.level), values.about(node)), like=(node,)
+        )
 
     def _skipping_missing(self, node: Node) -> Code:
         return self.values.plain[node.level].with_rows(node, super()._skipping_missing(node))
 
     def _noncentred(self, block: Block) -> list[Code]:
-        values, write, size = self.values, self.values.textbook, size_of(block[0].level)
+        values, write, size = self.values, self.values.write_plain, size_of(block[0].level)
         if covariance := self.cells.block_of(block[0]):
             root, names = self.cells.block_root(covariance, triangular=False), [*map(values.name, covariance.nodes)]
             z, deviation, statement = write.by_cholesky_factor(self._suffix(block), names, size, root).split()
@@ -99,12 +107,12 @@ class TextbookLikelihood(ConditionalLikelihood):
         for node in nodes:
             mean = values.predictor(node)
             if mean.is_vector:
-                named.append(values.textbook.mean(self.cells.variable(node), size, mean))
+                named.append(values.write_plain.mean(self.cells.variable(node), size, mean))
             means.append(at(named[-1].name, counter) if mean.is_vector else mean)
         is_root = matrix is not None and matrix.type == "cholesky_factor_corr"
         value = self.cells.block_root(covariance) if is_root else self.cells.block_covariance(covariance)
         name = Name(("L_Sigma" if is_root else "Sigma") + self._suffix(block).text, block)
-        return values.textbook.correlated(
+        return values.write_plain.correlated(
             counter,
             size,
             named,
@@ -134,7 +142,7 @@ class TextbookLikelihood(ConditionalLikelihood):
                     yield Name(f"{battery.name.text}_{self.spec.level_name(nodes[0].level)}", nodes), nodes
 
     def _intercepts(self, name: Name, nodes: Block) -> list[Code]:
-        values, write, size = self.values, self.values.textbook, size_of(nodes[0].level)
+        values, write, size = self.values, self.values.write_plain, size_of(nodes[0].level)
         own = {node: array[1] for node in nodes if (array := values.array_of(node))}
         means, statements = {node: values.mean(node) for node in nodes}, []
         if nodes[0] not in self.solved and not self._is_noncentred(nodes[:1]):
