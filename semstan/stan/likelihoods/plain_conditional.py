@@ -120,7 +120,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
             transposed(row_of(means)) if any(means) else call("rep_vector", 0, len(nodes)),
             *((value, None) if isinstance(value, Name) else (name, value)),
             is_root,
-            nodes,
+            [node.name if self.structure.is_outcome(node) else values.name(node) for node in nodes],
         )
 
     def _suffix(self, block: Block) -> Name:
