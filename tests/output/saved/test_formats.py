@@ -41,3 +41,17 @@ def test_a_file_of_format_2_keeps_its_basis_its_inequality_and_its_missing_categ
     assert list(fit.icc()["median"]) == pytest.approx([0.163603], abs=1e-6)
     kept = ("of y + 38.9928 s", "missing by their code: 2 of y", "a logit model of sex", "normal(1, 18.3)[centred]")
     assert all(text in fit.summary() for text in kept)
+
+
+@pytest.mark.slow
+def test_a_file_of_format_3_keeps_its_edit_its_warmup_and_its_smooth():
+    fit = semstan.load(Path(__file__).with_name("format_3.nc"))
+    assert fit.versions["semstan"] == "0.4.0" and fit.posterior.edited == "priors"
+    assert fit.draws("pair").mean(axis=0) == pytest.approx([1.29698794, -1.4205555])
+    assert fit.draws("pair[2]") == pytest.approx(2 * fit.draws("b"))
+    assert fit.idata["warmup_posterior"]["pair"].shape == (2, 10, 2)
+    assert list(fit.inits.iloc[0]) == pytest.approx([1.794597789, 1.445133985])
+    assert list(fit.smooth(at=[4])["mean"]) == pytest.approx([2.719414], abs=1e-6)
+    assert {"flat", "multi_normal([1, 1], [[2, 1], [1, 2]])"} <= {str(row.prior) for row in fit.model.spec.rows}
+    with pytest.raises(semstan.SemstanError, match="edited program"):
+        fit.sensitivity()
