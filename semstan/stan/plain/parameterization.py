@@ -66,7 +66,9 @@ class PlainParameterization:
         items = {self.spec.row_of(parameter).outcome.name for parameter in vector.parameters}
         if symbol.battery and len(items) > 1:
             others = [item for item in symbol.battery.items if item not in items]
-            return Step(self._write.vector(kind, vector.name, symbol.kind, others))
+            own = map(self.spec.row_of, vector.parameters)
+            factors = [*dict.fromkeys(row.lhs for row in own if row.op == "=~" and len(self.spec.latent_nodes) > 1)]
+            return Step(self._write.vector(kind, vector.name, symbol.kind, factors, others))
         held = dict.fromkeys(
             self.spec.row_name(row) if len(rows) == 1 == len(vector.parameters) else str(row) for row in rows
         )

@@ -73,8 +73,8 @@ class PlainParameters(Parameters):
         return ("corr_matrix", "Omega") if len(block.nodes) > 2 else None
 
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
-        centred = {self.shared.system[node].variance for node in self.orthogonalized}
-        self.notation = Notation(self.shared, self.in_matrices | centred)
+        adjusted = {self.shared.system[node].variance for node in self.orthogonalized}
+        self.notation = Notation(self.shared, self.in_matrices | adjusted)
         self._set = {constraint.parameter for constraint in self.spec.constraints}
         self._limits = {limit.parameter: limit for limit in self.limits.bounded}
         for symbol in self.notation.symbols:
@@ -102,8 +102,8 @@ class PlainParameters(Parameters):
         row = self.shared.spec.rows[index]
         if index in self.direct:
             return replace(symbol.name, text=symbol.name.text.replace("rho", "cov", 1))
-        is_centred = row.op == "~~" and not self.orthogonalized.isdisjoint({row.outcome, Node(row.rhs, row.level)})
-        return joined(symbol.name, "_centred") if is_centred else symbol.name
+        is_adjusted = row.op == "~~" and not self.orthogonalized.isdisjoint({row.outcome, Node(row.rhs, row.level)})
+        return joined(symbol.name, "_adjusted") if is_adjusted else symbol.name
 
     def _over_groups(self, name: Name, column: Column) -> Expression:
         if len(column) == 1:

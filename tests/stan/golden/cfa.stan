@@ -10,10 +10,10 @@ data {
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
-  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector[2] lambda_x_free;  // the items' loadings on f, except for x1
   vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[3] nu_m;  // the items' intercepts
-  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector[2] lambda_m_free;  // the items' loadings on g, except for m1
   vector<lower=0>[3] psi_m;  // the items' residual SDs
   real<lower=0> sd_f;
   real<lower=0> sd_g;

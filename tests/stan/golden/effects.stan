@@ -17,10 +17,10 @@ data {
 }
 parameters {
   vector[2] nu_x_free;  // the items' intercepts, except for x1
-  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector[2] lambda_x_free;  // the items' loadings on f, except for x1
   vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[2] nu_m_free;  // the items' intercepts, except for m1
-  vector[2] lambda_m_free;  // the items' loadings, except for m1
+  vector[2] lambda_m_free;  // the items' loadings on g, except for m1
   vector<lower=0>[3] psi_m;  // the items' residual SDs
   real intercept_f;
   real f_on_age;

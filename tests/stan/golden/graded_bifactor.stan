@@ -59,16 +59,16 @@ data {
   array[answers_g] int above_g;  // the threshold above it
 }
 parameters {
-  vector[3] lambda_f_ox;  // the items' loadings
-  vector[3] lambda_all_ox;  // the items' loadings
+  vector[3] lambda_f_ox;  // the items' loadings on f
+  vector[3] lambda_all_ox;  // the items' loadings on all
   array[3] ordered[3] tau_ox;  // the items' thresholds
-  vector[3] lambda_g_om;  // the items' loadings
-  vector[3] lambda_all_om;  // the items' loadings
+  vector[3] lambda_g_om;  // the items' loadings on g
+  vector[3] lambda_all_om;  // the items' loadings on all
   array[3] ordered[3] tau_om;  // the items' thresholds
-  vector[2] lambda_ok;  // the items' loadings
+  vector[2] lambda_ok;  // the items' loadings on all
   array[2] ordered[3] tau_ok;  // the items' thresholds
-  vector[2] lambda_item;  // the items' loadings
-  vector[2] lambda_2_item;  // the items' loadings
+  vector[2] lambda_item;  // the items' loadings on f and all
+  vector[2] lambda_2_item;  // the items' loadings on all and g
   vector[2] tau_item;  // the items' thresholds
 }
 model {

@@ -61,11 +61,11 @@ data {
   real z_bar;  // the mean of z
 }
 parameters {
-  vector[2] lambda_ox_free;  // the items' loadings, except for ox1
+  vector[2] lambda_ox_free;  // the items' loadings on f, except for ox1
   array[3] ordered[3] tau_ox;  // the items' thresholds
-  vector[2] lambda_om_free;  // the items' loadings, except for om1
+  vector[2] lambda_om_free;  // the items' loadings on g, except for om1
   array[3] ordered[3] tau_om;  // the items' thresholds
-  vector[2] lambda_item;  // the items' loadings
+  vector[2] lambda_item;  // the items' loadings on f and g
   vector[2] tau_item;  // the items' thresholds
   real f_on_age;
   real f_on_z;

@@ -16,16 +16,16 @@ data {
   array[3] vector[N] y;  // y1, y2, y3
 }
 parameters {
-  vector[2] lambda_ox_free;  // the items' loadings, except for ox1
+  vector[2] lambda_ox_free;  // the items' loadings on f, except for ox1
   array[3] ordered[3] tau_ox;  // the items' thresholds
-  vector[2] lambda_om_free;  // the items' loadings, except for om1
+  vector[2] lambda_om_free;  // the items' loadings on g, except for om1
   array[3] ordered[3] tau_om;  // the items' thresholds
-  vector[2] lambda_ok_free;  // the items' loadings, except for ok1
+  vector[2] lambda_ok_free;  // the items' loadings on k, except for ok1
   array[3] ordered[3] tau_ok;  // the items' thresholds
-  vector[3] lambda_item;  // the items' loadings
+  vector[3] lambda_item;  // the items' loadings on f, g and k
   vector[3] tau_item;  // the items' thresholds
   vector[3] nu_y;  // the items' intercepts
-  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector[2] lambda_y_free;  // the items' loadings on h, except for y1
   vector<lower=0>[3] psi_y;  // the items' residual SDs
   real<lower=0> sd_f;
   real<lower=0> sd_g;

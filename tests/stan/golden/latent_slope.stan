@@ -43,14 +43,14 @@ data {
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
-  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector[2] lambda_x_free;  // the items' loadings on f, except for x1
   vector<lower=0>[3] psi_x;  // the items' residual SDs
   real a;  // h =~ y2
   real b;  // h =~ y3
   vector<lower=0>[3] psi_y_within;  // the items' residual SDs
   vector[3] nu_y;  // the items' intercepts
   vector[3] nu_w;  // the items' intercepts
-  vector[2] lambda_w_free;  // the items' loadings, except for w1
+  vector[2] lambda_w_free;  // the items' loadings on u, except for w1
   vector<lower=0>[3] psi_w;  // the items' residual SDs
   real<lower=0> sd_f;
   real<lower=0> sd_h_within;

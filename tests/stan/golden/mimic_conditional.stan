@@ -19,10 +19,10 @@ data {
 }
 parameters {
   vector[3] nu_x;  // the items' intercepts
-  vector[2] lambda_x_free;  // the items' loadings, except for x1
+  vector[2] lambda_x_free;  // the items' loadings on f, except for x1
   vector<lower=0>[3] psi_x;  // the items' residual SDs
   vector[3] nu_y;  // the items' intercepts
-  vector[2] lambda_y_free;  // the items' loadings, except for y1
+  vector[2] lambda_y_free;  // the items' loadings on h, except for y1
   vector<lower=0>[3] psi_y;  // the items' residual SDs
   real f_on_age;
   real<lower=0> sd_f;

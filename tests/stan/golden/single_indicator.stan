@@ -13,7 +13,7 @@ data {
 }
 parameters {
   vector[5] nu;  // the items' intercepts
-  vector[2] lambda_free;  // the items' loadings, except for x1, m1 and y1
+  vector[2] lambda_free;  // the items' loadings on f, except for x1, m1 and y1
   vector<lower=0>[3] psi_free;  // the items' residual SDs, except for m1 and y1
   real<lower=0> sd_f;
   real<lower=0> sd_g;

@@ -22,10 +22,10 @@ data {
   real z_bar;  // the mean of z
 }
 parameters {
-  vector[2] lambda_within_free;  // the items' loadings, except for y1
+  vector[2] lambda_within_free;  // the items' loadings on h, except for y1
   vector<lower=0>[3] psi_within;  // the items' residual SDs
   vector[3] nu;  // the items' intercepts
-  vector[2] lambda_between_free;  // the items' loadings, except for y1
+  vector[2] lambda_between_free;  // the items' loadings on h, except for y1
   vector<lower=0>[3] psi_between;  // the items' residual SDs
   real h_within_on_z;
   real<lower=0> sd_h_within;

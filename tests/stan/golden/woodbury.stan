@@ -14,7 +14,7 @@ data {
 }
 parameters {
   vector[24] nu;  // the items' intercepts
-  vector[22] lambda_free;  // the items' loadings, except for i1 and i2
+  vector[22] lambda_free;  // the items' loadings on f and g, except for i1 and i2
   vector<lower=0>[24] psi;  // the items' residual SDs
   real f_on_age;
   real<lower=0> sd_f;
