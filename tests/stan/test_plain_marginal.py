@@ -10,7 +10,7 @@ from zoo import ZOO, F, G, levels, survey, zoo_model
 
 import semstan
 from semstan.inference.initialization import initialize
-from semstan.stan.textbook.rows import RowsLikelihood
+from semstan.stan.likelihoods.direct.rows import RowsLikelihood
 
 SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]

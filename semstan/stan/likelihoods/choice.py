@@ -10,6 +10,7 @@ from semstan.planning.choice import plans
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
+from semstan.stan.likelihoods.direct.choice import textbook_writer
 from semstan.stan.likelihoods.grid import GridLikelihood
 from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
@@ -21,7 +22,6 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import PlainParameters
-from semstan.stan.textbook.choice import textbook_writer
 
 
 def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: bool = False) -> Likelihood:

@@ -1,1 +1,1 @@
-"""The marginal likelihoods of the plain program, written as textbooks state them."""
+"""The parts of the plain marginal likelihoods: implied moments, and densities, as textbooks state them."""

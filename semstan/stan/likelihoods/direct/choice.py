@@ -2,11 +2,11 @@
 
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
+from semstan.stan.likelihoods.direct.intercepts import ClusterMeansLikelihood, ClusterValuesLikelihood, suits_intercepts
+from semstan.stan.likelihoods.direct.mixed import MixedLikelihood, suits_mixed
+from semstan.stan.likelihoods.direct.published import PublishedLikelihood
+from semstan.stan.likelihoods.direct.rows import RowsLikelihood, suits_rows
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.textbook.intercepts import ClusterMeansLikelihood, ClusterValuesLikelihood, suits_intercepts
-from semstan.stan.textbook.mixed import MixedLikelihood, suits_mixed
-from semstan.stan.textbook.published import PublishedLikelihood
-from semstan.stan.textbook.rows import RowsLikelihood, suits_rows
 
 
 def textbook_writer(structure: Structure, plan: Plan) -> type[Likelihood] | None:
