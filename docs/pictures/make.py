@@ -16,7 +16,7 @@ README = HERE.parents[1] / "README.md"
 def with_few_colours(png: BytesIO) -> bytes:
     """A palette makes a chart's file a third of the size."""
     small = BytesIO()
-    Image.open(png).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(small, "png", optimize=True)
+    Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(small, "png", optimize=True)
     return small.getvalue()
 
 
@@ -41,7 +41,7 @@ def for_the_docs() -> None:
     sceptic = semstan.example("regression").fit(priors={"y ~ x1:x2": "normal(0, 0.15)"}, seed=1)
     save("prior_likelihood", sceptic.plot_prior_posterior(["y ~ x1", "y ~ x1:x2"], likelihood=True))
     mirrored = semstan.example("factor").fit(identification="standardized", tuned=False, warmup=200, draws=300, seed=1)
-    save("mirror_modes", mirrored.plot_trace(["ability =~ x1", "x1 ~1"], first=300))
+    save("mirror_modes", mirrored.plot_trace(["ability =~ x1", "x1 ~1"], first=250))
     save("simple_slopes", semstan.example("interaction").fit(seed=1).plot_simple_slopes("y", "xi1"))
     save("smooth", semstan.example("smooth").fit(seed=1).plot_smooth())
     save("cluster_lines", semstan.example("random_slope").fit(seed=1).plot_cluster_lines("score", "homework"))
