@@ -71,9 +71,12 @@ def test_the_commands_on_a_page_run(page, run):
 
 
 def test_the_readme_s_first_command_fits_a_model_once_installed(run):
-    steps = blocks(ROOT / "README.md", "sh")[0][1].strip().replace(".venv/bin/", "").split(" && ")
+    def steps_in(language):
+        script = blocks(ROOT / "README.md", language)[0][1].strip()
+        return re.split(r" && |; |\n", re.sub(r"\.venv(/bin/|\\Scripts\\)", "", script))
+
+    steps, windows = steps_in("sh"), steps_in("powershell")
     assert "ability =~ x2" in run("bash", "-c", f"{' && '.join(steps[2:])} --seed 1")
-    windows = blocks(ROOT / "README.md", "powershell")[0][1].strip().replace(".venv\\Scripts\\", "").split("; ")
     assert windows[1:] == steps[1:]
 
 
