@@ -124,7 +124,6 @@ def test_the_api_page_has_every_name_and_argument():
     methods = {name: one for name, one in vars(semstan.Fit).items() if inspect.isfunction(one) and name[0] != "_"}
     public = methods | {name: getattr(semstan, name) for name in semstan.__all__}
     for name in public.keys() - {"Fit", "SemstanError"}:
-        written = re.search(rf"`{name}\((.*?)\)`", page)
-        assert written, name
+        written = re.findall(rf"`{name}\((.*?)\)`", page)  # Model and Fit may both have it
         arguments = [argument for argument in inspect.signature(public[name]).parameters if argument != "self"]
-        assert re.findall(r"(?:^|, )\**(\w+)", written[1]) == arguments, name
+        assert arguments in [re.findall(r"(?:^|, )\**(\w+)", one) for one in written], name

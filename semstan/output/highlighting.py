@@ -23,7 +23,7 @@ LOOKS = {
     "Literal": Look("color:#c75a14", "33"),
 }
 # Jupyter would give it the font of the prose.
-_PRE = "font-family:monospace;padding:0.7em 0.9em;background:#80808010;line-height:1.35;overflow-x:auto"
+_PRE = "font-family:monospace;padding:0.7em 0.9em;background:#80808010;line-height:1.35;white-space:pre;overflow-x:auto"
 
 
 class StanCode(str):
