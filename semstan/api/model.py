@@ -139,6 +139,8 @@ class Model:
         """The equations and distributions as LaTeX, in the symbols of `stan_code`. A notebook typesets them."""
         from semstan.output.equations.document import equations
 
+        if priors:
+            self._require_own_priors("equations(priors=True)")
         return equations(self._problem.plain, priors)
 
     def diagram(self, path: str | os.PathLike[str] | None = None, group: str | None = None) -> "Diagram":
@@ -223,6 +225,7 @@ class Model:
         seed: int | None = None,
     ) -> "Figure":
         """Data sets drawn from the priors, beside the data if there are any."""
+        self._require_own_priors("plot_prior_predictive()")
         prior = self.sample(2, max(500, whole("draws", draws or 1, 1)), seed=seed, prior_only=True, progress=False)
         return prior.plot_predictive(names, kind, group=group, prob=prob, draws=draws)
 
@@ -243,6 +246,12 @@ class Model:
             raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
         if not self.n_parameters:
             raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
+
+    def _require_own_priors(self, what: str) -> None:
+        if self._has_edited_priors:
+            from semstan.results.edits import refuse
+
+            refuse(Change.PRIORS, f"fit.model.{what}")
 
     def _require_data(self, what: str) -> None:
         if not self.datasets:

@@ -66,7 +66,9 @@ def test_every_method_holds_or_is_refused_by_name(heavy):
 
 def test_other_priors_refuse_only_what_rests_on_the_priors(firm):
     assert firm.r_squared()["mean"].iloc[0] > 0.4 and firm.predictive(draws=20).size
-    for call in (firm.sensitivity, firm.plot_prior_posterior, lambda: firm.predictive(prior=True)):
+    assert firm.model.equations() == MODEL.equations()
+    of_its_model = firm.model.plot_prior_predictive, lambda: firm.model.equations(priors=True)
+    for call in (firm.sensitivity, firm.plot_prior_posterior, lambda: firm.predictive(prior=True), *of_its_model):
         with pytest.raises(SemstanError, match="would use the model's priors"):
             call()
 
@@ -104,6 +106,16 @@ def test_scores_under_an_edited_likelihood_are_the_sampled_latents():
     assert scores["f"].corr(SCHOOLS[["x1", "x2", "x3"]].sum(axis=1)) > 0.5
     with pytest.raises(SemstanError, match="Scoring new data"):
         fit.scores(SCHOOLS)
+
+
+@pytest.mark.slow
+def test_a_log_lik_given_sampled_latents_is_not_compared_even_if_the_model_is_marginal():
+    text, data = "f =~ x1 + x2 + x3", SCHOOLS[:40]
+    code = replaced(semstan.stan_code(text, data, form="conditional"), r"\bf ~ normal\(", "f ~ student_t(4, ")
+    each = "vector[N] log_lik; for (n in 1:N) log_lik[n] = normal_lpdf(x[1][n] | nu[1] + f[n], psi[1]);"
+    fit = semstan.fit(text, data, code=adding(code, "generated quantities", each), **QUICK)
+    with pytest.raises(SemstanError, match="without groups, levels or sampled latents"):
+        semstan.compare(fit, semstan.fit(text, data, **QUICK))
 
 
 def test_the_command_runs_a_file(tmp_path, capsys):

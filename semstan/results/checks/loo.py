@@ -96,7 +96,9 @@ def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:
     each = np.array([np.column_stack([*own, np.zeros(size)]) for own in figures])
     spec, dataset = fit.spec, fit.datasets[0]
     # Programs sort their rows by group and missingness, and one with sampled latents predicts a row given its own.
-    integrated = not spec.latent_nodes or (fit.options.form == "marginal" and not why_not_linear(spec))
+    # The conditional program may have been given to a model of the marginal form.
+    is_marginal = fit.options.form == "marginal" and not fit.posterior.latents
+    integrated = not spec.latent_nodes or (is_marginal and not why_not_linear(spec))
     if integrated and size == len(dataset) and dataset.sample.complete and not spec.groups and not spec.multilevel:
         return _pooled(each, dataset.index, "row", count)
     return _pooled(each, pd.RangeIndex(1, size + 1), OBSERVATION, count)
