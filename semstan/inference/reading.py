@@ -29,7 +29,7 @@ from semstan.inference.sampling import printed_target
 from semstan.inference.settings import checked_code
 from semstan.inference.target import Target
 from semstan.inference.untuned import coarse_rule
-from semstan.inference.widening import Sampled
+from semstan.inference.widening import Sampled, with_narrow_defaults_noted
 
 CHECKED_DRAWS = 8  # of each chain
 TOLERANCE, ROUNDING = 0.01, 2e-5  # of the log density: absolute, and relative for files with six digits
@@ -60,7 +60,7 @@ def read_run(problem: Problem, folder: Path) -> Sampled:
         latents=latent_draws(target, draws.variables, signs),
         problems=tuple(coarse_rule(target, draws)),
     )
-    return problem, with_edit_judged(problem, target, posterior), code
+    return with_narrow_defaults_noted((problem, with_edit_judged(problem, target, posterior), code))
 
 
 def _posterior(

@@ -119,7 +119,8 @@ def _edited(problem: Problem, settings: Settings, code: str) -> Sampled:
                 target = running(printed_target(problem, program, dataset), code, problem.starts)
                 targets.append(checked_for(settings.inits, target, problem.starts))
                 results.append(untuned_result(targets[-1], settings, rng))
-    return problem, with_edit_judged(problem, targets[0], pooled(results, settings, time.perf_counter() - began)), code
+    posterior = with_edit_judged(problem, targets[0], pooled(results, settings, time.perf_counter() - began))
+    return with_narrow_defaults_noted((problem, posterior, code))
 
 
 def printed_target(problem: Problem, program: Program, dataset: Dataset) -> Target:

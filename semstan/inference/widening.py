@@ -17,7 +17,7 @@ from semstan.errors import abridged
 from semstan.inference.convergence import convergence
 from semstan.inference.diagnostics import FAR_APART
 from semstan.inference.initialization import Initialization, initialize
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Change, Posterior
 from semstan.inference.problem import Problem
 
 ROUNDS = 2  # one parameter that is set free can carry others out to their own priors' limits
@@ -30,7 +30,7 @@ NAMED = 4  # parameters in a note
 
 WIDENED = "The default priors of {} held them back, so they were widened. The table of priors has those used."
 KEPT = "The data alone do not determine {}, so the estimates depend on the default priors."
-NOT_WIDENED = "The default priors of {} weigh on the estimates, and tuned=False does not widen them."
+NOT_WIDENED = "The default priors of {} weigh on the estimates, and an untuned or edited run does not widen them."
 
 type Sampled = tuple[Problem, Posterior, str]
 
@@ -77,7 +77,8 @@ def with_defaults_widened(first: Sampled, sample: Callable[[Problem], Sampled]) 
 def with_narrow_defaults_noted(run: Sampled) -> Sampled:
     """For a run that is not repeated. Chains that are far apart tell nothing about the priors."""
     problem, posterior, code = run
-    dominated = [] if posterior.prior_only else _dominated(run)[0]
+    has_other_priors = posterior.edited in (Change.PRIORS, Change.LIKELIHOOD)
+    dominated = [] if posterior.prior_only or has_other_priors else _dominated(run)[0]
     draws = posterior.values[..., [problem.spec.holders[parameter][0] for parameter in dominated]]
     agreed = list(compress(dominated, convergence(draws, len(problem.datasets) or 1).r_hat < FAR_APART))
     return problem, replace(posterior, notes=(*posterior.notes, *_note(NOT_WIDENED, problem, agreed))), code

@@ -112,11 +112,13 @@ def test_the_priors_alone():
 
 
 @pytest.mark.slow
-def test_a_default_prior_that_is_too_narrow_is_reported_and_kept():
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_default_prior_that_is_too_narrow_is_reported_and_kept(edited):
     rng = np.random.default_rng(3)
     x = rng.lognormal(0, 2.5, 600)  # its SD comes from a few huge values, so the default prior of its slope is narrow
     model = semstan.Model("y ~ x", {"x": x, "y": 2 * x - 2 + rng.logistic(size=600) > 0}, link="logit")
-    fit = model.sample(tuned=False, seed=1, chains=2, draws=300, warmup=300)
+    how = {"code": model.stan_code + "generated quantities { real one = 1; }"} if edited else {"tuned": False}
+    fit = model.sample(**how, seed=1, chains=2, draws=300, warmup=300)
     assert fit.model.priors.equals(model.priors)
     assert any("does not widen" in note for note in fit.diagnostics.notes)
 
