@@ -45,13 +45,23 @@ def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> 
     """The coarsest rule, of `least` nodes or more, that agrees at these points with the two next finer ones."""
     orders = [nodes for nodes in target.program.plan.orders if nodes >= least]
     tried: list[tuple[Target, Floats]] = []
+    missed = shortfall(target, adaptation, points)
+    if _error(np.zeros(len(points)), missed) >= WHEN_CHOSEN:
+        raise TooCoarseError
     for nodes in orders:
         rule = target.with_rule(adaptation, nodes)
         tried = [*tried[-2:], (rule, rule.density(points))]
-        finest = tried[-1][1]
+        finest = tried[-1][1] + missed
         if len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
             return tried[0][0] if _error(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
     raise TooCoarseError
+
+
+def shortfall(target: Target, adaptation: Any, points: Floats) -> Floats:
+    """What the plan misses of the log likelihood at each point, however fine its rule."""
+    assert target.dataset is not None
+    missed = target.program.likelihood.shortfall(target.values(points), target.dataset, adaptation)
+    return np.zeros(len(points)) if missed is None else missed
 
 
 def _checked_points(target: Target, draws: Draws) -> Floats:
@@ -64,7 +74,8 @@ def _finer_orders(target: Target) -> list[int]:
 
 
 def _error_against(target: Target, nodes: int, points: Floats) -> float:
-    return _error(target.density(points), target.with_rule(target.adaptation, nodes).density(points))
+    finer = target.with_rule(target.adaptation, nodes).density(points)
+    return _error(target.density(points), finer + shortfall(target, target.adaptation, points))
 
 
 def _error(coarse: Floats, fine: Floats) -> float:
