@@ -24,6 +24,7 @@ from semstan.inference.warmup import State
 
 MOST_VALUES_HELD = 5_000_000  # roughly, of one batch of draws
 SHORTEST_BATCH = 100
+EXTENSIONS = 4  # after a near miss the chains go on in so many steps, which together double them
 
 
 class Chains:
@@ -53,12 +54,9 @@ class Chains:
             state = self._warm_up(state)
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
+        if found := self._retry_for(draws, reference):
+            draws = self._retried(draws, state, found, reference)
         values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
-        one_mode = self.problem.options.orient and len(self.initial.modes) < 2  # else the chains are meant to differ
-        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
-        if found := retry_for(free, draws.sample_stats["diverging"], self.settings.target_accept is None):
-            draws = self._retried(draws, state, found)
-            values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
         added = {name: draws.variables[name] for name in self.target.added}
@@ -82,9 +80,9 @@ class Chains:
             finally:
                 self._advance = outer
 
-    def _draw(self, state: State, warm: int) -> Draws:
+    def _draw(self, state: State, warm: int, count: int = 0) -> Draws:
         """Stan returns every transition with every sampled latent, so what is mostly dropped comes in batches."""
-        program, wanted = self.target.program, self.settings.draws
+        program, wanted = self.target.program, count or self.settings.draws
         unwanted = (
             set() if program.likelihood.latents else {*map(program.variable, program.latent_shapes(self.target.data))}
         )
@@ -120,12 +118,18 @@ class Chains:
         if self._advance:
             self._advance(warmup.iterations(stages) * self.settings.chains)
 
-    def _retried(self, first: Draws, state: State, found: Retry) -> Draws:
+    def _retry_for(self, draws: Draws, reference: Floats) -> Retry | None:
+        values = self._oriented(self.target.program.table_values(draws.variables), reference)[0]
+        one_mode = self.problem.options.orient and len(self.initial.modes) < 2  # else the chains are meant to differ
+        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
+        return retry_for(free, draws.sample_stats["diverging"], self.settings.target_accept is None)
+
+    def _retried(self, first: Draws, state: State, found: Retry, reference: Floats) -> Draws:
         """The draws of a second run, or the first one's if it fails."""
         before = len(self.notes)
         self.notes.append(found.note)
         try:
-            return self._extended(first, state) if found.extends else self._repeated(state, found)
+            return self._extended(first, state, reference) if found.extends else self._repeated(state, found)
         except Exception as error:  # whatever went wrong, the first run stands, with its own verdict
             self.notes[before:] = [failure_note(error)]
             return first
@@ -136,11 +140,18 @@ class Chains:
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
         return self._accurate(self._draw(state, self._last), state)
 
-    def _extended(self, draws: Draws, state: State) -> Draws:
+    def _extended(self, draws: Draws, state: State, reference: Floats) -> Draws:
         """Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one."""
-        both = Draws.end_to_end([draws, self._draw(self._continued(state), 0)])
-        places = np.arange(self.settings.draws)
-        return both.thinned(places + places // 2 * 2)
+        wanted = self.settings.draws
+        pair, second = np.divmod(np.arange(wanted), 2)
+        for step in range(1, EXTENSIONS + 1):
+            length = wanted + wanted * step // EXTENSIONS
+            more = self._draw(self._continued(state), 0, length - draws.sample_stats["lp"].shape[1])
+            draws = Draws.end_to_end([draws, more])
+            kept = draws.thinned(pair * length // wanted * 2 + second)
+            if not self._retry_for(kept, reference):
+                break
+        return kept
 
     def _continued(self, state: State) -> State:
         return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))

@@ -11,7 +11,7 @@ from semstan.inference.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet the limits on R-hat and ESS
 NEAR_MISS = 1.02  # an R-hat that the largest of many parameters reaches by chance
-EXTENDED = "A first run just missed the limit on R-hat, so the chains went on as long again, and were thinned by two."
+EXTENDED = "A first run just missed the limit on R-hat, so the chains went on, and were thinned to their length."
 MANY_DIVERGENT = 0.002  # of the transitions
 LONGEST = 5  # times the first run
 

@@ -226,6 +226,15 @@ def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
     assert extended.values[:, 500:].mean(axis=(0, 1)) == pytest.approx(first.values.mean(axis=(0, 1)), abs=0.02)
 
 
+def test_a_near_miss_by_chance_costs_a_quarter_more(monkeypatch):
+    first = fitted("y1 ~ z", survey()).posterior
+    verdicts = iter([retry.Retry(None, 2, retry.EXTENDED, extends=True), None])
+    monkeypatch.setattr("semstan.inference.chains.retry_for", lambda *arguments: next(verdicts))
+    extended = fitted("y1 ~ z", survey()).posterior
+    assert np.array_equal(extended.values[:, :800], first.values[:, np.arange(1000) % 10 < 8])
+    assert extended.values.shape == first.values.shape
+
+
 def test_a_metric_in_blocks_gives_the_posterior_of_a_dense_one(monkeypatch):
     options = {"group": "site", "group_equal": ["loadings"], "chains": 2, "draws": 600}
     dense = fitted(F, survey(), **options)
