@@ -39,7 +39,8 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         **_pairs("NAME=PRIOR"),
         help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=flat'; or for a set: "
         "'a, b=multi_normal([0, 0], [[2, 1], [1, 2]])'. The classes are "
-        "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd and correlations",
+        "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd, smooth_sd, correlations, "
+        "shape and df",
     )
 
     add = section(parser, "missing values")

@@ -82,7 +82,7 @@ class Columns:
 
         if name in self.structure.incomplete:
             return self.declare(write.filled_integers if ordinal else write.filled_reals, name, values)[0]
-        return self.declare(write.integers if ordinal else write.reals, name, values)[0]
+        return self.declare(write.categories if ordinal else write.reals, name, values)[0]
 
     def given(self, node: Node) -> Sum:
         """1 where an outcome is observed, and 0 where it is missing."""

@@ -90,6 +90,13 @@ def test_the_formula_is_the_textbooks(text, formula):
     assert not re.search(r"matrix\[\d+, 1\]|matrix\[1, |cholesky", code)
 
 
+def test_binary_items_share_a_loop():
+    example = semstan.example("irt")
+    model = semstan.Model(example.text, example.data[:40], **example.options)
+    assert "for (i in 1:6) log_p += logit_categories(lambda[i] * theta, [tau[i]]')" in statements(model.stan_code)
+    assert_right_likelihood(model)
+
+
 def test_correlations_that_no_matrix_can_have_are_rejected_even_if_sigma_is_valid():
     model = zoo_model("ties")
     target, values = target_of(model, program=model._problem.plain), model._problem.starts.copy()

@@ -49,7 +49,7 @@ class PlainColumns(Columns):
             return super().filled(node)
         family, write, k = self.spec.family_at(node), self._plain, len(battery.items)
         if self._is_binary(node.name):
-            declaration = write.categories(battery.name, self.size, k)
+            declaration = write.categories(battery.name, self.size, k, self._contents(battery))
             (array,) = self._declared(declaration, lambda rows: np.nan_to_num(_table(rows, battery), nan=1))
         elif family.discrete and not family.ordinal:
             declaration = write.values(battery.name, self.size, k, self._contents(battery))

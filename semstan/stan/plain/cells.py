@@ -1,9 +1,10 @@
 """The plain program's expression for each row of the shared table."""
 
 from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.ir.table import Node
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import Sum, scalar
-from semstan.stan.expressions import Expression, Name
+from semstan.stan.expressions import Expression, Name, row_of, transposed
 from semstan.stan.loops import GroupPlace
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.plain.parameters import PlainParameters
@@ -22,6 +23,11 @@ class PlainCells(Cells):
         if index is None or (entry := self.parameters.entries.get(index)) is None:
             return super().__getitem__(index)
         return entry if isinstance(entry, Sum) else scalar(entry)
+
+    def thresholds(self, node: Node) -> Expression:
+        """A binary item's is not written as a slice, which no loop over items could take up."""
+        entries = [self[index] for index in self.system[node].thresholds]
+        return self.vector(entries) if len(entries) > 1 else transposed(row_of(entries))
 
     def in_group(self, value: Expression, group: int) -> Expression:
         """What the loop over groups would read in one of them."""

@@ -97,10 +97,9 @@ class PlainParameterization:
             parts = [(target, vector(one.entries))]
         fixed = [entry for entry in one.entries if not entry.names]
         has_marker = one.symbol.kind == "loadings" and one.name == one.symbol.name and any(fixed)
-        is_fixed = len(fixed) == size
-        return Step(
-            self._write.assembled(kind, one.name, one.symbol.kind, parts, one.over_groups, is_fixed, has_marker)
-        )
+        has_origin = one.symbol.kind in ("means", "intercepts") and not one.symbol.battery and bool(fixed)
+        facts = one.over_groups, len(fixed) == size, has_marker, has_origin
+        return Step(self._write.assembled(kind, one.name, one.symbol.kind, parts, *facts))
 
     def _type(self, shape: tuple[int, ...], by_group: bool, kind: str = "vector", **bounds: float) -> Type:
         """Its first size counts the groups if it is `by_group`."""

@@ -53,7 +53,9 @@ class PlainPriors:
         means = {name: node for name, node in self.means.items() if name in used}
         yield Step(self.write.simple(simple))
         yield from joint_priors(cells, written=True)
-        code = self.write.combined(cells.type_per_group("real"), means.items(), shifts, combined)
+        rows = [self.spec.row_of(p) for one in cells.parameters.vectors for p in one.parameters if self.added(p)]
+        kinds = {"threshold" if row.is_threshold else "intercept" if row.is_location else "slope" for row in rows}
+        code = self.write.combined(cells.type_per_group("real"), means.items(), shifts, combined, kinds)
         yield Step(code, {name: cells.per_group(self.basis.means[node]) for name, node in means.items()})
         if sets := self.spec.similar:
             yield Step(self.write.similar([(cells.vector([*map(cells.value, s.parameters)]), s.sd) for s in sets]))

@@ -50,8 +50,7 @@ model {
   sd_f ~ normal(0, 3.03);  // half-normal
   mean_g ~ normal(0, 12.9);
   sd_g ~ normal(0, 2.89);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
   intercept_f + age_bar * f_on_age ~ normal(0, 13.6);
 
   // Loadings on f, g

@@ -31,8 +31,8 @@ model {
   m1_on_m2 ~ normal(0, 5.87);
   sd_m1 ~ normal(0, 2.84);  // half-normal
   rho_y1_m1 ~ uniform(-1, 1);
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
+  // Predictors overlap, so a slope's prior is on the slope that it would be without the later ones.
   intercept_y1 + m1_bar * y1_on_m1 + x1_bar * y1_on_x1 ~ normal(0.8, 12.9);
   y1_on_m1 + 0.305 * y1_on_x1 ~ normal(0, 5.68);
   intercept_m1 + m1_on_y1 * y1_bar + m1_on_m2 * m2_bar ~ normal(1, 11.4);

@@ -48,17 +48,17 @@ functions {
 data {
   int<lower=1> N;  // rows
   array[3, N] int<lower=1, upper=4> ox;  // ox1, ox2, ox3
-  array[N] int ox4;
+  array[N] int ox4;  // its category, counted from 1
   int<lower=2> Q;  // nodes of the grid
   vector[Q] node;  // in SDs from the mean of f
   vector[Q] spacing;  // the width that each stands for
 }
 parameters {
   vector[3] lambda;  // the items' loadings
-  vector[2] tau_ox1_free;  // the thresholds of ox1
-  vector[2] tau_ox2_free;  // the thresholds of ox2
+  vector[2] tau_ox1_free;  // free thresholds of ox1
+  vector[2] tau_ox2_free;  // free thresholds of ox2
   real e_v;  // a threshold of ox2
-  vector[2] tau_ox3_free;  // the thresholds of ox3
+  vector[2] tau_ox3_free;  // free thresholds of ox3
   real ox4_on_f;
   real tau_ox4;  // a threshold of ox4
 }

@@ -38,7 +38,7 @@ data {
   array[3] vector[N] ox_observed;  // 1 where an item is observed, else 0
   // ox1, ox2, ox3; a placeholder stands for each missing value
   array[3, N] int<lower=1, upper=4> ox;
-  array[N] int ox4;
+  array[N] int ox4;  // its category, counted from 1
   int<lower=2> Q;  // nodes of the grid
   vector[Q] node;  // in SDs from the mean of f
   vector[Q] spacing;  // the width that each stands for

@@ -49,7 +49,8 @@ functions {
 data {
   int<lower=1> N;  // persons
   array[3, N] int<lower=1, upper=4> ox;  // ox1, ox2, ox3
-  array[2, N] int<lower=1, upper=2> item_category;  // each answer to each item; 1 if it is missing
+  // the lower answer is 1 and the higher 2, in ox4, om4
+  array[2, N] int<lower=1, upper=2> item_category;
   array[3, N] int<lower=1, upper=4> om;  // om1, om2, om3
   int<lower=2> Q;  // grid nodes
   row_vector[Q] node;  // in SDs from the factor's mean
@@ -89,8 +90,8 @@ model {
   g_on_z ~ normal(0, 6.59);
   sd_g ~ normal(0, 3.5);  // half-normal
   rho_f_g ~ uniform(-1, 1);
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // A threshold's prior is on its value at the predictors' means, whatever their origin.
+  // Predictors overlap, so a slope's prior is on the slope that it would be without the later ones.
   // what its predictors add to f at their means
   real f_shift = age_bar * f_on_age + f_on_z * z_bar;
   // what its predictors add to g at their means
@@ -150,7 +151,7 @@ model {
   for (q in 1:Q) {
     vector[N] log_p = rep_vector(0, N);
     for (i in 1:3) log_p += probit_categories(f[q] * lambda_ox[i], tau_ox[i])[ox[i]];
-    log_p += probit_categories(f[q] * lambda_item[1], tau_item[1:1])[item_category[1]];
+    log_p += probit_categories(f[q] * lambda_item[1], [tau_item[1]]')[item_category[1]];
     log_items_f[, q] = log_p;
   }
   matrix[N, Q] log_likelihood = log_items_f + information[, 1] * (f - centre[1])
@@ -171,7 +172,7 @@ model {
     for (q in 1:Q) {
       vector[N] log_p = rep_vector(0, N);
       for (i in 1:3) log_p += probit_categories(g[q] * lambda_om[i], tau_om[i])[om[i]];
-      log_p += probit_categories(g[q] * lambda_item[2], tau_item[2:2])[item_category[2]];
+      log_p += probit_categories(g[q] * lambda_item[2], [tau_item[2]]')[item_category[2]];
       log_items_g[, q] = log_p;
     }
     matrix[N, Q] log_own = log_items_g + information[, 2] * (g - centre[2]);

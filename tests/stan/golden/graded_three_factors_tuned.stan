@@ -54,18 +54,18 @@ functions {
 }
 data {
   int<lower=1> N;  // persons
-  array[N] int ox1;
-  array[N] int ox2;
-  array[N] int ox3;
-  array[N] int ox4;
-  array[N] int om1;
-  array[N] int om2;
-  array[N] int om3;
-  array[N] int om4;
-  array[N] int ok1;
-  array[N] int ok2;
-  array[N] int ok3;
-  array[N] int ok4;
+  array[N] int ox1;  // its category, counted from 1
+  array[N] int ox2;  // its category, counted from 1
+  array[N] int ox3;  // its category, counted from 1
+  array[N] int ox4;  // its category, counted from 1
+  array[N] int om1;  // its category, counted from 1
+  array[N] int om2;  // its category, counted from 1
+  array[N] int om3;  // its category, counted from 1
+  array[N] int om4;  // its category, counted from 1
+  array[N] int ok1;  // its category, counted from 1
+  array[N] int ok2;  // its category, counted from 1
+  array[N] int ok3;  // its category, counted from 1
+  array[N] int ok4;  // its category, counted from 1
   array[N] int ox1_sorted;  // rows in order of their answer, missing ones last
   array[4] int ox1_ends;  // where each answer's rows end
   array[N] int ox2_sorted;  // rows in order of their answer, missing ones last

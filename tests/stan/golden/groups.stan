@@ -33,7 +33,9 @@ parameters {
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  // by group; a fixed one is the origin for the others
   vector[3] mean_f = append_row(0, mean_f_free);
+  // by group; a fixed one is the origin for the others
   vector[3] mean_g = append_row(0, mean_g_free);
 }
 model {

@@ -46,7 +46,9 @@ parameters {
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
+  // by group; a fixed one is the origin for the others
   vector[3] mean_f = append_row(0, mean_f_free);
+  // by group; a fixed one is the origin for the others
   vector[3] intercept_h = append_row(0, intercept_h_free);
 }
 model {
@@ -62,8 +64,7 @@ model {
   h_on_age ~ normal(0, [1.19, 1.37, 1.44]);
   sd_h ~ normal(0, 3.23);  // half-normal
   rho_x1_y1 ~ uniform(-1, 1);
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
   nu_y[1] + age_bar[1] * h_on_age[1] ~ normal(0.8, 12.9);
   nu_y[2] + age_bar[1] * h_on_age[1] * lambda_y[2] ~ normal(1.9, 11);
   nu_y[3] + age_bar[1] * h_on_age[1] * lambda_y[3] ~ normal(2.9, 13.9);

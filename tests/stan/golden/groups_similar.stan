@@ -25,6 +25,7 @@ parameters {
 transformed parameters {
   array[G] vector[3] lambda;  // all loadings; a fixed loading gives its factor a scale
   for (g in 1:G) lambda[g] = append_row(1, lambda_free[g]);
+  // by group; a fixed one is the origin for the others
   vector[3] mean_f = append_row(0, mean_f_free);
 }
 model {

@@ -32,7 +32,7 @@ data {
   // ox1, ox2, ox3; a placeholder stands for each missing value
   array[3, N] int<lower=1, upper=4> ox;
   array[3] vector[N] ox_observed;  // 1 where an item is observed, else 0
-  array[N] int ox4;
+  array[N] int ox4;  // its category, counted from 1
   int<lower=2> Q;  // nodes of the grid
   vector[Q] node;  // in SDs from the mean of f
   vector[Q] spacing;  // the width that each stands for
@@ -57,8 +57,7 @@ model {
   sd_f ~ normal(0, 3.5);  // half-normal
   ox2_on_z ~ normal(0, 6.56);
   ox4_on_f ~ normal(0, 3);
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // A threshold's prior is on its value at the predictors' means, whatever their origin.
   tau[1] - f_on_z * z_bar ~ normal(0, 5.6);
   tau[2] - f_on_z * lambda[2] * z_bar - ox2_on_z * z_bar ~ normal(0, 5.6);
   tau[3] - f_on_z * lambda[3] * z_bar ~ normal(0, 5.6);

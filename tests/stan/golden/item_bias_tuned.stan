@@ -51,9 +51,9 @@ data {
   vector[N] z;
   array[N] int ox1_filled;  // any category where it is missing
   vector[N] ox1_given;  // 1 where it is observed, else 0
-  array[N] int ox2;
-  array[N] int ox3;
-  array[N] int ox4;
+  array[N] int ox2;  // its category, counted from 1
+  array[N] int ox3;  // its category, counted from 1
+  array[N] int ox4;  // its category, counted from 1
   matrix[N, 2] table;  // columns: 1, z
   real count;  // rows
   matrix[2, 2] root;  // root' * root is the cross-product of the rows of 1, z

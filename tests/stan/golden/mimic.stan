@@ -52,8 +52,7 @@ model {
   k1_on_f ~ normal(0, 4.73);
   sd_k1 ~ normal(0, 2.82);  // half-normal
   rho_h_k1 ~ uniform(-1, 1);
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
   // what its predictors add to h at their means
   real h_shift = age_bar * f_on_age * h_on_f + h_on_z * z_bar;
   nu_x[1] + age_bar * f_on_age ~ normal(1, 11.9);

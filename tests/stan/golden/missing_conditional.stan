@@ -42,8 +42,8 @@ model {
   sd_f ~ normal(0, 2.97);  // half-normal
   z_on_age ~ normal(0, 1.05);
   sd_z ~ normal(0, 2.58);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
+  // Predictors overlap, so a slope's prior is on the slope that it would be without the later ones.
   // what its predictors add to f at their means
   real f_shift = age_bar * f_on_age + f_on_z * z_bar;
   nu[1] + f_shift ~ normal(1, 11.9);

@@ -58,7 +58,7 @@ functions {
 }
 data {
   int<lower=1> N;  // rows
-  array[N] int ox3;
+  array[N] int ox3;  // its category, counted from 1
   array[2] vector[N] item_value;  // cx1, cx3
   vector[N] cx2_filled;  // any value where it is missing
   vector[N] cx2_given;  // 1 where it is observed, else 0

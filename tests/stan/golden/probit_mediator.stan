@@ -55,8 +55,8 @@ model {
   y1_on_om1 ~ normal(0, 4.61);
   y1_on_x1 ~ normal(0, 5.4);
   sd_y1 ~ normal(0, 3.23);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's or a threshold's prior is on its value at the predictors' means, whatever their
+  // origin.
   tau_om1 - om1_on_z * z_bar ~ normal(0, 5.6);
   intercept_y1 + om1_on_z * y1_on_om1 * z_bar + x1_bar * y1_on_x1 ~ normal(0.8, 12.9);
 

@@ -36,8 +36,8 @@ model {
   y1_within_on_x1_by_z ~ normal(0, 5.2);
   sd_y1_within ~ normal(0, 3.23);  // half-normal
   sd_y1_between ~ normal(0, 3.23);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
+  // Predictors overlap, so a slope's prior is on the slope that it would be without the later ones.
   y1_within_on_x1 - 0.0119 * y1_within_on_z + 0.389 * y1_within_on_age + 0.053 * y1_between_on_w1
       - 0.142 * y1_within_on_x1_by_z ~ normal(0, 5.4);
   y1_within_on_z + 0.408 * y1_within_on_age - 0.0072 * y1_between_on_w1

@@ -38,8 +38,8 @@ model {
   s_on_w1 ~ normal(0, 6.51);
   sd_s ~ normal(0, 2.7);  // half-normal
   sd_y1_between ~ normal(0, 4.27);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
+  // Predictors overlap, so a slope's prior is on the slope that it would be without the later ones.
   y1_within_on_age - 0.0012 * y1_between_on_w1 + 0.0303 * s_on_w1 ~ normal(0, 1.32);
   intercept_s + s_on_w1 * w1_bar + 0.389 * y1_within_on_age ~ normal(0, 10.9);
   intercept_y1 + intercept_s * x1_bar + s_on_w1 * w1_bar * x1_bar + age_bar * y1_within_on_age

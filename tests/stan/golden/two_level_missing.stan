@@ -52,8 +52,7 @@ model {
   intercept_w1 ~ normal(-0.45, 6.62);
   w1_on_h ~ normal(0, 2.57);
   sd_w1 ~ normal(0, 1.66);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
   nu[1] + h_within_on_z * z_bar ~ normal(0.7, 12.9);
   nu[2] + h_within_on_z * lambda_within[2] * z_bar ~ normal(1.9, 11);
   nu[3] + h_within_on_z * lambda_within[3] * z_bar ~ normal(2.9, 13.7);

@@ -36,8 +36,7 @@ model {
   f_on_age ~ normal(0, 1.46);
   sd_f ~ normal(0, 3.59);  // half-normal
   sd_g ~ normal(0, 3.35);  // half-normal
-  // Priors on sums keep a predictor's origin, and its overlap with others, from mattering. An
-  // intercept is taken at the predictors' means, and a slope as if later terms were left out.
+  // An intercept's prior is on its value at the predictors' means, whatever their origin.
   nu[1] + age_bar * f_on_age ~ normal(-0.1, 14.4);
   nu[2] + age_bar * f_on_age * lambda[2] ~ normal(0.1, 14.1);
   nu[3] + age_bar * f_on_age * lambda[3] ~ normal(0, 15.1);
