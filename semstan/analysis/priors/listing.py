@@ -74,9 +74,8 @@ def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:
 
 
 def _sum(terms: list[tuple[float, str]]) -> str:
-    return "".join(
-        f" {'-' if weight < 0 else '+'} {round(abs(weight), 12):.6g} {name}".rstrip() for weight, name in terms
-    )
+    rounded = ((round(weight, 12), name) for weight, name in terms)  # a balanced design leaves only rounding error
+    return "".join(f" {'-' if w < 0 else '+'} {abs(w):.6g} {name}".rstrip() for w, name in rounded if w)
 
 
 def _meaning(shared: Shared, row: Row, truncated: bool, block: tuple[Node, ...]) -> Iterator[str]:
