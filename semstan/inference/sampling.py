@@ -37,6 +37,7 @@ from semstan.inference.widening import (
 from semstan.stan.program import Program
 
 SAMPLED_INSTEAD = "Quadrature could not reach its accuracy for this model, so latent variables were sampled instead."
+UNEDITED = "code= has no edit: it is a program of this model, line for line. Did a replacement find nothing to replace?"
 
 
 def sample(problem: Problem, settings: Settings) -> Sampled:
@@ -119,7 +120,8 @@ def _edited(problem: Problem, settings: Settings, code: str) -> Sampled:
                 target = running(printed_target(problem, program, dataset), code, problem.starts)
                 targets.append(checked_for(settings.inits, target, problem.starts))
                 results.append(untuned_result(targets[-1], settings, rng))
-    posterior = with_edit_judged(problem, targets[0], pooled(results, settings, time.perf_counter() - began))
+    posterior = pooled(results, settings, time.perf_counter() - began, [] if targets[0].edited else [UNEDITED])
+    posterior = with_edit_judged(problem, targets[0], posterior)
     return with_narrow_defaults_noted((problem, posterior, code))
 
 

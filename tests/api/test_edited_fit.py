@@ -40,6 +40,11 @@ def test_added_quantities_are_given_by_name(heavy):
         heavy.probability("ends > 0")
 
 
+def test_an_edit_that_missed_is_noted(firm):
+    fit = MODEL.sample(code=MODEL.stan_code.replace("b~normal", "b~cauchy"), **QUICK)
+    assert "has no edit" in fit.summary() and "has no edit" not in firm.summary()
+
+
 def test_plots_show_added_quantities(heavy):
     titles = [axes.get_title() for axes in heavy.plot_trace(["b", "ends", "long[3, 2]"]).axes]
     assert titles == ["y ~ x", "ends[1]", "ends[2]", "long[3,2]"]
