@@ -10,8 +10,8 @@ from semstan.engines.interface import EngineError, Explorer
 from semstan.errors import SemstanError
 from semstan.inference.inits import Inits
 from semstan.inference.target import Target
+from semstan.inference.untuned import ATTEMPTS, RADIUS
 
-ATTEMPTS, RADIUS = 100, 2.0  # as in Stan's own search for a start
 MOST_TRIED_SINGLY = 50  # elements of a parameter
 
 
