@@ -8,7 +8,26 @@ from typing import Literal
 
 from semstan.ir.table import Node
 
-type Method = Literal["prior", "moments", "intercepts", "grid", "pair", "persons", "clusters", "conditional"]
+type Method = Literal["prior", "moments", "intercepts", "grid", "pair", "sites", "persons", "clusters", "conditional"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Discrete outcomes that depend on the unknowns through one variable, and that expectation propagation replaces by
+    one normal pseudo-observation of it.
+
+    With one latent, the variable is that latent. With several there is one item, and the variable is the sum of its
+    terms that hold them.
+    """
+
+    items: tuple[Node, ...]
+    latents: tuple[Node, ...]
+    tabulated: bool = False  # whether no item has an observed predictor, so that one table serves all rows
+
+    @property
+    def is_response(self) -> bool:
+        """Whether the variable is a probit item's own latent response, which the answer confines to an interval."""
+        return self.items == self.latents
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +50,9 @@ class Plan:
     general: tuple[Node, ...] = ()
     bifactor: tuple[Node, ...] = ()  # the specific factors whose items load on a general factor too
     absorbed: tuple[Node, ...] = ()  # higher-level variables without a residual, solved with the rows' equations
+    sites: tuple[Site, ...] = ()  # with any, the likelihood is an approximation even at the highest order
+    # Probit items of one factor whose residuals covary. A table has their joint answers, as if they were one item.
+    pairs: tuple[tuple[Node, Node], ...] = ()
     by_unit: bool = False  # whether the program gives each unit's log likelihood, and not only their sum
 
     @property
@@ -54,13 +76,14 @@ class Plan:
     @property
     def separates_units(self) -> bool:
         """Whether it can be `by_unit`. Sufficient statistics pool the units, and sampled latents aren't integrated."""
-        return self.method in ("grid", "persons", "clusters") and not self.sampled
+        return self.method in ("grid", "persons", "clusters") and not self.sampled and not self.sites
 
     def __repr__(self) -> str:
         entries = {
             "method": self.method,
             "independent units": "rows" if self.unit_level == 1 else "clusters",
             "integrated exactly": _names(self.exact),
+            "pseudo-observations": "; ".join(_names(site.items) for site in self.sites),
             "by quadrature": _names(self.quadrature),
             "quadrature orders": ", ".join(map(str, self.orders)),
             "sampled": _names(self.sampled),

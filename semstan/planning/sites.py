@@ -1,0 +1,90 @@
+"""Discrete outcomes as normal pseudo-observations, after which the latents behind them are integrated exactly."""
+
+from collections.abc import Collection, Iterator
+
+from semstan.ir.table import Node
+from semstan.planning.plan import Plan, Site, listed, without
+from semstan.planning.searches import fewest_given
+from semstan.planning.structure import Structure
+
+# Nodes of a site's grid. A higher order also lets fewer rows share a cavity, and has more nodes for a product.
+SITE_ORDERS = (11, 13, 15, 17, 21, 27, 33, 41, 51, 65, 81, 101, 129)
+MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
+
+
+def sites(structure: Structure) -> Iterator[Plan]:
+    """One level, with discrete outcomes whose predictors are linear in the latents."""
+    pairs = item_pairs(structure)
+    found = sites_of(structure, pairs)
+    if not found or structure.spec.categorical:
+        return
+    responses = [site.items[0] for site in found if site.is_response]
+    terms = structure.nonlinear([*structure.normal(), *responses])
+    products = [structure.unknown(term) for term in terms if len(term.factors) > 1 or term.factors[0] not in responses]
+    given = fewest_given(products)
+    in_products = [node for nodes in products for node in nodes]
+    explicit = tuple(dict.fromkeys([*given, *in_products, *(node for site in found for node in site.latents)]))
+    if len(given) > MOST_CONDITIONED or not all(map(structure.spec.is_latent, in_products)):
+        return
+    if not structure.is_regular([*structure.normal_outcomes(), *explicit]):
+        return
+    description = (
+        "For each person, the discrete outcomes are replaced by normal pseudo-observations, by one step of expectation "
+        "propagation. "
+    )
+    if given:
+        description += f"Given {listed(given)} (integrated on quadrature nodes placed for each person), all other"
+    else:
+        description += "Then all"
+    yield Plan(
+        "sites",
+        f"{description} latent variables are integrated out exactly.",
+        exact=without(structure.latents, given),
+        quadrature=given,
+        orders=SITE_ORDERS,
+        first_order=next((n for n in SITE_ORDERS if n >= 6 * max(len(s.items) for s in found) ** 0.5), SITE_ORDERS[-1]),
+        explicit=explicit,
+        sites=found,
+        pairs=pairs,
+    )
+
+
+def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) -> tuple[Site, ...]:
+    """A site for the simple items of each latent, and one for each other non-normal outcome of unknowns.
+
+    There are none if any such outcome can't be in one. The items of `pairs` count as simple.
+    """
+    paired = {item for pair in pairs for item in pair}
+    simple: dict[Node, list[Node]] = {}
+    others: list[Site] = []
+    for item in structure.nonnormal:
+        terms = structure.system[item].terms
+        unknown = [structure.unknown(term) for term in terms]
+        latents = tuple(dict.fromkeys(node for nodes in unknown for node in nodes))
+        tabulated = all(nodes == list(term.factors) for nodes, term in zip(unknown, terms, strict=True))
+        if structure.has_latent_response(item) and item not in paired:
+            others.append(Site((item,), (item,)))
+        elif not latents:
+            continue
+        elif not structure.families[item].discrete or max(map(len, unknown)) > 1:
+            return ()  # heavy tails would give a negative precision, and a product is no normal variable
+        elif not all(structure.spec.is_latent(node) or structure.has_latent_response(node) for node in latents):
+            return ()
+        elif tabulated and len(latents) == 1:
+            simple.setdefault(latents[0], []).append(item)
+        else:
+            others.append(Site((item,), latents, tabulated))
+    return *(Site(tuple(items), (latent,), tabulated=True) for latent, items in simple.items()), *others
+
+
+def item_pairs(structure: Structure) -> tuple[tuple[Node, Node], ...]:
+    """The probit items that covary with each other alone, predict nothing, and depend on the same one latent."""
+
+    def factor(item: Node) -> Node | None:
+        terms = structure.system[item].terms
+        simple = len(terms) == 1 and len(terms[0].factors) == 1 and structure.spec.is_latent(terms[0].factors[0])
+        eligible = structure.has_latent_response(item) and item not in structure.predictors
+        return terms[0].factors[0] if simple and eligible else None
+
+    blocks = (block for block in structure.residual_blocks if len(block) == 2)
+    return tuple((a, b) for a, b in blocks if factor(a) is not None and factor(a) == factor(b))
