@@ -49,16 +49,17 @@ def plans_by_unit(structure: Structure) -> Iterator[Plan]:
             yield replace(plan, by_unit=True)
 
 
-def integrated_plans(structure: Structure, known: Collection[Node]) -> dict[int, Plan]:
+def integrated_plans(structure: Structure, known: Collection[Node], sited: bool = False) -> dict[int, Plan]:
     """For NumPy: a plan for each level given those above it, where every unit has the `known` variables.
 
     What Stan would sample is integrated too. It is made for one group and for rows that lack the same variables, so it
     can need fewer dimensions. Its quadrature orders are left open, since each unit gets as fine a rule as it needs.
+    If the non-normal outcomes are `sited`, normal pseudo-observations stand in for them, and only products need nodes.
     """
     sources = Sources(structure, known)
     responses = sources([*structure.latent_responses, *structure.linked_predictors])
     required = [*responses, *(node for outcome in structure.linked for node in sources.of_predictor(outcome))]
-    given = set(fewest_given(structure.products, required, sources))
+    given = set(fewest_given(structure.products, () if sited else required, sources))
     inherited = sources(structure.inherited)
     if structure.row_categorical or any(node.is_row_level for node in given):
         given.update(inherited)  # a row's integral has no closed form in any of its cluster's variables
