@@ -99,7 +99,7 @@ class Target:
         """A natural length for each coordinate of the model's parameters, whatever the data's scale."""
         parameters, units = self.program.parameters, list[float]()
         for vector in parameters.vectors:
-            plain = np.isinf([vector.lower, vector.upper]).all() and not vector.ordered
+            plain = np.isinf([vector.lower, vector.upper]).all() and not (vector.ordered or vector.standardized)
             other = SOFTPLUS_UNIT if vector.softplus else 1.0
             units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
         for matrix in parameters.matrices:

@@ -72,7 +72,7 @@ def test_sampled_items_where_a_group_has_its_own_scale_and_lacks_some_answers(li
 
     def integrated(values):
         """Persons are independent, so all their integrals can be had from one grid by way of the gradients."""
-        z, step = np.linspace(-9, 9, 601, retstep=True)
+        z, step = np.linspace(-12, 12, 601, retstep=True)
         start = target.point(values)[:own]
         found = [target.engine.log_density_gradient(np.r_[start, np.full(len(frame), at)]) for at in z]
         slopes = np.array([gradient[own:] for _, gradient in found])

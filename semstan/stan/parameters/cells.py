@@ -19,7 +19,8 @@ from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined, transposed
 from semstan.stan.literals import indices, matrix_of, vector_of
 from semstan.stan.notation import Notation, variable_name
-from semstan.stan.parameters.vectors import SD_SYMBOLS, Key, Matrix, Parameters
+from semstan.stan.parameters.ordinal_items import Key
+from semstan.stan.parameters.vectors import SD_SYMBOLS, Matrix, Parameters
 from semstan.stan.templates import macros
 from semstan.stan.types import Type, stan_type
 

@@ -1,7 +1,8 @@
 """What is sampled, and the sequence of steps from that to the model's parameters.
 
-Softplus and centring only tune the program for the sampler, as preconditioning does later. The other steps belong to
-the model: they keep values in their ranges, meet its constraints, or give the coordinates that have the priors.
+Standardizing, softplus and centring only tune the program for the sampler, as preconditioning does later. The other
+steps belong to the model: they keep values in their ranges, meet its constraints, or give the coordinates that have the
+priors.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,7 @@ from semstan.stan.parameters.constraints import bounded, equalities, equalities_
 from semstan.stan.parameters.orthogonal import Orthogonal
 from semstan.stan.parameters.smooth_weights import SmoothWeights
 from semstan.stan.parameters.softplus import inverse_softplus, softplus_scale
+from semstan.stan.parameters.standardizing import Standardizing
 from semstan.stan.parameters.step import Step, in_sequence
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Vector
 from semstan.stan.templates import macros, render
@@ -34,10 +36,12 @@ class Parameterization:
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
         self._weights = SmoothWeights(cells)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
+        results = {vector: self.source(vector) for vector in self.parameters.vectors if vector.standardized}
+        self._standardizing = Standardizing(self.parameters, results)
         self.code, self._data = in_sequence(self._steps())
 
     def source(self, vector: Vector) -> Name:
-        """The name under which a vector is sampled."""
+        """The name under which a vector is sampled, or else is left by the step that undoes its standardizing."""
         if vector.softplus or vector is self._weights.vector:
             return joined(vector.plain_name, "_raw")
         if vector.plain_name != vector.name:
@@ -48,7 +52,7 @@ class Parameterization:
 
     def as_sampled(self, vector: Vector) -> Expression:
         """The sampled variable as a Stan vector; thresholds, an array of ordered vectors, are put end to end."""
-        return call("stacked", self.source(vector)) if vector.ordered else self.source(vector)
+        return call("stacked", self.source(vector)) if _is_array(vector) else self.source(vector)
 
     def is_transformed(self, parameter: int) -> bool:
         """Whether a coefficient, intercept or threshold is sampled centred or orthogonalized."""
@@ -56,7 +60,7 @@ class Parameterization:
 
     def data(self, sds: Mapping[Node, float]) -> dict[Any, Any]:
         scales = {f"{v.plain_name}_softplus_scale": softplus_scale(self.spec, v, sds) for v in self._softplus}
-        return {**self._data, **scales}
+        return {**self._data, **scales, **self._standardizing.data(sds)}
 
     def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[Any, Any]:
         """One set of the table's values as the variables that are sampled: the steps, backwards."""
@@ -72,14 +76,16 @@ class Parameterization:
                 value = self._weights.sampled(values, value)
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
-            found[self.source(vector)] = value.reshape(-1, vector.ordered) if vector.ordered else value
-        return found
+            found[self.source(vector)] = value.reshape(-1, vector.ordered) if _is_array(vector) else value
+        raw = {vector: found.pop(name) for vector, name in self._standardizing.results.items()}
+        return found | self._standardizing.sampled(raw, sds)
 
     def _steps(self) -> Iterator[Step]:
         cells = self.cells
         centred = {vector.name: self._before_centring(vector) for vector in self.centring.vectors}
         yield self._declarations()
         yield matrix_declarations(cells)
+        yield Step(self._standardizing.code())
         yield from self.orthogonal.steps(self.source, self._before_centring)
         yield Step(render("parameters/softplus", vectors=self._softplus))
         yield self._weights.step()
@@ -102,10 +108,11 @@ class Parameterization:
 
     def _declarations(self) -> Step:
         cells, vectors = self.cells, self.parameters.vectors
+        names = {v: self._standardizing.source(v) if v.standardized else self.source(v) for v in vectors}
         code = render(
             "parameters/declarations",
-            vectors=[(v, _type(v), self.source(v), [*map(self._entry, v.parameters)]) for v in vectors],
-            thresholds=[vector for vector in vectors if vector.ordered and vector not in self.centring.vectors],
+            vectors=[(v, _type(v), names[v], [*map(self._entry, v.parameters)]) for v in vectors],
+            thresholds=[vector for vector in vectors if _is_array(vector) and vector not in self.centring.vectors],
             grouped=cells.grouped,
         )
         return Step(code)
@@ -151,6 +158,12 @@ def matrix_declarations(cells: Cells) -> Step:
 
 def _type(vector: Vector) -> Type:
     size = len(vector.parameters)
-    if vector.ordered:
+    if _is_array(vector):
         return stan_type("ordered", vector.ordered, array=[size // vector.ordered])
-    return stan_type("vector", size, lower=-inf if vector.softplus else vector.lower, upper=vector.upper)
+    return stan_type(
+        "vector", size, lower=-inf if vector.softplus or vector.standardized else vector.lower, upper=vector.upper
+    )
+
+
+def _is_array(vector: Vector) -> bool:
+    return bool(vector.ordered) and not vector.standardized

@@ -18,6 +18,7 @@ from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
 from semstan.stan.expressions import Name, joined
+from semstan.stan.parameters.ordinal_items import Key, OrdinalItems
 
 SYMBOLS = {
     "loadings": "lambda",
@@ -33,8 +34,6 @@ SD_SYMBOLS = ("psi", "sigma")
 
 NAMELESS = Name("")
 
-type Key = int | tuple[float]  # a parameter, or a fixed number
-
 
 @dataclass(frozen=True)
 class Vector:
@@ -43,7 +42,7 @@ class Vector:
     Thresholds come in increasing runs of length `ordered`. The correlations of a `chordal` block are sampled as
     partial correlations, group after group. A parameter with a `limit` stands alone, and `lower`, `upper` and
     `softplus` then describe its place within its bounds. In the plain program it has a `shape`: none for a scalar,
-    and several sizes for an array.
+    and several sizes for an array. Those of ordinal items may be sampled `standardized`.
     """
 
     symbol: str
@@ -56,13 +55,14 @@ class Vector:
     name: Name = NAMELESS
     parameters: tuple[int, ...] = ()
     shape: tuple[int, ...] | None = None
+    standardized: bool = False
 
     @property
     def plain_name(self) -> Name:
         """The name under which it is sampled if it is not tuned or orthogonalized."""
         if self.limit:
             return joined(self.name, "_share" if self.limit.is_two_sided else "_gap")
-        if self.shape is not None:
+        if self.shape is not None or self.standardized:
             return self.name
         return joined(self.name, "_partial" if self.chordal else "_ordered" if self.ordered else "")
 
@@ -84,7 +84,7 @@ class Matrix:
 
 
 class Parameters:
-    """With `softplus`, SDs and distances from bounds are sampled through one.
+    """With `softplus`, SDs and distances from bounds are sampled through one, and ordinal items standardized.
 
     If a likelihood makes them `informed`, smooths' weights are sampled in units of their posterior SDs.
     """
@@ -102,6 +102,7 @@ class Parameters:
         }
         self.ordered_runs = self._ordered_runs()
         self.limits = limits(self.spec)
+        self.items = OrdinalItems(self.spec, {row.parameter for i in self.in_matrices for row in shared.rows(i)})
         self.vectors = list(self._vectors(softplus))
 
     def symbol(self, index: int) -> str:
@@ -218,6 +219,8 @@ class Parameters:
                 run = self.ordered_runs.get(row.parameter, ())
                 tuned = softplus and (row.is_variance or limit is not None) and (lower, upper) == (0, inf)
                 kind = Vector(self.symbol(index), lower, upper, len(run), tuned, limit=limit)
+                if softplus and (run or row.parameter in self.items):
+                    kind = replace(kind, softplus=False, standardized=True)
                 members.setdefault(kind, {}).update(dict.fromkeys(run or [row.parameter]))
         counts: Counter[str] = Counter()
         order = [*SYMBOLS.values(), *(kind.symbol for kind in members)]

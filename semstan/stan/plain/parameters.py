@@ -21,7 +21,8 @@ from semstan.stan.algebra import constant
 from semstan.stan.expressions import Expression, Name, at, call, joined
 from semstan.stan.loops import GroupPlace, Place
 from semstan.stan.notation import Notation, Symbol, label_of
-from semstan.stan.parameters.vectors import SD_SYMBOLS, Key, Parameters, Vector
+from semstan.stan.parameters.ordinal_items import Key
+from semstan.stan.parameters.vectors import SD_SYMBOLS, Parameters, Vector
 
 type Cell = tuple[Key, ...]  # one number, or an item's thresholds
 type Column = tuple[Cell, ...]  # a cell for each group, or one for all

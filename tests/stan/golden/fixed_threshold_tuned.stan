@@ -53,22 +53,40 @@ data {
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
-  vector[8] tau_prior_sd;
+  vector[7] tau_prior_sd;
+  vector[1] tau_2_prior_sd;
+  vector<lower=0>[4] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[7] tau_weight;
+  array[1, 7] int tau_loading;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t3, [3] ox2 | t1 (e), [4] ox2 | t2, [5] ox2 | t3,
-  // [6] ox3 | t2, [7] ox3 | t3, [8] ox4 | t1
-  vector[8] tau;
+  // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
+  vector[4] lambda_standardized;
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t3, [3] ox2 | t2, [4] ox2 | t3, [5] ox3 | t2,
+  // [6] ox3 | t3, [7] ox4 | t1
+  vector[7] tau_standardized;
+  vector[1] tau_2;  // Thresholds: [1] ox2 | t1 (e)
+}
+transformed parameters {
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[4] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[7] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  vector[7] tau = tau_unit .* tau_standardized;
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   tau ~ normal(0, tau_prior_sd);
+  tau_2 ~ normal(0, tau_2_prior_sd);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
 
   require_increasing([tau[1], 0.1, tau[2]]');
-  require_increasing(tau[3:5]);
-  require_increasing(tau[{3, 6, 7}]);
+  require_increasing([tau_2[1], tau[3], tau[4]]');
+  require_increasing([tau_2[1], tau[5], tau[6]]');
   row_vector[Q] f = node;
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // times the normal density there
   // The log probability of each answer to ox1, ox2, ox3, ox4, at each node. Multiplying it by
@@ -78,8 +96,8 @@ model {
     matrix[answers, Q] predictor = lambda[item] * f;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     // all items' thresholds, end to end
-    vector[12] cuts = padded([tau[1], 0.1, tau[2], tau[3], tau[4], tau[5], tau[3], tau[6], tau[7],
-        tau[8]]');
+    vector[12] cuts = padded([tau[1], 0.1, tau[2], tau_2[1], tau[3], tau[4], tau_2[1], tau[5],
+        tau[6], tau[7]]');
     log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
         to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
   }

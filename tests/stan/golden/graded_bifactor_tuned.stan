@@ -32,16 +32,6 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // distinct patterns of answers
@@ -69,28 +59,58 @@ data {
   vector[18] lambda_prior_sd;
   vector[24] tau_prior_sd;
   vector[2] tau_2_prior_sd;
+  vector<lower=0>[18] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[2] vector[24] tau_weight;
+  array[2, 24] int tau_loading;
+  array[24] int tau_middle;  // where the middle threshold of each one's item stands
+  array[16] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[2] vector[2] tau_2_weight;
+  array[2, 2] int tau_2_loading;
 }
 parameters {
-  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1, [6] g =~ om2,
-  // [7] g =~ om3, [8] g =~ om4, [9] all =~ ox1, [10] all =~ ox2, [11] all =~ ox3, [12] all =~ ox4,
-  // [13] all =~ om1, [14] all =~ om2, [15] all =~ om3, [16] all =~ om4, [17] all =~ ok1,
-  // [18] all =~ ok2
-  vector[18] lambda;
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
-  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3,
-  // [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2, [24] ok2 | t3
-  array[8] ordered[3] tau_ordered;
-  vector[2] tau_2;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
+  // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1,
+  // [6] g =~ om2, [7] g =~ om3, [8] g =~ om4, [9] all =~ ox1, [10] all =~ ox2, [11] all =~ ox3,
+  // [12] all =~ ox4, [13] all =~ om1, [14] all =~ om2, [15] all =~ om3, [16] all =~ om4,
+  // [17] all =~ ok1, [18] all =~ ok2
+  vector[18] lambda_standardized;
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2,
+  // [12] om1 | t3, [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2,
+  // [18] om3 | t3, [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2,
+  // [24] ok2 | t3
+  vector[24] tau_standardized;
+  vector[2] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1
 }
 transformed parameters {
-  vector[24] tau = stacked(tau_ordered);
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[18] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[24] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]])
+      + square(tau_weight[2] .* append_row(1, lambda)[tau_loading[2]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[16] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[24] tau = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 8)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[2] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1, lambda)[tau_2_loading[1]])
+      + square(tau_2_weight[2] .* append_row(1, lambda)[tau_2_loading[2]]));
+  vector[2] tau_2 = tau_2_unit .* tau_2_standardized;
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
 
   matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
   vector[3] mu = rep_vector(0, 3);  // the implied means

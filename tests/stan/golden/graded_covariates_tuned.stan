@@ -38,16 +38,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -74,27 +64,53 @@ data {
   vector[18] tau_prior_sd;
   vector[2] tau_2_prior_sd;
   vector[2] sigma_prior_sd;
+  vector<lower=0>[6] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[18] tau_weight;
+  array[1, 18] int tau_loading;
+  array[18] int tau_middle;  // where the middle threshold of each one's item stands
+  array[12] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[2] tau_2_weight;
+  array[1, 2] int tau_2_loading;
   matrix[4, 4] beta_basis;
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
   real mean_age;
   real mean_z;
 }
 parameters {
-  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4
-  vector[6] lambda;
+  // Loadings, standardized: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3,
+  // [6] g =~ om4
+  vector[6] lambda_standardized;
   // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] g ~ age, [4] g ~ z
   vector[4] beta_orthogonal;
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
-  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3
-  array[6] ordered[3] tau_ordered;
-  vector[2] tau_2_centred;  // Thresholds: [1] ox4 | t1, [2] om4 | t1
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2,
+  // [12] om1 | t3, [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2,
+  // [18] om3 | t3
+  vector[18] tau_standardized;
+  vector[2] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1
   // SDs of latent variables or their disturbances, before the softplus that gives sigma:
   // [1] f ~~ f, [2] g ~~ g
   vector[2] sigma_raw;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[6] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[18] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[12] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[18] tau_centred = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 6)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[2] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
+      lambda)[tau_2_loading[1]]));
+  vector[2] tau_2_centred = tau_2_unit .* tau_2_standardized;
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
@@ -114,20 +130,25 @@ transformed parameters {
   real om3_shift = g_shift * lambda[5];
   real ox4_shift = f_shift * lambda[3];
   real om4_shift = g_shift * lambda[6];
-  vector[18] tau = stacked(tau_ordered)
-      + append_row(append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
-      rep_vector(ox3_shift, 3)), append_row(append_row(rep_vector(om1_shift, 3),
-      rep_vector(om2_shift, 3)), rep_vector(om3_shift, 3)));
+  vector[18] tau = tau_centred + append_row(append_row(append_row(rep_vector(ox1_shift, 3),
+      rep_vector(ox2_shift, 3)), rep_vector(ox3_shift, 3)),
+      append_row(append_row(rep_vector(om1_shift, 3), rep_vector(om2_shift, 3)),
+      rep_vector(om3_shift, 3)));
   vector[2] tau_2 = tau_2_centred + [ox4_shift, om4_shift]';
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   beta_orthogonal ~ normal(0, beta_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_centred ~ normal(0, tau_prior_sd);
   tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g

@@ -41,16 +41,6 @@ functions {
     }
     return log_p;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -95,66 +85,118 @@ data {
   matrix[4, 4] root;  // root' * root is the cross-product of the rows of 1, y1, y2, y3
 
   // Numbers that fit the priors and the sampler to the data's scale
-  vector[11] lambda_prior_sd;
+  vector[9] lambda_prior_sd;
+  vector[2] lambda_2_prior_sd;
   vector[3] nu_prior_mean;
   vector[3] nu_prior_sd;
   vector[27] tau_prior_sd;
   vector[3] tau_2_prior_sd;
   vector[3] psi_prior_sd;
-  vector[4] sigma_prior_sd;
+  vector[3] sigma_prior_sd;
+  vector[1] sigma_2_prior_sd;
+  vector<lower=0>[3] sigma_unit;  // the SD at which a factor explains half of its marker's variance
+  vector<lower=0>[9] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  array[9] int lambda_sd;  // which free SD multiplies that; the first is none
+  vector<lower=0>[9] lambda_least;  // keeps the loading finite as that SD goes to 0
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[27] tau_weight;
+  array[1, 27] int tau_loading;
+  array[1, 27] int tau_sd;
+  array[27] int tau_middle;  // where the middle threshold of each one's item stands
+  array[18] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[3] tau_2_weight;
+  array[1, 3] int tau_2_loading;
+  array[1, 3] int tau_2_sd;
   vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[4] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_2_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3, [6] g =~ om4,
-  // [7] k =~ ok2, [8] k =~ ok3, [9] k =~ ok4, [10] h =~ y2, [11] h =~ y3
-  vector[11] lambda;
+  // Loadings, standardized: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3,
+  // [6] g =~ om4, [7] k =~ ok2, [8] k =~ ok3, [9] k =~ ok4
+  vector[9] lambda_standardized;
+  vector[2] lambda_2;  // Loadings: [1] h =~ y2, [2] h =~ y3
   vector[3] nu;  // Intercepts: [1] y1 ~1, [2] y2 ~1, [3] y3 ~1
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2, [12] om1 | t3,
-  // [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2, [18] om3 | t3,
-  // [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2, [24] ok2 | t3,
-  // [25] ok3 | t1, [26] ok3 | t2, [27] ok3 | t3
-  array[9] ordered[3] tau_ordered;
-  vector[3] tau_2;  // Thresholds: [1] ox4 | t1, [2] om4 | t1, [3] ok4 | t1
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2,
+  // [12] om1 | t3, [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2,
+  // [18] om3 | t3, [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2,
+  // [24] ok2 | t3, [25] ok3 | t1, [26] ok3 | t2, [27] ok3 | t3
+  vector[27] tau_standardized;
+  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1, [3] ok4 | t1
+  vector[3] tau_2_standardized;
   // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1, [2] y2 ~~ y2, [3] y3 ~~ y3
   vector[3] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g, [3] k ~~ k, [4] h ~~ h
-  vector[4] sigma_raw;
+  // SDs of latent variables or their disturbances, standardized: [1] f ~~ f, [2] g ~~ g, [3] k ~~ k
+  vector[3] sigma_standardized;
+  // SDs of latent variables or their disturbances, before the softplus that gives sigma_2:
+  // [1] h ~~ h
+  vector[1] sigma_2_raw;
   cholesky_factor_corr[4] L_Omega;  // Cholesky factor of the correlations of f, g, k, h
   vector[N] f_z;  // standardized by its mean and SD given the unit's data
   vector[N] g_z;  // standardized by its mean and SD given the unit's data
   vector[N] k_z;  // standardized by its mean and SD given the unit's data
 }
 transformed parameters {
-  vector[27] tau = stacked(tau_ordered);
+  // A factor's SD is sampled as Fisher's z of its marker's standardized loading, which a softplus
+  // keeps positive.
+  vector[3] sigma_z = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[3] sigma = sigma_unit .* sinh(sigma_z);
+
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[9] lambda_unit = inv_sqrt(square(lambda_weight .* append_row(1, sigma)[lambda_sd])
+      + square(lambda_least));
+  vector[9] lambda = lambda_unit .* sinh(lambda_standardized);
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[27] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1,
+      lambda)[tau_loading[1]] .* append_row(1, sigma)[tau_sd[1]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[18] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[27] tau = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 9)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[3] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
+      lambda)[tau_2_loading[1]] .* append_row(1, sigma)[tau_2_sd[1]]));
+  vector[3] tau_2 = tau_2_unit .* tau_2_standardized;
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[4] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[1] sigma_2 = sigma_2_softplus_scale .* log1p_exp(sigma_2_raw);
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
+  lambda_2 ~ normal(0, lambda_2_prior_sd);
   nu ~ normal(nu_prior_mean, nu_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
+  sigma_2 ~ normal(0, sigma_2_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
+  // the Jacobian of sigma
+  target += sum(log(cosh(sigma_z)) + log_inv_logit(6 * sigma_standardized));
+  target += sum(log(lambda_unit .* cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_2_raw));  // the softplus's Jacobian
 
   // Loadings. Columns: f, g, k, h
   matrix[6, 4] Lambda = [
       [0, 0, 0, 1],  // y1
-      [0, 0, 0, lambda[10]],  // y2
-      [0, 0, 0, lambda[11]],  // y3
+      [0, 0, 0, lambda_2[1]],  // y2
+      [0, 0, 0, lambda_2[2]],  // y3
       [1, 0, 0, 0],  // f
       [0, 1, 0, 0],  // g
       [0, 0, 1, 0]];  // k
-  matrix[4, 4] L_Phi = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f, g, k and h
+  // Cholesky factor for f, g, k and h
+  matrix[4, 4] L_Phi = diag_pre_multiply([sigma[1], sigma[2], sigma[3], sigma_2[1]]', L_Omega);
   // tcrossprod(A) is A * A', so with the loadings times a root of the latents' covariance matrix
   // this is Lambda * Phi * Lambda' + Theta.
   // the implied covariance

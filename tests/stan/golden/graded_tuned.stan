@@ -26,16 +26,6 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // distinct patterns of answers
@@ -53,22 +43,51 @@ data {
   vector[4] lambda_prior_sd;
   vector[9] tau_prior_sd;
   vector[1] tau_2_prior_sd;
+  vector<lower=0>[4] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[9] tau_weight;
+  array[1, 9] int tau_loading;
+  array[9] int tau_middle;  // where the middle threshold of each one's item stands
+  array[6] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[1] tau_2_weight;
+  array[1, 1] int tau_2_loading;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
-  array[3] ordered[3] tau_ordered;
-  vector[1] tau_2;  // Thresholds: [1] ox4 | t1
+  // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
+  vector[4] lambda_standardized;
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
+  vector[9] tau_standardized;
+  vector[1] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1
 }
 transformed parameters {
-  vector[9] tau = stacked(tau_ordered);
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[4] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[9] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[6] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[9] tau = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 3)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[1] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
+      lambda)[tau_2_loading[1]]));
+  vector[1] tau_2 = tau_2_unit .* tau_2_standardized;
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
 
   row_vector[Q] f = node;
   vector[Q] weight = spacing .* exp(-0.5 * square(node'));  // times the normal density there

@@ -35,16 +35,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -67,20 +57,46 @@ data {
   vector[9] tau_prior_sd;
   vector[1] tau_2_prior_sd;
   vector[1] sigma_prior_sd;
+  vector<lower=0>[3] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[9] tau_weight;
+  array[1, 9] int tau_loading;
+  array[9] int tau_middle;  // where the middle threshold of each one's item stands
+  array[6] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[1] tau_2_weight;
+  array[1, 1] int tau_2_loading;
   vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
   real mean_z;
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4
+  // Loadings, standardized: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4
+  vector[3] lambda_standardized;
   vector[2] beta;  // Regression coefficients: [1] f ~ z, [2] ox2 ~ z
-  // Thresholds: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2, [6] ox2 | t3,
-  // [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
-  array[3] ordered[3] tau_ordered;
-  vector[1] tau_2_centred;  // Thresholds: [1] ox4 | t1
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
+  vector[9] tau_standardized;
+  vector[1] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1
   // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
   vector[1] sigma_raw;
 }
 transformed parameters {
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[3] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[9] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[6] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[9] tau_centred = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 3)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[1] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
+      lambda)[tau_2_loading[1]]));
+  vector[1] tau_2_centred = tau_2_unit .* tau_2_standardized;
+
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
@@ -91,18 +107,22 @@ transformed parameters {
   real ox2_shift = f_shift * lambda[1] + mean_z * beta[2];
   real ox3_shift = f_shift * lambda[2];
   real ox4_shift = f_shift * lambda[3];
-  vector[9] tau = stacked(tau_ordered)
-      + append_row(append_row(rep_vector(ox1_shift, 3), rep_vector(ox2_shift, 3)),
-      rep_vector(ox3_shift, 3));
+  vector[9] tau = tau_centred + append_row(append_row(rep_vector(ox1_shift, 3),
+      rep_vector(ox2_shift, 3)), rep_vector(ox3_shift, 3));
   vector[1] tau_2 = tau_2_centred + [ox4_shift]';
 }
 model {
   // Priors
   lambda ~ normal(0, lambda_prior_sd);
   beta ~ normal(0, beta_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_centred ~ normal(0, tau_prior_sd);
   tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
   target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance

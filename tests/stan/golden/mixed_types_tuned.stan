@@ -49,16 +49,6 @@ functions {
     }
     return peak;
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -90,27 +80,42 @@ data {
   vector[3] tau_prior_sd;
   vector[2] psi_prior_sd;
   vector[1] sigma_prior_sd;
+  vector<lower=0>[1] sigma_unit;  // the SD at which a factor explains half of its marker's variance
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[1] vector[3] tau_weight;
+  array[1, 3] int tau_sd;
+  array[3] int tau_middle;  // where the middle threshold of each one's item stands
+  array[2] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
   vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
   vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
   vector[2] beta;  // Regression coefficients: [1] x1 ~ f, [2] x2 ~ f
   vector[5] nu;  // Intercepts: [1] cx1 ~1, [2] cx2 ~1, [3] cx3 ~1, [4] x1 ~1, [5] x2 ~1
-  array[1] ordered[3] tau_ordered;  // Thresholds: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
+  vector[3] tau_standardized;  // Thresholds, standardized: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2
   vector[2] psi_raw;
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
+  // SDs of latent variables or their disturbances, standardized: [1] f ~~ f
+  vector[1] sigma_standardized;
   vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] x1 ~~ x2
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
-  vector[3] tau = stacked(tau_ordered);
+  // A factor's SD is sampled as Fisher's z of its marker's standardized loading, which a softplus
+  // keeps positive.
+  vector[1] sigma_z = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[1] sigma = sigma_unit .* sinh(sigma_z);
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[3] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, sigma)[tau_sd[1]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[2] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[3] tau = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1)));
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors
@@ -122,8 +127,12 @@ model {
   sigma ~ normal(0, sigma_prior_sd);
   rho[1] ~ uniform(-1, 1);
   shape[1] ~ inv_gamma(0.4, 0.3);
+  // the Jacobian of sigma
+  target += sum(log(cosh(sigma_z)) + log_inv_logit(6 * sigma_standardized));
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
 
   // Paths. Columns: x1, x2, f
   matrix[3, 3] B = [

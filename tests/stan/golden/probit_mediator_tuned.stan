@@ -28,16 +28,6 @@ functions {
     matrix[size(y), 4] interval = intervals(thresholds)[y];
     return sum(log(interval[, 2] + interval[, 3] ./ position + interval[, 4] ./ (1 - position)));
   }
-
-  // Vectors of one length, end to end
-  vector stacked(array[] vector parts) {
-    int n = rows(parts[1]);
-    vector[size(parts) * n] whole;
-    for (i in 1:size(parts)) {
-      whole[((i - 1) * n + 1):(i * n)] = parts[i];
-    }
-    return whole;
-  }
 }
 data {
   int<lower=1> N;  // rows
@@ -52,6 +42,9 @@ data {
   vector[1] nu_prior_sd;
   vector[3] tau_prior_sd;
   vector[1] psi_prior_sd;
+  array[3] int tau_middle;  // where the middle threshold of each one's item stands
+  array[2] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
   vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
   real mean_z;
   real mean_x1;
@@ -59,12 +52,17 @@ data {
 parameters {
   vector[3] beta;  // Regression coefficients: [1] om1 ~ z, [2] y1 ~ om1, [3] y1 ~ x1
   vector[1] nu_centred;  // Intercepts: [1] y1 ~1
-  array[1] ordered[3] tau_ordered;  // Thresholds: [1] om1 | t1, [2] om1 | t2, [3] om1 | t3
+  vector[3] tau_standardized;  // Thresholds, standardized: [1] om1 | t1, [2] om1 | t2, [3] om1 | t3
   vector[1] psi_raw;  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1
   // where the latent response of om1 lies between the thresholds around its answer
   vector<lower=0, upper=1>[N] om1_position;
 }
 transformed parameters {
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[2] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[3] tau_centred = tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1));
+
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
   vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_raw);
 
@@ -72,14 +70,16 @@ transformed parameters {
   // are moved back here.
   real om1_shift = mean_z * beta[1];
   vector[1] nu = nu_centred - [om1_shift * beta[2] + mean_x1 * beta[3]]';
-  vector[3] tau = stacked(tau_ordered) + rep_vector(om1_shift, 3);
+  vector[3] tau = tau_centred + rep_vector(om1_shift, 3);
 }
 model {
   // Priors
   beta ~ normal(0, beta_prior_sd);
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
-  stacked(tau_ordered) ~ normal(0, tau_prior_sd);
+  tau_centred ~ normal(0, tau_prior_sd);
   psi ~ normal(0, psi_prior_sd);
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
 
   // the continuous response behind om1
