@@ -5,6 +5,7 @@ MARGINAL = (
     *("woodbury", "effects", "ties", "groups_covariates", "groups_similar", "product_missing_groups", "item_bias"),
     *("graded_covariates", "graded_bifactor", "mixed_types", "heavy_tails", "graded_three_factors", "fixed_threshold"),
     *("probit_mediator", "random_intercept", "random_slope", "two_level_missing", "within_product"),
+    "graded_two_factors",
 )
 PROGRAMS = {name: (name, {}) for name in BOTH_FORMS + MARGINAL}
 PROGRAMS |= {f"{name}_conditional": (name, {"form": "conditional"}) for name in BOTH_FORMS}

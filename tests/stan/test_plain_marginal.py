@@ -12,7 +12,13 @@ import semstan
 from semstan.inference.initialization import initialize
 from semstan.stan.likelihoods.direct.rows import RowsLikelihood
 
-SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
+# Of those with a marginal plan, the ones whose plain program is the conditional one
+SAMPLED = {
+    *("product_two_dimensions", "graded_product_missing", "graded_three_factors", "ordinal_twins"),
+    *("graded_cross_loading", "graded_second_order", "graded_bifactor", "graded_covariates"),
+    *("random_slopes_missing", "latent_slope", "latent_slope_missing", "random_loading", "random_loadings"),
+    *("slope_of_split", "between_product", "cross_level_product", "smooth_two_levels", "three_way", "binary_outcome"),
+}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
 QUICK = {"mimic", "groups_covariates", "product", "graded", "random_slope", "shared_loadings", "two_level_missing"}
 
@@ -108,10 +114,21 @@ def test_correlations_that_no_matrix_can_have_are_rejected_even_if_sigma_is_vali
         assert np.isfinite(target.density([target.point(values)])[0]) == is_valid
 
 
-def test_sampled_latents_are_printed_without_their_standardization():
-    model = zoo_model("graded_three_factors")
-    assert model.plan.method == "persons"
-    assert model._problem.plain.plan.method == "conditional"
+@pytest.mark.parametrize("name", cases(sorted(SAMPLED), {"latent_slope"}))
+def test_without_a_short_formula_the_conditional_program_is_printed(name):
+    model, conditional = zoo_model(name), zoo_model(name, form="conditional")
+    assert model.plan.method != "conditional"
+    assert statements(model.stan_code) == statements(conditional.stan_code)
+    assert "It stands in for the marginal form" in model.stan_code
+    assert "stands in" not in conditional.stan_code
+
+
+@pytest.mark.slow
+def test_a_model_without_a_conditional_form_still_has_a_plain_program():
+    """An indicator without error depends on missing categories, and each row has a covariance matrix of its own."""
+    model = semstan.Model(F + "g =~ m1\nm1 ~ site\ng ~ f*z", survey(["site"], clusters=12))
+    assert "has no conditional form" in model.stan_code
+    assert_right_likelihood(model)
 
 
 @pytest.mark.slow

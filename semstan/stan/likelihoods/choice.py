@@ -1,7 +1,6 @@
 """The class that writes each method's likelihood."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from semstan.errors import SemstanError
@@ -9,6 +8,7 @@ from semstan.options import Options
 from semstan.planning.choice import plans
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
+from semstan.stan.code import lines
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.likelihoods.direct.choice import textbook_writer
 from semstan.stan.likelihoods.grid import GridLikelihood
@@ -22,11 +22,14 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import PlainParameters
+from semstan.stan.templates import render
+
+type Writers = Mapping[Method, Callable[[Cells, Plan], Likelihood]]
 
 
 def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: bool = False) -> Likelihood:
     marginal, covariance = options.form == "marginal", options.latent_covariance
-    writers: dict[Method, Callable[[Cells, Plan], Likelihood]] = {
+    writers: Writers = {
         "prior": Likelihood,
         "moments": MomentsLikelihood,
         "intercepts": InterceptsLikelihood,
@@ -34,15 +37,33 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "pair": PairLikelihood,
         "persons": PersonsLikelihood,
         "clusters": ClustersLikelihood,
-        "conditional": partial(PlainConditionalLikelihood if plain else ConditionalLikelihood, options=options),
+        "conditional": partial(ConditionalLikelihood, options=options),
     }
-    if plain and plan.sampled and plan.method != "conditional":
-        # Standardizing sampled latents by their posterior only tunes a program, so the plain one is the textbook's.
-        with suppress(SemstanError):  # unless the model has none
-            return likelihood_of(next(plans(structure, "conditional")), structure, options, plain)
     if plain:
-        cells = PlainCells(PlainParameters(structure.shared, covariance, plan.method == "conditional"), structure)
-        return (textbook_writer(structure, plan) or writers[plan.method])(cells, plan)
+        return _plain(plan, structure, options, writers)
     informed = plan.method != "prior"
     parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
     return writers[plan.method](Cells(parameters, structure), plan)
+
+
+def _plain(plan: Plan, structure: Structure, options: Options, tuned: Writers) -> Likelihood:
+    """The textbook's formula for this plan or a later one, or else the conditional form."""
+
+    def cells(sampled: bool) -> PlainCells:
+        return PlainCells(PlainParameters(structure.shared, options.latent_covariance, sampled), structure)
+
+    *marginal, conditional = plans(structure, options.form)
+    candidates = marginal[marginal.index(plan) :] if plan in marginal else [plan]
+    for one in candidates:
+        if writer := textbook_writer(structure, one):
+            return writer(cells(sampled=False), one)
+    try:
+        return PlainConditionalLikelihood(cells(sampled=True), conditional, options)
+    except SemstanError:
+        exact = [one for one in candidates if one != conditional and not one.sites]
+        if not exact:
+            raise
+    # The few models that the conditional form refuses are still owed a program.
+    likelihood = tuned[exact[0].method](cells(sampled=False), exact[0])
+    likelihood.code = lines([render("textbook/as_tuned"), likelihood.code])
+    return likelihood

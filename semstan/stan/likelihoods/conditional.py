@@ -35,6 +35,7 @@ class ConditionalLikelihood(Likelihood):
         super().__init__(cells, plan)
         self.spec, self.system = cells.spec, cells.system
         self.centred, self.for_teaching = options.centred, bool(cells.notation) or options.form == "conditional"
+        self.form = options.form
         self.latent_covariance = options.latent_covariance if self.centred is None else "cholesky"
         self.values, self.solved = self.values_type(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]

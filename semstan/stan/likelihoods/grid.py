@@ -13,7 +13,6 @@ from semstan.ir.table import Node
 from semstan.numerics.rules import grid_rule
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ZERO, Sum, vector
-from semstan.stan.conditional.plain_columns import PlainColumns
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.integration.whitening import Whitening
 from semstan.stan.item_table import ItemTable, nodes_for
@@ -21,8 +20,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
-from semstan.stan.textbook.implied import ImpliedMoments
-from semstan.stan.textbook.outcomes import ItemsAtNodes
 
 SHORT_TEST = 40  # ordinal items whose joint probability can't come near underflow
 
@@ -32,7 +29,7 @@ class Axis(NamedTuple):
 
     node: Node
     name: Name
-    tables: list[ItemTable | ItemsAtNodes]
+    tables: list[ItemTable]
     bifactor: bool
     nodes: Expression
 
@@ -43,19 +40,15 @@ class GridLikelihood(Likelihood):
         outcomes, factors = self.structure.normal_outcomes(), plan.quadrature
         nodes, targets = self.structure.normal(), [(node,) for node in (*outcomes, *factors)]
         regression = Regression(cells, nodes, targets)
-        self.columns = PlainColumns(cells, "N") if cells.notation else None
         # Covariates and continuous indicators give each person's factors a mean of their own.
         self.whitening = Whitening(regression, outcomes, factors, "N") if outcomes or regression.known else None
         means = [self.whitening.centre_and_scale(node)[0] for node in factors] if self.whitening else []
-        if cells.notation and not self.whitening:
-            regression = ImpliedMoments(cells, nodes, targets)
         axes = [self._axis(node) for node in factors]
         self.tables = [table for axis in axes for table in axis.tables]
         counts = any(table.family.counts for table in self.tables)
         self.code = render(
             "likelihoods/grid",
             axes=axes,
-            columns=self.columns.declarations.values() if self.columns else [],
             by_unit=plan.by_unit,
             normal_part=self.whitening.unit_deviance() * -0.5 if self.whitening and plan.by_unit else ZERO,
             means=means,
@@ -84,14 +77,11 @@ class GridLikelihood(Likelihood):
         for item in self.structure.nonnormal:
             if next((parent for parent in cells.system[item].parents if parent != general), general) == node:
                 families.setdefault(cells.spec.family_at(item).name, []).append(item)
-        name, tables = cells.variable(node), list[ItemTable | ItemsAtNodes]()
+        name, tables = cells.variable(node), list[ItemTable]()
         for family, items in families.items():
             suffix = joined("_", name, "_", family) if len(families) > 1 else joined("_", name)
             only = len(self.plan.quadrature) == len(families) == 1
-            if self.columns and not bifactor:  # on all pairs of nodes only the table is fast enough
-                tables.append(ItemsAtNodes(self.columns, items, node, suffix))
-            else:
-                tables.append(ItemTable(cells, items, node, general if bifactor else None, "" if only else suffix))
+            tables.append(ItemTable(cells, items, node, general if bifactor else None, "" if only else suffix))
         return Axis(node, name, tables, bifactor, nodes_for(bifactor))
 
     def _lone_factor(self) -> Sum | None:

@@ -10,7 +10,6 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
-from semstan.stan.textbook.implied import ImpliedMoments
 
 ORDER = 32  # of the fixed rule in bivariate_Phi, which no finer rule checks, so it is generous
 
@@ -22,16 +21,13 @@ class PairLikelihood(Likelihood):
         super().__init__(cells, plan)
         structure = self.structure
         self.items = structure.nonnormal
-        writer = ImpliedMoments if cells.notation else Regression
-        self.regression = writer(cells, list(structure.system), [(item,) for item in self.items])
-        self.is_vector = writer is ImpliedMoments and len(self.regression.known) == 1  # one predictor, as is its Pi
+        self.regression = Regression(cells, list(structure.system), [(item,) for item in self.items])
         self.code = render(
             "likelihoods/pair",
             items=self.items,
             predictors=self.regression.known_labels,
             regression=self.regression.code(),
             thresholds=[cells.thresholds(item) for item in self.items],
-            is_vector=self.is_vector,
             order=ORDER,
         )
 
@@ -46,7 +42,7 @@ class PairLikelihood(Likelihood):
             "persons": persons,
             "low_cut": np.maximum(answers, 1),
             "high_cut": np.where(answers > 0, answers + 1, last),
-            "x": table[:, 2] if self.is_vector else table[:, 2:],
+            "x": table[:, 2:],
             "node": (node + 1) / 2,
             "weight": weight / 2,
         }

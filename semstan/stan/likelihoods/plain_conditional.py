@@ -46,6 +46,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         levels = sorted({node.level for node in self.structure.latents if node not in self.solved})
         return values.write_plain.likelihood(
             units=dict.fromkeys("row" if level == ROW_LEVEL else "cluster" for level in levels),
+            stands_in=self.form == "marginal",
             responses=[*filter(self.structure.has_latent_response, self.structure.nonnormal)],
             split=[node for node in self.structure.outcomes if self._predicts_by_its_part(node)],
             levels=[size_of(level) for level in self.spec.cluster_levels],

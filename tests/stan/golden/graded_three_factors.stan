@@ -7,6 +7,7 @@
 //   g ~~ k + h
 //   k ~~ h
 // Conditional form: each row has latent values of its own, which are sampled too.
+// It stands in for the marginal form, whose formula is too long or too slow for this model.
 data {
   int<lower=1> N;  // rows
   array[3, N] int<lower=1, upper=4> ox;  // ox1, ox2, ox3

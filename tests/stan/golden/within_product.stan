@@ -9,6 +9,7 @@
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
 // Conditional form: each row and each cluster has latent values of its own, which are sampled too.
+// It stands in for the marginal form, whose formula is too long or too slow for this model.
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters

@@ -6,15 +6,22 @@ from semstan.stan.likelihoods.direct.intercepts import ClusterMeansLikelihood, C
 from semstan.stan.likelihoods.direct.mixed import MixedLikelihood, suits_mixed
 from semstan.stan.likelihoods.direct.published import PublishedLikelihood
 from semstan.stan.likelihoods.direct.rows import RowsLikelihood, suits_rows
+from semstan.stan.likelihoods.direct.two_factors import TwoFactorsLikelihood, suits_two_factors
 from semstan.stan.likelihoods.likelihood import Likelihood
 
 
 def textbook_writer(structure: Structure, plan: Plan) -> type[Likelihood] | None:
-    """None where the plain program shares the tuned one's likelihood."""
+    """None where the formula would be long or slow, or the plan only approximates it."""
+    if plan.sites:
+        return None
+    if plan.method == "prior":
+        return Likelihood
     if plan.method == "moments" and structure.from_moments:
         return PublishedLikelihood
     if suits_rows(structure, plan):
         return RowsLikelihood
+    if suits_two_factors(structure, plan):
+        return TwoFactorsLikelihood
     if suits_mixed(structure, plan):
         return MixedLikelihood
     if suits_intercepts(structure, plan):
