@@ -26,13 +26,15 @@ LOGIT_SCALE = 0.5
 class Typical:
     """`mean` and `scale` are on the scale of an outcome's link; `as_predictor` has the pair where that differs.
 
-    `units` holds the size that each row of the table would have if its standardized value were 1.
+    `units` holds the size that each row of the table would have if its standardized value were 1. `counts` has the
+    number of each level's rows or clusters in an average group, and is empty without data.
     """
 
     mean: Mapping[Node, float]
     scale: Mapping[Node, float]
     as_predictor: Mapping[Node, tuple[float, float]]
     units: Floats
+    counts: Mapping[int, float]
 
     def centre(self, node: Node) -> float:
         return self.as_predictor[node][0] if node in self.as_predictor else self.mean[node]
@@ -68,7 +70,9 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
             value = log(value) if family.counts and value > 0 else 0.0
         return value - sum(map(mean, spec.parts(node.name)[:-1]))
 
-    return Typical({node: mean(node) for node in scales}, scales, as_predictor, row_units(spec, scales, discrete))
+    levels, units = range(1, len(spec.levels) + 1), row_units(spec, scales, discrete)
+    counts = {level: len(dataset.unit_ids(level)) / spec.n_groups for level in levels} if dataset else {}
+    return Typical({node: mean(node) for node in scales}, scales, as_predictor, units, counts)
 
 
 def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:

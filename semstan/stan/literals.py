@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
+
+from semstan.arrays import Floats
 from semstan.stan.algebra import Sum
 from semstan.stan.expressions import (
     Expression,
@@ -76,3 +80,10 @@ def _source(entry: Expression) -> tuple[Expression, int] | None:
         case Index(Name() | Index() as vector, (Number(place) | Place(place),)):
             return vector, int(place) - 1
     return None
+
+
+def sparse_rows(name: str, matrix: Floats) -> dict[str, Any]:
+    """The data of a matrix for `csr_matrix_times_vector`."""
+    rows, columns = np.nonzero(matrix)
+    starts = np.searchsorted(rows, np.arange(len(matrix) + 1)) + 1
+    return {name: matrix[rows, columns], f"{name}_size": len(rows), f"{name}_from": starts, f"{name}_at": columns + 1}

@@ -81,7 +81,7 @@ class Program:
         groups = [] if dataset is None else rows_by_group(spec, dataset)
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_groups
         values = self._stacking.values(named) if self._stacking else named[0]
-        values = {**values, **self._priors.data, **self._knots.data, **self.parameterization.data(typical.scale)}
+        values = {**values, **self._priors.data, **self._knots.data, **self.parameterization.data(typical)}
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self.identifier(name): value for name, value in typed_data(declared, values).items()}
 
@@ -93,7 +93,7 @@ class Program:
 
     def sampled(self, values: Floats, typical: Typical) -> dict[str, Any]:
         """One set of the table's values as the variables that are sampled, apart from latents."""
-        found = self.parameterization.sampled(values, typical.scale)
+        found = self.parameterization.sampled(values, typical)
         return {self.identifier(name): value for name, value in found.items()}
 
     @property

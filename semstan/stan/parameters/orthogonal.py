@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.analysis.priors.coordinates import basis_of, combination_matrix, effects_matrices
 from semstan.stan.expressions import Name, Operand, at, chained
-from semstan.stan.literals import appended
+from semstan.stan.literals import appended, sparse_rows
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.step import Step
 from semstan.stan.parameters.vectors import Vector
@@ -56,10 +56,7 @@ class Orthogonal:
         weights = inverse[:, : len(inputs)]
         data = {"basis": weights, "offset": -inverse @ constants}
         if sparse:
-            rows, columns = np.nonzero(weights)
-            starts = np.searchsorted(rows, np.arange(size + 1)) + 1
-            data |= {"basis": weights[rows, columns], "basis_size": len(rows), "basis_from": starts}
-            data["basis_at"] = columns + 1
+            data |= sparse_rows("basis", weights)
         offset = any(self.combinations[p].constant is not None for p in needed & self.combinations.keys())
         sampled, first = appended("row", [*map(source, vectors)]), vector == self.vectors[0]
         code = self._write.coefficients(vector.name, result, size, len(inputs), sampled, offset, sparse, first)

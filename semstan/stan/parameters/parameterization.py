@@ -1,8 +1,8 @@
 """What is sampled, and the sequence of steps from that to the model's parameters.
 
-Standardizing, softplus and centring only tune the program for the sampler, as preconditioning does later. The other
-steps belong to the model: they keep values in their ranges, meet its constraints, or give the coordinates that have the
-priors.
+Standardizing, softplus, scaling and centring only tune the program for the sampler, as preconditioning does later.
+The other steps belong to the model: they keep values in their ranges, meet its constraints, or give the coordinates
+that have the priors.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.coordinates import coefficient_coordinates
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
-from semstan.ir.table import Node
 from semstan.stan.algebra import constant
 from semstan.stan.expressions import Expression, Name, array_of, call, joined
 from semstan.stan.literals import appended
@@ -21,8 +21,9 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.centring import Centring
 from semstan.stan.parameters.constraints import bounded, equalities, equalities_in_groups, inequalities, place_in_bounds
 from semstan.stan.parameters.orthogonal import Orthogonal
+from semstan.stan.parameters.scaled_coefficients import ScaledCoefficients
 from semstan.stan.parameters.smooth_weights import SmoothWeights
-from semstan.stan.parameters.softplus import inverse_softplus, softplus_scale
+from semstan.stan.parameters.softplus import Softplus
 from semstan.stan.parameters.standardizing import Standardizing
 from semstan.stan.parameters.step import Step, in_sequence
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Vector
@@ -34,14 +35,14 @@ class Parameterization:
     def __init__(self, cells: Cells, with_likelihood: bool) -> None:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
-        self._weights = SmoothWeights(cells)
+        self._weights, self._scaled = SmoothWeights(cells), ScaledCoefficients(cells)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         results = {vector: self.source(vector) for vector in self.parameters.vectors if vector.standardized}
         self._standardizing = Standardizing(self.parameters, results)
         self.code, self._data = in_sequence(self._steps())
 
     def source(self, vector: Vector) -> Name:
-        """The name under which a vector is sampled, or else is left by the step that undoes its standardizing."""
+        """The name under which a vector is sampled, or else is left by the steps that undo standardizing or scaling."""
         if vector.softplus or vector is self._weights.vector:
             return joined(vector.plain_name, "_raw")
         if vector.plain_name != vector.name:
@@ -58,11 +59,14 @@ class Parameterization:
         """Whether a coefficient, intercept or threshold is sampled centred or orthogonalized."""
         return parameter in self.orthogonal.combinations or parameter in self.centring.rows
 
-    def data(self, sds: Mapping[Node, float]) -> dict[Any, Any]:
-        scales = {f"{v.plain_name}_softplus_scale": softplus_scale(self.spec, v, sds) for v in self._softplus}
-        return {**self._data, **scales, **self._standardizing.data(sds)}
+    def data(self, typical: Typical) -> dict[Any, Any]:
+        found = {**self._data, **self._scaled.data(typical), **self._standardizing.data(typical.scale)}
+        for vector in self._softplus:
+            scale, sharpness = Softplus.of(self.spec, vector, typical)
+            found |= {f"{vector.plain_name}_softplus_scale": scale, f"{vector.plain_name}_sharpness": sharpness}
+        return found
 
-    def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[Any, Any]:
+    def sampled(self, values: Floats, typical: Typical) -> dict[Any, Any]:
         """One set of the table's values as the variables that are sampled: the steps, backwards."""
         moved = {p for vector in self.parameters.vectors for p in vector.parameters if self.is_transformed(p)}
         on_basis = coefficient_coordinates(self.cells.shared, values)
@@ -71,14 +75,17 @@ class Parameterization:
         for vector in self.parameters.vectors:
             value = place_in_bounds(self.spec, vector.limit, values) if vector.limit else stan[vector.name]
             if vector.softplus:
-                value = inverse_softplus(value / softplus_scale(self.spec, vector, sds))
+                value = Softplus.of(self.spec, vector, typical).inverse(value)
             if vector is self._weights.vector:
                 value = self._weights.sampled(values, value)
             if vector.chordal:
                 value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if _is_array(vector) else value
+        for vector, value in self._scaled.sampled(stan, typical).items():
+            del found[self.source(vector)]
+            found[self._scaled.name(vector)] = value
         raw = {vector: found.pop(name) for vector, name in self._standardizing.results.items()}
-        return found | self._standardizing.sampled(raw, sds)
+        return found | self._standardizing.sampled(raw, typical.scale)
 
     def _steps(self) -> Iterator[Step]:
         cells = self.cells
@@ -86,8 +93,9 @@ class Parameterization:
         yield self._declarations()
         yield matrix_declarations(cells)
         yield Step(self._standardizing.code())
-        yield from self.orthogonal.steps(self.source, self._before_centring)
         yield Step(render("parameters/softplus", vectors=self._softplus))
+        yield self._scaled.step(self.source)
+        yield from self.orthogonal.steps(self.source, self._before_centring)
         yield self._weights.step()
         for vector in self.parameters.vectors:
             if block := vector.chordal:
@@ -109,10 +117,12 @@ class Parameterization:
     def _declarations(self) -> Step:
         cells, vectors = self.cells, self.parameters.vectors
         names = {v: self._standardizing.source(v) if v.standardized else self.source(v) for v in vectors}
+        names |= {vector: self._scaled.name(vector) for vector in self._scaled.vectors}
         code = render(
             "parameters/declarations",
             vectors=[(v, _type(v), names[v], [*map(self._entry, v.parameters)]) for v in vectors],
             thresholds=[vector for vector in vectors if _is_array(vector) and vector not in self.centring.vectors],
+            scaled=self._scaled.vectors,
             grouped=cells.grouped,
         )
         return Step(code)

@@ -92,7 +92,7 @@ class Parameters:
     def __init__(
         self, shared: Shared, latent_covariance: str = "cholesky", softplus: bool = False, informed: bool = False
     ) -> None:
-        self.shared, self.spec, self.informed = shared, shared.full, informed
+        self.shared, self.spec, self.informed, self.tuned = shared, shared.full, informed, softplus
         self.grouped = self.spec.n_groups > 1
         self.blocks = covariance_blocks(shared)
         self.direct = {index for block in self.blocks for index in block.direct}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.coordinates import effects_matrices
+from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
-from semstan.ir.table import Node
 from semstan.stan.expressions import Expression, array_of, at
 from semstan.stan.literals import appended, indices
 from semstan.stan.loops import GroupPlace
@@ -29,10 +29,10 @@ class PlainParameterization:
         self._write = macros("plain/parameters")
         self.code, self._data = in_sequence(self._steps())
 
-    def data(self, sds: Mapping[Node, float]) -> Mapping[Any, Any]:
+    def data(self, typical: Typical) -> Mapping[Any, Any]:
         return self._data
 
-    def sampled(self, values: Floats, sds: Mapping[Node, float]) -> dict[Any, Any]:
+    def sampled(self, values: Floats, typical: Typical) -> dict[Any, Any]:
         """One set of the table's values as the variables that are sampled."""
         stan = self.parameters.to_stan(values)
         for vector in self.parameters.vectors:

@@ -17,10 +17,16 @@ data {
   vector[6] psi_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[4] lambda_floor;
+  matrix[4, 2] lambda_weights;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
+  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3
+  vector[4] lambda_scaled;
   vector[6] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
   // [4] m1 ~~ m1, [5] m2 ~~ m2, [6] m3 ~~ m3
@@ -32,8 +38,13 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[4] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[4] lambda = lambda_scaled ./ lambda_multiplier;
 }
 model {
   // Priors
@@ -42,8 +53,9 @@ model {
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g
   matrix[6, 2] Lambda = [

@@ -26,7 +26,9 @@ data {
   vector[6] psi_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[6] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
   real mean_age;
 }
 parameters {
@@ -43,8 +45,8 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[6] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
   real loading_x1 = 3 - lambda[1] - lambda[2];  // f =~ x1, set by a constraint
   real loading_m1 = 3 - lambda[3] - lambda[4];  // g =~ m1, set by a constraint
   real intercept_x1 = -nu[1] - nu[2];  // x1 ~1, set by a constraint
@@ -63,8 +65,8 @@ model {
   alpha_centred ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   // Loadings. Columns: f, g
   matrix[6, 2] Lambda = [

@@ -17,8 +17,9 @@ data {
   vector[2] nu_prior_mean;
   vector[2] nu_prior_sd;
   vector[2] psi_prior_sd;
-  matrix[4, 4] beta_basis;
   vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
+  matrix[4, 4] beta_basis;
   real mean_m1;
   real mean_x1;
   real mean_y1;
@@ -33,12 +34,11 @@ parameters {
   vector<lower=-1, upper=1>[1] rho;  // Correlations: [1] y1 ~~ m1
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -51,7 +51,7 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   rho[1] ~ uniform(-1, 1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
 
   // Paths. Columns: y1, m1
   matrix[2, 2] B = [

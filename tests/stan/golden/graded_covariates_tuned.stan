@@ -74,8 +74,9 @@ data {
   // Each threshold's item has these slopes on standardized factors, times any free loading and SD
   array[1] vector[2] tau_2_weight;
   array[1, 2] int tau_2_loading;
-  matrix[4, 4] beta_basis;
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  matrix[4, 4] beta_basis;
   real mean_age;
   real mean_z;
 }
@@ -111,12 +112,12 @@ transformed parameters {
   vector[2] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
       lambda)[tau_2_loading[1]]));
   vector[2] tau_2_centred = tau_2_unit .* tau_2_standardized;
+
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -149,7 +150,7 @@ model {
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g
   matrix[2, 2] Sigma = tcrossprod(L_Theta);  // the implied covariance

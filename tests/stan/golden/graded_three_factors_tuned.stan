@@ -110,13 +110,18 @@ data {
   array[1, 3] int tau_2_loading;
   array[1, 3] int tau_2_sd;
   vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[1] sigma_2_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_2_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] lambda_2_floor;
+  matrix[2, 1] lambda_2_weights;
 }
 parameters {
   // Loadings, standardized: [1] f =~ ox2, [2] f =~ ox3, [3] f =~ ox4, [4] g =~ om2, [5] g =~ om3,
   // [6] g =~ om4, [7] k =~ ok2, [8] k =~ ok3, [9] k =~ ok4
   vector[9] lambda_standardized;
-  vector[2] lambda_2;  // Loadings: [1] h =~ y2, [2] h =~ y3
+  vector[2] lambda_2_scaled;  // Loadings, before the scaling below: [1] h =~ y2, [2] h =~ y3
   vector[3] nu;  // Intercepts: [1] y1 ~1, [2] y2 ~1, [3] y3 ~1
   // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
   // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2,
@@ -163,8 +168,14 @@ transformed parameters {
   vector[3] tau_2 = tau_2_unit .* tau_2_standardized;
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma_2 = sigma_2_softplus_scale .* log1p_exp(sigma_2_raw);
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[1] sigma_2 =
+      sigma_2_softplus_scale .* log1p_exp(sigma_2_sharpness .* sigma_2_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[2] lambda_2_multiplier = sqrt(lambda_2_floor + lambda_2_weights * square(sigma_2));
+  vector[2] lambda_2 = lambda_2_scaled ./ lambda_2_multiplier;
 }
 model {
   // Priors
@@ -184,8 +195,9 @@ model {
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_2_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_2_sharpness .* sigma_2_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_2_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g, k, h
   matrix[6, 4] Lambda = [

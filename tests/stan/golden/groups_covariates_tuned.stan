@@ -77,7 +77,15 @@ data {
   vector[18] psi_free_prior_sd;
   vector[6] sigma_free_prior_sd;
   vector<lower=0>[18] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[18] psi_free_sharpness;  // more data bend it more sharply
   vector<lower=0>[6] sigma_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] sigma_free_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[6] beta_free_floor;
+  int<lower=0> beta_free_weights_size;  // a sparse matrix, stored row by row
+  array[7] int beta_free_weights_from;
+  vector[beta_free_weights_size] beta_free_weights;
+  array[beta_free_weights_size] int beta_free_weights_at;
   array[G, 4] int lambda_at;  // where each group's lambda stands in values
   array[G, 2] int beta_at;  // where each group's beta stands in values
   array[G, 1] int rho_at;  // where each group's rho stands in values
@@ -92,7 +100,7 @@ data {
 }
 parameters {
   vector[4] lambda_free;  // Loadings, of all groups
-  vector[6] beta_free;  // Regression coefficients, of all groups
+  vector[6] beta_free_scaled;  // Regression coefficients, of all groups
   vector[6] nu_free_centred;  // Intercepts, of all groups
   vector[4] alpha_free_centred;  // Latent means and intercepts, of all groups
   vector[18] psi_free_raw;  // Residual SDs, of all groups
@@ -101,8 +109,17 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[18] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[6] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
+  vector<lower=0>[18] psi_free =
+      psi_free_softplus_scale .* log1p_exp(psi_free_sharpness .* psi_free_raw);
+  vector<lower=0>[6] sigma_free =
+      sigma_free_softplus_scale .* log1p_exp(sigma_free_sharpness .* sigma_free_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[6] beta_free_multiplier =
+      sqrt(beta_free_floor + csr_matrix_times_vector(6, 6, beta_free_weights, beta_free_weights_at,
+      beta_free_weights_from, square(sigma_free)));
+  vector[6] beta_free = beta_free_scaled ./ beta_free_multiplier;
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[48] values = append_row(append_row(append_row(lambda_free, beta_free),
       append_row(nu_free_centred, alpha_free_centred)),
@@ -137,8 +154,9 @@ model {
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
   rho_free ~ uniform(-1, 1);
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_free_sharpness .* psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_sharpness .* sigma_free_raw));  // the softplus's Jacobian
+  target += -sum(log(beta_free_multiplier));  // the Jacobian of that scaling
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3

@@ -24,7 +24,9 @@ data {
   array[6] int similar_from;
   vector[5] similar_sd;
   vector<lower=0>[9] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] psi_free_sharpness;  // more data bend it more sharply
   vector<lower=0>[3] sigma_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_free_sharpness;  // more data bend it more sharply
   array[G, 2] int lambda_at;  // where each group's lambda stands in values
   array[G, 3] int psi_at;  // where each group's psi stands in values
   array[G, 1] int sigma_at;  // where each group's sigma stands in values
@@ -40,8 +42,10 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[3] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
+  vector<lower=0>[9] psi_free =
+      psi_free_softplus_scale .* log1p_exp(psi_free_sharpness .* psi_free_raw);
+  vector<lower=0>[3] sigma_free =
+      sigma_free_softplus_scale .* log1p_exp(sigma_free_sharpness .* sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[30] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
       append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
@@ -59,8 +63,8 @@ model {
         values[similar_at[similar_from[i]:(similar_from[i + 1] - 1)]];
     target += normal_lpdf(alike - mean(alike) | 0, similar_sd[i] / sqrt2());
   }
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_free_sharpness .* psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_sharpness .* sigma_free_raw));  // the softplus's Jacobian
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     vector[2] lambda = values[lambda_at[g]];  // Loadings: [1] f =~ x2, [2] f =~ x3

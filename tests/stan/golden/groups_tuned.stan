@@ -23,7 +23,9 @@ data {
   vector[18] psi_free_prior_sd;
   vector[6] sigma_free_prior_sd;
   vector<lower=0>[18] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[18] psi_free_sharpness;  // more data bend it more sharply
   vector<lower=0>[6] sigma_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[6] sigma_free_sharpness;  // more data bend it more sharply
   array[G, 4] int lambda_at;  // where each group's lambda stands in values
   array[G, 6] int psi_at;  // where each group's psi stands in values
   array[G, 2] int sigma_at;  // where each group's sigma stands in values
@@ -40,8 +42,10 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[18] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[6] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
+  vector<lower=0>[18] psi_free =
+      psi_free_softplus_scale .* log1p_exp(psi_free_sharpness .* psi_free_raw);
+  vector<lower=0>[6] sigma_free =
+      sigma_free_softplus_scale .* log1p_exp(sigma_free_sharpness .* sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[39] values = append_row(append_row(append_row(lambda_free, nu_free), alpha_free),
       append_row(append_row(square(psi_free), square(sigma_free)), [0]'));
@@ -54,8 +58,8 @@ model {
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
   for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_free_sharpness .* psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_sharpness .* sigma_free_raw));  // the softplus's Jacobian
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3

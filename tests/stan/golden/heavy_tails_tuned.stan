@@ -45,10 +45,16 @@ data {
   vector[3] psi_prior_sd;
   vector[1] sigma_prior_sd;
   vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[3] lambda_floor;
+  matrix[3, 1] lambda_weights;
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] f =~ cx2
+  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3, [3] f =~ cx2
+  vector[3] lambda_scaled;
   vector[4] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] cx2 ~1
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
   vector[3] psi_raw;
@@ -59,8 +65,13 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[3] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[3] lambda = lambda_scaled ./ lambda_multiplier;
 }
 model {
   // Priors
@@ -70,8 +81,9 @@ model {
   sigma ~ normal(0, sigma_prior_sd);
   df[1] ~ gamma(2, 0.1);
   shape[1] ~ inv_gamma(0.4, 0.3);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
 
   // Paths. Columns: x1, x3, f
   matrix[3, 3] B = [

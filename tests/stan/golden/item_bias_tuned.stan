@@ -68,6 +68,7 @@ data {
   array[1] vector[1] tau_2_weight;
   array[1, 1] int tau_2_loading;
   vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_sharpness;  // more data bend it more sharply
   real mean_z;
 }
 parameters {
@@ -98,7 +99,7 @@ transformed parameters {
   vector[1] tau_2_centred = tau_2_unit .* tau_2_standardized;
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -123,7 +124,7 @@ model {
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance
   vector[1] mu = rep_vector(0, 1);  // the implied means

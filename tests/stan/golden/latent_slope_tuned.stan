@@ -49,15 +49,25 @@ data {
   vector[1] alpha_prior_sd;
   vector[9] psi_prior_sd;
   vector[5] sigma_prior_sd;
-  matrix[2, 2] beta_basis;
   vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[5] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[5] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[6] lambda_floor;
+  matrix[6, 5] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] beta_floor;
+  matrix[2, 5] beta_weights;
+  matrix[2, 2] beta_basis;
 }
 parameters {
-  // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] h =~ y2 [within] (a),
-  // [4] h =~ y3 [within] (b), [5] u =~ w2 [between], [6] u =~ w3 [between]
-  vector[6] lambda;
-  vector[2] beta_orthogonal;  // Regression coefficients: [1] h ~ u [between], [2] s ~ u [between]
+  // Loadings, before the scaling below: [1] f =~ x2 [within], [2] f =~ x3 [within],
+  // [3] h =~ y2 [within] (a), [4] h =~ y3 [within] (b), [5] u =~ w2 [between],
+  // [6] u =~ w3 [between]
+  vector[6] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] h ~ u [between], [2] s ~ u [between]
+  vector[2] beta_scaled;
   // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] w1 ~1 [between],
   // [5] w2 ~1 [between], [6] w3 ~1 [between], [7] y1 ~1 [between], [8] y2 ~1 [between],
   // [9] y3 ~1 [between]
@@ -73,13 +83,19 @@ parameters {
   vector[5] sigma_raw;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[5] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[6] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[6] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[2] beta_multiplier = sqrt(beta_floor + beta_weights * square(sigma));
+  vector[2] beta_orthogonal = beta_scaled ./ beta_multiplier;
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[2] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[5] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors
@@ -89,8 +105,10 @@ model {
   alpha ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Between clusters
   vector[5] Lambda_between = [1, lambda[5], lambda[6], beta[1], beta[2]]';  // loadings on u

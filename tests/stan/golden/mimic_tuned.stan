@@ -24,14 +24,24 @@ data {
   vector[7] psi_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[7] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[7] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[4] lambda_floor;
+  matrix[4, 7] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[5] beta_floor;
+  matrix[5, 7] beta_weights;
   real mean_age;
   real mean_z;
 }
 parameters {
-  vector[4] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
-  // Regression coefficients: [1] h ~ f, [2] h ~ z, [3] f ~ age, [4] y2 ~ age, [5] k1 ~ f
-  vector[5] beta;
+  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3, [3] h =~ y2, [4] h =~ y3
+  vector[4] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] h ~ f, [2] h ~ z, [3] f ~ age,
+  // [4] y2 ~ age, [5] k1 ~ f
+  vector[5] beta_scaled;
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] y1 ~1, [5] y2 ~1, [6] y3 ~1, [7] k1 ~1
   vector[7] nu_centred;
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
@@ -44,8 +54,17 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[4] lambda_multiplier = sqrt(lambda_floor
+      + lambda_weights * square(append_row(beta_scaled, sigma)));
+  vector[4] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[5] beta_multiplier = sqrt(beta_floor
+      + beta_weights * square(append_row(beta_scaled, sigma)));
+  vector[5] beta = beta_scaled ./ beta_multiplier;
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -62,8 +81,10 @@ model {
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: k1, f, h
   matrix[7, 3] Lambda = [

@@ -42,14 +42,19 @@ data {
   vector[4] nu_prior_sd;
   vector[4] psi_prior_sd;
   vector[1] sigma_prior_sd;
-  matrix[3, 3] beta_basis;
   vector<lower=0>[4] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[4] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] lambda_floor;
+  matrix[2, 4] lambda_weights;
+  matrix[3, 3] beta_basis;
   real mean_age;
   real mean_z;
 }
 parameters {
-  vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
+  vector[2] lambda_scaled;  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3
   vector[3] beta_orthogonal;  // Regression coefficients: [1] f ~ age, [2] f ~ z, [3] z ~ age
   vector[4] nu_centred;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] z ~1
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3,
@@ -59,13 +64,18 @@ parameters {
   vector[1] sigma_raw;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[4] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[2] lambda_multiplier = sqrt(lambda_floor
+      + lambda_weights * square(append_row(beta_orthogonal, sigma)));
+  vector[2] lambda = lambda_scaled ./ lambda_multiplier;
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[3] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[4] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -80,8 +90,9 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: z, f
   matrix[4, 2] Lambda = [

@@ -88,10 +88,19 @@ data {
   array[2] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
   vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[3] lambda_floor;
+  matrix[3, 1] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] beta_floor;
+  matrix[2, 1] beta_weights;
 }
 parameters {
-  vector[3] lambda;  // Loadings: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
-  vector[2] beta;  // Regression coefficients: [1] x1 ~ f, [2] x2 ~ f
+  // Loadings, before the scaling below: [1] f =~ cx1, [2] f =~ cx2, [3] f =~ cx3
+  vector[3] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] x1 ~ f, [2] x2 ~ f
+  vector[2] beta_scaled;
   vector[5] nu;  // Intercepts: [1] cx1 ~1, [2] cx2 ~1, [3] cx3 ~1, [4] x1 ~1, [5] x2 ~1
   vector[3] tau_standardized;  // Thresholds, standardized: [1] ox3 | t1, [2] ox3 | t2, [3] ox3 | t3
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2
@@ -115,7 +124,14 @@ transformed parameters {
       + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1)));
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[3] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[3] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[2] beta_multiplier = sqrt(beta_floor + beta_weights * square(sigma));
+  vector[2] beta = beta_scaled ./ beta_multiplier;
 }
 model {
   // Priors
@@ -132,7 +148,9 @@ model {
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Paths. Columns: x1, x2, f
   matrix[3, 3] B = [

@@ -46,6 +46,7 @@ data {
   array[2] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
   vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] psi_sharpness;  // more data bend it more sharply
   real mean_z;
   real mean_x1;
 }
@@ -64,7 +65,7 @@ transformed parameters {
       + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1));
 
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_raw);
+  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -80,7 +81,7 @@ model {
   psi ~ normal(0, psi_prior_sd);
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
 
   // the continuous response behind om1
   vector[N] om1_star = latent_response(om1_position, om1_answer, tau);

@@ -60,12 +60,20 @@ data {
   vector[6] alpha_free_prior_sd;
   vector[27] psi_free_prior_sd;
   vector[9] sigma_free_prior_sd;
+  vector<lower=0>[27] psi_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[27] psi_free_sharpness;  // more data bend it more sharply
+  vector<lower=0>[9] sigma_free_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] sigma_free_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[9] beta_free_floor;
+  int<lower=0> beta_free_weights_size;  // a sparse matrix, stored row by row
+  array[10] int beta_free_weights_from;
+  vector[beta_free_weights_size] beta_free_weights;
+  array[beta_free_weights_size] int beta_free_weights_at;
   int<lower=0> beta_free_basis_size;  // the basis is a sparse matrix, stored row by row
   array[10] int beta_free_basis_from;
   vector[beta_free_basis_size] beta_free_basis;
   array[beta_free_basis_size] int beta_free_basis_at;
-  vector<lower=0>[27] psi_free_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[9] sigma_free_softplus_scale;  // where the softplus turns linear
   array[G, 6] int lambda_at;  // where each group's lambda stands in values
   array[G, 3] int beta_at;  // where each group's beta stands in values
   array[G, 9] int psi_at;  // where each group's psi stands in values
@@ -75,7 +83,7 @@ data {
 }
 parameters {
   vector[6] lambda_free;  // Loadings, of all groups
-  vector[9] beta_free_orthogonal;  // Regression coefficients, of all groups
+  vector[9] beta_free_scaled;  // Regression coefficients, of all groups
   vector[9] nu_free;  // Intercepts, of all groups
   vector[6] alpha_free;  // Latent means and intercepts, of all groups
   vector[27] psi_free_raw;  // Residual SDs, of all groups
@@ -83,14 +91,22 @@ parameters {
   array[G] cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[27] psi_free =
+      psi_free_softplus_scale .* log1p_exp(psi_free_sharpness .* psi_free_raw);
+  vector<lower=0>[9] sigma_free =
+      sigma_free_softplus_scale .* log1p_exp(sigma_free_sharpness .* sigma_free_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[9] beta_free_multiplier =
+      sqrt(beta_free_floor + csr_matrix_times_vector(9, 9, beta_free_weights, beta_free_weights_at,
+      beta_free_weights_from, square(sigma_free)));
+  vector[9] beta_free_orthogonal = beta_free_scaled ./ beta_free_multiplier;
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[9] beta_free = csr_matrix_times_vector(9, 9, beta_free_basis, beta_free_basis_at,
       beta_free_basis_from, beta_free_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[27] psi_free = psi_free_softplus_scale .* log1p_exp(psi_free_raw);
-  vector<lower=0>[9] sigma_free = sigma_free_softplus_scale .* log1p_exp(sigma_free_raw);
   // Every distinct value, free or fixed. Groups that share a parameter point to the same entry.
   vector[67] values = append_row(append_row(append_row(lambda_free, beta_free),
       append_row(nu_free, alpha_free)),
@@ -105,8 +121,9 @@ model {
   psi_free ~ normal(0, psi_free_prior_sd);
   sigma_free ~ normal(0, sigma_free_prior_sd);
   for (g in 1:G) L_Omega[g] ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_free_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_free_sharpness .* psi_free_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_free_sharpness .* sigma_free_raw));  // the softplus's Jacobian
+  target += -sum(log(beta_free_multiplier));  // the Jacobian of that scaling
 
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3

@@ -35,12 +35,22 @@ data {
   vector[9] psi_prior_sd;
   vector[3] sigma_prior_sd;
   vector<lower=0>[9] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[9] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[6] lambda_floor;
+  matrix[6, 6] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[3] beta_floor;
+  matrix[3, 6] beta_weights;
 }
 parameters {
-  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] h =~ y2, [6] h =~ y3
-  vector[6] lambda;
-  vector[3] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
+  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3,
+  // [5] h =~ y2, [6] h =~ y3
+  vector[6] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] h ~ f, [2] h ~ g, [3] h ~ f:g
+  vector[3] beta_scaled;
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] y1 ~1,
   // [8] y2 ~1, [9] y3 ~1
   vector[9] nu;
@@ -54,8 +64,17 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[9] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[6] lambda_multiplier = sqrt(lambda_floor
+      + lambda_weights * square(append_row(beta_scaled, sigma)));
+  vector[6] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[3] beta_multiplier = sqrt(beta_floor
+      + beta_weights * square(append_row(beta_scaled, sigma)));
+  vector[3] beta = beta_scaled ./ beta_multiplier;
 }
 model {
   // Priors
@@ -65,8 +84,10 @@ model {
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g, h
   matrix[11, 3] Lambda = [

@@ -24,8 +24,9 @@ data {
   vector[1] nu_prior_mean;
   vector[1] nu_prior_sd;
   vector[2] psi_prior_sd;
-  matrix[5, 5] beta_basis;
   vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
+  matrix[5, 5] beta_basis;
   real mean_x1;
   real mean_z;
   real mean_age;
@@ -40,12 +41,11 @@ parameters {
   vector[2] psi_raw;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[5] beta = beta_basis * beta_orthogonal;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -58,7 +58,7 @@ model {
   beta_orthogonal ~ normal(0, beta_prior_sd);
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
 
   // Within clusters
   matrix[1, 1] Sigma_within = diag_matrix(square(psi[1:1]));  // the implied covariance

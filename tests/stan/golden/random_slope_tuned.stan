@@ -25,10 +25,12 @@ data {
   vector[1] alpha_prior_sd;
   vector[2] psi_prior_sd;
   vector[1] sigma_prior_sd;
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
+  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] sigma_sharpness;  // more data bend it more sharply
   matrix[3, 3] beta_basis;
   matrix[1, 4] alpha_basis;
-  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
   real mean_x1;
   real mean_w1;
   real mean_age;
@@ -45,14 +47,13 @@ parameters {
   vector[1] sigma_raw;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[3] beta = beta_basis * beta_orthogonal;
   vector[1] alpha_centred = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -68,8 +69,8 @@ model {
   alpha_orthogonal ~ normal(0, alpha_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   // Between clusters
   matrix[2, 2] Sigma_between = diag_matrix(square([psi[2], sigma[1]]'));  // the implied covariance

@@ -21,11 +21,19 @@ data {
   vector[3] psi_prior_sd;
   vector[3] sigma_prior_sd;
   vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] lambda_floor;
+  matrix[2, 3] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] beta_floor;
+  matrix[2, 3] beta_weights;
 }
 parameters {
-  vector[2] lambda;  // Loadings: [1] f =~ x2, [2] f =~ x3
-  vector[2] beta;  // Regression coefficients: [1] h ~ f, [2] h ~ g
+  vector[2] lambda_scaled;  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3
+  vector[2] beta_scaled;  // Regression coefficients, before the scaling below: [1] h ~ f, [2] h ~ g
   vector[5] nu;  // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] y1 ~1
   // Residual SDs, before the softplus that gives psi: [1] x1 ~~ x1, [2] x2 ~~ x2, [3] x3 ~~ x3
   vector[3] psi_raw;
@@ -36,8 +44,15 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[2] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[2] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[2] beta_multiplier = sqrt(beta_floor + beta_weights * square(sigma));
+  vector[2] beta = beta_scaled ./ beta_multiplier;
 }
 model {
   // Priors
@@ -47,8 +62,10 @@ model {
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g, h
   matrix[5, 3] Lambda = [

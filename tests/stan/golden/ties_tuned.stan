@@ -22,11 +22,17 @@ data {
   vector[8] psi_prior_sd;
   vector[3] sigma_prior_sd;
   vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[8] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[6] lambda_floor;
+  matrix[6, 3] lambda_weights;
 }
 parameters {
-  // Loadings: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3, [5] k =~ k2, [6] k =~ k3
-  vector[6] lambda;
+  // Loadings, before the scaling below: [1] f =~ x2, [2] f =~ x3, [3] g =~ m2, [4] g =~ m3,
+  // [5] k =~ k2, [6] k =~ k3
+  vector[6] lambda_scaled;
   // Intercepts: [1] x1 ~1, [2] x2 ~1, [3] x3 ~1, [4] m1 ~1, [5] m2 ~1, [6] m3 ~1, [7] k1 ~1,
   // [8] k2 ~1, [9] k3 ~1
   vector[9] nu;
@@ -41,8 +47,13 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[6] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[6] lambda = lambda_scaled ./ lambda_multiplier;
   real<lower=0> d_sd = sqrt(2 * square(psi[1]));  // x2 ~~ x2, set by a constraint
 }
 model {
@@ -55,8 +66,9 @@ model {
   // on the correlation, with its Jacobian
   target += uniform_lpdf(cov[1] / sqrt(square(sigma[1]) * square(sigma[2])) | -1, 1)
       - log(sqrt(square(sigma[1]) * square(sigma[2])));
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g, k
   matrix[9, 3] Lambda = [

@@ -80,14 +80,23 @@ data {
   vector[7] psi_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[7] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[7] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[4] lambda_floor;
+  matrix[4, 4] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] beta_floor;
+  matrix[2, 4] beta_weights;
   real mean_z;
 }
 parameters {
-  // Loadings: [1] h =~ y2 [within], [2] h =~ y3 [within], [3] h =~ y2 [between],
-  // [4] h =~ y3 [between]
-  vector[4] lambda;
-  vector[2] beta;  // Regression coefficients: [1] h ~ z [within], [2] w1 ~ h [between]
+  // Loadings, before the scaling below: [1] h =~ y2 [within], [2] h =~ y3 [within],
+  // [3] h =~ y2 [between], [4] h =~ y3 [between]
+  vector[4] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] h ~ z [within], [2] w1 ~ h [between]
+  vector[2] beta_scaled;
   // Intercepts: [1] y1 ~1 [between], [2] y2 ~1 [between], [3] y3 ~1 [between], [4] w1 ~1 [between]
   vector[4] nu_centred;
   // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y2 ~~ y2 [within],
@@ -100,8 +109,17 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[7] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[4] lambda_multiplier = sqrt(lambda_floor
+      + lambda_weights * square(append_row(beta_scaled, sigma)));
+  vector[4] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[2] beta_multiplier = sqrt(beta_floor
+      + beta_weights * square(append_row(beta_scaled, sigma)));
+  vector[2] beta = beta_scaled ./ beta_multiplier;
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -118,8 +136,10 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   // Between clusters
   vector[4] Lambda_between = [beta[2], 1, lambda[3], lambda[4]]';  // loadings on h

@@ -29,18 +29,27 @@ data {
   vector[1] alpha_prior_sd;
   vector[8] psi_prior_sd;
   vector[3] sigma_prior_sd;
+  vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[8] psi_sharpness;  // more data bend it more sharply
+  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[4] lambda_floor;
+  matrix[4, 3] lambda_weights;
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[2] beta_floor;
+  matrix[2, 3] beta_weights;
   matrix[2, 2] beta_basis;
   matrix[1, 3] alpha_basis;
   // makes y1 and s from the orthogonalized ones, which have the priors
   matrix[2, 2] y1_between_basis;
-  vector<lower=0>[8] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[3] sigma_softplus_scale;  // where the softplus turns linear
 }
 parameters {
-  // Loadings: [1] f =~ x2 [within], [2] f =~ x3 [within], [3] g =~ m2 [within],
-  // [4] g =~ m3 [within]
-  vector[4] lambda;
-  vector[2] beta_orthogonal;  // Regression coefficients: [1] y1 ~ g [within], [2] y1 ~ f:g [within]
+  // Loadings, before the scaling below: [1] f =~ x2 [within], [2] f =~ x3 [within],
+  // [3] g =~ m2 [within], [4] g =~ m3 [within]
+  vector[4] lambda_scaled;
+  // Regression coefficients, before the scaling below: [1] y1 ~ g [within], [2] y1 ~ f:g [within]
+  vector[2] beta_scaled;
   // Intercepts: [1] x1 ~1 [within], [2] x2 ~1 [within], [3] x3 ~1 [within], [4] m1 ~1 [within],
   // [5] m2 ~1 [within], [6] m3 ~1 [within], [7] y1 ~1 [between]
   vector[7] nu;
@@ -60,14 +69,20 @@ parameters {
   vector[N] g_z;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[4] lambda_multiplier = sqrt(lambda_floor + lambda_weights * square(sigma));
+  vector[4] lambda = lambda_scaled ./ lambda_multiplier;
+  vector[2] beta_multiplier = sqrt(beta_floor + beta_weights * square(sigma));
+  vector[2] beta_orthogonal = beta_scaled ./ beta_multiplier;
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[2] beta = beta_basis * beta_orthogonal;
   vector[1] alpha = alpha_basis * append_row(alpha_orthogonal, beta_orthogonal);
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[8] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[3] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
 }
 model {
   // Priors
@@ -79,8 +94,10 @@ model {
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
   L_Omega_2 ~ lkj_corr_cholesky(1);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
+  target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
   matrix[2, 2] L_residuals =
       cholesky_decompose(tcrossprod(y1_between_basis * diag_pre_multiply([psi[8], sigma[3]]',

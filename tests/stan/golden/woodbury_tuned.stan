@@ -22,15 +22,20 @@ data {
   vector[24] psi_prior_sd;
   vector[2] sigma_prior_sd;
   vector<lower=0>[24] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[24] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  // with the weights, gives the variance of what each multiplies, over its typical one
+  vector[22] lambda_floor;
+  matrix[22, 3] lambda_weights;
   real mean_age;
 }
 parameters {
-  // Loadings: [1] f =~ i3, [2] f =~ i5, [3] f =~ i7, [4] f =~ i9, [5] f =~ i11, [6] f =~ i13,
-  // [7] f =~ i15, [8] f =~ i17, [9] f =~ i19, [10] f =~ i21, [11] f =~ i23, [12] g =~ i4,
-  // [13] g =~ i6, [14] g =~ i8, [15] g =~ i10, [16] g =~ i12, [17] g =~ i14, [18] g =~ i16,
-  // [19] g =~ i18, [20] g =~ i20, [21] g =~ i22, [22] g =~ i24
-  vector[22] lambda;
+  // Loadings, before the scaling below: [1] f =~ i3, [2] f =~ i5, [3] f =~ i7, [4] f =~ i9,
+  // [5] f =~ i11, [6] f =~ i13, [7] f =~ i15, [8] f =~ i17, [9] f =~ i19, [10] f =~ i21,
+  // [11] f =~ i23, [12] g =~ i4, [13] g =~ i6, [14] g =~ i8, [15] g =~ i10, [16] g =~ i12,
+  // [17] g =~ i14, [18] g =~ i16, [19] g =~ i18, [20] g =~ i20, [21] g =~ i22, [22] g =~ i24
+  vector[22] lambda_scaled;
   vector[1] beta;  // Regression coefficients: [1] f ~ age
   // Intercepts: [1] i1 ~1, [2] i3 ~1, [3] i5 ~1, [4] i7 ~1, [5] i9 ~1, [6] i11 ~1, [7] i13 ~1,
   // [8] i15 ~1, [9] i17 ~1, [10] i19 ~1, [11] i21 ~1, [12] i23 ~1, [13] i2 ~1, [14] i4 ~1,
@@ -49,8 +54,14 @@ parameters {
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[24] psi = psi_softplus_scale .* log1p_exp(psi_raw);
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_raw);
+  vector<lower=0>[24] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
+
+  // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
+  // its marker is weak.
+  vector[22] lambda_multiplier = sqrt(lambda_floor
+      + lambda_weights * square(append_row(beta, sigma)));
+  vector[22] lambda = lambda_scaled ./ lambda_multiplier;
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -67,8 +78,9 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   psi ~ normal(0, psi_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log_inv_logit(psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
+  target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g
   matrix[24, 2] Lambda = [
