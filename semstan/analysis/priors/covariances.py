@@ -122,22 +122,26 @@ def _wishart_variances(shared: Shared, block: CovarianceBlock, prior: Prior, mix
 
 
 @dataclass(frozen=True)
-class ChordalBlock:
-    """A partly free block of correlations that is built from partial correlations, and so is always valid.
+class PartlyFreeBlock:
+    """A block of correlations with some at 0 that is built from partial correlations, and so is always valid.
 
-    If the free pairs form a chordal graph, the variables have an order in which the Cholesky factor is zero wherever
-    the correlation matrix is. Each free entry of the factor is then set by one partial correlation in (-1, 1).
-    `cells` are the free (row, column) places below the diagonal, row by row. `indices` are their shared rows.
+    Each free pair's entry of the Cholesky factor is set by one partial correlation in (-1, 1). `cells` are those (row,
+    column) places below the diagonal, row by row, and `indices` their shared rows. If the free pairs form a chordal
+    graph, the factor's other entries are 0. Otherwise it has `fill`: entries that follow from their correlation of 0.
     """
 
     nodes: tuple[Node, ...]
     cells: tuple[tuple[int, int], ...]
     indices: tuple[int, ...]
+    fill: tuple[tuple[int, int], ...]
 
     @property
-    def powers(self) -> list[float]:
-        """The Jacobian from the partial correlations z is the product of (1 - z^2) to these powers."""
-        return [sum((row == i and column > j) or column == i for row, column in self.cells) / 2 for i, j in self.cells]
+    def places(self) -> tuple[list[int], list[int], list[int]]:
+        """For Stan: where each row's entries start, their columns, and their places among `cells`, or 0."""
+        entries = sorted(self.cells + self.fill)
+        starts = [1 + sum(row < i for row, _ in entries) for i in range(len(self.nodes) + 1)]
+        numbers = {cell: number for number, cell in enumerate(self.cells, 1)}
+        return starts, [column + 1 for _, column in entries], [numbers.get(entry, 0) for entry in entries]
 
     def partial_correlations(self, correlations: Floats) -> Floats:
         """From the free correlations, which run along the last axis."""
@@ -145,11 +149,13 @@ class ChordalBlock:
         matrix = np.tile(np.eye(len(self.nodes)), (*correlations.shape[:-1], 1, 1))
         matrix[..., rows, columns] = matrix[..., columns, rows] = correlations
         root = np.linalg.cholesky(matrix)
+        for row, column in self.fill:
+            root[..., row, column] = 0
         remaining = np.cumsum(np.square(root[..., ::-1]), axis=-1)[..., ::-1]
         return root[..., rows, columns] / np.sqrt(remaining[..., rows, columns])
 
 
-def chordal_blocks(shared: Shared, blocks: Sequence[CovarianceBlock]) -> Iterator[ChordalBlock]:
+def partly_free_blocks(shared: Shared, blocks: Sequence[CovarianceBlock]) -> Iterator[PartlyFreeBlock]:
     """Those in which some pairs are zero, and all others are free to be any correlation in every group."""
     for block in blocks:
         indices = block.pairs.values()
@@ -158,20 +164,19 @@ def chordal_blocks(shared: Shared, blocks: Sequence[CovarianceBlock]) -> Iterato
         ranges = {sampled_range(shared.full, row) for index in indices for row in shared.rows(index)}
         if ranges != {(-1, 1)} or not all(map(shared.everywhere, indices)):
             continue
-        neighbours = {node: shared.system[node].covariances for node in block.nodes}
-        if order := _elimination_order({node: set(others) for node, others in neighbours.items()}):
-            cells = [(i, j) for i, node in enumerate(order) for j in range(i) if order[j] in neighbours[node]]
-            yield ChordalBlock(order, tuple(cells), tuple(neighbours[order[i]][order[j]] for i, j in cells))
+        free = {node: shared.system[node].covariances for node in block.nodes}
+        later = _eliminated({node: set(others) for node, others in free.items()})
+        order = tuple(later)
+        entries = [(i, j) for i, node in enumerate(order) for j in range(i) if node in later[order[j]]]
+        cells = {(i, j): free[order[i]][order[j]] for i, j in entries if order[j] in free[order[i]]}
+        yield PartlyFreeBlock(order, (*cells,), (*cells.values(),), tuple(one for one in entries if one not in cells))
 
 
-def _elimination_order(neighbours: dict[Node, set[Node]]) -> tuple[Node, ...]:
-    """An order in which each variable's later neighbours are all linked to each other; empty if there is none."""
-    left, order = dict(neighbours), list[Node]()
+def _eliminated(neighbours: dict[Node, set[Node]]) -> dict[Node, set[Node]]:
+    """The variables in an order that needs little fill, and none in a chordal graph, with their later neighbours."""
+    left, later = dict(neighbours), dict[Node, set[Node]]()
     while left:
-        pairs = ((node, combinations(own & left.keys(), 2)) for node, own in left.items())
-        simplicial = next((node for node, own in pairs if all(other in left[one] for one, other in own)), None)
-        if simplicial is None:
-            return ()
-        order.append(simplicial)
-        del left[simplicial]
-    return tuple(order)
+        node = min(left, key=lambda one: sum(b not in left[a] for a, b in combinations(left[one], 2)))
+        later[node] = left.pop(node)
+        left |= {other: (left[other] | later[node]) - {node, other} for other in later[node]}
+    return later

@@ -78,8 +78,8 @@ class Parameterization:
                 value = Softplus.of(self.spec, vector, typical).inverse(value)
             if vector is self._weights.vector:
                 value = self._weights.sampled(values, value)
-            if vector.chordal:
-                value = vector.chordal.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
+            if vector.partly_free:
+                value = vector.partly_free.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if _is_array(vector) else value
         for vector, value in self._scaled.sampled(stan, typical).items():
             del found[self.source(vector)]
@@ -98,10 +98,9 @@ class Parameterization:
         yield from self.orthogonal.steps(self.source, self._before_centring)
         yield self._weights.step()
         for vector in self.parameters.vectors:
-            if block := vector.chordal:
-                rows, columns = (array_of(place + 1 for place in places) for places in zip(*block.cells, strict=True))
-                places = {"rows": rows, "columns": columns, "groups": self.spec.n_groups}
-                yield Step(render("parameters/chordal", name=vector.name, block=block, **places))
+            if block := vector.partly_free:
+                layout = {"places": [*map(array_of, block.places)], "groups": self.spec.n_groups}
+                yield Step(render("parameters/partial_correlations", name=vector.name, block=block, **layout))
         yield from bounded(cells, centred)
         if cells.grouped and cells.positions:
             yield self._values(centred)

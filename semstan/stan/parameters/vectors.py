@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.analysis.limits import Limit, limits
 from semstan.analysis.priors.coordinates import orthogonal_covariances
-from semstan.analysis.priors.covariances import ChordalBlock, CovarianceBlock, chordal_blocks, covariance_blocks
+from semstan.analysis.priors.covariances import CovarianceBlock, PartlyFreeBlock, covariance_blocks, partly_free_blocks
 from semstan.arrays import Floats, Ints
 from semstan.ir.prior import JOINT, WISHARTS, Prior
 from semstan.ir.ranges import sampled_range
@@ -39,7 +39,7 @@ NAMELESS = Name("")
 class Vector:
     """Parameters of one kind and range.
 
-    Thresholds come in increasing runs of length `ordered`. The correlations of a `chordal` block are sampled as
+    Thresholds come in increasing runs of length `ordered`. The correlations of a `partly_free` block are sampled as
     partial correlations, group after group. A parameter with a `limit` stands alone, and `lower`, `upper` and
     `softplus` then describe its place within its bounds. In the plain program it has a `shape`: none for a scalar,
     and several sizes for an array. Those of ordinal items may be sampled `standardized`.
@@ -50,7 +50,7 @@ class Vector:
     upper: float
     ordered: int = 0
     softplus: bool = False
-    chordal: ChordalBlock | None = None
+    partly_free: PartlyFreeBlock | None = None
     limit: Limit | None = None
     name: Name = NAMELESS
     parameters: tuple[int, ...] = ()
@@ -64,7 +64,7 @@ class Vector:
             return joined(self.name, "_share" if self.limit.is_two_sided else "_gap")
         if self.shape is not None or self.standardized:
             return self.name
-        return joined(self.name, "_partial" if self.chordal else "_ordered" if self.ordered else "")
+        return joined(self.name, "_partial" if self.partly_free else "_ordered" if self.ordered else "")
 
 
 @dataclass(frozen=True)
@@ -205,9 +205,11 @@ class Parameters:
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
         derived = {constraint.parameter for constraint in self.spec.constraints}
         members: dict[Vector, dict[Any, None]] = {}  # of each vector, which is as yet nameless and empty
-        for block in chordal_blocks(self.shared, self.blocks):
+        for block in partly_free_blocks(self.shared, self.blocks):
             by_group = zip(*map(self.shared.rows, block.indices), strict=True)
-            members[Vector("rho", -1, 1, chordal=block)] = {row.parameter: None for rows in by_group for row in rows}
+            members[Vector("rho", -1, 1, partly_free=block)] = {
+                row.parameter: None for rows in by_group for row in rows
+            }
         placed, bounded = derived.union(*members.values()), {one.parameter: one for one in self.limits.bounded}
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):

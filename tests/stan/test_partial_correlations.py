@@ -11,6 +11,8 @@ PATTERNS = {
     "arrow": "a ~~ b + c + d + e",
     "chain": "c ~~ a; a ~~ d; d ~~ b; b ~~ e",
     "band": "a ~~ b + c; b ~~ c + d; c ~~ d + e; d ~~ e",
+    "cycle": "a ~~ b + e; c ~~ b + d; d ~~ e",
+    "two sides": "a + b ~~ c + d + e",
 }
 HABIT = "f =~ x1 + x2 + x3 + x4 + x5; aux ~~ x1 + x2 + x3 + x4 + x5"
 
@@ -52,10 +54,6 @@ def test_the_correlations_are_uniform_over_the_valid_matrices(pattern, options):
 
     values = nearby_values(model, target, distance=0.5)
     assert np.ptp(stan_log_likelihood(model, target, values) - numpy_log_likelihood(model, values)) < 1e-6
-
-
-def test_a_cycle_without_a_chord_keeps_its_plain_correlations():
-    assert "partial" not in correlation_model("a ~~ b + d; c ~~ b + d")._problem.program.code
 
 
 def test_the_prior_of_an_arrow_is_uniform_in_a_ball():
