@@ -98,7 +98,7 @@ def blocks(
         # Rows that lack the same factors of products, or predictors of non-normal outcomes, need the same integral.
         parents = (structure.system[node].parents for node in structure.linked)
         factors = set(structure.linked_predictors).union(*structure.products, *parents)
-        given = [columns[node] for node in structure.outcomes if node in factors and _is_given(structure, node)]
+        given = [columns[node] for node in structure.outcomes if node in factors and is_given(structure, node)]
         # Of those, the rows that lack the same normal outcomes can share a grid.
         normal = [columns[node] for node in structure.normal_outcomes() if structure.linked]
         for part in _by_pattern(given, rows):
@@ -115,7 +115,7 @@ def _by_pattern(columns: list[Floats], rows: Ints, fewest: int = 1) -> list[Ints
     return [rows[part] for part in split_rows(np.where(np.bincount(codes)[codes] < fewest, 0, codes + 1)) if len(part)]
 
 
-def _is_given(structure: Structure, node: Node) -> bool:
+def is_given(structure: Structure, node: Node) -> bool:
     """Whether a value in the data is the value by which the variable predicts."""
     return node in structure.linked or not (node in structure.latent_responses or structure.spec.parts_above(node))
 
@@ -124,13 +124,13 @@ def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]
     for node in structure.linked_predictors:
         if node in data and structure.families[node].discrete and np.isnan(data[node]).any():
             raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
-    complete = (node for node, column in data.items() if _is_given(structure, node) and not np.isnan(column).any())
+    complete = (node for node, column in data.items() if is_given(structure, node) and not np.isnan(column).any())
     return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}
 
 
 def _rows(structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool) -> Units:
     plan, weights = integrated_plans(structure, _known(structure, data))[ROW_LEVEL], np.ones(len(rows))
-    if sufficient and _is_quadratic(structure):
+    if sufficient and is_quadratic(structure):
         varying = [node for node in data if node.is_row_level]
         kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster)
         rows, cluster = rows[kept], cluster[kept]
@@ -157,7 +157,7 @@ def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
     return {node: column[rows] for node, column in columns.items()}
 
 
-def _is_quadratic(structure: Structure) -> bool:
+def is_quadratic(structure: Structure) -> bool:
     """Whether a row's log density, given its cluster's variables, is a quadratic in the row's data."""
     is_normal = not structure.row_categorical and not any(node.is_row_level for node in structure.nonnormal)
     return is_normal and all(sum(node.is_row_level for node in factors) < 2 for factors in structure.products)

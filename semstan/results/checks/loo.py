@@ -8,19 +8,23 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.patterns import split_rows
 from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
+from semstan.numerics.cost import BUDGET, draw_cost
 from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import draw_count, enough, evenly_spaced, require_posterior, require_rows, thinned
 from semstan.results.checks.linear import why_not_linear
+from semstan.results.checks.loo_regression import regressed
 from semstan.results.checks.units import batches, with_outcomes
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
 FEWEST_DRAWS = 100
+USUAL_DRAWS = 500  # at least, by default, unless clusters hold integrals that are too costly for that
 TOLERANCE = 1e-3
 MANY_UNITS = 2000
 OBSERVATION = "observation"  # an element of an edited program's log_lik that is not known to be a row of the data
@@ -33,17 +37,20 @@ class Loo(ELPDDataLOO):
 
     `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
     sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
+    `monte_carlo_error` is about the standard error that the draws leave in `elpd`.
     """
 
     unit: str
     pointwise: pd.DataFrame
     integration_error: float
+    monte_carlo_error: float
 
     def __str__(self) -> str:
         k, units = self.pointwise["pareto_k"], counted(self.n_data_points, self.unit)
         lines = [
             f"Leave-one-{self.unit}-out cross-validation of {units}, from {self.n_samples:,} draws.",
             f"  elpd {self.elpd:.2f} (SE {self.se:.2f}); {self.p:.1f} effective parameters.",
+            f"  The Monte Carlo error of elpd is about {self.monte_carlo_error:.2f}.",
         ]
         if self.integration_error:
             lines.append(
@@ -70,16 +77,19 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     if has_changed(fit.posterior, Change.LIKELIHOOD):
         return _from_log_lik(fit, draws)
     spec = fit.spec
-    ids, *others = (with_outcomes(spec, dataset).unit_ids(spec.top_level) for dataset in fit.datasets)
+    datasets = [with_outcomes(spec, dataset) for dataset in fit.datasets]
+    ids, *others = (dataset.unit_ids(spec.top_level) for dataset in datasets)
     # Many units each move the posterior little, and then few draws will do.
-    budget = 2e5 if why_not_linear(spec) else 2e6
-    count = enough(draw_count(draws, len(ids), budget, 500, 4000), FEWEST_DRAWS, "Cross-validation")
+    count = draw_count(draws, len(ids), 2e5 if why_not_linear(spec) else 2e6, USUAL_DRAWS, 4000)
+    cost = draw_cost(spec, datasets[0])
+    count = draw_count(draws, cost, BUDGET, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS, count)
+    enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
-    frames = [(with_outcomes(spec, dataset), values) for dataset, values in thinned(fit, count * fit.frames)]
-    count = len(frames[0][1])
-    each = np.array([_by_unit(spec, values, dataset, _efficiency(fit, count)) for dataset, values in frames])
-    return _pooled(each, ids, "cluster" if spec.multilevel else "row", count)
+    frames = [values for _, values in thinned(fit, fit.n_draws)]
+    count, is_large = min(count, len(frames[0])), len(ids) > MANY_UNITS or cost * USUAL_DRAWS > BUDGET
+    each = [_by_unit(fit, *frame, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)]
+    return _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", count)
 
 
 def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:
@@ -92,7 +102,8 @@ def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:
     frames = log_lik.reshape(fit.frames, fit.n_draws // fit.frames, -1)
     available, size = frames.shape[1:]
     count = enough(min(draw_count(draws, 1, 4000, 1, 4000), available), FEWEST_DRAWS, "Cross-validation")
-    figures = [_smoothed(own[evenly_spaced(available, count)].T, _efficiency(fit, count), 1e-10) for own in frames]
+    efficiency = _efficiency(fit, count)
+    figures = [_smoothed(own[evenly_spaced(available, count)].T, efficiency, 1e-10) for own in frames]
     each = np.array([np.column_stack([*own, np.zeros(size)]) for own in figures])
     spec, dataset = fit.spec, fit.datasets[0]
     # Programs sort their rows by group and missingness, and one with sampled latents predicts a row given its own.
@@ -109,9 +120,9 @@ def _efficiency(fit: Fitted, count: int) -> float:
 
 
 def _pooled(each: Floats, ids: pd.Index, unit: str, count: int) -> Loo:
-    """From frames × units × (elpd, p, k, error)."""
-    table = pd.DataFrame(each.mean(axis=0), ids, ["elpd", "p", "pareto_k", "error"])
-    table["pareto_k"] = np.fmax.reduce(each[..., 2])
+    """From frames × units × (elpd, p, k, share of the Monte Carlo variance, error of integration)."""
+    elpd, p, _, variance, error = each.mean(axis=0).T
+    table = pd.DataFrame({"elpd": elpd, "p": p, "pareto_k": np.fmax.reduce(each[..., 2]), "error": error}, ids)
     good_k = min(1 - 1 / np.log10(count), 0.7)
     return Loo(
         elpd=table["elpd"].sum(),
@@ -127,28 +138,50 @@ def _pooled(each: Floats, ids: pd.Index, unit: str, count: int) -> Loo:
         unit=unit,
         pointwise=table,
         integration_error=table["error"].sum(),
+        monte_carlo_error=float(np.sqrt(variance.sum() / len(each))),
     )
 
 
-def _by_unit(spec: Spec, values: Floats, dataset: Dataset, efficiency: float) -> Floats:
-    """Units × (elpd, p, k, error). Rows that are alike, as answers to a few items are, are worked out once."""
-    copies: slice | np.ndarray = slice(None)
+def _by_unit(fit: Fitted, values: Floats, dataset: Dataset, count: int, regress: bool) -> Floats:
+    """One frame's figures for `_pooled`: by importance sampling with `count` draws, of what regression leaves."""
+    spec = fit.spec
     # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
     even = EVEN if len(dataset.unit_ids(spec.top_level)) > MANY_UNITS else 1e-10
-    if spec.families and not spec.multilevel:
-        rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
-        _, distinct, copies = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-        dataset = dataset.take(distinct)
-    found = np.empty((len(dataset.unit_ids(spec.top_level)), 4))
-    for _, units, part in batches(spec, dataset, 0, len(values)):
-        density, error = pointwise(spec, values, part, TOLERANCE)
+    dataset, original = _distinct(spec, dataset)
+    unit, copies = dataset.unit(spec.top_level), np.bincount(original)
+    found, left = np.full((len(copies), 5), np.nan), np.ones(len(copies), dtype=bool)
+    for rows in (rows for rows in split_rows(dataset.group) if regress and len(rows)):
+        units, part = np.flatnonzero(np.bincount(unit[rows])), dataset.take(rows) if spec.groups else dataset
+        if own := regressed(spec, values, part, copies[units], TOLERANCE, max(count, USUAL_DRAWS)):
+            variance = _variance(own.p, len(values) * _efficiency(fit, len(values)))
+            variance += own.variance / max(copies[units] @ own.slight, 1)
+            for column, figure in {0: own.elpd, 1: own.p, 3: variance, 4: own.error}.items():
+                found[units, column] = figure
+            left[units] = ~own.slight
+    places, some, efficiency = np.flatnonzero(left), values[evenly_spaced(len(values), count)], _efficiency(fit, count)
+    for _, units, part in batches(spec, dataset.take(np.flatnonzero(left[unit])), 0, count) if len(places) else ():
+        density, error = pointwise(spec, some, part, TOLERANCE)
         figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
-        found[units] = np.column_stack([*figures, error.mean(axis=0)])
-    return found[copies]
+        found[places[units]] = np.column_stack([*figures, error.mean(axis=0)])
+    return found[original]
 
 
-def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, Floats, Floats]:
-    """Each unit's elpd, p and Pareto k, from units × draws. Log weights within `even` are not smoothed."""
+def _distinct(spec: Spec, dataset: Dataset) -> tuple[Dataset, Ints]:
+    """Rows that are alike, as answers to a few items are, are worked out once. Returns each unit's place in those."""
+    if spec.multilevel or not spec.families:
+        return dataset, np.arange(len(dataset.unit_ids(spec.top_level)))
+    rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
+    _, distinct, original = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    return dataset.take(distinct), original
+
+
+def _variance(p: Floats, effective_draws: float) -> Floats:
+    """Each unit's share of elpd's Monte Carlo variance. A draw moves elpd by about a chi-square on the total p."""
+    return 2 * p.clip(0) / effective_draws
+
+
+def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each unit's elpd, p, Pareto k and `_variance`, from units × draws. Log weights within `even` aren't smoothed."""
     top = density.max(axis=1)
     relative = density - top[:, None]
     likelihood, uneven = np.exp(relative), relative.min(axis=1) < -even
@@ -157,4 +190,5 @@ def _smoothed(density: Floats, efficiency: float, even: float) -> tuple[Floats, 
     if uneven.any():
         log_weights, k[uneven] = array_stats.psislw(density[uneven], r_eff=efficiency)
         elpd[uneven] = np.log(np.exp(log_weights + relative[uneven]).sum(axis=1))
-    return top + elpd, np.log(likelihood.mean(axis=1)) - elpd, k
+    p = np.log(likelihood.mean(axis=1)) - elpd
+    return top + elpd, p, k, _variance(p, efficiency * density.shape[1])

@@ -1,0 +1,25 @@
+"""What a draw's likelihood costs, so that results can choose how many draws to use without looking at a clock."""
+
+from semstan.data.dataset import Dataset
+from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.numerics.blocks import is_given, is_quadratic
+from semstan.planning.choice import integrated_plans
+from semstan.planning.structure import structure_of
+
+BUDGET = 4e7  # for one result, in the units of `draw_cost`: about three seconds
+NODES = 9  # on an axis of a typical rule
+MOST_NODES = 128  # about as many as importance sampling or a shared grid costs, in any number of dimensions
+
+
+def draw_cost(spec: Spec, dataset: Dataset) -> float:
+    """Roughly how many densities of one value at one node it takes to get every unit's likelihood at one draw."""
+    structure = structure_of(spec)
+    known = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
+    known += [node for node in structure.outcomes if is_given(structure, node) and dataset.is_complete(node.name)]
+    rows, width, nodes = len(dataset), len(dataset.names), 1
+    for plan in integrated_plans(structure, known).values():
+        nodes *= min(NODES**plan.dimensions, MOST_NODES)
+    if spec.top_level != ROW_LEVEL and is_quadratic(structure):  # a cluster's rows are replaced by sigma points
+        rows = min(rows, len(dataset.unit_ids(spec.top_level)) * (width + 1))
+    linear = width / 10 + width**2 / 1000
+    return rows * (linear + (nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)))
