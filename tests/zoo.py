@@ -120,7 +120,7 @@ ZOO = {
     "graded_three_factors": ("Persons", OF + OG + OK + H, {"ordered": [f"o{s}{i}" for s in "xmk" for i in range(1, 5)]}, ()),
     "graded_product_missing": ("Persons", OF + OG + "y1 ~ f*g\nox1 ~ z", {"ordered": [f"o{s}{i}" for s in "xm" for i in range(1, 5)], "link": "logit"}, ("ox1", "om4")),
     "probit_mediator": ("Conditional", "om1 ~ z\ny1 ~ om1 + x1", {"ordered": ["om1"]}, ("om1",)),
-    "probit_residual_covariance": ("Conditional", OF + "ox1 ~~ ox2", ORDINAL, ()),
+    "probit_residual_covariance": ("Grid", OF + "ox1 ~~ ox2", ORDINAL, ()),
     "bivariate_probit": ("Conditional", "oy1 + oy4 ~ z", {"ordered": ["oy1", "oy4"]}, ("oy1",)),
     "probit_beside_normal": ("Conditional", "oy1 + y1 ~ z\noy1 ~~ y1", {"ordered": ["oy1"]}, ("y1",)),
     "heavy_mediator_missing": ("Conditional", "m1 ~ z\ny1 ~ m1", {"families": {"m1": "student_t"}}, ("m1",)),

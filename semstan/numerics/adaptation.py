@@ -39,7 +39,12 @@ def row_adaptation(
     )
     inflated = values * [inflation.get(row.outcome, 1) if row.is_variance else 1 for row in spec.rows]
     centre, linear_cov = _moments(replace(spec, rows=linear), inflated, filled(spec, dataset), latents)
-    sd = np.sqrt(diagonal(linear_cov))
+    return pooled_placement(mean, cov, centre, diagonal(linear_cov))
+
+
+def pooled_placement(mean: Floats, cov: Floats, centre: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """The mean and Cholesky factor over all draws, each standardized by its `centre` and `variance`."""
+    sd = np.sqrt(variance)
     offset = (mean - centre) / sd
     apart = offset - offset.mean(axis=0)
     over_draws = cov / (sd[..., None] * sd[..., None, :]) + apart[..., None] * apart[..., None, :]

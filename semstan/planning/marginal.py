@@ -7,10 +7,12 @@ from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.planning.plan import Plan, listed, without
 from semstan.planning.searches import fewest_given, general_factors
+from semstan.planning.sites import item_pairs
 from semstan.planning.structure import Structure
 
 GRID_ORDERS = (17, 21, 27, 33, 41, 51, 65, 81, 101, 129, 161, 201, 257, 321)
 HIGHEST_BIFACTOR_ORDER = 65  # a bifactor item is evaluated on every pair of nodes
+HIGHEST_PAIR_ORDER = 161  # and so are two items whose residuals covary, though not for each row
 PERSON_ORDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}  # by dimensions
 # Ordinal items are costly at every node, and their latents easy to sample, so sampling takes over early.
 MOST_ITEMS = {1: 4, 2: 1}  # by dimensions
@@ -32,7 +34,8 @@ def moments(structure: Structure) -> Iterator[Plan]:
 
 def grid(structure: Structure) -> Iterator[Plan]:
     """Discrete outcomes of factors alone, where the factors are independent given one of them."""
-    if not _suits_a_grid(structure):
+    pairs = item_pairs(structure)
+    if not _suits_a_grid(structure, pairs):
         return
     measured, outcomes = _link_predictors(structure), structure.normal_outcomes()
     loadings = {frozenset(structure.system[node].parents) for node in structure.nonnormal}
@@ -45,9 +48,12 @@ def grid(structure: Structure) -> Iterator[Plan]:
     def bifactor(factors: tuple[Node, ...]) -> tuple[Node, ...]:
         return tuple(node for node in factors[1:] if {factors[0], node} in loadings)
 
+    paired = {structure.system[item].parents[0] for item, _ in pairs}
+    arrangements = [factors for factors in arrangements if paired.isdisjoint(bifactor(factors))]
     regular = (factors for factors in arrangements if structure.is_regular([*outcomes, *factors]))
     if factors := min(regular, key=lambda factors: len(bifactor(factors)), default=()):
         orders = tuple(n for n in GRID_ORDERS if n <= HIGHEST_BIFACTOR_ORDER or not bifactor(factors))
+        orders = tuple(n for n in orders if n <= HIGHEST_PAIR_ORDER or not pairs)
         specific = ", ".join(node.name for node in factors[1:])
         yield Plan(
             "grid",
@@ -61,6 +67,7 @@ def grid(structure: Structure) -> Iterator[Plan]:
             explicit=factors,
             general=factors[:1],
             bifactor=bifactor(factors),
+            pairs=pairs,
         )
 
 
@@ -111,7 +118,7 @@ def _link_predictors(structure: Structure) -> list[Node]:
     return list(dict.fromkeys(node for term in terms for node in structure.unknown(term)))
 
 
-def _suits_a_grid(structure: Structure) -> bool:
+def _suits_a_grid(structure: Structure, pairs: Sequence[tuple[Node, Node]]) -> bool:
     spec, outcomes, measured = structure.spec, structure.normal_outcomes(), _link_predictors(structure)
     terms = [term for node in structure.nonnormal for term in structure.system[node].terms]
     effects = [term for node in outcomes for term in structure.system[node].terms if term.factors[0] in measured]
@@ -119,7 +126,8 @@ def _suits_a_grid(structure: Structure) -> bool:
         bool(terms)
         and all(len(term.factors) == 1 and spec.is_latent(term.factors[0]) for term in terms)
         and structure.is_discrete
-        and not (_has_latent_responses(structure) or structure.nonlinear(structure.normal()) or spec.categorical)
+        and sum(map(structure.has_latent_response, structure.nonnormal)) == 2 * len(pairs)
+        and not (structure.nonlinear(structure.normal()) or spec.categorical)
         and not any(node.name in structure.incomplete for node in outcomes)
         # A precise continuous indicator makes a factor narrower than any shared grid; nodes for each person follow it.
         and (len(measured) > 2 or not any(spec.rows[term.row or 0].op == "=~" for term in effects))

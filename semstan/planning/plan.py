@@ -22,7 +22,7 @@ class Site:
 
     items: tuple[Node, ...]
     latents: tuple[Node, ...]
-    tabulated: bool = False  # whether no item has an observed predictor, so that one table serves all rows
+    tabulated: bool = False  # whether its items are evaluated on a grid; if not, it is one probit item in closed form
 
     @property
     def is_response(self) -> bool:

@@ -1,14 +1,19 @@
 """Discrete outcomes as normal pseudo-observations, after which the latents behind them are integrated exactly."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan, Site, listed, without
 from semstan.planning.searches import fewest_given
 from semstan.planning.structure import Structure
 
-# Nodes of a site's grid. A higher order also lets fewer rows share a cavity, and has more nodes for a product.
-SITE_ORDERS = (11, 13, 15, 17, 21, 27, 33, 41, 51, 65, 81, 101, 129)
+# An order counts the nodes of a site's grid, and at a higher one fewer rows share a cavity. With each go the nodes for
+# one, and in each dimension for two, latents that products condition on.
+CONDITIONED_NODES = {
+    11: (3, 3), 13: (3, 3), 15: (3, 3), 17: (4, 4), 21: (5, 4), 27: (7, 5), 33: (9, 7), 41: (11, 10), 51: (19, 15),
+    65: (29, 15), 81: (45, 21), 101: (69, 21),
+}  # fmt: skip
+SITE_ORDERS = tuple(CONDITIONED_NODES)
 MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
 
 
@@ -50,31 +55,36 @@ def sites(structure: Structure) -> Iterator[Plan]:
 
 
 def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) -> tuple[Site, ...]:
-    """A site for the simple items of each latent, and one for each other non-normal outcome of unknowns.
+    """A site for the items that depend on each latent alone, and one for each other non-normal outcome of unknowns.
 
-    There are none if any such outcome can't be in one. The items of `pairs` count as simple.
+    There are none if any such outcome can't be in one. Of the items that covary, only `pairs` join their latent's.
     """
     paired = {item for pair in pairs for item in pair}
-    simple: dict[Node, list[Node]] = {}
-    others: list[Site] = []
+    alone: dict[Node, list[Node]] = {}
+    others: list[tuple[Sequence[Node], tuple[Node, ...]]] = []
     for item in structure.nonnormal:
-        terms = structure.system[item].terms
-        unknown = [structure.unknown(term) for term in terms]
+        unknown = [structure.unknown(term) for term in structure.system[item].terms]
         latents = tuple(dict.fromkeys(node for nodes in unknown for node in nodes))
-        tabulated = all(nodes == list(term.factors) for nodes, term in zip(unknown, terms, strict=True))
         if structure.has_latent_response(item) and item not in paired:
-            others.append(Site((item,), (item,)))
+            others.append(([item], (item,)))
         elif not latents:
             continue
         elif not structure.families[item].discrete or max(map(len, unknown)) > 1:
             return ()  # heavy tails would give a negative precision, and a product is no normal variable
         elif not all(structure.spec.is_latent(node) or structure.has_latent_response(node) for node in latents):
             return ()
-        elif tabulated and len(latents) == 1:
-            simple.setdefault(latents[0], []).append(item)
+        elif len(latents) == 1:
+            alone.setdefault(latents[0], []).append(item)
         else:
-            others.append(Site((item,), latents, tabulated))
-    return *(Site(tuple(items), (latent,), tabulated=True) for latent, items in simple.items()), *others
+            others.append(([item], latents))
+
+    def site(items: Sequence[Node], latents: tuple[Node, ...]) -> Site:
+        """Where a lone probit item would need a table row for each person, its closed form is faster."""
+        by_person = items[0] in latents or any(map(structure.is_known, structure.system[items[0]].parents))
+        closed_form = len(items) == 1 and structure.families[items[0]].latent_response and by_person
+        return Site(tuple(items), latents, tabulated=not closed_form)
+
+    return *(site(items, (latent,)) for latent, items in alone.items()), *(site(*other) for other in others)
 
 
 def item_pairs(structure: Structure) -> tuple[tuple[Node, Node], ...]:

@@ -29,7 +29,7 @@ class Columns:
     `size` names the number of units: rows, clusters, or their completions.
     """
 
-    def __init__(self, cells: Cells, size: str, suffix: str = "") -> None:
+    def __init__(self, cells: Cells, size: Name | str, suffix: Name | str = "") -> None:
         self.structure, self.spec, self.cells, self.size, self.suffix = cells.structure, cells.spec, cells, size, suffix
         self.declarations: dict[Name, Code] = {}
         self._sources: dict[Name, Source] = {}

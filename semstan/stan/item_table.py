@@ -1,7 +1,7 @@
 """The log probability of every possible answer to some items of one family, at every node of a grid."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,16 @@ from semstan.stan.expressions import Expression, Name, at, infix, joined
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
 
+SHORT_TEST = 40  # ordinal items whose joint probability can't come near underflow
+
+
+class Grid(NamedTuple):
+    """A table's variable has these `values` at so many `nodes`, and there are answers in so many `rows`."""
+
+    values: Name
+    nodes: Expression
+    rows: Name
+
 
 def nodes_for(bifactor: bool) -> Expression:
     """The number of nodes at which an item is evaluated."""
@@ -21,10 +31,19 @@ def nodes_for(bifactor: bool) -> Expression:
 
 
 class ItemTable:
-    """The items load on `factor`, and bifactor items on `general` too. `suffix` keeps this table's names apart."""
+    """The items load on `factor`, and bifactor items on `general` too. `suffix` keeps this table's names apart.
+
+    Without a factor, the grid is one of the sum of an item's terms.
+    """
 
     def __init__(
-        self, cells: Cells, items: Sequence[Node], factor: Node, general: Node | None, suffix: Name | str
+        self,
+        cells: Cells,
+        items: Sequence[Node],
+        factor: Node | None,
+        general: Node | None,
+        suffix: Name | str,
+        grid: Grid,
     ) -> None:
         self.cells, self.items, self.suffix, self.family = cells, items, suffix, cells.spec.family_at(items[0])
         self.equations = [cells.system[item] for item in items]
@@ -37,9 +56,10 @@ class ItemTable:
             items=items,
             family=self.family,
             s=suffix,
-            nodes=nodes_for(general is not None),
-            factor=cells.variable(factor),
-            loadings=self._loadings(factor),
+            nodes=grid.nodes,
+            rows=grid.rows,
+            factor=grid.values,
+            loadings=self._loadings(factor) if factor else self._by_answer([ONE] * len(items)),
             general=general and cells.variable(general),
             general_loadings=general and self._loadings(general),
             intercepts=self._by_answer(intercepts) if any(intercepts) else None,
@@ -51,7 +71,7 @@ class ItemTable:
         self.by_row = infix(joined("chosen", suffix), "*", joined("log_p", suffix))
         self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted")]
 
-    def data(self, rows: Rows) -> dict[Name, Any]:
+    def data(self, rows: Rows, nodes: int) -> dict[Name, Any]:
         possible = [self._possible(rows, item) for item in self.items]
         item = np.repeat(np.arange(len(possible)), [*map(len, possible)])
         answer = np.concatenate(possible)

@@ -43,6 +43,18 @@ class Quadratic:
             a, b = min(pair, key=self._order.__getitem__), max(pair, key=self._order.__getitem__)
             yield a, b, entry * (1 if a == b else 2)
 
+    def take_constant(self) -> Sum:
+        """Remove and give the term without any variable."""
+        return self._entries.pop(frozenset((None,)), ZERO)
+
+    def substituted(self, values: Mapping[Hashable, Linear], size: str, lines: list[Code]) -> "Quadratic":
+        """In the variables of `values`. The old coefficients are named, so that a loop over nodes can reuse them."""
+        form, write = Quadratic(), macros("integration/quadratic").coefficient
+        for a, b, coefficient in self.products():
+            labels = [_label(variable) for variable in (a, b) if variable is not None]
+            form.add(values[a], values[b], named(coefficient, lines, write, labels, size))
+        return form
+
     def eliminate(self, latents: Sequence[Node], size: str, lines: list[Code], prefix: str = "") -> Sum:
         """Integrate by completing the square, which leaves a Schur complement. Gives the sum of the log pivots."""
         if latents:

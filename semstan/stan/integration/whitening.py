@@ -61,6 +61,12 @@ class Whitening:
         self, form: Quadratic, conditioned: Mapping[Node, Sum], known: Callable[[Node], Sum], lines: list[Code]
     ) -> None:
         """Add all that depends on the latent terms, where each row of the table is a unit."""
+        self.add_to(form, self.unit_terms(conditioned, known, lines), self.unit_scores())
+
+    def unit_terms(
+        self, conditioned: Mapping[Node, Sum], known: Callable[[Node], Sum], lines: list[Code]
+    ) -> list[Linear]:
+        """The latent terms, each linear in the latents that are not conditioned on."""
 
         def linear(term: Term) -> Iterable[tuple[Hashable, Sum]]:
             latent = next((f for f in self.regression.structure.unknown(term) if f not in conditioned), None)
@@ -68,8 +74,11 @@ class Whitening:
             yield latent, term_value(cells, term, lambda f: ONE if f == latent else conditioned.get(f) or known(f))
 
         terms: list[Linear] = [{None: conditioned[n]} if n in conditioned else {n: ONE} for n in self.latents]
+        return terms + self.products(linear, lines)
+
+    def unit_scores(self) -> list[Linear]:
         scores = (self.patterns.per_unit(self._write.score(self, label, k)) for k, label in enumerate(self.labels, 1))
-        self.add_to(form, terms + self.products(linear, lines), [{None: score} for score in scores])
+        return [{None: score} for score in scores]
 
     def products(self, linear: Callable[[Term], Iterable[tuple[Hashable, Sum]]], lines: list[Code]) -> list[Linear]:
         """Each equation's sum of products. `linear` gives the variables in which one is linear, with coefficients."""
@@ -106,12 +115,20 @@ class Whitening:
 
     def centre_and_scale(self, node: Node) -> tuple[Sum, Sum]:
         """A latent's conditional mean and SD given the unit's data, with the products set to 0 unless `diffuse`."""
+        place, name = self.latents.index(node) + 1, self.regression.cells.variable(node)
+        scale = call("sqrt", at("V" + self.suffix, place, place))
+        return self.centre(node), self.patterns.per_pattern(scale, self._write.scale, name)
+
+    def centre(self, node: Node) -> Sum:
         first, products = len(self.latents) + len(self.regression.cluster_effects), list(self.regression.products)
         self._solved = [*range(len(self.latents)), *(first + products.index(own) for own in self.diffuse)]
         name, place = self.regression.cells.variable(node), self.latents.index(node) + 1
-        centre = self.patterns.per_unit(self._write.centre(self, name, indices(self._solved), place))
-        scale = call("sqrt", at("V" + self.suffix, place, place))
-        return centre, self.patterns.per_pattern(scale, self._write.scale, name)
+        return self.patterns.per_unit(self._write.centre(self, name, indices(self._solved), place))
+
+    def covariance(self, a: Node, b: Node) -> Sum:
+        """Of two latents about their `centre`."""
+        place = sorted(self.latents.index(node) + 1 for node in (a, b))
+        return self.patterns.per_pattern(at("V" + self.suffix, *place), self._write.covariance, *place)
 
     @property
     def to_residual(self) -> Expression:

@@ -17,6 +17,7 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
+from semstan.stan.likelihoods.sites import SitesLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
@@ -35,6 +36,7 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "intercepts": InterceptsLikelihood,
         "grid": GridLikelihood,
         "pair": PairLikelihood,
+        "sites": SitesLikelihood,
         "persons": PersonsLikelihood,
         "clusters": ClustersLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),

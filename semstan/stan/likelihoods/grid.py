@@ -11,17 +11,18 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.rules import grid_rule
-from semstan.planning.plan import Plan
+from semstan.planning.plan import Plan, without
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.integration.whitening import Whitening
-from semstan.stan.item_table import ItemTable, nodes_for
+from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable, nodes_for
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
+from semstan.stan.pair_table import PairTable
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
 
-SHORT_TEST = 40  # ordinal items whose joint probability can't come near underflow
+type Table = ItemTable | PairTable
 
 
 class Axis(NamedTuple):
@@ -29,7 +30,7 @@ class Axis(NamedTuple):
 
     node: Node
     name: Name
-    tables: list[ItemTable]
+    tables: list[Table]
     bifactor: bool
     nodes: Expression
 
@@ -68,20 +69,24 @@ class GridLikelihood(Likelihood):
             _, first, count = np.unique(answers, axis=0, return_index=True, return_counts=True)
             rows, values["persons"] = rows.take(first), count
         for table in self.tables:
-            values |= table.data(rows)
+            values |= table.data(rows, nodes)
         return values | {"N": len(rows)}
 
     def _axis(self, node: Node) -> Axis:
         cells, general, bifactor = self.cells, self.plan.general[0], node in self.plan.bifactor
         families: dict[str, list[Node]] = {}
-        for item in self.structure.nonnormal:
+        for item in without(self.structure.nonnormal, [item for pair in self.plan.pairs for item in pair]):
             if next((parent for parent in cells.system[item].parents if parent != general), general) == node:
                 families.setdefault(cells.spec.family_at(item).name, []).append(item)
-        name, tables = cells.variable(node), list[ItemTable]()
+        name, tables = cells.variable(node), list[Table]()
+        grid = Grid(name, nodes_for(bifactor), Name("N"))
         for family, items in families.items():
             suffix = joined("_", name, "_", family) if len(families) > 1 else joined("_", name)
             only = len(self.plan.quadrature) == len(families) == 1
-            tables.append(ItemTable(cells, items, node, general if bifactor else None, "" if only else suffix))
+            tables.append(ItemTable(cells, items, node, general if bifactor else None, "" if only else suffix, grid))
+        for pair in self.plan.pairs:
+            if cells.system[pair[0]].parents == [node]:
+                tables.append(PairTable(cells, pair, joined("_", cells.variable(pair[0]), "_pair"), grid))
         return Axis(node, name, tables, bifactor, nodes_for(bifactor))
 
     def _lone_factor(self) -> Sum | None:

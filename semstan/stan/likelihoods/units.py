@@ -4,6 +4,7 @@ Given a few conditioned latents the rest is linear and normal, and is integrated
 standardized by their mean and SD given the unit's data, and then integrated by adaptive quadrature or sampled.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
 from semstan.stan.categories.marginal import CategorySums
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, size_of
-from semstan.stan.expressions import joined
+from semstan.stan.expressions import Name, joined
 from semstan.stan.integration.approximation import normal_approximation, updated
 from semstan.stan.integration.quadratic import Quadratic, applied, named_predictor
 from semstan.stan.integration.whitening import RIDGE, Whitening
@@ -35,7 +36,7 @@ type Adaptation = tuple[Floats, Floats] | None
 class UnitLikelihood(Likelihood):
     """The equations of the units' own level, and the integral over its latents."""
 
-    common = ("Q", "node", "log_weight")
+    common: Sequence[Name | str] = ("Q", "node", "log_weight")
 
     def __init__(self, cells: Cells, plan: Plan, suffix: str = "") -> None:
         super().__init__(cells, plan)
@@ -43,6 +44,7 @@ class UnitLikelihood(Likelihood):
         outcomes, latents = structure.normal_outcomes(level), [node for node in plan.explicit if node.level == level]
         upstream = structure.upstream([*outcomes, *latents])
         nodes = [node for node in structure.normal(level) if node in upstream or node not in plan.absorbed]
+        nodes += [node for node in latents if node in structure.families]  # latent responses
         self.regression = Regression(cells, nodes, [(node,) for node in (*outcomes, *latents)], suffix)
         self.whitening = Whitening(self.regression, outcomes, latents, self.size)
         self.columns = Columns(cells, self.size)

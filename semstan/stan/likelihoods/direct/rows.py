@@ -29,7 +29,7 @@ FIRST_ORDER = 41  # of the grid that takes the place of nodes for each person
 
 def suits_rows(structure: Structure, plan: Plan) -> bool:
     """Not where each row would need a covariance matrix of its own at every node or for every category."""
-    if plan.method not in ("moments", "grid", "persons") or plan.sampled or len(plan.quadrature) > 1:
+    if plan.method not in ("moments", "grid", "persons") or plan.sampled or plan.pairs or len(plan.quadrature) > 1:
         return False
     if not plan.quadrature:
         return not (_moderators(structure, None) and structure.spec.categorical)

@@ -1,0 +1,129 @@
+"""A site whose items are tabulated on one grid of its variable.
+
+Rows with the same answers and like cavities are one *case*, and share the work.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semstan.arrays import Ints
+from semstan.data.rows import Rows
+from semstan.ir.table import Node
+from semstan.numerics.pooling import pooled_cavities
+from semstan.numerics.rules import grid_rule
+from semstan.planning.plan import Site, without
+from semstan.stan.algebra import Sum, vector
+from semstan.stan.columns import Columns
+from semstan.stan.expressions import Name, at, call, joined
+from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable
+from semstan.stan.pair_table import PairTable
+from semstan.stan.row_table import RowTable
+from semstan.stan.sites.step import LEAST_VARIANCE, Moments, Step
+from semstan.stan.templates import macros
+
+# Two tables for the halves of a scale have far fewer rows than one for the whole, if the whole has more possible
+# patterns than the first number and no half more than the second.
+HALVED_FROM, LARGEST_HALF = 100, 1300
+REACH = 2.5  # posterior SDs by which the grid passes the most extreme row
+NARROWEST = 0.8  # a cavity's SD, in steps of the grid; the nodes could not resolve a narrower one
+
+
+class Part(NamedTuple):
+    """The table of some of the site's items, with a row for each distinct pattern of their `columns`."""
+
+    table: ItemTable | PairTable | RowTable
+    columns: Sequence[Node]  # the items, and any observed predictors
+    patterns: Name
+    pattern: Name  # of each case
+    likelihood: Name
+
+
+class TabulatedStep(Step):
+    def __init__(self, columns: Columns, site: Site, pairs: Sequence[tuple[Node, Node]]) -> None:
+        super().__init__(columns, site)
+        cells, factor = self.cells, site.latents[0] if len(site.latents) == 1 else None
+        known = {item: without(cells.system[item].parents, site.latents) for item in site.items}
+        own_pairs = [pair for pair in pairs if pair[0] in site.items]
+        simple = without([item for item in site.items if not known[item]], [i for pair in own_pairs for i in pair])
+        sets: list[Sequence[Node]] = [*self._sets(simple), *own_pairs, *([item] for item in site.items if known[item])]
+        self.parts: list[Part] = []
+        for number, items in enumerate(sets, 1):
+            suffix = joined("_", self.label, "_", number) if len(sets) > 1 else joined("_", self.label)
+            grid = Grid(self.name("grid"), Name("Q_grid"), joined("patterns", suffix))
+            table: ItemTable | PairTable | RowTable
+            if items in own_pairs:
+                table = PairTable(cells, items, suffix, grid)
+            elif known[items[0]]:
+                table = RowTable(cells, items[0], factor, suffix, grid)
+            else:
+                table = ItemTable(cells, items, factor, None, suffix, grid)
+            names = grid.rows, joined("pattern", suffix), joined("likelihood", suffix)
+            self.parts.append(Part(table, (*items, *known[items[0]]), *names))
+        self.common = ["Q_grid", *(name for part in self.parts for name in part.table.common)]
+
+    def write(self, mean: Sum, variance: Sum) -> None:
+        families = [self.cells.spec.family_at(item) for item in self.site.items]
+        # An outlying predictor can make an answer all but impossible.
+        has_predictors = any(isinstance(part.table, RowTable) for part in self.parts)
+        self.code = macros("sites/tabulated").step(
+            self,
+            mean,
+            call("mean", variance) if variance.is_vector else variance,
+            may_underflow=has_predictors or len(families) > SHORT_TEST or any(family.counts for family in families),
+        )
+        self.precision, self.information = (
+            vector(at(self.name(own), self.name("case"))) for own in ("precision", "information")
+        )
+
+    def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
+        over_rows = prior.variance.mean(axis=1) + prior.mean.var(axis=1)
+        shared = Moments(prior.mean.mean(axis=1, keepdims=True), over_rows[:, None])
+        cavity, posterior = cavity.standardized(shared), posterior.standardized(shared)
+        node, spacing = grid_rule(order, (np.abs(posterior.mean) + REACH * np.sqrt(posterior.variance)).max())
+        pattern = _patterns(rows, [column for part in self.parts for column in part.columns])[1]
+        case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, order)
+        _, first, count = np.unique(case, return_index=True, return_counts=True)
+        cases = rows.take(first)
+
+        variance = np.maximum(variance, (NARROWEST * np.interp(mean, node, spacing)) ** 2)
+        log_weight = -0.5 * (node - mean[:, None]) ** 2 / variance[:, None]
+        weight = spacing * np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+        powers = node[:, None] ** np.arange(3)
+        # Where there is no answer, the cavity is what the grid makes of it, so that the site is exactly flat.
+        blank, moments = np.isnan(cases.outcomes(self.site.items)).all(axis=1), weight @ powers
+        mean = np.where(blank, moments[:, 1] / moments[:, 0], mean)
+        variance = np.where(blank, moments[:, 2] / moments[:, 0] - mean**2 + LEAST_VARIANCE, variance)
+
+        own = {"cases": len(first), "case": case + 1, "count": count, "powers": powers, "cavity": weight}
+        values = {self.name(key): value for key, value in own.items()} | self._cavity_data(Moments(mean, variance))
+        for part in self.parts:
+            distinct, pattern = _patterns(cases, part.columns)
+            values |= part.table.data(cases.take(distinct), order)
+            values |= {part.patterns: len(distinct), part.pattern: pattern + 1}
+        return values | {"Q_grid": order}
+
+    def _sets(self, items: Sequence[Node]) -> list[list[Node]]:
+        """The items that share a table."""
+        spec, found = self.cells.spec, list[list[Node]]()
+
+        def possible(own: Sequence[Node]) -> int:
+            return prod(len(spec.categories[item.name]) for item in own)
+
+        for family in dict.fromkeys(map(spec.family_at, items)):
+            own = [item for item in items if spec.family_at(item) is family]
+            halves = [own[: len(own) // 2], own[len(own) // 2 :]]
+            halved = family.ordinal and len(own) > 2 and possible(own) > HALVED_FROM
+            found += halves if halved and max(map(possible, halves)) <= LARGEST_HALF else [own]
+        return found
+
+
+def _patterns(rows: Rows, columns: Sequence[Node]) -> tuple[Ints, Ints]:
+    """A row with each distinct pattern of values, and each row's pattern."""
+    pattern = np.zeros(len(rows), dtype=np.int64)
+    for column in np.nan_to_num(rows.outcomes(columns), nan=-1).T:
+        answers, answer = np.unique(column, return_inverse=True)
+        _, first, pattern = np.unique(pattern * len(answers) + answer, return_index=True, return_inverse=True)
+    return first, pattern
