@@ -9,6 +9,7 @@ MARGINAL = (
 )
 PROGRAMS = {name: (name, {}) for name in BOTH_FORMS + MARGINAL}
 PROGRAMS |= {f"{name}_conditional": (name, {"form": "conditional"}) for name in BOTH_FORMS}
+PROGRAMS |= {"growth_conditional": ("growth", {"form": "conditional"})}
 PROGRAMS |= {
     f"cfa_{way}": ("cfa", {"form": "conditional", "latent_covariance": way}) for way in ("correlation", "covariance")
 }

@@ -101,7 +101,10 @@ class Comment(Expression):
 
     def pieces(self) -> Iterator[Piece]:
         for leaf in self.content.leaves:
-            yield leaf if isinstance(leaf, Name) else _on_one_line(leaf)
+            if type(leaf) is Name and leaf.owner is None:  # a word, such as a user's i, and not the loops' counter
+                yield leaf.text
+            else:
+                yield leaf if isinstance(leaf, Name) else _on_one_line(leaf)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from densities import nearby_values, numpy_log_likelihood, prior_part, stan_log_likelihood, target_of, two_rows
-from zoo import ZOO, items, survey, zoo_model
+from zoo import ZOO, items, levels, survey, zoo_model
 
 import semstan
 from semstan.inference.latents import latent_draws
@@ -61,6 +61,36 @@ def test_ten_items_fit_a_slide():
 def test_a_growth_model_has_one_loop_and_keeps_the_name_i():
     code = zoo_model("growth", clusters=8, form="conditional").stan_code
     assert "for (k in 1:3) x[k] ~ normal(i + lambda_s[k] * s, psi[k]);" in code
+    assert "adjusted i, s" in code
+
+
+SLOPE = levels('y1 ~ rv("s")*age', "y1 ~~ s")
+QUADRATIC = "i =~ 1*x1 + 1*x2 + 1*x3 + 1*x4; s =~ 0*x1 + 1*x2 + 2*x3 + 3*x4; q =~ 0*x1 + 1*x2 + 4*x3 + 9*x4"
+ADJUSTED = {
+    "slope": (SLOPE, {"cluster": "school"}),
+    "slope_in_groups": (SLOPE, {"cluster": "school", "group": "site"}),
+    "slope_first": ("s =~ 0*x1 + 1*x2 + 2*x3; i =~ 1*x1 + 1*x2 + 1*x3", {"kind": "growth"}),
+    "quadratic": (QUADRATIC, {"kind": "growth"}),
+    "quadratic_in_groups": (QUADRATIC, {"kind": "growth", "group": "site"}),
+}
+
+
+def test_an_intercept_and_a_slope_need_no_basis_matrix():
+    code = semstan.stan_code(SLOPE, survey(clusters=8), cluster="school", form="conditional")
+    assert "y1_between = intercept_y1 + deviation[, 1] - age_bar * deviation[, 2];" in code
+    assert "basis" not in code and "quad_form" not in code
+
+
+@slow
+@pytest.mark.parametrize("options", [{}, {"form": "conditional"}, {"form": "conditional", "centred": True}])
+@pytest.mark.parametrize("name", ADJUSTED)
+def test_adjusted_effects_are_taken_back(name, options):
+    text, own = ADJUSTED[name]
+    model = semstan.Model(text, survey(clusters=12), **own, **options)
+    assert "_adjusted" in model.stan_code
+    target = plain_target(model)
+    values = nearby_values(model, target)
+    assert np.ptp(stan_log_likelihood(model, target, values) - numpy_log_likelihood(model, values)) < 1e-5
 
 
 def test_a_regression_says_nothing_of_latents():

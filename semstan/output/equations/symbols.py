@@ -13,8 +13,8 @@ from semstan.stan.algebra import Sum
 from semstan.stan.expressions import Call, Expression, Index, Name, Number, at
 from semstan.stan.loops import GroupPlace, Place
 from semstan.stan.notation import label_of, variable_name
-from semstan.stan.plain.cells import PlainCells
-from semstan.stan.plain.generated import reported_covariance, reported_matrix
+from semstan.stan.plain.cells import PlainCells, reported_matrix
+from semstan.stan.plain.generated import reported_covariance
 from semstan.stan.program import Program
 
 # The letters for an item, a group, a row, a cluster and a category or knot: the first that names no variable.
@@ -106,11 +106,13 @@ class Symbols:
         """A block's covariance matrix, where the program has no SDs of its variables."""
         matrix = self.cells.matrix_of(block)
         if self.cells.is_orthogonalized(block):
-            return self.cells.of_group(reported_matrix(block))
+            return None if self.cells.adjusted(block) else self.cells.of_group(reported_matrix(block))
         return self.cells.matrix_name(matrix) if matrix and matrix.type == "cov_matrix" else None
 
     def matrix_entry(self, row: Row) -> Expression | None:
         block = self.cells.block_of(row.outcome)
+        if block and (one := self.cells.adjusted(block)) and one.intercept in _pair(row):
+            return self.cells.covariance(*_pair(row))
         if not block or not (whole := self.covariances(block)):
             return None
         return at(whole, *sorted(block.nodes.index(node) + 1 for node in _pair(row)))

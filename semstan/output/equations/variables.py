@@ -172,7 +172,7 @@ class Variables:
 
     def _is_joint(self, block: CovarianceBlock | None) -> bool:
         """Whether a block is written as one multivariate normal. A larger matrix would not fit, nor would a loop."""
-        if block is None or self.symbols.covariances(block):
+        if block is None or self.symbols.covariances(block) or self.cells.adjusted(block):
             return block is not None
         return len(block.nodes) == 2 and not any(self.symbols.notation.battery_of(node.name) for node in block.nodes)
 

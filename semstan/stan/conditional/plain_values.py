@@ -1,4 +1,4 @@
-"""The plain program's variables: random effects are named as such, and those of like items share an array."""
+"""The plain program's variables: each says what it is, and the random intercepts of like items share an array."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -36,16 +36,8 @@ class PlainValues(UnitValues):
         return next(((name, Place(str(place + 1))) for name, place in found), None)
 
     def name(self, node: Node) -> Name:
-        """A user's name is added only where there are several random effects of a kind."""
-        if array := self.array_of(node):
-            return array[0]
-        if self.spec.is_cluster_part(node):
-            kind, several = "intercept", sum(map(self.spec.is_cluster_part, self.structure.latents)) > 1
-        elif node in self._slopes:
-            kind, several = "loading" if self._slopes[node].op == "=~" else "slope", len(self._slopes) > 1
-        else:
-            return super().name(node)
-        return Name(f"random_{kind}_{node.name}" if several else f"random_{kind}", node)
+        array = self.array_of(node)
+        return array[0] if array else super().name(node)
 
     def reference(self, node: Node) -> Expression:
         array = self.array_of(node)
@@ -56,7 +48,7 @@ class PlainValues(UnitValues):
         if self.spec.is_cluster_part(node):
             return self.write_plain.intercept(node)
         if node in self._slopes:
-            return self.write_plain.slope(node, self._slopes[node])
+            return self.write_plain.slope(self._slopes[node])
         return self.write_plain.score("row" if node.is_row_level else "cluster")
 
     def mean(self, node: Node) -> Sum:

@@ -6,18 +6,20 @@ from itertools import chain
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.stan.algebra import vector
+from semstan.stan.algebra import Sum, scalar, vector
 from semstan.stan.code import Code, lines
 from semstan.stan.columns import size_of
 from semstan.stan.conditional.plain_values import PlainValues
 from semstan.stan.conditional.solving import solve
 from semstan.stan.conditional.unit_values import Block, cluster_index
-from semstan.stan.expressions import ALL, Expression, Name, at, call, row_of, transposed
+from semstan.stan.expressions import ALL, Expression, Index, Name, at, call, infix, joined, row_of, transposed
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.loops import loops
+from semstan.stan.plain.cells import PlainCells
 
 
 class PlainConditionalLikelihood(ConditionalLikelihood):
+    cells: PlainCells
     values: PlainValues
     values_type = PlainValues
 
@@ -89,39 +91,73 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
     def _noncentred(self, block: Block) -> list[Code]:
         values, write, size = self.values, self.values.write_plain, size_of(block[0].level)
         if covariance := self.cells.block_of(block[0]):
-            root, names = self.cells.block_root(covariance, triangular=False), [*map(values.name, covariance.nodes)]
-            z, deviation, statement = write.by_cholesky_factor(self._suffix(block), names, size, root).split()
-            values.sample(z)
-            matrix = values.define(deviation)
-            residuals = {node: vector(at(matrix, ALL, j)) for j, node in enumerate(covariance.nodes, 1)}
+            residuals, statement = self._correlated_residuals(block, covariance)
         else:
             z = values.sample(write.standardized_residual(values.name(block[0]), size))
             residuals, statement = {block[0]: self.cells.sd(block[0]) * vector(z)}, self.write.std_normal(z)
+        one = self.cells.adjusted(covariance) if covariance else None
         for node, residual in residuals.items():
-            values.define(write.computed(values.name(node), size, values.mean(node) + residual, values.about(node)))
+            about = values.about(node)
+            about = write.moved_back(about, one.centre) if one and node == one.intercept else about
+            values.define(write.computed(values.name(node), size, values.mean(node) + residual, about))
         return [statement]
+
+    def _correlated_residuals(self, block: Block, covariance: CovarianceBlock) -> tuple[dict[Node, Sum], Code]:
+        """From standard normals, whose statement comes second."""
+        cells, values, write, nodes = self.cells, self.values, self.values.write_plain, covariance.nodes
+        size, k, suffix = size_of(block[0].level), len(nodes), self._suffix(block)
+        root, one, is_adjusted = (
+            cells.sampled_root(covariance),
+            cells.adjusted(covariance),
+            cells.is_orthogonalized(covariance),
+        )
+        if not isinstance(root, Name | Index):
+            root = values.define(write.cholesky_factor(joined("L_Sigma", suffix), k, root, is_adjusted))
+        stem = "adjusted" if is_adjusted and not one else "deviation"
+        z, product, statement = write.by_cholesky_factor(suffix, [*map(values.name, nodes)], size, root, stem).split()
+        values.sample(z)
+        matrix = values.define(product)
+        if is_adjusted and not one:
+            matrix = values.define(write.from_adjusted(suffix, size, k, matrix, cells.basis_name(covariance)))
+        residuals = {node: vector(at(matrix, ALL, j)) for j, node in enumerate(nodes, 1)}
+        if one:
+            residuals[one.intercept] -= cells.centre(one) * residuals[one.slope]
+        return residuals, statement
 
     def _correlated(self, block: Block, covariance: CovarianceBlock) -> Code:
         values, nodes, matrix = self.values, covariance.nodes, self.cells.matrix_of(covariance)
         counter = Name("n" if block[0].is_row_level else "j")
-        size, means, named = size_of(block[0].level), list[Expression](), []
+        size, means, named = size_of(block[0].level), list[Sum](), []
         for node in nodes:
             mean = values.predictor(node)
             if mean.is_vector:
                 named.append(values.write_plain.mean(self.cells.variable(node), size, mean))
-            means.append(at(named[-1].name, counter) if mean.is_vector else mean)
+            means.append(scalar(at(named[-1].name, counter)) if mean.is_vector else mean)
         is_root = matrix is not None and matrix.type == "cholesky_factor_corr"
-        value = self.cells.block_root(covariance) if is_root else self.cells.block_covariance(covariance)
+        value = self.cells.sampled_root(covariance) if is_root else self.cells.sampled_covariance(covariance)
         name = Name(("L_Sigma" if is_root else "Sigma") + self._suffix(block).text, block)
+        is_adjusted, one = self.cells.is_orthogonalized(covariance), self.cells.adjusted(covariance)
+        adjusting = joined("to_adjusted", self._suffix(block))
+        if is_adjusted and not one:
+            named.append(values.write_plain.adjusting(adjusting, len(nodes), self.cells.basis_name(covariance)))
+
+        def as_sampled(entries: list[Sum]) -> Expression:
+            own = dict(zip(nodes, entries, strict=True))
+            if one:
+                own[one.intercept] += self.cells.centre(one) * own[one.slope]
+            column = transposed(row_of(own.values()))
+            return infix(adjusting, "*", column) if is_adjusted and not one else column
+
         return values.write_plain.correlated(
             counter,
             size,
             named,
-            transposed(row_of(at(values.variable(node), counter) for node in nodes)),
-            transposed(row_of(means)) if any(means) else call("rep_vector", 0, len(nodes)),
+            as_sampled([scalar(at(values.variable(node), counter)) for node in nodes]),
+            as_sampled(means) if any(means) else call("rep_vector", 0, len(nodes)),
             *((value, None) if isinstance(value, Name) else (name, value)),
             is_root,
             [node.name if self.structure.is_outcome(node) else values.name(node) for node in nodes],
+            is_adjusted,
         )
 
     def _suffix(self, block: Block) -> Name:

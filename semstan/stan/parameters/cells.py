@@ -16,7 +16,7 @@ from semstan.ir.table import Node, Row
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, product, scalar
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined, transposed
+from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
 from semstan.stan.literals import indices, matrix_of, vector_of
 from semstan.stan.notation import Notation, variable_name
 from semstan.stan.parameters.ordinal_items import Key
@@ -131,12 +131,12 @@ class Cells:
     def block_root(self, block: CovarianceBlock, triangular: bool = True) -> Expression:
         """A square root of a block's covariance matrix. Making it `triangular` can cost digits."""
         if not self.is_orthogonalized(block):
-            return self._sampled_root(block)
-        root = infix(self.basis_name(block), "*", self._sampled_root(block))
+            return self.sampled_root(block)
+        root = infix(self.basis_name(block), "*", self.sampled_root(block))
         return call("cholesky_decompose", call("tcrossprod", root)) if triangular else root.factor
 
-    def block_covariance(self, block: CovarianceBlock) -> Expression:
-        """The covariance matrix of a block's residuals."""
+    def sampled_covariance(self, block: CovarianceBlock) -> Expression:
+        """The covariance matrix of a block's residuals, as it is sampled: of the orthogonalized ones, if they are."""
         matrix, sds = self.matrix_of(block), [self.sd(node) for node in block.nodes]
         found: Expression
         if not matrix:
@@ -146,18 +146,11 @@ class Cells:
             found = call("tcrossprod", found) if matrix.type == "cholesky_factor_corr" else found
             if matrix.type != "cov_matrix" and set(sds) != {ONE}:
                 found = call("quad_form_diag", found, self.vector(sds))
-        if not self.is_orthogonalized(block):
-            return found
-        return infix(self.basis_name(block), "*", found, "*", transposed(self.basis_name(block)))
+        return found
 
-    def covariance(self, a: Node, b: Node) -> Sum:
-        """Of two variables' residuals, or of one with itself."""
-        block = self.block_of(a)
-        if block is None or b not in block.nodes:
-            return self.sd(a) * self.sd(a) if a == b else ZERO
+    def sampled_entry(self, block: CovarianceBlock, a: Node, b: Node) -> Sum:
+        """Of `sampled_covariance`."""
         i, j = sorted((block.nodes.index(a) + 1, block.nodes.index(b) + 1))
-        if self.is_orthogonalized(block):
-            return scalar(at(self.block_covariance(block), i, j))
         if not (matrix := self.matrix_of(block)):
             return self._covariance(block, a, b)
         entries = self.matrix_name(matrix)
@@ -170,7 +163,7 @@ class Cells:
     def _covariance(self, block: CovarianceBlock, a: Node, b: Node) -> Sum:
         return self._entry(block, a, b) * (ONE if block.direct else self.sd(a) * self.sd(b))
 
-    def _sampled_root(self, block: CovarianceBlock) -> Expression:
+    def sampled_root(self, block: CovarianceBlock) -> Expression:
         """Stan rejects values for which there is no Cholesky factor."""
         if matrix := self.matrix_of(block):
             root = self.matrix_name(matrix)

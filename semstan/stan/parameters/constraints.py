@@ -13,11 +13,13 @@ import numpy as np
 from semstan.analysis.limits import Limit
 from semstan.arrays import Floats
 from semstan.ir import formulas
+from semstan.ir.expressions import Call
 from semstan.ir.expressions import Expression as Formula
 from semstan.ir.table import Spec
 from semstan.ir.values import value_of
 from semstan.stan.algebra import constant, scalar, total
-from semstan.stan.expressions import Expression, Name, at, call, infix, joined
+from semstan.stan.code import Code
+from semstan.stan.expressions import Expression, Name, at, call, infix, joined, negated
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.formulas import stan_formula
 from semstan.stan.parameters.step import Step
@@ -81,17 +83,23 @@ def bounded(cells: Cells, centred: Mapping[Name, Expression]) -> Iterator[Step]:
         return call("square", reference) if cells.parameters.spec.row_of(int(parameter)).is_variance else reference
 
     vectors = {vector.limit: vector for vector in cells.parameters.vectors}
+    write = macros("parameters/constraints")
     for limit in cells.parameters.limits.bounded:
         vector, line = vectors[limit], _line(limit)
         origin, slope = (stan_formula(formula, on_table_scale) for formula in line)
-        place = vector.plain_name
-        value = infix(origin, "-" if line[1] == -1 else "+", place if line[1] in (1, -1) else infix(slope, "*", place))
         width = slope if limit.is_two_sided and line[1] not in (1, -1) else None
+        side: Code | None = None
+        if limit.side is not None:  # the bound is a lower one or an upper one by the sign of this
+            side = write.side(joined(vector.name, "_side"), slope)
+            slope = side.name
+        step = vector.plain_name if line[1] in (1, -1) else infix(slope, "*", vector.plain_name)
+        if line[0] == 0:
+            value = negated(step) if line[1] == -1 else step
+        else:
+            value = infix(origin, "-" if line[1] == -1 else "+", step)
         kind = stan_type("vector", 1) if vector.shape is None else stan_type("real")
-        own = cells.references[limit.parameter]
-        yield Step(
-            macros("parameters/constraints").bounded(kind, vector.name, own, value, width, vector.symbol in SD_SYMBOLS)
-        )
+        own, is_sd = cells.references[limit.parameter], vector.symbol in SD_SYMBOLS
+        yield Step(write.bounded(kind, vector.name, own, value, width, is_sd, side, line[0] == 0, limit.is_two_sided))
 
 
 def place_in_bounds(spec: Spec, limit: Limit, values: Floats) -> Floats:
@@ -107,6 +115,9 @@ def _line(limit: Limit) -> tuple[Formula, Formula]:
         assert limit.upper is not None
         return limit.upper, -1.0
     if limit.side is not None:
-        return limit.lower, formulas.call("/", limit.side, formulas.call("abs", limit.side))
+        size = limit.side
+        if isinstance(size, Call) and size.function == "-" and len(size.arguments) == 1:
+            (size,) = size.arguments
+        return limit.lower, formulas.call("/", limit.side, formulas.call("abs", size))
     width = 1.0 if limit.upper is None else formulas.simplified(formulas.call("-", limit.upper, limit.lower))
     return limit.lower, width

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.coordinates import coefficient_coordinates
+from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.stan.algebra import constant
@@ -156,9 +157,17 @@ def matrix_declarations(cells: Cells) -> Step:
     """The blocks under one prior, and the data that mark a singular block's redundant variables."""
     parameters, groups = cells.parameters, range(cells.parameters.spec.n_groups)
     singular = {cells.redundant_name(block): block for block in parameters.blocks if block.redundant}
+
+    def names(block: CovarianceBlock) -> list[str]:
+        """The plain program has a name of its own for a cluster's part of an outcome."""
+        if not cells.notation:
+            return [node.name for node in block.nodes]
+        own = [node.name if node.is_row_level else cells.variable(node).text for node in block.nodes]
+        return [f"the adjusted {own[0]}", *own[1:]] if cells.is_orthogonalized(block) else own
+
     code = render(
         "parameters/matrices",
-        matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m) for m in parameters.matrices],
+        matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m, names(m.block)) for m in parameters.matrices],
         singular_blocks=[(cells.type_per_group("vector", len(b.nodes)), n, b.nodes) for n, b in singular.items()],
     )
     marks = {name: [[(g, node) in b.redundant for node in b.nodes] for g in groups] for name, b in singular.items()}

@@ -1,13 +1,21 @@
 """The plain program's expression for each row of the shared table."""
 
+from functools import cached_property
+
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
-from semstan.stan.algebra import Sum, scalar
-from semstan.stan.expressions import Expression, Name, row_of, transposed
+from semstan.stan.algebra import ZERO, Sum, scalar
+from semstan.stan.expressions import Expression, Name, at, joined, row_of, transposed
+from semstan.stan.literals import matrix_of
 from semstan.stan.loops import GroupPlace
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.plain.adjusted import AdjustedIntercept, adjusted_intercept
 from semstan.stan.plain.parameters import PlainParameters
+
+
+def reported_matrix(block: CovarianceBlock) -> Name:
+    return Name("_".join(["Cov", *(node.name for node in block.nodes[:3])]), block.nodes)
 
 
 class PlainCells(Cells):
@@ -40,6 +48,49 @@ class PlainCells(Cells):
 
     def is_orthogonalized(self, block: CovarianceBlock) -> bool:
         return not self.parameters.orthogonalized.isdisjoint(block.nodes)
+
+    def adjusted(self, block: CovarianceBlock) -> AdjustedIntercept | None:
+        return self.adjusted_intercepts.get(block.nodes)
+
+    @cached_property
+    def adjusted_intercepts(self) -> dict[tuple[Node, ...], AdjustedIntercept]:
+        return {block.nodes: one for block in self.parameters.blocks if (one := adjusted_intercept(self, block))}
+
+    def centre(self, one: AdjustedIntercept) -> Sum:
+        return scalar(self.of_group(one.centre))
+
+    def basis_name(self, block: CovarianceBlock) -> Expression:
+        if not (one := self.adjusted(block)):
+            return super().basis_name(block)
+        shift = {(one.intercept, one.slope): self.centre(one) * -1}
+        return matrix_of([[shift.get((a, b), int(a == b)) for b in block.nodes] for a in block.nodes])
+
+    def block_covariance(self, block: CovarianceBlock) -> Expression:
+        """The covariance matrix of a block's residuals. For orthogonalized effects, `generated` works it out."""
+        if self.adjusted(block):
+            return matrix_of([[self.covariance(a, b) for b in block.nodes] for a in block.nodes])
+        return (
+            self.of_group(reported_matrix(block)) if self.is_orthogonalized(block) else self.sampled_covariance(block)
+        )
+
+    def covariance(self, a: Node, b: Node) -> Sum:
+        """Of two variables' residuals, or of one with itself."""
+        block = self.block_of(a)
+        if block is None or b not in block.nodes:
+            return self.sd(a) * self.sd(a) if a == b else ZERO
+        one = self.adjusted(block)
+        if not self.is_orthogonalized(block) or (one and a == b == one.slope):
+            return self.sampled_entry(block, a, b)
+        if one:
+            return scalar(self.of_group(self.covariance_name(a, b)))
+        return scalar(at(self.block_covariance(block), *sorted(block.nodes.index(node) + 1 for node in (a, b))))
+
+    def covariance_name(self, a: Node, b: Node) -> Name:
+        """Under which a covariance is reported, or a variance."""
+        if a == b:
+            return joined("var_", self.variable(a))
+        index = self.system[a].covariances[b]
+        return Name(self.parameters.notation.name_of(self.spec.rows[index]).text.replace("rho", "cov", 1), index)
 
     def _locate(self) -> None:
         self.references = self.parameters.references

@@ -5,11 +5,12 @@ from functools import partial
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.table import Node
+from semstan.stan.algebra import scalar
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, Name, at
+from semstan.stan.expressions import Expression, Name, at, infix, joined, transposed
 from semstan.stan.notation import label_of
 from semstan.stan.parameters.formulas import Real, definitions
-from semstan.stan.plain.cells import PlainCells
+from semstan.stan.plain.cells import PlainCells, reported_matrix
 from semstan.stan.templates import macros
 
 
@@ -26,40 +27,51 @@ def generated(cells: PlainCells) -> Code:
     return Code((*covariances, *named, definitions(cells, partial(_row, cells))))
 
 
-def reported_matrix(block: CovarianceBlock) -> Name:
-    return Name("_".join(["Cov", *(node.name for node in block.nodes[:3])]), block.nodes)
-
-
 def reported_covariance(cells: PlainCells, block: CovarianceBlock, index: int) -> Expression:
     """Where a covariance is reported whose block is sampled as a matrix of correlations."""
-    if len(block.nodes) == 2:
-        return cells.of_group(_covariance_name(cells, index))
     pair = next(pair for pair, own in block.pairs.items() if own == index)
+    if len(block.nodes) == 2:
+        return cells.of_group(cells.covariance_name(*pair))
     return at(cells.of_group(reported_matrix(block)), *(block.nodes.index(node) + 1 for node in pair))
-
-
-def _covariance_name(cells: PlainCells, index: int) -> Name:
-    return Name(cells.parameters.notation.name_of(cells.spec.rows[index]).text.replace("rho", "cov", 1), index)
 
 
 def _covariances(cells: PlainCells, block: CovarianceBlock) -> Iterator[Code]:
     """A block under one prior as a matrix, and other covariances one by one."""
-    write, matrix, rows = macros("plain/generated"), cells.matrix_of(block), cells.spec.rows
+    write, matrix, rows, k = macros("plain/generated"), cells.matrix_of(block), cells.spec.rows, len(block.nodes)
     pairs = {pair: index for pair, index in block.pairs.items() if rows[index].free and not rows[index].hidden}
-    if not pairs or (matrix and matrix.type == "cov_matrix" and not cells.is_orthogonalized(block)):
-        return
-    if (matrix and len(block.nodes) > 2) or cells.is_orthogonalized(block):
-        name, k = reported_matrix(block), len(block.nodes)
-        yield write.matrix(
-            cells.type_per_group("matrix", k, k), name, cells.block_covariance(block), block.nodes, cells.grouped
-        )
-        return
-    for (a, b), index in pairs.items():
-        if index not in block.direct and (cells.grouped or not label_of(cells.shared.rows(index))):
-            name = _covariance_name(cells, index)
-            yield write.covariance(
-                cells.type_per_group("real"), name, cells.covariance(a, b), str(rows[index]), cells.grouped
-            )
+    if cells.is_orthogonalized(block):
+        steps = _moved_back(cells, block)  # which a marginal likelihood needs, and the conditional one only reports
+        yield (write.reported if cells.parameters.sampled_effects else write.needed)(steps)
+    elif matrix and k > 2:
+        if pairs and matrix.type != "cov_matrix":
+            kind, value = cells.type_per_group("matrix", k, k), cells.block_covariance(block)
+            yield write.reported(write.matrix(kind, reported_matrix(block), value, block.nodes, cells.grouped))
+    elif not matrix or matrix.type != "cov_matrix":
+        for (a, b), index in pairs.items():
+            if index not in block.direct and (cells.grouped or not label_of(cells.shared.rows(index))):
+                kind, name = cells.type_per_group("real"), cells.covariance_name(a, b)
+                yield write.reported(write.defined(kind, name, cells.covariance(a, b), str(rows[index]), cells.grouped))
+
+
+def _moved_back(cells: PlainCells, block: CovarianceBlock) -> Code:
+    """The covariances of effects, from those of the adjusted ones."""
+    write, k = macros("plain/generated"), len(block.nodes)
+    if not (one := cells.adjusted(block)):
+        name, basis = reported_matrix(block), cells.basis_name(block)
+        adjusted = joined(name, "_adjusted")
+        values = cells.sampled_covariance(block), infix(basis, "*", cells.of_group(adjusted), "*", transposed(basis))
+        names = [cells.variable(node).text for node in block.nodes]
+        return write.effects(cells.type_per_group("matrix", k, k), (adjusted, name), values, names, cells.grouped)
+    a, b, centre = one.intercept, one.slope, cells.centre(one)
+    adjusted = joined(cells.covariance_name(a, b), "_adjusted")
+    cov, of_slope = scalar(cells.of_group(adjusted)), cells.sampled_entry(block, b, b)
+    steps = {
+        adjusted: cells.sampled_entry(block, a, b),
+        cells.covariance_name(a, b): cov - centre * of_slope,
+        cells.covariance_name(a, a): cells.sampled_entry(block, a, a) - centre * cov * 2 + centre * centre * of_slope,
+    }
+    names = [cells.variable(node).text for node in (a, b)]
+    return write.intercept_and_slope(cells.type_per_group("real"), [*steps.items()], *names, one.centre, cells.grouped)
 
 
 def _row(cells: PlainCells, place: int) -> Expression:

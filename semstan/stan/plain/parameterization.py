@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.priors.coordinates import effects_matrices
+from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
+from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, array_of, at
 from semstan.stan.literals import appended, indices
 from semstan.stan.loops import GroupPlace
@@ -45,17 +47,26 @@ class PlainParameterization:
         cells = self.cells
         yield from map(self._declaration, self.parameters.vectors)
         yield matrix_declarations(cells)
-        for block in filter(cells.is_orthogonalized, self.parameters.blocks):
-            matrices, k = effects_matrices(self.spec, block.nodes), len(block.nodes)
-            assert matrices is not None
-            name, nodes = cells.variable(block.nodes[0], "_basis"), [*map(cells.variable, block.nodes)]
-            sums = [[(float(f"{w:.4g}"), node) for w, node in zip(row, nodes, strict=True) if w] for row in matrices[0]]
-            code = self._write.effects(cells.type_per_group("matrix", k, k), name, nodes, sums, cells.grouped)
-            yield Step(code, {name: cells.per_group(np.linalg.inv(matrices))})
+        yield from map(self._adjustment, filter(cells.is_orthogonalized, self.parameters.blocks))
         yield from bounded(cells, {})
         yield from equalities(cells, {})
         yield inequalities(cells)
         yield from map(self._assembly, self.parameters.assemblies)
+
+    def _adjustment(self, block: CovarianceBlock) -> Step:
+        """The data that take the adjusted effects, which have the priors, back to the model's."""
+        cells, k = self.cells, len(block.nodes)
+        if one := cells.adjusted(block):
+            if one.predictor:
+                return Step(Code())
+            code = self._write.centre(cells.type_per_group("real"), one)
+            return Step(code, {one.centre: cells.per_group(one.values)})
+        matrices = effects_matrices(self.spec, block.nodes)
+        assert matrices is not None
+        name, nodes = cells.variable(block.nodes[0], "_basis"), [cells.variable(node).text for node in block.nodes]
+        sums = [[(float(f"{w:.4g}"), node) for w, node in zip(row, nodes, strict=True) if w] for row in matrices[0]]
+        code = self._write.effects(cells.type_per_group("matrix", k, k), name, nodes, sums, cells.grouped)
+        return Step(code, {name: cells.per_group(np.linalg.inv(matrices))})
 
     def _declaration(self, vector: Vector) -> Step:
         symbol, rows = self.parameters.symbols[vector.name], self.spec.rows_of(vector.parameters[0])
@@ -69,6 +80,9 @@ class PlainParameterization:
             own = map(self.spec.row_of, vector.parameters)
             factors = [*dict.fromkeys(row.lhs for row in own if row.op == "=~" and len(self.spec.latent_nodes) > 1)]
             return Step(self._write.vector(kind, vector.name, symbol.kind, factors, others))
+        for one in self.cells.adjusted_intercepts.values():
+            if rows[0].is_variance and rows[0].outcome == one.intercept:
+                return Step(self._write.adjusted_sd(kind, vector.name, self.cells.variable(one.intercept).text, one))
         held = dict.fromkeys(
             self.spec.row_name(row) if len(rows) == 1 == len(vector.parameters) else str(row) for row in rows
         )

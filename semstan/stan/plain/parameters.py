@@ -51,7 +51,7 @@ class PlainParameters(Parameters):
     """
 
     def __init__(self, shared: Shared, latent_covariance: str, sampled_effects: bool) -> None:
-        self._sampled_effects = sampled_effects
+        self.sampled_effects = sampled_effects
         self.references: dict[int, Expression] = {}
         self.entries: dict[int | None, Expression] = {}
         self.assemblies: list[Assembly] = []
@@ -69,7 +69,7 @@ class PlainParameters(Parameters):
         kind = super()._matrix_type(block, prior, latent_covariance)
         spec = self.shared.spec
         effects = any(spec.is_latent(node) or spec.is_cluster_part(node) for node in block.nodes)
-        if not kind or kind[0] != "cholesky_factor_corr" or (self._sampled_effects and effects):
+        if not kind or kind[0] != "cholesky_factor_corr" or (self.sampled_effects and effects):
             return kind
         return ("corr_matrix", "Omega") if len(block.nodes) > 2 else None
 

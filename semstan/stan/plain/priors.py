@@ -51,6 +51,7 @@ class PlainPriors:
         shifts = needed([*self.shifts.values()], *combined)
         used = lines([*shifts, *combined]).names
         means = {name: node for name, node in self.means.items() if name in used}
+        means |= {one.centre: one.predictor for one in cells.adjusted_intercepts.values() if one.predictor}
         yield Step(self.write.simple(simple))
         yield from joint_priors(cells, written=True)
         rows = [self.spec.row_of(p) for one in cells.parameters.vectors for p in one.parameters if self.added(p)]

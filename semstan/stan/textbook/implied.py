@@ -12,6 +12,7 @@ from semstan.stan.expressions import Expression, Name, at, call, row_of
 from semstan.stan.linear.regression import Coefficients, Regression
 from semstan.stan.literals import indices
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.plain.cells import PlainCells
 from semstan.stan.splines import term_value
 from semstan.stan.templates import macros, render
 
@@ -116,6 +117,7 @@ class ImpliedMoments(Regression):
 
 def covariance_matrix(cells: Cells, name: str, nodes: Sequence[Node | None]) -> Code:
     """Declares that of these variables' residuals."""
+    assert isinstance(cells, PlainCells)
     write = macros("textbook/matrices").covariance
     blocks = list({id(block): block for node in nodes if node and (block := cells.block_of(node))}.values())
     if len(blocks) == 1 and blocks[0].nodes == tuple(nodes):

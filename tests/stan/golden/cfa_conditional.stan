@@ -23,8 +23,10 @@ parameters {
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  // Cholesky factor of the covariance matrix
+  matrix[2, 2] L_Sigma = diag_pre_multiply([sd_f, sd_g]', L_Omega);
   // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[N, 2] deviation = z * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  matrix[N, 2] deviation = z * L_Sigma';
   vector[N] f = deviation[, 1];  // each row's latent score
   vector[N] g = deviation[, 2];  // each row's latent score
 }

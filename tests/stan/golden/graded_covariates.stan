@@ -35,8 +35,10 @@ parameters {
 transformed parameters {
   vector[3] lambda_ox = append_row(1, lambda_ox_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_om = append_row(1, lambda_om_free);  // a fixed loading gives its factor a scale
+  // Cholesky factor of the covariance matrix
+  matrix[2, 2] L_Sigma_rows = diag_pre_multiply([sd_f, sd_g]', L_Omega);
   // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[N, 2] deviation_rows = z_rows * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  matrix[N, 2] deviation_rows = z_rows * L_Sigma_rows';
   vector[N] f = f_on_age * age + f_on_z * z + deviation_rows[, 1];  // each row's latent score
   vector[N] g = g_on_age * age + g_on_z * z + deviation_rows[, 2];  // each row's latent score
 }

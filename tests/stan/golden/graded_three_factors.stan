@@ -40,8 +40,10 @@ transformed parameters {
   vector[3] lambda_om = append_row(1, lambda_om_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_ok = append_row(1, lambda_ok_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_y = append_row(1, lambda_y_free);  // a fixed loading gives its factor a scale
+  // Cholesky factor of the covariance matrix
+  matrix[4, 4] L_Sigma = diag_pre_multiply([sd_f, sd_g, sd_k, sd_h]', L_Omega);
   // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[N, 4] deviation = z * diag_pre_multiply([sd_f, sd_g, sd_k, sd_h]', L_Omega)';
+  matrix[N, 4] deviation = z * L_Sigma';
   vector[N] f = deviation[, 1];  // each row's latent score
   vector[N] g = deviation[, 2];  // each row's latent score
   vector[N] k = deviation[, 3];  // each row's latent score

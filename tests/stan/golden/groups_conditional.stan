@@ -43,8 +43,10 @@ transformed parameters {
   for (g in 1:G) {  // each group in turn, with its own part of each variable
     int N = N_by_group[g];
     matrix[N, 2] z = z_all[first_row[g]:last_row[g]];
+    // Cholesky factor of the covariance matrix
+    matrix[2, 2] L_Sigma = diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g]);
     // If z is standard normal, z * L' has the covariance matrix L * L'.
-    matrix[N, 2] deviation = z * diag_pre_multiply([sd_f[g], sd_g[g]]', L_Omega[g])';
+    matrix[N, 2] deviation = z * L_Sigma';
     vector[N] f = mean_f[g] + deviation[, 1];  // each row's latent score
     vector[N] g_v = mean_g[g] + deviation[, 2];  // each row's latent score
 

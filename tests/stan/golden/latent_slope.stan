@@ -43,7 +43,7 @@ parameters {
   real<lower=0> sd_s;
   vector[J] u_z;  // non-centred: u is computed from these z-scores
   vector[J] h_between_z;  // non-centred: h_between is computed from these z-scores
-  vector[J] random_slope_z;  // non-centred: random_slope is computed from these z-scores
+  vector[J] s_z;  // non-centred: s is computed from these z-scores
   vector[N] f;  // each row's latent score
   vector[N] h_within;  // each row's latent score
 }
@@ -55,8 +55,7 @@ transformed parameters {
   vector[J] u = sd_u * u_z;  // each cluster's latent score
   // each cluster's latent score
   vector[J] h_between = h_between_on_u * u + sd_h_between * h_between_z;
-  // s: each cluster's slope of h on f
-  vector[J] random_slope = intercept_s + s_on_u * u + sd_s * random_slope_z;
+  vector[J] s = intercept_s + s_on_u * u + sd_s * s_z;  // each cluster's slope of h on f
   array[3] vector[J] y_between;  // each cluster's intercept of each item
   for (i in 1:3) y_between[i] = nu_y[i] + lambda_y_between[i] * h_between;
 }
@@ -84,9 +83,9 @@ model {
   // Latent variables
   u_z ~ std_normal();
   h_between_z ~ std_normal();
-  random_slope_z ~ std_normal();
+  s_z ~ std_normal();
   f ~ normal(0, sd_f);
-  h_within ~ normal(random_slope[cluster] .* f, sd_h_within);
+  h_within ~ normal(s[cluster] .* f, sd_h_within);
 
   // Observed variables
   for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);

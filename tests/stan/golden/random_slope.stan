@@ -52,7 +52,7 @@ model {
   // The covariance matrix of the random effects, and what each of them multiplies
   matrix[2, 2] Phi = diag_matrix(square([sd_y1_between, sd_s]'));
   matrix[N, 2] Z;
-  Z[, 1] = rep_vector(1, N);  // y1
+  Z[, 1] = rep_vector(1, N);  // y1_between
   Z[, 2] = x1;  // s
   for (j in 1:J) {
     int first = cluster_from[j];

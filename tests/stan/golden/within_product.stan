@@ -35,19 +35,23 @@ parameters {
   real intercept_y1;
   real<lower=0> sd_y1_between;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
-  cholesky_factor_corr[2] L_Omega_2;  // Cholesky factor of the correlations of y1, s
-  matrix[J, 2] z_y1;  // non-centred: independent z-scores behind random_intercept and random_slope
+  cholesky_factor_corr[2] L_Omega_2;  // Cholesky factor of the correlations of y1_between, s
+  matrix[J, 2] z_y1;  // non-centred: independent z-scores behind y1_between and s
   matrix[N, 2] z_f;  // non-centred: independent z-scores behind f and g
 }
 transformed parameters {
   vector[3] lambda_x = append_row(1, lambda_x_free);  // a fixed loading gives its factor a scale
   vector[3] lambda_m = append_row(1, lambda_m_free);  // a fixed loading gives its factor a scale
+  // Cholesky factor of the covariance matrix
+  matrix[2, 2] L_Sigma_y1 = diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2);
   // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[J, 2] deviation_y1 = z_y1 * diag_pre_multiply([sd_y1_between, sd_s]', L_Omega_2)';
-  vector[J] random_intercept = intercept_y1 + deviation_y1[, 1];  // each cluster's intercept of y1
-  vector[J] random_slope = mean_s + deviation_y1[, 2];  // s: each cluster's slope of y1 on f
+  matrix[J, 2] deviation_y1 = z_y1 * L_Sigma_y1';
+  vector[J] y1_between = intercept_y1 + deviation_y1[, 1];  // each cluster's intercept of y1
+  vector[J] s = mean_s + deviation_y1[, 2];  // each cluster's slope of y1 on f
+  // Cholesky factor of the covariance matrix
+  matrix[2, 2] L_Sigma_f = diag_pre_multiply([sd_f, sd_g]', L_Omega);
   // If z is standard normal, z * L' has the covariance matrix L * L'.
-  matrix[N, 2] deviation_f = z_f * diag_pre_multiply([sd_f, sd_g]', L_Omega)';
+  matrix[N, 2] deviation_f = z_f * L_Sigma_f';
   vector[N] f = deviation_f[, 1];  // each row's latent score
   vector[N] g = deviation_f[, 2];  // each row's latent score
 }
@@ -78,7 +82,7 @@ model {
   // Observed variables
   for (i in 1:3) x[i] ~ normal(nu_x[i] + lambda_x[i] * f, psi_x[i]);
   for (i in 1:3) m[i] ~ normal(nu_m[i] + lambda_m[i] * g, psi_m[i]);
-  y1 ~ normal(random_intercept[cluster] + random_slope[cluster] .* f + y1_within_on_g * g
+  y1 ~ normal(y1_between[cluster] + s[cluster] .* f + y1_within_on_g * g
       + y1_within_on_f_by_g * f .* g, sd_y1_within);
 }
 generated quantities {

@@ -46,7 +46,7 @@ class MixedLikelihood(Likelihood):
             outcome=self.outcome.name,
             has_missing=self.outcome.name in self.structure.incomplete,
             mean=mean.filled("N"),
-            effects=self.effects,
+            effects=[cells.variable(node).text for node in self.effects],
             design=design,
             Phi=len(design) > 1 and covariance_matrix(cells, "Phi", self.effects),
             sd_effect=cells.sd(self.effects[0]),
