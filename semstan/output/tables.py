@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.arrays import Floats
 from semstan.inference.posterior import Change
 from semstan.ir.table import Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
@@ -85,7 +86,7 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
 def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
     """The header and a line for each quantity, padded so that all sections line up."""
     spec = fit.spec
-    standardized = np.nan
+    standardized: Floats | float = np.nan
     if not has_changed(fit.posterior, Change.LIKELIHOOD):
         with np.errstate(invalid="ignore"):
             standardized = np.median(fit.reported(standardized=True), axis=(0, 1))

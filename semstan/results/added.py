@@ -47,4 +47,4 @@ def find(posterior: Posterior, name: str) -> Floats | None:
     if len(index) != len(sizes) or not all(0 <= place < size for place, size in zip(index, sizes, strict=True)):
         known = f"runs up to {found[1]}[{','.join(map(str, sizes))}], counted from 1" if sizes else "is one number"
         raise SemstanError(f"There is no {name}: {found[1]} {known}.")
-    return draws[:, :, *index]
+    return draws.reshape(*draws.shape[:2], -1)[..., np.ravel_multi_index(index, sizes)]

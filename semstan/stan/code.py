@@ -146,7 +146,11 @@ def needed(definitions: Sequence[Code], *users: Expression) -> list[Code]:
 @cache
 def words_of(source: str) -> frozenset[Name]:
     """The identifiers in the text of a template or a function's file."""
-    return frozenset(map(Name, re.findall(r"\b[A-Za-z]\w*", re.sub("//.*", "", source))))
+    return frozenset(map(Name, re.findall(r"\b[A-Za-z]\w*", uncommented(source))))
+
+
+def uncommented(source: str) -> str:
+    return re.sub("//.*", "", source)
 
 
 def _on_one_line(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 from importlib.resources import files
 
-from semstan.stan.code import Code, lines
+from semstan.stan.code import Code, lines, uncommented
 from semstan.stan.expressions import Name
 
 
@@ -13,7 +13,7 @@ class _Function(Code):
     @cached_property
     def names(self) -> frozenset[Name]:
         """Only functions. Its variables are its own, so a user's may be called the same."""
-        return frozenset(map(Name, re.findall(r"\w+(?=\()", re.sub("//.*", "", self.spelling))))
+        return frozenset(map(Name, re.findall(r"\w+(?=\()", uncommented(self.spelling))))
 
 
 def functions_called(names: Collection[Name]) -> Code:

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from densities import target_of
 from fitting import HOLZINGER, assert_same_posterior, by_row, fitted
 from prepared import holzinger
 from scipy import signal, stats
@@ -40,8 +41,9 @@ def test_moments_give_the_posterior_of_their_rows():
     moments = semstan.Moments(rows.cov(), n=len(rows), mean=rows.mean())
     model = HOLZINGER + "speed ~ ageyr"
     assert_same_posterior(fitted(model, rows), fitted(model, moments, seed=2))
-    for name, value in semstan.Model(model, rows).stan_data.items():
-        assert np.abs(semstan.Model(model, moments).stan_data[name]) == pytest.approx(np.abs(value), abs=1e-8)
+    of_rows, of_moments = (target_of(semstan.Model(model, data)).data for data in (rows, moments))
+    for name, value in of_rows.items():
+        assert np.abs(of_moments[name]) == pytest.approx(np.abs(value), abs=1e-8)
 
 
 @pytest.mark.parametrize("warmup", [0, 60, 150, 700])
