@@ -52,11 +52,10 @@ def like_holzinger_swineford(seed: int) -> pd.DataFrame:
     return tests if seed == 1 else pd.DataFrame(drawn, columns=tests.columns)
 
 
-MEDIATION = levels(
-    'm ~ rv("a")*x\ny ~ rv("b")*m + rv("c")*x',
-    "a ~ 0.5*1\nb ~ 0.4*1\nc ~ 0.2*1\na ~~ 0.1*a + 0.05*b\nb ~~ 0.1*b\nc ~~ 0.05*c\nm ~~ 0.4*m + 0.1*y\ny ~~ 0.4*y",
-)
-FIT_MEDIATION = levels('m ~ rv("a")*x\ny ~ rv("b")*m + rv("c")*x', "a ~~ b + c\nb ~~ c\nm ~~ y")
+PATHS = 'm ~ rv("a")*x\ny ~ rv("b")*m + rv("c")*x'
+SLOPES = "a ~ 0.5*1\nb ~ 0.4*1\nc ~ 0.2*1\na ~~ 0.1*a + 0.05*b\nb ~~ 0.1*b\nc ~~ 0.05*c\n"
+MEDIATION = levels(PATHS, SLOPES + "m ~~ 0.4*m + 0.1*y\ny ~~ 0.4*y")
+CENTRED_MEDIATION = levels(PATHS, SLOPES + "m ~ 0.4*x\ny ~ 0.3*m + 0*x\nx ~~ 0.4*x\nm ~~ 0.4*m\ny ~~ 0.4*y")
 
 CASES = {
     "one_weak_factor": Case(factors("a", 4), fresh(standardized("a", 4, 0.5), 50)),
@@ -67,7 +66,12 @@ CASES = {
         fresh(levels(standardized("a", 4, 0.7), standardized("a", 4, 0.8, 0.25)), 8, cluster_size=20),
         CLUSTERED,
     ),
-    "mediation_1_1_1": Case(FIT_MEDIATION, fresh(MEDIATION, 40, cluster_size=10), CLUSTERED),
+    "mediation_1_1_1": Case(
+        levels(PATHS, "a ~~ b + c\nb ~~ c\nm ~~ y"), fresh(MEDIATION, 40, cluster_size=10), CLUSTERED
+    ),
+    "centred_mediation": Case(
+        levels(PATHS, "a ~~ b + c\nb ~~ c\nm ~ x\ny ~ m + x"), fresh(CENTRED_MEDIATION, 40, cluster_size=10), CLUSTERED
+    ),
     "cycle_of_covariances": Case(
         "f =~ x1 + x2 + x3 + x9\ng =~ x7 + x8 + x9\nx1 + x2 ~~ x7 + x8", like_holzinger_swineford
     ),

@@ -5,13 +5,15 @@ them and every person together. Its accuracy affects speed alone.
 """
 
 from collections.abc import Mapping
+from itertools import combinations_with_replacement
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, Atom, Sum, total, vector
+from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
-from semstan.stan.expressions import Name, at, call
+from semstan.stan.expressions import Name, at, call, joined
 from semstan.stan.integration.quadratic import applied
+from semstan.stan.integration.whitening import Whitening
 from semstan.stan.templates import macros
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
@@ -68,3 +70,25 @@ def updated(name: Name, prior: tuple[Sum, Sum], likelihood: Canonical, size: str
     lines.append(write.posterior(name, size, (weight + precision).filled(size), weight * mean + information))
     scale, centre = lines[-1].variables
     return vector(centre.name), vector(scale.name)
+
+
+def updated_in_turn(
+    names: Mapping[Node, Name], whitening: Whitening, likelihoods: Mapping[Node, Canonical], lines: list[Code]
+) -> list[tuple[Sum, Sum]]:
+    """Each latent's posterior mean and SD given the earlier ones, so that a correlation near 1 makes no funnel."""
+    write, size, nodes = macros("integration/integral"), whitening.size, list(names)
+    means = {node: whitening.centre(node) for node in nodes}
+    cov = {(a, b): whitening.covariance(a, b) for a, b in combinations_with_replacement(nodes, 2)}
+    placed = []
+    for place, (node, name) in enumerate(names.items(), 1):
+        centre, scale = updated(name, (means[node], applied("sqrt", cov[node, node])), likelihoods[node], size, lines)
+        placed.append((centre, scale))
+        if later := nodes[place:]:
+            lines.append(write.departure(name, size, centre + scale * vector(joined(name, "_z")) - means[node]))
+            slopes = {other: cov[node, other] * applied("inv", cov[node, node]) for other in later}
+            means |= {other: means[other] + slopes[other] * vector(lines[-1].name) for other in later}
+            for a, b in combinations_with_replacement(later, 2):
+                value = cov[a, b] - slopes[a] * cov[node, b]
+                lines.append(write.partial_covariance(names[a], names[b], name, size, value))
+                cov[a, b] = (vector if value.is_vector else scalar)(lines[-1].name)
+    return placed

@@ -21,7 +21,7 @@ from semstan.stan.categories.marginal import CategorySums
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, size_of
 from semstan.stan.expressions import Name, joined
-from semstan.stan.integration.approximation import normal_approximation, updated
+from semstan.stan.integration.approximation import normal_approximation, updated, updated_in_turn
 from semstan.stan.integration.quadratic import Quadratic, applied, named_predictor
 from semstan.stan.integration.whitening import RIDGE, Whitening
 from semstan.stan.integration.within import Within
@@ -145,10 +145,9 @@ class ClustersLikelihood(UnitLikelihood):
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
         super().__init__(cells, plan, "_between")
-        self.within, placed = Within(self.columns, plan, self.values), []
-        for node, name in self.names.items():
-            of_rows = vector(joined(name, "_precision")), vector(joined(name, "_information"))
-            placed.append(updated(name, self.whitening.centre_and_scale(node), of_rows, "J", self.approximations))
+        self.within, names = Within(self.columns, plan, self.values), self.names
+        of_rows = {n: (vector(joined(names[n], "_precision")), vector(joined(names[n], "_information"))) for n in names}
+        placed = updated_in_turn(names, self.whitening, of_rows, self.approximations)
         density = self._density(self.within.form(self.lines))
         taken, added = ([], []) if self.categories else self.within.effect_means(self.whitening)
         within = self.within.code(added)
