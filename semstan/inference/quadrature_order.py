@@ -10,10 +10,12 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.engines.interface import Draws
+from semstan.inference.exact import exact_density
 from semstan.inference.target import Target
 
 WHEN_CHOSEN, OVER_DRAWS = 0.02, 0.05  # limits on that error; the first is stricter, so that a second run is rare
 CHECKED_DRAWS = 64
+STALLED = 10  # an error so many times what the last two refinements changed is the plan's own, and not its rule's
 
 
 class TooCoarseError(Exception):
@@ -42,26 +44,25 @@ def rule_error(target: Target, draws: Draws) -> float:
 
 
 def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> Target:
-    """The coarsest rule, of `least` nodes or more, that agrees at these points with the two next finer ones."""
+    """The coarsest rule, of `least` nodes or more, that agrees at these points with the two next finer ones.
+
+    A plan with pseudo-observations has to agree with the exact density instead.
+    """
     orders = [nodes for nodes in target.program.plan.orders if nodes >= least]
     tried: list[tuple[Target, Floats]] = []
-    missed = shortfall(target, adaptation, points)
-    if _error(np.zeros(len(points)), missed) >= WHEN_CHOSEN:
-        raise TooCoarseError
+    exact = exact_density(target, points)
     for nodes in orders:
         rule = target.with_rule(adaptation, nodes)
         tried = [*tried[-2:], (rule, rule.density(points))]
-        finest = tried[-1][1] + missed
-        if len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
+        finest = tried[-1][1]
+        if exact is not None:
+            if (error := _error(finest, exact)) < WHEN_CHOSEN:
+                return rule
+            if not np.isfinite(exact).any() or (len(tried) == 3 and _error(tried[0][1], finest) < error / STALLED):
+                break
+        elif len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
             return tried[0][0] if _error(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
     raise TooCoarseError
-
-
-def shortfall(target: Target, adaptation: Any, points: Floats) -> Floats:
-    """What the plan misses of the log likelihood at each point, however fine its rule."""
-    assert target.dataset is not None
-    missed = target.program.likelihood.shortfall(target.values(points), target.dataset, adaptation)
-    return np.zeros(len(points)) if missed is None else missed
 
 
 def _checked_points(target: Target, draws: Draws) -> Floats:
@@ -74,8 +75,9 @@ def _finer_orders(target: Target) -> list[int]:
 
 
 def _error_against(target: Target, nodes: int, points: Floats) -> float:
-    finer = target.with_rule(target.adaptation, nodes).density(points)
-    return _error(target.density(points), finer + shortfall(target, target.adaptation, points))
+    exact = exact_density(target, points)
+    fine = target.with_rule(target.adaptation, nodes).density(points) if exact is None else exact
+    return _error(target.density(points), fine)
 
 
 def _error(coarse: Floats, fine: Floats) -> float:

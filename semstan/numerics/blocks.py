@@ -53,6 +53,11 @@ class Units:
     def __len__(self) -> int:
         return len(self.places)
 
+    def take(self, rows: Ints) -> "Units":
+        """Some rows of a model with one level."""
+        data, known = _taken(self.data, rows), _taken(self.known, rows)
+        return Units(self.structure, self.plan, self.places[rows], data, known, self.weights[rows])
+
     @property
     def is_sampled(self) -> bool:
         """Whether importance sampling replaces quadrature. It does so sooner where each node holds rows' integrals."""

@@ -1,14 +1,18 @@
 """What a draw's likelihood costs, so that results can choose how many draws to use without looking at a clock."""
 
+from math import inf
+
 from semstan.data.dataset import Dataset
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.blocks import is_given, is_quadratic
 from semstan.planning.choice import integrated_plans
-from semstan.planning.structure import structure_of
+from semstan.planning.sites import sites
+from semstan.planning.structure import Structure, structure_of
 
 BUDGET = 4e7  # for one result, in the units of `draw_cost`: about three seconds
 NODES = 9  # on an axis of a typical rule
 MOST_NODES = 128  # about as many as importance sampling or a shared grid costs, in any number of dimensions
+SITE = 20  # what expectation propagation and its series cost for one pseudo-observation
 
 
 def draw_cost(spec: Spec, dataset: Dataset) -> float:
@@ -22,4 +26,16 @@ def draw_cost(spec: Spec, dataset: Dataset) -> float:
     if spec.top_level != ROW_LEVEL and is_quadratic(structure):  # a cluster's rows are replaced by sigma points
         rows = min(rows, len(dataset.unit_ids(spec.top_level)) * (width + 1))
     linear = width / 10 + width**2 / 1000
-    return rows * (linear + (nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)))
+    links = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
+    if nodes > NODES and spec.top_level == ROW_LEVEL:
+        links = min(links, _propagation_cost(spec, dataset))
+    return rows * (linear + links)
+
+
+def _propagation_cost(spec: Spec, dataset: Dataset) -> float:
+    """For one row, where pseudo-observations apply. An item that has no table is evaluated on the row's own grid."""
+    incomplete = frozenset(name for name in dataset.names if not dataset.is_complete(name))
+    if (plan := next(sites(Structure(spec, 0, incomplete)), None)) is None:
+        return inf
+    untabulated = sum(len(site.items) for site in plan.sites if not site.tabulated)
+    return NODES**plan.dimensions * (SITE * (len(plan.sites) + untabulated) + len(plan.sites) ** 2 / 2)

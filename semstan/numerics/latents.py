@@ -13,7 +13,9 @@ from semstan.numerics.batches import apply
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import ByLevel, Completed
 from semstan.numerics.components import SHARES, component_draws, component_moments
-from semstan.numerics.integrand import Integrand, integrands
+from semstan.numerics.integrand import Integrand
+from semstan.numerics.propagation.choice import divided
+from semstan.numerics.propagation.integral import Integral
 from semstan.numerics.regression import Regression
 from semstan.planning.structure import structure_of
 
@@ -126,13 +128,21 @@ class _Request:
         found: ByLevel = {level: {} for level in self.asked}
         scored = (rows or len(dataset)) if ROW_LEVEL in self.asked else 0
         for block in blocks(self.spec, dataset, len(values) >= MANY_DRAWS, scored, original) if self.asked else ():
-            for draws, integrand in integrands(block, values, self.asked, self.tolerance):
-                for units, name, array in self._summaries(integrand):
+            for draws, part in divided(block, values, self.asked, self.tolerance):
+                for units, name, array in (
+                    self._by_series(part) if isinstance(part, Integral) else self._summaries(part)
+                ):
                     if name not in found[units.level]:
                         count = scored if units.level == ROW_LEVEL else len(dataset.unit_rows(units.level))
                         found[units.level][name] = np.empty((len(values), count, *array.shape[2:]))
                     found[units.level][name][draws, units.places] = array
         return found
+
+    def _by_series(self, integral: Integral) -> Iterator[tuple[Units, str, Floats]]:
+        if self.moments:
+            yield from ((integral.units, name, array) for name, array in integral.moments(self.covariances).items())
+        if self.rng:
+            yield integral.units, "draw", integral.draw(self.rng)
 
     def _summaries(self, integrand: Integrand) -> Iterator[tuple[Units, str, Floats]]:
         moments = component_moments(integrand) if self.moments else {}

@@ -19,8 +19,9 @@ from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import Completed
 from semstan.numerics.covariates import covariate_model
-from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
+from semstan.numerics.propagation.choice import divided
+from semstan.numerics.propagation.integral import Integral
 
 
 class LogLikelihood(NamedTuple):
@@ -81,10 +82,16 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
 
 
 def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iterator[_Part]:
-    for units in found:
-        is_sampled = any(level.is_sampled for level in units.levels)
-        for draws, integrand in integrands(units, values, {}, tolerance):
-            yield _Part(draws, units.places, units.weights, *integrate(integrand), is_sampled)
+    for block in found:
+        is_sampled = any(level.is_sampled for level in block.levels)
+        for draws, part in divided(block, values, {}, tolerance):
+            if isinstance(part, Integral):
+                units, kept = part.units, part.passes
+                yield _Part(
+                    draws, units.places[kept], units.weights[kept], part.log_integral[:, kept], part.error[:, kept]
+                )
+            else:
+                yield _Part(draws, part.units.places, part.units.weights, *integrate(part), is_sampled)
 
 
 def _with_categories(

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Flags, Floats
 from semstan.ir.equations import Equation, Term
 from semstan.ir.matrices import linear_system
 from semstan.ir.splines import regressor_value
@@ -81,6 +81,11 @@ class Regression:
         self.projection = None
         if self.units.structure.spec.multilevel and len(self.asked) < self.weights.shape[1]:
             self.projection, self.weights = self.weights, np.eye(len(self.asked))[..., None, None]
+
+    @property
+    def is_proper(self) -> Flags:
+        """Whether `rest` has no negative variance in any direction."""
+        return (signed_root(self.rest, self._floors[len(self.explicit) :])[1] > 0).all(axis=0)
 
     @property
     def rest_root(self) -> Floats:

@@ -8,6 +8,7 @@ from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import rows_by_group
+from semstan.planning.choice import PRIOR
 from semstan.stan.code import Block, Code, lines, needed
 from semstan.stan.expressions import Name
 from semstan.stan.functions import functions_called
@@ -30,7 +31,8 @@ from semstan.stan.types import Variable, typed_data
 
 
 class Program:
-    def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Code) -> None:
+    def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Code, like_posterior: bool = False) -> None:
+        self._scaled = scaled
         self.likelihood, self.plan, cells = writer, writer.plan, writer.cells
         self.parameters = cells.parameters
         likelihood = Code((writer.code, *writer.derived))
@@ -40,7 +42,7 @@ class Program:
             self.parameterization = PlainParameterization(cells)
             self._priors, defined = in_sequence(PlainPriors(cells).steps()), generated(cells)
         else:
-            self.parameterization = Parameterization(cells, with_likelihood)
+            self.parameterization = Parameterization(cells, with_likelihood or like_posterior)
             self._priors = in_sequence(priors(self.parameterization, scaled))
             defined = definitions(cells, partial(tuned_row, cells))
         self._parameters = Code((self._priors.code, self.parameterization.code, defined))
@@ -62,6 +64,11 @@ class Program:
         self._identifiers = identifiers_for(self.tree)
         self.code = tidy(self.tree.printed(self._identifiers))
         self._latents = dict(zip(likelihood.block("parameters").variables, self._sampled_latents, strict=True))
+
+    @cached_property
+    def prior_alone(self) -> "Program":
+        """Without the likelihood, but with the same coordinates: its density is the prior's and the Jacobian's."""
+        return Program(Likelihood(self.likelihood.cells, PRIOR), self._scaled, Code(), like_posterior=True)
 
     @cached_property
     def preconditioning(self) -> Preconditioning:

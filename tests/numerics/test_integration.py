@@ -10,6 +10,7 @@ from scipy import special, stats
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.likelihood import log_likelihood, pointwise
+from semstan.numerics.propagation import choice
 
 LINE = np.linspace(-16, 16, 16001)[:, None]
 
@@ -97,7 +98,7 @@ def test_a_negative_binomial_mixed_model_with_large_clusters():
     np.testing.assert_allclose(pointwise(spec, values, dataset).value, expected, atol=1e-4)
 
 
-def test_importance_sampling_is_within_its_stated_error():
+def test_importance_sampling_is_within_its_stated_error(monkeypatch):
     """Five factors that correlate through one more, so that the answer takes only two dimensions."""
     items = {f"f{k}": [f"u{k}{j}" for j in "abc"] for k in range(5)}
     text = "".join(f"{factor} =~ {' + '.join(names)}\n" for factor, names in items.items())
@@ -108,7 +109,10 @@ def test_importance_sampling_is_within_its_stated_error():
     layered, same = prepared(text + "g =~ 1*f0 + 1*f1 + 1*f2 + 1*f3 + 1*f4", frame, ordered=True)
     named = {spec.row_name(row): v for row, v in zip(spec.rows, values, strict=True) if row.op in ("=~", "|")}
     layers = set_values(layered, named | {f"f{k} ~~ f{k}": 0.6 for k in range(5)} | {"g ~~ g": 0.5})
-    exact, found = pointwise(layered, layers, same, tolerance=1e-8), pointwise(spec, values, dataset)
+    exact, series = pointwise(layered, layers, same, tolerance=1e-8), pointwise(spec, values, dataset)
+    np.testing.assert_array_less(np.abs(series.value - exact.value), np.minimum(series.error + 1e-8, 1e-5))
+    monkeypatch.setattr(choice, "faster_sites", lambda *_: ())
+    found = pointwise(spec, values, dataset)
     assert exact.error.max() < 1e-8 < found.error.min() <= found.error.max() <= 0.01
     assert 0.5 < np.sqrt(np.mean((found.value - exact.value) ** 2) / np.mean(found.error**2)) < 2
     np.testing.assert_array_equal(pointwise(spec, values, dataset).value, found.value)

@@ -54,7 +54,7 @@ def _of_block(units: Units, values: Floats, plan: Plan) -> tuple[Floats, Floats]
     rows, sites = Rows(units, plan.sites, plan.quadrature).at(values), len(plan.sites)
     step, regression = rows.settled(settled=SETTLED), rows.regression
     posterior = rows.prior.given(step.precision, step.information)
-    shares, explicit = rows.shares(posterior), len(regression.explicit)
+    shares, explicit = rows.summed(posterior.log_mass)[1], len(regression.explicit)
 
     found = np.zeros((3, 2, len(rows.nodes), len(values), len(units)))
     variance = (regression.root[explicit:] ** 2).sum(axis=1) + np.moveaxis(np.diagonal(regression.rest), -1, 0)

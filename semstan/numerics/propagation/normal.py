@@ -36,25 +36,40 @@ class Normal(NamedTuple):
         rest = integrand.by_pattern(rest[rest.any(axis=(1, 2, 3))])[:, :, None]  # many items share few factors
         if solved:
             rest = np.concatenate([root, np.broadcast_to(rest, (len(rest), *mean.shape))])
-        return cls(evaluation.log_height, mean, rest)
+        return cls(np.where(integrand.by_pattern(regression.is_proper), evaluation.log_height, np.nan), mean, rest)
 
     @property
     def variance(self) -> Floats:
         return np.einsum("rk...,rk...->k...", self.root, self.root)
 
+    def informed(self, count: int) -> int:
+        """How many noises, which come first, reach the first so many variables."""
+        reach = self.root[:, :count].any(axis=tuple(range(1, self.root.ndim)))
+        return int(np.flatnonzero(reach).max(initial=-1)) + 1
+
+    def first(self, count: int) -> "Normal":
+        """Only the first so many variables."""
+        return Normal(self.log_mass, self.mean[:count], self.root[: self.informed(count), :count])
+
+    def flat(self) -> "Normal":
+        """With each node's draws end to end."""
+        nodes, draws, _ = self.log_mass.shape
+        root = np.broadcast_to(self.root, (*self.root.shape[:2], nodes, draws, self.root.shape[-1]))
+        return Normal(*(own.reshape(*own.shape[:-3], nodes * draws, own.shape[-1]) for own in (*self[:2], root)))
+
     def given(self, precision: Floats, information: Floats) -> "Normal":
         """After pseudo-observations of the first so many variables, without their heights."""
-        sites, noises = len(precision), len(self.root)
-        mean, root = self.mean[:sites], self.root[:, :sites]
+        sites, noises = len(precision), self.informed(len(precision))
+        mean, root = self.mean[:sites], self.root[:noises, :sites]
         precision, information = (own[:, None] if own.ndim < mean.ndim else own for own in (precision, information))
-        inner = np.einsum("rsk...,k...->rs...", root[:, None] * root, precision) if root.shape[-1] == 1 else None
-        if inner is None:
-            inner = np.einsum("rk...,sk...->rs...", root * precision, root)
+        inner = np.einsum("rk...,sk...->rs...", root * precision, root)
         inner[range(noises), range(noises)] += 1
         lower = positive_root(inner, floor=1.0)
-        after = solve_lower(lower, np.broadcast_to(self.root, (*self.root.shape[:2], *lower.shape[2:])))
+        whole = np.broadcast_to(self.root, (*self.root.shape[:2], *lower.shape[2:]))
+        after = solve_lower(lower, whole[:noises])
         pull = information - precision * mean
         score = np.einsum("rk...,k...->r...", after[:, :sites], pull)
         log_mass = ((information + pull) * mean).sum(axis=0) + (score**2).sum(axis=0)
         log_mass = self.log_mass + log_mass / 2 - np.log(lower[range(noises), range(noises)]).sum(axis=0)
-        return Normal(log_mass, self.mean + np.einsum("rk...,r...->k...", after, score), after)
+        mean = self.mean + np.einsum("rk...,r...->k...", after, score)
+        return Normal(log_mass, mean, np.concatenate([after, whole[noises:]]) if noises < len(whole) else after)

@@ -34,10 +34,6 @@ class Likelihood:
         """The centre and scale of each unit's conditioned latents over these draws, to place nodes or standardize."""
         return None
 
-    def shortfall(self, values: Floats, dataset: Dataset, adaptation: Any) -> Floats | None:
-        """For a plan with an error that no finer rule removes: an independent log likelihood less its own, by draw."""
-        return None
-
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[str, Any]:
         return {}
 
