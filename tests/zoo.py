@@ -144,6 +144,8 @@ ZOO = {
     "within_product": ("Conditional", levels(F + G + 'y1 ~ rv("s")*f + g + f:g', "y1 ~~ s"), {}, ()),
     "two_level_heavy_mediator": ("Conditional", levels("m1 ~ z\ny1 ~ m1", "y1 ~ m1"), {"families": {"m1": "student_t"}}, ("m1",)),
     "two_level_ordinal": ("Conditional", levels('oy1 ~ rv("s")*z\ncy1 ~ z', "oy1 + cy1 ~ w1"), {"ordered": ["oy1"], "families": {"cy1": "poisson"}}, ()),
+    "two_level_graded": ("Conditional", levels("f =~ ox1 + ox2 + ox4\nf ~ z", "u =~ ox1 + ox2 + ox4"), ORDINAL, ("ox1", "ox4")),
+    "two_level_mixed": ("Conditional", levels('f =~ x1 + ox2 + cx2\nf ~ rv("s")*z', "x1 + s ~ w1"), {"families": {"ox2": "logit", "cx2": "negative_binomial"}}, ("x1", "cx2")),
 }  # fmt: skip
 
 

@@ -70,6 +70,11 @@ class Rows:
         return self._clusters[0]
 
     @property
+    def by_cluster(self) -> "Rows":
+        """With each cluster's rows together."""
+        return self.take(np.argsort(self.cluster, kind="stable"))
+
+    @property
     def one_per_cluster(self) -> "Rows":
         return self.take(self._clusters[1])
 

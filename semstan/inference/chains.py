@@ -106,12 +106,22 @@ class Chains:
             draws = self._run(state, warmup.STAGE_WARMUP, length)
             points = warmup.visited(target, draws)
             state = warmup.adapted(target, state, points, warmup.step_size(draws))
+            if target.samples_latents and done == 1 and len(self._stages) > 1:
+                target = self._standardized_anew(points)
             if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
                 self._skip(self._stages[done:])
                 break
         if self._stages:
             self._improve_rule(draws)  # cheaper now than after the full run
         return state
+
+    def _standardized_anew(self, points: Floats) -> Target:
+        """Latents were standardized for the starting values, which can lie far from the posterior."""
+        target = self.target
+        if target.adaptation is not None and target.dataset is not None and not target.edited:
+            values = target.values(points[0])  # of one chain, since another may hold a factor's mirror image
+            self._use(target.with_rule(target.program.likelihood.adaptation(values, target.dataset), target.nodes))
+        return self.target
 
     def _skip(self, stages: list[int]) -> None:
         self._warmup -= warmup.iterations(stages)

@@ -1,7 +1,9 @@
 """The non-centred parameterization: latents computed from standard normals, which are easier to sample.
 
-Each public function defines a block of latents and returns their statements.
+`textbook`, `adaptive` and `from_residuals` each define a block of latents and return their statements.
 """
+
+from collections.abc import Mapping
 
 from semstan.ir.equations import Equations, residual_blocks
 from semstan.ir.grouping import reachable
@@ -31,11 +33,9 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
     if len(block) > 1 and _is_circular(values.system, block):
         return textbook(values, block, "cholesky")
     cells, size, write = values.cells, size_of(block[0].level), macros("conditional/adaptive")
-    if covariance := cells.block_of(block[0]):
-        root = values.define(write.cholesky_factor(Name("", block), len(block), cells.block_root(covariance)))
     statements, earlier = [], list[Sum]()
-    for i, node in enumerate(block, 1):
-        weights = [scalar(at(root, i, j)) for j in range(1, i + 1)] if covariance else [cells.sd(node)]
+    for node in block:
+        weights = root_row(values, block, node)
         mean, sd = values.mean(node) + total(w * e for w, e in zip(weights, earlier, strict=False)), weights[-1]
         name = cells.variable(node)
         residual = vector(values.sample(values.write.standardized_residual(name, size)))
@@ -50,6 +50,26 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
         statements.append(values.write.std_normal(residual))
         earlier.append(residual)
     return statements
+
+
+def from_residuals(values: UnitValues, block: Block, residuals: Mapping[Node, Sum]) -> list[Code]:
+    """As `textbook`, from standardized residuals that are defined already."""
+    for node in block:
+        own = (weight * residuals[other] for weight, other in zip(root_row(values, block, node), block, strict=False))
+        _define(values, node, values.mean(node) + total(own))
+    return [values.write.std_normal(residuals[node]) for node in block]
+
+
+def root_row(values: UnitValues, block: Block, node: Node) -> list[Sum]:
+    """The weights in a latent's residual of its block's standardized residuals, up to its own."""
+    cells, place = values.cells, block.index(node) + 1
+    if not (covariance := cells.block_of(node)):
+        return [cells.sd(node)]
+    definition = macros("conditional/adaptive").cholesky_factor(
+        Name("", block), len(block), cells.block_root(covariance)
+    )
+    root = values.define(definition)
+    return [scalar(at(root, place, j)) for j in range(1, place + 1)]
 
 
 def _is_circular(system: Equations, block: Block) -> bool:

@@ -23,6 +23,8 @@ class Quadratic:
     def __init__(self) -> None:
         self._entries: dict[frozenset[Hashable], Sum] = {}
         self._order: dict[Hashable, int] = {}
+        # Each eliminated latent's precision, and the ratios to it of its entries with the variables that were left.
+        self.pivots: dict[Node, tuple[Sum, dict[Any, Sum]]] = {}
 
     def add(self, left: Linear, right: Linear, weight: Sum) -> None:
         for a, x in left.items():
@@ -86,8 +88,10 @@ class Quadratic:
             )
             for other, own in zip(others, labels, strict=True)
         ]
+        self.pivots[latent] = precision, {}
         for place, a in enumerate(others):
             lines.append(write.ratio(labels[place], size, row[place].filled(size), precision))
+            self.pivots[latent][1][a] = vector(lines[-1].name)
             for b, entry in zip(others[place:], row[place:], strict=True):
                 self._entries[frozenset((a, b))] = self.entry(a, b) - vector(lines[-1].name) * entry
         return applied("log", precision)

@@ -7,17 +7,21 @@ import numpy as np
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node
+from semstan.numerics.cluster_sites import Sites, cluster_sites
 from semstan.options import Options
 from semstan.planning.plan import Plan, listed
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
 from semstan.stan.conditional.category_sums import ConditionalSums
-from semstan.stan.conditional.noncentred import adaptive, textbook
+from semstan.stan.conditional.joint import JointResiduals
+from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
 from semstan.stan.conditional.solving import solve, solved_by
 from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
 from semstan.stan.expressions import Name
@@ -41,13 +45,18 @@ class ConditionalLikelihood(Likelihood):
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
         self.nestings = [(level, above) for level in self.spec.level_numbers for above in self.spec.levels_above(level)]
         self.categories, self.write = ConditionalSums(self.values, self.solved), self.values.write
+        self.joint = self._joint()
         self.code = self._code()
         self.derived = self.values.derived()
 
-    def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
-        found, first, unit = self.categories.data(rows), {}, {}
+    def adaptation(self, values: Floats, dataset: Dataset) -> Sites | None:
+        return cluster_sites(self.cells.shared.full, values, dataset) if self.joint else None
+
+    def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
+        rows = rows.by_cluster if self.joint else rows
+        found, first, unit = self.joint.data(rows, adaptation) if self.joint else self.categories.data(rows), {}, {}
         for level, columns in self.values.columns.items():
-            of_row = rows.dataset.unit(level)[rows.places]
+            of_row = np.arange(len(rows)) if level == ROW_LEVEL else rows.dataset.unit(level)[rows.places]
             _, first[level], unit[level] = np.unique(of_row, return_index=True, return_inverse=True)
             found |= {columns.size: len(first[level]), **columns.data(rows.take(first[level]))}
         return found | {cluster_index(level, above): unit[above][first[level]] + 1 for level, above in self.nestings}
@@ -65,6 +74,20 @@ class ConditionalLikelihood(Likelihood):
         causal = [node for loop in causal_order(self.system) for node in loop if not self.structure.is_outcome(node)]
         return [blocks[n] for n in causal if n in blocks], [blocks[n] for n in self.structure.outcomes if n in blocks]
 
+    def _joint(self) -> JointResiduals | None:
+        """For two levels, if every latent follows from standard normals and those of the clusters do so linearly."""
+        structure = self.structure
+        if self.for_teaching or len(self.spec.levels) != 2 or self.spec.categorical or self.loops:
+            return None
+        blocks = [block for block in self._blocks()[0] if self.system[block[0]].variance is not None]
+        noncentred = {node for block in blocks if self._is_noncentred(block) for node in block}
+        if not all(node in noncentred or self.solved.get(node) == node for node in structure.latents):
+            return None
+        above = (node for node in self.system if not node.is_row_level)
+        if any(len(structure.unknown(term)) > 1 for term in structure.nonlinear(above)):
+            return None
+        return JointResiduals(self.values, blocks)
+
     def _code(self) -> Code:
         values = self.values
         latent, observed = ([line for block in own for line in self._statements(block)] for own in self._blocks())
@@ -75,6 +98,7 @@ class ConditionalLikelihood(Likelihood):
             levels=[size_of(level) for level in self.spec.cluster_levels],
             nestings=[(cluster_index(level, above), size_of(level)) for level, above in self.nestings],
             columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
+            joint=self.joint.code if self.joint else [],
             sampled=values.sampled,
             latent=latent,
             observed=observed,
@@ -116,7 +140,10 @@ class ConditionalLikelihood(Likelihood):
         self.values.sample(self.write.latent(self.values.name(node), size_of(node.level)), like=(node,))
 
     def _noncentred(self, block: Block) -> list[Code]:
-        values = self.values
+        values, joint = self.values, self.joint and self.joint.standardized
+        if joint and block[0] in joint.residuals:
+            jacobians = [joint.jacobians[node] for node in block if node in joint.jacobians]
+            return [*jacobians, *from_residuals(values, block, joint.residuals)]
         return textbook(values, block, self.latent_covariance) if self.for_teaching else adaptive(values, block)
 
     def _correlated(self, block: Block, covariance: CovarianceBlock) -> Code:

@@ -9,6 +9,22 @@
 //     y1 ~~ y1; s ~~ s
 //     s ~ 1
 // This model has no faster plan than to sample its latent variables, each in standardized form.
+// The standard normals (`_z`) become residuals by a normal approximation to their posterior, which
+// affects the speed and not the result. It reads each outcome as a normal measurement of its linear
+// predictor. In a residual v, -2 * that log density is precision * v^2 + 2 * (linear + any cross
+// coefficients times their residuals) * v + the rest. Completing the square in one after another
+// leaves each one normal given the later ones, with minus the `ratio`s as its intercept and slopes.
+// A cluster's residuals are set first. For them, its rows' residuals of each latent are summed up
+// by their mean, and by their slope on any predictor with a random slope. Those aren't sampled: a
+// Kalman filter follows their `expected` values and `cov`ariances. Each row's residuals are then
+// set given the cluster's.
+functions {
+  // The sums of consecutive runs of `terms`; run j ends at last[j]
+  vector sum_runs(vector terms, array[] int last) {
+    vector[size(last)] so_far = cumulative_sum(terms)[last];
+    return so_far - append_row(0, head(so_far, size(last) - 1));
+  }
+}
 data {
   int<lower=1> N;  // rows
   int<lower=1> J;  // clusters
@@ -16,10 +32,11 @@ data {
   vector[N] x1;
   vector[N] x2;
   vector[N] x3;
-  vector[N] y1;
   vector[N] m1;
   vector[N] m2;
   vector[N] m3;
+  vector[N] y1;
+  array[J] int cluster_last;  // where each cluster's rows end
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[4] lambda_prior_sd;
@@ -99,40 +116,122 @@ model {
   target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
   target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 
-  matrix[2, 2] L_residuals =
+  matrix[2, 2] L_residuals = diag_pre_multiply(sigma[1:2], L_Omega);
+  matrix[2, 2] L_residuals_v =
       cholesky_decompose(tcrossprod(y1_between_basis * diag_pre_multiply([psi[8], sigma[3]]',
       L_Omega_2)));
-  matrix[2, 2] L_residuals_v = diag_pre_multiply(sigma[1:2], L_Omega);
-  vector[J] y1_between = nu[7] + L_residuals[1, 1] * y1_between_z;
-  vector[J] s = alpha[1] + L_residuals[2, 1] * y1_between_z + L_residuals[2, 2] * s_z;
+  vector[J] sum_1 = sum_runs(rep_vector(1, N), cluster_last);
+  vector[J] sum_2 = sum_runs(x1, cluster_last);
+  vector[J] sum_3 = sum_runs(x2, cluster_last);
+  vector[J] sum_4 = sum_runs(x3, cluster_last);
+  vector[J] sum_5 = sum_runs(m1, cluster_last);
+  vector[J] sum_6 = sum_runs(m2, cluster_last);
+  vector[J] sum_7 = sum_runs(m3, cluster_last);
+  vector[J] sum_8 = sum_runs(y1, cluster_last);
   // the rough SD of g's standardized residual, given its indicators
-  vector[N] g_scale = inv_sqrt(rep_vector(1 + square(L_residuals_v[2, 2]) * inv_square(psi[4])
-      + square(L_residuals_v[2, 2]) * inv_square(psi[5]) * square(lambda[3])
-      + square(L_residuals_v[2, 2]) * inv_square(psi[6]) * square(lambda[4])
-      + square(L_residuals_v[2, 2]) * square(beta[1]) * inv_square(psi[7]), N));
+  vector[N] g_scale = inv_sqrt(rep_vector(1 + square(L_residuals[2, 2]) * inv_square(psi[4])
+      + square(L_residuals[2, 2]) * inv_square(psi[5]) * square(lambda[3])
+      + square(L_residuals[2, 2]) * inv_square(psi[6]) * square(lambda[4])
+      + square(L_residuals[2, 2]) * square(beta[1]) * inv_square(psi[7]), N));
+  vector[J] precision_y1 = 1 + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * sum_1;
+  vector[J] cross_y1_mean_f = (0.5 * L_residuals[1, 1] * L_residuals_v[1,
+      1] * alpha[1] * inv_square(psi[7])
+      + L_residuals_v[1, 1] * L_residuals[2, 1] * beta[1] * inv_square(psi[7])
+      + 0.5 * L_residuals_v[1, 1] * L_residuals[1, 1] * alpha[1] * inv_square(psi[7])) * sum_1;
+  vector[J] cross_y1_mean_g = L_residuals_v[1, 1] * L_residuals[2,
+      2] * beta[1] * inv_square(psi[7]) * sum_1;
+  vector[J] linear_y1 = L_residuals_v[1, 1] * inv_square(psi[7]) * nu[7] * sum_1
+      - L_residuals_v[1, 1] * inv_square(psi[7]) * sum_8;
+  vector[J] ratio_y1_mean_f = cross_y1_mean_f ./ precision_y1;
+  vector[J] ratio_y1_mean_g = cross_y1_mean_g ./ precision_y1;
+  vector[J] ratio_y1 = linear_y1 ./ precision_y1;
+  vector[J] precision_mean_f = (1 + square(L_residuals[1, 1]) * inv_square(psi[1])
+      + square(L_residuals[1, 1]) * inv_square(psi[2]) * square(lambda[1])
+      + square(L_residuals[1, 1]) * inv_square(psi[3]) * square(lambda[2])
+      + square(L_residuals[2, 1]) * inv_square(psi[4])
+      + square(L_residuals[2, 1]) * inv_square(psi[5]) * square(lambda[3])
+      + square(L_residuals[2, 1]) * inv_square(psi[6]) * square(lambda[4])
+      + square(L_residuals[1, 1]) * square(alpha[1]) * inv_square(psi[7])
+      + 2 * L_residuals[1, 1] * L_residuals[2, 1] * alpha[1] * beta[1] * inv_square(psi[7])
+      + square(L_residuals[2, 1]) * square(beta[1]) * inv_square(psi[7])) * sum_1
+      - cross_y1_mean_f .* ratio_y1_mean_f;
+  vector[J] cross_mean_f_mean_g = (L_residuals[2, 1] * L_residuals[2, 2] * inv_square(psi[4])
+      + L_residuals[2, 1] * L_residuals[2, 2] * inv_square(psi[5]) * square(lambda[3])
+      + L_residuals[2, 1] * L_residuals[2, 2] * inv_square(psi[6]) * square(lambda[4])
+      + L_residuals[1, 1] * L_residuals[2, 2] * alpha[1] * beta[1] * inv_square(psi[7])
+      + L_residuals[2, 1] * L_residuals[2, 2] * square(beta[1]) * inv_square(psi[7])) * sum_1
+      - cross_y1_mean_g .* ratio_y1_mean_f;
+  vector[J] linear_mean_f = (L_residuals[1, 1] * inv_square(psi[1]) * nu[1]
+      + L_residuals[1, 1] * inv_square(psi[2]) * lambda[1] * nu[2]
+      + L_residuals[1, 1] * inv_square(psi[3]) * lambda[2] * nu[3]
+      + L_residuals[2, 1] * inv_square(psi[4]) * nu[4]
+      + L_residuals[2, 1] * inv_square(psi[5]) * lambda[3] * nu[5]
+      + L_residuals[2, 1] * inv_square(psi[6]) * lambda[4] * nu[6]
+      + L_residuals[1, 1] * alpha[1] * inv_square(psi[7]) * nu[7]
+      + L_residuals[2, 1] * beta[1] * inv_square(psi[7]) * nu[7]) * sum_1
+      - L_residuals[1, 1] * inv_square(psi[1]) * sum_2
+      - L_residuals[1, 1] * inv_square(psi[2]) * lambda[1] * sum_3
+      - L_residuals[1, 1] * inv_square(psi[3]) * lambda[2] * sum_4
+      - L_residuals[2, 1] * inv_square(psi[4]) * sum_5
+      - L_residuals[2, 1] * inv_square(psi[5]) * lambda[3] * sum_6
+      - L_residuals[2, 1] * inv_square(psi[6]) * lambda[4] * sum_7
+      + (-L_residuals[1, 1] * alpha[1] * inv_square(psi[7])
+      - L_residuals[2, 1] * beta[1] * inv_square(psi[7])) * sum_8 - linear_y1 .* ratio_y1_mean_f;
+  vector[J] ratio_mean_f_mean_g = cross_mean_f_mean_g ./ precision_mean_f;
+  vector[J] ratio_mean_f = linear_mean_f ./ precision_mean_f;
+  vector[J] precision_mean_g = (1 + square(L_residuals[2, 2]) * inv_square(psi[4])
+      + square(L_residuals[2, 2]) * inv_square(psi[5]) * square(lambda[3])
+      + square(L_residuals[2, 2]) * inv_square(psi[6]) * square(lambda[4])
+      + square(L_residuals[2, 2]) * square(beta[1]) * inv_square(psi[7])) * sum_1
+      - cross_y1_mean_g .* ratio_y1_mean_g - cross_mean_f_mean_g .* ratio_mean_f_mean_g;
+  vector[J] linear_mean_g = (L_residuals[2, 2] * inv_square(psi[4]) * nu[4]
+      + L_residuals[2, 2] * inv_square(psi[5]) * lambda[3] * nu[5]
+      + L_residuals[2, 2] * inv_square(psi[6]) * lambda[4] * nu[6]
+      + L_residuals[2, 2] * beta[1] * inv_square(psi[7]) * nu[7]) * sum_1
+      - L_residuals[2, 2] * inv_square(psi[4]) * sum_5
+      - L_residuals[2, 2] * inv_square(psi[5]) * lambda[3] * sum_6
+      - L_residuals[2, 2] * inv_square(psi[6]) * lambda[4] * sum_7
+      - L_residuals[2, 2] * beta[1] * inv_square(psi[7]) * sum_8 - linear_y1 .* ratio_y1_mean_g
+      - linear_mean_f .* ratio_mean_f_mean_g;
+  vector[J] cov_mean_f_mean_g = -ratio_mean_f_mean_g .* inv(precision_mean_g);
+  vector[J] ratio_mean_g = linear_mean_g ./ precision_mean_g;
+  vector[J] variance_mean_f = inv(precision_mean_f) - cov_mean_f_mean_g .* ratio_mean_f_mean_g;
+  vector[J] cov_y1_between_mean_g = -cov_mean_f_mean_g .* ratio_y1_mean_f
+      - ratio_y1_mean_g .* inv(precision_mean_g);
+  vector[J] expected_mean_g = -ratio_mean_g;
+  vector[J] cov_y1_between_mean_f = -ratio_y1_mean_f .* variance_mean_f
+      - cov_mean_f_mean_g .* ratio_y1_mean_g;
+  vector[J] expected_mean_f = -expected_mean_g .* ratio_mean_f_mean_g - ratio_mean_f;
+  vector[J] y1_between_scale = sqrt(inv(precision_y1) - cov_y1_between_mean_g .* ratio_y1_mean_g
+      - cov_y1_between_mean_f .* ratio_y1_mean_f);
+  vector[J] y1_between_residual = y1_between_scale .* y1_between_z
+      - expected_mean_f .* ratio_y1_mean_f - expected_mean_g .* ratio_y1_mean_g - ratio_y1;
+  vector[J] y1_between = nu[7] + L_residuals_v[1, 1] * y1_between_residual;
+  vector[J] s = alpha[1] + L_residuals_v[2, 1] * y1_between_residual + L_residuals_v[2, 2] * s_z;
   // the rough SD of f's standardized residual, given its indicators
-  vector[N] f_scale = inv_sqrt(1 + square(L_residuals_v[1, 1]) * inv_square(psi[1])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[2]) * square(lambda[1])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[3]) * square(lambda[2])
-      + square(L_residuals_v[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
-  vector[N] f_residual = f_scale .* (L_residuals_v[1,
+  vector[N] f_scale = inv_sqrt(1 + square(L_residuals[1, 1]) * inv_square(psi[1])
+      + square(L_residuals[1, 1]) * inv_square(psi[2]) * square(lambda[1])
+      + square(L_residuals[1, 1]) * inv_square(psi[3]) * square(lambda[2])
+      + square(L_residuals[1, 1]) * inv_square(psi[7]) * square(s[cluster]));
+  vector[N] f_residual = f_scale .* (L_residuals[1,
       1] * f_scale .* (inv_square(psi[1]) * x1 - inv_square(psi[1]) * nu[1]
       - inv_square(psi[2]) * lambda[1] * nu[2] - inv_square(psi[3]) * lambda[2] * nu[3]
       + inv_square(psi[2]) * lambda[1] * x2 + inv_square(psi[3]) * lambda[2] * x3
       + s[cluster] .* (inv_square(psi[7]) * y1 - inv_square(psi[7]) * y1_between[cluster])) + f_z);
-  vector[N] f = L_residuals_v[1, 1] * f_residual;
-  vector[N] g_residual = g_scale .* (L_residuals_v[2,
+  vector[N] f = L_residuals[1, 1] * f_residual;
+  vector[N] g_residual = g_scale .* (L_residuals[2,
       2] * g_scale .* (inv_square(psi[4]) * m1 - inv_square(psi[4]) * nu[4]
       - inv_square(psi[5]) * lambda[3] * nu[5] - inv_square(psi[6]) * lambda[4] * nu[6]
       + inv_square(psi[5]) * lambda[3] * m2 + inv_square(psi[6]) * lambda[4] * m3
       + beta[1] * inv_square(psi[7]) * y1 - beta[1] * inv_square(psi[7]) * y1_between[cluster]
-      + (-L_residuals_v[2, 1] * inv_square(psi[4])
-      - L_residuals_v[2, 1] * inv_square(psi[5]) * square(lambda[3])
-      - L_residuals_v[2, 1] * inv_square(psi[6]) * square(lambda[4])
-      - L_residuals_v[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_residual) + g_z);
-  vector[N] g = L_residuals_v[2, 1] * f_residual + L_residuals_v[2, 2] * g_residual;
+      + (-L_residuals[2, 1] * inv_square(psi[4])
+      - L_residuals[2, 1] * inv_square(psi[5]) * square(lambda[3])
+      - L_residuals[2, 1] * inv_square(psi[6]) * square(lambda[4])
+      - L_residuals[2, 1] * square(beta[1]) * inv_square(psi[7])) * f_residual) + g_z);
+  vector[N] g = L_residuals[2, 1] * f_residual + L_residuals[2, 2] * g_residual;
   // Latent variables
-  y1_between_z ~ std_normal();
+  target += sum(log(y1_between_scale));  // the Jacobian from y1_between_z
+  y1_between_residual ~ std_normal();
   s_z ~ std_normal();
   target += sum(log(f_scale));  // the Jacobian from f_z
   f_residual ~ std_normal();

@@ -1,0 +1,156 @@
+"""Pseudo-observations of the discrete outcomes of two-level data, by which a Stan program standardizes its latents.
+
+Each is a normal measurement of one linear predictor in one row, found by expectation propagation. They affect how fast
+the chains mix, and not the posterior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.data.rows import Rows, rows_by_group
+from semstan.ir.equations import Term
+from semstan.ir.matrices import linear_system
+from semstan.ir.table import Node, Spec
+from semstan.numerics.batches import root
+from semstan.numerics.propagation.fixed_point import Moments, propagate
+from semstan.numerics.propagation.tilted import measure
+from semstan.planning.linearization import Expansion, Linearization
+from semstan.planning.plan import Site
+from semstan.planning.structure import Structure, structure_of
+
+SETTLED = 0.05  # the last move of a cavity, in its SDs; rough pseudo-observations serve as well as exact ones
+LEAST_VARIANCE = 1e-6  # of a predictor, which in some rows may depend on no latent
+
+
+class Measurement(NamedTuple):
+    """An outcome's pseudo-observations, for the units of its level in the order of their clusters.
+
+    An ordinal item's are counted from the middles of their categories, so that they can move with the thresholds. They
+    were found where its latent response had this `variance` in a cluster; the item's noise is `noise_share` of theirs.
+    """
+
+    precision: Floats
+    information: Floats
+    variance: float = 1.0
+    noise_share: float = 1.0
+
+
+type Sites = list[dict[Node, Measurement]]  # for each group; one that lacks an outcome has no entry
+
+
+def cluster_sites(spec: Spec, values: Floats, dataset: Dataset) -> Sites:
+    """At the mean of these draws, which must all point the same way."""
+    values = np.atleast_2d(values).mean(axis=0)
+    groups = (rows.by_cluster for rows in rows_by_group(spec, dataset))
+    return [_Group(structure_of(spec, rows.group), values, rows).sites() for rows in groups]
+
+
+class _Group(Linearization):
+    """Each cluster's rows are together, and the clusters' variables are repeated on them."""
+
+    def __init__(self, structure: Structure, values: Floats, rows: Rows) -> None:
+        super().__init__(structure)
+        self.values, self.rows = values, rows
+        self.first = np.flatnonzero(np.diff(rows.cluster, prepend=-1))
+        predictors = {node: self.predictor(node) for node in structure.outcomes}
+        predictors = {node: own for node, own in predictors.items() if any(own)}
+        self.discrete = [node for node in predictors if self._is_site(node)]
+        self.normal = [node for node in predictors if node not in self.discrete]
+
+        def table(keys: list[Node | None]) -> Floats:
+            """Rows × outcomes × keys."""
+            found = np.zeros((len(rows), len(predictors), len(keys)))
+            for i, node in enumerate([*self.discrete, *self.normal]):
+                for k, key in enumerate(keys):
+                    found[:, i, k] = predictors[node].get(key, 0)
+            return found
+
+        residuals = list(dict.fromkeys(key for own in predictors.values() for key in own if key))
+        self.mean = table([None])
+        self.within = table([node for node in residuals if node.is_row_level])
+        self.between = table([node for node in residuals if not node.is_row_level])
+        self.measured = np.array([self._measured(node) for node in self.normal]).reshape(-1, 2, len(rows))
+
+    def sites(self) -> dict[Node, Measurement]:
+        if not self.discrete:
+            return {}
+        data = {node: self._once(node, self.rows.column(node.name)) for node in self.discrete}
+        measures = [measure(self.structure, Site((node,), ()), data, {}, self.values) for node in data]
+        step = propagate(self._marginals, measures, settled=SETTLED)
+        parts = zip(data, step.precision[:, 0], step.information[:, 0], self.within.swapaxes(0, 1), strict=False)
+        return {node: self._measurement(node, *own) for node, *own in parts}
+
+    def number(self, row: int | None) -> float:
+        return 1.0 if row is None else self.values[row]
+
+    def residual(self, node: Node) -> Expansion:
+        system = self.structure.system
+        if system[node].variance is None:
+            return {}
+        block = next(own for own in self.structure.residual_blocks if node in own)
+        cov = linear_system({other: system[other] for other in block}, self.values, node.level).residual_cov
+        return dict(zip(block, root(cov)[block.index(node)], strict=True))
+
+    def column(self, node: Node) -> Floats:
+        """With a rough value for each that the program samples."""
+        own = self._middles(node) if self.structure.has_latent_response(node) else self.rows.predictor(node.name)
+        known = np.isfinite(own)
+        return np.where(known, own, own[known].mean() if known.any() else 0)
+
+    def smooth(self, term: Term) -> Floats:
+        assert term.smooth
+        return self.number(term.row) * term.smooth.at(self.column(term.factors[0]), self.values.__getitem__)
+
+    def on_rows(self, of_clusters: Floats) -> Floats:
+        return of_clusters
+
+    def _measurement(self, node: Node, precision: Floats, information: Floats, slopes: Floats) -> Measurement:
+        family, units = self.structure.families[node], slice(None) if node.is_row_level else self.first
+        if family.ordinal:
+            information = information - precision * self._middles(node)
+        usable = np.isfinite(self.rows.column(node.name) + precision + information)
+        precision, information = np.where(usable, [precision, information], 0)[:, units]
+        if not family.ordinal or not precision.any():
+            return Measurement(precision, information)
+        noise = family.noise_sd**2 * self.number(self.structure.system[node].variance)
+        share = min(noise * np.average(precision, weights=precision), 1)
+        return Measurement(precision, information, noise + np.square(slopes).sum(axis=1).mean(), share)
+
+    def _is_site(self, node: Node) -> bool:
+        return self.structure.spec.family_at(node).discrete and not self.structure.has_latent_response(node)
+
+    def _middles(self, node: Node) -> Floats:
+        """Of each row's category, where the first and the last are taken to lie at their thresholds."""
+        ends = np.pad(self.values[self.structure.system[node].thresholds], 1, mode="edge")
+        return np.append((ends[:-1] + ends[1:]) / 2, np.nan)[self.rows.answers(node.name) - 1]
+
+    def _once(self, node: Node, column: Floats) -> Floats:
+        """A cluster's value counts in its first row alone."""
+        return column if node.is_row_level else np.where(np.diff(self.rows.cluster, prepend=-1), column, np.nan)
+
+    def _measured(self, node: Node) -> tuple[Floats, Floats]:
+        """The precision and the information of an outcome that is read as it stands."""
+        variance = max(self.number(self.structure.system[node].variance), np.finfo(float).eps)
+        precision = np.isfinite(self._once(node, self.rows.column(node.name))) / variance
+        return precision, precision * self.column(node)
+
+    def _marginals(self, precision: Floats, information: Floats) -> Moments:
+        """The mean and variance of each discrete outcome's predictor, given all measurements in its cluster."""
+        count, cluster, within, between = len(self.discrete), self.rows.cluster, self.within, self.between
+        precision, information = (
+            np.vstack([np.broadcast_to(own[:, 0], (count, len(cluster))), self.measured[:, k]]).T[..., None]
+            for k, own in enumerate((precision, information))
+        )
+        # Given its cluster's residuals, a row's predictors have this mean and these slopes on them.
+        gain = within @ np.linalg.inv(np.eye(within.shape[-1]) + within.mT @ (precision * within))
+        mean = self.mean + gain @ (within.mT @ (information - precision * self.mean))
+        slopes = between - gain @ (within.mT @ (precision * between))
+        curvature = np.add.reduceat(between.mT @ (precision * slopes), self.first)
+        cov = np.linalg.inv(np.eye(between.shape[-1]) + curvature)
+        residuals = cov @ np.add.reduceat(between.mT @ (information - precision * mean), self.first)
+        mean = (mean + slopes @ residuals[cluster])[..., 0]
+        variance = (gain * within).sum(axis=-1) + (slopes @ cov[cluster] * slopes).sum(axis=-1)
+        return mean.T[:count, None], variance.T[:count, None].clip(LEAST_VARIANCE)

@@ -1,0 +1,95 @@
+"""The outcomes of two-level data, read as normal measurements of their linear predictors."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from semstan.data.rows import Rows
+from semstan.ir.equations import Term
+from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.numerics.cluster_sites import Measurement, Sites
+from semstan.planning.linearization import Expansion, Linearization
+from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
+from semstan.stan.code import Code
+from semstan.stan.conditional.noncentred import root_row
+from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
+from semstan.stan.expressions import at, call
+from semstan.stan.integration.quadratic import applied
+from semstan.stan.splines import term_value
+from semstan.stan.templates import macros
+
+
+class Predictors(Linearization):
+    """`blocks` has the block of each latent with a residual."""
+
+    def __init__(self, values: UnitValues, blocks: Mapping[Node, Block], given: Collection[Node] = ()) -> None:
+        super().__init__(values.structure, given)
+        self.values, self.blocks = values, blocks
+
+    def number(self, row: int | None) -> Sum:
+        return ONE if row is None else self.values.cells[row]
+
+    def residual(self, node: Node) -> Expansion:
+        block = self.blocks.get(node)
+        return dict(zip(block, root_row(self.values, block, node), strict=False)) if block else {}
+
+    def column(self, node: Node) -> Sum:
+        return self.values.variable(node)
+
+    def smooth(self, term: Term) -> Sum:
+        return term_value(self.values.cells, term, self.column)
+
+    def on_rows(self, of_clusters: Sum) -> Sum:
+        return of_clusters.indexed(cluster_index(WITHIN, BETWEEN))
+
+
+class Measurements:
+    """A discrete outcome's measurements are data, from `cluster_sites`. They are declared when first asked for."""
+
+    def __init__(self, predictors: Predictors) -> None:
+        self.predictors, self.values, self._write = predictors, predictors.values, macros("conditional/joint")
+        self.declarations: dict[Node, Code] = {}
+
+    def of(self, outcome: Node) -> tuple[Sum, Sum]:
+        """The precision, and that times the measurement. Covariances between residuals are passed over."""
+        values, structure, columns = self.values, self.values.structure, self.values.columns[outcome.level]
+        if structure.spec.family_at(outcome).discrete and not structure.has_latent_response(outcome):
+            return self._discrete(outcome)
+        sd = values.cells.sd(outcome)
+        precision = ONE if sd == ONE else applied("inv_square", sd)
+        if outcome in structure.predictors or structure.system[outcome].covariances:  # then it has every value
+            return precision, precision * values.variable(outcome)
+        precision *= columns.given(outcome)
+        return precision, precision * vector(columns.filled(outcome))
+
+    def data(self, rows: Rows, sites: Sites) -> dict[Any, Any]:
+        found = {}
+        for node, declaration in self.declarations.items():
+            zeros = np.zeros(len(rows if node.is_row_level else rows.cluster_numbers))
+            own = sites[rows.group].get(node, Measurement(zeros, zeros))
+            found |= dict(zip((variable.name for variable in declaration.variables), own, strict=False))
+        return found
+
+    def _discrete(self, outcome: Node) -> tuple[Sum, Sum]:
+        values, write, columns = self.values, self._write, self.values.columns[outcome.level]
+        family, name = values.spec.family_at(outcome), columns.name(outcome.name)
+        variance = self._response_variance(outcome) if family.ordinal else ZERO
+        self.declarations[outcome] = write.site(name, outcome, columns.size, family.ordinal, bool(variance))
+        precision, information = (vector(variable.name) for variable in self.declarations[outcome].variables[:2])
+        if not family.ordinal:
+            return precision, information
+        stretch, weight = ONE, ONE
+        if variance:
+            stretch, weight = (scalar(values.define(line)) for line in write.stretch(name, variance).split())
+        middles = vector(at(call("middles", values.cells.thresholds(outcome), 0), columns.answers(outcome)))
+        measured = values.define(write.measured(name, columns.size, stretch * information + precision * middles))
+        return weight * precision, weight * vector(measured)
+
+    def _response_variance(self, item: Node) -> Sum:
+        """Of its latent response within a cluster, if that depends on parameters and is the same for all rows."""
+        slopes = [slope for node, slope in self.predictors.predictor(item).items() if node and node.is_row_level]
+        noise = self.values.cells.sd(item) * round(self.values.spec.family_at(item).noise_sd, 2)
+        squares = (own * own if len(own.terms) < 2 else applied("square", own) for own in (noise, *slopes))
+        variance = total(squares)
+        return variance if variance.names and not variance.is_vector else ZERO
