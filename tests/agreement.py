@@ -50,6 +50,7 @@ EXACT, ROUNDING = 1e-6, 1e-9  # the second as a share of how much the log-likeli
 # Draws for each integral that is not normal, and the gap that passes with them. A wider gap calls for more draws.
 EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (2**19, 0.04), (2**20, 0.04))
 MOST_DRAWS = 2**19  # of the oracle
+PRINTED_WEIGHTS = 1e-3  # the plain priors have rounded weights
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
@@ -144,6 +145,9 @@ def compare(model, features=frozenset()):
     printed = densities.target_of(model, program=model._problem.plain)
     own_prior = densities.stan_log_prior(model, values, printed.program)
     agrees("The plain program", partial(stan, printed, own_prior), share=1.0 if printed.samples_latents else UNSAMPLED)
+    parts = (densities.prior_part(model, program) for program in (first.program, printed.program))
+    tuned, plain = (densities.on_table_scale(part, values) for part in parts)
+    assert np.ptp(tuned - plain) < PRINTED_WEIGHTS, f"The plain prior is {plain}, and the tuned one {tuned}"
 
     def numpy(dataset, draws):
         with mock.patch.object(rules, "MOST_POINTS", max(draws, rules.MOST_POINTS)):
