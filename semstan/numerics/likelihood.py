@@ -2,7 +2,7 @@
 
 `tolerance` bounds the error of each unit's log-likelihood under quadrature; importance sampling, which takes over
 beyond three dimensions, aims at its square root as a standard error. Either gives up at some finest rule, and the
-reported error then says so.
+reported error then says so. Rows with several factors of discrete outcomes first try the series in `propagation`.
 """
 
 from collections.abc import Iterable, Iterator

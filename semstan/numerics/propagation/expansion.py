@@ -2,8 +2,8 @@
 
 The exact integral over the approximate one is the mean, under the normal approximation, of the product over the sites
 of tilted over marginal density. In Hermite polynomials each factor is 1 plus terms of degree 3 and up, so single sites
-add nothing, and Mehler's formula gives the term of each pair from its correlation (Opper, Paquet and Winther, 2013).
-Pairs leave a twentieth of the error or less. The leading terms of the triples say how much.
+add nothing, and Mehler's formula gives the term of each pair from its correlation.
+Pairs leave about a twentieth of the error where it is worst. The leading terms of the triples say how much.
 """
 
 from math import factorial
