@@ -49,8 +49,7 @@ def divided(
     if not len(values) or not (found := faster_sites(units, nodes)):
         yield from integrands(units, values, asked, tolerance)
         return
-    # Importance sampling would allow the square root, but its errors are independent.
-    allowed = max(tolerance, tolerance**0.5 / 10) if units.is_sampled else tolerance
+    allowed = tolerance**0.5 if units.is_sampled else tolerance  # what the other method would aim at
     middle = values.mean(axis=0, keepdims=True)
     for part in chunks(len(units), 1, AT_ONCE):
         rows = np.arange(len(units))[part]

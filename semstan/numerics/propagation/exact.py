@@ -31,7 +31,7 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset) -> Exact:
     _, distinct, copies = np.unique(table, axis=0, return_index=True, return_counts=True)
     probed = np.linspace(0, len(values), min(PROBED, len(values)), endpoint=False).astype(np.intp)
     order = np.concatenate([probed, np.setdiff1d(np.arange(len(values)), probed)])
-    value, left_out, middle = np.zeros(len(values)), np.zeros(len(values)), values.mean(axis=0, keepdims=True)
+    value, left_out, middle = np.zeros(len(values)), np.zeros((3, len(values))), values.mean(axis=0, keepdims=True)
     for units in blocks(spec, dataset.take(distinct)):
         if not (sites := block_sites(units)):
             for draws, integrand in integrands(units, values, {}, TOLERANCE):
@@ -44,6 +44,10 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset) -> Exact:
                 found = Integral(integrals, values[order[draws]])
                 value[order[draws]] += found.log_integral @ weights
                 if draws.start < len(probed):
-                    left_out[order[draws]] += found.next_terms.sum(axis=0) @ weights
-    usable = left_out[probed][np.isfinite(value[probed])]
-    return Exact(value, float(usable.std(ddof=1)) if len(usable) > 1 else 0.0)
+                    left_out[:, order[draws]] += found.next_terms @ weights
+    usable = probed[np.isfinite(value[probed])]
+    if len(usable) < 2:
+        return Exact(value, 0.0)
+    # Where the terms of fifth and sixth degree cancel, later ones need not.
+    fifth, sixth, last = left_out[:, usable]
+    return Exact(value, float(np.std([fifth + sixth + last, sixth], axis=1, ddof=1).max()))

@@ -13,6 +13,7 @@ import numpy as np
 from semstan.arrays import Floats
 
 DEGREE = 8  # the terms of higher polynomials are smaller than those of the triples
+BEYOND = 2.0  # the higher terms of triples, and those of four sites, add up to as much again as the triples' first
 
 
 class Expansion:
@@ -44,7 +45,7 @@ class Expansion:
         fifth = three * once * three.mT * through_four / 8
         sixth = four.mT * (four * twice * through_four / 48 + three * once * through_five / 12)
         sixth += six.mT * chain * (chain.sum(axis=-2, keepdims=True) - chain) / 72
-        return np.array([fifth.sum(axis=(-2, -1)), sixth.sum(axis=(-2, -1)), last.sum(axis=0)])
+        return BEYOND * np.array([fifth.sum(axis=(-2, -1)), sixth.sum(axis=(-2, -1)), last.sum(axis=0)])
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean of the noises, and what their covariance has beyond the identity matrix."""
