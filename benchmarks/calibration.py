@@ -36,6 +36,7 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, str] = field(default_factory=dict)
     draws: int = 200
+    note: str = ""  # a phrase of a note that most runs must have
 
 
 CASES = {
@@ -98,6 +99,14 @@ CASES = {
         "loadings thresholds regressions",
         options={"identification": "standardized"},
     ),
+    "subsample": Case(
+        "quadrature",
+        "f =~ x1 + x2 + x3; y ~ f + z + f:f",
+        3000,
+        "loadings regressions intercepts residual_sd latent_sd",
+        priors={"y ~ f:f": "normal(0, 0.1)"},
+        note="subsample of",
+    ),
 }
 
 
@@ -109,6 +118,8 @@ def calibrated(case: Case, **running: Any) -> Calibration:
     )
     if case.plan not in found.example.plan_description:
         raise RuntimeError(f"{case.model} is meant to test another plan than this: {found.example.plan_description}")
+    if found.runs["notes"].str.contains(case.note).mean() < 0.5:
+        raise RuntimeError(f"{case.model} is meant to test runs that note a {case.note}")
     return found
 
 

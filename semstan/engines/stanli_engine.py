@@ -23,6 +23,7 @@ from semstan.engines.stanli_internals import column_names, write_draw
 
 # From 150 warmup iterations on, Stan replaces the metric that it was given.
 _LONGEST_WARMUP_THAT_KEEPS_METRIC = 149
+_MANY_VALUES = 30_000  # of the data; with fewer, a faster writer of JSON is not worth its import
 _ESCAPE = "_stan_"  # stanli leaves it before names such as `long`, and takes no start for those
 _NO_START = re.compile(r"no starting value for parameter (\w+)")
 
@@ -32,7 +33,7 @@ class StanliEngine:
 
     def __init__(self, program: BoundProgram) -> None:
         with _compiled_paths_only(), _failing_as("Stan could not read the program"):
-            self._model = stanli.Model(mir=_compiled(program.code), data=dict(program.data))
+            self._model = stanli.Model(mir=_compiled(program.code), data=_document(program.data))
         self.dimension: int = self._model.n_unconstrained
         self.parameters: Mapping[str, tuple[int, ...]] = shapes_of(self._model.constrained_names)
         for name in (name for name in self.parameters if name.startswith(_ESCAPE)):
@@ -156,6 +157,15 @@ def _checked_start(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
     if np.isnan(values).any():
         raise EngineError(f"{name} holds NaN.")
     return values
+
+
+def _document(data: StanValues) -> str | dict[str, Any]:
+    """The data as stanli takes them. It would write JSON with the standard library, which is most of a large build."""
+    if sum(map(np.size, data.values())) < _MANY_VALUES:
+        return dict(data)
+    from pydantic_core import to_json
+
+    return to_json(dict(data), fallback=lambda array: array.tolist(), inf_nan_mode="constants").decode()
 
 
 @lru_cache(maxsize=16)

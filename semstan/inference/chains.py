@@ -10,6 +10,8 @@ from semstan.arrays import Floats
 from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.inference import warmup
+from semstan.inference.correction.choice import Cheap
+from semstan.inference.correction.start import replacement
 from semstan.inference.initialization import Initialization
 from semstan.inference.latents import Signs, latent_draws
 from semstan.inference.orientation import oriented
@@ -26,9 +28,21 @@ MOST_VALUES_HELD = 5_000_000  # roughly, of one batch of draws
 SHORTEST_BATCH = 100
 EXTENSIONS = 4  # after a near miss the chains go on in so many steps, which together double them
 
+TOO_COARSE = "The quadrature proved too coarse over a first run's draws, so it was refined and run again."
+TOO_SMALL = "A subsample proved too inexact over a first run's draws, so the run was repeated with more of the data."
+
 
 class Chains:
-    def __init__(self, problem: Problem, initial: Initialization, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        initial: Initialization,
+        settings: Settings,
+        rng: np.random.Generator,
+        cheap: Cheap | None = None,
+    ) -> None:
+        """`cheap` is the initial target, if that is a corrected one."""
+        self._cheap = cheap
         self.problem, self.initial, self.settings, self.rng = problem, initial, settings, rng
         unusual = initial.modes and (settings.inits or settings.prior_only or not problem.options.orient)
         self.regime = warmup.NONNORMAL if unusual else warmup.regime(initial, rng)
@@ -60,7 +74,10 @@ class Chains:
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
         added = {name: draws.variables[name] for name in self.target.added}
-        return Result(values, dict(draws.sample_stats), mode, latents, self._warmup, self.notes, starts, added=added)
+        stats, notes = dict(draws.sample_stats), [*(self._cheap.notes if self._cheap else []), *self.notes]
+        return Result(
+            values, stats, mode, latents, self._warmup, notes, starts, added=added, code=self.target.bound.code
+        )
 
     def _use(self, target: Target) -> None:
         self.target, self._sampler = target, Sampler(target, self.settings.backend, self.settings.code is None)
@@ -136,12 +153,12 @@ class Chains:
 
     def _retried(self, first: Draws, state: State, found: Retry, reference: Floats) -> Draws:
         """The draws of a second run, or the first one's if it fails."""
-        before = len(self.notes)
+        before, target, cheap = len(self.notes), self.target, self._cheap
         self.notes.append(found.note)
         try:
             return self._extended(first, state, reference) if found.extends else self._repeated(state, found)
         except Exception as error:  # whatever went wrong, the first run stands, with its own verdict
-            self.notes[before:] = [failure_note(error)]
+            self.notes[before:], self.target, self._cheap = [failure_note(error)], target, cheap
             return first
 
     def _repeated(self, state: State, found: Retry) -> Draws:
@@ -167,16 +184,22 @@ class Chains:
         return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))
 
     def _accurate(self, draws: Draws, state: State) -> Draws:
-        """Check the quadrature over the draws, and draw again with a better rule until it holds."""
-        while self._improve_rule(draws):
-            self.notes.append(
-                "The quadrature proved too coarse over a first run's draws, so it was refined and run again."
-            )
+        """Check the quadrature and any subsample over the draws, and draw again with better ones until they hold."""
+        while True:
+            note = TOO_SMALL if self._cheap and self._cheap.notes else TOO_COARSE
+            if not self._improve_rule(draws):
+                return draws
+            self.notes.append(note)
             draws = self._draw(state, self._last)
-        return draws
 
     def _improve_rule(self, draws: Draws) -> bool:
-        better = self.target.program.plan.orders and better_rule(self.target, draws)
+        better = None
+        if self._cheap is None:
+            better = better_rule(self.target, draws) if self.target.program.plan.orders else None
+        elif held := self._cheap.checked(draws):
+            self._cheap = held
+        else:
+            better, self._cheap = replacement(self._cheap, draws, self.rng)
         if better:
             self._use(better)
         return bool(better)

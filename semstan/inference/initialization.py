@@ -42,6 +42,12 @@ def initialize(
     plan = program.plan
     adaptation = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
     target = running(Target(program, dataset, problem.typical, adaptation, plan.first_order), code, problem.starts)
+    return searched(problem, target, rng)
+
+
+def searched(problem: Problem, target: Target, rng: np.random.Generator, minor: float = MINOR_MODE) -> Initialization:
+    """From the starting values. Modes whose log mass is more than `minor` below the best one's are left out."""
+    program, dataset, plan = target.program, target.dataset, target.program.plan
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
         raise SemstanError(
@@ -51,7 +57,7 @@ def initialize(
     if target.samples_latents:
         return Initialization(target, [])
     if not plan.orders:
-        return Initialization(target, _modes(problem, target, start, rng))
+        return Initialization(target, _modes(problem, target, start, rng, minor))
 
     assert dataset is not None
     mode = newton(target, optimized(target, start))
@@ -61,18 +67,18 @@ def initialize(
         before, mode = mode, newton(target, mode.point, mode)
         if mode.distance(before.point) < 1:
             break
-    return Initialization(target, _modes(problem, target, mode.point, rng, mode))
+    return Initialization(target, _modes(problem, target, mode.point, rng, minor, mode))
 
 
 def _modes(
-    problem: Problem, target: Target, start: Floats, rng: np.random.Generator, near: Mode | None = None
+    problem: Problem, target: Target, start: Floats, rng: np.random.Generator, minor: float, near: Mode | None = None
 ) -> list[Mode]:
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
     starts, turns = [start, *jittered, *_mirrored_starts(problem, target)], problem.reflections
     if target.edited:  # its draws won't be turned, so its chains begin where factors point as they do at the starts
         ends = [optimized(target, one) for one in starts]
         starts, turns = [end for end in ends if not mirrored(problem, target.values(end))] or ends, []
-    first, *others = local_maxima(target, starts, drop=3 * MINOR_MODE)
+    first, *others = local_maxima(target, starts, drop=3 * minor)
     modes = [newton(target, first, near)]
     if target.edited and not modes[0].converged:  # a hierarchical prior, say, has no mode
         return []
@@ -91,7 +97,7 @@ def _modes(
         if is_new(point) and is_new((mode := newton(target, point)).point) and mode.converged:
             modes.append(mode)
     modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - MINOR_MODE]
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - minor]
 
 
 def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:

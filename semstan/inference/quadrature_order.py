@@ -27,7 +27,7 @@ class TooCoarseError(Exception):
 
 def better_rule(target: Target, draws: Draws) -> Target | None:
     """None if the rule holds over these draws; else a finer one, with its nodes placed to cover them all."""
-    points, finer = _checked_points(target, draws), _finer_orders(target)
+    points, finer = checked_points(target, draws), _finer_orders(target)
     if not finer or target.dataset is None:
         raise TooCoarseError
     if _error_against(target, finer[-1], points) < OVER_DRAWS:
@@ -40,7 +40,7 @@ def better_rule(target: Target, draws: Draws) -> Target | None:
 def rule_error(target: Target, draws: Draws) -> float:
     """Over these draws. The finest rule is held against the next coarser one, which overstates its error."""
     other = (_finer_orders(target) or target.program.plan.orders[:-1])[-1]
-    return _error_against(target, other, _checked_points(target, draws))
+    return _error_against(target, other, checked_points(target, draws))
 
 
 def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> Target:
@@ -56,16 +56,18 @@ def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> 
         tried = [*tried[-2:], (rule, rule.density(points))]
         finest = tried[-1][1]
         if exact is not None:
-            if (error := _error(finest, exact)) < WHEN_CHOSEN:
+            if (error := error_between(finest, exact)) < WHEN_CHOSEN:
                 return rule
-            if not np.isfinite(exact).any() or (len(tried) == 3 and _error(tried[0][1], finest) < error / STALLED):
+            if not np.isfinite(exact).any() or (
+                len(tried) == 3 and error_between(tried[0][1], finest) < error / STALLED
+            ):
                 break
-        elif len(tried) == 3 and _error(tried[1][1], finest) < WHEN_CHOSEN:
-            return tried[0][0] if _error(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
+        elif len(tried) == 3 and error_between(tried[1][1], finest) < WHEN_CHOSEN:
+            return tried[0][0] if error_between(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
     raise TooCoarseError
 
 
-def _checked_points(target: Target, draws: Draws) -> Floats:
+def checked_points(target: Target, draws: Draws) -> Floats:
     every = max(1, draws.sample_stats["lp"].size // CHECKED_DRAWS)
     return np.concatenate(target.points({name: value[:, ::every] for name, value in draws.variables.items()}))
 
@@ -77,10 +79,10 @@ def _finer_orders(target: Target) -> list[int]:
 def _error_against(target: Target, nodes: int, points: Floats) -> float:
     exact = exact_density(target, points)
     fine = target.with_rule(target.adaptation, nodes).density(points) if exact is None else exact
-    return _error(target.density(points), fine)
+    return error_between(target.density(points), fine)
 
 
-def _error(coarse: Floats, fine: Floats) -> float:
+def error_between(coarse: Floats, fine: Floats) -> float:
     valid = np.isfinite(fine)  # a point may fall where the model itself has no density
     usable = valid.sum() >= min(len(fine), 4) and np.isfinite(coarse[valid]).all()
     return float(np.std(coarse[valid] - fine[valid])) if usable else np.inf

@@ -27,6 +27,7 @@ class Result:
     seconds: float = 0.0
     problems: tuple[str, ...] = ()
     added: Mapping[str, Floats] = field(default_factory=dict)
+    code: str = ""  # of the program that a tuned run ended with
 
 
 def pooled(results: Sequence[Result], settings: Settings, seconds: float, notes: Sequence[str] = ()) -> Posterior:

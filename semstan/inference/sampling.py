@@ -13,6 +13,7 @@ from semstan.analysis.priors.stated import require_proper
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.inference.chains import Chains
+from semstan.inference.correction.start import initialize_run
 from semstan.inference.correlates import needs_auxiliaries
 from semstan.inference.edited.changes import with_edit_judged
 from semstan.inference.edited.source import as_users_errors, source_of
@@ -78,10 +79,14 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
     def each_frame(program: Program) -> list[Result]:
         results: list[Result] = []
         for dataset in problem.datasets or [None]:
-            initial = initialize(problem, program, None if settings.prior_only else dataset, rng)
+            if dataset is None or settings.prior_only:
+                initial, cheap = initialize(problem, program, None, rng), None
+            else:
+                initial, cheap = initialize_run(problem, program, dataset, settings, rng)
             if check_priors and not results and program is problem.program:
                 require_weak_priors(problem, initial)
-            results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
+            chains = Chains(problem, initial, settings, rng, cheap)
+            results.append(chains.result(results[0].mode if results else None))
         return results
 
     program, results = first_that_holds(
@@ -89,7 +94,8 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
     )
     instead = not settings.prior_only and program is not problem.program and not program.plan.orders
     posterior = pooled(results, settings, time.perf_counter() - began, [SAMPLED_INSTEAD] if instead else [])
-    return problem, posterior, program.code
+    # The corrected program, with weights of 1 and no correction, is also that of a frame which did without it.
+    return problem, posterior, next((result.code for result in results if result.code != program.code), program.code)
 
 
 def _untuned(problem: Problem, settings: Settings) -> Sampled:

@@ -24,7 +24,13 @@ class Target:
     added: Sequence[str] = ()  # the variables that an edit has added
 
     def __init__(
-        self, program: Program, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0
+        self,
+        program: Program,
+        dataset: Dataset | None,
+        typical: Typical,
+        adaptation: Any = None,
+        nodes: int = 0,
+        data: dict[str, Any] | None = None,
     ) -> None:
         self.program, self.dataset, self.typical, self.adaptation, self.nodes = (
             program,
@@ -33,7 +39,7 @@ class Target:
             adaptation,
             nodes,
         )
-        self.data = program.data(dataset, typical, adaptation, nodes)
+        self.data = data or program.data(dataset, typical, adaptation, nodes)
         self.bound = BoundProgram(program.code, self.data, program.parameter_names)
         self.engine = stanli_engine(self.bound)
 

@@ -28,6 +28,10 @@ STAGE_WARMUP = 25
 NEARLY_NORMAL, MERELY_SKEWED = 0.45, 0.7  # limits on `departure`
 # With few parameters, slightly smaller steps take no more gradients, and diverge less often in a long tail.
 FEW_PARAMETERS, CAUTION = 35, 0.1  # the second is the rise in the acceptance rate for each unit of `departure`
+# On a normal posterior NUTS turns after 7 steps and not 15 once they exceed pi / 7, and longer ones decorrelate better.
+# These acceptance rates keep them above 0.5, by the number of parameters. Lower ones would cost in the tails.
+SEVEN_STEPS = {60: 0.72, 160: 0.65, 400: 0.6}
+ALL_BUT_NORMAL = 0.3  # limit on `departure` for those rates
 FLATTEST = 0.1  # curvature, among standardized coordinates
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
 
@@ -62,9 +66,16 @@ def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
         return WITH_LATENTS
     distance = departure(initial.target, initial.modes[0], rng)
     if distance < NEARLY_NORMAL:
-        few = len(initial.target.units) <= FEW_PARAMETERS
-        return NORMAL._replace(accept=NORMAL.accept + CAUTION * distance) if few else NORMAL
+        return NORMAL._replace(accept=_normal_accept(len(initial.target.units), distance))
     return SKEWED if distance < MERELY_SKEWED else NONNORMAL
+
+
+def _normal_accept(parameters: int, distance: float) -> float:
+    if parameters <= FEW_PARAMETERS:
+        return NORMAL.accept + CAUTION * distance
+    if parameters > max(SEVEN_STEPS) or distance > ALL_BUT_NORMAL:
+        return NORMAL.accept
+    return float(np.interp(parameters, [FEW_PARAMETERS, *SEVEN_STEPS], [NORMAL.accept, *SEVEN_STEPS.values()]))
 
 
 def departure(target: Target, mode: Mode, rng: np.random.Generator) -> float:

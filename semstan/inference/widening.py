@@ -15,8 +15,9 @@ from semstan.analysis.priors.density import Influence, prior_units
 from semstan.arrays import Floats
 from semstan.errors import abridged
 from semstan.inference.convergence import convergence
+from semstan.inference.correction.start import modes_of
 from semstan.inference.diagnostics import FAR_APART
-from semstan.inference.initialization import Initialization, initialize
+from semstan.inference.initialization import Initialization
 from semstan.inference.posterior import Change, Posterior
 from semstan.inference.problem import Problem
 
@@ -119,7 +120,7 @@ def _factors_from_modes(problem: Problem, dominated: list[int], rng: np.random.G
     trial, found, clearest = dict.fromkeys(dominated, STEP), dict[int, float](), 0.0
     for _ in range(STEPS):
         wider = problem.with_wider_priors(trial)
-        initial = initialize(wider, wider.program, wider.datasets[0], rng)
+        initial = modes_of(wider, wider.datasets[0], rng)
         (influence, ridges), mode = _at_mode(wider, initial, list(trial)), initial.modes[0]
         two_sds_away = np.maximum(*(initial.target.density(mode.point + 2 * side * ridges) for side in (-1, 1)))
         has_peak = two_sds_away < mode.density - 1  # a normal density falls by 2

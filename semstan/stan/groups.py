@@ -19,10 +19,12 @@ UNITS = {Name("N"): "row", Name("J"): "cluster"}  # what these sizes count
 
 
 class Stacking:
-    """`common` names the data that are the same for all groups."""
+    """`common` names the data that are the same for all groups. `context` goes to the template."""
 
-    def __init__(self, likelihood: Code, kept: Sequence[Code], common: Collection[Name | str]) -> None:
-        self.likelihood, self.common = likelihood, common
+    count, counter, template = Name("G"), "g", "groups"
+
+    def __init__(self, likelihood: Code, kept: Sequence[Code], common: Collection[Name | str], **context: Any) -> None:
+        self.likelihood, self.common, self.context = likelihood, common, context
         self.data = [variable for variable in likelihood.block("data").variables if variable.name not in common]
         self.sampled = likelihood.block("parameters").variables
         self.kept = [definition.variables[0] for definition in kept]
@@ -35,7 +37,7 @@ class Stacking:
 
     def code(self, picked: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
         """`picked` takes a group's parameters out of those of all groups."""
-        write = macros("groups")
+        write, context = macros(self.template), self.context
         taken = {variable.name: self._taken(variable) for variable in (*self.data, *self.sampled, *self.kept)}
         given = [*picked, *(taken[variable.name] for variable in (*self.data, *self.sampled))]
         stores = lines(write.store(variable.name, self._part(variable)) for variable in self.kept)
@@ -46,11 +48,12 @@ class Stacking:
             sampled=self.likelihood.block("parameters").redeclared(self._stacked),
             kept=[self._stacked(variable) for variable in self.kept],
             keeping=write.each_group(needed([*given, *derived], stores), stores) if self.kept else Code(),
-            model=write.each_group(needed([*given, *later], body), body) if body else Code(),
+            model=write.each_group(needed([*given, *later], body), body, **context) if body else Code(),
+            **context,
         )
 
     def values(self, groups: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
-        stacked = {name: groups[0][name] for name in self.common if name in groups[0]} | {Name("G"): len(groups)}
+        stacked = {name: groups[0][name] for name in self.common if name in groups[0]} | {self.count: len(groups)}
         for variable in self.data:
             pieces = [group[variable.name] for group in groups]
             whole = np.concatenate(pieces, self._axis(variable)) if self._length(variable) else np.array(pieces)
@@ -76,13 +79,13 @@ class Stacking:
             total = {length: call("sum", self.name(length))}
             array, sizes = (tuple(size.replaced(total) for size in part) for part in (own.array, own.sizes))
             return Variable(replace(own, array=array, sizes=sizes), name)
-        return Variable(replace(own, array=(Name("G"), *own.array)), name)
+        return Variable(replace(own, array=(self.count, *own.array)), name)
 
     def _part(self, variable: Variable) -> Expression:
         """A group's own part of a stacked variable."""
         if not (length := self._length(variable)):
-            return at(self.name(variable.name), "g")
-        first, last = (at(end, "g") for end in _ends(length))
+            return at(self.name(variable.name), self.counter)
+        first, last = (at(end, self.counter) for end in _ends(length))
         return at(self.name(variable.name), *[ALL] * self._axis(variable), span(first, last))
 
     def _taken(self, variable: Variable) -> Code:

@@ -32,9 +32,8 @@ from semstan.stan.types import Variable, typed_data
 
 class Program:
     def __init__(self, writer: Likelihood, scaled: frozenset[int], header: Code, like_posterior: bool = False) -> None:
-        self._scaled = scaled
         self.likelihood, self.plan, cells = writer, writer.plan, writer.cells
-        self.parameters = cells.parameters
+        self.parameters, self.scaled, self.header = cells.parameters, scaled, header
         likelihood = Code((writer.code, *writer.derived))
         with_likelihood = bool(likelihood.block("model"))
         self.parameterization: Parameterization | PlainParameterization
@@ -52,11 +51,8 @@ class Program:
         body = lines([checks(cells, factorized), likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
-        self._stacking = Stacking(likelihood, kept, writer.common) if cells.grouped else None
-        if self._stacking:
-            self._likelihood = self._stacking.code(cells.group_vectors(), derived, body)
-        else:
-            self._likelihood = _for_one_group(likelihood, kept, derived, body)
+        self._stacking: Stacking | None = None
+        self._likelihood = self._repeated(likelihood, kept, derived, body)
         self._knots = knots(cells, lines([body, *derived]).names)
         self._likelihood = Code((self._likelihood, self._knots.code))
         opening = lines([header, defined, writer.code])
@@ -68,7 +64,7 @@ class Program:
     @cached_property
     def prior_alone(self) -> "Program":
         """Without the likelihood, but with the same coordinates: its density is the prior's and the Jacobian's."""
-        return Program(Likelihood(self.likelihood.cells, PRIOR), self._scaled, Code(), like_posterior=True)
+        return Program(Likelihood(self.likelihood.cells, PRIOR), self.scaled, Code(), like_posterior=True)
 
     @cached_property
     def preconditioning(self) -> Preconditioning:
@@ -87,10 +83,7 @@ class Program:
         spec = self.parameters.spec
         groups = [] if dataset is None else rows_by_group(spec, dataset)
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_groups
-        values = self._stacking.values(named) if self._stacking else named[0]
-        values = {**values, **self._priors.data, **self._knots.data, **self.parameterization.data(typical)}
-        declared = Code((self._likelihood, self._parameters)).block("data").variables
-        return {self.identifier(name): value for name, value in typed_data(declared, values).items()}
+        return self._typed(named, typical, {})
 
     def table_values(self, variables: Mapping[str, Floats]) -> Floats:
         """Any number of draws of the program's variables as the table's values."""
@@ -138,6 +131,20 @@ class Program:
 
     def identifier(self, name: Name | str) -> str:
         return name if isinstance(name, str) else self._identifiers.get(name, name.text)
+
+    def _repeated(self, likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
+        cells = self.likelihood.cells
+        if not cells.grouped:
+            return _for_one_group(likelihood, kept, derived, body)
+        self._stacking = Stacking(likelihood, kept, self.likelihood.common)
+        return self._stacking.code(cells.group_vectors(), derived, body)
+
+    def _typed(self, named: Sequence[Mapping[Any, Any]], typical: Typical, more: Mapping[Any, Any]) -> dict[str, Any]:
+        """`named` has the likelihood's data for each time that it is repeated."""
+        values = {**(self._stacking.values(named) if self._stacking else named[0]), **more}
+        values |= {**self._priors.data, **self._knots.data, **self.parameterization.data(typical)}
+        declared = Code((self._likelihood, self._parameters)).block("data").variables
+        return {self.identifier(name): value for name, value in typed_data(declared, values).items()}
 
     def _whole(self, opening: Code, parameters: Code, sampled: Code) -> Code:
         parts = {"opening": opening, "parameters": parameters, "sampled": sampled, "likelihood": self._likelihood}

@@ -204,7 +204,7 @@ def test_sampling_takes_over_where_quadrature_is_too_coarse(monkeypatch):
     model, frame = F + G + H + "h ~ f*g", survey(clusters=15)
     exact = fitted(model, frame, draws=450)
     monkeypatch.setitem(marginal.PERSON_ORDERS, 1, (2, 3, 4))
-    monkeypatch.setattr(quadrature_order, "_error", lambda coarse, fine: 1.0)
+    monkeypatch.setattr(quadrature_order, "error_between", lambda coarse, fine: 1.0)
     sampled = fitted(model, frame, draws=450)
     assert "sampled for each person" in " ".join(sampled.stan_code.replace("//", "").split())
     assert any("Quadrature" in note for note in sampled.posterior.notes)

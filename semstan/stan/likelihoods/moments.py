@@ -59,8 +59,9 @@ class MomentsLikelihood(Likelihood):
         if self.missing:
             sample, patterns = self.missing.data(rows.table(known, self.outcomes))
             values |= patterns
-        elif all(len(product) == 1 and product[0].name not in rows.spec.categories for product in known):
-            sample = rows.dataset.sample.groups[rows.group]  # already computed, which counts with a million rows
+        elif len(rows) == (sample := rows.dataset.sample.groups[rows.group]).n and all(
+            len(product) == 1 and product[0].name not in rows.spec.categories for product in known
+        ):  # the group's moments are already computed, which counts with a million rows
             places = [sample.names.index(node.name) for node in (*(product[0] for product in known), *self.outcomes)]
         else:
             sample = Sample.of((), rows.table(known, self.outcomes)[:, 1:])
