@@ -107,6 +107,13 @@ CASES = {
         priors={"y ~ f:f": "normal(0, 0.1)"},
         note="subsample of",
     ),
+    "two-level ordinal": Case(
+        "no faster plan than to sample",
+        "level: within; u ~ x; u | t1 + t2; level: between; u ~ w",
+        20,
+        "thresholds regressions residual_sd",
+        design={"cluster_size": [2, 8]},
+    ),
 }
 
 

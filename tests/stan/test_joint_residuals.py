@@ -48,3 +48,15 @@ def test_a_binary_outcome_of_the_clusters_counts_once_for_each():
     target = target_of(model)
     assert np.count_nonzero(target.data["w2_precision"]) == frame.groupby("school").w2.first().count()
     assert departure(target, model._problem.starts) < 0.3
+
+
+def test_the_order_of_the_clusters_rows_does_not_matter_to_missing_categories():
+    frame = survey(["ox4"], clusters=12)
+    text, options = levels("cy1 ~ z + ox4", "cy1 ~ w1"), {"cluster": "school", "families": {"cy1": "poisson"}}
+    together = frame.iloc[np.argsort(frame.school.factorize()[0], kind="stable")]
+    models = [semstan.Model(text, own, **options) for own in (frame, together)]
+    first, second = map(target_of, models)
+    assert models[0].spec.categorical and "cy1_precision" in first.data
+    point = first.point(models[0]._problem.starts)
+    point[len(first.units) :] = np.linspace(-1, 1, len(point) - len(first.units))
+    assert first.density([point]) == pytest.approx(second.density([point]))

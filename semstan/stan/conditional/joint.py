@@ -4,6 +4,7 @@ A cluster's latents come first, with those of its rows integrated out, and then 
 is sampled stays exact, so the approximation affects speed alone.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -41,8 +42,9 @@ class JointResiduals:
     def __init__(self, values: UnitValues, blocks: Sequence[Block]) -> None:
         self.values, self.structure, self._write = values, values.structure, macros("conditional/joint")
         self._blocks = {node: block for block in blocks for node in block}
-        self._predictors = Predictors(values, self._blocks)
-        self._measurements, self._sums = Measurements(self._predictors), dict[Vectors, Sum]()
+        predictors = Predictors(values, self._blocks)
+        self._expansions = {outcome: predictors.predictor(outcome) for outcome in self.structure.outcomes}
+        self._measurements, self._sums = Measurements(predictors), dict[Vectors, Sum]()
         self.standardized = Standardized(values)
         self._of_clusters()
         if not self._multiplies_row_latents:  # else each is better standardized given its causes
@@ -56,15 +58,13 @@ class JointResiduals:
         return self._measurements.data(rows, sites) | {"cluster_last": np.cumsum(np.bincount(rows.cluster))}
 
     def _of_clusters(self) -> None:
-        rows, clusters = Quadratic(), self._prior(BETWEEN)
-        expansions = {outcome: self._predictors.predictor(outcome) for outcome in self.structure.outcomes}
-        pooled = self._pooled(list(expansions.values()))
+        rows, clusters, pooled = Quadratic(), self._prior(BETWEEN), self._pooled()
         for own in pooled.values():
             rows.add(own, own, ONE)
             for key, regressor in own.items():
                 if regressor.is_vector:
                     rows.add_product(key, key, (regressor * regressor + constant(RIDGE)) * RIDGE)
-        for outcome, expansion in expansions.items():
+        for outcome, expansion in self._expansions.items():
             slopes: dict[Hashable, Sum] = {}
             for node, slope in expansion.items():
                 if node and slope:
@@ -93,10 +93,10 @@ class JointResiduals:
             self.values.define(score_definition)
         self.standardized.add(form, self._of_level(WITHIN), [], "N", "row_")
 
-    def _pooled(self, expansions: Sequence[dict[Node | None, Sum]]) -> dict[Node, dict[Hashable, Sum]]:
+    def _pooled(self) -> dict[Node, dict[Hashable, Sum]]:
         """The residual of each row-level latent as a regression on all that multiplies a cluster's latent beside it."""
         found: dict[Node, dict[Hashable, Sum]] = {}
-        for expansion in expansions:
+        for expansion in self._expansions.values():
             above = [slope for node, slope in expansion.items() if node and not node.is_row_level]
             regressors = [own for slope in above for own, _ in _by_vectors(slope)]
             for node in (node for node in expansion if node and node.is_row_level):
@@ -118,8 +118,9 @@ class JointResiduals:
         return form
 
     def _of_level(self, level: int) -> list[Node]:
-        """Effects before their causes, so that eliminating one leaves few new terms."""
-        return [node for node in reversed(self._blocks) if node.level == level]
+        """Those that reach the fewest outcomes first, so that eliminating one leaves few new terms."""
+        reach = Counter(node for expansion in self._expansions.values() for node in expansion)
+        return sorted((node for node in reversed(self._blocks) if node.level == level), key=reach.__getitem__)
 
     @property
     def _multiplies_row_latents(self) -> bool:

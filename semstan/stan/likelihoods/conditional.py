@@ -54,7 +54,8 @@ class ConditionalLikelihood(Likelihood):
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = rows.by_cluster if self.joint else rows
-        found, first, unit = self.joint.data(rows, adaptation) if self.joint else self.categories.data(rows), {}, {}
+        found, first, unit = self.categories.data(rows), {}, {}
+        found |= self.joint.data(rows, adaptation) if self.joint else {}
         for level, columns in self.values.columns.items():
             of_row = np.arange(len(rows)) if level == ROW_LEVEL else rows.dataset.unit(level)[rows.places]
             _, first[level], unit[level] = np.unique(of_row, return_index=True, return_inverse=True)
@@ -77,7 +78,7 @@ class ConditionalLikelihood(Likelihood):
     def _joint(self) -> JointResiduals | None:
         """For two levels, if every latent follows from standard normals and those of the clusters do so linearly."""
         structure = self.structure
-        if self.for_teaching or len(self.spec.levels) != 2 or self.spec.categorical or self.loops:
+        if self.for_teaching or len(self.spec.levels) != 2 or self.loops:
             return None
         blocks = [block for block in self._blocks()[0] if self.system[block[0]].variance is not None]
         noncentred = {node for block in blocks if self._is_noncentred(block) for node in block}
