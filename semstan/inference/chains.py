@@ -11,6 +11,7 @@ from semstan.engines.interface import Advance, Draws
 from semstan.engines.progress import progress_bar
 from semstan.inference import warmup
 from semstan.inference.correction.choice import Cheap
+from semstan.inference.correction.cost import data_size, gradient_cost
 from semstan.inference.correction.start import replacement
 from semstan.inference.initialization import Initialization
 from semstan.inference.latents import Signs, latent_draws
@@ -18,7 +19,7 @@ from semstan.inference.orientation import oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
-from semstan.inference.retry import Retry, failure_note, retry_for
+from semstan.inference.retry import ALLOWANCE, Effort, Retry, failure_note, retry_for, stay_apart
 from semstan.inference.sampler import Sampler
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
@@ -49,6 +50,7 @@ class Chains:
         self.accept = settings.target_accept or self.regime.accept
         self.thin = settings.thin
         self.notes: list[str] = []
+        self._spent = 0.0  # on all runs so far, in the unit of `ALLOWANCE`
         self._advance: Advance | None = None
         self._latest = Draws({}, {})  # the last batch, with its latents
         self._stages, self._last = warmup.schedule(self.regime.stages, settings.warmup)
@@ -68,8 +70,7 @@ class Chains:
             state = self._warm_up(state)
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
-        if found := self._retry_for(draws, reference):
-            draws = self._retried(draws, state, found, reference)
+        draws = self._mended(draws, state, reference)
         values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
@@ -84,7 +85,14 @@ class Chains:
 
     def _run(self, state: State, warm: int, draws: int) -> Draws:
         seed = int(self.rng.integers(2**31 - 1))
-        return self._sampler.run(state, warm, draws, self.accept, seed, self._advance)
+        found = self._sampler.run(state, warm, draws, self.accept, seed, self._advance)
+        self._spent += found.sample_stats["n_steps"].sum() * (1 + warm / max(draws, 1)) * self._gradient_cost
+        return found
+
+    @property
+    def _gradient_cost(self) -> float:
+        target = self.target
+        return gradient_cost(target.program.plan, data_size(target.data), target.nodes, self.problem.spec.n_groups)
 
     @contextmanager
     def _progress(self, iterations: int) -> Iterator[None]:
@@ -145,30 +153,44 @@ class Chains:
         if self._advance:
             self._advance(warmup.iterations(stages) * self.settings.chains)
 
-    def _retry_for(self, draws: Draws, reference: Floats) -> Retry | None:
+    def _retry_for(self, draws: Draws, reference: Floats, first: bool = False) -> Retry | None:
         values = self._oriented(self.target.program.table_values(draws.variables), reference)[0]
-        one_mode = self.problem.options.orient and len(self.initial.modes) < 2  # else the chains are meant to differ
-        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]] if one_mode else None
-        return retry_for(free, draws.sample_stats["diverging"], self.settings.target_accept is None)
+        free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]]
+        meant_to_differ = not self.problem.options.orient or (len(self.initial.modes) > 1 and stay_apart(free))
+        room = (ALLOWANCE - self._spent) / (draws.sample_stats["n_steps"].sum() * self.thin * self._gradient_cost)
+        effort = Effort(None if self.settings.target_accept else self.accept, room, first)
+        return retry_for(None if meant_to_differ else free, draws.sample_stats["diverging"], effort)
 
-    def _retried(self, first: Draws, state: State, found: Retry, reference: Floats) -> Draws:
-        """The draws of a second run, or the first one's if it fails."""
-        before, target, cheap = len(self.notes), self.target, self._cheap
-        self.notes.append(found.note)
-        try:
-            return self._extended(first, state, reference) if found.extends else self._repeated(state, found)
-        except Exception as error:  # whatever went wrong, the first run stands, with its own verdict
-            self.notes[before:], self.target, self._cheap = [failure_note(error)], target, cheap
-            return first
+    def _mended(self, draws: Draws, state: State, reference: Floats) -> Draws:
+        """After one retry if they need it, and after more while those are affordable."""
+        found = self._retry_for(draws, reference, first=True)
+        while found:
+            before, target, cheap = len(self.notes), self.target, self._cheap
+            if found.note not in self.notes:
+                self.notes.append(found.note)
+            try:
+                if found.extends:
+                    draws, found = self._extended(draws, state, reference)
+                else:
+                    again, state = self._repeated(state, found)
+                    draws, found = again, self._retry_for(again, reference)
+            except Exception as error:  # whatever went wrong, the last run stands, with its own verdict
+                self.notes[before:], self.target, self._cheap = [failure_note(error)], target, cheap
+                break
+            found = found if found and found.affordable else None
+        return draws
 
-    def _repeated(self, state: State, found: Retry) -> Draws:
+    def _repeated(self, state: State, found: Retry) -> tuple[Draws, State]:
         self.accept, self.thin = found.accept or self.accept, self.thin * found.longer
         points = warmup.visited(self.target, self._latest)
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
-        return self._accurate(self._draw(state, self._last), state)
+        return self._accurate(self._draw(state, self._last), state), state
 
-    def _extended(self, draws: Draws, state: State, reference: Floats) -> Draws:
-        """Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one."""
+    def _extended(self, draws: Draws, state: State, reference: Floats) -> tuple[Draws, Retry | None]:
+        """The draws, and the retry that they still need.
+
+        Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one.
+        """
         wanted = self.settings.draws
         pair, second = np.divmod(np.arange(wanted), 2)
         for step in range(1, EXTENSIONS + 1):
@@ -176,9 +198,11 @@ class Chains:
             more = self._draw(self._continued(state), 0, length - draws.sample_stats["lp"].shape[1])
             draws = Draws.end_to_end([draws, more])
             kept = draws.thinned(pair * length // wanted * 2 + second)
-            if not self._retry_for(kept, reference):
+            found = self._retry_for(kept, reference)
+            if not found or not found.extends:
                 break
-        return kept
+        self.thin = round(self.thin * length / wanted)
+        return kept, found
 
     def _continued(self, state: State) -> State:
         return replace(state, points=self.target.ends(self._latest), step_size=warmup.step_size(self._latest))

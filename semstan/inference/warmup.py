@@ -33,6 +33,7 @@ FEW_PARAMETERS, CAUTION = 35, 0.1  # the second is the rise in the acceptance ra
 SEVEN_STEPS = {60: 0.72, 160: 0.65, 400: 0.6}
 ALL_BUT_NORMAL = 0.3  # limit on `departure` for those rates
 FLATTEST = 0.1  # curvature, among standardized coordinates
+MOST_WITH_GRADIENTS = 100  # parameters; the gradients of a short run say too little about more
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
 
 
@@ -148,7 +149,23 @@ def adapted(target: Target, state: State, points: Floats, step: float) -> State:
     cov = root @ (weight * white @ white.T / count + (1 - weight) * np.eye(own)) @ root.T
     stretch = np.sqrt(variance[:own] / np.diag(cov))
     cov = (cov + cov.T) / 2 * np.outer(stretch, stretch)
+    if not target.samples_latents and own <= MOST_WITH_GRADIENTS:
+        cov = _with_gradients(target, cov, points.reshape(-1, own))
     return State(points[:, -1], cov, variance[own:], step)
+
+
+def _with_gradients(target: Target, cov: Floats, points: Floats) -> Floats:
+    """The geometric mean of `cov` and the inverse covariance of the gradients, which agree in a normal posterior.
+
+    A long tail widens the first, so that steps become too long for the steep side, and diverge. The second is the mean
+    curvature, which heeds that side.
+    """
+    root, prior = np.linalg.cholesky(cov), 4 * len(cov)
+    white = np.array([target.engine.log_density_gradient(point)[1] for point in points]) @ root
+    curvature, axes = np.linalg.eigh((white.T @ white + prior * np.eye(len(cov))) / (len(points) + prior))
+    root = root @ axes * curvature**-0.25
+    cov = root @ root.T
+    return (cov + cov.T) / 2
 
 
 def mixes_well(points: Floats) -> bool:

@@ -11,7 +11,7 @@ import semstan
 from semstan.engines.interface import EngineError
 from semstan.inference import chains
 from semstan.inference.quadrature_order import TooCoarseError
-from semstan.inference.retry import Retry
+from semstan.inference.retry import Effort, Retry, retry_for
 from semstan.inference.sampler import Sampler
 from semstan.inference.warmup import State
 
@@ -30,16 +30,52 @@ def test_the_first_run_stands_if_the_second_fails(monkeypatch, error, extends):
     def fail(*arguments):
         raise error
 
-    def retry_for(*arguments):
+    def failing_retry(*arguments):
         monkeypatch.setattr(Sampler, "run", fail)
         return Retry(0.99, 2, "It was repeated.", extends)
 
     monkeypatch.setattr(chains, "retry_for", lambda *arguments: None)
     first = fitted("y1 ~ z", survey(), draws=20).posterior
-    monkeypatch.setattr(chains, "retry_for", retry_for)
+    monkeypatch.setattr(chains, "retry_for", failing_retry)
     kept = fitted("y1 ~ z", survey(), draws=20).posterior
     assert np.array_equal(kept.values, first.values)
     assert len(kept.notes) == 1 and "failed" in kept.notes[0] and "()" not in kept.notes[0]
+
+
+def run_with(memory=1, divergences=0):
+    """Four chains of one parameter, whose ESS is about 4,000 over `memory`."""
+    values = np.random.default_rng(0).normal(size=(4, 1000 // memory, 1)).repeat(memory, axis=1)
+    return values, (np.arange(4000) < divergences).reshape(4, 1000)
+
+
+def test_a_costly_model_gets_one_modest_retry_and_a_cheap_one_what_it_needs():
+    costly, cheap = (retry_for(*run_with(memory=40), Effort(0.9, room, first=True)) for room in (0.1, 200))
+    assert (costly.accept, costly.longer, costly.affordable) == (None, 5, False)
+    assert cheap.accept == 0.99 and cheap.longer > 8 and cheap.affordable
+    assert retry_for(*run_with(divergences=1), Effort(0.9, 0.1, first=True)).accept == 0.97
+    assert retry_for(*run_with(), Effort(0.9, 200, first=True)) is None
+
+
+def test_a_later_retry_needs_room_and_hope():
+    def later(accept=0.99, room=10, **run):
+        return retry_for(*run_with(**run), Effort(accept, room, first=False))
+
+    assert later(divergences=1).accept == 0.998 and later(divergences=1).affordable
+    assert later(memory=20).extends and later(memory=20).affordable
+    assert later(accept=0.998, divergences=1) is None and later(accept=None, divergences=1) is None
+    hopeless = [later(divergences=100), later(memory=500), later(accept=None, memory=20, divergences=1)]
+    assert not any(one.affordable for one in [*hopeless, later(room=1, divergences=1)])
+
+
+def test_each_retry_is_told_and_they_end_with_the_allowance(monkeypatch):
+    def always_diverging(values, diverging, effort):
+        return retry_for(values, np.arange(1000) < 1, effort)
+
+    monkeypatch.setattr(chains, "retry_for", always_diverging)
+    first, second = fitted("y1 ~ z", survey(), draws=20).posterior.notes
+    assert "A first run had 1 divergent" in first and "That run" in second and "0.998" in second
+    monkeypatch.setattr(chains, "ALLOWANCE", 0)
+    assert len(fitted("y1 ~ z", survey(), draws=20).posterior.notes) == 1
 
 
 def test_rounding_makes_no_false_peak_near_a_singular_correlation_matrix():

@@ -222,6 +222,7 @@ def test_a_rule_that_fails_over_the_draws_is_refined(monkeypatch):
 def test_a_near_miss_extends_the_chains_and_keeps_the_first_run(monkeypatch):
     first = fitted("y1 ~ z", survey()).posterior
     monkeypatch.setattr(retry, "R_HAT_LIMIT", 0.9)
+    monkeypatch.setattr("semstan.inference.chains.ALLOWANCE", 0)  # as for a costly model
     extended = fitted("y1 ~ z", survey()).posterior
     assert extended.notes == (retry.EXTENDED,) and extended.values.shape == first.values.shape
     assert np.array_equal(extended.values[:, :500], first.values[:, np.arange(1000) % 4 < 2])
