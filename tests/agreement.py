@@ -52,6 +52,9 @@ EFFORTS = ((256, 0.01), (1024, 0.015), (8192, 0.025), (65536, 0.04), (2**19, 0.0
 MOST_DRAWS = 2**19  # of the oracle
 PRINTED_WEIGHTS = 1e-3  # the plain priors have rounded weights
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
+# Pseudo-observations are an approximation, and here one set of cavities serves points that lie far apart. They may miss
+# by so much, and by this share of how much the log-likelihood varies. A fit has its own, far stricter, check.
+SITES, SITES_SHARE = 0.01, 0.05
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
 DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units
@@ -108,12 +111,12 @@ def _programs(model, features):
 def compare(model, features=frozenset()):
     """Exact likelihoods are compared on all the data, and those that need numerical integration on a few rows."""
     whole, few = model.dataset, _few_rows(model.dataset, model.spec.families)
-    first = densities.target_of(model)
+    first = densities.target_of(model, program=model._problem.program)
     values = _valid_values(model, first)
-    prior = densities.stan_log_prior(model, values)
+    prior = densities.stan_log_prior(model, values, first.program)
     oracle, outcome = _oracle(model.spec, values), Outcome(features, [], [])
 
-    def agrees(what, function, expected=oracle, share=1.0):
+    def agrees(what, function, expected=oracle, share=1.0, approximate=False):
         if np.isfinite(expected(whole)).all() and not np.isnan(found := function(whole, 0)).any():
             efforts = [(found, expected(whole), EXACT + ROUNDING * np.ptp(expected(whole)))]
         else:
@@ -121,7 +124,8 @@ def compare(model, features=frozenset()):
                 (function(few, draws), expected(few, min(4 * draws, MOST_DRAWS)), share * limit)
                 for draws, limit in EFFORTS
             )
-        for found, wanted, limit in efforts:
+        for found, wanted, exact_limit in efforts:
+            limit = exact_limit + (SITES + SITES_SHARE * np.ptp(wanted) if approximate else 0)
             if np.ptp(found - wanted) < limit:  # Stan leaves out constants
                 outcome.spreads.append(np.ptp(wanted) / limit)
                 return
@@ -134,12 +138,13 @@ def compare(model, features=frozenset()):
         return densities.stan_log_posterior(target, values, draws) - prior
 
     for program in _programs(model, features):
-        target = densities.target_of(model, program=program) if outcome.plans else first
+        target = first if program is first.program else densities.target_of(model, program=program)
         name, points = densities.plan_name(program.plan), np.array([target.point(one) for one in values])
         assert np.isfinite(target.density(points)).all(), f"{name} has no density"
         if not outcome.plans or (target.samples_latents and program.plan.method != "conditional"):
             assert np.allclose(densities.preconditioned_density(target, points), target.density(points), rtol=1e-7)
-        agrees(name, partial(stan, target, prior), share=1.0 if target.samples_latents else UNSAMPLED)
+        share = 1.0 if target.samples_latents else UNSAMPLED
+        agrees(name, partial(stan, target, prior), share=share, approximate=bool(program.plan.sites))
         outcome.plans.append(name)
 
     printed = densities.target_of(model, program=model._problem.plain)

@@ -22,12 +22,17 @@ WIDEST_UNIT = 10  # a product that is collinear in a small sample has a far wide
 
 
 def target_of(model, nodes=None, program=None, dataset=None, around=None):
-    """By default the model's fastest program on all its data, with any nodes many, and placed for the starts."""
+    """By default the fastest exact program on all the data, with any nodes many, and placed for the starts."""
     problem = model._problem
-    program, dataset = program or problem.program, dataset or model.dataset
+    program, dataset = program or exact_program(model), dataset or model.dataset
     nodes = nodes or (program.plan.orders[-3] if program.plan.orders else 0)
     adaptation = program.likelihood.adaptation(problem.starts if around is None else around, dataset)
     return Target(program, dataset, problem.typical, adaptation, nodes)
+
+
+def exact_program(model):
+    """The fastest program without pseudo-observations, whose error therefore vanishes as its nodes get many."""
+    return next(program for program in programs_of(model) if not program.plan.sites)
 
 
 def programs_of(model):
@@ -99,7 +104,7 @@ def on_table_scale(target, values):
 
 
 def stan_log_prior(model, values, program=None):
-    prior = prior_part(model, program or model._problem.program)
+    prior = prior_part(model, program or exact_program(model))
     return prior.density([prior.point(one) for one in values])
 
 

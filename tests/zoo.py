@@ -64,7 +64,7 @@ def levels(within, between):
     return f"level: within\n{within}\nlevel: between\n{between}"
 
 
-# name: (plan, model, options, columns with missing values)
+# name: (the fastest exact plan, model, options, columns with missing values)
 ZOO = {
     "cfa": ("Moments", F + G, {}, ()),
     "regression": ("Moments", "y1 ~ age*z + x1", {}, ()),
@@ -119,6 +119,9 @@ ZOO = {
     "heavy_tails": ("Persons", "f =~ x1 + x2 + x3 + cx2", {"families": {"x2": "student_t", "cx2": "negative_binomial"}}, ()),
     "graded_three_factors": ("Persons", OF + OG + OK + H, {"ordered": [f"o{s}{i}" for s in "xmk" for i in range(1, 5)]}, ()),
     "graded_product_missing": ("Persons", OF + OG + "y1 ~ f*g\nox1 ~ z", {"ordered": [f"o{s}{i}" for s in "xm" for i in range(1, 5)], "link": "logit"}, ("ox1", "om4")),
+    "graded_cross_loadings_missing": ("Persons", OF + OG + OK + "g =~ ox3\nk =~ om2\nom2 ~ z\nom2 ~~ 0*k", ORDINAL, ("ox1", "ox3", "om2")),
+    "counts_cross_loading": ("Persons", f"f =~ {items('cx')}\ng =~ m1 + m2 + cx3\ncx1 + f ~ z\nf ~~ 0*cx1", {"families": COUNTS}, ("cx1", "m1")),
+    "graded_covariances": ("Conditional", OF + OG + "ox1 ~~ ox2\nox3 ~~ om1\nf ~ age", {"ordered": True}, ("ox1", "om1")),
     "probit_mediator": ("Conditional", "om1 ~ z\ny1 ~ om1 + x1", {"ordered": ["om1"]}, ("om1",)),
     "probit_residual_covariance": ("Grid", OF + "ox1 ~~ ox2", ORDINAL, ()),
     "bivariate_probit": ("Conditional", "oy1 + oy4 ~ z", {"ordered": ["oy1", "oy4"]}, ("oy1",)),
@@ -147,6 +150,13 @@ ZOO = {
     "two_level_graded": ("Conditional", levels("f =~ ox1 + ox2 + ox4\nf ~ z", "u =~ ox1 + ox2 + ox4"), ORDINAL, ("ox1", "ox4")),
     "two_level_mixed": ("Conditional", levels('f =~ x1 + ox2 + cx2\nf ~ rv("s")*z', "x1 + s ~ w1"), {"families": {"ox2": "logit", "cx2": "negative_binomial"}}, ("x1", "cx2")),
 }  # fmt: skip
+# These get pseudo-observations ahead of that plan.
+WITH_SITES = (
+    *("graded_two_factors", "graded_cross_loading", "graded_second_order", "graded_bifactor"),
+    *("graded_covariates", "mixed_indicators", "item_bias", "graded_three_factors", "graded_product_missing"),
+    *("graded_cross_loadings_missing", "counts_cross_loading", "graded_covariances", "probit_mediator"),
+    *("bivariate_probit", "probit_beside_normal"),
+)
 
 
 def zoo_arguments(name, clusters=40, **overrides):

@@ -7,11 +7,12 @@ from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
 from semstan.planning.plan import Plan, without
 from semstan.planning.searches import Sources, fewest_given, general_factors
+from semstan.planning.sites import sites
 from semstan.planning.structure import Structure
 
 # By the number of levels, fastest first.
 MARGINAL = {
-    1: (marginal.moments, marginal.grid, marginal.pair, marginal.persons),
+    1: (marginal.moments, marginal.small_grid, marginal.pair, sites, marginal.large_grid, marginal.persons),
     2: (marginal.intercepts, marginal.clusters),
 }
 PRIOR = Plan("prior", "There is no likelihood: this program draws from the prior.")
@@ -21,8 +22,8 @@ MOST_GRID_AXES = 2  # of a table for one row
 def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     """For Stan, fastest first. All define the same posterior.
 
-    A later one takes over where an earlier one's quadrature proves too coarse. The last samples every latent
-    variable, which suits any model.
+    A later one takes over where an earlier one's quadrature or pseudo-observations prove too coarse. The last samples
+    every latent variable, which suits any model.
     """
     levels = len(structure.spec.levels)
     if form == "marginal":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import prod
 
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
@@ -13,6 +14,7 @@ from semstan.planning.structure import Structure
 GRID_ORDERS = (17, 21, 27, 33, 41, 51, 65, 81, 101, 129, 161, 201, 257, 321)
 HIGHEST_BIFACTOR_ORDER = 65  # a bifactor item is evaluated on every pair of nodes
 HIGHEST_PAIR_ORDER = 161  # and so are two items whose residuals covary, though not for each row
+FEW_PATTERNS = 1024  # possible patterns of answers; a grid has a row for each, and pseudo-observations for each person
 PERSON_ORDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4, 5, 7, 10, 15, 21, 29)}  # by dimensions
 # Ordinal items are costly at every node, and their latents easy to sample, so sampling takes over early.
 MOST_ITEMS = {1: 4, 2: 1}  # by dimensions
@@ -32,7 +34,25 @@ def moments(structure: Structure) -> Iterator[Plan]:
     yield Plan("moments", description, exact=tuple(structure.latents))
 
 
-def grid(structure: Structure) -> Iterator[Plan]:
+def small_grid(structure: Structure) -> Iterator[Plan]:
+    """A grid that is as fast as pseudo-observations, and so comes first, being exact."""
+    return (plan for plan in _grid(structure) if _is_small(structure, plan))
+
+
+def large_grid(structure: Structure) -> Iterator[Plan]:
+    return (plan for plan in _grid(structure) if not _is_small(structure, plan))
+
+
+def _is_small(structure: Structure, grid: Plan) -> bool:
+    """Whether it has one factor, or else few rows however many persons there are."""
+    spec, ordinal = structure.spec, all(family.ordinal for family in structure.families.values())
+    by_person = structure.normal_outcomes() or any(map(structure.is_known, structure.predictors))
+    if grid.dimensions == 1 or grid.bifactor or by_person or not ordinal:
+        return grid.dimensions == 1
+    return prod(len(spec.categories[item.name]) for item in structure.nonnormal) <= FEW_PATTERNS
+
+
+def _grid(structure: Structure) -> Iterator[Plan]:
     """Discrete outcomes of factors alone, where the factors are independent given one of them."""
     pairs = item_pairs(structure)
     if not _suits_a_grid(structure, pairs):

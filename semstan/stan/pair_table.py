@@ -28,7 +28,8 @@ class PairTable:
     def __init__(self, cells: Cells, items: Sequence[Node], suffix: Name | str, grid: Grid) -> None:
         self.items, self.suffix, self.family = items, suffix, cells.spec.family_at(items[0])
         self.answers = [len(cells.spec.categories[item.name]) + 1 for item in items]
-        arguments = []
+        block, arguments = cells.block_of(items[0]), []
+        assert block is not None
         for item in items:
             predictor = linear_predictor(cells, item, lambda _: vector(grid.values))
             arguments.append([_divided(value, cells.sd(item)) for value in (predictor, cells.thresholds(item))])
@@ -39,7 +40,7 @@ class PairTable:
             grid=grid,
             answers=self.answers,
             arguments=arguments,
-            correlation=_divided(cells.covariance(*items), cells.sd(items[0]) * cells.sd(items[1])),
+            root=cells.block_root(block, triangular=False),
         )
         self.by_row = at(joined("log_p", suffix), joined("joint", suffix))
         self.common = [joined(name, suffix) for name in ("S", "specific_node", "specific_weight")]

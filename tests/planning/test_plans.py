@@ -46,7 +46,7 @@ def test_every_plan_treats_each_latent_in_one_way(name):
     for plan in plans(structure):
         treated = [node for node in (*plan.exact, *plan.conditioned) if not structure.is_outcome(node)]
         assert sorted(treated) == sorted(structure.latents)
-        assert bool(plan.orders) == bool(plan.quadrature) == (plan.first_order in plan.orders)
+        assert bool(plan.orders) == bool(plan.quadrature or plan.sites) == (plan.first_order in plan.orders)
         assert plan.unit_level == structure.spec.top_level
 
 
@@ -55,9 +55,10 @@ def test_every_plan_treats_each_latent_in_one_way(name):
 )
 def test_numpy_conditions_on_the_latents_that_stan_does(name):
     model = zoo_model(name, clusters=15)
+    plan = next(plan for plan in plans(model._problem.structure) if not plan.sites)
     for units in blocks(model.spec, model.dataset):
-        assert (units.plan.method, units.plan.general) == (model.plan.method, model.plan.general)
-        assert {*units.plan.conditioned, *units.plan.general} == set(model.plan.conditioned)
+        assert (units.plan.method, units.plan.general) == (plan.method, plan.general)
+        assert {*units.plan.conditioned, *units.plan.general} == set(plan.conditioned)
 
 
 def test_the_search_stays_exact_among_many_products():

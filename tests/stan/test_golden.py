@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from densities import exact_program
 from golden_programs import PROGRAMS
 from zoo import zoo_model
 
@@ -14,7 +15,9 @@ FOLDER = Path(__file__).parent / "golden"
 def test_the_programs_are_the_golden_ones(file):
     name, options = PROGRAMS[file]
     model = zoo_model(name, **options)
-    for code, stem in ((model.stan_code, file), (model._problem.program.code, f"{file}_tuned")):
+    codes = {file: model.stan_code, f"{file}_tuned": exact_program(model).code}
+    codes |= {f"{file}_sites": model._problem.program.code} if model.plan.sites else {}
+    for stem, code in codes.items():
         path = FOLDER / f"{stem}.stan"
         if os.environ.get("UPDATE_GOLDEN"):
             path.write_text(code, encoding="utf-8")
@@ -22,4 +25,4 @@ def test_the_programs_are_the_golden_ones(file):
 
 
 def test_no_golden_program_is_left_over():
-    assert {path.stem.removesuffix("_tuned") for path in FOLDER.iterdir()} == set(PROGRAMS)
+    assert {path.stem.removesuffix("_tuned").removesuffix("_sites") for path in FOLDER.iterdir()} == set(PROGRAMS)

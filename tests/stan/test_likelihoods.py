@@ -13,13 +13,14 @@ from densities import (
     two_rows,
 )
 from scipy import integrate, special, stats
-from zoo import ZOO, survey, zoo_model
+from zoo import WITH_SITES, ZOO, survey, zoo_model
 
 import semstan
 from semstan.inference.initialization import initialize
 from semstan.inference.target import Target
+from semstan.planning.choice import plans
 
-SAMPLED = {"graded_three_factors", "graded_product_missing", "random_loadings"}
+SAMPLED = {"graded_three_factors", "graded_product_missing", "graded_cross_loadings_missing", "random_loadings"}
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
 LINEAR = [name for name, (plan, *_) in ZOO.items() if plan in ("Moments", "Intercepts")]
 
@@ -35,7 +36,10 @@ def assert_same_likelihood(model, tolerance, nodes=None):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_each_model_gets_the_fastest_plan_that_suits_it(name):
-    assert zoo_model(name).plan.method == ZOO[name][0].lower()
+    model = zoo_model(name)
+    methods = [plan.method for plan in plans(model._problem.structure)]
+    assert model.plan.method == methods[0] and (methods[0] == "sites") == (name in WITH_SITES)
+    assert methods[name in WITH_SITES] == ZOO[name][0].lower()
 
 
 @pytest.mark.parametrize("name", INTEGRATED)

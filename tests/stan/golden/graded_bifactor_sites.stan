@@ -1,0 +1,683 @@
+// Written by semstan for this model:
+//   f =~ NA*ox1 + ox2 + ox3 + ox4
+//   g =~ NA*om1 + om2 + om3 + om4
+//   all =~ NA*ox1 + ox2 + ox3 + ox4 + om1 + om2 + om3 + om4 + ok1 + ok2
+//   f ~~ 0*g + 0*all
+//   g ~~ 0*all
+//   f ~~ 1*f; g ~~ 1*g; all ~~ 1*all
+// The data fit equally well if f, g or all changes sign, with its loadings and slopes. Start all
+// chains on one side, or reflect the draws afterwards, as semstan does.
+// For each person, the discrete outcomes are replaced by normal pseudo-observations. Then all
+// latent variables are integrated out exactly.
+functions {
+  // Thresholds with one more at each end, so that answer k lies between entries k and k + 1
+  vector padded(vector thresholds) {
+    real far = 1e5;  // stands for infinity, whose gradient would be undefined
+    return append_row(append_row(thresholds[1] - far, thresholds),
+        thresholds[rows(thresholds)] + far);
+  }
+
+  // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
+  vector probit_log_p(vector low, vector high) {
+    vector[rows(low)] width = high - low;
+    // The interval is mirrored into the lower tail, where the difference keeps its digits.
+    // `near` is then its upper end.
+    vector[rows(low)] near = 0.5 * (width - abs(high + low));
+    // Phi underflows near -38. So an interval that lies `beyond` -30 is `held` there, and its log
+    // probability goes on falling as -z^2 / 2 does. The next line is max(0, -30 - near).
+    vector[rows(low)] beyond = 0.5 * (abs(near + 30) - (near + 30));
+    vector[rows(low)] held = near + beyond;
+    return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
+  }
+}
+data {
+  int<lower=1> N;  // persons
+  int<lower=2> Q_grid;  // nodes of a grid that all persons share
+  real count;  // rows
+  matrix[1, 1] root;  // root' * root is the cross-product of the rows of 1
+  int<lower=1> all_cases;  // sets of persons with the same answers and like cavities
+  array[N] int all_case;  // each person's
+  vector[all_cases] all_count;  // the persons of each
+  matrix[Q_grid, 3] all_powers;  // 1, z and z^2 at each node
+  matrix[all_cases, Q_grid] all_cavity;  // the cavity's density there, times the spacing
+  vector[all_cases] all_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[all_cases] all_cavity_precision;
+  int<lower=1> patterns_all;  // distinct values of ok1 and ok2
+  array[all_cases] int pattern_all;  // that of each case
+  int<lower=1> answers_all;  // possible answers, over all items
+  matrix[patterns_all, answers_all] chosen_all;  // 1 for the answers given
+  array[answers_all] int item_all;  // the item of each answer
+  array[answers_all] int below_all;  // the threshold below it
+  array[answers_all] int above_all;  // the threshold above it
+  int<lower=1> ox1_cases;  // sets of persons with the same answers and like cavities
+  array[N] int ox1_case;  // each person's
+  vector[ox1_cases] ox1_count;  // the persons of each
+  matrix[Q_grid, 3] ox1_powers;  // 1, z and z^2 at each node
+  matrix[ox1_cases, Q_grid] ox1_cavity;  // the cavity's density there, times the spacing
+  vector[ox1_cases] ox1_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[ox1_cases] ox1_cavity_precision;
+  int<lower=1> patterns_ox1;  // distinct values of ox1
+  array[ox1_cases] int pattern_ox1;  // that of each case
+  int<lower=1> answers_ox1;  // possible answers, over all items
+  matrix[patterns_ox1, answers_ox1] chosen_ox1;  // 1 for the answers given
+  array[answers_ox1] int item_ox1;  // the item of each answer
+  array[answers_ox1] int below_ox1;  // the threshold below it
+  array[answers_ox1] int above_ox1;  // the threshold above it
+  int<lower=1> ox2_cases;  // sets of persons with the same answers and like cavities
+  array[N] int ox2_case;  // each person's
+  vector[ox2_cases] ox2_count;  // the persons of each
+  matrix[Q_grid, 3] ox2_powers;  // 1, z and z^2 at each node
+  matrix[ox2_cases, Q_grid] ox2_cavity;  // the cavity's density there, times the spacing
+  vector[ox2_cases] ox2_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[ox2_cases] ox2_cavity_precision;
+  int<lower=1> patterns_ox2;  // distinct values of ox2
+  array[ox2_cases] int pattern_ox2;  // that of each case
+  int<lower=1> answers_ox2;  // possible answers, over all items
+  matrix[patterns_ox2, answers_ox2] chosen_ox2;  // 1 for the answers given
+  array[answers_ox2] int item_ox2;  // the item of each answer
+  array[answers_ox2] int below_ox2;  // the threshold below it
+  array[answers_ox2] int above_ox2;  // the threshold above it
+  int<lower=1> ox3_cases;  // sets of persons with the same answers and like cavities
+  array[N] int ox3_case;  // each person's
+  vector[ox3_cases] ox3_count;  // the persons of each
+  matrix[Q_grid, 3] ox3_powers;  // 1, z and z^2 at each node
+  matrix[ox3_cases, Q_grid] ox3_cavity;  // the cavity's density there, times the spacing
+  vector[ox3_cases] ox3_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[ox3_cases] ox3_cavity_precision;
+  int<lower=1> patterns_ox3;  // distinct values of ox3
+  array[ox3_cases] int pattern_ox3;  // that of each case
+  int<lower=1> answers_ox3;  // possible answers, over all items
+  matrix[patterns_ox3, answers_ox3] chosen_ox3;  // 1 for the answers given
+  array[answers_ox3] int item_ox3;  // the item of each answer
+  array[answers_ox3] int below_ox3;  // the threshold below it
+  array[answers_ox3] int above_ox3;  // the threshold above it
+  int<lower=1> ox4_cases;  // sets of persons with the same answers and like cavities
+  array[N] int ox4_case;  // each person's
+  vector[ox4_cases] ox4_count;  // the persons of each
+  matrix[Q_grid, 3] ox4_powers;  // 1, z and z^2 at each node
+  matrix[ox4_cases, Q_grid] ox4_cavity;  // the cavity's density there, times the spacing
+  vector[ox4_cases] ox4_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[ox4_cases] ox4_cavity_precision;
+  int<lower=1> patterns_ox4;  // distinct values of ox4
+  array[ox4_cases] int pattern_ox4;  // that of each case
+  int<lower=1> answers_ox4;  // possible answers, over all items
+  matrix[patterns_ox4, answers_ox4] chosen_ox4;  // 1 for the answers given
+  array[answers_ox4] int item_ox4;  // the item of each answer
+  array[answers_ox4] int below_ox4;  // the threshold below it
+  array[answers_ox4] int above_ox4;  // the threshold above it
+  int<lower=1> om1_cases;  // sets of persons with the same answers and like cavities
+  array[N] int om1_case;  // each person's
+  vector[om1_cases] om1_count;  // the persons of each
+  matrix[Q_grid, 3] om1_powers;  // 1, z and z^2 at each node
+  matrix[om1_cases, Q_grid] om1_cavity;  // the cavity's density there, times the spacing
+  vector[om1_cases] om1_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[om1_cases] om1_cavity_precision;
+  int<lower=1> patterns_om1;  // distinct values of om1
+  array[om1_cases] int pattern_om1;  // that of each case
+  int<lower=1> answers_om1;  // possible answers, over all items
+  matrix[patterns_om1, answers_om1] chosen_om1;  // 1 for the answers given
+  array[answers_om1] int item_om1;  // the item of each answer
+  array[answers_om1] int below_om1;  // the threshold below it
+  array[answers_om1] int above_om1;  // the threshold above it
+  int<lower=1> om2_cases;  // sets of persons with the same answers and like cavities
+  array[N] int om2_case;  // each person's
+  vector[om2_cases] om2_count;  // the persons of each
+  matrix[Q_grid, 3] om2_powers;  // 1, z and z^2 at each node
+  matrix[om2_cases, Q_grid] om2_cavity;  // the cavity's density there, times the spacing
+  vector[om2_cases] om2_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[om2_cases] om2_cavity_precision;
+  int<lower=1> patterns_om2;  // distinct values of om2
+  array[om2_cases] int pattern_om2;  // that of each case
+  int<lower=1> answers_om2;  // possible answers, over all items
+  matrix[patterns_om2, answers_om2] chosen_om2;  // 1 for the answers given
+  array[answers_om2] int item_om2;  // the item of each answer
+  array[answers_om2] int below_om2;  // the threshold below it
+  array[answers_om2] int above_om2;  // the threshold above it
+  int<lower=1> om3_cases;  // sets of persons with the same answers and like cavities
+  array[N] int om3_case;  // each person's
+  vector[om3_cases] om3_count;  // the persons of each
+  matrix[Q_grid, 3] om3_powers;  // 1, z and z^2 at each node
+  matrix[om3_cases, Q_grid] om3_cavity;  // the cavity's density there, times the spacing
+  vector[om3_cases] om3_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[om3_cases] om3_cavity_precision;
+  int<lower=1> patterns_om3;  // distinct values of om3
+  array[om3_cases] int pattern_om3;  // that of each case
+  int<lower=1> answers_om3;  // possible answers, over all items
+  matrix[patterns_om3, answers_om3] chosen_om3;  // 1 for the answers given
+  array[answers_om3] int item_om3;  // the item of each answer
+  array[answers_om3] int below_om3;  // the threshold below it
+  array[answers_om3] int above_om3;  // the threshold above it
+  int<lower=1> om4_cases;  // sets of persons with the same answers and like cavities
+  array[N] int om4_case;  // each person's
+  vector[om4_cases] om4_count;  // the persons of each
+  matrix[Q_grid, 3] om4_powers;  // 1, z and z^2 at each node
+  matrix[om4_cases, Q_grid] om4_cavity;  // the cavity's density there, times the spacing
+  vector[om4_cases] om4_cavity_mean;  // of z, given all but this site, at the posterior's centre
+  vector[om4_cases] om4_cavity_precision;
+  int<lower=1> patterns_om4;  // distinct values of om4
+  array[om4_cases] int pattern_om4;  // that of each case
+  int<lower=1> answers_om4;  // possible answers, over all items
+  matrix[patterns_om4, answers_om4] chosen_om4;  // 1 for the answers given
+  array[answers_om4] int item_om4;  // the item of each answer
+  array[answers_om4] int below_om4;  // the threshold below it
+  array[answers_om4] int above_om4;  // the threshold above it
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[18] lambda_prior_sd;
+  vector[24] tau_prior_sd;
+  vector[2] tau_2_prior_sd;
+  vector<lower=0>[18] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[2] vector[24] tau_weight;
+  array[2, 24] int tau_loading;
+  array[24] int tau_middle;  // where the middle threshold of each one's item stands
+  array[16] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
+  array[2] vector[2] tau_2_weight;
+  array[2, 2] int tau_2_loading;
+}
+parameters {
+  // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1,
+  // [6] g =~ om2, [7] g =~ om3, [8] g =~ om4, [9] all =~ ox1, [10] all =~ ox2, [11] all =~ ox3,
+  // [12] all =~ ox4, [13] all =~ om1, [14] all =~ om2, [15] all =~ om3, [16] all =~ om4,
+  // [17] all =~ ok1, [18] all =~ ok2
+  vector[18] lambda_standardized;
+  // Thresholds, standardized: [1] ox1 | t1, [2] ox1 | t2, [3] ox1 | t3, [4] ox2 | t1, [5] ox2 | t2,
+  // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3, [10] om1 | t1, [11] om1 | t2,
+  // [12] om1 | t3, [13] om2 | t1, [14] om2 | t2, [15] om2 | t3, [16] om3 | t1, [17] om3 | t2,
+  // [18] om3 | t3, [19] ok1 | t1, [20] ok1 | t2, [21] ok1 | t3, [22] ok2 | t1, [23] ok2 | t2,
+  // [24] ok2 | t3
+  vector[24] tau_standardized;
+  vector[2] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1
+}
+transformed parameters {
+  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  vector[18] lambda = sinh(lambda_standardized) ./ lambda_weight;
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[24] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]])
+      + square(tau_weight[2] .* append_row(1, lambda)[tau_loading[2]]));
+  // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
+  vector[16] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
+  vector[24] tau = tau_unit .* (tau_standardized[tau_middle]
+      + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 8)));
+
+  // Thresholds are sampled over their latent response's SD, which grows with the loadings.
+  vector[2] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1, lambda)[tau_2_loading[1]])
+      + square(tau_2_weight[2] .* append_row(1, lambda)[tau_2_loading[2]]));
+  vector[2] tau_2 = tau_2_unit .* tau_2_standardized;
+}
+model {
+  // Priors
+  lambda ~ normal(0, lambda_prior_sd);
+  tau ~ normal(0, tau_prior_sd);
+  tau_2 ~ normal(0, tau_2_prior_sd);
+  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(tau_unit));  // the Jacobian of tau's scale
+  // the Jacobian of tau's gaps
+  target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
+  target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
+
+  matrix[3, 3] Sigma = diag_matrix(square(rep_vector(1, 3)));  // the implied covariance
+  vector[3] mu = rep_vector(0, 3);  // the implied means
+
+  // Let d be a row of the data, (1), and t the unknown terms: [1] all, [2] f, [3] g.
+  // The residual, which is to_residual * (d, t), is multi_normal(0, Sigma). Dividing it by the
+  // Cholesky factor L leaves independent standard normals, from_data * d + from_latent * t. So
+  // -2 * the log density is the log determinant plus their squares,
+  //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
+  matrix[3, 4] to_residual = append_col(-mu, identity_matrix(3));
+  matrix[3, 3] L = cholesky_decompose(Sigma);
+  matrix[3, 4] whitened = mdivide_left_tri_low(L, to_residual);
+  matrix[3, 1] from_data = whitened[, 1:1];
+  // The determinant and |from_data * d|^2, summed over the rows
+  target += -count * sum(log(diagonal(L))) - 0.5 * sum(square(from_data * root'));
+  matrix[3, 3] from_latent = whitened[, 2:4];
+  matrix[3, 3] W = crossprod(from_latent);
+  matrix[1, 3] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+  matrix[3, 3] V = inverse_spd(W[1:3, 1:3]);  // the latents' covariance given a row's data
+  real score_all = to_score[1, 1];
+  real score_f = to_score[1, 2];
+  real score_g = to_score[1, 3];
+  real all_centre = to_score[1, 1:3] * -V[, 1];
+  real f_centre = to_score[1, 1:3] * -V[, 2];
+  real g_centre = to_score[1, 1:3] * -V[, 3];
+
+  // One step of expectation propagation. A site is a set of outcomes that depend on one variable,
+  // u = site_centre + site_scale * z. Its cavity, which is data, is a normal approximation to z
+  // given everything else; times the outcomes' likelihood it is the tilted distribution. The
+  // likelihood is replaced by the function exp(log scale + information * u - precision * u^2 / 2)
+  // that would give the same mass, mean and variance.
+  // The site of ok1 and ok2, where u is all
+  vector[all_cases] all_precision;
+  vector[all_cases] all_information;
+  {
+    real site_centre = all_centre;
+    real site_scale = sqrt(V[1, 1]);
+    row_vector[Q_grid] all_grid = site_centre + site_scale * all_powers[, 2]';
+    // The log probability of each answer to ok1, ok2, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_all, Q_grid] log_p_all;
+    {
+      matrix[answers_all, Q_grid] predictor = lambda[17:18][item_all] * all_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[8] cuts = padded(tau[19:24]);  // all items' thresholds, end to end
+      log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_all], Q_grid) - predictor)), answers_all, Q_grid);
+    }
+    matrix[patterns_all, Q_grid] likelihood_all = exp(chosen_all * log_p_all);
+    matrix[all_cases, 3] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;
+    vector[all_cases] tilted_mass = site_moments[, 1];
+    vector[all_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[all_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[all_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[all_cases] site_gain = inv(tilted_variance + 1e-8) - all_cavity_precision;
+    vector[all_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[all_cases] tilted_precision = all_cavity_precision + z_precision;
+    vector[all_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[all_cases] z_information = tilted_information - all_cavity_mean .* all_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    all_precision = z_precision * inv_square(site_scale);
+    all_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(all_count, log_tilted_mass)
+        + 0.5 * (dot_product(all_count, log(tilted_precision))
+        - dot_product(all_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(all_count, z_information)
+        + 0.5 * site_shift * dot_product(all_count, z_precision));
+  }
+
+  // The site of ox1, where u is the sum of its terms in f and all
+  vector[ox1_cases] ox1_precision;
+  vector[ox1_cases] ox1_information;
+  {
+    real site_centre = f_centre * lambda[1] + all_centre * lambda[9];
+    real site_scale = sqrt(V[2, 2] * square(lambda[1]) + 2 * V[1, 2] * lambda[1] * lambda[9]
+        + V[1, 1] * square(lambda[9]));
+    row_vector[Q_grid] ox1_grid = site_centre + site_scale * ox1_powers[, 2]';
+    // The log probability of each answer to ox1, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_ox1, Q_grid] log_p_ox1;
+    {
+      matrix[answers_ox1, Q_grid] predictor = ([1]')[item_ox1] * ox1_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[1:3]);  // all items' thresholds, end to end
+      log_p_ox1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox1], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_ox1], Q_grid) - predictor)), answers_ox1, Q_grid);
+    }
+    matrix[patterns_ox1, Q_grid] likelihood_ox1 = exp(chosen_ox1 * log_p_ox1);
+    matrix[ox1_cases, 3] site_moments = (likelihood_ox1[pattern_ox1] .* ox1_cavity) * ox1_powers;
+    vector[ox1_cases] tilted_mass = site_moments[, 1];
+    vector[ox1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[ox1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[ox1_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[ox1_cases] site_gain = inv(tilted_variance + 1e-8) - ox1_cavity_precision;
+    vector[ox1_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[ox1_cases] tilted_precision = ox1_cavity_precision + z_precision;
+    vector[ox1_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[ox1_cases] z_information = tilted_information - ox1_cavity_mean .* ox1_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    ox1_precision = z_precision * inv_square(site_scale);
+    ox1_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(ox1_count, log_tilted_mass)
+        + 0.5 * (dot_product(ox1_count, log(tilted_precision))
+        - dot_product(ox1_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(ox1_count, z_information)
+        + 0.5 * site_shift * dot_product(ox1_count, z_precision));
+  }
+
+  // The site of ox2, where u is the sum of its terms in f and all
+  vector[ox2_cases] ox2_precision;
+  vector[ox2_cases] ox2_information;
+  {
+    real site_centre = f_centre * lambda[2] + all_centre * lambda[10];
+    real site_scale = sqrt(V[2, 2] * square(lambda[2]) + 2 * V[1, 2] * lambda[10] * lambda[2]
+        + V[1, 1] * square(lambda[10]));
+    row_vector[Q_grid] ox2_grid = site_centre + site_scale * ox2_powers[, 2]';
+    // The log probability of each answer to ox2, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_ox2, Q_grid] log_p_ox2;
+    {
+      matrix[answers_ox2, Q_grid] predictor = ([1]')[item_ox2] * ox2_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[4:6]);  // all items' thresholds, end to end
+      log_p_ox2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox2], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_ox2], Q_grid) - predictor)), answers_ox2, Q_grid);
+    }
+    matrix[patterns_ox2, Q_grid] likelihood_ox2 = exp(chosen_ox2 * log_p_ox2);
+    matrix[ox2_cases, 3] site_moments = (likelihood_ox2[pattern_ox2] .* ox2_cavity) * ox2_powers;
+    vector[ox2_cases] tilted_mass = site_moments[, 1];
+    vector[ox2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[ox2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[ox2_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[ox2_cases] site_gain = inv(tilted_variance + 1e-8) - ox2_cavity_precision;
+    vector[ox2_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[ox2_cases] tilted_precision = ox2_cavity_precision + z_precision;
+    vector[ox2_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[ox2_cases] z_information = tilted_information - ox2_cavity_mean .* ox2_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    ox2_precision = z_precision * inv_square(site_scale);
+    ox2_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(ox2_count, log_tilted_mass)
+        + 0.5 * (dot_product(ox2_count, log(tilted_precision))
+        - dot_product(ox2_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(ox2_count, z_information)
+        + 0.5 * site_shift * dot_product(ox2_count, z_precision));
+  }
+
+  // The site of ox3, where u is the sum of its terms in f and all
+  vector[ox3_cases] ox3_precision;
+  vector[ox3_cases] ox3_information;
+  {
+    real site_centre = f_centre * lambda[3] + all_centre * lambda[11];
+    real site_scale = sqrt(V[2, 2] * square(lambda[3]) + 2 * V[1, 2] * lambda[11] * lambda[3]
+        + V[1, 1] * square(lambda[11]));
+    row_vector[Q_grid] ox3_grid = site_centre + site_scale * ox3_powers[, 2]';
+    // The log probability of each answer to ox3, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_ox3, Q_grid] log_p_ox3;
+    {
+      matrix[answers_ox3, Q_grid] predictor = ([1]')[item_ox3] * ox3_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[7:9]);  // all items' thresholds, end to end
+      log_p_ox3 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox3], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_ox3], Q_grid) - predictor)), answers_ox3, Q_grid);
+    }
+    matrix[patterns_ox3, Q_grid] likelihood_ox3 = exp(chosen_ox3 * log_p_ox3);
+    matrix[ox3_cases, 3] site_moments = (likelihood_ox3[pattern_ox3] .* ox3_cavity) * ox3_powers;
+    vector[ox3_cases] tilted_mass = site_moments[, 1];
+    vector[ox3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[ox3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[ox3_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[ox3_cases] site_gain = inv(tilted_variance + 1e-8) - ox3_cavity_precision;
+    vector[ox3_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[ox3_cases] tilted_precision = ox3_cavity_precision + z_precision;
+    vector[ox3_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[ox3_cases] z_information = tilted_information - ox3_cavity_mean .* ox3_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    ox3_precision = z_precision * inv_square(site_scale);
+    ox3_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(ox3_count, log_tilted_mass)
+        + 0.5 * (dot_product(ox3_count, log(tilted_precision))
+        - dot_product(ox3_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(ox3_count, z_information)
+        + 0.5 * site_shift * dot_product(ox3_count, z_precision));
+  }
+
+  // The site of ox4, where u is the sum of its terms in f and all
+  vector[ox4_cases] ox4_precision;
+  vector[ox4_cases] ox4_information;
+  {
+    real site_centre = f_centre * lambda[4] + all_centre * lambda[12];
+    real site_scale = sqrt(V[2, 2] * square(lambda[4]) + 2 * V[1, 2] * lambda[12] * lambda[4]
+        + V[1, 1] * square(lambda[12]));
+    row_vector[Q_grid] ox4_grid = site_centre + site_scale * ox4_powers[, 2]';
+    // The log probability of each answer to ox4, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_ox4, Q_grid] log_p_ox4;
+    {
+      matrix[answers_ox4, Q_grid] predictor = ([1]')[item_ox4] * ox4_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[3] cuts = padded(tau_2[1:1]);  // all items' thresholds, end to end
+      log_p_ox4 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox4], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_ox4], Q_grid) - predictor)), answers_ox4, Q_grid);
+    }
+    matrix[patterns_ox4, Q_grid] likelihood_ox4 = exp(chosen_ox4 * log_p_ox4);
+    matrix[ox4_cases, 3] site_moments = (likelihood_ox4[pattern_ox4] .* ox4_cavity) * ox4_powers;
+    vector[ox4_cases] tilted_mass = site_moments[, 1];
+    vector[ox4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[ox4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[ox4_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[ox4_cases] site_gain = inv(tilted_variance + 1e-8) - ox4_cavity_precision;
+    vector[ox4_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[ox4_cases] tilted_precision = ox4_cavity_precision + z_precision;
+    vector[ox4_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[ox4_cases] z_information = tilted_information - ox4_cavity_mean .* ox4_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    ox4_precision = z_precision * inv_square(site_scale);
+    ox4_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(ox4_count, log_tilted_mass)
+        + 0.5 * (dot_product(ox4_count, log(tilted_precision))
+        - dot_product(ox4_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(ox4_count, z_information)
+        + 0.5 * site_shift * dot_product(ox4_count, z_precision));
+  }
+
+  // The site of om1, where u is the sum of its terms in g and all
+  vector[om1_cases] om1_precision;
+  vector[om1_cases] om1_information;
+  {
+    real site_centre = g_centre * lambda[5] + all_centre * lambda[13];
+    real site_scale = sqrt(V[3, 3] * square(lambda[5]) + 2 * V[1, 3] * lambda[13] * lambda[5]
+        + V[1, 1] * square(lambda[13]));
+    row_vector[Q_grid] om1_grid = site_centre + site_scale * om1_powers[, 2]';
+    // The log probability of each answer to om1, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_om1, Q_grid] log_p_om1;
+    {
+      matrix[answers_om1, Q_grid] predictor = ([1]')[item_om1] * om1_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[10:12]);  // all items' thresholds, end to end
+      log_p_om1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om1], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_om1], Q_grid) - predictor)), answers_om1, Q_grid);
+    }
+    matrix[patterns_om1, Q_grid] likelihood_om1 = exp(chosen_om1 * log_p_om1);
+    matrix[om1_cases, 3] site_moments = (likelihood_om1[pattern_om1] .* om1_cavity) * om1_powers;
+    vector[om1_cases] tilted_mass = site_moments[, 1];
+    vector[om1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[om1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[om1_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[om1_cases] site_gain = inv(tilted_variance + 1e-8) - om1_cavity_precision;
+    vector[om1_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[om1_cases] tilted_precision = om1_cavity_precision + z_precision;
+    vector[om1_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[om1_cases] z_information = tilted_information - om1_cavity_mean .* om1_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    om1_precision = z_precision * inv_square(site_scale);
+    om1_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(om1_count, log_tilted_mass)
+        + 0.5 * (dot_product(om1_count, log(tilted_precision))
+        - dot_product(om1_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(om1_count, z_information)
+        + 0.5 * site_shift * dot_product(om1_count, z_precision));
+  }
+
+  // The site of om2, where u is the sum of its terms in g and all
+  vector[om2_cases] om2_precision;
+  vector[om2_cases] om2_information;
+  {
+    real site_centre = g_centre * lambda[6] + all_centre * lambda[14];
+    real site_scale = sqrt(V[3, 3] * square(lambda[6]) + 2 * V[1, 3] * lambda[14] * lambda[6]
+        + V[1, 1] * square(lambda[14]));
+    row_vector[Q_grid] om2_grid = site_centre + site_scale * om2_powers[, 2]';
+    // The log probability of each answer to om2, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_om2, Q_grid] log_p_om2;
+    {
+      matrix[answers_om2, Q_grid] predictor = ([1]')[item_om2] * om2_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[13:15]);  // all items' thresholds, end to end
+      log_p_om2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om2], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_om2], Q_grid) - predictor)), answers_om2, Q_grid);
+    }
+    matrix[patterns_om2, Q_grid] likelihood_om2 = exp(chosen_om2 * log_p_om2);
+    matrix[om2_cases, 3] site_moments = (likelihood_om2[pattern_om2] .* om2_cavity) * om2_powers;
+    vector[om2_cases] tilted_mass = site_moments[, 1];
+    vector[om2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[om2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[om2_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[om2_cases] site_gain = inv(tilted_variance + 1e-8) - om2_cavity_precision;
+    vector[om2_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[om2_cases] tilted_precision = om2_cavity_precision + z_precision;
+    vector[om2_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[om2_cases] z_information = tilted_information - om2_cavity_mean .* om2_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    om2_precision = z_precision * inv_square(site_scale);
+    om2_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(om2_count, log_tilted_mass)
+        + 0.5 * (dot_product(om2_count, log(tilted_precision))
+        - dot_product(om2_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(om2_count, z_information)
+        + 0.5 * site_shift * dot_product(om2_count, z_precision));
+  }
+
+  // The site of om3, where u is the sum of its terms in g and all
+  vector[om3_cases] om3_precision;
+  vector[om3_cases] om3_information;
+  {
+    real site_centre = g_centre * lambda[7] + all_centre * lambda[15];
+    real site_scale = sqrt(V[3, 3] * square(lambda[7]) + 2 * V[1, 3] * lambda[15] * lambda[7]
+        + V[1, 1] * square(lambda[15]));
+    row_vector[Q_grid] om3_grid = site_centre + site_scale * om3_powers[, 2]';
+    // The log probability of each answer to om3, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_om3, Q_grid] log_p_om3;
+    {
+      matrix[answers_om3, Q_grid] predictor = ([1]')[item_om3] * om3_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[5] cuts = padded(tau[16:18]);  // all items' thresholds, end to end
+      log_p_om3 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om3], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_om3], Q_grid) - predictor)), answers_om3, Q_grid);
+    }
+    matrix[patterns_om3, Q_grid] likelihood_om3 = exp(chosen_om3 * log_p_om3);
+    matrix[om3_cases, 3] site_moments = (likelihood_om3[pattern_om3] .* om3_cavity) * om3_powers;
+    vector[om3_cases] tilted_mass = site_moments[, 1];
+    vector[om3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[om3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[om3_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[om3_cases] site_gain = inv(tilted_variance + 1e-8) - om3_cavity_precision;
+    vector[om3_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[om3_cases] tilted_precision = om3_cavity_precision + z_precision;
+    vector[om3_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[om3_cases] z_information = tilted_information - om3_cavity_mean .* om3_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    om3_precision = z_precision * inv_square(site_scale);
+    om3_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(om3_count, log_tilted_mass)
+        + 0.5 * (dot_product(om3_count, log(tilted_precision))
+        - dot_product(om3_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(om3_count, z_information)
+        + 0.5 * site_shift * dot_product(om3_count, z_precision));
+  }
+
+  // The site of om4, where u is the sum of its terms in g and all
+  vector[om4_cases] om4_precision;
+  vector[om4_cases] om4_information;
+  {
+    real site_centre = g_centre * lambda[8] + all_centre * lambda[16];
+    real site_scale = sqrt(V[3, 3] * square(lambda[8]) + 2 * V[1, 3] * lambda[16] * lambda[8]
+        + V[1, 1] * square(lambda[16]));
+    row_vector[Q_grid] om4_grid = site_centre + site_scale * om4_powers[, 2]';
+    // The log probability of each answer to om4, at each node. Multiplying it by `chosen` sums
+    // those of a row's own answers.
+    matrix[answers_om4, Q_grid] log_p_om4;
+    {
+      matrix[answers_om4, Q_grid] predictor = ([1]')[item_om4] * om4_grid;
+      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
+      vector[3] cuts = padded(tau_2[2:2]);  // all items' thresholds, end to end
+      log_p_om4 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om4], Q_grid) - predictor),
+          to_vector(rep_matrix(cuts[above_om4], Q_grid) - predictor)), answers_om4, Q_grid);
+    }
+    matrix[patterns_om4, Q_grid] likelihood_om4 = exp(chosen_om4 * log_p_om4);
+    matrix[om4_cases, 3] site_moments = (likelihood_om4[pattern_om4] .* om4_cavity) * om4_powers;
+    vector[om4_cases] tilted_mass = site_moments[, 1];
+    vector[om4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
+    vector[om4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    vector[om4_cases] log_tilted_mass = log(tilted_mass);
+    // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
+    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
+    vector[om4_cases] site_gain = inv(tilted_variance + 1e-8) - om4_cavity_precision;
+    vector[om4_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
+    vector[om4_cases] tilted_precision = om4_cavity_precision + z_precision;
+    vector[om4_cases] tilted_information = tilted_mean .* tilted_precision;
+    vector[om4_cases] z_information = tilted_information - om4_cavity_mean .* om4_cavity_precision;
+    // The same in terms of u, where z = u / site_scale - site_shift
+    real site_shift = site_centre / site_scale;
+    om4_precision = z_precision * inv_square(site_scale);
+    om4_information = (z_information + site_shift * z_precision) * inv(site_scale);
+    // The log scales, summed over the persons
+    target += dot_product(om4_count, log_tilted_mass)
+        + 0.5 * (dot_product(om4_count, log(tilted_precision))
+        - dot_product(om4_count .* tilted_mean, tilted_information));
+    target += -site_shift * (dot_product(om4_count, z_information)
+        + 0.5 * site_shift * dot_product(om4_count, z_precision));
+  }
+
+  // Integrate exactly over all, f and g, one after the other. In such a variable v, -2 * the log
+  // density is precision * v^2 + 2 * b * v + the rest, where b is `linear` plus any `cross`
+  // coefficients times their variables. By completing the square, the integral leaves
+  // log(precision) - b^2 / precision + the rest.
+  vector[N] precision_all = W[1, 1] + all_precision[all_case]
+      + square(lambda[9]) * ox1_precision[ox1_case] + square(lambda[10]) * ox2_precision[ox2_case]
+      + square(lambda[11]) * ox3_precision[ox3_case] + square(lambda[12]) * ox4_precision[ox4_case]
+      + square(lambda[13]) * om1_precision[om1_case] + square(lambda[14]) * om2_precision[om2_case]
+      + square(lambda[15]) * om3_precision[om3_case] + square(lambda[16]) * om4_precision[om4_case];
+  vector[N] linear_all = score_all - all_information[all_case]
+      - lambda[9] * ox1_information[ox1_case] - lambda[10] * ox2_information[ox2_case]
+      - lambda[11] * ox3_information[ox3_case] - lambda[12] * ox4_information[ox4_case]
+      - lambda[13] * om1_information[om1_case] - lambda[14] * om2_information[om2_case]
+      - lambda[15] * om3_information[om3_case] - lambda[16] * om4_information[om4_case];
+  vector[N] cross_all_f = W[1, 2] + lambda[1] * lambda[9] * ox1_precision[ox1_case]
+      + lambda[10] * lambda[2] * ox2_precision[ox2_case]
+      + lambda[11] * lambda[3] * ox3_precision[ox3_case]
+      + lambda[12] * lambda[4] * ox4_precision[ox4_case];
+  vector[N] cross_all_g = W[1, 3] + lambda[13] * lambda[5] * om1_precision[om1_case]
+      + lambda[14] * lambda[6] * om2_precision[om2_case]
+      + lambda[15] * lambda[7] * om3_precision[om3_case]
+      + lambda[16] * lambda[8] * om4_precision[om4_case];
+  vector[N] ratio_all = linear_all ./ precision_all;
+  vector[N] ratio_all_f = cross_all_f ./ precision_all;
+  vector[N] ratio_all_g = cross_all_g ./ precision_all;
+  vector[N] precision_f = W[2, 2] + square(lambda[1]) * ox1_precision[ox1_case]
+      + square(lambda[2]) * ox2_precision[ox2_case] + square(lambda[3]) * ox3_precision[ox3_case]
+      + square(lambda[4]) * ox4_precision[ox4_case] - cross_all_f .* ratio_all_f;
+  vector[N] linear_f = score_f - lambda[1] * ox1_information[ox1_case]
+      - lambda[2] * ox2_information[ox2_case] - lambda[3] * ox3_information[ox3_case]
+      - lambda[4] * ox4_information[ox4_case] - cross_all_f .* ratio_all;
+  vector[N] cross_f_g = W[2, 3] - cross_all_g .* ratio_all_f;
+  vector[N] ratio_f = linear_f ./ precision_f;
+  vector[N] ratio_f_g = cross_f_g ./ precision_f;
+  vector[N] precision_g = W[3, 3] + square(lambda[5]) * om1_precision[om1_case]
+      + square(lambda[6]) * om2_precision[om2_case] + square(lambda[7]) * om3_precision[om3_case]
+      + square(lambda[8]) * om4_precision[om4_case] - cross_all_g .* ratio_all_g
+      - cross_f_g .* ratio_f_g;
+  vector[N] linear_g = score_g - lambda[5] * om1_information[om1_case]
+      - lambda[6] * om2_information[om2_case] - lambda[7] * om3_information[om3_case]
+      - lambda[8] * om4_information[om4_case] - cross_all_g .* ratio_all - cross_f_g .* ratio_f;
+  vector[N] ratio_g = linear_g ./ precision_g;
+  target += -0.5 * (sum(log(precision_all)) + sum(log(precision_f)) + sum(log(precision_g))
+      - dot_product(linear_all, ratio_all) - dot_product(linear_f, ratio_f)
+      - dot_product(linear_g, ratio_g));
+}
