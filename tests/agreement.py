@@ -54,7 +54,7 @@ PRINTED_WEIGHTS = 1e-3  # the plain priors have rounded weights
 UNSAMPLED = 0.2  # of that gap, for a program without sampled latents, where only the oracle needs the draws
 # Pseudo-observations are an approximation, and here one set of cavities serves points that lie far apart. They may miss
 # by so much, and by this share of how much the log-likelihood varies. A fit has its own, far stricter, check.
-SITES, SITES_SHARE = 0.01, 0.05
+SITES, SITES_SHARE = 0.01, 0.02
 SLOW = 4  # seconds for one model, beyond which a run names it
 ADDED_VARIANCE = 0.4  # small residuals give products and missing categories separate modes, which the draws miss
 DISTANCE = 0.2  # of the compared points from the starting values, in each parameter's natural units

@@ -15,7 +15,7 @@ from semstan.inference.edited.target import running
 from semstan.inference.mode import Mode, local_maxima, newton, optimized
 from semstan.inference.orientation import mirrored
 from semstan.inference.problem import Problem
-from semstan.inference.quadrature_order import refined
+from semstan.inference.quadrature_order import TooCoarseError, refined
 from semstan.inference.target import Target
 from semstan.ir.ranges import sampled_range
 from semstan.stan.program import Program
@@ -50,6 +50,8 @@ def searched(problem: Problem, target: Target, rng: np.random.Generator, minor: 
     program, dataset, plan = target.program, target.dataset, target.program.plan
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
+        if plan.sites:  # the fault may be the approximation's, and the next plan will tell
+            raise TooCoarseError
         raise SemstanError(
             "The model has no density at its starting values. Check that fixed values, bounds, priors and start() "
             "allow positive definite covariances and thresholds in order."

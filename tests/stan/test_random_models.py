@@ -18,16 +18,8 @@ QUICK = 10  # of the seeds
 RARE = (98, 167, 217, 355, 358, 369)  # these have what the first ones lack
 SEEDS = (*range(100 - len(RARE)), *RARE)
 PLANS = {
-    *(
-        "moments",
-        "intercepts",
-        "grid, quadrature",
-        "pair",
-        "sites",
-        "sites, quadrature",
-        "conditional",
-        "conditional, sampled",
-    ),
+    *("moments", "intercepts", "grid, quadrature", "pair", "conditional", "conditional, sampled"),
+    *("sites", "sites, quadrature"),
     *(method + how for method in ("persons", "clusters") for how in ("", ", quadrature", ", sampled")),
 }
 

@@ -66,5 +66,8 @@ def _of_block(units: Units, values: Floats, plan: Plan) -> tuple[Floats, Floats]
             equation = units.structure.system[site.items[0]]
             found[:, 0, place] -= linear_predictor(equation, lookup(values), lambda node: units.known.get(node, 0.0))
 
-    spread = np.concatenate([(posterior.mean - found[2, 0, :, None])[None], posterior.root])[:, sites:]
+    apart = posterior.mean - found[2, 0, :, None]
+    spread = np.concatenate([apart[None], np.broadcast_to(posterior.root, (len(posterior.root), *apart.shape))])[
+        :, sites:
+    ]
     return found, np.einsum("riq...,rjq...->ij...", spread * shares, spread)
