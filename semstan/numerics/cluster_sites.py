@@ -15,7 +15,7 @@ from semstan.ir.equations import Term
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import root
-from semstan.numerics.propagation.fixed_point import Moments, propagate
+from semstan.numerics.propagation.fixed_point import Moments, Step, propagate
 from semstan.numerics.propagation.tilted import measure
 from semstan.planning.linearization import Expansion, Linearization
 from semstan.planning.plan import Site
@@ -30,12 +30,15 @@ class Measurement(NamedTuple):
 
     An ordinal item's are counted from the middles of their categories, so that they can move with the thresholds. They
     were found where its latent response had this `variance` in a cluster; the item's noise is `noise_share` of theirs.
+    Of its `cluster_variance`, the other rows leave `unknown_share` undetermined.
     """
 
     precision: Floats
     information: Floats
     variance: float = 1.0
     noise_share: float = 1.0
+    cluster_variance: float = 0.0
+    unknown_share: float = 0.0
 
 
 type Sites = list[dict[Node, Measurement]]  # for each group; one that lacks an outcome has no entry
@@ -80,8 +83,7 @@ class _Group(Linearization):
         data = {node: self._once(node, self.rows.column(node.name)) for node in self.discrete}
         measures = [measure(self.structure, Site((node,), ()), data, {}, self.values) for node in data]
         step = propagate(self._marginals, measures, settled=SETTLED)
-        parts = zip(data, step.precision[:, 0], step.information[:, 0], self.within.swapaxes(0, 1), strict=False)
-        return {node: self._measurement(node, *own) for node, *own in parts}
+        return {node: self._measurement(place, step) for place, node in enumerate(data)}
 
     def number(self, row: int | None) -> float:
         return 1.0 if row is None else self.values[row]
@@ -107,7 +109,8 @@ class _Group(Linearization):
     def on_rows(self, of_clusters: Floats) -> Floats:
         return of_clusters
 
-    def _measurement(self, node: Node, precision: Floats, information: Floats, slopes: Floats) -> Measurement:
+    def _measurement(self, place: int, step: Step) -> Measurement:
+        node, precision, information = self.discrete[place], step.precision[place, 0], step.information[place, 0]
         family, units = self.structure.families[node], slice(None) if node.is_row_level else self.first
         if family.ordinal:
             information = information - precision * self._middles(node)
@@ -117,7 +120,9 @@ class _Group(Linearization):
             return Measurement(precision, information)
         noise = family.noise_sd**2 * self.number(self.structure.system[node].variance)
         share = min(noise * np.average(precision, weights=precision), 1)
-        return Measurement(precision, information, noise + np.square(slopes).sum(axis=1).mean(), share)
+        within, between = (np.square(own[:, place]).sum(axis=1).mean() for own in (self.within, self.between))
+        unknown = (step.cavity_variance[place, 0][usable].mean() - within) / max(between, LEAST_VARIANCE)
+        return Measurement(precision, information, noise + within, share, between, np.clip(unknown, 0, 1))
 
     def _is_site(self, node: Node) -> bool:
         return self.structure.spec.family_at(node).discrete and not self.structure.has_latent_response(node)

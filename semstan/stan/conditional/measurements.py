@@ -1,6 +1,6 @@
 """The outcomes of two-level data, read as normal measurements of their linear predictors."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,22 +74,27 @@ class Measurements:
     def _discrete(self, outcome: Node) -> tuple[Sum, Sum]:
         values, write, columns = self.values, self._write, self.values.columns[outcome.level]
         family, name = values.spec.family_at(outcome), columns.name(outcome.name)
-        variance = self._response_variance(outcome) if family.ordinal else ZERO
-        self.declarations[outcome] = write.site(name, outcome, columns.size, family.ordinal, bool(variance))
+        within, between = self._response_variances(outcome) if family.ordinal else (ZERO, ZERO)
+        self.declarations[outcome] = write.site(name, outcome, columns.size, family.ordinal, within, between)
         precision, information = (vector(variable.name) for variable in self.declarations[outcome].variables[:2])
         if not family.ordinal:
             return precision, information
         stretch, weight = ONE, ONE
-        if variance:
-            stretch, weight = (scalar(values.define(line)) for line in write.stretch(name, variance).split())
+        if within:
+            stretch, weight = (scalar(values.define(line)) for line in write.stretch(name, within, between).split())
         middles = vector(at(call("middles", values.cells.thresholds(outcome), 0), columns.answers(outcome)))
         measured = values.define(write.measured(name, columns.size, stretch * information + precision * middles))
         return weight * precision, weight * vector(measured)
 
-    def _response_variance(self, item: Node) -> Sum:
-        """Of its latent response within a cluster, if that depends on parameters and is the same for all rows."""
-        slopes = [slope for node, slope in self.predictors.predictor(item).items() if node and node.is_row_level]
+    def _response_variances(self, item: Node) -> tuple[Sum, Sum]:
+        """Of its latent response, within and between clusters. One that differs between rows is given as 0."""
+        slopes = {node: slope for node, slope in self.predictors.predictor(item).items() if node}
         noise = self.values.cells.sd(item) * round(self.values.spec.family_at(item).noise_sd, 2)
-        squares = (own * own if len(own.terms) < 2 else applied("square", own) for own in (noise, *slopes))
-        variance = total(squares)
-        return variance if variance.names and not variance.is_vector else ZERO
+        within = _squares([noise, *(slope for node, slope in slopes.items() if node.is_row_level)])
+        between = _squares([slope for node, slope in slopes.items() if not node.is_row_level])
+        return (within, between) if within and (within + between).names else (ZERO, ZERO)
+
+
+def _squares(slopes: Sequence[Sum]) -> Sum:
+    found = total(own * own if len(own.terms) < 2 else applied("square", own) for own in slopes)
+    return ZERO if found.is_vector else found
