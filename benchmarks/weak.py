@@ -52,6 +52,19 @@ def like_holzinger_swineford(seed: int) -> pd.DataFrame:
     return tests if seed == 1 else pd.DataFrame(drawn, columns=tests.columns)
 
 
+def ordinal(name: str, rows: int, loadings: list[float], cuts: Any) -> dict[str, Case]:
+    """One factor under both identifications. Loadings and `cuts` are standardized; the items differ in difficulty."""
+
+    def data(seed: int) -> pd.DataFrame:
+        rng, k = np.random.default_rng(seed), len(loadings)
+        common, own = rng.normal(size=(rows, 1)) * loadings, rng.normal(size=(rows, k))
+        responses = common + own * np.sqrt(1 - np.square(loadings)) - np.linspace(-0.4, 0.4, k)
+        return pd.DataFrame(np.searchsorted(cuts, responses), columns=[f"a{i + 1}" for i in range(k)])
+
+    model, ways = factors("a", len(loadings)), {name: "marker", f"{name}_std": "standardized"}
+    return {key: Case(model, data, {"ordered": True, "identification": way}) for key, way in ways.items()}
+
+
 PATHS = 'm ~ rv("a")*x\ny ~ rv("b")*m + rv("c")*x'
 SLOPES = "a ~ 0.5*1\nb ~ 0.4*1\nc ~ 0.2*1\na ~~ 0.1*a + 0.05*b\nb ~~ 0.1*b\nc ~~ 0.05*c\n"
 MEDIATION = levels(PATHS, SLOPES + "m ~~ 0.4*m + 0.1*y\ny ~~ 0.4*y")
@@ -75,6 +88,9 @@ CASES = {
     "cycle_of_covariances": Case(
         "f =~ x1 + x2 + x3 + x9\ng =~ x7 + x8 + x9\nx1 + x2 ~~ x7 + x8", like_holzinger_swineford
     ),
+    **ordinal("3_binary_items", 200, [0.7, 0.6, 0.8], [0.0]),
+    **ordinal("11_point_items", 80, [0.7, 0.6, 0.8, 0.7, 0.75, 0.65], np.linspace(-1.8, 1.8, 10)),
+    **ordinal("loadings_of_097", 300, [0.97] * 5, [-1.2, -0.4, 0.4, 1.2]),
 }
 
 

@@ -15,6 +15,7 @@ from semstan.engines.interface import BoundProgram, Draws, EngineError
 from semstan.stan.program import Program
 
 SOFTPLUS_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
+STANDARDIZED_UNIT = 0.5  # an ordinal item's standardized loading has little room below 1
 
 
 class Target:
@@ -106,7 +107,8 @@ class Target:
         parameters, units = self.program.parameters, list[float]()
         for vector in parameters.vectors:
             plain = np.isinf([vector.lower, vector.upper]).all() and not (vector.ordered or vector.standardized)
-            other = SOFTPLUS_UNIT if vector.softplus else 1.0
+            is_loading = vector.standardized and vector.symbol in ("lambda", "sigma")
+            other = SOFTPLUS_UNIT if vector.softplus else STANDARDIZED_UNIT if is_loading else 1.0
             units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]
         for matrix in parameters.matrices:
             units += [1.0] * parameters.spec.n_groups * matrix.coordinates

@@ -200,12 +200,12 @@ def unit_rule(nodes: int, dimensions: int) -> tuple[Floats, Floats]:
     return points[places], np.log(weights[places]).sum(axis=1)
 
 
-def grid_rule(nodes: int, least_reach: float = 0.0) -> tuple[Floats, Floats]:
+def grid_rule(nodes: int, least_reach: float = 0.0, stretch: float = 3.0) -> tuple[Floats, Floats]:
     """For a Stan program: the nodes that all rows share, and their spacing, in SDs of the factor.
 
     A finer grid also reaches further, so that comparing two tests the range as well.
     """
-    return _sinh_trapezoid(nodes, reach=max(2.0 + 0.85 * np.log(nodes), least_reach), stretch=3.0)
+    return _sinh_trapezoid(nodes, reach=max(2.0 + 0.85 * np.log(nodes), least_reach), stretch=stretch)
 
 
 def _sinh_trapezoid(nodes: int, reach: float, stretch: float) -> tuple[Floats, Floats]:

@@ -24,6 +24,8 @@ from semstan.stan.templates import render
 
 type Table = ItemTable | PairTable
 
+STRETCH = 2.4  # SDs over which the nodes stay close. Less suits steep items, and more suits counts and rare answers
+
 
 class Axis(NamedTuple):
     """A factor with the items that are summed over it. In a `bifactor` model they load on the general factor too."""
@@ -60,7 +62,7 @@ class GridLikelihood(Likelihood):
         self.common = ["Q", "node", "spacing", *(name for table in self.tables for name in table.common)]
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
-        node, spacing = grid_rule(nodes)
+        node, spacing = grid_rule(nodes, stretch=STRETCH)
         values: dict[Any, Any] = {"Q": nodes, "node": node, "spacing": spacing}
         if self.whitening:
             values |= self.whitening.unit_data(rows)[0]

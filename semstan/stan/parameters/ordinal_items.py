@@ -24,14 +24,14 @@ class OrdinalItems:
     """Any positive scale gives the same posterior, so whatever would be awkward to follow is left out of the SDs.
 
     `loadings` are the free loadings of ordinal items. `markers` has each free factor variance that an ordinal marker
-    sets, with the factor's SD at which half of that item's variance is explained. `thresholds` has the loadings of
-    each threshold's item. `taken` are parameters that are sampled in a matrix.
+    sets, with the factor's SD at which half of that item's variance is explained. `behind` has the item's loadings
+    for each threshold, and for each residual variance that equal thresholds set free. Equal parameters follow the first
+    group or item that has them. `taken` are parameters that are sampled in a matrix.
     """
 
     def __init__(self, spec: Spec, taken: set[int | None]) -> None:
         self.spec, self._taken = spec, taken | spec.linked
         self._variances = {(row.outcome, row.group): row for row in spec.rows if row.is_variance}
-        self._predicted = {row.outcome for row in spec.rows if row.is_coefficient and not row.is_zero}
         self._rows: dict[tuple[Node, int], list[Row]] = defaultdict(list)
         for row in filter(self._is_loading, spec.rows):
             self._rows[row.outcome, row.group].append(row)
@@ -43,16 +43,21 @@ class OrdinalItems:
                 self.markers.setdefault(variance.parameter, self._noise(row) / abs(row.value))
         self.loadings: dict[int, Loading] = {}
         for parameter in self._held_only_by(lambda row: self._is_loading(row) and self._is_unbounded(row)):
-            self.loadings[parameter] = self._shared([spec.rows[index] for index in spec.holders[parameter]])
+            self.loadings[parameter] = self._loading(spec.rows_of(parameter)[0])
         thresholds = self._held_only_by(lambda row: row.is_threshold and self._is_unbounded(row))
-        self.thresholds = {parameter: self._loadings_behind(parameter) for parameter in thresholds}
+        self.behind = {parameter: self._loadings_behind(parameter) for parameter in thresholds}
+        for parameter in (parameter for parameter in thresholds if len(spec.holders[parameter]) > 1):
+            for row in spec.rows_of(parameter):
+                noise = self._variances.get((row.outcome, row.group))
+                if noise and noise.parameter is not None and self._is_unbounded(noise, lower=0):
+                    self.behind.setdefault(noise.parameter, self.behind[parameter])
 
     def __contains__(self, parameter: int) -> bool:
         """Whether a parameter has a scale to be standardized by."""
-        return parameter in self.markers or parameter in self.loadings or bool(self.thresholds.get(parameter))
+        return parameter in self.markers or parameter in self.loadings or bool(self.behind.get(parameter))
 
     def _held_only_by(self, test: Callable[[Row], bool]) -> list[int]:
-        return [p for p, holders in self.spec.holders.items() if all(test(self.spec.rows[i]) for i in holders)]
+        return [parameter for parameter in self.spec.holders if all(map(test, self.spec.rows_of(parameter)))]
 
     def _is_unbounded(self, row: Row, lower: float = -inf) -> bool:
         return row.parameter not in self._taken and sampled_range(self.spec, row) == (lower, inf)
@@ -67,11 +72,9 @@ class OrdinalItems:
         return self.spec.family_at(row.outcome).noise_sd * sqrt((variance and variance.value) or 1.0)
 
     def _variance(self, row: Row) -> Row | None:
-        """The row that holds the whole variance of a loading's factor, if one does."""
-        factor = self.spec.node(row.lhs, row.level)
-        variance = self._variances.get((factor, row.group))
-        orthogonalized = variance and variance.prior and variance.prior.on
-        return None if factor in self._predicted or orthogonalized else variance
+        """The row that holds the variance of a loading's factor, or of its disturbance, if one does."""
+        variance = self._variances.get((self.spec.node(row.lhs, row.level), row.group))
+        return None if variance and variance.prior and variance.prior.on else variance  # an orthogonalized effect's
 
     def _sd(self, row: Row) -> Key | None:
         variance = self._variance(row)
@@ -79,18 +82,13 @@ class OrdinalItems:
             return (sqrt(variance.value),)
         return variance.parameter if variance and variance.parameter in self.markers else None
 
-    def _shared(self, rows: list[Row]) -> Loading:
-        """Equal loadings follow a factor's SD only if that is the same for all, so that groups stay independent."""
-        sd, *others = {self._sd(row) for row in rows}
-        factor = self.spec.node(rows[0].lhs, rows[0].level)
-        return Loading(_key(rows[0]), factor, None if others else sd, self._noise(rows[0]))
+    def _loading(self, row: Row) -> Loading:
+        return Loading(_key(row), self.spec.node(row.lhs, row.level), self._sd(row), self._noise(row))
 
     def _loadings_behind(self, threshold: int) -> list[Loading]:
-        """Those that vary, and are common to all items and groups that have this threshold."""
-        holders = [self.spec.rows[index] for index in self.spec.holders[threshold]]
-        by_holder = [{_key(row): row for row in self._rows[holder.outcome, holder.group]} for holder in holders]
-        keys = [key for key in by_holder[0] if all(key in own for own in by_holder)]
-        found = [self._shared([own[key] for own in by_holder]) for key in keys]
+        """Those that vary, and are common to all items and groups that have this threshold, as the first has them."""
+        first, *others = (self._rows[row.outcome, row.group] for row in self.spec.rows_of(threshold))
+        found = (self._loading(row) for row in first if all(_key(row) in map(_key, other) for other in others))
         return [
             one
             for one in found

@@ -38,8 +38,7 @@ class Parameterization:
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
         self._weights, self._scaled = SmoothWeights(cells), ScaledCoefficients(cells)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
-        results = {vector: self.source(vector) for vector in self.parameters.vectors if vector.standardized}
-        self._standardizing = Standardizing(self.parameters, results)
+        self.standardizing = Standardizing(self.parameters, self._scaled, self.source)
         self.code, self._data = in_sequence(self._steps())
 
     def source(self, vector: Vector) -> Name:
@@ -61,7 +60,7 @@ class Parameterization:
         return parameter in self.orthogonal.combinations or parameter in self.centring.rows
 
     def data(self, typical: Typical) -> dict[Any, Any]:
-        found = {**self._data, **self._scaled.data(typical), **self._standardizing.data(typical.scale)}
+        found = {**self._data, **self._scaled.data(typical), **self.standardizing.data(typical)}
         for vector in self._softplus:
             scale, sharpness = Softplus.of(self.spec, vector, typical)
             found |= {f"{vector.plain_name}_softplus_scale": scale, f"{vector.plain_name}_sharpness": sharpness}
@@ -82,19 +81,21 @@ class Parameterization:
             if vector.partly_free:
                 value = vector.partly_free.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if _is_array(vector) else value
-        for vector, value in self._scaled.sampled(stan, typical).items():
+        scaled = self._scaled.sampled(stan, typical)
+        for vector, value in scaled.items():
             del found[self.source(vector)]
             found[self._scaled.name(vector)] = value
-        raw = {vector: found.pop(name) for vector, name in self._standardizing.results.items()}
-        return found | self._standardizing.sampled(raw, typical.scale)
+        raw = {vector: found.pop(name) for vector, name in self.standardizing.results.items()}
+        return found | self.standardizing.sampled(raw, self._scaled.input_values(stan, scaled), typical)
 
     def _steps(self) -> Iterator[Step]:
         cells = self.cells
         centred = {vector.name: self._before_centring(vector) for vector in self.centring.vectors}
         yield self._declarations()
         yield matrix_declarations(cells)
-        yield Step(self._standardizing.code())
+        yield self.standardizing.factor_sds()
         yield Step(render("parameters/softplus", vectors=self._softplus))
+        yield from self.standardizing.steps()
         yield self._scaled.step(self.source)
         yield from self.orthogonal.steps(self.source, self._before_centring)
         yield self._weights.step()
@@ -116,7 +117,7 @@ class Parameterization:
 
     def _declarations(self) -> Step:
         cells, vectors = self.cells, self.parameters.vectors
-        names = {v: self._standardizing.source(v) if v.standardized else self.source(v) for v in vectors}
+        names = {v: self.standardizing.source(v) if v.standardized else self.source(v) for v in vectors}
         names |= {vector: self._scaled.name(vector) for vector in self._scaled.vectors}
         code = render(
             "parameters/declarations",

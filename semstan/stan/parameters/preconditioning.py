@@ -40,7 +40,7 @@ class Preconditioning:
 
     def __init__(self, parameterization: Parameterization) -> None:
         self.parameters, self._declared = parameterization.parameters, parameterization.code.block("parameters")
-        owners = np.array([*self._owners()])
+        owners = np.array([*self._owners(parameterization.standardizing.followed())])
         self.size, self.shared = len(owners), np.flatnonzero(owners == SHARED)
         self.blocks = [np.flatnonzero(owners == group) for group in np.unique(owners[owners != SHARED])]
         self._order = np.concatenate([self.shared, *self.blocks])
@@ -76,13 +76,13 @@ class Preconditioning:
             white[start:end] = solve_triangular(within[start:end, : end - start], rest, lower=True)
         return white.T
 
-    def _owners(self) -> Iterator[int]:
+    def _owners(self, followed: set[int | None]) -> Iterator[int]:
         """For each coordinate, the only group that it bears on."""
         spec = self.parameters.spec
         for vector in self.parameters.vectors:
             for parameter in vector.parameters:
                 groups = {spec.rows[index].group for index in spec.holders[parameter]}
-                yield SHARED if len(groups) > 1 or parameter in spec.linked else groups.pop()
+                yield SHARED if len(groups) > 1 or parameter in spec.linked or parameter in followed else groups.pop()
         for matrix in self.parameters.matrices:
             yield from np.repeat(range(spec.n_groups), matrix.coordinates)
 

@@ -5,7 +5,7 @@ which makes a funnel. Where the SD is all but 0 the prior takes over, and a floo
 is. Any positive multiplier gives the same posterior, so a rough SD will do: that of uncorrelated predictors.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from typing import Any
 
@@ -17,7 +17,7 @@ from semstan.arrays import Floats
 from semstan.ir.equations import ancestors
 from semstan.ir.table import Node, Row
 from semstan.stan.code import Code
-from semstan.stan.expressions import Name, joined
+from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.literals import appended, sparse_rows
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.step import Step
@@ -30,7 +30,10 @@ type Sources = frozenset[int]  # the rows whose standardized squares add up to a
 
 
 class ScaledCoefficients:
-    """`vectors` hold a coefficient that is scaled, and `inputs` what its multiplier depends on."""
+    """`vectors` hold a coefficient that is scaled, and `inputs` what its multiplier depends on.
+
+    `explained` has what predictors add to each variance that an ordinal marker sets, for `standardizing.py`.
+    """
 
     def __init__(self, cells: Cells) -> None:
         self.shared, self.spec, self._sparse = cells.shared, cells.parameters.spec, cells.grouped
@@ -43,8 +46,10 @@ class ScaledCoefficients:
         found = {p: self._of_parameter(p) for vector in coefficients for p in vector.parameters}
         self._sources = {parameter: rows for parameter, rows in found.items() if rows}
         self.vectors = [vector for vector in coefficients if self._sources.keys() & vector.parameters]
-        read = {self.spec.rows[index].parameter for rows in self._sources.values() for index in rows}
+        self.explained = {p: rows for p in cells.parameters.items.markers if (rows := self._explained(p))}
+        read = {self.spec.rows[i].parameter for rows in (self._sources | self.explained).values() for i in rows}
         self.inputs = [vector for vector in usable if read.intersection(vector.parameters)]
+        self.width = sum(len(vector.parameters) for vector in self.inputs)
 
     def name(self, vector: Vector) -> Name:
         return joined(vector.name, "_scaled")
@@ -53,12 +58,27 @@ class ScaledCoefficients:
         """`result` names a vector as this step leaves it."""
         if not self.vectors:
             return Step(Code())
-        unscaled = {vector: vector.name if vector.symbol == "sigma" else result(vector) for vector in self.inputs}
-        inputs = appended("row", [self.name(v) if v in self.vectors else name for v, name in unscaled.items()])
         vectors = [(vector.name, result(vector), len(vector.parameters)) for vector in self.vectors]
-        width = sum(len(vector.parameters) for vector in self.inputs)
+        inputs, width = self.input_vector(result), self.width
         code = render("parameters/scaled_coefficients", vectors=vectors, inputs=inputs, k=width, sparse=self._sparse)
         return Step(code)
+
+    def input_vector(self, result: Callable[[Vector], Name]) -> Expression:
+        unscaled = {vector: vector.name if vector.symbol == "sigma" else result(vector) for vector in self.inputs}
+        return appended("row", [self.name(v) if v in self.vectors else name for v, name in unscaled.items()])
+
+    def input_values(self, values: Mapping[Name, Floats], scaled: Mapping[Vector, Floats]) -> Floats:
+        return np.concatenate([np.empty(0), *(scaled.get(vector, values[vector.name]) for vector in self.inputs)])
+
+    def shares(self, sources: Sequence[Sources], typical: Typical) -> Floats:
+        """Times the squares of the inputs, these give latents' variances over their typical ones."""
+        columns = {p: place for place, p in enumerate(p for one in self.inputs for p in one.parameters)}
+        weights = np.zeros((len(sources), len(columns)))
+        for place, indices in enumerate(sources):
+            for index in indices:
+                row = self.spec.rows[index]
+                weights[place, columns[row.parameter or 0]] += typical.units[index] ** (-1 if row.is_variance else -2)
+        return weights
 
     def data(self, typical: Typical) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -72,7 +92,7 @@ class ScaledCoefficients:
         """The scaled vectors, from all vectors as this step leaves them. Each pass settles one more link of a chain."""
         weights, scaled = {vector: self._weights(vector, typical) for vector in self.vectors}, dict[Vector, Floats]()
         for _ in self._known if self.vectors else ():
-            squares = np.concatenate([scaled.get(vector, values[vector.name]) for vector in self.inputs]) ** 2
+            squares = self.input_values(values, scaled) ** 2
             before = scaled
             scaled = {v: values[v.name] * np.sqrt(floor + own @ squares) for v, (floor, own) in weights.items()}
             if before and all(np.array_equal(before[vector], scaled[vector]) for vector in scaled):
@@ -81,22 +101,21 @@ class ScaledCoefficients:
 
     def _weights(self, vector: Vector, typical: Typical) -> tuple[Floats, Floats]:
         """Each multiplier's square is its floor plus these weights times the squares of the inputs."""
-        columns = {p: place for place, p in enumerate(p for one in self.inputs for p in one.parameters)}
-        floor, weights = np.ones(len(vector.parameters)), np.zeros((len(vector.parameters), len(columns)))
-        for place, parameter in enumerate(vector.parameters):
-            if parameter in self._sources:
-                floor[place] = FLOOR**2
-            for index in self._sources.get(parameter, ()):
-                row = self.spec.rows[index]
-                weights[place, columns[row.parameter or 0]] += typical.units[index] ** (-1 if row.is_variance else -2)
-        return floor, weights
+        sources = [self._sources.get(parameter, frozenset()) for parameter in vector.parameters]
+        return np.array([FLOOR**2 if own else 1.0 for own in sources]), self.shares(sources, typical)
+
+    def _explained(self, variance: int) -> Sources:
+        found = self._common([self._of_latent(row.outcome, row.group) for row in self.spec.rows_of(variance)])
+        return found.difference(self.spec.holders[variance])
+
+    def _common(self, found: Sequence[Sources]) -> Sources:
+        parameters = {frozenset(self.spec.rows[index].parameter for index in one) for one in found}
+        return found[0] if len(parameters) == 1 else frozenset()
 
     def _of_parameter(self, parameter: int) -> Sources:
         """Empty unless it multiplies one latent. One that groups share would tie their own SDs to each other."""
-        rows = self.spec.rows_of(parameter)
-        found = [self._of_predictor(row) for row in rows]
-        parameters = {frozenset(self.spec.rows[index].parameter for index in one) for one in found}
-        return found[0] if len(parameters) == 1 and parameter not in self.spec.linked else frozenset()
+        found = self._common([self._of_predictor(row) for row in self.spec.rows_of(parameter)])
+        return frozenset() if parameter in self.spec.linked else found
 
     def _of_predictor(self, row: Row) -> Sources:
         if not row.is_coefficient or len(row.predictors) > 1 or row.knots:

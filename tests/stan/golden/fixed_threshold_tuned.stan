@@ -56,9 +56,8 @@ data {
   vector[7] tau_prior_sd;
   vector[1] tau_2_prior_sd;
   vector<lower=0>[4] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[7] tau_weight;
-  array[1, 7] int tau_loading;
+  array[1] vector[7] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 7] int tau_loading;  // which free loading multiplies that; the first is none
 }
 parameters {
   // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4
@@ -69,8 +68,11 @@ parameters {
   vector[1] tau_2;  // Thresholds: [1] ox2 | t1 (e)
 }
 transformed parameters {
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
-  vector[4] lambda = sinh(lambda_standardized) ./ lambda_weight;
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
+  vector[4] lambda = (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2)))) ./ lambda_weight;
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[7] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
@@ -81,7 +83,9 @@ model {
   lambda ~ normal(0, lambda_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
-  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  // the Jacobian of lambda
+  target += sum(log(1 + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
 
   require_increasing([tau[1], 0.1, tau[2]]');

@@ -81,14 +81,13 @@ data {
   vector[2] psi_prior_sd;
   vector[1] sigma_prior_sd;
   vector<lower=0>[1] sigma_unit;  // the SD at which a factor explains half of its marker's variance
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[3] tau_weight;
-  array[1, 3] int tau_sd;
+  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
+  array[1] vector[3] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 3] int tau_sd;  // which free SD does
   array[3] int tau_middle;  // where the middle threshold of each one's item stands
   array[2] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  vector<lower=0>[2] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] psi_sharpness;  // more data bend it more sharply
   // with the weights, gives the variance of what each multiplies, over its typical one
   vector[3] lambda_floor;
   matrix[3, 1] lambda_weights;
@@ -111,10 +110,14 @@ parameters {
   vector<lower=0>[1] shape;  // Shape: [1] cx2 | shape
 }
 transformed parameters {
-  // A factor's SD is sampled as Fisher's z of its marker's standardized loading, which a softplus
-  // keeps positive.
-  vector[1] sigma_z = log1p_exp(6 * sigma_standardized) / 6;
-  vector<lower=0>[1] sigma = sigma_unit .* sinh(sigma_z);
+  // A factor's SD is sampled about as its marker's standardized loading, which a softplus keeps
+  // positive. Near 1 the SD grows steeply, and then in a straight line.
+  vector[1] sigma_marker = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[1] sigma = sigma_unit .* (sigma_marker
+      + 4 * (log1p_exp(5 * (sigma_marker - 1.2)) - log1p_exp(-5 * (sigma_marker + 1.2))));
+
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[3] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, sigma)[tau_sd[1]]));
@@ -122,9 +125,6 @@ transformed parameters {
   vector[2] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
   vector[3] tau = tau_unit .* (tau_standardized[tau_middle]
       + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1)));
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
 
   // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
   // its marker is weak.
@@ -144,11 +144,12 @@ model {
   rho[1] ~ uniform(-1, 1);
   shape[1] ~ inv_gamma(0.4, 0.3);
   // the Jacobian of sigma
-  target += sum(log(cosh(sigma_z)) + log_inv_logit(6 * sigma_standardized));
+  target += sum(log(1 + 20 * (inv_logit(5 * (sigma_marker - 1.2))
+      + inv_logit(-5 * (sigma_marker + 1.2)))) + log_inv_logit(6 * sigma_standardized));
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
-  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
   target += -sum(log(lambda_multiplier));  // the Jacobian of that scaling
   target += -sum(log(beta_multiplier));  // the Jacobian of that scaling
 

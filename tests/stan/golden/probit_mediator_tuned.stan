@@ -42,11 +42,11 @@ data {
   vector[1] nu_prior_sd;
   vector[3] tau_prior_sd;
   vector[1] psi_prior_sd;
+  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] psi_sharpness;  // more data bend it more sharply
   array[3] int tau_middle;  // where the middle threshold of each one's item stands
   array[2] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] psi_sharpness;  // more data bend it more sharply
   real mean_z;
   real mean_x1;
 }
@@ -59,13 +59,13 @@ parameters {
   vector<lower=0, upper=1>[N] om1_position;
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+
   // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
   vector[2] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
   vector[3] tau_centred = tau_standardized[tau_middle]
       + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1));
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -79,9 +79,9 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   tau_centred ~ normal(0, tau_prior_sd);
   psi ~ normal(0, psi_prior_sd);
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
-  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
 
   // the continuous response behind om1
   vector[N] om1_star = latent_response(om1_position, om1_answer, tau);
