@@ -92,12 +92,20 @@ CASES = {
         "loadings thresholds",
         options={"identification": "standardized"},
     ),
-    "sampled latents": Case(
-        "sampled for each person",
-        "f =~ u1 + u2 + u3 + u4 + u5; f + u2 ~ z; f ~~ 0*u2; u1 + u2 + u3 | t1; u4 + u5 | t1 + t2",
-        50,
+    "pseudo-observations": Case(
+        "pseudo-observations",
+        "f =~ u1 + u2 + u3; g =~ u4 + u5 + u6; f + u2 ~ z; f ~~ 0*u2; u1 + u2 + u3 + u4 + u5 + u6 | t1 + t2 + t3",
+        120,
         "loadings thresholds regressions",
         options={"identification": "standardized"},
+    ),
+    "sampled latents": Case(
+        "sampled for each person",
+        "f =~ u1 + u2 + u3 + u4 + u5 + y; f + u2 ~ z; f ~~ 0*u2; u1 + u2 + u3 | t1; u4 + u5 | t1 + t2",
+        50,
+        "loadings thresholds regressions intercepts residual_sd",
+        options={"identification": "standardized", "families": {"y": "student_t"}},
+        priors={"y | df": "gamma(20, 2)"},
     ),
     "subsample": Case(
         "quadrature",

@@ -185,6 +185,7 @@ PUBLIC = {
         + "\ncareer ~ enjoy*concept + enjoy:enjoy + concept:concept",
         pisa,
     ),
+    "bfi_residual_covariance": Workload("neurotic =~ N1 + N2 + N3 + N4 + N5\nN1 ~~ N2", bfi, ORDINAL),
     "bfi_three_factors": Workload(scales(**NEC), bfi_300, ORDINAL),
     "bfi_five_factors": Workload(scales(**NEC, agree="A2 A1 A3 A4 A5", open="O1 O2 O3 O4 O5"), bfi, ORDINAL),
 }
