@@ -20,7 +20,7 @@ from semstan.numerics.propagation.tilted import measure
 from semstan.planning.plan import Site
 
 AT_ONCE = 2**12  # rows times draws times nodes: their grids then stay in the processor's cache
-MOVE = 3.0  # times the tolerance's root: the move of a cavity, in its SDs, after which one more step is enough
+MOVE, LONGEST_MOVE = 300.0, 0.3  # after a move of so many tolerances or SDs, a cavity needs only one more step
 MOST_NODES = 200  # of a product's rule
 
 quietly = np.errstate(all="ignore")  # values without a density give NaN
@@ -48,7 +48,7 @@ class Integrals:
         # The items of conditioned latents need no approximation.
         self.rows = rows = Rows(units, sorted(sites, key=lambda site: conditioned.issuperset(site.latents)), asked)
         self.measures, self.start = rows.measures, None
-        self.settled = min(MOVE * tolerance**0.5, 0.3)
+        self.settled = min(MOVE * tolerance, LONGEST_MOVE)
         if conditioned:
             rows.at(middle).settled()
             self.measures = [measure(units.structure, site, units.data, units.known, middle) for site in rows.sites]
