@@ -89,3 +89,17 @@ def test_cavities_reach_gross_outliers():
     np.testing.assert_array_less(np.abs(found.posterior.mean[0] - exact.mean), 0.02 * np.sqrt(exact.variance))
     np.testing.assert_allclose(found.posterior.variance[0], exact.variance, rtol=0.02)
     assert (found.cavity.variance <= found.prior.variance * 1.001).all()
+
+
+def test_a_factor_without_variance_is_left_to_quadrature():
+    spec, values, dataset = binary_factors(3, 0.7, 0.0)
+    values[[spec.row_name(row) == "f0 ~~ f0" for row in spec.rows]] = 0
+    np.testing.assert_allclose(np.exp(likelihood.pointwise(spec, values, dataset).value).sum(), 1, atol=1e-4)
+
+
+def test_items_whose_covariates_give_each_row_its_own_grid(monkeypatch):
+    frame = some_data(8, normal="x", ordinal="a b c d")
+    spec, dataset = prepared(TWO + "a + b + c + d ~ x", frame, **ORDERED)
+    found = likelihood.pointwise(spec, some_values(spec), dataset)
+    monkeypatch.setattr(choice, "faster_sites", lambda *_: ())
+    np.testing.assert_allclose(found.value, likelihood.pointwise(spec, some_values(spec), dataset).value, atol=1e-4)

@@ -64,7 +64,8 @@ class OnGrid(Items):
         self._guess, self._log_p, half = (mean, sd), None, ceil(self._reach / self._step)
         low, high, spacing = (mean - self._reach * sd).min(), (mean + self._reach * sd).max(), self._step * sd.min()
         self._centre, self._spacing = mean, self._step * sd
-        if (high - low) / spacing * self.cost(shared=True) <= 2 * half * self.cost(shared=False):
+        self._shared = bool((high - low) / spacing * self.cost(shared=True) <= 2 * half * self.cost(shared=False))
+        if self._shared:
             half = ceil((high - low) / 2 / spacing)
             self._centre, self._spacing = np.full((1, 1), (low + high) / 2), np.full((1, 1), spacing)
         self._axis = trapezoid(2 * half + 1, half)
@@ -73,7 +74,7 @@ class OnGrid(Items):
         """With each row's estimated error, and the share of its mass at the grid's ends."""
         steps, spacing, gap = self._axis.nodes, self._spacing, self._centre - mean
         if self._log_p is None:
-            self._log_p = self.at_nodes(self._centre + spacing * steps[:, None, None], spacing.shape[-1] == 1)
+            self._log_p = self.at_nodes(self._centre + spacing * steps[:, None, None], self._shared)
         powers = np.vander(steps, degree + 1, increasing=True).T
         cavity = np.array(np.broadcast_arrays(-gap * spacing / variance, -(spacing**2) / (2 * variance)))
         weights = np.tensordot(powers[1:3].T, cavity, 1) + self._log_p
