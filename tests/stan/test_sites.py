@@ -28,8 +28,20 @@ def test_one_step_of_expectation_propagation_is_close_to_the_likelihood(name):
     assert error(zoo_model(name)) < TOLERANCE.get(name, 0.015)
 
 
+@pytest.mark.slow
 def test_each_group_has_its_own_cases_and_scales():
     assert error(zoo_model("graded_covariances", group="site", group_equal=["loadings", "thresholds"])) < 0.015
+
+
+def test_large_counts_do_not_overflow_on_a_coarse_grid():
+    frame = survey(clusters=6)
+    counts = {
+        name: np.round(np.exp(5 + 0.5 * frame[name].sub(frame[name].mean()))) for name in ("x1", "x2", "m1", "m2")
+    }
+    frame = frame.assign(**counts)
+    model = semstan.Model("f =~ x1 + x2\ng =~ m1 + m2", frame, families=dict.fromkeys(counts, "poisson"))
+    target = target_of(model, 11, model._problem.program)
+    assert np.isfinite(target.density([target.point(model._problem.starts)]))
 
 
 def test_items_of_one_latent_share_a_site_and_each_other_item_has_its_own():

@@ -63,16 +63,13 @@ class TabulatedStep(Step):
             names = grid.rows, joined("pattern", suffix), joined("likelihood", suffix)
             self.parts.append(Part(table, (*items, *known[items[0]]), *names))
         self.common = ["Q_grid", *(name for part in self.parts for name in part.table.common)]
+        # A large count or an outlying predictor can make a probability underflow, as a long test can.
+        counts = any(cells.spec.family_at(item).counts for item in site.items)
+        self.in_logs = counts or any(known.values()) or len(site.items) > SHORT_TEST
 
     def write(self, mean: Sum, variance: Sum) -> None:
-        families = [self.cells.spec.family_at(item) for item in self.site.items]
-        # An outlying predictor can make an answer all but impossible.
-        has_predictors = any(isinstance(part.table, RowTable) for part in self.parts)
         self.code = macros("sites/tabulated").step(
-            self,
-            mean,
-            call("mean", variance) if variance.is_vector else variance,
-            may_underflow=has_predictors or len(families) > SHORT_TEST or any(family.counts for family in families),
+            self, mean, call("mean", variance) if variance.is_vector else variance
         )
         self.precision, self.information = (
             vector(at(self.name(own), self.name("case"))) for own in ("precision", "information")
@@ -89,15 +86,18 @@ class TabulatedStep(Step):
         cases = rows.take(first)
 
         variance = np.maximum(variance, (NARROWEST * np.interp(mean, node, spacing)) ** 2)
-        log_weight = -0.5 * (node - mean[:, None]) ** 2 / variance[:, None]
-        weight = spacing * np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
+        log_weight = np.log(spacing) - 0.5 * (node - mean[:, None]) ** 2 / variance[:, None]
+        weight = np.exp(log_weight)
+        nearest = np.abs(node - posterior.mean[first, None]).argmin(axis=1)
         powers = node[:, None] ** np.arange(3)
         # Where there is no answer, the cavity is what the grid makes of it, so that the site is exactly flat.
-        blank, moments = np.isnan(cases.outcomes(self.site.items)).all(axis=1), weight @ powers
-        mean = np.where(blank, moments[:, 1] / moments[:, 0], mean)
-        variance = np.where(blank, moments[:, 2] / moments[:, 0] - mean**2 + LEAST_VARIANCE, variance)
+        blank = np.isnan(cases.outcomes(self.site.items)).all(axis=1)
+        mass, first_moment, second_moment = (weight[blank] @ powers).T
+        mean[blank] = first_moment / mass
+        variance[blank] = second_moment / mass - mean[blank] ** 2 + LEAST_VARIANCE
 
         own = {"cases": len(first), "case": case + 1, "count": count, "powers": powers, "cavity": weight}
+        own |= {"log_cavity": log_weight, "peak_at": nearest * len(first) + np.arange(len(first)) + 1}
         values = {self.name(key): value for key, value in own.items()} | self._cavity_data(Moments(mean, variance))
         for part in self.parts:
             distinct, pattern = _patterns(cases, part.columns)

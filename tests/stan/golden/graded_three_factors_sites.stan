@@ -110,24 +110,22 @@ data {
   vector[3] sigma_prior_sd;
   vector[1] sigma_2_prior_sd;
   vector<lower=0>[3] sigma_unit;  // the SD at which a factor explains half of its marker's variance
-  vector<lower=0>[9] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  array[9] int lambda_sd;  // which free SD multiplies that; the first is none
-  vector<lower=0>[9] lambda_least;  // keeps the loading finite as that SD goes to 0
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[27] tau_weight;
-  array[1, 27] int tau_loading;
-  array[1, 27] int tau_sd;
-  array[27] int tau_middle;  // where the middle threshold of each one's item stands
-  array[18] int tau_gaps;  // where the others stand
-  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[3] tau_2_weight;
-  array[1, 3] int tau_2_loading;
-  array[1, 3] int tau_2_sd;
   vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
   vector<lower=0>[3] psi_sharpness;  // more data bend it more sharply
   vector<lower=0>[1] sigma_2_softplus_scale;  // where the softplus turns linear
   vector<lower=0>[1] sigma_2_sharpness;  // more data bend it more sharply
+  vector<lower=0>[9] lambda_weight;  // the factor's fixed or typical SD, over the noise's
+  array[9] int lambda_sd;  // which free SD multiplies that; the first is none
+  vector<lower=0>[9] lambda_least;  // keeps the loading finite as that SD goes to 0
+  array[1] vector[27] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 27] int tau_loading;  // which free loading multiplies that; the first is none
+  array[1, 27] int tau_sd;  // which free SD does
+  array[27] int tau_middle;  // where the middle threshold of each one's item stands
+  array[18] int tau_gaps;  // where the others stand
+  matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
+  array[1] vector[3] tau_2_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 3] int tau_2_loading;  // which free loading multiplies that; the first is none
+  array[1, 3] int tau_2_sd;  // which free SD does
   // with the weights, gives the variance of what each multiplies, over its typical one
   vector[2] lambda_2_floor;
   matrix[2, 1] lambda_2_weights;
@@ -156,15 +154,24 @@ parameters {
   cholesky_factor_corr[4] L_Omega;  // Cholesky factor of the correlations of f, g, k, h
 }
 transformed parameters {
-  // A factor's SD is sampled as Fisher's z of its marker's standardized loading, which a softplus
-  // keeps positive.
-  vector[3] sigma_z = log1p_exp(6 * sigma_standardized) / 6;
-  vector<lower=0>[3] sigma = sigma_unit .* sinh(sigma_z);
+  // A factor's SD is sampled about as its marker's standardized loading, which a softplus keeps
+  // positive. Near 1 the SD grows steeply, and then in a straight line.
+  vector[3] sigma_marker = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[3] sigma = sigma_unit .* (sigma_marker
+      + 4 * (log1p_exp(5 * (sigma_marker - 1.2)) - log1p_exp(-5 * (sigma_marker + 1.2))));
 
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  vector<lower=0>[1] sigma_2 =
+      sigma_2_softplus_scale .* log1p_exp(sigma_2_sharpness .* sigma_2_raw);
+
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
   vector[9] lambda_unit = inv_sqrt(square(lambda_weight .* append_row(1, sigma)[lambda_sd])
       + square(lambda_least));
-  vector[9] lambda = lambda_unit .* sinh(lambda_standardized);
+  vector[9] lambda = lambda_unit .* (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2))));
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[27] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1,
@@ -178,11 +185,6 @@ transformed parameters {
   vector[3] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
       lambda)[tau_2_loading[1]] .* append_row(1, sigma)[tau_2_sd[1]]));
   vector[3] tau_2 = tau_2_unit .* tau_2_standardized;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
-  vector<lower=0>[1] sigma_2 =
-      sigma_2_softplus_scale .* log1p_exp(sigma_2_sharpness .* sigma_2_raw);
 
   // A latent variable's coefficients are sampled times its SD, roughly, which avoids a funnel if
   // its marker is weak.
@@ -201,14 +203,18 @@ model {
   sigma_2 ~ normal(0, sigma_2_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
   // the Jacobian of sigma
-  target += sum(log(cosh(sigma_z)) + log_inv_logit(6 * sigma_standardized));
-  target += sum(log(lambda_unit .* cosh(lambda_standardized)));  // the Jacobian of lambda
+  target += sum(log(1 + 20 * (inv_logit(5 * (sigma_marker - 1.2))
+      + inv_logit(-5 * (sigma_marker + 1.2)))) + log_inv_logit(6 * sigma_standardized));
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+  target += sum(log_inv_logit(sigma_2_sharpness .* sigma_2_raw));  // the softplus's Jacobian
+  // the Jacobian of lambda
+  target += sum(log(lambda_unit) + log(1
+      + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
-  target += sum(log_inv_logit(sigma_2_sharpness .* sigma_2_raw));  // the softplus's Jacobian
   target += -sum(log(lambda_2_multiplier));  // the Jacobian of that scaling
 
   // Loadings. Columns: f, g, k, h

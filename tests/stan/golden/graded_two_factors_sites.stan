@@ -81,15 +81,13 @@ data {
   vector[18] tau_prior_sd;
   vector[2] tau_2_prior_sd;
   vector<lower=0>[8] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[18] tau_weight;
-  array[1, 18] int tau_loading;
+  array[1] vector[18] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 18] int tau_loading;  // which free loading multiplies that; the first is none
   array[18] int tau_middle;  // where the middle threshold of each one's item stands
   array[12] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[2] tau_2_weight;
-  array[1, 2] int tau_2_loading;
+  array[1] vector[2] tau_2_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 2] int tau_2_loading;  // which free loading multiplies that; the first is none
 }
 parameters {
   // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1,
@@ -104,8 +102,11 @@ parameters {
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
-  vector[8] lambda = sinh(lambda_standardized) ./ lambda_weight;
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
+  vector[8] lambda = (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2)))) ./ lambda_weight;
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[18] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
@@ -125,7 +126,9 @@ model {
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  // the Jacobian of lambda
+  target += sum(log(1 + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));

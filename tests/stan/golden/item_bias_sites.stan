@@ -25,16 +25,6 @@ functions {
     vector[rows(low)] held = near + beyond;
     return log(Phi(held) - Phi(held - width)) - beyond .* (30 + 0.5 * beyond);
   }
-
-  // Roughly the largest entry of each row. Subtracting it before exp() prevents underflow.
-  vector row_peaks(matrix log_terms) {
-    int stride = 7;  // exp() forgives an error of several hundred, so a few columns are enough
-    vector[rows(log_terms)] peak = log_terms[, 1];
-    for (k in 1:(cols(log_terms) %/% stride)) {  // %/% divides and rounds down
-      peak = fmax(peak, log_terms[, stride * k]);
-    }
-    return peak;
-  }
 }
 data {
   int<lower=1> N;  // persons
@@ -46,7 +36,9 @@ data {
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
   matrix[Q_grid, 3] f_powers;  // 1, z and z^2 at each node
-  matrix[f_cases, Q_grid] f_cavity;  // the cavity's density there, times the spacing
+  matrix[f_cases, Q_grid] f_log_cavity;  // the log of the cavity's density there times the spacing
+  // the entry of that matrix that lies nearest to each case's posterior mean
+  array[f_cases] int f_peak_at;
   vector[f_cases] f_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[f_cases] f_cavity_precision;
   int<lower=1> patterns_f_1;  // distinct values of ox1, ox3 and ox4
@@ -67,18 +59,20 @@ data {
   vector[9] tau_prior_sd;
   vector[1] tau_2_prior_sd;
   vector[1] sigma_prior_sd;
+  vector<lower=0>[1] sigma_unit;  // the SD at which a factor explains half of its marker's variance
+  matrix[1, 2] sigma_explained;  // gives the variance that each factor's predictors add, roughly
   vector<lower=0>[3] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[9] tau_weight;
-  array[1, 9] int tau_loading;
+  array[3] int lambda_sd;  // which free SD multiplies that; the first is none
+  vector<lower=0>[3] lambda_least;  // keeps the loading finite as that SD goes to 0
+  array[1] vector[9] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 9] int tau_loading;  // which free loading multiplies that; the first is none
+  array[1, 9] int tau_sd;  // which free SD does
   array[9] int tau_middle;  // where the middle threshold of each one's item stands
   array[6] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[1] tau_2_weight;
-  array[1, 1] int tau_2_loading;
-  vector<lower=0>[1] sigma_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] sigma_sharpness;  // more data bend it more sharply
+  array[1] vector[1] tau_2_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 1] int tau_2_loading;  // which free loading multiplies that; the first is none
+  array[1, 1] int tau_2_sd;  // which free SD does
   real mean_z;
 }
 parameters {
@@ -89,15 +83,30 @@ parameters {
   // [6] ox2 | t3, [7] ox3 | t1, [8] ox3 | t2, [9] ox3 | t3
   vector[9] tau_standardized;
   vector[1] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma: [1] f ~~ f
-  vector[1] sigma_raw;
+  // SDs of latent variables or their disturbances, standardized: [1] f ~~ f
+  vector[1] sigma_standardized;
 }
 transformed parameters {
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
-  vector[3] lambda = sinh(lambda_standardized) ./ lambda_weight;
+  // A factor's SD is sampled about as its marker's standardized loading, which a softplus keeps
+  // positive. Near 1 the SD grows steeply, and then in a straight line.
+  vector[1] sigma_marker = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[1] sigma = sigma_unit .* (sigma_marker
+      + 4 * (log1p_exp(5 * (sigma_marker - 1.2)) - log1p_exp(-5 * (sigma_marker + 1.2))));
+
+  // the factors' whole SDs
+  vector[1] sigma_total = sqrt(square(sigma) + sigma_explained * square(beta));
+
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
+  vector[3] lambda_unit = inv_sqrt(square(lambda_weight .* append_row(1, sigma_total)[lambda_sd])
+      + square(lambda_least));
+  vector[3] lambda = lambda_unit .* (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2))));
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
-  vector[9] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  vector[9] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1,
+      lambda)[tau_loading[1]] .* append_row(1, sigma_total)[tau_sd[1]]));
   // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
   vector[6] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
   vector[9] tau_centred = tau_unit .* (tau_standardized[tau_middle]
@@ -105,11 +114,8 @@ transformed parameters {
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[1] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
-      lambda)[tau_2_loading[1]]));
+      lambda)[tau_2_loading[1]] .* append_row(1, sigma_total)[tau_2_sd[1]]));
   vector[1] tau_2_centred = tau_2_unit .* tau_2_standardized;
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -129,12 +135,17 @@ model {
   tau_centred ~ normal(0, tau_prior_sd);
   tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
-  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  // the Jacobian of sigma
+  target += sum(log(1 + 20 * (inv_logit(5 * (sigma_marker - 1.2))
+      + inv_logit(-5 * (sigma_marker + 1.2)))) + log_inv_logit(6 * sigma_standardized));
+  // the Jacobian of lambda
+  target += sum(log(lambda_unit) + log(1
+      + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   matrix[1, 1] Sigma = diag_matrix(square(sigma));  // the implied covariance
   vector[1] mu = rep_vector(0, 1);  // the implied means
@@ -184,11 +195,6 @@ model {
           to_vector(rep_matrix(cuts[above_f_1], Q_grid) - predictor)), answers_f_1, Q_grid);
     }
     matrix[patterns_f_1, Q_grid] log_likelihood_f_1 = chosen_f_1 * log_p_f_1;
-    // goes to the target as it is, so that exp() can't underflow
-    vector[patterns_f_1] likelihood_f_1_peak = row_peaks(log_likelihood_f_1);
-    target += dot_product(f_count, likelihood_f_1_peak[pattern_f_1]);
-    matrix[patterns_f_1, Q_grid] likelihood_f_1 =
-        exp(log_likelihood_f_1 - rep_matrix(likelihood_f_1_peak, Q_grid));
     // The log probability of each row's answer to ox2, at each node
     matrix[patterns_f_2, Q_grid] log_p_f_2;
     for (q in 1:Q_grid) {
@@ -197,17 +203,15 @@ model {
           padded(tau[4:6])[2:][ox2_f_2] - node_predictor);
     }
     matrix[patterns_f_2, Q_grid] log_likelihood_f_2 = log_p_f_2;
-    // goes to the target as it is, so that exp() can't underflow
-    vector[patterns_f_2] likelihood_f_2_peak = row_peaks(log_likelihood_f_2);
-    target += dot_product(f_count, likelihood_f_2_peak[pattern_f_2]);
-    matrix[patterns_f_2, Q_grid] likelihood_f_2 =
-        exp(log_likelihood_f_2 - rep_matrix(likelihood_f_2_peak, Q_grid));
-    matrix[f_cases, 3] site_moments =
-        (likelihood_f_1[pattern_f_1] .* likelihood_f_2[pattern_f_2] .* f_cavity) * f_powers;
+    matrix[f_cases, Q_grid] site_log_term = log_likelihood_f_1[pattern_f_1]
+        + log_likelihood_f_2[pattern_f_2] + f_log_cavity;
+    // taken out, so that exp() can't underflow
+    vector[f_cases] site_peak = to_vector(site_log_term)[f_peak_at];
+    matrix[f_cases, 3] site_moments = exp(site_log_term - rep_matrix(site_peak, Q_grid)) * f_powers;
     vector[f_cases] tilted_mass = site_moments[, 1];
     vector[f_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[f_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    vector[f_cases] log_tilted_mass = log(tilted_mass);
+    vector[f_cases] log_tilted_mass = log(tilted_mass) + site_peak;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
     vector[f_cases] site_gain = inv(tilted_variance + 1e-8) - f_cavity_precision;
