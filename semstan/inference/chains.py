@@ -91,8 +91,8 @@ class Chains:
 
     @property
     def _gradient_cost(self) -> float:
-        target = self.target
-        return gradient_cost(target.program.plan, data_size(target.data), target.nodes, self.problem.spec.n_groups)
+        target, plan = self.target, self.target.program.plan
+        return gradient_cost(plan, data_size(plan, target.data, target.nodes), target.nodes, self.problem.spec.n_groups)
 
     @contextmanager
     def _progress(self, iterations: int) -> Iterator[None]:

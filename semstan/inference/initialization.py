@@ -45,8 +45,13 @@ def initialize(
     return searched(problem, target, rng)
 
 
-def searched(problem: Problem, target: Target, rng: np.random.Generator, minor: float = MINOR_MODE) -> Initialization:
-    """From the starting values. Modes whose log mass is more than `minor` below the best one's are left out."""
+def searched(
+    problem: Problem, target: Target, rng: np.random.Generator, minor: float = MINOR_MODE, refine: bool = True
+) -> Initialization:
+    """From the starting values. Modes whose log mass is more than `minor` below the best one's are left out.
+
+    Without `refine` the nodes are placed again, but the order stays as it is.
+    """
     program, dataset, plan = target.program, target.dataset, target.program.plan
     start = target.point(problem.starts)
     if not np.isfinite(target.density(start[None])[0]):
@@ -65,7 +70,10 @@ def searched(problem: Problem, target: Target, rng: np.random.Generator, minor: 
     mode = newton(target, optimized(target, start))
     for _ in range(len(plan.orders)):
         adaptation = program.likelihood.adaptation(target.values(mode.point), dataset)
-        target = refined(target, adaptation, mode.draws(rng, TEST_POINTS))
+        if refine:
+            target = refined(target, adaptation, mode.draws(rng, TEST_POINTS))
+        else:
+            target = target.with_rule(adaptation, target.nodes)
         before, mode = mode, newton(target, mode.point, mode)
         if mode.distance(before.point) < 1:
             break

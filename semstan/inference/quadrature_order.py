@@ -4,6 +4,7 @@ A rule's error matters only as far as it varies over the posterior: if its SD th
 more than about s posterior SDs.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -48,23 +49,38 @@ def refined(target: Target, adaptation: Any, points: Floats, least: int = 0) -> 
 
     A plan with pseudo-observations has to agree with the exact density instead.
     """
-    orders = [nodes for nodes in target.program.plan.orders if nodes >= least]
-    tried: list[tuple[Target, Floats]] = []
-    exact = exact_density(target, points)
-    for nodes in orders:
-        rule = target.with_rule(adaptation, nodes)
-        tried = [*tried[-2:], (rule, rule.density(points))]
+    if (exact := exact_density(target, points)) is not None:
+        rule, holds = closest(target, adaptation, points, exact, least)
+        if holds:
+            return rule
+        raise TooCoarseError
+    for tried in _ever_finer(target, adaptation, points, least):
         finest = tried[-1][1]
-        if exact is not None:
-            if (error := error_between(finest, exact)) < WHEN_CHOSEN:
-                return rule
-            if not np.isfinite(exact).any() or (
-                len(tried) == 3 and error_between(tried[0][1], finest) < error / STALLED
-            ):
-                break
-        elif len(tried) == 3 and error_between(tried[1][1], finest) < WHEN_CHOSEN:
+        if len(tried) == 3 and error_between(tried[1][1], finest) < WHEN_CHOSEN:
             return tried[0][0] if error_between(tried[0][1], finest) < WHEN_CHOSEN else tried[1][0]
     raise TooCoarseError
+
+
+def closest(target: Target, adaptation: Any, points: Floats, exact: Floats, least: int = 0) -> tuple[Target, bool]:
+    """The coarsest rule that agrees with the exact density, or else one that finer ones don't improve; and which."""
+    if not np.isfinite(exact).any():
+        raise TooCoarseError
+    for tried in _ever_finer(target, adaptation, points, least):
+        rule, finest = tried[-1]
+        if (error := error_between(finest, exact)) < WHEN_CHOSEN:
+            return rule, True
+        if len(tried) == 3 and error_between(tried[0][1], finest) < error / STALLED:
+            break
+    return rule, False
+
+
+def _ever_finer(target: Target, adaptation: Any, points: Floats, least: int) -> Iterator[list[tuple[Target, Floats]]]:
+    """Each rule in turn with its density at the points, after up to two that came before it."""
+    tried: list[tuple[Target, Floats]] = []
+    for nodes in (nodes for nodes in target.program.plan.orders if nodes >= least):
+        rule = target.with_rule(adaptation, nodes)
+        tried = [*tried[-2:], (rule, rule.density(points))]
+        yield tried
 
 
 def checked_points(target: Target, draws: Draws) -> Floats:

@@ -13,6 +13,8 @@ from semstan.engines.interface import Draws
 from semstan.inference import chains, sampling, warmup
 from semstan.inference.correction import start
 from semstan.inference.correction.start import initialize_run, replacement
+from semstan.inference.exact import exact_density
+from semstan.planning.sites import sites
 
 MODEL = "f =~ x1 + x2 + x3\ny ~ f + z + f:z + f:f"
 SETTINGS = SimpleNamespace(inits=(), chains=4, draws=1000, thin=1)
@@ -90,3 +92,16 @@ def test_the_posterior_is_that_of_the_whole_data(monkeypatch):
     exact = fitted(MODEL, rows(), **SHORT)
     assert exact.posterior.notes[0] == chains.TOO_SMALL and "stratum_weight" not in exact.stan_code
     assert_same_posterior(fit, exact)
+
+
+@pytest.mark.slow
+def test_a_correction_removes_the_bias_of_pseudo_observations():
+    items = "".join(f"{f} =~ 1*{f}1 + 1*{f}2 + 1*{f}3\n{f}1 + {f}2 + {f}3 | 0.3*t1\n" for f in "abc")
+    frame = semstan.simulate(items + "a ~~ 0.6*b + 0.6*c\nb ~~ 0.6*c", 10_000, seed=1)
+    text = "\n".join(f"{f} =~ {f}1 + {f}2 + {f}3" for f in "abc")
+    model, rng = semstan.Model(text, frame, ordered=True, identification="standardized"), np.random.default_rng(1)
+    program = model._problem._program(next(sites(model._problem.structure)), None)
+    initial, cheap = initialize_run(model._problem, program, model.dataset, SETTINGS, rng)
+    points, whole = initial.modes[0].draws(rng, 32), cheap.reference.target
+    exact = exact_density(whole, points)
+    assert np.std(cheap.target.density(points) - exact) < 0.03 < np.std(whole.density(points) - exact)

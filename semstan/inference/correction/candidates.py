@@ -14,7 +14,13 @@ LEAST_ERROR = 0.04
 AIM = 0.75  # of the limit, when a size is predicted from that law
 FEWEST_UNITS, UNITS_PER_PARAMETER = 200, 5
 LEAST_GROWTH, MOST_GROWTH = 1.5, 4  # of a subsample that failed; the rule may have been to blame
-RULE_SHARES = (0.3, 0.45, 0.7, 1.0)  # the rules that are tried have up to these shares of a sufficient one's nodes
+RULE_SHARES = (
+    0.25,
+    0.35,
+    0.45,
+    0.7,
+    1.0,
+)  # the rules that are tried have up to these shares of a sufficient one's nodes
 WORTHWHILE = 0.7  # of the exact likelihood's cost
 
 
@@ -25,13 +31,18 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """`whole` has all the `units`, for which `order` is fine enough without a correction."""
+    """`whole` has all the `units`, for which `order` is fine enough. Where a correction is `needed`, any cost pays."""
 
-    def __init__(self, whole: Target, order: int, units: int) -> None:
+    def __init__(self, whole: Target, order: int, units: int, needed: bool = False) -> None:
         self._plan, self._units, self._parameters = whole.program.plan, units, len(whole.units)
-        self._values, self._groups = data_size(whole.data), whole.program.parameters.spec.n_groups
+        self._values, self._groups = (
+            data_size(self._plan, whole.data, whole.nodes),
+            whole.program.parameters.spec.n_groups,
+        )
         self.exact_cost = gradient_cost(self._plan, self._values, order, self._groups)
-        known = (*ROUGH_ORDERS.get(self._plan.method, ()), *self._plan.orders) if order else (0,)
+        self._most = np.inf if needed else WORTHWHILE * self.exact_cost
+        rough = () if self._plan.sites else ROUGH_ORDERS.get(self._plan.method, ())
+        known = (*rough, *self._plan.orders) if order else (0,)
         limits = [share * rule_size(self._plan, order) for share in RULE_SHARES]
         below = ([nodes for nodes in known if rule_size(self._plan, nodes) <= limit] for limit in limits)
         self._orders = sorted({orders[-1] for orders in below if orders})
@@ -41,11 +52,12 @@ class Candidates:
         self.first = self._candidate(max(size, FEWEST_UNITS, UNITS_PER_PARAMETER * self._parameters), self._orders[0])
 
     def pays(self, cost: float) -> bool:
-        return cost < WORTHWHILE * self.exact_cost
+        return cost < self._most
 
     def cost_of(self, target: Target, strata: int) -> float:
         """From its own data, since a plan that pools like units gains less from a subsample than its size suggests."""
-        return gradient_cost(self._plan, data_size(target.data), target.nodes, strata, self._parameters)
+        values = data_size(self._plan, target.data, target.nodes)
+        return gradient_cost(self._plan, values, target.nodes, strata, self._parameters)
 
     def after(self, failed: Candidate, error: float) -> set[Candidate]:
         """The next finer rule, and as large a subsample as the error calls for: those that still pay."""

@@ -54,12 +54,13 @@ class Cheap:
         return [STOOD_IN.format(used, population.size, units, max(self.error, 0.001))] if used < population.size else []
 
 
-def cheapest(reference: Reference, points: Floats, rng: np.random.Generator, least: float = 0.0) -> Cheap | None:
-    """Of those that cost `least` or more and hold at these points. None if none pays."""
-    candidates = Candidates(reference.target, reference.order, reference.population.size)
+def cheapest(
+    reference: Reference, points: Floats, exact: Floats, rng: np.random.Generator, least: float = 0.0
+) -> Cheap | None:
+    """Of those that cost `least` or more and agree with the `exact` density at these points. None if none pays."""
+    candidates = Candidates(reference.target, reference.order, reference.population.size, reference.needed)
     waiting, seen, trials = {candidates.first}, set[Candidate](), 0
     subsamples: dict[int, tuple[Subsample, Any]] = {}
-    exact = reference.density(points)
     while (waiting := waiting - seen) and trials < TRIALS and candidates.pays((one := min(waiting)).cost):
         seen.add(one)
         error = np.inf

@@ -13,6 +13,7 @@ from semstan.planning.structure import Structure
 
 OF_A_STRATUM = 1500  # for each node: the statements that cost the same for any number of units
 OF_A_PRODUCT = 0.2  # for each entry of the correction's matrix
+OF_A_CAVITY = 4  # for each value of the data of pseudo-observations, most of which belong to one node
 # Rules that are too coarse for any model unless they are corrected.
 ROUGH_ORDERS = {"persons": (2,), "clusters": (2,), "grid": (11, 13)}
 
@@ -28,12 +29,15 @@ def rule_size(plan: Plan, order: int) -> int:
     """The nodes at which a unit is evaluated."""
     if not plan.orders:
         return 1
+    if plan.sites:
+        return order
     return order ** (1 + bool(plan.bifactor) if plan.method == "grid" else max(plan.dimensions, 1))
 
 
-def data_size(data: Mapping[str, Any]) -> int:
-    """Of a program's data, without the nodes and the correction."""
-    return sum(np.size(value) for name, value in data.items() if "_node" not in name and "correction_" not in name)
+def data_size(plan: Plan, data: Mapping[str, Any], order: int) -> float:
+    """The values of a program's data that are read at each node."""
+    size = sum(np.size(value) for name, value in data.items() if "_node" not in name and "correction_" not in name)
+    return OF_A_CAVITY * size / order if plan.sites else size
 
 
 def gradient_cost(plan: Plan, values: float, order: int, strata: int, corrected: int = 0) -> float:

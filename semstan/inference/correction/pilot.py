@@ -35,7 +35,7 @@ def piloted(problem: Problem, program: Program, population: Population, rng: np.
     with suppress(TooCoarseError):  # a subsample overstates a rule's error
         if np.isfinite(pilot.density(pilot.point(problem.starts)[None])[0]):
             # A subsample's heights can't rank modes, so none is dropped here.
-            found = searched(problem, pilot, rng, minor=np.inf)
+            found = searched(problem, pilot, rng, minor=np.inf, refine=not program.plan.sites)
     if found is None or not (rough := [mode for mode in found.modes if mode.converged]):
         return None
 
@@ -55,8 +55,9 @@ def piloted(problem: Problem, program: Program, population: Population, rng: np.
 
 def _is_costly(problem: Problem, program: Program, population: Population) -> bool:
     plan = program.plan
-    if plan.sites or not grows_with_units(plan, problem.structure):
+    if not grows_with_units(plan, problem.structure):
         return False
     if plan.orders and plan.method != "grid":
         return True
-    return data_size(program.data(population.dataset, problem.typical, None, plan.first_order)) > MANY_VALUES
+    data = program.data(population.dataset, problem.typical, None, plan.first_order)
+    return data_size(plan, data, plan.first_order) > MANY_VALUES

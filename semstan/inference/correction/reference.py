@@ -15,13 +15,17 @@ from semstan.stan.corrected import CorrectedProgram
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """`target` has the rule next finer than `order`, which was itself found fine enough. `expansion` is at the mode."""
+    """`target` has the rule next finer than `order`, which was itself found fine enough. `expansion` is at the mode.
+
+    A correction is `needed` where no rule will do without one. The expansion is then that of the exact density.
+    """
 
     target: Target
     order: int
     expansion: Expansion
     population: Population
     program: CorrectedProgram
+    needed: bool = False
 
     @property
     def mode(self) -> Mode:

@@ -1,5 +1,7 @@
 """Initialization for a tuned run: with a cheap likelihood where one pays and holds, and else with the exact one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from semstan.arrays import Floats
@@ -10,10 +12,19 @@ from semstan.inference.correction.candidates import Candidates
 from semstan.inference.correction.choice import Cheap, cheapest
 from semstan.inference.correction.pilot import piloted
 from semstan.inference.correction.reference import Reference, next_finer
-from semstan.inference.initialization import TEST_POINTS, Initialization, initialize
+from semstan.inference.correction.sites import ROOM, towards_exact
+from semstan.inference.exact import exact_density
+from semstan.inference.initialization import TEST_POINTS, Initialization, initialize, searched
 from semstan.inference.mode import expansion
 from semstan.inference.problem import Problem
-from semstan.inference.quadrature_order import checked_points, refined
+from semstan.inference.quadrature_order import (
+    WHEN_CHOSEN,
+    TooCoarseError,
+    checked_points,
+    closest,
+    error_between,
+    refined,
+)
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 from semstan.stan.corrected import CorrectedProgram
@@ -22,53 +33,96 @@ from semstan.stan.program import Program
 LEAST_WORK = 5e7  # a gradient's cost times the transitions: about a second of sampling, below which nothing is gained
 DEARER = 2  # times the cost of a likelihood that failed over the draws, the next one costs at least
 
+type Start = tuple[Initialization, Cheap | None]
+
 
 def initialize_run(
     problem: Problem, program: Program, dataset: Dataset, settings: Settings, rng: np.random.Generator
-) -> tuple[Initialization, Cheap | None]:
+) -> Start:
     """A correction holds around one mode, so chains that are meant to go elsewhere get none."""
-    if (
-        settings.inits
-        or program.samples_latents
-        or program.plan.sites
-        or (problem.reflections and not problem.options.orient)
-    ):
+    if settings.inits or program.samples_latents or (problem.reflections and not problem.options.orient):
         return initialize(problem, program, dataset, rng), None
     population = Population(problem.spec, dataset, program.plan.unit_level)
-    if reference := piloted(problem, program, population, rng):
-        mode = reference.mode
-        cheap = cheapest(reference, points := mode.draws(rng, TEST_POINTS), rng)
-        return Initialization(cheap.target if cheap else _exact(reference, points), [mode]), cheap
+    reference = piloted(problem, program, population, rng)
+    if program.plan.sites:
+        return _with_sites(_unrefined(problem, program, dataset, reference, rng), population, settings, rng)
+    if reference:
+        points = reference.mode.draws(rng, TEST_POINTS)
+        cheap = cheapest(reference, points, reference.density(points), rng)
+        return Initialization(cheap.target if cheap else _exact(reference, points), [reference.mode]), cheap
 
     initial = initialize(problem, program, dataset, rng)
-    if len(initial.modes) != 1 or not initial.modes[0].converged:
+    if not _may_pay(initial, population, settings):
         return initial, None
-    target, (mode,) = initial.target, initial.modes
-    candidates = Candidates(target, target.nodes, population.size)
-    work = candidates.exact_cost * settings.chains * settings.draws * settings.thin
-    if work < LEAST_WORK or not candidates.pays(candidates.first.cost):
-        return initial, None
-    if program.plan.orders:
-        target = target.with_rule(target.adaptation, next_finer(program.plan.orders, target.nodes))
-    near = expansion(target, mode.point, mode.root)
-    reference = Reference(target, initial.target.nodes, near, population, CorrectedProgram.of(program))
-    cheap = cheapest(reference, mode.draws(rng, TEST_POINTS), rng)
-    return Initialization(cheap.target, [mode]) if cheap else initial, cheap
+    reference, points = _reference(initial, population), initial.modes[0].draws(rng, TEST_POINTS)
+    cheap = cheapest(reference, points, reference.density(points), rng)
+    return replace(initial, target=cheap.target) if cheap else initial, cheap
 
 
 def modes_of(problem: Problem, dataset: Dataset, rng: np.random.Generator) -> Initialization:
-    """Those of the exact likelihood, where no run follows."""
+    """Those of the whole data, where no run follows."""
     program = problem.program
-    if reference := piloted(problem, program, Population(problem.spec, dataset, program.plan.unit_level), rng):
-        return Initialization(reference.target, [reference.mode])
-    return initialize(problem, program, dataset, rng)
+    reference = piloted(problem, program, Population(problem.spec, dataset, program.plan.unit_level), rng)
+    if program.plan.sites:
+        return _unrefined(problem, program, dataset, reference, rng)
+    return (
+        Initialization(reference.target, [reference.mode]) if reference else initialize(problem, program, dataset, rng)
+    )
 
 
 def replacement(failed: Cheap, draws: Draws, rng: np.random.Generator) -> tuple[Target, Cheap | None]:
     """For a likelihood that didn't hold over these draws: a dearer one that does, or the exact one."""
-    points = checked_points(failed.target, draws)
-    cheap = cheapest(failed.reference, points, rng, DEARER * failed.cost)
-    return cheap.target if cheap else _exact(failed.reference, points), cheap
+    reference, points = failed.reference, checked_points(failed.target, draws)
+    cheap = cheapest(reference, points, reference.density(points), rng, DEARER * failed.cost)
+    return cheap.target if cheap else _exact(reference, points), cheap
+
+
+def _unrefined(
+    problem: Problem, program: Program, dataset: Dataset, pilot: Reference | None, rng: np.random.Generator
+) -> Initialization:
+    """The modes under the first rule, with its cavities placed there. The exact density is too dear for a search."""
+    adaptation = program.likelihood.adaptation(
+        pilot.target.values(pilot.mode.point) if pilot else problem.starts, dataset
+    )
+    first = Target(program, dataset, problem.typical, adaptation, program.plan.first_order)
+    return Initialization(first, [pilot.mode]) if pilot else searched(problem, first, rng, refine=False)
+
+
+def _with_sites(found: Initialization, population: Population, settings: Settings, rng: np.random.Generator) -> Start:
+    """Here a correction may be what lets the plan hold. Raises `TooCoarseError` if it doesn't hold even so."""
+    points = found.modes[0].draws(rng, TEST_POINTS)
+    exact = np.asarray(exact_density(found.target, points))
+    rule, holds = closest(found.target, found.target.adaptation, points, exact)
+    initial, cheap = replace(found, target=rule), None
+    if _may_pay(initial, population, settings) if holds else _has_one_mode(initial):
+        reference = _reference(initial, population)
+        error = error_between(reference.target.density(points), exact)
+        if error < WHEN_CHOSEN:
+            cheap = cheapest(reference, points, exact, rng)
+        own_is_to_blame = not cheap and (not holds or error > ROOM * WHEN_CHOSEN)
+        if own_is_to_blame and (near := towards_exact(reference.target, reference.expansion, points, exact)):
+            cheap = cheapest(replace(reference, expansion=near, needed=not holds), points, exact, rng)
+    if not (holds or cheap):
+        raise TooCoarseError
+    return replace(initial, target=cheap.target) if cheap else initial, cheap
+
+
+def _has_one_mode(initial: Initialization) -> bool:
+    return len(initial.modes) == 1 and initial.modes[0].converged
+
+
+def _may_pay(initial: Initialization, population: Population, settings: Settings) -> bool:
+    candidates = Candidates(initial.target, initial.target.nodes, population.size)
+    work = candidates.exact_cost * settings.chains * settings.draws * settings.thin
+    return _has_one_mode(initial) and work >= LEAST_WORK and candidates.pays(candidates.first.cost)
+
+
+def _reference(initial: Initialization, population: Population) -> Reference:
+    target, (mode,), order = initial.target, initial.modes, initial.target.nodes
+    if orders := target.program.plan.orders:
+        target = target.with_rule(target.adaptation, next_finer(orders, order))
+    near = expansion(target, mode.point, mode.root)
+    return Reference(target, order, near, population, CorrectedProgram.of(target.program))
 
 
 def _exact(reference: Reference, points: Floats) -> Target:
