@@ -105,7 +105,11 @@ class Ordinal(Family):
         ends = np.take_along_axis(np.broadcast_to(cuts, (*shape, cuts.shape[-1])), ends, axis=-1)
         low, high = ((ends[..., side] - response.predictor) / response.scale for side in (0, 1))
         # Mirror into the lower tail, where the difference of two probabilities keeps its digits.
-        upper, lower = self.log_cdf(np.minimum(high, -low)), self.log_cdf(np.minimum(low, -high))
+        return self.log_mass(np.minimum(low, -high), np.minimum(high, -low))
+
+    def log_mass(self, low: Floats, high: Floats) -> Floats:
+        """The log of F(high) - F(low), where `low` is at least as far from 0 as `high`, and below it."""
+        upper, lower = self.log_cdf(high), self.log_cdf(low)
         with np.errstate(divide="ignore"):
             return upper + np.log(-np.expm1(lower - upper))
 
@@ -121,9 +125,18 @@ class Ordinal(Family):
 class Probit(Ordinal):
     name = "probit"
     normal_residual = latent_response = True
+    FARTHEST = -30.0  # the normal probability underflows at -38
 
     def log_cdf(self, z: Floats) -> Floats:
         return special().log_ndtr(z)
+
+    def log_mass(self, low: Floats, high: Floats) -> Floats:
+        """Plain probabilities take half the time, and will do until they underflow."""
+        with np.errstate(divide="ignore"):
+            found = np.asarray(np.log(special().ndtr(high) - special().ndtr(low)))
+        if (far := high < self.FARTHEST).any():
+            found[far] = super().log_mass(low[far], high[far])
+        return found
 
     def noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         return rng.standard_normal(shape)

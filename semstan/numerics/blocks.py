@@ -65,8 +65,10 @@ class Units:
 
     @property
     def may_have_modes(self) -> bool:
-        """Whether a posterior may be multimodal. Without products, mixtures or heavy tails it is log-concave."""
-        return bool(self.structure.products or self.structure.row_categorical) or not self.structure.is_discrete
+        """Whether a posterior may be multimodal. It is log-concave but for products of unknowns, mixtures and tails."""
+        structure, known = self.structure, {node for units in self.levels for node in units.known}
+        is_nonlinear = any(sum(node not in known for node in factors) > 1 for factors in structure.products)
+        return is_nonlinear or bool(structure.row_categorical) or not structure.is_discrete
 
     @property
     def levels(self) -> list["Units"]:

@@ -66,9 +66,11 @@ class Integrator:
             self.rule = Sampling(len(axes), SETS * 4 ** (1 + step), matched=moments)
         self.adaptation = Adaptation.standard(units.plan.dimensions, len(units))
         self.placed = np.zeros(len(units), dtype=bool)
+        # Many discrete rows make a cluster's posterior narrow, so that it moves off the nodes of another draw.
+        self.recentres = bool(units.members and units.members.linked) and not units.may_have_modes
         self.rng = np.random.default_rng(int(units.places[0]))
         # Rows need be no more exact than their cluster's sampling error lets show.
-        for_rows = max(tolerance, self.rule.allowed(tolerance) / 10)
+        for_rows = max(tolerance, self.rule.allowed(tolerance) / 3)
         self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
         shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1
         self.grid = Grid(units, tolerance) if shares_a_grid else None

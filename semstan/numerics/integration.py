@@ -20,6 +20,7 @@ from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
+NEAR, CLOSE = 1.5, 0.3  # steps, in SDs, after which Newton's method stops: from another draw's mode, and from afar
 MOST_STEPS = 60  # of Newton's method
 MOST_DIMENSIONS = 3  # in which other modes are looked for
 OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, Newton reaches the outermost ones
@@ -57,13 +58,15 @@ def pieces(integrand: Integrand) -> Iterator[Piece]:
     integrator = integrand.integrator
     _adapt(integrand)
     rule, waiting = integrator.rule, np.arange(prod(integrand.shape))
-    errors = yield from _attempt(integrand, rule, waiting, None)
-    adaptation = None
+    adaptation = _recentred(integrand) if integrator.recentres else None
+    errors = yield from _attempt(integrand, rule, waiting, adaptation)
     while (rough := errors > rule.allowed(integrator.tolerance)).any():
         failed = np.flatnonzero(rough.any(axis=0))
         waiting, finer = waiting[failed], rule.finer(rough.any(axis=1))
         if adaptation is not None:
             adaptation = adaptation[failed]
+            if integrator.recentres and rule is integrator.rule and not integrator.is_sampled:
+                integrator.learn(rough.sum(axis=1) / prod(integrand.shape))
         else:
             # For importance sampling, adapting anew costs less than taking more points.
             misplaced = (errors[:, failed].max(axis=0) > MISPLACED) | integrator.is_sampled
@@ -89,6 +92,15 @@ def _adapt(integrand: Integrand) -> None:
         integrator.placed[units] = True
         for rows in integrator.below.values():
             rows.placed[:] = False  # they were adapted for a cluster far from where it turned out to be
+
+
+def _recentred(integrand: Integrand) -> Adaptation:
+    """For each pair of the batch, the unit's adaptation moved to the mode at that draw."""
+    pairs = np.arange(prod(integrand.shape))
+    found = integrand.integrator.adaptation[integrand.unit[pairs % integrand.shape[-1]]]
+    for part in chunks(len(pairs), _stencil(integrand.dimensions).shape[1] * integrand.cost, NODES_AT_ONCE):
+        _find_modes(integrand.take(np.unravel_index(pairs[part], integrand.shape)), found[part], NEAR)
+    return found
 
 
 def _attempt(
@@ -218,7 +230,7 @@ def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
     return (ahead - behind)[:dimensions] / 2, curvature
 
 
-def _find_modes(integrand: Integrand, modes: Adaptation) -> Floats:
+def _find_modes(integrand: Integrand, modes: Adaptation, settled: float = CLOSE) -> Floats:
     """Moves `modes` uphill, and returns the log integrand near each."""
     dimensions, count = modes.centre.shape
     stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
@@ -238,7 +250,12 @@ def _find_modes(integrand: Integrand, modes: Adaptation) -> Floats:
         last[:, active] = origin = np.where(fell, last[:, active], here.centre)
         centre = origin + np.where(fell, 0.3 * (here.centre - origin), apply(scale, step))
         modes[active] = Adaptation(centre, scale, here.log_volume - shrinkage.sum(axis=0))
-        active = active[(np.abs(step) > 0.3).any(axis=0) | (np.abs(shrinkage) > 0.2).any(axis=0)]
+        active = active[
+            ~usable
+            | fell
+            | (np.abs(step) > settled).any(axis=0)
+            | (np.abs(shrinkage) > 0.2 * settled / CLOSE).any(axis=0)
+        ]
         if not len(active):
             break
         moving = integrand.take((active,))
