@@ -149,6 +149,8 @@ def _clusters(
     structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool, scored: int
 ) -> Units:
     places, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
+    plan = integrated_plans(structure, _known(structure, data))[BETWEEN]
+    sufficient = sufficient or bool(plan.dimensions)  # the nodes repeat the rows, as many draws do
     members, kept = _rows(structure, rows, data, cluster, sufficient), np.flatnonzero(rows < scored)
     asked = members if len(kept) else None
     if len(kept) and not len(kept) == len(rows) == len(members):
@@ -156,7 +158,7 @@ def _clusters(
         known = {node: column for node, column in _known(structure, own).items() if node in members.known}
         asked = Units(structure, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept]))
     data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
-    plan, weights = integrated_plans(structure, members.known)[BETWEEN], np.ones(len(places))
+    weights = np.ones(len(places))
     return Units(structure, plan, places, data, _known(structure, data), weights, members=members, scored=asked)
 
 

@@ -2,8 +2,11 @@
 
 from math import inf
 
+import numpy as np
+
 from semstan.data.dataset import Dataset
-from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.data.patterns import pattern_codes
+from semstan.ir.table import Node, Spec
 from semstan.numerics.blocks import is_given, is_quadratic
 from semstan.planning.choice import integrated_plans
 from semstan.planning.sites import sites
@@ -15,21 +18,30 @@ MOST_NODES = 128  # about as many as importance sampling or a shared grid costs,
 SITE = 20  # what expectation propagation and its series cost for one pseudo-observation
 
 
-def draw_cost(spec: Spec, dataset: Dataset) -> float:
-    """Roughly how many densities of one value at one node it takes to get every unit's likelihood at one draw."""
+def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
+    """Roughly how many densities of one value at one node it takes to integrate every unit at one draw.
+
+    Rows that are `scored` can't be replaced by their clusters' sigma points.
+    """
     structure = structure_of(spec)
     known = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
     known += [node for node in structure.outcomes if is_given(structure, node) and dataset.is_complete(node.name)]
     rows, width, nodes = len(dataset), len(dataset.names), 1
     for plan in integrated_plans(structure, known).values():
         nodes *= min(NODES**plan.dimensions, MOST_NODES)
-    if spec.top_level != ROW_LEVEL and is_quadratic(structure):  # a cluster's rows are replaced by sigma points
+    if spec.multilevel and is_quadratic(structure) and not scored:
         rows = min(rows, len(dataset.unit_ids(spec.top_level)) * (width + 1))
     linear = width / 10 + width**2 / 1000
     links = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
-    if nodes > NODES and spec.top_level == ROW_LEVEL:
+    if nodes > NODES and not spec.multilevel:
         links = min(links, _propagation_cost(spec, dataset))
-    return rows * (linear + links)
+    return rows * (linear + links) + pattern_cost(dataset)
+
+
+def pattern_cost(dataset: Dataset) -> float:
+    """The part that goes to each missingness pattern's own inverse, which sufficient statistics don't save."""
+    patterns = 0 if dataset.sample.complete else int(pattern_codes(np.isnan(dataset.values)).max())
+    return patterns * len(dataset.names) / 2
 
 
 def _propagation_cost(spec: Spec, dataset: Dataset) -> float:

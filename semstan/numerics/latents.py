@@ -67,13 +67,14 @@ def plausible_values(
     nodes: Iterable[Node] | None,
     rng: np.random.Generator,
     tolerance: float = 1e-2,
+    rows: int | None = None,
 ) -> dict[Node, Floats]:
     """Only the joint draw of `latent_posterior`, each variable's as (..., units).
 
     The columns of the asked levels' categorical covariates come with it, their missing values drawn too.
     """
     asked = _asked(spec, nodes)
-    found = _Request(spec, asked, tolerance, rng, moments=False).of(values, dataset)
+    found = _Request(spec, asked, tolerance, rng, moments=False).of(values, dataset, rows)
     drawn = {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
     for level in asked:
         columns = enumerate(categorical_columns(spec, level))

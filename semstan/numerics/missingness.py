@@ -7,7 +7,10 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import patterns
 from semstan.errors import SemstanError
-from semstan.numerics.batches import diagonal
+from semstan.numerics.batches import chunks, diagonal
+
+# So many matrices of such a size are inverted together, since LAPACK's cost for each one would dominate.
+FEWEST_SWEPT, MOST_SWEPT = 256, 12
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,46 @@ class _Batch:
     def corner(self, matrices: Floats) -> Floats:
         return matrices[:, self.columns[:, :, None], self.columns[:, None, :]]
 
+    def add_to(self, matrices: Floats, corners: Floats) -> None:
+        """The reverse of `corner`, summed over the patterns."""
+        cells = (self.columns[:, :, None] * matrices.shape[-1] + self.columns[:, None, :]).ravel()
+        places = cells + matrices[0].size * np.arange(len(matrices))[:, None]
+        matrices += np.bincount(places.ravel(), corners.ravel(), matrices.size).reshape(matrices.shape)
+
 
 @dataclass(frozen=True)
 class Solved:
-    """With Σ the covariance of what a row has: its log density, W'Σ⁻¹r (draws × k × rows), and W'Σ⁻¹W by pattern."""
+    """With Σ the covariance of what a row has and W some `weights`: its log density, and W'Σ⁻¹r (draws × k × rows).
+
+    A pattern's Σ⁻¹ follows from the complete rows' `precision` and its batch's entry of `inverses`.
+    """
 
     log_density: Floats
     scores: Floats
-    information: Floats
+    weights: Floats
+    precision: Floats
+    inverses: list[tuple[_Batch, Floats]]
+    count: int
+
+    @property
+    def information(self) -> Floats:
+        """W'Σ⁻¹W: draws × patterns × k × k."""
+        weighted = self.precision @ self.weights
+        found = np.repeat((self.weights.mT @ weighted)[:, None], self.count, axis=1)
+        for batch, inverse in self.inverses:
+            own = (weighted if batch.fills else self.weights)[:, batch.columns]
+            part = own.mT @ inverse @ own
+            found[:, batch.patterns] = found[:, batch.patterns] - part if batch.fills else part
+        return found
+
+    def total_information(self, counts: Floats) -> Floats:
+        """Its sum over so many rows of each pattern, without a matrix for each."""
+        (lost, kept), whole = np.zeros((2, *self.precision.shape)), counts.sum()
+        for batch, inverse in self.inverses:
+            own = counts[batch.patterns]
+            batch.add_to(lost if batch.fills else kept, own[:, None, None] * inverse)
+            whole -= 0 if batch.fills else own.sum()
+        return self.weights.mT @ (whole * self.precision - self.precision @ lost @ self.precision + kept) @ self.weights
 
 
 class MissingnessPatterns:
@@ -67,30 +102,31 @@ class MissingnessPatterns:
         if self.batches:
             residual *= self.observed
         precision, log_det = _inverse(cov)
-        weighted = precision @ weights
-        log_dets = np.repeat(log_det[:, None], self.count, axis=1)
-        information = np.repeat((weights.mT @ weighted)[:, None], self.count, axis=1)
+        log_dets, inverses = np.repeat(log_det[:, None], self.count, axis=1), []
         solved = precision @ residual
         for batch in (batch for batch in self.batches if batch.fills):
             # With its missing values at their conditional means, a row is solved by the full inverse.
             inverse, log_det = _inverse(batch.corner(precision))
             residual[batch.cells] = -inverse @ solved[batch.cells]
             log_dets[:, batch.patterns] += log_det
-            information[:, batch.patterns] -= weighted[:, batch.columns].mT @ inverse @ weighted[:, batch.columns]
+            inverses.append((batch, inverse))
         if self.batches:
             solved = precision @ residual
             solved *= self.observed
         for batch in (batch for batch in self.batches if not batch.fills):
             inverse, log_dets[:, batch.patterns] = _inverse(batch.corner(cov))
             solved[batch.cells] = inverse @ residual[batch.cells]
-            information[:, batch.patterns] = weights[:, batch.columns].mT @ inverse @ weights[:, batch.columns]
+            inverses.append((batch, inverse))
         constants = log_dets + self.sizes * np.log(2 * np.pi)
         squares = np.einsum("dpn,dpn->dn", residual, solved)
-        return Solved(-(constants[:, self.pattern] + squares) / 2, weights.mT @ solved, information)
+        log_density = -((constants[:, self.pattern] if self.count > 1 else constants) + squares) / 2
+        return Solved(log_density, weights.mT @ solved, weights, precision, inverses, self.count)
 
 
 def _inverse(cov: Floats) -> tuple[Floats, Floats]:
     """The inverse and the log determinant."""
+    if cov.shape[-1] <= MOST_SWEPT and cov[..., :1, :1].size >= FEWEST_SWEPT and (swept := _swept(cov)):
+        return swept
     try:
         root = np.linalg.cholesky(cov)
     except np.linalg.LinAlgError:
@@ -98,3 +134,23 @@ def _inverse(cov: Floats) -> tuple[Floats, Floats]:
             "At these parameter values the covariance matrix of the observed variables is not positive definite."
         ) from None
     return np.linalg.inv(cov), 2 * np.log(diagonal(root)).sum(axis=-1)
+
+
+def _swept(cov: Floats) -> tuple[Floats, Floats] | None:
+    """By the sweep operator, a few matrices at a time with their axes first. None unless all are positive definite."""
+    size = cov.shape[-1]
+    flat = cov.reshape(-1, size, size)
+    inverse, log_det = np.empty_like(flat), np.zeros(len(flat))
+    for part in chunks(len(flat), size**2, 2**15):
+        own = flat[part].transpose(1, 2, 0).copy()
+        for j in range(size):
+            column = own[j].copy()
+            if not (column[j] > 0).all():
+                return None
+            log_det[part] += np.log(column[j])
+            scaled = column / column[j]
+            own -= column[:, None] * scaled
+            own[j] = own[:, j] = scaled
+            own[j, j] = -1 / column[j]
+        inverse[part] = -own.transpose(2, 0, 1)
+    return inverse.reshape(cov.shape), log_det.reshape(cov.shape[:-2])

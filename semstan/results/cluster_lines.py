@@ -17,7 +17,7 @@ from semstan.ir.table import BETWEEN, Node
 from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.latents import latent_posterior
 from semstan.planning.structure import structure_of
-from semstan.results.checks.draws import draw_count, generator, require_posterior, require_rows, thinned
+from semstan.results.checks.draws import affordable, draw_count, generator, require_posterior, require_rows, thinned
 from semstan.results.checks.scores import TOLERANCE
 from semstan.results.conditional_mean import expected_along
 from semstan.results.fitted import Fitted
@@ -27,6 +27,7 @@ from semstan.results.quantities import place
 
 POINTS = 21
 NUMBERS = 2e5  # draws × clusters
+FEWEST_DRAWS = 100  # for the ends of an interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +164,8 @@ class ClusterLines:
         above = [node for node in self._parents if not node.is_row_level and not spec.is_covariate(node)]
         above = [node for node in above if not spec.family_at(node).discrete_predictor]
         nodes = list(dict.fromkeys([*above, *spec.parts_above(self.outcome), *self._parts_of(self.predictor)]))
-        frames = thinned(fit, draw_count(self.draws, len(self.groups), NUMBERS, 100, 1000))
+        count = draw_count(self.draws, len(self.groups), NUMBERS, FEWEST_DRAWS, 1000)
+        frames = thinned(fit, affordable(spec, self.dataset, self.draws, count, FEWEST_DRAWS, passes=3))
         values = np.concatenate([own for _, own in frames])
         if not nodes:
             return values, {}

@@ -13,7 +13,7 @@ from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.table import Spec
 from semstan.output.plots import prior_predictive
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
-from semstan.results.checks.draws import PriorSampler, draw_count, evenly_spaced, generator, thinned
+from semstan.results.checks.draws import FEWEST_REPLICATES, PriorSampler, draw_count, evenly_spaced, generator, thinned
 from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
@@ -27,6 +27,7 @@ type Ends = tuple[float, float]
 
 BINS = 14
 QUANTILES = 2000
+MANY_ROWS = 200_000  # with more, the replicates' intervals are hardly longer than their dots
 MOST_PAIRS = 30
 MOST_BLOCKS = 12  # panels of correlations, one for each group and level
 
@@ -47,7 +48,8 @@ def plot_predictive(
     has_data, fit = bool(fit.datasets), with_design(fit, seed, "predictive plots")
     spec, dataset, ends = fit.spec, fit.datasets[0], tails(prob)
     chosen, number = chosen_outcomes(spec, names), group_number(spec, group)
-    count = draw_count(draws, dataset.values.size, CELLS, 40, 400)
+    fewest = FEWEST_REPLICATES if (dataset.group == (number or 0)).sum() > MANY_ROWS else 2 * FEWEST_REPLICATES
+    count = draw_count(draws, dataset.values.size, CELLS, fewest, 400)
     source = source_of(fit, prior, count, seed)
     title = f"{'Prior' if source.posterior.prior_only else 'Posterior'} predictive check"
     if not has_data:

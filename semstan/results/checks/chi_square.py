@@ -12,6 +12,7 @@ from semstan.data.patterns import pattern_codes
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.numerics.completed import imputations
+from semstan.numerics.cost import BUDGET, pattern_cost
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, evenly_spaced, generator, thinned
 from semstan.results.checks.linear import LinearGroup, linear_groups
 from semstan.results.checks.sufficient import Normal
@@ -19,7 +20,7 @@ from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
 
 CELLS = 5e6
-FEWEST = 500
+FEWEST, FEWEST_COSTLY = 500, 150  # draws; the latter for thousands of missingness patterns
 POOLED = 5  # imputations of missing categories
 FEWEST_PAIRS, MOST_PAIRS = 25, 200
 PAIRED_CELLS = 2e6  # in all paired frames together
@@ -92,7 +93,8 @@ def frames_of(fit: Fitted, draws: int | None, most: int, paired: bool = False) -
     """The imputed frames with thinned draws: fewer for many variables, groups or missingness patterns."""
     spec, first = fit.spec, fit.datasets[0]
     kinds = 1 if first.sample.complete else int(pattern_codes(np.isnan(first.values)).max()) + 1
-    count = draw_count(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, min(FEWEST, most), most)
+    fewest = draw_count(None, 1 + 4 * pattern_cost(first), BUDGET, FEWEST_COSTLY, min(FEWEST, most))
+    count = draw_count(draws, len(first.names) ** 2 * (spec.n_groups + kinds), CELLS, fewest, most)
     frames = thinned(fit, enough(count, FEWEST_REPLICATES, "This check"))
     if spec.categorical:
         frames = [each for frame in frames for each in _imputed(spec, *frame, paired, generator(fit, None))]

@@ -5,14 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.moments import needs_rows
 from semstan.errors import SemstanError, whole
+from semstan.inference.convergence import varies
 from semstan.inference.posterior import Posterior
+from semstan.ir.table import Spec
+from semstan.numerics.cost import BUDGET, draw_cost
 from semstan.results.fitted import Fitted
 
 FEWEST_REPLICATES = 20
+MOST_BALANCED = 50  # draws; the mean of more is close enough to the posterior's by chance
+COLLINEAR = 1e-10  # an eigenvalue of the parameters' correlations that says that one is a function of others
 
 type PriorSampler = Callable[[int, int], Posterior]  # from the number of draws for each frame, and a seed
 
@@ -24,6 +29,32 @@ def thinned(fit: Fitted, count: int) -> list[tuple[Dataset, Floats]]:
     return list(zip(fit.datasets, frames[:, places], strict=True))
 
 
+def balanced(fit: Fitted, count: int) -> list[tuple[Dataset, Floats]]:
+    """The same for a mean over draws. A few are chosen so that their errors cancel, as several times as many would."""
+    if (each := -(-count // fit.frames)) > min(MOST_BALANCED, fit.n_draws // fit.frames // 2):
+        return thinned(fit, count)
+    return [(dataset, values[_opposed(whitened(values), each)]) for dataset, values in thinned(fit, fit.n_draws)]
+
+
+def _opposed(points: Floats, count: int) -> Ints:
+    """Each next point is the one most nearly opposite to the sum so far. Its length is ignored, so as to be typical."""
+    directions = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-150)
+    chosen = [len(points) // 2]
+    while len(chosen) < count:
+        alignment = directions @ points[chosen].sum(axis=0)
+        alignment[chosen] = np.inf
+        chosen.append(int(alignment.argmin()))
+    return np.array(chosen)
+
+
+def whitened(values: Floats) -> Floats:
+    """Draws × uncorrelated combinations of the columns, each with mean 0 and variance 1."""
+    own = values[:, varies(values[None])]
+    standard = (own - own.mean(axis=0)) / own.std(axis=0)
+    sizes, axes = np.linalg.eigh(standard.T @ standard / len(own))
+    return standard @ (axes[:, sizes > COLLINEAR] / np.sqrt(sizes[sizes > COLLINEAR]))
+
+
 def evenly_spaced(available: int, count: int) -> np.ndarray:
     """The indices of `count` evenly spaced elements among those `available`."""
     return ((np.arange(count) + 0.5) * available / max(count, 1)).astype(np.intp)
@@ -32,6 +63,14 @@ def evenly_spaced(available: int, count: int) -> np.ndarray:
 def draw_count(draws: int | None, cost: float, budget: float, fewest: int, most: int) -> int:
     """The user's number of draws, or else `budget / cost` within limits."""
     return int(np.clip(budget / cost, fewest, most)) if draws is None else whole("draws", draws, 1)
+
+
+def affordable(
+    spec: Spec, dataset: Dataset, draws: int | None, wanted: int, fewest: int, passes: float = 1, scored: bool = False
+) -> int:
+    """The `wanted` draws, or by default fewer if it costs too much to integrate the units so many times for each."""
+    cost = passes * draw_cost(spec, dataset, scored)
+    return draw_count(draws, cost, BUDGET, min(fewest, wanted), wanted)
 
 
 def enough(count: int, fewest: int, what: str) -> int:

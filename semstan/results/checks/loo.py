@@ -16,7 +16,15 @@ from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.numerics.cost import BUDGET, draw_cost
 from semstan.numerics.likelihood import pointwise
-from semstan.results.checks.draws import draw_count, enough, evenly_spaced, require_posterior, require_rows, thinned
+from semstan.results.checks.draws import (
+    affordable,
+    draw_count,
+    enough,
+    evenly_spaced,
+    require_posterior,
+    require_rows,
+    thinned,
+)
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
 from semstan.results.checks.units import batches, with_outcomes
@@ -67,6 +75,10 @@ class Loo(ELPDDataLOO):
             f"  Pareto k is above {self.good_k:.2f} for {counted(int((k > self.good_k).sum()), self.unit)}, so elpd "
             f"may be too high. The most influential: {worst}."
         )
+        if self.n_samples < USUAL_DRAWS:
+            lines.append(
+                f"  So few draws give a rough Pareto k. Try loo(draws={2 * USUAL_DRAWS}), if the fit has as many."
+            )
         return "\n".join(lines)
 
 
@@ -81,13 +93,15 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     ids, *others = (dataset.unit_ids(spec.top_level) for dataset in datasets)
     # Many units each move the posterior little, and then few draws will do.
     count = draw_count(draws, len(ids), 2e5 if why_not_linear(spec) else 2e6, USUAL_DRAWS, 4000)
-    cost = draw_cost(spec, datasets[0])
-    count = draw_count(draws, cost, BUDGET, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS, count)
+    count = affordable(spec, datasets[0], draws, count, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS)
     enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
     frames = [values for _, values in thinned(fit, fit.n_draws)]
-    count, is_large = min(count, len(frames[0])), len(ids) > MANY_UNITS or cost * USUAL_DRAWS > BUDGET
+    count, is_large = (
+        min(count, len(frames[0])),
+        len(ids) > MANY_UNITS or draw_cost(spec, datasets[0]) * USUAL_DRAWS > BUDGET,
+    )
     each = [_by_unit(fit, *frame, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)]
     return _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", count)
 

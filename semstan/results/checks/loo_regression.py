@@ -14,10 +14,9 @@ import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
-from semstan.inference.convergence import varies
 from semstan.ir.table import Spec
 from semstan.numerics.likelihood import pointwise
-from semstan.results.checks.draws import evenly_spaced
+from semstan.results.checks.draws import evenly_spaced, whitened
 from semstan.results.checks.units import batches
 
 # Within these limits on a unit's variance, and on what the regression leaves of it, its elpd is off by 0.005 at most.
@@ -25,7 +24,6 @@ MOST_VARIANCE = 0.1
 MOST_UNEXPLAINED = 0.005
 UNITS_PER_PARAMETER = 40  # the variances add up to the parameters, so with fewer units many would pass those limits
 SPARE_DRAWS = 20  # the residuals' degrees of freedom, at first
-COLLINEAR = 1e-10  # an eigenvalue of the parameters' correlations that says that one is a function of others
 
 
 class Regressed(NamedTuple):
@@ -46,7 +44,7 @@ def regressed(
     None, unless it takes fewer draws than the `rival` number for importance sampling and is at least as precise.
     """
     features = _features(values[:, [index for index, row in enumerate(spec.rows) if row.group == dataset.group[0]]])
-    size, spare = features.shape[1], SPARE_DRAWS
+    size, spare, rival = features.shape[1], SPARE_DRAWS, min(rival, len(values))
     while copies.sum() >= UNITS_PER_PARAMETER * size and 2 * (size + spare) <= min(2 * rival, len(values)):
         some = evenly_spaced(len(values), size + spare)
         found = _at(spec, values[some], features[some], dataset, copies, tolerance)
@@ -58,11 +56,8 @@ def regressed(
 
 def _features(values: Floats) -> Floats:
     """Draws × regressors, orthonormal over the draws: the constant, the parameters, and their distance."""
-    own = values[:, varies(values[None])]
-    standard = (own - own.mean(axis=0)) / own.std(axis=0)
-    sizes, axes = np.linalg.eigh(standard.T @ standard / len(own))
-    white = standard @ (axes[:, sizes > COLLINEAR] / np.sqrt(sizes[sizes > COLLINEAR]))
-    columns = np.column_stack([np.ones(len(own)), white, np.square(white).sum(axis=1)])
+    white = whitened(values)
+    columns = np.column_stack([np.ones(len(white)), white, np.square(white).sum(axis=1)])
     features = np.linalg.qr(columns)[0]
     return features / features[0, 0]
 

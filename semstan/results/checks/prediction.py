@@ -16,9 +16,9 @@ from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.equations import lookup, response_of
-from semstan.numerics.latents import LatentPosterior, latent_posterior
+from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.planning.structure import Structure, structure_of
-from semstan.results.checks.draws import draw_count, generator, require_posterior, thinned
+from semstan.results.checks.draws import affordable, balanced, draw_count, generator, require_posterior, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.new_rows import (
     frame_of,
@@ -35,6 +35,7 @@ from semstan.results.intervals import tails
 
 TOLERANCE = 1e-2
 NEWTON_STEPS = 12
+FEWEST_SIMULATED = 200  # draws, for the ends of an interval
 ENDINGS = "", "_sd", "_lower", "_upper"
 
 # Layers × draws × rows: a drawn value, and then its expectation, or that of being in each category, with less noise.
@@ -58,7 +59,8 @@ def predict(
     names, new = _without(spec, new_rows(fit, data), outcomes)
     integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
-        frames = thinned(fit, draw_count(draws, len(new), 1e5 if integrated else 5e5, 200, 4000))
+        count = draw_count(draws, len(new), 1e5 if integrated else 5e5, FEWEST_SIMULATED, 4000)
+        frames = thinned(fit, affordable(spec, new, draws, count, FEWEST_SIMULATED, passes=3, scored=True))
         if clusters == "new" or not spec.multilevel:
             joined = [(new, values) for _, values in frames]
         else:
@@ -66,7 +68,7 @@ def predict(
             joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
         found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
-        frames = thinned(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, 25, 1000))
+        frames = balanced(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, 10, 1000))
         found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns: dict[tuple[str, str], Floats] = {}
     for rows, name, figures in found:
@@ -136,21 +138,34 @@ def _without(spec: Spec, new: Dataset, outcomes: list[str] | None) -> tuple[list
 
 
 def predictive_draws(
-    spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator
+    spec: Spec,
+    values: Floats,
+    whole: Dataset,
+    count: int,
+    names: list[str],
+    rng: np.random.Generator,
+    means: bool = True,
 ) -> dict[str, Layers]:
+    """For the first `count` rows. Without `means`, a continuous outcome's drawn value stands for its expectation."""
     data = whole.take(np.arange(count))
     if incomplete_predictors(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
         columns = generated(spec, values, whole, rng)
         return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
     refuse_incomplete_predictors(spec, whole, "Predicting from other outcomes")
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
-    levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
+    if means and not all(spec.family(name).discrete for name in names):
+        levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
+        both = {level: np.stack([np.asarray(own.draw), own.mean]) for level, own in levels.items()}
+        layers = {node: both[node.level][..., levels[node.level].nodes.index(node)] for node in nodes}
+    else:
+        drawn = plausible_values(spec, values, whole, nodes, rng, TOLERANCE, count)
+        layers = {node: np.stack([drawn[node]] * 2) for node in nodes}
     found = {name: _certain(spec, name, np.tile(data.column(name), (len(values), 1))) for name in names}
     for group in np.unique(data.group):
         model = structure_of(spec, int(group))
         for node in (node for node in model.outcomes if node.name in names):
             rows = np.flatnonzero((data.group == group) & np.isnan(data.column(node.name)))
-            parts = [_on_rows(levels[part.level], part, data)[..., rows] for part in (node, *spec.parts_above(node))]
+            parts = [_on_rows(layers[part], part, data)[..., rows] for part in (node, *spec.parts_above(node))]
             found[node.name][..., rows] = _observed(spec, model, node, values, np.sum(parts, axis=0), rng)
     return found
 
@@ -164,9 +179,7 @@ def _codes(spec: Spec, name: str) -> range:
     return range(1, len(spec.categories.get(name, ())) + 1)
 
 
-def _on_rows(posterior: LatentPosterior, node: Node, data: Dataset) -> Layers:
-    assert posterior.draw is not None
-    both = np.array([array[..., posterior.nodes.index(node)] for array in (posterior.draw, posterior.mean)])
+def _on_rows(both: Layers, node: Node, data: Dataset) -> Layers:
     return both if node.is_row_level else both[..., data.unit(node.level)]
 
 

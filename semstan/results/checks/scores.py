@@ -14,13 +14,23 @@ from semstan.inference.posterior import Change
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import latent_posterior, plausible_values
-from semstan.results.checks.draws import draw_count, evenly_spaced, generator, require_posterior, require_rows, thinned
+from semstan.results.checks.draws import (
+    affordable,
+    balanced,
+    draw_count,
+    evenly_spaced,
+    generator,
+    require_posterior,
+    require_rows,
+)
 from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplete_predictors
 from semstan.results.checks.units import batches, own_outcomes
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
+MANY_UNITS = 5000
+FEWEST_DRAWS, FEWEST_OF_MANY = 24, 8  # the more units, the less the parameters' uncertainty adds to that of a score
 
 
 def scores(
@@ -30,6 +40,7 @@ def scores(
 
     The "within" `level` is on the data's index. The "between" level is on the cluster ids, and has random coefficients
     and the outcomes' cluster effects too. With one seed, the two levels' plausible values are joint draws.
+    `attrs["monte_carlo_error"]` is the typical error of a mean, as a share of its SD, and errs high.
     """
     require_posterior(fit, "a score")
     spec, rng, plausible = fit.spec, generator(fit, seed), whole("plausible", plausible, 0)
@@ -46,12 +57,18 @@ def scores(
         refuse_incomplete_predictors(spec, datasets[0], "Scoring", discrete_only=True)
         if lacking := [name for name in own_outcomes(spec) if np.isnan(datasets[0].column(name)).all()]:
             warnings.warn(f"The new data have no values of {', '.join(lacking)}; the scores do without.", stacklevel=3)
-    # The more units, the less the parameters' uncertainty adds to that of a score.
-    count = draw_count(draws, len(datasets[0].unit_ids(spec.top_level)), 1e5, 16, 1000)
-    frames = [(dataset, values) for dataset, (_, values) in zip(datasets, thinned(fit, count), strict=True)]
-    means, variances = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
+    units = len(datasets[0].unit_ids(spec.top_level))
+    fewest = FEWEST_OF_MANY if units >= MANY_UNITS else FEWEST_DRAWS
+    count = draw_count(draws, units, 1e5, fewest, 1000)
+    count = affordable(spec, datasets[0], draws, count, fewest, passes=2, scored=number == ROW_LEVEL)
+    frames = [(dataset, values) for dataset, (_, values) in zip(datasets, balanced(fit, count), strict=True)]
+    means, within, between = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
+    variance = (within + between).mean(axis=0) + means.var(axis=0)
     drawn = _plausible(fit, datasets, nodes, number, plausible, rng)
-    return _frame(own, datasets[0], means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0)), drawn)
+    table = _frame(own, datasets[0], means.mean(axis=0), np.sqrt(variance), drawn)
+    share = (between.mean(axis=0) / variance.clip(1e-300)).mean(axis=0).max()
+    table.attrs["monte_carlo_error"] = float(np.sqrt(share / sum(len(values) for _, values in frames)))
+    return table
 
 
 def _from_sampled(fit: Fitted, nodes: list[Node], data: Any, plausible: int) -> pd.DataFrame:
@@ -92,14 +109,14 @@ def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:
 
 
 def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) -> Floats:
-    """The mean and the variance: 2 × units × nodes."""
+    """The mean, the variance given a draw, and that between draws: 3 × units × nodes."""
     level = nodes[0].level
-    found = np.empty((2, len(dataset.unit_ids(level)), len(nodes)))
+    found = np.empty((3, len(dataset.unit_ids(level)), len(nodes)))
     numbers = len(values) * len(nodes)
     for rows, units, part in batches(spec, dataset, *((numbers, 0) if level == ROW_LEVEL else (0, numbers))):
         each = latent_posterior(spec, values, part, nodes, covariances=False, tolerance=TOLERANCE)[level]
-        variance = each.variance.mean(axis=0) + each.mean.var(axis=0)
-        found[:, rows if level == ROW_LEVEL else units] = each.mean.mean(axis=0), variance
+        figures = each.mean.mean(axis=0), each.variance.mean(axis=0), each.mean.var(axis=0)
+        found[:, rows if level == ROW_LEVEL else units] = figures
     return found
 
 

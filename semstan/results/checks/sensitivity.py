@@ -18,9 +18,10 @@ from semstan.analysis.priors.density import log_prior as prior_density
 from semstan.arrays import Floats, Ints
 from semstan.inference.convergence import varies
 from semstan.ir.shared import shared
+from semstan.numerics.cost import BUDGET, pattern_cost
 from semstan.numerics.likelihood import log_likelihood
 from semstan.results import quantities
-from semstan.results.checks.draws import draw_count, enough, evenly_spaced, require_posterior, thinned
+from semstan.results.checks.draws import affordable, draw_count, enough, evenly_spaced, require_posterior, thinned
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.fitted import Fitted
 
@@ -43,8 +44,13 @@ def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
     require_posterior(fit, "a sensitivity analysis", FEWEST_DRAWS)
     spec = fit.spec
     # The likelihood is the dear part, except in a linear model, where it costs the same for any number of rows.
-    units, most = (len(fit.datasets[0].unit_ids(spec.top_level)), 1000) if why_not_linear(spec) else (1, DRAWS // 2)
-    count = enough(draw_count(draws, units, 5e5, FEWEST_DRAWS, most), FEWEST_DRAWS, "A sensitivity analysis")
+    first = fit.datasets[0]
+    if why_not_linear(spec):
+        count = draw_count(draws, len(first.unit_ids(spec.top_level)), 5e5, FEWEST_DRAWS, 1000)
+        count = affordable(spec, first, draws, count, FEWEST_DRAWS, passes=2)
+    else:
+        count = draw_count(draws, 1 + 2 * pattern_cost(first), BUDGET, FEWEST_DRAWS, DRAWS // 2)
+    enough(count, FEWEST_DRAWS, "A sensitivity analysis")
     places, frames = np.array(quantities.estimated(spec)), thinned(fit, max(count, DRAWS) * fit.frames)
     reported = [quantities.reported(spec, values)[:, places] for _, values in frames]
     usable = np.all([np.isfinite(each).all(axis=0) & varies(each[None]) for each in reported], axis=0)
@@ -98,7 +104,8 @@ def _error(count: int, one: Floats, other: Floats) -> Floats:
 
 def _location_and_spread(draws: Floats) -> _Series:
     """Draws × columns × 2: normal scores and their squares, which have no heavy tails whatever the draws have."""
-    scores = ndtri((rankdata(draws, axis=0) - 0.5) / len(draws))
+    of_rank = ndtri(np.arange(1, 2 * len(draws)) / (2 * len(draws)))  # tied ranks go in halves
+    scores = of_rank[(2 * rankdata(np.ascontiguousarray(draws.T), axis=1) - 2).astype(np.intp)].T
     return _Series(np.stack([scores, scores**2], axis=-1))
 
 

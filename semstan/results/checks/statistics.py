@@ -16,7 +16,7 @@ from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
-from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, thinned
+from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, draw_count, enough, thinned
 from semstan.results.checks.new_rows import incomplete_predictors
 from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.replicates import replicates
@@ -25,7 +25,9 @@ from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
 
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
+FEWEST = 40  # replicates, by default
 COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
+COMPLETED_AT_ONCE = 2**22  # cells; the draws of a batch share the search for each row's mode
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 SIGNIFICANCE = 0.01  # over all pairs of variables
 
@@ -106,8 +108,11 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
 def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> list[Comparison]:
     spec, first = fit.spec, fit.datasets[0]
     selective = is_selective(spec, first)
-    most = draw_count(None, len(first), COMPLETED_ROWS, 100, 1000) if selective else 1000
-    count = enough(draw_count(draws, first.values.size, CELLS, 40, most), FEWEST_REPLICATES, "This check")
+    count = draw_count(draws, first.values.size, CELLS, FEWEST, 1000)
+    if selective:
+        count = draw_count(draws, len(first), COMPLETED_ROWS, FEWEST, count)
+        count = affordable(spec, first, draws, count, FEWEST, passes=2, scored=True)
+    enough(count, FEWEST_REPLICATES, "This check")
     frames, summary = thinned(fit, count), SampleStatistics(spec, first)
     # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
     summaries = [summary, *(SampleStatistics(spec, dataset) for dataset, _ in frames[1:])]
@@ -155,8 +160,13 @@ def completions(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gen
     Completed data can be compared with complete replicates (Gelman et al., 2005), at some cost in power.
     """
     names = [name for name in own_outcomes(spec) if np.isnan(dataset.column(name)).any()]
-    for draws in chunks(len(values), dataset.values.size):
-        table = np.tile(dataset.values.T, (draws.stop - draws.start, 1, 1))
-        for name, layers in predictive_draws(spec, values[draws], dataset, len(dataset), names, rng).items():
-            table[:, dataset.names.index(name)] = layers[0]
-        yield table
+    # A complete row matters only as one of a cluster.
+    rows = np.flatnonzero(np.isnan(dataset.columns(names)).any(axis=1) | spec.multilevel)
+    lacking = dataset.take(rows)
+    for draws in chunks(len(values), lacking.values.size, COMPLETED_AT_ONCE):
+        found = predictive_draws(spec, values[draws], lacking, len(rows), names, rng, means=False)
+        for part in chunks(draws.stop - draws.start, dataset.values.size):
+            table = np.tile(dataset.values.T, (part.stop - part.start, 1, 1))
+            for name, layers in found.items():
+                table[:, dataset.names.index(name), rows] = layers[0, part]
+            yield table

@@ -19,6 +19,9 @@ from semstan.numerics.missingness import MissingnessPatterns, Solved
 MOST_STEPS = 3000
 CONVERGED = 1e-5  # a gain in log-likelihood that is too small to go on for
 SINGULAR = 1e-7
+# With sparse data EM creeps towards a boundary, and has about as far to go as it came in the latter half of its steps.
+# After so many leaps it stops once that is this share of the log-likelihood's sampling SD.
+MANY_LEAPS, NEGLIGIBLE = 100, 0.15
 
 
 class Normal(NamedTuple):
@@ -86,7 +89,7 @@ class SufficientStatistics:
 
     @property
     def numbers_per_draw(self) -> int:
-        return 4 * self.table.size + self._patterns.count * len(self.table) ** 2
+        return 3 * self.table.size + self._patterns.numbers_per_draw + len(self.table) ** 2
 
     @cached_property
     def _projection(self) -> tuple[int, Floats]:
@@ -131,7 +134,7 @@ class SufficientStatistics:
             return Completed(residuals, np.zeros_like(cov))
         solved = self._solve(residuals, cov, cov)
         counts = np.bincount(self._patterns.pattern, self.weights)
-        return Completed(solved.scores, self.n * cov - np.einsum("k,dkij->dij", counts, solved.information))
+        return Completed(solved.scores, self.n * cov - solved.total_information(counts))
 
     def _fitted(self, completed: Completed) -> Normal:
         slopes = completed.residuals @ self._projection[1]
@@ -170,12 +173,39 @@ class SufficientStatistics:
 
     def saturated(self, start: Normal) -> tuple[Normal, bool]:
         """The maximum likelihood estimates by EM, and whether there is a maximum: sparse data may have none."""
-        normal, log_likelihood = start, -np.inf
-        for _ in range(MOST_STEPS if self._patterns.batches else 1):
-            normal, sd = self.saturated_step(normal), np.sqrt(diagonal(start.cov))
-            if np.linalg.eigvalsh(normal.cov / sd / sd.T).min() < SINGULAR:
-                return normal, False
-            before, log_likelihood = log_likelihood, float(self.log_likelihood(normal)[0])
-            if log_likelihood - before < CONVERGED:
+        normal, log_likelihood, sd = start, -np.inf, np.sqrt(diagonal(start.cov))
+        history = []
+        for leaps in range(MOST_STEPS // 3):
+            steps = [normal, self.saturated_step(normal)]
+            if self._patterns.batches and _is_regular(steps[-1], sd):
+                steps.append(self.saturated_step(steps[-1]))
+            if not (exists := _is_regular(steps[-1], sd)) or not self._patterns.batches:
+                return steps[-1], exists
+            before, normal = log_likelihood, self.saturated_step(_extrapolated(steps, sd))
+            if not (_is_regular(normal, sd) and (log_likelihood := self.log_likelihood(normal)[0]) >= before):
+                normal, log_likelihood = steps[-1], self.log_likelihood(steps[-1])[0]
+            history.append(log_likelihood)
+            creeps = leaps > MANY_LEAPS and log_likelihood - history[leaps // 2] < NEGLIGIBLE * np.sqrt(
+                self.n_moments / 2
+            )
+            if creeps or log_likelihood - before < CONVERGED:
                 break
         return normal, True
+
+
+def _is_regular(normal: Normal, sd: Floats) -> bool:
+    return bool(np.linalg.eigvalsh(normal.cov / sd / sd.T).min() >= SINGULAR)
+
+
+def _extrapolated(steps: list[Normal], sd: Floats) -> Normal:
+    """Where three successive points of EM are heading (SQUAREM), or as far that way as the covariances allow."""
+    first, second = (np.diff([each.cov / sd / sd.T for each in steps], order, axis=0)[0] for order in (1, 2))
+    length = np.linalg.norm(first) / max(float(np.linalg.norm(second)), 1e-150)
+    while length > 1:
+        found = Normal(
+            *(a + 2 * length * (b - a) + length**2 * (c - 2 * b + a) for a, b, c in zip(*steps, strict=True))
+        )
+        if _is_regular(found, sd):
+            return found
+        length /= 2
+    return steps[-1]

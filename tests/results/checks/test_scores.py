@@ -11,6 +11,7 @@ from zoo import survey, zoo_arguments
 import semstan
 from semstan.ir.table import WITHIN
 from semstan.results.checks import units
+from semstan.results.checks.draws import balanced
 
 FACTOR = "f =~ a + b + d"
 LOADINGS = np.array([1, 0.8, 0.8])
@@ -203,3 +204,14 @@ def test_a_misspelt_column_of_new_data_is_not_passed_over_in_silence():
     fit = made_up("f =~ x1 + x2 + x3", SCHOOLS)
     with pytest.warns(UserWarning, match="no values of x2;"):
         fit.scores(SCHOOLS.head().rename(columns={"x2": "X2"}))
+
+
+def test_a_few_draws_are_chosen_so_that_their_errors_cancel():
+    fit = made_up("f =~ x1 + x2 + x3", noise("x1 x2 x3"), sd=0.1)
+    few, every = fit.scores(draws=8, plausible=0), fit.scores(draws=1000, plausible=0)
+    error = np.sqrt(np.square((few.f - every.f) / every.f_sd).mean())
+    assert error < few.attrs["monte_carlo_error"] < 0.05
+    ((_, chosen),) = balanced(fit.fitted, 8)
+    gaps = (chosen.mean(axis=0) - fit.posterior.mode) / 0.1
+    assert gaps @ gaps < fit.model.n_parameters / 8 / 3  # a third of what eight random draws leave
+    assert few.f_sd.mean() == pytest.approx(every.f_sd.mean(), rel=0.03)
