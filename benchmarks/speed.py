@@ -21,6 +21,10 @@ from workloads import FEATURES, LARGE, PUBLIC, WORKLOADS
 import semstan
 
 AFTER_A_FIT = ("summary", "ppp", "residuals", "loo", "sensitivity", "scores", "save", "report")
+AFTER_LARGE = (
+    *("million_rows", "missing_100000", "product_100000", "100_items", "30_groups"),
+    *("5000_slopes", "5000_latent_slopes", "poisson_slope", "ordinal_two_level"),
+)
 CONDITIONAL: dict[str, Any] = {"form": "conditional", "chains": 2, "draws": 900}  # too few draws to be repeated
 type Table = Iterator[list[str]]
 
@@ -106,7 +110,7 @@ def cmdstan(names: list[str], folder: str) -> Table:
 
 def after(names: list[str], folder: str) -> Table:
     yield ["Model", "fit", *AFTER_A_FIT, "MB"]
-    for name in (name for name in names if name in FEATURES):
+    for name in (name for name in names if name in FEATURES or name in AFTER_LARGE):
         found = isolated(name, after=True)
         yield [name, *(f"{found[call]:.2f}" for call in ("seconds", *AFTER_A_FIT)), f"{found['memory_after']:.0f}"]
 

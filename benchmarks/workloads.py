@@ -112,6 +112,8 @@ FIT_SLOPE = levels('y ~ rv("s")*x + z', "s ~ w\ns ~~ y")
 LATENT_SLOPE = levels(factors("a", 4, True) + 'y ~ rv("s")*a', "s ~ 0.5*1 + 0.2*w\ns ~~ 0.1*s")
 FIT_LATENT_SLOPE = levels(factors("a", 4) + 'y ~ rv("s")*a', "s ~ w\ny ~~ y")
 COUNTS = {"families": {f"a{item}": "poisson" for item in range(1, 6)}}
+COUNT_SLOPE = levels('y ~ rv("s")*x', "s ~ 0.3*1\ns ~~ 0.1*s + 0.05*y\ny ~~ 0.3*y")
+COUNT_Y = {"families": {"y": "poisson"}}
 NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 C4 C5"}
 
 FEATURES = {
@@ -148,6 +150,7 @@ LARGE = {
     "missing_within_covariate": Workload(
         FIT_INTERCEPTS, simulated(INTERCEPTS, 80, cluster_size=[4, 8, 12], missing_rate={"x": 0.2}), CLUSTERED
     ),
+    "missing_100000": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 100_000, missing_rate=0.05)),
     "booklets": Workload(factors("abcd", 15), booklets),
     "planned_missing": Workload(factors("abcd", 15), planned, sampling=SHORT),
     "10_groups": Workload(FIT_THREE, in_groups(THREE, 10, 1000), {"group": "site"}),
@@ -168,6 +171,9 @@ LARGE = {
             levels(factors("a", 4, True) + thresholds("a", 4), factors("a", 4, True)), 60, cluster_size=[4, 8, 12]
         ),
         ORDINAL | CLUSTERED,
+    ),
+    "poisson_slope": Workload(
+        levels('y ~ rv("s")*x', "s ~~ y"), simulated(COUNT_SLOPE, 50, cluster_size=20, **COUNT_Y), COUNT_Y | CLUSTERED
     ),
     "5000_intercepts": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_slopes": Workload(FIT_SLOPE, simulated(SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
