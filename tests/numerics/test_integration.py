@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute_force import by_grid, prepared, replicate, set_values, some_data, some_values
+from made_up_fits import made_up, noise
 from model_kinds import levels
 from scipy import special, stats
 
@@ -171,3 +172,13 @@ def test_random_loadings_are_sampled_within_their_stated_error():
     expected = [special.logsumexp(rows[:, dataset.cluster == k].sum(axis=1)) - 16 * np.log(2) for k in range(3)]
     found = pointwise(spec, values, dataset, tolerance=1e-5)
     np.testing.assert_array_less(np.abs(found.value - expected), 5 * found.error + 1e-3)
+
+
+@pytest.mark.parametrize("options", [{"families": {"y": "poisson"}}, {"ordered": ["y"], "link": "logit"}])
+def test_the_nodes_of_clusters_with_discrete_rows_follow_draws_that_are_far_apart(options):
+    frame = noise("x y", rows=240)
+    frame["y"] = (frame.y > 1 - frame.c / 4) * (1 + 9 * ("families" in options))
+    fit = made_up('level: 1\ny ~ rv("s")*x\nlevel: 2\ns ~~ 0*y', frame, sd=0.3, draws=2, cluster="c", **options)
+    spec, values, dataset = fit.model.spec, np.abs(fit.posterior.values[:, 0]), fit.model.datasets[0]
+    alone = [pointwise(spec, own, dataset, 1e-8).value for own in values]
+    assert pointwise(spec, values, dataset, 1e-3).value == pytest.approx(np.array(alone), abs=1e-3)

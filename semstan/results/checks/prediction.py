@@ -1,24 +1,32 @@
 """The posterior predictive distribution of new rows' missing outcomes, given their observed values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from semstan.arrays import Floats, Ints
 from semstan.data.column import as_text
 from semstan.data.completions import categorical_columns
 from semstan.data.dataset import Dataset
+from semstan.data.patterns import pattern_codes, split_rows
 from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
-from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.planning.structure import Structure, structure_of
-from semstan.results.checks.draws import affordable, balanced, draw_count, generator, require_posterior, thinned
+from semstan.results.checks.draws import (
+    affordable,
+    balanced,
+    draw_count,
+    evenly_spaced,
+    generator,
+    require_posterior,
+    thinned,
+)
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.new_rows import (
     frame_of,
@@ -28,19 +36,18 @@ from semstan.results.checks.new_rows import (
     with_categories,
     with_fitted,
 )
+from semstan.results.checks.normal_prediction import ENDINGS, TOLERANCE, Found, gathered, is_close, normal_predictions
 from semstan.results.checks.replicates import generated
 from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
 
-TOLERANCE = 1e-2
-NEWTON_STEPS = 12
+FEWEST_NORMAL = 10  # draws, where each gives a whole distribution
 FEWEST_SIMULATED = 200  # draws, for the ends of an interval
-ENDINGS = "", "_sd", "_lower", "_upper"
+MANY_ROWS, CHECKED_ROWS = 5000, 500  # from so many on, a check of normality on some is well worth its cost
 
 # Layers × draws × rows: a drawn value, and then its expectation, or that of being in each category, with less noise.
 type Layers = Floats
-type Found = Iterator[tuple[Ints, str, Iterable[tuple[str, Floats]]]]  # rows, an outcome, and its figures by ending
 
 
 def predict(
@@ -61,51 +68,62 @@ def predict(
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         count = draw_count(draws, len(new), 1e5 if integrated else 5e5, FEWEST_SIMULATED, 4000)
         frames = thinned(fit, affordable(spec, new, draws, count, FEWEST_SIMULATED, passes=3, scored=True))
-        if clusters == "new" or not spec.multilevel:
-            joined = [(new, values) for _, values in frames]
+        if not spec.multilevel:
+            found = _of_independent_rows(fit, [values for _, values in frames], new, names, ends, rng, draws is None)
+        elif clusters == "new":
+            found = _simulated(spec, [(new, values) for _, values in frames], len(new), names, ends, rng)
         else:
             hidden = [] if outcomes is None else names
             joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
-        found = _simulated(spec, joined, len(new), names, ends, rng)
+            found = _simulated(spec, joined, len(new), names, ends, rng)
     else:
-        frames = balanced(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, 10, 1000))
-        found = _normal(spec, np.concatenate([values for _, values in frames]), new, names, ends)
-    columns: dict[tuple[str, str], Floats] = {}
-    for rows, name, figures in found:
-        for end, figure in figures:
-            columns.setdefault((name, end), np.empty(len(new)))[rows] = figure
+        frames = balanced(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, FEWEST_NORMAL, 1000))
+        found = normal_predictions(spec, np.concatenate([values for _, values in frames]), new, names, ends)
+    columns = gathered(found, len(new))
     shown = [
         (name + end, column if end else with_categories(spec, name, column)) for (name, end), column in columns.items()
     ]
     return frame_of(shown, new.index)
 
 
-def _normal(spec: Spec, values: Floats, new: Dataset, names: list[str], ends: tuple[float, float]) -> Found:
-    """In a linear model each draw predicts a normal distribution, so nothing has to be simulated."""
-    for rows, _, part in batches(spec, new, len(values) * len(names)):
-        each = latent_posterior(spec, values, part, [Node(name) for name in names], covariances=False)[ROW_LEVEL]
-        for place, name in enumerate(names):
-            given, absent = part.column(name), np.isin(part.group, [g for g, own in spec.absent if own == name])
-            figures = _mixture(each.mean[..., place], np.sqrt(each.variance[..., place]).clip(1e-150), ends)
-            figures = np.where(np.isnan(given) & ~absent, figures, [given, 0 * given, given, given])
-            yield rows, name, zip(ENDINGS, figures, strict=True)
+def _of_independent_rows(
+    fit: Fitted,
+    frames: list[Floats],
+    new: Dataset,
+    names: list[str],
+    ends: tuple[float, float],
+    rng: np.random.Generator,
+    may_be_normal: bool,
+) -> Found:
+    """With one level, rows are simulated only if they lack a value and are not shown to be predicted by normals."""
+    spec, left = fit.spec, np.isnan(new.columns(names)).any(axis=1)
+    given = np.flatnonzero(~left)
+    for name in names if len(given) else ():
+        yield given, name, _figures(spec, name, _certain(spec, name, new.column(name)[None, given]), ends)
+    if may_be_normal and not (spec.categorical or set(names) & set(spec.families) or incomplete_predictors(spec, new)):
+        alike = split_rows(pattern_codes(np.isnan(new.values)) * spec.n_groups + new.group)
+        for rows in (rows for rows in alike if len(rows) >= MANY_ROWS and left[rows[0]]):
+            few = np.concatenate([values for _, values in balanced(fit, FEWEST_NORMAL)])
+            if _is_normal(fit, few, new.take(rows[evenly_spaced(len(rows), CHECKED_ROWS)]), names, ends, rng):
+                yield from _at_rows(rows, normal_predictions(spec, few, new.take(rows), names, ends))
+                left[rows] = False
+    if len(rows := np.flatnonzero(left)):
+        rest = new.take(rows)
+        yield from _at_rows(rows, _simulated(spec, [(rest, values) for values in frames], len(rest), names, ends, rng))
 
 
-def _mixture(means: Floats, sds: Floats, ends: tuple[float, float]) -> Floats:
-    """The mean, SD and quantiles of normals mixed along the first axis, the last by Newton's method."""
-    mean, sd = means.mean(axis=0), np.sqrt(means.var(axis=0) + np.square(sds).mean(axis=0))
-    found = [mean, sd]
-    for share in ends:
-        quantile = mean + sd * ndtri(share)
-        for _ in range(NEWTON_STEPS):
-            z = ((quantile - means) / sds).clip(-30, 30)
-            density = (np.exp(-np.square(z) / 2) / sds).mean(axis=0) / np.sqrt(2 * np.pi)
-            step = np.clip((ndtr(z).mean(axis=0) - share) / density.clip(1e-100), -sd / 2, sd / 2)
-            quantile = quantile - step
-            if (np.abs(step) < 0.01 * sd + 1e-12 * np.abs(mean)).all():
-                break
-        found.append(quantile)
-    return np.array(found)
+def _is_normal(
+    fit: Fitted, few: Floats, rows: Dataset, names: list[str], ends: tuple[float, float], rng: np.random.Generator
+) -> bool:
+    """Whether normals at a `few` draws give these rows the intervals that a simulation does."""
+    frames = [(rows, values) for _, values in thinned(fit, 2 * FEWEST_SIMULATED)]
+    normal = gathered(normal_predictions(fit.spec, few, rows, names, ends), len(rows))
+    simulated = gathered(_simulated(fit.spec, frames, len(rows), names, ends, rng), len(rows))
+    return is_close(normal, simulated, sum(len(values) for _, values in frames), ends)
+
+
+def _at_rows(rows: Ints, found: Found) -> Found:
+    return ((rows[own], name, figures) for own, name, figures in found)
 
 
 def _simulated(

@@ -215,3 +215,16 @@ def test_a_few_draws_are_chosen_so_that_their_errors_cancel():
     gaps = (chosen.mean(axis=0) - fit.posterior.mode) / 0.1
     assert gaps @ gaps < fit.model.n_parameters / 8 / 3  # a third of what eight random draws leave
     assert few.f_sd.mean() == pytest.approx(every.f_sd.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize(("product", "is_normal"), [(0.05, True), (2.0, False)])
+def test_many_new_rows_get_normal_intervals_only_where_a_simulation_agrees(monkeypatch, product, is_normal):
+    monkeypatch.setattr("semstan.results.checks.prediction.MANY_ROWS", 100)
+    monkeypatch.setattr("semstan.results.checks.prediction.CHECKED_ROWS", 100)
+    frame = noise("x1 x2 x3 y")
+    fit = made_up("f =~ x1 + x2 + x3\ny ~ f + f:f", frame, {"y ~ f:f": product}, sd=0.01)
+    new = frame.assign(x1=frame.x1.mask(frame.index < 3))
+    found, simulated = fit.predict(new, "y"), fit.predict(new.head(10), "y", draws=1000)
+    asymmetry = (found.y_upper + found.y_lower - 2 * found.y).abs() / found.y_sd
+    assert (asymmetry[3:].max() < 0.01) == is_normal and asymmetry[:3].max() > 0.01
+    assert found.y.head(10).to_numpy() == pytest.approx(simulated.y.to_numpy(), abs=0.02)
