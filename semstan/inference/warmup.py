@@ -32,6 +32,8 @@ FEW_PARAMETERS, CAUTION = 35, 0.1  # the second is the rise in the acceptance ra
 # These acceptance rates keep them above 0.5, by the number of parameters. Lower ones would cost in the tails.
 SEVEN_STEPS = {60: 0.72, 160: 0.65, 400: 0.6}
 ALL_BUT_NORMAL = 0.3  # limit on `departure` for those rates
+# Few clusters leave their SDs and correlations far from normal. Up to here smaller steps take no more gradients.
+FEW_CLUSTER_LATENTS = 250  # coordinates in all
 FLATTEST = 0.1  # curvature, among standardized coordinates
 MOST_WITH_GRADIENTS = 100  # parameters; the gradients of a short run say too little about more
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
@@ -63,11 +65,13 @@ type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
 
 
 def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
+    target = initial.target
     if not initial.modes:
-        return WITH_LATENTS
-    distance = departure(initial.target, initial.modes[0], rng)
+        few = target.program.plan.method == "clusters" and target.engine.dimension <= FEW_CLUSTER_LATENTS
+        return WITH_LATENTS._replace(accept=NONNORMAL.accept) if few else WITH_LATENTS
+    distance = departure(target, initial.modes[0], rng)
     if distance < NEARLY_NORMAL:
-        return NORMAL._replace(accept=_normal_accept(len(initial.target.units), distance))
+        return NORMAL._replace(accept=_normal_accept(len(target.units), distance))
     return SKEWED if distance < MERELY_SKEWED else NONNORMAL
 
 

@@ -52,14 +52,19 @@ def pooled_placement(mean: Floats, cov: Floats, centre: Floats, variance: Floats
 
 
 def cluster_adaptation(spec: Spec, values: Floats, dataset: Dataset, latents: Sequence[Node]) -> tuple[Floats, Floats]:
-    """The precision and the information (precision times mean) that each cluster's rows add for each latent."""
-    dataset = filled(spec, dataset)
+    """The precision and the information (precision times mean) that each cluster's rows add for each latent.
+
+    That is with any other latents at their means: what the rows say of those would pass through their correlation, and
+    count enormously where a variance is near 0. Several are taken at the draws' mean, which is far from singular.
+    """
+    dataset, values = filled(spec, dataset), np.atleast_2d(values).mean(axis=0) if len(latents) > 1 else values
     of_rows = np.isin(dataset.names, spec.level(ROW_LEVEL).outcomes)
     without_rows = replace(dataset, values=np.where(of_rows, np.nan, dataset.values))
     (mean, cov), (prior_mean, prior_cov) = (_moments(spec, values, own, latents) for own in (dataset, without_rows))
-    prior = 1 / diagonal(prior_cov)
-    precision = np.maximum(1 / diagonal(cov), prior)
-    return (precision - prior).mean(axis=0), (precision * mean - prior * prior_mean).mean(axis=0)
+    prior = np.linalg.inv(prior_cov)
+    precision = np.maximum(diagonal(np.linalg.inv(cov) - prior), 0)
+    slope = (prior @ (mean - prior_mean)[..., None])[..., 0]  # of the log likelihood, at the posterior mean
+    return precision.mean(axis=0), (precision * mean + slope).mean(axis=0)
 
 
 def _moments(spec: Spec, values: Floats, dataset: Dataset, latents: Sequence[Node]) -> tuple[Floats, Floats]:
