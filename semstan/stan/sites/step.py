@@ -19,8 +19,6 @@ from semstan.stan.expressions import Name, joined
 from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.row_table import split_predictor
 
-LEAST_VARIANCE = 1e-8  # of z given a site; it keeps the precision finite where one node has all the mass
-
 
 class Moments(NamedTuple):
     mean: Floats

@@ -21,13 +21,14 @@ from semstan.stan.expressions import Name, at, call, joined
 from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable
 from semstan.stan.pair_table import PairTable
 from semstan.stan.row_table import RowTable
-from semstan.stan.sites.step import LEAST_VARIANCE, Moments, Step
+from semstan.stan.sites.step import Moments, Step
 from semstan.stan.templates import macros
 
 # Two tables for the halves of a scale have far fewer rows than one for the whole, if the whole has more possible
 # patterns than the first number and no half more than the second.
 HALVED_FROM, LARGEST_HALF = 100, 1300
 REACH = 2.5  # posterior SDs by which the grid passes the most extreme row
+LEAST_VARIANCE = 1e-8  # of z given a site; it keeps the precision finite where one node has all the mass
 NARROWEST = 0.8  # a cavity's SD, in steps of the grid; the nodes could not resolve a narrower one
 
 
@@ -89,12 +90,12 @@ class TabulatedStep(Step):
         log_weight = np.log(spacing) - 0.5 * (node - mean[:, None]) ** 2 / variance[:, None]
         weight = np.exp(log_weight)
         nearest = np.abs(node - posterior.mean[first, None]).argmin(axis=1)
-        powers = node[:, None] ** np.arange(3)
+        powers = node[:, None] ** np.arange(3) + [0, 0, LEAST_VARIANCE]
         # Where there is no answer, the cavity is what the grid makes of it, so that the site is exactly flat.
         blank = np.isnan(cases.outcomes(self.site.items)).all(axis=1)
         mass, first_moment, second_moment = (weight[blank] @ powers).T
         mean[blank] = first_moment / mass
-        variance[blank] = second_moment / mass - mean[blank] ** 2 + LEAST_VARIANCE
+        variance[blank] = second_moment / mass - mean[blank] ** 2
 
         own = {"cases": len(first), "case": case + 1, "count": count, "powers": powers, "cavity": weight}
         own |= {"log_cavity": log_weight, "peak_at": nearest * len(first) + np.arange(len(first)) + 1}

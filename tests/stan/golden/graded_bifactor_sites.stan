@@ -38,7 +38,8 @@ data {
   int<lower=1> all_cases;  // sets of persons with the same answers and like cavities
   array[N] int all_case;  // each person's
   vector[all_cases] all_count;  // the persons of each
-  matrix[Q_grid, 3] all_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] all_powers;
   matrix[all_cases, Q_grid] all_cavity;  // the cavity's density there, times the spacing
   vector[all_cases] all_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[all_cases] all_cavity_precision;
@@ -52,7 +53,8 @@ data {
   int<lower=1> ox1_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox1_case;  // each person's
   vector[ox1_cases] ox1_count;  // the persons of each
-  matrix[Q_grid, 3] ox1_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] ox1_powers;
   matrix[ox1_cases, Q_grid] ox1_cavity;  // the cavity's density there, times the spacing
   vector[ox1_cases] ox1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox1_cases] ox1_cavity_precision;
@@ -66,7 +68,8 @@ data {
   int<lower=1> ox2_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox2_case;  // each person's
   vector[ox2_cases] ox2_count;  // the persons of each
-  matrix[Q_grid, 3] ox2_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] ox2_powers;
   matrix[ox2_cases, Q_grid] ox2_cavity;  // the cavity's density there, times the spacing
   vector[ox2_cases] ox2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox2_cases] ox2_cavity_precision;
@@ -80,7 +83,8 @@ data {
   int<lower=1> ox3_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox3_case;  // each person's
   vector[ox3_cases] ox3_count;  // the persons of each
-  matrix[Q_grid, 3] ox3_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] ox3_powers;
   matrix[ox3_cases, Q_grid] ox3_cavity;  // the cavity's density there, times the spacing
   vector[ox3_cases] ox3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox3_cases] ox3_cavity_precision;
@@ -94,7 +98,8 @@ data {
   int<lower=1> ox4_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox4_case;  // each person's
   vector[ox4_cases] ox4_count;  // the persons of each
-  matrix[Q_grid, 3] ox4_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] ox4_powers;
   matrix[ox4_cases, Q_grid] ox4_cavity;  // the cavity's density there, times the spacing
   vector[ox4_cases] ox4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox4_cases] ox4_cavity_precision;
@@ -108,7 +113,8 @@ data {
   int<lower=1> om1_cases;  // sets of persons with the same answers and like cavities
   array[N] int om1_case;  // each person's
   vector[om1_cases] om1_count;  // the persons of each
-  matrix[Q_grid, 3] om1_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] om1_powers;
   matrix[om1_cases, Q_grid] om1_cavity;  // the cavity's density there, times the spacing
   vector[om1_cases] om1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om1_cases] om1_cavity_precision;
@@ -122,7 +128,8 @@ data {
   int<lower=1> om2_cases;  // sets of persons with the same answers and like cavities
   array[N] int om2_case;  // each person's
   vector[om2_cases] om2_count;  // the persons of each
-  matrix[Q_grid, 3] om2_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] om2_powers;
   matrix[om2_cases, Q_grid] om2_cavity;  // the cavity's density there, times the spacing
   vector[om2_cases] om2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om2_cases] om2_cavity_precision;
@@ -136,7 +143,8 @@ data {
   int<lower=1> om3_cases;  // sets of persons with the same answers and like cavities
   array[N] int om3_case;  // each person's
   vector[om3_cases] om3_count;  // the persons of each
-  matrix[Q_grid, 3] om3_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] om3_powers;
   matrix[om3_cases, Q_grid] om3_cavity;  // the cavity's density there, times the spacing
   vector[om3_cases] om3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om3_cases] om3_cavity_precision;
@@ -150,7 +158,8 @@ data {
   int<lower=1> om4_cases;  // sets of persons with the same answers and like cavities
   array[N] int om4_case;  // each person's
   vector[om4_cases] om4_count;  // the persons of each
-  matrix[Q_grid, 3] om4_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] om4_powers;
   matrix[om4_cases, Q_grid] om4_cavity;  // the cavity's density there, times the spacing
   vector[om4_cases] om4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om4_cases] om4_cavity_precision;
@@ -167,15 +176,13 @@ data {
   vector[24] tau_prior_sd;
   vector[2] tau_2_prior_sd;
   vector<lower=0>[18] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[2] vector[24] tau_weight;
-  array[2, 24] int tau_loading;
+  array[2] vector[24] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[2, 24] int tau_loading;  // which free loading multiplies that; the first is none
   array[24] int tau_middle;  // where the middle threshold of each one's item stands
   array[16] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[2] vector[2] tau_2_weight;
-  array[2, 2] int tau_2_loading;
+  array[2] vector[2] tau_2_weight;  // the slopes of each one's item, as far as they are fixed
+  array[2, 2] int tau_2_loading;  // which free loading multiplies that; the first is none
 }
 parameters {
   // Loadings, standardized: [1] f =~ ox1, [2] f =~ ox2, [3] f =~ ox3, [4] f =~ ox4, [5] g =~ om1,
@@ -192,8 +199,11 @@ parameters {
   vector[2] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1
 }
 transformed parameters {
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
-  vector[18] lambda = sinh(lambda_standardized) ./ lambda_weight;
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
+  vector[18] lambda = (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2)))) ./ lambda_weight;
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[24] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]])
@@ -213,7 +223,9 @@ model {
   lambda ~ normal(0, lambda_prior_sd);
   tau ~ normal(0, tau_prior_sd);
   tau_2 ~ normal(0, tau_2_prior_sd);
-  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  // the Jacobian of lambda
+  target += sum(log(1 + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
@@ -273,8 +285,8 @@ model {
     vector[all_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[all_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[all_cases] site_gain = inv(tilted_variance + 1e-8) - all_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[all_cases] site_gain = inv(tilted_variance) - all_cavity_precision;
     vector[all_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[all_cases] tilted_precision = all_cavity_precision + z_precision;
     vector[all_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -316,8 +328,8 @@ model {
     vector[ox1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[ox1_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[ox1_cases] site_gain = inv(tilted_variance + 1e-8) - ox1_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[ox1_cases] site_gain = inv(tilted_variance) - ox1_cavity_precision;
     vector[ox1_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[ox1_cases] tilted_precision = ox1_cavity_precision + z_precision;
     vector[ox1_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -359,8 +371,8 @@ model {
     vector[ox2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[ox2_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[ox2_cases] site_gain = inv(tilted_variance + 1e-8) - ox2_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[ox2_cases] site_gain = inv(tilted_variance) - ox2_cavity_precision;
     vector[ox2_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[ox2_cases] tilted_precision = ox2_cavity_precision + z_precision;
     vector[ox2_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -402,8 +414,8 @@ model {
     vector[ox3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[ox3_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[ox3_cases] site_gain = inv(tilted_variance + 1e-8) - ox3_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[ox3_cases] site_gain = inv(tilted_variance) - ox3_cavity_precision;
     vector[ox3_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[ox3_cases] tilted_precision = ox3_cavity_precision + z_precision;
     vector[ox3_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -445,8 +457,8 @@ model {
     vector[ox4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[ox4_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[ox4_cases] site_gain = inv(tilted_variance + 1e-8) - ox4_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[ox4_cases] site_gain = inv(tilted_variance) - ox4_cavity_precision;
     vector[ox4_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[ox4_cases] tilted_precision = ox4_cavity_precision + z_precision;
     vector[ox4_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -488,8 +500,8 @@ model {
     vector[om1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[om1_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[om1_cases] site_gain = inv(tilted_variance + 1e-8) - om1_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[om1_cases] site_gain = inv(tilted_variance) - om1_cavity_precision;
     vector[om1_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[om1_cases] tilted_precision = om1_cavity_precision + z_precision;
     vector[om1_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -531,8 +543,8 @@ model {
     vector[om2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[om2_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[om2_cases] site_gain = inv(tilted_variance + 1e-8) - om2_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[om2_cases] site_gain = inv(tilted_variance) - om2_cavity_precision;
     vector[om2_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[om2_cases] tilted_precision = om2_cavity_precision + z_precision;
     vector[om2_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -574,8 +586,8 @@ model {
     vector[om3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[om3_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[om3_cases] site_gain = inv(tilted_variance + 1e-8) - om3_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[om3_cases] site_gain = inv(tilted_variance) - om3_cavity_precision;
     vector[om3_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[om3_cases] tilted_precision = om3_cavity_precision + z_precision;
     vector[om3_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -617,8 +629,8 @@ model {
     vector[om4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[om4_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[om4_cases] site_gain = inv(tilted_variance + 1e-8) - om4_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[om4_cases] site_gain = inv(tilted_variance) - om4_cavity_precision;
     vector[om4_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[om4_cases] tilted_precision = om4_cavity_precision + z_precision;
     vector[om4_cases] tilted_information = tilted_mean .* tilted_precision;

@@ -36,7 +36,8 @@ data {
   int<lower=1> f_cases;  // sets of persons with the same answers and like cavities
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
-  matrix[Q_grid, 3] f_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] f_powers;
   matrix[f_cases, Q_grid] f_cavity;  // the cavity's density there, times the spacing
   vector[f_cases] f_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[f_cases] f_cavity_precision;
@@ -57,7 +58,8 @@ data {
   int<lower=1> g_cases;  // sets of persons with the same answers and like cavities
   array[N] int g_case;  // each person's
   vector[g_cases] g_count;  // the persons of each
-  matrix[Q_grid, 3] g_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] g_powers;
   matrix[g_cases, Q_grid] g_cavity;  // the cavity's density there, times the spacing
   vector[g_cases] g_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[g_cases] g_cavity_precision;
@@ -82,18 +84,20 @@ data {
   vector[18] tau_prior_sd;
   vector[2] tau_2_prior_sd;
   vector[2] sigma_prior_sd;
+  vector<lower=0>[2] sigma_unit;  // the SD at which a factor explains half of its marker's variance
+  matrix[2, 4] sigma_explained;  // gives the variance that each factor's predictors add, roughly
   vector<lower=0>[6] lambda_weight;  // the factor's fixed or typical SD, over the noise's
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[18] tau_weight;
-  array[1, 18] int tau_loading;
+  array[6] int lambda_sd;  // which free SD multiplies that; the first is none
+  vector<lower=0>[6] lambda_least;  // keeps the loading finite as that SD goes to 0
+  array[1] vector[18] tau_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 18] int tau_loading;  // which free loading multiplies that; the first is none
+  array[1, 18] int tau_sd;  // which free SD does
   array[18] int tau_middle;  // where the middle threshold of each one's item stands
   array[12] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  // Each threshold's item has these slopes on standardized factors, times any free loading and SD
-  array[1] vector[2] tau_2_weight;
-  array[1, 2] int tau_2_loading;
-  vector<lower=0>[2] sigma_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[2] sigma_sharpness;  // more data bend it more sharply
+  array[1] vector[2] tau_2_weight;  // the slopes of each one's item, as far as they are fixed
+  array[1, 2] int tau_2_loading;  // which free loading multiplies that; the first is none
+  array[1, 2] int tau_2_sd;  // which free SD does
   matrix[4, 4] beta_basis;
   real mean_age;
   real mean_z;
@@ -110,17 +114,31 @@ parameters {
   // [18] om3 | t3
   vector[18] tau_standardized;
   vector[2] tau_2_standardized;  // Thresholds, standardized: [1] ox4 | t1, [2] om4 | t1
-  // SDs of latent variables or their disturbances, before the softplus that gives sigma:
-  // [1] f ~~ f, [2] g ~~ g
-  vector[2] sigma_raw;
+  // SDs of latent variables or their disturbances, standardized: [1] f ~~ f, [2] g ~~ g
+  vector[2] sigma_standardized;
   cholesky_factor_corr[2] L_Omega;  // Cholesky factor of the correlations of f, g
 }
 transformed parameters {
-  // An ordinal item's loading is sampled as Fisher's z of its standardized value.
-  vector[6] lambda = sinh(lambda_standardized) ./ lambda_weight;
+  // A factor's SD is sampled about as its marker's standardized loading, which a softplus keeps
+  // positive. Near 1 the SD grows steeply, and then in a straight line.
+  vector[2] sigma_marker = log1p_exp(6 * sigma_standardized) / 6;
+  vector<lower=0>[2] sigma = sigma_unit .* (sigma_marker
+      + 4 * (log1p_exp(5 * (sigma_marker - 1.2)) - log1p_exp(-5 * (sigma_marker + 1.2))));
+
+  // the factors' whole SDs
+  vector[2] sigma_total = sqrt(square(sigma) + sigma_explained * square(beta_orthogonal));
+
+  // An ordinal item's loading is sampled about as its standardized value. Near 1 the loading grows
+  // steeply, and then in a straight line, which keeps its prior's tail normal.
+  vector[6] lambda_unit = inv_sqrt(square(lambda_weight .* append_row(1, sigma_total)[lambda_sd])
+      + square(lambda_least));
+  vector[6] lambda = lambda_unit .* (lambda_standardized
+      + 4 * (log1p_exp(5 * (lambda_standardized - 1.2))
+      - log1p_exp(-5 * (lambda_standardized + 1.2))));
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
-  vector[18] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1, lambda)[tau_loading[1]]));
+  vector[18] tau_unit = sqrt(1 + square(tau_weight[1] .* append_row(1,
+      lambda)[tau_loading[1]] .* append_row(1, sigma_total)[tau_sd[1]]));
   // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
   vector[12] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
   vector[18] tau_centred = tau_unit .* (tau_standardized[tau_middle]
@@ -128,11 +146,9 @@ transformed parameters {
 
   // Thresholds are sampled over their latent response's SD, which grows with the loadings.
   vector[2] tau_2_unit = sqrt(1 + square(tau_2_weight[1] .* append_row(1,
-      lambda)[tau_2_loading[1]]));
+      lambda)[tau_2_loading[1]] .* append_row(1, sigma_total)[tau_2_sd[1]]));
   vector[2] tau_2_centred = tau_2_unit .* tau_2_standardized;
 
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[2] sigma = sigma_softplus_scale .* log1p_exp(sigma_sharpness .* sigma_raw);
   // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
   // any data.
   vector[4] beta = beta_basis * beta_orthogonal;
@@ -163,12 +179,17 @@ model {
   tau_2_centred ~ normal(0, tau_2_prior_sd);
   sigma ~ normal(0, sigma_prior_sd);
   L_Omega ~ lkj_corr_cholesky(1);
-  target += sum(log(cosh(lambda_standardized)));  // the Jacobian of lambda
+  // the Jacobian of sigma
+  target += sum(log(1 + 20 * (inv_logit(5 * (sigma_marker - 1.2))
+      + inv_logit(-5 * (sigma_marker + 1.2)))) + log_inv_logit(6 * sigma_standardized));
+  // the Jacobian of lambda
+  target += sum(log(lambda_unit) + log(1
+      + 20 * (inv_logit(5 * (lambda_standardized - 1.2))
+      + inv_logit(-5 * (lambda_standardized + 1.2)))));
   target += sum(log(tau_unit));  // the Jacobian of tau's scale
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
   target += sum(log(tau_2_unit));  // the Jacobian of tau_2's scale
-  target += sum(log_inv_logit(sigma_sharpness .* sigma_raw));  // the softplus's Jacobian
 
   matrix[2, 2] L_Theta = diag_pre_multiply(sigma, L_Omega);  // Cholesky factor for f and g
   matrix[2, 2] Sigma = tcrossprod(L_Theta);  // the implied covariance
@@ -240,8 +261,8 @@ model {
     vector[f_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[f_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[f_cases] site_gain = inv(tilted_variance + 1e-8) - f_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[f_cases] site_gain = inv(tilted_variance) - f_cavity_precision;
     vector[f_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[f_cases] tilted_precision = f_cavity_precision + z_precision;
     vector[f_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -295,8 +316,8 @@ model {
     vector[g_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[g_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[g_cases] site_gain = inv(tilted_variance + 1e-8) - g_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[g_cases] site_gain = inv(tilted_variance) - g_cavity_precision;
     vector[g_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[g_cases] tilted_precision = g_cavity_precision + z_precision;
     vector[g_cases] tilted_information = tilted_mean .* tilted_precision;

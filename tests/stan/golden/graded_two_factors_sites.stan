@@ -36,7 +36,8 @@ data {
   int<lower=1> f_cases;  // sets of persons with the same answers and like cavities
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
-  matrix[Q_grid, 3] f_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] f_powers;
   matrix[f_cases, Q_grid] f_cavity;  // the cavity's density there, times the spacing
   vector[f_cases] f_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[f_cases] f_cavity_precision;
@@ -57,7 +58,8 @@ data {
   int<lower=1> g_cases;  // sets of persons with the same answers and like cavities
   array[N] int g_case;  // each person's
   vector[g_cases] g_count;  // the persons of each
-  matrix[Q_grid, 3] g_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] g_powers;
   matrix[g_cases, Q_grid] g_cavity;  // the cavity's density there, times the spacing
   vector[g_cases] g_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[g_cases] g_cavity_precision;
@@ -200,8 +202,8 @@ model {
     vector[f_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[f_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[f_cases] site_gain = inv(tilted_variance + 1e-8) - f_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[f_cases] site_gain = inv(tilted_variance) - f_cavity_precision;
     vector[f_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[f_cases] tilted_precision = f_cavity_precision + z_precision;
     vector[f_cases] tilted_information = tilted_mean .* tilted_precision;
@@ -255,8 +257,8 @@ model {
     vector[g_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[g_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[g_cases] site_gain = inv(tilted_variance + 1e-8) - g_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[g_cases] site_gain = inv(tilted_variance) - g_cavity_precision;
     vector[g_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[g_cases] tilted_precision = g_cavity_precision + z_precision;
     vector[g_cases] tilted_information = tilted_mean .* tilted_precision;

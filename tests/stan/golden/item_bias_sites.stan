@@ -35,7 +35,8 @@ data {
   int<lower=1> f_cases;  // sets of persons with the same answers and like cavities
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
-  matrix[Q_grid, 3] f_powers;  // 1, z and z^2 at each node
+  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 3] f_powers;
   matrix[f_cases, Q_grid] f_log_cavity;  // the log of the cavity's density there times the spacing
   // the entry of that matrix that lies nearest to each case's posterior mean
   array[f_cases] int f_peak_at;
@@ -213,8 +214,8 @@ model {
     vector[f_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     vector[f_cases] log_tilted_mass = log(tilted_mass) + site_peak;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[f_cases] site_gain = inv(tilted_variance + 1e-8) - f_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[f_cases] site_gain = inv(tilted_variance) - f_cavity_precision;
     vector[f_cases] z_precision = 0.5 * (site_gain + abs(site_gain));
     vector[f_cases] tilted_precision = f_cavity_precision + z_precision;
     vector[f_cases] tilted_information = tilted_mean .* tilted_precision;

@@ -40,11 +40,11 @@ data {
   vector[1] nu_prior_sd;
   vector[3] tau_prior_sd;
   vector[1] psi_prior_sd;
+  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[1] psi_sharpness;  // more data bend it more sharply
   array[3] int tau_middle;  // where the middle threshold of each one's item stands
   array[2] int tau_gaps;  // where the others stand
   matrix[3, 2] tau_sums;  // adds up an item's gaps, outwards from its middle
-  vector<lower=0>[1] psi_softplus_scale;  // where the softplus turns linear
-  vector<lower=0>[1] psi_sharpness;  // more data bend it more sharply
   real mean_z;
   real mean_x1;
 }
@@ -55,13 +55,13 @@ parameters {
   vector[1] psi_raw;  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1
 }
 transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+
   // Each item has its middle threshold, and its gaps' cube roots, which are nearly normal.
   vector[2] tau_root = log1p_exp(6 * tau_standardized[tau_gaps]) / 6;
   vector[3] tau_centred = tau_standardized[tau_middle]
       + to_vector(tau_sums * to_matrix(tau_root .* square(tau_root), 2, 1));
-
-  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
-  vector<lower=0>[1] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
 
   // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
   // are moved back here.
@@ -75,9 +75,9 @@ model {
   nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
   tau_centred ~ normal(0, tau_prior_sd);
   psi ~ normal(0, psi_prior_sd);
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
   // the Jacobian of tau's gaps
   target += sum(2 * log(tau_root) + log_inv_logit(6 * tau_standardized[tau_gaps]));
-  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
 
   // Paths. Columns: y1, om1
   matrix[2, 2] B = [
@@ -145,12 +145,13 @@ model {
     // of z on the standardized latent response
     vector[N] site_gradient = site_covariance ./ response_sd;
     vector[N] tilted_mean = om1_cavity_mean + site_gradient .* truncated_mean;
+    // which keeps the precision finite
     vector[N] tilted_variance = inv(om1_cavity_precision)
         + square(site_gradient) .* (site_low .* at_low - site_high .* at_high
-        - square(truncated_mean));
+        - square(truncated_mean)) + 1e-8;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
-    // coarse rule could make its precision negative, so that is cut off at 0; 1e-8 keeps it finite.
-    vector[N] site_gain = inv(tilted_variance + 1e-8) - om1_cavity_precision;
+    // coarse rule could make its precision negative, so that is cut off at 0.
+    vector[N] site_gain = inv(tilted_variance) - om1_cavity_precision;
     vector[N] z_precision = 0.5 * (site_gain + abs(site_gain)) .* om1_given;
     vector[N] tilted_precision = om1_cavity_precision + z_precision;
     vector[N] tilted_information = tilted_mean .* tilted_precision;
