@@ -62,8 +62,9 @@ def retry_for(values: Floats | None, diverging: Floats, effort: Effort) -> Retry
     if not diverged and effective >= ESS_FLOOR and r_hat < NEAR_MISS:
         return Retry(None, 2, EXTENDED, extends=True)
 
-    # Smaller steps reach corners that the first run missed, and mix more slowly for it.
-    longer = _longer(effective, effort) if slow or (effort.first and effective < 4 * ESS_FLOOR) else 1
+    # Smaller steps reach corners that the first run missed, and mix more slowly for it. With room, chains can go on.
+    is_tight = effective < 4 * ESS_FLOOR and effort.room < 2 * DEARER
+    longer = _longer(effective, effort) if slow or (effort.first and is_tight) else 1
     many = diverging.mean() > MANY_DIVERGENT
     affordable = DEARER * max(longer, _shortest(effective)) <= effort.room
     accept = higher[0] if diverged else None

@@ -4,9 +4,10 @@ A latent that is standardized by it moves along with the loadings and thresholds
 them and every person together. Its accuracy affects speed alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations_with_replacement
 
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.code import Code
@@ -76,13 +77,13 @@ def updated_in_turn(
     names: Mapping[Node, Name], whitening: Whitening, likelihoods: Mapping[Node, Canonical], lines: list[Code]
 ) -> list[tuple[Sum, Sum]]:
     """Each latent's posterior mean and SD given the earlier ones, so that a correlation near 1 makes no funnel."""
-    write, size, nodes = macros("integration/integral"), whitening.size, list(names)
+    write, size, nodes = macros("integration/integral"), whitening.size, _in_turn(names, whitening)
     means = {node: whitening.centre(node) for node in nodes}
     cov = {(a, b): whitening.covariance(a, b) for a, b in combinations_with_replacement(nodes, 2)}
-    placed = []
-    for place, (node, name) in enumerate(names.items(), 1):
-        centre, scale = updated(name, (means[node], applied("sqrt", cov[node, node])), likelihoods[node], size, lines)
-        placed.append((centre, scale))
+    placed = {}
+    for place, node in enumerate(nodes, 1):
+        name, prior = names[node], (means[node], applied("sqrt", cov[node, node]))
+        centre, scale = placed[node] = updated(name, prior, likelihoods[node], size, lines)
         if later := nodes[place:]:
             lines.append(write.departure(name, size, centre + scale * vector(joined(name, "_z")) - means[node]))
             slopes = {other: cov[node, other] * applied("inv", cov[node, node]) for other in later}
@@ -91,4 +92,16 @@ def updated_in_turn(
                 value = cov[a, b] - slopes[a] * cov[node, b]
                 lines.append(write.partial_covariance(names[a], names[b], name, size, value))
                 cov[a, b] = (vector if value.is_vector else scalar)(lines[-1].name)
-    return placed
+    return [placed[node] for node in names]
+
+
+def _in_turn(latents: Iterable[Node], whitening: Whitening) -> list[Node]:
+    """An equation's random slopes go last to first.
+
+    Each is its orthogonalized effect less multiples of the later ones, so its own variance can vanish by cancellation,
+    where conditioning on it would turn the others abruptly.
+    """
+    system = whitening.regression.structure.system
+    outcomes = {term.factors[-1]: node for node in system for term in system[node].terms if term.row is None}
+    by_equation = grouped((outcomes.get(latent, latent), latent) for latent in latents)
+    return [latent for own in by_equation.values() for latent in reversed(own)]
