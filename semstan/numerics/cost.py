@@ -32,7 +32,7 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
     if spec.multilevel and is_quadratic(structure) and not scored:
         rows = min(rows, len(dataset.unit_ids(spec.top_level)) * (width + 1))
     linear = width / 10 + width**2 / 1000
-    links = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
+    links: float = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
     if nodes > NODES and not spec.multilevel:
         links = min(links, _propagation_cost(spec, dataset))
     return rows * (linear + links) + pattern_cost(dataset)

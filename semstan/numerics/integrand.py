@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semstan.arrays import Floats, Ints
 from semstan.ir.polynomials import Polynomial
@@ -120,7 +121,7 @@ class Integrand:
         """How many numbers an array holds for one node of one unit."""
         return max((float(rows.sizes[self.unit].mean()) for rows in self.units.levels[1:]), default=1.0)
 
-    def by_pattern(self, array: Floats) -> Floats:
+    def by_pattern(self, array: NDArray[Any]) -> Floats:
         """The batch's entries of an array that ends in draws × missingness patterns."""
         pattern = self.units.patterns.pattern[self.unit] if array.shape[-1] > 1 else np.zeros(1, dtype=np.intp)
         if self.draw.ndim == 1:

@@ -43,7 +43,9 @@ def cavities(spec: Spec, values: Floats, dataset: Dataset, plan: Plan) -> Caviti
         moments[..., units.places], cov[..., units.places] = _of_block(units, values, plan)
     prior, cavity, posterior = np.moveaxis(moments, 2, -1)
     return Cavities(
-        *(Marginal(*own[..., :sites]) for own in (prior, cavity, posterior)),
+        Marginal(*prior[..., :sites]),
+        Marginal(*cavity[..., :sites]),
+        Marginal(*posterior[..., :sites]),
         Marginal(*prior[..., sites:]),
         posterior[0][..., sites:],
         cov.transpose(2, 3, 0, 1),

@@ -77,8 +77,10 @@ class Items(Measure):
         found = np.exp(axis.log_weights - axis.nodes**2 / 2)[:, None, None, None]
         for item, (y, own), sign in zip(pair, given, (1, np.sign(correlation)), strict=True):
             predictor, scale = own.predictor + sign * own.scale * specific, own.scale * np.sqrt(1 - common)
-            table = np.exp(self._log_density(item, y, replace(own, predictor=predictor, scale=scale)))
-            found = found * (table[..., self._answers[item,].of_row[self._answers[pair].examples]] if shared else table)
+            table: Floats = np.exp(self._log_density(item, y, replace(own, predictor=predictor, scale=scale)))
+            if shared:
+                table = table[..., self._answers[item,].of_row[self._answers[pair].examples]]
+            found = found * table
         return np.log(found.sum(axis=0).clip(np.finfo(float).tiny))
 
     def _response(self, item: Node, nodes: Floats, shared: bool) -> tuple[Floats, Response]:

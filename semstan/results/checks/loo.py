@@ -173,10 +173,10 @@ def _by_unit(fit: Fitted, values: Floats, dataset: Dataset, count: int, regress:
                 found[units, column] = figure
             left[units] = ~own.slight
     places, some, efficiency = np.flatnonzero(left), values[evenly_spaced(len(values), count)], _efficiency(fit, count)
-    for _, units, part in batches(spec, dataset.take(np.flatnonzero(left[unit])), 0, count) if len(places) else ():
+    for _, batch, part in batches(spec, dataset.take(np.flatnonzero(left[unit])), 0, count) if len(places) else ():
         density, error = pointwise(spec, some, part, TOLERANCE)
         figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
-        found[places[units]] = np.column_stack([*figures, error.mean(axis=0)])
+        found[places[batch]] = np.column_stack([*figures, error.mean(axis=0)])
     return found[original]
 
 

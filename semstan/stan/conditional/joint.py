@@ -5,7 +5,7 @@ is sampled stays exact, so the approximation affects speed alone.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from semstan.stan.code import Code
 from semstan.stan.conditional.measurements import Measurements, Predictors
 from semstan.stan.conditional.standardizing import Standardized
 from semstan.stan.conditional.unit_values import Block, UnitValues
-from semstan.stan.integration.quadratic import Linear, Quadratic, named
+from semstan.stan.integration.quadratic import Quadratic, named
 from semstan.stan.templates import macros
 
 RIDGE = 1e-6  # keeps a pooled slope's precision positive in a cluster where its predictor doesn't vary
@@ -129,7 +129,7 @@ class JointResiduals:
         return any(sum(factor in latents for factor in factors) > 1 for factors in structure.products)
 
 
-def _add_measurement(form: Quadratic, slopes: Linear, precision: Sum, score: Sum) -> None:
+def _add_measurement(form: Quadratic, slopes: Mapping[Any, Sum], precision: Sum, score: Sum) -> None:
     form.add(slopes, slopes, precision)
     form.add(slopes, {None: score}, ONE * 2)
 

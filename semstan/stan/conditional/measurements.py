@@ -64,7 +64,7 @@ class Measurements:
         return precision, precision * vector(columns.filled(outcome))
 
     def data(self, rows: Rows, sites: Sites) -> dict[Any, Any]:
-        found = {}
+        found: dict[Any, Any] = {}
         for node, declaration in self.declarations.items():
             zeros = np.zeros(len(rows if node.is_row_level else rows.cluster_numbers))
             own = sites[rows.group].get(node, Measurement(zeros, zeros))

@@ -102,7 +102,7 @@ class Parameters:
         }
         self.ordered_runs = self._ordered_runs()
         self.limits = limits(self.spec)
-        self.items = OrdinalItems(self.spec, {row.parameter for i in self.in_matrices for row in shared.rows(i)})
+        self.items = OrdinalItems(self.spec, {row.parameter for i in self.in_matrices for row in shared.rows(i or 0)})
         self.vectors = list(self._vectors(softplus))
 
     def symbol(self, index: int) -> str:
