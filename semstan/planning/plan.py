@@ -51,6 +51,7 @@ class Plan:
     bifactor: tuple[Node, ...] = ()  # the specific factors whose items load on a general factor too
     absorbed: tuple[Node, ...] = ()  # higher-level variables without a residual, solved with the rows' equations
     sites: tuple[Site, ...] = ()  # with any, the likelihood is an approximation even at the highest order
+    skewed: bool = False  # whether the leading terms of the sites' skewness are added
     # Probit items of one factor whose residuals covary. A table has their joint answers, as if they were one item.
     pairs: tuple[tuple[Node, Node], ...] = ()
     by_unit: bool = False  # whether the program gives each unit's log likelihood, and not only their sum

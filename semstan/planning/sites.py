@@ -1,6 +1,7 @@
 """Discrete outcomes as normal pseudo-observations, after which the latents behind them are integrated exactly."""
 
 from collections.abc import Collection, Iterator, Sequence
+from math import prod
 
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan, Site, listed, without
@@ -14,6 +15,8 @@ CONDITIONED_NODES = {
     65: (29, 15), 81: (45, 21), 101: (69, 21),
 }  # fmt: skip
 SITE_ORDERS = tuple(CONDITIONED_NODES)
+FEW_ANSWERS = 100  # possible patterns in a site; with fewer, its skewness is worth the cost of its terms
+MOST_SKEWED = 12  # sites, each pair of which has such a term
 MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
 
 
@@ -50,8 +53,16 @@ def sites(structure: Structure) -> Iterator[Plan]:
         first_order=next((n for n in SITE_ORDERS if n >= 6 * max(len(s.items) for s in found) ** 0.5), SITE_ORDERS[-1]),
         explicit=explicit,
         sites=found,
+        skewed=not products and 1 < len(found) <= MOST_SKEWED and any(_is_skewed(structure, site) for site in found),
         pairs=pairs,
     )
+
+
+def _is_skewed(structure: Structure, site: Site) -> bool:
+    """Whether many persons' likelihoods are one-sided: a count's is, and so is that of the extreme answers of few."""
+    if any(structure.families[item].counts for item in site.items):
+        return True
+    return prod(len(structure.spec.categories[item.name]) for item in site.items) < FEW_ANSWERS
 
 
 def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) -> tuple[Site, ...]:

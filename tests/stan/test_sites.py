@@ -8,9 +8,10 @@ from zoo import OF, OG, OK, ORDINAL, WITH_SITES, survey, zoo_model
 import semstan
 from semstan.inference.initialization import JITTER
 from semstan.numerics.pooling import pooled_cavities
+from semstan.planning import sites
 
 # A lone site in closed form is exact. Two intervals on correlated latent responses are the furthest from normal.
-TOLERANCE = {"probit_mediator": 1e-8, "probit_beside_normal": 1e-8, "bivariate_probit": 0.06}
+TOLERANCE = {"probit_mediator": 1e-8, "probit_beside_normal": 1e-8, "bivariate_probit": 0.03}
 QUICK = ("probit_mediator", "counts_cross_loading", "graded_three_factors")
 
 
@@ -42,6 +43,13 @@ def test_large_counts_do_not_overflow_on_a_coarse_grid():
     model = semstan.Model("f =~ x1 + x2\ng =~ m1 + m2", frame, families=dict.fromkeys(counts, "poisson"))
     target = target_of(model, 11, model._problem.program)
     assert np.isfinite(target.density([target.point(model._problem.starts)]))
+
+
+@pytest.mark.parametrize("name", ["bivariate_probit", pytest.param("counts_cross_loading", marks=pytest.mark.slow)])
+def test_the_terms_of_skewness_cut_the_error(name, monkeypatch):
+    with_them = error(zoo_model(name))
+    monkeypatch.setattr(sites, "MOST_SKEWED", 0)
+    assert with_them < error(zoo_model(name)) / 2
 
 
 def test_items_of_one_latent_share_a_site_and_each_other_item_has_its_own():

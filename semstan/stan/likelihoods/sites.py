@@ -23,6 +23,7 @@ from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.likelihoods.units import UnitLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.sites.probit import ProbitStep
+from semstan.stan.sites.skewness import skewness_terms
 from semstan.stan.sites.step import Moments, Step
 from semstan.stan.sites.tabulated import TabulatedStep
 from semstan.stan.templates import macros
@@ -46,6 +47,8 @@ class SitesLikelihood(UnitLikelihood):
         in_products = [node for terms in self.regression.products.values() for term in terms for node in term.factors]
         log_pivots = form.eliminate(without(whitening.latents, in_products), "N", before)
         before.append(macros("integration/quadratic").eliminated((log_pivots + form.take_constant()).summed("N")))
+        if plan.skewed:
+            before.append(skewness_terms(self.steps, form.pivots))
         terms: dict[Hashable, Linear] = {None: {None: ONE}}
         terms |= zip(variables, whitening.unit_terms(self.values, self.columns.known, self.lines), strict=True)
         form, exact = form.substituted(terms, "N", before), [n for n in plan.eliminated if n in in_products]
@@ -90,7 +93,9 @@ class SitesLikelihood(UnitLikelihood):
         return values
 
     def _step(self, site: Site) -> Step:
-        return TabulatedStep(self.columns, site, self.plan.pairs) if site.tabulated else ProbitStep(self.columns, site)
+        if site.tabulated:
+            return TabulatedStep(self.columns, site, self.plan.skewed, self.plan.pairs)
+        return ProbitStep(self.columns, site, self.plan.skewed)
 
     def _prior(self, step: Step) -> tuple[Sum, Sum]:
         """The mean and variance of a site's variable given a row's normal outcomes, with products of latents at 0."""

@@ -33,7 +33,6 @@ class ProbitStep(Step):
             thresholds=self.cells.thresholds(item),
             cuts=len(self.cells.system[item].thresholds) + 2,
         )
-        self.precision, self.information = vector(self.name("precision")), vector(self.name("information"))
 
     def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
         return self._cavity_data(cavity.standardized(prior))

@@ -12,7 +12,7 @@ from semstan.arrays import Floats
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.planning.plan import Site
-from semstan.stan.algebra import ONE, Sum, total
+from semstan.stan.algebra import ONE, Sum, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
 from semstan.stan.expressions import Name, joined
@@ -31,15 +31,13 @@ class Moments(NamedTuple):
 
 
 class Step(ABC):
-    """The site's variable is the sum of `weights` times latents."""
+    """The site's variable is the sum of `weights` times latents. If `skewed`, the step finds its third cumulant too."""
 
     code: Code
-    precision: Sum  # of each row's pseudo-observation of u
-    information: Sum
     common: Sequence[Name | str] = ()  # the data that are the same for all groups
 
-    def __init__(self, columns: Columns, site: Site) -> None:
-        self.columns, self.cells, self.site = columns, columns.cells, site
+    def __init__(self, columns: Columns, site: Site, skewed: bool) -> None:
+        self.columns, self.cells, self.site, self.skewed = columns, columns.cells, site, skewed
         first, *others = site.latents
         of_factor = site.tabulated and not others and self.cells.spec.is_latent(first)
         self.label = self.cells.variable(first if of_factor else site.items[0])
@@ -47,7 +45,7 @@ class Step(ABC):
 
     @abstractmethod
     def write(self, mean: Sum, variance: Sum) -> None:
-        """Set `code`, `precision` and `information`, from the mean and variance of u in each row before any site."""
+        """Set `code`, from the mean and variance of u in each row before any site."""
 
     @abstractmethod
     def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
@@ -57,8 +55,12 @@ class Step(ABC):
         """Add precision * u^2 - 2 * information * u. `latents` has each latent in terms of the form's variables."""
         terms = [(key, weight * x) for node, weight in self.weights.items() for key, x in latents[node].items()]
         u = {key: total(x for other, x in terms if other == key) for key, _ in terms}
-        form.add(u, u, self.precision)
-        form.add(u, {None: ONE}, self.information * -2)
+        form.add(u, u, self.by_row("precision"))
+        form.add(u, {None: ONE}, self.by_row("information") * -2)
+
+    def by_row(self, suffix: str) -> Sum:
+        """One of the results of `code`, such as the pseudo-observation's precision, for each row."""
+        return vector(self.name(suffix))
 
     def name(self, suffix: str) -> Name:
         return joined(self.label, "_", suffix)

@@ -43,8 +43,9 @@ class Part(NamedTuple):
 
 
 class TabulatedStep(Step):
-    def __init__(self, columns: Columns, site: Site, pairs: Sequence[tuple[Node, Node]]) -> None:
-        super().__init__(columns, site)
+    def __init__(self, columns: Columns, site: Site, skewed: bool, pairs: Sequence[tuple[Node, Node]]) -> None:
+        super().__init__(columns, site, skewed)
+        self.powers = 4 if skewed else 3
         cells, factor = self.cells, site.latents[0] if len(site.latents) == 1 else None
         known = {item: without(cells.system[item].parents, site.latents) for item in site.items}
         own_pairs = [pair for pair in pairs if pair[0] in site.items]
@@ -72,9 +73,9 @@ class TabulatedStep(Step):
         self.code = macros("sites/tabulated").step(
             self, mean, call("mean", variance) if variance.is_vector else variance
         )
-        self.precision, self.information = (
-            vector(at(self.name(own), self.name("case"))) for own in ("precision", "information")
-        )
+
+    def by_row(self, suffix: str) -> Sum:
+        return vector(at(self.name(suffix), self.name("case")))
 
     def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
         over_rows = prior.variance.mean(axis=1) + prior.mean.var(axis=1)
@@ -90,10 +91,11 @@ class TabulatedStep(Step):
         log_weight = np.log(spacing) - 0.5 * (node - mean[:, None]) ** 2 / variance[:, None]
         weight = np.exp(log_weight)
         nearest = np.abs(node - posterior.mean[first, None]).argmin(axis=1)
-        powers = node[:, None] ** np.arange(3) + [0, 0, LEAST_VARIANCE]
+        powers = node[:, None] ** np.arange(self.powers)
+        powers[:, 2] += LEAST_VARIANCE
         # Where there is no answer, the cavity is what the grid makes of it, so that the site is exactly flat.
         blank = np.isnan(cases.outcomes(self.site.items)).all(axis=1)
-        mass, first_moment, second_moment = (weight[blank] @ powers).T
+        mass, first_moment, second_moment = (weight[blank] @ powers[:, :3]).T
         mean[blank] = first_moment / mass
         variance[blank] = second_moment / mass - mean[blank] ** 2
 

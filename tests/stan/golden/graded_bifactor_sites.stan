@@ -38,8 +38,8 @@ data {
   int<lower=1> all_cases;  // sets of persons with the same answers and like cavities
   array[N] int all_case;  // each person's
   vector[all_cases] all_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] all_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] all_powers;
   matrix[all_cases, Q_grid] all_cavity;  // the cavity's density there, times the spacing
   vector[all_cases] all_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[all_cases] all_cavity_precision;
@@ -53,8 +53,8 @@ data {
   int<lower=1> ox1_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox1_case;  // each person's
   vector[ox1_cases] ox1_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] ox1_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] ox1_powers;
   matrix[ox1_cases, Q_grid] ox1_cavity;  // the cavity's density there, times the spacing
   vector[ox1_cases] ox1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox1_cases] ox1_cavity_precision;
@@ -68,8 +68,8 @@ data {
   int<lower=1> ox2_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox2_case;  // each person's
   vector[ox2_cases] ox2_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] ox2_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] ox2_powers;
   matrix[ox2_cases, Q_grid] ox2_cavity;  // the cavity's density there, times the spacing
   vector[ox2_cases] ox2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox2_cases] ox2_cavity_precision;
@@ -83,8 +83,8 @@ data {
   int<lower=1> ox3_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox3_case;  // each person's
   vector[ox3_cases] ox3_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] ox3_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] ox3_powers;
   matrix[ox3_cases, Q_grid] ox3_cavity;  // the cavity's density there, times the spacing
   vector[ox3_cases] ox3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox3_cases] ox3_cavity_precision;
@@ -98,8 +98,8 @@ data {
   int<lower=1> ox4_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox4_case;  // each person's
   vector[ox4_cases] ox4_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] ox4_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] ox4_powers;
   matrix[ox4_cases, Q_grid] ox4_cavity;  // the cavity's density there, times the spacing
   vector[ox4_cases] ox4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox4_cases] ox4_cavity_precision;
@@ -113,8 +113,8 @@ data {
   int<lower=1> om1_cases;  // sets of persons with the same answers and like cavities
   array[N] int om1_case;  // each person's
   vector[om1_cases] om1_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] om1_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] om1_powers;
   matrix[om1_cases, Q_grid] om1_cavity;  // the cavity's density there, times the spacing
   vector[om1_cases] om1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om1_cases] om1_cavity_precision;
@@ -128,8 +128,8 @@ data {
   int<lower=1> om2_cases;  // sets of persons with the same answers and like cavities
   array[N] int om2_case;  // each person's
   vector[om2_cases] om2_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] om2_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] om2_powers;
   matrix[om2_cases, Q_grid] om2_cavity;  // the cavity's density there, times the spacing
   vector[om2_cases] om2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om2_cases] om2_cavity_precision;
@@ -143,8 +143,8 @@ data {
   int<lower=1> om3_cases;  // sets of persons with the same answers and like cavities
   array[N] int om3_case;  // each person's
   vector[om3_cases] om3_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] om3_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] om3_powers;
   matrix[om3_cases, Q_grid] om3_cavity;  // the cavity's density there, times the spacing
   vector[om3_cases] om3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om3_cases] om3_cavity_precision;
@@ -158,8 +158,8 @@ data {
   int<lower=1> om4_cases;  // sets of persons with the same answers and like cavities
   array[N] int om4_case;  // each person's
   vector[om4_cases] om4_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 3] om4_powers;
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
+  matrix[Q_grid, 4] om4_powers;
   matrix[om4_cases, Q_grid] om4_cavity;  // the cavity's density there, times the spacing
   vector[om4_cases] om4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om4_cases] om4_cavity_precision;
@@ -264,6 +264,9 @@ model {
   // The site of ok1 and ok2, where u is all
   vector[all_cases] all_precision;
   vector[all_cases] all_information;
+  vector[all_cases] all_tilted_mean;  // of u
+  vector[all_cases] all_tilted_variance;
+  vector[all_cases] all_cumulant;  // its third, over that variance cubed
   {
     real site_centre = all_centre;
     real site_scale = sqrt(V[1, 1]);
@@ -279,10 +282,13 @@ model {
           to_vector(rep_matrix(cuts[above_all], Q_grid) - predictor)), answers_all, Q_grid);
     }
     matrix[patterns_all, Q_grid] likelihood_all = exp(chosen_all * log_p_all);
-    matrix[all_cases, 3] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;
+    matrix[all_cases, 4] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;
     vector[all_cases] tilted_mass = site_moments[, 1];
     vector[all_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[all_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[all_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[all_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -301,11 +307,18 @@ model {
         - dot_product(all_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(all_count, z_information)
         + 0.5 * site_shift * dot_product(all_count, z_precision));
+    all_tilted_mean = site_centre + site_scale * tilted_mean;
+    all_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[all_cases] site_ratio = tilted_precision / site_scale;
+    all_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of ox1, where u is the sum of its terms in f and all
   vector[ox1_cases] ox1_precision;
   vector[ox1_cases] ox1_information;
+  vector[ox1_cases] ox1_tilted_mean;  // of u
+  vector[ox1_cases] ox1_tilted_variance;
+  vector[ox1_cases] ox1_cumulant;  // its third, over that variance cubed
   {
     real site_centre = f_centre * lambda[1] + all_centre * lambda[9];
     real site_scale = sqrt(V[2, 2] * square(lambda[1]) + 2 * V[1, 2] * lambda[1] * lambda[9]
@@ -322,10 +335,13 @@ model {
           to_vector(rep_matrix(cuts[above_ox1], Q_grid) - predictor)), answers_ox1, Q_grid);
     }
     matrix[patterns_ox1, Q_grid] likelihood_ox1 = exp(chosen_ox1 * log_p_ox1);
-    matrix[ox1_cases, 3] site_moments = (likelihood_ox1[pattern_ox1] .* ox1_cavity) * ox1_powers;
+    matrix[ox1_cases, 4] site_moments = (likelihood_ox1[pattern_ox1] .* ox1_cavity) * ox1_powers;
     vector[ox1_cases] tilted_mass = site_moments[, 1];
     vector[ox1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[ox1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[ox1_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[ox1_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -344,11 +360,18 @@ model {
         - dot_product(ox1_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(ox1_count, z_information)
         + 0.5 * site_shift * dot_product(ox1_count, z_precision));
+    ox1_tilted_mean = site_centre + site_scale * tilted_mean;
+    ox1_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[ox1_cases] site_ratio = tilted_precision / site_scale;
+    ox1_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of ox2, where u is the sum of its terms in f and all
   vector[ox2_cases] ox2_precision;
   vector[ox2_cases] ox2_information;
+  vector[ox2_cases] ox2_tilted_mean;  // of u
+  vector[ox2_cases] ox2_tilted_variance;
+  vector[ox2_cases] ox2_cumulant;  // its third, over that variance cubed
   {
     real site_centre = f_centre * lambda[2] + all_centre * lambda[10];
     real site_scale = sqrt(V[2, 2] * square(lambda[2]) + 2 * V[1, 2] * lambda[10] * lambda[2]
@@ -365,10 +388,13 @@ model {
           to_vector(rep_matrix(cuts[above_ox2], Q_grid) - predictor)), answers_ox2, Q_grid);
     }
     matrix[patterns_ox2, Q_grid] likelihood_ox2 = exp(chosen_ox2 * log_p_ox2);
-    matrix[ox2_cases, 3] site_moments = (likelihood_ox2[pattern_ox2] .* ox2_cavity) * ox2_powers;
+    matrix[ox2_cases, 4] site_moments = (likelihood_ox2[pattern_ox2] .* ox2_cavity) * ox2_powers;
     vector[ox2_cases] tilted_mass = site_moments[, 1];
     vector[ox2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[ox2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[ox2_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[ox2_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -387,11 +413,18 @@ model {
         - dot_product(ox2_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(ox2_count, z_information)
         + 0.5 * site_shift * dot_product(ox2_count, z_precision));
+    ox2_tilted_mean = site_centre + site_scale * tilted_mean;
+    ox2_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[ox2_cases] site_ratio = tilted_precision / site_scale;
+    ox2_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of ox3, where u is the sum of its terms in f and all
   vector[ox3_cases] ox3_precision;
   vector[ox3_cases] ox3_information;
+  vector[ox3_cases] ox3_tilted_mean;  // of u
+  vector[ox3_cases] ox3_tilted_variance;
+  vector[ox3_cases] ox3_cumulant;  // its third, over that variance cubed
   {
     real site_centre = f_centre * lambda[3] + all_centre * lambda[11];
     real site_scale = sqrt(V[2, 2] * square(lambda[3]) + 2 * V[1, 2] * lambda[11] * lambda[3]
@@ -408,10 +441,13 @@ model {
           to_vector(rep_matrix(cuts[above_ox3], Q_grid) - predictor)), answers_ox3, Q_grid);
     }
     matrix[patterns_ox3, Q_grid] likelihood_ox3 = exp(chosen_ox3 * log_p_ox3);
-    matrix[ox3_cases, 3] site_moments = (likelihood_ox3[pattern_ox3] .* ox3_cavity) * ox3_powers;
+    matrix[ox3_cases, 4] site_moments = (likelihood_ox3[pattern_ox3] .* ox3_cavity) * ox3_powers;
     vector[ox3_cases] tilted_mass = site_moments[, 1];
     vector[ox3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[ox3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[ox3_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[ox3_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -430,11 +466,18 @@ model {
         - dot_product(ox3_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(ox3_count, z_information)
         + 0.5 * site_shift * dot_product(ox3_count, z_precision));
+    ox3_tilted_mean = site_centre + site_scale * tilted_mean;
+    ox3_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[ox3_cases] site_ratio = tilted_precision / site_scale;
+    ox3_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of ox4, where u is the sum of its terms in f and all
   vector[ox4_cases] ox4_precision;
   vector[ox4_cases] ox4_information;
+  vector[ox4_cases] ox4_tilted_mean;  // of u
+  vector[ox4_cases] ox4_tilted_variance;
+  vector[ox4_cases] ox4_cumulant;  // its third, over that variance cubed
   {
     real site_centre = f_centre * lambda[4] + all_centre * lambda[12];
     real site_scale = sqrt(V[2, 2] * square(lambda[4]) + 2 * V[1, 2] * lambda[12] * lambda[4]
@@ -451,10 +494,13 @@ model {
           to_vector(rep_matrix(cuts[above_ox4], Q_grid) - predictor)), answers_ox4, Q_grid);
     }
     matrix[patterns_ox4, Q_grid] likelihood_ox4 = exp(chosen_ox4 * log_p_ox4);
-    matrix[ox4_cases, 3] site_moments = (likelihood_ox4[pattern_ox4] .* ox4_cavity) * ox4_powers;
+    matrix[ox4_cases, 4] site_moments = (likelihood_ox4[pattern_ox4] .* ox4_cavity) * ox4_powers;
     vector[ox4_cases] tilted_mass = site_moments[, 1];
     vector[ox4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[ox4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[ox4_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[ox4_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -473,11 +519,18 @@ model {
         - dot_product(ox4_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(ox4_count, z_information)
         + 0.5 * site_shift * dot_product(ox4_count, z_precision));
+    ox4_tilted_mean = site_centre + site_scale * tilted_mean;
+    ox4_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[ox4_cases] site_ratio = tilted_precision / site_scale;
+    ox4_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of om1, where u is the sum of its terms in g and all
   vector[om1_cases] om1_precision;
   vector[om1_cases] om1_information;
+  vector[om1_cases] om1_tilted_mean;  // of u
+  vector[om1_cases] om1_tilted_variance;
+  vector[om1_cases] om1_cumulant;  // its third, over that variance cubed
   {
     real site_centre = g_centre * lambda[5] + all_centre * lambda[13];
     real site_scale = sqrt(V[3, 3] * square(lambda[5]) + 2 * V[1, 3] * lambda[13] * lambda[5]
@@ -494,10 +547,13 @@ model {
           to_vector(rep_matrix(cuts[above_om1], Q_grid) - predictor)), answers_om1, Q_grid);
     }
     matrix[patterns_om1, Q_grid] likelihood_om1 = exp(chosen_om1 * log_p_om1);
-    matrix[om1_cases, 3] site_moments = (likelihood_om1[pattern_om1] .* om1_cavity) * om1_powers;
+    matrix[om1_cases, 4] site_moments = (likelihood_om1[pattern_om1] .* om1_cavity) * om1_powers;
     vector[om1_cases] tilted_mass = site_moments[, 1];
     vector[om1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[om1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[om1_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[om1_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -516,11 +572,18 @@ model {
         - dot_product(om1_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(om1_count, z_information)
         + 0.5 * site_shift * dot_product(om1_count, z_precision));
+    om1_tilted_mean = site_centre + site_scale * tilted_mean;
+    om1_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[om1_cases] site_ratio = tilted_precision / site_scale;
+    om1_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of om2, where u is the sum of its terms in g and all
   vector[om2_cases] om2_precision;
   vector[om2_cases] om2_information;
+  vector[om2_cases] om2_tilted_mean;  // of u
+  vector[om2_cases] om2_tilted_variance;
+  vector[om2_cases] om2_cumulant;  // its third, over that variance cubed
   {
     real site_centre = g_centre * lambda[6] + all_centre * lambda[14];
     real site_scale = sqrt(V[3, 3] * square(lambda[6]) + 2 * V[1, 3] * lambda[14] * lambda[6]
@@ -537,10 +600,13 @@ model {
           to_vector(rep_matrix(cuts[above_om2], Q_grid) - predictor)), answers_om2, Q_grid);
     }
     matrix[patterns_om2, Q_grid] likelihood_om2 = exp(chosen_om2 * log_p_om2);
-    matrix[om2_cases, 3] site_moments = (likelihood_om2[pattern_om2] .* om2_cavity) * om2_powers;
+    matrix[om2_cases, 4] site_moments = (likelihood_om2[pattern_om2] .* om2_cavity) * om2_powers;
     vector[om2_cases] tilted_mass = site_moments[, 1];
     vector[om2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[om2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[om2_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[om2_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -559,11 +625,18 @@ model {
         - dot_product(om2_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(om2_count, z_information)
         + 0.5 * site_shift * dot_product(om2_count, z_precision));
+    om2_tilted_mean = site_centre + site_scale * tilted_mean;
+    om2_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[om2_cases] site_ratio = tilted_precision / site_scale;
+    om2_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of om3, where u is the sum of its terms in g and all
   vector[om3_cases] om3_precision;
   vector[om3_cases] om3_information;
+  vector[om3_cases] om3_tilted_mean;  // of u
+  vector[om3_cases] om3_tilted_variance;
+  vector[om3_cases] om3_cumulant;  // its third, over that variance cubed
   {
     real site_centre = g_centre * lambda[7] + all_centre * lambda[15];
     real site_scale = sqrt(V[3, 3] * square(lambda[7]) + 2 * V[1, 3] * lambda[15] * lambda[7]
@@ -580,10 +653,13 @@ model {
           to_vector(rep_matrix(cuts[above_om3], Q_grid) - predictor)), answers_om3, Q_grid);
     }
     matrix[patterns_om3, Q_grid] likelihood_om3 = exp(chosen_om3 * log_p_om3);
-    matrix[om3_cases, 3] site_moments = (likelihood_om3[pattern_om3] .* om3_cavity) * om3_powers;
+    matrix[om3_cases, 4] site_moments = (likelihood_om3[pattern_om3] .* om3_cavity) * om3_powers;
     vector[om3_cases] tilted_mass = site_moments[, 1];
     vector[om3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[om3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[om3_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[om3_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -602,11 +678,18 @@ model {
         - dot_product(om3_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(om3_count, z_information)
         + 0.5 * site_shift * dot_product(om3_count, z_precision));
+    om3_tilted_mean = site_centre + site_scale * tilted_mean;
+    om3_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[om3_cases] site_ratio = tilted_precision / site_scale;
+    om3_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // The site of om4, where u is the sum of its terms in g and all
   vector[om4_cases] om4_precision;
   vector[om4_cases] om4_information;
+  vector[om4_cases] om4_tilted_mean;  // of u
+  vector[om4_cases] om4_tilted_variance;
+  vector[om4_cases] om4_cumulant;  // its third, over that variance cubed
   {
     real site_centre = g_centre * lambda[8] + all_centre * lambda[16];
     real site_scale = sqrt(V[3, 3] * square(lambda[8]) + 2 * V[1, 3] * lambda[16] * lambda[8]
@@ -623,10 +706,13 @@ model {
           to_vector(rep_matrix(cuts[above_om4], Q_grid) - predictor)), answers_om4, Q_grid);
     }
     matrix[patterns_om4, Q_grid] likelihood_om4 = exp(chosen_om4 * log_p_om4);
-    matrix[om4_cases, 3] site_moments = (likelihood_om4[pattern_om4] .* om4_cavity) * om4_powers;
+    matrix[om4_cases, 4] site_moments = (likelihood_om4[pattern_om4] .* om4_cavity) * om4_powers;
     vector[om4_cases] tilted_mass = site_moments[, 1];
     vector[om4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[om4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
+    // its third cumulant
+    vector[om4_cases] tilted_third = site_moments[, 4] ./ tilted_mass
+        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
     vector[om4_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -645,6 +731,10 @@ model {
         - dot_product(om4_count .* tilted_mean, tilted_information));
     target += -site_shift * (dot_product(om4_count, z_information)
         + 0.5 * site_shift * dot_product(om4_count, z_precision));
+    om4_tilted_mean = site_centre + site_scale * tilted_mean;
+    om4_tilted_variance = square(site_scale) ./ tilted_precision;
+    vector[om4_cases] site_ratio = tilted_precision / site_scale;
+    om4_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
   // Integrate exactly over all, f and g, one after the other. In such a variable v, -2 * the log
@@ -692,4 +782,249 @@ model {
   target += -0.5 * (sum(log(precision_all)) + sum(log(precision_f)) + sum(log(precision_g))
       - dot_product(linear_all, ratio_all) - dot_product(linear_f, ratio_f)
       - dot_product(linear_g, ratio_g));
+  // Each person's posterior means, variances and covariances of the latents, by back-substitution
+  vector[N] var_g = inv(precision_g);
+  vector[N] mean_g = -ratio_g;
+  vector[N] cov_f_g = -ratio_f_g .* var_g;
+  vector[N] var_f = inv(precision_f) - cov_f_g .* ratio_f_g;
+  vector[N] mean_f = -mean_g .* ratio_f_g - ratio_f;
+  vector[N] cov_all_g = -cov_f_g .* ratio_all_f - ratio_all_g .* var_g;
+  vector[N] cov_all_f = -ratio_all_f .* var_f - cov_f_g .* ratio_all_g;
+  vector[N] var_all = inv(precision_all) - cov_all_f .* ratio_all_f - cov_all_g .* ratio_all_g;
+  vector[N] mean_all = -mean_f .* ratio_all_f - mean_g .* ratio_all_g - ratio_all;
+  // A normal pseudo-observation lacks its site's skewness. These are the leading terms of the
+  // Edgeworth series for what that leaves out, times 6: one for each site, which is 0 while its
+  // cavity is right, and one for each pair of sites.
+  vector[N] skewness_terms = rep_vector(0, N);
+  vector[N] all_skew = all_cumulant[all_case];
+  vector[N] all_gap = mean_all - all_tilted_mean[all_case];
+  skewness_terms += all_skew .* all_gap .* (square(all_gap)
+      + 3 * (var_all - all_tilted_variance[all_case]));
+  vector[N] ox1_skew = ox1_cumulant[ox1_case];
+  vector[N] ox1_gap = lambda[1] * mean_f + lambda[9] * mean_all - ox1_tilted_mean[ox1_case];
+  skewness_terms += ox1_skew .* ox1_gap .* (square(ox1_gap)
+      + 3 * (square(lambda[1]) * var_f + 2 * lambda[1] * lambda[9] * cov_all_f
+      + square(lambda[9]) * var_all - ox1_tilted_variance[ox1_case]));
+  vector[N] ox2_skew = ox2_cumulant[ox2_case];
+  vector[N] ox2_gap = lambda[2] * mean_f + lambda[10] * mean_all - ox2_tilted_mean[ox2_case];
+  skewness_terms += ox2_skew .* ox2_gap .* (square(ox2_gap)
+      + 3 * (square(lambda[2]) * var_f + 2 * lambda[10] * lambda[2] * cov_all_f
+      + square(lambda[10]) * var_all - ox2_tilted_variance[ox2_case]));
+  vector[N] ox3_skew = ox3_cumulant[ox3_case];
+  vector[N] ox3_gap = lambda[3] * mean_f + lambda[11] * mean_all - ox3_tilted_mean[ox3_case];
+  skewness_terms += ox3_skew .* ox3_gap .* (square(ox3_gap)
+      + 3 * (square(lambda[3]) * var_f + 2 * lambda[11] * lambda[3] * cov_all_f
+      + square(lambda[11]) * var_all - ox3_tilted_variance[ox3_case]));
+  vector[N] ox4_skew = ox4_cumulant[ox4_case];
+  vector[N] ox4_gap = lambda[4] * mean_f + lambda[12] * mean_all - ox4_tilted_mean[ox4_case];
+  skewness_terms += ox4_skew .* ox4_gap .* (square(ox4_gap)
+      + 3 * (square(lambda[4]) * var_f + 2 * lambda[12] * lambda[4] * cov_all_f
+      + square(lambda[12]) * var_all - ox4_tilted_variance[ox4_case]));
+  vector[N] om1_skew = om1_cumulant[om1_case];
+  vector[N] om1_gap = lambda[5] * mean_g + lambda[13] * mean_all - om1_tilted_mean[om1_case];
+  skewness_terms += om1_skew .* om1_gap .* (square(om1_gap)
+      + 3 * (square(lambda[5]) * var_g + 2 * lambda[13] * lambda[5] * cov_all_g
+      + square(lambda[13]) * var_all - om1_tilted_variance[om1_case]));
+  vector[N] om2_skew = om2_cumulant[om2_case];
+  vector[N] om2_gap = lambda[6] * mean_g + lambda[14] * mean_all - om2_tilted_mean[om2_case];
+  skewness_terms += om2_skew .* om2_gap .* (square(om2_gap)
+      + 3 * (square(lambda[6]) * var_g + 2 * lambda[14] * lambda[6] * cov_all_g
+      + square(lambda[14]) * var_all - om2_tilted_variance[om2_case]));
+  vector[N] om3_skew = om3_cumulant[om3_case];
+  vector[N] om3_gap = lambda[7] * mean_g + lambda[15] * mean_all - om3_tilted_mean[om3_case];
+  skewness_terms += om3_skew .* om3_gap .* (square(om3_gap)
+      + 3 * (square(lambda[7]) * var_g + 2 * lambda[15] * lambda[7] * cov_all_g
+      + square(lambda[15]) * var_all - om3_tilted_variance[om3_case]));
+  vector[N] om4_skew = om4_cumulant[om4_case];
+  vector[N] om4_gap = lambda[8] * mean_g + lambda[16] * mean_all - om4_tilted_mean[om4_case];
+  skewness_terms += om4_skew .* om4_gap .* (square(om4_gap)
+      + 3 * (square(lambda[8]) * var_g + 2 * lambda[16] * lambda[8] * cov_all_g
+      + square(lambda[16]) * var_all - om4_tilted_variance[om4_case]));
+  {
+    vector[N] site_cov = lambda[1] * cov_all_f + lambda[9] * var_all;
+    skewness_terms += all_skew .* ox1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * cov_all_f + lambda[10] * var_all;
+    skewness_terms += all_skew .* ox2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * cov_all_f + lambda[11] * var_all;
+    skewness_terms += all_skew .* ox3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[4] * cov_all_f + lambda[12] * var_all;
+    skewness_terms += all_skew .* ox4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[5] * cov_all_g + lambda[13] * var_all;
+    skewness_terms += all_skew .* om1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[6] * cov_all_g + lambda[14] * var_all;
+    skewness_terms += all_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[7] * cov_all_g + lambda[15] * var_all;
+    skewness_terms += all_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[8] * cov_all_g + lambda[16] * var_all;
+    skewness_terms += all_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[2] * var_f
+        + (lambda[10] * lambda[1] + lambda[2] * lambda[9]) * cov_all_f
+        + lambda[10] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* ox2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[3] * var_f
+        + (lambda[11] * lambda[1] + lambda[3] * lambda[9]) * cov_all_f
+        + lambda[11] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* ox3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[4] * var_f
+        + (lambda[12] * lambda[1] + lambda[4] * lambda[9]) * cov_all_f
+        + lambda[12] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* ox4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[5] * cov_f_g + lambda[13] * lambda[1] * cov_all_f
+        + lambda[5] * lambda[9] * cov_all_g + lambda[13] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* om1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[6] * cov_f_g + lambda[14] * lambda[1] * cov_all_f
+        + lambda[6] * lambda[9] * cov_all_g + lambda[14] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[7] * cov_f_g + lambda[15] * lambda[1] * cov_all_f
+        + lambda[7] * lambda[9] * cov_all_g + lambda[15] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[1] * lambda[8] * cov_f_g + lambda[16] * lambda[1] * cov_all_f
+        + lambda[8] * lambda[9] * cov_all_g + lambda[16] * lambda[9] * var_all;
+    skewness_terms += ox1_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[3] * var_f
+        + (lambda[11] * lambda[2] + lambda[10] * lambda[3]) * cov_all_f
+        + lambda[10] * lambda[11] * var_all;
+    skewness_terms += ox2_skew .* ox3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[4] * var_f
+        + (lambda[12] * lambda[2] + lambda[10] * lambda[4]) * cov_all_f
+        + lambda[10] * lambda[12] * var_all;
+    skewness_terms += ox2_skew .* ox4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[5] * cov_f_g + lambda[13] * lambda[2] * cov_all_f
+        + lambda[10] * lambda[5] * cov_all_g + lambda[10] * lambda[13] * var_all;
+    skewness_terms += ox2_skew .* om1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[6] * cov_f_g + lambda[14] * lambda[2] * cov_all_f
+        + lambda[10] * lambda[6] * cov_all_g + lambda[10] * lambda[14] * var_all;
+    skewness_terms += ox2_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[7] * cov_f_g + lambda[15] * lambda[2] * cov_all_f
+        + lambda[10] * lambda[7] * cov_all_g + lambda[10] * lambda[15] * var_all;
+    skewness_terms += ox2_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[2] * lambda[8] * cov_f_g + lambda[16] * lambda[2] * cov_all_f
+        + lambda[10] * lambda[8] * cov_all_g + lambda[10] * lambda[16] * var_all;
+    skewness_terms += ox2_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * lambda[4] * var_f
+        + (lambda[12] * lambda[3] + lambda[11] * lambda[4]) * cov_all_f
+        + lambda[11] * lambda[12] * var_all;
+    skewness_terms += ox3_skew .* ox4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * lambda[5] * cov_f_g + lambda[13] * lambda[3] * cov_all_f
+        + lambda[11] * lambda[5] * cov_all_g + lambda[11] * lambda[13] * var_all;
+    skewness_terms += ox3_skew .* om1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * lambda[6] * cov_f_g + lambda[14] * lambda[3] * cov_all_f
+        + lambda[11] * lambda[6] * cov_all_g + lambda[11] * lambda[14] * var_all;
+    skewness_terms += ox3_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * lambda[7] * cov_f_g + lambda[15] * lambda[3] * cov_all_f
+        + lambda[11] * lambda[7] * cov_all_g + lambda[11] * lambda[15] * var_all;
+    skewness_terms += ox3_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[3] * lambda[8] * cov_f_g + lambda[16] * lambda[3] * cov_all_f
+        + lambda[11] * lambda[8] * cov_all_g + lambda[11] * lambda[16] * var_all;
+    skewness_terms += ox3_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[4] * lambda[5] * cov_f_g + lambda[13] * lambda[4] * cov_all_f
+        + lambda[12] * lambda[5] * cov_all_g + lambda[12] * lambda[13] * var_all;
+    skewness_terms += ox4_skew .* om1_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[4] * lambda[6] * cov_f_g + lambda[14] * lambda[4] * cov_all_f
+        + lambda[12] * lambda[6] * cov_all_g + lambda[12] * lambda[14] * var_all;
+    skewness_terms += ox4_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[4] * lambda[7] * cov_f_g + lambda[15] * lambda[4] * cov_all_f
+        + lambda[12] * lambda[7] * cov_all_g + lambda[12] * lambda[15] * var_all;
+    skewness_terms += ox4_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[4] * lambda[8] * cov_f_g + lambda[16] * lambda[4] * cov_all_f
+        + lambda[12] * lambda[8] * cov_all_g + lambda[12] * lambda[16] * var_all;
+    skewness_terms += ox4_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[5] * lambda[6] * var_g
+        + (lambda[14] * lambda[5] + lambda[13] * lambda[6]) * cov_all_g
+        + lambda[13] * lambda[14] * var_all;
+    skewness_terms += om1_skew .* om2_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[5] * lambda[7] * var_g
+        + (lambda[15] * lambda[5] + lambda[13] * lambda[7]) * cov_all_g
+        + lambda[13] * lambda[15] * var_all;
+    skewness_terms += om1_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[5] * lambda[8] * var_g
+        + (lambda[16] * lambda[5] + lambda[13] * lambda[8]) * cov_all_g
+        + lambda[13] * lambda[16] * var_all;
+    skewness_terms += om1_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[6] * lambda[7] * var_g
+        + (lambda[15] * lambda[6] + lambda[14] * lambda[7]) * cov_all_g
+        + lambda[14] * lambda[15] * var_all;
+    skewness_terms += om2_skew .* om3_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[6] * lambda[8] * var_g
+        + (lambda[16] * lambda[6] + lambda[14] * lambda[8]) * cov_all_g
+        + lambda[14] * lambda[16] * var_all;
+    skewness_terms += om2_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  {
+    vector[N] site_cov = lambda[7] * lambda[8] * var_g
+        + (lambda[16] * lambda[7] + lambda[15] * lambda[8]) * cov_all_g
+        + lambda[15] * lambda[16] * var_all;
+    skewness_terms += om3_skew .* om4_skew .* site_cov .* square(site_cov);
+  }
+  // The series holds only while its terms are small, so they are bent to add at most 1 / 4 for a
+  // person.
+  target += sum(skewness_terms ./ sqrt(36 + 16 * square(skewness_terms)));
 }

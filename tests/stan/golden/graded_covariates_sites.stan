@@ -36,7 +36,7 @@ data {
   int<lower=1> f_cases;  // sets of persons with the same answers and like cavities
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
   matrix[Q_grid, 3] f_powers;
   matrix[f_cases, Q_grid] f_cavity;  // the cavity's density there, times the spacing
   vector[f_cases] f_cavity_mean;  // of z, given all but this site, at the posterior's centre
@@ -58,7 +58,7 @@ data {
   int<lower=1> g_cases;  // sets of persons with the same answers and like cavities
   array[N] int g_case;  // each person's
   vector[g_cases] g_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
   matrix[Q_grid, 3] g_powers;
   matrix[g_cases, Q_grid] g_cavity;  // the cavity's density there, times the spacing
   vector[g_cases] g_cavity_mean;  // of z, given all but this site, at the posterior's centre

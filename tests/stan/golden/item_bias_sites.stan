@@ -35,7 +35,7 @@ data {
   int<lower=1> f_cases;  // sets of persons with the same answers and like cavities
   array[N] int f_case;  // each person's
   vector[f_cases] f_count;  // the persons of each
-  // 1, z and z^2 at each node; the last is a trifle larger, so that no variance is 0
+  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
   matrix[Q_grid, 3] f_powers;
   matrix[f_cases, Q_grid] f_log_cavity;  // the log of the cavity's density there times the spacing
   // the entry of that matrix that lies nearest to each case's posterior mean

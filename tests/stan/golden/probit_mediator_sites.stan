@@ -145,10 +145,11 @@ model {
     // of z on the standardized latent response
     vector[N] site_gradient = site_covariance ./ response_sd;
     vector[N] tilted_mean = om1_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[N] truncated_excess = site_low .* at_low - site_high .* at_high;
     // which keeps the precision finite
     vector[N] tilted_variance = inv(om1_cavity_precision)
-        + square(site_gradient) .* (site_low .* at_low - site_high .* at_high
-        - square(truncated_mean)) + 1e-8;
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[N] site_gain = inv(tilted_variance) - om1_cavity_precision;
