@@ -158,8 +158,8 @@ LARGE = {
     "30_groups_invariant": Workload(
         FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site", "group_equal": ["loadings", "intercepts"]}
     ),
-    "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000), sampling={"chains": 2, "draws": 100}),
-    "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000), sampling={"chains": 2, "draws": 100}),
+    "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000)),
+    "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000)),
     "ordinal_product": Workload(
         factors("ab", 4) + "y ~ a*b",
         simulated(factors("ab", 4, True) + thresholds("ab", 4) + "y ~ 0.4*a + 0.3*b + 0.2*a:b", 400),
@@ -178,7 +178,7 @@ LARGE = {
     "5000_intercepts": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_slopes": Workload(FIT_SLOPE, simulated(SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_latent_slopes": Workload(
-        FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED, SHORT
+        FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED
     ),
 }
 PUBLIC = {

@@ -16,7 +16,6 @@ from semstan.stan.expressions import Expression, Name, call
 from semstan.stan.groups import Stacking
 from semstan.stan.literals import appended
 from semstan.stan.parameters.parameterization import Parameterization
-from semstan.stan.parameters.vectors import SD_SYMBOLS
 from semstan.stan.program import Program
 from semstan.stan.templates import macros
 
@@ -70,15 +69,12 @@ class CorrectedProgram(Program):
         return Code((self._stacking.code(cells.group_vectors(), derived, body), self._correction()))
 
     def _correction(self) -> Code:
-        """Its coordinates are variances, covariances, and the other parameters as they are sampled: centred."""
+        """Its coordinates are variances, covariances, and the other parameters, centred as they are sampled."""
         cells, parameters = self.likelihood.cells, self.parameters
         assert isinstance(self.parameterization, Parameterization)
-        pieces, length = list[Expression](), 0
-        for vector in parameters.vectors:
-            if vector.symbol not in COVARIANCE_SYMBOLS:
-                own = vector.name if vector.limit else self.parameterization.as_sampled(vector)
-                pieces.append(call("square", vector.name) if vector.symbol in SD_SYMBOLS else own)
-                length += len(vector.parameters)
+        vectors = [vector for vector in parameters.vectors if vector.symbol not in COVARIANCE_SYMBOLS]
+        pieces = [self.parameterization.as_measured(vector) for vector in vectors]
+        length = sum(len(vector.parameters) for vector in vectors)
         blocks = [call("to_vector", cells.sampled_covariance(block)) for block in parameters.blocks]
         width, groups = sum(len(block.nodes) ** 2 for block in parameters.blocks), parameters.spec.n_groups
         dimension = sum(len(vector.parameters) for vector in parameters.vectors)

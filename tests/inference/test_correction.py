@@ -11,7 +11,7 @@ from fitting import assert_same_posterior, fitted
 import semstan
 from semstan.engines.interface import Draws
 from semstan.inference import chains, sampling, warmup
-from semstan.inference.correction import start
+from semstan.inference.correction import candidates, start
 from semstan.inference.correction.start import initialize_run, replacement
 from semstan.inference.exact import exact_density
 from semstan.planning.sites import sites
@@ -46,14 +46,16 @@ def test_a_subsample_has_the_density_of_the_whole_data_and_says_so():
 
 
 @pytest.mark.slow
-def test_one_that_is_wrong_over_the_draws_is_replaced_by_a_dearer_one():
+def test_one_that_is_wrong_over_the_draws_is_replaced_by_a_larger_one(monkeypatch):
     (initial, cheap), rng = initialized(), np.random.default_rng(2)
     tilted = cheap.correction._replace(slope=cheap.correction.slope + 0.1)
     wrong = replace(cheap, target=cheap.target.with_correction(tilted))
     draws = draws_at(wrong.target, initial.modes[0].draws(rng, 32))
     assert wrong.checked(draws) is None
-    assert replacement(wrong, draws, rng)[1].cost >= 2 * cheap.cost
-    target, none = replacement(replace(wrong, cost=np.inf), draws, rng)
+    assert len(replacement(wrong, draws, rng)[0].dataset) >= 2 * len(cheap.target.dataset)
+    monkeypatch.setattr(start, "LARGER", 1000)
+    monkeypatch.setattr(candidates, "RULE_SHARES", ())
+    target, none = replacement(wrong, draws, rng)
     assert none is None and len(target.dataset) == 2500 and "correction" not in target.bound.code
 
 
@@ -87,7 +89,8 @@ def test_the_posterior_is_that_of_the_whole_data(monkeypatch):
         return replace(initial, target=target), replace(cheap, target=target)
 
     monkeypatch.setattr(sampling, "initialize_run", spoilt)
-    monkeypatch.setattr(start, "DEARER", np.inf)
+    monkeypatch.setattr(start, "LARGER", 1000)
+    monkeypatch.setattr(candidates, "RULE_SHARES", ())
     monkeypatch.setattr(warmup, "regime", lambda initial, rng: warmup.NORMAL)
     exact = fitted(MODEL, rows(), **SHORT)
     assert exact.posterior.notes[0] == chains.TOO_SMALL and "stratum_weight" not in exact.stan_code
@@ -105,3 +108,10 @@ def test_a_correction_removes_the_bias_of_pseudo_observations():
     points, whole = initial.modes[0].draws(rng, 32), cheap.reference.target
     exact = exact_density(whole, points)
     assert np.std(cheap.target.density(points) - exact) < 0.03 < np.std(whole.density(points) - exact)
+
+
+@pytest.mark.cmdstan
+def test_cmdstan_samples_the_corrected_program():
+    ours, theirs = (fitted(MODEL, rows(), backend=backend, **SHORT) for backend in ("stanli", "cmdstan"))
+    assert "stratum_weight" in theirs.stan_code and len(theirs.posterior.notes) == 1
+    assert_same_posterior(ours, theirs)

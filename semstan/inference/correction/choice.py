@@ -9,14 +9,16 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.subsample import Subsample
 from semstan.engines.interface import Draws, EngineError
-from semstan.inference.correction.candidates import Candidate, Candidates
+from semstan.inference.correction.candidates import Candidates
 from semstan.inference.correction.reference import Reference
 from semstan.inference.correction.target import WeightedTarget, correction_for
 from semstan.inference.quadrature_order import OVER_DRAWS, WHEN_CHOSEN, checked_points, error_between
 from semstan.ir.table import ROW_LEVEL
 from semstan.stan.corrected import POINT, Correction
 
-TRIALS = 7  # each costs some hundreds of gradients, where a run takes 30,000
+# SDs of a normal posterior's log density: a point so far below the others is one where the normal approximation
+# overshoots, as it does above a variance of 0, and where no draw will go.
+UNLIKELY = 4.0
 NEAR_THE_WALL = 0.8  # of the correction's reach
 # The whole data are dear, so every fourth point is looked at first. An error far below the limit there settles it.
 FIRST_LOOK, FAR_BELOW = 4, 1 / 3
@@ -55,28 +57,38 @@ class Cheap:
 
 
 def cheapest(
-    reference: Reference, points: Floats, exact: Floats, rng: np.random.Generator, least: float = 0.0
+    reference: Reference, points: Floats, exact: Floats, rng: np.random.Generator, fewest: int = 0, coarser: bool = True
 ) -> Cheap | None:
-    """Of those that cost `least` or more and agree with the `exact` density at these points. None if none pays."""
-    candidates = Candidates(reference.target, reference.order, reference.population.size, reference.needed)
-    waiting, seen, trials = {candidates.first}, set[Candidate](), 0
-    subsamples: dict[int, tuple[Subsample, Any]] = {}
-    while (waiting := waiting - seen) and trials < TRIALS and candidates.pays((one := min(waiting)).cost):
-        seen.add(one)
-        error = np.inf
-        if one.cost >= least:
-            trials += 1
-            if one.size not in subsamples:
-                subsamples[one.size] = reference.subsample(one.size, rng)
-            subsample, adaptation = subsamples[one.size]
-            with suppress(EngineError, np.linalg.LinAlgError):
-                plain = WeightedTarget(reference.program, subsample, reference.target.typical, adaptation, one.order)
-                if not candidates.pays(candidates.cost_of(plain, len(subsample.strata))):
-                    continue
-                correction = correction_for(plain, reference.expansion)
-                target = plain.with_correction(correction)
-                error = error_between(target.density(points), exact)
-                if error < WHEN_CHOSEN:
-                    return Cheap(target, correction, reference, one.cost, error)
-        waiting |= candidates.after(one, error)
-    return None
+    """Of those that have `fewest` units or more and agree with the `exact` density at these points. None if none pays.
+
+    The subsample is found first, under a rule that is not to blame for its error, and then the coarsest rule for it.
+    """
+    units, order = reference.population.size, reference.order
+    candidates = Candidates(reference.target, order, units)
+    likely = ~(exact < np.nanmedian(exact) - UNLIKELY * np.sqrt(points.shape[1] / 2))
+
+    def tried(subsample: Subsample, adaptation: Any, nodes: int) -> Cheap | None:
+        with suppress(EngineError, np.linalg.LinAlgError):
+            plain = WeightedTarget(reference.program, subsample, reference.target.typical, adaptation, nodes)
+            correction = correction_for(plain, reference.expansion)
+            target, cost = plain.with_correction(correction), candidates.cost_of(plain, len(subsample.strata))
+            error = error_between(target.density(points[likely]), exact[likely])
+            return Cheap(target, correction, reference, cost, error)
+        return None
+
+    size, found = max(candidates.first_size, fewest), None
+    while size < units:
+        found = tried(*(drawn := reference.subsample(size, rng)), order)
+        if found and found.error < WHEN_CHOSEN:
+            break
+        size, found = candidates.size_after(size, found.error if found else np.inf), None
+    else:
+        drawn = reference.subsample(units, rng)
+    orders = candidates.coarser if coarser else []
+    if reference.needed and not found:
+        orders = [*orders, order]
+    for nodes in orders:
+        if (coarse := tried(*drawn, nodes)) and coarse.error < WHEN_CHOSEN:
+            found = coarse
+            break
+    return found if found and (reference.needed or candidates.pays(found.cost)) else None

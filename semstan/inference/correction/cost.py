@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from semstan.data.dataset import Dataset
+from semstan.data.patterns import pattern_codes
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 
 OF_A_STRATUM = 1500  # for each node: the statements that cost the same for any number of units
 OF_A_PRODUCT = 0.2  # for each entry of the correction's matrix
 OF_A_CAVITY = 4  # for each value of the data of pseudo-observations, most of which belong to one node
+# A grid reads its values in one matrix product. Each one of missingness patterns or of links takes several steps.
+OF_A_VALUE = {"grid": 0.2, "moments": 3}
 # Rules that are too coarse for any model unless they are corrected.
 ROUGH_ORDERS = {"persons": (2,), "clusters": (2,), "grid": (11, 13)}
 
@@ -23,6 +27,14 @@ def grows_with_units(plan: Plan, structure: Structure) -> bool:
     if plan.method == "moments":
         return bool(structure.incomplete or structure.nonnormal or structure.spec.categorical)
     return plan.method != "intercepts" and not plan.sampled
+
+
+def share_of_cost(plan: Plan, structure: Structure, dataset: Dataset, share: float) -> float:
+    """What is left of it in that share of the units. Normal outcomes cost by missingness pattern, and those recur."""
+    if plan.method != "moments" or structure.nonnormal or structure.spec.categorical or share == 1:
+        return share
+    counts = np.bincount(pattern_codes(np.isnan(dataset.values)))
+    return float(np.mean(1 - (1 - share) ** counts))
 
 
 def rule_size(plan: Plan, order: int) -> int:
@@ -37,7 +49,9 @@ def rule_size(plan: Plan, order: int) -> int:
 def data_size(plan: Plan, data: Mapping[str, Any], order: int) -> float:
     """The values of a program's data that are read at each node."""
     size = sum(np.size(value) for name, value in data.items() if "_node" not in name and "correction_" not in name)
-    return OF_A_CAVITY * size / order if plan.sites else size
+    if plan.sites:
+        return OF_A_CAVITY * size / order
+    return OF_A_VALUE.get(plan.method, 1) * size
 
 
 def gradient_cost(plan: Plan, values: float, order: int, strata: int, corrected: int = 0) -> float:

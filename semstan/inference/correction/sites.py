@@ -22,10 +22,10 @@ HOPELESS = 0.6  # an error of which a quadratic never leaves little enough
 type Errors = Callable[[Floats], Floats]
 
 
-def towards_exact(target: Target, near: Expansion, points: Floats, exact: Floats) -> Expansion | None:
-    """The target's expansion, plus the gradient of its error, and the Hessian too if that isn't enough at these points.
+def towards_exact(target: Target, near: Expansion, points: Floats, exact: Floats, curved: bool) -> Expansion | None:
+    """The target's expansion, plus the gradient of its error, and if `curved` the Hessian too, where that is needed.
 
-    `exact` is the exact density there. None if too much of the error remains.
+    `exact` is the exact density at these points. None if too much of the error remains.
     """
 
     def errors(steps: Floats) -> Floats:
@@ -40,7 +40,7 @@ def towards_exact(target: Target, near: Expansion, points: Floats, exact: Floats
     white = np.linalg.solve(near.root, (points - near.point).T).T
     gradient, hessian = errors(STEP * np.eye(size)) / STEP, np.zeros((size, size))
     left = error_between(own + white @ gradient, exact)
-    if left > ROOM * WHEN_CHOSEN and size <= MOST_CURVED:
+    if curved and left > ROOM * WHEN_CHOSEN and size <= MOST_CURVED:
         gradient, hessian = _derivatives(errors, size)
         left = error_between(own + white @ gradient + ((white @ hessian) * white).sum(axis=1) / 2, exact)
     better = replace(near, gradient=near.gradient + gradient, hessian=near.hessian + hessian)

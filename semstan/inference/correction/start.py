@@ -30,8 +30,8 @@ from semstan.inference.target import Target
 from semstan.stan.corrected import CorrectedProgram
 from semstan.stan.program import Program
 
-LEAST_WORK = 5e7  # a gradient's cost times the transitions: about a second of sampling, below which nothing is gained
-DEARER = 2  # times the cost of a likelihood that failed over the draws, the next one costs at least
+LEAST_WORK = 1e8  # a gradient's cost times the transitions: about two seconds of sampling; less leaves no gain
+LARGER = 3  # times a subsample that failed over the draws, the next one is at least
 
 type Start = tuple[Initialization, Cheap | None]
 
@@ -71,9 +71,13 @@ def modes_of(problem: Problem, dataset: Dataset, rng: np.random.Generator) -> In
 
 
 def replacement(failed: Cheap, draws: Draws, rng: np.random.Generator) -> tuple[Target, Cheap | None]:
-    """For a likelihood that didn't hold over these draws: a dearer one that does, or the exact one."""
+    """For a likelihood that didn't hold over these draws: one with more units or nodes that does, or the exact one."""
     reference, points = failed.reference, checked_points(failed.target, draws)
-    cheap = cheapest(reference, points, reference.density(points), rng, DEARER * failed.cost)
+    used, cheap = failed.target.subsample.units, None
+    if used < reference.population.size:
+        cheap = cheapest(reference, points, reference.density(points), rng, LARGER * used)
+    elif reference.needed and failed.target.nodes < reference.order:
+        cheap = cheapest(reference, points, reference.density(points), rng, used, coarser=False)
     return cheap.target if cheap else _exact(reference, points), cheap
 
 
@@ -99,8 +103,10 @@ def _with_sites(found: Initialization, population: Population, settings: Setting
         error = error_between(reference.target.density(points), exact)
         if error < WHEN_CHOSEN:
             cheap = cheapest(reference, points, exact, rng)
-        own_is_to_blame = not cheap and (not holds or error > ROOM * WHEN_CHOSEN)
-        if own_is_to_blame and (near := towards_exact(reference.target, reference.expansion, points, exact)):
+        to_blame = not cheap and (not holds or error > ROOM * WHEN_CHOSEN)  # the plan's own error, for a failure
+        # The error's Hessian is dear, and is worth it only to keep the plan.
+        near = towards_exact(reference.target, reference.expansion, points, exact, not holds) if to_blame else None
+        if near:
             cheap = cheapest(replace(reference, expansion=near, needed=not holds), points, exact, rng)
     if not (holds or cheap):
         raise TooCoarseError
@@ -114,7 +120,7 @@ def _has_one_mode(initial: Initialization) -> bool:
 def _may_pay(initial: Initialization, population: Population, settings: Settings) -> bool:
     candidates = Candidates(initial.target, initial.target.nodes, population.size)
     work = candidates.exact_cost * settings.chains * settings.draws * settings.thin
-    return _has_one_mode(initial) and work >= LEAST_WORK and candidates.pays(candidates.first.cost)
+    return _has_one_mode(initial) and work >= LEAST_WORK and candidates.may_pay(population.dataset)
 
 
 def _reference(initial: Initialization, population: Population) -> Reference:

@@ -55,6 +55,14 @@ class Parameterization:
         """The sampled variable as a Stan vector; thresholds, an array of ordered vectors, are put end to end."""
         return call("stacked", self.source(vector)) if _is_array(vector) else self.source(vector)
 
+    def as_measured(self, vector: Vector) -> Expression:
+        """A vector in coordinates in which a likelihood is close to quadratic, even where an SD is 0."""
+        if vector.symbol in SD_SYMBOLS:
+            return call("square", vector.name)
+        if vector is self._weights.vector:
+            return self._weights.changes_of_slope
+        return vector.name if vector.limit else self.as_sampled(vector)
+
     def is_transformed(self, parameter: int) -> bool:
         """Whether a coefficient, intercept or threshold is sampled centred or orthogonalized."""
         return parameter in self.orthogonal.combinations or parameter in self.centring.rows

@@ -8,7 +8,7 @@ centred in the second.
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.stan.expressions import call
+from semstan.stan.expressions import Expression, at, call, infix, joined
 from semstan.stan.literals import appended
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.step import Step
@@ -28,6 +28,7 @@ class SmoothWeights:
         rows = map(self.spec.row_of, self.parameters)
         self.sds = [sds[row.outcome, row.factors, row.group] for row in rows]
         self.sds = [None if sd in self.spec.constrained else sd for sd in self.sds]
+        self._distinct = list(dict.fromkeys(self.sds))
         for one in self.spec.information if self.vector else ():
             places = [*map(self.parameters.index, one.weights)]
             self.axes[np.ix_(places, places)], self.information[places] = one.axes, one.amounts
@@ -35,11 +36,19 @@ class SmoothWeights:
     def step(self) -> Step:
         if not self.vector:
             return Step(render("parameters/smooth_weights", name=None))
-        distinct = list(dict.fromkeys(self.sds))
-        sds = [call("rep_vector", 0 if sd is None else self.cells.references[sd], 1) for sd in distinct]
-        name, places = self.vector.name, [distinct.index(sd) + 1 for sd in self.sds]
-        code = render("parameters/smooth_weights", name=name, size=len(places), sds=appended("row", sds))
+        name, places = self.vector.name, [self._distinct.index(sd) + 1 for sd in self.sds]
+        code = render("parameters/smooth_weights", name=name, size=len(places), sds=self._sd_vector(fixed=0))
         return Step(code, {f"{name}_axes": self.axes, f"{name}_information": self.information, f"{name}_sd": places})
+
+    @property
+    def changes_of_slope(self) -> Expression:
+        """The weights times their SDs, through which alone both bear on a likelihood."""
+        assert self.vector
+        return infix(self.vector.name, ".*", at(self._sd_vector(fixed=1), joined(self.vector.name, "_sd")))
+
+    def _sd_vector(self, fixed: float) -> Expression:
+        sds = [fixed if sd is None else self.cells.references[sd] for sd in self._distinct]
+        return appended("row", [call("rep_vector", sd, 1) for sd in sds])
 
     def sampled(self, values: Floats, weights: Floats) -> Floats:
         sds = np.array([0.0 if sd is None else values[self.spec.holders[sd][0]] for sd in self.sds])
