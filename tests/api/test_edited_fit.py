@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from brute_force import some_data
 from editing import QUICK, adding, line, replaced, robust, with_prior
 from made_up_fits import SCHOOLS
 
@@ -9,6 +10,7 @@ import semstan
 from semstan import SemstanError
 from semstan.api import refusals
 from semstan.cli import main
+from semstan.stan.corrected import CorrectedProgram
 
 DATA = line()
 MODEL = semstan.Model("y ~ b*x", DATA, form="conditional")
@@ -128,3 +130,12 @@ def test_the_command_runs_a_file(tmp_path, capsys):
     (code := tmp_path / "mine.stan").write_text(robust(MODEL.stan_code))
     main(["fit", "y ~ b*x", str(data), "--form", "conditional", "--code", str(code), "--draws", "20", "--seed", "1"])
     assert "Added in the Edited Program" in capsys.readouterr().out
+
+
+def test_an_approximate_program_is_not_for_editing():
+    items = semstan.Model("f =~ a + b + c\nf ~ x\na ~ x", some_data(60, normal="x", ordinal="a b c"), ordered=[*"abc"])
+    sited = next(program for program in items._problem.programs() if program.plan.sites)
+    corrected = CorrectedProgram.of(semstan.Model("y ~ b*x", DATA)._problem.program)
+    for model, code in (items, replaced(sited.code, "\nmodel {", "\nmodel {\ntarget += 1;")), (MODEL, corrected.code):
+        with pytest.raises(SemstanError, match=r"Edit model\.stan_code"):
+            model.sample(code=code, **QUICK)

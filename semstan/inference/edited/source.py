@@ -9,6 +9,7 @@ from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
+from semstan.stan.corrected import POINT
 from semstan.stan.program import Program
 
 _UNKNOWN_DATA = re.compile(r"unknown data variable (\w+)")
@@ -20,9 +21,18 @@ def is_unchanged(code: str, program: Program) -> bool:
 
 
 def source_of(code: str, problem: Problem) -> Program:
-    """The printed program, unless the code shares more lines with one that an export or a fit may have run."""
+    """The printed program, unless the code shares more lines with one that an export or a fit may have run.
+
+    An approximation is checked against the model's own likelihood and priors, which an edit leaves behind.
+    """
     lines, programs = _lines(code), [*problem.programs(plain=True), *problem.programs()]
-    return max(programs, key=lambda program: SequenceMatcher(None, _lines(program.code), lines).ratio())
+    source = max(programs, key=lambda program: SequenceMatcher(None, _lines(program.code), lines).ratio())
+    if POINT in code or (source.plan.sites and not is_unchanged(code, source)):
+        raise SemstanError(
+            "That is a copy of a tuned program that approximates the likelihood, and its error can't be checked in a "
+            "run of code=. Edit model.stan_code, which is exact."
+        )
+    return source
 
 
 def is_beyond_stanli(error: EngineError) -> bool:
