@@ -1,4 +1,4 @@
-"""Sampling one data set with one program: warm up, draw, and retry once if the diagnostics fail."""
+"""Sampling one data set with one program: warm up, draw, and retry if the diagnostics fail."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from semstan.inference.orientation import oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
-from semstan.inference.retry import ALLOWANCE, Effort, Retry, failure_note, retry_for, stay_apart
+from semstan.inference.retry import ALLOWANCE, STILL_SLOW, Effort, Retry, failure_note, retry_for, stay_apart
 from semstan.inference.sampler import Sampler
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
@@ -170,7 +170,7 @@ class Chains:
                 self.notes.append(found.note)
             try:
                 if found.extends:
-                    draws, found = self._extended(draws, state, reference)
+                    draws, found = self._extended(draws, state, reference, found.note == STILL_SLOW)
                 else:
                     again, state = self._repeated(state, found)
                     draws, found = again, self._retry_for(again, reference)
@@ -186,7 +186,7 @@ class Chains:
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
         return self._accurate(self._draw(state, self._last), state), state
 
-    def _extended(self, draws: Draws, state: State, reference: Floats) -> tuple[Draws, Retry | None]:
+    def _extended(self, draws: Draws, state: State, reference: Floats, was_slow: bool) -> tuple[Draws, Retry | None]:
         """The draws, and the retry that they still need.
 
         Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one.
@@ -202,6 +202,9 @@ class Chains:
             if not found or not found.extends:
                 break
         self.thin = round(self.thin * length / wanted)
+        # Chains that mixed slowly may only now have reached the places where an approximation fails.
+        if was_slow and (checked := self._accurate(kept, state)) is not kept:
+            return checked, self._retry_for(checked, reference)
         return kept, found
 
     def _continued(self, state: State) -> State:

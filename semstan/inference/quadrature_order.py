@@ -15,7 +15,8 @@ from semstan.inference.exact import exact_density
 from semstan.inference.target import Target
 
 WHEN_CHOSEN, OVER_DRAWS = 0.02, 0.05  # limits on that error; the first is stricter, so that a second run is rare
-CHECKED_DRAWS = 64
+CHECKED_DRAWS, FEWEST_POINTS = 64, 4
+LEAST_CHECKED = 0.75  # of the points with a density: those at which the finer one fails are likely to be the worst
 STALLED = 10  # an error so many times what the last two refinements changed is the plan's own, and not its rule's
 
 
@@ -100,5 +101,6 @@ def _error_against(target: Target, nodes: int, points: Floats) -> float:
 
 def error_between(coarse: Floats, fine: Floats) -> float:
     valid = np.isfinite(fine)  # a point may fall where the model itself has no density
-    usable = valid.sum() >= min(len(fine), 4) and np.isfinite(coarse[valid]).all()
+    fewest = max(min(len(fine), FEWEST_POINTS), LEAST_CHECKED * np.isfinite(coarse).sum())
+    usable = valid.sum() >= fewest and np.isfinite(coarse[valid]).all()
     return float(np.std(coarse[valid] - fine[valid])) if usable else np.inf

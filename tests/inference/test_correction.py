@@ -14,6 +14,7 @@ from semstan.inference import chains, sampling, warmup
 from semstan.inference.correction import candidates, start
 from semstan.inference.correction.start import initialize_run, replacement
 from semstan.inference.exact import exact_density
+from semstan.inference.quadrature_order import error_between
 from semstan.planning.sites import sites
 
 MODEL = "f =~ x1 + x2 + x3\ny ~ f + z + f:z + f:f"
@@ -115,3 +116,13 @@ def test_cmdstan_samples_the_corrected_program():
     ours, theirs = (fitted(MODEL, rows(), backend=backend, **SHORT) for backend in ("stanli", "cmdstan"))
     assert "stratum_weight" in theirs.stan_code and len(theirs.posterior.notes) == 1
     assert_same_posterior(ours, theirs)
+
+
+def test_a_check_needs_most_of_its_points():
+    coarse, fine = np.zeros(64), np.r_[np.zeros(8), np.full(56, np.nan)]
+    assert error_between(coarse, fine) == np.inf
+    assert error_between(fine, fine) == 0  # the model itself has no density at the others
+    initial, cheap = initialized()
+    tilted = cheap.target.with_correction(cheap.correction._replace(slope=cheap.correction.slope + 1))
+    few = draws_at(tilted, initial.modes[0].draws(np.random.default_rng(2), 4))
+    assert replace(cheap, target=tilted).checked(few) is None

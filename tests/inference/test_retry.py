@@ -11,7 +11,7 @@ import semstan
 from semstan.engines.interface import EngineError
 from semstan.inference import chains
 from semstan.inference.quadrature_order import TooCoarseError
-from semstan.inference.retry import Effort, Retry, retry_for
+from semstan.inference.retry import STILL_SLOW, Effort, Retry, retry_for
 from semstan.inference.sampler import Sampler
 from semstan.inference.warmup import State
 
@@ -76,6 +76,14 @@ def test_each_retry_is_told_and_they_end_with_the_allowance(monkeypatch):
     assert "A first run had 1 divergent" in first and "That run" in second and "0.998" in second
     monkeypatch.setattr(chains, "ALLOWANCE", 0)
     assert len(fitted("y1 ~ z", survey(), draws=20).posterior.notes) == 1
+
+
+def test_slow_chains_that_went_on_are_checked_again(monkeypatch):
+    retries, checked = iter([Retry(None, 2, STILL_SLOW, extends=True)]), []
+    monkeypatch.setattr(chains, "retry_for", lambda *arguments: next(retries, None))
+    monkeypatch.setattr(chains.Chains, "_improve_rule", lambda self, draws: checked.append(draws))
+    posterior = fitted("y1 ~ z", survey(), draws=20).posterior
+    assert np.array_equal(checked[-1].sample_stats["lp"], posterior.sample_stats["lp"])
 
 
 def test_rounding_makes_no_false_peak_near_a_singular_correlation_matrix():

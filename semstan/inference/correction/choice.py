@@ -12,7 +12,7 @@ from semstan.engines.interface import Draws, EngineError
 from semstan.inference.correction.candidates import Candidates
 from semstan.inference.correction.reference import Reference
 from semstan.inference.correction.target import WeightedTarget, correction_for
-from semstan.inference.quadrature_order import OVER_DRAWS, WHEN_CHOSEN, checked_points, error_between
+from semstan.inference.quadrature_order import CHECKED_DRAWS, OVER_DRAWS, WHEN_CHOSEN, checked_points, error_between
 from semstan.ir.table import ROW_LEVEL
 from semstan.stan.corrected import POINT, Correction
 
@@ -44,7 +44,8 @@ class Cheap:
         if self.correction.distances(draws.variables[POINT]).max() > NEAR_THE_WALL * self.correction.reach:
             return None
         points = checked_points(self.target, draws)
-        for some, limit in (points[::FIRST_LOOK], FAR_BELOW * OVER_DRAWS), (points, OVER_DRAWS):
+        first = [(points[::FIRST_LOOK], FAR_BELOW * OVER_DRAWS)] if len(points) >= CHECKED_DRAWS else []
+        for some, limit in *first, (points, OVER_DRAWS):
             if (error := error_between(self.target.density(some), self.reference.density(some))) < limit:
                 return replace(self, error=error)
         return None

@@ -46,8 +46,8 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset) -> Exact:
                 if draws.start < len(probed):
                     left_out[:, order[draws]] += found.next_terms @ weights
     usable = probed[np.isfinite(value[probed])]
-    if len(usable) < 2:
-        return Exact(value, 0.0)
+    if len(usable) < 2:  # one value can't vary, but the error of several is then unknown
+        return Exact(value, 0.0 if np.isfinite(value).sum() < 2 else np.inf)
     # Where the terms of fifth and sixth degree cancel, later ones need not.
     fifth, sixth, last = left_out[:, usable]
     return Exact(value, float(np.std([fifth + sixth + last, sixth], axis=1, ddof=1).max()))
