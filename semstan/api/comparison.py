@@ -25,7 +25,8 @@ def compare(*fits: Fit | Mapping[str, Fit], **named: Fit) -> pd.DataFrame:
 
     `elpd_diff` and its standard error `dse` are against the best; `weight` is for stacking; `high_k` counts the units
     whose Pareto k is too high. `p_worse` is the probability of predicting worse than the best. `diag_diff` is ArviZ's
-    caution that it and `dse` are unreliable, with few units or a small difference.
+    caution that it and `dse` are unreliable, with few units or a small difference. `dse` leaves out each fit's
+    `monte_carlo_error` and `integration_error`.
     """
     pairs: list[tuple[str, Any]] = []
     for each in fits[0] if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits:

@@ -51,7 +51,11 @@ def difference_warning(one: Loo, other: Loo) -> str:
 
 def loo_diagnostics(result: Loo) -> dict[str, Any]:
     high = int((result.pointwise["pareto_k"] > result.good_k).sum())
-    return {"high_k": high, "integration_error": result.integration_error}
+    return {
+        "high_k": high,
+        "integration_error": result.integration_error,
+        "monte_carlo_error": result.monte_carlo_error,
+    }
 
 
 def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:

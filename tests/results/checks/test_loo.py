@@ -158,4 +158,6 @@ def test_among_many_rows_only_the_influential_are_smoothed(monkeypatch):
     assert result.pointwise.pareto_k[0] == smoothed.pareto_k[0] and result.pointwise.pareto_k.isna().sum() > 60
     assert "need no Pareto k" in str(result)
     monkeypatch.setattr("semstan.results.checks.loo.EVEN", 100)
-    assert semstan.compare(fit, fit).high_k.tolist() == [0, 0] and "Every" not in str(fit.loo())
+    table, result = semstan.compare(fit, fit), fit.loo()
+    assert table.high_k.tolist() == [0, 0] and "Every" not in str(result)
+    assert table.monte_carlo_error.tolist() == [result.monte_carlo_error] * 2
