@@ -104,7 +104,8 @@ def test_a_correction_removes_the_bias_of_pseudo_observations():
     frame = semstan.simulate(items + "a ~~ 0.6*b + 0.6*c\nb ~~ 0.6*c", 10_000, seed=1)
     text = "\n".join(f"{f} =~ {f}1 + {f}2 + {f}3" for f in "abc")
     model, rng = semstan.Model(text, frame, ordered=True, identification="standardized"), np.random.default_rng(1)
-    program = model._problem._program(next(sites(model._problem.structure)), None)
+    plan = replace(next(sites(model._problem.structure)), skewed=False)  # which leaves a bias to remove
+    program = model._problem._program(plan, None)
     initial, cheap = initialize_run(model._problem, program, model.dataset, SETTINGS, rng)
     points, whole = initial.modes[0].draws(rng, 32), cheap.reference.target
     exact = exact_density(whole, points)
