@@ -31,6 +31,8 @@ from semstan.results.fitted import Fitted
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 MANY_UNITS = 5000
 FEWEST_DRAWS, FEWEST_OF_MANY = 24, 8  # the more units, the less the parameters' uncertainty adds to that of a score
+AMPLE_DRAWS = 100
+UNCERTAIN = 0.05  # the parameters' share of a score's variance, above which a few draws leave its SD off by over 1%
 
 
 def scores(
@@ -61,14 +63,30 @@ def scores(
     fewest = FEWEST_OF_MANY if units >= MANY_UNITS else FEWEST_DRAWS
     count = draw_count(draws, units, 1e5, fewest, 1000)
     count = affordable(spec, datasets[0], draws, count, fewest, passes=2, scored=number == ROW_LEVEL)
-    frames = [(dataset, values) for dataset, (_, values) in zip(datasets, balanced(fit, count), strict=True)]
-    means, within, between = np.stack([_moments(spec, values, dataset, own) for dataset, values in frames], axis=1)
-    variance = (within + between).mean(axis=0) + means.var(axis=0)
-    drawn = _plausible(fit, datasets, nodes, number, plausible, rng)
-    table = _frame(own, datasets[0], means.mean(axis=0), np.sqrt(variance), drawn)
-    share = (between.mean(axis=0) / variance.clip(1e-300)).mean(axis=0).max()
-    table.attrs["monte_carlo_error"] = float(np.sqrt(share / sum(len(values) for _, values in frames)))
+    found = _averaged(fit, datasets, own, count)
+    if draws is None and count < AMPLE_DRAWS:
+        _refine_uncertain(fit, datasets, own, count, found)
+    mean, variance, _, error = found
+    table = _frame(own, datasets[0], mean, np.sqrt(variance), _plausible(fit, datasets, nodes, number, plausible, rng))
+    table.attrs["monte_carlo_error"] = float(np.sqrt(error.mean(axis=0).max()))
     return table
+
+
+def _averaged(fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], count: int) -> Floats:
+    """The mean, the variance, the parameters' share of that, and the mean's Monte Carlo share: 4 × units × nodes."""
+    frames = [(dataset, values) for dataset, (_, values) in zip(datasets, balanced(fit, count), strict=True)]
+    means, within, between = np.stack([_moments(fit.spec, values, one, nodes) for one, values in frames], axis=1)
+    variance = (within + between).mean(axis=0) + means.var(axis=0)
+    share = between.mean(axis=0) / variance.clip(1e-300)
+    return np.array([means.mean(axis=0), variance, share, share / sum(len(values) for _, values in frames)])
+
+
+def _refine_uncertain(fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], count: int, found: Floats) -> None:
+    """Units of a small group or a rare category owe much to uncertain parameters. They get more draws, in place."""
+    unit, top = datasets[0].unit(nodes[0].level), datasets[0].unit(fit.spec.top_level)
+    rows = np.flatnonzero(np.isin(top, top[(found[2] > UNCERTAIN).any(axis=1)[unit]]))
+    if len(rows) and (more := min(count * len(top) // (2 * len(rows)), 4 * AMPLE_DRAWS)) >= 2 * count:
+        found[:, np.unique(unit[rows])] = _averaged(fit, [dataset.take(rows) for dataset in datasets], nodes, more)
 
 
 def _from_sampled(fit: Fitted, nodes: list[Node], data: Any, plausible: int) -> pd.DataFrame:

@@ -228,3 +228,17 @@ def test_many_new_rows_get_normal_intervals_only_where_a_simulation_agrees(monke
     asymmetry = (found.y_upper + found.y_lower - 2 * found.y).abs() / found.y_sd
     assert (asymmetry[3:].max() < 0.01) == is_normal and asymmetry[:3].max() > 0.01
     assert found.y.head(10).to_numpy() == pytest.approx(simulated.y.to_numpy(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("f =~ x1 + x2 + x3\nf ~ x", {}), ("level: 1\nx1 ~ x2\nlevel: 2\nx1 ~ x", {"cluster": "c"})],
+)
+def test_the_few_units_that_owe_much_to_the_parameters_get_more_draws(monkeypatch, text, options):
+    monkeypatch.setattr("semstan.results.checks.scores.affordable", lambda _, __, draws, *rest, **more: draws or 8)
+    frame = noise("x1 x2 x3", rows=240).assign(c=np.arange(240) // 2)
+    slope = np.random.default_rng(0).normal(size=(4, 250))
+    name = "x1 ~ x" if options else "f ~ x"
+    fit = made_up(text, frame.assign(x=(frame.c == 7) * 1.0), {name: slope}, sd=0.01, **options)
+    few, every = (fit.scores(draws=draws, plausible=0).iloc[:, 1].to_numpy() for draws in (None, 1000))
+    assert few == pytest.approx(every, rel=0.04)
