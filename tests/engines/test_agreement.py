@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from densities import target_of
 
 import semstan
 from semstan.engines.choice import BACKENDS
-from semstan.engines.interface import BoundProgram
 
 pytestmark = pytest.mark.cmdstan
 
@@ -49,7 +49,7 @@ def test_the_engines_agree_on_density_gradient_and_posterior(kind):
     text, options = KINDS[kind]
     model = semstan.Model(text, simulated(), **({"priors": PRIORS} | options))
 
-    program = BoundProgram(model.stan_code, model.stan_data, model._problem.plain.parameter_names)
+    program = target_of(model, program=model._problem.program).bound  # which the fit below needs built too
     stanli, cmdstan = (BACKENDS[name](program) for name in ("stanli", "cmdstan"))
     for q in np.random.default_rng(2).normal(0, 0.3, (3, stanli.dimension)):
         (lp, gradient), (reference_lp, reference) = stanli.log_density_gradient(q), cmdstan.log_density_gradient(q)

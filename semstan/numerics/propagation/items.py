@@ -75,9 +75,10 @@ class Items(Measure):
         axis = trapezoid(2 * ceil(PAIR_REACH / step) + 1, PAIR_REACH)
         specific = np.sqrt(common) * axis.nodes[:, None, None, None]
         found = np.exp(axis.log_weights - axis.nodes**2 / 2)[:, None, None, None]
-        for item, (y, own), sign in zip(pair, given, (1, np.sign(correlation)), strict=True):
+        signs = np.ones_like(correlation), np.sign(correlation)
+        for item, (y, own), sign in zip(pair, given, signs, strict=True):
             predictor, scale = own.predictor + sign * own.scale * specific, own.scale * np.sqrt(1 - common)
-            table: Floats = np.exp(self._log_density(item, y, replace(own, predictor=predictor, scale=scale)))
+            table = np.exp(self._log_density(item, y, replace(own, predictor=predictor, scale=scale)))
             if shared:
                 table = table[..., self._answers[item,].of_row[self._answers[pair].examples]]
             found = found * table
