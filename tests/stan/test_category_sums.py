@@ -64,7 +64,7 @@ def test_a_clusters_two_sampled_effects_integrate_to_its_likelihood(name):
     problem, dataset = model._problem, model.dataset
     cluster = dataset.cluster[np.isnan(dataset.values).sum(axis=1).argmax()]
     rows = dataset.take(np.flatnonzero(dataset.cluster == cluster))
-    target, steps = Target(problem.program, rows, problem.typical), np.linspace(-12, 12, 121)
+    target, steps = Target(problem.program, rows, problem.typical), np.linspace(-24, 24, 161)
     values, grid = (
         nearby_values(model, target_of(model), distance=0.3),
         np.reshape(np.meshgrid(steps, steps), (2, -1)).T,

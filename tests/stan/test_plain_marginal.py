@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from densities import nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of
+from densities import exact_program, nearby_values, numpy_log_likelihood, stan_log_likelihood, target_of, two_rows
 from incomplete_categories import model_of
 from zoo import ZOO, F, G, levels, survey, zoo_model
 
@@ -18,6 +18,7 @@ SAMPLED = {
     *("graded_cross_loading", "graded_second_order", "graded_bifactor", "graded_covariates"),
     *("random_slopes_missing", "latent_slope", "latent_slope_missing", "random_loading", "random_loadings"),
     *("slope_of_split", "between_product", "cross_level_product", "smooth_two_levels", "three_way", "binary_outcome"),
+    *("graded_cross_loadings_missing", "counts_cross_loading", "probit_residual_covariance"),
 }
 INTEGRATED = [name for name, (plan, *_) in ZOO.items() if plan != "Conditional" and name not in SAMPLED]
 QUICK = {"mimic", "groups_covariates", "product", "graded", "random_slope", "shared_loadings", "two_level_missing"}
@@ -42,11 +43,11 @@ def statements(code):
 
 @pytest.mark.parametrize("name", cases(INTEGRATED, QUICK))
 def test_the_plain_program_computes_the_likelihood(name):
-    """Against the tuned one, which test_likelihoods.py holds against NumPy. Those that share nodes need few."""
+    """Against the tuned one, which test_likelihoods.py holds against NumPy. A grid of two factors needs fewer nodes."""
     model = zoo_model(name)
-    shares_nodes = not (model.plan.orders and isinstance(model._problem.plain.likelihood, RowsLikelihood))
-    nodes = model.plan.first_order if shares_nodes else model.plan.orders[-4]
-    tuned, plain = target_of(model, nodes), target_of(model, nodes if shares_nodes else 65, model._problem.plain)
+    orders, by_rows = exact_program(model).plan.orders, isinstance(model._problem.plain.likelihood, RowsLikelihood)
+    nodes = orders[-4 if by_rows else 4] if orders else 0
+    tuned, plain = target_of(model, nodes), target_of(model, 65 if orders and by_rows else nodes, model._problem.plain)
     values = nearby_values(model, tuned)
     expected = stan_log_likelihood(model, tuned, values)
     assert np.ptp(expected) > 0.01
@@ -56,12 +57,22 @@ def test_the_plain_program_computes_the_likelihood(name):
 @pytest.mark.parametrize(
     "name",
     cases(
-        ["regression", "mimic", "moderation", "counts", "latent_product", "latent_square", "item_bias", "between"],
+        ["regression", "mimic", "moderation", "counts", "latent_square", "item_bias"],
         {"regression", "mimic"},
     ),
 )
 def test_it_sums_over_missing_categories(name):
     assert_right_likelihood(model_of(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["latent_product", "between"])
+def test_the_conditional_program_that_stands_in_sums_over_missing_categories(name):
+    model = model_of(name)
+    values, rows = nearby_values(model, target_of(model), distance=0.3), two_rows(model.dataset)
+    plain, expected = target_of(model, None, model._problem.plain, rows), numpy_log_likelihood(model, values, rows)
+    assert np.ptp(expected) > 0.25
+    assert np.ptp(stan_log_likelihood(model, plain, values, 4096) - expected) < 0.05
 
 
 @pytest.mark.parametrize("text", [F, F + "f ~ age", "y1 ~ age + z"])
