@@ -49,9 +49,10 @@ def test_the_engines_agree_on_density_gradient_and_posterior(kind):
     text, options = KINDS[kind]
     model = semstan.Model(text, simulated(), **({"priors": PRIORS} | options))
 
-    program = target_of(model, program=model._problem.program).bound  # which the fit below needs built too
-    stanli, cmdstan = (BACKENDS[name](program) for name in ("stanli", "cmdstan"))
-    for q in np.random.default_rng(2).normal(0, 0.3, (3, stanli.dimension)):
+    target = target_of(model, program=model._problem.program)  # which the fit below needs built too
+    stanli, cmdstan = (BACKENDS[name](target.bound) for name in ("stanli", "cmdstan"))
+    # Around the starts: at 0 an item's thresholds coincide, and the gradient has no digits left.
+    for q in np.random.default_rng(2).normal(target.point(model._problem.starts), 0.2, (3, stanli.dimension)):
         (lp, gradient), (reference_lp, reference) = stanli.log_density_gradient(q), cmdstan.log_density_gradient(q)
         assert np.isfinite(reference_lp)
         assert lp == pytest.approx(reference_lp, rel=1e-9)
