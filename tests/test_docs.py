@@ -121,7 +121,7 @@ def test_the_api_page_has_every_name_and_argument():
     keywords = [option.name for option in fields(Options)] + list(inspect.signature(semstan.Model.sample).parameters)
     assert [name for name in keywords if name != "self" and f"| `{name}` |" not in page] == []
 
-    methods = {name: one for name, one in vars(semstan.Fit).items() if inspect.isfunction(one) and name[0] != "_"}
+    methods = {name: one for name, one in inspect.getmembers(semstan.Fit) if inspect.isfunction(one) and name[0] != "_"}
     public = methods | {name: getattr(semstan, name) for name in semstan.__all__}
     for name in public.keys() - {"Fit", "SemstanError"}:
         written = re.findall(rf"`{name}\((.*?)\)`", page)  # Model and Fit may both have it

@@ -61,7 +61,7 @@ def test_the_summary_says_what_was_edited_and_leaves_out_what_no_longer_holds(he
 
 
 def test_every_method_holds_or_is_refused_by_name(heavy):
-    names = [name for name in vars(semstan.Fit) if callable(getattr(semstan.Fit, name)) and not name.startswith("_")]
+    names = [name for name in dir(semstan.Fit) if callable(getattr(semstan.Fit, name)) and not name.startswith("_")]
     assert set(names) >= refusals.ON_THE_DRAWS | refusals.ON_THE_PRIORS
     for name in set(names) - refusals.ON_THE_DRAWS:
         with pytest.raises(SemstanError, match=rf"fit.{name}\(\) would use the model's"):

@@ -1,4 +1,4 @@
-"""Format 3 of a saved fit: the stored keys of each class. `encoding.py` stores each value by its attribute's type.
+"""Format 4 of a saved fit: the stored keys of each class. `encoding.py` stores each value by its attribute's type.
 
 The keys and what they hold are the format, and never change. If an attribute is renamed, its key stays, written
 `key=attribute`. A new attribute takes a key here, and a default that means what files without it meant. After a
@@ -19,7 +19,7 @@ from semstan.ir.table import Node, Row, Spec
 from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
