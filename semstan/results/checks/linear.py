@@ -9,6 +9,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.ir.equations import Equations
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
@@ -63,13 +64,9 @@ class LinearGroup:
 
     def normals(self, values: Floats) -> Iterator[tuple[slice, Normal]]:
         """The reduced form's slopes and residual covariance, for one batch of draws after another."""
-        system, nodes = structure_of(self.spec, self.group).system, [Node(name) for name in self.outcomes]
+        system = structure_of(self.spec, self.group).system
         for draws in chunks(len(values), self.data.numbers_per_draw + len(system) ** 2):
-            linear = linear_system(system, values[draws])
-            added = np.zeros((*linear.intercept.shape, 1 + len(self.inputs)))
-            added[..., 0] = linear.intercept
-            added[..., [1 + self.inputs.index(factors) for factors in linear.regressors]] = linear.slopes
-            yield draws, Normal(linear.spread(added)[:, [linear.place[node] for node in nodes]], linear.cov_of(nodes))
+            yield draws, reduced_form(system, self.outcomes, self.inputs, values[draws])
 
     def centre(self, values: Floats) -> Normal:
         """The posterior mean of the reduced form. Unlike that of the parameters, it is free of the identification."""
@@ -85,14 +82,28 @@ class LinearGroup:
         return float(_profiled(self.data, self.blocks, start, CONVERGED**2, independent=True)[0])
 
 
+def reduced_form(system: Equations, outcomes: list[str], inputs: list[tuple[Node, ...]], values: Floats) -> Normal:
+    """The regression of these outcomes on a constant and the `inputs`."""
+    linear, nodes = linear_system(system, values), [Node(name) for name in outcomes]
+    added = np.zeros((*linear.intercept.shape, 1 + len(inputs)))
+    added[..., 0] = linear.intercept
+    added[..., [1 + inputs.index(factors) for factors in linear.regressors]] = linear.slopes
+    return Normal(linear.spread(added)[:, [linear.place[node] for node in nodes]], linear.cov_of(nodes))
+
+
+def design_of(dataset: Dataset, inputs: list[tuple[Node, ...]]) -> Floats:
+    """A constant, and a column for each product of variables."""
+    columns = [dataset.columns([node.name for node in factors]).prod(axis=1) for factors in inputs]
+    return np.column_stack([np.ones(len(dataset)), *columns])
+
+
 def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
     found, own, auxiliary = [], own_outcomes(spec), auxiliaries(spec)
     for group, sample in enumerate(dataset.sample.groups):
         model, rows = structure_of(spec, group), dataset.group == group if spec.groups else slice(None)
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
         inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
-        columns = [dataset.columns([node.name for node in factors])[rows].prod(axis=1) for factors in inputs]
-        data = SufficientStatistics.of(np.column_stack([np.ones(sample.n), *columns]), dataset.columns(outcomes)[rows])
+        data = SufficientStatistics.of(design_of(dataset, inputs)[rows], dataset.columns(outcomes)[rows])
         kinds = set(outcomes).difference(own, auxiliary), own, auxiliary
         blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))
         found.append(LinearGroup(spec, group, outcomes, inputs, blocks, data))

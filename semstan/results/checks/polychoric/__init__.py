@@ -1,0 +1,1 @@
+"""Limited information: thresholds, polychoric and polyserial correlations, and what a model implies for them."""
