@@ -11,6 +11,13 @@ import semstan
 
 HERE = Path(__file__).parent
 README = HERE.parents[1] / "README.md"
+PANEL = """
+RIx =~ 1*x1 + 1*x2 + 1*x3; RIy =~ 1*y1 + 1*y2 + 1*y3
+wx1 =~ 1*x1; wx2 =~ 1*x2; wx3 =~ 1*x3; wy1 =~ 1*y1; wy2 =~ 1*y2; wy3 =~ 1*y3
+wx2 ~ a*wx1 + b*wy1; wx3 ~ a*wx2 + b*wy2; wy2 ~ c*wx1 + d*wy1; wy3 ~ c*wx2 + d*wy2
+RIx ~~ RIx + RIy; RIy ~~ RIy; wx1 ~~ wx1 + wy1; wy1 ~~ wy1
+wx2 ~~ u*wx2 + r*wy2; wx3 ~~ u*wx3 + r*wy3; wy2 ~~ v*wy2; wy3 ~~ v*wy3
+"""
 
 
 def with_few_colours(png: BytesIO) -> bytes:
@@ -37,6 +44,7 @@ def for_the_readme() -> None:
 def for_the_docs() -> None:
     semstan.example("sem").fit(seed=1).diagram(HERE / "sem.svg")
     semstan.example("nonlinear_multilevel").model().diagram(HERE / "nonlinear_multilevel.svg")
+    semstan.Model(PANEL, kind="lavaan").diagram(HERE / "panel.svg")
 
     sceptic = semstan.example("regression").fit(priors={"y ~ x1:x2": "normal(0, 0.15)"}, seed=1)
     save("prior_likelihood", sceptic.plot_prior_posterior(["y ~ x1", "y ~ x1:x2"], likelihood=True))

@@ -143,12 +143,19 @@ class Model:
             self._require_own_priors("equations(priors=True)")
         return equations(self._problem.plain, priors)
 
-    def diagram(self, path: str | os.PathLike[str] | None = None, group: str | None = None) -> "Diagram":
+    def diagram(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        group: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        positions: Mapping[str, tuple[float, float]] | None = None,
+    ) -> "Diagram":
         """A path diagram with labels, symbols and fixed values, written to a .svg, .png or .pdf `path` if given."""
         from semstan.output.equations.symbols import Symbols
-        from semstan.output.plots.diagram import model_diagram
+        from semstan.output.plots.diagram import View, model_diagram
 
-        return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), path, group)
+        view = View(group, labels, positions)
+        return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), view).saved(path)
 
     def export(self, folder: str | os.PathLike[str], code: Code | None = None) -> Path:
         """Write the program (or your edited `code`), its data and starts, and the commands that run them in CmdStan."""

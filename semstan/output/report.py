@@ -77,7 +77,7 @@ def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
         return
     groups = fit.spec.groups
     for group in groups[:MOST_DIAGRAMS] or [None]:
-        drawn = diagram.diagram(fit, None, not has_changed(fit.posterior, Change.LIKELIHOOD), group, prob)
+        drawn = diagram.diagram(fit, diagram.View(group), not has_changed(fit.posterior, Change.LIKELIHOOD), prob)
         yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
     if len(groups) > MOST_DIAGRAMS:
         yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")

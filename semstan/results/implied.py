@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.table import ROW_LEVEL, Row, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
@@ -35,13 +35,18 @@ def random_coefficients(fit: Fitted, prob: float) -> pd.DataFrame:
     keys, draws = [], []
     for row in visible_rows(spec):
         if row.random:
-            latent = spec.random_node(row)
-            mean, sd = scales.mean[row.group][latent], np.sqrt(scales.variance[row.group][latent])
-            unit = coefficient_unit(spec, row, scales)
-            for name, value in (("mean", mean), ("SD", sd), ("standardized mean", mean * unit)):
+            mean, standardized = random_mean(fit, row, False), random_mean(fit, row, True)
+            sd = np.sqrt(scales.variance[row.group][spec.random_node(row)])
+            for name, value in (("mean", mean), ("SD", sd), ("standardized mean", standardized)):
                 keys.append({"name": row.random, "quantity": name} | place(spec, row.group, row.level))
                 draws.append(value)
     return labelled(keys, draws, prob, ["name", "quantity", *place_columns(spec)])
+
+
+def random_mean(fit: Fitted, row: Row, standardized: bool) -> Floats:
+    """Chain × draw: a random coefficient's mean over the clusters."""
+    mean = fit.scales.mean[row.group][fit.spec.random_node(row)]
+    return mean * coefficient_unit(fit.spec, row, fit.scales) if standardized else mean
 
 
 @dataclass(frozen=True, eq=False)

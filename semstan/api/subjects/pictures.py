@@ -1,11 +1,12 @@
 """Pictures. `names` are labels, parameters, or kinds such as "loadings"."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from semstan.api.subjects.core import FitCore, Names
 from semstan.errors import listed
 from semstan.output.files import PathLike
-from semstan.output.plots.diagram import Diagram, diagram
+from semstan.output.plots.diagram import Diagram, View, diagram
 from semstan.results.fitted import Fitted
 
 if TYPE_CHECKING:
@@ -43,10 +44,20 @@ class Pictures(FitCore):
         return plot_forest(self._showing(names), names, standardized, prob)
 
     def diagram(
-        self, path: PathLike | None = None, standardized: bool = True, group: str | None = None, prob: float = 0.95
+        self,
+        path: PathLike | None = None,
+        standardized: bool = True,
+        group: str | None = None,
+        prob: float = 0.95,
+        labels: Mapping[str, str] | None = None,
+        positions: Mapping[str, tuple[float, float]] | None = None,
+        min_loading: float | None = None,
     ) -> Diagram:
-        """A path diagram with posterior medians, written to a .svg, .png or .pdf `path` if one is given."""
-        return diagram(self.fitted, path, standardized, group, prob)
+        """A path diagram with posterior medians, written to a .svg, .png or .pdf `path` if one is given.
+
+        `labels` and `positions` are by variable. Loadings below `min_loading`, standardized, are left out.
+        """
+        return diagram(self.fitted, View(group, labels, positions), standardized, prob, min_loading).saved(path)
 
     def _showing(self, names: Names) -> Fitted:
         return self.fitted.with_added if names is None else self.fitted.showing(listed("names", names) or ())

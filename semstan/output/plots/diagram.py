@@ -1,6 +1,6 @@
 """A path diagram with estimates or with symbols, as SVG, PNG or PDF."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import count
@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.table import Spec
 from semstan.output.files import PathLike, replacing, suffix_of
-from semstan.output.plots.dot import FONT, NAME_SIZE, NUMBER_SIZE, label, node_attributes
+from semstan.output.plots.column_layout import ColumnLayout
+from semstan.output.plots.dot import FONT, NAME_SIZE, NUMBER_SIZE, half_sizes, label, node_attributes
+from semstan.output.plots.free_layout import FreeLayout
 from semstan.output.plots.geometry import shortened
 from semstan.output.plots.layout import Drawing, Layout, Stroke
-from semstan.output.plots.paths import Paths, estimate_texts, fixed_text, paths_of
+from semstan.output.plots.paths import Paths, paths_of
+from semstan.output.plots.placement import placed
+from semstan.output.plots.texts import estimate_texts, growth_factors, symbol_texts, without_small
+from semstan.output.plots.timeline import along_time
 from semstan.results.fitted import Fitted
-from semstan.results.intervals import describe
 from semstan.results.quantities import group_number
-from semstan.stan.notation import label_of
 
 FORMATS = {"svg": "", "png": "-Gdpi=200", "pdf": ""}
 ARROW_SIZE = 0.7
@@ -45,6 +48,12 @@ class Diagram:
         with replacing(path) as scratch:
             scratch.write_bytes(picture)
 
+    def saved(self, path: PathLike | None) -> "Diagram":
+        """Itself, written to `path` if there is one."""
+        if path is not None:
+            self.save(path)
+        return self
+
     def _repr_svg_(self) -> str:
         return self.render("svg").decode()
 
@@ -56,60 +65,84 @@ def available() -> bool:
     return find_spec("pygraphviz") is not None
 
 
-def diagram(fit: Fitted, path: PathLike | None, standardized: bool, group: str | None, prob: float) -> Diagram:
-    texts = estimate_texts(fit.spec, describe(fit.values(standardized), prob), standardized)
+@dataclass(frozen=True)
+class View:
+    """What a user may choose of any diagram."""
+
+    group: str | None = None
+    labels: Mapping[str, str] | None = None
+    positions: Mapping[str, tuple[float, float]] | None = None
+
+
+def diagram(fit: Fitted, view: View, standardized: bool, prob: float, min_loading: float | None = None) -> Diagram:
+    texts, omitted = without_small(fit, estimate_texts(fit, standardized, prob), min_loading)
     what = f"{'Standardized' if standardized else 'Unstandardized'} posterior medians"
-    star = f"An asterisk means that the {100 * prob:g}% interval excludes zero."
-    return _diagram(fit.spec, texts, path, standardized, group, (what, star))
+    notes = [f"An asterisk means that the {100 * prob:g}% interval excludes zero.", *omitted]
+    if standardized and growth_factors(fit.spec):
+        notes.append("Time scores and the growth factors' means are unstandardized.")
+    return _diagram(fit.spec, texts, view, standardized, what, notes)
 
 
-def model_diagram(spec: Spec, symbols: Sequence[str], path: PathLike | None, group: str | None) -> Diagram:
+def model_diagram(spec: Spec, symbols: Sequence[str], view: View) -> Diagram:
     """`symbols` has the program's name for each row of the table."""
-    texts = [
-        fixed_text(row.value) if row.value is not None else label_of([row]) or symbol
-        for row, symbol in zip(spec.rows, symbols, strict=True)
-    ]
     what = "The parameters by their labels, or as the Stan program names them"
-    return _diagram(spec, texts, path, False, group, (what, "Intercepts and thresholds are not drawn."))
+    notes = ["Observed variables' intercepts and thresholds are not drawn."]
+    return _diagram(spec, symbol_texts(spec, symbols), view, False, what, notes)
 
 
 def _diagram(
-    spec: Spec,
-    texts: Sequence[str],
-    path: PathLike | None,
-    standardized: bool,
-    group: str | None,
-    legend: tuple[str, str],
+    spec: Spec, texts: Sequence[str | None], view: View, standardized: bool, what: str, notes: Sequence[str]
 ) -> Diagram:
-    """`legend` says what the texts are, and then how to read them."""
+    """`what` says what the texts are, and `notes` how to read them."""
     if not available():
         raise SemstanError(NEEDS_EXTRA)
     import pygraphviz
 
-    number = group_number(spec, group) or 0
-    levels = [paths_of(spec, texts, number, level, standardized) for level in spec.level_numbers]
+    number = group_number(spec, view.group) or 0
+    labels = {name: str(text) for name, text in mapped("labels", view.labels, '{"x1": "Cubes"}').items()}
+    levels = [paths_of(spec, texts, number, level, standardized, labels) for level in spec.level_numbers]
+    positions = _checked_positions(view.positions, levels)
     titles = [spec.level_name(level).capitalize() for level in spec.level_numbers] if spec.multilevel else [""]
     drawings = {
-        title: Layout(pygraphviz.AGraph(directed=True), paths).draw()
-        for title, paths in zip(titles, levels, strict=True)
-        if paths.shapes
+        title: layout_of(paths, positions).draw() for title, paths in zip(titles, levels, strict=True) if paths.shapes
     }
     page = _Page(pygraphviz.AGraph(directed=True, strict=False, outputorder="edgesfirst", pad=0.15))
     page.stack(drawings)
     where = f" in group {spec.groups[number]}" if spec.groups else ""
-    made = Diagram(page.graph.string(), " ".join([f"{legend[0]}{where}.", legend[1], *_marks(levels)]))
-    if path is not None:
-        made.save(path)
-    return made
+    return Diagram(page.graph.string(), " ".join([f"{what}{where}.", *notes, *_marks(levels)]))
+
+
+def layout_of(paths: Paths, positions: Mapping[str, tuple[float, float]]) -> Layout:
+    """By the user's positions, or along time, or else from predictors to outcomes."""
+    given = {key: positions[key[0].name] for key in paths.shapes if len(key) == 1 and key[0].name in positions}
+    if places := given or along_time(paths):
+        return FreeLayout(paths, placed(paths, places, half_sizes(paths)))
+    return ColumnLayout(paths)
+
+
+def _checked_positions(given: object, levels: list[Paths]) -> dict[str, tuple[float, float]]:
+    names = [key[0].name for paths in levels for key in paths.shapes]
+    positions = {}
+    for name, position in mapped("positions", given, '{"x": (0, 0), "m": (1, 1)}').items():
+        one_of(name, names, "a variable of this diagram")
+        try:
+            x, y = np.asarray_chkfinite(position, dtype=float)
+            positions[name] = float(x), float(y)
+        except (TypeError, ValueError) as error:
+            raise SemstanError(f"The position of {name} must be two numbers, x and y, not {position!r}.") from error
+    return positions
 
 
 def _marks(levels: list[Paths]) -> list[str]:
     links = [link for paths in levels for link in paths.arrows + paths.covariances]
+    notes = [shape.note for paths in levels for shape in paths.shapes.values()]
     marks = {
         "Dashed paths are fixed.": any(link.fixed for link in links),
         "A dot where lines meet is their product.": any(len(link.head) > 1 for link in links),
         "An s on a path is a smooth curve, after its linear part.": any(link.smooth for link in links),
-        "A dot on a path is a random coefficient.": any(link.random for link in links),
+        "A dot on a path is a random coefficient; a number there is its mean.": any(link.random for link in links),
+        "M is a latent variable's mean.": any(note.startswith("M") for note in notes),
+        "α is a latent variable's intercept.": any(note.startswith("α") for note in notes),
         "A dot at an arrow's end is a random intercept.": any(link.random_intercept for link in links),
     }
     return [text for text, used in marks.items() if used]

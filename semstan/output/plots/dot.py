@@ -3,6 +3,7 @@
 from html import escape
 from itertools import pairwise
 from math import ceil
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,26 @@ type Routes = dict[tuple[Key, Key], Floats]
 
 INNER_HEIGHT = 1.4  # inches kept for a variable between the columns of indicators, for its residual and its arcs
 FONT, NAME_SIZE, NUMBER_SIZE = "Helvetica", 12, 10
+LINE_LENGTH = {"box": 26, "ellipse": 16}  # characters, beyond which a name is broken between words
 INCHES = {"box": (0.55, 0.36), "ellipse": (0.95, 0.56), "point": (0.11, 0.11)}
 
 
-def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
+def half_sizes(paths: Paths) -> dict[Key, Floats]:
+    """Half the width and height that each shape needs for its text."""
+    graph = _graph(paths)
+    graph.layout("dot")
+    return {key: _half_size(node.attr) for key, node in zip(paths.shapes, graph.nodes(), strict=True)}
+
+
+def ranked(paths: Paths) -> tuple[dict[Key, Box], Routes]:
     """Each variable's place, and for each arrow a route around the other variables."""
+    graph, sizes = _graph(paths), half_sizes(paths)
     ids = {key: f"n{number}" for number, key in enumerate(paths.shapes)}
     left, right = _outer_columns(paths)
     crowding = np.clip(len(paths.arrows) - len(ids), 0, 10)
     inner = [link for link in paths.covariances if {link.tail, link.head} <= paths.explained - left - right]
     gap = max([1.1 + 0.2 * crowding, *(_room(link) for link in paths.arrows + inner if link.measures or link in inner)])
     graph.graph_attr.update(rankdir="LR", ranksep=gap, nodesep=0.2 + 0.02 * crowding)
-    for key, shape in paths.shapes.items():
-        graph.add_node(ids[key], **node_attributes(shape))
-    graph.layout("dot")
-    sizes = {key: _half_size(graph.get_node(ids[key]).attr) for key in ids}
     roomy = (
         paths.explained | set(paths.variances) | {end for link in paths.covariances for end in (link.tail, link.head)}
     )
@@ -53,6 +59,15 @@ def ranked(graph: Any, paths: Paths) -> tuple[dict[Key, Box], Routes]:
         return _points(graph.get_edge(*(ids[key] for key in pair[::way])).attr["pos"])[::way]
 
     return {key: box(key, shape) for key, shape in paths.shapes.items()}, {p: route(p, way) for p, way in ways.items()}
+
+
+def _graph(paths: Paths) -> Any:
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(directed=True)
+    for number, shape in enumerate(paths.shapes.values()):
+        graph.add_node(f"n{number}", **node_attributes(shape))
+    return graph
 
 
 def _room(link: Link) -> float:
@@ -94,13 +109,16 @@ def _points(text: str) -> Floats:
     return np.array([point.split(",") for point in text.split()], dtype=float)
 
 
-def label(text: str) -> str:
+def label(*lines: str) -> str:
     """Text as an HTML-like label, in which Graphviz takes nothing for markup or for an escape."""
-    shown = "".join(character if character.isprintable() else " " for character in text)
-    return "<" + (escape(shown).replace("\\", "\\\\") or " ") + ">"
+    shown = ("".join(character if character.isprintable() else " " for character in line) for line in lines)
+    return "<" + "<br/>".join(escape(line).replace("\\", "\\\\") or " " for line in shown) + ">"
 
 
 def node_attributes(shape: Shape) -> dict[str, Any]:
     width, height = INCHES[shape.form]
-    text = {} if shape.form == "point" else {"label": label(shape.text), "fontname": FONT, "fontsize": NAME_SIZE}
-    return {"shape": shape.form, "width": width, "height": height, "margin": "0.08,0.03", **text}
+    attributes = {"shape": shape.form, "width": width, "height": height, "margin": "0.08,0.03"}
+    if shape.form == "point":
+        return attributes
+    lines = wrap(shape.text, LINE_LENGTH[shape.form], break_long_words=False) or [""]
+    return attributes | {"label": label(*lines, *filter(None, [shape.note])), "fontname": FONT, "fontsize": NAME_SIZE}

@@ -37,11 +37,11 @@ def straight(start: Floats, end: Floats) -> Floats:
     return np.linspace(start, end, 4)
 
 
-def bowed(tail: Box, head: Box) -> Floats:
-    """A curve that keeps to its own left, clear of the one that comes back."""
+def bowed(tail: Box, head: Box, bend: float = 18) -> Floats:
+    """A curve that keeps to its own left, or with a negative `bend` to its right."""
     curve = straight(tail.centre, head.centre)
     x, y = (head.centre - tail.centre) / np.linalg.norm(head.centre - tail.centre)
-    curve[1:3] += 18 * np.array([-y, x])
+    curve[1:3] += bend * np.array([-y, x])
     curve[0], curve[3] = tail.edge(curve[1] - tail.centre), head.edge(curve[2] - head.centre)
     return curve
 

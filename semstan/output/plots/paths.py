@@ -1,22 +1,21 @@
 """What a path diagram shows for one group and level, before anything has a place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
-from semstan.ir.table import Node, Row, Spec
-from semstan.output.document import digits_for, number
+from semstan.ir.table import Node, Spec
+from semstan.output.plots.texts import growth_factors
 
 type Key = tuple[Node, ...]  # one variable, or the factors of a product
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`form` is "box", "ellipse", or "point" for a product."""
+    """`form` is "box", "ellipse", or "point" for a product. A `note` stands below the name."""
 
     text: str
     form: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,10 @@ class Link:
     random_intercept: bool = False
     smooth: bool = False
 
+    @property
+    def ends(self) -> tuple[Key, Key]:
+        return self.tail, self.head
+
 
 @dataclass
 class Paths:
@@ -39,25 +42,37 @@ class Paths:
     arrows: list[Link] = field(default_factory=list)
     covariances: list[Link] = field(default_factory=list)
     variances: dict[Key, str] = field(default_factory=dict)
+    growth: set[Key] = field(default_factory=set)
 
     @property
     def explained(self) -> set[Key]:
         return {link.head for link in self.arrows}
 
+    def neighbours(self, key: Key) -> set[Key]:
+        """Those that an arrow joins it to."""
+        return {end for link in self.arrows if key in link.ends for end in link.ends} - {key}
 
-def paths_of(spec: Spec, texts: Sequence[str], group: int, level: int, standardized: bool) -> Paths:
-    """`texts` has what to write for each row of the table."""
-    paths = Paths()
+
+def paths_of(
+    spec: Spec, texts: Sequence[str | None], group: int, level: int, standardized: bool, labels: Mapping[str, str]
+) -> Paths:
+    """`texts` has what to write for each row of the table, or None to leave the row out."""
+    growth = growth_factors(spec)
+    paths = Paths(growth={(node,) for node in growth if node.level == level})
+    means: dict[Key, str] = {}
+    random = {spec.random_node(row) for row in spec.rows if row.random}
 
     def drawn(name: str) -> Key:
         node = spec.node(name, level)
-        paths.shapes.setdefault((node,), _shape(spec, node, level))
+        paths.shapes.setdefault((node,), _shape(spec, node, level, labels))
         return (node,)
 
-    for row, value in zip(spec.rows, texts, strict=True):
-        if row.hidden or row.is_zero or (row.group, row.level) != (group, level):
+    for row, text in zip(spec.rows, texts, strict=True):
+        is_time_score = row.op == "=~" and Node(row.lhs, row.level) in growth
+        is_absent = row.hidden or (row.is_zero and not is_time_score)
+        if text is None or is_absent or (row.group, row.level) != (group, level):
             continue
-        text, fixed = row.random or value, not row.free and not row.random
+        fixed = not row.free and not row.random
         if row.is_smooth:
             _bend(paths, drawn(row.factors[0]), drawn(row.lhs), bool(spec.parts_above(row.outcome)))
         elif row.is_coefficient:
@@ -71,17 +86,21 @@ def paths_of(spec: Spec, texts: Sequence[str], group: int, level: int, standardi
             paths.covariances.append(Link(drawn(row.lhs), drawn(row.rhs), text, fixed))
         elif row.is_variance:
             paths.variances[drawn(row.lhs)] = text
+        elif row.op == "~1" and spec.is_latent(row.outcome) and row.outcome not in random:
+            means[drawn(row.lhs)] = text.strip()
         else:
             drawn(row.lhs)
+    for key, text in means.items():
+        paths.shapes[key] = replace(paths.shapes[key], note=f"{'α' if key in paths.explained else 'M'} = {text}")
     if standardized:  # the other variances are all 1
         paths.variances = {key: text for key, text in paths.variances.items() if key in paths.explained}
     return paths
 
 
-def _shape(spec: Spec, node: Node, level: int) -> Shape:
+def _shape(spec: Spec, node: Node, level: int, labels: Mapping[str, str]) -> Shape:
     latent = spec.is_latent(node) or spec.is_cluster_part(node)
-    name = node.name if node.level == level else f"{node.name} ({spec.level_name(node.level)})"
-    return Shape(name, "ellipse" if latent else "box")
+    where = "" if node.level == level else f" ({spec.level_name(node.level)})"
+    return Shape(labels.get(node.name, node.name) + where, "ellipse" if latent else "box")
 
 
 def _bend(paths: Paths, tail: Key, head: Key, random_intercept: bool) -> None:
@@ -96,24 +115,7 @@ def _product(paths: Paths, factors: list[Key]) -> Key:
     """A dot where lines from the factors meet. A power has one line, so it is named."""
     key = tuple(sorted(node for (node,) in factors))
     if key not in paths.shapes:
-        name = " × ".join(node.name for (node,) in factors) if len(set(key)) < len(key) else ""
+        name = " × ".join(paths.shapes[one].text for one in factors) if len(set(key)) < len(key) else ""
         paths.shapes[key] = Shape(name, "point")
         paths.arrows += [Link(factor, key) for factor in dict.fromkeys(factors)]
     return key
-
-
-def estimate_texts(spec: Spec, estimates: pd.DataFrame, standardized: bool) -> list[str]:
-    """`estimates` has `median`, `sd`, `lower` and `upper` for each row of the table."""
-    return [_text(row, own, standardized) for row, own in zip(spec.rows, estimates.itertuples(), strict=True)]
-
-
-def fixed_text(value: float) -> str:
-    return f" {value:g} ".replace("-", "−")
-
-
-def _text(row: Row, figures: tuple, standardized: bool) -> str:
-    _, _, median, sd, lower, upper = figures
-    star = "*" if row.free and not row.is_variance and (lower > 0 or upper < 0) else ""
-    if median == row.value and not standardized:
-        return fixed_text(median)
-    return number(median, digits_for(max(sd, abs(median)), usual=2)).replace("-", "−") + star

@@ -1,5 +1,6 @@
 import re
-from itertools import combinations
+from collections import Counter
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import pytest
@@ -8,12 +9,20 @@ from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 from semstan import Model, SemstanError
 from semstan.cli import main
 from semstan.output.plots import diagram
-from semstan.output.plots.layout import Layout
-from semstan.output.plots.paths import estimate_texts, paths_of
-from semstan.results.intervals import describe
+from semstan.output.plots.paths import paths_of
+from semstan.output.plots.texts import estimate_texts
 
 needs_graphviz = pytest.mark.skipif(not diagram.available(), reason="needs the extra `diagram`")
 LEVELS = 'level: within\nf =~ y1 + y2 + y3\nf ~ rv("s")*x + x:x + x:w\nlevel: between\ns + y1 ~ w\ny2 ~~ y3'
+
+GROWTH = "i =~ 1*t1 + 1*t2 + 1*t3 + 1*t4; s =~ 0*t1 + 1*t2 + 2.5*t3 + 6*t4"
+WITHIN_PERSONS = """
+RIx =~ 1*x1 + 1*x2 + 1*x3; RIy =~ 1*y1 + 1*y2 + 1*y3
+wx1 =~ 1*x1; wx2 =~ 1*x2; wx3 =~ 1*x3; wy1 =~ 1*y1; wy2 =~ 1*y2; wy3 =~ 1*y3
+wx3 + wy3 ~ wx2 + wy2; wx2 + wy2 ~ wx1 + wy1
+RIx ~~ RIx + RIy; RIy ~~ RIy; wx1 ~~ wx1 + wy1; wx2 ~~ wx2 + wy2; wx3 ~~ wx3 + wy3
+wy1 ~~ wy1; wy2 ~~ wy2; wy3 ~~ wy3
+"""
 
 
 def texts(drawn):
@@ -21,8 +30,16 @@ def texts(drawn):
 
 
 def paths(fit, level=1):
-    values = estimate_texts(fit.model.spec, describe(fit.fitted.values(), 0.95), standardized=False)
-    return paths_of(fit.model.spec, values, 0, level, standardized=False)
+    return paths_of(fit.model.spec, estimate_texts(fit.fitted, False, 0.95), 0, level, False, {})
+
+
+def places(text, positions=None, **options):
+    """Where each variable's centre is, once it is seen that nothing overlaps."""
+    fit = made_up(text, noise(list(Model(text, **options).spec.observed)), **options)
+    drawing = diagram.layout_of(paths(fit), positions or {}).draw()
+    boxes = [box for _, box in drawing.shapes + drawing.texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    return {shape.text: tuple(box.centre) for shape, box in drawing.shapes}
 
 
 def test_levels_products_and_random_slopes_follow_the_conventions():
@@ -30,7 +47,7 @@ def test_levels_products_and_random_slopes_follow_the_conventions():
     within, between = ({shape.text: shape.form for shape in paths(fit, level).shapes.values()} for level in (1, 2))
     assert (within["y1"], between["y1"], between["s"], between["w"]) == ("box", "ellipse", "ellipse", "box")
     assert within["x × x"] == within[""] == "point" and within["w (between)"] == "box"
-    assert [link.text for link in paths(fit).arrows if link.random] == ["s"]
+    assert [link.text for link in paths(fit).arrows if link.random] == [f"s: {0.5 + 0.4 * 1.75:.2f}*"]
     assert {link.head[0].name for link in paths(fit).arrows if link.random_intercept} == {"y1", "y2", "y3"}
 
 
@@ -55,9 +72,7 @@ def test_it_shows_the_chosen_groups_estimates():
     ],
 )
 def test_nothing_is_drawn_over_anything_else(text):
-    import pygraphviz
-
-    drawing = Layout(pygraphviz.AGraph(directed=True), paths(made_up(text, SCHOOLS))).draw()
+    drawing = diagram.layout_of(paths(made_up(text, SCHOOLS)), {}).draw()
     boxes = [box for _, box in drawing.shapes + drawing.texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
@@ -99,3 +114,61 @@ def test_a_model_is_drawn_before_any_data_with_the_programs_symbols(tmp_path):
 @needs_graphviz
 def test_a_groups_symbols_have_its_index():
     assert "x1_on_x2[2]" in texts(Model("x1 ~ x2", SCHOOLS, group="school").diagram(group="Grant-White"))
+
+
+@needs_graphviz
+def test_a_panel_has_a_column_for_each_wave_and_a_row_for_each_series():
+    at = places(WITHIN_PERSONS, kind="lavaan")
+    assert all(at[f"{name}{wave}"][0] == at[f"x{wave}"][0] for name in ("y", "wx", "wy") for wave in "123")
+    assert at["RIx"][0] < at["x1"][0] < at["x2"][0] < at["x3"][0]
+    heights = [at[name][1] for name in ("RIx", "x3", "wx2", "wy1", "y2", "RIy")]
+    assert all(above > below for above, below in pairwise(heights))
+
+
+@needs_graphviz
+def test_indicators_of_a_panel_stay_with_their_wave():
+    factors = [f"{name}_{wave}" for wave in ("pre", "post") for name in "fg"]
+    text = "".join(f"{one} =~ {one}a + {one}b + {one}c;" for one in factors) + "f_post + g_post ~ f_pre + g_pre + age"
+    at = places(text)
+    assert all(at[f"{one}b"][0] == at[one][0] for one in factors)
+    assert at["f_preb"][1] > at["f_pre"][1] > at["g_pre"][1] > at["g_preb"][1]
+    assert at["age"][0] < at["f_prea"][0]
+
+
+@needs_graphviz
+def test_a_growth_model_keeps_its_time_scores_and_means_when_standardized():
+    at = places(GROWTH + "; i + s ~ age", kind="growth")
+    assert at["age"][1] > at["i"][1] == at["s"][1] > at["t1"][1] == at["t4"][1]
+    fit = made_up(GROWTH, noise("t1 t2 t3 t4"), {"i ~1": 12.0, "s ~1": -0.75, "i ~~ i": 9.0}, kind="growth")
+    assert {"0", "2.5", "6", "M = 12.00*", "M = −0.75*"} <= {one.strip() for one in texts(fit.diagram())}
+
+
+@needs_graphviz
+def test_positions_are_kept_and_the_rest_finds_room():
+    at = places(TWO_FACTORS + "\ntextual ~ visual + m; m ~ visual", {"visual": (0, 0), "m": (1, 1), "textual": (2, 0)})
+    assert at["visual"][1] == at["textual"][1] < at["m"][1]
+    assert at["m"][0] == pytest.approx((at["visual"][0] + at["textual"][0]) / 2)
+
+
+@needs_graphviz
+def test_labels_replace_names_and_small_loadings_can_be_left_out():
+    fit = made_up(TWO_FACTORS + " + x1", SCHOOLS, {"textual =~ x1": 0.1})
+    labels = {"x1": "<i>Cubes</i> & co", "visual": "Spatial and visual ability", "unused": "?"}
+    whole, trimmed = fit.diagram(labels=labels), fit.diagram(labels=labels, min_loading=0.3)
+    assert {"<i>Cubes</i> & co", "Spatial and", "visual ability"} <= set(texts(whole)) and "x1" not in texts(whole)
+    assert Counter(texts(whole)) - Counter(texts(trimmed)) == {"0.07*": 1} and "below 0.3" in trimmed.caption
+
+
+@needs_graphviz
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"positions": {"vizual": (0, 0)}}, "Did you mean visual"),
+        ({"positions": {"visual": (0, "top")}}, "two numbers"),
+        ({"positions": {"x1": (1, 1), "x2": (1, 1)}}, "x1 and x2 in the same place"),
+        ({"min_loading": 30}, "from 0 to below 1"),
+    ],
+)
+def test_a_wrong_choice_is_named(choice, message):
+    with pytest.raises(SemstanError, match=message):
+        made_up(TWO_FACTORS, SCHOOLS).diagram(**choice)
