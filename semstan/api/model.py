@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from semstan.api.fit import Fit
+    from semstan.output.diagrams.diagram import Diagram
     from semstan.output.equations.document import Latex
-    from semstan.output.plots.diagram import Diagram
 
 type ModelText = str | os.PathLike[str]
 type Code = str | os.PathLike[str]  # a Stan program, or its file
@@ -151,8 +151,8 @@ class Model:
         positions: Mapping[str, tuple[float, float]] | None = None,
     ) -> "Diagram":
         """A path diagram with labels, symbols and fixed values, written to a .svg, .png or .pdf `path` if given."""
+        from semstan.output.diagrams.diagram import View, model_diagram
         from semstan.output.equations.symbols import Symbols
-        from semstan.output.plots.diagram import View, model_diagram
 
         view = View(group, labels, positions)
         return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), view).saved(path)

@@ -11,11 +11,11 @@ from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.options import Options
+from semstan.output.diagrams import diagram
 from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, Typeset, html_templates, number
 from semstan.output.equations.document import Latex, as_table
 from semstan.output.files import PathLike, replacing
 from semstan.output.highlighting import as_html
-from semstan.output.plots import diagram
 from semstan.output.summary import Provenance, data_section, model_section, priors_section, verdict_section
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.checks.indices import fit_indices, ppp

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from semstan.api.subjects.core import FitCore, Names
 from semstan.errors import listed
+from semstan.output.diagrams.diagram import Diagram, View, diagram
 from semstan.output.files import PathLike
-from semstan.output.plots.diagram import Diagram, View, diagram
 from semstan.results.fitted import Fitted
 
 if TYPE_CHECKING:

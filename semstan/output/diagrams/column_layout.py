@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.output.plots.dot import ranked
-from semstan.output.plots.geometry import LEFT, RIGHT, UP, Box, along, bowed, straight
-from semstan.output.plots.layout import SAMPLES, Layout, Stroke
-from semstan.output.plots.paths import Key, Link, Paths
+from semstan.output.diagrams.dot import ranked
+from semstan.output.diagrams.geometry import LEFT, RIGHT, UP, Box, along, bowed, straight
+from semstan.output.diagrams.layout import SAMPLES, Layout, Stroke
+from semstan.output.diagrams.paths import Key, Link, Paths
 
 ARC_GAP, FEW_ARCS = 30.0, 10
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.output.plots.dot import NUMBER_SIZE
-from semstan.output.plots.geometry import RIGHT, UP, Box, along, bowed, straight, text_box
-from semstan.output.plots.layout import RESIDUAL_ARROW, SAMPLES, Layout, Stroke
-from semstan.output.plots.paths import Key, Link
+from semstan.output.diagrams.dot import NUMBER_SIZE
+from semstan.output.diagrams.geometry import RIGHT, UP, Box, along, bowed, straight, text_box
+from semstan.output.diagrams.layout import RESIDUAL_ARROW, SAMPLES, Layout, Stroke
+from semstan.output.diagrams.paths import Key, Link
 
 COMPASS = np.array([(0, 1), (0, -1), (1, 1), (1, -1), (1, 0), (-1, 0), (-1, 1), (-1, -1)], dtype=float)
 BENDS = np.outer([1, 1.5, 2.2, 3.2, 4.5, 6.5], [1, -1]).ravel()  # as multiples of the least, to either side

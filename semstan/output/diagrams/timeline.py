@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from semstan.ir.grouping import grouped
-from semstan.output.plots.paths import Key, Paths
+from semstan.output.diagrams.paths import Key, Paths
 
 type Row = dict[Key, float]  # the column of each variable
 

@@ -11,16 +11,16 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, mapped, one_of
 from semstan.ir.table import Spec
+from semstan.output.diagrams.column_layout import ColumnLayout
+from semstan.output.diagrams.dot import FONT, NAME_SIZE, NUMBER_SIZE, half_sizes, label, node_attributes
+from semstan.output.diagrams.free_layout import FreeLayout
+from semstan.output.diagrams.geometry import shortened
+from semstan.output.diagrams.layout import Drawing, Layout, Stroke
+from semstan.output.diagrams.paths import Paths, paths_of
+from semstan.output.diagrams.placement import placed
+from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, without_small
+from semstan.output.diagrams.timeline import along_time
 from semstan.output.files import PathLike, replacing, suffix_of
-from semstan.output.plots.column_layout import ColumnLayout
-from semstan.output.plots.dot import FONT, NAME_SIZE, NUMBER_SIZE, half_sizes, label, node_attributes
-from semstan.output.plots.free_layout import FreeLayout
-from semstan.output.plots.geometry import shortened
-from semstan.output.plots.layout import Drawing, Layout, Stroke
-from semstan.output.plots.paths import Paths, paths_of
-from semstan.output.plots.placement import placed
-from semstan.output.plots.texts import estimate_texts, growth_factors, symbol_texts, without_small
-from semstan.output.plots.timeline import along_time
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import group_number
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.output.plots.geometry import LEFT, RIGHT, UP, Box
-from semstan.output.plots.paths import Key, Paths
+from semstan.output.diagrams.geometry import LEFT, RIGHT, UP, Box
+from semstan.output.diagrams.paths import Key, Paths
 
 UNIT = 80.0  # points, unless the variables would then touch
 MARGIN = 7.0

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from semstan.ir.table import Node, Spec
-from semstan.output.plots.texts import growth_factors
+from semstan.output.diagrams.texts import growth_factors
 
 type Key = tuple[Node, ...]  # one variable, or the factors of a product
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.output.plots.dot import NUMBER_SIZE
-from semstan.output.plots.geometry import UP, Box, along, straight, text_box
-from semstan.output.plots.paths import Key, Link, Paths, Shape
+from semstan.output.diagrams.dot import NUMBER_SIZE
+from semstan.output.diagrams.geometry import UP, Box, along, straight, text_box
+from semstan.output.diagrams.paths import Key, Link, Paths, Shape
 
 RESIDUAL_ARROW = 18.0
 SAMPLES = np.linspace(0, 1, 60)

@@ -8,9 +8,9 @@ from made_up_fits import SCHOOLS, TWO_FACTORS, made_up, noise
 
 from semstan import Model, SemstanError
 from semstan.cli import main
-from semstan.output.plots import diagram
-from semstan.output.plots.paths import paths_of
-from semstan.output.plots.texts import estimate_texts
+from semstan.output.diagrams import diagram
+from semstan.output.diagrams.paths import paths_of
+from semstan.output.diagrams.texts import estimate_texts
 
 needs_graphviz = pytest.mark.skipif(not diagram.available(), reason="needs the extra `diagram`")
 LEVELS = 'level: within\nf =~ y1 + y2 + y3\nf ~ rv("s")*x + x:x + x:w\nlevel: between\ns + y1 ~ w\ny2 ~~ y3'

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.output.plots.geometry import Box
-from semstan.output.plots.paths import Key, Link, Paths, Shape
+from semstan.output.diagrams.geometry import Box
+from semstan.output.diagrams.paths import Key, Link, Paths, Shape
 
 type Routes = dict[tuple[Key, Key], Floats]
 
