@@ -14,6 +14,7 @@ POSITIVE = ("lognormal", "gamma", "inv_gamma", "exponential")
 WISHARTS = ("wishart", "inv_wishart")
 JOINT = ("lkj", *WISHARTS)  # on a block of covariances
 CENTRED, ORTHOGONALIZED = "centred", "orthogonalized"
+STANDARDIZED = "standardized"
 
 type Matrix = tuple[tuple[float, ...], ...]
 type Place = tuple[str, int]  # a variable's name and level
@@ -26,7 +27,7 @@ class Prior:
 
     On a variance, `scale` says what has that distribution: "sd", "var" or "prec". On a covariance it is the
     correlation, with `beta` stretched to (-1, 1). A default that is `on` the centred or orthogonalized value of its
-    parameter says so; `Basis` defines that value.
+    parameter says so; `Basis` defines that value. The scale "standardized" marks a shrinkage prior (`Row.shrunk`).
 
     A Wishart has a scale `matrix`, or its diagonal after the degrees of freedom, or else the identity; with "prec" it
     is on the inverse of the covariance matrix. A multivariate normal has `means` and a covariance `matrix` for the

@@ -14,7 +14,7 @@ from typing import Any
 from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
 from semstan.ir.grouping import grouped
-from semstan.ir.prior import Basis, Prior
+from semstan.ir.prior import STANDARDIZED, Basis, Prior
 from semstan.ir.splines import Information, Spline, normal_points
 from semstan.ir.variables import ROW_LEVEL, Categorical, Distributional, Level, Node, Variables
 
@@ -62,6 +62,11 @@ class Row:
     @property
     def free(self) -> bool:
         return self.parameter is not None
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether `cross_loadings=` or `residual_covariances=` freed it, under a prior that holds it near 0."""
+        return self.prior is not None and self.prior.scale == STANDARDIZED
 
     @property
     def is_zero(self) -> bool:
@@ -161,6 +166,12 @@ class Spec(Variables):
     @property
     def n_groups(self) -> int:
         return max(len(self.groups), 1)
+
+    @property
+    def without_shrunk(self) -> "Spec":
+        """The model as it was written. Rows after a shrunk one change their places."""
+        kept = tuple(row for row in self.rows if not row.shrunk)
+        return self if len(kept) == len(self.rows) else replace(self, rows=kept)
 
     def with_level(self, level: int, **changes: Any) -> "Spec":
         levels = (*self.levels[: level - 1], replace(self.level(level), **changes), *self.levels[level:])
