@@ -36,7 +36,10 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Codebook:
-    """Metadata: the names of all `columns`, the value `labels`, and the labelled columns that are numeric `scales`."""
+    """Metadata: the names of all `columns`, the value `labels`, and the labelled columns that are numeric `scales`.
+
+    `titles` are the variable labels.
+    """
 
     columns: tuple[str, ...] = ()
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
@@ -44,6 +47,7 @@ class Codebook:
     decimal: str | None = None
     is_file: bool = False
     notes: tuple[str, ...] = ()
+    titles: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ class Dataset:
     categories. A cluster-level variable is repeated over its cluster's rows. `group` counts from 0. `clusters` has an
     entry for each level above the rows, and no cluster spans two groups. `dropped` counts rows by reason. Rows made
     `from_moments` share only their means and covariances with the user's. `dummy_levels` has the categories of each
-    dummy-coded column, the reference first.
+    dummy-coded column, the reference first. `labels` are the variable labels of an SPSS or Stata file.
     """
 
     names: tuple[str, ...]
@@ -56,6 +56,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     from_moments: bool = False
     dummy_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

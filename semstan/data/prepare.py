@@ -143,8 +143,9 @@ class _Rows:
         values, group, index = np.asfortranarray(self.values.T[:, kept].T), self.group[kept], self.source.index[kept]
         clusters = () if self.options.cluster is None else (self._clusters(kept),)
         notes, from_moments = tuple(self.notes), self.source.from_moments
+        labels = self.source.codebook.titles
         return Dataset(
-            self.spec.observed, values, group, index, clusters, self.dropped, notes, from_moments, self.levels
+            self.spec.observed, values, group, index, clusters, self.dropped, notes, from_moments, self.levels, labels
         )
 
     def _clusters(self, kept: Flags | slice) -> Clusters:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from semstan.arrays import Floats
 from semstan.ir.table import Node
+from semstan.planning.plan import Plan
 
 
 class Change(StrEnum):
@@ -15,6 +16,21 @@ class Change(StrEnum):
     QUANTITIES = "quantities"  # it has the same posterior, and may compute more from it
     PRIORS = "priors"
     LIKELIHOOD = "likelihood"  # and perhaps the priors too
+
+
+class Integration(StrEnum):
+    """How the program that ran dealt with the latent variables, and what it approximated."""
+
+    EXACT = "exact"
+    QUADRATURE = "quadrature"
+    PROPAGATION = "propagation"
+    SAMPLED = "sampled"
+    CORRECTED = "corrected"  # a cheap likelihood, corrected at the mode
+
+    @classmethod
+    def of(cls, plan: Plan, corrected: bool = False) -> tuple[str, ...]:
+        used = plan.exact, plan.quadrature or plan.method == "pair", plan.sites, plan.sampled, corrected
+        return tuple(way.value for way, is_used in zip(cls, used, strict=True) if is_used)
 
 
 class WarmupDraws(NamedTuple):
@@ -38,6 +54,8 @@ class Posterior:
     and `problems` that a tuned run would have mended.
 
     `edited` is a `Change` if the user's own code ran, and `added` has its new variables: chain × draw × their shape.
+
+    `integration` lists the `Integration`s of the program that ran. It and `thin` are None where they are not known.
     """
 
     values: Floats
@@ -58,3 +76,5 @@ class Posterior:
     problems: tuple[str, ...] = ()
     edited: str = ""
     added: Mapping[str, Floats] = field(default_factory=dict)
+    thin: int | None = None
+    integration: tuple[str, ...] | None = None

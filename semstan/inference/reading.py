@@ -23,7 +23,7 @@ from semstan.inference.edited.target import running
 from semstan.inference.exporting import fingerprint
 from semstan.inference.latents import latent_draws
 from semstan.inference.orientation import oriented
-from semstan.inference.posterior import Change, Posterior
+from semstan.inference.posterior import Change, Integration, Posterior
 from semstan.inference.problem import Problem
 from semstan.inference.sampling import printed_target
 from semstan.inference.settings import checked_code
@@ -77,6 +77,7 @@ def _posterior(
         notes=notes,
         latents=latent_draws(target, draws.variables),
         added={name: draws.variables[name] for name in added},
+        integration=Integration.of(target.program.plan),
     )
 
 

@@ -49,6 +49,7 @@ def pooled(results: Sequence[Result], settings: Settings, seconds: float, notes:
         added=added,
         starts=np.concatenate([result.starts for result in results]),
         tuned=settings.tuned,
+        thin=settings.thin,
         warmup_draws=_joined(warmups) if warmups else None,
         gradients=None if settings.tuned else sum(result.gradients for result in results),
         sampling_seconds=None if settings.tuned else sum(result.seconds for result in results),

@@ -20,6 +20,7 @@ from semstan.inference.edited.source import as_users_errors, source_of
 from semstan.inference.edited.starts import checked_for
 from semstan.inference.edited.target import running
 from semstan.inference.initialization import initialize
+from semstan.inference.posterior import Integration
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
 from semstan.inference.result import Result, pooled
@@ -95,7 +96,8 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
     instead = not settings.prior_only and program is not problem.program and not program.plan.orders
     posterior = pooled(results, settings, time.perf_counter() - began, [SAMPLED_INSTEAD] if instead else [])
     # The corrected program, with weights of 1 and no correction, is also that of a frame which did without it.
-    return problem, posterior, next((result.code for result in results if result.code != program.code), program.code)
+    code = next((result.code for result in results if result.code != program.code), program.code)
+    return problem, replace(posterior, integration=Integration.of(program.plan, code != program.code)), code
 
 
 def _untuned(problem: Problem, settings: Settings) -> Sampled:
@@ -109,6 +111,7 @@ def _untuned(problem: Problem, settings: Settings) -> Sampled:
             target = printed_target(problem, program, dataset)
         results.append(untuned_result(target, settings, rng))
     posterior = pooled(results, settings, time.perf_counter() - began)
+    posterior = replace(posterior, integration=Integration.of(program.plan))
     return with_narrow_defaults_noted((problem, posterior, program.code))
 
 
@@ -127,7 +130,7 @@ def _edited(problem: Problem, settings: Settings, code: str) -> Sampled:
                 targets.append(checked_for(settings.inits, target, problem.starts))
                 results.append(untuned_result(targets[-1], settings, rng))
     posterior = pooled(results, settings, time.perf_counter() - began, [] if targets[0].edited else [UNEDITED])
-    posterior = with_edit_judged(problem, targets[0], posterior)
+    posterior = with_edit_judged(problem, targets[0], replace(posterior, integration=Integration.of(program.plan)))
     return with_narrow_defaults_noted((problem, posterior, code))
 
 

@@ -70,7 +70,8 @@ def _labelled(reader: str, path: Path, selection: Selection) -> Table:
     frame, about = read(path, usecols=list(header.names))
     labels = {header.names[name]: codes for name, codes in about.variable_value_labels.items() if name in header.names}
     scales = frozenset(own for name, own in header.names.items() if about.variable_measure.get(name) == "scale")
-    return frame.rename(columns=header.names), replace(header.codebook(), labels=labels, scales=scales)
+    titles = {own: title for name, own in header.names.items() if (title := about.column_names_to_labels.get(name))}
+    return frame.rename(columns=header.names), replace(header.codebook(), labels=labels, scales=scales, titles=titles)
 
 
 def _parquet(path: Path, selection: Selection) -> Table:

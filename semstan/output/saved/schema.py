@@ -65,10 +65,10 @@ KEYS: dict[type, str] = {
     Prior: "family arguments scale on matrix means members place",
     Basis: "means combinations effects",
     Combination: "parameter constant weights products",
-    Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels",
+    Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels labels",
     Clusters: "of_row ids",
     # Their latents and added quantities are in the file once, where ArviZ reads them.
     Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws
-        gradients sampling_seconds problems edited""",
+        gradients sampling_seconds problems edited thin integration""",
     WarmupDraws: "values sample_stats",
 }
