@@ -1,11 +1,11 @@
 """An outcome's conditional mean on the scale of its linear predictor, as a polynomial in its predictors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.ir.equations import Equations, equations
+from semstan.ir.equations import Equation, Equations, equations
 from semstan.ir.polynomials import Monomial, Polynomial
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import lookup
@@ -21,20 +21,19 @@ def conditional_mean(spec: Spec, system: Equations, values: Floats, outcome: Nod
     within-level slope. `keep` names one that is to stay a variable.
     """
 
-    def terms(node: Node) -> Iterator[tuple[Monomial, Floats]]:
-        equation = system[node]
-        if equation.intercept is not None:
-            yield (), values[..., equation.intercept]
-        for term in equation.polynomial_terms:
-            *predictors, last = term.factors
-            if term.row is not None:
-                yield term.factors, values[..., term.row]
-            elif last.name == keep:
-                yield term.factors, np.ones(values.shape[:-1])
-            else:
-                yield from (((*predictors, *factors), coefficient) for factors, coefficient in terms(last))
+    def mean(node: Node) -> Polynomial:
+        random = [term.factors[-1] for term in system[node].terms if term.row is None]
+        return own_mean(system[node], values).at({one: mean(one) for one in random if one.name != keep})
 
-    return Polynomial(term for part in (outcome, *spec.parts_above(outcome)) for term in terms(part))
+    return sum(map(mean, (outcome, *spec.parts_above(outcome))), Polynomial())
+
+
+def own_mean(equation: Equation, values: Floats) -> Polynomial:
+    """An equation without its residual and its smooths' bends. A random coefficient is one of the variables."""
+    terms: list[tuple[Monomial, Floats]] = [] if equation.intercept is None else [((), values[..., equation.intercept])]
+    for term in equation.polynomial_terms:
+        terms.append((term.factors, np.ones(values.shape[:-1]) if term.row is None else values[..., term.row]))
+    return Polynomial(terms)
 
 
 def bends(system: Equations, values: Floats, outcome: Node, predictor: Node, x: Floats) -> Floats | float:

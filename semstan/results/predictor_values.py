@@ -33,14 +33,15 @@ class PredictorValues:
         """The model's variables at these values."""
         return {dummy: 1.0 * (values == place) for dummy, place in self.dummies.items()} or {self.node: values}
 
-    def chosen(self, at: Any) -> Floats:
+    def chosen(self, at: Any, option: str = "at") -> Floats:
         if at is None:
             return self.typical
         if not self.levels:
-            return numbers(at, "at")
+            return numbers(at, option)
         known, asked = [str(level) for level in self.levels], [str(level) for level in np.ravel(at)]
         if not asked or not set(asked) <= set(known):
-            raise SemstanError(f"at= takes levels of {self.node.name}, not {at!r}. There are {', '.join(known)}.")
+            levels = ", ".join(known)
+            raise SemstanError(f"{option}= takes levels of {self.node.name}, not {at!r}. There are {levels}.")
         return np.array([known.index(level) for level in asked], dtype=float)
 
     def shown(self, values: Floats) -> list[Any]:

@@ -1,5 +1,6 @@
 """How one slope changes with a moderator: simple slopes and the Johnson-Neyman region."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -30,27 +31,18 @@ VERDICTS = {-1: "negative", 0: "uncertain", 1: "positive"}
 
 
 @dataclass(frozen=True)
-class Moderation:
-    """One group's conditional `mean` of the outcome, with all but the predictor and the moderator `held`."""
+class Moderated(ABC):
+    """A slope or an effect that changes with a moderator. `key` says which, as cells of a table."""
 
-    spec: Spec
-    group: int
-    outcome: Node
-    predictor: PredictorValues
     moderator: PredictorValues
-    mean: Polynomial
-    held: Point
-    values: Floats
 
+    @abstractmethod
     def slopes(self, moderator: Floats) -> Floats:
-        """The simple slopes: chain × draw × value of the moderator."""
-        return self._along(self.mean.derivative(self.predictor.node), self.held, self.moderator, moderator)
+        """Chain × draw × value of the moderator."""
 
-    def expected(self, predictor: Floats, moderator: float) -> Floats:
-        """The outcome's conditional mean: chain × draw × value of the predictor."""
-        point, system = {**self.held, **self.moderator.point(moderator)}, equations(self.spec, self.group)
-        bent = bends(system, self.values, self.outcome, self.moderator.node, np.array([moderator]))
-        return self._along(self.mean, point, self.predictor, predictor) + bent
+    @property
+    @abstractmethod
+    def key(self) -> dict[str, object]: ...
 
     @staticmethod
     def _along(mean: Polynomial, point: Point, variable: PredictorValues, values: Floats) -> Floats:
@@ -76,11 +68,36 @@ class Moderation:
     def grid(self, between: Sequence[float] | None) -> Floats:
         if self.moderator.levels:
             name = self.moderator.node.name
-            raise SemstanError(f"{name} is categorical, so it has no regions. simple_slopes gives each level's slope.")
+            raise SemstanError(
+                f"{name} is categorical, so it has no regions. simple_slopes and effects give each level's slope."
+            )
         ends = np.array(self.moderator.limits) if between is None else numbers(between, "between")
         if len(ends) != 2 or ends[0] >= ends[1]:
             raise SemstanError(f"The moderator's range must be (low, high), not {ends.tolist()}. Set between=.")
         return np.linspace(ends[0], ends[1], GRID)
+
+
+@dataclass(frozen=True)
+class Moderation(Moderated):
+    """One group's conditional `mean` of the outcome, with all but the predictor and the moderator `held`."""
+
+    spec: Spec
+    group: int
+    outcome: Node
+    predictor: PredictorValues
+    mean: Polynomial
+    held: Point
+    values: Floats
+
+    def slopes(self, moderator: Floats) -> Floats:
+        """The simple slopes: chain × draw × value of the moderator."""
+        return self._along(self.mean.derivative(self.predictor.node), self.held, self.moderator, moderator)
+
+    def expected(self, predictor: Floats, moderator: float) -> Floats:
+        """The outcome's conditional mean: chain × draw × value of the predictor."""
+        point, system = {**self.held, **self.moderator.point(moderator)}, equations(self.spec, self.group)
+        bent = bends(system, self.values, self.outcome, self.moderator.node, np.array([moderator]))
+        return self._along(self.mean, point, self.predictor, predictor) + bent
 
     @property
     def key(self) -> dict[str, object]:
@@ -97,7 +114,7 @@ def simple_slopes(found: list[Moderation], at: Sequence[float | str] | float | s
     return labelled(keys, draws, prob, list(keys[0])).assign(p_positive=[(slope > 0).mean() for slope in draws])
 
 
-def johnson_neyman(found: list[Moderation], between: Sequence[float] | None, prob: float) -> pd.DataFrame:
+def johnson_neyman(found: Sequence[Moderated], between: Sequence[float] | None, prob: float) -> pd.DataFrame:
     regions = [
         each.key | {"start": start, "end": end, "slope": verdict}
         for each in found
@@ -112,17 +129,17 @@ def moderations(
     """The interaction in each group. A name that both levels have may end in `[within]` or `[between]`."""
     spec, values = fit.spec, fit.posterior.values
     systems = [equations(spec, group) for group in range(spec.n_groups)]
-    target = _named(spec, outcome, list(systems[0]), "an outcome of the model")
+    target = named_node(spec, outcome, list(systems[0]), "an outcome of the model")
     means = [conditional_mean(spec, system, values, target, keep=moderator or "") for system in systems]
     whole = sum(means, Polynomial())
-    focal = _named(spec, predictor, whole.variables, f"a predictor of {outcome}")
+    focal = named_node(spec, predictor, whole.variables, f"a predictor of {outcome}")
     if any(term.smooth and focal in term.factors for system in systems for term in system[target].terms):
         raise SemstanError(f"{outcome} has a smooth of {predictor}, so it has no simple slope. See fit.plot_smooth().")
     other = _moderator(
         fit, moderator, focal, whole.derivative(focal).variables, f"the slope of {outcome} on {predictor}"
     )
     fixed = {
-        _named(spec, name, whole.variables, f"a predictor of {outcome}"): _held_at(value)
+        named_node(spec, name, whole.variables, f"a predictor of {outcome}"): _held_at(value)
         for name, value in mapped("hold", hold, '{"age": 40}').items()
     }
     if fixed.keys() & {other, *dummies_of(fit, other)}:
@@ -131,11 +148,11 @@ def moderations(
     held: list[dict[Node, Floats | float]] = [{**centres, **zeros, **fixed} for centres in fit.scales.mean]
     return [
         Moderation(
+            predictor_values(fit, group, other),
             spec,
             group,
             target,
             predictor_values(fit, group, focal),
-            predictor_values(fit, group, other),
             mean,
             held[group],
             values,
@@ -157,7 +174,7 @@ def _moderator(fit: Fitted, name: str | None, predictor: Node, candidates: list[
         raise SemstanError(f"Nothing moderates {slope}: {predictor.name} is in no product in that equation.")
     spec, columns = fit.spec, list(dict.fromkeys(column_of(fit, node) for node in candidates))
     if name is not None:
-        return _named(spec, name, [*columns, *candidates], f"a moderator of {slope}")
+        return named_node(spec, name, [*columns, *candidates], f"a moderator of {slope}")
     first, *others = [node for node in columns if node != predictor] or columns
     if others:
         choices = ", ".join(node_name(spec, node) for node in columns)
@@ -165,7 +182,7 @@ def _moderator(fit: Fitted, name: str | None, predictor: Node, candidates: list[
     return first
 
 
-def _named(spec: Spec, name: str, nodes: list[Node], role: str) -> Node:
+def named_node(spec: Spec, name: str, nodes: list[Node], role: str) -> Node:
     """A bare name that both levels have means the within one."""
     known = {node.name: node for node in sorted(nodes, key=lambda node: -node.level)}
     known |= {node_name(spec, node): node for node in nodes}

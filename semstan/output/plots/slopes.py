@@ -1,4 +1,4 @@
-"""Pictures of an interaction, with a panel for each group."""
+"""Pictures of an interaction, with a panel for each group, and of moderated effects."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from semstan.output.plots.style import COLOURS, GREY, band, legend, line_style, literal, outcome_label, panels
+from semstan.errors import SemstanError
+from semstan.ir.table import Row
+from semstan.output.plots.style import (
+    COLOURS,
+    GREY,
+    MOST_PANELS,
+    band,
+    legend,
+    line_style,
+    literal,
+    outcome_label,
+    panels,
+)
+from semstan.results.effects.regions import ModeratedEffect
 from semstan.results.intervals import describe
-from semstan.results.slopes import Moderation
+from semstan.results.slopes import Moderated, Moderation
 
 PANEL = (4.8, 3.6)
 POINTS = 61
@@ -48,22 +61,62 @@ def _curve_with_tangents(axes: Axes, each: Moderation, x: np.ndarray, values: np
 def plot_johnson_neyman(found: list[Moderation], between: Sequence[float] | None, prob: float) -> Figure:
     figure, grid = _panels(found)
     for axes, each in zip(grid, found, strict=True):
-        x = each.grid(between)
-        band(axes, x, describe(each.slopes(x), prob), color=COLOURS[0])
-        axes.axhline(0, color="black", linewidth=0.8)
-        regions = list(each.regions(prob, between))
-        for start, end, verdict in regions:
-            if verdict != "uncertain":
-                axes.axvspan(start, end, **CREDIBLE)
-        cuts = [start for start, _, _ in regions[1:]]
-        for cut in cuts:
-            axes.axvline(cut, color=GREY, linewidth=0.8, linestyle="--")
-        top = axes.secondary_xaxis("top")
-        crowded = (np.diff(cuts) < np.ptp(x) / 8).any()
-        top.set_xticks(cuts, _rounded(cuts), fontsize=9, rotation=45 if crowded else 0)
-        top.spines["top"].set_visible(False)
-        slope = f"Slope of {_outcome(each)} on {literal(each.predictor.node.name)}"
-        axes.set(xlabel=literal(each.moderator.node.name), ylabel=slope)
+        _regions(axes, each, between, prob)
+        axes.set_ylabel(f"Slope of {_outcome(each)} on {literal(each.predictor.node.name)}")
+    return _with_legend(figure, prob)
+
+
+def plot_effects(found: list[ModeratedEffect], between: Sequence[float] | None, prob: float) -> Figure:
+    """A panel for each effect: a curve with its regions, or an interval at each level or each of two values."""
+    if len(found) > MOST_PANELS:
+        raise SemstanError(f'There are {len(found)} effects to plot. Choose one kind, as in effect="total indirect".')
+    figure, grid = panels(len(found), size=PANEL, sharey=True)
+    own = found[0].moderator
+    is_curve = between is not None or not (own.levels or len(own.typical) == 2)
+    for axes, each in zip(grid, found, strict=True):
+        if is_curve:
+            _regions(axes, each, between, prob)
+        else:
+            _intervals(axes, each, prob)
+        spec, pair, effect = each.of.fit.spec, each.of.pair, each.effect
+        title = effect.kind.capitalize() + (f", via {effect.via.replace(' -> ', ' → ')}" if effect.via else "")
+        places = spec.place_names(Row("", "", group=pair.graph.group, level=pair.predictor.level))
+        axes.set_title(literal(title + (f" ({', '.join(places)})" if places else "")), fontsize=10)
+        word = "Standardized effect" if each.of.standardized else "Effect"
+        axes.set_ylabel(f"{word} of {literal(pair.predictor.name)} on {outcome_label(spec, pair.outcome.name)}")
+        axes.tick_params(labelleft=True)
+    return _with_legend(figure, prob) if is_curve else figure
+
+
+def _regions(axes: Axes, each: Moderated, between: Sequence[float] | None, prob: float) -> None:
+    x = each.grid(between)
+    band(axes, x, describe(each.slopes(x), prob), color=COLOURS[0])
+    axes.axhline(0, color="black", linewidth=0.8)
+    regions = list(each.regions(prob, between))
+    for start, end, verdict in regions:
+        if verdict != "uncertain":
+            axes.axvspan(start, end, **CREDIBLE)
+    cuts = [start for start, _, _ in regions[1:]]
+    for cut in cuts:
+        axes.axvline(cut, color=GREY, linewidth=0.8, linestyle="--")
+    top = axes.secondary_xaxis("top")
+    crowded = (np.diff(cuts) < np.ptp(x) / 8).any()
+    top.set_xticks(cuts, _rounded(cuts), fontsize=9, rotation=45 if crowded else 0)
+    top.spines["top"].set_visible(False)
+    axes.set_xlabel(literal(each.moderator.node.name))
+
+
+def _intervals(axes: Axes, each: Moderated, prob: float) -> None:
+    own = each.moderator
+    figures, places = describe(each.slopes(own.typical), prob), np.arange(len(own.typical))
+    axes.vlines(places, figures["lower"], figures["upper"], color=COLOURS[0])
+    axes.plot(places, figures["median"], "o", color=COLOURS[0])
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.set_xticks(places, list(map(literal, own.levels)) or _rounded(own.typical))
+    axes.set(xlabel=literal(own.node.name), xlim=(-0.5, len(places) - 0.5))
+
+
+def _with_legend(figure: Figure, prob: float) -> Figure:
     legend(figure, [Patch(**CREDIBLE)], [f"The {100 * prob:g}% interval excludes zero"], loc="outside lower center")
     return figure
 

@@ -1,0 +1,1 @@
+"""Direct, indirect and total effects, found from the paths."""
