@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+# A criterion's name, or a target: each factor's items, each factor's aims by item, or a matrix of items by factors.
+type Rotation = str | Mapping[str, Sequence[str] | Mapping[str, float | None]] | Sequence[Sequence[float | None]]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -25,3 +28,4 @@ class Options:
     latent_covariance: str = "cholesky"
     centred: bool | None = None  # how the conditional form writes latents; by default as suits each
     orient: bool = True
+    rotation: Rotation | None = None  # of efa() blocks; geomin by default

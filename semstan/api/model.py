@@ -22,6 +22,7 @@ from semstan.inference.problem import Problem
 from semstan.inference.settings import checked_code, checked_settings
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
+from semstan.ir.turning import turning_rows
 from semstan.ir.values import parameter_frame
 from semstan.language.build import named_columns
 from semstan.language.options import checked, require_known
@@ -49,7 +50,8 @@ class Model:
     `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
     `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
-    `priors`, `missing`, `missing_codes`, `auxiliary`, `form`, `latent_covariance`, `centred` and `orient`.
+    `priors`, `missing`, `missing_codes`, `auxiliary`, `form`, `latent_covariance`, `centred`, `orient` and
+    `rotation`.
     """
 
     text: str
@@ -64,7 +66,7 @@ class Model:
         if problem.unidentified:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
-        vars(self).update(_problem=problem, spec=problem.spec)
+        vars(self).update(_problem=problem, spec=problem.reported)
         _ = problem.program  # what can't be written in Stan is refused now
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -99,8 +101,10 @@ class Model:
         """Each free parameter's prior with its numbers, and a note on its scale and any truncation."""
         import pandas as pd
 
-        records = prior_records(shared(self.spec), self._problem.stated, self._problem.widened)
-        return pd.DataFrame(list(records), columns=["parameter", "prior", "note"])
+        records = prior_records(shared(self._problem.spec), self._problem.stated, self._problem.widened)
+        table = pd.DataFrame(list(records), columns=["parameter", "prior", "note"])
+        turning = table["parameter"].isin([self.spec.row_name(self.spec.rows[at]) for at in turning_rows(self.spec)])
+        return table.assign(note=table["note"].mask(turning, ("before rotation; " + table["note"]).str.rstrip("; ")))
 
     @property
     def plan(self) -> Plan:
@@ -162,6 +166,7 @@ class Model:
         from semstan.inference.exporting import fingerprint, plain_run
 
         self._require_one_run()
+        self._require_unedited(code is not None)
         return export(folder, *plain_run(self._problem, checked_code(code)), fingerprint(self._problem))
 
     def read(self, folder: str | os.PathLike[str]) -> "Fit[Model]":
@@ -194,18 +199,23 @@ class Model:
         from semstan.inference.sampling import sample
 
         run = chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned, code
-        settings = checked_settings(self.spec, *run)
+        settings = checked_settings(self._problem.spec, *run)
+        self._require_unedited(code is not None)
         if not prior_only:
             self._require_data("A posterior")
         return self._fit(*sample(self._problem, settings))
 
     def _fit(self, problem: Problem, posterior: Posterior, code: str) -> "Fit[Model]":
         from semstan.api.fit import Fit
+        from semstan.inference.rotated import rotated_posterior
 
+        if problem.written:
+            self._require_unedited(bool(posterior.edited))
+            posterior = rotated_posterior(problem.reported, problem.datasets, posterior)
         model = self
         if problem is not self._problem:  # with wider priors, or auxiliary variables
             model = copy.copy(self)
-            vars(model).update(_problem=problem, spec=problem.spec, datasets=problem.datasets)
+            vars(model).update(_problem=problem, spec=problem.reported, datasets=problem.datasets)
             for outdated in ("priors", "stan_code", "stan_data"):
                 vars(model).pop(outdated, None)
         return Fit(model._as_edited(posterior), posterior, code)
@@ -253,6 +263,13 @@ class Model:
             raise SemstanError("An export is one run on one data set. Export a model of each imputed frame in turn.")
         if not self.n_parameters:
             raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
+
+    def _require_unedited(self, edited: bool) -> None:
+        if edited and self.spec.exploratory:
+            raise SemstanError(
+                "A model with efa() can't run an edited program, since what that adds or changes could not be rotated. "
+                "Write the unrotated model that model.stan_code shows as an ordinary one, and edit its program."
+            )
 
     def _require_own_priors(self, what: str) -> None:
         if self._has_edited_priors:

@@ -34,6 +34,14 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
     add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
     add(
+        "--rotation",
+        nargs="+",
+        action=_Rotation,
+        metavar="CRITERION",
+        help="of efa() blocks: geomin (default), oblimin or varimax; or a target, with the items that each factor is "
+        "expected to have: f1=x1,x2,x3 f2=x4,x5,x6",
+    )
+    add(
         "--priors",
         "--prior",
         **_pairs("NAME=PRIOR"),
@@ -169,6 +177,17 @@ class _Collect(argparse.Action):
             if name in collected:
                 raise argparse.ArgumentError(self, f"{name} is given twice")
             collected[name] = value
+
+
+class _Rotation(argparse.Action):
+    """One criterion, or a list of items for each factor."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        pairs = [word.partition("=") for word in values]
+        target = {factor.strip(): [item.strip() for item in items.split(",")] for factor, _, items in pairs if items}
+        if len(values) > 1 and len(target) < len(values):
+            raise argparse.ArgumentError(self, "give one criterion, or FACTOR=ITEM,ITEM once for each factor")
+        setattr(namespace, self.dest, target or values[0])
 
 
 class _MissingCodes(argparse.Action):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from semstan.analysis.anchors import anchored
 from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.priors.coordinates import plausible_starts
 from semstan.analysis.priors.defaults import with_prior_units, with_priors, with_wider_priors
@@ -15,6 +16,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
+from semstan.ir.turning import with_rotation
 from semstan.options import Options
 from semstan.planning.choice import PRIOR, plans
 from semstan.planning.plan import Plan
@@ -29,7 +31,8 @@ class Problem:
     """`spec` has every prior filled in.
 
     Those in `stated` are the user's, or a saved fit's. Those in `scaled` are normal and have the data's scale, and
-    those in `widened` are defaults that proved too narrow.
+    those in `widened` are defaults that proved too narrow. A model with `efa()` blocks is kept as `written`, and
+    `spec` is then its unrotated model.
     """
 
     spec: Spec
@@ -42,14 +45,17 @@ class Problem:
     unidentified: SemstanError | None
     widened: frozenset[int] = frozenset()
     with_auxiliaries: "Problem | None" = None  # the same, with its saturated correlates as auxiliary variables
+    written: Spec | None = None
 
     @classmethod
     def of(
         cls, spec: Spec, options: Options, datasets: tuple[Dataset, ...], unidentified: SemstanError | None = None
     ) -> "Problem":
+        first, written = datasets[0] if datasets else None, None
+        if spec.exploratory:
+            written, spec = anchored(spec, first)
         stated = frozenset(row.parameter for row in spec.rows if row.prior)
         spec = with_sign_bounds(spec) if options.orient else spec
-        first = datasets[0] if datasets else None
         starts = start_values(spec, first)
         sizes = typical(spec, first, starts)
         if spec.basis is None:  # a saved fit keeps its priors
@@ -61,7 +67,13 @@ class Problem:
             row.parameter or 0 for row in normal if row.parameter not in stated or (row.prior and row.prior.on)
         )
         sizes = with_prior_units(spec, sizes, scaled)
-        return cls(spec, options, datasets, plausible_starts(spec, starts, sizes), sizes, stated, scaled, unidentified)
+        starts = plausible_starts(spec, starts, sizes)
+        return cls(spec, options, datasets, starts, sizes, stated, scaled, unidentified, written=written)
+
+    @cached_property
+    def reported(self) -> Spec:
+        """The table that the user sees."""
+        return self.spec if self.written is None else with_rotation(self.spec, self.written)
 
     @cached_property
     def widenable(self) -> list[int]:
@@ -121,5 +133,5 @@ class Problem:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
-        opening = header(self.spec, self.reflections, unidentified, plain)
+        opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
         return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)

@@ -13,6 +13,7 @@ from typing import Any
 
 from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
+from semstan.ir.exploratory import Exploratory
 from semstan.ir.grouping import grouped
 from semstan.ir.prior import STANDARDIZED, Basis, Prior
 from semstan.ir.splines import Information, Spline, normal_points
@@ -144,6 +145,7 @@ class Spec(Variables):
     `categories` has the ordered labels of each ordinal outcome. `absent` lists the (group, outcome) pairs that a
     `group:` block leaves out, whose values are not used. `equations` is the model as it was read, as text that reads
     back as the same model. `basis` comes with the default priors, as do the smooths' `splines` and `information`.
+    With `exploratory` blocks the table is not identified without their rotation; see `ir/turning.py`.
     """
 
     rows: tuple[Row, ...]
@@ -162,6 +164,7 @@ class Spec(Variables):
     equations: tuple[str, ...] = field(default=(), compare=False)
     splines: tuple[Spline, ...] = ()
     information: tuple[Information, ...] = ()
+    exploratory: tuple[Exploratory, ...] = ()
 
     @property
     def n_groups(self) -> int:
@@ -222,7 +225,8 @@ class Spec(Variables):
 
     @property
     def n_parameters(self) -> int:
-        return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - len(self.visible_constraints)
+        restrictions = len(self.visible_constraints) + sum(block.restrictions for block in self.exploratory)
+        return sum(not self.rows[rows[0]].hidden for rows in self.holders.values()) - restrictions
 
     def unit_powers(self, row: Row) -> list[tuple[Node, int]]:
         """A row's unit of measurement, as a product of powers of its variables' units."""

@@ -11,6 +11,7 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.expressions import Expression, evaluate, names
 from semstan.ir.table import Row, Spec
+from semstan.ir.turning import turning_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,9 +64,11 @@ def parameter_frame(spec: Spec) -> "pd.DataFrame":
     """The visible rows in the table's order, then the definitions."""
     import pandas as pd
 
+    turning = turning_rows(spec)  # their priors are on the values before rotation
+    priors = ("" if index in turning else str(row.prior or "") for index, row in enumerate(spec.rows))
     records: list[tuple[Any, ...]] = [
-        (row.lhs, row.op, row.rhs, *_place(spec, row), row.label, row.free, row.value, str(row.prior or ""))
-        for row in spec.rows
+        (row.lhs, row.op, row.rhs, *_place(spec, row), row.label, row.free, row.value, prior)
+        for row, prior in zip(spec.rows, priors, strict=True)
         if not row.hidden
     ]
     records += [(one.name, ":=", one.text, None, None, one.name, False, None, "") for one in spec.definitions]

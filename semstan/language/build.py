@@ -13,12 +13,14 @@ from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.draft import Draft
 from semstan.language.echo import Echo
+from semstan.language.exploratory import add_blocks, link_blocks
 from semstan.language.invariance import Invariance, add_effects_coding
 from semstan.language.names import Names, Ties, ordered_definitions
 from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import require_same_categories, with_families
 from semstan.language.parser import parse
 from semstan.language.products import StarReader, resolve_stars
+from semstan.language.rotatable import require_rotatable
 from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.smooths import with_weights
 from semstan.language.statements import Script, read, variable_names
@@ -40,12 +42,14 @@ def named_columns(text: str) -> tuple[set[str], set[str]]:
 
 def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
     draft = filled(spec, script.terms, options)
+    add_blocks(draft, script.terms, options)
     _identify(draft, options, means=all(term.group is None for term in script.terms))
     written, script = script, with_numbered_rows(script, draft, options)
     if script.constraints != written.constraints:
         require_same_categories(spec, script, options, facts)
     unsolved = draft.copy()
     spec = _parameters(draft, script, options)
+    require_rotatable(spec)
     check_table(spec)
     spec = with_weights(spec)
     is_label = StarReader(script, None if facts is None else facts.columns, options.priors).is_sure_label
@@ -79,6 +83,7 @@ def _identify(draft: Draft, options: Options, means: bool) -> None:
     if options.identification == "effects":
         add_effects_coding(draft, invariance.held)
     invariance.tie()
+    link_blocks(draft, options)
 
 
 def _parameters(draft: Draft, script: Script, options: Options) -> Spec:

@@ -16,6 +16,7 @@ from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.outcomes import bar_names
+from semstan.language.rotation import is_orthogonal
 from semstan.language.statements import Term, random_names, right_names, variable_names
 from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
@@ -65,6 +66,7 @@ class Block:
         for term in self.terms:
             if term.op == "=~" and term.factors:
                 self.indicators[term.lhs.text][term.names[0]] = None
+        self.exploratory = {term.lhs.text: term.efa for term in self.terms if term.efa}
         self.loads = Counter(name for names in self.indicators.values() for name in names)
         modelled = set(modelled_names(self.terms))
         self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
@@ -106,6 +108,8 @@ class Block:
             raise SemstanError(f"{piece.text} has no indicators in the group {group}.", piece.span)
 
     def _is_standardized(self, name: str) -> bool:
+        if name in self.exploratory:
+            return True
         return self.options.identification == "standardized" and name in self.indicators and name not in self.random
 
     def _set_scales(self, written: range) -> None:
@@ -113,6 +117,7 @@ class Block:
         for index in written:
             row = self.draft.rows[index]
             is_first = row.op == "=~" and row.rhs == next(iter(self.indicators[row.lhs]))
+            is_first = is_first and row.lhs not in self.exploratory
             is_marker = is_first and self.options.identification == "marker" and not self.as_written
             if index not in self.draft.stated and (is_marker or (row.is_variance and self._is_standardized(row.lhs))):
                 self.draft.change(index, value=1.0 if row.start is None else row.start)
@@ -137,6 +142,10 @@ class Block:
 
     def _add_covariances(self) -> None:
         """Exogenous factors covary, and so do terminal outcomes. Phantoms and rv() latents do only if written."""
+        for block in grouped((block, name) for name, block in self.exploratory.items()).values():
+            within_limit(len(block) ** 2 // 2, "rows in the parameter table")
+            for one, other in combinations(block, 2):
+                self.draft.add(self._row(one, "~~", other, 0.0 if is_orthogonal(self.options) else None))
         factors = [name for name in self.latents if self.indicators[name] and name not in self.random]
         exogenous = [name for name in factors if name not in self.regressed and name not in self.loads]
         terminal = [

@@ -40,7 +40,8 @@ class Echo:
         self, draft: Draft, spec: Spec, script: Script, options: Options, is_label: Callable[[str], bool]
     ) -> None:
         self.draft, self.spec, self.script, self.options, self.is_label = draft, spec, script, options, is_label
-        self.first_loadings = {indices[0] for _, indices in draft.loadings()}
+        self.blocks = {(one.group, name, one.level): one.name for one in spec.exploratory for name in one.factors}
+        self.first_loadings = {indices[0] for row, indices in draft.loadings() if not self._block(row, row.lhs)}
         # A default covariance with a residual that does not vary has become 0.
         self.rows = [
             replace(row, value=0.0) if row.is_covariance and row.span is None and final.is_zero else row
@@ -65,10 +66,16 @@ class Echo:
         lines += _effects_lines(self.draft)
         return (*lines, *(f"{quoted(one.name)} := {one.text}" for one in spec.definitions))
 
+    def _block(self, row: Row, name: str) -> str | None:
+        """The `efa()` block of a factor in this row's group and level."""
+        return self.blocks.get((row.group, name, row.level))
+
     def _is_default(self, row: Row) -> bool:
         spec = self.spec
         if row.span or row.label or row.is_coefficient:
             return False
+        if row.op == "~~" and self._block(row, row.lhs) and self._block(row, row.lhs) == self._block(row, row.rhs):
+            return True
         if row.is_covariance:
             variances = (self.draft.own(name, "~~", row.group, row.level) for name in (row.lhs, row.rhs))
             return any(index is not None and spec.rows[index].is_zero for index in variances)
@@ -113,7 +120,7 @@ class Echo:
         slots = grouped((self.rows[index].slot, index) for index in indices)
         terms: dict[tuple[str, str], list[str]] = {}
         intercepts: dict[str, list[str]] = {}
-        variances = []
+        variances, exploratory = [], dict[tuple[str, str], list[str]]()
         for places in (places for places in slots.values() if not self.shown.isdisjoint(places)):
             row = self.rows[places[0]]
             lhs, term = quoted(row.lhs), self._modifiers(places) + right_side(row)
@@ -121,8 +128,12 @@ class Echo:
                 intercepts.setdefault(term, []).append(lhs)
             elif row.is_variance:
                 variances.append(f"{lhs} ~~ {term}")
+            elif row.op == "=~" and (block := self._block(row, row.lhs)):
+                exploratory.setdefault((block, lhs), []).append(term)
             else:
                 terms.setdefault((lhs, row.op), []).append(term)
+        lines = (((b, " + ".join(own)), f"efa({string_text(b)})*{lhs}") for (b, lhs), own in exploratory.items())
+        yield from (f"{' + '.join(left)} =~ {right}" for (_, right), left in grouped(lines).items())
         yield from (f"{lhs} {op} {' + '.join(right)}" for (lhs, op), right in terms.items())
         for start in range(0, len(variances), VARIANCES_IN_A_LINE):
             yield "; ".join(variances[start : start + VARIANCES_IN_A_LINE])

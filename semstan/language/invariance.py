@@ -104,7 +104,10 @@ def add_effects_coding(draft: Draft, held: Set[int]) -> None:
     A fixed loading or intercept, or one `held` to an earlier group's, has already set that scale or origin.
     """
     waiting = []
+    exploratory = {(block.group, node) for block in draft.spec.exploratory for node in block.nodes}
     for first, loadings in draft.loadings():
+        if (first.group, Node(first.lhs, first.level)) in exploratory:
+            continue
         if all(draft.rows[index].value is None and index not in held for index in loadings):
             draft.equalities.append((dict.fromkeys(loadings, 1.0), float(len(loadings))))
         intercepts = [draft.own(draft.rows[index].rhs, "~1", first.group, first.level) for index in loadings]

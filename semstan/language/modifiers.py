@@ -14,6 +14,7 @@ from semstan.language.syntax import REDUCTIONS, Piece, within_limit
 _NUMERIC = {"fixed": "value", "start": "start", "lower": "lower", "upper": "upper"}
 _TEXTUAL = {"label": "label", "equal": "equal", "rv": "random", "prior": "prior"}
 _LONGEST_RUN = 3  # of equal entries in c(); more are written with rep()
+EFA_USAGE = 'efa() names the block of a factor on the left of =~, as in efa("b")*f1 + efa("b")*f2 =~ x1 + x2 + ...'
 
 type Setting = tuple[str, Any]
 
@@ -32,7 +33,8 @@ def read_modifier(piece: Piece) -> Modifier:
         settings = [_bare(entry) for entry in _entries(piece)]
         labels_only = {setting[0] for setting in settings if setting and setting[1] is not None} == {"label"}
         return Modifier(tuple(None if labels_only and one == ("value", None) else one for one in settings), piece.span)
-    refuse_efa(piece)
+    if piece.text == "efa":
+        raise SemstanError(EFA_USAGE, piece.span)
     if piece.text not in _NUMERIC and piece.text not in _TEXTUAL:
         hint = did_you_mean(piece.text, [*_NUMERIC, *_TEXTUAL, "c", "rep"])
         raise SemstanError(f"There is no modifier called {piece.text}.{hint}", piece.span)
@@ -45,14 +47,6 @@ def _entries(vector: Piece) -> list[Piece]:
         raise SemstanError("This modifier lists no value.", vector.span)
     within_limit(len(entries), "groups", vector.span)
     return entries
-
-
-def refuse_efa(piece: Piece) -> None:
-    if (piece.kind, piece.text) == ("call", "efa"):
-        raise SemstanError(
-            "efa() is not supported. Write the cross-loadings out, with small-variance priors if there are many.",
-            piece.span,
-        )
 
 
 def _bare(piece: Piece) -> Setting | None:

@@ -12,6 +12,7 @@ from semstan.errors import SemstanError, did_you_mean, mapped
 from semstan.ir.families import FAMILIES, LINKS, NORMAL
 from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
+from semstan.language.rotation import checked_rotation
 from semstan.options import Options
 
 CHOICES = {
@@ -36,6 +37,7 @@ _FOREIGN = {
         ("auto_var", "auto_fix_first", "auto_fix_single", "auto_cov_lv_x", "auto_cov_y", "int_ov_free", "int_lv_free"),
         'Write kind="sem" for all defaults of sem(), or kind="lavaan" for free observed intercepts and no others.',
     ),
+    "rotation_args": 'A target is rotation={"f1": ["x1", "x2"], ...}, and uncorrelated factors orthogonal=True.',
     "meanstructure": "Every model has a mean structure.",
     "estimator": "Estimation is always Bayesian.",
     "parameterization": "Ordinal items always use the theta parameterization.",
@@ -84,6 +86,8 @@ def _value(name: str, value: Any) -> Any:
         if not isinstance(value, str):
             raise SemstanError(f"{name} must be the name of one column, not {type(value).__name__}.")
         return value
+    if name == "rotation":
+        return checked_rotation(value)
     if name == "group_equal":
         return tuple(_word(name, word, EQUALITY_WORDS) for word in _texts(name, value))
     if name in ("group_partial", "ordered", "auxiliary"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.table import ROW_LEVEL
-from semstan.language.modifiers import Modifier, read_modifier, refuse_efa
+from semstan.language.modifiers import EFA_USAGE, Modifier, read_modifier
 from semstan.language.smooths import ALONE, is_smooth, read_smooth
 from semstan.language.syntax import Header, Piece, Statement, within_limit
 
@@ -23,7 +23,8 @@ class Term(NamedTuple):
     """`lhs op modifiers * factors`. An intercept and a phantom's `=~ 0` have no factors.
 
     In a regression, `starred` holds the names before a `*`, each of which is either a label or a variable.
-    `group` is None for a term of every group. A smooth has a number of `knots`.
+    `group` is None for a term of every group. A smooth has a number of `knots`. `efa` names the block of
+    an exploratory factor.
     """
 
     lhs: Piece
@@ -36,6 +37,7 @@ class Term(NamedTuple):
     group: int | None = None
     level: int = ROW_LEVEL
     knots: int = 0
+    efa: str = ""
 
     def settings(self, key: str) -> list[str]:
         return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
@@ -99,16 +101,24 @@ def read(items: list[Header | Statement]) -> Script:
 
 
 def _terms(statement: Statement, headers: tuple[Header, ...]) -> Iterator[Term]:
-    left = statement.left.split("+")
-    for piece in left:
-        if not piece.is_name:
-            for part in piece.parts:
-                refuse_efa(part)
-            raise SemstanError(f"Only variables, joined by '+', stand on the left of {statement.op}.", piece.span)
-    written = (_term(left[0], statement.op, piece, headers) for piece in statement.right.split("+"))
+    left = [_left(piece, statement.op) for piece in statement.left.split("+")]
+    written = (_term(left[0][0], statement.op, piece, headers) for piece in statement.right.split("+"))
     terms = [each for term in written for each in _with_linear_part(term)]
-    yield from terms
-    yield from (term._replace(lhs=lhs) for lhs in left[1:] for term in terms)
+    yield from (term._replace(lhs=lhs, efa=block) for lhs, block in left for term in terms)
+
+
+def _left(piece: Piece, op: str) -> tuple[Piece, str]:
+    """A variable on the left, and the name of its `efa()` block if it has one."""
+    if piece.is_name:
+        return piece, ""
+    parts = piece.split("*")
+    if not (call := next((part for part in parts if (part.kind, part.text) == ("call", "efa")), None)):
+        raise SemstanError(f"Only variables, joined by '+', stand on the left of {op}.", piece.span)
+    name = call.parts[0]
+    is_named = len(call.parts) == 1 and (name.is_name or name.kind in ("string", "number")) and name.text
+    if op != "=~" or len(parts) != 2 or not parts[1].is_name or not is_named:
+        raise SemstanError(EFA_USAGE, call.span)
+    return parts[1], name.text
 
 
 def _with_linear_part(term: Term) -> list[Term]:

@@ -11,7 +11,9 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Clusters, Dataset
 from semstan.inference.convergence import Convergence, convergence
 from semstan.inference.posterior import Change, Posterior
+from semstan.inference.rotated import unrotated_posterior
 from semstan.ir.table import Spec
+from semstan.ir.turning import unrotated
 from semstan.ir.values import defined
 from semstan.options import Options
 from semstan.results import added, quantities
@@ -45,6 +47,14 @@ class Fitted:
         if (kept := self.posterior.warmup_draws) is None:
             return None
         return replace(self, posterior=replace(self.posterior, **kept._asdict(), warmup_draws=None))
+
+    @cached_property
+    def unrotated(self) -> "Fitted":
+        """The identified model that was sampled for `efa()` blocks, with its draws. The priors are this model's."""
+        if not self.spec.exploratory:
+            return self
+        posterior = unrotated_posterior(self.spec, self.datasets, self.posterior)
+        return replace(self, spec=unrotated(self.spec), posterior=posterior)
 
     @cached_property
     def with_added(self) -> "Fitted":

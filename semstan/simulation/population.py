@@ -50,6 +50,12 @@ class Population:
             raise SemstanError("priors= has no part in simulating from written values. Add from_priors=True.")
         script = read(parse(text, covariates.columns if covariates else ()))
         terms = resolve_stars(script, covariates.columns if covariates else None, options.priors)
+        for term in (term for term in terms if term.efa):
+            raise SemstanError(
+                "A population can't have an efa() block. Write its factors with their loadings as an ordinary model; "
+                "a study takes the exploratory one as fitted=.",
+                term.lhs.span,
+            )
         if not groups and covariates and options.group in covariates.columns:
             groups = covariates.groups(options.group)
         groups = groups or lay_out(terms, script.blocks, Options(), None).groups

@@ -103,7 +103,8 @@ def test_a_leading_minus_continues_a_line_only_without_an_operator_of_its_own():
         ("y ~ y + x", "predict itself", "y"),
         ("x1 =~ x1 + x2", "its own indicator", "x1"),
         ("f <~ x1 + x2", "Composites (<~) are not supported", "<~"),
-        ('efa("a")*f + efa("a")*g =~ x1 + x2', "efa() is not supported", "efa"),
+        ('efa("a")*f ~ x1 + x2', "efa() names the block of a factor on the left of =~", "efa"),
+        ('f =~ efa("a")*x1 + x2', "efa() names the block of a factor on the left of =~", "efa"),
     ],
 )
 def test_an_error_names_the_cause_and_points_at_it(text, words, culprit):

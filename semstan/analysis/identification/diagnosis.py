@@ -6,8 +6,10 @@ from dataclasses import replace
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
 from semstan.errors import SemstanError, abridged
 from semstan.ir.constraints import Constraint
+from semstan.ir.exploratory import most_factors, too_many_factors
 from semstan.ir.table import ROW_LEVEL, Row, Spec
 from semstan.ir.text import fresh_labels, quoted, statement
+from semstan.ir.turning import unrotated
 
 NAMED = 8  # parameters in one message
 MOST_TRIED = 6  # variables; the remedies of each cost a test of rank
@@ -16,6 +18,10 @@ GENERAL = "it has more free parameters than its means and covariances can tell a
 
 def problem(spec: Spec) -> SemstanError | None:
     """The error to raise if the model's linear part is not identified at generic values."""
+    if spec.exploratory:
+        error = problem(unrotated(spec))
+        crowded = (block for block in spec.exploratory if len(block.factors) > most_factors(len(block.items)))
+        return error and next((SemstanError(too_many_factors(one.factors, one.items)) for one in crowded), error)
     if names := _exact_functions(spec):
         return _without_variance(spec, names)
     # Random values can lose rank by accident, about once in ten thousand tries, but never gain it.
@@ -33,6 +39,7 @@ def problem(spec: Spec) -> SemstanError | None:
 
 
 def is_identified(spec: Spec) -> bool:
+    spec = unrotated(spec)
     return not _exact_functions(spec) and any(_has_full_rank(GenericPoint(spec, seed)) for seed in (1, 2))
 
 
