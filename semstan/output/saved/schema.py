@@ -12,6 +12,7 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.errors import Span
 from semstan.inference.posterior import Posterior, WarmupDraws
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
+from semstan.ir.exploratory import Exploratory
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
 from semstan.ir.splines import Information, Knot, Spline
@@ -44,11 +45,12 @@ class SavedFit:
 KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
-        families priors missing missing_codes auxiliary form latent_covariance centred orient""",
+        families priors missing missing_codes auxiliary form latent_covariance centred orient rotation""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
-        distributional equations basis splines information""",
+        distributional equations basis splines information exploratory""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
         knots knot""",
+    Exploratory: "name group level factors items rotation oblique target follows anchors",
     Information: "weights amounts axes",
     Spline: "node knots",
     Knot: "place width intercept slope",
