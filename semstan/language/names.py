@@ -6,7 +6,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from heapq import heapify, heappop, heappush
 
-from semstan.errors import SemstanError, Span, did_you_mean
+from semstan.errors import SemstanError, Span, abridged, did_you_mean
 from semstan.ir.constraints import Definition
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Row, Spec
@@ -95,7 +95,9 @@ def ordered_definitions(statements: list[Statement], names: Names) -> tuple[Defi
 
 def unknown_label(piece: Piece, names: Names, defined: list[str]) -> SemstanError:
     name = piece.text
-    if any(name in level for level in names.spec.levels):
+    if of_dummies := [label for label in names.labels if label.startswith(f"{name}_")]:  # as on dummies
+        hint = f" There are {abridged(list(map(quoted, of_dummies)), 6)}."
+    elif any(name in level for level in names.spec.levels):
         hint = f' {name} is a variable; to use that name as a label, write label("{name}")*.'
     else:
         hint = did_you_mean(name, [*names.labels, *defined])

@@ -1,15 +1,15 @@
 """What each name is: latent, outcome, covariate or dummy, and at which level. It has that role in every group."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from itertools import combinations_with_replacement, product
+from collections.abc import Collection, Mapping
+from itertools import combinations_with_replacement
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
 from semstan.ir.grouping import grouped
 from semstan.ir.table import BETWEEN, ROW_LEVEL
-from semstan.ir.text import quoted
 from semstan.ir.variables import Level
+from semstan.language.dummies import dummy_terms, require_like_labels
 from semstan.language.modifiers import Modifier
 from semstan.language.statements import Term, random_names, right_names, variable_names
 from semstan.language.syntax import Piece, within_limit
@@ -189,24 +189,8 @@ def with_dummies(terms: list[Term], facts: DataFacts) -> list[Term]:
     expanded: list[Term] = []
     for term in terms:
         coded_here = term.op == "~" and dummies.keys() & term.names
-        for one in _dummy_terms(term, dummies) if coded_here else [term]:
+        for one in dummy_terms(term, dummies) if coded_here else [term]:
             expanded.append(one)
             within_limit(len(expanded), "rows in the parameter table")
+    require_like_labels(terms, dummies)
     return expanded
-
-
-def _dummy_terms(term: Term, dummies: dict[str, tuple[str, ...]]) -> Iterator[Term]:
-    for name in dummies.keys() & term.names:
-        if term.knots:
-            raise SemstanError(f"{name} is categorical, so it has no curve. Write it without s().", term.span)
-        if term.names.count(name) > 1:
-            raise SemstanError(f"{name} is categorical, so it cannot be multiplied by itself.", term.span)
-        single = term.settings("label") + term.settings("equal") + term.settings("random")
-        if len(dummies[name]) > 1 and (single or any(value is not None for value in term.settings("value"))):
-            raise SemstanError(
-                f"{name} is categorical and has {len(dummies[name])} coefficients, so one label, value or rv() cannot "
-                f"stand for them. Write its dummies, each with its own: {' + '.join(map(quoted, dummies[name]))}.",
-                term.span,
-            )
-    choices = [[piece._replace(text=name) for name in dummies.get(piece.text, (piece.text,))] for piece in term.factors]
-    return (term._replace(factors=factors) for factors in product(*choices))

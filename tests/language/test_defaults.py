@@ -114,10 +114,20 @@ def test_categorical_covariates_are_dummy_coded_inside_products_too():
     assert row(spec, "b").rhs == "sex_m"
 
 
+def test_a_label_on_a_categorical_predictor_gives_each_dummy_its_own():
+    spec = build("m ~ a*town; y ~ b*m + d*town:sex; gap := (a_c - a_b)*b")
+    assert [row(spec, label).rhs for label in ("a_b", "a_c", "d_c")] == ["town_b", "town_c", "town_c:sex_m"]
+    assert build("\n".join(spec.equations)).rows == spec.rows
+    assert build("y + m ~ a*town").n_parameters == build("y + m ~ town").n_parameters - 2
+    grouped = build("y ~ c(p, q)*town", group="site")
+    assert [one.label for one in grouped.rows if one.label] == ["p_b", "p_c", "q_b", "q_c"]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("y ~ b*town", "2 coefficients"),
+        ("y ~ b*town + b*x", "can't tie x to town"),
+        ("y ~ b*town; d := 2*b", "There are b_b, b_c"),
         ("y ~ 0*town:x", "2 coefficients"),
         ("y ~ town:town", "multiplied by itself"),
         ("sex_m =~ x1 + x2 + x3; y ~ sex", "both a category of sex"),
