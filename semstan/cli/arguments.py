@@ -41,6 +41,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         help="of efa() blocks: geomin (default), oblimin or varimax; or a target, with the items that each factor is "
         "expected to have: f1=x1,x2,x3 f2=x4,x5,x6",
     )
+    for name, rows in (("cross-loadings", "cross-loadings"), ("residual-covariances", "residual covariances")):
+        about = f"free all unwritten {rows}, under this prior SD on the standardized scale (alone, 0.1), or cauchy"
+        add(f"--{name}", nargs="?", const=True, type=_number_or_word, metavar="SD", help=about)
     add(
         "--priors",
         "--prior",
@@ -136,6 +139,13 @@ def data_files(arguments: argparse.Namespace) -> str | list[str] | None:
     """As `semstan.Model` takes them: none, one path, or a list of imputations."""
     paths = arguments.data
     return paths if len(paths) > 1 else next(iter(paths), None)
+
+
+def _number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows without a tie, a constraint or approximate invariance."""
     informed, found = spec.linked, defaultdict(list)
     for parameter, holders in spec.holders.items():
-        if len(holders) == 1 and parameter not in informed:
+        if len(holders) == 1 and parameter not in informed and not spec.rows[holders[0]].shrunk:
             row = spec.rows[holders[0]]
             found[row.group, row.level].append(row)
     return found
@@ -230,7 +230,7 @@ def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
 def _columns(dataset: Dataset, spec: Spec, group: int) -> dict[str, set[int]]:
     """The columns that measure each variable: its own, or those of its indicators at any order."""
     found = {name: {place} for place, name in enumerate(dataset.names)}
-    loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not row.is_zero]
+    loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not (row.is_zero or row.shrunk)]
     for _ in {row.lhs for row in loadings}:  # once for each order that a factor could have
         for row in loadings:
             found[row.lhs] = found.get(row.lhs, set()) | found.get(row.rhs, set())

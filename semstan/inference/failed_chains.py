@@ -73,6 +73,7 @@ def _turned_factors(spec: Spec, values: Floats, moving: Flags) -> Iterator[str]:
     """A marker or a bound makes a factor's mirror image fit worse, yet that may remain as a local mode."""
     open_signs = {index for turn in reflections(spec) for index in turn.rows}
     free = [(index, row) for index, row in enumerate(spec.rows) if row.op == "=~" and row.free and not row.hidden]
+    free = [(index, row) for index, row in free if not row.shrunk]
     factors = grouped(((row.lhs, row.group, row.level), index) for index, row in free if index not in open_signs)
     lower, upper = np.quantile(values, (RARE, 1 - RARE), axis=1)
     for (name, *_), rows in factors.items():

@@ -12,6 +12,7 @@ from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
 from semstan.engines.choice import stanli_engine
 from semstan.engines.interface import BoundProgram, Draws, EngineError
+from semstan.stan.parameters.vectors import CROSS
 from semstan.stan.program import Program
 
 SOFTPLUS_UNIT = 3.0  # a softplus's argument is about 7 for an SD as large as its variable's
@@ -107,6 +108,7 @@ class Target:
         parameters, units = self.program.parameters, list[float]()
         for vector in parameters.vectors:
             plain = np.isinf([vector.lower, vector.upper]).all() and not (vector.ordered or vector.standardized)
+            plain = plain and vector.symbol != CROSS  # which are sampled in units of their own
             is_loading = vector.standardized and vector.symbol in ("lambda", "sigma")
             other = SOFTPLUS_UNIT if vector.softplus else STANDARDIZED_UNIT if is_loading else 1.0
             units += [self.typical.units[parameters.spec.holders[p][0]] if plain else other for p in vector.parameters]

@@ -90,9 +90,11 @@ class Basis:
     Intercepts, means and thresholds are centred: taken where the predictors are at their `means`. Coefficients and
     centred means then enter `combinations`. Variances and covariances are those of orthogonalized growth factors and
     random effects: each (a, b, weight) of `effects` adds so much of b to a. All three steps have a Jacobian of 1.
-    Means, and the weights of effects, have a number for each group.
+    Means, and the weights of effects, have a number for each group. So have the `predictor_roots`: Cholesky factors
+    for the observed predictors that add to the SDs by which cross-loadings are standardized.
     """
 
     means: Mapping[Place, tuple[float, ...]] = field(default_factory=dict)
     combinations: tuple[Combination, ...] = ()
     effects: tuple[tuple[Place, Place, tuple[float, ...]], ...] = ()
+    predictor_roots: tuple[Matrix, ...] = ()

@@ -48,7 +48,7 @@ def _prior_support(row: Row) -> tuple[float, float]:
         if row.prior.family == "beta":
             return -inf, inf
         return (inf if low >= 1 else 0 if low >= 0 else -inf), (-inf if high <= -1 else 0 if high <= 0 else inf)
-    if row.prior.scale is None:
+    if row.prior.scale is None or row.shrunk:
         return low, high
     low, high = max(low, 0.0), max(high, 0.0)
     if row.prior.scale == "prec":

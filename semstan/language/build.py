@@ -22,6 +22,7 @@ from semstan.language.parser import parse
 from semstan.language.products import StarReader, resolve_stars
 from semstan.language.rotatable import require_rotatable
 from semstan.language.scale_factors import apply_scale_factors
+from semstan.language.shrinkage import with_shrunk_rows
 from semstan.language.smooths import with_weights
 from semstan.language.statements import Script, read, variable_names
 from semstan.language.variables import cluster_columns, named_dummies, with_dummies, with_single_main_effects
@@ -53,7 +54,8 @@ def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFac
     check_table(spec)
     spec = with_weights(spec)
     is_label = StarReader(script, None if facts is None else facts.columns, options.priors).is_sure_label
-    return replace(spec, equations=Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None))
+    lines = Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None)
+    return with_shrunk_rows(replace(spec, equations=lines), options)
 
 
 def read_variables(text: str, options: Options, facts: DataFacts | None) -> tuple[Spec, Script]:

@@ -13,6 +13,7 @@ from semstan.ir.families import FAMILIES, LINKS, NORMAL
 from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
 from semstan.language.rotation import checked_rotation
+from semstan.language.shrinkage import checked_shrinkage
 from semstan.options import Options
 
 CHOICES = {
@@ -88,6 +89,8 @@ def _value(name: str, value: Any) -> Any:
         return value
     if name == "rotation":
         return checked_rotation(value)
+    if name in ("cross_loadings", "residual_covariances"):
+        return checked_shrinkage(name, value)
     if name == "group_equal":
         return tuple(_word(name, word, EQUALITY_WORDS) for word in _texts(name, value))
     if name in ("group_partial", "ordered", "auxiliary"):

@@ -34,7 +34,7 @@ def _counterparts(structure: Structure) -> dict[Node, tuple[Node, list[Node]]]:
     """Each between-level factor that has the indicators of a within-level one, with that factor and its indicators."""
     spec, indicators = structure.spec, dict[Node, set[str]]()
     for row in spec.rows:
-        if row.op == "=~" and row.group == structure.group and not row.is_zero:
+        if row.op == "=~" and row.group == structure.group and not row.is_zero and not row.shrunk:
             indicators.setdefault(Node(row.lhs, row.level), set()).add(row.rhs)
     return {
         upper: (lower, [Node(name) for name in sorted(names)])

@@ -18,6 +18,7 @@ from scipy.sparse.csgraph import connected_components
 
 from semstan.analysis.priors.coordinates import from_prior_coordinates
 from semstan.analysis.priors.density import POWERS, distribution
+from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.priors.stated import normal_sets, require_proper
 from semstan.analysis.signs import reflected, reflections
 from semstan.arrays import Flags, Floats, Ints
@@ -60,7 +61,10 @@ def prior_draws(
                 f"The priors of {abridged(names, 6)} almost never give "
                 "values that are possible together. Make them narrower, or closer to what the model allows."
             )
-    values = from_prior_coordinates(shared(spec), values)
+    structure = shared(spec)
+    if (cross_loadings := CrossLoadings(structure)).sources:  # their units rest on no intercept, but intercepts on them
+        values = values * cross_loadings.units(from_prior_coordinates(structure, values))
+    values = from_prior_coordinates(structure, values)
     return oriented(spec, values) if orient else values
 
 

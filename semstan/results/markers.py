@@ -38,7 +38,7 @@ def weak_markers(fit: Fitted) -> Iterator[str]:
 def _factors(spec: Spec) -> dict[tuple[str, int], Loadings]:
     factors: dict[tuple[str, int], Loadings] = {}
     for index, row in enumerate(spec.rows):
-        if row.op == "=~" and row.value != 0:
+        if row.op == "=~" and row.value != 0 and not row.shrunk:
             factors.setdefault((row.lhs, row.level), {}).setdefault(row.rhs, []).append(index)
     return factors
 

@@ -40,7 +40,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = coefficient_unit(spec, row, fit.scales)
         sizes[factor, row.outcome] = max(sizes.get((factor, row.outcome), 0.0), abs(float(np.median(draws * unit))))
-        if _prior_reach(row) * np.median(unit) < NARROW_PRIOR:
+        if row.shrunk or _prior_reach(row) * np.median(unit) < NARROW_PRIOR:
             narrow.add((factor, row.outcome))
     minor = _cross_loadings(spec, sizes, narrow)
 

@@ -39,7 +39,10 @@ class Symbol:
 
 
 class Notation:
-    """The shared rows that are kept `apart` join no vector. A fixed row has a symbol only as part of a vector."""
+    """The shared rows that are kept `apart` join no vector. A fixed row has a symbol only as part of a vector.
+
+    Shrunk rows have none here, since the program declares them all at once.
+    """
 
     def __init__(self, shared: Shared, apart: Collection[int | None] = ()) -> None:
         self.spec, self.system = shared.spec, shared.system
@@ -54,7 +57,7 @@ class Notation:
         taken = {row for symbol in self.symbols for entry in symbol.entries for row in entry}
         for entry in self._entries():
             rows = [self.spec.rows[index] for index in entry if index is not None and index not in taken]
-            if any(row.free for row in rows):
+            if any(row.free and not row.shrunk for row in rows):
                 self.symbols.append(Symbol(self.name_of(rows[0]), self.spec.prior_class(rows[0]), (entry,)))
 
     def battery_of(self, name: str) -> Battery | None:
@@ -129,7 +132,7 @@ class Notation:
         for node in nodes:
             rows = (term.row for term in self.system[node].terms if term.row is not None)
             before = [self.spec.rows[index].lhs for index in each[-1]] if each else []
-            own = [index for index in rows if self.spec.rows[index].op == "=~"]
+            own = [index for index in rows if self.spec.rows[index].op == "=~" and not self.spec.rows[index].shrunk]
             each.append(sorted(own, key=lambda index: (*before, factor := self.spec.rows[index].lhs).index(factor)))
         layers = list(zip_longest(*each))
         is_full = [None not in layer for layer in layers]

@@ -18,6 +18,7 @@ GENERAL = "it has more free parameters than its means and covariances can tell a
 
 def problem(spec: Spec) -> SemstanError | None:
     """The error to raise if the model's linear part is not identified at generic values."""
+    spec = spec.without_shrunk  # their priors identify those, and they should identify nothing else
     if spec.exploratory:
         error = problem(unrotated(spec))
         crowded = (block for block in spec.exploratory if len(block.factors) > most_factors(len(block.items)))
@@ -40,6 +41,7 @@ def problem(spec: Spec) -> SemstanError | None:
 
 def is_identified(spec: Spec) -> bool:
     spec = unrotated(spec)
+    spec = spec.without_shrunk
     return not _exact_functions(spec) and any(_has_full_rank(GenericPoint(spec, seed)) for seed in (1, 2))
 
 

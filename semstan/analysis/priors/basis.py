@@ -14,6 +14,7 @@ import numpy as np
 
 from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference, is_tied_elsewhere
 from semstan.analysis.priors.design import Design, Effect, Effects, effect_sets
+from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
@@ -60,7 +61,12 @@ class Orthogonalization:
         observed = (node for node in typical.scale if not self.spec.is_latent(node))
         means: dict[Place, tuple[float, ...]] = {node: self.design.means(node) for node in observed}
         centres = [LatentCentres(shared, means, typical, group) for group in groups]
-        self.basis = Basis(means, tuple(self._with_products(one, centres) for one in self.combinations), effects)
+        combinations, cross_loadings = (
+            (self._with_products(c, centres) for c in self.combinations),
+            CrossLoadings(shared),
+        )
+        cross_loadings.require_linear()
+        self.basis = Basis(means, combinations, effects, cross_loadings.predictor_roots(self.design))
 
     def _with_products(self, one: Combination, centres: list[LatentCentres]) -> Combination:
         """Centre the latents in products; not for a coefficient tied to another, which might depend on itself."""
@@ -134,7 +140,7 @@ class Orthogonalization:
             (part, t)
             for part in effects.parts
             for t in self.shared.system[part.node].polynomial_terms
-            if t.row is not None
+            if t.row is not None and not self.shared.spec.rows[t.row].shrunk
         ]
         if len(effects.members) > 1 or any(member.multipliers for member in effects.members):
             return [terms]

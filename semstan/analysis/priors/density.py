@@ -8,6 +8,7 @@ import numpy as np
 
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.priors.covariances import covariance_blocks
+from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.priors.stated import normal_sets
 from semstan.arrays import Flags, Floats
 from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, Prior
@@ -42,7 +43,10 @@ def distribution(prior: Prior) -> Any:
 def log_prior(shared: Shared, values: Floats) -> Floats:
     """Less a constant, and with each prior on the scale on which it was stated."""
     spec = shared.full
-    density, values = np.zeros(values.shape[:-1]), prior_coordinates(shared, values)
+    density, values = (
+        np.zeros(values.shape[:-1]),
+        prior_coordinates(shared, values) / CrossLoadings(shared).units(values),
+    )
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
         if row.prior and row.prior.family not in (*JOINT, FLAT, MULTI_NORMAL):
@@ -67,7 +71,7 @@ def _as_stated(shared: Shared, row: Row, prior: Prior, value: Floats, values: Fl
         cells = shared.covariance_rows([row.outcome, Node(row.rhs, row.level)], row.group)
         value = value / np.sqrt(values[..., cells[0, 0]]) / np.sqrt(values[..., cells[1, 1]])
         return (value + 1) / 2 if prior.family == "beta" else value
-    return value ** POWERS[prior.scale] if prior.scale else value
+    return value ** POWERS[prior.scale] if prior.scale in POWERS else value
 
 
 def _joint(prior: Prior, cov: Floats) -> Floats:

@@ -65,7 +65,7 @@ def loadings_of(shared: Shared) -> dict[Node, dict[Node, int]]:
     """The shared row of each factor's loading on each indicator, zeros included."""
     found: dict[Node, dict[Node, int]] = {}
     for index, row in enumerate(shared.spec.rows):
-        if row.op == "=~" and row.random is None:
+        if row.op == "=~" and row.random is None and not row.shrunk:
             found.setdefault(Node(row.lhs, row.level), {})[row.outcome] = index
     return found
 

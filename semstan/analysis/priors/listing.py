@@ -7,6 +7,8 @@ from math import inf
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.analysis.priors.covariances import covariance_blocks
 from semstan.analysis.priors.stated import is_improper
+from semstan.errors import counted
+from semstan.ir.grouping import grouped
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, WISHARTS, Combination, Prior
 from semstan.ir.ranges import prior_range, sampled_range
@@ -19,7 +21,7 @@ SPELLED_OUT = 3  # the most terms of a combination that a note lists
 def prior_records(
     shared: Shared, stated: frozenset[int | None], widened: frozenset[int]
 ) -> Iterator[tuple[str, str, str]]:
-    """(parameter, prior, note) for each free parameter once. `stated` are those whose prior the user gave."""
+    """(parameter, prior, note) for each free parameter or shrunk set. `stated` have a prior of the user's."""
     spec = shared.full
     combinations = {one.parameter: one for one in basis_of(spec).combinations}
     pairs = (index for block in covariance_blocks(shared) if not block.always_valid for index in block.pairs.values())
@@ -32,8 +34,11 @@ def prior_records(
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
+    yield from _shrunk_sets(spec)
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
+        if row.shrunk:
+            continue
         if row.knot:
             if row.knot == 1:
                 name = spec.row_name(replace(row, rhs=f"s({row.factors[0]})[1:{row.knots}]"))
@@ -50,6 +55,19 @@ def prior_records(
             "truncated to where the inequalities hold": parameter in unequal,
         }
         yield spec.row_name(row), str(row.prior or ""), "; ".join(note for note in notes if note and notes[note])
+
+
+def _shrunk_sets(spec: Spec) -> Iterator[tuple[str, str, str]]:
+    """One record for all cross-loadings, and one for all residual covariances."""
+    for op, rows in grouped((row.op, row) for row in spec.rows if row.shrunk).items():
+        count = len({row.parameter for row in rows})
+        if op == "=~":
+            note = "each times SD(factor) / SD(item), as implied without cross-loadings"
+            tied = "; once for all groups, by the first one's SDs" if count < len(rows) else ""
+            yield counted(count, "cross-loading"), str(rows[0].prior), note + tied
+        else:
+            note = "each on its correlation; truncated to keep the covariance matrix positive definite"
+            yield counted(count, "residual covariance"), str(rows[0].prior), note
 
 
 def _basis(spec: Spec, row: Row, combination: Combination | None) -> str:

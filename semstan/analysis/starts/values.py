@@ -25,6 +25,10 @@ LEAST_EIGENVALUE = 0.04  # with which a block of correlations should start
 
 def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
     """A value for each row that meets all the model's restrictions, and changes with the data's units as it should."""
+    if (shrunk := np.array([row.shrunk for row in spec.rows], dtype=bool)).any():  # which start at 0
+        values = np.zeros(len(spec.rows))
+        values[~shrunk] = start_values(spec.without_shrunk, dataset)
+        return values
     spec = _with_similar_tied(spec)
     scales = variable_scales(spec, dataset)
     restrictions = Restrictions(spec, row_units(spec, scales, predictor_scales(spec, dataset)))

@@ -45,7 +45,8 @@ class SavedFit:
 KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
-        families priors missing missing_codes auxiliary form latent_covariance centred orient rotation""",
+        families priors missing missing_codes auxiliary form latent_covariance centred orient rotation
+        cross_loadings residual_covariances""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines information exploratory""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
@@ -65,7 +66,7 @@ KEYS: dict[type, str] = {
     Inequality: "larger smaller weakest enforced",
     Similar: "parameters sd",
     Prior: "family arguments scale on matrix means members place",
-    Basis: "means combinations effects",
+    Basis: "means combinations effects predictor_roots",
     Combination: "parameter constant weights products",
     Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels labels",
     Clusters: "of_row ids",

@@ -38,7 +38,7 @@ class PriorMargins:
         if place >= len(rows) or (number := rows[place].parameter) is None:
             return None
         row = spec.row_of(number)
-        if row.prior is None or row.prior.on or row.is_covariance:
+        if row.prior is None or row.prior.on or row.is_covariance or row.shrunk:
             return None
         if row.prior.family in WISHARTS:
             return replace(row, prior=self._wishart_margin(row, row.prior))

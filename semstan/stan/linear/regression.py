@@ -8,7 +8,7 @@ An input is an unknown from outside these equations: an effect of the cluster, o
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from semstan.data.rows import Product
 from semstan.ir.equations import Equations, Term, ancestors
@@ -17,21 +17,11 @@ from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression
-from semstan.stan.literals import indices
+from semstan.stan.linear.coefficients import Coefficients
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros, render
 
-LITERAL_CELLS, LITERAL_ROWS = 120, 24  # a larger matrix is easier to read as its nonzero entries, column by column
-
 type Effects = dict[Hashable, Sum]  # by predictor: a variable, a known product, or the set of one equation's variable
-
-
-class Coefficients(NamedTuple):
-    """A matrix by its `rows`, and by the places and values of each column's nonzero entries."""
-
-    rows: list[list[Sum]]
-    columns: dict[int, tuple[Expression, Expression]]
-    is_small: bool
 
 
 class Regression:
@@ -172,12 +162,7 @@ class Regression:
         return effects
 
     def _matrix(self, effects: Sequence[Effects], predictors: Sequence[Hashable]) -> Coefficients:
-        rows = [[own.get(predictor, ZERO) for predictor in predictors] for own in effects]
-        columns = {}
-        for place, column in enumerate(zip(*rows, strict=True)):
-            if nonzero := [i for i, entry in enumerate(column) if entry]:
-                columns[place] = indices(nonzero), self.cells.vector([column[i] for i in nonzero])
-        return Coefficients(rows, columns, len(rows) * len(predictors) <= LITERAL_CELLS and len(rows) <= LITERAL_ROWS)
+        return Coefficients.of(self.cells, [[own.get(one, ZERO) for one in predictors] for own in effects])
 
     def _intercepts(self, sums: Sequence[Sequence[Node]]) -> Expression | None:
         values = [total(map(self._intercept, summands)) for summands in sums]

@@ -64,7 +64,7 @@ class OrdinalItems:
 
     def _is_loading(self, row: Row) -> bool:
         of_item = row.op == "=~" and row.level == ROW_LEVEL and self.spec.family_at(row.outcome).ordinal
-        return of_item and not row.is_zero and row.random is None
+        return of_item and not row.is_zero and not row.shrunk and row.random is None
 
     def _noise(self, row: Row) -> float:
         """The SD of an item's noise. A free one is about as large as in the group that fixes it."""

@@ -23,6 +23,7 @@ from semstan.stan.parameters.centring import Centring
 from semstan.stan.parameters.constraints import bounded, equalities, equalities_in_groups, inequalities, place_in_bounds
 from semstan.stan.parameters.orthogonal import Orthogonal
 from semstan.stan.parameters.scaled_coefficients import ScaledCoefficients
+from semstan.stan.parameters.shrinkage import CrossLoadingScale
 from semstan.stan.parameters.smooth_weights import SmoothWeights
 from semstan.stan.parameters.softplus import Softplus
 from semstan.stan.parameters.standardizing import Standardizing
@@ -37,12 +38,15 @@ class Parameterization:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self.centring, self.orthogonal = Centring(cells, with_likelihood), Orthogonal(cells)
         self._weights, self._scaled = SmoothWeights(cells), ScaledCoefficients(cells)
+        self._cross = CrossLoadingScale(cells)
         self._softplus = [vector for vector in self.parameters.vectors if vector.softplus]
         self.standardizing = Standardizing(self.parameters, self._scaled, self.source)
         self.code, self._data = in_sequence(self._steps())
 
     def source(self, vector: Vector) -> Name:
         """The name under which a vector is sampled, or else is left by the steps that undo standardizing or scaling."""
+        if vector is self._cross.vector:
+            return self._cross.source(vector)
         if vector.softplus or vector is self._weights.vector:
             return joined(vector.plain_name, "_raw")
         if vector.plain_name != vector.name:
@@ -61,7 +65,7 @@ class Parameterization:
             return call("square", vector.name)
         if vector is self._weights.vector:
             return self._weights.changes_of_slope
-        return vector.name if vector.limit else self.as_sampled(vector)
+        return vector.name if vector.limit or vector is self._cross.vector else self.as_sampled(vector)
 
     def is_transformed(self, parameter: int) -> bool:
         """Whether a coefficient, intercept or threshold is sampled centred or orthogonalized."""
@@ -86,6 +90,8 @@ class Parameterization:
                 value = Softplus.of(self.spec, vector, typical).inverse(value)
             if vector is self._weights.vector:
                 value = self._weights.sampled(values, value)
+            if vector is self._cross.vector:
+                value = self._cross.sampled(values)
             if vector.partly_free:
                 value = vector.partly_free.partial_correlations(value.reshape(self.spec.n_groups, -1)).ravel()
             found[self.source(vector)] = value.reshape(-1, vector.ordered) if _is_array(vector) else value
@@ -113,8 +119,9 @@ class Parameterization:
                 yield Step(render("parameters/partial_correlations", name=vector.name, block=block, **layout))
         yield from bounded(cells, centred)
         if cells.grouped and cells.positions:
-            yield self._values(centred)
+            yield self._values(centred | {v.name: self.source(v) for v in [self._cross.vector] if v})
         yield from equalities_in_groups(cells) if cells.grouped else equalities(cells, centred)
+        yield from self._cross.steps()
         yield self.centring.step(centred)
         yield inequalities(cells)
 
@@ -144,7 +151,7 @@ class Parameterization:
         return f"{self.spec.row_name(row)} ({note})" if note else self.spec.row_name(row)
 
     def _values(self, centred: Mapping[Name, Expression]) -> Step:
-        """Gathers the values of all groups. Constraints and centring then set their own entries."""
+        """Gathers the values of all groups. Constraints, cross-loadings and centring then set their own entries."""
         cells, groups = self.cells, range(self.spec.n_groups)
         pieces = [
             call("square", v.name) if v.symbol in SD_SYMBOLS else v.name.replaced(centred)

@@ -4,18 +4,22 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from semstan.analysis.priors.shrinkage import is_cross_loading
 from semstan.analysis.priors.stated import normal_sets
-from semstan.ir.prior import FLAT, MULTI_NORMAL, Prior
+from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, Prior
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE
 from semstan.stan.code import Code
-from semstan.stan.expressions import Expression, at, call, infix
+from semstan.stan.expressions import Expression, Name, at, call, infix
 from semstan.stan.literals import indices
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.parameterization import Parameterization
+from semstan.stan.parameters.shrinkage import shrinkage_priors
 from semstan.stan.parameters.step import Step
-from semstan.stan.parameters.vectors import Vector
+from semstan.stan.parameters.vectors import Matrix, Vector
 from semstan.stan.templates import macros
+
+UNIFORM = Prior("beta", (1.0, 1.0))  # on a correlation
 
 
 def priors(parameterization: Parameterization, scaled: frozenset[int]) -> Iterator[Step]:
@@ -39,6 +43,19 @@ def joint_priors(cells: Cells, written: bool = False) -> Iterator[Step]:
     for matrix in cells.parameters.matrices:
         code = macros("parameters/priors").joint(matrix, cells.matrix_name(matrix), cells.grouped, written)
         yield Step(code, {f"{matrix.name}_scale": np.diag(matrix.prior.arguments[1:])})
+        yield from _entry_priors(cells, matrix)
+    yield from shrinkage_priors(cells)
+
+
+def _entry_priors(cells: Cells, matrix: Matrix) -> Iterator[Step]:
+    """Those of the written correlations in a matrix of shrunk ones."""
+    for pair, index in matrix.block.pairs.items():
+        for row in cells.shared.rows(index):
+            if row.prior and not row.shrunk and row.prior.family not in (*JOINT, FLAT) and row.prior != UNIFORM:
+                whole: Expression = at(matrix.name, row.group + 1) if cells.grouped else Name(matrix.name)
+                whole = whole if matrix.type == "corr_matrix" else call("tcrossprod", whole)
+                x = at(whole, *(matrix.block.nodes.index(node) + 1 for node in pair))
+                yield Step(macros("parameters/priors").stated(x, row.prior, True, None))
 
 
 def checks(cells: Cells, factorized: bool) -> Code:
@@ -79,7 +96,7 @@ def stated_priors(cells: Cells, parameters: list[int], sampled: bool) -> Iterato
     """What a constraint sets is not `sampled`: its prior only weights the others', and so has no Jacobian."""
     spec, by_prior = cells.parameters.spec, dict[Prior, list[int]]()
     for parameter in parameters:
-        if prior := spec.row_of(parameter).prior:
+        if (prior := (row := spec.row_of(parameter)).prior) and not is_cross_loading(row):
             by_prior.setdefault(prior, []).append(parameter)
     for prior, members in by_prior.items():
         if prior.family == MULTI_NORMAL:

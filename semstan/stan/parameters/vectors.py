@@ -11,6 +11,7 @@ import numpy as np
 from semstan.analysis.limits import Limit, limits
 from semstan.analysis.priors.coordinates import orthogonal_covariances
 from semstan.analysis.priors.covariances import CovarianceBlock, PartlyFreeBlock, covariance_blocks, partly_free_blocks
+from semstan.analysis.priors.shrinkage import is_cross_loading
 from semstan.arrays import Floats, Ints
 from semstan.ir.prior import JOINT, WISHARTS, Prior
 from semstan.ir.ranges import sampled_range
@@ -31,6 +32,7 @@ SYMBOLS = {
     "correlations": "rho",
 }
 SD_SYMBOLS = ("psi", "sigma")
+CROSS = "cross"  # the loadings that `cross_loadings=` frees
 
 NAMELESS = Name("")
 
@@ -62,6 +64,8 @@ class Vector:
         """The name under which it is sampled if it is not tuned or orthogonalized."""
         if self.limit:
             return joined(self.name, "_share" if self.limit.is_two_sided else "_gap")
+        if self.symbol == CROSS:
+            return joined(self.name, "_standardized")
         if self.shape is not None or self.standardized:
             return self.name
         return joined(self.name, "_partial" if self.partly_free else "_ordered" if self.ordered else "")
@@ -107,7 +111,8 @@ class Parameters:
 
     def symbol(self, index: int) -> str:
         """The name of the vector in which a shared row would stand."""
-        kind = self.spec.prior_class(self.shared.spec.rows[index])
+        row = self.shared.spec.rows[index]
+        kind = CROSS if is_cross_loading(row) else self.spec.prior_class(row)
         return "cov" if index in self.direct else SYMBOLS.get(kind, kind)
 
     def key(self, index: int | None, group: int) -> Key:
@@ -176,9 +181,13 @@ class Parameters:
     def _matrices(self, latent_covariance: str) -> Iterator[Matrix]:
         counts: Counter[str] = Counter()
         for block in self.blocks:
-            prior = self.shared.rows(next(iter(block.pairs.values())))[0].prior
+            rows = [row for index in block.pairs.values() for row in self.shared.rows(index)]
+            prior, suffix = rows[0].prior, ""
+            unbounded = block.whole and all(sampled_range(self.spec, row) == (-1, 1) for row in rows)
+            if unbounded and len(block.nodes) > 2 and any(row.shrunk for row in rows):
+                prior, suffix = Prior("lkj", (1.0,)), "_residual"  # uniform, so that its entries' own priors decide
             if prior and prior.family in JOINT and (found := self._matrix_type(block, prior, latent_covariance)):
-                yield Matrix(_numbered(found[1], counts), found[0], block, prior)
+                yield Matrix(_numbered(found[1] + suffix, counts), found[0], block, prior)
 
     def _matrix_type(self, block: CovarianceBlock, prior: Prior, latent_covariance: str) -> tuple[str, str] | None:
         """Stan's type for a block under one prior, and its name."""

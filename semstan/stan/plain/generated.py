@@ -39,6 +39,7 @@ def _covariances(cells: PlainCells, block: CovarianceBlock) -> Iterator[Code]:
     """A block under one prior as a matrix, and other covariances one by one."""
     write, matrix, rows, k = macros("plain/generated"), cells.matrix_of(block), cells.spec.rows, len(block.nodes)
     pairs = {pair: index for pair, index in block.pairs.items() if rows[index].free and not rows[index].hidden}
+    pairs = {pair: index for pair, index in pairs.items() if matrix or not rows[index].shrunk}
     if cells.is_orthogonalized(block):
         steps = _moved_back(cells, block)  # which a marginal likelihood needs, and the conditional one only reports
         yield (write.reported if cells.parameters.sampled_effects else write.needed)(steps)

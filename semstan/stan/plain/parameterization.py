@@ -9,12 +9,14 @@ from semstan.analysis.priors.coordinates import effects_matrices
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
+from semstan.ir.grouping import grouped
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, array_of, at
 from semstan.stan.literals import appended, indices
 from semstan.stan.loops import GroupPlace
 from semstan.stan.parameters.constraints import bounded, equalities, inequalities, place_in_bounds
 from semstan.stan.parameters.parameterization import matrix_declarations
+from semstan.stan.parameters.shrinkage import CrossLoadingScale
 from semstan.stan.parameters.step import Step, in_sequence
 from semstan.stan.parameters.vectors import Vector
 from semstan.stan.plain.cells import PlainCells
@@ -29,6 +31,7 @@ class PlainParameterization:
     def __init__(self, cells: PlainCells) -> None:
         self.cells, self.parameters, self.spec = cells, cells.parameters, cells.parameters.spec
         self._write = macros("plain/parameters")
+        self._cross = CrossLoadingScale(cells)
         self.code, self._data = in_sequence(self._steps())
 
     def data(self, typical: Typical) -> Mapping[Any, Any]:
@@ -41,6 +44,9 @@ class PlainParameterization:
             if vector.limit:
                 del stan[vector.name]
                 stan[vector.plain_name] = place_in_bounds(self.spec, vector.limit, values)[0]
+            elif vector is self._cross.vector:
+                del stan[vector.name]
+                stan[vector.plain_name] = self._cross.sampled(values)
         return stan
 
     def _steps(self) -> Iterator[Step]:
@@ -52,6 +58,7 @@ class PlainParameterization:
         yield from equalities(cells, {})
         yield inequalities(cells)
         yield from map(self._assembly, self.parameters.assemblies)
+        yield from self._cross.steps()
 
     def _adjustment(self, block: CovarianceBlock) -> Step:
         """The data that take the adjusted effects, which have the priors, back to the model's."""
@@ -74,6 +81,9 @@ class PlainParameterization:
         by_group = GroupPlace("1") in self.cells.references[vector.parameters[0]].names
         bounds = {"lower": vector.lower, "upper": vector.upper}
         kind = self._type(vector.shape, by_group, "ordered" if vector.ordered else "vector", **bounds)
+        if rows[0].shrunk:
+            pairs = grouped((row.lhs, row.rhs) for row in map(self.spec.row_of, vector.parameters) if not row.group)
+            return Step(self._write.shrunk(kind, vector.plain_name, rows[0].op, pairs))
         items = {self.spec.row_of(parameter).outcome.name for parameter in vector.parameters}
         if symbol.battery and len(items) > 1:
             others = [item for item in symbol.battery.items if item not in items]

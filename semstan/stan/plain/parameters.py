@@ -13,6 +13,7 @@ import numpy as np
 
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.ir.grouping import grouped
 from semstan.ir.prior import Prior
 from semstan.ir.ranges import sampled_range
 from semstan.ir.shared import Shared
@@ -22,7 +23,7 @@ from semstan.stan.expressions import Expression, Name, at, call, joined
 from semstan.stan.loops import GroupPlace, Place
 from semstan.stan.notation import Notation, Symbol, label_of
 from semstan.stan.parameters.ordinal_items import Key
-from semstan.stan.parameters.vectors import SD_SYMBOLS, Parameters, Vector
+from semstan.stan.parameters.vectors import CROSS, SD_SYMBOLS, Parameters, Vector
 
 type Cell = tuple[Key, ...]  # one number, or an item's thresholds
 type Column = tuple[Cell, ...]  # a cell for each group, or one for all
@@ -81,7 +82,18 @@ class PlainParameters(Parameters):
         for symbol in self.notation.symbols:
             if symbol.entries[0][0] not in self.in_matrices:
                 self._add(symbol)
+        rows = self.shared.spec.rows
+        shrunk = ((row.op, i) for i, row in enumerate(rows) if row.shrunk and i not in self.in_matrices)
+        for op, indices in grouped(shrunk).items():
+            self._add_shrunk(CROSS if op == "=~" else "rho_residual", indices)
         yield from self._declared
+
+    def _add_shrunk(self, text: str, indices: list[int]) -> None:
+        """One vector, or one for each group."""
+        self._symbol = Symbol(Name(text), text, tuple((index,) for index in indices))
+        each = ([(self.key(index, group),) for group in range(self.spec.n_groups)] for index in indices)
+        array = self._declare(Name(text), [tuple(dict.fromkeys(cells)) for cells in each], (len(indices),), int)
+        self.entries |= {index: at(array, place) for place, index in enumerate(indices, 1)}
 
     def _add(self, symbol: Symbol) -> None:
         groups = range(self.spec.n_groups)

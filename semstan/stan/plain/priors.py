@@ -15,7 +15,7 @@ from semstan.stan.expressions import Index, Name, Number, at
 from semstan.stan.loops import GroupPlace, Place, loops
 from semstan.stan.parameters.priors import joint_priors, stated_priors
 from semstan.stan.parameters.step import Step
-from semstan.stan.parameters.vectors import Vector
+from semstan.stan.parameters.vectors import CROSS, Vector
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import NEGLIGIBLE
 from semstan.stan.templates import macros
@@ -45,7 +45,7 @@ class PlainPriors:
     def steps(self) -> Iterator[Step]:
         cells = self.cells
         simple, combined = list[Code](), list[Code]()
-        for vector in cells.parameters.vectors:
+        for vector in (vector for vector in cells.parameters.vectors if vector.symbol != CROSS):
             is_combined = any(self.added(parameter) for parameter in vector.parameters)
             (combined if is_combined else simple).extend(self._of_vector(vector))
         shifts = needed([*self.shifts.values()], *combined)
