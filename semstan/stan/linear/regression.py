@@ -17,8 +17,8 @@ from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression
-from semstan.stan.linear.coefficients import Coefficients
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.coefficients import Coefficients
 from semstan.stan.templates import macros, render
 
 type Effects = dict[Hashable, Sum]  # by predictor: a variable, a known product, or the set of one equation's variable

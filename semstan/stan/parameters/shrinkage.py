@@ -12,8 +12,8 @@ from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum, constant, total
 from semstan.stan.code import Code, needed
 from semstan.stan.expressions import Expression, Name, array_of, joined
-from semstan.stan.linear.coefficients import Coefficients
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.coefficients import Coefficients
 from semstan.stan.parameters.step import Step
 from semstan.stan.parameters.vectors import CROSS, Vector
 from semstan.stan.templates import macros

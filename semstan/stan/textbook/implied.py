@@ -9,10 +9,10 @@ from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, product, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, row_of
-from semstan.stan.linear.coefficients import Coefficients
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import indices
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.parameters.coefficients import Coefficients
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.splines import term_value
 from semstan.stan.templates import macros, render
