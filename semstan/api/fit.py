@@ -8,6 +8,7 @@ from semstan.api.subjects.files import Files
 from semstan.api.subjects.interactions import Interactions
 from semstan.api.subjects.items import Items
 from semstan.api.subjects.pictures import Pictures
+from semstan.api.subjects.revision import Revision
 from semstan.inference.posterior import Posterior
 from semstan.output.summary import run_line
 
@@ -19,6 +20,7 @@ class Fit[M: ModelLike](
     Interactions,
     Items,
     Pictures,
+    Revision,
 ):
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""
 

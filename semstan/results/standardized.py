@@ -35,6 +35,20 @@ def coefficient_unit(spec: Spec, row: Row, scales: Scales) -> Floats:
     return np.sqrt(np.prod(predictors, axis=0) / scales.variance[row.group][row.outcome])
 
 
+def standard_unit(spec: Spec, row: Row, scales: Scales) -> Floats:
+    """What a change of 1 in a row is when standardized, with the SDs as they are; NaN where one of them is 0."""
+    variance, residual = scales.variance[row.group], scales.residual[row.group]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if row.is_coefficient:
+            unit = coefficient_unit(spec, row, scales)
+        else:
+            own = residual if row.is_covariance else variance
+            unit = np.ones_like(own[row.outcome])
+            for node, power in spec.unit_powers(row):
+                unit = unit * own[node] ** (-power / 2)
+    return np.where(np.isfinite(unit), unit, np.nan)
+
+
 def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Floats:
     row, value = spec.rows[index], values[..., index]
     variance, residual = scales.variance[row.group], scales.residual[row.group]

@@ -1,0 +1,77 @@
+"""Scores for any model, from differences of each row's or cluster's log-likelihood.
+
+Their outer product stands for the information. It needs no formula, but many units, and it understates a large gain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from semstan.analysis.identification.rank import GenericPoint
+from semstan.arrays import Floats
+from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
+from semstan.ir.hidden import without_auxiliaries
+from semstan.ir.table import Spec
+from semstan.numerics.cost import BUDGET, draw_cost
+from semstan.numerics.likelihood import pointwise
+from semstan.results.modifications.restrictions import Restriction
+from semstan.results.modifications.score_test import Block, Quadratic
+
+STEP = 0.01  # in standardized units: wide enough that the error of quadrature doesn't show in a difference
+TOLERANCE = 1e-4  # of each unit's integral
+UNITS_A_PARAMETER = 3  # with fewer, the free parameters' scores explain any other by chance
+MOST_COST = 10 * BUDGET
+
+
+def unit_quadratic(
+    spec: Spec,
+    dataset: Dataset,
+    values: Floats,
+    free: Floats,
+    restrictions: Sequence[Restriction],
+    sizes: Sequence[float],
+    frames: int,
+) -> Quadratic:
+    """`free` has the free parameters' directions, in standardized units. `sizes` has a unit for each restriction."""
+    spec = without_auxiliaries(spec)
+    values, free = values[: len(spec.rows)], free[: len(spec.rows)]
+    free = free[:, free[[not row.hidden or row.knot > 0 for row in spec.rows]].any(axis=0)]
+    count, unit = len(dataset.unit_ids(spec.top_level)), "clusters" if spec.multilevel else "rows"
+    start = "Modification indices of this model need the likelihood of each of its " + unit
+    instead = "Use fit.residuals(), or the modifications of the model's linear part with normal outcomes."
+    if count < UNITS_A_PARAMETER * free.shape[1]:
+        raise SemstanError(f"{start}, and {count} are too few for {free.shape[1]} parameters. {instead}")
+    base = _deficiency(spec)
+    # Each is freed by itself, since all together would take an integral over every variable.
+    models = [each.freed(spec) for each in restrictions]
+    cost = 2 * frames * (free.shape[1] + len(models)) * draw_cost(spec, dataset, scored=True)
+    if cost > MOST_COST:
+        raise SemstanError(f"{start} for each of {len(models)} modifications, which would take too long. {instead}")
+    scores = np.zeros((count, free.shape[1] + len(models)))
+    scores[:, : free.shape[1]] = _scores(spec, dataset, values, free.T)
+    for at, (each, (model, rows), size) in enumerate(zip(restrictions, models, sizes, strict=True), free.shape[1]):
+        at_floor = each.row is not None and each.row.is_variance and each.row.is_zero
+        if not at_floor and (each.row is None or _deficiency(model) <= base):
+            direction = np.zeros((1, len(model.rows)))
+            direction[0, list(rows)] = size * np.array(list(rows.values()))
+            own = np.pad(values, (0, len(model.rows) - len(values)))
+            scores[:, at] = _scores(model, dataset, own, direction)[:, 0] / size
+    block = Block(np.arange(scores.shape[1]), scores.sum(axis=0), scores.T @ scores)
+    return Quadratic([block], *np.split(np.eye(scores.shape[1]), [free.shape[1]], axis=1))
+
+
+def _scores(spec: Spec, dataset: Dataset, values: Floats, directions: Floats) -> Floats:
+    """Units × directions."""
+    points = np.concatenate([values + STEP * directions, values - STEP * directions])
+    with np.errstate(all="ignore"):  # a step may cross a boundary, and then has no score
+        above, below = np.split(pointwise(spec, points, dataset, TOLERANCE).value, 2)
+        slopes = (above - below).T / (2 * STEP)
+    return np.where(np.isfinite(slopes).all(axis=0), slopes, 0)
+
+
+def _deficiency(spec: Spec) -> int:
+    """In how many directions the linear part is not identified, priors apart."""
+    bare = replace(spec, rows=tuple(replace(row, prior=None) for row in spec.rows), similar=())
+    return min(GenericPoint(bare, seed).null_space().dimension for seed in (1, 2))
