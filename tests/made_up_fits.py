@@ -25,7 +25,7 @@ def noise(names, rows=120, seed=0):
 def _usual(row):
     if row.op == "|":
         return int(row.rhs[1:]) - 2.0 if row.is_threshold else 5.0
-    return 1.0 if row.is_variance else {"=~": 0.8, "~": 0.4, "~~": 0.2, "~1": 0.5}[row.op]
+    return 1.0 if row.is_variance else {"=~": 0.8, "~": 0.4, "~~": 0.2, "~1": 0.5, ":~": 0.1}[row.op]
 
 
 def made_up(text, data, values=None, sd=0.0, chains=4, draws=None, posterior=None, **options):

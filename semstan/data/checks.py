@@ -8,6 +8,7 @@ import numpy as np
 from semstan.data.coding import dummy_origins
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
+from semstan.data.moderators import only_in_data
 from semstan.data.sample import Sample, dependencies
 from semstan.errors import SemstanError, abridged
 from semstan.ir.families import LATENT_LINK
@@ -30,7 +31,8 @@ def check(dataset: Dataset, spec: Spec) -> None:
         if np.nanmax(dataset.column(name), initial=0) == 0:
             absent, rows = dataset.dummy_levels[column][place], where or " in every imputed frame"
             raise SemstanError(f"Level {absent} of {column} does not occur{rows}. Merge it with another level.")
-    for name in spec.observed:
+    fixing = only_in_data(spec)
+    for name in (name for name in spec.observed if name not in fixing):
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
     for level in spec.cluster_levels:
@@ -113,7 +115,8 @@ class _LevelCheck:
         self.dataset, self.spec, self.group, self.level, self.own_rows = dataset, spec, group, level, own_rows
         self.sample, self.where = dataset.level_sample(level).groups[group], _in_group(spec, group)
         self.names = {name for name in spec.observed if spec.node(name).level == level}  # observed at this level
-        self._products = {row.rhs: row.factors for row in own_rows if len(row.factors) > 1}
+        terms = {row.rhs: row.moderation.by if row.moderation else row.factors for row in own_rows}
+        self._products = {name: factors for name, factors in terms.items() if len(factors) > 1}
 
     def _complete(self, terms: list[str]) -> Sample:
         """A sample in which these columns, or products of columns, have the same rows."""
@@ -132,7 +135,7 @@ class _LevelCheck:
         for row in self.own_rows if self.spec.groups else ():
             if row.is_variance or row.is_threshold:
                 name, remedy = row.lhs, LEAVE_OUT
-            elif row.op == "~":
+            elif row.op in ("~", ":~"):
                 name, remedy = row.rhs, f"Fix its effect on {row.lhs} to 0 there, or hold it equal across groups."
             else:
                 continue
@@ -148,6 +151,8 @@ class _LevelCheck:
                 and all(name in self.names and name not in self.spec.families for name in row.predictors)
             ):
                 predictors[row.lhs].append(row.rhs)
+            elif row.moderation and self.names.difference(self.spec.families) >= set(row.moderation.by):
+                predictors[f"{row.lhs} :~"].append(row.rhs)
         for names, outcome in {tuple(names): outcome for outcome, names in predictors.items()}.items():
             if len(names) >= self.sample.n:
                 units = "rows" if self.level == ROW_LEVEL else "clusters"
@@ -163,7 +168,7 @@ class _LevelCheck:
         level = self.spec.level(self.level)
         seen = {name for name, count in zip(self.sample.names, self.sample.counts, strict=True) if count} & self.names
         outcomes = [name for name in level.outcomes if name in seen and name not in self.spec.families]
-        covariates = [name for name in level.covariates if name in seen]
+        covariates = [name for name in level.covariates if name in seen - only_in_data(self.spec)]
         self._require_independent(covariates + outcomes, set(outcomes), "the model")
         # Few rows may have all the variables, but a copy of one column shows in the rows that have just the two.
         for first, second in np.argwhere(np.triu(np.abs(self.sample.raw_correlation) > 0.95, 1)):

@@ -61,7 +61,9 @@ def moments_notes(moments: Sequence[Moments]) -> Iterator[str]:
 
 def check_moments_suffice(moments: Sequence[Moments], spec: Spec, group: str | None) -> None:
     """Refuse a model whose likelihood depends on more of the data than was given."""
-    needs = [f"the product {row.rhs}" for row in spec.rows if len(row.predictors) > 1]
+    needs = [f"data({row.column})" for row in spec.rows if row.column]
+    needs += [f"the moderation {row}" for row in spec.rows if row.moderation and row.moderation.op != "~1"]
+    needs += [f"the product {row.rhs}" for row in spec.rows if len(row.predictors) > 1]
     needs += [f"the smooth {row.rhs}" for row in spec.rows if row.is_smooth]
     needs += [f"the {family} outcome {name}" for name, family in spec.families.items()]
     if spec.multilevel:

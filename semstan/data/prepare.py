@@ -33,6 +33,7 @@ from semstan.data.covariates import (
 from semstan.data.dataset import Clusters, Dataset
 from semstan.data.loading import read
 from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
+from semstan.data.moderators import fill_unused, require_positive_variances, unknown_parameters
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.sample import dependencies
 from semstan.data.source import Selection, Source, shared_values
@@ -114,6 +115,10 @@ class _Rows:
             self.drop(f"missing {options.group}", self.group < 0)
         for group, name in spec.absent:
             self.values[self.group == group, spec.observed.index(name)] = np.nan
+        self.notes += fill_unused(spec, self.values, self.group)
+        require_positive_variances(spec, self.values, self.group)
+        for reason, rows in unknown_parameters(spec, self.values):
+            self.drop(reason, rows)
         if options.cluster is not None:
             self.ids = source.column(options.cluster).series.iloc[source.rows]
             self.cluster = source.cluster_codes(options.cluster, self.group)

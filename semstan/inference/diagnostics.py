@@ -112,7 +112,7 @@ def diagnose(spec: Spec, options: Options, posterior: Posterior, frames: int, ta
 
 def _hidden(spec: Spec, values: Floats, frames: int) -> pd.DataFrame:
     """R-hat and ESS of the hidden rows, each named after the variable that it models, or its smooth."""
-    rows = {index: row for index, row in enumerate(spec.rows) if row.hidden and row.free}
+    rows = {index: row for index, row in enumerate(spec.rows) if row.hidden and row.free and not row.moderation}
     figures = convergence(values[..., list(rows)], frames)
     names = [spec.row_name(row) if row.knot else f"the model for {row.lhs}" for row in rows.values()]
     return pd.DataFrame(figures._asdict(), index=names)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from semstan.analysis.anchors import anchored
 from semstan.analysis.limits import with_weakest_factors
+from semstan.analysis.moderation import with_centres, with_columns, with_typical_columns
 from semstan.analysis.priors.coordinates import plausible_starts
 from semstan.analysis.priors.defaults import with_prior_units, with_priors, with_wider_priors
 from semstan.analysis.scales import Typical, typical
@@ -56,12 +57,14 @@ class Problem:
             written, spec = anchored(spec, first)
         stated = frozenset(row.parameter for row in spec.rows if row.prior)
         spec = with_sign_bounds(spec) if options.orient else spec
+        of_rows, spec = spec, with_typical_columns(spec, first)
         starts = start_values(spec, first)
         sizes = typical(spec, first, starts)
         if spec.basis is None:  # a saved fit keeps its priors
-            spec = with_splines(spec, first, sizes, starts)
+            spec = with_splines(with_centres(spec, first), first, sizes, starts)
             spec = with_weakest_factors(spec, starts, sizes.units)
             spec = with_priors(spec, first, sizes, starts, options.latent_covariance)
+        spec, starts = with_columns(spec, of_rows, starts)
         normal = (row for row in spec.rows if row.prior and row.prior.family == "normal")
         scaled = frozenset(
             row.parameter or 0 for row in normal if row.parameter not in stated or (row.prior and row.prior.on)

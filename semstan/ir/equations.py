@@ -97,7 +97,7 @@ def equations(spec: Spec, group: int = 0) -> Equations:
             equation.covariances[other] = found[other].covariances[row.outcome] = index
         elif row.is_threshold:
             equation.thresholds.append(index)
-        else:
+        elif row.is_extra:
             equation.extra = index
     for node, (variable, _) in spec.distributional.items():
         if spec.parts(variable) or spec.is_latent(spec.node(variable)):  # a covariate has no equation

@@ -7,7 +7,7 @@ from semstan.ir.table import Row, Spec
 
 
 def hidden_variables(spec: Spec) -> list[str]:
-    written = {name for row in spec.rows if not row.hidden for name in (*row_variables(row), row.random)}
+    written = {name for row in spec.rows if not row.hidden for name in (*row_variables(row), row.random, row.column)}
     names = (name for level in spec.levels for name in (*level.modelled, *level.covariates))
     return list(dict.fromkeys(name for name in names if name not in written))
 
@@ -46,4 +46,6 @@ def with_hidden_rows(spec: Spec, rows: list[Row]) -> Spec:
 def row_variables(row: Row) -> tuple[str, ...]:
     if row.is_coefficient:
         return row.outcome.name, *row.predictors
+    if row.moderation:
+        return row.outcome.name, *row.moderation.by
     return (row.lhs, row.rhs) if row.op == "~~" else (row.lhs,)

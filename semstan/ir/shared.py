@@ -55,6 +55,7 @@ def shared(spec: Spec) -> Shared:
         first = next(spec.rows[place] for place in column if place is not None)
         values = {0.0 if place is None else spec.rows[place].value for place in column}
         fixed = len(values) == 1 and None not in values
+        first = replace(first, varies=any(spec.rows[place].varies for place in column if place is not None))
         rows.append(replace(first, group=0, value=first.value if fixed else None, parameter=None if fixed else number))
     one_group = replace(spec, rows=tuple(rows), groups=(), constraints=(), similar=(), absent=(), inequalities=())
     return Shared(spec, one_group, tuple(tuple(column) for column in places.values()))

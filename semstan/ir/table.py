@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from semstan.errors import Span
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
@@ -19,9 +19,22 @@ from semstan.ir.prior import STANDARDIZED, Basis, Prior
 from semstan.ir.splines import Information, Spline, normal_points
 from semstan.ir.variables import ROW_LEVEL, Categorical, Distributional, Level, Node, Variables
 
-__all__ = ["BETWEEN", "ROW_LEVEL", "WITHIN", "Node", "Row", "Spec"]  # all that it takes to read a table
+__all__ = ["BETWEEN", "ROW_LEVEL", "WITHIN", "Moderation", "Node", "Row", "Spec"]  # all that reading a table takes
 
 WITHIN, BETWEEN = ROW_LEVEL, 2  # only for methods that are inherently of two levels
+
+
+class Moderation(NamedTuple):
+    """The row that a `:~` row changes, by its `sorted_sides`, and the moderator or product of moderators that does so.
+
+    Stan and the default priors take a variance, covariance or threshold where the moderator is at its `centre`.
+    """
+
+    lhs: str
+    op: str
+    rhs: str
+    by: tuple[str, ...]
+    centre: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,10 @@ class Row:
 
     The row `y ~ s(x)` has a number of `knots`, and holds the SD of the changes of slope at them. A hidden row holds the
     weight of each `knot`, counted from 1. See `ir/splines.py`.
+
+    The row `label :~ x` has a `moderation`. If that is of a coefficient or an intercept, the row is a coefficient too,
+    with an `outcome` and `predictors`. A row under `data()` is fixed at 0 (a variance at 1) and names its `column`,
+    which a hidden `:~` row brings in. A row that `varies` is kept even where it is 0. See `ir/moderation.py`.
     """
 
     lhs: str
@@ -56,6 +73,9 @@ class Row:
     span: Span | None = field(default=None, compare=False)
     knots: int = 0
     knot: int = 0
+    moderation: Moderation | None = None
+    column: str | None = None
+    varies: bool = False
 
     def __str__(self) -> str:
         return f"{self.lhs} {self.op} {self.rhs}".rstrip()
@@ -71,11 +91,11 @@ class Row:
 
     @property
     def is_zero(self) -> bool:
-        return self.value == 0 and self.random is None
+        return self.value == 0 and self.random is None and not self.varies
 
     @property
     def is_coefficient(self) -> bool:
-        return self.op in ("=~", "~")
+        return self.moderation.op in ("=~", "~", "~1") if self.moderation else self.op in ("=~", "~")
 
     @property
     def is_smooth(self) -> bool:
@@ -106,7 +126,8 @@ class Row:
     @property
     def outcome(self) -> Node:
         """The variable in whose equation this row stands."""
-        return Node(self.rhs if self.op == "=~" else self.lhs, self.level)
+        own = self.moderation or self
+        return Node(own.rhs if own.op == "=~" else own.lhs, self.level)
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -115,7 +136,7 @@ class Row:
 
     def factor_texts(self, quote: Callable[[str], str] = str) -> tuple[str, ...]:
         """The text of each factor of the right side: `x`, `s(x)`, `lag(x)` or `lag(x,2)`."""
-        names = tuple(map(quote, self.factors or (self.rhs,)))
+        names = tuple(map(quote, self.moderation.by if self.moderation else self.factors or (self.rhs,)))
         if self.knots:
             return (f"s({names[0]})[{self.knot}]" if self.knot else f"s({names[0]})",)
         if not self.lags:
@@ -135,7 +156,13 @@ class Row:
         if self.op == "~~":
             first, second = sorted((self.lhs, self.rhs))
             return first, self.op, (second,), self.level
-        return self.lhs, self.op, tuple(sorted(self.factor_texts())), self.level
+        lhs = " ".join(self.moderation[:3]) if self.moderation else self.lhs
+        return lhs, self.op, tuple(sorted(self.factor_texts())), self.level
+
+    @property
+    def sorted_sides(self) -> tuple[str, str, str]:
+        lhs, op, factors, _ = self.slot
+        return lhs, op, ":".join(factors)
 
 
 @dataclass(frozen=True)
@@ -195,6 +222,30 @@ class Spec(Variables):
         """The rows of each free parameter."""
         return grouped((row.parameter, index) for index, row in enumerate(self.rows) if row.parameter is not None)
 
+    @cached_property
+    def moderations(self) -> dict[int, list[int]]:
+        """The `:~` rows of each row that has any."""
+        rows = list(enumerate(self.rows))
+        found = grouped(((*row.moderation[:3], row.group, row.level), i) for i, row in rows if row.moderation)
+        keys = ((i, (*row.sorted_sides, row.group, row.level)) for i, row in (rows if found else ()))
+        return {index: found[key] for index, key in keys if key in found}
+
+    @cached_property
+    def varying(self) -> dict[int, list[int]]:
+        """The same for variances, covariances and thresholds. A covariance follows its variances, with no such row."""
+        found = {index: own for index, own in self.moderations.items() if self.rows[index].op in ("~~", "|")}
+        covariances = (i for i, row in enumerate(self.rows if found else ()) if row.is_covariance and not row.is_zero)
+        return {i: [] for i in covariances if not found.keys().isdisjoint(self.variances_of(self.rows[i]))} | found
+
+    def variances_of(self, row: Row) -> list[int]:
+        """The rows of a covariance's variances."""
+        keys = ((Node(name, row.level), row.group) for name in (row.lhs, row.rhs))
+        return [self._variances[key] for key in keys if key in self._variances]
+
+    @cached_property
+    def _variances(self) -> dict[tuple[Node, int], int]:
+        return {(row.outcome, row.group): index for index, row in enumerate(self.rows) if row.is_variance}
+
     def rows_of(self, parameter: int | None) -> list[Row]:
         """The rows that hold a parameter; none for a fixed row's None."""
         return [] if parameter is None else [self.rows[index] for index in self.holders[parameter]]
@@ -234,6 +285,9 @@ class Spec(Variables):
             return []
         if row.is_coefficient:
             return [(row.outcome, 1), *((self.node(name, row.level), -1) for name in row.predictors)]
+        if row.moderation:  # of a threshold, a log variance or Fisher's z
+            own = [(row.outcome, 1)] if row.moderation.op == "|" else []
+            return [*own, *((self.node(name, row.level), -1) for name in row.moderation.by)]
         if row.op == "~~":
             return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
         return [(row.outcome, 1)] if row.is_location else []
@@ -249,7 +303,7 @@ class Spec(Variables):
             return "means" if latent else "intercepts"
         if row.op == "|":
             return "thresholds" if row.is_threshold else row.rhs
-        return {"=~": "loadings", "~": "regressions", "~~": "correlations"}[row.op]
+        return {"=~": "loadings", "~": "regressions", "~~": "correlations", ":~": "moderations"}[row.op]
 
     def place_names(self, row: Row) -> list[str]:
         """A row's group and level, where the model has several."""

@@ -15,6 +15,11 @@ def require_supported(spec: Spec) -> None:
             raise SemstanError(f"{spec.row_name(row)} has a lag, which is not supported.", row.span)
         if row.random and not row.is_coefficient:
             raise SemstanError(f"{spec.row_name(row)} is random, which only a coefficient can be.", row.span)
+    if spec.varying and spec.categorical:
+        raise SemstanError(
+            f"{spec.categorical[0].name} is categorical and has missing values, which is not supported beside "
+            'moderated variances, covariances or thresholds. Use missing="listwise", or a list of imputed frames.'
+        )
     covariates = {one.name for one in spec.categorical}
     for variable, parameter in spec.distributional.values():
         if parameter != LOGIT or variable not in covariates:

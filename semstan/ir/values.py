@@ -67,7 +67,7 @@ def parameter_frame(spec: Spec) -> "pd.DataFrame":
     turning = turning_rows(spec)  # their priors are on the values before rotation
     priors = ("" if index in turning else str(row.prior or "") for index, row in enumerate(spec.rows))
     records: list[tuple[Any, ...]] = [
-        (row.lhs, row.op, row.rhs, *_place(spec, row), row.label, row.free, row.value, prior)
+        (row.lhs, row.op, row.rhs, *_place(spec, row), row.label, row.free, _shown(row), prior)
         for row, prior in zip(spec.rows, priors, strict=True)
         if not row.hidden
     ]
@@ -90,6 +90,10 @@ def values_from_frame(spec: Spec, frame: "pd.DataFrame") -> Floats:
             name = spec.row_name(spec.rows[index])
             raise SemstanError(f"The values give {name} as {est:g}, but the model holds it at {values[index]:g}.")
     return values
+
+
+def _shown(row: Row) -> float | None:
+    return None if row.column else row.value
 
 
 def _place(spec: Spec, row: Row) -> tuple[str | None, int | None]:
@@ -116,6 +120,8 @@ def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]
         if index is None:
             where = "".join(f", {column} {record[column]}" for column in needed[4:])
             raise SemstanError(f"The values name a parameter that the model lacks: {lhs} {op} {rhs}{where}.")
+        if spec.rows[index].column:
+            continue
         if not isfinite(est) or seen.setdefault(index, est) != est:
             raise SemstanError(f"The values must give one finite number for {spec.row_name(spec.rows[index])}.")
         yield index, est

@@ -15,6 +15,7 @@ from semstan.language.draft import Draft
 from semstan.language.echo import Echo
 from semstan.language.exploratory import add_blocks, link_blocks
 from semstan.language.invariance import Invariance, add_effects_coding
+from semstan.language.moderation import add_moderations, check_varying, with_moderators
 from semstan.language.names import Names, Ties, ordered_definitions
 from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import require_same_categories, with_families
@@ -35,10 +36,13 @@ def build_spec(text: str, options: Options, facts: DataFacts | None) -> Spec:
 
 def named_columns(text: str) -> tuple[set[str], set[str]]:
     """The columns that a text needs, and the names before a `*`, which are columns or else labels."""
-    terms = read(parse(text)).terms
+    script = read(parse(text))
+    terms = script.terms
     latents = variables.all_latents(terms)
     starred = {piece.text for term in terms for product in term.starred for piece in product}
-    return variable_names(terms).keys() - latents, starred - latents
+    moderators = {name for term in script.moderations for name in term.names}
+    moderators |= {name for term in terms for name in term.settings("column")}
+    return (variable_names(terms).keys() | moderators) - latents, starred - latents
 
 
 def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
@@ -46,12 +50,14 @@ def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFac
     add_blocks(draft, script.terms, options)
     _identify(draft, options, means=all(term.group is None for term in script.terms))
     written, script = script, with_numbered_rows(script, draft, options)
+    add_moderations(draft, script.moderations)
     if script.constraints != written.constraints:
         require_same_categories(spec, script, options, facts)
     unsolved = draft.copy()
     spec = _parameters(draft, script, options)
     require_rotatable(spec)
     check_table(spec)
+    check_varying(spec)
     spec = with_weights(spec)
     is_label = StarReader(script, None if facts is None else facts.columns, options.priors).is_sure_label
     lines = Echo(unsolved, spec, script, options, is_label).lines(counts_groups=facts is None)
@@ -75,6 +81,8 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
         upper |= {dummy for name in columns for dummy in facts.dummies(name) or ()}
     levels = variables.levels_of(terms, n_levels, upper)
     spec = with_families(Spec((), levels, groups), terms, options, facts, script.constraints)
+    spec, moderations = with_moderators(spec, terms, script.moderations, options, facts)
+    script = replace(script, moderations=moderations)
     return spec, replace(script, terms=terms, scale_factors=scale_factors)
 
 

@@ -22,7 +22,7 @@ from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
 from semstan.options import Options
 
-_NOUNS = {"random": "rv()", "equal": "equal()", "lower": "lower bound", "upper": "upper bound"}
+_NOUNS = {"random": "rv()", "column": "data()", "equal": "equal()", "lower": "lower bound", "upper": "upper bound"}
 
 
 def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
@@ -199,7 +199,7 @@ def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
 
 def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> None:
     """The written rows, with their modifiers. A term written twice is one row."""
-    settings: dict[int, dict[str, Any]] = {}
+    written: dict[int, list[Term]] = {}
     for term in terms:
         if term.op == "=~" and not term.factors:
             continue
@@ -210,14 +210,23 @@ def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> Non
         index = draft.add(row)
         if draft.rows[index].knots != term.knots:
             raise SemstanError(f"{draft.name(index)} is written twice, with different numbers of knots.", term.span)
+        written.setdefault(index, []).append(term)
+    for index, own in written.items():
+        modify(draft, index, own)
+
+
+def modify(draft: Draft, index: int, terms: list[Term]) -> None:
+    """Give a row the modifiers of the terms that write it."""
+    given: dict[str, Any] = {}
+    for term in terms:
         for modifier in term.modifiers:
             if setting := _for_group(draft, index, modifier, term):
                 key, value = setting
-                if (earlier := settings.setdefault(index, {}).setdefault(key, value)) != value:
+                if (earlier := given.setdefault(key, value)) != value:
                     both = " and ".join("NA" if one is None else str(one) for one in (earlier, value))
                     message = f"{draft.name(index)} is given more than one {_NOUNS.get(key, key)}: {both}."
                     raise SemstanError(message, modifier.span)
-    for index, given in settings.items():
+    if given:
         _apply(draft, index, given)
 
 
@@ -240,6 +249,10 @@ def _apply(draft: Draft, index: int, given: dict[str, Any]) -> None:
             name = given["random"]
             raise draft.error(index, f"is random, so it takes no other modifier. Put them on its mean: {name} ~ 1.")
         given["value"] = 0.0
+    if "column" in given:
+        if len(given) > 1:
+            raise draft.error(index, f"is fixed by data({given['column']}), so it takes no other modifier.")
+        given["value"] = float(draft.rows[index].is_variance)
     if draft.rows[index].knots and given.get("lower", 0) < 0:
         raise draft.error(index, "is an SD, so it can't be below 0.")
     if "equal" in given:

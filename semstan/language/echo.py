@@ -48,6 +48,7 @@ class Echo:
             for row, final in zip(draft.rows, spec.rows, strict=False)
         ]
         self.visible = [i for i, row in enumerate(self.rows) if not row.hidden and not draft.is_saturating(row)]
+        self.visible = [index for index in self.visible if not self.rows[index].moderation]
         self.shown = {index for index in self.visible if not self._is_default(self.rows[index])}
         if could_be_complete(spec, [self.rows[index] for index in self.shown]):
             self.shown |= {i for i in self.visible if self.rows[i].is_variance and self.rows[i].value is None}
@@ -62,7 +63,7 @@ class Echo:
         if blocks or (counts_groups and spec.groups and not any("c(" in line for line in lines)):
             lines = list(self._groups(counts_groups))
         lines += _sharing_lines(spec)
-        lines += [statement_text(statement, {}) for statement in self.script.constraints]
+        lines += [statement_text(statement, {}) for statement in self.script.moderating + self.script.constraints]
         lines += _effects_lines(self.draft)
         return (*lines, *(f"{quoted(one.name)} := {one.text}" for one in spec.definitions))
 
@@ -153,6 +154,8 @@ class Echo:
         row = self.rows[index]
         if row.random:
             return {"random": row.random}
+        if row.column:
+            return {"column": row.column}
         given = {"label": row.label or None, "equal": self.draft.equal.get(index), "prior": row.prior}
         numbers = {"start": row.start if row.value is None else None, "lower": row.lower, "upper": row.upper}
         if row.is_smooth and row.lower == 0:
@@ -176,7 +179,9 @@ class Echo:
 def _sharing_lines(spec: Spec) -> Iterator[str]:
     """What the groups share without a label to show it: whole classes by name, with their exceptions."""
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
-    slots = grouped((row.slot, row) for row in spec.rows if row.free and not row.label and not row.hidden)
+    slots = grouped(
+        (row.slot, row) for row in spec.rows if row.free and not (row.label or row.hidden or row.moderation)
+    )
     classes: dict[str, dict[str, list[Row]]] = {}
     for free in (free for free in slots.values() if len(free) > 1):
         sd = similar.get(free[-1].parameter or 0)

@@ -12,7 +12,7 @@ from semstan.language.syntax import REDUCTIONS, Piece, within_limit
 
 # Each modifier function and the setting that it makes. A "value" of None frees the parameter.
 _NUMERIC = {"fixed": "value", "start": "start", "lower": "lower", "upper": "upper"}
-_TEXTUAL = {"label": "label", "equal": "equal", "rv": "random", "prior": "prior"}
+_TEXTUAL = {"label": "label", "equal": "equal", "rv": "random", "prior": "prior", "data": "column"}
 _LONGEST_RUN = 3  # of equal entries in c(); more are written with rep()
 EFA_USAGE = 'efa() names the block of a factor on the left of =~, as in efa("b")*f1 + efa("b")*f2 =~ x1 + x2 + ...'
 
@@ -83,7 +83,8 @@ def modifier_text(settings: Sequence[Setting | None], bare_label: bool = True) -
         return entries[0] if bare_label or label is None else f"label({string_text(label)})"
     (key,) = keys
     entries = [_argument_text(setting[1]) if setting else "NA" for setting in settings]
-    return f"{'rv' if key == 'random' else key}({_vector_text(entries) if len(set(entries)) > 1 else entries[0]})"
+    function = {"random": "rv", "column": "data"}.get(key, key)
+    return f"{function}({_vector_text(entries) if len(set(entries)) > 1 else entries[0]})"
 
 
 def entry_text(setting: Setting) -> str:

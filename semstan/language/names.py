@@ -19,6 +19,10 @@ def _squeezed(text: str) -> str:
     return "".join(text.replace("`", "").split())
 
 
+def _right(row: Row) -> tuple[str, ...]:
+    return row.moderation.by if row.moderation else row.factors or (row.rhs,)
+
+
 class Names:
     """An index of the visible rows, for looking up many names."""
 
@@ -47,7 +51,7 @@ class Names:
             found = found or [index for index in anywhere if text[at + 1 : -1] in self._places(self.spec.rows[index])]
         # Spaces matter only between names that differ in nothing else.
         rows = ((index, self.spec.rows[index]) for index in found)
-        return [i for i, row in rows if all(part in name for part in (row.lhs, *(row.factors or [row.rhs])))] or found
+        return [i for i, row in rows if all(part in name for part in (row.lhs, *_right(row)))] or found
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:

@@ -22,7 +22,7 @@ _lines: ContextVar[list[str]] = ContextVar("lines")  # of the text being parsed,
 
 # For error messages, since the grammar's own tokens are gone by the time that it fails.
 _WORD = re.compile(r"""[#!].*|`[^`]*`|"[^"]*"|'[^']*'|[\w.]+|[=~:<>|]+|\*\*|\S""")
-_SIGN = re.compile(r"=~|~~?|~\*~|<~|:=|[<>=]=|\*\*|[-+*/^:?,&|<>]")  # whatever needs something on its right
+_SIGN = re.compile(r"=~|~~?|~\*~|<~|:=|:~|[<>=]=|\*\*|[-+*/^:?,&|<>]")  # whatever needs something on its right
 
 
 def parse(text: str, columns: Iterable[str] = ()) -> list[Header | Statement]:

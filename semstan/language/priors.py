@@ -14,7 +14,10 @@ from semstan.language.prior_sets import key_names, member_priors
 from semstan.options import Options
 
 SD_CLASSES = ("residual_sd", "latent_sd")
-CLASSES = ("loadings", "intercepts", "means", "regressions", "thresholds", *SD_CLASSES, "correlations", *EXTRAS)
+CLASSES = (
+    *("loadings", "intercepts", "means", "regressions", "thresholds"),
+    *(*SD_CLASSES, "correlations", "moderations", *EXTRAS),
+)
 CLASSES += ("smooth_sd",)
 CLASS, SET, LABEL, PARAMETER, PLACED, INLINE = range(6)
 

@@ -58,10 +58,13 @@ class Script:
     definitions: list[Statement] = field(default_factory=list)
     constraints: list[Statement] = field(default_factory=list)
     scale_factors: list[Term] = field(default_factory=list)
+    moderations: list[Term] = field(default_factory=list)  # with a label on the left
+    moderating: list[Statement] = field(default_factory=list)  # the same, as they were written
 
     def mentioned(self) -> set[str]:
-        """The names in definitions and constraints."""
-        return {piece.text for one in self.definitions + self.constraints for piece in one.names()}
+        """The names in definitions and constraints, and the labels that are moderated."""
+        found = {piece.text for one in self.definitions + self.constraints for piece in one.names()}
+        return found | {term.lhs.text for term in self.moderations}
 
 
 def variable_names(terms: Iterable[Term]) -> dict[str, Piece]:
@@ -87,6 +90,11 @@ def read(items: list[Header | Statement]) -> Script:
             script.blocks.append(headers)
         elif item.op in _UNSUPPORTED:
             raise SemstanError(_UNSUPPORTED[item.op], item.span)
+        elif item.op == ":~":
+            count = len(script.moderations) + len(item.left.split("+")) * len(item.right.split("+"))
+            within_limit(count, "rows in the parameter table", item.span)
+            script.moderations += _terms(item, ())
+            script.moderating.append(item)
         elif item.op in _FORMULAS:
             terms = script.scale_factors if item.op == "~*~" else script.terms
             count = len(terms) + len(item.left.split("+")) * len(item.right.split("+"))
@@ -129,6 +137,10 @@ def _with_linear_part(term: Term) -> list[Term]:
 def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Term:
     before, last = _chain(piece)
     within_limit(len(before), "modifiers on one term", piece.span)
+    if last.kind == "number" and op == ":~":
+        raise SemstanError(
+            "Only moderators follow :~. The labelled parameter is the value where they are 0.", last.span
+        )
     if last.kind == "number":
         return _constant(lhs, op, last, tuple(map(read_modifier, before)))._replace(headers=headers)
     last, knots = read_smooth(last, op) if is_smooth(last) else (last, 0)
@@ -171,7 +183,7 @@ def _constant(lhs: Piece, op: str, number: Piece, modifiers: tuple[Modifier, ...
 def _product(piece: Piece, op: str) -> Product:
     factors = piece.split(":")
     within_limit(len(factors), "factors in one product", piece.span)
-    if len(factors) > 1 and op != "~":
+    if len(factors) > 1 and op not in ("~", ":~"):
         raise SemstanError(f"A product can only be a predictor, after ~; it cannot follow {op}.", piece.span)
     for factor in factors:
         if not factor.is_name:

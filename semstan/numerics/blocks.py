@@ -48,7 +48,11 @@ class Units:
         self.linked = [node for node in self.structure.linked if node.level == self.level]
         self.normal = [n for n in self.structure.normal_outcomes(self.level) if not np.isnan(self.data[n]).all()]
         table = np.array([self.data[node] for node in self.normal]).reshape(-1, len(self)).T
-        self.patterns = MissingnessPatterns(table)
+        self.patterns, spec = MissingnessPatterns(table), self.structure.spec
+        # With moderated variances or covariances, no two rows share a covariance matrix.
+        rows = (spec.rows[index] for index in spec.varying if spec.rows[index].group == self.structure.group)
+        self.by_row = any(row.op == "~~" and row.outcome not in self.linked for row in rows)
+        self.pattern = np.arange(len(self)) if self.by_row else self.patterns.pattern
 
     def __len__(self) -> int:
         return len(self.places)
@@ -169,4 +173,8 @@ def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:
 def is_quadratic(structure: Structure) -> bool:
     """Whether a row's log density, given its cluster's variables, is a quadratic in the row's data."""
     is_normal = not structure.row_categorical and not any(node.is_row_level for node in structure.nonnormal)
-    return is_normal and all(sum(node.is_row_level for node in factors) < 2 for factors in structure.products)
+    return (
+        is_normal
+        and not structure.spec.varying
+        and all(sum(node.is_row_level for node in factors) < 2 for factors in structure.products)
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.equations import equations, residual_blocks
 from semstan.ir.matrices import linear_system
+from semstan.ir.moderation import at_centres
 from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import diagonal
 
@@ -28,7 +29,7 @@ class Margin(NamedTuple):
 
 
 def margins(spec: Spec, values: Floats) -> Iterator[Margin]:
-    draws = values.reshape(-1, values.shape[-1])
+    draws = at_centres(spec, values).reshape(-1, values.shape[-1])
     draws = draws[:: max(len(draws) // MOST_DRAWS, 1)]
     for group in range(spec.n_groups):
         system = equations(spec, group)

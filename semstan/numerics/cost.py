@@ -32,6 +32,7 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
     if spec.multilevel and is_quadratic(structure) and not scored:
         rows = min(rows, len(dataset.unit_ids(spec.top_level)) * (width + 1))
     linear = width / 10 + width**2 / 1000
+    linear += width + width**2 / 8 if spec.varying else 0  # a covariance matrix for each row
     links: float = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
     if nodes > NODES and not spec.multilevel:
         links = min(links, _propagation_cost(spec, dataset))

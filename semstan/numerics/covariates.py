@@ -32,7 +32,11 @@ class CovariateModel(NamedTuple):
 def covariate_model(spec: Spec) -> CovariateModel | None:
     names = {row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance}
     names = names.union(hidden_variables(spec)).difference(auxiliaries(spec))
-    rows = [index for index, row in enumerate(spec.rows) if row.hidden and not row.knot and row.lhs in names]
+    rows = [
+        index
+        for index, row in enumerate(spec.rows)
+        if row.hidden and row.op != ":~" and not row.knot and row.lhs in names
+    ]
     if not rows:
         return None
 

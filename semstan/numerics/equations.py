@@ -12,6 +12,7 @@ from semstan.data.rows import as_predictor
 from semstan.ir.equations import Equation, Term
 from semstan.ir.families import Ordinal, Response
 from semstan.ir.matrices import linear_system
+from semstan.ir.moderation import by_unit, moderators_from
 from semstan.ir.polynomials import product, times, total
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import root, span
@@ -40,7 +41,7 @@ def response_of(equation: Equation, row: Lookup, predictor: Floats) -> Response:
     return Response(
         predictor,
         scale=np.ones(()) if equation.variance is None else np.sqrt(row(equation.variance)),
-        thresholds=np.stack(cuts, axis=-1) if cuts else np.empty(0),
+        thresholds=np.stack(np.broadcast_arrays(*cuts), axis=-1) if cuts else np.empty(0),
         extra=np.full((), np.nan) if equation.extra is None else row(equation.extra),
     )
 
@@ -99,13 +100,15 @@ class _Run:
         self.nodes: dict[Node, Floats] = {}
         self.predicting: dict[Node, Floats] = {}
         self.observed: dict[Node, Floats] = {}
+        self.moderators = moderators_from(lambda name: self.predicting[Node(name)])
+        self.row = by_unit(structure.spec, lookup(values), self.moderators)
 
     def on_rows(self, node: Node, value: Floats) -> Floats:
         return value if node.is_row_level else value.take(self.clusters[node.level], axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
-        residuals, outcomes = self._residuals(), set(self.structure.outcomes)
         self.predicting |= given
+        residuals, outcomes = self._residuals(), set(self.structure.outcomes)
         for loop in self.structure.order:
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
             for node, value in zip(loop, found, strict=True):
@@ -117,12 +120,19 @@ class _Run:
         found: dict[Node, Floats] = {}
         for block in self.structure.residual_blocks:
             equation, shape = self.structure.system[block[0]], self.shapes[block[0].level]
-            if len(block) > 1:
-                cov = linear_system({node: self.structure.system[node] for node in block}, self.values, block[0].level)
+            spec, system = self.structure.spec, {node: self.structure.system[node] for node in block}
+            if any(row in spec.varying for own in system.values() for row in own.covariances.values()):
+                cells = [[system[a].residual_row(b) for b in block] for a in block]
+                rows = [[np.broadcast_to(0.0 if k is None else self.row(k), shape) for k in own] for own in cells]
+                each = root(np.moveaxis(np.array(rows), (0, 1), (-2, -1)))
+                noise = each @ self.rng.standard_normal((*shape, len(block), 1))
+                found.update(zip(block, np.moveaxis(noise[..., 0], -1, 0), strict=True))
+            elif len(block) > 1:
+                cov = linear_system(system, self.values, block[0].level)
                 noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
                 found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
             elif equation.variance is not None and self.structure.spec.family_at(block[0]).normal_residual:
-                found[block[0]] = np.sqrt(self.values[..., equation.variance, None]) * self.rng.standard_normal(shape)
+                found[block[0]] = np.sqrt(self.row(equation.variance)) * self.rng.standard_normal(shape)
         return found
 
     def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:
@@ -148,7 +158,7 @@ class _Run:
         if family is None:
             self.observed[node] = whole
             return
-        response = response_of(self.structure.system[node], lookup(self.values), whole)
+        response = response_of(self.structure.system[node], self.row, whole)
         if family.latent_response:
             self.observed[node] = Ordinal.category(whole, response.thresholds)
         else:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semstan.arrays import Floats, Ints
+from semstan.ir.moderation import by_unit, moderators_from
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
 from semstan.numerics.batches import apply, keep_freed_memory
@@ -73,7 +74,7 @@ class Integrator:
         # Rows need be no more exact than their cluster's sampling error lets show.
         for_rows = max(tolerance, self.rule.allowed(tolerance) / 3)
         self.below = {rows: Integrator(rows, for_rows, moments) for rows in units.levels[1:]}
-        shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1
+        shares_a_grid = units.plan.method == "grid" and units.patterns.count == 1 and not units.structure.spec.varying
         self.grid = Grid(units, tolerance) if shares_a_grid else None
 
     def learn(self, failures: Floats) -> Rule | None:
@@ -123,7 +124,7 @@ class Integrand:
 
     def by_pattern(self, array: NDArray[Any]) -> Floats:
         """The batch's entries of an array that ends in draws × missingness patterns."""
-        pattern = self.units.patterns.pattern[self.unit] if array.shape[-1] > 1 else np.zeros(1, dtype=np.intp)
+        pattern = self.units.pattern[self.unit] if array.shape[-1] > 1 else np.zeros(1, dtype=np.intp)
         if self.draw.ndim == 1:
             return _at(array, self.draw if array.shape[-2] > 1 else 0, pattern)
         return self.by_unit(array).take(pattern, axis=-1) if array.shape[-1] > 1 else self.by_unit(array)
@@ -135,6 +136,10 @@ class Integrand:
         return array[..., self.draw[0, 0] : self.draw[-1, 0] + 1, :] if array.shape[-2] > 1 else array
 
     def row(self, index: int) -> Floats:
+        moderators = moderators_from(lambda name: self.units.known[Node(name)][self.unit])
+        return by_unit(self.units.structure.spec, self._in_table, moderators)(index)
+
+    def _in_table(self, index: int) -> Floats:
         values = self.regression.values[:, index]
         return values if len(values) == 1 else values[self.draw]
 

@@ -165,7 +165,7 @@ class _Request:
 
 def _by_unit(regression: Regression, array: Floats) -> Floats:
     """From (..., draws, patterns) to an array that broadcasts against (..., draws, units)."""
-    return array if array.shape[-1] == 1 else array.take(regression.units.patterns.pattern, axis=-1)
+    return array if array.shape[-1] == 1 else array.take(regression.units.pattern, axis=-1)
 
 
 def _given(regression: Regression, components: Floats) -> Floats:

@@ -14,6 +14,7 @@ from semstan.numerics.batches import chunks, diagonal
 from semstan.numerics.covariates import Covariates, covariate_samples, with_pooled_covariates
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.regressors import POINTS, ExactRegressors, RegressorMoments, SimulatedRegressors
+from semstan.numerics.varying import averaged
 from semstan.planning.structure import Structure, structure_of
 
 
@@ -40,7 +41,7 @@ def implied_moments(
     spec: Spec, values: Floats, dataset: Dataset, covariances: bool = True
 ) -> dict[tuple[int, int], ImpliedMoments]:
     """The moments by (group, level), with covariates at their sample moments (divided by n) in that group and level."""
-    found = {}
+    found, values = {}, averaged(spec, values, dataset)
     flat = with_pooled_covariates(spec, values.reshape(-1, values.shape[-1]), dataset)
     samples = covariate_samples(spec, values.reshape(-1, values.shape[-1]), dataset)
     for group in range(spec.n_groups):

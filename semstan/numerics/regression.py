@@ -12,12 +12,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from semstan.arrays import Flags, Floats
-from semstan.ir.equations import Equation, Term
-from semstan.ir.matrices import linear_system
+from semstan.ir.equations import Equation, Equations, Term
+from semstan.ir.matrices import LinearSystem, linear_system
+from semstan.ir.moderation import moderated, moderators_from
 from semstan.ir.splines import regressor_value
 from semstan.ir.table import Node
 from semstan.numerics.batches import signed_root, solve_lower
 from semstan.numerics.blocks import Units
+from semstan.numerics.equations import lookup
+from semstan.numerics.missingness import Solved
+from semstan.numerics.varying import RowsSolved, solved_by_row
 
 NO_VARIANCE = 1e-10  # a smaller share of a variable's variance is rounding error
 
@@ -60,19 +64,47 @@ class Regression:
         self.regressors += [structure.spec.parts_above(units.normal[k]) for k in split]
         effects = np.pad(effects[..., unknown], [(0, 0), (0, 0), (0, len(split))])
         effects[:, split, len(unknown) + np.arange(len(split))] = 1
-        self._condition(mean, linear.cov_of(nodes), effects, len(units.normal))
+        cov = self._cov_by_row(system, linear, places) if units.by_row else linear.cov_of(nodes)[:, None]
+        self._condition(mean, cov, effects, len(units.normal))
+
+    def _cov_by_row(self, system: Equations, linear: LinearSystem, places: list[int]) -> Floats:
+        """Draws × rows × variables × variables: the table's, plus what each varying row adds to it."""
+        units, spec = self.units, self.units.structure.spec
+        moderators = moderators_from(lambda name: units.known[Node(name)])
+        reach = linear.spread(np.broadcast_to(np.eye(len(linear.nodes)), linear.paths.shape))[:, places]
+        residual_cov, sizes, shapes = linear.residual_cov.copy(), [], []
+        normal = (node for node in linear.nodes if node not in units.linked)
+        for a, b in ((node, other) for node in normal for other in (node, *system[node].covariances)):
+            if (index := system[a].residual_row(b)) in spec.varying:
+                i, j = linear.place[a], linear.place[b]
+                residual_cov[:, i, j] = 0
+                sizes.append(moderated(spec, index, lookup(self.values), moderators))
+                shapes.append((reach[:, :, i, None] * reach[:, None, :, j]).reshape(len(reach), -1))
+        added = (np.stack(sizes, axis=-1) @ np.stack(shapes, axis=1)).reshape(
+            len(reach), len(units), *[len(places)] * 2
+        )
+        return added + (reach @ residual_cov @ reach.mT)[:, None]
 
     def _condition(self, mean: Floats, cov: Floats, effects: Floats, seen: int) -> None:
         size, explicit = cov.shape[-1] - seen, len(self.explicit)
-        weights = np.concatenate([cov[:, :seen, seen:], effects[:, :seen]], axis=-1)
-        solved = self.units.patterns.solve(mean[:, :seen], cov[:, :seen, :seen], weights)
+        patterns, on_seen = (
+            self.units.patterns,
+            np.broadcast_to(effects[:, None, :seen], (*cov.shape[:2], seen, effects.shape[-1])),
+        )
+        weights = np.concatenate([cov[..., :seen, seen:], on_seen], axis=-1)
+        solved: Solved | RowsSolved
+        if self.units.by_row:
+            residuals = (patterns.filled - mean[:, :seen]).mT
+            solved = solved_by_row(residuals, patterns.observed.T, cov[..., :seen, :seen], weights)
+        else:
+            solved = patterns.solve(mean[:, :seen], cov[:, 0, :seen, :seen], weights[:, 0])
         information = np.ascontiguousarray(solved.information.transpose(2, 3, 0, 1))
         self.log_density = solved.log_density
         self.mean = np.ascontiguousarray((mean[:, seen:] + solved.scores[:, :size]).swapaxes(0, 1))
         self.score = np.ascontiguousarray(solved.scores[:, size:].swapaxes(0, 1))
         self.information = information[size:, size:]
         self.shift = effects[:, seen:].transpose(1, 2, 0)[..., None] - information[:size, size:]
-        prior = cov[:, seen:, seen:].transpose(1, 2, 0)[..., None]
+        prior = cov[..., seen:, seen:].transpose(2, 3, 0, 1)
         variance = np.abs(prior[range(size), range(size)])
         self._floors = NO_VARIANCE * np.where(variance > 0, variance, NO_VARIANCE)
         self.root, self.signs, self.rest = signed_root(prior - information[:size, :size], self._floors[:explicit])
@@ -103,5 +135,5 @@ def numbers_per_draw(units: Units, asked: Mapping[int, Sequence[Node]]) -> int:
         others += len(level.structure.inherited) + len(level.structure.products) + len(level.structure.unknown_hinges)
         nodes = len(level.structure.system) - len(level.structure.linked)
         size += level.patterns.numbers_per_draw + level.patterns.count * others**2
-        size += nodes**2 + len(level) * (1 + 2 * others)
+        size += nodes**2 + len(level) * (1 + 2 * others + level.by_row * (nodes + others) ** 2 // 2)
     return size

@@ -26,6 +26,7 @@ TITLES = {
     "intercepts": "Intercepts",
     "thresholds": "Thresholds",
     "variances": "Variances",
+    "moderations": "Moderation",
     "shapes": "Shape Parameters",
 }
 
@@ -108,13 +109,14 @@ def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
 
 def _title(row: Row) -> str:
     remark = f"rv({row.random})" if row.random else row.label and f"({row.label})"
+    remark = f"data({row.column})" if row.column else remark
     return " ".join(part for part in (row.lhs, row.op, row.rhs, remark) if part)
 
 
 def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
     blanks = [""] * (5 if columns.mode else 4)
-    if row and row.random:
-        return ["random", *blanks, "", "", ""]
+    if row and (row.random or row.column):
+        return ["random" if row.random else "data", *blanks, "", "", ""]
     if row and not row.free:
         value = number(figures.mean, digits_for(abs(figures.mean)))
         return [value, *blanks, number(figures.standardized), "", ""]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
+from semstan.planning.moderated import moderated
 from semstan.planning.plan import Plan, without
 from semstan.planning.searches import Sources, fewest_given, general_factors
 from semstan.planning.sites import sites
@@ -12,7 +13,7 @@ from semstan.planning.structure import Structure
 
 # By the number of levels, fastest first.
 MARGINAL = {
-    1: (marginal.moments, marginal.small_grid, marginal.pair, sites, marginal.large_grid, marginal.persons),
+    1: (marginal.moments, moderated, marginal.small_grid, marginal.pair, sites, marginal.large_grid, marginal.persons),
     2: (marginal.intercepts, marginal.clusters),
 }
 PRIOR = Plan("prior", "There is no likelihood: this program draws from the prior.")
@@ -27,7 +28,7 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     """
     levels = len(structure.spec.levels)
     if form == "marginal":
-        for method in MARGINAL[levels]:
+        for method in (moderated,) if structure.spec.varying else MARGINAL[levels]:
             yield from method(structure)
         description = "This model has no faster plan than to sample its latent variables, each in standardized form."
     else:

@@ -8,7 +8,9 @@ from typing import Literal
 
 from semstan.ir.table import Node
 
-type Method = Literal["prior", "moments", "intercepts", "grid", "pair", "sites", "persons", "clusters", "conditional"]
+type Method = Literal[
+    "prior", "moments", "intercepts", "grid", "pair", "sites", "persons", "moderated", "clusters", "conditional"
+]
 
 
 @dataclass(frozen=True)

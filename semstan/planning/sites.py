@@ -24,7 +24,7 @@ def sites(structure: Structure) -> Iterator[Plan]:
     """One level, with discrete outcomes whose predictors are linear in the latents."""
     pairs = item_pairs(structure)
     found = sites_of(structure, pairs)
-    if not found or structure.spec.categorical:
+    if not found or structure.spec.categorical or structure.spec.varying:
         return
     responses = [site.items[0] for site in found if site.is_response]
     terms = structure.nonlinear([*structure.normal(), *responses])

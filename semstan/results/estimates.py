@@ -24,6 +24,9 @@ def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.Da
     table = parameter_frame(fit.spec).join(describe(fit.reported(standardized), prob))
     if has_changed(fit.posterior, Change.PRIORS):
         table["prior"] = ""
+    of_data = [place for place, row in enumerate(quantities.visible_rows(fit.spec)) if row.column]
+    if of_data and not standardized:
+        table.loc[of_data, ["mean", "median", "sd", "lower", "upper"]] = np.nan
     table = table.assign(**fit.convergence(standardized)._asdict())
     if mode:
         table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))

@@ -15,10 +15,11 @@ from semstan.inference.rotated import unrotated_posterior
 from semstan.ir.table import Spec
 from semstan.ir.turning import unrotated
 from semstan.ir.values import defined
+from semstan.numerics.varying import averaged
 from semstan.options import Options
 from semstan.results import added, quantities
 from semstan.results.edits import require_unchanged
-from semstan.results.scales import Scales
+from semstan.results.scales import Scales, by_frame
 from semstan.results.standardized import standardize, standardized_definitions
 
 
@@ -103,7 +104,9 @@ class Fitted:
 
     @cached_property
     def _standardized(self) -> Floats:
-        return standardize(self.spec, self.posterior.values, self.scales)
+        frames = by_frame(self.datasets_or_blank, self.posterior.values)
+        values = np.concatenate([averaged(self.spec, own, dataset, linear=True) for dataset, own in frames])
+        return standardize(self.spec, values, self.scales)
 
     @cached_property
     def _standardized_definitions(self) -> dict[str, Floats]:

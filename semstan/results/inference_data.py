@@ -19,6 +19,7 @@ DIMENSIONS = {
     "intercepts": "intercept",
     "thresholds": "threshold",
     "variances": "variance",
+    "moderations": "moderation",
     "shapes": "shape_of",
 }
 

@@ -24,7 +24,7 @@ def kind(row: Row) -> str:
         return "variances" if row.is_variance else "covariances"
     if row.op == "|":
         return "thresholds" if row.is_threshold else "shapes"
-    return {"=~": "loadings", "~": "regressions", "~1": "intercepts"}[row.op]
+    return {"=~": "loadings", "~": "regressions", "~1": "intercepts", ":~": "moderations"}[row.op]
 
 
 def names(spec: Spec) -> list[str]:

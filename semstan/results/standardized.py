@@ -23,7 +23,7 @@ def standardize(spec: Spec, values: Floats, scales: Scales) -> Floats:
     result = np.zeros_like(values)
     with np.errstate(divide="ignore", invalid="ignore"):
         for index, row in enumerate(spec.rows):
-            if not row.is_zero:
+            if not row.is_zero or index in spec.moderations:
                 result[..., index] = _standardized(spec, index, values, scales)
     result[np.isinf(result)] = np.nan
     return result
@@ -54,6 +54,9 @@ def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Flo
     variance, residual = scales.variance[row.group], scales.residual[row.group]
     if row.is_coefficient:
         return value * coefficient_unit(spec, row, scales)
+    if row.moderation:
+        unit = np.prod([np.sqrt(scales.of_predictor(row, Node(name))) for name in row.moderation.by], axis=0)
+        return value * unit / (np.sqrt(variance[row.outcome]) if row.moderation.op == "|" else 1)
     if row.is_variance:
         return residual[row.outcome] / variance[row.outcome]
     if row.is_covariance:

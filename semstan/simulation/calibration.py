@@ -69,7 +69,7 @@ class Ranks(Measure):
             name = model.spec.row_name(row)
             if row.is_smooth:
                 raise SemstanError(f"The knots of {name} depend on the data, so its prior can't be calibrated.")
-            if row.hidden and row.free:
+            if row.hidden and row.free and not row.moderation:
                 raise SemstanError(
                     f"The fit models the covariate {row.lhs} under priors that depend on the data. For calibration, "
                     f"make it part of the model: {row.lhs} ~~ {row.lhs}."

@@ -32,7 +32,7 @@ def written_values(spec: Spec) -> Floats:
         if not value_of(spec, inequality.slack, values) >= 0:
             raise SemstanError(f"The values to simulate from do not satisfy {inequality_text(spec, inequality)}.")
     for rows in threshold_runs(spec):
-        if not rising(values[rows]):
+        if spec.varying.keys().isdisjoint(rows) and not rising(values[rows]):
             raise SemstanError(f"The thresholds of {spec.rows[rows[0]].lhs} must rise.", spec.rows[rows[0]].span)
     for names, cells in covariance_cells(spec):
         matrix = covariance(values, cells)

@@ -128,6 +128,11 @@ def vector(value: Operand) -> Sum:
     return Sum((((Atom(True, expression(value)),), 1.0),))
 
 
+def applied(function: str, value: Sum) -> Sum:
+    """An elementwise function of a scalar or a vector."""
+    return (vector if value.is_vector else scalar)(call(function, value))
+
+
 ZERO, ONE = Sum(), constant(1.0)
 
 

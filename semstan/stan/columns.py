@@ -8,12 +8,13 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ONE, Sum, total, vector
-from semstan.stan.code import Code
+from semstan.stan.code import Code, lines
 from semstan.stan.expressions import Expression, Name, Operand, at, call, expression, infix, joined, span
 from semstan.stan.functions import functions_called
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
+from semstan.stan.varying import Varying
 
 type Source = Callable[[Rows], Any]
 
@@ -34,6 +35,7 @@ class Columns:
         self.declarations: dict[Name, Code] = {}
         self._sources: dict[Name, Source] = {}
         self._write = macros("columns")
+        self.varying = Varying(cells, self.declare, self.known)
 
     def data(self, rows: Rows) -> dict[Any, Any]:
         return {name: source(rows) for name, source in self._sources.items()}
@@ -90,6 +92,18 @@ class Columns:
             return ONE
         return vector(*self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
 
+    def lacking(self, node: Node) -> Sum:
+        return vector(*self.declare(self._write.lacking, node.name, lambda rows: ~_has(rows, node.name)))
+
+    def observed_sd(self, node: Node) -> Operand:
+        """A continuous outcome's scale, for the units that have a value."""
+        sd = self.varying.sd(node)
+        return self.observed(node, sd)[1] if sd.is_vector else sd
+
+    def is_moderated(self, node: Node) -> bool:
+        """Whether an outcome's scale or thresholds differ between rows."""
+        return self.varying.in_block([node]) or self.varying.has_thresholds(node)
+
     def answers(self, node: Node) -> Expression:
         """An ordinal item's categories, with one past the last where it is missing."""
         if node.name not in self.structure.incomplete:
@@ -104,10 +118,12 @@ class Columns:
     def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         """A non-normal outcome's sampling statement: for its observed values, or else for its `imputed` column."""
         family, write = self.spec.family_at(node), macros("families")
-        if not hasattr(write, family.name):
+        if not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node)):
             return self._sum_of_log_p(node, predictor, imputed)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
         arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
+        if self.is_moderated(node):
+            arguments = (mean, self.varying.sd(node) if imputed else self.observed_sd(node), *arguments[2:])
         return self._finished(node, y, getattr(write, family.name)(y, *arguments))
 
     def fast_statement(self, node: Node, predictor: Sum) -> Code:
@@ -117,7 +133,7 @@ class Columns:
             return self.statement(node, predictor)
         # An outlying covariate can put an answer so far out that only the slower `_log_p` has a density for it.
         only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
-        if not (only_latents and functions_called([joined(family.name, "_answers")])):
+        if self.is_moderated(node) or not (only_latents and functions_called([joined(family.name, "_answers")])):
             return self._sum_of_log_p(node, predictor)
         answers = np.arange(1, len(self.spec.categories[name]) + 1)
         order, ends = self.declare(
@@ -135,7 +151,10 @@ class Columns:
         family, y = self.spec.family_at(node), imputed or self.filled(node)
         if family.ordinal:
             cuts = call("padded", self.cells.thresholds(node))
-            arguments = [self._scaled(node, infix(at(ends, y), "-", predictor)) for ends in (cuts, at(cuts, span(2)))]
+            limits: list[Expression] = [at(ends, y) for ends in (cuts, at(cuts, span(2)))]
+            if self.varying.has_thresholds(node):
+                limits = [vector(one) + shift for one, shift in zip(limits, self.varying.around(node, y), strict=True)]
+            arguments = [self._scaled(node, infix(limit, "-", predictor)) for limit in limits]
         else:
             parameters = [
                 one.filled(self.size) if family.discrete else one for one in family_parameters(self.cells, node)
@@ -146,7 +165,8 @@ class Columns:
     def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         name = self.cells.variable(node, "_predictor")
         log_p = self.log_p(node, name, imputed)
-        return macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
+        code = macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
+        return lines([*checks, code]) if (checks := self.varying.order_checks(node)) else code
 
     def _observed(self, node: Node, *sources: Source, imputed: bool = False) -> list[Name]:
         name, discrete = node.name, self.spec.family_at(node).discrete
@@ -173,8 +193,8 @@ class Columns:
         return self._scaled(node, predictor), self._scaled(node, self.cells.thresholds(node))
 
     def _scaled(self, node: Node, value: Operand) -> Expression:
-        scale = self.cells.sd(node)
-        return expression(value) if scale == ONE else infix(value, "/", scale)
+        scale = self.varying.sd(node)
+        return expression(value) if scale == ONE else infix(value, "./" if scale.is_vector else "/", scale)
 
 
 def linear_predictor(cells: Cells, node: Node, value: Callable[[Node], Sum]) -> Sum:

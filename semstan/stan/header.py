@@ -24,7 +24,7 @@ def header(
 ) -> Code:
     """Only the `plain` program names the groups, so that the tuned one is compiled once for any data."""
     modelled, others = (
-        dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and not row.knot),
+        dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and not (row.knot or row.moderation)),
         hidden_variables(spec),
     )
     return render(

@@ -66,7 +66,10 @@ class Notation:
     def name_of(self, row: Row) -> Name:
         """What a row is called where it stands alone and has no label."""
         own = variable_name(self.spec, row.outcome).text
-        if row.is_smooth or row.knot:
+        if row.moderation:
+            stem = row.lhs if row.lhs[:1].isalpha() else own
+            text = f"{stem}_by_{'_'.join(row.moderation.by)}"
+        elif row.is_smooth or row.knot:
             text = f"{own}_{'weights' if row.knot else 'bend'}_{row.predictors[0]}"
         elif row.is_coefficient:
             predictors = (row.lhs,) if row.op == "=~" else row.factor_texts()
@@ -88,6 +91,7 @@ class Notation:
             yield from (tuple(term.smooth.weights) for term in equation.terms if term.smooth)
             yield from ((equation.variance,), (equation.extra,))
         yield from ((index,) for index, row in enumerate(self.spec.rows) if row.is_covariance)
+        yield from ((index,) for effects in self.spec.varying.values() for index in effects)
 
     def _batteries(self) -> Iterator[Battery]:
         """Items x1 to x6 become x[1] to x[6]. Where the numbers would mislead, the array is called `item`."""

@@ -8,6 +8,7 @@ from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import rows_by_group
+from semstan.ir.moderation import at_centres
 from semstan.planning.choice import PRIOR
 from semstan.stan.code import Block, Code, lines, needed
 from semstan.stan.expressions import Name
@@ -89,11 +90,12 @@ class Program:
         """Any number of draws of the program's variables as the table's values."""
         names = [vector.name for vector in self.parameters.vectors]
         names += [Name(matrix.name) for matrix in self.parameters.matrices]
-        return self.parameters.from_stan({name: variables[self.identifier(name)] for name in names})
+        found = self.parameters.from_stan({name: variables[self.identifier(name)] for name in names})
+        return at_centres(self.parameters.spec, found, inverse=True)
 
     def sampled(self, values: Floats, typical: Typical) -> dict[str, Any]:
         """One set of the table's values as the variables that are sampled, apart from latents."""
-        found = self.parameterization.sampled(values, typical)
+        found = self.parameterization.sampled(at_centres(self.parameters.spec, values), typical)
         return {self.identifier(name): value for name, value in found.items()}
 
     @property

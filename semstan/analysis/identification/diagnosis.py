@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
+from semstan.analysis.moderation import with_typical_columns
 from semstan.errors import SemstanError, abridged
 from semstan.ir.constraints import Constraint
 from semstan.ir.exploratory import most_factors, too_many_factors
@@ -23,6 +24,7 @@ def problem(spec: Spec) -> SemstanError | None:
         error = problem(unrotated(spec))
         crowded = (block for block in spec.exploratory if len(block.factors) > most_factors(len(block.items)))
         return error and next((SemstanError(too_many_factors(one.factors, one.items)) for one in crowded), error)
+    spec = with_typical_columns(spec, None)
     if names := _exact_functions(spec):
         return _without_variance(spec, names)
     # Random values can lose rank by accident, about once in ten thousand tries, but never gain it.
@@ -40,6 +42,7 @@ def problem(spec: Spec) -> SemstanError | None:
 
 
 def is_identified(spec: Spec) -> bool:
+    spec = with_typical_columns(spec, None)
     spec = unrotated(spec)
     spec = spec.without_shrunk
     return not _exact_functions(spec) and any(_has_full_rank(GenericPoint(spec, seed)) for seed in (1, 2))

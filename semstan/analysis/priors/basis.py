@@ -89,6 +89,9 @@ class Orthogonalization:
         if not members:
             return
         allowed = np.triu([[self._can_absorb(a, b) for b in nodes] for a in nodes], 1)
+        equations = (self.shared.system[node] for node in nodes)
+        if any(self.shared.spec.varying.keys() & {one.variance, *one.covariances.values()} for one in equations):
+            allowed[:] = False  # a sum of effects has no log-linear variance
         pooled = any(map(self._is_tied_across_groups, compress(nodes, allowed.any(axis=1))))
         roots, outcome_sd = self._roots(members, pooled), self._outcome_sd(effects)
         weights, units = map(np.array, zip(*(_combinations(root, allowed) for root in roots), strict=True))

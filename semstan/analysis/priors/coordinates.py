@@ -7,6 +7,7 @@ import numpy as np
 from semstan.analysis.priors.centring import NumericShifts
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
+from semstan.ir.moderation import at_centres
 from semstan.ir.prior import Basis
 from semstan.ir.shared import Shared, shared
 from semstan.ir.table import Node, Spec
@@ -29,6 +30,10 @@ def coefficient_coordinates(shared: Shared, values: Floats) -> Floats:
 
 def prior_coordinates(shared: Shared, values: Floats) -> Floats:
     """What each row's prior is on: its coordinate if the prior says so, and otherwise its value."""
+    return _on_basis(shared, at_centres(shared.full, values))
+
+
+def _on_basis(shared: Shared, values: Floats) -> Floats:
     on_basis = [row.prior is not None and row.prior.on is not None for row in shared.full.rows]
     if not any(on_basis):
         return values
@@ -39,7 +44,8 @@ def from_prior_coordinates(shared: Shared, stated: Floats) -> Floats:
     """The inverse of `prior_coordinates`."""
     raw_covariances = orthogonal_covariances(shared, stated, inverse=True)
     is_covariance = [row.op == "~~" for row in shared.full.rows]
-    return _solved(lambda guess: np.where(is_covariance, guess, prior_coordinates(shared, guess)), raw_covariances)
+    found = _solved(lambda guess: np.where(is_covariance, guess, _on_basis(shared, guess)), raw_covariances)
+    return at_centres(shared.full, found, inverse=True)
 
 
 def combination_matrix(spec: Spec, parameters: Sequence[int]) -> tuple[Floats, Floats]:

@@ -21,6 +21,7 @@ from semstan.ir.table import Node, Row, Spec
 
 # Prior SDs, as multiples of what would be 1 if all variables were standardized and predictors were orthogonal.
 LOADING, REGRESSION, INTERCEPT, THRESHOLD, SD = 3.0, 5.0, 10.0, 4.0, 2.5
+MODERATION = 1.0  # of a log variance or Fisher's z, for one SD of the moderator
 REACH = 3.0  # a prior that can't be centred where its parameter lies is so many times as wide as the distance
 
 
@@ -97,6 +98,8 @@ class _Defaults:
             # Effects that can't together exceed their outcome's variance are expected to add up to it.
             width = self.sharing[row.outcome] ** -0.5 if row.outcome in self.sharing else SD
             return replace(normal(0, width * unit, ORTHOGONALIZED if row.outcome in self.effects else None), scale="sd")
+        if row.moderation and not row.is_coefficient:
+            return normal(0, (THRESHOLD if row.moderation.op == "|" else MODERATION) * self._unit(index))
         if row.is_extra:
             return Prior(*self.spec.family(row.lhs).extra_prior)
         if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:

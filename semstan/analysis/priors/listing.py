@@ -10,6 +10,7 @@ from semstan.analysis.priors.stated import is_improper
 from semstan.errors import counted
 from semstan.ir.grouping import grouped
 from semstan.ir.hidden import auxiliaries
+from semstan.ir.moderation import centred_rows
 from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, WISHARTS, Combination, Prior
 from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.shared import Shared
@@ -30,7 +31,7 @@ def prior_records(
     wisharts = (row for row in spec.rows if row.prior and row.prior.family in WISHARTS and row.parameter in stated)
     covered = {node for row in wisharts for node in blocks[row.outcome]}  # stated for one covariance, and so for all
     stated |= {row.parameter for row in spec.rows if row.op == "~~" and row.outcome in covered}
-    auxiliary = auxiliaries(spec)
+    auxiliary, centred = auxiliaries(spec), centred_rows(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
     derived = {constraint.parameter for constraint in spec.constraints}
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
@@ -49,6 +50,7 @@ def prior_records(
             "default, widened" if parameter in widened else "default": row.prior and parameter not in stated,
             _basis(spec, row, combinations.get(parameter)): True,
             f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model": row.hidden,
+            "at the moderators' means": holders[0] in centred and not (row.is_covariance and not row.varies),
             f"once for {len(holders)} tied rows": len(holders) > 1,
             f"differences between groups are normal(0, {similar.get(parameter, 0):g})": parameter in similar,
             **dict.fromkeys(_meaning(shared, row, parameter in truncated, blocks.get(row.outcome, ())), True),

@@ -16,7 +16,7 @@ from semstan.ir.exploratory import Exploratory
 from semstan.ir.expressions import Call
 from semstan.ir.prior import Basis, Combination, Prior
 from semstan.ir.splines import Information, Knot, Spline
-from semstan.ir.table import Node, Row, Spec
+from semstan.ir.table import Moderation, Node, Row, Spec
 from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
 
@@ -50,8 +50,9 @@ KEYS: dict[type, str] = {
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines information exploratory""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
-        knots knot""",
+        knots knot moderation column varies""",
     Exploratory: "name group level factors items rotation oblique target follows anchors",
+    Moderation: "lhs op rhs by centre",
     Information: "weights amounts axes",
     Spline: "node knots",
     Knot: "place width intercept slope",

@@ -35,6 +35,8 @@ def why_not_linear(spec: Spec) -> str | None:
         return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
     if spec.multilevel:
         return "two levels"
+    for row in (spec.rows[index] for index, effects in spec.varying.items() if effects):
+        return f"{row}, which differs between rows"
     for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
         return f"the smooth {row.rhs}"
     for group in range(spec.n_groups):

@@ -10,12 +10,11 @@ from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
 from semstan.numerics.cluster_sites import Measurement, Sites
 from semstan.planning.linearization import Expansion, Linearization
-from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.conditional.noncentred import root_row
 from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
 from semstan.stan.expressions import at, call
-from semstan.stan.integration.quadratic import applied
 from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 

@@ -12,6 +12,7 @@ from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
 from semstan.stan.conditional.unit_values import Block, UnitValues
+from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Name, at, call, transposed
 from semstan.stan.integration.approximation import normal_approximation
 from semstan.stan.templates import macros
@@ -19,6 +20,8 @@ from semstan.stan.templates import macros
 
 def textbook(values: UnitValues, block: Block, latent_covariance: str) -> list[Code]:
     """Each latent is its mean plus a residual."""
+    if values.columns[block[0].level].varying.in_block(block):
+        return from_standard_normals(values, block)
     residuals, statement = _residuals(values, block, latent_covariance)
     for node, residual in zip(block, residuals, strict=True):
         _define(values, node, values.mean(node) + residual)
@@ -63,6 +66,8 @@ def from_residuals(values: UnitValues, block: Block, residuals: Mapping[Node, Su
 def root_row(values: UnitValues, block: Block, node: Node) -> list[Sum]:
     """The weights in a latent's residual of its block's standardized residuals, up to its own."""
     cells, place = values.cells, block.index(node) + 1
+    if (varying := values.columns[node.level].varying).in_block(block):
+        return varying.root(block)[node]
     if not (covariance := cells.block_of(node)):
         return [cells.sd(node)]
     definition = macros("conditional/adaptive").cholesky_factor(

@@ -75,11 +75,12 @@ class PlainColumns(Columns):
 
     def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         family, write = self.spec.family_at(node), macros("families")
-        if not self._is_binary(node.name):
+        if not self._is_binary(node.name) or self.varying.in_block([node]):
             statement = super().statement(node, predictor, imputed)
-            return statement if imputed or not hasattr(write, family.name) else self.with_rows(node, statement)
+            by_log_p = not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node))
+            return statement if imputed or by_log_p else self.with_rows(node, statement)
         (threshold,) = self.cells.system[node].thresholds
-        y, above = self.observed(node, predictor - self.cells[threshold])
+        y, above = self.observed(node, predictor - self.varying.threshold(threshold))
         statement = getattr(write, f"binary_{family.name}")(y, self._scaled(node, above))
         return self.with_rows(node, self._finished(node, y, statement))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from semstan.analysis.scales import Typical
 from semstan.ir.equations import Term
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import Sum, product, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
@@ -62,6 +62,7 @@ class PlainValues(UnitValues):
     def derived(self) -> list[Code]:
         """In the order in which they were defined, as far as what they use allows."""
         ordered: dict[Name, Code] = {}
+        self._derived = self.columns[ROW_LEVEL].varying.definitions | self._derived
 
         def add(name: Name) -> None:
             own = self._derived[name]

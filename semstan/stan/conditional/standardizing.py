@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, total, vector
 from semstan.stan.code import Code
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import Name, joined
-from semstan.stan.integration.quadratic import Quadratic, applied, named
+from semstan.stan.integration.quadratic import Quadratic, named
 from semstan.stan.templates import macros
 
 

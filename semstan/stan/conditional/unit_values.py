@@ -49,6 +49,7 @@ class UnitValues:
 
     def derived(self) -> list[Code]:
         """The definitions, each after those that it uses."""
+        self._derived |= self.columns[ROW_LEVEL].varying.definitions
         uses = {name: [n for n in self._derived if n in own.names and n != name] for name, own in self._derived.items()}
         return [self._derived[name] for name in TopologicalSorter(uses).static_order()]
 

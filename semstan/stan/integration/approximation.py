@@ -9,11 +9,10 @@ from itertools import combinations_with_replacement
 
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
+from semstan.stan.algebra import ONE, Atom, Sum, applied, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
 from semstan.stan.expressions import Name, at, call, joined
-from semstan.stan.integration.quadratic import applied
 from semstan.stan.integration.whitening import Whitening
 from semstan.stan.templates import macros
 
@@ -35,7 +34,7 @@ def normal_approximation(
         slope, rest = (
             Sum(tuple(term for term in part.terms if is_free_of_them(term[0]))) for part in predictor.divided(latent)
         )
-        family, scale = columns.spec.family_at(item), columns.cells.sd(item)
+        family, scale = columns.spec.family_at(item), columns.varying.sd(item)
         if not slope or family.counts:
             continue
         weight = slope if scale == ONE else slope * applied("inv_square", scale)

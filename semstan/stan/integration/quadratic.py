@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, total, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import Name, call, joined
 from semstan.stan.templates import macros
@@ -99,11 +99,6 @@ class Quadratic:
 
 def _label(variable: Any) -> Name:
     return Name(variable.name, variable)
-
-
-def applied(function: str, value: Sum) -> Sum:
-    """An elementwise function of a scalar or a vector."""
-    return (vector if value.is_vector else scalar)(call(function, value))
 
 
 def named(value: Sum, lines: list[Code], macro: Callable[..., Code], *arguments: Any) -> Sum:

@@ -14,6 +14,7 @@ from semstan.stan.likelihoods.direct.choice import textbook_writer
 from semstan.stan.likelihoods.grid import GridLikelihood
 from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.likelihoods.moderated import ModeratedLikelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
@@ -38,6 +39,7 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "pair": PairLikelihood,
         "sites": SitesLikelihood,
         "persons": PersonsLikelihood,
+        "moderated": ModeratedLikelihood,
         "clusters": ClustersLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),
     }

@@ -24,6 +24,7 @@ from semstan.stan.conditional.joint import JointResiduals
 from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
 from semstan.stan.conditional.solving import solve, solved_by
 from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
+from semstan.stan.conditional.varying_blocks import in_turn
 from semstan.stan.expressions import Name
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.literals import appended, matrix_of
@@ -119,6 +120,9 @@ class ConditionalLikelihood(Likelihood):
             self._require_variance(node)
             if not structure.is_outcome(node) and node not in self.solved:
                 self._sample(node)
+        varying = values.columns[first.level].varying
+        if len(block) > 1 and varying.in_block(block):
+            return [in_turn(values, block)]
         if covariance := self.cells.block_of(first):
             if covariance.redundant and self.centred:
                 raise SemstanError(
@@ -135,7 +139,7 @@ class ConditionalLikelihood(Likelihood):
         if structure.is_outcome(first) and first not in structure.predictors:
             return [self._skipping_missing(first)]
         mean = values.predictor(first)
-        return [self.write.normal(values.variable(first), mean, self.cells.sd(first))]
+        return [self.write.normal(values.variable(first), mean, varying.sd(first))]
 
     def _sample(self, node: Node) -> None:
         self.values.sample(self.write.latent(self.values.name(node), size_of(node.level)), like=(node,))
@@ -153,8 +157,8 @@ class ConditionalLikelihood(Likelihood):
 
     def _skipping_missing(self, node: Node) -> Code:
         """A normal outcome that predicts nothing, so that its missing values can be left out."""
-        observed = self.values.columns[node.level].observed(node, self.values.predictor(node))
-        return self.write.normal(*observed, self.cells.sd(node))
+        columns = self.values.columns[node.level]
+        return self.write.normal(*columns.observed(node, self.values.predictor(node)), columns.observed_sd(node))
 
     def _nonnormal(self, node: Node) -> Code:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)

@@ -12,6 +12,7 @@ from semstan.stan.columns import size_of
 from semstan.stan.conditional.plain_values import PlainValues
 from semstan.stan.conditional.solving import solve
 from semstan.stan.conditional.unit_values import Block, cluster_index
+from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Index, Name, at, call, infix, joined, row_of, transposed
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.loops import loops
@@ -90,6 +91,8 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
 
     def _noncentred(self, block: Block) -> list[Code]:
         values, write, size = self.values, self.values.write_plain, size_of(block[0].level)
+        if values.columns[block[0].level].varying.in_block(block):
+            return from_standard_normals(values, block)
         if covariance := self.cells.block_of(block[0]):
             residuals, statement = self._correlated_residuals(block, covariance)
         else:

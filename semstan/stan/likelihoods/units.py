@@ -16,13 +16,13 @@ from semstan.ir.table import Node
 from semstan.numerics.adaptation import cluster_adaptation, row_adaptation
 from semstan.numerics.rules import unit_rule
 from semstan.planning.plan import Plan
-from semstan.stan.algebra import ZERO, Atom, Sum, total, vector
+from semstan.stan.algebra import ZERO, Atom, Sum, applied, total, vector
 from semstan.stan.categories.marginal import CategorySums
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, size_of
 from semstan.stan.expressions import Name, joined
 from semstan.stan.integration.approximation import normal_approximation, updated, updated_in_turn
-from semstan.stan.integration.quadratic import Quadratic, applied, named_predictor
+from semstan.stan.integration.quadratic import Quadratic, named_predictor
 from semstan.stan.integration.whitening import RIDGE, Whitening
 from semstan.stan.integration.within import Within
 from semstan.stan.likelihoods.likelihood import Likelihood

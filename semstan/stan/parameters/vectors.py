@@ -30,6 +30,7 @@ SYMBOLS = {
     "residual_sd": "psi",
     "latent_sd": "sigma",
     "correlations": "rho",
+    "moderations": "omega",
 }
 SD_SYMBOLS = ("psi", "sigma")
 CROSS = "cross"  # the loadings that `cross_loadings=` frees

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from semstan.analysis.priors.covariances import CovarianceBlock
+from semstan.ir.moderation import centred_rows
 from semstan.ir.table import Node
 from semstan.stan.algebra import scalar
 from semstan.stan.code import Code
@@ -19,7 +20,8 @@ def generated(cells: PlainCells) -> Code:
     covariances = [code for block in cells.parameters.blocks for code in _covariances(cells, block)]
     declared = {value.text for value in cells.references.values() if isinstance(value, Name)}
     places = {row.label: place for place, row in reversed([*enumerate(spec.rows)]) if row.free and label_of([row])}
-    labels = {label: place for label, place in reversed(places.items()) if label not in declared}
+    centred = centred_rows(spec)  # whose labels mean their values where the moderators are 0
+    labels = {label: i for label, i in reversed(places.items()) if label not in declared and i not in centred}
     named = [
         write.label(Name(label, "label"), _row(cells, place), spec.row_name(spec.rows[place]))
         for label, place in labels.items()

@@ -11,10 +11,9 @@ from itertools import combinations
 from typing import Any
 
 from semstan.ir.table import Node
-from semstan.stan.algebra import ZERO, Sum, total, vector
+from semstan.stan.algebra import ZERO, Sum, applied, total, vector
 from semstan.stan.code import Code, lines
 from semstan.stan.expressions import Name, joined
-from semstan.stan.integration.quadratic import applied
 from semstan.stan.sites.step import Step
 from semstan.stan.templates import macros
 

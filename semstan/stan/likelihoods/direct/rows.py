@@ -19,17 +19,24 @@ from semstan.stan.conditional.plain_columns import PlainColumns
 from semstan.stan.expressions import Name, at
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.plain.cells import PlainCells
 from semstan.stan.ragged import runs
 from semstan.stan.templates import macros, render
 from semstan.stan.textbook.normal import NormalRows
 from semstan.stan.textbook.outcomes import log_densities
+from semstan.stan.textbook.row_cells import RowCells
 
 FIRST_ORDER = 41  # of the grid that takes the place of nodes for each person
 
 
 def suits_rows(structure: Structure, plan: Plan) -> bool:
     """Not where each row would need a covariance matrix of its own at every node or for every category."""
-    if plan.method not in ("moments", "grid", "persons") or plan.sampled or plan.pairs or len(plan.quadrature) > 1:
+    if (
+        plan.method not in ("moments", "moderated", "grid", "persons")
+        or plan.sampled
+        or plan.pairs
+        or len(plan.quadrature) > 1
+    ):
         return False
     if not plan.quadrature:
         return not (_moderators(structure, None) and structure.spec.categorical)
@@ -61,6 +68,11 @@ class RowsLikelihood(Likelihood):
                 value = vector(value.filled(self.size))
             self.values[factor] = (vector if value.is_vector else scalar)(cells.variable(factor))
         given = {} if separate else {node: scalar(at(self.columns.known(node), "n")) for node in moderators}
+        if structure.spec.varying and isinstance(cells, PlainCells):
+            cells, moderators = (
+                RowCells(cells, self.columns.varying),
+                [*dict.fromkeys(moderators + _of_rows(structure))],
+            )
         self.normal = None if separate else NormalRows(cells, given | self.values, self.factor)
         self.code = self._summed(value) if factor or structure.spec.categorical else self._statements(moderators)
 
@@ -76,7 +88,17 @@ class RowsLikelihood(Likelihood):
 
     def _statements(self, moderators: list[Node]) -> Code:
         statements = self.columns.in_loops((node, self._statement(node)) for node in self.separate)
-        context = {"plan": self.plan, "normal": self.normal, "moderators": moderators, "statements": statements}
+        context: dict[str, Any] = {
+            "plan": self.plan,
+            "normal": self.normal,
+            "moderators": moderators,
+            "statements": statements,
+        }
+        for node in self.structure.system if self.normal else ():  # defined ahead of the loop that reads them
+            self.columns.varying.sd(node)
+            for other in self.structure.system[node].covariances if self.columns.varying.in_block([node]) else ():
+                self.columns.varying.correlation(node, other)
+        context["varying"] = self.columns.varying.definitions.values()
         return render("textbook/rows", columns=self.columns.declarations.values(), **context)
 
     def _summed(self, value: Sum | None) -> Code:
@@ -105,7 +127,8 @@ class RowsLikelihood(Likelihood):
         predictor = self.columns.predictor(node, {})
         if node in self.structure.nonnormal:
             return self.columns.statement(node, predictor)
-        statement = macros("textbook/normal").univariate(*self.columns.observed(node, predictor), self.cells.sd(node))
+        y, mean = self.columns.observed(node, predictor)
+        statement = macros("textbook/normal").univariate(y, mean, self.columns.observed_sd(node))
         return self.columns.with_rows(node, statement)
 
 
@@ -124,6 +147,12 @@ def _moderators(structure: Structure, factor: Node | None) -> list[Node]:
     """The known variables that multiply a latent other than the factor."""
     terms = [term for term in structure.nonlinear(structure.normal()) if set(structure.unknown(term)) != {factor}]
     return list(dict.fromkeys(node for term in terms for node in term.factors if structure.is_known(node)))
+
+
+def _of_rows(structure: Structure) -> list[Node]:
+    """The moderators of variances and covariances."""
+    effects = (structure.spec.rows[index].moderation for own in structure.spec.varying.values() for index in own)
+    return [Node(name) for one in effects if one for name in one.by]
 
 
 def _has_spline(structure: Structure, nodes: list[Node], factor: Node) -> bool:
