@@ -62,7 +62,7 @@ class Orthogonalization:
         means: dict[Place, tuple[float, ...]] = {node: self.design.means(node) for node in observed}
         centres = [LatentCentres(shared, means, typical, group) for group in groups]
         combinations, cross_loadings = (
-            (self._with_products(c, centres) for c in self.combinations),
+            tuple(self._with_products(c, centres) for c in self.combinations),
             CrossLoadings(shared),
         )
         cross_loadings.require_linear()
