@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from semstan.api.model import fit as fit
     from semstan.api.model import load as load
     from semstan.api.model import stan_code as stan_code
+    from semstan.api.write_up import table as table
+    from semstan.api.write_up import write_up as write_up
     from semstan.data.moments import Moments as Moments
     from semstan.errors import SemstanError as SemstanError
     from semstan.examples.catalogue import example as example
@@ -34,7 +36,9 @@ _HOMES = {
     "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.api.model",
     "study": "semstan.simulation.study",
+    "table": "semstan.api.write_up",
     "write_table": "semstan.output.spreadsheets",
+    "write_up": "semstan.api.write_up",
 }
 __all__ = list(_HOMES)
 

@@ -9,6 +9,7 @@ from semstan.api.subjects.interactions import Interactions
 from semstan.api.subjects.items import Items
 from semstan.api.subjects.pictures import Pictures
 from semstan.api.subjects.revision import Revision
+from semstan.api.subjects.writing import Writing
 from semstan.inference.posterior import Posterior
 from semstan.output.summary import run_line
 
@@ -21,6 +22,7 @@ class Fit[M: ModelLike](
     Items,
     Pictures,
     Revision,
+    Writing,
 ):
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""
 

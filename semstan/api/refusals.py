@@ -13,6 +13,7 @@ ON_THE_PRIORS = {"sensitivity", "plot_prior_posterior"}
 # These rest on the draws, and themselves refuse or leave out what needs more.
 ON_THE_DRAWS = {
     *("summary", "estimates", "draws", "probability", "loo", "scores", "save", "report", "save_tables"),
+    *("table", "methods", "write_up"),
     *("plot_trace", "plot_autocorrelation", "plot_density", "plot_forest", "diagram", "group_differences"),
 }
 

@@ -5,6 +5,7 @@ examples:
   semstan fit model.lav scores.csv --seed 1 --report scores.html
   semstan fit model.lav scores.csv --group school --group-equal loadings intercepts
   semstan fit model.lav survey.sav --ordered --prior 'loadings=normal(1, 0.5)'
+  semstan fit model.lav scores.csv --labels labels.csv --write-up results.docx
   semstan fit model.lav imputed_*.csv --estimates pooled.xlsx
   semstan fit model.lav scores.csv --code edited.stan
 
@@ -24,7 +25,7 @@ from typing import TYPE_CHECKING
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import Status, check_outputs, output_path
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, one_of
 
 if TYPE_CHECKING:
     from semstan.api.fit import Fit
@@ -34,6 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [DATA ...] [options]"
     add = parser.add_argument_group("output").add_argument
     add("--report", type=output_path, metavar="FILE", help="write the whole analysis as one HTML page")
+    add("--write-up", type=output_path, metavar="FILE", help="write methods, tables and diagram (.docx, .tex, .md)")
+    add(
+        "--tables",
+        "--table",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KIND",
+        help="also print these as a journal would: loadings paths correlations variances fit",
+    )
+    add("--methods", action="store_true", help="also print a paragraph for a paper's methods section")
+    add("--labels", metavar="FILE", help="words for the variables, a line each: x1,Visual perception")
+    add("--digits", type=int, default=2, metavar="N", help="decimals in a journal's tables (default: 2)")
     add("--estimates", type=output_path, metavar="FILE", help="write raw and standardized estimates (.csv, .xlsx)")
     add("--standardized", action="store_true", help="also print the standardized solution in full, with intervals")
     add("--prob", type=float, default=0.95, metavar="P", help="the probability of the intervals (default: 0.95)")
@@ -62,6 +76,10 @@ def run(arguments: argparse.Namespace) -> int:
         print(fit.summary(arguments.prob), flush=True)
         if arguments.standardized:
             print(f"\n{_standardized_solution(fit, arguments.prob)}", flush=True)
+        if arguments.methods:
+            print(f"\n{fit.methods(arguments.labels, arguments.prob)!r}", flush=True)
+        for kind in arguments.tables:
+            print(f"\n{fit.table(kind, arguments.labels, prob=arguments.prob, digits=arguments.digits)}", flush=True)
     finally:  # `| head` must not cost the files.
         _write_files(fit, arguments)
     if fit.diagnostics.converged:
@@ -71,24 +89,30 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_before_sampling(arguments: argparse.Namespace) -> None:
-    from semstan.results.intervals import tails
+    from semstan.output.labels import labels_for
+    from semstan.output.manuscript.kinds import KINDS
+    from semstan.output.manuscript.style import Style
+    from semstan.output.manuscript.writing import document_format
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    code = [arguments.code] if "code" in arguments else []
-    check_outputs(files, [arguments.model, *arguments.data, *code], arguments.estimates)
+    files["--write-up"] = arguments.write_up
+    others = [arguments.code] if "code" in arguments else []
+    others += [arguments.labels] if arguments.labels else []
+    check_outputs(files, [arguments.model, *arguments.data, *others], arguments.estimates)
     if arguments.read and (unused := [*sampling_options(arguments), *(["export"] if arguments.export else [])]):
         raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
-    tails(arguments.prob)
+    Style(labels_for(arguments.labels), arguments.prob, arguments.digits)
+    for kind in arguments.tables:
+        one_of(kind, KINDS, "a kind of table")
+    if arguments.write_up:
+        document_format(arguments.write_up)
 
 
 def _standardized_solution(fit: "Fit", prob: float) -> str:
     from semstan.output.document import Section
-    from semstan.output.tables import Columns
+    from semstan.output.tables import Columns, standardized_table
 
-    frame = fit.estimates(standardized=True, prob=prob).query("mean != 0")
-    places = {key: frame[key].astype("string").fillna("") for key in ("group", "level") if frame[key].notna().any()}
-    table = Columns(prob).table(["lhs", "op", "rhs", *places], frame.assign(**places))
-    return str(Section("Standardized Solution", [table]))
+    return str(Section("Standardized Solution", [standardized_table(fit.fitted, Columns(prob))]))
 
 
 def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
@@ -97,4 +121,6 @@ def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
     if arguments.estimates:
         fit.save_tables(arguments.estimates, arguments.prob)
     if arguments.report:
-        fit.report(arguments.report, arguments.prob)
+        fit.report(arguments.report, arguments.prob, arguments.labels)
+    if arguments.write_up:
+        fit.write_up(arguments.write_up, arguments.labels, arguments.prob, arguments.digits)

@@ -1,9 +1,7 @@
 """One HTML page that holds a whole analysis and needs no other file."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from io import BytesIO
 from typing import Any
 
 from semstan.errors import SemstanError
@@ -11,20 +9,21 @@ from semstan.inference.diagnostics import Diagnostics
 from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.options import Options
-from semstan.output.diagrams import diagram
-from semstan.output.document import Block, Code, Paragraph, Picture, Section, Table, Typeset, html_templates, number
+from semstan.output import report_pictures as pictures
+from semstan.output.document import Block, Code, Paragraph, Section, Table, Typeset, html_templates, number
 from semstan.output.equations.document import Latex, as_table
 from semstan.output.files import PathLike, replacing
 from semstan.output.highlighting import as_html
+from semstan.output.manuscript.methods import methods
+from semstan.output.manuscript.style import Style, Subject
 from semstan.output.summary import Provenance, data_section, model_section, priors_section, verdict_section
-from semstan.output.tables import Columns, estimate_sections, icc_sections
+from semstan.output.tables import Columns, estimate_sections, icc_sections, standardized_table
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
 from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
-from semstan.results.smooths import all_curves
+from semstan.results.reliability import reliability
 
-MOST_DIAGRAMS = 6
 MOST_LISTED = 10
 MOST_EQUATIONS = 300
 
@@ -36,18 +35,21 @@ def report(
     equations: Latex,
     plain: str,
     path: PathLike,
-    prob: float,
+    style: Style,
 ) -> None:
-    columns = Columns(prob)
+    columns, prob = Columns(style.prob), style.prob
+    paragraph = methods(Subject(fit, diagnostics, style), provenance.priors, provenance.versions)
     chapters = {
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
         "Equations": _equations(fit, equations),
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
-        "Diagram": [Section("", [*_diagrams(fit, prob), *_smooths(fit, prob)])],
+        "Diagram": [Section("", [*pictures.diagrams(fit, style.labels, prob), *pictures.smooths(fit, prob)])],
         "Estimates": list(estimate_sections(fit, columns)),
+        "Standardized": _standardized(fit, columns),
         "Fit": _fit(fit, columns),
-        "Diagnostics": _diagnostics(diagnostics),
+        "Diagnostics": [*_diagnostics(diagnostics), _check("Traces", lambda: pictures.traces(fit))],
         "Priors": [Section("", priors_section(provenance.priors).blocks)],
+        "Methods": [Section("", [Paragraph(paragraph)])],
         "Stan code": _programs(fit, plain, provenance.stan_code),
         "Seed and versions": [
             Section("", [Table([], [*_settings(fit), *provenance.versions.items()], text_columns=2)])
@@ -71,29 +73,20 @@ def _equations(fit: Fitted, equations: Latex) -> list[Section]:
     ]
 
 
-def _diagrams(fit: Fitted, prob: float) -> Iterator[Block]:
-    if not diagram.available():
-        yield Paragraph(diagram.NEEDS_EXTRA)
-        return
-    groups = fit.spec.groups
-    for group in groups[:MOST_DIAGRAMS] or [None]:
-        drawn = diagram.diagram(fit, diagram.View(group), not has_changed(fit.posterior, Change.LIKELIHOOD), prob)
-        yield Picture(f"data:image/svg+xml;base64,{b64encode(drawn.render('svg')).decode()}", drawn.caption)
-    if len(groups) > MOST_DIAGRAMS:
-        yield Paragraph(f"These are the first {MOST_DIAGRAMS} of {len(groups)} groups.")
+def _standardized(fit: Fitted, columns: Columns) -> list[Section]:
+    sections = [_check("Standardized solution", lambda: [standardized_table(fit, columns)])]
+    if any(row.op == "=~" and row.free for row in fit.spec.rows):
+        sections.append(_check("Reliability (omega)", lambda: _reliability(fit, columns)))
+    return sections
 
 
-def _smooths(fit: Fitted, prob: float) -> Iterator[Block]:
-    if (found := all_curves(fit)) and not has_changed(fit.posterior, Change.LIKELIHOOD):
-        from matplotlib.pyplot import close
-
-        from semstan.output.plots.smooths import plot_smooths
-
-        figure, image = plot_smooths(found, prob), BytesIO()
-        figure.savefig(image, format="svg")
-        close(figure)
-        caption = f"Each smooth with its {100 * prob:g}% interval, at the means of the other predictors."
-        yield Picture(f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}", caption)
+def _reliability(fit: Fitted, columns: Columns) -> list[Block]:
+    found = reliability(fit, columns.prob, "observed")
+    names = [row["factor"] + _where(fit.spec, row) for row in found.to_dict("records")]
+    turned = [f"{name}: {items}" for name, items in zip(names, found["reversed"], strict=True) if items]
+    text = "The share of variance in the sum of a factor's items that is due to it."
+    text += f" Reversed for that sum: {'; '.join(turned)}." if turned else ""
+    return [columns.table(["factor"], found.assign(factor=names)), Paragraph(text)]
 
 
 def _fit(fit: Fitted, columns: Columns) -> list[Section]:
@@ -105,6 +98,7 @@ def _fit(fit: Fitted, columns: Columns) -> list[Section]:
         _check("Posterior predictive p-value", lambda: _p_value(fit)),
         _check("Fit indices", lambda: [columns.table(["index"], fit_indices(fit, columns.prob, None).reset_index())]),
         _check("The largest residual correlations", lambda: _residuals(fit)),
+        _check("The data against replicates", lambda: pictures.replicates(fit, columns.prob)),
     ]
 
 

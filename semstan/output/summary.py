@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from semstan.arrays import Flags
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
@@ -127,14 +128,19 @@ def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
     if dataset.sample.complete:
         yield "No missing values."
         return
-    missing = np.isnan(dataset.values)
-    for group, name in spec.absent:
-        missing[dataset.group == group, dataset.names.index(name)] = False
-    missing = missing[:, ~np.isin(dataset.names, hidden_variables(spec))]
+    missing = missing_values(spec, dataset)
     yield (
         f"{counted(int(missing.sum()), 'missing value')} ({missing.mean():.1%}) in "
         f"{counted(int(missing.any(axis=1).sum()), 'row')}; every observed value is used, assuming missing at random."
     )
+
+
+def missing_values(spec: Spec, dataset: Dataset) -> Flags:
+    """Rows × the observed variables that the user's model names."""
+    missing = np.isnan(dataset.values)
+    for group, name in spec.absent:
+        missing[dataset.group == group, dataset.names.index(name)] = False
+    return missing[:, ~np.isin(dataset.names, hidden_variables(spec))]
 
 
 def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:

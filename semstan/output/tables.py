@@ -143,3 +143,10 @@ def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     if spec.multilevel and not has_changed(fit.posterior, Change.LIKELIHOOD) and len(iccs := icc(fit, columns.prob)):
         table = columns.table(["group", "name"] if spec.groups else ["name"], iccs)
         yield Section("Intraclass Correlations (ICC)", [table])
+
+
+def standardized_table(fit: Fitted, columns: Columns) -> Table:
+    """The standardized solution with its intervals, apart from what is 0 or has no standardized value."""
+    frame = estimates(fit, True, columns.prob, mode=False).query("mean.notna() & mean != 0")
+    places = {key: frame[key].astype("string").fillna("") for key in ("group", "level") if frame[key].notna().any()}
+    return columns.table(["lhs", "op", "rhs", *places], frame.assign(**places))

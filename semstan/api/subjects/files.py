@@ -3,6 +3,7 @@
 from semstan.api.subjects.core import FitCore
 from semstan.output import spreadsheets
 from semstan.output.files import PathLike
+from semstan.output.labels import LabelsLike, labels_for
 from semstan.output.summary import Provenance
 
 
@@ -13,13 +14,13 @@ class Files(FitCore):
 
         save(self.fitted, self._provenance, path)
 
-    def report(self, path: PathLike, prob: float = 0.95) -> None:
-        """Write one self-contained HTML page."""
+    def report(self, path: PathLike, prob: float = 0.95, labels: LabelsLike = None) -> None:
+        """Write one self-contained HTML page. `labels` are for its diagram and its methods paragraph."""
+        from semstan.output.manuscript.style import Style
         from semstan.output.report import report
 
-        report(
-            self.fitted, self.diagnostics, self._provenance, self.model.equations(), self.model.stan_code, path, prob
-        )
+        style, model = Style(labels_for(labels, self.fitted.datasets), prob), self.model
+        report(self.fitted, self.diagnostics, self._provenance, model.equations(), model.stan_code, path, style)
 
     def save_tables(self, path: PathLike, prob: float = 0.95) -> None:
         """Write raw and standardized estimates to .csv, or with R², ICCs and priors to .xlsx."""

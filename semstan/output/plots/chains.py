@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, whole
 from semstan.output.plots.parameters import Choice, chosen_places, shown_places, titled_panels
-from semstan.output.plots.style import COLOURS, GREY, legend
+from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend
 from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.results.latent_draws import LatentUnit, latent_units
@@ -34,8 +34,10 @@ class _Chosen(NamedTuple):
         return [table[..., one] if isinstance(one, int) else one.draws(fit) for one in self.entries]
 
 
-def plot_trace(fit: Fitted, names: Choice, standardized: bool, warmup: bool, first: int | None) -> Figure:
-    figure, chosen = _panels(fit, names, standardized, (3.6, 1.6))
+def plot_trace(
+    fit: Fitted, names: Choice, standardized: bool, warmup: bool, first: int | None, most: int = MOST_PANELS
+) -> Figure:
+    figure, chosen = _panels(fit, names, standardized, (3.6, 1.6), most)
     parts = [fit.warmup, fit] if warmup and fit.warmup else [fit]
     end = None if first is None else whole("first", first, 2)
     burn_in = parts[0].posterior.values.shape[1] if len(parts) > 1 else 0
@@ -88,11 +90,13 @@ def autocorrelation(draws: Floats, lags: int) -> Floats:
     return np.where(np.ptp(draws, axis=1, keepdims=True) > 0, found, np.nan)
 
 
-def _panels(fit: Fitted, names: Choice, standardized: bool, size: tuple[float, float]) -> tuple[Figure, _Chosen]:
+def _panels(
+    fit: Fitted, names: Choice, standardized: bool, size: tuple[float, float], most: int = MOST_PANELS
+) -> tuple[Figure, _Chosen]:
     units = {name: latent_units(fit, name) for name in listed("names", names) or ()}
     entries: list[int | LatentUnit] = []
     if not any(units.values()):
-        places, remark = shown_places(fit, names, standardized)
+        places, remark = shown_places(fit, names, standardized, most)
         entries += places
     elif standardized:
         raise SemstanError("A unit's latent variable is plotted as it was sampled. Leave out standardized=True.")

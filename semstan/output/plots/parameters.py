@@ -63,13 +63,13 @@ def plot_forest(fit: Fitted, names: Choice, standardized: bool, prob: float) -> 
     return figure
 
 
-def shown_places(fit: Fitted, names: Choice, standardized: bool) -> tuple[list[int], str]:
+def shown_places(fit: Fitted, names: Choice, standardized: bool, most: int = MOST_PANELS) -> tuple[list[int], str]:
     """The chosen quantities, and a remark for the figure's title. Unasked, a large model shows those that mix worst."""
     places, remarks = chosen_places(fit, names, fit.reported(standardized)), ["Standardized"] if standardized else []
-    if names is None and len(places) > MOST_PANELS:
-        remarks.append(f"The {MOST_PANELS} of {len(places)} parameters with the least effective sample size")
+    if names is None and len(places) > most:
+        remarks.append(f"The {most} of {len(places)} parameters with the least effective sample size")
         ess = fit.convergence(standardized).ess_bulk[places]
-        places = sorted(places[index] for index in np.argsort(ess)[:MOST_PANELS])
+        places = sorted(places[index] for index in np.argsort(ess)[:most])
     return places, ". ".join(remarks)
 
 

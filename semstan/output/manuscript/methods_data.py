@@ -1,0 +1,53 @@
+"""The sentences of a methods paragraph that describe the cases and their missing values."""
+
+from collections.abc import Iterator
+
+from semstan.arrays import Flags
+from semstan.errors import counted
+from semstan.inference.posterior import Change
+from semstan.ir.hidden import auxiliaries, hidden_variables
+from semstan.ir.table import Spec
+from semstan.output.manuscript.style import Style
+from semstan.output.manuscript.text import literal, series, some
+from semstan.output.summary import missing_values
+from semstan.results.edits import has_changed
+from semstan.results.fitted import Fitted
+
+REASONS = {"no outcome observed": "having no observed outcome"}
+
+
+def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
+    if fit.posterior.prior_only:
+        yield "The likelihood was left out, so the draws describe the priors and not the data."
+        return
+    spec, dataset = fit.spec, fit.datasets[0]
+    cases = counted(len(dataset), "case")
+    if dataset.from_moments:
+        yield f"The data were the summary statistics of {cases}, not the cases themselves."
+        return
+    cases += "".join(f" in {counted(len(level.ids), 'cluster')}" for level in dataset.clusters)
+    dropped = series(f"{count:,} for {literal(REASONS.get(why, why))}" for why, count in dataset.dropped.items())
+    yield f"The analysis used {cases}{f', after excluding {dropped}' if dropped else ''}."
+    if fit.frames > 1:
+        yield f"Each of {fit.frames} imputed data sets was analyzed separately, and their draws were pooled."
+    missing = missing_values(spec, dataset)
+    if missing.any() and not has_changed(fit.posterior, Change.LIKELIHOOD):
+        yield from _missing(spec, style, missing)
+    elif not missing.any() and fit.frames == 1:
+        yield f"No values were missing{' in those cases' if dropped else ''}."
+
+
+def _missing(spec: Spec, style: Style, missing: Flags) -> Iterator[str]:
+    share = f"{missing.mean():.1%}" if missing.mean() >= 0.0005 else "under 0.1%"
+    count, rows = int(missing.sum()), int(missing.any(axis=1).sum())
+    yield (
+        f"The likelihood used every observed value, assuming that the {counted(count, 'missing value')} ({share}, in "
+        f"{counted(rows, 'case')}) {'were' if count > 1 else 'was'} missing at random."
+    )
+    names = [name for name in spec.observed if name not in hidden_variables(spec)]
+    outcomes = {row.outcome.name for row in spec.rows if not row.hidden}
+    if covariates := [name for name, own in zip(names, missing.T, strict=True) if own.any() and name not in outcomes]:
+        yield f"Incomplete covariates ({some(map(style.name, covariates))}) were modeled along with the outcomes."
+    if helping := auxiliaries(spec):
+        role = "auxiliary variables" if helping[1:] else "an auxiliary variable"
+        yield f"We included {some(map(style.name, helping))} as {role}."

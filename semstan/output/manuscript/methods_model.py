@@ -1,0 +1,121 @@
+"""The sentences of a methods paragraph that describe the model."""
+
+from collections.abc import Iterator
+
+from semstan.errors import counted
+from semstan.inference.posterior import Change
+from semstan.ir.grouping import grouped
+from semstan.ir.hidden import hidden_variables
+from semstan.ir.table import Row, Spec
+from semstan.numerics.rotation import GEOMIN_EPSILON
+from semstan.output.manuscript.style import Style
+from semstan.output.manuscript.text import literal, series, some
+from semstan.results.edits import has_changed
+from semstan.results.fitted import Fitted
+
+FAMILY_NAMES = {"poisson": "Poisson", "student_t": "Student's t"}
+EQUAL_CLASSES = {
+    "residuals": "residual variances",
+    "residual.covariances": "residual covariances",
+    "lv.variances": "latent variances",
+    "lv.covariances": "latent covariances",
+    "means": "latent means",
+    "regressions": "regression coefficients",
+}
+
+
+def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
+    spec = fit.spec
+    rows = [row for row in spec.rows if not row.hidden and not row.is_zero]
+    factors = list(dict.fromkeys(row.lhs for row in rows if row.op == "=~"))
+    items = {row.rhs for row in rows if row.op == "=~"} - set(factors)
+    sizes = [f"{counted(len(factors), 'factor')} ({some(map(style.name, factors))})"] if factors else []
+    sizes += [counted(len(items), "observed indicator")] if items else []
+    verb = "specified" if fit.posterior.prior_only or has_changed(fit.posterior, Change.LIKELIHOOD) else "fitted"
+    kind = ("two-level " if spec.multilevel else "") + _kind(fit, rows)
+    groups = f" in {counted(spec.n_groups, 'group')} ({some(map(style.name, spec.groups))})," if spec.groups else ""
+    yield f"We {verb} a Bayesian {kind}{groups} with {series([*sizes, counted(spec.n_parameters, 'free parameter')])}."
+    if ways := dict.fromkeys(_scale(fit, rows, factor) for factor in factors):
+        yield f"{'Each' if factors[1:] else 'The'} factor's scale was set by {series(ways, 'or')}."
+    yield rotation_sentence(spec, style)
+    yield from _families(spec, style, items)
+    yield from _terms(style, rows)
+    if spec.groups:
+        yield from _equalities(fit, rows)
+    ties = grouped(((row.parameter, row.group), row) for row in rows if row.free).values()
+    equalities = sum({own[0].parameter: len(own) - 1 for own in ties}.values())
+    equalities += len(spec.visible_constraints) if fit.options.identification != "effects" else 0
+    counts = {"equality constraint": equalities, "inequality constraint": len(spec.inequalities)}
+    if listed := series(counted(count, name) for name, count in counts.items() if count):
+        yield f"The model had {listed}{' besides those across groups' if spec.groups else ''}."
+
+
+def rotation_sentence(spec: Spec, style: Style) -> str:
+    blocks = [block for block in spec.exploratory if len(block.factors) > 1]
+    methods = dict.fromkeys(
+        f"{block.method} rotation" + (f" (ε = {GEOMIN_EPSILON:g})" if block.rotation == "geomin" else "")
+        for block in blocks
+    )
+    rotated = dict.fromkeys(name for block in blocks for name in block.factors)
+    is_all = rotated.keys() >= {row.lhs for row in spec.rows if row.op == "=~"}
+    who = "The factors" if is_all else some(map(style.name, rotated))
+    return f"{who} were exploratory, with {series(methods)} of each draw." if blocks else ""
+
+
+def _kind(fit: Fitted, rows: list[Row]) -> str:
+    loadings, paths = ([row for row in rows if row.op == op] for op in ("=~", "~"))
+    if fit.options.kind == "growth":
+        return "latent growth model"
+    if fit.spec.exploratory:
+        return f"exploratory {'structural equation' if paths else 'factor'} model"
+    if loadings:
+        is_measurement = not paths and any(row.free for row in loadings)
+        return "confirmatory factor model" if is_measurement else "structural equation model"
+    return "path model" if len({row.lhs for row in paths}) > 1 else "regression model" if paths else "covariance model"
+
+
+def _scale(fit: Fitted, rows: list[Row], factor: str) -> str:
+    """From the factor's rows in its first group, since the text may overrule the option."""
+    first = next(row for row in rows if row.op == "=~" and row.lhs == factor)
+    here = [row for row in rows if (row.group, row.level) == (first.group, first.level)]
+    if fixed := [row.value for row in here if row.op == "=~" and row.lhs == factor and not row.free]:
+        return "fixing one loading at 1" if fixed == [1] else "fixed loadings"
+    if any(row.is_variance and row.lhs == factor and row.value == 1 for row in here):
+        predicted = any(row.is_coefficient and row.outcome.name == factor for row in here)
+        freed = any(row.is_variance and row.lhs == factor and row.free and row.group for row in rows)
+        return f"fixing its {'residual ' if predicted else ''}variance at 1{' in the first group' if freed else ''}"
+    return "loadings that average 1" if fit.options.identification == "effects" else "other constraints"
+
+
+def _families(spec: Spec, style: Style, items: set[str]) -> Iterator[str]:
+    written = ((family, name) for name, family in spec.families.items() if name not in hidden_variables(spec))
+    for family, names in grouped(written).items():
+        who = f"all {len(items)} indicators" if set(names) == items and names[2:] else some(map(style.name, names))
+        if names[0] in spec.categories:
+            yield f"We treated {who} as ordinal, with a cumulative {family} link."
+        else:
+            link = " with a log link" if spec.family(names[0]).counts else ""
+            yield f"We gave {who} a {FAMILY_NAMES.get(family, family.replace('_', ' '))} distribution{link}."
+
+
+def _terms(style: Style, rows: list[Row]) -> Iterator[str]:
+    products = (row for row in rows if row.op == "~" and row.factors[1:] and not row.knots)
+    terms = {
+        "random coefficients": [style.row(row) for row in rows if row.random],
+        "product terms": [" × ".join(map(style.name, row.factors)) for row in products],
+        "penalized splines": [style.name(row.factors[0]) for row in rows if row.is_smooth],
+    }
+    if present := [f"{name} ({some(dict.fromkeys(own))})" for name, own in terms.items() if own]:
+        yield f"The model included {series(present)}."
+
+
+def _equalities(fit: Fitted, rows: list[Row]) -> Iterator[str]:
+    options = fit.options
+    if options.group_equal:
+        classes = series(EQUAL_CLASSES.get(one, one) for one in options.group_equal)
+        but = f", except {some(map(literal, options.group_partial))}" if options.group_partial else ""
+        yield f"We held the {classes} equal across groups{but}."
+    elif tied := sum(len(set(own)) > 1 for own in grouped((r.parameter, r.group) for r in rows if r.free).values()):
+        yield f"We held {counted(tied, 'parameter')} equal across groups."
+    for name, sd in options.group_similar.items():
+        yield f"Differences between groups in the {EQUAL_CLASSES.get(name, name)} had normal(0, {sd:g}) priors."

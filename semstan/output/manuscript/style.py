@@ -1,0 +1,183 @@
+"""What all tables share: the names of things, the cells of an estimate, and the sentences of their notes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isnan
+from typing import Any
+
+import pandas as pd
+
+from semstan.data.coding import dummy_origins
+from semstan.errors import SemstanError, counted, whole
+from semstan.inference.diagnostics import Diagnostics
+from semstan.ir.table import Row
+from semstan.output.document import digits_for
+from semstan.output.manuscript.table import Head, Line
+from semstan.output.manuscript.text import DASH, italic, literal, number, sentences
+from semstan.results.fitted import Fitted
+from semstan.results.intervals import tails
+
+MEDIAN, SD = italic("Mdn"), italic("SD")
+FIXED = "A dash stands where a value is fixed or undefined."
+NOT_CONVERGED = "The chains had not converged, so these figures are not to be relied on."
+
+
+@dataclass(frozen=True)
+class Style:
+    """`intervals` is None to leave it to each table. A frame may not say what its `prob` is."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    prob: float = 0.95
+    digits: int = 2
+    standardized: bool = True
+    intervals: bool | None = None
+    knows_prob: bool = True
+
+    def __post_init__(self) -> None:
+        whole("digits", self.digits, 1)
+        tails(self.prob)
+        for name, switch in (("standardized", self.standardized), ("intervals", self.intervals or False)):
+            if switch not in (True, False):
+                raise SemstanError(f"{name} must be True or False, not {switch!r}.")
+
+    def name(self, name: object) -> str:
+        return literal(self.labels.get(str(name), name))
+
+    def parameter(self, lhs: str, op: str, rhs: Sequence[str]) -> str:
+        """`rhs` has the factors of a product."""
+        left, right = self.name(lhs), " × ".join(map(self.name, rhs))
+        if op == "~~":
+            return f"Variance of {left}" if list(rhs) == [lhs] else f"{left} ↔ {right}"
+        forms = {"=~": f"{left} → {right}", "~": f"{right} → {left}", ":~": f"{right} → ({left})", ":=": left}
+        return (forms | {"~1": f"Intercept of {left}", "|": f"{left}, {right}"}).get(
+            op, f"{left} {literal(op)} {right}"
+        )
+
+    def row(self, row: Row) -> str:
+        if row.is_smooth:
+            return f"{self.name(row.factors[0])} → {self.name(row.lhs)}, {SD} of the smooth"
+        return self.parameter(row.lhs, row.op, row.factor_texts())
+
+    def place(self, group: str, level: str) -> str:
+        """The spanner over the lines of a group, a level, or both."""
+        name = self.name(group)
+        parts = [name if any(map(str.isalpha, name)) else f"Group {name}"] if name else []
+        parts += [f"{self.name(level if name else level.capitalize())} level"] if level else []
+        return ", ".join(parts)
+
+    @property
+    def percent(self) -> str:
+        return f"{100 * self.prob:g}% " if self.knows_prob else ""
+
+    def heads(self, *above: str, sd: bool = True, centre: str = MEDIAN) -> list[Head]:
+        limits = [(*above, f"{self.percent}CrI", italic(end)) for end in ("LL", "UL")]
+        return [(*above, centre), *([(*above, SD)] if sd else []), *limits]
+
+    def places(self, figures: Any, bounded: bool) -> int:
+        """More decimals than asked for, where a quantity in small units would read as zero."""
+        size = max(abs(figures.median), figures.sd)
+        return self.digits if bounded or size >= 10**-self.digits else digits_for(figures.sd or size, self.digits)
+
+    def cells(self, figures: Any, bounded: bool = False, sd: bool = True) -> list[str]:
+        """Under `heads`, for a row of `describe`."""
+        values = figures.median, *([figures.sd] if sd else []), figures.lower, figures.upper
+        first, *rest = (number(value, self.places(figures, bounded), bounded) for value in values)
+        return [first, *(rest if varies(figures) else [DASH] * len(rest))]
+
+    def starred(self, figures: Any, bounded: bool) -> str:
+        star = "*" if varies(figures) and (figures.lower > 0 or figures.upper < 0) else ""
+        return number(figures.median, self.places(figures, bounded), bounded) + star
+
+    def bracketed(self, figures: Any, bounded: bool) -> str:
+        ends = (number(end, self.places(figures, bounded), bounded) for end in (figures.lower, figures.upper))
+        return f"[{', '.join(ends)}]" if varies(figures) else ""
+
+    def legend(self, of: str = "posterior", sd: bool = True) -> str:
+        centre = f"{MEDIAN} and {SD} are the {of} median and standard deviation" if sd else f"{MEDIAN} = {of} median"
+        return f"{centre}; {self.limits}"
+
+    @property
+    def limits(self) -> str:
+        return f"CrI = equal-tailed credible interval; {italic('LL')} = lower limit; {italic('UL')} = upper limit."
+
+    @property
+    def star(self) -> str:
+        return f"* The {self.percent}credible interval excludes zero."
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A fit that tables are made of."""
+
+    fit: Fitted
+    diagnostics: Diagnostics
+    style: Style
+
+    @property
+    def distribution(self) -> str:
+        return "prior" if self.fit.posterior.prior_only else "posterior"
+
+    def note(self, *parts: str, lines: Sequence[Line] = (), last: str = "") -> str:
+        """Cautions first, so that no table leaves without them."""
+        posterior = self.fit.posterior
+        cautions = {
+            NOT_CONVERGED: not self.diagnostics.converged,
+            "These figures describe the priors, not the data.": posterior.prior_only,
+            "They come from an edited Stan program.": posterior.edited,
+        }
+        dashes = FIXED if any(DASH in line.cells[1:] for line in lines) else ""
+        return sentences([*(text for text, holds in cautions.items() if holds), self._sample(), *parts, dashes, last])
+
+    def place(self, group: int | None, level: int | None) -> str:
+        spec = self.fit.spec
+        name = spec.groups[group] if spec.groups and group is not None else ""
+        return self.style.place(name, spec.level_name(level) if spec.multilevel and level else "")
+
+    def _sample(self) -> str:
+        fit = self.fit
+        if fit.posterior.prior_only or not fit.datasets:
+            return ""
+        dataset = fit.datasets[0]
+        text = f"{italic('N')} = {len(dataset):,}"
+        text += "".join(f" in {counted(len(clusters.ids), 'cluster')}" for clusters in dataset.clusters)
+        sizes = [f"{self.place(k, None)}, {(dataset.group == k).sum():,}" for k in range(len(fit.spec.groups))]
+        text += f" ({'; '.join(sizes)})" if 1 < len(sizes) <= 6 else ""
+        return text + (f", pooled over {fit.frames} imputations." if fit.frames > 1 else ".")
+
+
+def varies(figures: Any) -> bool:
+    return not isnan(figures.sd) and figures.sd > 0
+
+
+def rows_at(frame: pd.DataFrame | None, **keys: object) -> list[Any]:
+    rows = [] if frame is None else frame.itertuples()
+    return [row for row in rows if all(getattr(row, key) == value for key, value in keys.items())]
+
+
+def within_one(rows: Iterable[Any]) -> bool:
+    """A standardized coefficient can pass 1. Where one does, all beside it keep their leading zero."""
+    return not any(abs(row.median) > 1 + 1e-9 for row in rows)
+
+
+def stacked(panels: Mapping[str, Sequence[Line]]) -> list[Line]:
+    """Each group's or level's lines under its spanner."""
+
+    def lines() -> Iterator[Line]:
+        for title, own in panels.items():
+            yield from [Line([title], "spanner")] if title and own else []
+            yield from own
+
+    return list(lines())
+
+
+def under(heading: str, rows: Sequence[Sequence[str]]) -> list[Line]:
+    return [Line([heading], "heading"), *(Line(row, "indented") for row in rows)] if rows else []
+
+
+def with_dummies(labels: Mapping[str, str], fit: Fitted) -> dict[str, str]:
+    """A dummy is named by its column and its category, against the reference."""
+    levels = fit.datasets[0].dummy_levels if fit.datasets else {}
+    return {
+        dummy: f"{labels.get(column, column)} ({levels[column][place]} vs. {levels[column][0]})"
+        for dummy, (column, place) in dummy_origins(fit.spec, levels).items()
+    } | dict(labels)
