@@ -22,7 +22,7 @@ from semstan.options import Options
 CAUCHY = "cauchy"
 USUAL_SD = 0.1
 NARROWEST, WIDEST = 0.001, 0.35  # SDs; a wider prior no longer identifies the model
-CAUCHY_SCALE = 0.025  # half of the prior's mass lies within this, and a twentieth beyond 0.3
+CAUCHY_SCALE = 0.03  # half of the mass lies within this, and 6% beyond 0.3; chains mix slowly under a narrower peak
 NAMED = 6  # variables in a message
 
 
@@ -50,6 +50,11 @@ def with_shrunk_rows(spec: Spec, options: Options) -> Spec:
             continue
         if spec.exploratory and option == "cross_loadings":
             raise SemstanError("cross_loadings= can't go with efa(), whose rotation settles them. Use one of the two.")
+        if spec.varying:
+            raise SemstanError(
+                f"{option}= needs one standardized scale, so it can't go with :~ on a variance, a covariance or a "
+                "threshold. Write the rows that you need, with priors of your own."
+            )
         tied = word in options.group_equal
         if word in options.group_similar or (tied and option == "residual_covariances"):
             raise SemstanError(

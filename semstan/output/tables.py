@@ -11,6 +11,7 @@ from semstan.arrays import Floats
 from semstan.inference.posterior import Change
 from semstan.ir.table import Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
+from semstan.output.shrunk import Shrunk, shrunk_section
 from semstan.results import added, quantities
 from semstan.results.edits import has_changed
 from semstan.results.estimates import estimates
@@ -54,10 +55,14 @@ class Columns:
 
 def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec, rows = fit.spec, quantities.visible_rows(fit.spec)
-    header, lines = _lines(fit.with_added, columns)
+    header, lines, table = _lines(fit.with_added, columns)
     shown: dict[tuple[int, int], dict[str, list[list[str]]]] = {}
-    for row, line in zip(rows, lines, strict=False):
-        if not row.is_zero or row.span or row.label or row.is_threshold:
+    shrunk: dict[tuple[int, int], dict[str, list[Shrunk]]] = {}
+    clear = (table["lower"] > 0) | (table["upper"] < 0)
+    for row, line, is_clear, size in zip(rows, lines, clear, table["standardized"], strict=False):
+        if row.shrunk:
+            shrunk.setdefault((row.group, row.level), {}).setdefault(row.op, []).append(Shrunk(line, is_clear, size))
+        elif not row.is_zero or row.span or row.label or row.is_threshold:
             shown.setdefault((row.group, row.level), {}).setdefault(quantities.kind(row), []).append(line)
     standardizes = not has_changed(fit.posterior, Change.LIKELIHOOD)
     functions = {"Random Coefficients": random_coefficients, "R-Square": r_squared} if standardizes else {}
@@ -67,6 +72,7 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         if heading := _heading(spec, group, level):
             yield Section(heading)
         yield from (Section(title, [Table(header, by_kind[kind])]) for kind, title in TITLES.items() if kind in by_kind)
+        yield from (shrunk_section(op, header, own) for op, own in shrunk.get((group, level), {}).items())
         for title, frame in derived.items():
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
@@ -84,8 +90,8 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         yield Section("Added in the Edited Program", blocks)
 
 
-def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
-    """The header and a line for each quantity, padded so that all sections line up."""
+def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]], pd.DataFrame]:
+    """The header, padded so that all sections line up, a line for each quantity, and the figures in those."""
     spec = fit.spec
     standardized: Floats | float = np.nan
     if not has_changed(fit.posterior, Change.LIKELIHOOD):
@@ -104,7 +110,7 @@ def _lines(fit: Fitted, columns: Columns) -> tuple[list[str], list[list[str]]]:
     widths = [
         max(map(len, column)) for column in zip(header, *lines[: len(lines) - len(spec.definitions)], strict=True)
     ]
-    return [cell.rjust(width) for cell, width in zip(header, widths, strict=True)], lines
+    return [cell.rjust(width) for cell, width in zip(header, widths, strict=True)], lines, table
 
 
 def _title(row: Row) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import semstan
 from semstan.analysis.priors.shrinkage import CrossLoadings
@@ -10,6 +11,7 @@ from semstan.errors import SemstanError
 from semstan.inference.target import Target
 from semstan.ir.shared import shared
 from semstan.numerics.prior_draws import prior_draws
+from semstan.output.shrunk import Shrunk, shrunk_section
 
 TWO = "f =~ x1 + x2 + x3; g =~ x4 + x5 + x6"
 BOTH = {"cross_loadings": True, "residual_covariances": True}
@@ -37,7 +39,7 @@ def test_a_class_of_priors_leaves_them_alone_and_each_set_has_one_line():
     priors = semstan.Model(TWO, priors={"loadings": "normal(1, 2)"}, cross_loadings=0.2, residual_covariances="cauchy")
     assert priors.priors.to_numpy()[:3, :2].tolist() == [
         ["6 cross-loadings", "normal(0, 0.2)[standardized]"],
-        ["15 residual covariances", "cauchy(0, 0.025)[standardized]"],
+        ["15 residual covariances", "cauchy(0, 0.03)[standardized]"],
         ["f =~ x2", "normal(1, 2)"],
     ]
 
@@ -50,6 +52,7 @@ def test_a_class_of_priors_leaves_them_alone_and_each_set_has_one_line():
         ("f =~ x1 + x2 + x3", {"cross_loadings": True}, "nothing to free"),
         (TWO, {"residual_covariances": True, "families": {"x1": "student_t"}}, "normal indicators, unlike x1"),
         (TWO + "; g ~ f + f:f", {"cross_loadings": True}, "SD of g, which has a product"),
+        (TWO + "; x1 ~~ v*x1; v :~ sex", BOTH, "needs one standardized scale"),
         (TWO + "; f =~ NA*x1", BOTH, "f has no scale"),
         (TWO, {"cross_loadings": True, "group": "sex", "group_similar": {"loadings": 0.1}}, "in group_similar"),
     ],
@@ -81,6 +84,7 @@ def test_prior_draws_have_the_stated_sd_on_the_standardized_scale(data):
     ("text", "options"),
     [
         (TWO + "; x1 ~~ prior('normal(0.2, 0.3)')*x4", BOTH),
+        (TWO + "; x1 ~~ a*x4; x2 ~~ a*x5; x3 ~~ 0*x6", BOTH | {"form": "conditional"}),
         (TWO + "; g ~ f + age; x1 ~ age", {"cross_loadings": "cauchy", "group": "sex"}),
         (TWO, {"cross_loadings": True, "group": "sex", "group_equal": ["loadings", "intercepts"]}),
     ],
@@ -91,3 +95,32 @@ def test_both_programs_take_the_units_that_numpy_does(data, text, options):
     for program in (problem.program, problem.plain):
         target = Target(program, problem.datasets[0], problem.typical, None, 0)
         assert target.values(target.point(problem.starts + small)) == pytest.approx(problem.starts + small, rel=1e-6)
+
+
+@pytest.mark.parametrize("written", ["", "; x1 ~~ 0*x4"])
+def test_the_plain_programs_density_is_the_textbooks(data, written):
+    """Along a line on which only the cross-loadings' and the residual correlations' own terms change."""
+    items = data.filter(like="x").drop(columns="sex")
+    problem = semstan.Model(TWO + written, data, identification="standardized", **BOTH)._problem
+    rows, target = problem.spec.rows, Target(problem.plain, problem.datasets[0], problem.typical, None, 0)
+    at = dict(zip(map(str, rows), problem.starts, strict=True))
+    own = np.array([[at[f"{f} =~ {x}"] for f in "fg"] for x in items])
+    psi, phi = np.sqrt([at[f"{x} ~~ {x}"] for x in items]), np.array([[1, at["f ~~ g"]], [at["f ~~ g"], 1]])
+    place, found = [*map(str, rows)].index, []
+    for z, r in ((0.02, 0.01), (0.25, -0.2)):
+        loadings, theta, values = own.copy(), np.diag(psi**2), problem.starts.copy()
+        values[place("g =~ x2")] = loadings[1, 1] = z * np.hypot(own[1, 0], psi[1])
+        values[place("x1 ~~ x6")] = theta[0, 5] = theta[5, 0] = r * psi[0] * psi[5]
+        normal = stats.multivariate_normal([at[f"{x} ~1"] for x in items], loadings @ phi @ loadings.T + theta)
+        jacobian = np.log(1 - r**2) * (1 if written else 3)  # of a bounded number, or a corr_matrix[6]'s first column
+        expected = normal.logpdf(items).sum() + stats.norm(0, 0.1).logpdf([z, r]).sum() + jacobian
+        found.append(target.density(target.point(values)[None])[0] - expected)
+    assert found[0] == pytest.approx(found[1], abs=1e-5)
+
+
+def test_a_summary_lists_first_those_that_exclude_zero():
+    rows = [Shrunk(["a"], False, 0.3), Shrunk(["b"], True, 0.1), Shrunk(["c"], True, -0.2)]
+    assert shrunk_section("=~", [""], rows).blocks[1].rows == [["c"], ["b"], ["a"]]
+    about, table = shrunk_section("=~", [""], rows + rows[:1] * 20).blocks
+    assert table.rows == [["c"], ["b"]]
+    assert "2 of the 23" in about.text

@@ -53,8 +53,8 @@ class CrossLoadings:
                     names = ", ".join(dict.fromkeys(factor.name for factor in term.factors))
                     raise SemstanError(
                         f"cross_loadings= can't standardize by the SD of {node.name}, which has a product, a smooth, "
-                        f"a random slope or a path across levels ({names}). Write the cross-loadings that you need, "
-                        "with priors of your own."
+                        f"a moderated or random slope, or a path across levels ({names}). Write the cross-loadings "
+                        "that you need, with priors of your own."
                     )
 
     def predictor_roots(self, design: Design) -> tuple[Matrix, ...]:

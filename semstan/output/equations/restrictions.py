@@ -54,6 +54,7 @@ class Restrictions:
                 names = [line.left for line in lines]
                 yield lines[0]._replace(left=", ".join([names[0], r"\dots", names[-1]] if names[2:] else names))
         yield from self._joint_priors()
+        yield from self._shrinkage_priors()
 
     def _facts(self, index: int) -> Iterator[str]:
         """For each group, or once if that says the same."""
@@ -105,7 +106,13 @@ class Restrictions:
     def _has_own_prior(self, row: Row) -> bool:
         if row.parameter is None or row.prior is None or row.prior.family in (*JOINT, MULTI_NORMAL):
             return False
-        return self.spec.row_of(row.parameter) is row
+        return self.spec.row_of(row.parameter) is row and not row.shrunk
+
+    def _shrinkage_priors(self) -> Iterator[Line]:
+        """One line for each set, in words."""
+        for op, prior in {row.op: row.prior for row in self.spec.rows if row.shrunk and row.prior}.items():
+            what = "standardized cross-loading" if op == "=~" else "other residual correlation"
+            yield Line(tex.text(f"each {what}"), rf"\sim {_distribution(prior)}")
 
     def _vector(self, index: int, row: Row) -> object:
         symbol = self.symbols.entry(index, row.group)
@@ -123,6 +130,7 @@ class Restrictions:
         if row.is_variance and prior.scale in ("var", "prec"):
             left = ("1 / " if prior.scale == "prec" else "") + (symbol.squared if symbol else left)
         elif row.is_covariance:
+            left = left if symbol else str(symbols.correlation(index, row.group))  # in a matrix of shrunk ones
             if index in symbols.cells.parameters.direct:
                 sds = (
                     symbols.value(symbols.system[Node(name, row.level)].variance, row.group)

@@ -17,12 +17,14 @@ from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, ZERO, Sum, constant, product, scalar
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, expression, infix, joined
-from semstan.stan.literals import indices, matrix_of, vector_of
+from semstan.stan.literals import appended, indices, matrix_of, vector_of
 from semstan.stan.notation import Notation, variable_name
 from semstan.stan.parameters.ordinal_items import Key
 from semstan.stan.parameters.vectors import SD_SYMBOLS, Matrix, Parameters
 from semstan.stan.templates import macros
 from semstan.stan.types import Type, stan_type
+
+MOST_WRITTEN_OUT = 3  # shrunk correlations in a matrix that is written entry by entry
 
 
 class Cells:
@@ -139,7 +141,9 @@ class Cells:
         """The covariance matrix of a block's residuals, as it is sampled: of the orthogonalized ones, if they are."""
         matrix, sds = self.matrix_of(block), [self.sd(node) for node in block.nodes]
         found: Expression
-        if not matrix:
+        if self.is_gathered(block):
+            found = call("quad_form_diag", self._gathered_correlations(block), self.vector(sds))
+        elif not matrix:
             found = matrix_of([[self._covariance(block, a, b) for b in block.nodes] for a in block.nodes])
         else:
             found = self.matrix_name(matrix)
@@ -170,6 +174,8 @@ class Cells:
             root = root if matrix.type == "cholesky_factor_corr" else call("cholesky_decompose", root)
             if matrix.type == "cov_matrix":
                 return root
+        elif self.is_gathered(block):
+            root = call("cholesky_decompose", self._gathered_correlations(block))
         else:
             entries = matrix_of([[self._entry(block, a, b) for b in block.nodes] for a in block.nodes])
             if block.redundant:
@@ -179,6 +185,30 @@ class Cells:
                 return root
         sds = [self.sd(node) for node in block.nodes]
         return root if set(sds) == {ONE} else call("diag_pre_multiply", self.vector(sds), root)
+
+    def is_gathered(self, block: CovarianceBlock) -> bool:
+        """Whether a block has too many shrunk entries to be written out, and is no parameter of its own."""
+        shrunk = sum(self.spec.rows[index].shrunk for index in block.pairs.values())
+        return shrunk > MOST_WRITTEN_OUT and not self.matrix_of(block) and not block.redundant
+
+    def gathered_places(self, block: CovarianceBlock) -> tuple[Name, list[int]]:
+        """The data that say where each entry of such a block stands among 0, 1 and its correlations."""
+        places = {index: place for place, index in enumerate(self._in_order(block), 3)}
+        indices = ((a == b, self.system[a].covariances.get(b, -1)) for a in block.nodes for b in block.nodes)
+        return self.variable(block.nodes[0], "_pairs"), [2 if same else places.get(i, 1) for same, i in indices]
+
+    def _in_order(self, block: CovarianceBlock) -> list[int]:
+        rows = self.spec.rows
+        return sorted(block.pairs.values(), key=lambda index: (rows[index].shrunk, index))
+
+    def _gathered_correlations(self, block: CovarianceBlock) -> Expression:
+        pairs, entries = {index: pair for pair, index in block.pairs.items()}, list[Expression]([ZERO, ONE])
+        for index in self._in_order(block):
+            a, b = map(self.sd, pairs[index])
+            entries.append(infix(self[index], "/", a.factor, "/", b.factor) if index in block.direct else self[index])
+        written = 2 + sum(not self.spec.rows[index].shrunk for index in pairs)
+        values = appended("row", [self.vector(entries[:written]), self.vector(entries[written:])])
+        return call("to_matrix", at(values, self.gathered_places(block)[0]), len(block.nodes), len(block.nodes))
 
     def root(self, name: Name | str, nodes: Sequence[Node | None]) -> Code:
         """Declares `name`, such that `name * name'` is the covariance matrix of these variables' residuals."""

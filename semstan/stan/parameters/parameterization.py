@@ -170,7 +170,7 @@ class Parameterization:
 
 
 def matrix_declarations(cells: Cells) -> Step:
-    """The blocks under one prior, and the data that mark a singular block's redundant variables."""
+    """The blocks under one prior, and the data that mark redundant variables or fill a block of shrunk entries."""
     parameters, groups = cells.parameters, range(cells.parameters.spec.n_groups)
     singular = {cells.redundant_name(block): block for block in parameters.blocks if block.redundant}
 
@@ -181,13 +181,15 @@ def matrix_declarations(cells: Cells) -> Step:
         own = [node.name if node.is_row_level else cells.variable(node).text for node in block.nodes]
         return [f"the adjusted {own[0]}", *own[1:]] if cells.is_orthogonalized(block) else own
 
+    gathered = dict(map(cells.gathered_places, filter(cells.is_gathered, parameters.blocks)))
     code = render(
         "parameters/matrices",
+        gathered=gathered,
         matrices=[(cells.type_per_group(m.type, len(m.block.nodes)), m, names(m.block)) for m in parameters.matrices],
         singular_blocks=[(cells.type_per_group("vector", len(b.nodes)), n, b.nodes) for n, b in singular.items()],
     )
     marks = {name: [[(g, node) in b.redundant for node in b.nodes] for g in groups] for name, b in singular.items()}
-    return Step(code, {name: cells.per_group(own) for name, own in marks.items()})
+    return Step(code, {name: cells.per_group(own) for name, own in marks.items()} | gathered)
 
 
 def _type(vector: Vector) -> Type:

@@ -18,6 +18,8 @@ from semstan.stan.parameters.step import Step
 from semstan.stan.parameters.vectors import CROSS, Vector
 from semstan.stan.templates import macros
 
+KNEE = 0.3  # up to here the data may pin a cross-loading down, so a sinh should not bend much earlier
+
 
 class CrossLoadingScale:
     """`vector` holds the cross-loadings, if there are any.
@@ -39,15 +41,15 @@ class CrossLoadingScale:
         standardized = (values / self._scale.units(values))[rows]
         if self.cells.notation:
             return standardized.reshape(self.vector.shape or -1)
-        scaled = standardized / self._prior.arguments[1]
-        return scaled if self._prior.family == "normal" else np.arcsinh(scaled)
+        straightened = self._knee * np.arcsinh(standardized / self._knee) if self._knee else standardized
+        return straightened / self._prior.arguments[-1]
 
     def steps(self) -> Iterator[Step]:
         if not (vector := self.vector):
             return
         cells, nodes = self.cells, [*self._scale.terms]
         if not cells.notation:
-            yield Step(self._write.unscaled(vector, self._prior))
+            yield Step(self._write.unscaled(vector, self._prior.arguments[-1], self._knee))
         by_group = len(vector.shape or ()) > 1
         rows = [*map(self.spec.row_of, vector.parameters)]
         rows = [row for row in rows if not (by_group and row.group)]
@@ -68,6 +70,10 @@ class CrossLoadingScale:
         prior = self.spec.row_of(self.vector.parameters[0]).prior
         assert prior
         return prior
+
+    @property
+    def _knee(self) -> float | None:
+        return None if self._prior.family == "normal" else KNEE
 
     @property
     def _is_simple(self) -> bool:

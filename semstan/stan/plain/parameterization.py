@@ -18,7 +18,7 @@ from semstan.stan.parameters.constraints import bounded, equalities, inequalitie
 from semstan.stan.parameters.parameterization import matrix_declarations
 from semstan.stan.parameters.shrinkage import CrossLoadingScale
 from semstan.stan.parameters.step import Step, in_sequence
-from semstan.stan.parameters.vectors import Vector
+from semstan.stan.parameters.vectors import CROSS, Vector
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import Assembly
 from semstan.stan.templates import macros
@@ -57,8 +57,9 @@ class PlainParameterization:
         yield from bounded(cells, {})
         yield from equalities(cells, {})
         yield inequalities(cells)
-        yield from map(self._assembly, self.parameters.assemblies)
+        yield from (self._assembly(one) for one in self.parameters.assemblies if one.symbol.kind != CROSS)
         yield from self._cross.steps()
+        yield from (self._assembly(one) for one in self.parameters.assemblies if one.symbol.kind == CROSS)
 
     def _adjustment(self, block: CovarianceBlock) -> Step:
         """The data that take the adjusted effects, which have the priors, back to the model's."""

@@ -94,6 +94,22 @@ class PlainParameters(Parameters):
         each = ([(self.key(index, group),) for group in range(self.spec.n_groups)] for index in indices)
         array = self._declare(Name(text), [tuple(dict.fromkeys(cells)) for cells in each], (len(indices),), int)
         self.entries |= {index: at(array, place) for place, index in enumerate(indices, 1)}
+        if text == CROSS and self.sampled_effects:
+            self._by_item(indices)
+
+    def _by_item(self, indices: list[int]) -> None:
+        """Each factor's cross-loadings in a vector over the items, so that these can share a loop."""
+        rows, by_group = self.shared.spec.rows, len(self._declared[-1].shape or ()) > 1
+        found = (((self.notation.battery_of(rows[i].rhs), Node(rows[i].lhs, rows[i].level)), i) for i in indices)
+        for (battery, factor), own in grouped(found).items():
+            if battery and len(own) > 1:
+                of_item = {rows[index].rhs: self.entries[index] for index in own}
+                entries = [of_item.get(item, constant(0)) for item in battery.items]
+                stem = f"{CROSS}_{battery.name.text}" if len(self.notation.batteries) > 1 else CROSS
+                name = Name(f"{stem}_{factor.name}", (CROSS, battery, factor))
+                self.assemblies.append(Assembly(name, self._symbol, (len(entries),), entries, None, (), by_group))
+                array = at(name, "g") if by_group else name
+                self.entries |= {index: at(array, battery.place(rows[index].rhs)) for index in own}
 
     def _add(self, symbol: Symbol) -> None:
         groups = range(self.spec.n_groups)
