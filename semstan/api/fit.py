@@ -5,6 +5,7 @@ from semstan.api.subjects.checks import Checks
 from semstan.api.subjects.core import ModelLike
 from semstan.api.subjects.estimates import Estimates
 from semstan.api.subjects.files import Files
+from semstan.api.subjects.hypotheses import Hypotheses
 from semstan.api.subjects.interactions import Interactions
 from semstan.api.subjects.items import Items
 from semstan.api.subjects.pictures import Pictures
@@ -18,6 +19,7 @@ class Fit[M: ModelLike](
     Checks,
     Estimates,
     Files,
+    Hypotheses,
     Interactions,
     Items,
     Pictures,

@@ -9,7 +9,7 @@ from semstan.inference.posterior import Change, Posterior
 from semstan.results.edits import has_changed, refuse
 
 # A method that is named nowhere rests on the model's likelihood, so a new one is refused until known to hold.
-ON_THE_PRIORS = {"sensitivity", "plot_prior_posterior"}
+ON_THE_PRIORS = {"sensitivity", "plot_prior_posterior", "bayes_factor", "marginal_likelihood", "to_arviz"}
 # These rest on the draws, and themselves refuse or leave out what needs more.
 ON_THE_DRAWS = {
     *("summary", "estimates", "draws", "probability", "loo", "scores", "save", "report", "save_tables"),

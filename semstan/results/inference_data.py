@@ -71,11 +71,11 @@ def _latents(fit: Fitted) -> xr.Dataset:
     for node, draws in fit.posterior.latents.items():
         unit, ids = "row" if node.is_row_level else "cluster", dataset.unit_ids(node.level)
         name = _variable_name(quantities.node_name(spec, node), {*variables, "row", "cluster"})
-        variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), _plain(ids)
+        variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), plain_ids(ids)
     return xr.Dataset(variables, coords)
 
 
-def _plain(ids: Any) -> np.ndarray:
+def plain_ids(ids: Any) -> np.ndarray:
     """Ids as netCDF can hold them: numbers as they are, anything else as text."""
     values = pd.Index(ids).to_flat_index().to_numpy()
     return values if values.dtype.kind in "iuf" else np.array([str(value) for value in values], dtype=object)

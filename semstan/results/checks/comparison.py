@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,18 +59,32 @@ def loo_diagnostics(result: Loo) -> dict[str, Any]:
     }
 
 
+def different_data(first_name: str, name: str, reason: str) -> SemstanError:
+    return SemstanError(f"{first_name} and {name} cannot be compared, since they predict different data: {reason}")
+
+
 def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:
-    """For each unit of the first fit, its place in the other, which must predict the very same observations."""
+    """For each unit of the first fit, its place in the other."""
+    level = first.spec.top_level
+    if set(own_outcomes(first.spec)) == set(own_outcomes(fit.spec)) and level != fit.spec.top_level:
+        raise different_data(first_name, name, "one leaves out rows, and the other whole clusters.")
+    rows = matching_rows(first_name, first, name, fit)
+    one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
+    units, paired = one.unit(level), other.unit(level)[rows]
+    order = np.zeros(units.max() + 1, dtype=np.intp)
+    order[units] = paired
+    if (order[units] != paired).any() or paired.max() != units.max():
+        raise different_data(first_name, name, "their clusters differ.")
+    return order
 
-    def refusal(reason: str) -> SemstanError:
-        return SemstanError(f"{first_name} and {name} cannot be compared, since they predict different data: {reason}")
 
+def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:
+    """For each row of the first fit, its place in the other, which must predict the very same observations."""
+    refusal = partial(different_data, first_name, name)
     specs, outcomes = (first.spec, fit.spec), own_outcomes(first.spec)
     one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
         raise refusal(f"only one has {', '.join(odd)} as an outcome. {outcome_advice(odd, *specs)}")
-    if specs[0].top_level != specs[1].top_level:
-        raise refusal("one leaves out rows, and the other whole clusters.")
     for outcome in outcomes:
         if len({spec.family(outcome).discrete for spec in specs}) > 1:
             raise refusal(f"one gives {outcome} a probability, and the other a density.")
@@ -83,12 +98,7 @@ def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> I
         rows = by_index if _same(ours, theirs[:, by_index]).all() else rows
     for place in np.flatnonzero(~_same(ours, theirs[:, rows]))[:1]:
         raise refusal(f"the values of {outcomes[place]} differ.")
-    units, paired = one.unit(specs[0].top_level), other.unit(specs[1].top_level)[rows]
-    order = np.zeros(units.max() + 1, dtype=np.intp)
-    order[units] = paired
-    if (order[units] != paired).any() or paired.max() != units.max():
-        raise refusal("their clusters differ.")
-    return order
+    return rows
 
 
 def _outcomes(fit: Fitted, names: list[str]) -> Floats:

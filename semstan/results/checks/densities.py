@@ -1,0 +1,48 @@
+"""The draws for ArviZ, with the densities that its cross-validation and its prior sensitivity need."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from semstan.analysis.priors.density import log_prior
+from semstan.errors import SemstanError, whole
+from semstan.ir.shared import shared
+from semstan.numerics.likelihood import pointwise
+from semstan.results.checks.draws import require_posterior, require_rows
+from semstan.results.checks.loo import TOLERANCE
+from semstan.results.checks.units import batches, with_outcomes
+from semstan.results.fitted import Fitted
+from semstan.results.inference_data import SAMPLE_DIMS, inference_data, plain_ids
+
+MOST_CELLS = 2**27  # draws × units, which take a gigabyte
+
+
+def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
+    """Every `thin`th draw, with each unit's log-likelihood as `loo()` has it, and the log prior less a constant."""
+    require_posterior(fit, "a log-likelihood")
+    require_rows(fit, "each row's log-likelihood")
+    if fit.frames > 1:
+        raise SemstanError(
+            "ArviZ would take the imputed frames' draws for one posterior. Use fit.loo() and fit.sensitivity(), which "
+            "work frame by frame."
+        )
+    spec, dataset = fit.spec, with_outcomes(fit.spec, fit.datasets[0])
+    ids, kept = dataset.unit_ids(spec.top_level), slice(None, None, whole("thin", thin))
+    values = fit.posterior.values[:, kept]
+    if (count := values[..., 0].size) * len(ids) > MOST_CELLS:
+        raise SemstanError(
+            f"The log-likelihood of {len(ids):,} units at {count:,} draws would take over a gigabyte. Pass "
+            f"thin={-(-fit.n_draws * len(ids) // MOST_CELLS) + 1}, or use fit.loo(), which keeps none of it."
+        )
+    by_unit = np.empty((*values.shape[:2], len(ids)))
+    for _, units, part in batches(spec, dataset, 0, count):
+        by_unit[..., units] = pointwise(spec, values, part, TOLERANCE).value
+    tree = inference_data(replace(fit, posterior=replace(fit.posterior, warmup_draws=None))).isel(draw=kept)
+    unit, like = "cluster" if spec.multilevel else "row", tree["posterior"]
+    coords = {name: like[name].values for name in SAMPLE_DIMS}
+    likelihood = {"outcomes": ((*SAMPLE_DIMS, unit), by_unit)}
+    tree["log_likelihood"] = xr.Dataset(likelihood, coords | {unit: plain_ids(ids)}, like.attrs)
+    prior = log_prior(shared(fit.unrotated.spec), fit.unrotated.posterior.values[:, kept])
+    tree["log_prior"] = xr.Dataset({"parameters": (SAMPLE_DIMS, prior)}, coords, like.attrs)
+    return tree

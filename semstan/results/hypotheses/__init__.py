@@ -1,0 +1,1 @@
+"""Bayes factors and marginal likelihoods, from a fit's draws and the densities in NumPy."""
