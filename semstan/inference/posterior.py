@@ -29,7 +29,7 @@ class Integration(StrEnum):
 
     @classmethod
     def of(cls, plan: Plan, corrected: bool = False) -> tuple[str, ...]:
-        used = plan.exact, plan.quadrature or plan.method == "pair", plan.sites, plan.sampled, corrected
+        used = plan.exact, plan.quadrature, plan.sites, plan.sampled, corrected
         return tuple(way.value for way, is_used in zip(cls, used, strict=True) if is_used)
 
 

@@ -16,7 +16,7 @@ from semstan.language.parser import parse_expression
 from semstan.results import added, quantities
 from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
-from semstan.results.intervals import describe
+from semstan.results.intervals import describe, with_prob
 
 
 def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def estimates(fit: Fitted, standardized: bool, prob: float, mode: bool) -> pd.Da
     table = table.assign(**fit.convergence(standardized)._asdict())
     if mode:
         table.insert(list(table.columns).index("sd"), "mode", _mode(fit, standardized))
-    return table
+    return with_prob(table, prob)
 
 
 def _mode(fit: Fitted, standardized: bool) -> Floats:

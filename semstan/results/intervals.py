@@ -35,4 +35,10 @@ def describe(draws: Floats, prob: float) -> pd.DataFrame:
 def labelled(keys: list[dict[str, object]], draws: list[Floats], prob: float, columns: list[str]) -> pd.DataFrame:
     """`describe` for a list of quantities, each led by the `columns` of its key."""
     stacked = np.stack(np.broadcast_arrays(*draws), axis=-1) if draws else np.empty((1, 0))
-    return pd.DataFrame(keys, columns=columns).join(describe(stacked, prob))
+    return with_prob(pd.DataFrame(keys, columns=columns).join(describe(stacked, prob)), prob)
+
+
+def with_prob(table: pd.DataFrame, prob: float) -> pd.DataFrame:
+    """So that a journal's table can say what its intervals are."""
+    table.attrs["prob"] = prob
+    return table

@@ -15,7 +15,7 @@ from semstan.numerics.sum_scores import Score, count_score, linear_score, ordina
 from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
-from semstan.results.intervals import labelled
+from semstan.results.intervals import labelled, with_prob
 from semstan.results.quantities import place
 from semstan.results.subscales import Subscale, subscales
 
@@ -51,7 +51,7 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
         }
         for each, is_discrete in zip(found, discrete, strict=True)
     ]
-    return labelled(keys, list(np.hstack(batches)), prob, list(keys[0])).join(pd.DataFrame(notes))
+    return with_prob(labelled(keys, list(np.hstack(batches)), prob, list(keys[0])).join(pd.DataFrame(notes)), prob)
 
 
 def _omega(

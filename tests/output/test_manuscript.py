@@ -1,6 +1,7 @@
 """Tables of made-up draws, against figures worked out by hand, and the files that hold them."""
 
 import re
+from types import SimpleNamespace
 
 import docx
 import numpy as np
@@ -86,6 +87,27 @@ def test_a_comparison_has_the_journals_headings_and_keeps_its_warnings():
     table = semstan.table(pd.DataFrame(columns, ["one", "two"]), labels={"two": "Two factors"})
     assert cells(table)[1] == ["Two factors", "−3,712.3", "−12.3", "4.0"]
     assert "not to be relied on: Two factors." in table.note
+
+
+def test_a_frame_of_estimates_is_named_in_words_and_says_its_intervals(factors):
+    table = semstan.table(factors.estimates(prob=0.9), labels=LABELS)
+    assert cells(table)[2] == ["Seeing → x3", "−2.00", "—", "—", "—"] and table.heads[-1][0] == "90% CrI"
+
+
+def test_invariance_steps_keep_their_findings_and_lose_their_advice():
+    steps = pd.DataFrame(
+        {"ppp": [0.5, 0], "BCFI": [0.99, 0.95], "BCFI_diff": [np.nan, -0.04]}, ["configural", "metric"]
+    )
+    notes = ['The metric step is broken by f =~ x2 (mi 9.0). Try group_partial=["f =~ x2"].']
+    table = semstan.table(SimpleNamespace(table=steps, notes=notes))
+    assert table.title == "Measurement Invariance" and cells(table)[1] == ["Metric", "<.001", ".950", "−.040"]
+    assert "row above" in table.note and "broken by" in table.note and "Try" not in table.note
+
+
+def test_a_moderation_is_named_by_what_it_changes():
+    fit = made_up("f =~ x1 + l*x2 + x3; x3 ~~ v*x3; l :~ m; v :~ m", DATA)
+    assert [row[0] for row in cells(fit.table("paths"))[1:]] == ["f → x2, by m", "Variance of x3 (log), by m"]
+    assert "moderated parameters (f → x2 by m" in fit.methods()
 
 
 @pytest.fixture(scope="module")

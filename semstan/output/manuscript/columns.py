@@ -1,5 +1,6 @@
 """How journals name the columns of semstan's results, and what a table's note says of each."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from semstan.output.manuscript.table import Head
@@ -13,11 +14,29 @@ INDICES = {
     "BTLI": "Bayesian Tucker–Lewis index",
     "SRMR": "standardized root mean square residual",
 }
-# They serve the analyst and not the reader. What they warn of goes into the note.
-TECHNICAL = (
-    *("diag_diff", "high_k", "integration_error", "monte_carlo_error", "converged", "p_worse"),
-    *("mean", "label", "free", "value", "prior", "r_hat", "ess_bulk", "ess_tail"),
-)
+# A result is told by a column that only it has.
+TITLES = {
+    "fewest_items": "Comparison of Numbers of Factors",
+    "elpd": "Model Comparison",
+    "ppp": "Model Comparison",
+    "mi": "Modification Indices",
+    "via": "Direct, Indirect, and Total Effects",
+    "differs": "Differences Between Groups",
+    "residual": "Residuals",
+    "left_out": "Reliabilities",
+    "ess_bulk": "Parameter Estimates",
+}
+_DIAGNOSTICS = "diag_diff", "high_k", "integration_error", "monte_carlo_error", "converged", "p_worse", "r_hat"
+# These serve the analyst and not the reader. What they warn of goes into the note.
+_TECHNICAL = {
+    "elpd": _DIAGNOSTICS,
+    "ppp": _DIAGNOSTICS,
+    "mi": ("add", "remove", "group_partial"),
+    "lower": ("mean",),
+    "ess_bulk": ("label", "free", "value", "prior", "r_hat", "ess_bulk", "ess_tail"),
+}
+ORDER = "parameters", "elpd", "se", "p", "elpd_diff", "dse", "weight"  # of a comparison; its other columns follow
+IN_WORDS = "effect", "scale", "restriction", "step", "kind"  # their cells are no names of variables
 
 
 class Column(NamedTuple):
@@ -30,26 +49,37 @@ class Column(NamedTuple):
     is_probability: bool = False
 
 
-_ELPD = "ELPD = expected log predictive density, by leave-one-out cross-validation; higher is better."
 _EFFECTIVE = italic("p") + subscript("LOO")
-ORDER = "factors", "parameters", "elpd", "se", "p", "elpd_diff", "dse", "weight"  # of a comparison; the others follow
-COMPARED = {
+_COMPARED = {
     "parameters": Column(("Parameters",), 0),
-    "elpd": Column(("ELPD", "Estimate"), 1, _ELPD),
+    "elpd": Column(
+        ("ELPD", "Estimate"), 1, "ELPD = expected log predictive density, by leave-one-out cross-validation."
+    ),
     "se": Column(("ELPD", SE), 1),
     "elpd_diff": Column(("ΔELPD", "Estimate"), 1),
     "dse": Column(("ΔELPD", SE), 1),
     "p": Column((_EFFECTIVE,), 1, f"{_EFFECTIVE} = effective number of parameters."),
     "weight": Column(("Weight",), 2, "Weight = stacking weight.", bounded=True),
     "ppp": Column(("PPP",), 3, PPP, is_probability=True),
-    **{name: Column((name,), 3, f"{name} = {meaning}.", bounded=True) for name, meaning in INDICES.items()},
+    "fewest_items": Column(("Items",), 0, "Items = the fewest standardized loadings beyond .30 that any factor has."),
 }
-KNOWN = {
-    "mi": Column(("MI",), 1, "MI = modification index, the expected fall in chi-square if the parameter is freed."),
+_OTHERS = {
+    "mi": Column(("MI",), 1, "MI = modification index, the expected fall in chi-square if that alone is freed."),
     "epc": Column(("EPC", "Raw"), None, "EPC = expected parameter change."),
     "std_epc": Column(("EPC", "Standardized"), 2),
-    "r_hat": Column(("R-hat",), 3),
     "z": Column((italic("z"),), 2),
     "via": Column(("Via",)),
     "sd": Column((italic("SD"),)),
 }
+
+
+def technical(names: Collection[str]) -> set[str]:
+    return {name for sign, own in _TECHNICAL.items() if sign in names for name in own}
+
+
+def known_column(name: str, compares: bool) -> Column | None:
+    """An index may be that of one level, or a change, as in "SRMR within_diff"."""
+    stem = name.removesuffix("_diff")
+    if compares and (index := stem.partition(" ")[0]) in INDICES:
+        return Column((stem if stem == name else f"Δ{stem}",), 3, f"{index} = {INDICES[index]}.", bounded=True)
+    return (_OTHERS | (_COMPARED if compares else {})).get(name)

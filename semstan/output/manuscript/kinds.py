@@ -7,8 +7,9 @@ from dataclasses import replace
 from semstan.errors import SemstanError, one_of
 from semstan.inference.posterior import Change
 from semstan.output.diagrams import diagram
-from semstan.output.manuscript.factors import SALIENT, correlations, is_dense, loadings
-from semstan.output.manuscript.frames import indices
+from semstan.output.manuscript.correlations import correlations
+from semstan.output.manuscript.indices import indices
+from semstan.output.manuscript.loadings import SALIENT, is_dense, loadings
 from semstan.output.manuscript.page import Figure
 from semstan.output.manuscript.paths import paths, variances
 from semstan.output.manuscript.style import Subject

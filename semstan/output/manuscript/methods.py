@@ -85,7 +85,7 @@ def _likelihood(fit: Fitted) -> Iterator[str]:
             ", whose accuracy was checked against a finer rule" if checked and Integration.QUADRATURE in ways else ""
         )
         manner = series(f"partly {words}" for words in used) if used[1:] else used[0]
-        yield f"{subject} were integrated out {manner}{check}."
+        yield f"{subject} were {'then ' if Integration.PROPAGATION in ways else ''}integrated out {manner}{check}."
     if Integration.CORRECTED in ways:
         yield (
             "For speed, the sampler used an approximate likelihood that was corrected to match the full one at the "

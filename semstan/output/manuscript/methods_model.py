@@ -26,7 +26,7 @@ EQUAL_CLASSES = {
 
 def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     spec = fit.spec
-    rows = [row for row in spec.rows if not row.hidden and not row.is_zero]
+    rows = [row for row in spec.rows if not row.hidden and (row.column or not row.is_zero)]
     factors = list(dict.fromkeys(row.lhs for row in rows if row.op == "=~"))
     items = {row.rhs for row in rows if row.op == "=~"} - set(factors)
     sizes = [f"{counted(len(factors), 'factor')} ({some(map(style.name, factors))})"] if factors else []
@@ -103,6 +103,8 @@ def _terms(style: Style, rows: list[Row]) -> Iterator[str]:
     terms = {
         "random coefficients": [style.row(row) for row in rows if row.random],
         "product terms": [" × ".join(map(style.name, row.factors)) for row in products],
+        "moderated parameters": [style.row(row).replace(", by ", " by ") for row in rows if row.moderation],
+        "parameters fixed at each case's own values": [style.name(row.column) for row in rows if row.column],
         "penalized splines": [style.name(row.factors[0]) for row in rows if row.is_smooth],
     }
     if present := [f"{name} ({some(dict.fromkeys(own))})" for name, own in terms.items() if own]:

@@ -1,11 +1,12 @@
 """The sentences of a methods paragraph that give the priors: the user's in full, and the defaults by family."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from semstan.ir.grouping import grouped
-from semstan.ir.prior import JOINT
+from semstan.ir.prior import JOINT, ORTHOGONALIZED
 from semstan.ir.table import Row, Spec
 from semstan.output.manuscript.style import Style
 from semstan.output.manuscript.text import literal, series, some
@@ -17,6 +18,7 @@ CLASSES = {
     "residual_sd": "residual standard deviations",
     "latent_sd": "latent standard deviations",
     "smooth_sd": "standard deviations of the smooths",
+    "moderations": "moderation coefficients",
     "shape": "shape parameters",
     "df": "degrees of freedom",
 }
@@ -37,6 +39,8 @@ def prior_sentences(fit: Fitted, style: Style, priors: pd.DataFrame) -> Iterator
         kinds = "; ".join(f"{family} for {series(dict.fromkeys(own))}" for family, own in families.items())
         which = "The other priors" if stated or any(row.shrunk for row in spec.rows) else "The priors"
         scaled = ", scaled to the data" if fit.datasets else ""
+        moved = [row for row in defaults if row.prior and row.prior.on == ORTHOGONALIZED]
+        scaled += " and stated for orthogonalized predictors and effects" if moved and fit.datasets else ""
         yield f"{which} were semstan's weakly informative defaults{scaled}: {kinds}."
     if any(len(block.factors) > 1 for block in spec.exploratory):
         yield "Priors were placed on the unrotated solution."
@@ -61,7 +65,7 @@ def _stated(spec: Spec, style: Style, rows: list[Row], defaults: set[Row]) -> It
 
 def _text(row: Row) -> str:
     assert row.prior is not None
-    return literal(str(row.prior).removesuffix(f"[{row.prior.scale}]"))
+    return literal(replace(row.prior, scale=None, on=None))
 
 
 def _prior(row: Row) -> str:

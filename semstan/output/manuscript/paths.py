@@ -8,7 +8,7 @@ from semstan.inference.posterior import Change
 from semstan.ir.expressions import names as names_in
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node, Row
-from semstan.output.manuscript.style import Subject, rows_at, stacked, under, within_one
+from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, within_one
 from semstan.output.manuscript.table import JournalTable, Line
 from semstan.output.manuscript.text import italic, literal, series
 from semstan.results.edits import has_changed
@@ -33,9 +33,16 @@ class _Estimates:
         self.bounded = within_one(own for row, _, own in self.rows if row.op in SECTIONS)
         self.bounded &= within_one(own for _, _, own in self.defined)
 
+    @property
+    def blank(self) -> list[str]:
+        return [""] * (len(self.style.heads()) + self.standardized * len(self.style.heads(sd=False)))
+
     def cells(self, name: str, raw: Any, scaled: Any) -> list[str]:
-        first = self.style.cells(raw) if raw else [""] * len(self.style.heads())
-        return [name, *first, *(self.style.cells(scaled, self.bounded, sd=False) if self.standardized else [])]
+        return [
+            name,
+            *self.style.cells(raw),
+            *(self.style.cells(scaled, self.bounded, sd=False) if self.standardized else []),
+        ]
 
     def table(self, subject: Subject, title: str, panels: dict[str, list[Line]], *notes: str) -> JournalTable:
         style, lines = self.style, stacked(panels)
@@ -60,7 +67,11 @@ def paths(subject: Subject) -> JournalTable:
             return not all(node.name in spec.level(row.level).latents and node not in predicted for node in nodes)
         return row.op in SECTIONS and not row.is_variance
 
-    shown = [each for each in found.rows if is_shown(each[0]) and (each[0].random or each[1].median or each[1].sd)]
+    shown = [
+        each
+        for each in found.rows
+        if is_shown(each[0]) and (each[0].random or each[0].column or each[1].median or each[1].sd)
+    ]
     shown = [each for each in shown if not (each[0].shrunk and each[1].lower < 0 < each[1].upper)]
     if not shown and not found.defined:
         raise SemstanError('This model has no regressions, residual covariances or := lines. Try the table "loadings".')
@@ -68,11 +79,13 @@ def paths(subject: Subject) -> JournalTable:
     explained, random = (each(fit, style.prob) if is_plain else None for each in (r_squared, random_coefficients))
 
     def cells(row: Row, raw: Any, scaled: Any) -> list[str]:
+        if row.column:
+            return [f"{style.row(row)} (fixed at {style.name(row.column)})", *found.blank]
         if not row.random:
             return found.cells(style.row(row), raw, scaled)
         own = rows_at(random, name=row.random, **place(spec, row.group, row.level))
         name = f"{style.row(row)} (mean of {style.name(row.random)})"
-        return found.cells(name, own[0], own[2]) if own else [name, *[""] * len(style.heads())]
+        return found.cells(name, own[0], own[2]) if own else [name, *found.blank]
 
     panels = {}
     for (group, level), own in sorted(grouped(((e[0].group, e[0].level), e) for e in shown).items()):
@@ -104,6 +117,8 @@ def _remarks(subject: Subject, rows: list[Row], standardized: bool) -> list[str]
     if any(row.op == "~~" for row in rows):
         remarks.append("↔ is a covariance, of the residuals where variables have predictors")
         remarks[-1] += "; standardized, it is their correlation." if standardized else "."
+    if any(row.moderation for row in spec.rows if not row.hidden):
+        remarks.append(f"A moderation is the change for one unit of its moderator. {AT_ZERO}")
     if any(row.shrunk and row.is_covariance for row in spec.rows):
         remarks.append("Residual covariances with a shrinkage prior are listed only if their interval excludes zero.")
     outcomes = dict.fromkeys(row.lhs for row in rows if row.op == "~" and spec.family(row.lhs).discrete)
@@ -148,4 +163,10 @@ def variances(subject: Subject) -> JournalTable:
         ]
     if not any(panels.values()):
         raise SemstanError("This model estimates no mean or variance but those of indicators. See fit.estimates().")
-    return found.table(subject, "Means and Variances", panels, "Estimates are unstandardized.")
+    return found.table(
+        subject,
+        "Means and Variances",
+        panels,
+        "Estimates are unstandardized.",
+        AT_ZERO if any(row.moderation for row, *_ in found.rows) else "",
+    )

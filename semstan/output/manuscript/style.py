@@ -19,6 +19,7 @@ from semstan.results.intervals import tails
 
 MEDIAN, SD = italic("Mdn"), italic("SD")
 FIXED = "A dash stands where a value is fixed or undefined."
+AT_ZERO = "A moderated parameter is given where its moderators are 0."
 NOT_CONVERGED = "The chains had not converged, so these figures are not to be relied on."
 
 
@@ -48,12 +49,16 @@ class Style:
         left, right = self.name(lhs), " × ".join(map(self.name, rhs))
         if op == "~~":
             return f"Variance of {left}" if list(rhs) == [lhs] else f"{left} ↔ {right}"
-        forms = {"=~": f"{left} → {right}", "~": f"{right} → {left}", ":~": f"{right} → ({left})", ":=": left}
+        forms = {"=~": f"{left} → {right}", "~": f"{right} → {left}", ":~": f"{left}, by {right}", ":=": left}
         return (forms | {"~1": f"Intercept of {left}", "|": f"{left}, {right}"}).get(
             op, f"{left} {literal(op)} {right}"
         )
 
     def row(self, row: Row) -> str:
+        if moderation := row.moderation:
+            lhs, op, rhs = moderation[:3]
+            scale = "" if op != "~~" else " (log)" if lhs == rhs else f" (Fisher's {italic('z')})"
+            return f"{self.parameter(lhs, op, rhs.split(':'))}{scale}, by {' × '.join(map(self.name, moderation.by))}"
         if row.is_smooth:
             return f"{self.name(row.factors[0])} → {self.name(row.lhs)}, {SD} of the smooth"
         return self.parameter(row.lhs, row.op, row.factor_texts())
@@ -81,7 +86,10 @@ class Style:
     def cells(self, figures: Any, bounded: bool = False, sd: bool = True) -> list[str]:
         """Under `heads`, for a row of `describe`."""
         values = figures.median, *([figures.sd] if sd else []), figures.lower, figures.upper
-        first, *rest = (number(value, self.places(figures, bounded), bounded) for value in values)
+        places = self.places(figures, bounded)
+        first, *rest = (number(value, places, bounded) for value in values)
+        if sd and not round(figures.sd, places):  # it would read as if the value were known
+            rest[0] = f"<{number(10.0**-places, places, bounded)}"
         return [first, *(rest if varies(figures) else [DASH] * len(rest))]
 
     def starred(self, figures: Any, bounded: bool) -> str:

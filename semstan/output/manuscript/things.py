@@ -37,7 +37,7 @@ def table_of(thing: Any, style: Style) -> JournalTable:
     if isinstance(thing, JournalTable):
         return thing
     if isinstance(thing, pd.DataFrame | pd.Series):
-        return frame_table(pd.DataFrame(thing), style)
+        return frame_table(thing.to_frame() if isinstance(thing, pd.Series) else thing, style)
     if isinstance(frame := getattr(thing, "table", None), pd.DataFrame):
         return frame_table(frame, style, getattr(thing, "notes", ()))
     raise SemstanError(

@@ -1,28 +1,23 @@
-"""Tables of the measurement model: loadings by factor, and the factors' correlations with their reliabilities."""
+"""The table of loadings by factor."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import Any
-
-import numpy as np
 
 from semstan.errors import SemstanError
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Row
 from semstan.output.manuscript.methods_model import rotation_sentence
 from semstan.output.manuscript.methods_priors import shrinkage_sentences
-from semstan.output.manuscript.style import Subject, rows_at, stacked, under, varies, within_one
+from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, varies, within_one
 from semstan.output.manuscript.table import Head, JournalTable, Line
-from semstan.output.manuscript.text import DASH, bold, italic, number, sentences, series
+from semstan.output.manuscript.text import bold, italic, number, sentences, series
 from semstan.results.fitted import Fitted
-from semstan.results.implied import moments_in_batches, r_squared
+from semstan.results.implied import r_squared
 from semstan.results.intervals import describe
 from semstan.results.quantities import place
-from semstan.results.reliability import reliability
 
 SALIENT = 0.3  # the usual bound above which a standardized loading is set in bold
 MOST_SIDE_BY_SIDE = 2  # groups; more would need a smaller type
-MOST_WITH_INTERVALS = 6  # latent variables in a table of correlations, for the same reason
 
 type Estimate = tuple[Row, Any]  # a row with its figures
 
@@ -31,9 +26,9 @@ def loadings(subject: Subject) -> JournalTable:
     """A list by factor with intervals; or a matrix, if most items load on several factors."""
     fit, style = subject.fit, subject.style
     places = [index for index, row in enumerate(fit.spec.rows) if row.op == "=~" and not row.hidden]
-    places = [index for index in places if fit.posterior.values[..., index].any()]
+    places = [index for index in places if not fit.spec.rows[index].is_zero and not fit.spec.rows[index].column]
     if not places:
-        raise SemstanError('This model has no loadings (=~). Try the table "paths".')
+        raise SemstanError('This model has no loadings (=~) to tabulate. Try the table "paths".')
     figures = describe(fit.values(style.standardized)[..., places], style.prob).itertuples()
     found = [(fit.spec.rows[index], own) for index, own in zip(places, figures, strict=True)]
     as_list = not is_dense(fit) if style.intervals is None else style.intervals
@@ -112,68 +107,11 @@ def _scale(subject: Subject, found: list[Estimate]) -> str:
         parts.append(f"Variables are standardized within each {series(within)}.")
         if len({row.parameter for row, _ in found if row.free}) < sum(row.free for row, _ in found):
             parts.append("Loadings that are held equal can therefore differ.")
+    changed = [spec.rows[index] for index in spec.moderations if spec.rows[index].op == "=~"]
+    parts += [AT_ZERO] if any(not row.column for row in changed) else []
+    parts += (
+        ["Loadings that are fixed at a column's values are left out."] if any(row.column for row in changed) else []
+    )
     if any(row.rhs in spec.categories for row, _ in found):
         parts.append("The loadings of ordinal items are those of their latent responses.")
     return sentences(parts)
-
-
-def correlations(subject: Subject) -> JournalTable:
-    """Those that the model implies, so that they exist for latent variables with predictors too."""
-    fit, style, spec = subject.fit, subject.style, subject.fit.spec
-    _ = fit.scales  # refuses an edited likelihood
-    matrices, omegas = _latent_correlations(subject), None
-    if not matrices:
-        raise SemstanError('This model has no latent variables to correlate. Try the table "paths".')
-    with suppress(SemstanError):  # as for growth factors and random coefficients
-        omegas = reliability(fit, style.prob, "observed")
-    most = max(len(names) for names, _ in matrices.values())
-    intervals = most <= MOST_WITH_INTERVALS if style.intervals is None else style.intervals
-    panels, size = {}, most if most > 1 else 0
-    for (group, level), (names, figures) in sorted(matrices.items()):
-        lines = []
-        for i, name in enumerate(names):
-            below = [figures[i * len(names) + j] for j in range(i)]
-            omega = [] if omegas is None else rows_at(omegas, factor=name, **place(spec, group, level))[:1] or [None]
-            medians = [number(own.median, style.digits, True) if own else "" for own in omega]
-            medians += [
-                number(own.median, style.digits, True) if intervals else style.starred(own, True) for own in below
-            ]
-            rest = [DASH, *[""] * (size - i - 1)] if size else []
-            lines.append(Line([f"{i + 1}. {style.name(name)}" if size else style.name(name), *medians, *rest]))
-            limits = [style.bracketed(own, True) if own else "" for own in (*omega, *below)]
-            if intervals and any(limits):
-                lines.append(Line(["", *limits, *[""] * len(rest)], "interval"))
-        panels[subject.place(group, level)] = lines
-    heads = [("Latent variable",), *([] if omegas is None else [("ω",)]), *((str(k + 1),) for k in range(size))]
-    if len(heads) == 1:
-        raise SemstanError("This model has one latent variable and no reliability, so there is nothing to tabulate.")
-    brackets = f", with {style.percent}equal-tailed credible intervals in brackets" if intervals else ""
-    parts = [f"Entries are {subject.distribution} medians{brackets}."]
-    parts += ["The correlations are those that the model implies."] if size else []
-    if omegas is not None:
-        parts.append("ω = McDonald's omega, the share of variance in the sum of a factor's items that is due to it.")
-        if turned := dict.fromkeys(name for names in omegas["reversed"] if names for name in names.split(", ")):
-            parts.append(f"Reversed for that sum: {'; '.join(map(style.name, turned))}.")
-    what = series([*(["Correlations"] if size else []), *([] if omegas is None else ["Reliabilities"])])
-    note = subject.note(*parts, last=style.star if size and not intervals else "")
-    return JournalTable(f"{what} of the Latent Variables", heads, stacked(panels), note)
-
-
-def _latent_correlations(subject: Subject) -> dict[tuple[int, int], tuple[list[str], list[Any]]]:
-    """By group and level: the latent variables that vary, and the figures of their matrix, row after row."""
-    spec, batches = subject.fit.spec, []
-    written = {name for row in spec.rows if not row.hidden for name in (row.lhs, row.random)}
-    names: dict[tuple[int, int], list[str]] = {}
-    for _, moments in moments_in_batches(subject.fit):
-        for key, each in moments.items():
-            assert each.cov is not None
-            latents = (k for k, node in enumerate(each.nodes) if node.name in spec.level(key[1]).latents)
-            own = [k for k in latents if each.nodes[k].name in written and each.variance[:, k].any()]
-            if own:
-                names[key], sd = [each.nodes[k].name for k in own], np.sqrt(each.variance[:, own])
-                matrix = each.cov[:, own][:, :, own] / (sd[:, :, None] * sd[:, None, :])
-                batches.append((key, matrix.reshape(len(matrix), -1)))
-    return {
-        key: (names[key], list(describe(np.concatenate(own), subject.style.prob).itertuples()))
-        for key, own in grouped(batches).items()
-    }
