@@ -24,6 +24,7 @@ from semstan.stan.likelihoods.units import UnitLikelihood
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.sites.probit import ProbitStep
 from semstan.stan.sites.skewness import skewness_terms
+from semstan.stan.sites.stacked import add_sites
 from semstan.stan.sites.step import Moments, Step
 from semstan.stan.sites.tabulated import TabulatedStep
 from semstan.stan.templates import macros
@@ -42,7 +43,7 @@ class SitesLikelihood(UnitLikelihood):
         whitening.add_to(form, list(variables.values()), whitening.unit_scores())
         for step in self.steps:
             step.write(*self._prior(step))
-            step.add_to(form, variables)
+        add_sites(self.steps, form, variables, before)
 
         in_products = [node for terms in self.regression.products.values() for term in terms for node in term.factors]
         log_pivots = form.eliminate(without(whitening.latents, in_products), "N", before)
