@@ -91,6 +91,14 @@ def bfi(size: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "bfi.csv")
 
 
+def holzinger_swineford(size: int, folder: Path) -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "holzinger_swineford.csv")
+
+
+def exploratory(count: int, items: list[str]) -> str:
+    return " + ".join(f'efa("b")*f{number}' for number in range(1, count + 1)) + " =~ " + " + ".join(items)
+
+
 def bfi_300(size: int, folder: Path) -> pd.DataFrame:
     return bfi(size, folder).filter(regex="^[NEC][1-5]$").dropna().head(300)
 
@@ -181,7 +189,12 @@ LARGE = {
         FIT_LATENT_SLOPE, simulated(LATENT_SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED
     ),
 }
+BFI_ITEMS = [f"{scale}{item}" for scale in "ACENO" for item in range(1, 6)]
 PUBLIC = {
+    "hs_confirmatory": Workload(scales(visual="x1 x2 x3", textual="x4 x5 x6", speed="x7 x8 x9"), holzinger_swineford),
+    "hs_exploratory": Workload(exploratory(3, [f"x{item}" for item in range(1, 10)]), holzinger_swineford),
+    "bfi_exploratory_continuous": Workload(exploratory(5, BFI_ITEMS), bfi),
+    "bfi_exploratory": Workload(exploratory(5, BFI_ITEMS), bfi, ORDINAL),
     "pisa": Workload(
         scales(
             enjoy="enjoy1 enjoy2 enjoy3 enjoy4 enjoy5",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from semstan.api.comparison import compare as compare
     from semstan.api.comparison import invariance as invariance
+    from semstan.api.exploration import compare_factors as compare_factors
     from semstan.api.fit import Fit as Fit
     from semstan.api.model import Model as Model
     from semstan.api.model import fit as fit
@@ -28,6 +29,7 @@ _HOMES = {
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
     "compare": "semstan.api.comparison",
+    "compare_factors": "semstan.api.exploration",
     "calibrate": "semstan.simulation.calibration",
     "example": "semstan.examples.catalogue",
     "fit": "semstan.api.model",

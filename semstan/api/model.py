@@ -145,7 +145,7 @@ class Model:
 
         if priors:
             self._require_own_priors("equations(priors=True)")
-        return equations(self._problem.plain, priors)
+        return equations(self._problem.plain, priors, self.spec.exploratory)
 
     def diagram(
         self,

@@ -12,11 +12,19 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from semstan.cli import code, diagram, equations, example, fit, study
+from semstan.cli import code, diagram, equations, example, factors, fit, study
 from semstan.cli.outputs import Status
 from semstan.errors import SemstanError, did_you_mean
 
-COMMANDS = {"fit": fit, "code": code, "equations": equations, "diagram": diagram, "study": study, "example": example}
+COMMANDS = {
+    "fit": fit,
+    "factors": factors,
+    "code": code,
+    "equations": equations,
+    "diagram": diagram,
+    "study": study,
+    "example": example,
+}
 
 _OVERVIEW = """\
 a first analysis:

@@ -15,11 +15,14 @@ _SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progre
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     """MODEL, and an option for each keyword of `semstan.Model`."""
+    parser.add_argument("model", metavar="MODEL", help="a file of model syntax, or the syntax itself in quotes")
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     from semstan.ir.families import FAMILIES, LINKS  # It brings NumPy, which `semstan --help` has no use for.
 
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    parser.add_argument("model", metavar="MODEL", help="a file of model syntax, or the syntax itself in quotes")
-
     add = section(parser, "the model")
     add(
         "--identification",

@@ -54,10 +54,10 @@ def most_factors(items: int) -> int:
     return max(count for count in range(items + 1) if not count or (items - count) ** 2 >= items + count)
 
 
-def too_many_factors(factors: tuple[str, ...], items: tuple[str, ...]) -> str:
+def too_many_factors(count: int, items: tuple[str, ...]) -> str:
     most = most_factors(len(items))
     return (
-        f"{len(factors)} exploratory {'factors are' if len(factors) > 1 else 'factor is'} too many for {len(items)} "
+        f"{count} exploratory {'factors are' if count > 1 else 'factor is'} too many for {len(items)} "
         f"items ({abridged(list(items), 4)}), whose covariances can identify at most {most}. "
         f"{'Use fewer factors, or more items' if most else 'A factor needs three items'}."
     )

@@ -44,7 +44,7 @@ def _items(draft: Draft, block: Exploratory, first: Term) -> tuple[str, ...]:
             )
     items = tuple(dict.fromkeys(row.rhs for row in rows))
     if len(items) < len(block.factors):
-        raise SemstanError(too_many_factors(block.factors, items), first.lhs.span)
+        raise SemstanError(too_many_factors(len(block.factors), items), first.lhs.span)
     return items
 
 

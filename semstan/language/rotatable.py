@@ -22,7 +22,9 @@ def require_rotatable(spec: Spec) -> None:
     signatures = {index: signature for each in sets for signature in [_signature(spec, each)] for index in each.rows}
     for each in sets:
         rows = [spec.rows[index] for index in each.rows]
-        for row in rows:
+        for index, row in zip(each.rows, rows, strict=True):
+            if index in spec.moderations:
+                _refuse(spec, row, "can't be moderated, since it changes with the rotation of an efa() block.")
             _check_row(spec, row, rows)
         if not all(row.is_zero for row in rows) or rows[0].is_variance:
             _check_free(spec, each, rows)
@@ -49,6 +51,7 @@ def _check_row(spec: Spec, row: Row, others: list[Row]) -> None:
     features = {
         "be a smooth": row.knots,
         "be random": row.random,
+        "be a moderator's effect": row.moderation,
         "have a bound": np.isfinite([row.lower, row.upper]).any(),
         "have a start()": row.start is not None,
         "be in a constraint or under group_similar": row.parameter in spec.linked,

@@ -13,7 +13,7 @@ from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import Spec
+from semstan.ir.table import Node, Spec
 from semstan.options import Options
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
@@ -70,6 +70,10 @@ def model_section(fit: Fitted) -> Section:
     spec, options = fit.spec, fit.options
     as_written = (options.kind, options.identification) == ("lavaan", "marker")
     scale = "identified as written" if as_written else f"{options.identification} identification"
+    if rotations := list(dict.fromkeys(f"{block.method} rotation" for block in spec.exploratory)):
+        exploratory = {node for block in spec.exploratory for node in block.nodes}
+        has_others = any(row.op == "=~" and Node(row.lhs, row.level) not in exploratory for row in spec.rows)
+        scale = "; ".join([*rotations, scale] if has_others else rotations)
     kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
     facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
     lines = [facts, *_equalities(options), *_families(spec), *_non_normal_predictors(spec)]

@@ -42,6 +42,9 @@ def subscales(fit: Fitted) -> list[Subscale]:
         sizes[factor, row.outcome] = max(sizes.get((factor, row.outcome), 0.0), abs(float(np.median(draws * unit))))
         if row.shrunk or _prior_reach(row) * np.median(unit) < NARROW_PRIOR:
             narrow.add((factor, row.outcome))
+    for block in spec.exploratory:  # an item counts for the factor on which it loads most
+        for item in (Node(name, block.level) for name in block.items):
+            narrow.update(sorted(((factor, item) for factor in block.nodes), key=sizes.__getitem__)[:-1])
     minor = _cross_loadings(spec, sizes, narrow)
 
     def through(group: int, factor: Node, skipped: set[Loading], above: tuple[Node, ...] = ()) -> dict[Node, Floats]:

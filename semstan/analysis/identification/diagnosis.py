@@ -23,7 +23,7 @@ def problem(spec: Spec) -> SemstanError | None:
     if spec.exploratory:
         error = problem(unrotated(spec))
         crowded = (block for block in spec.exploratory if len(block.factors) > most_factors(len(block.items)))
-        return error and next((SemstanError(too_many_factors(one.factors, one.items)) for one in crowded), error)
+        return error and next((SemstanError(too_many_factors(len(one.factors), one.items)) for one in crowded), error)
     spec = with_typical_columns(spec, None)
     if names := _exact_functions(spec):
         return _without_variance(spec, names)

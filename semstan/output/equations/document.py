@@ -5,6 +5,7 @@ from html import unescape
 from typing import Self
 from xml.etree import ElementTree
 
+from semstan.ir.exploratory import Exploratory
 from semstan.ir.families import predicting_values
 from semstan.output.equations import tex
 from semstan.output.equations.restrictions import Restrictions
@@ -39,16 +40,21 @@ class Latex(str):
         return f"$$\\begin{{aligned}}{body}\\end{{aligned}}$$"
 
 
-def equations(program: Program, priors: bool) -> Latex:
-    """`program` is the plain one."""
+def equations(program: Program, priors: bool, blocks: Sequence[Exploratory] = ()) -> Latex:
+    """`program` is the plain one, and so has the factors of exploratory `blocks` unrotated."""
     symbols = Symbols(program)
+    rotations = dict.fromkeys(
+        tex.text(f"Here {', '.join(block.factors)} are unrotated. Each draw is then rotated ({block.method}).")
+        for block in blocks
+        if len(block.factors) > 1
+    )
     restrictions = Restrictions(symbols)
     sections = dict(Variables(symbols).sections()) | {
         "Fixed, labelled and bounded values": restrictions.fixed(),
         "Constraints": [*restrictions.constraints()],
         "Defined quantities": [*restrictions.definitions()],
         "Priors": [*restrictions.priors()] if priors else [],
-        "Notation": [Line("", remark) for remark in _remarks(symbols, priors)],
+        "Notation": [Line("", remark) for remark in (*rotations, *_remarks(symbols, priors))],
     }
     return Latex.of({title: lines for title, lines in sections.items() if lines})
 

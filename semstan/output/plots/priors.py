@@ -12,6 +12,7 @@ from semstan.results.checks.draws import require_posterior
 from semstan.results.checks.prior_likelihood import Curves, curves, prior_quantiles
 from semstan.results.checks.prior_margins import PriorMargins
 from semstan.results.fitted import Fitted
+from semstan.results.unrotated import unrotated_places
 
 FEWEST_DRAWS = 100
 QUARTILES = 0.25, 0.75
@@ -20,8 +21,9 @@ QUARTILES = 0.25, 0.75
 def plot_prior_posterior(fit: Fitted, names: Choice, seed: int | None, likelihood: bool) -> Figure:
     """Each parameter's posterior density over its prior's. `names` are labels, parameters or kinds."""
     require_posterior(fit, "a plot of prior against posterior", FEWEST_DRAWS)
+    places, title = chosen_places(fit, names, fit.reported()), ""
+    places, fit = unrotated_places(fit.spec, places, "plot_prior_posterior()", names is not None), fit.unrotated
     draws, margins = fit.reported(), PriorMargins(fit, seed)
-    places, title = chosen_places(fit, names, draws), ""
     if names is None and len(places) > MOST_PANELS:
         title = f"The {MOST_PANELS} of {len(places)} parameters whose priors are narrowest beside their posteriors"
         narrow = np.ptp(np.nanquantile(draws, QUARTILES, axis=(0, 1)), axis=0)

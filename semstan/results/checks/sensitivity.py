@@ -55,7 +55,8 @@ def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
     reported = [quantities.reported(spec, values)[:, places] for _, values in frames]
     usable = np.all([np.isfinite(each).all(axis=0) & varies(each[None]) for each in reported], axis=0)
     by_frame = []
-    for (dataset, values), own in zip(frames, reported, strict=True):
+    spec, sampled = fit.unrotated.spec, thinned(fit.unrotated, max(count, DRAWS) * fit.frames)  # which has the priors
+    for (dataset, values), own in zip(sampled, reported, strict=True):
         some, parameters = (
             evenly_spaced(len(values), min(count, len(values))),
             [rows[0] for rows in spec.holders.values()],
@@ -67,7 +68,7 @@ def sensitivity(fit: Fitted, draws: int | None) -> pd.DataFrame:
     mean, root = Figures(*(np.mean(each, axis=0) for each in zip(*by_frame, strict=True))), np.sqrt(len(frames))
     informative = (mean.prior >= NOTABLE) & (root * np.abs(mean.z).max(axis=1) > -ndtri(FALSE_ALARMS / 2 / mean.z.size))
     verdicts = ["prior and data may conflict", "the prior says more than the data"]
-    names = pd.Index(quantities.names(spec), name="parameter")[places]
+    names = pd.Index(quantities.names(fit.spec), name="parameter")[places]
     columns = {"prior": mean.prior, "likelihood": mean.likelihood, "shift": mean.shift, "mcse": mean.mcse / root}
     table = pd.DataFrame(columns, np.flatnonzero(usable))
     table["diagnosis"] = np.select([informative & (mean.likelihood >= NOTABLE), informative], verdicts, "")
