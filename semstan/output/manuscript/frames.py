@@ -38,7 +38,7 @@ def frame_table(frame: pd.DataFrame, style: Style, notes: Sequence[str] = ()) ->
     if compares and set(frame.index) <= STEPS:
         title, frame = "Measurement Invariance", frame.rename(index=str.capitalize)
     whole, keys = _flat(frame, style, "Model" if compares else "")
-    spanners, frame = _by_place(whole.drop(columns=[name for name in technical(whole) if name in whole]), style)
+    spanners, frame = _by_place(whole.drop(columns=[name for name in technical(list(frame)) if name in whole]), style)
     stubs = list(_leading_text(frame, keys))
     is_estimate, columns, meanings = set(ESTIMATE) <= set(frame), list[Cells](), list[str]()
     ranks = dict.fromkeys(stubs, -1) | ({name: rank for rank, name in enumerate(ORDER)} if compares else {})
