@@ -3,6 +3,7 @@
 from semstan.api.refusals import refusals
 from semstan.api.subjects.checks import Checks
 from semstan.api.subjects.core import ModelLike
+from semstan.api.subjects.effects import Effects
 from semstan.api.subjects.estimates import Estimates
 from semstan.api.subjects.files import Files
 from semstan.api.subjects.hypotheses import Hypotheses
@@ -17,6 +18,7 @@ from semstan.output.summary import run_line
 
 class Fit[M: ModelLike](
     Checks,
+    Effects,
     Estimates,
     Files,
     Hypotheses,

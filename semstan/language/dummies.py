@@ -21,8 +21,8 @@ def dummy_terms(term: Term, dummies: Dummies) -> Iterator[Term]:
         single = term.settings("equal") + term.settings("random")
         if len(dummies[name]) > 1 and (single or any(value is not None for value in term.settings("value"))):
             raise SemstanError(
-                f"{name} is categorical and has {len(dummies[name])} coefficients, so one value, equal() or rv() "
-                f"cannot stand for them. Write its dummies, each with its own: {' + '.join(map(quoted, dummies[name]))}.",
+                f"{name} is categorical and has {len(dummies[name])} coefficients, so a value, equal() or rv() "
+                f"can't stand for them. Write its dummies, one by one: {' + '.join(map(quoted, dummies[name]))}.",
                 term.span,
             )
     choices = [[piece._replace(text=name) for name in dummies.get(piece.text, (piece.text,))] for piece in term.factors]

@@ -54,6 +54,7 @@ def predictor_values(fit: Fitted, group: int, node: Node) -> PredictorValues:
         return PredictorValues(node, np.arange(len(levels), dtype=float), (0, len(levels) - 1), levels, dummies)
     mean = float(np.median(fit.scales.mean[group][node]))
     sd = float(np.sqrt(np.median(fit.scales.predicting[group][node])))
+    mean = 0.0 if abs(mean) < 1e-9 * sd else mean  # what centring leaves by rounding
     typical = mean + sd * np.array([-1.0, 0.0, 1.0])
     seen = _distinct_values(fit, group, node)
     if not len(seen):

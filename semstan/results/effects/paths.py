@@ -50,7 +50,8 @@ class Graph:
 
 
 def _is_written(row: Row) -> bool:
-    return not row.hidden and row.span is not None
+    """The hidden rows of `data()` and of tied moderations are the user's too."""
+    return row.span is not None and (not row.hidden or row.moderation is not None)
 
 
 @dataclass(frozen=True, eq=False)

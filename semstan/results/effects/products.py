@@ -142,6 +142,8 @@ class Products:
                 continue
             if node in graph.descendants(node):
                 raise self.pair.refusal(f"it depends on {node.name}, which is in a feedback loop.")
+            if graph.system[node].variance in graph.spec.varying:
+                raise self.pair.refusal(f"it depends on {node.name}, whose variance is moderated.")
             mean = self._expanded(own_mean(graph.system[node], self.values))
             self._expansions[node] = mean + Polynomial.symbol(node)
         return polynomial.at({node: self._expansions[node] for node in nodes})
