@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 # A criterion's name, or a target: each factor's items, each factor's aims by item, or a matrix of items by factors.
 type Rotation = str | Mapping[str, Sequence[str] | Mapping[str, float | None]] | Sequence[Sequence[float | None]]
+type Centre = str | Mapping[str, str]  # "grand" or "cluster", for all predictors or for each
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,4 @@ class Options:
     rotation: Rotation | None = None  # of efa() blocks; geomin by default
     cross_loadings: float | str | None = None  # a normal prior's SD on the standardized scale, or "cauchy"
     residual_covariances: float | str | None = None  # likewise
+    centre: Centre | None = None

@@ -20,7 +20,7 @@ def prepared(model, data, **keywords):
     options = checked(**keywords)
     source = load(data, options, named_columns(model))[0]
     spec = unambiguous_spec(model, options, source)
-    return spec, prepare(source, spec, options)
+    return spec, prepare([source], spec, options)[0]
 
 
 def by_name(spec, values):

@@ -45,6 +45,7 @@ class Dataset:
     entry for each level above the rows, and no cluster spans two groups. `dropped` counts rows by reason. Rows made
     `from_moments` share only their means and covariances with the user's. `dummy_levels` has the categories of each
     dummy-coded column, the reference first. `labels` are the variable labels of an SPSS or Stata file.
+    `centres` and `cluster_centres` are the grand and cluster means that `centre=` took off the values.
     """
 
     names: tuple[str, ...]
@@ -57,6 +58,8 @@ class Dataset:
     from_moments: bool = False
     dummy_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    centres: Mapping[str, float] = field(default_factory=dict)
+    cluster_centres: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -67,12 +70,18 @@ class Dataset:
     def columns(self, names: Sequence[str]) -> Floats:
         return self.values[:, [self.names.index(name) for name in names]]
 
+    def centre(self, name: str) -> Floats | float:
+        """What to add to a column for the user's own values."""
+        return self.cluster_centres[name][self.cluster] if name in self.cluster_centres else self.centres.get(name, 0.0)
+
     def is_complete(self, name: str) -> bool:
         return bool(self.sample.counts[self.names.index(name)] == len(self))
 
     def take(self, rows: Ints) -> "Dataset":
         values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)
-        return replace(self, values=values, group=self.group[rows], index=self.index[rows], clusters=clusters)
+        centres = {name: own[np.unique(self.clusters[0].of_row[rows])] for name, own in self.cluster_centres.items()}
+        group, index = self.group[rows], self.index[rows]
+        return replace(self, values=values, group=group, index=index, clusters=clusters, cluster_centres=centres)
 
     @property
     def cluster(self) -> Ints | None:

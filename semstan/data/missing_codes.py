@@ -78,7 +78,7 @@ def refuse_undeclared_codes_in_new(source: Source, spec: Spec, options: Options,
     found = {}
     for column in _unchecked_columns(source, spec, options):
         if column.name in fitted.names and column.name not in spec.categories:
-            known, new = fitted.column(column.name), column.numbers
+            known, new = fitted.column(column.name) + fitted.centre(column.name), column.numbers
             outside = new[(new < np.nanmin(known)) | (new > np.nanmax(known))]
             codes = [value for value in np.unique(outside[outside == outside.round(2)]) if is_usual_code(value)]
             outlying = suspected_codes(np.concatenate([known, new]), _role(spec, column.name)) if codes else []

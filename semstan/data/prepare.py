@@ -1,7 +1,7 @@
 """From the sources to the rows and columns that a model uses, and to the model that their missing values call for."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from semstan.arrays import Flags, Floats
 from semstan.data.auxiliary import needs_auxiliaries, saturated_correlates, with_auxiliaries, with_auxiliary_rows
+from semstan.data.centring import centred
 from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
 from semstan.data.coding import (
     Levels,
@@ -43,8 +44,17 @@ from semstan.ir.table import Spec
 from semstan.options import Options
 
 
-def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
-    """The data that `spec` is fitted to, checked."""
+def prepare(sources: Sequence[Source], spec: Spec, options: Options) -> tuple[Dataset, ...]:
+    """The data that `spec` is fitted to, centred and checked: one set for each imputed frame."""
+    datasets = centred([_rows_used(source, spec, options) for source in sources], spec, options.centre)
+    for dataset in datasets:
+        check(dataset, spec)
+        later = (*sparse_notes(dataset, spec), *covariate_notes(spec, dataset))
+        object.__setattr__(dataset, "notes", (*dataset.notes, *later))  # a copy would compute `sample` again
+    return datasets
+
+
+def _rows_used(source: Source, spec: Spec, options: Options) -> Dataset:
     if source.from_moments:
         check_moments_suffice(source.moments, spec, options.group)
     levels = dummy_levels(source, spec)
@@ -61,11 +71,7 @@ def prepare(source: Source, spec: Spec, options: Options) -> Dataset:
         rows.drop("no outcome observed", missing[:, outcomes].all(axis=1))
         if options.missing == "listwise":
             rows.drop("missing values (listwise deletion)", (missing & _used(spec)[rows.group]).any(axis=1))
-    dataset = rows.dataset()
-    check(dataset, spec)
-    later = (*sparse_notes(dataset, spec), *covariate_notes(spec, dataset))
-    object.__setattr__(dataset, "notes", (*dataset.notes, *later))  # a copy would compute `sample` again
-    return dataset
+    return rows.dataset()
 
 
 def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
@@ -170,7 +176,7 @@ def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[
     """The datasets, and the model with the hidden rows that their missing values call for."""
 
     def prepared(own: Spec) -> tuple[Dataset, ...]:
-        return tuple(prepare(source, own, options) for source in sources)
+        return prepare(sources, own, options)
 
     extended = with_auxiliaries(spec, sources[0], options) if options.auxiliary else spec
     datasets, listed = prepared(spec if sources[0].from_moments else extended), ", ".join(options.auxiliary)
@@ -209,13 +215,15 @@ def completed_by_auxiliaries(
     return full, options, _with_note(datasets, note)
 
 
-def completed_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dataset:
+def completed_new(
+    data: Any, spec: Spec, options: Options, fitted: Dataset, centring: Callable[[Dataset], Dataset]
+) -> Dataset:
     """New rows with the `fitted` columns, in their order. Auxiliary variables are not read, and count as missing."""
     own = without_auxiliaries(spec)
     used = {column for column, _ in dummy_origins(own, fitted.dummy_levels).values()}
     levels = {column: known for column, known in fitted.dummy_levels.items() if column in used}
     new = prepare_new(data, without_cluster_means(own), options, replace(fitted, dummy_levels=levels))
-    new = add_cluster_means(own, new)
+    new = add_cluster_means(own, centring(new))
     columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
     return replace(new, names=fitted.names, values=np.array(columns).T)
 

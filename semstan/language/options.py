@@ -14,7 +14,7 @@ from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
 from semstan.language.rotation import checked_rotation
 from semstan.language.shrinkage import checked_shrinkage
-from semstan.options import Options
+from semstan.options import Centre, Options
 
 CHOICES = {
     "identification": ("marker", "standardized", "effects"),
@@ -24,6 +24,7 @@ CHOICES = {
     "form": ("marginal", "conditional"),
     "latent_covariance": ("cholesky", "correlation", "covariance"),
 }
+CENTRES = ("grand", "cluster")
 EQUALITY_WORDS = (
     *("loadings", "intercepts", "means", "thresholds", "regressions"),
     *("residuals", "residual.covariances", "lv.variances", "lv.covariances"),
@@ -39,6 +40,7 @@ _FOREIGN = {
         'Write kind="sem" for all defaults of sem(), or kind="lavaan" for free observed intercepts and no others.',
     ),
     "rotation_args": 'A target is rotation={"f1": ["x1", "x2"], ...}, and uncorrelated factors orthogonal=True.',
+    "center": "Write centre=.",
     "meanstructure": "Every model has a mean structure.",
     "estimator": "Estimation is always Bayesian.",
     "parameterization": "Ordinal items always use the theta parameterization.",
@@ -66,7 +68,10 @@ def checked(**keywords: Any) -> Options:
     if options.latent_covariance != "cholesky" and options.form != "conditional":
         raise SemstanError(f'latent_covariance="{options.latent_covariance}" needs form="conditional".')
     if options.centred is not None and options.form != "conditional":
-        raise SemstanError(f'centred={options.centred} needs form="conditional", where latents are parameters.')
+        raise SemstanError(
+            f'centred={options.centred} needs form="conditional", where latents are parameters. To centre predictors, '
+            'write centre="grand".'
+        )
     if options.group is not None and options.group == options.cluster:
         raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
     for word in sorted(set(options.group_equal) & set(options.group_similar)):
@@ -81,7 +86,14 @@ def _value(name: str, value: Any) -> Any:
         return _word(name, value, CHOICES[name])
     if name in ("orthogonal", "orient", "centred", "ordered") and isinstance(value, bool | np.bool_):
         return bool(value)
-    if name in ("orthogonal", "orient", "centred"):
+    if name == "centre":
+        return _centre(value)
+    if name == "centred":
+        raise SemstanError(
+            f"centred must be True or False, not {value!r}: it says how the conditional form writes latent variables. "
+            "Predictors are centred by centre=."
+        )
+    if name in ("orthogonal", "orient"):
         raise SemstanError(f"{name} must be True or False, not {value!r}.")
     if name in ("group", "cluster"):
         if not isinstance(value, str):
@@ -108,6 +120,19 @@ def _value(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         value = {_key(key): text for key, text in value.items()}
     return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}
+
+
+def _centre(value: Any) -> Centre:
+    if isinstance(value, bool | np.bool_):
+        raise SemstanError(
+            f'centre takes "grand", "cluster" or {{"x": "grand"}}, not {value}. It centres predictors, while centred= '
+            "says how the conditional form writes latent variables."
+        )
+    if isinstance(value, str):
+        return _word("centre", value, CENTRES)
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return dict.fromkeys(_texts("centre", value), "grand")
+    return {name: _word("centre", kind, CENTRES) for name, kind in mapped("centre", value, '{"x": "grand"}').items()}
 
 
 def _key(key: Any) -> Any:

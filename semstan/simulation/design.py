@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Flags, Ints
+from semstan.data.centring import centred, simulated_centre
 from semstan.data.coding import Levels, cluster_variables, dummy_levels, dummy_origins, known_places
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
@@ -82,6 +83,7 @@ class Design:
         dataset = prepare_new(Source(frame, frame.index), spec, options, coding)
         for reason, count in dataset.dropped.items():
             raise SemstanError(f"covariates must be complete, but {count} rows are {reason}. See missing_rate=.")
+        (dataset,) = centred([dataset], spec, simulated_centre(spec, options.centre))
         return frame, dataset
 
     def units(self, frame: pd.DataFrame, between: bool) -> Ints:

@@ -103,7 +103,7 @@ def test_imputed_frames_are_coded_alike():
     sources = load([first, first.assign(u=[0, 1, 2, 0, 2])])
     spec, dataset = prepared("u ~ x", [first, first.assign(u=[0, 1, 2, 0, 2])], ordered=["u"])
     assert dataset.column("u").tolist() == [1, 3, 3, 1, 3]
-    assert prepare(sources[1], spec, Options(ordered=["u"])).column("u").tolist() == [1, 2, 3, 1, 3]
+    assert prepare(sources, spec, Options(ordered=["u"]))[1].column("u").tolist() == [1, 2, 3, 1, 3]
 
 
 @pytest.mark.parametrize(
@@ -118,4 +118,4 @@ def test_imputed_frames_are_coded_alike():
 def test_imputed_frames_that_disagree_are_refused(change, words):
     spec, _ = prepared("x1 ~ x2", holzinger())
     with pytest.raises(SemstanError, match=words):
-        prepare(load([holzinger(), change(holzinger())])[1], spec, Options())
+        prepare(load([holzinger(), change(holzinger())]), spec, Options())

@@ -46,7 +46,7 @@ KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient rotation
-        cross_loadings residual_covariances""",
+        cross_loadings residual_covariances centre""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines information exploratory""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
@@ -69,7 +69,8 @@ KEYS: dict[type, str] = {
     Prior: "family arguments scale on matrix means members place",
     Basis: "means combinations effects predictor_roots",
     Combination: "parameter constant weights products",
-    Dataset: "names values group index clusters dropped notes from_moments levels=dummy_levels labels",
+    Dataset: """names values group index clusters dropped notes from_moments levels=dummy_levels labels
+        centres cluster_centres""",
     Clusters: "of_row ids",
     # Their latents and added quantities are in the file once, where ArviZ reads them.
     Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws

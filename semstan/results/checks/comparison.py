@@ -105,6 +105,7 @@ def _outcomes(fit: Fitted, names: list[str]) -> Floats:
     """Frames × rows × outcomes, with categories as their own numbers, so that they can match counts."""
     table = np.array([with_outcomes(fit.spec, dataset).columns(names) for dataset in fit.datasets])
     for place, name in enumerate(names):
+        table[..., place] += fit.datasets[0].centres.get(name, 0.0)
         if name in fit.spec.categories:
             numbers = np.append(np.nan, predicting_values(fit.spec.categories[name]))
             table[..., place] = numbers[np.nan_to_num(table[..., place]).astype(np.intp)]
@@ -112,4 +113,5 @@ def _outcomes(fit: Fitted, names: list[str]) -> Floats:
 
 
 def _same(ours: Floats, theirs: Floats) -> np.ndarray:
-    return np.isclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True).all(axis=(0, 1))
+    rounding = 1e-13 * np.abs(np.nan_to_num(ours)).max(axis=(0, 1))  # as from taking off a mean and adding it back
+    return np.isclose(ours, theirs, rtol=1e-9, atol=rounding, equal_nan=True).all(axis=(0, 1))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
+from semstan.data.centring import cluster_means, shifted
 from semstan.data.coding import cluster_variables
 from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
@@ -21,15 +22,28 @@ from semstan.results.fitted import Fitted
 from semstan.results.quantities import unused
 
 
-def new_rows(fit: Fitted, data: Any) -> Dataset:
+def new_rows(fit: Fitted, data: Any, new_clusters: bool = False) -> Dataset:
     fitted = fit.datasets[0]
-    dataset = completed_new(data, fit.spec, fit.options, fitted)
+    dataset = completed_new(data, fit.spec, fit.options, fitted, lambda new: _centred(fit, new, new_clusters))
     if dataset.dropped:
         reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
         warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)
     if fitted.from_moments and (np.abs(fitted.sample.mean) < 1e-9 * fitted.sample.sd).all():
         warnings.warn("The model was fitted to Moments without means, so new data must be centred.", stacklevel=4)
     return dataset
+
+
+def _centred(fit: Fitted, new: Dataset, new_clusters: bool) -> Dataset:
+    """On the fit's own means. A cluster that it doesn't know has the mean of its new rows."""
+    fitted, within = fit.datasets[0], {}
+    for name in fitted.cluster_centres:
+        known = np.mean([each.cluster_centres[name] for each in fit.datasets], axis=0)
+        places = _cluster_keys(fit.spec, fitted).get_indexer(_cluster_keys(fit.spec, new))
+        means = np.where((places < 0) | new_clusters, np.nan, known[places])
+        within[name] = np.where(np.isnan(means), cluster_means(new, name), means)
+        if (np.bincount(new.clusters[0].of_row)[np.isnan(means)] == 1).any():
+            warnings.warn(f"A new cluster has one row, so its {name} is 0 once centred in it.", stacklevel=7)
+    return shifted(new, fitted.centres, within) if fitted.centres or within else new
 
 
 def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = False) -> list[str]:

@@ -63,7 +63,7 @@ def predict(
     if clusters not in ("fitted", "new"):
         raise SemstanError(f'clusters must be "fitted" or "new", not {clusters!r}.')
     spec, rng, ends = fit.spec, generator(fit, seed), tails(prob)
-    names, new = _without(spec, new_rows(fit, data), outcomes)
+    names, new = _without(spec, new_rows(fit, data, clusters == "new"), outcomes)
     integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
     if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         count = draw_count(draws, len(new), 1e5 if integrated else 5e5, FEWEST_SIMULATED, 4000)
@@ -80,6 +80,9 @@ def predict(
         frames = balanced(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, FEWEST_NORMAL, 1000))
         found = normal_predictions(spec, np.concatenate([values for _, values in frames]), new, names, ends)
     columns = gathered(found, len(new))
+    for name, end in columns:
+        if name in new.centres and end != "_sd":
+            columns[name, end] = columns[name, end] + new.centres[name]
     shown = [
         (name + end, column if end else with_categories(spec, name, column)) for (name, end), column in columns.items()
     ]

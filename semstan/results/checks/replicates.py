@@ -58,6 +58,7 @@ def predictive(fit: Fitted, prior: PriorSampler | None, draws: int | None, seed:
     if draws is not None and draws > (available := source.n_draws):
         raise SemstanError(f"Each replicate takes a draw of the parameters, and this fit has only {available:,}.")
     table = np.concatenate(list(replicate_tables(source, names, count, seed)))[:count]
+    table += np.array([dataset.centres.get(name, 0.0) for name in names])[:, None]
     rows = dataset.index.to_flat_index()
     index = pd.MultiIndex.from_product([range(len(table)), rows], names=["draw", rows.name])
     return pd.DataFrame({name: with_categories(spec, name, table[:, k].ravel()) for k, name in enumerate(names)}, index)
