@@ -49,12 +49,13 @@ def test_every_keyword_of_python_has_its_option():
         --prior f=~x2=normal(0,1) --priors b=gamma(1,2) --missing listwise --form conditional --no-orient
         --latent-covariance correlation --no-centred --chains 2 --draws 3 --warmup 4 --thin 5 --seed 6 --init f=~x2=-0.5
         --untuned --target-accept 0.9 --prior-only --no-progress --backend cmdstan --missing-codes -99 --auxiliary z
-        --code mine.stan"""
+        --centre x=grand w=cluster --rotation varimax --cross-loadings 0.1 --residual-covariances 0.1 --code mine.stan"""
     parsed = parser.parse_args(words.split())
     model, sampling = arguments.model_options(parsed), arguments.sampling_options(parsed)
     assert set(model) == {field.name for field in fields(Options)}
     assert set(sampling) == set(inspect.signature(semstan.Model.sample).parameters) - {"self"}
     assert model["priors"] == {"f=~x2": "normal(0,1)", "b": "gamma(1,2)"}
+    assert model["centre"] == {"x": "grand", "w": "cluster"}
     assert (model["group_equal"], model["group_similar"]) == (["loadings", "means"], {"intercepts": 0.1})
     assert (model["orient"], sampling["progress"], sampling["inits"]) == (False, False, {"f=~x2": -0.5})
     assert arguments.model_options(parser.parse_args(["m", "--ordered"])) == {"ordered": True}
@@ -203,3 +204,13 @@ def test_a_closed_pipe_ends_quietly_and_the_files_are_still_written(tmp_path, mo
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
     assert len(pd.read_csv(tmp_path / "table.csv")) == 11
+
+
+@pytest.mark.slow
+def test_effects_are_printed_at_the_values_given_and_checked_before_sampling(cli, monkeypatch):
+    text, words = "x4 ~ x1*ageyr; x9 ~ x4", ("--centre", "x1", "ageyr=grand", "--effects", "x9")
+    status, out, _ = cli("fit", text, SCORES, "--draws", "400", "--seed", "1", *words, "x1", "--at", "ageyr=-1,1")
+    assert status == 0 and "Centred on the grand mean: x1 (4.93577), ageyr (12.9967)" in out
+    assert "x1 -> x9 indirect via x4 ageyr = -1" in " ".join(out.split()) and "index for ageyr via x4" in out
+    monkeypatch.setattr(semstan.Model, "sample", lambda *_, **__: pytest.fail("It should not have come to sampling."))
+    assert "x2 is not a predictor" in cli("fit", text, SCORES, *words, "x2")[2]

@@ -50,7 +50,7 @@ class Model:
     `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
     `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
-    `priors`, `missing`, `missing_codes`, `auxiliary`, `form`, `latent_covariance`, `centred`, `orient`,
+    `priors`, `missing`, `missing_codes`, `auxiliary`, `centre`, `form`, `latent_covariance`, `centred`, `orient`,
     `rotation`, `cross_loadings` and `residual_covariances`.
     """
 

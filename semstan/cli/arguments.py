@@ -35,6 +35,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="what is added to the text: sem (default; markers, variances and the usual covariances), growth (the "
         "same, but observed intercepts are 0 and latent means are free) or lavaan (only observed intercepts)",
     )
+    add(
+        "--centre",
+        nargs="+",
+        action=_Centre,
+        metavar="WHAT",
+        help="centre predictors: all (grand, or cluster), or those named (x=grand w=cluster)",
+    )
     add("--orthogonal", action="store_true", help="factors are uncorrelated unless the model says otherwise")
     add(
         "--rotation",
@@ -50,7 +57,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--priors",
         "--prior",
-        **_pairs("NAME=PRIOR"),
+        **pairs("NAME=PRIOR"),
         help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=flat'; or for a set: "
         "'a, b=multi_normal([0, 0], [[2, 1], [1, 2]])'. The classes are "
         "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd, smooth_sd, correlations, "
@@ -75,13 +82,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="fit the model in each group of this column")
     add("--group-equal", **several, metavar="CLASS", help="hold these equal across groups: loadings intercepts ...")
     add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
-    add("--group-similar", **_pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
+    add("--group-similar", **pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
     add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
 
     add = section(parser, "kinds of outcome")
     add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")
     add("--link", help=f"of ordered items: {' or '.join(LINKS)} (default: {Options.link})")
-    add("--families", "--family", **_pairs("NAME=FAMILY"), help=f"as in visits=poisson: {', '.join(FAMILIES)}")
+    add("--families", "--family", **pairs("NAME=FAMILY"), help=f"as in visits=poisson: {', '.join(FAMILIES)}")
 
     add = section(parser, "the Stan program")
     add(
@@ -121,7 +128,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add(
         "--inits",
         "--init",
-        **_pairs("NAME=VALUE", _numbers),
+        **pairs("NAME=VALUE", _numbers),
         help="starting values, for a class as in --priors, a label or a parameter: loadings=1 residual_sd=0.5 "
         "thresholds=-1,0,1 'visual =~ x2=0.8'",
     )
@@ -164,7 +171,7 @@ def section(parser: argparse.ArgumentParser, title: str) -> Callable[..., object
     return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
 
 
-def _pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
+def pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
     def pair(word: str) -> tuple[str, object]:
         name, _, value = map(str.strip, word.rpartition("="))  # The last one: a parameter's name may hold =~.
         try:
@@ -201,6 +208,20 @@ class _Rotation(argparse.Action):
         if len(values) > 1 and len(target) < len(values):
             raise argparse.ArgumentError(self, "give one criterion, or FACTOR=ITEM,ITEM once for each factor")
         setattr(namespace, self.dest, target or values[0])
+
+
+class _Centre(argparse.Action):
+    """One word for all predictors, or a dict by column. A name alone means the grand mean."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        before = getattr(namespace, self.dest, None)
+        if values in (["grand"], ["cluster"]) and before is None:
+            setattr(namespace, self.dest, values[0])
+        elif isinstance(before, str) or {"grand", "cluster"} & set(values):
+            raise argparse.ArgumentError(self, "give either one word for all predictors or their names, not both")
+        else:
+            named = (word.rsplit("=", 1) if "=" in word else (word, "grand") for word in values)
+            setattr(namespace, self.dest, (before or {}) | dict(named))
 
 
 class _MissingCodes(argparse.Action):

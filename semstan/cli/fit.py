@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING
 
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.effects import add_effects, check_effects, effect_sections
 from semstan.cli.outputs import Status, check_outputs, output_path
 from semstan.errors import SemstanError, one_of
 
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save", type=output_path, metavar="FILE", help="keep the fit as netCDF, for semstan.load and ArviZ")
     add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
     add("--read", type=output_path, metavar="FOLDER", help="sample nothing, and read CmdStan's draws in an export")
+    add_effects(parser)
     add_model(parser)
     parser.add_argument(
         "data",
@@ -68,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check_before_sampling(arguments)
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
+    check_effects(model, arguments)
     sampling = sampling_options(arguments)
     if arguments.export:
         model.export(arguments.export, sampling.get("code"))
@@ -80,6 +83,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"\n{fit.methods(arguments.labels, arguments.prob)!r}", flush=True)
         for kind in arguments.tables:
             print(f"\n{fit.table(kind, arguments.labels, prob=arguments.prob, digits=arguments.digits)}", flush=True)
+        for section in effect_sections(fit, arguments):
+            print(f"\n{section}", flush=True)
     finally:  # `| head` must not cost the files.
         _write_files(fit, arguments)
     if fit.diagnostics.converged:
