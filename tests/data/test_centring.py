@@ -28,8 +28,10 @@ def test_a_model_is_that_of_data_centred_by_hand_and_says_so(fits):
     assert np.allclose(*(fit.model.dataset.values for fit in fits))
     summary = " ".join(str(fits[0].summary()).split())
     assert f"grand mean: w ({DATA.w.mean():.6g}), t (42.1667)." in summary and "cluster's mean: x." in summary
+    assert "We centered w and t on the grand mean. We centered x on cluster means." in str(fits[0].methods())
 
 
+@pytest.mark.slow
 def test_new_rows_are_centred_on_the_fitted_means_also_after_saving(fits, tmp_path):
     fits[0].save(tmp_path / "fit.nc")
     ours, rows = semstan.load(tmp_path / "fit.nc"), [58, 7, 20, 21]

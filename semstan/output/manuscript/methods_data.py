@@ -21,6 +21,9 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
         yield "The likelihood was left out, so the draws describe the priors and not the data."
         return
     spec, dataset = fit.spec, fit.datasets[0]
+    for names, mean in ((dataset.centres, "the grand mean"), (dataset.cluster_centres, "cluster means")):
+        if names:
+            yield f"We centered {series(map(style.name, names))} on {mean}."
     cases = counted(len(dataset), "case")
     if dataset.from_moments:
         yield f"The data were the summary statistics of {cases}, not the cases themselves."

@@ -43,7 +43,7 @@ def effect_table(found: list[Conditional], at: Any, prob: float) -> pd.DataFrame
     scales = table.pop("scale")
     if any(each.pair.scale != each.pair.outcome.name for each in found):
         table["scale"] = scales
-    table.attrs["prob"] = prob
+    table.attrs.update(prob=prob, notes=["Effects are standardized."] if found[0].standardized else [])
     return table
 
 
