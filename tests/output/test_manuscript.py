@@ -10,6 +10,7 @@ import pytest
 from made_up_fits import TWO_FACTORS, made_up, noise
 
 import semstan
+from semstan.cli import main
 from semstan.output.manuscript.text import number, plain, probability
 
 DATA = noise("x1 x2 x3 x4 x5 x6 x m y")
@@ -165,3 +166,15 @@ def test_an_edited_likelihood_is_not_standardized():
 def test_mistakes_are_named(factors, call, message):
     with pytest.raises(semstan.SemstanError, match=message):
         call(factors)
+
+
+def test_the_command_writes_up_with_a_file_of_labels(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    DATA.to_csv("data.csv")
+    (tmp_path / "labels.csv").write_text("x,Dose")
+    command = ["fit", "y ~ x", "data.csv", "--draws", "30", "--seed", "1", "--labels", "labels.csv"]
+    assert main([*command, "--write-up", "a.odt"]) == 1 and not capsys.readouterr().out
+    main([*command, "--write-up", "a.md", "--table", "paths", "--methods", "--digits", "3"])
+    printed = capsys.readouterr().out
+    assert re.search(r"Dose → y +−?0\.\d{3} ", printed) and "We fitted" in printed
+    assert "Dose → y" in (tmp_path / "a.md").read_text("utf-8")

@@ -92,4 +92,6 @@ def test_names_stay_text_in_the_notebook_and_in_the_report(tmp_path):
         assert "table" in page.tags and not page.tags & {"b", "i"}
     assert all(text in report.text for text in (fit.stan_code, fit.model.stan_code, fit.model.text))
     assert all(part in report.text for part in ("Converged", "seed 7", "E-BFMI", "numpy", "120 rows used"))
+    assert all(part in report.text for part in ("Standardized solution", "We fitted", "Traces", "replicates"))
+    assert sum(address.startswith("data:image/png") for address in report.addresses) == 2
     assert "script" not in report.tags and all(address.startswith(("#", "data:")) for address in report.addresses)

@@ -22,6 +22,7 @@ TITLES = {
     "mi": "Modification Indices",
     "via": "Direct, Indirect, and Total Effects",
     "differs": "Differences Between Groups",
+    "log_bf": "Bayes Factors",
     "residual": "Residuals",
     "left_out": "Reliabilities",
     "ess_bulk": "Parameter Estimates",
@@ -32,7 +33,6 @@ _TECHNICAL = {
     "elpd": _DIAGNOSTICS,
     "ppp": _DIAGNOSTICS,
     "mi": ("add", "remove", "group_partial"),
-    "lower": ("mean",),
     "ess_bulk": ("label", "free", "value", "prior", "r_hat", "ess_bulk", "ess_tail"),
 }
 ORDER = "parameters", "elpd", "se", "p", "elpd_diff", "dse", "weight"  # of a comparison; its other columns follow
@@ -47,6 +47,7 @@ class Column(NamedTuple):
     meaning: str = ""
     bounded: bool = False
     is_probability: bool = False
+    is_ratio: bool = False  # of any order of magnitude
 
 
 _EFFECTIVE = italic("p") + subscript("LOO")
@@ -71,15 +72,21 @@ _OTHERS = {
     "via": Column(("Via",)),
     "sd": Column((italic("SD"),)),
 }
+_BAYES_FACTORS = {
+    "width": Column(("Prior width",), 2, "Prior width = multiple of the stated prior's."),
+    "bf": Column(("BF",), None, "BF = Bayes factor; above 1 it favors the hypothesis.", is_ratio=True),
+    "log_bf": Column(("log BF",), 2),
+    "error": Column(("MCSE",), 2, "MCSE = Monte Carlo standard error of log BF."),
+}
 
 
 def technical(names: Collection[str]) -> set[str]:
     return {name for sign, own in _TECHNICAL.items() if sign in names for name in own}
 
 
-def known_column(name: str, compares: bool) -> Column | None:
+def known_column(name: str, title: str, compares: bool) -> Column | None:
     """An index may be that of one level, or a change, as in "SRMR within_diff"."""
     stem = name.removesuffix("_diff")
     if compares and (index := stem.partition(" ")[0]) in INDICES:
         return Column((stem if stem == name else f"Δ{stem}",), 3, f"{index} = {INDICES[index]}.", bounded=True)
-    return (_OTHERS | (_COMPARED if compares else {})).get(name)
+    return (_OTHERS | (_COMPARED if compares else _BAYES_FACTORS if title == TITLES["log_bf"] else {})).get(name)

@@ -17,7 +17,7 @@ from semstan.output.document import digits_for
 from semstan.output.manuscript.columns import IN_WORDS, INDICES, ORDER, SE, TITLES, Column, known_column, technical
 from semstan.output.manuscript.style import Style, stacked
 from semstan.output.manuscript.table import Head, JournalTable, Line
-from semstan.output.manuscript.text import italic, literal, number, probability, sentences, series
+from semstan.output.manuscript.text import italic, literal, number, probability, ratio, sentences, series
 
 ESTIMATE = ["median", "sd", "lower", "upper"]
 PLACES = ["group", "level"]
@@ -48,8 +48,8 @@ def frame_table(frame: pd.DataFrame, style: Style, notes: Sequence[str] = ()) ->
                 *(style.cells(row, title == TITLES["left_out"]) for row in frame[ESTIMATE].itertuples()), strict=True
             )
             columns += zip(style.heads(), map(list, cells), strict=True)
-        elif not (is_estimate and name in ESTIMATE):
-            known = known_column(name, compares)
+        elif not (is_estimate and name in (*ESTIMATE, "mean")):
+            known = known_column(name, title, compares)
             columns.append(_column(name, frame[name], style, known, name in stubs))
             meanings += [known.meaning] if known else []
     rows = [Line(row) for row in zip(*(cells for _, cells in columns), strict=True)]
@@ -120,6 +120,8 @@ def _column(name: str, values: pd.Series, style: Style, known: Column | None, is
     finite = numbers[np.isfinite(numbers)]
     digits = 0 if (finite % 1 == 0).all() else digits_for(np.abs(finite).max(), style.digits)
     digits = known.digits if known and known.digits is not None else digits
+    if known and known.is_ratio:
+        return head, [ratio(value) for value in numbers]
     if known and known.is_probability:
         return head, [probability(value, digits) for value in numbers]
     return head, [number(value, digits, bool(known and known.bounded)) for value in numbers]

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from semstan.errors import SemstanError
+from semstan.inference.posterior import Change
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Row
 from semstan.output.manuscript.methods_model import rotation_sentence
@@ -11,6 +12,7 @@ from semstan.output.manuscript.methods_priors import shrinkage_sentences
 from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, varies, within_one
 from semstan.output.manuscript.table import Head, JournalTable, Line
 from semstan.output.manuscript.text import bold, italic, number, sentences, series
+from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 from semstan.results.implied import r_squared
 from semstan.results.intervals import describe
@@ -101,7 +103,8 @@ def _matrix(subject: Subject, title: str, found: list[Estimate], bounded: bool) 
 
 def _scale(subject: Subject, found: list[Estimate]) -> str:
     spec = subject.fit.spec
-    parts = [rotation_sentence(spec, subject.style), *shrinkage_sentences(spec)]
+    parts = [rotation_sentence(spec, subject.style)]
+    parts += [] if has_changed(subject.fit.posterior, Change.PRIORS) else shrinkage_sentences(spec)
     within = [word for word, has in (("group", spec.groups), ("level", spec.multilevel)) if has]
     if subject.style.standardized and within:
         parts.append(f"Variables are standardized within each {series(within)}.")

@@ -82,6 +82,11 @@ def probability(value: float, digits: int = 3) -> str:
     return number(value, digits, True)
 
 
+def ratio(value: float) -> str:
+    """Beyond these bounds its log says it better."""
+    return "<0.001" if value < 0.001 else ">1,000" if value > 1000 else number(value, 3 if value < 0.1 else 2)
+
+
 def number_parts(cell: str) -> tuple[str, str, str] | None:
     """If a cell is a number: what stands before its point, the point with the decimals, and any asterisk."""
     found = NUMBER.fullmatch(plain(cell))

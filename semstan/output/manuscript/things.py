@@ -39,7 +39,8 @@ def table_of(thing: Any, style: Style) -> JournalTable:
     if isinstance(thing, pd.DataFrame | pd.Series):
         return frame_table(thing.to_frame() if isinstance(thing, pd.Series) else thing, style)
     if isinstance(frame := getattr(thing, "table", None), pd.DataFrame):
-        return frame_table(frame, style, getattr(thing, "notes", ()))
+        table, tested = frame_table(frame, style, getattr(thing, "notes", ())), getattr(thing, "hypothesis", "")
+        return retitled(table, f"{table.title} for {tested}" if tested else None, "")
     raise SemstanError(
         f"A write-up takes fits, tables, comparisons, frames, diagrams, figures and text, not {type(thing).__name__}."
     )
