@@ -140,6 +140,13 @@ def test_imputed_frames_are_pooled_by_rubins_rules():
     assert (both.epc, both.mi) == pytest.approx(((a.epc + b.epc) / 2, both.epc**2 / variance))
 
 
+def test_moderated_parameters_and_varying_times_are_not_restrictions():
+    text = "f =~ x1 + l*x2 + x3 + data(agemo)*x4; x3 ~~ v*x3; l + v :~ ageyr"
+    table = made_up(text, SCHOOLS.assign(ageyr=SCHOOLS.ageyr - 13), {"v :~ ageyr": 0.1}).modifications()
+    assert table.attrs["method"] == "the units' scores" and "x1 ~~ x3" in set(table["add"])
+    assert not {"f =~ x4", "l :~ ageyr", "v :~ ageyr"} & set(by_name(table).index)
+
+
 def test_a_saturated_model_has_none():
     assert made_up("y ~ x", noise("x y")).modifications().empty
 

@@ -10,7 +10,7 @@ from semstan.language.invariance import equality_class
 from semstan.language.names import Names
 from semstan.language.parser import parse
 from semstan.language.statements import read
-from semstan.language.syntax import Statement, statement_text
+from semstan.language.syntax import Header, Statement, statement_text
 from semstan.options import Options
 
 
@@ -31,7 +31,7 @@ class Adviser:
         self.markers = {(row.lhs, row.group, row.level): row for row in reversed(spec.rows) if row.op == "=~"}
         self.equalities = [one for one in script.constraints if one.op == "=="]
         # The model as it was read has labels in place of lavaan's `.p2.`.
-        names = Names(spec)
+        self.names = names = Names(spec)
         if any(p.text.startswith(".p") and not names.find(p.text) for one in self.equalities for p in one.names()):
             as_read = [one for one in read(parse("\n".join(spec.equations))).constraints if one.op == "=="]
             self.equalities = as_read[: len(self.equalities)]
@@ -48,7 +48,8 @@ class Adviser:
         if is_item and row.group and "thresholds" in self.shared and not self._has(row, "value") and self._partial(row):
             return Advice(group_partial=self._partial(row, self.spec.n_groups > 2))  # equal thresholds then free it
         written = [f"the value of {row}"] if self._has(row, "value") else []
-        written += [f"the label {row.label} of {row}"] if row.label else []
+        if len(self.names.labels.get(row.label, ())) > 1:
+            written.append(f"the label {row.label} of {self.spec.row_name(row)}")
         return Advice(self._freeing(row), " and ".join(written), self._partial(row))
 
     def tied(self, row: Row, count: int) -> Advice:
@@ -76,7 +77,13 @@ class Adviser:
     def _has(self, row: Row, key: str) -> bool:
         """Whether the text gives it such a setting."""
         terms = (term for lhs, rhs in row.sides() for term in self.terms.get((lhs, row.op, rhs), ()))
+        terms = (term for term in terms if all(self._is_under(header, row) for header in term.headers))
         return any(one is not None for term in terms for one in term.settings(key))
+
+    def _is_under(self, header: Header, row: Row) -> bool:
+        if header.kind == "level":
+            return header.position == row.level or header.name == self.spec.level_name(row.level)
+        return header.position == row.group + 1 if header.position else header.name == self.spec.groups[row.group]
 
     def _partial(self, row: Row, by_group: bool = False) -> str:
         if row.label or equality_class(self.spec, row) not in self.shared:

@@ -26,7 +26,7 @@ JITTER = 1e-6  # a cluster-level outcome is one more row, whose own variance is 
 
 
 def is_linear_normal(spec: Spec) -> bool:
-    if spec.families or (spec.multilevel and spec.categorical) or len(spec.levels) > 2:
+    if spec.families or spec.varying or (spec.multilevel and spec.categorical) or len(spec.levels) > 2:
         return False
     terms = (term for group in range(spec.n_groups) for one in equations(spec, group).values() for term in one.terms)
     return all(

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from semstan.ir.equations import ancestors, equations
+from semstan.ir.families import NORMAL
 from semstan.ir.table import Node, Row, Spec
 
 
 class Roles:
     """What each variable does in one group and level, by the user's own rows."""
 
-    def __init__(self, spec: Spec, group: int, level: int, logits: bool) -> None:
+    def __init__(self, spec: Spec, group: int, level: int, items: bool) -> None:
         self.spec, self.group, self.level = spec, group, level
         self.rows = [row for row in spec.rows if (row.group, row.level) == (group, level) and not row.hidden]
         loadings, paths = ([row for row in self.rows if row.op == op] for op in ("=~", "~"))
@@ -19,9 +20,9 @@ class Roles:
         self.higher_order = {row.lhs for row in loadings if self.is_latent(row.rhs)}
         self.regressed = dict.fromkeys(row.lhs for row in paths)
         self.predictors = dict.fromkeys(name for row in paths for name in row.predictors if name in spec.level(level))
-        self.modelled = {row.lhs for row in self.rows}
+        self.modelled = {row.lhs for row in self.rows if not row.moderation}
         varying = (row.lhs for row in self.rows if row.is_variance and not row.is_zero)
-        self.covarying = [name for name in varying if logits or spec.family_at(Node(name, level)).normal_residual]
+        self.covarying = [name for name in varying if items or spec.family_at(Node(name, level)) is NORMAL]
 
     def is_latent(self, name: str) -> bool:
         return self.spec.is_latent(Node(name, self.level))

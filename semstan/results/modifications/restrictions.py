@@ -9,7 +9,6 @@ from semstan.arrays import Floats
 from semstan.ir.expressions import Call, evaluate
 from semstan.ir.table import Row, Spec
 from semstan.ir.values import defined
-from semstan.language.names import Names
 from semstan.language.syntax import Statement
 from semstan.results.modifications.advice import Advice, Adviser
 from semstan.results.modifications.omitted import Roles
@@ -42,34 +41,39 @@ class Restriction:
         return replace(spec, rows=tuple(rows)), moves
 
 
-def restrictions(adviser: Adviser, values: Floats, sizes: Floats, loops: bool, logits: bool) -> list[Restriction]:
+def restrictions(adviser: Adviser, values: Floats, sizes: Floats, loops: bool, items: bool) -> list[Restriction]:
     """`values` and `sizes` have a value and a unit for each row.
 
-    `loops` allows new feedback loops, and `logits` the covariances that logit items would have under a probit link.
+    `loops` allows new feedback loops, and `items` new covariances of ordinal items, whatever their link.
     """
     spec, found = adviser.spec, list[Restriction]()
     for group in range(spec.n_groups):
-        for roles in (Roles(spec, group, level, logits) for level in spec.level_numbers):
+        for roles in (Roles(spec, group, level, items) for level in spec.level_numbers):
             omitted = roles.omitted(loops)
             found += [Restriction(OMITTED, row, {}, adviser.omitted(row, roles.displaced(row))) for row in omitted]
     equalities = list(_equalities(adviser, values, sizes))
     governed = {index for each in equalities for index in each.moves}
     for index, row in enumerate(spec.rows):
-        if row.hidden or row.random or row.knots:
+        if row.hidden or row.random or row.knots or row.column:
             continue
         if row.value is not None and index not in governed:
             found.append(Restriction(FIXED, row, {index: 1.0}, adviser.fixed(row)))
-        elif row.parameter is not None:
-            alike = [other for other in spec.holders[row.parameter] if spec.rows[other].label == row.label]
-            tied = alike if index in governed else spec.holders[row.parameter]
+        elif row.parameter is not None and index not in spec.moderations:  # whose label also moderates it
+            tied = [other for other in spec.holders[row.parameter] if not spec.rows[other].hidden]
+            tied = [other for other in tied if index not in governed or _name(spec.rows[other]) == _name(row)]
             if len(tied) > 2 or (len(tied) == 2 and index == tied[1]):
                 found.append(Restriction(EQUAL, row, {index: 1.0}, adviser.tied(row, len(tied))))
     return found + equalities
 
 
+def _name(row: Row) -> object:
+    """Rows that share this are tied whatever the equalities say."""
+    return row.label or row.slot
+
+
 def _equalities(adviser: Adviser, values: Floats, sizes: Floats) -> Iterator[Restriction]:
     """Each `==` is lifted by a step that keeps all the others, among the labelled rows that they name."""
-    spec, statements, names = adviser.spec, adviser.equalities, Names(adviser.spec)
+    spec, statements, names = adviser.spec, adviser.equalities, adviser.names
     if not statements:
         return
     named = {piece.text: names.find(piece.text) for one in statements for piece in one.names()}

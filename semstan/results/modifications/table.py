@@ -42,7 +42,7 @@ class Modifications:
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
         self.centres = np.array([centre(spec, *frame) for frame in frames])
         self.scales = Scales.of(spec, fit.datasets, self.centres[:, None])
-        ordinal = bool(spec.categories) and not why_no_polychorics(spec)
+        ordinal = bool(spec.categories) and not spec.varying and not why_no_polychorics(spec)
         self.method = "normal" if is_linear_normal(spec) else "ordinal" if ordinal else "units"
         self.adviser = Adviser(spec, text, fit.options)
         self.sizes = self._sizes(spec.rows)
@@ -127,7 +127,7 @@ class Modifications:
         if each.equality is None:
             return self._unit(each.row) if each.row else np.nan
         sides = each.equality.left, each.equality.right
-        rows = [row for row in self.spec.rows for side in sides if side.is_name and row.label == side.text]
+        rows = [self.spec.rows[at] for side in sides if side.is_name for at in self.adviser.names.find(side.text)]
         simple = rows and all(side.is_name or not list(side.names()) for side in sides)
         return self._unit(rows[0]) if simple else np.nan
 

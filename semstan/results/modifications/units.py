@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from semstan.analysis.identification.rank import GenericPoint
+from semstan.analysis.moderation import with_typical_columns
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
@@ -46,8 +47,9 @@ def unit_quadratic(
     base = _deficiency(spec)
     # Each is freed by itself, since all together would take an integral over every variable.
     models = [each.freed(spec) for each in restrictions]
-    cost = 2 * frames * (free.shape[1] + len(models)) * draw_cost(spec, dataset, scored=True)
-    if cost > MOST_COST:
+    allowed, own_cost = MOST_COST / (2 * frames), draw_cost(spec, dataset, scored=True)
+    costs = (draw_cost(model, dataset, scored=True) for model, _ in models)
+    if (free.shape[1] + len(models)) * own_cost > allowed or free.shape[1] * own_cost + sum(costs) > allowed:
         raise SemstanError(f"{start} for each of {len(models)} modifications, which would take too long. {instead}")
     scores = np.zeros((count, free.shape[1] + len(models)))
     scores[:, : free.shape[1]] = _scores(spec, dataset, values, free.T)
@@ -73,5 +75,6 @@ def _scores(spec: Spec, dataset: Dataset, values: Floats, directions: Floats) ->
 
 def _deficiency(spec: Spec) -> int:
     """In how many directions the linear part is not identified, priors apart."""
+    spec = with_typical_columns(spec, None)
     bare = replace(spec, rows=tuple(replace(row, prior=None) for row in spec.rows), similar=())
     return min(GenericPoint(bare, seed).null_space().dimension for seed in (1, 2))
