@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semstan.api.comparison import compare as compare
-    from semstan.api.comparison import invariance as invariance
     from semstan.api.exploration import compare_factors as compare_factors
     from semstan.api.fit import Fit as Fit
+    from semstan.api.invariance import invariance as invariance
     from semstan.api.model import Model as Model
     from semstan.api.model import fit as fit
     from semstan.api.model import load as load
@@ -33,7 +33,7 @@ _HOMES = {
     "calibrate": "semstan.simulation.calibration",
     "example": "semstan.examples.catalogue",
     "fit": "semstan.api.model",
-    "invariance": "semstan.api.comparison",
+    "invariance": "semstan.api.invariance",
     "load": "semstan.api.model",
     "simulate": "semstan.simulation.simulate",
     "stan_code": "semstan.api.model",

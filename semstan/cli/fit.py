@@ -26,6 +26,7 @@ import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.effects import add_effects, check_effects, effect_sections
 from semstan.cli.outputs import Status, check_outputs, output_path
+from semstan.cli.revision import add_revision, check_revision, revision_tables
 from semstan.errors import SemstanError, one_of
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
     add("--read", type=output_path, metavar="FOLDER", help="sample nothing, and read CmdStan's draws in an export")
     add_effects(parser)
+    add_revision(parser)
     add_model(parser)
     parser.add_argument(
         "data",
@@ -69,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_before_sampling(arguments)
+    check_revision(arguments)
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
     check_effects(model, arguments)
     sampling = sampling_options(arguments)
@@ -85,6 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"\n{fit.table(kind, arguments.labels, prob=arguments.prob, digits=arguments.digits)}", flush=True)
         for section in effect_sections(fit, arguments):
             print(f"\n{section}", flush=True)
+        for table in revision_tables(fit, arguments):
+            print(f"\n{table}", flush=True)
     finally:  # `| head` must not cost the files.
         _write_files(fit, arguments)
     if fit.diagnostics.converged:

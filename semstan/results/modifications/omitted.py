@@ -21,7 +21,8 @@ class Roles:
         self.regressed = dict.fromkeys(row.lhs for row in paths)
         self.predictors = dict.fromkeys(name for row in paths for name in row.predictors if name in spec.level(level))
         self.modelled = {row.lhs for row in self.rows if not row.moderation}
-        varying = (row.lhs for row in self.rows if row.is_variance and not row.is_zero)
+        variances = {row.lhs for row in self.rows if row.is_variance and not row.is_zero}
+        varying = (name for name in spec.level(level).modelled if name in variances)
         self.covarying = [name for name in varying if items or spec.family_at(Node(name, level)) is NORMAL]
 
     def is_latent(self, name: str) -> bool:
