@@ -96,7 +96,7 @@ def _fit(fit: Fitted, columns: Columns) -> list[Section]:
         ]
     return [
         _check("Posterior predictive p-value", lambda: _p_value(fit)),
-        _check("Fit indices", lambda: [columns.table(["index"], fit_indices(fit, columns.prob, None).reset_index())]),
+        _check("Fit indices", lambda: _indices(fit, columns)),
         _check("The largest residual correlations", lambda: _residuals(fit)),
         _check("The data against replicates", lambda: pictures.replicates(fit, columns.prob)),
     ]
@@ -108,6 +108,11 @@ def _check(title: str, blocks: Callable[[], list[Block]]) -> Section:
         return Section(title, blocks())
     except SemstanError as reason:
         return Section(title, [Paragraph(str(reason))])
+
+
+def _indices(fit: Fitted, columns: Columns) -> list[Block]:
+    found = fit_indices(fit, columns.prob, None)
+    return [columns.table(["index"], found.reset_index()), *map(Paragraph, found.attrs["notes"])]
 
 
 def _p_value(fit: Fitted) -> list[Block]:

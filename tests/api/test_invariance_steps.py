@@ -63,7 +63,7 @@ def test_invariance_of_ordinal_items_fails_where_one_is_biased():
     table = steps.table
     assert steps.breaks.query("step == 'scalar'").group_partial.tolist() == ["d ~1"]
     assert (table.elpd_diff[["thresholds", "metric"]] > -4).all() and table.elpd_diff["scalar"] < -10
-    assert "BRMSEA" not in table
+    assert table.BRMSEA["scalar"] > table.BRMSEA["metric"] + 0.02
 
 
 @pytest.mark.parametrize(

@@ -24,16 +24,16 @@ class Checks(FitCore):
         return ppp(self.fitted, draws, seed)
 
     def fit_indices(self, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
-        """BRMSEA, BCFI and BTLI, for the models where they are valid."""
+        """BRMSEA, BCFI, BTLI and SRMR, for the models where they are valid; with two levels, also for each."""
         from semstan.results.checks.indices import fit_indices
 
         return fit_indices(self.fitted, prob, draws)
 
-    def residuals(self, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
-        """Observed against expected correlations, the worst pair first."""
+    def residuals(self, draws: int | None = None, seed: int | None = None, kind: str = "correlations") -> pd.DataFrame:
+        """Observed against expected correlations, `"means"` or `"thresholds"`, the worst first."""
         from semstan.results.checks.residuals import residuals
 
-        return residuals(self.fitted, draws, seed)
+        return residuals(self.fitted, draws, seed, kind)
 
     def predictive(self, prior: bool = False, draws: int | None = None, seed: int | None = None) -> pd.DataFrame:
         """Replicates of the outcomes from the posterior, or from the `prior`."""

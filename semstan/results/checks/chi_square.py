@@ -1,7 +1,7 @@
 """The likelihood-ratio chi-square of a linear model against the saturated one, draw by draw."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,9 @@ from semstan.numerics.completed import imputations
 from semstan.numerics.cost import BUDGET, pattern_cost
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, evenly_spaced, generator, thinned
 from semstan.results.checks.linear import LinearGroup, linear_groups
-from semstan.results.checks.sufficient import Normal
+from semstan.results.checks.misfit import pooling_excess
+from semstan.results.checks.normal import Normal
+from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
 
@@ -43,9 +45,9 @@ class Frame:
         return [group.centre(self.values) for group in self.groups]
 
     @cached_property
-    def saturated(self) -> Floats:
-        """The maximum log-likelihood of the saturated model."""
-        log_likelihoods = np.zeros(len(self.groups))
+    def estimates(self) -> list[Normal]:
+        """Those of the saturated model."""
+        found = []
         for group, centre in zip(self.groups, self.centres, strict=True):
             normal, exists = group.data.saturated(centre)
             if not exists:
@@ -54,8 +56,13 @@ class Frame:
                     f"Fit indices compare the model with a saturated one, and too few rows{where} have values of "
                     "the same variables to estimate that. Use fit.ppp() and fit.residuals()."
                 )
-            log_likelihoods[group.group] = group.data.log_likelihood(normal)[0]
-        return log_likelihoods
+            found.append(normal)
+        return found
+
+    @cached_property
+    def saturated(self) -> Floats:
+        """The maximum log-likelihood of the saturated model."""
+        return np.array([g.data.log_likelihood(at)[0] for g, at in zip(self.groups, self.estimates, strict=True)])
 
     def chi_squares(self) -> Floats:
         each = [np.concatenate([g.log_likelihood(normal) for _, normal in g.normals(self.values)]) for g in self.groups]
@@ -102,18 +109,34 @@ def frames_of(fit: Fitted, draws: int | None, most: int, paired: bool = False) -
 
 
 def imputation_excess(frames: Sequence[Frame], statistic: Callable[[Frame], Floats], df: float) -> Floats:
-    """By how much each frame's chi-square (frames × groups) exceeds the pooled one, as imputation adds noise to it.
-
-    The pooled one is the chi-square of the stacked frames, less what their disagreement accounts for.
-    """
+    """By how much each frame's chi-square (frames × groups) exceeds the pooled one."""
     count = len(frames)
     if count == 1:
         return np.zeros((1, len(frames[0].groups)))
     each = np.array([statistic(frame) for frame in frames])
     whole = Frame(frames[0].spec, stacked([f.dataset for f in frames]), np.concatenate([f.values for f in frames]))
-    together = statistic(whole) / count
-    increase = (count + 1) / (count - 1) * max((each.mean(axis=0) - together).sum(), 0) / max(df, 1)
-    return each - together / (1 + increase)
+    return pooling_excess(each, statistic(whole) / count, df)
+
+
+def completed_frames(frames: list[Frame], names: list[str], rng: np.random.Generator) -> list[Frame]:
+    """Frames in which these variables' missing values are drawn from their posterior. They share out the draws."""
+    spec, found = frames[0].spec, []
+    for frame in frames:
+        dataset, values = frame.dataset, frame.values
+        lacking = [name for name in names if not dataset.is_complete(name)]
+        if not lacking:
+            found.append(frame)
+            continue
+        count = -(-POOLED // len(frames))
+        chosen = values[evenly_spaced(len(values), count)]
+        drawn = predictive_draws(spec, chosen, dataset, len(dataset), lacking, rng, means=False)
+        for place in range(count):
+            table = dataset.values.copy(order="F")
+            table[:, [dataset.names.index(name) for name in lacking]] = np.transpose(
+                [drawn[n][0, place] for n in lacking]
+            )
+            found.append(Frame(spec, replace(dataset, values=table), values[place::count][: len(values) // count]))
+    return found
 
 
 def _imputed(

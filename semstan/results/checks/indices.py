@@ -1,21 +1,29 @@
-"""Figures for the fit of the whole model: the posterior predictive p-value, and BRMSEA, BCFI and BTLI."""
+"""Figures for the fit of the whole model: the posterior predictive p-value, and BRMSEA, BCFI, BTLI and SRMR."""
 
 import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.ir.table import ROW_LEVEL
-from semstan.results.checks.chi_square import Frame, frames_of, imputation_excess
-from semstan.results.checks.draws import FEWEST_REPLICATES, generator, require_posterior
-from semstan.results.checks.linear import why_not_linear
+from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.planning.structure import structure_of
+from semstan.results.checks.chi_square import Frame, completed_frames, frames_of, imputation_excess
+from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
+from semstan.results.checks.linear import why_not_constant, why_not_linear
+from semstan.results.checks.misfit import Assessment
+from semstan.results.checks.one_level import assess_normal
+from semstan.results.checks.polychoric.assessment import assess_ordinal
+from semstan.results.checks.polychoric.moments import why_no_polychorics
 from semstan.results.checks.statistics import comparisons
-from semstan.results.checks.units import with_outcomes
+from semstan.results.checks.two_level.assessment import assess_two_levels
+from semstan.results.checks.two_level.group import modelled_covariates, why_not_intercepts
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe, tails
 from semstan.results.quantities import place
 
 DRAWS = 4000
+ORDINAL_DRAWS = 1000  # they give only the spread
+CLUSTER_CELLS, TWO_LEVEL_DRAWS = 3e7, (200, 1000)  # each draw takes three passes over the clusters
 
 
 class PValue(float):
@@ -57,43 +65,52 @@ def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
     return np.concatenate(each, axis=-1)
 
 
-def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
-    """The posterior of BRMSEA, BCFI and BTLI.
+def why_no_indices(spec: Spec) -> str | None:
+    """What keeps a model from being one of means and covariances, of its outcomes or of their latent responses."""
+    if spec.families:
+        return why_no_polychorics(spec)
+    if reason := why_not_constant(spec):
+        return reason
+    if spec.multilevel:
+        return why_not_intercepts(spec)
+    for factors in (each for group in range(spec.n_groups) for each in structure_of(spec, group).products):
+        if any(map(spec.is_latent, factors)):
+            return f"the product {':'.join(node.name for node in factors)}"
+    return None
 
-    `attrs` has the `chi_square` and `df` that they rest on, the same for the baseline, and `effective_parameters`.
+
+def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
+    """The posterior of BRMSEA, BCFI, BTLI and SRMR; with two levels also those of each, such as "SRMR within".
+
+    `attrs` has the `chi_square` and `df` that they rest on, the same for the baseline, `effective_parameters`, the same
+    figures for each of the `levels`, and `notes`.
     """
     tails(prob)
     require_posterior(fit, "a fit index", FEWEST_REPLICATES)
-    spec = fit.spec
-    if reason := why_not_linear(spec):
+    if reason := why_no_indices(fit.spec):
         raise SemstanError(
-            f"BRMSEA, BCFI and BTLI are not valid for a model with {reason}: they rest on the chi-square of one normal "
-            "covariance matrix. Use fit.ppp() and fit.residuals(), which check what this model does imply."
+            f"BRMSEA, BCFI, BTLI and SRMR are not valid for a model with {reason}: they compare the covariances of "
+            "normal variables. Use fit.ppp() and fit.residuals(), which check what this model does imply."
         )
-    frames = frames_of(fit, draws, DRAWS)
-    groups = frames[0].groups
-    moments = sum(group.n_moments for group in groups)
-    by_draw = np.array([frame.chi_squares().sum(axis=0) for frame in frames])
-    effective = by_draw.mean() - np.mean([frame.central_chi_square().sum() for frame in frames])
-    df = moments - effective
-    if df < (1 if spec.n_parameters >= moments else 0.25):
-        raise SemstanError(
-            f"BRMSEA, BCFI and BTLI need degrees of freedom, and this model has {spec.n_parameters} parameters for "
-            f"{moments} means and covariances: it can reproduce any."
-        )
-    by_draw -= imputation_excess(frames, Frame.central_chi_square, df).sum(axis=1)[:, None]
-    chi_square = by_draw.ravel() - effective
-    baseline_df = moments - 2 * sum(len(group.blocks.outcomes) for group in groups)
-    excess = imputation_excess(frames, Frame.baseline_chi_square, baseline_df)[0]
-    baseline = (frames[0].baseline_chi_square() - excess).sum()
-
-    misfit = (chi_square - df).clip(0)
-    rmsea = np.sqrt(len(groups) * misfit / (df * len(with_outcomes(spec, frames[0].dataset))))
-    # Where the baseline itself fits, there is nothing for a model to improve on.
-    room = baseline - baseline_df if baseline > baseline_df > 0 else np.nan
-    cfi, tli = (1 - misfit / room).clip(0), 1 - (chi_square / df - 1) * baseline_df / room
-    table = describe(np.column_stack([rmsea, cfi, tli]), prob).set_axis(["BRMSEA", "BCFI", "BTLI"])
-    figures = chi_square.mean(), df, baseline, baseline_df, effective
-    names = "chi_square", "df", "baseline_chi_square", "baseline_df", "effective_parameters"
-    table.attrs = dict(zip(names, map(float, figures), strict=True))
+    found, columns = _assessment(fit, draws), {}
+    for level in dict.fromkeys(["", *found.srmr]):
+        own = found.misfits[level].indices(fit.spec.n_groups) if level in found.misfits else {}
+        own |= {"SRMR": found.srmr[level]} if level in found.srmr else {}
+        columns |= {f"{name} {level}".strip(): each for name, each in own.items()}
+    table = describe(np.column_stack(list(columns.values())), prob).set_axis(list(columns))
+    levels = {level: misfit.figures() for level, misfit in found.misfits.items()}
+    table.attrs = {**levels.pop("", {}), "levels": levels, "notes": list(found.notes), "prob": prob}
     return table
+
+
+def _assessment(fit: Fitted, draws: int | None) -> Assessment:
+    spec, first, rng = fit.spec, fit.datasets[0], generator(fit, None)
+    if spec.families:
+        return assess_ordinal(frames_of(fit, draws, ORDINAL_DRAWS), fit.frames > 1, rng)
+    if spec.multilevel:
+        units = len(first.unit_ids(spec.top_level)) if first.sample.complete else len(first)
+        most = draw_count(None, units * len(first.names) ** 2, CLUSTER_CELLS, *TWO_LEVEL_DRAWS)
+        return assess_two_levels(completed_frames(frames_of(fit, draws, most), modelled_covariates(spec), rng))
+    products = (each for group in range(spec.n_groups) for each in structure_of(spec, group).products)
+    factors = list(dict.fromkeys(node.name for each in products for node in each))
+    return assess_normal(completed_frames(frames_of(fit, draws, DRAWS), factors, rng))

@@ -7,14 +7,17 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 from semstan.arrays import Floats
+from semstan.errors import SemstanError
 from semstan.ir.table import ROW_LEVEL
 from semstan.numerics.batches import chunks
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
+from semstan.results.checks.locations import MEANS, THRESHOLDS, location_residuals
+from semstan.results.checks.normal import Normal
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.statistics import comparisons, standardized
-from semstan.results.checks.sufficient import Completed, Normal, SufficientStatistics
+from semstan.results.checks.sufficient import Completed, SufficientStatistics
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import place, place_columns
 
@@ -35,10 +38,19 @@ class _Matrices(NamedTuple):
     z: Floats
 
 
-def residuals(fit: Fitted, draws: int | None, seed: int | None) -> pd.DataFrame:
-    """A row for each pair, the worst first: `lhs rhs`, any `group level`, `observed expected residual z`."""
-    require_posterior(fit, "a residual correlation", FEWEST_REPLICATES)
-    spec, rng = fit.spec, generator(fit, seed)
+def residuals(fit: Fitted, draws: int | None, seed: int | None, kind: str = CORRELATIONS) -> pd.DataFrame:
+    """A row for each pair, mean or threshold, the worst first: which it is, and `observed expected residual z`."""
+    if kind not in (CORRELATIONS, MEANS, THRESHOLDS):
+        raise SemstanError(f'kind must be "{CORRELATIONS}", "{MEANS}" or "{THRESHOLDS}", not {kind!r}.')
+    require_posterior(fit, "a residual", FEWEST_REPLICATES)
+    rng = generator(fit, seed)
+    table = _correlations(fit, draws, rng) if kind == CORRELATIONS else location_residuals(fit, kind, draws, rng)
+    table.insert(table.shape[1] - 1, "residual", table["observed"] - table["expected"])
+    return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
+
+
+def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
+    spec = fit.spec
     if why_not_linear(spec):
         found = [
             _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
@@ -54,9 +66,7 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None) -> pd.DataFrame:
         for i, j in np.argwhere(np.triu(np.isfinite(each.observed), 1))
     ]
     keys, figures = ["lhs", "rhs", *place_columns(spec)], dict.fromkeys(["observed", "expected", "z"], "float")
-    table = pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
-    table.insert(len(keys) + 2, "residual", table["observed"] - table["expected"])
-    return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
+    return pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
 
 
 def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:

@@ -3,9 +3,10 @@
 No formula for what a model implies is needed: the replicates show it. So these checks hold for every kind of model.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,7 +21,7 @@ from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, draw_cou
 from semstan.results.checks.new_rows import incomplete_predictors
 from semstan.results.checks.prediction import predictive_draws
 from semstan.results.checks.replicates import replicates
-from semstan.results.checks.sample_statistics import CORRELATIONS, SampleStatistics
+from semstan.results.checks.sample_statistics import CORRELATIONS, Key, SampleStatistics
 from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
 
@@ -30,6 +31,14 @@ COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predic
 COMPLETED_AT_ONCE = 2**22  # cells; the draws of a batch share the search for each row's mode
 LEAST_LEFT = 0.3  # below this share the difference of two simulated variances is mostly noise
 SIGNIFICANCE = 0.01  # over all pairs of variables
+
+
+class Statistics(Protocol):
+    """Computes some statistics of tables (draws × columns × rows). `names` are each level's variables."""
+
+    names: dict[int, list[str]]
+
+    def __call__(self, table: Floats) -> dict[Key, Floats]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +114,12 @@ def _expected(statistics: Floats, parameters: Floats) -> Floats:
     return statistics - left / (1 - leverage.clip(max=0.9))
 
 
-def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> list[Comparison]:
+def comparisons(
+    fit: Fitted,
+    draws: int | None,
+    rng: np.random.Generator,
+    statistics: Callable[[Spec, Dataset], Statistics] = SampleStatistics,
+) -> list[Comparison]:
     spec, first = fit.spec, fit.datasets[0]
     selective = is_selective(spec, first)
     count = draw_count(draws, first.values.size, CELLS, FEWEST, 1000)
@@ -113,9 +127,9 @@ def comparisons(fit: Fitted, draws: int | None, rng: np.random.Generator) -> lis
         count = draw_count(draws, len(first), COMPLETED_ROWS, FEWEST, count)
         count = affordable(spec, first, draws, count, FEWEST, passes=2, scored=True)
     enough(count, FEWEST_REPLICATES, "This check")
-    frames, summary = thinned(fit, count), SampleStatistics(spec, first)
+    frames, summary = thinned(fit, count), statistics(spec, first)
     # Imputed frames share their groups' sizes only if the group was not imputed, so each has its own summary.
-    summaries = [summary, *(SampleStatistics(spec, dataset) for dataset, _ in frames[1:])]
+    summaries = [summary, *(statistics(spec, dataset) for dataset, _ in frames[1:])]
     observed = [
         own(table)
         for own, (dataset, values) in zip(summaries, frames, strict=True)

@@ -15,6 +15,7 @@ from semstan.data.patterns import patterns
 from semstan.data.sufficient import cross_product_root
 from semstan.numerics.batches import diagonal
 from semstan.numerics.missingness import MissingnessPatterns, Solved
+from semstan.results.checks.normal import Normal, joined, regressions
 
 MOST_STEPS = 3000
 CONVERGED = 1e-5  # a gain in log-likelihood that is too small to go on for
@@ -22,16 +23,6 @@ SINGULAR = 1e-7
 # With sparse data EM creeps towards a boundary, and has about as far to go as it came in the latter half of its steps.
 # After so many leaps it stops once that is this share of the log-likelihood's sampling SD.
 MANY_LEAPS, NEGLIGIBLE = 100, 0.15
-
-
-class Normal(NamedTuple):
-    """A regression's slopes (draws × outcomes × design columns) and residual covariance, for each draw."""
-
-    slopes: Floats
-    cov: Floats
-
-    def only(self, places: list[int]) -> "Normal":
-        return Normal(self.slopes[:, places], self.cov[:, places][:, :, places])
 
 
 class Completed(NamedTuple):
@@ -47,12 +38,14 @@ class SufficientStatistics:
 
     A row of zeros carries, as its weight, the count of the rows that its pattern has lost. In a replicate a cell of
     `noise` is standard normal where it is NaN, and otherwise the root of a chi-square with so many degrees of freedom.
+    Where the design has products of outcomes, `allowed` says which of its columns may predict each outcome.
     """
 
     design: Floats
     table: Floats
     weights: Floats
     noise: Floats
+    allowed: Flags | None = None
 
     @classmethod
     def of(cls, design: Floats, table: Floats) -> Self:
@@ -71,7 +64,8 @@ class SufficientStatistics:
         return cls(*(np.concatenate(arrays).T for arrays in zip(*parts, strict=True)))
 
     def only(self, places: list[int]) -> Self:
-        return replace(self, table=self.table[places], noise=self.noise[places])
+        allowed = None if self.allowed is None else self.allowed[places]
+        return replace(self, table=self.table[places], noise=self.noise[places], allowed=allowed)
 
     @cached_property
     def n(self) -> float:
@@ -98,10 +92,30 @@ class SufficientStatistics:
         unit = self.design / length[:, None]
         return int(np.linalg.matrix_rank(unit, rtol=1e-11)), np.linalg.pinv(unit, rtol=1e-11) / length
 
+    @cached_property
+    def _stages(self) -> list[tuple[list[int], Self]]:
+        """The outcomes that have the same columns, with a design of only those. The designs are nested."""
+        if self.allowed is None:
+            return [(list(range(len(self.table))), self)]
+        widths = self.allowed.sum(axis=1)
+        blocks = [np.flatnonzero(widths == width).tolist() for width in np.unique(widths)]
+        return [
+            (own, replace(self, design=self.design * self.allowed[own[0], :, None], allowed=None)) for own in blocks
+        ]
+
+    @property
+    def stages(self) -> list[list[int]]:
+        return [own for own, _ in self._stages]
+
+    def unrestricted(self, normal: Normal) -> Normal:
+        """A step of EM with every column allowed, after which the residuals are uncorrelated with the design."""
+        return replace(self, allowed=None).saturated_step(normal)
+
     @property
     def n_moments(self) -> int:
         """The saturated model's parameters; two outcomes that no row has together have no covariance."""
-        return len(self.table) * self._projection[0] + int(np.count_nonzero(np.triu(self.pairs)))
+        slopes = sum(len(own) * stage._projection[0] for own, stage in self._stages)
+        return slopes + int(np.count_nonzero(np.triu(self.pairs)))
 
     @property
     def varying(self) -> Flags:
@@ -137,6 +151,9 @@ class SufficientStatistics:
         return Completed(solved.scores, self.n * cov - solved.total_information(counts))
 
     def _fitted(self, completed: Completed) -> Normal:
+        if self.allowed is not None:
+            fits = (stage._fitted(completed) for _, stage in self._stages)
+            return joined([regressions(fit, self.stages)[place] for place, fit in enumerate(fits)], self.stages)
         slopes = completed.residuals @ self._projection[1]
         left = completed.residuals - slopes @ self.design
         return Normal(slopes, (left @ left.mT + completed.conditional_cov) / self.n)

@@ -8,7 +8,8 @@ from scipy import stats
 from three_factors import THREE_FACTORS, quick_fit, schools_fit, with_missing
 
 import semstan
-from semstan.results.checks.sufficient import Normal, SufficientStatistics
+from semstan.results.checks.normal import Normal
+from semstan.results.checks.sufficient import SufficientStatistics
 
 ITEMS = [f"x{number}" for number in range(1, 10)]
 
@@ -20,7 +21,7 @@ def incomplete_fit():
 
 def test_the_three_factor_model_has_lavaans_indices_and_a_p_value_near_zero():
     table = schools_fit().fit_indices()
-    assert table["mean"].to_numpy() == pytest.approx([0.092, 0.931, 0.896], abs=0.01)
+    assert table["mean"].to_numpy() == pytest.approx([0.092, 0.931, 0.896, 0.065], abs=0.01)
     assert (table["lower"] < table["median"]).all() and (table["median"] < table["upper"]).all()
     assert table.attrs["chi_square"] == pytest.approx(85.306, abs=1.5)
     assert (table.attrs["baseline_chi_square"], table.attrs["baseline_df"]) == pytest.approx((918.852, 36), abs=1e-3)
@@ -134,10 +135,14 @@ def test_the_noise_of_imputation_is_not_taken_for_misfit():
 @pytest.mark.parametrize(
     ("text", "options", "named"),
     [
-        ("f =~ u + a + b", {"ordered": ["u"]}, "the ordinal outcome u"),
+        ("u ~ a\nb ~ u", {"ordered": ["u"], "link": "logit"}, "the logit item u as a predictor"),
+        ("a ~ b\nu ~ a + a:b", {"ordered": ["u"]}, "the product a:b beside ordinal items"),
+        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {"ordered": ["u"]}, "a ~~ a, which differs between rows"),
+        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {}, "a ~~ a, which differs between rows"),
+        ("level: 1\nu ~ b\nlevel: 2\nu ~~ u", {"cluster": "c", "ordered": ["u"]}, "ordinal items at two levels"),
         ("f =~ u + a + b", {"families": {"u": "poisson"}}, "the poisson outcome u"),
         ("f =~ a + b + u\nd ~ f + f:f", {}, "the product f:f"),
-        ("level: 1\na ~ b\nlevel: 2\na ~ 1", {"cluster": "c"}, "two levels"),
+        ('level: 1\na ~ rv("s")*b\nlevel: 2\na ~ 1', {"cluster": "c"}, "the random coefficient s"),
     ],
 )
 def test_indices_are_refused_where_they_are_not_valid(text, options, named):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from made_up_fits import SCHOOLS, made_up
 from scipy.stats import multivariate_normal
 
 from semstan.results.checks.polychoric.moments import sample_moments
 from semstan.results.checks.polychoric.pairs import bivariate_normal
-from tests.made_up_fits import SCHOOLS, made_up
 
 ITEMS = SCHOOLS.assign(u=np.digitize(SCHOOLS.x4, [2.1, 3.1, 4.1]), v=np.digitize(SCHOOLS.x5, [4.1]))
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from three_factors import quick_fit
 
+from semstan.results.checks.normal import Normal
 from semstan.results.checks.residuals import correlation_variances
-from semstan.results.checks.sufficient import Normal, SufficientStatistics
+from semstan.results.checks.sufficient import SufficientStatistics
 
 
 def test_sampling_variances_are_those_of_repeated_estimates():

@@ -15,12 +15,12 @@ from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import chunks, diagonal
 from semstan.planning.structure import structure_of
-from semstan.results.checks.linear import design_of, reduced_form
+from semstan.results.checks.linear import design_of, reduced_form, why_not_constant
+from semstan.results.checks.normal import basis_of, on_basis
 from semstan.results.checks.polychoric.margins import continuous_margin, ordinal_margin
 from semstan.results.checks.polychoric.pairs import correlation
 
 FEWEST_ROWS = 10  # that have both of a pair, for it to have a correlation
-COLLINEAR = 1e-9
 LOGISTIC_VARIANCE = 1.702**2  # of the normal distribution that is nearest to the logistic
 
 
@@ -73,12 +73,16 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class SampleMoments:
-    """The estimates from a group's `n` rows, each from those that have its variables, and their sampling covariance."""
+    """The estimates from a group's `n` rows, each from those that have its variables, and their sampling covariance.
+
+    `variances` are its diagonal, but without what imputation adds.
+    """
 
     layout: Layout
     n: int
     estimates: Floats
     cov: Floats
+    variances: Floats
 
 
 def why_no_polychorics(spec: Spec) -> str | None:
@@ -87,11 +91,12 @@ def why_no_polychorics(spec: Spec) -> str | None:
         return f"the {spec.families[name]} outcome {name}"
     if spec.multilevel:
         return "ordinal items at two levels" if spec.categories else "two levels"
-    for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
-        return f"the smooth {row.rhs}"
+    if reason := why_not_constant(spec):
+        return reason
     for model in (structure_of(spec, group) for group in range(spec.n_groups)):
         for factors in (factors for factors in model.products if not all(map(spec.is_covariate, factors))):
-            return f"ordinal items and the product {':'.join(node.name for node in factors)}"
+            beside = "" if any(map(spec.is_latent, factors)) or not spec.categories else " beside ordinal items"
+            return f"the product {':'.join(node.name for node in factors)}{beside}"
         for node in model.linked_predictors:
             return f"the logit item {node.name} as a predictor"
     return None
@@ -105,8 +110,8 @@ def sample_moments(spec: Spec, dataset: Dataset, group: int, basis: Floats | Non
     model, rows, left_out = structure_of(spec, group), dataset.group == group, auxiliaries(spec)
     inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
     design = design_of(dataset, inputs)[rows]
-    basis = _basis(design) if basis is None else basis
-    given = _on_basis(design, basis)
+    basis = basis_of(design) if basis is None else basis
+    given = on_basis(design, basis)
     columns = {node.name: dataset.column(node.name)[rows] for node in model.outcomes if node.name not in left_out}
     margins = [
         (ordinal_margin if name in spec.categories else continuous_margin)(name, column, given)
@@ -127,18 +132,5 @@ def sample_moments(spec: Spec, dataset: Dataset, group: int, basis: Floats | Non
     for place, (i, j) in enumerate(pairs, first):
         estimates[place], influence[place] = correlation(margins[i], margins[j], layout.n_slopes > 0)
     parts = (influence[:, some].astype(float) for some in chunks(len(given), len(estimates), 2**22))
-    return SampleMoments(layout, len(given), estimates, sum((part @ part.T for part in parts), np.zeros(())))
-
-
-def _basis(design: Floats) -> Floats:
-    mean, sd = design.mean(axis=0), design.std(axis=0)
-    sd = np.where(sd > COLLINEAR * np.abs(mean), sd, 0)
-    _, sizes, axes = np.linalg.svd((design - mean) / np.where(sd > 0, sd, np.inf), full_matrices=False)
-    sizes /= np.sqrt(len(design))
-    return np.column_stack([mean, (sd * sizes[:, None] * axes)[sizes > np.sqrt(COLLINEAR)].T])
-
-
-def _on_basis(design: Floats, basis: Floats) -> Floats:
-    unit = np.linalg.norm(basis[:, 1:], axis=1)
-    unit[unit == 0] = np.inf
-    return (design - basis[:, 0]) / unit @ np.linalg.pinv(basis[:, 1:] / unit[:, None]).T
+    cov = sum((part @ part.T for part in parts), np.zeros(()))
+    return SampleMoments(layout, len(given), estimates, cov, np.diag(cov))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, owens_t
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.results.checks.polychoric.margins import TINY, Margin, density, interval
 
 LARGEST = 0.999  # correlation
@@ -53,7 +53,7 @@ def correlation(one: Margin, other: Margin, covariates: bool) -> tuple[float, Fl
     return estimate, influence / max(weighted @ scores.correlation, TINY)
 
 
-def _example_rows(margin: Margin) -> np.ndarray:
+def _example_rows(margin: Margin) -> Ints:
     """A row with each answer."""
     assert margin.codes is not None
     rows = np.zeros(len(margin.cuts) + 1, np.intp)

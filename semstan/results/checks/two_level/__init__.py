@@ -1,0 +1,1 @@
+"""The fit of random-intercept models: as a whole, and level by level."""
