@@ -105,6 +105,14 @@ def test_invariance_steps_keep_their_findings_and_lose_their_advice():
     assert "row above" in table.note and "broken by" in table.note and "Try" not in table.note
 
 
+def test_conditional_effects_have_their_moderators_values_and_a_probability():
+    fit = made_up("m ~ x + x1 + x:x1; y ~ m", DATA, sd=0.001, draws=10)
+    table = semstan.table(fit.effects("y", "x", at={"x1": 2}), labels={"m": "Mood"})
+    assert ("At", "x1") in table.heads and table.heads[-2][0] == "95% CrI"
+    row = cells(table)[0]  # (0.4 + 0.4 × 2) × 0.4
+    assert row[2:4] == ["Indirect", "Mood"] and "0.48" in row and row[-1] == ">.999"
+
+
 def test_a_moderation_is_named_by_what_it_changes():
     fit = made_up("f =~ x1 + l*x2 + x3; x3 ~~ v*x3; l :~ m; v :~ m", DATA)
     assert [row[0] for row in cells(fit.table("paths"))[1:]] == ["f → x2, by m", "Variance of x3 (log), by m"]
@@ -168,6 +176,7 @@ def test_mistakes_are_named(factors, call, message):
         call(factors)
 
 
+@pytest.mark.slow
 def test_the_command_writes_up_with_a_file_of_labels(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     DATA.to_csv("data.csv")

@@ -73,6 +73,7 @@ def test_only_a_run_that_converged_is_said_to():
     assert "not to be relied on" in apart and "met the criteria" not in apart
 
 
+@pytest.mark.slow
 def test_a_loaded_fit_has_the_same_paragraph_with_its_own_versions(tmp_path):
     fit = semstan.fit(FACTOR, SCHOOLS, chains=1, draws=20, thin=2, seed=1, priors={"f =~ x2": "normal(1, 1)"})
     fit.versions = fit.versions | {"semstan": "0.0.1"}

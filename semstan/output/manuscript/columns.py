@@ -51,6 +51,7 @@ class Column(NamedTuple):
 
 
 _EFFECTIVE = italic("p") + subscript("LOO")
+_POSITIVE = f"{italic('P')}(>0)"
 _COMPARED = {
     "parameters": Column(("Parameters",), 0),
     "elpd": Column(
@@ -70,6 +71,9 @@ _OTHERS = {
     "std_epc": Column(("EPC", "Standardized"), 2),
     "z": Column((italic("z"),), 2),
     "via": Column(("Via",)),
+    "p_positive": Column(
+        (_POSITIVE,), 3, f"{_POSITIVE} = posterior probability of a positive value.", is_probability=True
+    ),
     "sd": Column((italic("SD"),)),
 }
 _BAYES_FACTORS = {

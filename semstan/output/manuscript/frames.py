@@ -17,7 +17,7 @@ from semstan.output.document import digits_for
 from semstan.output.manuscript.columns import IN_WORDS, INDICES, ORDER, SE, TITLES, Column, known_column, technical
 from semstan.output.manuscript.style import Style, stacked
 from semstan.output.manuscript.table import Head, JournalTable, Line
-from semstan.output.manuscript.text import italic, literal, number, probability, ratio, sentences, series
+from semstan.output.manuscript.text import DASH, italic, literal, number, probability, ratio, sentences, series
 
 ESTIMATE = ["median", "sd", "lower", "upper"]
 PLACES = ["group", "level"]
@@ -54,6 +54,8 @@ def frame_table(frame: pd.DataFrame, style: Style, notes: Sequence[str] = ()) ->
             meanings += [known.meaning] if known else []
     rows = [Line(row) for row in zip(*(cells for _, cells in columns), strict=True)]
     remarks = [*(_remarks(whole, style) if compares else ()), *for_readers(notes), *meanings]
+    if "moderator" in frame and "via" in frame:
+        remarks.append("Index = index of moderated mediation, the change in an indirect effect with its moderator.")
     note = sentences([*remarks, style.legend() if is_estimate else ""])
     lines = stacked(grouped(zip(spanners, rows, strict=True)))
     return JournalTable(title, [head for head, _ in columns], lines, note, len(stubs))
@@ -108,7 +110,7 @@ def _column(name: str, values: pd.Series, style: Style, known: Column | None, is
     if known or name in style.labels:
         head = known.head if known else (style.name(name),)
     elif name.startswith("at_"):
-        head = (f"At {style.name(name[3:])}",)
+        head = "At", style.name(name[3:])
     else:
         head = (literal(name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z_]{4,}", name) else name),)
     if is_bool_dtype(values):
@@ -124,7 +126,8 @@ def _column(name: str, values: pd.Series, style: Style, known: Column | None, is
         return head, [ratio(value) for value in numbers]
     if known and known.is_probability:
         return head, [probability(value, digits) for value in numbers]
-    return head, [number(value, digits, bool(known and known.bounded)) for value in numbers]
+    cells = [number(value, digits, bool(known and known.bounded)) for value in numbers]
+    return head, [cell.strip(DASH) for cell in cells] if name.startswith("at_") else cells
 
 
 def _is_blank(value: Any) -> bool:

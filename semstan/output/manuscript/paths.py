@@ -11,6 +11,7 @@ from semstan.ir.table import Node, Row
 from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, within_one
 from semstan.output.manuscript.table import JournalTable, Line
 from semstan.output.manuscript.text import italic, literal, series
+from semstan.results import added
 from semstan.results.edits import has_changed
 from semstan.results.implied import r_squared, random_coefficients
 from semstan.results.intervals import describe
@@ -30,6 +31,8 @@ class _Estimates:
         pairs, rows = list(zip(raw, scaled, strict=True)), visible_rows(fit.spec)
         self.rows = [(row, *pair) for row, pair in zip(rows, pairs, strict=False)]
         self.defined = [(one, *pair) for one, pair in zip(fit.spec.definitions, pairs[len(rows) :], strict=True)]
+        # An edited program's arrays, such as log_lik, would swamp the table.
+        self.defined = [each for each in self.defined if each[0].text != added.TEXT or "[" not in each[0].name]
         self.bounded = within_one(own for row, _, own in self.rows if row.op in SECTIONS)
         self.bounded &= within_one(own for _, _, own in self.defined)
 
