@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
+SMALLER = {"validate_scale.py": ("--items", "8", "--factors", "2")}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 RUN_ELSEWHERE = re.compile(r"pip install|pytest|benchmarks/|cmdstan", re.IGNORECASE)
 
@@ -55,7 +56,7 @@ def run(tmp_path):
 
 @each("example", EXAMPLES)
 def test_an_example_runs_and_converges(example, run):
-    printed = run(sys.executable, example)
+    printed = run(sys.executable, example, *SMALLER.get(example.name, ()))
     assert printed
     assert "not converged" not in printed.lower()
 

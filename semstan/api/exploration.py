@@ -11,7 +11,7 @@ import pandas as pd
 from semstan.api.fit import Fit
 from semstan.api.model import SAMPLING_DEFAULTS, Model
 from semstan.errors import SemstanError, whole
-from semstan.ir.exploratory import most_factors, too_many_factors
+from semstan.ir.exploratory import SALIENT, most_factors, too_many_factors
 from semstan.ir.text import quoted
 from semstan.ir.turning import loading_rows
 from semstan.language.options import require_known
@@ -20,7 +20,7 @@ from semstan.results.checks.comparison import comparison
 from semstan.results.quantities import unused
 
 USUAL_MOST = 5  # factors, unless the items identify fewer
-SALIENT, ENOUGH_ITEMS = 0.3, 3  # a factor is usually taken seriously with so many standardized loadings of this size
+ENOUGH_ITEMS = 3  # a factor is usually taken seriously with so many salient loadings
 DIGITS = {
     "parameters": 0, "elpd": 1, "elpd_diff": 1, "dse": 1, "high_k": 0, "ppp": 3, "BRMSEA": 3, "BCFI": 3, "BTLI": 3,
     "SRMR": 3, "fewest_items": 0, "r_hat": 3,

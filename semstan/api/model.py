@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from semstan.api.fit import Fit
     from semstan.output.diagrams.diagram import Diagram
     from semstan.output.equations.document import Latex
+    from semstan.output.labels import LabelsLike
 
 type ModelText = str | os.PathLike[str]
 type Code = str | os.PathLike[str]  # a Stan program, or its file
@@ -151,14 +152,15 @@ class Model:
         self,
         path: str | os.PathLike[str] | None = None,
         group: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: "LabelsLike" = None,
         positions: Mapping[str, tuple[float, float]] | None = None,
     ) -> "Diagram":
         """A path diagram with labels, symbols and fixed values, written to a .svg, .png or .pdf `path` if given."""
         from semstan.output.diagrams.diagram import View, model_diagram
         from semstan.output.equations.symbols import Symbols
+        from semstan.output.labels import labels_for
 
-        view = View(group, labels, positions)
+        view = View(group, labels_for(labels, self.datasets), positions)
         return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), view).saved(path)
 
     def export(self, folder: str | os.PathLike[str], code: Code | None = None) -> Path:

@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING
 
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.diagram import add_view, view
 from semstan.cli.effects import add_effects, check_effects, effect_sections
 from semstan.cli.outputs import Status, check_outputs, output_path
 from semstan.cli.revision import add_revision, check_revision, revision_tables
@@ -47,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KIND",
         help="also print these as a journal would: loadings paths correlations variances fit",
     )
+    add("--diagram", type=output_path, metavar="FILE", help="draw the standardized estimates (.svg, .png, .pdf)")
+    add("--min-loading", type=float, metavar="SIZE", help="leave smaller standardized loadings out of the diagram")
     add("--methods", action="store_true", help="also print a paragraph for a paper's methods section")
     add("--labels", metavar="FILE", help="words for the variables, a line each: x1,Visual perception")
     add("--digits", type=int, default=2, metavar="N", help="decimals in a journal's tables (default: 2)")
@@ -56,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save", type=output_path, metavar="FILE", help="keep the fit as netCDF, for semstan.load and ArviZ")
     add("--export", type=output_path, metavar="FOLDER", help="write program, data and starts for plain CmdStan")
     add("--read", type=output_path, metavar="FOLDER", help="sample nothing, and read CmdStan's draws in an export")
+    add_view(parser)
     add_effects(parser)
     add_revision(parser)
     add_model(parser)
@@ -74,6 +78,8 @@ def run(arguments: argparse.Namespace) -> int:
     check_revision(arguments)
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
     check_effects(model, arguments)
+    if arguments.diagram:  # its mistakes show before a long run
+        model.diagram(**view(arguments))
     sampling = sampling_options(arguments)
     if arguments.export:
         model.export(arguments.export, sampling.get("code"))
@@ -99,13 +105,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_before_sampling(arguments: argparse.Namespace) -> None:
+    from semstan.output.diagrams.diagram import diagram_format
     from semstan.output.labels import labels_for
     from semstan.output.manuscript.kinds import KINDS
     from semstan.output.manuscript.style import Style
     from semstan.output.manuscript.writing import document_format
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    files["--write-up"] = arguments.write_up
+    files |= {"--write-up": arguments.write_up, "--diagram": arguments.diagram}
     others = [arguments.code] if "code" in arguments else []
     others += [arguments.labels] if arguments.labels else []
     check_outputs(files, [arguments.model, *arguments.data, *others], arguments.estimates)
@@ -116,6 +123,8 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
         one_of(kind, KINDS, "a kind of table")
     if arguments.write_up:
         document_format(arguments.write_up)
+    if arguments.diagram:
+        diagram_format(arguments.diagram)
 
 
 def _standardized_solution(fit: "Fit", prob: float) -> str:
@@ -134,3 +143,5 @@ def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
         fit.report(arguments.report, arguments.prob, arguments.labels)
     if arguments.write_up:
         fit.write_up(arguments.write_up, arguments.labels, arguments.prob, arguments.digits)
+    if arguments.diagram:
+        fit.diagram(arguments.diagram, prob=arguments.prob, min_loading=arguments.min_loading, **view(arguments))

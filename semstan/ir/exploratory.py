@@ -7,6 +7,7 @@ from semstan.ir.variables import Node
 
 CRITERIA = ("geomin", "oblimin", "varimax")
 TARGET = "target"
+SALIENT = 0.3  # the size of a standardized loading from which an item is usually said to belong to a factor
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from semstan import Model, SemstanError
 from semstan.cli import main
 from semstan.output.diagrams import diagram
 from semstan.output.diagrams.paths import paths_of
-from semstan.output.diagrams.texts import estimate_texts
+from semstan.output.diagrams.texts import estimate_texts, with_moderators
 
 needs_graphviz = pytest.mark.skipif(not diagram.available(), reason="needs the extra `diagram`")
 LEVELS = 'level: within\nf =~ y1 + y2 + y3\nf ~ rv("s")*x + x:x + x:w\nlevel: between\ns + y1 ~ w\ny2 ~~ y3'
@@ -30,7 +30,8 @@ def texts(drawn):
 
 
 def paths(fit, level=1):
-    return paths_of(fit.model.spec, estimate_texts(fit.fitted, False, 0.95), 0, level, False, {})
+    spec = fit.model.spec
+    return paths_of(spec, with_moderators(spec, estimate_texts(fit.fitted, False, 0.95), {}), 0, level, False, {})
 
 
 def places(text, positions=None, **options):
@@ -172,3 +173,27 @@ def test_labels_replace_names_and_small_loadings_can_be_left_out():
 def test_a_wrong_choice_is_named(choice, message):
     with pytest.raises(SemstanError, match=message):
         made_up(TWO_FACTORS, SCHOOLS).diagram(**choice)
+
+
+@needs_graphviz
+def test_moderators_stand_on_what_they_change_and_times_keep_their_names():
+    text = "i =~ 1*y1 + 1*y2 + 1*y3; s =~ data(t1)*y1 + data(t2)*y2 + data(t3)*y3; y2 ~~ v*y2; v :~ age"
+    fit = made_up(text, noise("y1 y2 y3 t1 t2 t3 age"), {"v :~ age": -0.25, "v": 2.0}, kind="growth")
+    assert {"t1", "t2", "t3", "2.00 (age: −0.25*)"} <= {one.strip() for one in texts(fit.diagram(standardized=False))}
+    assert len(paths(fit).shapes) == 5
+
+
+@needs_graphviz
+def test_a_shrunk_path_is_drawn_only_if_it_stands_out():
+    small = {f"visual =~ x{item}": 0.0 for item in (4, 5, 6)} | {f"textual =~ x{item}": 0.0 for item in (1, 2)}
+    fit = made_up(TWO_FACTORS, SCHOOLS, small, sd=0.02, draws=50, cross_loadings=True)
+    assert len(texts(fit.diagram())) == len(texts(made_up(TWO_FACTORS, SCHOOLS).diagram())) + 1
+
+
+@needs_graphviz
+def test_the_command_takes_labels_and_positions(tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("m,Self-esteem\n")
+    command = ["diagram", "m ~ x; y ~ m + x", "-o", str(tmp_path / "model.svg"), "--labels", str(labels)]
+    assert main([*command, "--position", "x=0,0", "m=1,1", "y=2,0"]) == 0
+    drawn = Model("m ~ x; y ~ m + x").diagram(None, None, {"m": "Self-esteem"}, {"x": (0, 0), "m": (1, 1), "y": (2, 0)})
+    assert (tmp_path / "model.svg").read_bytes() == drawn.render("svg")

@@ -7,6 +7,7 @@ from semstan.api.subjects.core import FitCore, Names
 from semstan.errors import listed
 from semstan.output.diagrams.diagram import Diagram, View, diagram
 from semstan.output.files import PathLike
+from semstan.output.labels import LabelsLike
 from semstan.results.fitted import Fitted
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Pictures(FitCore):
         standardized: bool = True,
         group: str | None = None,
         prob: float = 0.95,
-        labels: Mapping[str, str] | None = None,
+        labels: LabelsLike = None,
         positions: Mapping[str, tuple[float, float]] | None = None,
         min_loading: float | None = None,
     ) -> Diagram:

@@ -1,7 +1,7 @@
 """A path diagram with estimates or with symbols, as SVG, PNG or PDF."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
@@ -18,9 +18,10 @@ from semstan.output.diagrams.geometry import shortened
 from semstan.output.diagrams.layout import Drawing, Layout, Stroke
 from semstan.output.diagrams.paths import Paths, paths_of
 from semstan.output.diagrams.placement import placed
-from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, without_small
+from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, with_moderators, without_small
 from semstan.output.diagrams.timeline import along_time
 from semstan.output.files import PathLike, replacing, suffix_of
+from semstan.output.labels import LabelsLike, labels_for
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import group_number
 
@@ -44,7 +45,7 @@ class Diagram:
         return pygraphviz.AGraph(string=self.source).draw(format=form, prog="nop2", args=FORMATS[form])
 
     def save(self, path: PathLike) -> None:
-        picture = self.render(suffix_of(path, tuple(FORMATS), "A diagram"))
+        picture = self.render(diagram_format(path))
         with replacing(path) as scratch:
             scratch.write_bytes(picture)
 
@@ -61,6 +62,10 @@ class Diagram:
         return f'Path diagram; write it with .save("diagram.pdf"). {self.caption}'
 
 
+def diagram_format(path: PathLike) -> str:
+    return suffix_of(path, tuple(FORMATS), "A diagram")
+
+
 def available() -> bool:
     return find_spec("pygraphviz") is not None
 
@@ -70,16 +75,17 @@ class View:
     """What a user may choose of any diagram."""
 
     group: str | None = None
-    labels: Mapping[str, str] | None = None
+    labels: LabelsLike = None
     positions: Mapping[str, tuple[float, float]] | None = None
 
 
 def diagram(fit: Fitted, view: View, standardized: bool, prob: float, min_loading: float | None = None) -> Diagram:
-    texts, omitted = without_small(fit, estimate_texts(fit, standardized, prob), min_loading)
+    texts, omitted = without_small(fit, estimate_texts(fit, standardized, prob), min_loading, prob)
     what = f"{'Standardized' if standardized else 'Unstandardized'} posterior medians"
     notes = [f"An asterisk means that the {100 * prob:g}% interval excludes zero.", *omitted]
     if standardized and growth_factors(fit.spec):
         notes.append("Time scores and the growth factors' means are unstandardized.")
+    view = replace(view, labels=labels_for(view.labels, fit.datasets))
     return _diagram(fit.spec, texts, view, standardized, what, notes)
 
 
@@ -87,6 +93,8 @@ def model_diagram(spec: Spec, symbols: Sequence[str], view: View) -> Diagram:
     """`symbols` has the program's name for each row of the table."""
     what = "The parameters by their labels, or as the Stan program names them"
     notes = ["Observed variables' intercepts and thresholds are not drawn."]
+    if any(row.shrunk for row in spec.rows):
+        notes.append("Nor are the paths under a shrinkage prior.")
     return _diagram(spec, symbol_texts(spec, symbols), view, False, what, notes)
 
 
@@ -99,7 +107,10 @@ def _diagram(
     import pygraphviz
 
     number = group_number(spec, view.group) or 0
-    labels = {name: str(text) for name, text in mapped("labels", view.labels, '{"x1": "Cubes"}').items()}
+    labels = labels_for(view.labels)
+    texts = with_moderators(spec, texts, labels)
+    if any(row.moderation and not row.hidden and row.moderation.op in ("=~", "~", "~~") for row in spec.rows):
+        notes = [*notes, "In brackets is a moderator's effect: for a variance on its log, for a correlation on its z."]
     levels = [paths_of(spec, texts, number, level, standardized, labels) for level in spec.level_numbers]
     positions = _checked_positions(view.positions, levels)
     titles = [spec.level_name(level).capitalize() for level in spec.level_numbers] if spec.multilevel else [""]

@@ -35,6 +35,8 @@ def ranked(paths: Paths) -> tuple[dict[Key, Box], Routes]:
     crowding = np.clip(len(paths.arrows) - len(ids), 0, 10)
     inner = [link for link in paths.covariances if {link.tail, link.head} <= paths.explained - left - right]
     gap = max([1.1 + 0.2 * crowding, *(_room(link) for link in paths.arrows + inner if link.measures or link in inner)])
+    items = [link.head for link in paths.arrows if link.measures]
+    gap += 0.7 * (len(set(items)) < len(items))  # cross-loadings need room for their numbers
     graph.graph_attr.update(rankdir="LR", ranksep=gap, nodesep=0.2 + 0.02 * crowding)
     roomy = (
         paths.explained | set(paths.variances) | {end for link in paths.covariances for end in (link.tail, link.head)}

@@ -9,7 +9,7 @@ from semstan.inference.posterior import Change
 from semstan.output.diagrams import diagram
 from semstan.output.manuscript.correlations import correlations
 from semstan.output.manuscript.indices import indices
-from semstan.output.manuscript.loadings import SALIENT, is_dense, loadings
+from semstan.output.manuscript.loadings import loadings
 from semstan.output.manuscript.page import Figure
 from semstan.output.manuscript.paths import paths, variances
 from semstan.output.manuscript.style import Subject
@@ -46,8 +46,7 @@ def figures(subject: Subject) -> Iterator[Figure]:
     fit, style = subject.fit, subject.style
     if diagram.available():
         standardized = not has_changed(fit.posterior, Change.LIKELIHOOD)
-        least = SALIENT if standardized and is_dense(fit) else None
         for number, group in enumerate(fit.spec.groups[:MOST_DIAGRAMS] or [None]):
-            drawn = diagram.diagram(fit, diagram.View(group, style.labels), standardized, style.prob, least)
+            drawn = diagram.diagram(fit, diagram.View(group, style.labels), standardized, style.prob)
             title = "Path Diagram" + (f": {subject.place(number, None)}" if group else "")
             yield Figure(title, subject.note(literal(drawn.caption)), drawn.render)

@@ -5,6 +5,7 @@ from typing import Any
 
 from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
+from semstan.ir.exploratory import SALIENT
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Row
 from semstan.output.manuscript.methods_model import rotation_sentence
@@ -18,7 +19,6 @@ from semstan.results.implied import r_squared
 from semstan.results.intervals import describe
 from semstan.results.quantities import place
 
-SALIENT = 0.3  # the usual bound above which a standardized loading is set in bold
 MOST_SIDE_BY_SIDE = 2  # groups; more would need a smaller type
 
 type Estimate = tuple[Row, Any]  # a row with its figures
