@@ -1,5 +1,7 @@
 """The Bayes factor of a hypothesis within one fit. Under it, the priors are the model's, given that it holds."""
 
+import re
+
 import pandas as pd
 
 from semstan.analysis.priors.stated import improper_parameters
@@ -20,6 +22,7 @@ from semstan.results.hypotheses.tested_priors import WIDTHS
 from semstan.results.hypotheses.wording import BayesFactor
 
 WHAT = "a Bayes factor"
+DEFAULT = re.compile(r"(^|; )default\b")  # in a note of `model.priors`
 
 
 def bayes_factor(
@@ -31,7 +34,7 @@ def bayes_factor(
     joint = Joint(fit, WHAT, hypothesis.equated, hypothesis.is_changed_by)
     count, test = joint.affordable(draws), (joint, hypothesis, generator(fit, seed))
     ratios = tuple(Equalities(*test).ratios(count) if hypothesis.solved else Inequalities(*test).ratios())
-    notes = cautions(max(one.error for one in ratios if one.width == 1), 0.0, converged)
+    notes = cautions(max((one.error for one in ratios if one.width == 1 and not one.bound), default=0), 0, converged)
     if len({one.width for one in ratios}) < len(WIDTHS):
         notes.append("Widths that are not shown don't exist for this prior, or need a fit of their own.")
     return BayesFactor(text, ratios, tuple(notes))
@@ -74,7 +77,7 @@ def tested(spec: Spec, text: str, listing: pd.DataFrame) -> Hypothesis:
 
 def default_parameters(spec: Spec, listing: pd.DataFrame) -> set[int]:
     notes = dict(zip(listing["parameter"], listing["note"].fillna(""), strict=True))
-    return {n for n in spec.holders if notes.get(spec.row_name(spec.row_of(n)), "").startswith("default")}
+    return {n for n in spec.holders if DEFAULT.search(notes.get(spec.row_name(spec.row_of(n)), ""))}
 
 
 def _example(spec: Spec, number: int) -> str:

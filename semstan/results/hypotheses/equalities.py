@@ -12,8 +12,6 @@ from semstan.numerics.cost import BUDGET
 from semstan.results.hypotheses import prior_mass as priors
 from semstan.results.hypotheses.integrals import (
     Log,
-    LogDensity,
-    Proposal,
     importance,
     log_mean,
 )
@@ -22,8 +20,6 @@ from semstan.results.hypotheses.statements import TWO_FITS
 from semstan.results.hypotheses.tested_priors import TestedPriors
 from semstan.results.hypotheses.unconstrained import Unconstrained
 from semstan.results.hypotheses.wording import AT_MOST, UNCONSTRAINED, Ratio
-
-RESAMPLINGS, KEPT = 3, 600  # rounds that move the prior's draws to the null, and the fewest draws that each keeps
 
 
 class Equalities(TestedPriors):
@@ -68,22 +64,9 @@ class Equalities(TestedPriors):
 
         like = priors.draws_of(space, self.rng)[:, null.rest] if null.rest else np.empty((1, 0))
         if self.hypothesis.equated.difference(self.hypothesis.solved):  # a == b lies where the narrower prior does
-            like = self._near_null(density, like)
+            like = adapted(density, like, priors.DRAWS, self.rng)
         found = importance(density, like, 4 * priors.DRAWS, self.rng)
         return found.over(priors.prior_mass(space, self.valid, self.rng))
-
-    def _near_null(self, density: LogDensity, like: Floats) -> Floats:
-        """Draws of the prior given the equalities, roughly, by resampling."""
-        for _ in range(RESAMPLINGS):
-            proposal = Proposal(like, 1.2)
-            points = proposal.draw(len(like), self.rng)
-            weights = density(points) - proposal.log_density(points)
-            if not np.isfinite(weights).any():
-                break
-            # The largest weights are cut, so that each round keeps enough distinct draws.
-            chances = softmax(np.minimum(weights, np.sort(weights[np.isfinite(weights)])[-KEPT:][0]))
-            like = self.rng.choice(points, len(points), p=chances)
-        return like
 
     def _ceiling(self, ceilings: list[float]) -> float:
         if not np.isfinite(ceilings).all():

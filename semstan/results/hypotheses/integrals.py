@@ -7,7 +7,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.interpolate import make_interp_spline
 from scipy.optimize import brentq
-from scipy.special import expit, logsumexp, ndtr, ndtri
+from scipy.special import expit, logsumexp, ndtr, ndtri, softmax
 from scipy.stats import norm
 
 from semstan.arrays import Floats
@@ -19,6 +19,7 @@ DRAWS_PER_COORDINATE = 3  # the fewest that give a usable covariance matrix
 MOST_KNOTS = 15
 BEYOND_KNOTS = 25  # draws, on each side
 WIDER = 0.5  # an importance sampler's SDs grow by this over the root of the dimension, which keeps half its draws
+ROUNDS, CUT = 3, 0.03  # of adaptation, and the share of the weights that each levels
 
 type LogDensity = Callable[[Floats], Floats]  # of draws × coordinates
 
@@ -117,9 +118,25 @@ def importance(density: LogDensity, like: Floats, count: int, rng: np.random.Gen
     """From draws × coordinates that are only `like` those of the density."""
     if not like.shape[1]:
         return Log(float(density(like[:1])[0]))
+    return log_mean(weighted_draws(density, like, count, rng)[1])
+
+
+def adapted(density: LogDensity, like: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draws that are more like the density's, by rounds of importance resampling with `count` values each."""
+    for _ in range(ROUNDS):
+        points, weights = weighted_draws(density, like, count, rng)
+        if not np.isfinite(weights).any():
+            break
+        # The largest weights are cut, so that a round keeps enough distinct draws.
+        most = np.sort(weights[np.isfinite(weights)])[-int(CUT * count) :][0]
+        like = rng.choice(points, count, p=softmax(np.minimum(weights, most)))
+    return like
+
+
+def weighted_draws(density: LogDensity, like: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     proposal = Proposal(like, 1 + WIDER / np.sqrt(like.shape[1] + 3))
     points = proposal.draw(count, rng)
-    return log_mean(density(points) - proposal.log_density(points))
+    return points, density(points) - proposal.log_density(points)
 
 
 def mean_size(series: Floats) -> float:

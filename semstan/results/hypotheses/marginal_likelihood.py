@@ -60,7 +60,7 @@ def marginal_likelihood(fit: Fitted, draws: int | None, seed: int | None, conver
     if auxiliary := auxiliaries(spec):
         notes.append(f"It includes the density of the auxiliary variables: {', '.join(auxiliary)}.")
     if fit.spec.exploratory:
-        notes.append("It is that of the unrotated model, whose priors model.priors lists, and no rotation changes it.")
+        notes.append("Its priors are on the unrotated loadings, so no rotation changes it.")
     return MarginalLikelihood(found.value, found.error, joint.integration_error, tuple(notes))
 
 

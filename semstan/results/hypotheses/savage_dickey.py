@@ -2,7 +2,8 @@
 
 Each draw is moved onto the null, and weighted by the joint density there over that where it was (Chen, 1994). The move
 follows the regression of the other parameters on those tested. Where that leaves the weights uneven, it follows the
-change of the mode and of the curvature instead. What is not normal in the posterior mostly cancels.
+change of the mode and of the curvature instead. What is not normal in the posterior mostly cancels. If it does not,
+and the likelihood is cheap, the null gets new draws by adaptive importance sampling.
 """
 
 from collections.abc import Callable
@@ -17,14 +18,27 @@ from scipy.stats import chi2, norm
 
 from semstan.arrays import Floats
 from semstan.ir.formulas import CONSTANT, Linear
-from semstan.results.hypotheses.integrals import Log, LogDensity, effective_size, log_mean, split
+from semstan.results.hypotheses.integrals import (
+    ROUNDS,
+    Log,
+    LogDensity,
+    adapted,
+    bridge,
+    effective_size,
+    log_mean,
+    split,
+    weighted_draws,
+)
 from semstan.results.hypotheses.unconstrained import Unconstrained
 
 INNER = 0.97  # the share of a normal that the tested values are averaged over; its tails could outweigh the posterior's
-EVEN = 0.5  # the effective share of the weights at which no better move is sought
+EVEN = 0.85  # the effective share of the weights at which no better move is sought
+UNEVEN = 0.25  # and that below which their tail is checked
+UNSEEN = 0.2  # times the share that is lost: about how far uneven weights fell short of new draws, in factor models
 FEWEST_EFFECTIVE, HIGHEST_K = 20, 0.7
 GRADIENT_STEP, CURVATURE_STEP = 0.05, 0.5  # posterior SDs
 FLATTEST = 0.01  # the least curvature, where the posterior's is 1
+AFRESH, MOST_AFRESH = 20, 8000  # values for each squared dimension that new draws need, and the most in a round
 OUTER = 0.01  # the share of the draws beyond which a bound on the density starts
 
 
@@ -47,7 +61,7 @@ class Null:
 
 
 class Moved(NamedTuple):
-    """Draws on the null, whose weights (chain × draw) average to the posterior density there.
+    """Draws on the null, whose weights (chain × draw, or independent) average to the posterior density there.
 
     `error` is a further one in the log of that. `ceiling` bounds the log density, if the null lies beyond the draws.
     """
@@ -63,7 +77,7 @@ class Moved(NamedTuple):
         if (size := effective_size(weights)) < FEWEST_EFFECTIVE:
             return None
         finite = weights[np.isfinite(weights)]
-        if size < EVEN / 2 * len(finite) and not array_stats.psislw(-finite, r_eff=1.0)[1] < HIGHEST_K:
+        if size < UNEVEN * len(finite) and not array_stats.psislw(-finite, r_eff=1.0)[1] < HIGHEST_K:
             return None
         return log_mean(weights).over(Log(0.0, self.error))
 
@@ -101,15 +115,34 @@ def moved(
         here, there = (lambda r: density(placed(0 * at_null, r))), (lambda r: density(placed(at_null, r, True)))
         tried += [weighed(*move) for move in _better_moves(here, there, rest, spare)]
     targets, weights = max(tried, key=lambda one: effective_size(one[1]))
+    ceiling = _ceiling(tested, at_null) - log_volume
+    if rest and effective_size(weights) < EVEN * len(own) and spare >= AFRESH * rest**2:
+        direct = _afresh(density, null, targets, points, min(spare // (ROUNDS + 2), MOST_AFRESH), rng)
+        if effective_size(direct[1]) > effective_size(weights):
+            return Moved(*direct, ceiling)
 
     # Where the window reaches past a bound of the priors there are no draws, so its mass there is taken out.
     probes = rng.standard_normal((len(own), size))
     inside = (probes**2).sum(axis=1) < radius
     shares = softmax(weights[inside]) if np.isfinite(weights[inside]).any() else np.full(inside.sum(), 1 / inside.sum())
     covered = max(float(shares @ np.isfinite(prior(placed(probes[inside], residuals[inside])))), 1e-3)
-    error = np.sqrt(max(1 - covered, 0) / covered * (shares @ shares))
-    ceiling = _ceiling(tested, at_null) - log_volume
+    lost = max(covered * INNER - effective_size(weights) / len(own), 0)
+    error = np.hypot(np.sqrt(max(1 - covered, 0) / covered * (shares @ shares)), UNSEEN * lost)
     return Moved(targets.reshape(late.shape), weights.reshape(late.shape[:2]) - np.log(covered), error, ceiling)
+
+
+def _afresh(
+    density: LogDensity, null: Null, near: Floats, points: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, float]:
+    """New draws on the null, whose posterior may have another shape; weights over the whole integral, and its error."""
+
+    def on_null(rest: Floats) -> Floats:
+        return density(null.points(rest))
+
+    like = adapted(on_null, near[:, null.rest], count // 2, rng)
+    rest, weights = weighted_draws(on_null, like, 2 * count, rng)
+    whole = bridge(density, points, count // 2, rng)
+    return null.points(rest), weights - whole.value, whole.error
 
 
 def _better_moves(here: LogDensity, there: LogDensity, size: int, spare: int) -> list[tuple[Floats, Floats]]:

@@ -66,7 +66,7 @@ def read(spec: Spec, text: str) -> Hypothesis:
         if not is_finite(part):
             raise SemstanError(f"{text} holds a number that is not finite.")
         if isinstance(part, Call) and part.function == "==":
-            solved = _with_equality(spec, solved, as_linear(call("-", *part.arguments)), text)
+            solved = _with_equality(solved, as_linear(call("-", *part.arguments)), text)
         elif _is_order(part):
             orders.append(part)
         else:
@@ -74,6 +74,8 @@ def read(spec: Spec, text: str) -> Hypothesis:
                 f'A hypothesis is made of equalities and inequalities, as "b == 0" and "a > b & b > 0" are; {text!r} '
                 "is not. Only inequalities can be joined by |."
             )
+    for pivot, form in solved.items():
+        _require_testable(spec, {pivot: 1.0} | form)
     found = Hypothesis(text, solved, call("&", *orders) if orders else None)
     if not found.parameters:
         raise SemstanError(f"The model already settles {text}, by its fixed values or ties. Free what is tested.")
@@ -115,14 +117,13 @@ def _is_order(part: Expression) -> bool:
     return all(map(_is_order, part.arguments)) if part.function in ("&", "|") else part.function in ORDERS
 
 
-def _with_equality(spec: Spec, solved: dict[int, Linear], form: Linear | None, text: str) -> dict[int, Linear]:
+def _with_equality(solved: dict[int, Linear], form: Linear | None, text: str) -> dict[int, Linear]:
     """One step of Gauss-Jordan elimination, for `form == 0`."""
     if form is None:
         raise SemstanError(
             f"{text} is not linear in the parameters, and such an equality does not say what the priors are where it "
             "holds: a*b is 0 if a is, if b is, or if both are. Test a == 0 and b == 0 apart."
         )
-    _require_testable(spec, form)
     form = combined((weight, solved.get(key, {key: 1.0})) for key, weight in form.items())
     if not unknowns(form):
         if form:

@@ -41,7 +41,7 @@ def two_fits(one: Candidate, other: Candidate, draws: int | None, seed: int | No
     first, second = (marginal_likelihood(each.fit, draws, seed, each.converged) for each in (one, other))
     log_bf, error = first.log - second.log, float(np.hypot(first.error, second.error))
     notes = [f"The log marginal likelihoods are {first.log:.2f} and {second.log:.2f}."]
-    notes += [f"Of {name}: {note}" for name, own in ((ONE, first), (OTHER, second)) for note in own.notes]
+    notes += [f"{name.capitalize()}: {note}" for name, own in ((ONE, first), (OTHER, second)) for note in own.notes]
     one, other = (each._replace(fit=each.fit.unrotated) for each in (one, other))
     ours, theirs = _unshared_defaults(one, other.fit), _unshared_defaults(other, one.fit)
     ratios = [Ratio(1.0, "the priors as they are", OTHER, log_bf, error)]

@@ -9,6 +9,7 @@ import pandas as pd
 
 AT_MOST, AT_LEAST = "at most", "at least"
 STRENGTHS = {100: "extreme", 30: "very strong", 10: "strong", 3: "moderate", 0: "weak"}  # after Jeffreys's scale
+LONGEST = 20  # characters of a hypothesis that a sentence repeats
 UNCONSTRAINED, COMPLEMENT = "the unconstrained model", "its complement"
 
 
@@ -89,6 +90,7 @@ def _sentences(hypothesis: str, one: Ratio) -> list[str]:
         return [first, "  That does not say which way the data point. Fit again with more draws."]
     if not one.bound and abs(one.log_bf) < 2 * one.error:
         return [first, "  The data favour neither, to within that error."]
+    hypothesis = hypothesis if len(hypothesis) <= LONGEST else "the hypothesis"
     better, worse = (hypothesis, one.against) if is_for else (one.against, hypothesis)
     strength = next(word for least, word in STRENGTHS.items() if not least or abs(one.log_bf) >= log(least))
     times = f"{'at least ' if one.bound else ''}{_number(abs(one.log_bf))} times as likely"
@@ -102,8 +104,8 @@ def _figure(one: Ratio) -> str:
 
 def _number(log_value: float) -> str:
     """To three digits, however large."""
-    if abs(log_value) < log(1000):
-        return f"{np.exp(log_value):.3g}"
+    if -log(1000) < log_value < log(100_000):
+        return f"{float(f'{np.exp(log_value):.3g}'):,g}"
     power = floor(log_value / log(10) + 0.002)
     return f"{np.exp(log_value - power * log(10)):.1f}e{power}"
 
