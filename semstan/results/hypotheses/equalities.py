@@ -12,6 +12,7 @@ from semstan.numerics.cost import BUDGET
 from semstan.results.hypotheses import prior_mass as priors
 from semstan.results.hypotheses.integrals import (
     Log,
+    adapted,
     importance,
     log_mean,
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact_posteriors import Regression, on_grid, wishart
-from made_up_fits import made_up, noise
+from made_up_fits import SCHOOLS, made_up, noise
 from scipy import stats
 
 import semstan
@@ -111,3 +111,24 @@ def test_imputed_frames_and_draws_from_the_prior_are_refused():
         made_up("y ~ x", [data, data.copy()], sd=0.01).marginal_likelihood()
     with pytest.raises(semstan.SemstanError, match="prior_only"):
         made_up("y ~ x", data, sd=0.01, posterior={"prior_only": True}).marginal_likelihood()
+
+
+@pytest.mark.slow
+def test_a_loaded_fit_agrees_with_the_savage_dickey_ratio_and_says_when_defaults_decide(tmp_path):
+    text, options = "visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6\n", {"seed": 1, "identification": "standardized"}
+    semstan.fit(text + "visual ~~ r*textual", SCHOOLS, priors={"r": "lkj(2)"}, **options).save(tmp_path / "fit.nc")
+    full, null = semstan.load(tmp_path / "fit.nc"), semstan.fit(text, SCHOOLS, orthogonal=True, **options)
+    assert full.bayes_factor("r == 0").log_bf == pytest.approx(null.bayes_factor(full).log_bf, abs=0.15)
+    without, wide = (semstan.fit(one, SCHOOLS, seed=1) for one in ("x1 ~ x3", "x1 ~ x3 + x8"))
+    assert "Default priors decide this answer" in str(without.bayes_factor(wide))
+
+
+@pytest.mark.slow
+def test_an_incomplete_covariate_is_conditioned_on():
+    data = SCHOOLS[["x1", "x3"]].mask((SCHOOLS.index == 0)[:, None] & [False, True])
+    priors = {"regressions": "normal(0, 1)", "x1 ~1": "normal(0, 5)", "x1 ~~ x1": "normal(0, 2)[sd]"}
+    whole, rest = (semstan.fit("x1 ~ x3", rows, priors=priors, seed=1) for rows in (data, data[1:]))
+    slope, intercept, variance = map(rest.draws, ("x1 ~ x3", "x1 ~1", "x1 ~~ x1"))
+    first = stats.norm(intercept + slope * data.x3.mean(), np.sqrt(variance + slope**2 * data.x3.var())).pdf(data.x1[0])
+    gain = whole.marginal_likelihood().log - rest.marginal_likelihood().log
+    assert gain == pytest.approx(np.log(first.mean()), abs=0.08)
