@@ -126,6 +126,10 @@ NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 
 
 FEATURES = {
     "sem": Workload(factors("abc", 4) + "c ~ a + b", simulated(factors("abc", 4, True), 400)),
+    "cross_loadings": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 400), {"cross_loadings": True}),
+    "residual_covariances": Workload(
+        factors("abc", 4), simulated(factors("abc", 4, True), 400), {"residual_covariances": True}
+    ),
     "missing": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 400, missing_rate=0.05)),
     "missing_categories": Workload(FIT_DEMOGRAPHICS, with_demographics(400)),
     "groups": Workload(FIT_THREE, in_groups(THREE, 3, 200), {"group": "site", "group_equal": ["loadings"]}),

@@ -30,6 +30,6 @@ class Options:
     centred: bool | None = None  # how the conditional form writes latents; by default as suits each
     orient: bool = True
     rotation: Rotation | None = None  # of efa() blocks; geomin by default
-    cross_loadings: float | str | None = None  # a normal prior's SD on the standardized scale, or "cauchy"
+    cross_loadings: float | str | None = None  # a normal prior's SD on the standardized scale, or "student_t"
     residual_covariances: float | str | None = None  # likewise
     centre: Centre | None = None

@@ -52,7 +52,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "expected to have: f1=x1,x2,x3 f2=x4,x5,x6",
     )
     for name, rows in (("cross-loadings", "cross-loadings"), ("residual-covariances", "residual covariances")):
-        about = f"free all unwritten {rows}, under this prior SD on the standardized scale (alone, 0.1), or cauchy"
+        about = f"free all unwritten {rows}, under this standardized prior SD (alone, 0.1), or student_t"
         add(f"--{name}", nargs="?", const=True, type=_number_or_word, metavar="SD", help=about)
     add(
         "--priors",

@@ -19,10 +19,10 @@ from semstan.ir.table import Node, Row, Spec
 from semstan.language.syntax import within_limit
 from semstan.options import Options
 
-CAUCHY = "cauchy"
 USUAL_SD = 0.1
 NARROWEST, WIDEST = 0.001, 0.35  # SDs; a wider prior no longer identifies the model
-CAUCHY_SCALE = 0.03  # half of the mass lies within this, and 6% beyond 0.3; chains mix slowly under a narrower peak
+# Heavier tails or a narrower peak, as a Cauchy's, make rival sparse solutions into modes that chains seldom leave.
+SPARSE = Prior("student_t", (3.0, 0.0, 0.05))
 NAMED = 6  # variables in a message
 
 
@@ -31,11 +31,11 @@ def checked_shrinkage(option: str, value: Any) -> float | str | None:
         return USUAL_SD if value else None
     if isinstance(value, Real) and NARROWEST <= float(value) <= WIDEST:
         return float(value)
-    if isinstance(value, str) and value == CAUCHY:
-        return CAUCHY
+    if isinstance(value, str) and value == SPARSE.family:
+        return SPARSE.family
     raise SemstanError(
         f"{option} takes a prior SD on the standardized scale, from {NARROWEST:g} to {WIDEST:g} (True means "
-        f'{USUAL_SD:g}), or "{CAUCHY}" for a sparse prior that spares large ones; not {value!r}.'
+        f'{USUAL_SD:g}), or "{SPARSE.family}" for a sparse prior that spares large ones; not {value!r}.'
     )
 
 
@@ -61,7 +61,7 @@ def with_shrunk_rows(spec: Spec, options: Options) -> Spec:
                 f"{option}= gives each group's {word} their own priors, so it can't go with {word} in "
                 f"{'group_equal' if tied else 'group_similar'}. Leave one of them out."
             )
-        prior = Prior(CAUCHY, (0.0, CAUCHY_SCALE)) if setting == CAUCHY else Prior("normal", (0.0, float(setting)))
+        prior = SPARSE if setting == SPARSE.family else Prior("normal", (0.0, float(setting)))
         for row in _unwritten(spec, option, candidates(spec)):
             own = [next(numbers)] * spec.n_groups if tied else [next(numbers) for _ in range(spec.n_groups)]
             row = replace(row, prior=replace(prior, scale=STANDARDIZED))

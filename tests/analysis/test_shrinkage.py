@@ -36,10 +36,12 @@ def test_only_what_is_omitted_is_freed():
 
 
 def test_a_class_of_priors_leaves_them_alone_and_each_set_has_one_line():
-    priors = semstan.Model(TWO, priors={"loadings": "normal(1, 2)"}, cross_loadings=0.2, residual_covariances="cauchy")
+    priors = semstan.Model(
+        TWO, priors={"loadings": "normal(1, 2)"}, cross_loadings=0.2, residual_covariances="student_t"
+    )
     assert priors.priors.to_numpy()[:3, :2].tolist() == [
         ["6 cross-loadings", "normal(0, 0.2)[standardized]"],
-        ["15 residual covariances", "cauchy(0, 0.03)[standardized]"],
+        ["15 residual covariances", "student_t(3, 0, 0.05)[standardized]"],
         ["f =~ x2", "normal(1, 2)"],
     ]
 
@@ -47,7 +49,7 @@ def test_a_class_of_priors_leaves_them_alone_and_each_set_has_one_line():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (TWO, {"cross_loadings": "horseshoe"}, 'or "cauchy"'),
+        (TWO, {"cross_loadings": "horseshoe"}, 'or "student_t"'),
         (TWO, {"cross_loadings": 2}, "from 0.001 to 0.35"),
         ("f =~ x1 + x2 + x3", {"cross_loadings": True}, "nothing to free"),
         (TWO, {"residual_covariances": True, "families": {"x1": "student_t"}}, "normal indicators, unlike x1"),
@@ -85,7 +87,7 @@ def test_prior_draws_have_the_stated_sd_on_the_standardized_scale(data):
     [
         (TWO + "; x1 ~~ prior('normal(0.2, 0.3)')*x4", BOTH),
         (TWO + "; x1 ~~ a*x4; x2 ~~ a*x5; x3 ~~ 0*x6", BOTH | {"form": "conditional"}),
-        (TWO + "; g ~ f + age; x1 ~ age", {"cross_loadings": "cauchy", "group": "sex"}),
+        (TWO + "; g ~ f + age; x1 ~ age", {"cross_loadings": "student_t", "group": "sex"}),
         (TWO, {"cross_loadings": True, "group": "sex", "group_equal": ["loadings", "intercepts"]}),
     ],
 )

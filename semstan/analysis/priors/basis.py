@@ -61,10 +61,8 @@ class Orthogonalization:
         observed = (node for node in typical.scale if not self.spec.is_latent(node))
         means: dict[Place, tuple[float, ...]] = {node: self.design.means(node) for node in observed}
         centres = [LatentCentres(shared, means, typical, group) for group in groups]
-        combinations, cross_loadings = (
-            tuple(self._with_products(c, centres) for c in self.combinations),
-            CrossLoadings(shared),
-        )
+        combinations = tuple(self._with_products(one, centres) for one in self.combinations)
+        cross_loadings = CrossLoadings(shared)
         cross_loadings.require_linear()
         self.basis = Basis(means, combinations, effects, cross_loadings.predictor_roots(self.design))
 

@@ -43,10 +43,8 @@ def distribution(prior: Prior) -> Any:
 def log_prior(shared: Shared, values: Floats) -> Floats:
     """Less a constant, and with each prior on the scale on which it was stated."""
     spec = shared.full
-    density, values = (
-        np.zeros(values.shape[:-1]),
-        prior_coordinates(shared, values) / CrossLoadings(shared).units(values),
-    )
+    values = prior_coordinates(shared, values) / CrossLoadings(shared).units(values)
+    density = np.zeros(values.shape[:-1])
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
         if row.prior and row.prior.family not in (*JOINT, FLAT, MULTI_NORMAL):

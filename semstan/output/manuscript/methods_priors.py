@@ -49,7 +49,7 @@ def prior_sentences(fit: Fitted, style: Style, priors: pd.DataFrame) -> Iterator
 def shrinkage_sentences(spec: Spec) -> Iterator[str]:
     kinds = {"=~": ("cross-loadings", "standardized values"), "~~": ("residual covariances", "correlations")}
     for op, rows in grouped((row.op, row) for row in spec.rows if row.shrunk and row.prior).items():
-        count, prior = len({row.parameter for row in rows}), _text(rows[0]).replace("cauchy", "Cauchy")
+        count, prior = len({row.parameter for row in rows}), _text(rows[0])
         yield f"We freed {count:,} {kinds[op][0]}, with {prior} priors on their {kinds[op][1]}."
 
 

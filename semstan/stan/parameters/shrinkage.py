@@ -24,7 +24,7 @@ KNEE = 0.3  # up to here the data may pin a cross-loading down, so a sinh should
 class CrossLoadingScale:
     """`vector` holds the cross-loadings, if there are any.
 
-    A tuned program samples them over their prior's scale, and through a sinh if its tails are a Cauchy's.
+    A tuned program samples them over their prior's scale, and through a sinh if its tails are heavy.
     """
 
     def __init__(self, cells: Cells) -> None:
