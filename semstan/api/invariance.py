@@ -108,6 +108,10 @@ def _breaks(fits: dict[str, Fit], planned: Steps) -> Iterator[list[Any]]:
     for step, fit in fits.items():
         try:
             if words := planned.added[step]:
+                if "loadings" in words and fit.model.spec.exploratory:
+                    planned.notes.append(
+                        f"The {step} step tests the loadings of efa() blocks together, not one by one."
+                    )
                 found = breaks(Modifications(fit.fitted, fit.model.text), words, planned.labels)
                 yield from ([step, *row] for row in found.itertuples(index=False))
         except SemstanError as error:

@@ -4,7 +4,7 @@ A rotation replaces a block's factors f by M f. Rows that differ only in which o
 each other, as the entries of a tensor do: by M along an axis of outcomes, and by its inverse along one of predictors.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import NamedTuple
@@ -69,6 +69,10 @@ def _variables(spec: Spec, row: Row) -> list[tuple[bool, Node]]:
     if row.op == "~~":
         return [(False, row.outcome), (False, Node(row.rhs, row.level))]
     return [(False, row.outcome)] if row.op == "~1" else []
+
+
+def names_any(spec: Spec, row: Row, nodes: Collection[Node]) -> bool:
+    return any(node in nodes for _, node in _variables(spec, row))
 
 
 def turning_rows(spec: Spec) -> set[int]:

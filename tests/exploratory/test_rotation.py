@@ -134,12 +134,18 @@ def test_rival_optima_are_noticed():
     assert rivalled([0, 0, 60, 60, 120, 120]) > 0.3  # any two of three clusters make as simple a structure
 
 
-def test_results_on_the_priors_use_the_unrotated_model(oblimin, tmp_path):
+def test_results_on_the_priors_use_the_unrotated_model(oblimin):
     with pytest.raises(semstan.SemstanError, match="can't take f1 =~ x1: it changes with the rotation"):
         made_up(THREE, SCHOOLS, sd=0.02).plot_prior_posterior("f1 =~ x1")
     assert oblimin.model.priors["note"][0].startswith("before rotation")
     assert "rotates each draw afterwards" in " ".join(oblimin.model.stan_code.replace("//", "").split())
     assert "unrotated" in oblimin.model.equations()
+
+
+def test_modifications_leave_the_factors_out(oblimin):
+    table = oblimin.modifications()
+    assert set(table["op"]) == {"~~"}
+    assert not {"f1", "f2", "f3"} & {*table["lhs"], *table["rhs"]}
 
 
 def test_an_item_counts_for_one_factors_reliability():

@@ -11,6 +11,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import Row, Spec
+from semstan.ir.turning import names_any
 from semstan.language.syntax import statement_text
 from semstan.numerics.completed import imputations
 from semstan.results.checks.draws import evenly_spaced, generator, require_posterior, thinned
@@ -38,6 +39,8 @@ class Modifications:
 
     def __init__(self, fit: Fitted, text: str) -> None:
         require_posterior(fit, "a modification index")
+        exploratory = {node for block in fit.spec.exploratory for node in block.nodes}
+        fit = fit.unrotated  # which is identified; what names its factors means nothing after rotation
         self.fit, self.spec = fit, fit.spec
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
         self.centres = np.array([centre(spec, *frame) for frame in frames])
@@ -47,7 +50,8 @@ class Modifications:
         self.adviser = Adviser(spec, text, fit.options)
         self.sizes = self._sizes(spec.rows)
         loops = self.method == "normal" and not any(row.factors for row in spec.rows)
-        self.restrictions = restrictions(self.adviser, self.centres[0], self.sizes, loops, self.method == "ordinal")
+        found = restrictions(self.adviser, self.centres[0], self.sizes, loops, self.method == "ordinal")
+        self.restrictions = [each for each in found if not (each.row and names_any(spec, each.row, exploratory))]
         try:
             self.frames = [self._quadratic(*frame) for frame in self._complete_covariates(frames)]
         except np.linalg.LinAlgError:
