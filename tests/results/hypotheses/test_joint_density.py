@@ -19,7 +19,7 @@ MODELS = {
     "effects coding": (F + G, (), {"identification": "effects"}),
     "random slope": ('level: 1\ny1 ~ rv("s")*age\nlevel: 2\ny1 ~ w1', (), {"cluster": "school"}),
     "exploratory": ('efa("b")*f + efa("b")*g =~ x1 + x2 + x3 + m1 + m2 + m3', (), {}),
-    "cross-loadings": (F + G + "f ~ age", (), {"cross_loadings": "cauchy"}),
+    "cross-loadings": (F + G + "f ~ age", (), {"cross_loadings": "student_t"}),
     "moderated": (F + G + "f ~~ v*f + c*g; c :~ age; v :~ age", (), {"identification": "standardized"}),
     "ordinal": ("f =~ ox1 + ox2 + ox3; f ~ age", (), {"ordered": True}),
 }
