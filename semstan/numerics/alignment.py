@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from semstan.arrays import Floats
 from semstan.ir.exploratory import Exploratory
@@ -86,6 +85,8 @@ def _matched(block: Exploratory, loadings: Floats, turns: Floats, pattern: Float
     if not block.target:
         in_place = (np.abs(agreement).argmax(axis=-1) == np.arange(len(block.factors))).all(axis=-1)
         for draw in np.flatnonzero(~in_place):
+            from scipy.optimize import linear_sum_assignment  # slow to import
+
             order = linear_sum_assignment(np.abs(agreement[draw]), maximize=True)[1]
             turns[draw], agreement[draw] = turns[draw][:, order], agreement[draw][:, order]
     backwards = _reversible(block) & (np.diagonal(agreement, axis1=1, axis2=2) < 0)
