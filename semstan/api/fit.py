@@ -9,6 +9,7 @@ from semstan.api.subjects.files import Files
 from semstan.api.subjects.hypotheses import Hypotheses
 from semstan.api.subjects.interactions import Interactions
 from semstan.api.subjects.items import Items
+from semstan.api.subjects.moderation import Moderated
 from semstan.api.subjects.pictures import Pictures
 from semstan.api.subjects.revision import Revision
 from semstan.api.subjects.writing import Writing
@@ -24,6 +25,7 @@ class Fit[M: ModelLike](
     Hypotheses,
     Interactions,
     Items,
+    Moderated,
     Pictures,
     Revision,
     Writing,

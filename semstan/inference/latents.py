@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from semstan.ir.moderation import rescalings
 from semstan.arrays import Floats
 from semstan.inference.target import Target
 from semstan.ir.table import Node
@@ -22,6 +23,10 @@ def latent_draws(target: Target, variables: Mapping[str, Floats], signs: Signs |
             continue  # an edited program may do without it
         values = values if place is None else values[..., place, :]
         values = values[..., np.argsort(np.argsort(group, kind="stable"))]
+        spec = program.parameters.spec
+        for variance, unit in rescalings(spec, program.table_values(variables)) if spec.varying else ():
+            if variance.outcome == node:  # Stan has it with an SD of 1 at its moderators' means
+                values[..., group == variance.group] *= unit[..., None]
         for (number, turned), sign in (signs or {}).items():
             if turned == node:
                 values[..., group == number] *= sign[..., None]

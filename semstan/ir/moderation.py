@@ -43,6 +43,7 @@ def by_unit(spec: Spec, row: Callable[[int], Any], moderators: Moderators) -> Ca
     return lambda index: moderated(spec, index, row, moderators) if index in spec.varying else row(index)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # at year 0, a wide prior reaches beyond all numbers
 def at_centres(spec: Spec, values: Floats, inverse: bool = False) -> Floats:
     """The same model with each moderator counted from its `centre`, which is how Stan and the priors have it.
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from semstan.results.moderation import At
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
-from semstan.ir.families import NORMAL, Family, Response
+from semstan.ir.families import NORMAL, Family, Response, predicting_values
 from semstan.ir.grouping import grouped
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
@@ -25,26 +26,37 @@ type Grid = Sequence[float] | None
 type Curve = tuple[dict[str, object], Floats]
 
 
-def item_curves(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid, chosen = _chosen(fit, names, factor, theta)
+def item_curves(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None) -> pd.DataFrame:
+    grid, chosen = _chosen(fit, names, factor, theta, at)
     return _table((curve for item in chosen for curve in _curves(item, grid)), grid, prob)
 
 
-def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid, chosen = _chosen(fit, names, factor, theta)
+def expected_scores(fit: Fitted, names: Names, factor: str | None, prob: float, at: At) -> pd.DataFrame:
+    """One curve for each item and value of `at`. A category counts as its number, or else as 0, 1, 2, ..."""
+    grid, chosen = _chosen(fit, names, factor, None, at)
+
+    def curve(item: Item) -> Curve:
+        weights = predicting_values(item.spec.categories[item.name]) if item.family.ordinal else np.ones(1)
+        return item.key, np.tensordot(weights, np.array([draws for _, draws in _curves(item, grid)]), 1)
+
+    return _table(map(curve, chosen), grid, prob)
+
+
+def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None) -> pd.DataFrame:
+    grid, chosen = _chosen(fit, names, factor, theta, at)
     return _table(((item.key, _information(item, grid)) for item in chosen), grid, prob)
 
 
-def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float) -> pd.DataFrame:
-    grid, chosen = _chosen(fit, names, factor, theta)
-    tests = grouped(((item.group, item.factor), item) for item in chosen)
+def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None) -> pd.DataFrame:
+    grid, chosen = _chosen(fit, names, factor, theta, at)
+    tests = grouped(((item.group, item.factor, *item.shown.values()), item) for item in chosen)
     curves = (({**test[0].key, "item": None}, _together(test, grid)) for test in tests.values())
     return _table(curves, grid, prob).drop(columns="item")
 
 
-def _chosen(fit: Fitted, names: Names, factor: str | None, theta: Grid) -> tuple[Floats, list[Item]]:
+def _chosen(fit: Fitted, names: Names, factor: str | None, theta: Grid, at: At) -> tuple[Floats, list[Item]]:
     grid = THETA if theta is None else numbers(theta, "theta")
-    return grid, items(fit, factor, names, step=max(fit.n_draws // MOST_DRAWS, 1))
+    return grid, items(fit, factor, names, step=max(fit.n_draws // MOST_DRAWS, 1), at=at)
 
 
 def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:

@@ -1,15 +1,17 @@
 """A factor's indicators as item response theory sees them.
 
 Everything is on the scale of theta: the factor with mean 0 and SD 1 in the first group that has it. Later groups keep
-that scale, so an invariant item has the same figures in all. An item's other predictors are held at their means.
+that scale, so an invariant item has the same figures in all. An item's other predictors and its moderators are held at
+their means, or `at` chosen values.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from semstan.results.moderation import At, moderators_of, settings, value_at
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
@@ -35,6 +37,7 @@ class Item:
     held: Point
     origin: Floats
     unit: Floats
+    shown: dict[str, object] = field(default_factory=dict)  # the chosen values of moderators
 
     @property
     def name(self) -> str:
@@ -46,7 +49,23 @@ class Item:
 
     @property
     def key(self) -> dict[str, object]:
-        return {"factor": self.factor.name, "item": self.name} | place(self.spec, self.group, self.factor.level)
+        where = place(self.spec, self.group, self.factor.level)
+        return {"factor": self.factor.name, "item": self.name} | where | self.shown
+
+    def moderated(self, fit: Fitted, at: At) -> Iterator["Item"]:
+        """At each combination of the values in `at`, with its variance, covariances and thresholds as they are there."""
+        spec, equation = self.spec, self.equation
+        among = [Node(name, level) for level in spec.level_numbers for name in spec.level(level).covariates]
+        among += [node for index in spec.moderations for node in moderators_of(spec, index)]
+        among += [node for node in self.predictor.variables if not spec.is_latent(node)]
+        varying = spec.varying.keys() & {equation.variance, *equation.thresholds, *equation.covariances.values()}
+        for point, shown in settings(fit, self.group, at, among):
+            held, values = {**self.held, **point}, self.values.copy() if varying else self.values
+            for index in varying:
+                values[..., index] = value_at(spec, index, self.values, held)
+            if not (np.diff(np.median(values[..., equation.thresholds], axis=(0, 1))) > 0).all():
+                raise SemstanError(f"The thresholds of {self.name} cross at {shown}, which is beyond the data.")
+            yield replace(self, held=held, values=values, shown=shown)
 
     def response(self, theta: Floats) -> Response:
         """The item's distribution, with a linear predictor of theta × chain × draw."""
@@ -68,8 +87,12 @@ class Item:
         return polynomial.at({**self.held, self.factor: factor}).constant + np.zeros_like(factor)
 
 
-def items(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1) -> list[Item]:
+def items(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1, at: At = None) -> list[Item]:
     """The chosen items, from every `step`th draw."""
+    return [one for item in _chosen(fit, factor, names, step) for one in item.moderated(fit, at)]
+
+
+def _chosen(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int) -> list[Item]:
     found = list(_all_items(fit, step))
     if not found:
         raise SemstanError("This model has no factor with observed indicators, so it has no items.")
@@ -89,8 +112,9 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
     for group in range(spec.n_groups):
         system = equations(spec, group)
         means = {node: mean[:, ::step] for node, mean in fit.scales.mean[group].items()}
-        for row in spec.rows:
-            if row.group != group or row.op != "=~" or row.is_zero or spec.is_latent(row.outcome):
+        for index, row in enumerate(spec.rows):
+            is_absent = row.is_zero and index not in spec.moderations
+            if row.group != group or row.op != "=~" or is_absent or spec.is_latent(row.outcome):
                 continue
             if spec.is_cluster_part(row.outcome):
                 continue  # a cluster's intercept is not a response
@@ -104,7 +128,7 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
             yield Item(spec, group, system[row.outcome], factor, values, predictor, means, origin, unit)
 
 
-def item_parameters(fit: Fitted, prob: float) -> pd.DataFrame:
+def item_parameters(fit: Fitted, prob: float, at: At = None) -> pd.DataFrame:
     """P(y > k) = F(discrimination × (theta - difficulty_k)), with F the item's link.
 
     For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.
@@ -112,7 +136,7 @@ def item_parameters(fit: Fitted, prob: float) -> pd.DataFrame:
     keys: list[dict[str, object]] = []
     draws: list[Floats] = []
     centre = np.zeros(1)
-    for item in items(fit, None, None):
+    for item in items(fit, None, None, at=at):
         response, slope = item.response(centre), item.slope(centre)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             found = {"discrimination": slope / response.scale}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from semstan.output.equations.varying import correlation, own_value, varying_lines
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term, causal_order
 from semstan.ir.grouping import grouped
@@ -37,6 +38,7 @@ class Variables:
                     if block.nodes[0].level == level and self._last_part(block) == part:
                         lines += self._block(block)
                 yield (opening + part).capitalize(), lines
+        yield "Moderation", list(varying_lines(self.symbols))
 
     def _part(self, node: Node) -> str:
         equation = self.system[node]
@@ -100,7 +102,7 @@ class Variables:
             if not is_direct:
                 yield from tex.summed(str(self._response(node)), [*terms, str(self._residual(node))], note)
             if not self._is_joint(self.cells.block_of(node)):
-                arguments = *extra, self._centre(node), symbols.value(equation.variance)
+                arguments = *extra, self._centre(node), own_value(symbols, equation.variance)
                 yield Line(str(self._residual(node)), rf"\sim {tex.applied(name, *arguments)}", note * is_direct)
         if family.ordinal:
             yield self._answer(node)
@@ -117,6 +119,8 @@ class Variables:
             str(own) if power == 1 else f"({own})^{{{power}}}" if own.above else f"{own}^{{{power}}}"
             for own, power in factors
         ]
+        if term.row is not None and self.spec.rows[term.row].moderation and self.spec.rows[term.row].value == 1:
+            return tex.product(powers[::-1])  # data()
         return tex.product([powers[-1], *powers[:-1]] if term.row is None else [symbols.value(term.row), *powers])
 
     def _predictor(self, node: Node) -> Symbol:
@@ -152,13 +156,13 @@ class Variables:
         if len(rows) == 1:
             labels = self.spec.categories.get(node.name, (0, 1))
             low, high = (tex.text(one) if isinstance(one, str) else tex.number(one) for one in labels)
-            return Line(own, rf"= {high} \text{{ if }} {response} > {symbols.value(rows[0])} \text{{, else }} {low}")
+            return Line(own, rf"= {high} \text{{ if }} {response} > {own_value(symbols, rows[0])} \text{{, else }} {low}")
         first, second = map(symbols.entry, rows[:2])
-        if first and second and (first.below[-1:], second.below[-1:]) == (("1",), ("2",)):
+        if self.spec.varying.keys().isdisjoint(rows) and first and second and (first.below[-1:], second.below[-1:]) == (("1",), ("2",)):
             lower, upper = (Symbol(first.base, (*first.below[:-1], end), first.above) for end in (f"{k}-1", k))
             rule = rf"= {k} \text{{ if }} {lower} < {response} \le {upper}"
             return Line(own, rule, rf"{k} = 1, \dots, {len(rows) + 1}")
-        cuts = ", ".join(map(symbols.value, rows))
+        cuts = ", ".join(own_value(symbols, row) for row in rows)
         return Line(own, rf"= 1 + \text{{how many of }} ({cuts}) \text{{ lie below }} {response}")
 
     def _categories(self, nodes: Sequence[Node]) -> Iterator[Line]:
@@ -172,13 +176,23 @@ class Variables:
 
     def _is_joint(self, block: CovarianceBlock | None) -> bool:
         """Whether a block is written as one multivariate normal. A larger matrix would not fit, nor would a loop."""
+        if block and self._varies(block):
+            return False
         if block is None or self.symbols.covariances(block) or self.cells.adjusted(block):
             return block is not None
         return len(block.nodes) == 2 and not any(self.symbols.notation.battery_of(node.name) for node in block.nodes)
 
+    def _varies(self, block: CovarianceBlock) -> bool:
+        return not self.spec.varying.keys().isdisjoint(block.pairs.values())
+
     def _block(self, block: CovarianceBlock) -> Iterator[Line]:
         symbols, nodes = self.symbols, block.nodes
-        if self._is_joint(block):
+        if self._varies(block):
+            for pair, index in block.pairs.items():
+                moderated, row = self.spec.varying.get(index), self.spec.rows[index]
+                value = own_value(symbols, index) if moderated else correlation(symbols, index, row)
+                yield Line(tex.applied("Cor", *map(self._residual, pair)), f"= {value}")
+        elif self._is_joint(block):
             if whole := symbols.covariances(block):
                 spread = str(symbols.reference(whole))
             else:

@@ -35,6 +35,23 @@ def plot_items(curves: pd.DataFrame) -> Figure:
     return figure
 
 
+def plot_by_moderator(scores: pd.DataFrame) -> Figure:
+    """A panel for each item, factor and group, with a curve for each combination of the moderators' values."""
+    parts, keys = list(_parts(scores, "item")), list(scores.columns)
+    moderators = [name for name in keys[keys.index("item") + 1 : keys.index("theta")] if name not in ("group", "level")]
+    figure, grid = panels(len(parts), columns=3 if len(parts) <= 9 else 5)
+    for axes, part in zip(grid, parts, strict=True):
+        axes.set(title=_title(part, part["item"].iloc[0]), xlabel=_theta(part), ylabel="Expected score")
+        curves = dict(list(part.groupby(moderators, sort=False)))
+        lines = [band(axes, own["theta"], own, **line_style(k)) for k, own in enumerate(curves.values())]
+        names = [", ".join(f"{one:.5g}" if isinstance(one, float) else str(one) for one in key) for key in curves]
+        if "group" in keys:  # each has typical values of its own
+            legend(axes, lines, names, ", ".join(moderators))
+        elif not figure.legends:
+            legend(figure, lines, names, ", ".join(moderators), loc="outside right center")
+    return figure
+
+
 def _category(axes: Axes, part: pd.DataFrame, name: str, number: int) -> object:
     own = part[part["category"] == name]
     return band(axes, own["theta"], own, **line_style(number))
