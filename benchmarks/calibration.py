@@ -56,6 +56,13 @@ CASES = {
         options={"identification": "standardized"},
         priors={"loadings": "normal(0.8, 0.3)"},
     ),
+    "moderated": Case(
+        "given a row's moderators",
+        "f =~ x1 + l*x2 + x3; f ~~ v*f; x3 ~~ e*x3; l + v + e :~ z",
+        100,
+        "loadings intercepts residual_sd latent_sd",
+        priors={"moderations": "normal(0, 0.3)"},
+    ),
     "groups": Case(
         "through their means and covariances.",
         "f =~ x1 + x2 + x3",

@@ -170,6 +170,10 @@ LARGE = {
     "30_groups_invariant": Workload(
         FIT_THREE, in_groups(THREE, 30, 1000), {"group": "site", "group_equal": ["loadings", "intercepts"]}
     ),
+    "moderated": Workload(
+        "f =~ x1 + l*x2 + x3 + x4; f ~~ v*f; f + x2 ~ age; l + v :~ age",
+        simulated("f =~ 1*x1 + 1*x2 + l*x2 + 1*x3 + 1*x4; f ~~ 1*f + v*f; f ~ 0.3*age; l + v :~ 0.2*age", 1000),
+    ),
     "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000)),
     "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000)),
     "ordinal_product": Workload(

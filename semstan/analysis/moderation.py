@@ -19,6 +19,7 @@ from semstan.ir.table import Row, Spec
 # A moderator's mean in its SDs, beyond which the table's value at 0 would lose its digits: a correlation rounds to 1
 # at a z of 18, and the square of a variance overflows at a log of 350.
 FARTHEST = {"covariance": 25.0, "variance": 700.0}
+FARTHEST_CAUSE = 10.0  # the same, for a predictor of a factor whose item has its loading and thresholds moderated
 
 
 def with_typical_columns(spec: Spec, dataset: Dataset | None) -> Spec:
@@ -59,6 +60,7 @@ def with_centres(spec: Spec, dataset: Dataset | None) -> Spec:
     """
     if dataset is None or not spec.varying:
         return spec
+    _require_near_factors(spec, dataset)
     centred = {index for index, effects in spec.varying.items() if effects and not spec.rows[index].column}
     while held := set(_held(spec, centred)) & centred:
         centred -= held
@@ -78,9 +80,26 @@ def _require_near(spec: Spec, row: Row, effect: Row, distance: float) -> None:
     if not row.is_threshold and distance > FARTHEST["variance" if row.is_variance else "covariance"]:
         raise SemstanError(
             f"{spec.row_name(row)} is reported where {effect.rhs} is 0, which is {distance:.0f} SDs from its mean: too "
-            f"far for that value to be computed. Subtract a typical value from {effect.rhs}.",
+            f"far for that value to be computed. Subtract a typical value from {effect.rhs}, as centre= does.",
             effect.span,
         )
+
+
+def _require_near_factors(spec: Spec, dataset: Dataset) -> None:
+    """A threshold's slope has to cancel the loading's slope times the factor's mean, and no coordinate follows that."""
+    effects = [row for row in spec.rows if row.moderation]
+    of_thresholds = {(row.outcome, row.rhs) for row in effects if row.moderation and row.moderation.op == "|"}
+    for effect in (row for row in effects if row.factors and (row.outcome, row.rhs) in of_thresholds):
+        paths = (row for row in spec.rows if row.is_coefficient and row.outcome.name == effect.factors[0])
+        for name in {name for row in paths for name in row.predictors}.intersection(spec.covariates):
+            column = dataset.column(name)
+            if abs(np.nanmean(column)) > FARTHEST_CAUSE * np.nanstd(column):
+                raise SemstanError(
+                    f"{name} lies far from 0 and predicts {effect.factors[0]}, so the loading and thresholds of "
+                    f"{effect.outcome.name} can't both be moderated. Subtract a typical value from {name}, as centre= "
+                    "does.",
+                    effect.span,
+                )
 
 
 def _held(spec: Spec, centred: set[int]) -> Iterator[int]:

@@ -76,6 +76,12 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         for title, frame in derived.items():
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
+    if any(row.moderation for row in rows):
+        note = (
+            "A moderated parameter is given where its moderators are 0, and its Std.all is of its average over the "
+            "rows. See fit.moderation() for other values."
+        )
+        yield Section("", [Paragraph(note)])
     if (spec.definitions or fit.posterior.added) and (spec.groups or spec.multilevel):
         yield Section("Whole model")
     if spec.definitions:

@@ -81,6 +81,14 @@ class Fitted:
         require_unchanged(self.posterior, Change.LIKELIHOOD, "A standardized estimate", advice)
         return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values)
 
+    @cached_property
+    def averaged(self) -> Floats:
+        """The draws, with each moderated parameter's mean over its group's rows in place of its value at 0."""
+        if not self.spec.moderations:
+            return self.posterior.values
+        frames = by_frame(self.datasets_or_blank, self.posterior.values)
+        return np.concatenate([averaged(self.spec, own, dataset, linear=True) for dataset, own in frames])
+
     def values(self, standardized: bool = False) -> Floats:
         """Chain × draw × row of `spec`."""
         return self._standardized if standardized else self.posterior.values
@@ -104,9 +112,7 @@ class Fitted:
 
     @cached_property
     def _standardized(self) -> Floats:
-        frames = by_frame(self.datasets_or_blank, self.posterior.values)
-        values = np.concatenate([averaged(self.spec, own, dataset, linear=True) for dataset, own in frames])
-        return standardize(self.spec, values, self.scales)
+        return standardize(self.spec, self.averaged, self.scales)
 
     @cached_property
     def _standardized_definitions(self) -> dict[str, Floats]:

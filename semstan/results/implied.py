@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semstan.numerics.varying import averaged
 from semstan.arrays import Floats
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Row, Spec
@@ -88,7 +89,8 @@ def moments_in_batches(fit: Fitted, step: int = 1) -> Iterator[tuple[Floats, dic
     for dataset, values in by_frame(fit.datasets_or_blank, fit.posterior.values[:, ::step]):
         flat = values.reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
-            yield flat[start : start + size], implied_moments(spec, flat[start : start + size], dataset)
+            own = flat[start : start + size]
+            yield averaged(spec, own, dataset), implied_moments(spec, own, dataset)
 
 
 def _stacked(spec: Spec, parts: dict[tuple[int, int], Any]) -> Any:

@@ -35,7 +35,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
     narrow = set()
     for index, row in rows.items():
         factor, means = Node(row.lhs, row.level), fit.scales.mean[row.group]
-        draws = means[spec.random_node(row)] if row.random else fit.posterior.values[..., index]
+        draws = means[spec.random_node(row)] if row.random else fit.averaged[..., index]
         direct.setdefault((row.group, factor), {})[row.outcome] = draws
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = coefficient_unit(spec, row, fit.scales)

@@ -27,8 +27,8 @@ def case(name, text, data=DATA, marks=(), **options):
 
 CASES = [
     case("everything", FACTORS + "l2 + vf + r + e :~ age; i3 :~ site + x:age; y2 ~~ c*y4; c :~ x", HOLES),
-    case("skipped waves", GROWTH, SKIPPED, kind="growth"),
-    case("Likert", LIKERT, HOLES, families=PROBIT),
+    case("skipped waves", GROWTH, SKIPPED, kind="growth", marks=slow),
+    case("Likert", LIKERT, HOLES, families=PROBIT, marks=slow),
     case("fixed variance", FACTORS + "l2 + vf + r :~ age", identification="standardized", marks=slow),
     case("groups", FACTORS + "l2 + vf + r :~ age; e :~ c(b1, b2)*x; y1 ~~ c(p, q)*y1; q :~ age", group="g", marks=slow),
     case("paths", "y1 ~ a*y2 + x; y2 ~ x; y2 ~~ w*y2; y1 ~~ data(v)*y1; a + w :~ age", HOLES, marks=slow),

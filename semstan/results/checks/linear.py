@@ -33,7 +33,7 @@ class Blocks(NamedTuple):
 def why_not_constant(spec: Spec) -> str | None:
     """What keeps one set of slopes and covariances from holding in all rows, apart from products."""
     for row in (spec.rows[index] for index, effects in spec.varying.items() if effects):
-        return f"{row}, which differs between rows"
+        return f"a moderated {row}, which differs between rows"
     for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):
         return f"the smooth {row.rhs}"
     return None
