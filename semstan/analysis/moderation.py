@@ -19,7 +19,7 @@ from semstan.ir.table import Row, Spec
 # A moderator's mean in its SDs, beyond which the table's value at 0 would lose its digits: a correlation rounds to 1
 # at a z of 18, and the square of a variance overflows at a log of 350.
 FARTHEST = {"covariance": 25.0, "variance": 700.0}
-FARTHEST_CAUSE = 10.0  # the same, for a predictor of a factor whose item has its loading and thresholds moderated
+FAR = 10.0  # likewise: beyond it, a value at 0 follows its slope along a ridge that is sharply curved
 
 
 def with_typical_columns(spec: Spec, dataset: Dataset | None) -> Spec:
@@ -85,6 +85,14 @@ def _require_near(spec: Spec, row: Row, effect: Row, distance: float) -> None:
         )
 
 
+def require_near_origin(spec: Spec, dataset: Dataset, what: str) -> None:
+    """For a result that takes the posterior as normal in the table's values, which far from the data it is not."""
+    for row in (spec.rows[effect] for effects in spec.varying.values() for effect in effects):
+        column = dataset.columns(row.moderation.by if row.moderation else ()).prod(axis=1)
+        if not row.hidden and abs(column.mean()) > FAR * column.std():
+            raise SemstanError(f"{what} need {row.rhs}, a moderator, to lie nearer to 0. Use centre=.", row.span)
+
+
 def _require_near_factors(spec: Spec, dataset: Dataset) -> None:
     """A threshold's slope has to cancel the loading's slope times the factor's mean, and no coordinate follows that."""
     effects = [row for row in spec.rows if row.moderation]
@@ -93,7 +101,7 @@ def _require_near_factors(spec: Spec, dataset: Dataset) -> None:
         paths = (row for row in spec.rows if row.is_coefficient and row.outcome.name == effect.factors[0])
         for name in {name for row in paths for name in row.predictors}.intersection(spec.covariates):
             column = dataset.column(name)
-            if abs(np.nanmean(column)) > FARTHEST_CAUSE * np.nanstd(column):
+            if abs(np.nanmean(column)) > FAR * np.nanstd(column):
                 raise SemstanError(
                     f"{name} lies far from 0 and predicts {effect.factors[0]}, so the loading and thresholds of "
                     f"{effect.outcome.name} can't both be moderated. Subtract a typical value from {name}, as centre= "

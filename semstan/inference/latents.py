@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from semstan.ir.moderation import rescalings
 from semstan.arrays import Floats
 from semstan.inference.target import Target
+from semstan.ir.moderation import rescalings
 from semstan.ir.table import Node
 
 type Signs = Mapping[tuple[int, Node], Floats]  # of each draw, for a latent in a group

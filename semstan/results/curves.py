@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from semstan.results.moderation import At
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
@@ -15,6 +14,7 @@ from semstan.ir.grouping import grouped
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
 from semstan.results.items import Item, items
+from semstan.results.moderation import At
 from semstan.results.predictor_values import numbers
 
 THETA = np.linspace(-4, 4, 65)
@@ -42,12 +42,16 @@ def expected_scores(fit: Fitted, names: Names, factor: str | None, prob: float, 
     return _table(map(curve, chosen), grid, prob)
 
 
-def item_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None) -> pd.DataFrame:
+def item_information(
+    fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None
+) -> pd.DataFrame:
     grid, chosen = _chosen(fit, names, factor, theta, at)
     return _table(((item.key, _information(item, grid)) for item in chosen), grid, prob)
 
 
-def total_information(fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None) -> pd.DataFrame:
+def total_information(
+    fit: Fitted, names: Names, factor: str | None, theta: Grid, prob: float, at: At = None
+) -> pd.DataFrame:
     grid, chosen = _chosen(fit, names, factor, theta, at)
     tests = grouped(((item.group, item.factor, *item.shown.values()), item) for item in chosen)
     curves = (({**test[0].key, "item": None}, _together(test, grid)) for test in tests.values())

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.numerics.varying import averaged
 from semstan.arrays import Floats
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Row, Spec
 from semstan.numerics.moments import ImpliedMoments, implied_moments
+from semstan.numerics.varying import averaged
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place, place_columns, visible_rows

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from semstan.results.moderation import At, moderators_of, settings, value_at
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, listed, one_of
 from semstan.ir.equations import Equation, equations
@@ -21,6 +20,7 @@ from semstan.ir.table import Node, Spec
 from semstan.results.conditional_mean import Point, conditional_mean
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
+from semstan.results.moderation import At, moderators_of, settings, value_at
 from semstan.results.quantities import place
 
 
@@ -53,7 +53,7 @@ class Item:
         return {"factor": self.factor.name, "item": self.name} | where | self.shown
 
     def moderated(self, fit: Fitted, at: At) -> Iterator["Item"]:
-        """At each combination of the values in `at`, with its variance, covariances and thresholds as they are there."""
+        """At each combination of the values in `at`, with its variance and thresholds as they are there."""
         spec, equation = self.spec, self.equation
         among = [Node(name, level) for level in spec.level_numbers for name in spec.level(level).covariates]
         among += [node for index in spec.moderations for node in moderators_of(spec, index)]
@@ -87,7 +87,9 @@ class Item:
         return polynomial.at({**self.held, self.factor: factor}).constant + np.zeros_like(factor)
 
 
-def items(fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1, at: At = None) -> list[Item]:
+def items(
+    fit: Fitted, factor: str | None, names: Sequence[str] | str | None, step: int = 1, at: At = None
+) -> list[Item]:
     """The chosen items, from every `step`th draw."""
     return [one for item in _chosen(fit, factor, names, step) for one in item.moderated(fit, at)]
 

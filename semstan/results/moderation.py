@@ -39,7 +39,9 @@ def settings(fit: Fitted, group: int, at: At, among: Iterable[Node]) -> list[Set
         one_of(name, list(columns), "a moderator")
         own = predictor_values(fit, group, columns[name])
         chosen = own.chosen(given)
-        axes.append([Setting(own.point(x), {unused(name, TAKEN): y}) for x, y in zip(chosen, own.shown(chosen), strict=True)])
+        axes.append(
+            [Setting(own.point(x), {unused(name, TAKEN): y}) for x, y in zip(chosen, own.shown(chosen), strict=True)]
+        )
     return [
         Setting(
             {node: x for one in each for node, x in one.point.items()},

@@ -19,7 +19,11 @@ GROWTH = "i =~ 1*y1 + 1*y2 + 1*y3; s =~ data(t1)*y1 + data(t2)*y2 + data(t3)*y3"
 def test_a_label_has_one_row_for_each_moderator_and_reads_back():
     model = semstan.Model(FACTOR + "l2 :~ b*age; e :~ site", DATA)
     rows = model.parameters.query("op == ':~'")
-    assert rows[["lhs", "rhs", "label"]].to_numpy().tolist() == [["l2", "age", "b"], ["e", "site_b", ""], ["e", "site_c", ""]]
+    assert rows[["lhs", "rhs", "label"]].to_numpy().tolist() == [
+        ["l2", "age", "b"],
+        ["e", "site_b", ""],
+        ["e", "site_c", ""],
+    ]
     assert not (model.parameters.op == "~").any()
     again = semstan.Model("\n".join(model.spec.equations), DATA)
     assert again.n_parameters == model.n_parameters == 11
@@ -58,7 +62,9 @@ def test_parameters_at_chosen_values():
     assert standardized["f =~ y1"] == pytest.approx(np.sqrt(variance / (variance + 1)))
     assert standardized["vf :~ age"] == pytest.approx(-0.02 * DATA.age.std(ddof=0))
     with pytest.raises(SemstanError, match="differs between rows"):
-        fit.modifications()
+        fit.fit_indices()
+    with pytest.raises(SemstanError, match="nearer to 0"):
+        made_up(FACTOR + "vf :~ year", DATA, {"vf :~ year": 0.0}).modifications()
 
 
 def test_item_curves_follow_the_moderator():

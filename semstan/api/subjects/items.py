@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from semstan.results.moderation import At
 from semstan.api.subjects.core import FitCore, Names, Numbers
 from semstan.results import curves
 from semstan.results.items import item_parameters
+from semstan.results.moderation import At
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from semstan.output.equations.varying import correlation, own_value, varying_lines
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term, causal_order
 from semstan.ir.grouping import grouped
@@ -11,6 +10,7 @@ from semstan.ir.table import Node
 from semstan.output.equations import tex
 from semstan.output.equations.symbols import Symbols
 from semstan.output.equations.tex import Line, Symbol
+from semstan.output.equations.varying import correlation, own_value, varying_lines
 
 # Stan's names, where they are not the family's own. That of an ordinal family is its residual's.
 DISTRIBUTIONS = {"probit": "normal", "logit": "logistic", "negative_binomial": "neg_binomial_2"}
@@ -156,9 +156,16 @@ class Variables:
         if len(rows) == 1:
             labels = self.spec.categories.get(node.name, (0, 1))
             low, high = (tex.text(one) if isinstance(one, str) else tex.number(one) for one in labels)
-            return Line(own, rf"= {high} \text{{ if }} {response} > {own_value(symbols, rows[0])} \text{{, else }} {low}")
+            return Line(
+                own, rf"= {high} \text{{ if }} {response} > {own_value(symbols, rows[0])} \text{{, else }} {low}"
+            )
         first, second = map(symbols.entry, rows[:2])
-        if self.spec.varying.keys().isdisjoint(rows) and first and second and (first.below[-1:], second.below[-1:]) == (("1",), ("2",)):
+        if (
+            self.spec.varying.keys().isdisjoint(rows)
+            and first
+            and second
+            and (first.below[-1:], second.below[-1:]) == (("1",), ("2",))
+        ):
             lower, upper = (Symbol(first.base, (*first.below[:-1], end), first.above) for end in (f"{k}-1", k))
             rule = rf"= {k} \text{{ if }} {lower} < {response} \le {upper}"
             return Line(own, rule, rf"{k} = 1, \dots, {len(rows) + 1}")

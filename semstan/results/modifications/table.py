@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from semstan.analysis.moderation import require_near_origin
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
@@ -41,6 +42,7 @@ class Modifications:
         require_posterior(fit, "a modification index")
         exploratory = {node for block in fit.spec.exploratory for node in block.nodes}
         fit = fit.unrotated  # which is identified; what names its factors means nothing after rotation
+        require_near_origin(fit.spec, fit.datasets[0], "Modification indices")
         self.fit, self.spec = fit, fit.spec
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
         self.centres = np.array([centre(spec, *frame) for frame in frames])
