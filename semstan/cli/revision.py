@@ -18,6 +18,11 @@ def add_revision(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("revising the model").add_argument
     add("--modifications", action="store_true", help=f"also print the {SHOWN} restrictions that cost most in fit")
     add("--group-differences", action="store_true", help="also print how groups differ under --group-similar")
+    add(
+        "--moderation",
+        action="store_true",
+        help="also print the parameters of :~ at typical values of their moderators",
+    )
 
 
 def check_revision(arguments: argparse.Namespace) -> None:
@@ -31,6 +36,9 @@ def revision_tables(fit: "Fit", arguments: argparse.Namespace) -> Iterator[str]:
         yield _printed("Modification Indices", table.loc[:, (table != "").any()])
     if arguments.group_differences:
         yield _printed("Differences from the Other Groups", fit.group_differences(prob=arguments.prob))
+    if arguments.moderation:
+        has_any = any(row.moderation and not row.hidden for row in fit.fitted.spec.rows)
+        yield _printed("Moderated Parameters", fit.moderation(prob=arguments.prob) if has_any else fit.estimates()[:0])
 
 
 def _printed(title: str, table: "pd.DataFrame") -> str:
