@@ -45,6 +45,8 @@ class Modifications:
         require_near_origin(fit.spec, fit.datasets[0], "Modification indices")
         self.fit, self.spec = fit, fit.spec
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
+        if not fit.options.orient:  # chains may be in mirror modes, and the middle of those is no fit
+            frames = [(dataset, draws[: fit.posterior.values.shape[1]]) for dataset, draws in frames]
         self.centres = np.array([centre(spec, *frame) for frame in frames])
         self.scales = Scales.of(spec, fit.datasets, self.centres[:, None])
         ordinal = bool(spec.categories) and not spec.varying and not why_no_polychorics(spec)
