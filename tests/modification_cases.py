@@ -5,6 +5,7 @@ information. Ordinal items had `parameterization="theta"`, and missing values `m
 """
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,7 @@ def by_name(table):
     )
 
 
+@cache
 def at_lavaans_estimates(case, moved=0.0):
     """A fit whose draws are all there, or each but the intercepts about so much of itself away."""
     text, data, options = CASES[case]

@@ -108,6 +108,7 @@ def panel(cuts=None, rows=400):
 
 
 # The counts are lavaan 0.7-2's, for the texts of the steps.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cuts", "options", "expected"),
     [

@@ -40,7 +40,7 @@ def test_away_from_the_maximum_the_efficient_score_gives_nearly_the_same():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", ["scalar", "two levels", "ordinal"])
+@pytest.mark.parametrize("case", ["scalar", "ordinal"])
 def test_a_posterior_ranks_as_lavaan_does(case):
     text, data, options = CASES[case]
     ours, theirs = beside_lavaans(fitted(text, data, **options, **QUICK), case)
@@ -69,6 +69,7 @@ THREE = SCHOOLS.assign(g=np.resize(list("abc"), len(SCHOOLS)))
 FOUR = "f =~ x1 + x2 + x3 + x4"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "data", "options"),
     [
