@@ -26,6 +26,7 @@ import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.diagram import add_view, view
 from semstan.cli.effects import add_effects, check_effects, effect_sections
+from semstan.cli.hypotheses import add_hypotheses, questions, write_arviz
 from semstan.cli.outputs import Status, check_outputs, output_path
 from semstan.cli.revision import add_revision, check_revision, revision_tables
 from semstan.errors import SemstanError, one_of
@@ -62,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_view(parser)
     add_effects(parser)
     add_revision(parser)
+    add_hypotheses(parser)
     add_model(parser)
     parser.add_argument(
         "data",
@@ -80,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_effects(model, arguments)
     if arguments.diagram:  # its mistakes show before a long run
         model.diagram(**view(arguments))
+    answers = questions(model, arguments)
     sampling = sampling_options(arguments)
     if arguments.export:
         model.export(arguments.export, sampling.get("code"))
@@ -96,6 +99,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"\n{section}", flush=True)
         for table in revision_tables(fit, arguments):
             print(f"\n{table}", flush=True)
+        for answer in answers(fit):
+            print(f"\n{answer}", flush=True)
     finally:  # `| head` must not cost the files.
         _write_files(fit, arguments)
     if fit.diagnostics.converged:
@@ -112,9 +117,9 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
     from semstan.output.manuscript.writing import document_format
 
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
-    files |= {"--write-up": arguments.write_up, "--diagram": arguments.diagram}
+    files |= {"--write-up": arguments.write_up, "--diagram": arguments.diagram, "--arviz": arguments.arviz}
     others = [arguments.code] if "code" in arguments else []
-    others += [arguments.labels] if arguments.labels else []
+    others += [path for path in (arguments.labels, arguments.against) if path]
     check_outputs(files, [arguments.model, *arguments.data, *others], arguments.estimates)
     if arguments.read and (unused := [*sampling_options(arguments), *(["export"] if arguments.export else [])]):
         raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
@@ -145,3 +150,4 @@ def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
         fit.write_up(arguments.write_up, arguments.labels, arguments.prob, arguments.digits)
     if arguments.diagram:
         fit.diagram(arguments.diagram, prob=arguments.prob, min_loading=arguments.min_loading, **view(arguments))
+    write_arviz(fit, arguments)
