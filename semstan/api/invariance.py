@@ -77,7 +77,7 @@ def invariance(
         table = table.join(_cross_validation(fits))
         for reason, names in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
             notes.append(f"With {reason}, dse is unreliable for: {', '.join(names)}.")
-    indices = pd.DataFrame([_indices(fit) for fit in fits.values()], list(fits))
+    indices = pd.DataFrame([_indices(fit, notes) for fit in fits.values()], list(fits))
     table = table.assign(ppp=[float(fit.ppp()) for fit in fits.values()]).join(indices)
     table = table.assign(converged=[fit.diagnostics.converged for fit in fits.values()])
     table = table.join(indices.diff().rename(columns=lambda name: f"{name}_diff"))
@@ -98,9 +98,12 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
     return table.join(pd.DataFrame([loo_diagnostics(result) for result in results], list(fits)))
 
 
-def _indices(fit: Fit) -> dict[str, float]:
+def _indices(fit: Fit, notes: list[str]) -> dict[str, float]:
+    """Their cautions are added to `notes`, each once."""
     with suppress(SemstanError):  # the indices are given only where they are valid
-        return {str(name): mean for name, mean in fit.fit_indices()["mean"].items()}
+        indices = fit.fit_indices()
+        notes += [note for note in indices.attrs.get("notes", ()) if note not in notes]
+        return {str(name): mean for name, mean in indices["mean"].items()}
     return {}
 
 
