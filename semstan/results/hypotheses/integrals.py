@@ -5,19 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
-from scipy.interpolate import make_interp_spline
 from scipy.optimize import brentq
-from scipy.special import expit, logsumexp, ndtr, ndtri, softmax
-from scipy.stats import norm
+from scipy.special import expit, logsumexp, softmax
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.results.checks.draws import evenly_spaced
+from semstan.results.hypotheses.proposal import Proposal
 
 HELD_OUT = 0.25  # of each chain. The rest shape the proposal, which would seem too good at the draws that it came from
 DRAWS_PER_COORDINATE = 3  # the fewest that give a usable covariance matrix
-MOST_KNOTS = 15
-BEYOND_KNOTS = 25  # draws, on each side
 WIDER = 0.5  # an importance sampler's SDs grow by this over the root of the dimension, which keeps half its draws
 ROUNDS, CUT = 3, 0.03  # of adaptation, and the share of the weights that each levels
 
@@ -61,35 +58,6 @@ def split(points: Floats, count: int) -> tuple[Floats, Floats]:
         raise SemstanError(f"With {size} parameters this takes at least {needed:,} draws. Fit again with more.")
     kept = first + evenly_spaced(draws - first, min(-(-count // chains), draws - first))
     return points[:, :first].reshape(-1, size), points[:, kept]
-
-
-class Proposal:
-    """A normal copula with the draws' own margins, which are piecewise linear in their normal scores."""
-
-    def __init__(self, draws: Floats, inflation: float = 1.0) -> None:
-        count, size = draws.shape
-        reach = max(-ndtri(min(BEYOND_KNOTS / count, 0.5)), 1.0)
-        scores = np.linspace(-reach, reach, np.clip(int(np.sqrt(count / size)) | 1, 3, MOST_KNOTS))
-        knots = np.quantile(draws, ndtr(scores), axis=0).T
-        if not (np.diff(knots) > 0).all():
-            raise SemstanError("Some parameter's draws hardly move, so its density can't be had. See fit.diagnostics.")
-        self._to_scores = [make_interp_spline(own, scores, k=1) for own in knots]
-        self._from_scores = [make_interp_spline(scores, own, k=1) for own in knots]
-        normal = self._scores(draws)
-        self._mean = normal.mean(axis=0)
-        self._root = inflation * np.linalg.cholesky(np.atleast_2d(np.cov(normal.T)))
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        scores = self._mean + rng.standard_normal((count, len(self._mean))) @ self._root.T
-        return np.column_stack([margin(own) for margin, own in zip(self._from_scores, scores.T, strict=True)])
-
-    def log_density(self, points: Floats) -> Floats:
-        standard = np.linalg.solve(self._root, (self._scores(points) - self._mean).T)
-        slopes = sum(np.log(margin(own, 1)) for margin, own in zip(self._to_scores, points.T, strict=True))
-        return norm.logpdf(standard).sum(axis=0) - np.log(self._root.diagonal()).sum() + slopes
-
-    def _scores(self, points: Floats) -> Floats:
-        return np.column_stack([margin(own) for margin, own in zip(self._to_scores, points.T, strict=True)])
 
 
 def bridge(density: LogDensity, points: Floats, count: int, rng: np.random.Generator) -> Log:

@@ -87,3 +87,14 @@ def test_what_cannot_be_tested_is_refused_by_name(near, text, message):
 def test_the_tested_prior_must_be_stated_and_proper(priors, message):
     with pytest.raises(semstan.SemstanError, match=message):
         made_up("y ~ b*x", noise("x y"), sd=0.01, priors=priors).bayes_factor("b == 0")
+
+
+def test_edited_priors_and_shrinkage_priors_are_refused():
+    edited = made_up("y ~ b*x", noise("x y"), sd=0.01, priors={"b": "normal(0, 1)"}, posterior={"edited": "priors"})
+    plain = made_up("y ~ b*x", noise("x y"), sd=0.01)
+    for call in (edited.marginal_likelihood, lambda: edited.bayes_factor("b == 0"), lambda: plain.bayes_factor(edited)):
+        with pytest.raises(semstan.SemstanError, match="edited program"):
+            call()
+    shrunk = made_up("f =~ a + b + c; g =~ x + y + z", noise("a b c x y z"), sd=0.01, cross_loadings=True)
+    with pytest.raises(semstan.SemstanError, match="has a shrinkage prior"):
+        shrunk.bayes_factor("`f =~ x` == 0")
