@@ -23,6 +23,7 @@ UNSEEN = 3.0  # what none of n draws shows has a probability below this over n, 
 class Inequalities(TestedPriors):
     def ratios(self) -> Iterator[Ratio]:
         obeys = self.hypothesis.obeyed(self.joint.space.spec, self.joint.values)
+        bound = AT_LEAST if obeys.all() else "" if obeys.any() else AT_MOST
         count = draw_count(None, len(self.margin.spec.rows), CELLS, 10_000, 100_000)
         least = UNSEEN / min(mean_size(self.joint.points[..., column]) for column in self.columns)
         for width, space, weights in self.widths():
@@ -35,15 +36,10 @@ class Inequalities(TestedPriors):
             if before in (0, 1):
                 continue
             shares = np.exp(weights - log_mean(weights).value)
-            after, bound = (
-                float((shares * obeys).mean()),
-                "" if np.ptp(1 * obeys) else AT_LEAST if obeys.all() else AT_MOST,
-            )
+            after = float((shares * obeys).mean())
             deviations = shares * (obeys - after)
-            spread, prior_spread = (
-                deviations.std() / np.sqrt(mean_size(deviations)),
-                np.sqrt(before * (1 - before) / count),
-            )
+            spread = deviations.std() / np.sqrt(mean_size(deviations))
+            prior_spread = np.sqrt(before * (1 - before) / count)
             if bound:
                 unseen = min(least * weights.size / effective_size(weights), 0.5)
                 after, spread = (1 - unseen, unseen / UNSEEN) if obeys.all() else (unseen, np.nan)
