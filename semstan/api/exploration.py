@@ -15,7 +15,7 @@ from semstan.ir.exploratory import SALIENT, most_factors, too_many_factors
 from semstan.ir.text import quoted
 from semstan.ir.turning import loading_rows
 from semstan.language.options import require_known
-from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
+from semstan.output.document import Block, Document, Paragraph, Section, Summarized, Table, number
 from semstan.results.checks.comparison import comparison
 from semstan.results.quantities import unused
 
@@ -41,7 +41,7 @@ class FactorComparison(Summarized):
     def summary(self) -> Document:
         shown = [name for name in DIGITS if name in self.table]
         rows = [[str(count), *(number(row[key], DIGITS[key]) for key in shown)] for count, row in self.table.iterrows()]
-        blocks = [Table(["factors", *shown], rows), *map(Paragraph, self.notes)]
+        blocks: list[Block] = [Table(["factors", *shown], rows), *map(Paragraph, self.notes)]
         return Document.of([Section("Number of factors", blocks)])
 
 

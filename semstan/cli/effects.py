@@ -39,8 +39,14 @@ def check_effects(model: "Model", arguments: argparse.Namespace) -> None:
     elif len(arguments.effects) > 2:
         raise SemstanError("--effects takes at most two names: an outcome and a predictor.")
     else:
-        outcome, predictor, *_ = *arguments.effects, None, None
+        outcome, predictor = _ends(arguments)
         checked_paths(model.spec, model.datasets[0], outcome, predictor, specific=True)
+
+
+def _ends(arguments: argparse.Namespace) -> tuple[str | None, str | None]:
+    """The outcome and the predictor, as far as they are named."""
+    names = iter(arguments.effects)
+    return next(names, None), next(names, None)
 
 
 def effect_sections(fit: "Fit[Any]", arguments: argparse.Namespace) -> Iterator[str]:
@@ -50,7 +56,7 @@ def effect_sections(fit: "Fit[Any]", arguments: argparse.Namespace) -> Iterator[
     titles = {"Effects": False} | ({"Standardized Effects": True} if arguments.standardized else {})
     for title, standardized in titles.items() if arguments.effects is not None else ():
         at = getattr(arguments, "at", None)
-        frame = fit.effects(*arguments.effects, at=at, standardized=standardized, prob=arguments.prob)
+        frame = fit.effects(*_ends(arguments), at=at, standardized=standardized, prob=arguments.prob)
         lines = frame.to_dict("records")
         shown = {
             "pair": list(map(_pair, lines)),

@@ -121,7 +121,7 @@ def _conditional_sds(spec: Spec, dataset: Dataset | None, values: Floats) -> dic
     ]
     whole = implied_moments(spec, values, dataset, covariances=False)
     rest = implied_moments(spec, np.where(effects, 0.0, values), dataset, covariances=False) if any(effects) else whole
-    found = {}
+    found: dict[tuple[int, Node], Floats] = {}
     for (group, level), own in rest.items():
         # A count's noise depends on its mean, which the covariates must still set.
         variance = own.variance - own.residual_variance + whole[group, level].residual_variance

@@ -55,7 +55,7 @@ def link_blocks(draft: Draft, options: Options) -> None:
     spec = draft.frozen()
     ties = Ties(draft, Names(spec))
     loadings = ((number, index) for number, block in enumerate(blocks) for index in loading_rows(spec, block).flat)
-    holders = grouped((ties.first(index), number) for number, index in loadings)
+    holders = grouped((ties.first(int(index)), number) for number, index in loadings)
     for first, *others in connected(range(len(blocks)), ((own[0], one) for own in holders.values() for one in own)):
         for number in others:
             blocks[number] = replace(blocks[number], follows=first)

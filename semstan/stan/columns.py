@@ -1,6 +1,6 @@
 """Columns of the data under their own names, and the densities of the non-normal outcomes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,7 @@ class Columns:
         if not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node)):
             return self._sum_of_log_p(node, predictor, imputed)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
+        arguments: Sequence[object]
         arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
         if self.is_moderated(node):
             arguments = (mean, self.varying.sd(node) if imputed else self.observed_sd(node), *arguments[2:])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from semstan.data.rows import Rows
-from semstan.ir.table import Moderation, Node
+from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import Expression, Name, at, call, joined
@@ -97,7 +97,7 @@ class Varying:
         moderation = self.spec.rows[effect].moderation
         assert moderation
         by, groups = moderation.by, range(shared.full.n_groups)
-        own: list[Moderation | None] = [(row := shared.row(effect, group)) and row.moderation for group in groups]
+        own = [row.moderation if (row := shared.row(effect, group)) else None for group in groups]
         centres = [one.centre if one else 0.0 for one in own]
         if len(by) == 1 and not any(centres):
             return self._known(Node(by[0]))

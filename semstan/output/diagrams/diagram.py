@@ -16,7 +16,7 @@ from semstan.output.diagrams.dot import FONT, NAME_SIZE, NUMBER_SIZE, half_sizes
 from semstan.output.diagrams.free_layout import FreeLayout
 from semstan.output.diagrams.geometry import shortened
 from semstan.output.diagrams.layout import Drawing, Layout, Stroke
-from semstan.output.diagrams.paths import Paths, paths_of
+from semstan.output.diagrams.paths import Key, Paths, paths_of
 from semstan.output.diagrams.placement import placed
 from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, with_moderators, without_small
 from semstan.output.diagrams.timeline import along_time
@@ -125,6 +125,7 @@ def _diagram(
 
 def layout_of(paths: Paths, positions: Mapping[str, tuple[float, float]]) -> Layout:
     """By the user's positions, or along time, or else from predictors to outcomes."""
+    given: dict[Key, tuple[float, float]]
     given = {key: positions[key[0].name] for key in paths.shapes if len(key) == 1 and key[0].name in positions}
     if places := given or along_time(paths):
         return FreeLayout(paths, placed(paths, places, half_sizes(paths)))

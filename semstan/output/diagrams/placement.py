@@ -33,7 +33,7 @@ def placed(paths: Paths, positions: Mapping[Key, tuple[float, float]], sizes: Ma
         for far, side in product(range(1, len(boxes) + 2), SIDES):
             middle = anchor.edge(side) + side * (far * REACH + half)
             choices.append((far, list(map(box, bunch, middle + offsets * (side == 0)))))
-        boxes |= zip(bunch, min(choices, key=lambda choice: _crowding(*choice, boxes))[1], strict=True)
+        boxes |= zip(bunch, min(choices, key=lambda choice: _crowding(choice[0], choice[1], boxes))[1], strict=True)
     return {key: boxes[key] for key in paths.shapes}
 
 

@@ -118,7 +118,7 @@ def _beside_growth(paths: Paths, rows: list[Row]) -> Row:
 
 def _at_the_ends(paths: Paths, places: dict[Key, tuple[float, float]]) -> dict[Key, tuple[float, float]]:
     """Other predictors stand before the first wave, and other outcomes after the last."""
-    found = {}
+    found: dict[Key, tuple[float, float]] = {}
     xs = [x for x, _ in places.values()]
     for explained, x in ((False, min(xs) - 1.6), (True, max(xs) + 1.6)):
         others = [key for key in paths.shapes if key not in places and (key in paths.explained) == explained]

@@ -74,7 +74,7 @@ def _flat(frame: pd.DataFrame, style: Style, unnamed: str) -> tuple[pd.DataFrame
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     if len({*keys, *names}) < len(keys) + len(names):
         raise SemstanError(f"A table's columns need different names, but these are {', '.join([*keys, *names])}.")
-    frame = frame.set_axis(names, axis=1).rename_axis(keys or [None]).reset_index(drop=counts_rows)
+    frame = frame.set_axis(names, axis=1).rename_axis(keys or None).reset_index(drop=counts_rows)
     if {"lhs", "rhs"} <= set(names):
         sides = frame.assign(op=frame.get("op", "~~"))[["lhs", "op", "rhs"]].fillna("").astype(str).to_numpy()
         written = [style.parameter(lhs, op, [rhs] if rhs in style.labels else rhs.split(":")) for lhs, op, rhs in sides]

@@ -100,8 +100,8 @@ class JournalTable:
             return GAP.join(_set(plain(s.text), _room(widths, s), s.first < self.stubs) for s in spans).rstrip()
 
         lines = [plain(self.title), "─" * whole]
-        for row in self.head_rows[:-1]:
-            lines += joined(row), joined([s._replace(text="─" * _room(widths, s) if s.text else "") for s in row])
+        for head in self.head_rows[:-1]:
+            lines += joined(head), joined([s._replace(text="─" * _room(widths, s) if s.text else "") for s in head])
         lines += joined(self.head_rows[-1]), "─" * whole
         for line, row in zip(self.lines, body, strict=True):
             if line.is_title:

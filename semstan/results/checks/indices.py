@@ -92,7 +92,7 @@ def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
             f"BRMSEA, BCFI, BTLI and SRMR are not valid for a model with {reason}: they compare the covariances of "
             "normal variables. Use fit.ppp() and fit.residuals(), which check what this model does imply."
         )
-    found, columns = _assessment(fit, draws), {}
+    found, columns = _assessment(fit, draws), dict[str, Floats]()
     for level in dict.fromkeys(["", *found.srmr]):
         own = found.misfits[level].indices(fit.spec.n_groups) if level in found.misfits else {}
         own |= {"SRMR": found.srmr[level]} if level in found.srmr else {}

@@ -86,7 +86,9 @@ class LinearGroup:
         stages, sums = self.data.stages, []
         for _, normal in self.normals(values):
             sums.append([[array.sum(axis=0, keepdims=True) for array in own] for own in regressions(normal, stages)])
-        means = ((sum(arrays) / len(values) for arrays in zip(*own, strict=True)) for own in zip(*sums, strict=True))
+        means = (
+            (np.sum(arrays, 0) / len(values) for arrays in zip(*own, strict=True)) for own in zip(*sums, strict=True)
+        )
         return joined([Regression(*own) for own in means], stages)
 
     def log_likelihood(self, normal: Normal) -> Floats:

@@ -88,7 +88,7 @@ def _of_covariates(joint: Joint, count: int, rng: np.random.Generator) -> Log:
 
     def density(points: Floats) -> Floats:
         found = part.log_prior(points)
-        full = np.tile(joint.points[0, 0], ((valid := np.isfinite(found)).sum(), 1))
+        full = np.tile(joint.points[0, 0], (int((valid := np.isfinite(found)).sum()), 1))
         full[:, columns] = points[valid]
         found[valid] += likelihood(spec, joint.table_values(full)[:, covariates.rows], joint.fit.datasets[0])[0]
         return found

@@ -165,7 +165,7 @@ def _better_moves(here: LogDensity, there: LogDensity, size: int, spare: int) ->
     shift = minimize(descent, origin, jac=True, method="L-BFGS-B", options=limits).x
     moves = [(shift, np.eye(size))]
     if 2 * size**2 <= spare:
-        curvatures = _curvature(there, shift), _curvature(here, origin)
+        curvatures = np.array([_curvature(there, shift), _curvature(here, origin)])
         if np.isfinite(curvatures).all():
             moves.append((shift, _power(curvatures[0], -0.5) @ _power(curvatures[1], 0.5)))
     return moves

@@ -174,9 +174,7 @@ def _kronecker(weights: Floats | Ints, left: Floats, right: Floats) -> Floats:
     half = np.where(i == j, 0.5, 1.0)
     form = np.empty((len(i), len(i)))
     for first in range(left.shape[-1]):
-        products = sum(
-            np.tensordot(weights[:, None] * one[:, first], other[:, first:], (0, 0))
-            for one, other in ((left, right), (right, left))
-        )
+        products = np.tensordot(weights[:, None] * left[:, first], right[:, first:], (0, 0))
+        products += np.tensordot(weights[:, None] * right[:, first], left[:, first:], (0, 0))
         form[i == first] = (products[i, :, j] + products[j, :, i]).T
     return half[:, None] * form * half / 2

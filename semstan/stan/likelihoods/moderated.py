@@ -85,7 +85,7 @@ class ModeratedLikelihood(Likelihood):
         for term in equation.terms:
             unknown = next(iter(structure.unknown(term)), None)
             known = {factor: ONE if factor == unknown else self.columns.known(factor) for factor in term.factors}
-            value = self._observed(unknown) if unknown and structure.is_outcome(unknown) else {unknown: ONE}
+            value: Linear = self._observed(unknown) if unknown and structure.is_outcome(unknown) else {unknown: ONE}
             parts.append((value, term_value(self.cells, term, known.__getitem__)))
         return _combined(parts)
 

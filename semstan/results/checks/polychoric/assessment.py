@@ -62,7 +62,7 @@ def assess_ordinal(frames: list[Frame], imputed: bool, rng: np.random.Generator)
     values, counts, chances = np.array([p.baseline(p.sample.estimates if exact else p.implied) for p in parts]).T
     baseline = sizes @ values + (0 if exact else central)
     baseline_scaling = sizes @ chances / counts.sum() if counts.sum() else 1.0
-    misfit = Misfit(chi_square, df, baseline / baseline_scaling, counts.sum(), effective, sizes.sum())
+    misfit = Misfit(chi_square, df, baseline / baseline_scaling, counts.sum(), effective, float(sizes.sum()))
     misfit = replace(misfit, scaling=scaling / coverage**2, baseline_scaling=baseline_scaling)
     each = [srmr([p.residuals(own)], p.residuals(p.implied[None])[0]) for p, own in zip(parts, implied, strict=True)]
     notes = [note for note, holds in ((QUADRATIC, not exact), (COMPLETED, coverage < 1)) if holds]

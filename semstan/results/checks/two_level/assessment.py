@@ -40,10 +40,10 @@ def assess_two_levels(frames: list[Frame]) -> Assessment:
         for part in PARTS
     ]
     if not testable[0]:
-        raise saturated_model(len(counts[0] | counts[1]), moments.sum())
+        raise saturated_model(len(counts[0] | counts[1]), int(moments.sum()))
 
     found = [[_chi_squares(group, frame.values) for group in own] for own, frame in zip(groups, frames, strict=True)]
-    central, baseline, by_draw = (np.array([sum(one[k] for one in own) for own in found]) for k in range(3))
+    central, baseline, by_draw = (np.array([np.sum([one[k] for one in own], 0) for own in found]) for k in range(3))
     spread = by_draw - by_draw.mean(axis=2, keepdims=True)
     effective = (by_draw.mean(axis=2) - central).mean(axis=0)
     # With the other level held still, each counts the parameters that the two share in part.
@@ -54,19 +54,19 @@ def assess_two_levels(frames: list[Frame]) -> Assessment:
         datasets = [frame.dataset for frame in frames]
         stacked = [_chi_squares(TwoLevelGroup(spec, number, datasets), draws, 0) for number in range(spec.n_groups)]
         for k, (each, own_dfs) in enumerate([(central, dfs), (baseline, baseline_dfs)]):
-            together = sum(one[k] for one in stacked) / len(frames)
-            for part, df in enumerate(own_dfs):
-                each[:, part] -= pooling_excess(each[:, [part]], together[[part]], df)[:, 0]
+            together = np.sum([one[k] for one in stacked], 0) / len(frames)
+            for place, df in enumerate(own_dfs):
+                each[:, place] -= pooling_excess(each[:, [place]], together[[place]], df)[:, 0]
 
     names, sizes = ["", *map(spec.level_name, LEVELS)], np.array([group.sizes for group in groups[0]])
     misfits = {}
     for k, part in enumerate(PARTS):
-        if testable[k] and has_df(dfs[k], sum(len(counts[level]) for level in part), moments[list(part)].sum()):
+        if testable[k] and has_df(dfs[k], sum(len(counts[level]) for level in part), int(moments[list(part)].sum())):
             chi_square = (central[:, k, None] + spread[:, k]).ravel()
             n = sizes[:, part[0]].sum()
             misfits[names[k]] = Misfit(chi_square, dfs[k], baseline[0, k], baseline_dfs[k], effective[k], n)
     if not misfits:
-        raise saturated_model(len(counts[0] | counts[1]), moments.sum())
+        raise saturated_model(len(counts[0] | counts[1]), int(moments.sum()))
     residuals = {
         names[1 + k]: np.average(
             [srmr([own[number].residuals[k] for own in found]) for number in range(spec.n_groups)], 0, sizes[:, 0]

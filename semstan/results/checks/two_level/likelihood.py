@@ -125,7 +125,7 @@ class Clustered:
         ends = np.cumsum([len(part) for part in first])[:-1]
 
         def unpacked(point: Floats) -> tuple[Levels, list[Floats]]:
-            levels, roots = list(start), []
+            levels, roots = list(start), list[Floats]()
             for (k, flags, cells), part in zip(moving, np.split(point, ends), strict=True):
                 whole = np.zeros(cells.shape)
                 whole[cells] = part
