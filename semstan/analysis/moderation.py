@@ -85,14 +85,6 @@ def _require_near(spec: Spec, row: Row, effect: Row, distance: float) -> None:
         )
 
 
-def require_near_origin(spec: Spec, dataset: Dataset, what: str) -> None:
-    """For a result that takes the posterior as normal in the table's values, which far from the data it is not."""
-    for row in (spec.rows[effect] for effects in spec.varying.values() for effect in effects):
-        column = dataset.columns(row.moderation.by if row.moderation else ()).prod(axis=1)
-        if not row.hidden and abs(column.mean()) > FAR * column.std():
-            raise SemstanError(f"{what} need {row.rhs}, a moderator, to lie nearer to 0. Use centre=.", row.span)
-
-
 def _require_near_factors(spec: Spec, dataset: Dataset) -> None:
     """A threshold's slope has to cancel the loading's slope times the factor's mean, and no coordinate follows that."""
     effects = [row for row in spec.rows if row.moderation]

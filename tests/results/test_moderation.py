@@ -64,7 +64,23 @@ def test_parameters_at_chosen_values():
     with pytest.raises(SemstanError, match="differs between rows"):
         fit.fit_indices()
     with pytest.raises(SemstanError, match="nearer to 0"):
-        made_up(FACTOR + "vf :~ year", DATA, {"vf :~ year": 0.0}).modifications()
+        made_up(FACTOR + "vf :~ year; sd := sqrt(vf)", DATA, {"vf :~ year": 0.0}).modifications()
+
+
+def test_modifications_do_not_depend_on_a_moderators_origin():
+    data = DATA.assign(centred=DATA.age - DATA.age.mean())
+    slope = 0.01 + 0.004 * np.random.default_rng(0).normal(size=(4, 10))
+
+    def indices(name):
+        values = {f"vf :~ {name}": slope, "vf": np.exp(-slope * data[name].mean())}
+        return made_up(FACTOR + f"vf :~ {name}", data, values).modifications()
+
+    pd.testing.assert_frame_equal(indices("year"), indices("centred"), rtol=1e-3)
+
+
+def test_no_modification_closes_a_loop_in_a_moderated_model():
+    table = made_up("f =~ y1 + y2 + y3; f ~~ v*f; f ~ age; t1 ~ f; v :~ x", DATA).modifications()
+    assert "t1 ~ age" in set(table["add"]) and table.query("lhs == 'f' and op == '~'").empty
 
 
 def test_item_curves_follow_the_moderator():

@@ -35,7 +35,7 @@ class Roles:
     def omitted(self, loops: bool) -> Iterator[Row]:
         """Cross-loadings, covariances and regressions. `loops` is whether they may close a feedback loop."""
         system, level = equations(self.spec, self.group), self.level
-        above = {name: ancestors(system, Node(name, level)) for name in (*self.factors, *self.predictors)}
+        above = {name: ancestors(system, Node(name, level)) for name in self.factors | self.predictors | self.regressed}
         paths = {(row.outcome.name, row.predictors) for row in self.rows if row.is_coefficient and not row.knots}
         for row in (*self._loadings(), *self._regressions()):
             (predictor,), outcome = row.predictors, row.outcome

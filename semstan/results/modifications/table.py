@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from semstan.analysis.moderation import require_near_origin
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
@@ -22,6 +21,7 @@ from semstan.results.modifications.advice import Advice, Adviser
 from semstan.results.modifications.centre import centre, completed, independent_rows
 from semstan.results.modifications.normal import is_linear_normal, normal_block
 from semstan.results.modifications.ordinal import ordinal_block
+from semstan.results.modifications.origin import near_origin
 from semstan.results.modifications.restrictions import OMITTED, Restriction, restrictions
 from semstan.results.modifications.score_test import Quadratic, jacobian, pooled
 from semstan.results.modifications.units import unit_quadratic
@@ -41,8 +41,7 @@ class Modifications:
     def __init__(self, fit: Fitted, text: str) -> None:
         require_posterior(fit, "a modification index")
         exploratory = {node for block in fit.spec.exploratory for node in block.nodes}
-        fit = fit.unrotated  # which is identified; what names its factors means nothing after rotation
-        require_near_origin(fit.spec, fit.datasets[0], "Modification indices")
+        fit = near_origin(fit.unrotated)  # which is identified; what names its factors means nothing after rotation
         self.fit, self.spec = fit, fit.spec
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
         if not fit.options.orient:  # chains may be in mirror modes, and the middle of those is no fit
