@@ -61,6 +61,10 @@ def _omega(
     names, group, level = [node.name for node in subscale.loadings], subscale.group, subscale.factor.level
     signs = np.array([subscale.signs[node] for node in subscale.loadings])
     own = _covariance(implied[group, level], names)
+    if any(blurred := [node in subscale.blurred for node in subscale.loadings]):
+        # Their main loading alone can claim more than the whole variance, as those on correlated factors offset it.
+        with_factor = _covariance(implied[group, level], [subscale.factor.name, *names])[:, 0]
+        loadings = np.where(blurred, with_factor[:, 1:] / np.sqrt(with_factor[:, :1]), loadings)
     if not observed or not any(spec.family(name).discrete for name in names):
         return (loadings @ signs) ** 2 / (own @ signs @ signs)
     above = sum((_covariance(implied[group, higher], names) for higher in spec.levels_above(level)), 0 * own)

@@ -18,13 +18,17 @@ type Loading = tuple[Node, Node]  # factor, indicator
 
 @dataclass(frozen=True)
 class Subscale:
-    """`loadings` are chain × draw, through lower-order factors too. `left_out` are indicators by a cross-loading."""
+    """`loadings` are chain × draw, through lower-order factors too. `left_out` are indicators by a cross-loading.
+
+    `blurred` are items with exploratory or shrunk cross-loadings, which the data can't tell from their main loading.
+    """
 
     group: int
     factor: Node
     loadings: dict[Node, Floats]
     signs: dict[Node, float]
     left_out: list[str]
+    blurred: set[Node]
 
 
 def subscales(fit: Fitted) -> list[Subscale]:
@@ -32,7 +36,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
     rows = {index: row for index, row in enumerate(spec.rows) if row.op == "=~" and not (row.is_zero or row.hidden)}
     direct: dict[tuple[int, Node], dict[Node, Floats]] = {}
     sizes: dict[Loading, float] = {}
-    narrow = set()
+    narrow, blurred = set(), {row.outcome for row in rows.values() if row.shrunk}
     for index, row in rows.items():
         factor, means = Node(row.lhs, row.level), fit.scales.mean[row.group]
         draws = means[spec.random_node(row)] if row.random else fit.averaged[..., index]
@@ -45,6 +49,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
     for block in spec.exploratory:  # an item counts for the factor on which it loads most
         for item in (Node(name, block.level) for name in block.items):
             narrow.update(sorted(((factor, item) for factor in block.nodes), key=sizes.__getitem__)[:-1])
+            blurred.add(item)
     minor = _cross_loadings(spec, sizes, narrow)
 
     def through(group: int, factor: Node, skipped: set[Loading], above: tuple[Node, ...] = ()) -> dict[Node, Floats]:
@@ -59,7 +64,7 @@ def subscales(fit: Fitted) -> list[Subscale]:
     kept = {key: {item: every[key][item] for item in through(*key, minor) or every[key]} for key in direct}
     standardized = {key: _standardized(fit, *key, loadings) for key, loadings in kept.items()}
     return [
-        Subscale(*key, own, _signs(key, standardized), [item.name for item in every[key] if item not in own])
+        Subscale(*key, own, _signs(key, standardized), [item.name for item in every[key] if item not in own], blurred)
         for key, own in kept.items()
         if own
     ]

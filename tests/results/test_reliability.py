@@ -29,6 +29,16 @@ def test_a_cross_loading_does_not_join_the_sum(modifier, loading):
     assert found["median"].tolist() == pytest.approx([2.6**2 / (2.6**2 + 3), textual])
 
 
+def test_shrunk_cross_loadings_give_the_squared_correlation_of_sum_and_factor():
+    """(Σλ)² Var(factor) / Var(sum) would be 1.04 for textual."""
+    values = {"visual ~~ textual": 0.8} | {f"visual =~ x{k}": -0.35 for k in (4, 5, 6)}
+    found = omegas(
+        made_up(TWO_FACTORS, SCHOOLS, values | {f"textual =~ x{k}": 0 for k in (1, 2, 3)}, cross_loadings=True)
+    )
+    textual = (2.6 - 0.8 * 1.05) ** 2 / (2.6**2 + 1.05**2 - 2 * 0.8 * 2.6 * 1.05 + 3)
+    assert found["median"].tolist() == pytest.approx([2.6**2 / (2.6**2 + 3), textual])
+
+
 def test_an_item_that_measures_two_factors_alike_is_in_both_sums():
     assert omegas(made_up(f"{TWO_FACTORS}\nvisual =~ x5", SCHOOLS))["items"].tolist() == [4, 3]
 
