@@ -57,6 +57,12 @@ def has_df(df: float, parameters: int, moments: int) -> bool:
 
 
 def saturated_model(parameters: int, moments: int, what: str = "means and covariances") -> SemstanError:
+    if parameters < moments:
+        return SemstanError(
+            "BRMSEA, BCFI and BTLI need degrees of freedom, and the draws spread too widely to leave any, though the "
+            f"model has only {parameters} parameters for {moments} {what}. The chains may disagree: see "
+            "fit.diagnostics. If they do not, use fit.ppp()."
+        )
     return SemstanError(
         f"BRMSEA, BCFI and BTLI need degrees of freedom, and this model has {parameters} parameters for "
         f"{moments} {what}: it can reproduce any. Use fit.ppp(), or compare it with a simpler model."

@@ -151,6 +151,13 @@ def test_indices_are_refused_where_they_are_not_valid(text, options, named):
         fit.fit_indices()
 
 
+def test_chains_that_disagree_are_not_taken_for_a_saturated_model():
+    apart = np.repeat([[0.8], [-0.8]], 100, axis=1)
+    fit = made_up("f =~ x4 + x5 + x6 + x1", SCHOOLS, {"f =~ x5": 3 * apart}, sd=0.2, chains=2, draws=100)
+    with pytest.raises(semstan.SemstanError, match=r"only 12 parameters for 14 .* chains may disagree"):
+        fit.fit_indices()
+
+
 def test_a_saturated_model_has_a_p_value_but_no_indices():
     fit = quick_fit("x1 ~ x2*x3", SCHOOLS)
     assert 0.4 < fit.ppp() < 0.6
