@@ -30,7 +30,7 @@ from semstan.simulation.simulate import draw_frame
 
 OF_THE_FIT = (
     *("priors", "group_equal", "group_partial", "group_similar", "missing"),
-    *("form", "latent_covariance", "centred"),
+    *("form", "latent_covariance", "centred", "rotation"),
 )
 DRY_RUNS = 10
 

@@ -12,6 +12,7 @@ from semstan.cli import main
 from semstan.inference.target import Target
 from semstan.language.build import build_spec
 from semstan.language.options import checked
+from semstan.simulation.experiment import Scenario
 from semstan.stan.sites import stacked
 
 ITEMS = [f"x{number}" for number in range(1, 7)]
@@ -99,6 +100,11 @@ def test_a_target_may_be_lists_a_frame_or_a_matrix():
 def test_refusals(text, options, message):
     with pytest.raises(semstan.SemstanError, match=re.escape(message)):
         semstan.Model(text, **options)
+
+
+def test_a_study_gives_the_rotation_to_the_fitted_model_alone():
+    scenario = Scenario.of("f =~ 1*x1 + 1*x2 + 1*x3; g =~ 1*x4 + 1*x5 + 1*x6", 50, False, TWO, rotation="oblimin")
+    assert scenario.options["rotation"] == "oblimin"
 
 
 def test_what_needs_another_model_is_refused(capsys):
