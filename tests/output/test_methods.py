@@ -34,6 +34,12 @@ CASES = {
         ["all 3 indicators as ordinal", "expectation propagation", "corrected to match", "thinned by 3"],
         "quadrature",
     ),
+    "free time scores": (
+        ("i =~ 1*x1 + 1*x2 + 1*x3 + 1*y; s =~ 0*x1 + x2 + x3 + 1*y; x1 ~~ x2", DATA),
+        {"kind": "growth"},
+        ["set by fixed loadings.", "uniform for correlations", "LKJ(1) for correlation matrices"],
+        "one loading",
+    ),
     "own priors": (
         (FACTOR, DATA),
         {"priors": {"loadings": "normal(1, 0.5)", "f ~~ f": "gamma(1, 2)[prec]"}},

@@ -6,8 +6,9 @@ from semstan.errors import counted
 from semstan.inference.posterior import Change
 from semstan.ir.grouping import grouped
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import Row, Spec
+from semstan.ir.table import Node, Row, Spec
 from semstan.numerics.rotation import GEOMIN_EPSILON
+from semstan.output.diagrams.texts import growth_factors
 from semstan.output.manuscript.style import Style
 from semstan.output.manuscript.text import literal, series, some
 from semstan.results.edits import has_changed
@@ -79,7 +80,8 @@ def _scale(fit: Fitted, rows: list[Row], factor: str) -> str:
     first = next(row for row in rows if row.op == "=~" and row.lhs == factor)
     here = [row for row in rows if (row.group, row.level) == (first.group, first.level)]
     if fixed := [row.value for row in here if row.op == "=~" and row.lhs == factor and not row.free]:
-        return "fixing one loading at 1" if fixed == [1] else "fixed loadings"
+        is_marker = fixed == [1] and Node(factor, first.level) not in growth_factors(fit.spec)  # whose 0 counts too
+        return "fixing one loading at 1" if is_marker else "fixed loadings"
     if any(row.is_variance and row.lhs == factor and row.value == 1 for row in here):
         predicted = any(row.is_coefficient and row.outcome.name == factor for row in here)
         freed = any(row.is_variance and row.lhs == factor and row.free and row.group for row in rows)

@@ -35,7 +35,7 @@ def prior_sentences(fit: Fitted, style: Style, priors: pd.DataFrame) -> Iterator
     defaults = [row for row in rows if "; default" in f"; {notes.get(spec.row_name(row), '')}"]
     if stated := list(_stated(spec, style, rows, set(defaults))):
         yield f"We specified {'these priors:' if stated[1:] else 'the prior'} {'; '.join(stated)}."
-    if families := grouped((_family(row), CLASSES.get(kind := spec.prior_class(row), kind)) for row in defaults):
+    if families := grouped((_family(row), _class(spec, row)) for row in defaults):
         kinds = "; ".join(f"{family} for {series(dict.fromkeys(own))}" for family, own in families.items())
         which = "The other priors" if stated or any(row.shrunk for row in spec.rows) else "The priors"
         scaled = ", scaled to the data" if fit.datasets else ""
@@ -78,6 +78,12 @@ def _prior(row: Row) -> str:
         return f"{_text(row)} on the {matrix} matrix"
     scale = "correlation" if row.is_covariance else SCALES.get(row.prior.scale or "")
     return f"{_text(row)} on the {scale}" if scale else _text(row)
+
+
+def _class(spec: Spec, row: Row) -> str:
+    """A model may have both single correlations and whole matrices, with different priors."""
+    kind = spec.prior_class(row)
+    return "correlation matrices" if row.prior and row.prior.family == "lkj" else CLASSES.get(kind, kind)
 
 
 def _family(row: Row) -> str:
