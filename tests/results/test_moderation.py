@@ -78,6 +78,14 @@ def test_modifications_do_not_depend_on_a_moderators_origin():
     pd.testing.assert_frame_equal(indices("year"), indices("centred"), rtol=1e-3)
 
 
+def test_nor_do_they_with_a_moderated_loading():
+    def indices(name):
+        values = {f"l2 :~ {name}": 0.01, "l2": 0.8 - 0.01 * DATA[name].mean()}
+        return made_up(f"f =~ y1 + l2*y2 + y3 + t1; l2 :~ {name}", DATA, values).modifications()
+
+    pd.testing.assert_frame_equal(indices("year"), indices("age"), rtol=0.01, atol=0.01)
+
+
 def test_no_modification_closes_a_loop_in_a_moderated_model():
     table = made_up("f =~ y1 + y2 + y3; f ~~ v*f; f ~ age; t1 ~ f; v :~ x", DATA).modifications()
     assert "t1 ~ age" in set(table["add"]) and table.query("lhs == 'f' and op == '~'").empty

@@ -1,4 +1,4 @@
-"""The same fit with moderators counted from their means, for those that lie far from 0.
+"""The same fit with moderators counted from their means, where the SDs that standardize a change are.
 
 A variance at year 0 follows its slope along a sharply curved ridge, which neither a mean nor a difference stays on.
 """
@@ -24,9 +24,8 @@ def near_origin(fit: Fitted) -> Fitted:
         raise SemstanError(
             f"Modification indices need {row.rhs}, a moderator, to lie nearer to 0. Use centre=.", row.span
         )
-    if not far:
+    if not (copies := {_name(own): own for own in effects.values() if own.centre}):
         return fit
-    copies = {_name(own): own for own in effects.values() if own.centre}
     rows = tuple(_on_copy(row) for row in spec.rows)
     moved = replace(spec, rows=rows).with_level(ROW_LEVEL, covariates=(*spec.level(ROW_LEVEL).covariates, *copies))
     datasets = []

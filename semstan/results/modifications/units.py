@@ -3,7 +3,7 @@
 Their outer product stands for the information. It needs no formula, but many units, and it understates a large gain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,8 @@ from semstan.results.modifications.score_test import Block, Quadratic
 STEP = 0.01  # in standardized units: wide enough that the error of quadrature doesn't show in a difference
 TOLERANCE = 1e-4  # of each unit's integral
 UNITS_A_PARAMETER = 3  # with fewer, the free parameters' scores explain any other by chance
+STEEP = 20  # a root mean square of standardized scores, which is about 1 for a row, at which STEP is too long
+FLAT = 1e-6  # likewise, one of a direction in which only priors hold the parameters
 MOST_COST = 10 * BUDGET
 
 
@@ -51,17 +53,53 @@ def unit_quadratic(
     costs = (draw_cost(model, dataset, scored=True) for model, _ in models)
     if (free.shape[1] + len(models)) * own_cost > allowed or free.shape[1] * own_cost + sum(costs) > allowed:
         raise SemstanError(f"{start} for each of {len(models)} modifications, which would take too long. {instead}")
-    scores = np.zeros((count, free.shape[1] + len(models)))
-    scores[:, : free.shape[1]] = _scores(spec, dataset, values, free.T)
-    for at, (each, (model, rows), size) in enumerate(zip(restrictions, models, sizes, strict=True), free.shape[1]):
-        at_floor = each.row is not None and each.row.is_variance and each.row.is_zero
-        if not at_floor and (each.row is None or _deficiency(model) <= base):
-            direction = np.zeros((1, len(model.rows)))
-            direction[0, list(rows)] = size * np.array(list(rows.values()))
-            own = np.pad(values, (0, len(model.rows) - len(values)))
-            scores[:, at] = _scores(model, dataset, own, direction)[:, 0] / size
+    tested = [at for at, each in enumerate(restrictions) if _can_be_freed(each, models[at][0], base)]
+
+    def scores_along(free: Floats, lengths: Floats, beside: Floats) -> tuple[Floats, Floats]:
+        """Each restriction is lifted by its length, while the table's rows move by its column of `beside`."""
+        lifted = np.zeros((count, len(models)))
+        for at in tested:
+            model, rows = models[at]
+            own, direction = (np.pad(each, (0, len(model.rows) - len(values))) for each in (values, beside[:, at]))
+            direction[list(rows)] += lengths[at] * np.array(list(rows.values()))
+            lifted[:, at] = _scores(model, dataset, own, direction[None])[:, 0]
+        return _scores(spec, dataset, values, free.T), lifted
+
+    scores = _scaled_scores(scores_along, free, np.array(sizes))
     block = Block(np.arange(scores.shape[1]), scores.sum(axis=0), scores.T @ scores)
     return Quadratic([block], *np.split(np.eye(scores.shape[1]), [free.shape[1]], axis=1))
+
+
+def _can_be_freed(each: Restriction, model: Spec, deficiency: int) -> bool:
+    at_floor = each.row is not None and each.row.is_variance and each.row.is_zero
+    return not at_floor and (each.row is None or _deficiency(model) <= deficiency)
+
+
+def _scaled_scores(
+    along: Callable[[Floats, Floats, Floats], tuple[Floats, Floats]], free: Floats, sizes: Floats
+) -> Floats:
+    """The scores of directions that span the `free` ones, and then those of the restrictions.
+
+    The slope of a calendar year moves its outcome by hundreds of SDs, which an intercept takes back, and differences
+    are too coarse for that. So such steps are shortened, and then combined into ones whose scores are uncorrelated.
+    """
+    beside = np.zeros((len(free), len(sizes)))
+    of_free, lifted = along(free, sizes, beside)
+    lengths = sizes
+    if max(_spread(each).max(initial=0) for each in (of_free, lifted)) > STEEP:
+        free, lengths = free / _spread(of_free).clip(1), sizes / _spread(lifted).clip(1)
+        of_free, lifted = along(free, lengths, beside)
+        free, of_free = (each / _spread(of_free).clip(1e-300) * (_spread(of_free) > 0) for each in (free, of_free))
+        explained = np.linalg.lstsq(of_free, lifted, FLAT)[0]
+        longer = 1 / np.maximum(_spread(lifted - of_free @ explained), lengths / sizes)
+        _, spreads, axes = np.linalg.svd(of_free / np.sqrt(len(of_free)), full_matrices=False)
+        lengths, beside = lengths * longer, -free @ explained * longer
+        of_free, lifted = along(free @ axes.T / np.where(spreads > FLAT, spreads, 1), lengths, beside)
+    return np.hstack([of_free, lifted / lengths])
+
+
+def _spread(scores: Floats) -> Floats:
+    return np.sqrt(np.square(scores).mean(axis=0))
 
 
 def _scores(spec: Spec, dataset: Dataset, values: Floats, directions: Floats) -> Floats:
