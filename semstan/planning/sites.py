@@ -15,6 +15,7 @@ CONDITIONED_NODES = {
     65: (29, 15), 81: (45, 21), 101: (69, 21),
 }  # fmt: skip
 SITE_ORDERS = tuple(CONDITIONED_NODES)
+POOLING_ORDERS = (6, 9, 17)  # where no site has a grid, and an order says only how many cavities there are
 FEW_ANSWERS = 100  # possible patterns in a site; with fewer, its skewness is worth the cost of its terms
 MOST_SKEWED = 12  # sites, each pair of which has such a term
 MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
@@ -44,18 +45,29 @@ def sites(structure: Structure) -> Iterator[Plan]:
         description += f"Given {listed(given)} (integrated on quadrature nodes placed for each person), all other"
     else:
         description += "Then all"
+    orders, least = SITE_ORDERS, 6 * max(len(site.items) for site in found) ** 0.5
+    # The cavities of items with cross-loadings move with those loadings, which the terms of skewness make up for.
+    crossed = 2 * sum(len(site.latents) > 1 for site in found) > len(found)
+    if crossed and not given and all(has_closed_form(structure, site) for site in found):
+        orders = POOLING_ORDERS
+    may_be_skewed = not products and len(found) > 1 and (crossed or len(found) <= MOST_SKEWED)
     yield Plan(
         "sites",
         f"{description} latent variables are integrated out exactly.",
         exact=without(structure.latents, given),
         quadrature=given,
-        orders=SITE_ORDERS,
-        first_order=next((n for n in SITE_ORDERS if n >= 6 * max(len(s.items) for s in found) ** 0.5), SITE_ORDERS[-1]),
+        orders=orders,
+        first_order=next((order for order in orders if order >= least), orders[-1]),
         explicit=explicit,
         sites=found,
-        skewed=not products and 1 < len(found) <= MOST_SKEWED and any(_is_skewed(structure, site) for site in found),
+        skewed=may_be_skewed and any(_is_skewed(structure, site) for site in found),
         pairs=pairs,
     )
+
+
+def has_closed_form(structure: Structure, site: Site) -> bool:
+    """Whether the site is one probit item, whose step needs no grid."""
+    return len(site.items) == 1 and structure.families[site.items[0]].latent_response
 
 
 def _is_skewed(structure: Structure, site: Site) -> bool:

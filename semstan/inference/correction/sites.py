@@ -15,6 +15,9 @@ from semstan.inference.quadrature_order import WHEN_CHOSEN, error_between
 from semstan.inference.target import Target
 
 STEP = 0.1  # posterior SDs: long enough to be safe from the rounding of the exact values
+# For the gradient alone. Cavities that have not quite settled leave noise in the exact values, which adds up over many
+# parameters, while this step's own bias is at most a quarter of the curvature that is left out anyway.
+LONG_STEP = 0.4
 ROOM = 0.75  # of the limit on the error, so that some is left for a cheaper rule
 MOST_CURVED = 100  # parameters; with more, the error's Hessian costs about as much as sampling the latents
 HOPELESS = 0.6  # an error of which a quadratic never leaves little enough
@@ -38,7 +41,7 @@ def towards_exact(target: Target, near: Expansion, points: Floats, exact: Floats
     if error_between(own, exact) > HOPELESS:
         return None
     white = np.linalg.solve(near.root, (points - near.point).T).T
-    gradient, hessian = errors(STEP * np.eye(size)) / STEP, np.zeros((size, size))
+    gradient, hessian = errors(LONG_STEP * np.eye(size)) / LONG_STEP, np.zeros((size, size))
     left = error_between(own + white @ gradient, exact)
     if curved and left > ROOM * WHEN_CHOSEN and size <= MOST_CURVED:
         gradient, hessian = _derivatives(errors, size)

@@ -15,16 +15,16 @@ from semstan.ir.table import Node
 from semstan.numerics.adaptation import pooled_placement
 from semstan.numerics.rules import unit_rule
 from semstan.planning.plan import Plan, Site, without
-from semstan.planning.sites import CONDITIONED_NODES
+from semstan.planning.sites import CONDITIONED_NODES, has_closed_form
 from semstan.stan.algebra import ONE, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.expressions import joined
 from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.likelihoods.units import UnitLikelihood
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.sites.probit import ProbitStep
+from semstan.stan.sites.probit import ProbitCaseStep, ProbitStep
 from semstan.stan.sites.skewness import skewness_terms
-from semstan.stan.sites.stacked import add_sites
+from semstan.stan.sites.stacked import Stack
 from semstan.stan.sites.step import Moments, Step
 from semstan.stan.sites.tabulated import TabulatedStep
 from semstan.stan.templates import macros
@@ -43,13 +43,17 @@ class SitesLikelihood(UnitLikelihood):
         whitening.add_to(form, list(variables.values()), whitening.unit_scores())
         for step in self.steps:
             step.write(*self._prior(step))
-        add_sites(self.steps, form, variables, before)
+        self._stack = Stack(self.steps)
+        for step in self.steps:
+            if step not in self._stack.steps:
+                step.add_to(form, variables)
+        self._stack.add_to(form, before)
 
         in_products = [node for terms in self.regression.products.values() for term in terms for node in term.factors]
         log_pivots = form.eliminate(without(whitening.latents, in_products), "N", before)
         before.append(macros("integration/quadratic").eliminated((log_pivots + form.take_constant()).summed("N")))
         if plan.skewed:
-            before.append(skewness_terms(self.steps, form.pivots))
+            before.append(skewness_terms(self.steps, self._stack, form.pivots))
         terms: dict[Hashable, Linear] = {None: {None: ONE}}
         terms |= zip(variables, whitening.unit_terms(self.values, self.columns.known, self.lines), strict=True)
         form, exact = form.substituted(terms, "N", before), [n for n in plan.eliminated if n in in_products]
@@ -66,7 +70,7 @@ class SitesLikelihood(UnitLikelihood):
             steps=self.steps,
             before=before,
             has_products=bool(sums),
-            has_grid=any(site.tabulated for site in plan.sites),
+            has_grid=any(isinstance(step, TabulatedStep) for step in self.steps),
         )
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Any:
@@ -77,13 +81,14 @@ class SitesLikelihood(UnitLikelihood):
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         dimensions = self.plan.dimensions
-        conditioned = CONDITIONED_NODES[nodes][dimensions - 1]
+        conditioned = CONDITIONED_NODES[nodes][dimensions - 1] if dimensions else 1
         values, order = self._unit_data(rows, conditioned)
         rows = rows.take(order)
         for k, step in enumerate(self.steps):
             moments = (adaptation.prior, adaptation.cavity, adaptation.posterior)
             prior, cavity, posterior = (Moments(*(part[:, rows.places, k] for part in own)) for own in moments)
             values |= step.data(rows, prior, cavity, posterior, nodes)
+        values |= self._stack.data(values, len(rows))
         if dimensions:
             posterior_moments = adaptation.conditioned_mean, adaptation.conditioned_cov
             offset, root = pooled_placement(
@@ -94,9 +99,11 @@ class SitesLikelihood(UnitLikelihood):
         return values
 
     def _step(self, site: Site) -> Step:
-        if site.tabulated:
-            return TabulatedStep(self.columns, site, self.plan.skewed, self.plan.pairs)
-        return ProbitStep(self.columns, site, self.plan.skewed)
+        if not site.tabulated:
+            return ProbitStep(self.columns, site, self.plan.skewed)
+        if has_closed_form(self.structure, site):
+            return ProbitCaseStep(self.columns, site, self.plan.skewed)
+        return TabulatedStep(self.columns, site, self.plan.skewed, self.plan.pairs)
 
     def _prior(self, step: Step) -> tuple[Sum, Sum]:
         """The mean and variance of a site's variable given a row's normal outcomes, with products of latents at 0."""

@@ -3,7 +3,8 @@
 A site's likelihood over its pseudo-observation is about 1 + c * H(u) / 6, where H is the third Hermite polynomial of
 the tilted mean and variance, and c the third cumulant over the variance cubed. Under a row's normal posterior a pair of
 sites then adds c * c' * covariance^3 / 6. One site adds the mean of its own term, which is 0 until the parameters move
-away from where the cavities were found.
+away from where the cavities were found. Many sites have only those: the pairs' sum is nearly linear in the
+parameters, and is left to the correction at the mode.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,16 +12,18 @@ from itertools import combinations
 from typing import Any
 
 from semstan.ir.table import Node
+from semstan.planning.sites import MOST_SKEWED
 from semstan.stan.algebra import ZERO, Sum, applied, total, vector
 from semstan.stan.code import Code, lines
 from semstan.stan.expressions import Name, joined
+from semstan.stan.sites.stacked import Stack
 from semstan.stan.sites.step import Step
 from semstan.stan.templates import macros
 
 type Pivots = Mapping[Node, tuple[Sum, Mapping[Any, Sum]]]
 
 
-def skewness_terms(steps: Sequence[Step], pivots: Pivots) -> Code:
+def skewness_terms(steps: Sequence[Step], stack: Stack, pivots: Pivots) -> Code:
     """`pivots` are those of the elimination of all latents."""
     write, statements = macros("sites/skewness"), list[Code]()
     means, cov = _posterior(pivots, statements)
@@ -28,9 +31,11 @@ def skewness_terms(steps: Sequence[Step], pivots: Pivots) -> Code:
     def between(first: Step, second: Step) -> Sum:
         return total(x * y * cov[a, b] for a, x in first.weights.items() for b, y in second.weights.items())
 
-    singles = [(s, total(x * means[node] for node, x in s.weights.items()), between(s, s)) for s in steps]
-    pairs = [(first, second, between(first, second)) for first, second in combinations(steps, 2)]
-    return write.terms(lines(statements), singles, pairs)
+    alone = [step for step in steps if step not in stack.steps]
+    paired = steps if len(steps) <= MOST_SKEWED else []
+    singles = [(s, total(x * means[node] for node, x in s.weights.items()), between(s, s)) for s in alone]
+    pairs = [(first, second, between(first, second)) for first, second in combinations(paired, 2)]
+    return write.terms(lines(statements), stack.skewness(means, cov), singles, paired or alone, pairs)
 
 
 def _posterior(pivots: Pivots, statements: list[Code]) -> tuple[dict[Node, Sum], dict[tuple[Node, Node], Sum]]:

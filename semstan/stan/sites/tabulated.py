@@ -1,7 +1,4 @@
-"""A site whose items are tabulated on one grid of its variable.
-
-Rows with the same answers and like cavities are one *case*, and share the work.
-"""
+"""A site whose items are tabulated on one grid of its variable."""
 
 from collections.abc import Sequence
 from math import prod
@@ -9,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semstan.arrays import Ints
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.pooling import pooled_cavities
 from semstan.numerics.rules import grid_rule
 from semstan.planning.plan import Site, without
-from semstan.stan.algebra import Sum, vector
+from semstan.stan.algebra import Sum
 from semstan.stan.columns import Columns
-from semstan.stan.expressions import Name, at, call, joined
+from semstan.stan.expressions import Name, joined
 from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable
 from semstan.stan.pair_table import PairTable
 from semstan.stan.row_table import RowTable
-from semstan.stan.sites.step import Moments, Step
+from semstan.stan.sites.cases import CaseStep, mean_over_rows, over_rows, patterns
+from semstan.stan.sites.step import Moments
 from semstan.stan.templates import macros
 
 # Two tables for the halves of a scale have far fewer rows than one for the whole, if the whole has more possible
@@ -42,7 +39,7 @@ class Part(NamedTuple):
     likelihood: Name
 
 
-class TabulatedStep(Step):
+class TabulatedStep(CaseStep):
     def __init__(self, columns: Columns, site: Site, skewed: bool, pairs: Sequence[tuple[Node, Node]]) -> None:
         super().__init__(columns, site, skewed)
         self.powers = 4 if skewed else 3
@@ -70,21 +67,15 @@ class TabulatedStep(Step):
         self.in_logs = counts or any(known.values()) or len(site.items) > SHORT_TEST
 
     def write(self, mean: Sum, variance: Sum) -> None:
-        self.code = macros("sites/tabulated").step(
-            self, mean, call("mean", variance) if variance.is_vector else variance
-        )
-
-    def by_row(self, suffix: str) -> Sum:
-        return vector(at(self.name(suffix), self.name("case")))
+        self.code = macros("sites/tabulated").step(self, mean, mean_over_rows(variance))
 
     def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
-        over_rows = prior.variance.mean(axis=1) + prior.mean.var(axis=1)
-        shared = Moments(prior.mean.mean(axis=1, keepdims=True), over_rows[:, None])
+        shared = over_rows(prior)
         cavity, posterior = cavity.standardized(shared), posterior.standardized(shared)
         node, spacing = grid_rule(order, (np.abs(posterior.mean) + REACH * np.sqrt(posterior.variance)).max())
-        pattern = _patterns(rows, [column for part in self.parts for column in part.columns])[1]
+        pattern = patterns(rows, [column for part in self.parts for column in part.columns])[1]
         case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, order)
-        _, first, count = np.unique(case, return_index=True, return_counts=True)
+        first, values = self._case_data(case)
         cases = rows.take(first)
 
         variance = np.maximum(variance, (NARROWEST * np.interp(mean, node, spacing)) ** 2)
@@ -99,11 +90,11 @@ class TabulatedStep(Step):
         mean[blank] = first_moment / mass
         variance[blank] = second_moment / mass - mean[blank] ** 2
 
-        own = {"cases": len(first), "case": case + 1, "count": count, "powers": powers, "cavity": weight}
+        own = {"powers": powers, "cavity": weight}
         own |= {"log_cavity": log_weight, "peak_at": nearest * len(first) + np.arange(len(first)) + 1}
-        values = {self.name(key): value for key, value in own.items()} | self._cavity_data(Moments(mean, variance))
+        values |= {self.name(key): value for key, value in own.items()} | self._cavity_data(Moments(mean, variance))
         for part in self.parts:
-            distinct, pattern = _patterns(cases, part.columns)
+            distinct, pattern = patterns(cases, part.columns)
             values |= part.table.data(cases.take(distinct), order)
             values |= {part.patterns: len(distinct), part.pattern: pattern + 1}
         return values | {"Q_grid": order}
@@ -121,12 +112,3 @@ class TabulatedStep(Step):
             halved = family.ordinal and len(own) > 2 and possible(own) > HALVED_FROM
             found += halves if halved and max(map(possible, halves)) <= LARGEST_HALF else [own]
         return found
-
-
-def _patterns(rows: Rows, columns: Sequence[Node]) -> tuple[Ints, Ints]:
-    """A row with each distinct pattern of values, and each row's pattern."""
-    pattern = np.zeros(len(rows), dtype=np.int64)
-    for column in np.nan_to_num(rows.outcomes(columns), nan=-1).T:
-        answers, answer = np.unique(column, return_inverse=True)
-        _, first, pattern = np.unique(pattern * len(answers) + answer, return_index=True, return_inverse=True)
-    return first, pattern

@@ -53,123 +53,78 @@ data {
   int<lower=1> ox1_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox1_case;  // each person's
   vector[ox1_cases] ox1_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] ox1_powers;
-  matrix[ox1_cases, Q_grid] ox1_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[ox1_cases] int ox1_below;
+  array[ox1_cases] int ox1_above;  // the one above it, or the last
+  vector[ox1_cases] ox1_cavity_variance;
   vector[ox1_cases] ox1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox1_cases] ox1_cavity_precision;
-  int<lower=1> patterns_ox1;  // distinct values of ox1
-  array[ox1_cases] int pattern_ox1;  // that of each case
-  int<lower=1> answers_ox1;  // possible answers, over all items
-  matrix[patterns_ox1, answers_ox1] chosen_ox1;  // 1 for the answers given
-  array[answers_ox1] int item_ox1;  // the item of each answer
-  array[answers_ox1] int below_ox1;  // the threshold below it
-  array[answers_ox1] int above_ox1;  // the threshold above it
   int<lower=1> ox2_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox2_case;  // each person's
   vector[ox2_cases] ox2_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] ox2_powers;
-  matrix[ox2_cases, Q_grid] ox2_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[ox2_cases] int ox2_below;
+  array[ox2_cases] int ox2_above;  // the one above it, or the last
+  vector[ox2_cases] ox2_cavity_variance;
   vector[ox2_cases] ox2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox2_cases] ox2_cavity_precision;
-  int<lower=1> patterns_ox2;  // distinct values of ox2
-  array[ox2_cases] int pattern_ox2;  // that of each case
-  int<lower=1> answers_ox2;  // possible answers, over all items
-  matrix[patterns_ox2, answers_ox2] chosen_ox2;  // 1 for the answers given
-  array[answers_ox2] int item_ox2;  // the item of each answer
-  array[answers_ox2] int below_ox2;  // the threshold below it
-  array[answers_ox2] int above_ox2;  // the threshold above it
   int<lower=1> ox3_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox3_case;  // each person's
   vector[ox3_cases] ox3_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] ox3_powers;
-  matrix[ox3_cases, Q_grid] ox3_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[ox3_cases] int ox3_below;
+  array[ox3_cases] int ox3_above;  // the one above it, or the last
+  vector[ox3_cases] ox3_cavity_variance;
   vector[ox3_cases] ox3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox3_cases] ox3_cavity_precision;
-  int<lower=1> patterns_ox3;  // distinct values of ox3
-  array[ox3_cases] int pattern_ox3;  // that of each case
-  int<lower=1> answers_ox3;  // possible answers, over all items
-  matrix[patterns_ox3, answers_ox3] chosen_ox3;  // 1 for the answers given
-  array[answers_ox3] int item_ox3;  // the item of each answer
-  array[answers_ox3] int below_ox3;  // the threshold below it
-  array[answers_ox3] int above_ox3;  // the threshold above it
   int<lower=1> ox4_cases;  // sets of persons with the same answers and like cavities
   array[N] int ox4_case;  // each person's
   vector[ox4_cases] ox4_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] ox4_powers;
-  matrix[ox4_cases, Q_grid] ox4_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[ox4_cases] int ox4_below;
+  array[ox4_cases] int ox4_above;  // the one above it, or the last
+  vector[ox4_cases] ox4_cavity_variance;
   vector[ox4_cases] ox4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[ox4_cases] ox4_cavity_precision;
-  int<lower=1> patterns_ox4;  // distinct values of ox4
-  array[ox4_cases] int pattern_ox4;  // that of each case
-  int<lower=1> answers_ox4;  // possible answers, over all items
-  matrix[patterns_ox4, answers_ox4] chosen_ox4;  // 1 for the answers given
-  array[answers_ox4] int item_ox4;  // the item of each answer
-  array[answers_ox4] int below_ox4;  // the threshold below it
-  array[answers_ox4] int above_ox4;  // the threshold above it
   int<lower=1> om1_cases;  // sets of persons with the same answers and like cavities
   array[N] int om1_case;  // each person's
   vector[om1_cases] om1_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] om1_powers;
-  matrix[om1_cases, Q_grid] om1_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[om1_cases] int om1_below;
+  array[om1_cases] int om1_above;  // the one above it, or the last
+  vector[om1_cases] om1_cavity_variance;
   vector[om1_cases] om1_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om1_cases] om1_cavity_precision;
-  int<lower=1> patterns_om1;  // distinct values of om1
-  array[om1_cases] int pattern_om1;  // that of each case
-  int<lower=1> answers_om1;  // possible answers, over all items
-  matrix[patterns_om1, answers_om1] chosen_om1;  // 1 for the answers given
-  array[answers_om1] int item_om1;  // the item of each answer
-  array[answers_om1] int below_om1;  // the threshold below it
-  array[answers_om1] int above_om1;  // the threshold above it
   int<lower=1> om2_cases;  // sets of persons with the same answers and like cavities
   array[N] int om2_case;  // each person's
   vector[om2_cases] om2_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] om2_powers;
-  matrix[om2_cases, Q_grid] om2_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[om2_cases] int om2_below;
+  array[om2_cases] int om2_above;  // the one above it, or the last
+  vector[om2_cases] om2_cavity_variance;
   vector[om2_cases] om2_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om2_cases] om2_cavity_precision;
-  int<lower=1> patterns_om2;  // distinct values of om2
-  array[om2_cases] int pattern_om2;  // that of each case
-  int<lower=1> answers_om2;  // possible answers, over all items
-  matrix[patterns_om2, answers_om2] chosen_om2;  // 1 for the answers given
-  array[answers_om2] int item_om2;  // the item of each answer
-  array[answers_om2] int below_om2;  // the threshold below it
-  array[answers_om2] int above_om2;  // the threshold above it
   int<lower=1> om3_cases;  // sets of persons with the same answers and like cavities
   array[N] int om3_case;  // each person's
   vector[om3_cases] om3_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] om3_powers;
-  matrix[om3_cases, Q_grid] om3_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[om3_cases] int om3_below;
+  array[om3_cases] int om3_above;  // the one above it, or the last
+  vector[om3_cases] om3_cavity_variance;
   vector[om3_cases] om3_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om3_cases] om3_cavity_precision;
-  int<lower=1> patterns_om3;  // distinct values of om3
-  array[om3_cases] int pattern_om3;  // that of each case
-  int<lower=1> answers_om3;  // possible answers, over all items
-  matrix[patterns_om3, answers_om3] chosen_om3;  // 1 for the answers given
-  array[answers_om3] int item_om3;  // the item of each answer
-  array[answers_om3] int below_om3;  // the threshold below it
-  array[answers_om3] int above_om3;  // the threshold above it
   int<lower=1> om4_cases;  // sets of persons with the same answers and like cavities
   array[N] int om4_case;  // each person's
   vector[om4_cases] om4_count;  // the persons of each
-  // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] om4_powers;
-  matrix[om4_cases, Q_grid] om4_cavity;  // the cavity's density there, times the spacing
+  // the padded threshold below each one's answer; without an answer, the first
+  array[om4_cases] int om4_below;
+  array[om4_cases] int om4_above;  // the one above it, or the last
+  vector[om4_cases] om4_cavity_variance;
   vector[om4_cases] om4_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[om4_cases] om4_cavity_precision;
-  int<lower=1> patterns_om4;  // distinct values of om4
-  array[om4_cases] int pattern_om4;  // that of each case
-  int<lower=1> answers_om4;  // possible answers, over all items
-  matrix[patterns_om4, answers_om4] chosen_om4;  // 1 for the answers given
-  array[answers_om4] int item_om4;  // the item of each answer
-  array[answers_om4] int below_om4;  // the threshold below it
-  array[answers_om4] int above_om4;  // the threshold above it
+  int<lower=1> stack_size;  // the persons times the sites with several latents
+  // where each one's result stands when those of these sites lie end to end
+  array[stack_size] int stack_case;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[18] lambda_prior_sd;
@@ -323,26 +278,34 @@ model {
     real site_centre = f_centre * lambda[1] + all_centre * lambda[9];
     real site_scale = sqrt(V[2, 2] * square(lambda[1]) + 2 * V[1, 2] * lambda[1] * lambda[9]
         + V[1, 1] * square(lambda[9]));
-    row_vector[Q_grid] ox1_grid = site_centre + site_scale * ox1_powers[, 2]';
-    // The log probability of each answer to ox1, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_ox1, Q_grid] log_p_ox1;
-    {
-      matrix[answers_ox1, Q_grid] predictor = ([1]')[item_ox1] * ox1_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[1:3]);  // all items' thresholds, end to end
-      log_p_ox1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox1], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_ox1], Q_grid) - predictor)), answers_ox1, Q_grid);
-    }
-    matrix[patterns_ox1, Q_grid] likelihood_ox1 = exp(chosen_ox1 * log_p_ox1);
-    matrix[ox1_cases, 4] site_moments = (likelihood_ox1[pattern_ox1] .* ox1_cavity) * ox1_powers;
-    vector[ox1_cases] tilted_mass = site_moments[, 1];
-    vector[ox1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[ox1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[ox1_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[ox1_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[ox1_cases] site_covariance = site_slope * ox1_cavity_variance;
+    vector[ox1_cases] response_mean = site_slope * ox1_cavity_mean;
+    vector[ox1_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[1:3]) - (site_centre);
+    vector[ox1_cases] site_low = (site_cuts[ox1_below] - response_mean) ./ response_sd;
+    vector[ox1_cases] site_high = (site_cuts[ox1_above] - response_mean) ./ response_sd;
+    vector[ox1_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[ox1_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[ox1_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[ox1_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[ox1_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[ox1_cases] site_gradient = site_covariance ./ response_sd;
+    vector[ox1_cases] tilted_mean = ox1_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[ox1_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[ox1_cases] tilted_variance = ox1_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[ox1_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox1_cases] site_gain = inv(tilted_variance) - ox1_cavity_precision;
@@ -376,26 +339,34 @@ model {
     real site_centre = f_centre * lambda[2] + all_centre * lambda[10];
     real site_scale = sqrt(V[2, 2] * square(lambda[2]) + 2 * V[1, 2] * lambda[10] * lambda[2]
         + V[1, 1] * square(lambda[10]));
-    row_vector[Q_grid] ox2_grid = site_centre + site_scale * ox2_powers[, 2]';
-    // The log probability of each answer to ox2, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_ox2, Q_grid] log_p_ox2;
-    {
-      matrix[answers_ox2, Q_grid] predictor = ([1]')[item_ox2] * ox2_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[4:6]);  // all items' thresholds, end to end
-      log_p_ox2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox2], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_ox2], Q_grid) - predictor)), answers_ox2, Q_grid);
-    }
-    matrix[patterns_ox2, Q_grid] likelihood_ox2 = exp(chosen_ox2 * log_p_ox2);
-    matrix[ox2_cases, 4] site_moments = (likelihood_ox2[pattern_ox2] .* ox2_cavity) * ox2_powers;
-    vector[ox2_cases] tilted_mass = site_moments[, 1];
-    vector[ox2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[ox2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[ox2_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[ox2_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[ox2_cases] site_covariance = site_slope * ox2_cavity_variance;
+    vector[ox2_cases] response_mean = site_slope * ox2_cavity_mean;
+    vector[ox2_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[4:6]) - (site_centre);
+    vector[ox2_cases] site_low = (site_cuts[ox2_below] - response_mean) ./ response_sd;
+    vector[ox2_cases] site_high = (site_cuts[ox2_above] - response_mean) ./ response_sd;
+    vector[ox2_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[ox2_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[ox2_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[ox2_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[ox2_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[ox2_cases] site_gradient = site_covariance ./ response_sd;
+    vector[ox2_cases] tilted_mean = ox2_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[ox2_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[ox2_cases] tilted_variance = ox2_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[ox2_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox2_cases] site_gain = inv(tilted_variance) - ox2_cavity_precision;
@@ -429,26 +400,34 @@ model {
     real site_centre = f_centre * lambda[3] + all_centre * lambda[11];
     real site_scale = sqrt(V[2, 2] * square(lambda[3]) + 2 * V[1, 2] * lambda[11] * lambda[3]
         + V[1, 1] * square(lambda[11]));
-    row_vector[Q_grid] ox3_grid = site_centre + site_scale * ox3_powers[, 2]';
-    // The log probability of each answer to ox3, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_ox3, Q_grid] log_p_ox3;
-    {
-      matrix[answers_ox3, Q_grid] predictor = ([1]')[item_ox3] * ox3_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[7:9]);  // all items' thresholds, end to end
-      log_p_ox3 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox3], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_ox3], Q_grid) - predictor)), answers_ox3, Q_grid);
-    }
-    matrix[patterns_ox3, Q_grid] likelihood_ox3 = exp(chosen_ox3 * log_p_ox3);
-    matrix[ox3_cases, 4] site_moments = (likelihood_ox3[pattern_ox3] .* ox3_cavity) * ox3_powers;
-    vector[ox3_cases] tilted_mass = site_moments[, 1];
-    vector[ox3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[ox3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[ox3_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[ox3_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[ox3_cases] site_covariance = site_slope * ox3_cavity_variance;
+    vector[ox3_cases] response_mean = site_slope * ox3_cavity_mean;
+    vector[ox3_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[7:9]) - (site_centre);
+    vector[ox3_cases] site_low = (site_cuts[ox3_below] - response_mean) ./ response_sd;
+    vector[ox3_cases] site_high = (site_cuts[ox3_above] - response_mean) ./ response_sd;
+    vector[ox3_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[ox3_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[ox3_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[ox3_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[ox3_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[ox3_cases] site_gradient = site_covariance ./ response_sd;
+    vector[ox3_cases] tilted_mean = ox3_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[ox3_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[ox3_cases] tilted_variance = ox3_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[ox3_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox3_cases] site_gain = inv(tilted_variance) - ox3_cavity_precision;
@@ -482,26 +461,34 @@ model {
     real site_centre = f_centre * lambda[4] + all_centre * lambda[12];
     real site_scale = sqrt(V[2, 2] * square(lambda[4]) + 2 * V[1, 2] * lambda[12] * lambda[4]
         + V[1, 1] * square(lambda[12]));
-    row_vector[Q_grid] ox4_grid = site_centre + site_scale * ox4_powers[, 2]';
-    // The log probability of each answer to ox4, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_ox4, Q_grid] log_p_ox4;
-    {
-      matrix[answers_ox4, Q_grid] predictor = ([1]')[item_ox4] * ox4_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[3] cuts = padded(tau_2[1:1]);  // all items' thresholds, end to end
-      log_p_ox4 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_ox4], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_ox4], Q_grid) - predictor)), answers_ox4, Q_grid);
-    }
-    matrix[patterns_ox4, Q_grid] likelihood_ox4 = exp(chosen_ox4 * log_p_ox4);
-    matrix[ox4_cases, 4] site_moments = (likelihood_ox4[pattern_ox4] .* ox4_cavity) * ox4_powers;
-    vector[ox4_cases] tilted_mass = site_moments[, 1];
-    vector[ox4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[ox4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[ox4_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[ox4_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[ox4_cases] site_covariance = site_slope * ox4_cavity_variance;
+    vector[ox4_cases] response_mean = site_slope * ox4_cavity_mean;
+    vector[ox4_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[3] site_cuts = padded(tau_2[1:1]) - (site_centre);
+    vector[ox4_cases] site_low = (site_cuts[ox4_below] - response_mean) ./ response_sd;
+    vector[ox4_cases] site_high = (site_cuts[ox4_above] - response_mean) ./ response_sd;
+    vector[ox4_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[ox4_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[ox4_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[ox4_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[ox4_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[ox4_cases] site_gradient = site_covariance ./ response_sd;
+    vector[ox4_cases] tilted_mean = ox4_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[ox4_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[ox4_cases] tilted_variance = ox4_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[ox4_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox4_cases] site_gain = inv(tilted_variance) - ox4_cavity_precision;
@@ -535,26 +522,34 @@ model {
     real site_centre = g_centre * lambda[5] + all_centre * lambda[13];
     real site_scale = sqrt(V[3, 3] * square(lambda[5]) + 2 * V[1, 3] * lambda[13] * lambda[5]
         + V[1, 1] * square(lambda[13]));
-    row_vector[Q_grid] om1_grid = site_centre + site_scale * om1_powers[, 2]';
-    // The log probability of each answer to om1, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_om1, Q_grid] log_p_om1;
-    {
-      matrix[answers_om1, Q_grid] predictor = ([1]')[item_om1] * om1_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[10:12]);  // all items' thresholds, end to end
-      log_p_om1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om1], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_om1], Q_grid) - predictor)), answers_om1, Q_grid);
-    }
-    matrix[patterns_om1, Q_grid] likelihood_om1 = exp(chosen_om1 * log_p_om1);
-    matrix[om1_cases, 4] site_moments = (likelihood_om1[pattern_om1] .* om1_cavity) * om1_powers;
-    vector[om1_cases] tilted_mass = site_moments[, 1];
-    vector[om1_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[om1_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[om1_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[om1_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[om1_cases] site_covariance = site_slope * om1_cavity_variance;
+    vector[om1_cases] response_mean = site_slope * om1_cavity_mean;
+    vector[om1_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[10:12]) - (site_centre);
+    vector[om1_cases] site_low = (site_cuts[om1_below] - response_mean) ./ response_sd;
+    vector[om1_cases] site_high = (site_cuts[om1_above] - response_mean) ./ response_sd;
+    vector[om1_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[om1_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[om1_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[om1_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[om1_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[om1_cases] site_gradient = site_covariance ./ response_sd;
+    vector[om1_cases] tilted_mean = om1_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[om1_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[om1_cases] tilted_variance = om1_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[om1_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om1_cases] site_gain = inv(tilted_variance) - om1_cavity_precision;
@@ -588,26 +583,34 @@ model {
     real site_centre = g_centre * lambda[6] + all_centre * lambda[14];
     real site_scale = sqrt(V[3, 3] * square(lambda[6]) + 2 * V[1, 3] * lambda[14] * lambda[6]
         + V[1, 1] * square(lambda[14]));
-    row_vector[Q_grid] om2_grid = site_centre + site_scale * om2_powers[, 2]';
-    // The log probability of each answer to om2, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_om2, Q_grid] log_p_om2;
-    {
-      matrix[answers_om2, Q_grid] predictor = ([1]')[item_om2] * om2_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[13:15]);  // all items' thresholds, end to end
-      log_p_om2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om2], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_om2], Q_grid) - predictor)), answers_om2, Q_grid);
-    }
-    matrix[patterns_om2, Q_grid] likelihood_om2 = exp(chosen_om2 * log_p_om2);
-    matrix[om2_cases, 4] site_moments = (likelihood_om2[pattern_om2] .* om2_cavity) * om2_powers;
-    vector[om2_cases] tilted_mass = site_moments[, 1];
-    vector[om2_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[om2_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[om2_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[om2_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[om2_cases] site_covariance = site_slope * om2_cavity_variance;
+    vector[om2_cases] response_mean = site_slope * om2_cavity_mean;
+    vector[om2_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[13:15]) - (site_centre);
+    vector[om2_cases] site_low = (site_cuts[om2_below] - response_mean) ./ response_sd;
+    vector[om2_cases] site_high = (site_cuts[om2_above] - response_mean) ./ response_sd;
+    vector[om2_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[om2_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[om2_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[om2_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[om2_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[om2_cases] site_gradient = site_covariance ./ response_sd;
+    vector[om2_cases] tilted_mean = om2_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[om2_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[om2_cases] tilted_variance = om2_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[om2_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om2_cases] site_gain = inv(tilted_variance) - om2_cavity_precision;
@@ -641,26 +644,34 @@ model {
     real site_centre = g_centre * lambda[7] + all_centre * lambda[15];
     real site_scale = sqrt(V[3, 3] * square(lambda[7]) + 2 * V[1, 3] * lambda[15] * lambda[7]
         + V[1, 1] * square(lambda[15]));
-    row_vector[Q_grid] om3_grid = site_centre + site_scale * om3_powers[, 2]';
-    // The log probability of each answer to om3, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_om3, Q_grid] log_p_om3;
-    {
-      matrix[answers_om3, Q_grid] predictor = ([1]')[item_om3] * om3_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[5] cuts = padded(tau[16:18]);  // all items' thresholds, end to end
-      log_p_om3 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om3], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_om3], Q_grid) - predictor)), answers_om3, Q_grid);
-    }
-    matrix[patterns_om3, Q_grid] likelihood_om3 = exp(chosen_om3 * log_p_om3);
-    matrix[om3_cases, 4] site_moments = (likelihood_om3[pattern_om3] .* om3_cavity) * om3_powers;
-    vector[om3_cases] tilted_mass = site_moments[, 1];
-    vector[om3_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[om3_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[om3_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[om3_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[om3_cases] site_covariance = site_slope * om3_cavity_variance;
+    vector[om3_cases] response_mean = site_slope * om3_cavity_mean;
+    vector[om3_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[5] site_cuts = padded(tau[16:18]) - (site_centre);
+    vector[om3_cases] site_low = (site_cuts[om3_below] - response_mean) ./ response_sd;
+    vector[om3_cases] site_high = (site_cuts[om3_above] - response_mean) ./ response_sd;
+    vector[om3_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[om3_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[om3_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[om3_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[om3_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[om3_cases] site_gradient = site_covariance ./ response_sd;
+    vector[om3_cases] tilted_mean = om3_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[om3_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[om3_cases] tilted_variance = om3_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[om3_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om3_cases] site_gain = inv(tilted_variance) - om3_cavity_precision;
@@ -694,26 +705,34 @@ model {
     real site_centre = g_centre * lambda[8] + all_centre * lambda[16];
     real site_scale = sqrt(V[3, 3] * square(lambda[8]) + 2 * V[1, 3] * lambda[16] * lambda[8]
         + V[1, 1] * square(lambda[16]));
-    row_vector[Q_grid] om4_grid = site_centre + site_scale * om4_powers[, 2]';
-    // The log probability of each answer to om4, at each node. Multiplying it by `chosen` sums
-    // those of a row's own answers.
-    matrix[answers_om4, Q_grid] log_p_om4;
-    {
-      matrix[answers_om4, Q_grid] predictor = ([1]')[item_om4] * om4_grid;
-      // probit_log_p takes vectors, so the table is flattened and then put back into shape.
-      vector[3] cuts = padded(tau_2[2:2]);  // all items' thresholds, end to end
-      log_p_om4 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_om4], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_om4], Q_grid) - predictor)), answers_om4, Q_grid);
-    }
-    matrix[patterns_om4, Q_grid] likelihood_om4 = exp(chosen_om4 * log_p_om4);
-    matrix[om4_cases, 4] site_moments = (likelihood_om4[pattern_om4] .* om4_cavity) * om4_powers;
-    vector[om4_cases] tilted_mass = site_moments[, 1];
-    vector[om4_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
-    vector[om4_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
-    // its third cumulant
-    vector[om4_cases] tilted_third = site_moments[, 4] ./ tilted_mass
-        - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
-    vector[om4_cases] log_tilted_mass = log(tilted_mass);
+    // Under the cavity the latent response is normal, and the answer truncates it to between two
+    // limits, here in SDs.
+    real site_slope = site_scale;  // of the linear predictor on z
+    // of z and the latent response
+    vector[om4_cases] site_covariance = site_slope * om4_cavity_variance;
+    vector[om4_cases] response_mean = site_slope * om4_cavity_mean;
+    vector[om4_cases] response_sd = sqrt(site_slope * site_covariance + 1);
+    vector[3] site_cuts = padded(tau_2[2:2]) - (site_centre);
+    vector[om4_cases] site_low = (site_cuts[om4_below] - response_mean) ./ response_sd;
+    vector[om4_cases] site_high = (site_cuts[om4_above] - response_mean) ./ response_sd;
+    vector[om4_cases] log_tilted_mass = probit_log_p(site_low, site_high);
+    // The truncated density at each limit, from which its mean and variance follow
+    vector[om4_cases] log_divisor = log_tilted_mass + 0.5 * log(2 * pi());
+    vector[om4_cases] at_low = exp(-0.5 * square(site_low) - log_divisor);
+    vector[om4_cases] at_high = exp(-0.5 * square(site_high) - log_divisor);
+    vector[om4_cases] truncated_mean = at_low - at_high;
+    // of z on the standardized latent response
+    vector[om4_cases] site_gradient = site_covariance ./ response_sd;
+    vector[om4_cases] tilted_mean = om4_cavity_mean + site_gradient .* truncated_mean;
+    // of its mean square over 1
+    vector[om4_cases] truncated_excess = site_low .* at_low - site_high .* at_high;
+    // which keeps the precision finite
+    vector[om4_cases] tilted_variance = om4_cavity_variance
+        + square(site_gradient) .* (truncated_excess - square(truncated_mean)) + 1e-8;
+    vector[om4_cases] tilted_third =
+        site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
+        - square(site_high) .* at_high
+        + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om4_cases] site_gain = inv(tilted_variance) - om4_cavity_precision;
@@ -737,47 +756,51 @@ model {
     om4_cumulant = tilted_third .* site_ratio .* square(site_ratio);
   }
 
+  // of f, all and g in each such site
+  matrix[8, 3] stack_weights = [[lambda[1], lambda[9], 0], [lambda[2], lambda[10], 0],
+      [lambda[3], lambda[11], 0], [lambda[4], lambda[12], 0], [0, lambda[13], lambda[5]],
+      [0, lambda[14], lambda[6]], [0, lambda[15], lambda[7]], [0, lambda[16], lambda[8]]];
+  matrix[8, 5] stack_products = stack_weights[, {1, 1, 2, 2, 3}] .* stack_weights[,
+      {1, 2, 2, 3, 3}];
+  // Each person's precision from these sites, in a column for each pair of latents, and
+  // information, in one for each latent
+  matrix[N, 5] summed_precision = to_matrix(append_row(append_row(append_row(ox1_precision,
+      ox2_precision), append_row(ox3_precision, ox4_precision)),
+      append_row(append_row(om1_precision, om2_precision),
+      append_row(om3_precision, om4_precision)))[stack_case], N, 8) * stack_products;
+  matrix[N, 3] summed_information =
+      to_matrix(append_row(append_row(append_row(ox1_information, ox2_information),
+      append_row(ox3_information, ox4_information)),
+      append_row(append_row(om1_information, om2_information),
+      append_row(om3_information, om4_information)))[stack_case], N, 8) * stack_weights;
+  vector[N] summed_precision_1 = summed_precision[, 1];
+  vector[N] summed_precision_2 = summed_precision[, 2];
+  vector[N] summed_precision_3 = summed_precision[, 3];
+  vector[N] summed_precision_4 = summed_precision[, 4];
+  vector[N] summed_precision_5 = summed_precision[, 5];
+  vector[N] summed_information_1 = summed_information[, 1];
+  vector[N] summed_information_2 = summed_information[, 2];
+  vector[N] summed_information_3 = summed_information[, 3];
   // Integrate exactly over all, f and g, one after the other. In such a variable v, -2 * the log
   // density is precision * v^2 + 2 * b * v + the rest, where b is `linear` plus any `cross`
   // coefficients times their variables. By completing the square, the integral leaves
   // log(precision) - b^2 / precision + the rest.
-  vector[N] precision_all = W[1, 1] + all_precision[all_case]
-      + square(lambda[9]) * ox1_precision[ox1_case] + square(lambda[10]) * ox2_precision[ox2_case]
-      + square(lambda[11]) * ox3_precision[ox3_case] + square(lambda[12]) * ox4_precision[ox4_case]
-      + square(lambda[13]) * om1_precision[om1_case] + square(lambda[14]) * om2_precision[om2_case]
-      + square(lambda[15]) * om3_precision[om3_case] + square(lambda[16]) * om4_precision[om4_case];
-  vector[N] linear_all = score_all - all_information[all_case]
-      - lambda[9] * ox1_information[ox1_case] - lambda[10] * ox2_information[ox2_case]
-      - lambda[11] * ox3_information[ox3_case] - lambda[12] * ox4_information[ox4_case]
-      - lambda[13] * om1_information[om1_case] - lambda[14] * om2_information[om2_case]
-      - lambda[15] * om3_information[om3_case] - lambda[16] * om4_information[om4_case];
-  vector[N] cross_all_f = W[1, 2] + lambda[1] * lambda[9] * ox1_precision[ox1_case]
-      + lambda[10] * lambda[2] * ox2_precision[ox2_case]
-      + lambda[11] * lambda[3] * ox3_precision[ox3_case]
-      + lambda[12] * lambda[4] * ox4_precision[ox4_case];
-  vector[N] cross_all_g = W[1, 3] + lambda[13] * lambda[5] * om1_precision[om1_case]
-      + lambda[14] * lambda[6] * om2_precision[om2_case]
-      + lambda[15] * lambda[7] * om3_precision[om3_case]
-      + lambda[16] * lambda[8] * om4_precision[om4_case];
+  vector[N] precision_all = W[1, 1] + all_precision[all_case] + summed_precision_3;
+  vector[N] linear_all = score_all - all_information[all_case] - summed_information_2;
+  vector[N] cross_all_f = W[1, 2] + summed_precision_2;
+  vector[N] cross_all_g = W[1, 3] + summed_precision_4;
   vector[N] ratio_all = linear_all ./ precision_all;
   vector[N] ratio_all_f = cross_all_f ./ precision_all;
   vector[N] ratio_all_g = cross_all_g ./ precision_all;
-  vector[N] precision_f = W[2, 2] + square(lambda[1]) * ox1_precision[ox1_case]
-      + square(lambda[2]) * ox2_precision[ox2_case] + square(lambda[3]) * ox3_precision[ox3_case]
-      + square(lambda[4]) * ox4_precision[ox4_case] - cross_all_f .* ratio_all_f;
-  vector[N] linear_f = score_f - lambda[1] * ox1_information[ox1_case]
-      - lambda[2] * ox2_information[ox2_case] - lambda[3] * ox3_information[ox3_case]
-      - lambda[4] * ox4_information[ox4_case] - cross_all_f .* ratio_all;
+  vector[N] precision_f = W[2, 2] + summed_precision_1 - cross_all_f .* ratio_all_f;
+  vector[N] linear_f = score_f - summed_information_1 - cross_all_f .* ratio_all;
   vector[N] cross_f_g = W[2, 3] - cross_all_g .* ratio_all_f;
   vector[N] ratio_f = linear_f ./ precision_f;
   vector[N] ratio_f_g = cross_f_g ./ precision_f;
-  vector[N] precision_g = W[3, 3] + square(lambda[5]) * om1_precision[om1_case]
-      + square(lambda[6]) * om2_precision[om2_case] + square(lambda[7]) * om3_precision[om3_case]
-      + square(lambda[8]) * om4_precision[om4_case] - cross_all_g .* ratio_all_g
+  vector[N] precision_g = W[3, 3] + summed_precision_5 - cross_all_g .* ratio_all_g
       - cross_f_g .* ratio_f_g;
-  vector[N] linear_g = score_g - lambda[5] * om1_information[om1_case]
-      - lambda[6] * om2_information[om2_case] - lambda[7] * om3_information[om3_case]
-      - lambda[8] * om4_information[om4_case] - cross_all_g .* ratio_all - cross_f_g .* ratio_f;
+  vector[N] linear_g = score_g - summed_information_3 - cross_all_g .* ratio_all
+      - cross_f_g .* ratio_f;
   vector[N] ratio_g = linear_g ./ precision_g;
   target += -0.5 * (sum(log(precision_all)) + sum(log(precision_f)) + sum(log(precision_g))
       - dot_product(linear_all, ratio_all) - dot_product(linear_f, ratio_f)
@@ -796,50 +819,39 @@ model {
   // Edgeworth series for what that leaves out, times 6: one for each site, which is 0 while its
   // cavity is right, and one for each pair of sites.
   vector[N] skewness_terms = rep_vector(0, N);
+  {
+    vector[stack_size] stack_gap =
+        to_vector(append_col(append_col(mean_f, mean_all), mean_g) * stack_weights')
+        - append_row(append_row(append_row(ox1_tilted_mean, ox2_tilted_mean),
+        append_row(ox3_tilted_mean, ox4_tilted_mean)),
+        append_row(append_row(om1_tilted_mean, om2_tilted_mean),
+        append_row(om3_tilted_mean, om4_tilted_mean)))[stack_case];
+    // Three times the excess of each variable's variance over the tilted one
+    vector[stack_size] stack_excess =
+        to_vector(append_col(append_col(append_col(var_f, cov_all_f), var_all),
+        append_col(cov_all_g, var_g)) * diag_pre_multiply([3, 6, 3, 6, 3]', stack_products'))
+        - (3 * append_row(append_row(append_row(ox1_tilted_variance, ox2_tilted_variance),
+        append_row(ox3_tilted_variance, ox4_tilted_variance)),
+        append_row(append_row(om1_tilted_variance, om2_tilted_variance),
+        append_row(om3_tilted_variance, om4_tilted_variance))))[stack_case];
+    skewness_terms += to_matrix(append_row(append_row(append_row(ox1_cumulant, ox2_cumulant),
+        append_row(ox3_cumulant, ox4_cumulant)),
+        append_row(append_row(om1_cumulant, om2_cumulant),
+        append_row(om3_cumulant, om4_cumulant)))[stack_case] .* stack_gap .* (square(stack_gap)
+        + stack_excess), N, 8) * rep_vector(1, 8);
+  }
   vector[N] all_skew = all_cumulant[all_case];
+  vector[N] ox1_skew = ox1_cumulant[ox1_case];
+  vector[N] ox2_skew = ox2_cumulant[ox2_case];
+  vector[N] ox3_skew = ox3_cumulant[ox3_case];
+  vector[N] ox4_skew = ox4_cumulant[ox4_case];
+  vector[N] om1_skew = om1_cumulant[om1_case];
+  vector[N] om2_skew = om2_cumulant[om2_case];
+  vector[N] om3_skew = om3_cumulant[om3_case];
+  vector[N] om4_skew = om4_cumulant[om4_case];
   vector[N] all_gap = mean_all - all_tilted_mean[all_case];
   skewness_terms += all_skew .* all_gap .* (square(all_gap)
       + 3 * (var_all - all_tilted_variance[all_case]));
-  vector[N] ox1_skew = ox1_cumulant[ox1_case];
-  vector[N] ox1_gap = lambda[1] * mean_f + lambda[9] * mean_all - ox1_tilted_mean[ox1_case];
-  skewness_terms += ox1_skew .* ox1_gap .* (square(ox1_gap)
-      + 3 * (square(lambda[1]) * var_f + 2 * lambda[1] * lambda[9] * cov_all_f
-      + square(lambda[9]) * var_all - ox1_tilted_variance[ox1_case]));
-  vector[N] ox2_skew = ox2_cumulant[ox2_case];
-  vector[N] ox2_gap = lambda[2] * mean_f + lambda[10] * mean_all - ox2_tilted_mean[ox2_case];
-  skewness_terms += ox2_skew .* ox2_gap .* (square(ox2_gap)
-      + 3 * (square(lambda[2]) * var_f + 2 * lambda[10] * lambda[2] * cov_all_f
-      + square(lambda[10]) * var_all - ox2_tilted_variance[ox2_case]));
-  vector[N] ox3_skew = ox3_cumulant[ox3_case];
-  vector[N] ox3_gap = lambda[3] * mean_f + lambda[11] * mean_all - ox3_tilted_mean[ox3_case];
-  skewness_terms += ox3_skew .* ox3_gap .* (square(ox3_gap)
-      + 3 * (square(lambda[3]) * var_f + 2 * lambda[11] * lambda[3] * cov_all_f
-      + square(lambda[11]) * var_all - ox3_tilted_variance[ox3_case]));
-  vector[N] ox4_skew = ox4_cumulant[ox4_case];
-  vector[N] ox4_gap = lambda[4] * mean_f + lambda[12] * mean_all - ox4_tilted_mean[ox4_case];
-  skewness_terms += ox4_skew .* ox4_gap .* (square(ox4_gap)
-      + 3 * (square(lambda[4]) * var_f + 2 * lambda[12] * lambda[4] * cov_all_f
-      + square(lambda[12]) * var_all - ox4_tilted_variance[ox4_case]));
-  vector[N] om1_skew = om1_cumulant[om1_case];
-  vector[N] om1_gap = lambda[5] * mean_g + lambda[13] * mean_all - om1_tilted_mean[om1_case];
-  skewness_terms += om1_skew .* om1_gap .* (square(om1_gap)
-      + 3 * (square(lambda[5]) * var_g + 2 * lambda[13] * lambda[5] * cov_all_g
-      + square(lambda[13]) * var_all - om1_tilted_variance[om1_case]));
-  vector[N] om2_skew = om2_cumulant[om2_case];
-  vector[N] om2_gap = lambda[6] * mean_g + lambda[14] * mean_all - om2_tilted_mean[om2_case];
-  skewness_terms += om2_skew .* om2_gap .* (square(om2_gap)
-      + 3 * (square(lambda[6]) * var_g + 2 * lambda[14] * lambda[6] * cov_all_g
-      + square(lambda[14]) * var_all - om2_tilted_variance[om2_case]));
-  vector[N] om3_skew = om3_cumulant[om3_case];
-  vector[N] om3_gap = lambda[7] * mean_g + lambda[15] * mean_all - om3_tilted_mean[om3_case];
-  skewness_terms += om3_skew .* om3_gap .* (square(om3_gap)
-      + 3 * (square(lambda[7]) * var_g + 2 * lambda[15] * lambda[7] * cov_all_g
-      + square(lambda[15]) * var_all - om3_tilted_variance[om3_case]));
-  vector[N] om4_skew = om4_cumulant[om4_case];
-  vector[N] om4_gap = lambda[8] * mean_g + lambda[16] * mean_all - om4_tilted_mean[om4_case];
-  skewness_terms += om4_skew .* om4_gap .* (square(om4_gap)
-      + 3 * (square(lambda[8]) * var_g + 2 * lambda[16] * lambda[8] * cov_all_g
-      + square(lambda[16]) * var_all - om4_tilted_variance[om4_case]));
   {
     vector[N] site_cov = lambda[1] * cov_all_f + lambda[9] * var_all;
     skewness_terms += all_skew .* ox1_skew .* site_cov .* square(site_cov);
