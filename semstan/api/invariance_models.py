@@ -59,8 +59,8 @@ def invariance_models(
             if not (over and words):
                 raise
             raise SemstanError(
-                f"With equal {words[-1]} over the waves, the model is refused. Its text should leave the factors' "
-                f"means and variances to invariance() and identification=. {error}"
+                f"With equal {words[-1]} over the waves, the model is refused. {error}\nIf its text fixes the factors' "
+                "means or variances, leave those to invariance() and identification=."
             ) from None
 
     models, added, words, pending = dict[str, Model](), dict[str, list[str]](), list[str](), list[str]()

@@ -63,7 +63,7 @@ class Estimates(FitCore):
 
     @cached_property
     def idata(self) -> "DataTree":
-        """The draws for ArviZ."""
-        from semstan.results.inference_data import inference_data
+        """The draws for ArviZ. It gains the densities of `to_arviz` when `az.loo` or `az.psense` asks for them."""
+        from semstan.results.checks.densities import DensitiesOnDemand
 
-        return inference_data(self.fitted)
+        return DensitiesOnDemand.of(self.fitted)

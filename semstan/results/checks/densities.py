@@ -1,6 +1,7 @@
 """The draws for ArviZ, with the densities that its cross-validation and its prior sensitivity need."""
 
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -16,6 +17,32 @@ from semstan.results.fitted import Fitted
 from semstan.results.inference_data import SAMPLE_DIMS, inference_data, plain_ids
 
 MOST_CELLS = 2**27  # draws × units, which take a gigabyte
+GROUPS = ("log_likelihood", "log_prior")
+
+
+class DensitiesOnDemand(xr.DataTree):
+    """The draws, which gain their densities when first asked for one. A copy or a selection is an ordinary tree."""
+
+    __slots__ = ("_fit",)
+
+    @classmethod
+    def of(cls, fit: Fitted) -> Self:
+        tree = cls(children=dict(inference_data(fit).children))
+        object.__setattr__(tree, "_fit", fit)
+        return tree
+
+    def __getattr__(self, name: str) -> Any:
+        self._supply(name)
+        return super().__getattr__(name)
+
+    def __getitem__(self, key: str) -> Any:
+        self._supply(key)
+        return super().__getitem__(key)
+
+    def _supply(self, name: object) -> None:
+        if isinstance(name, str) and name in GROUPS and name not in self.children and hasattr(self, "_fit"):
+            whole = with_densities(self._fit, 1)
+            self.update({group: whole[group].copy() for group in GROUPS if group not in self.children})
 
 
 def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
@@ -32,8 +59,8 @@ def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
     values = fit.posterior.values[:, kept]
     if (count := values[..., 0].size) * len(ids) > MOST_CELLS:
         raise SemstanError(
-            f"The log-likelihood of {len(ids):,} units at {count:,} draws would take over a gigabyte. Pass "
-            f"thin={-(-fit.n_draws * len(ids) // MOST_CELLS) + 1}, or use fit.loo(), which keeps none of it."
+            f"The log-likelihood of {len(ids):,} units at {count:,} draws would take over a gigabyte. Use "
+            f"fit.to_arviz(thin={-(-fit.n_draws * len(ids) // MOST_CELLS) + 1}), or fit.loo(), which keeps none of it."
         )
     by_unit = np.empty((*values.shape[:2], len(ids)))
     for _, units, part in batches(spec, dataset, 0, count):

@@ -14,3 +14,11 @@ def test_arviz_agrees_with_loo_and_sensitivity():
     for group in ("prior", "likelihood"):
         assert az.psense(tree, "regressions", group=group)["regressions"].values == pytest.approx(ours[group], abs=0.04)
     assert fit.to_arviz(thin=10)["log_likelihood"]["outcomes"].shape == (4, 100, 30)
+
+
+def test_idata_gains_the_densities_when_arviz_asks():
+    fit, other = (Regression(0.3, 0.6, rows=30, sd=0.15).fit() for _ in range(2))
+    az.summary(fit.idata)
+    assert "log_likelihood" not in fit.idata.children and not hasattr(fit.idata.copy(), "log_likelihood")
+    assert az.loo(fit.idata).elpd == pytest.approx(fit.loo().elpd, abs=0.01)
+    assert az.psense(other.idata, "regressions").equals(az.psense(other.to_arviz(), "regressions"))
