@@ -92,6 +92,6 @@ def _equalities(adviser: Adviser, values: Floats, sizes: Floats) -> Iterator[Res
     for statement, step, slope in zip(statements, steps.T, slopes, strict=True):
         # One that follows from the others can't be lifted alone.
         if abs(slope @ step - 1) < 1e-6:
-            moving = np.flatnonzero(np.abs(step) > 1e-9 * np.abs(step).max()).tolist()
-            moves = {index: step[at] * sizes[firsts[at]] for at in moving for index in sets[firsts[at]]}
+            moving = np.flatnonzero(np.abs(step) > 1e-9 * np.abs(step).max())
+            moves = {index: step[at] * sizes[firsts[at]] for at in moving for index in sets[int(firsts[at])]}
             yield Restriction(EQUAL, None, moves, adviser.equality(statement), statement)

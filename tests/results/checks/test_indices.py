@@ -137,8 +137,8 @@ def test_the_noise_of_imputation_is_not_taken_for_misfit():
     [
         ("u ~ a\nb ~ u", {"ordered": ["u"], "link": "logit"}, "the logit item u as a predictor"),
         ("a ~ b\nu ~ a + a:b", {"ordered": ["u"]}, "the product a:b beside ordinal items"),
-        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {"ordered": ["u"]}, "a ~~ a, which differs between rows"),
-        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {}, "a ~~ a, which differs between rows"),
+        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {"ordered": ["u"]}, "a moderated a ~~ a, which differs between rows"),
+        ("f =~ u + a + b\na ~~ v*a\nv :~ d", {}, "a moderated a ~~ a, which differs between rows"),
         ("level: 1\nu ~ b\nlevel: 2\nu ~~ u", {"cluster": "c", "ordered": ["u"]}, "ordinal items at two levels"),
         ("f =~ u + a + b", {"families": {"u": "poisson"}}, "the poisson outcome u"),
         ("f =~ a + b + u\nd ~ f + f:f", {}, "the product f:f"),
