@@ -112,3 +112,11 @@ def test_simulated_variances_and_correlations_follow_the_moderator():
     for x, part in data.groupby("x"):
         assert part.a.var() == pytest.approx(2 * np.exp(x), rel=0.07)
         assert part.a.corr(part.b) == pytest.approx(np.tanh(np.arctanh(0.5) - x), abs=0.04)
+
+
+def test_an_effect_needs_a_mediators_moderated_variance_only_in_a_square():
+    text = "y1 ~ x; y1 ~~ v*y1; v :~ age; y2 ~ b*y1; b :~ x"
+    total = made_up(text, DATA).effects("y2", "x", at={"x": [2]}).query("effect == 'total'")
+    assert total["mean"].item() == pytest.approx(0.4 * (0.4 + 0.1 * 2) + 0.1 * (0.5 + 0.4 * 2))
+    with pytest.raises(SemstanError, match="y1 ~~ y1, which is moderated"):
+        made_up("y1 ~ x; y1 ~~ v*y1; v :~ age; y3 ~ x + y1 + x:y1; y2 ~ y3 + y1 + y1:y3", DATA).effects("y2", "x")

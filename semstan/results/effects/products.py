@@ -142,8 +142,6 @@ class Products:
                 continue
             if node in graph.descendants(node):
                 raise self.pair.refusal(f"it depends on {node.name}, which is in a feedback loop.")
-            if graph.system[node].variance in graph.spec.varying:
-                raise self.pair.refusal(f"it depends on {node.name}, whose variance is moderated.")
             mean = self._expanded(own_mean(graph.system[node], self.values))
             self._expansions[node] = mean + Polynomial.symbol(node)
         return polynomial.at({node: self._expansions[node] for node in nodes})
@@ -159,5 +157,7 @@ class Products:
         for place, other in enumerate(others):
             row = self.pair.graph.system[first].residual_row(other)
             if row is not None and (rest := self._moment((*others[:place], *others[place + 1 :]))) is not None:
+                if row in self.pair.graph.spec.varying:
+                    raise self.pair.refusal(f"it depends on {self.pair.graph.spec.rows[row]}, which is moderated.")
                 terms.append(self.values[..., row] * rest)
         return np.sum(terms, axis=0) if terms else None
