@@ -30,10 +30,12 @@ class TooCoarseError(Exception):
 def better_rule(target: Target, draws: Draws) -> Target | None:
     """None if the rule holds over these draws; else a finer one, with its nodes placed to cover them all."""
     points, finer = checked_points(target, draws), _finer_orders(target)
-    if not finer or target.dataset is None:
+    if not (finer or target.program.plan.sites) or target.dataset is None:  # sites are held against the exact density
         raise TooCoarseError
-    if _error_against(target, finer[-1], points) < OVER_DRAWS:
+    if _error_against(target, max(finer, default=target.nodes), points) < OVER_DRAWS:
         return None
+    if not finer:
+        raise TooCoarseError
     return refined(
         target, target.program.likelihood.adaptation(target.values(points), target.dataset), points, finer[0]
     )

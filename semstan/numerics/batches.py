@@ -12,6 +12,8 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.sufficient import covariance_root
 
+ROUNDING = 1e-15  # of a variance, relative to the terms that cancel in it
+
 
 def diagonal(matrices: Floats) -> Floats:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
@@ -56,12 +58,16 @@ def signed_root(cov: Floats, floors: Floats) -> tuple[Floats, Floats, Floats]:
     """
     rest = cov.copy()
     root, signs = np.zeros((len(cov), len(floors), *cov.shape[2:])), np.ones((len(floors), *cov.shape[2:]))
+    # What each remainder was computed from, in SDs. A small pivot magnifies the rounding of all later ones.
+    size = np.sqrt(np.abs(cov[range(len(cov)), range(len(cov))]))
     for j, floor in enumerate(floors):
+        rest[j, j] = np.where(np.abs(rest[j, j]) < ROUNDING * size[j] ** 2, 0, rest[j, j])
         alive = np.abs(rest[j, j]) > floor
         signs[j] = np.where(alive, np.sign(rest[j, j]), 1)
         root[j, j] = _pivot_root(rest[j, j], floor)
         root[j + 1 :, j] = column = rest[j + 1 :, j] * (alive * signs[j] / root[j, j])
         rest[j + 1 :, j + 1 :] -= column[:, None] * (signs[j] * column)
+        size[j + 1 :] += np.abs(column) * (size[j] / root[j, j])
     return root, signs, rest[len(floors) :, len(floors) :]
 
 

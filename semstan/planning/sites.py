@@ -16,6 +16,7 @@ CONDITIONED_NODES = {
 }  # fmt: skip
 SITE_ORDERS = tuple(CONDITIONED_NODES)
 POOLING_ORDERS = (6, 9, 17)  # where no site has a grid, and an order says only how many cavities there are
+FIRST_CROSSED = 21  # nodes; the cavity of an item among many is narrow, and a coarser grid would misplace the mode
 FEW_ANSWERS = 100  # possible patterns in a site; with fewer, its skewness is worth the cost of its terms
 MOST_SKEWED = 12  # sites, each pair of which has such a term
 MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
@@ -46,10 +47,11 @@ def sites(structure: Structure) -> Iterator[Plan]:
     else:
         description += "Then all"
     orders, least = SITE_ORDERS, 6 * max(len(site.items) for site in found) ** 0.5
-    # The cavities of items with cross-loadings move with those loadings, which the terms of skewness make up for.
-    crossed = 2 * sum(len(site.latents) > 1 for site in found) > len(found)
+    crossed = are_crossed(found)
     if crossed and not given and all(has_closed_form(structure, site) for site in found):
         orders = POOLING_ORDERS
+    elif crossed:
+        least = max(least, FIRST_CROSSED)
     may_be_skewed = not products and len(found) > 1 and (crossed or len(found) <= MOST_SKEWED)
     yield Plan(
         "sites",
@@ -63,6 +65,11 @@ def sites(structure: Structure) -> Iterator[Plan]:
         skewed=may_be_skewed and any(_is_skewed(structure, site) for site in found),
         pairs=pairs,
     )
+
+
+def are_crossed(found: Sequence[Site]) -> bool:
+    """Whether most have several latents. Their cavities move with the loadings, which more terms make up for."""
+    return 2 * sum(len(site.latents) > 1 for site in found) > len(found)
 
 
 def has_closed_form(structure: Structure, site: Site) -> bool:

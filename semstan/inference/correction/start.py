@@ -45,7 +45,7 @@ def initialize_run(
     population = Population(problem.spec, dataset, program.plan.unit_level)
     reference = piloted(problem, program, population, rng)
     if program.plan.sites:
-        return _with_sites(_unrefined(problem, program, dataset, reference, rng), population, settings, rng)
+        return _with_sites(problem, _unrefined(problem, program, dataset, reference, rng), population, settings, rng)
     if reference:
         points = reference.mode.draws(rng, TEST_POINTS)
         cheap = cheapest(reference, points, reference.density(points), rng)
@@ -92,7 +92,9 @@ def _unrefined(
     return Initialization(first, [pilot.mode]) if pilot else searched(problem, first, rng, refine=False)
 
 
-def _with_sites(found: Initialization, population: Population, settings: Settings, rng: np.random.Generator) -> Start:
+def _with_sites(
+    problem: Problem, found: Initialization, population: Population, settings: Settings, rng: np.random.Generator
+) -> Start:
     """Here a correction may be what lets the plan hold. Raises `TooCoarseError` if it doesn't hold even so."""
     points = found.modes[0].draws(rng, TEST_POINTS)
     exact = np.asarray(exact_density(found.target, points))
@@ -105,8 +107,9 @@ def _with_sites(found: Initialization, population: Population, settings: Setting
             cheap = cheapest(reference, points, exact, rng)
         to_blame = not cheap and (not holds or error > ROOM * WHEN_CHOSEN)  # the plan's own error, for a failure
         # The error's Hessian is dear, and is worth it only to keep the plan.
-        near = towards_exact(reference.target, reference.expansion, points, exact, not holds) if to_blame else None
-        if near:
+        if to_blame and (
+            near := towards_exact(problem, reference.target, reference.expansion, points, exact, not holds)
+        ):
             cheap = cheapest(replace(reference, expansion=near, needed=not holds), points, exact, rng)
     if not (holds or cheap):
         raise TooCoarseError

@@ -15,7 +15,7 @@ from semstan.ir.table import Node
 from semstan.numerics.adaptation import pooled_placement
 from semstan.numerics.rules import unit_rule
 from semstan.planning.plan import Plan, Site, without
-from semstan.planning.sites import CONDITIONED_NODES, has_closed_form
+from semstan.planning.sites import CONDITIONED_NODES, are_crossed, has_closed_form
 from semstan.stan.algebra import ONE, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.expressions import joined
@@ -99,11 +99,12 @@ class SitesLikelihood(UnitLikelihood):
         return values
 
     def _step(self, site: Site) -> Step:
+        degree = (4 if are_crossed(self.plan.sites) else 3) if self.plan.skewed else 2
         if not site.tabulated:
-            return ProbitStep(self.columns, site, self.plan.skewed)
+            return ProbitStep(self.columns, site, degree)
         if has_closed_form(self.structure, site):
-            return ProbitCaseStep(self.columns, site, self.plan.skewed)
-        return TabulatedStep(self.columns, site, self.plan.skewed, self.plan.pairs)
+            return ProbitCaseStep(self.columns, site, degree)
+        return TabulatedStep(self.columns, site, degree, self.plan)
 
     def _prior(self, step: Step) -> tuple[Sum, Sum]:
         """The mean and variance of a site's variable given a row's normal outcomes, with products of latents at 0."""

@@ -4,7 +4,7 @@ A site's likelihood over its pseudo-observation is about 1 + c * H(u) / 6, where
 the tilted mean and variance, and c the third cumulant over the variance cubed. Under a row's normal posterior a pair of
 sites then adds c * c' * covariance^3 / 6. One site adds the mean of its own term, which is 0 until the parameters move
 away from where the cavities were found. Many sites have only those: the pairs' sum is nearly linear in the
-parameters, and is left to the correction at the mode.
+parameters, and is left to the correction at the mode. Steps of degree 4 add the mean of the fourth polynomial too.
 """
 
 from collections.abc import Mapping, Sequence

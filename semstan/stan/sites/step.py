@@ -31,13 +31,13 @@ class Moments(NamedTuple):
 
 
 class Step(ABC):
-    """The site's variable is the sum of `weights` times latents. If `skewed`, the step finds its third cumulant too."""
+    """The site's variable is the sum of `weights` times latents. The step finds its cumulants up to this `degree`."""
 
     code: Code
     common: Sequence[Name | str] = ()  # the data that are the same for all groups
 
-    def __init__(self, columns: Columns, site: Site, skewed: bool) -> None:
-        self.columns, self.cells, self.site, self.skewed = columns, columns.cells, site, skewed
+    def __init__(self, columns: Columns, site: Site, degree: int) -> None:
+        self.columns, self.cells, self.site, self.degree = columns, columns.cells, site, degree
         first, *others = site.latents
         of_factor = site.tabulated and not others and self.cells.spec.is_latent(first)
         self.label = self.cells.variable(first if of_factor else site.items[0])

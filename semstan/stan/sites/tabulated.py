@@ -10,7 +10,8 @@ from semstan.data.rows import Rows
 from semstan.ir.table import Node
 from semstan.numerics.pooling import pooled_cavities
 from semstan.numerics.rules import grid_rule
-from semstan.planning.plan import Site, without
+from semstan.planning.plan import Plan, Site, without
+from semstan.planning.sites import POOLING_ORDERS, are_crossed
 from semstan.stan.algebra import Sum
 from semstan.stan.columns import Columns
 from semstan.stan.expressions import Name, joined
@@ -27,6 +28,7 @@ HALVED_FROM, LARGEST_HALF = 100, 1300
 REACH = 2.5  # posterior SDs by which the grid passes the most extreme row
 LEAST_VARIANCE = 1e-8  # of z given a site; it keeps the precision finite where one node has all the mass
 NARROWEST = 0.8  # a cavity's SD, in steps of the grid; the nodes could not resolve a narrower one
+NODES_PER_CAVITY = 3  # for one item among crossed sites, whose terms of skewness make up for pooling too
 
 
 class Part(NamedTuple):
@@ -40,12 +42,13 @@ class Part(NamedTuple):
 
 
 class TabulatedStep(CaseStep):
-    def __init__(self, columns: Columns, site: Site, skewed: bool, pairs: Sequence[tuple[Node, Node]]) -> None:
-        super().__init__(columns, site, skewed)
-        self.powers = 4 if skewed else 3
+    def __init__(self, columns: Columns, site: Site, degree: int, plan: Plan) -> None:
+        super().__init__(columns, site, degree)
+        self._is_crossed = are_crossed(plan.sites) and len(site.items) == 1
+        self.powers = degree + 1
         cells, factor = self.cells, site.latents[0] if len(site.latents) == 1 else None
         known = {item: without(cells.system[item].parents, site.latents) for item in site.items}
-        own_pairs = [pair for pair in pairs if pair[0] in site.items]
+        own_pairs = [pair for pair in plan.pairs if pair[0] in site.items]
         simple = without([item for item in site.items if not known[item]], [i for pair in own_pairs for i in pair])
         sets: list[Sequence[Node]] = [*self._sets(simple), *own_pairs, *([item] for item in site.items if known[item])]
         self.parts: list[Part] = []
@@ -74,7 +77,8 @@ class TabulatedStep(CaseStep):
         cavity, posterior = cavity.standardized(shared), posterior.standardized(shared)
         node, spacing = grid_rule(order, (np.abs(posterior.mean) + REACH * np.sqrt(posterior.variance)).max())
         pattern = patterns(rows, [column for part in self.parts for column in part.columns])[1]
-        case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, order)
+        pooling = max(order // NODES_PER_CAVITY, POOLING_ORDERS[0]) if self._is_crossed else order
+        case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, pooling)
         first, values = self._case_data(case)
         cases = rows.take(first)
 

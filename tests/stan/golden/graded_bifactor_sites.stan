@@ -39,7 +39,7 @@ data {
   array[N] int all_case;  // each person's
   vector[all_cases] all_count;  // the persons of each
   // the powers of z at each node, from 0 up; z^2 is a trifle larger, so that no variance is 0
-  matrix[Q_grid, 4] all_powers;
+  matrix[Q_grid, 5] all_powers;
   matrix[all_cases, Q_grid] all_cavity;  // the cavity's density there, times the spacing
   vector[all_cases] all_cavity_mean;  // of z, given all but this site, at the posterior's centre
   vector[all_cases] all_cavity_precision;
@@ -222,6 +222,8 @@ model {
   vector[all_cases] all_tilted_mean;  // of u
   vector[all_cases] all_tilted_variance;
   vector[all_cases] all_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[all_cases] all_kurtosis;
   {
     real site_centre = all_centre;
     real site_scale = sqrt(V[1, 1]);
@@ -237,13 +239,16 @@ model {
           to_vector(rep_matrix(cuts[above_all], Q_grid) - predictor)), answers_all, Q_grid);
     }
     matrix[patterns_all, Q_grid] likelihood_all = exp(chosen_all * log_p_all);
-    matrix[all_cases, 4] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;
+    matrix[all_cases, 5] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;
     vector[all_cases] tilted_mass = site_moments[, 1];
     vector[all_cases] tilted_mean = site_moments[, 2] ./ tilted_mass;
     vector[all_cases] tilted_variance = site_moments[, 3] ./ tilted_mass - square(tilted_mean);
     // its third cumulant
     vector[all_cases] tilted_third = site_moments[, 4] ./ tilted_mass
         - tilted_mean .* (3 * tilted_variance + square(tilted_mean));
+    vector[all_cases] tilted_fourth = site_moments[, 5] ./ tilted_mass
+        - 4 * tilted_mean .* tilted_third - 3 * square(tilted_variance + square(tilted_mean))
+        + 2 * square(square(tilted_mean));
     vector[all_cases] log_tilted_mass = log(tilted_mass);
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
@@ -266,6 +271,7 @@ model {
     all_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[all_cases] site_ratio = tilted_precision / site_scale;
     all_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    all_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of ox1, where u is the sum of its terms in f and all
@@ -274,6 +280,8 @@ model {
   vector[ox1_cases] ox1_tilted_mean;  // of u
   vector[ox1_cases] ox1_tilted_variance;
   vector[ox1_cases] ox1_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[ox1_cases] ox1_kurtosis;
   {
     real site_centre = f_centre * lambda[1] + all_centre * lambda[9];
     real site_scale = sqrt(V[2, 2] * square(lambda[1]) + 2 * V[1, 2] * lambda[1] * lambda[9]
@@ -306,6 +314,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[ox1_cases] from_low = site_low - truncated_mean;
+    vector[ox1_cases] from_high = site_high - truncated_mean;
+    vector[ox1_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[ox1_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox1_cases] site_gain = inv(tilted_variance) - ox1_cavity_precision;
@@ -327,6 +343,7 @@ model {
     ox1_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[ox1_cases] site_ratio = tilted_precision / site_scale;
     ox1_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    ox1_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of ox2, where u is the sum of its terms in f and all
@@ -335,6 +352,8 @@ model {
   vector[ox2_cases] ox2_tilted_mean;  // of u
   vector[ox2_cases] ox2_tilted_variance;
   vector[ox2_cases] ox2_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[ox2_cases] ox2_kurtosis;
   {
     real site_centre = f_centre * lambda[2] + all_centre * lambda[10];
     real site_scale = sqrt(V[2, 2] * square(lambda[2]) + 2 * V[1, 2] * lambda[10] * lambda[2]
@@ -367,6 +386,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[ox2_cases] from_low = site_low - truncated_mean;
+    vector[ox2_cases] from_high = site_high - truncated_mean;
+    vector[ox2_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[ox2_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox2_cases] site_gain = inv(tilted_variance) - ox2_cavity_precision;
@@ -388,6 +415,7 @@ model {
     ox2_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[ox2_cases] site_ratio = tilted_precision / site_scale;
     ox2_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    ox2_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of ox3, where u is the sum of its terms in f and all
@@ -396,6 +424,8 @@ model {
   vector[ox3_cases] ox3_tilted_mean;  // of u
   vector[ox3_cases] ox3_tilted_variance;
   vector[ox3_cases] ox3_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[ox3_cases] ox3_kurtosis;
   {
     real site_centre = f_centre * lambda[3] + all_centre * lambda[11];
     real site_scale = sqrt(V[2, 2] * square(lambda[3]) + 2 * V[1, 2] * lambda[11] * lambda[3]
@@ -428,6 +458,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[ox3_cases] from_low = site_low - truncated_mean;
+    vector[ox3_cases] from_high = site_high - truncated_mean;
+    vector[ox3_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[ox3_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox3_cases] site_gain = inv(tilted_variance) - ox3_cavity_precision;
@@ -449,6 +487,7 @@ model {
     ox3_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[ox3_cases] site_ratio = tilted_precision / site_scale;
     ox3_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    ox3_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of ox4, where u is the sum of its terms in f and all
@@ -457,6 +496,8 @@ model {
   vector[ox4_cases] ox4_tilted_mean;  // of u
   vector[ox4_cases] ox4_tilted_variance;
   vector[ox4_cases] ox4_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[ox4_cases] ox4_kurtosis;
   {
     real site_centre = f_centre * lambda[4] + all_centre * lambda[12];
     real site_scale = sqrt(V[2, 2] * square(lambda[4]) + 2 * V[1, 2] * lambda[12] * lambda[4]
@@ -489,6 +530,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[ox4_cases] from_low = site_low - truncated_mean;
+    vector[ox4_cases] from_high = site_high - truncated_mean;
+    vector[ox4_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[ox4_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[ox4_cases] site_gain = inv(tilted_variance) - ox4_cavity_precision;
@@ -510,6 +559,7 @@ model {
     ox4_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[ox4_cases] site_ratio = tilted_precision / site_scale;
     ox4_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    ox4_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of om1, where u is the sum of its terms in g and all
@@ -518,6 +568,8 @@ model {
   vector[om1_cases] om1_tilted_mean;  // of u
   vector[om1_cases] om1_tilted_variance;
   vector[om1_cases] om1_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[om1_cases] om1_kurtosis;
   {
     real site_centre = g_centre * lambda[5] + all_centre * lambda[13];
     real site_scale = sqrt(V[3, 3] * square(lambda[5]) + 2 * V[1, 3] * lambda[13] * lambda[5]
@@ -550,6 +602,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[om1_cases] from_low = site_low - truncated_mean;
+    vector[om1_cases] from_high = site_high - truncated_mean;
+    vector[om1_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[om1_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om1_cases] site_gain = inv(tilted_variance) - om1_cavity_precision;
@@ -571,6 +631,7 @@ model {
     om1_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[om1_cases] site_ratio = tilted_precision / site_scale;
     om1_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    om1_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of om2, where u is the sum of its terms in g and all
@@ -579,6 +640,8 @@ model {
   vector[om2_cases] om2_tilted_mean;  // of u
   vector[om2_cases] om2_tilted_variance;
   vector[om2_cases] om2_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[om2_cases] om2_kurtosis;
   {
     real site_centre = g_centre * lambda[6] + all_centre * lambda[14];
     real site_scale = sqrt(V[3, 3] * square(lambda[6]) + 2 * V[1, 3] * lambda[14] * lambda[6]
@@ -611,6 +674,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[om2_cases] from_low = site_low - truncated_mean;
+    vector[om2_cases] from_high = site_high - truncated_mean;
+    vector[om2_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[om2_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om2_cases] site_gain = inv(tilted_variance) - om2_cavity_precision;
@@ -632,6 +703,7 @@ model {
     om2_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[om2_cases] site_ratio = tilted_precision / site_scale;
     om2_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    om2_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of om3, where u is the sum of its terms in g and all
@@ -640,6 +712,8 @@ model {
   vector[om3_cases] om3_tilted_mean;  // of u
   vector[om3_cases] om3_tilted_variance;
   vector[om3_cases] om3_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[om3_cases] om3_kurtosis;
   {
     real site_centre = g_centre * lambda[7] + all_centre * lambda[15];
     real site_scale = sqrt(V[3, 3] * square(lambda[7]) + 2 * V[1, 3] * lambda[15] * lambda[7]
@@ -672,6 +746,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[om3_cases] from_low = site_low - truncated_mean;
+    vector[om3_cases] from_high = site_high - truncated_mean;
+    vector[om3_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[om3_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om3_cases] site_gain = inv(tilted_variance) - om3_cavity_precision;
@@ -693,6 +775,7 @@ model {
     om3_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[om3_cases] site_ratio = tilted_precision / site_scale;
     om3_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    om3_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // The site of om4, where u is the sum of its terms in g and all
@@ -701,6 +784,8 @@ model {
   vector[om4_cases] om4_tilted_mean;  // of u
   vector[om4_cases] om4_tilted_variance;
   vector[om4_cases] om4_cumulant;  // its third, over that variance cubed
+  // a quarter of its fourth cumulant, over that variance to the fourth
+  vector[om4_cases] om4_kurtosis;
   {
     real site_centre = g_centre * lambda[8] + all_centre * lambda[16];
     real site_scale = sqrt(V[3, 3] * square(lambda[8]) + 2 * V[1, 3] * lambda[16] * lambda[8]
@@ -733,6 +818,14 @@ model {
         site_gradient .* square(site_gradient) .* (square(site_low) .* at_low
         - square(site_high) .* at_high
         + truncated_mean .* (2 * square(truncated_mean) - 3 * truncated_excess - 1));
+    vector[om4_cases] from_low = site_low - truncated_mean;
+    vector[om4_cases] from_high = site_high - truncated_mean;
+    vector[om4_cases] truncated_variance = 1 + truncated_excess - square(truncated_mean);
+    vector[om4_cases] tilted_fourth =
+        square(square(site_gradient)) .* (from_low .* square(from_low) .* at_low
+        - from_high .* square(from_high) .* at_high
+        + 3 * truncated_variance .* (1 - truncated_variance))
+        - site_gradient .* truncated_mean .* tilted_third;
     // The normal pseudo-observation of z that gives the cavity this mass, mean and variance. Only a
     // coarse rule could make its precision negative, so that is cut off at 0.
     vector[om4_cases] site_gain = inv(tilted_variance) - om4_cavity_precision;
@@ -754,6 +847,7 @@ model {
     om4_tilted_variance = square(site_scale) ./ tilted_precision;
     vector[om4_cases] site_ratio = tilted_precision / site_scale;
     om4_cumulant = tilted_third .* site_ratio .* square(site_ratio);
+    om4_kurtosis = 0.25 * tilted_fourth .* square(square(site_ratio));
   }
 
   // of f, all and g in each such site
@@ -834,11 +928,18 @@ model {
         append_row(ox3_tilted_variance, ox4_tilted_variance)),
         append_row(append_row(om1_tilted_variance, om2_tilted_variance),
         append_row(om3_tilted_variance, om4_tilted_variance))))[stack_case];
-    skewness_terms += to_matrix(append_row(append_row(append_row(ox1_cumulant, ox2_cumulant),
+    vector[stack_size] stack_spread = square(stack_gap) + stack_excess;
+    vector[stack_size] stack_terms =
+        append_row(append_row(append_row(ox1_cumulant, ox2_cumulant),
         append_row(ox3_cumulant, ox4_cumulant)),
         append_row(append_row(om1_cumulant, om2_cumulant),
-        append_row(om3_cumulant, om4_cumulant)))[stack_case] .* stack_gap .* (square(stack_gap)
-        + stack_excess), N, 8) * rep_vector(1, 8);
+        append_row(om3_cumulant, om4_cumulant)))[stack_case] .* stack_gap .* stack_spread
+        + append_row(append_row(append_row(ox1_kurtosis, ox2_kurtosis),
+        append_row(ox3_kurtosis, ox4_kurtosis)),
+        append_row(append_row(om1_kurtosis, om2_kurtosis),
+        append_row(om3_kurtosis, om4_kurtosis)))[stack_case] .* (square(stack_spread)
+        - 2.0 / 3 * square(stack_excess));
+    skewness_terms += to_matrix(stack_terms, N, 8) * rep_vector(1, 8);
   }
   vector[N] all_skew = all_cumulant[all_case];
   vector[N] ox1_skew = ox1_cumulant[ox1_case];
@@ -850,8 +951,10 @@ model {
   vector[N] om3_skew = om3_cumulant[om3_case];
   vector[N] om4_skew = om4_cumulant[om4_case];
   vector[N] all_gap = mean_all - all_tilted_mean[all_case];
-  skewness_terms += all_skew .* all_gap .* (square(all_gap)
-      + 3 * (var_all - all_tilted_variance[all_case]));
+  vector[N] all_excess = 3 * (var_all - all_tilted_variance[all_case]);
+  vector[N] all_spread = square(all_gap) + all_excess;
+  skewness_terms += all_skew .* all_gap .* all_spread
+      + all_kurtosis[all_case] .* (square(all_spread) - 2.0 / 3 * square(all_excess));
   {
     vector[N] site_cov = lambda[1] * cov_all_f + lambda[9] * var_all;
     skewness_terms += all_skew .* ox1_skew .* site_cov .* square(site_cov);
