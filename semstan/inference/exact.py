@@ -8,7 +8,7 @@ from semstan.inference.target import Target
 TRUSTED = 0.01  # the largest error that it may have itself, as an SD over the points
 
 
-def exact_density(target: Target, points: Floats) -> Floats | None:
+def exact_density(target: Target, points: Floats, nearby: bool = False) -> Floats | None:
     """Up to a constant; all NaN if it can't be had accurately. None for a plan whose finest rule is exact."""
     if not target.program.plan.sites or target.dataset is None:
         return None
@@ -18,6 +18,6 @@ def exact_density(target: Target, points: Floats) -> Floats | None:
     valid = np.isfinite(density)
     if not valid.any():
         return density + np.nan
-    found = exact_log_likelihood(target.program.parameters.spec, target.values(points[valid]), target.dataset)
+    found = exact_log_likelihood(target.program.parameters.spec, target.values(points[valid]), target.dataset, nearby)
     density[valid] += found.value
     return np.where(valid & (found.error <= TRUSTED), density, np.nan)

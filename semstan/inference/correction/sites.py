@@ -17,10 +17,7 @@ from semstan.inference.target import Target
 from semstan.stan.likelihoods.choice import likelihood_of
 from semstan.stan.program import Program
 
-STEP = 0.1  # posterior SDs: long enough to be safe from the rounding of the exact values
-# For the gradient alone. Cavities that have not quite settled leave noise in the exact values, which adds up over many
-# parameters, while this step's own bias is at most a quarter of the curvature that is left out anyway.
-LONG_STEP = 0.4
+STEP = 0.2  # posterior SDs: long enough to be safe from the rounding of the exact values
 ROOM = 0.75  # of the limit on the error, so that some is left for a cheaper rule
 MOST_CURVED = 100  # parameters; with more, the error's Hessian costs about as much as sampling the latents
 # With more, the Hessian along so many directions about halves the error. It is found only where the plan would fail
@@ -42,7 +39,7 @@ def towards_exact(
     def errors(steps: Floats) -> Floats:
         """Less that at the mode, from the same call, since each call has its own rules."""
         places = near.point + np.vstack([np.zeros(size), steps]) @ near.root.T
-        found = np.asarray(exact_density(target, places)) - target.density(places)
+        found = np.asarray(exact_density(target, places, nearby=True)) - target.density(places)
         return found[1:] - found[0]
 
     def left_by(gradient: Floats, hessian: Floats) -> float:
@@ -52,16 +49,16 @@ def towards_exact(
     if error_between(own, exact) > HOPELESS:
         return None
     white = np.linalg.solve(near.root, (points - near.point).T).T
-    gradient, hessian = errors(LONG_STEP * np.eye(size)) / LONG_STEP, np.zeros((size, size))
+    gradient, hessian = errors(STEP * np.eye(size)) / STEP, np.zeros((size, size))
     left = left_by(gradient, hessian)
     is_skewed = target.program.plan.skewed and size > DIRECTIONS
     if curved and is_skewed and NEAR_MISS[0] < left / WHEN_CHOSEN < NEAR_MISS[1]:
         axes = _most_curved(problem, target, near)
-        slopes, curvature = _derivatives(lambda steps: errors(steps @ axes.T), DIRECTIONS, LONG_STEP)
+        slopes, curvature = _derivatives(lambda steps: errors(steps @ axes.T), DIRECTIONS)
         gradient, hessian = gradient + axes @ (slopes - gradient @ axes), axes @ curvature @ axes.T
         left = left_by(gradient, hessian)
     if curved and left > (NEAR_MISS[0] if is_skewed else ROOM) * WHEN_CHOSEN and size <= MOST_CURVED:
-        gradient, hessian = _derivatives(errors, size, STEP)
+        gradient, hessian = _derivatives(errors, size)
         left = left_by(gradient, hessian)
     better = replace(near, gradient=near.gradient + gradient, hessian=near.hessian + hessian)
     return better if left < WHEN_CHOSEN else None
@@ -77,9 +74,9 @@ def _most_curved(problem: Problem, target: Target, near: Expansion) -> Floats:
     return axes[:, np.argsort(-np.abs(curvature))[:DIRECTIONS]]
 
 
-def _derivatives(errors: Errors, size: int, step: float) -> tuple[Floats, Floats]:
-    axes, (first, second) = step * np.eye(size), np.triu_indices(size, 1)
+def _derivatives(errors: Errors, size: int) -> tuple[Floats, Floats]:
+    axes, (first, second) = STEP * np.eye(size), np.triu_indices(size, 1)
     ahead, behind, both = np.split(errors(np.vstack([axes, -axes, axes[first] + axes[second]])), [size, 2 * size])
     above = np.zeros((size, size))
     above[first, second] = both - ahead[first] - ahead[second]
-    return (ahead - behind) / (2 * step), (above + above.T + np.diag(ahead + behind)) / step**2
+    return (ahead - behind) / (2 * STEP), (above + above.T + np.diag(ahead + behind)) / STEP**2

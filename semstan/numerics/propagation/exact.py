@@ -12,9 +12,10 @@ from semstan.numerics.blocks import blocks
 from semstan.numerics.integrand import integrands
 from semstan.numerics.integration import integrate
 from semstan.numerics.propagation.choice import block_sites
-from semstan.numerics.propagation.integral import AT_ONCE, Integral, Integrals
+from semstan.numerics.propagation.integral import AT_ONCE, LONGEST_MOVE, Integral, Integrals
 
 TOLERANCE = 1e-4  # of a row's quadrature; such estimates are far on the safe side
+SETTLED_NEARBY = 2e-3  # the last move of a cavity, in its SDs
 PROBED = 12  # the points at which the terms that the series leaves out are estimated
 
 
@@ -25,8 +26,12 @@ class Exact(NamedTuple):
     error: float
 
 
-def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset) -> Exact:
-    """Of all modelled variables, at each point. It has no random numbers, and so is smooth in the values."""
+def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset, nearby: bool = False) -> Exact:
+    """Of all modelled variables, at each point. It has no random numbers, and so is smooth in the values.
+
+    Differences between `nearby` points need cavities that have settled further.
+    """
+    settled = SETTLED_NEARBY if nearby else LONGEST_MOVE
     table = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
     _, distinct, copies = np.unique(table, axis=0, return_index=True, return_counts=True)
     probed = np.linspace(0, len(values), min(PROBED, len(values)), endpoint=False).astype(np.intp)
@@ -38,7 +43,9 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset) -> Exact:
                 value[draws] += np.nan if units.is_sampled else integrate(integrand)[0] @ copies[units.places]
             continue
         for part in chunks(len(units), 1, AT_ONCE):
-            integrals = Integrals(units.take(np.arange(len(units))[part]), sites, (), middle, TOLERANCE)
+            integrals = Integrals(
+                units.take(np.arange(len(units))[part]), sites, (), middle, TOLERANCE, settled=settled
+            )
             weights = copies[integrals.units.places]
             for draws in integrals.runs(len(values)):
                 found = Integral(integrals, values[order[draws]])

@@ -41,6 +41,7 @@ class Integrals:
         middle: Floats,
         tolerance: float,
         allowed: float = np.inf,
+        settled: float = LONGEST_MOVE,
     ) -> None:
         self.allowed = allowed
         conditioned = set(normal_plan(units).conditioned)
@@ -48,7 +49,7 @@ class Integrals:
         # The items of conditioned latents need no approximation.
         self.rows = rows = Rows(units, sorted(sites, key=lambda site: conditioned.issuperset(site.latents)), asked)
         self.measures, self.start = rows.measures, None
-        self.settled = min(MOVE * tolerance, LONGEST_MOVE)
+        self.settled = min(MOVE * tolerance, settled)
         if conditioned:
             rows.at(middle).settled()
             self.measures = [measure(units.structure, site, units.data, units.known, middle) for site in rows.sites]
