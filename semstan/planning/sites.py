@@ -68,8 +68,12 @@ def sites(structure: Structure) -> Iterator[Plan]:
 
 
 def are_crossed(found: Sequence[Site]) -> bool:
-    """Whether most have several latents. Their cavities move with the loadings, which more terms make up for."""
-    return 2 * sum(len(site.latents) > 1 for site in found) > len(found)
+    """Whether most are one item's, with several latents or with a residual that covaries.
+
+    Their cavities move with the loadings and covariances, which more terms make up for.
+    """
+    several, responses = sum(len(site.latents) > 1 for site in found), sum(site.is_response for site in found)
+    return 2 * (several + responses * (responses > 2)) > len(found)
 
 
 def has_closed_form(structure: Structure, site: Site) -> bool:
