@@ -12,7 +12,8 @@ import pandas as pd
 
 from semstan.api.fit import Fit
 from semstan.api.invariance_models import Steps, invariance_models
-from semstan.api.model import SAMPLING_DEFAULTS, ModelText
+from semstan.api.model import SAMPLING_DEFAULTS
+from semstan.api.reading import ModelText
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
 from semstan.results.checks.comparison import difference_warning, loo_diagnostics

@@ -4,7 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from semstan.api.model import Model, ModelText
+from semstan.api.model import Model
+from semstan.api.reading import ModelText
 from semstan.errors import SemstanError, listed, one_of
 from semstan.language.options import checked
 from semstan.language.waves import EXAMPLE, Waves, checked_waves

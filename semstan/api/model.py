@@ -2,17 +2,14 @@
 
 import copy
 import os
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from semstan.analysis.ambiguity import unambiguous_spec
-from semstan.analysis.identification import diagnosis
 from semstan.analysis.priors.listing import prior_records
+from semstan.api.reading import ModelText, read_problem
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
 from semstan.errors import SemstanError, whole
@@ -24,8 +21,7 @@ from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.ir.turning import turning_rows
 from semstan.ir.values import parameter_frame
-from semstan.language.build import named_columns
-from semstan.language.options import checked, require_known
+from semstan.language.options import require_known
 from semstan.options import Options
 from semstan.output.highlighting import StanCode
 from semstan.planning.plan import Plan
@@ -39,10 +35,7 @@ if TYPE_CHECKING:
     from semstan.output.equations.document import Latex
     from semstan.output.labels import LabelsLike
 
-type ModelText = str | os.PathLike[str]
 type Code = str | os.PathLike[str]  # a Stan program, or its file
-
-_FILE_NAME = re.compile(r"(~/)?([\w./-]+|[^~|=\n]*\.[A-Za-z]+)")  # no operator, and one word or an extension
 
 
 class Model:
@@ -63,7 +56,7 @@ class Model:
     _has_edited_priors = False
 
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
-        text, problem = _read(model, data, options)
+        text, problem = read_problem(model, data, options)
         if problem.unidentified:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
@@ -296,7 +289,7 @@ def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
 
 def stan_code(model: ModelText, data: Any = None, **options: Any) -> StanCode:
     """The Stan program, also of a fragment that is not identified. Data are needed only for categories and groups."""
-    return StanCode(_read(model, data, options)[1].plain.code)
+    return StanCode(read_problem(model, data, options)[1].plain.code)
 
 
 def load(path: str | os.PathLike[str]) -> "Fit[Model]":
@@ -311,32 +304,3 @@ def load(path: str | os.PathLike[str]) -> "Fit[Model]":
     loaded = Fit(model._as_edited(fitted.posterior), fitted.posterior, provenance.stan_code)
     loaded.versions = dict(provenance.versions)
     return loaded
-
-
-def text_of(model: ModelText) -> str:
-    """The syntax itself, or what a file holds. A string is a path if it exists or looks like one."""
-    if isinstance(model, os.PathLike) or (
-        isinstance(model, str) and (os.path.exists(model) or _FILE_NAME.fullmatch(model))
-    ):
-        from semstan.data.files.text import read_model
-
-        return read_model(model)
-    return model
-
-
-def _read(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
-    options, text = checked(**keywords), text_of(model)
-    if data is None:
-        spec = unambiguous_spec(text, options, None)
-        return text, Problem.of(spec, options, (), diagnosis.problem(spec))
-
-    from semstan.data import loading
-    from semstan.data.prepare import completed, completed_by_auxiliaries
-
-    sources = loading.load(data, options, named_columns(text))
-    spec = unambiguous_spec(text, options, sources[0])
-    full, datasets = completed(spec, sources, options)
-    problem = Problem.of(full, options, datasets, diagnosis.problem(spec))
-    if other := completed_by_auxiliaries(spec, sources, options):
-        problem = replace(problem, with_auxiliaries=Problem.of(*other))
-    return text, problem

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+from semstan.cli.values import Centre, MissingCodes, Rotation, number_or_word, numbers, pairs
 from semstan.options import Options
 
 _SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned code"
@@ -38,7 +39,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--centre",
         nargs="+",
-        action=_Centre,
+        action=Centre,
         metavar="WHAT",
         help="centre predictors: all (grand, or cluster), or those named (x=grand w=cluster)",
     )
@@ -46,14 +47,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--rotation",
         nargs="+",
-        action=_Rotation,
+        action=Rotation,
         metavar="CRITERION",
         help="of efa() blocks: geomin (default), oblimin or varimax; or a target, with the items that each factor is "
         "expected to have: f1=x1,x2,x3 f2=x4,x5,x6",
     )
     for name, rows in (("cross-loadings", "cross-loadings"), ("residual-covariances", "residual covariances")):
         about = f"free all unwritten {rows}, under this standardized prior SD (alone, 0.1), or student_t"
-        add(f"--{name}", nargs="?", const=True, type=_number_or_word, metavar="SD", help=about)
+        add(f"--{name}", nargs="?", const=True, type=number_or_word, metavar="SD", help=about)
     add(
         "--priors",
         "--prior",
@@ -71,7 +72,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--missing-codes",
         nargs="+",
-        action=_MissingCodes,
+        action=MissingCodes,
         metavar="CODE",
         help="numbers that mean a missing value: in all columns (-99 999), by column (age=999 x1=8,9 income=none), "
         "or none, if values far from the rest are real",
@@ -128,7 +129,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
     add(
         "--inits",
         "--init",
-        **pairs("NAME=VALUE", _numbers),
+        **pairs("NAME=VALUE", numbers),
         help="starting values, for a class as in --priors, a label or a parameter: loadings=1 residual_sd=0.5 "
         "thresholds=-1,0,1 'visual =~ x2=0.8'",
     )
@@ -151,13 +152,6 @@ def data_files(arguments: argparse.Namespace) -> str | list[str] | None:
     return paths if len(paths) > 1 else next(iter(paths), None)
 
 
-def _number_or_word(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
     return options | ({"ordered": True} if options.get("ordered") == [] else {})
@@ -169,73 +163,3 @@ def sampling_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def section(parser: argparse.ArgumentParser, title: str) -> Callable[..., object]:
     return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
-
-
-def pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
-    def pair(word: str) -> tuple[str, object]:
-        name, _, value = map(str.strip, word.rpartition("="))  # The last one: a parameter's name may hold =~.
-        try:
-            if name and value and not value.startswith("~"):
-                return name, convert(value)
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"{word!r} is not of the form {metavar}")
-
-    return {"nargs": "+", "type": pair, "action": _Collect, "metavar": metavar}
-
-
-def _numbers(text: str) -> float | list[float]:
-    return [float(number) for number in text.split(",")] if "," in text else float(text)
-
-
-class _Collect(argparse.Action):
-    """Gathers the pairs of all uses of an option in one dict."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
-        collected = vars(namespace).setdefault(self.dest, {})
-        for name, value in values:
-            if name in collected:
-                raise argparse.ArgumentError(self, f"{name} is given twice")
-            collected[name] = value
-
-
-class _Rotation(argparse.Action):
-    """One criterion, or a list of items for each factor."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
-        pairs = [word.partition("=") for word in values]
-        target = {factor.strip(): [item.strip() for item in items.split(",")] for factor, _, items in pairs if items}
-        if len(values) > 1 and len(target) < len(values):
-            raise argparse.ArgumentError(self, "give one criterion, or FACTOR=ITEM,ITEM once for each factor")
-        setattr(namespace, self.dest, target or values[0])
-
-
-class _Centre(argparse.Action):
-    """One word for all predictors, or a dict by column. A name alone means the grand mean."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
-        before = getattr(namespace, self.dest, None)
-        if values in (["grand"], ["cluster"]) and before is None:
-            setattr(namespace, self.dest, values[0])
-        elif isinstance(before, str) or {"grand", "cluster"} & set(values):
-            raise argparse.ArgumentError(self, "give either one word for all predictors or their names, not both")
-        else:
-            named = (word.rsplit("=", 1) if "=" in word else (word, "grand") for word in values)
-            setattr(namespace, self.dest, (before or {}) | dict(named))
-
-
-class _MissingCodes(argparse.Action):
-    """Gathers one list for all columns, or a dict of lists by column."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
-        for word in values:
-            column, _, listed = map(str.strip, word.rpartition("="))
-            try:
-                is_none = listed.lower() in ("none", "[]")  # brackets are how messages spell the option
-                codes = [] if is_none else [float(code) for code in listed.strip("[],").split(",")]
-            except ValueError:
-                raise argparse.ArgumentError(self, f"{word!r} is not a number, COLUMN=CODE,CODE or none") from None
-            collected = vars(namespace).setdefault(self.dest, {} if column else [])
-            if isinstance(collected, dict) != bool(column):
-                raise argparse.ArgumentError(self, "give codes either for all columns or by column, not both")
-            (collected.setdefault(column, []) if column else collected).extend(codes)

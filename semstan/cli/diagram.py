@@ -12,8 +12,9 @@ import argparse
 from typing import Any
 
 import semstan
-from semstan.cli.arguments import add_model_and_data, data_files, model_options, pairs
+from semstan.cli.arguments import add_model_and_data, data_files, model_options
 from semstan.cli.outputs import Status, check_outputs, output_path
+from semstan.cli.values import pairs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

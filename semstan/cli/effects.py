@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from semstan.cli.arguments import pairs
+from semstan.cli.values import pairs
 from semstan.errors import SemstanError
 
 if TYPE_CHECKING:

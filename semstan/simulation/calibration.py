@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2
 
-from semstan.api.model import Model, ModelText
+from semstan.api.model import Model
+from semstan.api.reading import ModelText
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError, whole
 from semstan.numerics.likelihood import log_likelihood

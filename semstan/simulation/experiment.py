@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from semstan.api.fit import Fit
-from semstan.api.model import SAMPLING_DEFAULTS, Model, ModelText, text_of
+from semstan.api.model import SAMPLING_DEFAULTS, Model
+from semstan.api.reading import ModelText, text_of
 from semstan.arrays import Floats
 from semstan.engines.cores import limit_cores
 from semstan.errors import SemstanError, mapped

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from semstan.analysis.ambiguity import unambiguous_spec
-from semstan.api.model import ModelText, text_of
+from semstan.api.reading import ModelText, text_of
 from semstan.arrays import Floats
 from semstan.data.source import Source
 from semstan.errors import SemstanError

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.api.model import ModelText
+from semstan.api.reading import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
 from semstan.ir.table import Spec

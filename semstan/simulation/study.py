@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semstan.api.model import ModelText
+from semstan.api.reading import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, abridged
 from semstan.output.document import Document, Paragraph, Section, Table, number

@@ -1,0 +1,46 @@
+"""From model text, data and options to a checked problem."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from semstan.analysis.ambiguity import unambiguous_spec
+from semstan.analysis.identification import diagnosis
+from semstan.inference.problem import Problem
+from semstan.language.build import named_columns
+from semstan.language.options import checked
+
+type ModelText = str | os.PathLike[str]
+
+_FILE_NAME = re.compile(r"(~/)?([\w./-]+|[^~|=\n]*\.[A-Za-z]+)")  # no operator, and one word or an extension
+
+
+def text_of(model: ModelText) -> str:
+    """The syntax itself, or what a file holds. A string is a path if it exists or looks like one."""
+    if isinstance(model, os.PathLike) or (
+        isinstance(model, str) and (os.path.exists(model) or _FILE_NAME.fullmatch(model))
+    ):
+        from semstan.data.files.text import read_model
+
+        return read_model(model)
+    return model
+
+
+def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:
+    options, text = checked(**keywords), text_of(model)
+    if data is None:
+        spec = unambiguous_spec(text, options, None)
+        return text, Problem.of(spec, options, (), diagnosis.problem(spec))
+
+    from semstan.data import loading
+    from semstan.data.prepare import completed, completed_by_auxiliaries
+
+    sources = loading.load(data, options, named_columns(text))
+    spec = unambiguous_spec(text, options, sources[0])
+    full, datasets = completed(spec, sources, options)
+    problem = Problem.of(full, options, datasets, diagnosis.problem(spec))
+    if other := completed_by_auxiliaries(spec, sources, options):
+        problem = replace(problem, with_auxiliaries=Problem.of(*other))
+    return text, problem

@@ -1,0 +1,82 @@
+"""How the words after an option become its value."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+
+def number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
+    def pair(word: str) -> tuple[str, object]:
+        name, _, value = map(str.strip, word.rpartition("="))  # The last one: a parameter's name may hold =~.
+        try:
+            if name and value and not value.startswith("~"):
+                return name, convert(value)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{word!r} is not of the form {metavar}")
+
+    return {"nargs": "+", "type": pair, "action": _Collect, "metavar": metavar}
+
+
+def numbers(text: str) -> float | list[float]:
+    return [float(number) for number in text.split(",")] if "," in text else float(text)
+
+
+class _Collect(argparse.Action):
+    """Gathers the pairs of all uses of an option in one dict."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        collected = vars(namespace).setdefault(self.dest, {})
+        for name, value in values:
+            if name in collected:
+                raise argparse.ArgumentError(self, f"{name} is given twice")
+            collected[name] = value
+
+
+class Rotation(argparse.Action):
+    """One criterion, or a list of items for each factor."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        pairs = [word.partition("=") for word in values]
+        target = {factor.strip(): [item.strip() for item in items.split(",")] for factor, _, items in pairs if items}
+        if len(values) > 1 and len(target) < len(values):
+            raise argparse.ArgumentError(self, "give one criterion, or FACTOR=ITEM,ITEM once for each factor")
+        setattr(namespace, self.dest, target or values[0])
+
+
+class Centre(argparse.Action):
+    """One word for all predictors, or a dict by column. A name alone means the grand mean."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        before = getattr(namespace, self.dest, None)
+        if values in (["grand"], ["cluster"]) and before is None:
+            setattr(namespace, self.dest, values[0])
+        elif isinstance(before, str) or {"grand", "cluster"} & set(values):
+            raise argparse.ArgumentError(self, "give either one word for all predictors or their names, not both")
+        else:
+            named = (word.rsplit("=", 1) if "=" in word else (word, "grand") for word in values)
+            setattr(namespace, self.dest, (before or {}) | dict(named))
+
+
+class MissingCodes(argparse.Action):
+    """Gathers one list for all columns, or a dict of lists by column."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        for word in values:
+            column, _, listed = map(str.strip, word.rpartition("="))
+            try:
+                is_none = listed.lower() in ("none", "[]")  # brackets are how messages spell the option
+                codes = [] if is_none else [float(code) for code in listed.strip("[],").split(",")]
+            except ValueError:
+                raise argparse.ArgumentError(self, f"{word!r} is not a number, COLUMN=CODE,CODE or none") from None
+            collected = vars(namespace).setdefault(self.dest, {} if column else [])
+            if isinstance(collected, dict) != bool(column):
+                raise argparse.ArgumentError(self, "give codes either for all columns or by column, not both")
+            (collected.setdefault(column, []) if column else collected).extend(codes)
