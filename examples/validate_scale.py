@@ -32,10 +32,12 @@ ordinal = {"ordered": items, "seed": 1}
 
 # Explore in one half of the sample, so that the other half can test what is found.
 first, second = data.iloc[::2], data.iloc[1::2]
-numbers = semstan.compare_factors(first, items, range(max(count - 2, 1), count + 2), seed=1)  # as continuous: quicker
+numbers = semstan.compare_factors(
+    first, items, range(max(count - 2, 1), count + 2), rotation="oblimin", seed=1
+)  # as continuous: quicker
 print(numbers)
 block = " + ".join(f'efa("scale")*f{number + 1}' for number in range(count))
-explored = semstan.fit(f"{block} =~ {' + '.join(items)}", first, **ordinal)
+explored = semstan.fit(f"{block} =~ {' + '.join(items)}", first, rotation="oblimin", **ordinal)
 print(explored.table("loadings"))
 
 # Confirm: each item goes to the factor on which it loads most, and the clearest positive item gives the scale.
