@@ -36,8 +36,7 @@ class Fit[M: ModelLike](
 
     def __init__(self, model: M, posterior: Posterior, stan_code: str) -> None:
         super().__init__(model, posterior, stan_code)
-        if posterior.edited:
-            vars(self).update(refusals(type(self), posterior))
+        vars(self).update(refusals(type(self), self.fitted))
 
     def __repr__(self) -> str:
         return f"{run_line(self.fitted)} See fit.summary().\n{self.diagnostics!r}"

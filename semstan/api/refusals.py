@@ -1,14 +1,16 @@
-"""The methods of a `Fit` that an edited program puts out of reach."""
+"""The methods of a `Fit` that don't hold for it. Each reason lists those that do, so a new method is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from inspect import isfunction
 from typing import Any, NoReturn
 
-from semstan.inference.posterior import Change, Posterior
-from semstan.results.edits import has_changed, refuse
+from semstan.errors import SemstanError
+from semstan.inference.posterior import Change
+from semstan.results import edits
+from semstan.results.fitted import Fitted
 
-# A method that is named nowhere rests on the model's likelihood, so a new one is refused until known to hold.
 ON_THE_PRIORS = {"sensitivity", "plot_prior_posterior", "bayes_factor", "marginal_likelihood", "to_arviz"}
 # These rest on the draws, and themselves refuse or leave out what needs more.
 ON_THE_DRAWS = {
@@ -18,16 +20,48 @@ ON_THE_DRAWS = {
 }
 
 
-def refusals(fit_class: type, posterior: Posterior) -> dict[str, Callable[..., NoReturn]]:
-    """What stands in for each method that would use a part of the model that was changed."""
-    methods = (name for name in dir(fit_class) if isfunction(getattr(fit_class, name)) and not name.startswith("_"))
-    parts = {name: Change.PRIORS if name in ON_THE_PRIORS else Change.LIKELIHOOD for name in methods}
+@dataclass(frozen=True)
+class Reason:
+    """Where it `applies`, only the methods in `holding` are right. `why` completes "fit.name() ...".
+
+    `advice` follows that for single methods, and `usual_advice` for the others.
+    """
+
+    applies: Callable[[Fitted], bool]
+    holding: Collection[str]
+    why: str
+    usual_advice: str = ""
+    advice: Mapping[str, str] = field(default_factory=dict)
+
+    def message(self, method: str) -> str:
+        return f"fit.{method}() {self.why} {self.advice.get(method, self.usual_advice)}".strip()
+
+
+def _edit(part: Change, holding: Collection[str]) -> Reason:
+    return Reason(
+        lambda fitted: edits.has_changed(fitted.posterior, part), holding, edits.why(part), edits.ADVICE[part]
+    )
+
+
+def reasons(methods: Collection[str]) -> list[Reason]:
+    """The first that refuses a method gives the message."""
+    return [
+        _edit(Change.PRIORS, set(methods) - ON_THE_PRIORS),
+        _edit(Change.LIKELIHOOD, ON_THE_DRAWS),
+    ]
+
+
+def refusals(fit_class: type, fitted: Fitted) -> dict[str, Callable[..., NoReturn]]:
+    """What stands in for each method that is refused."""
+    methods = [name for name in dir(fit_class) if isfunction(getattr(fit_class, name)) and not name.startswith("_")]
     return {
-        name: partial(_refused, part, name)
-        for name, part in parts.items()
-        if name not in ON_THE_DRAWS and has_changed(posterior, part)
+        name: partial(_refused, reason.message(name))
+        for reason in reversed(reasons(methods))
+        if reason.applies(fitted)
+        for name in methods
+        if name not in reason.holding
     }
 
 
-def _refused(part: Change, name: str, /, *_: Any, **__: Any) -> NoReturn:
-    refuse(part, f"fit.{name}()")
+def _refused(message: str, /, *_: Any, **__: Any) -> NoReturn:
+    raise SemstanError(message)

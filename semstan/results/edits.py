@@ -9,6 +9,10 @@ from semstan.inference.posterior import Change, Posterior
 
 # A changed likelihood may hide changed priors, so it counts as both.
 _CHANGED_BY = {Change.PRIORS: (Change.PRIORS, Change.LIKELIHOOD), Change.LIKELIHOOD: (Change.LIKELIHOOD,)}
+ADVICE = {
+    Change.PRIORS: "State the priors with priors= instead.",
+    Change.LIKELIHOOD: "Compute it in the program's generated quantities, or make the change in the model's text.",
+}
 _DESCRIPTIONS: dict[str, str] = {
     Change.QUANTITIES: "Its posterior is still the model's.",
     Change.PRIORS: "It has the model's likelihood, but other priors: see fit.stan_code.",
@@ -29,14 +33,12 @@ def require_unchanged(posterior: Posterior, part: Change, what: str, advice: str
 
 
 def refuse(part: Change, what: str, advice: str = "") -> NoReturn:
-    usual = {
-        Change.PRIORS: "State the priors with priors= instead.",
-        Change.LIKELIHOOD: "Compute it in the program's generated quantities, or make the change in the model's text.",
-    }
-    raise SemstanError(
-        f"{what} would use the model's {part}, but this fit ran an edited program, which may have changed "
-        f"{'them' if part == Change.PRIORS else 'it'}. {advice or usual[part]}"
-    )
+    raise SemstanError(f"{what} {why(part)} {advice or ADVICE[part]}")
+
+
+def why(part: Change) -> str:
+    changed = "them" if part == Change.PRIORS else "it"
+    return f"would use the model's {part}, but this fit ran an edited program, which may have changed {changed}."
 
 
 def priors_table() -> pd.DataFrame:
