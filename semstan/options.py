@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 # A criterion's name, or a target: each factor's items, each factor's aims by item, or a matrix of items by factors.
 type Rotation = str | Mapping[str, Sequence[str] | Mapping[str, float | None]] | Sequence[Sequence[float | None]]
 type Centre = str | Mapping[str, str]  # "grand" or "cluster", for all predictors or for each
+type Weights = str | Mapping[str, str]  # a column, or one for "within" and one for "between"
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,19 @@ class Options:
     cross_loadings: float | str | None = None  # a normal prior's SD on the standardized scale, or "student_t"
     residual_covariances: float | str | None = None  # likewise
     centre: Centre | None = None
+    weights: Weights | None = None
+    strata: str | None = None
+    psu: str | None = None
+
+    @property
+    def weight_columns(self) -> Mapping[str, str]:
+        """By level. The rows of a single-level model are "within"."""
+        return {"within": self.weights} if isinstance(self.weights, str) else self.weights or {}
+
+    @property
+    def design_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in (*self.weight_columns.values(), self.strata, self.psu) if name is not None)
+
+    @property
+    def is_survey(self) -> bool:
+        return bool(self.design_columns)

@@ -45,7 +45,7 @@ class Model:
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
     `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
     `priors`, `missing`, `missing_codes`, `auxiliary`, `centre`, `form`, `latent_covariance`, `centred`, `orient`,
-    `rotation`, `cross_loadings` and `residual_covariances`.
+    `weights`, `strata`, `psu`, `rotation`, `cross_loadings` and `residual_covariances`.
     """
 
     text: str

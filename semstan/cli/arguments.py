@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from semstan.cli.values import Centre, MissingCodes, Rotation, number_or_word, numbers, pairs
+from semstan.cli.values import Centre, MissingCodes, Rotation, Weights, number_or_word, numbers, pairs
 from semstan.options import Options
 
 _SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned code"
@@ -85,6 +85,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
     add("--group-similar", **pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
     add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
+
+    add = section(parser, "surveys")
+    about = "sampling weights; with two levels, within=COLUMN between=COLUMN"
+    add("--weights", nargs="+", action=Weights, metavar="COLUMN", help=about)
+    add("--strata", metavar="COLUMN", help="the column that names each row's stratum")
+    add("--psu", metavar="COLUMN", help="each row's primary sampling unit; alone, it gives cluster-robust intervals")
 
     add = section(parser, "kinds of outcome")
     add("--ordered", nargs="*", action="extend", metavar="ITEM", help="binary or ordinal items; alone, all indicators")

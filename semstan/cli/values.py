@@ -65,6 +65,20 @@ class Centre(argparse.Action):
             setattr(namespace, self.dest, (before or {}) | dict(named))
 
 
+class Weights(argparse.Action):
+    """One column, or a dict of them by level."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        before = getattr(namespace, self.dest, {})
+        named = dict(word.split("=", 1) for word in values if "=" in word)
+        if not named and len(values) == 1 and not before:
+            setattr(namespace, self.dest, values[0])
+        elif len(named) < len(values) or isinstance(before, str) or named.keys() & before.keys():
+            raise argparse.ArgumentError(self, "give one column, or within=COLUMN and between=COLUMN once each")
+        else:
+            setattr(namespace, self.dest, before | named)
+
+
 class MissingCodes(argparse.Action):
     """Gathers one list for all columns, or a dict of lists by column."""
 

@@ -16,7 +16,7 @@ GRAND, CLUSTER = "grand", "cluster"
 
 
 def centred(datasets: Sequence[Dataset], spec: Spec, centre: Centre | None) -> tuple[Dataset, ...]:
-    """Means are of the values that are used. Imputed frames share a grand mean, so that they share their parameters."""
+    """Means are weighted, and of the values used. Imputed frames share a grand mean, and so their parameters."""
     if not centre:
         return tuple(datasets)
     first = datasets[0]
@@ -57,14 +57,21 @@ def shifted(dataset: Dataset, means: Mapping[str, float], within: Mapping[str, F
 
 
 def cluster_means(dataset: Dataset, name: str) -> Floats:
-    return dataset.clusters[0].means(dataset.column(name))
+    return dataset.clusters[0].means(dataset.column(name), dataset.weights)
 
 
 def _grand_mean(datasets: Sequence[Dataset], name: str, level: int) -> float:
     """Each cluster counts once for a variable of its own."""
     values = np.concatenate([each.column(name)[each.unit_rows(level)] for each in datasets])
-    seen = values[~np.isnan(values)]
-    return float(seen.mean()) if len(seen) else 0.0
+    given = [
+        own
+        for each in datasets
+        if (own := each.unit_weights(level) if level != ROW_LEVEL else each.weights) is not None
+    ]
+    seen = ~np.isnan(values)
+    return (
+        float(np.average(values[seen], weights=np.concatenate(given)[seen] if given else None)) if seen.any() else 0.0
+    )
 
 
 def _predictors(spec: Spec) -> list[str]:

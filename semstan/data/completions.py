@@ -8,6 +8,7 @@ import numpy as np
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Clusters, Dataset
+from semstan.data.sample import weights_of
 from semstan.errors import SemstanError
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.ir.variables import Categorical
@@ -61,10 +62,14 @@ def completions(spec: Spec, dataset: Dataset, level: int) -> Completions:
     copy = run_starts(unit)[owner[row]] + np.arange(len(row)) - run_starts(row)[row]
     values = dataset.values.T[:, row].T.copy(order="F")
     values[:, places] = table[copy]
-    copies = replace(dataset, values=values, group=dataset.group[row], index=dataset.index[row])
+    copies = replace(dataset, values=values, group=dataset.group[row], index=dataset.index[row]).with_design_of(
+        dataset, row
+    )
     if dataset.clusters:
-        ids = dataset.unit_ids(spec.top_level)
-        clusters = Clusters(dataset.unit(spec.top_level)[row], ids) if level == ROW_LEVEL else Clusters(copy, ids[unit])
+        top = dataset.clusters[spec.top_level - 2]
+        clusters = replace(top, of_row=top.of_row[row])
+        if level != ROW_LEVEL:
+            clusters = Clusters(copy, top.ids[unit], weights_of(top.weights, unit))
         copies = replace(copies, clusters=(clusters,))
     return Completions(copies, row, unit)
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Floats, Ints
-from semstan.data.sample import Sample, dependencies
+from semstan.data.design import Design
+from semstan.data.sample import Sample, dependencies, weights_of
 from semstan.ir.table import ROW_LEVEL
 
 if TYPE_CHECKING:
@@ -17,23 +18,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """The units of one level above the rows: each row's cluster, counted from 0, and the clusters' labels."""
+    """The units of one level above the rows: each row's cluster, counted from 0, and the clusters' labels.
+
+    `weights` are the clusters' own, and None in data without weights.
+    """
 
     of_row: Ints
     ids: "pd.Index"
+    weights: Floats | None = None
 
     def take(self, rows: Ints) -> "Clusters":
         """The clusters of some rows, in the same order and numbered anew."""
         kept, of_row = np.unique(self.of_row[rows], return_inverse=True)
-        return Clusters(of_row, self.ids[kept])
+        return Clusters(of_row, self.ids[kept], weights_of(self.weights, kept))
 
-    def means(self, column: Floats) -> Floats:
+    def means(self, column: Floats, weights: Floats | None = None) -> Floats:
         seen, count = ~np.isnan(column), self.of_row.max() + 1
         cluster, values = (self.of_row, column) if seen.all() else (self.of_row[seen], column[seen])
         origin = np.full(count, np.nan)  # one of the cluster's own values, so that a constant stays exact
         origin[cluster] = values
-        totals = np.bincount(cluster, values - origin[cluster], count)
-        return origin + totals / np.bincount(cluster, minlength=count).clip(1)
+        own = weights_of(weights, seen)
+        totals = np.bincount(cluster, (values - origin[cluster]) * (1.0 if own is None else own), count)
+        sizes = np.bincount(cluster, own, count)
+        return origin + totals / np.where(sizes > 0, sizes, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,10 @@ class Dataset:
     `from_moments` share only their means and covariances with the user's. `dummy_levels` has the categories of each
     dummy-coded column, the reference first. `labels` are the variable labels of an SPSS or Stata file.
     `centres` and `cluster_centres` are the grand and cluster means that `centre=` took off the values.
+
+    `weights` multiply the rows' log-likelihoods, and have a mean of 1 in the data of a model; a part that is taken
+    keeps them. With two levels they are the cluster's weight times the row's in its cluster: see `unit_weights`.
+    `design` is there with any of `weights=`, `strata=` and `psu=`.
     """
 
     names: tuple[str, ...]
@@ -60,6 +71,8 @@ class Dataset:
     labels: Mapping[str, str] = field(default_factory=dict)
     centres: Mapping[str, float] = field(default_factory=dict)
     cluster_centres: Mapping[str, Floats] = field(default_factory=dict)
+    weights: Floats | None = None
+    design: Design | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -81,7 +94,21 @@ class Dataset:
         values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)
         centres = {name: own[np.unique(self.clusters[0].of_row[rows])] for name, own in self.cluster_centres.items()}
         group, index = self.group[rows], self.index[rows]
-        return replace(self, values=values, group=group, index=index, clusters=clusters, cluster_centres=centres)
+        taken = replace(self, values=values, group=group, index=index, clusters=clusters, cluster_centres=centres)
+        return taken.with_design_of(self, rows)
+
+    def with_design_of(self, other: "Dataset", rows: Ints) -> "Dataset":
+        """With the weights and PSUs that these rows have in `other`."""
+        if other.weights is None and other.design is None:
+            return self
+        return replace(self, weights=weights_of(other.weights, rows), design=other.design and other.design.take(rows))
+
+    def unit_weights(self, level: int) -> Floats | None:
+        """The weights of a level's units, given those above. A cluster's rows have a mean of 1."""
+        if level != ROW_LEVEL:
+            return self.clusters[level - 2].weights
+        above = self.clusters[0].weights if self.clusters else None
+        return self.weights if self.weights is None or above is None else self.weights / above[self.cluster]
 
     @property
     def cluster(self) -> Ints | None:
@@ -104,10 +131,10 @@ class Dataset:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample.of(self.names, self.values, self.group)
+        return Sample.of(self.names, self.values, self.group, self.weights)
 
     def level_sample(self, level: int) -> Sample:
-        """The moments of a level's units, each counting once: of the rows, or of the clusters' means."""
+        """The moments of a level's units, each counting by its weight: of the rows, or of the clusters' means."""
         return self.sample if level == ROW_LEVEL else self._cluster_samples[level - 2]
 
     def independent(self, names: Sequence[str], group: int, level: int) -> list[str]:
@@ -122,13 +149,16 @@ class Dataset:
     @cached_property
     def _cluster_samples(self) -> list[Sample]:
         levels = enumerate(self._cluster_means, 2)
-        return [Sample.of(self.names, means, self.group[self.unit_rows(level)]) for level, means in levels]
+        return [
+            Sample.of(self.names, means, self.group[self.unit_rows(at)], self.unit_weights(at)) for at, means in levels
+        ]
 
     @cached_property
     def _cluster_means(self) -> list[Floats]:
-        return [np.array([level.means(column) for column in self.values.T]).T for level in self.clusters]
+        return [np.array([level.means(column, self.weights) for column in self.values.T]).T for level in self.clusters]
 
     @cached_property
     def within_sample(self) -> Sample:
         """The moments of the rows' deviations from the means of their innermost clusters."""
-        return Sample.of(self.names, self.values - self._cluster_means[0].T[:, self.cluster].T, self.group)
+        deviations = self.values - self._cluster_means[0].T[:, self.cluster].T
+        return Sample.of(self.names, deviations, self.group, self.weights)

@@ -14,6 +14,7 @@ from semstan.data.footers import OUTLYING, summary_rows
 from semstan.data.missing_codes import has_all_codes_listed, without_codes
 from semstan.data.moments import Moments
 from semstan.data.source import Selection, Source
+from semstan.data.survey import with_designs
 from semstan.errors import SemstanError, did_you_mean
 from semstan.options import Options
 
@@ -26,6 +27,7 @@ def load(data: Any, options: Options | None = None, named: Sequence[Iterable[str
         if name not in sources[0].columns:
             hint = did_you_mean(name, sources[0].columns)
             raise SemstanError(f"missing_codes names {name}, which is not a column of the data.{hint}")
+    sources = with_designs(sources, options)
     for source in sources:
         _refuse_footer(source, options)
     return sources
@@ -65,7 +67,9 @@ def _refuse_footer(source: Source, options: Options) -> None:
     """Refuse a row of summary statistics. In a file, an exact one is refused even under `missing_codes=[]`."""
     if source.from_moments or (options.missing_codes == () and not source.codebook.is_file):
         return
-    names = [name for name in source.unique_names if name not in (options.group, options.cluster)]
+    names = [
+        name for name in source.unique_names if name not in (options.group, options.cluster, *options.design_columns)
+    ]
     columns = [column for column in map(source.column, names) if not column.is_declared]
     declared = any(has_all_codes_listed(name, options) for name in names)
     for row, kind in summary_rows([column.numerals[source.rows] for column in columns]):

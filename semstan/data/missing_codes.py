@@ -45,7 +45,7 @@ def without_codes(source: Source, options: Options) -> Source:
             raise needs_rows("missing_codes=")
         column = source.column(name)
         numbers, series = column.numerals, column.series
-        if name == options.cluster and not isinstance(options.missing_codes, Mapping):
+        if name in (options.cluster, *options.design_columns) and not isinstance(options.missing_codes, Mapping):
             highest = np.nanmax(numbers, where=~np.isin(numbers, codes), initial=0)
             codes = [code for code in codes if not 0 <= code <= 2 * highest]  # school 99 of 120 is a school
         stored = [*codes, *(float(np.float32(code)) for code in codes if abs(code) < 1e38)]  # as Stata has 99.9
@@ -117,7 +117,9 @@ def _is_by_design(source: Source, name: str, values: list[float], options: Optio
     numbers = source.column(name).numbers[source.rows]
     unexplained = np.isin(numbers, values)
     ordinary, nonzero = ~unexplained & ~np.isnan(numbers), [value for value in values if value]
-    for other in (other for other in source.unique_names if other not in (name, options.cluster)):
+    for other in (
+        other for other in source.unique_names if other not in (name, options.cluster, *options.weight_columns.values())
+    ):
         category, distinct = pd.factorize(source.stacked[other].iloc[source.rows], use_na_sentinel=False)
         theirs = source.column(other).numerals[source.rows]
         if len(distinct) <= FEW and not np.isin(theirs, nonzero).any():
@@ -185,7 +187,7 @@ def _refuse(source: Source, found: Found, options: Options, remedy: str) -> None
 def _advice(source: Source, found: Found, options: Options) -> str:
     """The option to pass: one list, unless a code in one column (8 in an item) is a value in another (an age)."""
     given, new = options.missing_codes, sorted({code for codes in found.values() for code in codes})
-    names = [name for name in source.unique_names if name != options.cluster]
+    names = [name for name in source.unique_names if name not in (options.cluster, *options.design_columns)]
     elsewhere = (np.isin(source.column(name).numerals, np.setdiff1d(new, found.get(name, []))).any() for name in names)
     if isinstance(given, Mapping) or any(elsewhere):
         kept = given if isinstance(given, Mapping) else source.recoded

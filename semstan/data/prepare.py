@@ -38,6 +38,7 @@ from semstan.data.moderators import fill_unused, require_positive_variances, unk
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.sample import dependencies
 from semstan.data.source import Selection, Source, shared_values
+from semstan.data.survey import NO_WEIGHT, weighted
 from semstan.errors import SemstanError
 from semstan.ir.hidden import auxiliaries, row_variables, without_auxiliaries, without_outcomes
 from semstan.ir.table import Spec
@@ -115,6 +116,8 @@ class _Rows:
         self.source, self.spec, self.options, self.levels = source, spec, options, levels
         self.values, self.notes, self.dropped = coded(source, spec, levels, lacking), list[str](), dict[str, int]()
         self.group, self.keep = np.zeros(len(self.values), np.intp), np.ones(len(self.values), bool)
+        for weights in source.weights.values():
+            self.drop(NO_WEIGHT, weights == 0)
         if options.group is not None:
             places = known_places(source.column(options.group), spec.groups)[source.rows]
             self.group = np.nan_to_num(places, nan=-1).astype(np.intp)
@@ -143,7 +146,7 @@ class _Rows:
 
     def drop(self, reason: str, rows: Flags) -> None:
         if count := int(np.count_nonzero(rows & self.keep)):
-            self.dropped[reason] = count
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
             self.keep &= ~rows
 
     def dataset(self) -> Dataset:
@@ -155,9 +158,13 @@ class _Rows:
         clusters = () if self.options.cluster is None else (self._clusters(kept),)
         notes, from_moments = tuple(self.notes), self.source.from_moments
         labels = self.source.codebook.titles
-        return Dataset(
+        dataset = Dataset(
             self.spec.observed, values, group, index, clusters, self.dropped, notes, from_moments, self.levels, labels
         )
+        if self.source.design is None:
+            return dataset
+        weights = {level: column[kept] for level, column in self.source.weights.items()}
+        return weighted(replace(dataset, design=self.source.design.take(kept)), weights)
 
     def _clusters(self, kept: Flags | slice) -> Clusters:
         """With the ids as the user wrote them, and with their groups if some occur in several."""

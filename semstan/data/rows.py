@@ -10,9 +10,10 @@ from semstan.arrays import Floats, Ints
 from semstan.data.completions import filled
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
+from semstan.data.sample import weights_of
 from semstan.ir.families import predicting_values
 from semstan.ir.splines import regressor_value
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 
 type Product = tuple[Node, ...]
 
@@ -32,6 +33,24 @@ class Rows:
 
     def take(self, order: Ints) -> "Rows":
         return replace(self, places=self.places[order])
+
+    @property
+    def weights(self) -> Floats | None:
+        """With two levels, each row's own times its cluster's."""
+        return weights_of(self.dataset.weights, self.places)
+
+    @property
+    def within_weights(self) -> Floats | None:
+        return weights_of(self.dataset.unit_weights(ROW_LEVEL), self.places)
+
+    @property
+    def cluster_weights(self) -> Floats | None:
+        return weights_of(self.dataset.clusters[0].weights, self.cluster_numbers)
+
+    @property
+    def mass(self) -> float:
+        """The sum of the weights, or the number of rows."""
+        return len(self) if (weights := self.weights) is None else float(weights.sum())
 
     def column(self, name: str) -> Floats:
         return self.dataset.column(name)[self.places]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import split_rows
 
 ROWS_AT_ONCE = 8192  # a block that stays in the processor's cache
@@ -20,6 +20,7 @@ class Sample:
     `pairs[i, j]` counts the rows that have both columns. A column without values has mean and SD 0. `raw_cov` is exact
     for complete rows, even if singular; `correlation` is moved, if need be, to be positive definite.
     `groups` has each group's own sample: this one, if there are no groups.
+    With weights the moments are weighted, while `n` and `pairs` still count rows. `mass` sums the weights of `pairs`.
     """
 
     names: tuple[str, ...]
@@ -27,30 +28,43 @@ class Sample:
     pairs: Floats
     mean: Floats
     raw_cov: Floats
+    mass: Floats
     _groups: tuple["Sample", ...] = ()
 
     @classmethod
-    def of(cls, names: Sequence[str], values: Floats, group: Ints | None = None) -> "Sample":
+    def of(
+        cls, names: Sequence[str], values: Floats, group: Ints | None = None, weights: Floats | None = None
+    ) -> "Sample":
         """Columns are measured from one of their own values, so a year keeps its digits and a constant has SD 0."""
         origin = np.full(width := values.shape[1], np.nan)
-        pairs, totals, products = np.zeros((3, width, width))  # over the rows that have columns i and j
+        pairs, mass, totals, products = np.zeros((4, width, width))  # over the rows that have columns i and j
         for start in range(0, len(values), ROWS_AT_ONCE):
             block = values[start : start + ROWS_AT_ONCE]
             if (unset := np.isnan(origin)).any():
                 origin[unset] = block[np.isnan(block).argmin(axis=0), np.arange(width)][unset]
             block = block - origin
-            if np.isnan(sums := block.sum(axis=0)).any():
+            if weights is not None:
+                own, seen = weights[start : start + ROWS_AT_ONCE, None], (~np.isnan(block)).astype(float)
+                block = np.nan_to_num(block)
+                pairs, mass, totals = (
+                    pairs + seen.T @ seen,
+                    mass + (own * seen).T @ seen,
+                    totals + (own * block).T @ seen,
+                )
+                block *= np.sqrt(own)
+            elif np.isnan(sums := block.sum(axis=0)).any():
                 missing = np.isnan(block)
                 block[missing], seen = 0.0, (~missing).astype(float)
                 pairs, totals = pairs + seen.T @ seen, totals + block.T @ seen
             else:
                 pairs, totals = pairs + len(block), totals + sums[:, None]
             products += block.T @ block
-        means = totals / pairs.clip(1)
-        mean, cov = np.nan_to_num(origin) + np.diag(means), products / pairs.clip(1) - means * means.T
+        mass = pairs if weights is None else mass
+        means = totals / (divisor := np.where(mass > 0, mass, 1))
+        mean, cov = np.nan_to_num(origin) + np.diag(means), products / divisor - means * means.T
         parts = [] if group is None or not group.any() else split_rows(group)
-        groups = tuple(cls.of(names, values.T[:, rows].T) for rows in parts)
-        return cls(tuple(names), len(values), pairs, mean, cov, groups)
+        groups = tuple(cls.of(names, values.T[:, rows].T, None, weights_of(weights, rows)) for rows in parts)
+        return cls(tuple(names), len(values), pairs, mean, cov, mass, groups)
 
     @property
     def groups(self) -> tuple["Sample", ...]:
@@ -80,6 +94,10 @@ class Sample:
     @cached_property
     def correlation(self) -> Floats:
         return self.raw_correlation if self.is_regular else positive_definite(self.raw_correlation)
+
+
+def weights_of(weights: Floats | None, rows: Ints | Flags | slice) -> Floats | None:
+    return None if weights is None else weights[rows]
 
 
 def correlation_of(cov: Floats, least_sd: Floats | float = 0.0) -> Floats:

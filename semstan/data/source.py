@@ -11,6 +11,7 @@ import pandas as pd
 
 from semstan.arrays import Floats, Ints
 from semstan.data.column import MOST_DUMMIES, Codebook, Column
+from semstan.data.design import Design
 from semstan.data.moments import Moments, needs_rows
 from semstan.errors import SemstanError, did_you_mean
 from semstan.options import Options
@@ -21,7 +22,8 @@ class Source:
     """One frame of data, of which only the model's columns need have been read.
 
     Imputed frames lie end to end in `stacked`, of which this one is `part`, so that they all have the same categories
-    and groups. `moments` are those that the rows were made to reproduce, one for each group.
+    and groups. `moments` are those that the rows were made to reproduce, one for each group. `weights` has this
+    frame's, by level and as the user gave them.
     """
 
     stacked: pd.DataFrame
@@ -30,6 +32,8 @@ class Source:
     codebook: Codebook = field(default_factory=Codebook)
     moments: tuple[Moments, ...] = ()
     recoded: Mapping[str, int] = field(default_factory=dict)  # how many of a column's values were missing codes
+    weights: Mapping[str, Floats] = field(default_factory=dict)
+    design: Design | None = None
     _read: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @property
@@ -145,8 +149,12 @@ class Selection:
 
     @classmethod
     def of(cls, options: Options, variables: Iterable[str] | None = None, starred: Iterable[str] = ()) -> "Selection":
-        ids = frozenset(name for name in (options.group, options.cluster) if name is not None)
-        named = None if variables is None else frozenset({*variables, *options.auxiliary, *ids})
+        ids = frozenset(
+            name for name in (options.group, options.cluster, options.strata, options.psu) if name is not None
+        )
+        named = (
+            None if variables is None else frozenset({*variables, *options.auxiliary, *options.design_columns, *ids})
+        )
         return cls(named, frozenset(starred), ids)
 
     def places(self, header: Sequence[str]) -> list[int]:

@@ -8,20 +8,23 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import pattern_codes, split_rows
+from semstan.data.sample import weights_of
 
 FEWEST_ROWS = 500  # that are worth replacing by pseudo-rows
 WIDTH = 0.25  # of a bin, in SDs
 NODES = 4
 
 
-def cross_product_root(table: Floats) -> Floats:
+def cross_product_root(table: Floats, weights: Floats | None = None) -> Floats:
     """No more rows than columns, with the same cross-product; upper triangular if rows were saved. Tables may stack."""
+    if weights is not None:
+        table = np.sqrt(weights)[..., None] * table
     return np.linalg.qr(table, mode="r") if table.shape[-2] > table.shape[-1] else table
 
 
-def square_root(table: Floats) -> Floats:
+def square_root(table: Floats, weights: Floats | None = None) -> Floats:
     """The same, with rows of zeros to make it square."""
-    root = cross_product_root(table)
+    root = cross_product_root(table, weights)
     return np.pad(root, ((0, table.shape[1] - len(root)), (0, 0)))
 
 
@@ -33,7 +36,7 @@ def covariance_root(cov: Floats) -> Floats:
     return sd * axes * np.sqrt(variances.clip(0))[..., None, :]
 
 
-def sigma_points(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
+def sigma_points(table: Floats, cluster: Ints, weights: Floats | None = None) -> tuple[Ints, Floats, Floats]:
     """For each cluster and missingness pattern with p values, at most p + 1 weighted points that have the rows' count,
     means and cross-products. Unlike the rows of a root, they can be read by a model with an intercept.
 
@@ -48,32 +51,43 @@ def sigma_points(table: Floats, cluster: Ints) -> tuple[Ints, Floats, Floats]:
     firsts = sizes.cumsum() - sizes
     kept = order[np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)]
     points, larger = table[kept], np.flatnonzero(counts > sizes)
+    masses = np.repeat((counts if weights is None else np.add.reduceat(weights[order], starts)) / sizes, sizes)
+    if weights is not None:  # a cell that keeps its rows keeps their weights
+        masses = np.where(np.repeat(counts > sizes, sizes), masses, weights[kept])
     kinds = np.unique(counts[larger] * (codes.max() + 1) + codes[order[starts[larger]]], return_inverse=True)[1]
     for alike in (larger[part] for part in split_rows(kinds) if len(part)):
         rows = order[starts[alike, None] + np.arange(counts[alike[0]])]
         seen = np.flatnonzero(~np.isnan(table[rows[0, 0]]))
         places = firsts[alike, None] + np.arange(len(seen) + 1)
-        points[places[..., None], seen] = _simplex(table[rows[..., None], seen])
-    return kept, points, np.repeat(counts / sizes, sizes)
+        points[places[..., None], seen] = _simplex(table[rows[..., None], seen], weights_of(weights, rows))
+    return kept, points, masses
 
 
-def _simplex(values: Floats) -> Floats:
+def _simplex(values: Floats, weights: Floats | None) -> Floats:
     """From cells × rows × p, the p + 1 points that have each cell's mean and covariance."""
     from scipy.linalg import helmert
 
     _, count, size = values.shape
-    mean = values.mean(axis=1, keepdims=True)
-    return mean + np.sqrt((size + 1) / count) * helmert(size + 1).T @ cross_product_root(values - mean)
+    if weights is not None:
+        weights = weights / weights.mean(axis=1, keepdims=True)
+    mean = (values if weights is None else weights[..., None] * values).mean(axis=1, keepdims=True)
+    return mean + np.sqrt((size + 1) / count) * helmert(size + 1).T @ cross_product_root(values - mean, weights)
 
 
-def pseudo_rows(table: Floats) -> tuple[Floats, Floats]:
+def distinct_rows(table: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
+    """Sorted, each with its number of copies or the sum of their weights."""
+    rows, which = np.unique(table, axis=0, return_inverse=True)
+    return rows, np.bincount(which, weights, len(rows))
+
+
+def pseudo_rows(table: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """A few rows, with their weights, that stand for many in a sum of a smooth function such as a logit's log odds.
 
     The column with the most values is binned. Rows that differ only within a bin are replaced by the Gaussian
     quadrature rule of their own values, which has their first seven moments. For a logit that rises by 4 in an SD of
     that column, the error is below 1e-9 for each row.
     """
-    rows, counts = np.unique(table, axis=0, return_counts=True)
+    rows, counts = distinct_rows(table, weights)
     if len(rows) < FEWEST_ROWS:
         return rows, counts.astype(float)
     column = int(np.argmax([len(np.unique(values)) for values in rows.T]))
@@ -85,10 +99,10 @@ def pseudo_rows(table: Floats) -> tuple[Floats, Floats]:
     if not chosen.any():
         return rows, counts.astype(float)
     offsets = rows[chosen, column] - corners[cell[chosen], column]
-    nodes, weights = _gauss_rules(offsets / width, counts[chosen].astype(float), number[cell[chosen]])
+    nodes, masses = _gauss_rules(offsets / width, counts[chosen].astype(float), number[cell[chosen]])
     added = np.repeat(corners[crowded], NODES, axis=0)
     added[:, column] += width * nodes.ravel()
-    return np.vstack([rows[~chosen], added]), np.r_[counts[~chosen], weights.ravel()]
+    return np.vstack([rows[~chosen], added]), np.r_[counts[~chosen], masses.ravel()]
 
 
 def _gauss_rules(values: Floats, weights: Floats, cell: Ints) -> tuple[Floats, Floats]:

@@ -52,7 +52,7 @@ def _check_design(levels: list[Header], options: Options, facts: DataFacts | Non
     if options.cluster is not None and not levels:
         raise SemstanError(
             "cluster= needs a two-level model, with level: within and level: between blocks. "
-            "There are no cluster-robust errors for a single-level model."
+            f'For cluster-robust intervals in a single-level model, write psu="{options.cluster}" in its place.'
         )
     if levels and facts is not None and options.cluster is None:
         raise SemstanError("level: blocks need cluster=, the column that names each row's cluster.", levels[0].span)

@@ -31,8 +31,8 @@ EQUALITY_WORDS = (
 )
 # lavaan's and blavaan's keywords that have another name here, or no counterpart.
 _FOREIGN = {
-    "sampling_weights": "Sampling weights are not supported.",
-    "weights": "Sampling weights are not supported.",
+    "sampling_weights": "Write weights=.",
+    "ids": "Write psu=.",
     "std_lv": 'Write identification="standardized".',
     "effect_coding": 'Write identification="effects".',
     **dict.fromkeys(
@@ -74,6 +74,13 @@ def checked(**keywords: Any) -> Options:
         )
     if options.group is not None and options.group == options.cluster:
         raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
+    if isinstance(options.weights, Mapping) and options.cluster is None:
+        raise SemstanError('Weights by level need a two-level model, and cluster=. With one level, write weights="w".')
+    if isinstance(options.weights, str) and options.cluster is not None:
+        raise SemstanError(
+            f'A two-level model needs the level of each weight: weights={{"between": "{options.weights}"}} for those of '
+            'clusters, and "within" for those of rows given their cluster, or both. A total weight is their product.'
+        )
     for word in sorted(set(options.group_equal) & set(options.group_similar)):
         raise SemstanError(f"{word} is in both group_equal and group_similar. Choose one.")
     for name in sorted(set(options.families) & set(() if isinstance(options.ordered, bool) else options.ordered)):
@@ -95,7 +102,9 @@ def _value(name: str, value: Any) -> Any:
         )
     if name in ("orthogonal", "orient"):
         raise SemstanError(f"{name} must be True or False, not {value!r}.")
-    if name in ("group", "cluster"):
+    if name == "weights" and isinstance(value, Mapping) and value:
+        return {_word(name, level, ("within", "between")): _value(name, column) for level, column in value.items()}
+    if name in ("weights", "strata", "psu", "group", "cluster"):
         if not isinstance(value, str):
             raise SemstanError(f"{name} must be the name of one column, not {type(value).__name__}.")
         return value

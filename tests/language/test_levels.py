@@ -91,7 +91,7 @@ def test_without_data_levels_need_no_cluster():
 @pytest.mark.parametrize(
     ("text", "cluster", "words"),
     [
-        ("y ~ x", "id", "no cluster-robust errors"),
+        ("y ~ x", "id", 'write psu="id"'),
         ("level: 1\ny ~ x\nlevel: 2\ny ~ 1", None, "need cluster="),
         ("level: 1\ny ~ x\nlevel: 3\ny ~ 1", "id", "no level 3"),
         ("level: 1\ny ~ x\nlevel: betwen\ny ~ 1", "id", "Did you mean between?"),

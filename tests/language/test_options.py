@@ -16,7 +16,7 @@ def test_none_and_any_kind_of_list_are_taken():
     [
         ({"identifcation": "marker"}, "Did you mean identification?"),
         ({"group.equal": []}, "Did you mean group_equal?"),
-        ({"sampling_weights": "w"}, "Sampling weights are not supported"),
+        ({"sampling_weights": "w"}, "Write weights="),
         ({"std_lv": True}, "standardized"),
         ({"identification": "standardised"}, "Did you mean standardized?"),
         ({"missing": ["model"]}, "The choices are"),

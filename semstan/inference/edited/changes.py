@@ -114,7 +114,11 @@ def _twice_and_backwards(dataset: Dataset) -> Dataset:
     rows = np.tile(np.arange(len(dataset))[::-1], 2)
     second = np.arange(len(rows)) >= len(dataset)
     clusters = tuple(
-        Clusters(len(one.ids) * (1 + second) - 1 - one.of_row[rows], one.ids.append(one.ids))
+        Clusters(
+            len(one.ids) * (1 + second) - 1 - one.of_row[rows],
+            one.ids.append(one.ids),
+            None if one.weights is None else np.tile(one.weights[::-1], 2),
+        )
         for one in dataset.clusters
     )
     return replace(dataset.take(rows), clusters=clusters)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from semstan.data.dataset import Clusters, Dataset
+from semstan.data.design import Design
 from semstan.errors import Span
 from semstan.inference.posterior import Posterior, WarmupDraws
 from semstan.ir.constraints import Constraint, Definition, Inequality, Similar
@@ -46,7 +47,7 @@ KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient rotation
-        cross_loadings residual_covariances centre""",
+        cross_loadings residual_covariances centre weights strata psu""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines information exploratory""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
@@ -70,8 +71,9 @@ KEYS: dict[type, str] = {
     Basis: "means combinations effects predictor_roots",
     Combination: "parameter constant weights products",
     Dataset: """names values group index clusters dropped notes from_moments levels=dummy_levels labels
-        centres cluster_centres""",
-    Clusters: "of_row ids",
+        centres cluster_centres weights design""",
+    Clusters: "of_row ids weights",
+    Design: "psu stratum_of_psu",
     # Their latents and added quantities are in the file once, where ArviZ reads them.
     Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws
         gradients sampling_seconds problems edited thin integration""",

@@ -57,9 +57,11 @@ def batches(
 
 def stacked(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all, end to end. Their clusters must be numbered alike; the first has the ids."""
-    first = datasets[0]
+    first, weights = datasets[0], [each.weights for each in datasets if each.weights is not None]
     return replace(
         first,
+        weights=np.concatenate(weights) if len(weights) == len(datasets) else None,
+        design=None,
         values=np.asfortranarray(np.concatenate([each.values for each in datasets])),
         group=np.concatenate([each.group for each in datasets]),
         index=pd.RangeIndex(sum(map(len, datasets))),
