@@ -68,6 +68,8 @@ def typical(spec: Spec, dataset: Dataset | None, starts: Floats) -> Typical:
         family, value = spec.family(node.name), seen.get(node.name, 0.0)
         if family.discrete:
             value = log(value) if family.counts and value > 0 else 0.0
+        elif dataset and (linear := family.linear_moments(dataset.column(node.name))):
+            value = linear[0]
         return value - sum(map(mean, spec.parts(node.name)[:-1]))
 
     levels, units = range(1, len(spec.levels) + 1), row_units(spec, scales, discrete)
@@ -114,6 +116,8 @@ def _observed_scale(spec: Spec, dataset: Dataset | None, name: str) -> float:
         return RESPONSE_TO_NOISE * family.noise_sd
     if dataset is None or family.counts:
         return 1.0
+    if linear := family.linear_moments(dataset.column(name)):
+        return linear[1]
     return float(dataset.sample.sd[dataset.names.index(name)]) or 1.0
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from semstan.ir.families import FAMILIES, NORMAL, Family
+from semstan.ir.families import FAMILIES, NORMAL, Family, family_named
 from semstan.ir.grouping import grouped
 
 ROW_LEVEL = 1  # levels of clusters follow: outwards if nested, in the user's order if crossed
@@ -142,7 +142,9 @@ class Variables:
         return node in self.parts(node.name)[1:]
 
     def family(self, name: str) -> Family:
-        return FAMILIES[self.families[name]] if name in self.families else NORMAL
+        if (text := self.families.get(name)) is None:
+            return NORMAL
+        return FAMILIES[text] if text.isidentifier() else family_named(text)
 
     def family_at(self, node: Node) -> Family:
         """An outcome's family at the level where it is observed. Its cluster parts, like all else, are normal."""

@@ -133,7 +133,7 @@ def is_given(structure: Structure, node: Node) -> bool:
 
 def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
     for node in structure.linked_predictors:
-        if node in data and structure.families[node].discrete and np.isnan(data[node]).any():
+        if node in data and not structure.families[node].additive and np.isnan(data[node]).any():
             raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
     complete = (node for node, column in data.items() if is_given(structure, node) and not np.isnan(column).any())
     return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}

@@ -69,9 +69,9 @@ def _moments(
 ) -> dict[int, ImpliedMoments]:
     linear = {level: linear_system(structure.system, values, level, given=structure.linked) for level in covariates}
     for node in structure.linked:
-        # Continuous noise passes on to what the outcome predicts. That of a discrete one is added at the end.
+        # Additive noise passes on to what the outcome predicts. Any other is added at the end.
         place, family = linear[node.level].place[node], structure.families[node]
-        noise = 0 if family.discrete else _noise(structure, node, values, np.zeros(len(values)))
+        noise = _noise(structure, node, values, np.zeros(len(values))) if family.additive else 0
         linear[node.level].residual_cov[:, place, place] = noise
     exact = ExactRegressors(structure, values, linear, covariates)
     simulated = SimulatedRegressors(structure, values, linear, covariates)
@@ -158,7 +158,7 @@ def _noise(structure: Structure, node: Node, values: Floats, log_mean: Floats) -
 
 def _add_discrete_noise(structure: Structure, values: Floats, found: dict[int, ImpliedMoments], level: int) -> None:
     own = found[level]
-    for node in (node for node in structure.linked if node.level == level and structure.families[node].discrete):
+    for node in (node for node in structure.linked if node.level == level and not structure.families[node].additive):
         place = own.nodes.index(node)
         parts = [(found[n.level], found[n.level].nodes.index(n)) for n in (node, *structure.spec.parts_above(node))]
         log_mean = total(each.mean[:, k] + each.variance[:, k] / 2 for each, k in parts)

@@ -43,7 +43,7 @@ class Regression:
         unneeded = set(structure.linked).difference(self.asked)
         system = {node: equation for node, equation in structure.system.items() if node not in unneeded}
         for node in set(structure.linked_predictors).intersection(self.asked):
-            if not structure.families[node].discrete:  # it stands for the value by which it predicts
+            if structure.families[node].additive:  # it stands for the value by which it predicts
                 system[node] = Equation(node, terms=[Term(None, (node,))])
         linear = linear_system(system, values, units.level, given=structure.linked)
         for node in set(structure.linked).intersection(self.asked):

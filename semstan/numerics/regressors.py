@@ -75,7 +75,7 @@ class Regressors(ABC):
         if node not in self.structure.linked:
             return value
         value = total([value, *map(self._predicting, self.structure.spec.parts_above(node))])
-        return self._discrete(node, value) if self.structure.families[node].discrete else value
+        return value if self.structure.families[node].additive else self._discrete(node, value)
 
     @abstractmethod
     def _covariate(self, node: Node) -> Any: ...
@@ -161,7 +161,7 @@ class SimulatedRegressors(Regressors):
             terms = (term for node in self.structure.upstream(factors) & system.keys() for term in system[node].terms)
             if factors in self.structure.unknown_hinges or any(t.smooth and t.factors[0] in system for t in terms):
                 return True
-        discrete = {node for node in self.structure.linked if self.structure.families[node].discrete}
+        discrete = {node for node in self.structure.linked if not self.structure.families[node].additive}
         return bool(discrete and discrete & self.structure.upstream(factors))
 
     @cached_property
@@ -201,13 +201,11 @@ class SimulatedRegressors(Regressors):
     def _discrete(self, node: Node, predictor: Floats) -> Floats:
         family, key = self.structure.families[node], f"~{node.name}"
         response = response_of(self.structure.system[node], lookup(self.values[:, None]), predictor)
-        if isinstance(family, Ordinal):
-            below = family.log_cdf((response.thresholds - predictor[..., None]) / response.scale[..., None])
-            category = Ordinal.category(np.log(self._uniform[node.level, key]), below)
+        if family.ordinal:
+            category = Ordinal.category(self._uniform[node.level, key], family.below(response))
             return as_predictor(self.structure.spec, node.name, category)
-        # A count keeps its mean and variance given the predictor, which are all that a linear effect of it needs.
-        spread = np.sqrt(np.expm1(family.noise_variance(response)))
-        return np.exp(predictor) * (1 + spread * self._standard(node.level, key))
+        # It keeps its mean and variance given the predictor, which are all that a linear effect of it needs.
+        return family.expected(response) + np.sqrt(family.variance(response)) * self._standard(node.level, key)
 
     def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments:
         paired = len(self.linear) == 2

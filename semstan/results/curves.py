@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
-from semstan.ir.families import NORMAL, Family, Response, predicting_values
+from semstan.ir.families import Family, Response, predicting_values
 from semstan.ir.grouping import grouped
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
@@ -74,8 +74,7 @@ def _curves(item: Item, theta: Floats) -> Iterator[Curve]:
     """Each category's probability for an ordinal item, and the expected value for any other."""
     response, family = item.response(theta), item.family
     if not family.ordinal:
-        expected = np.exp(response.predictor) if family.counts else response.predictor
-        yield item.key | {"category": None}, expected
+        yield item.key | {"category": None}, family.expected(response)
         return
     for code, category in enumerate(item.spec.categories[item.name], 1):
         yield item.key | {"category": as_text(category)}, np.exp(family.log_density(np.array(code, float), response))
@@ -90,10 +89,8 @@ def _information(item: Item, theta: Floats) -> Floats:
 
 def _about_predictor(family: Family, response: Response) -> Floats:
     """Fisher information about the linear predictor."""
-    if family is NORMAL:
-        return response.scale**-2
-    if family.counts:
-        return 1 / np.expm1(family.noise_variance(response))  # mean² / variance
+    if (by_formula := family.information(response)) is not None:
+        return by_formula
     if family.ordinal:
         codes = range(1, response.thresholds.shape[-1] + 2)
         return np.stack([_weighted_score(family, np.array(code, float), response) for code in codes]).sum(axis=0)

@@ -98,7 +98,7 @@ def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> No
         for index, (node, column) in enumerate(zip(nodes, columns, strict=True)):
             known = sample if sample.counts[column] else dataset.sample
             moments.mean[node] = known.mean[column]
-            if spec.family(node.name).discrete:
+            if not spec.family(node.name).additive:
                 attenuation[index] = _through_link(spec, dataset, moments, node, known, sd[column])
             elif sd[column] > 0:
                 moments.sd[index] = sd[column]
@@ -142,13 +142,13 @@ def _shrunk_to_pooled(spec: Spec, correlations: list[Floats], counts: list[Float
 
 
 def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Node, sample: Sample, sd: float) -> float:
-    """Put a discrete outcome on the scale of its link, and return the factor by which it weakens correlations."""
+    """Put an outcome on the scale of its link, and return the factor by which it weakens correlations."""
     column, index = dataset.names.index(node.name), moments.place[node]
     rows = slice(None) if sample is dataset.sample else dataset.group == moments.group
     total_sd = sample.sd[column] or dataset.sample.sd[column]
     share = max(sd / total_sd, 0.03)  # of the total SD, at this level
-    is_part = spec.is_cluster_part(node)
-    if spec.family(node.name).discrete_predictor and not is_part:
+    is_part, family, attenuation = spec.is_cluster_part(node), spec.family(node.name), 1.0
+    if family.discrete_predictor and not is_part:
         values = values_as_predictor(spec, dataset, node.name)[rows]
         moments.as_predictor[node] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
     if node.name in spec.categories:
@@ -157,7 +157,9 @@ def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Nod
         del moments.mean[node]
         attenuation = sum(map(NORMAL.pdf, cuts)) / total_sd
         moments.sd[index] *= share if is_part else 1.0
-    else:
+    elif linear := family.linear_moments(dataset.column(node.name)[rows]):
+        moments.mean[node], moments.sd[index], attenuation = linear[0], share * linear[1], linear[2]
+    elif family.counts:
         mean = max(sample.mean[column], 0.5 / sample.n)
         log_sd = np.sqrt(np.log1p((total_sd / mean) ** 2))
         moments.mean[node], moments.sd[index], attenuation = np.log(mean), share * log_sd, log_sd * mean / total_sd

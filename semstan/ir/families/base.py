@@ -1,12 +1,14 @@
 """What every family of outcomes answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.errors import SemstanError
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Response:
 class Family(ABC):
     name: str
     ordinal = False  # has categories, and thresholds between them
+    cumulative = False  # its thresholds cut a latent response, and so are in order
     counts = False
     normal_residual = False  # its residual is normal, and so can covary with others
     latent_response = False  # predicts by its latent response, not by its observed value
@@ -30,15 +33,61 @@ class Family(ABC):
     extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
     extra_lower = 0.0
     extra_start = 5.0
+    limits: tuple[float, float] | None = None  # at which its values are censored
+    point_masses: tuple[float, ...] = ()  # the values of a continuous outcome that have a probability of their own
 
     @property
     def discrete(self) -> bool:
         return self.ordinal or self.counts
 
     @property
+    def additive(self) -> bool:
+        """Whether a value is its linear predictor plus noise."""
+        return not self.discrete and not self.point_masses
+
+    @property
     def discrete_predictor(self) -> bool:
-        """Whether it predicts by a discrete observed value, which is not on the scale of its linear predictor."""
-        return self.discrete and not self.latent_response
+        """Whether it predicts by an observed value that is discrete, wholly or in part, and so on another scale."""
+        return not self.additive and not self.latent_response
+
+    def with_arguments(self, arguments: Mapping[str, float]) -> "Family":
+        """The family that `name(key=number, ...)` stands for."""
+        if arguments:
+            raise SemstanError(f"The family {self.name} takes no arguments.")
+        return self
+
+    @property
+    def text(self) -> str:
+        """As `families=` takes it."""
+        return self.name
+
+    def linear_moments(self, values: Floats) -> tuple[float, float, float] | None:
+        """For starts and priors: a rough mean and SD of the predictor plus noise, unless the values' own will do.
+
+        The third number is the factor by which the values' correlations with other variables are weaker.
+        """
+        return None
+
+    def expected(self, response: Response) -> Floats:
+        """The mean of a value. Categories have probabilities instead."""
+        return response.predictor
+
+    def variance(self, response: Response) -> Floats:
+        """Of a value, around `expected`."""
+        return self.noise_variance(response)
+
+    def information(self, response: Response) -> Floats | None:
+        """Fisher information about the linear predictor. Without a formula it is worked out from the density."""
+        return None
+
+    def probabilities(self, response: Response) -> Floats:
+        """Of an ordinal outcome's categories, along a new first axis."""
+        codes = np.arange(1.0, response.thresholds.shape[-1] + 2)
+        return np.exp([self.log_density(code, response) for code in codes])
+
+    def below(self, response: Response) -> Floats:
+        """The probability of an answer below each threshold, along a new last axis."""
+        return np.moveaxis(self.probabilities(response)[:-1].cumsum(axis=0), 0, -1)
 
     @cached_property
     def noise_sd(self) -> float:

@@ -20,6 +20,9 @@ class Normal(Family):
     def noise_variance(self, response: Response) -> Floats:
         return response.scale**2
 
+    def information(self, response: Response) -> Floats:
+        return response.scale**-2
+
 
 class StudentT(Family):
     name = "student_t"

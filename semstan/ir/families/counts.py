@@ -27,6 +27,15 @@ class Count(Family):
     def draw(self, rng: np.random.Generator, response: Response) -> Floats:
         return rng.poisson(np.fmin(self.rate(rng, response), self.LARGEST_RATE)).astype(float)
 
+    def expected(self, response: Response) -> Floats:
+        return np.exp(response.predictor)
+
+    def variance(self, response: Response) -> Floats:
+        return self.expected(response) ** 2 * np.expm1(self.noise_variance(response))
+
+    def information(self, response: Response) -> Floats:
+        return 1 / np.expm1(self.noise_variance(response))  # mean² / variance
+
     def require_uncapped(self, name: str, drawn: Floats) -> None:
         if (drawn > self.LARGEST_RATE / 2).any():
             raise SemstanError(

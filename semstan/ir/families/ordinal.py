@@ -13,7 +13,7 @@ from semstan.ir.families.base import Family, Response
 class Ordinal(Family):
     """P(y <= k) = F((t_k - predictor) / scale), for categories 1, 2, ... and a symmetric F."""
 
-    ordinal = True
+    ordinal = cumulative = True
 
     @abstractmethod
     def log_cdf(self, z: Floats) -> Floats: ...
@@ -44,6 +44,9 @@ class Ordinal(Family):
     def draw(self, rng: np.random.Generator, response: Response) -> Floats:
         latent = response.predictor + response.scale * self.noise(rng, np.shape(response.predictor))
         return self.category(latent, response.thresholds)
+
+    def below(self, response: Response) -> Floats:
+        return np.exp(self.log_cdf((response.thresholds - response.predictor[..., None]) / response.scale[..., None]))
 
     @staticmethod
     def category(latent_response: Floats, thresholds: Floats) -> Floats:

@@ -13,6 +13,7 @@ from arviz_stats import compare as arviz_compare
 from semstan.arrays import Floats, Ints
 from semstan.errors import SemstanError
 from semstan.ir.families import predicting_values
+from semstan.ir.table import Spec
 from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import OBSERVATION, Loo, loo
@@ -88,6 +89,8 @@ def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Int
     for outcome in outcomes:
         if len({spec.family(outcome).discrete for spec in specs}) > 1:
             raise refusal(f"one gives {outcome} a probability, and the other a density.")
+        if odd := [x for x in _point_masses(outcome, *specs) if (one.column(outcome) == x).any()]:
+            raise refusal(f"one gives {outcome} = {odd[0]:g} a probability, and the other a density.")
     if (len(one), first.frames) != (len(other), fit.frames):
         frames = f" in {first.frames} and {fit.frames} frames" if first.frames != fit.frames else ""
         raise refusal(f"they use {len(one):,} and {len(other):,} rows{frames}.")
@@ -99,6 +102,11 @@ def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Int
     for place in np.flatnonzero(~_same(ours, theirs[:, rows]))[:1]:
         raise refusal(f"the values of {outcomes[place]} differ.")
     return rows
+
+
+def _point_masses(name: str, one: Spec, other: Spec) -> list[float]:
+    """Those that only one of two models has."""
+    return sorted(set(one.family(name).point_masses) ^ set(other.family(name).point_masses))
 
 
 def _outcomes(fit: Fitted, names: list[str]) -> Floats:

@@ -53,7 +53,7 @@ def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = Fa
         model = structure_of(spec, group)
         for node in model.linked:
             missing = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
-            if missing and node in model.predictors and (model.families[node].discrete or not discrete_only):
+            if missing and node in model.predictors and not (discrete_only and model.families[node].additive):
                 found.append(node.name)
     return found
 

@@ -174,7 +174,7 @@ def predictive_draws(
         return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
     refuse_incomplete_predictors(spec, whole, "Predicting from other outcomes")
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
-    if means and not all(spec.family(name).discrete for name in names):
+    if means and any(spec.family(name).additive for name in names):
         levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
         both = {level: np.stack([np.asarray(own.draw), own.mean]) for level, own in levels.items()}
         layers = {node: both[node.level][..., levels[node.level].nodes.index(node)] for node in nodes}
@@ -214,7 +214,7 @@ def _observed(
     if node in model.latent_responses:
         return _certain(spec, node.name, Ordinal.category(whole[0], response.thresholds))
     shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]
-    mean: Floats = np.exp(whole[0]) if family.counts else whole[1]  # on its own, or mypy takes minutes
+    mean: Floats = whole[1] if family.additive else family.expected(response)  # on its own, or mypy takes minutes
     return np.array([family.draw(rng, response), *(shares or [mean])])
 
 

@@ -57,6 +57,10 @@ class SampleStatistics:
                 codes = range(1, len(self.spec.categories[name]) + 1) if name in self.spec.categories else [0]
                 own = shares.setdefault("category frequencies" if name in self.spec.categories else "zeros", [])
                 own += [np.sqrt(np.count_nonzero(column == code, axis=-1)) for code in codes]
+            elif self.spec.node(name).level == level:
+                for value in self.spec.family(name).point_masses:
+                    own = shares.setdefault("zeros" if self.spec.family(name).limits is None else "censored values", [])
+                    own.append(np.sqrt(np.count_nonzero(column == value, axis=-1)))
         return ((check, np.column_stack(figures)) for check, figures in shares.items())
 
     def _moments(self, table: Floats, names: list[str], level: int) -> Iterator[tuple[str, Floats]]:
