@@ -34,6 +34,9 @@ class Options:
     cross_loadings: float | str | None = None  # a normal prior's SD on the standardized scale, or "student_t"
     residual_covariances: float | str | None = None  # likewise
     centre: Centre | None = None
+    classes: int | None = None
+    class_varying: Sequence[str] = ()
+    class_equal: Sequence[str] = ()
     weights: Weights | None = None
     strata: str | None = None
     psu: str | None = None

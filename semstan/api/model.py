@@ -43,7 +43,8 @@ class Model:
 
     `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
-    `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `cluster`, `ordered`, `link`, `families`,
+    `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `classes`, `class_varying`,
+    `class_equal`, `cluster`, `ordered`, `link`, `families`,
     `priors`, `missing`, `missing_codes`, `auxiliary`, `centre`, `form`, `latent_covariance`, `centred`, `orient`,
     `weights`, `strata`, `psu`, `rotation`, `cross_loadings` and `residual_covariances`.
     """
@@ -61,7 +62,7 @@ class Model:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
         vars(self).update(_problem=problem, spec=problem.reported)
-        _ = problem.program  # what can't be written in Stan is refused now
+        _ = problem.spec.classes > 1 or problem.program  # what can't be written in Stan is refused now
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in Model.__annotations__ or hasattr(type(self), name):
@@ -82,7 +83,7 @@ class Model:
 
     @property
     def parameters(self) -> "pd.DataFrame":
-        """A row for each parameter: `lhs op rhs group level label free value prior`."""
+        """A row for each parameter: `lhs op rhs group level latent_class label free value prior`."""
         frame = parameter_frame(self.spec)
         return frame.assign(prior="") if self._has_edited_priors else frame
 
@@ -124,7 +125,7 @@ class Model:
         return program_data(self._problem)
 
     def log_likelihood(self, values: "pd.DataFrame") -> float:
-        """At a frame of `lhs op rhs group level est`, with all constants and every latent variable integrated out.
+        """At a frame of `lhs op rhs group level latent_class est`, with all constants and no latent variable left.
 
         The result has an attribute `error`, which is 0 where it is exact. Imputed frames give their mean.
         """

@@ -9,6 +9,7 @@ from typing import Any
 from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.analysis.identification import diagnosis
 from semstan.inference.problem import Problem
+from semstan.ir.classes import pooled, require_known_predictors, with_completion
 from semstan.language.build import named_columns
 from semstan.language.options import checked
 
@@ -39,8 +40,10 @@ def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tu
 
     sources = loading.load(data, options, named_columns(text))
     spec = unambiguous_spec(text, options, sources[0])
-    full, datasets = completed(spec, sources, options)
+    full, datasets = completed(pooled(spec), sources, options)
+    full = with_completion(spec, full)
+    require_known_predictors(full)
     problem = Problem.of(full, options, datasets, diagnosis.problem(spec))
-    if other := completed_by_auxiliaries(spec, sources, options):
+    if spec.classes == 1 and (other := completed_by_auxiliaries(spec, sources, options)):
         problem = replace(problem, with_auxiliaries=Problem.of(*other))
     return text, problem

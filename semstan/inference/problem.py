@@ -14,6 +14,7 @@ from semstan.analysis.signs import Reflection, reflections, with_sign_bounds
 from semstan.analysis.smooths import with_splines
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
+from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
@@ -52,7 +53,7 @@ class Problem:
     def of(
         cls, spec: Spec, options: Options, datasets: tuple[Dataset, ...], unidentified: SemstanError | None = None
     ) -> "Problem":
-        first, written = datasets[0] if datasets else None, None
+        first, written = by_cell(spec, datasets[0]) if datasets else None, None
         if spec.exploratory:
             written, spec = anchored(spec, first)
         stated = frozenset(row.parameter for row in spec.rows if row.prior)
@@ -136,5 +137,7 @@ class Problem:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
+        if self.spec.classes > 1:
+            raise SemstanError("There is no program for a mixture yet.")
         opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
         return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)

@@ -100,7 +100,8 @@ def equations(spec: Spec, group: int = 0) -> Equations:
         elif row.is_extra:
             equation.extra = index
     for node, (variable, _) in spec.distributional.items():
-        if spec.parts(variable) or spec.is_latent(spec.node(variable)):  # a covariate has no equation
+        # A covariate has no equation, and a latent class none but its logit's.
+        if node != spec.membership and (spec.parts(variable) or spec.is_latent(spec.node(variable))):
             found[spec.node(variable)].distributional.append(node)
     for equation in found.values():
         equation.thresholds.sort(key=lambda index: int(spec.rows[index].rhs[1:]))

@@ -58,4 +58,5 @@ def shared(spec: Spec) -> Shared:
         first = replace(first, varies=any(spec.rows[place].varies for place in column if place is not None))
         rows.append(replace(first, group=0, value=first.value if fixed else None, parameter=None if fixed else number))
     one_group = replace(spec, rows=tuple(rows), groups=(), constraints=(), similar=(), absent=(), inequalities=())
+    one_group = replace(one_group, classes=1)
     return Shared(spec, one_group, tuple(tuple(column) for column in places.values()))

@@ -17,9 +17,19 @@ from semstan.ir.row import Moderation, Row
 from semstan.ir.splines import Information, Spline, normal_points
 from semstan.ir.variables import ROW_LEVEL, Categorical, Distributional, Level, Node, Variables
 
-__all__ = ["BETWEEN", "ROW_LEVEL", "WITHIN", "Moderation", "Node", "Row", "Spec"]  # all that reading a table takes
+__all__ = [
+    "BETWEEN",
+    "CLASS",
+    "ROW_LEVEL",
+    "WITHIN",
+    "Moderation",
+    "Node",
+    "Row",
+    "Spec",
+]  # all that reading a table takes
 
 WITHIN, BETWEEN = ROW_LEVEL, 2  # only for methods that are inherently of two levels
+CLASS = "class"  # the name of a mixture's latent class
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,9 @@ class Spec(Variables):
     `group:` block leaves out, whose values are not used. `equations` is the model as it was read, as text that reads
     back as the same model. `basis` comes with the default priors, as do the smooths' `splines` and `information`.
     With `exploratory` blocks the table is not identified without their rotation; see `ir/turning.py`.
+
+    A mixture has several `classes`, of the units of `class_level`, which is 0 without `classes=`. Its `groups`, and a
+    row's `group`, are then the cells: each class of each of the `user_groups`, with the class running fastest.
     """
 
     rows: tuple[Row, ...]
@@ -49,10 +62,42 @@ class Spec(Variables):
     splines: tuple[Spline, ...] = ()
     information: tuple[Information, ...] = ()
     exploratory: tuple[Exploratory, ...] = ()
+    classes: int = 1
+    class_level: int = 0
 
     @property
     def n_groups(self) -> int:
         return max(len(self.groups), 1)
+
+    @property
+    def user_groups(self) -> tuple[str, ...]:
+        """The values of the `group=` column, which `Dataset.group` counts."""
+        if self.classes == 1:
+            return self.groups
+        first = self.groups[:: self.classes]
+        return tuple(name.removesuffix(f", {CLASS} 1") for name in first if name != f"{CLASS} 1")
+
+    @property
+    def n_user_groups(self) -> int:
+        return self.n_groups // self.classes
+
+    def cell(self, group: int, latent_class: int) -> int:
+        """All three count from 0."""
+        return group * self.classes + latent_class
+
+    def group_of(self, cell: int) -> int:
+        return cell // self.classes
+
+    def class_of(self, cell: int) -> int:
+        return cell % self.classes
+
+    @property
+    def membership(self) -> Node | None:
+        """The log odds of a cell's class against the first, which has no rows for it. It has no residual."""
+        return node if self.class_level and (node := Node(CLASS, self.class_level)) in self.distributional else None
+
+    def is_membership(self, row: Row) -> bool:
+        return row.lhs == CLASS and row.outcome == self.membership
 
     @property
     def without_shrunk(self) -> "Spec":
@@ -163,11 +208,13 @@ class Spec(Variables):
         return {"=~": "loadings", "~": "regressions", "~~": "correlations", ":~": "moderations"}[row.op]
 
     def place_names(self, row: Row) -> list[str]:
-        """A row's group and level, where the model has several."""
+        """A row's group, class and level, where the model has several."""
         places = [self.groups[row.group]] if self.groups else []
+        if self.classes > 1:
+            places = [group for group in places[0].rpartition(", ")[::2] if group]
         return [*places, self.level_name(row.level)] if self.multilevel else places
 
     def row_name(self, row: Row) -> str:
-        """A row as messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~~ y [between]`."""
+        """As messages and results name it: `visual =~ x2`, `x1 ~1 [Pasteur]`, `y ~1 [class 2]`, `y ~~ y [between]`."""
         places = self.place_names(row)
         return f"{row} [{', '.join(places)}]" if places else str(row)

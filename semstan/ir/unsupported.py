@@ -1,7 +1,7 @@
 """What the IR can say and the later stages can't yet fit. It is refused here, so that nothing drops it silently."""
 
 from semstan.errors import SemstanError
-from semstan.ir.table import Spec
+from semstan.ir.table import CLASS, Spec
 from semstan.ir.variables import LOGIT
 
 
@@ -20,7 +20,7 @@ def require_supported(spec: Spec) -> None:
             f"{spec.categorical[0].name} is categorical and has missing values, which is not supported beside "
             'moderated variances, covariances or thresholds. Use missing="listwise", or a list of imputed frames.'
         )
-    covariates = {one.name for one in spec.categorical}
+    covariates = {one.name for one in spec.categorical} | ({CLASS} if spec.membership else set())
     for variable, parameter in spec.distributional.values():
         if parameter != LOGIT or variable not in covariates:
             raise SemstanError(f"An equation for the {parameter} of {variable} is not supported.")

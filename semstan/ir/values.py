@@ -22,6 +22,7 @@ COLUMNS = {
     "rhs": "str",
     "group": "str",
     "level": "Int64",
+    "latent_class": "Int64",
     "label": "str",
     "free": "bool",
     "value": "float64",
@@ -71,13 +72,13 @@ def parameter_frame(spec: Spec) -> "pd.DataFrame":
         for row, prior in zip(spec.rows, priors, strict=True)
         if not row.hidden
     ]
-    records += [(one.name, ":=", one.text, None, None, one.name, False, None, "") for one in spec.definitions]
+    records += [(one.name, ":=", one.text, None, None, None, one.name, False, None, "") for one in spec.definitions]
     columns = zip(COLUMNS.items(), zip(*records, strict=True), strict=True)
     return pd.DataFrame({name: pd.Series(column, dtype=kind) for (name, kind), column in columns})
 
 
 def values_from_frame(spec: Spec, frame: "pd.DataFrame") -> Floats:
-    """The value of every row, from a frame of `lhs op rhs group level est`. Free hidden rows are NaN."""
+    """The value of every row, from a frame of `lhs op rhs group level latent_class est`. Free hidden rows are NaN."""
     given = dict(_estimates(spec, frame))
     values = complete(
         spec, {number: est for index, est in given.items() if (number := spec.rows[index].parameter) is not None}
@@ -96,14 +97,15 @@ def _shown(row: Row) -> float | None:
     return None if row.column else row.value
 
 
-def _place(spec: Spec, row: Row) -> tuple[str | None, int | None]:
-    return spec.groups[row.group] if spec.groups else None, row.level if spec.multilevel else None
+def _place(spec: Spec, row: Row) -> tuple[str | None, int | None, int | None]:
+    group = spec.user_groups[spec.group_of(row.group)] if spec.user_groups else None
+    return group, row.level if spec.multilevel else None, spec.class_of(row.group) + 1 if spec.class_level else None
 
 
 def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]:
     import pandas as pd
 
-    optional = {"group": spec.groups, "level": spec.multilevel}
+    optional = {"group": spec.user_groups, "level": spec.multilevel, "latent_class": spec.classes > 1}
     needed = ["lhs", "op", "rhs", "est", *(column for column, used in optional.items() if used)]
     if not isinstance(frame, pd.DataFrame) or not set(needed) <= set(frame.columns):
         raise SemstanError(f"The values must be a data frame with the columns {', '.join(needed)}.")
@@ -113,8 +115,9 @@ def _estimates(spec: Spec, frame: "pd.DataFrame") -> Iterator[tuple[int, float]]
     for record in frame.assign(est=pd.to_numeric(frame["est"], errors="coerce")).to_dict("records"):
         lhs, op, est = record["lhs"], record["op"], float(record["est"])
         rhs = "" if op == "~1" else record["rhs"]
-        group = str(record["group"]) if spec.groups else None
-        index = places.get((lhs, op, rhs, group, record["level"] if spec.multilevel else None))
+        group = str(record["group"]) if spec.user_groups else None
+        latent_class = record["latent_class"] if spec.classes > 1 else 1 if spec.class_level else None
+        index = places.get((lhs, op, rhs, group, record["level"] if spec.multilevel else None, latent_class))
         if op == ":=" or (index is None and est == 0):
             continue
         if index is None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import ROW_LEVEL
+from semstan.ir.table import CLASS, ROW_LEVEL
 from semstan.ir.variables import LEVEL_NAMES
 from semstan.language.statements import Term
 from semstan.language.syntax import Header, within_limit
@@ -27,13 +27,14 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
     _check_design(level_headers, options, facts)
     groups = _groups(terms, group_headers, options, facts)
     places = {header: _level(header) for header in level_headers} | _group_places(group_headers, groups)
+    places |= {block[-1]: _class(block, terms, options) for block in blocks if block[-1].kind == CLASS}
     seen = set()
     for block in blocks:
         if (key := tuple((header.kind, places[header]) for header in block)) in seen:
             raise SemstanError(f"This {block[-1].kind} already has a block.", block[-1].span)
         seen.add(key)
     if blocks:
-        kinds = {block[-1].kind for block in blocks}
+        kinds = {block[-1].kind for block in blocks} - {CLASS}  # what is in no class's block is for all
         terms = [_placed(term, places, kinds) for term in terms]
     within = {term.group for term in terms if term.level == ROW_LEVEL}
     for index, name in enumerate(groups or ("",)):
@@ -68,6 +69,22 @@ def _level(header: Header) -> int:
     return _LEVELS[header.name.casefold()]
 
 
+def _class(block: tuple[Header, ...], terms: list[Term], options: Options) -> int:
+    header = block[-1]
+    if options.classes is None:
+        raise SemstanError("class: blocks need classes=, the number of latent classes.", header.span)
+    if header.position is None or not 1 <= header.position <= options.classes:
+        raise SemstanError(f"class: takes a number from 1 to {options.classes}, as classes= says.", header.span)
+    if len(block) > 1 and not any(header in term.headers for term in terms):
+        outer = block[-2].kind
+        raise SemstanError(
+            f"This block is empty, since it lies in a {outer}: block and the next one ends it. Put class: blocks "
+            f"inside each {outer}: block, or begin the text with them.",
+            header.span,
+        )
+    return header.position - 1
+
+
 def _groups(terms: list[Term], headers: list[Header], options: Options, facts: DataFacts | None) -> tuple[str, ...]:
     if facts is not None:
         if headers and options.group is None:
@@ -79,6 +96,8 @@ def _groups(terms: list[Term], headers: list[Header], options: Options, facts: D
             groups = tuple(sorted(groups, key=int))
     else:
         longest = max((len(modifier.settings) for term in terms for modifier in term.modifiers), default=1)
+        longest = longest // options.classes if options.classes and longest % options.classes == 0 else longest
+        longest = 1 if (options.classes or 1) > 1 and options.group is None else longest
         groups = tuple(str(number + 1) for number in range(longest)) if longest > 1 else ()
     within_limit(len(groups), "groups")
     if not groups and options.group is not None:
@@ -112,4 +131,4 @@ def _placed(term: Term, places: dict[Header, int], kinds: set[str]) -> Term:
     place = {header.kind: places[header] for header in term.headers}
     for kind in sorted(kinds - set(place)):
         raise SemstanError(f"The model has {kind}: blocks, and this formula is in none of them.", term.lhs.span)
-    return term._replace(group=place.get("group"), level=place.get("level", ROW_LEVEL))
+    return term._replace(group=place.get("group"), level=place.get("level", ROW_LEVEL), latent_class=place.get(CLASS))

@@ -5,16 +5,18 @@ from dataclasses import replace
 from semstan.ir.constraints import Similar
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
-from semstan.ir.table import Spec
+from semstan.ir.table import CLASS, Spec
 from semstan.language import priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
+from semstan.language.classes import Sharing, require_combinable
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.draft import Draft
 from semstan.language.echo import Echo
 from semstan.language.exploratory import add_blocks, link_blocks
 from semstan.language.invariance import Invariance, add_effects_coding
+from semstan.language.membership import class_level, in_cells, with_class_indicators, with_class_node, with_classes
 from semstan.language.moderation import add_moderations, check_varying, with_moderators
 from semstan.language.names import Names, Ties, ordered_definitions
 from semstan.language.numbering import with_numbered_rows
@@ -48,7 +50,7 @@ def named_columns(text: str) -> tuple[set[str], set[str]]:
 def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
     draft = filled(spec, script.terms, options)
     add_blocks(draft, script.terms, options)
-    _identify(draft, options, means=all(term.group is None for term in script.terms))
+    _identify(draft, script, options)
     written, script = script, with_numbered_rows(script, draft, options)
     add_moderations(draft, script.moderations)
     if script.constraints != written.constraints:
@@ -68,13 +70,17 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     """A model with its variables and no rows, and the script with the terms that the rows will come from."""
     script = read(parse(text, facts.columns if facts else ()))
     terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
+    require_combinable(script, options)
+    terms = with_class_indicators(terms, options)
     placed, groups, n_levels = lay_out(terms + script.scale_factors, script.blocks, options, facts)
     terms, scale_factors = placed[: len(terms)], placed[len(terms) :]
+    of_classes = class_level(terms, n_levels, options)
+    terms = with_class_node(terms, of_classes)
     dummies = named_dummies(terms, facts)
     variables.check_names(terms, n_levels, options, facts, dummies)
     upper = cluster_columns(terms, options, facts, dummies)
     if n_levels > 1:
-        terms = with_single_main_effects(variables.with_random_intercepts(terms), upper)
+        terms = with_single_main_effects(variables.with_random_intercepts(terms, [CLASS] if of_classes else []), upper)
     if facts is not None:
         terms = with_dummies(terms, facts)
         columns = upper - {*variables.modelled_names(terms), *dummies}
@@ -83,15 +89,18 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     spec = with_families(Spec((), levels, groups), terms, options, facts, script.constraints)
     spec, moderations = with_moderators(spec, terms, script.moderations, options, facts)
     script = replace(script, moderations=moderations)
-    return spec, replace(script, terms=terms, scale_factors=scale_factors)
+    spec = with_classes(spec, of_classes, options)
+    return spec, replace(script, terms=in_cells(terms, spec), scale_factors=scale_factors)
 
 
-def _identify(draft: Draft, options: Options, means: bool) -> None:
-    """The scales and origins that span several rows. `means` is whether equal intercepts free the latent means."""
-    invariance = Invariance(draft, options)
-    invariance.release_later_groups(means)
+def _identify(draft: Draft, script: Script, options: Options) -> None:
+    """The scales and origins that span several rows. In `group:` blocks, equal intercepts free no latent means."""
+    invariance, sharing = Invariance(draft, options), Sharing(draft, script.terms, options)
+    sharing.free_means()
+    invariance.release_later_groups(means=all(block[-1].kind != "group" for block in script.blocks))
+    held = invariance.held | sharing.tie()
     if options.identification == "effects":
-        add_effects_coding(draft, invariance.held)
+        add_effects_coding(draft, held)
     invariance.tie()
     link_blocks(draft, options)
 
@@ -122,4 +131,4 @@ def _numbered(draft: Draft, numbers: dict[int, int], chosen: dict[int, Prior]) -
         elif row.prior or row.start is not None:
             draft.change(index, prior=None, start=None)
     sets = ((tuple(dict.fromkeys(numbers[i] for i in indices if i in numbers)), sd) for indices, sd in draft.similar)
-    return replace(draft.frozen(), similar=tuple(Similar(own, sd) for own, sd in sets if len(own) > 1))
+    return replace(draft.frozen(), similar=tuple(Similar(own, sd) for own, sd in dict.fromkeys(sets) if len(own) > 1))

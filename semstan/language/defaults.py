@@ -12,12 +12,12 @@ from typing import Any
 from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family
 from semstan.ir.grouping import grouped
-from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
+from semstan.ir.table import CLASS, ROW_LEVEL, Node, Row, Spec
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.outcomes import bar_names
 from semstan.language.rotation import is_orthogonal
-from semstan.language.statements import Term, random_names, right_names, variable_names
+from semstan.language.statements import OF_CLASS, Term, class_indicators, random_names, right_names, variable_names
 from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
 from semstan.options import Options
@@ -35,6 +35,8 @@ def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
     absent: list[tuple[int, str]] = []
     for group in range(spec.n_groups):
         own = by_group.get(group) or by_group[None]
+        if spec.membership and spec.class_of(group) == 0:  # the reference
+            own = [term for term in own if term.lhs.text != CLASS]
         blocks = [Block(draft, own, group, level, options) for level in spec.level_numbers]
         for block in blocks:
             block.fill(covariates={name for name in block.predictors if name not in modelled})
@@ -42,6 +44,12 @@ def filled(spec: Spec, terms: list[Term], options: Options) -> Draft:
         absent += [(group, name) for name in spec.outcomes if name not in blocks[0].named]
     for row in hidden:
         draft.add(row)
+    for (group, name), count in Counter((spec.group_of(cell), name) for cell, name in absent).items():
+        if count < spec.classes:
+            lacking = next(cell for cell, other in absent if (spec.group_of(cell), other) == (group, name))
+            raise SemstanError(
+                f"{name} is not in the model of {spec.groups[lacking]}. All classes need the same outcomes."
+            )
     draft.spec = replace(spec, absent=tuple(absent))
     return draft
 
@@ -70,6 +78,7 @@ class Block:
         self.loads = Counter(name for names in self.indicators.values() for name in names)
         modelled = set(modelled_names(self.terms))
         self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
+        self.of_class = set(class_indicators(self.terms)) - set(self.latents)
         self.elsewhere = set(right_names((term for term in terms if term.level != level), "=~"))
 
     def fill(self, covariates: set[str]) -> None:
@@ -87,6 +96,8 @@ class Block:
             if self._family(name).has_scale:
                 self.draft.add(self._row(name, "~~", name, self._variance(name, name in single)))
         self._add_covariances()
+        if self.spec.membership == (CLASS, self.level) and self.spec.class_of(self.group):
+            self.draft.add(self._row(CLASS, "~1", ""))
         for name in outcomes + self.latents:
             self.draft.add(self._row(name, "~1", "", self._intercept(name)))
         self._saturate_predictors(covariates)
@@ -102,10 +113,14 @@ class Block:
         return [] if self._family(name) is NORMAL else bar_names(self.spec, name)
 
     def _check_latents(self) -> None:
-        undefined = set(self.spec.level(self.level).latents) - set(self.latents)
+        undefined = set(self._modelled(self.spec.level(self.level).latents)) - set(self.latents)
         for piece in (piece for term in self.terms for piece in term.variables if piece.text in undefined):
-            group = self.spec.groups[self.group]
-            raise SemstanError(f"{piece.text} has no indicators in the group {group}.", piece.span)
+            where = ("the group " if self.spec.user_groups else "") + self.spec.groups[self.group]
+            raise SemstanError(f"{piece.text} has no indicators in {where}.", piece.span)
+
+    def _modelled(self, names: Iterable[str]) -> list[str]:
+        """All but the latent class, which has no distribution to complete."""
+        return [name for name in names if (name, self.level) != self.spec.membership]
 
     def _is_standardized(self, name: str) -> bool:
         if name in self.exploratory:
@@ -152,7 +167,7 @@ class Block:
             name
             for name in factors + self.outcomes
             if name in self.regressed and name not in self.predictors and name not in self.loads
-            if self._family(name).normal_residual
+            if self._family(name).normal_residual and name not in self.of_class
         ]
         for names in (exogenous, terminal):
             within_limit(len(names) ** 2 // 2, "rows in the parameter table")
@@ -180,7 +195,7 @@ class Block:
     def _hide_what_is_left_out(self) -> None:
         """A variable of other groups only is an unconnected standard normal here, so that all groups have one shape."""
         present = {*self.outcomes, *self.latents}
-        for name in (name for name in self.spec.level(self.level).modelled if name not in present):
+        for name in (name for name in self._modelled(self.spec.level(self.level).modelled) if name not in present):
             if (family := self._family(name)).has_scale:
                 self.hidden.append(self._row(name, "~~", name, 1.0, hidden=True))
             for step, rhs in enumerate(self._bars(name)):
@@ -201,18 +216,20 @@ def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> Non
     """The written rows, with their modifiers. A term written twice is one row."""
     written: dict[int, list[Term]] = {}
     for term in terms:
-        if term.op == "=~" and not term.factors:
+        if term.op in ("=~", OF_CLASS) and not term.factors:
             continue
-        rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
-        row = Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span)
-        if term.knots:
-            row = replace(row, rhs=f"s({rhs})", factors=term.names, knots=term.knots, lower=0.0)
-        index = draft.add(row)
+        index = draft.add(written_row(term, group, level))
         if draft.rows[index].knots != term.knots:
             raise SemstanError(f"{draft.name(index)} is written twice, with different numbers of knots.", term.span)
         written.setdefault(index, []).append(term)
     for index, own in written.items():
         modify(draft, index, own)
+
+
+def written_row(term: Term, group: int, level: int) -> Row:
+    rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
+    row = Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span)
+    return replace(row, rhs=f"s({rhs})", factors=term.names, knots=term.knots, lower=0.0) if term.knots else row
 
 
 def modify(draft: Draft, index: int, terms: list[Term]) -> None:

@@ -9,14 +9,15 @@ from dataclasses import replace
 from math import inf
 
 from semstan.ir.grouping import grouped
-from semstan.ir.table import ROW_LEVEL, Row, Spec
+from semstan.ir.table import CLASS, ROW_LEVEL, Row, Spec
 from semstan.ir.text import number_text, quoted, right_side, string_text
 from semstan.language.defaults import could_be_complete
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Setting, modifier_text
 from semstan.language.parser import parse
-from semstan.language.statements import Script, read
-from semstan.language.syntax import statement_text
+from semstan.language.sharing import sharing_lines
+from semstan.language.statements import Script, class_indicators, read
+from semstan.language.syntax import Header, statement_text
 from semstan.options import Options
 
 VARIANCES_IN_A_LINE = 4
@@ -59,10 +60,13 @@ class Echo:
     def lines(self, counts_groups: bool) -> tuple[str, ...]:
         """`counts_groups` is whether the text alone must tell how many groups there are."""
         spec, blocks = self.spec, any(block[-1].kind == "group" for block in self.script.blocks)
+        by_class = any(block[-1].kind == CLASS for block in self.script.blocks)
+        if spec.class_level and (blocks or by_class or (counts_groups and spec.user_groups)):
+            return (*_as_written(self.script), *sharing_lines(spec))
         lines = [] if blocks else list(self._levels(self.visible, None))
-        if blocks or (counts_groups and spec.groups and not any("c(" in line for line in lines)):
+        if blocks or (counts_groups and spec.user_groups and not any("c(" in line for line in lines)):
             lines = list(self._groups(counts_groups))
-        lines += _sharing_lines(spec)
+        lines += sharing_lines(spec)
         lines += [statement_text(statement, {}) for statement in self.script.moderating + self.script.constraints]
         lines += _effects_lines(self.draft)
         return (*lines, *(f"{quoted(one.name)} := {one.text}" for one in spec.definitions))
@@ -100,6 +104,8 @@ class Echo:
         for level in self.spec.level_numbers:
             own = [index for index in indices if self.rows[index].level == level]
             lines = [*self._phantoms(own, level), *self._formulas(own), *self._scale_factors(group, level)]
+            if of_class := class_indicators(term for term in self.script.terms if term.level == level):
+                lines.insert(0, f"{CLASS} =~ {' + '.join(map(quoted, of_class))}")
             saturated = (name for name in self.spec.level(level).outcomes if self._is_saturated(name, group, level))
             lines += [f"# {name} only predicts here, and has a saturated model" for name in saturated]
             if self.spec.multilevel:
@@ -112,7 +118,7 @@ class Echo:
 
     def _phantoms(self, indices: list[int], level: int) -> Iterator[str]:
         rows = [self.rows[index] for index in indices]
-        present = {row.lhs for row in rows} - {row.lhs for row in rows if row.op == "=~"}
+        present = {row.lhs for row in rows if not self.spec.is_membership(row)} - {r.lhs for r in rows if r.op == "=~"}
         present -= {row.random for row in self.rows} if level != ROW_LEVEL else set()
         return (f"{quoted(name)} =~ 0" for name in self.spec.level(level).latents if name in present)
 
@@ -176,22 +182,15 @@ class Echo:
                 yield f"{quoted(term.lhs.text)} ~*~ {modifiers}{quoted(term.names[0])}"
 
 
-def _sharing_lines(spec: Spec) -> Iterator[str]:
-    """What the groups share without a label to show it: whole classes by name, with their exceptions."""
-    similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
-    slots = grouped(
-        (row.slot, row) for row in spec.rows if row.free and not (row.label or row.hidden or row.moderation)
-    )
-    classes: dict[str, dict[str, list[Row]]] = {}
-    for free in (free for free in slots.values() if len(free) > 1):
-        sd = similar.get(free[-1].parameter or 0)
-        tied = len({row.parameter for row in free}) == 1
-        how = "equal across groups" if tied else f"similar across groups (SD {sd:g})" if sd else ""
-        classes.setdefault(spec.prior_class(free[0]), {}).setdefault(how, []).append(free[0])
-    for name, kinds in classes.items():
-        but = ", ".join(map(str, kinds.pop("", [])))
-        noun = name.replace("_sd", " variances").replace("correlations", "covariances")
-        yield from (f"# {noun} {how}" + (f", except {but}" if but else "") for how in kinds)
+def _as_written(script: Script) -> Iterator[str]:
+    """What a mixture's blocks share depends on where each formula stands, so they keep their places."""
+    blocks, depth = iter(script.blocks), 0
+    for item in script.items:
+        if isinstance(item, Header):
+            depth = len(next(blocks))
+            yield "  " * (depth - 1) + f"{item.kind}: {string_text(item.name) if item.quoted else item.name}"
+        else:
+            yield "  " * depth + statement_text(item, {})
 
 
 def _effects_lines(draft: Draft) -> Iterator[str]:

@@ -39,7 +39,7 @@ class Invariance:
         # A random coefficient's mean is what the coefficient's own class refers to.
         stands_for = {row.random: equality_class(self.spec, row) for row in rows if row.random}
         matchable = ((index, row) for index, row in enumerate(rows) if not row.hidden and index not in partial)
-        for indices in grouped(((row.slot, row.label), index) for index, row in matchable).values():
+        for indices in grouped(((r.slot, r.label, self.spec.class_of(r.group)), i) for i, r in matchable).values():
             row = rows[indices[0]]
             word = equality_class(self.spec, row)
             if word not in self.words and row.op == "~1" and row.level != ROW_LEVEL:
@@ -54,7 +54,10 @@ class Invariance:
             return
         rows = self.draft.rows
         thresholds = Counter((rows[index].lhs, rows[index].group) for index in self.held if rows[index].is_threshold)
-        self._release_items(thresholds)
+        # The items of a latent class have nothing but their thresholds to differ in.
+        indicators = {row.rhs for row in rows if row.op == "=~"}
+        kept = {key: n for key, n in thresholds.items() if not self.spec.class_level or key[0] in indicators}
+        self._release_items(Counter(kept))
         measured_between = {(row.rhs, row.group) for row in rows if row.op == "=~" and row.level != ROW_LEVEL}
         for first, loadings in self.draft.loadings():
             place = first.group, first.level

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semstan.errors import SemstanError, did_you_mean, mapped
+from semstan.errors import SemstanError, did_you_mean, mapped, whole
 from semstan.ir.families import FAMILIES, LINKS, NORMAL
 from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
@@ -29,6 +29,7 @@ EQUALITY_WORDS = (
     *("loadings", "intercepts", "means", "thresholds", "regressions"),
     *("residuals", "residual.covariances", "lv.variances", "lv.covariances"),
 )
+LOCATION_WORDS = ("intercepts", "thresholds", "means")  # what differs between classes by default
 # lavaan's and blavaan's keywords that have another name here, or no counterpart.
 _FOREIGN = {
     "sampling_weights": "Write weights=.",
@@ -83,6 +84,11 @@ def checked(**keywords: Any) -> Options:
         )
     for word in sorted(set(options.group_equal) & set(options.group_similar)):
         raise SemstanError(f"{word} is in both group_equal and group_similar. Choose one.")
+    for option in ("class_varying", "class_equal"):
+        if getattr(options, option) and options.classes is None:
+            raise SemstanError(f"{option}= needs classes=, the number of latent classes.")
+    for word in sorted(set(options.class_varying) & set(options.class_equal)):
+        raise SemstanError(f"{word} is in both class_varying and class_equal. Choose one.")
     for name in sorted(set(options.families) & set(() if isinstance(options.ordered, bool) else options.ordered)):
         raise SemstanError(f"{name} is in both ordered and families. Choose one.")
     return options
@@ -112,7 +118,11 @@ def _value(name: str, value: Any) -> Any:
         return checked_rotation(value)
     if name in ("cross_loadings", "residual_covariances"):
         return checked_shrinkage(name, value)
-    if name == "group_equal":
+    if name == "classes":
+        return whole(name, value)
+    if name == "class_equal":
+        return tuple(_word(name, word, LOCATION_WORDS) for word in _texts(name, value))
+    if name in ("group_equal", "class_varying"):
         return tuple(_word(name, word, EQUALITY_WORDS) for word in _texts(name, value))
     if name in ("group_partial", "ordered", "auxiliary"):
         return _texts(name, value)

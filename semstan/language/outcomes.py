@@ -16,7 +16,7 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.families import EXTRAS, FAMILIES, NORMAL
 from semstan.ir.grouping import connected, grouped
 from semstan.ir.table import Spec
-from semstan.language.statements import Script, Term, right_names
+from semstan.language.statements import Script, Term, class_indicators, right_names
 from semstan.language.syntax import Statement, within_limit
 from semstan.language.variables import modelled_names
 from semstan.options import Options
@@ -41,7 +41,7 @@ def with_families(
             _check_outcome(spec, outcomes, option, name)
     ordinal = {*listed, *(term.lhs.text for term in thresholds)}
     if options.ordered is True:
-        indicators = right_names(terms, "=~").keys() & outcomes
+        indicators = {*right_names(terms, "=~"), *class_indicators(terms)}.intersection(outcomes)
         if not indicators:
             raise SemstanError("ordered=True means all indicators, and the model has none. List the ordinal outcomes.")
         ordinal |= indicators

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
@@ -15,6 +16,7 @@ _UNSUPPORTED = {
     "|~": "Instruments (|~) are not supported. Write the instrument's own regression and the residual covariance.",
 }
 _FORMULAS = ("=~", "~", "~~", "|", "~*~")
+OF_CLASS = "measures class"  # the operator of what `class =~` makes of each indicator
 
 type Product = tuple[Piece, ...]
 
@@ -24,7 +26,7 @@ class Term(NamedTuple):
 
     In a regression, `starred` holds the names before a `*`, each of which is either a label or a variable.
     `group` is None for a term of every group. A smooth has a number of `knots`. `efa` names the block of
-    an exploratory factor.
+    an exploratory factor. `latent_class` counts from 0, and is None outside `class:` blocks.
     """
 
     lhs: Piece
@@ -38,6 +40,7 @@ class Term(NamedTuple):
     level: int = ROW_LEVEL
     knots: int = 0
     efa: str = ""
+    latent_class: int | None = None
 
     def settings(self, key: str) -> list[str]:
         return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
@@ -60,6 +63,7 @@ class Script:
     scale_factors: list[Term] = field(default_factory=list)
     moderations: list[Term] = field(default_factory=list)  # with a label on the left
     moderating: list[Statement] = field(default_factory=list)  # the same, as they were written
+    items: list[Header | Statement] = field(default_factory=list)  # the whole text
 
     def mentioned(self) -> set[str]:
         """The names in definitions and constraints, and the labels that are moderated."""
@@ -77,16 +81,20 @@ def right_names(terms: Iterable[Term], op: str) -> dict[str, Piece]:
     return {piece.text: piece for term in terms if term.op == op for piece in term.factors}
 
 
+def class_indicators(terms: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(term.lhs.text for term in terms if term.op == OF_CLASS))
+
+
 def random_names(terms: Iterable[Term]) -> list[str]:
     return [name for term in terms for name in term.settings("random")]
 
 
 def read(items: list[Header | Statement]) -> Script:
-    script = Script()
+    script = Script(items=items)
     headers: tuple[Header, ...] = ()
     for item in items:
         if isinstance(item, Header):
-            headers = (headers[0], item) if headers and headers[0].kind != item.kind else (item,)
+            headers = (*takewhile(lambda outer: outer.kind != item.kind, headers), item)  # noqa: B023
             script.blocks.append(headers)
         elif item.op in _UNSUPPORTED:
             raise SemstanError(_UNSUPPORTED[item.op], item.span)

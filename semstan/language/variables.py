@@ -83,13 +83,16 @@ def _check_random(term: Term, name: str, n_levels: int, taken: bool) -> None:
         raise SemstanError(message, term.span)
 
 
-def with_random_intercepts(terms: list[Term]) -> list[Term]:
-    """An empty between level means a random intercept for every outcome, all freely correlated."""
+def with_random_intercepts(terms: list[Term], membership: Collection[str] = ()) -> list[Term]:
+    """An empty between level means a random intercept for every outcome, all freely correlated.
+
+    `membership` has the name of the latent class, if there is one. Its equation leaves the level empty.
+    """
     added: list[Term] = []
     for group, own in grouped((term.group, term) for term in terms).items():
-        if all(term.level == ROW_LEVEL for term in own):
+        if all(term.level == ROW_LEVEL or term.lhs.text in membership for term in own):
             pieces = variable_names(own)
-            latents = latents_of(terms, ROW_LEVEL)
+            latents = (*latents_of(terms, ROW_LEVEL), *membership)
             outcomes = [pieces[name] for name in modelled_names(own) if name not in latents]
             within_limit(len(added) + len(outcomes) ** 2 // 2, "rows in the parameter table")
             pairs = combinations_with_replacement(outcomes, 2)

@@ -51,9 +51,10 @@ def node_name(spec: Spec, node: Node) -> str:
 
 
 def place(spec: Spec, group: int, level: int) -> dict[str, object]:
-    """The `group` and `level` cells of a table, where the model has groups or levels."""
-    cells: dict[str, object] = {"group": spec.groups[group]} if spec.groups else {}
-    return cells | ({"level": level} if spec.multilevel else {})
+    """The `group`, `level` and `latent_class` of a table's line, where the model has them. `group` counts cells."""
+    cells: dict[str, object] = {"group": spec.user_groups[spec.group_of(group)]} if spec.user_groups else {}
+    cells |= {"level": level} if spec.multilevel else {}
+    return cells | ({"latent_class": spec.class_of(group) + 1} if spec.classes > 1 else {})
 
 
 def place_columns(spec: Spec) -> list[str]:

@@ -23,7 +23,7 @@ def frame(records):
 
 def test_the_frame_lists_rows_then_definitions():
     table = parameter_frame(SPEC)
-    assert list(table) == ["lhs", "op", "rhs", "group", "level", "label", "free", "value", "prior"]
+    assert list(table) == ["lhs", "op", "rhs", "group", "level", "latent_class", "label", "free", "value", "prior"]
     assert table.iloc[1][["rhs", "label", "free", "prior"]].tolist() == ["x:m", "a", True, "normal(0, 1)"]
     assert table.iloc[-1][["lhs", "op", "rhs", "free"]].tolist() == ["twice", ":=", "2*a", False]
     assert table["value"].dropna().to_dict() == {2: 2}

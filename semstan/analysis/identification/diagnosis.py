@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from semstan.analysis.identification.mixtures import with_known_classes
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
 from semstan.analysis.moderation import with_typical_columns
 from semstan.errors import SemstanError, abridged
@@ -24,7 +25,7 @@ def problem(spec: Spec) -> SemstanError | None:
         error = problem(unrotated(spec))
         crowded = (block for block in spec.exploratory if len(block.factors) > most_factors(len(block.items)))
         return error and next((SemstanError(too_many_factors(len(one.factors), one.items)) for one in crowded), error)
-    spec = with_typical_columns(spec, None)
+    spec = with_known_classes(with_typical_columns(spec, None))
     if names := _exact_functions(spec):
         return _without_variance(spec, names)
     # Random values can lose rank by accident, about once in ten thousand tries, but never gain it.
@@ -44,7 +45,7 @@ def problem(spec: Spec) -> SemstanError | None:
 def is_identified(spec: Spec) -> bool:
     spec = with_typical_columns(spec, None)
     spec = unrotated(spec)
-    spec = spec.without_shrunk
+    spec = with_known_classes(spec.without_shrunk)
     return not _exact_functions(spec) and any(_has_full_rank(GenericPoint(spec, seed)) for seed in (1, 2))
 
 

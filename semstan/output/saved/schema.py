@@ -47,9 +47,9 @@ KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient rotation
-        cross_loadings residual_covariances centre weights strata psu""",
+        cross_loadings residual_covariances centre classes class_varying class_equal weights strata psu""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
-        distributional equations basis splines information exploratory""",
+        distributional equations basis splines information exploratory classes class_level""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
         knots knot moderation column varies""",
     Exploratory: "name group level factors items rotation oblique target follows anchors",
