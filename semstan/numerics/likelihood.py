@@ -13,13 +13,16 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import Runs
 from semstan.data.dataset import Dataset
+from semstan.errors import SemstanError
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import chunks, span
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
+from semstan.numerics.class_tables import class_tables
 from semstan.numerics.completed import Completed
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.integration import integrate
+from semstan.numerics.membership import Informed, in_class, is_uncertain, log_shares, log_sum
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
 
@@ -46,11 +49,12 @@ def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1
     """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters."""
     flat = values.reshape(-1, values.shape[-1])
     count = len(dataset.unit_rows(spec.top_level))
-    value, error = np.zeros((2, len(flat), count))
-    for part in _parts(spec, flat, dataset, tolerance, spec.multilevel and len(flat) >= MANY_DRAWS):
-        value[part.draws, part.places] += part.value
-        if part.error.any():
-            error[part.draws, part.places] += part.error
+    if spec.classes == 1:
+        value, error = _by_unit(spec, flat, dataset, tolerance)
+    else:
+        value, error = np.zeros((2, len(flat), count))
+        for part in _over_classes(spec, flat, dataset, tolerance):
+            value[part.draws], error[part.draws] = part.value, part.error
     return LogLikelihood(*(array.reshape(*values.shape[:-1], count) for array in (value, error)))
 
 
@@ -58,13 +62,60 @@ def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: floa
     """The total for each draw. In a linear model a draw costs the same however many complete rows there are."""
     flat = values.reshape(-1, values.shape[-1])
     value, bound, variance = np.zeros((3, len(flat)))
-    for part in _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS):
+    parts = _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS)
+    for part in parts if spec.classes == 1 else _over_classes(spec, flat, dataset, tolerance):
         value[part.draws] += part.value @ part.weights
         if part.is_sampled:
             variance[part.draws] += (part.error**2).sum(axis=-1)
         else:
             bound[part.draws] += part.error.sum(axis=-1)
     return LogLikelihood(*(array.reshape(values.shape[:-1]) for array in (value, bound + np.sqrt(variance))))
+
+
+def by_class(
+    spec: Spec, values: Floats, dataset: Dataset, tolerance: float
+) -> Iterator[tuple[slice, Floats, Floats | None]]:
+    """For runs of draws, the log density of each unit's class and data, and any error: draws × classes × units."""
+    if spec.class_level != spec.top_level:
+        raise SemstanError(
+            "With classes of rows inside clusters, the likelihood can't be integrated over the clusters' variables. "
+            "Name class under level: between for classes of clusters, or fit one level with psu= for the clusters."
+        )
+    model, count = without_auxiliaries(spec), len(dataset.unit_rows(spec.top_level))
+    tables = None if covariate_model(spec) else class_tables(model, dataset)
+    for draws in chunks(len(values), spec.classes * count, 2**18 if tables else 2**23):
+        own, error = values[draws], None
+        if tables:
+            joint = np.empty((len(own), spec.classes, count))
+            for table in tables:
+                joint[..., span(table.places)] = table.log_densities(own)
+        else:
+            each = [_by_unit(spec, own, in_class(spec, dataset, k), tolerance) for k in range(spec.classes)]
+            joint, error = (np.stack(arrays, axis=1) for arrays in zip(*each, strict=True))
+        if spec.classes > 1 and is_uncertain(spec, dataset):  # a class's outcomes say more about its missing predictors
+            for k in range(spec.classes):
+                joint[:, k] += log_shares(spec, own, dataset, Informed(model, own[:, : len(model.rows)], k))[:, k]
+        elif spec.classes > 1:
+            joint += log_shares(spec, own, dataset)
+        yield draws, joint, error
+
+
+def _over_classes(spec: Spec, values: Floats, dataset: Dataset, tolerance: float) -> Iterator[_Part]:
+    places, weights = np.arange(len(dataset.unit_rows(spec.top_level))), dataset.unit_weights(spec.top_level)
+    for draws, joint, errors in by_class(spec, values, dataset, tolerance):
+        value = log_sum(joint, axis=1)
+        error = np.zeros_like(value) if errors is None else (np.exp(joint - value[:, None]) * errors).sum(axis=1)
+        yield _Part(draws, places, np.ones(len(places)) if weights is None else weights, value, error)
+
+
+def _by_unit(spec: Spec, values: Floats, dataset: Dataset, tolerance: float) -> LogLikelihood:
+    """Each unit under the equations of its `group`, which in a mixture is a cell."""
+    value, error = np.zeros((2, len(values), len(dataset.unit_rows(spec.top_level))))
+    for part in _parts(spec, values, dataset, tolerance, spec.multilevel and len(values) >= MANY_DRAWS):
+        value[part.draws, part.places] += part.value
+        if part.error.any():
+            error[part.draws, part.places] += part.error
+    return LogLikelihood(value, error)
 
 
 def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool) -> Iterator[_Part]:

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from semstan.analysis.scales import row_units, variable_scales
 from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
+from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
@@ -45,7 +46,7 @@ def fill_hidden(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
     """A copy of `values` with the covariate model's maximum likelihood estimates in its rows."""
     filled, covariates = np.array(values), covariate_model(spec)
     if covariates:
-        filled[..., covariates.rows] = maximum_likelihood(covariates.spec, dataset)
+        filled[..., covariates.rows] = maximum_likelihood(replace(covariates.spec, classes=1), by_cell(spec, dataset))
         _move_means_between(spec, filled)
     return filled
 
