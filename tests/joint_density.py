@@ -4,6 +4,7 @@ This is the oracle for models with too many unknowns for the grids of `brute_for
 has no plan: all that the data don't give is integrated alike, whether latent, missing or a probit latent response.
 """
 
+import re
 from functools import cache
 from itertools import product
 
@@ -161,7 +162,7 @@ class Unit:
                 self.intervals[place] = special.ndtr(equations.cuts(name, y) / LATENT_RESPONSE_SD)
                 self.unknown.append(place)
             else:
-                self.known[place] = spec.categories[name][int(y) - 1] if family == "logit" else y
+                self.known[place] = spec.categories[name][int(y) - 1] if family in ("logit", "partial_credit") else y
         self.split = [place for place in equations.between if place in equations.normal]
         self.free, self.solved, self.constant = np.arange(len(self.unknown)), [], equations.constant
         if equations.exact.size:
@@ -218,7 +219,16 @@ class Unit:
             df = self.equations.extras[name]["df"]
             constant = gammaln((df + 1) / 2) - gammaln(df / 2) - np.log(np.sqrt(df * np.pi) * scale)
             return constant - (df + 1) / 2 * np.log1p(((y - eta) / scale) ** 2 / df)
+        if family.startswith("censored"):
+            limits = {key: float(number) for key, number in re.findall(r"(\w+)=([^,)]+)", family)}
+            lower, upper = limits.get("lower", -np.inf), limits.get("upper", np.inf)
+            inside = -np.square((y - eta) / scale) / 2 - np.log(np.sqrt(2 * np.pi) * scale)
+            below, above = special.log_ndtr((lower - eta) / scale), special.log_ndtr((eta - upper) / scale)
+            return np.where(y <= lower, below, np.where(y >= upper, above, inside))
         count = self.answers[place]
+        if family == "partial_credit":
+            steps = [eta - self.equations.extras[name][f"t{k + 1}"] for k in range(len(self.equations.extras[name]))]
+            return special.log_softmax(np.cumsum([0 * eta, *steps], axis=0), axis=0)[int(count) - 1]
         if family == "poisson":
             return count * eta - np.exp(eta) - gammaln(count + 1)
         if family == "negative_binomial":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from semstan.data.censoring import require_uncensored
 from semstan.data.coding import dummy_origins
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
@@ -33,6 +34,7 @@ def check(dataset: Dataset, spec: Spec) -> None:
             raise SemstanError(f"Level {absent} of {column} does not occur{rows}. Merge it with another level.")
     fixing = only_in_data(spec)
     for name in (name for name in spec.observed if name not in fixing):
+        require_uncensored(name, spec.family(name), dataset.column(name), where)
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
     for level in spec.cluster_levels:
@@ -140,6 +142,9 @@ class _LevelCheck:
             else:
                 continue
             if name in self.names and (self.group, name) not in self.spec.absent:
+                if row.is_variance and (family := self.spec.family(name)).limits:
+                    own = self.dataset.column(name)[self.dataset.group == self.group]
+                    require_uncensored(name, family, own, self.where, remedy)
                 _require_variance(self.sample, name, self.where, remedy)
 
     def check_predictors(self) -> None:

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
+from semstan.data.censoring import censoring_notes
 from semstan.data.column import LARGEST_VALUE, Column, as_text
 from semstan.data.numerals import as_known
 from semstan.data.source import Source
 from semstan.errors import SemstanError
+from semstan.ir.families import predicting_values
 from semstan.ir.table import Spec
 
 type Levels = Mapping[str, tuple[str, ...]]
@@ -68,6 +70,8 @@ def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str]) -
             target[:] = known_places(source.column(name), spec.categories[name])[source.rows] + 1
         else:
             target[:] = (_counts if spec.family(name).counts else _finite)(source.column(name))[source.rows]
+            if limits := spec.family(name).limits:
+                np.clip(target, *limits, out=target)
     return values
 
 
@@ -113,6 +117,14 @@ def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
         kept = spec.categories.get(column.name)
         if kept and (unchosen := [as_text(each) for each in column.declared_categories if each not in kept]):
             yield f"Nobody chose {', '.join(unchosen)} on {column.name}, so the model leaves that out."
+        family = spec.family(column.name)
+        if family.limits:
+            yield from censoring_notes(column.name, family, column.numbers[source.rows])
+        if kept and family.ordinal and not family.cumulative and np.ptp(np.diff(predicting_values(kept))) > 1e-6:
+            yield (
+                f"The categories {', '.join(map(as_text, kept))} of {column.name} count as equal steps. To keep one "
+                "that nobody chose between them, make the column an ordered pandas Categorical."
+            )
     numeric = [column for column in columns if column.name not in spec.categories]
     if labelled := [column.name for column in numeric if column.name in source.codebook.labels]:
         yield f"The file has value labels for {', '.join(labelled)}; their codes are used as numbers."

@@ -59,10 +59,11 @@ class Features:
 
 
 def _marks(spec: Spec, dataset: Dataset) -> Floats:
-    """Indicators of each incomplete column's missing values, and of each item's categories."""
+    """Indicators of each incomplete column's missing values, each item's categories, and censored values."""
     marks = [np.isnan(dataset.column(name)) for name in dataset.names if not dataset.is_complete(name)]
     for name in (name for name in dataset.names if name in spec.categories):
         marks += [dataset.column(name) == category for category in range(1, len(spec.categories[name]) + 1)]
+    marks += [dataset.column(name) == value for name in dataset.names for value in spec.family(name).point_masses]
     return np.array(marks, dtype=float).reshape(-1, len(dataset)).T
 
 

@@ -61,7 +61,7 @@ def without_codes(source: Source, options: Options) -> Source:
 def refuse_undeclared_codes(source: Source, spec: Spec, options: Options, levels: Levels) -> None:
     """For data to be fitted. A Categorical, and a column whose codes the user has given, are taken at their word."""
     columns = {one.name: _numbers(source, one, spec, options) for one in _unchecked_columns(source, spec, options)}
-    found = {name: suspected_codes(values, _role(spec, name)) for name, values in columns.items()}
+    found = {name: _suspected(spec, name, values) for name, values in columns.items()}
     for name, codes in found.items():
         if codes and not any(map(is_usual_code, codes)) and _is_by_design(source, name, codes, options):
             found[name] = []
@@ -81,7 +81,7 @@ def refuse_undeclared_codes_in_new(source: Source, spec: Spec, options: Options,
             known, new = fitted.column(column.name) + fitted.centre(column.name), column.numbers
             outside = new[(new < np.nanmin(known)) | (new > np.nanmax(known))]
             codes = [value for value in np.unique(outside[outside == outside.round(2)]) if is_usual_code(value)]
-            outlying = suspected_codes(np.concatenate([known, new]), _role(spec, column.name)) if codes else []
+            outlying = _suspected(spec, column.name, np.concatenate([known, new])) if codes else []
             found[column.name] = [value for value in outlying if value in codes]
     _refuse(source, found, options, " In new data, make a code NaN, and a column with real ones a pandas Categorical.")
 
@@ -90,6 +90,11 @@ def _unchecked_columns(source: Source, spec: Spec, options: Options) -> Iterator
     for name in () if source.from_moments else spec.observed:
         if name in source.columns and not has_all_codes_listed(name, options) and not source.column(name).is_declared:
             yield source.column(name)
+
+
+def _suspected(spec: Spec, name: str, values: Floats) -> list[float]:
+    """A limit of censoring, such as an age of 99, is no code."""
+    return [code for code in suspected_codes(values, _role(spec, name)) if code not in spec.family(name).point_masses]
 
 
 def _role(spec: Spec, name: str) -> Role:

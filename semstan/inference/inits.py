@@ -112,7 +112,11 @@ def _start(spec: Spec, row: Row, key: str, given: Any) -> float:
 def _threshold(spec: Spec, row: Row, given: Any) -> float:
     """Each item takes the first so many of the numbers."""
     numbers, own = np.atleast_1d(given), equations(spec, row.group)[row.outcome].thresholds
-    if len(numbers) < len(own) or (np.diff(numbers) <= 0).any():
+    if not spec.is_cut(row):
+        numbers = np.resize(numbers, len(own)) if len(numbers) == 1 else numbers
+        if len(numbers) < len(own):
+            raise SemstanError(f"{row.lhs} has {len(own)} thresholds, so their start is one number or {len(own)}.")
+    elif len(numbers) < len(own) or (np.diff(numbers) <= 0).any():
         example = [place - (len(own) - 1) / 2 for place in range(len(own))]
         raise SemstanError(
             f"{row.lhs} has {len(own)} thresholds, which must be in order, so their start is a list of as many "

@@ -194,6 +194,10 @@ class Spec(Variables):
             return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
         return [(row.outcome, 1)] if row.is_location else []
 
+    def is_cut(self, row: Row) -> bool:
+        """Whether it is a threshold that must be in order with its item's others."""
+        return row.is_threshold and self.family(row.lhs).cumulative
+
     def prior_class(self, row: Row) -> str:
         """The key of `priors=` that covers a row."""
         latent = self.is_latent(Node(row.lhs, row.level))

@@ -86,7 +86,7 @@ def _range_problem(spec: Spec, row: Row) -> str | None:
 
 
 def _check_thresholds(spec: Spec) -> None:
-    for rows in grouped(((row.lhs, row.group), row) for row in spec.rows if row.is_threshold).values():
+    for rows in grouped(((row.lhs, row.group), row) for row in spec.rows if spec.is_cut(row)).values():
         rows.sort(key=lambda row: int(row.rhs[1:]))
         fixed = [row for row in rows if not row.free]
         free = sorted((row for row in rows if row.free), key=lambda row: row.parameter or 0)

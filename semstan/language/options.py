@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped, whole
-from semstan.ir.families import FAMILIES, LINKS, NORMAL
+from semstan.ir.families import LINKS, family_named
 from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
 from semstan.language.rotation import checked_rotation
@@ -135,7 +135,7 @@ def _value(name: str, value: Any) -> Any:
         return {_word(name, word, EQUALITY_WORDS): _sd(word, sd) for word, sd in pairs}
     if name == "families":
         pairs = mapped(name, value, '{"visits": "poisson"}').items()
-        return {column: _word(name, family, (NORMAL.name, *FAMILIES)) for column, family in pairs}
+        return {column: family_named(str(family)).text for column, family in pairs}
     if isinstance(value, Mapping):
         value = {_key(key): text for key, text in value.items()}
     return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}

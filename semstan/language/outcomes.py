@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.families import EXTRAS, FAMILIES, NORMAL
+from semstan.ir.families import EXTRAS, NORMAL, family_named
 from semstan.ir.grouping import connected, grouped
 from semstan.ir.table import Spec
 from semstan.language.statements import Script, Term, class_indicators, right_names
@@ -49,8 +49,11 @@ def with_families(
         ordinal |= {name for name in set(outcomes) - ordinal - set(options.families) if facts.is_ordered(name)}
     chosen = dict.fromkeys(ordinal, options.link) | dict(options.families)
     families = {name: chosen[name] for name in outcomes if chosen.get(name, NORMAL.name) != NORMAL.name}
-    items = [name for name in families if FAMILIES[families[name]].ordinal]
+    items = [name for name in families if family_named(families[name]).ordinal]
     categories = _item_categories(items, thresholds, constraints, facts)
+    for name in set(items) - {term.lhs.text for term in thresholds}:
+        if facts and not family_named(families[name]).cumulative:
+            categories[name] = _with_skipped(categories[name], facts.declared_categories(name))
     spec = replace(spec, families=families, categories=categories)
     for term in bars:
         _check_bar(spec, term)
@@ -116,6 +119,13 @@ def _item_categories(
             raise SemstanError(f"{name} is ordinal, but fewer than two of its categories occur.")
         within_limit(len(found[name]), "categories in one ordinal item", about=name)
     return {name: found[name] for name in items}
+
+
+def _with_skipped(chosen: Scale, declared: Scale) -> Scale:
+    """Where each category is one step from the next, a declared one that nobody chose still parts its neighbours."""
+    if not set(chosen) <= set(declared):
+        return chosen
+    return declared[declared.index(chosen[0]) : declared.index(chosen[-1]) + 1]
 
 
 def _cut(term: Term) -> tuple[str, int]:

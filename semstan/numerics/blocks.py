@@ -72,7 +72,8 @@ class Units:
         """Whether a posterior may be multimodal. It is log-concave but for products of unknowns, mixtures and tails."""
         structure, known = self.structure, {node for units in self.levels for node in units.known}
         is_nonlinear = any(sum(node not in known for node in factors) > 1 for factors in structure.products)
-        return is_nonlinear or bool(structure.row_categorical) or not structure.is_discrete
+        has_tails = not all(family.discrete or family.limits for family in structure.families.values())
+        return is_nonlinear or bool(structure.row_categorical) or has_tails
 
     @property
     def levels(self) -> list["Units"]:

@@ -44,6 +44,12 @@ class Measurement(NamedTuple):
 type Sites = list[dict[Node, Measurement]]  # for each group; one that lacks an outcome has no entry
 
 
+def has_site(structure: Structure, node: Node) -> bool:
+    """Whether an outcome is read by pseudo-observations, and not as it stands."""
+    family = structure.spec.family_at(node)
+    return bool(family.discrete or family.limits) and not structure.has_latent_response(node)
+
+
 def cluster_sites(spec: Spec, values: Floats, dataset: Dataset) -> Sites:
     """At the mean of these draws, which must all point the same way."""
     values = np.atleast_2d(values).mean(axis=0)
@@ -60,7 +66,7 @@ class _Group(Linearization):
         self.first = np.flatnonzero(np.diff(rows.cluster, prepend=-1))
         predictors = {node: self.predictor(node) for node in structure.outcomes}
         predictors = {node: own for node, own in predictors.items() if any(own)}
-        self.discrete = [node for node in predictors if self._is_site(node)]
+        self.discrete = [node for node in predictors if has_site(structure, node)]
         self.normal = [node for node in predictors if node not in self.discrete]
 
         def table(keys: list[Node | None]) -> Floats:
@@ -123,9 +129,6 @@ class _Group(Linearization):
         within, between = (np.square(own[:, place]).sum(axis=1).mean() for own in (self.within, self.between))
         unknown = (step.cavity_variance[place, 0][usable].mean() - within) / max(between, LEAST_VARIANCE)
         return Measurement(precision, information, noise + within, share, between, np.clip(unknown, 0, 1))
-
-    def _is_site(self, node: Node) -> bool:
-        return self.structure.spec.family_at(node).discrete and not self.structure.has_latent_response(node)
 
     def _middles(self, node: Node) -> Floats:
         """Of each row's category, where the first and the last are taken to lie at their thresholds."""

@@ -10,9 +10,10 @@ from semstan.ir.table import Spec
 
 
 def threshold_runs(spec: Spec) -> Iterator[list[int]]:
-    """The rows of each item's thresholds in each group, in order."""
+    """The rows of each item's thresholds in each group, where they must be in order."""
     for group in range(spec.n_groups):
-        yield from (equation.thresholds for equation in equations(spec, group).values() if equation.thresholds)
+        runs = (equation.thresholds for equation in equations(spec, group).values())
+        yield from (rows for rows in runs if rows and spec.is_cut(spec.rows[rows[0]]))
 
 
 def rising(thresholds: Floats) -> np.ndarray:

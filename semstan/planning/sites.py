@@ -38,9 +38,11 @@ def sites(structure: Structure) -> Iterator[Plan]:
         return
     if not structure.is_regular([*structure.normal_outcomes(), *explicit]):
         return
+    families = [structure.families[site.items[0]] for site in found]
+    kinds = dict.fromkeys("censored values" if family.limits else "discrete outcomes" for family in families)
     description = (
-        "For each person, the discrete outcomes are replaced by normal pseudo-observations, by one step of expectation "
-        "propagation. "
+        f"For each person, the {' and '.join(kinds)} are replaced by normal pseudo-observations, by one step of "
+        "expectation propagation. "
     )
     if given:
         description += f"Given {listed(given)} (integrated on quadrature nodes placed for each person), all other"
@@ -77,13 +79,14 @@ def are_crossed(found: Sequence[Site]) -> bool:
 
 
 def has_closed_form(structure: Structure, site: Site) -> bool:
-    """Whether the site is one probit item, whose step needs no grid."""
-    return len(site.items) == 1 and structure.families[site.items[0]].latent_response
+    """Whether the site is one probit item or one censored outcome, whose step needs no grid."""
+    family = structure.families[site.items[0]]
+    return len(site.items) == 1 and (family.latent_response or family.limits is not None)
 
 
 def _is_skewed(structure: Structure, site: Site) -> bool:
-    """Whether many persons' likelihoods are one-sided: a count's is, and so is that of the extreme answers of few."""
-    if any(structure.families[item].counts for item in site.items):
+    """Whether many persons' likelihoods are one-sided: those of counts, censored values and extreme answers to few."""
+    if not all(structure.families[item].ordinal for item in site.items):
         return True
     return prod(len(structure.spec.categories[item.name]) for item in site.items) < FEW_ANSWERS
 
@@ -103,17 +106,19 @@ def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) ->
             others.append(([item], (item,)))
         elif not latents:
             continue
-        elif not structure.families[item].discrete or max(map(len, unknown)) > 1:
+        elif not (structure.families[item].discrete or structure.families[item].limits) or max(map(len, unknown)) > 1:
             return ()  # heavy tails would give a negative precision, and a product is no normal variable
         elif not all(structure.spec.is_latent(node) or structure.has_latent_response(node) for node in latents):
             return ()
-        elif len(latents) == 1:
+        elif len(latents) == 1 and not structure.families[item].limits:
             alone.setdefault(latents[0], []).append(item)
         else:
             others.append(([item], latents))
 
     def site(items: Sequence[Node], latents: tuple[Node, ...]) -> Site:
         """Where a lone probit item would need a table row for each person, its closed form is faster."""
+        if structure.families[items[0]].limits:
+            return Site(tuple(items), latents)
         by_person = items[0] in latents or any(map(structure.is_known, structure.system[items[0]].parents))
         closed_form = len(items) == 1 and structure.families[items[0]].latent_response and by_person
         return Site(tuple(items), latents, tabulated=not closed_form)

@@ -63,7 +63,8 @@ class Item:
             held, values = {**self.held, **point}, self.values.copy() if varying else self.values
             for index in varying:
                 values[..., index] = value_at(spec, index, self.values, held)
-            if not (np.diff(np.median(values[..., equation.thresholds], axis=(0, 1))) > 0).all():
+            gaps = np.diff(np.median(values[..., equation.thresholds], axis=(0, 1)))
+            if self.family.cumulative and not (gaps > 0).all():
                 raise SemstanError(f"The thresholds of {self.name} cross at {shown}, which is beyond the data.")
             yield replace(self, held=held, values=values, shown=shown)
 
@@ -133,6 +134,7 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
 def item_parameters(fit: Fitted, prob: float, at: At = None) -> pd.DataFrame:
     """P(y > k) = F(discrimination × (theta - difficulty_k)), with F the item's link.
 
+    For a partial credit item the same product is the log odds of category k + 1 against k.
     For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.
     """
     keys: list[dict[str, object]] = []

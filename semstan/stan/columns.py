@@ -9,7 +9,7 @@ from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ONE, Sum, total, vector
 from semstan.stan.code import Code, lines
-from semstan.stan.expressions import Expression, Name, Operand, at, call, expression, infix, joined, span
+from semstan.stan.expressions import Expression, Name, Operand, array_of, at, call, expression, infix, joined, span
 from semstan.stan.functions import functions_called
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.splines import term_value
@@ -92,6 +92,12 @@ class Columns:
             return ONE
         return vector(*self.declare(self._write.given, node.name, lambda rows: _has(rows, node.name)))
 
+    def side(self, node: Node) -> Sum:
+        """-1 where an outcome is censored at its lower limit, 1 at its upper, and else 0."""
+        family = self.spec.family_at(node)
+        declared = self.declare(self._write.side, node.name, lambda rows: family.side(rows.column(node.name)))
+        return vector(*declared)
+
     def lacking(self, node: Node) -> Sum:
         return vector(*self.declare(self._write.lacking, node.name, lambda rows: ~_has(rows, node.name)))
 
@@ -150,18 +156,25 @@ class Columns:
     def log_p(self, node: Node, predictor: Operand, imputed: Sum | None = None) -> Sum:
         """An outcome's log density for each unit, which is 0 where it is missing; or else that of `imputed`."""
         family, y = self.spec.family_at(node), imputed or self.filled(node)
-        if family.ordinal:
+        function = f"{family.name}_log_p"
+        if family.cumulative:
             cuts = call("padded", self.cells.thresholds(node))
             limits: list[Expression] = [at(ends, y) for ends in (cuts, at(cuts, span(2)))]
             if self.varying.has_thresholds(node):
                 limits = [vector(one) + shift for one, shift in zip(limits, self.varying.around(node, y), strict=True)]
             arguments = [self._scaled(node, infix(limit, "-", predictor)) for limit in limits]
+        elif family.ordinal and self.varying.has_thresholds(node):
+            by_row = (self.varying.threshold(row).filled(self.size) for row in self.structure.system[node].thresholds)
+            function, arguments = f"{family.name}_moderated_log_p", [y, expression(predictor), array_of(by_row)]
+        elif family.ordinal:
+            arguments = [y, expression(predictor), self.cells.thresholds(node)]
         else:
-            parameters = [
-                one.filled(self.size) if family.discrete else one for one in family_parameters(self.cells, node)
-            ]
-            arguments = [y, expression(predictor), *parameters]
-        return (ONE if imputed else self.given(node)) * vector(call(f"{family.name}_log_p", *arguments))
+            own = family_parameters(self.cells, node)
+            if family.has_scale and not family.additive:
+                own[0] = self.varying.sd(node)
+            parameters = [one if family.additive else one.filled(self.size) for one in own]
+            arguments = [y, *([self.side(node)] if family.limits else []), expression(predictor), *parameters]
+        return (ONE if imputed else self.given(node)) * vector(call(function, *arguments))
 
     def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         name = self.cells.variable(node, "_predictor")

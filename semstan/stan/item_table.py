@@ -69,7 +69,7 @@ class ItemTable:
             parameters=[*map(self._by_answer, parameters)],
         )
         self.by_row = infix(joined("chosen", suffix), "*", joined("log_p", suffix))
-        self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted")]
+        self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted", "first")]
 
     def data(self, rows: Rows, nodes: int) -> dict[Name, Any]:
         possible = [self._possible(rows, item) for item in self.items]
@@ -79,7 +79,13 @@ class ItemTable:
         # An item has one threshold fewer than answers; the padding at both ends stands in for those that it lacks.
         above, last = np.arange(len(item)) - item + 2, np.r_[np.diff(item) > 0, True]
         ends = {"below": np.where(answer == 1, 1, above - 1), "above": np.where(last, above[-1], above)}
-        values |= ends if self.family.ordinal else {"counted": answer}
+        if self.family.cumulative:
+            values |= ends
+        elif self.family.ordinal:  # the thresholds from `below` up to `above` lead to the answer
+            first = np.append(np.flatnonzero(answer == 1), len(item)) + 1
+            values |= {"first": first, "below": first[item] - item, "above": above - 1, "counted": answer - 1}
+        else:
+            values["counted"] = answer
         return {joined(name, self.suffix): value for name, value in values.items()}
 
     def _possible(self, rows: Rows, item: Node) -> Floats:

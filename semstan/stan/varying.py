@@ -86,7 +86,7 @@ class Varying:
 
     def order_checks(self, node: Node) -> list[Code]:
         gaps = (self.threshold(high) - self.threshold(low) for low, high in pairwise(self.system[node].thresholds))
-        return [self._write.in_order(gap) for gap in gaps if gap.is_vector]
+        return [self._write.in_order(gap) for gap in gaps if gap.is_vector and self.spec.family_at(node).cumulative]
 
     def _shift(self, index: int) -> Sum:
         return total(self.cells[effect] * self._moderator(effect) for effect in self.spec.varying.get(index, ()))

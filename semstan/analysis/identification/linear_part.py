@@ -69,7 +69,7 @@ class LinearPart:
                 self.residuals.append((index, at, place[Node(row.rhs, row.level)]))
             elif row.op == "|" and spec.family(row.lhs).counts:
                 self.residuals.append((index, at, at))  # a count's dispersion acts as its residual variance
-        self.noisy |= {place[spec.node(name)] for name in spec.families if spec.family(name).counts}
+        self.noisy |= {place[spec.node(name)] for name in spec.families if not spec.family(name).has_scale}
 
     def _matrix(self, cells: list[Cell], width: int, values: Ints) -> Ints:
         matrix = np.zeros((len(self.place), width), dtype=np.intp)

@@ -117,7 +117,7 @@ def _meaning(shared: Shared, row: Row, truncated: bool, block: tuple[Node, ...])
             yield "truncated to keep the covariance matrix positive definite"
     elif row.is_variance and row.prior.support[0] == -inf and row.prior.family != FLAT:
         yield "positive half"
-    elif row.is_threshold and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:
+    elif shared.spec.is_cut(row) and sum(other.lhs == row.lhs and other.op == "|" for other in shared.spec.rows) > 1:
         yield "kept in order"
     low, high = sampled_range(shared.full, row)
     if row.prior.family not in JOINT and (low, high) != prior_range(row):

@@ -43,7 +43,7 @@ class CrossLoadings:
         """Elsewhere an SD has no formula that a program could evaluate."""
         for node, terms in self.terms.items():
             family = self.spec.family_at(node)
-            if not (family is NORMAL or family.latent_response or (family.ordinal and node in self.items)):
+            if not (family is NORMAL or family.latent_response or (family.cumulative and node in self.items)):
                 raise SemstanError(
                     f"cross_loadings= can't standardize by the SD of {node.name}, a {family.name} outcome. Write the "
                     "cross-loadings that you need, with priors of your own."

@@ -47,7 +47,10 @@ def _size_responses(spec: Spec, all_moments: list[LevelMoments], restrictions: R
                 moments.sd[place] *= growth[moments.group, node.name]
                 continue
             variance = 1.0 if row is None or isnan(restrictions.given[row]) else restrictions.given[row]
-            sd = spec.family(node.name).noise_sd * sqrt(variance / (1 - moments.explained(node)))
+            sd, moments.cuts[node] = spec.family(node.name).threshold_starts(
+                moments.cuts[node], moments.explained(node)
+            )
+            sd *= sqrt(variance)
             growth[moments.group, node.name], moments.sd[place] = sd / moments.sd[place], sd
 
 

@@ -152,8 +152,10 @@ def _seen_mean(levels: list[LevelMoments], node: Node) -> float:
 
 def with_rising_thresholds(all_moments: list[LevelMoments], restrictions: Restrictions, values: Floats) -> Floats:
     """Push free thresholds up and then down until each item's are in order, with ever smaller spacing."""
-    items = [moments.system[node].thresholds for moments in all_moments for node in moments.cuts]
     spec = restrictions.spec
+    items = [
+        own.system[node].thresholds for own in all_moments for node in own.cuts if spec.family(node.name).cumulative
+    ]
     for attempt in range(200):
         disordered = [rows for rows in items if (np.diff(values[rows]) <= 0).any()]
         if not disordered:

@@ -8,9 +8,11 @@ from functools import cache
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.families.base import Family, Response
+from semstan.ir.families.censored import Censored
 from semstan.ir.families.continuous import Normal, StudentT
 from semstan.ir.families.counts import Count, NegativeBinomial, Poisson
 from semstan.ir.families.ordinal import Logit, Ordinal, Probit, predicting_values
+from semstan.ir.families.partial_credit import PartialCredit
 
 __all__ = [
     "EXTRAS",
@@ -28,7 +30,9 @@ __all__ = [
 ]
 
 NORMAL = Normal()
-FAMILIES: dict[str, Family] = {f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT())}
+FAMILIES: dict[str, Family] = {
+    f.name: f for f in (Probit(), Logit(), Poisson(), NegativeBinomial(), StudentT(), Censored(), PartialCredit())
+}
 EXTRAS = tuple(dict.fromkeys(family.extra for family in FAMILIES.values() if family.extra))
 LINKS = tuple(name for name, family in FAMILIES.items() if family.cumulative)
 LATENT_LINK = next(name for name in LINKS if FAMILIES[name].latent_response)  # the one that messages suggest

@@ -33,6 +33,8 @@ class Family(ABC):
     extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
     extra_lower = 0.0
     extra_start = 5.0
+    link_scale = ""  # what its linear predictor is, in words, where "log mean" or "log odds" would not do
+    description = ""  # for a methods paragraph, where its name would not do
     limits: tuple[float, float] | None = None  # at which its values are censored
     point_masses: tuple[float, ...] = ()  # the values of a continuous outcome that have a probability of their own
 
@@ -67,6 +69,22 @@ class Family(ABC):
         The third number is the factor by which the values' correlations with other variables are weaker.
         """
         return None
+
+    def side(self, y: Floats) -> Floats:
+        """-1 for a value that is censored at the lower limit, 1 at the upper, and 0 for any other, or none."""
+        lower, upper = self.limits or (-np.inf, np.inf)
+        return 1.0 * (y >= upper) - (y <= lower)
+
+    def answer_sd(self, categories: int) -> float:
+        """The rough error of an ordinal answer as a measure of its linear predictor, at scale 1."""
+        return self.noise_sd
+
+    def threshold_starts(self, cuts: Floats, explained: float) -> tuple[float, Floats]:
+        """An ordinal item's latent SD at scale 1, and its thresholds in such SDs from its mean.
+
+        `cuts` are the normal quantiles of its cumulative shares, and `explained` is the R² of that normal variable.
+        """
+        return self.noise_sd / (1 - explained) ** 0.5, cuts
 
     def expected(self, response: Response) -> Floats:
         """The mean of a value. Categories have probabilities instead."""

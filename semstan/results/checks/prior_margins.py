@@ -79,7 +79,7 @@ class PriorMargins:
         spec, structure = self.spec, shared(self.spec)
         direct = {node for block in covariance_blocks(structure) if block.direct for node in block.nodes}
         ordered = {node for node, equation in structure.system.items() if len(equation.thresholds) > 1}
-        rows = (r for r in spec.rows if r.outcome in (direct if r.is_variance else ordered if r.is_threshold else ()))
+        rows = (r for r in spec.rows if r.outcome in (direct if r.is_variance else ordered if spec.is_cut(r) else ()))
         return {*spec.linked, *(row.parameter for row in rows)}
 
 

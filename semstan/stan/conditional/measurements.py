@@ -8,7 +8,7 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.ir.equations import Term
 from semstan.ir.table import BETWEEN, WITHIN, Node
-from semstan.numerics.cluster_sites import Measurement, Sites
+from semstan.numerics.cluster_sites import Measurement, Sites, has_site
 from semstan.planning.linearization import Expansion, Linearization
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, total, vector
 from semstan.stan.code import Code
@@ -53,7 +53,7 @@ class Measurements:
     def of(self, outcome: Node) -> tuple[Sum, Sum]:
         """The precision, and that times the measurement. Covariances between residuals are passed over."""
         values, structure, columns = self.values, self.values.structure, self.values.columns[outcome.level]
-        if structure.spec.family_at(outcome).discrete and not structure.has_latent_response(outcome):
+        if has_site(structure, outcome):
             return self._discrete(outcome)
         sd = values.cells.sd(outcome)
         precision = ONE if sd == ONE else applied("inv_square", sd)

@@ -66,6 +66,16 @@ class PlainColumns(Columns):
         (array,) = self._declared(declaration, lambda rows: np.isfinite(_table(rows, battery)))
         return vector(at(array, battery.place(node.name)))
 
+    def side(self, node: Node) -> Sum:
+        if not (battery := self.battery(node)):
+            return super().side(node)
+        declaration = self._plain.side(battery.name, self.size, len(battery.items))
+        (array,) = self._declared(
+            declaration,
+            lambda rows: np.array([self.spec.family(item).side(rows.column(item)) for item in battery.items]),
+        )
+        return vector(at(array, battery.place(node.name)))
+
     def observed(self, node: Node, predictor: Sum) -> tuple[Expression, Expression]:
         y, rows = self._observed_at(node)
         mean = predictor.indexed(rows) if rows else predictor

@@ -17,6 +17,7 @@ from semstan.stan.integration.whitening import Whitening
 from semstan.stan.templates import macros
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
+CENSORED_WEIGHT = 0.25  # of a censored value, which is taken to lie one SD beyond its limit
 
 type Canonical = tuple[Sum, Sum]  # a normal density by its precision and its information, which is precision * mean
 
@@ -39,7 +40,12 @@ def normal_approximation(
             continue
         weight = slope if scale == ONE else slope * applied("inv_square", scale)
         if family.ordinal:
-            parts.append(_of_answers(columns, item, family.noise_sd, weight, slope, rest))
+            noise = family.answer_sd(len(columns.spec.categories[item.name]))
+            parts.append(_of_answers(columns, item, noise, weight, slope, rest))
+        elif family.limits:
+            side = columns.side(item)
+            weight *= columns.given(item) - side * side * (1 - CENSORED_WEIGHT)
+            parts.append((weight * slope, weight * (vector(columns.filled(item)) + side * scale - rest)))
         else:
             weight *= columns.given(item)
             parts.append((weight * slope, weight * (vector(columns.filled(item)) - rest)))

@@ -22,6 +22,7 @@ from semstan.stan.expressions import joined
 from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.likelihoods.units import UnitLikelihood
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.sites.censored import CensoredStep
 from semstan.stan.sites.probit import ProbitCaseStep, ProbitStep
 from semstan.stan.sites.skewness import skewness_terms
 from semstan.stan.sites.stacked import Stack
@@ -101,7 +102,8 @@ class SitesLikelihood(UnitLikelihood):
     def _step(self, site: Site) -> Step:
         degree = (4 if are_crossed(self.plan.sites) else 3) if self.plan.skewed else 2
         if not site.tabulated:
-            return ProbitStep(self.columns, site, degree)
+            step = CensoredStep if self.structure.families[site.items[0]].limits else ProbitStep
+            return step(self.columns, site, degree)
         if has_closed_form(self.structure, site):
             return ProbitCaseStep(self.columns, site, degree)
         return TabulatedStep(self.columns, site, degree, self.plan)

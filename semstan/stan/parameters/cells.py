@@ -86,7 +86,9 @@ class Cells:
         return ONE if term.row is None else self[term.row]
 
     def sd(self, node: Node) -> Sum:
-        return self[self.system[node].variance]
+        """An ordinal item that has no scale of its own has one of 1."""
+        variance = self.system[node].variance
+        return ONE if variance is None and self.spec.family_at(node).ordinal else self[variance]
 
     def vector(self, entries: Sequence[Expression]) -> Expression:
         return vector_of(entries, self.sizes)

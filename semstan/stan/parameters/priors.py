@@ -64,7 +64,9 @@ def checks(cells: Cells, factorized: bool) -> Code:
     unordered = {
         rows[0].outcome
         for rows in parameters.thresholds()
-        if len(rows) > 1 and any(row.free and row.parameter not in parameters.ordered_runs for row in rows)
+        if len(rows) > 1
+        and parameters.spec.is_cut(rows[0])
+        and any(row.free and row.parameter not in parameters.ordered_runs for row in rows)
     }
     blocks = [] if factorized else parameters.blocks  # a likelihood that factorizes them rejects the same
     roots = [(one, cells.block_root(one)) for one in blocks if not one.always_valid and not cells.matrix_of(one)]

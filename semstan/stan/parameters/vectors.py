@@ -105,7 +105,10 @@ class Parameters:
         self.in_matrices = {index for matrix in self.matrices for index in matrix.block.pairs.values()} | {
             shared.system[node].variance for m in self.matrices if m.type == "cov_matrix" for node in m.block.nodes
         }
-        self.ordered_runs = self._ordered_runs()
+        self.runs = self._runs_of_thresholds()
+        self.ordered_runs = {
+            p: run for p, run in self.runs.items() if any(map(self.spec.is_cut, self.spec.rows_of(p or 0)))
+        }
         self.limits = limits(self.spec)
         self.items = OrdinalItems(self.spec, {row.parameter for i in self.in_matrices for row in shared.rows(i or 0)})
         self.vectors = list(self._vectors(softplus))
@@ -199,8 +202,8 @@ class Parameters:
             return "corr_matrix", "Omega"
         return "cholesky_factor_corr", "L_Omega"
 
-    def _ordered_runs(self) -> dict[int | None, tuple[int | None, ...]]:
-        """For each threshold that can live in an `ordered` vector, the parameters of that vector."""
+    def _runs_of_thresholds(self) -> dict[int | None, tuple[int | None, ...]]:
+        """For each threshold that can live in a vector of its item, the parameters of that vector."""
         runs = [tuple(row.parameter for row in rows) for rows in self.thresholds()]
         copies, constrained = Counter(runs), self.spec.constrained
 

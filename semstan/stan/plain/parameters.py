@@ -212,7 +212,9 @@ class PlainParameters(Parameters):
             lower, upper = 0, 1 if limit.is_two_sided else inf
         shape = (*([groups] if groups > 1 else []), *shape, *([width] if width > 1 else []))
         letter = SD_SYMBOLS[0] if self.spec.row_of(parameters[0]).is_variance else self._symbol.kind
-        vector = Vector(letter, lower, upper, width if width > 1 else 0, limit=limit)
+        vector = Vector(
+            letter, lower, upper, width if width > 1 and parameters[0] in self.ordered_runs else 0, limit=limit
+        )
         self._declared.append(replace(vector, name=name, parameters=tuple(parameters), shape=shape))
         self.symbols[name] = self._symbol
         return at(name, "g") if groups > 1 else name
@@ -223,7 +225,7 @@ class PlainParameters(Parameters):
         if isinstance(key, tuple) or key in self.references:
             return None
         if len(cell) > 1:
-            return (-inf, inf) if self.ordered_runs.get(key) == cell else None
+            return (-inf, inf) if self.runs.get(key) == cell else None
         is_special = key in self._set or key in self._limits or self._label(key)
         return None if is_special or self.spec.row_of(key).is_variance != self._is_sd else self._bounds(key)
 
