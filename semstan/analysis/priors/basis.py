@@ -13,6 +13,7 @@ from math import inf, sqrt
 import numpy as np
 
 from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference, is_tied_elsewhere
+from semstan.analysis.priors.classes import is_class_specific
 from semstan.analysis.priors.design import Design, Effect, Effects, effect_sets
 from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.scales import Typical
@@ -181,6 +182,7 @@ class Orthogonalization:
         first += [_Column(one, (), self.shared.row(self.shared.system[one.node].intercept, group)) for one in members]
         slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self.shared.row(term.row, group))]
         slopes.sort(key=lambda c: (not self._can_combine(c.row), not (c.row and c.row.free), len(c.product)))
+        slopes.sort(key=lambda c: not (self._is_of_class(c.row) and self._can_combine(c.row)))
         columns = first + slopes
         if not any(self._is_new(column.row) for column in columns):
             return
@@ -201,11 +203,16 @@ class Orthogonalization:
                     others = [(columns[other], weights[place, other]) for other in np.flatnonzero(allowed[place])]
                     self.combinations.append(self._combination(column.row, others))
 
+    def _is_of_class(self, row: Row | None) -> bool:
+        return row is not None and is_class_specific(self.spec, row.parameter)
+
     def _may_add(self, column: _Column, other: _Column, effects: Effects) -> bool:
         """Whether `other` may enter the combination for `column`. A constrained parameter is computed too late."""
         if other.row is None or not self._can_combine(column.row) or other.row.parameter in self.spec.constrained:
             return False
         if other.row.free and any(holder.op == "~~" for holder in self.spec.rows_of(other.row.parameter)):
+            return False
+        if self._is_of_class(other.row) and not self._is_of_class(column.row):  # which would single out one class
             return False
         return not self._is_centred_away(column, other, effects)
 

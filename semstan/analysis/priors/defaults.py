@@ -7,6 +7,7 @@ from math import floor, hypot, log10
 
 import numpy as np
 
+from semstan.analysis.priors import classes
 from semstan.analysis.priors.basis import Orthogonalization
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
@@ -27,6 +28,7 @@ REACH = 3.0  # a prior that can't be centred where its parameter lies is so many
 
 def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats, latent_covariance: str) -> Spec:
     """The model with a prior on every sampled parameter, and with the basis that the defaults sit on."""
+    spec = classes.with_variance_floors(spec, dataset, starts)
     defaults = _Defaults(spec, dataset, typical, starts)
     structure, chosen = defaults.shared, dict[int | None, Prior | None]()
     scales = {**typical.scale, **{node: float(units.max()) for node, units in defaults.sd_units.items()}}
@@ -80,10 +82,11 @@ def with_prior_units(spec: Spec, typical: Typical, scaled: frozenset[int]) -> Ty
 class _Defaults:
     def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical, starts: Floats) -> None:
         found = Orthogonalization(shared(spec), dataset, typical, starts)
-        self.spec, self.typical, self.starts = replace(spec, basis=found.basis), typical, starts
-        self.shared, self.means = shared(self.spec), found.basis.means
+        basis, self.narrowing = classes.symmetric_logits(spec, found.basis)
+        self.spec, self.typical, self.starts = replace(spec, basis=basis), typical, starts
+        self.shared, self.means = shared(self.spec), basis.means
         self.units, self.sd_units, self.sharing = found.units, found.sd_units, found.sharing
-        self.combined = {combination.parameter for combination in found.basis.combinations}
+        self.combined = {combination.parameter for combination in basis.combinations}
         self.effects = orthogonalized_effects(self.spec)
         self.growth = {member.node for each in found.sets if len(each.outcomes) > 1 for member in each.members}
 
@@ -92,6 +95,8 @@ class _Defaults:
         if row.is_covariance:
             on_basis = {row.outcome, Node(row.rhs, row.level)} & self.effects
             return Prior("beta", (1.0, 1.0), on=ORTHOGONALIZED if on_basis else None)
+        if row.outcome not in self.effects and classes.can_collapse(self.spec, row):
+            return classes.sd_prior(self.typical.scale[row.outcome])
         if row.is_variance:
             units = self.sd_units.get(row.outcome)
             unit = self.typical.scale[row.outcome] if units is None else units[row.group]
@@ -110,7 +115,8 @@ class _Defaults:
         return self._location(index)
 
     def _unit(self, index: int) -> float:
-        return self.units.get(self.spec.rows[index].parameter or 0, self.typical.units[index])
+        parameter = self.spec.rows[index].parameter or 0
+        return self.units.get(parameter, self.typical.units[index]) * self.narrowing.get(parameter, 1.0)
 
     def _time_score(self, index: int) -> Prior:
         """For a free time score: around the fixed ones, with room for a step of their size at every wave."""
@@ -121,18 +127,33 @@ class _Defaults:
 
     def _location(self, index: int) -> Prior:
         row = self.spec.rows[index]
-        width = (THRESHOLD if row.is_threshold else INTERCEPT) * self._unit(index)
+        width = self._location_width(row) * self._unit(index)
         on = ORTHOGONALIZED if row.parameter in self.combined else None
         if self._generic_shifts.of_row(row).any():  # it has predictors
             if row.parameter in self._centred:
                 on = on or CENTRED
             else:
                 width = hypot(width, REACH * abs(self._largest_shifts.of_row(row)[row.group]))
-        if row.is_threshold:
+        if row.is_threshold or self.spec.is_membership(row):
             return normal(0, width, on)
-        if self.spec.is_latent(row.outcome):  # around 0, so that reflecting the latent changes nothing
-            return normal(0, hypot(width, REACH * (self._start_coordinates if on else self.starts)[index]), on)
-        return normal(sum(self.typical.mean[part] for part in self.spec.parts(row.lhs)), width, on)
+        if not self.spec.is_latent(row.outcome):
+            return normal(sum(self.typical.mean[part] for part in self.spec.parts(row.lhs)), width, on)
+        starts = self._start_coordinates if on else self.starts
+        if not classes.is_class_specific(self.spec, row.parameter):
+            return normal(0, hypot(width, REACH * starts[index]), on)  # so that reflecting the latent changes nothing
+        start = classes.mean_over_classes(self.spec, row, starts)
+        is_signed = any(one.lhs == row.lhs and one.op == "=~" and one.value for one in self.spec.rows)
+        return normal(start, width, on) if is_signed else normal(0, hypot(width, REACH * start), on)
+
+    def _location_width(self, row: Row) -> float:
+        if self.spec.is_membership(row):
+            return REGRESSION  # as its slopes
+        if not classes.is_class_specific(self.spec, row.parameter):
+            return THRESHOLD if row.is_threshold else INTERCEPT
+        if not row.is_threshold:
+            return classes.CLASS_MEAN
+        is_predicted = self.shared.system[row.outcome].terms or self.spec.is_split(row.lhs)
+        return classes.CLASS_THRESHOLD_PREDICTED if is_predicted else classes.CLASS_THRESHOLD
 
     @cached_property
     def _generic_shifts(self) -> NumericShifts:
