@@ -62,7 +62,7 @@ class Model:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
         vars(self).update(_problem=problem, spec=problem.reported)
-        _ = problem.spec.classes > 1 or problem.program  # what can't be written in Stan is refused now
+        _ = problem.program  # what can't be written in Stan is refused now
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in Model.__annotations__ or hasattr(type(self), name):

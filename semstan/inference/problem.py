@@ -137,7 +137,5 @@ class Problem:
         return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
-        if self.spec.classes > 1:
-            raise SemstanError("There is no program for a mixture yet.")
         opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
         return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)

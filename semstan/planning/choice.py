@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
+from semstan.planning.mixture import mixtures, summed
 from semstan.planning.moderated import moderated
 from semstan.planning.plan import Plan, without
 from semstan.planning.searches import Sources, fewest_given, general_factors
@@ -28,22 +29,27 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     """
     levels = len(structure.spec.levels)
     if form == "marginal":
-        for method in (moderated,) if structure.spec.varying else MARGINAL[levels]:
-            yield from method(structure)
+        yield from mixtures(structure, plans_by_unit) if structure.full.classes > 1 else _marginal(structure)
         description = "This model has no faster plan than to sample its latent variables, each in standardized form."
     else:
         description = (
             "This is the conditional form: latent variables are sampled, for each row of the data or each cluster."
         )
     responses = filter(structure.has_latent_response, structure.nonnormal)
-    yield Plan("conditional", description, levels, sampled=(*structure.latents, *responses))
+    yield summed(structure, Plan("conditional", description, levels, sampled=(*structure.latents, *responses)))
+
+
+def _marginal(structure: Structure) -> Iterator[Plan]:
+    """For a model without classes, or for one class."""
+    for method in (moderated,) if structure.spec.varying else MARGINAL[len(structure.spec.levels)]:
+        yield from method(structure)
 
 
 def plans_by_unit(structure: Structure) -> Iterator[Plan]:
     """The plans whose programs define `log_lik`, each unit's log likelihood less a constant. There may be none."""
     if structure.spec.categorical:  # the model of a covariate with missing categories pools the units
         return
-    for plan in plans(structure):
+    for plan in _marginal(structure):
         if plan.method == "moments":
             description = "The likelihood is exact: latent variables are integrated out for each row."
             yield replace(plan, method="persons", description=description, by_unit=True)

@@ -9,7 +9,17 @@ from typing import Literal
 from semstan.ir.table import Node
 
 type Method = Literal[
-    "prior", "moments", "intercepts", "grid", "pair", "sites", "persons", "moderated", "clusters", "conditional"
+    "prior",
+    "moments",
+    "intercepts",
+    "grid",
+    "pair",
+    "sites",
+    "persons",
+    "moderated",
+    "clusters",
+    "mixture",
+    "conditional",
 ]
 
 
@@ -57,6 +67,7 @@ class Plan:
     # Probit items of one factor whose residuals covary. A table has their joint answers, as if they were one item.
     pairs: tuple[tuple[Node, Node], ...] = ()
     by_unit: bool = False  # whether the program gives each unit's log likelihood, and not only their sum
+    classes: int = 1  # with several, the method gives a unit's likelihood in each, and those are summed
 
     @property
     def conditioned(self) -> tuple[Node, ...]:
@@ -90,6 +101,7 @@ class Plan:
             "by quadrature": _names(self.quadrature),
             "quadrature orders": ", ".join(map(str, self.orders)),
             "sampled": _names(self.sampled),
+            "summed out": f"{self.classes} latent classes" if self.classes > 1 else "",
         }
         lines = [
             fill(value, 100, initial_indent=f"  {key:20}", subsequent_indent=" " * 22)

@@ -61,12 +61,12 @@ class CorrectedProgram(Program):
         none = Correction(np.zeros(size), np.zeros((dimension, size)), np.zeros(dimension), np.zeros(dimension), 0.0)
         weights = {"stratum_weight": [one.weight for one in strata], "stratum_group": [one.group + 1 for one in strata]}
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in parts]
-        return self._typed(named, typical, {"G": len(groups), **weights, **none.data})
+        return self._typed(named, typical, {"G": self.parameters.spec.n_groups, **weights, **none.data})
 
     def _repeated(self, likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
-        cells = self.likelihood.cells
-        self._stacking = Strata(likelihood, kept, self.likelihood.common, grouped=cells.grouped)
-        return Code((self._stacking.code(cells.group_vectors(), derived, body), self._correction()))
+        group = self._groups.counter if self._groups else None
+        self._stacking = Strata(likelihood, kept, self._common, group=group)
+        return Code((self._stacking.code(self._picked, derived, body), self._correction()))
 
     def _correction(self) -> Code:
         """Its coordinates are variances, covariances, and the other parameters, centred as they are sampled."""

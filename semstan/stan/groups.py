@@ -6,6 +6,7 @@ with a size that is an integer of the data differs in length between groups, so 
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class Stacking:
 
     def code(self, picked: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
         """`picked` takes a group's parameters out of those of all groups."""
-        write, context = macros(self.template), self.context
+        write, context = macros(self.template), {"count": self.count, **self.context}
+        each_group = partial(write.each_group, counter=self.counter, **context)
         taken = {variable.name: self._taken(variable) for variable in (*self.data, *self.sampled, *self.kept)}
         given = [*picked, *(taken[variable.name] for variable in (*self.data, *self.sampled))]
         stores = lines(write.store(variable.name, self._part(variable)) for variable in self.kept)
@@ -47,8 +49,8 @@ class Stacking:
             ends=[_ends(length) for length in self.lengths],
             sampled=self.likelihood.block("parameters").redeclared(self._stacked),
             kept=[self._stacked(variable) for variable in self.kept],
-            keeping=write.each_group(needed([*given, *derived], stores), stores) if self.kept else Code(),
-            model=write.each_group(needed([*given, *later], body), body, **context) if body else Code(),
+            keeping=each_group(needed([*given, *derived], stores), stores) if self.kept else Code(),
+            model=each_group(needed([*given, *later], body), body) if body else Code(),
             **context,
         )
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import count
 
 from semstan.stan.code import words_of
@@ -21,11 +21,12 @@ RESERVED = frozenset(
 LONGEST = 60
 
 
-def identifiers_for(program: Expression) -> dict[Name, str]:
-    """An identifier for each name in the program that comes from a user."""
-    taken = {name.text for name in program.names if name.owner is None} | RESERVED
+def identifiers_for(program: Expression, aliases: Mapping[Name, str] | None = None) -> dict[Name, str]:
+    """An identifier for each name in the program that comes from a user. `aliases` respell some of its own."""
+    aliases = aliases or {}
+    taken = {name.text for name in program.names if name.owner is None} | RESERVED | set(aliases.values())
     wished = dict.fromkeys(leaf for leaf in program.leaves if isinstance(leaf, Name) and leaf.owner is not None)
-    found = _other_counter(program, wished, taken)
+    found = _other_counter(program, wished, taken) | dict(aliases)
     taken = taken.difference(name.text for name in found).union(found.values())
     # Names that are already fine go first, so that x_1 stays x_1 beside x.1.
     for name in sorted(wished, key=lambda name: _plain(name.text) != name.text):

@@ -16,6 +16,7 @@ from semstan.stan.functions import functions_called
 from semstan.stan.groups import Stacking
 from semstan.stan.layout import tidy
 from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.mixture.loops import ClassLoop, GroupsOfClasses
 from semstan.stan.names import identifiers_for
 from semstan.stan.parameters.formulas import definitions, tuned_row
 from semstan.stan.parameters.parameterization import Parameterization
@@ -49,7 +50,15 @@ class Program:
 
         # A textbook's Sigma can be positive definite though Phi or Theta is not.
         factorized = with_likelihood and (cells.notation is None or self.plan.method == "conditional")
-        body = lines([checks(cells, factorized), likelihood.block("model")])
+        valid = checks(cells, factorized)
+        self._groups: type[Stacking] | None = Stacking if cells.grouped else None
+        self._picked, self._common = cells.group_vectors(), writer.common
+        self._classes = classes = ClassLoop(cells) if self.parameters.spec.classes > 1 else None
+        if classes:  # the likelihood is that of a group with all its classes, and picks their parameters itself
+            likelihood, valid = Code((classes.declarations, likelihood)), classes.each(valid)
+            self._groups = GroupsOfClasses if classes.has_groups else None
+            self._picked, self._common = [], [*writer.common, *classes.sizes]
+        body = lines([valid, likelihood.block("model")])
         derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
         self._stacking: Stacking | None = None
@@ -58,7 +67,7 @@ class Program:
         self._likelihood = Code((self._likelihood, self._knots.code))
         opening = lines([header, defined, writer.code])
         self.tree = self._whole(opening, self._parameters, self._parameters.block("parameters"))
-        self._identifiers = identifiers_for(self.tree)
+        self._identifiers = identifiers_for(self.tree, classes and classes.aliases)
         self.code = tidy(self.tree.printed(self._identifiers))
         self._latents = dict(zip(likelihood.block("parameters").variables, self._sampled_latents, strict=True))
 
@@ -83,7 +92,7 @@ class Program:
         """Each variable of the data block, as an array of its declared type and shape."""
         spec = self.parameters.spec
         groups = [] if dataset is None else rows_by_group(spec, dataset)
-        named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_groups
+        named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_user_groups
         return self._typed(named, typical, {})
 
     def table_values(self, variables: Mapping[str, Floats]) -> Floats:
@@ -135,16 +144,16 @@ class Program:
         return name if isinstance(name, str) else self._identifiers.get(name, name.text)
 
     def _repeated(self, likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
-        cells = self.likelihood.cells
-        if not cells.grouped:
+        if not self._groups:
             return _for_one_group(likelihood, kept, derived, body)
-        self._stacking = Stacking(likelihood, kept, self.likelihood.common)
-        return self._stacking.code(cells.group_vectors(), derived, body)
+        self._stacking = self._groups(likelihood, kept, self._common)
+        return self._stacking.code(self._picked, derived, body)
 
     def _typed(self, named: Sequence[Mapping[Any, Any]], typical: Typical, more: Mapping[Any, Any]) -> dict[str, Any]:
         """`named` has the likelihood's data for each time that it is repeated."""
         values = {**(self._stacking.values(named) if self._stacking else named[0]), **more}
         values |= {**self._priors.data, **self._knots.data, **self.parameterization.data(typical)}
+        values |= self._classes.sizes if self._classes else {}
         declared = Code((self._likelihood, self._parameters)).block("data").variables
         return {self.identifier(name): value for name, value in typed_data(declared, values).items()}
 

@@ -18,6 +18,7 @@ from semstan.stan.expressions import Expression, Formula, Piece, expression, is_
 from semstan.stan.types import KINDS, Variable, stan_type
 
 BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
+RENAMED = ("G", "g")  # words that are marked as names, since a mixture prints others for them
 
 _VALUE = r"\{\{(?:(?!\}\}).)*\}\}"
 _WORD = rf"(?:\w|{_VALUE})+"
@@ -59,6 +60,8 @@ def _marked(token: re.Match[str]) -> str:
         return f"{{{{ {_operand(token['lines'])} | lines }}}}{{##}}\n"  # the comment swallows the line break
     if token["name"]:
         return f"{{{{ declared({_type(token)}, {_operand(token['name'])}) }}}}"
+    if token["word"] in RENAMED:
+        return f"{{{{ joined({token[0]!r}) }}}}"
     if token["word"] and "{{" in token[0] and re.sub(_VALUE, "", token[0]):
         return f"{{{{ {_operand(token[0])} }}}}"
     return token[0]

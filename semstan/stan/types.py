@@ -1,5 +1,6 @@
 """Stan's types, and variables declared with them, which describe a program's data as well as print it."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -68,8 +69,9 @@ def stan_type(
 def typed_data(variables: Iterable[Variable], values: Mapping[Any, Any]) -> dict[Name, Any]:
     """The values as arrays of the declared types, since stanli reads a transposed matrix, or NaN, without a word."""
     typed: dict[Name, Any] = {}
+    known = ChainMap(typed, dict(values))  # a size that has another name in print is not declared itself
     for variable in variables:
-        name, shape = variable.name, variable.type.shape(typed)
+        name, shape = variable.name, variable.type.shape(known)
         array = np.asarray(values[name], dtype=np.float64)
         if array.shape != shape and (array.size or 0 not in shape):
             raise ValueError(f"{name.text} has shape {array.shape}, but the Stan program declares {shape}.")

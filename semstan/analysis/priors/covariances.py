@@ -20,7 +20,8 @@ from semstan.ir.table import Node, Row, Spec
 @dataclass(frozen=True)
 class CovarianceBlock:
     """`pairs` are shared rows. Those in `direct` are tied, bounded or fixed as covariances, and so are sampled as
-    covariances; the others are sampled as correlations. A block is `whole` if all its correlations are unrestricted.
+    covariances; the others are sampled as correlations, even if latent classes share them along with their variances.
+    A block is `whole` if all its correlations are unrestricted.
     `redundant` holds the residuals, with their groups, that the block's earlier ones determine exactly.
     """
 
@@ -41,6 +42,16 @@ def _stands_alone(spec: Spec, row: Row) -> bool:
     return len(spec.rows_of(row.parameter)) == 1 and row.parameter not in spec.linked
 
 
+def _is_shared_by_classes(shared: Shared, row: Row) -> bool:
+    """Whether a covariance is tied only to itself in other classes, as are its variances, so it has one correlation."""
+    spec = shared.full
+    rows = spec.rows_of(row.parameter)
+    if spec.classes == 1 or row.parameter in spec.linked or {other.slot for other in rows} != {row.slot}:
+        return False
+    variances = {tuple((spec.rows[i].parameter, spec.rows[i].value) for i in spec.variances_of(one)) for one in rows}
+    return len(variances) == 1
+
+
 def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
     spec = shared.full
     blocks, redundant = [], redundant_residuals(spec)
@@ -51,9 +62,10 @@ def covariance_blocks(shared: Shared) -> list[CovarianceBlock]:
         present = {pair: index for pair, index in pairs.items() if index is not None}
         rows = [(index, row) for index in present.values() for row in shared.rows(index)]
         bounded = {index for index, row in rows if {row.lower, row.upper} - {-inf, 0, inf}}
-        direct = frozenset(bounded | {index for index, row in rows if not _stands_alone(spec, row)})
+        tied = [(index, row) for index, row in rows if not _stands_alone(spec, row)]
+        direct = frozenset(bounded | {index for index, row in tied if not _is_shared_by_classes(shared, row)})
         unbounded = all(row.upper == -row.lower == inf for _, row in rows)
-        whole = unbounded and not direct and all(map(shared.everywhere, pairs.values()))
+        whole = unbounded and not direct and not tied and all(map(shared.everywhere, pairs.values()))
         own = frozenset((group, node) for group, node in redundant if node in nodes)
         blocks.append(CovarianceBlock(nodes, present, direct, whole, own))
     return blocks
@@ -162,7 +174,8 @@ def partly_free_blocks(shared: Shared, blocks: Sequence[CovarianceBlock]) -> Ite
         if block.direct or len(indices) == len(list(combinations(block.nodes, 2))):
             continue
         ranges = {sampled_range(shared.full, row) for index in indices for row in shared.rows(index)}
-        if ranges != {(-1, 1)} or not all(map(shared.everywhere, indices)):
+        alone = all(_stands_alone(shared.full, row) for index in indices for row in shared.rows(index))
+        if ranges != {(-1, 1)} or not alone or not all(map(shared.everywhere, indices)):
             continue
         free = {node: shared.system[node].covariances for node in block.nodes}
         later = _eliminated({node: set(others) for node, others in free.items()})

@@ -20,6 +20,8 @@ from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
 from semstan.stan.likelihoods.sites import SitesLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
+from semstan.stan.mixture.choice import mixture_of
+from semstan.stan.mixture.textbook import suits_textbook
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
@@ -47,6 +49,8 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         return _plain(plan, structure, options, writers)
     informed = plan.method != "prior"
     parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
+    if plan.classes > 1:
+        return mixture_of(Cells(parameters, structure), plan, options, writers.get(plan.method))
     return writers[plan.method](Cells(parameters, structure), plan)
 
 
@@ -58,6 +62,14 @@ def _plain(plan: Plan, structure: Structure, options: Options, tuned: Writers) -
 
     *marginal, conditional = plans(structure, options.form)
     candidates = marginal[marginal.index(plan) :] if plan in marginal else [plan]
+    if plan.classes > 1:
+        one = next((one for one in candidates if suits_textbook(structure, one)), conditional)
+        try:
+            return mixture_of(cells(sampled=False), one, options, None)
+        except SemstanError:
+            if plan == conditional:
+                raise
+        return mixture_of(cells(sampled=False), plan, options, tuned[plan.method])
     for one in candidates:
         if writer := textbook_writer(structure, one):
             return writer(cells(sampled=False), one)

@@ -169,18 +169,20 @@ class ConditionalLikelihood(Likelihood):
 
     def _is_noncentred(self, block: Block) -> bool:
         """Whether latents are computed from standard normals. A lone factor reads better as `theta ~ normal(...)`."""
-        above = set(block).union(*(ancestors(self.system, node) for node in block))
-        from_data = {latent for latent, equation in self.solved.items() if latent != equation}
-        if (
-            any(map(self.structure.is_outcome, block))
-            or above & from_data
-            or any(set(block) & set(loop) for loop in self.loops)
-        ):
+        if not self._can_be_noncentred(block):
             return False
         if self.centred is not None:
             return not self.centred
         lone = len(block) == 1 and block[0].is_row_level and self.structure.has_variance(block[0])
-        return not (lone and self.for_teaching) or any(map(self.values.is_column, above))
+        return not (lone and self.for_teaching) or any(map(self.values.is_column, self._above(block)))
+
+    def _can_be_noncentred(self, block: Block) -> bool:
+        from_data = {latent for latent, equation in self.solved.items() if latent != equation}
+        in_loop = any(set(block) & set(loop) for loop in self.loops)
+        return not (any(map(self.structure.is_outcome, block)) or self._above(block) & from_data or in_loop)
+
+    def _above(self, block: Block) -> set[Node]:
+        return set(block).union(*(ancestors(self.system, node) for node in block))
 
     def _require_variance(self, node: Node) -> None:
         if not self.structure.has_variance(node):

@@ -53,6 +53,7 @@ class GridLikelihood(Likelihood):
             "likelihoods/grid",
             axes=axes,
             by_unit=plan.by_unit,
+            in_class=plan.classes > 1,
             normal_part=self.whitening.unit_deviance() * -0.5 if self.whitening and plan.by_unit else ZERO,
             means=means,
             lone_factor=self._lone_factor(),

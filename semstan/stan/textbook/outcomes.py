@@ -14,10 +14,12 @@ from semstan.stan.templates import macros
 def log_densities(columns: PlainColumns, outcomes: Sequence[Node], values: Mapping[Node, Sum]) -> list[Code]:
     """Statements that add them to `log_p`, at these values of the factors."""
     write = macros("textbook/outcomes").added
-    return columns.in_loops((node, write(_log_p(columns, node, columns.predictor(node, values)))) for node in outcomes)
+    return columns.in_loops(
+        (node, write(log_density(columns, node, columns.predictor(node, values)))) for node in outcomes
+    )
 
 
-def _log_p(columns: PlainColumns, node: Node, predictor: Sum) -> Sum:
+def log_density(columns: PlainColumns, node: Node, predictor: Sum) -> Sum:
     """Where all rows have one predictor, each answer's probability is found once and then looked up."""
     cells, table = columns.cells, joined(columns.spec.family_at(node).name, "_categories")
     if predictor.is_vector or not functions_called([table]):

@@ -32,21 +32,21 @@ FIRST_ORDER = 41  # of the grid that takes the place of nodes for each person
 def suits_rows(structure: Structure, plan: Plan) -> bool:
     """Not where each row would need a covariance matrix of its own at every node or for every category."""
     if (
-        plan.method not in ("moments", "moderated", "grid", "persons")
+        plan.method not in ("moments", "moderated", "grid", "persons", "mixture")
         or plan.sampled
         or plan.pairs
         or len(plan.quadrature) > 1
     ):
         return False
     if not plan.quadrature:
-        return not (_moderators(structure, None) and structure.spec.categorical)
+        return not (moderators_of(structure, None) and structure.spec.categorical)
     (factor,) = plan.quadrature
     terms = structure.system[factor].terms
     if not structure.has_variance(factor) or any(map(structure.unknown, terms)):
         return False
     if _are_separate(structure, factor) or not structure.nonlinear(structure.normal()):
         return True
-    return not (terms or _has_spline(structure, structure.nonnormal, factor) or _moderators(structure, factor))
+    return not (terms or _has_spline(structure, structure.nonnormal, factor) or moderators_of(structure, factor))
 
 
 class RowsLikelihood(Likelihood):
@@ -59,7 +59,7 @@ class RowsLikelihood(Likelihood):
         structure, self.factor = self.structure, next(iter(plan.quadrature), None)
         self.size = "M" if structure.spec.categorical else "N"
         self.columns, self.values = PlainColumns(cells, self.size), dict[Node, Sum]()
-        separate, moderators = _are_separate(structure, self.factor), _moderators(structure, self.factor)
+        separate, moderators = _are_separate(structure, self.factor), moderators_of(structure, self.factor)
         self.separate = [*(structure.normal_outcomes() if separate else ()), *structure.nonnormal]
         value = None
         if factor := self.factor:
@@ -143,7 +143,7 @@ def _are_separate(structure: Structure, factor: Node | None) -> bool:
     )
 
 
-def _moderators(structure: Structure, factor: Node | None) -> list[Node]:
+def moderators_of(structure: Structure, factor: Node | None) -> list[Node]:
     """The known variables that multiply a latent other than the factor."""
     terms = [term for term in structure.nonlinear(structure.normal()) if set(structure.unknown(term)) != {factor}]
     return list(dict.fromkeys(node for term in terms for node in term.factors if structure.is_known(node)))

@@ -1,0 +1,106 @@
+"""A mixture for each way that their programs can go, and their likelihood from the oracle of `joint_density`."""
+
+
+
+from dataclasses import replace
+
+import joint_density
+import numpy as np
+from scipy.special import log_softmax, logsumexp
+from zoo import COUNTS, OF, OG, F, G, H, items, levels, survey
+
+GROWTH = "i =~ 1*x1 + 1*x2 + 1*x3 + 1*x4\ns =~ 0*x1 + 1*x2 + 2*x3 + 3*x4\n"
+PROFILES, ANSWERS = f"class =~ {items('x')}\n", f"class =~ {items('ox', 4)}\n"
+SPREAD = ["residuals", "lv.variances", "lv.covariances"]
+
+# The first plan's method, the model, its options, and the columns with missing values.
+MIXTURES = {
+    "growth": ("mixture", GROWTH, {"kind": "growth", "classes": 3}, ()),
+    "growth_missing": ("mixture", GROWTH + "i ~ z; class ~ age", {"kind": "growth", "classes": 3}, ("x1", "x3")),
+    "growth_varying": ("mixture", GROWTH, {"kind": "growth", "class_varying": SPREAD}, ("x2",)),
+    "growth_groups": ("mixture", GROWTH + "class ~ z", {"kind": "growth", "group": "site"}, ("x2",)),
+    "trajectories": ("mixture", GROWTH + "i ~~ 0*i + 0*s; s ~~ 0*s", {"kind": "growth"}, ()),
+    "one_class_fixed": ("mixture", GROWTH + "i ~~ 0*s; s ~~ c(0, NA)*s", {"kind": "growth"}, ()),
+    "profiles": ("mixture", PROFILES, {}, ()),
+    "profiles_varying": (
+        "mixture",
+        PROFILES + "class ~ z + age + z:age",
+        {"classes": 3, "class_varying": ["residuals"]},
+        ("x1",),
+    ),
+    "profiles_covarying": ("mixture", PROFILES + "x1 ~~ x2", {}, ()),
+    "answers": ("mixture", ANSWERS, {"ordered": True, "classes": 3}, ()),
+    "answers_missing": (
+        "mixture",
+        ANSWERS + "class ~ z",
+        {"ordered": True, "link": "logit", "group": "site"},
+        ("ox1", "ox4"),
+    ),
+    "mixed_types": (
+        "mixture",
+        "class =~ x1 + x2 + ox1 + ox2 + cx1 + cx2; ox2 ~ z; x1 ~ z",
+        {"ordered": ["ox1", "ox2"], "families": {"cx1": "poisson", "cx2": "negative_binomial"}},
+        ("x1", "x2", "cx1"),
+    ),
+    "regression": ("mixture", "y1 ~ x1 + z", {"class_varying": ["regressions"]}, ()),
+    "missing_covariate": ("mixture", "y1 ~ x1 + z", {"class_varying": ["regressions"]}, ("x1",)),
+    "factor": ("mixture", F + "class =~ f", {"class_varying": ["lv.variances"]}, ()),
+    "single_indicator": ("mixture", F + "g =~ m1; g ~ f; class =~ f", {}, ()),
+    "missing_category": ("persons", "class =~ x1 + x2 + x3; x1 ~ binary", {}, ("binary",)),
+    "product": ("persons", F + G + "y1 ~ f + g + f:g; class =~ f", {}, ("x1",)),
+    "graded": ("grid", OF + "class =~ f", {"ordered": True, "class_varying": ["lv.variances"]}, ()),
+    "graded_two_factors": ("grid", OF + OG + "f ~ z; class =~ f + g", {"ordered": True}, ()),
+    "counts": ("grid", f"f =~ {items('cx')}; class =~ f", {"families": COUNTS}, ()),
+    "covarying_answers": ("conditional", ANSWERS + "ox1 ~~ ox2", {"ordered": True}, ()),
+    "clusters": ("clusters", levels("y1 ~ rv('b')*x1", "y1 ~~ b; class ~ w1"), {}, ()),
+    "clusters_factor": (
+        "clusters",
+        levels(H, H.replace("h", "hb")),
+        {"group": "site", "class_varying": ["residuals"]},
+        ("y1",),
+    ),
+    "clusters_product": ("clusters", levels("y1 ~ x1", "u =~ w1 + w2 + w3; y1 ~ u + u:u"), {}, ()),
+    "clusters_fixed": ("conditional", levels("y1 ~ x1", "y1 ~~ 0*y1"), {"class_varying": ["regressions"]}, ()),
+}
+
+
+def mixture(name, clusters=20, **overrides):
+    import semstan
+
+    _, text, options, missing = MIXTURES[name]
+    frame = survey([column for column in missing if column != "binary"], clusters)
+    frame["binary"] = (frame.k1 > 1).astype(float).mask((frame.index % 5 == 0) & ("binary" in missing))
+    frame["weight"] = np.exp(frame.v1 / 2)
+    cluster = {"cluster": "school"} if "level:" in text else {}
+    return semstan.Model(text, frame, **{"classes": 2} | options | cluster | overrides)
+
+
+def log_shares(spec, values, dataset, row):
+    logits = np.zeros(spec.classes)
+    for own, value in zip(spec.rows, values, strict=True):
+        if own.lhs == "class" and own.group // spec.classes == dataset.group[row]:
+            factors = [] if own.op == "~1" else own.factors or [own.rhs]
+            logits[own.group % spec.classes] += value * np.prod([dataset.column(name)[row] for name in factors])
+    return log_softmax(logits)
+
+
+def class_densities(spec, values, dataset, draws=0):
+    """Units × classes."""
+    units = np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
+    found = []
+    for unit in np.unique(units):
+        own = dataset.take(np.flatnonzero(units == unit))
+        cells = (replace(own, group=own.group * spec.classes + k) for k in range(spec.classes))
+        found.append([joint_density.log_likelihood(spec, values, cell, draws) for cell in cells])
+    return np.array(found)
+
+
+def log_likelihood(spec, values, dataset, draws=0):
+    """Of classes of rows at one level, or of clusters."""
+    level = len(spec.levels)
+    shares = [log_shares(spec, values, dataset, row) for row in dataset.unit_rows(level)]
+    by_unit, weights = (
+        logsumexp(shares + class_densities(spec, values, dataset, draws), axis=1),
+        dataset.unit_weights(level),
+    )
+    return by_unit.sum() if weights is None else weights @ by_unit
