@@ -28,7 +28,7 @@ else:
     data = semstan.simulate("\n".join([*population, f"q1 ~~ 0.4*q{count + 1}"]), 1000, ordered=True, seed=1)
     data[group] = ["female", "female", "male", "male"] * 250
 items = list(data.columns[: arguments.items])
-ordinal = {"ordered": items, "seed": 1}
+ordinal = {"ordered": items, "draws": 500, "seed": 1}  # these draws are nearly independent, so 4 × 500 are plenty
 
 # Explore in one half of the sample, so that the other half can test what is found.
 first, second = data.iloc[::2], data.iloc[1::2]
@@ -54,7 +54,7 @@ revised = semstan.fit(text, second, **ordinal)
 comparison = semstan.compare({"Simple structure": confirmed, "Revised": revised})
 print(text, comparison.round(1).to_string(), sep="\n")
 
-steps = semstan.invariance(text, data, group=group, steps=["metric", "scalar"], **ordinal)
+steps = semstan.invariance(text, second, group=group, steps=["metric", "scalar"], **ordinal)
 print(steps)
 
 semstan.write_up(
