@@ -103,6 +103,12 @@ class Dataset:
             return self
         return replace(self, weights=weights_of(other.weights, rows), design=other.design and other.design.take(rows))
 
+    @cached_property
+    def unweighted(self) -> "Dataset":
+        if self.weights is None:
+            return self
+        return replace(self, weights=None, clusters=tuple(replace(level, weights=None) for level in self.clusters))
+
     def unit_weights(self, level: int) -> Floats | None:
         """The weights of a level's units, given those above. A cluster's rows have a mean of 1."""
         if level != ROW_LEVEL:

@@ -5,6 +5,7 @@ same likelihood. Products of latents add higher powers of the main components, a
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -22,7 +23,10 @@ NEGLIGIBLE = 1e-8  # variance of a component of standardized columns
 
 
 class Features:
-    """Of the rows of one group, or of its clusters. `leverage` is large for an outlier and for a rare category."""
+    """Of the rows of one group, or of its clusters. `leverage` is large for an outlier and for a rare category.
+
+    With sampling weights, leverage and features are multiplied by them, and the weight is one more feature.
+    """
 
     def __init__(self, spec: Spec, dataset: Dataset, level: int) -> None:
         values, marks = dataset.values, _marks(spec, dataset)
@@ -34,6 +38,10 @@ class Features:
         linear = 1 + squares.sum(axis=1) + np.square(self._marks).sum(axis=1)
         nonlinear = 1 + squares[:, :POWERED].sum(axis=1) ** 2
         self.leverage: Floats = linear / linear.mean() + nonlinear / nonlinear.mean()
+        self._weights = weights = dataset.unit_weights(level)
+        if weights is not None:
+            self._weights = weights = weights / weights.mean()
+            self.leverage *= weights
         self._rotation = self._rotation[:, :PAIRED]
         count = len(values)
         chunks = (self._raw(slice(start, start + UNITS_AT_ONCE)) for start in range(0, count, UNITS_AT_ONCE))
@@ -44,7 +52,18 @@ class Features:
 
     def of(self, units: Ints) -> Floats:
         """Unit × feature, each with a mean of 0 over all units."""
-        return (self._raw(units).T - self._mean) * self._scale
+        features = (self._raw(units).T - self._mean) * self._scale
+        if self._weights is None:
+            return features
+        weights = self._weights[units, None]
+        return np.hstack([weights * features - self._weighted_mean, weights - 1])
+
+    @cached_property
+    def _weighted_mean(self) -> Floats:
+        assert self._weights is not None
+        parts = [slice(start, start + UNITS_AT_ONCE) for start in range(0, len(self._weights), UNITS_AT_ONCE)]
+        sums = np.sum([self._raw(part) @ self._weights[part] for part in parts], axis=0)
+        return (sums / len(self._weights) - self._mean) * self._scale
 
     def _raw(self, units: Ints | slice) -> Floats:
         columns = self._columns[units].T

@@ -14,6 +14,10 @@ class Pattern:
     observed: Flags
     rows: Ints
 
+    def mass(self, weights: Floats | None) -> float:
+        """The sum of its rows' weights, or else their number."""
+        return len(self.rows) if weights is None else float(weights[self.rows].sum())
+
 
 def split_rows(codes: Ints) -> list[Ints]:
     """The rows that have code 0, those that have code 1, and so on."""

@@ -13,7 +13,7 @@ from semstan.data.patterns import split_rows
 from semstan.data.sample import weights_of
 from semstan.ir.families import predicting_values
 from semstan.ir.splines import regressor_value
-from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.ir.table import Node, Spec
 
 type Product = tuple[Node, ...]
 
@@ -39,13 +39,9 @@ class Rows:
         """With two levels, each row's own times its cluster's."""
         return weights_of(self.dataset.weights, self.places)
 
-    @property
-    def within_weights(self) -> Floats | None:
-        return weights_of(self.dataset.unit_weights(ROW_LEVEL), self.places)
-
-    @property
-    def cluster_weights(self) -> Floats | None:
-        return weights_of(self.dataset.clusters[0].weights, self.cluster_numbers)
+    def unit_weights(self, level: int) -> Floats | None:
+        """For each row, the weight of its unit at a level, given those above."""
+        return weights_of(self.dataset.unit_weights(level), self.dataset.unit(level)[self.places])
 
     @property
     def mass(self) -> float:

@@ -102,7 +102,8 @@ class Problem:
         )
         from_moments = any(dataset.from_moments for dataset in self.datasets)
         largest_sd = max(self.typical.scale.values())
-        return Structure(self.spec, incomplete=incomplete, from_moments=from_moments, largest_sd=largest_sd)
+        weighted = self.options.weights is not None
+        return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted)
 
     @cached_property
     def plan(self) -> Plan:

@@ -9,6 +9,7 @@ from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
 from semstan.data.rows import as_predictor
+from semstan.data.sample import weights_of
 from semstan.data.sufficient import sigma_points
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
@@ -25,8 +26,9 @@ MANY_DRAWS = 8  # from here on it pays to reduce the rows to sufficient statisti
 class Units:
     """The rows or the clusters of a block. `places` are their numbers in the dataset.
 
-    `data` has each observed variable's column, and `known` the values by which the complete ones predict. Rows count
-    `weights` times each. With two levels they are sorted by cluster, and `sizes` says how many each cluster has.
+    `data` has each observed variable's column, and `known` the values by which the complete ones predict. Units count
+    `weights` times each: sampling weights, or the rows that a sigma point stands for. With two levels rows are
+    sorted by cluster, and `sizes` says how many each cluster has.
 
     A cluster's density is that of its `members`. Its `scored` rows are those whose own variables are asked for.
     Where those are completions, `original` has the row that each is a copy of.
@@ -93,6 +95,7 @@ def blocks(
     The dataset's first so many rows are `scored`, and are kept as they are. Every cluster has some, or none has.
     Rows of a cluster that have the same `original` are its completions. Only the rows flagged in `among` are used.
     """
+    of_rows, of_clusters = dataset.unit_weights(ROW_LEVEL), dataset.unit_weights(spec.top_level)
     for group, rows in enumerate(split_rows(dataset.group)):
         structure, rows = structure_of(spec, group), rows if among is None else rows[among[rows]]
         covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
@@ -102,7 +105,11 @@ def blocks(
         if spec.multilevel:
             cluster = dataset.unit(spec.top_level)
             rows = rows[np.argsort(cluster[rows], kind="stable")]
-            clusters = _clusters(structure, rows, _taken(columns, rows), cluster[rows], sufficient, scored)
+            clusters = _clusters(
+                structure, rows, _taken(columns, rows), cluster[rows], weights_of(of_rows, rows), sufficient, scored
+            )
+            if of_clusters is not None:
+                clusters.weights = of_clusters[clusters.places]
             for own in clusters.levels[1:]:
                 own.original = None if original is None else original[own.places]
             yield clusters
@@ -116,7 +123,14 @@ def blocks(
         for part in _by_pattern(given, rows):
             for rows in _by_pattern(normal, part, fewest=COMMON):
                 data = _taken(columns, rows)
-                yield _rows(structure, rows, data, np.zeros(len(rows), dtype=np.intp), sufficient and not scored)
+                yield _rows(
+                    structure,
+                    rows,
+                    data,
+                    np.zeros(len(rows), dtype=np.intp),
+                    weights_of(of_rows, rows),
+                    sufficient and not scored,
+                )
 
 
 def _by_pattern(columns: list[Floats], rows: Ints, fewest: int = 1) -> list[Ints]:
@@ -140,23 +154,32 @@ def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]
     return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}
 
 
-def _rows(structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool) -> Units:
-    plan, weights = integrated_plans(structure, _known(structure, data))[ROW_LEVEL], np.ones(len(rows))
+def _rows(
+    structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, given: Floats | None, sufficient: bool
+) -> Units:
+    plan = integrated_plans(structure, _known(structure, data))[ROW_LEVEL]
+    weights = np.ones(len(rows)) if given is None else given
     if sufficient and is_quadratic(structure):
         varying = [node for node in data if node.is_row_level]
-        kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster)
+        kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster, given)
         rows, cluster = rows[kept], cluster[kept]
         data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
     return Units(structure, plan, rows, data, _known(structure, data), weights, np.bincount(cluster))
 
 
 def _clusters(
-    structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, sufficient: bool, scored: int
+    structure: Structure,
+    rows: Ints,
+    data: dict[Node, Floats],
+    cluster: Ints,
+    given: Floats | None,
+    sufficient: bool,
+    scored: int,
 ) -> Units:
     places, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
     plan = integrated_plans(structure, _known(structure, data))[BETWEEN]
     sufficient = sufficient or bool(plan.dimensions)  # the nodes repeat the rows, as many draws do
-    members, kept = _rows(structure, rows, data, cluster, sufficient), np.flatnonzero(rows < scored)
+    members, kept = _rows(structure, rows, data, cluster, given, sufficient), np.flatnonzero(rows < scored)
     asked = members if len(kept) else None
     if len(kept) and not len(kept) == len(rows) == len(members):
         own = _taken(data, kept)

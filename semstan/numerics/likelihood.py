@@ -46,7 +46,10 @@ class _Part(NamedTuple):
 
 
 def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> LogLikelihood:
-    """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters."""
+    """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters.
+
+    Their own sampling weights are left to the caller; those of a cluster's rows are inside its integral.
+    """
     flat = values.reshape(-1, values.shape[-1])
     count = len(dataset.unit_rows(spec.top_level))
     if spec.classes == 1:
@@ -59,16 +62,16 @@ def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1
 
 
 def log_likelihood(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-6) -> LogLikelihood:
-    """The total for each draw. In a linear model a draw costs the same however many complete rows there are."""
+    """Each draw's weighted total. In a linear model a draw costs the same however many complete rows there are."""
     flat = values.reshape(-1, values.shape[-1])
     value, bound, variance = np.zeros((3, len(flat)))
     parts = _parts(spec, flat, dataset, tolerance, len(flat) >= MANY_DRAWS)
     for part in parts if spec.classes == 1 else _over_classes(spec, flat, dataset, tolerance):
         value[part.draws] += part.value @ part.weights
         if part.is_sampled:
-            variance[part.draws] += (part.error**2).sum(axis=-1)
+            variance[part.draws] += ((part.error * part.weights) ** 2).sum(axis=-1)
         else:
-            bound[part.draws] += part.error.sum(axis=-1)
+            bound[part.draws] += (part.error * part.weights).sum(axis=-1)
     return LogLikelihood(*(array.reshape(values.shape[:-1]) for array in (value, bound + np.sqrt(variance))))
 
 
@@ -153,7 +156,8 @@ def _with_categories(
     certain = blocks(spec, completed.dataset, sufficient, original=completed.original, among=completed.on_rows(~mixed))
     yield from (part._replace(places=original[part.places]) for part in _integrals(values, certain, tolerance))
     runs = Runs(original[mixed])
-    places = runs.original[runs.starts]
+    places, given = runs.original[runs.starts], completed.dataset.unit_weights(completed.level)
+    weights = np.ones(len(places)) if given is None else given[mixed][runs.starts]
     for draws in chunks(len(values), len(runs.original), 2**22) if len(places) else ():
         value, error = completed.log_densities(spec, values[draws], mixed, tolerance)
-        yield _Part(draws, places, np.ones(len(places)), runs.log_sum(value), runs.sum(runs.shares(value) * error))
+        yield _Part(draws, places, weights, runs.log_sum(value), runs.sum(runs.shares(value) * error))

@@ -28,7 +28,8 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     every latent variable, which suits any model.
     """
     levels = len(structure.spec.levels)
-    if form == "marginal":
+    # Without latents the forms differ only in how they treat missing values, and the marginal one holds weights.
+    if form == "marginal" or (structure.weighted and not structure.latents and structure.full.classes == 1):
         yield from mixtures(structure, plans_by_unit) if structure.full.classes > 1 else _marginal(structure)
         description = "This model has no faster plan than to sample its latent variables, each in standardized form."
     else:

@@ -92,6 +92,13 @@ class Plan:
         """Whether it can be `by_unit`. Sufficient statistics pool the units, and sampled latents aren't integrated."""
         return self.method in ("grid", "persons", "clusters") and not self.sampled and not self.sites
 
+    @property
+    def ignores_weights(self) -> bool:
+        """A weight is a power of a unit's integral, which no power of the integrand gives. So a program that samples
+        latents has none, and its draws are moved to the weighted posterior afterwards. Such a mixture is refused.
+        """
+        return self.classes == 1 and (self.method == "conditional" or bool(self.sampled))
+
     def __repr__(self) -> str:
         entries = {
             "method": self.method,

@@ -23,7 +23,7 @@ class Structure:
     """The equations of one `group`, or by default those that all groups share, for which `spec` is the merged table.
 
     `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
-    covariances were given, and `largest_sd` is that of the widest variable.
+    covariances were given, and `largest_sd` is that of the widest variable. `weighted` data have sampling weights.
     """
 
     def __init__(
@@ -33,9 +33,11 @@ class Structure:
         incomplete: frozenset[str] = frozenset(),
         from_moments: bool = False,
         largest_sd: float = 1.0,
+        weighted: bool = False,
     ) -> None:
         require_supported(full)
         self.full, self.group, self.from_moments, self.largest_sd = full, group, from_moments, largest_sd
+        self.weighted = weighted
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead

@@ -36,6 +36,7 @@ class Columns:
         self._sources: dict[Name, Source] = {}
         self._write = macros("columns")
         self.varying = Varying(cells, self.declare, self.known)
+        self.weight = ONE  # of each unit in the statements
 
     def data(self, rows: Rows) -> dict[Any, Any]:
         return {name: source(rows) for name, source in self._sources.items()}
@@ -49,6 +50,11 @@ class Columns:
         for declaration, source in zip(declarations, sources, strict=True):
             self.declarations[declaration.name], self._sources[declaration.name] = declaration, source
         return [declaration.name for declaration in declarations]
+
+    def weigh(self, level: int) -> None:
+        """Declare the sampling weights of a level's units, and put them into the statements."""
+        declaration = macros("weights").declaration(self.size)
+        self.weight = vector(*self.declare(lambda *_: declaration, "", lambda rows: rows.unit_weights(level)))
 
     def known(self, node: Node) -> Sum:
         """A complete column as it enters equations."""
@@ -124,7 +130,7 @@ class Columns:
     def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         """A non-normal outcome's sampling statement: for its observed values, or else for its `imputed` column."""
         family, write = self.spec.family_at(node), macros("families")
-        if not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node)):
+        if self.weight != ONE or not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node)):
             return self._sum_of_log_p(node, predictor, imputed)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
         arguments: Sequence[object]
@@ -140,7 +146,11 @@ class Columns:
             return self.statement(node, predictor)
         # An outlying covariate can put an answer so far out that only the slower `_log_p` has a density for it.
         only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
-        if self.is_moderated(node) or not (only_latents and functions_called([joined(family.name, "_answers")])):
+        if (
+            self.weight != ONE
+            or self.is_moderated(node)
+            or not (only_latents and functions_called([joined(family.name, "_answers")]))
+        ):
             return self._sum_of_log_p(node, predictor)
         answers = np.arange(1, len(self.spec.categories[name]) + 1)
         order, ends = self.declare(
@@ -178,7 +188,7 @@ class Columns:
 
     def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
         name = self.cells.variable(node, "_predictor")
-        log_p = self.log_p(node, name, imputed)
+        log_p = self.weight * self.log_p(node, name, imputed)
         code = macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
         return lines([*checks, code]) if (checks := self.varying.order_checks(node)) else code
 

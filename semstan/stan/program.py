@@ -91,6 +91,8 @@ class Program:
     def data(self, dataset: Dataset | None, typical: Typical, adaptation: Any = None, nodes: int = 0) -> dict[str, Any]:
         """Each variable of the data block, as an array of its declared type and shape."""
         spec = self.parameters.spec
+        if dataset is not None and self.plan.ignores_weights:
+            dataset = dataset.unweighted
         groups = [] if dataset is None else rows_by_group(spec, dataset)
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_user_groups
         return self._typed(named, typical, {})

@@ -204,9 +204,9 @@ class Design:
         values = {node: self._values(dataset, node) for node in {node for each in products for node in each}}
         columns = np.array([prod(values[node] for node in each) for each in products]).T
         names, complete = list(map(str, products)), ~np.isnan(columns).any(axis=1, keepdims=True)
-        sample = Sample.of(names, np.where(complete, columns, np.nan), dataset.group)
+        sample = Sample.of(names, np.where(complete, columns, np.nan), dataset.group, dataset.weights)
         if not complete.all() and not (sample.is_regular and sample.sd.all()):
-            sample = Sample.of(names, columns, dataset.group)
+            sample = Sample.of(names, columns, dataset.group, dataset.weights)
         return sample, list(range(len(products)))
 
     def _is_column(self, node: Node) -> bool:

@@ -9,7 +9,7 @@ from semstan.analysis.scales import Scales
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
-from semstan.data.sample import Sample, correlation_of, positive_definite
+from semstan.data.sample import Sample, correlation_of, positive_definite, weights_of
 from semstan.ir.equations import Equations, equations
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
@@ -150,10 +150,12 @@ def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Nod
     is_part, family, attenuation = spec.is_cluster_part(node), spec.family(node.name), 1.0
     if family.discrete_predictor and not is_part:
         values = values_as_predictor(spec, dataset, node.name)[rows]
-        moments.as_predictor[node] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        own = Sample.of((), values[:, None], None, weights_of(dataset.weights, rows))
+        moments.as_predictor[node] = float(own.mean[0]), float(own.sd[0]) or 1.0
     if node.name in spec.categories:
         codes = np.nan_to_num(dataset.column(node.name)[rows]).astype(np.intp)
-        cuts = moments.cuts[node] = _cuts(np.bincount(codes, minlength=len(spec.categories[node.name]) + 1)[1:])
+        counts = np.bincount(codes, weights_of(dataset.weights, rows), len(spec.categories[node.name]) + 1)
+        cuts = moments.cuts[node] = _cuts(counts[1:])
         del moments.mean[node]
         attenuation = sum(map(NORMAL.pdf, cuts)) / total_sd
         moments.sd[index] *= share if is_part else 1.0

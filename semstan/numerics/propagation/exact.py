@@ -33,7 +33,8 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset, nearby: b
     """
     settled = SETTLED_NEARBY if nearby else LONGEST_MOVE
     table = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
-    _, distinct, copies = np.unique(table, axis=0, return_index=True, return_counts=True)
+    _, distinct, which = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    copies = np.bincount(which, dataset.weights)
     probed = np.linspace(0, len(values), min(PROBED, len(values)), endpoint=False).astype(np.intp)
     order = np.concatenate([probed, np.setdiff1d(np.arange(len(values)), probed)])
     value, left_out, middle = np.zeros(len(values)), np.zeros((3, len(values))), values.mean(axis=0, keepdims=True)

@@ -50,6 +50,7 @@ def equations(program: Program, priors: bool, blocks: Sequence[Exploratory] = ()
     )
     restrictions = Restrictions(symbols)
     sections = dict(Variables(symbols).sections()) | {
+        "Sampling weights": _weighted(symbols) if program.likelihood.structure.weighted else [],
         "Fixed, labelled and bounded values": restrictions.fixed(),
         "Constraints": [*restrictions.constraints()],
         "Defined quantities": [*restrictions.definitions()],
@@ -82,6 +83,24 @@ def _mathml(latex: str) -> str:
 def _section(title: str, lines: Sequence[Line]) -> str:
     rows = (f"  {left} &{right}{f' && {note}' if note else ''}" for left, right, note in lines)
     return f"&\\textbf{{{title}}} \\\\\n&\\quad \\begin{{aligned}}\n{' \\\\\n'.join(rows)}\n\\end{{aligned}}"
+
+
+def _weighted(symbols: Symbols) -> list[Line]:
+    """The log pseudo-likelihood, and how its weights are scaled."""
+    i, j = symbols.row, symbols.cluster
+    if not symbols.full.multilevel:
+        return [
+            Line(
+                r"\log L", rf"= \sum_{i} w_{i} \log p(\text{{row }} {i})", tex.text("latent variables integrated out")
+            ),
+            Line(rf"\sum_{i} w_{i}", "= " + tex.text("the number of rows")),
+        ]
+    rows = rf"\prod_{i} p(\text{{row }} {i} \mid u)^{{w_{{{i}{j}}}}}"
+    return [
+        Line(r"\log L", rf"= \sum_{j} w_{j} \log \int {rows} p(u) \, du", r"u \text{ has the cluster's variables}"),
+        Line(rf"\sum_{i} w_{{{i}{j}}}", rf"= \text{{the number of rows in cluster }} {j}"),
+        Line(rf"\sum_{j} w_{j}", "= " + tex.text("the number of clusters")),
+    ]
 
 
 def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:

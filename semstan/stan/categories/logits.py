@@ -55,14 +55,15 @@ class LogitTable:
 
     def data(self, units: Rows, completions: Rows) -> dict[Name, Any]:
         own, completed = (rows.table([(node,) for node in self.predictors], ()) for rows in (units, completions))
-        rows, weights = pseudo_rows(own)
+        given = units.unit_weights(self.covariate.level)
+        rows, weights = pseudo_rows(own, given)
         every = np.vstack([rows, completed]) if self.total_varies else rows
         design, place = np.unique(every, axis=0, return_inverse=True)
         values = {
             "_size": len(design),
             "_design": design,
             "_count": np.bincount(place[: len(rows)], weights, minlength=len(design)),
-            "_totals": (_indicators(self.covariate, units) @ own).ravel(),
+            "_totals": (_indicators(self.covariate, units) * (1.0 if given is None else given) @ own).ravel(),
             "_terms": np.hstack([chosen[:, None] * completed for chosen in _indicators(self.covariate, completions)]),
             "_design_row": place[len(rows) :] + 1,
         }

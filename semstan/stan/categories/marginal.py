@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.completions import categorical_columns, run_starts
 from semstan.data.rows import Rows
+from semstan.data.sample import weights_of
 from semstan.ir.table import Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.categories.completions import CompletionSum, Copies, copies_of
@@ -81,7 +82,12 @@ class CategorySums:
         self._indexes_units = False
 
     def add(
-        self, conditioned: Mapping[Node, Sum], by_unit: bool, lines: list[Code], members: Quadratic | None = None
+        self,
+        conditioned: Mapping[Node, Sum],
+        by_unit: bool,
+        lines: list[Code],
+        members: Quadratic | None = None,
+        weighted: bool = False,
     ) -> Sum:
         """Writes the sum at these values of the `conditioned` latents. It goes to the target, or is returned `by_unit`.
 
@@ -89,7 +95,7 @@ class CategorySums:
         """
         own: list[Code] = []
         relative = self._relative(conditioned, members, own)
-        lines.append(self.write.summed(by_unit, size_of(self.level), own, relative))
+        lines.append(self.write.summed(by_unit, size_of(self.level), own, relative, weighted))
         return vector(lines[-1].name) if by_unit else ZERO
 
     def prepared(self) -> Code:
@@ -117,6 +123,7 @@ class CategorySums:
         place = np.ones(len(rows), dtype=np.intp)
         place[incomplete] = 2 + np.arange(len(incomplete))
         values |= {"incomplete_place": place, "unit_each": copies.original + 1}
+        values["incomplete_weight"] = weights_of(rows.unit_weights(self.level), incomplete)
         return values | layout | self.columns.data(copies.rows)
 
     def _each(self, by_unit: Sum) -> Sum:

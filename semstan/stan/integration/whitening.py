@@ -18,9 +18,10 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.patterns import Pattern, patterns
 from semstan.data.rows import Rows
+from semstan.data.sample import weights_of
 from semstan.data.sufficient import cross_product_root, square_root
 from semstan.ir.equations import Term
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ONE, Sum, vector
 from semstan.stan.code import Code
 from semstan.stan.expressions import ALL, Expression, Name, at, call, joined, negated, row_of, transposed
@@ -153,22 +154,25 @@ class Whitening:
             table[np.isnan(table[:, -len(self.outcomes) :]).all(axis=1)] = 0
         return np.nan_to_num(table), patterns(table)
 
-    def data(self, table: Floats, found: list[Pattern], units: Sequence[int] = ()) -> dict[str, Any]:
+    def data(
+        self, table: Floats, found: list[Pattern], units: Sequence[int] = (), weights: Floats | None = None
+    ) -> dict[str, Any]:
         """`units` counts the units of each pattern, if they are not its rows."""
-        roots = [cross_product_root(table[pattern.rows]) for pattern in found]
-        values: dict[str, Any] = {"table": table[in_order(found)], "count": len(table), "root": square_root(roots[0])}
+        roots = [cross_product_root(table[pattern.rows], weights_of(weights, pattern.rows)) for pattern in found]
+        counts = table[:, 0] if weights is None else table[:, 0] * weights
+        values: dict[str, Any] = {"table": table[in_order(found)], "count": counts.sum(), "root": square_root(roots[0])}
         if self.patterns.has_missing:
             latents = np.ones(len(self.latents), dtype=bool)
             observed = [np.r_[pattern.observed[-len(self.outcomes) :], latents] for pattern in found]
             values |= self.patterns.data(observed, units or [len(pattern.rows) for pattern in found])
             values |= {"R": sum(map(len, roots)), "root": stack(roots, self.width)} | runs("root", [*map(len, roots)])
-            values |= {"count": [table[pattern.rows, 0].sum() for pattern in found]}
+            values |= {"count": [counts[pattern.rows].sum() for pattern in found]}
         return {key + self.suffix: value for key, value in values.items()}
 
-    def unit_data(self, rows: Rows) -> tuple[dict[str, Any], Ints]:
-        """The data where each row is a unit, and the order in which they have the units."""
+    def unit_data(self, rows: Rows, level: int = ROW_LEVEL) -> tuple[dict[str, Any], Ints]:
+        """The data where each row is a unit of that level, and the order in which they have the units."""
         table, found = self.table(rows)
-        return self.data(table, found), in_order(found)
+        return self.data(table, found, weights=rows.unit_weights(level)), in_order(found)
 
 
 def in_order(found: list[Pattern]) -> Ints:

@@ -111,10 +111,13 @@ class Within:
         keys, cell = np.unique(pattern * clusters + cluster, return_inverse=True)
         owner = keys % clusters
 
-        def sums(place: int) -> Floats:
-            return np.column_stack([np.bincount(cell, column * table[:, place]) for column in table.T])
+        weights = rows.unit_weights(ROW_LEVEL)
+        weighted = table if weights is None else table * weights[:, None]
 
-        values: dict[Any, Any] = self.whitening.data(table, found, list(np.bincount(keys // clusters)))
+        def sums(place: int) -> Floats:
+            return np.column_stack([np.bincount(cell, column * weighted[:, place]) for column in table.T])
+
+        values: dict[Any, Any] = self.whitening.data(table, found, list(np.bincount(keys // clusters)), rows.weights)
         values |= {declaration.name: sums(place) for place, declaration in self._tables.items()}
         if self.whitening.patterns.reads("cross"):
             values["cross"] = np.hstack([sums(place) for place in range(table.shape[1])])

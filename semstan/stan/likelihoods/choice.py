@@ -26,7 +26,7 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
 from semstan.stan.plain.parameters import PlainParameters
-from semstan.stan.templates import render
+from semstan.stan.templates import macros, render
 
 type Writers = Mapping[Method, Callable[[Cells, Plan], Likelihood]]
 
@@ -46,12 +46,18 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "conditional": partial(ConditionalLikelihood, options=options),
     }
     if plain:
-        return _plain(plan, structure, options, writers)
+        return _noted(_plain(plan, structure, options, writers))
     informed = plan.method != "prior"
     parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
     if plan.classes > 1:
         return mixture_of(Cells(parameters, structure), plan, options, writers.get(plan.method))
-    return writers[plan.method](Cells(parameters, structure), plan)
+    return _noted(writers[plan.method](Cells(parameters, structure), plan))
+
+
+def _noted(likelihood: Likelihood) -> Likelihood:
+    if likelihood.structure.weighted and likelihood.plan.ignores_weights:
+        likelihood.code = lines([macros("weights").ignored(), likelihood.code])
+    return likelihood
 
 
 def _plain(plan: Plan, structure: Structure, options: Options, tuned: Writers) -> Likelihood:
@@ -73,13 +79,16 @@ def _plain(plan: Plan, structure: Structure, options: Options, tuned: Writers) -
     for one in candidates:
         if writer := textbook_writer(structure, one):
             return writer(cells(sampled=False), one)
-    try:
-        return PlainConditionalLikelihood(cells(sampled=True), conditional, options)
-    except SemstanError:
-        exact = [one for one in candidates if one != conditional and not one.sites]
-        if not exact:
-            raise
-    # The few models that the conditional form refuses are still owed a program.
-    likelihood = tuned[exact[0].method](cells(sampled=False), exact[0])
-    likelihood.code = lines([render("textbook/as_tuned"), likelihood.code])
+    # The conditional form can't hold sampling weights, so any plan that can comes first, an exact one if possible.
+    others = sorted(
+        (one for one in candidates if structure.weighted and not one.ignores_weights), key=lambda one: bool(one.sites)
+    )
+    if not others:
+        try:
+            return PlainConditionalLikelihood(cells(sampled=True), conditional, options)
+        except SemstanError:  # the few models that it refuses are still owed a program
+            if not (others := [one for one in candidates if one != conditional and not one.sites]):
+                raise
+    likelihood = tuned[others[0].method](cells(sampled=False), others[0])
+    likelihood.code = lines([render("textbook/as_tuned", weighted=likelihood.weighted), likelihood.code])
     return likelihood

@@ -51,7 +51,7 @@ class ConditionalLikelihood(Likelihood):
         self.derived = self.values.derived()
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Sites | None:
-        return cluster_sites(self.cells.shared.full, values, dataset) if self.joint else None
+        return cluster_sites(self.cells.shared.full, values, dataset.unweighted) if self.joint else None
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = rows.by_cluster if self.joint else rows

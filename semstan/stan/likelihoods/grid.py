@@ -54,6 +54,7 @@ class GridLikelihood(Likelihood):
             axes=axes,
             by_unit=plan.by_unit,
             in_class=plan.classes > 1,
+            weighted=self.weighted,
             normal_part=self.whitening.unit_deviance() * -0.5 if self.whitening and plan.by_unit else ZERO,
             means=means,
             lone_factor=self._lone_factor(),
@@ -66,11 +67,11 @@ class GridLikelihood(Likelihood):
         node, spacing = grid_rule(nodes, stretch=STRETCH)
         values: dict[Any, Any] = {"Q": nodes, "node": node, "spacing": spacing}
         if self.whitening:
-            values |= self.whitening.unit_data(rows)[0]
+            values |= self.whitening.unit_data(rows)[0] | {"persons": rows.weights}
         elif not self.plan.by_unit:
             answers = np.nan_to_num(rows.outcomes(self.structure.nonnormal), nan=-1)
-            _, first, count = np.unique(answers, axis=0, return_index=True, return_counts=True)
-            rows, values["persons"] = rows.take(first), count
+            _, first, pattern = np.unique(answers, axis=0, return_index=True, return_inverse=True)
+            rows, values["persons"] = rows.take(first), np.bincount(pattern, rows.weights)
         for table in self.tables:
             values |= table.data(rows, nodes)
         return values | {"N": len(rows)}

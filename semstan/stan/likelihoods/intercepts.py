@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from semstan.data.rows import Rows
+from semstan.data.sample import weights_of
 from semstan.data.sufficient import square_root
 from semstan.ir.table import BETWEEN, WITHIN
 from semstan.planning.plan import Plan
@@ -27,15 +28,18 @@ class InterceptsLikelihood(Likelihood):
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         table, q = rows.table(self.within.known, self.of_rows)[:, 1:], len(self.within.known)
-        sizes = np.bincount(rows.cluster)
-        means = np.column_stack([np.bincount(rows.cluster, column) for column in table.T]) / sizes[:, None]
-        within = square_root(table - means[rows.cluster]).T
+        sizes, own = np.bincount(rows.cluster), rows.unit_weights(WITHIN)  # which sum to the sizes
+        weighted = table if own is None else table * own[:, None]
+        means = np.column_stack([np.bincount(rows.cluster, column) for column in weighted.T]) / sizes[:, None]
+        within = square_root(table - means[rows.cluster], rows.weights).T
         clusters = rows.one_per_cluster
+        weights = clusters.unit_weights(BETWEEN)
         between = np.column_stack([clusters.table(self.between.known, ()), means, clusters.outcomes(self.of_clusters)])
-        distinct, counts = np.unique(sizes, return_counts=True)
-        roots = np.array([square_root(between[sizes == size]).T for size in distinct])
+        distinct, kind = np.unique(sizes, return_inverse=True)
+        counts = np.bincount(kind, weights)
+        roots = np.array([square_root(between[sizes == n], weights_of(weights, sizes == n)).T for n in distinct])
         return {
-            "within_df": len(rows) - len(sizes),
+            "within_df": counts @ (distinct - 1),
             "within_y": within[q:],
             "within_x": within[:q],
             "S": len(distinct),

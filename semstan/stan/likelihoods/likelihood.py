@@ -24,6 +24,8 @@ class Likelihood:
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
         self.cells, self.structure, self.plan = cells, cells.structure, plan
+        # Whether each unit's log likelihood is multiplied by its weight. A mixture weights the sum over classes.
+        self.weighted = self.structure.weighted and not (plan.ignores_weights or plan.by_unit or plan.classes > 1)
 
     @cached_property
     def code(self) -> Code:

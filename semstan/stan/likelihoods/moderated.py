@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from semstan.data.rows import Rows
-from semstan.ir.table import Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning.plan import Plan
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, vector
 from semstan.stan.code import Code
@@ -28,6 +28,8 @@ class ModeratedLikelihood(Likelihood):
     def __init__(self, cells: Cells, plan: Plan) -> None:
         super().__init__(cells, plan)
         self.columns, self.write = Columns(cells, "N"), macros("likelihoods/moderated")
+        if self.weighted:
+            self.columns.weigh(ROW_LEVEL)
         self.lines: list[Code] = []
         self._roots: dict[Node, tuple[Block, list[Sum]]] = {}
         self._values: dict[Hashable, Linear] = {None: {None: ONE}}
@@ -41,7 +43,7 @@ class ModeratedLikelihood(Likelihood):
         for unknown in unknowns:
             # Where a value is observed, its unknown multiplies nothing and integrates to a constant.
             form.add_product(unknown, unknown, self.columns.given(unknown) if unknown in structure.system else ONE)
-        deviance = (constant + form.deviance(unknowns, "N", self.lines)).summed("N")
+        deviance = ((constant + form.deviance(unknowns, "N", self.lines)) * self.columns.weight).summed("N")
         definitions = self.columns.varying.definitions.values()
         self.code = self.write.likelihood(
             self.columns.declarations.values(), definitions, self.lines, deviance, structure.latents

@@ -7,6 +7,7 @@ import numpy as np
 from semstan.data.rows import Rows
 from semstan.data.sample import Sample
 from semstan.data.sufficient import covariance_root
+from semstan.ir.table import ROW_LEVEL
 from semstan.planning.plan import Plan
 from semstan.stan.categories.marginal import CategorySums
 from semstan.stan.code import Code
@@ -26,6 +27,8 @@ class MomentsLikelihood(Likelihood):
         super().__init__(cells, plan)
         structure = self.structure
         self.outcomes, self.columns = structure.normal_outcomes(), Columns(cells, "N")
+        if self.weighted and structure.nonnormal:
+            self.columns.weigh(ROW_LEVEL)
         self.regression = regression = Regression(cells, structure.normal(), [(node,) for node in self.outcomes])
         incomplete = any(node.name in structure.incomplete for node in self.outcomes)
         self.missing = MissingPatterns(regression) if incomplete else None
@@ -37,10 +40,11 @@ class MomentsLikelihood(Likelihood):
         nonnormal = [self.columns.fast_statement(n, self.columns.predictor(n, {})) for n in structure.nonnormal]
         summed: list[Code] = []
         if self.sums:
-            self.sums.add({}, False, summed)
+            self.sums.add({}, False, summed, weighted=self.weighted)
         self.code = render(
             "likelihoods/moments",
             outcomes=self.outcomes,
+            weighted=self.weighted,
             factors=factors,
             woodbury=woodbury,
             regression=regression,
@@ -51,19 +55,22 @@ class MomentsLikelihood(Likelihood):
         )
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
-        values = {"N": len(rows), **self.columns.data(rows), **(self.sums.data(rows) if self.sums else {})}
+        values = {"N": len(rows), "N_weighted": rows.mass} | {
+            **self.columns.data(rows),
+            **(self.sums.data(rows) if self.sums else {}),
+        }
         if not self.outcomes:
             return values
         known, q = self.regression.known, len(self.regression.known)
         places = list(range(q + len(self.outcomes)))
         if self.missing:
-            sample, patterns = self.missing.data(rows.table(known, self.outcomes))
+            sample, patterns = self.missing.data(rows.table(known, self.outcomes), rows.weights)
             values |= patterns
         elif len(rows) == (sample := rows.dataset.sample.groups[rows.group]).n and all(
             len(product) == 1 and product[0].name not in rows.spec.categories for product in known
         ):  # the group's moments are already computed, which counts with a million rows
             places = [sample.names.index(node.name) for node in (*(product[0] for product in known), *self.outcomes)]
         else:
-            sample = Sample.of((), rows.table(known, self.outcomes)[:, 1:])
+            sample = Sample.of((), rows.table(known, self.outcomes)[:, 1:], None, rows.weights)
         mean, root = sample.mean[places], covariance_root(sample.raw_cov[np.ix_(places, places)])
         return values | {"y_mean": mean[q:], "y_root": root[q:], "x_mean": mean[:q], "x_root": root[:q]}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from semstan.data.rows import Rows
+from semstan.data.sufficient import distinct_rows
 from semstan.planning.plan import Plan
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
@@ -34,7 +35,7 @@ class PairLikelihood(Likelihood):
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[str, Any]:
         """A missing answer lies between the first padded threshold and the last."""
         table = np.column_stack([np.nan_to_num(rows.outcomes(self.items)), rows.design(self.regression.known)])
-        table, persons = np.unique(table, axis=0, return_counts=True)
+        table, persons = distinct_rows(table, rows.weights)
         answers, last = table[:, :2].astype(int), [len(rows.spec.categories[item.name]) + 1 for item in self.items]
         node, weight = np.polynomial.legendre.leggauss(ORDER)
         return {

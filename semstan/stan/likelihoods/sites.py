@@ -52,9 +52,10 @@ class SitesLikelihood(UnitLikelihood):
 
         in_products = [node for terms in self.regression.products.values() for term in terms for node in term.factors]
         log_pivots = form.eliminate(without(whitening.latents, in_products), "N", before)
-        before.append(macros("integration/quadratic").eliminated((log_pivots + form.take_constant()).summed("N")))
+        deviance = (log_pivots + form.take_constant()) * self.columns.weight
+        before.append(macros("integration/quadratic").eliminated(deviance.summed("N")))
         if plan.skewed:
-            before.append(skewness_terms(self.steps, self._stack, form.pivots))
+            before.append(skewness_terms(self.steps, self._stack, form.pivots, self.weighted))
         terms: dict[Hashable, Linear] = {None: {None: ONE}}
         terms |= zip(variables, whitening.unit_terms(self.values, self.columns.known, self.lines), strict=True)
         form, exact = form.substituted(terms, "N", before), [n for n in plan.eliminated if n in in_products]

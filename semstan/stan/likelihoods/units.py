@@ -48,6 +48,8 @@ class UnitLikelihood(Likelihood):
         self.regression = Regression(cells, nodes, [(node,) for node in (*outcomes, *latents)], suffix)
         self.whitening = Whitening(self.regression, outcomes, latents, self.size)
         self.columns = Columns(cells, self.size)
+        if self.weighted:
+            self.columns.weigh(level)
         self.categories = CategorySums(self.regression, outcomes, latents) if structure.spec.categorical else None
         self.names = {node: cells.variable(node) for node in plan.conditioned}
         self.values = {node: vector(name) for node, name in self.names.items()}
@@ -56,7 +58,7 @@ class UnitLikelihood(Likelihood):
 
     def _unit_data(self, units: Rows, nodes: int) -> tuple[dict[Any, Any], Ints]:
         """From a row for each unit. Also gives the order in which the program has the units."""
-        normal, order = self.whitening.unit_data(units)
+        normal, order = self.whitening.unit_data(units, self.plan.unit_level)
         values = normal | self.columns.data(units.take(order)) | {self.size: len(order)}
         values |= self.categories.data(units.take(order)) if self.categories else {}
         if self.plan.quadrature:
@@ -67,7 +69,9 @@ class UnitLikelihood(Likelihood):
     def _density(self, form: Quadratic) -> Sum:
         """Each unit's log density given the conditioned latents. `form` holds that of any levels below."""
         plan, whitening, lines = self.plan, self.whitening, self.lines
-        density = self.categories.add(self.values, bool(plan.quadrature), lines, form) if self.categories else ZERO
+        density = ZERO
+        if self.categories:
+            density = self.categories.add(self.values, bool(plan.quadrature), lines, form, self.weighted)
         whitening.add_units(form, self.values, self.columns.known, lines)
         if plan.by_unit and self.regression.targets:
             form.add_product(None, None, whitening.unit_deviance())
@@ -88,7 +92,9 @@ class UnitLikelihood(Likelihood):
             whitening=self.whitening.code() if self.regression.targets else [],
             categories=self.categories.prepared() if self.categories else [],
             approximations=self.approximations,
-            integral=write.integral(self.plan, self.size, latents, self.lines, density, log_scales),
+            integral=write.integral(
+                self.plan, self.size, latents, self.lines, density, log_scales, self.weighted and self.columns.weight
+            ),
             **context,
         )
 
@@ -154,7 +160,7 @@ class ClustersLikelihood(UnitLikelihood):
         self.code = self._render(placed, density, latents=self.names.values(), effect_means=taken, within=within)
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Adaptation:
-        conditioned = self.plan.conditioned
+        conditioned, dataset = self.plan.conditioned, dataset.unweighted if self.plan.ignores_weights else dataset
         return cluster_adaptation(self.cells.shared.full, values, dataset, conditioned) if conditioned else None
 
     def data(self, rows: Rows, adaptation: Adaptation, nodes: int) -> dict[Any, Any]:

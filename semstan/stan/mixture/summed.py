@@ -38,7 +38,7 @@ class SummedLikelihood(Likelihood):
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = replace(rows, group=rows.group * self.classes)
-        weights = rows.weights if self.level == ROW_LEVEL else rows.cluster_weights
+        weights = (rows if self.level == ROW_LEVEL else rows.one_per_cluster).unit_weights(self.level)
         if not self.completions:
             values, order = self._data(rows, adaptation, nodes)
             return values | {"sampling_weight": None if weights is None else weights[order]}

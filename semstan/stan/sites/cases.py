@@ -19,9 +19,9 @@ class CaseStep(Step):
     def by_row(self, suffix: str) -> Sum:
         return vector(at(self.name(suffix), self.name("case")))
 
-    def _case_data(self, case: Ints) -> tuple[Ints, dict[Any, Any]]:
+    def _case_data(self, rows: Rows, case: Ints) -> tuple[Ints, dict[Any, Any]]:
         """With the first row of each case."""
-        _, first, count = np.unique(case, return_index=True, return_counts=True)
+        first, count = np.unique(case, return_index=True)[1], np.bincount(case, rows.weights)
         return first, {self.name("cases"): len(first), self.name("case"): case + 1, self.name("count"): count}
 
 

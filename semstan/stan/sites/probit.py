@@ -64,7 +64,7 @@ class ProbitCaseStep(CaseStep):
         shared, pattern = over_rows(prior), patterns(rows, self.site.items)[1]
         cavity, posterior = cavity.standardized(shared), posterior.standardized(shared)
         case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, order)
-        first, values = self._case_data(case)
+        first, values = self._case_data(rows, case)
         answer = rows.outcomes(self.site.items)[first, 0]
         values[self.name("below")] = np.nan_to_num(answer, nan=1).astype(int)
         values[self.name("above")] = np.nan_to_num(answer, nan=self._categories).astype(int) + 1

@@ -23,7 +23,7 @@ from semstan.stan.templates import macros
 type Pivots = Mapping[Node, tuple[Sum, Mapping[Any, Sum]]]
 
 
-def skewness_terms(steps: Sequence[Step], stack: Stack, pivots: Pivots) -> Code:
+def skewness_terms(steps: Sequence[Step], stack: Stack, pivots: Pivots, weighted: bool) -> Code:
     """`pivots` are those of the elimination of all latents."""
     write, statements = macros("sites/skewness"), list[Code]()
     means, cov = _posterior(pivots, statements)
@@ -35,7 +35,7 @@ def skewness_terms(steps: Sequence[Step], stack: Stack, pivots: Pivots) -> Code:
     paired = steps if len(steps) <= MOST_SKEWED else []
     singles = [(s, total(x * means[node] for node, x in s.weights.items()), between(s, s)) for s in alone]
     pairs = [(first, second, between(first, second)) for first, second in combinations(paired, 2)]
-    return write.terms(lines(statements), stack.skewness(means, cov), singles, paired or alone, pairs)
+    return write.terms(lines(statements), stack.skewness(means, cov), singles, paired or alone, pairs, weighted)
 
 
 def _posterior(pivots: Pivots, statements: list[Code]) -> tuple[dict[Node, Sum], dict[tuple[Node, Node], Sum]]:

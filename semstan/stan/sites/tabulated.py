@@ -79,7 +79,7 @@ class TabulatedStep(CaseStep):
         pattern = patterns(rows, [column for part in self.parts for column in part.columns])[1]
         pooling = max(order // NODES_PER_CAVITY, POOLING_ORDERS[0]) if self._is_crossed else order
         case, mean, variance = pooled_cavities(pattern, *cavity, posterior.variance, pooling)
-        first, values = self._case_data(case)
+        first, values = self._case_data(rows, case)
         cases = rows.take(first)
 
         variance = np.maximum(variance, (NARROWEST * np.interp(mean, node, spacing)) ** 2)

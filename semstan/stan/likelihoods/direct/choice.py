@@ -24,6 +24,6 @@ def textbook_writer(structure: Structure, plan: Plan) -> type[Likelihood] | None
         return TwoFactorsLikelihood
     if suits_mixed(structure, plan):
         return MixedLikelihood
-    if suits_intercepts(structure, plan):
+    if suits_intercepts(structure, plan) and not (structure.incomplete and structure.weighted):
         return ClusterValuesLikelihood if structure.incomplete else ClusterMeansLikelihood
     return None

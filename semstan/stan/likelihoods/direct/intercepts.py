@@ -39,7 +39,7 @@ class TwoLevelLikelihood(Likelihood):
         between = [*map(structure.spec.parts_above, self.of_rows), *((node,) for node in self.of_clusters)]
         self.within = ImpliedMoments(cells, structure.normal(WITHIN), within, "_within")
         self.between = ImpliedMoments(cells, structure.normal(BETWEEN), between, "_between")
-        context = {"within": self.within, "between": self.between, "x": X, "y": Y, "w": W}
+        context = {"within": self.within, "between": self.between, "x": X, "y": Y, "w": W, "weighted": self.weighted}
         self.code = render(self.template, of_rows=self.of_rows, of_clusters=self.of_clusters, **context)
 
 
@@ -51,21 +51,25 @@ class ClusterMeansLikelihood(TwoLevelLikelihood):
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
         rows = rows.take(np.argsort(rows.cluster, kind="stable"))
         first, sizes, clusters = run_starts(rows.cluster), np.bincount(rows.cluster), rows.one_per_cluster
-        before = (np.arange(len(rows)) - first[rows.cluster])[:, None]  # a row's predecessors in its cluster
+        given = rows.unit_weights(WITHIN)
+        own = (np.ones(len(rows)) if given is None else given)[:, None]
+        later = np.flatnonzero(np.arange(len(rows)) > first[rows.cluster])
+        before = (np.cumsum(own, axis=0) - own - first[rows.cluster, None])[later]  # the weight of a row's predecessors
 
         def split(table: Floats) -> tuple[Floats, Floats]:
             """The clusters' means, and Helmert's contrasts."""
-            means = np.add.reduceat(table, first) / sizes[:, None]
+            means = np.add.reduceat(own * table, first) / sizes[:, None]
             deviations = table - means[rows.cluster]
-            earlier = np.cumsum(deviations, axis=0) - deviations  # each whole cluster adds 0
-            contrasts = (deviations - earlier / before.clip(1)) * np.sqrt(before / (before + 1))
-            return means, contrasts[before[:, 0] > 0]
+            earlier = np.cumsum(own * deviations, axis=0)[later - 1]  # each whole cluster adds 0
+            return means, (deviations[later] - earlier / before) * np.sqrt(own[later] * before / (before + own[later]))
 
         (y_mean, y), (x_mean, x) = split(rows.outcomes(self.of_rows)), split(rows.design(self.within.known))
         return {
             "J": len(sizes),
             "C": len(y),
             "cluster_size": sizes,
+            "sampling_weight": clusters.unit_weights(BETWEEN),
+            "contrast_weight": rows.take(later).unit_weights(BETWEEN),
             joined(Y, "_contrast"): y,
             joined(X, "_contrast"): as_declared(x),
             joined(Y, "_mean"): np.column_stack([y_mean, clusters.outcomes(self.of_clusters)]),

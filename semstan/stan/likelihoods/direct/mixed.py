@@ -43,6 +43,7 @@ class MixedLikelihood(Likelihood):
         self.code = render(
             "textbook/mixed",
             y=y,
+            weighted=self.weighted,
             outcome=self.outcome.name,
             has_missing=self.outcome.name in self.structure.incomplete,
             mean=mean.filled("N"),
@@ -57,8 +58,10 @@ class MixedLikelihood(Likelihood):
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
         kept = np.flatnonzero(np.isfinite(rows.column(self.outcome.name)))
         order = kept[np.argsort(rows.cluster[kept], kind="stable")]
-        sizes = np.unique(rows.cluster[kept], return_counts=True)[1]
-        return {"N": len(order), "J": len(sizes), **runs("cluster", sizes), **self.columns.data(rows.take(order))}
+        rows = rows.take(order)
+        sizes, of_clusters = np.bincount(rows.cluster), rows.one_per_cluster.unit_weights(BETWEEN)
+        weights = {"row_weight": rows.unit_weights(WITHIN), "sampling_weight": of_clusters}
+        return {"N": len(rows), "J": len(sizes), **runs("cluster", sizes), **weights, **self.columns.data(rows)}
 
     def _value(self, node: Node) -> Sum:
         """In terms of the data and the clusters' residuals."""

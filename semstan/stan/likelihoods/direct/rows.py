@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from semstan.data.rows import Rows
+from semstan.data.sample import weights_of
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.rules import grid_rule
 from semstan.planning.marginal import GRID_ORDERS
@@ -60,6 +61,7 @@ class RowsLikelihood(Likelihood):
         self.size = "M" if structure.spec.categorical else "N"
         self.columns, self.values = PlainColumns(cells, self.size), dict[Node, Sum]()
         separate, moderators = _are_separate(structure, self.factor), moderators_of(structure, self.factor)
+        separate &= not (self.weighted and structure.spec.varying)  # normal_log_p takes one SD for all rows
         self.separate = [*(structure.normal_outcomes() if separate else ()), *structure.nonnormal]
         value = None
         if factor := self.factor:
@@ -78,18 +80,24 @@ class RowsLikelihood(Likelihood):
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
         values: dict[Any, Any] = {"N": len(rows)}
+        weights = rows.weights
         if self.size == "M":
             rows, original, _ = copies_of(rows, ROW_LEVEL, incomplete_only=False)
             values |= runs("completion", np.bincount(original)) | {"M": len(rows)}
         normal, order = self.normal.data(rows) if self.normal else ({}, np.arange(len(rows)))
+        values["sampling_weight"] = weights if self.size == "M" else weights_of(weights, order)
         if self.factor:
             values |= dict(zip(self.common, (nodes, *grid_rule(nodes)), strict=True))
         return values | normal | self.columns.data(rows.take(order)) | {"completion": np.argsort(order) + 1}
 
     def _statements(self, moderators: list[Node]) -> Code:
-        statements = self.columns.in_loops((node, self._statement(node)) for node in self.separate)
+        if self.weighted:
+            statements = log_densities(self.columns, self.separate, {})
+        else:
+            statements = self.columns.in_loops((node, self._statement(node)) for node in self.separate)
         context: dict[str, Any] = {
             "plan": self.plan,
+            "weighted": self.weighted,
             "normal": self.normal,
             "moderators": moderators,
             "statements": statements,
@@ -109,6 +117,7 @@ class RowsLikelihood(Likelihood):
         return render(
             "textbook/summed",
             size=self.size,
+            weighted=self.weighted,
             factor=factor and self.cells.variable(factor),
             value=value,
             sd=self.cells.sd(factor) if factor else ONE,

@@ -42,10 +42,11 @@ class TwoFactorsLikelihood(Likelihood):
         self.code = render(
             "textbook/two_factors",
             factors=factors,
+            weighted=self.weighted,
             moments=ImpliedMoments(cells, structure.normal(), [(node,) for node in plan.quadrature]).code(),
             columns=self.columns.declarations.values(),
         )
 
     def data(self, rows: Rows, adaptation: None, nodes: int) -> dict[Any, Any]:
         grid = dict(zip(self.common, (nodes, *grid_rule(nodes)), strict=True))
-        return {"N": len(rows), **grid, **self.columns.data(rows)}
+        return {"N": len(rows), "sampling_weight": rows.weights, **grid, **self.columns.data(rows)}
