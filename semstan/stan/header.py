@@ -30,8 +30,8 @@ def header(
     return render(
         "header",
         model=spec.equations,
-        groups=spec.groups[:NAMED_GROUPS] if plain and all(spec.groups) else (),
-        more_groups=len(spec.groups) > NAMED_GROUPS,
+        groups=spec.user_groups[:NAMED_GROUPS] if plain and all(spec.user_groups) else (),
+        more_groups=len(spec.user_groups) > NAMED_GROUPS,
         unidentified=unidentified and str(unidentified).partition("\n  line ")[0],
         not_enforced=[formula_text(spec, simplified(one.slack)) for one in spec.inequalities if not one.enforced],
         rotated=dict.fromkeys((block.factors, block.method) for block in blocks if len(block.factors) > 1),

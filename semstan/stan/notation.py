@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from semstan.ir.grouping import grouped
 from semstan.ir.shared import Shared
-from semstan.ir.table import Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.stan.expressions import Name, joined
 from semstan.stan.loops import Place
 
@@ -78,6 +78,7 @@ class Notation:
             text = f"rho_{row.lhs}_{variable_name(self.spec, Node(row.rhs, row.level)).text}"
         elif row.op == "~1":
             is_mean = self.spec.is_latent(row.outcome) and not self.system[row.outcome].terms
+            is_mean = is_mean and not self.spec.is_membership(row)
             text = f"{'mean' if is_mean else 'intercept'}_{row.lhs}"
         else:
             text = f"sd_{own}" if row.is_variance else f"{'tau' if row.is_threshold else row.rhs}_{row.lhs}"
@@ -96,7 +97,8 @@ class Notation:
     def _batteries(self) -> Iterator[Battery]:
         """Items x1 to x6 become x[1] to x[6]. Where the numbers would mislead, the array is called `item`."""
         loadings = (row for row in self.spec.rows if row.op == "=~" and not self.spec.is_latent(row.outcome))
-        kinds = grouped((self._kind(name), name) for name in dict.fromkeys(row.rhs for row in loadings))
+        indicators = dict.fromkeys([*(row.rhs for row in loadings), *self._class_indicators()])
+        kinds = grouped((self._kind(name), name) for name in indicators)
         for kind, names in kinds.items():
             stems = grouped((re.sub(r"[_.]?\d+$", "", name), name) for name in names)
             if not all(_is_numbered(stem, items) for stem, items in stems.items()):
@@ -104,6 +106,12 @@ class Notation:
             for stem, items in stems.items():
                 if len(items) > 1:
                     yield Battery(Name(stem, ("battery", kind)), tuple(items))
+
+    def _class_indicators(self) -> list[str]:
+        """The outcomes of a mixture's rows that neither have predictors nor are one."""
+        nodes = map(Node, self.spec.level(ROW_LEVEL).outcomes if self.spec.class_level else ())
+        predictors = {parent for equation in self.system.values() for parent in equation.parents}
+        return [node.name for node in nodes if not self.system[node].parents and node not in predictors]
 
     def _kind(self, name: str) -> Hashable:
         parts = self.spec.parts(name)

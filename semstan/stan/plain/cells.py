@@ -1,7 +1,9 @@
 """The plain program's expression for each row of the shared table."""
 
+from copy import copy
 from functools import cached_property
 
+from semstan.analysis.priors.coordinates import effects_matrices
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
@@ -32,6 +34,26 @@ class PlainCells(Cells):
             return super().__getitem__(index)
         return entry if isinstance(entry, Sum) else scalar(entry)
 
+    @cached_property
+    def of_data(self) -> "PlainCells":
+        """For what all classes have alike, such as a predictor's mean. Without groups that needs no array."""
+        spec = self.parameters.spec
+        if spec.classes == 1 or spec.n_user_groups > 1:
+            return self
+        single = copy(self)
+        single.grouped = False
+        return single
+
+    def of_block(self, block: CovarianceBlock) -> "PlainCells":
+        """For what is computed from a block's covariances, which the classes may share."""
+        if self.of_data is self or GroupPlace.counter in self.sampled_covariance(block).names:
+            return self
+        matrices = effects_matrices(self.parameters.spec, block.nodes)
+        return self.of_data if matrices is None or (matrices == matrices[0]).all() else self
+
+    def of_centre(self, one: AdjustedIntercept) -> "PlainCells":
+        return self.of_data if (one.values == one.values[0]).all() else self
+
     def thresholds(self, node: Node) -> Expression:
         """A binary item's is not written as a slice, which no loop over items could take up."""
         entries = [self[index] for index in self.system[node].thresholds]
@@ -57,11 +79,11 @@ class PlainCells(Cells):
         return {block.nodes: one for block in self.parameters.blocks if (one := adjusted_intercept(self, block))}
 
     def centre(self, one: AdjustedIntercept) -> Sum:
-        return scalar(self.of_group(one.centre))
+        return scalar(self.of_centre(one).of_group(one.centre))
 
     def basis_name(self, block: CovarianceBlock) -> Expression:
         if not (one := self.adjusted(block)):
-            return super().basis_name(block)
+            return Cells.basis_name(self.of_block(block), block)
         shift = {(one.intercept, one.slope): self.centre(one) * -1}
         return matrix_of([[shift.get((a, b), int(a == b)) for b in block.nodes] for a in block.nodes])
 
@@ -69,9 +91,9 @@ class PlainCells(Cells):
         """The covariance matrix of a block's residuals. For orthogonalized effects, `generated` works it out."""
         if self.adjusted(block):
             return matrix_of([[self.covariance(a, b) for b in block.nodes] for a in block.nodes])
-        return (
-            self.of_group(reported_matrix(block)) if self.is_orthogonalized(block) else self.sampled_covariance(block)
-        )
+        if self.is_orthogonalized(block):
+            return self.of_block(block).of_group(reported_matrix(block))
+        return self.sampled_covariance(block)
 
     def covariance(self, a: Node, b: Node) -> Sum:
         """Of two variables' residuals, or of one with itself."""
@@ -82,7 +104,7 @@ class PlainCells(Cells):
         if not self.is_orthogonalized(block) or (one and a == b == one.slope):
             return self.sampled_entry(block, a, b)
         if one:
-            return scalar(self.of_group(self.covariance_name(a, b)))
+            return scalar(self.of_block(block).of_group(self.covariance_name(a, b)))
         return scalar(at(self.block_covariance(block), *sorted(block.nodes.index(node) + 1 for node in (a, b))))
 
     def covariance_name(self, a: Node, b: Node) -> Name:

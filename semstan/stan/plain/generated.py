@@ -17,7 +17,7 @@ from semstan.stan.templates import macros
 
 def generated(cells: PlainCells) -> Code:
     spec, write = cells.parameters.spec, macros("plain/generated")
-    covariances = [code for block in cells.parameters.blocks for code in _covariances(cells, block)]
+    covariances = [code for block in cells.parameters.blocks for code in _covariances(cells.of_block(block), block)]
     declared = {value.text for value in cells.references.values() if isinstance(value, Name)}
     places = {row.label: place for place, row in reversed([*enumerate(spec.rows)]) if row.free and label_of([row])}
     centred = centred_rows(spec)  # whose labels mean their values where the moderators are 0
@@ -31,6 +31,7 @@ def generated(cells: PlainCells) -> Code:
 
 def reported_covariance(cells: PlainCells, block: CovarianceBlock, index: int) -> Expression:
     """Where a covariance is reported whose block is sampled as a matrix of correlations."""
+    cells = cells.of_block(block)
     pair = next(pair for pair, own in block.pairs.items() if own == index)
     if len(block.nodes) == 2:
         return cells.of_group(cells.covariance_name(*pair))

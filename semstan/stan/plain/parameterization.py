@@ -63,10 +63,11 @@ class PlainParameterization:
 
     def _adjustment(self, block: CovarianceBlock) -> Step:
         """The data that take the adjusted effects, which have the priors, back to the model's."""
-        cells, k = self.cells, len(block.nodes)
+        cells, k = self.cells.of_block(block), len(block.nodes)
         if one := cells.adjusted(block):
             if one.predictor:
                 return Step(Code())
+            cells = self.cells.of_centre(one)
             code = self._write.centre(cells.type_per_group("real"), one)
             return Step(code, {one.centre: cells.per_group(one.values)})
         matrices = effects_matrices(self.spec, block.nodes)
@@ -124,7 +125,11 @@ class PlainParameterization:
         has_marker = one.symbol.kind == "loadings" and one.name == one.symbol.name and any(fixed)
         has_origin = one.symbol.kind in ("means", "intercepts") and not one.symbol.battery and bool(fixed)
         facts = one.over_groups, len(fixed) == size, has_marker, has_origin
-        return Step(self._write.assembled(kind, one.name, one.symbol.kind, parts, *facts))
+        return Step(
+            self._write.assembled(
+                kind, one.name, one.symbol.kind, parts, *facts, "class" if self.spec.classes > 1 else "group"
+            )
+        )
 
     def _type(self, shape: tuple[int, ...], by_group: bool, kind: str = "vector", **bounds: float) -> Type:
         """Its first size counts the groups if it is `by_group`."""

@@ -137,7 +137,8 @@ class PlainParameters(Parameters):
     def _over_groups(self, name: Name, column: Column) -> Expression:
         if len(column) == 1:
             return self._cell(name, column)
-        names = [joined(name, "_", Name(group, name)) for group in self.spec.groups]
+        labels = self.spec.groups if self.spec.user_groups else map(str, range(1, self.spec.classes + 1))
+        names = [joined(name, "_", Name(label, name)) for label in labels]
         return at(
             self._gathered(name, [(cell,) for cell in column], lambda g: GroupPlace(str(g)), names, self._cell), "g"
         )

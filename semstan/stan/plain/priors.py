@@ -56,8 +56,8 @@ class PlainPriors:
         yield from joint_priors(cells, written=True)
         rows = [self.spec.row_of(p) for one in cells.parameters.vectors for p in one.parameters if self.added(p)]
         kinds = {"threshold" if row.is_threshold else "intercept" if row.is_location else "slope" for row in rows}
-        code = self.write.combined(cells.type_per_group("real"), means.items(), shifts, combined, kinds)
-        yield Step(code, {name: cells.per_group(self.basis.means[node]) for name, node in means.items()})
+        code = self.write.combined(cells.of_data.type_per_group("real"), means.items(), shifts, combined, kinds)
+        yield Step(code, {name: cells.of_data.per_group(self.basis.means[node]) for name, node in means.items()})
         if sets := self.spec.similar:
             yield Step(self.write.similar([(cells.vector([*map(cells.value, s.parameters)]), s.sd) for s in sets]))
 
@@ -159,7 +159,7 @@ class _Shifts(Shifts[Sum]):
             return ZERO
         name = self.cells.variable(node, "_bar")
         self.priors.means[name] = node
-        return scalar(at(name, GroupPlace(str(self.group + 1))) if self.cells.grouped else name)
+        return scalar(at(name, GroupPlace(str(self.group + 1))) if self.cells.of_data.grouped else name)
 
     def named(self, node: Node, shift: Sum) -> Sum:
         if len(shift.terms) < 2 or not any(node in equation.parents for equation in self.system.values()):
