@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semstan.api.class_comparison import compare_classes as compare_classes
     from semstan.api.comparison import compare as compare
     from semstan.api.exploration import compare_factors as compare_factors
     from semstan.api.fit import Fit as Fit
@@ -29,6 +30,7 @@ _HOMES = {
     "Moments": "semstan.data.moments",
     "SemstanError": "semstan.errors",
     "compare": "semstan.api.comparison",
+    "compare_classes": "semstan.api.class_comparison",
     "compare_factors": "semstan.api.exploration",
     "calibrate": "semstan.simulation.calibration",
     "example": "semstan.examples.catalogue",

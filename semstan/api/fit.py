@@ -2,6 +2,7 @@
 
 from semstan.api.refusals import refusals
 from semstan.api.subjects.checks import Checks
+from semstan.api.subjects.classes import Classes
 from semstan.api.subjects.core import ModelLike
 from semstan.api.subjects.effects import Effects
 from semstan.api.subjects.estimates import Estimates
@@ -19,6 +20,7 @@ from semstan.output.summary import run_line
 
 class Fit[M: ModelLike](
     Checks,
+    Classes,
     Effects,
     Estimates,
     Files,

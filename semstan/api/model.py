@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from semstan.analysis.priors.listing import prior_records
-from semstan.api.reading import ModelText, read_problem
+from semstan.api.reading import ModelText, kept, read_problem
 from semstan.data.dataset import Dataset
 from semstan.engines.export import export
 from semstan.errors import SemstanError, whole
@@ -54,6 +54,7 @@ class Model:
     spec: Spec
     datasets: tuple[Dataset, ...]
 
+    source: Any = None  # a mixture's data as they were given, which have its distal outcomes
     _has_edited_priors = False
 
     def __init__(self, model: ModelText, data: Any = None, **options: Any) -> None:
@@ -61,7 +62,7 @@ class Model:
         if problem.unidentified:
             raise problem.unidentified
         vars(self).update(text=text, options=problem.options, datasets=problem.datasets)
-        vars(self).update(_problem=problem, spec=problem.reported)
+        vars(self).update(_problem=problem, spec=problem.reported, source=kept(data) if self.options.classes else None)
         _ = problem.program  # what can't be written in Stan is refused now
 
     def __setattr__(self, name: str, value: object) -> None:

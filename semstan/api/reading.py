@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,13 @@ def text_of(model: ModelText) -> str:
 
         return read_model(model)
     return model
+
+
+def kept(data: Any) -> Any:
+    """The data, safe from later changes to a frame or to the working directory. Pandas copies only on write."""
+    if isinstance(data, str | os.PathLike):
+        return os.path.abspath(os.path.expanduser(data))
+    return list(map(kept, data)) if isinstance(data, list) else copy(data)
 
 
 def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tuple[str, Problem]:

@@ -18,6 +18,27 @@ ON_THE_DRAWS = {
     *("table", "methods", "write_up"),
     *("plot_trace", "plot_autocorrelation", "plot_density", "plot_forest", "diagram", "group_differences"),
 }
+OF_CLASSES = {
+    *("class_sizes", "class_probabilities", "entropy", "classification", "class_profiles", "plot_classes"),
+    *("class_odds", "distal"),
+}
+# These check the mixture as a whole, or give a result for each class.
+WITH_CLASSES = {
+    *OF_CLASSES,
+    *(ON_THE_DRAWS - {"group_differences"}),
+    *("ppp", "residuals", "predictive", "plot_predictive", "predict", "sensitivity", "plot_prior_posterior"),
+    *("to_arviz", "r_squared", "icc", "random_coefficients", "implied", "reliability"),
+    *("effects", "effect_regions", "plot_effects"),
+    *("simple_slopes", "johnson_neyman", "plot_simple_slopes", "plot_johnson_neyman"),
+    *("item_parameters", "item_curves", "item_information", "test_information", "plot_items", "plot_information"),
+}
+_ONE_LABELLING = "The draws cover one labelling of the classes. Use semstan.compare_classes() or semstan.compare()."
+INSTEAD_WITH_CLASSES = {
+    "fit_indices": "No one matrix of covariances describes it. Use fit.ppp() and semstan.compare_classes().",
+    "modifications": "fit.residuals() shows the pairs of outcomes that the classes leave unexplained.",
+    "bayes_factor": _ONE_LABELLING,
+    "marginal_likelihood": _ONE_LABELLING,
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +69,12 @@ def reasons(methods: Collection[str]) -> list[Reason]:
     return [
         _edit(Change.PRIORS, set(methods) - ON_THE_PRIORS),
         _edit(Change.LIKELIHOOD, ON_THE_DRAWS),
+        Reason(
+            lambda fitted: fitted.spec.classes > 1,
+            WITH_CLASSES,
+            "is not available for a model with latent classes.",
+            advice=INSTEAD_WITH_CLASSES,
+        ),
     ]
 
 

@@ -12,13 +12,14 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from semstan.cli import code, diagram, equations, example, factors, fit, invariance, study
+from semstan.cli import classes, code, diagram, equations, example, factors, fit, invariance, study
 from semstan.cli.outputs import Status
 from semstan.errors import SemstanError, did_you_mean
 
 COMMANDS = {
     "fit": fit,
     "factors": factors,
+    "classes": classes,
     "invariance": invariance,
     "code": code,
     "equations": equations,

@@ -67,7 +67,7 @@ def effect_sections(fit: "Fit[Any]", arguments: argparse.Namespace) -> Iterator[
 
 
 def _pair(line: dict[Any, Any]) -> str:
-    places = [f"{key} {line[key]}" for key in ("group", "level") if key in line]
+    places = [f"{key.removeprefix('latent_')} {line[key]}" for key in ("group", "latent_class", "level") if key in line]
     places += [line["scale"]] if line.get("scale", line["outcome"]) != line["outcome"] else []
     return f"{line['predictor']} -> {line['outcome']}" + (f" ({'; '.join(places)})" if places else "")
 

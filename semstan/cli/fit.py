@@ -20,10 +20,18 @@ relied on).
 
 import argparse
 import sys
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.class_results import (
+    add_class_results,
+    check_class_results,
+    class_files,
+    distal_sections,
+    write_class_files,
+)
 from semstan.cli.diagram import add_view, view
 from semstan.cli.effects import add_effects, check_effects, effect_sections
 from semstan.cli.hypotheses import add_hypotheses, questions, write_arviz
@@ -47,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="KIND",
-        help="also print these as a journal would: loadings paths correlations variances fit",
+        help="also print these as a journal would: loadings paths correlations variances fit classes membership",
     )
     add("--diagram", type=output_path, metavar="FILE", help="draw the standardized estimates (.svg, .png, .pdf)")
     add("--min-loading", type=float, metavar="SIZE", help="leave smaller standardized loadings out of the diagram")
@@ -63,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_view(parser)
     add_effects(parser)
     add_revision(parser)
+    add_class_results(parser)
     add_hypotheses(parser)
     add_model(parser)
     parser.add_argument(
@@ -80,6 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_revision(arguments)
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
     check_effects(model, arguments)
+    check_class_results(model, arguments)
     if arguments.diagram:  # its mistakes show before a long run
         model.diagram(**view(arguments))
     answers = questions(model, arguments)
@@ -95,7 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"\n{fit.methods(arguments.labels, arguments.prob)!r}", flush=True)
         for kind in arguments.tables:
             print(f"\n{fit.table(kind, arguments.labels, prob=arguments.prob, digits=arguments.digits)}", flush=True)
-        for section in effect_sections(fit, arguments):
+        for section in chain(effect_sections(fit, arguments), distal_sections(fit, arguments)):
             print(f"\n{section}", flush=True)
         for table in revision_tables(fit, arguments):
             print(f"\n{table}", flush=True)
@@ -120,7 +130,7 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
     files |= {"--write-up": arguments.write_up, "--diagram": arguments.diagram, "--arviz": arguments.arviz}
     others = [arguments.code] if "code" in arguments else []
     others += [path for path in (arguments.labels, arguments.against) if path]
-    check_outputs(files, [arguments.model, *arguments.data, *others], arguments.estimates)
+    check_outputs(files | class_files(arguments), [arguments.model, *arguments.data, *others], arguments.estimates)
     if arguments.read and (unused := [*sampling_options(arguments), *(["export"] if arguments.export else [])]):
         raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
     Style(labels_for(arguments.labels), arguments.prob, arguments.digits)
@@ -151,3 +161,4 @@ def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
     if arguments.diagram:
         fit.diagram(arguments.diagram, prob=arguments.prob, min_loading=arguments.min_loading, **view(arguments))
     write_arviz(fit, arguments)
+    write_class_files(fit, arguments)

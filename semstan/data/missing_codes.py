@@ -86,6 +86,15 @@ def refuse_undeclared_codes_in_new(source: Source, spec: Spec, options: Options,
     _refuse(source, found, options, " In new data, make a code NaN, and a column with real ones a pandas Categorical.")
 
 
+def refuse_undeclared_codes_in(source: Source, names: Sequence[str], options: Options) -> None:
+    """For columns beside the model's, of which nothing is known. So only usual codes are refused."""
+    found = {}
+    for column in (source.column(name) for name in names if not has_all_codes_listed(name, options)):
+        if column.levels is None and not column.is_declared:
+            found[column.name] = list(filter(is_usual_code, suspected_codes(column.numbers[source.rows], "covariate")))
+    _refuse(source, found, options, " Make a code NaN, or fit with missing_codes=, which is [] if the values are real.")
+
+
 def _unchecked_columns(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
     for name in () if source.from_moments else spec.observed:
         if name in source.columns and not has_all_codes_listed(name, options) and not source.column(name).is_declared:

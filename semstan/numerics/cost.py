@@ -36,7 +36,7 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
     links: float = nodes * max(len(structure.linked), 1) if nodes > 1 else len(structure.linked)
     if nodes > NODES and not spec.multilevel:
         links = min(links, _propagation_cost(spec, dataset))
-    return rows * (linear + links) + pattern_cost(dataset)
+    return spec.classes * (rows * (linear + links) + pattern_cost(dataset))
 
 
 def pattern_cost(dataset: Dataset) -> float:

@@ -106,10 +106,12 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
     found = {}
     for number, level in enumerate(spec.levels, 1):
         rows, nodes = dataset.unit_rows(number), [Node(name, number) for name in level.covariates]
-        table = dataset.columns(level.covariates)
+        table, shares = dataset.columns(level.covariates), weights.get(number, np.ones(len(rows)))
+        given = dataset.weights if number == WITHIN else dataset.unit_weights(number)
+        shares = shares if given is None else shares * given
         for group in range(spec.n_groups):
             own = dataset.group[rows] == group
-            found[group, number] = Covariates(nodes, table[rows[own]], weights[number][own] if weights else None)
+            found[group, number] = Covariates(nodes, table[rows[own]], shares[own])
     return found
 
 

@@ -10,6 +10,7 @@ from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output import report_pictures as pictures
+from semstan.output.classes import class_sections, has_class_results
 from semstan.output.document import Block, Code, Paragraph, Section, Table, Typeset, html_templates, number
 from semstan.output.equations.document import Latex, as_table
 from semstan.output.files import PathLike, replacing
@@ -22,6 +23,7 @@ from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
 from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
+from semstan.results.quantities import cell_name
 from semstan.results.reliability import reliability
 
 MOST_LISTED = 10
@@ -44,6 +46,7 @@ def report(
         "Equations": _equations(fit, equations),
         "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
         "Diagram": [Section("", [*pictures.diagrams(fit, style.labels, prob), *pictures.smooths(fit, prob)])],
+        **({"Latent classes": _classes(fit, columns)} if has_class_results(fit) else {}),
         "Estimates": list(estimate_sections(fit, columns)),
         "Standardized": _standardized(fit, columns),
         "Fit": _fit(fit, columns),
@@ -71,6 +74,10 @@ def _equations(fit: Fitted, equations: Latex) -> list[Section]:
         Section("", [Paragraph(opening)]),
         *(Section(title, [Typeset(title, as_table(lines))]) for title, lines in equations.sections.items()),
     ]
+
+
+def _classes(fit: Fitted, columns: Columns) -> list[Section]:
+    return [*class_sections(fit, columns), Section("", pictures.classes(fit, columns.prob))]
 
 
 def _standardized(fit: Fitted, columns: Columns) -> list[Section]:
@@ -135,7 +142,7 @@ def _residuals(fit: Fitted) -> list[Block]:
 
 
 def _where(spec: Spec, row: dict[Any, Any]) -> str:
-    places = [row["group"]] if "group" in row else []
+    places = [cell] if (cell := cell_name(row)) else []
     places += [spec.level_name(row["level"])] if "level" in row else []
     return f" [{', '.join(places)}]" if places else ""
 

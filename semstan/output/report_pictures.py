@@ -41,6 +41,13 @@ def smooths(fit: Fitted, prob: float) -> Iterator[Block]:
         yield _picture(plot_smooths(found, prob), "svg", caption)
 
 
+def classes(fit: Fitted, prob: float) -> list[Block]:
+    from semstan.output.plots.classes import plot_classes
+
+    caption = f"Each class's means or probabilities, with their {100 * prob:g}% intervals."
+    return [_picture(plot_classes(fit, None, None, None, prob), "svg", caption)]
+
+
 def traces(fit: Fitted) -> list[Block]:
     from semstan.output.plots.chains import plot_trace
 

@@ -18,6 +18,7 @@ from semstan.ir.values import defined
 from semstan.numerics.varying import averaged
 from semstan.options import Options
 from semstan.results import added, quantities
+from semstan.results.cells import weighted_by_class
 from semstan.results.edits import require_unchanged
 from semstan.results.scales import Scales, by_frame
 from semstan.results.standardized import standardize, standardized_definitions
@@ -71,15 +72,22 @@ class Fitted:
     @cached_property
     def datasets_or_blank(self) -> Sequence[Dataset]:
         """Without data, an empty row for each group, so that whatever rests on a covariate's variance is NaN."""
-        names, groups, index = self.spec.observed, np.arange(self.spec.n_groups), pd.RangeIndex(self.spec.n_groups)
+        count = self.spec.n_user_groups
+        names, groups, index = self.spec.observed, np.arange(count), pd.RangeIndex(count)
         clusters = tuple(Clusters(groups, index) for _ in self.spec.cluster_levels)
         return self.datasets or [Dataset(names, np.full((len(groups), len(names)), np.nan), groups, index, clusters)]
+
+    @cached_property
+    def cell_datasets(self) -> Sequence[Dataset]:
+        """The same for implied moments, which take each class of a mixture for a group."""
+        frames = by_frame(self.datasets_or_blank, self.posterior.values)
+        return [weighted_by_class(self.spec, dataset, values) for dataset, values in frames]
 
     @cached_property
     def scales(self) -> Scales:
         advice = "Use the raw estimates (standardized=False), or standardize in the program's generated quantities."
         require_unchanged(self.posterior, Change.LIKELIHOOD, "A standardized estimate", advice)
-        return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values)
+        return Scales.of(self.spec, self.datasets_or_blank, self.cell_datasets, self.posterior.values)
 
     @cached_property
     def averaged(self) -> Floats:

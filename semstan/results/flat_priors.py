@@ -76,7 +76,7 @@ def _reason(fit: Fitted, row: Row) -> str:
         return "the likelihood stays above 0 as the precision grows" if possible else ""
     # With n units and k flat coefficients, the likelihood of a large SD falls as SD^(k - n).
     dataset, holders = fit.datasets[0], spec.rows_of(number)
-    units = sum(int((dataset.group[dataset.unit_rows(one.level)] == one.group).sum()) for one in holders)
+    units = sum(int((dataset.group[dataset.unit_rows(one.level)] == spec.group_of(one.group)).sum()) for one in holders)
     places, flat = {(one.outcome, one.group) for one in holders}, _flat_rows(spec)
     spent = sum((one.outcome, one.group) in places and one.op in ("~", "~1") for one in flat)
     if units - spent <= (2 if row.prior.scale == "var" else 1):

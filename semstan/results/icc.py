@@ -17,7 +17,7 @@ from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
-from semstan.results.quantities import place
+from semstan.results.quantities import place, place_columns
 
 SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
 
@@ -41,7 +41,7 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
     keys, draws, top = [], [], spec.top_level
     for group, variance in enumerate(fit.scales.variance):
         names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
-        clustered = _clustered(spec, fit.datasets_or_blank[0], group)
+        clustered = _clustered(spec, fit.datasets_or_blank[0], spec.group_of(group))
         moved, added = np.zeros((2, fit.n_draws, len(names)))
         if names and clustered.cov.any():
             parts = [
@@ -53,7 +53,7 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
             within, between = (variance[part].ravel() for part in spec.parts(name))
             keys.append({"name": name} | place(spec, group, top))
             draws.append(((between + moved[:, k] + added[:, k]) / (within + between + added[:, k])).clip(0, 1))
-    return labelled(keys, draws, prob, ["name", "group"] if spec.groups else ["name"])
+    return labelled(keys, draws, prob, ["name", *(key for key in place_columns(spec) if key != "level")])
 
 
 def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:

@@ -23,7 +23,7 @@ CELLS_AT_ONCE = 2**22
 
 def r_squared(fit: Fitted, prob: float) -> pd.DataFrame:
     spec, scales = fit.spec, fit.scales
-    paths = (row for row in visible_rows(spec) if row.is_coefficient and not row.is_zero)
+    paths = (row for row in visible_rows(spec) if row.is_coefficient and not (row.is_zero or spec.is_membership(row)))
     outcomes = dict.fromkeys((row.group, row.outcome) for row in paths)
     keys = [{"name": node.name} | place(spec, group, node.level) for group, node in outcomes]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -52,7 +52,7 @@ def random_mean(fit: Fitted, row: Row, standardized: bool) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Implied:
-    """Posterior means of the implied moments. With groups or levels, the rows are indexed by those first."""
+    """Posterior means of the implied moments. With groups, levels or classes, the rows are indexed by those first."""
 
     mean: pd.Series
     cov: pd.DataFrame
@@ -73,7 +73,7 @@ def implied(fit: Fitted, latents: bool) -> Implied:
     parts, hidden = {}, hidden_variables(spec)
     for key in sorted(totals):
         names = [node.name for node in nodes[key]]
-        shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node))]
+        shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node)) and node != spec.membership]
         shown = [name for name in shown if (key[0], name) not in spec.absent and name not in hidden]
         mean, *matrices = (total / fit.n_draws for total in totals[key])
         frames = (pd.DataFrame(matrix, names, names).loc[shown, shown] for matrix in matrices)
@@ -86,7 +86,7 @@ def moments_in_batches(fit: Fitted, step: int = 1) -> Iterator[tuple[Floats, dic
     spec = fit.spec
     cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
     size = max(CELLS_AT_ONCE // cells, 1)
-    for dataset, values in by_frame(fit.datasets_or_blank, fit.posterior.values[:, ::step]):
+    for dataset, values in by_frame(fit.cell_datasets, fit.posterior.values[:, ::step]):
         flat = values.reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
             own = flat[start : start + size]

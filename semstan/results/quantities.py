@@ -1,6 +1,7 @@
 """The quantities that a fit reports: the visible rows of the table, then the `:=` definitions."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,12 @@ def place(spec: Spec, group: int, level: int) -> dict[str, object]:
     cells: dict[str, object] = {"group": spec.user_groups[spec.group_of(group)]} if spec.user_groups else {}
     cells |= {"level": level} if spec.multilevel else {}
     return cells | ({"latent_class": spec.class_of(group) + 1} if spec.classes > 1 else {})
+
+
+def cell_name(line: Mapping[Any, Any]) -> str:
+    """The group and the class of a table's line in words, as far as it has them."""
+    words = (f"{word}{line[key]}" for word, key in (("", "group"), ("class ", "latent_class")) if key in line)
+    return ", ".join(words)
 
 
 def place_columns(spec: Spec) -> list[str]:

@@ -27,14 +27,16 @@ class Scales:
     moved: list[set[Node]]  # the between-level variables that random slopes add to
 
     @classmethod
-    def of(cls, spec: Spec, datasets: Sequence[Dataset], values: Floats) -> Self:
-        frames = [implied_moments(spec, own, data, covariances=False) for data, own in by_frame(datasets, values)]
+    def of(cls, spec: Spec, datasets: Sequence[Dataset], cells: Sequence[Dataset], values: Floats) -> Self:
+        frames = [implied_moments(spec, own, data, covariances=False) for data, own in by_frame(cells, values)]
 
         def gathered(field: str) -> ByGroup:
             found: ByGroup = [{} for _ in range(spec.n_groups)]
             for (group, level), first in frames[0].items():
                 draws = np.concatenate([getattr(frame[group, level], field) for frame in frames])
                 found[group] |= zip(first.nodes, np.moveaxis(draws, -1, 0), strict=True)
+                if spec.membership and spec.membership.level == level:  # a logit of class has no scale of its own
+                    found[group][spec.membership] = np.full(values.shape[:-1], np.nan)
             return found
 
         mean = gathered("mean")
@@ -59,7 +61,7 @@ def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Data
 
 def observed_values(spec: Spec, datasets: Sequence[Dataset], group: int, node: Node) -> Floats:
     """A group's values of a column, with each category as it counts when it predicts."""
-    column = np.concatenate([each.column(node.name)[each.group == group] for each in datasets])
+    column = np.concatenate([each.column(node.name)[each.group == spec.group_of(group)] for each in datasets])
     column = column[~np.isnan(column)]
     if node.name in spec.categories:
         return predicting_values(spec.categories[node.name])[column.astype(np.intp) - 1]

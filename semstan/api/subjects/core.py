@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -29,6 +29,7 @@ class ModelLike(Protocol):
     options: Options
     spec: Spec
     datasets: tuple[Dataset, ...]
+    source: Any
 
     @property
     def priors(self) -> pd.DataFrame: ...

@@ -25,7 +25,7 @@ class Writing(FitCore):
         title: str | None = None,
         note: str = "",
     ) -> "JournalTable":
-        """The "loadings", "paths", "correlations", "variances" or "fit" as a journal prints them.
+        """The "loadings", "paths", "correlations", "variances", "fit", "classes" or "membership" for a journal.
 
         Without `intervals`, loadings and correlations are a matrix of medians. `note` goes before the table's own.
         """

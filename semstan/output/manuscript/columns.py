@@ -16,6 +16,7 @@ INDICES = {
 }
 # A result is told by a column that only it has.
 TITLES = {
+    "smallest": "Comparison of Numbers of Classes",
     "fewest_items": "Comparison of Numbers of Factors",
     "elpd": "Model Comparison",
     "ppp": "Model Comparison",
@@ -63,6 +64,8 @@ _COMPARED = {
     "p": Column((_EFFECTIVE,), 1, f"{_EFFECTIVE} = effective number of parameters."),
     "weight": Column(("Weight",), 2, "Weight = stacking weight.", bounded=True),
     "ppp": Column(("PPP",), 3, PPP, is_probability=True),
+    "entropy": Column(("Entropy",), 2, bounded=True),
+    "smallest": Column(("Smallest",), 2, "Smallest = the smallest class's share.", bounded=True),
     "fewest_items": Column(("Items",), 0, "Items = the fewest standardized loadings beyond .30 that any factor has."),
 }
 _OTHERS = {
@@ -70,6 +73,7 @@ _OTHERS = {
     "epc": Column(("EPC", "Raw"), None, "EPC = expected parameter change."),
     "std_epc": Column(("EPC", "Standardized"), 2),
     "z": Column((italic("z"),), 2),
+    "latent_class": Column(("Class",), 0),
     "via": Column(("Via",)),
     "p_positive": Column(
         (_POSITIVE,), 3, f"{_POSITIVE} = posterior probability of a positive value.", is_probability=True

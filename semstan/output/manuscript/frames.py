@@ -154,7 +154,7 @@ def _remarks(frame: pd.DataFrame, style: Style) -> Iterator[str]:
     for name, warning in warnings.items():
         flags = (not _is_blank(value) and bool(value) != (name == "converged") for value in frame.get(name, ()))
         if models := series(style.name(model) for model, flag in zip(frame[first], flags, strict=False) if flag):
-            yield f"{warning}: {models}{' factors' if first == 'factors' else ''}."
+            yield f"{warning}: {models}{f' {first}' if first in ('factors', 'classes') else ''}."
     if changes := [name for name in frame if str(name).endswith("_diff") and name != "diag_diff"]:
         yield f"Δ = difference from the {'row above' if pd.isna(frame[changes[0]].iloc[0]) else 'best model'}."
     if any(name in frame for name in INDICES):

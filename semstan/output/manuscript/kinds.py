@@ -7,6 +7,7 @@ from dataclasses import replace
 from semstan.errors import SemstanError, one_of
 from semstan.inference.posterior import Change
 from semstan.output.diagrams import diagram
+from semstan.output.manuscript.classes import classes, odds_ratios
 from semstan.output.manuscript.correlations import correlations
 from semstan.output.manuscript.indices import indices
 from semstan.output.manuscript.loadings import loadings
@@ -18,7 +19,15 @@ from semstan.output.manuscript.text import literal
 from semstan.results.edits import has_changed
 
 MOST_DIAGRAMS = 4
-KINDS = {"fit": indices, "loadings": loadings, "correlations": correlations, "paths": paths, "variances": variances}
+KINDS = {
+    "fit": indices,
+    "classes": classes,
+    "membership": odds_ratios,
+    "loadings": loadings,
+    "correlations": correlations,
+    "paths": paths,
+    "variances": variances,
+}
 
 
 def table(subject: Subject, kind: str) -> JournalTable:

@@ -105,7 +105,11 @@ def _scale(subject: Subject, found: list[Estimate]) -> str:
     spec = subject.fit.spec
     parts = [rotation_sentence(spec, subject.style)]
     parts += [] if has_changed(subject.fit.posterior, Change.PRIORS) else shrinkage_sentences(spec)
-    within = [word for word, has in (("group", spec.groups), ("level", spec.multilevel)) if has]
+    within = [
+        word
+        for word, has in (("group", spec.user_groups), ("class", spec.classes > 1), ("level", spec.multilevel))
+        if has
+    ]
     if subject.style.standardized and within:
         parts.append(f"Variables are standardized within each {series(within)}.")
         if len({row.parameter for row, _ in found if row.free}) < sum(row.free for row, _ in found):

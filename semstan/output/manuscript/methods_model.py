@@ -9,6 +9,7 @@ from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Row, Spec
 from semstan.numerics.rotation import GEOMIN_EPSILON
 from semstan.output.diagrams.texts import growth_factors
+from semstan.output.manuscript.classes import class_sentences
 from semstan.output.manuscript.style import Style
 from semstan.output.manuscript.text import literal, series, some
 from semstan.results.edits import has_changed
@@ -33,22 +34,24 @@ def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     sizes = [f"{counted(len(factors), 'factor')} ({some(map(style.name, factors))})"] if factors else []
     sizes += [counted(len(items), "observed indicator")] if items else []
     verb = "specified" if fit.posterior.prior_only or has_changed(fit.posterior, Change.LIKELIHOOD) else "fitted"
+    names = spec.user_groups
     kind = ("two-level " if spec.multilevel else "") + _kind(fit, rows)
-    groups = f" in {counted(spec.n_groups, 'group')} ({some(map(style.name, spec.groups))})," if spec.groups else ""
+    groups = f" in {counted(len(names), 'group')} ({some(map(style.name, names))})," if names else ""
     yield f"We {verb} a Bayesian {kind}{groups} with {series([*sizes, counted(spec.n_parameters, 'free parameter')])}."
     if ways := dict.fromkeys(_scale(fit, rows, factor) for factor in factors):
         yield f"{'Each' if factors[1:] else 'The'} factor's scale was set by {series(ways, 'or')}."
     yield rotation_sentence(spec, style)
     yield from _families(spec, style, items)
     yield from _terms(style, rows)
-    if spec.groups:
+    yield from class_sentences(fit, style)
+    if spec.user_groups:
         yield from _equalities(fit, rows)
     ties = grouped(((row.parameter, row.group), row) for row in rows if row.free).values()
     equalities = sum({own[0].parameter: len(own) - 1 for own in ties}.values())
     equalities += len(spec.visible_constraints) if fit.options.identification != "effects" else 0
     counts = {"equality constraint": equalities, "inequality constraint": len(spec.inequalities)}
     if listed := series(counted(count, name) for name, count in counts.items() if count):
-        yield f"The model had {listed}{' besides those across groups' if spec.groups else ''}."
+        yield f"The model had {listed}{' besides those across groups' if names else ''}."
 
 
 def rotation_sentence(spec: Spec, style: Style) -> str:
@@ -64,7 +67,12 @@ def rotation_sentence(spec: Spec, style: Style) -> str:
 
 
 def _kind(fit: Fitted, rows: list[Row]) -> str:
-    loadings, paths = ([row for row in rows if row.op == op] for op in ("=~", "~"))
+    loadings, paths = ([row for row in rows if row.op == op and not fit.spec.is_membership(row)] for op in ("=~", "~"))
+    if fit.spec.classes > 1:
+        if loadings:
+            kind = "growth" if growth_factors(fit.spec) else "structural equation" if paths else "factor"
+            return f"{kind} mixture model"
+        return "regression mixture model" if paths else f"latent {'class' if fit.spec.categories else 'profile'} model"
     if fit.options.kind == "growth":
         return "latent growth model"
     if fit.spec.exploratory:
@@ -119,7 +127,9 @@ def _equalities(fit: Fitted, rows: list[Row]) -> Iterator[str]:
         classes = series(EQUAL_CLASSES.get(one, one) for one in options.group_equal)
         but = f", except {some(map(literal, options.group_partial))}" if options.group_partial else ""
         yield f"We held the {classes} equal across groups{but}."
-    elif tied := sum(len(set(own)) > 1 for own in grouped((r.parameter, r.group) for r in rows if r.free).values()):
+    elif tied := sum(
+        len(set(own)) > 1 for own in grouped((r.parameter, fit.spec.group_of(r.group)) for r in rows if r.free).values()
+    ):
         yield f"We held {counted(tied, 'parameter')} equal across groups."
     for name, sd in options.group_similar.items():
         yield f"Differences between groups in the {EQUAL_CLASSES.get(name, name)} had normal(0, {sd:g}) priors."

@@ -63,11 +63,12 @@ class Style:
             return f"{self.name(row.factors[0])} → {self.name(row.lhs)}, {SD} of the smooth"
         return self.parameter(row.lhs, row.op, row.factor_texts())
 
-    def place(self, group: str, level: str) -> str:
-        """The spanner over the lines of a group, a level, or both."""
+    def place(self, group: str, level: str, latent_class: int = 0) -> str:
+        """The spanner over the lines of a group, a class, a level, or several of those."""
         name = self.name(group)
         parts = [name if any(map(str.isalpha, name)) else f"Group {name}"] if name else []
-        parts += [f"{self.name(level if name else level.capitalize())} level"] if level else []
+        parts += [f"Class {latent_class}"] if latent_class else []
+        parts += [f"{self.name(level if parts else level.capitalize())} level"] if level else []
         return ", ".join(parts)
 
     @property
@@ -138,8 +139,9 @@ class Subject:
 
     def place(self, group: int | None, level: int | None) -> str:
         spec = self.fit.spec
-        name = spec.groups[group] if spec.groups and group is not None else ""
-        return self.style.place(name, spec.level_name(level) if spec.multilevel and level else "")
+        name = spec.user_groups[spec.group_of(group)] if spec.user_groups and group is not None else ""
+        number = spec.class_of(group) + 1 if spec.classes > 1 and group is not None else 0
+        return self.style.place(name, spec.level_name(level) if spec.multilevel and level else "", number)
 
     def _sample(self) -> str:
         fit = self.fit
@@ -148,7 +150,8 @@ class Subject:
         dataset = fit.datasets[0]
         text = f"{italic('N')} = {len(dataset):,}"
         text += "".join(f" in {counted(len(clusters.ids), 'cluster')}" for clusters in dataset.clusters)
-        sizes = [f"{self.place(k, None)}, {(dataset.group == k).sum():,}" for k in range(len(fit.spec.groups))]
+        groups = enumerate(fit.spec.user_groups)
+        sizes = [f"{self.style.place(name, '')}, {(dataset.group == k).sum():,}" for k, name in groups]
         text += f" ({'; '.join(sizes)})" if 1 < len(sizes) <= 6 else ""
         return text + (f", pooled over {fit.frames} imputations." if fit.frames > 1 else ".")
 

@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from semstan.output.plots.style import COLOURS, band, legend, line_style, literal, panels
+from semstan.results.quantities import cell_name
 
 MOST_NAMED = 14  # lines that a legend can tell apart
+PLACES = "group", "level", "latent_class"
 
 
 def plot_items(curves: pd.DataFrame) -> Figure:
@@ -38,14 +40,14 @@ def plot_items(curves: pd.DataFrame) -> Figure:
 def plot_by_moderator(scores: pd.DataFrame) -> Figure:
     """A panel for each item, factor and group, with a curve for each combination of the moderators' values."""
     parts, keys = list(_parts(scores, "item")), list(scores.columns)
-    moderators = [name for name in keys[keys.index("item") + 1 : keys.index("theta")] if name not in ("group", "level")]
+    moderators = [name for name in keys[keys.index("item") + 1 : keys.index("theta")] if name not in PLACES]
     figure, grid = panels(len(parts), columns=3 if len(parts) <= 9 else 5)
     for axes, part in zip(grid, parts, strict=True):
         axes.set(title=_title(part, part["item"].iloc[0]), xlabel=_theta(part), ylabel="Expected score")
         curves = dict(list(part.groupby(moderators, sort=False)))
         lines = [band(axes, own["theta"], own, **line_style(k)) for k, own in enumerate(curves.values())]
         names = [", ".join(f"{one:.5g}" if isinstance(one, float) else str(one) for one in key) for key in curves]
-        if "group" in keys:  # each has typical values of its own
+        if "group" in keys or "latent_class" in keys:  # each has typical values of its own
             legend(axes, lines, names, ", ".join(moderators))
         elif not figure.legends:
             legend(figure, lines, names, ", ".join(moderators), loc="outside right center")
@@ -74,12 +76,13 @@ def plot_information(items: pd.DataFrame, tests: pd.DataFrame) -> Figure:
 
 
 def _parts(table: pd.DataFrame, *by: str) -> Iterator[pd.DataFrame]:
-    keys = [name for name in ("group", "level", "factor", *by) if name in table]
+    keys = [name for name in (*PLACES, "factor", *by) if name in table]
     return (part for _, part in table.groupby(keys, sort=False))
 
 
 def _title(part: pd.DataFrame, name: str) -> str:
-    return literal(f"{name} [{part['group'].iloc[0]}]" if "group" in part else name)
+    where = cell_name(part.iloc[0].to_dict())
+    return literal(f"{name} [{where}]" if where else name)
 
 
 def _theta(part: pd.DataFrame) -> str:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.classes import pooled
 from semstan.ir.table import Spec
 from semstan.output.plots import prior_predictive
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
@@ -46,7 +47,7 @@ def plot_predictive(
     if kind not in (kinds := ("distributions", CORRELATIONS)):
         raise SemstanError(f'kind must be "distributions" or "correlations", not {kind!r}.{did_you_mean(kind, kinds)}')
     has_data, fit = bool(fit.datasets), with_design(fit, seed, "predictive plots")
-    spec, dataset, ends = fit.spec, fit.datasets[0], tails(prob)
+    spec, dataset, ends = pooled(fit.spec), fit.datasets[0], tails(prob)
     chosen, number = chosen_outcomes(spec, names), group_number(spec, group)
     fewest = FEWEST_REPLICATES if (dataset.group == (number or 0)).sum() > MANY_ROWS else 2 * FEWEST_REPLICATES
     count = draw_count(draws, dataset.values.size, CELLS, fewest, 400)
@@ -63,9 +64,9 @@ def plot_predictive(
     if names is None and len(chosen) > MOST_PANELS:
         title, chosen = f"{title}: the first {MOST_PANELS} of {len(chosen)} outcomes", chosen[:MOST_PANELS]
     rows = slice(None) if number is None else dataset.group == number
-    complete, observed = not source.posterior.prior_only and is_selective(spec, dataset), dataset.values.T
+    complete, observed = not source.posterior.prior_only and is_selective(fit.spec, dataset), dataset.values.T
     if complete:
-        observed = next(completions(spec, thinned(fit, 1)[0][1], dataset, generator(fit, seed)))[0]
+        observed = next(completions(fit.spec, thinned(fit, 1)[0][1], dataset, generator(fit, seed)))[0]
         title += ", with missing values imputed"
     observed = observed[[dataset.names.index(name) for name in chosen]]
     replicated = (table[..., rows] for table in replicate_tables(source, chosen, count, seed, complete))
@@ -75,7 +76,7 @@ def plot_predictive(
 def _without_data(
     fit: Fitted, chosen: list[str], kind: str, group: int | None, ends: Ends, count: int, seed: int | None
 ) -> Figure:
-    spec, design = fit.spec, fit.datasets[0]
+    spec, design = pooled(fit.spec), fit.datasets[0]
     rows = design.group == (group or 0)
     title = "Prior predictive" + (f", group {spec.groups[group or 0]}" if spec.groups else "")
     present = [name for name in spec.observed if (group or 0, name) not in spec.absent]

@@ -23,6 +23,7 @@ from semstan.output.plots.style import (
 )
 from semstan.results.effects.regions import ModeratedEffect
 from semstan.results.intervals import describe
+from semstan.results.quantities import cell_name
 from semstan.results.slopes import Moderated, Moderation
 
 PANEL = (4.8, 3.6)
@@ -124,7 +125,7 @@ def _with_legend(figure: Figure, prob: float) -> Figure:
 def _panels(found: list[Moderation]) -> tuple[Figure, list[Axes]]:
     figure, grid = panels(len(found), size=PANEL, sharey=True)
     for axes, each in zip(grid, found, strict=True):
-        axes.set_title(literal(each.key.get("group", "")))
+        axes.set_title(literal(cell_name(each.key)))
     return figure, grid
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.classes import pooled
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.planning.structure import structure_of
 from semstan.results.checks.chi_square import Frame, completed_frames, frames_of, imputation_excess
@@ -42,7 +43,8 @@ def ppp(fit: Fitted, draws: int | None, seed: int | None) -> PValue:
         observed, replicated = _chi_squares(frames, rng)
     else:
         found = comparisons(fit, draws, rng)
-        keys = [{"check": each.check} | place(spec, each.group, each.level) for each in found]
+        whole = pooled(spec)  # the data's statistics know no classes
+        keys = [{"check": each.check} | place(whole, each.group, each.level) for each in found]
         observed, replicated = np.stack([each.discrepancies() for each in found], axis=1)
     p = PValue(_share_above(replicated.sum(axis=0), observed.sum(axis=0)))
     p.parts = pd.DataFrame(keys).assign(
@@ -67,6 +69,8 @@ def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
 
 def why_no_indices(spec: Spec) -> str | None:
     """What keeps a model from being one of means and covariances, of its outcomes or of their latent responses."""
+    if spec.classes > 1:
+        return "latent classes"
     if spec.families:
         return why_no_polychorics(spec)
     if reason := why_not_constant(spec):

@@ -41,6 +41,8 @@ def why_not_constant(spec: Spec) -> str | None:
 
 def why_not_linear(spec: Spec) -> str | None:
     """What keeps the outcomes from being jointly normal and independent between rows, given the covariates."""
+    if spec.classes > 1:
+        return "latent classes"
     for name, family in spec.families.items():
         return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
     if spec.multilevel:

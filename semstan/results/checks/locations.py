@@ -8,6 +8,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.errors import SemstanError
+from semstan.ir.classes import pooled
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.results.checks.chi_square import Frame, frames_of
 from semstan.results.checks.linear import why_not_linear
@@ -49,7 +50,7 @@ class Locations:
 
 def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
     """`lhs op rhs`, any `group`, and `observed expected z`."""
-    spec, own = fit.spec, own_outcomes(fit.spec)
+    spec, own = pooled(fit.spec), own_outcomes(fit.spec)
     if kind == MEANS:
         keys = [(name, "~1", "") for name in own if name not in spec.categories]
     else:
@@ -58,7 +59,7 @@ def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random
         other = THRESHOLDS if kind == MEANS else MEANS
         which = "All" if kind == MEANS else "None"
         raise SemstanError(f'{which} of the outcomes are ordinal, so there are no residual {kind}. Use kind="{other}".')
-    if why_not_linear(spec):
+    if why_not_linear(fit.spec):
         found = comparisons(fit, draws, rng, Locations)
         figures = [np.array([c.in_data, c.expected, c.z(fit.frames > 1)]) for c in found if c.check == kind]
     else:

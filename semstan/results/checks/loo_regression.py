@@ -43,7 +43,8 @@ def regressed(
 
     None, unless it takes fewer draws than the `rival` number for importance sampling and is at least as precise.
     """
-    features = _features(values[:, [index for index, row in enumerate(spec.rows) if row.group == dataset.group[0]]])
+    own = [index for index, row in enumerate(spec.rows) if spec.group_of(row.group) == dataset.group[0]]
+    features = _features(values[:, own])
     size, spare, rival = features.shape[1], SPARE_DRAWS, min(rival, len(values))
     while copies.sum() >= UNITS_PER_PARAMETER * size and 2 * (size + spare) <= min(2 * rival, len(values)):
         some = evenly_spaced(len(values), size + spare)

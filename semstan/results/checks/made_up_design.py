@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.data.dataset import Clusters, Dataset
+from semstan.ir.classes import pooled
 from semstan.results.checks.draws import generator, require_rows
 from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
@@ -18,7 +19,7 @@ def with_design(fit: Fitted, seed: int | None, what: str) -> Fitted:
     if fit.datasets:
         require_rows(fit, what)
         return fit
-    spec, rng = fit.spec, generator(fit, seed).spawn(1)[0]
+    spec, rng = pooled(fit.spec), generator(fit, seed).spawn(1)[0]
     rows = np.arange(ROWS * spec.n_groups)
     clusters = Clusters(rows // CLUSTER_SIZE, pd.RangeIndex(len(rows) // CLUSTER_SIZE))
     values, index = np.ones((len(rows), len(spec.observed))), pd.RangeIndex(len(rows))

@@ -15,6 +15,7 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
 from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
+from semstan.ir.classes import pooled
 from semstan.ir.table import Spec
 from semstan.planning.structure import structure_of
 from semstan.results.checks.units import stacked
@@ -24,7 +25,7 @@ from semstan.results.quantities import unused
 
 def new_rows(fit: Fitted, data: Any, new_clusters: bool = False) -> Dataset:
     fitted = fit.datasets[0]
-    dataset = completed_new(data, fit.spec, fit.options, fitted, lambda new: _centred(fit, new, new_clusters))
+    dataset = completed_new(data, pooled(fit.spec), fit.options, fitted, lambda new: _centred(fit, new, new_clusters))
     if dataset.dropped:
         reasons = ", ".join(f"{count:,} for {reason}" for reason, count in dataset.dropped.items())
         warnings.warn(f"Rows of the new data are left out: {reasons}.", stacklevel=4)
@@ -52,7 +53,7 @@ def incomplete_predictors(spec: Spec, dataset: Dataset, discrete_only: bool = Fa
     for group in range(spec.n_groups):
         model = structure_of(spec, group)
         for node in model.linked:
-            missing = np.isnan(dataset.column(node.name)[dataset.group == group]).any()
+            missing = np.isnan(dataset.column(node.name)[dataset.group == spec.group_of(group)]).any()
             if missing and node in model.predictors and not (discrete_only and model.families[node].additive):
                 found.append(node.name)
     return found
@@ -91,8 +92,8 @@ def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]
 def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
     """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
     group, ids = dataset.group[dataset.unit_rows(spec.top_level)], list(map(as_text, dataset.unit_ids(spec.top_level)))
-    if spec.groups:
-        ids = [each.removesuffix(f" ({spec.groups[own]})") for each, own in zip(ids, group, strict=True)]
+    if spec.user_groups:
+        ids = [each.removesuffix(f" ({spec.user_groups[own]})") for each, own in zip(ids, group, strict=True)]
     return pd.MultiIndex.from_arrays([group, ids])
 
 

@@ -15,8 +15,11 @@ from semstan.data.patterns import pattern_codes, split_rows
 from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
 from semstan.ir.table import Node, Spec
+from semstan.numerics.class_latents import chosen, drawn_classes, mixed
+from semstan.numerics.classes import class_probabilities
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.latents import latent_posterior, plausible_values
+from semstan.numerics.membership import in_class
 from semstan.planning.structure import Structure, structure_of
 from semstan.results.checks.draws import (
     affordable,
@@ -103,6 +106,7 @@ def _of_independent_rows(
     given = np.flatnonzero(~left)
     for name in names if len(given) else ():
         yield given, name, _figures(spec, name, _certain(spec, name, new.column(name)[None, given]), ends)
+    may_be_normal &= spec.classes == 1
     if may_be_normal and not (spec.categorical or set(names) & set(spec.families) or incomplete_predictors(spec, new)):
         alike = split_rows(pattern_codes(np.isnan(new.values)) * spec.n_groups + new.group)
         for rows in (rows for rows in alike if len(rows) >= MANY_ROWS and left[rows[0]]):
@@ -138,7 +142,7 @@ def _simulated(
     rng: np.random.Generator,
 ) -> Found:
     """Predictions by simulation for the first `count` rows of each frame; the others only inform their clusters."""
-    layers = sum(2 + len(_codes(spec, name)) for name in names)
+    layers = spec.classes * sum(2 + len(_codes(spec, name)) for name in names)
     # The same batches serve every frame, since imputed frames have the same clusters.
     first, numbers = frames[0][0], sum(len(values) for _, values in frames) * layers
     for batch, _, _ in batches(spec, first, np.where(np.arange(len(first)) < count, numbers, 0.0)):
@@ -168,11 +172,29 @@ def predictive_draws(
     means: bool = True,
 ) -> dict[str, Layers]:
     """For the first `count` rows. Without `means`, a continuous outcome's drawn value stands for its expectation."""
-    data = whole.take(np.arange(count))
     if incomplete_predictors(spec, whole) and np.isnan(whole.columns(own_outcomes(spec))).all():
         columns = generated(spec, values, whole, rng)
         return {name: _certain(spec, name, columns[name][:, :count]) for name in names}
     refuse_incomplete_predictors(spec, whole, "Predicting from other outcomes")
+    each = [_in_groups(spec, values, in_class(spec, whole, k), count, names, rng, means) for k in range(spec.classes)]
+    if spec.classes == 1:
+        return each[0]
+    shares, unit = class_probabilities(spec, values, whole, TOLERANCE), whole.unit(spec.class_level)[:count]
+    drawn, found = drawn_classes(shares, rng)[:, unit], {}
+    for name in names:
+        by_class = [own[name] for own in each]
+        layers = np.concatenate(
+            [chosen([own[:1] for own in by_class], drawn), mixed([own[1:] for own in by_class], shares[..., unit])]
+        )
+        found[name] = np.where(np.isnan(whole.column(name)[:count]), layers, by_class[0])
+    return found
+
+
+def _in_groups(
+    spec: Spec, values: Floats, whole: Dataset, count: int, names: list[str], rng: np.random.Generator, means: bool
+) -> dict[str, Layers]:
+    """Each row under the equations of its `group`, which in a mixture is a cell."""
+    data = whole.take(np.arange(count))
     nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
     if means and any(spec.family(name).additive for name in names):
         levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)

@@ -12,6 +12,7 @@ from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
 from semstan.numerics.covariates import draw_covariates
 from semstan.numerics.equations import generate
+from semstan.numerics.membership import in_class
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import PriorSampler, draw_count, generator, thinned, with_prior_draws
 from semstan.results.checks.made_up_design import with_design
@@ -42,7 +43,8 @@ def replicates(
 def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[str, Floats]:
     """Each outcome, draws × rows, without missing values."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return generate(spec, values, dataset, rng, draw_covariates(spec, values, dataset, rng)).columns
+        covariates = draw_covariates(spec, values, in_class(spec, dataset, 0), rng)  # all classes share their model
+        return generate(spec, values, dataset, rng, covariates).columns
 
 
 def predictive(fit: Fitted, prior: PriorSampler | None, draws: int | None, seed: int | None) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.classes import pooled
 from semstan.ir.table import ROW_LEVEL
 from semstan.numerics.batches import chunks
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
@@ -50,8 +51,8 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None, kind: str = CORR
 
 
 def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
-    spec = fit.spec
-    if why_not_linear(spec):
+    spec = pooled(fit.spec)
+    if why_not_linear(fit.spec):
         found = [
             _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
             for each in comparisons(fit, draws, rng)

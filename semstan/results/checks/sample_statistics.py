@@ -32,6 +32,7 @@ class SampleStatistics:
         self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
         products = (factors for group in range(spec.n_groups) for factors in structure_of(spec, group).products)
         self.nonlinear = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
+        self.nonlinear |= spec.classes > 1
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:
         found: dict[Key, Floats] = {}
@@ -80,6 +81,8 @@ class SampleStatistics:
             yield "means and SDs" if means else "SDs", np.hstack([*means, sd[:, scaled]])
         if self.nonlinear and (normal := own & ~np.isin(names, list(self.spec.families))).any():
             yield "skewness", ((squares * centred).sum(axis=-1) / counts / sd.clip(1e-100) ** 3)[:, normal]
+            if self.spec.classes > 1:  # too few classes of like size leave a flat distribution, not a skewed one
+                yield "kurtosis", (np.square(squares).sum(axis=-1) / counts / sd.clip(1e-75) ** 4)[:, normal]
         if len(names) > 1:
             correlation = _correlation(centred, squares, seen)
             correlation[:, ~(own | own[:, None]) | np.eye(len(names), dtype=bool)] = np.nan

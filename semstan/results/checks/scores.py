@@ -13,7 +13,7 @@ from semstan.errors import SemstanError, whole
 from semstan.inference.posterior import Change
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
-from semstan.numerics.latents import latent_posterior, plausible_values
+from semstan.numerics.class_latents import latent_draws, latent_moments
 from semstan.results.checks.draws import (
     affordable,
     balanced,
@@ -110,12 +110,13 @@ def _frame(nodes: list[Node], dataset: Dataset, mean: Floats, sd: Floats, drawn:
 def _latents(spec: Spec) -> list[Node]:
     nodes = *spec.latent_nodes, *(part for name in spec.observed for part in spec.parts(name)[1:])
     hidden = hidden_variables(spec)
-    return [node for node in nodes if node.name not in hidden]
+    return [node for node in nodes if node.name not in hidden and node != spec.membership]
 
 
 def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:
     if not nodes:
-        raise SemstanError("This model has no latent variables to score. For its outcomes use fit.predict(data).")
+        advice = "classes use fit.class_probabilities()" if spec.classes > 1 else "outcomes use fit.predict(data)"
+        raise SemstanError(f"This model has no latent variables to score. For its {advice}.")
     if level is None:
         return nodes[0].level
     names = {node.level: spec.level_name(node.level) for node in nodes}
@@ -130,10 +131,10 @@ def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) ->
     """The mean, the variance given a draw, and that between draws: 3 × units × nodes."""
     level = nodes[0].level
     found = np.empty((3, len(dataset.unit_ids(level)), len(nodes)))
-    numbers = len(values) * len(nodes)
+    numbers = len(values) * len(nodes) * spec.classes
     for rows, units, part in batches(spec, dataset, *((numbers, 0) if level == ROW_LEVEL else (0, numbers))):
-        each = latent_posterior(spec, values, part, nodes, covariances=False, tolerance=TOLERANCE)[level]
-        figures = each.mean.mean(axis=0), each.variance.mean(axis=0), each.mean.var(axis=0)
+        mean, variance = latent_moments(spec, values, part, nodes, TOLERANCE)
+        figures = mean.mean(axis=0), variance.mean(axis=0), mean.var(axis=0)
         found[:, rows if level == ROW_LEVEL else units] = figures
     return found
 
@@ -146,7 +147,7 @@ def _plausible(
     for frame, values in enumerate(np.split(fit.posterior.values.reshape(-1, len(fit.spec.rows)), fit.frames)):
         if turns := range(frame, count, fit.frames):
             chosen = values[evenly_spaced(len(values), len(turns))]
-            drawn = plausible_values(fit.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
+            drawn = latent_draws(fit.spec, chosen, datasets[frame], nodes, rng, TOLERANCE**2)
             own = np.stack([drawn[node] for node in nodes if node.level == level], axis=-1)
             found.update(zip(turns, own, strict=True))
     return [found[turn] for turn in range(count)]

@@ -145,7 +145,7 @@ def comparisons(
         many = np.concatenate([each[key] for each in replicated])
         one = np.concatenate([each[key] for each in observed])
         one = one if selective else np.broadcast_to(one.mean(axis=0), many.shape)
-        rows = [index for index, row in enumerate(spec.rows) if row.free and row.group == key[1]]
+        rows = [index for index, row in enumerate(spec.rows) if row.free and spec.group_of(row.group) == key[1]]
         found.append(Comparison(*key, summary.names[key[2]], one, many, values[:, rows]))
     return found
 
