@@ -62,7 +62,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=flat'; or for a set: "
         "'a, b=multi_normal([0, 0], [[2, 1], [1, 2]])'. The classes are "
         "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd, smooth_sd, correlations, "
-        "shape and df",
+        "membership, shape and df",
     )
 
     add = section(parser, "missing values")
@@ -85,6 +85,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
     add("--group-similar", **pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
     add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
+
+    add = section(parser, "latent classes")
+    add(
+        "--classes", type=int, metavar="K", help="fit a mixture of K classes, which differ in intercepts and thresholds"
+    )
+    add("--class-varying", **several, metavar="KIND", help="let these differ too: residuals regressions means ...")
+    add("--class-equal", **several, metavar="KIND", help="hold these equal: intercepts, thresholds or means")
 
     add = section(parser, "surveys")
     about = "sampling weights; with two levels, within=COLUMN between=COLUMN"

@@ -28,7 +28,7 @@ def exchangeable(spec: Spec) -> list[Exchange]:
 
     Groups that share no parameter of a class have sets of their own, since nothing lines their classes up.
     """
-    found = []
+    found, spec = [], _without_defaults(spec) if spec.classes > 1 else spec
     for groups in _linked_groups(spec) if spec.classes > 1 else ():
         pairs = [pair for pair in combinations(range(spec.classes), 2) if _can_swap(spec, groups, *pair)]
         found += [Exchange(groups, own) for own in connected(range(spec.classes), pairs) if len(own) > 1]
@@ -40,7 +40,7 @@ def relabelled(spec: Spec, values: Floats, order: Sequence[int] | Ints, groups: 
 
     `order` may have the leading axes of `values`, to give each draw its own. The logits get their new reference.
     """
-    slots = _slots(spec, range(spec.n_user_groups) if groups is None else groups)
+    slots = slots_of(spec, range(spec.n_user_groups) if groups is None else groups)
     logits = np.array([spec.is_membership(spec.rows[own.max()]) for own in slots])
     padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)  # a row that a class lacks is 0
     old = padded[..., slots]
@@ -50,7 +50,7 @@ def relabelled(spec: Spec, values: Floats, order: Sequence[int] | Ints, groups: 
     return padded[..., :-1]
 
 
-def _slots(spec: Spec, groups: Sequence[int]) -> Ints:
+def slots_of(spec: Spec, groups: Sequence[int]) -> Ints:
     """For each thing that a row can mean in each of these groups, its row in each class, or -1."""
     found: dict[object, list[int]] = {}
     for index, row in enumerate(spec.rows):
@@ -59,9 +59,17 @@ def _slots(spec: Spec, groups: Sequence[int]) -> Ints:
     return np.array(list(found.values()))
 
 
+def _without_defaults(spec: Spec) -> Spec:
+    """Default priors on a basis differ in their numbers where they are exchangeable together, as the logits' are."""
+    on_basis = {row.slot for row in spec.rows if row.prior and row.prior.on and spec.is_membership(row)}
+    is_default = (row.slot in on_basis or (row.prior and row.prior.on) for row in spec.rows)
+    rows = (replace(row, prior=None) if own else row for row, own in zip(spec.rows, is_default, strict=True))
+    return replace(spec, rows=tuple(rows))
+
+
 def _linked_groups(spec: Spec) -> list[tuple[int, ...]]:
     """A parameter that all classes hold links no groups."""
-    slots = _slots(spec, range(spec.n_user_groups))
+    slots = slots_of(spec, range(spec.n_user_groups))
     numbers = [{None if index < 0 else spec.rows[index].parameter for index in own} for own in slots]
     specific = {number for own in numbers if len(own) > 1 for number in own}
     sets = [*((number,) for number in spec.holders), *spec.related, *(one.parameters for one in spec.similar)]
@@ -72,7 +80,7 @@ def _linked_groups(spec: Spec) -> list[tuple[int, ...]]:
 
 def _can_swap(spec: Spec, groups: tuple[int, ...], one: int, other: int) -> bool:
     partner = list(range(len(spec.rows)))
-    for own in _slots(spec, groups):
+    for own in slots_of(spec, groups):
         first, second = (None if own[k] < 0 else spec.rows[own[k]] for k in (one, other))
         if spec.is_membership(spec.rows[own.max()]) and one == 0:
             if not _takes_any_reference(spec, own, other):
@@ -137,7 +145,7 @@ def pooled(spec: Spec) -> Spec:
 
 
 def _all_slots(spec: Spec) -> Ints:
-    return _slots(spec, range(spec.n_user_groups))
+    return slots_of(spec, range(spec.n_user_groups))
 
 
 def _weight(row: Row) -> tuple[bool, bool]:

@@ -206,7 +206,7 @@ class Spec(Variables):
         if row.is_variance:
             return "latent_sd" if latent else "residual_sd"
         if row.op == "~1":
-            return "means" if latent else "intercepts"
+            return "membership" if self.is_membership(row) else "means" if latent else "intercepts"
         if row.op == "|":
             return "thresholds" if row.is_threshold else row.rhs
         return {"=~": "loadings", "~": "regressions", "~~": "correlations", ":~": "moderations"}[row.op]

@@ -46,14 +46,15 @@ class Sharing:
         self.draft, self.spec, self.terms, self.options = draft, draft.spec, terms, options
         loadings = (row for row in draft.rows if row.op == "=~" and not row.is_zero)
         self.indicators = grouped((Node(row.lhs, row.level), row.outcome) for row in loadings)
+        stated = (draft.rows[index] for index in draft.stated if draft.rows[index].value is not None)
+        self.fixed_means = {(self.spec.group_of(row.group), row.outcome) for row in stated if row.op == "~1"}
         self.shifting = list(self._shifting()) if self.spec.class_level else []
         self.measuring = {node.name for node in reachable(self.shifting, lambda node: self.indicators.get(node, ()))}
 
     def _shifting(self) -> Iterator[Node]:
         named = {Node(term.lhs.text, term.level) for term in self.terms if term.op == OF_CLASS}
         words = {*self.options.class_varying} & {"means"} | {*self.options.class_equal} - {"means"}
-        means = (row for index, row in enumerate(self.draft.rows) if row.op == "~1" and index in self.draft.stated)
-        held = {row.outcome for row in means if row.value is not None}
+        held = {node for _, node in self.fixed_means}
         for factor, own in self.indicators.items():
             first_order = not any(map(self.spec.is_latent, own))
             if factor in named or (words and first_order and factor not in held and self._carries_mean(factor)):
@@ -72,7 +73,7 @@ class Sharing:
             used: set[int] = set()
             for factor in self.shifting:
                 mean = self.draft.own(factor.name, "~1", cell, factor.level)
-                if mean is None or mean in self.draft.stated or self.draft.rows[mean].value is None:
+                if mean is None or (self.spec.group_of(cell), factor) in self.fixed_means:
                     continue
                 self.draft.release(mean)
                 origins = [index for index in self._origins(factor, cell) if index not in used]

@@ -10,7 +10,7 @@ from semstan.language.draft import Draft
 from semstan.language.names import Names
 from semstan.options import Options
 
-_WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals", "smooth_sd": "regressions"}
+_WORDS = {"latent_sd": "lv.variances", "residual_sd": "residuals", "smooth_sd": "regressions", "membership": "means"}
 
 
 def equality_class(spec: Spec, row: Row) -> str:

@@ -18,7 +18,7 @@ CLASSES = (
     *("loadings", "intercepts", "means", "regressions", "thresholds"),
     *(*SD_CLASSES, "correlations", "moderations", *EXTRAS),
 )
-CLASSES += ("smooth_sd",)
+CLASSES += ("smooth_sd", "membership")
 CLASS, SET, LABEL, PARAMETER, PLACED, INLINE = range(6)
 
 

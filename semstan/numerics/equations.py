@@ -1,7 +1,7 @@
 """The equations at parameter values: each one's linear predictor and response, and new data from them all."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
 from semstan.ir.equations import Equation, Term
 from semstan.ir.families import Ordinal, Response
+from semstan.ir.grouping import reachable
 from semstan.ir.matrices import linear_system
 from semstan.ir.moderation import by_unit, moderators_from
 from semstan.ir.polynomials import product, times, total
@@ -64,20 +65,66 @@ def generate(
     """One draw of every modelled variable for each vector of `values`, at the design's covariates, groups and clusters.
 
     The variables in `given` keep those values, shaped like `Generated.nodes`. Their residuals must not covary with
-    those of the others. A covariate among them takes the place of the design's.
+    those of the others. A covariate among them takes the place of the design's. In a mixture, the node of
+    `spec.membership` is each unit's class, counted from 1.
     """
+    if spec.membership is None:
+        return _in_cells(spec, values, design, rng, rng, given or {})
+    node, given, seed = spec.membership, dict(given or {}), rng.integers(2**63)
+    classes, each = given.pop(node, None), list[Generated]()
+    for k in range(spec.classes):
+        # A cluster's residuals are the same whichever classes its rows fall into, and so are modelled covariates.
+        cells = replace(design, group=design.group * spec.classes + k)
+        each.append(_in_cells(spec, values, cells, rng, np.random.default_rng(seed), given))
+        given |= {cause: each[0].nodes[cause] for cause in _causes_of_class(spec)}
+    if classes is None:
+        logits = np.array([one.nodes[node] for one in each])
+        classes = 1.0 + (logits + rng.gumbel(size=logits.shape)).argmax(axis=0)
+    of_rows = np.asarray(classes)[..., design.unit(node.level)] - 1
+
+    def chosen(options: list[Floats], level: int) -> Floats:
+        own = of_rows[..., design.unit_rows(level)]
+        return np.select([own == k for k in range(spec.classes)], options)
+
+    nodes = {other: chosen([one.nodes[other] for one in each], other.level) for other in each[0].nodes}
+    columns = {name: chosen([one.columns[name] for one in each], ROW_LEVEL) for name in each[0].columns}
+    return Generated(nodes | {node: np.broadcast_to(classes, nodes[node].shape)}, columns)
+
+
+def _causes_of_class(spec: Spec) -> set[Node]:
+    """The modelled covariates that membership depends on, with those that they covary with."""
+    assert spec.membership is not None
+    systems = [structure_of(spec, cell).system for cell in range(spec.n_groups)]
+
+    def linked(node: Node) -> list[Node]:
+        equations = [system[node] for system in systems if node in system]
+        return [other for one in equations for other in (*one.parents, *one.covariances) if other in systems[0]]
+
+    return reachable([spec.membership], linked)
+
+
+def _in_cells(
+    spec: Spec,
+    values: Floats,
+    design: Dataset,
+    rng: np.random.Generator,
+    cluster_rng: np.random.Generator,
+    given: Mapping[Node, Floats],
+) -> Generated:
     units = {level: design.unit_rows(level) for level in spec.level_numbers}
     draws = values.shape[:-1]
     nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure_of(spec).system}
     columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
     for group in range(spec.n_groups):
         own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
-        run = _Run(structure_of(spec, group), values, own, design, rng)
+        if spec.classes > 1 and not len(own[ROW_LEVEL]):
+            continue
+        run = _Run(structure_of(spec, group), values, own, design, rng, cluster_rng)
         places = {level: span(members) for level, members in own.items()}
         for level, members in places.items():
             for name in spec.level(level).covariates:
                 run.predicting[Node(name, level)] = design.column(name)[units[level][members]]
-        run.forward({node: value[..., places[node.level]] for node, value in (given or {}).items()})
+        run.forward({node: value[..., places[node.level]] for node, value in given.items()})
         for node, value in run.nodes.items():
             nodes[node][..., places[node.level]] = value
         for node, value in run.observed.items():
@@ -89,9 +136,15 @@ class _Run:
     """One group's pass through the equations. `units` are its rows and clusters."""
 
     def __init__(
-        self, structure: Structure, values: Floats, units: dict[int, Ints], design: Dataset, rng: np.random.Generator
+        self,
+        structure: Structure,
+        values: Floats,
+        units: dict[int, Ints],
+        design: Dataset,
+        rng: np.random.Generator,
+        cluster_rng: np.random.Generator,
     ) -> None:
-        self.structure, self.values, self.rng = structure, values, rng
+        self.structure, self.values, self.rng, self.cluster_rng = structure, values, rng, cluster_rng
         self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
         self.clusters = {  # each row's, counted within the group
             level: (np.bincount(units[level]).cumsum() - 1)[design.unit(level)[units[ROW_LEVEL]]]
@@ -121,18 +174,19 @@ class _Run:
         for block in self.structure.residual_blocks:
             equation, shape = self.structure.system[block[0]], self.shapes[block[0].level]
             spec, system = self.structure.spec, {node: self.structure.system[node] for node in block}
+            rng = self.rng if block[0].is_row_level else self.cluster_rng
             if any(row in spec.varying for own in system.values() for row in own.covariances.values()):
                 cells = [[system[a].residual_row(b) for b in block] for a in block]
                 rows = [[np.broadcast_to(0.0 if k is None else self.row(k), shape) for k in own] for own in cells]
                 each = root(np.moveaxis(np.array(rows), (0, 1), (-2, -1)))
-                noise = each @ self.rng.standard_normal((*shape, len(block), 1))
+                noise = each @ rng.standard_normal((*shape, len(block), 1))
                 found.update(zip(block, np.moveaxis(noise[..., 0], -1, 0), strict=True))
             elif len(block) > 1:
                 cov = linear_system(system, self.values, block[0].level)
-                noise = root(cov.residual_cov) @ self.rng.standard_normal((*shape[:-1], len(block), shape[-1]))
+                noise = root(cov.residual_cov) @ rng.standard_normal((*shape[:-1], len(block), shape[-1]))
                 found.update(zip(block, np.moveaxis(noise, -2, 0), strict=True))
             elif equation.variance is not None and self.structure.spec.family_at(block[0]).normal_residual:
-                found[block[0]] = np.sqrt(self.row(equation.variance)) * self.rng.standard_normal(shape)
+                found[block[0]] = np.sqrt(self.row(equation.variance)) * rng.standard_normal(shape)
         return found
 
     def _solve(self, loop: tuple[Node, ...], residuals: dict[Node, Floats]) -> list[Floats]:

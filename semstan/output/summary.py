@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from semstan.analysis.priors.classes import is_class_specific
 from semstan.arrays import Flags
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.hidden import hidden_variables
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.language.invariance import equality_class
 from semstan.options import Options
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
@@ -76,7 +78,7 @@ def model_section(fit: Fitted) -> Section:
         scale = "; ".join([*rotations, scale] if has_others else rotations)
     kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
     facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
-    lines = [facts, *_equalities(options), *_families(spec), *_non_normal_predictors(spec)]
+    lines = [facts, *_equalities(options), *_classes(spec), *_families(spec), *_non_normal_predictors(spec)]
     return Section("Model", [Code("\n".join(spec.equations)), *map(Paragraph, lines)])
 
 
@@ -86,6 +88,15 @@ def _equalities(options: Options) -> Iterator[str]:
         yield f"Equal across groups: {', '.join(options.group_equal)}{but}."
     for name, sd in options.group_similar.items():
         yield f"Approximately equal across groups: {name}, with differences of SD {sd:g}."
+
+
+def _classes(spec: Spec) -> Iterator[str]:
+    if spec.classes == 1:
+        return
+    units = "" if not spec.multilevel else " of rows" if spec.class_level == ROW_LEVEL else " of clusters"
+    own = (row for row in spec.rows if is_class_specific(spec, row.parameter) and not spec.is_membership(row))
+    words = ", ".join(dict.fromkeys(equality_class(spec, row) for row in own)) or "fixed values"
+    yield f"{spec.classes} latent classes{units}, which differ in: {words}."
 
 
 def _families(spec: Spec) -> Iterator[str]:
@@ -111,7 +122,7 @@ def data_section(fit: Fitted) -> Section:
         lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")
     lines += dict.fromkeys(note for each in fit.datasets for note in each.notes)
     blocks: list[Block] = list(map(Paragraph, lines))
-    if spec.groups:
+    if spec.user_groups:
         blocks.append(_groups(fit, dataset))
     return Section("Data", blocks)
 
@@ -142,8 +153,8 @@ def _missing(spec: Spec, dataset: Dataset) -> Iterator[str]:
 def missing_values(spec: Spec, dataset: Dataset) -> Flags:
     """Rows × the observed variables that the user's model names."""
     missing = np.isnan(dataset.values)
-    for group, name in spec.absent:
-        missing[dataset.group == group, dataset.names.index(name)] = False
+    for cell, name in spec.absent:
+        missing[dataset.group == spec.group_of(cell), dataset.names.index(name)] = False
     return missing[:, ~np.isin(dataset.names, hidden_variables(spec))]
 
 
@@ -156,7 +167,7 @@ def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:
 
 
 def _groups(fit: Fitted, dataset: Dataset) -> Table:
-    groups = fit.spec.groups
+    groups = fit.spec.user_groups
     counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
     for level in fit.spec.cluster_levels:
         counts["Clusters"] = np.bincount(dataset.group[dataset.unit_rows(level)], minlength=len(groups))

@@ -1,4 +1,4 @@
-"""The estimates in lavaan's sections, for each group and level."""
+"""The estimates in lavaan's sections, for each group, class and level."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.inference.posterior import Change
-from semstan.ir.table import Row, Spec
+from semstan.ir.table import CLASS, Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
 from semstan.output.shrunk import Shrunk, shrunk_section
 from semstan.results import added, quantities
@@ -58,9 +58,12 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     header, lines, table = _lines(fit.with_added, columns)
     shown: dict[tuple[int, int], dict[str, list[list[str]]]] = {}
     shrunk: dict[tuple[int, int], dict[str, list[Shrunk]]] = {}
+    logits: list[list[str]] = []
     clear = (table["lower"] > 0) | (table["upper"] < 0)
     for row, line, is_clear, size in zip(rows, lines, clear, table["standardized"], strict=False):
-        if row.shrunk:
+        if spec.is_membership(row):
+            logits.append([f"{line[0]} [{spec.groups[row.group]}]", *line[1:]])
+        elif row.shrunk:
             shrunk.setdefault((row.group, row.level), {}).setdefault(row.op, []).append(Shrunk(line, is_clear, size))
         elif not row.is_zero or row.span or row.label or row.is_threshold:
             shown.setdefault((row.group, row.level), {}).setdefault(quantities.kind(row), []).append(line)
@@ -76,13 +79,16 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         for title, frame in derived.items():
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
+    if logits:
+        yield Section("Whole model")
+        yield Section("Class Membership (log odds against class 1)", [Table(header, logits)])
     if any(row.moderation for row in rows):
         note = (
             "A moderated parameter is given where its moderators are 0, and its Std.all is of its average over the "
             "rows. See fit.moderation() for other values."
         )
         yield Section("", [Paragraph(note)])
-    if (spec.definitions or fit.posterior.added) and (spec.groups or spec.multilevel):
+    if (spec.definitions or fit.posterior.added) and (spec.groups or spec.multilevel) and not logits:
         yield Section("Whole model")
     if spec.definitions:
         blocks: list[Block] = [Table(header, lines[len(rows) : count])]
@@ -138,7 +144,9 @@ def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
 
 
 def _heading(spec: Spec, group: int, level: int) -> str:
-    parts = [f"Group {spec.groups[group]}"] if spec.groups else []
+    parts = [f"Group {spec.user_groups[spec.group_of(group)]}"] if spec.user_groups else []
+    if spec.classes > 1:
+        parts.append(f"Class {spec.class_of(group) + 1}")
     if spec.multilevel:
         parts.append(f"Level {level} ({spec.level_name(level)})")
     return ", ".join(parts)
@@ -153,12 +161,15 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec = fit.spec
     if spec.multilevel and not has_changed(fit.posterior, Change.LIKELIHOOD) and len(iccs := icc(fit, columns.prob)):
-        table = columns.table(["group", "name"] if spec.groups else ["name"], iccs)
+        if spec.classes > 1:
+            iccs = iccs.assign(latent_class="class " + iccs["latent_class"].astype(str))
+        table = columns.table([key for key in ("group", "latent_class", "name") if key in iccs], iccs)
         yield Section("Intraclass Correlations (ICC)", [table])
 
 
 def standardized_table(fit: Fitted, columns: Columns) -> Table:
     """The standardized solution with its intervals, apart from what is 0 or has no standardized value."""
     frame = estimates(fit, True, columns.prob, mode=False).query("mean.notna() & mean != 0")
-    places = {key: frame[key].astype("string").fillna("") for key in ("group", "level") if frame[key].notna().any()}
+    texts = {key: frame[key].astype("string") for key in ("group", "level", "latent_class") if frame[key].notna().any()}
+    places = {key: (f"{CLASS} " + own if key == "latent_class" else own).fillna("") for key, own in texts.items()}
     return columns.table(["lhs", "op", "rhs", *places], frame.assign(**places))

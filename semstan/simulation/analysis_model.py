@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from math import isclose, isfinite, nan
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import Span
-from semstan.ir.table import Node, Row, Spec
+from semstan.ir.table import CLASS, Node, Row, Spec
 from semstan.ir.text import inequality_text
 from semstan.ir.values import value_of
 from semstan.language.blocks import lay_out
@@ -26,23 +27,30 @@ def analysis_model(population: Population) -> str:
     items = parse(population.text, facts.columns)
     script = read(items)
     terms = lay_out(resolve_stars(script, facts.columns, ()), script.blocks, options, facts).terms
+    shifting = {name for term in terms if (term.lhs.text, term.op) == (CLASS, "=~") for name in term.names}
+    if "means" in options.class_varying or {*options.class_equal} - {"means"}:
+        shifting |= {term.lhs.text for term in terms if term.op == "=~"}
+    shifting &= {node.name for node in population.spec.latent_nodes}
     changes: dict[Span, set[str | None]] = {}
     for term in terms:
         for modifier in term.modifiers:
-            changes.setdefault(modifier.span, set()).add(_replacement(population, term, modifier))
+            changes.setdefault(modifier.span, set()).add(_replacement(population, term, modifier, shifting))
     # A number that several left sides share stays unless it goes for them all.
     agreed = {span: text for span, (text, *others) in changes.items() if text is not None and not others}
     return "\n".join(_line(item, agreed) for item in items)
 
 
-def _replacement(population: Population, term: Term, modifier: Modifier) -> str | None:
-    """What to write for a modifier: "" to drop it, or None to leave it."""
+def _replacement(population: Population, term: Term, modifier: Modifier, shifting: set[str]) -> str | None:
+    """What to write for a modifier: "" to drop it, or None to leave it. `shifting` factors' means are all free."""
     spec, settings = population.spec, modifier.settings
     values = [setting[1] if setting and setting[0] == "value" else None for setting in settings]
     if all(value is None for value in values):
         return None
+    if spec.class_level and (term.lhs.text == CLASS or (term.op == "~1" and term.lhs.text in shifting)):
+        return ""
     rhs = ":".join(piece.text for piece in term.factors)
-    rows = [Row(term.lhs.text, term.op, rhs, term.group or g, term.level, value=v) for g, v in enumerate(values)]
+    cell = spec.cell(term.group or 0, term.latent_class or 0)
+    rows = [Row(term.lhs.text, term.op, rhs, cell or g, term.level, value=v) for g, v in enumerate(values)]
     if population.options.identification == "standardized" and rows[0].is_variance and _loadings_of(spec, rows[0]):
         # A start sets the scale, and yet lets equal loadings free the variance in later groups.
         return "" if set(values) == {1} else f"start({', '.join(entry_text(('value', value)) for value in values)})"
@@ -135,18 +143,26 @@ def _is_single_indicator(spec: Spec, row: Row) -> bool:
 
 def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
     """A path or covariance that the population lacks is 0. A row with no counterpart in it is NaN."""
-    known: dict[object, dict[str, float]] = {}
+    known: dict[object, dict[tuple[str, int], float]] = {}
     for row, value in zip(population.rows, values, strict=True):
-        group = population.groups[row.group] if population.groups else ""
-        known.setdefault(row.slot, {})[group] = nan if row.random else value
+        group = population.user_groups[population.group_of(row.group)] if population.user_groups else ""
+        known.setdefault(row.slot, {})[group, population.class_of(row.group)] = nan if row.random else value
     variables = {name for level in population.levels for name in (*level.modelled, *level.covariates)}
 
     def true_value(row: Row) -> float:
         if population.multilevel != fitted.multilevel and not row.is_coefficient:
             return nan
         is_link = (row.is_coefficient or row.is_covariance) and variables >= {row.lhs, *(row.factors or [row.rhs])}
-        groups = (fitted.groups[row.group],) if fitted.groups and population.groups else population.groups or ("",)
-        found = {known.get(row.slot, {}).get(group, 0.0 if is_link else nan) for group in groups}
+        if fitted.classes != population.classes and (fitted.is_membership(row) or population.is_membership(row)):
+            return nan
+        groups = population.user_groups or ("",)
+        groups = (
+            (fitted.user_groups[fitted.group_of(row.group)],)
+            if fitted.user_groups and population.user_groups
+            else groups
+        )
+        classes = [fitted.class_of(row.group)] if fitted.classes == population.classes else range(population.classes)
+        found = {known.get(row.slot, {}).get(cell, 0.0 if is_link else nan) for cell in product(groups, classes)}
         return found.pop() if len(found) == 1 else nan
 
     return np.array([0.0 if row.random else true_value(row) for row in fitted.rows])

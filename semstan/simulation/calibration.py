@@ -20,6 +20,7 @@ from semstan.results import quantities
 from semstan.results.fitted import Fitted
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Measure, Scenario
+from semstan.simulation.matching import by_size
 from semstan.simulation.population import Population
 from semstan.simulation.replications import Replications
 from semstan.simulation.results_file import Record
@@ -91,6 +92,7 @@ class Ranks(Measure):
         kept = draws[np.linspace(0, len(draws), self.ranks - 1, endpoint=False).astype(int)]
         # A fit takes its signs from its mode. One rule for the truth and the draws alike makes them comparable.
         values = oriented(spec, np.vstack([truth, kept]))
+        values = by_size(spec, values, dataset)
         columns = dict(zip(quantities.names(spec), quantities.reported(spec, values).T, strict=True))
         names = [spec.row_name(spec.rows[rows[0]]) for rows in spec.holders.values() if not spec.rows[rows[0]].hidden]
         tested = {name: columns[name] for name in names + [definition.name for definition in spec.definitions]}

@@ -52,14 +52,14 @@ class Design:
     def of(
         cls, population: Population, n: Size, cluster_size: Any, covariates: Source | None, missing_rate: Any
     ) -> "Design":
-        levels = dummy_levels(covariates, population.spec) if covariates else {}
+        levels = dummy_levels(covariates, population.layout) if covariates else {}
         if covariates:
             _check_columns(population, covariates, levels, laid_out=n is None)
-            refuse_undeclared_codes(covariates, population.spec, population.options, levels)
+            refuse_undeclared_codes(covariates, population.layout, population.options, levels)
         elif n is None:
             raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
-        counts = None if n is None else _counts(n, population.spec.groups)
-        sizes = _cluster_sizes(cluster_size, needed=population.spec.multilevel and n is not None)
+        counts = None if n is None else _counts(n, population.layout.groups)
+        sizes = _cluster_sizes(cluster_size, needed=population.layout.multilevel and n is not None)
         return cls(population, counts, sizes, covariates, levels, _rates(population, levels, missing_rate))
 
     @property
@@ -67,12 +67,12 @@ class Design:
         """The sample size as tables show it."""
         if self.counts is None:
             return len(self.covariates.index) if self.covariates else 0
-        named = zip(self.population.spec.groups, self.counts, strict=True)
+        named = zip(self.population.layout.groups, self.counts, strict=True)
         return self.counts[0] if len(set(self.counts)) == 1 else ", ".join(f"{name}={count}" for name, count in named)
 
     def draw(self, rng: np.random.Generator) -> tuple[pd.DataFrame, Dataset]:
         """The columns that the model does not generate, as the user will see them and as numbers."""
-        spec, options = self.population.spec, self.population.options
+        spec, options = self.population.layout, self.population.options
         frame = self._layout(rng)
         dummies = dummy_origins(spec, self.levels, frame.columns)
         for number, level in enumerate(spec.levels, 1):
@@ -101,7 +101,7 @@ class Design:
         return found
 
     def _of_clusters(self) -> set[str]:
-        spec = self.population.spec
+        spec = self.population.layout
         origins = dummy_origins(spec, self.levels, self.covariates.columns if self.covariates else ())
         return (
             {origins[name][0] if name in origins else name for name in cluster_variables(spec)}
@@ -110,7 +110,7 @@ class Design:
         )
 
     def _layout(self, rng: np.random.Generator) -> pd.DataFrame:
-        spec, options = self.population.spec, self.population.options
+        spec, options = self.population.layout, self.population.options
         if self.counts is None:
             assert self.covariates is not None
             return self.covariates.stacked.copy()
@@ -135,7 +135,7 @@ class Design:
 
     def _covariate_rows(self, source: Source, group: Ints, rng: np.random.Generator) -> Ints:
         """All the rows in order if there are just enough, and else a sample of them with replacement."""
-        spec, column = self.population.spec, self.population.options.group
+        spec, column = self.population.layout, self.population.options.group
         if column in source.columns:
             theirs = known_places(source.column(column), spec.groups)
             pools = [(group == number, np.flatnonzero(theirs == number)) for number in range(spec.n_groups)]
@@ -169,7 +169,7 @@ def _cluster_sizes(given: Any, needed: bool) -> tuple[int, ...]:
 
 
 def _check_columns(population: Population, covariates: Source, levels: Levels, laid_out: bool) -> None:
-    spec, options = population.spec, population.options
+    spec, options = population.layout, population.options
     known = spec.covariates
     for name in covariates.columns:
         if name == options.cluster and not laid_out:
@@ -183,7 +183,7 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, l
 
 
 def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:
-    spec = population.spec
+    spec = population.layout
     rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(spec.outcomes, given)
     for name, rate in rates.items():
         if name not in (known := [*spec.observed, *levels]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from semstan.arrays import Floats
 from semstan.data.source import Source
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
+from semstan.ir.classes import pooled
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import Spec
 from semstan.ir.text import quoted
@@ -58,7 +60,7 @@ class Population:
             )
         if not groups and covariates and options.group in covariates.columns:
             groups = covariates.groups(options.group)
-        groups = groups or lay_out(terms, script.blocks, Options(), None).groups
+        groups = groups or lay_out(terms, script.blocks, Options(classes=options.classes), None).groups
         if options.group is not None and not groups:
             raise SemstanError(f'Name the groups of {options.group} with their sizes, as in n={{"a": 100, "b": 150}}.')
         multilevel = any(block[-1].kind == "level" for block in script.blocks)
@@ -72,6 +74,11 @@ class Population:
         if from_priors:
             return cls(text, options, facts, Problem.of(spec, options, ()).spec, None)
         return cls(text, options, facts, spec, written_values(spec))
+
+    @cached_property
+    def layout(self) -> Spec:
+        """The model by the user's groups, whatever classes it has."""
+        return pooled(self.spec)
 
     def draw_values(self, rng: np.random.Generator) -> Floats:
         return prior_draws(self.spec, rng, 1, self.options.orient)[0] if self.values is None else self.values

@@ -33,7 +33,8 @@ def simulate(
     Variances that are left out are 1; intercepts, means and unwritten covariances are 0. `n` counts the rows of each
     group, or maps each group's name to its count. For two levels it counts clusters, which take the sizes in
     `cluster_size` in turn. Covariates are standard normal unless they are in the table `covariates`. `missing_rate` is
-    for every outcome, or maps columns to rates. `latents` adds a column such as `true_f` for each latent variable.
+    for every outcome, or maps columns to rates. `latents` adds a column such as `true_f` for each latent variable,
+    and with `classes=` the column `true_class`.
     The other options are those of `Model`. The result's `attrs["values"]` has each parameter's value by its name.
     """
     source = read_covariates(covariates, options)
@@ -58,9 +59,10 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
     columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items()}
     for node, value in generated.nodes.items() if latents else ():
         if spec.is_latent(node):
+            own = value.astype(np.int64) if node == spec.membership else value
             repeated = any(node.name in level.latents for level in spec.levels[: node.level - 1])
             name = f"true_{node.name}_{spec.level_name(node.level)}" if repeated else f"true_{node.name}"
-            columns[quantities.unused(name, {*columns, *given})] = value[dataset.unit(node.level)]
+            columns[quantities.unused(name, {*columns, *given})] = own[dataset.unit(node.level)]
     frame = pd.concat([given, pd.DataFrame(columns, index=given.index)], axis="columns")
     for name, missing in design.missingness(frame, rng).items():
         frame[name] = frame[name].mask(missing)

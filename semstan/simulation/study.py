@@ -18,6 +18,7 @@ from semstan.results.intervals import COLUMNS, describe, tails
 from semstan.simulation.analysis_model import departures
 from semstan.simulation.design import Size
 from semstan.simulation.experiment import Measure, Scenario
+from semstan.simulation.matching import matched
 from semstan.simulation.replications import Replications, rate_error, with_error
 from semstan.simulation.results_file import Record
 
@@ -57,7 +58,7 @@ class Intervals(Measure):
     prob: float
 
     def __call__(self, fit: Fitted, truth: Floats, rng: np.random.Generator) -> Record:
-        spec = fit.spec
+        spec, fit = fit.spec, matched(fit, truth)
         table = describe(fit.reported(), self.prob)
         table.insert(0, "true", quantities.reported(spec, truth))
         names, rows = quantities.names(spec), table.to_numpy().tolist()

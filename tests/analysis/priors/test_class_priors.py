@@ -7,7 +7,7 @@ from scipy import stats
 
 from semstan.analysis.priors.density import log_prior
 from semstan.api.reading import read_problem
-from semstan.ir.classes import relabelled
+from semstan.ir.classes import exchangeable, relabelled
 from semstan.ir.shared import shared
 from semstan.ir.values import complete
 from semstan.language.names import Names
@@ -45,6 +45,7 @@ def near(found):
 )
 def test_no_numbering_of_the_classes_is_favoured(text, options):
     found = problem(text, **options)
+    assert {one.classes for one in exchangeable(found.spec)} == {(0, 1, 2)}
     values, structure = near(found), shared(found.spec)
     for order in ([1, 0, 2], [2, 0, 1]):
         other = log_prior(structure, relabelled(found.spec, values, order))
