@@ -56,6 +56,8 @@ class Posterior:
     `edited` is a `Change` if the user's own code ran, and `added` has its new variables: chain × draw × their shape.
 
     `integration` lists the `Integration`s of the program that ran. It and `thin` are None where they are not known.
+
+    Under a survey design `values` are rescaled to it, and `unscaled` has the draws as they were sampled.
     """
 
     values: Floats
@@ -78,3 +80,4 @@ class Posterior:
     added: Mapping[str, Floats] = field(default_factory=dict)
     thin: int | None = None
     integration: tuple[str, ...] | None = None
+    unscaled: Floats | None = None

@@ -62,9 +62,9 @@ def _leaders(spec: Spec) -> Iterator[tuple[int, Exploratory]]:
 def _turned(
     spec: Spec, table: Spec, datasets: Sequence[Dataset], posterior: Posterior, find: Callable[[Floats, int], Matrices]
 ) -> Posterior:
-    """As values of `table`. `find` gets the draws with the warmup, mode and starts after them, and their number."""
+    """As values of `table`. `find` gets the draws with all other values after them, and their number."""
     warmup = posterior.warmup_draws
-    parts = [posterior.values, warmup and warmup.values, posterior.mode, posterior.starts]
+    parts = [posterior.values, warmup and warmup.values, posterior.mode, posterior.starts, posterior.unscaled]
     flat = [np.empty((0, len(spec.rows))) if part is None else part.reshape(-1, len(spec.rows)) for part in parts]
     ends = np.cumsum([len(part) for part in flat])
     matrices = find(stacked := np.concatenate(flat), len(flat[0]))
@@ -72,7 +72,7 @@ def _turned(
     for index, row in enumerate(table.rows):
         if row.value is not None:
             stacked[:, index] = row.value
-    values, early, mode, starts = (
+    values, early, mode, starts, unscaled = (
         None if part is None else own.reshape(part.shape)
         for part, own in zip(parts, np.split(stacked, ends[:-1]), strict=True)
     )
@@ -88,7 +88,9 @@ def _turned(
         warmup = warmup._replace(values=early, latents=latents(warmup.latents, slice(ends[0], ends[1])))
     assert values is not None
     kept = latents(posterior.latents, slice(ends[0]))
-    return replace(posterior, values=values, mode=mode, starts=starts, latents=kept, warmup_draws=warmup)
+    return replace(
+        posterior, values=values, mode=mode, starts=starts, latents=kept, warmup_draws=warmup, unscaled=unscaled
+    )
 
 
 def _turned_latents(

@@ -35,6 +35,12 @@ def without_outcomes(spec: Spec, names: Collection[str]) -> Spec:
     )
 
 
+def with_covariates_as_outcomes(spec: Spec) -> Spec:
+    """So that its likelihood has the terms of modelled covariates and of auxiliary variables, as the posterior does."""
+    rows = (row if row.knot or row.moderation else replace(row, hidden=False) for row in spec.rows)
+    return replace(spec, rows=tuple(rows))
+
+
 def with_hidden_rows(spec: Spec, rows: list[Row]) -> Spec:
     """`spec` followed by these rows, with a new parameter for each that has no value."""
     first = max(spec.holders, default=-1) + 1

@@ -51,6 +51,13 @@ class Fitted:
         return replace(self, posterior=replace(self.posterior, **kept._asdict(), warmup_draws=None))
 
     @cached_property
+    def unscaled(self) -> "Fitted":
+        """With the draws as they were sampled, whose spread is that of the weighted likelihood and not the design's."""
+        if self.posterior.unscaled is None:
+            return self
+        return replace(self, posterior=replace(self.posterior, values=self.posterior.unscaled, unscaled=None))
+
+    @cached_property
     def unrotated(self) -> "Fitted":
         """The identified model that was sampled for `efa()` blocks, with its draws. The priors are this model's."""
         if not self.spec.exploratory:

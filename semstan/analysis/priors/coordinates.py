@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from semstan.analysis.priors.centring import NumericShifts
+from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
 from semstan.ir.moderation import at_centres
@@ -46,6 +47,17 @@ def from_prior_coordinates(shared: Shared, stated: Floats) -> Floats:
     is_covariance = [row.op == "~~" for row in shared.full.rows]
     found = _solved(lambda guess: np.where(is_covariance, guess, _on_basis(shared, guess)), raw_covariances)
     return at_centres(shared.full, found, inverse=True)
+
+
+def stated_values(shared: Shared, values: Floats) -> Floats:
+    """The same, with cross-loadings standardized as their priors have them."""
+    return prior_coordinates(shared, values) / CrossLoadings(shared).units(values)
+
+
+def from_stated_values(shared: Shared, stated: Floats) -> Floats:
+    if (cross_loadings := CrossLoadings(shared)).sources:
+        stated = stated * cross_loadings.units(from_prior_coordinates(shared, stated))
+    return from_prior_coordinates(shared, stated)
 
 
 def combination_matrix(spec: Spec, parameters: Sequence[int]) -> tuple[Floats, Floats]:

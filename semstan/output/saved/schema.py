@@ -76,6 +76,6 @@ KEYS: dict[type, str] = {
     Design: "psu stratum_of_psu",
     # Their latents and added quantities are in the file once, where ArviZ reads them.
     Posterior: """values sample_stats mode seed backend warmup seconds prior_only notes starts tuned warmup_draws
-        gradients sampling_seconds problems edited thin integration""",
+        gradients sampling_seconds problems edited thin integration unscaled""",
     WarmupDraws: "values sample_stats",
 }

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.numerics.cost import BUDGET
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.hypotheses import prior_mass as priors
 from semstan.results.hypotheses.integrals import (
     Log,
@@ -19,7 +20,6 @@ from semstan.results.hypotheses.integrals import (
 from semstan.results.hypotheses.savage_dickey import Null, moved
 from semstan.results.hypotheses.statements import TWO_FITS
 from semstan.results.hypotheses.tested_priors import TestedPriors
-from semstan.results.hypotheses.unconstrained import Unconstrained
 from semstan.results.hypotheses.wording import AT_MOST, UNCONSTRAINED, Ratio
 
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from semstan.analysis.priors.coordinates import from_prior_coordinates, prior_coordinates
-from semstan.analysis.priors.shrinkage import CrossLoadings
+from semstan.analysis.priors.coordinates import from_stated_values, stated_values
 from semstan.analysis.signs import Reflection, reflected, reflections, with_sign_bounds
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
+from semstan.ir.hidden import with_covariates_as_outcomes
 from semstan.ir.shared import shared
 from semstan.ir.table import Spec
 from semstan.numerics.cost import BUDGET, draw_cost, pattern_cost
 from semstan.numerics.likelihood import log_likelihood
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.checks.draws import draw_count, enough, require_posterior
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.fitted import Fitted
-from semstan.results.hypotheses.unconstrained import Unconstrained
 
 FEWEST_DRAWS = 200
 FEWEST_VALUES, MOST_VALUES = 200, 4000  # of the likelihood, for one integral
@@ -42,9 +42,7 @@ class Joint:
     ) -> None:
         require_supported(fit := fit.unrotated, what)
         self.fit, self._shared, self._spec = fit, shared(fit.spec), with_covariates_as_outcomes(fit.spec)
-        spec, values, turns = fit.spec, prior_coordinates(self._shared, fit.posterior.values), reflections(fit.spec)
-        self._cross_loadings = CrossLoadings(self._shared)
-        values = values / self._cross_loadings.units(fit.posterior.values)
+        spec, values, turns = fit.spec, stated_values(self._shared, fit.posterior.values), reflections(fit.spec)
         for turn in turns:
             index = _surest(spec, turn, turns, raw, values)
             values = _folded(values, turn, index)
@@ -70,10 +68,7 @@ class Joint:
         return density
 
     def table_values(self, points: Floats) -> Floats:
-        values = self.space.values(points)
-        if self._cross_loadings.sources:
-            values = values * self._cross_loadings.units(from_prior_coordinates(self._shared, values))
-        return from_prior_coordinates(self._shared, values)
+        return from_stated_values(self._shared, self.space.values(points))
 
     def affordable(self, draws: int | None) -> int:
         """How many values of the likelihood one frame's integral takes."""
@@ -96,12 +91,6 @@ def require_supported(fit: Fitted, what: str) -> None:
             f"With orient=False and priors that favour one sign of a factor, its modes differ in mass, which {what} "
             "would need. Drop orient=False."
         )
-
-
-def with_covariates_as_outcomes(spec: Spec) -> Spec:
-    """So that its likelihood has the terms of modelled covariates and of auxiliary variables, as the posterior does."""
-    rows = (row if row.knot or row.moderation else replace(row, hidden=False) for row in spec.rows)
-    return replace(spec, rows=tuple(rows))
 
 
 def likelihood(spec: Spec, values: Floats, dataset: Dataset) -> tuple[Floats, Floats]:

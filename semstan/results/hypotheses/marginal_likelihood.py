@@ -7,14 +7,14 @@ import numpy as np
 from semstan.analysis.priors.stated import improper_parameters
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, abridged
-from semstan.ir.hidden import auxiliaries
+from semstan.ir.hidden import auxiliaries, with_covariates_as_outcomes
 from semstan.numerics.covariates import covariate_model
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.checks.draws import generator
 from semstan.results.fitted import Fitted
 from semstan.results.hypotheses.integrals import Log, bridge, importance
-from semstan.results.hypotheses.joint import Joint, likelihood, with_covariates_as_outcomes
+from semstan.results.hypotheses.joint import Joint, likelihood
 from semstan.results.hypotheses.prior_mass import linked_to, margin, prior_mass
-from semstan.results.hypotheses.unconstrained import Unconstrained
 
 WHAT = "a marginal likelihood"
 LARGE_ERROR = 0.2  # beyond it, a few draws carry the estimate, and its standard error is itself too small

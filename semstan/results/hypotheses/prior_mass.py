@@ -15,9 +15,9 @@ from semstan.ir.prior import FLAT, JOINT, MULTI_NORMAL, WISHARTS
 from semstan.ir.shared import shared
 from semstan.ir.table import Row, Spec
 from semstan.numerics.prior_draws import prior_draws
+from semstan.numerics.unconstrained import Unconstrained, own_range, sd_power
 from semstan.numerics.validity import threshold_runs
 from semstan.results.hypotheses.integrals import Log, bridge, product
-from semstan.results.hypotheses.unconstrained import Unconstrained, own_range, sd_power
 
 DRAWS = 6000  # from a set's prior, which leave an error of about 0.003 in its constant
 

@@ -18,6 +18,7 @@ from scipy.stats import chi2, norm
 
 from semstan.arrays import Floats
 from semstan.ir.formulas import CONSTANT, Linear
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.hypotheses.integrals import (
     ROUNDS,
     Log,
@@ -29,7 +30,6 @@ from semstan.results.hypotheses.integrals import (
     split,
     weighted_draws,
 )
-from semstan.results.hypotheses.unconstrained import Unconstrained
 
 INNER = 0.97  # the share of a normal that the tested values are averaged over; its tails could outweigh the posterior's
 EVEN = 0.85  # the effective share of the weights at which no better move is sought

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.hypotheses import prior_mass as priors
 from semstan.results.hypotheses.integrals import (
     effective_size,
 )
 from semstan.results.hypotheses.joint import Joint
 from semstan.results.hypotheses.statements import Hypothesis
-from semstan.results.hypotheses.unconstrained import Unconstrained
 from semstan.results.hypotheses.widths import with_width
 
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)

@@ -10,8 +10,8 @@ from semstan.arrays import Floats
 from semstan.ir.prior import FLAT, SYMMETRIC, Prior
 from semstan.ir.shared import shared
 from semstan.ir.table import Row, Spec
+from semstan.numerics.unconstrained import own_range
 from semstan.results.checks.prior_margins import with_changes
-from semstan.results.hypotheses.unconstrained import own_range
 
 CLEAR = 4.0  # posterior SDs by which a uniform prior's ends must miss the draws, or a wider one would need new draws
 

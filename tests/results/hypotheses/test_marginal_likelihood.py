@@ -8,8 +8,8 @@ from made_up_fits import SCHOOLS, made_up, noise
 from scipy import stats
 
 import semstan
+from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.hypotheses.prior_mass import prior_mass
-from semstan.results.hypotheses.unconstrained import Unconstrained
 
 REGRESSION = Regression(0.3, 0.2)
 RNG = np.random.default_rng(3)

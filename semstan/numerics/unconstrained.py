@@ -58,7 +58,7 @@ class Unconstrained:
             valid = np.isfinite(values).all(axis=-1)
             for own, (low, high) in zip(bounded, self.ranges, strict=True):
                 valid &= (low <= own) & (own <= high)
-            for holds in self._conditions(np.where(valid[..., None], values, 0.0)):
+            for _, holds in self.conditions(np.where(valid[..., None], values, 0.0)):
                 valid &= holds
             density = density + sum(self._jacobians(bounded, values))
             density[valid] += log_prior(self.shared, values[valid])
@@ -97,17 +97,20 @@ class Unconstrained:
                 cov = values[..., self.shared.covariance_rows(block.nodes, group)]
                 yield -(len(block.nodes) + 1) * np.linalg.slogdet(cov)[1] if prior and prior.scale == "prec" else 0.0
 
-    def _conditions(self, values: Floats) -> Iterator[Flags]:
+    def conditions(self, values: Floats) -> Iterator[tuple[list[int], Flags]]:
+        """The rows that each is about, and where it holds."""
         spec, redundant = self.spec, redundant_residuals(self.spec)
-        yield from (rising(values[..., rows]) for rows in threshold_runs(spec))
-        yield from (value_of(spec, inequality.slack, values) > 0 for inequality in spec.inequalities)
+        yield from ((rows, rising(values[..., rows])) for rows in threshold_runs(spec))
+        for one in spec.inequalities:
+            yield [spec.holders[number][0] for number in one.inputs], value_of(spec, one.slack, values) > 0
         for _, cells in covariance_cells(spec):
             own = [spec.rows[index] for index in cells.diagonal()]
             regular = np.flatnonzero([(row.group, row.outcome) not in redundant for row in own])
-            yield np.linalg.eigvalsh(covariance(values, cells[np.ix_(regular, regular)]))[..., 0] > 0
+            least = np.linalg.eigvalsh(covariance(values, cells[np.ix_(regular, regular)]))[..., 0]
+            yield cells[cells >= 0].tolist(), least > 0
         for number, holders in spec.holders.items():
             row, value = spec.row_of(number), values[..., holders[0]]
-            yield (max(row.lower, 0 if row.is_variance else -inf) <= value) & (value <= row.upper)
+            yield [holders[0]], (max(row.lower, 0 if row.is_variance else -inf) <= value) & (value <= row.upper)
 
 
 def own_range(spec: Spec, row: Row) -> tuple[float, float]:
