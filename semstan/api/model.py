@@ -187,16 +187,18 @@ class Model:
         backend: str = "stanli",
         tuned: bool = True,
         code: Code | None = None,
+        starts: int | None = None,
     ) -> "Fit[Model]":
         """Keep `draws` draws of each chain. `warmup` and `target_accept` are chosen to suit the posterior.
 
         `tuned=False` is Stan as it comes: `stan_code` itself, random starts, Stan's own warmup, and no second try.
         `code` is an edited copy of `stan_code`, or its file, to be run in its place.
+        `starts` is the number of partitions from which a mixture's modes are searched for.
         """
         from semstan.inference.sampling import sample
 
         run = chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned, code
-        settings = checked_settings(self._problem.spec, *run)
+        settings = checked_settings(self._problem.spec, *run, starts)
         self._require_unedited(code is not None)
         if not prior_only:
             self._require_data("A posterior")

@@ -11,7 +11,7 @@ from typing import Any
 from semstan.cli.values import Centre, MissingCodes, Rotation, Weights, number_or_word, numbers, pairs
 from semstan.options import Options
 
-_SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned code"
+_SAMPLING = "chains draws warmup thin seed inits target_accept prior_only progress backend tuned code starts"
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -146,6 +146,7 @@ def add_sampling(parser: argparse.ArgumentParser) -> None:
         help="starting values, for a class as in --priors, a label or a parameter: loadings=1 residual_sd=0.5 "
         "thresholds=-1,0,1 'visual =~ x2=0.8'",
     )
+    add("--starts", type=int, metavar="N", help="partitions from which a mixture's modes are searched for")
     add("--target-accept", type=float, metavar="P", help="nearer 1 means smaller steps: a cure for divergences")
     add("--prior-only", action="store_true", help="draw from the priors, to see what they imply")
     add(

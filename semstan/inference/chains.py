@@ -15,7 +15,10 @@ from semstan.inference.correction.cost import data_size, gradient_cost
 from semstan.inference.correction.start import replacement
 from semstan.inference.initialization import Initialization
 from semstan.inference.latents import Signs, latent_draws
-from semstan.inference.orientation import oriented
+from semstan.inference.mixture.notes import search_notes
+from semstan.inference.mixture.relabelling import Orders, reordered
+from semstan.inference.mixture.surplus import surplus_classes
+from semstan.inference.orientation import labelled, oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
@@ -60,7 +63,10 @@ class Chains:
     def result(self, reference: Floats | None) -> Result:
         """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `initialize` does."""
         mode = self.target.values(self.initial.modes[0].point) if self.initial.modes else None
-        if len(self.initial.modes) > 1:
+        if search := self.problem.search:
+            modes, chains = self.initial.modes, 0 if self.settings.inits else self.settings.chains
+            self.notes += search_notes(search, self.target, modes, chains, summary=reference is None)
+        elif len(self.initial.modes) > 1:
             self.notes.append(self._several_modes())
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
         settling = warmup.STAGE_WARMUP + 1 if self.target.samples_latents else 0
@@ -71,7 +77,9 @@ class Chains:
             draws = self._draw(state, self._last)
         draws = self._accurate(draws, state)
         draws = self._mended(draws, state, reference)
-        values, signs = self._oriented(self.target.program.table_values(draws.variables), reference)
+        values, orders = self._labelled(draws, reference)
+        values, signs = self._oriented(values, reference)
+        starts = reordered(self.problem.spec, starts, {exchange: order[:, 0] for exchange, order in orders.items()})
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
         added = {name: draws.variables[name] for name in self.target.added}
@@ -154,7 +162,9 @@ class Chains:
             self._advance(warmup.iterations(stages) * self.settings.chains)
 
     def _retry_for(self, draws: Draws, reference: Floats, first: bool = False) -> Retry | None:
-        values = self._oriented(self.target.program.table_values(draws.variables), reference)[0]
+        values = self._oriented(self._labelled(draws, reference)[0], reference)[0]
+        if self.problem.search and surplus_classes(self.problem.spec, values, self.problem.datasets[0]):
+            return None
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]]
         meant_to_differ = not self.problem.options.orient or (len(self.initial.modes) > 1 and stay_apart(free))
         room = (ALLOWANCE - self._spent) / (draws.sample_stats["n_steps"].sum() * self.thin * self._gradient_cost)
@@ -230,6 +240,9 @@ class Chains:
         if better:
             self._use(better)
         return bool(better)
+
+    def _labelled(self, draws: Draws, reference: Floats) -> tuple[Floats, Orders]:
+        return labelled(self.problem, self.target, self.target.program.table_values(draws.variables), reference)
 
     def _oriented(self, values: Floats, reference: Floats) -> tuple[Floats, Signs]:
         return oriented(self.problem, self.target, values, reference)

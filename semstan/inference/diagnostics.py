@@ -13,7 +13,9 @@ from semstan.engines.interface import Run
 from semstan.errors import abridged, counted
 from semstan.inference.convergence import FEWEST_DRAWS, convergence
 from semstan.inference.failed_chains import mirror_modes, mirrored, stuck_chains
+from semstan.inference.mixture.numbering import UNLABELLED, is_labelled, switched_labels
 from semstan.inference.posterior import Posterior
+from semstan.ir.classes import exchangeable
 from semstan.ir.table import Spec
 from semstan.ir.text import formula_text
 from semstan.options import Options
@@ -47,6 +49,7 @@ class Diagnostics:
     """`table` has R-hat and ESS by parameter, and `chains` the sampler's own checks by chain.
 
     `problems` are reasons not to trust the estimates. `notes` are worth knowing, but leave them standing.
+    `surplus` names a mixture's empty and split classes, which then are the problems.
     """
 
     table: pd.DataFrame
@@ -54,6 +57,7 @@ class Diagnostics:
     problems: tuple[str, ...]
     notes: tuple[str, ...]
     speed: Speed | None = None
+    surplus: tuple[str, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -73,6 +77,8 @@ class Diagnostics:
 
     @property
     def verdict(self) -> str:
+        if self.surplus:
+            return "\n  ".join(["Too many classes: do not rely on these estimates.", *self.problems])
         if self.problems:
             return "\n  ".join(["Not converged: do not rely on these estimates yet.", *self.problems])
         return (
@@ -90,11 +96,15 @@ def diagnose(spec: Spec, options: Options, posterior: Posterior, frames: int, ta
     chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], frames)
     every = pd.concat([table, _hidden(spec, posterior.values, frames)])
     causes, notes = [], list(posterior.notes)
-    if not (posterior.tuned and options.orient):
-        causes = [] if every["r_hat"].max() <= FAR_APART else list(stuck_chains(spec, posterior, frames))
-        if not posterior.prior_only:
-            causes += mirror_modes(spec, posterior.values)
-            notes += mirrored(spec, posterior.values)
+    is_raw, is_mixture = not (posterior.tuned and options.orient), spec.classes > 1 and not posterior.prior_only
+    if (is_raw or is_mixture) and not every["r_hat"].max() <= FAR_APART:
+        causes += stuck_chains(spec, posterior, frames)
+    if is_raw and not posterior.prior_only:
+        causes += mirror_modes(spec, posterior.values)
+        notes += mirrored(spec, posterior.values)
+    if is_mixture and not is_labelled(posterior) and exchangeable(spec):
+        causes += switched_labels(spec, posterior.values)
+        notes.append(UNLABELLED)
     problems = (
         *causes,
         *posterior.problems,

@@ -8,6 +8,7 @@ from semstan.engines.interface import BoundProgram, Run
 from semstan.inference import warmup
 from semstan.inference.edited.source import as_users_errors, source_of
 from semstan.inference.initialization import initialize
+from semstan.inference.mixture.search import with_search
 from semstan.inference.problem import Problem
 from semstan.inference.sampling import first_that_holds
 from semstan.inference.settings import Settings
@@ -18,6 +19,7 @@ MOST_DENSE = 500  # parameters; beyond them, factorizing the metric costs more t
 def plain_run(problem: Problem, code: str | None = None) -> tuple[BoundProgram, Run]:
     """The printed program, or the user's copy of it, with its data, starts and metric."""
     rng, settings, dataset = np.random.default_rng(0), Settings(), problem.datasets[0]
+    problem = with_search(problem, dataset, rng)
     if code is None:
         programs = problem.programs(plain=True)
         _, initial = first_that_holds(programs, lambda program: initialize(problem, program, dataset, rng))

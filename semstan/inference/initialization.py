@@ -12,6 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
 from semstan.inference.edited.target import running
+from semstan.inference.mixture.modes import finished_modes
 from semstan.inference.mode import Mode, local_maxima, newton, optimized
 from semstan.inference.orientation import mirrored
 from semstan.inference.problem import Problem
@@ -83,6 +84,8 @@ def searched(
 def _modes(
     problem: Problem, target: Target, start: Floats, rng: np.random.Generator, minor: float, near: Mode | None = None
 ) -> list[Mode]:
+    if problem.search and (found := finished_modes(problem.search, target, minor)):
+        return found if found[0].converged or not target.edited else []
     jittered = start + JITTER * target.units * rng.standard_normal((EXTRA_STARTS, len(start)))
     starts, turns = [start, *jittered, *_mirrored_starts(problem, target)], problem.reflections
     if target.edited:  # its draws won't be turned, so its chains begin where factors point as they do at the starts

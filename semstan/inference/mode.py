@@ -21,12 +21,16 @@ CLOSE_ENOUGH = 0.01  # squared distance from the mode, in posterior SDs
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """`root @ root.T` is the inverse Hessian, so `point + root @ z` draws from the approximation."""
+    """`root @ root.T` is the inverse Hessian, so `point + root @ z` draws from the approximation.
+
+    `starts` counts those of a mixture's search that ended here.
+    """
 
     point: Floats
     density: float
     root: Floats
     converged: bool
+    starts: int = 0
 
     @property
     def cov(self) -> Floats:

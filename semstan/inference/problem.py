@@ -17,6 +17,8 @@ from semstan.arrays import Floats
 from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
+from semstan.inference.found import Search
+from semstan.ir.classes import slots_of
 from semstan.ir.table import Spec
 from semstan.ir.turning import with_rotation
 from semstan.options import Options
@@ -34,7 +36,7 @@ class Problem:
 
     Those in `stated` are the user's, or a saved fit's. Those in `scaled` are normal and have the data's scale, and
     those in `widened` are defaults that proved too narrow. A model with `efa()` blocks is kept as `written`, and
-    `spec` is then its unrotated model.
+    `spec` is then its unrotated model. A mixture has its modes in `search`, once they have been looked for.
     """
 
     spec: Spec
@@ -48,6 +50,7 @@ class Problem:
     widened: frozenset[int] = frozenset()
     with_auxiliaries: "Problem | None" = None  # the same, with its saturated correlates as auxiliary variables
     written: Spec | None = None
+    search: Search | None = None
 
     @classmethod
     def of(
@@ -88,9 +91,25 @@ class Problem:
         ]
 
     def with_wider_priors(self, factors: Mapping[int, float]) -> "Problem":
+        factors = self._in_every_class(factors)
         spec = with_wider_priors(self.spec, factors)
         sizes = with_prior_units(spec, self.typical, frozenset(factors))
         return replace(self, spec=spec, typical=sizes, widened=self.widened.union(factors))
+
+    def _in_every_class(self, factors: Mapping[int, float]) -> Mapping[int, float]:
+        """A prior that was wider in one class alone would tell the classes apart."""
+        spec, found = self.spec, dict(factors)
+        for rows in slots_of(spec, range(spec.n_user_groups)) if spec.classes > 1 else ():
+            own = [p for p in self.widenable if not set(spec.holders[p]).isdisjoint(rows)]
+            if largest := max((factors.get(p, 0.0) for p in own), default=0.0):
+                found |= dict.fromkeys(own, largest)
+        return found
+
+    def starting_from(self, search: Search) -> "Problem":
+        """From the best mode of a search. It keeps its programs, which don't depend on the starts."""
+        found = replace(self, starts=search.modes[0].values, search=search)
+        vars(found).update(vars(self) | vars(found))
+        return found
 
     @cached_property
     def structure(self) -> Structure:

@@ -22,7 +22,8 @@ from semstan.inference.edited.source import explained, is_beyond_stanli, source_
 from semstan.inference.edited.target import running
 from semstan.inference.exporting import fingerprint
 from semstan.inference.latents import latent_draws
-from semstan.inference.orientation import oriented
+from semstan.inference.mixture.numbering import numbered_by_size
+from semstan.inference.orientation import labelled, oriented
 from semstan.inference.posterior import Change, Integration, Posterior
 from semstan.inference.problem import Problem
 from semstan.inference.sampling import printed_target
@@ -53,13 +54,17 @@ def read_run(problem: Problem, folder: Path) -> Sampled:
         if not is_beyond_stanli(error):
             raise explained(error, data) from None
         return problem, _unchecked(problem, original, chains, draws), code
-    values, signs = oriented(problem, target, target.program.table_values(draws.variables), problem.starts)
+    values = target.program.table_values(draws.variables)
+    values = labelled(problem, target, values, values[0, -1])[0]
+    values, signs = oriented(problem, target, values, problem.starts)
     posterior = replace(
         _posterior(target, chains, draws, target.added, notes),
         values=values,
         latents=latent_draws(target, draws.variables, signs),
         problems=tuple(coarse_rule(target, draws)),
     )
+    if not target.edited:
+        posterior = numbered_by_size(problem.spec, problem.datasets[0], posterior)
     return with_narrow_defaults_noted((problem, with_edit_judged(problem, target, posterior), code))
 
 

@@ -1,7 +1,7 @@
 """From a problem to its posterior, with the first program whose quadrature holds, one imputed frame at a time."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,6 +20,8 @@ from semstan.inference.edited.source import as_users_errors, source_of
 from semstan.inference.edited.starts import checked_for
 from semstan.inference.edited.target import running
 from semstan.inference.initialization import initialize
+from semstan.inference.mixture.numbering import numbered_by_size
+from semstan.inference.mixture.search import searched_frames, with_search
 from semstan.inference.posterior import Integration
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError
@@ -76,17 +78,20 @@ def _first_run(problem: Problem, settings: Settings) -> Sampled:
 def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -> Sampled:
     began = time.perf_counter()
     rng = np.random.default_rng(settings.seed)
+    frames: Sequence[tuple[Problem, Dataset | None]] = [(problem, None)] * max(len(problem.datasets), 1)
+    if not settings.prior_only:
+        frames = searched_frames(problem, rng, settings.starts)
 
     def each_frame(program: Program) -> list[Result]:
         results: list[Result] = []
-        for dataset in problem.datasets or [None]:
-            if dataset is None or settings.prior_only:
-                initial, cheap = initialize(problem, program, None, rng), None
+        for own, dataset in frames:
+            if dataset is None:
+                initial, cheap = initialize(own, program, None, rng), None
             else:
-                initial, cheap = initialize_run(problem, program, dataset, settings, rng)
+                initial, cheap = initialize_run(own, program, dataset, settings, rng)
             if check_priors and not results and program is problem.program:
-                require_weak_priors(problem, initial)
-            chains = Chains(problem, initial, settings, rng, cheap)
+                require_weak_priors(own, initial)
+            chains = Chains(own, initial, settings, rng, cheap)
             results.append(chains.result(results[0].mode if results else None))
         return results
 
@@ -95,6 +100,8 @@ def _sampled(problem: Problem, settings: Settings, check_priors: bool = False) -
     )
     instead = not settings.prior_only and program is not problem.program and not program.plan.orders
     posterior = pooled(results, settings, time.perf_counter() - began, [SAMPLED_INSTEAD] if instead else [])
+    if not settings.prior_only:
+        posterior = numbered_by_size(problem.spec, problem.datasets[0], posterior)
     # The corrected program, with weights of 1 and no correction, is also that of a frame which did without it.
     code = next((result.code for result in results if result.code != program.code), program.code)
     return problem, replace(posterior, integration=Integration.of(program.plan, code != program.code)), code
@@ -120,16 +127,19 @@ def _edited(problem: Problem, settings: Settings, code: str) -> Sampled:
     began, rng = time.perf_counter(), np.random.default_rng(settings.seed)
     program, targets, results = source_of(code, problem), list[Target](), list[Result]()
     with as_users_errors():
-        for dataset in problem.datasets:
-            if settings.tuned:
-                initial = initialize(problem, program, dataset, rng, code)
-                targets.append(checked_for(settings.inits, initial.target, problem.starts))
-                results.append(Chains(problem, initial, settings, rng).result(results[0].mode if results else None))
-            else:
+        if settings.tuned:
+            for own, dataset in searched_frames(problem, rng, settings.starts):
+                initial = initialize(own, program, dataset, rng, code)
+                targets.append(checked_for(settings.inits, initial.target, own.starts))
+                results.append(Chains(own, initial, settings, rng).result(results[0].mode if results else None))
+        else:
+            for dataset in problem.datasets:
                 target = running(printed_target(problem, program, dataset), code, problem.starts)
                 targets.append(checked_for(settings.inits, target, problem.starts))
                 results.append(untuned_result(targets[-1], settings, rng))
     posterior = pooled(results, settings, time.perf_counter() - began, [] if targets[0].edited else [UNEDITED])
+    if settings.tuned and not targets[0].edited:
+        posterior = numbered_by_size(problem.spec, problem.datasets[0], posterior)
     posterior = with_edit_judged(problem, targets[0], replace(posterior, integration=Integration.of(program.plan)))
     return with_narrow_defaults_noted((problem, posterior, code))
 
@@ -149,7 +159,8 @@ def _printed_rule(problem: Problem, program: Program, dataset: Dataset) -> tuple
     """The adaptation and the order that the mode calls for; the finest order, if there is no mode or none will do."""
     if program.plan.orders:
         with suppress(TooCoarseError, SemstanError):
-            target = initialize(problem, program, dataset, np.random.default_rng(0)).target
+            rng = np.random.default_rng(0)
+            target = initialize(with_search(problem, dataset, rng), program, dataset, rng).target
             return target.adaptation, target.nodes
     return program.likelihood.adaptation(problem.starts, dataset), max(program.plan.orders, default=0)
 

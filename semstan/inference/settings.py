@@ -28,6 +28,7 @@ class Settings:
     backend: str = "stanli"
     tuned: bool = True
     code: str | None = None  # an edited program
+    starts: int | None = None  # of a mixture's search for modes
 
 
 def checked_settings(
@@ -44,6 +45,7 @@ def checked_settings(
     backend: Any,
     tuned: Any = True,
     code: Any = None,
+    starts: Any = None,
 ) -> Settings:
     if target_accept is not None and not (isinstance(target_accept, Real) and 0 < float(target_accept) < 1):
         raise SemstanError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
@@ -54,6 +56,14 @@ def checked_settings(
         raise SemstanError("Every parameter of this model is fixed, so there is nothing to sample.")
     if prior_only and code is not None:
         raise SemstanError("code= is run as it stands. For its prior, delete its likelihood and drop prior_only=True.")
+    if starts is not None and spec.classes == 1:
+        raise SemstanError(
+            "starts= is for a mixture's search for modes, and needs classes=. For starting values use inits=."
+        )
+    if starts is not None and (prior_only or not tuned):
+        raise SemstanError(
+            f"With {'prior_only=True' if prior_only else 'tuned=False'} there is no search, so drop starts=."
+        )
     chains = whole("chains", chains, 1)
     return Settings(
         chains,
@@ -68,6 +78,7 @@ def checked_settings(
         checked_backend(backend),
         bool(tuned),
         checked_code(code),
+        None if starts is None else whole("starts", starts, 1),
     )
 
 

@@ -18,6 +18,7 @@ from semstan.inference.convergence import convergence
 from semstan.inference.correction.start import modes_of
 from semstan.inference.diagnostics import FAR_APART
 from semstan.inference.initialization import Initialization
+from semstan.inference.mixture.surplus import surplus_classes
 from semstan.inference.posterior import Change, Posterior
 from semstan.inference.problem import Problem
 
@@ -89,7 +90,10 @@ def _dominated(run: Sampled) -> tuple[list[int], Influence]:
     """The parameters that their default priors dominate, and by how much."""
     problem, posterior, _ = run
     influence = Influence.of_draws(problem.spec, problem.widenable, posterior.values)
-    return list(compress(problem.widenable, influence.holds)), influence[influence.holds]
+    # Nothing but the priors holds a surplus class, and the verdict says so.
+    is_surplus = problem.datasets and surplus_classes(problem.spec, posterior.values, problem.datasets[0])
+    holds = influence.holds & (not is_surplus)
+    return list(compress(problem.widenable, holds)), influence[holds]
 
 
 def _widened_run(

@@ -29,7 +29,7 @@ def exchangeable(spec: Spec) -> list[Exchange]:
     Groups that share no parameter of a class have sets of their own, since nothing lines their classes up.
     """
     found, spec = [], _without_defaults(spec) if spec.classes > 1 else spec
-    for groups in _linked_groups(spec) if spec.classes > 1 else ():
+    for groups in linked_groups(spec) if spec.classes > 1 else ():
         pairs = [pair for pair in combinations(range(spec.classes), 2) if _can_swap(spec, groups, *pair)]
         found += [Exchange(groups, own) for own in connected(range(spec.classes), pairs) if len(own) > 1]
     return found
@@ -67,7 +67,7 @@ def _without_defaults(spec: Spec) -> Spec:
     return replace(spec, rows=tuple(rows))
 
 
-def _linked_groups(spec: Spec) -> list[tuple[int, ...]]:
+def linked_groups(spec: Spec) -> list[tuple[int, ...]]:
     """A parameter that all classes hold links no groups."""
     slots = slots_of(spec, range(spec.n_user_groups))
     numbers = [{None if index < 0 else spec.rows[index].parameter for index in own} for own in slots]

@@ -8,6 +8,9 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.inference.diagnostics import FAR_APART, Diagnostics, diagnose
+from semstan.inference.mixture.numbering import is_labelled
+from semstan.inference.mixture.relabelling import class_orders, reordered
+from semstan.inference.mixture.surplus import surplus_classes
 from semstan.inference.posterior import Change
 from semstan.ir.equations import equations
 from semstan.ir.table import Node, Spec
@@ -20,6 +23,8 @@ from semstan.results.markers import weak_markers
 
 NEARLY_SINGULAR = 0.1  # the share of a residual's variance that the others leave unexplained
 AT_THE_BOUND = 1.25  # that share's mean over its SD
+
+FEWER_CLASSES = "More draws won't change that. Try classes={}, and compare the numbers with semstan.compare_classes."
 
 
 def diagnostics(fit: Fitted) -> Diagnostics:
@@ -36,7 +41,19 @@ def diagnostics(fit: Fitted) -> Diagnostics:
         improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
         problems, notes = (*improper, *problems), (*improper_far_out(fit), *notes)
     markers = () if failed or has_changed(posterior, Change.LIKELIHOOD) else weak_markers(fit)
-    return replace(found, problems=problems, notes=(*markers, *notes))
+    surplus = _surplus(fit)
+    problems = (*surplus, FEWER_CLASSES.format(spec.classes - 1)) if surplus else problems
+    return replace(found, problems=problems, notes=(*markers, *notes), surplus=surplus)
+
+
+def _surplus(fit: Fitted) -> tuple[str, ...]:
+    """Like a singular block, an empty or split class is the cause of any poor mixing."""
+    spec, posterior, values = fit.spec, fit.posterior, fit.posterior.values
+    if spec.classes == 1 or posterior.prior_only or has_changed(posterior, Change.LIKELIHOOD):
+        return ()
+    if not is_labelled(posterior):
+        values = reordered(spec, values, class_orders(spec, values, values[0, -1]))
+    return tuple(surplus_classes(spec, values, fit.datasets[0]))
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:

@@ -15,6 +15,7 @@ from semstan.inference.correction.reference import Reference, next_finer
 from semstan.inference.correction.sites import ROOM, towards_exact
 from semstan.inference.exact import exact_density
 from semstan.inference.initialization import TEST_POINTS, Initialization, initialize, searched
+from semstan.inference.mixture.search import with_search
 from semstan.inference.mode import expansion
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import (
@@ -61,6 +62,7 @@ def initialize_run(
 
 def modes_of(problem: Problem, dataset: Dataset, rng: np.random.Generator) -> Initialization:
     """Those of the whole data, where no run follows."""
+    problem = with_search(problem, dataset, rng)
     program = problem.program
     reference = piloted(problem, program, Population(problem.spec, dataset, program.plan.unit_level), rng)
     if program.plan.sites:

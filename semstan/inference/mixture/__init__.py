@@ -1,0 +1,1 @@
+"""Mixtures: the search for their modes, and the labels of their classes."""
