@@ -34,7 +34,8 @@ class Site:
 
     items: tuple[Node, ...]
     latents: tuple[Node, ...]
-    tabulated: bool = False  # whether its items are evaluated on a grid; if not, it is one probit item in closed form
+    tabulated: bool = False  # whether its items are evaluated on a grid; if not, it is one item in closed form
+    uncensored: bool = False  # whether it has just the uncensored values of outcomes whose others are in a table
 
     @property
     def is_response(self) -> bool:
@@ -104,7 +105,7 @@ class Plan:
             "method": self.method,
             "independent units": "rows" if self.unit_level == 1 else "clusters",
             "integrated exactly": _names(self.exact),
-            "pseudo-observations": "; ".join(_names(site.items) for site in self.sites),
+            "pseudo-observations": "; ".join(_names(site.items) for site in self.sites if not site.uncensored),
             "by quadrature": _names(self.quadrature),
             "quadrature orders": ", ".join(map(str, self.orders)),
             "sampled": _names(self.sampled),

@@ -38,7 +38,7 @@ def sites(structure: Structure) -> Iterator[Plan]:
         return
     if not structure.is_regular([*structure.normal_outcomes(), *explicit]):
         return
-    families = [structure.families[site.items[0]] for site in found]
+    families = [structure.families[item] for site in found for item in site.items]
     kinds = dict.fromkeys("censored values" if family.limits else "discrete outcomes" for family in families)
     description = (
         f"For each person, the {' and '.join(kinds)} are replaced by normal pseudo-observations, by one step of "
@@ -54,7 +54,9 @@ def sites(structure: Structure) -> Iterator[Plan]:
         orders = POOLING_ORDERS
     elif crossed:
         least = max(least, FIRST_CROSSED)
-    may_be_skewed = not products and len(found) > 1 and (crossed or len(found) <= MOST_SKEWED)
+    may_be_skewed = (
+        not products and len(found) > 1 and (crossed or sum(not site.uncensored for site in found) <= MOST_SKEWED)
+    )
     yield Plan(
         "sites",
         f"{description} latent variables are integrated out exactly.",
@@ -98,6 +100,7 @@ def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) ->
     """
     paired = {item for pair in pairs for item in pair}
     alone: dict[Node, list[Node]] = {}
+    censored: dict[Node, list[Node]] = {}
     others: list[tuple[Sequence[Node], tuple[Node, ...]]] = []
     for item in structure.nonnormal:
         unknown = [structure.unknown(term) for term in structure.system[item].terms]
@@ -112,18 +115,32 @@ def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) ->
             return ()
         elif len(latents) == 1 and not structure.families[item].limits:
             alone.setdefault(latents[0], []).append(item)
+        elif (
+            set(latents) == set(structure.system[item].parents)
+            and len(latents) == 1
+            and item not in structure.predictors
+        ):
+            censored.setdefault(latents[0], []).append(item)
         else:
             others.append(([item], latents))
+    # A floor that several indicators reach together is far from normal, and one table has it exactly.
+    uncensored = [Site(tuple(own), (latent,), uncensored=True) for latent, own in censored.items() if len(own) > 1]
+    for latent, own in censored.items():
+        if len(own) > 1:
+            alone.setdefault(latent, []).extend(own)
+        else:
+            others.append((own, (latent,)))
 
     def site(items: Sequence[Node], latents: tuple[Node, ...]) -> Site:
         """Where a lone probit item would need a table row for each person, its closed form is faster."""
-        if structure.families[items[0]].limits:
+        if len(items) == 1 and structure.families[items[0]].limits:
             return Site(tuple(items), latents)
         by_person = items[0] in latents or any(map(structure.is_known, structure.system[items[0]].parents))
         closed_form = len(items) == 1 and structure.families[items[0]].latent_response and by_person
         return Site(tuple(items), latents, tabulated=not closed_form)
 
-    return *(site(items, (latent,)) for latent, items in alone.items()), *(site(*other) for other in others)
+    tables = (site(items, (latent,)) for latent, items in alone.items())
+    return *tables, *(site(*other) for other in others), *uncensored
 
 
 def item_pairs(structure: Structure) -> tuple[tuple[Node, Node], ...]:

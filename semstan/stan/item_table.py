@@ -15,6 +15,7 @@ from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import render
 
 SHORT_TEST = 40  # ordinal items whose joint probability can't come near underflow
+LOWER, UPPER = 1.0, 2.0  # the answers of a censored outcome: its limits
 
 
 class Grid(NamedTuple):
@@ -69,7 +70,9 @@ class ItemTable:
             parameters=[*map(self._by_answer, parameters)],
         )
         self.by_row = infix(joined("chosen", suffix), "*", joined("log_p", suffix))
-        self.common = [joined(name, suffix) for name in ("answers", "item", "below", "above", "counted", "first")]
+        self.common = [
+            joined(name, suffix) for name in ("answers", "item", "below", "above", "counted", "first", "answer_side")
+        ]
 
     def data(self, rows: Rows, nodes: int) -> dict[Name, Any]:
         possible = [self._possible(rows, item) for item in self.items]
@@ -84,6 +87,11 @@ class ItemTable:
         elif self.family.ordinal:  # the thresholds from `below` up to `above` lead to the answer
             first = np.append(np.flatnonzero(answer == 1), len(item)) + 1
             values |= {"first": first, "below": first[item] - item, "above": above - 1, "counted": answer - 1}
+        elif self.family.limits:
+            values |= {
+                "counted": np.where(answer == LOWER, *self.family.limits),
+                "answer_side": np.where(answer == LOWER, -1, 1),
+            }
         else:
             values["counted"] = answer
         return {joined(name, self.suffix): value for name, value in values.items()}
@@ -91,6 +99,8 @@ class ItemTable:
     def _possible(self, rows: Rows, item: Node) -> Floats:
         if self.family.ordinal:
             return np.arange(1.0, len(rows.spec.categories[item.name]) + 1)
+        if self.family.limits:
+            return np.array([LOWER, UPPER])[np.isfinite(self.family.limits)]
         column = rows.dataset.column(item.name)
         return np.unique(column[np.isfinite(column)])
 

@@ -73,3 +73,15 @@ def test_a_variance_and_thresholds_can_be_moderated():
     assert densities.numpy_log_likelihood(model, values) == pytest.approx(expected)
     for target in targets:
         assert np.ptp(densities.stan_log_likelihood(model, target, values) - expected) < 1e-6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("censored", [["x1"], ["x1", "x2"]], ids=["closed form", "table"])
+def test_weights_multiply_each_rows_log_likelihood(censored):
+    data = survey(["x1"], clusters=12).assign(weight=lambda frame: 1 + frame.school % 3)
+    families = dict.fromkeys(censored, "censored(lower=1)")
+    model = semstan.Model(F + "f ~ z", data, families=families, weights="weight")
+    values = densities.nearby_values(model, densities.target_of(model))
+    target = densities.target_of(model, 41, model._problem.program, around=values)
+    found = densities.stan_log_likelihood(model, target, values)
+    assert np.ptp(found - densities.numpy_log_likelihood(model, values)) < 0.01 < np.ptp(found)

@@ -13,13 +13,8 @@ class Interval(Measure):
 
     def tilted(self, mean: Floats, variance: Floats, degree: int = 2) -> Tilted:
         low, high, noise = self._bounds()
-        sd = np.sqrt(variance + noise)
-        log_mass, raw = _truncated_moments((low - mean) / sd, (high - mean) / sd, degree)
-        explained, spread = variance / sd**2, (raw[2] - raw[1] ** 2).clip(1e-12, 1)
-        kept = 1 - explained + explained * spread
-        shape, share = shape_of(raw, spread), np.sqrt(explained * spread / kept)
-        shape[3:] *= np.cumprod(np.broadcast_to(share, shape[1:].shape), axis=0)[2:]  # normal noise has no shape
-        return Tilted(log_mass, mean + explained * sd * raw[1], variance * kept, shape, np.zeros_like(log_mass))
+        found = truncated_normal(low - mean, high - mean, variance, noise, degree)
+        return found._replace(mean=mean + variance * found.mean, variance=variance * found.variance)
 
     def log_likelihood(self, points: Floats) -> Floats:
         low, high, noise = self._bounds()
@@ -33,6 +28,20 @@ class Interval(Measure):
         cuts = np.pad(response.thresholds[:, 0], [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
         below, above = (np.where(np.isnan(y), end, y + k).astype(np.intp) for k, end in ((-1, 0), (0, -1)))
         return cuts[:, below], cuts[:, above], response.scale**2 * (self.node not in self.structure.latent_responses)
+
+
+def truncated_normal(low: Floats, high: Floats, variance: Floats, noise: Floats, degree: int) -> Tilted:
+    """Of a normal with mean 0, given that with some noise it lies between two bounds.
+
+    The mean and the variance are in multiples of the `variance` that it had before.
+    """
+    sd = np.sqrt(variance + noise)
+    log_mass, raw = _truncated_moments(low / sd, high / sd, degree)
+    explained, spread = variance / sd**2, (raw[2] - raw[1] ** 2).clip(1e-12, 1)
+    kept = 1 - explained + explained * spread
+    shape, share = shape_of(raw, spread), np.sqrt(explained * spread / kept)
+    shape[3:] *= np.cumprod(np.broadcast_to(share, shape[1:].shape), axis=0)[2:]  # normal noise has no shape
+    return Tilted(log_mass, raw[1] / sd, kept, shape, np.zeros_like(log_mass))
 
 
 def _log_mass(low: Floats, high: Floats) -> Floats:

@@ -5,6 +5,7 @@ from math import ceil
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.numerics.propagation.censoring import Censoring
 from semstan.numerics.propagation.interval import Interval
 from semstan.numerics.propagation.items import Items
 from semstan.numerics.propagation.measures import Columns, Measure, Tilted, shape_of, variable
@@ -20,7 +21,15 @@ MOST_MOVES = 60  # of the grid; each doubles or halves its width, so these reach
 
 def measure(structure: Structure, site: Site, data: Columns, known: Columns, values: Floats) -> Measure:
     """`data` has the items' columns, and `known` those of their observed predictors."""
-    node = variable(site)
+    node, families = variable(site), structure.families
+    censored = {
+        item: families[item].side(data[item]) != 0 for item in site.items if item in data and families[item].limits
+    }
+    if site.uncensored or site.tabulated:  # two such sites share each censored outcome's values
+        own = {item: np.where(flags == site.tabulated, data[item], np.nan) for item, flags in censored.items()}
+        data = {**data, **own}
+    if censored and not site.tabulated:
+        return Censoring(structure, site, data, known).at(values)
     is_probit = node in site.items and node in data and structure.families[node].latent_response
     return (Interval if is_probit else OnGrid)(structure, site, data, known).at(values)
 

@@ -22,7 +22,7 @@ from semstan.stan.expressions import joined
 from semstan.stan.integration.quadratic import Linear, Quadratic
 from semstan.stan.likelihoods.units import UnitLikelihood
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.sites.censored import CensoredStep
+from semstan.stan.sites.censored import CensoredStep, UncensoredStep
 from semstan.stan.sites.probit import ProbitCaseStep, ProbitStep
 from semstan.stan.sites.skewness import skewness_terms
 from semstan.stan.sites.stacked import Stack
@@ -55,7 +55,8 @@ class SitesLikelihood(UnitLikelihood):
         deviance = (log_pivots + form.take_constant()) * self.columns.weight
         before.append(macros("integration/quadratic").eliminated(deviance.summed("N")))
         if plan.skewed:
-            before.append(skewness_terms(self.steps, self._stack, form.pivots, self.weighted))
+            skewed = [step for step in self.steps if step.degree > 2]
+            before.append(skewness_terms(skewed, self._stack, form.pivots, self.weighted))
         terms: dict[Hashable, Linear] = {None: {None: ONE}}
         terms |= zip(variables, whitening.unit_terms(self.values, self.columns.known, self.lines), strict=True)
         form, exact = form.substituted(terms, "N", before), [n for n in plan.eliminated if n in in_products]
@@ -102,6 +103,8 @@ class SitesLikelihood(UnitLikelihood):
 
     def _step(self, site: Site) -> Step:
         degree = (4 if are_crossed(self.plan.sites) else 3) if self.plan.skewed else 2
+        if site.uncensored:
+            return UncensoredStep(self.columns, site, 2)
         if not site.tabulated:
             step = CensoredStep if self.structure.families[site.items[0]].limits else ProbitStep
             return step(self.columns, site, degree)

@@ -39,6 +39,7 @@ class Step(ABC):
     def __init__(self, columns: Columns, site: Site, degree: int) -> None:
         self.columns, self.cells, self.site, self.degree = columns, columns.cells, site, degree
         first, *others = site.latents
+        self.weight = columns.weight  # of each row
         of_factor = site.tabulated and not others and self.cells.spec.is_latent(first)
         self.label = self.cells.variable(first if of_factor else site.items[0])
         self.weights = split_predictor(columns, site.items[0])[1] if others else {first: ONE}

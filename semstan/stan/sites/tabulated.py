@@ -19,6 +19,7 @@ from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable
 from semstan.stan.pair_table import PairTable
 from semstan.stan.row_table import RowTable
 from semstan.stan.sites.cases import CaseStep, mean_over_rows, over_rows, patterns
+from semstan.stan.sites.censored import censored_only
 from semstan.stan.sites.step import Moments
 from semstan.stan.templates import macros
 
@@ -73,7 +74,7 @@ class TabulatedStep(CaseStep):
         self.code = macros("sites/tabulated").step(self, mean, mean_over_rows(variance))
 
     def data(self, rows: Rows, prior: Moments, cavity: Moments, posterior: Moments, order: int) -> dict[Any, Any]:
-        shared = over_rows(prior)
+        shared, rows = over_rows(prior), censored_only(rows, self.site.items)
         cavity, posterior = cavity.standardized(shared), posterior.standardized(shared)
         node, spacing = grid_rule(order, (np.abs(posterior.mean) + REACH * np.sqrt(posterior.variance)).max())
         pattern = patterns(rows, [column for part in self.parts for column in part.columns])[1]
