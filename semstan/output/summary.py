@@ -17,6 +17,7 @@ from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.language.invariance import equality_class
 from semstan.options import Options
+from semstan.output.classes import class_sections
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.edits import description
@@ -24,7 +25,7 @@ from semstan.results.fitted import Fitted
 
 
 def summary(fit: Fitted, diagnostics: Diagnostics, priors: pd.DataFrame, columns: Columns) -> Document:
-    opening = verdict_section(fit, diagnostics), model_section(fit), data_section(fit)
+    opening = verdict_section(fit, diagnostics), model_section(fit), data_section(fit), *class_sections(fit, columns)
     return Document.of(
         [*opening, *icc_sections(fit, columns), *estimate_sections(fit, columns), priors_section(priors)]
     )

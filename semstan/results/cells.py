@@ -1,4 +1,6 @@
-"""The data of each class of a mixture, whose covariates standardize its estimates."""
+"""Each class of a mixture as a group with covariates of its own, which its implied moments rest on."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -7,24 +9,34 @@ from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
 from semstan.numerics.classes import class_probabilities, log_membership
+from semstan.numerics.covariates import covariate_model
+from semstan.numerics.membership import predictors_of_class
+from semstan.numerics.total import fill_hidden
 
 DRAWS = 20  # over which the probabilities of membership are averaged
-LEAST = 1e-100  # so that a class that holds nobody still has covariates
+LEAST = 1e-12  # so that a class that holds nobody still has covariates
 
 
-def weighted_by_class(spec: Spec, dataset: Dataset, values: Floats) -> Dataset:
-    """Each row in each cell, weighted by its probability of that class given its covariates."""
+def as_groups(spec: Spec, dataset: Dataset, values: Floats) -> tuple[Dataset, Floats]:
+    """Each row in each cell, weighted by its probability of that class given its covariates; and the values for that.
+
+    Incomplete covariates have one model in all classes. If anything predicts class, each gets its own fit of that.
+    """
     if spec.classes == 1:
-        return dataset
-    if not spec.covariates:  # nothing is taken from the rows then
+        return dataset, values
+    is_modelled = covariate_model(spec) is not None
+    if not spec.covariates and not is_modelled:  # nothing is taken from the rows then
         unit = dataset.unit(spec.top_level)
         firsts = unit[np.unique(dataset.group, return_index=True)[1]]
-        return by_cell(spec, dataset.take(np.flatnonzero(np.isin(unit, firsts))))
+        return by_cell(spec, dataset.take(np.flatnonzero(np.isin(unit, firsts)))), values
     flat = values.reshape(-1, values.shape[-1])
     some = flat[np.unique(np.linspace(0, len(flat) - 1, DRAWS).astype(np.intp))]
     # A missing category is filled in from the row's outcomes, so the class must be too.
-    if spec.categorical:
+    if spec.categorical and spec.class_level == spec.top_level:
         shares = class_probabilities(spec, some, dataset)
     else:
         shares = np.exp(log_membership(spec, some, dataset))
-    return by_cell(spec, dataset, shares.mean(axis=0).T[dataset.unit(spec.class_level)].clip(LEAST))
+    cells = by_cell(spec, dataset, shares.mean(axis=0).T[dataset.unit(spec.class_level)].clip(LEAST))
+    if is_modelled and predictors_of_class(spec):
+        return cells, fill_hidden(replace(spec, classes=1), values, cells)
+    return cells, values

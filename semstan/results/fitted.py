@@ -18,7 +18,7 @@ from semstan.ir.values import defined
 from semstan.numerics.varying import averaged
 from semstan.options import Options
 from semstan.results import added, quantities
-from semstan.results.cells import weighted_by_class
+from semstan.results.cells import as_groups
 from semstan.results.edits import require_unchanged
 from semstan.results.scales import Scales, by_frame
 from semstan.results.standardized import standardize, standardized_definitions
@@ -85,16 +85,16 @@ class Fitted:
         return self.datasets or [Dataset(names, np.full((len(groups), len(names)), np.nan), groups, index, clusters)]
 
     @cached_property
-    def cell_datasets(self) -> Sequence[Dataset]:
-        """The same for implied moments, which take each class of a mixture for a group."""
+    def by_cell(self) -> list[tuple[Dataset, Floats]]:
+        """Each frame with its chains, for implied moments, which take each class of a mixture for a group."""
         frames = by_frame(self.datasets_or_blank, self.posterior.values)
-        return [weighted_by_class(self.spec, dataset, values) for dataset, values in frames]
+        return [as_groups(self.spec, dataset, values) for dataset, values in frames]
 
     @cached_property
     def scales(self) -> Scales:
         advice = "Use the raw estimates (standardized=False), or standardize in the program's generated quantities."
         require_unchanged(self.posterior, Change.LIKELIHOOD, "A standardized estimate", advice)
-        return Scales.of(self.spec, self.datasets_or_blank, self.cell_datasets, self.posterior.values)
+        return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values, self.by_cell)
 
     @cached_property
     def averaged(self) -> Floats:

@@ -15,7 +15,6 @@ from semstan.numerics.varying import averaged
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place, place_columns, visible_rows
-from semstan.results.scales import by_frame
 from semstan.results.standardized import coefficient_unit
 
 CELLS_AT_ONCE = 2**22
@@ -86,8 +85,8 @@ def moments_in_batches(fit: Fitted, step: int = 1) -> Iterator[tuple[Floats, dic
     spec = fit.spec
     cells = spec.n_groups * sum((len(level.modelled) + len(level.covariates)) ** 2 for level in spec.levels)
     size = max(CELLS_AT_ONCE // cells, 1)
-    for dataset, values in by_frame(fit.cell_datasets, fit.posterior.values[:, ::step]):
-        flat = values.reshape(-1, values.shape[-1])
+    for dataset, values in fit.by_cell:
+        flat = values[:, ::step].reshape(-1, values.shape[-1])
         for start in range(0, len(flat), size):
             own = flat[start : start + size]
             yield averaged(spec, own, dataset), implied_moments(spec, own, dataset)

@@ -14,6 +14,7 @@ from semstan.numerics.cluster_means import moved_by_slopes
 from semstan.numerics.moments import implied_moments
 
 type ByGroup = list[dict[Node, Floats]]
+type Frames = Sequence[tuple[Dataset, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +28,10 @@ class Scales:
     moved: list[set[Node]]  # the between-level variables that random slopes add to
 
     @classmethod
-    def of(cls, spec: Spec, datasets: Sequence[Dataset], cells: Sequence[Dataset], values: Floats) -> Self:
-        frames = [implied_moments(spec, own, data, covariances=False) for data, own in by_frame(cells, values)]
+    def of(cls, spec: Spec, datasets: Sequence[Dataset], values: Floats, by_cell: Frames | None = None) -> Self:
+        """A mixture needs its frames `by_cell`."""
+        pairs = by_cell or by_frame(datasets, values)
+        frames = [implied_moments(spec, own, data, covariances=False) for data, own in pairs]
 
         def gathered(field: str) -> ByGroup:
             found: ByGroup = [{} for _ in range(spec.n_groups)]
@@ -36,14 +39,14 @@ class Scales:
                 draws = np.concatenate([getattr(frame[group, level], field) for frame in frames])
                 found[group] |= zip(first.nodes, np.moveaxis(draws, -1, 0), strict=True)
                 if spec.membership and spec.membership.level == level:  # a logit of class has no scale of its own
-                    found[group][spec.membership] = np.full(values.shape[:-1], np.nan)
+                    found[group][spec.membership] = np.full(draws.shape[:-1], np.nan)
             return found
 
         mean = gathered("mean")
         for group, means in enumerate(mean):
             for node in (node for node in means if spec.family_at(node).discrete_predictor):
                 if len(seen := observed_values(spec, datasets, group, node)):
-                    means[node] = np.full(values.shape[:-1], seen.mean())
+                    means[node] = np.full_like(means[node], seen.mean())
         moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
         return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"), moved)
 

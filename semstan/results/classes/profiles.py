@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Node, Spec
 from semstan.numerics.classes import log_membership
+from semstan.numerics.covariates import covariate_model
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.membership import in_class
 from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.planning.structure import Structure, structure_of
-from semstan.results.cells import weighted_by_class
+from semstan.results.cells import as_groups
 from semstan.results.checks.draws import evenly_spaced, generator, thinned
 from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.replicates import generated
@@ -30,6 +32,8 @@ SIMULATED_ROWS = 20_000  # for each class at each draw, which leaves an error of
 
 type Figures = dict[tuple[int, str], Floats]  # by cell and outcome: categories (or one mean) × draws
 
+_KEPT: WeakKeyDictionary[Fitted, Figures] = WeakKeyDictionary()  # a report asks for them three times
+
 
 def class_profiles(fit: Fitted, names: list[str] | None, prob: float) -> pd.DataFrame:
     """`name`, `category` (blank for a mean), any `group`, and `latent_class`, over each class's own covariates."""
@@ -37,8 +41,10 @@ def class_profiles(fit: Fitted, names: list[str] | None, prob: float) -> pd.Data
     fit = with_design(fit, None, "class profiles")
     spec, chosen = fit.spec, chosen_outcomes(fit.spec, names)
     asked = [(cell, name) for name in chosen for cell in range(spec.n_groups) if (cell, name) not in spec.absent]
-    rest = [(cell, name) for cell, name in asked if not _has_formula(structure_of(spec, cell), spec.node(name))]
-    found = _by_formula(fit, [pair for pair in asked if pair not in rest]) | _by_simulation(fit, rest)
+    found = _KEPT.setdefault(fit, {})
+    new = {(cell, name): _has_formula(structure_of(spec, cell), spec.node(name)) for cell, name in asked - found.keys()}
+    found |= _by_formula(fit, [pair for pair in new if new[pair]])
+    found |= _by_simulation(fit, [pair for pair in new if not new[pair]])
     tables = []
     for cell, name in asked:
         shown = shown_categories(spec.categories.get(name, ()))
@@ -69,12 +75,11 @@ def _has_formula(model: Structure, node: Node) -> bool:
 def _by_formula(fit: Fitted, asked: list[tuple[int, str]]) -> Figures:
     spec, frames = fit.spec, thinned(fit, DRAWS) if asked else []
     has_covariates = any(row.op == "~" and not row.hidden and not spec.is_membership(row) for row in spec.rows)
-    if asked and has_covariates and has_predictors(spec):  # each class's covariates then change with the draw
+    # Each class's covariates change with the draw too, but a model of incomplete ones is too slow to fit at each.
+    if asked and has_covariates and has_predictors(spec) and not covariate_model(spec):
         frames = [(dataset, point[None]) for dataset, own in thinned(fit, FEWEST_FOR_INTERVALS) for point in own]
-    moments = [
-        (values, implied_moments(spec, values, weighted_by_class(spec, dataset, values), covariances=False))
-        for dataset, values in frames
-    ]
+    cells = (as_groups(spec, *frame) for frame in frames)
+    moments = [(values, implied_moments(spec, values, dataset, covariances=False)) for dataset, values in cells]
     return {
         (cell, name): np.hstack([_expected(spec, cell, spec.node(name), *each) for each in moments])
         for cell, name in asked
@@ -104,7 +109,7 @@ def _expected(
 def _by_simulation(fit: Fitted, asked: list[tuple[int, str]]) -> Figures:
     """All draws use the same random numbers, so that those don't widen the intervals."""
     spec, seed = fit.spec, int(generator(fit, None).integers(2**31))
-    as_groups = replace(spec, classes=1)
+    separate = replace(spec, classes=1)
     found: dict[tuple[int, str], list[Floats]] = {pair: [] for pair in asked}
     for dataset, values in thinned(fit, FEWEST_FOR_INTERVALS) if asked else ():
         design = _some_units(spec, dataset)
@@ -113,7 +118,7 @@ def _by_simulation(fit: Fitted, asked: list[tuple[int, str]]) -> Figures:
             weights = np.exp(log_membership(spec, point, design))[:, design.unit(spec.class_level)]
             weights = weights if design.weights is None else weights * design.weights
             copies = np.tile(point, (-(-SIMULATED_ROWS // len(design)), 1))
-            columns = [generated(as_groups, copies, view, np.random.default_rng(seed)) for view in views]
+            columns = [generated(separate, copies, view, np.random.default_rng(seed)) for view in views]
             for cell, name in asked:
                 number, rows = spec.class_of(cell), design.group == spec.group_of(cell)
                 drawn, codes = columns[number][name][:, rows], range(1, len(spec.categories.get(name, ())) + 1)
