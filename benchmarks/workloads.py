@@ -83,6 +83,30 @@ def curved(size: int, folder: Path) -> pd.DataFrame:
     return frame.assign(y=rng.normal(np.sin(1.5 * factor), 0.5), z=rng.normal(np.sin(1.5 * frame.a1), 0.5))
 
 
+def trajectories(rows: int) -> Callable[[int, Path], pd.DataFrame]:
+    """Five waves of linear growth in three classes."""
+
+    def data(size: int, folder: Path) -> pd.DataFrame:
+        rng, n = np.random.default_rng(1), rows * size
+        means = np.array([[0, 0], [3, -0.2], [0.5, 0.9]])[rng.choice(3, n, p=[0.55, 0.3, 0.15])]
+        level, slope = rng.normal(means, [0.8, 0.2]).T
+        return pd.DataFrame({f"y{wave + 1}": rng.normal(level + wave * slope, 0.7) for wave in range(5)})
+
+    return data
+
+
+def answers(rows: int, items: int, classes: int) -> Workload:
+    """A latent class analysis of binary items."""
+
+    def data(size: int, folder: Path) -> pd.DataFrame:
+        rng, n = np.random.default_rng(1), rows * size
+        shares, chances = np.linspace(2, 1, classes), rng.choice([0.15, 0.5, 0.85], (classes, items))
+        own = chances[rng.choice(classes, n, p=shares / shares.sum())]
+        return pd.DataFrame(rng.binomial(1, own), columns=[f"u{item}" for item in range(1, items + 1)])
+
+    return Workload(factors("u", items).replace("u =~", "class =~"), data, {"classes": classes, "ordered": True})
+
+
 def pisa(size: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "pisa_jordan.csv")
 
@@ -122,6 +146,8 @@ FIT_LATENT_SLOPE = levels(factors("a", 4) + 'y ~ rv("s")*a', "s ~ w\ny ~~ y")
 COUNTS = {"families": {f"a{item}": "poisson" for item in range(1, 6)}}
 COUNT_SLOPE = levels('y ~ rv("s")*x', "s ~ 0.3*1\ns ~~ 0.1*s + 0.05*y\ny ~~ 0.3*y")
 COUNT_Y = {"families": {"y": "poisson"}}
+GROWTH = "i =~ 1*y1 + 1*y2 + 1*y3 + 1*y4 + 1*y5\ns =~ 0*y1 + 1*y2 + 2*y3 + 3*y4 + 4*y5"
+THREE_CLASSES = {"kind": "growth", "classes": 3}
 NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 C4 C5"}
 
 FEATURES = {
@@ -146,6 +172,8 @@ FEATURES = {
         ORDINAL | {"group": "site", "group_equal": ["loadings", "thresholds"]},
     ),
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
+    "growth_mixture": Workload(GROWTH, trajectories(1000), THREE_CLASSES),
+    "latent_classes": answers(1000, 10, 3),
 }
 SHORT = {"draws": 250}
 LARGE = {
@@ -174,6 +202,8 @@ LARGE = {
         "f =~ x1 + l*x2 + x3 + x4; f ~~ v*f; f + x2 ~ age; l + v :~ age",
         simulated("f =~ 1*x1 + 1*x2 + l*x2 + 1*x3 + 1*x4; f ~~ 1*f + v*f; f ~ 0.3*age; l + v :~ 0.2*age", 1000),
     ),
+    "growth_mixture_100000": Workload(GROWTH, trajectories(100_000), THREE_CLASSES),
+    "30_items_5_classes": answers(2000, 30, 5),
     "product_10000": Workload(FIT_PRODUCT, simulated(PRODUCT, 10_000)),
     "product_100000": Workload(FIT_PRODUCT, simulated(PRODUCT, 100_000)),
     "ordinal_product": Workload(

@@ -1,4 +1,7 @@
-"""The golden programs, by file name: a model of the zoo, and options."""
+"""The golden programs, by file name: a model of the zoo or a mixture, and options."""
+
+from mixture_zoo import mixture
+from zoo import zoo_model
 
 BOTH_FORMS = ("cfa", "mimic", "feedback", "single_indicator", "groups", "missing", "product", "graded", "latent_slope")
 MARGINAL = (
@@ -13,3 +16,11 @@ PROGRAMS |= {"growth_conditional": ("growth", {"form": "conditional"})}
 PROGRAMS |= {
     f"cfa_{way}": ("cfa", {"form": "conditional", "latent_covariance": way}) for way in ("correlation", "covariance")
 }
+MIXTURES = {"growth_mixture": ("growth", {}), "latent_classes": ("answers", {})}
+MIXTURES |= {"growth_mixture_conditional": ("growth", {"form": "conditional"})}
+PROGRAMS |= MIXTURES
+
+
+def golden_model(file):
+    name, options = PROGRAMS[file]
+    return (mixture if file in MIXTURES else zoo_model)(name, **options)

@@ -1,7 +1,5 @@
 """A mixture for each way that their programs can go, and their likelihood from the oracle of `joint_density`."""
 
-
-
 from dataclasses import replace
 
 import joint_density
@@ -75,32 +73,33 @@ def mixture(name, clusters=20, **overrides):
     return semstan.Model(text, frame, **{"classes": 2} | options | cluster | overrides)
 
 
-def log_shares(spec, values, dataset, row):
+def log_shares(spec, values, unit):
     logits = np.zeros(spec.classes)
     for own, value in zip(spec.rows, values, strict=True):
-        if own.lhs == "class" and own.group // spec.classes == dataset.group[row]:
+        if own.lhs == "class" and own.group // spec.classes == unit.group[0]:
             factors = [] if own.op == "~1" else own.factors or [own.rhs]
-            logits[own.group % spec.classes] += value * np.prod([dataset.column(name)[row] for name in factors])
+            logits[own.group % spec.classes] += value * np.prod([unit.column(name)[0] for name in factors])
     return log_softmax(logits)
 
 
-def class_densities(spec, values, dataset, draws=0):
-    """Units × classes."""
-    units = np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
-    found = []
-    for unit in np.unique(units):
-        own = dataset.take(np.flatnonzero(units == unit))
-        cells = (replace(own, group=own.group * spec.classes + k) for k in range(spec.classes))
-        found.append([joint_density.log_likelihood(spec, values, cell, draws) for cell in cells])
-    return np.array(found)
+def class_densities(spec, values, unit, draws=0):
+    cells = (replace(unit, group=unit.group * spec.classes + k) for k in range(spec.classes))
+    return np.array([joint_density.log_likelihood(spec, values, cell, draws) for cell in cells])
+
+
+def units_of(spec, dataset):
+    unit = dataset.unit(len(spec.levels))
+    return [dataset.take(np.flatnonzero(unit == number)) for number in np.unique(unit)]
 
 
 def log_likelihood(spec, values, dataset, draws=0):
     """Of classes of rows at one level, or of clusters."""
-    level = len(spec.levels)
-    shares = [log_shares(spec, values, dataset, row) for row in dataset.unit_rows(level)]
-    by_unit, weights = (
-        logsumexp(shares + class_densities(spec, values, dataset, draws), axis=1),
-        dataset.unit_weights(level),
-    )
-    return by_unit.sum() if weights is None else weights @ by_unit
+    by_unit = []
+    for unit in units_of(spec, dataset):
+        lacks = np.isnan(unit.values) & (np.array(unit.names) == "binary")
+        filled = [replace(unit, values=np.where(lacks, value, unit.values)) for value in range(1 + lacks.any())]
+        by_unit.append(
+            logsumexp([log_shares(spec, values, one) + class_densities(spec, values, one, draws) for one in filled])
+        )
+    weights = dataset.unit_weights(len(spec.levels))
+    return sum(by_unit) if weights is None else weights @ by_unit

@@ -27,6 +27,7 @@ from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 from semstan.stan.header import header
 from semstan.stan.likelihoods.choice import likelihood_of
+from semstan.stan.mixture.choice import mixture_of
 from semstan.stan.program import Program
 
 
@@ -158,4 +159,5 @@ class Problem:
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
         opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
-        return Program(likelihood_of(plan, self.structure, self.options, plain), self.scaled, opening)
+        writer = mixture_of if plan.classes > 1 else likelihood_of
+        return Program(writer(plan, self.structure, self.options, plain), self.scaled, opening)

@@ -55,7 +55,7 @@ class Program:
         self._picked, self._common = cells.group_vectors(), writer.common
         self._classes = classes = ClassLoop(cells) if self.parameters.spec.classes > 1 else None
         if classes:  # the likelihood is that of a group with all its classes, and picks their parameters itself
-            likelihood, valid = Code((classes.declarations, likelihood)), classes.each(valid)
+            likelihood, valid = Code((classes.declarations, likelihood)), classes.where_they_differ(valid)
             self._groups = GroupsOfClasses if classes.has_groups else None
             self._picked, self._common = [], [*writer.common, *classes.sizes]
         body = lines([valid, likelihood.block("model")])

@@ -5,16 +5,14 @@ from pathlib import Path
 
 import pytest
 from densities import exact_program
-from golden_programs import PROGRAMS
-from zoo import zoo_model
+from golden_programs import PROGRAMS, golden_model
 
 FOLDER = Path(__file__).parent / "golden"
 
 
 @pytest.mark.parametrize("file", PROGRAMS)
 def test_the_programs_are_the_golden_ones(file):
-    name, options = PROGRAMS[file]
-    model = zoo_model(name, **options)
+    model = golden_model(file)
     codes = {file: model.stan_code, f"{file}_tuned": exact_program(model).code}
     codes |= {f"{file}_sites": model._problem.program.code} if model.plan.sites else {}
     for stem, code in codes.items():

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from golden_programs import PROGRAMS
-from zoo import zoo_model
+from golden_programs import PROGRAMS, golden_model
 
 from semstan.stan.code import Code, Comment, Prose
 from semstan.stan.expressions import Name, call
@@ -31,11 +30,6 @@ def template_statements():
     return re.compile("|".join(re.escape(line).replace("\0", ".*") for line in own))
 
 
-def golden_problem(file):
-    name, options = PROGRAMS[file]
-    return zoo_model(name, **options)._problem
-
-
 def found_in_templates(tree):
     """For each line of a program, before long ones are broken, whether a template has it."""
     return [bool(template_statements().fullmatch(line)) for line in statements(tree.printed(identifiers_for(tree)))]
@@ -56,7 +50,7 @@ def words(texts):
 
 @pytest.mark.parametrize("file", PROGRAMS)
 def test_most_statements_and_all_comments_stand_in_templates(file):
-    problem = golden_problem(file)
+    problem = golden_model(file)._problem
     spec, tree = problem.spec, problem.program.tree
     assert np.mean(found_in_templates(tree)) > 0.6
     own = [*spec.equations, *map(spec.row_name, spec.rows), *(one.text for one in spec.definitions)]

@@ -20,8 +20,6 @@ from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
 from semstan.stan.likelihoods.sites import SitesLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
-from semstan.stan.mixture.choice import mixture_of
-from semstan.stan.mixture.textbook import suits_textbook
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.parameters.vectors import Parameters
 from semstan.stan.plain.cells import PlainCells
@@ -32,8 +30,15 @@ type Writers = Mapping[Method, Callable[[Cells, Plan], Likelihood]]
 
 
 def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: bool = False) -> Likelihood:
-    marginal, covariance = options.form == "marginal", options.latent_covariance
-    writers: Writers = {
+    """Of a model without classes."""
+    writers = writers_of(options)
+    if plain:
+        return _noted(_plain(plan, structure, options, writers))
+    return _noted(writers[plan.method](tuned_cells(plan, structure, options), plan))
+
+
+def writers_of(options: Options) -> Writers:
+    return {
         "prior": Likelihood,
         "moments": MomentsLikelihood,
         "intercepts": InterceptsLikelihood,
@@ -45,13 +50,12 @@ def likelihood_of(plan: Plan, structure: Structure, options: Options, plain: boo
         "clusters": ClustersLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),
     }
-    if plain:
-        return _noted(_plain(plan, structure, options, writers))
+
+
+def tuned_cells(plan: Plan, structure: Structure, options: Options) -> Cells:
     informed = plan.method != "prior"
-    parameters = Parameters(structure.shared, covariance, softplus=marginal and informed, informed=informed)
-    if plan.classes > 1:
-        return mixture_of(Cells(parameters, structure), plan, options, writers.get(plan.method))
-    return _noted(writers[plan.method](Cells(parameters, structure), plan))
+    softplus = options.form == "marginal" and informed
+    return Cells(Parameters(structure.shared, options.latent_covariance, softplus, informed), structure)
 
 
 def _noted(likelihood: Likelihood) -> Likelihood:
@@ -68,14 +72,6 @@ def _plain(plan: Plan, structure: Structure, options: Options, tuned: Writers) -
 
     *marginal, conditional = plans(structure, options.form)
     candidates = marginal[marginal.index(plan) :] if plan in marginal else [plan]
-    if plan.classes > 1:
-        one = next((one for one in candidates if suits_textbook(structure, one)), conditional)
-        try:
-            return mixture_of(cells(sampled=False), one, options, None)
-        except SemstanError:
-            if plan == conditional:
-                raise
-        return mixture_of(cells(sampled=False), plan, options, tuned[plan.method])
     for one in candidates:
         if writer := textbook_writer(structure, one):
             return writer(cells(sampled=False), one)

@@ -31,8 +31,8 @@ class ByUnitMixture(SummedLikelihood):
 
     total = "log_in_class"
 
-    def __init__(self, cells: Cells, plan: Plan, weighted: bool, writer: Callable[[Cells, Plan], Likelihood]) -> None:
-        super().__init__(cells, plan, weighted)
+    def __init__(self, cells: Cells, plan: Plan, writer: Callable[[Cells, Plan], Likelihood]) -> None:
+        super().__init__(cells, plan)
         self.one = writer(for_completions(cells), plan)
         self.common, write = self.one.common, macros("mixture/by_unit")
         self.columns = Columns(cells, size_of(self.level), "_for_class")

@@ -26,11 +26,13 @@ from semstan.stan.templates import macros
 
 
 class ConditionalMixture(SummedLikelihood):
-    def __init__(self, cells: Cells, plan: Plan, weighted: bool, options: Options) -> None:
-        super().__init__(cells, plan, weighted)
+    def __init__(self, cells: Cells, plan: Plan, options: Options) -> None:
+        super().__init__(cells, plan)
         plain, write = bool(cells.notation), macros("mixture/conditional")
         writer = PlainClassEquations if plain else ClassEquations
-        self.one = one = writer(for_completions(cells), plan, options, weighted or bool(self.completions))
+        self.one = one = writer(
+            for_completions(cells), plan, options, cells.structure.weighted or bool(self.completions)
+        )
         values = one.values
         self._membership(values.columns[self.level], values.mean)
         self._require_units()
@@ -92,7 +94,7 @@ class ConditionalMixture(SummedLikelihood):
                 "summed out only in models of one level whose latent variables and missing predictors are all "
                 'integrated out. Use missing="listwise", or a list of imputed frames.'
             )
-        if self.weighted:
+        if self.structure.weighted:
             raise SemstanError(
                 "weights= needs each unit's likelihood with its latent variables and missing predictors integrated "
                 'out, but this mixture samples them. Use form="marginal" if the model has it, or leave out the weights.'

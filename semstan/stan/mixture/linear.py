@@ -15,10 +15,10 @@ from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
 from semstan.planning.mixture import membership, slopes_differ, spread_differs
 from semstan.planning.plan import Plan
-from semstan.stan.algebra import ZERO, Sum, total, vector
+from semstan.stan.algebra import ZERO, Sum, total
 from semstan.stan.code import Code, lines, needed
 from semstan.stan.columns import Columns
-from semstan.stan.expressions import ALL, Name, at, joined
+from semstan.stan.expressions import Name
 from semstan.stan.integration.quadratic import named_predictor
 from semstan.stan.integration.whitening import Whitening
 from semstan.stan.likelihoods.likelihood import Likelihood
@@ -26,13 +26,14 @@ from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended
 from semstan.stan.mixture.features import Answers, Linear, Membership, Profiles
 from semstan.stan.mixture.loops import ClassLoop
+from semstan.stan.mixture.shifted import ShiftedMeans
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros, render
 
 
 class LinearMixture(Likelihood):
     """A class's log density is a sum of `parts` that are linear in features of the row, a `rest` that is worked out for
-    each row, and, if only their means differ, that of normal outcomes with `gaps` to the first class's means.
+    each row, and, if only their means differ, that of the normal outcomes.
     """
 
     def __init__(self, cells: Cells, plan: Plan) -> None:
@@ -41,7 +42,6 @@ class LinearMixture(Likelihood):
         self.parts: list[Linear] = [self.membership]
         self.lines: list[Code] = []  # in the loop over classes
         self.whitening: Whitening | None = None
-        self.gaps: list[tuple[Sum, Sum]] = []
         rest = self._normal_outcomes() + self._other_outcomes()
         features = sorted((one for part in self.parts for one in part.features), key=lambda one: not one.differs)
         self.features, self.width = features, sum(one.width for one in features if one.differs)
@@ -56,8 +56,8 @@ class LinearMixture(Likelihood):
             constant=total(part.constant for part in self.parts),
             coefficients=appended("row", [one.coefficients for one in features]) if features else None,
             rest=rest and rest.filled("N"),
-            gaps=self.gaps,
-            whitening=self.whitening,
+            shifted=self.whitening if isinstance(self.whitening, ShiftedMeans) else None,
+            latents=plan.exact,
             membership=self.membership,
             pooled=not self.structure.normal_outcomes(),
         )
@@ -99,9 +99,8 @@ class LinearMixture(Likelihood):
             density = self.whitening.unit_deviance() * -0.5
             self.lines += [regression.code(), self.whitening.code()]
             return density
-        self.lines.append(macros("mixture/linear_parts").means(means))
-        self.whitening = whitening = _Gaps(regression, outcomes, self.plan.classes)
-        self.gaps = whitening.against()
+        self.lines.append(macros("mixture/shifted").means(means))
+        self.whitening = ShiftedMeans(regression, outcomes, self.plan.classes)
         return ZERO
 
     def _are_independent(self, outcomes: Sequence[Node]) -> bool:
@@ -123,35 +122,6 @@ class LinearMixture(Likelihood):
             predictor = named_predictor(columns.predictor(node, {}), self.cells.variable(node), "N", self.lines)
             densities.append(columns.log_p(node, predictor.filled("N")))
         return total(densities)
-
-
-class _Gaps(Whitening):
-    """The first class's density. The other classes' means enter as its unknown terms, each of which is 0 or 1."""
-
-    def __init__(self, regression: Regression, outcomes: Sequence[Node], classes: int) -> None:
-        self.definitions = regression.code()
-        super().__init__(_WithClasses(regression, classes), outcomes, (), "N")
-        self.labels = [joined("class_", k) for k in range(2, classes + 1)]
-
-    def against(self) -> list[tuple[Sum, Sum]]:
-        """The log odds of the first class against each later one: the part that all rows share, and each row's own."""
-        found = []
-        for k, score in enumerate(self.unit_scores(), 1):
-            half = self.patterns.per_pattern(at("W", k, k), self._write.precision, k, k) * 0.5
-            # A row without any of the outcomes has a 0 in place of its 1.
-            own = score[None] + vector(at("table", ALL, 1)) * half if half.is_vector else score[None]
-            found.append((ZERO if half.is_vector else half, own))
-        return found
-
-
-class _WithClasses(Regression):
-    def __init__(self, regression: Regression, classes: int) -> None:
-        super().__init__(regression.cells, regression.nodes, regression.targets)
-        self.classes = classes
-
-    @property
-    def input_labels(self) -> list[Code]:
-        return [*map(macros("mixture/linear_parts").dummy, range(2, self.classes + 1))]
 
 
 def _definitions(code: Code) -> list[Code]:

@@ -38,6 +38,10 @@ class ClassLoop:
         body = self._with_definitions(body)
         return self._write.each(body, "\n" not in body.spelling) if body else body
 
+    def where_they_differ(self, body: Code) -> Code:
+        """Once, if it reads no class's own parameters."""
+        return self.each(body) if Name("g") in self._with_definitions(body).names else body
+
     def first(self, body: Code) -> Code:
         """For what is the same in all classes, or is measured from the first."""
         body = self._with_definitions(body)

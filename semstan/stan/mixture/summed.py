@@ -29,10 +29,10 @@ class SummedLikelihood(Likelihood):
 
     total = "log_p"  # the variable to which a class's statements add
 
-    def __init__(self, cells: Cells, plan: Plan, weighted: bool) -> None:
+    def __init__(self, cells: Cells, plan: Plan) -> None:
         super().__init__(cells, plan)
         spec = cells.parameters.spec
-        self.classes, self.level, self.weighted = spec.classes, spec.class_level, weighted
+        self.classes, self.level = spec.classes, spec.class_level
         self.completions = CompletionSum("rows", "_rows") if spec.categorical else None
         self._logits: list[Code] = []
 
@@ -81,7 +81,7 @@ class SummedLikelihood(Likelihood):
             of_categories=self._of_categories,
             statements=statements,
             shared=shared,
-            weighted=self.weighted,
+            weighted=self.structure.weighted,
         )
 
 

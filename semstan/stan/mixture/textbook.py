@@ -28,9 +28,9 @@ def suits_textbook(structure: Structure, plan: Plan) -> bool:
 class TextbookMixture(SummedLikelihood):
     common = RowsLikelihood.common
 
-    def __init__(self, cells: Cells, plan: Plan, weighted: bool) -> None:
+    def __init__(self, cells: Cells, plan: Plan) -> None:
         self.one = one = _InClass(for_completions(cells), plan)
-        super().__init__(cells, one.plan, weighted)
+        super().__init__(cells, one.plan)
         self._membership(one.columns, lambda node: one.columns.predictor(node, {}))
         factor = one.factor and cells.variable(one.factor)
         opening = macros("mixture/textbook").opening(one.columns.declarations.values(), one.normal, plan.exact, factor)
