@@ -79,7 +79,7 @@ def invariance_models(
             notes.append(f"There is no {step} row: here equal {words[-1]} restrict nothing beyond the {last} model.")
     if not models:
         raise SemstanError("The thresholds step is for ordinal items, and this model has none. See ordered=.")
-    if binary := [name for name, categories in spec.categories.items() if len(categories) == 2]:
+    if binary := [name for name, own in spec.categories.items() if len(own) == 2 and spec.family(name).cumulative]:
         notes.append(
             f"A binary item ({', '.join(binary)}) keeps a residual variance of 1 in every {'wave' if over else 'group'}"
             ": the metric model holds its discrimination equal, and the scalar model its difficulty too."

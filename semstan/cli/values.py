@@ -1,6 +1,7 @@
 """How the words after an option become its value."""
 
 import argparse
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,10 @@ def number_or_word(text: str) -> float | str:
 
 def pairs(metavar: str, convert: Callable[[str], object] = str) -> dict[str, Any]:
     def pair(word: str) -> tuple[str, object]:
-        name, _, value = map(str.strip, word.rpartition("="))  # The last one: a parameter's name may hold =~.
+        # The last = before any arguments: a parameter's name may hold one, and so does censored(lower=0).
+        at = re.sub(r"\([^()]*\)?\s*$", "", word).rfind("=")
+        at = at if at >= 0 else word.rfind("=")
+        name, value = word[: max(at, 0)].strip(), word[at + 1 :].strip()
         try:
             if name and value and not value.startswith("~"):
                 return name, convert(value)

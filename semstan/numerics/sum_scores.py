@@ -14,6 +14,7 @@ from semstan.arrays import Floats
 
 MOST_TERMS = 300
 TOLERANCE = 1e-6  # for a term, as a share of the items' variances
+NODES = np.linspace(-8, 8, 161)  # in SDs; close enough to follow the polynomial of the last term
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,21 @@ def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, noise: Floats, 
             before, current = current, (z * current - np.sqrt(order - 1) * before) / np.sqrt(order)
 
     return Score(np.sqrt(variance), both @ steps @ steps - (above @ steps) ** 2, coefficients())
+
+
+def smooth_score(variance: Floats, means: Floats, variances: Floats) -> Score:
+    """From a score's `means` and `variances` (nodes × draws), given that its normal variable is `NODES` SDs out."""
+    root = np.exp(-(NODES**2) / 4)
+    root /= np.linalg.norm(root)  # of the nodes' weights; it keeps the polynomials small
+    centred = means - root**2 @ means
+
+    def coefficients() -> Iterator[Floats]:
+        before, current = 0 * root, root
+        for order in count(1):
+            before, current = current, (NODES * current - np.sqrt(order - 1) * before) / np.sqrt(order)
+            yield (root * current) @ centred
+
+    return Score(np.sqrt(variance), root**2 @ (centred**2 + variances), coefficients())
 
 
 def sum_variances(scores: Sequence[Score], signs: Floats, covs: Floats, whole: Floats) -> Floats:

@@ -11,7 +11,15 @@ from semstan.ir.families import Ordinal, predicting_values
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import response_of
 from semstan.numerics.moments import ImpliedMoments
-from semstan.numerics.sum_scores import Score, count_score, linear_score, ordinal_score, sum_variances
+from semstan.numerics.sum_scores import (
+    NODES,
+    Score,
+    count_score,
+    linear_score,
+    ordinal_score,
+    smooth_score,
+    sum_variances,
+)
 from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
@@ -30,7 +38,12 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
-    discrete = [any(spec.family(node.name).discrete for node in each.signs) for each in found]
+    for name in (node.name for each in found for node in each.signs if not observed):
+        if spec.family(name).ordinal and not spec.family(name).cumulative:
+            raise SemstanError(
+                f'{name} is a {spec.families[name]} item, and has no latent response. Use scale="observed".'
+            )
+    discrete = [not all(spec.family(node.name).additive for node in each.signs) for each in found]
     step = max(fit.n_draws // SERIES_DRAWS, 1) if observed and any(discrete) else 1
     batches, done = [], 0
     loadings = []  # draws × items, for a factor with variance 1
@@ -65,7 +78,7 @@ def _omega(
         # Their main loading alone can claim more than the whole variance, as those on correlated factors offset it.
         with_factor = _covariance(implied[group, level], [subscale.factor.name, *names])[:, 0]
         loadings = np.where(blurred, with_factor[:, 1:] / np.sqrt(with_factor[:, :1]), loadings)
-    if not observed or not any(spec.family(name).discrete for name in names):
+    if not observed or all(spec.family(name).additive for name in names):
         return (loadings @ signs) ** 2 / (own @ signs @ signs)
     above = sum((_covariance(implied[group, higher], names) for higher in spec.levels_above(level)), 0 * own)
     covs = np.stack([above, above + loadings[:, :, None] * loadings[:, None, :], above + own])
@@ -90,14 +103,21 @@ def _score(spec: Spec, group: int, node: Node, values: Floats, implied: Moments)
     parts = [(moments, moments.nodes.index(part)) for part, moments in own.items()]
     mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
     variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
-    if not spec.family(node.name).discrete:
+    if spec.family(node.name).additive:
         return linear_score(variance)
     family, response = spec.family(node.name), response_of(model.system[node], lambda row: values[:, row], mean)
     explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
-    if not isinstance(family, Ordinal):
+    if family.counts:
         # At an infinite mean, only the overdispersion is left of variance / mean².
         overdispersion = np.expm1(family.noise_variance(replace(response, predictor=np.full_like(mean, np.inf))))
         return count_score(mean, explained, overdispersion)
+    if not isinstance(family, Ordinal):
+        response = replace(response, predictor=mean + np.sqrt(explained) * NODES[:, None])
+        if not family.ordinal:
+            return smooth_score(explained, family.expected(response), family.variance(response))
+        shares, points = family.probabilities(response), predicting_values(spec.categories[node.name])
+        means = np.tensordot(points, shares, 1)
+        return smooth_score(explained, means, np.tensordot(points**2, shares, 1) - means**2)
     cuts, steps = response.thresholds - mean[:, None], np.diff(predicting_values(spec.categories[node.name]))
     if family.latent_response:
         return ordinal_score(cuts, steps, variance, np.zeros((1, 1)), np.ones(1))

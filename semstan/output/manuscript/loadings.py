@@ -119,6 +119,9 @@ def _scale(subject: Subject, found: list[Estimate]) -> str:
     parts += (
         ["Loadings that are fixed at a column's values are left out."] if any(row.column for row in changed) else []
     )
-    if any(row.rhs in spec.categories for row, _ in found):
+    families = [spec.family_at(row.outcome) for row, _ in found]
+    if any(family.cumulative for family in families):
         parts.append("The loadings of ordinal items are those of their latent responses.")
+    for name, scale in {family.name: family.link_scale for family in families if family.link_scale}.items():
+        parts.append(f"The loadings of {name.replace('_', ' ')} items are on the scale of the {scale}.")
     return sentences(parts)

@@ -124,10 +124,11 @@ def _remarks(subject: Subject, rows: list[Row], standardized: bool) -> list[str]
         remarks.append(f"A moderation is the change for one unit of its moderator. {AT_ZERO}")
     if any(row.shrunk and row.is_covariance for row in spec.rows):
         remarks.append("Residual covariances with a shrinkage prior are listed only if their interval excludes zero.")
-    outcomes = dict.fromkeys(row.lhs for row in rows if row.op == "~" and spec.family(row.lhs).discrete)
+    outcomes = dict.fromkeys(row.lhs for row in rows if row.op == "~" and not spec.family(row.lhs).additive)
     for family, names in grouped((spec.families[name], name) for name in outcomes).items():
-        scale = family if names[0] in spec.categories else "log"
-        remarks.append(f"Effects on {series(map(style.name, names))} are on the {scale} scale.")
+        own = spec.family(names[0]).link_scale
+        scale = f"scale of the {own}" if own else f"{family if names[0] in spec.categories else 'log'} scale"
+        remarks.append(f"Effects on {series(map(style.name, names))} are on the {scale}.")
     used = {one.name: one for one in spec.definitions}
     if used:
         labelled = {row.label: row for row in reversed(spec.rows) if row.label and not row.hidden}

@@ -34,7 +34,8 @@ def literal(text: object) -> str:
 def outcome_label(spec: Spec, name: str) -> str:
     """With the scale of its linear predictor."""
     family = spec.family(name)
-    return literal(name) + ("" if not family.discrete else " (log mean)" if family.counts else " (latent response)")
+    scale = family.link_scale or ("log mean" if family.counts else "latent response")
+    return literal(name) + ("" if family.additive else f" ({scale})")
 
 
 def panels(

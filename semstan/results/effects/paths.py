@@ -119,7 +119,7 @@ class Pair:
         spec, name = self.graph.spec, self.outcome.name
         family = spec.family(name)
         link = "log mean" if family.counts else "latent response" if family.latent_response else "log odds"
-        words = [f"{link} of {name}" if family.discrete else name]
+        words = [name if family.additive else f"{family.link_scale or link} of {name}"]
         if responses := [node.name for node in self.mediators if spec.family(node.name).latent_response]:
             words.append(f"through the latent response of {', '.join(dict.fromkeys(responses))}")
         if spec.family(self.predictor.name).latent_response:
@@ -138,7 +138,7 @@ class Pair:
             family, whole = spec.family_at(node), {node, *spec.parts_above(node)}
             by_value = not family.normal_residual and not self.upstream.isdisjoint(self.graph.children.get(node, ()))
             is_moved = node in self.nodes - {self.predictor} or (whole - {node}) & (self.downstream | {self.predictor})
-            if by_value and is_moved and family.discrete:
+            if by_value and is_moved and not family.additive:
                 other = f'link="{LATENT_LINK}", so that it predicts by its latent response'
                 other = other if family.ordinal else "a normal model for it"
                 raise self.refusal(
