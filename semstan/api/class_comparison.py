@@ -1,6 +1,6 @@
 """The same model with each number of latent classes in turn."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,15 +12,17 @@ from semstan.api.reading import ModelText
 from semstan.api.selection import ComparedCounts, checked_counts, compared, not_converged, taken_for_sampling
 from semstan.errors import SemstanError
 
+CLOSE = 2.0  # standard errors of the difference, within which a model predicts about as well as the best
+
 
 class ClassComparison(ComparedCounts):
     """`table` has a row for each of `fits`, by its number of classes. `elpd_diff` and `dse` are against the best.
 
-    `smallest` is the share of the smallest class. `empty` and `split` count the classes that hold next to nobody, and
-    those that can't be told from another.
+    `smallest` is the share of the smallest class. `surplus` counts the classes that are empty and the pairs that are
+    one class split, which `notes` name.
     """
 
-    digits: ClassVar = {"entropy": 3, "smallest": 3, "empty": 0, "split": 0}
+    digits: ClassVar = {"entropy": 3, "smallest": 3, "surplus": 0}
 
 
 def compare_classes(
@@ -31,17 +33,31 @@ def compare_classes(
     if data is None:
         raise SemstanError("compare_classes needs data. Pass them after the model.")
     models = {count: Model(model, data, classes=count, **options) for count in checked_counts("classes", classes)}
+    if any(each.spec.class_level != each.spec.top_level for count, each in models.items() if count > 1):
+        raise SemstanError(
+            "compare_classes needs each cluster's likelihood, which classes of rows inside clusters don't give. "
+            "Compare the numbers of classes at one level."
+        )
     fits = {count: each.sample(**sampling) for count, each in models.items()}
     table = compared("classes", fits, _figures)
-    return ClassComparison(table, fits, tuple(_cautions(table)))
+    return ClassComparison(table, fits, tuple(_remarks(table, fits)))
 
 
 def _figures(fit: Fit) -> dict[str, Any]:
-    figures: dict[str, Any] = {"ppp": float(fit.ppp())}
-    if fit.model.spec.classes == 1:
-        return figures | {"entropy": np.nan, "smallest": 1.0, "empty": 0, "split": 0}
-    return figures | {"entropy": fit.entropy(), "smallest": fit.class_sizes()["mean"].min()}
+    is_mixture = fit.model.spec.classes > 1
+    return {
+        "ppp": float(fit.ppp()),
+        "entropy": fit.entropy() if is_mixture else np.nan,
+        "smallest": fit.class_sizes()["mean"].min() if is_mixture else 1.0,
+        "surplus": len(fit.diagnostics.surplus),
+    }
 
 
-def _cautions(table: pd.DataFrame) -> Iterator[str]:
-    yield from not_converged(table, "classes")
+def _remarks(table: pd.DataFrame, fits: Mapping[int, Fit]) -> Iterator[str]:
+    if "dse" in table:
+        fewest = table.index[table["elpd_diff"].abs() <= CLOSE * table["dse"]].min()
+        more = " More may predict better still." if fewest == table.index.max() else ""
+        yield f"The fewest classes that come within {CLOSE:g} standard errors of the best ELPD are {fewest}.{more}"
+    for count, fit in fits.items():
+        yield from (f"With {count} classes, {one[0].lower()}{one[1:]}" for one in fit.diagnostics.surplus)
+    yield from not_converged(table[table["surplus"] == 0], "classes")
