@@ -26,10 +26,11 @@ class Integration(StrEnum):
     PROPAGATION = "propagation"
     SAMPLED = "sampled"
     CORRECTED = "corrected"  # a cheap likelihood, corrected at the mode
+    UNWEIGHTED = "unweighted"  # without the sampling weights, which were applied to the draws
 
     @classmethod
     def of(cls, plan: Plan, corrected: bool = False) -> tuple[str, ...]:
-        used = plan.exact, plan.quadrature, plan.sites, plan.sampled, corrected
+        used = plan.exact, plan.quadrature, plan.sites, plan.sampled, corrected, plan.ignores_weights
         return tuple(way.value for way, is_used in zip(cls, used, strict=True) if is_used)
 
 

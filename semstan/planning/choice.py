@@ -18,6 +18,7 @@ MARGINAL = {
     2: (marginal.intercepts, marginal.clusters),
 }
 PRIOR = Plan("prior", "There is no likelihood: this program draws from the prior.")
+UNWEIGHTED = "The program has no weights; its draws are moved to the weighted posterior afterwards."
 MOST_GRID_AXES = 2  # of a table for one row
 
 
@@ -27,6 +28,14 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     A later one takes over where an earlier one's quadrature or pseudo-observations prove too coarse. The last samples
     every latent variable, which suits any model.
     """
+    for plan in _plans(structure, form):
+        # A mixture that samples latents refuses weights.
+        if structure.weighted and plan.classes == 1 and (plan.sampled or plan.method == "conditional"):
+            plan = replace(plan, description=f"{plan.description} {UNWEIGHTED}", ignores_weights=True)
+        yield plan
+
+
+def _plans(structure: Structure, form: str) -> Iterator[Plan]:
     levels = len(structure.spec.levels)
     # Without latents the forms differ only in how they treat missing values, and the marginal one holds weights.
     if form == "marginal" or (structure.weighted and not structure.latents and structure.full.classes == 1):

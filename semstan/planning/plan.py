@@ -69,6 +69,9 @@ class Plan:
     pairs: tuple[tuple[Node, Node], ...] = ()
     by_unit: bool = False  # whether the program gives each unit's log likelihood, and not only their sum
     classes: int = 1  # with several, the method gives a unit's likelihood in each, and those are summed
+    # A weight is a power of a unit's integral, which no power of the integrand gives. So with sampled latents the
+    # program has no weights, and its draws are moved to the weighted posterior afterwards.
+    ignores_weights: bool = False
 
     @property
     def conditioned(self) -> tuple[Node, ...]:
@@ -92,13 +95,6 @@ class Plan:
     def separates_units(self) -> bool:
         """Whether it can be `by_unit`. Sufficient statistics pool the units, and sampled latents aren't integrated."""
         return self.method in ("grid", "persons", "clusters") and not self.sampled and not self.sites
-
-    @property
-    def ignores_weights(self) -> bool:
-        """A weight is a power of a unit's integral, which no power of the integrand gives. So a program that samples
-        latents has none, and its draws are moved to the weighted posterior afterwards. Such a mixture is refused.
-        """
-        return self.classes == 1 and (self.method == "conditional" or bool(self.sampled))
 
     def __repr__(self) -> str:
         entries = {

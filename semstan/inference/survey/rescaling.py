@@ -9,21 +9,21 @@ posterior alone where the design has no effect.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from semstan.analysis.signs import orientation, reflected, reflections
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.design_variance import degrees_of_freedom, used
 from semstan.errors import counted
-from semstan.inference.convergence import varies
-from semstan.inference.posterior import Posterior
+from semstan.inference.posterior import Integration, Posterior
 from semstan.inference.problem import Problem
-from semstan.inference.survey.coordinates import Coordinates
+from semstan.inference.survey.reweighting import reweighted
 from semstan.inference.survey.scores import Differences
+from semstan.inference.survey.whitened import Whitened
 from semstan.ir.table import Spec
 
 LEVEL = 0.975  # the quantile at which the widened normal meets Student's t
@@ -34,9 +34,12 @@ MOST_EXTRA = 1.1
 # of freedom, or 1: an axis that a single PSU informs keeps the model's own variance.
 FLOOR_DF = 2.0
 LEAST_HELD = 0.25  # of h + p; what is lacking is put down to bounds, which hold the draws as a prior does
-COLLINEAR = 1e-7  # a singular value of the standardized draws, relative to the largest, that stands for 0
 DRAWS_A_PARAMETER = 10  # with fewer, over a tenth of one parameter's design effect is spread over the others
 FEW_DF = 10
+MOVED = (
+    "A program that samples latent variables can't hold weights. Its draws were moved to the centre and spread of the "
+    "weighted marginal posterior, and keep the shape of the unweighted one."
+)
 
 
 def rescaled_posterior(problem: Problem, posterior: Posterior) -> Posterior:
@@ -44,31 +47,27 @@ def rescaled_posterior(problem: Problem, posterior: Posterior) -> Posterior:
     if not problem.options.is_survey or posterior.prior_only or not problem.spec.n_parameters:
         return posterior
     began = time.perf_counter()
-    frames = zip(problem.datasets, np.split(posterior.values, len(problem.datasets)), strict=True)
-    values = np.concatenate([rescaled(problem.spec, dataset, own) for dataset, own in frames])
+    if Integration.UNWEIGHTED in (posterior.integration or ()):
+        posterior = replace(posterior, values=_by_frame(reweighted, problem, posterior), mode=None)
+        posterior = replace(posterior, notes=(*posterior.notes, MOVED))
+    values = _by_frame(rescaled, problem, posterior)
     notes, seconds = (*posterior.notes, *_cautions(problem, values)), posterior.seconds + time.perf_counter() - began
     return replace(posterior, values=values, unscaled=posterior.values, latents={}, notes=notes, seconds=seconds)
 
 
+def _by_frame(change: Callable[[Spec, Dataset, Floats], Floats], problem: Problem, posterior: Posterior) -> Floats:
+    frames = zip(problem.datasets, np.split(posterior.values, len(problem.datasets)), strict=True)
+    return np.concatenate([change(problem.spec, dataset, own) for dataset, own in frames])
+
+
 def rescaled(spec: Spec, dataset: Dataset, values: Floats) -> Floats:
     """Of chain × draw × row. Chains in mirror modes are stretched as one, and stay where they are."""
-    flat, turns = values.reshape(-1, values.shape[-1]), reflections(spec)
-    signs = orientation(spec, turns, flat, np.median(values.reshape(-1, *values.shape[-2:])[0], axis=0))
-    space = Coordinates(spec, dataset)
-    points = space.of_table(reflected(flat, turns, signs))
-    if not (moving := varies(points[None])).any():
+    draws = Whitened(spec, dataset, values)
+    if not len(draws.directions):
         return values
-    sds, median = np.where(moving, points.std(axis=0), 1), np.median(points, axis=0)
-    nearest = points[np.square((points - median) / sds).sum(axis=1).argmin()][None]
-    centre = space.moved(nearest, median - nearest)[0]
-    _, sizes, axes = np.linalg.svd(moving * (points - points.mean(axis=0)) / sds, full_matrices=False)
-    kept = sizes > COLLINEAR * sizes[0]
-    sizes, axes = sizes[kept, None] / np.sqrt(len(points)), axes[kept]
-    directions, standard = sizes * axes * sds, (points - centre) / sds @ (axes / sizes).T
-    prior = directions @ space.prior_information(centre, sds) @ directions.T
-    turn, factors = _stretch(Differences(spec, dataset, space, centre), directions, prior)
-    moves = standard @ turn * (factors - 1) @ turn.T @ directions
-    return reflected(space.table_values(space.moved(points, moves)), turns, signs).reshape(values.shape)
+    differences = Differences(spec, dataset, draws.space, draws.centre)
+    turn, factors = _stretch(differences, draws.directions, draws.prior_information())
+    return draws.moved(draws.standard @ turn * (factors - 1) @ turn.T)
 
 
 def _stretch(differences: Differences, directions: Floats, prior: Floats) -> tuple[Floats, Floats]:

@@ -37,15 +37,19 @@ class Differences:
         twice = np.vstack([heights for _, heights in self._heights(np.zeros((2, len(centre))), probed)])
         self._least_step = NOISY_STEP * np.sqrt(len(self.psu)) if np.abs(twice).max() > 1e-9 else 0.0
 
-    def scores(self, directions: Floats) -> tuple[Floats, Floats]:
-        """The `Deviations` of the weighted scores, and the size of each unit's share in the information."""
+    def slopes(self, directions: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Some units at a time, and their own scores: units × directions."""
         lengths = self.space.steps(self.centre, directions, max(SLOPE_STEP, self._least_step))
-        moves, deviations = lengths[:, None] * directions, Deviations(self.design)
-        found, leverage = np.zeros(()), np.empty(len(self.psu))
+        moves = lengths[:, None] * directions
         for units, heights in self._heights(np.vstack([moves, -moves]) if self._least_step else moves):
             if self._least_step:
                 heights = (heights[:, : len(moves)] - heights[:, len(moves) :]) / 2
-            slopes = heights / lengths
+            yield units, heights / lengths
+
+    def scores(self, directions: Floats) -> tuple[Floats, Floats]:
+        """The `Deviations` of the weighted scores, and the size of each unit's share in the information."""
+        deviations, found, leverage = Deviations(self.design), np.zeros(()), np.empty(len(self.psu))
+        for units, slopes in self.slopes(directions):
             found = found + deviations(self.weights[units, None] * slopes, self.psu[units])
             leverage[units] = self.weights[units] * np.square(slopes).sum(axis=1)
         return found, leverage

@@ -59,7 +59,7 @@ def tuned_cells(plan: Plan, structure: Structure, options: Options) -> Cells:
 
 
 def _noted(likelihood: Likelihood) -> Likelihood:
-    if likelihood.structure.weighted and likelihood.plan.ignores_weights:
+    if likelihood.plan.ignores_weights:
         likelihood.code = lines([macros("weights").ignored(), likelihood.code])
     return likelihood
 
