@@ -9,8 +9,10 @@ from typing import Any
 
 from semstan.analysis.ambiguity import unambiguous_spec
 from semstan.analysis.identification import diagnosis
+from semstan.analysis.identification.mixtures import require_enough_patterns
+from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
-from semstan.ir.classes import pooled, require_known_predictors, with_completion
+from semstan.ir.classes import pooled, with_completion
 from semstan.language.build import named_columns
 from semstan.language.options import checked
 
@@ -48,9 +50,11 @@ def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tu
 
     sources = loading.load(data, options, named_columns(text))
     spec = unambiguous_spec(text, options, sources[0])
+    if spec.classes > 1 and sources[0].from_moments:
+        raise SemstanError("classes= needs the rows of the data: means and covariances say nothing about classes.")
     full, datasets = completed(pooled(spec), sources, options)
     full = with_completion(spec, full)
-    require_known_predictors(full)
+    require_enough_patterns(spec, datasets[0])
     problem = Problem.of(full, options, datasets, diagnosis.problem(spec))
     if spec.classes == 1 and (other := completed_by_auxiliaries(spec, sources, options)):
         problem = replace(problem, with_auxiliaries=Problem.of(*other))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats, Ints
-from semstan.errors import SemstanError
 from semstan.ir.expressions import evaluate
 from semstan.ir.grouping import connected, grouped
 from semstan.ir.prior import MULTI_NORMAL, SYMMETRIC
@@ -179,10 +178,3 @@ def with_completion(spec: Spec, completed: Spec) -> Spec:
         absent=tuple((spec.cell(group, k), name) for group, name in completed.absent for k in range(spec.classes)),
         constraints=(*spec.constraints, *constraints),
     )
-
-
-def require_known_predictors(spec: Spec) -> None:
-    incomplete = {*spec.outcomes, *(name for one in spec.categorical for name in one.columns)}
-    for row in (row for row in spec.rows if row.is_coefficient and spec.is_membership(row)):
-        for name in sorted(incomplete.intersection(row.predictors)):
-            raise SemstanError(f'{name} predicts class and has missing values. Use missing="listwise".', row.span)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from semstan.analysis.identification.mixtures import with_known_classes
+from semstan.analysis.identification.mixtures import mixture_problem, with_known_classes
 from semstan.analysis.identification.rank import GenericPoint, NullSpace
 from semstan.analysis.moderation import with_typical_columns
 from semstan.errors import SemstanError, abridged
@@ -20,6 +20,8 @@ GENERAL = "it has more free parameters than its means and covariances can tell a
 
 def problem(spec: Spec) -> SemstanError | None:
     """The error to raise if the model's linear part is not identified at generic values."""
+    if error := mixture_problem(spec):
+        return error
     spec = spec.without_shrunk  # their priors identify those, and they should identify nothing else
     if spec.exploratory:
         error = problem(unrotated(spec))
@@ -160,6 +162,11 @@ class _Causes:
 
     def _origin(self, mean: Row, loadings: list[Row]) -> Iterator[str]:
         name, items = mean.lhs, [row.rhs for row in loadings]
+        if self.spec.classes > 1 and items and not all(row.value is not None for row in loadings):
+            yield (
+                f"{name} has no origin, since its indicators' intercepts or thresholds differ between classes too. To "
+                f"hold those equal and let its mean differ, write class =~ {quoted(name)}."
+            )
         if len(loadings) > 1 and all(row.value is not None and not row.random for row in loadings):
             # Loadings that are all fixed are those of growth, whose means are the point of the model.
             if all(self._undetermined(mean, item, "~1") for item in items):

@@ -53,12 +53,14 @@ class Pictures(FitCore):
         labels: LabelsLike = None,
         positions: Mapping[str, tuple[float, float]] | None = None,
         min_loading: float | None = None,
+        latent_class: int | None = None,
     ) -> Diagram:
         """A path diagram with posterior medians, written to a .svg, .png or .pdf `path` if one is given.
 
         `labels` and `positions` are by variable. Loadings below `min_loading`, standardized, are left out.
         """
-        return diagram(self.fitted, View(group, labels, positions), standardized, prob, min_loading).saved(path)
+        view = View(group, labels, positions, latent_class)
+        return diagram(self.fitted, view, standardized, prob, min_loading).saved(path)
 
     def _showing(self, names: Names) -> Fitted:
         return self.fitted.with_added if names is None else self.fitted.showing(listed("names", names) or ())

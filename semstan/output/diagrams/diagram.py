@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError, mapped, one_of
+from semstan.errors import SemstanError, mapped, one_of, whole
+from semstan.ir.classes import pooled
 from semstan.ir.table import Spec
 from semstan.output.diagrams.column_layout import ColumnLayout
 from semstan.output.diagrams.dot import FONT, NAME_SIZE, NUMBER_SIZE, half_sizes, label, node_attributes
@@ -77,6 +78,7 @@ class View:
     group: str | None = None
     labels: LabelsLike = None
     positions: Mapping[str, tuple[float, float]] | None = None
+    latent_class: int | None = None
 
 
 def diagram(fit: Fitted, view: View, standardized: bool, prob: float, min_loading: float | None = None) -> Diagram:
@@ -106,7 +108,7 @@ def _diagram(
         raise SemstanError(NEEDS_EXTRA)
     import pygraphviz
 
-    number = group_number(spec, view.group) or 0
+    number = _cell(spec, view)
     labels = labels_for(view.labels)
     texts = with_moderators(spec, texts, labels)
     if any(row.moderation and not row.hidden and row.moderation.op in ("=~", "~", "~~") for row in spec.rows):
@@ -119,8 +121,22 @@ def _diagram(
     }
     page = _Page(pygraphviz.AGraph(directed=True, strict=False, outputorder="edgesfirst", pad=0.15))
     page.stack(drawings)
-    where = f" in group {spec.groups[number]}" if spec.groups else ""
+    where = f" in {'group ' * bool(spec.user_groups)}{spec.groups[number]}" if spec.groups else ""
+    if spec.classes > 1:
+        notes = [*notes, "Arrows from class go to the variables whose distribution differs between classes."]
+        if spec.class_of(number) and any(row.is_coefficient and spec.is_membership(row) for row in spec.rows):
+            notes = [*notes, "Those into it are for the log odds of this class against the first."]
     return Diagram(page.graph.string(), " ".join([f"{what}{where}.", *notes, *_marks(levels)]))
+
+
+def _cell(spec: Spec, view: View) -> int:
+    """The first group and class, unless others are chosen. A cell's own name chooses both."""
+    if view.latent_class is None and spec.classes > 1 and view.group in spec.groups:
+        return spec.groups.index(view.group)
+    latent_class = whole("latent_class", 1 if view.latent_class is None else view.latent_class)
+    if latent_class > spec.classes:
+        raise SemstanError(f"There is no latent class {latent_class}: the model has {spec.classes}.")
+    return spec.cell(group_number(pooled(spec), view.group) or 0, latent_class - 1)
 
 
 def layout_of(paths: Paths, positions: Mapping[str, tuple[float, float]]) -> Layout:

@@ -1,9 +1,10 @@
 """What a path diagram shows for one group and level, before anything has a place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from semstan.ir.table import Node, Spec
+from semstan.ir.classes import slots_of
+from semstan.ir.table import CLASS, Node, Spec
 from semstan.output.diagrams.texts import growth_factors
 
 type Key = tuple[Node, ...]  # one variable, or the factors of a product
@@ -86,15 +87,32 @@ def paths_of(
             paths.covariances.append(Link(drawn(row.lhs), drawn(row.rhs), text, fixed))
         elif row.is_variance:
             paths.variances[drawn(row.lhs)] = text
-        elif row.op == "~1" and spec.is_latent(row.outcome) and row.outcome not in random:
+        elif row.op == "~1" and spec.is_latent(row.outcome) and row.outcome not in {*random, spec.membership}:
             means[drawn(row.lhs)] = text.strip()
         else:
             drawn(row.lhs)
+    for tail, head in _of_class(spec, group, level):
+        if not any(link.ends == (drawn(tail), drawn(head)) for link in paths.arrows):
+            paths.arrows.append(Link(drawn(tail), drawn(head), measures=tail == CLASS and head in spec.observed))
     for key, text in means.items():
         paths.shapes[key] = replace(paths.shapes[key], note=f"{'α' if key in paths.explained else 'M'} = {text}")
     if standardized:  # the other variances are all 1
         paths.variances = {key: text for key, text in paths.variances.items() if key in paths.explained}
     return paths
+
+
+def _of_class(spec: Spec, cell: int, level: int) -> Iterator[tuple[str, str]]:
+    """The arrows into the latent class from its predictors, and from it to what differs between classes."""
+    for own in slots_of(spec, [spec.group_of(cell)]) if spec.classes > 1 else ():
+        rows = [spec.rows[index] for index in own if index >= 0 and not spec.rows[index].is_zero]
+        if not rows or rows[0].hidden:
+            continue
+        row, differs = rows[0], len(rows) < spec.classes or len({(one.parameter, one.value) for one in rows}) > 1
+        if spec.is_membership(row) and row.is_coefficient and row.level == level and not spec.class_of(cell):
+            yield from ((name, CLASS) for name in row.predictors)
+        is_here = level == min(row.level, spec.class_level) and row.outcome.name in spec.level(level)
+        if differs and is_here and not spec.is_membership(row):
+            yield CLASS, row.outcome.name
 
 
 def _shape(spec: Spec, node: Node, level: int, labels: Mapping[str, str]) -> Shape:

@@ -25,7 +25,7 @@ def estimate_texts(fit: Fitted, standardized: bool, prob: float) -> list[str]:
     spec, growth, raw = fit.spec, growth_factors(fit.spec), fit.values()
     values = fit.values(standardized).copy()
     for index, row in enumerate(spec.rows):
-        if row.op in ("=~", "~1") and Node(row.lhs, row.level) in growth:
+        if spec.is_membership(row) or (row.op in ("=~", "~1") and Node(row.lhs, row.level) in growth):
             values[..., index] = raw[..., index]
         elif row.random:
             is_unknown = has_changed(fit.posterior, Change.LIKELIHOOD)

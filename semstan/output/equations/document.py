@@ -111,9 +111,11 @@ def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:
         yield tex.text("Correlated variables are jointly normal. Other residuals are independent.")
     if spec.multilevel:
         yield rf"{symbols.row} \text{{ is a row of cluster }} {symbols.cluster} \text{{; W is within, and B between.}}"
-    if spec.groups:
+    if spec.classes > 1 and not spec.user_groups:
+        yield rf"({symbols.group}) \text{{ is the latent class, in which each equation holds.}}"
+    elif spec.groups:
         names = [tex.text(f"{number} = {name}") for number, name in enumerate(spec.groups, 1)]
-        names[0] = rf"({symbols.group}) \text{{ is the group: }} {names[0]}"
+        names[0] = rf"({symbols.group}) \text{{ is the group{' and class' * (spec.classes > 1)}: }} {names[0]}"
         yield from tex.wrapped(names, r",\ ")
     for group, name in spec.absent:
         yield tex.text(f"{name} is not used in group {spec.groups[group]}.")

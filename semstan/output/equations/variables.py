@@ -25,7 +25,8 @@ class Variables:
 
     def sections(self) -> Iterator[tuple[str, list[Line]]]:
         """Level by level. Causes come first, except those that have nothing but a distribution."""
-        order = [node for loop in causal_order(self.system) for node in loop]
+        order = [node for loop in causal_order(self.system) for node in loop if node != self.spec.membership]
+        yield "Latent classes", list(self._membership())
         written = {node: place for place, node in enumerate(self.system)}
         parts = grouped(((node.level, self._part(node)), node) for node in sorted(order, key=self._is_exogenous))
         for level in self.spec.level_numbers:
@@ -39,6 +40,18 @@ class Variables:
                         lines += self._block(block)
                 yield (opening + part).capitalize(), lines
         yield "Moderation", list(varying_lines(self.symbols))
+
+    def _membership(self) -> Iterator[Line]:
+        """The multinomial logit, and the sum over classes that it weights."""
+        if (node := self.spec.membership) is None:
+            return
+        symbols, equation, g = self.symbols, self.system[node], self.symbols.group
+        own = tex.word(node.name).at(*symbols.unit(node))
+        terms = [symbols.value(equation.intercept), *map(self._term, equation.terms)]
+        yield from tex.summed(rf"\log \frac{{P({own} = {g})}}{{P({own} = 1)}}", terms)
+        data = tex.text("row" if node.is_row_level else "cluster")
+        note = tex.text("over the classes of its group") if symbols.full.user_groups else ""
+        yield Line(f"p({data})", rf"= \sum_{{{g}}} P({own} = {g})\, p({data} \mid {own} = {g})", note)
 
     def _part(self, node: Node) -> str:
         equation = self.system[node]
