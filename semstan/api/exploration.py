@@ -21,6 +21,7 @@ from semstan.errors import SemstanError
 from semstan.ir.exploratory import SALIENT, most_factors, too_many_factors
 from semstan.ir.text import quoted
 from semstan.ir.turning import loading_rows
+from semstan.results.checks.indices import ppp_if_any
 from semstan.results.quantities import unused
 
 USUAL_MOST = 5  # factors, unless the items identify fewer
@@ -79,7 +80,7 @@ def _text(items: tuple[str, ...], count: int) -> str:
 
 
 def _figures(fit: Fit) -> dict[str, Any]:
-    spec, figures = fit.model.spec, dict[str, Any](ppp=float(fit.ppp()))
+    spec, figures = fit.model.spec, dict[str, Any](ppp=ppp_if_any(fit.fitted))
     with suppress(SemstanError):  # the indices are given only where they are valid
         figures |= {str(name): mean for name, mean in fit.fit_indices()["mean"].items()}
     medians = np.median(fit.fitted.values(standardized=True), axis=(0, 1))

@@ -13,6 +13,7 @@ from semstan.api.subjects.items import Items
 from semstan.api.subjects.moderation import Moderated
 from semstan.api.subjects.pictures import Pictures
 from semstan.api.subjects.revision import Revision
+from semstan.api.subjects.surveys import Surveys
 from semstan.api.subjects.writing import Writing
 from semstan.inference.posterior import Posterior
 from semstan.output.summary import run_line
@@ -30,6 +31,7 @@ class Fit[M: ModelLike](
     Moderated,
     Pictures,
     Revision,
+    Surveys,
     Writing,
 ):
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""

@@ -17,6 +17,8 @@ from semstan.api.reading import ModelText
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
 from semstan.results.checks.comparison import difference_warning, loo_diagnostics
+from semstan.results.checks.indices import ppp_if_any
+from semstan.results.checks.survey.validation import standard_error
 from semstan.results.modifications.breaks import COLUMNS, breaks
 from semstan.results.modifications.table import Modifications
 
@@ -79,7 +81,7 @@ def invariance(
         for reason, names in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
             notes.append(f"With {reason}, dse is unreliable for: {', '.join(names)}.")
     indices = pd.DataFrame([_indices(fit, notes) for fit in fits.values()], list(fits))
-    table = table.assign(ppp=[float(fit.ppp()) for fit in fits.values()]).join(indices)
+    table = table.assign(ppp=[ppp_if_any(fit.fitted) for fit in fits.values()]).join(indices)
     table = table.assign(converged=[fit.diagnostics.converged for fit in fits.values()])
     table = table.join(indices.diff().rename(columns=lambda name: f"{name}_diff"))
     for step in table.index[~table["converged"]]:
@@ -95,6 +97,8 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
         {"elpd": [result.elpd for result in results], "elpd_diff": differences.sum(axis=1)}, list(fits)
     )
     table["dse"] = np.sqrt(differences.shape[1] * differences.var(axis=1))
+    if (first := next(iter(fits.values())).fitted).options.is_survey:
+        table["dse"] = [standard_error(first, own) for own in differences]
     table["diag_diff"] = ["", *(difference_warning(*pair) for pair in pairwise(results))]
     return table.join(pd.DataFrame([loo_diagnostics(result) for result in results], list(fits)))
 

@@ -207,9 +207,11 @@ class Model:
     def _fit(self, problem: Problem, posterior: Posterior, code: str) -> "Fit[Model]":
         from semstan.api.fit import Fit
         from semstan.inference.rotated import rotated_posterior
+        from semstan.inference.survey.rescaling import rescaled_posterior
 
+        self._require_unedited(bool(posterior.edited))
+        posterior = rescaled_posterior(problem, posterior)
         if problem.written:
-            self._require_unedited(bool(posterior.edited))
             posterior = rotated_posterior(problem.reported, problem.datasets, posterior)
         model = self
         if problem is not self._problem:  # with wider priors, or auxiliary variables
@@ -264,6 +266,11 @@ class Model:
             raise SemstanError("Every parameter of this model is fixed, so there is no run to export.")
 
     def _require_unedited(self, edited: bool) -> None:
+        if edited and self.options.is_survey:
+            raise SemstanError(
+                "A model with weights=, strata= or psu= can't run an edited program, since what that adds or changes "
+                "could not be rescaled to the design. Use := for new quantities, and priors= for other priors."
+            )
         if edited and self.spec.exploratory:
             raise SemstanError(
                 "A model with efa() can't run an edited program, since what that adds or changes could not be rotated. "

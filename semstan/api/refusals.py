@@ -15,7 +15,7 @@ ON_THE_PRIORS = {"sensitivity", "plot_prior_posterior", "bayes_factor", "margina
 # These rest on the draws, and themselves refuse or leave out what needs more.
 ON_THE_DRAWS = {
     *("summary", "estimates", "draws", "probability", "loo", "scores", "save", "report", "save_tables"),
-    *("table", "methods", "write_up"),
+    *("table", "methods", "write_up", "design_effects"),
     *("plot_trace", "plot_autocorrelation", "plot_density", "plot_forest", "diagram", "group_differences"),
 }
 OF_CLASSES = {
@@ -38,6 +38,19 @@ INSTEAD_WITH_CLASSES = {
     "modifications": "fit.residuals() shows the pairs of outcomes that the classes leave unexplained.",
     "bayes_factor": _ONE_LABELLING,
     "marginal_likelihood": _ONE_LABELLING,
+}
+# These are functions of the rescaled draws and weighted moments, or take the design into account themselves.
+WITH_A_DESIGN = {
+    *(WITH_CLASSES - {"sensitivity", "to_arviz"}),
+    *("group_differences", "fit_indices", "modifications", "moderation"),
+    *("smooth", "plot_smooth", "cluster_lines", "plot_cluster_lines"),
+}
+_NO_DENSITY = "A weighted or clustered likelihood is no density of the data. Use intervals, or semstan.compare()."
+INSTEAD_WITH_A_DESIGN = {
+    "bayes_factor": _NO_DENSITY,
+    "marginal_likelihood": _NO_DENSITY,
+    "sensitivity": "Its weights would not follow the rescaled draws. Fit again with other priors.",
+    "to_arviz": "fit.idata has the rescaled draws, and fit.loo() cross-validates by the design.",
 }
 
 
@@ -74,6 +87,12 @@ def reasons(methods: Collection[str]) -> list[Reason]:
             WITH_CLASSES,
             "is not available for a model with latent classes.",
             advice=INSTEAD_WITH_CLASSES,
+        ),
+        Reason(
+            lambda fitted: fitted.options.is_survey,
+            WITH_A_DESIGN,
+            "is not available with weights=, strata= or psu=.",
+            advice=INSTEAD_WITH_A_DESIGN,
         ),
     ]
 

@@ -18,6 +18,7 @@ from semstan.output.highlighting import as_html
 from semstan.output.manuscript.methods import methods
 from semstan.output.manuscript.style import Style, Subject
 from semstan.output.summary import Provenance, data_section, model_section, priors_section, verdict_section
+from semstan.output.survey import design_sections
 from semstan.output.tables import Columns, estimate_sections, icc_sections, standardized_table
 from semstan.results.checks.indices import fit_indices, ppp
 from semstan.results.checks.residuals import residuals
@@ -44,7 +45,7 @@ def report(
     chapters = {
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
         "Equations": _equations(fit, equations),
-        "Data": [Section("", data_section(fit).blocks), *icc_sections(fit, columns)],
+        "Data": [Section("", data_section(fit).blocks), *design_sections(fit), *icc_sections(fit, columns)],
         "Diagram": [Section("", [*pictures.diagrams(fit, style.labels, prob), *pictures.smooths(fit, prob)])],
         **({"Latent classes": _classes(fit, columns)} if has_class_results(fit) else {}),
         "Estimates": list(estimate_sections(fit, columns)),

@@ -19,13 +19,15 @@ from semstan.language.invariance import equality_class
 from semstan.options import Options
 from semstan.output.classes import class_sections
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
+from semstan.output.survey import design_sections
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.edits import description
 from semstan.results.fitted import Fitted
 
 
 def summary(fit: Fitted, diagnostics: Diagnostics, priors: pd.DataFrame, columns: Columns) -> Document:
-    opening = verdict_section(fit, diagnostics), model_section(fit), data_section(fit), *class_sections(fit, columns)
+    opening = [verdict_section(fit, diagnostics), model_section(fit), data_section(fit)]
+    opening += [*design_sections(fit), *class_sections(fit, columns)]
     return Document.of(
         [*opening, *icc_sections(fit, columns), *estimate_sections(fit, columns), priors_section(priors)]
     )

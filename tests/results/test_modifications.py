@@ -9,8 +9,9 @@ from modification_cases import CASES, TESTS, at_lavaans_estimates, by_name, clus
 import semstan
 from semstan.api.fit import Fit
 from semstan.inference.posterior import Posterior
+from semstan.results.checks.normal_rows import NormalRows
 from semstan.results.modifications import table as modifications
-from semstan.results.modifications.normal import _Rows, _with_clusters
+from semstan.results.modifications.normal import _with_clusters
 
 ORDINAL = [case for case in CASES if "ordered" in CASES[case][2]]
 QUICK = {"chains": 2, "draws": 150}
@@ -112,7 +113,7 @@ def test_the_information_of_clusters_with_missing_values_is_that_of_their_whole_
     means = np.einsum("ik,ab->iabk", design, np.eye(2)).reshape(14, 4)[seen]
     weighted = inverse @ residuals.ravel()[seen]
 
-    score, information = _with_clusters(_Rows(residuals, design, within), cluster, between)
+    score, information = _with_clusters(NormalRows(residuals, design, within), cluster, between)
     traces = [(weighted @ one @ weighted - np.trace(inverse @ one)) / 2 for one in changes]
     assert score == pytest.approx([*(weighted @ means), *traces])
     assert information[:4, :4] == pytest.approx(means.T @ inverse @ means)

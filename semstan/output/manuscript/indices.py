@@ -19,6 +19,8 @@ def indices(subject: Subject) -> JournalTable:
     fit, style = subject.fit, replace(subject.style, digits=max(subject.style.digits, 3))
     require_unchanged(fit.posterior, Change.LIKELIHOOD, "A table of fit indices")
     p, lines, notes = ppp(fit, None, None), [], []
+    if fit.options.is_survey:
+        notes.append("The chi-square behind these figures was scaled for the sampling design.")
     with suppress(SemstanError):  # the indices are given only where they are valid
         found = fit_indices(fit, style.prob, None)
         notes += for_readers(found.attrs.get("notes", ()))

@@ -10,6 +10,8 @@ from semstan.ir.table import Spec
 from semstan.output.manuscript.style import Style
 from semstan.output.manuscript.text import literal, series, some
 from semstan.output.summary import missing_values
+from semstan.output.survey import effects_range
+from semstan.results.design_effects import design_figures
 from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 
@@ -31,6 +33,8 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     cases += "".join(f" in {counted(len(level.ids), 'cluster')}" for level in dataset.clusters)
     dropped = series(f"{count:,} for {literal(REASONS.get(why, why))}" for why, count in dataset.dropped.items())
     yield f"The analysis used {cases}{f', after excluding {dropped}' if dropped else ''}."
+    if fit.options.is_survey:
+        yield from _design(fit)
     if fit.frames > 1:
         yield f"Each of {fit.frames} imputed data sets was analyzed separately, and their draws were pooled."
     missing = missing_values(spec, dataset)
@@ -38,6 +42,28 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
         yield from _missing(spec, style, missing)
     elif not missing.any() and fit.frames == 1:
         yield f"No values were missing{' in those cases' if dropped else ''}."
+
+
+def _design(fit: Fitted) -> Iterator[str]:
+    options, figures = fit.options, design_figures(fit.datasets[0])
+    if options.weight_columns:
+        scaled = "the number of cases"
+        if fit.spec.multilevel:
+            sums = {"within": "each cluster's size for cases", "between": "the number of clusters for clusters"}
+            scaled = series(sums[level] for level in options.weight_columns)
+        yield (
+            f"The likelihood was weighted by sampling weights, scaled to sum to {scaled} (Kish's effective sample "
+            f"size {figures['kish_size']:,.0f})."
+        )
+    unit = "primary sampling unit" if options.psu else "cluster" if fit.spec.multilevel else "case"
+    strata = f" in {figures['strata']:,} strata" if figures["strata"] > 1 else ""
+    yield (
+        "The posterior draws were rescaled to the design-based sandwich covariance (Williams & Savitsky, 2021), with "
+        f"{counted(int(figures['psus']), unit)}{strata} taken as sampled with replacement, and widened to allow for "
+        f"the design's {counted(int(figures['df']), 'degree')} of freedom."
+    )
+    if fit.posterior.unscaled is not None:
+        yield f"Design effects ranged {effects_range(fit)}."
 
 
 def _missing(spec: Spec, style: Style, missing: Flags) -> Iterator[str]:

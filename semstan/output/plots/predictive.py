@@ -19,6 +19,7 @@ from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
 from semstan.results.checks.statistics import Comparison, comparisons, completions, is_selective
+from semstan.results.checks.survey.scope import OPTIONS
 from semstan.results.checks.units import chosen_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
@@ -46,6 +47,11 @@ def plot_predictive(
     """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
     if kind not in (kinds := ("distributions", CORRELATIONS)):
         raise SemstanError(f'kind must be "distributions" or "correlations", not {kind!r}.{did_you_mean(kind, kinds)}')
+    if fit.options.is_survey and not (prior or fit.posterior.prior_only):
+        raise SemstanError(
+            f"A posterior predictive plot is not available with {OPTIONS}, since replicates have neither the sample's "
+            "selection nor its clustering. Use fit.residuals(), or plot a fit without the design."
+        )
     has_data, fit = bool(fit.datasets), with_design(fit, seed, "predictive plots")
     spec, dataset, ends = pooled(fit.spec), fit.datasets[0], tails(prob)
     chosen, number = chosen_outcomes(spec, names), group_number(spec, group)

@@ -11,12 +11,14 @@ import xarray as xr
 from arviz_stats import compare as arviz_compare
 
 from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.families import predicting_values
 from semstan.ir.table import Spec
 from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import OBSERVATION, Loo, loo
+from semstan.results.checks.survey import validation
 from semstan.results.checks.units import own_outcomes, with_outcomes
 from semstan.results.fitted import Fitted
 
@@ -41,6 +43,8 @@ def comparison(by_name: Mapping[str, Fitted]) -> pd.DataFrame:
     best = np.max(list(elpds.values()), axis=0)
     shifted = {name: replace(results[name], elpd_i=xr.DataArray(elpds[name] - best, dims="unit")) for name in results}
     table = arviz_compare(shifted, round_to="none")[COLUMNS]
+    if by_name[first].options.is_survey:
+        table = table.assign(**validation.compared(by_name[first], np.array([elpds[name] for name in table.index])))
     return table.join(
         pd.DataFrame.from_dict({name: loo_diagnostics(result) for name, result in results.items()}, orient="index")
     )
@@ -71,12 +75,22 @@ def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> I
         raise different_data(first_name, name, "one leaves out rows, and the other whole clusters.")
     rows = matching_rows(first_name, first, name, fit)
     one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
+    if not _same_design(one, other.take(rows)):
+        raise different_data(first_name, name, "their weights, strata or PSUs differ.")
     units, paired = one.unit(level), other.unit(level)[rows]
     order = np.zeros(units.max() + 1, dtype=np.intp)
     order[units] = paired
     if (order[units] != paired).any() or paired.max() != units.max():
         raise different_data(first_name, name, "their clusters differ.")
     return order
+
+
+def _same_design(one: Dataset, other: Dataset) -> bool:
+    if one.design is None or other.design is None:
+        return one.design is other.design
+    ours, theirs = (np.ones(len(each)) if each.weights is None else each.weights for each in (one, other))
+    codes = (one.design.psu, other.design.psu), (one.design.stratum, other.design.stratum)
+    return np.allclose(ours, theirs) and all(np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0]) for a, b in codes)
 
 
 def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:

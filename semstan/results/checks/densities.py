@@ -12,6 +12,7 @@ from semstan.ir.shared import shared
 from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import TOLERANCE
+from semstan.results.checks.survey.scope import OPTIONS
 from semstan.results.checks.units import batches, with_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.inference_data import SAMPLE_DIMS, inference_data, plain_ids
@@ -49,6 +50,11 @@ def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
     """Every `thin`th draw, with each unit's log-likelihood as `loo()` has it, and the log prior less a constant."""
     require_posterior(fit, "a log-likelihood")
     require_rows(fit, "each row's log-likelihood")
+    if fit.options.is_survey:
+        raise SemstanError(
+            f"ArviZ's cross-validation and sensitivity know nothing of {OPTIONS}. Use fit.loo(); fit.idata has the "
+            "rescaled draws."
+        )
     if fit.frames > 1:
         raise SemstanError(
             "ArviZ would take the imputed frames' draws for one posterior. Use fit.loo() and fit.sensitivity(), which "

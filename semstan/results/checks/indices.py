@@ -11,11 +11,12 @@ from semstan.planning.structure import structure_of
 from semstan.results.checks.chi_square import Frame, completed_frames, frames_of, imputation_excess
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_constant, why_not_linear
-from semstan.results.checks.misfit import Assessment
+from semstan.results.checks.misfit import Assessment, SaturatedError
 from semstan.results.checks.one_level import assess_normal
 from semstan.results.checks.polychoric.assessment import assess_ordinal
 from semstan.results.checks.polychoric.moments import why_no_polychorics
 from semstan.results.checks.statistics import comparisons
+from semstan.results.checks.survey.scope import require_moment_structure, why_unchecked
 from semstan.results.checks.two_level.assessment import assess_two_levels
 from semstan.results.checks.two_level.group import modelled_covariates, why_not_intercepts
 from semstan.results.fitted import Fitted
@@ -37,8 +38,11 @@ def ppp(fit: Fitted, draws: int | None, seed: int | None) -> PValue:
     """The posterior predictive p-value: near 0.5 if the model could have made the data, and near 0 if not."""
     require_posterior(fit, "a posterior predictive p-value", FEWEST_REPLICATES)
     spec, rng = fit.spec, generator(fit, seed)
-    frames = [] if why_not_linear(spec) else frames_of(fit, draws, DRAWS, paired=True)
-    if frames and all(group.data.has_enough_rows for group in frames[0].groups):
+    frames = [] if fit.options.is_survey or why_not_linear(spec) else frames_of(fit, draws, DRAWS, paired=True)
+    if fit.options.is_survey:
+        keys: list[dict[str, object]] = [{"check": "scaled chi-square"}]
+        observed, replicated = _scaled_chi_squares(fit, draws, rng)
+    elif frames and all(group.data.has_enough_rows for group in frames[0].groups):
         keys = [{"check": "chi-square"} | place(spec, group, ROW_LEVEL) for group in range(spec.n_groups)]
         observed, replicated = _chi_squares(frames, rng)
     else:
@@ -53,6 +57,11 @@ def ppp(fit: Fitted, draws: int | None, seed: int | None) -> PValue:
     return p
 
 
+def ppp_if_any(fit: Fitted) -> float:
+    """For a table of several fits. NaN where a survey design leaves the model without one."""
+    return np.nan if why_unchecked(fit) else float(ppp(fit, None, None))
+
+
 def _share_above(replicated: Floats, observed: Floats) -> Floats:
     return ((1 + np.sign(replicated - observed)) / 2).mean(axis=-1)
 
@@ -65,6 +74,17 @@ def _chi_squares(frames: list[Frame], rng: np.random.Generator) -> Floats:
     for pair, excess in zip(each, imputation_excess(frames, Frame.central_discrepancy, df), strict=True):
         pair[0] -= excess[:, None]
     return np.concatenate(each, axis=-1)
+
+
+def _scaled_chi_squares(fit: Fitted, draws: int | None, rng: np.random.Generator) -> Floats:
+    """Scaled for the design, the data's chi-square at a draw is comparable with one on all the moments."""
+    require_moment_structure(fit, "a posterior predictive p-value")
+    try:
+        misfit = _assessment(fit, draws).misfits[""]
+    except SaturatedError:
+        return np.zeros((2, 1, 1))
+    observed = misfit.chi_square.mean() + rng.gamma(max(misfit.effective_parameters, 0) / 2, 2, DRAWS)
+    return np.array([[observed], [rng.chisquare(misfit.df + misfit.effective_parameters, DRAWS)]])
 
 
 def why_no_indices(spec: Spec) -> str | None:
@@ -91,6 +111,7 @@ def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
     """
     tails(prob)
     require_posterior(fit, "a fit index", FEWEST_REPLICATES)
+    require_moment_structure(fit, "a fit index")
     if reason := why_no_indices(fit.spec):
         raise SemstanError(
             f"BRMSEA, BCFI, BTLI and SRMR are not valid for a model with {reason}: they compare the covariances of "
@@ -117,4 +138,4 @@ def _assessment(fit: Fitted, draws: int | None) -> Assessment:
         return assess_two_levels(completed_frames(frames_of(fit, draws, most), modelled_covariates(spec), rng))
     products = (each for group in range(spec.n_groups) for each in structure_of(spec, group).products)
     factors = list(dict.fromkeys(node.name for each in products for node in each))
-    return assess_normal(completed_frames(frames_of(fit, draws, DRAWS), factors, rng))
+    return assess_normal(completed_frames(frames_of(fit.unscaled, draws, DRAWS), factors, rng))

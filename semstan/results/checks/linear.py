@@ -125,7 +125,8 @@ def linear_groups(spec: Spec, dataset: Dataset) -> list[LinearGroup]:
         model, rows = structure_of(spec, group), dataset.group == group if spec.groups else slice(None)
         outcomes = [node.name for node in model.outcomes if sample.counts[dataset.names.index(node.name)]]
         inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
-        data = SufficientStatistics.of(design_of(dataset, inputs)[rows], dataset.columns(outcomes)[rows])
+        weights = None if dataset.weights is None else dataset.weights[rows]
+        data = SufficientStatistics.of(design_of(dataset, inputs)[rows], dataset.columns(outcomes)[rows], weights)
         data = replace(data, allowed=_allowed(model, outcomes, inputs, set(own).union(auxiliary)))
         kinds = set(outcomes).difference(own, auxiliary), own, auxiliary
         blocks = Blocks(*([place for place, name in enumerate(outcomes) if name in kind] for kind in kinds))

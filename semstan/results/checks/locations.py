@@ -12,13 +12,13 @@ from semstan.ir.classes import pooled
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.results.checks.chi_square import Frame, frames_of
 from semstan.results.checks.linear import why_not_linear
-from semstan.results.checks.sample_statistics import Key
+from semstan.results.checks.sample_statistics import MEANS, THRESHOLDS, Key
 from semstan.results.checks.statistics import comparisons, standardized
+from semstan.results.checks.survey.noise import DesignNoise
 from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import place
 
-MEANS, THRESHOLDS = "means", "thresholds"
 DRAWS = 4000
 
 
@@ -48,9 +48,8 @@ class Locations:
         return {key: np.column_stack(figures) for key, figures in found.items()}
 
 
-def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
-    """`lhs op rhs`, any `group`, and `observed expected z`."""
-    spec, own = pooled(fit.spec), own_outcomes(fit.spec)
+def location_keys(spec: Spec, kind: str) -> list[tuple[str, str, str]]:
+    own = own_outcomes(spec)
     if kind == MEANS:
         keys = [(name, "~1", "") for name in own if name not in spec.categories]
     else:
@@ -59,12 +58,19 @@ def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random
         other = THRESHOLDS if kind == MEANS else MEANS
         which = "All" if kind == MEANS else "None"
         raise SemstanError(f'{which} of the outcomes are ordinal, so there are no residual {kind}. Use kind="{other}".')
+    return keys
+
+
+def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
+    """`lhs op rhs`, any `group`, and `observed expected z`."""
+    spec, own, keys = pooled(fit.spec), own_outcomes(fit.spec), location_keys(fit.spec, kind)
     if why_not_linear(fit.spec):
         found = comparisons(fit, draws, rng, Locations)
         figures = [np.array([c.in_data, c.expected, c.z(fit.frames > 1)]) for c in found if c.check == kind]
     else:
         frames = frames_of(fit, draws, DRAWS)
-        figures = [_from_moments(frames, group, own) for group in range(spec.n_groups)]
+        noise = DesignNoise(frames[0]) if fit.options.is_survey else None
+        figures = [_from_moments(frames, group, own, noise) for group in range(spec.n_groups)]
     rows = [
         dict(zip(("lhs", "op", "rhs"), key, strict=True))
         | {name: value for name, value in place(spec, group, ROW_LEVEL).items() if name == "group"}
@@ -75,7 +81,7 @@ def location_residuals(fit: Fitted, kind: str, draws: int | None, rng: np.random
     return pd.DataFrame(rows).dropna(subset="observed")
 
 
-def _from_moments(frames: list[Frame], number: int, names: list[str]) -> Floats:
+def _from_moments(frames: list[Frame], number: int, names: list[str], noise: DesignNoise | None) -> Floats:
     """The observed means are the saturated model's, which values that are missing at random don't bias."""
     observed, implied, sampling = [], [], []
     for frame in frames:
@@ -88,5 +94,9 @@ def _from_moments(frames: list[Frame], number: int, names: list[str]) -> Floats:
         sampling.append(np.diag(np.linalg.inv(np.tensordot(np.bincount(pattern, data.weights), precisions, 1))))
     gaps = np.concatenate(np.array(observed)[:, None] - implied)
     z = standardized(gaps.mean(axis=0), gaps.var(axis=0), np.mean(sampling, axis=0), len(frames) > 1)
+    if noise is not None:
+        residuals, first = np.array(observed) - np.mean(implied, axis=1), frames[0].groups[number].data
+        average = first.design @ first.design[0] / first.n
+        z = residuals.mean(axis=0) / noise.errors(number, lambda normal: normal.slopes @ average, residuals)
     figures = pd.DataFrame([np.mean(observed, axis=0), np.mean(implied, axis=(0, 1)), z], columns=group.outcomes)
     return figures.reindex(columns=names).to_numpy()

@@ -1,6 +1,6 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, on the marginal likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from semstan.results.checks.draws import (
 )
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
+from semstan.results.checks.survey import validation
 from semstan.results.checks.units import batches, with_outcomes
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
@@ -46,17 +47,21 @@ class Loo(ELPDDataLOO):
     `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
     sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
     `monte_carlo_error` is about the standard error that the draws leave in `elpd`.
+
+    Under a survey design (`by_psu`) whole PSUs are left out, the units' figures are weighted, and `se` is the design's.
     """
 
     unit: str
     pointwise: pd.DataFrame
     integration_error: float
     monte_carlo_error: float
+    by_psu: bool = False
 
     def __str__(self) -> str:
         k, units = self.pointwise["pareto_k"], counted(self.n_data_points, self.unit)
+        left = "PSU" if self.by_psu else self.unit
         lines = [
-            f"Leave-one-{self.unit}-out cross-validation of {units}, from {self.n_samples:,} draws.",
+            f"Leave-one-{left}-out cross-validation of {units}, from {self.n_samples:,} draws.",
             f"  elpd {self.elpd:.2f} (SE {self.se:.2f}); {self.p:.1f} effective parameters.",
             f"  The Monte Carlo error of elpd is about {self.monte_carlo_error:.2f}.",
         ]
@@ -64,6 +69,8 @@ class Loo(ELPDDataLOO):
             lines.append(
                 f"  Integrating out the latent variables adds an error of at most {self.integration_error:.2g}."
             )
+        if self.by_psu:
+            return "\n".join([*lines, "  It is to first order, and has no Pareto k. The SE is that of the design."])
         if even := int(k.isna().sum()):
             lines.append(f"  The weights of {counted(even, self.unit)} are nearly equal, and need no Pareto k.")
         if even == len(k):
@@ -97,6 +104,8 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
+    if fit.options.is_survey:
+        return _by_design(fit, datasets, draws)
     frames = [values for _, values in thinned(fit, fit.n_draws)]
     count, is_large = (
         min(count, len(frames[0])),
@@ -104,6 +113,17 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
     )
     each = [_by_unit(fit, *frame, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)]
     return _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", count)
+
+
+def _by_design(fit: Fitted, datasets: list[Dataset], draws: int | None) -> Loo:
+    spec, ids = fit.spec, datasets[0].unit_ids(fit.spec.top_level)
+    count = draw_count(draws, len(ids), 4e6, 2 * FEWEST_DRAWS, 4000)
+    count = affordable(spec, datasets[0], draws, count, FEWEST_DRAWS if spec.multilevel else 2 * FEWEST_DRAWS)
+    frames = [values for _, values in thinned(fit.unscaled, count * fit.frames)]
+    efficiency = _efficiency(fit, len(frames[0]))
+    each = [validation.by_unit(spec, *frame, TOLERANCE, efficiency) for frame in zip(frames, datasets, strict=True)]
+    found = _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", len(frames[0]))
+    return replace(found, se=validation.standard_error(fit, found.pointwise["elpd"].to_numpy()), by_psu=True)
 
 
 def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:

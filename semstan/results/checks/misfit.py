@@ -51,6 +51,10 @@ class Assessment:
     notes: tuple[str, ...] = ()
 
 
+class SaturatedError(SemstanError):
+    """The model can reproduce any sample's moments."""
+
+
 def has_df(df: float, parameters: int, moments: int) -> bool:
     """With as many parameters as moments, only priors can give degrees of freedom."""
     return df >= (1 if parameters >= moments else FEWEST_DF)
@@ -63,7 +67,7 @@ def saturated_model(parameters: int, moments: int, what: str = "means and covari
             f"model has only {parameters} parameters for {moments} {what}. The chains may disagree: see "
             "fit.diagnostics. If they do not, use fit.ppp()."
         )
-    return SemstanError(
+    return SaturatedError(
         f"BRMSEA, BCFI and BTLI need degrees of freedom, and this model has {parameters} parameters for "
         f"{moments} {what}: it can reproduce any. Use fit.ppp(), or compare it with a simpler model."
     )

@@ -10,10 +10,14 @@ from semstan.results.checks.chi_square import Frame, imputation_excess
 from semstan.results.checks.misfit import Assessment, Misfit, has_df, saturated_model, srmr, standardized_residuals
 from semstan.results.checks.normal import Normal, Regression, basis_of, joined, regressions
 from semstan.results.checks.sufficient import SufficientStatistics
+from semstan.results.checks.survey.noise import DesignNoise
 from semstan.results.checks.units import own_outcomes, with_outcomes
+
+SCALED_FRAMES = 3  # imputed frames differ little in their scaling factors
 
 
 def assess_normal(frames: list[Frame]) -> Assessment:
+    """Under a survey design the draws are the unscaled ones, and the chi-square is scaled."""
     spec, groups = frames[0].spec, frames[0].groups
     moments = sum(group.n_moments for group in groups)
     by_draw = np.array([frame.chi_squares().sum(axis=0) for frame in frames])
@@ -21,16 +25,22 @@ def assess_normal(frames: list[Frame]) -> Assessment:
     df = moments - effective
     if not has_df(df, spec.n_parameters, moments):
         raise saturated_model(spec.n_parameters, moments)
-    by_draw -= imputation_excess(frames, Frame.central_chi_square, df).sum(axis=1)[:, None]
+    scaling, baseline_scaling = (1.0, 1.0) if frames[0].dataset.design is None else _scalings(frames)
+    by_draw -= imputation_excess(frames, Frame.central_chi_square, scaling * df).sum(axis=1)[:, None]
     baseline_df = moments - 2 * sum(len(group.blocks.outcomes) for group in groups)
-    excess = imputation_excess(frames, Frame.baseline_chi_square, baseline_df)[0]
+    excess = imputation_excess(frames, Frame.baseline_chi_square, baseline_scaling * baseline_df)[0]
     baseline = (frames[0].baseline_chi_square() - excess).sum()
     n = len(with_outcomes(spec, frames[0].dataset))
-    misfit = Misfit(by_draw.ravel() - effective, df, baseline, baseline_df, effective, n)
+    chi_square = by_draw.ravel() - by_draw.mean() + (by_draw.mean() - effective) / scaling
+    misfit = Misfit(chi_square, df, baseline / baseline_scaling, baseline_df, effective, n, scaling, baseline_scaling)
 
     means = bool(spec.groups) or not frames[0].dataset.sample.complete or _restricts_means(spec)
-    each = [srmr([_residuals(frame, number, means) for frame in frames]) for number in range(spec.n_groups)]
+    each = [srmr([_residuals(frame, group.group, means) for frame in frames]) for group in groups]
     return Assessment({"": misfit}, {"": np.average(each, axis=0, weights=[group.data.n for group in groups])})
+
+
+def _scalings(frames: list[Frame]) -> Floats:
+    return np.mean([DesignNoise(frame).scalings for frame in frames[:SCALED_FRAMES]], axis=0)
 
 
 def _restricts_means(spec: Spec) -> bool:

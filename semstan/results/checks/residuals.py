@@ -14,15 +14,19 @@ from semstan.numerics.batches import chunks
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_linear
-from semstan.results.checks.locations import MEANS, THRESHOLDS, location_residuals
+from semstan.results.checks.locations import location_keys, location_residuals
 from semstan.results.checks.normal import Normal
-from semstan.results.checks.sample_statistics import CORRELATIONS
+from semstan.results.checks.polychoric.residuals import polychoric_residuals
+from semstan.results.checks.sample_statistics import CORRELATIONS, MEANS, THRESHOLDS
 from semstan.results.checks.statistics import comparisons, standardized
 from semstan.results.checks.sufficient import Completed, SufficientStatistics
+from semstan.results.checks.survey.noise import DesignNoise
+from semstan.results.checks.survey.scope import require_moment_structure
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import place, place_columns
 
 DRAWS = 4000
+ORDINAL_DRAWS = 200  # they give only the start of a least squares fit
 MOST_OUTCOMES = 60  # the information matrix grows with the fourth power of their number
 RIDGE = 1e-8  # for what no row informs, such as the covariance of two outcomes that are never seen together
 STEP = 1e-7  # of an error, for the delta method
@@ -44,8 +48,16 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None, kind: str = CORR
     if kind not in (CORRELATIONS, MEANS, THRESHOLDS):
         raise SemstanError(f'kind must be "{CORRELATIONS}", "{MEANS}" or "{THRESHOLDS}", not {kind!r}.')
     require_posterior(fit, "a residual", FEWEST_REPLICATES)
+    require_moment_structure(fit, "a residual")
     rng = generator(fit, seed)
-    table = _correlations(fit, draws, rng) if kind == CORRELATIONS else location_residuals(fit, kind, draws, rng)
+    if fit.options.is_survey and fit.spec.families:
+        if kind != CORRELATIONS:
+            location_keys(fit.spec, kind)  # refuses a kind that the model lacks
+        table = polychoric_residuals(frames_of(fit, draws, ORDINAL_DRAWS), fit.frames > 1, kind, rng)
+    elif kind == CORRELATIONS:
+        table = _correlations(fit.unscaled, draws, rng)
+    else:
+        table = location_residuals(fit.unscaled, kind, draws, rng)
     table.insert(table.shape[1] - 1, "residual", table["observed"] - table["expected"])
     return table.sort_values("z", key=abs, ascending=False, ignore_index=True)
 
@@ -60,7 +72,8 @@ def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> p
         ]
     else:
         frames = frames_of(fit, draws, DRAWS)
-        found = [_from_moments(frames, group, rng) for group in range(spec.n_groups)]
+        noise = DesignNoise(frames[0]) if fit.options.is_survey else None
+        found = [_from_moments(frames, group, noise, rng) for group in range(spec.n_groups)]
     rows = [
         (each.names[i], each.names[j], *place(spec, each.group, each.level).values(), *(m[i, j] for m in each[3:]))
         for each in found
@@ -70,7 +83,7 @@ def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> p
     return pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
 
 
-def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) -> _Matrices:
+def _from_moments(frames: list[Frame], number: int, noise: DesignNoise | None, rng: np.random.Generator) -> _Matrices:
     """The observed correlations are the saturated model's, which values that are missing at random don't bias."""
     observed, sampling, sums = [], [], []
     count = draw_count(None, len(frames[0].dataset.names) ** 2, CELLS, FEWEST, DRAWS)
@@ -78,7 +91,8 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
         group, centre = frame.groups[number], frame.centres[number]
         data = group.data
         observed.append(data.implied_correlation(data.saturated(centre)[0])[0])
-        sampling.append(correlation_variances(data, centre, -(-count // len(frames)), rng))
+        if noise is None:
+            sampling.append(correlation_variances(data, centre, -(-count // len(frames)), rng))
         each = (data.implied_correlation(normal) for _, normal in group.normals(frame.values))
         sums.append(
             np.sum([[part.sum(axis=0), np.square(part).sum(axis=0)] for part in each], axis=0) / len(frame.values)
@@ -87,7 +101,11 @@ def _from_moments(frames: list[Frame], number: int, rng: np.random.Generator) ->
     gaps = observed - implied
     absorbed = (squares - implied**2).mean(axis=0) + gaps.var(axis=0)
     mean, expected = np.mean(observed, axis=0), implied.mean(axis=0)
-    z = standardized(_cautious_residual(mean, expected), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
+    if noise is None:
+        z = standardized(_cautious_residual(mean, expected), absorbed, np.mean(sampling, axis=0), len(frames) > 1)
+    else:
+        errors = noise.errors(number, frames[0].groups[number].data.implied_correlation, gaps)
+        z = _cautious_residual(mean, expected) / errors
     names = group.outcomes + [":".join(node.name for node in factors) for factors in group.inputs]
     size = len(group.outcomes)
     given = np.array([place not in group.blocks.outcomes for place in range(len(names))])

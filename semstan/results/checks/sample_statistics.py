@@ -13,7 +13,7 @@ from semstan.numerics.batches import span
 from semstan.planning.structure import structure_of
 from semstan.results.checks.units import own_outcomes
 
-CORRELATIONS = "correlations"
+CORRELATIONS, MEANS, THRESHOLDS = "correlations", "means", "thresholds"
 
 type Key = tuple[str, int, int]  # check, group, level
 

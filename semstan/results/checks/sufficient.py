@@ -48,14 +48,21 @@ class SufficientStatistics:
     allowed: Flags | None = None
 
     @classmethod
-    def of(cls, design: Floats, table: Floats) -> Self:
-        """The statistics of a design matrix and its outcomes, both rows × columns, with NaN for missing outcomes."""
+    def of(cls, design: Floats, table: Floats, sampling: Floats | None = None) -> Self:
+        """The statistics of a design matrix and its outcomes, both rows × columns, with NaN for missing outcomes.
+
+        With `sampling` weights there are no replicates.
+        """
         width, size = design.shape[1], table.shape[1]
         parts = []
         for pattern in patterns(table):
             rows, count = np.hstack([design[pattern.rows], np.nan_to_num(table[pattern.rows])]), len(pattern.rows)
             weights, noise = np.ones(min(count, width + size)), np.full((min(count, width + size), size), np.nan)
-            if count > width + size:
+            if sampling is not None:
+                rows = np.vstack([cross_product_root(rows, sampling[pattern.rows]), np.zeros(width + size)])
+                weights = np.append(weights, sampling[pattern.rows].sum() - len(weights))
+                noise = np.zeros((len(weights), size))
+            elif count > width + size:
                 rows = np.vstack([cross_product_root(rows), np.zeros(width + size)])
                 # Bartlett's decomposition of the residuals' cross-products.
                 noise[width:] = np.triu(noise[width:], 1) + np.diag(count - width - np.arange(size))

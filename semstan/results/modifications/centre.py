@@ -9,25 +9,12 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
-from semstan.ir.values import complete
 from semstan.numerics.moments import implied_moments
+from semstan.results.checks.directions import completed, independent_rows, jacobian
 from semstan.results.checks.draws import evenly_spaced
-from semstan.results.modifications.score_test import jacobian
 
 DRAWS = 200  # that are averaged. Their error hardly matters to an efficient score
 ROUNDING = 1e-6  # a singular value of the means' standardized Jacobian that stands for 0
-
-
-def independent_rows(spec: Spec) -> list[int]:
-    """A row of each parameter that no constraint sets."""
-    dependent = {constraint.parameter for constraint in spec.constraints}
-    return [rows[0] for number, rows in spec.holders.items() if number not in dependent]
-
-
-def completed(spec: Spec, values: Floats) -> Floats:
-    """Draws × rows, with ties and constraints restored from the independent rows."""
-    parameters = {number: values[:, rows[0]] for number, rows in spec.holders.items()}
-    return np.broadcast_to(complete(spec, parameters), values.shape)
 
 
 def centre(spec: Spec, dataset: Dataset, draws: Floats) -> Floats:

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
-from semstan.data.patterns import pattern_codes
 from semstan.ir.equations import Equations, equations
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import chunks
-from semstan.results.modifications.score_test import Block, jacobian
+from semstan.results.checks.directions import jacobian
+from semstan.results.checks.normal_rows import NormalRows, half_trace, kronecker, summed, upper
+from semstan.results.modifications.score_test import Block
 
 JITTER = 1e-6  # a cluster-level outcome is one more row, whose own variance is this share of the outcome's
 
@@ -61,7 +61,7 @@ class ReducedForm:
 
     def vector(self, values: Floats) -> Floats:
         slopes, *covs = self(values)
-        return np.hstack([slopes.reshape(len(values), -1), *map(_upper, covs)])
+        return np.hstack([slopes.reshape(len(values), -1), *map(upper, covs)])
 
 
 def normal_block(spec: Spec, dataset: Dataset, group: int, values: Floats, places: Ints, sizes: Floats) -> Block:
@@ -73,108 +73,55 @@ def normal_block(spec: Spec, dataset: Dataset, group: int, values: Floats, place
     slopes, within, *between = form(values)
     residuals = own.columns(form.outcomes) - design @ slopes.T
     if own.cluster is None:
-        rows = _Rows(residuals, design, within)
+        rows = NormalRows(residuals, design, within, own.weights)
         score, information = rows.score(rows.times_precision(residuals)), rows.information()
+        deviations = None if own.design is None else rows.deviations(own.design)
     else:
-        upper = np.array([not spec.node(name).is_row_level for name in form.outcomes])
+        deviations = None
+        above = np.array([not spec.node(name).is_row_level for name in form.outcomes])
         first, cluster = own.unit_rows(spec.top_level), own.cluster
-        if upper.any():
-            residuals = np.vstack([np.where(upper, np.nan, residuals), np.where(upper, residuals[first], np.nan)])
+        if above.any():
+            residuals = np.vstack([np.where(above, np.nan, residuals), np.where(above, residuals[first], np.nan)])
             design, cluster = np.vstack([design, design[first]]), np.concatenate([cluster, cluster[first]])
-            within = within + np.diag(JITTER * upper * np.diag(between[0]))
-        score, information = _with_clusters(_Rows(residuals, design, within), cluster, between[0])
+            within = within + np.diag(JITTER * above * np.diag(between[0]))
+        score, information = _with_clusters(NormalRows(residuals, design, within), cluster, between[0])
     derivatives = jacobian(form.vector, values, places, sizes)
-    return Block(places, score @ derivatives, derivatives.T @ information @ derivatives)
+    block = Block(places, score @ derivatives, derivatives.T @ information @ derivatives)
+    return block if deviations is None else block._replace(deviations=deviations @ derivatives)
 
 
-class _Rows:
-    """Independent rows. Scores and information are for the slopes, and then for the upper triangle of `cov`."""
-
-    def __init__(self, residuals: Floats, design: Floats, cov: Floats) -> None:
-        self.residuals, self.design = residuals, design
-        seen = ~np.isnan(residuals)
-        self.pattern = pattern_codes(seen)
-        self.counts = np.bincount(self.pattern)
-        seen = seen[np.unique(self.pattern, return_index=True)[1]]
-        both = seen[:, :, None] & seen[:, None, :]
-        self.precisions = both * np.linalg.inv(np.where(both, cov, np.diag(np.diag(cov))))
-
-    def times_precision(self, vectors: Floats) -> Floats:
-        vectors = np.nan_to_num(vectors)
-        parts = chunks(len(vectors), vectors.shape[1] ** 2, 2**22)
-        return np.vstack([(self.precisions[self.pattern[some]] @ vectors[some, :, None])[..., 0] for some in parts])
-
-    def score(self, weighted: Floats) -> Floats:
-        """From the residuals times the inverse of their covariance."""
-        excess = weighted.T @ weighted - np.tensordot(self.counts, self.precisions, 1)
-        return np.concatenate([(weighted.T @ self.design).ravel(), _half_trace(excess)])
-
-    def information(self) -> Floats:
-        squares = np.stack([_sums(self.pattern, self.design * column[:, None]) for column in self.design.T], axis=1)
-        slopes = np.tensordot(self.precisions, squares, (0, 0)).transpose(0, 2, 1, 3)
-        size = len(slopes) * self.design.shape[1]
-        return block_diag(slopes.reshape(size, size), _kronecker(self.counts, self.precisions, self.precisions))
-
-
-def _with_clusters(rows: _Rows, cluster: Ints, between: Floats) -> tuple[Floats, Floats]:
+def _with_clusters(rows: NormalRows, cluster: Ints, between: Floats) -> tuple[Floats, Floats]:
     """A cell is a cluster's rows with one missingness pattern."""
     kinds = len(rows.counts)
     cells, cell, counts = np.unique(cluster * kinds + rows.pattern, return_inverse=True, return_counts=True)
     owner, precision, identity = cells // kinds, rows.precisions[cells % kinds], np.eye(len(between))
-    total = _sums(owner, counts[:, None, None] * precision)
+    total = summed(owner, counts[:, None, None] * precision)
     sd = np.sqrt(np.diag(between) + 1 / np.diagonal(total, 0, 1, 2).max(axis=0).clip(1e-300))
     scaled = np.linalg.inv(identity + (total * sd * sd[:, None]) @ (between / sd / sd[:, None]))
     shrinkage = scaled / sd[:, None] * sd  # inverse(I + total @ between), whatever the outcomes' units
     posterior, marginal = between @ shrinkage, shrinkage @ total
-    parts = (posterior @ _sums(cluster, rows.times_precision(rows.residuals))[..., None])[..., 0]
+    parts = (posterior @ summed(cluster, rows.times_precision(rows.residuals))[..., None])[..., 0]
     weighted = rows.times_precision(rows.residuals - parts[cluster])
-    sums, shared = _sums(cluster, weighted), precision @ posterior[owner] @ precision
-    score = np.concatenate([rows.score(weighted), _half_trace(sums.T @ sums - marginal.sum(axis=0))])
+    sums, shared = summed(cluster, weighted), precision @ posterior[owner] @ precision
+    score = np.concatenate([rows.score(weighted), half_trace(sums.T @ sums - marginal.sum(axis=0))])
 
     size = len(between) * (len(between) + 1) // 2
     slopes, within, above = slice(-2 * size), slice(-2 * size, -size), slice(-size, None)
-    score[within] += _half_trace(np.tensordot(counts, shared, 1))
+    score[within] += half_trace(np.tensordot(counts, shared, 1))
     information = np.pad(rows.information(), (0, size))
-    by_slopes = _sums(owner, precision[..., None] * _sums(cell, rows.design)[:, None, None])
+    by_slopes = summed(owner, precision[..., None] * summed(cell, rows.design)[:, None, None])
     by_slopes = by_slopes.reshape(len(total), len(between), -1)
     information[slopes, slopes] -= np.tensordot(by_slopes, posterior @ by_slopes, ((0, 1), (0, 1)))
-    mixed = _kronecker(counts, precision, shared)
+    mixed = kronecker(counts, precision, shared)
     information[within, within] -= mixed + mixed.T
     members = csr_array((np.ones(len(owner)), (np.arange(len(owner)), owner)))
     pairs = np.array((members @ members.T).nonzero())
     for some in chunks(pairs.shape[1], between.size, 2**22):
         one, other = pairs[:, some]
         across = precision[one] @ posterior[owner[one]] @ precision[other]
-        information[within, within] += _kronecker(counts[one] * counts[other], across, across)
+        information[within, within] += kronecker(counts[one] * counts[other], across, across)
     row_sums = precision @ shrinkage[owner].mT
-    information[within, above] = _kronecker(counts, row_sums, row_sums)
+    information[within, above] = kronecker(counts, row_sums, row_sums)
     information[above, within] = information[within, above].T
-    information[above, above] = _kronecker(np.ones(len(total)), marginal, marginal)
+    information[above, above] = kronecker(np.ones(len(total)), marginal, marginal)
     return score, information
-
-
-def _sums(codes: Ints, arrays: Floats) -> Floats:
-    """The sum of the arrays that have each code."""
-    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-    return (members @ arrays.reshape(len(codes), -1)).reshape(-1, *arrays.shape[1:])
-
-
-def _upper(matrices: Floats) -> Floats:
-    return matrices[..., *np.triu_indices(matrices.shape[-1])]
-
-
-def _half_trace(matrix: Floats) -> Floats:
-    """The gradient of trace(matrix @ cov) / 2 in the upper triangle of cov."""
-    return _upper(matrix - np.diag(np.diag(matrix)) / 2)
-
-
-def _kronecker(weights: Floats | Ints, left: Floats, right: Floats) -> Floats:
-    """The weighted sum of trace(A @ left @ B @ right.T) / 2, as a form in the upper triangles of symmetric A and B."""
-    i, j = np.triu_indices(left.shape[-1])
-    half = np.where(i == j, 0.5, 1.0)
-    form = np.empty((len(i), len(i)))
-    for first in range(left.shape[-1]):
-        products = np.tensordot(weights[:, None] * left[:, first], right[:, first:], (0, 0))
-        products += np.tensordot(weights[:, None] * right[:, first], left[:, first:], (0, 0))
-        form[i == first] = (products[i, :, j] + products[j, :, i]).T
-    return half[:, None] * form * half / 2

@@ -10,9 +10,9 @@ from semstan.ir.expressions import Call, evaluate
 from semstan.ir.table import Row, Spec
 from semstan.ir.values import defined
 from semstan.language.syntax import Statement
+from semstan.results.checks.directions import jacobian
 from semstan.results.modifications.advice import Advice, Adviser
 from semstan.results.modifications.omitted import Roles
-from semstan.results.modifications.score_test import jacobian
 
 OMITTED, FIXED, EQUAL = "omitted", "fixed", "equal"
 

@@ -4,7 +4,7 @@ Each restriction's score is made orthogonal to those of the free parameters. Tha
 is to first order the same wherever they are.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.numerics.batches import chunks
 
-STEP = 1e-4  # of central differences, in standardized units
 REDUNDANT = 1e-11  # an eigenvalue of the free parameters' scaled information along which only priors hold them
 UNIDENTIFIED = 1e-9  # the share of a restriction's information that is left beside the free parameters', if none is
 
@@ -21,13 +20,15 @@ UNIDENTIFIED = 1e-9  # the share of a restriction's information that is left bes
 class Block(NamedTuple):
     """The gradient and expected curvature of a fit function in some coordinates, which no other block has.
 
-    `variance` is that of the gradient over samples. For a log-likelihood it is the `information` itself.
+    `variance` is that of the gradient over samples. For a log-likelihood it is the `information` itself. Under a
+    survey design it is the cross-product of the PSUs' `deviations`, which several blocks may share.
     """
 
     places: Ints
     score: Floats
     information: Floats
     variance: Floats | None = None
+    deviations: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,13 @@ class Quadratic:
         weighted = self._times_information(free)
         inverse = _generalized_inverse(free.T @ weighted)
         found = np.full((2, self.released.shape[1]), np.nan)
-        for some in chunks(found.shape[1], len(free), 2**22):
+        psus = 0 if self.blocks[0].deviations is None else len(self.blocks[0].deviations)
+        for some in chunks(found.shape[1], max(len(free), psus), 2**22):
             released = self.released[:, some]
             efficient = released - free @ (inverse @ (weighted.T @ released))
             whole, left = ((each * self._times_information(each)).sum(axis=0) for each in (released, efficient))
             score = sum(block.score @ efficient[block.places] for block in self.blocks)
-            variance = left if self.blocks[0].variance is None else self._variance(efficient)
+            variance = self._variance(efficient, left)
             left = np.where((left > UNIDENTIFIED * whole) & (whole > 0) & (variance > 0), left, np.nan)
             found[:, some] = score / left, variance / left**2
         return found
@@ -63,7 +65,12 @@ class Quadratic:
             product[block.places] = block.information @ directions[block.places]
         return product
 
-    def _variance(self, directions: Floats) -> Floats:
+    def _variance(self, directions: Floats, information: Floats) -> Floats:
+        if self.blocks[0].deviations is not None:
+            moves = (one.deviations @ directions[one.places] for one in self.blocks if one.deviations is not None)
+            return np.square(sum(moves)).sum(axis=0)
+        if self.blocks[0].variance is None:
+            return information
         parts = ((directions[block.places], block.variance) for block in self.blocks)
         return np.sum([(own * (variance @ own)).sum(axis=0) for own, variance in parts if variance is not None], axis=0)
 
@@ -74,17 +81,6 @@ def pooled(frames: Sequence[Quadratic], freed: Sequence[int] = ()) -> tuple[Floa
     between = (1 + 1 / len(frames)) * changes.var(axis=0, ddof=1) if len(frames) > 1 else 0
     change = changes.mean(axis=0)
     return change**2 / (variances.mean(axis=0) + between), change
-
-
-def jacobian(function: Callable[[Floats], Floats], values: Floats, places: Ints, sizes: Floats) -> Floats:
-    """Results × `places`, of a function from draws × values to draws × results. `sizes` are the values' units."""
-    columns = []
-    for some in chunks(len(places), len(values), 2**20):
-        own = places[some]
-        steps = np.zeros((len(own), len(values)))
-        steps[np.arange(len(own)), own] = STEP * sizes[own]
-        columns.append((function(values + steps) - function(values - steps)) / (2 * STEP * sizes[own, None]))
-    return np.concatenate(columns).T if columns else function(values[None]).T[:, :0]
 
 
 def _generalized_inverse(information: Floats) -> Floats:

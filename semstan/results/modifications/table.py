@@ -14,16 +14,18 @@ from semstan.ir.table import Row, Spec
 from semstan.ir.turning import names_any
 from semstan.language.syntax import statement_text
 from semstan.numerics.completed import imputations
+from semstan.results.checks.directions import completed, independent_rows, jacobian
 from semstan.results.checks.draws import evenly_spaced, generator, require_posterior, thinned
 from semstan.results.checks.polychoric.moments import sample_moments, why_no_polychorics
+from semstan.results.checks.survey.scope import OPTIONS
 from semstan.results.fitted import Fitted
 from semstan.results.modifications.advice import Advice, Adviser
-from semstan.results.modifications.centre import centre, completed, independent_rows
+from semstan.results.modifications.centre import centre
 from semstan.results.modifications.normal import is_linear_normal, normal_block
 from semstan.results.modifications.ordinal import ordinal_block
 from semstan.results.modifications.origin import near_origin
 from semstan.results.modifications.restrictions import OMITTED, Restriction, restrictions
-from semstan.results.modifications.score_test import Quadratic, jacobian, pooled
+from semstan.results.modifications.score_test import Quadratic, pooled
 from semstan.results.modifications.units import unit_quadratic
 from semstan.results.quantities import place, place_columns
 from semstan.results.scales import Scales
@@ -40,14 +42,19 @@ class Modifications:
 
     def __init__(self, fit: Fitted, text: str) -> None:
         require_posterior(fit, "a modification index")
+        if fit.options.is_survey and fit.spec.multilevel:
+            raise SemstanError(
+                f"With {OPTIONS}, modification indices can be had only for models of one level. Fit the model that "
+                "you have in mind, and use semstan.compare()."
+            )
         exploratory = {node for block in fit.spec.exploratory for node in block.nodes}
-        fit = near_origin(fit.unrotated)  # which is identified; what names its factors means nothing after rotation
+        fit = near_origin(fit.unscaled.unrotated)  # identified; what names its factors means nothing after rotation
         self.fit, self.spec = fit, fit.spec
         spec, frames = fit.spec, thinned(fit, fit.n_draws)
         if not fit.options.orient:  # chains may be in mirror modes, and the middle of those is no fit
             frames = [(dataset, draws[: fit.posterior.values.shape[1]]) for dataset, draws in frames]
         self.centres = np.array([centre(spec, *frame) for frame in frames])
-        self.scales = Scales.of(spec, fit.datasets, self.centres[:, None])
+        self.scales = Scales.of(spec, fit.datasets, fit.cell_datasets, self.centres[:, None])
         ordinal = bool(spec.categories) and not spec.varying and not why_no_polychorics(spec)
         self.method = "normal" if is_linear_normal(spec) else "ordinal" if ordinal else "units"
         self.adviser = Adviser(spec, text, fit.options)

@@ -12,6 +12,7 @@ from semstan.analysis.identification.rank import GenericPoint
 from semstan.analysis.moderation import with_typical_columns
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.design_variance import Deviations
 from semstan.errors import SemstanError
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
@@ -67,6 +68,10 @@ def unit_quadratic(
 
     scores = _scaled_scores(scores_along, free, np.array(sizes))
     block = Block(np.arange(scores.shape[1]), scores.sum(axis=0), scores.T @ scores)
+    if dataset.design is not None:
+        weighted = scores if dataset.weights is None else dataset.weights[:, None] * scores
+        deviations = Deviations(dataset.design)(weighted, dataset.design.psu)
+        block = Block(block.places, weighted.sum(axis=0), weighted.T @ scores, deviations=deviations)
     return Quadratic([block], *np.split(np.eye(scores.shape[1]), [free.shape[1]], axis=1))
 
 

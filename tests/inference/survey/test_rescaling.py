@@ -123,3 +123,9 @@ def test_moved_draws_stay_valid_and_only_what_is_at_fault_moves_less():
     assert ((new("u | t1") < middle) & (middle < new("u | t3"))).all()
     free = space.columns([spec.rows[Names(spec).select("x4 ~1")[0]].parameter])
     assert (moved - points)[:, free] == pytest.approx(moves[:, free])
+
+
+def test_an_edited_program_is_refused():
+    model = semstan.Model("y ~ x", clustered(), psu="c")
+    with pytest.raises(semstan.SemstanError, match="psu= can't run an edited program"):
+        model.sample(code=str(model.stan_code))

@@ -80,15 +80,9 @@ def _noise(problem: LeastSquares, solution: Solution, parts: list[Discrepancy], 
     Free parameters absorb all the error in their directions. Held ones absorb their posterior variance, which is the
     `spread` of the draws' moments, and count by its share in the sampling variance.
     """
-    free, held = solution.free, solution.held
-    ends = np.cumsum([len(part.implied) for part in parts])
-    spans = [slice(end - len(part.implied), end) for part, end in zip(parts, ends, strict=True)]
+    free, held, spans, times_cov = solution.free, solution.held, problem.spans, problem.times_cov
     units = [np.outer(problem.errors[own], problem.errors[own]) for own in spans]
     covs = [part.sample.cov / unit for part, unit in zip(parts, units, strict=True)]
-
-    def times_cov(directions: Floats) -> Floats:
-        return np.vstack([cov @ directions[own] for cov, own in zip(covs, spans, strict=True)])
-
     across = times_cov(free)
     half = across - free @ (free.T @ across) / 2
     along = spread @ held

@@ -6,6 +6,7 @@ polychoric correlations by which limited-information indices are defined.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from semstan.arrays import Flags, Floats
 from semstan.ir.table import Spec
 from semstan.ir.values import complete
 from semstan.numerics.batches import chunks
+from semstan.results.checks.directions import NO_EFFECT, spanned
 from semstan.results.checks.informative import held_parameters
 from semstan.results.checks.polychoric.moments import SampleMoments
 
@@ -20,7 +22,6 @@ STEP = 1e-4  # of a posterior SD, for central differences
 MOST_STEPS = 50
 CONVERGED = 1e-7  # a relative gain in the sum of squares
 LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 1e-9, 1e-4, 1e6  # shares of the information's diagonal
-NO_EFFECT = 1e-5  # a singular value, in posterior SDs, in which those of identified directions are near 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,21 @@ class LeastSquares:
     def errors(self) -> Floats:
         return np.sqrt(np.concatenate([group.variances for group in self.groups])).clip(1e-150)
 
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each group's moments."""
+        return [slice(*ends) for ends in pairwise([0, *np.cumsum([len(group.estimates) for group in self.groups])])]
+
+    def times_cov(self, directions: Floats) -> Floats:
+        """The moments' sampling covariance times some directions. Groups that share a survey's PSUs covary."""
+        scaled = [directions[own] / self.errors[own, None] for own in self.spans]
+        found = [group.cov @ own for group, own in zip(self.groups, scaled, strict=True)]
+        roots = [group.deviations for group in self.groups if group.deviations is not None]
+        moves = [root @ own for root, own in zip(roots, scaled, strict=False)]
+        for at, (root, own) in enumerate(zip(roots, moves, strict=True)):
+            found[at] += root.T @ (sum(moves) - own)
+        return np.vstack(found) / self.errors[:, None]
+
     def residuals(self, values: Floats) -> Floats:
         size = len(self.spec.modelled_nodes) ** 2
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -65,8 +81,8 @@ class LeastSquares:
                 break
             held |= more
         jacobian = self._jacobian(point, np.ones_like(free))
-        own = _directions(jacobian[:, free])
-        others = _directions(jacobian[:, ~free] - own @ (own.T @ jacobian[:, ~free]))
+        own = spanned(jacobian[:, free])
+        others = spanned(jacobian[:, ~free] - own @ (own.T @ jacobian[:, ~free]))
         return Solution(self._values(point[None]), own, others)
 
     @cached_property
@@ -123,8 +139,3 @@ class LeastSquares:
             if gain < CONVERGED * (loss + 1):
                 break
         return point
-
-
-def _directions(jacobian: Floats) -> Floats:
-    axes, sizes, _ = np.linalg.svd(jacobian, full_matrices=False)
-    return axes[:, sizes > NO_EFFECT]

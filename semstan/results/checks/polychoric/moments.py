@@ -11,6 +11,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.design_variance import Deviations
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import chunks, diagonal
@@ -75,14 +76,16 @@ class Layout:
 class SampleMoments:
     """The estimates from a group's `n` rows, each from those that have its variables, and their sampling covariance.
 
-    `variances` are its diagonal, but without what imputation adds.
+    `variances` are its diagonal, but without what imputation or a survey's PSUs add. With weights, `n` is their sum.
+    Under a survey design, `deviations` are those of the rows' influence.
     """
 
     layout: Layout
-    n: int
+    n: float
     estimates: Floats
     cov: Floats
     variances: Floats
+    deviations: Floats | None = None
 
 
 def why_no_polychorics(spec: Spec) -> str | None:
@@ -110,11 +113,12 @@ def sample_moments(spec: Spec, dataset: Dataset, group: int, basis: Floats | Non
     model, rows, left_out = structure_of(spec, group), dataset.group == group, auxiliaries(spec)
     inputs = [*((Node(name),) for name in spec.level(ROW_LEVEL).covariates), *model.products]
     design = design_of(dataset, inputs)[rows]
-    basis = basis_of(design) if basis is None else basis
+    weights = np.ones(len(design)) if dataset.weights is None else dataset.weights[rows]
+    basis = basis_of(np.sqrt(weights)[:, None] * design) if basis is None else basis
     given = on_basis(design, basis)
     columns = {node.name: dataset.column(node.name)[rows] for node in model.outcomes if node.name not in left_out}
     margins = [
-        (ordinal_margin if name in spec.categories else continuous_margin)(name, column, given)
+        (ordinal_margin if name in spec.categories else continuous_margin)(name, column, given, weights)
         for name, column in columns.items()
         if len(np.unique(column[~np.isnan(column)])) > 1
     ]
@@ -131,6 +135,11 @@ def sample_moments(spec: Spec, dataset: Dataset, group: int, basis: Floats | Non
         estimates[start:end], influence[start:end] = margin.estimates, margin.influence.T
     for place, (i, j) in enumerate(pairs, first):
         estimates[place], influence[place] = correlation(margins[i], margins[j], layout.n_slopes > 0)
-    parts = (influence[:, some].astype(float) for some in chunks(len(given), len(estimates), 2**22))
-    cov = sum((part @ part.T for part in parts), np.zeros(()))
-    return SampleMoments(layout, len(given), estimates, cov, np.diag(cov))
+    parts = ((some, influence[:, some].astype(float)) for some in chunks(len(given), len(estimates), 2**22))
+    if dataset.design is None:
+        cov = sum((part @ part.T for _, part in parts), np.zeros(()))
+        return SampleMoments(layout, weights.sum(), estimates, cov, np.diag(cov))
+    deviations, psu = Deviations(dataset.design), dataset.design.psu[rows]
+    root = sum((deviations(part.T, psu[some]) for some, part in parts), np.zeros(()))
+    variances = np.einsum("ij,ij->i", influence, influence, dtype=float)
+    return SampleMoments(layout, weights.sum(), estimates, root.T @ root, variances, root)

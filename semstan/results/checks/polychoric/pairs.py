@@ -29,14 +29,14 @@ def correlation(one: Margin, other: Margin, covariates: bool) -> tuple[float, Fl
     if one.codes is not None and other.codes is None:
         one, other = other, one
     rows = np.flatnonzero(one.seen & other.seen)
-    cell, examples, weights = np.arange(len(rows)), rows, np.ones(len(rows))
+    cell, examples, weights = np.arange(len(rows)), rows, one.weights[rows]
     if one.codes is not None and other.codes is not None and not covariates:
         width = len(other.cuts) + 1
         cell = one.codes[rows] * width + other.codes[rows]
-        weights = np.bincount(cell, minlength=width * (len(one.cuts) + 1)).astype(float)
+        weights = np.bincount(cell, weights, width * (len(one.cuts) + 1))
         if len(weights) == 4 and np.count_nonzero(weights) == 3:
             diagonal = np.array([1, -1, -1, 1])
-            weights += EMPTY_CELL * diagonal * diagonal[weights.argmin()]
+            weights += EMPTY_CELL * min(weights[weights > 0].min(), 1) * diagonal * diagonal[weights.argmin()]
         first, second = np.divmod(np.arange(len(weights)), width)
         examples, others = _example_rows(one)[first], _example_rows(other)[second]
     else:
@@ -47,7 +47,7 @@ def correlation(one: Margin, other: Margin, covariates: bool) -> tuple[float, Fl
 
     # The information is the scores' outer product, which needs no second derivatives.
     weighted, influence = weights * scores.correlation, np.zeros(len(one.seen))
-    influence[rows] = scores.correlation[cell]
+    influence[rows] = one.weights[rows] * scores.correlation[cell]
     for margin, own, by_ends in (one, examples, scores.first), (other, others, scores.second):
         influence -= margin.influence @ np.tensordot(weighted[:, None] * by_ends, margin.jacobian[own], 2)
     return estimate, influence / max(weighted @ scores.correlation, TINY)

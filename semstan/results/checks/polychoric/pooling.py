@@ -67,9 +67,10 @@ def _pooled(each: list[SampleMoments], between: float) -> SampleMoments:
     kept = [_shared(one.layout, layout) for one in each]
     estimates = np.array([one.estimates[own] for one, own in zip(each, kept, strict=True)])
     within = sum(one.cov[np.ix_(own, own)] for one, own in zip(each, kept, strict=True)) / len(each)
-    return SampleMoments(
-        layout, each[0].n, estimates.mean(axis=0), within + between * np.cov(estimates.T), np.diag(within)
-    )
+    variances = np.mean([one.variances[own] for one, own in zip(each, kept, strict=True)], axis=0)
+    deviations = None if each[0].deviations is None else each[0].deviations[:, kept[0]]
+    cov = within + between * np.cov(estimates.T)
+    return SampleMoments(layout, each[0].n, estimates.mean(axis=0), cov, variances, deviations)
 
 
 def _shared(own: Layout, common: Layout) -> Ints:
