@@ -208,9 +208,30 @@ class Unit:
         total = self.constant + jacobian - np.square(residuals @ equations.whitening).sum(axis=1) / 2
         with np.errstate(all="ignore"):
             for place in self.answers:
-                between = slots[:, equations.between[place]] if place in equations.between else 0.0
-                total += self._link(place, slots[:, place], predictors[:, place] + between)
+                name, level, row = equations.slots[place]
+                own = [node for node, (owner, _) in equations.spec.distributional.items() if owner == name]
+                eta, *logits = (
+                    predictors[:, at] + (slots[:, equations.between[at]] if at in equations.between else 0.0)
+                    for at in (place, *(equations.places[*node, row] for node in own))
+                )
+                if logits:
+                    total += self._with_logits(place, eta, logits)
+                elif (name, level) not in equations.spec.distributional:
+                    total += self._link(place, slots[:, place], eta)
         return np.where(np.isnan(total), -np.inf, total + self._categories(slots))
+
+    def _with_logits(self, place, eta, logits):
+        y, family = self.answers[place], self.equations.spec.families[self.equations.slots[place][0]]
+        if family == "nominal":
+            return special.log_softmax([0 * eta, *logits], axis=0)[int(y) - 1]
+        zero, other = special.log_expit(logits[0]), special.log_expit(-logits[0])
+        if family == "hurdle_lognormal":
+            variance = self.equations.cov[place, place]
+            return (
+                other - (np.log(y) - eta) ** 2 / variance / 2 - np.log(y * np.sqrt(2 * np.pi * variance)) if y else zero
+            )
+        counted = other + self._link(place, y, eta)
+        return counted if y else np.logaddexp(zero, counted)
 
     def _link(self, place, y, eta):
         name, gammaln = self.equations.slots[place][0], special.gammaln
@@ -225,7 +246,7 @@ class Unit:
             inside = -np.square((y - eta) / scale) / 2 - np.log(np.sqrt(2 * np.pi) * scale)
             below, above = special.log_ndtr((lower - eta) / scale), special.log_ndtr((eta - upper) / scale)
             return np.where(y <= lower, below, np.where(y >= upper, above, inside))
-        count = self.answers[place]
+        count, family = self.answers[place], family.removeprefix("zero_inflated_")
         if family == "partial_credit":
             steps = [eta - self.equations.extras[name][f"t{k + 1}"] for k in range(len(self.equations.extras[name]))]
             return special.log_softmax(np.cumsum([0 * eta, *steps], axis=0), axis=0)[int(count) - 1]

@@ -37,6 +37,9 @@ class Facts:
     def declared_categories(self, column):
         return ()
 
+    def nominal_categories(self, column):
+        return "a", "b", "c"
+
     def dummies(self, column):
         return self.coded.get(column)
 

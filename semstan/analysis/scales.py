@@ -84,7 +84,7 @@ def variable_scales(spec: Spec, dataset: Dataset | None) -> Scales:
         for number, level in enumerate(spec.levels, 1)
         for name in level.outcomes + level.covariates
     }
-    logits = dict.fromkeys(spec.distributional, LOGIT_SCALE)
+    logits = dict.fromkeys(filter(spec.is_latent, spec.distributional), LOGIT_SCALE)
     intercepts = (row for row in spec.rows if row.outcome in logits and row.op == "~" and row.value)
     scales |= logits | {spec.node(row.rhs, row.level): 1.0 for row in intercepts}
     by = _ScaleRules(spec, scales, predictor_scales(spec, dataset))
@@ -114,6 +114,8 @@ def _observed_scale(spec: Spec, dataset: Dataset | None, name: str) -> float:
     family = spec.family(name)
     if family.ordinal:
         return RESPONSE_TO_NOISE * family.noise_sd
+    if name in spec.owners:
+        return family.noise_sd
     if dataset is None or family.counts:
         return 1.0
     if linear := family.linear_moments(dataset.column(name)):

@@ -66,7 +66,7 @@ def invariance_models(
 
     models, added, words, pending = dict[str, Model](), dict[str, list[str]](), list[str](), list[str]()
     for step in NAMES[: max(map(NAMES.index, wanted)) + 1]:
-        if step == "thresholds" and not spec.categories:
+        if step == "thresholds" and spec.categories.keys() <= set(spec.nominal):
             continue
         if step in STEPS:
             words, pending = [*words, STEPS[step]], [*pending, STEPS[step]]

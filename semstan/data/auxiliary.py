@@ -124,7 +124,9 @@ def _predictors(spec: Spec, dataset: Dataset, group: int, level: int) -> list[Pr
     own, system, hidden = spec.level(level), equations(spec, group), hidden_variables(spec)
     names = dataset.independent(own.covariates, group, level)
     for name in own.outcomes:
-        if name not in hidden and (group, name) not in spec.absent:
+        if (
+            name not in (*hidden, *spec.nominal) and (group, name) not in spec.absent
+        ):  # its logits' columns stand for it
             # A cluster part with no residual is replaced by the latents that determine it.
             is_exact = spec.is_cluster_part(node := Node(name, level)) and system[node].variance is None
             names += [parent.name for parent in system[node].parents if spec.is_latent(parent)] if is_exact else [name]

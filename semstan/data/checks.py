@@ -9,6 +9,7 @@ from semstan.data.censoring import require_uncensored
 from semstan.data.coding import dummy_origins
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
+from semstan.data.logits import logit_notes, require_logits_seen
 from semstan.data.moderators import only_in_data
 from semstan.data.sample import Sample, dependencies
 from semstan.errors import SemstanError, abridged
@@ -32,8 +33,9 @@ def check(dataset: Dataset, spec: Spec) -> None:
         if np.nanmax(dataset.column(name), initial=0) == 0:
             absent, rows = dataset.dummy_levels[column][place], where or " in every imputed frame"
             raise SemstanError(f"Level {absent} of {column} does not occur{rows}. Merge it with another level.")
+    require_logits_seen(spec, dataset, where)
     fixing = only_in_data(spec)
-    for name in (name for name in spec.observed if name not in fixing):
+    for name in (name for name in spec.observed if name not in fixing and name not in spec.owners):
         require_uncensored(name, spec.family(name), dataset.column(name), where)
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
@@ -104,7 +106,7 @@ def _check_clusters(dataset: Dataset, spec: Spec, level: int) -> None:
     predictors = {name for row in spec.rows if row.op == "~" and row.level == level for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
         place = spec.observed.index(name)
-        if dataset.within_sample.sd[place] == 0:
+        if dataset.within_sample.sd[place] == 0 and name not in spec.owners:
             raise SemstanError(f"{name} never varies inside a cluster. Name it at the between level only.")
         if name in predictors and dataset.level_sample(level).sd[place] < 1e-6 * dataset.sample.sd[place]:
             raise SemstanError(f"{name} has the same mean in every cluster, so it can't predict between clusters.")
@@ -201,6 +203,7 @@ def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
     """Notes on sparse data, such as empty categories, where estimates rest on their priors."""
     for name in spec.categories:
         yield from _empty_categories(dataset, spec, name)
+    yield from logit_notes(spec, dataset)
     for group, sample in enumerate(dataset.sample.groups):
         if sample.n <= len(sample.names):
             rows = f"{sample.n} rows{_in_group(spec, group)}"
@@ -220,7 +223,9 @@ def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
         as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
         for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
     ]
-    if empty:
+    if empty and name in spec.nominal:
+        yield f"No row that is used has category {', '.join(empty)} of {name}. Its log odds rest on their priors."
+    elif empty:
         yield (
             f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
             "their priors, unless they are held equal to others."

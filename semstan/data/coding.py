@@ -8,10 +8,11 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.censoring import censoring_notes
 from semstan.data.column import LARGEST_VALUE, Column, as_text
+from semstan.data.logits import mark_logits
 from semstan.data.numerals import as_known
 from semstan.data.source import Source
 from semstan.errors import SemstanError
-from semstan.ir.families import predicting_values
+from semstan.ir.families import Family, predicting_values
 from semstan.ir.table import Spec
 
 type Levels = Mapping[str, tuple[str, ...]]
@@ -61,7 +62,7 @@ def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str]) -
     origins = dummy_origins(spec, levels, source.columns)
     places = {column: known_places(source.column(column), known)[source.rows] for column, known in levels.items()}
     for target, name in zip(values.T, spec.observed, strict=True):
-        if name in lacking:
+        if name in lacking or name in spec.owners:
             target[:] = np.nan
         elif name in origins:
             column, place = origins[name]
@@ -72,6 +73,8 @@ def coded(source: Source, spec: Spec, levels: Levels, lacking: frozenset[str]) -
             target[:] = (_counts if spec.family(name).counts else _finite)(source.column(name))[source.rows]
             if limits := spec.family(name).limits:
                 np.clip(target, *limits, out=target)
+            _require_at_least(source.column(name), spec.family(name))
+    mark_logits(spec, spec.observed, values.T)
     return values
 
 
@@ -94,6 +97,14 @@ def _finite(column: Column) -> Floats:
     return numbers
 
 
+def _require_at_least(column: Column, family: Family) -> None:
+    if family.lowest > -np.inf and (wrong := column.numbers < family.lowest).any():
+        raise SemstanError(
+            f"{column.name} is modelled as {family.name}, which has no values below {family.lowest:g}, but holds "
+            f"{column.value_at(int(wrong.argmax()))}. If that stands for a missing value, list it in missing_codes=."
+        )
+
+
 def _counts(column: Column) -> Floats:
     numbers = _finite(column)
     if (wrong := (numbers < 0) | (numbers > np.floor(numbers)) | (numbers > LARGEST_COUNT)).any():
@@ -112,6 +123,8 @@ def coding_notes(source: Source, spec: Spec, levels: Levels) -> Iterator[str]:
         yield f"Values that are missing by their code: {counts}."
     for name, known in levels.items():
         yield f"{name} is dummy coded, with {known[0]} as the reference level."
+    for name in spec.nominal:
+        yield f"The logits of {name} are against its first category, {as_text(spec.categories[name][0])}."
     columns = [source.column(name) for name in spec.observed if name in source.columns]
     for column in columns:
         kept = spec.categories.get(column.name)

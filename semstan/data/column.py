@@ -219,6 +219,24 @@ class Column:
         occurring = set(self.named[1])
         return tuple(text for text in order if text in occurring)
 
+    @cached_property
+    def nominal_categories(self) -> tuple[str | float, ...]:
+        """Those that occur in a nominal outcome, in the order of a covariate's levels, or else of their numbers."""
+        found: tuple[str | float, ...] | None = self.levels
+        if self._declares_numbers:
+            found = tuple(map(float, self.series.cat.remove_unused_categories().cat.categories))
+        elif found is None:
+            found = tuple(np.unique(self.numbers[~np.isnan(self.numbers)]).tolist())
+        if not found:
+            raise SemstanError(f"{self.name} has no values. Take it out of the model.")
+        if len(found) > MOST_CATEGORIES and not self.is_declared:
+            raise SemstanError(
+                f"{self.name} has {len(found):,} different values, such as {as_text(found[0])[:60]!r}: too many for a "
+                "nominal outcome, where each has an equation. Merge the rare ones, or make it a pandas Categorical if "
+                "they really are categories."
+            )
+        return found
+
     def places(self, known: tuple[str | float, ...]) -> Floats:
         """Each row's place among these categories, from 0: NaN if it is missing and -1 if it is none of them."""
         if all(isinstance(category, str) for category in known):

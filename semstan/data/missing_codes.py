@@ -67,7 +67,8 @@ def refuse_undeclared_codes(source: Source, spec: Spec, options: Options, levels
             found[name] = []
     for items in _questionnaires(spec, columns):
         found |= _judged_together(spec, items, found)
-    for name in filter(None, (*levels, options.group, options.cluster)):
+    labelled = [name for name in spec.nominal if name not in columns]
+    for name in filter(None, (*levels, *labelled, options.group, options.cluster)):
         if name in source.columns and not (source.column(name).is_declared or has_all_codes_listed(name, options)):
             found[name] = _codes_among_categories(source.column(name), is_cluster=name == options.cluster)
     _refuse(source, found, options, "")
@@ -97,6 +98,8 @@ def refuse_undeclared_codes_in(source: Source, names: Sequence[str], options: Op
 
 def _unchecked_columns(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
     for name in () if source.from_moments else spec.observed:
+        if isinstance(next(iter(spec.categories.get(name, ())), None), str):
+            continue
         if name in source.columns and not has_all_codes_listed(name, options) and not source.column(name).is_declared:
             yield source.column(name)
 
@@ -107,6 +110,8 @@ def _suspected(spec: Spec, name: str, values: Floats) -> list[float]:
 
 
 def _role(spec: Spec, name: str) -> Role:
+    if spec.family(name).lowest == 0:  # its zeros are no codes
+        return "count"
     if name in spec.categories:
         return "ordinal"
     if name in spec.families:

@@ -95,6 +95,11 @@ class Source:
     def declared_categories(self, column: str) -> tuple[str | float, ...]:
         return self.column(column).declared_categories
 
+    def nominal_categories(self, column: str) -> tuple[str | float, ...]:
+        if self.from_moments:
+            raise needs_rows(f"the nominal outcome {column}")
+        return self.column(column).nominal_categories
+
     def dummies(self, column: str) -> tuple[str, ...] | None:
         levels = self.column(column).levels
         if levels is None:

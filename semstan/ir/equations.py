@@ -40,7 +40,8 @@ class Term:
 class Equation:
     """Rows are given by their place in the table; None stands for zero. `covariances` lists each pair on both sides.
 
-    `distributional` has the nodes whose equations give this variable's parameters other than its mean.
+    `distributional` has the nodes whose equations give this variable's parameters other than its mean. Those
+    that are outcomes, as `zero(y)`, are its `logits` instead: it takes their linear predictors, and not their values.
     """
 
     node: Node
@@ -51,12 +52,18 @@ class Equation:
     thresholds: list[int] = field(default_factory=list)
     extra: int | None = None
     distributional: list[Node] = field(default_factory=list)
+    logits: list["Equation"] = field(default_factory=list)
 
     @property
     def parents(self) -> list[Node]:
         """What it depends on at the same occasion, so that an autoregression is no feedback loop."""
-        factors = (factor for term in self.terms for factor in term.concurrent)
-        return list(dict.fromkeys((*factors, *self.distributional)))
+        of_logits = (parent for logit in self.logits for parent in logit.parents)
+        return list(dict.fromkeys((*self.predictors, *self.distributional, *of_logits)))
+
+    @property
+    def predictors(self) -> list[Node]:
+        """Those of its parents that stand in its own terms."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term.concurrent))
 
     @property
     def polynomial_terms(self) -> list[Term]:
@@ -100,8 +107,10 @@ def equations(spec: Spec, group: int = 0) -> Equations:
         elif row.is_extra:
             equation.extra = index
     for node, (variable, _) in spec.distributional.items():
+        if node.name in spec.owners:
+            found[spec.node(variable)].logits.append(found[node])
         # A covariate has no equation, and a latent class none but its logit's.
-        if node != spec.membership and (spec.parts(variable) or spec.is_latent(spec.node(variable))):
+        elif node != spec.membership and (spec.parts(variable) or spec.is_latent(spec.node(variable))):
             found[spec.node(variable)].distributional.append(node)
     for equation in found.values():
         equation.thresholds.sort(key=lambda index: int(spec.rows[index].rhs[1:]))

@@ -24,6 +24,9 @@ class DataFacts(Protocol):
     def declared_categories(self, column: str) -> tuple[str | float, ...]:
         """The categories that the column's type declares, whether they occur or not; none if it declares none."""
 
+    def nominal_categories(self, column: str) -> tuple[str | float, ...]:
+        """Those that occur in a nominal column, the reference first; none if only the model can name them."""
+
     def dummies(self, column: str) -> tuple[str, ...] | None:
         """The names of the 0/1 columns that stand for a categorical covariate; None for a numeric one."""
 

@@ -8,6 +8,7 @@ from semstan.ir.table import Row, Spec
 
 def hidden_variables(spec: Spec) -> list[str]:
     written = {name for row in spec.rows if not row.hidden for name in (*row_variables(row), row.random, row.column)}
+    written.update(spec.nominal)  # which have no rows but their logits'
     names = (name for level in spec.levels for name in (*level.modelled, *level.covariates))
     return list(dict.fromkeys(name for name in names if name not in written))
 

@@ -10,17 +10,23 @@ from semstan.ir.splines import KNOTS
 from semstan.ir.table import Row, Spec
 
 PLAIN_NAME = re.compile(r"(?!\.\d|NA$)([^\W\d]|\.)[\w.]*")
+_LOGIT_NAME = re.compile(rf"zero\({PLAIN_NAME.pattern}\)|{PLAIN_NAME.pattern}\[[\w.-]+( [\w.-]+)*\]")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}
 _NEGATION, _ATOM = 3, 5
 
 
 def quoted(name: str) -> str:
     """A name as the model language takes it."""
-    return name if PLAIN_NAME.fullmatch(name) else "`" + name.replace("`", "``") + "`"
+    is_bare = PLAIN_NAME.fullmatch(name) or _LOGIT_NAME.fullmatch(name)
+    return name if is_bare else "`" + name.replace("`", "``") + "`"
 
 
 def number_text(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
+
+
+def category_text(category: str | float) -> str:
+    return category if isinstance(category, str) else number_text(category)
 
 
 def string_text(text: str) -> str:

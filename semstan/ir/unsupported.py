@@ -21,6 +21,6 @@ def require_supported(spec: Spec) -> None:
             'moderated variances, covariances or thresholds. Use missing="listwise", or a list of imputed frames.'
         )
     covariates = {one.name for one in spec.categorical} | ({CLASS} if spec.membership else set())
-    for variable, parameter in spec.distributional.values():
-        if parameter != LOGIT or variable not in covariates:
+    for node, (variable, parameter) in spec.distributional.items():
+        if node.name not in spec.owners and (parameter != LOGIT or variable not in covariates):
             raise SemstanError(f"An equation for the {parameter} of {variable} is not supported.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from semstan.ir.families import FAMILIES, NORMAL, Family, family_named
+from semstan.ir.families import FAMILIES, LOGIT_FAMILIES, NORMAL, Family, family_named
 from semstan.ir.grouping import grouped
 
 ROW_LEVEL = 1  # levels of clusters follow: outwards if nested, in the user's order if crossed
 LEVEL_NAMES = "within", "between"  # of the rows, and of a level of clusters that has no name of its own
 
 # Distributional parameters, beside a family's `extra`. A logit is of one category against the reference.
-MEAN, LOGIT, LOG_VARIANCE, LOGIT_OF_ZERO = "mean", "logit", "log variance", "logit of zero"
+MEAN, LOGIT, LOG_VARIANCE = "mean", "logit", "log variance"
 
 
 class Node(NamedTuple):
@@ -73,6 +73,7 @@ class Variables:
 
     An outcome of several levels is the sum of a latent part at each, and predicts at each level by that level's part.
     A node's equation is for its own mean, unless it stands for a `distributional` parameter of another variable.
+    Such a node is latent, except that an outcome's own logits, as `zero(y)` and `y[b]`, count as outcomes too.
     """
 
     levels: tuple[Level, ...]
@@ -144,7 +145,7 @@ class Variables:
     def family(self, name: str) -> Family:
         if (text := self.families.get(name)) is None:
             return NORMAL
-        return FAMILIES[text] if text.isidentifier() else family_named(text)
+        return FAMILIES.get(text) or LOGIT_FAMILIES.get(text) or family_named(text)
 
     def family_at(self, node: Node) -> Family:
         """An outcome's family at the level where it is observed. Its cluster parts, like all else, are normal."""
@@ -157,6 +158,21 @@ class Variables:
         """The nodes for the log odds of a variable's categories after the reference, in their order."""
         nodes = (node for node, own in self.distributional.items() if own == (variable.name, LOGIT))
         return tuple(node for node in nodes if node.level == variable.level)
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """The outcome that each of the outcomes' logits belongs to."""
+        return {node.name: own.variable for node, own in self.distributional.items() if self.parts(node.name)}
+
+    @cached_property
+    def outcome_logits(self) -> dict[str, list[str]]:
+        """The logits of each outcome that has any, in their family's order."""
+        return grouped((owner, logit) for logit, owner in self.owners.items())
+
+    @cached_property
+    def nominal(self) -> tuple[str, ...]:
+        """The outcomes that have no equation but their logits'."""
+        return tuple(name for name in self.outcome_logits if not self.family(name).has_equation)
 
     def is_latent(self, node: Node) -> bool:
         return node.name in self.level(node.level).latents

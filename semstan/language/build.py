@@ -16,6 +16,7 @@ from semstan.language.draft import Draft
 from semstan.language.echo import Echo
 from semstan.language.exploratory import add_blocks, link_blocks
 from semstan.language.invariance import Invariance, add_effects_coding
+from semstan.language.logits import Logits, owner_of
 from semstan.language.membership import class_level, in_cells, with_class_indicators, with_class_node, with_classes
 from semstan.language.moderation import add_moderations, check_varying, with_moderators
 from semstan.language.names import Names, Ties, ordered_definitions
@@ -44,7 +45,8 @@ def named_columns(text: str) -> tuple[set[str], set[str]]:
     starred = {piece.text for term in terms for product in term.starred for piece in product}
     moderators = {name for term in script.moderations for name in term.names}
     moderators |= {name for term in terms for name in term.settings("column")}
-    return (variable_names(terms).keys() | moderators) - latents, starred - latents
+    names = (variable_names(terms).keys() | moderators) - latents
+    return names.union(filter(None, map(owner_of, names))), starred - latents
 
 
 def parameter_table(spec: Spec, script: Script, options: Options, facts: DataFacts | None) -> Spec:
@@ -76,17 +78,22 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     terms, scale_factors = placed[: len(terms)], placed[len(terms) :]
     of_classes = class_level(terms, n_levels, options)
     terms = with_class_node(terms, of_classes)
+    logits = Logits(terms, options, facts)
+    terms = logits.spread(terms)
+    for term in script.moderations:
+        logits.require_no_predictor(term)
     dummies = named_dummies(terms, facts)
-    variables.check_names(terms, n_levels, options, facts, dummies)
+    variables.check_names(logits.completed(terms), n_levels, options, facts, {*dummies, *logits.owners})
     upper = cluster_columns(terms, options, facts, dummies)
     if n_levels > 1:
         terms = with_single_main_effects(variables.with_random_intercepts(terms, [CLASS] if of_classes else []), upper)
+    terms = logits.completed(terms)
     if facts is not None:
         terms = with_dummies(terms, facts)
         columns = upper - {*variables.modelled_names(terms), *dummies}
         upper |= {dummy for name in columns for dummy in facts.dummies(name) or ()}
     levels = variables.levels_of(terms, n_levels, upper)
-    spec = with_families(Spec((), levels, groups), terms, options, facts, script.constraints)
+    spec = with_families(logits.added_to(Spec((), levels, groups)), terms, options, facts, script.constraints)
     spec, moderations = with_moderators(spec, terms, script.moderations, options, facts)
     script = replace(script, moderations=moderations)
     spec = with_classes(spec, of_classes, options)

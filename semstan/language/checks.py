@@ -106,6 +106,8 @@ def _check_loops(spec: Spec) -> None:
         above = {node: ancestors(system, node) for node in causes}
         for row in paths[group]:
             node = row.outcome
+            if node in spec.distributional:  # what a logit depends on, so does its outcome
+                node = spec.node(spec.distributional[node].variable)
             if not any(node in above.get(spec.node(name, row.level), ()) for name in row.predictors):
                 continue
             if row.factors or row.random:

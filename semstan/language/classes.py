@@ -89,7 +89,7 @@ class Sharing:
                 yield from self._origins(node, cell)
                 continue
             row = Row(node.name, "~1", "", cell, self.spec.parts(node.name)[-1].level)
-            if node.name in self.spec.categories:
+            if self.spec.family(node.name).ordinal:
                 row = Row(node.name, "|", "t1", cell, self.spec.node(node.name).level)
             if (index := self.draft.place(row)) is not None:
                 yield index

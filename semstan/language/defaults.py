@@ -17,7 +17,15 @@ from semstan.language.draft import Draft
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.outcomes import bar_names
 from semstan.language.rotation import is_orthogonal
-from semstan.language.statements import OF_CLASS, Term, class_indicators, random_names, right_names, variable_names
+from semstan.language.statements import (
+    MENTION,
+    OF_CLASS,
+    Term,
+    class_indicators,
+    random_names,
+    right_names,
+    variable_names,
+)
 from semstan.language.syntax import within_limit
 from semstan.language.variables import latents_of, modelled_names
 from semstan.options import Options
@@ -99,7 +107,8 @@ class Block:
         if self.spec.membership == (CLASS, self.level) and self.spec.class_of(self.group):
             self.draft.add(self._row(CLASS, "~1", ""))
         for name in outcomes + self.latents:
-            self.draft.add(self._row(name, "~1", "", self._intercept(name)))
+            if self._family(name).has_equation:
+                self.draft.add(self._row(name, "~1", "", self._intercept(name)))
         self._saturate_predictors(covariates)
         self._hide_what_is_left_out()
 
@@ -153,6 +162,8 @@ class Block:
             shared = self.level == ROW_LEVEL and not self.elsewhere.isdisjoint(self.indicators[name])
             return None if name in self.random or (growth and not shared) else 0.0
         within_part = self.spec.parts_above(Node(name, self.level))
+        if name in self.spec.owners or name in self.spec.outcome_logits:  # each predictor may have a curve, or none
+            growth = growth and (name in self.loads or name in self.elsewhere)
         return 0.0 if growth or within_part or name in self.spec.categories else None
 
     def _add_covariances(self) -> None:
@@ -216,7 +227,7 @@ def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> Non
     """The written rows, with their modifiers. A term written twice is one row."""
     written: dict[int, list[Term]] = {}
     for term in terms:
-        if term.op in ("=~", OF_CLASS) and not term.factors:
+        if term.op in ("=~", OF_CLASS, MENTION) and not term.factors:
             continue
         index = draft.add(written_row(term, group, level))
         if draft.rows[index].knots != term.knots:

@@ -27,7 +27,7 @@ def dummy_terms(term: Term, dummies: Dummies) -> Iterator[Term]:
             )
     choices = [[piece._replace(text=name) for name in dummies.get(piece.text, (piece.text,))] for piece in term.factors]
     for factors, ending in zip(product(*choices), _endings(term, dummies), strict=True):
-        yield term._replace(factors=factors, modifiers=tuple(_relabelled(one, ending) for one in term.modifiers))
+        yield term._replace(factors=factors, modifiers=tuple(relabelled(one, ending) for one in term.modifiers))
 
 
 def require_like_labels(terms: list[Term], dummies: Dummies) -> None:
@@ -51,6 +51,6 @@ def _endings(term: Term, dummies: Dummies) -> Iterator[str]:
     return map("".join, product(*([dummy.removeprefix(name) for dummy in dummies[name]] for name in several)))
 
 
-def _relabelled(modifier: Modifier, ending: str) -> Modifier:
+def relabelled(modifier: Modifier, ending: str) -> Modifier:
     settings = (("label", one[1] + ending) if one and one[0] == "label" else one for one in modifier.settings)
     return modifier._replace(settings=tuple(settings))

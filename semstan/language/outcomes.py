@@ -32,7 +32,7 @@ def with_families(
     spec: Spec, terms: list[Term], options: Options, facts: DataFacts | None, constraints: Sequence[Statement]
 ) -> Spec:
     modelled = set(modelled_names(terms))
-    outcomes = [name for name in spec.outcomes if name in modelled]
+    outcomes = [name for name in spec.outcomes if name in modelled and name not in spec.owners]
     bars = [term for term in terms if term.op == "|"]
     thresholds = [term for term in bars if _THRESHOLD.fullmatch(term.names[0])]
     listed = [] if isinstance(options.ordered, bool) else list(options.ordered)
@@ -41,7 +41,8 @@ def with_families(
             _check_outcome(spec, outcomes, option, name)
     ordinal = {*listed, *(term.lhs.text for term in thresholds)}
     if options.ordered is True:
-        indicators = {*right_names(terms, "=~"), *class_indicators(terms)}.intersection(outcomes)
+        named = (*right_names(terms, "=~"), *class_indicators(terms))
+        indicators = {spec.owners.get(name, name) for name in named}.intersection(outcomes)
         if not indicators:
             raise SemstanError("ordered=True means all indicators, and the model has none. List the ordinal outcomes.")
         ordinal |= indicators
@@ -54,6 +55,8 @@ def with_families(
     for name in set(items) - {term.lhs.text for term in thresholds}:
         if facts and not family_named(families[name]).cumulative:
             categories[name] = _with_skipped(categories[name], facts.declared_categories(name))
+    families |= {name: spec.families[name] for name in spec.owners}
+    categories |= {name: own for name, own in spec.categories.items() if name in spec.outcome_logits}
     spec = replace(spec, families=families, categories=categories)
     for term in bars:
         _check_bar(spec, term)
@@ -73,6 +76,8 @@ def require_same_categories(spec: Spec, script: Script, options: Options, facts:
 def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> None:
     if name in outcomes:
         return
+    if name in spec.owners:
+        raise SemstanError(f"{option}= names {name}, which is a logit of {spec.owners[name]}. Leave it out.")
     if name in spec.observed:
         advice = "A covariate has no distribution: leave it out."
         raise SemstanError(f"{option}= names {name}, which only predicts. {advice}")
@@ -82,7 +87,7 @@ def _check_outcome(spec: Spec, outcomes: list[str], option: str, name: str) -> N
 
 def bar_names(spec: Spec, name: str) -> list[str]:
     """The right sides of an outcome's `|` rows."""
-    if name in spec.categories:
+    if spec.family(name).ordinal:
         return [f"t{number}" for number in range(1, len(spec.categories[name]))]
     extra = spec.family(name).extra
     return [extra] if extra else []
@@ -91,7 +96,7 @@ def bar_names(spec: Spec, name: str) -> list[str]:
 def _check_bar(spec: Spec, term: Term) -> None:
     name, rhs = term.lhs.text, term.names[0]
     if rhs not in (known := bar_names(spec, name)):
-        if name in spec.categories:
+        if spec.family(name).ordinal:
             has = f"it has {len(spec.categories[name])} categories, so its last threshold is {known[-1]}"
             has += ". To keep a category that nobody chose, make the column an ordered pandas Categorical"
         elif known:

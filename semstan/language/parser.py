@@ -12,6 +12,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.expressions import Expression
+from semstan.ir.families import category_name, zero_name
 from semstan.language.syntax import Header, Piece, Statement, within_limit
 
 _PLAIN = str.maketrans("∼˜∗−–", "~~*--")
@@ -132,6 +133,20 @@ class _Pieces(Transformer[Token, Any]):
         within_limit(piece.depth + 1, "levels of nesting in one expression", piece.span)
         return piece._replace(depth=piece.depth + 1)
 
+    def call(self, children: list[Any]) -> Piece:
+        """`zero(y)` is a variable's name."""
+        function, first, *others = children
+        if function != "zero" or others or not first.is_name:
+            return self._prefixed("call", children)
+        return Piece("quoted", zero_name(first.text), _span(function))
+
+    def category(self, children: list[Token]) -> Piece:
+        """So is `y[b]`, whose category may stand in quotes."""
+        variable, text = children[0], children[1][1:-1].strip()
+        name = _unquoted(variable) if variable.type == "QUOTED_NAME" else str(variable)
+        is_quoted = len(text) > 1 and text[0] in _QUOTES and text[-1] in _QUOTES
+        return Piece("quoted", category_name(name, _unquoted(text) if is_quoted else text), _span(variable))
+
     def _prefixed(self, kind: str, children: list[Any]) -> Piece:
         return _joined(kind, children[0], children[1:])
 
@@ -139,7 +154,6 @@ class _Pieces(Transformer[Token, Any]):
         return Piece(kind, text(children[0]), _span(children[0]))
 
     negative = partialmethod(_prefixed, "operator")
-    call = partialmethod(_prefixed, "call")
     keyword = partialmethod(_prefixed, "keyword")
     name = partialmethod(_leaf, "name", str)
     quoted_name = partialmethod(_leaf, "quoted", _unquoted)

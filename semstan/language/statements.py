@@ -17,6 +17,7 @@ _UNSUPPORTED = {
 }
 _FORMULAS = ("=~", "~", "~~", "|", "~*~")
 OF_CLASS = "measures class"  # the operator of what `class =~` makes of each indicator
+MENTION = ""  # the operator of a term that makes its left side an outcome of its group and level, and has no row
 
 type Product = tuple[Piece, ...]
 

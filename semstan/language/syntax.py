@@ -23,6 +23,7 @@ LIMITS = {
     "values in one list": 250_000,
     "groups": 1_000,
     "categories in one ordinal item": 100,
+    "categories in one nominal outcome": 100,
     "definitions and constraints": 5_000,
 }
 

@@ -65,6 +65,11 @@ class Units:
         return Units(self.structure, self.plan, self.places[rows], data, known, self.weights[rows])
 
     @property
+    def with_density(self) -> list[Node]:
+        """The `linked` outcomes but for logits, whose density is their owners'."""
+        return [node for node in self.linked if node.name not in self.structure.spec.owners]
+
+    @property
     def is_sampled(self) -> bool:
         """Whether importance sampling replaces quadrature. It does so sooner where each node holds rows' integrals."""
         return self.plan.dimensions > (2 if self.members and self.members.plan.dimensions else 3)
@@ -74,8 +79,8 @@ class Units:
         """Whether a posterior may be multimodal. It is log-concave but for products of unknowns, mixtures and tails."""
         structure, known = self.structure, {node for units in self.levels for node in units.known}
         is_nonlinear = any(sum(node not in known for node in factors) > 1 for factors in structure.products)
-        has_tails = not all(family.discrete or family.limits for family in structure.families.values())
-        return is_nonlinear or bool(structure.row_categorical) or has_tails
+        is_concave = all(one.log_concave and (one.discrete or one.limits) for one in structure.families.values())
+        return is_nonlinear or bool(structure.row_categorical) or not is_concave
 
     @property
     def levels(self) -> list["Units"]:

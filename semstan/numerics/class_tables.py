@@ -57,10 +57,13 @@ def class_tables(spec: Spec, dataset: Dataset) -> list[ClassTables] | None:
 
 def _applies(rows: Rows, structures: list[Structure]) -> bool:
     for one in structures:
-        items = [one.system[node] for node in one.nonnormal]
+        items = [one.system[node] for node in one.with_density]
         if one.latent_responses or one.linked_predictors or one.outcomes != structures[0].outcomes:
             return False
-        if any(item.terms or item.distributional or not one.families[item.node].cumulative for item in items):
+        if any(
+            item.parents or not (one.families[item.node].cumulative or item.node.name in one.spec.nominal)
+            for item in items
+        ):
             return False
     normal, regressors = structures[0].normal_outcomes(), _regressors(structures)
     if not all(rows.spec.is_covariate(node) for factors in regressors for node in factors):
@@ -87,7 +90,7 @@ def _are_independent(structures: list[Structure]) -> bool:
 
 
 def _parts(rows: Rows, structures: list[Structure]) -> Iterator[tuple[Floats, Coefficients]]:
-    for node in structures[0].nonnormal:
+    for node in structures[0].with_density:
         codes = np.arange(1.0, len(rows.spec.categories[node.name]) + 1)
         yield 1.0 * (rows.column(node.name) == codes[:, None]), partial(_item, node, codes)
     normal, regressors = structures[0].normal_outcomes(), _regressors(structures)
@@ -102,8 +105,9 @@ def _parts(rows: Rows, structures: list[Structure]) -> Iterator[tuple[Floats, Co
 
 def _item(node: Node, codes: Floats, structure: Structure, values: Floats) -> Floats:
     equation, row = structure.system[node], lookup(values)
-    predictor = np.zeros((len(values), 1)) if equation.intercept is None else row(equation.intercept)
-    return structure.families[node].log_density(codes, response_of(equation, row, predictor)).clip(IMPOSSIBLE)
+    intercepts = (own.intercept for own in (equation, *equation.logits))
+    predictor, *logits = (np.zeros((len(values), 1)) if index is None else row(index) for index in intercepts)
+    return structure.families[node].log_density(codes, response_of(equation, row, predictor, logits)).clip(IMPOSSIBLE)
 
 
 def _normal(

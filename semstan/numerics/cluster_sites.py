@@ -4,12 +4,14 @@ Each is a normal measurement of one linear predictor in one row, found by expect
 the chains mix, and not the posterior.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.logits import stand_in
 from semstan.data.rows import Rows, rows_by_group
 from semstan.ir.equations import Term
 from semstan.ir.matrices import linear_system
@@ -47,7 +49,7 @@ type Sites = list[dict[Node, Measurement]]  # for each group; one that lacks an 
 def has_site(structure: Structure, node: Node) -> bool:
     """Whether an outcome is read by pseudo-observations, and not as it stands."""
     family = structure.spec.family_at(node)
-    return bool(family.discrete or family.limits) and not structure.has_latent_response(node)
+    return not family.additive and not structure.has_latent_response(node)
 
 
 def cluster_sites(spec: Spec, values: Floats, dataset: Dataset) -> Sites:
@@ -86,8 +88,11 @@ class _Group(Linearization):
     def sites(self) -> dict[Node, Measurement]:
         if not self.discrete:
             return {}
-        data = {node: self._once(node, self.rows.column(node.name)) for node in self.discrete}
-        measures = [measure(self.structure, Site((node,), ()), data, {}, self.values) for node in data]
+        stand_ins = {node: stand_in(self.structure.spec, node.name, self.rows.column) for node in self.discrete}
+        data = {node: self._once(node, column) for node, (_, column) in stand_ins.items()}
+        separate = copy(self.structure)  # in which every outcome has one predictor
+        separate.families = {node: family for node, (family, _) in stand_ins.items()}
+        measures = [measure(separate, Site((node,), ()), data, {}, self.values) for node in data]
         step = propagate(self._marginals, measures, settled=SETTLED)
         return {node: self._measurement(place, step) for place, node in enumerate(data)}
 

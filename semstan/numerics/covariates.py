@@ -56,6 +56,7 @@ def covariate_model(spec: Spec) -> CovariateModel | None:
         similar=(),
         families={},
         categories={},
+        distributional={node: own for node, own in spec.distributional.items() if node.name not in spec.owners},
     )
     return CovariateModel(model, rows)
 

@@ -1,6 +1,6 @@
 """The equations at parameter values: each one's linear predictor and response, and new data from them all."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,13 +37,14 @@ def linear_predictor(equation: Equation, row: Lookup, value: Callable[[Node], An
     return total(terms if equation.intercept is None else [*terms, row(equation.intercept)])
 
 
-def response_of(equation: Equation, row: Lookup, predictor: Floats) -> Response:
+def response_of(equation: Equation, row: Lookup, predictor: Floats, logits: Sequence[Floats] = ()) -> Response:
     cuts = [row(index) for index in equation.thresholds]
     return Response(
         predictor,
         scale=np.ones(()) if equation.variance is None else np.sqrt(row(equation.variance)),
         thresholds=np.stack(np.broadcast_arrays(*cuts), axis=-1) if cuts else np.empty(0),
         extra=np.full((), np.nan) if equation.extra is None else row(equation.extra),
+        logits=tuple(logits),
     )
 
 
@@ -52,7 +53,7 @@ class Generated:
     """`nodes` are (..., rows) within and (..., clusters) between; `columns` are (..., rows), coded as in a `Dataset`.
 
     The node of a probit outcome is its latent response, that of another non-normal outcome its linear predictor; both
-    without any between part. What a group's block leaves out is NaN in `columns`.
+    without any between part. What a group's block leaves out is NaN in `columns`, which has no logits.
     """
 
     nodes: dict[Node, Floats]
@@ -114,7 +115,7 @@ def _in_cells(
     units = {level: design.unit_rows(level) for level in spec.level_numbers}
     draws = values.shape[:-1]
     nodes = {node: np.empty((*draws, len(units[node.level]))) for node in structure_of(spec).system}
-    columns = {name: np.full((*draws, len(design)), np.nan) for level in spec.levels for name in level.outcomes}
+    columns = {name: np.full((*draws, len(design)), np.nan) for name in spec.outcomes if name not in spec.owners}
     for group in range(spec.n_groups):
         own = {level: np.flatnonzero(design.group[rows] == group) for level, rows in units.items()}
         if spec.classes > 1 and not len(own[ROW_LEVEL]):
@@ -166,7 +167,7 @@ class _Run:
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
             for node, value in zip(loop, found, strict=True):
                 self.nodes[node] = self.predicting[node] = np.broadcast_to(value, self.shapes[node.level])
-                if node in outcomes:
+                if node in outcomes and node.name not in self.structure.spec.owners:
                     self._observe(node)
 
     def _residuals(self) -> dict[Node, Floats]:
@@ -205,14 +206,18 @@ class _Run:
         added = np.stack([np.broadcast_to(part, self.shapes[level]) for part in found], axis=-2)
         return list(np.moveaxis(linear.spread(added), -2, 0))
 
+    def _with_parts_above(self, node: Node, own: Floats) -> Floats:
+        return sum((self.on_rows(part, self.nodes[part]) for part in self.structure.spec.parts_above(node)), own)
+
     def _observe(self, node: Node) -> None:
-        parts = self.structure.spec.parts_above(node)
-        whole = sum((self.on_rows(part, self.nodes[part]) for part in parts), self.nodes[node])
+        whole = self._with_parts_above(node, self.nodes[node])
         family = self.structure.families.get(node)
         if family is None:
             self.observed[node] = whole
             return
-        response = response_of(self.structure.system[node], self.row, whole)
+        equation = self.structure.system[node]
+        logits = [self._with_parts_above(own.node, *self._solve((own.node,), {})) for own in equation.logits]
+        response = response_of(equation, self.row, whole, logits)
         if family.latent_response:
             self.observed[node] = Ordinal.category(whole, response.thresholds)
         else:

@@ -122,10 +122,14 @@ class Evaluation:
             return components
         return [total(map(times, weights, components)) for weights in self.integrand.by_pattern(projection)]
 
-    def _response(self, node: Node) -> Any:
+    def _predictor(self, node: Node) -> Floats:
         equation, row, parts = self.structure.system[node], self.integrand.row, self.structure.spec.parts_above(node)
-        whole = total([linear_predictor(equation, row, self.value), *map(self.value, parts)])
-        return response_of(equation, row, np.asarray(whole))
+        return np.asarray(total([linear_predictor(equation, row, self.value), *map(self.value, parts)]))
+
+    def _response(self, node: Node) -> Any:
+        equation = self.structure.system[node]
+        logits = [self._predictor(own.node) for own in equation.logits]
+        return response_of(equation, self.integrand.row, self._predictor(node), logits)
 
     def _missing_coordinate(self, node: Node) -> Floats:
         return self.points[self.units.plan.conditioned.index(node)]
@@ -137,7 +141,7 @@ class Evaluation:
 
     def _links(self) -> Iterator[Floats]:
         found = np.zeros(())
-        for node in self.units.linked:
+        for node in self.units.with_density:
             y, response = self.units.data[node][self.integrand.unit], self._response(node)
             family, missing = self.structure.families[node], np.isnan(y)
             if node in self.units.plan.missing:

@@ -46,7 +46,7 @@ class ResponseTables:
 
         self.units, self.outcomes = units, dict[Axes, list[_Outcome]]()
         sources = Sources(units.structure, units.known)
-        for outcome in map(self._outcome, units.linked):
+        for outcome in map(self._outcome, units.with_density):
             if len(outcome.examples):
                 self.outcomes.setdefault(frozenset(sources.of_predictor(outcome.node)), []).append(outcome)
         answers = [len(outcome.examples) for outcomes in self.outcomes.values() for outcome in outcomes]
@@ -88,7 +88,8 @@ class ResponseTables:
 
             equation, y = structure.system[outcome.node], self.units.data[outcome.node][outcome.examples]
             predictor = linear_predictor(equation, row, value) + np.zeros((1, 1, 1, len(values), 1))
-            log_p = structure.families[outcome.node].log_density(y, response_of(equation, row, predictor))
+            logits = [linear_predictor(own, row, value) + np.zeros(predictor.shape) for own in equation.logits]
+            log_p = structure.families[outcome.node].log_density(y, response_of(equation, row, predictor, logits))
             return np.moveaxis(log_p, -1, 0)
 
         return {axes: np.ascontiguousarray(np.concatenate([*map(table, own)])) for axes, own in self.outcomes.items()}

@@ -47,6 +47,9 @@ class Regressors(ABC):
     ) -> None:
         self.structure, self.values, self.linear, self.covariates = structure, values, linear, covariates
         needed = {node for system in linear.values() for factors in system.regressors for node in factors}
+        needed.update(
+            [own.node for node in needed.intersection(structure.linked) for own in structure.system[node].logits]
+        )
         needed.update(*map(structure.spec.parts_above, needed.intersection(structure.linked)))
         self.factors = {level: [node for node in system.nodes if node in needed] for level, system in linear.items()}
         self.reach: dict[int, Floats] = {}  # each variable's covariance with the normal parts
@@ -66,6 +69,13 @@ class Regressors(ABC):
         return self._found[node]
 
     def _modelled(self, node: Node) -> Any:
+        value = self._linear(node)
+        if node not in self.structure.linked or self.structure.families[node].additive:
+            return value
+        return self._discrete(node, value)
+
+    def _linear(self, node: Node) -> Any:
+        """A variable on the scale of its linear predictor."""
         system, equations = self.linear[node.level], self.structure.system
         upstream = self.structure.upstream([node]).intersection(equations)
         behind = {own for other in upstream for term in equations[other].terms for own, _ in term.regressors}
@@ -74,8 +84,7 @@ class Regressors(ABC):
         value = total([self._normal(node), mean, *terms])
         if node not in self.structure.linked:
             return value
-        value = total([value, *map(self._predicting, self.structure.spec.parts_above(node))])
-        return value if self.structure.families[node].additive else self._discrete(node, value)
+        return total([value, *map(self._predicting, self.structure.spec.parts_above(node))])
 
     @abstractmethod
     def _covariate(self, node: Node) -> Any: ...
@@ -200,7 +209,8 @@ class SimulatedRegressors(Regressors):
 
     def _discrete(self, node: Node, predictor: Floats) -> Floats:
         family, key = self.structure.families[node], f"~{node.name}"
-        response = response_of(self.structure.system[node], lookup(self.values[:, None]), predictor)
+        logits = [self._linear(own.node) for own in self.structure.system[node].logits]
+        response = response_of(self.structure.system[node], lookup(self.values[:, None]), predictor, logits)
         if family.ordinal:
             category = Ordinal.category(self._uniform[node.level, key], family.below(response))
             return as_predictor(self.structure.spec, node.name, category)

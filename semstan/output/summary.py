@@ -103,9 +103,9 @@ def _classes(spec: Spec) -> Iterator[str]:
 
 
 def _families(spec: Spec) -> Iterator[str]:
-    for family in dict.fromkeys(spec.families.values()):
+    for family in dict.fromkeys(own for name, own in spec.families.items() if name not in spec.owners):
         names = [name for name, own in spec.families.items() if own == family]
-        kind = f"Ordinal, with a {family} link" if names[0] in spec.categories else f"Family {family}"
+        kind = f"Ordinal, with a {family} link" if spec.family(names[0]).cumulative else f"Family {family}"
         yield f"{kind}: {', '.join(names)}."
 
 
@@ -158,7 +158,7 @@ def missing_values(spec: Spec, dataset: Dataset) -> Flags:
     missing = np.isnan(dataset.values)
     for cell, name in spec.absent:
         missing[dataset.group == spec.group_of(cell), dataset.names.index(name)] = False
-    return missing[:, ~np.isin(dataset.names, hidden_variables(spec))]
+    return missing[:, ~np.isin(dataset.names, [*hidden_variables(spec), *spec.owners])]
 
 
 def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:

@@ -83,7 +83,7 @@ def _grid(structure: Structure) -> Iterator[Plan]:
             quadrature=factors,
             orders=orders,
             # The more items, the narrower each person's likelihood.
-            first_order=next((n for n in orders if n >= 6 * len(structure.nonnormal) ** 0.5), orders[-1]),
+            first_order=next((n for n in orders if n >= 6 * len(structure.with_density) ** 0.5), orders[-1]),
             explicit=factors,
             general=factors[:1],
             bifactor=bifactor(factors),

@@ -79,6 +79,7 @@ def equation_differs(structure: Structure, node: Node) -> bool:
         or slopes_differ(structure, node)
         or spread_differs(structure, node)
         or any(equation_differs(structure, other) for other in equation.distributional)
+        or any(equation_differs(structure, logit.node) for logit in equation.logits)
     )
 
 

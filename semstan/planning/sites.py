@@ -109,6 +109,8 @@ def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) ->
             others.append(([item], (item,)))
         elif not latents:
             continue
+        elif item not in structure.with_density or structure.system[item].logits:
+            return ()  # several predictors are not one variable
         elif not (structure.families[item].discrete or structure.families[item].limits) or max(map(len, unknown)) > 1:
             return ()  # heavy tails would give a negative precision, and a product is no normal variable
         elif not all(structure.spec.is_latent(node) or structure.has_latent_response(node) for node in latents):

@@ -41,10 +41,12 @@ class Structure:
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead
-        self.logits = set(spec.distributional)
+        self.logits = set(filter(spec.is_latent, spec.distributional))
         self.outcomes = [node for node in self.system if self.is_outcome(node)]
         self.families = {n: spec.family(n.name) for n in self.outcomes if n.name in spec.families}
         self.nonnormal = list(self.families)
+        # An outcome's logits, such as zero(y), are non-normal outcomes too, but their density is their owner's.
+        self.with_density = [node for node in self.nonnormal if node.name not in spec.owners]
         self.is_discrete = all(family.discrete for family in self.families.values())  # no outcome has heavy tails
         self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
 

@@ -144,7 +144,7 @@ class ClusterLines:
     @cached_property
     def _parents(self) -> list[Node]:
         systems = (structure_of(self.fit.spec, group).system for group in range(self.fit.spec.n_groups))
-        return list(dict.fromkeys(node for system in systems for node in system[self.outcome].parents))
+        return list(dict.fromkeys(node for system in systems for node in system[self.outcome].predictors))
 
     @cached_property
     def _means(self) -> dict[Node, Floats]:

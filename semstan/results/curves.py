@@ -9,7 +9,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.data.column import as_text
 from semstan.errors import SemstanError
-from semstan.ir.families import Family, Response, predicting_values
+from semstan.ir.families import Family, Response, WithLogits, predicting_values
 from semstan.ir.grouping import grouped
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe
@@ -36,8 +36,12 @@ def expected_scores(fit: Fitted, names: Names, factor: str | None, prob: float, 
     grid, chosen = _chosen(fit, names, factor, None, at)
 
     def curve(item: Item) -> Curve:
-        weights = predicting_values(item.spec.categories[item.name]) if item.family.ordinal else np.ones(1)
-        return item.key, np.tensordot(weights, np.array([draws for _, draws in _curves(item, grid)]), 1)
+        if item.name in item.spec.nominal:
+            raise SemstanError(f"{item.name} is nominal, so it has no expected score. See fit.item_curves(at=).")
+        curves = np.array([draws for _, draws in _curves(item, grid)])
+        if not item.family.ordinal:
+            return item.key, curves[0]
+        return item.key, np.tensordot(predicting_values(item.spec.categories[item.name]), curves, 1)
 
     return _table(map(curve, chosen), grid, prob)
 
@@ -71,10 +75,12 @@ def _table(curves: Iterator[Curve], theta: Floats, prob: float) -> pd.DataFrame:
 
 
 def _curves(item: Item, theta: Floats) -> Iterator[Curve]:
-    """Each category's probability for an ordinal item, and the expected value for any other."""
+    """Each category's probability if the item has any; else its expected value, and that of 0 if it has a logit."""
     response, family = item.response(theta), item.family
-    if not family.ordinal:
+    if item.name not in item.spec.categories:
         yield item.key | {"category": None}, family.expected(response)
+        if item.logits:
+            yield item.key | {"category": "0"}, np.exp(family.log_density(np.zeros(()), response))
         return
     for code, category in enumerate(item.spec.categories[item.name], 1):
         yield item.key | {"category": as_text(category)}, np.exp(family.log_density(np.array(code, float), response))
@@ -84,6 +90,9 @@ def _information(item: Item, theta: Floats) -> Floats:
     response = item.response(theta)
     if not response.scale.all():
         raise SemstanError(f"{item.name} has no residual variance, so its information is infinite. Leave it out.")
+    if isinstance(item.family, WithLogits):
+        own, *of_logits = (one.slope(theta) for one in item.by_predictor())
+        return item.family.information_along(response, own, of_logits)
     return item.slope(theta) ** 2 * _about_predictor(item.family, response)
 
 

@@ -69,7 +69,7 @@ def implied(fit: Fitted, latents: bool) -> Implied:
                 correlation = each.cov / np.sqrt(each.variance[:, None] * each.variance[..., None])
             sums = [array.sum(axis=0) for array in (each.mean, each.cov, correlation)]
             totals[key], nodes[key] = list(map(np.add, totals.get(key, [0, 0, 0]), sums)), each.nodes
-    parts, hidden = {}, hidden_variables(spec)
+    parts, hidden = {}, [*hidden_variables(spec), *spec.nominal]
     for key in sorted(totals):
         names = [node.name for node in nodes[key]]
         shown = [node.name for node in nodes[key] if (latents or not spec.is_latent(node)) and node != spec.membership]

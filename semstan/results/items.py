@@ -37,6 +37,7 @@ class Item:
     held: Point
     origin: Floats
     unit: Floats
+    logits: tuple[Polynomial, ...] = ()  # its further predictors
     shown: dict[str, object] = field(default_factory=dict)  # the chosen values of moderators
 
     @property
@@ -57,7 +58,7 @@ class Item:
         spec, equation = self.spec, self.equation
         among = [Node(name, level) for level in spec.level_numbers for name in spec.level(level).covariates]
         among += [node for index in spec.moderations for node in moderators_of(spec, index)]
-        among += [node for node in self.predictor.variables if not spec.is_latent(node)]
+        among += [node for own in (self.predictor, *self.logits) for node in own.variables if not spec.is_latent(node)]
         varying = spec.varying.keys() & {equation.variance, *equation.thresholds, *equation.covariances.values()}
         for point, shown in settings(fit, self.group, at, among):
             held, values = {**self.held, **point}, self.values.copy() if varying else self.values
@@ -77,11 +78,17 @@ class Item:
             scale=np.sqrt(variance) if self.family.has_scale else ones,
             thresholds=self.values[..., equation.thresholds],
             extra=ones if equation.extra is None else self.values[..., equation.extra],
+            logits=tuple(self._at(logit, theta) for logit in self.logits),
         )
 
     def slope(self, theta: Floats) -> Floats:
         """The linear predictor's rise for a unit of theta: theta × chain × draw."""
         return self._at(self.predictor.derivative(self.factor), theta) * self.unit
+
+    def by_predictor(self) -> list["Item"]:
+        """Itself for its own linear predictor, and then an item for each logit."""
+        pairs = zip(self.equation.logits, self.logits, strict=True)
+        return [self, *(replace(self, equation=equation, predictor=logit, logits=()) for equation, logit in pairs)]
 
     def _at(self, polynomial: Polynomial, theta: Floats) -> Floats:
         factor = self.origin + self.unit * theta[:, None, None]
@@ -113,7 +120,7 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
     spec, values = fit.spec, fit.posterior.values[:, ::step]
     metric: dict[Node, tuple[Floats, Floats]] = {}
     for group in range(spec.n_groups):
-        system = equations(spec, group)
+        system, seen = equations(spec, group), set[tuple[Node, Node]]()
         means = {node: mean[:, ::step] for node, mean in fit.scales.mean[group].items()}
         for index, row in enumerate(spec.rows):
             is_absent = row.is_zero and index not in spec.moderations
@@ -122,25 +129,32 @@ def _all_items(fit: Fitted, step: int) -> Iterator[Item]:
             if spec.is_cluster_part(row.outcome):
                 continue  # a cluster's intercept is not a response
             factor = Node(row.lhs, row.level)
-            if any(term.smooth and factor in term.factors for term in system[row.outcome].terms):
+            equation = system[Node(spec.owners.get(row.rhs, row.rhs), row.level)]
+            if (factor, equation.node) in seen:
+                continue
+            seen.add((factor, equation.node))
+            own = [equation, *equation.logits]
+            if any(term.smooth and factor in term.factors for one in own for term in one.terms):
                 raise SemstanError(f"{row.rhs} has a smooth of {row.lhs}, so it has no item curve. See fit.smooth().")
             origin, unit = metric.setdefault(
                 factor, (means[factor], np.sqrt(fit.scales.variance[group][factor][:, ::step]))
             )
-            predictor = conditional_mean(spec, system, values, row.outcome)
-            yield Item(spec, group, system[row.outcome], factor, values, predictor, means, origin, unit)
+            predictor, *logits = (conditional_mean(spec, system, values, one.node) for one in own)
+            yield Item(spec, group, equation, factor, values, predictor, means, origin, unit, tuple(logits))
 
 
 def item_parameters(fit: Fitted, prob: float, at: At = None) -> pd.DataFrame:
     """P(y > k) = F(discrimination × (theta - difficulty_k)), with F the item's link.
 
     For a partial credit item the same product is the log odds of category k + 1 against k.
-    For other items discrimination is the slope in units of the residual scale, or of the log mean for counts.
+    For other items discrimination is the slope in units of the residual scale, or of the log mean for counts. A logit,
+    such as `zero(y)` or `y[b]`, is listed by itself, with the slope of its log odds.
     """
     keys: list[dict[str, object]] = []
     draws: list[Floats] = []
     centre = np.zeros(1)
-    for item in items(fit, None, None, at=at):
+    each = (one for item in items(fit, None, None, at=at) for one in item.by_predictor())
+    for item in (item for item in each if item.factor in item.predictor.variables):
         response, slope = item.response(centre), item.slope(centre)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             found = {"discrimination": slope / response.scale}

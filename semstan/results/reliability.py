@@ -38,8 +38,13 @@ def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:
         raise SemstanError("Reliability needs a factor with observed indicators, and this model has none.")
-    for name in (node.name for each in found for node in each.signs if not observed):
-        if spec.family(name).ordinal and not spec.family(name).cumulative:
+    for name in (node.name for each in found for node in each.signs):
+        if (owner := spec.owners.get(name, name)) in spec.outcome_logits:
+            raise SemstanError(
+                f"Omega is not defined for {owner}, a {spec.families[owner]} indicator with several linear predictors. "
+                "fit.test_information() says how precisely each factor is measured."
+            )
+        if not observed and spec.family(name).ordinal and not spec.family(name).cumulative:
             raise SemstanError(
                 f'{name} is a {spec.families[name]} item, and has no latent response. Use scale="observed".'
             )

@@ -184,9 +184,10 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, l
 
 def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:
     spec = population.layout
-    rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(spec.outcomes, given)
+    outcomes = (name for name in spec.outcomes if name not in spec.owners)
+    rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outcomes, given)
     for name, rate in rates.items():
-        if name not in (known := [*spec.observed, *levels]):
+        if name not in (known := [one for one in (*spec.observed, *levels) if one not in spec.owners]):
             raise SemstanError(f"missing_rate names {name}, which is not a column.{did_you_mean(name, known)}")
         if not isinstance(rate, Real) or not 0 <= float(rate) < 1:
             raise SemstanError(f"missing_rate must be at least 0 and below 1, such as 0.1, not {rate!r}.")

@@ -12,6 +12,7 @@ from semstan.errors import SemstanError, whole
 from semstan.ir.table import Spec
 from semstan.numerics.equations import generate
 from semstan.results import quantities
+from semstan.results.checks.new_rows import with_categories
 from semstan.simulation.design import Design, Size, named_groups, read_covariates
 from semstan.simulation.population import Population
 
@@ -72,6 +73,11 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:
     family = spec.family(name)
     family.require_uncapped(name, column)
-    if name in spec.categories:
+    if name in spec.nominal:
+        labelled = with_categories(spec, name, column)
+        if isinstance(spec.categories[name][0], str):
+            return labelled
+        column = np.asarray(labelled, dtype=float)
+    elif name in spec.categories:
         column = column - 1 + float(spec.categories[name][0])
     return column.astype(np.int64) if family.discrete and not np.isnan(column).any() else column

@@ -127,11 +127,23 @@ class Columns:
         """Given a value for each of its variables that is not known."""
         return linear_predictor(self.cells, node, lambda factor: values.get(factor) or self.known(factor))
 
-    def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
+    def logits(self, node: Node, values: Mapping[Node, Sum]) -> list[Sum]:
+        """The predictors of an outcome's logits, likewise."""
+        return [self.predictor(own.node, values) for own in self.cells.system[node].logits]
+
+    def named_logits(self, node: Node, logits: Sequence[Sum], code: list[Code]) -> list[Sum]:
+        """Each under a name that is defined in `code`, since stanli evaluates an argument at each use."""
+        write, found = macros("families").logit_predictor, []
+        for own, value in zip(self.cells.system[node].logits, logits, strict=True):
+            code.append(write(self.cells.variable(own.node), self.size, self.suffix, value.filled(self.size)))
+            found.append(vector(code[-1].name))
+        return found
+
+    def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Code:
         """A non-normal outcome's sampling statement: for its observed values, or else for its `imputed` column."""
         family, write = self.spec.family_at(node), macros("families")
         if self.weight != ONE or not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node)):
-            return self._sum_of_log_p(node, predictor, imputed)
+            return self._sum_of_log_p(node, predictor, imputed, logits)
         y, mean = (imputed, predictor) if imputed else self.observed(node, predictor)
         arguments: Sequence[object]
         arguments = self._standardized(node, mean) if family.ordinal else (mean, *family_parameters(self.cells, node))
@@ -139,11 +151,11 @@ class Columns:
             arguments = (mean, self.varying.sd(node) if imputed else self.observed_sd(node), *arguments[2:])
         return self._finished(node, y, getattr(write, family.name)(y, *arguments))
 
-    def fast_statement(self, node: Node, predictor: Sum) -> Code:
+    def fast_statement(self, node: Node, predictor: Sum, logits: Sequence[Sum] = ()) -> Code:
         """The same density. Stan's ordered distributions work row by row, at three times the cost of our functions."""
         name, family = node.name, self.spec.family_at(node)
         if not family.ordinal:
-            return self.statement(node, predictor)
+            return self.statement(node, predictor, logits=logits)
         # An outlying covariate can put an answer so far out that only the slower `_log_p` has a density for it.
         only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
         if (
@@ -163,7 +175,11 @@ class Columns:
         standardized = self._standardized(node, predictor.filled(self.size))
         return macros("families").by_answer(family.name, *standardized, order, ends)
 
-    def log_p(self, node: Node, predictor: Operand, imputed: Sum | None = None) -> Sum:
+    def known_statement(self, node: Node) -> Code:
+        """The same for an outcome whose predictors are all known."""
+        return self.fast_statement(node, self.predictor(node, {}), self.logits(node, {}))
+
+    def log_p(self, node: Node, predictor: Operand, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Sum:
         """An outcome's log density for each unit, which is 0 where it is missing; or else that of `imputed`."""
         family, y = self.spec.family_at(node), imputed or self.filled(node)
         function = f"{family.name}_log_p"
@@ -182,15 +198,21 @@ class Columns:
             own = family_parameters(self.cells, node)
             if family.has_scale and not family.additive:
                 own[0] = self.varying.sd(node)
-            parameters = [one if family.additive else one.filled(self.size) for one in own]
-            arguments = [y, *([self.side(node)] if family.limits else []), expression(predictor), *parameters]
+            assert len(logits) == len(self.cells.system[node].logits)
+            others = [one if family.additive else one.filled(self.size) for one in (*own, *logits)]
+            arguments = [y, *([self.side(node)] if family.limits else [])]
+            arguments += [expression(predictor), *others] if family.has_equation else [array_of(others)]
         return (ONE if imputed else self.given(node)) * vector(call(function, *arguments))
 
-    def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
-        name = self.cells.variable(node, "_predictor")
-        log_p = self.weight * self.log_p(node, name, imputed)
-        code = macros("families").sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
-        return lines([*checks, code]) if (checks := self.varying.order_checks(node)) else code
+    def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Code:
+        name, write = self.cells.variable(node, "_predictor"), macros("families")
+        before = [*self.varying.order_checks(node)]
+        log_p = self.weight * self.log_p(node, name, imputed, self.named_logits(node, logits, before))
+        if self.spec.family_at(node).has_equation:
+            code = write.sum_of_log_p(name, self.size, predictor.filled(self.size), log_p)
+        else:
+            code = write.added(log_p)
+        return lines([*before, code]) if before else code
 
     def _observed(self, node: Node, *sources: Source, imputed: bool = False) -> list[Name]:
         name, discrete = node.name, self.spec.family_at(node).discrete

@@ -7,6 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.rows import Rows
+from semstan.ir.equations import Equation
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Sum, total
 from semstan.stan.columns import family_parameters
@@ -24,6 +25,20 @@ class Grid(NamedTuple):
     values: Name
     nodes: Expression
     rows: Name
+
+
+class Predictor(NamedTuple):
+    """The coefficients of one of the items' linear predictors, for each answer."""
+
+    loadings: Expression
+    general_loadings: Expression | None
+    intercepts: Expression | None
+
+
+def table_kind(cells: Cells, item: Node) -> str:
+    """Items can share a table if this is the same: their family, and for nominal ones their number of categories."""
+    family = cells.spec.family_at(item)
+    return family.name if family.has_equation else f"{family.name}_{len(cells.spec.categories[item.name])}"
 
 
 def nodes_for(bifactor: bool) -> Expression:
@@ -49,7 +64,7 @@ class ItemTable:
         self.cells, self.items, self.suffix, self.family = cells, items, suffix, cells.spec.family_at(items[0])
         self.equations = [cells.system[item] for item in items]
         scales = [cells.sd(item) for item in items]
-        intercepts = [cells[equation.intercept] for equation in self.equations]
+        logits = list(zip(*(equation.logits for equation in self.equations), strict=True))
         thresholds = [cells[index] for equation in self.equations for index in equation.thresholds]
         parameters = zip(*(family_parameters(cells, item) for item in items), strict=True)
         self.code = render(
@@ -60,10 +75,9 @@ class ItemTable:
             nodes=grid.nodes,
             rows=grid.rows,
             factor=grid.values,
-            loadings=self._loadings(factor) if factor else self._by_answer([ONE] * len(items)),
+            own=self._predictor(self.equations, factor, general),
+            logits=[self._predictor(each, factor, general) for each in logits],
             general=general and cells.variable(general),
-            general_loadings=general and self._loadings(general),
-            intercepts=self._by_answer(intercepts) if any(intercepts) else None,
             scales=None if set(scales) == {ONE} else self._by_answer(scales),
             thresholds=cells.vector(thresholds) if thresholds else None,
             n_thresholds=len(thresholds),
@@ -97,15 +111,23 @@ class ItemTable:
         return {joined(name, self.suffix): value for name, value in values.items()}
 
     def _possible(self, rows: Rows, item: Node) -> Floats:
-        if self.family.ordinal:
+        if item.name in rows.spec.categories:
             return np.arange(1.0, len(rows.spec.categories[item.name]) + 1)
         if self.family.limits:
             return np.array([LOWER, UPPER])[np.isfinite(self.family.limits)]
         column = rows.dataset.column(item.name)
         return np.unique(column[np.isfinite(column)])
 
-    def _loadings(self, factor: Node) -> Expression:
-        terms = ([term for term in equation.terms if term.factors == (factor,)] for equation in self.equations)
+    def _predictor(self, equations: Sequence[Equation], factor: Node | None, general: Node | None) -> Predictor:
+        intercepts = [self.cells[equation.intercept] for equation in equations]
+        return Predictor(
+            self._loadings(equations, factor) if factor else self._by_answer([ONE] * len(equations)),
+            self._loadings(equations, general) if general else None,
+            self._by_answer(intercepts) if any(intercepts) else None,
+        )
+
+    def _loadings(self, equations: Sequence[Equation], factor: Node) -> Expression:
+        terms = ([term for term in equation.terms if term.factors == (factor,)] for equation in equations)
         return self._by_answer([total(map(self.cells.coefficient, own)) for own in terms])
 
     def _by_answer(self, entries: Sequence[Sum]) -> Expression:

@@ -97,7 +97,8 @@ class Notation:
     def _batteries(self) -> Iterator[Battery]:
         """Items x1 to x6 become x[1] to x[6]. Where the numbers would mislead, the array is called `item`."""
         loadings = (row for row in self.spec.rows if row.op == "=~" and not self.spec.is_latent(row.outcome))
-        indicators = dict.fromkeys([*(row.rhs for row in loadings), *self._class_indicators()])
+        named = [*(row.rhs for row in loadings), *self._class_indicators()]
+        indicators = dict.fromkeys(self.spec.owners.get(name, name) for name in named)
         kinds = grouped((self._kind(name), name) for name in indicators)
         for kind, names in kinds.items():
             stems = grouped((re.sub(r"[_.]?\d+$", "", name), name) for name in names)
@@ -106,6 +107,14 @@ class Notation:
             for stem, items in stems.items():
                 if len(items) > 1:
                     yield Battery(Name(stem, ("battery", kind)), tuple(items))
+                    yield from self._of_logits(stem, kind, items)
+
+    def _of_logits(self, stem: str, kind: Hashable, items: Sequence[str]) -> Iterator[Battery]:
+        """The items' first logits, then their second ones."""
+        each = zip(*(self.spec.outcome_logits.get(item, ()) for item in items), strict=True)
+        for place, logits in enumerate(each):
+            text = f"zero_{stem}" if self.spec.family(items[0]).has_equation else f"{stem}_category{place + 2}"
+            yield Battery(Name(text, ("battery", kind, place)), logits)
 
     def _class_indicators(self) -> list[str]:
         """The outcomes of a mixture's rows that neither have predictors nor are one."""
@@ -115,7 +124,8 @@ class Notation:
 
     def _kind(self, name: str) -> Hashable:
         parts = self.spec.parts(name)
-        return self.spec.family(name).name, len(self.system[parts[0]].thresholds), *(part.level for part in parts)
+        logits = map(self._kind, self.spec.outcome_logits.get(name, ()))
+        return self.spec.family(name).name, len(self.system[parts[0]].thresholds), *(p.level for p in parts), *logits
 
     def _vectors(self, battery: Battery) -> Iterator[Symbol]:
         """Without those that would repeat one number, or be mostly zero."""

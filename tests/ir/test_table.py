@@ -14,7 +14,7 @@ from semstan.ir.families import NORMAL
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.text import right_side
 from semstan.ir.unsupported import require_supported
-from semstan.ir.variables import LOG_VARIANCE, LOGIT, LOGIT_OF_ZERO, MEAN, Distributional, Level
+from semstan.ir.variables import LOG_VARIANCE, LOGIT, MEAN, Distributional, Level
 
 SLOPE = Row("y", "~", "x", value=0.0, random="s")
 NESTED = Spec(
@@ -109,7 +109,6 @@ def test_the_logits_of_an_incomplete_covariate_are_distributional_parameters():
         (CROSSED, "Crossed levels"),
         (lagged(), r"y ~ lag\(y\) has a lag"),
         (with_equation_for(LOG_VARIANCE), "the log variance of y"),
-        (with_equation_for(LOGIT_OF_ZERO), "the logit of zero of y"),
         (with_equation_for(LOGIT), "the logit of y"),
         (replace(ONE_LEVEL, rows=(Row("y", "~~", "y", value=0.0, random="v"),)), "y ~~ y is random"),
     ],

@@ -31,7 +31,8 @@ class LinearPart:
         self.noisy: set[int] = set()  # equations with variance from something that the linear part leaves out
         self._sort(indices)
 
-        self.outcomes = {name: at for at, name in enumerate(n for n in spec.outcomes if (group, n) not in spec.absent)}
+        present = (name for name in spec.outcomes if (group, name) not in spec.absent)
+        self.outcomes = {name: at for at, name in enumerate(n for n in present if spec.family(n).has_equation)}
         self.total = total_effects(self._matrix(self.paths, len(nodes), values))
         self.slope_values = self._matrix(self.slopes, len(self.inputs) + 1, values)
         cov = self._matrix(self.residuals, len(nodes), values)

@@ -91,6 +91,7 @@ class GenericPoint:
         found: list[Unknown] = [self.unknown[index] for index in linear_part.rows if index in self.unknown]
         items = (name for name in self.spec.categories if name in linear_part.outcomes)
         found += [(what, name, group) for name in items for what in ("origin", "unit")]
+        found += [("unit", name, group) for name in self.spec.owners if name in linear_part.outcomes]
         return dict.fromkeys(found + [unknown for gradient in gradients for unknown, _ in gradient])
 
     def _thresholds(self, group: int) -> list[Gradient]:
@@ -146,6 +147,8 @@ class GenericPoint:
         for name, at in linear_part.outcomes.items():
             if name in self.spec.categories:
                 transposed[[place["origin", name, group], place["unit", name, group]]] = by_origin[at], by_unit[at]
+            elif name in self.spec.owners:  # a logit is seen as a binary item is, whose threshold is 0
+                transposed[place["unit", name, group]] = by_unit[at]
         for gradient, weights in zip(known, self.rng.integers(PRIME, size=(len(known), count)), strict=True):
             for unknown, derivative in gradient:
                 transposed[place[unknown]] += derivative * weights

@@ -12,6 +12,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.logits import stand_in
 from semstan.ir.grouping import grouped
 from semstan.ir.prior import Basis, Combination, Prior
 from semstan.ir.table import Row, Spec
@@ -96,7 +97,7 @@ def with_variance_floors(spec: Spec, dataset: Dataset | None, starts: Floats) ->
             continue
         assert dataset is not None
         name = _observed_as(spec, row) or ""
-        floor = _least_sd(dataset.column(name)[dataset.unit_rows(row.level)], spec.classes) ** 2
+        floor = _least_sd(stand_in(spec, name, dataset.column)[1][dataset.unit_rows(row.level)], spec.classes) ** 2
         alike = [index for index, other in enumerate(spec.rows) if other.slot == row.slot and other.free]
         floor = float(f"{min(floor, starts[alike].min() / 4):.2g}")
         for index in holders if floor else ():

@@ -110,7 +110,7 @@ class _Defaults:
         if row.op == "=~" and Node(row.lhs, row.level) in self.growth and row.parameter not in self.combined:
             return self._time_score(index)
         if row.is_coefficient:
-            width = LOADING if row.op == "=~" else REGRESSION
+            width = LOADING if row.op == "=~" else REGRESSION * self.spec.family(row.outcome.name).slope_width
             return normal(0, width * self._unit(index), ORTHOGONALIZED if row.parameter in self.combined else None)
         return self._location(index)
 
@@ -149,8 +149,8 @@ class _Defaults:
         if self.spec.is_membership(row):
             return REGRESSION  # as its slopes
         if not classes.is_class_specific(self.spec, row.parameter):
-            return THRESHOLD if row.is_threshold else INTERCEPT
-        if not row.is_threshold:
+            return THRESHOLD if row.is_threshold else INTERCEPT * self.spec.family(row.lhs).location_width
+        if not row.is_threshold and row.lhs not in self.spec.owners:
             return classes.CLASS_MEAN
         is_predicted = self.shared.system[row.outcome].terms or self.spec.is_split(row.lhs)
         return classes.CLASS_THRESHOLD_PREDICTED if is_predicted else classes.CLASS_THRESHOLD

@@ -8,6 +8,7 @@ import numpy as np
 from semstan.analysis.scales import Scales
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.logits import stand_in, with_stand_ins
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample, correlation_of, positive_definite, weights_of
 from semstan.ir.equations import Equations, equations
@@ -31,7 +32,7 @@ class LevelMoments:
         nodes = [*self.observed, *(Node(name, level) for name in own.latents)]
         self.place = {node: index for index, node in enumerate(nodes)}
         self.correlation, self.sd = np.eye(len(nodes)), np.array([scales[node] for node in nodes])
-        ordinal = {node: len(spec.categories[node.name]) for node in self.observed if node.name in spec.categories}
+        ordinal = {node: len(spec.categories[node.name]) for node in self.observed if spec.family(node.name).ordinal}
         self.cuts = {node: _cuts(np.ones(count)) for node, count in ordinal.items()}
         self.mean = {node: 0.0 for node in self.observed if node not in ordinal}
         self.as_predictor: dict[Node, tuple[float, float]] = {}
@@ -86,8 +87,9 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
     return list(found.values())
 
 
-def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> None:
-    nodes = own[0].observed
+def _fill_from_data(spec: Spec, observed: Dataset, own: list[LevelMoments]) -> None:
+    nodes, dataset = own[0].observed, with_stand_ins(spec, observed)
+    is_additive = [stand_in(spec, node.name, observed.column)[0].additive for node in nodes]
     columns = [dataset.names.index(node.name) for node in nodes]
     block = np.ix_(columns, columns)
     samples = [_level_moments(spec, dataset, moments.group, moments.level) for moments in own]
@@ -98,7 +100,12 @@ def _fill_from_data(spec: Spec, dataset: Dataset, own: list[LevelMoments]) -> No
         for index, (node, column) in enumerate(zip(nodes, columns, strict=True)):
             known = sample if sample.counts[column] else dataset.sample
             moments.mean[node] = known.mean[column]
-            if not spec.family(node.name).additive:
+            if spec.family(node.name).discrete_predictor and not spec.is_cluster_part(node):
+                rows = observed.group == moments.group if sample.counts[column] else slice(None)
+                values = values_as_predictor(spec, observed, node.name)[rows]
+                seen = Sample.of((), values[:, None], None, weights_of(observed.weights, rows))
+                moments.as_predictor[node] = float(seen.mean[0]), float(seen.sd[0]) or 1.0
+            if not is_additive[index]:
                 attenuation[index] = _through_link(spec, dataset, moments, node, known, sd[column])
             elif sd[column] > 0:
                 moments.sd[index] = sd[column]
@@ -145,20 +152,20 @@ def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Nod
     """Put an outcome on the scale of its link, and return the factor by which it weakens correlations."""
     column, index = dataset.names.index(node.name), moments.place[node]
     rows = slice(None) if sample is dataset.sample else dataset.group == moments.group
-    total_sd = sample.sd[column] or dataset.sample.sd[column]
+    total_sd = sample.sd[column] or dataset.sample.sd[column] or 1.0
     share = max(sd / total_sd, 0.03)  # of the total SD, at this level
     is_part, family, attenuation = spec.is_cluster_part(node), spec.family(node.name), 1.0
-    if family.discrete_predictor and not is_part:
-        values = values_as_predictor(spec, dataset, node.name)[rows]
-        own = Sample.of((), values[:, None], None, weights_of(dataset.weights, rows))
-        moments.as_predictor[node] = float(own.mean[0]), float(own.sd[0]) or 1.0
-    if node.name in spec.categories:
+    if family.ordinal:
         codes = np.nan_to_num(dataset.column(node.name)[rows]).astype(np.intp)
         counts = np.bincount(codes, weights_of(dataset.weights, rows), len(spec.categories[node.name]) + 1)
         cuts = moments.cuts[node] = _cuts(counts[1:])
         del moments.mean[node]
         attenuation = sum(map(NORMAL.pdf, cuts)) / total_sd
         moments.sd[index] *= share if is_part else 1.0
+    elif node.name in spec.owners:
+        marked = float(np.clip(sample.mean[column], 0.5 / sample.n, 1 - 0.5 / sample.n))
+        moments.mean[node], moments.sd[index] = np.log(marked / (1 - marked)), share * family.noise_sd
+        attenuation = NORMAL.pdf(NORMAL.inv_cdf(marked)) / total_sd
     elif linear := family.linear_moments(dataset.column(node.name)[rows]):
         moments.mean[node], moments.sd[index], attenuation = linear[0], share * linear[1], linear[2]
     elif family.counts:

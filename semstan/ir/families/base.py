@@ -19,6 +19,7 @@ class Response:
     scale: Floats
     thresholds: Floats
     extra: Floats
+    logits: tuple[Floats, ...] = ()  # any further linear predictors
 
 
 class Family(ABC):
@@ -29,6 +30,10 @@ class Family(ABC):
     normal_residual = False  # its residual is normal, and so can covary with others
     latent_response = False  # predicts by its latent response, not by its observed value
     has_scale = True  # whether `y ~~ y`, the squared scale, is a row of the table
+    has_equation = True  # whether it has a linear predictor of its own, and not only logits
+    log_concave = True  # in its predictors, if it is discrete
+    lowest = -np.inf  # of its values
+    location_width = slope_width = 1.0  # its default priors' SDs, as shares of the usual ones
     extra: str | None = None  # one more positive parameter, the row `y | name`
     extra_prior: tuple[str, tuple[float, ...]] = ("gamma", (2.0, 0.1))
     extra_lower = 0.0

@@ -89,7 +89,7 @@ def paths_of(
             paths.variances[drawn(row.lhs)] = text
         elif row.op == "~1" and spec.is_latent(row.outcome) and row.outcome not in {*random, spec.membership}:
             means[drawn(row.lhs)] = text.strip()
-        else:
+        elif row.lhs not in spec.owners or spec.owners[row.lhs] in spec.nominal:
             drawn(row.lhs)
     for tail, head in _of_class(spec, group, level):
         if not any(link.ends == (drawn(tail), drawn(head)) for link in paths.arrows):

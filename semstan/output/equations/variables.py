@@ -5,6 +5,7 @@ from itertools import groupby
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term, causal_order
+from semstan.ir.families import WithZeros
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
 from semstan.output.equations import tex
@@ -15,6 +16,7 @@ from semstan.output.equations.varying import correlation, own_value, varying_lin
 # Stan's names, where they are not the family's own. That of an ordinal family is its residual's.
 DISTRIBUTIONS = {"probit": "normal", "logit": "logistic", "negative_binomial": "neg_binomial_2"}
 MEASUREMENT, STRUCTURE, HIDDEN = "measurement model", "structural model", "covariates and auxiliary variables"
+PARTS = MEASUREMENT, STRUCTURE, HIDDEN
 MOST_NAMED = 4  # items in a note
 
 
@@ -31,7 +33,7 @@ class Variables:
         parts = grouped(((node.level, self._part(node)), node) for node in sorted(order, key=self._is_exogenous))
         for level in self.spec.level_numbers:
             opening = f"level {level} ({self.spec.level_name(level)}): " if self.spec.multilevel else ""
-            for part in (MEASUREMENT, STRUCTURE, HIDDEN):
+            for part in PARTS:
                 nodes = parts.get((level, part), [])
                 nodes = sorted(nodes, key=written.__getitem__) if part == MEASUREMENT else nodes
                 lines = [*self._looped(nodes), *self._categories(nodes)]
@@ -54,6 +56,11 @@ class Variables:
         yield Line(f"p({data})", rf"= \sum_{{{g}}} P({own} = {g})\, p({data} \mid {own} = {g})", note)
 
     def _part(self, node: Node) -> str:
+        if logits := self.system[node].logits:
+            return min(self._own_part(node), *(self._own_part(one.node) for one in logits), key=PARTS.index)
+        return self._own_part(node)
+
+    def _own_part(self, node: Node) -> str:
         equation = self.system[node]
         indices = equation.intercept, equation.variance, *(term.row for term in equation.terms), *equation.thresholds
         rows = [self.spec.rows[index] for index in indices if index is not None]
@@ -63,7 +70,7 @@ class Variables:
         return MEASUREMENT if is_item and not self.spec.is_latent(node) else STRUCTURE
 
     def _last_part(self, block: CovarianceBlock) -> str:
-        return max(map(self._part, block.nodes), key=(MEASUREMENT, STRUCTURE, HIDDEN).index)
+        return max(map(self._part, block.nodes), key=PARTS.index)
 
     def _looped(self, nodes: Sequence[Node]) -> Iterator[Line]:
         """Neighbours in an array share their lines if these differ only in the index."""
@@ -104,7 +111,11 @@ class Variables:
         terms += [str(symbols.variable(part)) for part in self.spec.parts_above(node)]
         terms += map(self._term, equation.terms)
         extra = [] if equation.extra is None else [symbols.value(equation.extra)]
-        if not family.has_scale:
+        if node.name in self.spec.owners and node == self.spec.node(node.name):
+            yield from tex.summed(str(own), terms, note)
+        elif equation.logits:
+            yield from self._with_logits(node, terms, extra, note)
+        elif not family.has_scale:
             mean = Symbol(r"\mu", (str(symbols.variable(node, alone=True)), *symbols.unit(node)))
             yield Line(str(own), rf"\sim {tex.applied(name, mean, *extra)}", note)
             yield from tex.summed(rf"\log {mean}" if family.counts else str(mean), terms)
@@ -119,6 +130,20 @@ class Variables:
                 yield Line(str(self._residual(node)), rf"\sim {tex.applied(name, *arguments)}", note * is_direct)
         if family.ordinal:
             yield self._answer(node)
+
+    def _with_logits(self, node: Node, terms: list[str], extra: list[str], note: str) -> Iterator[Line]:
+        symbols, equation, family = self.symbols, self.system[node], self.spec.family_at(node)
+        own, logits = str(symbols.variable(node)), [str(symbols.variable(one.node)) for one in equation.logits]
+        if not family.has_equation:
+            yield Line(own, rf"\sim {tex.applied('categorical_logit', 0, *logits)}", note)
+            return
+        assert isinstance(family, WithZeros)
+        mean = Symbol(r"\mu", (str(symbols.variable(node, alone=True)), *symbols.unit(node)))
+        scale = [own_value(symbols, equation.variance)] if equation.variance is not None else []
+        yield Line(own, rf"= 0 \text{{ with probability }} {tex.applied('inv_logit', *logits)}", note)
+        main = tex.applied(DISTRIBUTIONS.get(family.main_name, family.main_name), mean, *scale, *extra)
+        yield Line(own, rf"\sim {main} \text{{ otherwise}}")
+        yield from tex.summed(rf"\log {mean}" if family.counts else str(mean), terms)
 
     def _term(self, term: Term) -> str:
         symbols = self.symbols

@@ -73,8 +73,8 @@ def _missing(spec: Spec, style: Style, missing: Flags) -> Iterator[str]:
         f"The likelihood used every observed value, assuming that the {counted(count, 'missing value')} ({share}, in "
         f"{counted(rows, 'case')}) {'were' if count > 1 else 'was'} missing at random."
     )
-    names = [name for name in spec.observed if name not in hidden_variables(spec)]
-    outcomes = {row.outcome.name for row in spec.rows if not row.hidden}
+    names = [name for name in spec.observed if name not in (*hidden_variables(spec), *spec.owners)]
+    outcomes = {row.outcome.name for row in spec.rows if not row.hidden}.union(spec.nominal)
     if covariates := [name for name, own in zip(names, missing.T, strict=True) if own.any() and name not in outcomes]:
         yield f"Incomplete covariates ({some(map(style.name, covariates))}) were modeled along with the outcomes."
     if helping := auxiliaries(spec):

@@ -30,7 +30,7 @@ def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     spec = fit.spec
     rows = [row for row in spec.rows if not row.hidden and (row.column or not row.is_zero)]
     factors = list(dict.fromkeys(row.lhs for row in rows if row.op == "=~"))
-    items = {row.rhs for row in rows if row.op == "=~"} - set(factors)
+    items = {spec.owners.get(row.rhs, row.rhs) for row in rows if row.op == "=~"} - set(factors)
     sizes = [f"{counted(len(factors), 'factor')} ({some(map(style.name, factors))})"] if factors else []
     sizes += [counted(len(items), "observed indicator")] if items else []
     verb = "specified" if fit.posterior.prior_only or has_changed(fit.posterior, Change.LIKELIHOOD) else "fitted"
@@ -98,10 +98,13 @@ def _scale(fit: Fitted, rows: list[Row], factor: str) -> str:
 
 
 def _families(spec: Spec, style: Style, items: set[str]) -> Iterator[str]:
-    written = ((family, name) for name, family in spec.families.items() if name not in hidden_variables(spec))
+    unwritten = {*hidden_variables(spec), *spec.owners}
+    written = ((family, name) for name, family in spec.families.items() if name not in unwritten)
     for family, names in grouped(written).items():
         who = f"all {len(items)} indicators" if set(names) == items and names[2:] else some(map(style.name, names))
-        if names[0] in spec.categories:
+        if description := spec.family(names[0]).description:
+            yield f"We gave {who} {description}."
+        elif names[0] in spec.categories:
             yield f"We treated {who} as ordinal, with a cumulative {family} link."
         else:
             link = " with a log link" if spec.family(names[0]).counts else ""

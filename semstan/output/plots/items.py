@@ -17,13 +17,17 @@ def plot_items(curves: pd.DataFrame) -> Figure:
     """A panel for each item, factor and group."""
     parts = list(_parts(curves, "item"))
     figure, grid = panels(len(parts), columns=3 if len(parts) <= 9 else 5)
-    categories = {tuple(part["category"].dropna().unique()) for part in parts} - {()}
+    categories = {tuple(part["category"].dropna().unique()) for part in parts if part["category"].notna().all()}
     for axes, part in zip(grid, parts, strict=True):
         axes.set(title=_title(part, part["item"].iloc[0]), xlabel=_theta(part))
         names = list(part["category"].dropna().unique())
-        if not names:
-            band(axes, part["theta"], part, color=COLOURS[0])
-            axes.set_ylabel("Expected value")
+        if len(expected := part[part["category"].isna()]):
+            band(axes, expected["theta"], expected, color=COLOURS[0])
+            axes.set_ylabel("Expected value", color=COLOURS[0] if names else "black")
+            for name in names:  # 0, where it has a logit
+                _category(other := axes.twinx(), part, name, 1)
+                other.set_ylabel(f"Probability of {name}", color=COLOURS[1])
+                other.set_ylim(0, 1)
         elif len(names) == 2:
             _category(axes, part, names[1], 0)
             axes.set(ylabel=literal(f"Probability of {names[1]}"), ylim=(0, 1))

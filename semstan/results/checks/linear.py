@@ -44,7 +44,7 @@ def why_not_linear(spec: Spec) -> str | None:
     if spec.classes > 1:
         return "latent classes"
     for name, family in spec.families.items():
-        return f"the {'ordinal' if name in spec.categories else family} outcome {name}"
+        return f"the {'ordinal' if spec.family(name).ordinal else family} outcome {name}"
     if spec.multilevel:
         return "two levels"
     if reason := why_not_constant(spec):

@@ -27,7 +27,7 @@ class Locations:
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
         self.spec, self.columns, self.rows = spec, dataset.names, split_rows(dataset.group)
-        self.names = {ROW_LEVEL: own_outcomes(spec)}
+        self.names = {ROW_LEVEL: _located(spec)}
         # A cluster's own outcome is repeated over its rows, and counts once.
         self.firsts = {
             level: np.isin(np.arange(len(dataset)), dataset.unit_rows(level)) for level in spec.level_numbers
@@ -48,8 +48,14 @@ class Locations:
         return {key: np.column_stack(figures) for key, figures in found.items()}
 
 
+def _located(spec: Spec) -> list[str]:
+    """The outcomes and the columns of their logits, whose means are shares. A nominal outcome has only those."""
+    names = (one for name in own_outcomes(spec) for one in (name, *spec.outcome_logits.get(name, ())))
+    return [name for name in names if name not in spec.nominal]
+
+
 def location_keys(spec: Spec, kind: str) -> list[tuple[str, str, str]]:
-    own = own_outcomes(spec)
+    own = _located(spec)
     if kind == MEANS:
         keys = [(name, "~1", "") for name in own if name not in spec.categories]
     else:

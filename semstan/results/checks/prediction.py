@@ -50,6 +50,7 @@ FEWEST_SIMULATED = 200  # draws, for the ends of an interval
 MANY_ROWS, CHECKED_ROWS = 5000, 500  # from so many on, a check of normality on some is well worth its cost
 
 # Layers × draws × rows: a drawn value, and then its expectation, or that of being in each category, with less noise.
+# After the expectation comes the probability of 0, if that has a logit.
 type Layers = Floats
 
 
@@ -57,7 +58,7 @@ def predict(
     fit: Fitted, data: Any, outcomes: list[str] | None, clusters: str, prob: float, draws: int | None, seed: int | None
 ) -> pd.DataFrame:
     """The predictive mean `y`, `y_sd`, `y_lower` and `y_upper`; for an ordinal item the likeliest category `u`, and
-    each category's probability, such as `u_p_2`.
+    each category's probability, such as `u_p_2`. An outcome with a logit of zero also has `y_p_0`.
 
     By default whatever `data` lack is predicted, and a value that they have stands. Named `outcomes` are predicted
     as if they were missing. A cluster that the fit knows adds what its fitted rows say, unless `clusters="new"`.
@@ -195,7 +196,8 @@ def _in_groups(
 ) -> dict[str, Layers]:
     """Each row under the equations of its `group`, which in a mixture is a cell."""
     data = whole.take(np.arange(count))
-    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in names if name in level]
+    asked = [one for name in names for one in (name, *spec.outcome_logits.get(name, ()))]
+    nodes = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in asked if name in level]
     if means and any(spec.family(name).additive for name in names):
         levels = latent_posterior(spec, values, whole, nodes, rng, covariances=False, tolerance=TOLERANCE, rows=count)
         both = {level: np.stack([np.asarray(own.draw), own.mean]) for level, own in levels.items()}
@@ -208,18 +210,24 @@ def _in_groups(
         model = structure_of(spec, int(group))
         for node in (node for node in model.outcomes if node.name in names):
             rows = np.flatnonzero((data.group == group) & np.isnan(data.column(node.name)))
-            parts = [_on_rows(layers[part], part, data)[..., rows] for part in (node, *spec.parts_above(node))]
-            found[node.name][..., rows] = _observed(spec, model, node, values, np.sum(parts, axis=0), rng)
+            own = (node, *(logit.node for logit in model.system[node].logits))
+            parts = (
+                [_on_rows(layers[part], part, data)[..., rows] for part in (one, *spec.parts_above(one))] for one in own
+            )
+            found[node.name][..., rows] = _observed(spec, model, node, values, [np.sum(p, axis=0) for p in parts], rng)
     return found
 
 
 def _certain(spec: Spec, name: str, values: Floats) -> Layers:
     shares = [np.where(np.isnan(values), np.nan, values == code) for code in _codes(spec, name)]
-    return np.array([values, *(shares or [values])])
+    return np.array([values, *([] if name in spec.categories else [values]), *shares])
 
 
 def _codes(spec: Spec, name: str) -> range:
-    return range(1, len(spec.categories.get(name, ())) + 1)
+    """The values whose probabilities are predicted."""
+    if name in spec.categories:
+        return range(1, len(spec.categories[name]) + 1)
+    return range(1 if name in spec.outcome_logits else 0)
 
 
 def _on_rows(both: Layers, node: Node, data: Dataset) -> Layers:
@@ -227,17 +235,18 @@ def _on_rows(both: Layers, node: Node, data: Dataset) -> Layers:
 
 
 def _observed(
-    spec: Spec, model: Structure, node: Node, values: Floats, whole: Layers, rng: np.random.Generator
+    spec: Spec, model: Structure, node: Node, values: Floats, predictors: list[Layers], rng: np.random.Generator
 ) -> Layers:
-    """An outcome's draws and expectations, from its normal value, latent response or linear predictor."""
+    """An outcome's draws and expectations, from its normal value, latent response or linear predictors."""
+    whole, logits = predictors[0], [logit[0] for logit in predictors[1:]]
     if node not in model.families:
         return whole
-    family, response = model.families[node], response_of(model.system[node], lookup(values), whole[0])
+    family, response = model.families[node], response_of(model.system[node], lookup(values), whole[0], logits)
     if node in model.latent_responses:
         return _certain(spec, node.name, Ordinal.category(whole[0], response.thresholds))
     shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]
     mean: Floats = whole[1] if family.additive else family.expected(response)  # on its own, or mypy takes minutes
-    return np.array([family.draw(rng, response), *(shares or [mean])])
+    return np.array([family.draw(rng, response), *([] if node.name in spec.categories else [mean]), *shares])
 
 
 def _figures(spec: Spec, name: str, layers: Layers, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:
@@ -248,3 +257,4 @@ def _figures(spec: Spec, name: str, layers: Layers, ends: tuple[float, float]) -
         return
     quantiles = np.quantile(drawn, ends, axis=0, method="inverted_cdf")
     yield from zip(ENDINGS, (expected[0], (drawn - drawn[0]).std(axis=0), *quantiles), strict=True)
+    yield from zip((f"_p_{code}" for code in _codes(spec, name)), expected[1:], strict=True)

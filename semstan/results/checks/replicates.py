@@ -7,6 +7,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.logits import mark_logits
 from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
@@ -37,6 +38,7 @@ def replicates(
         for place, name in enumerate(dataset.names):
             table[:, place] = columns[name] if name in outcomes else dataset.column(name)
         np.copyto(table, np.nan, where=missing)
+        mark_logits(spec, dataset.names, table.swapaxes(0, 1))
         yield table
 
 

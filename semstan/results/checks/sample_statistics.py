@@ -23,7 +23,9 @@ class SampleStatistics:
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
         self.spec, self.outcomes, self.columns = spec, own_outcomes(spec), dataset.names
-        hidden = hidden_variables(spec)
+        # A nominal outcome's codes have no moments, so the columns of its logits stand for it.
+        hidden = {*hidden_variables(spec), *spec.nominal}
+        self.outcomes = [*self.outcomes, *spec.owners]
         shown = [name for name in dataset.names if name not in hidden]
         self.names = dict.fromkeys(spec.cluster_levels, shown)
         self.names[ROW_LEVEL] = [name for name in shown if name in spec.level(ROW_LEVEL)]
@@ -52,7 +54,7 @@ class SampleStatistics:
 
     def _shares(self, table: Floats, level: int) -> Iterator[tuple[str, Floats]]:
         shares: dict[str, list[Floats]] = {}
-        for name in self.spec.families:
+        for name in (name for name in self.spec.families if name not in self.spec.owners):
             column = table[:, self.columns.index(name)]
             if self.spec.family(name).discrete and self.spec.node(name).level == level:
                 codes = range(1, len(self.spec.categories[name]) + 1) if name in self.spec.categories else [0]
@@ -75,7 +77,7 @@ class SampleStatistics:
         sd = np.sqrt(squares.sum(axis=-1) / counts)
         own = np.isin(names, self.outcomes)
         # An ordinal item's mean and SD are in its frequencies, except for how they divide over the levels.
-        scaled = own & (~np.isin(names, list(self.spec.categories)) | self.spec.multilevel)
+        scaled = own & (~np.isin(names, [*self.spec.categories, *self.spec.owners]) | self.spec.multilevel)
         means = [] if self.spec.multilevel and level == ROW_LEVEL else [mean[:, scaled]]
         if scaled.any():
             yield "means and SDs" if means else "SDs", np.hstack([*means, sd[:, scaled]])
@@ -85,7 +87,9 @@ class SampleStatistics:
                 yield "kurtosis", (np.square(squares).sum(axis=-1) / counts / sd.clip(1e-75) ** 4)[:, normal]
         if len(names) > 1:
             correlation = _correlation(centred, squares, seen)
-            correlation[:, ~(own | own[:, None]) | np.eye(len(names), dtype=bool)] = np.nan
+            correlation[:, ~(own | own[:, None])] = np.nan
+            owners = np.array([self.spec.owners.get(name, name) for name in names])
+            correlation[:, owners == owners[:, None]] = np.nan  # those of one outcome's columns follow from its shares
             yield CORRELATIONS, correlation
 
 

@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.logits import mark_logits
 from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
 from semstan.ir.table import Spec
@@ -183,4 +184,5 @@ def completions(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gen
             table = np.tile(dataset.values.T, (part.stop - part.start, 1, 1))
             for name, layers in found.items():
                 table[:, dataset.names.index(name), rows] = layers[0, part]
+            mark_logits(spec, dataset.names, table.swapaxes(0, 1))
             yield table

@@ -18,9 +18,9 @@ NUMBERS_AT_ONCE = 2**21
 
 
 def own_outcomes(spec: Spec) -> list[str]:
-    """The observed variables that the user's model explains, without modelled covariates and auxiliaries."""
+    """The observed variables that the user's model explains, without modelled covariates, auxiliaries and logits."""
     covariates = covariate_model(spec)
-    hidden = {*(covariates.spec.outcomes if covariates else ()), *auxiliaries(spec)}
+    hidden = {*(covariates.spec.outcomes if covariates else ()), *auxiliaries(spec), *spec.owners}
     return [name for name in spec.outcomes if name not in hidden]
 
 

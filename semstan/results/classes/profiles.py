@@ -65,6 +65,10 @@ def _has_formula(model: Structure, node: Node) -> bool:
     spec = model.spec
     if spec.family(node.name).additive:
         return True
+    if logits := model.system[node].logits:  # then all its predictors must be constant
+        return not model.system[node].parents and not any(
+            spec.is_split(one.node.name) for one in (model.system[node], *logits)
+        )
     parts = [node, *spec.parts_above(node)]
     sources = model.upstream(parts).difference(parts)
     if spec.varying or model.system[node].distributional or not sources <= set(model.system) - set(model.linked):
@@ -95,14 +99,16 @@ def _expected(
     family = spec.family(node.name)
     if family.additive:
         return mean[None]
-    response = response_of(structure_of(spec, cell).system[node], lookup(values), mean[:, None])
+    equation, own = structure_of(spec, cell).system[node], implied[cell, node.level]
+    logits = [own.mean[:, own.nodes.index(logit.node), None] for logit in equation.logits]
+    response = response_of(equation, lookup(values), mean[:, None], logits)
     if family.latent_response:
         response, weights = replace(response, scale=np.sqrt(variance)[:, None]), np.ones(1)
     else:
         explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
         nodes, weights = np.polynomial.hermite_e.hermegauss(NODES if explained.max() > 1e-12 else 1)
         response = replace(response, predictor=mean[:, None] + np.sqrt(explained)[:, None] * nodes)
-    figures = family.probabilities(response) if family.ordinal else family.expected(response)[None]
+    figures = family.probabilities(response) if node.name in spec.categories else family.expected(response)[None]
     return figures @ weights / weights.sum()
 
 

@@ -43,7 +43,7 @@ class Graph:
         return grouped((parent, node) for block in self.order for node in block for parent in self.parents(node))
 
     def parents(self, node: Node) -> list[Node]:
-        return self.system[node].parents if node in self.system else []
+        return self.system[node].predictors if node in self.system else []
 
     def descendants(self, node: Node) -> set[Node]:
         return reachable([node], lambda current: self.children.get(current, ()))

@@ -39,6 +39,9 @@ class Roles:
         paths = {(row.outcome.name, row.predictors) for row in self.rows if row.is_coefficient and not row.knots}
         for row in (*self._loadings(), *self._regressions()):
             (predictor,), outcome = row.predictors, row.outcome
+            # A logit is no predictor, and what it depends on, its outcome does.
+            if predictor in self.spec.owners or self._is_after_owner(outcome, predictor, above):
+                continue
             circular = outcome in above.get(predictor, ()) or outcome.name == predictor
             if (outcome.name, row.predictors) not in paths and not (circular and (row.op == "=~" or not loops)):
                 paths.add((outcome.name, row.predictors))
@@ -49,6 +52,10 @@ class Roles:
             mixed = any(map(self.is_only_an_item, pair)) and any(name in self.factors for name in pair)
             if not mixed and (row := self._row(pair[0], "~~", pair[1])).slot not in slots:
                 yield row
+
+    def _is_after_owner(self, outcome: Node, predictor: str, above: dict[str, set[Node]]) -> bool:
+        owner = self.spec.owners.get(outcome.name)
+        return owner is not None and (owner == predictor or Node(owner, self.level) in above.get(predictor, ()))
 
     def _row(self, lhs: str, op: str, rhs: str) -> Row:
         return Row(lhs, op, rhs, self.group, self.level, value=0.0)

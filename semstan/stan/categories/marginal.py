@@ -75,7 +75,7 @@ class CategorySums:
         self.logits = [LogitTable(self.cells, covariate) for covariate in spec.categorical]
         self.completions = CompletionSum("clusters" if spec.multilevel else "rows")
         varied = {Node(name, self.level) for name in categorical_columns(spec)}
-        self.nonnormal = [node for node in structure.nonnormal if varied.intersection(structure.system[node].parents)]
+        self.nonnormal = [n for n in structure.with_density if varied.intersection(structure.system[n].parents)]
         normal = CompletedRegression(regression, outcomes, latents, factored)
         multiplied = {factor for terms in regression.products.values() for term in terms for factor in term.factors}
         self.normal = normal if normal.moved or varied & multiplied else None
@@ -146,5 +146,6 @@ class CategorySums:
         for node in self.nonnormal:
             name = self.cells.variable(node, "_each")
             predictor = named_predictor(self.columns.predictor(node, each), name, "M", lines)
-            density += self.columns.log_p(node, predictor.filled("M"))
+            logits = self.columns.named_logits(node, self.columns.logits(node, each), lines)
+            density += self.columns.log_p(node, predictor.filled("M"), logits=logits)
         return self.completions.relative(density, lines)

@@ -75,12 +75,15 @@ class CompletedValues(UnitValues):
         structure, first = self.structure, block[0]
         incomplete = structure.is_outcome(first) and first.name in structure.incomplete
         imputed = incomplete and first in structure.predictors
+        if first.name in self.spec.owners:
+            return ZERO
         if first in structure.nonnormal and not structure.has_latent_response(first):
             mean = self.predictor(first)
             predictor = self._local(
                 self.write.predictor, first, mean.nested() if mean.is_vector else mean.filled(self.size)
             )
-            return self.own.log_p(first, predictor, self.variable(first) if imputed else None)
+            logits = self.own.named_logits(first, self.logits(first), self._lines)
+            return self.own.log_p(first, predictor, self.variable(first) if imputed else None, logits)
         if covariance := self.cells.block_of(first):
             residuals = transposed(appended("col", [self.residual(node) for node in block]))
             standardized = call("mdivide_left_tri_low", self.cells.block_root(covariance), residuals)

@@ -1,6 +1,6 @@
 """The plain program's columns: like items share an array, and a binary outcome is 0 or 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,10 +83,12 @@ class PlainColumns(Columns):
             return y, mean.filled(call("size", rows) if rows else self.size)
         return y, mean
 
-    def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None) -> Code:
+    def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Code:
         family, write = self.spec.family_at(node), macros("families")
+        if logits and self.battery(node):  # with no names of their own, like items can share a loop
+            return write.added(self.weight * self.log_p(node, predictor.filled(self.size), logits=logits))
         if not self._is_binary(node.name) or self.varying.in_block([node]):
-            statement = super().statement(node, predictor, imputed)
+            statement = super().statement(node, predictor, imputed, logits)
             by_log_p = not hasattr(write, family.name) or (family.ordinal and self.is_moderated(node))
             return statement if imputed or by_log_p else self.with_rows(node, statement)
         (threshold,) = self.cells.system[node].thresholds

@@ -83,6 +83,9 @@ class UnitValues:
         """The linear predictor of `variable`: the equation's mean plus any random intercepts."""
         return self.mean(node) + self._parts_above(node)
 
+    def logits(self, node: Node) -> list[Sum]:
+        return [self.predictor(own.node) for own in self.system[node].logits]
+
     def residual(self, node: Node) -> Sum:
         return self.value(node, node.level) - self.mean(node)
 

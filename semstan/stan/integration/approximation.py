@@ -7,6 +7,7 @@ them and every person together. Its accuracy affects speed alone.
 from collections.abc import Iterable, Mapping
 from itertools import combinations_with_replacement
 
+from semstan.data.logits import linearized
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, applied, scalar, total, vector
@@ -36,9 +37,9 @@ def normal_approximation(
             Sum(tuple(term for term in part.terms if is_free_of_them(term[0]))) for part in predictor.divided(latent)
         )
         family, scale = columns.spec.family_at(item), columns.varying.sd(item)
-        if not slope or family.counts:
+        if not slope or columns.spec.family(columns.spec.owners.get(item.name, item.name)).counts:
             continue
-        weight = slope if scale == ONE else slope * applied("inv_square", scale)
+        weight = slope if scale == ONE or not family.has_scale else slope * applied("inv_square", scale)
         if family.ordinal:
             noise = family.answer_sd(len(columns.spec.categories[item.name]))
             parts.append(_of_answers(columns, item, noise, weight, slope, rest))
@@ -46,10 +47,24 @@ def normal_approximation(
             side = columns.side(item)
             weight *= columns.given(item) - side * side * (1 - CENSORED_WEIGHT)
             parts.append((weight * slope, weight * (vector(columns.filled(item)) + side * scale - rest)))
+        elif item.name in columns.spec.owners or columns.cells.system[item].logits:
+            precision, measured = _linearized(columns, item)
+            parts.append((weight * precision * slope, weight * precision * (measured - rest)))
         else:
             weight *= columns.given(item)
             parts.append((weight * slope, weight * (vector(columns.filled(item)) - rest)))
     return total(precision for precision, _ in parts), total(information for _, information in parts)
+
+
+def _linearized(columns: Columns, item: Node) -> tuple[Sum, Sum]:
+    """The precision and the value of each row's measurement of one of several predictors."""
+    precision, measured = columns.declare(
+        macros("columns").linearized,
+        item.name,
+        lambda rows: linearized(rows.spec, item.name, rows.column)[0],
+        lambda rows: linearized(rows.spec, item.name, rows.column)[1],
+    )
+    return vector(precision), vector(measured)
 
 
 def _of_answers(columns: Columns, item: Node, noise: float, weight: Sum, slope: Sum, rest: Sum) -> Canonical:

@@ -111,7 +111,7 @@ class ConditionalLikelihood(Likelihood):
     def _statements(self, block: Block) -> list[Code]:
         structure, values, first = self.structure, self.values, block[0]
         if first in structure.nonnormal and not structure.has_latent_response(first):
-            return [self._nonnormal(first)]
+            return [self._nonnormal(first)] if first in structure.with_density else []
         if self.system[first].variance is None:
             return []
         if self._is_noncentred(block):
@@ -165,7 +165,8 @@ class ConditionalLikelihood(Likelihood):
         if node in self.structure.predictors and node.name in self.structure.incomplete:
             # Its missing values are parameters, which need their density like the observed ones.
             return columns.statement(node, predictor, imputed=self.values.variable(node))
-        return columns.statement(node, predictor) if self.for_teaching else columns.fast_statement(node, predictor)
+        write = columns.statement if self.for_teaching else columns.fast_statement
+        return write(node, predictor, logits=self.values.logits(node))
 
     def _is_noncentred(self, block: Block) -> bool:
         """Whether latents are computed from standard normals. A lone factor reads better as `theta ~ normal(...)`."""

@@ -15,7 +15,7 @@ from semstan.planning.plan import Plan, without
 from semstan.stan.algebra import ZERO, Sum, vector
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.integration.whitening import Whitening
-from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable, nodes_for
+from semstan.stan.item_table import SHORT_TEST, Grid, ItemTable, nodes_for, table_kind
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.pair_table import PairTable
@@ -48,7 +48,7 @@ class GridLikelihood(Likelihood):
         means = [self.whitening.centre_and_scale(node)[0] for node in factors] if self.whitening else []
         axes = [self._axis(node) for node in factors]
         self.tables = [table for axis in axes for table in axis.tables]
-        counts = any(table.family.counts for table in self.tables)
+        counts = any(not table.family.ordinal for table in self.tables)
         self.code = render(
             "likelihoods/grid",
             axes=axes,
@@ -69,7 +69,7 @@ class GridLikelihood(Likelihood):
         if self.whitening:
             values |= self.whitening.unit_data(rows)[0] | {"persons": rows.weights}
         elif not self.plan.by_unit:
-            answers = np.nan_to_num(rows.outcomes(self.structure.nonnormal), nan=-1)
+            answers = np.nan_to_num(rows.outcomes(self.structure.with_density), nan=-1)
             _, first, pattern = np.unique(answers, axis=0, return_index=True, return_inverse=True)
             rows, values["persons"] = rows.take(first), np.bincount(pattern, rows.weights)
         for table in self.tables:
@@ -79,9 +79,9 @@ class GridLikelihood(Likelihood):
     def _axis(self, node: Node) -> Axis:
         cells, general, bifactor = self.cells, self.plan.general[0], node in self.plan.bifactor
         families: dict[str, list[Node]] = {}
-        for item in without(self.structure.nonnormal, [item for pair in self.plan.pairs for item in pair]):
+        for item in without(self.structure.with_density, [item for pair in self.plan.pairs for item in pair]):
             if next((parent for parent in cells.system[item].parents if parent != general), general) == node:
-                families.setdefault(cells.spec.family_at(item).name, []).append(item)
+                families.setdefault(table_kind(cells, item), []).append(item)
         name, tables = cells.variable(node), list[Table]()
         grid = Grid(name, nodes_for(bifactor), Name("N"))
         for family, items in families.items():

@@ -37,7 +37,7 @@ class MomentsLikelihood(Likelihood):
         if not (woodbury or (self.missing and self.missing.factors)):
             factors = 0
         self.sums = CategorySums(regression, self.outcomes, (), factors > 0) if structure.spec.categorical else None
-        nonnormal = [self.columns.fast_statement(n, self.columns.predictor(n, {})) for n in structure.nonnormal]
+        nonnormal = list(map(self.columns.known_statement, structure.with_density))
         summed: list[Code] = []
         if self.sums:
             self.sums.add({}, False, summed, weighted=self.weighted)

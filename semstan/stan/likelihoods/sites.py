@@ -65,11 +65,11 @@ class SitesLikelihood(UnitLikelihood):
         else:
             density = form.deviance(exact, "N", self.lines) * -0.5
 
-        others = without(self.structure.nonnormal, [item for site in plan.sites for item in site.items])
+        others = without(self.structure.with_density, [item for site in plan.sites for item in site.items])
         self.code = self._render(
             [whitening.centre_and_scale(node) for node in plan.quadrature],
             density,
-            nonnormal=[self.columns.fast_statement(node, self.columns.predictor(node, {})) for node in others],
+            nonnormal=list(map(self.columns.known_statement, others)),
             steps=self.steps,
             before=before,
             has_products=bool(sums),

@@ -112,12 +112,15 @@ class PersonsLikelihood(UnitLikelihood):
         predictors = {node: columns.predictor(node, self.values) for node in structure.nonnormal}
         placed = [self._centre_and_scale(node, predictors) for node in plan.conditioned]
         density = self._density(Quadratic())
-        for node, value in predictors.items():
+        for node in structure.with_density:
+            value, logits = predictors[node], columns.logits(node, self.values)
             if plan.quadrature or plan.by_unit:
                 predictor = named_predictor(value, cells.variable(node), "N", self.lines)
-                density += columns.log_p(node, predictor.filled("N"))
+                density += columns.log_p(
+                    node, predictor.filled("N"), logits=columns.named_logits(node, logits, self.lines)
+                )
             else:
-                statements.append(columns.fast_statement(node, value))
+                statements.append(columns.fast_statement(node, value, logits))
         self.code = self._render(placed, density, nonnormal=statements)
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Adaptation:

@@ -77,6 +77,7 @@ class ClassEquations(ConditionalLikelihood):
         nodes += [
             parent for node in block for one in self.system[node].distributional for parent in self.system[one].parents
         ]
+        nodes += [logit.node for node in block for logit in self.system[node].logits]
         nodes += [part for node in nodes for part in self.spec.parts_above(node)]
         return any(equation_differs(self.structure, node) for node in block) or not computed.isdisjoint(nodes)
 
@@ -84,7 +85,7 @@ class ClassEquations(ConditionalLikelihood):
         return self.system[block[0]].variance is not None and self._is_noncentred(block)
 
     def _is_in_class(self, block: Block) -> bool:
-        has_density = block[0] in self.structure.nonnormal or self.system[block[0]].variance is not None
+        has_density = block[0] in self.structure.with_density or self.system[block[0]].variance is not None
         if not has_density or self._is_noncentred(block) or not (self.by_unit or self._differs(block, self._computed)):
             return False
         if block[0].level > self.level:
@@ -120,11 +121,14 @@ class ClassEquations(ConditionalLikelihood):
 
     def _of_outcome(self, total_name: Name, node: Node, imputed: Sum | None) -> list[Code]:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)
+        logits = self.values.logits(node)
         if isinstance(columns, PlainColumns) and not imputed:
-            return [self._write.added(total_name, log_density(columns, node, predictor))]
+            return [self._write.added(total_name, log_density(columns, node, predictor, logits))]
         name = self.cells.variable(node, "_predictor")  # stanli evaluates an argument at each use
-        named = self._write.predictor(name, columns.size, predictor.filled(columns.size))
-        return [named, self._write.added(total_name, columns.log_p(node, name, imputed))]
+        named = [self._write.predictor(name, columns.size, predictor.filled(columns.size))]
+        named = named if self.spec.family_at(node).has_equation else []
+        log_p = columns.log_p(node, name, imputed, columns.named_logits(node, logits, named))
+        return [*named, self._write.added(total_name, log_p)]
 
     def _normal(self, total_name: Name, block: Block) -> Code:
         values, first, cells = self.values, block[0], self.cells

@@ -54,7 +54,7 @@ class Membership(Linear):
 
 
 class Answers(Linear):
-    """Ordinal items of one family that depend on the class alone.
+    """Ordinal or nominal items of one family that depend on the class alone.
 
     An item that all rows answer needs no dummy for its first category. So the table's first row has those categories,
     and each of its other rows what one answer changes.

@@ -21,6 +21,7 @@ from semstan.stan.columns import Columns
 from semstan.stan.expressions import Name
 from semstan.stan.integration.quadratic import named_predictor
 from semstan.stan.integration.whitening import Whitening
+from semstan.stan.item_table import table_kind
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.linear.regression import Regression
 from semstan.stan.literals import appended
@@ -112,15 +113,18 @@ class LinearMixture(Likelihood):
     def _other_outcomes(self) -> Sum:
         """Gives their share of the rest."""
         structure, columns = self.structure, self.columns
-        items = [n for n in structure.nonnormal if structure.families[n].ordinal and not structure.system[n].parents]
-        by_family = grouped((structure.families[node].name, node) for node in items)
+        items = [
+            n for n in structure.nonnormal if n.name in structure.spec.categories and not structure.system[n].parents
+        ]
+        by_family = grouped((table_kind(self.cells, node), node) for node in items)
         self.parts += [
             Answers(self.cells, own, f"_{name}" if len(by_family) > 1 else "") for name, own in by_family.items()
         ]
         densities = []
-        for node in (node for node in structure.nonnormal if node not in items):
+        for node in (node for node in structure.with_density if node not in items):
             predictor = named_predictor(columns.predictor(node, {}), self.cells.variable(node), "N", self.lines)
-            densities.append(columns.log_p(node, predictor.filled("N")))
+            logits = columns.named_logits(node, columns.logits(node, {}), self.lines)
+            densities.append(columns.log_p(node, predictor.filled("N"), logits=logits))
         return total(densities)
 
 

@@ -90,7 +90,7 @@ class SampleMoments:
 
 def why_no_polychorics(spec: Spec) -> str | None:
     """What keeps the continuous outcomes and the latent responses from being jointly normal, given the covariates."""
-    for name in (name for name in spec.families if not spec.family(name).cumulative):
+    for name in (name for name in spec.families if name not in spec.owners and not spec.family(name).cumulative):
         return f"the {spec.families[name]} outcome {name}"
     if spec.multilevel:
         return "ordinal items at two levels" if spec.categories else "two levels"

@@ -62,11 +62,11 @@ class RowsLikelihood(Likelihood):
         self.columns, self.values = PlainColumns(cells, self.size), dict[Node, Sum]()
         separate, moderators = _are_separate(structure, self.factor), moderators_of(structure, self.factor)
         separate &= not (self.weighted and structure.spec.varying)  # normal_log_p takes one SD for all rows
-        self.separate = [*(structure.normal_outcomes() if separate else ()), *structure.nonnormal]
+        self.separate = [*(structure.normal_outcomes() if separate else ()), *structure.with_density]
         value = None
         if factor := self.factor:
             value = self.columns.predictor(factor, {}) + cells.sd(factor) * scalar(at("node", "q"))
-            if _has_spline(structure, self.separate, factor) and not value.is_vector:
+            if _has_spline(structure, [*self.separate, *structure.nonnormal], factor) and not value.is_vector:
                 value = vector(value.filled(self.size))
             self.values[factor] = (vector if value.is_vector else scalar)(cells.variable(factor))
         given = {} if separate else {node: scalar(at(self.columns.known(node), "n")) for node in moderators}
@@ -135,7 +135,7 @@ class RowsLikelihood(Likelihood):
     def _statement(self, node: Node) -> Code:
         predictor = self.columns.predictor(node, {})
         if node in self.structure.nonnormal:
-            return self.columns.statement(node, predictor)
+            return self.columns.statement(node, predictor, logits=self.columns.logits(node, {}))
         y, mean = self.columns.observed(node, predictor)
         statement = macros("textbook/normal").univariate(y, mean, self.columns.observed_sd(node))
         return self.columns.with_rows(node, statement)
