@@ -75,6 +75,17 @@ def with_demographics(rows: int) -> Callable[[int, Path], pd.DataFrame]:
     return data
 
 
+def surveyed(population: str, rows: int) -> Callable[[int, Path], pd.DataFrame]:
+    """With unequal weights, and PSUs of 20 rows in 4 strata."""
+
+    def data(size: int, folder: Path) -> pd.DataFrame:
+        frame = simulated(population, rows)(size, folder)
+        weight = np.random.default_rng(1).lognormal(5, 0.6, len(frame))
+        return frame.assign(weight=weight, psu=frame.index // 20, stratum=frame.index // 20 % 4)
+
+    return data
+
+
 def curved(size: int, folder: Path) -> pd.DataFrame:
     """`y` is a sine of a factor, and `z` one of its first indicator."""
     rng, n = np.random.default_rng(1), 400 * size
@@ -150,6 +161,7 @@ GROWTH = "i =~ 1*y1 + 1*y2 + 1*y3 + 1*y4 + 1*y5\ns =~ 0*y1 + 1*y2 + 2*y3 + 3*y4 
 THREE_CLASSES = {"kind": "growth", "classes": 3}
 NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 C4 C5"}
 
+SURVEY = {"weights": "weight", "strata": "stratum", "psu": "psu"}
 FEATURES = {
     "sem": Workload(factors("abc", 4) + "c ~ a + b", simulated(factors("abc", 4, True), 400)),
     "cross_loadings": Workload(factors("abc", 4), simulated(factors("abc", 4, True), 400), {"cross_loadings": True}),
@@ -220,6 +232,10 @@ LARGE = {
     ),
     "poisson_slope": Workload(
         levels('y ~ rv("s")*x', "s ~~ y"), simulated(COUNT_SLOPE, 50, cluster_size=20, **COUNT_Y), COUNT_Y | CLUSTERED
+    ),
+    "weighted": Workload(FIT_THREE, surveyed(THREE, 2000), SURVEY),
+    "weighted_product": Workload(
+        factors("ab", 4) + "y ~ a*b", surveyed(factors("ab", 4, True) + "y ~ 0.4*a + 0.3*b + 0.2*a:b", 6000), SURVEY
     ),
     "5000_intercepts": Workload(FIT_INTERCEPTS, simulated(INTERCEPTS, 5000, cluster_size=[30, 50, 70]), CLUSTERED),
     "5000_slopes": Workload(FIT_SLOPE, simulated(SLOPE, 5000, cluster_size=[30, 50, 70]), CLUSTERED),

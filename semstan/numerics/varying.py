@@ -6,6 +6,7 @@ import numpy as np
 
 from semstan.arrays import Flags, Floats
 from semstan.data.dataset import Dataset
+from semstan.data.sample import weights_of
 from semstan.ir.moderation import moderated, moderators_from
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks, diagonal
@@ -35,7 +36,7 @@ def solved_by_row(residuals: Floats, observed: Flags, cov: Floats, weights: Floa
 
 
 def averaged(spec: Spec, values: Floats, dataset: Dataset, linear: bool = False) -> Floats:
-    """With each varying row's mean over its group's rows; and those of the `linear` ones, if the table is to be read.
+    """With each varying row's weighted mean over its group; and those of the `linear` ones, if the table is to be read.
 
     A moderator that has no column, such as a latent one, counts as 0.
     """
@@ -45,29 +46,35 @@ def averaged(spec: Spec, values: Floats, dataset: Dataset, linear: bool = False)
     flat = values.reshape(-1, values.shape[-1])
     found = flat.copy()
     for index in places:
-        own = dataset.values[dataset.group == spec.rows[index].group]
+        rows = dataset.group == spec.rows[index].group
+        own, weights = dataset.values[rows], weights_of(dataset.weights, rows)
         effects = [k for i in (index, *spec.variances_of(spec.rows[index])) for k in spec.moderations.get(i, ())]
         by = [name for k in effects if (one := spec.rows[k].moderation) for name in one.by if name in dataset.names]
         table = own[:, [dataset.names.index(name) for name in by]]
         if index in spec.varying:
-            table = _representative(table)
+            table, weights = _representative(table, weights)
         columns = dict(zip(by, table.T, strict=True))
         moderators = moderators_from(lambda name, columns=columns: columns.get(name, np.zeros(1)))  # type: ignore[misc]
         if index not in spec.varying:
-            means = {one: _mean(moderators(one)) for k in effects if (one := spec.rows[k].moderation)}
+            means = {one: _mean(moderators(one), weights) for k in effects if (one := spec.rows[k].moderation)}
             found[:, index] = moderated(spec, index, flat.T.__getitem__, means.__getitem__)
             continue
         for part in chunks(len(flat), len(table)):
-            found[part, index] = moderated(spec, index, flat[part].T[..., None].__getitem__, moderators).mean(axis=-1)
+            each = moderated(spec, index, flat[part].T[..., None].__getitem__, moderators)
+            found[part, index] = np.average(each, axis=-1, weights=weights if each.shape[-1] > 1 else None)
     return found.reshape(values.shape)
 
 
-def _mean(column: Floats) -> float:
-    seen = column[~np.isnan(column)]
-    return float(seen.mean()) if len(seen) else np.nan
+def _mean(column: Floats, weights: Floats | None) -> float:
+    if len(column) == 1:
+        return float(column[0])
+    seen = ~np.isnan(column)
+    return float(np.average(column[seen], weights=weights_of(weights, seen))) if seen.any() else np.nan
 
 
-def _representative(table: Floats) -> Floats:
+def _representative(table: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
     if len(table) <= MOST_ROWS:
-        return table
-    return np.array([part.mean(axis=0) for part in np.array_split(table[np.lexsort(table.T)], MOST_ROWS)])
+        return table, weights
+    parts = np.array_split(np.lexsort(table.T), MOST_ROWS)
+    means = np.array([np.average(table[rows], axis=0, weights=weights_of(weights, rows)) for rows in parts])
+    return means, None if weights is None else np.array([weights[rows].sum() for rows in parts])

@@ -57,7 +57,7 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
 
 
 def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
-    """The covariates' between-cluster covariances, by analysis of variance."""
+    """The covariates' between-cluster covariances, by analysis of variance. Only its test ignores any weights."""
     from scipy.special import fdtrc
 
     explained = {row.outcome.name for row in spec.rows if not row.hidden}
@@ -72,9 +72,13 @@ def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
     among = (sizes * (means[lower] - table[lower].mean()) ** 2).sum() / (count - 1)
     differs = fdtrc(*(each.to_numpy(float) for each in (count - 1, total - count, among / inside))) < SIGNIFICANCE
     # The variance between clusters is what is left of the whole.
-    pooled = deviations.corr().fillna(0) * np.sqrt(np.outer(inside, inside))
-    cov = (table[lower].cov() * (1 - 1 / len(table)) - pooled).fillna(0).to_numpy() * np.outer(differs, differs)
-    across = (means.cov() * (1 - 1 / len(means))).loc[lower, upper].fillna(0).to_numpy() * differs[:, None]
+    samples = dataset.sample, dataset.within_sample, dataset.level_sample(spec.top_level)
+    whole, within, between = (sample.groups[group].raw_cov for sample in samples)
+    low, high = ([dataset.names.index(name) for name in names] for names in (lower, upper))
+    unbiased = np.sqrt((total / (total - count).clip(lower=1)).to_numpy(float))
+    pooled = within[np.ix_(low, low)] * np.outer(unbiased, unbiased)
+    cov = (whole[np.ix_(low, low)] - pooled) * np.outer(differs, differs)
+    across = between[np.ix_(low, high)] * differs[:, None]
     return _Clustered(list(map(spec.node, lower)), list(map(spec.node, upper)), cov, across)
 
 

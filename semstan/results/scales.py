@@ -46,7 +46,9 @@ class Scales:
         for group, means in enumerate(mean):
             for node in (node for node in means if spec.family_at(node).discrete_predictor):
                 if len(seen := observed_values(spec, datasets, group, node)):
-                    means[node] = np.full_like(means[node], seen.mean())
+                    means[node] = np.full_like(
+                        means[node], np.average(seen, weights=_weights(spec, datasets, group, node))
+                    )
         moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
         return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"), moved)
 
@@ -60,6 +62,16 @@ class Scales:
 def by_frame(datasets: Sequence[Dataset], values: Floats) -> Iterator[tuple[Dataset, Floats]]:
     """Each imputed frame with its own chains."""
     return zip(datasets, np.split(values, len(datasets)), strict=True)
+
+
+def _weights(spec: Spec, datasets: Sequence[Dataset], group: int, node: Node) -> Floats | None:
+    """Those of the `observed_values`."""
+    found = [
+        each.weights[(each.group == spec.group_of(group)) & ~np.isnan(each.column(node.name))]
+        for each in datasets
+        if each.weights is not None
+    ]
+    return np.concatenate(found) if found else None
 
 
 def observed_values(spec: Spec, datasets: Sequence[Dataset], group: int, node: Node) -> Floats:

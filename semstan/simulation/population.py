@@ -48,6 +48,11 @@ class Population:
     ) -> "Population":
         """`groups` are those that the sample sizes name, if they do."""
         text, options = text_of(model), checked(**keywords)
+        if options.is_survey:
+            raise SemstanError(
+                "Simulated rows are a simple random sample, so weights=, strata= and psu= have no part in them. To fit "
+                'one level to simulated clusters, a study takes fit_options={"psu": "cluster"}.'
+            )
         if options.priors and not from_priors:
             raise SemstanError("priors= has no part in simulating from written values. Add from_priors=True.")
         script = read(parse(text, covariates.columns if covariates else ()))

@@ -16,7 +16,7 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
-from semstan.ir.table import Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.planning.structure import structure_of
 from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
@@ -80,6 +80,8 @@ def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]
     cluster = keys[0].get_indexer(keys[1])[fitted.unit(spec.top_level)]
     rows = np.flatnonzero(cluster >= 0)
     whole = stacked([new, replace(fitted.take(rows), clusters=(Clusters(cluster[rows], keys[0]),))])
+    if (within := fitted.unit_weights(ROW_LEVEL)) is not None:  # as the fit and its scores have them
+        whole = replace(whole, weights=np.r_[np.ones(len(new)), within[rows]])
     unit = whole.unit(spec.top_level)
     for name in cluster_variables(spec):  # a cluster has one value: the new rows', or else the fitted one
         column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
