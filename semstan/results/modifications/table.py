@@ -54,7 +54,7 @@ class Modifications:
         if not fit.options.orient:  # chains may be in mirror modes, and the middle of those is no fit
             frames = [(dataset, draws[: fit.posterior.values.shape[1]]) for dataset, draws in frames]
         self.centres = np.array([centre(spec, *frame) for frame in frames])
-        self.scales = Scales.of(spec, fit.datasets, fit.cell_datasets, self.centres[:, None])
+        self.scales = Scales.of(spec, fit.datasets, self.centres[:, None])
         ordinal = bool(spec.categories) and not spec.varying and not why_no_polychorics(spec)
         self.method = "normal" if is_linear_normal(spec) else "ordinal" if ordinal else "units"
         self.adviser = Adviser(spec, text, fit.options)
