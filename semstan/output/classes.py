@@ -15,15 +15,18 @@ from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 
 
-def has_class_results(fit: Fitted) -> bool:
-    """Whether this is a mixture's posterior, under the model's own likelihood, with a class for each top-level unit."""
-    spec, posterior = fit.spec, fit.posterior
-    is_mixture = spec.classes > 1 and spec.class_level == spec.top_level
-    return is_mixture and not posterior.prior_only and not has_changed(posterior, Change.LIKELIHOOD)
+def has_classes(fit: Fitted) -> bool:
+    """Whether this is a mixture's posterior, under the model's own likelihood."""
+    return fit.spec.classes > 1 and not fit.posterior.prior_only and not has_changed(fit.posterior, Change.LIKELIHOOD)
+
+
+def has_probabilities(fit: Fitted) -> bool:
+    """Classes of rows inside clusters have none."""
+    return has_classes(fit) and fit.spec.class_level == fit.spec.top_level
 
 
 def class_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
-    if not has_class_results(fit):
+    if not has_classes(fit):
         return
     yield Section("Latent Classes", _sizes(fit, columns))
     profiles = class_profiles(fit, None, columns.prob)
@@ -34,10 +37,12 @@ def class_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
 
 
 def _sizes(fit: Fitted, columns: Columns) -> list[Block]:
-    sizes, classified = _table(membership.class_sizes(fit, columns.prob), columns), membership.classification(fit)
+    sizes = _table(membership.class_sizes(fit, columns.prob), columns)
+    if not has_probabilities(fit):
+        return [sizes]
     rows = [
         [*cells, f"{line['count']:,}", number(line[f"class_{line['likeliest']}"])]
-        for cells, line in zip(sizes.rows, classified.to_dict("records"), strict=True)
+        for cells, line in zip(sizes.rows, membership.classification(fit).to_dict("records"), strict=True)
     ]
     units = "rows" if fit.spec.class_level == ROW_LEVEL else "clusters"
     note = (

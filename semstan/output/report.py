@@ -10,7 +10,7 @@ from semstan.inference.posterior import Change
 from semstan.ir.table import Spec
 from semstan.options import Options
 from semstan.output import report_pictures as pictures
-from semstan.output.classes import class_sections, has_class_results
+from semstan.output.classes import class_sections, has_classes
 from semstan.output.document import Block, Code, Paragraph, Section, Table, Typeset, html_templates, number
 from semstan.output.equations.document import Latex, as_table
 from semstan.output.files import PathLike, replacing
@@ -47,7 +47,7 @@ def report(
         "Equations": _equations(fit, equations),
         "Data": [Section("", data_section(fit).blocks), *design_sections(fit), *icc_sections(fit, columns)],
         "Diagram": [Section("", [*pictures.diagrams(fit, style.labels, prob), *pictures.smooths(fit, prob)])],
-        **({"Latent classes": _classes(fit, columns)} if has_class_results(fit) else {}),
+        **({"Latent classes": _classes(fit, columns)} if has_classes(fit) else {}),
         "Estimates": list(estimate_sections(fit, columns)),
         "Standardized": _standardized(fit, columns),
         "Fit": _fit(fit, columns),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
-from semstan.output.classes import has_class_results
+from semstan.output.classes import has_classes
 from semstan.output.files import PathLike, replacing, table_format
 from semstan.results.classes.membership import class_sizes
 from semstan.results.classes.profiles import class_profiles
@@ -49,7 +49,7 @@ def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) 
         write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)
         return
     derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.multilevel else {})}
-    if has_class_results(fit):
+    if has_classes(fit):
         derived |= {"class_sizes": class_sizes(fit, prob), "class_profiles": class_profiles(fit, None, prob)}
     write_table({"estimates": raw, "standardized": standardized, **derived, "priors": priors}, path)
 

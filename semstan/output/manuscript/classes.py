@@ -6,7 +6,7 @@ from typing import Any
 from semstan.inference.posterior import Change
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Spec
-from semstan.output.classes import has_class_results
+from semstan.output.classes import has_probabilities
 from semstan.output.manuscript.style import Style, Subject, stacked, under
 from semstan.output.manuscript.table import JournalTable, Line
 from semstan.output.manuscript.text import DASH, italic, literal, number, series, some
@@ -36,7 +36,7 @@ def classes(subject: Subject) -> JournalTable:
         panels[style.place(group, "")] = [*shares, *(line for pair in sections.items() for line in under(*pair))]
     columns = (italic("Mdn"), f"{style.percent}CrI")
     heads = [("Variable",), *((f"Class {k}", column) for k in range(1, spec.classes + 1) for column in columns)]
-    separation = f"Entropy = {number(membership.entropy(fit), 2, True)}." if has_class_results(fit) else ""
+    separation = f"Entropy = {number(membership.entropy(fit), 2, True)}." if has_probabilities(fit) else ""
     legend = f"{italic('Mdn')} = {subject.distribution} median; CrI = equal-tailed credible interval."
     return JournalTable(
         "Sizes and Profiles of the Latent Classes", heads, stacked(panels), subject.note(separation, legend)
@@ -78,7 +78,7 @@ def class_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     if predictors := list(dict.fromkeys(names)):
         yield f"Membership was regressed on {some(map(style.name, predictors))} by a multinomial logit."
     yield "The class was summed out of the likelihood."
-    if has_class_results(fit):
+    if has_probabilities(fit):
         sizes = membership.class_sizes(fit, style.prob)["median"]
         shares = series(f"{100 * size:.1f}%" for size in sizes) if not spec.user_groups else ""
         opening = f"The classes held {shares} of the {units}, and the" if shares else "The"

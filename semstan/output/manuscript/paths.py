@@ -30,6 +30,7 @@ class _Estimates:
         raw, scaled = (describe(fit.reported(own), self.style.prob).itertuples() for own in (False, self.standardized))
         pairs, rows = list(zip(raw, scaled, strict=True)), visible_rows(fit.spec)
         self.rows = [(row, *pair) for row, pair in zip(rows, pairs, strict=False)]
+        self.rows = [each for each in self.rows if not fit.spec.is_membership(each[0])]  # it has tables of its own
         self.defined = [(one, *pair) for one, pair in zip(fit.spec.definitions, pairs[len(rows) :], strict=True)]
         # An edited program's arrays, such as log_lik, would swamp the table.
         self.defined = [each for each in self.defined if each[0].text != added.TEXT or "[" not in each[0].name]

@@ -11,6 +11,7 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL
+from semstan.output.classes import has_probabilities
 from semstan.output.diagrams.texts import growth_factors
 from semstan.output.plots.style import GREY, MOST_PANELS, band, legend, line_style, literal, panels
 from semstan.results.checks.draws import evenly_spaced
@@ -56,7 +57,7 @@ def plot_classes(
     marks: dict[int, Any] = {}
     for axes, (number, panel) in zip(grid, shown, strict=True):
         marks |= _drawn(axes, panel, spec.classes)
-        if panel.times and fit.datasets and not fit.posterior.prior_only:
+        if panel.times and has_probabilities(fit):
             _single_rows(axes, fit, number, panel.times)
         title = [*panel.table["name"][:1]] if panel.along == "category" else []
         axes.set_title(literal(", ".join([*title, *spec.user_groups[number : number + 1]])), fontsize=10)

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from semstan.data.design import Design
 from semstan.results.classes.distal import bootstrap_weights
 
-ITEMS, GAP, SHARE = ["y1", "y2", "y3", "y4"], 0.95, 0.4  # the entropy is about 0.55
+ITEMS, GAP, SHARE = ["y1", "y2", "y3", "y4"], 0.95, 0.4  # the entropy is about 0.47
 TEXT = "class =~ y1 + y2 + y3 + y4; y1 ~~ 1*y1; y2 ~~ 1*y2; y3 ~~ 1*y3; y4 ~~ 1*y4"
 
 
