@@ -97,7 +97,7 @@ class Waves:
                 yield from self._tied(thresholds, "t")
                 # One shared threshold gives a latent response its origin, and a second its unit.
                 yield from self._released(intercepts, thresholds, 1, "intercepts" in words)
-                yield from self._released(variances, thresholds, 2, "residuals" in words)
+                yield from self._released(variances, thresholds, 2, "residuals" in words) if variances else ()
 
     def _cells(self, lefts: Sequence[str], op: str, rights: Sequence[str] | None = None) -> Cells:
         keys = [(lhs, op, rhs) for lhs, rhs in zip(lefts, rights or [""] * len(lefts), strict=True)]

@@ -1,5 +1,5 @@
-// The log probability of each answer y = 1, 2, ... to a partial credit item, where the log odds of
-// answer k + 1 against k are predictor - thresholds[k]
+// The log probability of each answer y = 1, 2, ... to a partial credit item, where the log odds
+// of answer k + 1 against k are predictor - thresholds[k]
 vector partial_credit_log_p(array[] int y, vector predictor, vector thresholds) {
   int n = rows(thresholds);
   // The log of the sum of all answers' odds against the first, built up from the last step

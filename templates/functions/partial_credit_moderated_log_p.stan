@@ -1,5 +1,5 @@
-// The log probability of each answer y = 1, 2, ... to a partial credit item whose thresholds differ
-// between rows. The log odds of answer k + 1 against k are predictor - thresholds[k].
+// The log probability of each answer y = 1, 2, ... to a partial credit item whose thresholds
+// differ between rows. The log odds of answer k + 1 against k are predictor - thresholds[k].
 vector partial_credit_moderated_log_p(array[] int y, vector predictor, array[] vector thresholds) {
   vector[size(y)] log_own = rep_vector(0, size(y));  // the answer's odds against the first
   vector[size(y)] log_total = rep_vector(0, size(y));  // the sum of all answers' odds

@@ -7,6 +7,7 @@ from made_up_fits import made_up
 from scipy import integrate, special, stats
 
 import semstan
+from semstan.api.invariance_models import invariance_models
 from semstan.cli.values import pairs
 from semstan.ir.families import Response, family_named
 
@@ -124,3 +125,16 @@ def test_the_command_line_takes_limits():
     read = pairs("NAME=FAMILY")["type"]
     assert read("y=censored(lower=0, upper=3)") == ("y", "censored(lower=0, upper=3)")
     assert read("f =~ zero(y)=0.8") == ("f =~ zero(y)", "0.8")
+
+
+def test_equations_and_methods_say_what_the_families_are(fit):
+    equations, methods = str(fit.model.equations()), str(fit.methods())
+    assert r"\min(\max(" in equations and r"\log \frac{P(" in equations and "outermost" not in equations
+    assert "censored below at 0 and above at 1.5" in methods and "partial credit model" in methods
+
+
+def test_partial_credit_items_have_no_strict_step_over_waves():
+    later = {name.replace("u", "v"): DATA[name].to_numpy()[::-1] for name in ITEMS}
+    options = {"families": ITEMS | dict.fromkeys(later, "partial_credit")}
+    steps = invariance_models("f =~ u1 + u2 + u3; g =~ v1 + v2 + v3", DATA.assign(**later), options, ["f", "g"])
+    assert [model.n_parameters for model in steps.models.values()] == [19, 16, 14, 12]

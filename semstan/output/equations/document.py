@@ -119,8 +119,11 @@ def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:
         yield from tex.wrapped(names, r",\ ")
     for group, name in spec.absent:
         yield tex.text(f"{name} is not used in group {spec.groups[group]}.")
-    if any(len(equation.thresholds) > 1 for equation in equations):
+    items = [equation for equation in equations if equation.thresholds]
+    if any(len(item.thresholds) > 1 and spec.family(item.node.name).cumulative for item in items):
         yield r"\text{Categories are counted from 1. The outermost thresholds are } {-\infty} \text{ and } \infty."
+    elif not all(spec.family(item.node.name).cumulative for item in items):
+        yield tex.text("Categories are counted from 1.")
     for name in dict.fromkeys(node.name for equation in equations for node in equation.parents):
         if spec.family(name).ordinal and spec.family(name).discrete_predictor and len(spec.categories[name]) > 2:
             values = ", ".join(map(tex.number, predicting_values(spec.categories[name])))

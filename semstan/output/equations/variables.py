@@ -9,12 +9,13 @@ from semstan.ir.families import WithZeros
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node
 from semstan.output.equations import tex
+from semstan.output.equations.answers import adjacent_odds, censoring, cut_response
 from semstan.output.equations.symbols import Symbols
 from semstan.output.equations.tex import Line, Symbol
 from semstan.output.equations.varying import correlation, own_value, varying_lines
 
-# Stan's names, where they are not the family's own. That of an ordinal family is its residual's.
-DISTRIBUTIONS = {"probit": "normal", "logit": "logistic", "negative_binomial": "neg_binomial_2"}
+# Stan's names, where they are not the family's own. That of an ordinal or censored family is its residual's.
+DISTRIBUTIONS = {"probit": "normal", "censored": "normal", "logit": "logistic", "negative_binomial": "neg_binomial_2"}
 MEASUREMENT, STRUCTURE, HIDDEN = "measurement model", "structural model", "covariates and auxiliary variables"
 PARTS = MEASUREMENT, STRUCTURE, HIDDEN
 MOST_NAMED = 4  # items in a note
@@ -117,6 +118,10 @@ class Variables:
             yield from self._with_logits(node, terms, extra, note)
         elif not family.has_scale:
             mean = Symbol(r"\mu", (str(symbols.variable(node, alone=True)), *symbols.unit(node)))
+            if family.ordinal:
+                yield from tex.summed(str(mean), terms, note)
+                yield from adjacent_odds(symbols, node, mean)
+                return
             yield Line(str(own), rf"\sim {tex.applied(name, mean, *extra)}", note)
             yield from tex.summed(rf"\log {mean}" if family.counts else str(mean), terms)
         elif equation.variance is None:
@@ -128,8 +133,10 @@ class Variables:
             if not self._is_joint(self.cells.block_of(node)):
                 arguments = *extra, self._centre(node), own_value(symbols, equation.variance)
                 yield Line(str(self._residual(node)), rf"\sim {tex.applied(name, *arguments)}", note * is_direct)
-        if family.ordinal:
-            yield self._answer(node)
+        if family.cumulative:
+            yield cut_response(symbols, node, self._response(node))
+        elif family.limits:
+            yield censoring(symbols, node, self._response(node), family.limits)
 
     def _with_logits(self, node: Node, terms: list[str], extra: list[str], note: str) -> Iterator[Line]:
         symbols, equation, family = self.symbols, self.system[node], self.spec.family_at(node)
@@ -171,7 +178,8 @@ class Variables:
 
     def _response(self, node: Node) -> Symbol:
         own = self.symbols.variable(node)
-        return Symbol(own.base, own.below, "*") if self.spec.family_at(node).ordinal else own
+        family = self.spec.family_at(node)
+        return Symbol(own.base, own.below, "*") if family.cumulative or family.limits else own
 
     def _is_exogenous(self, node: Node) -> bool:
         equation = self.system[node]
@@ -186,29 +194,6 @@ class Variables:
 
     def _centre(self, node: Node) -> str:
         return self.symbols.value(self.system[node].intercept) if self._is_exogenous(node) else "0"
-
-    def _answer(self, node: Node) -> Line:
-        """How the thresholds cut a latent response into categories."""
-        symbols, rows = self.symbols, self.system[node].thresholds
-        own, response, k = str(symbols.variable(node)), self._response(node), symbols.category
-        if len(rows) == 1:
-            labels = self.spec.categories.get(node.name, (0, 1))
-            low, high = (tex.text(one) if isinstance(one, str) else tex.number(one) for one in labels)
-            return Line(
-                own, rf"= {high} \text{{ if }} {response} > {own_value(symbols, rows[0])} \text{{, else }} {low}"
-            )
-        first, second = map(symbols.entry, rows[:2])
-        if (
-            self.spec.varying.keys().isdisjoint(rows)
-            and first
-            and second
-            and (first.below[-1:], second.below[-1:]) == (("1",), ("2",))
-        ):
-            lower, upper = (Symbol(first.base, (*first.below[:-1], end), first.above) for end in (f"{k}-1", k))
-            rule = rf"= {k} \text{{ if }} {lower} < {response} \le {upper}"
-            return Line(own, rule, rf"{k} = 1, \dots, {len(rows) + 1}")
-        cuts = ", ".join(own_value(symbols, row) for row in rows)
-        return Line(own, rf"= 1 + \text{{how many of }} ({cuts}) \text{{ lie below }} {response}")
 
     def _categories(self, nodes: Sequence[Node]) -> Iterator[Line]:
         """Incomplete categorical covariates, whose logits are among the nodes."""

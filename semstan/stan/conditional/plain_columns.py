@@ -85,7 +85,8 @@ class PlainColumns(Columns):
 
     def statement(self, node: Node, predictor: Sum, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Code:
         family, write = self.spec.family_at(node), macros("families")
-        if logits and self.battery(node):  # with no names of their own, like items can share a loop
+        by_function = logits or not (hasattr(write, family.name) or imputed or family.cumulative)
+        if by_function and self.battery(node):  # with no names of their own, like items can share a loop
             return write.added(self.weight * self.log_p(node, predictor.filled(self.size), logits=logits))
         if not self._is_binary(node.name) or self.varying.in_block([node]):
             statement = super().statement(node, predictor, imputed, logits)

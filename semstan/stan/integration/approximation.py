@@ -18,7 +18,6 @@ from semstan.stan.integration.whitening import Whitening
 from semstan.stan.templates import macros
 
 END_WIDTH = 2.0  # an answer in the first or last category is taken to lie in an interval this many noise SDs wide
-CENSORED_WEIGHT = 0.25  # of a censored value, which is taken to lie one SD beyond its limit
 
 type Canonical = tuple[Sum, Sum]  # a normal density by its precision and its information, which is precision * mean
 
@@ -43,15 +42,13 @@ def normal_approximation(
         if family.ordinal:
             noise = family.answer_sd(len(columns.spec.categories[item.name]))
             parts.append(_of_answers(columns, item, noise, weight, slope, rest))
-        elif family.limits:
-            side = columns.side(item)
-            weight *= columns.given(item) - side * side * (1 - CENSORED_WEIGHT)
-            parts.append((weight * slope, weight * (vector(columns.filled(item)) + side * scale - rest)))
         elif item.name in columns.spec.owners or columns.cells.system[item].logits:
             precision, measured = _linearized(columns, item)
             parts.append((weight * precision * slope, weight * precision * (measured - rest)))
         else:
             weight *= columns.given(item)
+            if family.limits:  # a censored value may lie anywhere beyond its limit, however small the noise is
+                weight *= ONE - applied("abs", columns.side(item))
             parts.append((weight * slope, weight * (vector(columns.filled(item)) - rest)))
     return total(precision for precision, _ in parts), total(information for _, information in parts)
 
