@@ -39,6 +39,13 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
     return spec.classes * (rows * (linear + links) + pattern_cost(dataset))
 
 
+def total_cost(spec: Spec, dataset: Dataset) -> float:
+    """The same for the sum over the units, which in a linear model needs only sufficient statistics."""
+    if spec.multilevel or spec.classes > 1 or not is_quadratic(structure_of(spec)):
+        return draw_cost(spec, dataset)
+    return spec.n_groups * len(dataset.names) ** 2 + 2 * pattern_cost(dataset)
+
+
 def pattern_cost(dataset: Dataset) -> float:
     """The part that goes to each missingness pattern's own inverse, which sufficient statistics don't save."""
     patterns = 0 if dataset.sample.complete else int(pattern_codes(np.isnan(dataset.values)).max())

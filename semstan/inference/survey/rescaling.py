@@ -4,8 +4,9 @@ With H the weighted likelihood's information, P the prior's and J the design's c
 the covariance C = inverse(H + P), and should have C (J + P) C. Along axes that make both C and J + P diagonal, each
 variance is therefore multiplied by (j + p) / (h + p). No order or unit of the parameters enters those axes.
 
-In theory h + p is 1 there. Measuring it cancels most of the draws' Monte Carlo error, and leaves a skewed or curved
-posterior alone where the design has no effect.
+In theory h + p is 1 there. Measuring it leaves a skewed or curved posterior alone where the design has no effect.
+Where all of H is cheap, the axes are found from it and then turned as little as possible to the draws' own. Axes from
+the draws alone double the Monte Carlo error of an SD.
 """
 
 import time
@@ -66,7 +67,12 @@ def rescaled(spec: Spec, dataset: Dataset, values: Floats) -> Floats:
     if not len(draws.directions):
         return values
     differences = Differences(spec, dataset, draws.space, draws.centre)
-    turn, factors = _stretch(differences, draws.directions, draws.prior_information())
+    directions, prior = draws.directions, draws.prior_information()
+    if (information := differences.whole_information(directions)) is not None:
+        sizes, axes = np.linalg.eigh(information + prior)
+        correction = axes / np.sqrt(sizes.clip(LEAST_HELD)) @ axes.T
+        directions, prior = correction @ directions, correction @ prior @ correction
+    turn, factors = _stretch(differences, directions, prior)
     return draws.moved(draws.standard @ turn * (factors - 1) @ turn.T)
 
 

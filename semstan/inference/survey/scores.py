@@ -12,7 +12,8 @@ from semstan.inference.survey.coordinates import Coordinates
 from semstan.ir.hidden import with_covariates_as_outcomes
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
-from semstan.numerics.likelihood import pointwise
+from semstan.numerics.cost import BUDGET, total_cost
+from semstan.numerics.likelihood import log_likelihood, pointwise
 
 TOLERANCE = 1e-4  # of each unit's integral
 SLOPE_STEP, BEND_STEP = 0.1, 0.5  # in posterior SDs: for first differences, which go one way, and for second ones
@@ -21,6 +22,7 @@ SLOPE_STEP, BEND_STEP = 0.1, 0.5  # in posterior SDs: for first differences, whi
 NOISY_STEP = 0.2
 PROBED = 100  # units that tell whether there is such noise
 MOST_UNITS = 10_000  # a subsample of so many gives the information to about 2%, and so an SD to 1%
+MOST_COST = BUDGET / 2  # of a whole Hessian
 NUMBERS_AT_ONCE = 2**21
 
 
@@ -68,6 +70,19 @@ class Differences:
         both = np.vstack([heights for _, heights in self._heights(np.vstack([moves, -moves]), chosen)])
         bends = -(both[:, : len(moves)] + both[:, len(moves) :]) / lengths**2
         return sums(psu, bends, len(psus), (self.weights / chances)[chosen])
+
+    def whole_information(self, directions: Floats) -> Floats | None:
+        """Minus the Hessian of the weighted log-likelihood, unless that takes too long or is too noisy."""
+        size, (i, j) = len(directions), np.triu_indices(len(directions))
+        if self._least_step or len(i) * (total_cost(self.spec, self.dataset) + len(self.spec.rows)) > MOST_COST:
+            return None
+        lengths = self.space.steps(self.centre, directions, SLOPE_STEP)
+        moves = lengths[:, None] * directions
+        points = self.space.along(self.centre, np.vstack([0 * self.centre, moves, moves[i] + moves[j]]))
+        heights = log_likelihood(self.spec, self.space.table_values(points), self.dataset, TOLERANCE).value
+        (one, two), found = np.split(heights[1:] - heights[0], [size]), np.empty((size, size))
+        found[i, j] = found[j, i] = one[i] + one[j] - two
+        return found / np.outer(lengths, lengths) if np.isfinite(found).all() else None
 
     def _heights(self, moves: Floats, units: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
         """Some units at a time, and their log-likelihoods after each move, less that at the centre: units × moves."""
