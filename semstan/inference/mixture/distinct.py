@@ -42,6 +42,7 @@ class Peaks:
     def __init__(self, spec: Spec, dataset: Dataset, like: Floats | None, telling: bool) -> None:
         self.spec, self.dataset, self.telling = spec, dataset, telling
         self.group = dataset.group[dataset.unit_rows(spec.class_level)]
+        self._exchanges = exchangeable(spec)
         self.found: list[Peak] = []
         self._like = None if like is None else self._peaks([End(0.0, like)])[0]
 
@@ -58,7 +59,7 @@ class Peaks:
 
     def relabel(self, peak: Peak, like: Peak | None) -> None:
         """In place, among the classes that may trade places."""
-        for groups, classes in exchangeable(self.spec):
+        for groups, classes in self._exchanges:
             units, own, order = np.isin(self.group, groups), list(classes), np.arange(self.spec.classes)
             shares = peak.probabilities[own][:, units]
             if like:

@@ -67,8 +67,9 @@ class Partitions:
     def swapped(self, probabilities: Floats) -> Iterator[Ints]:
         """From a mode: classes that the text tells apart trade their members, or all go by size."""
         likeliest, everywhere = probabilities.argmax(axis=0), set(combinations(range(self.spec.classes), 2))
+        exchanges = exchangeable(self.spec)
         for group in range(self.spec.n_user_groups):
-            sets = (one.classes for one in exchangeable(self.spec) if group in one.groups)
+            sets = (one.classes for one in exchanges if group in one.groups)
             everywhere &= {pair for own in sets for pair in combinations(own, 2)}
         pairs = [pair for pair in combinations(range(self.spec.classes), 2) if pair not in everywhere]
         if len(pairs) > 1:

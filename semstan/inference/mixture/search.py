@@ -19,11 +19,14 @@ from semstan.inference.target import Target
 from semstan.ir.grouping import grouped
 from semstan.stan.program import Program
 
-STARTS_PER_CLASS, ROUGH_STARTS_PER_CLASS = 8, 3  # in a batch; a rough run costs far more
-REPLICATED, MOST_BATCHES = 3, 4  # by default batches follow one another until so many starts have found the best mode
+STARTS_PER_CLASS = 4  # in a batch
+# By default one batch will do if that share of its starts finds the best mode. If not, there are many modes, and it takes
+# at least so many batches, and more until so many starts have found the best.
+AGREED, FEWEST_BATCHES, REPLICATED, MOST_BATCHES = 0.45, 3, 4, 8
 FINISHED, FEWEST_FINISHED = 1 / 3, 4  # of a batch's short runs
-LEVEL = 2.0  # a short run this near the best height is finished too, which takes few steps
+LEVEL = 5.0  # a short run this near the best height is finished too, which takes few steps
 MOST_MOVES, MOST_ROUNDS = 12, 4  # of each kind from one mode; and how often a better mode is moved from again
+BETTER = 0.1  # in log density, for a mode to be worth moving from again
 MOST_MODES = 6
 # A large sample is searched in a part of it. That grows a little with the whole, in which rarer classes can be told.
 FEWEST_UNITS, SHARE_OF_UNITS, FEWEST_OF_GROUP = 3000, 0.05, 300
@@ -61,7 +64,7 @@ def with_search(
         climber = ByGradient(Target(program, part, problem.typical, adaptation, program.plan.first_order), partitions)
     search = _Searcher(climber, Peaks(spec, part, like and like.starts, _priors_tell_apart(problem)))
     search.finish([like.starts] if like else [])
-    search.run(starts, spec.classes * (STARTS_PER_CLASS if program else ROUGH_STARTS_PER_CLASS), rough=not program)
+    search.run(starts, spec.classes * STARTS_PER_CLASS, rough=not program)
     if not search.peaks.found:
         return problem  # whatever is wrong with its starts is reported from there
     best, *others = search.peaks.found[: MOST_MODES if program else 1]
@@ -80,10 +83,10 @@ class _Searcher:
     def run(self, starts: int | None, batch: int, rough: bool) -> None:
         """`starts` is the user's number of fresh partitions."""
         moved_from = -np.inf
-        for _ in range(1 if starts or rough else MOST_BATCHES):
-            self._attempt(map(self.partitions.fresh, range(starts or batch)))
+        for done in range(1 if starts or rough else MOST_BATCHES):
+            self._attempt(map(self.partitions.fresh, range(done * batch, done * batch + (starts or batch))))
             for _ in range(1 if rough else MOST_ROUNDS):
-                if not self.peaks.found or (best := self.peaks.found[0]).height < moved_from + LEVEL / 20:
+                if not self.peaks.found or (best := self.peaks.found[0]).height < moved_from + BETTER:
                     break
                 moved_from, own = best.height, self.partitions
                 swaps = self.climber.short(islice(own.swapped(best.probabilities), MOST_MOVES))
@@ -91,7 +94,8 @@ class _Searcher:
                 self.finish([end.values for end in swaps])
                 moves = () if rough else (own.split_and_merged, own.regrouped)
                 self._attempt(chain(*(islice(move(best.probabilities), MOST_MOVES) for move in moves)))
-            if self.peaks.found and self.peaks.found[0].starts >= REPLICATED:
+            count = self.peaks.found[0].starts if self.peaks.found else 0
+            if count >= AGREED * self.starts or (count >= REPLICATED and done + 1 >= FEWEST_BATCHES):
                 break
 
     def finish(self, starts: list[Floats]) -> None:
