@@ -15,15 +15,15 @@ from semstan.inference.correction.cost import data_size, gradient_cost
 from semstan.inference.correction.start import replacement
 from semstan.inference.initialization import Initialization
 from semstan.inference.latents import Signs, latent_draws
-from semstan.inference.mixture.notes import search_notes
 from semstan.inference.mixture.relabelling import Orders, reordered
-from semstan.inference.mixture.surplus import surplus_classes
+from semstan.inference.mixture.surplus import SURPLUS_DEPTH, has_surplus
 from semstan.inference.orientation import labelled, oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
 from semstan.inference.retry import ALLOWANCE, STILL_SLOW, Effort, Retry, failure_note, retry_for, stay_apart
 from semstan.inference.sampler import Sampler
+from semstan.inference.search_notes import search_notes
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 from semstan.inference.warmup import State
@@ -63,10 +63,8 @@ class Chains:
     def result(self, reference: Floats | None) -> Result:
         """Draws are oriented like `reference`, or else like the mode. Raises `TooCoarseError` as `initialize` does."""
         mode = self.target.values(self.initial.modes[0].point) if self.initial.modes else None
-        if search := self.problem.search:
-            modes, chains = self.initial.modes, 0 if self.settings.inits else self.settings.chains
-            self.notes += search_notes(search, self.target, modes, chains, summary=reference is None)
-        elif len(self.initial.modes) > 1:
+        is_first = reference is None
+        if len(self.initial.modes) > 1 and not self.problem.search:
             self.notes.append(self._several_modes())
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
         settling = warmup.STAGE_WARMUP + 1 if self.target.samples_latents else 0
@@ -80,6 +78,7 @@ class Chains:
         values, orders = self._labelled(draws, reference)
         values, signs = self._oriented(values, reference)
         starts = reordered(self.problem.spec, starts, {exchange: order[:, 0] for exchange, order in orders.items()})
+        self.notes[:0] = search_notes(self.problem, self.initial, self.settings, values, is_first)
         mode = None if mode is None else self._oriented(mode, reference)[0]
         latents = latent_draws(self.target, draws.variables, signs)
         added = {name: draws.variables[name] for name in self.target.added}
@@ -139,6 +138,8 @@ class Chains:
             draws = self._run(state, warmup.STAGE_WARMUP, length)
             points = warmup.visited(target, draws)
             state = warmup.adapted(target, state, points, warmup.step_size(draws))
+            if self.problem.search and has_surplus(self.problem, self._labelled(draws, self.problem.starts)[0]):
+                state = replace(state, max_depth=SURPLUS_DEPTH)
             if target.samples_latents and done == 1 and len(self._stages) > 1:
                 target = self._standardized_anew(points)
             if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
@@ -163,7 +164,7 @@ class Chains:
 
     def _retry_for(self, draws: Draws, reference: Floats, first: bool = False) -> Retry | None:
         values = self._oriented(self._labelled(draws, reference)[0], reference)[0]
-        if self.problem.search and surplus_classes(self.problem.spec, values, self.problem.datasets[0]):
+        if has_surplus(self.problem, values):
             return None
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]]
         meant_to_differ = not self.problem.options.orient or (len(self.initial.modes) > 1 and stay_apart(free))

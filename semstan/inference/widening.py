@@ -18,7 +18,7 @@ from semstan.inference.convergence import convergence
 from semstan.inference.correction.start import modes_of
 from semstan.inference.diagnostics import FAR_APART
 from semstan.inference.initialization import Initialization
-from semstan.inference.mixture.surplus import surplus_classes
+from semstan.inference.mixture.surplus import has_surplus
 from semstan.inference.posterior import Change, Posterior
 from semstan.inference.problem import Problem
 
@@ -90,9 +90,7 @@ def _dominated(run: Sampled) -> tuple[list[int], Influence]:
     """The parameters that their default priors dominate, and by how much."""
     problem, posterior, _ = run
     influence = Influence.of_draws(problem.spec, problem.widenable, posterior.values)
-    # Nothing but the priors holds a surplus class, and the verdict says so.
-    is_surplus = problem.datasets and surplus_classes(problem.spec, posterior.values, problem.datasets[0])
-    holds = influence.holds & (not is_surplus)
+    holds = influence.holds & (not has_surplus(problem, posterior.values))  # which the verdict names instead
     return list(compress(problem.widenable, holds)), influence[holds]
 
 

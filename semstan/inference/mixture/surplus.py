@@ -13,6 +13,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.inference.mixture.numbering import drawn_sizes
 from semstan.inference.mixture.relabelling import class_features
+from semstan.inference.problem import Problem
 from semstan.ir.classes import linked_groups
 from semstan.ir.expressions import special
 from semstan.ir.table import ROW_LEVEL, Spec
@@ -20,6 +21,12 @@ from semstan.ir.table import ROW_LEVEL, Spec
 FEWEST_UNITS, OFTEN = 2.0, 0.1  # a class is empty if it expects fewer units than this in that share of the draws
 CREDIBLE = 0.01  # two classes differ if a Wald test of their parameters has a smaller tail probability
 DRAWS_PER_FEATURE = 5  # in a chain, for that test
+# An empty class makes a funnel, in which trajectories take hundreds of steps. Once warmup shows one, they stop here.
+SURPLUS_DEPTH = 6
+
+
+def has_surplus(problem: Problem, values: Floats) -> bool:
+    return bool(problem.datasets and surplus_classes(problem.spec, values, problem.datasets[0]))
 
 
 def surplus_classes(spec: Spec, values: Floats, dataset: Dataset) -> list[str]:
