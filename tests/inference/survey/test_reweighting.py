@@ -46,3 +46,16 @@ def test_equal_weights_move_nothing():
     model = semstan.Model("y ~ x", data := informative(300).assign(w=7), weights="w")
     draws = posterior(model, data, data.w)
     assert reweighted(model.spec, model.dataset, draws) == pytest.approx(draws)
+
+
+@pytest.mark.slow
+def test_a_fit_that_samples_latents_has_the_weighted_means():
+    data, noise = informative(500), np.random.default_rng(2).normal
+    data = data.assign(**{name: data.y + noise(size=len(data)) for name in "abc"})
+    options = {"weights": "w", "chains": 2, "draws": 300, "seed": 1, "progress": False}
+    marginal, conditional = (
+        semstan.fit("f =~ 1*a + 1*b + 1*c", data, form=form, **options).estimates().query("op == '~1' and lhs == 'a'")
+        for form in ("marginal", "conditional")
+    )
+    assert abs(data.a.mean() - marginal["mean"].item()) > 0.4
+    assert conditional["mean"].item() == pytest.approx(marginal["mean"].item(), abs=0.1)
