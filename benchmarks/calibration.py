@@ -129,6 +129,14 @@ CASES = {
         "thresholds regressions residual_sd",
         design={"cluster_size": [2, 8]},
     ),
+    "mixture": Case(
+        "class is summed out",
+        "class =~ y1 + y2 + u; u | t1; class ~ z",
+        80,
+        "thresholds regressions residual_sd",
+        options={"classes": 2},
+        priors={"intercepts": "normal(0, 2)", "membership": "normal(0, 0.7)"},
+    ),
 }
 
 

@@ -149,13 +149,14 @@ class Model:
         group: str | None = None,
         labels: "LabelsLike" = None,
         positions: Mapping[str, tuple[float, float]] | None = None,
+        latent_class: int | None = None,
     ) -> "Diagram":
         """A path diagram with labels, symbols and fixed values, written to a .svg, .png or .pdf `path` if given."""
         from semstan.output.diagrams.diagram import View, model_diagram
         from semstan.output.equations.symbols import Symbols
         from semstan.output.labels import labels_for
 
-        view = View(group, labels_for(labels, self.datasets), positions)
+        view = View(group, labels_for(labels, self.datasets), positions, latent_class)
         return model_diagram(self.spec, Symbols(self._problem.plain).spelled(), view).saved(path)
 
     def export(self, folder: str | os.PathLike[str], code: Code | None = None) -> Path:

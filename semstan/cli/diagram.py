@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_view(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("diagram").add_argument
     add("--in-group", metavar="NAME", help="the group to draw (default: the first)")
+    add("--in-class", type=int, metavar="K", help="the latent class to draw (default: 1)")
     add(
         "--positions",
         "--position",
@@ -38,7 +39,8 @@ def add_view(parser: argparse.ArgumentParser) -> None:
 
 
 def view(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {"group": arguments.in_group, "labels": arguments.labels, "positions": vars(arguments).get("positions")}
+    place = {"group": arguments.in_group, "latent_class": arguments.in_class}
+    return place | {"labels": arguments.labels, "positions": vars(arguments).get("positions")}
 
 
 def _point(text: str) -> tuple[float, float]:

@@ -23,7 +23,7 @@ CLASS_THRESHOLD = 1.0  # of an item without predictors: its categories' probabil
 CLASS_THRESHOLD_PREDICTED = 2.5
 TYPICAL_SD, LOG_SD = 0.5, 1.0  # a class's residual SD is lognormal: its median over the variable's SD, and its log's SD
 # A class that holds one repeated value would have no variance, whatever its prior. So its SD gets a floor.
-HEAP = 5  # a value is a heap if it occurs so many times as often as its four neighbours do on average
+HEAP = 5  # a value is a heap if it occurs so many times as often as its four neighbours do on average, plus one
 HEAP_FLOOR, NEGLIGIBLE_FLOOR = 0.1, 0.01  # as shares of the variable's SD
 
 
@@ -114,5 +114,5 @@ def _least_sd(column: Floats, copies: int) -> float:
     if counts[top] < 3 * copies or not len(near):
         return 0.0
     rounding = abs(values[near[0]] - values[top]) / sqrt(12)
-    least = max(rounding, HEAP_FLOOR * seen.std() * (counts[top] >= HEAP * counts[near].mean()))
+    least = max(rounding, HEAP_FLOOR * seen.std() * (counts[top] >= HEAP * (counts[near].mean() + copies)))
     return float(least) if least > NEGLIGIBLE_FLOOR * seen.std() else 0.0
