@@ -25,7 +25,12 @@ MOST_CONDITIONED = 2  # latents of products, which are integrated by quadrature
 def sites(structure: Structure) -> Iterator[Plan]:
     """One level, with discrete outcomes whose predictors are linear in the latents."""
     pairs = item_pairs(structure)
-    found = sites_of(structure, pairs)
+    # No grid follows a censored indicator that is almost free of error, so those come again with a site each.
+    for found in dict.fromkeys(sites_of(structure, pairs, together) for together in (True, False)):
+        yield from _plan(structure, found, pairs)
+
+
+def _plan(structure: Structure, found: tuple[Site, ...], pairs: tuple[tuple[Node, Node], ...]) -> Iterator[Plan]:
     if not found or structure.spec.categorical or structure.spec.varying:
         return
     responses = [site.items[0] for site in found if site.is_response]
@@ -93,10 +98,13 @@ def _is_skewed(structure: Structure, site: Site) -> bool:
     return prod(len(structure.spec.categories[item.name]) for item in site.items) < FEW_ANSWERS
 
 
-def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) -> tuple[Site, ...]:
+def sites_of(
+    structure: Structure, pairs: Collection[tuple[Node, Node]] = (), together: bool = True
+) -> tuple[Site, ...]:
     """A site for the items that depend on each latent alone, and one for each other non-normal outcome of unknowns.
 
     There are none if any such outcome can't be in one. Of the items that covary, only `pairs` join their latent's.
+    Censored items do if they go `together`.
     """
     paired = {item for pair in pairs for item in pair}
     alone: dict[Node, list[Node]] = {}
@@ -126,12 +134,14 @@ def sites_of(structure: Structure, pairs: Collection[tuple[Node, Node]] = ()) ->
         else:
             others.append(([item], latents))
     # A floor that several indicators reach together is far from normal, and one table has it exactly.
-    uncensored = [Site(tuple(own), (latent,), uncensored=True) for latent, own in censored.items() if len(own) > 1]
+    uncensored = [
+        Site(tuple(own), (latent,), uncensored=True) for latent, own in censored.items() if together and own[1:]
+    ]
     for latent, own in censored.items():
-        if len(own) > 1:
+        if together and own[1:]:
             alone.setdefault(latent, []).extend(own)
         else:
-            others.append((own, (latent,)))
+            others += [([item], (latent,)) for item in own]
 
     def site(items: Sequence[Node], latents: tuple[Node, ...]) -> Site:
         """Where a lone probit item would need a table row for each person, its closed form is faster."""
