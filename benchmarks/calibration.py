@@ -137,6 +137,26 @@ CASES = {
         options={"classes": 2},
         priors={"intercepts": "normal(0, 2)", "membership": "normal(0, 0.7)"},
     ),
+    "censored": Case(
+        "censored values are replaced",
+        "f =~ x1 + x2 + x3; y ~ f + z",
+        80,
+        "loadings regressions residual_sd latent_sd",
+        options={
+            "families": dict.fromkeys(["x1", "x2"], "censored(lower=-0.5)") | {"y": "censored(lower=-1, upper=1)"}
+        },
+        priors={"intercepts": "normal(0, 0.5)"},
+    ),
+    "partial credit": Case(
+        "integrated out on a grid",
+        "f =~ u1 + u2 + u3 + u4; u1 | t1; u2 + u3 | t1 + t2; u4 | t1 + t2 + t3",
+        80,
+        "loadings thresholds",
+        options={
+            "identification": "standardized",
+            "families": dict.fromkeys(["u1", "u2", "u3", "u4"], "partial_credit"),
+        },
+    ),
 }
 
 

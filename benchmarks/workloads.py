@@ -142,6 +142,14 @@ def scales(**items: str) -> str:
     return "\n".join(f"{name} =~ {' + '.join(listed.split())}" for name, listed in items.items())
 
 
+def of_family(family: str, names: str, items: int, rows: int, cuts: str = "") -> Workload:
+    """Factors whose items all have one family."""
+    options = {"families": {f"{name}{item}": family for name in names for item in range(1, items + 1)}}
+    population = factors(names, items, True) + (thresholds(names, items, cuts) if cuts else "")
+    return Workload(factors(names, items), simulated(population, rows, **options), options)
+
+
+STEPS = "-1*t1 + 0.6*t2 + 0*t3 + 1.5*t4"
 ORDINAL = {"ordered": True, "identification": "standardized"}
 CLUSTERED = {"cluster": "cluster"}
 THREE, FIT_THREE = factors("abc", 3, True), factors("abc", 3)
@@ -183,6 +191,8 @@ FEATURES = {
         in_groups(factors("a", 6, True) + thresholds("a", 6), 2, 200),
         ORDINAL | {"group": "site", "group_equal": ["loadings", "thresholds"]},
     ),
+    "censored": of_family("censored(lower=-0.5)", "a", 5, 300),
+    "partial_credit": of_family("partial_credit", "a", 6, 300, STEPS),
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
     "growth_mixture": Workload(GROWTH, trajectories(1000), THREE_CLASSES),
     "latent_classes": answers(1000, 10, 3),
@@ -230,6 +240,8 @@ LARGE = {
         ),
         ORDINAL | CLUSTERED,
     ),
+    "censored_5000": of_family("censored(lower=-0.5, upper=2)", "abc", 4, 5000),
+    "partial_credit_3000": of_family("partial_credit", "a", 20, 3000, STEPS),
     "poisson_slope": Workload(
         levels('y ~ rv("s")*x', "s ~~ y"), simulated(COUNT_SLOPE, 50, cluster_size=20, **COUNT_Y), COUNT_Y | CLUSTERED
     ),
