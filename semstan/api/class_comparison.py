@@ -1,6 +1,7 @@
 """The same model with each number of latent classes in turn."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,9 +45,11 @@ def compare_classes(
 
 
 def _figures(fit: Fit) -> dict[str, Any]:
-    is_mixture = fit.model.spec.classes > 1
+    is_mixture, p = fit.model.spec.classes > 1, np.nan
+    with suppress(SemstanError):  # a survey's mixture has none
+        p = float(fit.ppp())
     return {
-        "ppp": float(fit.ppp()),
+        "ppp": p,
         "entropy": fit.entropy() if is_mixture else np.nan,
         "smallest": fit.class_sizes()["mean"].min() if is_mixture else 1.0,
         "surplus": len(fit.diagnostics.surplus),

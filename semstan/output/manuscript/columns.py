@@ -22,6 +22,7 @@ TITLES = {
     "ppp": "Model Comparison",
     "mi": "Modification Indices",
     "via": "Direct, Indirect, and Total Effects",
+    "against": "Comparisons Between Classes",
     "differs": "Differences Between Groups",
     "log_bf": "Bayes Factors",
     "residual": "Residuals",
