@@ -3,12 +3,21 @@
 from dataclasses import replace
 
 import joint_density
+import logit_models
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 from zoo import COUNTS, OF, OG, F, G, H, items, levels, survey
 
 GROWTH = "i =~ 1*x1 + 1*x2 + 1*x3 + 1*x4\ns =~ 0*x1 + 1*x2 + 2*x3 + 3*x4\n"
 PROFILES, ANSWERS = f"class =~ {items('x')}\n", f"class =~ {items('ox', 4)}\n"
+FAMILIES = {
+    "p1": "zero_inflated_poisson",
+    "h1": "hurdle_lognormal",
+    "n1": "nominal",
+    "n2": "nominal",
+    "ox1": "partial_credit",
+    "x1": "censored(lower=0.5)",
+}
 SPREAD = ["residuals", "lv.variances", "lv.covariances"]
 
 # The first plan's method, the model, its options, and the columns with missing values.
@@ -40,15 +49,19 @@ MIXTURES = {
         {"ordered": ["ox1", "ox2"], "families": {"cx1": "poisson", "cx2": "negative_binomial"}},
         ("x1", "x2", "cx1"),
     ),
+    "families": ("mixture", "class =~ p1 + h1 + n1 + n2 + ox1 + x1; n2 ~ z", {"families": FAMILIES}, ("ox1",)),
     "regression": ("mixture", "y1 ~ x1 + z", {"class_varying": ["regressions"]}, ()),
     "missing_covariate": ("mixture", "y1 ~ x1 + z", {"class_varying": ["regressions"]}, ("x1",)),
     "factor": ("mixture", F + "class =~ f", {"class_varying": ["lv.variances"]}, ()),
     "single_indicator": ("mixture", F + "g =~ m1; g ~ f; class =~ f", {}, ()),
     "missing_category": ("persons", "class =~ x1 + x2 + x3; x1 ~ binary", {}, ("binary",)),
+    "class_on_missing_category": ("persons", PROFILES + "class ~ binary + z", {}, ("binary", "x1")),
+    "class_on_missing_value": ("conditional", PROFILES + "class ~ z", {}, ("z",)),
     "product": ("persons", F + G + "y1 ~ f + g + f:g; class =~ f", {}, ("x1",)),
     "graded": ("grid", OF + "class =~ f", {"ordered": True, "class_varying": ["lv.variances"]}, ()),
     "graded_two_factors": ("grid", OF + OG + "f ~ z; class =~ f + g", {"ordered": True}, ()),
     "counts": ("grid", f"f =~ {items('cx')}; class =~ f", {"families": COUNTS}, ()),
+    "graded_pair": ("grid", OF + "ox1 ~~ ox2; class =~ f", {"ordered": True}, ()),
     "covarying_answers": ("conditional", ANSWERS + "ox1 ~~ ox2", {"ordered": True}, ()),
     "clusters": ("clusters", levels("y1 ~ rv('b')*x1", "y1 ~~ b; class ~ w1"), {}, ()),
     "clusters_factor": (
@@ -68,6 +81,7 @@ def mixture(name, clusters=20, **overrides):
     _, text, options, missing = MIXTURES[name]
     frame = survey([column for column in missing if column != "binary"], clusters)
     frame["binary"] = (frame.k1 > 1).astype(float).mask((frame.index % 5 == 0) & ("binary" in missing))
+    frame = frame.join(logit_models.data(clusters=clusters)[["p1", "h1", "n1", "n2"]])
     frame["weight"] = np.exp(frame.v1 / 2)
     cluster = {"cluster": "school"} if "level:" in text else {}
     return semstan.Model(text, frame, **{"classes": 2} | options | cluster | overrides)

@@ -38,6 +38,7 @@ class PairTable:
             items=items,
             s=suffix,
             grid=grid,
+            k="answer" if cells.parameters.spec.classes > 1 else "k",  # which counts a mixture's classes
             answers=self.answers,
             arguments=arguments,
             root=cells.block_root(block, triangular=False),

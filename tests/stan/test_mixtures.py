@@ -63,7 +63,7 @@ def test_the_marginal_programs_have_the_likelihood(name):
     check_marginal(model)
 
 
-@pytest.mark.parametrize("name", cases(["growth_groups", "answers", "missing_category", "counts", "clusters"]))
+@pytest.mark.parametrize("name", cases(["growth_groups", "answers", "class_on_missing_category", "counts", "clusters"]))
 def test_a_weight_multiplies_the_log_of_the_sum_over_classes(name):
     check_marginal(mixture(name, weights={"between": "weight"} if name == "clusters" else "weight"))
 
@@ -100,6 +100,17 @@ def at_latents(model, program, dataset, values, latents):
 def value_of(model, values, text, latent_class=0, level=1):
     rows = enumerate(model.spec.rows)
     return next(values[i] for i, row in rows if (str(row), row.group, row.level) == (text, latent_class, level))
+
+
+@pytest.mark.slow
+def test_membership_follows_a_predictor_s_sampled_missing_values():
+    model = mixture("class_on_missing_value")
+    dataset = few_units(model, 2)
+    values, filled = apart(model, dataset), replace(dataset, values=np.nan_to_num(dataset.values, nan=0.7))
+    expected = [log_likelihood(model.spec, one, filled) for one in values]
+    for program in both_programs(model):
+        found = at_latents(model, program, dataset, values, np.full(np.isnan(dataset.values).sum(), 0.7))
+        assert np.ptp(found - expected) < 1e-6
 
 
 def test_classes_of_rows_share_their_cluster_s_effect():
@@ -153,3 +164,17 @@ def test_strata_and_a_metric_in_blocks_keep_the_density(name):
 def test_what_needs_each_row_s_likelihood_is_refused_where_latents_are_sampled():
     with pytest.raises(semstan.SemstanError, match="weights= needs each unit's likelihood"):
         mixture("factor", form="conditional", weights="weight")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"group": "site", "form": "conditional"}])
+def test_columns_may_have_the_names_of_the_loops_counters(options):
+    frame, names = survey(clusters=6), {"x1": "k", "x2": "K", "x3": "g", "z": "group", "age": "log_odds"}
+    text, densities = "class =~ {x1} + {x2} + {x3}; class ~ {z} + {age}", []
+    for own in ({name: name for name in names}, names):
+        model = semstan.Model(text.format(**own), frame.rename(columns=own), classes=2, **options)
+        values = apart(model, model.dataset)
+        densities.append(
+            [stan_log_likelihood(model, target_of(model, program=p), values) for p in both_programs(model)]
+        )
+    assert np.allclose(*densities)

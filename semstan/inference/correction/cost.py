@@ -51,7 +51,8 @@ def data_size(plan: Plan, data: Mapping[str, Any], order: int) -> float:
     size = sum(np.size(value) for name, value in data.items() if "_node" not in name and "correction_" not in name)
     if plan.sites:
         return OF_A_CAVITY * size / order
-    return OF_A_VALUE.get(plan.method, 1) * size
+    passes = 1 if plan.method == "mixture" else plan.classes  # that method reads its data in one inner product
+    return OF_A_VALUE.get(plan.method, 1) * passes * size
 
 
 def gradient_cost(plan: Plan, values: float, order: int, strata: int, corrected: int = 0) -> float:
