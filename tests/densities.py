@@ -87,7 +87,7 @@ def two_rows(dataset):
 def prior_part(model, program):
     """A program without its likelihood."""
     problem, cells = model._problem, program.likelihood.cells
-    no_likelihood = Likelihood(type(cells)(program.parameters, problem.structure), PRIOR)
+    no_likelihood = Likelihood(type(cells)(program.parameters, cells.structure), PRIOR)
     return Target(Program(no_likelihood, problem.scaled, Code()), None, problem.typical)
 
 

@@ -1,6 +1,6 @@
 """The columns of outcomes' logits, such as `zero(y)` and `y[b]`, which follow from the outcomes' own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,10 +40,14 @@ def linearized(spec: Spec, name: str, column: Callable[[str], Floats]) -> tuple[
     return seen * weight, np.log(share / (1 - share)) + (y - share) / weight
 
 
-def with_stand_ins(spec: Spec, dataset: Dataset) -> Dataset:
-    if not spec.owners:
+def with_stand_ins(spec: Spec, dataset: Dataset, names: Collection[str]) -> Dataset:
+    """With the columns of these outcomes' or logits' stand-ins in place of their own."""
+    if not names:
         return dataset
-    return replace(dataset, values=np.array([stand_in(spec, name, dataset.column)[1] for name in dataset.names]).T)
+    values = dataset.values.copy(order="F")
+    for name in names:
+        values[:, dataset.names.index(name)] = stand_in(spec, name, dataset.column)[1]
+    return replace(dataset, values=values)
 
 
 def logit_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:

@@ -18,6 +18,7 @@ def exact_density(target: Target, points: Floats, nearby: bool = False) -> Float
     valid = np.isfinite(density)
     if not valid.any():
         return density + np.nan
-    found = exact_log_likelihood(target.program.parameters.spec, target.values(points[valid]), target.dataset, nearby)
+    dataset = target.program.likelihood.structure.view(target.dataset)
+    found = exact_log_likelihood(target.program.parameters.spec, target.values(points[valid]), dataset, nearby)
     density[valid] += found.value
     return np.where(valid & (found.error <= TRUSTED), density, np.nan)

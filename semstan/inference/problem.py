@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from semstan.analysis.anchors import anchored
 from semstan.analysis.limits import with_weakest_factors
@@ -25,6 +26,7 @@ from semstan.options import Options
 from semstan.planning.choice import PRIOR, plans
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
+from semstan.planning.two_parts import in_two_parts
 from semstan.stan.header import header
 from semstan.stan.likelihoods.choice import likelihood_of
 from semstan.stan.mixture.choice import mixture_of
@@ -114,6 +116,11 @@ class Problem:
 
     @cached_property
     def structure(self) -> Structure:
+        """That of the tuned programs."""
+        return in_two_parts(self._as_written) if self.options.form == "marginal" else self._as_written
+
+    @cached_property
+    def _as_written(self) -> Structure:
         incomplete = frozenset(
             name
             for dataset in self.datasets
@@ -137,7 +144,7 @@ class Problem:
     @cached_property
     def plain(self) -> Program:
         """The program that is printed."""
-        return self._program(self.plan, self.unidentified, plain=True)
+        return self._program(next(plans(self._as_written, self.options.form)), self.unidentified, plain=True)
 
     @cached_property
     def reflections(self) -> list[Reflection]:
@@ -145,19 +152,17 @@ class Problem:
 
     def programs(self, plain: bool = False) -> Iterator[Program]:
         """The fastest program, then slower ones that define the same posterior."""
-        for plan in plans(self.structure, self.options.form):
-            if plan == self.plan:
-                yield self.plain if plain else self.program
-            else:
-                yield self._program(plan, self.unidentified, plain)
+        yield self.plain if plain else self.program
+        for plan in islice(plans(self._as_written if plain else self.structure, self.options.form), 1, None):
+            yield self._program(plan, self.unidentified, plain)
 
     def prior_program(self, plain: bool = False) -> Program:
         return self._program(PRIOR, None, plain)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("structure", "program", "plain")}
+        return {name: value for name, value in vars(self).items() if name not in ("structure", "_as_written", "program", "plain")}
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
         opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
         writer = mixture_of if plan.classes > 1 else likelihood_of
-        return Program(writer(plan, self.structure, self.options, plain), self.scaled, opening)
+        return Program(writer(plan, self._as_written if plain else self.structure, self.options, plain), self.scaled, opening)

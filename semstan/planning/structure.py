@@ -7,6 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, of_level
+from semstan.data.dataset import Dataset
 from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
@@ -53,6 +54,10 @@ class Structure:
     @cached_property
     def shared(self) -> Shared:
         return shared(self.full)
+
+    def view(self, dataset: Dataset) -> Dataset:
+        """The model's data as these equations take them."""
+        return dataset
 
     def is_outcome(self, node: Node) -> bool:
         """Whether this is the equation of a column; that of a split variable is at the row level."""

@@ -54,7 +54,8 @@ class CorrectedProgram(Program):
 
     def subsample_data(self, subsample: Subsample, typical: Typical, adaptation: Any, nodes: int) -> dict[str, Any]:
         """With a correction of 0. `adaptation` is that of the subsample's data set."""
-        groups, strata = rows_by_group(self.parameters.spec, subsample.dataset), subsample.strata
+        dataset = self.likelihood.structure.view(subsample.dataset)
+        groups, strata = rows_by_group(self.parameters.spec, dataset), subsample.strata
         places = split_rows(subsample.stratum)
         parts = [replace(groups[one.group], places=own) for one, own in zip(strata, places, strict=True)]
         size, dimension = self._sizes

@@ -93,7 +93,7 @@ class Program:
         spec = self.parameters.spec
         if dataset is not None and self.plan.ignores_weights:
             dataset = dataset.unweighted
-        groups = [] if dataset is None else rows_by_group(spec, dataset)
+        groups = [] if dataset is None else rows_by_group(spec, self.likelihood.structure.view(dataset))
         named = [self.likelihood.data(rows, adaptation, nodes) for rows in groups] or [{}] * spec.n_user_groups
         return self._typed(named, typical, {})
 

@@ -88,7 +88,7 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
 
 
 def _fill_from_data(spec: Spec, observed: Dataset, own: list[LevelMoments]) -> None:
-    nodes, dataset = own[0].observed, with_stand_ins(spec, observed)
+    nodes, dataset = own[0].observed, with_stand_ins(spec, observed, [*spec.outcome_logits, *spec.owners])
     is_additive = [stand_in(spec, node.name, observed.column)[0].additive for node in nodes]
     columns = [dataset.names.index(node.name) for node in nodes]
     block = np.ix_(columns, columns)

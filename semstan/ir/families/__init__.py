@@ -11,7 +11,7 @@ from semstan.ir.families.base import Family, Response
 from semstan.ir.families.censored import Censored
 from semstan.ir.families.continuous import Normal, StudentT
 from semstan.ir.families.counts import Count, NegativeBinomial, Poisson
-from semstan.ir.families.logits import LOG_ODDS, MIXING_LOG_ODDS, StandIn, WithLogits
+from semstan.ir.families.logits import BERNOULLI, LOG_ODDS, MIXING_LOG_ODDS, StandIn, WithLogits
 from semstan.ir.families.nominal import Nominal, category_name
 from semstan.ir.families.ordinal import Logit, Ordinal, Probit, predicting_values
 from semstan.ir.families.partial_credit import PartialCredit
@@ -24,6 +24,7 @@ from semstan.ir.families.zeros import (
 )
 
 __all__ = [
+    "BERNOULLI",
     "EXTRAS",
     "FAMILIES",
     "LATENT_LINK",
@@ -52,7 +53,7 @@ FAMILIES: dict[str, Family] = {
         *(ZeroInflatedPoisson(), ZeroInflatedNegativeBinomial(), HurdleLognormal(), Nominal()),
     )
 }
-LOGIT_FAMILIES: dict[str, Family] = {f.name: f for f in (LOG_ODDS, MIXING_LOG_ODDS)}  # which nobody chooses
+LOGIT_FAMILIES: dict[str, Family] = {f.name: f for f in (LOG_ODDS, MIXING_LOG_ODDS, BERNOULLI)}  # which nobody chooses
 EXTRAS = tuple(dict.fromkeys(family.extra for family in FAMILIES.values() if family.extra))
 LINKS = tuple(name for name, family in FAMILIES.items() if family.cumulative)
 LATENT_LINK = next(name for name in LINKS if FAMILIES[name].latent_response)  # the one that messages suggest

@@ -51,7 +51,10 @@ class MixingLogOdds(LogOdds):
 
 
 class Bernoulli(LogOdds):
-    """A logit with a density of its own, as a stand-in."""
+    """A logit with a density of its own, as a stand-in. To a plan it is a count of 0 or 1."""
+
+    name = "bernoulli"
+    counts = True
 
     def log_density(self, y: Floats, response: Response) -> Floats:
         return y * response.predictor - np.logaddexp(0, response.predictor)
@@ -65,6 +68,7 @@ class WithLogits(Family):
 
     parameter: str  # what each logit is, in words
     logit_family: LogOdds = LOG_ODDS
+    separable = False  # whether its stand-ins' densities multiply to its own, but for a constant
 
     @abstractmethod
     def logit_names(self, name: str, categories: Sequence[str]) -> list[str]: ...

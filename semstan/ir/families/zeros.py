@@ -124,6 +124,7 @@ class HurdleLognormal(WithZeros):
     name = "hurdle_lognormal"
     main_name, link_scale = "lognormal", "log of the positive values"
     description = "a two-part distribution: a logit of being 0, and a lognormal distribution of the positive values"
+    separable = True
     lowest, point_masses = 0.0, (0.0,)
     without_zeros = "Model its logarithm as a normal outcome."
     _normal = Normal()

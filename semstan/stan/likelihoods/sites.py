@@ -79,7 +79,7 @@ class SitesLikelihood(UnitLikelihood):
     def adaptation(self, values: Floats, dataset: Dataset) -> Any:
         from semstan.numerics.propagation.cavities import cavities  # slow to import, and not needed to write a program
 
-        values = np.atleast_2d(values)
+        values, dataset = np.atleast_2d(values), self.structure.view(dataset)
         return cavities(self.cells.shared.full, values[:: -(-len(values) // MOST_DRAWS)], dataset, self.plan)
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
