@@ -160,9 +160,15 @@ class Problem:
         return self._program(PRIOR, None, plain)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("structure", "_as_written", "program", "plain")}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("structure", "_as_written", "program", "plain")
+        }
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
         opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
         writer = mixture_of if plan.classes > 1 else likelihood_of
-        return Program(writer(plan, self._as_written if plain else self.structure, self.options, plain), self.scaled, opening)
+        return Program(
+            writer(plan, self._as_written if plain else self.structure, self.options, plain), self.scaled, opening
+        )

@@ -15,9 +15,11 @@ from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.ir.classes import pooled
 from semstan.ir.facts import DataFacts
+from semstan.ir.families import zero_name
 from semstan.ir.table import Spec
 from semstan.ir.text import quoted
 from semstan.language.blocks import lay_out
+from semstan.language.logits import owner_of
 from semstan.language.options import checked
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
@@ -99,7 +101,8 @@ class _Facts:
         latents = {term.lhs.text for term in terms if term.op == "=~"}
         latents.update(name for term in terms for name in term.settings("random"))
         names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
-        names += [name for name in (options.group, options.cluster) if name]
+        names = [name for name in names if name != zero_name(owner_of(name) or "")]
+        names += [name for name in (*options.families, options.group, options.cluster) if name]
         self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))
 
     def groups(self, column: str) -> tuple[str, ...]:
@@ -117,6 +120,9 @@ class _Facts:
         return (0.0, 1.0) if len(bars) == 1 else tuple(float(code) for code in range(1, len(bars) + 2))
 
     def declared_categories(self, column: str) -> tuple[str | float, ...]:
+        return ()
+
+    def nominal_categories(self, column: str) -> tuple[str | float, ...]:
         return ()
 
     def dummies(self, column: str) -> tuple[str, ...] | None:

@@ -67,10 +67,10 @@ def refuse_incomplete_predictors(spec: Spec, dataset: Dataset, what: str, discre
 
 
 def with_categories(spec: Spec, name: str, column: Floats) -> Any:
-    """A column with an ordinal item's codes replaced by its categories."""
+    """A column with an ordinal or nominal outcome's codes replaced by its categories."""
     if name not in spec.categories:
         return column
-    kind = pd.CategoricalDtype(list(spec.categories[name]), ordered=True)
+    kind = pd.CategoricalDtype(list(spec.categories[name]), ordered=spec.family(name).ordinal)
     return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, dtype=kind)
 
 

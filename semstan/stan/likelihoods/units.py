@@ -129,7 +129,9 @@ class PersonsLikelihood(UnitLikelihood):
         shared, terms = self.cells.shared, [term for own in self.regression.products.values() for term in own]
         products = {place for term in terms for place in shared.places[term.row or 0] if place is not None}
         inflation = dict.fromkeys(self.whitening.diffuse, 1 / RIDGE)
-        return row_adaptation(shared.full, values, self.structure.view(dataset), self.plan.quadrature, products, inflation)
+        return row_adaptation(
+            shared.full, values, self.structure.view(dataset), self.plan.quadrature, products, inflation
+        )
 
     def data(self, rows: Rows, adaptation: Adaptation, nodes: int) -> dict[Any, Any]:
         values, order = self._unit_data(rows, nodes)
