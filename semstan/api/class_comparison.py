@@ -39,7 +39,8 @@ def compare_classes(
             "compare_classes needs each cluster's likelihood, which classes of rows inside clusters don't give. "
             "Compare the numbers of classes at one level."
         )
-    fits = {count: each.sample(**sampling) for count, each in models.items()}
+    single = sampling | {"starts": None}  # one class needs no search for modes
+    fits = {count: each.sample(**(sampling if count > 1 else single)) for count, each in models.items()}
     table = compared("classes", fits, _figures)
     return ClassComparison(table, fits, tuple(_remarks(table, fits)))
 

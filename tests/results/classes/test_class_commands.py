@@ -41,7 +41,22 @@ def test_a_fit_writes_each_row_s_class_and_prints_distal_outcomes(data, tmp_path
 
 @pytest.mark.slow
 def test_the_comparison_finds_two_classes_and_names_the_third(data, tmp_path, capsys):
-    main(["classes", MODEL, data, "--classes", "1", "2", "3", "--table", str(tmp_path / "t.csv"), *SHORT])
+    main(
+        [
+            "classes",
+            MODEL,
+            data,
+            "--classes",
+            "1",
+            "2",
+            "3",
+            "--starts",
+            "12",
+            "--table",
+            str(tmp_path / "t.csv"),
+            *SHORT,
+        ]
+    )
     table, printed = pd.read_csv(tmp_path / "t.csv", index_col="classes"), capsys.readouterr().out
     assert table.loc[1, "elpd_diff"] < -50 and table.loc[2, "entropy"] > 0.95
     assert table.loc[2, "smallest"] == pytest.approx(1 / 3, abs=0.03) and table["surplus"].tolist()[:2] == [0, 0]
