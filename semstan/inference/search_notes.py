@@ -13,10 +13,6 @@ from semstan.inference.settings import Settings
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.classes import class_sizes
 
-UNSEARCHED = (
-    "With classes of rows inside clusters there is no search for modes: the chains started from k-means, and a better "
-    "mode may exist. Compare a few seeds."
-)
 APART = (
     "The chains stay in separate modes, so the estimates mix those in arbitrary shares. Try another number of "
     "classes, or more parameters that are equal across classes."
@@ -46,8 +42,6 @@ def search_notes(
 
 
 def _summary(spec: Spec, search: Search, found: int) -> str:
-    if not search.finished:
-        return UNSEARCHED
     units = "rows" if spec.class_level == ROW_LEVEL else "clusters"
     made = f"The search for modes made {counted(search.starts, 'start')}"
     made += f" on {search.units:,} of the {units}" if search.units else ""

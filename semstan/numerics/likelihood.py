@@ -79,7 +79,7 @@ def by_class(
     spec: Spec, values: Floats, dataset: Dataset, tolerance: float
 ) -> Iterator[tuple[slice, Floats, Floats | None]]:
     """For runs of draws, the log density of each unit's class and data, and any error: draws × classes × units."""
-    if spec.class_level != spec.top_level:
+    if len(dataset.unit_rows(spec.class_level)) > len(dataset.unit_rows(spec.top_level)):
         raise SemstanError(
             "With classes of rows inside clusters, the likelihood can't be integrated over the clusters' variables. "
             "Name class under level: between for classes of clusters, or fit one level with psu= for the clusters."

@@ -8,7 +8,13 @@ from scipy.stats import multivariate_normal, norm
 
 import semstan
 from semstan.ir.values import complete
-from semstan.numerics.classes import class_log_densities, class_probabilities, class_sizes
+from semstan.numerics.classes import (
+    class_log_densities,
+    class_log_joint,
+    class_probabilities,
+    class_sizes,
+    log_membership,
+)
 from semstan.numerics.likelihood import log_likelihood, pointwise
 
 RNG = np.random.default_rng(0)
@@ -84,3 +90,20 @@ def test_the_log_likelihood_is_given_the_observed_covariates():
     densities = [norm.pdf(data.a, at("a ~1", k) + at("a ~ x", k) * x, sd) for k in (0, 1)]
     expected = np.log(softmax([0, at("class ~1", 1)]) @ densities).sum()
     assert model.log_likelihood(model.parameters.assign(est=values[visible])) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_missing_predictor_of_class_is_integrated_out(binary):
+    x = (DATA.x > 0).astype(float) if binary else DATA.x
+    model, values, at = model_at("a ~ x\nclass ~ x", DATA.assign(x=x.mask(DATA.index % 6 == 0)))
+    if binary:
+        (logit,) = {value for row, value in zip(model.spec.rows, values, strict=True) if row.hidden and row.free}
+        grid, weights = np.ravel(model.spec.categorical[0].values), softmax([0, logit])
+    else:
+        grid = np.linspace(-8, 8, 161)
+        weights = softmax(norm.logpdf(grid, at("x ~1", 0), at("x ~~ x", 0) ** 0.5))
+    shares = softmax([0 * grid, at("class ~1", 1) + at("class ~ x", 1) * grid], axis=0) * weights
+    means = np.array([at("a ~1", k) + at("a ~ x", k) * grid for k in (0, 1)])
+    joint = (shares * norm.pdf(DATA.a[6], means, at("a ~~ a", 0) ** 0.5)).sum(axis=1)
+    assert class_log_joint(model.spec, values, model.dataset)[:, 6] == pytest.approx(np.log(joint), abs=1e-5)
+    assert log_membership(model.spec, values, model.dataset)[:, 6] == pytest.approx(np.log(shares.sum(1)), abs=1e-5)

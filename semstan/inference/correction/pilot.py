@@ -23,9 +23,12 @@ HESSIANS = 3
 
 
 def piloted(problem: Problem, program: Program, population: Population, rng: np.random.Generator) -> Reference | None:
-    """None if the data are too few for that to pay, or if it doesn't find one clear mode."""
+    """None if the data are too few for that to pay, or if it doesn't find one clear mode.
+
+    A mixture has had a search of its own, on a larger subsample: a small class could be lost in this one.
+    """
     size = max(FEWEST_UNITS, UNITS_PER_PARAMETER * len(problem.spec.holders))
-    if population.size < SMALLEST_SAVING * size or not _is_costly(problem, program, population):
+    if problem.search or population.size < SMALLEST_SAVING * size or not _is_costly(problem, program, population):
         return None
     subsample, likelihood = population.subsample(size, rng), program.likelihood
     adaptation = likelihood.adaptation(problem.starts, subsample.dataset)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.dataset import Dataset
 from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
 from semstan.inference.mixture.partitions import Partitions
@@ -65,8 +66,8 @@ class ByGradient:
 class ByMoments:
     """Where every program samples latents: EM whose M step is that of the starting values, and so only rough."""
 
-    def __init__(self, partitions: Partitions) -> None:
-        self.partitions = partitions
+    def __init__(self, partitions: Partitions, dataset: Dataset) -> None:
+        self.partitions, self.dataset = partitions, dataset
 
     def short(self, partitions: Iterable[Ints]) -> list[End]:
         ends = []
@@ -88,7 +89,7 @@ class ByMoments:
         return [end for end in ends if np.isfinite(end.height)]
 
     def _step(self, values: Floats) -> tuple[End, Ints]:
-        joint = class_log_joint(self.partitions.spec, values, self.partitions.dataset, ROUGH)
+        joint = class_log_joint(self.partitions.spec, values, self.dataset, ROUGH)
         return End(float(log_sum(joint, axis=0).sum()), values), joint.argmax(axis=0)
 
 

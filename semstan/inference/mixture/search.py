@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from semstan.arrays import Floats, Ints
-from semstan.data.dataset import Dataset
+from semstan.data.dataset import Clusters, Dataset
 from semstan.data.patterns import split_rows
 from semstan.inference.found import Found, Search
 from semstan.inference.mixture.climbing import ByGradient, ByMoments
@@ -20,8 +20,8 @@ from semstan.ir.grouping import grouped
 from semstan.stan.program import Program
 
 STARTS_PER_CLASS = 4  # in a batch
-# By default one batch will do if that share of its starts finds the best mode. If not, there are many modes, and it takes
-# at least so many batches, and more until so many starts have found the best.
+# By default one batch will do if that share of its starts finds the best mode. If not, there are many modes, and it
+# takes at least so many batches, and more until so many starts have found the best.
 AGREED, FEWEST_BATCHES, REPLICATED, MOST_BATCHES = 0.45, 3, 4, 8
 FINISHED, FEWEST_FINISHED = 1 / 3, 4  # of a batch's short runs
 LEVEL = 5.0  # a short run this near the best height is finished too, which takes few steps
@@ -55,10 +55,9 @@ def with_search(
     size = int(FEWEST_UNITS + SHARE_OF_UNITS * units) if program else ROUGH_UNITS
     part = _subsample(dataset, spec.top_level, size / units, rng) if units > 1.5 * size else dataset
     partitions = Partitions(spec, part, rng)
-    if spec.class_level != spec.top_level:  # there is no likelihood to judge by
-        values = like.starts if like else partitions.values(partitions.fresh(0))
-        return problem.starting_from(Search((Found(values, 1),), 1, 0, rough=True))
-    climber: ByGradient | ByMoments = ByMoments(partitions)
+    if spec.class_level != spec.top_level:  # such a likelihood can't be integrated, so each row is judged by itself
+        part = _rows_as_clusters(part)
+    climber: ByGradient | ByMoments = ByMoments(partitions, part)
     if program:
         adaptation = program.likelihood.adaptation(problem.starts, part)
         climber = ByGradient(Target(program, part, problem.typical, adaptation, program.plan.first_order), partitions)
@@ -71,7 +70,7 @@ def with_search(
     for peak in others:
         search.peaks.relabel(peak, best)
     modes = tuple(Found(peak.values, peak.starts) for peak in (best, *others))
-    used = None if part is dataset else len(part.unit_rows(spec.class_level))
+    used = None if partitions.dataset is dataset else len(part.unit_rows(spec.class_level))
     return problem.starting_from(Search(modes, search.starts, search.finished, used, rough=not program))
 
 
@@ -121,6 +120,10 @@ def _subsample(dataset: Dataset, level: int, share: float, rng: np.random.Genera
     groups = split_rows(dataset.group[dataset.unit_rows(level)])
     kept = [rng.permutation(units)[: max(round(share * len(units)), FEWEST_OF_GROUP)] for units in groups]
     return dataset.take(np.flatnonzero(np.isin(dataset.unit(level), np.concatenate(kept))))
+
+
+def _rows_as_clusters(dataset: Dataset) -> Dataset:
+    return replace(dataset, clusters=(Clusters(np.arange(len(dataset)), dataset.index),), weights=None)
 
 
 def _priors_tell_apart(problem: Problem) -> bool:
