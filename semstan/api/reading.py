@@ -13,6 +13,7 @@ from semstan.analysis.identification.mixtures import require_enough_patterns
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.ir.classes import pooled, with_completion
+from semstan.ir.hidden import without_unused_covariates
 from semstan.language.build import named_columns
 from semstan.language.options import checked
 
@@ -46,12 +47,15 @@ def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tu
         return text, Problem.of(spec, options, (), diagnosis.problem(spec))
 
     from semstan.data import loading
-    from semstan.data.prepare import completed, completed_by_auxiliaries
+    from semstan.data.covariates import incomplete_covariates
+    from semstan.data.prepare import completed, completed_by_auxiliaries, prepare
 
     sources = loading.load(data, options, named_columns(text))
     spec = unambiguous_spec(text, options, sources[0])
     if spec.classes > 1 and sources[0].from_moments:
         raise SemstanError("classes= needs the rows of the data: means and covariances say nothing about classes.")
+    if options.classes == 1 and options.missing != "listwise":
+        spec = without_unused_covariates(spec, incomplete_covariates(spec, prepare(sources, spec, options)[0]))
     full, datasets = completed(pooled(spec), sources, options)
     full = with_completion(spec, full)
     require_enough_patterns(spec, datasets[0])

@@ -104,6 +104,8 @@ def _used(spec: Spec) -> Flags:
     for row in spec.rows:
         names = row_variables(row) if row.is_coefficient else (row.lhs,)
         used[row.group, [place[name] for name in names if name in place]] |= row.span is not None or not row.is_zero
+    if spec.class_level:  # one class has no rows for its predictors, yet is to be compared with several
+        used[:, [place[name] for name in spec.covariates if not used[:, place[name]].any()]] = True
     for group, name in spec.absent:
         used[group, place[name]] = False
     return used

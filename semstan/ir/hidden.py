@@ -42,6 +42,13 @@ def with_covariates_as_outcomes(spec: Spec) -> Spec:
     return replace(spec, rows=tuple(rows))
 
 
+def without_unused_covariates(spec: Spec, names: Collection[str]) -> Spec:
+    """Less those of `names` that no row mentions, as the predictors of a single class. They need no model."""
+    unused = set(names).intersection(hidden_variables(spec))
+    levels = (replace(one, covariates=tuple(n for n in one.covariates if n not in unused)) for one in spec.levels)
+    return replace(spec, levels=tuple(levels))
+
+
 def with_hidden_rows(spec: Spec, rows: list[Row]) -> Spec:
     """`spec` followed by these rows, with a new parameter for each that has no value."""
     first = max(spec.holders, default=-1) + 1

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from semstan.analysis.priors.classes import can_collapse
 from semstan.arrays import Floats
 from semstan.inference.diagnostics import FAR_APART, Diagnostics, diagnose
 from semstan.inference.mixture.numbering import is_labelled
@@ -23,6 +24,7 @@ from semstan.results.markers import weak_markers
 
 NEARLY_SINGULAR = 0.1  # the share of a residual's variance that the others leave unexplained
 AT_THE_BOUND = 1.25  # that share's mean over its SD
+AT_THE_FLOOR = 1.25  # a class's median variance over its lower bound
 
 FEWER_CLASSES = "More draws won't change that. Try classes={}, and compare the numbers with semstan.compare_classes."
 
@@ -36,7 +38,7 @@ def diagnostics(fit: Fitted) -> Diagnostics:
     # A singular block is the cause of any poor mixing, and no setting of the sampler mends it.
     singular = () if posterior.prior_only or failed else tuple(_singular_blocks(spec, posterior.values))
     problems = (singular or found.problems) if posterior.tuned else (*found.problems, *singular)
-    notes = *_undefined(fit), *found.notes
+    notes = *_undefined(fit), *_collapsed(fit), *found.notes
     if not has_changed(posterior, Change.PRIORS):
         improper = tuple(improper_posterior(fit)) or tuple(unsettled(fit, table["r_hat"]))
         problems, notes = (*improper, *problems), (*improper_far_out(fit), *notes)
@@ -54,6 +56,17 @@ def _surplus(fit: Fitted) -> tuple[str, ...]:
     if not is_labelled(posterior):
         values = reordered(spec, values, class_orders(spec, values, values[0, -1]))
     return tuple(surplus_classes(spec, values, fit.datasets[0]))
+
+
+def _collapsed(fit: Fitted) -> Iterator[str]:
+    spec = fit.spec
+    for number, (index, *_) in spec.holders.items() if spec.classes > 1 and not fit.posterior.prior_only else ():
+        row = spec.row_of(number)
+        if can_collapse(spec, row) and np.median(fit.posterior.values[..., index]) < AT_THE_FLOOR * row.lower:
+            yield (
+                f"{spec.row_name(row)} is at its lower bound of {row.lower:g}, so that class may be no more than a "
+                "value that many rows share. An ordinal, censored or hurdle outcome may describe such data better."
+            )
 
 
 def _undefined(fit: Fitted) -> Iterator[str]:

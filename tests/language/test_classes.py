@@ -7,6 +7,7 @@ from spec_helpers import build, is_one_parameter, refusal, rows, values
 
 import semstan
 from semstan.analysis.identification.diagnosis import problem
+from semstan.api.reading import read_problem
 from semstan.ir.classes import exchangeable
 from semstan.ir.values import parameter_frame, values_from_frame
 
@@ -126,6 +127,14 @@ def test_a_mistake_is_named(text, options, words):
 def test_the_answers_must_determine_the_classes(text, options, words):
     error = problem(build(text, ordered=True, **options))
     assert error is None if words is None else words in str(error)
+
+
+@pytest.mark.parametrize(("missing", "used"), [("model", 60), ("listwise", 54)])
+def test_one_class_has_the_rows_of_several(missing, used):
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 2)), columns=["y", "x"])
+    data.loc[::10, "x"] = np.nan
+    one, two = (read_problem("class =~ y; class ~ x", data, {"classes": k, "missing": missing})[1] for k in (1, 2))
+    assert (len(one.datasets[0]), len(two.datasets[0]), len(one.spec.rows)) == (used, used, 2)
 
 
 def test_the_data_must_fill_the_classes():
