@@ -10,7 +10,7 @@ from semstan.api.reading import ModelText
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, whole
 from semstan.ir.table import Spec
-from semstan.numerics.equations import generate
+from semstan.numerics.generation import generate
 from semstan.results import quantities
 from semstan.results.checks.new_rows import with_categories
 from semstan.simulation.design import Design, Size, named_groups, read_covariates

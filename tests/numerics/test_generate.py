@@ -7,7 +7,7 @@ from brute_force import prepared, replicate, set_values, some_data
 from model_kinds import KINDS, example
 
 from semstan.data.dataset import Clusters
-from semstan.numerics.equations import generate
+from semstan.numerics.generation import generate
 from semstan.numerics.likelihood import pointwise
 
 SLOW = ("within square and slope", "two squares", "product of ordinal factors", "probit covaries")

@@ -9,7 +9,7 @@ from model_kinds import KINDS, example, levels
 from semstan.data.dataset import Clusters
 from semstan.ir.families import predicting_values
 from semstan.ir.table import Node
-from semstan.numerics.equations import generate
+from semstan.numerics.generation import generate
 from semstan.numerics.moments import implied_moments
 
 SINGLE_LEVEL = [kind for kind, (_, _, options) in KINDS.items() if "cluster" not in options]

@@ -7,7 +7,7 @@ from made_up_fits import made_up, noise
 
 import semstan
 from semstan import SemstanError
-from semstan.numerics.equations import generate
+from semstan.numerics.generation import generate
 
 DATA = noise("x z y a b d").assign(two=lambda d: 1.0 * (d.z > 0))
 FACTOR = "f =~ a + b + d\n"

@@ -12,7 +12,7 @@ from semstan.errors import SemstanError
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
 from semstan.numerics.covariates import draw_covariates
-from semstan.numerics.equations import generate
+from semstan.numerics.generation import generate
 from semstan.numerics.membership import in_class
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import PriorSampler, draw_count, generator, thinned, with_prior_draws
