@@ -18,6 +18,7 @@ def add_revision(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("revising the model").add_argument
     add("--modifications", action="store_true", help=f"also print the {SHOWN} restrictions that cost most in fit")
     add("--group-differences", action="store_true", help="also print how groups differ under --group-similar")
+    add("--design-effects", action="store_true", help="also print every design effect of --weights, --strata and --psu")
     add(
         "--moderation",
         action="store_true",
@@ -28,6 +29,8 @@ def add_revision(parser: argparse.ArgumentParser) -> None:
 def check_revision(arguments: argparse.Namespace) -> None:
     if arguments.group_differences and "group_similar" not in arguments:
         raise SemstanError("--group-differences is for a model with --group-similar, as in intercepts=0.1.")
+    if arguments.design_effects and not any(name in arguments for name in ("weights", "strata", "psu")):
+        raise SemstanError("--design-effects is for a model with --weights, --strata or --psu.")
 
 
 def revision_tables(fit: "Fit", arguments: argparse.Namespace) -> Iterator[str]:
@@ -36,6 +39,8 @@ def revision_tables(fit: "Fit", arguments: argparse.Namespace) -> Iterator[str]:
         yield _printed("Modification Indices", table.loc[:, (table != "").any()])
     if arguments.group_differences:
         yield _printed("Differences from the Other Groups", fit.group_differences(prob=arguments.prob))
+    if arguments.design_effects:
+        yield _printed("Design Effects", fit.design_effects().dropna(axis="columns", how="all"))
     if arguments.moderation:
         has_any = any(row.moderation and not row.hidden for row in fit.fitted.spec.rows)
         yield _printed("Moderated Parameters", fit.moderation(prob=arguments.prob) if has_any else fit.estimates()[:0])

@@ -19,7 +19,7 @@ from scipy.special import ndtri, stdtrit
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.design_variance import degrees_of_freedom, used
-from semstan.errors import counted
+from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Integration, Posterior
 from semstan.inference.problem import Problem
 from semstan.inference.survey.reweighting import reweighted
@@ -34,13 +34,21 @@ MOST_EXTRA = 1.1
 # With fewer PSUs than parameters, J is 0 along some axes. So a design effect is at least this many over the degrees
 # of freedom, or 1: an axis that a single PSU informs keeps the model's own variance.
 FLOOR_DF = 2.0
-LEAST_HELD = 0.25  # of h + p; what is lacking is put down to bounds, which hold the draws as a prior does
+LEAST_HELD = 0.25  # of h + p; what is lacking is put down to bounds
 DRAWS_A_PARAMETER = 10  # with fewer, over a tenth of one parameter's design effect is spread over the others
 FEW_DF = 10
 MOVED = (
     "A program that samples latent variables can't hold weights. Its draws were moved to the centre and spread of the "
     "weighted marginal posterior, and keep the shape of the unweighted one."
 )
+
+
+def require_rescalable(problem: Problem) -> None:
+    if problem.options.is_survey and problem.spec.classes > 1 and problem.spec.class_level != problem.spec.top_level:
+        raise SemstanError(
+            "With classes of rows inside clusters, a cluster's likelihood can't be computed, and weights=, strata= and "
+            "psu= need it. Fit one level with psu= for the clusters, or name class under level: between."
+        )
 
 
 def rescaled_posterior(problem: Problem, posterior: Posterior) -> Posterior:
@@ -78,7 +86,7 @@ def rescaled(spec: Spec, dataset: Dataset, values: Floats) -> Floats:
 
 def _stretch(differences: Differences, directions: Floats, prior: Floats) -> tuple[Floats, Floats]:
     """Orthonormal combinations of the directions, in columns, and the factor for the SD along each."""
-    deviations, leverage = differences.scores(directions)
+    slopes, deviations, leverage = differences.scores(directions)
     meat = deviations.T @ deviations
     turn = np.linalg.eigh(meat + prior)[1]
     j, p = ((turn * (matrix @ turn)).sum(axis=0).clip(0) for matrix in (meat, prior))
@@ -87,7 +95,10 @@ def _stretch(differences: Differences, directions: Floats, prior: Floats) -> tup
     informing = np.abs(by_psu).sum(axis=0) ** 2 / np.square(by_psu).sum(axis=0).clip(1e-300)
     own_df = (df * (informing - 1) / max(used(differences.design)[1] - 1, 1)).clip(1, df)
     wider = np.minimum(widening(own_df), MOST_EXTRA * widening(df))
-    j, p = np.maximum(j, h * np.minimum(FLOOR_DF / own_df, 1)), np.maximum(p, LEAST_HELD - h)
+    j, lacking = np.maximum(j, h * np.minimum(FLOOR_DF / own_df, 1)), (LEAST_HELD - h - p).clip(0)
+    # A likelihood that presses the draws against a bound holds them by its slope, which gets the mean design effect.
+    pressed = np.minimum(lacking, np.square(slopes @ turn))
+    j, h, p = j + pressed * j.sum() / max(h.sum(), 1e-300), h + pressed, p + lacking - pressed
     return turn, np.sqrt((wider**2 * j + p) / (h + p))
 
 

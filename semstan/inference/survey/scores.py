@@ -48,13 +48,15 @@ class Differences:
                 heights = (heights[:, : len(moves)] - heights[:, len(moves) :]) / 2
             yield units, heights / lengths
 
-    def scores(self, directions: Floats) -> tuple[Floats, Floats]:
-        """The `Deviations` of the weighted scores, and the size of each unit's share in the information."""
+    def scores(self, directions: Floats) -> tuple[Floats, Floats, Floats]:
+        """The weighted scores' sum and `Deviations`, and the size of each unit's share in the information."""
+        total = np.zeros(len(directions))
         deviations, found, leverage = Deviations(self.design), np.zeros(()), np.empty(len(self.psu))
         for units, slopes in self.slopes(directions):
+            total += self.weights[units] @ slopes
             found = found + deviations(self.weights[units, None] * slopes, self.psu[units])
             leverage[units] = self.weights[units] * np.square(slopes).sum(axis=1)
-        return found, leverage
+        return total, found, leverage
 
     def information(self, directions: Floats, leverage: Floats) -> Floats:
         """Minus the second derivative of each PSU's weighted log-likelihood: some PSUs × directions.
