@@ -97,7 +97,8 @@ def diagnose(spec: Spec, options: Options, posterior: Posterior, frames: int, ta
     every = pd.concat([table, _hidden(spec, posterior.values, frames)])
     causes, notes = [], list(posterior.notes)
     is_raw, is_mixture = not (posterior.tuned and options.orient), spec.classes > 1 and not posterior.prior_only
-    if (is_raw or is_mixture) and not every["r_hat"].max() <= FAR_APART:
+    r_hat = every["r_hat"].max()
+    if (is_raw and not r_hat <= FAR_APART) or (is_mixture and r_hat > FAR_APART):
         causes += stuck_chains(spec, posterior, frames)
     if is_raw and not posterior.prior_only:
         causes += mirror_modes(spec, posterior.values)
