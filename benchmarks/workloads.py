@@ -149,6 +149,21 @@ def of_family(family: str, names: str, items: int, rows: int, cuts: str = "") ->
     return Workload(factors(names, items), simulated(population, rows, **options), options)
 
 
+def nominal(items: int, rows: int) -> Workload:
+    """The nominal response model, with four categories."""
+    options = {"families": {f"a{item}": "nominal" for item in range(1, items + 1)}}
+    population = "a =~ " + " + ".join(f"0.7*{name}[2] + 1.4*{name}[3] + -0.6*{name}[4]" for name in options["families"])
+    return Workload(
+        factors("a", items), simulated(population, rows, **options), {**options, "identification": "standardized"}
+    )
+
+
+def with_zeros(model: str, values: str, family: str, outcomes: int, rows: int, **options: Any) -> Workload:
+    families = {f"y{number}": family for number in range(1, outcomes + 1)}
+    return Workload(model, simulated(values, rows, families=families), {"families": families, **options})
+
+
+INFLATED = "y1 + zero(y1) ~ x + z", "y1 ~ 1*1 + 0.3*x + 0.2*z; zero(y1) ~ -1*1 + 0.5*x"
 STEPS = "-1*t1 + 0.6*t2 + 0*t3 + 1.5*t4"
 ORDINAL = {"ordered": True, "identification": "standardized"}
 CLUSTERED = {"cluster": "cluster"}
@@ -166,6 +181,8 @@ COUNTS = {"families": {f"a{item}": "poisson" for item in range(1, 6)}}
 COUNT_SLOPE = levels('y ~ rv("s")*x', "s ~ 0.3*1\ns ~~ 0.1*s + 0.05*y\ny ~~ 0.3*y")
 COUNT_Y = {"families": {"y": "poisson"}}
 GROWTH = "i =~ 1*y1 + 1*y2 + 1*y3 + 1*y4 + 1*y5\ns =~ 0*y1 + 1*y2 + 2*y3 + 3*y4 + 4*y5"
+TWO_PARTS = GROWTH + "\nu =~ " + " + ".join(f"1*zero(y{wave})" for wave in range(1, 6))
+COSTS = TWO_PARTS + "\ni ~ 7*1; s ~ 0.2*1; u ~ -0.5*1; s ~~ 0.1*s; u ~~ 2*u; i ~~ -0.6*u"
 THREE_CLASSES = {"kind": "growth", "classes": 3}
 NEC = {"neuro": "N1 N2 N3 N4 N5", "extra": "E4 E1 E2 E3 E5", "order": "C1 C2 C3 C4 C5"}
 
@@ -193,6 +210,9 @@ FEATURES = {
     ),
     "censored": of_family("censored(lower=-0.5)", "a", 5, 300),
     "partial_credit": of_family("partial_credit", "a", 6, 300, STEPS),
+    "zero_inflated": with_zeros(*INFLATED, "zero_inflated_negative_binomial", 1, 500),
+    "two_part_growth": with_zeros(TWO_PARTS, COSTS, "hurdle_lognormal", 5, 400, kind="growth"),
+    "nominal": nominal(6, 400),
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
     "growth_mixture": Workload(GROWTH, trajectories(1000), THREE_CLASSES),
     "latent_classes": answers(1000, 10, 3),
@@ -241,6 +261,8 @@ LARGE = {
         ORDINAL | CLUSTERED,
     ),
     "censored_5000": of_family("censored(lower=-0.5, upper=2)", "abc", 4, 5000),
+    "zero_inflated_100000": with_zeros(*INFLATED, "zero_inflated_poisson", 1, 100_000),
+    "nominal_3000": nominal(12, 3000),
     "partial_credit_3000": of_family("partial_credit", "a", 20, 3000, STEPS),
     "poisson_slope": Workload(
         levels('y ~ rv("s")*x', "s ~~ y"), simulated(COUNT_SLOPE, 50, cluster_size=20, **COUNT_Y), COUNT_Y | CLUSTERED

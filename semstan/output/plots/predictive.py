@@ -133,6 +133,9 @@ def _frequencies(axes: Axes, spec: Spec, name: str, observed: Floats, replicated
         labels = [literal(as_text(category)) for category in spec.categories[name]]
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 28 else {}
         axes.set_xticks(middles, labels, **slant)
+    elif name in spec.outcome_logits:
+        bars[0].set_hatch("//")
+        bars[0].set_edgecolor("white")
     outside = np.mean((replicated < edges[0]) | (replicated >= edges[-1]))
     if outside >= 0.02:
         axes.set_xlabel(f"{outside:.0%} of replicated values lie outside", fontsize=8, color=GREY)
@@ -151,6 +154,8 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     unit = float(np.median(np.diff(distinct)) if 1 < len(distinct) < len(observed) / 2 else width)
     unit = 1.0 if spec.family(name).counts else unit
     step, first = unit * max(round(width / unit), 1), least - unit * (np.floor((least - low) / unit) + 0.5)
+    if name in spec.outcome_logits:  # the zeros have a bar of their own
+        first = (0.5 if spec.family(name).counts else 1e-9 * step) - step
     return first + step * np.arange(2 + (high - first) // step)
 
 
