@@ -23,8 +23,7 @@ QUICK = {
 }
 SLOW = {
     "censored indicators": ("sites", F, CENSORED, ["x2"], GROUPS),
-    "censored, two factors": ("sites", F + "g =~ m1 + m2 + x3; x2 ~ z", CENSORED, ["x1"], {}),
-    "censored, observed moderator": ("sites", "f =~ y1 + y2 + y3; x1 ~ f + f:z", {"x1": FLOOR}, [], {}),
+    "censored, two factors": ("sites", F + "g =~ m1 + m2 + x3; x2 ~ z + f:z", CENSORED, ["x1"], {}),
     "censored, product": ("persons", "f =~ y1 + y2 + y3; x1 ~ f + f:f", {"x1": FLOOR}, [], {}),
     "censored, textbook": ("conditional", F, CENSORED, ["x2"], TEXTBOOK),
     "censored, two levels": ("conditional", levels("x1 ~ z", "x1 ~ w1"), {"x1": FLOOR}, ["x1"], CLUSTERS),
