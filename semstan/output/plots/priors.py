@@ -5,12 +5,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from semstan.errors import SemstanError
 from semstan.output.plots.parameters import Choice, chosen_places
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, density_axes, legend, literal, panels
 from semstan.results import quantities
 from semstan.results.checks.draws import require_posterior
 from semstan.results.checks.prior_likelihood import Curves, curves, prior_quantiles
 from semstan.results.checks.prior_margins import PriorMargins
+from semstan.results.checks.survey.scope import OPTIONS
 from semstan.results.fitted import Fitted
 from semstan.results.unrotated import unrotated_places
 
@@ -21,6 +23,8 @@ QUARTILES = 0.25, 0.75
 def plot_prior_posterior(fit: Fitted, names: Choice, seed: int | None, likelihood: bool) -> Figure:
     """Each parameter's posterior density over its prior's. `names` are labels, parameters or kinds."""
     require_posterior(fit, "a plot of prior against posterior", FEWEST_DRAWS)
+    if likelihood and fit.options.is_survey:
+        raise SemstanError(f"With {OPTIONS}, the posterior is not the prior times a likelihood. Drop likelihood=True.")
     places, title = chosen_places(fit, names, fit.reported()), ""
     places, fit = unrotated_places(fit.spec, places, "plot_prior_posterior()", names is not None), fit.unrotated
     draws, margins = fit.reported(), PriorMargins(fit, seed)

@@ -43,6 +43,7 @@ def test_polychoric_correlations_are_weighted():
 def test_what_does_not_hold_under_a_design_is_refused_by_name():
     fit = made_up("f =~ x1 + x2 + x3; x4 ~ f + f:f", survey(), sd=0.01, psu="c")
     calls = fit.marginal_likelihood, fit.sensitivity, fit.to_arviz, fit.plot_predictive, fit.ppp, fit.residuals
+    calls += (lambda: fit.plot_prior_posterior(likelihood=True),)
     for call in (*calls, fit.fit_indices, lambda: fit.bayes_factor("`x4 ~ f` > 0"), lambda: fit.idata["log_prior"]):
         with pytest.raises(semstan.SemstanError, match="psu="):
             call()
