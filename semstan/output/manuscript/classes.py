@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from semstan.inference.mixture.numbering import is_labelled
 from semstan.inference.posterior import Change
+from semstan.ir.classes import exchangeable
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.output.classes import has_probabilities
@@ -78,6 +80,9 @@ def class_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     if predictors := list(dict.fromkeys(names)):
         yield f"Membership was regressed on {some(map(style.name, predictors))} by a multinomial logit."
     yield "The class was summed out of the likelihood."
+    if is_labelled(fit.posterior) and not fit.posterior.prior_only:
+        labels = ", and the draws were relabelled against label switching" if exchangeable(spec) else ""
+        yield f"The chains started at the best mode that a search from many starts found{labels}."
     if has_probabilities(fit):
         sizes = membership.class_sizes(fit, style.prob)["median"]
         shares = series(f"{100 * size:.1f}%" for size in sizes) if not spec.user_groups else ""
