@@ -210,7 +210,7 @@ FEATURES = {
     ),
     "censored": of_family("censored(lower=-0.5)", "a", 5, 300),
     "partial_credit": of_family("partial_credit", "a", 6, 300, STEPS),
-    "zero_inflated": with_zeros(*INFLATED, "zero_inflated_negative_binomial", 1, 500),
+    "zero_inflated": with_zeros(INFLATED[0], INFLATED[1] + "; y1 | 5*shape", "zero_inflated_negative_binomial", 1, 500),
     "two_part_growth": with_zeros(TWO_PARTS, COSTS, "hurdle_lognormal", 5, 400, kind="growth"),
     "nominal": nominal(6, 400),
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),

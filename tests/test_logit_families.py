@@ -13,6 +13,7 @@ from spec_helpers import build
 
 import semstan
 from semstan.ir.families import FAMILIES, Response
+from semstan.numerics import likelihood
 
 POISSON, BINOMIAL, HURDLE = "zero_inflated_poisson", "zero_inflated_negative_binomial", "hurdle_lognormal"
 FRAME = data(clusters=12)
@@ -177,3 +178,19 @@ def test_a_weight_of_two_repeats_a_row():
     expected = numpy_log_likelihood(repeated, values, repeated.dataset, 1e-6) / np.mean(weights)
     for program in (weighted._problem.program, weighted._problem.plain):
         assert np.ptp(stan_log_likelihood(weighted, target_of(weighted, program=program), values) - expected) < 1e-6
+
+
+def test_a_hurdle_in_two_parts_keeps_its_likelihood(monkeypatch):
+    text = "f =~ a + b + c; f =~ zero(a); f ~ x"
+    families = dict.fromkeys("abc", "hurdle_lognormal")
+    frame = semstan.simulate("f =~ a + 1*b + 1*c + 1*zero(a); f ~ 0.5*x", 60, families=families, seed=1)
+    frame = frame.assign(g=[1, 2] * 30, w=[1, 2, 3] * 20)
+    frame.loc[:5, "b"] = np.nan
+    model = semstan.Model(text, frame, families=families, group="g", weights="w")
+    spec, dataset = model.spec, model.dataset
+    values = np.array([[row.value if row.parameter is None else 0.6 for row in spec.rows]])
+    assert likelihood.taken_apart(spec)
+    apart = [f(spec, values, dataset).value for f in (likelihood.pointwise, likelihood.log_likelihood)]
+    monkeypatch.setattr(likelihood, "taken_apart", lambda spec: None)
+    for f, found in zip((likelihood.pointwise, likelihood.log_likelihood), apart, strict=True):
+        np.testing.assert_allclose(found, f(spec, values, dataset).value, atol=1e-3)

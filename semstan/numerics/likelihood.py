@@ -25,6 +25,7 @@ from semstan.numerics.integration import integrate
 from semstan.numerics.membership import Informed, in_class, is_uncertain, log_shares, log_sum
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
+from semstan.planning.two_parts import taken_apart
 
 
 class LogLikelihood(NamedTuple):
@@ -125,6 +126,9 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
     """The terms of the log-likelihood: the joint log density of the modelled variables, less the covariates'."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
+    if not covariates and (apart := taken_apart(spec)):
+        spec, dataset = apart.full, apart.view(dataset)
+        yield _jacobian(len(values), dataset, apart.outcomes_apart)
     models = [(1, spec, values)] + ([(-1, covariates.spec, values[:, covariates.rows])] if covariates else [])
     completed = Completed(spec, dataset) if spec.categorical else None
     for sign, model, own in models:
@@ -133,6 +137,13 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
         else:
             parts = _integrals(own, blocks(model, dataset, sufficient), tolerance)
         yield from (part._replace(value=sign * part.value) for part in parts)
+
+
+def _jacobian(draws: int, dataset: Dataset, logged: list[str]) -> _Part:
+    """From the density of these columns, which hold logs, to that of the values themselves."""
+    value = np.broadcast_to(-np.nansum([dataset.column(name) for name in logged], axis=0), (draws, len(dataset)))
+    weights = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
+    return _Part(slice(0, draws), np.arange(len(dataset)), weights, value, np.zeros(value.shape))
 
 
 def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iterator[_Part]:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from semstan.data.dataset import Dataset
 from semstan.data.logits import with_stand_ins
 from semstan.ir.families import BERNOULLI, WithLogits
-from semstan.planning.structure import Structure
+from semstan.ir.table import Spec
+from semstan.planning.structure import Structure, kept_with_spec, structure_of
 
 
 class TwoParts(Structure):
@@ -26,10 +27,10 @@ class TwoParts(Structure):
         )
         incomplete = whole.incomplete.union(names)
         super().__init__(apart, whole.group, incomplete, whole.from_moments, whole.largest_sd, whole.weighted)
-        self._whole, self._names = spec, names
+        self._whole, self.outcomes_apart = spec, names
 
     def view(self, dataset: Dataset) -> Dataset:
-        return with_stand_ins(self._whole, dataset, self._names)
+        return with_stand_ins(self._whole, dataset, self.outcomes_apart)
 
 
 def in_two_parts(structure: Structure) -> Structure:
@@ -42,3 +43,14 @@ def in_two_parts(structure: Structure) -> Structure:
         if any(map(structure.unknown, structure.system[node].terms))
     ]
     return TwoParts(structure, names) if names and not (spec.multilevel or spec.varying) else structure
+
+
+@kept_with_spec
+def taken_apart(spec: Spec) -> TwoParts | None:
+    """The same for a likelihood of one class, if it has such outcomes and every group has the same."""
+    if spec.classes > 1 or spec.categorical or not spec.distributional:
+        return None
+    found = [in_two_parts(structure_of(spec, group)) for group in range(spec.n_groups)]
+    apart = [own for own in found if isinstance(own, TwoParts)]
+    same = len(apart) == len(found) and all(own.outcomes_apart == apart[0].outcomes_apart for own in apart)
+    return apart[0] if same else None
