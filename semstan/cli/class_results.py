@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import semstan
 from semstan.cli.outputs import output_path
@@ -21,7 +21,7 @@ def add_class_results(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("results of latent classes").add_argument
     add("--class-probabilities", type=output_path, metavar="FILE", help="write each case's probabilities (.csv, .xlsx)")
     add("--plot-classes", type=output_path, metavar="FILE", help="draw the profiles or trajectories (.svg, .png, .pdf)")
-    names = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
     add("--distal", **names, help="also print how the classes differ in these columns, which the model doesn't name")
     add("--distal-categorical", **names, help="the same, for columns whose numbers stand for categories")
 

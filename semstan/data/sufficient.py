@@ -77,7 +77,7 @@ def _simplex(values: Floats, weights: Floats | None) -> Floats:
 def distinct_rows(table: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """Sorted, each with its number of copies or the sum of their weights."""
     rows, which = np.unique(table, axis=0, return_inverse=True)
-    return rows, np.bincount(which, weights, len(rows))
+    return rows, np.bincount(which, weights, len(rows)).astype(float)
 
 
 def pseudo_rows(table: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:

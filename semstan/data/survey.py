@@ -40,12 +40,12 @@ def with_designs(sources: Sequence[Source], options: Options) -> tuple[Source, .
     changes = {} if inside.all() else {"stacked": _only(first.stacked, inside), "_read": {}}
     found = []
     for source in sources:
-        own = {level: column[source.rows] for level, column in weights.items()}
+        by_level = {level: column[source.rows] for level, column in weights.items()}
         cluster = _clusters(source, options)
-        if cluster is not None and "between" in own:
-            _require_one_weight(source, own["between"], cluster, options)
+        if cluster is not None and "between" in by_level:
+            _require_one_weight(source, by_level["between"], cluster, options)
         design = _design(source, options, cluster, inside[source.rows])
-        found.append(replace(source, weights=own, design=design, **changes))
+        found.append(replace(source, weights=by_level, design=design, **changes))
     return tuple(found)
 
 

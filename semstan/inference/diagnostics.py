@@ -95,7 +95,7 @@ def diagnose(spec: Spec, options: Options, posterior: Posterior, frames: int, ta
     """`table` has R-hat and ESS of the reported quantities, and `frames` counts the imputed data sets."""
     chains = _by_chain(posterior.sample_stats, posterior.values.shape[:2], frames)
     every = pd.concat([table, _hidden(spec, posterior.values, frames)])
-    causes, notes = [], list(posterior.notes)
+    causes, notes = list[str](), list(posterior.notes)
     is_raw, is_mixture = not (posterior.tuned and options.orient), spec.classes > 1 and not posterior.prior_only
     r_hat = every["r_hat"].max()
     if (is_raw and not r_hat <= FAR_APART) or (is_mixture and r_hat > FAR_APART):

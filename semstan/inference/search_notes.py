@@ -51,7 +51,7 @@ def _summary(spec: Spec, search: Search, found: int) -> str:
 
 
 def _rivals(spec: Spec, initial: Initialization) -> str:
-    target, modes, each = initial.target, initial.modes, []
+    target, modes, each = initial.target, initial.modes, list[str]()
     assert target.dataset is not None
     sizes = class_sizes(spec, target.values(np.array([mode.point for mode in modes])), target.dataset)
     for mode, own in zip(modes, sizes, strict=True):

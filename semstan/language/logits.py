@@ -75,7 +75,9 @@ class Logits:
         owners = self.owners.items()
         nodes = {spec.node(logit): Distributional(name, self.families[name].parameter) for logit, name in owners}
         families = {logit: self.families[name].logit_family.name for logit, name in owners}
-        return replace(spec, distributional=spec.distributional | nodes, families=families, categories=self.categories)
+        return replace(
+            spec, distributional={**spec.distributional, **nodes}, families=families, categories=self.categories
+        )
 
     def require_no_predictor(self, term: Term) -> None:
         for piece in term.factors if term.op in ("~", ":~") else ():

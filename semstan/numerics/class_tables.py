@@ -97,7 +97,7 @@ def _parts(rows: Rows, structures: list[Structure]) -> Iterator[tuple[Floats, Co
     for nodes in [[node] for node in normal] if _are_independent(structures) else [normal]:
         table = rows.table(regressors, nodes)
         seen = ~np.isnan(table).any(axis=1)
-        centre = np.r_[0.0, table[seen, 1:].sum(axis=0) / max(seen.sum(), 1)]  # so that a year keeps its digits
+        centre = np.append(0.0, table[seen, 1:].sum(axis=0) / max(int(seen.sum()), 1))  # a year keeps its digits
         columns = np.where(seen, (table - centre).T, 0.0)
         first, second = np.triu_indices(len(columns))
         yield columns[first] * columns[second], partial(_normal, nodes, regressors, centre)

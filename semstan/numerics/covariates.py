@@ -102,8 +102,8 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
     weights: dict[int, Floats] = {}
     if spec.categorical:
         completed, some = Completed(spec, dataset), np.unique(np.linspace(0, len(values) - 1, DRAWS).astype(np.intp))
-        shares = completion_probabilities(spec, values[some], completed, TOLERANCE)
-        dataset, weights = completed.dataset, {level: own.mean(axis=0) for level, own in shares.items()}
+        by_level = completion_probabilities(spec, values[some], completed, TOLERANCE)
+        dataset, weights = completed.dataset, {level: own.mean(axis=0) for level, own in by_level.items()}
     found = {}
     for number, level in enumerate(spec.levels, 1):
         rows, nodes = dataset.unit_rows(number), [Node(name, number) for name in level.covariates]

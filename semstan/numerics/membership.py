@@ -77,12 +77,12 @@ def _averaged(spec: Spec, values: Floats, dataset: Dataset, informed: Informed) 
     found = _log_softmax(spec, values, dataset.group[rows], lambda node: np.nan_to_num(columns[node]))
     if not unknown:
         return found
-    lacking = np.isnan([columns[node] for node in unknown]).any(axis=0)
+    lacking = np.asarray(np.isnan(np.array([columns[node] for node in unknown])).any(axis=0))
     some = in_class(spec, dataset.take(np.flatnonzero(lacking[dataset.unit(level)])), informed.latent_class)
     points, log_weights = unit_rule(NODES[min(len(unknown), len(NODES)) - 1], len(unknown))
     log_weights = log_weights - (points**2).sum(axis=1) / 2
     log_weights -= log_sum(log_weights, axis=0)
-    for draws in chunks(len(values), lacking.sum() * log_weights.size * spec.classes, 2**22):
+    for draws in chunks(len(values), int(lacking.sum()) * log_weights.size * spec.classes, 2**22):
         given = latent_posterior(informed.spec, informed.values[draws], some, unknown, tolerance=TOLERANCE)[level]
         assert given.cov is not None
         drawn = given.mean[..., None] + root(given.cov) @ points.T  # draws × units × covariates × nodes

@@ -24,7 +24,7 @@ class Grid(NamedTuple):
 
     values: Name
     nodes: Expression
-    rows: Name
+    rows: Expression
 
 
 class Predictor(NamedTuple):

@@ -67,7 +67,7 @@ class Program:
         self._likelihood = Code((self._likelihood, self._knots.code))
         opening = lines([header, defined, writer.code])
         self.tree = self._whole(opening, self._parameters, self._parameters.block("parameters"))
-        self._identifiers = identifiers_for(self.tree, classes and classes.aliases)
+        self._identifiers = identifiers_for(self.tree, classes.aliases if classes else None)
         self.code = tidy(self.tree.printed(self._identifiers))
         self._latents = dict(zip(likelihood.block("parameters").variables, self._sampled_latents, strict=True))
 

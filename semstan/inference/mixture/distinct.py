@@ -89,6 +89,6 @@ class Peaks:
     def _preference(self, peak: Peak) -> tuple[float, float]:
         if self._like:
             likeliest = assignments(-peak.probabilities @ self._like.probabilities.T)
-            return (likeliest == np.arange(self.spec.classes)).sum(), peak.height
+            return int((likeliest == np.arange(self.spec.classes)).sum()), peak.height
         sizes = peak.probabilities.sum(axis=1)
         return 0 if self.telling else -np.triu(sizes[:, None] < sizes).sum(), peak.height

@@ -61,7 +61,7 @@ def with_search(
     if program:
         adaptation = program.likelihood.adaptation(problem.starts, part)
         climber = ByGradient(Target(program, part, problem.typical, adaptation, program.plan.first_order), partitions)
-    search = _Searcher(climber, Peaks(spec, part, like and like.starts, _priors_tell_apart(problem)))
+    search = _Searcher(climber, Peaks(spec, part, like.starts if like else None, _priors_tell_apart(problem)))
     search.finish([like.starts] if like else [])
     search.run(starts, spec.classes * STARTS_PER_CLASS, rough=not program)
     if not search.peaks.found:

@@ -82,7 +82,7 @@ class Censored(Family):
         values = np.sort(values[~np.isnan(values)])
         if not len(values) or values[0] == values[-1]:
             return None
-        below, above = ((self.side(values) == side).sum() for side in (-1, 1))
+        below, above = (int((self.side(values) == side).sum()) for side in (-1, 1))
         ranks = np.linspace(max(below - 1, 0), len(values) - max(above, 1), QUANTILES).round().astype(np.intp)
         scores = [NormalDist().inv_cdf((rank + 0.5) / len(values)) for rank in ranks]
         sd, mean = map(float, np.polyfit(scores, values[ranks], 1))

@@ -91,9 +91,9 @@ def paths_of(
             means[drawn(row.lhs)] = text.strip()
         elif row.lhs not in spec.owners or spec.owners[row.lhs] in spec.nominal:
             drawn(row.lhs)
-    for tail, head in _of_class(spec, group, level):
-        if not any(link.ends == (drawn(tail), drawn(head)) for link in paths.arrows):
-            paths.arrows.append(Link(drawn(tail), drawn(head), measures=tail == CLASS and head in spec.observed))
+    for cause, effect in _of_class(spec, group, level):
+        if not any(link.ends == (drawn(cause), drawn(effect)) for link in paths.arrows):
+            paths.arrows.append(Link(drawn(cause), drawn(effect), measures=cause == CLASS and effect in spec.observed))
     for key, text in means.items():
         paths.shapes[key] = replace(paths.shapes[key], note=f"{'α' if key in paths.explained else 'M'} = {text}")
     if standardized:  # the other variances are all 1

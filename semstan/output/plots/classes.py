@@ -121,7 +121,10 @@ def _drawn(axes: Axes, panel: _Panel, classes: int) -> dict[int, Any]:
     for number in range(1, classes + 1):
         own = panel.table[panel.table["latent_class"] == number]
         x: Floats = own[panel.along].map(ticks).to_numpy(float)
-        style = line_style(number - 1) | {"marker": MARKERS[(number - 1) % len(MARKERS)], "markersize": 4.5}
+        style: dict[str, Any] = line_style(number - 1) | {
+            "marker": MARKERS[(number - 1) % len(MARKERS)],
+            "markersize": 4.5,
+        }
         if panel.times:
             marks[number] = band(axes, x, own, **style)
         else:

@@ -103,8 +103,8 @@ def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Int
     for outcome in outcomes:
         if len({spec.family(outcome).discrete for spec in specs}) > 1:
             raise refusal(f"one gives {outcome} a probability, and the other a density.")
-        if odd := [x for x in _point_masses(outcome, *specs) if (one.column(outcome) == x).any()]:
-            raise refusal(f"one gives {outcome} = {odd[0]:g} a probability, and the other a density.")
+        if masses := [x for x in _point_masses(outcome, *specs) if (one.column(outcome) == x).any()]:
+            raise refusal(f"one gives {outcome} = {masses[0]:g} a probability, and the other a density.")
     if (len(one), first.frames) != (len(other), fit.frames):
         frames = f" in {first.frames} and {fit.frames} frames" if first.frames != fit.frames else ""
         raise refusal(f"they use {len(one):,} and {len(other):,} rows{frames}.")

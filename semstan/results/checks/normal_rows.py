@@ -61,7 +61,7 @@ class NormalRows:
 
 def summed(codes: Ints, arrays: Floats) -> Floats:
     """The sum of the arrays that have each code."""
-    return sums(codes, arrays.reshape(len(codes), -1), codes.max() + 1).reshape(-1, *arrays.shape[1:])
+    return sums(codes, arrays.reshape(len(codes), -1), int(codes.max()) + 1).reshape(-1, *arrays.shape[1:])
 
 
 def upper(matrices: Floats) -> Floats:

@@ -138,5 +138,5 @@ def _some_units(spec: Spec, dataset: Dataset) -> Dataset:
     unit, kept = dataset.unit(spec.top_level), []
     for group in range(spec.n_user_groups):
         own = np.unique(unit[rows := dataset.group == group])
-        kept.append(own[evenly_spaced(len(own), min(len(own), -(-len(own) * SIMULATED_ROWS // rows.sum())))])
+        kept.append(own[evenly_spaced(len(own), min(len(own), -(-len(own) * SIMULATED_ROWS // int(rows.sum()))))])
     return dataset.take(np.flatnonzero(np.isin(unit, np.concatenate(kept))))

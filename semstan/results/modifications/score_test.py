@@ -68,7 +68,7 @@ class Quadratic:
     def _variance(self, directions: Floats, information: Floats) -> Floats:
         if self.blocks[0].deviations is not None:
             moves = (one.deviations @ directions[one.places] for one in self.blocks if one.deviations is not None)
-            return np.square(sum(moves)).sum(axis=0)
+            return np.square(np.asarray(sum(moves), float)).sum(axis=0)
         if self.blocks[0].variance is None:
             return information
         parts = ((directions[block.places], block.variance) for block in self.blocks)

@@ -58,7 +58,7 @@ class ByUnitMixture(SummedLikelihood):
         return [self.one.adaptation(values, in_class(spec, dataset, k)) for k in range(self.classes)]
 
     def _data(self, rows: Rows, adaptation: list[Any] | None, nodes: int) -> tuple[dict[Any, Any], Ints]:
-        each = [self.one.data(rows, own, nodes) for own in adaptation or [None]]
+        each: list[dict[Any, Any]] = [self.one.data(rows, own, nodes) for own in adaptation or [None]]
         values = each[0] | {_stacked(one.name): [own[one.name] for own in each] for one in self.adapted}
         if self.stretches and adaptation:
             values["log_stretch"] = [np.linalg.slogdet(root[rows.places])[1] for _, root in adaptation]

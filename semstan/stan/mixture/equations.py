@@ -66,7 +66,7 @@ class ClassEquations(ConditionalLikelihood):
         """The variables that have a value for each class."""
         found = {node for node in self.structure.nonnormal if self.structure.has_latent_response(node)}
         found = {node for node in found if equation_differs(self.structure, node)}
-        sources = {latent: (equation,) for latent, equation in self.solved.items()}
+        sources: dict[Node, tuple[Node, ...]] = {latent: (equation,) for latent, equation in self.solved.items()}
         sources |= {node: block for block in self._blocks()[0] if self._is_standardized(block) for node in block}
         while more := {node for node, own in sources.items() if node not in found and self._differs(own, found)}:
             found |= more

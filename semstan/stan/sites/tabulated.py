@@ -95,7 +95,7 @@ class TabulatedStep(CaseStep):
         mean[blank] = first_moment / mass
         variance[blank] = second_moment / mass - mean[blank] ** 2
 
-        own = {"powers": powers, "cavity": weight}
+        own: dict[str, Any] = {"powers": powers, "cavity": weight}
         own |= {"log_cavity": log_weight, "peak_at": nearest * len(first) + np.arange(len(first)) + 1}
         values |= {self.name(key): value for key, value in own.items()} | self._cavity_data(Moments(mean, variance))
         for part in self.parts:

@@ -1,6 +1,6 @@
 """Residual polychoric correlations, thresholds and means, with their standard errors under a survey design."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ def polychoric_residuals(frames: list[Frame], imputed: bool, kind: str, rng: np.
     return pd.DataFrame(rows, columns=None if rows else ["lhs", "rhs", "observed", "expected", "z"])
 
 
-def _named(layout: Layout, kind: str) -> Iterator[tuple[int, dict[str, object]]]:
+def _named(layout: Layout, kind: str) -> Iterator[tuple[int, Mapping[str, object]]]:
     """The places of the user's statistics of one kind."""
     own = own_outcomes(layout.spec)
     for at, pair in enumerate(layout.pairs.T if kind == CORRELATIONS else (), layout.starts[-1]):
