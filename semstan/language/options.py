@@ -79,8 +79,8 @@ def checked(**keywords: Any) -> Options:
         raise SemstanError('Weights by level need a two-level model, and cluster=. With one level, write weights="w".')
     if isinstance(options.weights, str) and options.cluster is not None:
         raise SemstanError(
-            f'A two-level model needs the level of each weight: weights={{"between": "{options.weights}"}} for those of '
-            'clusters, and "within" for those of rows given their cluster, or both. A total weight is their product.'
+            f'A two-level model needs the level of each weight: weights={{"between": "{options.weights}"}} for those '
+            'of clusters, and "within" for those of rows given their cluster, or both. A total weight is their product.'
         )
     for word in sorted(set(options.group_equal) & set(options.group_similar)):
         raise SemstanError(f"{word} is in both group_equal and group_similar. Choose one.")
