@@ -138,7 +138,7 @@ class Chains:
             draws = self._run(state, warmup.STAGE_WARMUP, length)
             points = warmup.visited(target, draws)
             state = warmup.adapted(target, state, points, warmup.step_size(draws))
-            if self.problem.search and has_surplus(self.problem, self._labelled(draws, self.problem.starts)[0]):
+            if self._shows_surplus(draws):
                 state = replace(state, max_depth=SURPLUS_DEPTH)
             if target.samples_latents and done == 1 and len(self._stages) > 1:
                 target = self._standardized_anew(points)
@@ -148,6 +148,9 @@ class Chains:
         if self._stages:
             self._improve_rule(draws)  # cheaper now than after the full run
         return state
+
+    def _shows_surplus(self, draws: Draws) -> bool:
+        return bool(self.problem.search) and has_surplus(self.problem, self._labelled(draws, self.problem.starts)[0])
 
     def _standardized_anew(self, points: Floats) -> Target:
         """Latents were standardized for the starting values, which can lie far from the posterior."""
@@ -233,7 +236,9 @@ class Chains:
     def _improve_rule(self, draws: Draws) -> bool:
         better = None
         if self._cheap is None:
-            better = better_rule(self.target, draws) if self.target.program.plan.orders else None
+            # An empty class strays as far as its priors let it, which no rule covers, and its verdict stands anyway.
+            if self.target.program.plan.orders and not self._shows_surplus(draws):
+                better = better_rule(self.target, draws)
         elif held := self._cheap.checked(draws):
             self._cheap = held
         else:

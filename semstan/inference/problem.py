@@ -8,6 +8,7 @@ from itertools import islice
 from semstan.analysis.anchors import anchored
 from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.moderation import with_centres, with_columns, with_typical_columns
+from semstan.analysis.priors.classes import is_class_probability
 from semstan.analysis.priors.coordinates import plausible_starts
 from semstan.analysis.priors.defaults import with_prior_units, with_priors, with_wider_priors
 from semstan.analysis.scales import Typical, typical
@@ -87,11 +88,10 @@ class Problem:
 
     @cached_property
     def widenable(self) -> list[int]:
-        """The parameters whose default priors may be widened: the scaled ones, except in covariates' logit models."""
-        logits = {node.name for node in self.spec.distributional}
-        return [
-            p for p in sorted(self.scaled - self.stated) if self.spec.rows[self.spec.holders[p][0]].lhs not in logits
-        ]
+        """The parameters whose default priors may be widened: the scaled ones, except for logits and classes' items."""
+        spec, logits = self.spec, {node.name for node in self.spec.distributional}
+        rows = {p: spec.rows[spec.holders[p][0]] for p in sorted(self.scaled - self.stated)}
+        return [p for p, row in rows.items() if row.lhs not in logits and not is_class_probability(spec, row)]
 
     def with_wider_priors(self, factors: Mapping[int, float]) -> "Problem":
         factors = self._in_every_class(factors)

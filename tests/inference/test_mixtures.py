@@ -11,6 +11,7 @@ from scipy.special import softmax
 import semstan
 from semstan import SemstanError
 from semstan.inference.initialization import initialize
+from semstan.inference.mixture.collapse import is_spike
 from semstan.inference.mixture.numbering import numbered_by_size, switched_labels
 from semstan.inference.mixture.relabelling import class_orders, reordered
 from semstan.inference.mixture.search import with_search
@@ -75,7 +76,7 @@ def test_empty_and_split_classes_are_named(three):
         return surplus_classes(three.spec, made_up(three.spec, np.arange(3), **truth), three.dataset)
 
     assert not named()
-    assert [one[:16] for one in named(logits=[0, 0, -6], noise=[0.1, 0.1, 9])] == ["Class 3 is empty"]
+    assert [one[:20] for one in named(logits=[0, 0, -6], noise=[0.1, 0.1, 9])] == ["Class 3 may be empty"]
     assert [one[:29] for one in named(means=[0, 4, 4.3], noise=[0.1, 0.3, 0.3])] == ["Classes 2 and 3 are one class"]
 
 
@@ -166,3 +167,18 @@ def test_imputed_frames_share_labels_though_their_largest_classes_differ():
     fit = semstan.fit("class =~ a", frames, classes=2, **SHORT)
     means = row(fit.model.spec, fit.posterior.values, "a ~1").mean(axis=1)
     assert means == pytest.approx(np.tile([0, 6], (4, 1)), abs=0.6)
+
+
+def test_a_class_that_collapses_onto_equal_answers_is_an_error_and_a_small_spike_is_dropped():
+    data = blobs([[0, 0]], [200]).mul(1.5).round()
+    data.loc[:79, "b"] = data["a"]
+    options = {"classes": 2, "class_varying": ["residuals", "residual.covariances"]}
+    model = semstan.Model("a ~~ b", data, **options)
+    with pytest.raises(SemstanError, match="of the rows in which a, b determine one another"):
+        modes_of(model)
+    spec = model.spec
+    values = np.array([0.5 if own.is_covariance and not own.group else 1.0 for own in spec.rows])
+    second = np.arange(200) < 2
+    assert is_spike(spec, values, np.array([~second, second]), np.zeros(200, dtype=np.intp))
+    guarded = semstan.Model("a ~~ b", data, priors={"correlations": "inv_wishart(4)"}, **options)
+    assert modes_of(guarded)[0].modes

@@ -14,7 +14,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.logits import stand_in
 from semstan.ir.grouping import grouped
-from semstan.ir.prior import Basis, Combination, Prior
+from semstan.ir.prior import WISHARTS, Basis, Combination, Prior
 from semstan.ir.table import Row, Spec
 
 # Prior SDs of a class's own parameters, in the units of `defaults.py`.
@@ -29,6 +29,19 @@ HEAP_FLOOR, NEGLIGIBLE_FLOOR = 0.1, 0.01  # as shares of the variable's SD
 
 def is_class_specific(spec: Spec, parameter: int | None) -> bool:
     return len({spec.class_of(row.group) for row in spec.rows_of(parameter)}) not in (0, spec.classes)
+
+
+def is_class_probability(spec: Spec, row: Row) -> bool:
+    """Whether a row only sets a category's probability in one class, as a threshold of an item without predictors does.
+
+    Those are often near 0, where the likelihood levels off, so their priors are meant to be firm.
+    """
+    is_logit = row.op == "~1" and row.lhs in spec.owners and not spec.is_membership(row)
+    if not (row.is_threshold or is_logit) or not is_class_specific(spec, row.parameter):
+        return False
+    return not spec.is_split(row.lhs) and not any(
+        one.is_coefficient and one.outcome == row.outcome and not one.is_zero for one in spec.rows
+    )
 
 
 def mean_over_classes(spec: Spec, row: Row, values: Floats) -> float:
@@ -95,14 +108,22 @@ def with_variance_floors(spec: Spec, dataset: Dataset | None, starts: Floats) ->
         row = spec.row_of(number)
         if row.prior or row.lower > 0 or number in spec.constrained or not can_collapse(spec, row):
             continue
+        if _has_wishart(spec, row):
+            continue
         assert dataset is not None
         name = _observed_as(spec, row) or ""
-        floor = _least_sd(stand_in(spec, name, dataset.column)[1][dataset.unit_rows(row.level)], spec.classes) ** 2
+        floor = _least_sd(stand_in(spec, name, dataset.column)[1][dataset.unit_rows(row.level)], spec.classes)
         alike = [index for index, other in enumerate(spec.rows) if other.slot == row.slot and other.free]
-        floor = float(f"{min(floor, starts[alike].min() / 4):.2g}")
+        floor = float(f"{min(floor, sqrt(starts[alike].min()) / 2):.2g}") ** 2  # programs print the SD
         for index in holders if floor else ():
             rows[index] = replace(rows[index], lower=floor)
     return replace(spec, rows=tuple(rows))
+
+
+def _has_wishart(spec: Spec, variance: Row) -> bool:
+    """Such a prior, written on a covariance, is the variance's too."""
+    own = (row for row in spec.rows if row.is_covariance and (row.group, row.level) == (variance.group, variance.level))
+    return any(row.prior and row.prior.family in WISHARTS for row in own if variance.lhs in (row.lhs, row.rhs))
 
 
 def _least_sd(column: Floats, copies: int) -> float:

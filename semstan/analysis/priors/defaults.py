@@ -152,8 +152,8 @@ class _Defaults:
             return THRESHOLD if row.is_threshold else INTERCEPT * self.spec.family(row.lhs).location_width
         if not row.is_threshold and row.lhs not in self.spec.owners:
             return classes.CLASS_MEAN
-        is_predicted = self.shared.system[row.outcome].terms or self.spec.is_split(row.lhs)
-        return classes.CLASS_THRESHOLD_PREDICTED if is_predicted else classes.CLASS_THRESHOLD
+        is_plain = classes.is_class_probability(self.spec, row)
+        return classes.CLASS_THRESHOLD if is_plain else classes.CLASS_THRESHOLD_PREDICTED
 
     @cached_property
     def _generic_shifts(self) -> NumericShifts:

@@ -71,4 +71,6 @@ class Classes(FitCore):
         membership.require_classes(fit, "distal outcomes")
         require_posterior(fit, "a distal outcome")
         columns = distal_outcomes(fit.spec, fit.options, fit.datasets, source, outcomes, categorical)
-        return Distal(*distal(fit, columns, prob, draws, seed), Columns(prob))
+        means, differences, notes = distal(fit, columns, prob, draws, seed)
+        surplus = (f"{one} So do not rely on these comparisons." for one in self.diagnostics.surplus)
+        return Distal(means, differences, (*surplus, *notes), Columns(prob))

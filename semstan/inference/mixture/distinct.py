@@ -12,6 +12,7 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.inference.mixture.climbing import ROUGH, End
+from semstan.inference.mixture.collapse import is_spike
 from semstan.inference.mixture.relabelling import assignments
 from semstan.ir.classes import exchangeable, relabelled
 from semstan.ir.table import Spec
@@ -48,6 +49,8 @@ class Peaks:
 
     def add(self, ends: list[End]) -> None:
         for peak in self._peaks(ends) if ends else ():
+            if is_spike(self.spec, peak.values, peak.probabilities, self.group):
+                continue
             self.relabel(peak, self._like)
             same = next((known for known in self.found if self._distance(peak, known) < APART), None)
             if same:

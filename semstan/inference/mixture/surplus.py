@@ -43,8 +43,8 @@ def _in_groups(spec: Spec, values: Floats, dataset: Dataset, groups: tuple[int, 
     units = "rows" if spec.class_level == ROW_LEVEL else "clusters"
     for k in np.flatnonzero(fewest < FEWEST_UNITS):
         yield (
-            f"Class {k + 1}{where} is empty, or nearly so: it holds about {count * np.median(sizes[..., k]):.0f} of "
-            f"the {count:,} {units}, and fewer than {FEWEST_UNITS:g} in many draws."
+            f"Class {k + 1}{where} may be empty: it holds about {count * np.median(sizes[..., k]):.0f} of "
+            f"the {count:,} {units}, but fewer than {FEWEST_UNITS:g} in many draws."
         )
     features = class_features(spec, values, groups).equations
     for one, other in combinations(np.flatnonzero(fewest >= FEWEST_UNITS), 2):

@@ -87,3 +87,10 @@ def test_a_class_cannot_shrink_onto_a_repeated_value():
 def test_a_category_that_a_class_never_chooses_keeps_a_finite_threshold():
     spec = problem("class =~ y1 + u", ordered=["u"]).spec
     assert {spec.rows[index].prior.arguments for index in places(spec, "u | t1")} == {(0, 1.4)}
+
+
+def test_the_firm_priors_of_a_class_s_categories_are_never_widened():
+    """Under wider ones a category that a class hardly chooses gives the posterior a ridge, and modes along it."""
+    for text, expected in (("class =~ y1 + u", {"y1"}), ("class =~ y1; u ~ x", {"y1", "u"})):
+        found = problem(text, ordered=["u"])
+        assert {found.spec.row_of(number).lhs for number in found.widenable} == expected

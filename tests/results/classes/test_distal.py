@@ -85,3 +85,9 @@ def test_intervals_cover_where_those_by_the_likeliest_class_do_not():
     entropy, bch, lower, upper, naive, low, high = replicated(25).T
     assert entropy.mean() < 0.6 and abs(bch.mean() - 1) < 0.1 and naive.mean() < 0.8
     assert ((lower < 1) & (upper > 1)).mean() >= 0.8 and ((low < 1) & (high > 1)).mean() < 0.4
+
+
+def test_a_comparison_of_classes_that_are_one_says_so():
+    rng = np.random.default_rng(3)
+    fit = fit_of(sample(100, rng), rng.normal(0, 0.3, (2, 4, 1, 60)), rng.normal(0, 0.1, (1, 60)))
+    assert "are one class, split in two" in str(fit.distal(["z"]))
