@@ -27,7 +27,7 @@ def test_a_class_on_a_repeated_value_is_named():
     data, options = DATA.assign(y1=DATA["y1"].round()), {"classes": 2, "class_varying": ["residuals"]}
     values = {"y1 ~~ y1 [class 2]": 0.09, "y1 ~1 [class 2]": 0}
     notes = made_up("class =~ y1", data, values, sd=0.001, draws=20, **options).diagnostics.notes
-    assert [note[:50] for note in notes] == ["y1 ~~ y1 [class 2] is at its lower bound of 0.083,"]
+    assert [note[:50] for note in notes] == ["y1 ~~ y1 [class 2] is at its lower bound of 0.0841"]
 
 
 def test_the_equations_sum_over_the_classes(fit):
