@@ -22,6 +22,7 @@ from semstan.data.design_variance import degrees_of_freedom, used
 from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Integration, Posterior
 from semstan.inference.problem import Problem
+from semstan.inference.survey.light_groups import light_group_notes, require_no_light_group
 from semstan.inference.survey.reweighting import reweighted
 from semstan.inference.survey.scores import Differences
 from semstan.inference.survey.whitened import Whitened
@@ -38,8 +39,8 @@ LEAST_HELD = 0.25  # of h + p; what is lacking is put down to bounds
 DRAWS_A_PARAMETER = 10  # with fewer, over a tenth of one parameter's design effect is spread over the others
 FEW_DF = 10
 MOVED = (
-    "A program that samples latent variables can't hold weights. Its draws were moved to the centre and spread of the "
-    "weighted marginal posterior, and keep the shape of the unweighted one."
+    "Since latent variables were sampled, the sampler ran without the weights. Its draws were then moved to the centre "
+    "and spread of the weighted marginal posterior. That is an approximation, which keeps the unweighted one's shape."
 )
 
 
@@ -49,6 +50,7 @@ def require_rescalable(problem: Problem) -> None:
             "With classes of rows inside clusters, a cluster's likelihood can't be computed, and weights=, strata= and "
             "psu= need it. Fit one level with psu= for the clusters, or name class under level: between."
         )
+    require_no_light_group(problem)
 
 
 def rescaled_posterior(problem: Problem, posterior: Posterior) -> Posterior:
@@ -108,7 +110,7 @@ def widening(df: Floats | float) -> Floats:
 
 
 def _cautions(problem: Problem, values: Floats) -> list[str]:
-    design, notes = problem.datasets[0].design, []
+    design, notes = problem.datasets[0].design, [*light_group_notes(problem)]
     assert design is not None
     if (df := degrees_of_freedom(design)) < FEW_DF:
         notes.append(f"The design has only {counted(df, 'degree')} of freedom, so the intervals are rough.")
