@@ -167,7 +167,9 @@ class Problem:
         }
 
     def _program(self, plan: Plan, unidentified: SemstanError | None, plain: bool = False) -> Program:
-        opening = header(self.spec, self.reflections, unidentified, plain, self.reported.exploratory)
+        opening = header(
+            self.spec, self.reflections, unidentified, plain, self.reported.exploratory, self.options.is_survey
+        )
         writer = mixture_of if plan.classes > 1 else likelihood_of
         return Program(
             writer(plan, self._as_written if plain else self.structure, self.options, plain), self.scaled, opening

@@ -21,6 +21,7 @@ def header(
     unidentified: SemstanError | None,
     plain: bool,
     blocks: Iterable[Exploratory] = (),
+    is_survey: bool = False,
 ) -> Code:
     """Only the `plain` program names the groups, so that the tuned one is compiled once for any data."""
     modelled, others = (
@@ -35,6 +36,7 @@ def header(
         unidentified=unidentified and str(unidentified).partition("\n  line ")[0],
         not_enforced=[formula_text(spec, simplified(one.slack)) for one in spec.inequalities if not one.enforced],
         rotated=dict.fromkeys((block.factors, block.method) for block in blocks if len(block.factors) > 1),
+        rescaled=is_survey and plain,
         reflected=dict.fromkeys(node.name for reflection in reflections for _, node in reflection.latents),
         normal_covariates=[name for name in modelled if name not in others],
         categorical=spec.categorical,

@@ -62,6 +62,17 @@ def test_the_printed_program_is_exported_and_its_draws_come_back(folder):
     assert not fit.posterior.edited and "after 3 of warmup (cmdstan, seed 5, 0.5 s)" in fit.summary()
 
 
+def test_a_survey_is_rescaled_when_it_is_read_and_its_program_says_so(tmp_path):
+    data = line().assign(w=lambda frame: 1 + frame.index % 3, c=lambda frame: frame.index // 2)
+    model = semstan.Model("y ~ b*x", data, weights="w", psu="c")
+    assert "sampling design" in model.stan_code and "sampling design" not in MODEL.stan_code
+    written = run(folder := model.export(tmp_path / "run"))
+    fit = model.read(folder)
+    assert fit.design_effects()["deff"].notna().all()
+    assert fit.draws("b") != pytest.approx(written["b"], rel=0.01)
+    assert np.sort(fit.posterior.unscaled[..., 0], axis=None) == pytest.approx(np.sort(written["b"]), rel=1e-4)
+
+
 def test_an_edited_export_is_read_with_what_it_added_and_is_not_overwritten(folder):
     written = run(folder, robust(MODEL.stan_code))
     fit = MODEL.read(folder)
