@@ -138,4 +138,5 @@ def _assessment(fit: Fitted, draws: int | None) -> Assessment:
         return assess_two_levels(completed_frames(frames_of(fit, draws, most), modelled_covariates(spec), rng))
     products = (each for group in range(spec.n_groups) for each in structure_of(spec, group).products)
     factors = list(dict.fromkeys(node.name for each in products for node in each))
-    return assess_normal(completed_frames(frames_of(fit.unscaled, draws, DRAWS), factors, rng))
+    fits = (fit.unscaled, fit) if fit.options.is_survey else (fit,)
+    return assess_normal(*(completed_frames(frames_of(own, draws, DRAWS), factors, rng) for own in fits))

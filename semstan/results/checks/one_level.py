@@ -16,8 +16,8 @@ from semstan.results.checks.units import own_outcomes, with_outcomes
 SCALED_FRAMES = 3  # imputed frames differ little in their scaling factors
 
 
-def assess_normal(frames: list[Frame]) -> Assessment:
-    """Under a survey design the draws are the unscaled ones, and the chi-square is scaled."""
+def assess_normal(frames: list[Frame], rescaled: list[Frame] | None = None) -> Assessment:
+    """Under a survey design the chi-square is of the unscaled draws, and is scaled; the SRMR is of `rescaled` ones."""
     spec, groups = frames[0].spec, frames[0].groups
     moments = sum(group.n_moments for group in groups)
     by_draw = np.array([frame.chi_squares().sum(axis=0) for frame in frames])
@@ -35,7 +35,7 @@ def assess_normal(frames: list[Frame]) -> Assessment:
     misfit = Misfit(chi_square, df, baseline / baseline_scaling, baseline_df, effective, n, scaling, baseline_scaling)
 
     means = bool(spec.groups) or not frames[0].dataset.sample.complete or _restricts_means(spec)
-    each = [srmr([_residuals(frame, group.group, means) for frame in frames]) for group in groups]
+    each = [srmr([_residuals(frame, group.group, means) for frame in rescaled or frames]) for group in groups]
     return Assessment({"": misfit}, {"": np.average(each, axis=0, weights=[group.data.n for group in groups])})
 
 

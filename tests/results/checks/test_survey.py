@@ -79,6 +79,7 @@ def test_copies_of_a_row_in_its_psu_add_nothing():
     assert (copied.estimates().sd / once.estimates().sd).median() == pytest.approx(1, abs=0.08)
     for figure in (
         lambda fit: fit.fit_indices().attrs["chi_square"],
+        lambda fit: fit.fit_indices().upper["SRMR"],
         lambda fit: fit.modifications().mi[0],
         lambda fit: abs(fit.residuals().z[0]),
     ):
