@@ -156,7 +156,7 @@ CASES = {
             "identification": "standardized",
             "families": dict.fromkeys(["y1", "y2", "y3"], "zero_inflated_poisson"),
         },
-        priors={"loadings": "normal(0.5, 0.15)", "intercepts": "normal(0.3, 0.5)"},
+        priors={"loadings": "normal(0.5, 0.15)", "intercepts": "normal(0.6, 0.25)"},
     ),
     "zero-inflated negative binomial": Case(
         "The likelihood is exact",
