@@ -68,6 +68,15 @@ def test_a_weight_multiplies_the_log_of_the_sum_over_classes(name):
     check_marginal(mixture(name, weights={"between": "weight"} if name == "clusters" else "weight"))
 
 
+def test_a_factor_mixture_of_discrete_items_takes_equal_rows_once():
+    model = mixture("graded")
+    dataset = model.dataset.take(np.array([0, 1, 0, 2, 0, 1]))
+    values = apart(model, dataset)
+    tuned, plain = (target_of(model, program=one, dataset=dataset, around=values) for one in both_programs(model))
+    assert tuned.data["N"] == len(np.unique(dataset.values, axis=0)) < plain.data["N"]
+    assert np.ptp(stan_log_likelihood(model, tuned, values) - stan_log_likelihood(model, plain, values)) < 5e-3
+
+
 CONDITIONAL = ["growth_varying", "trajectories", "one_class_fixed", "missing_covariate", "single_indicator"]
 CONDITIONAL += ["covarying_answers", "clusters_factor", "growth_groups", "graded", "product"]
 

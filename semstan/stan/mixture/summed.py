@@ -21,6 +21,7 @@ from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.mixture.loops import ClassLoop
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.ragged import runs
+from semstan.stan.sites.cases import patterns
 from semstan.stan.templates import render
 
 
@@ -35,10 +36,17 @@ class SummedLikelihood(Likelihood):
         self.classes, self.level = spec.classes, spec.class_level
         self.completions = CompletionSum("rows", "_rows") if spec.categorical else None
         self._logits: list[Code] = []
+        # Discrete outcomes repeat, so a tuned program takes each distinct row once, with its count as a weight.
+        self.pooled = plan.method == "grid" and not (
+            cells.notation or self.completions or self.structure.normal_outcomes()
+        )
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = replace(rows, group=rows.group * self.classes)
         weights = (rows if self.level == ROW_LEVEL else rows.one_per_cluster).unit_weights(self.level)
+        if self.pooled:
+            first, pattern = patterns(rows, [Node(name) for name in rows.dataset.names])
+            rows, weights = rows.take(first), np.bincount(pattern, weights).astype(float)
         if not self.completions:
             values, order = self._data(rows, adaptation, nodes)
             return values | {"sampling_weight": None if weights is None else weights[order]}
@@ -81,7 +89,8 @@ class SummedLikelihood(Likelihood):
             of_categories=self._of_categories,
             statements=statements,
             shared=shared,
-            weighted=self.structure.weighted,
+            weighted=self.structure.weighted or self.pooled,
+            pooled=self.pooled,
         )
 
 

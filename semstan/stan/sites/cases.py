@@ -38,7 +38,7 @@ def over_rows(prior: Moments) -> Moments:
 def patterns(rows: Rows, columns: Sequence[Node]) -> tuple[Ints, Ints]:
     """A row with each distinct pattern of values, and each row's pattern."""
     pattern = np.zeros(len(rows), dtype=np.int64)
-    for column in np.nan_to_num(rows.outcomes(columns), nan=-1).T:
+    for column in np.nan_to_num(rows.outcomes(columns), nan=-np.inf).T:
         answers, answer = np.unique(column, return_inverse=True)
         _, first, pattern = np.unique(pattern * len(answers) + answer, return_index=True, return_inverse=True)
     return first, pattern
