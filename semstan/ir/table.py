@@ -211,6 +211,10 @@ class Spec(Variables):
             return "thresholds" if row.is_threshold else row.rhs
         return {"=~": "loadings", "~": "regressions", "~~": "correlations", ":~": "moderations"}[row.op]
 
+    def where(self, cell: int) -> str:
+        """For the end of a phrase: " in group a", " in class 2", " in group a, class 2", or nothing."""
+        return f" in {'group ' * bool(self.user_groups)}{self.groups[cell]}" if self.groups else ""
+
     def place_names(self, row: Row) -> list[str]:
         """A row's group, class and level, where the model has several."""
         places = [self.groups[row.group]] if self.groups else []

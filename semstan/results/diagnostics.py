@@ -62,7 +62,8 @@ def _collapsed(fit: Fitted) -> Iterator[str]:
     spec = fit.spec
     for number, (index, *_) in spec.holders.items() if spec.classes > 1 and not fit.posterior.prior_only else ():
         row = spec.row_of(number)
-        if can_collapse(spec, row) and np.median(fit.posterior.values[..., index]) < AT_THE_FLOOR * row.lower:
+        is_low = row.lower > 0 and np.median(fit.posterior.values[..., index]) < AT_THE_FLOOR * row.lower
+        if is_low and can_collapse(spec, row, fit.datasets[0]):
             yield (
                 f"{spec.row_name(row)} is at its lower bound of {row.lower:g}, so that class may be no more than a "
                 "value that many rows share. An ordinal, censored or hurdle outcome may describe such data better."
@@ -85,7 +86,7 @@ def _singular_blocks(spec: Spec, values: Floats) -> Iterator[str]:
 def _advice(spec: Spec, block: tuple[Node, ...], group: int) -> str:
     system = equations(spec, group)
     most = max(len(system[node].covariances) for node in block)
-    where = f" in group {spec.groups[group]}" if spec.groups else ""
+    where = spec.where(group)
     predictors = {parent for equation in system.values() for parent in equation.parents}
     correlates = [
         node.name

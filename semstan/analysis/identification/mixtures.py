@@ -42,8 +42,8 @@ def mixture_problem(spec: Spec) -> SemstanError | None:
             "The classes differ in nothing, so the data can't tell them apart. Leave intercepts or thresholds free in "
             "each class, or name what differs in class_varying=."
         )
-    items = [name for name in spec.outcomes if spec.family(name).ordinal]
-    if spec.multilevel or spec.covariates or len(items) < len(spec.outcomes):
+    items = [name for name in spec.outcomes if name not in spec.owners]
+    if spec.multilevel or spec.covariates or not all(name in spec.categories for name in items):
         return None
     unknown = [number for number in spec.holders if not is_informative(spec.row_of(number))]
     count, patterns = len(unknown) - len(spec.constraints), prod(len(spec.categories[name]) for name in items)

@@ -79,11 +79,19 @@ def _logit_sets(spec: Spec) -> Iterator[tuple[int, ...]]:
             yield numbers
 
 
-def can_collapse(spec: Spec, row: Row) -> bool:
-    """Whether a variance is one class's own, and the likelihood has no limit as it goes to 0."""
-    if not row.is_variance or not is_class_specific(spec, row.parameter):
+def can_collapse(spec: Spec, row: Row, dataset: Dataset | None = None) -> bool:
+    """Whether the likelihood has no limit as a variance goes to 0.
+
+    That is so if it is one class's own, or if the data have so few values that each can have a class to itself.
+    """
+    if spec.classes == 1 or not row.is_variance or (name := _observed_as(spec, row)) is None:
         return False
-    return _observed_as(spec, row) is not None
+    if is_class_specific(spec, row.parameter):
+        return True
+    if dataset is None:
+        return False
+    column = stand_in(spec, name, dataset.column)[1]
+    return len(np.unique(column[~np.isnan(column)])) <= spec.classes
 
 
 def _observed_as(spec: Spec, variance: Row) -> str | None:
@@ -106,9 +114,9 @@ def with_variance_floors(spec: Spec, dataset: Dataset | None, starts: Floats) ->
     rows = list(spec.rows)
     for number, holders in spec.holders.items() if dataset and spec.classes > 1 else ():
         row = spec.row_of(number)
-        if row.prior or row.lower > 0 or number in spec.constrained or not can_collapse(spec, row):
+        if row.prior or row.lower > 0 or number in spec.constrained or _has_wishart(spec, row):
             continue
-        if _has_wishart(spec, row):
+        if not can_collapse(spec, row, dataset):
             continue
         assert dataset is not None
         name = _observed_as(spec, row) or ""
@@ -122,6 +130,8 @@ def with_variance_floors(spec: Spec, dataset: Dataset | None, starts: Floats) ->
 
 def _has_wishart(spec: Spec, variance: Row) -> bool:
     """Such a prior, written on a covariance, is the variance's too."""
+    if not variance.is_variance:
+        return False
     own = (row for row in spec.rows if row.is_covariance and (row.group, row.level) == (variance.group, variance.level))
     return any(row.prior and row.prior.family in WISHARTS for row in own if variance.lhs in (row.lhs, row.rhs))
 

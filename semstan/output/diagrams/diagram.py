@@ -121,7 +121,7 @@ def _diagram(
     }
     page = _Page(pygraphviz.AGraph(directed=True, strict=False, outputorder="edgesfirst", pad=0.15))
     page.stack(drawings)
-    where = f" in {'group ' * bool(spec.user_groups)}{spec.groups[number]}" if spec.groups else ""
+    where = spec.where(number)
     if spec.classes > 1:
         notes = [*notes, "Arrows from class go to the variables whose distribution differs between classes."]
         if spec.class_of(number) and any(row.is_coefficient and spec.is_membership(row) for row in spec.rows):

@@ -118,7 +118,7 @@ def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:
         names[0] = rf"({symbols.group}) \text{{ is the group{' and class' * (spec.classes > 1)}: }} {names[0]}"
         yield from tex.wrapped(names, r",\ ")
     for group, name in spec.absent:
-        yield tex.text(f"{name} is not used in group {spec.groups[group]}.")
+        yield tex.text(f"{name} is not used{spec.where(group)}.")
     items = [equation for equation in equations if equation.thresholds]
     if any(len(item.thresholds) > 1 and spec.family(item.node.name).cumulative for item in items):
         yield r"\text{Categories are counted from 1. The outermost thresholds are } {-\infty} \text{ and } \infty."

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import semstan
+from semstan import SemstanError
 from semstan.analysis.priors.density import log_prior
 from semstan.api.reading import read_problem
 from semstan.ir.classes import exchangeable, relabelled
@@ -94,3 +96,14 @@ def test_the_firm_priors_of_a_class_s_categories_are_never_widened():
     for text, expected in (("class =~ y1 + u", {"y1"}), ("class =~ y1; u ~ x", {"y1", "u"})):
         found = problem(text, ordered=["u"])
         assert {found.spec.row_of(number).lhs for number in found.widenable} == expected
+
+
+def test_a_shared_variance_has_a_floor_if_each_value_can_have_a_class():
+    for classes, bounded in ((2, set()), (3, {"u"})):
+        rows = problem("class =~ y1 + u", classes=classes).spec.rows
+        assert {row.lhs for row in rows if row.is_variance and row.lower > 0} == bounded
+
+
+def test_nominal_items_have_only_so_many_patterns():
+    with pytest.raises(SemstanError, match="6 possible patterns"):
+        semstan.Model("class =~ u + g", DATA, classes=2, families={"u": "nominal", "g": "nominal"})
