@@ -1,7 +1,8 @@
 """The sampling variance of totals under a design whose PSUs are drawn with replacement inside strata."""
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import csr_array
 
 from semstan.arrays import Floats, Ints
 from semstan.data.design import Design
@@ -24,7 +25,7 @@ class Deviations:
             rng = np.random.default_rng(0)
             places, factors = rng.permutation(size) % MOST_PSUS, factors * rng.choice([-1.0, 1.0], size)
         self._stratum, self._places, self._factors = design.stratum_of_psu, places, factors
-        self._means = csr_array((factors / counts[self._stratum], (places, self._stratum)))
+        self._means = _sparse(factors / counts[self._stratum], places, self._stratum)
 
     def __call__(self, table: Floats, psu: Ints) -> Floats:
         size, strata = self._means.shape
@@ -35,7 +36,7 @@ class Deviations:
 def sums(codes: Ints, table: Floats, size: int, weights: Floats | None = None) -> Floats:
     """For each of so many codes, the weighted sum of the rows that have it."""
     entries = np.ones(len(codes)) if weights is None else weights
-    return csr_array((entries, (codes, np.arange(len(codes)))), shape=(size, len(codes))) @ table
+    return _sparse(entries, codes, np.arange(len(codes)), (size, len(codes))) @ table
 
 
 def used(design: Design) -> tuple[int, int]:
@@ -51,3 +52,9 @@ def degrees_of_freedom(design: Design) -> int:
 def kish_size(weights: Floats) -> float:
     """The number of equally weighted units whose mean is as precise."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _sparse(entries: Floats, rows: Ints, columns: Ints, shape: tuple[int, int] | None = None) -> Any:
+    from scipy.sparse import csr_array  # a summary imports this module, and must not wait for SciPy
+
+    return csr_array((entries, (rows, columns)), shape=shape)

@@ -11,7 +11,6 @@ from semstan.ir.table import Spec
 from semstan.numerics.classes import class_probabilities, log_membership
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.membership import predictors_of_class
-from semstan.numerics.total import fill_hidden
 
 DRAWS = 20  # over which the probabilities of membership are averaged
 LEAST = 1e-12  # so that a class that holds nobody still has covariates
@@ -38,5 +37,7 @@ def as_groups(spec: Spec, dataset: Dataset, values: Floats) -> tuple[Dataset, Fl
         shares = np.exp(log_membership(spec, some, dataset))
     cells = by_cell(spec, dataset, shares.mean(axis=0).T[dataset.unit(spec.class_level)].clip(LEAST))
     if is_modelled and predictors_of_class(spec):
+        from semstan.numerics.total import fill_hidden  # it imports SciPy
+
         return cells, fill_hidden(replace(spec, classes=1), values, cells)
     return cells, values
