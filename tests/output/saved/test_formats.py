@@ -55,3 +55,18 @@ def test_a_file_of_format_3_keeps_its_edit_its_warmup_and_its_smooth():
     assert {"flat", "multi_normal([1, 1], [[2, 1], [1, 2]])"} <= {str(row.prior) for row in fit.model.spec.rows}
     with pytest.raises(semstan.SemstanError, match="edited program"):
         fit.sensitivity()
+
+
+@pytest.mark.slow
+def test_files_of_format_4_keep_their_design_rotation_classes_and_moderators():
+    survey, classes, moderated = (
+        semstan.load(Path(__file__).with_name(f"format_4_{name}.nc")) for name in ("survey", "classes", "moderated")
+    )
+    assert survey.versions["semstan"] == "0.5.0" and survey.model.n_parameters == 25
+    assert survey.draws("g =~ x4").mean() == pytest.approx(0.908965409)
+    assert survey.design_effects()["deff"][0] == pytest.approx(1.603065, abs=1e-5)
+    assert all(text in survey.summary() for text in ("oblique oblimin", "26 PSUs (p)", "ageyr (12.8259)"))
+    assert list(classes.class_sizes()["mean"]) == pytest.approx([0.580668, 0.419332], abs=1e-6)
+    assert classes.draws("x4 ~1 [class 2]").mean() == pytest.approx(2.184205634)
+    assert moderated.draws("v :~ sex").mean() == pytest.approx(-0.2257648)
+    assert moderated.draws("f =~ x2", standardized=True).mean() == pytest.approx(0.445835212)
