@@ -12,6 +12,7 @@ from semstan.api.model import Model
 from semstan.api.reading import ModelText
 from semstan.api.selection import ComparedCounts, checked_counts, compared, not_converged, taken_for_sampling
 from semstan.errors import SemstanError
+from semstan.inference.mixture.collapse import CollapseError
 
 CLOSE = 2.0  # standard errors of the difference, within which a model predicts about as well as the best
 
@@ -20,7 +21,7 @@ class ClassComparison(ComparedCounts):
     """`table` has a row for each of `fits`, by its number of classes. `elpd_diff` and `dse` are against the best.
 
     `smallest` is the share of the smallest class. `surplus` counts the classes that are empty and the pairs that are
-    one class split, which `notes` name.
+    one class split, which `notes` name. A number at which a class collapses has a note and an empty row, but no fit.
     """
 
     digits: ClassVar = {"entropy": 3, "smallest": 3, "surplus": 0}
@@ -40,9 +41,22 @@ def compare_classes(
             "Compare the numbers of classes at one level."
         )
     single = sampling | {"starts": None}  # one class needs no search for modes
-    fits = {count: each.sample(**(sampling if count > 1 else single)) for count, each in models.items()}
+    fits: dict[int, Fit] = {}
+    collapses: list[CollapseError] = []
+    for count, each in models.items():
+        try:
+            fits[count] = each.sample(**(sampling if count > 1 else single))
+        except CollapseError as error:
+            collapses.append(error)
+    if not fits:
+        raise collapses[0]
     table = compared("classes", fits, _figures)
-    return ClassComparison(table, fits, tuple(_remarks(table, fits)))
+    notes = (*_remarks(table, fits), *map(str, collapses))
+    table = table.reindex(list(models)).assign(
+        parameters=[each.n_parameters for each in models.values()],
+        converged=table["converged"].reindex(list(models), fill_value=False),
+    )
+    return ClassComparison(table, fits, notes)
 
 
 def _figures(fit: Fit) -> dict[str, Any]:

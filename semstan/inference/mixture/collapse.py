@@ -14,6 +14,10 @@ INVOLVED = 0.05  # a variable's weight in the plane's equation
 NAMED = 6
 
 
+class CollapseError(SemstanError):
+    """This number of classes has no posterior, though another may."""
+
+
 def is_spike(spec: Spec, values: Floats, probabilities: Floats, group: Ints) -> bool:
     """Whether a class has collapsed onto a few rows. If it holds many, the posterior is improper, which is an error.
 
@@ -35,7 +39,7 @@ def is_spike(spec: Spec, values: Floats, probabilities: Floats, group: Ints) -> 
             return True
         weights = np.linalg.norm(axes[:, sizes <= SINGULAR], axis=1)
         names = [row.lhs for row, weight in zip(variances, weights, strict=True) if weight > INVOLVED]
-        raise SemstanError(
+        raise CollapseError(
             f"With classes={spec.classes}, a class shrinks onto the {members.mean():.0%} of the rows in which "
             f"{abridged(names, NAMED)} determine one another exactly, as equal answers to rating scales do. Its "
             "likelihood has no limit there, so there is no posterior. Hold the covariances equal across classes, give "
