@@ -7,6 +7,7 @@ import pandas as pd
 
 from semstan.inference.posterior import Change
 from semstan.ir.table import ROW_LEVEL
+from semstan.numerics.row_classes import are_inside_clusters, obstacle
 from semstan.output.document import Block, Document, Paragraph, Section, Summarized, Table, digits_for, number
 from semstan.output.tables import Columns
 from semstan.results.classes import membership
@@ -21,8 +22,8 @@ def has_classes(fit: Fitted) -> bool:
 
 
 def has_probabilities(fit: Fitted) -> bool:
-    """Classes of rows inside clusters have none."""
-    return has_classes(fit) and fit.spec.class_level == fit.spec.top_level
+    """Some classes of rows inside clusters have none."""
+    return has_classes(fit) and not (are_inside_clusters(fit.spec) and obstacle(fit.spec, fit.datasets[0]))
 
 
 def class_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:

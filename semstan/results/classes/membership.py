@@ -14,9 +14,11 @@ from semstan.ir.grouping import grouped
 from semstan.ir.table import Spec
 from semstan.numerics import classes
 from semstan.numerics.batches import chunks
+from semstan.numerics.row_classes import are_inside_clusters
 from semstan.results.checks.draws import affordable, balanced, draw_count, require_posterior, require_rows, thinned
 from semstan.results.checks.new_rows import new_rows, refuse_incomplete_predictors
 from semstan.results.checks.units import batches
+from semstan.results.classes.inside_clusters import averaged_inside_clusters
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place
@@ -80,6 +82,8 @@ def mean_probabilities(fit: Fitted) -> Floats:
 def _averaged(fit: Fitted, new: Dataset | None, draws: int | None) -> Floats:
     require_classes(fit, "class probabilities")
     require_posterior(fit, "a class probability")
+    if are_inside_clusters(fit.spec):
+        return averaged_inside_clusters(fit, new, draws)
     spec, first = fit.spec, fit.datasets[0] if new is None else new
     units = len(first.unit_ids(spec.class_level))
     count = draw_count(draws, units * spec.classes, CELLS, FEWEST_DRAWS, MOST_DRAWS)
