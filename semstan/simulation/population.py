@@ -76,7 +76,8 @@ class Population:
             group=options.group or ("group" if groups else None),
             cluster=options.cluster or ("cluster" if multilevel else None),
         )
-        facts = _Facts(terms, options, groups, covariates)
+        moderators = [piece.text for term in script.moderations for piece in term.factors]
+        facts = _Facts(terms, moderators, options, groups, covariates)
         spec = unambiguous_spec(text, options, facts, simulated=not from_priors)
         if from_priors:
             return cls(text, options, facts, Problem.of(spec, options, ()).spec, None)
@@ -96,12 +97,20 @@ class _Facts:
 
     notes = ()
 
-    def __init__(self, terms: list[Term], options: Options, groups: tuple[str, ...], covariates: Source | None) -> None:
+    def __init__(
+        self,
+        terms: list[Term],
+        moderators: list[str],
+        options: Options,
+        groups: tuple[str, ...],
+        covariates: Source | None,
+    ) -> None:
         self._terms, self._groups, self._covariates = terms, groups, covariates
         latents = {term.lhs.text for term in terms if term.op == "=~"}
         latents.update(name for term in terms for name in term.settings("random"))
         names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
         names = [name for name in names if name != zero_name(owner_of(name) or "")]
+        names += [name for name in moderators if name not in latents]
         names += [name for name in (*options.families, options.group, options.cluster) if name]
         self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))
 

@@ -24,7 +24,7 @@ class Grid(NamedTuple):
 
     values: Name
     nodes: Expression
-    rows: Expression
+    rows: Name
 
 
 class Predictor(NamedTuple):

@@ -120,3 +120,9 @@ def test_an_effect_needs_a_mediators_moderated_variance_only_in_a_square():
     assert total["mean"].item() == pytest.approx(0.4 * (0.4 + 0.1 * 2) + 0.1 * (0.5 + 0.4 * 2))
     with pytest.raises(SemstanError, match="y1 ~~ y1, which is moderated"):
         made_up("y1 ~ x; y1 ~~ v*y1; v :~ age; y3 ~ x + y1 + x:y1; y2 ~ y3 + y1 + y1:y3", DATA).effects("y2", "x")
+
+
+def test_a_moderator_that_predicts_nothing_is_simulated_like_any_covariate():
+    data = semstan.simulate("y ~~ 1*y + v*y; v :~ 0.5*z", 20_000, seed=1)
+    assert data["z"].std() == pytest.approx(1, abs=0.03)
+    assert (data["y"] / np.exp(0.25 * data["z"])).std() == pytest.approx(1, abs=0.03)

@@ -155,7 +155,7 @@ def _edges(spec: Spec, name: str, observed: Floats, replicated: Floats) -> Float
     unit = 1.0 if spec.family(name).counts else unit
     step, first = unit * max(round(width / unit), 1), least - unit * (np.floor((least - low) / unit) + 0.5)
     if name in spec.outcome_logits:  # the zeros have a bar of their own
-        first = (0.5 if spec.family(name).counts else 1e-9 * step) - step
+        first = np.float64(0.5 if spec.family(name).counts else 1e-9 * step) - step
     return first + step * np.arange(2 + (high - first) // step)
 
 

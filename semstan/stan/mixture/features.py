@@ -67,7 +67,8 @@ class Answers(Linear):
         complete = np.array([item.name not in cells.structure.incomplete for item in items])
         self.is_first = complete[self.item] & (self.answer == 1)
         width, name = int((~self.is_first).sum()), joined("of_answers", suffix)
-        grid = Grid(joined("origin", suffix), Number(1), Number(1 + width))
+        # An ItemTable only prints its number of rows, so a constant does for a name.
+        grid = Grid(joined("origin", suffix), Number(1), Number(1 + width))  # type: ignore[arg-type]
         self.table = ItemTable(cells, items, None, None, suffix, grid)
         self.code = write.answers(grid.values, self.table.code, name, 1 + width, self.table.by_row)
         self.constant, self.common = scalar(at(name, 1)), [*self.table.common, joined("chosen", suffix)]

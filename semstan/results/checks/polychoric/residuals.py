@@ -31,7 +31,7 @@ def polychoric_residuals(frames: list[Frame], imputed: bool, kind: str, rng: np.
     for group, span in zip(groups, problem.spans, strict=True):
         where = place(spec, group.layout.group, ROW_LEVEL)
         for at, names in _named(group.layout, kind):
-            rows.append(names | where | dict(zip(("observed", "expected", "z"), figures[span][at], strict=True)))
+            rows.append({**names, **where} | dict(zip(("observed", "expected", "z"), figures[span][at], strict=True)))
     return pd.DataFrame(rows, columns=None if rows else ["lhs", "rhs", "observed", "expected", "z"])
 
 
