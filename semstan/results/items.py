@@ -64,7 +64,7 @@ class Item:
             held, values = {**self.held, **point}, self.values.copy() if varying else self.values
             for index in varying:
                 values[..., index] = value_at(spec, index, self.values, held)
-            gaps = np.diff(np.median(values[..., equation.thresholds], axis=(0, 1)))
+            gaps = np.diff(np.median(np.concatenate(values[..., equation.thresholds]), axis=0))
             if self.family.cumulative and not (gaps > 0).all():
                 raise SemstanError(f"The thresholds of {self.name} cross at {shown}, which is beyond the data.")
             yield replace(self, held=held, values=values, shown=shown)

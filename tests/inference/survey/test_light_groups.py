@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from made_up_fits import SCHOOLS
 
 import semstan
 from semstan.inference.survey.light_groups import light_group_notes, require_no_light_group
-from tests.made_up_fits import SCHOOLS
 
 
 def model(ratio, text="f =~ x4 + x5 + x6", **options):

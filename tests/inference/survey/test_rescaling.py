@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_fits import made_up, noise
 from scipy import stats
 
 import semstan
@@ -14,7 +15,6 @@ from semstan.inference.survey.coordinates import Coordinates
 from semstan.inference.survey.rescaling import MOST_EXTRA, rescaled
 from semstan.ir.values import complete
 from semstan.language.names import Names
-from tests.made_up_fits import made_up, noise
 
 DESIGN = {"weights": "w", "strata": "h", "psu": "c"}
 

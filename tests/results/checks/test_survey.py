@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_fits import made_up
 from scipy import stats
 
 import semstan
 from semstan.results.checks.polychoric.moments import sample_moments
-from tests.made_up_fits import made_up
 
 MODEL, DESIGN = "f =~ x1 + x2 + x3 + x4 + x5 + x6", {"weights": "w", "psu": "c"}
 RUN = {"seed": 1, "progress": False}
