@@ -187,3 +187,10 @@ def test_the_command_writes_up_with_a_file_of_labels(tmp_path, monkeypatch, caps
     printed = capsys.readouterr().out
     assert re.search(r"Dose → y +−?0\.\d{3} ", printed) and "We fitted" in printed
     assert "Dose → y" in (tmp_path / "a.md").read_text("utf-8")
+
+
+def test_a_heading_turns_the_page_with_its_wide_table(tmp_path):
+    wide = pd.DataFrame({f"Measurement{column}": [1000.5, 2000.5] for column in range(10)})
+    semstan.write_up(tmp_path / "paper.docx", "# Results", wide)
+    (section,) = docx.Document(str(tmp_path / "paper.docx")).sections
+    assert section.page_width > section.page_height

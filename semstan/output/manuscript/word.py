@@ -25,8 +25,9 @@ MARGIN = 2  # points, on either side of a cell's text
 
 def write(parts: Sequence[Part], path: Path) -> None:
     document, counts = _blank(), Counter[str]()
-    for part in parts:
-        _turn(document, isinstance(part, JournalTable) and layout(part).sideways)
+    for place, part in enumerate(parts):
+        body = next((one for one in parts[place:] if not isinstance(one, Heading)), part)  # a heading stays with it
+        _turn(document, isinstance(body, JournalTable) and layout(body).sideways)
         if isinstance(part, str):
             _fill(document.add_paragraph(), part)
         elif isinstance(part, Heading):
