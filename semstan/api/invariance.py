@@ -12,8 +12,9 @@ import pandas as pd
 
 from semstan.api.fit import Fit
 from semstan.api.invariance_models import Steps, invariance_models
-from semstan.api.model import SAMPLING_DEFAULTS
+from semstan.api.model import pop_sampling
 from semstan.api.reading import ModelText
+from semstan.api.selection import DIGITS
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
 from semstan.results.checks.comparison import difference_warning, loo_diagnostics
@@ -21,8 +22,6 @@ from semstan.results.checks.indices import ppp_if_any
 from semstan.results.checks.survey.validation import standard_error
 from semstan.results.modifications.breaks import COLUMNS, breaks
 from semstan.results.modifications.table import Modifications
-
-DIGITS = {"parameters": 0, "elpd": 1, "elpd_diff": 1, "dse": 1, "high_k": 0, "ppp": 3}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +65,7 @@ def invariance(
 
     `waves` lists each construct's factors in time, as in `[["f1", "f2", "f3"]]`. Their items are matched by position.
     """
-    sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
+    sampling = pop_sampling(options)
     if sampling.get("prior_only"):
         raise SemstanError("The invariance steps compare posteriors. Drop prior_only=True.")
     if sampling.get("code") is not None:

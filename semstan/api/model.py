@@ -294,10 +294,15 @@ class Model:
 SAMPLING_DEFAULTS = {name: one.default for name, one in signature(Model.sample).parameters.items() if name != "self"}
 
 
+def pop_sampling(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes the options of `Model.sample` out of `options`."""
+    return {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
+
+
 def fit(model: ModelText, data: Any = None, **options: Any) -> "Fit[Model]":
     """Fit a model to data. The options are those of `Model` and of `Model.sample`."""
     require_known(options, SAMPLING_DEFAULTS)
-    sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
+    sampling = pop_sampling(options)
     return Model(model, data, **options).sample(**sampling)
 
 

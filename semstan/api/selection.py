@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from semstan.api.fit import Fit
-from semstan.api.model import SAMPLING_DEFAULTS, Model
+from semstan.api.model import SAMPLING_DEFAULTS, Model, pop_sampling
 from semstan.errors import SemstanError, whole
 from semstan.language.options import require_known
 from semstan.output.document import Block, Document, Paragraph, Section, Summarized, Table, number
@@ -37,7 +37,7 @@ class ComparedCounts(Summarized):
 def taken_for_sampling(counted: str, options: dict[str, Any]) -> dict[str, Any]:
     """The options of `sample`, which leave `options`."""
     require_known(options, SAMPLING_DEFAULTS)
-    sampling = {name: options.pop(name) for name in SAMPLING_DEFAULTS if name in options}
+    sampling = pop_sampling(options)
     if sampling.get("prior_only"):
         raise SemstanError(f"compare_{counted} compares posteriors. Drop prior_only=True.")
     return sampling

@@ -97,3 +97,8 @@ def solve_lower(root: Floats, right: Floats) -> Floats:
 def apply(matrix: Floats, vectors: Floats) -> Floats:
     """`matrix` (d, d, ...) times `vectors` (d, ...), the batch axes broadcasting from the right."""
     return np.einsum("ij...,j...->i...", matrix, vectors)
+
+
+def first_to_last(available: int, most: int) -> Ints:
+    """At most so many evenly spaced indices, with both ends."""
+    return np.unique(np.linspace(0, available - 1, most).astype(np.intp))

@@ -13,6 +13,7 @@ from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import Monomial, Polynomial, product
 from semstan.ir.splines import Hinge
 from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.numerics.batches import first_to_last
 from semstan.numerics.completed import Completed
 from semstan.numerics.latents import completion_probabilities, plausible_values
 from semstan.planning.structure import kept_with_spec, structure_of
@@ -101,7 +102,7 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
     """The covariates by (group, level). A missing category counts as each category, by its posterior probability."""
     weights: dict[int, Floats] = {}
     if spec.categorical:
-        completed, some = Completed(spec, dataset), np.unique(np.linspace(0, len(values) - 1, DRAWS).astype(np.intp))
+        completed, some = Completed(spec, dataset), first_to_last(len(values), DRAWS)
         by_level = completion_probabilities(spec, values[some], completed, TOLERANCE)
         dataset, weights = completed.dataset, {level: own.mean(axis=0) for level, own in by_level.items()}
     found = {}

@@ -8,6 +8,7 @@ from semstan.arrays import Floats
 from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
+from semstan.numerics.batches import first_to_last
 from semstan.numerics.classes import class_probabilities, log_membership
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.membership import predictors_of_class
@@ -29,7 +30,7 @@ def as_groups(spec: Spec, dataset: Dataset, values: Floats) -> tuple[Dataset, Fl
         firsts = unit[np.unique(dataset.group, return_index=True)[1]]
         return by_cell(spec, dataset.take(np.flatnonzero(np.isin(unit, firsts)))), values
     flat = values.reshape(-1, values.shape[-1])
-    some = flat[np.unique(np.linspace(0, len(flat) - 1, DRAWS).astype(np.intp))]
+    some = flat[first_to_last(len(flat), DRAWS)]
     # A missing category is filled in from the row's outcomes, so the class must be too.
     if spec.categorical and spec.class_level == spec.top_level:
         shares = class_probabilities(spec, some, dataset)

@@ -11,7 +11,7 @@ from semstan.errors import SemstanError
 from semstan.inference.survey.coordinates import Coordinates
 from semstan.ir.hidden import with_covariates_as_outcomes
 from semstan.ir.table import Spec
-from semstan.numerics.batches import chunks
+from semstan.numerics.batches import chunks, first_to_last
 from semstan.numerics.cost import BUDGET, total_cost
 from semstan.numerics.likelihood import log_likelihood, pointwise
 
@@ -35,7 +35,7 @@ class Differences:
         self.design, self.unit = dataset.design, dataset.unit(spec.top_level)
         self.psu, weights = self.design.psu[dataset.unit_rows(spec.top_level)], dataset.unit_weights(spec.top_level)
         self.weights = np.ones(len(self.psu)) if weights is None else weights
-        probed = np.unique(np.linspace(0, len(self.psu) - 1, PROBED).astype(np.intp))
+        probed = first_to_last(len(self.psu), PROBED)
         twice = np.vstack([heights for _, heights in self._heights(np.zeros((2, len(centre))), probed)])
         self._least_step = NOISY_STEP * np.sqrt(len(self.psu)) if np.abs(twice).max() > 1e-9 else 0.0
 
