@@ -1,4 +1,4 @@
-"""Format 4 of a saved fit: the stored keys of each class. `encoding.py` stores each value by its attribute's type.
+"""Format 5 of a saved fit: the stored keys of each class. `encoding.py` stores each value by its attribute's type.
 
 The keys and what they hold are the format, and never change. If an attribute is renamed, its key stays, written
 `key=attribute`. A new attribute takes a key here, and a default that means what files without it meant. After a
@@ -21,7 +21,7 @@ from semstan.ir.table import Moderation, Node, Row, Spec
 from semstan.ir.variables import Categorical, Distributional, Level
 from semstan.options import Options
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True)

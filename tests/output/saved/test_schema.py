@@ -45,7 +45,7 @@ def layout(kind, inside=()):
 
 
 def test_a_changed_type_does_not_change_the_format_unnoticed():
-    assert layout(SavedFit) == json.loads(Path(__file__).with_name("format_4.json").read_text())
+    assert layout(SavedFit) == json.loads(Path(__file__).with_name("format_5.json").read_text())
 
 
 @pytest.mark.parametrize("stored", [{"lhs": 1, "op": "~"}, {"lhs": "y", "op": "~", "factors": "x"}, ["y", "~"]])
