@@ -1,7 +1,10 @@
 """The options that say what a model means and how its program is written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from semstan.ir.nesting import Cluster, entries, id_columns
+from semstan.ir.variables import Variables
 
 # A criterion's name, or a target: each factor's items, each factor's aims by item, or a matrix of items by factors.
 type Rotation = str | Mapping[str, Sequence[str] | Mapping[str, float | None]] | Sequence[Sequence[float | None]]
@@ -18,7 +21,7 @@ class Options:
     group_equal: Sequence[str] = ()
     group_partial: Sequence[str] = ()
     group_similar: Mapping[str, float] = field(default_factory=dict)
-    cluster: str | None = None
+    cluster: Cluster | None = None
     ordered: Sequence[str] | bool = ()
     link: str = "probit"
     families: Mapping[str, str] = field(default_factory=dict)
@@ -40,6 +43,16 @@ class Options:
     weights: Weights | None = None
     strata: str | None = None
     psu: str | None = None
+
+    def id_columns(self, columns: Collection[str]) -> tuple[str, ...]:
+        """The column of each level above the rows, in data with these `columns`."""
+        return id_columns(self.cluster, columns)
+
+    def id_path(self, spec: Variables, level: int) -> tuple[str, ...]:
+        """The columns that together name a unit of a level: its parents', outermost first, and its own."""
+        if not spec.level(level).name:
+            return entries(self.cluster)
+        return tuple(spec.level_name(own) for own in reversed((level, *spec.levels_above(level))))
 
     @property
     def weight_columns(self) -> Mapping[str, str]:

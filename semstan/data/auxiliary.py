@@ -32,7 +32,9 @@ def with_auxiliaries(spec: Spec, source: Source, options: Options) -> Spec:
         columns = source.dummies(name) or (name,)
         if any(column in level for column in (name, *columns) for level in spec.levels):
             raise SemstanError(f"{name} is a variable of the model, so it cannot be in auxiliary= too.")
-        of_clusters = options.cluster is not None and source.is_cluster_level(name, options.cluster, options.group)
+        of_clusters = spec.multilevel and source.is_cluster_level(
+            name, options.id_path(spec, spec.top_level), options.group
+        )
         for level in spec.cluster_levels if of_clusters else spec.level_numbers:
             added[level] += columns
     for level, names in added.items():

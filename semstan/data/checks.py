@@ -12,6 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.logits import logit_notes, require_logits_seen
 from semstan.data.moderators import only_in_data
 from semstan.data.sample import Sample, dependencies
+from semstan.data.units import require_distinct_levels
 from semstan.errors import SemstanError, abridged
 from semstan.ir.families import LATENT_LINK
 from semstan.ir.table import ROW_LEVEL, Row, Spec
@@ -39,8 +40,9 @@ def check(dataset: Dataset, spec: Spec) -> None:
         require_uncensored(name, spec.family(name), dataset.column(name), where)
         _require_variance(dataset.sample, name, where)
     check_predicting_outcomes(dataset, spec)
-    for level in spec.cluster_levels:
-        _check_clusters(dataset, spec, level)
+    if spec.multilevel:
+        require_distinct_levels(dataset, spec)
+        _check_parts(dataset, spec)
     own = _own_rows(spec)
     for group in range(spec.n_groups):
         for level in spec.level_numbers:
@@ -94,22 +96,23 @@ def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     return found
 
 
-def _check_clusters(dataset: Dataset, spec: Spec, level: int) -> None:
-    for group, clusters in enumerate(dataset.level_sample(level).groups):
-        where = _in_group(spec, group)
-        if clusters.n < 2:
-            raise SemstanError(f"There is only one cluster{where}, so nothing can vary between clusters.")
-        if clusters.n == dataset.sample.groups[group].n:
-            raise SemstanError(
-                f"Every cluster{where} has a single row, so the levels can't be told apart. Check cluster=."
-            )
-    predictors = {name for row in spec.rows if row.op == "~" and row.level == level for name in row.predictors}
+def _check_parts(dataset: Dataset, spec: Spec) -> None:
+    """A variable must vary at its own level, and at each higher one where it predicts."""
+    predictors = {(name, row.level) for row in spec.rows if row.op == "~" for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
-        place = spec.observed.index(name)
-        if dataset.within_sample.sd[place] == 0 and name not in spec.owners:
-            raise SemstanError(f"{name} never varies inside a cluster. Name it at the between level only.")
-        if name in predictors and dataset.level_sample(level).sd[place] < 1e-6 * dataset.sample.sd[place]:
-            raise SemstanError(f"{name} has the same mean in every cluster, so it can't predict between clusters.")
+        place, (own, *higher) = spec.observed.index(name), spec.parts(name)
+        for level in reversed(spec.levels_above(own.level)) if name not in spec.owners else ():
+            if dataset.is_constant_in(name, level):
+                unit, only = spec.level(level).name or "cluster", "" if spec.levels_above(level) else " only"
+                raise SemstanError(
+                    f"{name} never varies inside a {unit}. Name it at the {spec.level_name(level)} level"
+                    f"{only or ', and at none below'}."
+                )
+        for part in higher:
+            if part in predictors and dataset.level_sample(part.level).sd[place] < 1e-6 * dataset.sample.sd[place]:
+                unit = spec.level(part.level).name or "cluster"
+                between = "at that level" if spec.level(part.level).name else "between clusters"
+                raise SemstanError(f"{name} has the same mean in every {unit}, so it can't predict {between}.")
 
 
 class _LevelCheck:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class Clusters:
     """The units of one level above the rows: each row's cluster, counted from 0, and the clusters' labels.
 
+    A nested level's labels are text, with the parents' ids first: "12/3" for class 3 of school 12.
     `weights` are the clusters' own, and None in data without weights.
     """
 
@@ -89,6 +90,11 @@ class Dataset:
 
     def is_complete(self, name: str) -> bool:
         return bool(self.sample.counts[self.names.index(name)] == len(self))
+
+    def is_constant_in(self, name: str, level: int) -> bool:
+        """Whether a column has the same value throughout each unit of a level."""
+        means = self.unit_means(level)[:, self.names.index(name)]
+        return not (np.abs(self.column(name) - means[self.unit(level)]) > 0).any()
 
     def take(self, rows: Ints) -> "Dataset":
         values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)

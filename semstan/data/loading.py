@@ -67,9 +67,8 @@ def _refuse_footer(source: Source, options: Options) -> None:
     """Refuse a row of summary statistics. In a file, an exact one is refused even under `missing_codes=[]`."""
     if source.from_moments or (options.missing_codes == () and not source.codebook.is_file):
         return
-    names = [
-        name for name in source.unique_names if name not in (options.group, options.cluster, *options.design_columns)
-    ]
+    ids = options.group, *options.id_columns(source.columns), *options.design_columns
+    names = [name for name in source.unique_names if name not in ids]
     columns = [column for column in map(source.column, names) if not column.is_declared]
     declared = any(has_all_codes_listed(name, options) for name in names)
     for row, kind in summary_rows([column.numerals[source.rows] for column in columns]):

@@ -45,7 +45,8 @@ def without_codes(source: Source, options: Options) -> Source:
             raise needs_rows("missing_codes=")
         column = source.column(name)
         numbers, series = column.numerals, column.series
-        if name in (options.cluster, *options.design_columns) and not isinstance(options.missing_codes, Mapping):
+        is_id = name in (*options.id_columns(source.columns), *options.design_columns)
+        if is_id and not isinstance(options.missing_codes, Mapping):
             highest = np.nanmax(numbers, where=~np.isin(numbers, codes), initial=0)
             codes = [code for code in codes if not 0 <= code <= 2 * highest]  # school 99 of 120 is a school
         stored = [*codes, *(float(np.float32(code)) for code in codes if abs(code) < 1e38)]  # as Stata has 99.9
@@ -68,9 +69,10 @@ def refuse_undeclared_codes(source: Source, spec: Spec, options: Options, levels
     for items in _questionnaires(spec, columns):
         found |= _judged_together(spec, items, found)
     labelled = [name for name in spec.nominal if name not in columns]
-    for name in filter(None, (*levels, *labelled, options.group, options.cluster)):
+    ids = options.id_columns(source.columns)
+    for name in filter(None, (*levels, *labelled, options.group, *ids)):
         if name in source.columns and not (source.column(name).is_declared or has_all_codes_listed(name, options)):
-            found[name] = _codes_among_categories(source.column(name), is_cluster=name == options.cluster)
+            found[name] = _codes_among_categories(source.column(name), is_cluster=name in ids)
     _refuse(source, found, options, "")
 
 
@@ -125,8 +127,10 @@ def _numbers(source: Source, column: Column, spec: Spec, options: Options) -> Fl
     if options.group in source.columns and (absent := [group for group, name in spec.absent if name == column.name]):
         group = source.column(options.group).places(spec.groups)[source.rows]
         values = np.where(np.isin(group, absent), np.nan, values)
-    if options.cluster in source.columns and not spec.node(column.name).is_row_level:
-        pairs = pd.DataFrame({"cluster": source.column(options.cluster).named[0][source.rows], "value": values})
+    if not (node := spec.node(column.name)).is_row_level and set(path := options.id_path(spec, node.level)) <= {
+        *source.columns
+    }:
+        pairs = pd.DataFrame({"cluster": source.cluster_codes(path, np.zeros(len(values), np.intp)), "value": values})
         values = np.where(pairs.duplicated(), np.nan, values)
     return values
 
@@ -136,9 +140,8 @@ def _is_by_design(source: Source, name: str, values: list[float], options: Optio
     numbers = source.column(name).numbers[source.rows]
     unexplained = np.isin(numbers, values)
     ordinary, nonzero = ~unexplained & ~np.isnan(numbers), [value for value in values if value]
-    for other in (
-        other for other in source.unique_names if other not in (name, options.cluster, *options.weight_columns.values())
-    ):
+    skipped = name, *options.id_columns(source.columns), *options.weight_columns.values()
+    for other in (other for other in source.unique_names if other not in skipped):
         category, distinct = pd.factorize(source.stacked[other].iloc[source.rows], use_na_sentinel=False)
         theirs = source.column(other).numerals[source.rows]
         if len(distinct) <= FEW and not np.isin(theirs, nonzero).any():
@@ -206,7 +209,8 @@ def _refuse(source: Source, found: Found, options: Options, remedy: str) -> None
 def _advice(source: Source, found: Found, options: Options) -> str:
     """The option to pass: one list, unless a code in one column (8 in an item) is a value in another (an age)."""
     given, new = options.missing_codes, sorted({code for codes in found.values() for code in codes})
-    names = [name for name in source.unique_names if name not in (options.cluster, *options.design_columns)]
+    ids = *options.id_columns(source.columns), *options.design_columns
+    names = [name for name in source.unique_names if name not in ids]
     elsewhere = (np.isin(source.column(name).numerals, np.setdiff1d(new, found.get(name, []))).any() for name in names)
     if isinstance(given, Mapping) or any(elsewhere):
         kept = given if isinstance(given, Mapping) else source.recoded

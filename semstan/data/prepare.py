@@ -7,15 +7,13 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from semstan.arrays import Flags, Floats
+from semstan.arrays import Flags
 from semstan.data.auxiliary import needs_auxiliaries, saturated_correlates, with_auxiliaries, with_auxiliary_rows
 from semstan.data.centring import centred
 from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
 from semstan.data.coding import (
     Levels,
-    as_fitted,
     cluster_variables,
     coded,
     coding_notes,
@@ -31,14 +29,15 @@ from semstan.data.covariates import (
     with_covariate_model,
     without_cluster_means,
 )
-from semstan.data.dataset import Clusters, Dataset
+from semstan.data.dataset import Dataset
 from semstan.data.loading import read
 from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.data.moderators import fill_unused, require_positive_variances, unknown_parameters
 from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.sample import dependencies
-from semstan.data.source import Selection, Source, shared_values
+from semstan.data.source import Selection, Source
 from semstan.data.survey import NO_WEIGHT, weighted
+from semstan.data.units import Units, crossing_notes
 from semstan.errors import SemstanError
 from semstan.ir.hidden import auxiliaries, row_variables, without_auxiliaries, without_outcomes
 from semstan.ir.table import Spec
@@ -50,7 +49,7 @@ def prepare(sources: Sequence[Source], spec: Spec, options: Options) -> tuple[Da
     datasets = centred([_rows_used(source, spec, options) for source in sources], spec, options.centre)
     for dataset in datasets:
         check(dataset, spec)
-        later = (*sparse_notes(dataset, spec), *covariate_notes(spec, dataset))
+        later = (*crossing_notes(dataset, spec), *sparse_notes(dataset, spec), *covariate_notes(spec, dataset))
         object.__setattr__(dataset, "notes", (*dataset.notes, *later))  # a copy would compute `sample` again
     return datasets
 
@@ -63,6 +62,9 @@ def _rows_used(source: Source, spec: Spec, options: Options) -> Dataset:
         source.require_same_missing(name)
     refuse_undeclared_codes(source, spec, options, levels)
     rows = _Rows(source, spec, options, levels, frozenset())
+    for units in rows.units:
+        units.require_one_parent()
+    rows.repeat_in_clusters()
     rows.notes += [*coding_notes(source, spec, levels), *moments_notes(source.moments)]
     missing = np.isnan(rows.values)
     if missing.any():
@@ -87,8 +89,9 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
     lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.dummy_levels, source.columns))
     refuse_undeclared_codes_in_new(source, spec, options, fitted)
     rows = _Rows(source, spec, options, fitted.dummy_levels, lacking)
-    if options.cluster is not None and fitted.clusters:
-        rows.ids = as_fitted(rows.ids, fitted.clusters[0].ids)
+    rows.repeat_in_clusters()
+    for units, known in zip(rows.units, fitted.clusters, strict=False):
+        units.spell_as(known)
     for name, column in zip(spec.observed, rows.values.T, strict=True):
         if name not in outcomes:
             rows.drop(f"missing {name}", np.isnan(column))
@@ -130,21 +133,13 @@ class _Rows:
         require_positive_variances(spec, self.values, self.group)
         for reason, rows in unknown_parameters(spec, self.values):
             self.drop(reason, rows)
-        if options.cluster is not None:
-            self.ids = source.column(options.cluster).series.iloc[source.rows]
-            self.cluster = source.cluster_codes(options.cluster, self.group)
-            self.drop(f"missing {options.cluster}", self.cluster < 0)
-            for name in cluster_variables(spec):
-                self._repeat_in_clusters(name, self.values[:, spec.observed.index(name)])
+        self.units = [Units.of(source, spec, options, level, self.group) for level in spec.cluster_levels]
+        for units in reversed(self.units):
+            self.drop(f"missing {units.path[-1]}", units.lacks_id)
 
-    def _repeat_in_clusters(self, name: str, column: Floats) -> None:
-        shared, odd = shared_values(column, self.cluster)
-        for row in odd[:1]:
-            raise SemstanError(
-                f"{name} is named only at the between level, but varies inside {self.ids.name} {self.ids.iloc[row]}: "
-                f"{shared[self.cluster[row]]:.10g} and {column[row]:.10g}. Correct the data, or name it at both levels."
-            )
-        column[:] = shared[self.cluster]
+    def repeat_in_clusters(self) -> None:
+        for name in cluster_variables(self.spec):
+            self.units[self.spec.node(name).level - 2].repeat(name, self.values[:, self.spec.observed.index(name)])
 
     def drop(self, reason: str, rows: Flags) -> None:
         if count := int(np.count_nonzero(rows & self.keep)):
@@ -157,7 +152,7 @@ class _Rows:
             raise SemstanError(f"No rows are left, since all were dropped: {reasons}.")
         kept = self.keep if self.dropped else slice(None)
         values, group, index = np.asfortranarray(self.values.T[:, kept].T), self.group[kept], self.source.index[kept]
-        clusters = () if self.options.cluster is None else (self._clusters(kept),)
+        clusters = tuple(units.clusters(kept, self.group, self.notes) for units in self.units)
         notes, from_moments = tuple(self.notes), self.source.from_moments
         labels = self.source.codebook.titles
         dataset = Dataset(
@@ -167,18 +162,6 @@ class _Rows:
             return dataset
         weights = {level: column[kept] for level, column in self.source.weights.items()}
         return weighted(replace(dataset, design=self.source.design.take(kept)), weights)
-
-    def _clusters(self, kept: Flags | slice) -> Clusters:
-        """With the ids as the user wrote them, and with their groups if some occur in several."""
-        of_row = pd.factorize(self.cluster[kept])[0]
-        first = ~pd.Index(of_row).duplicated()
-        ids = pd.Index(self.ids.iloc[kept].iloc[first])
-        if not ids.is_unique:
-            reused = f"Some ids of {ids.name}, such as {ids[ids.duplicated()][0]}"
-            self.notes.append(f"{reused}, occur in several groups; they count as one cluster in each.")
-            groups = (self.spec.groups[own] for own in self.group[kept][first])
-            ids = pd.Index([f"{name} ({group})" for name, group in zip(ids, groups, strict=True)], name=ids.name)
-        return Clusters(of_row, ids)
 
 
 def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:

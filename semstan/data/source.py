@@ -14,6 +14,7 @@ from semstan.data.column import MOST_DUMMIES, Codebook, Column
 from semstan.data.design import Design
 from semstan.data.moments import Moments, needs_rows
 from semstan.errors import SemstanError, did_you_mean
+from semstan.ir.nesting import possible_id_columns
 from semstan.options import Options
 
 
@@ -114,17 +115,22 @@ class Source:
             )
         return tuple(self.dummy_name(column, level) for level in levels[1:])
 
-    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
+    def is_cluster_level(self, column: str, cluster: Sequence[str], group: str | None) -> bool:
         read = self.column(column)
         values = (read.numbers if read.levels is None else read.places(read.levels))[self.rows]
         groups = np.zeros(len(values), np.intp) if group is None else self.column(group).named[0][self.rows]
         return not len(shared_values(values, self.cluster_codes(cluster, groups))[1])
 
-    def cluster_codes(self, column: str, group: Ints) -> Ints:
-        """Numbers from 0 by first appearance, or -1 without a cluster or a group. Each group has its own clusters."""
-        ids = self.column(column).named[0][self.rows]
-        known, codes = (ids >= 0) & (group >= 0), np.full(len(ids), -1, dtype=np.intp)
-        codes[known] = pd.factorize((ids * (group.max() + 1) + group)[known])[0]
+    def cluster_codes(self, path: Sequence[str], group: Ints) -> Ints:
+        """Numbers from 0 by first appearance, or -1 without an id or a group. Each group has its own clusters.
+
+        `path` has the id columns of a level's parents, and then its own.
+        """
+        codes = group
+        for column in path:
+            ids, parent = self.column(column).named[0][self.rows], codes
+            known, codes = (ids >= 0) & (parent >= 0), np.full(len(ids), -1, dtype=np.intp)
+            codes[known] = pd.factorize((ids * (parent.max() + 1) + parent)[known])[0]
         return codes
 
     def dummy_name(self, column: str, level: str) -> str:
@@ -154,9 +160,8 @@ class Selection:
 
     @classmethod
     def of(cls, options: Options, variables: Iterable[str] | None = None, starred: Iterable[str] = ()) -> "Selection":
-        ids = frozenset(
-            name for name in (options.group, options.cluster, options.strata, options.psu) if name is not None
-        )
+        ids = frozenset(name for name in (options.group, options.strata, options.psu) if name is not None)
+        ids |= possible_id_columns(options.cluster)
         named = (
             None if variables is None else frozenset({*variables, *options.auxiliary, *options.design_columns, *ids})
         )

@@ -24,6 +24,8 @@ def with_designs(sources: Sequence[Source], options: Options) -> tuple[Source, .
     first = sources[0]
     if not options.is_survey or first.design is not None:
         return tuple(sources)
+    if len(options.id_columns(first.columns)) > 1:  # which the language refuses
+        return tuple(sources)
     if first.from_moments:
         raise needs_rows(" and ".join(f"{name}=" for name in ("weights", "strata", "psu") if getattr(options, name)))
     weights = {level: _weights(first.column(name)) for level, name in options.weight_columns.items()}
@@ -99,7 +101,7 @@ def _clusters(source: Source, options: Options) -> Ints | None:
     group = np.zeros(len(source.index), np.intp)
     if options.group is not None:
         group = source.column(options.group).named[0][source.rows]
-    return source.cluster_codes(options.cluster, group)
+    return source.cluster_codes(options.id_columns(source.columns), group)
 
 
 def _require_one_weight(source: Source, weights: Floats, cluster: Ints, options: Options) -> None:
@@ -113,7 +115,7 @@ def _require_one_weight(source: Source, weights: Floats, cluster: Ints, options:
 
 
 def _cluster_name(source: Source, options: Options, row: int) -> str:
-    assert options.cluster is not None
+    assert isinstance(options.cluster, str)
     return f"{options.cluster} {as_text(source.column(options.cluster).series.iloc[source.rows.start + row])}"
 
 

@@ -14,10 +14,11 @@ from semstan.ir.table import Node, Spec
 
 @dataclass(frozen=True)
 class Term:
-    """A row's value times its factors. A random coefficient has no row: its latent is the last factor.
+    """A row's value times its factors. A random coefficient has no row, and a term for each of its parts.
 
-    `lags` has the lag of each factor, if any is lagged. A `smooth` is its row's SD times a weighted sum of hinges, and
-    not the product of its factors. Those are its variable twice, since to a plan it is as nonlinear as a square.
+    That part is then the last factor. `lags` has the lag of each factor, if any is lagged. A `smooth` is its row's SD
+    times a weighted sum of hinges, and not the product of its factors. Those are its variable twice, since to a plan it
+    is as nonlinear as a square.
     """
 
     row: int | None
@@ -94,7 +95,8 @@ def equations(spec: Spec, group: int = 0) -> Equations:
             elif row.random is None:
                 equation.terms.append(Term(index, factors, row.lags))
             else:
-                equation.terms.append(Term(None, (*factors, spec.random_node(row)), row.lags and (*row.lags, 0)))
+                lags = row.lags and (*row.lags, 0)
+                equation.terms += [Term(None, (*factors, part), lags) for part in spec.random_nodes(row)]
         elif row.op == "~1":
             equation.intercept = index
         elif row.is_variance:

@@ -1,5 +1,6 @@
 """What the language may ask of the data."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 
@@ -30,5 +31,5 @@ class DataFacts(Protocol):
     def dummies(self, column: str) -> tuple[str, ...] | None:
         """The names of the 0/1 columns that stand for a categorical covariate; None for a numeric one."""
 
-    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
-        """Whether the column never varies inside a cluster. Each group has its own clusters."""
+    def is_cluster_level(self, column: str, cluster: Sequence[str], group: str | None) -> bool:
+        """Whether the column never varies inside the units that these id columns name. Each group has its own."""

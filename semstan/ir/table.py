@@ -109,10 +109,14 @@ class Spec(Variables):
         levels = (*self.levels[: level - 1], replace(self.level(level), **changes), *self.levels[level:])
         return replace(self, levels=levels)
 
-    def random_node(self, row: Row) -> Node:
-        """The cluster-level latent variable that is a random coefficient."""
+    def random_nodes(self, row: Row) -> tuple[Node, ...]:
+        """The cluster-level latents whose sum is a random coefficient, innermost first. The last has its mean."""
         assert row.random is not None
-        return self.node(row.random, self.levels_above(row.level)[0])
+        return tuple(Node(row.random, at) for at in self.levels_above(row.level) if row.random in self.level(at))
+
+    def random_node(self, row: Row) -> Node:
+        """The part of a random coefficient that has its mean. With two levels that is all of it."""
+        return self.random_nodes(row)[-1]
 
     def spline(self, node: Node, knots: int) -> Spline:
         """Until its knots are placed, they suit a standard normal variable."""

@@ -98,6 +98,11 @@ class Variables:
         """The outermost level, whose units are independent unless levels are crossed."""
         return len(self.levels)
 
+    @property
+    def is_crossed(self) -> bool:
+        """Whether some two levels are such that neither lies in the other."""
+        return any(self.level(level).parent != level + 1 for level in self.cluster_levels[:-1])
+
     def level(self, level: int) -> Level:
         return self.levels[level - 1]
 

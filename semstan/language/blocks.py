@@ -4,19 +4,18 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import CLASS, ROW_LEVEL
+from semstan.ir.nesting import empty_levels, entries
+from semstan.ir.table import BETWEEN, CLASS, ROW_LEVEL, Spec
 from semstan.ir.variables import LEVEL_NAMES
 from semstan.language.statements import Term
 from semstan.language.syntax import Header, within_limit
 from semstan.options import Options
 
-_LEVELS = {key: number for number, name in enumerate(LEVEL_NAMES, ROW_LEVEL) for key in (name, str(number))}
-
 
 class Layout(NamedTuple):
     terms: list[Term]
     groups: tuple[str, ...]
-    n_levels: int
+    nesting: Spec  # the levels, with nothing in them
 
 
 def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Options, facts: DataFacts | None) -> Layout:
@@ -24,9 +23,10 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
     for header in level_headers + group_headers:
         if not header.name:
             raise SemstanError(f"{header.kind}: needs a name or a number after it.", header.span)
-    _check_design(level_headers, options, facts)
+    nesting = _nesting(level_headers, options, facts)
     groups = _groups(terms, group_headers, options, facts)
-    places = {header: _level(header) for header in level_headers} | _group_places(group_headers, groups)
+    places = {header: _level(header, nesting, options) for header in level_headers}
+    places |= _group_places(group_headers, groups)
     places |= {block[-1]: _class(block, terms, options) for block in blocks if block[-1].kind == CLASS}
     seen = set()
     for block in blocks:
@@ -43,30 +43,46 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
             span = (group_headers or level_headers)[0].span
             where = f"the within level of {what}" if level_headers else what
             raise SemstanError(f"There is no formula for {where}.", span)
-    return Layout(terms, groups, len(LEVEL_NAMES) if level_headers else 1)
+    return Layout(terms, groups, nesting)
 
 
-def _check_design(levels: list[Header], options: Options, facts: DataFacts | None) -> None:
-    for option, column in (("group", options.group), ("cluster", options.cluster)):
-        if facts is not None and column is not None and column not in facts.columns:
-            raise SemstanError(f"{option}={column!r} is not a column of the data.{did_you_mean(column, facts.columns)}")
-    if options.cluster is not None and not levels:
+def _nesting(headers: list[Header], options: Options, facts: DataFacts | None) -> Spec:
+    columns = facts.columns if facts else ()
+    levels, ids = empty_levels(options.cluster, columns), options.id_columns(columns)
+    for option, column in (("group", options.group), *(("cluster", name) for name in ids)):
+        if facts is not None and column is not None and column not in columns:
+            what = f"{option}={column!r}" if getattr(options, option) == column else f"{column} in cluster="
+            raise SemstanError(f"{what} is not a column of the data.{did_you_mean(column, columns)}")
+    if options.group in ids:
+        raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
+    if len(ids) > 1 and not headers:
+        blocks = ", ".join(f"level: {name}" for name in (LEVEL_NAMES[0], *ids))
+        raise SemstanError(f"cluster= needs a model with a block for each level: {blocks}.")
+    if ids and not headers:
         raise SemstanError(
             "cluster= needs a two-level model, with level: within and level: between blocks. "
             f'For cluster-robust intervals in a single-level model, write psu="{options.cluster}" in its place.'
         )
-    if levels and facts is not None and options.cluster is None:
-        raise SemstanError("level: blocks need cluster=, the column that names each row's cluster.", levels[0].span)
+    if headers and facts is not None and options.cluster is None:
+        raise SemstanError("level: blocks need cluster=, the column that names each row's cluster.", headers[0].span)
+    return Spec((), levels if headers else levels[:1])
 
 
-def _level(header: Header) -> int:
-    if header.name.casefold() not in _LEVELS:
-        hint = did_you_mean(header.name, LEVEL_NAMES)
-        raise SemstanError(
-            f"There is no level {header.name}: a model has two, level: within (or 1) and level: between (or 2).{hint}",
-            header.span,
-        )
-    return _LEVELS[header.name.casefold()]
+def _level(header: Header, nesting: Spec, options: Options) -> int:
+    """By its number or its name. A single level of clusters also goes by its column."""
+    names = {nesting.level_name(level): level for level in nesting.level_numbers}
+    if len(names) == 2:
+        names = dict.fromkeys(entries(options.cluster), BETWEEN) | names
+    numbers = {str(level): level for level in nesting.level_numbers}
+    known = {name.casefold(): level for name, level in names.items()} | names | numbers
+    known |= names if header.quoted else {}
+    if level := known.get(header.name) or known.get(header.name.casefold()):
+        return level
+    listed = ", ".join(f"level: {nesting.level_name(level)} (or {level})" for level in nesting.level_numbers)
+    hint = did_you_mean(header.name, list(names))
+    if not hint and len(numbers) == 2:
+        hint = ' For more, name their columns: cluster="school/class" nests, and cluster=["student", "rater"] crosses.'
+    raise SemstanError(f"There is no level {header.name}: the model has {listed}.{hint}", header.span)
 
 
 def _class(block: tuple[Header, ...], terms: list[Term], options: Options) -> int:

@@ -6,7 +6,7 @@ from semstan.ir.constraints import Similar
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
 from semstan.ir.table import CLASS, Spec
-from semstan.language import priors, variables
+from semstan.language import levels, priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
 from semstan.language.classes import Sharing, require_combinable
@@ -29,7 +29,7 @@ from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.shrinkage import with_shrunk_rows
 from semstan.language.smooths import with_weights
 from semstan.language.statements import Script, read, variable_names
-from semstan.language.variables import cluster_columns, named_dummies, with_dummies, with_single_main_effects
+from semstan.language.variables import named_dummies, with_dummies
 from semstan.options import Options
 
 
@@ -74,26 +74,28 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     terms = resolve_stars(script, None if facts is None else facts.columns, options.priors)
     require_combinable(script, options)
     terms = with_class_indicators(terms, options)
-    placed, groups, n_levels = lay_out(terms + script.scale_factors, script.blocks, options, facts)
+    placed, groups, nesting = lay_out(terms + script.scale_factors, script.blocks, options, facts)
     terms, scale_factors = placed[: len(terms)], placed[len(terms) :]
-    of_classes = class_level(terms, n_levels, options)
+    levels.require_fits_levels(script, nesting, options)
+    of_classes = class_level(terms, len(nesting.levels), options)
     terms = with_class_node(terms, of_classes)
     logits = Logits(terms, options, facts)
-    terms = logits.spread(terms)
+    terms = levels.with_random_parts(logits.spread(terms), nesting)
     for term in script.moderations:
         logits.require_no_predictor(term)
     dummies = named_dummies(terms, facts)
-    variables.check_names(logits.completed(terms), n_levels, options, facts, {*dummies, *logits.owners})
-    upper = cluster_columns(terms, options, facts, dummies)
-    if n_levels > 1:
-        terms = with_single_main_effects(variables.with_random_intercepts(terms, [CLASS] if of_classes else []), upper)
+    variables.check_names(logits.completed(terms), nesting, options, facts, {*dummies, *logits.owners})
+    homes = levels.column_homes(terms, nesting, options, facts, dummies)
+    if nesting.multilevel:
+        terms = levels.with_random_intercepts(terms, nesting, [CLASS] if of_classes else [])
+        terms = levels.with_single_main_effects(terms, nesting, homes)
     terms = logits.completed(terms)
     if facts is not None:
         terms = with_dummies(terms, facts)
-        columns = upper - {*variables.modelled_names(terms), *dummies}
-        upper |= {dummy for name in columns for dummy in facts.dummies(name) or ()}
-    levels = variables.levels_of(terms, n_levels, upper)
-    spec = with_families(logits.added_to(Spec((), levels, groups)), terms, options, facts, script.constraints)
+        columns = homes.keys() - {*variables.modelled_names(terms), *dummies}
+        homes |= {dummy: homes[name] for name in columns for dummy in facts.dummies(name) or ()}
+    spec = Spec((), levels.levels_of(terms, nesting, homes), groups)
+    spec = with_families(logits.added_to(spec), terms, options, facts, script.constraints)
     spec, moderations = with_moderators(spec, terms, script.moderations, options, facts)
     script = replace(script, moderations=moderations)
     spec = with_classes(spec, of_classes, options)

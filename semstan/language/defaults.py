@@ -22,7 +22,7 @@ from semstan.language.statements import (
     OF_CLASS,
     Term,
     class_indicators,
-    random_names,
+    random_parts,
     right_names,
     variable_names,
 )
@@ -71,7 +71,8 @@ class Block:
         self.hidden: list[Row] = []
         self.as_written = options.kind == "lavaan"
         self.named = variable_names(terms)
-        self.random = set(random_names(terms)) if level != ROW_LEVEL else set()
+        self.random = set(random_parts(terms, level))
+        self.random_above = {name for at in self.spec.level_numbers[level:] for name in random_parts(terms, at)}
         variables, defined = self.spec.level(level), latents_of(terms, level)
         self.outcomes = [name for name in variables.outcomes if name in self.named]
         self.latents = [name for name in variables.latents if name in defined]
@@ -88,6 +89,7 @@ class Block:
         self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
         self.of_class = set(class_indicators(self.terms)) - set(self.latents)
         self.elsewhere = set(right_names((term for term in terms if term.level != level), "=~"))
+        self.measured_above = set(right_names((term for term in terms if term.level > level), "=~"))
 
     def fill(self, covariates: set[str]) -> None:
         """`covariates` are the names that only ever predict."""
@@ -158,8 +160,10 @@ class Block:
     def _intercept(self, name: str) -> float | None:
         growth = self.options.kind == "growth"
         if name in self.indicators:
-            # Where the same items have a between factor, that factor carries their mean.
-            shared = self.level == ROW_LEVEL and not self.elsewhere.isdisjoint(self.indicators[name])
+            # Where the same items have a factor at a higher level, that factor carries their mean.
+            shared = not self.measured_above.isdisjoint(self.indicators[name])
+            if name in self.random and name in self.random_above:
+                return 0.0
             return None if name in self.random or (growth and not shared) else 0.0
         within_part = self.spec.parts_above(Node(name, self.level))
         if name in self.spec.owners or name in self.spec.outcome_logits:  # each predictor may have a curve, or none
@@ -197,7 +201,8 @@ class Block:
             rows.append(self._row(one, "~~", other, hidden={one, other} <= covariates))
         for name in (name for name in self.outcomes if name in covariates):
             rows.append(self._row(name, "~~", name, hidden=True))
-            rows.append(self._row(name, "~1", "", 0.0 if self.level == ROW_LEVEL else None, hidden=True))
+            is_highest = self.level != ROW_LEVEL and not self.spec.parts_above(Node(name, self.level))
+            rows.append(self._row(name, "~1", "", None if is_highest else 0.0, hidden=True))
         self.hidden += [row for row in rows if row.hidden]
         for row in rows:
             if not row.hidden:

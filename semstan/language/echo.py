@@ -10,13 +10,13 @@ from math import inf
 
 from semstan.ir.grouping import grouped
 from semstan.ir.table import CLASS, ROW_LEVEL, Row, Spec
-from semstan.ir.text import number_text, quoted, right_side, string_text
+from semstan.ir.text import PLAIN_NAME, number_text, quoted, right_side, string_text
 from semstan.language.defaults import could_be_complete
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Setting, modifier_text
 from semstan.language.parser import parse
 from semstan.language.sharing import sharing_lines
-from semstan.language.statements import Script, class_indicators, read
+from semstan.language.statements import Script, class_indicators, random_parts, read
 from semstan.language.syntax import Header, statement_text
 from semstan.options import Options
 
@@ -109,7 +109,9 @@ class Echo:
             saturated = (name for name in self.spec.level(level).outcomes if self._is_saturated(name, group, level))
             lines += [f"# {name} only predicts here, and has a saturated model" for name in saturated]
             if self.spec.multilevel:
-                lines = [f"level: {self.spec.level_name(level)}", *(f"  {line}" for line in lines)]
+                name = self.spec.level_name(level)
+                header = name if PLAIN_NAME.fullmatch(name) else string_text(name) if name.isprintable() else level
+                lines = [f"level: {header}", *(f"  {line}" for line in lines)]
             yield from lines
 
     def _is_saturated(self, name: str, group: int | None, level: int) -> bool:
@@ -119,7 +121,7 @@ class Echo:
     def _phantoms(self, indices: list[int], level: int) -> Iterator[str]:
         rows = [self.rows[index] for index in indices]
         present = {row.lhs for row in rows if not self.spec.is_membership(row)} - {r.lhs for r in rows if r.op == "=~"}
-        present -= {row.random for row in self.rows} if level != ROW_LEVEL else set()
+        present -= set(random_parts(self.script.terms, level))
         return (f"{quoted(name)} =~ 0" for name in self.spec.level(level).latents if name in present)
 
     def _formulas(self, indices: list[int]) -> Iterator[str]:

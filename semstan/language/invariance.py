@@ -58,14 +58,14 @@ class Invariance:
         indicators = {row.rhs for row in rows if row.op == "=~"}
         kept = {key: n for key, n in thresholds.items() if not self.spec.class_level or key[0] in indicators}
         self._release_items(Counter(kept))
-        measured_between = {(row.rhs, row.group) for row in rows if row.op == "=~" and row.level != ROW_LEVEL}
+        highest = {(row.rhs, row.group): row.level for row in rows if row.op == "=~"}
         for first, loadings in self.draft.loadings():
             place = first.group, first.level
             scaled = any(index in self.held and not rows[index].is_zero for index in loadings)
             if scaled and self.options.identification == "standardized" and "lv.variances" not in self.words:
                 self.draft.release(self.draft.own(first.lhs, "~~", *place))
             items = [rows[index].rhs for index in loadings if rows[index].rhs in self.spec.observed]
-            if first.level == ROW_LEVEL and any((item, first.group) in measured_between for item in items):
+            if any(highest[item, first.group] > first.level for item in items):
                 continue
             anchors = (item for item in items if item not in self.spec.categories or (item, first.group) in thresholds)
             intercepts = (self._intercept(item, first.group) for item in anchors)

@@ -66,7 +66,7 @@ def _with_dummies(
     outcome = terms[0].lhs._replace(text=":~")
     regressions = [term._replace(lhs=outcome, op="~") for term in moderations]
     everything = terms + regressions
-    check_names(everything, len(spec.levels), options, facts, [*named_dummies(everything, facts), *spec.observed, ":~"])
+    check_names(everything, spec, options, facts, [*named_dummies(everything, facts), *spec.observed, ":~"])
     if facts is None:
         return moderations
     expanded = (with_dummies([*terms, one], facts)[len(terms) :] for one in regressions)

@@ -1,6 +1,6 @@
 """Keywords to `Options`, each checked."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import fields
 from math import inf, isfinite
 from numbers import Real
@@ -10,6 +10,7 @@ import numpy as np
 
 from semstan.errors import SemstanError, did_you_mean, mapped, whole
 from semstan.ir.families import LINKS, family_named
+from semstan.ir.nesting import Cluster
 from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
 from semstan.language.rotation import checked_rotation
@@ -77,7 +78,7 @@ def checked(**keywords: Any) -> Options:
         raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
     if isinstance(options.weights, Mapping) and options.cluster is None:
         raise SemstanError('Weights by level need a two-level model, and cluster=. With one level, write weights="w".')
-    if isinstance(options.weights, str) and options.cluster is not None:
+    if isinstance(options.weights, str) and isinstance(options.cluster, str):
         raise SemstanError(
             f'A two-level model needs the level of each weight: weights={{"between": "{options.weights}"}} for those '
             'of clusters, and "within" for those of rows given their cluster, or both. A total weight is their product.'
@@ -110,6 +111,8 @@ def _value(name: str, value: Any) -> Any:
         raise SemstanError(f"{name} must be True or False, not {value!r}.")
     if name == "weights" and isinstance(value, Mapping) and value:
         return {_word(name, level, ("within", "between")): _value(name, column) for level, column in value.items()}
+    if name == "cluster" and not isinstance(value, str):
+        return _cluster(value)
     if name in ("weights", "strata", "psu", "group", "cluster"):
         if not isinstance(value, str):
             raise SemstanError(f"{name} must be the name of one column, not {type(value).__name__}.")
@@ -139,6 +142,19 @@ def _value(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         value = {_key(key): text for key, text in value.items()}
     return {key: _prior(key, text) for key, text in mapped(name, value, '{"loadings": "normal(0, 1)"}').items()}
+
+
+def _cluster(value: Any) -> Cluster:
+    """The order of a list numbers the levels, so a set won't do."""
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping | Set) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise SemstanError(
+            'cluster must be the name of one column, nested columns as in "school/class", or a list of crossed ones, '
+            f"not {type(value).__name__}{' of other things' if names else ''}."
+        )
+    for name in (name for name in names if names.count(name) > 1):
+        raise SemstanError(f"cluster= has {name} twice.")
+    return str(names[0]) if len(names) == 1 else tuple(map(str, names))
 
 
 def _centre(value: Any) -> Centre:

@@ -105,7 +105,8 @@ def _check_bar(spec: Spec, term: Term) -> None:
             has = f"| is for the thresholds t1, t2, ... of an ordinal outcome, and for a family's {' or '.join(EXTRAS)}"
         raise SemstanError(f"{name} has no {rhs}: {has}.", term.span)
     if term.level != spec.node(name).level:
-        raise SemstanError(f"{name} | {rhs} belongs to the within level, where {name} is observed.", term.span)
+        level = spec.level_name(spec.node(name).level)
+        raise SemstanError(f"{name} | {rhs} belongs to the {level} level, where {name} is observed.", term.span)
 
 
 def _item_categories(

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
-from semstan.ir.table import ROW_LEVEL
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.language.modifiers import EFA_USAGE, Modifier, read_modifier
 from semstan.language.smooths import ALONE, is_smooth, read_smooth
 from semstan.language.syntax import Header, Piece, Statement, within_limit
@@ -42,6 +42,7 @@ class Term(NamedTuple):
     knots: int = 0
     efa: str = ""
     latent_class: int | None = None
+    random_parts: tuple[Node, ...] = ()  # the latents that make up its rv()
 
     def settings(self, key: str) -> list[str]:
         return [one[1] for modifier in self.modifiers for one in modifier.settings if one and one[0] == key]
@@ -88,6 +89,11 @@ def class_indicators(terms: Iterable[Term]) -> list[str]:
 
 def random_names(terms: Iterable[Term]) -> list[str]:
     return [name for term in terms for name in term.settings("random")]
+
+
+def random_parts(terms: Iterable[Term], level: int) -> list[str]:
+    """The random coefficients that have a part at a level."""
+    return [node.name for term in terms for node in term.random_parts if node.level == level]
 
 
 def read(items: list[Header | Statement]) -> Script:
