@@ -1,8 +1,10 @@
 """The options that say what a model means and how its program is written."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from semstan.errors import SemstanError
 from semstan.ir.nesting import Cluster, entries, id_columns
 from semstan.ir.variables import Variables
 
@@ -10,6 +12,17 @@ from semstan.ir.variables import Variables
 type Rotation = str | Mapping[str, Sequence[str] | Mapping[str, float | None]] | Sequence[Sequence[float | None]]
 type Centre = str | Mapping[str, str]  # "grand" or "cluster", for all predictors or for each
 type Weights = str | Mapping[str, str]  # a column, or one for "within" and one for "between"
+
+# The units of a duration, with their lengths in seconds or in months. A bare "m" could be either.
+_IN_SECONDS = {
+    "ms": 0.001,
+    "s|secs?|seconds?": 1,
+    "mins?|minutes?": 60,
+    "h|hrs?|hours?": 3600,
+    "d|days?": 86_400,
+    "w|weeks?": 604_800,
+}
+_IN_MONTHS = {"mo|months?": 1, "q|quarters?": 3, "y|years?": 12}
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Options:
     weights: Weights | None = None
     strata: str | None = None
     psu: str | None = None
+    time: str | None = None
+    time_step: float | str | None = None  # in the units of `time`, or a duration such as "2h"
 
     def id_columns(self, columns: Collection[str]) -> tuple[str, ...]:
         """The column of each level above the rows, in data with these `columns`."""
@@ -66,3 +81,15 @@ class Options:
     @property
     def is_survey(self) -> bool:
         return bool(self.design_columns)
+
+
+def duration(text: str) -> tuple[float, str]:
+    """The length of a `time_step` such as "2h", and whether that is in "seconds" or in "months"."""
+    if found := re.fullmatch(r"\s*([0-9]{1,9}\.?[0-9]*|\.[0-9]+)?\s*([a-z]+)\s*", text.lower()):
+        for unit, sizes in (("seconds", _IN_SECONDS), ("months", _IN_MONTHS)):
+            for size in (size for words, size in sizes.items() if re.fullmatch(words, found[2])):
+                if (length := float(found[1] or 1) * size) > 0 and (unit == "seconds" or length % 1 == 0):
+                    return length, unit
+    raise SemstanError(
+        f'time_step takes a positive number, or a duration such as "30min", "2h", "1 day" or "3 months", not {text!r}.'
+    )

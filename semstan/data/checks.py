@@ -157,7 +157,7 @@ class _LevelCheck:
         for row in self.own_rows:
             if (
                 row.op == "~"
-                and not row.knots
+                and not (row.knots or row.lags)
                 and all(name in self.names and name not in self.spec.families for name in row.predictors)
             ):
                 predictors[row.lhs].append(row.rhs)

@@ -135,6 +135,10 @@ class Column:
         given = np.array([text.lower() not in NO_NUMBER for text in texts], dtype=bool)
         return bool(2 * counts[numeric].sum() < counts[given].sum() and 2 * numeric.sum() < given.sum())
 
+    @property
+    def holds_words_or_times(self) -> bool:
+        return self._is_time or self._is_words
+
     @cached_property
     def numbers(self) -> Floats:
         kind = self.series.dtype.kind

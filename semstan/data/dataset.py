@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.data.clock import Clock
 from semstan.data.design import Design
 from semstan.data.sample import Sample, dependencies, weights_of
 from semstan.ir.table import ROW_LEVEL
@@ -58,6 +59,9 @@ class Dataset:
     `weights` multiply the rows' log-likelihoods, and have a mean of 1 in the data of a model; a part that is taken
     keeps them. With two levels they are the cluster's weight times the row's in its cluster: see `unit_weights`.
     `design` is there with any of `weights=`, `strata=` and `psu=`.
+
+    With `time=`, each row has its `occasion` on a grid that the `clock` describes; a skipped occasion has no row.
+    `trends` has the change per occasion of each covariate that is a straight line in time within every series.
     """
 
     names: tuple[str, ...]
@@ -74,6 +78,9 @@ class Dataset:
     cluster_centres: Mapping[str, Floats] = field(default_factory=dict)
     weights: Floats | None = None
     design: Design | None = None
+    occasion: Ints | None = None
+    clock: Clock | None = None
+    trends: Mapping[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -101,6 +108,8 @@ class Dataset:
         centres = {name: own[np.unique(self.clusters[0].of_row[rows])] for name, own in self.cluster_centres.items()}
         group, index = self.group[rows], self.index[rows]
         taken = replace(self, values=values, group=group, index=index, clusters=clusters, cluster_centres=centres)
+        if self.occasion is not None:
+            taken = replace(taken, occasion=self.occasion[rows], clock=self.clock and self.clock.take(rows))
         return taken.with_design_of(self, rows)
 
     def with_design_of(self, other: "Dataset", rows: Ints) -> "Dataset":
@@ -126,6 +135,15 @@ class Dataset:
     def cluster(self) -> Ints | None:
         """Each row's cluster at the level next above the rows, for methods of one or two levels."""
         return self.clusters[0].of_row if self.clusters else None
+
+    @property
+    def series(self) -> Ints:
+        """Each row's time series: its innermost cluster, or else its group."""
+        return self.clusters[0].of_row if self.clusters else self.group
+
+    def trend_at(self, name: str, rows: Ints, steps: Ints | int) -> Floats:
+        """The value of one of the `trends`, so many occasions after these rows."""
+        return self.column(name)[rows] + self.trends[name] * np.asarray(steps)
 
     def unit(self, level: int) -> Ints:
         """Each row's unit at a level, counted from 0: the row itself, or its cluster."""

@@ -12,9 +12,10 @@ import pandas as pd
 from semstan.data.column import Codebook, as_text
 from semstan.data.footers import OUTLYING, summary_rows
 from semstan.data.missing_codes import has_all_codes_listed, without_codes
-from semstan.data.moments import Moments
+from semstan.data.moments import Moments, needs_rows
 from semstan.data.source import Selection, Source
 from semstan.data.survey import with_designs
+from semstan.data.times import read_times
 from semstan.errors import SemstanError, did_you_mean
 from semstan.options import Options
 
@@ -34,6 +35,23 @@ def load(data: Any, options: Options | None = None, named: Sequence[Iterable[str
 
 
 def read(data: Any, options: Options, selection: Selection) -> tuple[Source, ...]:
+    sources = _sources(data, options, selection)
+    if options.time is None or (first := sources[0]).times is not None:
+        return sources
+    if first.from_moments:
+        raise needs_rows("time=")
+    if options.time not in first.columns:
+        hint = did_you_mean(options.time, first.columns)
+        raise SemstanError(f"time={options.time!r} is not a column of the data.{hint}")
+    times = read_times(first.column(options.time))
+    stacked = first.stacked.copy(deep=False)
+    stacked[options.time] = times.numbers
+    codebook = replace(first.codebook, scales=first.codebook.scales | {options.time})
+    timed = replace(first, stacked=stacked, times=times, codebook=codebook, _read={})
+    return tuple(replace(timed, part=source.part) for source in sources)
+
+
+def _sources(data: Any, options: Options, selection: Selection) -> tuple[Source, ...]:
     if isinstance(data, Source):
         return (data,)
     if isinstance(data, Moments):
@@ -67,7 +85,7 @@ def _refuse_footer(source: Source, options: Options) -> None:
     """Refuse a row of summary statistics. In a file, an exact one is refused even under `missing_codes=[]`."""
     if source.from_moments or (options.missing_codes == () and not source.codebook.is_file):
         return
-    ids = options.group, *options.id_columns(source.columns), *options.design_columns
+    ids = options.group, options.time, *options.id_columns(source.columns), *options.design_columns
     names = [name for name in source.unique_names if name not in ids]
     columns = [column for column in map(source.column, names) if not column.is_declared]
     declared = any(has_all_codes_listed(name, options) for name in names)

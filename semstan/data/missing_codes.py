@@ -45,7 +45,7 @@ def without_codes(source: Source, options: Options) -> Source:
             raise needs_rows("missing_codes=")
         column = source.column(name)
         numbers, series = column.numerals, column.series
-        is_id = name in (*options.id_columns(source.columns), *options.design_columns)
+        is_id = name in (options.time, *options.id_columns(source.columns), *options.design_columns)
         if is_id and not isinstance(options.missing_codes, Mapping):
             highest = np.nanmax(numbers, where=~np.isin(numbers, codes), initial=0)
             codes = [code for code in codes if not 0 <= code <= 2 * highest]  # school 99 of 120 is a school
@@ -100,7 +100,7 @@ def refuse_undeclared_codes_in(source: Source, names: Sequence[str], options: Op
 
 def _unchecked_columns(source: Source, spec: Spec, options: Options) -> Iterator[Column]:
     for name in () if source.from_moments else spec.observed:
-        if isinstance(next(iter(spec.categories.get(name, ())), None), str):
+        if name == options.time or isinstance(next(iter(spec.categories.get(name, ())), None), str):
             continue
         if name in source.columns and not has_all_codes_listed(name, options) and not source.column(name).is_declared:
             yield source.column(name)

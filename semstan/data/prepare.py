@@ -12,6 +12,7 @@ from semstan.arrays import Flags
 from semstan.data.auxiliary import needs_auxiliaries, saturated_correlates, with_auxiliaries, with_auxiliary_rows
 from semstan.data.centring import centred
 from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
+from semstan.data.clock import Clock
 from semstan.data.coding import (
     Levels,
     cluster_variables,
@@ -34,9 +35,11 @@ from semstan.data.loading import read
 from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.data.moderators import fill_unused, require_positive_variances, unknown_parameters
 from semstan.data.moments import check_moments_suffice, moments_notes
+from semstan.data.occasions import Timetable
 from semstan.data.sample import dependencies
 from semstan.data.source import Selection, Source
 from semstan.data.survey import NO_WEIGHT, weighted
+from semstan.data.times import Times
 from semstan.data.units import Units, crossing_notes
 from semstan.errors import SemstanError
 from semstan.ir.hidden import auxiliaries, row_variables, without_auxiliaries, without_outcomes
@@ -89,6 +92,7 @@ def prepare_new(data: Any, spec: Spec, options: Options, fitted: Dataset) -> Dat
     lacking = outcomes.difference(source.columns, dummy_origins(spec, fitted.dummy_levels, source.columns))
     refuse_undeclared_codes_in_new(source, spec, options, fitted)
     rows = _Rows(source, spec, options, fitted.dummy_levels, lacking)
+    rows.clock = fitted.clock
     rows.repeat_in_clusters()
     for units, known in zip(rows.units, fitted.clusters, strict=False):
         units.spell_as(known)
@@ -121,6 +125,7 @@ class _Rows:
         self.source, self.spec, self.options, self.levels = source, spec, options, levels
         self.values, self.notes, self.dropped = coded(source, spec, levels, lacking), list[str](), dict[str, int]()
         self.group, self.keep = np.zeros(len(self.values), np.intp), np.ones(len(self.values), bool)
+        self.clock: Clock | None = None  # of the fitted data, if these are new
         for weights in source.weights.values():
             self.drop(NO_WEIGHT, weights == 0)
         if options.group is not None:
@@ -158,10 +163,20 @@ class _Rows:
         dataset = Dataset(
             self.spec.observed, values, group, index, clusters, self.dropped, notes, from_moments, self.levels, labels
         )
+        if self.source.times is not None:
+            dataset = self._timed(dataset, self.source.times.take(self.source.rows))
         if self.source.design is None:
             return dataset
         weights = {level: column[kept] for level, column in self.source.weights.items()}
         return weighted(replace(dataset, design=self.source.design.take(kept)), weights)
+
+    def _timed(self, dataset: Dataset, times: Times) -> Dataset:
+        def place(row: int) -> str:
+            return self.source.row_name(self.source.rows.start + int(row))
+
+        series = self.units[0].codes if self.units else self.group
+        lags = {lag for row in self.spec.rows for lag in row.lags if lag}
+        return Timetable(times, series, self.options, place).added_to(dataset, self.keep, lags, self.clock)
 
 
 def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:

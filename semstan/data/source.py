@@ -13,6 +13,7 @@ from semstan.arrays import Floats, Ints
 from semstan.data.column import MOST_DUMMIES, Codebook, Column
 from semstan.data.design import Design
 from semstan.data.moments import Moments, needs_rows
+from semstan.data.times import Times
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.nesting import possible_id_columns
 from semstan.options import Options
@@ -35,6 +36,7 @@ class Source:
     recoded: Mapping[str, int] = field(default_factory=dict)  # how many of a column's values were missing codes
     weights: Mapping[str, Floats] = field(default_factory=dict)
     design: Design | None = None
+    times: Times | None = None  # of all frames. Their column then has them as plain numbers
     _read: dict[str, Column] = field(default_factory=dict, repr=False)
 
     @property
@@ -162,9 +164,8 @@ class Selection:
     def of(cls, options: Options, variables: Iterable[str] | None = None, starred: Iterable[str] = ()) -> "Selection":
         ids = frozenset(name for name in (options.group, options.strata, options.psu) if name is not None)
         ids |= possible_id_columns(options.cluster)
-        named = (
-            None if variables is None else frozenset({*variables, *options.auxiliary, *options.design_columns, *ids})
-        )
+        others = (*options.auxiliary, *options.design_columns, *ids, *filter(None, [options.time]))
+        named = None if variables is None else frozenset({*variables, *others})
         return cls(named, frozenset(starred), ids)
 
     def places(self, header: Sequence[str]) -> list[int]:

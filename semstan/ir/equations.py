@@ -43,6 +43,8 @@ class Equation:
 
     `distributional` has the nodes whose equations give this variable's parameters other than its mean. Those
     that are outcomes, as `zero(y)`, are its `logits` instead: it takes their linear predictors, and not their values.
+
+    With a `log_variance` v, the residual is exp(v / 2) times one that has the table's variance, 1, and its covariances.
     """
 
     node: Node
@@ -54,12 +56,18 @@ class Equation:
     extra: int | None = None
     distributional: list[Node] = field(default_factory=list)
     logits: list["Equation"] = field(default_factory=list)
+    log_variance_parts: tuple[Node, ...] = ()
+
+    @property
+    def log_variance(self) -> Node | None:
+        """With two levels, all of it. With more, the part that has its mean."""
+        return self.log_variance_parts[-1] if self.log_variance_parts else None
 
     @property
     def parents(self) -> list[Node]:
         """What it depends on at the same occasion, so that an autoregression is no feedback loop."""
         of_logits = (parent for logit in self.logits for parent in logit.parents)
-        return list(dict.fromkeys((*self.predictors, *self.distributional, *of_logits)))
+        return list(dict.fromkeys((*self.predictors, *self.distributional, *of_logits, *self.log_variance_parts)))
 
     @property
     def predictors(self) -> list[Node]:
@@ -101,6 +109,7 @@ def equations(spec: Spec, group: int = 0) -> Equations:
             equation.intercept = index
         elif row.is_variance:
             equation.variance = index
+            equation.log_variance_parts = spec.random_nodes(row) if row.random else ()
         elif row.is_covariance:
             other = Node(row.rhs, row.level)
             equation.covariances[other] = found[other].covariances[row.outcome] = index

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import permutations, zip_longest
 from math import inf
 from typing import NamedTuple
 
 from semstan.errors import Span
 from semstan.ir.prior import STANDARDIZED, Prior
 from semstan.ir.variables import ROW_LEVEL, Node
+
+
+def lag_text(name: str, lag: int) -> str:
+    return f"lag({name},{lag})" if lag > 1 else f"lag({name})" if lag else name
 
 
 class Moderation(NamedTuple):
@@ -30,8 +34,9 @@ class Row:
 
     `|` rows are thresholds (`t1`, `t2`, ...) or a family's extra parameter. `factors` names the variables of a
     product or of a lagged term, since `rhs` is only its text, and `lags` has the lag of each if any is lagged. A
-    `random` row is fixed at 0 and names the cluster-level latent that takes its place. `hidden` rows complete the
-    model without being the user's, such as those of incomplete covariates.
+    `random` row is fixed at 0 and names the cluster-level latent that takes its place. A random variance is fixed
+    at 1, and its latent is the log of what multiplies that. `hidden` rows complete the model without being the user's,
+    such as those of incomplete covariates.
 
     The row `y ~ s(x)` has a number of `knots`, and holds the SD of the changes of slope at them. A hidden row holds the
     weight of each `knot`, counted from 1. See `ir/splines.py`.
@@ -121,6 +126,11 @@ class Row:
         """What a coefficient multiplies."""
         return (self.lhs,) if self.op == "=~" else self.factors or (self.rhs,)
 
+    @property
+    def concurrent(self) -> tuple[str, ...]:
+        """Those of its predictors that are of the same occasion as its outcome."""
+        return tuple(name for name, lag in zip_longest(self.predictors, self.lags) if not lag)
+
     def factor_texts(self, quote: Callable[[str], str] = str) -> tuple[str, ...]:
         """The text of each factor of the right side: `x`, `s(x)`, `lag(x)` or `lag(x,2)`."""
         names = tuple(map(quote, self.moderation.by if self.moderation else self.factors or (self.rhs,)))
@@ -128,8 +138,7 @@ class Row:
             return (f"s({names[0]})[{self.knot}]" if self.knot else f"s({names[0]})",)
         if not self.lags:
             return names
-        factors = zip(names, self.lags, strict=True)
-        return tuple(f"lag({name},{lag})" if lag > 1 else f"lag({name})" if lag else name for name, lag in factors)
+        return tuple(lag_text(name, lag) for name, lag in zip(names, self.lags, strict=True))
 
     def sides(self) -> list[tuple[str, str]]:
         """Each way round that a row may be written."""

@@ -118,6 +118,21 @@ class Spec(Variables):
         """The part of a random coefficient that has its mean. With two levels that is all of it."""
         return self.random_nodes(row)[-1]
 
+    @cached_property
+    def max_lag(self) -> int:
+        return max((lag for row in self.rows for lag in row.lags), default=0)
+
+    @property
+    def has_lags(self) -> bool:
+        return self.max_lag > 0
+
+    @cached_property
+    def random_variances(self) -> tuple[Row, ...]:
+        return tuple(row for row in self.rows if row.random and row.is_variance)
+
+    def has_random_variance(self, node: Node, group: int) -> bool:
+        return any(row.outcome == node and row.group == group for row in self.random_variances)
+
     def spline(self, node: Node, knots: int) -> Spline:
         """Until its knots are placed, they suit a standard normal variable."""
         placed = (one for one in self.splines if one.node == node and len(one.knots) == knots)
@@ -194,8 +209,9 @@ class Spec(Variables):
         if row.moderation:  # of a threshold, a log variance or Fisher's z
             own = [(row.outcome, 1)] if row.moderation.op == "|" else []
             return [*own, *((self.node(name, row.level), -1) for name in row.moderation.by)]
-        if row.op == "~~":
-            return [(row.outcome, 1), (Node(row.rhs, row.level), 1)]
+        if row.op == "~~":  # a random SD has the unit of its side
+            sides = row.outcome, Node(row.rhs, row.level)
+            return [(node, 1) for node in sides if not self.has_random_variance(node, row.group)]
         return [(row.outcome, 1)] if row.is_location else []
 
     def is_cut(self, row: Row) -> bool:

@@ -14,7 +14,7 @@ def require_supported(spec: Spec) -> None:
         if row.lags:
             raise SemstanError(f"{spec.row_name(row)} has a lag, which is not supported.", row.span)
         if row.random and not row.is_coefficient:
-            raise SemstanError(f"{spec.row_name(row)} is random, which only a coefficient can be.", row.span)
+            raise SemstanError(f"{spec.row_name(row)} is random, which is not supported.", row.span)
     if spec.varying and spec.categorical:
         raise SemstanError(
             f"{spec.categorical[0].name} is categorical and has missing values, which is not supported beside "

@@ -94,7 +94,7 @@ def values_from_frame(spec: Spec, frame: "pd.DataFrame") -> Floats:
 
 
 def _shown(row: Row) -> float | None:
-    return None if row.column else row.value
+    return None if row.column or (row.random and row.is_variance) else row.value
 
 
 def _place(spec: Spec, row: Row) -> tuple[str | None, int | None, int | None]:

@@ -13,6 +13,7 @@ from semstan.language.classes import Sharing, require_combinable
 from semstan.language.constraints import Solver
 from semstan.language.defaults import filled
 from semstan.language.draft import Draft
+from semstan.language.dynamics import check_dynamics
 from semstan.language.echo import Echo
 from semstan.language.exploratory import add_blocks, link_blocks
 from semstan.language.invariance import Invariance, add_effects_coding
@@ -96,6 +97,7 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
         homes |= {dummy: homes[name] for name in columns for dummy in facts.dummies(name) or ()}
     spec = Spec((), levels.levels_of(terms, nesting, homes), groups)
     spec = with_families(logits.added_to(spec), terms, options, facts, script.constraints)
+    check_dynamics(spec, terms, script, options, facts)
     spec, moderations = with_moderators(spec, terms, script.moderations, options, facts)
     script = replace(script, moderations=moderations)
     spec = with_classes(spec, of_classes, options)

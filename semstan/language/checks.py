@@ -49,7 +49,9 @@ def check_table(spec: Spec) -> None:
         if problem := _value_problem(spec, row) or _range_problem(spec, row):
             raise SemstanError(f"{spec.row_name(row)} {problem}", row.span)
         if row.is_coefficient and not row.is_zero:
-            other = paths.setdefault((row.group, row.outcome, row.knots, tuple(sorted(row.predictors))), row)
+            other = paths.setdefault(
+                (row.group, row.outcome, row.knots, row.lags and row.slot, *sorted(row.predictors)), row
+            )
             if other is not row:
                 raise SemstanError(f"{spec.row_name(row)} is the same path as {spec.row_name(other)}.", row.span)
     _check_thresholds(spec)
@@ -108,7 +110,7 @@ def _check_loops(spec: Spec) -> None:
             node = row.outcome
             if node in spec.distributional:  # what a logit depends on, so does its outcome
                 node = spec.node(spec.distributional[node].variable)
-            if not any(node in above.get(spec.node(name, row.level), ()) for name in row.predictors):
+            if not any(node in above.get(spec.node(name, row.level), ()) for name in row.concurrent):
                 continue
             if row.factors or row.random:
                 kind = "smooth" if row.knots else "product"

@@ -79,6 +79,12 @@ class Block:
         self.regressed = dict.fromkeys(term.lhs.text for term in self.terms if term.op == "~")
         regressors = (self.spec.node(name, term.level) for term in terms if term.op == "~" for name in term.names)
         self.predictors = {node.name for node in regressors if node.level == level}
+        # A lag is no path within an occasion, so the innovations of such variables covary as if it weren't there.
+        paths = [term for term in terms if term.op == "~" and term.concurrent]
+        self.explained = {term.lhs.text for term in paths if term.level == level}
+        causes = (self.spec.node(name, term.level) for term in paths for name in term.concurrent)
+        self.causes = {node.name for node in causes if node.level == level}
+        self.scaling = _scaling(self.spec, terms, options)
         self.indicators: dict[str, dict[str, None]] = {name: {} for name in self.latents}
         for term in self.terms:
             if term.op == "=~" and term.factors:
@@ -162,7 +168,7 @@ class Block:
         if name in self.indicators:
             # Where the same items have a factor at a higher level, that factor carries their mean.
             shared = not self.measured_above.isdisjoint(self.indicators[name])
-            if name in self.random and name in self.random_above:
+            if name in self.random and name in self.random_above | self.scaling:
                 return 0.0
             return None if name in self.random or (growth and not shared) else 0.0
         within_part = self.spec.parts_above(Node(name, self.level))
@@ -177,11 +183,11 @@ class Block:
             for one, other in combinations(block, 2):
                 self.draft.add(self._row(one, "~~", other, 0.0 if is_orthogonal(self.options) else None))
         factors = [name for name in self.latents if self.indicators[name] and name not in self.random]
-        exogenous = [name for name in factors if name not in self.regressed and name not in self.loads]
+        exogenous = [name for name in factors if name not in self.explained and name not in self.loads]
         terminal = [
             name
             for name in factors + self.outcomes
-            if name in self.regressed and name not in self.predictors and name not in self.loads
+            if name in self.regressed and name not in self.causes and name not in self.loads
             if self._family(name).normal_residual and name not in self.of_class
         ]
         for names in (exogenous, terminal):
@@ -219,6 +225,13 @@ class Block:
                 self.hidden.append(self._row(name, "|", rhs, value, hidden=True))
 
 
+def _scaling(spec: Spec, terms: list[Term], options: Options) -> set[str]:
+    """The random log variances whose mean of 0 gives a variable its scale, as a variance of 1 otherwise would."""
+    factors = latents_of(terms, ROW_LEVEL) if options.identification == "standardized" else ()
+    variances = (term for term in terms if term.is_variance and term.lhs.text in (*factors, *spec.categories))
+    return {name for term in variances for name in term.settings("random")}
+
+
 def could_be_complete(spec: Spec, written: Iterable[Row]) -> bool:
     """Whether a text may be for `lavaan()`: in some group it writes as many variances as there are normal outcomes."""
     stated = Counter(row.group for row in written if row.is_variance and not row.is_zero and row.level == ROW_LEVEL)
@@ -245,6 +258,9 @@ def _add_written(draft: Draft, terms: list[Term], group: int, level: int) -> Non
 def written_row(term: Term, group: int, level: int) -> Row:
     rhs, factors = ":".join(term.names), term.names if len(term.names) > 1 else ()
     row = Row(term.lhs.text, term.op, rhs, group, level, factors=factors, span=term.span)
+    if term.lags:
+        row = replace(row, factors=term.names, lags=term.lags)
+        return replace(row, rhs=":".join(row.factor_texts()))
     return replace(row, rhs=f"s({rhs})", factors=term.names, knots=term.knots, lower=0.0) if term.knots else row
 
 
@@ -281,7 +297,7 @@ def _apply(draft: Draft, index: int, given: dict[str, Any]) -> None:
         if len(given) > 1:
             name = given["random"]
             raise draft.error(index, f"is random, so it takes no other modifier. Put them on its mean: {name} ~ 1.")
-        given["value"] = 0.0
+        given["value"] = float(draft.rows[index].is_variance)
     if "column" in given:
         if len(given) > 1:
             raise draft.error(index, f"is fixed by data({given['column']}), so it takes no other modifier.")

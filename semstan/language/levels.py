@@ -22,11 +22,12 @@ type Homes = Mapping[str, int]  # the level of each column that lower levels nam
 
 
 def require_fits_levels(script: Script, nesting: Spec, options: Options) -> None:
-    for what, term in _only_for_two_levels(script, options) if len(nesting.levels) > 2 else ():
+    for what, term in special_features(script, options) if len(nesting.levels) > 2 else ():
         raise SemstanError(f"{what} is not supported with more than two levels.", term and term.span)
 
 
-def _only_for_two_levels(script: Script, options: Options) -> Iterator[tuple[str, Term | None]]:
+def special_features(script: Script, options: Options) -> Iterator[tuple[str, Term | None]]:
+    """Those that need at most two levels, and rows that are independent given their cluster."""
     for term in script.terms:
         used = {"efa()": term.efa, "s()": term.knots, "data()": term.settings("column")}
         yield from ((what, term) for what, is_used in used.items() if is_used)
@@ -101,7 +102,7 @@ def with_single_main_effects(terms: list[Term], nesting: Spec, homes: Homes) -> 
         ]
 
     def path(term: Term, level: int) -> tuple[object, ...]:
-        return term.group, level, term.lhs.text, term.op, term.knots, *sorted(term.names)
+        return term.group, level, term.lhs.text, term.op, term.knots, any(term.lags), *sorted(term.names)
 
     written = {path(term, term.level) for term in terms if term.op == "~"}
 
@@ -131,6 +132,7 @@ def levels_of(terms: list[Term], nesting: Spec, homes: Homes) -> tuple[Level, ..
         # A higher level's variable that only multiplies something here is a moderator, and is not split.
         above = nesting.levels_above(level)
         plain = {p.text for term in part for p in (term.variables if len(term.factors) < 2 else (term.lhs,))}
+        plain |= {piece.text for term in part for piece in term.factors if piece.lag}
         higher = {name for at in above for name in named[at] if name not in plain or homes.get(name) in above}
         named[level] = {name: piece for name, piece in named[level].items() if name not in higher}
     naming = grouped((name, level) for level, names in named.items() for name in names if name not in latent_names)

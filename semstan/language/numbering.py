@@ -59,6 +59,8 @@ class _Table:
         number = int(name[2:-1])
         if self.spec.classes > 1:
             raise SemstanError(f"{name} counts the rows of lavaan's table, which has no classes. Use a label.", span)
+        if any(term.lags for term in self.terms):
+            raise SemstanError(f"{name} counts the rows of lavaan's table, which has no lags. Use a label.", span)
         if not 1 <= number <= len(self.rows):
             raise SemstanError(f"There is no {name}: lavaan's table of this model has {len(self.rows)} rows.", span)
         index = self.draft.place(row := self.rows[number - 1])

@@ -1,7 +1,9 @@
 """Keywords to `Options`, each checked."""
 
 from collections.abc import Collection, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import fields
+from datetime import timedelta
 from math import inf, isfinite
 from numbers import Real
 from typing import Any
@@ -15,7 +17,7 @@ from semstan.language.distributions import parse_prior
 from semstan.language.prior_sets import key_text
 from semstan.language.rotation import checked_rotation
 from semstan.language.shrinkage import checked_shrinkage
-from semstan.options import Centre, Options
+from semstan.options import Centre, Options, duration
 
 CHOICES = {
     "identification": ("marker", "standardized", "effects"),
@@ -35,6 +37,7 @@ LOCATION_WORDS = ("intercepts", "thresholds", "means")  # what differs between c
 _FOREIGN = {
     "sampling_weights": "Write weights=.",
     "ids": "Write psu=.",
+    "tinterval": "Write time_step=.",
     "std_lv": 'Write identification="standardized".',
     "effect_coding": 'Write identification="effects".',
     **dict.fromkeys(
@@ -76,6 +79,10 @@ def checked(**keywords: Any) -> Options:
         )
     if options.group is not None and options.group == options.cluster:
         raise SemstanError(f"{options.group} cannot be both the group= and the cluster= column.")
+    if options.time is None and options.time_step is not None:
+        raise SemstanError("time_step= needs time=, the column that has each row's time.")
+    if options.time is not None and options.time in (options.group, *options.id_columns((options.time,))):
+        raise SemstanError(f"{options.time} is the time= column, so it cannot name the groups or the clusters too.")
     if isinstance(options.weights, Mapping) and options.cluster is None:
         raise SemstanError('Weights by level need a two-level model, and cluster=. With one level, write weights="w".')
     if isinstance(options.weights, str) and isinstance(options.cluster, str):
@@ -113,7 +120,9 @@ def _value(name: str, value: Any) -> Any:
         return {_word(name, level, ("within", "between")): _value(name, column) for level, column in value.items()}
     if name == "cluster" and not isinstance(value, str):
         return _cluster(value)
-    if name in ("weights", "strata", "psu", "group", "cluster"):
+    if name == "time_step":
+        return _time_step(value)
+    if name in ("weights", "strata", "psu", "group", "cluster", "time"):
         if not isinstance(value, str):
             raise SemstanError(f"{name} must be the name of one column, not {type(value).__name__}.")
         return value
@@ -155,6 +164,18 @@ def _cluster(value: Any) -> Cluster:
     for name in (name for name in names if names.count(name) > 1):
         raise SemstanError(f"cluster= has {name} twice.")
     return str(names[0]) if len(names) == 1 else tuple(map(str, names))
+
+
+def _time_step(value: Any) -> float | str:
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
+    if isinstance(value, timedelta):
+        value = f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, bool) and 0 < float(value) < inf:
+            return float(value)
+    duration(str(value))
+    return str(value)
 
 
 def _centre(value: Any) -> Centre:

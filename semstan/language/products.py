@@ -8,6 +8,7 @@ from string import digits
 
 from semstan.errors import SemstanError
 from semstan.ir.grouping import grouped
+from semstan.ir.row import lag_text
 from semstan.ir.text import quoted, string_text
 from semstan.language.modifiers import read_modifier
 from semstan.language.prior_sets import key_names
@@ -45,7 +46,7 @@ class StarReader:
         starred = [(term, product) for term in terms for product in term.starred]
         self.columns = columns
         self.variables = {*variable_names(terms), *random_names(terms)}
-        self.variables |= {piece.text for _, product in starred if len(product) > 1 for piece in product}
+        self.variables |= {piece.text for _, product in starred for piece in product if len(product) > 1 or piece.lag}
         self.series = {_stem(name) for name in self.variables if name[-1] in digits}
         self.folded_variables = {_folded(name): name for name in sorted(self.variables)}
         self.folded_columns = {_folded(name): name for name in columns or ()}
@@ -152,7 +153,7 @@ def _folded(name: str) -> str:
 
 
 def _written(product: Product) -> str:
-    return ":".join(quoted(piece.text) for piece in product)
+    return ":".join(lag_text(quoted(piece.text), piece.lag) for piece in product)
 
 
 def _multiplied_out(products: list[Product]) -> Iterator[Product]:

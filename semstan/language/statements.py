@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from semstan.errors import SemstanError, Span
 from semstan.ir.table import ROW_LEVEL, Node
+from semstan.language.lags import is_lag, read_lag
 from semstan.language.modifiers import EFA_USAGE, Modifier, read_modifier
 from semstan.language.smooths import ALONE, is_smooth, read_smooth
 from semstan.language.syntax import Header, Piece, Statement, within_limit
@@ -50,6 +51,20 @@ class Term(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(piece.text for piece in self.factors)
+
+    @property
+    def is_variance(self) -> bool:
+        return self.op == "~~" and self.names == (self.lhs.text,)
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        """Of each factor, if any is lagged."""
+        lags = tuple(piece.lag for piece in self.factors)
+        return lags if any(lags) else ()
+
+    @property
+    def concurrent(self) -> tuple[str, ...]:
+        return tuple(piece.text for piece in self.factors if not piece.lag)
 
     @property
     def variables(self) -> Product:
@@ -134,6 +149,8 @@ def _left(piece: Piece, op: str) -> tuple[Piece, str]:
     """A variable on the left, and the name of its `efa()` block if it has one."""
     if piece.is_name:
         return piece, ""
+    if is_lag(piece):
+        raise SemstanError(f"A lag can only be a predictor, after ~; it cannot stand on the left of {op}.", piece.span)
     parts = piece.split("*")
     if not (call := next((part for part in parts if (part.kind, part.text) == ("call", "efa")), None)):
         raise SemstanError(f"Only variables, joined by '+', stand on the left of {op}.", piece.span)
@@ -164,7 +181,7 @@ def _term(lhs: Piece, op: str, piece: Piece, headers: tuple[Header, ...]) -> Ter
     for part in before:
         if is_smooth(part):
             raise SemstanError(ALONE, part.span)
-        if op == "~" and (part.is_name or part.is_operator(":")):
+        if is_lag(part) or (op == "~" and (part.is_name or part.is_operator(":"))):
             starred.append(_product(part, op))
         else:
             modifiers.append(read_modifier(part))
@@ -196,7 +213,7 @@ def _constant(lhs: Piece, op: str, number: Piece, modifiers: tuple[Modifier, ...
 
 
 def _product(piece: Piece, op: str) -> Product:
-    factors = piece.split(":")
+    factors = tuple(read_lag(one, op) if is_lag(one) else one for one in piece.split(":"))
     within_limit(len(factors), "factors in one product", piece.span)
     if len(factors) > 1 and op not in ("~", ":~"):
         raise SemstanError(f"A product can only be a predictor, after ~; it cannot follow {op}.", piece.span)

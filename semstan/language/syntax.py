@@ -19,6 +19,7 @@ LIMITS = {
     "variables": 2_000,
     "rows in the parameter table": 100_000,
     "factors in one product": 6,
+    "occasions in one lag": 60,
     "modifiers on one term": 50,
     "values in one list": 250_000,
     "groups": 1_000,
@@ -31,7 +32,7 @@ LIMITS = {
 class Piece(NamedTuple):
     """A leaf ("name", "quoted", "number", "string"), a "call" of `text`, or the "operator" `text` on its parts.
 
-    A "keyword" is a named argument, such as `times=2`.
+    A "keyword" is a named argument, such as `times=2`. A predictor's name has the `lag` at which it is taken.
     """
 
     kind: str
@@ -39,6 +40,7 @@ class Piece(NamedTuple):
     span: Span
     parts: tuple["Piece", ...] = ()
     depth: int = 0
+    lag: int = 0
 
     @property
     def is_na(self) -> bool:

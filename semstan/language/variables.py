@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
-from semstan.ir.table import Spec
+from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.text import quoted
 from semstan.language.dummies import dummy_terms, require_like_labels
 from semstan.language.statements import Term, random_names, random_parts, right_names, variable_names
 from semstan.language.syntax import Piece, within_limit
@@ -53,7 +54,7 @@ def check_names(
             elif name in (options.group, *ids):
                 option = "group" if name == options.group else "cluster"
                 raise SemstanError(f"{name} is the {option}= column, so it cannot be a variable too.", piece.span)
-        if term.op in ("=~", "~") and term.lhs.text in term.names:
+        if term.op in ("=~", "~") and term.lhs.text in term.concurrent:
             what = "predict itself" if term.op == "~" else "be its own indicator: give the factor a name of its own"
             raise SemstanError(f"{term.lhs.text} cannot {what}.", term.span)
 
@@ -74,9 +75,18 @@ def _check_level(term: Term, latent: Piece, nesting: Spec, latents: Mapping[int,
 def _check_random(term: Term, name: str, nesting: Spec, taken: bool) -> None:
     if not nesting.multilevel:
         raise SemstanError("rv() varies over clusters, so it needs level: blocks and cluster=.", term.span)
-    if not nesting.levels_above(term.level) or term.op not in ("=~", "~"):
+    if term.op == "~~" and not term.is_variance:
+        one, other = quoted(term.lhs.text), quoted(term.names[0])
+        raise SemstanError(
+            "A covariance can't be random, but the variance of a common factor can: "
+            f'common =~ 1*{one} + 1*{other}; common ~~ rv("{name}")*common. For a negative one, write -1*{other}.',
+            term.span,
+        )
+    if term.is_variance and term.level != ROW_LEVEL:
+        raise SemstanError("Only a variance of the within level can be random.", term.span)
+    if not nesting.levels_above(term.level) or not (term.op in ("=~", "~") or term.is_variance):
         inner = "the within level" + (", or of a level that is nested in another" if len(nesting.levels) > 2 else "")
-        raise SemstanError(f"rv() is for regressions and loadings of {inner}.", term.span)
+        raise SemstanError(f"rv() is for regressions, loadings and variances of {inner}.", term.span)
     if taken:
         message = f'rv("{name}") needs a name of its own: {name} is already a variable or a column.'
         raise SemstanError(message, term.span)

@@ -101,7 +101,7 @@ def test_without_data_levels_need_no_cluster():
         ("level: 1\nf ~ x\nlevel: 2\nf =~ w1 + w2", "id", "latent variable of the between level"),
         ('y ~ rv("s")*x', None, "needs level:"),
         ('level: 1\ny ~ x\nlevel: 2\ny ~ rv("s")*w1', "id", "of the within level"),
-        ('level: 1\ny ~~ rv("s")*y', "id", "regressions and loadings"),
+        ('level: 1\ny ~~ rv("s")*x1', "id", "common factor"),
         ('level: 1\ny ~ rv("x")*x', "id", "a name of its own"),
         ('level: 1\ny ~ rv("s")*b*x', "id", "s ~ 1"),
         ("level: 1\nu1 ~ x\nlevel: 2\nu1 | t1", "id", "belongs to the within level"),

@@ -8,6 +8,7 @@ release it also takes a higher `FORMAT`, so that the earlier release refuses the
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from semstan.data.clock import Clock
 from semstan.data.dataset import Clusters, Dataset
 from semstan.data.design import Design
 from semstan.errors import Span
@@ -47,7 +48,8 @@ KEYS: dict[type, str] = {
     SavedFit: "text options table=spec data=datasets stan_code priors draws=posterior latents versions added",
     Options: """identification kind orthogonal group group_equal group_partial group_similar cluster ordered link
         families priors missing missing_codes auxiliary form latent_covariance centred orient rotation
-        cross_loadings residual_covariances centre classes class_varying class_equal weights strata psu""",
+        cross_loadings residual_covariances centre classes class_varying class_equal weights strata psu
+        time time_step""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
         distributional equations basis splines information exploratory classes class_level""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
@@ -71,7 +73,8 @@ KEYS: dict[type, str] = {
     Basis: "means combinations effects predictor_roots",
     Combination: "parameter constant weights products",
     Dataset: """names values group index clusters dropped notes from_moments levels=dummy_levels labels
-        centres cluster_centres weights design""",
+        centres cluster_centres weights design occasion clock trends""",
+    Clock: "column times unit step origin",
     Clusters: "of_row ids weights",
     Design: "psu stratum_of_psu",
     # Their latents and added quantities are in the file once, where ArviZ reads them.
