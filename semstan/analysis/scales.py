@@ -196,7 +196,7 @@ class _ScaleRules:
         return found
 
     def random_coefficients(self) -> Scales:
-        units = {self.spec.random_node(row): self._unit(row) for row in self.rows if row.random}
+        units = {part: self._unit(row) for row in self.rows if row.random for part in self.spec.random_nodes(row)}
         return {node: unit for node, unit in units.items() if unit and node not in self.scales}
 
     def fixed_rows(self) -> Scales:

@@ -7,6 +7,7 @@ rows are integers with one bit each, so that finding the possible reflections is
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from operator import xor
 
 import numpy as np
@@ -46,7 +47,9 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
         parity.append(reduce(xor, (bit.get((row.group, node), 0) for node in signed), 0))
 
     flips = list(bit.values())
-    for condition in set(_conditions(spec, parity, heed_bounds)):
+    sums = ((row.group, pair) for row in spec.rows if row.random for pair in pairwise(spec.random_nodes(row)))
+    together = (bit.get((group, one), 0) ^ bit.get((group, other), 0) for group, (one, other) in sums)
+    for condition in {*_conditions(spec, parity, heed_bounds), *together}:
         flips = _eliminate(flips, condition)[1]
     anchored: list[tuple[int, int]] = []
     for index in sorted(range(len(spec.rows)), key=lambda index: spec.rows[index].op != "=~"):

@@ -39,6 +39,8 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
 
     A skewed column with few values is one too, though it predicts by its value.
     """
+    if len(spec.levels) > 2:  # see `few_missing_notes`
+        return ()
     origins, found = dummy_origins(spec, dataset.dummy_levels), []
     for number, level in enumerate(spec.levels, 1):
         sets: dict[str, list[str]] = {}
@@ -149,23 +151,33 @@ def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given:
     return (Row(name, "~", other, group, level, start=0.0) for name in names for other in predictors)
 
 
-def split_binary_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
+def few_missing_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """A binary covariate that predicts at both levels is a sum of normal parts, and so has no logit model.
 
-    Its missing values are scored as normal too. Many would bias its effect, and are refused.
+    Its missing values are scored as normal too. Many would bias its effect, and are refused. So it is for every binary
+    covariate with more than two levels, where no program sums over categories.
     """
     modelled = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance)
-    for name in (name for name in modelled if spec.is_split(name) and _is_two_valued(dataset, name)):
+    normal = [*filter(spec.is_split, modelled), *(spec.covariates if len(spec.levels) > 2 else ())]
+    for name in (name for name in normal if _is_two_valued(dataset, name)):
         column = dataset.column(name)
         missing = int(np.isnan(column).sum())
         if missing > MOST_MISSING * np.unique(column[~np.isnan(column)], return_counts=True)[1].min():
+            if len(spec.levels) > 2:
+                raise SemstanError(
+                    f"{name} has two values, and its {missing:,} missing values are too many to treat as normal. "
+                    "Missing categories are not supported with more than two levels. Pass a list of imputed frames as "
+                    'the data, or use missing="listwise".'
+                )
             raise SemstanError(
                 f"{name} has two values and predicts at both levels, which splits it into normal parts. Its "
                 f"{missing:,} missing values are too many to treat as normal. Keep it at the within level, and give "
                 "the between level a column of its cluster means instead. Or pass a list of imputed frames as the "
                 'data, or use missing="listwise".'
             )
-        if missing:
+        if missing and len(spec.levels) > 2:
+            yield f"{name} has two values. With more than two levels, its few missing values count as normal."
+        elif missing:
             yield f"{name} is split into normal parts at the two levels, so its few missing values count as normal."
 
 

@@ -9,7 +9,7 @@ from semstan.arrays import Floats
 from semstan.data.coding import dummy_origins
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, one_of
-from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Spec
 from semstan.options import Centre
 
 GRAND, CLUSTER = "grand", "cluster"
@@ -29,7 +29,7 @@ def centred(datasets: Sequence[Dataset], spec: Spec, centre: Centre | None) -> t
     if means:
         notes.append(f"Centred on the grand mean: {', '.join(f'{name} ({mean:.6g})' for name, mean in means.items())}.")
     if names[CLUSTER]:
-        notes.append(f"Centred on each cluster's mean: {', '.join(names[CLUSTER])}.")
+        notes.append(f"Centred on each {spec.level(BETWEEN).name or CLUSTER}'s mean: {', '.join(names[CLUSTER])}.")
     found = []
     for dataset in datasets:
         within = {name: cluster_means(dataset, name) for name in names[CLUSTER]}
@@ -123,7 +123,8 @@ def _checked(dataset: Dataset, spec: Spec, chosen: Mapping[str, str]) -> Mapping
 
 def _why_not_by_cluster(dataset: Dataset, spec: Spec, name: str) -> str | None:
     if spec.is_split(name):
-        return "it is named at both levels, which centres it on latent ones. Name it at the within level only."
+        some = "both" if len(spec.levels) == 2 else "several"
+        return f"it is named at {some} levels, which centres it on latent ones. Name it at the within level only."
     if spec.node(name).level != ROW_LEVEL or dataset.within_sample.sd[dataset.names.index(name)] == 0:
         return "it never varies inside a cluster. Leave it as it is."
     if name in spec.outcomes:

@@ -6,15 +6,14 @@ from itertools import combinations_with_replacement, count
 
 import numpy as np
 
-from semstan.data.categorical import categorical_covariates, skewed, split_binary_notes, with_categorical_models
+from semstan.data.categorical import categorical_covariates, few_missing_notes, skewed, with_categorical_models
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.constraints import Constraint
 from semstan.ir.hidden import with_hidden_rows
-from semstan.ir.table import BETWEEN, ROW_LEVEL, WITHIN, Node, Row, Spec
+from semstan.ir.table import Node, Row, Spec
 
-SUFFIX = " (cluster mean)"
 NEGLIGIBLE = 1e-6  # of a column's SD: means that differ by less do so by rounding, as after centring in clusters
 
 
@@ -23,7 +22,7 @@ def incomplete_covariates(spec: Spec, dataset: Dataset) -> list[str]:
 
 
 def with_covariate_model(spec: Spec, dataset: Dataset) -> Spec:
-    spec = _with_centred(spec, dataset, [Node(name) for name in spec.observed if spec.is_split(name)])
+    spec = _with_centred(spec, dataset, [part for name in spec.outcomes for part in spec.parts(name)[:-1]])
     if not incomplete_covariates(spec, dataset):
         return spec
     spec = with_categorical_models(spec, dataset)
@@ -74,10 +73,9 @@ def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
             given = tuple(name for name in level.covariates if name not in incomplete)
             completed = completed.with_level(number, outcomes=level.outcomes + modelled, covariates=given)
             completed = with_hidden_rows(completed, list(_saturated(spec, dataset, number, modelled, given)))
-    of_rows = [name for name in spec.level(ROW_LEVEL).covariates if name in incomplete]
-    if not (spec.multilevel and of_rows):
-        return completed
-    completed = _with_cluster_parts(completed, dataset, of_rows, spec.level(spec.top_level).covariates)
+    for level in spec.cluster_levels:
+        if inside := [node for node in _covariates_inside(spec, level) if node.name in incomplete]:
+            completed = _with_cluster_parts(completed, dataset, inside, level, spec.level(level).covariates)
     return _with_centred(completed, dataset, set(completed.latent_nodes) - set(spec.latent_nodes))
 
 
@@ -97,7 +95,7 @@ def _saturated(spec: Spec, dataset: Dataset, level: int, names: Sequence[str], g
 
 def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """How rows with missing covariates are kept, for `spec` as the user wrote it."""
-    yield from split_binary_notes(spec, dataset)
+    yield from few_missing_notes(spec, dataset)
     incomplete = incomplete_covariates(spec, dataset)
     if not incomplete:
         return
@@ -105,7 +103,7 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     normal = [name for name in incomplete if not any(name in one.columns for one in categorical)]
     kinds = {"logit": [one.name for one in categorical], "normal": normal}
     models = " and ".join(f"a {kind} model of {', '.join(names)}" for kind, names in kinds.items() if names)
-    clustered = spec.multilevel and not set(incomplete).isdisjoint(spec.level(ROW_LEVEL).covariates)
+    clustered = any(spec.levels_above(spec.node(name).level) for name in incomplete)
     yield (
         f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
         f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."
@@ -117,50 +115,65 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
         )
 
 
-def _with_cluster_parts(spec: Spec, dataset: Dataset, names: Sequence[str], between: Sequence[str]) -> Spec:
-    """Random intercepts for `names`, the incomplete within-level covariates, given the `between` covariates.
+def _covariates_inside(spec: Spec, level: int) -> list[Node]:
+    """Those of the levels that are nested in this one."""
+    inner = (at for at in spec.level_numbers if level in spec.levels_above(at))
+    return [Node(name, at) for at in inner for name in spec.level(at).covariates]
+
+
+def _suffix(spec: Spec, level: int, kind: str = "mean") -> str:
+    return f" ({spec.level(level).name or 'cluster'} {kind})"
+
+
+def _with_cluster_parts(spec: Spec, dataset: Dataset, nodes: Sequence[Node], level: int, given: Sequence[str]) -> Spec:
+    """Random intercepts at a level for `nodes`, the incomplete covariates inside it, `given` its own covariates.
 
     Such a covariate is not split: it predicts by its whole value, as it does when complete. But its cluster's other
     rows say much about a missing value, and without them the clusters' differences would be taken for error in the
     outcome. Covariates may be related differently within and between clusters, so the intercepts have own regressions.
     """
-    parts, complete = {name: f"{name} (cluster part)" for name in names}, spec.level(BETWEEN).covariates
+    parts, own = {node: node.name + _suffix(spec, level, "part") for node in nodes}, spec.level(level)
     rows: list[Row] = []
     for group in range(spec.n_groups):
-        redundant = set(complete).difference(dataset.independent(complete, group, BETWEEN))
+        redundant = set(own.covariates).difference(dataset.independent(own.covariates, group, level))
         regressed = {(row.lhs, row.rhs) for row in spec.rows if row.hidden and row.op == "~" and row.group == group}
-        for name, part in parts.items():
-            split = [other for other in spec.observed if spec.is_split(other) and (other, name) in regressed]
-            rows += [Row(name, "~", part, group, WITHIN, value=1.0), Row(part, "~1", "", group, BETWEEN, value=0.0)]
-            rows += [Row(part, "~", other, group, BETWEEN) for other in between if other not in redundant]
-            rows += [Row(other, "~", part, group, BETWEEN) for other in split]
+        for (name, inner), part in parts.items():
+            split = [
+                one for one in spec.observed if spec.is_cluster_part(Node(one, level)) and (one, name) in regressed
+            ]
+            rows += [Row(name, "~", part, group, inner, value=1.0), Row(part, "~1", "", group, level, value=0.0)]
+            rows += [Row(part, "~", other, group, level) for other in given if other not in redundant]
+            rows += [Row(other, "~", part, group, level) for other in split]
         pairs = combinations_with_replacement(parts.values(), 2)
-        rows += [Row(one, "~~", other, group, BETWEEN) for one, other in pairs]
-    return with_hidden_rows(spec.with_level(BETWEEN, latents=(*spec.level(BETWEEN).latents, *parts.values())), rows)
+        rows += [Row(one, "~~", other, group, level) for one, other in pairs]
+    return with_hidden_rows(spec.with_level(level, latents=(*own.latents, *parts.values())), rows)
 
 
 def with_cluster_means(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[Spec, tuple[Dataset, ...]]:
-    """The cluster means of the complete within-level covariates, as hidden predictors of the random intercepts."""
-    first, covariates = datasets[0], spec.level(WITHIN).covariates
-    complete = list(filter(first.is_complete, covariates))
-    if not spec.multilevel or len(complete) == len(covariates):
-        return spec, datasets
-    varying = first.level_sample(BETWEEN).sd > NEGLIGIBLE * first.sample.sd
-    names = [name + SUFFIX for name in complete if varying[first.names.index(name)]]
-    spec = spec.with_level(BETWEEN, covariates=(*spec.level(BETWEEN).covariates, *names))
-    return spec, tuple(add_cluster_means(spec, dataset) for dataset in datasets)
+    """The cluster means of the complete covariates, as hidden predictors of the incomplete ones' random intercepts."""
+    first, extended = datasets[0], spec
+    for level in spec.cluster_levels:
+        inside = [node.name for node in _covariates_inside(spec, level)]
+        if len(complete := list(filter(first.is_complete, inside))) < len(inside):
+            varying = first.level_sample(level).sd > NEGLIGIBLE * first.sample.sd
+            names = [name + _suffix(spec, level) for name in complete if varying[first.names.index(name)]]
+            extended = extended.with_level(level, covariates=(*spec.level(level).covariates, *names))
+    return extended, tuple(add_cluster_means(extended, dataset) for dataset in datasets)
 
 
 def without_cluster_means(spec: Spec) -> Spec:
     """`spec` with only those covariates that are read from the user's data."""
-    read = (name for name in spec.level(spec.top_level).covariates if not name.endswith(SUFFIX))
-    return spec.with_level(spec.top_level, covariates=tuple(read))
+    for level in spec.cluster_levels:
+        read = (name for name in spec.level(level).covariates if not name.endswith(_suffix(spec, level)))
+        spec = spec.with_level(level, covariates=tuple(read))
+    return spec
 
 
 def add_cluster_means(spec: Spec, dataset: Dataset) -> Dataset:
-    names = [name for name in spec.observed if name not in dataset.names]
-    if not names:
+    nodes = [spec.node(name) for name in spec.observed if name not in dataset.names]
+    if not nodes:
         return dataset
-    places = [dataset.names.index(name.removesuffix(SUFFIX)) for name in names]
-    values = np.column_stack([dataset.values, dataset.unit_means(BETWEEN)[:, places][dataset.unit(BETWEEN)]])
-    return replace(dataset, names=(*dataset.names, *names), values=np.asfortranarray(values))
+    places = [dataset.names.index(name.removesuffix(_suffix(spec, level))) for name, level in nodes]
+    means = (dataset.unit_means(at)[dataset.unit(at), place] for (_, at), place in zip(nodes, places, strict=True))
+    values = np.asfortranarray(np.column_stack([dataset.values, *means]))
+    return replace(dataset, names=(*dataset.names, *(node.name for node in nodes)), values=values)

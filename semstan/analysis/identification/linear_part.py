@@ -11,6 +11,7 @@ import numpy as np
 
 from semstan.analysis.identification.modular import PRIME, echelon, times, total_effects
 from semstan.arrays import Ints
+from semstan.ir.grouping import grouped
 from semstan.ir.table import Node, Spec
 
 # Where a row stands in the linear part: its place in the table, then its equation and its column.
@@ -49,21 +50,22 @@ class LinearPart:
     def _sort(self, indices: Sequence[int]) -> None:
         spec, place = self.spec, self.place
         rows = [(index, spec.rows[index]) for index in indices]
-        random = {spec.random_node(row) for _, row in rows if row.random}
-        means = {row.lhs: index for index, row in rows if row.op == "~1" and row.outcome in random}
+        random = {part for _, row in rows if row.random for part in spec.random_nodes(row)}
+        means = grouped((row.lhs, index) for index, row in rows if row.op == "~1" and row.outcome in random)
         for index, row in rows:
             if row.is_zero or row.outcome in random:
                 continue
             at = place[row.outcome]
             if row.is_coefficient:
                 source = spec.node(row.predictors[0], row.level)
+                own = means[row.random] if row.random else [index]
                 if row.factors or source in random:
                     self.noisy.add(at)
                 elif source in place:
-                    self.paths.append((means[row.random] if row.random else index, at, place[source]))
+                    self.paths += [(one, at, place[source]) for one in own]
                 else:
                     column = self.inputs.setdefault(source.name, len(self.inputs) + 1)
-                    self.slopes.append((means[row.random] if row.random else index, at, column))
+                    self.slopes += [(one, at, column) for one in own]
             elif row.op == "~1":
                 self.slopes.append((index, at, 0))
             elif row.op == "~~" and Node(row.rhs, row.level) not in random:

@@ -55,7 +55,8 @@ class Orthogonalization:
         self.sd_units: dict[Node, Floats] = {}
         self.sharing: dict[Node, int] = {}  # how many orthogonalized random effects divide an observed variance
         self.source: dict[Node, object] = {}  # the set of each effect that is correlated with others
-        effects = tuple(step for each in self.sets if len(each.parts) > 1 for step in self._covariances(each))
+        covarying = (own for each in self.sets if len(each.parts) > 1 for own in each.by_level)
+        effects = tuple(step for each in covarying for step in self._covariances(each))
         for each in self.sets:
             for terms, group in product(self._related_terms(each), groups):
                 self._coefficients(each, terms, group)
@@ -177,7 +178,7 @@ class Orthogonalization:
 
     def _coefficients(self, effects: Effects, terms: Sequence[tuple[Effect, Term]], group: int) -> None:
         """The means' columns come first, so that coefficients are those of centred predictors."""
-        members = [member for member in effects.members if member.multipliers or len(member.scores) > 1]
+        members = [member for member in effects.with_means if member.multipliers or len(member.scores) > 1]
         first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
         first += [_Column(one, (), self.shared.row(self.shared.system[one.node].intercept, group)) for one in members]
         slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self.shared.row(term.row, group))]

@@ -8,7 +8,7 @@ on coefficients and on the centred means of a variable's causes, so the Jacobian
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property, reduce
-from itertools import combinations
+from itertools import combinations, filterfalse
 from math import inf
 from operator import add, mul
 from typing import Any
@@ -83,9 +83,16 @@ class Shifts[T: Any](ABC):
     def centrable(self) -> set[int]:
         return centrable(self.shared.full)
 
+    @cached_property
+    def _lower_parts(self) -> dict[Node, tuple[Node, ...]]:
+        """Of each random coefficient, by the part that has its mean."""
+        sums = (self.spec.random_nodes(row) for row in self.spec.rows if row.random)
+        return {parts[-1]: parts[:-1] for parts in sums}
+
     def of_row(self, row: Row) -> T:
         """For an intercept or threshold, with all parts of a variable that is split over levels."""
-        parts = self.spec.parts(row.lhs) if self.spec.is_split(row.lhs) else [row.outcome]
+        parts = (*self._lower_parts.get(row.outcome, ()), row.outcome)
+        parts = self.spec.parts(row.lhs) if self.spec.is_split(row.lhs) else parts
         return reduce(add, map(self.of_node, parts))
 
     def of_node(self, node: Node) -> T:
@@ -102,11 +109,11 @@ class Shifts[T: Any](ABC):
     def centre(self, node: Node, outcome: Node) -> T:
         """The mean at which a predictor of `outcome` is centred."""
         if has_known_mean(self.spec, node):
-            within = Node(node.name)
-            if self.spec.is_split(node.name) and not self._follows_between_part(within):
-                # The two parts' means add up to the observed one.
-                return self.mean(node) + self.mean(within) + self.number(-1) * self.centre(within, outcome)
-            return self.mean(node)
+            found = self.mean(node)
+            for part in filterfalse(self._follows_highest_part, self.spec.parts(node.name)[:-1]):
+                # The parts' means add up to the observed one.
+                found = found + self.mean(part) + self.number(-1) * self.centre(part, outcome)
+            return found
         if outcome in ancestors(self.system, node):  # in a feedback loop, a mean would shift itself
             return self.number(0)
         shift, intercept = self.of_node(node), self.system[node].intercept
@@ -119,12 +126,14 @@ class Shifts[T: Any](ABC):
         if is_group_difference(self.shared, centred[0]):  # groups lie near each other, wherever the first one does
             return self.number(rows[0].value or 0) + self.in_first_group(node, shift)
         if len(centred) == full.n_groups and not any(is_tied_elsewhere(full, row) for row in centred):
-            return self.value(intercept)
+            lower = (self.number(-1) * self.of_node(part) for part in self._lower_parts.get(node, ()))
+            return reduce(add, lower, self.value(intercept))
         return shift
 
-    def _follows_between_part(self, node: Node) -> bool:
-        """Whether a cluster part predicts it. If so, the two parts' means might each be defined by the other."""
-        return any(map(self.spec.is_cluster_part, ancestors(self.system, node)))
+    def _follows_highest_part(self, node: Node) -> bool:
+        """Whether a variable's highest part predicts it. If so, two parts' means might each be defined by the other."""
+        causes = ancestors(self.system, node)
+        return any(self.spec.is_cluster_part(cause) and not self.spec.parts_above(cause) for cause in causes)
 
 
 class NumericShifts(Shifts[Floats]):

@@ -7,7 +7,7 @@ Observed predictors bring their sample moments. Latent ones are taken as normal,
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import prod, sqrt
 
@@ -18,6 +18,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Product, values_as_predictor
 from semstan.data.sample import Sample
+from semstan.ir.grouping import grouped
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.shared import Shared
 from semstan.ir.table import Node, Spec
@@ -48,6 +49,17 @@ class Effects:
         """All the variables whose equations add up to the outcome's."""
         return (*([Effect(self.within, np.ones(1))] if self.within else []), *self.members)
 
+    @property
+    def by_level(self) -> list["Effects"]:
+        """The members that can covary."""
+        levels = grouped((member.node.level, member) for member in self.members)
+        return [replace(self, members=tuple(own)) for own in levels.values()]
+
+    @property
+    def with_means(self) -> list[Effect]:
+        """The members, less the lower parts of an effect that varies at several levels."""
+        return list({member.node.name: member for member in self.members}.values())
+
 
 def effect_sets(shared: Shared, starts: Floats) -> list[Effects]:
     """Each modelled variable is a part of one set; most are alone in theirs."""
@@ -77,24 +89,31 @@ def fixed_values(shared: Shared, index: int) -> list[float]:
 
 
 def _random_effects(shared: Shared) -> Iterator[Effects]:
-    one = np.ones(1)
-    for node, equation in shared.system.items():
-        if node.is_row_level and shared.spec.multilevel:
-            slopes = {term.factors[-1]: term.factors[:-1] for term in equation.terms if term.row is None}
-            intercept = [Effect(part, one) for part in _between_part(shared, node)]
-            if members := (*intercept, *(Effect(slope, one, factors) for slope, factors in slopes.items())):
-                yield Effects((node,), members, node)
+    for node in (node for node in shared.system if shared.spec.levels_above(node.level)):
+        intercepts = _intercepts(shared, node)
+        slopes = {slope: factors for part in (node, *intercepts) for slope, factors in _slopes(shared, part, ())}
+        if members := dict.fromkeys(intercepts, ()) | slopes:
+            yield Effects((node,), tuple(Effect(one, np.ones(1), own) for one, own in members.items()), node)
 
 
-def _between_part(shared: Shared, node: Node) -> list[Node]:
-    """The random intercept: an outcome's cluster part, or for a factor with random slopes its between factor."""
+def _slopes(shared: Shared, node: Node, multipliers: Product) -> Iterator[tuple[Node, Product]]:
+    """The random coefficients of an equation, and of their equations in turn, with all that each multiplies."""
+    for term in (term for term in shared.system[node].terms if term.row is None):
+        yield term.factors[-1], (own := multipliers + term.factors[:-1])
+        yield from _slopes(shared, term.factors[-1], own)
+
+
+def _intercepts(shared: Shared, node: Node) -> list[Node]:
+    """The random intercepts: an outcome's cluster parts, or for a factor with random slopes its higher factors."""
     if shared.spec.is_split(node.name):
         return list(shared.spec.parts_above(node))
     if all(term.row is not None for term in shared.system[node].terms):
         return []
-    loadings = loadings_of(shared)
-    indicators = {Node(indicator.name, shared.spec.top_level) for indicator in loadings.get(node, ())}
-    return [factor for factor, own in loadings.items() if own.keys() == indicators][:1]
+    loadings, found = loadings_of(shared), []
+    for level in shared.spec.levels_above(node.level):
+        indicators = {Node(indicator.name, level) for indicator in loadings.get(node, ())}
+        found += [factor for factor, own in loadings.items() if own.keys() == indicators][:1]
+    return found
 
 
 def _growth_factors(shared: Shared, starts: Floats) -> Iterator[Effects]:
@@ -216,7 +235,8 @@ class Design:
         values = values_as_predictor(self.spec, dataset, node.name)
         if self._is_column(node) or node in self.typical.as_predictor:
             return values
-        column, parts = dataset.names.index(node.name), (node, *self.spec.parts_above(node)[:1])
+        around = [part for part in self.spec.parts_above(node) if part.level in self.spec.levels_above(node.level)]
+        column, parts = dataset.names.index(node.name), (node, *around[:1])
         own, *outer = (dataset.unit_means(level)[dataset.unit(level), column] for _, level in parts)
         part = (values if node.is_row_level else own) - sum(outer)
         return part - np.nanmean(part) + self.typical.mean[node]

@@ -118,8 +118,9 @@ def _mean_equations(
         yield weight * (mean - wanted * constant)
     for index, coefficient in enumerate(spec.rows):
         if coefficient.random is not None and coefficient.group == group:
-            latent = spec.random_node(coefficient)
-            yield (means[latent] - values[index] * constant) / levels[latent.level - 1].sd_of(latent)
+            parts = spec.random_nodes(coefficient)
+            mean = np.sum([means[part] for part in parts], axis=0)
+            yield (mean - values[index] * constant) / levels[parts[-1].level - 1].sd_of(parts[-1])
 
 
 def _implied_means(

@@ -7,6 +7,7 @@ import numpy as np
 
 from semstan.analysis.scales import Scales
 from semstan.arrays import Floats, Ints
+from semstan.data.components import components
 from semstan.data.dataset import Dataset
 from semstan.data.logits import stand_in, with_stand_ins
 from semstan.data.rows import values_as_predictor
@@ -16,6 +17,10 @@ from semstan.ir.table import ROW_LEVEL, Node, Spec
 
 BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
 NORMAL = NormalDist()
+LEAST_SD = 0.03  # of a split variable at one level, as a share of its total SD
+
+# Correlations and SDs of all columns at one level, and the number of cases behind each.
+type SampleMoments = tuple[Floats, Floats, Floats]
 
 
 class LevelMoments:
@@ -82,17 +87,22 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
         if is_path and (parent := Node(row.predictors[0], row.level)) in moments.place:
             moments.paths[row.outcome].append((index, parent))
     if dataset is not None:
+        linear = with_stand_ins(spec, dataset, [*spec.outcome_logits, *spec.owners])
+        samples = [_moments_by_level(spec, linear, group) for group in range(spec.n_groups)]
         for level in spec.level_numbers:
-            _fill_from_data(spec, dataset, [moments for moments in found.values() if moments.level == level])
+            own = [moments for moments in found.values() if moments.level == level]
+            _fill_from_data(spec, dataset, linear, own, [each[level - 1] for each in samples])
     return list(found.values())
 
 
-def _fill_from_data(spec: Spec, observed: Dataset, own: list[LevelMoments]) -> None:
-    nodes, dataset = own[0].observed, with_stand_ins(spec, observed, [*spec.outcome_logits, *spec.owners])
+def _fill_from_data(
+    spec: Spec, observed: Dataset, dataset: Dataset, own: list[LevelMoments], samples: list[SampleMoments]
+) -> None:
+    """`dataset` has stand-ins for the outcomes with logits. The lists have an entry for each group."""
+    nodes = own[0].observed
     is_additive = [stand_in(spec, node.name, observed.column)[0].additive for node in nodes]
     columns = [dataset.names.index(node.name) for node in nodes]
     block = np.ix_(columns, columns)
-    samples = [_level_moments(spec, dataset, moments.group, moments.level) for moments in own]
     correlations = _shrunk_to_pooled(spec, [each[0][block] for each in samples], [each[2][block] for each in samples])
     for moments, (_, sd, _), correlation in zip(own, samples, correlations, strict=True):
         sample = dataset.sample.groups[moments.group]
@@ -118,21 +128,51 @@ def _fill_from_data(spec: Spec, observed: Dataset, own: list[LevelMoments]) -> N
         moments.correlation[: len(nodes), : len(nodes)] = correlation
 
 
-def _level_moments(spec: Spec, dataset: Dataset, group: int, level: int) -> tuple[Floats, Floats, Floats]:
-    """Correlations and SDs of all columns at this level, and the number of cases behind each."""
+def _moments_by_level(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
+    if spec.multilevel:
+        return (_of_two_levels if len(spec.levels) == 2 else _of_more_levels)(spec, dataset, group)
     total = dataset.sample.groups[group]
-    if not spec.multilevel:
-        return total.correlation, total.sd, total.pairs
+    return [(total.correlation, total.sd, total.pairs)]
+
+
+def _of_two_levels(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
+    """From the clusters' means, which need no more than the data set has at hand, and can be weighted."""
+    total = dataset.sample.groups[group]
     within, means = dataset.within_sample.groups[group], dataset.level_sample(spec.top_level).groups[group]
     within_sd = within.sd * np.sqrt(total.counts / (total.counts - means.counts).clip(1))
     is_split, least = np.array([spec.is_split(name) for name in dataset.names]), 1e-6 * total.sd
-    if level == ROW_LEVEL:
-        is_whole = np.array([name in spec.level(ROW_LEVEL).outcomes for name in dataset.names]) & ~is_split
-        return correlation_of(within.raw_cov, least), np.where(is_whole, total.sd, within_sd), within.pairs
+    is_whole = np.array([name in spec.level(ROW_LEVEL).outcomes for name in dataset.names]) & ~is_split
     # Part of the variance of the clusters' means is sampling error; never put more than most of it down to that.
     error = np.minimum(is_split * within_sd * np.sqrt(means.counts / total.counts.clip(1)), 0.85 * means.sd)
-    cov = means.raw_cov - within.raw_correlation * np.outer(error, error) + np.diag(is_split * (0.03 * total.sd) ** 2)
-    return correlation_of(cov, least), np.sqrt(np.diag(cov).clip(0)), means.pairs
+    cov = means.raw_cov - within.raw_correlation * np.outer(error, error)
+    cov += np.diag(is_split * (LEAST_SD * total.sd) ** 2)
+    return [
+        (correlation_of(within.raw_cov, least), np.where(is_whole, total.sd, within_sd), within.pairs),
+        (correlation_of(cov, least), np.sqrt(np.diag(cov).clip(0)), means.pairs),
+    ]
+
+
+def _of_more_levels(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
+    """A level also takes over an outcome's variance at the levels above that don't name it."""
+    total, covs = dataset.sample.groups[group], components(spec, dataset, group)
+    variances = {level: np.diag(cov).clip(0) for level, cov in covs.items()}
+    found = []
+    for level, cov in covs.items():
+        units, least = dataset.level_sample(level).groups[group], (LEAST_SD * total.sd) ** 2
+        if level != ROW_LEVEL:  # an estimate near 0 is no better than a fraction of its sampling error
+            least = np.maximum(least, variances[ROW_LEVEL] * units.counts / total.counts.clip(1) / 4)
+        variance = np.maximum(variances[level], least)
+        # A covariate that varies only above its level is correlated as its means are.
+        flat = (variances[level] < least) & [spec.is_covariate(Node(name, level)) for name in dataset.names]
+        correlation = correlation_of(cov - np.diag(np.diag(cov) - variance)).clip(-1, 1)
+        correlation = np.where(flat | flat[:, None], units.raw_correlation, correlation)
+        for place, name in enumerate(dataset.names):
+            naming = [part.level for part in spec.parts(name)]
+            for above in spec.levels_above(level) if level in naming else ():
+                inside = [at for at in naming if above in spec.levels_above(at)]
+                variance[place] += variances[above][place] * (above not in naming and inside[-1] == level)
+        found.append((correlation, np.where(flat, units.sd, np.sqrt(variance)), units.pairs))
+    return found
 
 
 def _shrunk_to_pooled(spec: Spec, correlations: list[Floats], counts: list[Floats]) -> list[Floats]:
@@ -153,7 +193,7 @@ def _through_link(spec: Spec, dataset: Dataset, moments: LevelMoments, node: Nod
     column, index = dataset.names.index(node.name), moments.place[node]
     rows = slice(None) if sample is dataset.sample else dataset.group == moments.group
     total_sd = sample.sd[column] or dataset.sample.sd[column] or 1.0
-    share = max(sd / total_sd, 0.03)  # of the total SD, at this level
+    share = max(sd / total_sd, LEAST_SD)  # of the total SD, at this level
     is_part, family, attenuation = spec.is_cluster_part(node), spec.family(node.name), 1.0
     if family.ordinal:
         codes = np.nan_to_num(dataset.column(node.name)[rows]).astype(np.intp)
