@@ -84,7 +84,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--group-equal", **several, metavar="CLASS", help="hold these equal across groups: loadings intercepts ...")
     add("--group-partial", **several, metavar="PARAMETER", help="but leave these free: 'visual =~ x2' 'x3 ~ 1'")
     add("--group-similar", **pairs("CLASS=SD", float), help="let a class differ only a little: intercepts=0.1")
-    add("--cluster", metavar="COLUMN", help="the column that names each row's cluster, for a model with level: blocks")
+    add(
+        "--cluster",
+        action="append",
+        metavar="COLUMN",
+        help="the column that names each row's cluster, for a model with level: blocks; school/class nests levels, "
+        "and the option given twice crosses them",
+    )
 
     add = section(parser, "latent classes")
     add(
@@ -168,6 +174,8 @@ def data_files(arguments: argparse.Namespace) -> str | list[str] | None:
 
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = {field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments}
+    if len(options.get("cluster", ())) == 1:
+        (options["cluster"],) = options["cluster"]
     return options | ({"ordered": True} if options.get("ordered") == [] else {})
 
 

@@ -21,6 +21,7 @@ from typing import Any
 import semstan
 from semstan.cli.arguments import add_model, add_sampling, model_options, sampling_options, section
 from semstan.cli.outputs import Status, check_outputs, output_path
+from semstan.cli.values import ClusterSize
 
 _PASSED_ON = "n fitted replications cluster_size covariates missing_rate from_priors workers dask"
 
@@ -30,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = section(parser, "the study")
     add("--n", "-n", nargs="+", type=_size, help="rows (or clusters) in each group; or by group: girls=100,boys=150")
     add("--replications", type=int, metavar="N", help="for each sample size (default: 200)")
-    add("--cluster-size", nargs="+", type=int, metavar="N", help="rows in a cluster; several sizes are taken in turn")
+    about = "rows in a cluster; several sizes are taken in turn. With more levels: school=4 class=20,25"
+    add("--cluster-size", nargs="+", action=ClusterSize, metavar="N", help=about)
     add("--covariates", metavar="FILE", help="a table of covariates (default: they are standard normal)")
     add("--missing-rate", type=float, metavar="P", help="the chance that an outcome's value is missing")
     add("--from-priors", action="store_true", help="draw the population's values from the priors each time")

@@ -83,6 +83,22 @@ class Weights(argparse.Action):
             setattr(namespace, self.dest, before | named)
 
 
+class ClusterSize(argparse.Action):
+    """A list of sizes, or a dict of such lists by level."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        sizes: dict[str, list[int]] = {}
+        for word in values:
+            level, _, listed = map(str.strip, word.rpartition("="))
+            try:
+                sizes.setdefault(level, []).extend(map(int, listed.split(",")))
+            except ValueError:
+                raise argparse.ArgumentError(self, f"{word!r} is neither a whole number nor LEVEL=N,N") from None
+        if "" in sizes and len(sizes) > 1:
+            raise argparse.ArgumentError(self, "give sizes either by level or without, not both")
+        setattr(namespace, self.dest, sizes.get("", sizes))
+
+
 class MissingCodes(argparse.Action):
     """Gathers one list for all columns, or a dict of lists by column."""
 

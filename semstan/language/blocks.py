@@ -46,6 +46,11 @@ def lay_out(terms: list[Term], blocks: list[tuple[Header, ...]], options: Option
     return Layout(terms, groups, nesting)
 
 
+def written_groups(terms: list[Term], blocks: list[tuple[Header, ...]], classes: int | None) -> tuple[str, ...]:
+    """The groups that the text alone tells of."""
+    return _groups(terms, [block[-1] for block in blocks if block[-1].kind == "group"], Options(classes=classes), None)
+
+
 def _nesting(headers: list[Header], options: Options, facts: DataFacts | None) -> Spec:
     columns = facts.columns if facts else ()
     levels, ids = empty_levels(options.cluster, columns), options.id_columns(columns)

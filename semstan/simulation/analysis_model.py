@@ -1,7 +1,8 @@
 """The analysis model: the population's text without the numbers to be estimated, and its rows' true values."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from math import isclose, isfinite, nan
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import Span
-from semstan.ir.table import CLASS, Node, Row, Spec
+from semstan.ir.table import CLASS, ROW_LEVEL, Node, Row, Spec
 from semstan.ir.text import inequality_text
 from semstan.ir.values import value_of
 from semstan.language.blocks import lay_out
@@ -141,15 +142,33 @@ def _is_single_indicator(spec: Spec, row: Row) -> bool:
     return len(loadings) == 1 and len(_loadings_of(spec, loadings[0])) == 1
 
 
-def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
-    """A path or covariance that the population lacks is 0. A row with no counterpart in it is NaN."""
+def true_values(
+    population: Spec, values: Floats, fitted: Spec, ids: Sequence[str] = (), population_ids: Sequence[str] = ()
+) -> Floats:
+    """A path or covariance that the population lacks is 0. A row with no counterpart in it is NaN.
+
+    With more than two levels, those of the two models are matched by their id columns.
+    """
     known: dict[object, dict[tuple[str, int], float]] = {}
     for row, value in zip(population.rows, values, strict=True):
         group = population.user_groups[population.group_of(row.group)] if population.user_groups else ""
         known.setdefault(row.slot, {})[group, population.class_of(row.group)] = nan if row.random else value
     variables = {name for level in population.levels for name in (*level.modelled, *level.covariates)}
 
+    def counterpart(row: Row) -> Row | None:
+        """Where the fit leaves a level out, an intercept stands at another."""
+        if row.level == ROW_LEVEL or ids == population_ids or max(len(ids), len(population_ids)) < 2:
+            return row
+        if row.op == "~1" and row.free:
+            means = [one for one in population.rows if one.op == "~1" and one.lhs == row.lhs]
+            if means and (population.parts(row.lhs) or any(one.random == row.lhs for one in population.rows)):
+                return means[-1]
+        column = ids[row.level - 2]
+        return replace(row, level=population_ids.index(column) + 2) if column in population_ids else None
+
     def true_value(row: Row) -> float:
+        if (own := counterpart(row)) is None:
+            return nan
         if population.multilevel != fitted.multilevel and not row.is_coefficient:
             return nan
         is_link = (row.is_coefficient or row.is_covariance) and variables >= {row.lhs, *(row.factors or [row.rhs])}
@@ -162,7 +181,7 @@ def true_values(population: Spec, values: Floats, fitted: Spec) -> Floats:
             else groups
         )
         classes = [fitted.class_of(row.group)] if fitted.classes == population.classes else range(population.classes)
-        found = {known.get(row.slot, {}).get(cell, 0.0 if is_link else nan) for cell in product(groups, classes)}
+        found = {known.get(own.slot, {}).get(cell, 0.0 if is_link else nan) for cell in product(groups, classes)}
         return found.pop() if len(found) == 1 else nan
 
     return np.array([0.0 if row.random else true_value(row) for row in fitted.rows])

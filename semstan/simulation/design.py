@@ -1,6 +1,6 @@
 """The sampling design: rows in their groups and clusters, their covariates, and missingness."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -18,7 +18,9 @@ from semstan.data.missing_codes import refuse_undeclared_codes
 from semstan.data.prepare import prepare_new
 from semstan.data.source import Source
 from semstan.errors import SemstanError, did_you_mean, whole
+from semstan.ir.table import ROW_LEVEL
 from semstan.language.options import checked
+from semstan.simulation.clusters import Sizes, checked_sizes, laid_out
 from semstan.simulation.population import Population
 
 type Size = int | Mapping[Any, int] | None
@@ -43,7 +45,7 @@ class Design:
 
     population: Population
     counts: tuple[int, ...] | None
-    cluster_sizes: tuple[int, ...]
+    cluster_sizes: Sizes
     covariates: Source | None
     levels: Levels
     missing_rates: Mapping[str, float]
@@ -54,12 +56,14 @@ class Design:
     ) -> "Design":
         levels = dummy_levels(covariates, population.layout) if covariates else {}
         if covariates:
-            _check_columns(population, covariates, levels, laid_out=n is None)
+            _check_columns(population, covariates, levels, has_layout=n is None)
             refuse_undeclared_codes(covariates, population.layout, population.options, levels)
         elif n is None:
             raise SemstanError("Say how many to simulate: n is the number of rows, or of clusters for two levels.")
         counts = None if n is None else _counts(n, population.layout.groups)
-        sizes = _cluster_sizes(cluster_size, needed=population.layout.multilevel and n is not None)
+        sizes = checked_sizes(
+            cluster_size, population.id_columns, needed=population.layout.multilevel and n is not None
+        )
         return cls(population, counts, sizes, covariates, levels, _rates(population, levels, missing_rate))
 
     @property
@@ -76,7 +80,7 @@ class Design:
         frame = self._layout(rng)
         dummies = dummy_origins(spec, self.levels, frame.columns)
         for number, level in enumerate(spec.levels, 1):
-            units = self.units(frame, between=number in spec.cluster_levels)
+            units = self.units(frame, number)
             for name in (name for name in level.covariates if name not in frame and name not in dummies):
                 frame[name] = rng.standard_normal(units.max() + 1)[units]
         coding = Dataset((), np.empty((0, 0)), np.empty(0, np.intp), frame.index[:0], dummy_levels=self.levels)
@@ -86,52 +90,56 @@ class Design:
         (dataset,) = centred([dataset], spec, simulated_centre(spec, options.centre))
         return frame, dataset
 
-    def units(self, frame: pd.DataFrame, between: bool) -> Ints:
+    def units(self, frame: pd.DataFrame, level: int) -> Ints:
         """Each row's own number, or that of its cluster."""
-        keys = [name for name in (self.population.options.group, self.population.options.cluster) if name]
-        units = frame.groupby(keys, sort=False, dropna=False).ngroup() if between else range(len(frame))
-        return np.asarray(units, dtype=np.intp)
+        spec, options = self.population.layout, self.population.options
+        if level == ROW_LEVEL:
+            return np.arange(len(frame))
+        keys = [name for name in (options.group, *options.id_path(spec, level)) if name]
+        return np.asarray(frame.groupby(keys, sort=False, dropna=False).ngroup(), dtype=np.intp)
 
     def missingness(self, frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, Flags]:
         """Which values are missing, completely at random. A cluster-level variable goes for a whole cluster."""
-        of_clusters, found = self._of_clusters(), {}
+        levels, found = self._column_levels(), {}
         for name, rate in self.missing_rates.items():
-            units = self.units(frame, between=name in of_clusters)
+            units = self.units(frame, levels.get(name, ROW_LEVEL))
             found[name] = (rng.random(units.max() + 1) < rate)[units]
         return found
 
-    def _of_clusters(self) -> set[str]:
+    def _column_levels(self) -> dict[str, int]:
+        """Of the columns that have one value for each cluster."""
         spec = self.population.layout
         origins = dummy_origins(spec, self.levels, self.covariates.columns if self.covariates else ())
-        return (
-            {origins[name][0] if name in origins else name for name in cluster_variables(spec)}
-            if spec.multilevel
-            else set()
-        )
+        names = cluster_variables(spec) if spec.multilevel else ()
+        return {origins[name][0] if name in origins else name: spec.node(name).level for name in names}
 
     def _layout(self, rng: np.random.Generator) -> pd.DataFrame:
         spec, options = self.population.layout, self.population.options
         if self.counts is None:
             assert self.covariates is not None
             return self.covariates.stacked.copy()
-        sizes = np.concatenate([np.resize(self.cluster_sizes or 1, count) for count in self.counts])
-        unit = np.repeat(np.arange(len(sizes)), sizes)
-        group = np.repeat(np.arange(spec.n_groups), self.counts)[unit]
-        frame = pd.DataFrame(index=pd.RangeIndex(len(unit)))
+        group, units = laid_out(options, self.counts, self.cluster_sizes, rng)
+        frame = pd.DataFrame(index=pd.RangeIndex(len(group)))
         if options.group:
             frame[options.group] = np.array(spec.groups)[group]
-        if options.cluster:
-            frame[options.cluster] = unit + 1
+        for name, unit in units.items():
+            frame[name] = unit + 1
         if self.covariates:
-            names, first = [name for name in self.covariates.columns if name != options.group], sizes.cumsum() - sizes
-            of_clusters = self._of_clusters()
-            if of_clusters.issuperset(names):
-                rows = self._covariate_rows(self.covariates, group[first], rng)[unit]
-            else:
-                rows = self._covariate_rows(self.covariates, group, rng)
-            for name in names:
-                frame[name] = self.covariates.stacked[name].array[rows[first][unit] if name in of_clusters else rows]
+            known = self._column_levels()
+            levels = {name: known.get(name, ROW_LEVEL) for name in self.covariates.columns if name != options.group}
+            # The table's rows stand for the units of its lowest level, and a higher unit takes its first one's values.
+            lowest = min(levels.values(), default=spec.top_level)
+            lowest = lowest if set(levels.values()) <= {lowest, *spec.levels_above(lowest)} else ROW_LEVEL
+            first, unit = self._first_rows(frame, lowest)
+            rows = self._covariate_rows(self.covariates, group[first], rng)[unit]
+            for name, level in levels.items():
+                first, unit = self._first_rows(frame, level)
+                frame[name] = self.covariates.stacked[name].array[rows[first][unit]]
         return frame
+
+    def _first_rows(self, frame: pd.DataFrame, level: int) -> tuple[Ints, Ints]:
+        """Each unit's first row, and each row's unit."""
+        return np.unique(self.units(frame, level), return_index=True, return_inverse=True)[1:]
 
     def _covariate_rows(self, source: Source, group: Ints, rng: np.random.Generator) -> Ints:
         """All the rows in order if there are just enough, and else a sample of them with replacement."""
@@ -158,26 +166,16 @@ def _counts(n: Size, groups: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(counts[name] for name in groups)
 
 
-def _cluster_sizes(given: Any, needed: bool) -> tuple[int, ...]:
-    listed = [] if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    sizes = tuple(whole("cluster_size", size) for size in listed)
-    if needed and not sizes:
-        raise SemstanError("For a two-level model n counts clusters. Give their size too, as in cluster_size=10.")
-    if sizes and not needed:
-        raise SemstanError("cluster_size goes with a two-level model and with n, the number of clusters.")
-    return sizes
-
-
-def _check_columns(population: Population, covariates: Source, levels: Levels, laid_out: bool) -> None:
+def _check_columns(population: Population, covariates: Source, levels: Levels, has_layout: bool) -> None:
     spec, options = population.layout, population.options
     known = spec.covariates
     for name in covariates.columns:
-        if name == options.cluster and not laid_out:
+        if name in population.id_columns and not has_layout:
             raise SemstanError(f"covariates has the column {name}, so it lays out the clusters itself. Leave n out.")
-        if name not in (*known, *levels, options.group, options.cluster):
+        if name not in (*known, *levels, options.group, *population.id_columns):
             why = "which the model generates." if name in spec.observed else "which the model does not use."
             raise SemstanError(f"covariates has a column {name}, {why} Leave it out.{did_you_mean(name, known)}")
-    for column in (options.group, options.cluster) if laid_out else ():
+    for column in (options.group, *population.id_columns) if has_layout else ():
         if column and column not in covariates.columns:
             raise SemstanError(f"Without n, covariates needs the column {column} too.")
 

@@ -143,7 +143,8 @@ class Experiment:
             if categories != population.spec.categories.get(name, categories):
                 raise SemstanError(f"A category of {name} does not occur, so its thresholds are not the population's.")
         self.measure.check(population, model)
-        return model, true_values(population.spec, values, model.spec), rng
+        columns = model.options.id_columns(data.columns), population.id_columns
+        return model, true_values(population.spec, values, model.spec, *columns), rng
 
     def fit(self, task: Task) -> tuple[Fit, Floats, np.random.Generator]:
         model, truth, rng = self.model(task)
@@ -176,7 +177,7 @@ class Experiment:
     def description(self) -> Record:
         """All that the results depend on, but for the sample sizes and the number of replications."""
         scenario, design = self.scenario, next(iter(self.scenario.designs.values()))
-        table = design.covariates.stacked if design.covariates else None
+        table, sizes = design.covariates.stacked if design.covariates else None, design.cluster_sizes
         content = None if table is None else f"{table.to_csv(index=False)}{dict(design.levels)}"
         return {
             "kind": type(self.measure).__name__.lower(),
@@ -186,7 +187,7 @@ class Experiment:
             POPULATION_OPTIONS: asdict(scenario.population.options)
             | {"from_priors": scenario.population.values is None},
             "groups": scenario.population.spec.groups,
-            "cluster sizes": design.cluster_sizes,
+            "cluster sizes": sizes if len(sizes) > 1 else next(iter(sizes.values()), ()),
             "layout": "n" if design.counts else "covariates",
             "covariates": content and sha256(content.encode()).hexdigest(),
             "missing rates": design.missing_rates,

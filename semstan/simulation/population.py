@@ -1,6 +1,6 @@
 """A model read without data, as the population that data are drawn from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.families import zero_name
 from semstan.ir.table import Spec
 from semstan.ir.text import quoted
-from semstan.language.blocks import lay_out
+from semstan.language.blocks import written_groups
 from semstan.language.logits import owner_of
 from semstan.language.options import checked
 from semstan.language.parser import parse
@@ -67,7 +67,7 @@ class Population:
             )
         if not groups and covariates and options.group in covariates.columns:
             groups = covariates.groups(options.group)
-        groups = groups or lay_out(terms, script.blocks, Options(classes=options.classes), None).groups
+        groups = groups or written_groups(terms, script.blocks, options.classes)
         if options.group is not None and not groups:
             raise SemstanError(f'Name the groups of {options.group} with their sizes, as in n={{"a": 100, "b": 150}}.')
         multilevel = any(block[-1].kind == "level" for block in script.blocks)
@@ -87,6 +87,10 @@ class Population:
     def layout(self) -> Spec:
         """The model by the user's groups, whatever classes it has."""
         return pooled(self.spec)
+
+    @property
+    def id_columns(self) -> tuple[str, ...]:
+        return self.options.id_columns(self.facts.columns)
 
     def draw_values(self, rng: np.random.Generator) -> Floats:
         return prior_draws(self.spec, rng, 1, self.options.orient)[0] if self.values is None else self.values
@@ -111,7 +115,8 @@ class _Facts:
         names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
         names = [name for name in names if name != zero_name(owner_of(name) or "")]
         names += [name for name in moderators if name not in latents]
-        names += [name for name in (*options.families, options.group, options.cluster) if name]
+        ids = options.id_columns(covariates.columns if covariates else ())
+        names += [name for name in (*options.families, options.group, *ids) if name]
         self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))
 
     def groups(self, column: str) -> tuple[str, ...]:
@@ -137,8 +142,8 @@ class _Facts:
     def dummies(self, column: str) -> tuple[str, ...] | None:
         return self._covariates.dummies(column) if self._covariates and column in self._covariates.columns else None
 
-    def is_cluster_level(self, column: str, cluster: str, group: str | None) -> bool:
+    def is_cluster_level(self, column: str, cluster: Sequence[str], group: str | None) -> bool:
         given = self._covariates
-        if not given or not {column, cluster} <= set(given.columns):
+        if not given or not {column, *cluster} <= set(given.columns):
             return False
         return given.is_cluster_level(column, cluster, group if group in given.columns else None)

@@ -1,6 +1,6 @@
 """A data frame from a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from semstan.ir.table import Spec
 from semstan.numerics.generation import generate
 from semstan.results import quantities
 from semstan.results.checks.new_rows import with_categories
+from semstan.simulation.clusters import ClusterSize
 from semstan.simulation.design import Design, Size, named_groups, read_covariates
 from semstan.simulation.population import Population
 
@@ -21,7 +22,7 @@ def simulate(
     model: ModelText,
     n: Size = None,
     *,
-    cluster_size: int | Sequence[int] | None = None,
+    cluster_size: ClusterSize = None,
     covariates: Any = None,
     missing_rate: float | Mapping[str, float] = 0.0,
     from_priors: bool = False,
@@ -33,9 +34,12 @@ def simulate(
 
     Variances that are left out are 1; intercepts, means and unwritten covariances are 0. `n` counts the rows of each
     group, or maps each group's name to its count. For two levels it counts clusters, which take the sizes in
-    `cluster_size` in turn. Covariates are standard normal unless they are in the table `covariates`. `missing_rate` is
-    for every outcome, or maps columns to rates. `latents` adds a column such as `true_f` for each latent variable,
-    and with `classes=` the column `true_class`.
+    `cluster_size` in turn. With more levels it counts the units of the first column in `cluster=`, and `cluster_size`
+    says what a unit of each level holds: `{"school": 4, "class": [20, 25]}`.
+
+    Covariates are standard normal unless they are in the table `covariates`. `missing_rate` is for every outcome, or
+    maps columns to rates. `latents` adds a column such as `true_f` for each latent variable, and with `classes=` the
+    column `true_class`.
     The other options are those of `Model`. The result's `attrs["values"]` has each parameter's value by its name.
     """
     source = read_covariates(covariates, options)
