@@ -67,7 +67,7 @@ class Chains:
         if len(self.initial.modes) > 1 and not self.problem.search:
             self.notes.append(self._several_modes())
         reference = next(values for values in (reference, mode, self.problem.starts) if values is not None)
-        settling = warmup.STAGE_WARMUP + 1 if self.target.samples_latents else 0
+        settling = warmup.STAGE_WARMUP + 1 if self._is_unsettled else 0
         with self._progress(settling + self._warmup + self.settings.draws * self.thin):
             state = warmup.first_state(self.problem, self.initial, self.settings, self.rng)
             starts = self.target.values(self.target.startable(state.points))
@@ -86,6 +86,11 @@ class Chains:
         return Result(
             values, stats, mode, latents, self._warmup, notes, starts, added=added, code=self.target.bound.code
         )
+
+    @property
+    def _is_unsettled(self) -> bool:
+        """Whether sampled latents have yet to find their places."""
+        return self.target.samples_latents and not self.initial.marginal
 
     def _use(self, target: Target) -> None:
         self.target, self._sampler = target, Sampler(target, self.settings.backend, self.settings.code is None)
@@ -132,7 +137,7 @@ class Chains:
 
     def _warm_up(self, state: State) -> State:
         target, settings = self.target, self.settings
-        if target.samples_latents:
+        if self._is_unsettled:
             state = warmup.settle_latents(target, state, self._run)
         for done, length in enumerate(self._stages, 1):
             draws = self._run(state, warmup.STAGE_WARMUP, length)
@@ -140,7 +145,7 @@ class Chains:
             state = warmup.adapted(target, state, points, warmup.step_size(draws))
             if self._shows_surplus(draws):
                 state = replace(state, max_depth=SURPLUS_DEPTH)
-            if target.samples_latents and done == 1 and len(self._stages) > 1:
+            if self._is_unsettled and done == 1 and len(self._stages) > 1:
                 target = self._standardized_anew(points)
             if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
                 self._skip(self._stages[done:])
@@ -157,7 +162,8 @@ class Chains:
         target = self.target
         if target.adaptation is not None and target.dataset is not None and not target.edited:
             values = target.values(points[0])  # of one chain, since another may hold a factor's mirror image
-            self._use(target.with_rule(target.program.likelihood.adaptation(values, target.dataset), target.nodes))
+            if (adaptation := target.program.likelihood.adaptation(values, target.dataset)) is not None:
+                self._use(target.with_rule(adaptation, target.nodes))
         return self.target
 
     def _skip(self, stages: list[int]) -> None:

@@ -30,10 +30,14 @@ TEST_POINTS = 32  # draws from the normal approximation, at which quadrature ord
 
 @dataclass(frozen=True, eq=False)
 class Initialization:
-    """`modes` has the best first, then any of like mass; it is empty where latents are sampled, or there is none."""
+    """`modes` has the best first, then any of like mass; it is empty where latents are sampled, or there is none.
+
+    `marginal` is the mode of the parameters alone, where sampled random effects have been standardized around it.
+    """
 
     target: Target
     modes: list[Mode]
+    marginal: Mode | None = None
 
 
 def initialize(

@@ -66,6 +66,8 @@ type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
 
 def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
     target = initial.target
+    if initial.marginal:
+        return NORMAL
     if not initial.modes:
         few = target.program.plan.method == "clusters" and target.engine.dimension <= FEW_CLUSTER_LATENTS
         return WITH_LATENTS._replace(accept=NONNORMAL.accept) if few else WITH_LATENTS
@@ -99,6 +101,13 @@ def first_state(problem: Problem, initial: Initialization, settings: Settings, r
         modes = [initial.modes[chain % len(initial.modes)] for chain in range(settings.chains)]
         points = np.array([_inside(target, mode.point, OVERDISPERSION * mode.root, rng) for mode in modes])
         state = State(points, initial.modes[0].cov, np.empty(0))
+    elif marginal := initial.marginal:
+        ones = np.ones(target.engine.dimension - own)
+        centre = np.r_[marginal.point, 0 * ones]
+        points = np.array(
+            [_inside(target, centre, OVERDISPERSION * marginal.root, rng) for _ in range(settings.chains)]
+        )
+        state = State(points, marginal.cov, ones, 0.25)
     else:
         centre = target.point(starts)
         spread = np.abs(target.point(starts, latent_offset=1.0) - centre)
@@ -195,9 +204,12 @@ def schedule(stages: Sequence[int], warmup: int | None) -> tuple[list[int], int]
 
 
 def _inside(target: Target, centre: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
-    """A random point, drawn back towards the centre until the density there is not far below what is typical."""
+    """A random point, drawn back towards the centre until the density there is not far below what is typical.
+
+    Coordinates beyond those of a matrix `spread` are standard normal.
+    """
     noise = rng.standard_normal(len(centre))
-    offset = spread @ noise if spread.ndim == 2 else spread * noise
+    offset = np.r_[spread @ noise[: len(spread)], noise[len(spread) :]] if spread.ndim == 2 else spread * noise
     floor = target.density(centre[None])[0] - 3 * len(centre) - 10
     trials = (centre + 0.7**shrink * offset for shrink in range(30))
     return next((trial for trial in trials if target.density(trial[None])[0] > floor), centre)

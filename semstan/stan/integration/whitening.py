@@ -101,18 +101,24 @@ class Whitening:
         for i, (left, score) in enumerate(zip(terms, scores, strict=True)):
             form.add(left, score, ONE * 2)
             for j, right in enumerate(terms):
-                place = sorted((i + 1, j + 1))
-                entry = self.patterns.per_pattern(at("W" + self.suffix, *place), self._write.precision, *place)
-                form.add(left, right, entry)
+                form.add(left, right, self.precision(i, j))
+
+    def precision(self, i: int, j: int) -> Sum:
+        """An entry of W, counted from 0."""
+        place = sorted((i + 1, j + 1))
+        return self.patterns.per_pattern(at("W" + self.suffix, *place), self._write.precision, *place)
+
+    def log_det(self) -> Sum:
+        """Of the Cholesky factor of the targets that a unit has."""
+        size = "n" if self.patterns.has_missing else len(self.regression.targets)
+        of_root = macros("linear/cholesky").log_det("L" + self.suffix, size)
+        return self.patterns.per_pattern(of_root, self._write.log_det)
 
     def unit_deviance(self, count: Sum | None = None, squares: Code | None = None) -> Sum:
         """The part without latents for each unit, in place of its sum. A unit of several rows brings its own sums."""
         self.summed = False
-        size = "n" if self.patterns.has_missing else len(self.regression.targets)
-        of_root = macros("linear/cholesky").log_det("L" + self.suffix, size)
-        log_det = self.patterns.per_pattern(of_root, self._write.log_det)
         count = count or vector(at("table" + self.suffix, ALL, 1))
-        return count * log_det * 2 + self.patterns.per_unit(squares or self._write.squares(self))
+        return count * self.log_det() * 2 + self.patterns.per_unit(squares or self._write.squares(self))
 
     def centre_and_scale(self, node: Node) -> tuple[Sum, Sum]:
         """A latent's conditional mean and SD given the unit's data, with the products set to 0 unless `diffuse`."""
