@@ -11,17 +11,18 @@ from itertools import product
 import numpy as np
 from integrals import by_differences, log_integral
 from scipy import linalg, special
+from scipy.sparse.csgraph import connected_components
 
 LATENT_RESPONSE_SD = 2.0  # of the normal distribution whose quantiles map the real line into a category
 
 
 def log_likelihood(spec, values, dataset, draws=0):
     """Of all that is modelled, hidden rows included. Without `draws`, NaN unless every integral is exact."""
-    units = np.arange(len(dataset)) if dataset.cluster is None else dataset.cluster
-    equations, total = cache(lambda group, size: Equations(spec, values, group, size)), 0.0
-    for unit in np.unique(units):
-        rows = np.flatnonzero(units == unit)
-        own = equations(dataset.group[rows[0]], len(rows))
+    equations, total = cache(lambda group, units: Equations(spec, values, group, units)), 0.0
+    for rows in _independent(dataset):
+        clusters = (np.unique(level.of_row[rows], return_index=True, return_inverse=True) for level in dataset.clusters)
+        units = (tuple(range(len(rows))), *(tuple(first[cluster]) for _, first, cluster in clusters))
+        own = equations(dataset.group[rows[0]], units)
         data = dict(zip(dataset.names, dataset.values[rows].T, strict=True))
         completions = [Unit(own, completed) for completed in _completions(spec, data)]
         found = [log_integral(one.density, by_differences(one.density), one.start, draws) for one in completions]
@@ -29,6 +30,15 @@ def log_likelihood(spec, values, dataset, draws=0):
             return np.nan
         total += np.logaddexp.reduce(found)
     return total
+
+
+def _independent(dataset):
+    """The sets of rows that share no cluster with others."""
+    linked = np.eye(len(dataset), dtype=bool)
+    for level in dataset.clusters:
+        linked |= level.of_row[:, None] == level.of_row
+    count, labels = connected_components(linked)
+    return [np.flatnonzero(labels == label) for label in range(count)]
 
 
 def _completions(spec, data):
@@ -48,10 +58,13 @@ def _completions(spec, data):
 
 
 class Equations:
-    """Those of one unit, with a slot (name, level, row) for each variable: once between, and once for each row."""
+    """Those of a set of rows, with a slot (name, level, row) for each variable in each unit of its level.
 
-    def __init__(self, spec, values, group, size):
-        self.spec, self.size = spec, size
+    `units` has, for each level, the first row of each row's unit.
+    """
+
+    def __init__(self, spec, values, group, units):
+        self.spec, self.units = spec, units
         self.slots = [
             (name, number, row)
             for number, level in enumerate(spec.levels, 1)
@@ -75,10 +88,18 @@ class Equations:
         )
 
     def rows_of(self, level):
-        return range(self.size if level == 1 else 1)
+        return sorted(set(self.units[level - 1]))
 
     def place(self, name, level, row):
-        return self.places[(name, level, row) if (name, level, row) in self.places else (name, 2, 0)]
+        return self.parts(name, level, row)[0]
+
+    def parts(self, name, level, row):
+        """The slots of that name in a unit of `level`, and in the clusters around it."""
+        around = list(range(1, len(self.units) + 1)) if level == 1 else [level]
+        while level > 1 and (level := self.spec.levels[level - 1].parent or 0):
+            around.append(level)
+        slots = ((name, number, self.units[number - 1][row]) for number in around)
+        return [self.places[slot] for slot in slots if slot in self.places]
 
     def predictors(self, slots):
         """Every equation without its residual, for points × slots."""
@@ -113,26 +134,33 @@ class Equations:
                 self.sds[smooth] = value
         elif row.op in ("~", "=~"):
             outcome, names = (row.rhs, [row.lhs]) if row.op == "=~" else (row.lhs, row.factors or [row.rhs])
-            factors = [*map(place, names), *([self.places[row.random, 2, 0]] if row.random else [])]
+            factors = [*map(place, names)]
             self.predicts.update(factors)
-            if len(factors) == 1:
+            if row.random:
+                parts = self.parts(row.random, row.level, member)
+                self.products += [(place(outcome), 1.0, [*factors, part]) for part in parts]
+            elif len(factors) == 1:
                 self.paths[place(outcome), factors[0]] += value
             else:
-                self.products.append((place(outcome), 1.0 if row.random else value, factors))
+                self.products.append((place(outcome), value, factors))
 
     def _sort(self):
         """A slot has a `normal` residual, is seen through a link, is `computed` from others, or is a covariate."""
-        self.normal, self.linked, self.computed, self.observed, self.between = [], [], [], [], {}
-        for place, (name, number, _) in enumerate(self.slots):
+        self.normal, self.linked, self.computed, self.observed = [], [], [], []
+        self.between = np.zeros_like(self.paths)  # sums the higher parts of an outcome
+        for place, (name, number, row) in enumerate(self.slots):
             level = self.spec.levels[number - 1]
-            split = sum(name in each.outcomes for each in self.spec.levels) == 2
-            observed = name not in level.latents and not (split and number == 2)
+            is_part = name in level.outcomes and any(name in each.outcomes for each in self.spec.levels[: number - 1])
+            observed = name not in level.latents and not is_part
             family = self.spec.families.get(name) if observed else None
             involved = place in self.predicts or np.count_nonzero(self.cov[place]) > 1
             if observed:
                 self.observed.append(place)
-            if split and number == 1:
-                self.between[place] = self.places[name, 2, 0]
+            if observed and name in level.outcomes:
+                parts = self.parts(name, number, row)[1:]
+                self.between[
+                    place, [at for at in parts if name in self.spec.levels[self.slots[at][1] - 1].outcomes]
+                ] = 1
             if family and not (family == "probit" and involved):
                 self.linked.append(place)
             elif name not in level.covariates:
@@ -163,7 +191,7 @@ class Unit:
                 self.unknown.append(place)
             else:
                 self.known[place] = spec.categories[name][int(y) - 1] if family in ("logit", "partial_credit") else y
-        self.split = [place for place in equations.between if place in equations.normal]
+        self.split = [place for place in equations.normal if equations.between[place].any()]
         self.free, self.solved, self.constant = np.arange(len(self.unknown)), [], equations.constant
         if equations.exact.size:
             self._choose_solved()
@@ -190,9 +218,9 @@ class Unit:
             z = special.ndtri((low + (high - low) * special.ndtr(u)).clip(1e-300, 1 - 1e-16))
             jacobian = jacobian + np.log(LATENT_RESPONSE_SD * (high - low)) + (z**2 - u**2) / 2
             whole[:, place] = LATENT_RESPONSE_SD * z
-        slots, above = whole.copy(), [equations.between[place] for place in self.split]
+        slots, above = whole.copy(), equations.between[self.split].T
         for _ in range(len(equations.computed) + 1):
-            slots[:, self.split] = whole[:, self.split] - slots[:, above]
+            slots[:, self.split] = whole[:, self.split] - slots @ above
             predictors = equations.predictors(slots)
             if np.array_equal(slots[:, equations.computed], predictors[:, equations.computed]):
                 break
@@ -211,7 +239,7 @@ class Unit:
                 name, level, row = equations.slots[place]
                 own = [node for node, (owner, _) in equations.spec.distributional.items() if owner == name]
                 eta, *logits = (
-                    predictors[:, at] + (slots[:, equations.between[at]] if at in equations.between else 0.0)
+                    predictors[:, at] + slots @ equations.between[at]
                     for at in (place, *(equations.places[*node, row] for node in own))
                 )
                 if logits:

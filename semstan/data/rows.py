@@ -13,7 +13,7 @@ from semstan.data.patterns import split_rows
 from semstan.data.sample import weights_of
 from semstan.ir.families import predicting_values
 from semstan.ir.splines import regressor_value
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
 
 type Product = tuple[Node, ...]
 
@@ -69,10 +69,22 @@ class Rows:
         """A column of ones, the predictors, and the outcomes with NaN for a missing value."""
         return np.column_stack([np.ones(len(self)), self.design(products), self.outcomes(outcomes)])
 
+    def unit(self, level: int) -> Ints:
+        """Each row's unit at a level, counted within the group."""
+        return np.arange(len(self)) if level == ROW_LEVEL else self._units[level][2]
+
+    def first_of(self, level: int) -> Ints:
+        """The first row of each of those units."""
+        return np.arange(len(self)) if level == ROW_LEVEL else self._units[level][1]
+
     @cached_property
+    def _units(self) -> dict[int, tuple[Ints, Ints, Ints]]:
+        levels = enumerate(self.dataset.clusters, BETWEEN)
+        return {at: np.unique(own.of_row[self.places], return_index=True, return_inverse=True) for at, own in levels}
+
+    @property
     def _clusters(self) -> tuple[Ints, Ints, Ints]:
-        assert self.dataset.cluster is not None
-        return np.unique(self.dataset.cluster[self.places], return_index=True, return_inverse=True)
+        return self._units[BETWEEN]
 
     @property
     def cluster(self) -> Ints:

@@ -120,9 +120,8 @@ class Chains:
     def _draw(self, state: State, warm: int, count: int = 0) -> Draws:
         """Stan returns every transition with every sampled latent, so what is mostly dropped comes in batches."""
         program, wanted = self.target.program, count or self.settings.draws
-        unwanted = (
-            set() if program.likelihood.latents else {*map(program.variable, program.latent_shapes(self.target.data))}
-        )
+        are_kept = program.likelihood.latents and not program.likelihood.generates_latents
+        unwanted = set() if are_kept else {*map(program.variable, program.latent_shapes(self.target.data))}
         transitions = wanted * self.thin
         pieces = min(transitions * state.points.size // MOST_VALUES_HELD, transitions // SHORTEST_BATCH, wanted)
         batches: list[Draws] = []

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from semstan.arrays import Floats
 from semstan.inference.target import Target
 from semstan.ir.moderation import rescalings
@@ -18,11 +16,12 @@ def latent_draws(target: Target, variables: Mapping[str, Floats], signs: Signs |
     for node, name in program.likelihood.latents.items():
         assert dataset is not None
         group = dataset.group[dataset.unit_rows(node.level)]
-        values, place = variables.get(program.variable(name)), program.likelihood.latent_places.get(node)
-        if values is None or values.ndim != (3 if place is None else 4) or values.shape[-1] != len(group):
+        values, place = variables.get(program.latent_variable(name)), program.likelihood.latent_places.get(node)
+        units = program.likelihood.unit_places(dataset, node.level)
+        if values is None or values.ndim != (3 if place is None else 4) or values.shape[-1] != units.max() + 1:
             continue  # an edited program may do without it
         values = values if place is None else values[..., place, :]
-        values = values[..., np.argsort(np.argsort(group, kind="stable"))]
+        values = values[..., units]
         spec = program.parameters.spec
         for variance, unit in rescalings(spec, program.table_values(variables)) if spec.varying else ():
             if variance.outcome == node:  # Stan has it with an SD of 1 at its moderators' means

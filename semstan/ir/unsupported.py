@@ -6,10 +6,6 @@ from semstan.ir.variables import LOGIT
 
 
 def require_supported(spec: Spec) -> None:
-    if len(spec.levels) > 2:
-        how = "Crossed" if sum(spec.level(level).parent is None for level in spec.cluster_levels) > 1 else "Nested"
-        names = ", ".join(map(spec.level_name, spec.cluster_levels))
-        raise SemstanError(f"{how} levels of clusters ({names}) are not supported: a model has at most two levels.")
     for row in spec.rows:
         if row.lags:
             raise SemstanError(f"{spec.row_name(row)} has a lag, which is not supported.", row.span)

@@ -1,4 +1,4 @@
-"""Pseudo-observations of the discrete outcomes of two-level data, by which a Stan program standardizes its latents.
+"""Pseudo-observations of the discrete outcomes of multilevel data, by which a Stan program standardizes its latents.
 
 Each is a normal measurement of one linear predictor in one row, found by expectation propagation. They affect how fast
 the chains mix, and not the posterior.
@@ -25,6 +25,7 @@ from semstan.planning.structure import Structure, structure_of
 
 SETTLED = 0.05  # the last move of a cavity, in its SDs; rough pseudo-observations serve as well as exact ones
 LEAST_VARIANCE = 1e-6  # of a predictor, which in some rows may depend on no latent
+SWEEPS = 4  # over several levels of clusters, each of which is fitted to what the others leave
 
 
 class Measurement(NamedTuple):
@@ -65,7 +66,6 @@ class _Group(Linearization):
     def __init__(self, structure: Structure, values: Floats, rows: Rows) -> None:
         super().__init__(structure)
         self.values, self.rows = values, rows
-        self.first = np.flatnonzero(np.diff(rows.cluster, prepend=-1))
         predictors = {node: self.predictor(node) for node in structure.outcomes}
         predictors = {node: own for node, own in predictors.items() if any(own)}
         self.discrete = [node for node in predictors if has_site(structure, node)]
@@ -82,7 +82,8 @@ class _Group(Linearization):
         residuals = list(dict.fromkeys(key for own in predictors.values() for key in own if key))
         self.mean = table([None])
         self.within = table([node for node in residuals if node.is_row_level])
-        self.between = table([node for node in residuals if not node.is_row_level])
+        levels = structure.spec.cluster_levels
+        self.between = {level: table([node for node in residuals if node.level == level]) for level in levels}
         self.measured = np.array([self._measured(node) for node in self.normal]).reshape(-1, 2, len(rows))
 
     def sites(self) -> dict[Node, Measurement]:
@@ -117,12 +118,12 @@ class _Group(Linearization):
         assert term.smooth
         return self.number(term.row) * term.smooth.at(self.column(term.factors[0]), self.values.__getitem__)
 
-    def on_rows(self, of_clusters: Floats) -> Floats:
+    def repeated(self, of_clusters: Floats, level: int, above: int) -> Floats:
         return of_clusters
 
     def _measurement(self, place: int, step: Step) -> Measurement:
         node, precision, information = self.discrete[place], step.precision[place, 0], step.information[place, 0]
-        family, units = self.structure.families[node], slice(None) if node.is_row_level else self.first
+        family, units = self.structure.families[node], self.rows.first_of(node.level)
         if family.ordinal:
             information = information - precision * self._middles(node)
         usable = np.isfinite(self.rows.column(node.name) + precision + information)
@@ -131,7 +132,8 @@ class _Group(Linearization):
             return Measurement(precision, information)
         noise = family.noise_sd**2 * self.number(self.structure.system[node].variance)
         share = min(noise * np.average(precision, weights=precision), 1)
-        within, between = (np.square(own[:, place]).sum(axis=1).mean() for own in (self.within, self.between))
+        within, *parts = (np.square(own[:, place]).sum(axis=1).mean() for own in (self.within, *self.between.values()))
+        between = sum(parts)
         unknown = (step.cavity_variance[place, 0][usable].mean() - within) / max(between, LEAST_VARIANCE)
         return Measurement(precision, information, noise + within, share, between, np.clip(unknown, 0, 1))
 
@@ -142,7 +144,9 @@ class _Group(Linearization):
 
     def _once(self, node: Node, column: Floats) -> Floats:
         """A cluster's value counts in its first row alone."""
-        return column if node.is_row_level else np.where(np.diff(self.rows.cluster, prepend=-1), column, np.nan)
+        first, found = self.rows.first_of(node.level), np.full(len(column), np.nan)
+        found[first] = column[first]
+        return found
 
     def _measured(self, node: Node) -> tuple[Floats, Floats]:
         """The precision and the information of an outcome that is read as it stands."""
@@ -151,19 +155,33 @@ class _Group(Linearization):
         return precision, precision * self.column(node)
 
     def _marginals(self, precision: Floats, information: Floats) -> Moments:
-        """The mean and variance of each discrete outcome's predictor, given all measurements in its cluster."""
-        count, cluster, within, between = len(self.discrete), self.rows.cluster, self.within, self.between
+        """The mean and variance of each discrete outcome's predictor, given all measurements in its clusters.
+
+        With several levels of clusters, the variance leaves out the covariances between them.
+        """
+        count, rows, within = len(self.discrete), self.rows, self.within
         precision, information = (
-            np.vstack([np.broadcast_to(own[:, 0], (count, len(cluster))), self.measured[:, k]]).T[..., None]
+            np.vstack([np.broadcast_to(own[:, 0], (count, len(rows))), self.measured[:, k]]).T[..., None]
             for k, own in enumerate((precision, information))
         )
         # Given its cluster's residuals, a row's predictors have this mean and these slopes on them.
         gain = within @ np.linalg.inv(np.eye(within.shape[-1]) + within.mT @ (precision * within))
         mean = self.mean + gain @ (within.mT @ (information - precision * self.mean))
-        slopes = between - gain @ (within.mT @ (precision * between))
-        curvature = np.add.reduceat(between.mT @ (precision * slopes), self.first)
-        cov = np.linalg.inv(np.eye(between.shape[-1]) + curvature)
-        residuals = cov @ np.add.reduceat(between.mT @ (information - precision * mean), self.first)
-        mean = (mean + slopes @ residuals[cluster])[..., 0]
-        variance = (gain * within).sum(axis=-1) + (slopes @ cov[cluster] * slopes).sum(axis=-1)
-        return mean.T[:count, None], variance.T[:count, None].clip(LEAST_VARIANCE)
+        slopes = {level: own - gain @ (within.mT @ (precision * own)) for level, own in self.between.items()}
+        variance, cov, shifts = (gain * within).sum(axis=-1), {}, dict.fromkeys(slopes, np.zeros(()))
+        for level, own in self.between.items():
+            cov[level] = np.linalg.inv(
+                np.eye(own.shape[-1]) + self._summed(own.mT @ (precision * slopes[level]), level)
+            )
+            variance = variance + (slopes[level] @ cov[level][rows.unit(level)] * slopes[level]).sum(axis=-1)
+        for level in [*slopes] * (SWEEPS if len(slopes) > 1 else 1):
+            mean = mean - shifts[level]
+            residuals = cov[level] @ self._summed(self.between[level].mT @ (information - precision * mean), level)
+            shifts[level] = slopes[level] @ residuals[rows.unit(level)]
+            mean = mean + shifts[level]
+        return mean[..., 0].T[:count, None], variance.T[:count, None].clip(LEAST_VARIANCE)
+
+    def _summed(self, terms: Floats, level: int) -> Floats:
+        """Over the rows of each cluster."""
+        order = np.argsort(unit := self.rows.unit(level), kind="stable")
+        return np.add.reduceat(terms[order], np.flatnonzero(np.diff(unit[order], prepend=-1)))

@@ -51,7 +51,7 @@ def _plans(structure: Structure, form: str) -> Iterator[Plan]:
 
 def _marginal(structure: Structure) -> Iterator[Plan]:
     """For a model without classes, or for one class."""
-    for method in (moderated,) if structure.spec.varying else MARGINAL[len(structure.spec.levels)]:
+    for method in (moderated,) if structure.spec.varying else MARGINAL.get(len(structure.spec.levels), ()):
         yield from method(structure)
 
 

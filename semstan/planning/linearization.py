@@ -1,4 +1,4 @@
-"""The equations of a two-level model to first order in the latents' standardized residuals, for Stan and for NumPy."""
+"""The equations of a multilevel model to first order in the latents' standardized residuals, for Stan and for NumPy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
@@ -40,7 +40,8 @@ class Linearization(ABC):
         """The value of a smooth of a known variable."""
 
     @abstractmethod
-    def on_rows(self, of_clusters: Any) -> Any: ...
+    def repeated(self, of_clusters: Any, level: int, above: int) -> Any:
+        """The values of the clusters of the level `above`, for each unit of `level`."""
 
     def predictor(self, outcome: Node) -> Expansion:
         """An outcome's linear predictor, with its random intercept."""
@@ -68,7 +69,9 @@ class Linearization(ABC):
             if node not in self._latents:
                 self._latents[node] = _added([self._mean(node), self.residual(node)])
             value = self._latents[node]
-        return value if node.level == level else {key: self.on_rows(own) for key, own in value.items()}
+        if node.level == level:
+            return value
+        return {key: self.repeated(own, level, node.level) for key, own in value.items()}
 
     def _parts_above(self, outcome: Node) -> list[Expansion]:
         return [self._value(part, outcome.level) for part in self.structure.spec.parts_above(outcome)]

@@ -1,6 +1,6 @@
 """The role of each variable in the equations: known or unknown, normal or not, entering linearly or in a product."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
 
 import numpy as np
@@ -25,6 +25,7 @@ class Structure:
 
     `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
     covariances were given, and `largest_sd` is that of the widest variable. `weighted` data have sampling weights.
+    `unit_counts` has the number of units of each level of clusters, if there are data.
     """
 
     def __init__(
@@ -35,10 +36,11 @@ class Structure:
         from_moments: bool = False,
         largest_sd: float = 1.0,
         weighted: bool = False,
+        unit_counts: Mapping[int, int] | None = None,
     ) -> None:
         require_supported(full)
         self.full, self.group, self.from_moments, self.largest_sd = full, group, from_moments, largest_sd
-        self.weighted = weighted
+        self.weighted, self.unit_counts = weighted, unit_counts or {}
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead

@@ -36,8 +36,8 @@ class Stacking:
     def name(self, name: Name) -> Name:
         return name if name in self.common else joined(name, "_by_group" if name in self.sizes else "_all")
 
-    def code(self, picked: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
-        """`picked` takes a group's parameters out of those of all groups."""
+    def code(self, picked: Sequence[Code], derived: Sequence[Code], body: Code, generated: bool = False) -> Code:
+        """`picked` takes a group's parameters out of those of all groups. What is kept may be `generated`."""
         write, context = macros(self.template), {"count": self.count, **self.context}
         each_group = partial(write.each_group, counter=self.counter, **context)
         taken = {variable.name: self._taken(variable) for variable in (*self.data, *self.sampled, *self.kept)}
@@ -51,7 +51,7 @@ class Stacking:
             kept=[self._stacked(variable) for variable in self.kept],
             keeping=each_group(needed([*given, *derived], stores), stores) if self.kept else Code(),
             model=each_group(needed([*given, *later], body), body) if body else Code(),
-            **context,
+            **context | ({"generated": True} if generated else {}),
         )
 
     def values(self, groups: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:

@@ -11,6 +11,7 @@ from semstan.data.rows import rows_by_group
 from semstan.ir.moderation import at_centres
 from semstan.planning.choice import PRIOR
 from semstan.stan.code import Block, Code, lines, needed
+from semstan.stan.drawn import drawn_latents, drawn_name, generated_latents
 from semstan.stan.expressions import Name
 from semstan.stan.functions import functions_called
 from semstan.stan.groups import Stacking
@@ -62,7 +63,7 @@ class Program:
         derived = [definition.without_blocks for definition in writer.derived]
         kept = [definition for definition in derived if definition.name in writer.latents.values()]
         self._stacking: Stacking | None = None
-        self._likelihood = self._repeated(likelihood, kept, derived, body)
+        self._likelihood = self._repeated(likelihood, [] if writer.generates_latents else kept, derived, body)
         self._knots = knots(cells, lines([body, *derived]).names)
         self._likelihood = Code((self._likelihood, self._knots.code))
         opening = lines([header, defined, writer.code])
@@ -131,6 +132,10 @@ class Program:
         """The identifier under which a likelihood's per-unit variable is returned."""
         return self.identifier(self._stacking.name(name) if self._stacking else name)
 
+    def latent_variable(self, name: Name) -> str:
+        """The same for a latent that a fit keeps."""
+        return self.variable(drawn_name(name) if self.likelihood.generates_latents else name)
+
     @cached_property
     def _preconditioned(self) -> tuple[str, list[Variable]]:
         """That program's text, and the data that it adds."""
@@ -146,10 +151,11 @@ class Program:
         return name if isinstance(name, str) else self._identifiers.get(name, name.text)
 
     def _repeated(self, likelihood: Code, kept: Sequence[Code], derived: Sequence[Code], body: Code) -> Code:
+        drawn = drawn_latents(self.likelihood)
         if not self._groups:
-            return _for_one_group(likelihood, kept, derived, body)
-        self._stacking = self._groups(likelihood, kept, self._common)
-        return self._stacking.code(self._picked, derived, body)
+            return Code((_for_one_group(likelihood, kept, derived, body), generated_latents(drawn, derived)))
+        self._stacking = self._groups(likelihood, [*kept, *drawn], self._common)
+        return self._stacking.code(self._picked, [*derived, *drawn], body, generated=bool(drawn))
 
     def _typed(self, named: Sequence[Mapping[Any, Any]], typical: Typical, more: Mapping[Any, Any]) -> dict[str, Any]:
         """`named` has the likelihood's data for each time that it is repeated."""

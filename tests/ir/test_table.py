@@ -105,8 +105,6 @@ def test_the_logits_of_an_incomplete_covariate_are_distributional_parameters():
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        (NESTED, r"Nested levels of clusters \(class, school\)"),
-        (CROSSED, "Crossed levels"),
         (lagged(), r"y ~ lag\(y\) has a lag"),
         (with_equation_for(LOG_VARIANCE), "the log variance of y"),
         (with_equation_for(LOGIT), "the logit of y"),

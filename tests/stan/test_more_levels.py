@@ -1,41 +1,33 @@
-"""The conditional program asks the table for its levels. No text gives three yet, so the table is made by hand."""
+"""The conditional programs of nested and crossed levels, against an oracle that shares no code with them."""
 
-from dataclasses import replace
-
-import pandas as pd
-from zoo import survey
+import numpy as np
+import pytest
+from conditional_zoo import LEVELS, agrees_with_the_oracle, departure, level_model, nested
+from densities import programs_of, target_of
 
 import semstan
-from semstan.data.dataset import Clusters
-from semstan.data.rows import rows_by_group
-from semstan.ir.variables import Level
-from semstan.options import Options
-from semstan.planning.plan import Plan
-from semstan.planning.structure import Structure
-from semstan.stan.expressions import expression
-from semstan.stan.likelihoods.choice import likelihood_of
+from semstan.inference.latents import latent_draws
+from semstan.ir.table import Node
+
+QUICK = ("slopes", "crossed")
 
 
-def test_rows_in_schools_in_districts(monkeypatch):
-    monkeypatch.setattr("semstan.planning.structure.require_supported", lambda spec: None)
-    two = semstan.Model("level: 1\ny1 ~ z\nlevel: 2\ny1 ~~ y1", survey(clusters=6), cluster="school")
-    variance = next(row for row in two.spec.rows if row.is_variance and row.level == 2)
-    rows = [replace(row, level=3) if row.op == "~1" and row.level == 2 else row for row in two.spec.rows]
-    rows.append(replace(variance, level=3, parameter=max(two.spec.holders) + 1))
-    clusters = Level(outcomes=("y1",), name="school", parent=3), Level(outcomes=("y1",), name="district")
-    spec = replace(two.spec, rows=tuple(rows), levels=(two.spec.level(1), *clusters))
-    districts = Clusters(two.dataset.unit(2) // 2, pd.RangeIndex(3))
-    dataset = replace(two.dataset, clusters=(*two.dataset.clusters, districts))
+@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in LEVELS])
+def test_both_programs_have_the_density_of_the_oracle(name):
+    agrees_with_the_oracle(level_model(name))
 
-    likelihood = likelihood_of(Plan("conditional", ""), Structure(spec), Options(form="conditional"))
-    statements = likelihood.code.block("model").printed({})
-    assert "y1 ~ normal(beta[1] * z + y1_school[cluster] + y1_district[cluster_3], psi[1]);" in statements
-    assert sorted(definition.printed({}) for definition in likelihood.derived) == [
-        "vector[J] y1_school = psi[2] * y1_school_z;",
-        "vector[J_3] y1_district = nu[1] + psi[3] * y1_district_z;",
-    ]
-    (rows,) = rows_by_group(spec, dataset)
-    data = {expression(name).text: value for name, value in likelihood.data(rows, None, 0).items()}
-    assert data.keys() == {variable.name.text for variable in likelihood.code.block("data").variables}
-    assert (data["J"], data["J_3"], list(data["cluster_3_of_2"])) == (6, 3, [1, 1, 2, 2, 3, 3])
-    assert (data["cluster_3"] == data["cluster_3_of_2"][data["cluster"] - 1]).all()
+
+def test_the_latents_of_balanced_nested_levels_are_exactly_standard_normal():
+    frame = nested(classes=(2, 2, 2), rows=(3,))
+    model = semstan.Model("level: 1\ny ~ x\nlevel: 2\ny ~~ y\nlevel: 3\ny ~ v", frame, cluster="school/class")
+    assert departure(model, list(programs_of(model))[-1]) < 1e-3
+
+
+def test_kept_latents_follow_the_order_of_the_rows_and_the_groups():
+    """With all but no noise, a factor is its indicator less the clusters' parts."""
+    text = "level: 1\nf =~ y\ny ~~ 1e-8*y\nlevel: 2\ny ~~ y\nlevel: 3\ny ~~ y"
+    model = semstan.Model(text, nested(classes=(2, 3, 2, 2)), cluster="school/class", group="site")
+    target, data = target_of(model, program=list(programs_of(model))[-1]), model.dataset
+    found = latent_draws(target, target.engine.constrain(target.point(model._problem.starts, 1.0)[None, None]))
+    parts = (found[node][0, 0, data.unit(node.level)] for node in (Node("f"), Node("y", 2), Node("y", 3)))
+    assert np.allclose(sum(parts), data.column("y"), atol=1e-3)

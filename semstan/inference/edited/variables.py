@@ -48,7 +48,7 @@ def added(target: Target, home: Floats, edited: Mapping[str, Floats]) -> list[st
     """The new variables of one draw, and those that the unedited `target`, from `home`, computes otherwise."""
     program, original = target.program, target.engine.constrain(nearest(target.engine, edited, home))
     own = {*estimated(program, original), *program.parameter_names}
-    own.update(map(program.variable, program.likelihood.latents.values()))
+    own.update(map(program.latent_variable, program.likelihood.latents.values()))
 
     def is_new(name: str) -> bool:
         if name not in original or np.shape(original[name]) != np.shape(edited[name]):

@@ -1,20 +1,20 @@
-"""The latents of two-level data, standardized by a normal approximation to their joint posterior.
+"""The latents of multilevel data, standardized by a normal approximation to their joint posterior.
 
-A cluster's latents come first, with those of its rows integrated out, and then each row's given them. The density that
-is sampled stays exact, so the approximation affects speed alone.
+Levels go from the fewest units to the most. Each one's latents are set given the earlier levels', with the later ones'
+integrated out. The density that is sampled stays exact, so the approximation affects speed alone.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from semstan.data.rows import Rows
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.cluster_sites import Sites
-from semstan.stan.algebra import ONE, ZERO, Atom, Sum, constant, total, vector
+from semstan.planning.linearization import Expansion
+from semstan.stan.algebra import ONE, ZERO, Sum, constant
 from semstan.stan.code import Code
+from semstan.stan.conditional.cluster_sums import ClusterSums, Vectors, by_vectors
 from semstan.stan.conditional.measurements import Measurements, Predictors
 from semstan.stan.conditional.standardizing import Standardized
 from semstan.stan.conditional.unit_values import Block, UnitValues
@@ -23,17 +23,20 @@ from semstan.stan.templates import macros
 
 RIDGE = 1e-6  # keeps a pooled slope's precision positive in a cluster where its predictor doesn't vary
 
-type Vectors = tuple[Atom, ...]  # their product
-
 
 class Pooled(NamedTuple):
-    """A coefficient in a cluster's regression of its rows' residuals of one latent: on 1, or on a random slope's
-    predictor. Where rows are equally precise, the rest of those residuals is independent of the cluster's latents.
+    """A coefficient in the regression, over the rows of a cluster of `level`, of a later level's residuals of one
+    latent: on 1, or on a random slope's predictor. Where rows are equally precise and levels balanced, the rest of
+    those residuals is independent of the cluster's latents.
     """
 
     name: str
     latent: Node
     regressor: Vectors
+    level: int
+
+
+type Pooling = dict[Node, dict[Hashable, Sum]]  # each latent's coefficients, with their regressors
 
 
 class JointResiduals:
@@ -43,45 +46,62 @@ class JointResiduals:
         self.values, self.structure, self._write = values, values.structure, macros("conditional/joint")
         self._blocks = {node: block for block in blocks for node in block}
         predictors = Predictors(values, self._blocks)
-        self._expansions = {outcome: predictors.predictor(outcome) for outcome in self.structure.outcomes}
-        self._measurements, self._sums = Measurements(predictors), dict[Vectors, Sum]()
-        self.standardized = Standardized(values)
-        self._of_clusters()
+        self._reach = Counter(node for outcome in self.structure.outcomes for node in predictors.predictor(outcome))
+        self._measurements, self._sums = Measurements(predictors), ClusterSums(values)
+        self.standardized, given = Standardized(values), list[Node]()
+        for level in self._levels:
+            self._of_clusters(level, Predictors(values, self._blocks, given))
+            given = [*given, *(node for node in self.structure.latents if node.level == level)]
         if not self._multiplies_row_latents:  # else each is better standardized given its causes
-            self._of_rows()
+            self._of_rows(Predictors(values, self._blocks, given))
 
     @property
     def code(self) -> Code:
-        return self._write.declarations(self._measurements.declarations.values(), bool(self._sums))
+        levels = [self.values.units.word(level) for level in self._levels]
+        return self._write.declarations([*self._sums.declarations, *self._measurements.declarations.values()], levels)
 
     def data(self, rows: Rows, sites: Sites) -> dict[Any, Any]:
-        return self._measurements.data(rows, sites) | {"cluster_last": np.cumsum(np.bincount(rows.cluster))}
+        return self._measurements.data(rows, sites) | self._sums.data(rows)
 
-    def _of_clusters(self) -> None:
-        rows, clusters, pooled = Quadratic(), self._prior(BETWEEN), self._pooled()
-        for own in pooled.values():
-            rows.add(own, own, ONE)
+    @property
+    def _levels(self) -> list[int]:
+        """Of clusters. Few large units say little about each other's members, so pooling those loses least."""
+        counts, outermost_first = self.structure.unit_counts, reversed(self.structure.spec.cluster_levels)
+        return sorted(outermost_first, key=lambda level: counts.get(level, 0))
+
+    def _of_clusters(self, level: int, predictors: Predictors) -> None:
+        spec, forms = self.structure.spec, defaultdict[int, Quadratic](Quadratic)  # by the level of their terms
+        inside = (node for node in self.structure.outcomes if level in (node.level, *spec.levels_above(node.level)))
+        expansions = {outcome: predictors.predictor(outcome) for outcome in inside}
+        clusters, pooled = self._prior(level), self._pooled(level, expansions)
+        forms[level] = clusters
+        for node, own in pooled.items():
+            forms[ROW_LEVEL].add(own, own, self._sums.share(node.level, level))
             for key, regressor in own.items():
                 if regressor.is_vector:
-                    rows.add_product(key, key, (regressor * regressor + constant(RIDGE)) * RIDGE)
-        for outcome, expansion in self._expansions.items():
+                    forms[ROW_LEVEL].add_product(key, key, (regressor * regressor + constant(RIDGE)) * RIDGE)
+        for outcome, expansion in expansions.items():
             slopes: dict[Hashable, Sum] = {}
             for node, slope in expansion.items():
                 if node and slope:
-                    own = pooled.get(node, {}) if node.is_row_level else {node: ONE}
-                    slopes |= {key: slope * regressor for key, regressor in own.items()}
+                    own = pooled.get(node, {node: ONE})
+                    slopes |= {key: slope * x for key, x in own.items() if outcome.is_row_level or not x.is_vector}
             if slopes:
                 precision, information = self._measurements.of(outcome)
                 score = precision * expansion.get(None, ZERO) - information
-                _add_measurement(rows if outcome.is_row_level else clusters, slopes, precision, score)
-        for a, b, coefficient in rows.products():
-            clusters.add_product(a, b, total(scalars * self._sum(own) for own, scalars in _by_vectors(coefficient)))
-        # With the pooled residuals last, each item's own random intercept meets only a few other variables.
-        self.standardized.add(clusters, self._of_level(BETWEEN), [key for own in pooled.values() for key in own], "J")
+                _add_measurement(forms[outcome.level], slopes, precision, score)
+        for members, form in forms.items():
+            for a, b, coefficient in form.products() if members != level else ():
+                clusters.add_product(a, b, self._sums.of(coefficient, members, level))
+        # With the pooled residuals last, each item's own random intercept meets only a few other variables. Those of
+        # its own parts at later levels meet as few, and go first.
+        first = [key for node, own in pooled.items() for key in own if self._reach[node] == 1 and node.level > 1]
+        last = [key for own in pooled.values() for key in own if key not in first]
+        prefix = f"level{level}_" if self.values.units.are_named else ""
+        self.standardized.add(clusters, self._of_level(level), last, self.values.units.size(level), prefix, first)
 
-    def _of_rows(self) -> None:
-        above = [node for node in self.structure.latents if not node.is_row_level]
-        predictors, form, scores = Predictors(self.values, self._blocks, above), self._prior(WITHIN), list[Code]()
+    def _of_rows(self, predictors: Predictors) -> None:
+        form, scores = self._prior(ROW_LEVEL), list[Code]()
         for outcome in (node for node in self.structure.outcomes if node.is_row_level):
             expansion = predictors.predictor(outcome)
             if slopes := {node: slope for node, slope in expansion.items() if node and slope}:
@@ -91,25 +111,21 @@ class JointResiduals:
                 _add_measurement(form, slopes, precision, score)
         for score_definition in scores:
             self.values.define(score_definition)
-        self.standardized.add(form, self._of_level(WITHIN), [], "N", "row_")
+        self.standardized.add(form, self._of_level(ROW_LEVEL), [], "N", "row_")
 
-    def _pooled(self) -> dict[Node, dict[Hashable, Sum]]:
-        """The residual of each row-level latent as a regression on all that multiplies a cluster's latent beside it."""
-        found: dict[Node, dict[Hashable, Sum]] = {}
-        for expansion in self._expansions.values():
-            above = [slope for node, slope in expansion.items() if node and not node.is_row_level]
-            regressors = [own for slope in above for own, _ in _by_vectors(slope)]
-            for node in (node for node in expansion if node and node.is_row_level):
-                own = found.setdefault(node, {Pooled(f"mean_{node.name}", node, ()): ONE})
-                own |= {Pooled(f"slope_{node.name}", node, one): Sum(((one, 1.0),)) for one in regressors if one}
+    def _pooled(self, level: int, expansions: Mapping[Node, Expansion]) -> Pooling:
+        """The residual of each later latent as a regression on all that multiplies a cluster's latent beside it."""
+        found: Pooling = {}
+        for outcome, expansion in expansions.items():
+            own_slopes = [slope for node, slope in expansion.items() if node and node.level == level]
+            regressors = [own for slope in own_slopes for own, _ in by_vectors(slope) if own and outcome.is_row_level]
+            for node in (node for node in expansion if node and node.level != level):
+                name = node.name if node.is_row_level else self.values.cells.variable(node).text
+                own = found.setdefault(node, {Pooled(f"mean_{name}", node, (), level): ONE})
+                for one in regressors:
+                    if all(self._sums.is_constant(atom, node.level) for atom in one):
+                        own[Pooled(f"slope_{name}", node, one, level)] = Sum(((one, 1.0),))
         return found
-
-    def _sum(self, vectors: Vectors) -> Sum:
-        """Over each cluster's rows. Without scalars most are sums of data, which stanli works out only once."""
-        if vectors not in self._sums:
-            definition = self._write.cluster_sum(len(self._sums) + 1, Sum(((vectors, 1.0),)).filled("N"))
-            self._sums[vectors] = vector(self.values.define(definition))
-        return self._sums[vectors]
 
     def _prior(self, level: int) -> Quadratic:
         form = Quadratic()
@@ -119,8 +135,7 @@ class JointResiduals:
 
     def _of_level(self, level: int) -> list[Node]:
         """Those that reach the fewest outcomes first, so that eliminating one leaves few new terms."""
-        reach = Counter(node for expansion in self._expansions.values() for node in expansion)
-        return sorted((node for node in reversed(self._blocks) if node.level == level), key=reach.__getitem__)
+        return sorted((node for node in reversed(self._blocks) if node.level == level), key=self._reach.__getitem__)
 
     @property
     def _multiplies_row_latents(self) -> bool:
@@ -132,12 +147,3 @@ class JointResiduals:
 def _add_measurement(form: Quadratic, slopes: Mapping[Any, Sum], precision: Sum, score: Sum) -> None:
     form.add(slopes, slopes, precision)
     form.add(slopes, {None: score}, ONE * 2)
-
-
-def _by_vectors(value: Sum) -> list[tuple[Vectors, Sum]]:
-    """Each term as its product of vectors and the scalars that multiply it."""
-
-    def of_kind(atoms: Vectors, is_vector: bool) -> Vectors:
-        return tuple(atom for atom in atoms if atom.is_vector == is_vector)
-
-    return [(of_kind(atoms, True), Sum(((of_kind(atoms, False), weight),))) for atoms, weight in value.terms]

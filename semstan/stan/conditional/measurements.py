@@ -1,4 +1,4 @@
-"""The outcomes of two-level data, read as normal measurements of their linear predictors."""
+"""The outcomes of multilevel data, read as normal measurements of their linear predictors."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from semstan.data.rows import Rows
 from semstan.ir.equations import Term
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import Node
 from semstan.numerics.cluster_sites import Measurement, Sites, has_site
 from semstan.planning.linearization import Expansion, Linearization
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.conditional.noncentred import root_row
-from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
+from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.expressions import at, call
 from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
@@ -39,8 +39,8 @@ class Predictors(Linearization):
     def smooth(self, term: Term) -> Sum:
         return term_value(self.values.cells, term, self.column)
 
-    def on_rows(self, of_clusters: Sum) -> Sum:
-        return of_clusters.indexed(cluster_index(WITHIN, BETWEEN))
+    def repeated(self, of_clusters: Sum, level: int, above: int) -> Sum:
+        return of_clusters.indexed(self.values.units.index(level, above)) if of_clusters.is_vector else of_clusters
 
 
 class Measurements:
@@ -65,7 +65,7 @@ class Measurements:
     def data(self, rows: Rows, sites: Sites) -> dict[Any, Any]:
         found: dict[Any, Any] = {}
         for node, declaration in self.declarations.items():
-            zeros = np.zeros(len(rows if node.is_row_level else rows.cluster_numbers))
+            zeros = np.zeros(len(rows.first_of(node.level)))
             own = sites[rows.group].get(node, Measurement(zeros, zeros))
             found |= dict(zip((variable.name for variable in declaration.variables), own, strict=False))
         return found

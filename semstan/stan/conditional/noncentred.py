@@ -10,7 +10,6 @@ from semstan.ir.grouping import reachable
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, Atom, Sum, scalar, total, vector
 from semstan.stan.code import Code
-from semstan.stan.columns import size_of
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Name, at, call, transposed
@@ -35,7 +34,7 @@ def adaptive(values: UnitValues, block: Block) -> list[Code]:
     """
     if len(block) > 1 and _is_circular(values.system, block):
         return textbook(values, block, "cholesky")
-    cells, size, write = values.cells, size_of(block[0].level), macros("conditional/adaptive")
+    cells, size, write = values.cells, values.size(block[0].level), macros("conditional/adaptive")
     statements, earlier = [], list[Sum]()
     for node in block:
         weights = root_row(values, block, node)
@@ -85,11 +84,11 @@ def _is_circular(system: Equations, block: Block) -> bool:
 
 
 def _define(values: UnitValues, node: Node, value: Sum) -> None:
-    values.define(values.write.noncentred(values.cells.variable(node), size_of(node.level), value))
+    values.define(values.write.noncentred(values.cells.variable(node), values.size(node.level), value))
 
 
 def _residuals(values: UnitValues, block: Block, latent_covariance: str) -> tuple[list[Sum], Code]:
-    cells, size, write = values.cells, size_of(block[0].level), values.write
+    cells, size, write = values.cells, values.size(block[0].level), values.write
     covariance, own, places = cells.block_of(block[0]), Name("", block), range(1, len(block) + 1)
     if covariance is None:
         z = values.sample(write.standardized_residual(cells.variable(block[0]), size))

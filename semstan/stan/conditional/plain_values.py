@@ -11,7 +11,6 @@ from semstan.ir.equations import Term
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import Sum, product, scalar, total, vector
 from semstan.stan.code import Code
-from semstan.stan.columns import size_of
 from semstan.stan.conditional.plain_columns import PlainColumns
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.expressions import Expression, Name, at
@@ -26,10 +25,11 @@ class PlainValues(UnitValues):
 
     def __init__(self, cells: Cells) -> None:
         super().__init__(cells)
-        self.plain = {level: PlainColumns(cells, size_of(level)) for level in self.spec.level_numbers}
+        self.plain = {level: PlainColumns(cells, self.size(level)) for level in self.spec.level_numbers}
         self.columns, self.write_plain = dict(self.plain), macros("likelihoods/plain_conditional")
         self.arrays: dict[Name, Block] = {}
-        self._slopes = {self.spec.random_node(row): row for row in reversed(self.spec.rows) if row.random}
+        random = (row for row in reversed(self.spec.rows) if row.random)
+        self._slopes = {node: row for row in random for node in self.spec.random_nodes(row)}
 
     def array_of(self, node: Node) -> tuple[Name, Place] | None:
         found = ((name, nodes.index(node)) for name, nodes in self.arrays.items() if node in nodes)
@@ -45,11 +45,12 @@ class PlainValues(UnitValues):
 
     def about(self, node: Node) -> Code:
         """What a latent variable is, for a comment."""
+        unit = self.units.word(node.level)
         if self.spec.is_cluster_part(node):
-            return self.write_plain.intercept(node)
-        if node in self._slopes:
-            return self.write_plain.slope(self._slopes[node])
-        return self.write_plain.score("row" if node.is_row_level else "cluster")
+            return self.write_plain.intercept(unit, node, node != self.spec.parts(node.name)[-1])
+        if row := self._slopes.get(node):
+            return self.write_plain.slope(unit, row, node != self.spec.random_node(row))
+        return self.write_plain.score(unit)
 
     def mean(self, node: Node) -> Sum:
         equation = self.system[node]

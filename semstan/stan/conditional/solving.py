@@ -7,7 +7,6 @@ from semstan.ir.equations import residual_blocks
 from semstan.ir.table import Node
 from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, Atom, Sum
-from semstan.stan.columns import size_of
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import Name, infix
 from semstan.stan.literals import appended, matrix_of
@@ -50,7 +49,7 @@ def solve(values: UnitValues, matched: Mapping[Node, Node]) -> None:
     for middle in matched:  # the transitive closure, in which latents that need each other are solved together
         needs = {a: above | needs[middle] if middle in above else above for a, above in needs.items()}
     for together in dict.fromkeys(tuple(b for b in matched if b in needs[a] and a in needs[b]) for a in matched):
-        size, own = size_of(together[0].level), [atoms[latent] for latent in together]
+        size, own = values.size(together[0].level), [atoms[latent] for latent in together]
         equations = [matched[latent] for latent in together]
         for a in together:  # an equation reads better with its latents on the positive side
             if next(weight for atoms, weight in residuals[a].terms if set(atoms) & set(own)) < 0:

@@ -24,13 +24,23 @@ class Standardized:
         self.residuals: dict[Node, Sum] = {}
         self.jacobians: dict[Node, Code] = {}
         self._steps: list[Code] = []
+        self._size: Name | str = ""
         self._means: dict[Any, Sum] = {}  # of the variables that are not sampled, given the residuals so far
         self._cov: dict[frozenset[Any], Sum] = {}
 
-    def add(self, form: Quadratic, latents: Sequence[Node], unsampled: list[Any], size: str, prefix: str = "") -> None:
-        self._steps, self._means, self._cov = [], {}, {}
+    def add(
+        self,
+        form: Quadratic,
+        latents: Sequence[Node],
+        unsampled: list[Any],
+        size: Any,
+        prefix: str = "",
+        first: Sequence[Any] = (),
+    ) -> None:
+        """The variables that are integrated out `first` are not sampled either."""
+        self._steps, self._means, self._cov, self._size = [], {}, {}, size
         order = [*latents, *unsampled]
-        form.eliminate(order, size, self._steps, prefix)
+        form.eliminate([*first, *order], size, self._steps, prefix)
         for variable in reversed(order):
             precision, ratios = form.pivots[variable]
             label = Name(variable.name, variable) if variable in unsampled else self.values.cells.variable(variable)
@@ -54,7 +64,7 @@ class Standardized:
             if step.variables:
                 self.values.define(step)
 
-    def _residual(self, node: Node, size: str, mean: Sum, scale: Sum) -> Sum:
+    def _residual(self, node: Node, size: Name | str, mean: Sum, scale: Sum) -> Sum:
         """Defines a residual from its standard normal, and gives its scale."""
         label = self.values.cells.variable(node)
         self._steps.append(self._write.scale(label, size, scale.filled(size)))
@@ -74,7 +84,7 @@ class Standardized:
         gains: dict[Any, Sum] = {}
         for key in filter(cov.__getitem__, cov):
             after = joined(Name(key.name, key), "_after_", label)
-            self._steps.append(self._write.gain(after, cov[key], scale))
+            self._steps.append(self._write.gain(after, self._size, cov[key], scale))
             gains[key] = vector(self._steps[-1].name)
             self._means[key] = self._named(self._means[key] + gains[key] * z, joined("expected_", after))
             for other, gain in gains.items():
@@ -82,4 +92,4 @@ class Standardized:
                 self._cov[pair] = self._named(self._cov.get(pair, ZERO) - gain * gains[key], name)
 
     def _named(self, value: Sum, name: Name) -> Sum:
-        return named(value, self._steps, self._write.tracked, name)
+        return named(value, self._steps, self._write.tracked, name, self._size)

@@ -10,8 +10,9 @@ from semstan.analysis.scales import Typical
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import ZERO, Sum, total, vector
 from semstan.stan.code import Code
-from semstan.stan.columns import Columns, linear_predictor, size_of
-from semstan.stan.expressions import Name, at, joined
+from semstan.stan.columns import Columns, linear_predictor
+from semstan.stan.conditional.units import Units
+from semstan.stan.expressions import Name, at
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
 
@@ -19,24 +20,22 @@ type Block = tuple[Node, ...]  # variables whose residuals covary, or a single o
 type Like = Block | tuple[float, float]  # the variables that a parameter holds, or else its rough mean and SD
 
 
-def cluster_index(level: int, above: int) -> Name:
-    """The data that give each unit of `level` its cluster at the level `above`."""
-    to = Name("cluster") if above == ROW_LEVEL + 1 else joined("cluster_", above)
-    return to if level == ROW_LEVEL else joined(to, "_of_", level)
-
-
 class UnitValues:
     """Declares what a value needs when the program first asks for it."""
 
     def __init__(self, cells: Cells) -> None:
         self.structure, self.spec, self.cells, self.system = cells.structure, cells.spec, cells, cells.system
-        self.columns = {level: Columns(cells, size_of(level)) for level in self.spec.level_numbers}
+        self.units = Units(self.spec)
+        self.columns = {level: Columns(cells, self.size(level)) for level in self.spec.level_numbers}
         self.sampled: list[Code] = []
         self.jacobians: list[Code] = []
         self.write = macros("likelihoods/conditional")
         self._like: dict[Name, Like] = {}
         self._derived: dict[Name, Code] = {}
         self._vectors: dict[Node, Sum] = {}
+
+    def size(self, level: int) -> Name | str:
+        return self.units.size(level)
 
     def sample(self, declaration: Code, like: Like = (0.0, 1.0)) -> Name:
         self.sampled.append(declaration)
@@ -74,7 +73,7 @@ class UnitValues:
         value = self.variable(node)
         if self.spec.family_at(node).normal_residual:
             value -= self._parts_above(node)
-        return value if node.level == level else vector(at(value, cluster_index(level, node.level)))
+        return value if node.level == level else vector(at(value, self.units.index(level, node.level)))
 
     def mean(self, node: Node) -> Sum:
         return linear_predictor(self.cells, node, lambda factor: self._factor(factor, node.level))

@@ -7,7 +7,7 @@ import numpy as np
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.analysis.scales import Typical
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
@@ -18,12 +18,11 @@ from semstan.options import Options
 from semstan.planning.plan import Plan, listed
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
-from semstan.stan.columns import size_of
 from semstan.stan.conditional.category_sums import ConditionalSums
 from semstan.stan.conditional.joint import JointResiduals
 from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
 from semstan.stan.conditional.solving import solve, solved_by
-from semstan.stan.conditional.unit_values import Block, UnitValues, cluster_index
+from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.conditional.varying_blocks import in_turn
 from semstan.stan.expressions import Name
 from semstan.stan.likelihoods.likelihood import Likelihood
@@ -44,7 +43,6 @@ class ConditionalLikelihood(Likelihood):
         self.latent_covariance = options.latent_covariance if self.centred is None else "cholesky"
         self.values, self.solved = self.values_type(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
-        self.nestings = [(level, above) for level in self.spec.level_numbers for above in self.spec.levels_above(level)]
         self.categories, self.write = ConditionalSums(self.values, self.solved), self.values.write
         self.joint = self._joint()
         self.code = self._code()
@@ -55,20 +53,29 @@ class ConditionalLikelihood(Likelihood):
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = rows.by_cluster if self.joint else rows
-        found, first, unit = self.categories.data(rows), {}, {}
+        found = self.categories.data(rows) | self.values.units.data(rows)
         found |= self.joint.data(rows, adaptation) if self.joint else {}
         for level, columns in self.values.columns.items():
-            of_row = np.arange(len(rows)) if level == ROW_LEVEL else rows.dataset.unit(level)[rows.places]
-            _, first[level], unit[level] = np.unique(of_row, return_index=True, return_inverse=True)
-            found |= {columns.size: len(first[level]), **columns.data(rows.take(first[level]))}
-        return found | {cluster_index(level, above): unit[above][first[level]] + 1 for level, above in self.nestings}
+            found |= columns.data(rows.take(rows.first_of(level)))
+        return found
+
+    def unit_places(self, dataset: Dataset, level: int) -> Ints:
+        if self.joint and level == ROW_LEVEL:
+            return np.argsort(np.lexsort((dataset.cluster, dataset.group)))
+        return super().unit_places(dataset, level)
 
     def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:
         return self.values.typical(typical)
 
     @property
     def latents(self) -> Mapping[Node, Name]:
-        return {node: self.values.name(node) for node in self.structure.latents} if self.for_teaching else {}
+        """Results of more than two levels rest on the draws, since no unit's latents can be integrated alone."""
+        is_kept = self.for_teaching or self.values.units.are_named
+        return {node: self.values.name(node) for node in self.structure.latents} if is_kept else {}
+
+    @property
+    def generates_latents(self) -> bool:
+        return not self.for_teaching
 
     def _blocks(self) -> tuple[list[Block], list[Block]]:
         """Those of latents in causal order, and those of outcomes in the model's own."""
@@ -77,16 +84,17 @@ class ConditionalLikelihood(Likelihood):
         return [blocks[n] for n in causal if n in blocks], [blocks[n] for n in self.structure.outcomes if n in blocks]
 
     def _joint(self) -> JointResiduals | None:
-        """For two levels, if every latent follows from standard normals and those of the clusters do so linearly."""
+        """If every latent follows from standard normals, and those of each level of clusters do so linearly."""
         structure = self.structure
-        if self.for_teaching or len(self.spec.levels) != 2 or self.loops:
+        if self.for_teaching or not self.spec.multilevel or self.loops:
             return None
         blocks = [block for block in self._blocks()[0] if self.system[block[0]].variance is not None]
         noncentred = {node for block in blocks if self._is_noncentred(block) for node in block}
         if not all(node in noncentred or self.solved.get(node) == node for node in structure.latents):
             return None
         above = (node for node in self.system if not node.is_row_level)
-        if any(len(structure.unknown(term)) > 1 for term in structure.nonlinear(above)):
+        terms = structure.nonlinear(above)
+        if any(len(structure.unknown(term, level)) > 1 for term in terms for level in self.spec.cluster_levels):
             return None
         return JointResiduals(self.values, blocks)
 
@@ -97,8 +105,7 @@ class ConditionalLikelihood(Likelihood):
         solve(values, self.solved)
         return self.write.likelihood(
             for_teaching=self.for_teaching,
-            levels=[size_of(level) for level in self.spec.cluster_levels],
-            nestings=[(cluster_index(level, above), size_of(level)) for level, above in self.nestings],
+            levels=values.units.declarations(plain=False),
             columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
             joint=self.joint.code if self.joint else [],
             sampled=values.sampled,
@@ -142,7 +149,7 @@ class ConditionalLikelihood(Likelihood):
         return [self.write.normal(values.variable(first), mean, varying.sd(first))]
 
     def _sample(self, node: Node) -> None:
-        self.values.sample(self.write.latent(self.values.name(node), size_of(node.level)), like=(node,))
+        self.values.sample(self.write.latent(self.values.name(node), self.values.size(node.level)), like=(node,))
 
     def _noncentred(self, block: Block) -> list[Code]:
         values, joint = self.values, self.joint and self.joint.standardized
@@ -198,4 +205,4 @@ class ConditionalLikelihood(Likelihood):
             return (ONE if node == parent else ZERO) - total(paths)
 
         matrix = matrix_of([[entry(node, parent) for parent in loop] for node in loop])
-        return self.write.feedback(loop, size_of(loop[0].level), matrix)
+        return self.write.feedback(loop, self.values.size(loop[0].level), matrix)

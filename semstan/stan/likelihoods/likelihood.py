@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from semstan.analysis.scales import Typical
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.ir.table import Node
@@ -47,6 +49,15 @@ class Likelihood:
     def latents(self) -> Mapping[Node, Name]:
         """The variable that holds the draws of each latent that a fit should keep."""
         return {}
+
+    @property
+    def generates_latents(self) -> bool:
+        """Whether those are worked out again for each draw, since Stan would return all that leads up to them too."""
+        return False
+
+    def unit_places(self, dataset: Dataset, level: int) -> Ints:
+        """Where each of a level's units stands in those variables."""
+        return np.argsort(np.argsort(dataset.group[dataset.unit_rows(level)], kind="stable"))
 
     @property
     def latent_places(self) -> Mapping[Node, int]:

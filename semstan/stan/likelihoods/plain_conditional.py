@@ -8,10 +8,9 @@ from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.stan.algebra import Sum, scalar, vector
 from semstan.stan.code import Code, lines
-from semstan.stan.columns import size_of
 from semstan.stan.conditional.plain_values import PlainValues
 from semstan.stan.conditional.solving import solve
-from semstan.stan.conditional.unit_values import Block, cluster_index
+from semstan.stan.conditional.unit_values import Block
 from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Index, Name, at, call, infix, joined, row_of, transposed
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
@@ -48,12 +47,11 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         solve(values, {node: equation for node, equation in self.solved.items() if not values.array_of(node)})
         levels = sorted({node.level for node in self.structure.latents if node not in self.solved})
         return values.write_plain.likelihood(
-            units=dict.fromkeys("row" if level == ROW_LEVEL else "cluster" for level in levels),
+            units=[*map(values.units.word, levels)],
             stands_in=self.form == "marginal",
             responses=[*filter(self.structure.has_latent_response, self.structure.nonnormal)],
             split=[node for node in self.structure.outcomes if self._predicts_by_its_part(node)],
-            levels=[size_of(level) for level in self.spec.cluster_levels],
-            nestings=[(cluster_index(level, above), size_of(level), size_of(above)) for level, above in self.nestings],
+            levels=values.units.declarations(plain=True),
             columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
             sampled=values.sampled,
             latent=latent,
@@ -83,14 +81,14 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
     def _sample(self, node: Node) -> None:
         values = self.values
         values.sample(
-            values.write_plain.latent(values.name(node), size_of(node.level), values.about(node)), like=(node,)
+            values.write_plain.latent(values.name(node), values.size(node.level), values.about(node)), like=(node,)
         )
 
     def _skipping_missing(self, node: Node) -> Code:
         return self.values.plain[node.level].with_rows(node, super()._skipping_missing(node))
 
     def _noncentred(self, block: Block) -> list[Code]:
-        values, write, size = self.values, self.values.write_plain, size_of(block[0].level)
+        values, write, size = self.values, self.values.write_plain, self.values.size(block[0].level)
         if values.columns[block[0].level].varying.in_block(block):
             return from_standard_normals(values, block)
         if covariance := self.cells.block_of(block[0]):
@@ -108,7 +106,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
     def _correlated_residuals(self, block: Block, covariance: CovarianceBlock) -> tuple[dict[Node, Sum], Code]:
         """From standard normals, whose statement comes second."""
         cells, values, write, nodes = self.cells, self.values, self.values.write_plain, covariance.nodes
-        size, k, suffix = size_of(block[0].level), len(nodes), self._suffix(block)
+        size, k, suffix = values.size(block[0].level), len(nodes), self._suffix(block)
         root, one, is_adjusted = (
             cells.sampled_root(covariance),
             cells.adjusted(covariance),
@@ -130,7 +128,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
     def _correlated(self, block: Block, covariance: CovarianceBlock) -> Code:
         values, nodes, matrix = self.values, covariance.nodes, self.cells.matrix_of(covariance)
         counter = Name("n" if block[0].is_row_level else "j")
-        size, means, named = size_of(block[0].level), list[Sum](), []
+        size, means, named = values.size(block[0].level), list[Sum](), []
         for node in nodes:
             mean = values.predictor(node)
             if mean.is_vector:
@@ -168,7 +166,8 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         several = sum(len(other) > 1 for other in self.structure.residual_blocks) > 1
         is_taken = self._is_noncentred(block) and any("z" in level for level in self.spec.levels)
         unit = "rows" if block[0].is_row_level else "clusters"
-        return Name(f"_{block[0].name}" if several else f"_{unit}" if is_taken else "", block)
+        stem = self.cells.variable(block[0]).text if self.values.units.are_named else block[0].name
+        return Name(f"_{stem}" if several else f"_{unit}" if is_taken else "", block)
 
     def _arrays(self) -> Iterator[tuple[Name, Block]]:
         """The random intercepts of like items, where they are all written alike and nothing depends on them."""
@@ -182,18 +181,18 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
                     yield Name(f"{battery.name.text}_{self.spec.level_name(nodes[0].level)}", nodes), nodes
 
     def _intercepts(self, name: Name, nodes: Block) -> list[Code]:
-        values, write, size = self.values, self.values.write_plain, size_of(nodes[0].level)
+        values, write, size = self.values, self.values.write_plain, self.values.size(nodes[0].level)
         own = {node: array[1] for node in nodes if (array := values.array_of(node))}
-        means, statements = {node: values.mean(node) for node in nodes}, []
+        means, statements, unit = {node: values.mean(node) for node in nodes}, [], values.units.word(nodes[0].level)
         if nodes[0] not in self.solved and not self._is_noncentred(nodes[:1]):
             for node in nodes:
                 self._require_variance(node)
-            values.sample(write.intercepts(name, size, len(nodes), ()))
+            values.sample(write.intercepts(name, size, len(nodes), unit, ()))
             return loops((p, self.write.normal(at(name, p), means[n], self.cells.sd(n))) for n, p in own.items())
         if nodes[0] not in self.solved:
             z = values.sample(write.standardized_residuals(name, size, len(nodes)))
             means = {node: means[node] + self.cells.sd(node) * vector(at(z, place)) for node, place in own.items()}
             statements = loops((place, self.write.std_normal(at(z, place))) for place in own.values())
         assignments = loops((p, write.assignment(at(name, p), means[node].filled(size))) for node, p in own.items())
-        values.define(write.intercepts(name, size, len(nodes), assignments))
+        values.define(write.intercepts(name, size, len(nodes), unit, assignments))
         return statements

@@ -15,7 +15,6 @@ from semstan.planning.mixture import slopes_differ
 from semstan.planning.plan import Plan
 from semstan.stan.code import Code
 from semstan.stan.columns import size_of
-from semstan.stan.conditional.unit_values import cluster_index
 from semstan.stan.expressions import Name
 from semstan.stan.mixture.by_unit import for_completions
 from semstan.stan.mixture.equations import ClassEquations, PlainClassEquations
@@ -42,8 +41,7 @@ class ConditionalMixture(SummedLikelihood):
             statements.append(write.of_rows(one.in_class[ROW_LEVEL], plain))
         opening = write.opening(
             stands_in=options.form == "marginal",
-            levels=[size_of(level) for level in cells.spec.cluster_levels],
-            nestings=[(cluster_index(level, above), size_of(level)) for level, above in one.nestings],
+            levels=values.units.declarations(plain=False),
             columns=[line for columns in values.columns.values() for line in columns.declarations.values()],
             sampled=values.sampled,
         )
