@@ -116,6 +116,10 @@ class Variables:
         parent = self.level(level).parent
         return () if parent is None else (parent, *self.levels_above(parent))
 
+    def levels_inside(self, level: int) -> tuple[int, ...]:
+        """The levels that are nested in this one, the rows first."""
+        return tuple(inner for inner in self.level_numbers if level in self.levels_above(inner))
+
     def node(self, name: str, level: int = ROW_LEVEL) -> Node:
         """What `name` means in an equation of `level`: the variable of that level, or else of the nearest above.
 

@@ -1,5 +1,6 @@
 """The covariates: the hidden model of those that are incomplete or split into levels, and their sample moments."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.data.sample import Sample
 from semstan.ir.equations import Equation
+from semstan.ir.grouping import grouped
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.matrices import linear_system
 from semstan.ir.polynomials import Monomial, Polynomial, product
 from semstan.ir.splines import Hinge
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import first_to_last
 from semstan.numerics.completed import Completed
 from semstan.numerics.latents import completion_probabilities, plausible_values
@@ -109,7 +112,7 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
     for number, level in enumerate(spec.levels, 1):
         rows, nodes = dataset.unit_rows(number), [Node(name, number) for name in level.covariates]
         table, shares = dataset.columns(level.covariates), weights.get(number, np.ones(len(rows)))
-        given = dataset.weights if number == WITHIN else dataset.unit_weights(number)
+        given = dataset.weights if number == ROW_LEVEL else dataset.unit_weights(number)
         shares = shares if given is None else shares * given
         for group in range(spec.n_groups):
             own = dataset.group[rows] == group
@@ -118,40 +121,44 @@ def covariate_samples(spec: Spec, values: Floats, dataset: Dataset) -> dict[tupl
 
 
 def with_pooled_covariates(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
-    """Values at which each incomplete row-level covariate has its moments over all rows, as a complete one has."""
-    hidden = {Node(name, BETWEEN) for name in hidden_variables(spec)} if spec.multilevel else set()
-    if not hidden:
+    """Values at which each incomplete covariate has its moments over all its units, as a complete one has."""
+    names = hidden_variables(spec) if spec.multilevel else ()
+    if not (hidden := {node for node in spec.latent_nodes if node.name in names and not node.is_row_level}):
         return values
     values = values.copy()
     for group in range(spec.n_groups):
         system = structure_of(spec, group).system
-        links = {
-            term.row: (equation, system[term.factors[0]])
+        links = grouped(
+            (node.level, (term.row, equation, system[term.factors[0]]))
             for node, equation in system.items()
             for term in equation.terms
-            if term.row is not None and term.factors[0] in hidden and node.level == WITHIN and not spec.is_latent(node)
-        }
-        if links:
-            _pool([*links.values()], values, dataset, group)
-            values[..., list(links)] = 0
+            if term.row is not None and term.factors[0] in hidden and term.factors[0].level != node.level
+            if not spec.is_latent(node)
+        )
+        for own in links.values():
+            rows, covariates, parts = zip(*own, strict=True)
+            _pool(list({one.node: one for one in covariates}.values()), parts, values, dataset.sample.groups[group])
+            values[..., list(rows)] = 0
     return values
 
 
-def _pool(pairs: list[tuple[Equation, Equation]], values: Floats, dataset: Dataset, group: int) -> None:
-    """Regress the cluster parts on the within-level predictors, and add that to the covariates' equations, in place."""
-    covariates, parts = zip(*pairs, strict=True)
-    between = linear_system({part.node: part for part in parts}, values, BETWEEN)
-    given = [node for node in covariates[0].parents if node.level == WITHIN]
-    sample = dataset.sample.groups[group]
-    places = [sample.names.index(node.name) for node in (*given, *(factors[0] for factors in between.regressors))]
+def _pool(covariates: Sequence[Equation], parts: Sequence[Equation], values: Floats, sample: Sample) -> None:
+    """Regress the cluster parts on the covariates' predictors, and add that to the covariates' equations, in place."""
+    nodes = {part.node for part in parts}  # which may covary with those of another level's covariates
+    system = {
+        one.node: replace(one, covariances={n: k for n, k in one.covariances.items() if n in nodes}) for one in parts
+    }
+    above = [linear_system(system, values, level) for level in dict.fromkeys(node.level for node in system)]
+    given = [node for node in covariates[0].parents if node.level == covariates[0].node.level]
+    regressors = (factors[0] for between in above for factors in between.regressors)
+    places = [sample.names.index(node.name) for node in (*given, *regressors)]
     sd, size = sample.sd[places], len(given)
     correlation = sample.correlation[np.ix_(places, places)]
     weights = np.linalg.lstsq(correlation[:size, :size], correlation[:size, size:])[0]
-    effects = between.slopes * sd[size:]
+    effects = np.concatenate([between.slopes for between in above], axis=-1) * sd[size:]
     slopes = effects @ weights.T / sd[:size]
-    residual = (
-        between.residual_cov + effects @ (correlation[size:, size:] - correlation[size:, :size] @ weights) @ effects.mT
-    )
+    residual = effects @ (correlation[size:, size:] - correlation[size:, :size] @ weights) @ effects.mT
+    residual = sum((between.residual_cov for between in above), residual)
     for i, equation in enumerate(covariates):
         values[..., equation.intercept] -= slopes[..., i, :] @ sample.mean[places[:size]]
         for term in (term for term in equation.terms if term.factors[0] in given):

@@ -8,7 +8,7 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.polynomials import total
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import Node, Spec
 from semstan.numerics import cluster_means
 from semstan.numerics.batches import chunks, diagonal
 from semstan.numerics.covariates import Covariates, covariate_samples, with_pooled_covariates
@@ -35,6 +35,16 @@ class ImpliedMoments:
     residual_variance: Floats
     predicting_variance: Floats
     cov: Floats | None
+
+    def block(self, rows: list[Node], columns: list[Node]) -> Floats:
+        assert self.cov is not None
+        return self.cov[:, [*map(self.nodes.index, rows)]][..., [*map(self.nodes.index, columns)]]
+
+    def slopes(self, outcomes: list[Node], covariates: list[Node]) -> Floats:
+        """The implied regression slopes: draws × outcomes × covariates."""
+        cov = self.block(covariates, covariates)
+        sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2)).clip(1e-150)[:, None]
+        return self.block(outcomes, covariates) / sd @ np.linalg.pinv(cov / sd / sd.mT, hermitian=True) / sd
 
 
 def implied_moments(
@@ -76,12 +86,12 @@ def _moments(
     exact = ExactRegressors(structure, values, linear, covariates)
     simulated = SimulatedRegressors(structure, values, linear, covariates)
     found: dict[int, ImpliedMoments] = {}
-    varying = cluster_means.varying_regressors(structure, linear[WITHIN])
+    differences: list[tuple[dict[Node, Floats], Floats]] = []  # effects, and their regressors' covariance at a level
     for level in sorted(linear, reverse=True):
         regressors = list(linear[level].regressors)
         predictors = [node for node in structure.linked_predictors if node.level == level]
         regressors += [(node,) for node in (*covariates[level].nodes, *predictors) if (node,) not in regressors]
-        regressors += varying if level == BETWEEN else []
+        regressors += (varying := cluster_means.varying_regressors(structure, linear, level))
         moments = exact.moments(level, regressors)
         if rough := [k for k, factors in enumerate(regressors) if simulated.is_needed(factors)]:
             other = simulated.moments(level, regressors)
@@ -89,20 +99,22 @@ def _moments(
             moments.cov[:, rough], moments.cov[:, :, rough] = other.cov[:, rough], other.cov[:, :, rough]
         parts = linear[level], regressors, moments, exact.reach[level], covariates[level], covariances
         found[level] = _assemble(*parts)
-        if varying and level == BETWEEN:
+        if varying:
             last, between = slice(-len(varying), None), linear[level]
-            passed = cluster_means.between_effects(structure, linear, varying)
+            passed = cluster_means.between_effects(structure, linear, varying, level)
             reach = between.spread(np.eye(len(between.nodes)))[
                 :, [between.place[node] for node in exact.factors[level]]
             ]
-            added, among_clusters = passed @ moments.slopes[:, last] @ reach, moments.cov[:, last, last]
+            added = passed @ moments.slopes[:, last] @ reach
             whole = _assemble(*parts, passed=passed)
             found[level] = replace(found[level], variance=whole.variance, cov=whole.cov)
             residual = cluster_means.residual_variances(structure, between, added)
             found[level].residual_variance[:, : len(between.nodes)] = residual
-        elif varying:
-            effects = cluster_means.within_effects(linear[level], varying)
-            _add_cluster_differences(structure, found[level], effects, among_clusters)
+        for effects, cov in differences:
+            _add_cluster_differences(found[level], effects, cov)
+        if varying:
+            effects = cluster_means.effects_on_outcomes(structure.spec, linear, varying, level)
+            differences.append((effects, moments.cov[:, last, last]))
         _add_discrete_noise(structure, values, found, level)
         for node in predictors:
             k = regressors.index((node,))
@@ -110,10 +122,11 @@ def _moments(
     return found
 
 
-def _add_cluster_differences(structure: Structure, within: ImpliedMoments, effects: Floats, cov: Floats) -> None:
-    """An outcome without a between part has all its variance at the within level."""
-    alone = [node in structure.outcomes and not structure.spec.parts_above(node) for node in within.nodes]
-    effects = np.pad(effects, [(0, 0), (0, len(alone) - effects.shape[1]), (0, 0)]) * np.array(alone)[:, None]
+def _add_cluster_differences(within: ImpliedMoments, by_part: dict[Node, Floats], cov: Floats) -> None:
+    """An outcome without a part at some level has its variance between that level's units at a lower one."""
+    effects = np.zeros((*within.mean.shape, cov.shape[-1]))
+    for place, node in enumerate(within.nodes):
+        effects[:, place] = by_part.get(node, 0.0)
     for variances in (within.variance, within.predicting_variance):
         variances += (effects @ cov * effects).sum(axis=-1)
     if within.cov is not None:

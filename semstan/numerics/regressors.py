@@ -7,7 +7,7 @@ or count or a modelled variable has a smooth, they come from a fixed set of quas
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from semstan.ir.families import Ordinal
 from semstan.ir.matrices import LinearSystem
 from semstan.ir.polynomials import Monomial, Polynomial, total
 from semstan.ir.splines import Hinge, regressor_value
-from semstan.ir.table import BETWEEN, WITHIN, Node
+from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.batches import root
 from semstan.numerics.covariates import Covariates
 from semstan.numerics.equations import lookup, response_of
@@ -31,7 +31,7 @@ POINTS = 2**11  # quasi-random points for each draw
 class RegressorMoments:
     """`cov` is averaged over clusters at the within level. `slopes` regress the regressors on the normal parts.
 
-    At the between level, a regressor of the within level stands for its expectation in the cluster.
+    At a level of clusters, a regressor of a lower level stands for its expectation in the cluster.
     """
 
     mean: Floats
@@ -143,13 +143,20 @@ class ExactRegressors(Regressors):
             polynomial = self._average(polynomial, level)
         return np.reshape(polynomial.constant, -1)
 
+    def _component(self, value: Polynomial, level: int) -> Polynomial:
+        """What varies between a level's units, inside those above. The rows keep what crossed levels do together."""
+        spec = self.structure.spec
+        if level == ROW_LEVEL and spec.is_crossed:
+            mean = reduce(self._average, self.linear, value)
+            return value + -1 * sum((self._component(value, other) for other in spec.cluster_levels), mean)
+        others = (other for other in self.linear if other not in (level, *spec.levels_above(level)))
+        value = reduce(self._average, others, value)
+        return value + -1 * self._average(value, level)
+
     def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments:
         draws, size = len(self.values), len(regressors)
         found = RegressorMoments(*(np.zeros((draws, size, *end)) for end in ((), (size,), (len(self.factors[level]),))))
-        values = [
-            self._average(value, WITHIN) if level == BETWEEN else value for value in map(self.regressor, regressors)
-        ]
-        centred = [value + -1 * self._average(value, level) for value in values]
+        centred = [self._component(self.regressor(factors), level) for factors in regressors]
         for k, factors in enumerate(regressors):
             found.mean[:, k] = self._expect(self.regressor(factors))
             for other in range(k + 1):
@@ -161,7 +168,14 @@ class ExactRegressors(Regressors):
 
 
 class SimulatedRegressors(Regressors):
-    """Arrays of draws × copies × points. A two-level model has two copies: two members of each cluster."""
+    """Arrays of draws × copies × points. Each copy after the first is a row that shares some clusters with it."""
+
+    @cached_property
+    def _sharing(self) -> list[frozenset[int]]:
+        """The levels that each copy has in common with the first: all, all but the rows', and each with its parents."""
+        spec = self.structure.spec
+        chains = ((level, *spec.levels_above(level)) for level in spec.cluster_levels)
+        return list(dict.fromkeys(map(frozenset, filter(None, (spec.level_numbers, spec.cluster_levels, *chains)))))
 
     def is_needed(self, factors: tuple[Node, ...]) -> bool:
         """Whether a regressor depends on the observed value of a discrete outcome, or a smooth of a modelled one."""
@@ -178,13 +192,15 @@ class SimulatedRegressors(Regressors):
         """A coordinate for each normal part, each discrete outcome's noise and each level's choice of a unit."""
         from scipy.stats import qmc
 
-        copies = {WITHIN: len(self.linear), BETWEEN: 1}
+        others = {level: np.array([level not in own for own in self._sharing], np.intp) for level in self.linear}
+        copies = {level: 1 + int(own.any()) for level, own in others.items()}
         keys: list[tuple[int, Node | str]] = [(level, "unit") for level in self.linear]
         for level, nodes in self.factors.items():
             keys += [(level, node) for node in nodes]
             keys += [(level, f"~{node.name}") for node in nodes if node in self.structure.linked]
         points = iter(qmc.Sobol(sum(copies[level] for level, _ in keys), seed=0).random(POINTS).T + 2.0**-32)
-        return {key: np.array([next(points) for _ in range(copies[key[0]])]) for key in keys}
+        found = {key: np.array([next(points) for _ in range(copies[key[0]])]) for key in keys}
+        return {key: own[others[key[0]]] if len(own) > 1 else own for key, own in found.items()}
 
     def _standard(self, level: int, key: Node | str) -> Floats:
         from scipy.special import ndtri
@@ -218,19 +234,23 @@ class SimulatedRegressors(Regressors):
         return family.expected(response) + np.sqrt(family.variance(response)) * self._standard(node.level, key)
 
     def moments(self, level: int, regressors: list[tuple[Node, ...]]) -> RegressorMoments:
-        paired = len(self.linear) == 2
-        draws, shape = len(self.values), (len(self.values), 1 + paired, POINTS)
+        spec, draws, paired = self.structure.spec, len(self.values), len(self._sharing) > 1
+        shape = draws, len(self._sharing), POINTS
         values = np.stack([np.broadcast_to(self.regressor(factors), shape) for factors in regressors], axis=1)
-        if level == BETWEEN:
-            # What two members of a cluster have in common is the cluster's.
-            first, second = np.moveaxis(values - values.mean(axis=-1, keepdims=True), -2, 0)
-            centred, cov = (first + second) / 2, (first @ second.mT + second @ first.mT) / 2
-            own = np.arange(len(regressors))
+        if level != ROW_LEVEL:
+            deviations = values - values.mean(axis=-1, keepdims=True)
+            first, own = deviations[..., 0, :], np.arange(len(regressors))
+            above = frozenset(spec.levels_above(level))
+            # What two members of a cluster have in common is the cluster's, less what is its parent's.
+            second = deviations[..., self._sharing.index(above | {level}), :]
+            beyond = second - deviations[..., self._sharing.index(above), :] if above else second
+            centred, cov = (first + second) / 2, (first @ beyond.mT + beyond @ first.mT) / 2
             cov[:, own, own] = cov[:, own, own].clip(0)
         else:
-            centred = values - values.mean(axis=-2 if paired else -1, keepdims=True)
-            centred = centred.reshape(draws, len(regressors), -1)
+            pair = values[..., :2, :]
+            centred = (pair - pair.mean(axis=-2 if paired else -1, keepdims=True)).reshape(draws, len(regressors), -1)
             cov = centred @ centred.mT
-        shared = centred @ self._noise(level).reshape(-1, centred.shape[-1]).T / POINTS
+        noise = self._noise(level)[:, : 2 if level == ROW_LEVEL else 1] if self.factors[level] else np.empty(0)
+        shared = centred @ noise.reshape(-1, centred.shape[-1]).T / POINTS
         slopes = shared @ np.linalg.pinv(root(self.normal_cov[level]))
         return RegressorMoments(values.mean(axis=(-2, -1)), cov / POINTS, slopes)

@@ -13,7 +13,7 @@ from semstan.arrays import Floats
 from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
+from semstan.ir.table import Spec
 from semstan.ir.values import values_from_frame
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import log_likelihood
@@ -57,10 +57,10 @@ def _move_means_between(spec: Spec, values: Floats) -> None:
     for constraint in set(spec.constraints) - set(spec.visible_constraints):
         within = spec.holders[constraint.parameter][0]
         row = spec.rows[within]
-        if row.level == BETWEEN:  # a cluster part, whose origin nothing depends on
+        if not spec.parts_above(row.outcome):  # a cluster part, whose origin nothing depends on
             continue
         wanted = sum(weight * values[..., spec.holders[other][0]] for other, weight in constraint.weights)
-        values[..., intercepts[Node(row.lhs, BETWEEN), row.group]] += values[..., within] - wanted
+        values[..., intercepts[spec.parts(row.lhs)[-1], row.group]] += values[..., within] - wanted
         values[..., within] = wanted
 
 
@@ -104,7 +104,7 @@ class _Coordinates:
         self.start = np.linalg.solve(self.centring.T, start_values(spec, dataset)) / self.units
         for index, row in enumerate(spec.rows):
             if row.op == "~1" and row.start is None:
-                within_part = row.level == ROW_LEVEL and spec.is_split(row.lhs)
+                within_part = spec.parts_above(row.outcome)
                 self.start[index] = 0.0 if within_part else means.get(row.lhs, 0.0) / self.units[index]
         for rows in self.blocks:
             lower = np.tril_indices(len(rows))

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from semstan.analysis.priors.classes import is_class_specific
-from semstan.arrays import Flags
+from semstan.arrays import Flags, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.units import crossed_pairs
 from semstan.errors import counted
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.hidden import hidden_variables
@@ -162,18 +163,29 @@ def missing_values(spec: Spec, dataset: Dataset) -> Flags:
 
 
 def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:
-    for clusters in dataset.clusters:
-        sizes = np.bincount(clusters.of_row)
-        varying = f"{sizes.min():,} to {sizes.max():,} rows (mean {sizes.mean():.1f})"
-        size = f"{counted(int(sizes[0]), 'row')} each" if sizes.min() == sizes.max() else varying
-        yield f"{counted(len(sizes), 'cluster')} ({fit.options.cluster}) of {size}."
+    spec = fit.spec
+    for level in spec.cluster_levels:
+        sizes, name, parent = np.bincount(dataset.unit(level)), spec.level(level).name, spec.level(level).parent
+        line = f"{counted(len(sizes), 'cluster')} ({name or fit.options.cluster}) of {_sizes(sizes, 'row')}"
+        if parent is not None:
+            held = np.bincount(dataset.unit(parent)[dataset.unit_rows(level)])
+            line += f", nested in {spec.level_name(parent)}, whose clusters hold {_sizes(held, 'of them', False)}"
+        if crossed := [spec.level_name(other) for other, own in crossed_pairs(spec) if own == level]:
+            line += f", crossed with {' and '.join(crossed)}"
+        yield f"{line}."
+
+
+def _sizes(sizes: Ints, what: str, has_plural: bool = True) -> str:
+    largest = counted(int(sizes.max()), what) if has_plural else f"{sizes.max():,} {what}"
+    return f"{largest} each" if np.ptp(sizes) == 0 else f"{sizes.min():,} to {largest} (mean {sizes.mean():.1f})"
 
 
 def _groups(fit: Fitted, dataset: Dataset) -> Table:
     groups = fit.spec.user_groups
     counts = {"Rows": np.bincount(dataset.group, minlength=len(groups))}
     for level in fit.spec.cluster_levels:
-        counts["Clusters"] = np.bincount(dataset.group[dataset.unit_rows(level)], minlength=len(groups))
+        title = f"Clusters ({name})" if (name := fit.spec.level(level).name) else "Clusters"
+        counts[title] = np.bincount(dataset.group[dataset.unit_rows(level)], minlength=len(groups))
     rows = [[name, *(f"{column[place]:,}" for column in counts.values())] for place, name in enumerate(groups)]
     return Table([f"Group ({fit.options.group})", *counts], rows)
 

@@ -163,8 +163,15 @@ def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     if spec.multilevel and not has_changed(fit.posterior, Change.LIKELIHOOD) and len(iccs := icc(fit, columns.prob)):
         if spec.classes > 1:
             iccs = iccs.assign(latent_class="class " + iccs["latent_class"].astype(str))
-        table = columns.table([key for key in ("group", "latent_class", "name") if key in iccs], iccs)
-        yield Section("Intraclass Correlations (ICC)", [table])
+        if "level" in iccs:
+            iccs = iccs.assign(level=iccs["level"].map(spec.level_name))
+        blocks: list[Block] = [
+            columns.table([k for k in ("group", "latent_class", "name", "level") if k in iccs], iccs)
+        ]
+        if "level" in iccs:
+            note = "Each is a level's share of the variance. For two rows' correlation, add those that they share."
+            blocks.append(Paragraph(note))
+        yield Section("Intraclass Correlations (ICC)", blocks)
 
 
 def standardized_table(fit: Fitted, columns: Columns) -> Table:

@@ -18,6 +18,7 @@ from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place, place_columns
+from semstan.results.variance_shares import VarianceShares
 
 SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
 
@@ -37,7 +38,9 @@ class _Clustered(NamedTuple):
 def icc(fit: Fitted, prob: float) -> pd.DataFrame:
     spec = without_auxiliaries(fit.spec)
     if not spec.multilevel:
-        raise SemstanError("Intraclass correlations need a two-level model, with cluster= and level: blocks.")
+        raise SemstanError("Intraclass correlations need a multilevel model, with cluster= and level: blocks.")
+    if len(spec.levels) > 2:
+        return _by_level(fit, prob)
     keys, draws, top = [], [], spec.top_level
     for group, variance in enumerate(fit.scales.variance):
         names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
@@ -54,6 +57,19 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
             keys.append({"name": name} | place(spec, group, top))
             draws.append(((between + moved[:, k] + added[:, k]) / (within + between + added[:, k])).clip(0, 1))
     return labelled(keys, draws, prob, ["name", *(key for key in place_columns(spec) if key != "level")])
+
+
+def _by_level(fit: Fitted, prob: float) -> pd.DataFrame:
+    """A line for each part of a variable above the level where it is observed."""
+    spec, keys, draws = fit.spec, [], []
+    for group in range(spec.n_groups):
+        names = [name for name in spec.observed if spec.is_split(name) and (group, name) not in spec.absent]
+        shares = VarianceShares(spec, fit.datasets_or_blank[0], group, names)
+        found = np.concatenate([shares(*batch) for batch in moments_in_batches(fit)], axis=1)
+        for k, name in enumerate(names):
+            keys += [{"name": name} | place(spec, group, part.level) for part in spec.parts(name)[1:]]
+            draws += [found[part.level - 1, :, k] for part in spec.parts(name)[1:]]
+    return labelled(keys, draws, prob, ["name", *place_columns(spec)])
 
 
 def _clustered(spec: Spec, dataset: Dataset, group: int) -> _Clustered:
@@ -92,8 +108,8 @@ def _through_covariates(
     between: ImpliedMoments,
 ) -> Floats:
     """2 × draws × outcomes: the variance that moves to the between level, and what correlated covariates add there."""
-    low = _slopes(within, [Node(name) for name in names], clustered.within)
-    high = _slopes(between, [Node(name, spec.top_level) for name in names], clustered.between)
+    low = within.slopes([Node(name) for name in names], clustered.within)
+    high = between.slopes([Node(name, spec.top_level) for name in names], clustered.between)
     moved = (low @ clustered.cov * low).sum(axis=-1)
 
     linear = linear_system(structure_of(spec, group).system, values)
@@ -102,18 +118,6 @@ def _through_covariates(
         effects = within_effects(linear, [tuple(sorted(pair)) for pair in pairs])
         effects = effects[:, [linear.place[Node(name)] for name in names]]
         own, slopes = [clustered.within.index(x) for x, _ in pairs], [s for _, s in pairs]
-        products = clustered.cov[np.ix_(own, own)] * _block(between, slopes, slopes)
+        products = clustered.cov[np.ix_(own, own)] * between.block(slopes, slopes)
         moved += (effects @ products * effects).sum(axis=-1)
     return np.array([moved, 2 * (low @ clustered.across * high).sum(axis=-1)])
-
-
-def _block(moments: ImpliedMoments, rows: list[Node], columns: list[Node]) -> Floats:
-    assert moments.cov is not None
-    return moments.cov[:, [moments.nodes.index(node) for node in rows]][..., [*map(moments.nodes.index, columns)]]
-
-
-def _slopes(moments: ImpliedMoments, outcomes: list[Node], covariates: list[Node]) -> Floats:
-    """The implied regression slopes: draws × outcomes × covariates."""
-    cov = _block(moments, covariates, covariates)
-    sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2)).clip(1e-150)[:, None]
-    return _block(moments, outcomes, covariates) / sd @ np.linalg.pinv(cov / sd / sd.mT, hermitian=True) / sd

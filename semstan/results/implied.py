@@ -36,8 +36,10 @@ def random_coefficients(fit: Fitted, prob: float) -> pd.DataFrame:
     for row in visible_rows(spec):
         if row.random:
             mean, standardized = random_mean(fit, row, False), random_mean(fit, row, True)
-            sd = np.sqrt(scales.variance[row.group][spec.random_node(row)])
-            for name, value in (("mean", mean), ("SD", sd), ("standardized mean", standardized)):
+            parts = {spec.level_name(at.level): scales.variance[row.group][at] for at in spec.random_nodes(row)}
+            found = {"mean": mean, "SD": np.sqrt(np.sum([*parts.values()], axis=0)), "standardized mean": standardized}
+            found |= {f"SD at the {level} level": np.sqrt(own) for level, own in parts.items() if len(parts) > 1}
+            for name, value in found.items():
                 keys.append({"name": row.random, "quantity": name} | place(spec, row.group, row.level))
                 draws.append(value)
     return labelled(keys, draws, prob, ["name", "quantity", *place_columns(spec)])
@@ -45,7 +47,7 @@ def random_coefficients(fit: Fitted, prob: float) -> pd.DataFrame:
 
 def random_mean(fit: Fitted, row: Row, standardized: bool) -> Floats:
     """Chain × draw: a random coefficient's mean over the clusters."""
-    mean = fit.scales.mean[row.group][fit.spec.random_node(row)]
+    mean = fit.scales.coefficient(fit.spec, row)
     return mean * coefficient_unit(fit.spec, row, fit.scales) if standardized else mean
 
 

@@ -52,6 +52,10 @@ class Scales:
         moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
         return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"), moved)
 
+    def coefficient(self, spec: Spec, row: Row) -> Floats:
+        """A random coefficient's mean over the clusters, to which each of its parts adds."""
+        return np.sum([self.mean[row.group][part] for part in spec.random_nodes(row)], axis=0)
+
     def of_predictor(self, row: Row, node: Node) -> Floats:
         """A predictor's variance. Where random slopes add to the outcome's cluster mean, they count in it too."""
         variance, predicting = self.variance[row.group], self.predicting[row.group]

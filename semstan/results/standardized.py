@@ -102,7 +102,7 @@ class _RowUnits:
 
     def __init__(self, spec: Spec, scales: Scales) -> None:
         self.spec, self.scales = spec, scales
-        self.paths = {(row.group, spec.random_node(row)): row for row in spec.rows if row.random}
+        self.paths = {(row.group, part): row for row in spec.rows if row.random for part in spec.random_nodes(row)}
 
     def is_random(self, node: Node) -> bool:
         return any(node == own for _, own in self.paths)

@@ -38,8 +38,8 @@ def subscales(fit: Fitted) -> list[Subscale]:
     sizes: dict[Loading, float] = {}
     narrow, blurred = set(), {row.outcome for row in rows.values() if row.shrunk}
     for index, row in rows.items():
-        factor, means = Node(row.lhs, row.level), fit.scales.mean[row.group]
-        draws = means[spec.random_node(row)] if row.random else fit.averaged[..., index]
+        factor = Node(row.lhs, row.level)
+        draws = fit.scales.coefficient(spec, row) if row.random else fit.averaged[..., index]
         direct.setdefault((row.group, factor), {})[row.outcome] = draws
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = coefficient_unit(spec, row, fit.scales)

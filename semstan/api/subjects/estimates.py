@@ -41,7 +41,7 @@ class Estimates(FitCore):
         return implied.r_squared(self.fitted, prob)
 
     def icc(self, prob: float = 0.95) -> pd.DataFrame:
-        """The between level's share of variance, for each variable that both levels have."""
+        """Each level of clusters' share of the variance, for each variable that several levels have."""
         return icc(self.fitted, prob)
 
     def random_coefficients(self, prob: float = 0.95) -> pd.DataFrame:

@@ -115,7 +115,7 @@ def _diagram(
         notes = [*notes, "In brackets is a moderator's effect: for a variance on its log, for a correlation on its z."]
     levels = [paths_of(spec, texts, number, level, standardized, labels) for level in spec.level_numbers]
     positions = _checked_positions(view.positions, levels)
-    titles = [spec.level_name(level).capitalize() for level in spec.level_numbers] if spec.multilevel else [""]
+    titles = [spec.level_name(level) for level in spec.level_numbers] if spec.multilevel else [""]
     drawings = {
         title: layout_of(paths, positions).draw() for title, paths in zip(titles, levels, strict=True) if paths.shapes
     }
@@ -192,7 +192,8 @@ class _Page:
             if top:
                 self._stroke(Stroke(np.linspace((-half_width, top), (half_width, top), 4), ("none", "none"), True))
             if title:
-                self._text(f"<<i>{title}</i>>", np.array([-half_width + 3.5 * len(title), top - GAP / 1.5]), NAME_SIZE)
+                markup = f"<<i>{label(title[0].upper() + title[1:])[1:-1]}</i>>"
+                self._text(markup, np.array([-half_width + 3.5 * len(title), top - GAP / 1.5]), NAME_SIZE)
                 top -= 1.5 * GAP
             self._drawing(drawing, np.array([-(low[0] + high[0]) / 2, top - high[1]]))
             top -= high[1] - low[1] + GAP

@@ -61,7 +61,7 @@ def paths_of(
     growth = growth_factors(spec)
     paths = Paths(growth={(node,) for node in growth if node.level == level})
     means: dict[Key, str] = {}
-    random = {spec.random_node(row) for row in spec.rows if row.random}
+    random = {part for row in spec.rows if row.random for part in spec.random_nodes(row)}
 
     def drawn(name: str) -> Key:
         node = spec.node(name, level)

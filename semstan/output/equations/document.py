@@ -109,7 +109,13 @@ def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:
         yield tex.text("As in Stan, the second argument of normal is an SD.")
     if symbols.cells.parameters.blocks:
         yield tex.text("Correlated variables are jointly normal. Other residuals are independent.")
-    if spec.multilevel:
+    if len(spec.levels) > 2:
+        yield rf"{symbols.row} \text{{ is a row, and W is within.}}"
+        for level, letter in symbols.clusters.items():
+            parent = spec.level(level).parent
+            nested = f", nested in {spec.level_name(parent)}" if parent else ""
+            yield f"{letter} " + tex.text(f" is a unit of {spec.level_name(level)}{nested}.")
+    elif spec.multilevel:
         yield rf"{symbols.row} \text{{ is a row of cluster }} {symbols.cluster} \text{{; W is within, and B between.}}"
     if spec.classes > 1 and not spec.user_groups:
         yield rf"({symbols.group}) \text{{ is the latent class, in which each equation holds.}}"

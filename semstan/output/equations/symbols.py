@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import sqrt
 
 from semstan.analysis.priors.covariances import CovarianceBlock
-from semstan.ir.table import Node, Row
+from semstan.ir.table import BETWEEN, Node, Row
 from semstan.output.equations import tex
 from semstan.output.equations.tex import Symbol
 from semstan.stan.algebra import Sum
@@ -19,6 +19,7 @@ from semstan.stan.program import Program
 
 # The letters for an item, a group, a row, a cluster and a category or knot: the first that names no variable.
 COUNTERS = "imr", "gch", "npq", "jcd", "kvl"
+CLUSTERS = "lstuabdew"  # for the levels after the second
 _LEVELS = {"within": r"\text{W}", "between": r"\text{B}"}
 
 
@@ -38,13 +39,16 @@ class Symbols:
         self.item, self.group, self.row, self.cluster, self.category = (
             next((letter for letter in letters if letter not in taken), letters[0]) for letters in COUNTERS
         )
+        free = (letter for letter in CLUSTERS if letter not in taken | {self.item, self.group, self.row, self.cluster})
+        others = {level: next(free, f"{self.cluster}_{{{level}}}") for level in self.spec.cluster_levels[1:]}
+        self.clusters = {BETWEEN: self.cluster} | others  # by level
         known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         self._words, self._variables = re.compile(f"(?s)((?:{known})(?=_|$)|[^_]+)"), names
         declared = {name for entry in cells.parameters.entries.values() for name in entry.names}
         self._spellings = Counter(name.text for name in declared if not isinstance(name, Place))
 
     def variable(self, node: Node, alone: bool = False) -> Symbol:
-        """With its row or cluster in a two-level model, unless it stands `alone`."""
+        """With its row and clusters in a multilevel model, unless it stands `alone`."""
         battery = None if self.spec.is_latent(node) else self.notation.battery_of(node.name)
         symbol = self.word(battery.name.text if battery else node.name)
         if battery:
@@ -55,7 +59,8 @@ class Symbols:
         return symbol if alone else symbol.at(*self.unit(node))
 
     def unit(self, node: Node) -> list[str]:
-        return [self.row * node.is_row_level + self.cluster] if self.spec.multilevel else []
+        letters = (self.clusters.get(level, self.row) for level in (node.level, *self.spec.levels_above(node.level)))
+        return ["".join(letters)] if self.spec.multilevel else []
 
     def entry(self, index: int | None, group: int | None = None) -> Symbol | None:
         """A row's symbol if it has one: of a variance's SD, and of a covariance or its correlation."""

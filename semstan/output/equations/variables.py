@@ -24,7 +24,7 @@ MOST_NAMED = 4  # items in a note
 class Variables:
     def __init__(self, symbols: Symbols) -> None:
         self.symbols, self.spec, self.system, self.cells = symbols, symbols.spec, symbols.system, symbols.cells
-        self.random = {self.spec.random_node(row) for row in self.spec.rows if row.random}
+        self.random = {part for row in self.spec.rows if row.random for part in self.spec.random_nodes(row)}
 
     def sections(self) -> Iterator[tuple[str, list[Line]]]:
         """Level by level. Causes come first, except those that have nothing but a distribution."""
@@ -33,7 +33,9 @@ class Variables:
         written = {node: place for place, node in enumerate(self.system)}
         parts = grouped(((node.level, self._part(node)), node) for node in sorted(order, key=self._is_exogenous))
         for level in self.spec.level_numbers:
-            opening = f"level {level} ({self.spec.level_name(level)}): " if self.spec.multilevel else ""
+            name = self.spec.level_name(level)
+            named = f" ({name})" if name.isascii() and name.isalnum() else ""  # a heading has no escapes
+            opening = f"Level {level}{named}: " if self.spec.multilevel else ""
             for part in PARTS:
                 nodes = parts.get((level, part), [])
                 nodes = sorted(nodes, key=written.__getitem__) if part == MEASUREMENT else nodes
@@ -41,7 +43,7 @@ class Variables:
                 for block in self.cells.parameters.blocks:
                     if block.nodes[0].level == level and self._last_part(block) == part:
                         lines += self._block(block)
-                yield (opening + part).capitalize(), lines
+                yield opening + part if opening else part.capitalize(), lines
         yield "Moderation", list(varying_lines(self.symbols))
 
     def _membership(self) -> Iterator[Line]:
@@ -109,7 +111,7 @@ class Variables:
         symbols, equation, family = self.symbols, self.system[node], self.spec.family_at(node)
         own, name = symbols.variable(node), DISTRIBUTIONS.get(family.name, family.name)
         terms = [symbols.value(equation.intercept)] if equation.intercept is not None else []
-        terms += [str(symbols.variable(part)) for part in self.spec.parts_above(node)]
+        terms += [str(symbols.variable(part)) for part in self._added(node)]
         terms += map(self._term, equation.terms)
         extra = [] if equation.extra is None else [symbols.value(equation.extra)]
         if node.name in self.spec.owners and node == self.spec.node(node.name):
@@ -171,10 +173,14 @@ class Variables:
     def _predictor(self, node: Node) -> Symbol:
         """A normal outcome or latent response predicts by its own level's part, and any other as it is observed."""
         own = self._response(node) if self.spec.family_at(node).latent_response else self.symbols.variable(node)
-        above = [self.symbols.variable(part) for part in self.spec.parts_above(node)]
+        above = [self.symbols.variable(part) for part in self._added(node)]
         if not above or not self.spec.family_at(node).normal_residual:
             return own
         return Symbol(f"({' - '.join(map(str, [own, *above]))})")
+
+    def _added(self, node: Node) -> tuple[Node, ...]:
+        """An outcome is written whole at the level where it is observed, with all its higher parts."""
+        return () if self.spec.is_cluster_part(node) else self.spec.parts_above(node)
 
     def _response(self, node: Node) -> Symbol:
         own = self.symbols.variable(node)
@@ -183,7 +189,7 @@ class Variables:
 
     def _is_exogenous(self, node: Node) -> bool:
         equation = self.system[node]
-        return not equation.terms and not self.spec.parts_above(node) and equation.variance is not None
+        return not equation.terms and not self._added(node) and equation.variance is not None
 
     def _residual(self, node: Node) -> Symbol:
         """What has a distribution of its own: a residual, or a variable without predictors."""

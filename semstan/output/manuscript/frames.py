@@ -89,7 +89,8 @@ def _by_place(frame: pd.DataFrame, style: Style) -> tuple[list[str], pd.DataFram
     groups, levels = (
         ["" if _is_blank(value) else as_text(value) for value in frame.get(key, [""] * len(frame))] for key in PLACES
     )
-    named = [LEVELS.get(level, level) if set(levels) - {"", "1"} else "" for level in levels]
+    words = LEVELS if set(levels) <= {"", *LEVELS} else {}
+    named = [words.get(level, level) if set(levels) - {"", "1"} else "" for level in levels]
     titles, rest = list(map(style.place, groups, named)), frame.drop(columns=PLACES, errors="ignore")
     if rest.empty or not any(titles):
         return [""] * len(frame), frame if rest.empty else rest

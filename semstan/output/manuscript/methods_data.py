@@ -6,8 +6,8 @@ from semstan.arrays import Flags
 from semstan.errors import counted
 from semstan.inference.posterior import Change
 from semstan.ir.hidden import auxiliaries, hidden_variables
-from semstan.ir.table import Spec
-from semstan.output.manuscript.style import Style
+from semstan.ir.table import BETWEEN, Spec
+from semstan.output.manuscript.style import Style, in_clusters
 from semstan.output.manuscript.text import literal, series, some
 from semstan.output.summary import missing_values
 from semstan.output.survey import effects_range
@@ -23,14 +23,18 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
         yield "The likelihood was left out, so the draws describe the priors and not the data."
         return
     spec, dataset = fit.spec, fit.datasets[0]
-    for names, mean in ((dataset.centres, "the grand mean"), (dataset.cluster_centres, "cluster means")):
+    innermost = (spec.multilevel and spec.level(BETWEEN).name) or "cluster"
+    for names, mean in (
+        (dataset.centres, "the grand mean"),
+        (dataset.cluster_centres, f"{style.name(innermost)} means"),
+    ):
         if names:
             yield f"We centered {series(map(style.name, names))} on {mean}."
     cases = counted(len(dataset), "case")
     if dataset.from_moments:
         yield f"The data were the summary statistics of {cases}, not the cases themselves."
         return
-    cases += "".join(f" in {counted(len(level.ids), 'cluster')}" for level in dataset.clusters)
+    cases += in_clusters(spec, dataset, style)
     dropped = series(f"{count:,} for {literal(REASONS.get(why, why))}" for why, count in dataset.dropped.items())
     yield f"The analysis used {cases}{f', after excluding {dropped}' if dropped else ''}."
     if fit.options.is_survey:

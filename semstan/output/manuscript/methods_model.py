@@ -35,7 +35,7 @@ def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     sizes += [counted(len(items), "observed indicator")] if items else []
     verb = "specified" if fit.posterior.prior_only or has_changed(fit.posterior, Change.LIKELIHOOD) else "fitted"
     names = spec.user_groups
-    kind = ("two-level " if spec.multilevel else "") + _kind(fit, rows)
+    kind = _levels(spec) + _kind(fit, rows)
     groups = f" in {counted(len(names), 'group')} ({some(map(style.name, names))})," if names else ""
     yield f"We {verb} a Bayesian {kind}{groups} with {series([*sizes, counted(spec.n_parameters, 'free parameter')])}."
     if ways := dict.fromkeys(_scale(fit, rows, factor) for factor in factors):
@@ -64,6 +64,12 @@ def rotation_sentence(spec: Spec, style: Style) -> str:
     is_all = rotated.keys() >= {row.lhs for row in spec.rows if row.op == "=~"}
     who = "The factors" if is_all else some(map(style.name, rotated))
     return f"{who} were exploratory, with {series(methods)} of each draw." if blocks else ""
+
+
+def _levels(spec: Spec) -> str:
+    if spec.is_crossed:
+        return "cross-classified "
+    return {1: "", 2: "two-level ", 3: "three-level ", 4: "four-level "}.get(len(spec.levels), "multilevel ")
 
 
 def _kind(fit: Fitted, rows: list[Row]) -> str:

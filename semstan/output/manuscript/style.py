@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from semstan.data.coding import dummy_origins
+from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, counted, whole
 from semstan.inference.diagnostics import Diagnostics
-from semstan.ir.table import Row
+from semstan.ir.table import BETWEEN, Row, Spec
 from semstan.output.document import digits_for
 from semstan.output.manuscript.table import Head, Line
 from semstan.output.manuscript.text import DASH, italic, literal, number, sentences
@@ -68,7 +69,10 @@ class Style:
         name = self.name(group)
         parts = [name if any(map(str.isalpha, name)) else f"Group {name}"] if name else []
         parts += [f"Class {latent_class}"] if latent_class else []
-        parts += [f"{self.name(level if parts else level.capitalize())} level"] if level else []
+        if level.isdecimal():
+            parts.append(f"{'level' if parts else 'Level'} {level}")
+        elif level:
+            parts.append(f"{self.name(level if parts or level in self.labels else level[0].upper() + level[1:])} level")
         return ", ".join(parts)
 
     @property
@@ -149,7 +153,7 @@ class Subject:
             return ""
         dataset = fit.datasets[0]
         text = f"{italic('N')} = {len(dataset):,}"
-        text += "".join(f" in {counted(len(clusters.ids), 'cluster')}" for clusters in dataset.clusters)
+        text += in_clusters(fit.spec, dataset, self.style)
         groups = enumerate(fit.spec.user_groups)
         sizes = [f"{self.style.place(name, '')}, {(dataset.group == k).sum():,}" for k, name in groups]
         text += f" ({'; '.join(sizes)})" if 1 < len(sizes) <= 6 else ""
@@ -163,6 +167,16 @@ def varies(figures: Any) -> bool:
 def rows_at(frame: pd.DataFrame | None, **keys: object) -> list[Any]:
     rows = [] if frame is None else frame.itertuples()
     return [row for row in rows if all(getattr(row, key) == value for key, value in keys.items())]
+
+
+def in_clusters(spec: Spec, dataset: Dataset, style: Style) -> str:
+    """As " in 60 clusters", with each level's column where there are several."""
+    text = ""
+    for level in spec.cluster_levels:
+        name, is_outer = spec.level(level).name, level == BETWEEN or spec.level(level - 1).parent == level
+        text += f"{' in' if is_outer else ', crossed with'} {counted(len(dataset.unit_ids(level)), 'cluster')}"
+        text += f" ({style.name(name)})" if name else ""
+    return text
 
 
 def within_one(rows: Iterable[Any]) -> bool:
