@@ -68,7 +68,7 @@ def test_each_level_has_its_own_solution():
 
 
 def test_one_level_has_no_icc():
-    with pytest.raises(SemstanError, match="two-level"):
+    with pytest.raises(SemstanError, match="multilevel"):
         made_up(TWO_FACTORS, SCHOOLS).icc()
 
 
