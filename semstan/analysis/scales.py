@@ -11,6 +11,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import values_as_predictor
+from semstan.ir.dynamics import is_dynamic
 from semstan.ir.equations import equations
 from semstan.ir.prior import SYMMETRIC
 from semstan.ir.table import Node, Row, Spec
@@ -20,6 +21,7 @@ type Scales = dict[Node, float]
 RESPONSE_TO_NOISE = 1.4  # a latent response of which half the variance is explained
 # Of an incomplete covariate's log odds, whose empty cells leave the priors to hold its model. A random intercept has 1.
 LOGIT_SCALE = 0.5
+LAG_SCALE = 0.2  # of a random lag, in its units: about how much persons differ, since a stable series keeps it within 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +199,13 @@ class _ScaleRules:
 
     def random_coefficients(self) -> Scales:
         units = {part: self._unit(row) for row in self.rows if row.random for part in self.spec.random_nodes(row)}
+        lags = {
+            part
+            for row in self.rows
+            if row.random and is_dynamic(self.spec, row)
+            for part in self.spec.random_nodes(row)
+        }
+        units = {node: unit and unit * (LAG_SCALE if node in lags else 1.0) for node, unit in units.items()}
         return {node: unit for node, unit in units.items() if unit and node not in self.scales}
 
     def fixed_rows(self) -> Scales:

@@ -40,6 +40,8 @@ def reflections(spec: Spec, heed_bounds: bool = True) -> list[Reflection]:
     parity = []
     for row in spec.rows:
         signed = [node for node, _ in spec.unit_powers(row)] + ([spec.random_node(row)] if row.random else [])
+        if row.is_covariance:  # also where a side has no unit, since its variance is random
+            signed = [row.outcome, Node(row.rhs, row.level)]
         if row.moderation and row.moderation.op == "~~":  # Fisher's z turns with its covariance
             signed += [row.outcome, Node(row.moderation.rhs, row.level)]
         if row.knots:  # an SD keeps its sign, and its weights follow their outcome

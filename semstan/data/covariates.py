@@ -97,9 +97,10 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """How rows with missing covariates are kept, for `spec` as the user wrote it."""
     yield from few_missing_notes(spec, dataset)
     incomplete = incomplete_covariates(spec, dataset)
+    incomplete = [name for name in incomplete if not (spec.has_lags and spec.node(name).is_row_level)]
     if not incomplete:
         return
-    categorical = categorical_covariates(spec, dataset)
+    categorical = [one for one in categorical_covariates(spec, dataset) if set(one.columns) & set(incomplete)]
     normal = [name for name in incomplete if not any(name in one.columns for one in categorical)]
     kinds = {"logit": [one.name for one in categorical], "normal": normal}
     models = " and ".join(f"a {kind} model of {', '.join(names)}" for kind, names in kinds.items() if names)
@@ -123,6 +124,10 @@ def _covariates_inside(spec: Spec, level: int) -> list[Node]:
 
 def _suffix(spec: Spec, level: int, kind: str = "mean") -> str:
     return f" ({spec.level(level).name or 'cluster'} {kind})"
+
+
+def mean_name(spec: Spec, name: str, level: int) -> str:
+    return name + _suffix(spec, level)
 
 
 def _with_cluster_parts(spec: Spec, dataset: Dataset, nodes: Sequence[Node], level: int, given: Sequence[str]) -> Spec:
@@ -156,7 +161,7 @@ def with_cluster_means(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[Spec,
         inside = [node.name for node in _covariates_inside(spec, level)]
         if len(complete := list(filter(first.is_complete, inside))) < len(inside):
             varying = first.level_sample(level).sd > NEGLIGIBLE * first.sample.sd
-            names = [name + _suffix(spec, level) for name in complete if varying[first.names.index(name)]]
+            names = [mean_name(spec, name, level) for name in complete if varying[first.names.index(name)]]
             extended = extended.with_level(level, covariates=(*spec.level(level).covariates, *names))
     return extended, tuple(add_cluster_means(extended, dataset) for dataset in datasets)
 
@@ -175,5 +180,9 @@ def add_cluster_means(spec: Spec, dataset: Dataset) -> Dataset:
         return dataset
     places = [dataset.names.index(name.removesuffix(_suffix(spec, level))) for name, level in nodes]
     means = (dataset.unit_means(at)[dataset.unit(at), place] for (_, at), place in zip(nodes, places, strict=True))
+    # A cluster without any value is taken to be average.
+    means = (
+        np.nan_to_num(own, nan=np.nan_to_num(dataset.sample.mean[at])) for own, at in zip(means, places, strict=True)
+    )
     values = np.asfortranarray(np.column_stack([dataset.values, *means]))
     return replace(dataset, names=(*dataset.names, *(node.name for node in nodes)), values=values)

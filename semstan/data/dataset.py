@@ -141,6 +141,14 @@ class Dataset:
         """Each row's time series: its innermost cluster, or else its group."""
         return self.clusters[0].of_row if self.clusters else self.group
 
+    def lagged_rows(self, lag: int, group: int) -> tuple[Ints, Ints]:
+        """The pairs of a group's rows that are so many occasions apart in one series: the earlier and the later."""
+        assert self.occasion is not None
+        rows = np.flatnonzero(self.group == group)
+        places = self.series[rows] * (np.ptp(self.occasion) + lag + 1) + self.occasion[rows]
+        _, earlier, later = np.intersect1d(places + lag, places, assume_unique=True, return_indices=True)
+        return rows[earlier], rows[later]
+
     def trend_at(self, name: str, rows: Ints, steps: Ints | int) -> Floats:
         """The value of one of the `trends`, so many occasions after these rows."""
         return self.column(name)[rows] + self.trends[name] * np.asarray(steps)

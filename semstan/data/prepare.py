@@ -31,6 +31,7 @@ from semstan.data.covariates import (
     without_cluster_means,
 )
 from semstan.data.dataset import Dataset
+from semstan.data.lagged_covariates import trends_of, with_lagged_covariates, with_own_lags
 from semstan.data.loading import read
 from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.data.moderators import fill_unused, require_positive_variances, unknown_parameters
@@ -42,6 +43,7 @@ from semstan.data.survey import NO_WEIGHT, weighted
 from semstan.data.times import Times
 from semstan.data.units import Units, crossing_notes
 from semstan.errors import SemstanError
+from semstan.ir.dynamics import needed_covariates
 from semstan.ir.hidden import auxiliaries, row_variables, without_auxiliaries, without_outcomes
 from semstan.ir.table import Spec
 from semstan.options import Options
@@ -74,7 +76,7 @@ def _rows_used(source: Source, spec: Spec, options: Options) -> Dataset:
         for place in np.flatnonzero(missing.all(axis=0) & rows.keep.any())[:1]:
             raise SemstanError(f"{spec.observed[place]} has no values. Take it out of the model.")
         outcomes = [name in spec.outcomes for name in spec.observed]
-        rows.drop("no outcome observed", missing[:, outcomes].all(axis=1))
+        rows.drop("no outcome observed", missing[:, outcomes].all(axis=1) & ~rows.informs_later(missing))
         if options.missing == "listwise":
             rows.drop("missing values (listwise deletion)", (missing & _used(spec)[rows.group]).any(axis=1))
     return rows.dataset()
@@ -146,6 +148,19 @@ class _Rows:
         for name in cluster_variables(self.spec):
             self.units[self.spec.node(name).level - 2].repeat(name, self.values[:, self.spec.observed.index(name)])
 
+    def informs_later(self, missing: Flags) -> Flags:
+        """The rows that have a covariate which later occasions depend on, and which is unknown without them."""
+        names = needed_covariates(self.spec)
+        if not names or self.source.times is None or self.options.missing == "listwise":
+            return np.zeros(len(missing), bool)
+        keep, notes = self.keep, list(self.notes)
+        has_outcome = ~missing[:, [name in self.spec.outcomes for name in self.spec.observed]].all(axis=1)
+        timed = ~np.isnan(self.source.times.numbers[self.source.rows])
+        self.keep = keep & has_outcome
+        trends = self.dataset().trends if self.keep.any() else {}
+        self.keep, self.notes = keep, notes
+        return timed & ~missing[:, [name in names and name not in trends for name in self.spec.observed]].all(axis=1)
+
     def drop(self, reason: str, rows: Flags) -> None:
         if count := int(np.count_nonzero(rows & self.keep)):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
@@ -155,7 +170,7 @@ class _Rows:
         if not self.keep.any():
             reasons = "; ".join(f"{count} for {reason}" for reason, count in self.dropped.items())
             raise SemstanError(f"No rows are left, since all were dropped: {reasons}.")
-        kept = self.keep if self.dropped else slice(None)
+        kept = slice(None) if self.keep.all() else self.keep
         values, group, index = np.asfortranarray(self.values.T[:, kept].T), self.group[kept], self.source.index[kept]
         clusters = tuple(units.clusters(kept, self.group, self.notes) for units in self.units)
         notes, from_moments = tuple(self.notes), self.source.from_moments
@@ -176,7 +191,8 @@ class _Rows:
 
         series = self.units[0].codes if self.units else self.group
         lags = {lag for row in self.spec.rows for lag in row.lags if lag}
-        return Timetable(times, series, self.options, place).added_to(dataset, self.keep, lags, self.clock)
+        dataset = Timetable(times, series, self.options, place).added_to(dataset, self.keep, lags, self.clock)
+        return replace(dataset, trends=trends_of(self.spec, dataset)) if lags else dataset
 
 
 def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[Spec, tuple[Dataset, ...]]:
@@ -198,8 +214,8 @@ def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[
             datasets = prepared(extended)
         note = f"Auxiliary variables ({listed}) inform the missing values, by a regression on the model's variables."
         datasets = _with_note(datasets, note)
-    spec, datasets = with_cluster_means(extended, datasets)
-    spec = with_covariate_model(spec, datasets[0])
+    spec, datasets = with_cluster_means(*with_lagged_covariates(extended, datasets))
+    spec = with_own_lags(with_covariate_model(spec, datasets[0]))
     return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets
 
 
@@ -232,7 +248,7 @@ def completed_new(
     new = prepare_new(data, without_cluster_means(own), options, replace(fitted, dummy_levels=levels))
     new = add_cluster_means(own, centring(new))
     columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
-    return replace(new, names=fitted.names, values=np.array(columns).T)
+    return replace(new, names=fitted.names, values=np.array(columns).T, trends=fitted.trends)
 
 
 def _with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:

@@ -133,6 +133,16 @@ def ancestors(system: Equations, node: Node) -> set[Node]:
     return reachable([node], lambda current: system[current].parents if current in system else ())
 
 
+def all_causes(system: Equations, node: Node) -> set[Node]:
+    """The same at any lag, so that an autoregression is among its own causes."""
+
+    def causes(current: Node) -> list[Node]:
+        equation = system.get(current, Equation(current))
+        return [*equation.parents, *(factor for term in equation.terms if term.lags for factor in term.factors)]
+
+    return reachable([node], causes)
+
+
 def causal_order(system: Equations) -> list[tuple[Node, ...]]:
     """The variables with causes first, and outer levels before inner ones; a feedback loop is one entry."""
     above = {node: ancestors(system, node) | {node} for node in system}

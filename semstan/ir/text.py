@@ -10,7 +10,7 @@ from semstan.ir.splines import KNOTS
 from semstan.ir.table import Row, Spec
 
 PLAIN_NAME = re.compile(r"(?!\.\d|NA$)([^\W\d]|\.)[\w.]*")
-_LOGIT_NAME = re.compile(rf"zero\({PLAIN_NAME.pattern}\)|{PLAIN_NAME.pattern}\[[\w.-]+( [\w.-]+)*\]")
+_LOGIT_NAME = re.compile(rf"(zero|residual)\({PLAIN_NAME.pattern}\)|{PLAIN_NAME.pattern}\[[\w.-]+( [\w.-]+)*\]")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}
 _NEGATION, _ATOM = 3, 5
 
@@ -19,6 +19,11 @@ def quoted(name: str) -> str:
     """A name as the model language takes it."""
     is_bare = PLAIN_NAME.fullmatch(name) or _LOGIT_NAME.fullmatch(name)
     return name if is_bare else "`" + name.replace("`", "``") + "`"
+
+
+def residual_owner(name: str) -> str | None:
+    """The y of `residual(y)`."""
+    return name[len("residual(") : -1] if name.startswith("residual(") and name.endswith(")") else None
 
 
 def number_text(value: float) -> str:

@@ -6,6 +6,7 @@ from semstan.ir.constraints import Similar
 from semstan.ir.facts import DataFacts
 from semstan.ir.prior import Prior
 from semstan.ir.table import CLASS, Spec
+from semstan.ir.text import residual_owner
 from semstan.language import levels, priors, variables
 from semstan.language.blocks import lay_out
 from semstan.language.checks import check_table, settle_covariances
@@ -25,6 +26,7 @@ from semstan.language.numbering import with_numbered_rows
 from semstan.language.outcomes import require_same_categories, with_families
 from semstan.language.parser import parse
 from semstan.language.products import StarReader, resolve_stars
+from semstan.language.residuals import with_residuals
 from semstan.language.rotatable import require_rotatable
 from semstan.language.scale_factors import apply_scale_factors
 from semstan.language.shrinkage import with_shrunk_rows
@@ -47,6 +49,7 @@ def named_columns(text: str) -> tuple[set[str], set[str]]:
     moderators = {name for term in script.moderations for name in term.names}
     moderators |= {name for term in terms for name in term.settings("column")}
     names = (variable_names(terms).keys() | moderators) - latents
+    names = {residual_owner(name) or name for name in names} - latents
     return names.union(filter(None, map(owner_of, names))), starred - latents
 
 
@@ -77,6 +80,7 @@ def read_variables(text: str, options: Options, facts: DataFacts | None) -> tupl
     terms = with_class_indicators(terms, options)
     placed, groups, nesting = lay_out(terms + script.scale_factors, script.blocks, options, facts)
     terms, scale_factors = placed[: len(terms)], placed[len(terms) :]
+    terms = with_residuals(terms)
     levels.require_fits_levels(script, nesting, options)
     of_classes = class_level(terms, len(nesting.levels), options)
     terms = with_class_node(terms, of_classes)

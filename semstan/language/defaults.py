@@ -13,9 +13,11 @@ from semstan.errors import SemstanError
 from semstan.ir.families import NORMAL, Family
 from semstan.ir.grouping import grouped
 from semstan.ir.table import CLASS, ROW_LEVEL, Node, Row, Spec
+from semstan.ir.text import residual_owner
 from semstan.language.draft import Draft
 from semstan.language.modifiers import Modifier, Setting
 from semstan.language.outcomes import bar_names
+from semstan.language.residuals import residual_names
 from semstan.language.rotation import is_orthogonal
 from semstan.language.statements import (
     MENTION,
@@ -90,7 +92,9 @@ class Block:
             if term.op == "=~" and term.factors:
                 self.indicators[term.lhs.text][term.names[0]] = None
         self.exploratory = {term.lhs.text: term.efa for term in self.terms if term.efa}
-        self.loads = Counter(name for names in self.indicators.values() for name in names)
+        self.residuals = residual_names(self.latents)
+        factors = (names for factor, names in self.indicators.items() if factor not in self.residuals.values())
+        self.loads = Counter(name for names in factors for name in names)
         modelled = set(modelled_names(self.terms))
         self.only_predicting = [name for name in self.outcomes if name in self.predictors and name not in modelled]
         self.of_class = set(class_indicators(self.terms)) - set(self.latents)
@@ -142,6 +146,12 @@ class Block:
     def _is_standardized(self, name: str) -> bool:
         if name in self.exploratory:
             return True
+        if name in self.residuals or name in self.residuals.values():  # whose variance the residual has
+            return (
+                name not in self.residuals
+                and self.options.identification == "standardized"
+                and residual_owner(name) in self.indicators
+            )
         return self.options.identification == "standardized" and name in self.indicators and name not in self.random
 
     def _set_scales(self, written: range) -> None:
@@ -165,6 +175,8 @@ class Block:
 
     def _intercept(self, name: str) -> float | None:
         growth = self.options.kind == "growth"
+        if name in self.residuals.values():
+            return 0.0
         if name in self.indicators:
             # Where the same items have a factor at a higher level, that factor carries their mean.
             shared = not self.measured_above.isdisjoint(self.indicators[name])
@@ -183,17 +195,20 @@ class Block:
             for one, other in combinations(block, 2):
                 self.draft.add(self._row(one, "~~", other, 0.0 if is_orthogonal(self.options) else None))
         factors = [name for name in self.latents if self.indicators[name] and name not in self.random]
+        factors = [name for name in factors if name not in self.residuals.values()]
         exogenous = [name for name in factors if name not in self.explained and name not in self.loads]
         terminal = [
             name
             for name in factors + self.outcomes
-            if name in self.regressed and name not in self.causes and name not in self.loads
+            if name in self.regressed or self.residuals.get(name) in self.regressed
+            if name not in self.causes and name not in self.loads
             if self._family(name).normal_residual and name not in self.of_class
         ]
         for names in (exogenous, terminal):
             within_limit(len(names) ** 2 // 2, "rows in the parameter table")
             for one, other in combinations(names, 2):
                 zero = self.options.orthogonal and one in self.indicators and other in self.indicators
+                one, other = self.residuals.get(one, one), self.residuals.get(other, other)
                 self.draft.add(self._row(one, "~~", other, 0.0 if zero or self.as_written else None))
 
     def _saturate_predictors(self, covariates: set[str]) -> None:

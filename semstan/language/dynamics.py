@@ -3,7 +3,9 @@
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.facts import DataFacts
 from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.text import quoted
 from semstan.language.levels import special_features
+from semstan.language.residuals import residual_names
 from semstan.language.statements import Script, Term
 from semstan.language.variables import modelled_names
 from semstan.options import Options
@@ -13,6 +15,12 @@ def check_dynamics(spec: Spec, terms: list[Term], script: Script, options: Optio
     """`spec` has its variables, and no rows yet."""
     if options.time is not None and options.time in modelled_names(terms):
         raise SemstanError(f"{options.time} is the time= column, so it can only be a predictor, for a trend.")
+    for owner, name in residual_names(spec.level(ROW_LEVEL).latents).items():
+        if owner in spec.families:
+            raise SemstanError(
+                f"{owner} is {spec.families[owner]}, and {name} is for continuous variables. Write a latent of your "
+                f"own beside its error: e =~ 1*{quoted(owner)}; e ~ lag(e)."
+            )
     lagged = [term for term in terms if term.lags]
     random = [term for term in terms if term.op == "~~" and term.settings("random")]
     for term in lagged:

@@ -134,11 +134,13 @@ class _Pieces(Transformer[Token, Any]):
         return piece._replace(depth=piece.depth + 1)
 
     def call(self, children: list[Any]) -> Piece:
-        """`zero(y)` is a variable's name."""
+        """`zero(y)` and `residual(y)` are variables' names."""
         function, first, *others = children
-        if function != "zero" or others or not first.is_name:
+        if function not in ("zero", "residual") or others or not first.is_name:
             return self._prefixed("call", children)
-        return Piece("quoted", zero_name(first.text), _span(function))
+        return Piece(
+            "quoted", zero_name(first.text) if function == "zero" else f"residual({first.text})", _span(function)
+        )
 
     def category(self, children: list[Token]) -> Piece:
         """So is `y[b]`, whose category may stand in quotes."""

@@ -90,7 +90,7 @@ class Script:
 
 def variable_names(terms: Iterable[Term]) -> dict[str, Piece]:
     """The variables in the order that they appear, each with its last mention."""
-    return {piece.text: piece for term in terms for piece in term.variables}
+    return {piece.text: piece._replace(lag=0) if piece.lag else piece for term in terms for piece in term.variables}
 
 
 def right_names(terms: Iterable[Term], op: str) -> dict[str, Piece]:

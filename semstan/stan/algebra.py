@@ -17,6 +17,8 @@ from semstan.stan.expressions import (
     expression,
     infix,
     negated,
+    row_of,
+    transposed,
 )
 
 
@@ -149,6 +151,18 @@ def product(parts: Iterable[Sum]) -> Sum:
     for part in parts:
         result *= part
     return result
+
+
+def solution(matrix: Sequence[Sequence[Sum]], right: Sequence[Sum]) -> list[Sum]:
+    """Of a linear system of scalars."""
+    if not any(right):
+        return list(right)
+    if len(right) == 1:
+        (divisor,) = matrix[0]
+        is_number = not any(atoms for atoms, _ in divisor.terms)  # then Stan might divide integers
+        return [right[0] * (1 / divisor.terms[0][1]) if is_number else scalar(infix(right[0], "/", divisor).factor)]
+    solved = call("mdivide_left", row_of(map(row_of, matrix)), transposed(row_of(right)))
+    return [scalar(at(solved, place + 1)) for place in range(len(right))]
 
 
 def _order(atom: Atom) -> tuple[bool, bool, str]:

@@ -5,7 +5,8 @@ The moments are too many to list, so the Jacobian is taken of random projections
 A few more projections than parameters have the rank of the full Jacobian.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,25 +19,40 @@ from semstan.ir.table import Node, Spec
 type Cell = tuple[int, int, int]
 
 
+class Spectrum(NamedTuple):
+    """The moments `ahead @ cov @ behind.T` of a level's residuals, and the weight of each path in those two."""
+
+    level: int
+    ahead: Ints
+    behind: Ints
+    forth: Ints
+    back: Ints
+
+
 class LinearPart:
-    """`nodes = paths @ nodes + slopes @ (1, covariates) + residuals`, over all levels."""
+    """`nodes = paths @ nodes + slopes @ (1, covariates) + residuals`, over all levels.
+
+    A coefficient counts `z` to the power of its lag. That would be 1 for the means, but a random walk has none.
+    """
 
     def __init__(self, spec: Spec, group: int, indices: Sequence[int], values: Ints, rng: np.random.Generator) -> None:
-        self.spec, self.rng = spec, rng
+        self.spec, self.rng, self.values = spec, rng, values
+        self.z = int(rng.integers(2, PRIME)) if spec.has_lags else 1
         nodes = spec.modelled_nodes
         self.place = {node: at for at, node in enumerate(nodes)}
         self.inputs: dict[str, int] = {}
         self.paths: list[Cell] = []
         self.slopes: list[Cell] = []
+        self.path_lags: list[int] = []
+        self.slope_lags: list[int] = []
         self.residuals: list[Cell] = []
         self.noisy: set[int] = set()  # equations with variance from something that the linear part leaves out
         self._sort(indices)
 
         present = (name for name in spec.outcomes if (group, name) not in spec.absent)
         self.outcomes = {name: at for at, name in enumerate(n for n in present if spec.family(n).has_equation)}
-        self.total = total_effects(self._matrix(self.paths, len(nodes), values))
-        self.slope_values = self._matrix(self.slopes, len(self.inputs) + 1, values)
-        cov = self._matrix(self.residuals, len(nodes), values)
+        self.total = total_effects(self.matrix(self.paths, len(nodes), self.weights(self.path_lags, self.z)))
+        cov = self.matrix(self.residuals, len(nodes), 1)
         cov = (cov + cov.T - np.diag(cov.diagonal())) % PRIME
         for at in self.noisy:
             cov[at, at] = (cov[at, at] + rng.integers(PRIME)) % PRIME
@@ -59,25 +75,35 @@ class LinearPart:
             if row.is_coefficient:
                 source = spec.node(row.predictors[0], row.level)
                 own = means[row.random] if row.random else [index]
-                if row.factors or source in random:
+                if (row.factors and len(row.lags) != 1) or source in random:
                     self.noisy.add(at)
                 elif source in place:
                     self.paths += [(one, at, place[source]) for one in own]
+                    self.path_lags += [sum(row.lags)] * len(own)
                 else:
                     column = self.inputs.setdefault(source.name, len(self.inputs) + 1)
                     self.slopes += [(one, at, column) for one in own]
+                    self.slope_lags += [sum(row.lags)] * len(own)
             elif row.op == "~1":
                 self.slopes.append((index, at, 0))
+                self.slope_lags.append(0)
+            elif row.is_variance and row.random:  # a function of its log's mean, and never 0
+                self.residuals += [(one, at, at) for one in means[row.random]]
+                self.noisy.add(at)
             elif row.op == "~~" and Node(row.rhs, row.level) not in random:
                 self.residuals.append((index, at, place[Node(row.rhs, row.level)]))
             elif row.op == "|" and spec.family(row.lhs).counts:
                 self.residuals.append((index, at, at))  # a count's dispersion acts as its residual variance
         self.noisy |= {place[spec.node(name)] for name in spec.families if not spec.family(name).has_scale}
 
-    def _matrix(self, cells: list[Cell], width: int, values: Ints) -> Ints:
+    @staticmethod
+    def weights(lags: list[int], z: int) -> Ints:
+        return np.array([pow(z, lag, PRIME) for lag in lags], dtype=np.intp)
+
+    def matrix(self, cells: list[Cell], width: int, weights: Ints | int) -> Ints:
         matrix = np.zeros((len(self.place), width), dtype=np.intp)
         index, row, column = _unzipped(cells)
-        np.add.at(matrix, (row, column), values[index])
+        np.add.at(matrix, (row, column), self.values[index] * weights % PRIME)
         return matrix % PRIME
 
     @property
@@ -88,25 +114,42 @@ class LinearPart:
     def projected_jacobian(self, count: int) -> tuple[Ints, Ints, Ints]:
         """The derivatives of `count` projections: by each of `rows`, and by the origin and the unit of each outcome."""
         assert self.total is not None
-        effects = times(self.parts, self.total)
         u = self.rng.integers(PRIME, size=(len(self.outcomes), count))
-        w = self.rng.integers(PRIME, size=(len(self.inputs) + 1, count))
-        left = times(effects.T, u)
-        mean = times(self.total, times(self.slope_values, w))
         (_, outcome, cause), (_, one, other) = _unzipped(self.paths), _unzipped(self.residuals)
-        by_path, by_unit = left[outcome] * mean[cause], u * times(self.parts, mean)
-        by_residual = np.zeros((len(one), count), dtype=np.intp)
+        _, explained, column = _unzipped(self.slopes)
+        by_path, by_slope, by_residual = (np.zeros((len(own), count), np.intp) for own in (outcome, column, one))
+        by_origin, by_unit = np.zeros_like(u), np.zeros_like(u)
+        for place, (z, total) in enumerate(self.responses()):
+            w = self.rng.integers(PRIME, size=(len(self.inputs) + 1, count))
+            if place:  # only what changes has other frequencies
+                w *= np.array([False, *(self.spec.node(name).is_row_level for name in self.inputs)])[:, None]
+            weights, left = self.weights(self.slope_lags, z), times(times(self.parts, total).T, u)
+            mean = times(total, times(self.matrix(self.slopes, len(w), weights), w))
+            by_path += left[outcome] * mean[cause] % PRIME * self.weights(self.path_lags, z)[:, None]
+            by_slope += left[explained] * w[column] % PRIME * weights[:, None]
+            by_origin, by_unit = by_origin + u * w[0], by_unit + u * times(self.parts, mean)
         levels = np.array([node.level for node in self.place])
-        for level, cov in enumerate(self.covs, 1):
-            v = self.rng.integers(PRIME, size=u.shape)
-            right, spread = times(effects.T, v), times(self.total, cov)
-            with_left, with_right = times(spread, left), times(spread, right)
-            by_path += left[outcome] * with_right[cause] + right[outcome] * with_left[cause]
+        for level, ahead, behind, forth, back in self.spectra():
+            v, cov = self.rng.integers(PRIME, size=u.shape), self.covs[level - 1]
+            left, right = times(times(self.parts, ahead).T, u), times(times(self.parts, behind).T, v)
+            with_left, with_right = times(times(behind, cov), left), times(times(ahead, cov), right)
+            by_path += left[outcome] * with_right[cause] % PRIME * forth[:, None]
+            by_path += right[outcome] * with_left[cause] % PRIME * back[:, None]
             by_unit += u * times(self.parts, with_right) + v * times(self.parts, with_left)
             mirrored = left[other] * right[one] * (one != other)[:, None]
             by_residual += (left[one] * right[other] + mirrored) * (levels[one] == level)[:, None]
-        _, outcome, column = _unzipped(self.slopes)
-        return np.vstack([by_path, left[outcome] * w[column], by_residual]) % PRIME, u * w[0] % PRIME, by_unit % PRIME
+        return np.vstack([by_path, by_slope, by_residual]) % PRIME, by_origin % PRIME, by_unit % PRIME
+
+    def responses(self) -> Iterator[tuple[int, Ints]]:
+        """The total effects by which the constant and the covariates give the means, each with its z."""
+        assert self.total is not None
+        yield self.z, self.total
+
+    def spectra(self) -> Iterator[Spectrum]:
+        assert self.total is not None
+        weights = self.weights(self.path_lags, self.z)
+        levels = self.spec.cluster_levels if self.spec.has_lags else self.spec.level_numbers
+        return (Spectrum(level, self.total, self.total, weights, weights) for level in levels)
 
     def dependent_outcomes(self) -> list[str]:
         """Outcomes that the model makes exact functions of one another, so that no data have a density."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semstan.analysis.identification.lagged_part import LaggedPart
 from semstan.analysis.identification.linear_part import LinearPart
 from semstan.analysis.identification.modular import PRIME, Echelon, differentiated, echelon, residue
 from semstan.arrays import Ints
@@ -49,7 +50,8 @@ class GenericPoint:
         for index, row in enumerate(spec.rows):
             self.indices[row.group].append(index)
         values = np.array(self.values)
-        self.linear_parts = [LinearPart(spec, group, own, values, self.rng) for group, own in enumerate(self.indices)]
+        kind = LaggedPart if spec.has_lags else LinearPart
+        self.linear_parts = [kind(spec, group, own, values, self.rng) for group, own in enumerate(self.indices)]
 
     @property
     def has_density(self) -> bool:

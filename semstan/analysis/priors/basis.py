@@ -14,7 +14,7 @@ import numpy as np
 
 from semstan.analysis.priors.centring import LatentCentres, centrable, is_group_difference, is_tied_elsewhere
 from semstan.analysis.priors.classes import is_class_specific
-from semstan.analysis.priors.design import Design, Effect, Effects, effect_sets
+from semstan.analysis.priors.design import Design, Effect, Effects, columns_of, effect_sets
 from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
@@ -151,7 +151,7 @@ class Orthogonalization:
         links = [
             (place, first_with.setdefault("data" if self.design.is_observed(f) else self.source.get(f, f), place))
             for place, (_, term) in enumerate(terms)
-            for f in term.factors
+            for f in columns_of(term)
         ]
         found = [[terms[place] for place in own] for own in sorted(connected(range(len(terms)), links), key=max)]
         return [own for own in found if self._needs_design([term for _, term in own])]
@@ -160,7 +160,7 @@ class Orthogonalization:
         """Loadings have units of their own. Latents with mean 0 and their pairwise products are orthogonal already."""
         if all(self.shared.spec.rows[term.row or 0].op == "=~" for term in terms):
             return False
-        factors = {factor for term in terms for factor in term.factors}
+        factors = {factor for term in terms for factor in columns_of(term)}
         equations = [self.shared.system[factor] for factor in factors if self.spec.is_latent(factor)]
         at_zero = sum(not each.terms and each.intercept is None for each in equations) == len(factors)
         return not at_zero or bool(factors & self.source.keys()) or any(len(term.factors) > 2 for term in terms)
@@ -181,7 +181,9 @@ class Orthogonalization:
         members = [member for member in effects.with_means if member.multipliers or len(member.scores) > 1]
         first = [] if len(effects.outcomes) > 1 else [_Column(Effect(effects.outcomes[0], np.ones(1)), (), None)]
         first += [_Column(one, (), self.shared.row(self.shared.system[one.node].intercept, group)) for one in members]
-        slopes = [_Column(part, term.factors, row) for part, term in terms if (row := self.shared.row(term.row, group))]
+        slopes = [
+            _Column(part, columns_of(term), row) for part, term in terms if (row := self.shared.row(term.row, group))
+        ]
         slopes.sort(key=lambda c: (not self._can_combine(c.row), not (c.row and c.row.free), len(c.product)))
         slopes.sort(key=lambda c: not (self._is_of_class(c.row) and self._can_combine(c.row)))
         columns = first + slopes

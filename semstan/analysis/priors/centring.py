@@ -7,7 +7,7 @@ on coefficients and on the centred means of a variable's causes, so the Jacobian
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import combinations, filterfalse
 from math import inf
 from operator import add, mul
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from semstan.analysis.scales import Typical
 from semstan.arrays import Floats
-from semstan.ir.equations import Term, ancestors
+from semstan.ir.equations import Term, all_causes, ancestors
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.prior import Place, Products
 from semstan.ir.ranges import sampled_range
@@ -61,6 +61,7 @@ class Shifts[T: Any](ABC):
     def __init__(self, shared: Shared) -> None:
         self.shared, self.spec, self.system = shared, shared.spec, shared.system
         self._shifts: dict[Node, T] = {}
+        self._stationary = cache(self._stationary_means)
 
     @abstractmethod
     def number(self, value: float) -> T: ...
@@ -71,6 +72,10 @@ class Shifts[T: Any](ABC):
 
     @abstractmethod
     def mean(self, node: Node) -> T: ...
+
+    def solved(self, matrix: list[list[T]], vector: list[T]) -> list[T]:
+        """The solution of a linear system; or zeros, in an arithmetic that can't divide."""
+        return [self.number(0)] * len(vector)
 
     def named(self, node: Node, shift: T) -> T:
         """A shift that other variables' shifts may build on."""
@@ -97,8 +102,11 @@ class Shifts[T: Any](ABC):
 
     def of_node(self, node: Node) -> T:
         if node not in self._shifts:
-            terms = self.system[node].polynomial_terms
-            shift = reduce(add, (self._of_term(node, term) for term in terms), self.number(0))
+            if node in self._loops.get(node, ()) and node in (means := self._stationary(self._loops[node])):
+                shift = means[node] + self.number(-1) * self._fixed_intercept(node)
+            else:
+                terms = self.system[node].polynomial_terms
+                shift = reduce(add, (self._of_term(node, term) for term in terms), self.number(0))
             self._shifts[node] = shift if has_known_mean(self.spec, node) else self.named(node, shift)
         return self._shifts[node]
 
@@ -114,6 +122,8 @@ class Shifts[T: Any](ABC):
                 # The parts' means add up to the observed one.
                 found = found + self.mean(part) + self.number(-1) * self.centre(part, outcome)
             return found
+        if outcome in self._loops.get(node, ()):
+            return self._stationary(self._loops[node]).get(node, self.number(0))
         if outcome in ancestors(self.system, node):  # in a feedback loop, a mean would shift itself
             return self.number(0)
         shift, intercept = self.of_node(node), self.system[node].intercept
@@ -130,9 +140,43 @@ class Shifts[T: Any](ABC):
             return reduce(add, lower, self.value(intercept))
         return shift
 
+    @cached_property
+    def _loops(self) -> dict[Node, tuple[Node, ...]]:
+        """For each variable of unknown mean that depends on its own past, all that do so together with it."""
+        unknown = [node for node in self.system if self.spec.has_lags and not has_known_mean(self.spec, node)]
+        system = {node: self.system[node] for node in unknown}
+        causes = {node: all_causes(system, node) for node in unknown}
+        loops = {node: tuple(one for one in unknown if one in causes[node] and node in causes[one]) for node in unknown}
+        return {node: own for node, own in loops.items() if any(t.lags for one in own for t in system[one].terms)}
+
+    def _fixed_intercept(self, node: Node) -> T:
+        intercept = self.system[node].intercept
+        if intercept is None or any(row.parameter in self.centrable for row in self.shared.rows(intercept)):
+            return self.number(0)
+        return self.value(intercept)
+
+    def _stationary_means(self, loop: tuple[Node, ...]) -> dict[Node, T]:
+        """A variable with a free mean has none here, since that must not shift itself. Nor has a random walk."""
+        own = [self.shared.row(self.system[node].intercept, 0) for node in loop]
+        nodes = [node for node, row in zip(loop, own, strict=True) if not row or row.parameter not in self.centrable]
+        if any(row.lags and row.outcome in loop and abs(row.value or 0) >= 1 for row in self.shared.full.rows):
+            return {}
+        matrix = [[self.number(node == other) for other in nodes] for node in nodes]
+        vector = list(map(self._fixed_intercept, nodes))
+        for place, node in enumerate(nodes):
+            for term in self.system[node].polynomial_terms:
+                inside = [factor for factor in term.factors if factor in loop]
+                rest = self._of_term(node, Term(term.row, tuple(f for f in term.factors if f not in loop)))
+                if not inside:
+                    vector[place] = vector[place] + rest
+                elif len(inside) == 1 and inside[0] in nodes:
+                    column = nodes.index(inside[0])
+                    matrix[place][column] = matrix[place][column] + self.number(-1) * rest
+        return dict(zip(nodes, self.solved(matrix, vector), strict=True)) if nodes else {}
+
     def _follows_highest_part(self, node: Node) -> bool:
         """Whether a variable's highest part predicts it. If so, two parts' means might each be defined by the other."""
-        causes = ancestors(self.system, node)
+        causes = all_causes(self.system, node)
         return any(self.spec.is_cluster_part(cause) and not self.spec.parts_above(cause) for cause in causes)
 
 
@@ -155,6 +199,16 @@ class NumericShifts(Shifts[Floats]):
 
     def in_first_group(self, node: Node, shift: Floats) -> Floats:
         return shift[..., :1]
+
+    def solved(self, matrix: list[list[Floats]], vector: list[Floats]) -> list[Floats]:
+        if not np.any(vector):
+            return vector
+        stacked = np.stack([np.stack(np.broadcast_arrays(*row, *vector)[: len(row)], -1) for row in matrix], -2)
+        is_regular = np.abs(np.linalg.det(np.nan_to_num(stacked)))[..., None, None] > 0
+        right = np.stack(np.broadcast_arrays(*vector), -1)[..., None]
+        return list(
+            np.moveaxis(np.linalg.solve(np.where(is_regular, stacked, np.eye(len(vector))), right)[..., 0], -1, 0)
+        )
 
     def to_raw(self) -> Floats:
         """What to add to each centred value. Thresholds move with the predictors, and intercepts against them."""

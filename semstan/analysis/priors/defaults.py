@@ -13,15 +13,18 @@ from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
 from semstan.analysis.priors.covariances import block_priors, covariance_blocks
 from semstan.analysis.priors.design import fixed_values, loadings_of
-from semstan.analysis.scales import Typical
+from semstan.analysis.scales import LAG_SCALE, Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
+from semstan.ir.dynamics import is_dynamic
 from semstan.ir.prior import CENTRED, ORTHOGONALIZED, Prior
 from semstan.ir.shared import shared
 from semstan.ir.table import Node, Row, Spec
 
 # Prior SDs, as multiples of what would be 1 if all variables were standardized and predictors were orthogonal.
 LOADING, REGRESSION, INTERCEPT, THRESHOLD, SD = 3.0, 5.0, 10.0, 4.0, 2.5
+LAG = 1.0  # of an autoregressive or cross-lagged effect, which in a stable series is seldom larger
+LOG_VARIANCE = 3.0  # around its start, so that the variance is within a factor of 400 of that
 MODERATION = 1.0  # of a log variance or Fisher's z, for one SD of the moderator
 REACH = 3.0  # a prior that can't be centred where its parameter lies is so many times as wide as the distance
 
@@ -111,6 +114,7 @@ class _Defaults:
             return self._time_score(index)
         if row.is_coefficient:
             width = LOADING if row.op == "=~" else REGRESSION * self.spec.family(row.outcome.name).slope_width
+            width = LAG if is_dynamic(self.spec, row) else width
             return normal(0, width * self._unit(index), ORTHOGONALIZED if row.parameter in self.combined else None)
         return self._location(index)
 
@@ -139,6 +143,10 @@ class _Defaults:
         if not self.spec.is_latent(row.outcome):
             return normal(sum(self.typical.mean[part] for part in self.spec.parts(row.lhs)), width, on)
         starts = self._start_coordinates if on else self.starts
+        if row.lhs in self._log_variances:  # which other units shift
+            return normal(starts[index], width, on)
+        if row.lhs in self._random_lags:
+            return normal(0, width, on)
         if not classes.is_class_specific(self.spec, row.parameter):
             return normal(0, hypot(width, REACH * starts[index]), on)  # so that reflecting the latent changes nothing
         start = classes.mean_over_classes(self.spec, row, starts)
@@ -148,12 +156,22 @@ class _Defaults:
     def _location_width(self, row: Row) -> float:
         if self.spec.is_membership(row):
             return REGRESSION  # as its slopes
+        if row.lhs in self._log_variances | self._random_lags:
+            return LOG_VARIANCE if row.lhs in self._log_variances else LAG / LAG_SCALE
         if not classes.is_class_specific(self.spec, row.parameter):
             return THRESHOLD if row.is_threshold else INTERCEPT * self.spec.family(row.lhs).location_width
         if not row.is_threshold and row.lhs not in self.spec.owners:
             return classes.CLASS_MEAN
         is_plain = classes.is_class_probability(self.spec, row)
         return classes.CLASS_THRESHOLD if is_plain else classes.CLASS_THRESHOLD_PREDICTED
+
+    @cached_property
+    def _log_variances(self) -> set[str | None]:
+        return {row.random for row in self.spec.random_variances}
+
+    @cached_property
+    def _random_lags(self) -> set[str | None]:
+        return {row.random for row in self.spec.rows if row.random and is_dynamic(self.spec, row)}
 
     @cached_property
     def _generic_shifts(self) -> NumericShifts:
@@ -171,6 +189,9 @@ class _Defaults:
         units = [self._unit(index) * (row.is_coefficient and row.free) for index, row in enumerate(self.spec.rows)]
         is_coefficient = [row.is_coefficient for row in self.spec.rows]
         values = np.maximum(np.abs(np.where(is_coefficient, self.starts, self._start_coordinates)), units)
+        # Lags that all were large would have no stationary mean.
+        lags = [bool(row.lags) or (row.op == "~1" and row.lhs in self._random_lags) for row in self.spec.rows]
+        values = np.where(lags, self.starts, values)
         return NumericShifts(self.shared, {node: np.abs(mean) for node, mean in self.means.items()}, values)
 
     @cached_property

@@ -18,6 +18,8 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Product, values_as_predictor
 from semstan.data.sample import Sample
+from semstan.ir.dynamics import lagged_node, lagged_nodes
+from semstan.ir.equations import Term
 from semstan.ir.grouping import grouped
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.shared import Shared
@@ -99,8 +101,19 @@ def _random_effects(shared: Shared) -> Iterator[Effects]:
 def _slopes(shared: Shared, node: Node, multipliers: Product) -> Iterator[tuple[Node, Product]]:
     """The random coefficients of an equation, and of their equations in turn, with all that each multiplies."""
     for term in (term for term in shared.system[node].terms if term.row is None):
-        yield term.factors[-1], (own := multipliers + term.factors[:-1])
+        if term.lags and any(has_equation_of_its_own(shared, one) for one in term.factors[:-1]):
+            continue  # a random lag moves no mean, so it has no origin to be rid of
+        yield term.factors[-1], (own := multipliers + columns_of(term)[:-1])
         yield from _slopes(shared, term.factors[-1], own)
+
+
+def has_equation_of_its_own(shared: Shared, node: Node) -> bool:
+    return any(row.is_coefficient and not row.hidden and row.outcome == node for row in shared.spec.rows)
+
+
+def columns_of(term: Term) -> Product:
+    """Its factors, of which a lagged one is a variable of its own. A design takes that as latent."""
+    return tuple(map(lagged_node, term.factors, term.lags)) if term.lags else term.factors
 
 
 def _intercepts(shared: Shared, node: Node) -> list[Node]:
@@ -148,11 +161,13 @@ class Design:
     def __init__(self, spec: Spec, dataset: Dataset | None, typical: Typical) -> None:
         self.spec, self.dataset, self.typical = spec, dataset, typical
         self.loadings: dict[Node, list[Mapping[Node, float]]] = {}
+        lagged = lagged_nodes(spec).items()
+        self.unlagged = {lagged_node(node, lag + 1): node for node, longest in lagged for lag in range(longest)}
         self._sample = cache(self._new_sample)
 
     def is_observed(self, node: Node) -> bool:
         """Whether a variable predicts by values that are in the data."""
-        if self.spec.is_latent(node) or node in self.loadings:
+        if self.spec.is_latent(node) or node in self.loadings or node in self.unlagged:
             return False
         return node in self.typical.as_predictor or not self.spec.family(node.name).discrete
 
@@ -198,8 +213,9 @@ class Design:
 
     def _polynomial(self, node: Node, group: int) -> Polynomial:
         """A latent variable in terms of independent standard normals, each named after a variable."""
-        loadings = self.loadings[node][group] if node in self.loadings else {node: self.typical.spread(node)}
-        return Polynomial([((), self.typical.centre(node)), *(((source,), w) for source, w in loadings.items())])
+        own = self.unlagged.get(node, node)
+        loadings = self.loadings[node][group] if node in self.loadings else {node: self.typical.spread(own)}
+        return Polynomial([((), self.typical.centre(own)), *(((source,), w) for source, w in loadings.items())])
 
     def _observed_root(self, products: Sequence[Product], group: int | None) -> Floats:
         distinct = tuple(dict.fromkeys(filter(None, products)))

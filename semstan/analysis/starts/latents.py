@@ -140,7 +140,7 @@ def _indicators(moments: LevelMoments, given: Floats) -> dict[Node, Indicators]:
     found: dict[str, dict[Node, Indicators]] = {op: {latent: {} for latent in latents} for op in ("=~", "~")}
     for node, paths in moments.paths.items():
         for row, parent in paths:
-            if parent in found["~"] and given[row] != 0:
+            if parent in found["~"] and given[row] != 0 and parent not in moments.residuals:
                 found[spec.rows[row].op][parent][node] = row
     random = {row.random for row in spec.rows if row.random}
     ordered = {latent: dict(sorted(own.items(), key=lambda item: item[1])) for latent, own in found["=~"].items()}

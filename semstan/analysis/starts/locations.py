@@ -128,6 +128,8 @@ def _implied_means(
 ) -> dict[Node, Floats]:
     """Each modelled variable's mean, as a linear form. Covariates, products and observed counts are constants in it."""
     paths = moments.standardized_paths(values)
+    for lagged, place in moments.unlagged.items():  # which has the same mean
+        paths[:, place], paths[:, lagged] = paths[:, place] + paths[:, lagged], 0.0
     forms = np.zeros((len(paths), len(column) + 1))
     for node, place in moments.place.items():
         if node not in moments.paths or node in moments.as_predictor:

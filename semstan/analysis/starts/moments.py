@@ -12,6 +12,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.logits import stand_in, with_stand_ins
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample, correlation_of, positive_definite, weights_of
+from semstan.ir.dynamics import residual_latents
 from semstan.ir.equations import Equations, equations
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
@@ -43,6 +44,11 @@ class LevelMoments:
         self.as_predictor: dict[Node, tuple[float, float]] = {}
         # For each modelled variable, the rows and predictors of its terms that are one variable of this level.
         self.paths: dict[Node, list[tuple[int, Node]]] = {node: [] for node in system if node.level == level}
+        self.scales, self.residuals = (
+            scales,
+            residual_latents(spec, group) if spec.has_lags and level == ROW_LEVEL else {},
+        )
+        self.unlagged: dict[int, int] = {}  # the place of each lagged predictor, and that of its variable
 
     def sd_of(self, node: Node) -> float:
         return self.sd[self.place[node]]
@@ -83,7 +89,7 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
     found = {(group, level): LevelMoments(spec, group, level, systems[group], scales) for group, level in places}
     for index, row in enumerate(spec.rows):
         moments = found[row.group, row.level]
-        is_path = row.is_coefficient and not row.is_zero and len(row.predictors) == 1 and not row.knots
+        is_path = row.is_coefficient and not row.is_zero and len(row.predictors) == 1 and not (row.knots or row.lags)
         if is_path and (parent := Node(row.predictors[0], row.level)) in moments.place:
             moments.paths[row.outcome].append((index, parent))
     if dataset is not None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from semstan.analysis.scales import predictor_scales, row_units, variable_scales
+from semstan.analysis.starts.lags import add_lags
 from semstan.analysis.starts.latents import place_latents
 from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
 from semstan.analysis.starts.moments import LevelMoments, standardized_moments
@@ -35,6 +36,8 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
     parts = standardized_moments(spec, dataset, scales)
     _shape_curves(spec, parts, restrictions.given)
     place_latents(spec, parts, restrictions)
+    if spec.has_lags:
+        add_lags(parts, dataset)
 
     extras = [spec.family(row.lhs).extra_start if row.is_extra else 0.0 for row in spec.rows]
     neutral = np.where([row.is_variance or row.is_smooth for row in spec.rows], restrictions.units / 2, extras)
@@ -50,6 +53,7 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
     values[random] = averages
     for moments in parts:
         _estimate_residuals(spec, moments, values)
+    averages = values[random]  # now with the log of each random variance
     values = _made_positive_definite(parts, restrictions, restrictions.apply(values))
 
     values[random] = averages
@@ -121,15 +125,18 @@ def _estimate_residuals(spec: Spec, moments: LevelMoments, values: Floats) -> No
     unexplained = np.eye(len(moments.sd)) - moments.standardized_paths(values)
     cov = unexplained @ moments.correlation @ unexplained.T
     # What involves a latent rests on estimated correlations, so is kept further from 0.
-    involves_latent = unexplained[:, len(moments.observed) :].any(axis=1)
-    shares = np.maximum(np.diag(cov), np.where(involves_latent, 0.1, 1e-6))
+    is_latent = [moments.unlagged.get(place, place) >= len(moments.observed) for place in range(len(cov))]
+    involves_latent = unexplained[:, is_latent].any(axis=1)
+    shares = np.maximum(np.diag(cov), np.where(involves_latent, 0.1, 0.01 if moments.unlagged else 1e-6))
     signs = np.sign(np.outer(moments.sd, moments.sd))
     correlation = (cov / np.sqrt(np.outer(shares, shares))).clip(-0.95, 0.95) * signs
     sd = np.sqrt(shares) * np.abs(moments.sd)
     own = [(moments.place[node], moments.system[node]) for node in moments.paths]
     for place, equation in own:
         row = equation.variance
-        if row is not None and (fixed := spec.rows[row].value) is not None:
+        if row is not None and spec.rows[row].random:
+            values[row], sd[place] = 2 * np.log(sd[place] / spec.family_at(equation.node).noise_sd), 1.0
+        elif row is not None and (fixed := spec.rows[row].value) is not None:
             sd[place] = np.sqrt(fixed)
         elif row is not None:
             values[row] = (sd[place] / spec.family_at(equation.node).noise_sd) ** 2

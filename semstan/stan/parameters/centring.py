@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from semstan.analysis.priors.centring import Shifts, has_known_mean, is_group_difference
 from semstan.analysis.priors.coordinates import basis_of
 from semstan.ir.table import Node, Row
-from semstan.stan.algebra import ZERO, Sum, constant, scalar
+from semstan.stan.algebra import ZERO, Sum, constant, scalar, solution
 from semstan.stan.code import Code, needed
 from semstan.stan.expressions import Expression, Name, joined
 from semstan.stan.parameters.cells import Cells
@@ -47,6 +47,9 @@ class Centring(Shifts[Sum]):
         name = joined("mean_", self.cells.variable(node))
         self._means[name] = node
         return scalar(self.cells.of_group(name))
+
+    def solved(self, matrix: list[list[Sum]], vector: list[Sum]) -> list[Sum]:
+        return solution(matrix, vector)
 
     def named(self, node: Node, shift: Sum) -> Sum:
         return self._assigned(self._write.shift, self.cells.variable(node, "_shift"), shift)

@@ -9,7 +9,7 @@ import numpy as np
 from semstan.analysis.priors.centring import Shifts, is_group_difference
 from semstan.analysis.priors.coordinates import basis_of, combination_matrix
 from semstan.ir.table import Node
-from semstan.stan.algebra import ZERO, Sum, constant, product, scalar, total
+from semstan.stan.algebra import ZERO, Sum, constant, product, scalar, solution, total
 from semstan.stan.code import Code, lines, needed
 from semstan.stan.expressions import Index, Name, Number, at
 from semstan.stan.loops import GroupPlace, Place, loops
@@ -160,6 +160,9 @@ class _Shifts(Shifts[Sum]):
         name = self.cells.variable(node, "_bar")
         self.priors.means[name] = node
         return scalar(at(name, GroupPlace(str(self.group + 1))) if self.cells.of_data.grouped else name)
+
+    def solved(self, matrix: list[list[Sum]], vector: list[Sum]) -> list[Sum]:
+        return solution(matrix, vector)
 
     def named(self, node: Node, shift: Sum) -> Sum:
         if len(shift.terms) < 2 or not any(node in equation.parents for equation in self.system.values()):

@@ -1,0 +1,125 @@
+"""The covariates that a time series needs where they are unknown: before it begins, and at skipped occasions.
+
+One that is a straight line in time is known there. Any other gets a hidden autoregression. That is fixed at moment
+estimates, since it only fills gaps: so it adds no parameters, and can't fail for dummies or step functions.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.data.covariates import add_cluster_means, mean_name
+from semstan.data.dataset import Dataset
+from semstan.data.sample import correlation_of
+from semstan.errors import SemstanError
+from semstan.ir.dynamics import dynamic_nodes, lag_row, lagged_in, needed_covariates, with_causes
+from semstan.ir.hidden import with_hidden_rows
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Row, Spec
+from semstan.ir.text import string_text
+
+EXACT = 1e-7  # of a column's SD: what rounding leaves of a straight line
+MOST_PERSISTENT = 0.98  # just short of where the stationary start is approximated
+LEAST_NOISE = 0.02  # an innovation's SD as a share of its covariate's, for one that hardly ever changes
+SHRINKAGE = 0.9  # keeps the innovations of collinear dummies positive definite
+FARTHEST = 20.0  # SDs from a covariate's origin to its mean. A rating or an age is nearer, and a calendar year is not
+
+
+def trends_of(spec: Spec, dataset: Dataset) -> dict[str, float]:
+    """The change per occasion of each complete covariate that has the same one throughout all series."""
+    assert dataset.occasion is not None
+    found, steps = {}, _deviations(dataset, dataset.occasion.astype(float))
+    for name in filter(dataset.is_complete, spec.level(ROW_LEVEL).covariates):
+        own = _deviations(dataset, column := dataset.column(name))
+        slope = float(own @ steps / (steps @ steps or 1.0))
+        if np.abs(own - slope * steps).max() <= EXACT * column.std():
+            found[name] = float(f"{slope:.12g}") if np.abs(own).max() > EXACT * column.std() else 0.0
+    return found
+
+
+def _deviations(dataset: Dataset, column: Floats) -> Floats:
+    """From the mean of each series."""
+    seen, series = ~np.isnan(column), dataset.series
+    size = series.max() + 1
+    means = np.bincount(series[seen], column[seen], size) / np.bincount(series[seen], minlength=size).clip(1)
+    return column - means[series]
+
+
+def _modelled(spec: Spec, dataset: Dataset) -> list[str]:
+    """An incomplete covariate is filled in from all the others."""
+    own = [name for name in spec.level(ROW_LEVEL).covariates if name not in dataset.trends]
+    return [name for name in own if name in needed_covariates(spec)] if all(map(dataset.is_complete, own)) else own
+
+
+def with_lagged_covariates(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[Spec, tuple[Dataset, ...]]:
+    """The model with those covariates as hidden outcomes. Imputed frames share the first's estimates."""
+    if not spec.has_lags:
+        return spec, datasets
+    trends = {name: slope for name, slope in datasets[0].trends.items() if all(name in d.trends for d in datasets)}
+    first, *_ = datasets = tuple(replace(dataset, trends=trends) for dataset in datasets)
+    _require_near_origins(spec, first)
+    if not (names := _modelled(spec, first)):
+        return spec, datasets
+    rows = [row for group in range(spec.n_groups) for row in _autoregressions(spec, first, names, group)]
+    level = spec.level(ROW_LEVEL)
+    others = tuple(name for name in level.covariates if name not in names)
+    spec = spec.with_level(ROW_LEVEL, outcomes=(*level.outcomes, *names), covariates=others)
+    if spec.multilevel:
+        means = (mean_name(spec, name, BETWEEN) for name in names)
+        spec = spec.with_level(BETWEEN, covariates=(*spec.level(BETWEEN).covariates, *means))
+    note = f"Where unknown, as before a series or at a skipped occasion, an autoregression fills in {', '.join(names)}."
+    datasets = tuple(replace(add_cluster_means(spec, one), notes=(*one.notes, note)) for one in datasets)
+    return with_hidden_rows(spec, rows), datasets
+
+
+def _autoregressions(spec: Spec, dataset: Dataset, names: Sequence[str], group: int) -> Iterator[Row]:
+    earlier, later = dataset.lagged_rows(1, group)
+    innovations, sds = [], []
+    for name in names:
+        own, sd = _deviations(dataset, column := dataset.column(name)), float(np.nanstd(column))
+        in_group = own[dataset.group == group]
+        spread = float(np.sqrt(np.nansum(in_group**2) / max(np.count_nonzero(~np.isnan(in_group)), 1)))
+        paired = ~np.isnan(own[earlier] + own[later])
+        before, after = own[earlier] * paired, own[later] * paired
+        size = np.nansum(before**2 + after**2) / 2
+        slope = round(float(np.clip(np.nansum(before * after) / (size or 1.0), -MOST_PERSISTENT, MOST_PERSISTENT)), 2)
+        innovations.append(np.nan_to_num(after - slope * before))
+        noise = float(np.sqrt(innovations[-1] @ innovations[-1] / paired.sum())) if paired.any() else spread
+        sds.append(max(noise, LEAST_NOISE * sd))
+        yield replace(lag_row(name, group), value=slope)
+        yield Row(name, "~~", name, group, value=sds[-1] ** 2)
+        if spec.multilevel:
+            yield Row(name, "~", mean_name(spec, name, BETWEEN), group, value=round(1 - slope, 2))
+            yield Row(name, "~1", "", group, value=0.0)
+        else:
+            seen = ~np.isnan(column)
+            mean = column[seen & (dataset.group == group) if not np.isnan(in_group).all() else seen].mean()
+            yield Row(name, "~1", "", group, value=float((1 - slope) * mean))
+    table = np.array(innovations)
+    correlation = SHRINKAGE * correlation_of(table @ table.T)
+    for one, other in combinations(range(len(names)), 2):
+        covariance = correlation[one, other] * sds[one] * sds[other]
+        yield Row(names[one], "~~", names[other], group, value=float(covariance))
+
+
+def with_own_lags(spec: Spec) -> Spec:
+    """A predictor that is split over levels has a hidden model already, which gains a free autoregression."""
+    needed = dynamic_nodes(spec)
+    variances = (row for row in spec.rows if row.hidden and row.is_variance and row.free and row.outcome in needed)
+    return with_hidden_rows(spec, rows) if (rows := [lag_row(row.lhs, row.group) for row in variances]) else spec
+
+
+def _require_near_origins(spec: Spec, dataset: Dataset) -> None:
+    """With a random lag, a covariate's mean moves each series by its own multiple: b * mean / (1 - lag)."""
+    for row in (row for row in spec.rows if row.lags and row.random):
+        feeding = with_causes(spec, lagged_in(row)) - set(lagged_in(row))
+        for name, _ in sorted(filter(spec.is_covariate, feeding)):
+            mean, sd = np.nanmean(dataset.column(name)), np.nanstd(dataset.column(name))
+            if abs(mean) > FARTHEST * sd:
+                raise SemstanError(
+                    f'{name} lies far from 0 (mean {mean:.6g}, SD {sd:.3g}), and the lag rv("{row.random}") is random. '
+                    f"The model would then have all clusters alike at {name} = 0, and far apart in the data. Write "
+                    f'centre={{{string_text(name)}: "grand"}}.'
+                )
