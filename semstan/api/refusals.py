@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
+from semstan.numerics.series.form import is_series
 from semstan.results import edits
 from semstan.results.fitted import Fitted
 
@@ -53,6 +54,9 @@ INSTEAD_WITH_A_DESIGN = {
     "to_arviz": "fit.idata has the rescaled draws, and fit.loo() cross-validates by the design.",
 }
 
+# With lags or random variances.
+WITH_SERIES = {*ON_THE_DRAWS}
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -93,6 +97,11 @@ def reasons(methods: Collection[str]) -> list[Reason]:
             WITH_A_DESIGN,
             "is not available with weights=, strata= or psu=.",
             advice=INSTEAD_WITH_A_DESIGN,
+        ),
+        Reason(
+            lambda fitted: is_series(fitted.spec),
+            WITH_SERIES,
+            "is not available for a model with lags or random variances.",
         ),
     ]
 

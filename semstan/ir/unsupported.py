@@ -7,9 +7,7 @@ from semstan.ir.variables import LOGIT
 
 def require_supported(spec: Spec) -> None:
     for row in spec.rows:
-        if row.lags:
-            raise SemstanError(f"{spec.row_name(row)} has a lag, which is not supported.", row.span)
-        if row.random and not row.is_coefficient:
+        if row.random and not (row.is_coefficient or row.is_variance):
             raise SemstanError(f"{spec.row_name(row)} is random, which is not supported.", row.span)
     if spec.varying and spec.categorical:
         raise SemstanError(

@@ -1,7 +1,7 @@
 """Stacks of small matrices, and working through them in batches.
 
-`signed_root`, `positive_root`, `solve_lower` and `apply` have the matrix axes first, and loop over them in Python:
-LAPACK's cost for each matrix would dominate.
+`signed_root`, `positive_root`, `solve_lower`, `apply` and `product_of` have the matrix axes first, and loop over
+them in Python: LAPACK's cost for each matrix would dominate.
 """
 
 from collections.abc import Iterator
@@ -97,6 +97,16 @@ def solve_lower(root: Floats, right: Floats) -> Floats:
 def apply(matrix: Floats, vectors: Floats) -> Floats:
     """`matrix` (d, d, ...) times `vectors` (d, ...), the batch axes broadcasting from the right."""
     return np.einsum("ij...,j...->i...", matrix, vectors)
+
+
+def product_of(left: Floats, right: Floats) -> Floats:
+    """`left @ right`. Both have as many batch axes, which broadcast."""
+    if not len(right):
+        return np.zeros((len(left), right.shape[1], *np.broadcast_shapes(left.shape[2:], right.shape[2:])))
+    found = left[:, 0, None] * right[0]
+    for k in range(1, len(right)):
+        found += left[:, k, None] * right[k]
+    return found
 
 
 def first_to_last(available: int, most: int) -> Ints:

@@ -14,6 +14,8 @@ from semstan.data.sufficient import sigma_points
 from semstan.errors import SemstanError
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
 from semstan.numerics.missingness import MissingnessPatterns
+from semstan.numerics.series.form import is_series
+from semstan.numerics.series.likelihood import Series
 from semstan.planning.choice import integrated_plans
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure, structure_of
@@ -30,8 +32,8 @@ class Units:
     `weights` times each: sampling weights, or the rows that a sigma point stands for. With two levels rows are
     sorted by cluster, and `sizes` says how many each cluster has.
 
-    A cluster's density is that of its `members`. Its `scored` rows are those whose own variables are asked for.
-    Where those are completions, `original` has the row that each is a copy of.
+    A cluster's density is that of its `members`, or of its `series`. Its `scored` rows are those whose own variables
+    are asked for. Where those are completions, `original` has the row that each is a copy of.
     """
 
     structure: Structure
@@ -44,6 +46,7 @@ class Units:
     members: "Units | None" = None
     scored: "Units | None" = None
     original: Ints | None = None
+    series: Series | None = None
 
     def __post_init__(self) -> None:
         self.level = self.plan.unit_level
@@ -106,6 +109,9 @@ def blocks(
         covariates = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
         columns = {node: dataset.column(node.name) for node in (*covariates, *structure.outcomes)}
         if not len(rows):
+            continue
+        if is_series(spec):
+            yield _persons(structure, dataset, columns)
             continue
         if spec.multilevel:
             cluster = dataset.unit(spec.top_level)
@@ -193,6 +199,16 @@ def _clusters(
     data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
     weights = np.ones(len(places))
     return Units(structure, plan, places, data, _known(structure, data), weights, members=members, scored=asked)
+
+
+def _persons(structure: Structure, dataset: Dataset, columns: dict[Node, Floats]) -> Units:
+    """Clusters whose rows a filter integrates, so that to their plan those are known."""
+    series = Series(structure.full, dataset, structure.group or 0)
+    first = dataset.unit_rows(BETWEEN)[series.persons]
+    data = {node: column[first] for node, column in columns.items() if node.level == BETWEEN}
+    known, rows = _known(structure, data), (node for node in (*columns, *structure.system) if node.is_row_level)
+    plan = integrated_plans(structure, [*known, *rows], nonlinear=series.dynamic)[BETWEEN]
+    return Units(structure, plan, series.persons, data, known, np.ones(len(first)), series=series)
 
 
 def _taken(columns: dict[Node, Floats], rows: Ints) -> dict[Node, Floats]:

@@ -34,7 +34,8 @@ class CovariateModel(NamedTuple):
 
 @kept_with_spec
 def covariate_model(spec: Spec) -> CovariateModel | None:
-    names = {row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance}
+    variances = (row for row in spec.rows if row.hidden and row.is_variance)
+    names = {row.lhs for row in variances if row.free or (spec.has_lags and not row.is_zero)}
     names = names.union(hidden_variables(spec)).difference(auxiliaries(spec))
     rows = [
         index

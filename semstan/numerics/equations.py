@@ -1,6 +1,6 @@
 """The equations at parameter values: each one's linear predictor and response."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,20 @@ def linear_predictor(equation: Equation, row: Lookup, value: Callable[[Node], An
     return total(terms if equation.intercept is None else [*terms, row(equation.intercept)])
 
 
-def response_of(equation: Equation, row: Lookup, predictor: Floats, logits: Sequence[Floats] = ()) -> Response:
+def response_of(
+    equation: Equation,
+    row: Lookup,
+    predictor: Floats,
+    logits: Sequence[Floats] = (),
+    effects: Mapping[Node, Floats] = {},
+) -> Response:
+    """`effects` has the parts of a random log variance."""
     cuts = [row(index) for index in equation.thresholds]
+    scale = np.ones(()) if equation.variance is None else np.sqrt(row(equation.variance))
+    logs = [effects[part] for part in equation.log_variance_parts if part in effects]
     return Response(
         predictor,
-        scale=np.ones(()) if equation.variance is None else np.sqrt(row(equation.variance)),
+        scale=scale * np.exp(total(logs) / 2) if logs else scale,
         thresholds=np.stack(np.broadcast_arrays(*cuts), axis=-1) if cuts else np.empty(0),
         extra=np.full((), np.nan) if equation.extra is None else row(equation.extra),
         logits=tuple(logits),

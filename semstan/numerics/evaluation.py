@@ -60,7 +60,7 @@ class Evaluation:
     @far_nodes
     def marginal(self) -> Marginal:
         parts = [self.integrand.terms["log_density"], *self._truncations, *self._normal_parts(), *self._links()]
-        rows, error = self._rows() if self.units.members else (Polynomial(), 0.0)
+        rows, error = self._rows() if self.units.members else (self._series(), 0.0)
         density, steps = self._integrated(rows + total(parts))
         return Marginal(density, error, steps)
 
@@ -159,6 +159,12 @@ class Evaluation:
         """The clusters' member rows or scored rows, given the clusters' variables."""
         between = {node: value(node) for node in self.structure.inherited if node not in self.units.known}
         return self.integrand.below(rows, between, self.points.shape[1])
+
+    def _series(self) -> Polynomial:
+        if not self.units.series:
+            return Polynomial()
+        effects = {node: self.value(node) for node in self.structure.inherited}
+        return self.units.series.density(self.integrand.row, effects, self.integrand.unit)
 
     def _rows(self) -> tuple[Polynomial, Floats | float]:
         """The sum of the rows' log densities, formed in the variables themselves, of which a row meets few."""

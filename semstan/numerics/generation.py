@@ -15,6 +15,7 @@ from semstan.ir.moderation import by_unit, moderators_from
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import root, span
 from semstan.numerics.equations import linear_predictor, lookup, response_of
+from semstan.numerics.series.generation import new_rows
 from semstan.planning.structure import Structure, structure_of
 
 
@@ -116,6 +117,7 @@ class _Run:
         cluster_rng: np.random.Generator,
     ) -> None:
         self.structure, self.values, self.rng, self.cluster_rng = structure, values, rng, cluster_rng
+        self.design = design
         self.shapes = {level: (*values.shape[:-1], len(members)) for level, members in units.items()}
         self.clusters = {  # each row's, counted within the group
             level: (np.bincount(units[level]).cumsum() - 1)[design.unit(level)[units[ROW_LEVEL]]]
@@ -133,16 +135,29 @@ class _Run:
     def forward(self, given: Mapping[Node, Floats]) -> None:
         self.predicting |= given
         residuals, outcomes = self._residuals(), set(self.structure.outcomes)
-        for loop in self.structure.order:
+        for loop in filter(self._is_static, self.structure.order):
             found = [given[node] for node in loop] if loop[0] in given else self._solve(loop, residuals)
             for node, value in zip(loop, found, strict=True):
                 self.nodes[node] = self.predicting[node] = np.broadcast_to(value, self.shapes[node.level])
                 if node in outcomes and node.name not in self.structure.spec.owners:
                     self._observe(node)
+        if self.structure.spec.has_lags:
+            series = new_rows(self.structure, self.values, self.design, self._in_rows, given, self.rng)
+            self.nodes |= series.nodes
+            self.observed |= series.observed
+            for node in self.structure.outcomes:
+                if node not in self.observed and node.name not in self.structure.spec.owners:
+                    self._observe(node)
+
+    def _is_static(self, nodes: tuple[Node, ...]) -> bool:
+        return not (self.structure.spec.has_lags and nodes[0].is_row_level)
+
+    def _in_rows(self, node: Node) -> Floats:
+        return self.on_rows(node, self.predicting[node])
 
     def _residuals(self) -> dict[Node, Floats]:
         found: dict[Node, Floats] = {}
-        for block in self.structure.residual_blocks:
+        for block in filter(self._is_static, self.structure.residual_blocks):
             equation, shape = self.structure.system[block[0]], self.shapes[block[0].level]
             spec, system = self.structure.spec, {node: self.structure.system[node] for node in block}
             rng = self.rng if block[0].is_row_level else self.cluster_rng
@@ -169,7 +184,10 @@ class _Run:
             return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
 
         system, row = self.structure.system, lookup(self.values)
-        found = [linear_predictor(system[node], row, value) + residuals.get(node, 0.0) for node in loop]
+        own = {node: residuals.get(node, 0.0) for node in loop}
+        for node, part in [(one, log) for one in loop for log in system[one].log_variance_parts]:
+            own[node] = own[node] * np.exp(value(part) / 2)
+        found = [linear_predictor(system[node], row, value) + own[node] for node in loop]
         if loop[0] not in system[loop[0]].parents and len(loop) == 1:
             return found
         linear = linear_system({node: system[node] for node in loop}, self.values, level)
@@ -186,8 +204,12 @@ class _Run:
             self.observed[node] = whole
             return
         equation = self.structure.system[node]
-        logits = [self._with_parts_above(own.node, *self._solve((own.node,), {})) for own in equation.logits]
-        response = response_of(equation, self.row, whole, logits)
+        logits = [
+            self._with_parts_above(one, self.nodes[one] if one in self.nodes else self._solve((one,), {})[0])
+            for one in (own.node for own in equation.logits)
+        ]
+        effects = {part: self._in_rows(part) for part in equation.log_variance_parts}
+        response = response_of(equation, self.row, whole, logits, effects)
         if family.latent_response:
             self.observed[node] = Ordinal.category(whole, response.thresholds)
         else:

@@ -120,6 +120,8 @@ class Integrand:
     @cached_property
     def cost(self) -> float:
         """How many numbers an array holds for one node of one unit."""
+        if self.units.series:
+            return self.units.series.cost
         return max((float(rows.sizes[self.unit].mean()) for rows in self.units.levels[1:]), default=1.0)
 
     def by_pattern(self, array: NDArray[Any]) -> Floats:

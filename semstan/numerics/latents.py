@@ -1,14 +1,14 @@
 """The posterior of each unit's variables given its data, at given parameter values."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
-from semstan.ir.table import ROW_LEVEL, Node, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import apply
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import ByLevel, Completed
@@ -17,6 +17,9 @@ from semstan.numerics.integrand import Integrand
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
 from semstan.numerics.regression import Regression
+from semstan.numerics.series.form import is_series
+from semstan.numerics.series.likelihood import require_filter
+from semstan.numerics.series.states import row_posterior
 from semstan.planning.structure import structure_of
 
 
@@ -117,12 +120,28 @@ class _Request:
             completed = Completed(spec, dataset)
             each = self.collected(flat, completed.dataset, int(completed.rows.counts[:rows].sum()), completed.original)
             found = completed.mixed(spec, each, completed.shares(spec, flat, self.tolerance), self.rng)
+        elif is_series(spec) and ROW_LEVEL in self.asked:
+            found = self._of_series(flat, dataset, rows)
         else:
             found = self.collected(flat, dataset, rows)
         return {
             level: {name: array.reshape(*values.shape[:-1], *array.shape[1:]) for name, array in own.items()}
             for level, own in found.items()
         }
+
+    def _of_series(self, values: Floats, dataset: Dataset, rows: int | None) -> ByLevel:
+        """The rows' moments are given a draw of their cluster's variables, so they are right only over many draws."""
+        spec, found, drawn = self.spec, dict[int, dict[str, Floats]](), dict[Node, Floats]()
+        require_filter(spec, "The posterior of the latent variables in other data")
+        asked = self.asked.get(BETWEEN, ())
+        inherited = (node for group in range(spec.n_groups) for node in structure_of(spec, group).inherited)
+        if above := tuple(dict.fromkeys([*asked, *(node for node in inherited if not spec.is_covariate(node))])):
+            request = replace(self, asked={BETWEEN: above}, rng=self.rng or np.random.default_rng(0), covariances=False)
+            own = replace(request, moments=self.moments and bool(asked)).collected(values, dataset, None)[BETWEEN]
+            drawn = dict(zip(above, np.moveaxis(own["draw"], -1, 0), strict=True))
+            found |= {BETWEEN: {name: array[..., : len(asked)] for name, array in own.items()}} if asked else {}
+        own = row_posterior(spec, values, dataset, drawn, self.asked[ROW_LEVEL], self.rng, self.moments)
+        return found | {ROW_LEVEL: {name: array[:, :rows] for name, array in own.items()}}
 
     def collected(self, values: Floats, dataset: Dataset, rows: int | None, original: Ints | None = None) -> ByLevel:
         """The summaries of every block and run of draws, put in their places: draws × units × ..."""

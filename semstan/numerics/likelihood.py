@@ -21,10 +21,14 @@ from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.class_tables import class_tables
 from semstan.numerics.completed import Completed
 from semstan.numerics.covariates import covariate_model
+from semstan.numerics.equations import lookup
 from semstan.numerics.integration import integrate
 from semstan.numerics.membership import Informed, in_class, is_uncertain, log_shares, log_sum
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
+from semstan.numerics.series.form import is_series
+from semstan.numerics.series.likelihood import Series, require_filter
+from semstan.numerics.series.states import given_other_occasions
 from semstan.planning.two_parts import taken_apart
 
 
@@ -49,11 +53,18 @@ class _Part(NamedTuple):
 def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> LogLikelihood:
     """For each draw and unit (..., units): the plan's units, which are the rows in order or the clusters.
 
-    Their own sampling weights are left to the caller; those of a cluster's rows are inside its integral.
+    Their own sampling weights are left to the caller; those of a cluster's rows are inside its integral. The rows of
+    a single series are not independent, so each is taken given all the others.
     """
     flat = values.reshape(-1, values.shape[-1])
     count = len(dataset.unit_rows(spec.top_level))
-    if spec.classes == 1:
+    if spec.has_lags and not spec.multilevel:
+        require_filter(spec)
+        given = covariate_model(spec)
+        names = [name for name in spec.outcomes if not given or name not in given.spec.outcomes]
+        value = given_other_occasions(spec, flat, dataset, names)
+        error = np.zeros(value.shape)
+    elif spec.classes == 1:
         value, error = _by_unit(spec, flat, dataset, tolerance)
     else:
         value, error = np.zeros((2, len(flat), count))
@@ -126,6 +137,8 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
     """The terms of the log-likelihood: the joint log density of the modelled variables, less the covariates'."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
+    if is_series(spec):
+        require_filter(spec)
     if not covariates and (apart := taken_apart(spec)):
         spec, dataset = apart.full, apart.view(dataset)
         yield _jacobian(len(values), dataset, apart.outcomes_apart)
@@ -134,9 +147,20 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
     for sign, model, own in models:
         if completed:
             parts = _with_categories(model, own, completed, tolerance, sufficient, bool(covariates))
+        elif model.has_lags and not model.multilevel:
+            parts = _single_series(model, own, dataset)
         else:
             parts = _integrals(own, blocks(model, dataset, sufficient), tolerance)
         yield from (part._replace(value=sign * part.value) for part in parts)
+
+
+def _single_series(spec: Spec, values: Floats, dataset: Dataset) -> Iterator[_Part]:
+    """Each group's total, in the place of its first row."""
+    for group, row in zip(*np.unique(dataset.group, return_index=True), strict=True):
+        series = Series(spec, dataset, int(group))
+        for draws in chunks(len(values), series.cost, 2**14):
+            value = series.density(lookup(values[draws]), {}, series.persons).constant
+            yield _Part(draws, np.array([row]), np.ones(1), value, np.zeros(value.shape))
 
 
 def _jacobian(draws: int, dataset: Dataset, logged: list[str]) -> _Part:

@@ -129,7 +129,7 @@ class Regression:
 
 def numbers_per_draw(units: Units, asked: Mapping[int, Sequence[Node]]) -> int:
     """About the size of the largest arrays that a `Regression` and its integrand hold."""
-    size = 0
+    size = len(units.series.stretches.person) * 4 if units.series else 0
     for level in units.levels:
         others = len(level.plan.explicit) + len(asked.get(level.level, ()))
         others += len(level.structure.inherited) + len(level.structure.products) + len(level.structure.unknown_hinges)

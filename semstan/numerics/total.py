@@ -67,6 +67,8 @@ def _move_means_between(spec: Spec, values: Floats) -> None:
 def maximum_likelihood(spec: Spec, dataset: Dataset) -> Floats:
     """By BFGS on central differences, which are all evaluated in one call."""
     spec = replace(spec, rows=tuple(replace(row, hidden=False) for row in spec.rows))
+    if not spec.holders:  # as the autoregressions of a time series' covariates
+        return np.array([row.value for row in spec.rows])
     coordinates = _Coordinates(spec, dataset)
     steps = STEP * np.eye(len(spec.rows))[coordinates.free]
 
@@ -103,7 +105,7 @@ class _Coordinates:
                     self.blocks.append(np.array([[e.covariances.get(n, e.variance) for n in nodes] for e in own]))
         self.start = np.linalg.solve(self.centring.T, start_values(spec, dataset)) / self.units
         for index, row in enumerate(spec.rows):
-            if row.op == "~1" and row.start is None:
+            if row.op == "~1" and row.start is None and row.free:
                 within_part = spec.parts_above(row.outcome)
                 self.start[index] = 0.0 if within_part else means.get(row.lhs, 0.0) / self.units[index]
         for rows in self.blocks:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from semstan.errors import SemstanError
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
 from semstan.planning.mixture import mixtures, summed
@@ -28,6 +29,8 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     A later one takes over where an earlier one's quadrature or pseudo-observations prove too coarse. The last samples
     every latent variable, which suits any model.
     """
+    for row in (row for row in structure.full.rows if row.lags or (row.random and row.is_variance)):
+        raise SemstanError(f"{structure.full.row_name(row)} is not supported.", row.span)
     for plan in _plans(structure, form):
         # A mixture that samples latents refuses weights.
         if structure.weighted and plan.classes == 1 and (plan.sampled or plan.method == "conditional"):
@@ -67,17 +70,20 @@ def plans_by_unit(structure: Structure) -> Iterator[Plan]:
             yield replace(plan, by_unit=True)
 
 
-def integrated_plans(structure: Structure, known: Collection[Node], sited: bool = False) -> dict[int, Plan]:
+def integrated_plans(
+    structure: Structure, known: Collection[Node], sited: bool = False, nonlinear: Collection[Node] = ()
+) -> dict[int, Plan]:
     """For NumPy: a plan for each level given those above it, where every unit has the `known` variables.
 
     What Stan would sample is integrated too. It is made for one group and for rows that lack the same variables, so it
     can need fewer dimensions. Its quadrature orders are left open, since each unit gets as fine a rule as it needs.
     If the non-normal outcomes are `sited`, normal pseudo-observations stand in for them, and only products need nodes.
+    So do any `nonlinear` variables, such as a random lag.
     """
     sources = Sources(structure, known)
     responses = sources([*structure.latent_responses, *structure.linked_predictors])
     required = [*responses, *(node for outcome in structure.linked for node in sources.of_predictor(outcome))]
-    given = set(fewest_given(structure.products, () if sited else required, sources))
+    given = set(fewest_given(structure.products, () if sited else [*required, *sources(nonlinear)], sources))
     inherited = sources(structure.inherited)
     if structure.row_categorical or any(node.is_row_level for node in given):
         given.update(inherited)  # a row's integral has no closed form in any of its cluster's variables

@@ -105,10 +105,9 @@ def test_the_logits_of_an_incomplete_covariate_are_distributional_parameters():
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        (lagged(), r"y ~ lag\(y\) has a lag"),
         (with_equation_for(LOG_VARIANCE), "the log variance of y"),
         (with_equation_for(LOGIT), "the logit of y"),
-        (replace(ONE_LEVEL, rows=(Row("y", "~~", "y", value=0.0, random="v"),)), "y ~~ y is random"),
+        (replace(ONE_LEVEL, rows=(Row("y", "~1", value=0.0, random="v"),)), "y ~1 is random"),
     ],
 )
 def test_what_cannot_be_fitted_yet_is_refused_by_name(spec, words):

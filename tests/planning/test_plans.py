@@ -70,7 +70,8 @@ def test_the_search_stays_exact_among_many_products():
 
 def test_what_no_plan_can_do_is_refused_for_numpy_too():
     model = semstan.Model("y1 ~ x1", survey())
-    lagged = replace(model.spec, rows=(replace(model.spec.rows[0], lags=(1,)), *model.spec.rows[1:]))
-    for refused in (lambda: Structure(lagged), lambda: next(blocks(lagged, model.dataset))):
-        with pytest.raises(semstan.SemstanError, match="has a lag"):
+    rows = tuple(replace(row, random="v") if row.op == "~1" else row for row in model.spec.rows)
+    odd = replace(model.spec, rows=rows)
+    for refused in (lambda: Structure(odd), lambda: next(blocks(odd, model.dataset))):
+        with pytest.raises(semstan.SemstanError, match="is random"):
             refused()
