@@ -6,6 +6,7 @@ from dataclasses import replace
 from semstan.errors import SemstanError
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
+from semstan.planning.levels import any_levels
 from semstan.planning.mixture import mixtures, summed
 from semstan.planning.moderated import moderated
 from semstan.planning.plan import Plan, without
@@ -54,7 +55,7 @@ def _plans(structure: Structure, form: str) -> Iterator[Plan]:
 
 def _marginal(structure: Structure) -> Iterator[Plan]:
     """For a model without classes, or for one class."""
-    for method in (moderated,) if structure.spec.varying else MARGINAL.get(len(structure.spec.levels), ()):
+    for method in (moderated,) if structure.spec.varying else MARGINAL.get(len(structure.spec.levels), (any_levels,)):
         yield from method(structure)
 
 

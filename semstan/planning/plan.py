@@ -18,6 +18,7 @@ type Method = Literal[
     "persons",
     "moderated",
     "clusters",
+    "levels",
     "mixture",
     "conditional",
 ]

@@ -9,6 +9,7 @@ from semstan.planning.choice import plans
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
 from semstan.stan.code import lines
+from semstan.stan.levels.likelihood import LevelsLikelihood
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.likelihoods.direct.choice import textbook_writer
 from semstan.stan.likelihoods.grid import GridLikelihood
@@ -48,6 +49,7 @@ def writers_of(options: Options) -> Writers:
         "persons": PersonsLikelihood,
         "moderated": ModeratedLikelihood,
         "clusters": ClustersLikelihood,
+        "levels": LevelsLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),
     }
 

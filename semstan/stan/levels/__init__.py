@@ -1,0 +1,1 @@
+"""The likelihood of three or more levels, nested or crossed, as a multivariate linear mixed model."""
