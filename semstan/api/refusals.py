@@ -57,6 +57,16 @@ INSTEAD_WITH_A_DESIGN = {
 # With lags or random variances.
 WITH_SERIES = {*ON_THE_DRAWS}
 
+# With more than two levels.
+WITH_LEVELS = {
+    *(WITH_CLASSES - OF_CLASSES - {"predict", "to_arviz"}),
+    *("group_differences", "bayes_factor", "marginal_likelihood"),
+}
+INSTEAD_WITH_LEVELS = {
+    "fit_indices": "fit.ppp().parts has a check for each level, and semstan.compare() tests a freer model.",
+    "modifications": "fit.residuals() shows the pairs of variables that each level leaves unexplained.",
+}
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -97,6 +107,12 @@ def reasons(methods: Collection[str]) -> list[Reason]:
             WITH_A_DESIGN,
             "is not available with weights=, strata= or psu=.",
             advice=INSTEAD_WITH_A_DESIGN,
+        ),
+        Reason(
+            lambda fitted: len(fitted.spec.levels) > 2,
+            WITH_LEVELS,
+            "is not available for a model with more than two levels.",
+            advice=INSTEAD_WITH_LEVELS,
         ),
         Reason(
             lambda fitted: is_series(fitted.spec),

@@ -134,7 +134,7 @@ def blocks(
         for part in _by_pattern(given, rows):
             for rows in _by_pattern(normal, part, fewest=COMMON):
                 data = _taken(columns, rows)
-                yield _rows(
+                yield row_units(
                     structure,
                     rows,
                     data,
@@ -157,7 +157,7 @@ def is_given(structure: Structure, node: Node) -> bool:
     return node in structure.linked or not (node in structure.latent_responses or structure.spec.parts_above(node))
 
 
-def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
+def known_values(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]:
     for node in structure.linked_predictors:
         if node in data and not structure.families[node].additive and np.isnan(data[node]).any():
             raise SemstanError(f"{node.name} predicts other variables by its value, so it can't have missing values.")
@@ -165,17 +165,17 @@ def _known(structure: Structure, data: dict[Node, Floats]) -> dict[Node, Floats]
     return {node: as_predictor(structure.spec, node.name, data[node]) for node in complete}
 
 
-def _rows(
+def row_units(
     structure: Structure, rows: Ints, data: dict[Node, Floats], cluster: Ints, given: Floats | None, sufficient: bool
 ) -> Units:
-    plan = integrated_plans(structure, _known(structure, data))[ROW_LEVEL]
+    plan = integrated_plans(structure, known_values(structure, data))[ROW_LEVEL]
     weights = np.ones(len(rows)) if given is None else given
     if sufficient and is_quadratic(structure):
         varying = [node for node in data if node.is_row_level]
         kept, table, weights = sigma_points(np.array([data[node] for node in varying]).T, cluster, given)
         rows, cluster = rows[kept], cluster[kept]
         data = _taken(data, kept) | dict(zip(varying, table.T.copy(), strict=True))
-    return Units(structure, plan, rows, data, _known(structure, data), weights, np.bincount(cluster))
+    return Units(structure, plan, rows, data, known_values(structure, data), weights, np.bincount(cluster))
 
 
 def _clusters(
@@ -188,17 +188,17 @@ def _clusters(
     scored: int,
 ) -> Units:
     places, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
-    plan = integrated_plans(structure, _known(structure, data))[BETWEEN]
+    plan = integrated_plans(structure, known_values(structure, data))[BETWEEN]
     sufficient = sufficient or bool(plan.dimensions)  # the nodes repeat the rows, as many draws do
-    members, kept = _rows(structure, rows, data, cluster, given, sufficient), np.flatnonzero(rows < scored)
+    members, kept = row_units(structure, rows, data, cluster, given, sufficient), np.flatnonzero(rows < scored)
     asked = members if len(kept) else None
     if len(kept) and not len(kept) == len(rows) == len(members):
         own = _taken(data, kept)
-        known = {node: column for node, column in _known(structure, own).items() if node in members.known}
+        known = {node: column for node, column in known_values(structure, own).items() if node in members.known}
         asked = Units(structure, members.plan, rows[kept], own, known, np.ones(len(kept)), np.bincount(cluster[kept]))
     data = {node: column[first] for node, column in data.items() if node.level == BETWEEN}
     weights = np.ones(len(places))
-    return Units(structure, plan, places, data, _known(structure, data), weights, members=members, scored=asked)
+    return Units(structure, plan, places, data, known_values(structure, data), weights, members=members, scored=asked)
 
 
 def _persons(structure: Structure, dataset: Dataset, columns: dict[Node, Floats]) -> Units:
@@ -206,7 +206,7 @@ def _persons(structure: Structure, dataset: Dataset, columns: dict[Node, Floats]
     series = Series(structure.full, dataset, structure.group or 0)
     first = dataset.unit_rows(BETWEEN)[series.persons]
     data = {node: column[first] for node, column in columns.items() if node.level == BETWEEN}
-    known, rows = _known(structure, data), (node for node in (*columns, *structure.system) if node.is_row_level)
+    known, rows = known_values(structure, data), (node for node in (*columns, *structure.system) if node.is_row_level)
     plan = integrated_plans(structure, [*known, *rows], nonlinear=series.dynamic)[BETWEEN]
     return Units(structure, plan, series.persons, data, known, np.ones(len(first)), series=series)
 

@@ -11,10 +11,11 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.batches import chunks, positive_root
+from semstan.numerics.batches import apply, chunks, positive_root
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.integration import Piece, completed_rows, evaluate, on_grid, pieces
+from semstan.numerics.regression import Regression
 
 type MeanAndCov = tuple[Floats, Floats]  # the components' axes first
 type Moments = dict[int, MeanAndCov]  # by level
@@ -47,7 +48,7 @@ def _mixed(evaluation: Evaluation, shares: Floats) -> Moments:
     """The moments of the mixture of the normal distributions at the nodes, whose weights are `shares`."""
     integrand, solved = evaluation.integrand, evaluation.posterior(Polynomial.symbol)
     components = [Polynomial.of(value).at(solved) for value in evaluation.components]
-    found = {evaluation.units.level: _mixture(_normal_moments(components, (len(shares), *integrand.shape)), shares)}
+    found = {evaluation.units.level: mixture(_normal_moments(components, (len(shares), *integrand.shape)), shares)}
     if scored := integrand.regression.scored:
         rows = evaluation.rows_given(scored, partial(_value, evaluation, solved))
         shares = shares.take(integrand.owner(scored), axis=-1)
@@ -55,7 +56,7 @@ def _mixed(evaluation: Evaluation, shares: Floats) -> Moments:
             shares = (shares * _completion_shares(rows)).clip(np.finfo(float).tiny)
             marginal = shares.sum(axis=0, keepdims=True)
             shares, found[SHARES] = shares / marginal, (marginal, np.zeros_like(marginal[None]))
-        found[ROW_LEVEL] = _mixture(component_moments(rows)[ROW_LEVEL], shares)
+        found[ROW_LEVEL] = mixture(component_moments(rows)[ROW_LEVEL], shares)
     return found
 
 
@@ -89,7 +90,7 @@ def _normal_moments(components: list[Polynomial], batch: tuple[int, ...]) -> Mea
     return mean, cov
 
 
-def _mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
+def mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
     means, covs = at_nodes
     if len(shares) == 1:
         return means[:, 0], covs[:, :, 0]
@@ -158,3 +159,33 @@ def _walk(integrand: Integrand, adaptation: Adaptation, start: Floats, rng: np.r
         moves = log_weights[step] + rng.exponential(size=integrand.shape) > log_weight
         point, log_weight = np.where(moves, points[:, step], point), np.where(moves, log_weights[step], log_weight)
     return point
+
+
+def _by_unit(regression: Regression, array: Floats) -> Floats:
+    """From (..., draws, patterns) to an array that broadcasts against (..., draws, units)."""
+    return array if array.shape[-1] == 1 else array.take(regression.units.pattern, axis=-1)
+
+
+def _given(regression: Regression, components: Floats) -> Floats:
+    """The conditional mean of the asked variables given the components."""
+    moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), components)
+    return np.moveaxis(regression.mean[len(regression.explicit) :] + moved, 0, -1)
+
+
+def variable_moments(regression: Regression, mean: Floats, cov: Floats, covariances: bool) -> dict[str, Floats]:
+    """Those of the asked variables, from the components'."""
+    weights = _by_unit(regression, regression.weights)
+    shared = np.einsum("af...,fg...->ag...", weights, cov)
+    rest = _by_unit(regression, np.moveaxis(np.diagonal(regression.rest), -1, 0))
+    variance = np.moveaxis((shared * weights).sum(axis=1) + rest, 0, -1).clip(0)
+    found = {"mean": _given(regression, mean), "variance": variance}
+    if covariances:
+        full = np.einsum("ag...,bg...->ab...", shared, weights) + _by_unit(regression, regression.rest)
+        found["cov"] = full.transpose(2, 3, 0, 1)
+    return found
+
+
+def variable_draw(regression: Regression, components: Floats, rng: np.random.Generator) -> Floats:
+    mean = _given(regression, components)
+    noise = rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
+    return mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)

@@ -8,6 +8,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes
 from semstan.ir.table import Node, Spec
 from semstan.numerics.blocks import is_given, is_quadratic
+from semstan.numerics.levels.cost import levels_cost
 from semstan.planning.choice import integrated_plans
 from semstan.planning.sites import sites
 from semstan.planning.structure import Structure, structure_of
@@ -23,6 +24,8 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
 
     Rows that are `scored` can't be replaced by their clusters' sigma points.
     """
+    if len(spec.levels) > 2:
+        return levels_cost(spec, dataset, scored)
     structure = structure_of(spec)
     known = [Node(name, number) for number, level in enumerate(spec.levels, 1) for name in level.covariates]
     known += [node for node in structure.outcomes if is_given(structure, node) and dataset.is_complete(node.name)]

@@ -130,7 +130,16 @@ class _Run:
         self.row = by_unit(structure.spec, lookup(values), self.moderators)
 
     def on_rows(self, node: Node, value: Floats) -> Floats:
-        return value if node.is_row_level else value.take(self.clusters[node.level], axis=-1)
+        return self._on_units(ROW_LEVEL, node, value)
+
+    def _on_units(self, level: int, node: Node, value: Floats) -> Floats:
+        """For each unit of a level, the value of the unit that it is in."""
+        if node.level == level:
+            return value
+        above = self.clusters[node.level]
+        if level != ROW_LEVEL:
+            above = above[np.unique(self.clusters[level], return_index=True)[1]]
+        return value.take(above, axis=-1)
 
     def forward(self, given: Mapping[Node, Floats]) -> None:
         self.predicting |= given
@@ -181,7 +190,7 @@ class _Run:
         def value(node: Node) -> Floats | float:
             if node in loop:
                 return 0.0
-            return self.predicting[node] if node.level == level else self.on_rows(node, self.predicting[node])
+            return self._on_units(level, node, self.predicting[node])
 
         system, row = self.structure.system, lookup(self.values)
         own = {node: residuals.get(node, 0.0) for node in loop}
@@ -195,7 +204,8 @@ class _Run:
         return list(np.moveaxis(linear.spread(added), -2, 0))
 
     def _with_parts_above(self, node: Node, own: Floats) -> Floats:
-        return sum((self.on_rows(part, self.nodes[part]) for part in self.structure.spec.parts_above(node)), own)
+        parts = self.structure.spec.parts_above(node)
+        return sum((self._on_units(node.level, part, self.nodes[part]) for part in parts), own)
 
     def _observe(self, node: Node) -> None:
         whole = self._with_parts_above(node, self.nodes[node])

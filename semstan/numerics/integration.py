@@ -98,7 +98,7 @@ def _recentred(integrand: Integrand) -> Adaptation:
     """For each pair of the batch, the unit's adaptation moved to the mode at that draw."""
     pairs = np.arange(prod(integrand.shape))
     found = integrand.integrator.adaptation[integrand.unit[pairs % integrand.shape[-1]]]
-    for part in chunks(len(pairs), _stencil(integrand.dimensions).shape[1] * integrand.cost, NODES_AT_ONCE):
+    for part in chunks(len(pairs), stencil(integrand.dimensions).shape[1] * integrand.cost, NODES_AT_ONCE):
         _find_modes(integrand.take(np.unravel_index(pairs[part], integrand.shape)), found[part], NEAR)
     return found
 
@@ -204,7 +204,7 @@ def locate(integrand: Integrand) -> Adaptation:
     if integrand.units.may_have_modes and dimensions <= MOST_DIMENSIONS:
         starts = np.hstack([starts, OTHER_STARTS * np.eye(dimensions), -OTHER_STARTS * np.eye(dimensions)])
     found = Adaptation.standard(dimensions, count)
-    for part in chunks(count, starts.shape[1] * _stencil(dimensions).shape[1] * integrand.cost, 2**16):
+    for part in chunks(count, starts.shape[1] * stencil(dimensions).shape[1] * integrand.cost, 2**16):
         units = np.arange(count)[part]
         modes = Adaptation.standard(dimensions, starts.shape[1] * len(units))
         modes.centre = starts.repeat(len(units), axis=1)
@@ -213,13 +213,13 @@ def locate(integrand: Integrand) -> Adaptation:
     return found
 
 
-def _stencil(dimensions: int) -> Floats:
+def stencil(dimensions: int) -> Floats:
     axes = np.eye(dimensions)
     ahead = np.array([*axes, *(one + other for one, other in combinations(axes, 2))])
     return np.vstack([np.zeros(dimensions), ahead, -ahead]).T
 
 
-def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
+def derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
     """The gradient and the negative Hessian, from the heights on the stencil."""
     ahead, behind = np.split(heights[1:] - heights[0], 2)
     bend = -(ahead + behind)
@@ -233,15 +233,15 @@ def _derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
 def _find_modes(integrand: Integrand, modes: Adaptation, settled: float = CLOSE) -> Floats:
     """Moves `modes` uphill, and returns the log integrand near each."""
     dimensions, count = modes.centre.shape
-    stencil, identity = _stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
+    offsets, identity = stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
     best, last = np.full(count, -np.inf), modes.centre.copy()
     active, moving = np.arange(count), integrand
     for _ in range(MOST_STEPS):
         here = modes[active]
-        heights = evaluate(moving, here.points(stencil)).log_height
+        heights = evaluate(moving, here.points(offsets)).log_height
         usable = np.isfinite(heights).all(axis=0)
         fell = ~(heights[0] >= best[active] - 0.5)
-        gradient, curvature = _derivatives(np.where(usable & ~fell, heights, 0), dimensions)
+        gradient, curvature = derivatives(np.where(usable & ~fell, heights, 0), dimensions)
         root = positive_root(np.where(usable & ~fell, curvature, 4 * identity), floor=0.25)
         step = solve_lower(root, gradient[:, None])[:, 0]
         scale = solve_lower(root, here.scale.swapaxes(0, 1)).swapaxes(0, 1)

@@ -9,14 +9,13 @@ from semstan.arrays import Floats, Ints
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
-from semstan.numerics.batches import apply
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.completed import ByLevel, Completed
-from semstan.numerics.components import SHARES, component_draws, component_moments
+from semstan.numerics.components import SHARES, component_draws, component_moments, variable_draw, variable_moments
 from semstan.numerics.integrand import Integrand
+from semstan.numerics.levels.latents import LevelsRequest
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
-from semstan.numerics.regression import Regression
 from semstan.numerics.series.form import is_series
 from semstan.numerics.series.likelihood import require_filter
 from semstan.numerics.series.states import row_posterior
@@ -44,7 +43,7 @@ def latent_posterior(
     tolerance: float = 1e-5,
     rows: int | None = None,
 ) -> dict[int, LatentPosterior]:
-    """The posterior by level, with one draw that is joint over both levels if there is an `rng`.
+    """The posterior by level, with one draw that is joint over the levels if there is an `rng`.
 
     Any modelled variable may be asked for; the default is the latents and the outcomes' between parts. A normal
     outcome (or its within part) is exact where it is observed and predicted where it is missing. A non-normal outcome
@@ -52,8 +51,8 @@ def latent_posterior(
     any between part; a student_t outcome that predicts stands for its value. `tolerance` is that of the likelihood: a
     mean over many draws can do with 1e-2.
 
-    With two levels, the within level may be asked for in just the first so many `rows`, if every cluster has one of
-    them. The other rows then only inform their clusters.
+    The within level may be asked for in just the first so many `rows`; with two levels, every cluster must have one
+    of them. The other rows then only inform their clusters.
     """
     asked = _asked(spec, nodes)
     found = _Request(spec, asked, tolerance, rng, covariances=covariances).of(values, dataset, rows)
@@ -116,7 +115,10 @@ class _Request:
     def of(self, values: Floats, dataset: Dataset, rows: int | None = None) -> ByLevel:
         """The named summaries, as (..., units, ...), mixed over the completions of any missing categories."""
         spec, flat = self.spec, values.reshape(-1, values.shape[-1])
-        if spec.categorical and self.asked:
+        if len(spec.levels) > 2:
+            request = LevelsRequest(spec, self.asked, self.tolerance, self.rng, self.moments, self.covariances)
+            found = request.of(flat, dataset, rows)
+        elif spec.categorical and self.asked:
             completed = Completed(spec, dataset)
             each = self.collected(flat, completed.dataset, int(completed.rows.counts[:rows].sum()), completed.original)
             found = completed.mixed(spec, each, completed.shares(spec, flat, self.tolerance), self.rng)
@@ -170,36 +172,11 @@ class _Request:
         for regression in (own for own in (integrand.regression, integrand.regression.scored) if own and own.asked):
             units = regression.units
             if moments:
-                for name, array in _moments(regression, *moments[units.level], self.covariances).items():
+                for name, array in variable_moments(regression, *moments[units.level], self.covariances).items():
                     yield units, name, array
             if self.rng:
-                mean = _given(regression, drawn[units.level])
-                noise = self.rng.standard_normal((mean.shape[-1], *mean.shape[:-1]))
-                yield units, "draw", mean + np.moveaxis(apply(_by_unit(regression, regression.rest_root), noise), 0, -1)
+                yield units, "draw", variable_draw(regression, drawn[units.level], self.rng)
             if units.level == ROW_LEVEL and SHARES in moments:
                 yield units, "share", moments[SHARES][0][0]
             if units.level == ROW_LEVEL and SHARES in drawn:
                 yield units, "share_at_draw", drawn[SHARES][0]
-
-
-def _by_unit(regression: Regression, array: Floats) -> Floats:
-    """From (..., draws, patterns) to an array that broadcasts against (..., draws, units)."""
-    return array if array.shape[-1] == 1 else array.take(regression.units.pattern, axis=-1)
-
-
-def _given(regression: Regression, components: Floats) -> Floats:
-    """The conditional mean of the asked variables given the components."""
-    moved = np.einsum("af...,f...->a...", _by_unit(regression, regression.weights), components)
-    return np.moveaxis(regression.mean[len(regression.explicit) :] + moved, 0, -1)
-
-
-def _moments(regression: Regression, mean: Floats, cov: Floats, covariances: bool) -> dict[str, Floats]:
-    weights = _by_unit(regression, regression.weights)
-    shared = np.einsum("af...,fg...->ag...", weights, cov)
-    rest = _by_unit(regression, np.moveaxis(np.diagonal(regression.rest), -1, 0))
-    variance = np.moveaxis((shared * weights).sum(axis=1) + rest, 0, -1).clip(0)
-    found = {"mean": _given(regression, mean), "variance": variance}
-    if covariances:
-        full = np.einsum("ag...,bg...->ab...", shared, weights) + _by_unit(regression, regression.rest)
-        found["cov"] = full.transpose(2, 3, 0, 1)
-    return found

@@ -23,6 +23,8 @@ from semstan.numerics.completed import Completed
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.equations import lookup
 from semstan.numerics.integration import integrate
+from semstan.numerics.levels.hierarchy import hierarchies
+from semstan.numerics.levels.sampling import posteriors
 from semstan.numerics.membership import Informed, in_class, is_uncertain, log_shares, log_sum
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
@@ -56,6 +58,10 @@ def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1
     Their own sampling weights are left to the caller; those of a cluster's rows are inside its integral. The rows of
     a single series are not independent, so each is taken given all the others.
     """
+    if spec.is_crossed:
+        raise SemstanError(
+            "This needs the likelihood of independent units, and crossed levels have no independent units."
+        )
     flat = values.reshape(-1, values.shape[-1])
     count = len(dataset.unit_rows(spec.top_level))
     if spec.has_lags and not spec.multilevel:
@@ -149,6 +155,8 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
             parts = _with_categories(model, own, completed, tolerance, sufficient, bool(covariates))
         elif model.has_lags and not model.multilevel:
             parts = _single_series(model, own, dataset)
+        elif len(spec.levels) > 2:
+            parts = _by_levels(model, own, dataset, tolerance, sufficient)
         else:
             parts = _integrals(own, blocks(model, dataset, sufficient), tolerance)
         yield from (part._replace(value=sign * part.value) for part in parts)
@@ -181,6 +189,18 @@ def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iter
                 )
             else:
                 yield _Part(draws, part.units.places, part.units.weights, *integrate(part), is_sampled)
+
+
+def _by_levels(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool) -> Iterator[_Part]:
+    """With crossed levels a group has only one term, which takes the place of its first unit."""
+    for hierarchy in hierarchies(spec, dataset, sufficient=sufficient):
+        for draws, _, normal, weighted in posteriors(hierarchy, values, tolerance):
+            value = (weighted or normal).log_integral
+            places, error = (
+                hierarchy.places[spec.top_level][: value.shape[1]],
+                weighted.error if weighted else 0 * value,
+            )
+            yield _Part(draws, places, np.ones(len(places)), value, error, bool(weighted and any(weighted.is_sampled)))
 
 
 def _with_categories(

@@ -101,12 +101,12 @@ class MissingnessPatterns:
         residual = self.filled - mean
         if self.batches:
             residual *= self.observed
-        precision, log_det = _inverse(cov)
+        precision, log_det = inverse_and_log_det(cov)
         log_dets, inverses = np.repeat(log_det[:, None], self.count, axis=1), []
         solved = precision @ residual
         for batch in (batch for batch in self.batches if batch.fills):
             # With its missing values at their conditional means, a row is solved by the full inverse.
-            inverse, log_det = _inverse(batch.corner(precision))
+            inverse, log_det = inverse_and_log_det(batch.corner(precision))
             residual[batch.cells] = -inverse @ solved[batch.cells]
             log_dets[:, batch.patterns] += log_det
             inverses.append((batch, inverse))
@@ -114,7 +114,7 @@ class MissingnessPatterns:
             solved = precision @ residual
             solved *= self.observed
         for batch in (batch for batch in self.batches if not batch.fills):
-            inverse, log_dets[:, batch.patterns] = _inverse(batch.corner(cov))
+            inverse, log_dets[:, batch.patterns] = inverse_and_log_det(batch.corner(cov))
             solved[batch.cells] = inverse @ residual[batch.cells]
             inverses.append((batch, inverse))
         constants = log_dets + self.sizes * np.log(2 * np.pi)
@@ -123,8 +123,7 @@ class MissingnessPatterns:
         return Solved(log_density, weights.mT @ solved, weights, precision, inverses, self.count)
 
 
-def _inverse(cov: Floats) -> tuple[Floats, Floats]:
-    """The inverse and the log determinant."""
+def inverse_and_log_det(cov: Floats) -> tuple[Floats, Floats]:
     if cov.shape[-1] <= MOST_SWEPT and cov[..., :1, :1].size >= FEWEST_SWEPT and (swept := _swept(cov)):
         return swept
     try:

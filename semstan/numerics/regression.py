@@ -58,12 +58,12 @@ class Regression:
             design = np.array([regressor_value(linear.regressors[k], units.known.__getitem__) for k in known])
             mean = mean + effects[..., known] @ design
 
-        # An outcome's cluster part is one more regressor, which reaches that outcome's observed value alone.
-        split = [k for k, node in enumerate(units.normal) if structure.spec.parts_above(node)]
+        # Each cluster part of an outcome is one more regressor, which reaches that outcome's observed value alone.
+        split = [(k, part) for k, node in enumerate(units.normal) for part in structure.spec.parts_above(node)]
         self.regressors = [linear.regressors[k] for k in unknown]
-        self.regressors += [structure.spec.parts_above(units.normal[k]) for k in split]
+        self.regressors += [(part,) for _, part in split]
         effects = np.pad(effects[..., unknown], [(0, 0), (0, 0), (0, len(split))])
-        effects[:, split, len(unknown) + np.arange(len(split))] = 1
+        effects[:, [k for k, _ in split], len(unknown) + np.arange(len(split))] = 1
         cov = self._cov_by_row(system, linear, places) if units.by_row else linear.cov_of(nodes)[:, None]
         self._condition(mean, cov, effects, len(units.normal))
 

@@ -1,0 +1,147 @@
+"""A normal approximation to the posterior of z, where outcomes are not normal or unknowns multiply each other.
+
+Each cell's log density is replaced by a quadratic in its inputs, fitted over their posterior, until that settles. The
+three-point Gauss-Hermite rule on each axis makes that about the best normal, which unlike Laplace's is not centred at
+the mode of a skewed posterior. `sampling.py` corrects what is left.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from semstan.arrays import Floats
+from semstan.ir.polynomials import total
+from semstan.ir.table import ROW_LEVEL, Node
+from semstan.numerics.batches import chunks, diagonal
+from semstan.numerics.equations import linear_predictor, lookup, response_of
+from semstan.numerics.evaluation import far_nodes
+from semstan.numerics.integrand import Integrand, Integrator
+from semstan.numerics.integration import derivatives, integrate, stencil
+from semstan.numerics.levels.crossed import gaussian
+from semstan.numerics.levels.hierarchy import Hierarchy, Layer
+from semstan.numerics.levels.linear import Linear
+from semstan.numerics.levels.nested import Gaussian
+from semstan.numerics.levels.quadratic import Affine, Normal, Quadratic, times
+from semstan.numerics.regression import Regression
+
+REACH = 3**0.5  # of the outer nodes, in SDs
+JITTER = 1e-6  # of an input's variance, since inputs may be collinear
+SETTLED = 0.4  # the last step, in posterior SDs; the next would be about a tenth of it
+MOST_STEPS, SLOWING = 60, 0.9  # a step is of at most one prior SD at first, and ever less, so that none can cycle
+
+
+class Leaf:
+    """The exact log density of a layer's units, at one draw after another. A row's own latents are integrated out."""
+
+    def __init__(self, layer: Layer, tolerance: float, asked: Sequence[Node] = ()) -> None:
+        self.layer, self.asked = layer, asked
+        self._integrator = Integrator(layer.units, tolerance, moments=bool(asked))
+
+    def move(self, linear: Linear) -> None:
+        self.values, self.inputs = linear.values, linear.inputs(self.layer)
+        if self.layer.level == ROW_LEVEL:
+            self.regression = Regression(self.layer.units, self.values, {ROW_LEVEL: self.asked})
+
+    def _outer(self, inputs: Floats) -> dict[Node, Any]:
+        """The first of each sum stands for it all."""
+        found: dict[Node, Any] = {node: np.zeros(()) for own in self.layer.inputs for node in own}
+        return found | {
+            own[0]: inputs[..., k].take(self.layer.cell, axis=-1) for k, own in enumerate(self.layer.inputs)
+        }
+
+    def integrand(self, inputs: Floats) -> Integrand:
+        """The rows, given points × 1 × cells × inputs."""
+        draw, unit = np.zeros((1, 1), dtype=np.intp), np.arange(len(self.layer.units))
+        return Integrand(
+            self.regression, self._integrator, draw, unit, (len(inputs), 1, len(unit)), self._outer(inputs)
+        )
+
+    def log_densities(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """With their errors, for (..., 1, cells, inputs): (..., 1, units)."""
+        front, count = inputs.shape[:-2], len(self.layer.units)
+        flat = inputs.reshape(np.prod(front), 1, *inputs.shape[-2:])
+        value, error = np.zeros((2, len(flat), 1, count))
+        for part in chunks(len(flat), count, 2**16):
+            if self.layer.level == ROW_LEVEL:
+                value[part], error[part] = integrate(self.integrand(flat[part]))
+            else:
+                value[part] = self._of_clusters(self._outer(flat[part]) | self.layer.units.known)
+        return np.where(np.isnan(value), -np.inf, value).reshape(*front, count), error.reshape(*front, count)
+
+    @far_nodes
+    def _of_clusters(self, given: dict[Node, Any]) -> Floats:
+        units, row = self.layer.units, lookup(self.values)
+        structure, found = units.structure, np.zeros(())
+
+        def predictor(node: Node) -> Floats:
+            parts = (given[part] for part in structure.spec.parts_above(node))
+            return np.asarray(total([linear_predictor(structure.system[node], row, given.__getitem__), *parts]))
+
+        for node in units.with_density:
+            equation, missing = structure.system[node], np.isnan(units.data[node])
+            response = response_of(equation, row, predictor(node), [predictor(own.node) for own in equation.logits])
+            own = structure.families[node].log_density(np.where(missing, 1, units.data[node]), response)
+            found = found + np.where(missing, 0, own)
+        return found
+
+    def fit(self, mean: Floats, cov: Floats) -> None:
+        """Sets `site`, each cell's quadratic in its inputs, around their mean. `of_units` has each unit's."""
+        size = mean.shape[-1]
+        scale = REACH * np.linalg.cholesky(cov + np.eye(size) * (JITTER * diagonal(cov)[..., None] + 1e-24))
+        points = stencil(size).T if size else np.zeros((1, 0))
+        heights = self.log_densities(mean + times(scale, points[:, None, None]))[0][:, 0]
+        gradient, curvature = derivatives(np.where(np.isfinite(heights).all(axis=0), heights, 0), size)
+        own = Quadratic(np.nan_to_num(heights[:1], neginf=0), gradient.T[None], curvature.transpose(2, 0, 1)[None])
+        inverse = np.linalg.inv(scale)
+        self._units, self._standard = own, Affine(-times(inverse, mean), inverse)
+        cells = own.summed(self.layer.by_cell)
+        sizes, axes = np.linalg.eigh(cells.precision)  # products and heavy tails can bend upwards
+        self.site = cells._replace(precision=axes * sizes.clip(0)[..., None, :] @ axes.mT).of(self._standard)
+
+    @property
+    def of_units(self) -> Quadratic:
+        return self._units.of(self._standard.take(self.layer.cell))
+
+
+class Approximation:
+    """Each draw starts from the sites of the one before, and so usually takes a step or two."""
+
+    def __init__(self, hierarchy: Hierarchy, tolerance: float) -> None:
+        self.hierarchy, self._has_sites = hierarchy, False
+        self.leaves = [Leaf(layer, tolerance) for layer in hierarchy.leaves]
+
+    def at(self, linear: Linear) -> Gaussian:
+        if any((signs < 0).any() for signs in linear.signs.values()):
+            raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
+        for leaf in self.leaves:
+            leaf.move(linear)
+        found = self._solved(linear)
+        around = [found.moments(leaf.layer.level) for leaf in self.leaves]
+        for step in range(MOST_STEPS):
+            for leaf, own in zip(self.leaves, around, strict=True):
+                leaf.fit(*leaf.inputs.moments(*own))
+            self._has_sites = True
+            found = self._solved(linear)
+            before, after = around, [found.moments(leaf.layer.level) for leaf in self.leaves]
+            if all(map(_is_settled, self.leaves, before, after)):
+                break
+            moves = zip(before, after, strict=True)
+            around = [(old + (new - old).clip(-(SLOWING**step), SLOWING**step), cov) for (old, _), (new, cov) in moves]
+        return found
+
+    def _solved(self, linear: Linear) -> Gaussian:
+        terms = dict(linear.terms)
+        for leaf in self.leaves:
+            shape, level = leaf.inputs.mean.shape, leaf.layer.level
+            flat = Quadratic(np.zeros(shape[:2]), np.zeros(shape), np.zeros((*shape, shape[-1])))
+            own = (leaf.site if self._has_sites else flat).of(leaf.inputs)
+            terms[level] = own.plus(terms[level]) if level in terms else own
+        return gaussian(self.hierarchy, terms, linear.signs)
+
+
+def _is_settled(leaf: Leaf, before: Normal, after: Normal) -> bool:
+    (old, wide), (new, narrow) = (leaf.inputs.moments(*own) for own in (before, after))
+    sd = np.sqrt(diagonal(narrow).clip(0))
+    slack = SETTLED * sd + 1e-12 * np.abs(new)
+    return bool((np.abs(new - old) <= slack).all() and (np.abs(np.sqrt(diagonal(wide).clip(0)) - sd) <= slack).all())
