@@ -33,8 +33,6 @@ class LevelsLikelihood(Likelihood):
         for tier in reversed(found):
             self.forms[tier.level] = ReducedForm(cells, tier, self.forms, self.line)
         self.observations = [Observations(self.forms[tier.level], sampled, averaged) for tier in found if tier.outcomes]
-        most = max((len(part.normals) for own in self.observations for part in own.form.parts), default=0)
-        self._triangle = np.array(np.tril_indices(most))
         self.code = render(
             "likelihoods/levels",
             names={level: cells.spec.level_name(level) for level in self.forms},
@@ -42,7 +40,6 @@ class LevelsLikelihood(Likelihood):
             normals={level: len(form.normals) for level, form in self.forms.items()},
             reduced=[form.code() for form in self.forms.values()],
             observations=self.observations,
-            triangle=self._triangle.shape[1],
             line=self.line,
             sampled=sampled,
         )
@@ -51,7 +48,6 @@ class LevelsLikelihood(Likelihood):
         from scipy.sparse import csr_array
 
         values: dict[str, Any] = {size_of(level): len(rows.first_of(level)) for level in self.forms}
-        values["row_of"], values["column_of"] = self._triangle + 1
         for inner, outer in pairwise(self.line):
             parents = rows.unit(outer)[rows.first_of(inner)]
             values |= sparse_data(
