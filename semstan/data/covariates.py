@@ -118,8 +118,7 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
 
 def _covariates_inside(spec: Spec, level: int) -> list[Node]:
     """Those of the levels that are nested in this one."""
-    inner = (at for at in spec.level_numbers if level in spec.levels_above(at))
-    return [Node(name, at) for at in inner for name in spec.level(at).covariates]
+    return [Node(name, at) for at in spec.levels_inside(level) for name in spec.level(at).covariates]
 
 
 def _suffix(spec: Spec, level: int, kind: str = "mean") -> str:

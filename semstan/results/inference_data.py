@@ -67,10 +67,12 @@ def _latents(fit: Fitted) -> xr.Dataset:
     spec = fit.spec
     dataset = fit.datasets_or_blank[0]
     variables: dict[str, Any] = {}
-    coords = {}
+    coords, dimensions = {}, ["row"]
+    for level in spec.cluster_levels:
+        dimensions.append(_variable_name(spec.level(level).name or "cluster", dimensions))
     for node, draws in fit.posterior.latents.items():
-        unit, ids = "row" if node.is_row_level else "cluster", dataset.unit_ids(node.level)
-        name = _variable_name(quantities.node_name(spec, node), {*variables, "row", "cluster"})
+        unit, ids = dimensions[node.level - 1], dataset.unit_ids(node.level)
+        name = _variable_name(quantities.node_name(spec, node), {*variables, *dimensions, "cluster"})
         variables[name], coords[unit] = ((*SAMPLE_DIMS, unit), draws), plain_ids(ids)
     return xr.Dataset(variables, coords)
 

@@ -18,6 +18,7 @@ from semstan.ir.table import ROW_LEVEL, Node, Spec
 
 BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
 NORMAL = NormalDist()
+STRONGEST_PART = 0.9  # correlation of a cluster part, with more than two levels
 LEAST_SD = 0.03  # of a split variable at one level, as a share of its total SD
 
 # Correlations and SDs of all columns at one level, and the number of cases behind each.
@@ -170,7 +171,11 @@ def _of_more_levels(spec: Spec, dataset: Dataset, group: int) -> list[SampleMome
         variance = np.maximum(variances[level], least)
         # A covariate that varies only above its level is correlated as its means are.
         flat = (variances[level] < least) & [spec.is_covariate(Node(name, level)) for name in dataset.names]
-        correlation = correlation_of(cov - np.diag(np.diag(cov) - variance)).clip(-1, 1)
+        correlation = correlation_of(cov - np.diag(np.diag(cov) - variance))
+        # What is left of a difference can correlate by anything. Columns of the level's own may be truly collinear.
+        is_part = np.array([spec.is_cluster_part(Node(name, level)) for name in dataset.names])
+        limit = np.where((is_part | is_part[:, None]) & ~np.eye(len(cov), dtype=bool), STRONGEST_PART, 1.0)
+        correlation = correlation.clip(-limit, limit)
         correlation = np.where(flat | flat[:, None], units.raw_correlation, correlation)
         for place, name in enumerate(dataset.names):
             naming = [part.level for part in spec.parts(name)]

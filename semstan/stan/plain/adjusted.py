@@ -42,7 +42,7 @@ def adjusted_intercept(cells: Cells, block: CovarianceBlock) -> AdjustedIntercep
         return AdjustedIntercept(intercept, slope, Name("time_bar", block.nodes), values, None, is_growth=True)
     means = basis_of(spec).means
     for row in spec.rows:
-        if row.random and spec.random_node(row) == slope and len(row.predictors) == 1:
+        if row.random and slope in spec.random_nodes(row) and len(row.predictors) == 1:
             node = Node(row.predictors[0], row.level)
             if node in means and np.allclose(means[node], values, rtol=1e-9, atol=0):
                 return AdjustedIntercept(intercept, slope, cells.variable(node, "_bar"), values, node, is_growth=False)
