@@ -44,7 +44,7 @@ class Model:
     `model` is lavaan-style syntax, or the path of a file of it. `data` is a data frame or anything that pandas can
     make one of, a file's path, `Moments`, or a list of imputed frames. The options are `identification`, `kind`,
     `orthogonal`, `group`, `group_equal`, `group_partial`, `group_similar`, `classes`, `class_varying`,
-    `class_equal`, `cluster`, `ordered`, `link`, `families`,
+    `class_equal`, `cluster`, `time`, `time_step`, `ordered`, `link`, `families`,
     `priors`, `missing`, `missing_codes`, `auxiliary`, `centre`, `form`, `latent_covariance`, `centred`, `orient`,
     `weights`, `strata`, `psu`, `rotation`, `cross_loadings` and `residual_covariances`.
     """

@@ -13,6 +13,7 @@ from semstan.analysis.identification.mixtures import require_enough_patterns
 from semstan.errors import SemstanError
 from semstan.inference.problem import Problem
 from semstan.ir.classes import pooled, with_completion
+from semstan.ir.dynamics import needed_covariates
 from semstan.ir.hidden import without_unused_covariates
 from semstan.language.build import named_columns
 from semstan.language.options import checked
@@ -44,6 +45,11 @@ def read_problem(model: ModelText, data: Any, keywords: Mapping[str, Any]) -> tu
     options, text = checked(**keywords), text_of(model)
     if data is None:
         spec = unambiguous_spec(text, options, None)
+        for name in needed_covariates(spec)[:1]:
+            raise SemstanError(
+                f"The lags need {name} at occasions before a series, so this model needs data: they tell whether "
+                f"{name} is a trend, or how else to fill it in."
+            )
         return text, Problem.of(spec, options, (), diagnosis.problem(spec))
 
     from semstan.data import loading

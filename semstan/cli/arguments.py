@@ -92,6 +92,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "and the option given twice crosses them",
     )
 
+    add = section(parser, "time series")
+    add("--time", metavar="COLUMN", help="each row's occasion, date or clock time, for a model with lag()")
+    about = "the time that a lag spans, as a number or as in 2h or '1 day' (default: the times' common step)"
+    add("--time-step", metavar="STEP", help=about)
+
     add = section(parser, "latent classes")
     add(
         "--classes", type=int, metavar="K", help="fit a mixture of K classes, which differ in intercepts and thresholds"

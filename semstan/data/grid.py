@@ -5,18 +5,30 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 
 JITTER = 0.13  # of a step: as far as 1990.08, 1990.17, ... lie from months, or a logger's times from its schedule
+REGULAR = 0.9  # the least `regularity` of such times, which rules out gaps that are alike but drift
 DECIMALS = 6  # to which gaps must be multiples of an exact step
 
 
-def common_step(gaps: Floats) -> float:
-    """The longest step of which all gaps are multiples: exactly, or else nearly, as those of rounded times are."""
-    scale = 10.0 ** (DECIMALS - max(np.floor(np.log10(gaps.max())) - 6, min(np.floor(np.log10(gaps.min())), 0)))
+def common_step(times: Floats, series: Ints) -> float:
+    """The longest step of which all gaps are multiples: exactly, or else nearly, as those of rounded times are.
+
+    The times are sorted within series. Without a gap the step is 0.
+    """
+    gaps = np.diff(times)[np.diff(series) == 0]
+    if not len(gaps := gaps[gaps > 0]):
+        return 0.0
+    # In units at which the shortest gap has its decimals, and the longest still fits an integer.
+    scale = 10.0 ** (DECIMALS - max(np.floor(np.log10(gaps.max())) - 9, min(np.floor(np.log10(gaps.min())), 0)))
     exact = float(np.gcd.reduce(np.maximum(np.rint(gaps * scale), 1).astype(np.int64)) / scale)
     if exact > gaps.min() / 3:
         return exact
-    step = float(gaps[gaps < 1.5 * gaps.min()].mean())
-    step = float(gaps.sum() / np.rint(gaps / step).sum())
-    return step if np.abs(gaps / step - np.rint(gaps / step)).max() < JITTER else exact
+    rough = float(gaps[gaps < 1.5 * gaps.min()].mean())
+    rough = float(gaps.sum() / np.rint(gaps / rough).sum())
+    rounded = (60 * round(rough / 60), round(rough), 1 / max(round(1 / rough), 1), rough)
+    for step in (step for step in rounded if abs(step / rough - 1) < JITTER / 2):
+        if np.abs(gaps / step - np.rint(gaps / step)).max() < JITTER and regularity(times / step, series) > REGULAR:
+            return float(step)
+    return exact
 
 
 def regularity(times: Floats, series: Ints) -> float:

@@ -95,22 +95,18 @@ class Timetable:
         counts, asked = self.times.counts, self.options.time_step
         if asked is not None:
             return self._asked_step(rows, asked)
-        gaps = {unit: self._gaps(rows, own[rows]) for unit, own in counts.items()}
-        later = next(iter(gaps.values())) > 0
-        if not later.any():
-            return next(iter(counts)), 1.0
-        gaps = {unit: own[later] for unit, own in gaps.items()}
-        if DAYS not in gaps:
-            ((unit, own),) = gaps.items()
-            return unit, common_step(own)
+        series, first = self.series[rows], next(iter(counts))
+        elapsed = common_step(counts[first][rows], series)
+        if DAYS not in counts or not elapsed:
+            return first, elapsed or 1.0
+        later = self._gaps(rows, counts[SECONDS][rows]) > 0
+        days, months = (self._gaps(rows, counts[unit][rows])[later] for unit in (DAYS, MONTHS))
         # Where the clocks change, a schedule is regular either in elapsed time or on the local clock.
-        elapsed, on_clock = common_step(gaps[SECONDS]), np.round(gaps[DAYS] * DAY, 3)
-        local = common_step(on_clock) if on_clock.min() > 0 else 0.0
-        # Gaps of 28 or 30 days throughout are no months, unless they keep to the calendar.
-        keeps_to_months = np.abs(gaps[DAYS] - MONTH * gaps[MONTHS]).max() < MONTH_SLACK and gaps[MONTHS].min() > 0
-        if keeps_to_months and not 28 * DAY <= local <= 30 * DAY:
-            return MONTHS, common_step(gaps[MONTHS])
-        is_local = local >= DAY or local > 1.1 * elapsed or (local > 0.9 * elapsed and local % 60 == 0 != elapsed % 60)
+        local = common_step(np.round(counts[DAYS][rows] * DAY, 3), series) if days.min() > 0 else 0.0
+        # Gaps of 28 or 30 days throughout are no months.
+        if np.abs(days - MONTH * months).max() < MONTH_SLACK and months.min() > 0 and not _is_every(days, 28, 30):
+            return MONTHS, common_step(counts[MONTHS][rows], series)
+        is_local = local >= DAY or local > 1.1 * elapsed
         return (DAYS, local / DAY) if is_local else (SECONDS, elapsed)
 
     def _asked_step(self, rows: Ints, asked: float | str) -> tuple[str, float]:
@@ -178,3 +174,7 @@ class Timetable:
             )
             example = f'"{usual / duration("1" + word)[0]:.{0 if usual >= 1 else 3}f}{word}"'
         return f"The usual gap is near time_step={example}, which would move each row to the nearest such step."
+
+
+def _is_every(gaps: Floats, *steps: int) -> bool:
+    return any(np.allclose(gaps / step, np.rint(gaps / step)) for step in steps)

@@ -20,6 +20,7 @@ from semstan.language.invariance import equality_class
 from semstan.options import Options
 from semstan.output.classes import class_sections
 from semstan.output.document import Block, Code, Document, Paragraph, Section, Table
+from semstan.output.occasions import occasion_lines, random_variance_lines
 from semstan.output.survey import design_sections
 from semstan.output.tables import Columns, estimate_sections, icc_sections
 from semstan.results.edits import description
@@ -83,6 +84,7 @@ def model_section(fit: Fitted) -> Section:
     kind = f'kind="{options.kind}"; ' if options.kind in ("growth", "lavaan") else ""
     facts = f"{counted(spec.n_parameters, 'free parameter')}; {kind}{scale}; {options.form} form."
     lines = [facts, *_equalities(options), *_classes(spec), *_families(spec), *_non_normal_predictors(spec)]
+    lines += random_variance_lines(spec)
     return Section("Model", [Code("\n".join(spec.equations)), *map(Paragraph, lines)])
 
 
@@ -121,7 +123,7 @@ def data_section(fit: Fitted) -> Section:
     if not fit.datasets:
         return Section("Data", [Paragraph("None. What rests on a covariate's variance is left blank.")])
     spec, dataset = fit.spec, fit.datasets[0]
-    lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset)]
+    lines = [*_rows(dataset), *_missing(spec, dataset), *_clusters(fit, dataset), *occasion_lines(spec, dataset)]
     if fit.frames > 1:
         lines.append(f"The draws of {fit.frames} imputed frames are pooled; these counts are the first frame's.")
     lines += dict.fromkeys(note for each in fit.datasets for note in each.notes)

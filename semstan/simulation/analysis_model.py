@@ -11,12 +11,13 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.errors import Span
 from semstan.ir.table import CLASS, ROW_LEVEL, Node, Row, Spec
-from semstan.ir.text import inequality_text
+from semstan.ir.text import inequality_text, residual_owner
 from semstan.ir.values import value_of
 from semstan.language.blocks import lay_out
 from semstan.language.modifiers import Modifier, entry_text
 from semstan.language.parser import parse
 from semstan.language.products import resolve_stars
+from semstan.language.residuals import with_residuals
 from semstan.language.statements import Term, read
 from semstan.language.syntax import Header, Statement, statement_text
 from semstan.options import Options
@@ -27,7 +28,7 @@ def analysis_model(population: Population) -> str:
     facts, options = population.facts, population.options
     items = parse(population.text, facts.columns)
     script = read(items)
-    terms = lay_out(resolve_stars(script, facts.columns, ()), script.blocks, options, facts).terms
+    terms = with_residuals(lay_out(resolve_stars(script, facts.columns, ()), script.blocks, options, facts).terms)
     shifting = {name for term in terms if (term.lhs.text, term.op) == (CLASS, "=~") for name in term.names}
     if "means" in options.class_varying or {*options.class_equal} - {"means"}:
         shifting |= {term.lhs.text for term in terms if term.op == "=~"}
@@ -77,7 +78,15 @@ def _is_structure(spec: Spec, options: Options, row: Row) -> bool:
     ordinal = spec.family_at(Node(row.lhs, row.level)).ordinal
     if row.op == "=~":
         is_marker = options.identification == "marker" and bool(loadings) and loadings[0].rhs == row.rhs
-        return row.value == 0 or growth or is_marker
+        # The common factor of a random covariance has no loading to estimate.
+        is_common = spec.has_random_variance(Node(row.lhs, row.level), row.group) and len(loadings) == 2
+        return (
+            row.value == 0
+            or growth
+            or is_marker
+            or (is_common and abs(row.value or 0) == 1)
+            or bool(residual_owner(row.lhs))
+        )
     if row.op == "~1" and latent:
         return row.value == 0 and not growth and options.identification != "effects"
     if row.op == "~1":
@@ -155,6 +164,8 @@ def true_values(
         known.setdefault(row.slot, {})[group, population.class_of(row.group)] = nan if row.random else value
     variables = {name for level in population.levels for name in (*level.modelled, *level.covariates)}
 
+    filled = {row.lhs for row in fitted.rows if row.hidden and row.lags and not row.free}
+
     def counterpart(row: Row) -> Row | None:
         """Where the fit leaves a level out, an intercept stands at another."""
         if row.level == ROW_LEVEL or ids == population_ids or max(len(ids), len(population_ids)) < 2:
@@ -184,7 +195,9 @@ def true_values(
         found = {known.get(own.slot, {}).get(cell, 0.0 if is_link else nan) for cell in product(groups, classes)}
         return found.pop() if len(found) == 1 else nan
 
-    return np.array([0.0 if row.random else true_value(row) for row in fitted.rows])
+    return np.array(
+        [row.value if row.random or (row.hidden and row.lhs in filled) else true_value(row) for row in fitted.rows]
+    )
 
 
 def departures(fitted: Spec, truth: Floats) -> Iterator[str]:

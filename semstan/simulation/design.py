@@ -1,7 +1,7 @@
 """The sampling design: rows in their groups and clusters, their covariates, and missingness."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -20,6 +20,7 @@ from semstan.data.source import Source
 from semstan.errors import SemstanError, did_you_mean, whole
 from semstan.ir.table import ROW_LEVEL
 from semstan.language.options import checked
+from semstan.options import Options
 from semstan.simulation.clusters import Sizes, checked_sizes, laid_out
 from semstan.simulation.population import Population
 
@@ -29,7 +30,7 @@ type Size = int | Mapping[Any, int] | None
 def read_covariates(covariates: Any, keywords: Mapping[str, Any] | None = None) -> Source | None:
     if covariates is None:
         return None
-    source, *others = load(covariates, checked(**(keywords or {})))
+    source, *others = load(covariates, replace(checked(**(keywords or {})), time=None))  # the design may number them
     if others or source.from_moments:
         raise SemstanError("covariates must be one table of rows, not imputed frames or Moments.")
     return source
@@ -78,6 +79,10 @@ class Design:
         """The columns that the model does not generate, as the user will see them and as numbers."""
         spec, options = self.population.layout, self.population.options
         frame = self._layout(rng)
+        if options.time and options.time not in frame:
+            keys = [name for name in (options.group, *self.population.id_columns) if name]
+            number = frame.groupby(keys, sort=False, dropna=False).cumcount() if keys else np.arange(len(frame))
+            frame.insert(len(keys), options.time, (number + 1) * _step(options))
         dummies = dummy_origins(spec, self.levels, frame.columns)
         for number, level in enumerate(spec.levels, 1):
             units = self.units(frame, number)
@@ -157,6 +162,12 @@ class Design:
         return rows
 
 
+def _step(options: Options) -> float:
+    if isinstance(step := options.time_step or 1, str):
+        raise SemstanError(f'Simulated times are plain numbers. For time_step="{step}", give dates in covariates=.')
+    return int(step) if step % 1 == 0 else step
+
+
 def _counts(n: Size, groups: tuple[str, ...]) -> tuple[int, ...]:
     if not isinstance(n, Mapping):
         return (whole("n", n),) * max(len(groups), 1)
@@ -172,7 +183,9 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, h
     for name in covariates.columns:
         if name in population.id_columns and not has_layout:
             raise SemstanError(f"covariates has the column {name}, so it lays out the clusters itself. Leave n out.")
-        if name not in (*known, *levels, options.group, *population.id_columns):
+        if name == options.time and not has_layout:
+            raise SemstanError(f"covariates has the column {name}, so it lays out the occasions itself. Leave n out.")
+        if name not in (*known, *levels, options.group, options.time, *population.id_columns):
             why = "which the model generates." if name in spec.observed else "which the model does not use."
             raise SemstanError(f"covariates has a column {name}, {why} Leave it out.{did_you_mean(name, known)}")
     for column in (options.group, *population.id_columns) if has_layout else ():
@@ -183,9 +196,10 @@ def _check_columns(population: Population, covariates: Source, levels: Levels, h
 def _rates(population: Population, levels: Levels, given: Any) -> dict[str, float]:
     spec = population.layout
     outcomes = (name for name in spec.outcomes if name not in spec.owners)
+    times = [population.options.time] if population.options.time else []
     rates = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outcomes, given)
     for name, rate in rates.items():
-        if name not in (known := [one for one in (*spec.observed, *levels) if one not in spec.owners]):
+        if name not in (known := [one for one in (*spec.observed, *levels, *times) if one not in spec.owners]):
             raise SemstanError(f"missing_rate names {name}, which is not a column.{did_you_mean(name, known)}")
         if not isinstance(rate, Real) or not 0 <= float(rate) < 1:
             raise SemstanError(f"missing_rate must be at least 0 and below 1, such as 0.1, not {rate!r}.")

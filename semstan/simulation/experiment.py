@@ -97,6 +97,7 @@ class Scenario:
         text = text_of(fitted) if fitted is not None else population.text if from_priors else analysis_model(population)
         has_levels = any(isinstance(item, Header) and item.kind == "level" for item in parse(text))
         columns = {"group": population.options.group, "cluster": population.options.cluster if has_levels else None}
+        columns["time"] = population.options.time if has_levels or not population.spec.multilevel else None
         if fitted is None:  # the population's reading, which a text without its values might leave in doubt
             options["kind"] = options.get("kind") or "sem"
         return cls(population, designs, text, asdict(checked(**{**options, **columns, **fit_options})), sampling)

@@ -17,7 +17,7 @@ from semstan.ir.classes import pooled
 from semstan.ir.facts import DataFacts
 from semstan.ir.families import zero_name
 from semstan.ir.table import Spec
-from semstan.ir.text import quoted
+from semstan.ir.text import quoted, residual_owner
 from semstan.language.blocks import written_groups
 from semstan.language.logits import owner_of
 from semstan.language.options import checked
@@ -75,6 +75,7 @@ class Population:
             options,
             group=options.group or ("group" if groups else None),
             cluster=options.cluster or ("cluster" if multilevel else None),
+            time=options.time or ("time" if any(term.lags for term in terms) else None),
         )
         moderators = [piece.text for term in script.moderations for piece in term.factors]
         facts = _Facts(terms, moderators, options, groups, covariates)
@@ -114,9 +115,10 @@ class _Facts:
         latents.update(name for term in terms for name in term.settings("random"))
         names = [piece.text for term in terms for piece in term.variables if piece.text not in latents]
         names = [name for name in names if name != zero_name(owner_of(name) or "")]
+        names = [name for name in (residual_owner(name) or name for name in names) if name not in latents]
         names += [name for name in moderators if name not in latents]
         ids = options.id_columns(covariates.columns if covariates else ())
-        names += [name for name in (*options.families, options.group, *ids) if name]
+        names += [name for name in (*options.families, options.group, options.time, *ids) if name]
         self.columns = tuple(dict.fromkeys([*names, *(covariates.columns if covariates else ())]))
 
     def groups(self, column: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from semstan.api.reading import ModelText
 from semstan.arrays import Floats
+from semstan.data.lagged_covariates import with_lagged_covariates
 from semstan.errors import SemstanError, whole
 from semstan.ir.table import Spec
 from semstan.numerics.generation import generate
@@ -37,6 +38,9 @@ def simulate(
     `cluster_size` in turn. With more levels it counts the units of the first column in `cluster=`, and `cluster_size`
     says what a unit of each level holds: `{"school": 4, "class": [20, 25]}`.
 
+    With `lag()`, the rows of a cluster or group are its occasions, numbered in the column `time`. A `missing_rate` for
+    that column skips whole occasions.
+
     Covariates are standard normal unless they are in the table `covariates`. `missing_rate` is for every outcome, or
     maps columns to rates. `latents` adds a column such as `true_f` for each latent variable, and with `classes=` the
     column `true_class`.
@@ -56,12 +60,14 @@ def simulate(
 def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents: bool = False) -> pd.DataFrame:
     spec = design.population.spec
     given, dataset = design.draw(rng)
+    full, (dataset,) = with_lagged_covariates(spec, (dataset,))
+    values = np.append(values, [row.value or 0.0 for row in full.rows[len(spec.rows) :]])
     try:
         with np.errstate(over="ignore"):
-            generated = generate(spec, values, dataset, rng)
+            generated = generate(full, values, dataset, rng)
     except np.linalg.LinAlgError:
         raise SemstanError("With these values a feedback loop has no solution: its effects multiply to 1.") from None
-    columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items()}
+    columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items() if spec.parts(name)}
     for node, value in generated.nodes.items() if latents else ():
         if spec.is_latent(node):
             own = value.astype(np.int64) if node == spec.membership else value
@@ -69,9 +75,11 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
             name = f"true_{node.name}_{spec.level_name(node.level)}" if repeated else f"true_{node.name}"
             columns[quantities.unused(name, {*columns, *given})] = own[dataset.unit(node.level)]
     frame = pd.concat([given, pd.DataFrame(columns, index=given.index)], axis="columns")
-    for name, missing in design.missingness(frame, rng).items():
+    missingness = design.missingness(frame, rng)
+    skipped = missingness.pop(design.population.options.time or "", None)
+    for name, missing in missingness.items():
         frame[name] = frame[name].mask(missing)
-    return frame
+    return frame if skipped is None else frame[~skipped]
 
 
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
+from semstan.ir.dynamics import is_dynamic
 from semstan.ir.table import Row, Spec
 from semstan.ir.text import inequality_text, quoted, right_side
 from semstan.ir.values import complete, value_of
@@ -48,6 +49,12 @@ def _value(spec: Spec, holders: list[int]) -> float:
     row = spec.row_of(spec.rows[holders[0]].parameter or 0)
     if row.start is not None:
         return row.start
+    if row.is_variance and any(one.random == row.lhs and is_dynamic(spec, one) for one in spec.rows):
+        name = quoted(row.lhs)
+        raise SemstanError(
+            f"{row.lhs} is a random lag, and with the usual variance of 1 many series would explode. Write its "
+            f"variance, as in {name} ~~ 0.02*{name}."
+        )
     if row.is_variance:
         return 1.0
     if row.op == "~1" or (row.op != "|" and all(spec.rows[index].span is None for index in holders)):

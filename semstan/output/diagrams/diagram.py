@@ -113,6 +113,8 @@ def _diagram(
     texts = with_moderators(spec, texts, labels)
     if any(row.moderation and not row.hidden and row.moderation.op in ("=~", "~", "~~") for row in spec.rows):
         notes = [*notes, "In brackets is a moderator's effect: for a variance on its log, for a correlation on its z."]
+    if spec.random_variances:
+        notes = [*notes, "A variance in exp() is random, and the variable inside is its log."]
     levels = [paths_of(spec, texts, number, level, standardized, labels) for level in spec.level_numbers]
     positions = _checked_positions(view.positions, levels)
     titles = [spec.level_name(level) for level in spec.level_numbers] if spec.multilevel else [""]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from semstan.ir.classes import slots_of
+from semstan.ir.dynamics import lagged_node
 from semstan.ir.table import CLASS, Node, Spec
 from semstan.output.diagrams.texts import growth_factors
 
@@ -63,9 +65,12 @@ def paths_of(
     means: dict[Key, str] = {}
     random = {part for row in spec.rows if row.random for part in spec.random_nodes(row)}
 
-    def drawn(name: str) -> Key:
+    def drawn(name: str, lag: int = 0) -> Key:
         node = spec.node(name, level)
-        paths.shapes.setdefault((node,), _shape(spec, node, level, labels))
+        shape = _shape(spec, node, level, labels)
+        if lag:
+            node, shape = lagged_node(node, lag), replace(shape, text=f"{shape.text} (t − {lag})")
+        paths.shapes.setdefault((node,), shape)
         return (node,)
 
     for row, text in zip(spec.rows, texts, strict=True):
@@ -77,7 +82,7 @@ def paths_of(
         if row.is_smooth:
             _bend(paths, drawn(row.factors[0]), drawn(row.lhs), bool(spec.parts_above(row.outcome)))
         elif row.is_coefficient:
-            factors = [drawn(name) for name in row.predictors]
+            factors = [drawn(name, lag) for name, lag in zip_longest(row.predictors, row.lags)]
             tail = factors[0] if len(factors) == 1 else _product(paths, factors)
             split = bool(spec.parts_above(row.outcome))
             paths.arrows.append(
@@ -86,7 +91,7 @@ def paths_of(
         elif row.is_covariance:
             paths.covariances.append(Link(drawn(row.lhs), drawn(row.rhs), text, fixed))
         elif row.is_variance:
-            paths.variances[drawn(row.lhs)] = text
+            paths.variances[drawn(row.lhs)] = f"exp({row.random})" if row.random else text
         elif row.op == "~1" and spec.is_latent(row.outcome) and row.outcome not in {*random, spec.membership}:
             means[drawn(row.lhs)] = text.strip()
         elif row.lhs not in spec.owners or spec.owners[row.lhs] in spec.nominal:

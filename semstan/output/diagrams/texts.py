@@ -27,7 +27,7 @@ def estimate_texts(fit: Fitted, standardized: bool, prob: float) -> list[str]:
     for index, row in enumerate(spec.rows):
         if spec.is_membership(row) or (row.op in ("=~", "~1") and Node(row.lhs, row.level) in growth):
             values[..., index] = raw[..., index]
-        elif row.random:
+        elif row.random and row.is_coefficient:
             is_unknown = has_changed(fit.posterior, Change.LIKELIHOOD)
             values[..., index] = np.nan if is_unknown else random_mean(fit, row, standardized)
     figures = describe(values, prob)[["median", "sd", "lower", "upper"]].to_numpy()

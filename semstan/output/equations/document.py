@@ -117,6 +117,8 @@ def _remarks(symbols: Symbols, priors: bool) -> Iterator[str]:
             yield f"{letter} " + tex.text(f" is a unit of {spec.level_name(level)}{nested}.")
     elif spec.multilevel:
         yield rf"{symbols.row} \text{{ is a row of cluster }} {symbols.cluster} \text{{; W is within, and B between.}}"
+    if spec.has_lags:
+        yield rf"{symbols.row} \text{{ counts occasions. A series begins at its stationary distribution.}}"
     if spec.classes > 1 and not spec.user_groups:
         yield rf"({symbols.group}) \text{{ is the latent class, in which each equation holds.}}"
     elif spec.groups:

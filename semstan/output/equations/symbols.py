@@ -19,6 +19,7 @@ from semstan.stan.program import Program
 
 # The letters for an item, a group, a row, a cluster and a category or knot: the first that names no variable.
 COUNTERS = "imr", "gch", "npq", "jcd", "kvl"
+OCCASIONS = "tnpq"  # for the rows of a time series
 CLUSTERS = "lstuabdew"  # for the levels after the second
 _LEVELS = {"within": r"\text{W}", "between": r"\text{B}"}
 
@@ -36,8 +37,9 @@ class Symbols:
         names = {name for level in self.spec.levels for name in (*level.modelled, *level.covariates)}
         self._arrays = {battery.name.text for battery in self.notation.batteries}
         taken = names | self._arrays | self.labels | {one.name for one in self.spec.definitions}
+        counters = (*COUNTERS[:2], OCCASIONS, *COUNTERS[3:]) if self.full.has_lags else COUNTERS
         self.item, self.group, self.row, self.cluster, self.category = (
-            next((letter for letter in letters if letter not in taken), letters[0]) for letters in COUNTERS
+            next((letter for letter in letters if letter not in taken), letters[0]) for letters in counters
         )
         free = (letter for letter in CLUSTERS if letter not in taken | {self.item, self.group, self.row, self.cluster})
         others = {level: next(free, f"{self.cluster}_{{{level}}}") for level in self.spec.cluster_levels[1:]}
@@ -47,7 +49,7 @@ class Symbols:
         declared = {name for entry in cells.parameters.entries.values() for name in entry.names}
         self._spellings = Counter(name.text for name in declared if not isinstance(name, Place))
 
-    def variable(self, node: Node, alone: bool = False) -> Symbol:
+    def variable(self, node: Node, alone: bool = False, lag: int = 0) -> Symbol:
         """With its row and clusters in a multilevel model, unless it stands `alone`."""
         battery = None if self.spec.is_latent(node) else self.notation.battery_of(node.name)
         symbol = self.word(battery.name.text if battery else node.name)
@@ -56,11 +58,13 @@ class Symbols:
         is_whole = self.spec.parts(node.name)[:1] == (node,)  # the outcome as it is observed
         if variable_name(self.spec, node).text != node.name and not is_whole:
             symbol = symbol.at(self._level(self.spec.level_name(node.level)))
-        return symbol if alone else symbol.at(*self.unit(node))
+        return symbol if alone else symbol.at(*self.unit(node, lag))
 
-    def unit(self, node: Node) -> list[str]:
+    def unit(self, node: Node, lag: int = 0) -> list[str]:
         letters = (self.clusters.get(level, self.row) for level in (node.level, *self.spec.levels_above(node.level)))
-        return ["".join(letters)] if self.spec.multilevel else []
+        if lag:
+            return [f"{self.row}-{lag}", *filter(None, ["".join(list(letters)[1:])])]
+        return ["".join(letters)] if self.spec.multilevel or self.full.has_lags else []
 
     def entry(self, index: int | None, group: int | None = None) -> Symbol | None:
         """A row's symbol if it has one: of a variance's SD, and of a covariance or its correlation."""
@@ -74,6 +78,9 @@ class Symbols:
         if index is None:
             return "0"
         row = self.spec.rows[index]
+        if row.random and row.is_variance:
+            parts = [str(self.variable(part)) for part in self.spec.random_nodes(row)]
+            return rf"\exp({parts[0] if len(parts) == 1 else f'({" + ".join(parts)})'} / 2)"
         if row.value is not None:
             return root(row.value) if row.is_variance else tex.number(row.value)
         return rf"\sqrt{{{self.on_table_scale(index, group)}}}"

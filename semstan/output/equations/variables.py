@@ -1,7 +1,7 @@
 """Each variable's equation and distribution, with like items under one index, and the residuals' covariances."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term, causal_order
@@ -105,6 +105,8 @@ class Variables:
     def _role(self, node: Node) -> str:
         if self.spec.is_cluster_part(node):
             return tex.text("random intercept")
+        if any(node in equation.log_variance_parts for equation in self.system.values()):
+            return tex.text("log variance")
         return tex.text("random coefficient") if node in self.random else ""
 
     def _lines(self, node: Node, note: str) -> Iterator[Line]:
@@ -156,7 +158,10 @@ class Variables:
 
     def _term(self, term: Term) -> str:
         symbols = self.symbols
-        factors = [(self._predictor(node), len([*same])) for node, same in groupby(term.factors)]
+        factors = [
+            (self._predictor(*one), len([*same]))
+            for one, same in groupby(zip_longest(term.factors, term.lags, fillvalue=0))
+        ]
         if term.smooth:
             weight, k = symbols.entry(term.smooth.weights[0]), symbols.category
             weights = Symbol(weight.base, (*weight.below[:-1], k), weight.above) if weight else ""
@@ -170,9 +175,10 @@ class Variables:
             return tex.product(powers[::-1])  # data()
         return tex.product([powers[-1], *powers[:-1]] if term.row is None else [symbols.value(term.row), *powers])
 
-    def _predictor(self, node: Node) -> Symbol:
+    def _predictor(self, node: Node, lag: int) -> Symbol:
         """A normal outcome or latent response predicts by its own level's part, and any other as it is observed."""
-        own = self._response(node) if self.spec.family_at(node).latent_response else self.symbols.variable(node)
+        is_latent = self.spec.family_at(node).latent_response
+        own = self._response(node, lag) if is_latent else self.symbols.variable(node, lag=lag)
         above = [self.symbols.variable(part) for part in self._added(node)]
         if not above or not self.spec.family_at(node).normal_residual:
             return own
@@ -182,8 +188,8 @@ class Variables:
         """An outcome is written whole at the level where it is observed, with all its higher parts."""
         return () if self.spec.is_cluster_part(node) else self.spec.parts_above(node)
 
-    def _response(self, node: Node) -> Symbol:
-        own = self.symbols.variable(node)
+    def _response(self, node: Node, lag: int = 0) -> Symbol:
+        own = self.symbols.variable(node, lag=lag)
         family = self.spec.family_at(node)
         return Symbol(own.base, own.below, "*") if family.cumulative or family.limits else own
 
@@ -212,7 +218,7 @@ class Variables:
 
     def _is_joint(self, block: CovarianceBlock | None) -> bool:
         """Whether a block is written as one multivariate normal. A larger matrix would not fit, nor would a loop."""
-        if block and self._varies(block):
+        if block and (self._varies(block) or self._is_scaled(block)):
             return False
         if block is None or self.symbols.covariances(block) or self.cells.adjusted(block):
             return block is not None
@@ -221,12 +227,22 @@ class Variables:
     def _varies(self, block: CovarianceBlock) -> bool:
         return not self.spec.varying.keys().isdisjoint(block.pairs.values())
 
+    def _is_scaled(self, block: CovarianceBlock) -> bool:
+        return any(self.system[node].log_variance_parts for node in block.nodes)
+
     def _block(self, block: CovarianceBlock) -> Iterator[Line]:
         symbols, nodes = self.symbols, block.nodes
         if self._varies(block):
             for pair, index in block.pairs.items():
                 moderated, row = self.spec.varying.get(index), self.spec.rows[index]
                 value = own_value(symbols, index) if moderated else correlation(symbols, index, row)
+                yield Line(tex.applied("Cor", *map(self._residual, pair)), f"= {value}")
+        elif self._is_scaled(block) and not self.cells.matrix_of(block):
+            for pair, index in block.pairs.items():
+                value = symbols.value(index)
+                sds = [symbols.value(self.system[one].variance) for one in pair if not self.system[one].log_variance]
+                is_covariance = index in block.direct or not self.spec.rows[index].free
+                value = f"{value} / ({tex.product(sds)})" if is_covariance and sds else value
                 yield Line(tex.applied("Cor", *map(self._residual, pair)), f"= {value}")
         elif self._is_joint(block):
             if whole := symbols.covariances(block):

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from semstan.arrays import Flags
+from semstan.data.clock import NUMBERS, Clock
+from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.inference.posterior import Change
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import BETWEEN, Spec
 from semstan.output.manuscript.style import Style, in_clusters
 from semstan.output.manuscript.text import literal, series, some
+from semstan.output.occasions import SeriesSizes
 from semstan.output.summary import missing_values
 from semstan.output.survey import effects_range
 from semstan.results.design_effects import design_figures
@@ -37,6 +40,8 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     cases += in_clusters(spec, dataset, style)
     dropped = series(f"{count:,} for {literal(REASONS.get(why, why))}" for why, count in dataset.dropped.items())
     yield f"The analysis used {cases}{f', after excluding {dropped}' if dropped else ''}."
+    if spec.has_lags and dataset.clock is not None:
+        yield from _occasions(dataset, dataset.clock, fit.options.time_step is not None)
     if fit.options.is_survey:
         yield from _design(fit)
     if fit.frames > 1:
@@ -46,6 +51,14 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
         yield from _missing(spec, style, missing)
     elif not missing.any() and fit.frames == 1:
         yield f"No values were missing{' in those cases' if dropped else ''}."
+
+
+def _occasions(dataset: Dataset, clock: Clock, is_rounded: bool) -> Iterator[str]:
+    sizes = SeriesSizes.of(dataset)
+    step = f", {clock.step_text} apart" if clock.unit != NUMBERS or clock.step != 1 else ""
+    yield f"They formed {sizes.text}{step}{', with each time moved to the nearest occasion' if is_rounded else ''}."
+    if sizes.skipped:
+        yield f"Skipped occasions, {sizes.skipped_text}, were treated as missing at random."
 
 
 def _design(fit: Fitted) -> Iterator[str]:

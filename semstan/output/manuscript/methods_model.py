@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from semstan.errors import counted
 from semstan.inference.posterior import Change
+from semstan.ir.dynamics import lagged_in
 from semstan.ir.grouping import grouped
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Row, Spec
@@ -35,7 +36,7 @@ def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     sizes += [counted(len(items), "observed indicator")] if items else []
     verb = "specified" if fit.posterior.prior_only or has_changed(fit.posterior, Change.LIKELIHOOD) else "fitted"
     names = spec.user_groups
-    kind = _levels(spec) + _kind(fit, rows)
+    kind = _levels(spec) + ("dynamic structural equation model" if spec.has_lags else _kind(fit, rows))
     groups = f" in {counted(len(names), 'group')} ({some(map(style.name, names))})," if names else ""
     yield f"We {verb} a Bayesian {kind}{groups} with {series([*sizes, counted(spec.n_parameters, 'free parameter')])}."
     if ways := dict.fromkeys(_scale(fit, rows, factor) for factor in factors):
@@ -43,6 +44,7 @@ def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     yield rotation_sentence(spec, style)
     yield from _families(spec, style, items)
     yield from _terms(style, rows)
+    yield from _dynamics(spec, style)
     yield from class_sentences(fit, style)
     if spec.user_groups:
         yield from _equalities(fit, rows)
@@ -120,14 +122,26 @@ def _families(spec: Spec, style: Style, items: set[str]) -> Iterator[str]:
 def _terms(style: Style, rows: list[Row]) -> Iterator[str]:
     products = (row for row in rows if row.op == "~" and row.factors[1:] and not row.knots)
     terms = {
-        "random coefficients": [style.row(row) for row in rows if row.random],
-        "product terms": [" × ".join(map(style.name, row.factors)) for row in products],
+        "random coefficients": [style.row(row) for row in rows if row.random and row.is_coefficient],
+        "random residual variances on the log scale": [style.name(r.lhs) for r in rows if r.random and r.is_variance],
+        "product terms": [" × ".join(style.factors(row)) for row in products],
         "moderated parameters": [style.row(row).replace(", by ", " by ") for row in rows if row.moderation],
         "parameters fixed at each case's own values": [style.name(row.column) for row in rows if row.column],
         "penalized splines": [style.name(row.factors[0]) for row in rows if row.is_smooth],
     }
     if present := [f"{name} ({some(dict.fromkeys(own))})" for name, own in terms.items() if own]:
         yield f"The model included {series(present)}."
+
+
+def _dynamics(spec: Spec, style: Style) -> Iterator[str]:
+    rows = [row for row in spec.rows if not row.hidden and not row.is_zero]
+    if not (lagged := dict.fromkeys(node.name for row in rows for node in lagged_in(row))):
+        return
+    longest = max(lag for row in rows for lag in row.lags)
+    order = f"up to {longest} occasions" if longest > 1 else "one occasion"
+    yield f"We lagged {some(map(style.name, lagged))} by {order}, and began each series at its stationary distribution."
+    if split := [name for name in lagged if spec.is_split(name)]:
+        yield f"We centered the lagged {some(map(style.name, split))} on latent cluster means."
 
 
 def _equalities(fit: Fitted, rows: list[Row]) -> Iterator[str]:

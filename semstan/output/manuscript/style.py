@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from math import isnan
 from typing import Any
 
@@ -62,7 +63,14 @@ class Style:
             return f"{self.parameter(lhs, op, rhs.split(':'))}{scale}, by {' × '.join(map(self.name, moderation.by))}"
         if row.is_smooth:
             return f"{self.name(row.factors[0])} → {self.name(row.lhs)}, {SD} of the smooth"
+        if row.lags:
+            return f"{' × '.join(self.factors(row))} → {self.name(row.lhs)}"
         return self.parameter(row.lhs, row.op, row.factor_texts())
+
+    def factors(self, row: Row) -> list[str]:
+        """Of a product, or of a lagged term."""
+        pairs = zip_longest(row.factors, row.lags)
+        return [self.name(name) + (f" ({italic('t')} − {lag})" if lag else "") for name, lag in pairs]
 
     def place(self, group: str, level: str, latent_class: int = 0) -> str:
         """The spanner over the lines of a group, a class, a level, or several of those."""
