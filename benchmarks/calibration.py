@@ -92,6 +92,27 @@ CASES = {
         design={"cluster_size": [5, 8]},
         priors={"s ~~ s": "gamma(6, 15)[sd]"},
     ),
+    "dynamic": Case(
+        "",
+        'level: within; y ~ rv("phi")*lag(y); y ~~ rv("v")*y; level: between; y ~ w; phi ~~ phi; v ~~ v',
+        15,
+        "regressions intercepts residual_sd",
+        design={"cluster_size": [10, 16], "missing_rate": {"time": 0.15}},
+        priors={
+            "phi ~1": "normal(0.3, 0.15)",
+            "v ~1": "normal(0, 0.5)",
+            "phi ~~ phi": "gamma(6, 40)[sd]",
+            "v ~~ v": "gamma(6, 15)[sd]",
+        },
+    ),
+    "dynamic factor": Case(
+        "",
+        "f =~ y1 + y2; f ~ lag(f)",
+        60,
+        "loadings intercepts residual_sd latent_sd",
+        design={"missing_rate": 0.15},
+        priors={"f ~ lag(f)": "normal(0.4, 0.2)"},
+    ),
     "ordinal": Case(
         "integrated out on a grid",
         "f =~ u1 + u2 + u3 + u4; u1 + u2 | t1; u3 + u4 | t1 + t2",

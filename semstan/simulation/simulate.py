@@ -10,7 +10,7 @@ from semstan.api.reading import ModelText
 from semstan.arrays import Floats
 from semstan.data.lagged_covariates import with_lagged_covariates
 from semstan.errors import SemstanError, whole
-from semstan.ir.table import Spec
+from semstan.ir.table import Node, Spec
 from semstan.numerics.generation import generate
 from semstan.results import quantities
 from semstan.results.checks.new_rows import with_categories
@@ -62,9 +62,10 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
     given, dataset = design.draw(rng)
     full, (dataset,) = with_lagged_covariates(spec, (dataset,))
     values = np.append(values, [row.value or 0.0 for row in full.rows[len(spec.rows) :]])
+    filled = {Node(name): dataset.column(name) for name in full.outcomes if not spec.parts(name)}
     try:
         with np.errstate(over="ignore"):
-            generated = generate(full, values, dataset, rng)
+            generated = generate(full, values, dataset, rng, filled)
     except np.linalg.LinAlgError:
         raise SemstanError("With these values a feedback loop has no solution: its effects multiply to 1.") from None
     columns = {name: _as_reported(spec, name, column) for name, column in generated.columns.items() if spec.parts(name)}
@@ -79,7 +80,9 @@ def draw_frame(design: Design, values: Floats, rng: np.random.Generator, latents
     skipped = missingness.pop(design.population.options.time or "", None)
     for name, missing in missingness.items():
         frame[name] = frame[name].mask(missing)
-    return frame if skipped is None else frame[~skipped]
+    if skipped is None:
+        return frame
+    return frame[~skipped] if design.counts is None else frame[~skipped].reset_index(drop=True)
 
 
 def _as_reported(spec: Spec, name: str, column: Floats) -> Any:

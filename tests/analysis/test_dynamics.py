@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from semstan import SemstanError
+from semstan import SemstanError, simulate
 from semstan.analysis.identification.diagnosis import is_identified
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.signs import reflections
@@ -12,6 +12,7 @@ from semstan.api.reading import read_problem
 from semstan.ir.shared import shared
 from semstan.language.build import build_spec
 from semstan.language.options import checked
+from semstan.simulation.experiment import Scenario
 
 NINE = """
 level: within
@@ -156,6 +157,27 @@ def test_units_and_origins_move_no_start_in_its_prior(diary, text):
     assert after == pytest.approx(before, abs=0.01)
 
 
+def test_one_explosive_person_sets_no_start(diary):
+    wild = diary.assign(y=diary["y"] + (diary["id"] == 0) * 1.2 ** (diary["t"] % 60))
+    text = two('y ~ rv("phi")*lag(y); y ~~ rv("v")*y')
+    before, after = ({name: start for name, (start, _) in analysed(text, data).items()} for data in (diary, wild))
+    assert after == pytest.approx(before, abs=0.3)
+
+
 def test_a_lag_needs_time(diary):
     with pytest.raises(SemstanError, match=r"lag\(\) needs time="):
         read_problem("y ~ lag(y)", diary, {})
+
+
+def test_a_simulation_keeps_its_covariates_and_skips_occasions():
+    data = simulate("y ~ 0.5*lag(y) + 0.4*x + 0.3*lag(x)", 1500, missing_rate={"time": 0.2}, seed=1)
+    assert len(data) == pytest.approx(1200, abs=70)
+    whole = data.set_index("time").reindex(range(1, 1501))
+    table = pd.concat([whole["y"], whole["y"].shift(), whole["x"], whole["x"].shift()], axis=1).dropna().to_numpy()
+    assert np.linalg.lstsq(table[:, 1:], table[:, 0])[0] == pytest.approx([0.5, 0.4, 0.3], abs=0.13)
+
+
+def test_a_study_frees_lags_and_residuals_but_not_a_common_factor_s_loadings():
+    text = two('y ~~ 2*y; residual(y) ~ 0.6*lag(residual(y)); f =~ 1*y + -1*z; f ~~ rv("c")*f', "y ~~ y")
+    fitted = Scenario.of(text, 5, False, cluster_size=5).fitted.splitlines()
+    assert fitted[1:4] == ["y ~~ y", "residual(y) ~ lag(residual(y))", "f =~ 1*y + -1*z"]

@@ -87,6 +87,9 @@ def _autocorrelation(moments: LevelMoments, dataset: Dataset | None, lag: int) -
         return np.zeros((len(names), len(names)))
     means = dataset.unit_means(2) if dataset.clusters else np.array([own.mean for own in dataset.sample.groups])
     values = (dataset.values - means[dataset.series])[:, [dataset.names.index(name) for name in names]]
+    if dataset.clusters:  # so that each series counts alike, however much it varies
+        spread = np.sqrt([dataset.clusters[0].means(column**2) for column in values.T]).T[dataset.series]
+        values = values / np.where(spread > 0, spread, 1.0)
     before, after = (values[rows] for rows in dataset.lagged_rows(lag, moments.group))
     seen_before, seen_after, before, after = ~np.isnan(before), ~np.isnan(after), *map(np.nan_to_num, (before, after))
     sizes = np.sqrt((after.T**2 @ seen_before) * (seen_after.T @ before**2))

@@ -13,6 +13,7 @@ from semstan.analysis.starts.latents import place_latents
 from semstan.analysis.starts.locations import estimate_locations, with_rising_thresholds
 from semstan.analysis.starts.moments import LevelMoments, standardized_moments
 from semstan.analysis.starts.restrictions import Restrictions
+from semstan.analysis.starts.typical_series import follow_median_cluster
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
@@ -34,6 +35,8 @@ def start_values(spec: Spec, dataset: Dataset | None) -> Floats:
     scales = variable_scales(spec, dataset)
     restrictions = Restrictions(spec, row_units(spec, scales, predictor_scales(spec, dataset)))
     parts = standardized_moments(spec, dataset, scales)
+    if dataset is not None and any(row.random and (row.lags or row.is_variance) for row in spec.rows):
+        follow_median_cluster(parts, dataset)
     _shape_curves(spec, parts, restrictions.given)
     place_latents(spec, parts, restrictions)
     if spec.has_lags:
