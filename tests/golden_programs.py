@@ -1,5 +1,6 @@
 """The golden programs, by file name: a model of the zoo or a mixture, and options."""
 
+from level_zoo import level_model
 from mixture_zoo import mixture
 from zoo import zoo_model
 
@@ -18,9 +19,10 @@ PROGRAMS |= {
 }
 MIXTURES = {"growth_mixture": ("growth", {}), "latent_classes": ("answers", {})}
 MIXTURES |= {"growth_mixture_conditional": ("growth", {"form": "conditional"})}
-PROGRAMS |= MIXTURES
+LEVELS = {name: (name, {}) for name in ("three_factors", "three_level_slopes", "crossed")}
+PROGRAMS |= MIXTURES | LEVELS
 
 
 def golden_model(file):
     name, options = PROGRAMS[file]
-    return (mixture if file in MIXTURES else zoo_model)(name, **options)
+    return (mixture if file in MIXTURES else level_model if file in LEVELS else zoo_model)(name, **options)

@@ -130,7 +130,7 @@ class Problem:
         from_moments = any(dataset.from_moments for dataset in self.datasets)
         largest_sd = max(self.typical.scale.values())
         weighted = self.options.weights is not None
-        counts = {at: len(one.unit_ids(at)) for one in self.datasets[:1] for at in self.spec.cluster_levels}
+        counts = {at: len(one.unit_ids(at)) for one in self.datasets[:1] for at in self.spec.level_numbers}
         return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted, counts)
 
     @cached_property

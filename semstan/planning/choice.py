@@ -36,7 +36,7 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
         # A mixture that samples latents refuses weights.
         if structure.weighted and plan.classes == 1 and (plan.sampled or plan.method == "conditional"):
             plan = replace(plan, description=f"{plan.description} {UNWEIGHTED}", ignores_weights=True)
-        yield plan
+        yield replace(plan, crossed=True) if structure.spec.is_crossed else plan
 
 
 def _plans(structure: Structure, form: str) -> Iterator[Plan]:

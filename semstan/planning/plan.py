@@ -73,6 +73,7 @@ class Plan:
     # A weight is a power of a unit's integral, which no power of the integrand gives. So with sampled latents the
     # program has no weights, and its draws are moved to the weighted posterior afterwards.
     ignores_weights: bool = False
+    crossed: bool = False  # whether some levels don't nest, so that no units are independent
 
     @property
     def conditioned(self) -> tuple[Node, ...]:
@@ -100,7 +101,7 @@ class Plan:
     def __repr__(self) -> str:
         entries = {
             "method": self.method,
-            "independent units": "rows" if self.unit_level == 1 else "clusters",
+            "independent units": "none, since levels are crossed" if self.crossed else _units(self.unit_level),
             "integrated exactly": _names(self.exact),
             "pseudo-observations": "; ".join(_names(site.items) for site in self.sites if not site.uncensored),
             "by quadrature": _names(self.quadrature),
@@ -114,6 +115,10 @@ class Plan:
             if value
         ]
         return "\n".join([fill(self.description, 100), *lines])
+
+
+def _units(level: int) -> str:
+    return {1: "rows", 2: "clusters"}.get(level, f"clusters of level {level}")
 
 
 def _names(nodes: Sequence[Node]) -> str:

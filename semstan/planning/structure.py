@@ -25,7 +25,7 @@ class Structure:
 
     `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
     covariances were given, and `largest_sd` is that of the widest variable. `weighted` data have sampling weights.
-    `unit_counts` has the number of units of each level of clusters, if there are data.
+    `unit_counts` has the number of units of each level, if there are data.
     """
 
     def __init__(

@@ -60,3 +60,10 @@ def test_the_tuned_program_computes_the_likelihood(name):
     model = level_model(name)
     assert model.plan.method == "levels" and bool(model.plan.sampled) == model.spec.is_crossed
     assert_exact(model)
+
+
+@pytest.mark.parametrize("name", ["three_levels", "slope_of_slope", "skipped_level", "four_level_slopes"])
+def test_one_outcome_in_nested_levels_prints_as_a_multivariate_normal(name):
+    model = level_model(name)
+    assert "y1[first:last] ~ multi_normal(mu[first:last], Sigma);" in model.stan_code
+    assert_exact(model, model._problem.plain)

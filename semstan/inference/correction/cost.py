@@ -26,7 +26,7 @@ def grows_with_units(plan: Plan, structure: Structure) -> bool:
     """Whether a subsample could be cheaper. Sampled latents leave no mode, and complete normal data are summarized."""
     if plan.method == "moments":
         return bool(structure.incomplete or structure.nonnormal or structure.spec.categorical)
-    return plan.method != "intercepts" and not plan.sampled
+    return plan.method != "intercepts" and not (plan.sampled or plan.crossed)
 
 
 def share_of_cost(plan: Plan, structure: Structure, dataset: Dataset, share: float) -> float:

@@ -9,11 +9,11 @@ from semstan.planning.choice import plans
 from semstan.planning.plan import Method, Plan
 from semstan.planning.structure import Structure
 from semstan.stan.code import lines
-from semstan.stan.levels.likelihood import LevelsLikelihood
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
 from semstan.stan.likelihoods.direct.choice import textbook_writer
 from semstan.stan.likelihoods.grid import GridLikelihood
 from semstan.stan.likelihoods.intercepts import InterceptsLikelihood
+from semstan.stan.likelihoods.levels import LevelsLikelihood
 from semstan.stan.likelihoods.likelihood import Likelihood
 from semstan.stan.likelihoods.moderated import ModeratedLikelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood

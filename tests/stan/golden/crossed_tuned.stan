@@ -1,0 +1,309 @@
+// Written by semstan for this model:
+//   level: within
+//     y1 ~ x
+//   level: room
+//     y1 ~ c1
+//     y1 ~~ y1
+//   level: rater
+//     y1 ~ r1
+//     y1 ~~ y1
+// Each unit's effects are linear in standard normals. Those of rater are sampled, and given them
+// all others are integrated out exactly.
+functions {
+  // The number of entries in the lower triangle of an n x n matrix
+  int triangle(int n) {
+    return (n * (n + 1)) %/% 2;
+  }
+
+  // Turns standard normals into draws from the normal distribution of each unit's variables, once
+  // eliminate_normals has eliminated them all.
+  matrix back_substitute(matrix left, matrix raw) {
+    matrix[rows(raw), cols(raw)] drawn;
+    for (i in 1:cols(raw)) {
+      vector[rows(raw)] shift = left[, triangle(i) + 1];
+      vector[rows(raw)] pivot = 1 + left[, triangle(i + 1)];
+      for (j in 1:(i - 1)) {
+        shift += left[, triangle(i) + 1 + j] .* drawn[, j];
+      }
+      drawn[, i] = raw[, i] ./ sqrt(pivot) - shift ./ pivot;
+    }
+    return drawn;
+  }
+
+  // Gives the last `own` of the n variables of each unit's form a standard normal prior, and
+  // completes
+  // the square in them, which leaves the form of the others in front. This is Gaussian elimination
+  // for all units at once, on one long vector, whose segments are faster than ranges of columns.
+  matrix eliminate_normals(matrix forms, int n, int own) {
+    int units = rows(forms);
+    vector[units * cols(forms)] left = to_vector(forms);
+    for (done in 0:(own - 1)) {
+      int k = n - done;
+      vector[units * k] cross = segment(left, units * triangle(k) + 1, units * k);
+      vector[units] variance = inv(1 + segment(left, units * (triangle(k) + k) + 1, units));
+      for (i in 1:k) {
+        vector[units] ratio = segment(cross, units * (i - 1) + 1, units) .* variance;
+        left[(units * triangle(i - 1) + 1):(units * triangle(i))] -=
+            to_vector(rep_matrix(ratio, i)) .* head(cross, units * i);
+      }
+    }
+    return to_matrix(left, units, cols(forms));
+  }
+
+  // Each row of `flat` is an n x n covariance matrix, and `column_of` has the column of each entry.
+  // Gives their inverses in the same way, and in one more column their log determinants. This is
+  // the
+  // sweep operator, for all of them at once.
+  matrix invert_each(matrix flat, int n, array[] int column_of) {
+    int count = rows(flat);
+    matrix[count, n * n] swept = flat;
+    vector[count] log_det = rep_vector(0, count);
+    for (k in 1:n) {
+      matrix[count, n] column = swept[, (k * n - n + 1):(k * n)];
+      vector[count] pivot = column[, k];
+      log_det += log(pivot);
+      column[, k] = rep_vector(-1, count);
+      matrix[count, n] ratio = column ./ rep_matrix(pivot, n);
+      swept -= to_matrix(rep_matrix(to_vector(ratio), n), count, n * n) .* column[, column_of];
+      swept[, (k * n - n + 1):(k * n)] = ratio;
+      for (j in 1:n) {
+        swept[, j * n - n + k] = ratio[, j];
+      }
+    }
+    return append_col(-swept, log_det);
+  }
+
+  // The log determinant of the precision of the variables that eliminate_normals has eliminated,
+  // summed over the units
+  real log_pivots(matrix left, int n, int own) {
+    real total = 0;
+    for (k in (n - own + 1):n) {
+      total += sum(log(1 + left[, triangle(k + 1)]));
+    }
+    return total;
+  }
+
+  // The sums of consecutive runs of `terms`; run j ends at last[j]
+  vector sum_runs(vector terms, array[] int last) {
+    vector[size(last)] so_far = cumulative_sum(terms)[last];
+    return so_far - append_row(0, head(so_far, size(last) - 1));
+  }
+
+  // A matrix times x. Its rows are cut into pieces of one width, of which those of row j end at
+  // last[j], and `at` has each entry's column. Without `at` the entries are those of a dense
+  // matrix.
+  vector sparse_times(vector entries, array[] int at, array[] int last, vector x) {
+    if (size(at) == 0) {
+      return to_matrix(entries, size(last), rows(x)) * x;
+    }
+    int pieces = last[size(last)];
+    int width = size(at) %/% pieces;
+    vector[pieces] sums = to_matrix(entries .* x[at], pieces, width) * rep_vector(1, width);
+    if (pieces == size(last)) {
+      return sums;
+    }
+    return sum_runs(sums, last);
+  }
+
+  // The transpose of `coefficients` times the precision matrix of each pattern, one below the
+  // other.
+  // `precisions` has the first column of every pattern's matrix, then the second, and so on.
+  matrix times_precisions(matrix coefficients, matrix precisions) {
+    int n = rows(precisions);
+    return to_matrix(coefficients' * precisions, cols(coefficients) * (cols(precisions) %/% n), n);
+  }
+
+  // What normal outcomes say about n standard normals v of each unit. A unit's row is the lower
+  // triangle of a form, row by row, such that v adds [1, v] * form * [1, v]' to -2 * the log
+  // density.
+  // `loadings` has, for each v in turn, its effects on the outcomes through each column of a
+  // design.
+  // `weighted` is the result of times_precisions for the table.
+  matrix unit_forms(matrix loadings, int n, matrix precisions, matrix weighted,
+      vector gram, array[] int gram_at, array[] int gram_last,
+      vector cross, array[] int cross_at, array[] int cross_last) {
+    int design = cols(loadings) %/% n;
+    int pairs = design * design * (cols(precisions) %/% rows(precisions));
+    matrix[size(gram_last), triangle(n + 1)] forms =
+        rep_matrix(0, size(gram_last), triangle(n + 1));
+    matrix[rows(weighted) * design, n] with_table =
+        to_matrix(weighted * loadings, rows(weighted) * design, n);
+    for (i in 1:n) {
+      matrix[rows(loadings), design] own = loadings[, (i * design - design + 1):(i * design)];
+      matrix[pairs, n] with_own = to_matrix(times_precisions(own, precisions) * loadings, pairs, n);
+      forms[, triangle(i) + 1] = sparse_times(cross, cross_at, cross_last, with_table[, i]);
+      for (j in 1:i) {
+        forms[, triangle(i) + 1 + j] = sparse_times(gram, gram_at, gram_last, with_own[, j]);
+      }
+    }
+    return forms;
+  }
+}
+data {
+  int<lower=1> J;  // units of room
+  int<lower=1> J_3;  // units of rater
+  // The outcomes of within: y1
+  matrix[7, 7] basis_1;  // takes coefficients to those of orthonormal columns
+  int<lower=1> P_1;  // missingness patterns
+  array[1] int column_of_1;  // for the entries of a covariance matrix
+  vector[P_1] count_1;  // each pattern's rows
+  // Over each unit's pseudo-rows, the sums of what its effects multiply: times themselves, and
+  // times the table
+  int<lower=0> gram_1_3_size;
+  int<lower=0> gram_1_3_stored;
+  int<lower=1> gram_1_3_rows;
+  vector[gram_1_3_size] gram_1_3;
+  array[gram_1_3_stored] int gram_1_3_at;
+  array[gram_1_3_rows] int gram_1_3_last;
+  int<lower=0> cross_1_3_size;
+  int<lower=0> cross_1_3_stored;
+  int<lower=1> cross_1_3_rows;
+  vector[cross_1_3_size] cross_1_3;
+  array[cross_1_3_stored] int cross_1_3_at;
+  array[cross_1_3_rows] int cross_1_3_last;
+  int<lower=1> width_1;  // columns of the table, with those of each sampled unit
+  // Each pattern's cross-product of those columns, as sparse_times takes a matrix
+  int<lower=0> squares_1_size;
+  int<lower=0> squares_1_stored;
+  int<lower=1> squares_1_rows;
+  vector[squares_1_size] squares_1;
+  array[squares_1_stored] int squares_1_at;
+  array[squares_1_rows] int squares_1_last;
+  // Over each unit's rows, the sums of what its effects multiply: times themselves, and times the
+  // table
+  int<lower=0> gram_1_size;
+  int<lower=0> gram_1_stored;
+  int<lower=1> gram_1_rows;
+  vector[gram_1_size] gram_1;
+  array[gram_1_stored] int gram_1_at;
+  array[gram_1_rows] int gram_1_last;
+  int<lower=0> cross_1_size;
+  int<lower=0> cross_1_stored;
+  int<lower=1> cross_1_rows;
+  vector[cross_1_size] cross_1;
+  array[cross_1_stored] int cross_1_at;
+  array[cross_1_rows] int cross_1_last;
+
+  // Numbers that fit the priors and the sampler to the data's scale
+  vector[3] beta_prior_sd;
+  vector[1] nu_prior_mean;
+  vector[1] nu_prior_sd;
+  vector[3] psi_prior_sd;
+  vector<lower=0>[3] psi_softplus_scale;  // where the softplus turns linear
+  vector<lower=0>[3] psi_sharpness;  // more data bend it more sharply
+  matrix[3, 3] beta_basis;
+  real mean_x;
+  real mean_c1;
+  real mean_r1;
+}
+parameters {
+  // Regression coefficients: [1] y1 ~ x [within], [2] y1 ~ c1 [room], [3] y1 ~ r1 [rater]
+  vector[3] beta_orthogonal;
+  vector[1] nu_centred;  // Intercepts: [1] y1 ~1 [rater]
+  // Residual SDs, before the softplus that gives psi: [1] y1 ~~ y1 [within], [2] y1 ~~ y1 [room],
+  // [3] y1 ~~ y1 [rater]
+  vector[3] psi_raw;
+  matrix[J_3, 1] raw_3;  // the effects of rater, roughly standard normal in the posterior
+}
+transformed parameters {
+  // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
+  vector<lower=0>[3] psi = psi_softplus_scale .* log1p_exp(psi_sharpness .* psi_raw);
+  // Coefficients are sampled as those of centred, orthogonalized predictors, where one prior suits
+  // any data.
+  vector[3] beta = beta_basis * beta_orthogonal;
+
+  // Intercepts are sampled at the predictors' means, where they hardly depend on the slopes, and
+  // are moved back here.
+  real y1_within_shift = mean_x * beta[1];
+  real y1_room_shift = mean_c1 * beta[2];
+  vector[1] nu = nu_centred - [y1_within_shift + y1_room_shift + mean_r1 * beta[3]]';
+}
+model {
+  // Priors
+  beta_orthogonal ~ normal(0, beta_prior_sd);
+  nu_centred ~ normal(nu_prior_mean, nu_prior_sd);
+  psi ~ normal(0, psi_prior_sd);
+  target += sum(log_inv_logit(psi_sharpness .* psi_raw));  // the softplus's Jacobian
+
+  // Level 3: rater
+  matrix[1, 1] Sigma_3 = diag_matrix(square(psi[3:3]));  // the implied covariance
+  vector[1] mu_3 = nu;  // the implied means
+  // Slopes. Columns: r1
+  matrix[1, 1] Pi_3 = [
+      [beta[3]]];  // y1
+  // The reduced form of y1. Its columns multiply 1, r1, and then the standard normals of the units.
+  matrix[1, 3] reduced_3 = rep_matrix(0, 1, 3);
+  reduced_3[, 1] = mu_3;
+  reduced_3[, 2:2] = Pi_3;
+  reduced_3[, 3:3] = diag_matrix(psi[3:3]);
+
+  // Level 2: room
+  matrix[1, 1] Sigma_2 = diag_matrix(square(psi[2:2]));  // the implied covariance
+  vector[1] mu_2 = rep_vector(0, 1);  // the implied means
+  // Slopes. Columns: c1
+  matrix[1, 1] Pi_2 = [
+      [beta[2]]];  // y1
+  // The reduced form of y1. Its columns multiply 1, c1, and then the standard normals of the units.
+  matrix[1, 3] reduced_2 = rep_matrix(0, 1, 3);
+  reduced_2[, 1] = mu_2;
+  reduced_2[, 2:2] = Pi_2;
+  reduced_2[, 3:3] = diag_matrix(psi[2:2]);
+
+  // Level 1: within
+  matrix[1, 1] Sigma_1 = diag_matrix(square(psi[1:1]));  // the implied covariance
+  vector[1] mu_1 = rep_vector(0, 1);  // the implied means
+  // Slopes. Columns: x
+  matrix[1, 1] Pi_1 = [
+      [beta[1]]];  // y1
+  // Slopes. Columns: the cluster's y1, the cluster's y1
+  matrix[1, 2] Delta_1 = [
+      [1, 1]];  // y1
+  // The reduced form of y1. Its columns multiply 1, x, c1, r1, and then the standard normals of the
+  // units.
+  matrix[1, 6] reduced_1 = rep_matrix(0, 1, 6);
+  reduced_1[, 1] = mu_1;
+  reduced_1[, 2:2] = Pi_1;
+  reduced_1[, {1, 3, 5}] += Delta_1[, 1:1] * reduced_2[1:1];  // the effects of room
+  reduced_1[, {1, 4, 6}] += Delta_1[, 2:2] * reduced_3[1:1];  // the effects of rater
+
+  // The residuals of y1 are linear in the data and the standard normals. Each pattern has their
+  // covariance matrix as one row.
+  matrix[1, 7] coefficients_1 = append_col(-identity_matrix(1), reduced_1) * basis_1;
+  matrix[P_1, 1] covariances_1 = rep_matrix(to_row_vector(Sigma_1), P_1);
+  matrix[P_1, 2] inverses_1 = invert_each(covariances_1, 1, column_of_1);
+  target += -0.5 * dot_product(count_1, inverses_1[, 2]);
+  matrix[1, P_1 * 1] precisions_1 = to_matrix(inverses_1[, 1:1], P_1 * 1, 1)';
+
+  // A normal approximation to the posterior of rater, from pseudo-rows without the other levels'
+  // effects. The pivots give the Jacobian.
+  matrix[1, 5] of_data_1_3 = coefficients_1[, 1:5];
+  matrix[5 * P_1, 1] weighted_1_3 = times_precisions(of_data_1_3, precisions_1);
+  matrix[1, 1] loadings_1_3 = coefficients_1[, 7:7];
+  matrix[J_3, 3] form_1_3 = unit_forms(loadings_1_3, 1, precisions_1, weighted_1_3, gram_1_3,
+      gram_1_3_at, gram_1_3_last, cross_1_3, cross_1_3_at, cross_1_3_last);
+  matrix[J_3, 3] left_3 = eliminate_normals(form_1_3, 1, 1);
+  target += -0.5 * log_pivots(left_3, 1, 1);
+  matrix[J_3, 1] z_3 = back_substitute(left_3, raw_3);
+  target += -0.5 * dot_self(to_vector(z_3));
+
+  matrix[1, width_1] of_table_1 = append_col(coefficients_1[, 1:5],
+      to_matrix(to_matrix(coefficients_1[, 7:7], 1, 1) * z_3', 1, 1 * J_3));
+  matrix[width_1 * P_1, 1] weighted_1 = times_precisions(of_table_1, precisions_1);
+  for (k in 1:1) {
+    vector[width_1] own = of_table_1[k]';
+    // As an error SD nears 0, huge terms cancel below. 1e-10 is more than their rounding error and
+    // too little to matter, so with it rounding can only lower the density, and makes no false
+    // peak.
+    target += -0.5 * (1 + 1e-10) * dot_product(weighted_1[, k],
+        sparse_times(squares_1, squares_1_at, squares_1_last, own));
+  }
+
+  // For each unit of room, the rest of -2 * the log density is a quadratic form in its standard
+  // normals. Integrate out its own.
+  matrix[1, 1] loadings_1 = coefficients_1[, 6:6];
+  matrix[J, 3] form_1 = unit_forms(loadings_1, 1, precisions_1, weighted_1, gram_1, gram_1_at,
+      gram_1_last, cross_1, cross_1_at, cross_1_last);
+  matrix[J, 3] left_2 = eliminate_normals(form_1, 1, 1);
+  target += -0.5 * log_pivots(left_2, 1, 1);
+  target += -0.5 * sum(left_2[, 1]);
+}
