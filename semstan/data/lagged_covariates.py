@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from semstan.arrays import Floats
-from semstan.data.covariates import add_cluster_means, mean_name
+from semstan.data.covariates import NEGLIGIBLE, add_cluster_means, mean_name
 from semstan.data.dataset import Dataset
 from semstan.data.sample import correlation_of
 from semstan.errors import SemstanError
@@ -67,11 +67,17 @@ def with_lagged_covariates(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[S
     others = tuple(name for name in level.covariates if name not in names)
     spec = spec.with_level(ROW_LEVEL, outcomes=(*level.outcomes, *names), covariates=others)
     if spec.multilevel:
-        means = (mean_name(spec, name, BETWEEN) for name in names)
+        means = (mean_name(spec, name, BETWEEN) for name in names if _has_cluster_means(first, name))
         spec = spec.with_level(BETWEEN, covariates=(*spec.level(BETWEEN).covariates, *means))
     note = f"Where unknown, as before a series or at a skipped occasion, an autoregression fills in {', '.join(names)}."
     datasets = tuple(replace(add_cluster_means(spec, one), notes=(*one.notes, note)) for one in datasets)
     return with_hidden_rows(spec, rows), datasets
+
+
+def _has_cluster_means(dataset: Dataset, name: str) -> bool:
+    """Whether they differ, as they don't for a schedule that all share, or after centring on them."""
+    place = dataset.names.index(name)
+    return bool(dataset.clusters) and dataset.level_sample(BETWEEN).sd[place] > NEGLIGIBLE * dataset.sample.sd[place]
 
 
 def _autoregressions(spec: Spec, dataset: Dataset, names: Sequence[str], group: int) -> Iterator[Row]:
@@ -90,7 +96,7 @@ def _autoregressions(spec: Spec, dataset: Dataset, names: Sequence[str], group: 
         sds.append(max(noise, LEAST_NOISE * sd))
         yield replace(lag_row(name, group), value=slope)
         yield Row(name, "~~", name, group, value=sds[-1] ** 2)
-        if spec.multilevel:
+        if _has_cluster_means(dataset, name):
             yield Row(name, "~", mean_name(spec, name, BETWEEN), group, value=round(1 - slope, 2))
             yield Row(name, "~1", "", group, value=0.0)
         else:

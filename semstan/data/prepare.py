@@ -155,6 +155,8 @@ class _Rows:
             return np.zeros(len(missing), bool)
         keep, notes = self.keep, list(self.notes)
         has_outcome = ~missing[:, [name in self.spec.outcomes for name in self.spec.observed]].all(axis=1)
+        if has_outcome.all():
+            return has_outcome
         timed = ~np.isnan(self.source.times.numbers[self.source.rows])
         self.keep = keep & has_outcome
         trends = self.dataset().trends if self.keep.any() else {}

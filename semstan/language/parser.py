@@ -211,6 +211,10 @@ def _out_of_place(span: Span, before: list[Span], kind: str) -> SemstanError:
     found, previous = _text(span), _text(before[-1]) if before else ";"
     if found in _QUOTES:
         return SemstanError(f"This quote ({found}) is never closed.", span)
+    if found == "&":
+        return SemstanError(
+            f"'&' cannot stand here. A lag is written as in lag({previous}), or lag({previous}, 2).", span
+        )
     if found == "=":
         return SemstanError(
             "'=' is not an operator. Use =~ for a factor, ~ for a regression, := to define, == to equate.", span
