@@ -59,7 +59,7 @@ WITH_SERIES = {*ON_THE_DRAWS}
 
 # With more than two levels.
 WITH_LEVELS = {
-    *(WITH_CLASSES - OF_CLASSES - {"predict", "to_arviz"}),
+    *(WITH_CLASSES - OF_CLASSES),
     *("group_differences", "bayes_factor", "marginal_likelihood"),
 }
 INSTEAD_WITH_LEVELS = {

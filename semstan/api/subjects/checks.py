@@ -1,5 +1,6 @@
 """Checks of fit and of the priors, scores and predictions. `draws` is how many of the posterior's draws are used."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -57,11 +58,14 @@ class Checks(FitCore):
         sampler = self._sample_prior if prior else None
         return plot_predictive(self.fitted, listed("names", names), kind, sampler, group, prob, draws, seed)
 
-    def loo(self, draws: int | None = None) -> "Loo":
-        """Leave-one-out cross-validation by row, or by cluster, with every latent variable integrated out."""
+    def loo(self, draws: int | None = None, level: str | int | None = None) -> "Loo":
+        """Leave-one-out cross-validation, with every latent variable integrated out.
+
+        A unit of `level` is predicted from all others: by default of the outermost, and a row if levels are crossed.
+        """
         from semstan.results.checks.loo import loo
 
-        return loo(self.fitted, draws)
+        return loo(self.fitted, draws, level)
 
     def sensitivity(self, draws: int | None = None) -> pd.DataFrame:
         """How far each posterior moves as the priors or the likelihood gain weight."""
@@ -92,7 +96,7 @@ class Checks(FitCore):
         self,
         data: Any,
         outcomes: Names = None,
-        clusters: str = "fitted",
+        clusters: str | Mapping[Any, str] = "fitted",
         prob: float = 0.95,
         draws: int | None = None,
         seed: int | None = None,

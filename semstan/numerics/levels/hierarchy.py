@@ -204,3 +204,11 @@ def hierarchies(
     for group, rows in enumerate(split_rows(dataset.group)):
         if len(rows):
             yield Hierarchy(structure_of(spec, group), dataset, rows, asked or {}, sufficient, scored, masked)
+
+
+def is_normal(spec: Spec, dataset: Dataset) -> bool:
+    """Whether all unknowns are jointly normal, given the parameters and these data."""
+    try:
+        return not any(hierarchy.leaves for hierarchy in hierarchies(spec, dataset))
+    except SemstanError:
+        return False

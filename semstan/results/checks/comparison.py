@@ -13,27 +13,30 @@ from arviz_stats import compare as arviz_compare
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
+from semstan.inference.posterior import Change
 from semstan.ir.families import predicting_values
-from semstan.ir.table import Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import OBSERVATION, Loo, loo
 from semstan.results.checks.survey import validation
-from semstan.results.checks.units import own_outcomes, with_outcomes
+from semstan.results.checks.units import chosen_level, own_outcomes, unit_name, with_outcomes
+from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 
 COLUMNS = ["elpd_diff", "dse", "weight", "elpd", "se", "p", "p_worse", "diag_diff"]
 
 
-def comparison(by_name: Mapping[str, Fitted]) -> pd.DataFrame:
+def comparison(by_name: Mapping[str, Fitted], level: str | int | None = None) -> pd.DataFrame:
     """The table of `semstan.compare`."""
     for fit in by_name.values():
         require_posterior(fit, "a comparison")
         require_rows(fit, "a comparison by cross-validation")
     first = next(iter(by_name))
-    orders = {name: _matching_units(first, by_name[first], name, fit) for name, fit in by_name.items()}
-    results = {name: loo(fit, None) for name, fit in by_name.items()}
-    for name in (name for name, result in results.items() if result.unit == OBSERVATION):
+    orders = {name: _matching_units(first, by_name[first], name, fit, level) for name, fit in by_name.items()}
+    results = {name: loo(fit, None, level) for name, fit in by_name.items()}
+    edited = (name for name, fit in by_name.items() if has_changed(fit.posterior, Change.LIKELIHOOD))
+    for name in (name for name in edited if results[name].unit == OBSERVATION):
         raise SemstanError(
             f"{name} ran an edited likelihood, and its log_lik can't be matched with the other fits' rows. That takes "
             "one element for each row of complete data, without groups, levels or sampled latents."
@@ -68,21 +71,38 @@ def different_data(first_name: str, name: str, reason: str) -> SemstanError:
     return SemstanError(f"{first_name} and {name} cannot be compared, since they predict different data: {reason}")
 
 
-def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted) -> Ints:
+def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted, level: str | int | None) -> Ints:
     """For each unit of the first fit, its place in the other."""
-    level = first.spec.top_level
-    if set(own_outcomes(first.spec)) == set(own_outcomes(fit.spec)) and level != fit.spec.top_level:
-        raise different_data(first_name, name, "one leaves out rows, and the other whole clusters.")
+    ours, theirs = _level_of(first_name, first, level), _level_of(name, fit, level)
+    advice = ' Give a level that both have, such as level="within".'
+    if set(own_outcomes(first.spec)) == set(own_outcomes(fit.spec)) and (ours == ROW_LEVEL) != (theirs == ROW_LEVEL):
+        raise different_data(first_name, name, f"one leaves out rows, and the other whole clusters.{advice}")
     rows = matching_rows(first_name, first, name, fit)
+    if odd := sorted(_left_out(first.spec, ours) ^ _left_out(fit.spec, theirs)):
+        raise different_data(
+            first_name, name, f"only one leaves out {', '.join(odd)} with a {unit_name(fit.spec, theirs)}."
+        )
     one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
     if not _same_design(one, other.take(rows)):
         raise different_data(first_name, name, "their weights, strata or PSUs differ.")
-    units, paired = one.unit(level), other.unit(level)[rows]
+    units, paired = one.unit(ours), other.unit(theirs)[rows]
     order = np.zeros(units.max() + 1, dtype=np.intp)
     order[units] = paired
     if (order[units] != paired).any() or paired.max() != units.max():
-        raise different_data(first_name, name, "their clusters differ.")
+        raise different_data(first_name, name, f"their clusters differ.{advice}")
     return order
+
+
+def _level_of(name: str, fit: Fitted, level: str | int | None) -> int:
+    try:
+        return chosen_level(fit, level)
+    except SemstanError as error:
+        raise SemstanError(f"{name} cannot be compared by that level. {error}") from None
+
+
+def _left_out(spec: Spec, level: int) -> set[str]:
+    """The outcomes that go with a unit of this level."""
+    return {name for name in own_outcomes(spec) if spec.node(name).level in (level, *spec.levels_inside(level))}
 
 
 def _same_design(one: Dataset, other: Dataset) -> bool:

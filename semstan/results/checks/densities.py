@@ -9,13 +9,13 @@ import xarray as xr
 from semstan.analysis.priors.density import log_prior
 from semstan.errors import SemstanError, whole
 from semstan.ir.shared import shared
-from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import TOLERANCE
 from semstan.results.checks.survey.scope import OPTIONS
-from semstan.results.checks.units import batches, with_outcomes
+from semstan.results.checks.units import chosen_level, unit_densities, unit_name, with_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.inference_data import SAMPLE_DIMS, inference_data, plain_ids
+from semstan.results.quantities import unused
 
 MOST_CELLS = 2**27  # draws × units, which take a gigabyte
 GROUPS = ("log_likelihood", "log_prior")
@@ -60,8 +60,8 @@ def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
             "ArviZ would take the imputed frames' draws for one posterior. Use fit.loo() and fit.sensitivity(), which "
             "work frame by frame."
         )
-    spec, dataset = fit.spec, with_outcomes(fit.spec, fit.datasets[0])
-    ids, kept = dataset.unit_ids(spec.top_level), slice(None, None, whole("thin", thin))
+    spec, dataset, level = fit.spec, with_outcomes(fit.spec, fit.datasets[0]), chosen_level(fit, None)
+    ids, kept = dataset.unit_ids(level), slice(None, None, whole("thin", thin))
     values = fit.posterior.values[:, kept]
     if (count := values[..., 0].size) * len(ids) > MOST_CELLS:
         raise SemstanError(
@@ -69,10 +69,10 @@ def with_densities(fit: Fitted, thin: int) -> xr.DataTree:
             f"fit.to_arviz(thin={-(-fit.n_draws * len(ids) // MOST_CELLS) + 1}), or fit.loo(), which keeps none of it."
         )
     by_unit = np.empty((*values.shape[:2], len(ids)))
-    for _, units, part in batches(spec, dataset, 0, count):
-        by_unit[..., units] = pointwise(spec, values, part, TOLERANCE).value
+    for units, density, _ in unit_densities(spec, values.reshape(count, -1), dataset, level, TOLERANCE):
+        by_unit[..., units] = density.reshape(*values.shape[:2], -1)
     tree = inference_data(replace(fit, posterior=replace(fit.posterior, warmup_draws=None))).isel(draw=kept)
-    unit, like = "cluster" if spec.multilevel else "row", tree["posterior"]
+    unit, like = unused(unit_name(spec, level), [*SAMPLE_DIMS, "outcomes"]), tree["posterior"]
     coords = {name: like[name].values for name in SAMPLE_DIMS}
     likelihood = {"outcomes": ((*SAMPLE_DIMS, unit), by_unit)}
     tree["log_likelihood"] = xr.Dataset(likelihood, coords | {unit: plain_ids(ids)}, like.attrs)

@@ -46,7 +46,7 @@ def why_not_linear(spec: Spec) -> str | None:
     for name, family in spec.families.items():
         return f"the {'ordinal' if spec.family(name).ordinal else family} outcome {name}"
     if spec.multilevel:
-        return "two levels"
+        return "two levels" if len(spec.levels) == 2 else "more than two levels"
     if reason := why_not_constant(spec):
         return reason
     for group in range(spec.n_groups):

@@ -13,9 +13,8 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Change
-from semstan.ir.table import Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.cost import BUDGET, draw_cost
-from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import (
     affordable,
     draw_count,
@@ -28,7 +27,7 @@ from semstan.results.checks.draws import (
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
 from semstan.results.checks.survey import validation
-from semstan.results.checks.units import batches, with_outcomes
+from semstan.results.checks.units import chosen_level, unit_densities, unit_name, with_context, with_outcomes
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
@@ -42,7 +41,7 @@ EVEN = 1.0  # log weights within this range leave three quarters of the draws ef
 
 @dataclass(kw_only=True, repr=False)
 class Loo(ELPDDataLOO):
-    """ArviZ's result. `pointwise` has `elpd p pareto_k error` for each `unit`: a row, or a cluster.
+    """ArviZ's result. `pointwise` has `elpd p pareto_k error` for each `unit`: a row, or a cluster of some level.
 
     `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
     sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
@@ -58,7 +57,8 @@ class Loo(ELPDDataLOO):
     by_psu: bool = False
 
     def __str__(self) -> str:
-        k, units = self.pointwise["pareto_k"], counted(self.n_data_points, self.unit)
+        noun = self.unit if self.unit in ("row", "cluster", OBSERVATION) else "unit"  # a column's name has no plural
+        k, units = self.pointwise["pareto_k"], counted(self.n_data_points, noun)
         left = "PSU" if self.by_psu else self.unit
         lines = [
             f"Leave-one-{left}-out cross-validation of {units}, from {self.n_samples:,} draws.",
@@ -72,14 +72,14 @@ class Loo(ELPDDataLOO):
         if self.by_psu:
             return "\n".join([*lines, "  It is to first order, and has no Pareto k. The SE is that of the design."])
         if even := int(k.isna().sum()):
-            lines.append(f"  The weights of {counted(even, self.unit)} are nearly equal, and need no Pareto k.")
+            lines.append(f"  The weights of {counted(even, noun)} are nearly equal, and need no Pareto k.")
         if even == len(k):
             return "\n".join(lines)
         if not self.warning:
             return "\n".join([*lines, f"  Every Pareto k is below {self.good_k:.2f}."])
         worst = ", ".join(f"{name} ({value:.2f})" for name, value in k[k > self.good_k].nlargest(5).items())
         lines.append(
-            f"  Pareto k is above {self.good_k:.2f} for {counted(int((k > self.good_k).sum()), self.unit)}, so elpd "
+            f"  Pareto k is above {self.good_k:.2f} for {counted(int((k > self.good_k).sum()), noun)}, so elpd "
             f"may be too high. The most influential: {worst}."
         )
         if self.n_samples < USUAL_DRAWS:
@@ -89,18 +89,28 @@ class Loo(ELPDDataLOO):
         return "\n".join(lines)
 
 
-def loo(fit: Fitted, draws: int | None) -> Loo:
-    """By row, or by cluster in a multilevel model, with every latent variable integrated out in either form."""
+def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
+    """By the units of a level, each given all others, with every latent variable integrated out in either form."""
     require_posterior(fit, "cross-validation", FEWEST_DRAWS)
     require_rows(fit, "cross-validation")
+    spec, number = fit.spec, chosen_level(fit, level)
     if has_changed(fit.posterior, Change.LIKELIHOOD):
+        if level is not None:
+            refuse(
+                Change.LIKELIHOOD,
+                "Cross-validation by a chosen level",
+                "Without level=, it takes the program's log_lik.",
+            )
         return _from_log_lik(fit, draws)
-    spec = fit.spec
+    if fit.options.is_survey and number != spec.top_level:
+        raise SemstanError("Under a survey design whole PSUs are left out, and not rows of a cluster. Drop level=.")
     datasets = [with_outcomes(spec, dataset) for dataset in fit.datasets]
-    ids, *others = (dataset.unit_ids(spec.top_level) for dataset in datasets)
+    ids, *others = (dataset.unit_ids(number) for dataset in datasets)
     # Many units each move the posterior little, and then few draws will do.
     count = draw_count(draws, len(ids), 2e5 if why_not_linear(spec) else 2e6, USUAL_DRAWS, 4000)
-    count = affordable(spec, datasets[0], draws, count, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS)
+    count = affordable(
+        spec, datasets[0], draws, count, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS, scored=number == ROW_LEVEL
+    )
     enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
@@ -111,8 +121,10 @@ def loo(fit: Fitted, draws: int | None) -> Loo:
         min(count, len(frames[0])),
         len(ids) > MANY_UNITS or draw_cost(spec, datasets[0]) * USUAL_DRAWS > BUDGET,
     )
-    each = [_by_unit(fit, *frame, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)]
-    return _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", count)
+    each = [
+        _by_unit(fit, *frame, number, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)
+    ]
+    return _pooled(np.array(each), ids, unit_name(spec, number), count)
 
 
 def _by_design(fit: Fitted, datasets: list[Dataset], draws: int | None) -> Loo:
@@ -176,34 +188,35 @@ def _pooled(each: Floats, ids: pd.Index, unit: str, count: int) -> Loo:
     )
 
 
-def _by_unit(fit: Fitted, values: Floats, dataset: Dataset, count: int, regress: bool) -> Floats:
+def _by_unit(fit: Fitted, values: Floats, dataset: Dataset, level: int, count: int, regress: bool) -> Floats:
     """One frame's figures for `_pooled`: by importance sampling with `count` draws, of what regression leaves."""
     spec = fit.spec
     # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
-    even = EVEN if len(dataset.unit_ids(spec.top_level)) > MANY_UNITS else 1e-10
-    dataset, original = _distinct(spec, dataset)
-    unit, copies = dataset.unit(spec.top_level), np.bincount(original)
+    even = EVEN if len(dataset.unit_ids(level)) > MANY_UNITS else 1e-10
+    dataset, original = _distinct(spec, dataset, level)
+    unit, copies = dataset.unit(level), np.bincount(original)
     found, left = np.full((len(copies), 5), np.nan), np.ones(len(copies), dtype=bool)
     for rows in (rows for rows in split_rows(dataset.group) if regress and len(rows)):
         units, part = np.flatnonzero(np.bincount(unit[rows])), dataset.take(rows) if spec.groups else dataset
-        if own := regressed(spec, values, part, copies[units], TOLERANCE, max(count, USUAL_DRAWS)):
+        if own := regressed(spec, values, part, level, copies[units], TOLERANCE, max(count, USUAL_DRAWS)):
             variance = _variance(own.p, len(values) * _efficiency(fit, len(values)))
             variance += own.variance / max(copies[units] @ own.slight, 1)
             for column, figure in {0: own.elpd, 1: own.p, 3: variance, 4: own.error}.items():
                 found[units, column] = figure
             left[units] = ~own.slight
-    places, some, efficiency = np.flatnonzero(left), values[evenly_spaced(len(values), count)], _efficiency(fit, count)
-    for _, batch, part in batches(spec, dataset.take(np.flatnonzero(left[unit])), 0, count) if len(places) else ():
-        density, error = pointwise(spec, some, part, TOLERANCE)
-        figures = _smoothed(np.ascontiguousarray(density.T), efficiency, even)
-        found[places[batch]] = np.column_stack([*figures, error.mean(axis=0)])
+    rows, some = with_context(spec, dataset, left[unit]), values[evenly_spaced(len(values), count)]
+    places, efficiency = np.unique(unit[rows]), _efficiency(fit, count)
+    for batch, density, error in unit_densities(spec, some, dataset.take(rows), level, TOLERANCE) if len(rows) else ():
+        if (kept := left[places[batch]]).any():
+            figures = _smoothed(np.ascontiguousarray(density.T[kept]), efficiency, even)
+            found[places[batch][kept]] = np.column_stack([*figures, error.mean(axis=0)[kept]])
     return found[original]
 
 
-def _distinct(spec: Spec, dataset: Dataset) -> tuple[Dataset, Ints]:
+def _distinct(spec: Spec, dataset: Dataset, level: int) -> tuple[Dataset, Ints]:
     """Rows that are alike, as answers to a few items are, are worked out once. Returns each unit's place in those."""
     if spec.multilevel or not spec.families:
-        return dataset, np.arange(len(dataset.unit_ids(spec.top_level)))
+        return dataset, np.arange(len(dataset.unit_ids(level)))
     rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
     _, distinct, original = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     return dataset.take(distinct), original

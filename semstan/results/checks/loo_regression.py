@@ -15,9 +15,8 @@ import numpy as np
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.ir.table import Spec
-from semstan.numerics.likelihood import pointwise
 from semstan.results.checks.draws import evenly_spaced, whitened
-from semstan.results.checks.units import batches
+from semstan.results.checks.units import unit_densities
 
 # Within these limits on a unit's variance, and on what the regression leaves of it, its elpd is off by 0.005 at most.
 MOST_VARIANCE = 0.1
@@ -37,9 +36,9 @@ class Regressed(NamedTuple):
 
 
 def regressed(
-    spec: Spec, values: Floats, dataset: Dataset, copies: Ints, tolerance: float, rival: int
+    spec: Spec, values: Floats, dataset: Dataset, level: int, copies: Ints, tolerance: float, rival: int
 ) -> Regressed | None:
-    """For one group's units, each of which stands for so many `copies`, from all draws of its posterior.
+    """For one group's units of a level, each of which stands for so many `copies`, from all draws of its posterior.
 
     None, unless it takes fewer draws than the `rival` number for importance sampling and is at least as precise.
     """
@@ -48,7 +47,7 @@ def regressed(
     size, spare, rival = features.shape[1], SPARE_DRAWS, min(rival, len(values))
     while copies.sum() >= UNITS_PER_PARAMETER * size and 2 * (size + spare) <= min(2 * rival, len(values)):
         some = evenly_spaced(len(values), size + spare)
-        found = _at(spec, values[some], features[some], dataset, copies, tolerance)
+        found = _at(spec, values[some], features[some], dataset, level, copies, tolerance)
         if (excess := found.variance / (2 * size / rival)) <= 1:
             return found
         spare = int(2 * spare * excess)
@@ -63,14 +62,15 @@ def _features(values: Floats) -> Floats:
     return features / features[0, 0]
 
 
-def _at(spec: Spec, values: Floats, design: Floats, dataset: Dataset, copies: Ints, tolerance: float) -> Regressed:
+def _at(
+    spec: Spec, values: Floats, design: Floats, dataset: Dataset, level: int, copies: Ints, tolerance: float
+) -> Regressed:
     count, size = design.shape
     solver, left = np.linalg.pinv(design), np.linalg.qr(design, mode="complete")[0][:, size:].T
     noise = np.square(solver).sum(axis=1)  # each coefficient's variance, for residuals of variance 1
     (mean, variance, error), slight = np.empty((3, len(copies))), np.empty(len(copies), dtype=bool)
     total = np.zeros(count - size)
-    for _, units, part in batches(spec, dataset, 0, count):
-        density, errors = pointwise(spec, values, part, tolerance)
+    for units, density, errors in unit_densities(spec, values, dataset, level, tolerance):
         with np.errstate(invalid="ignore"):  # a unit that some draw makes impossible is not slight
             coefficients, residuals = solver @ density, left @ density
         unexplained = np.einsum("dn,dn->n", residuals, residuals) / len(left)

@@ -1,7 +1,7 @@
 """New data for scores and predictions, and the frames that are returned for them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +16,9 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
-from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Spec
 from semstan.planning.structure import structure_of
-from semstan.results.checks.units import stacked
+from semstan.results.checks.units import chosen_level, stacked, with_context
 from semstan.results.fitted import Fitted
 from semstan.results.quantities import unused
 
@@ -39,7 +39,7 @@ def _centred(fit: Fitted, new: Dataset, new_clusters: bool) -> Dataset:
     fitted, within = fit.datasets[0], {}
     for name in fitted.cluster_centres:
         known = np.mean([each.cluster_centres[name] for each in fit.datasets], axis=0)
-        places = _cluster_keys(fit.spec, fitted).get_indexer(_cluster_keys(fit.spec, new))
+        places = _cluster_keys(fit.spec, fitted, BETWEEN).get_indexer(_cluster_keys(fit.spec, new, BETWEEN))
         means = np.where((places < 0) | new_clusters, np.nan, known[places])
         within[name] = np.where(np.isnan(means), cluster_means(new, name), means)
         if (np.bincount(new.clusters[0].of_row)[np.isnan(means)] == 1).any():
@@ -74,26 +74,54 @@ def with_categories(spec: Spec, name: str, column: Floats) -> Any:
     return pd.Categorical.from_codes(np.nan_to_num(column).astype(np.intp) - 1, dtype=kind)
 
 
-def with_fitted(spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str]) -> Dataset:
-    """The new rows, followed by the fitted rows of their clusters, less the clusters' own values of `hidden`."""
-    keys = [_cluster_keys(spec, each) for each in (new, fitted)]
-    cluster = keys[0].get_indexer(keys[1])[fitted.unit(spec.top_level)]
-    rows = np.flatnonzero(cluster >= 0)
-    whole = stacked([new, replace(fitted.take(rows), clusters=(Clusters(cluster[rows], keys[0]),))])
+def new_levels(fit: Fitted, clusters: str | Mapping[Any, str]) -> set[int]:
+    """The levels whose units count as new whatever their ids. So do those inside such a level."""
+    kinds = list(clusters.values()) if isinstance(clusters, Mapping) else [clusters]
+    for kind in (kind for kind in kinds if not isinstance(kind, str) or kind not in ("fitted", "new")):
+        raise SemstanError(f'clusters must be "fitted" or "new", not {kind!r}.')
+    if not isinstance(clusters, Mapping):
+        return set(fit.spec.cluster_levels if clusters == "new" else ())
+    by_level = {chosen_level(fit, level): kind for level, kind in clusters.items()}
+    new = {own for level, kind in by_level.items() if kind == "new" for own in (level, *fit.spec.levels_inside(level))}
+    for level in (level for level in new if by_level.get(level) == "fitted"):
+        raise SemstanError(f'The {fit.spec.level_name(level)} level lies inside a new one, so it can\'t be "fitted".')
+    return new - {ROW_LEVEL}
+
+
+def with_fitted(
+    spec: Spec, new: Dataset, fitted: Dataset, hidden: Sequence[str], unknown: Collection[int] = ()
+) -> Dataset:
+    """The new rows, followed by the fitted rows that inform their clusters, less the clusters' own values of `hidden`.
+
+    The new rows' units keep their numbers. At the `unknown` levels, none of them is a fitted one.
+    """
+    units, shares_one = [], np.zeros(len(fitted), dtype=bool)
+    for level in spec.cluster_levels:
+        ours, theirs = (_cluster_keys(spec, each, level) for each in (new, fitted))
+        place = np.full(len(theirs), -1) if level in unknown else ours.get_indexer(theirs)
+        units.append(np.where(place < 0, len(ours) + np.arange(len(theirs)), place)[fitted.unit(level)])
+        shares_one |= place[fitted.unit(level)] >= 0
+    rows = with_context(spec, fitted, shares_one)
+    joined = (
+        np.unique(np.r_[own.of_row, unit[rows]], return_inverse=True)
+        for own, unit in zip(new.clusters, units, strict=True)
+    )
+    clusters = tuple(Clusters(of_row, pd.Index(numbers)) for numbers, of_row in joined)
+    whole = replace(stacked([new, fitted.take(rows)]), clusters=clusters)
     if (within := fitted.unit_weights(ROW_LEVEL)) is not None:  # as the fit and its scores have them
         whole = replace(whole, weights=np.r_[np.ones(len(new)), within[rows]])
-    unit = whole.unit(spec.top_level)
     for name in cluster_variables(spec):  # a cluster has one value: the new rows', or else the fitted one
-        column, shared = whole.column(name), np.full(len(keys[0]), np.nan)
-        seen = np.flatnonzero(~np.isnan(column) & (name not in hidden))[::-1]
+        level = spec.node(name).level
+        column, unit, shared = whole.column(name), whole.unit(level), np.full(len(whole.unit_ids(level)), np.nan)
+        seen = np.flatnonzero(~np.isnan(column) & ~((unit < len(new.unit_ids(level))) & (name in hidden)))[::-1]
         shared[unit[seen]] = column[seen]
         column[:] = shared[unit]
     return whole
 
 
-def _cluster_keys(spec: Spec, dataset: Dataset) -> pd.MultiIndex:
+def _cluster_keys(spec: Spec, dataset: Dataset, level: int) -> pd.MultiIndex:
     """Group and id. Where ids repeat over groups, a dataset has added the group to each."""
-    group, ids = dataset.group[dataset.unit_rows(spec.top_level)], list(map(as_text, dataset.unit_ids(spec.top_level)))
+    group, ids = dataset.group[dataset.unit_rows(level)], list(map(as_text, dataset.unit_ids(level)))
     if spec.user_groups:
         ids = [each.removesuffix(f" ({spec.user_groups[own]})") for each, own in zip(ids, group, strict=True)]
     return pd.MultiIndex.from_arrays([group, ids])

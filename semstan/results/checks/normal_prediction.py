@@ -1,4 +1,4 @@
-"""Predictions of continuous outcomes at one level that need no simulation, and the check that they don't."""
+"""Predictions of continuous outcomes that need no simulation, and the check that they don't."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,8 +7,10 @@ from scipy.special import ndtr, ndtri
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.latents import latent_posterior
+from semstan.numerics.levels.latents import LevelsRequest
 from semstan.results.checks.units import batches
 
 TOLERANCE = 1e-2
@@ -35,10 +37,28 @@ def normal_predictions(spec: Spec, values: Floats, new: Dataset, names: list[str
             spec, values, part, [Node(name) for name in names], covariances=False, tolerance=TOLERANCE
         )[ROW_LEVEL]
         for place, name in enumerate(names):
-            given, absent = part.column(name), np.isin(part.group, [g for g, own in spec.absent if own == name])
-            figures = _mixture(each.mean[..., place], np.sqrt(each.variance[..., place]).clip(1e-150), ends)
-            figures = np.where(np.isnan(given) & ~absent, figures, [given, 0 * given, given, given])
-            yield rows, name, zip(ENDINGS, figures, strict=True)
+            yield rows, name, _figures(spec, part, name, each.mean[..., place], each.variance[..., place], ends)
+
+
+def level_predictions(
+    spec: Spec, frames: list[tuple[Dataset, Floats]], count: int, names: list[str], ends: tuple[float, float]
+) -> Found:
+    """The same with any levels, for the first `count` rows of each frame. The others only inform their clusters."""
+    asked = grouped((node.level, node) for node in map(spec.node, names))
+    each = [LevelsRequest(spec, asked, TOLERANCE, whole=True).of(values, dataset, count) for dataset, values in frames]
+    new = frames[0][0].take(rows := np.arange(count))
+    for node in map(spec.node, names):
+        at = slice(None), new.unit(node.level), asked[node.level].index(node)
+        mean, variance = (np.concatenate([own[node.level][kind][at] for own in each]) for kind in ("mean", "variance"))
+        yield rows, node.name, _figures(spec, new, node.name, mean, variance, ends)
+
+
+def _figures(
+    spec: Spec, new: Dataset, name: str, means: Floats, variances: Floats, ends: tuple[float, float]
+) -> Iterator[tuple[str, Floats]]:
+    given, absent = new.column(name), np.isin(new.group, [group for group, own in spec.absent if own == name])
+    figures = _mixture(means, np.sqrt(variances).clip(1e-150), ends)
+    return zip(ENDINGS, np.where(np.isnan(given) & ~absent, figures, [given, 0 * given, given, given]), strict=True)
 
 
 def _mixture(means: Floats, sds: Floats, ends: tuple[float, float]) -> Floats:

@@ -1,6 +1,6 @@
 """The posterior predictive distribution of new rows' missing outcomes, given their observed values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,12 @@ from semstan.data.dataset import Dataset
 from semstan.data.patterns import pattern_codes, split_rows
 from semstan.errors import SemstanError
 from semstan.ir.families import Ordinal
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import BETWEEN, Node, Spec
 from semstan.numerics.class_latents import chosen, drawn_classes, mixed
 from semstan.numerics.classes import class_probabilities
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.latents import latent_posterior, plausible_values
+from semstan.numerics.levels.hierarchy import is_normal
 from semstan.numerics.membership import in_class
 from semstan.planning.structure import Structure, structure_of
 from semstan.results.checks.draws import (
@@ -34,18 +35,28 @@ from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.new_rows import (
     frame_of,
     incomplete_predictors,
+    new_levels,
     new_rows,
     refuse_incomplete_predictors,
     with_categories,
     with_fitted,
 )
-from semstan.results.checks.normal_prediction import ENDINGS, TOLERANCE, Found, gathered, is_close, normal_predictions
+from semstan.results.checks.normal_prediction import (
+    ENDINGS,
+    TOLERANCE,
+    Found,
+    gathered,
+    is_close,
+    level_predictions,
+    normal_predictions,
+)
 from semstan.results.checks.replicates import generated
 from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
 
 FEWEST_NORMAL = 10  # draws, where each gives a whole distribution
+FEWEST_LEVELS = 24  # the same with many levels, whose few outer units leave the parameters less certain
 FEWEST_SIMULATED = 200  # draws, for the ends of an interval
 MANY_ROWS, CHECKED_ROWS = 5000, 500  # from so many on, a check of normality on some is well worth its cost
 
@@ -55,31 +66,43 @@ type Layers = Floats
 
 
 def predict(
-    fit: Fitted, data: Any, outcomes: list[str] | None, clusters: str, prob: float, draws: int | None, seed: int | None
+    fit: Fitted,
+    data: Any,
+    outcomes: list[str] | None,
+    clusters: str | Mapping[Any, str],
+    prob: float,
+    draws: int | None,
+    seed: int | None,
 ) -> pd.DataFrame:
     """The predictive mean `y`, `y_sd`, `y_lower` and `y_upper`; for an ordinal item the likeliest category `u`, and
     each category's probability, such as `u_p_2`. An outcome with a logit of zero also has `y_p_0`.
 
     By default whatever `data` lack is predicted, and a value that they have stands. Named `outcomes` are predicted
-    as if they were missing. A cluster that the fit knows adds what its fitted rows say, unless `clusters="new"`.
+    as if they were missing. A cluster that the fit knows adds what its fitted rows say, unless `clusters="new"`,
+    or for some levels only, `clusters={"class": "new"}`.
     """
     require_posterior(fit, "a prediction")
-    if clusters not in ("fitted", "new"):
-        raise SemstanError(f'clusters must be "fitted" or "new", not {clusters!r}.')
-    spec, rng, ends = fit.spec, generator(fit, seed), tails(prob)
-    names, new = _without(spec, new_rows(fit, data, clusters == "new"), outcomes)
+    spec, rng, ends, unknown = fit.spec, generator(fit, seed), tails(prob), new_levels(fit, clusters)
+    names, new = _without(spec, new_rows(fit, data, BETWEEN in unknown), outcomes)
     integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
-    if why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
+    joined = [new] * fit.frames
+    if unknown != set(spec.cluster_levels):
+        joined = [with_fitted(spec, new, fitted, [] if outcomes is None else names, unknown) for fitted in fit.datasets]
+    if len(spec.levels) > 2 and all(is_normal(spec, whole) for whole in joined):
+        count = affordable(
+            spec, joined[0], draws, draw_count(draws, len(new), 1e6, FEWEST_LEVELS, 1000), FEWEST_LEVELS, passes=2
+        )
+        each = [values for _, values in balanced(fit, count)]
+        found = level_predictions(spec, list(zip(joined, each, strict=True)), len(new), names, ends)
+    elif why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         count = draw_count(draws, len(new), 1e5 if integrated else 5e5, FEWEST_SIMULATED, 4000)
-        frames = thinned(fit, affordable(spec, new, draws, count, FEWEST_SIMULATED, passes=3, scored=True))
-        if not spec.multilevel:
-            found = _of_independent_rows(fit, [values for _, values in frames], new, names, ends, rng, draws is None)
-        elif clusters == "new":
-            found = _simulated(spec, [(new, values) for _, values in frames], len(new), names, ends, rng)
+        costly = joined[0] if len(spec.levels) > 2 else new
+        frames = thinned(fit, affordable(spec, costly, draws, count, FEWEST_SIMULATED, passes=3, scored=True))
+        each = [values for _, values in frames]
+        if spec.multilevel:
+            found = _simulated(spec, list(zip(joined, each, strict=True)), len(new), names, ends, rng)
         else:
-            hidden = [] if outcomes is None else names
-            joined = [(with_fitted(spec, new, fitted, hidden), values) for fitted, values in frames]
-            found = _simulated(spec, joined, len(new), names, ends, rng)
+            found = _of_independent_rows(fit, each, new, names, ends, rng, draws is None)
     else:
         frames = balanced(fit, draw_count(draws, min(len(new), len(fit.datasets[0])), 1e5, FEWEST_NORMAL, 1000))
         found = normal_predictions(spec, np.concatenate([values for _, values in frames]), new, names, ends)

@@ -1,6 +1,7 @@
 """Frequencies, means, SDs, skewness and correlations of the data or of replicates, by group and level."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,10 @@ type Key = tuple[str, int, int]  # check, group, level
 
 
 class SampleStatistics:
-    """Computes the statistics of tables (draws × columns × rows). The between level's are of cluster means."""
+    """Computes the statistics of tables (draws × columns × rows).
+
+    A level's are of its units' means, less those of the units that they are in.
+    """
 
     def __init__(self, spec: Spec, dataset: Dataset) -> None:
         self.spec, self.outcomes, self.columns = spec, own_outcomes(spec), dataset.names
@@ -27,26 +31,24 @@ class SampleStatistics:
         hidden = {*hidden_variables(spec), *spec.nominal}
         self.outcomes = [*self.outcomes, *spec.owners]
         shown = [name for name in dataset.names if name not in hidden]
-        self.names = dict.fromkeys(spec.cluster_levels, shown)
-        self.names[ROW_LEVEL] = [name for name in shown if name in spec.level(ROW_LEVEL)]
-        unit = dataset.unit(spec.top_level)
-        self.rows = [span(rows[np.argsort(unit[rows], kind="stable")]) for rows in split_rows(dataset.group)]
-        self.starts = [np.flatnonzero(np.diff(unit[rows], prepend=-1)) for rows in self.rows]
+        inside = {level: (level, *spec.levels_inside(level)) for level in spec.level_numbers}
+        self.names = {level: [name for name in shown if spec.node(name).level in own] for level, own in inside.items()}
+        order = np.lexsort([dataset.unit(level) for level in spec.level_numbers])
+        self.rows = [span(order[rows]) for rows in split_rows(dataset.group[order])]
+        self.nestings = [list(_nestings(spec, dataset, rows)) for rows in self.rows]
         products = (factors for group in range(spec.n_groups) for factors in structure_of(spec, group).products)
         self.nonlinear = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
         self.nonlinear |= spec.classes > 1
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:
         found: dict[Key, Floats] = {}
-        for group, (rows, starts) in enumerate(zip(self.rows, self.starts, strict=True)):
-            own = table[..., rows] if isinstance(rows, slice) else table.take(rows, axis=-1)
-            levels = _within_and_between(own, starts) if self.spec.multilevel else (own,)
-            for level, units in zip(self.spec.level_numbers, levels, strict=True):
+        for group, (rows, nestings) in enumerate(zip(self.rows, self.nestings, strict=True)):
+            means, deviations = _by_level(_taken(table, rows), nestings)
+            for level, units in deviations.items():
                 names = self.names[level]
                 columns = [self.columns.index(name) for name in names]
-                raw = own if level == ROW_LEVEL else units
                 checks = [
-                    *self._shares(raw, level),
+                    *self._shares(means[level], level),
                     *self._moments(units if len(names) == units.shape[1] else units[:, columns], names, level),
                 ]
                 found |= {(check, group, level): figures for check, figures in checks}
@@ -78,7 +80,7 @@ class SampleStatistics:
         own = np.isin(names, self.outcomes)
         # An ordinal item's mean and SD are in its frequencies, except for how they divide over the levels.
         scaled = own & (~np.isin(names, [*self.spec.categories, *self.spec.owners]) | self.spec.multilevel)
-        means = [] if self.spec.multilevel and level == ROW_LEVEL else [mean[:, scaled]]
+        means = [] if self.spec.levels_above(level) else [mean[:, scaled]]
         if scaled.any():
             yield "means and SDs" if means else "SDs", np.hstack([*means, sd[:, scaled]])
         if self.nonlinear and (normal := own & ~np.isin(names, list(self.spec.families))).any():
@@ -97,12 +99,52 @@ def _zeroed(table: Floats, seen: Flags) -> Floats:
     return table if seen.all() else np.where(seen, table, 0)
 
 
-def _within_and_between(table: Floats, starts: Ints) -> tuple[Floats, Floats]:
-    seen, sizes = ~np.isnan(table[0]), np.diff(starts, append=table.shape[-1])
-    with np.errstate(invalid="ignore"):
-        counts = sizes if seen.all() else np.add.reduceat(seen, starts, axis=-1, dtype=np.intp)
-        means = np.add.reduceat(_zeroed(table, seen), starts, axis=-1) / counts
-    return table - np.repeat(means, sizes, axis=-1), means
+def _taken(table: Floats, places: Ints | slice) -> Floats:
+    return table[..., places] if isinstance(places, slice) else table.take(places, axis=-1)
+
+
+class _Nesting(NamedTuple):
+    """The units of an `inner` level, which in this `order` run through one `owner` after another."""
+
+    inner: int
+    outer: int
+    owner: Ints
+    order: Ints | slice
+    starts: Ints
+
+    def means(self, table: Floats) -> Floats:
+        table = _taken(table, self.order)
+        seen, sizes = ~np.isnan(table[0]), np.diff(self.starts, append=table.shape[-1])
+        with np.errstate(invalid="ignore"):
+            counts = sizes if seen.all() else np.add.reduceat(seen, self.starts, axis=-1, dtype=np.intp)
+            return np.add.reduceat(_zeroed(table, seen), self.starts, axis=-1) / counts
+
+
+def _nestings(spec: Spec, dataset: Dataset, rows: Ints | slice) -> Iterator[_Nesting]:
+    """Each level with those directly inside it, from the rows outwards."""
+    units = {
+        level: np.unique(dataset.unit(level)[rows], return_index=True, return_inverse=True)
+        for level in spec.cluster_levels
+    }
+    for outer in spec.cluster_levels:
+        for inner in [level for level in spec.cluster_levels if spec.level(level).parent == outer] or [ROW_LEVEL]:
+            owner = units[outer][2] if inner == ROW_LEVEL else units[outer][2][units[inner][1]]
+            order = np.argsort(owner, kind="stable")
+            yield _Nesting(inner, outer, owner, span(order), np.flatnonzero(np.diff(owner[order], prepend=-1)))
+
+
+def _by_level(table: Floats, nestings: list[_Nesting]) -> tuple[dict[int, Floats], dict[int, Floats]]:
+    """The units' means, and their deviations. Rows lose the means of crossed levels one after another."""
+    means, deviations = {ROW_LEVEL: table}, {ROW_LEVEL: table}
+    for one in nestings:
+        left = deviations[one.inner]
+        centre = one.means(left)
+        if one.outer not in means:
+            means[one.outer] = deviations[one.outer] = (
+                centre if left is means[one.inner] else one.means(means[one.inner])
+            )
+        deviations[one.inner] = left - centre.take(one.owner, axis=-1)
+    return means, deviations
 
 
 def _correlation(centred: Floats, squares: Floats, seen: Flags) -> Floats:

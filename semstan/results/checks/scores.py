@@ -14,6 +14,7 @@ from semstan.inference.posterior import Change
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.class_latents import latent_draws, latent_moments
+from semstan.numerics.levels.hierarchy import is_normal
 from semstan.results.checks.draws import (
     affordable,
     balanced,
@@ -24,7 +25,7 @@ from semstan.results.checks.draws import (
     require_rows,
 )
 from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplete_predictors
-from semstan.results.checks.units import batches, own_outcomes
+from semstan.results.checks.units import batches, level_number, own_outcomes, with_context
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
@@ -40,16 +41,18 @@ def scores(
 ) -> pd.DataFrame:
     """For each latent `f` its posterior mean `f`, its SD `f_sd`, and plausible values `f_pv1`, `f_pv2`, ...
 
-    The "within" `level` is on the data's index. The "between" level is on the cluster ids, and has random coefficients
-    and the outcomes' cluster effects too. With one seed, the two levels' plausible values are joint draws.
+    The "within" `level` is on the data's index. A level of clusters is on their ids, and has random coefficients
+    and the outcomes' cluster effects too. With one seed, the levels' plausible values are joint draws.
     `attrs["monte_carlo_error"]` is the typical error of a mean, as a share of its SD, and errs high.
     """
     require_posterior(fit, "a score")
     spec, rng, plausible = fit.spec, generator(fit, seed), whole("plausible", plausible, 0)
     nodes = _latents(spec)
-    number = _level(spec, nodes, level)
+    number = _level(fit, nodes, level)
     own = [node for node in nodes if node.level == number]
     if has_changed(fit.posterior, Change.LIKELIHOOD):
+        return _from_sampled(fit, own, data, plausible)
+    if data is None and _are_sampled(fit, own):
         return _from_sampled(fit, own, data, plausible)
     if data is None:
         require_rows(fit, "scores without new data")
@@ -83,14 +86,20 @@ def _averaged(fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], count
 
 def _refine_uncertain(fit: Fitted, datasets: Sequence[Dataset], nodes: list[Node], count: int, found: Floats) -> None:
     """Units of a small group or a rare category owe much to uncertain parameters. They get more draws, in place."""
-    unit, top = datasets[0].unit(nodes[0].level), datasets[0].unit(fit.spec.top_level)
-    rows = np.flatnonzero(np.isin(top, top[(found[2] > UNCERTAIN).any(axis=1)[unit]]))
-    if len(rows) and (more := min(count * len(top) // (2 * len(rows)), 4 * AMPLE_DRAWS)) >= 2 * count:
+    unit = datasets[0].unit(nodes[0].level)
+    rows = with_context(fit.spec, datasets[0], (found[2] > UNCERTAIN).any(axis=1)[unit])
+    if len(rows) and (more := min(count * len(unit) // (2 * len(rows)), 4 * AMPLE_DRAWS)) >= 2 * count:
         found[:, np.unique(unit[rows])] = _averaged(fit, [dataset.take(rows) for dataset in datasets], nodes, more)
 
 
+def _are_sampled(fit: Fitted, nodes: list[Node]) -> bool:
+    """Whether the fit keeps the draws of latents that have no exact posterior given the parameters."""
+    is_kept = len(fit.spec.levels) > 2 and all(node in fit.posterior.latents for node in nodes)
+    return is_kept and not is_normal(fit.spec, fit.datasets[0])
+
+
 def _from_sampled(fit: Fitted, nodes: list[Node], data: Any, plausible: int) -> pd.DataFrame:
-    """Under an edited likelihood, from the latents' own draws."""
+    """From the latents' own draws, which are all that an edited likelihood has."""
     if data is not None:
         refuse(Change.LIKELIHOOD, "Scoring new data")
     if not (sampled := [node for node in nodes if node in fit.posterior.latents]):
@@ -98,7 +107,9 @@ def _from_sampled(fit: Fitted, nodes: list[Node], data: Any, plausible: int) -> 
         refuse(Change.LIKELIHOOD, "fit.scores()", advice)
     draws = np.stack([fit.posterior.latents[node].reshape(fit.n_draws, -1) for node in sampled], axis=-1)
     drawn = list(draws[evenly_spaced(len(draws), plausible)])
-    return _frame(sampled, fit.datasets[0], draws.mean(axis=0), draws.std(axis=0), drawn)
+    table = _frame(sampled, fit.datasets[0], draws.mean(axis=0), draws.std(axis=0), drawn)
+    table.attrs["monte_carlo_error"] = float(np.nanmin(fit.convergence().ess_bulk) ** -0.5)
+    return table
 
 
 def _frame(nodes: list[Node], dataset: Dataset, mean: Floats, sd: Floats, drawn: list[Floats]) -> pd.DataFrame:
@@ -113,16 +124,16 @@ def _latents(spec: Spec) -> list[Node]:
     return [node for node in nodes if node.name not in hidden and node != spec.membership]
 
 
-def _level(spec: Spec, nodes: list[Node], level: str | int | None) -> int:
+def _level(fit: Fitted, nodes: list[Node], level: str | int | None) -> int:
+    spec = fit.spec
     if not nodes:
         advice = "classes use fit.class_probabilities()" if spec.classes > 1 else "outcomes use fit.predict(data)"
         raise SemstanError(f"This model has no latent variables to score. For its {advice}.")
     if level is None:
         return nodes[0].level
     names = {node.level: spec.level_name(node.level) for node in nodes}
-    for number, name in names.items():
-        if level in (number, name):
-            return number
+    if (number := level_number(fit, level)) is not None and number in names:
+        return number
     choices = " or ".join(f'"{name}"' for name in names.values())
     raise SemstanError(f"This model has no latent variables at the {level} level: level must be {choices}.")
 
@@ -132,10 +143,11 @@ def _moments(spec: Spec, values: Floats, dataset: Dataset, nodes: list[Node]) ->
     level = nodes[0].level
     found = np.empty((3, len(dataset.unit_ids(level)), len(nodes)))
     numbers = len(values) * len(nodes) * spec.classes
-    for rows, units, part in batches(spec, dataset, *((numbers, 0) if level == ROW_LEVEL else (0, numbers))):
+    unit = dataset.unit(level)
+    for rows, _, part in batches(spec, dataset, numbers / np.bincount(unit)[unit]):
         mean, variance = latent_moments(spec, values, part, nodes, TOLERANCE)
         figures = mean.mean(axis=0), variance.mean(axis=0), mean.var(axis=0)
-        found[:, rows if level == ROW_LEVEL else units] = figures
+        found[:, rows if level == ROW_LEVEL else np.unique(unit[rows])] = figures
     return found
 
 

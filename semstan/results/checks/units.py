@@ -1,18 +1,22 @@
-"""The independent units of a dataset: its rows or, in a multilevel model, its outermost clusters."""
+"""The units of a dataset: those of a level that the user names, and those that are independent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.hidden import auxiliaries
-from semstan.ir.table import Spec
+from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.covariates import covariate_model
+from semstan.numerics.left_out import left_out
+from semstan.numerics.likelihood import pointwise
+from semstan.results.fitted import Fitted
 
 NUMBERS_AT_ONCE = 2**21
 
@@ -42,11 +46,59 @@ def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
     return dataset.take(np.flatnonzero(~np.isnan(dataset.columns(names)).all(axis=1)))
 
 
+def level_number(fit: Fitted, level: object) -> int | None:
+    """Of the level with this name, number or column of ids; None if the model has none."""
+    spec = fit.spec
+    for number in spec.level_numbers if isinstance(level, str | Integral) and not isinstance(level, bool) else ():
+        path = ("row",) if number == ROW_LEVEL else fit.options.id_path(spec, number)
+        if level in (number, spec.level_name(number), "/".join(path)):
+            return number
+    return None
+
+
+def chosen_level(fit: Fitted, level: str | int | None) -> int:
+    """The one to cross-validate by: by default the outermost, or the rows where crossed levels leave none."""
+    if level is None:
+        return ROW_LEVEL if fit.spec.is_crossed else fit.spec.top_level
+    if (number := level_number(fit, level)) is None:
+        choices = " or ".join(f'"{fit.spec.level_name(own)}"' for own in fit.spec.level_numbers)
+        raise SemstanError(f"This model has no level {level!r}: level must be {choices}, or the number of one.")
+    return number
+
+
+def unit_name(spec: Spec, level: int) -> str:
+    return "row" if level == ROW_LEVEL else spec.level(level).name or "cluster"
+
+
+def independent_units(spec: Spec, dataset: Dataset) -> Ints:
+    """Each row's: itself, its outermost cluster, or with crossed levels its whole group."""
+    return np.unique(dataset.group, return_inverse=True)[1] if spec.is_crossed else dataset.unit(spec.top_level)
+
+
+def with_context(spec: Spec, dataset: Dataset, flagged: Flags) -> Ints:
+    """The flagged rows, and all others that they depend on."""
+    unit = independent_units(spec, dataset)
+    return np.flatnonzero((np.bincount(unit, flagged) > 0)[unit])
+
+
+def unit_densities(
+    spec: Spec, values: Floats, dataset: Dataset, level: int, tolerance: float
+) -> Iterator[tuple[Ints | slice, Floats, Floats]]:
+    """For one batch of a level's units after another, each one's log density given all others, and its error."""
+    if level == spec.top_level and not spec.is_crossed:
+        for _, units, part in batches(spec, dataset, 0, len(values)):
+            yield units, *pointwise(spec, values, part, tolerance)
+        return
+    unit = dataset.unit(level)
+    for rows, _, part in batches(spec, dataset, len(values) / np.bincount(unit)[unit]):
+        yield rows if level == ROW_LEVEL else np.unique(unit[rows]), *left_out(spec, values, part, level, tolerance)
+
+
 def batches(
     spec: Spec, dataset: Dataset, per_row: Floats | float, per_unit: float = 0
 ) -> Iterator[tuple[Ints, slice, Dataset]]:
-    """Batches of whole units (rows, units, data), small enough for arrays of so many numbers a row and unit."""
-    unit = dataset.unit(spec.top_level)
+    """Batches of independent units (rows, units, data), small enough for arrays of so many numbers a row and unit."""
+    unit = independent_units(spec, dataset)
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit)
     run = np.cumsum(np.bincount(unit, np.broadcast_to(per_row, len(unit))) + per_unit) // NUMBERS_AT_ONCE
     starts, edges = [0, *(np.flatnonzero(np.diff(run)) + 1), len(sizes)], np.concatenate([[0], sizes.cumsum()])
