@@ -213,6 +213,23 @@ CASES = {
             "families": dict.fromkeys(["u1", "u2", "u3", "u4"], "partial_credit"),
         },
     ),
+    "three_levels": Case(
+        "one level after another",
+        'level: 1; y ~ rv("s")*x; level: class; y ~ z; s ~~ s; level: school; y ~ w; s ~~ s',
+        10,
+        "regressions intercepts means residual_sd",
+        design={"cluster_size": {"school": [2, 3], "class": [3, 5, 7]}},
+        options={"cluster": "school/class"},
+        priors={"latent_sd": "gamma(6, 15)"},
+    ),
+    "crossed": Case(
+        "are sampled, each unit's in standardized form",
+        "level: 1; y ~ x; level: student; y ~ z; level: rater; y ~ w",
+        30,
+        "regressions intercepts residual_sd",
+        design={"cluster_size": {"student": [2, 4], "rater": [8, 12]}},
+        options={"cluster": ["student", "rater"]},
+    ),
 }
 
 

@@ -60,7 +60,7 @@ WITH_SERIES = {*ON_THE_DRAWS}
 # With more than two levels.
 WITH_LEVELS = {
     *(WITH_CLASSES - OF_CLASSES),
-    *("group_differences", "bayes_factor", "marginal_likelihood"),
+    *("group_differences", "bayes_factor", "marginal_likelihood", "cluster_lines", "plot_cluster_lines"),
 }
 INSTEAD_WITH_LEVELS = {
     "fit_indices": "fit.ppp().parts has a check for each level, and semstan.compare() tests a freer model.",

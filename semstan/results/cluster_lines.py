@@ -1,4 +1,4 @@
-"""Each cluster's regression line in a two-level model, and the population's."""
+"""Each cluster's regression line in a multilevel model, and the population's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,16 @@ import pandas as pd
 from semstan.analysis.smooths import predicts_by_value
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.patterns import split_rows
 from semstan.data.rows import values_as_predictor
 from semstan.errors import SemstanError, one_of
-from semstan.ir.table import BETWEEN, Node
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node
 from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.latents import latent_posterior
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import affordable, draw_count, generator, require_posterior, require_rows, thinned
 from semstan.results.checks.scores import TOLERANCE
+from semstan.results.checks.units import chosen_level
 from semstan.results.conditional_mean import expected_along
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
@@ -39,12 +41,23 @@ class ClusterLines:
     predictor: Node
     draws: int | None
     seed: int | None
+    level: int
 
     @classmethod
-    def of(cls, fit: Fitted, outcome: str, predictor: str, draws: int | None, seed: int | None) -> "ClusterLines":
+    def of(
+        cls,
+        fit: Fitted,
+        outcome: str,
+        predictor: str,
+        draws: int | None,
+        seed: int | None,
+        level: str | int | None = None,
+    ) -> "ClusterLines":
         spec, what = fit.spec, "a cluster's line"
         if not spec.multilevel:
-            raise SemstanError("Clusters have lines only in a two-level model, with level: blocks and cluster=.")
+            raise SemstanError("Clusters have lines only in a multilevel model, with level: blocks and cluster=.")
+        if (number := BETWEEN if level is None else chosen_level(fit, level)) == ROW_LEVEL:
+            raise SemstanError("Rows have no lines of their own. Choose a level of clusters.")
         require_posterior(fit, what)
         require_rows(fit, what)
         shown = [row for row in spec.rows if row.is_coefficient and not (row.hidden or row.is_zero)]
@@ -54,7 +67,7 @@ class ClusterLines:
         names = (name for row in rows if row.outcome.name == outcome for name in row.predictors)
         within = dict.fromkeys(name for name in names if spec.node(name).is_row_level)
         predictor = one_of(predictor, within, f"a within-level predictor of {outcome}")
-        return cls(fit, Node(outcome), Node(predictor), draws, seed)
+        return cls(fit, Node(outcome), Node(predictor), draws, seed, number)
 
     @property
     def dataset(self) -> Dataset:
@@ -62,7 +75,7 @@ class ClusterLines:
 
     @cached_property
     def groups(self) -> Ints:
-        return self.dataset.group[self.dataset.unit_rows(BETWEEN)]
+        return self.dataset.group[self.dataset.unit_rows(self.level)]
 
     @cached_property
     def x(self) -> Floats | None:
@@ -74,7 +87,7 @@ class ClusterLines:
 
     def places(self, clusters: Any) -> Ints:
         """Those of the clusters with these ids; of all, given None."""
-        ids = self.dataset.unit_ids(BETWEEN)
+        ids = self.dataset.unit_ids(self.level)
         if clusters is None:
             return np.arange(len(ids))
         known = {str(name): number for number, name in enumerate(ids)}
@@ -89,7 +102,7 @@ class ClusterLines:
         whole = np.array([self.limits(group) for group in range(self.fit.spec.n_groups)])[self.groups]
         if self.x is None:
             return whole
-        own = pd.Series(self.x).groupby(self.dataset.unit(BETWEEN)).agg(["min", "max"]).to_numpy()
+        own = pd.Series(self.x).groupby(self.dataset.unit(self.level)).agg(["min", "max"]).to_numpy()
         return np.where(own[:, :1] < own[:, 1:], own, whole)
 
     def grid(self, cluster: int) -> Floats:
@@ -126,12 +139,12 @@ class ClusterLines:
         return linear_predictor(equation, lookup(values), value) + intercept + np.zeros((2, len(values), len(x)))
 
     def table(self, clusters: Any, at: Sequence[float] | None, prob: float) -> pd.DataFrame:
-        ids, parts = self.dataset.unit_ids(BETWEEN), []
+        ids, parts = self.dataset.unit_ids(self.level), []
         for cluster in self.places(clusters):
             x = self.grid(cluster) if at is None else numbers(at, "at")
             means, drawn = self.line(cluster, x)
             lower, upper = np.quantile(drawn, tails(prob), axis=0)
-            group = {k: v for k, v in place(self.fit.spec, self.groups[cluster], BETWEEN).items() if k == "group"}
+            group = {k: v for k, v in place(self.fit.spec, self.groups[cluster], self.level).items() if k == "group"}
             figures = {"at": x, "mean": means.mean(axis=0), "sd": drawn.std(axis=0), "lower": lower, "upper": upper}
             parts.append(pd.DataFrame({"cluster": [ids[cluster]] * len(x), **group, **figures}))
         return pd.concat(parts, ignore_index=True)
@@ -153,7 +166,9 @@ class ClusterLines:
         for node in self._parents:
             found[node] = np.array([means[node].mean() for means in fit.scales.mean])[self.groups]
             if predicts_by_value(fit.spec, node):
-                seen = self.dataset.clusters[0].means(values_as_predictor(fit.spec, self.dataset, node.name))
+                seen = self.dataset.clusters[self.level - BETWEEN].means(
+                    values_as_predictor(fit.spec, self.dataset, node.name)
+                )
                 found[node] = np.where(np.isnan(seen), found[node], seen)
         return found
 
@@ -164,11 +179,26 @@ class ClusterLines:
         above = [node for node in self._parents if not node.is_row_level and not spec.is_covariate(node)]
         above = [node for node in above if not spec.family_at(node).discrete_predictor]
         nodes = list(dict.fromkeys([*above, *spec.parts_above(self.outcome), *self._parts_of(self.predictor)]))
-        count = draw_count(self.draws, len(self.groups), NUMBERS, FEWEST_DRAWS, 1000)
+        count = draw_count(self.draws, sum(len(own.ids) for own in self.dataset.clusters), NUMBERS, FEWEST_DRAWS, 1000)
         frames = thinned(fit, affordable(spec, self.dataset, self.draws, count, FEWEST_DRAWS, passes=3))
         values = np.concatenate([own for _, own in frames])
         if not nodes:
             return values, {}
-        each = [latent_posterior(spec, own, data, nodes, rng, False, TOLERANCE)[BETWEEN] for data, own in frames]
-        both = np.concatenate([np.stack([one.mean, np.asarray(one.draw)]) for one in each], axis=1)
-        return values, dict(zip(each[0].nodes, np.moveaxis(both, -1, 0), strict=True))
+        each = [latent_posterior(spec, own, data, nodes, rng, False, TOLERANCE) for data, own in frames]
+        found = {}
+        for level, first in each[0].items():
+            both = np.concatenate([np.stack([one[level].mean, np.asarray(one[level].draw)]) for one in each], axis=1)
+            found |= {node: self._by_cluster(both[..., place], level) for place, node in enumerate(first.nodes)}
+        return values, found
+
+    def _by_cluster(self, effects: Floats, level: int) -> Floats:
+        """A cluster has its parent's effects, the mean of those of the units in it, and that of a crossed level's."""
+        spec, dataset = self.fit.spec, self.dataset
+        if level in (self.level, *spec.levels_above(self.level)):
+            return effects[..., dataset.unit(level)[dataset.unit_rows(self.level)]]
+        # Those that count are the units in the nearest level that holds both, or else in the group.
+        common = (at for at in (self.level, *spec.levels_above(self.level)) if at in spec.levels_above(level))
+        scope = next(map(dataset.unit, common), dataset.group)
+        members = split_rows(scope[dataset.unit_rows(level)])
+        means = np.stack([effects[..., own].mean(axis=-1) for own in members], axis=-1)
+        return means[..., scope[dataset.unit_rows(self.level)]]

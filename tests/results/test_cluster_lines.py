@@ -42,5 +42,5 @@ def test_what_has_no_lines_is_named():
     for arguments, message in [(("y", "w"), "within-level predictor"), (("y", "x", [99]), "a cluster of c")]:
         with pytest.raises(SemstanError, match=message):
             fit.cluster_lines(*arguments)
-    with pytest.raises(SemstanError, match="two-level"):
+    with pytest.raises(SemstanError, match="multilevel"):
         made_up("y ~ x", DATA).cluster_lines("y", "x")

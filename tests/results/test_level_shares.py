@@ -95,3 +95,16 @@ def test_simulated_covariates_and_missing_values_keep_to_their_levels():
     data = semstan.simulate(text, 10, cluster="school/class", cluster_size=sizes, missing_rate={"z": 0.3}, seed=1)
     assert (len(data), data["class"].nunique(), data.w.nunique()) == (100, 25, 10)
     assert (data.groupby("class").z.nunique(dropna=False) == 1).all() and data.z.isna().any()
+
+
+@pytest.mark.parametrize(
+    ("cluster", "level", "column"),
+    [("school/class", None, "room"), ("school/class", "school", "school"), (["school", "rater"], "rater", "rater")],
+)
+def test_without_noise_each_cluster_s_line_goes_through_its_mean(cluster, level, column):
+    data = design().assign(room=lambda d: d.index // 4, rater=lambda d: d.index % 8 // 2)
+    effect = data.rater if level == "rater" else np.sin(data.room)
+    data["y"] = data.x + effect + np.cos(data.school) + 1e-3 * data.y
+    fit = made_up("level: 1; y ~ x", data, {"y ~ x": 1.0, "y ~~ y [within]": 1e-6}, cluster=cluster)
+    lines = fit.cluster_lines("y", "x", at=[2], level=level, draws=8, seed=1)
+    assert lines["mean"].to_numpy() == pytest.approx(data.groupby(column).y.mean().to_numpy(), abs=0.01)

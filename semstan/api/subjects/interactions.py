@@ -82,11 +82,12 @@ class Interactions(FitCore):
         prob: float = 0.95,
         draws: int | None = None,
         seed: int | None = None,
+        level: str | int | None = None,
     ) -> pd.DataFrame:
-        """Each cluster's regression line in a two-level model, over the range of its data or `at` these values."""
+        """Each cluster's regression line, over the range of its data or `at` these values. `level` is 2 by default."""
         from semstan.results.cluster_lines import ClusterLines
 
-        return ClusterLines.of(self.fitted, outcome, predictor, draws, seed).table(clusters, at, prob)
+        return ClusterLines.of(self.fitted, outcome, predictor, draws, seed, level).table(clusters, at, prob)
 
     def plot_cluster_lines(
         self,
@@ -96,12 +97,13 @@ class Interactions(FitCore):
         prob: float = 0.95,
         draws: int | None = None,
         seed: int | None = None,
+        level: str | int | None = None,
     ) -> "Figure":
         """All those lines with the population's; or for some `clusters` a panel each, with data and unpooled line."""
         from semstan.output.plots.cluster_lines import plot_cluster_lines
         from semstan.results.cluster_lines import ClusterLines
 
-        return plot_cluster_lines(ClusterLines.of(self.fitted, outcome, predictor, draws, seed), clusters, prob)
+        return plot_cluster_lines(ClusterLines.of(self.fitted, outcome, predictor, draws, seed, level), clusters, prob)
 
     def plot_johnson_neyman(
         self,

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from semstan.errors import SemstanError
-from semstan.ir.table import BETWEEN
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, band, legend, literal, outcome_label, panels
 from semstan.results.cluster_lines import POINTS, ClusterLines
 from semstan.results.intervals import describe
@@ -40,20 +39,20 @@ def _together(lines: ClusterLines, prob: float) -> Figure:
         x = np.linspace(*lines.limits(group), 3 * POINTS)
         population = band(axes, x, describe(lines.population(group, x), prob), color=POPULATION)
         axes.set_title(literal(spec.groups[group]) if spec.groups else "")
-    labels = [f"Each {lines.dataset.unit_ids(BETWEEN).name}", f"The population, with its {100 * prob:g}% interval"]
+    labels = [f"Each {lines.dataset.unit_ids(lines.level).name}", f"The population, with its {100 * prob:g}% interval"]
     legend(figure, [Line2D([], [], color=OWN), population], labels, loc="outside lower center", ncols=2)
     return figure
 
 
 def _apart(lines: ClusterLines, clusters: Any, prob: float) -> Figure:
-    ids, places = lines.dataset.unit_ids(BETWEEN), lines.places(clusters)
+    ids, places = lines.dataset.unit_ids(lines.level), lines.places(clusters)
     if len(places) > 4 * MOST_PANELS:
         raise SemstanError(f"{len(places)} clusters are too many for a panel each. Without clusters= they share one.")
     figure, grid = panels(len(places), columns=3 if len(places) <= 9 else 4, sharex=True, sharey=True)
     figure.set_figwidth(max(figure.get_figwidth(), 6.4))  # room for the legend
     drawn: dict[str, Line2D] = {}
     for cluster, axes in zip(places, grid, strict=True):
-        group, rows = int(lines.groups[cluster]), lines.dataset.unit(BETWEEN) == cluster
+        group, rows = int(lines.groups[cluster]), lines.dataset.unit(lines.level) == cluster
         x = np.linspace(*lines.limits(group), POINTS)
         table = lines.table([ids[cluster]], list(x), prob).rename(columns={"mean": "median"})
         drawn[f"Partly pooled, with its {100 * prob:g}% interval"] = band(axes, x, table, color=OWN)
