@@ -55,6 +55,51 @@ def level_model(name, **more):
     return semstan.Model(text, nested(), **options | more)
 
 
+def diary(lengths=(5, 1, 4, 6), skipped=(1, 7)):
+    """Series of these lengths, without the `skipped` rows. Schools have two persons each."""
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(len(lengths)), lengths)
+    day = np.concatenate([np.arange(length) + 3 * place for place, length in enumerate(lengths)])
+    frame = pd.DataFrame({"person": person, "day": day, "school": person // 2, "site": person // 2 % 2})
+    return _outcomes(frame.assign(w=rng.normal(size=len(lengths))[person]).drop(index=list(skipped)), rng)
+
+
+ONE, MANY, PROBIT = {"time": "day"}, {"time": "day", "cluster": "person"}, {"families": {"u": "probit"}}
+RANDOM_VAR = 'y ~ rv("yy")*lag(y) + lag(z); z ~ rv("zy")*lag(y) + lag(z); y ~~ z + rv("v")*y'
+SERIES = {
+    "one": ("gaps ~ lag(gaps)", ONE),
+    "second_order": ("y ~ lag(y) + lag(y, 2); z ~ lag(y)", ONE),
+    "vector": ("y + z ~ lag(y) + lag(z); y ~~ z", ONE),
+    "groups": ("y ~ lag(y) + x", ONE | {"group": "site"}),
+    "feedback": ("y ~ z + lag(y); z ~ 0.3*y + lag(z)", ONE),
+    "centred": (blocks("y ~ lag(y) + w", "y ~~ y"), MANY),
+    "factor": (blocks(FACTOR + "; f ~ lag(f) + lag(f, 2)", "y ~~ y; z ~~ z; gaps ~~ gaps"), MANY | {"group": "site"}),
+    "residual": (blocks("y ~ x; residual(y) ~ lag(residual(y))", "y ~~ y"), MANY),
+    "random": (blocks('y ~ rv("phi")*lag(y); y ~~ rv("v")*y', "y ~~ phi"), MANY),
+    "random_vector": (blocks(RANDOM_VAR, "y ~~ y"), MANY),
+    "random_covariate": (blocks('y ~ rv("phi")*lag(y) + x', "y ~~ y; phi ~ w"), MANY),
+    "schools": (
+        blocks('y ~ rv("phi")*lag(y)', "y ~~ y; phi ~~ phi", "y ~~ y; phi ~~ phi"),
+        MANY | {"cluster": "school/person"},
+    ),
+    "ordinal_factor": (
+        blocks('f =~ y + u + b; f ~ rv("phi")*lag(f)', "y ~~ y"),
+        MANY | {"families": {"u": "probit", "b": "logit"}},
+    ),
+    "count": ("f =~ c + z; f ~ lag(f); y ~ c", ONE | {"families": {"c": "poisson"}}),
+    "latent_response": (blocks("u ~ lag(u)", "u ~~ u"), MANY | PROBIT),
+    "product": ("f =~ y + z; f ~ lag(f); g =~ m + x; u ~ f:g + lag(f)", ONE | PROBIT),
+    "variances": (blocks('f =~ y + z + m + x; f ~~ rv("v")*f; y ~~ m + rv("t")*y', "y ~~ v"), {"cluster": "person"}),
+    "ordinal_variance": (blocks('u ~ x; u ~~ rv("v")*u', "u ~~ u; v ~ 0*1"), {"cluster": "person"} | PROBIT),
+}
+
+
+def series_model(name, **more):
+    text, options = SERIES[name]
+    frame = diary() if "cluster" in options else diary((9, 9) if "group" in options else (14,), (1, 6, 7))
+    frame = frame if "cluster" in options else frame.assign(site=frame.person)
+    return semstan.Model(text, frame, **options | more)
+
+
 def conditional_programs(model):
     """The tuned one and the printed one."""
     problem = model._problem
@@ -72,7 +117,9 @@ def agrees_with_the_oracle(model, rows=4, draws=1024):
 
     expected, limit = oracle(dataset, 0), 1e-6
     if np.isnan(expected).any():
-        dataset = dataset.take(np.argsort(dataset.unit(model.spec.top_level), kind="stable")[:rows])
+        keys = [dataset.unit(level) for level in model.spec.level_numbers]
+        keys = keys if dataset.occasion is None else [dataset.occasion, *keys[1:]]
+        dataset = dataset.take(np.lexsort(keys)[:rows])
         expected, limit = oracle(dataset, 4 * draws), 0.03
     for program in programs:
         target = densities.target_of(model, program=program, dataset=dataset)

@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 from integrals import by_differences, log_integral
+from joint_start import Start
 from scipy import linalg, special
 from scipy.sparse.csgraph import connected_components
 
@@ -19,11 +20,13 @@ LATENT_RESPONSE_SD = 2.0  # of the normal distribution whose quantiles map the r
 def log_likelihood(spec, values, dataset, draws=0):
     """Of all that is modelled, hidden rows included. Without `draws`, NaN unless every integral is exact."""
     equations, total = cache(lambda group, units: Equations(spec, values, group, units)), 0.0
-    for rows in _independent(dataset):
+    has_lags = any(row.lags for row in spec.rows)
+    for rows in _independent(dataset, has_lags):
+        rows, values_of_rows = _every_occasion(spec, dataset, rows) if has_lags else (rows, dataset.values[rows])
         clusters = (np.unique(level.of_row[rows], return_index=True, return_inverse=True) for level in dataset.clusters)
         units = (tuple(range(len(rows))), *(tuple(first[cluster]) for _, first, cluster in clusters))
         own = equations(dataset.group[rows[0]], units)
-        data = dict(zip(dataset.names, dataset.values[rows].T, strict=True))
+        data = dict(zip(dataset.names, values_of_rows.T, strict=True))
         completions = [Unit(own, completed) for completed in _completions(spec, data)]
         found = [log_integral(one.density, by_differences(one.density), one.start, draws) for one in completions]
         if np.isnan(found).any():
@@ -32,9 +35,24 @@ def log_likelihood(spec, values, dataset, draws=0):
     return total
 
 
-def _independent(dataset):
-    """The sets of rows that share no cluster with others."""
-    linked = np.eye(len(dataset), dtype=bool)
+def _every_occasion(spec, dataset, rows):
+    """Each series in order, with the row before a skipped occasion in its place, and the values of all."""
+    series = dataset.clusters[0].of_row[rows] if dataset.clusters else 0 * rows
+    sources, tables = [], []
+    for own in (rows[series == number] for number in np.unique(series)):
+        own = own[np.argsort(dataset.occasion[own])]
+        times = dataset.occasion[own]
+        every = np.arange(times[0], times[-1] + 1)
+        sources.append(own[np.searchsorted(times, every, side="right") - 1])
+        tables.append(dataset.values[sources[-1]])
+        tables[-1][np.ix_(~np.isin(every, times), np.isin(dataset.names, spec.levels[0].outcomes))] = np.nan
+    return np.concatenate(sources), np.concatenate(tables)
+
+
+def _independent(dataset, has_lags):
+    """The sets of rows that share no cluster or series with others."""
+    is_one_series = has_lags and not dataset.clusters
+    linked = dataset.group[:, None] == dataset.group if is_one_series else np.eye(len(dataset), dtype=bool)
     for level in dataset.clusters:
         linked |= level.of_row[:, None] == level.of_row
     count, labels = connected_components(linked)
@@ -71,9 +89,13 @@ class Equations:
             for row in self.rows_of(number)
             for name in (*level.outcomes, *level.latents, *level.covariates)
         ]
+        self.start = Start(spec, values, group)
+        self.firsts = sorted(set(units[1])) if len(units) > 1 else [0]
+        self.before = {(name, 0, (first, lag)): None for first in self.firsts for name, lag in self.start.state}
+        self.slots += self.before
         self.places, count = {slot: place for place, slot in enumerate(self.slots)}, len(self.slots)
         self.intercepts, self.paths, self.cov = np.zeros(count), np.zeros((count, count)), np.zeros((count, count))
-        self.sds, self.bends = {}, []
+        self.sds, self.bends, self.log_variances = {}, [], np.zeros((count, count))
         self.products, self.extras, self.predicts = [], {}, set()
         for row, value in zip(spec.rows, values, strict=True):
             if row.group == group and (value or row.random or row.op == "|"):
@@ -92,6 +114,10 @@ class Equations:
 
     def place(self, name, level, row):
         return self.parts(name, level, row)[0]
+
+    def earlier(self, name, row, lag):
+        first = max(one for one in self.firsts if one <= row)
+        return self.places[(name, 1, row - lag) if row - lag >= first else (name, 0, (first, first - row + lag))]
 
     def parts(self, name, level, row):
         """The slots of that name in a unit of `level`, and in the clusters around it."""
@@ -122,6 +148,7 @@ class Equations:
             self.intercepts[place(row.lhs)] = value
         elif row.op == "~~":
             self.cov[place(row.lhs), place(row.rhs)] = self.cov[place(row.rhs), place(row.lhs)] = value
+            self.log_variances[place(row.lhs), self.parts(row.random, row.level, member)] = 1
         elif row.knots:
             x, smooth = place(row.factors[0]), (row.lhs, row.level, row.factors)
             self.predicts.add(x)
@@ -134,7 +161,9 @@ class Equations:
                 self.sds[smooth] = value
         elif row.op in ("~", "=~"):
             outcome, names = (row.rhs, [row.lhs]) if row.op == "=~" else (row.lhs, row.factors or [row.rhs])
-            factors = [*map(place, names)]
+            lags = row.lags or [0] * len(names)
+            factors = [self.earlier(x, member, lag) if lag else place(x) for x, lag in zip(names, lags, strict=True)]
+            self.predicts.update(place(name) for name in names)
             self.predicts.update(factors)
             if row.random:
                 parts = self.parts(row.random, row.level, member)
@@ -148,7 +177,7 @@ class Equations:
         """A slot has a `normal` residual, is seen through a link, is `computed` from others, or is a covariate."""
         self.normal, self.linked, self.computed, self.observed = [], [], [], []
         self.between = np.zeros_like(self.paths)  # sums the higher parts of an outcome
-        for place, (name, number, row) in enumerate(self.slots):
+        for place, (name, number, row) in enumerate(self.slots[: len(self.slots) - len(self.before)]):
             level = self.spec.levels[number - 1]
             is_part = name in level.outcomes and any(name in each.outcomes for each in self.spec.levels[: number - 1])
             observed = name not in level.latents and not is_part
@@ -178,10 +207,12 @@ class Unit:
         self.equations, self.data, spec = equations, data, equations.spec
         self.known, self.intervals, self.answers = np.zeros(len(equations.slots)), {}, {}
         self.unknown = [place for place in equations.normal if place not in equations.observed]
+        self.unknown += [equations.places[slot] for slot in equations.before]
         for place in equations.observed:
             name, _, row = equations.slots[place]
             y, family = data[name][row], spec.families.get(name)
-            if place in equations.linked and (place in equations.predicts or not np.isnan(y)):
+            is_real = family not in ("poisson", "logit")  # those lack a value only where nothing depends on it
+            if place in equations.linked and ((place in equations.predicts and is_real) or not np.isnan(y)):
                 self.answers[place] = y
             if np.isnan(y):
                 if place in equations.normal or place in self.answers:
@@ -233,7 +264,11 @@ class Unit:
         if len(self.solved):
             unknowns[:, self.solved] = -self._residuals(unknowns)[0] @ equations.exact @ self.inverse
         residuals, slots, predictors, jacobian = self._residuals(unknowns)
+        log_sds = slots @ equations.log_variances.T / 2
+        residuals = residuals * np.exp(-log_sds[:, equations.normal])
         total = self.constant + jacobian - np.square(residuals @ equations.whitening).sum(axis=1) / 2
+        total += sum(equations.start.density(equations, slots, first) for first in equations.firsts)
+        total -= log_sds[:, equations.normal].sum(axis=1)
         with np.errstate(all="ignore"):
             for place in self.answers:
                 name, level, row = equations.slots[place]
@@ -245,8 +280,11 @@ class Unit:
                 if logits:
                     total += self._with_logits(place, eta, logits)
                 elif (name, level) not in equations.spec.distributional:
-                    total += self._link(place, slots[:, place], eta)
+                    total += self._link(place, slots[:, place], eta, *self._stretch(place, log_sds))
         return np.where(np.isnan(total), -np.inf, total + self._categories(slots))
+
+    def _stretch(self, place, log_sds):
+        return [np.exp(log_sds[:, place])] if self.equations.log_variances[place].any() else []
 
     def _with_logits(self, place, eta, logits):
         y, family = self.answers[place], self.equations.spec.families[self.equations.slots[place][0]]
@@ -261,9 +299,9 @@ class Unit:
         counted = other + self._link(place, y, eta)
         return counted if y else np.logaddexp(zero, counted)
 
-    def _link(self, place, y, eta):
+    def _link(self, place, y, eta, stretch=1.0):
         name, gammaln = self.equations.slots[place][0], special.gammaln
-        family, scale = self.equations.spec.families[name], np.sqrt(self.equations.cov[place, place])
+        family, scale = self.equations.spec.families[name], np.sqrt(self.equations.cov[place, place]) * stretch
         if family == "student_t":
             df = self.equations.extras[name]["df"]
             constant = gammaln((df + 1) / 2) - gammaln(df / 2) - np.log(np.sqrt(df * np.pi) * scale)

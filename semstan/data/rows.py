@@ -99,7 +99,7 @@ class Rows:
     @property
     def by_cluster(self) -> "Rows":
         """With each cluster's rows together."""
-        return self.take(np.argsort(self.cluster, kind="stable"))
+        return self.take(np.argsort(self.cluster, kind="stable")) if self.dataset.clusters else self
 
     @property
     def one_per_cluster(self) -> "Rows":

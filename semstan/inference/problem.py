@@ -28,6 +28,7 @@ from semstan.planning.choice import PRIOR, plans
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 from semstan.planning.two_parts import in_two_parts
+from semstan.stan.conditional.occasions import grid_places
 from semstan.stan.header import header
 from semstan.stan.likelihoods.choice import likelihood_of
 from semstan.stan.mixture.choice import mixture_of
@@ -131,7 +132,8 @@ class Problem:
         largest_sd = max(self.typical.scale.values())
         weighted = self.options.weights is not None
         counts = {at: len(one.unit_ids(at)) for one in self.datasets[:1] for at in self.spec.level_numbers}
-        return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted, counts)
+        skips = self.spec.has_lags and any(grid_places(one).max() >= len(one) for one in self.datasets)
+        return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted, counts, skips)
 
     @cached_property
     def plan(self) -> Plan:

@@ -19,7 +19,7 @@ from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import root
 from semstan.numerics.propagation.fixed_point import Moments, Step, propagate
 from semstan.numerics.propagation.tilted import measure
-from semstan.planning.linearization import Expansion, Linearization
+from semstan.planning.linearization import SHORT, Expansion, Linearization
 from semstan.planning.plan import Site
 from semstan.planning.structure import Structure, structure_of
 
@@ -80,7 +80,7 @@ class _Group(Linearization):
             return found
 
         residuals = list(dict.fromkeys(key for own in predictors.values() for key in own if key))
-        self.mean = table([None])
+        self.centre = table([None])
         self.within = table([node for node in residuals if node.is_row_level])
         levels = structure.spec.cluster_levels
         self.between = {level: table([node for node in residuals if node.level == level]) for level in levels}
@@ -121,6 +121,12 @@ class _Group(Linearization):
     def repeated(self, of_clusters: Floats, level: int, above: int) -> Floats:
         return of_clusters
 
+    def exponential(self, value: Floats) -> Floats:
+        return np.exp(value)
+
+    def magnified(self, persistence: Floats) -> tuple[Floats, Floats]:
+        return ((1 - persistence) ** 2 + SHORT) ** -0.5, ((1 - persistence**2) ** 2 + SHORT) ** -0.25
+
     def _measurement(self, place: int, step: Step) -> Measurement:
         node, precision, information = self.discrete[place], step.precision[place, 0], step.information[place, 0]
         family, units = self.structure.families[node], self.rows.first_of(node.level)
@@ -150,7 +156,7 @@ class _Group(Linearization):
 
     def _measured(self, node: Node) -> tuple[Floats, Floats]:
         """The precision and the information of an outcome that is read as it stands."""
-        variance = max(self.number(self.structure.system[node].variance), np.finfo(float).eps)
+        variance = max(self.number(self.structure.system[node].variance), np.finfo(float).eps) * self.scale(node) ** 2
         precision = np.isfinite(self._once(node, self.rows.column(node.name))) / variance
         return precision, precision * self.column(node)
 
@@ -166,7 +172,7 @@ class _Group(Linearization):
         )
         # Given its cluster's residuals, a row's predictors have this mean and these slopes on them.
         gain = within @ np.linalg.inv(np.eye(within.shape[-1]) + within.mT @ (precision * within))
-        mean = self.mean + gain @ (within.mT @ (information - precision * self.mean))
+        mean = self.centre + gain @ (within.mT @ (information - precision * self.centre))
         slopes = {level: own - gain @ (within.mT @ (precision * own)) for level, own in self.between.items()}
         variance, cov, shifts = (gain * within).sum(axis=-1), {}, dict.fromkeys(slopes, np.zeros(()))
         for level, own in self.between.items():

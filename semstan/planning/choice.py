@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from semstan.errors import SemstanError
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning import marginal
 from semstan.planning.levels import any_levels
@@ -30,8 +29,6 @@ def plans(structure: Structure, form: str = "marginal") -> Iterator[Plan]:
     A later one takes over where an earlier one's quadrature or pseudo-observations prove too coarse. The last samples
     every latent variable, which suits any model.
     """
-    for row in (row for row in structure.full.rows if row.lags or (row.random and row.is_variance)):
-        raise SemstanError(f"{structure.full.row_name(row)} is not supported.", row.span)
     for plan in _plans(structure, form):
         # A mixture that samples latents refuses weights.
         if structure.weighted and plan.classes == 1 and (plan.sampled or plan.method == "conditional"):
@@ -55,6 +52,8 @@ def _plans(structure: Structure, form: str) -> Iterator[Plan]:
 
 def _marginal(structure: Structure) -> Iterator[Plan]:
     """For a model without classes, or for one class."""
+    if structure.spec.has_lags or structure.spec.random_variances:
+        return
     for method in (moderated,) if structure.spec.varying else MARGINAL.get(len(structure.spec.levels), (any_levels,)):
         yield from method(structure)
 

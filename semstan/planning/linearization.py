@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from functools import reduce
+from itertools import zip_longest
+from math import inf
 from typing import Any
 
 from semstan.ir.equations import Term
-from semstan.ir.table import Node
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node
 from semstan.planning.structure import Structure
+
+SHORT = 0.003  # keeps what an autoregression near 1 magnifies as finite as a series of some dozens of occasions does
 
 # The coefficient of each latent's standardized residual. That of None is the value where all of them are 0.
 type Expansion = dict[Node | None, Any]
@@ -16,11 +20,14 @@ type Expansion = dict[Node | None, Any]
 class Linearization(ABC):
     """Subclasses give the numbers, of any kind that adds and multiplies. No latent may be in a feedback loop.
 
-    The `given` latents are taken at their values, like columns.
+    The `given` latents are taken at their values, like columns, and the `free` ones stand for themselves.
+
+    Lags are passed over, as in a sum over a long series: a lagged variable counts as the current one. A latent's own
+    lags then only magnify its equation, and it ignores those of other latents.
     """
 
-    def __init__(self, structure: Structure, given: Collection[Node] = ()) -> None:
-        self.structure, self.given = structure, given
+    def __init__(self, structure: Structure, given: Collection[Node] = (), free: Collection[Node] = ()) -> None:
+        self.structure, self.given, self.free = structure, given, free
         self._latents: dict[Node, Expansion] = {}
 
     @abstractmethod
@@ -43,20 +50,64 @@ class Linearization(ABC):
     def repeated(self, of_clusters: Any, level: int, above: int) -> Any:
         """The values of the clusters of the level `above`, for each unit of `level`."""
 
+    @abstractmethod
+    def exponential(self, value: Any) -> Any: ...
+
+    @abstractmethod
+    def magnified(self, persistence: Any) -> tuple[Any, Any]:
+        """What an autoregression of this size multiplies a latent's mean and its residual by."""
+
+    def lagged(self, node: Node, lag: int) -> Expansion:
+        return self._value(node, ROW_LEVEL)
+
+    def scale(self, node: Node) -> Any:
+        """What a random variance multiplies a residual by, where the residuals that aren't given are 0."""
+        if not (parts := self.structure.system[node].log_variance_parts):
+            return self.number(None)
+        level = parts[0].level
+        log_variance = _added(self._value(part, level) for part in parts).get(None, self.number(None) * 0)
+        return self.repeated(self.exponential(log_variance * 0.5), node.level, level)
+
+    def persistence(self, node: Node, longest: float = inf) -> Any:
+        """Likewise the sum of a variable's autoregressions up to some lag, for each series; None without any."""
+        found: list[Expansion] = []
+        for term in self.structure.system[node].terms:
+            lags = [lag for factor, lag in zip(term.factors, term.lags, strict=False) if factor.is_row_level]
+            if len(lags) == 1 and 0 < lags[0] <= longest and node in term.factors:
+                above = (self._value(factor, BETWEEN) for factor in term.factors if factor != node)
+                found.append(reduce(_multiplied, above, {None: self.number(term.row)}))
+        return _added(found).get(None)
+
     def predictor(self, outcome: Node) -> Expansion:
         """An outcome's linear predictor, with its random intercept."""
-        return _added([self._mean(outcome), *self._parts_above(outcome)])
+        return _added([self.mean(outcome), *self._parts_above(outcome)])
 
-    def _mean(self, node: Node) -> Expansion:
-        equation = self.structure.system[node]
+    def mean(self, node: Node) -> Expansion:
+        equation, latents = self.structure.system[node], self.structure.latents
+        terms = [t for t in equation.terms if node not in latents or not any(map(latents.count, _lagged(t)))]
         intercept: Expansion = {} if equation.intercept is None else {None: self.number(equation.intercept)}
-        return _added([intercept, *(self._term(term, node.level) for term in equation.terms)])
+        return _added([intercept, *(self._term(term, node.level) for term in terms)])
 
     def _term(self, term: Term, level: int) -> Expansion:
         if term.smooth:
             return {} if self.structure.unknown(term) else {None: self.smooth(term)}
         coefficient: Expansion = {None: self.number(term.row)}
-        return reduce(_multiplied, (self._value(factor, level) for factor in term.factors), coefficient)
+        values = (self._factor(factor, lag, term, level) for factor, lag in zip_longest(term.factors, term.lags))
+        return reduce(_multiplied, values, coefficient)
+
+    def _factor(self, node: Node, lag: int | None, term: Term, level: int) -> Expansion:
+        """A random lag is held at its mean, since the current value says nothing about it."""
+        value = self.lagged(node, lag) if lag else self._value(node, level)
+        return {key: own for key, own in value.items() if key is None or node.is_row_level or not term.lags}
+
+    def _latent(self, node: Node) -> Expansion:
+        if node in self.free:
+            return {node: self.number(None)}
+        mean, residual = self.mean(node), _multiplied({None: self.scale(node)}, self.residual(node))
+        if (persistence := self.persistence(node)) is not None:
+            of_mean, of_residual = (self.repeated(own, ROW_LEVEL, BETWEEN) for own in self.magnified(persistence))
+            mean, residual = _multiplied({None: of_mean}, mean), _multiplied({None: of_residual}, residual)
+        return _added([mean, residual])
 
     def _value(self, node: Node, level: int) -> Expansion:
         """A variable as it enters an equation of `level`: a split outcome by its part, unless it has no residual."""
@@ -67,7 +118,7 @@ class Linearization(ABC):
             value = _added([{None: self.column(node)}, {key: own * -1 for key, own in parts.items()}])
         else:
             if node not in self._latents:
-                self._latents[node] = _added([self._mean(node), self.residual(node)])
+                self._latents[node] = self._latent(node)
             value = self._latents[node]
         if node.level == level:
             return value
@@ -75,6 +126,10 @@ class Linearization(ABC):
 
     def _parts_above(self, outcome: Node) -> list[Expansion]:
         return [self._value(part, outcome.level) for part in self.structure.spec.parts_above(outcome)]
+
+
+def _lagged(term: Term) -> list[Node]:
+    return [factor for factor, lag in zip(term.factors, term.lags, strict=False) if lag]
 
 
 def _added(parts: Iterable[Expansion]) -> Expansion:

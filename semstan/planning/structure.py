@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
+from semstan.ir.dynamics import lagged_nodes
 from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
 from semstan.ir.matrices import LinearSystem, linear_system
 from semstan.ir.shared import Shared, shared
@@ -25,7 +26,8 @@ class Structure:
 
     `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
     covariances were given, and `largest_sd` is that of the widest variable. `weighted` data have sampling weights.
-    `unit_counts` has the number of units of each level, if there are data.
+    `unit_counts` has the number of units of each level, if there are data. `skips` says whether a time series skips an
+    occasion.
     """
 
     def __init__(
@@ -37,10 +39,11 @@ class Structure:
         largest_sd: float = 1.0,
         weighted: bool = False,
         unit_counts: Mapping[int, int] | None = None,
+        skips: bool = False,
     ) -> None:
         require_supported(full)
         self.full, self.group, self.from_moments, self.largest_sd = full, group, from_moments, largest_sd
-        self.weighted, self.unit_counts = weighted, unit_counts or {}
+        self.weighted, self.unit_counts, self.skips = weighted, unit_counts or {}, skips
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead
@@ -52,6 +55,7 @@ class Structure:
         self.with_density = [node for node in self.nonnormal if node.name not in spec.owners]
         self.is_discrete = all(family.discrete for family in self.families.values())  # no outcome has heavy tails
         self.predictors = {parent for equation in self.system.values() for parent in equation.parents}
+        self.predictors.update(lagged_nodes(spec))
 
     @cached_property
     def shared(self) -> Shared:
@@ -96,6 +100,10 @@ class Structure:
         """Whether the data hold the value by which a variable predicts others, in every row."""
         whole = self.is_outcome(node) and not self.spec.is_split(node.name) and not self.has_latent_response(node)
         return self.spec.is_covariate(node) or (whole and node.name not in self.incomplete)
+
+    def is_imputed(self, node: Node) -> bool:
+        """Whether a column has missing values that can be parameters. A discrete one's can't."""
+        return node.name in self.incomplete and not self.spec.family_at(node).discrete_predictor
 
     def has_variance(self, node: Node) -> bool:
         """Whether a variable has a residual, in every group that this structure stands for."""

@@ -59,6 +59,8 @@ class Columns:
     def known(self, node: Node) -> Sum:
         """A complete column as it enters equations."""
         macro = self._write.values if self.spec.family_at(node).discrete else self._write.reals
+        if node.name in self.structure.incomplete:  # only at skipped occasions, where nothing depends on it
+            return vector(*self.declare(macro, node.name, lambda rows: np.nan_to_num(rows.predictor(node.name))))
         return vector(*self.declare(macro, node.name, lambda rows: rows.predictor(node.name)))
 
     def observed(self, node: Node, predictor: Sum) -> tuple[Expression, Expression]:

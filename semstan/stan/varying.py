@@ -15,23 +15,29 @@ from semstan.stan.templates import macros
 class Varying:
     """Gathers its `definitions` as they are asked for. `declare` and `known` are those of the program's `Columns`.
 
-    What is not moderated stays a scalar, so any model's SDs can be asked for here.
+    What is not moderated stays a scalar, so any model's SDs can be asked for here. A program that has the
+    clusters' log variances sets `random_scale`, which multiplies a residual.
     """
 
     def __init__(self, cells: Cells, declare: Callable[..., list[Name]], known: Callable[[Node], Sum]) -> None:
         self.cells, self.spec, self.system = cells, cells.spec, cells.system
         self.definitions: dict[Name, Code] = {}
         self._declare, self._known, self._write = declare, known, macros("varying")
+        self.random_scale: Callable[[Node], Sum] = lambda node: ONE
 
     def in_block(self, nodes: Sequence[Node]) -> bool:
         """Whether these variables' residuals have a covariance matrix for each row."""
         rows = (row for node in nodes for row in (self.system[node].variance, *self.system[node].covariances.values()))
-        return any(row in self.spec.varying for row in rows)
+        return any(row in self.spec.varying for row in rows) or any(self.system[node].log_variance for node in nodes)
 
     def has_thresholds(self, node: Node) -> bool:
         return any(row in self.spec.varying for row in self.system[node].thresholds)
 
-    def sd(self, node: Node) -> Sum:
+    def sd(self, node: Node, random: bool = True) -> Sum:
+        """Unless `random`, where any log variance is 0."""
+        return self._moderated_sd(node) * (self.random_scale(node) if random else ONE)
+
+    def _moderated_sd(self, node: Node) -> Sum:
         index = self.system[node].variance
         if index is None or index not in self.spec.varying:
             return self.cells.sd(node)
@@ -59,7 +65,7 @@ class Varying:
         name = joined("row_rho_", cells.variable(a), "_", cells.variable(b))
         return self._defined(self._write.correlation(name, value, self._shift(index), (a, b)))
 
-    def root(self, nodes: Sequence[Node]) -> dict[Node, list[Sum]]:
+    def root(self, nodes: Sequence[Node], random: bool = True) -> dict[Node, list[Sum]]:
         """Each variable's row of the Cholesky factor of the residuals' covariance matrix, up to the diagonal."""
         rows: list[list[Sum]] = []
         for node in nodes:
@@ -69,7 +75,7 @@ class Varying:
                 own.append(self._entry(node, other, rest if above[-1] == ONE else rest * applied("inv", above[-1])))
             left = ONE - total(entry * entry for entry in own)
             rows.append([*own, self._entry(node, node, left if left == ONE else applied("sqrt", left))])
-        return {node: [self.sd(node) * entry for entry in own] for node, own in zip(nodes, rows, strict=True)}
+        return {node: [self.sd(node, random) * entry for entry in own] for node, own in zip(nodes, rows, strict=True)}
 
     def threshold(self, index: int) -> Sum:
         return self.cells[index] + self._shift(index)

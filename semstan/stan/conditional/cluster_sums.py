@@ -23,6 +23,8 @@ class ClusterSums:
         self._sums: dict[tuple[Vectors, int, int], Sum] = {}
         self._runs: dict[tuple[int, int], Code] = {}
         self._shares: dict[tuple[int, int], Code] = {}
+        # Whether what a cluster repeats on its own rows may depend on parameters, and so is better left out of sums
+        self._has_parameters = self.spec.has_lags or bool(self.spec.random_variances)
 
     @property
     def declarations(self) -> list[Code]:
@@ -62,10 +64,12 @@ class ClusterSums:
     def _of_product(self, vectors: Vectors, level: int, above: int) -> Sum:
         """Without scalars most are sums of data, which stanli works out only once."""
         for place, atom in enumerate(vectors):
-            if (outer := self._level_of(atom, level)) in self.spec.levels_above(above):
+            outer = self._level_of(atom, level)
+            if outer in self.spec.levels_above(above) or (outer == above and self._has_parameters):
                 assert outer and isinstance(atom.value, Index)
                 rest = self._of_product(vectors[:place] + vectors[place + 1 :], level, above)
-                return vector(at(atom.value.base, self.units.index(above, outer))) * rest
+                own = vector(atom.value.base)
+                return rest * (own if outer == above else own.indexed(self.units.index(above, outer)))
         if (vectors, level, above) not in self._sums:
             between = (one for one in self.spec.levels_above(level) if self.spec.level(one).parent == above)
             members = next(between, level)

@@ -15,9 +15,11 @@ from semstan.planning.linearization import Expansion
 from semstan.stan.algebra import ONE, ZERO, Sum, constant
 from semstan.stan.code import Code
 from semstan.stan.conditional.cluster_sums import ClusterSums, Vectors, by_vectors
-from semstan.stan.conditional.measurements import Measurements, Predictors
+from semstan.stan.conditional.measurements import Measurements, Predictors, Rowwise, Stationary
 from semstan.stan.conditional.standardizing import Standardized
+from semstan.stan.conditional.states import standardized_states
 from semstan.stan.conditional.unit_values import Block, UnitValues
+from semstan.stan.expressions import joined
 from semstan.stan.integration.quadratic import Quadratic, named
 from semstan.stan.templates import macros
 
@@ -40,20 +42,25 @@ type Pooling = dict[Node, dict[Hashable, Sum]]  # each latent's coefficients, wi
 
 
 class JointResiduals:
-    """`blocks` are those of all latents that have a residual. The program must have each cluster's rows together."""
+    """`blocks` are those of all latents that have a residual. The program must have each cluster's rows together.
 
-    def __init__(self, values: UnitValues, blocks: Sequence[Block]) -> None:
+    The `states` of a time series come after the clusters' latents, and before the other latents of the rows.
+    """
+
+    def __init__(self, values: UnitValues, blocks: Sequence[Block], states: Sequence[Node] = ()) -> None:
         self.values, self.structure, self._write = values, values.structure, macros("conditional/joint")
         self._blocks = {node: block for block in blocks for node in block}
-        predictors = Predictors(values, self._blocks)
+        self._states, predictors = states, Predictors(values, self._blocks)
         self._reach = Counter(node for outcome in self.structure.outcomes for node in predictors.predictor(outcome))
-        self._measurements, self._sums = Measurements(predictors), ClusterSums(values)
+        self._measurements, self._sums = Measurements(Stationary(values, self._blocks)), ClusterSums(values)
         self.standardized, given = Standardized(values), list[Node]()
         for level in self._levels:
             self._of_clusters(level, Predictors(values, self._blocks, given))
             given = [*given, *(node for node in self.structure.latents if node.level == level)]
+        self.state_jacobians = self._of_states(Rowwise(values, self._blocks, given, states)) if states else {}
         if not self._multiplies_row_latents:  # else each is better standardized given its causes
-            self._of_rows(Predictors(values, self._blocks, given))
+            form = self._of_rows(Rowwise(values, self._blocks, [*given, *states]), "")
+            self.standardized.add(form, self._of_level(ROW_LEVEL), [], "N", "row_")
 
     @property
     def code(self) -> Code:
@@ -87,7 +94,7 @@ class JointResiduals:
                     own = pooled.get(node, {node: ONE})
                     slopes |= {key: slope * x for key, x in own.items() if outcome.is_row_level or not x.is_vector}
             if slopes:
-                precision, information = self._measurements.of(outcome)
+                precision, information = self._measurements.of(outcome, predictors.scale(outcome))
                 score = precision * expansion.get(None, ZERO) - information
                 _add_measurement(forms[outcome.level], slopes, precision, score)
         for members, form in forms.items():
@@ -100,18 +107,25 @@ class JointResiduals:
         prefix = f"level{level}_" if self.values.units.are_named else ""
         self.standardized.add(clusters, self._of_level(level), last, self.values.units.size(level), prefix, first)
 
-    def _of_rows(self, predictors: Predictors) -> None:
+    def _of_states(self, predictors: Predictors) -> dict[Node, Code]:
+        form, steps = self._of_rows(predictors, "state_"), list[Code]()
+        form.eliminate(self._of_level(ROW_LEVEL), "N", steps, "state_")
+        for step in (step for step in steps if step.variables):
+            self.values.define(step)
+        return standardized_states(predictors, self._states, form)
+
+    def _of_rows(self, predictors: Predictors, prefix: str) -> Quadratic:
         form, scores = self._prior(ROW_LEVEL), list[Code]()
         for outcome in (node for node in self.structure.outcomes if node.is_row_level):
             expansion = predictors.predictor(outcome)
             if slopes := {node: slope for node, slope in expansion.items() if node and slope}:
-                precision, information = self._measurements.of(outcome)
+                precision, information = self._measurements.of(outcome, predictors.scale(outcome))
                 score = precision * expansion.get(None, ZERO) - information
-                score = named(score, scores, self._write.score, self.values.cells.variable(outcome))
+                score = named(score, scores, self._write.score, joined(prefix, self.values.cells.variable(outcome)))
                 _add_measurement(form, slopes, precision, score)
         for score_definition in scores:
             self.values.define(score_definition)
-        self.standardized.add(form, self._of_level(ROW_LEVEL), [], "N", "row_")
+        return form
 
     def _pooled(self, level: int, expansions: Mapping[Node, Expansion]) -> Pooling:
         """The residual of each later latent as a regression on all that multiplies a cluster's latent beside it."""
@@ -135,7 +149,8 @@ class JointResiduals:
 
     def _of_level(self, level: int) -> list[Node]:
         """Those that reach the fewest outcomes first, so that eliminating one leaves few new terms."""
-        return sorted((node for node in reversed(self._blocks) if node.level == level), key=self._reach.__getitem__)
+        own = (node for node in reversed(self._blocks) if node.level == level and node not in self._states)
+        return sorted(own, key=self._reach.__getitem__)
 
     @property
     def _multiplies_row_latents(self) -> bool:

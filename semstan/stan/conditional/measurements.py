@@ -9,8 +9,8 @@ from semstan.data.rows import Rows
 from semstan.ir.equations import Term
 from semstan.ir.table import Node
 from semstan.numerics.cluster_sites import Measurement, Sites, has_site
-from semstan.planning.linearization import Expansion, Linearization
-from semstan.stan.algebra import ONE, ZERO, Sum, applied, scalar, total, vector
+from semstan.planning.linearization import SHORT, Expansion, Linearization
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.conditional.noncentred import root_row
 from semstan.stan.conditional.unit_values import Block, UnitValues
@@ -20,10 +20,16 @@ from semstan.stan.templates import macros
 
 
 class Predictors(Linearization):
-    """`blocks` has the block of each latent with a residual."""
+    """`blocks` has the block of each latent with a residual. With lags, they are for sums over whole series."""
 
-    def __init__(self, values: UnitValues, blocks: Mapping[Node, Block], given: Collection[Node] = ()) -> None:
-        super().__init__(values.structure, given)
+    def __init__(
+        self,
+        values: UnitValues,
+        blocks: Mapping[Node, Block],
+        given: Collection[Node] = (),
+        free: Collection[Node] = (),
+    ) -> None:
+        super().__init__(values.structure, given, free)
         self.values, self.blocks = values, blocks
 
     def number(self, row: int | None) -> Sum:
@@ -31,7 +37,7 @@ class Predictors(Linearization):
 
     def residual(self, node: Node) -> Expansion:
         block = self.blocks.get(node)
-        return dict(zip(block, root_row(self.values, block, node), strict=False)) if block else {}
+        return dict(zip(block, root_row(self.values, block, node, random=False), strict=False)) if block else {}
 
     def column(self, node: Node) -> Sum:
         return self.values.variable(node)
@@ -42,6 +48,31 @@ class Predictors(Linearization):
     def repeated(self, of_clusters: Sum, level: int, above: int) -> Sum:
         return of_clusters.indexed(self.values.units.index(level, above)) if of_clusters.is_vector else of_clusters
 
+    def exponential(self, value: Sum) -> Sum:
+        return applied("exp", value) if value else ONE
+
+    def magnified(self, persistence: Sum) -> tuple[Sum, Sum]:
+        of_mean = applied("inv_sqrt", applied("square", ONE - persistence) + constant(SHORT))
+        return of_mean, of_mean
+
+
+class Stationary(Predictors):
+    """With the variance that a latent has at one occasion."""
+
+    def magnified(self, persistence: Sum) -> tuple[Sum, Sum]:
+        kept = applied("square", ONE - applied("square", persistence)) + constant(SHORT)
+        return super().magnified(persistence)[0], applied("inv_sqrt", applied("sqrt", kept))
+
+
+class Rowwise(Predictors):
+    """Given all the clusters' latents, and so with the true lags of whatever is known."""
+
+    def lagged(self, node: Node, lag: int) -> Expansion:
+        return {None: self.values.lags.lagged(node, lag)} if self.values.is_column(node) or node in self.given else {}
+
+    def scale(self, node: Node) -> Sum:
+        return self.values.columns[node.level].varying.random_scale(node)
+
 
 class Measurements:
     """A discrete outcome's measurements are data, from `cluster_sites`. They are declared when first asked for."""
@@ -50,13 +81,15 @@ class Measurements:
         self.predictors, self.values, self._write = predictors, predictors.values, macros("conditional/joint")
         self.declarations: dict[Node, Code] = {}
 
-    def of(self, outcome: Node) -> tuple[Sum, Sum]:
-        """The precision, and that times the measurement. Covariances between residuals are passed over."""
+    def of(self, outcome: Node, scale: Sum) -> tuple[Sum, Sum]:
+        """The precision, and that times the measurement. `scale` is that of any random variance.
+
+        Covariances between residuals are passed over.
+        """
         values, structure, columns = self.values, self.values.structure, self.values.columns[outcome.level]
         if has_site(structure, outcome):
             return self._discrete(outcome)
-        sd = values.cells.sd(outcome)
-        precision = ONE if sd == ONE else applied("inv_square", sd)
+        precision = product(applied("inv_square", sd) for sd in (values.cells.sd(outcome), scale) if sd != ONE)
         if outcome in structure.predictors or structure.system[outcome].covariances:  # then it has every value
             return precision, precision * values.variable(outcome)
         precision *= columns.given(outcome)

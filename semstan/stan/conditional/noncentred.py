@@ -62,11 +62,11 @@ def from_residuals(values: UnitValues, block: Block, residuals: Mapping[Node, Su
     return [values.write.std_normal(residuals[node]) for node in block]
 
 
-def root_row(values: UnitValues, block: Block, node: Node) -> list[Sum]:
-    """The weights in a latent's residual of its block's standardized residuals, up to its own."""
+def root_row(values: UnitValues, block: Block, node: Node, random: bool = True) -> list[Sum]:
+    """The weights in a latent's residual of its block's standardized residuals, up to its own. See `Varying.sd`."""
     cells, place = values.cells, block.index(node) + 1
     if (varying := values.columns[node.level].varying).in_block(block):
-        return varying.root(block)[node]
+        return varying.root(block, random)[node]
     if not (covariance := cells.block_of(node)):
         return [cells.sd(node)]
     definition = macros("conditional/adaptive").cholesky_factor(

@@ -1,7 +1,6 @@
 """The plain program's variables: each says what it is, and the random intercepts of like items share an array."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,17 +15,18 @@ from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.expressions import Expression, Name, at
 from semstan.stan.loops import Place
 from semstan.stan.parameters.cells import Cells
-from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 
 class PlainValues(UnitValues):
     """`arrays` has the random intercepts that each array holds."""
 
+    columns_type = PlainColumns
+
     def __init__(self, cells: Cells) -> None:
         super().__init__(cells)
-        self.plain = {level: PlainColumns(cells, self.size(level)) for level in self.spec.level_numbers}
-        self.columns, self.write_plain = dict(self.plain), macros("likelihoods/plain_conditional")
+        self.plain = {level: own for level, own in self.columns.items() if isinstance(own, PlainColumns)}
+        self.write_plain = macros("likelihoods/plain_conditional")
         self.arrays: dict[Name, Block] = {}
         random = (row for row in reversed(self.spec.rows) if row.random)
         self._slopes = {node: row for row in random for node in self.spec.random_nodes(row)}
@@ -49,7 +49,8 @@ class PlainValues(UnitValues):
         if self.spec.is_cluster_part(node):
             return self.write_plain.intercept(unit, node, node != self.spec.parts(node.name)[-1])
         if row := self._slopes.get(node):
-            return self.write_plain.slope(unit, row, node != self.spec.random_node(row))
+            macro = self.write_plain.log_variance if row.is_variance else self.write_plain.slope
+            return macro(unit, row, node != self.spec.random_node(row))
         return self.write_plain.score(unit)
 
     def mean(self, node: Node) -> Sum:
@@ -64,6 +65,7 @@ class PlainValues(UnitValues):
         """In the order in which they were defined, as far as what they use allows."""
         ordered: dict[Name, Code] = {}
         self._derived = self.columns[ROW_LEVEL].varying.definitions | self._derived
+        super().derived()  # refuses a cycle
 
         def add(name: Name) -> None:
             own = self._derived[name]
@@ -93,14 +95,14 @@ class PlainValues(UnitValues):
         return vector(self.reference(node))
 
     def _term(self, node: Node, term: Term) -> Sum:
-        value = partial(self._factor, level=node.level)
         if term.row is None:  # a random coefficient stands ahead of what it multiplies, like any other
-            return value(term.factors[-1]).ahead_of(product(map(value, term.factors[:-1])))
+            *factors, coefficient = self._factors(term, node.level)
+            return coefficient.ahead_of(product(factors))
         fixed = self.spec.rows[term.row].value
         is_solved = self.system[node].variance is None and node not in self.structure.nonnormal
         if fixed is not None and is_solved and not (term.smooth or self.array_of(node)):
-            return product(map(value, term.factors)) * fixed  # so that a loading of 1 leaves no Jacobian
-        return term_value(self.cells, term, value)
+            return product(self._factors(term, node.level)) * fixed  # so that a loading of 1 leaves no Jacobian
+        return super()._term(node, term)
 
     def _zero_loadings(self, node: Node) -> Iterator[Sum]:
         """A 0 among fixed loadings, such as a first time score, is written out so that its item can share the loop."""

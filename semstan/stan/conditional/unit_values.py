@@ -1,38 +1,54 @@
 """Every variable as a vector over the units of its level, whether it is read from the data, sampled or computed."""
 
 from collections.abc import Mapping
-from graphlib import TopologicalSorter
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from semstan.analysis.scales import Typical
+from semstan.errors import SemstanError
+from semstan.ir.equations import Term
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.stan.algebra import ZERO, Sum, total, vector
+from semstan.planning.plan import listed
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, product, total, vector
 from semstan.stan.code import Code
-from semstan.stan.columns import Columns, linear_predictor
+from semstan.stan.columns import Columns
+from semstan.stan.conditional.lags import Lags
 from semstan.stan.conditional.units import Units
 from semstan.stan.expressions import Name, at
 from semstan.stan.parameters.cells import Cells
+from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 type Block = tuple[Node, ...]  # variables whose residuals covary, or a single one
-type Like = Block | tuple[float, float]  # the variables that a parameter holds, or else its rough mean and SD
+# The variables that a parameter holds, or one's part at its own level, or else the parameter's rough mean and SD
+type Like = Block | Node | tuple[float, float]
 
 
 class UnitValues:
     """Declares what a value needs when the program first asks for it."""
 
+    columns_type = Columns
+
     def __init__(self, cells: Cells) -> None:
         self.structure, self.spec, self.cells, self.system = cells.structure, cells.spec, cells, cells.system
         self.units = Units(self.spec)
-        self.columns = {level: Columns(cells, self.size(level)) for level in self.spec.level_numbers}
+        self.columns = {level: self.columns_type(cells, self.size(level)) for level in self.spec.level_numbers}
+        for columns in self.columns.values():
+            columns.varying.random_scale = self._named_scale
         self.sampled: list[Code] = []
         self.jacobians: list[Code] = []
         self.write = macros("likelihoods/conditional")
         self._like: dict[Name, Like] = {}
         self._derived: dict[Name, Code] = {}
         self._vectors: dict[Node, Sum] = {}
+
+    @cached_property
+    def lags(self) -> Lags:
+        return Lags(self)
 
     def size(self, level: int) -> Name | str:
         return self.units.size(level)
@@ -42,15 +58,23 @@ class UnitValues:
         self._like[declaration.name] = like
         return declaration.name
 
-    def define(self, definition: Code) -> Name:
-        self._derived[definition.name] = definition
-        return definition.name
+    def define(self, definition: Code, name: Name | None = None) -> Name:
+        """`name` is what others use of it, if that is not its first variable."""
+        self._derived[name or definition.name] = definition
+        return name or definition.name
 
     def derived(self) -> list[Code]:
         """The definitions, each after those that it uses."""
         self._derived |= self.columns[ROW_LEVEL].varying.definitions
         uses = {name: [n for n in self._derived if n in own.names and n != name] for name, own in self._derived.items()}
-        return [self._derived[name] for name in TopologicalSorter(uses).static_order()]
+        try:
+            return [self._derived[name] for name in TopologicalSorter(uses).static_order()]
+        except CycleError as error:  # only a lag can close a cycle
+            names = listed([node for node in self.structure.latents if self.name(node) in error.args[1]])
+            raise SemstanError(
+                f"{names} would have to be computed from its own past, one occasion after another, since an equation "
+                'has no residual. The conditional form can\'t write that: free that variance, or use form="marginal".'
+            ) from None
 
     def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:
         return {name: self._typical(like, typical) for name, like in self._like.items()}
@@ -76,7 +100,15 @@ class UnitValues:
         return value if node.level == level else vector(at(value, self.units.index(level, node.level)))
 
     def mean(self, node: Node) -> Sum:
-        return linear_predictor(self.cells, node, lambda factor: self._factor(factor, node.level))
+        equation = self.system[node]
+        return self.cells[equation.intercept] + total(self._term(node, term) for term in equation.terms)
+
+    def random_scale(self, node: Node, level: int) -> Sum:
+        """What a random variance multiplies a residual by, for the units of `level`; else 1."""
+        if not (parts := self.system[node].log_variance_parts):
+            return ONE
+        scale = applied("exp", total(self.value(part, parts[0].level) for part in parts) * 0.5)
+        return scale if parts[0].level == level else scale.indexed(self.units.index(level, parts[0].level))
 
     def predictor(self, node: Node) -> Sum:
         """The linear predictor of `variable`: the equation's mean plus any random intercepts."""
@@ -87,6 +119,20 @@ class UnitValues:
 
     def residual(self, node: Node) -> Sum:
         return self.value(node, node.level) - self.mean(node)
+
+    def _term(self, node: Node, term: Term) -> Sum:
+        if term.lags:
+            return self.cells.coefficient(term) * product(self._factors(term, node.level))
+        return term_value(self.cells, term, lambda factor: self._factor(factor, node.level))
+
+    def _factors(self, term: Term, level: int) -> list[Sum]:
+        pairs = zip_longest(term.factors, term.lags)
+        return [self.lags.lagged(factor, lag) if lag else self._factor(factor, level) for factor, lag in pairs]
+
+    def _named_scale(self, node: Node) -> Sum:
+        if (scale := self.random_scale(node, node.level)) == ONE:
+            return ONE
+        return vector(self.define(self.write.random_sd(self.cells.variable(node), self.size(node.level), scale, node)))
 
     def _factor(self, node: Node, level: int) -> Sum:
         value = self.value(node, level)
@@ -106,7 +152,7 @@ class UnitValues:
             position, definition, jacobian = code.split()
             self.sample(position, like=(0.5, 0.2))
             self.jacobians.append(jacobian)
-        elif node.name in self.structure.incomplete:
+        elif self.structure.is_imputed(node):
             missing, definition = self._imputed(node)
             self.sample(missing, like=(node,))
         else:
@@ -124,6 +170,8 @@ class UnitValues:
         return vector(self.name(node))
 
     def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
+        if isinstance(like, Node):
+            return typical.mean[like], typical.scale[like] / 2
         nodes = [node for node in like if isinstance(node, Node)]
         if not nodes:
             return like[0], like[1]

@@ -21,7 +21,7 @@ class Units:
 
     def word(self, level: int) -> str:
         if level == ROW_LEVEL:
-            return "row"
+            return "occasion" if self.spec.has_lags else "row"
         return self.spec.level_name(level) if self.are_named else "cluster"
 
     def size(self, level: int) -> Name | str:

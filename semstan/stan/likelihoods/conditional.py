@@ -1,6 +1,7 @@
 """The conditional form: every latent variable is there for each person or cluster, with one statement per equation."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.errors import SemstanError
+from semstan.ir.dynamics import dynamic_nodes
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.cluster_sites import Sites, cluster_sites
@@ -21,7 +23,9 @@ from semstan.stan.code import Code
 from semstan.stan.conditional.category_sums import ConditionalSums
 from semstan.stan.conditional.joint import JointResiduals
 from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
+from semstan.stan.conditional.occasions import EveryOccasion, grid_places
 from semstan.stan.conditional.solving import solve, solved_by
+from semstan.stan.conditional.start import Start
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.conditional.varying_blocks import in_turn
 from semstan.stan.expressions import Name
@@ -36,6 +40,9 @@ class ConditionalLikelihood(Likelihood):
     values_type = UnitValues
 
     def __init__(self, cells: Cells, plan: Plan, options: Options) -> None:
+        if cells.spec.has_lags:
+            cells = copy(cells)
+            cells.structure = EveryOccasion(cells.structure)
         super().__init__(cells, plan)
         self.spec, self.system = cells.spec, cells.system
         self.centred, self.for_teaching = options.centred, bool(cells.notation) or options.form == "conditional"
@@ -44,12 +51,15 @@ class ConditionalLikelihood(Likelihood):
         self.values, self.solved = self.values_type(cells), solved_by(self.structure)
         self.loops = [loop for loop in causal_order(self.system) if len(loop) > 1]
         self.categories, self.write = ConditionalSums(self.values, self.solved), self.values.write
+        self.dynamic = dynamic_nodes(self.spec)
         self.joint = self._joint()
         self.code = self._code()
         self.derived = self.values.derived()
 
     def adaptation(self, values: Floats, dataset: Dataset) -> Sites | None:
-        return cluster_sites(self.cells.shared.full, values, dataset.unweighted) if self.joint else None
+        if not self.joint:
+            return None
+        return cluster_sites(self.cells.shared.full, values, self.structure.view(dataset.unweighted))
 
     def data(self, rows: Rows, adaptation: Any, nodes: int) -> dict[Any, Any]:
         rows = rows.by_cluster if self.joint else rows
@@ -60,6 +70,8 @@ class ConditionalLikelihood(Likelihood):
         return found
 
     def unit_places(self, dataset: Dataset, level: int) -> Ints:
+        if self.spec.has_lags and level == ROW_LEVEL:
+            return grid_places(dataset)
         if self.joint and level == ROW_LEVEL:
             return np.argsort(np.lexsort((dataset.cluster, dataset.group)))
         return super().unit_places(dataset, level)
@@ -69,9 +81,14 @@ class ConditionalLikelihood(Likelihood):
 
     @property
     def latents(self) -> Mapping[Node, Name]:
-        """Results of more than two levels rest on the draws, since no unit's latents can be integrated alone."""
-        is_kept = self.for_teaching or self.values.units.are_named
-        return {node: self.values.name(node) for node in self.structure.latents} if is_kept else {}
+        """With more than two levels, lags or random variances, results rest on the draws and not on integrals."""
+        spec, values = self.spec, self.values
+        if not (self.for_teaching or values.units.are_named or spec.has_lags or spec.random_variances):
+            return {}
+        responses = filter(self.structure.has_latent_response, self.structure.nonnormal if spec.has_lags else ())
+        return {node: values.name(node) for node in self.structure.latents} | {
+            node: name for node in responses for name in values.variable(node).names
+        }
 
     @property
     def generates_latents(self) -> bool:
@@ -86,23 +103,30 @@ class ConditionalLikelihood(Likelihood):
     def _joint(self) -> JointResiduals | None:
         """If every latent follows from standard normals, and those of each level of clusters do so linearly."""
         structure = self.structure
-        if self.for_teaching or not self.spec.multilevel or self.loops:
+        if self.for_teaching or not (self.spec.multilevel or self.spec.has_lags) or self.loops:
             return None
         blocks = [block for block in self._blocks()[0] if self.system[block[0]].variance is not None]
-        noncentred = {node for block in blocks if self._is_noncentred(block) for node in block}
-        if not all(node in noncentred or self.solved.get(node) == node for node in structure.latents):
+        states = [node for block in blocks if self._is_state(block) for node in block]
+        sampled = {node for block in blocks if self._is_noncentred(block) for node in block}.union(states)
+        if not structure.latents or not all(n in sampled or self.solved.get(n) == n for n in structure.latents):
             return None
         above = (node for node in self.system if not node.is_row_level)
         terms = structure.nonlinear(above)
         if any(len(structure.unknown(term, level)) > 1 for term in terms for level in self.spec.cluster_levels):
             return None
-        return JointResiduals(self.values, blocks)
+        return JointResiduals(self.values, blocks, states)
+
+    def _is_state(self, block: Block) -> bool:
+        """Whether these are latents that a series carries on, which the data don't determine."""
+        is_known = any(self.structure.is_outcome(node) or node in self.solved for node in block)
+        return not is_known and not self.dynamic.isdisjoint(block)
 
     def _code(self) -> Code:
         values = self.values
         latent, observed = ([line for block in own for line in self._statements(block)] for own in self._blocks())
         categories = [self.categories.code(level) for level in self.categories.sums]
         solve(values, self.solved)
+        series = Start(values).before() if self.dynamic else []
         return self.write.likelihood(
             for_teaching=self.for_teaching,
             levels=values.units.declarations(plain=False),
@@ -112,6 +136,7 @@ class ConditionalLikelihood(Likelihood):
             latent=latent,
             observed=observed,
             categories=categories,
+            series=series,
             jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
         )
 
@@ -149,7 +174,10 @@ class ConditionalLikelihood(Likelihood):
         return [self.write.normal(values.variable(first), mean, varying.sd(first))]
 
     def _sample(self, node: Node) -> None:
-        self.values.sample(self.write.latent(self.values.name(node), self.values.size(node.level)), like=(node,))
+        if self.joint and node in self.joint.state_jacobians:
+            self.values.jacobians.append(self.joint.state_jacobians[node])
+        else:
+            self.values.sample(self.write.latent(self.values.name(node), self.values.size(node.level)), like=(node,))
 
     def _noncentred(self, block: Block) -> list[Code]:
         values, joint = self.values, self.joint and self.joint.standardized
@@ -169,7 +197,7 @@ class ConditionalLikelihood(Likelihood):
 
     def _nonnormal(self, node: Node) -> Code:
         columns, predictor = self.values.columns[node.level], self.values.predictor(node)
-        if node in self.structure.predictors and node.name in self.structure.incomplete:
+        if node in self.structure.predictors and self.structure.is_imputed(node):
             # Its missing values are parameters, which need their density like the observed ones.
             return columns.statement(node, predictor, imputed=self.values.variable(node))
         write = columns.statement if self.for_teaching else columns.fast_statement
@@ -186,7 +214,7 @@ class ConditionalLikelihood(Likelihood):
 
     def _can_be_noncentred(self, block: Block) -> bool:
         from_data = {latent for latent, equation in self.solved.items() if latent != equation}
-        in_loop = any(set(block) & set(loop) for loop in self.loops)
+        in_loop = any(set(block) & set(loop) for loop in (*self.loops, self.dynamic))
         return not (any(map(self.structure.is_outcome, block)) or self._above(block) & from_data or in_loop)
 
     def _above(self, block: Block) -> set[Node]:
@@ -201,7 +229,8 @@ class ConditionalLikelihood(Likelihood):
 
     def _feedback(self, loop: Block) -> Code:
         def entry(node: Node, parent: Node) -> Sum:
-            paths = (self.cells.coefficient(term) for term in self.system[node].terms if term.factors == (parent,))
+            terms = (term for term in self.system[node].terms if term.factors == (parent,) and not term.lags)
+            paths = map(self.cells.coefficient, terms)
             return (ONE if node == parent else ZERO) - total(paths)
 
         matrix = matrix_of([[entry(node, parent) for parent in loop] for node in loop])

@@ -10,6 +10,7 @@ from semstan.stan.algebra import Sum, scalar, vector
 from semstan.stan.code import Code, lines
 from semstan.stan.conditional.plain_values import PlainValues
 from semstan.stan.conditional.solving import solve
+from semstan.stan.conditional.start import Start
 from semstan.stan.conditional.unit_values import Block
 from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Index, Name, at, call, infix, joined, row_of, transposed
@@ -30,7 +31,9 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
     def _code(self) -> Code:
         values = self.values
         values.arrays = dict(self._arrays())
-        latents, outcomes = self._blocks()
+        start = Start(values) if self.dynamic else None
+        whole = start.transition.nodes if start and start.is_autoregression else []
+        latents, outcomes = ([block for block in own if block[0] not in whole] for own in self._blocks())
         latent = []
         for level in reversed(self.spec.level_numbers):
             own = [block for block in latents if block[0].level == level and not values.array_of(block[0])]
@@ -45,6 +48,9 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         )
         categories = [self.categories.code(level) for level in self.categories.sums]
         solve(values, {node: equation for node, equation in self.solved.items() if not values.array_of(node)})
+        for node in (node for node in whole if node in self.structure.latents and node not in self.solved):
+            self._sample(node)
+        series = [] if start is None else [start.autoregression()] if whole else start.before()
         levels = sorted({node.level for node in self.structure.latents if node not in self.solved})
         return values.write_plain.likelihood(
             units=[*map(values.units.word, levels)],
@@ -57,19 +63,20 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
             latent=latent,
             observed=observed,
             categories=categories,
+            series=series,
             jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
             headings=len(latent) > 1 and len(observed) > 1,
         )
 
     def _predicts_by_its_part(self, node: Node) -> bool:
         is_split = bool(self.spec.parts_above(node)) and self.spec.family_at(node).normal_residual
-        return is_split and node in self.structure.predictors
+        return is_split and any(node in equation.parents for equation in self.system.values())
 
     def _statements(self, block: Block) -> list[Code]:
         statements = super()._statements(block)
         has_latents = not all(map(self.structure.is_outcome, block)) and not self.solved.keys() >= set(block)
         if self.centred is False and statements and has_latents and not self._is_noncentred(block):
-            return [self.values.write_plain.stays_centred(lines(statements))]
+            return [self.values.write_plain.stays_centred(lines(statements), not self.dynamic.isdisjoint(block))]
         return statements
 
     def _is_noncentred(self, block: Block) -> bool:
@@ -176,7 +183,8 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         for battery in self.cells.notation.batteries:
             for nodes in zip(*(self.spec.parts(item)[1:] for item in battery.items), strict=True):
                 kinds = {(self.solved.get(node) == node, self._is_noncentred((node,))) for node in nodes}
-                alone = not any(node in structure.predictors or self.system[node].covariances for node in nodes)
+                own = [self.system[node] for node in nodes]
+                alone = not any(e.node in structure.predictors or e.covariances or e.log_variance for e in own)
                 if len(kinds) == 1 and alone and all(self.solved.get(node, node) == node for node in nodes):
                     yield Name(f"{battery.name.text}_{self.spec.level_name(nodes[0].level)}", nodes), nodes
 

@@ -118,7 +118,7 @@ class ScaledCoefficients:
         return frozenset() if parameter in self.spec.linked else found
 
     def _of_predictor(self, row: Row) -> Sources:
-        if not row.is_coefficient or len(row.predictors) > 1 or row.knots:
+        if not row.is_coefficient or len(row.predictors) > 1 or row.knots or row.lags:
             return frozenset()
         key = self.spec.node(row.predictors[0], row.level), row.group
         if key not in self._known:
@@ -131,9 +131,10 @@ class ScaledCoefficients:
         if not self.spec.is_latent(node) or node in ancestors(system, node) | orthogonalized_effects(self.spec):
             return frozenset()
         equation, found = system[node], set[int]()
-        if self.shared.row(equation.intercept, group) or any(t.row is None or t.smooth for t in equation.terms):
+        terms = [term for term in equation.terms if not term.lags]  # a latent's past only magnifies the rest
+        if self.shared.row(equation.intercept, group) or any(t.row is None or t.smooth for t in terms):
             return frozenset()
-        for index in (equation.variance, *(term.row for term in equation.terms)):
+        for index in (equation.variance, *(term.row for term in terms)):
             if index is None or not (row := self.shared.row(index, group)):
                 continue
             own = {self.shared.places[index][group] or 0} if row.parameter in self._usable else set()
