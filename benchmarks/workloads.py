@@ -253,6 +253,26 @@ LARGE = {
         simulated(factors("ab", 4, True) + thresholds("ab", 4) + "y ~ 0.4*a + 0.3*b + 0.2*a:b", 400),
         ORDINAL,
     ),
+    "three_levels": Workload(
+        FIT_INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4),
+        simulated(
+            INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4, True),
+            60,
+            cluster="school/class",
+            cluster_size={"school": [2, 4, 6], "class": [4, 8, 12]},
+        ),
+        {"cluster": "school/class"},
+    ),
+    "crossed": Workload(
+        "level: within; y ~ x; level: student; y ~ z; level: rater; y ~ w",
+        simulated(
+            "level: within; y ~ 0.4*x; level: student; y ~ 0.3*z; level: rater; y ~ 0.3*w",
+            300,
+            cluster=["student", "rater"],
+            cluster_size={"student": [3, 5, 8], "rater": [20, 40]},
+        ),
+        {"cluster": ["student", "rater"]},
+    ),
     "ordinal_two_level": Workload(
         levels(factors("a", 4), factors("a", 4)),
         simulated(

@@ -6,23 +6,18 @@ from statistics import NormalDist
 import numpy as np
 
 from semstan.analysis.scales import Scales
+from semstan.analysis.starts.levels import LEAST_SD, SampleMoments, moments_by_level
 from semstan.arrays import Floats, Ints
-from semstan.data.components import components
 from semstan.data.dataset import Dataset
 from semstan.data.logits import stand_in, with_stand_ins
 from semstan.data.rows import values_as_predictor
-from semstan.data.sample import Sample, correlation_of, positive_definite, weights_of
+from semstan.data.sample import Sample, positive_definite, weights_of
 from semstan.ir.dynamics import residual_latents
 from semstan.ir.equations import Equations, equations
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
 BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
 NORMAL = NormalDist()
-STRONGEST_PART = 0.9  # correlation of a cluster part, with more than two levels
-LEAST_SD = 0.03  # of a split variable at one level, as a share of its total SD
-
-# Correlations and SDs of all columns at one level, and the number of cases behind each.
-type SampleMoments = tuple[Floats, Floats, Floats]
 
 
 class LevelMoments:
@@ -95,7 +90,7 @@ def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) ->
             moments.paths[row.outcome].append((index, parent))
     if dataset is not None:
         linear = with_stand_ins(spec, dataset, [*spec.outcome_logits, *spec.owners])
-        samples = [_moments_by_level(spec, linear, group) for group in range(spec.n_groups)]
+        samples = [moments_by_level(spec, linear, group) for group in range(spec.n_groups)]
         for level in spec.level_numbers:
             own = [moments for moments in found.values() if moments.level == level]
             _fill_from_data(spec, dataset, linear, own, [each[level - 1] for each in samples])
@@ -133,57 +128,6 @@ def _fill_from_data(
         if (attenuation < 1).any() or np.linalg.eigvalsh(correlation).min(initial=0) < -1e-9:
             correlation = positive_definite(correlation, 0.05)
         moments.correlation[: len(nodes), : len(nodes)] = correlation
-
-
-def _moments_by_level(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
-    if spec.multilevel:
-        return (_of_two_levels if len(spec.levels) == 2 else _of_more_levels)(spec, dataset, group)
-    total = dataset.sample.groups[group]
-    return [(total.correlation, total.sd, total.pairs)]
-
-
-def _of_two_levels(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
-    """From the clusters' means, which need no more than the data set has at hand, and can be weighted."""
-    total = dataset.sample.groups[group]
-    within, means = dataset.within_sample.groups[group], dataset.level_sample(spec.top_level).groups[group]
-    within_sd = within.sd * np.sqrt(total.counts / (total.counts - means.counts).clip(1))
-    is_split, least = np.array([spec.is_split(name) for name in dataset.names]), 1e-6 * total.sd
-    is_whole = np.array([name in spec.level(ROW_LEVEL).outcomes for name in dataset.names]) & ~is_split
-    # Part of the variance of the clusters' means is sampling error; never put more than most of it down to that.
-    error = np.minimum(is_split * within_sd * np.sqrt(means.counts / total.counts.clip(1)), 0.85 * means.sd)
-    cov = means.raw_cov - within.raw_correlation * np.outer(error, error)
-    cov += np.diag(is_split * (LEAST_SD * total.sd) ** 2)
-    return [
-        (correlation_of(within.raw_cov, least), np.where(is_whole, total.sd, within_sd), within.pairs),
-        (correlation_of(cov, least), np.sqrt(np.diag(cov).clip(0)), means.pairs),
-    ]
-
-
-def _of_more_levels(spec: Spec, dataset: Dataset, group: int) -> list[SampleMoments]:
-    """A level also takes over an outcome's variance at the levels above that don't name it."""
-    total, covs = dataset.sample.groups[group], components(spec, dataset, group)
-    variances = {level: np.diag(cov).clip(0) for level, cov in covs.items()}
-    found = []
-    for level, cov in covs.items():
-        units, least = dataset.level_sample(level).groups[group], (LEAST_SD * total.sd) ** 2
-        if level != ROW_LEVEL:  # an estimate near 0 is no better than a fraction of its sampling error
-            least = np.maximum(least, variances[ROW_LEVEL] * units.counts / total.counts.clip(1) / 4)
-        variance = np.maximum(variances[level], least)
-        # A covariate that varies only above its level is correlated as its means are.
-        flat = (variances[level] < least) & [spec.is_covariate(Node(name, level)) for name in dataset.names]
-        correlation = correlation_of(cov - np.diag(np.diag(cov) - variance))
-        # What is left of a difference can correlate by anything. Columns of the level's own may be truly collinear.
-        is_part = np.array([spec.is_cluster_part(Node(name, level)) for name in dataset.names])
-        limit = np.where((is_part | is_part[:, None]) & ~np.eye(len(cov), dtype=bool), STRONGEST_PART, 1.0)
-        correlation = correlation.clip(-limit, limit)
-        correlation = np.where(flat | flat[:, None], units.raw_correlation, correlation)
-        for place, name in enumerate(dataset.names):
-            naming = [part.level for part in spec.parts(name)]
-            for above in spec.levels_above(level) if level in naming else ():
-                inside = [at for at in naming if above in spec.levels_above(at)]
-                variance[place] += variances[above][place] * (above not in naming and inside[-1] == level)
-        found.append((correlation, np.where(flat, units.sd, np.sqrt(variance)), units.pairs))
-    return found
 
 
 def _shrunk_to_pooled(spec: Spec, correlations: list[Floats], counts: list[Floats]) -> list[Floats]:
