@@ -97,6 +97,7 @@ def test_simulated_covariates_and_missing_values_keep_to_their_levels():
     assert (data.groupby("class").z.nunique(dropna=False) == 1).all() and data.z.isna().any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cluster", "level", "column"),
     [("school/class", None, "room"), ("school/class", "school", "school"), (["school", "rater"], "rater", "rater")],
