@@ -38,12 +38,23 @@ def left_out(spec: Spec, values: Floats, dataset: Dataset, level: int, tolerance
     value, error = np.zeros((2, len(values), len(dataset.unit_ids(level))))
     sufficient = level != ROW_LEVEL and len(values) >= MANY_DRAWS
     for hierarchy, blank in _with_masked(spec, dataset, sufficient, masked if covariates else ()):
-        places = hierarchy.places[level]
+        places, reach = hierarchy.places[level], None
         for draws, linear, normal, weighted in posteriors(hierarchy, values, tolerance):
             if weighted:
                 value[draws, places], error[draws, places] = _weighted(linear, normal, weighted, level)
+                continue
+            covariates_only = blank and Linear(blank, linear.values)
+            if level != ROW_LEVEL and isinstance(normal, Crossed):
+                reach = reach or _Reach(normal, level, inside)
+                own = {
+                    k: linear.terms[k].minus(covariates_only.terms[k]) if covariates_only else linear.terms[k]
+                    for k in inside
+                }
+                value[draws, places] = (
+                    reach.left_out(normal, own) if reach.is_small else _refitted(linear, normal, own, level)
+                )
             else:
-                value[draws, places] = _normal(linear, blank and Linear(blank, linear.values), normal, level, inside)
+                value[draws, places] = _normal(linear, covariates_only, normal, level)
         if covariates and hierarchy.leaves:  # the other units' outcomes say next to nothing about its covariates
             model, part = with_covariates_as_outcomes(covariates.spec), dataset.take(hierarchy.places[ROW_LEVEL])
             value[:, places] -= left_out(model, values[:, covariates.rows], part, level, tolerance).value
@@ -58,15 +69,12 @@ def _with_masked(
     return ((hierarchy, next(blank, None)) for hierarchy in hierarchies(spec, dataset, sufficient=sufficient))
 
 
-def _normal(linear: Linear, blank: Linear | None, normal: Gaussian, level: int, inside: list[int]) -> Floats:
+def _normal(linear: Linear, blank: Linear | None, normal: Gaussian, level: int) -> Floats:
     if level == ROW_LEVEL:
         solved, cell = linear.solved[level], linear.solved[level].layer.cell
         density, inputs = solved.in_inputs, linear.inputs(solved.layer).moments(*normal.moments(level))
         density = density.minus(blank.solved[level].in_inputs) if blank else density
         return density.left_out(*(array.take(cell, axis=1) for array in inputs))
-    if isinstance(normal, Crossed):
-        own = {k: linear.terms[k].minus(blank.terms[k]) if blank else linear.terms[k] for k in inside}
-        return _crossed(linear, normal, own, level)
     assert isinstance(normal, Nested)
     density, later = normal.messages[level], slice(linear.hierarchy.columns[level].stop, None)
     if blank:
@@ -76,28 +84,34 @@ def _normal(linear: Linear, blank: Linear | None, normal: Gaussian, level: int, 
     return density.left_out(mean[..., later], cov[..., later, later])
 
 
-def _crossed(linear: Linear, normal: Crossed, own: Terms, level: int) -> Floats:
-    """A unit's density is a quadratic in all the z that its cells have. Units with equally many are done together."""
-    hierarchy = linear.hierarchy
-    unit = np.concatenate([hierarchy.cells[k][level] for k in own])
-    index = unit[:, None] * normal.size + np.vstack([normal.index(k) for k in own])
-    keys, place = np.unique(index, return_inverse=True)
-    sizes, is_largest = np.bincount(keys // normal.size, minlength=hierarchy.count(level)), level == normal.largest
-    refits = len(sizes) * (ROW_COST * len(unit) + (normal.size - normal.split) ** 3 / 10)
-    if np.sum(sizes**3.0) > refits or (normal.split > MOST_AMONG and not is_largest):
-        return _refitted(linear, normal, own, level)
-    constant, gradient, precision = (np.concatenate(arrays, axis=1)[0] for arrays in zip(*own.values(), strict=True))
-    starts, corners = sizes.cumsum() - sizes, (sizes**2).cumsum() - sizes**2
-    local = place.reshape(index.shape) - starts[unit, None]
-    cells = corners[unit, None, None] + (local * sizes[unit, None])[..., None] + local[:, None]
-    constant, gradient = np.bincount(unit, constant), np.bincount(place.ravel(), gradient.ravel())
-    precision, found = np.bincount(cells.ravel(), precision.ravel(), np.sum(sizes**2)), np.empty((1, len(sizes)))
-    for size, units in ((size, units) for size, units in enumerate(split_rows(sizes)) if len(units)):
-        places = starts[units, None] + np.arange(size)
-        matrices = precision[corners[units, None] + np.arange(size**2)].reshape(1, len(units), size, size)
-        density = Quadratic(constant[None, units], gradient[None, places], matrices)
-        found[:, units] = density.left_out(*normal.moments_at(keys[places] % normal.size, is_largest))
-    return found
+class _Reach:
+    """All the z that each unit's cells have. Its density is a quadratic in them, and alike sizes are done together."""
+
+    def __init__(self, normal: Crossed, level: int, inside: list[int]) -> None:
+        hierarchy, self.is_largest = normal.hierarchy, level == normal.largest
+        self.unit = unit = np.concatenate([hierarchy.cells[k][level] for k in inside])
+        index = unit[:, None] * normal.size + np.vstack([normal.index(k) for k in inside])
+        keys, place = np.unique(index, return_inverse=True)
+        self.sizes = sizes = np.bincount(keys // normal.size, minlength=hierarchy.count(level))
+        self.index, self.place = keys % normal.size, place.ravel()
+        self.starts, self.corners = sizes.cumsum() - sizes, (sizes**2).cumsum() - sizes**2
+        local = place.reshape(index.shape) - self.starts[unit, None]
+        self.cells = (self.corners[unit, None, None] + (local * sizes[unit, None])[..., None] + local[:, None]).ravel()
+        refits = len(sizes) * (ROW_COST * len(unit) + (normal.size - normal.split) ** 3 / 10)
+        self.is_small = np.sum(sizes**3.0) <= refits and (self.is_largest or normal.split <= MOST_AMONG)
+
+    def left_out(self, normal: Crossed, own: Terms) -> Floats:
+        constant, gradient, precision = (
+            np.concatenate(each, axis=1).ravel() for each in zip(*own.values(), strict=True)
+        )
+        constant, gradient = np.bincount(self.unit, constant), np.bincount(self.place, gradient)
+        precision, found = np.bincount(self.cells, precision, np.sum(self.sizes**2)), np.empty((1, len(self.sizes)))
+        for size, units in ((size, units) for size, units in enumerate(split_rows(self.sizes)) if len(units)):
+            places = self.starts[units, None] + np.arange(size)
+            matrices = precision[self.corners[units, None] + np.arange(size**2)].reshape(1, len(units), size, size)
+            density = Quadratic(constant[None, units], gradient[None, places], matrices)
+            found[:, units] = density.left_out(*normal.moments_at(self.index[places], self.is_largest))
+        return found
 
 
 def _refitted(linear: Linear, normal: Crossed, own: Terms, level: int) -> Floats:

@@ -113,19 +113,22 @@ class Crossed(Gaussian):
         return found
 
     @cached_property
-    def _among_largest(self) -> Floats:
-        return _block_diagonal(self._cov[0]) - self._gain @ self._with_rest[: self.split].T
+    def _whole(self) -> Floats:
+        found = np.vstack([-(self._gain @ self._with_rest.T), self._with_rest.T])
+        places = np.arange(self.split).reshape(self._cov.shape[1:3])
+        found[places[..., None], places[:, None]] += self._cov[0]
+        return found
 
     def moments_at(self, index: Ints, one_unit: bool = True) -> Normal:
         """Of the z in each row of `index`. That is quicker if none has more than `one_unit` of the largest level."""
         rows, columns = index[:, :, None], index[:, None, :]
+        if not one_unit:
+            return self.mean[index][None], self._whole[rows, columns][None]
         low, high, width = np.minimum(rows, columns), np.maximum(rows, columns), max(self._cov.shape[-1], 1)
         cov, inner = np.empty(low.shape), high < self.split
         cov[~inner] = self._with_rest[low[~inner], high[~inner] - self.split]
         low, high = low[inner], high[inner]
-        cov[inner] = (
-            self._own_blocks[low // width, low % width, high % width] if one_unit else self._among_largest[low, high]
-        )
+        cov[inner] = self._own_blocks[low // width, low % width, high % width]
         return self.mean[index][None], cov[None]
 
     def moments(self, level: int) -> Normal:

@@ -27,8 +27,10 @@ from semstan.numerics.regression import Regression
 
 REACH = 3**0.5  # of the outer nodes, in SDs
 JITTER = 1e-6  # of an input's variance, since inputs may be collinear
-SETTLED = 0.4  # the last step, in posterior SDs; the next would be about a tenth of it
-MOST_STEPS, SLOWING = 60, 0.9  # a step is of at most one prior SD at first, and ever less, so that none can cycle
+FIRST_VARIANCE = 1e-3  # as a share of the prior's, over which a count's log density is nothing like a quadratic
+TYPICAL_MOVE, LARGEST_MOVE = 0.15, 1.5  # of the last step, in posterior SDs; the next would be about a tenth of it
+MOST_STEPS, UNDAMPED = 60, 6  # after these, covariances move only half way, since products can make them alternate
+MOST_HALVINGS = 40
 
 
 class Leaf:
@@ -99,6 +101,18 @@ class Leaf:
         sizes, axes = np.linalg.eigh(cells.precision)  # products and heavy tails can bend upwards
         self.site = cells._replace(precision=axes * sizes.clip(0)[..., None, :] @ axes.mT).of(self._standard)
 
+    def towards(self, old: Floats, new: Floats) -> Floats:
+        """Each cell's inputs, as far from the site's centre as its density doesn't fall far short of the site's."""
+        share, height = np.ones(old.shape[:-1]), self.site.at(old)
+        for _ in range(MOST_HALVINGS):
+            inputs = old + share[..., None] * (new - old)
+            hoped = self.site.at(inputs)
+            short = ~(self.layer.by_cell(self.log_densities(inputs)[0]) > hoped - 1 - np.abs(hoped - height) / 2)
+            if not short.any():
+                break
+            share[short] /= 2
+        return inputs
+
     @property
     def of_units(self) -> Quadratic:
         return self._units.of(self._standard.take(self.layer.cell))
@@ -116,32 +130,34 @@ class Approximation:
             raise np.linalg.LinAlgError("A covariance matrix is not positive definite.")
         for leaf in self.leaves:
             leaf.move(linear)
-        found = self._solved(linear)
-        around = [found.moments(leaf.layer.level) for leaf in self.leaves]
+        around = self._solved(linear)[1]
+        if not self._has_sites:
+            around = [(mean, FIRST_VARIANCE * cov) for mean, cov in around]
+        self._has_sites = True
         for step in range(MOST_STEPS):
             for leaf, own in zip(self.leaves, around, strict=True):
-                leaf.fit(*leaf.inputs.moments(*own))
-            self._has_sites = True
-            found = self._solved(linear)
-            before, after = around, [found.moments(leaf.layer.level) for leaf in self.leaves]
-            if all(map(_is_settled, self.leaves, before, after)):
+                leaf.fit(*own)
+            found, after = self._solved(linear)
+            if all(map(_is_settled, around, after)):
                 break
-            moves = zip(before, after, strict=True)
-            around = [(old + (new - old).clip(-(SLOWING**step), SLOWING**step), cov) for (old, _), (new, cov) in moves]
+            kept = 0.0 if step < UNDAMPED else 0.5
+            moves = zip(self.leaves, around, after, strict=True)
+            around = [(leaf.towards(old, new), cov + kept * (wide - cov)) for leaf, (old, wide), (new, cov) in moves]
         return found
 
-    def _solved(self, linear: Linear) -> Gaussian:
+    def _solved(self, linear: Linear) -> tuple[Gaussian, list[Normal]]:
+        """With the moments of each leaf's inputs."""
         terms = dict(linear.terms)
         for leaf in self.leaves:
             shape, level = leaf.inputs.mean.shape, leaf.layer.level
             flat = Quadratic(np.zeros(shape[:2]), np.zeros(shape), np.zeros((*shape, shape[-1])))
             own = (leaf.site if self._has_sites else flat).of(leaf.inputs)
             terms[level] = own.plus(terms[level]) if level in terms else own
-        return gaussian(self.hierarchy, terms, linear.signs)
+        found = gaussian(self.hierarchy, terms, linear.signs)
+        return found, [leaf.inputs.moments(*found.moments(leaf.layer.level)) for leaf in self.leaves]
 
 
-def _is_settled(leaf: Leaf, before: Normal, after: Normal) -> bool:
-    (old, wide), (new, narrow) = (leaf.inputs.moments(*own) for own in (before, after))
-    sd = np.sqrt(diagonal(narrow).clip(0))
-    slack = SETTLED * sd + 1e-12 * np.abs(new)
-    return bool((np.abs(new - old) <= slack).all() and (np.abs(np.sqrt(diagonal(wide).clip(0)) - sd) <= slack).all())
+def _is_settled(before: Normal, after: Normal) -> bool:
+    (old, wide), (new, narrow) = ((mean, np.sqrt(diagonal(cov).clip(0))) for mean, cov in (before, after))
+    moves = np.maximum(np.abs(new - old), np.abs(wide - narrow)) / (narrow + 1e-12 * np.abs(new) + 1e-150)
+    return not moves.size or bool(moves.max() <= LARGEST_MOVE and np.square(moves).mean() <= TYPICAL_MOVE**2)

@@ -35,6 +35,7 @@ FEWEST_DRAWS = 100
 USUAL_DRAWS = 500  # at least, by default, unless clusters hold integrals that are too costly for that
 TOLERANCE = 1e-3
 MANY_UNITS = 2000
+CROSSED_PASSES = 4  # likelihoods that cost as much as leaving out each unit of a crossed level
 OBSERVATION = "observation"  # an element of an edited program's log_lik that is not known to be a row of the data
 EVEN = 1.0  # log weights within this range leave three quarters of the draws effective, whatever their tail
 
@@ -108,9 +109,9 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
     ids, *others = (dataset.unit_ids(number) for dataset in datasets)
     # Many units each move the posterior little, and then few draws will do.
     count = draw_count(draws, len(ids), 2e5 if why_not_linear(spec) else 2e6, USUAL_DRAWS, 4000)
-    count = affordable(
-        spec, datasets[0], draws, count, FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS, scored=number == ROW_LEVEL
-    )
+    passes = CROSSED_PASSES if spec.is_crossed and number != ROW_LEVEL else 1
+    fewest = FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS
+    count = affordable(spec, datasets[0], draws, count, fewest, passes, scored=number == ROW_LEVEL)
     enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
