@@ -19,6 +19,7 @@ type Method = Literal[
     "moderated",
     "clusters",
     "levels",
+    "series",
     "mixture",
     "conditional",
 ]

@@ -17,8 +17,13 @@ class _Function(Code):
 
 
 def functions_called(names: Collection[Name]) -> Code:
-    """Those among `names`, each after those that it calls in turn."""
-    library, found = _library(), dict[Name, Code]()
+    """Those among `names`, each after those that it calls in turn.
+
+    Those of series come last, each before those that it calls. stanc inlines a function that it has already read, and
+    with their depth of calls would then take seconds.
+    """
+    of_series, found = _library("functions/series"), dict[Name, Code]()
+    library = {**_library("functions"), **of_series}
 
     def include(called: Collection[Name]) -> None:
         for name in sorted(library.keys() & called, key=lambda name: name.text):
@@ -26,10 +31,11 @@ def functions_called(names: Collection[Name]) -> Code:
             found.setdefault(name, library[name])
 
     include(names)
-    return lines(found.values())
+    order = [*(name for name in found if name not in of_series), *filter(of_series.__contains__, reversed(found))]
+    return lines(found[name] for name in order)
 
 
 @cache
-def _library() -> Mapping[Name, Code]:
-    folder = files("semstan.templates") / "functions"
-    return {Name(file.name.removesuffix(".stan")): _Function((file.read_text("utf-8"),)) for file in folder.iterdir()}
+def _library(folder: str) -> Mapping[Name, Code]:
+    found = (file for file in (files("semstan.templates") / folder).iterdir() if file.is_file())
+    return {Name(file.name.removesuffix(".stan")): _Function((file.read_text("utf-8"),)) for file in found}

@@ -19,6 +19,7 @@ from semstan.stan.likelihoods.moderated import ModeratedLikelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
+from semstan.stan.likelihoods.series import SeriesLikelihood
 from semstan.stan.likelihoods.sites import SitesLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
 from semstan.stan.parameters.cells import Cells
@@ -50,6 +51,7 @@ def writers_of(options: Options) -> Writers:
         "moderated": ModeratedLikelihood,
         "clusters": ClustersLikelihood,
         "levels": LevelsLikelihood,
+        "series": SeriesLikelihood,
         "conditional": partial(ConditionalLikelihood, options=options),
     }
 

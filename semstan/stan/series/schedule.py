@@ -1,0 +1,144 @@
+"""Sums of products, put into the batches that the Stan function `scheduled_sums` evaluates as vectors.
+
+Equal sums are evaluated once. So whatever persons or stretches of occasions have in common costs nothing more.
+"""
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from semstan.arrays import Floats, Ints
+
+BATCH_COST = 300  # in weighted terms; batches are merged if padding the narrower one costs less
+PRODUCT_COST = 2  # a product looks up two entries
+
+
+class Then(IntEnum):
+    """What is done with a sum."""
+
+    KEEP = 0
+    PIVOT = 1
+    SCALE = 2
+    LOG = 3
+
+
+class Terms(NamedTuple):
+    """Each adds to its `target` the table's entry `left`, times the entry `right` or, where that is -1, a `weight`."""
+
+    target: Ints
+    left: Ints
+    right: Ints
+    weight: Floats
+
+    @classmethod
+    def weighted(cls, target: ArrayLike, left: ArrayLike, weight: ArrayLike) -> "Terms":
+        return cls(*map(np.ravel, np.broadcast_arrays(target, left, -1, np.asarray(weight, dtype=np.float64))))
+
+    @classmethod
+    def products(cls, target: Ints, left: Ints, right: Ints) -> "Terms":
+        return cls(target, np.minimum(left, right), np.maximum(left, right), np.ones(len(target)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Terms"]) -> "Terms":
+        none = np.empty(0, dtype=np.intp)
+        return cls(*map(np.concatenate, zip(cls.weighted(none, none, 0), *parts, strict=True)))
+
+    def take(self, which: NDArray[Any]) -> "Terms":
+        return Terms(*(column[which] for column in self))
+
+
+class Schedule:
+    """The table starts with so many `coefficients` and a 0. Its places are counted from 0 until `data`."""
+
+    def __init__(self, coefficients: int) -> None:
+        self.zero, self.size = coefficients, coefficients + 1
+        self._batches: list[tuple[int, int, int, int]] = []
+        self._lists: dict[str, list[NDArray[Any]]] = {
+            name: [] for name in ("weighted", "weight", "left", "right", "by")
+        }
+
+    def sums(self, terms: Terms, count: int, then: Then = Then.KEEP, by: Ints | None = None) -> Ints:
+        """The places of the sums for `count` targets. One without terms is 0."""
+        weighted, products = self._collected(terms.take(terms.right < 0)), terms.take(terms.right >= 0)
+        code = np.zeros(count, dtype=np.uint64) if by is None else _scrambled(by)
+        for own in (weighted, products):
+            np.add.at(code, own.target, _scrambled(own.left, own.right, own.weight))
+        _, distinct, same = np.unique(code, return_index=True, return_inverse=True)
+        parts = [_Rows(own, count) for own in (weighted, products)]
+        places = np.full(count, self.zero)
+        for members, (width, pairs) in _batches(np.column_stack([part.counts[distinct] for part in parts])):
+            targets = distinct[members]
+            places[targets] = self.size + np.arange(len(targets))
+            self.size += len(targets)
+            self._batches.append((len(targets), width, pairs, then))
+            first, second = parts[0].padded(targets, width, self.zero), parts[1].padded(targets, pairs, self.zero)
+            found = first.left, first.weight, second.left, second.right, targets[:0] if by is None else by[targets]
+            for own_list, values in zip(self._lists.values(), found, strict=True):
+                own_list.append(values)
+        return places[distinct][same]
+
+    def products(self, left: Ints, right: Ints) -> Ints:
+        return self.sums(Terms.products(np.arange(len(left)), left, right), len(left))
+
+    def counted(self, terms: Terms) -> Terms:
+        """The same sums, in which a product that recurs is made once and weighted by its count."""
+        products = terms.take(terms.right >= 0)
+        _, same, count = np.unique(_scrambled(products.left, products.right), return_inverse=True, return_counts=True)
+        once, recurring = products.take(count[same] == 1), products.take(count[same] > 1)
+        made = Terms.weighted(recurring.target, self.products(recurring.left, recurring.right), 1)
+        return Terms.joined([terms.take(terms.right < 0), once, made])
+
+    def data(self) -> dict[str, NDArray[Any]]:
+        """Each list ends with a spare entry, since stanli takes an empty one for reals."""
+        lists = {name: np.concatenate([*parts, [0]]) + (name != "weight") for name, parts in self._lists.items()}
+        return lists | {"batch": np.array(self._batches)}
+
+    def _collected(self, weighted: Terms) -> Terms:
+        keys, same = np.unique(weighted.target * self.size + weighted.left, return_inverse=True)
+        return Terms.weighted(*np.divmod(keys, self.size), np.bincount(same, weighted.weight, len(keys)))
+
+
+class _Rows:
+    """The terms of each target, one after the other."""
+
+    def __init__(self, terms: Terms, count: int) -> None:
+        self.terms = terms.take(np.argsort(terms.target, kind="stable"))
+        self.counts = np.bincount(terms.target, minlength=count)
+        self.starts = np.cumsum(self.counts) - self.counts
+
+    def padded(self, targets: Ints, width: int, zero: int) -> Terms:
+        is_real = (np.arange(width) < self.counts[targets, None]).ravel()
+        found = Terms(*(np.full(len(is_real), zero) for _ in range(3)), np.zeros(len(is_real)))
+        real = self.terms.take((self.starts[targets, None] + np.arange(width)).ravel()[is_real])
+        for column, values in zip(found, real, strict=True):
+            column[is_real] = values
+        return found
+
+
+def _batches(counts: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Sums with about as many weighted terms and products as each other, and the most that any of them has."""
+    cost, base = np.array([1, PRODUCT_COST]), counts.max(initial=0) + 1
+    keys, kind, sizes = np.unique(counts @ [1, base], return_inverse=True, return_counts=True)
+    batches: list[tuple[list[int], Ints, int]] = []
+    for place, (key, size) in enumerate(zip(keys, sizes, strict=True)):
+        shape = np.array([key % base, key // base])
+        wastes = [(np.maximum(own, shape) * (n + size) - own * n - shape * size) @ cost for _, own, n in batches]
+        if wastes and min(wastes) < BATCH_COST:
+            kinds, own, n = batches.pop(int(np.argmin(wastes)))
+            batches.append(([*kinds, place], np.maximum(own, shape), n + size))
+        elif key:
+            batches.append(([place], shape, size))
+    return ((np.flatnonzero(np.isin(kind, kinds)), shape) for kinds, shape, _ in batches)
+
+
+def _scrambled(*columns: NDArray[Any]) -> NDArray[np.uint64]:
+    """A hash of each row, by the steps of SplitMix64. Sums of such hashes tell sets of terms apart."""
+    code = np.zeros(len(columns[0]), dtype=np.uint64)
+    for column in columns:
+        code += column.astype(np.float64).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            code = (code ^ (code >> np.uint64(shift))) * np.uint64(factor)
+    return code

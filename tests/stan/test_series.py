@@ -1,0 +1,144 @@
+"""The density of series given their effects, against one dense multivariate normal for each."""
+
+import numpy as np
+import pytest
+from dense_series import Dense, diary, read
+
+from semstan.engines.interface import BoundProgram
+from semstan.engines.stanli_engine import StanliEngine
+from semstan.inference.problem import Problem
+from semstan.inference.target import Target
+from semstan.language.options import checked
+from semstan.planning.plan import Plan
+from semstan.planning.series import Dynamics
+from semstan.stan.algebra import ONE, total, vector
+from semstan.stan.code import Block, Code, lines
+from semstan.stan.columns import Columns
+from semstan.stan.expressions import Name
+from semstan.stan.likelihoods.choice import tuned_cells
+from semstan.stan.likelihoods.likelihood import Likelihood
+from semstan.stan.program import Program
+from semstan.stan.series.density import Series
+from semstan.stan.types import Variable, stan_type
+
+slow = pytest.mark.slow
+FACTOR = "f =~ y + z + u\n"
+SINGLE = {
+    "ar1": "y ~ lag(y)",
+    "third lag": "y ~ lag(y) + lag(y, 3)",
+    "var": "y + z ~ lag(y) + lag(z); y ~~ z",
+    "three variables": "y + z + u ~ lag(y) + lag(z) + lag(u)",
+    "unequal orders": "y ~ lag(y, 2) + lag(z); z ~ lag(z) + y",
+    "never lagged": "y ~ lag(y); z ~ lag(y) + x; u ~ z + y + x:day",
+    "mediators": "y ~ lag(y); z ~ y + x; u ~ z",
+    "feedback": "y ~ lag(y) + z; z ~ lag(z) + y",
+    "static feedback": "y ~ lag(y); z ~ u + y; u ~ z + x",
+    "trend": "y ~ lag(y) + lag(y, 2) + day + day:day",
+    "covariate": "y ~ lag(y) + x + lag(x)",
+    "lagged residual": "y ~ x + day; residual(y) ~ lag(residual(y))",
+    "both lags": "y ~ lag(y) + day; residual(y) ~ lag(residual(y))",
+    "moving average": "y ~ lag(y) + lag(residual(y))",
+    "factor": FACTOR + "f ~ lag(f)",
+    "factor of order two": FACTOR + "f ~ lag(f) + lag(f, 2) + day; z ~~ u; z ~ x",
+    "factor with lagged residuals": FACTOR + "f ~ lag(f); residual(y) ~ lag(residual(y))",
+    "static factor": FACTOR + "f ~ v; v ~ lag(v)",
+    "factor of a lag": FACTOR + "f ~ lag(v); v ~ lag(v)",
+    "two factors": "f =~ y + z; g =~ u + v; f + g ~ lag(f) + lag(g)",
+    "measurement error": "f =~ 1*y; y ~~ e*y; f ~ lag(f)",
+}
+MANY = {
+    "random ar1": 'y ~ rv("a")*lag(y); y ~~ rv("b")*y',
+    "means": "y + z ~ lag(y) + lag(z); y ~~ z",
+    "nine effects": 'y ~ rv("a")*lag(y) + rv("b")*lag(z); z ~ rv("c")*lag(y) + rv("d")*lag(z)\n'
+    'k =~ 1*y + 1*z; k ~~ rv("e")*k; y ~~ rv("g")*y; z ~~ rv("h")*z; y ~~ 0*z',
+    "constant correlation": 'y ~ lag(y) + lag(z); z ~ rv("a")*lag(z); y ~~ rv("b")*y; y ~~ z',
+    "random trend": 'y ~ lag(y) + rv("a")*day',
+    "random order three": 'y ~ rv("a")*lag(y) + rv("b")*lag(y, 3) + rv("c")*day',
+    "random slope of a covariate": 'y ~ rv("a")*lag(y) + rv("b")*x',
+    "random slope and lagged residual": 'y ~ rv("a")*x + day; residual(y) ~ rv("b")*lag(residual(y))',
+    "random path": 'y ~ lag(y); z ~ rv("a")*y + lag(z)',
+    "random factor": FACTOR + 'f ~ rv("a")*lag(f)',
+    "random loading": 'f =~ y + rv("a")*z + u; f ~ lag(f); u ~~ rv("b")*u',
+    "variance alone": 'y ~ rv("a")*x; y ~~ rv("b")*y',
+    "variance of a factor alone": FACTOR + 'f ~~ rv("a")*f; f ~ x',
+}
+QUICK = {"var", "trend", "lagged residual", "factor", "nine effects", "random factor", "variance alone"}
+
+
+def cases(models):
+    return [pytest.param(text, id=name, marks=() if name in QUICK else slow) for name, text in models.items()]
+
+
+class AtEffects(Likelihood):
+    """Every effect is data. Those that enter linearly are put in before or after the states are integrated out."""
+
+    def __init__(self, cells, effects, before):
+        super().__init__(cells, Plan("series", ""))
+        dynamics, self.effects, statements = Dynamics(cells.structure), effects, []
+        assert dynamics.suits
+        values = {node: vector(Name(f"effect_{node.name}")) for node in (*dynamics.nonlinear, *dynamics.linear)}
+        given = {node: value for node, value in values.items() if before or node in dynamics.nonlinear}
+        self.series, values[None] = Series(Columns(cells, "J"), given), ONE
+        form = self.series.form(statements)
+        density = total(values[a] * values[b] * entry * -0.5 for a, b, entry in form.products()).summed("J")
+        declared = [Variable(stan_type("int"), Name("J"))]
+        declared += [Variable(stan_type("vector", "J"), Name(f"effect_{name}")) for name in effects]
+        model = lines([*statements, Code(("target += ", density, ";"))])
+        data = lines(Code((one, ";")) for one in declared)
+        self.code = Code((Block("data", data), self.series.code(), Block("model", model)))
+
+    def data(self, rows, adaptation, nodes):
+        person = rows.cluster if rows.spec.multilevel else np.zeros(len(rows), dtype=np.intp)
+        effects = {f"effect_{name}": values for name, values in self.effects.items()}
+        return {"J": person.max() + 1} | effects | self.series.data(rows, person)
+
+
+def target_at(text, frame, values=None, before=False, effects=None, **options):
+    spec, dataset, values = read(text, frame, values, **options)
+    problem = Problem.of(spec, checked(**options), (dataset,))
+    rng, persons = np.random.default_rng(1), dataset.series.max() + 1
+    drawn = {
+        node.name: rng.uniform(-0.3, 0.3, persons)
+        for node in problem.structure.inherited
+        if node in problem.structure.system
+    }
+    effects = drawn | (effects or {})
+    cells = tuned_cells(Plan("series", ""), problem.structure, problem.options)
+    program = Program(AtEffects(cells, effects, before), problem.scaled, Code())
+    return Target(program, dataset, problem.typical), problem, values, effects
+
+
+def in_stan(target, problem, values):
+    """With the constant that the program leaves out."""
+    point, dataset = target.point(values), problem.datasets[0]
+    prior = target.program.prior_alone
+    rest = StanliEngine(BoundProgram(prior.code, prior.data(None, problem.typical), [])).log_density_gradient(point)[0]
+    seen = np.isfinite(dataset.columns(problem.spec.level(1).outcomes)).sum()
+    return target.density([point])[0] - rest - seen * np.log(2 * np.pi) / 2
+
+
+def dense(problem, values, effects):
+    dataset = problem.datasets[0]
+    each = (
+        (np.flatnonzero(dataset.series == j), {n: own[j] for n, own in effects.items()}) for j in set(dataset.series)
+    )
+    return sum(Dense(problem.spec, values, dataset, rows, above).log_density() for rows, above in each)
+
+
+def assert_agree(text, frame, **options):
+    target, problem, values, effects = target_at(text, frame, **options)
+    assert in_stan(target, problem, values) == pytest.approx(dense(problem, values, effects), abs=1e-4, rel=1e-7)
+
+
+@pytest.mark.parametrize("text", cases(SINGLE))
+def test_a_single_series_with_gaps_and_missing_values(text):
+    frame = diary("y z u v", persons=1, days=40, missing=0.4)
+    assert_agree(text, frame[~frame.day.between(20, 26)], time="day")
+
+
+@pytest.mark.parametrize("before", [False, pytest.param(True, marks=slow)])
+@pytest.mark.parametrize("text", cases(MANY))
+def test_many_series_given_their_effects(text, before):
+    frame, time = diary("y z u", days=20, missing=0.4), {"time": "day"} if "lag" in text else {}
+    split = "; ".join(f"{name} ~~ {name}" for name in "yzu" if name in text.replace("residual", ""))
+    assert_agree(f"level: 1\n{text}\nlevel: 2\n{split}", frame, before=before, cluster="id", **time)
