@@ -1,14 +1,15 @@
 // Turns standard normals into draws from the normal distribution of each unit's variables, once
 // eliminate_normals has eliminated them all.
 matrix back_substitute(matrix left, matrix raw) {
-  matrix[rows(raw), cols(raw)] drawn;
-  for (i in 1:cols(raw)) {
-    vector[rows(raw)] shift = left[, triangle(i) + 1];
-    vector[rows(raw)] pivot = 1 + left[, triangle(i + 1)];
-    for (j in 1:(i - 1)) {
-      shift += left[, triangle(i) + 1 + j] .* drawn[, j];
+  int n = cols(raw);
+  matrix[rows(raw), n] drawn;
+  for (done in 0:(n - 1)) {
+    int k = n - done;
+    vector[rows(raw)] rest = raw[, k] - left[, triangle(n) + k];
+    for (i in (k + 1):n) {
+      rest -= left[, triangle(i - 1) + k] .* drawn[, i];
     }
-    drawn[, i] = raw[, i] ./ sqrt(pivot) - shift ./ pivot;
+    drawn[, k] = rest ./ sqrt(1 + left[, triangle(k)]);
   }
   return drawn;
 }

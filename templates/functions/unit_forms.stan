@@ -1,5 +1,5 @@
 // What normal outcomes say about n standard normals v of each unit. A unit's row is the lower
-// triangle of a form, row by row, such that v adds [1, v] * form * [1, v]' to -2 * the log density.
+// triangle of a form, row by row, such that v adds [v, 1] * form * [v, 1]' to -2 * the log density.
 // `loadings` has, for each v in turn, its effects on the outcomes through each column of a design.
 // `weighted` is the result of times_precisions for the table.
 matrix unit_forms(matrix loadings, int n, matrix precisions, matrix weighted,
@@ -12,9 +12,9 @@ matrix unit_forms(matrix loadings, int n, matrix precisions, matrix weighted,
   for (i in 1:n) {
     matrix[rows(loadings), design] own = loadings[, (i * design - design + 1):(i * design)];
     matrix[pairs, n] with_own = to_matrix(times_precisions(own, precisions) * loadings, pairs, n);
-    forms[, triangle(i) + 1] = sparse_times(cross, cross_at, cross_last, with_table[, i]);
+    forms[, triangle(n) + i] = sparse_times(cross, cross_at, cross_last, with_table[, i]);
     for (j in 1:i) {
-      forms[, triangle(i) + 1 + j] = sparse_times(gram, gram_at, gram_last, with_own[, j]);
+      forms[, triangle(i - 1) + j] = sparse_times(gram, gram_at, gram_last, with_own[, j]);
     }
   }
   return forms;

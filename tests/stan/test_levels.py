@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from dense_levels import Dense
 from densities import nearby_values, stan_log_likelihood, target_of
-from level_zoo import ALONE, CROSSED, FACTORS, LEVEL_ZOO, NESTED, SLOPE, blocks, level_model, pupils
+from level_zoo import ALONE, CROSSED, FACTORS, LEVEL_ZOO, NESTED, blocks, level_model, pupils
 
 import semstan
 from semstan.inference.mode import hessian_at
@@ -51,6 +51,16 @@ def test_one_outcome_in_nested_levels_prints_as_a_multivariate_normal(name):
     model = level_model(name)
     assert "y1[first:last] ~ multi_normal(mu[first:last], Sigma);" in model.stan_code
     assert_exact(model, model._problem.plain)
+
+
+@pytest.mark.slow
+def test_twelve_outcomes_whose_patterns_are_inverted_one_at_a_time():
+    frame, rng = pupils(schools=4), np.random.default_rng(0)
+    items = {
+        f"i{item}": (frame.y1 + rng.normal(size=len(frame))).mask(rng.random(len(frame)) < 0.1) for item in range(12)
+    }
+    text = blocks(*(f"{factor} =~ {' + '.join(items)}" for factor in "fgh"))
+    assert_exact(semstan.Model(text, frame.assign(**items), cluster=NESTED))
 
 
 def test_the_levels_with_the_most_effects_are_integrated_out():

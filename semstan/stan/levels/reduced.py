@@ -23,9 +23,7 @@ type Column = tuple[Normal | None, Product]
 
 
 class Part(NamedTuple):
-    """The standard normals of one level, or of several nested ones from the outermost in, each times every column of
-    a `design`.
-    """
+    """The standard normals of one level, or of several nested ones, each times every column of a `design`."""
 
     normals: list[Normal]
     design: list[Product]
@@ -33,7 +31,7 @@ class Part(NamedTuple):
     @property
     def level(self) -> int:
         """The innermost."""
-        return self.normals[-1][0]
+        return self.normals[0][0]
 
     @property
     def columns(self) -> list[Column]:
@@ -112,7 +110,7 @@ class ReducedForm:
         forms, parts = {**self.above, self.level: self}, []
         if design := [product for level, product in used if level in line]:
             innermost = min(level for level, _ in used if level in line)
-            normals = [one for level in reversed(line) if level >= innermost for one in forms[level].normals]
+            normals = [one for level in line if level >= innermost for one in forms[level].normals]
             parts.append(Part(normals, list(dict.fromkeys(design))))
         others = grouped((level, product) for level, product in used if level not in line)
         return parts + [Part(forms[level].normals, list(dict.fromkeys(own))) for level, own in others.items()]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # Costs, in entries of a dense matrix: of a stored entry, of a piece of a row, and of the statements of a sparse product
-OF_AN_ENTRY, OF_A_PIECE, OF_A_PRODUCT = 8, 20, 2000
+OF_AN_ENTRY, OF_A_PIECE, OF_A_PRODUCT = 16, 30, 2000
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # that pieces may have
 
 

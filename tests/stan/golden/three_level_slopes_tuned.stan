@@ -17,32 +17,55 @@ functions {
     return (n * (n + 1)) %/% 2;
   }
 
-  // Gives the last `own` of the n variables of each unit's form a standard normal prior, and
+  // Gives the first `own` of the n variables of each unit's form a standard normal prior, and
   // completes
-  // the square in them, which leaves the form of the others in front. This is Gaussian elimination
-  // for all units at once, on one long vector, whose segments are faster than ranges of columns.
+  // the square in them. That is the first `own` columns of a Cholesky factorization, for all units
+  // at
+  // once. It leaves each pivot less 1 on the diagonal, and the form of the other variables after
+  // them.
   matrix eliminate_normals(matrix forms, int n, int own) {
     int units = rows(forms);
+    // its segments are faster than ranges of columns
     vector[units * cols(forms)] left = to_vector(forms);
-    for (done in 0:(own - 1)) {
-      int k = n - done;
-      vector[units * k] cross = segment(left, units * triangle(k) + 1, units * k);
-      vector[units] variance = inv(1 + segment(left, units * (triangle(k) + k) + 1, units));
-      for (i in 1:k) {
-        vector[units] ratio = segment(cross, units * (i - 1) + 1, units) .* variance;
-        left[(units * triangle(i - 1) + 1):(units * triangle(i))] -=
-            to_vector(rep_matrix(ratio, i)) .* head(cross, units * i);
+    for (j in 1:(n + 1)) {
+      int done = min(j - 1, own);
+      matrix[units, done] row_j = to_matrix(segment(left, units * triangle(j - 1) + 1,
+          units * done), units, done);
+      vector[units] scale;
+      for (i in j:(n + 1)) {
+        int before = units * (triangle(i - 1) + j - 1);
+        vector[units] entry = segment(left, before + 1, units);
+        if (done > 0) {
+          matrix[units, done] row_i =
+              to_matrix(segment(left, units * triangle(i - 1) + 1, units * done), units, done);
+          entry -= rows_dot_product(row_i, row_j);
+        }
+        if (j <= own && i == j) {
+          scale = inv_sqrt(1 + entry);
+        } else if (j <= own) {
+          entry .*= scale;
+        }
+        left[(before + 1):(before + units)] = entry;
       }
     }
     return to_matrix(left, units, cols(forms));
   }
 
   // Each row of `flat` is an n x n covariance matrix, and `column_of` has the column of each entry.
-  // Gives their inverses in the same way, and in one more column their log determinants. This is
-  // the
-  // sweep operator, for all of them at once.
+  // Gives their inverses in the same way, and in one more column their log determinants. Small ones
+  // are
+  // swept all at once. Large ones are faster one at a time.
   matrix invert_each(matrix flat, int n, array[] int column_of) {
     int count = rows(flat);
+    if (n >= 12) {
+      matrix[n * n + 1, count] found;
+      for (i in 1:count) {
+        matrix[n, n] L = cholesky_decompose(to_matrix(flat[i], n, n));
+        matrix[n, n] inverse_root = mdivide_left_tri_low(L, identity_matrix(n));
+        found[, i] = append_row(to_vector(crossprod(inverse_root)), 2 * sum(log(diagonal(L))));
+      }
+      return found';
+    }
     matrix[count, n * n] swept = flat;
     vector[count] log_det = rep_vector(0, count);
     for (k in 1:n) {
@@ -62,10 +85,10 @@ functions {
 
   // The log determinant of the precision of the variables that eliminate_normals has eliminated,
   // summed over the units
-  real log_pivots(matrix left, int n, int own) {
+  real log_pivots(matrix left, int own) {
     real total = 0;
-    for (k in (n - own + 1):n) {
-      total += sum(log(1 + left[, triangle(k + 1)]));
+    for (k in 1:own) {
+      total += sum(log(1 + left[, triangle(k)]));
     }
     return total;
   }
@@ -92,13 +115,16 @@ functions {
     return sum_runs(sums, last);
   }
 
-  // The forms that are left in the first n variables, summed over the units of each parent. The
-  // other
-  // arguments give sparse_times a matrix with a 1 for each parent and each of its units.
-  matrix pool_forms(matrix left, int n, vector members, array[] int at, array[] int last) {
+  // The forms in n variables that are left after the first `own`, summed over the units of each
+  // parent.
+  // The other arguments give sparse_times a matrix with a 1 for each parent and each of its units.
+  matrix pool_forms(matrix left, int n, int own, vector members, array[] int at, array[] int last) {
     matrix[size(last), triangle(n + 1)] pooled;
-    for (i in 1:triangle(n + 1)) {
-      pooled[, i] = sparse_times(members, at, last, left[, i]);
+    for (i in 1:(n + 1)) {
+      for (j in 1:i) {
+        pooled[, triangle(i - 1) + j] =
+            sparse_times(members, at, last, left[, triangle(own + i - 1) + own + j]);
+      }
     }
     return pooled;
   }
@@ -112,7 +138,7 @@ functions {
   }
 
   // What normal outcomes say about n standard normals v of each unit. A unit's row is the lower
-  // triangle of a form, row by row, such that v adds [1, v] * form * [1, v]' to -2 * the log
+  // triangle of a form, row by row, such that v adds [v, 1] * form * [v, 1]' to -2 * the log
   // density.
   // `loadings` has, for each v in turn, its effects on the outcomes through each column of a
   // design.
@@ -129,9 +155,9 @@ functions {
     for (i in 1:n) {
       matrix[rows(loadings), design] own = loadings[, (i * design - design + 1):(i * design)];
       matrix[pairs, n] with_own = to_matrix(times_precisions(own, precisions) * loadings, pairs, n);
-      forms[, triangle(i) + 1] = sparse_times(cross, cross_at, cross_last, with_table[, i]);
+      forms[, triangle(n) + i] = sparse_times(cross, cross_at, cross_last, with_table[, i]);
       for (j in 1:i) {
-        forms[, triangle(i) + 1 + j] = sparse_times(gram, gram_at, gram_last, with_own[, j]);
+        forms[, triangle(i - 1) + j] = sparse_times(gram, gram_at, gram_last, with_own[, j]);
       }
     }
     return forms;
@@ -261,7 +287,7 @@ model {
   matrix[2, 6] reduced_2 = rep_matrix(0, 2, 6);
   reduced_2[, 1] = mu_2;
   reduced_2[, 2:2] = Pi_2;
-  reduced_2[, 5:6] = L_Theta_2;
+  reduced_2[, 3:4] = L_Theta_2;
 
   // Level 1: within
   matrix[1, 1] Sigma_1 = diag_matrix(square(psi[1:1]));  // the implied covariance
@@ -279,10 +305,10 @@ model {
   reduced_1[, 1] = mu_1;
   reduced_1[, 2:2] = Pi_1;
   reduced_1[, {1, 3, 6, 8, 10, 12}] += Delta_1[, 1:1] * reduced_2[1:1];  // the effects of room
-  reduced_1[, {1, 6, 8}] += Delta_1[, 2:2] * reduced_3[1:1];  // the effects of school
+  reduced_1[, {1, 10, 12}] += Delta_1[, 2:2] * reduced_3[1:1];  // the effects of school
   // the effects of room, times x
   reduced_1[, {4, 5, 7, 9, 11, 13}] += Delta_1[, 3:3] * reduced_2[2:2];
-  reduced_1[, {4, 7, 9}] += Delta_1[, 3:3] * reduced_3[2:2];  // the effects of school, times x
+  reduced_1[, {4, 11, 13}] += Delta_1[, 3:3] * reduced_3[2:2];  // the effects of school, times x
 
   // The residuals of y1 are linear in the data and the standard normals. Each pattern has their
   // covariance matrix as one row.
@@ -309,12 +335,12 @@ model {
   matrix[J, 15] form_1 = unit_forms(loadings_1, 4, precisions_1, weighted_1, gram_1, gram_1_at,
       gram_1_last, cross_1, cross_1_at, cross_1_last);
   matrix[J, 15] left_2 = eliminate_normals(form_1, 4, 2);
-  target += -0.5 * log_pivots(left_2, 4, 2);
+  target += -0.5 * log_pivots(left_2, 2);
 
   // For each unit of school, the rest of -2 * the log density is a quadratic form in its standard
   // normals. Integrate out its own.
-  matrix[J_3, 6] from_below_3 = pool_forms(left_2, 2, members_2, members_2_at, members_2_last);
+  matrix[J_3, 6] from_below_3 = pool_forms(left_2, 2, 2, members_2, members_2_at, members_2_last);
   matrix[J_3, 6] left_3 = eliminate_normals(from_below_3, 2, 2);
-  target += -0.5 * log_pivots(left_3, 2, 2);
-  target += -0.5 * sum(left_3[, 1]);
+  target += -0.5 * log_pivots(left_3, 2);
+  target += -0.5 * sum(left_3[, 6]);
 }
