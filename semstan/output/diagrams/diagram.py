@@ -19,6 +19,7 @@ from semstan.output.diagrams.geometry import shortened
 from semstan.output.diagrams.layout import Drawing, Layout, Stroke
 from semstan.output.diagrams.paths import Key, Paths, paths_of
 from semstan.output.diagrams.placement import placed
+from semstan.output.diagrams.series import across_occasions, in_a_ring
 from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, with_moderators, without_small
 from semstan.output.diagrams.timeline import along_time
 from semstan.output.files import PathLike, replacing, suffix_of
@@ -145,7 +146,7 @@ def layout_of(paths: Paths, positions: Mapping[str, tuple[float, float]]) -> Lay
     """By the user's positions, or along time, or else from predictors to outcomes."""
     given: dict[Key, tuple[float, float]]
     given = {key: positions[key[0].name] for key in paths.shapes if len(key) == 1 and key[0].name in positions}
-    if places := given or along_time(paths):
+    if places := given or (across_occasions(paths) or in_a_ring(paths) if paths.of_series else along_time(paths)):
         return FreeLayout(paths, placed(paths, places, half_sizes(paths)))
     return ColumnLayout(paths)
 

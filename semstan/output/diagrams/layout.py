@@ -108,7 +108,9 @@ class Layout(ABC):
         """On its line, at the place nearest the usual one that hides the least."""
         taken = self._taken()
         lift = 11 * UP * link.random
-        places = along(curve, (0.6 if link.measures else 0.5) + SHIFTS)
+        # Cross-lagged paths meet halfway, where a dot would belong to both.
+        usual = 0.6 if link.measures else 0.3 if link.random and link.tail in self.paths.lagged else 0.5
+        places = along(curve, usual + SHIFTS)
         choices = [text_box(link.text, place + lift, NUMBER_SIZE) for place in places]
         best = min(choices, key=lambda box: 10 * sum(map(box.overlaps, taken)) + box.holds(ink, 1).any(axis=1).sum())
         self.drawing.texts.append((link.text, best))

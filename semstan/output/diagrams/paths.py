@@ -46,6 +46,8 @@ class Paths:
     covariances: list[Link] = field(default_factory=list)
     variances: dict[Key, str] = field(default_factory=dict)
     growth: set[Key] = field(default_factory=set)
+    lagged: dict[Key, tuple[Key, int]] = field(default_factory=dict)  # each one's variable and lag
+    of_series: bool = False
 
     @property
     def explained(self) -> set[Key]:
@@ -61,7 +63,7 @@ def paths_of(
 ) -> Paths:
     """`texts` has what to write for each row of the table, or None to leave the row out."""
     growth = growth_factors(spec)
-    paths = Paths(growth={(node,) for node in growth if node.level == level})
+    paths = Paths(growth={(node,) for node in growth if node.level == level}, of_series=spec.has_lags)
     means: dict[Key, str] = {}
     random = {part for row in spec.rows if row.random for part in spec.random_nodes(row)}
 
@@ -69,6 +71,7 @@ def paths_of(
         node = spec.node(name, level)
         shape = _shape(spec, node, level, labels)
         if lag:
+            paths.lagged[lagged_node(node, lag),] = (node,), lag
             node, shape = lagged_node(node, lag), replace(shape, text=f"{shape.text} (t − {lag})")
         paths.shapes.setdefault((node,), shape)
         return (node,)

@@ -8,6 +8,7 @@ from semstan.ir.dynamics import lagged_in
 from semstan.ir.grouping import grouped
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import Node, Row, Spec
+from semstan.ir.text import residual_owner
 from semstan.numerics.rotation import GEOMIN_EPSILON
 from semstan.output.diagrams.texts import growth_factors
 from semstan.output.manuscript.classes import class_sentences
@@ -30,6 +31,7 @@ EQUAL_CLASSES = {
 def model_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     spec = fit.spec
     rows = [row for row in spec.rows if not row.hidden and (row.column or not row.is_zero)]
+    rows = [row for row in rows if row.op != "=~" or not residual_owner(row.lhs)]
     factors = list(dict.fromkeys(row.lhs for row in rows if row.op == "=~"))
     items = {spec.owners.get(row.rhs, row.rhs) for row in rows if row.op == "=~"} - set(factors)
     sizes = [f"{counted(len(factors), 'factor')} ({some(map(style.name, factors))})"] if factors else []
