@@ -273,6 +273,26 @@ LARGE = {
         ),
         {"cluster": ["student", "rater"]},
     ),
+    "three_level_slopes_200000": Workload(
+        'level: within; y ~ rv("s")*x; level: class; y ~~ s; level: school; y ~ w; y ~~ s',
+        simulated(
+            'level: within; y ~ rv("s")*x; level: class; s ~~ 0.1*s; level: school; y ~ 0.3*w; s ~~ 0.1*s',
+            2000,
+            cluster="school/class",
+            cluster_size={"school": [3, 5, 7], "class": [15, 20, 25]},
+        ),
+        {"cluster": "school/class"},
+    ),
+    "crossed_3000_by_1000": Workload(
+        "level: within; y ~ x; level: student; y ~ z; level: rater; y ~ w",
+        simulated(
+            "level: within; y ~ 0.4*x; level: student; y ~ 0.3*z; level: rater; y ~ 0.3*w",
+            3000,
+            cluster=["student", "rater"],
+            cluster_size={"student": [12, 24, 36], "rater": [24, 120]},
+        ),
+        {"cluster": ["student", "rater"]},
+    ),
     "ordinal_two_level": Workload(
         levels(factors("a", 4), factors("a", 4)),
         simulated(
