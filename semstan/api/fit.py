@@ -13,6 +13,7 @@ from semstan.api.subjects.items import Items
 from semstan.api.subjects.moderation import Moderated
 from semstan.api.subjects.pictures import Pictures
 from semstan.api.subjects.revision import Revision
+from semstan.api.subjects.series import TimeSeries
 from semstan.api.subjects.surveys import Surveys
 from semstan.api.subjects.writing import Writing
 from semstan.inference.posterior import Posterior
@@ -32,6 +33,7 @@ class Fit[M: ModelLike](
     Pictures,
     Revision,
     Surveys,
+    TimeSeries,
     Writing,
 ):
     """What `semstan.fit` returns. Start with `summary()`. Intervals are central, with probability `prob`."""

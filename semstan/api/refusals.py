@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
-from semstan.numerics.series.form import is_series
 from semstan.results import edits
 from semstan.results.fitted import Fitted
 
@@ -54,12 +53,26 @@ INSTEAD_WITH_A_DESIGN = {
     "to_arviz": "fit.idata has the rescaled draws, and fit.loo() cross-validates by the design.",
 }
 
-# With lags or random variances.
-WITH_SERIES = {*ON_THE_DRAWS}
+OF_SERIES = {"stationarity", "states", "forecast", "plot_series", "plot_network"}
+# These take each person's own moments or run the filter, and themselves refuse a likelihood that has no filter.
+WITH_LAGS = {
+    *(ON_THE_DRAWS | ON_THE_PRIORS | OF_SERIES),
+    *("ppp", "residuals", "predictive", "plot_predictive", "predict"),
+    *("r_squared", "icc", "random_coefficients", "implied", "effects", "effect_regions", "plot_effects"),
+}
+_OF_SLOPES = ("simple_slopes", "johnson_neyman", "plot_simple_slopes", "plot_johnson_neyman")
+_OF_LINES = ("cluster_lines", "plot_cluster_lines")
+INSTEAD_WITH_SERIES = {
+    "fit_indices": "No one matrix of covariances describes it. Use fit.ppp() and semstan.compare().",
+    "modifications": "fit.residuals() shows the pairs of variables that it leaves unexplained, at each lag.",
+    "reliability": "fit.r_squared() has each item's share of true variance.",
+    **dict.fromkeys(_OF_SLOPES, "Write a slope at a moderator's value with :=, or use fit.effects() between clusters."),
+    **dict.fromkeys(_OF_LINES, "Use fit.random_coefficients(by_cluster=True) and fit.plot_series()."),
+}
 
 # With more than two levels.
 WITH_LEVELS = {
-    *(WITH_CLASSES - OF_CLASSES),
+    *(WITH_CLASSES - OF_CLASSES | OF_SERIES),
     *("group_differences", "bayes_factor", "marginal_likelihood", "cluster_lines", "plot_cluster_lines"),
 }
 INSTEAD_WITH_LEVELS = {
@@ -115,9 +128,18 @@ def reasons(methods: Collection[str]) -> list[Reason]:
             advice=INSTEAD_WITH_LEVELS,
         ),
         Reason(
-            lambda fitted: is_series(fitted.spec),
-            WITH_SERIES,
-            "is not available for a model with lags or random variances.",
+            lambda fitted: fitted.spec.has_lags,
+            WITH_LAGS,
+            "is not available for a model with lags.",
+            "See fit.estimates().",
+            INSTEAD_WITH_SERIES,
+        ),
+        Reason(
+            lambda fitted: bool(fitted.spec.random_variances),
+            {*WITH_LAGS, *_OF_SLOPES, *_OF_LINES},
+            "is not available for a model with random variances.",
+            "See fit.estimates().",
+            INSTEAD_WITH_SERIES,
         ),
     ]
 

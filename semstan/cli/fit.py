@@ -37,6 +37,7 @@ from semstan.cli.effects import add_effects, check_effects, effect_sections
 from semstan.cli.hypotheses import add_hypotheses, questions, write_arviz
 from semstan.cli.outputs import Status, check_outputs, output_path
 from semstan.cli.revision import add_revision, check_revision, revision_tables
+from semstan.cli.series_results import add_series_results, check_series_results, series_files, write_series_files
 from semstan.errors import SemstanError, one_of
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_effects(parser)
     add_revision(parser)
     add_class_results(parser)
+    add_series_results(parser)
     add_hypotheses(parser)
     add_model(parser)
     parser.add_argument(
@@ -90,6 +92,7 @@ def run(arguments: argparse.Namespace) -> int:
     model = semstan.Model(arguments.model, data_files(arguments), **model_options(arguments))
     check_effects(model, arguments)
     check_class_results(model, arguments)
+    check_series_results(model, arguments)
     if arguments.diagram:  # its mistakes show before a long run
         model.diagram(**view(arguments))
     answers = questions(model, arguments)
@@ -129,8 +132,12 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
     files = {"--save": arguments.save, "--estimates": arguments.estimates, "--report": arguments.report}
     files |= {"--write-up": arguments.write_up, "--diagram": arguments.diagram, "--arviz": arguments.arviz}
     others = [arguments.code] if "code" in arguments else []
-    others += [path for path in (arguments.labels, arguments.against) if path]
-    check_outputs(files | class_files(arguments), [arguments.model, *arguments.data, *others], arguments.estimates)
+    others += [path for path in (arguments.labels, arguments.against, arguments.future) if path]
+    check_outputs(
+        files | class_files(arguments) | series_files(arguments),
+        [arguments.model, *arguments.data, *others],
+        arguments.estimates,
+    )
     if arguments.read and (unused := [*sampling_options(arguments), *(["export"] if arguments.export else [])]):
         raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
     Style(labels_for(arguments.labels), arguments.prob, arguments.digits)
@@ -162,3 +169,4 @@ def _write_files(fit: "Fit", arguments: argparse.Namespace) -> None:
         fit.diagram(arguments.diagram, prob=arguments.prob, min_loading=arguments.min_loading, **view(arguments))
     write_arviz(fit, arguments)
     write_class_files(fit, arguments)
+    write_series_files(fit, arguments)

@@ -11,7 +11,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.batches import apply, chunks, positive_root
+from semstan.numerics.batches import apply, chunks, positive_root, solve_lower
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
 from semstan.numerics.integration import Piece, completed_rows, evaluate, on_grid, pieces
@@ -99,9 +99,19 @@ def mixture(at_nodes: MeanAndCov, shares: Floats) -> MeanAndCov:
     return mean, np.einsum("fgq...,q...->fg...", covs, shares) + np.einsum("fq...,gq...->fg...", gaps * shares, gaps)
 
 
-def component_draws(integrand: Integrand, rng: np.random.Generator, moments: Moments) -> dict[int, Floats]:
-    """One joint draw, for the batch and its clusters' scored rows. `moments` are the batch's, if known."""
-    evaluation = evaluate(integrand, _drawn_points(integrand, rng, moments)[:, None])
+def component_draws(
+    integrand: Integrand, rng: np.random.Generator, moments: Moments, kept: Floats | None = None
+) -> dict[int, Floats]:
+    """One joint draw, for the batch and its clusters' scored rows. `moments` are the batch's, if known.
+
+    `kept` are draws that exist of the conditioned variables, as variables × draws × units.
+    """
+    if kept is None:
+        points = _drawn_points(integrand, rng, moments)
+    else:
+        mean, root = integrand.terms["mean"][: len(kept)], integrand.terms["root"][: len(kept), : len(kept)]
+        points = solve_lower(root, (kept - mean)[:, None])[:, 0]
+    evaluation = evaluate(integrand, points[:, None])
     solved = evaluation.posterior(lambda node: rng.standard_normal(integrand.shape))
     drawn = np.empty((len(evaluation.components), 1, *integrand.shape))
     for place, component in enumerate(evaluation.components):

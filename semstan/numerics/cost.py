@@ -9,6 +9,8 @@ from semstan.data.patterns import pattern_codes
 from semstan.ir.table import Node, Spec
 from semstan.numerics.blocks import is_given, is_quadratic
 from semstan.numerics.levels.cost import levels_cost
+from semstan.numerics.series.cost import dimensions, filter_cost, smoother_cost
+from semstan.numerics.series.form import is_series
 from semstan.planning.choice import integrated_plans
 from semstan.planning.sites import sites
 from semstan.planning.structure import Structure, structure_of
@@ -24,6 +26,9 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
 
     Rows that are `scored` can't be replaced by their clusters' sigma points.
     """
+    if is_series(spec):
+        points = min(NODES ** dimensions(spec), MOST_NODES)
+        return points * filter_cost(spec, dataset) + scored * smoother_cost(spec, dataset)
     if len(spec.levels) > 2:
         return levels_cost(spec, dataset, scored)
     structure = structure_of(spec)
@@ -44,7 +49,7 @@ def draw_cost(spec: Spec, dataset: Dataset, scored: bool = False) -> float:
 
 def total_cost(spec: Spec, dataset: Dataset) -> float:
     """The same for the sum over the units, which in a linear model needs only sufficient statistics."""
-    if spec.multilevel or spec.classes > 1 or not is_quadratic(structure_of(spec)):
+    if spec.multilevel or spec.has_lags or spec.classes > 1 or not is_quadratic(structure_of(spec)):
         return draw_cost(spec, dataset)
     return spec.n_groups * len(dataset.names) ** 2 + 2 * pattern_cost(dataset)
 

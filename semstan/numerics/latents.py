@@ -1,6 +1,6 @@
 """The posterior of each unit's variables given its data, at given parameter values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,13 +70,15 @@ def plausible_values(
     rng: np.random.Generator,
     tolerance: float = 1e-2,
     rows: int | None = None,
+    kept: Mapping[Node, Floats] | None = None,
 ) -> dict[Node, Floats]:
     """Only the joint draw of `latent_posterior`, each variable's as (..., units).
 
-    The columns of the asked levels' categorical covariates come with it, their missing values drawn too.
+    The columns of the asked levels' categorical covariates come with it, their missing values drawn too. Draws of
+    the persons' nonlinear effects that a fit has `kept`, as draws × clusters, save drawing those.
     """
     asked = _asked(spec, nodes)
-    found = _Request(spec, asked, tolerance, rng, moments=False).of(values, dataset, rows)
+    found = _Request(spec, asked, tolerance, rng, moments=False, kept=kept).of(values, dataset, rows)
     drawn = {node: found[level]["draw"][..., place] for level in asked for place, node in enumerate(asked[level])}
     for level in asked:
         columns = enumerate(categorical_columns(spec, level))
@@ -111,10 +113,12 @@ class _Request:
     rng: np.random.Generator | None = None
     moments: bool = True
     covariances: bool = False
+    kept: Mapping[Node, Floats] | None = None
 
     def of(self, values: Floats, dataset: Dataset, rows: int | None = None) -> ByLevel:
         """The named summaries, as (..., units, ...), mixed over the completions of any missing categories."""
         spec, flat = self.spec, values.reshape(-1, values.shape[-1])
+        require_filter(spec, "Scoring or predicting other rows", "See fit.scores(), fit.states() and fit.forecast().")
         if len(spec.levels) > 2:
             request = LevelsRequest(spec, self.asked, self.tolerance, self.rng, self.moments, self.covariances)
             found = request.of(flat, dataset, rows)
@@ -134,7 +138,6 @@ class _Request:
     def _of_series(self, values: Floats, dataset: Dataset, rows: int | None) -> ByLevel:
         """The rows' moments are given a draw of their cluster's variables, so they are right only over many draws."""
         spec, found, drawn = self.spec, dict[int, dict[str, Floats]](), dict[Node, Floats]()
-        require_filter(spec, "The posterior of the latent variables in other data")
         asked = self.asked.get(BETWEEN, ())
         inherited = (node for group in range(spec.n_groups) for node in structure_of(spec, group).inherited)
         if above := tuple(dict.fromkeys([*asked, *(node for node in inherited if not spec.is_covariate(node))])):
@@ -152,7 +155,9 @@ class _Request:
         for block in blocks(self.spec, dataset, len(values) >= MANY_DRAWS, scored, original) if self.asked else ():
             for draws, part in divided(block, values, self.asked, self.tolerance):
                 for units, name, array in (
-                    self._by_series(part) if isinstance(part, Integral) else self._summaries(part)
+                    self._by_series(part)
+                    if isinstance(part, Integral)
+                    else self._summaries(part, self._kept(block, draws))
                 ):
                     if name not in found[units.level]:
                         count = scored if units.level == ROW_LEVEL else len(dataset.unit_rows(units.level))
@@ -166,9 +171,17 @@ class _Request:
         if self.rng:
             yield integral.units, "draw", integral.draw(self.rng)
 
-    def _summaries(self, integrand: Integrand) -> Iterator[tuple[Units, str, Floats]]:
+    def _kept(self, block: Units, draws: slice) -> Floats | None:
+        nodes = block.plan.conditioned
+        if not (
+            block.series and self.kept and nodes and set(nodes) <= self.kept.keys() - block.structure.families.keys()
+        ):
+            return None
+        return np.array([self.kept[node][draws, block.places] for node in nodes])
+
+    def _summaries(self, integrand: Integrand, kept: Floats | None) -> Iterator[tuple[Units, str, Floats]]:
         moments = component_moments(integrand) if self.moments else {}
-        drawn = component_draws(integrand, self.rng, moments) if self.rng else {}
+        drawn = component_draws(integrand, self.rng, moments, kept) if self.rng else {}
         for regression in (own for own in (integrand.regression, integrand.regression.scored) if own and own.asked):
             units = regression.units
             if moments:

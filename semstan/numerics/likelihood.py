@@ -28,7 +28,6 @@ from semstan.numerics.levels.sampling import posteriors
 from semstan.numerics.membership import Informed, in_class, is_uncertain, log_shares, log_sum
 from semstan.numerics.propagation.choice import divided
 from semstan.numerics.propagation.integral import Integral
-from semstan.numerics.series.form import is_series
 from semstan.numerics.series.likelihood import Series, require_filter
 from semstan.numerics.series.states import given_other_occasions
 from semstan.planning.two_parts import taken_apart
@@ -143,8 +142,7 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
     """The terms of the log-likelihood: the joint log density of the modelled variables, less the covariates'."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
-    if is_series(spec):
-        require_filter(spec)
+    require_filter(spec)
     if not covariates and (apart := taken_apart(spec)):
         spec, dataset = apart.full, apart.view(dataset)
         yield _jacobian(len(values), dataset, apart.outcomes_apart)

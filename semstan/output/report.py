@@ -46,7 +46,16 @@ def report(
         "Model": [Section("As written", [Code(provenance.text)]), Section("As read", model_section(fit).blocks)],
         "Equations": _equations(fit, equations),
         "Data": [Section("", data_section(fit).blocks), *design_sections(fit), *icc_sections(fit, columns)],
-        "Diagram": [Section("", [*pictures.diagrams(fit, style.labels, prob), *pictures.smooths(fit, prob)])],
+        "Diagram": [
+            Section(
+                "",
+                [
+                    *pictures.diagrams(fit, style.labels, prob),
+                    *pictures.smooths(fit, prob),
+                    *pictures.network(fit, style.labels, prob),
+                ],
+            )
+        ],
         **({"Latent classes": _classes(fit, columns)} if has_classes(fit) else {}),
         "Estimates": list(estimate_sections(fit, columns)),
         "Standardized": _standardized(fit, columns),

@@ -41,6 +41,14 @@ def smooths(fit: Fitted, prob: float) -> Iterator[Block]:
         yield _picture(plot_smooths(found, prob), "svg", caption)
 
 
+def network(fit: Fitted, labels: Mapping[str, str], prob: float) -> Iterator[Block]:
+    lagged = {row.factors for row in fit.spec.rows if len(row.lags) == 1 and not row.hidden and not row.is_zero}
+    if len(lagged) > 1 and fit.spec.n_groups <= MOST_DIAGRAMS and not has_changed(fit.posterior, Change.LIKELIHOOD):
+        from semstan.output.plots.network import plot_network
+
+        yield _picture(plot_network(fit, None, None, True, prob, labels), "svg", "The lagged effects.")
+
+
 def classes(fit: Fitted, prob: float) -> list[Block]:
     from semstan.output.plots.classes import plot_classes
 
@@ -65,7 +73,11 @@ def replicates(fit: Fitted, prob: float) -> list[Block]:
     caption = "Each outcome's distribution, against those of data simulated from the model."
     if len(names) > MOST_OUTCOMES:
         caption += f" These are the first {MOST_OUTCOMES} of {len(names)}; fit.plot_predictive() shows the others."
-    return [_picture(figure, "png", caption)]
+    found: list[Block] = [_picture(figure, "png", caption)]
+    if fit.spec.has_lags:
+        figure = plot_predictive(fit, None, "lags", None, None, prob, None, None)
+        found.append(_picture(figure, "png", "Correlations over time within a series, against those of such data."))
+    return found
 
 
 def _picture(figure: "Figure", form: str, caption: str) -> Picture:

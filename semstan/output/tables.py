@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats
+from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
 from semstan.ir.table import CLASS, Row, Spec
 from semstan.output.document import Block, Paragraph, Section, Table, digits_for, number
+from semstan.output.dynamics import dynamic_sections
 from semstan.output.shrunk import Shrunk, shrunk_section
 from semstan.results import added, quantities
 from semstan.results.edits import has_changed
@@ -79,6 +81,7 @@ def estimate_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
         for title, frame in derived.items():
             if len(own := _at(spec, frame, group, level)):
                 yield Section(title, [columns.table([key for key in ("name", "quantity") if key in own], own)])
+    yield from dynamic_sections(fit, columns.prob) if standardizes else ()
     if logits:
         yield Section("Whole model")
         yield Section("Class Membership (log odds against class 1)", [Table(header, logits)])
@@ -134,7 +137,8 @@ def _title(row: Row) -> str:
 def _figures(row: Row | None, figures: Any, columns: Columns) -> list[str]:
     blanks = [""] * (5 if columns.mode else 4)
     if row and (row.random or row.column):
-        return ["random" if row.random else "data", *blanks, "", "", ""]
+        standardized = number(figures.standardized) if row.random and figures.standardized else ""
+        return ["random" if row.random else "data", *blanks, standardized, "", ""]
     if row and not row.free:
         value = number(figures.mean, digits_for(abs(figures.mean)))
         return [value, *blanks, number(figures.standardized), "", ""]
@@ -160,7 +164,11 @@ def _at(spec: Spec, frame: pd.DataFrame, group: int, level: int) -> pd.DataFrame
 
 def icc_sections(fit: Fitted, columns: Columns) -> Iterator[Section]:
     spec = fit.spec
-    if spec.multilevel and not has_changed(fit.posterior, Change.LIKELIHOOD) and len(iccs := icc(fit, columns.prob)):
+    try:
+        iccs = icc(fit, columns.prob) if not has_changed(fit.posterior, Change.LIKELIHOOD) else pd.DataFrame()
+    except SemstanError:  # the model has none
+        return
+    if len(iccs):
         if spec.classes > 1:
             iccs = iccs.assign(latent_class="class " + iccs["latent_class"].astype(str))
         if "level" in iccs:

@@ -15,12 +15,15 @@ from semstan.inference.rotated import unrotated_posterior
 from semstan.ir.table import Spec
 from semstan.ir.turning import unrotated
 from semstan.ir.values import defined
+from semstan.numerics.series.form import is_series
 from semstan.numerics.varying import averaged
 from semstan.options import Options
 from semstan.results import added, quantities
 from semstan.results.cells import as_groups
 from semstan.results.edits import require_unchanged
 from semstan.results.scales import Scales, by_frame
+from semstan.results.series.persons import Persons
+from semstan.results.series.within import Within
 from semstan.results.standardized import standardize, standardized_definitions
 
 
@@ -94,7 +97,18 @@ class Fitted:
     def scales(self) -> Scales:
         advice = "Use the raw estimates (standardized=False), or standardize in the program's generated quantities."
         require_unchanged(self.posterior, Change.LIKELIHOOD, "A standardized estimate", advice)
+        if is_series(self.spec):
+            return self.within.scales
         return Scales.of(self.spec, self.datasets_or_blank, self.posterior.values, self.by_cell)
+
+    @cached_property
+    def persons(self) -> Persons:
+        return Persons(self.spec, self.datasets_or_blank, self.posterior)
+
+    @cached_property
+    def within(self) -> Within:
+        """Each person's own moments, for a model with lags or random variances."""
+        return Within(self.persons, bool(self.datasets))
 
     @cached_property
     def averaged(self) -> Floats:

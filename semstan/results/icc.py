@@ -13,11 +13,13 @@ from semstan.ir.matrices import linear_system
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.cluster_means import within_effects
 from semstan.numerics.moments import ImpliedMoments
+from semstan.numerics.series.form import is_series
 from semstan.planning.structure import structure_of
 from semstan.results.fitted import Fitted
 from semstan.results.implied import moments_in_batches
 from semstan.results.intervals import labelled
 from semstan.results.quantities import place, place_columns
+from semstan.results.series.coefficients import series_icc
 from semstan.results.variance_shares import VarianceShares
 
 SIGNIFICANCE = 0.001  # of the F test that a covariate differs between clusters
@@ -39,6 +41,8 @@ def icc(fit: Fitted, prob: float) -> pd.DataFrame:
     spec = without_auxiliaries(fit.spec)
     if not spec.multilevel:
         raise SemstanError("Intraclass correlations need a multilevel model, with cluster= and level: blocks.")
+    if is_series(spec):
+        return series_icc(fit, prob)
     if len(spec.levels) > 2:
         return _by_level(fit, prob)
     keys, draws, top = [], [], spec.top_level

@@ -11,6 +11,7 @@ from semstan.ir.families import Ordinal, predicting_values
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import response_of
 from semstan.numerics.moments import ImpliedMoments
+from semstan.numerics.series.form import is_series
 from semstan.numerics.sum_scores import (
     NODES,
     Score,
@@ -34,6 +35,10 @@ type Moments = dict[tuple[int, int], ImpliedMoments]  # by group and level
 
 def reliability(fit: Fitted, prob: float, scale: str) -> pd.DataFrame:
     """Omega over the sum's whole implied variance, which for a general factor is omega hierarchical."""
+    if is_series(fit.spec):
+        raise SemstanError(
+            "Omega is not available with lags or random variances. fit.r_squared() has each item's share."
+        )
     spec, found = fit.spec, subscales(fit)
     observed = one_of(scale, ["observed", "latent"], "a scale of reliability") == "observed"
     if not found:

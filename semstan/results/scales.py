@@ -1,7 +1,7 @@
 """Every variable's implied mean and variance in every draw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,11 @@ class Scales:
     residual: ByGroup
     predicting: ByGroup
     moved: list[set[Node]]  # the between-level variables that random slopes add to
+    # With lags or random variances, the within level's standardized `rows` and R² are averages over persons. They are
+    # no functions of the averaged variances if those differ `by_person`.
+    rows: dict[int, Floats] = field(default_factory=dict)
+    explained: dict[tuple[int, Node], Floats] = field(default_factory=dict)
+    by_person: bool = False
 
     @classmethod
     def of(cls, spec: Spec, datasets: Sequence[Dataset], values: Floats, by_cell: Frames | None = None) -> Self:
@@ -33,10 +38,10 @@ class Scales:
         pairs = by_cell or by_frame(datasets, values)
         frames = [implied_moments(spec, own, data, covariances=False) for data, own in pairs]
 
-        def gathered(field: str) -> ByGroup:
+        def gathered(name: str) -> ByGroup:
             found: ByGroup = [{} for _ in range(spec.n_groups)]
             for (group, level), first in frames[0].items():
-                draws = np.concatenate([getattr(frame[group, level], field) for frame in frames])
+                draws = np.concatenate([getattr(frame[group, level], name) for frame in frames])
                 found[group] |= zip(first.nodes, np.moveaxis(draws, -1, 0), strict=True)
                 if spec.membership and spec.membership.level == level:  # a logit of class has no scale of its own
                     found[group][spec.membership] = np.full(draws.shape[:-1], np.nan)
@@ -51,6 +56,10 @@ class Scales:
                     )
         moved = [moved_by_slopes(spec, group) for group in range(spec.n_groups)]
         return cls(mean, gathered("variance"), gathered("residual_variance"), gathered("predicting_variance"), moved)
+
+    def r_squared(self, group: int, node: Node) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.explained.get((group, node), 1 - self.residual[group][node] / self.variance[group][node])
 
     def coefficient(self, spec: Spec, row: Row) -> Floats:
         """A random coefficient's mean over the clusters, to which each of its parts adds."""

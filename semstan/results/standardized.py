@@ -7,7 +7,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.expressions import names
 from semstan.ir.grouping import grouped
-from semstan.ir.table import Node, Row, Spec
+from semstan.ir.table import ROW_LEVEL, Node, Row, Spec
 from semstan.ir.values import defined
 from semstan.planning.structure import structure_of
 from semstan.results.dimensions import SD, Dimensions, Unit, Units, raised, unit_of
@@ -23,8 +23,10 @@ def standardize(spec: Spec, values: Floats, scales: Scales) -> Floats:
     result = np.zeros_like(values)
     with np.errstate(divide="ignore", invalid="ignore"):
         for index, row in enumerate(spec.rows):
-            if not row.is_zero or index in spec.moderations:
-                result[..., index] = _standardized(spec, index, values, scales)
+            if index in scales.rows:
+                result[..., index] = scales.rows[index]
+            elif not row.is_zero or index in spec.moderations:
+                result[..., index] = standardized_row(spec, index, values, scales, values[..., index])
     result[np.isinf(result)] = np.nan
     return result
 
@@ -49,8 +51,8 @@ def standard_unit(spec: Spec, row: Row, scales: Scales) -> Floats:
     return np.where(np.isfinite(unit), unit, np.nan)
 
 
-def _standardized(spec: Spec, index: int, values: Floats, scales: Scales) -> Floats:
-    row, value = spec.rows[index], values[..., index]
+def standardized_row(spec: Spec, index: int, values: Floats, scales: Scales, value: Floats) -> Floats:
+    row = spec.rows[index]
     variance, residual = scales.variance[row.group], scales.residual[row.group]
     if row.is_coefficient:
         return value * coefficient_unit(spec, row, scales)
@@ -79,6 +81,8 @@ def standardized_definitions(spec: Spec, values: Floats, standardized: Floats, s
     def draws(sd: SD) -> Floats:
         if sd.kind == "row":
             return standardized[..., int(sd.name)] / values[..., int(sd.name)]
+        if scales.by_person and sd.level == ROW_LEVEL:  # no one SD stands for all persons
+            return np.full(values.shape[:-1], np.nan)
         return np.sqrt(getattr(scales, sd.kind)[sd.group][Node(sd.name, sd.level)])
 
     dimensions, found = Dimensions(draws, known), defined(spec, values)
@@ -87,7 +91,10 @@ def standardized_definitions(spec: Spec, values: Floats, standardized: Floats, s
         if len(own := names(definition.expression)) == 1 and own[0] in labelled:
             # A multiple of one parameter follows its row, which for a covariance is a residual correlation.
             by_row = [SD(str(k), spec.rows[k].level, spec.rows[k].group, "row") for k in labelled[own[0]]]
-            if any(spec.rows[k].op == "~~" or rows.is_random(spec.rows[k].outcome) for k in labelled[own[0]]):
+            if any(
+                spec.rows[k].op == "~~" or k in scales.rows or rows.is_random(spec.rows[k].outcome)
+                for k in labelled[own[0]]
+            ):
                 alone = Dimensions(draws, {own[0]: frozenset(unit_of([(sd, 1)]) for sd in by_row)})
                 units = alone.of(definition.expression)
         unit = dimensions.chosen(units)
@@ -102,7 +109,8 @@ class _RowUnits:
 
     def __init__(self, spec: Spec, scales: Scales) -> None:
         self.spec, self.scales = spec, scales
-        self.paths = {(row.group, part): row for row in spec.rows if row.random for part in spec.random_nodes(row)}
+        rows = (row for row in spec.rows if row.random and row.is_coefficient and not scales.by_person)
+        self.paths = {(row.group, part): row for row in rows for part in spec.random_nodes(row)}
 
     def is_random(self, node: Node) -> bool:
         return any(node == own for _, own in self.paths)

@@ -52,7 +52,7 @@ class Checks(FitCore):
         draws: int | None = None,
         seed: int | None = None,
     ) -> "Figure":
-        """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
+        """The data against replicates: each outcome's distribution, or with `kind` its "correlations" or "lags"."""
         from semstan.output.plots.predictive import plot_predictive
 
         sampler = self._sample_prior if prior else None

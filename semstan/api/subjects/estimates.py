@@ -7,12 +7,14 @@ import pandas as pd
 
 from semstan.api.subjects.core import FitCore
 from semstan.arrays import Floats
+from semstan.errors import SemstanError
 from semstan.output import tables
 from semstan.output.document import Document
 from semstan.output.summary import summary
 from semstan.results import estimates, implied, reliability
 from semstan.results.icc import icc
 from semstan.results.implied import Implied
+from semstan.results.series import coefficients
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -44,8 +46,16 @@ class Estimates(FitCore):
         """Each level of clusters' share of the variance, for each variable that several levels have."""
         return icc(self.fitted, prob)
 
-    def random_coefficients(self, prob: float = 0.95) -> pd.DataFrame:
-        """The mean over clusters, the SD and the standardized mean of each `rv()` coefficient."""
+    def random_coefficients(
+        self, prob: float = 0.95, by_cluster: bool = False, standardized: bool = False
+    ) -> pd.DataFrame:
+        """The mean over clusters, the SD and the standardized mean of each `rv()`; or each cluster's own value."""
+        if by_cluster:
+            return coefficients.by_cluster(self.fitted, prob, standardized)
+        if standardized:
+            raise SemstanError(
+                "standardized=True is for by_cluster=True. Without it, the table has both kinds of mean."
+            )
         return implied.random_coefficients(self.fitted, prob)
 
     def implied(self, latents: bool = False) -> Implied:

@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
+from semstan.ir.dynamics import dynamic_nodes
 from semstan.ir.equations import residual_blocks
 from semstan.ir.polynomials import product, total
 from semstan.ir.table import Node
@@ -18,6 +19,8 @@ from semstan.numerics.series.grid import Grid
 from semstan.numerics.series.smoother import Known, noise_root, smoothed
 from semstan.numerics.series.space import StateSpace
 from semstan.planning.structure import Structure
+
+RUN_IN = 40  # occasions before the first, where products move the state
 
 
 class NewSeries(NamedTuple):
@@ -74,29 +77,29 @@ class _Forward:
         self.covariates = {one: np.nan_to_num(grid.covariate(one.node.name, one.lag)) for one in covariates}
         self.roots = {block: noise_root(self._cov(block)) for block in residual_blocks(self.form.system)}
         self.predicting: dict[Lagged, Any] = {}
+        dynamic = dynamic_nodes(self.spec)
+        self.early = RUN_IN * any(node in dynamic for node, _ in self.form.nonlinear)  # occasions before the first
         self._start()
 
     def _cov(self, block: tuple[Node, ...]) -> Floats:
         return np.array([[np.broadcast_to(self.space.residual_cov(a, b), self.shape) for b in block] for a in block])
 
     def _start(self) -> None:
-        """Before the first occasion, the state is stationary for the linear terms alone."""
+        """From the stationary distribution of the linear terms. A run-in then lets the products take effect."""
         size, differences = self.space.carried, self.grid.differences[..., self.grid.starts]
-        differences[:-1] -= differences[1:]
-        noise = product_of(
-            noise_root(self.space.start.cov[:size, :size]), self.rng.standard_normal((size, 1, *self.shape))
+        for _ in range(1 + self.early):
+            differences[:-1] -= differences[1:]
+        noise = self.rng.standard_normal((size, 1, *self.shape))
+        state = self.space.steady_mean(differences)[:size] + product_of(
+            noise_root(self.space.start.cov[:size, :size]), noise
         )
-        for (node, lag), own in zip(
-            self.form.carried, (self.space.steady_mean(differences)[:size] + noise)[:, 0], strict=True
-        ):
-            is_drawn = node in self.form.by_value
-            self.predicting[Lagged(node, lag + 1)] = (
-                as_predictor(self.spec, node.name, self._observed(node, own, [])) if is_drawn else own
-            )
+        self.predicting = {
+            Lagged(node, lag + 1): own for (node, lag), own in zip(self.form.carried, state[:, 0], strict=True)
+        }
 
     def _value(self, one: Lagged) -> Any:
         if one in self.covariates:
-            return self.covariates[one][self.cells]
+            return self.covariates[one][self.cells] - self.early * self.grid.dataset.trends.get(one.node.name, 0.0)
         return self.predicting[one] if one.node.is_row_level else self.effects[one.node]
 
     def _predictor(self, node: Node) -> Floats:
@@ -112,9 +115,9 @@ class _Forward:
     def _whole(self, node: Node, own: Floats) -> Floats:
         return total([own, *(self.effects[part] for part in self.spec.parts_above(node))])
 
-    def _observed(self, node: Node, own: Floats, logits: list[Floats]) -> Floats:
+    def _observed(self, node: Node, own: Floats) -> Floats:
         equation = self.form.system[node]
-        logits = logits or [self._whole(logit.node, np.zeros(self.shape)) for logit in equation.logits]
+        logits = [self._whole(logit.node, self._predictor(logit.node)) for logit in equation.logits]
         response = response_of(equation, self.row, self._whole(node, own), logits, self.effects)
         return self.spec.family(node.name).draw(self.rng, response)
 
@@ -137,8 +140,9 @@ class _Forward:
         nodes, observed = (
             {node: np.empty((self.shape[0], len(grid))) for node in own} for own in (form.system, form.by_value)
         )
-        for step in range(grid.lengths.max()):
-            going, self.cells = step < grid.lengths, grid.starts + np.minimum(step, grid.lengths - 1)
+        for step in range(-self.early, grid.lengths.max()):
+            going, self.early = step < grid.lengths, max(-step, 0)
+            self.cells = grid.starts + np.clip(step, 0, grid.lengths - 1)
             residuals: dict[Node, Floats] = {}
             for block, root in self.roots.items():
                 noise = product_of(root, self.rng.standard_normal((len(block), 1, *self.shape)))
@@ -147,8 +151,7 @@ class _Forward:
                 for node, own in zip(loop, self._solved(loop, residuals), strict=True):
                     value = own
                     if node in form.by_value:
-                        logits = [self._whole(one.node, self._predictor(one.node)) for one in form.system[node].logits]
-                        drawn = self._observed(node, own, logits)
+                        drawn = self._observed(node, own)
                         observed[node][:, self.cells[going]] = drawn[:, going]
                         value = as_predictor(self.spec, node.name, drawn)
                     if node in known:

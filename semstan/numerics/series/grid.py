@@ -36,11 +36,15 @@ class Grid:
         self.future: dict[str, Floats] = {}
 
     @classmethod
-    def of_group(cls, form: Form, dataset: Dataset, ahead: int = 0) -> "Grid":
-        return cls(form, dataset, np.flatnonzero(dataset.group == (form.structure.group or 0)), ahead)
+    def of_group(cls, form: Form, dataset: Dataset) -> "Grid":
+        return cls(form, dataset, np.flatnonzero(dataset.group == (form.structure.group or 0)))
 
     def __len__(self) -> int:
         return len(self.person)
+
+    def rows_of(self, persons: slice) -> Ints:
+        person = self.person[self.cells]
+        return self.rows[(person >= persons.start) & (person < persons.stop)]
 
     def spread(self, by_row: Floats) -> Floats:
         """From the dataset's rows, on the last axis, to the cells. Those without a row are NaN."""

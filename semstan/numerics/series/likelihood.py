@@ -12,7 +12,7 @@ from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import Lookup
 from semstan.numerics.series.filter import filtered
-from semstan.numerics.series.form import Form, all_forms, form_of
+from semstan.numerics.series.form import Form, all_forms, form_of, is_series
 from semstan.numerics.series.grid import Grid
 from semstan.numerics.series.space import Effects, StateSpace
 from semstan.numerics.series.stretches import Stretches, reduced
@@ -35,12 +35,13 @@ def why_no_filter(spec: Spec) -> str | None:
     return "a categorical covariate that has missing values" if spec.categorical else None
 
 
-def require_filter(spec: Spec, what: str = "The likelihood") -> None:
-    if reason := why_no_filter(spec):
+def require_filter(
+    spec: Spec, what: str = "The likelihood", advice: str = "Check the model with fit.ppp() and fit.residuals()."
+) -> None:
+    if is_series(spec) and (reason := why_no_filter(spec)):
         raise SemstanError(
             f"{what} is not available for a model with {'lags' if spec.has_lags else 'random variances'} and {reason}: "
-            "its latent variables are sampled, and can't be integrated out. Check the model with fit.ppp() and "
-            "fit.residuals()."
+            f"its states and effects are sampled, and can't be integrated out. {advice}"
         )
 
 

@@ -54,8 +54,8 @@ def _stretches(grid: Grid, known: Known) -> tuple[Stretches, Flags]:
     return Stretches.whole(grid, np.where(seen[:, None], values, 0)[:, None], seen), seen
 
 
-def _measured(one: Measurement, state: Floats, inputs: Floats) -> Floats:
-    count = inputs.shape[-1]
+def measured(one: Measurement, state: Floats, inputs: Floats, count: int | None) -> Floats:
+    """Without its own noise, for the first `count` series."""
     return sum((own[..., :count] * inputs[known] for (_, known), own in one.offsets.items()), one.of(state, count))
 
 
@@ -67,14 +67,16 @@ def simulated(space: StateSpace, data: Stretches, draws: int, rng: np.random.Gen
         cells = data.starts[:count] + step
         inputs = data.inputs[:, cells]
         if step:
-            mean = product_of(space.transition[..., :count], mean[: space.carried, ..., :count]) + space.drift(inputs)
+            mean = product_of(space.transition[..., :count], mean[: space.carried, ..., :count]) + space.drift(
+                inputs, 1, count
+            )
             root = later[..., :count]
         mean = mean + product_of(root, rng.standard_normal((size, 1, draws, count)))
         for place, one in enumerate(space.measurements):
             noise = (
                 np.sqrt(one.variance[..., :count]) * rng.standard_normal((draws, count)) if one.variance.any() else 0
             )
-            found[place][:, cells] = _measured(one, mean[:, 0], inputs) + noise
+            found[place][:, cells] = measured(one, mean[:, 0], inputs, count) + noise
     return found
 
 
@@ -97,7 +99,7 @@ def smoothed(
             if rng:
                 draw[place][:, step.cells] += one.of(state[:, 1], count)
             if moments:
-                mean[place][:, step.cells] = _measured(one, state[:, 0], data.inputs[:, step.cells])
+                mean[place][:, step.cells] = measured(one, state[:, 0], data.inputs[:, step.cells], count)
                 variance[place][:, step.cells] = one.of(one.of(cov, count), count) + one.variance[..., :count]
     for array, exact in ((mean, values), (variance, 0.0), (draw, values)):
         if array.size:

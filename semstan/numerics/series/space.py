@@ -142,9 +142,8 @@ class StateSpace:
         cov = product_of(product_of(transition, found.cov), transition.swapaxes(0, 1)) + self.noise
         return Start(cov, transition, product_of(transition, found.reach))
 
-    def drift(self, inputs: Floats, width: int = 1) -> Floats:
-        """What these inputs add to the state, for as many persons as they have: state × columns × ..."""
-        count = inputs.shape[-1]
+    def drift(self, inputs: Floats, width: int = 1, count: int | None = None) -> Floats:
+        """What these inputs add to the state, for the first `count` persons: state × columns × ..."""
         shape = np.broadcast_shapes(
             self._unit, inputs.shape[1:], *(own[0, ..., :count].shape for own in self.drifts.values() if len(own))
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
 from semstan.ir.table import Node, Spec
@@ -34,7 +34,15 @@ class Given:
         form = self.grid.form
         numbers = len(self.grid) * (len(form.state) + 2) * (2 * len(form.state) + len(form.measured) + 2)
         for draws in chunks(len(self.values), numbers, NUMBERS_AT_ONCE):
-            yield draws, Given(self.grid, self.values[draws], {node: own[draws] for node, own in self.drawn.items()})
+            yield draws, self.run(draws)
+
+    def run(self, draws: slice | Ints) -> "Given":
+        return Given(self.grid, self.values[draws], {node: own[draws] for node, own in self.drawn.items()})
+
+    def repeated(self, copies: int) -> "Given":
+        """Each draw so many times running, without the rows' latents."""
+        above = {node: own for node, own in self.drawn.items() if not node.is_row_level}
+        return Given(self.grid, self.values, above).run(np.arange(len(self.values)).repeat(copies))
 
     @cached_property
     def effects(self) -> dict[Node, Floats]:
@@ -71,10 +79,11 @@ class Given:
         return smoothed(self.space, self.grid, self.known, len(self.values), rng, moments)
 
 
-def grids(spec: Spec, dataset: Dataset, ahead: int = 0) -> list[Grid]:
-    """Of all variables, for each group that has rows."""
-    forms = (form for form in all_forms(spec) if (dataset.group == form.structure.group).any())
-    return [Grid.of_group(form, dataset, ahead) for form in forms]
+def grids(spec: Spec, dataset: Dataset, rows: Ints | None = None) -> list[Grid]:
+    """Of all variables, for each group that has any rows, or any of these."""
+    rows = np.arange(len(dataset)) if rows is None else rows
+    by_group = ((form, rows[dataset.group[rows] == form.structure.group]) for form in all_forms(spec))
+    return [Grid(form, dataset, own) for form, own in by_group if len(own)]
 
 
 def row_posterior(

@@ -13,8 +13,10 @@ from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.classes import pooled
 from semstan.ir.table import Spec
 from semstan.output.plots import prior_predictive
+from semstan.output.plots.series import lagged_correlations
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, legend, literal, panels
 from semstan.results.checks.draws import FEWEST_REPLICATES, PriorSampler, draw_count, evenly_spaced, generator, thinned
+from semstan.results.checks.lagged import LAGS
 from semstan.results.checks.made_up_design import with_design
 from semstan.results.checks.replicates import CELLS, replicate_tables, source_of
 from semstan.results.checks.sample_statistics import CORRELATIONS
@@ -45,8 +47,12 @@ def plot_predictive(
     seed: int | None,
 ) -> Figure:
     """The data against replicates: each outcome's distribution, or with `kind="correlations"` each pair's."""
-    if kind not in (kinds := ("distributions", CORRELATIONS)):
-        raise SemstanError(f'kind must be "distributions" or "correlations", not {kind!r}.{did_you_mean(kind, kinds)}')
+    if kind not in (kinds := ("distributions", CORRELATIONS, "lags")):
+        raise SemstanError(
+            f'kind must be "distributions", "correlations" or "lags", not {kind!r}.{did_you_mean(kind, kinds)}'
+        )
+    if kind == "lags" and not (fit.datasets and fit.options.time):
+        raise SemstanError('kind="lags" needs data, and time= to order them.')
     if fit.options.is_survey and not (prior or fit.posterior.prior_only):
         raise SemstanError(
             f"A posterior predictive plot is not available with {OPTIONS}, since replicates have neither the sample's "
@@ -65,6 +71,12 @@ def plot_predictive(
         found = comparisons(source, count, generator(fit, seed))
         found = [each for each in found if each.check == CORRELATIONS and number in (None, each.group)]
         return _correlations(spec, found, chosen, ends, title)
+    if kind == "lags":
+        found = comparisons(source, count, generator(fit, seed))
+        own = next(each for each in found if (each.check, each.group) == (LAGS, number or 0))
+        figure, marks = lagged_correlations(own, chosen, ends)
+        _title_and_legend(figure, title + (f", group {spec.groups[own.group]}" if spec.groups else ""), marks, ends)
+        return figure
     if number is not None:
         title += f", group {group}"
     if names is None and len(chosen) > MOST_PANELS:

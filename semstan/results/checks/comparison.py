@@ -20,7 +20,7 @@ from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
 from semstan.results.checks.loo import OBSERVATION, Loo, loo
 from semstan.results.checks.survey import validation
-from semstan.results.checks.units import chosen_level, own_outcomes, unit_name, with_outcomes
+from semstan.results.checks.units import chosen_level, own_outcomes, predicted_rows, unit_name
 from semstan.results.edits import has_changed
 from semstan.results.fitted import Fitted
 
@@ -82,7 +82,7 @@ def _matching_units(first_name: str, first: Fitted, name: str, fit: Fitted, leve
         raise different_data(
             first_name, name, f"only one leaves out {', '.join(odd)} with a {unit_name(fit.spec, theirs)}."
         )
-    one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
+    one, other = (predicted_rows(each.spec, each.datasets[0]) for each in (first, fit))
     if not _same_design(one, other.take(rows)):
         raise different_data(first_name, name, "their weights, strata or PSUs differ.")
     units, paired = one.unit(ours), other.unit(theirs)[rows]
@@ -117,7 +117,7 @@ def matching_rows(first_name: str, first: Fitted, name: str, fit: Fitted) -> Int
     """For each row of the first fit, its place in the other, which must predict the very same observations."""
     refusal = partial(different_data, first_name, name)
     specs, outcomes = (first.spec, fit.spec), own_outcomes(first.spec)
-    one, other = (with_outcomes(each.spec, each.datasets[0]) for each in (first, fit))
+    one, other = (predicted_rows(each.spec, each.datasets[0]) for each in (first, fit))
     if odd := sorted(set(outcomes) ^ set(own_outcomes(specs[1]))):
         raise refusal(f"only one has {', '.join(odd)} as an outcome. {outcome_advice(odd, *specs)}")
     for outcome in outcomes:
@@ -145,7 +145,7 @@ def _point_masses(name: str, one: Spec, other: Spec) -> list[float]:
 
 def _outcomes(fit: Fitted, names: list[str]) -> Floats:
     """Frames × rows × outcomes, with categories as their own numbers, so that they can match counts."""
-    table = np.array([with_outcomes(fit.spec, dataset).columns(names) for dataset in fit.datasets])
+    table = np.array([predicted_rows(fit.spec, dataset).columns(names) for dataset in fit.datasets])
     for place, name in enumerate(names):
         table[..., place] += fit.datasets[0].centres.get(name, 0.0)
         if name in fit.spec.categories:

@@ -32,6 +32,8 @@ class Blocks(NamedTuple):
 
 def why_not_constant(spec: Spec) -> str | None:
     """What keeps one set of slopes and covariances from holding in all rows, apart from products."""
+    if spec.has_lags or spec.random_variances:
+        return "lags" if spec.has_lags else "random variances"
     for row in (spec.rows[index] for index, effects in spec.varying.items() if effects):
         return f"a moderated {row}, which differs between rows"
     for row in (row for row in spec.rows if row.is_smooth and not row.is_zero):

@@ -8,18 +8,22 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Change
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.cost import BUDGET, draw_cost
+from semstan.numerics.series.cost import smoother_cost
+from semstan.numerics.series.form import is_series
+from semstan.numerics.series.likelihood import require_filter
 from semstan.results.checks.draws import (
     affordable,
     draw_count,
     enough,
     evenly_spaced,
+    generator,
     require_posterior,
     require_rows,
     thinned,
@@ -27,9 +31,18 @@ from semstan.results.checks.draws import (
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
 from semstan.results.checks.survey import validation
-from semstan.results.checks.units import chosen_level, unit_densities, unit_name, with_context, with_outcomes
+from semstan.results.checks.units import (
+    OCCASION,
+    chosen_level,
+    own_outcomes,
+    unit_densities,
+    unit_name,
+    with_context,
+    with_outcomes,
+)
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
+from semstan.results.series.validation import occasion_densities
 
 FEWEST_DRAWS = 100
 USUAL_DRAWS = 500  # at least, by default, unless clusters hold integrals that are too costly for that
@@ -58,7 +71,9 @@ class Loo(ELPDDataLOO):
     by_psu: bool = False
 
     def __str__(self) -> str:
-        noun = self.unit if self.unit in ("row", "cluster", OBSERVATION) else "unit"  # a column's name has no plural
+        noun = (
+            self.unit if self.unit in ("row", "cluster", OBSERVATION, OCCASION) else "unit"
+        )  # a column's name has no plural
         k, units = self.pointwise["pareto_k"], counted(self.n_data_points, noun)
         left = "PSU" if self.by_psu else self.unit
         lines = [
@@ -66,6 +81,8 @@ class Loo(ELPDDataLOO):
             f"  elpd {self.elpd:.2f} (SE {self.se:.2f}); {self.p:.1f} effective parameters.",
             f"  The Monte Carlo error of elpd is about {self.monte_carlo_error:.2f}.",
         ]
+        if self.unit == OCCASION:
+            lines.append("  Each is predicted from all the others, later ones too. So this is no test of forecasts.")
         if self.integration_error:
             lines.append(
                 f"  Integrating out the latent variables adds an error of at most {self.integration_error:.2g}."
@@ -105,6 +122,9 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
         return _from_log_lik(fit, draws)
     if fit.options.is_survey and number != spec.top_level:
         raise SemstanError("Under a survey design whole PSUs are left out, and not rows of a cluster. Drop level=.")
+    require_filter(spec, "Cross-validation")
+    if is_series(spec) and number == ROW_LEVEL:
+        return _by_occasion(fit, draws)
     datasets = [with_outcomes(spec, dataset) for dataset in fit.datasets]
     ids, *others = (dataset.unit_ids(number) for dataset in datasets)
     # Many units each move the posterior little, and then few draws will do.
@@ -125,7 +145,25 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
     each = [
         _by_unit(fit, *frame, number, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)
     ]
-    return _pooled(np.array(each), ids, unit_name(spec, number), count)
+    kept = np.unique(datasets[0].unit(number)[_has_outcomes(spec, datasets[0])]) if spec.has_lags else slice(None)
+    return _pooled(np.array(each)[:, kept], ids[kept], unit_name(spec, number), count)
+
+
+def _has_outcomes(spec: Spec, dataset: Dataset) -> Flags:
+    return ~np.isnan(dataset.columns(own_outcomes(spec))).all(axis=1) | (not spec.has_lags)
+
+
+def _by_occasion(fit: Fitted, draws: int | None) -> Loo:
+    spec, persons, first = fit.spec, fit.persons, fit.datasets[0]
+    cost = persons.cost(persons.inherited) + smoother_cost(spec, first)
+    count = enough(draw_count(draws, cost, BUDGET, 2 * FEWEST_DRAWS, 4000), FEWEST_DRAWS, "Cross-validation")
+    places, each = persons.spaced(count * fit.frames), np.zeros((fit.frames, len(first), 5))
+    even, efficiency = EVEN if len(first) > MANY_UNITS else 1e-10, _efficiency(fit, len(places))
+    for own, chosen in zip(each, persons.chosen(places, persons.inherited, generator(fit, None)), strict=True):
+        for rows, density in occasion_densities(spec, chosen):
+            own[rows, :4] = np.column_stack(_smoothed(density, efficiency, even))
+    kept = _has_outcomes(spec, first)
+    return _pooled(each[:, kept], first.index[kept], unit_name(spec, ROW_LEVEL), len(places))
 
 
 def _by_design(fit: Fitted, datasets: list[Dataset], draws: int | None) -> Loo:

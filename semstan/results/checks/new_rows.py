@@ -16,6 +16,7 @@ from semstan.data.dataset import Clusters, Dataset
 from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
+from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Spec
 from semstan.planning.structure import structure_of
 from semstan.results.checks.units import chosen_level, stacked, with_context
@@ -101,7 +102,12 @@ def with_fitted(
         place = np.full(len(theirs), -1) if level in unknown else ours.get_indexer(theirs)
         units.append(np.where(place < 0, len(ours) + np.arange(len(theirs)), place)[fitted.unit(level)])
         shares_one |= place[fitted.unit(level)] >= 0
-    rows = with_context(spec, fitted, shares_one)
+    rows = with_context(spec, fitted, shares_one if units else np.isin(fitted.group, new.group))
+    if spec.has_lags:  # a new row takes the place of the fitted one at its occasion
+        taken = pd.MultiIndex.from_arrays([new.series, new.occasion])
+        rows = rows[
+            ~pd.MultiIndex.from_arrays([units[0] if units else fitted.group, fitted.occasion])[rows].isin(taken)
+        ]
     joined = (
         np.unique(np.r_[own.of_row, unit[rows]], return_inverse=True)
         for own, unit in zip(new.clusters, units, strict=True)
@@ -113,7 +119,8 @@ def with_fitted(
     for name in cluster_variables(spec):  # a cluster has one value: the new rows', or else the fitted one
         level = spec.node(name).level
         column, unit, shared = whole.column(name), whole.unit(level), np.full(len(whole.unit_ids(level)), np.nan)
-        seen = np.flatnonzero(~np.isnan(column) & ~((unit < len(new.unit_ids(level))) & (name in hidden)))[::-1]
+        seen = np.flatnonzero(~np.isnan(column) & ~((unit < len(new.unit_ids(level))) & (name in hidden)))
+        seen = seen if spec.has_lags and name in hidden_variables(spec) else seen[::-1]  # a covariate's mean stays
         shared[unit[seen]] = column[seen]
         column[:] = shared[unit]
     return whole

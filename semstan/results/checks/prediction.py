@@ -21,6 +21,7 @@ from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.levels.hierarchy import is_normal
 from semstan.numerics.membership import in_class
+from semstan.numerics.series.likelihood import require_filter
 from semstan.planning.structure import Structure, structure_of
 from semstan.results.checks.draws import (
     affordable,
@@ -51,7 +52,7 @@ from semstan.results.checks.normal_prediction import (
     normal_predictions,
 )
 from semstan.results.checks.replicates import generated
-from semstan.results.checks.units import batches, chosen_outcomes, own_outcomes
+from semstan.results.checks.units import batches, chosen_outcomes, is_one_series, own_outcomes
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails
 
@@ -86,8 +87,9 @@ def predict(
     names, new = _without(spec, new_rows(fit, data, BETWEEN in unknown), outcomes)
     integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
     joined = [new] * fit.frames
-    if unknown != set(spec.cluster_levels):
+    if unknown != set(spec.cluster_levels) or (is_one_series(spec) and clusters != "new"):
         joined = [with_fitted(spec, new, fitted, [] if outcomes is None else names, unknown) for fitted in fit.datasets]
+    require_filter(spec, "Predicting other rows", "See fit.states() and fit.forecast().")
     if len(spec.levels) > 2 and all(is_normal(spec, whole) for whole in joined):
         count = affordable(
             spec, joined[0], draws, draw_count(draws, len(new), 1e6, FEWEST_LEVELS, 1000), FEWEST_LEVELS, passes=2
@@ -96,10 +98,10 @@ def predict(
         found = level_predictions(spec, list(zip(joined, each, strict=True)), len(new), names, ends)
     elif why_not_linear(spec) or np.isnan(new.columns(categorical_columns(spec))).any():  # a mixture is not normal
         count = draw_count(draws, len(new), 1e5 if integrated else 5e5, FEWEST_SIMULATED, 4000)
-        costly = joined[0] if len(spec.levels) > 2 else new
+        costly = joined[0] if len(spec.levels) > 2 or spec.has_lags else new
         frames = thinned(fit, affordable(spec, costly, draws, count, FEWEST_SIMULATED, passes=3, scored=True))
         each = [values for _, values in frames]
-        if spec.multilevel:
+        if spec.multilevel or spec.has_lags:
             found = _simulated(spec, list(zip(joined, each, strict=True)), len(new), names, ends, rng)
         else:
             found = _of_independent_rows(fit, each, new, names, ends, rng, draws is None)
@@ -270,6 +272,11 @@ def _observed(
     shares = [np.exp(family.log_density(np.full(whole[0].shape, code), response)) for code in _codes(spec, node.name)]
     mean: Floats = whole[1] if family.additive else family.expected(response)  # on its own, or mypy takes minutes
     return np.array([family.draw(rng, response), *([] if node.name in spec.categories else [mean]), *shares])
+
+
+def figures_of(spec: Spec, name: str, drawn: Floats, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:
+    """A variable's columns in the table of predictions, by their endings, from draws × rows."""
+    return _figures(spec, name, _certain(spec, name, drawn), ends)
 
 
 def _figures(spec: Spec, name: str, layers: Layers, ends: tuple[float, float]) -> Iterator[tuple[str, Floats]]:

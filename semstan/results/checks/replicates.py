@@ -14,6 +14,7 @@ from semstan.numerics.batches import chunks
 from semstan.numerics.covariates import draw_covariates
 from semstan.numerics.generation import generate
 from semstan.numerics.membership import in_class
+from semstan.numerics.series.population import stationary_persons
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import PriorSampler, draw_count, generator, thinned, with_prior_draws
 from semstan.results.checks.made_up_design import with_design
@@ -26,14 +27,19 @@ PRIOR_DRAWS = 1000
 
 
 def replicates(
-    spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator, complete: bool = False
+    spec: Spec,
+    values: Floats,
+    dataset: Dataset,
+    rng: np.random.Generator,
+    complete: bool = False,
+    stationary: bool = False,
 ) -> Iterator[Floats]:
     """Tables of draws × the dataset's columns × rows, a few draws at a time. `complete` ones lack no outcome."""
     outcomes, missing = own_outcomes(spec), np.isnan(dataset.values.T)
     if complete:
         missing[np.isin(dataset.names, outcomes)] = False
     for draws in chunks(len(values), len(dataset) * len(structure_of(spec).system)):
-        columns = generated(spec, values[draws], dataset, rng)
+        columns = generated(spec, values[draws], dataset, rng, stationary)
         table = np.empty((draws.stop - draws.start, *missing.shape))
         for place, name in enumerate(dataset.names):
             table[:, place] = columns[name] if name in outcomes else dataset.column(name)
@@ -42,10 +48,13 @@ def replicates(
         yield table
 
 
-def generated(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator) -> dict[str, Floats]:
-    """Each outcome, draws × rows, without missing values."""
+def generated(
+    spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Generator, stationary: bool = False
+) -> dict[str, Floats]:
+    """Each outcome, draws × rows, without missing values. Its persons may be held to `stationary` series."""
     with np.errstate(over="ignore", invalid="ignore"):
         covariates = draw_covariates(spec, values, in_class(spec, dataset, 0), rng)  # all classes share their model
+        covariates |= stationary_persons(spec, values, dataset, covariates, rng) if stationary else {}
         return generate(spec, values, dataset, rng, covariates).columns
 
 

@@ -9,10 +9,12 @@ from scipy.linalg import solve_triangular
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
+from semstan.ir.row import lag_text
 from semstan.ir.table import ROW_LEVEL
 from semstan.numerics.batches import chunks
 from semstan.results.checks.chi_square import CELLS, FEWEST, Frame, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
+from semstan.results.checks.lagged import LAGS
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.locations import location_keys, location_residuals
 from semstan.results.checks.normal import Normal
@@ -63,11 +65,12 @@ def residuals(fit: Fitted, draws: int | None, seed: int | None, kind: str = CORR
 
 
 def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
-    spec = pooled(fit.spec)
+    spec, compared = pooled(fit.spec), []
     if why_not_linear(fit.spec):
+        compared = comparisons(fit, draws, rng)
         found = [
             _Matrices(each.group, each.level, each.names, each.in_data, each.expected, each.z(fit.frames > 1))
-            for each in comparisons(fit, draws, rng)
+            for each in compared
             if each.check == CORRELATIONS
         ]
     else:
@@ -79,6 +82,10 @@ def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> p
         for each in found
         for i, j in np.argwhere(np.triu(np.isfinite(each.observed), 1))
     ]
+    for own in (own for own in compared if own.check == LAGS):
+        where, arrays = place(spec, own.group, own.level).values(), (own.in_data, own.expected, own.z(fit.frames > 1))
+        for lag, i, j in np.argwhere(np.isfinite(own.in_data)):
+            rows.append((own.names[i], lag_text(own.names[j], lag + 1), *where, *(m[lag, i, j] for m in arrays)))
     keys, figures = ["lhs", "rhs", *place_columns(spec)], dict.fromkeys(["observed", "expected", "z"], "float")
     return pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)
 

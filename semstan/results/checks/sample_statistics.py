@@ -12,6 +12,7 @@ from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.batches import span
 from semstan.planning.structure import structure_of
+from semstan.results.checks.lagged import LaggedStatistics
 from semstan.results.checks.units import own_outcomes
 
 CORRELATIONS, MEANS, THRESHOLDS = "correlations", "means", "thresholds"
@@ -38,6 +39,7 @@ class SampleStatistics:
         self.nestings = [list(_nestings(spec, dataset, rows)) for rows in self.rows]
         products = (factors for group in range(spec.n_groups) for factors in structure_of(spec, group).products)
         self.nonlinear = any(sum(not spec.is_covariate(node) for node in factors) > 1 for factors in products)
+        self.lagged = [(rows, LaggedStatistics(spec, dataset, rows)) for rows in split_rows(dataset.group)]
         self.nonlinear |= spec.classes > 1
 
     def __call__(self, table: Floats) -> dict[Key, Floats]:
@@ -52,6 +54,11 @@ class SampleStatistics:
                     *self._moments(units if len(names) == units.shape[1] else units[:, columns], names, level),
                 ]
                 found |= {(check, group, level): figures for check, figures in checks}
+        names = self.names[ROW_LEVEL]
+        for group, (rows, lagged) in enumerate(self.lagged):
+            if lagged.pairs or lagged.differences:
+                own = table[:, [self.columns.index(name) for name in names]].take(rows, axis=-1)
+                found |= {(check, group, ROW_LEVEL): each for check, each in lagged(own, np.isin(names, self.outcomes))}
         return found
 
     def _shares(self, table: Floats, level: int) -> Iterator[tuple[str, Floats]]:

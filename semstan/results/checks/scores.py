@@ -15,6 +15,7 @@ from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.class_latents import latent_draws, latent_moments
 from semstan.numerics.levels.hierarchy import is_normal
+from semstan.numerics.series.form import is_series
 from semstan.results.checks.draws import (
     affordable,
     balanced,
@@ -28,6 +29,7 @@ from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplet
 from semstan.results.checks.units import batches, level_number, own_outcomes, with_context
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
+from semstan.results.series.states import series_scores
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 MANY_UNITS = 5000
@@ -52,6 +54,11 @@ def scores(
     own = [node for node in nodes if node.level == number]
     if has_changed(fit.posterior, Change.LIKELIHOOD):
         return _from_sampled(fit, own, data, plausible)
+    if data is None and is_series(spec):
+        (mean, variance, error), drawn = series_scores(fit, nodes, number, plausible, draws, rng)
+        table = _frame(own, fit.datasets[0], mean.T, np.sqrt(variance.T), drawn)
+        table.attrs["monte_carlo_error"] = float(np.sqrt((error / variance.clip(1e-300)).mean(axis=1).max()))
+        return table
     if data is None and _are_sampled(fit, own):
         return _from_sampled(fit, own, data, plausible)
     if data is None:
@@ -128,6 +135,7 @@ def _level(fit: Fitted, nodes: list[Node], level: str | int | None) -> int:
     spec = fit.spec
     if not nodes:
         advice = "classes use fit.class_probabilities()" if spec.classes > 1 else "outcomes use fit.predict(data)"
+        advice = "missing and skipped occasions use fit.states()" if spec.has_lags else advice
         raise SemstanError(f"This model has no latent variables to score. For its {advice}.")
     if level is None:
         return nodes[0].level

@@ -18,6 +18,8 @@ from semstan.data.patterns import split_rows
 from semstan.data.sample import positive_definite
 from semstan.ir.table import Spec
 from semstan.numerics.batches import chunks
+from semstan.numerics.series.form import is_series
+from semstan.numerics.series.likelihood import why_no_filter
 from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, draw_count, enough, thinned
 from semstan.results.checks.new_rows import incomplete_predictors
 from semstan.results.checks.prediction import predictive_draws
@@ -139,7 +141,7 @@ def comparisons(
     replicated = [
         own(table)
         for own, (dataset, values) in zip(summaries, frames, strict=True)
-        for table in replicates(spec, values, dataset, rng, complete=selective)
+        for table in replicates(spec, values, dataset, rng, complete=selective, stationary=not fit.posterior.prior_only)
     ]
     values, found = np.concatenate([values for _, values in frames]), []
     for key in observed[0]:
@@ -154,7 +156,7 @@ def comparisons(
 def is_selective(spec: Spec, dataset: Dataset) -> bool:
     """Whether, within groups, the rows that lack an outcome differ in another; and the outcomes can be predicted."""
     missing = np.isnan(dataset.columns(own_outcomes(spec)))
-    if not missing.any() or incomplete_predictors(spec, dataset):
+    if not missing.any() or incomplete_predictors(spec, dataset) or (is_series(spec) and why_no_filter(spec)):
         return False
     table = dataset.columns(spec.outcomes)
     gaps, variances = np.zeros((2, table.shape[1], missing.shape[1]))
@@ -176,7 +178,7 @@ def completions(spec: Spec, values: Floats, dataset: Dataset, rng: np.random.Gen
     """
     names = [name for name in own_outcomes(spec) if np.isnan(dataset.column(name)).any()]
     # A complete row matters only as one of a cluster.
-    rows = np.flatnonzero(np.isnan(dataset.columns(names)).any(axis=1) | spec.multilevel)
+    rows = np.flatnonzero(np.isnan(dataset.columns(names)).any(axis=1) | spec.multilevel | spec.has_lags)
     lacking = dataset.take(rows)
     for draws in chunks(len(values), lacking.values.size, COMPLETED_AT_ONCE):
         found = predictive_draws(spec, values[draws], lacking, len(rows), names, rng, means=False)

@@ -19,6 +19,7 @@ from semstan.numerics.likelihood import pointwise
 from semstan.results.fitted import Fitted
 
 NUMBERS_AT_ONCE = 2**21
+OCCASION = "occasion"
 
 
 def own_outcomes(spec: Spec) -> list[str]:
@@ -49,6 +50,8 @@ def with_outcomes(spec: Spec, dataset: Dataset) -> Dataset:
 def level_number(fit: Fitted, level: object) -> int | None:
     """Of the level with this name, number or column of ids; None if the model has none."""
     spec = fit.spec
+    if level == OCCASION and spec.has_lags:
+        return ROW_LEVEL
     for number in spec.level_numbers if isinstance(level, str | Integral) and not isinstance(level, bool) else ():
         path = ("row",) if number == ROW_LEVEL else fit.options.id_path(spec, number)
         if level in (number, spec.level_name(number), "/".join(path)):
@@ -67,12 +70,26 @@ def chosen_level(fit: Fitted, level: str | int | None) -> int:
 
 
 def unit_name(spec: Spec, level: int) -> str:
-    return "row" if level == ROW_LEVEL else spec.level(level).name or "cluster"
+    row = OCCASION if spec.has_lags else "row"
+    return row if level == ROW_LEVEL else spec.level(level).name or "cluster"
+
+
+def is_one_series(spec: Spec) -> bool:
+    """In each group."""
+    return spec.has_lags and not spec.multilevel
+
+
+def predicted_rows(spec: Spec, dataset: Dataset) -> Dataset:
+    """`with_outcomes`, and without the occasions that have a row only for their covariates."""
+    if not spec.has_lags:
+        return with_outcomes(spec, dataset)
+    return dataset.take(np.flatnonzero(~np.isnan(dataset.columns(own_outcomes(spec))).all(axis=1)))
 
 
 def independent_units(spec: Spec, dataset: Dataset) -> Ints:
-    """Each row's: itself, its outermost cluster, or with crossed levels its whole group."""
-    return np.unique(dataset.group, return_inverse=True)[1] if spec.is_crossed else dataset.unit(spec.top_level)
+    """Each row's: itself, its outermost cluster, or with crossed levels or a single series its whole group."""
+    is_whole = spec.is_crossed or is_one_series(spec)
+    return np.unique(dataset.group, return_inverse=True)[1] if is_whole else dataset.unit(spec.top_level)
 
 
 def with_context(spec: Spec, dataset: Dataset, flagged: Flags) -> Ints:
@@ -86,8 +103,8 @@ def unit_densities(
 ) -> Iterator[tuple[Ints | slice, Floats, Floats]]:
     """For one batch of a level's units after another, each one's log density given all others, and its error."""
     if level == spec.top_level and not spec.is_crossed:
-        for _, units, part in batches(spec, dataset, 0, len(values)):
-            yield units, *pointwise(spec, values, part, tolerance)
+        for rows, units, part in batches(spec, dataset, 0, len(values)):
+            yield rows if is_one_series(spec) else units, *pointwise(spec, values, part, tolerance)
         return
     unit = dataset.unit(level)
     for rows, _, part in batches(spec, dataset, len(values) / np.bincount(unit)[unit]):
@@ -110,10 +127,13 @@ def batches(
 def stacked(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all, end to end. Their clusters must be numbered alike; the first has the ids."""
     first, weights = datasets[0], [each.weights for each in datasets if each.weights is not None]
+    occasions = [each.occasion for each in datasets if each.occasion is not None]
     return replace(
         first,
         weights=np.concatenate(weights) if len(weights) == len(datasets) else None,
         design=None,
+        occasion=np.concatenate(occasions) if occasions else None,
+        clock=None,
         values=np.asfortranarray(np.concatenate([each.values for each in datasets])),
         group=np.concatenate([each.group for each in datasets]),
         index=pd.RangeIndex(sum(map(len, datasets))),

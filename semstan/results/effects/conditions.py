@@ -72,6 +72,8 @@ class Conditional:
         if not self.standardized:
             return 1.0
         pair, scales, group = self.pair, self.fit.scales, self.pair.graph.group
+        if scales.by_person and pair.outcome.is_row_level:
+            raise SemstanError(f"Each cluster has its own SD of {pair.outcome.name}, so use standardized=False for it.")
         row = Row(pair.outcome.name, "~", pair.predictor.name, group, pair.outcome.level)
         with np.errstate(divide="ignore", invalid="ignore"):
             unit = np.sqrt(scales.of_predictor(row, pair.predictor) / scales.variance[group][pair.outcome])

@@ -27,6 +27,8 @@ class Graph:
             return term.row is None or _is_written(self.spec.rows[term.row])
 
         whole = equations(self.spec, self.group)
+        if self.spec.has_lags:  # an effect on the rows would spread over the later occasions
+            whole |= {node: replace(own, terms=[]) for node, own in whole.items() if node.is_row_level}
         return {node: replace(own, terms=list(filter(is_path, own.terms))) for node, own in whole.items()}
 
     @cached_property
@@ -178,6 +180,11 @@ def pairs(spec: Spec, outcome: str | None, predictor: str | None, dummies: dict[
         for cause in causes:
             reached = graph.descendants(cause)
             found += [Pair(graph, cause, own) for own in effects if cause not in own and not reached.isdisjoint(own)]
+    if not found and spec.has_lags:
+        raise SemstanError(
+            "With lags, effects are those among the variables of the clusters, and no such path was found. For one "
+            "over time, label its coefficients and multiply them with :=, or their random effects' means."
+        )
     if not found:
         ends_named = "".join(f" {word} {name}" for word, name in (("from", predictor), ("to", outcome)) if name)
         raise SemstanError(f"No {'path leads' if ends_named else 'regression is in the model'}{ends_named}.")
