@@ -48,7 +48,9 @@ class Chains:
         """`cheap` is the initial target, if that is a corrected one."""
         self._cheap = cheap
         self.problem, self.initial, self.settings, self.rng = problem, initial, settings, rng
-        unusual = initial.modes and (settings.inits or settings.prior_only or not problem.options.orient)
+        unusual = (initial.modes or initial.marginal) and (
+            settings.inits or settings.prior_only or not problem.options.orient
+        )
         self.regime = warmup.NONNORMAL if unusual else warmup.regime(initial, rng)
         self.accept = settings.target_accept or self.regime.accept
         self.thin = settings.thin

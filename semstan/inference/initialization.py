@@ -17,6 +17,7 @@ from semstan.inference.mode import Mode, local_maxima, newton, optimized
 from semstan.inference.orientation import mirrored
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError, refined
+from semstan.inference.random_effects.marginal import standardized
 from semstan.inference.target import Target
 from semstan.ir.ranges import sampled_range
 from semstan.stan.program import Program
@@ -46,8 +47,11 @@ def initialize(
     """`code` is an edited copy of the program. Raises `TooCoarseError` if no quadrature order is high enough."""
     plan = program.plan
     adaptation = None if dataset is None else program.likelihood.adaptation(problem.starts, dataset)
-    target = running(Target(program, dataset, problem.typical, adaptation, plan.first_order), code, problem.starts)
-    return searched(problem, target, rng)
+    target, marginal = Target(program, dataset, problem.typical, adaptation, plan.first_order), None
+    if plan.method == "series" and plan.sampled:
+        target, marginal = standardized(searched(problem, target, rng).target, problem.starts, rng)
+    target = running(target, code, problem.starts)
+    return Initialization(target, [], marginal) if marginal and not target.edited else searched(problem, target, rng)
 
 
 def searched(

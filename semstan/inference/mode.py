@@ -87,11 +87,10 @@ def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
 
     A Hessian costs two gradients for each parameter, so one from `near` or an earlier step serves while it is close.
     """
-    units = target.units
     for _ in range(NEWTON_STEPS):
         density, gradient = target.engine.log_density_gradient(point)
         if near is None or near.distance(point) > SAME_CURVATURE:
-            near = Mode(point, density, _inverse_root(hessian_at(target, point), units), converged=False)
+            near = curvature_at(target, point, density)
         step = near.root.T @ gradient
         if step @ step < CLOSE_ENOUGH:
             return Mode(point, density, near.root, converged=True)
@@ -100,6 +99,11 @@ def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
         point = better[0]
     assert near is not None
     return Mode(point, density, near.root, converged=False)
+
+
+def curvature_at(target: Target, point: Floats, density: float) -> Mode:
+    """The normal approximation at a point that may be no mode."""
+    return Mode(point, density, _inverse_root(hessian_at(target, point), target.units), converged=False)
 
 
 def quasi_newton(target: Target, near: Mode) -> Mode:

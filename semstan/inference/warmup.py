@@ -19,6 +19,7 @@ from semstan.inference.initialization import Initialization
 from semstan.inference.inits import NO_DENSITY, Inits
 from semstan.inference.mode import WIDEST, Mode, hessian_at
 from semstan.inference.problem import Problem
+from semstan.inference.random_effects.marginal import departures
 from semstan.inference.settings import Settings
 from semstan.inference.target import Target
 
@@ -34,6 +35,8 @@ SEVEN_STEPS = {60: 0.72, 160: 0.65, 400: 0.6}
 ALL_BUT_NORMAL = 0.3  # limit on `departure` for those rates
 # Few clusters leave their SDs and correlations far from normal. Up to here smaller steps take no more gradients.
 FEW_CLUSTER_LATENTS = 250  # coordinates in all
+# With standardized random effects: the limit on `departures`, and the weight of the effects' own.
+EFFECTS_NORMAL, EFFECTS_COUNT = 0.35, 2.0
 FLATTEST = 0.1  # curvature, among standardized coordinates
 MOST_WITH_GRADIENTS = 100  # parameters; the gradients of a short run say too little about more
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
@@ -67,13 +70,20 @@ type Runner = Callable[[State, int, int], Draws]  # state, warmup, draws
 def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
     target = initial.target
     if initial.marginal:
-        return NORMAL
+        return _with_standardized_effects(target, *departures(target, initial.marginal, rng))
     if not initial.modes:
         few = target.program.plan.method == "clusters" and target.engine.dimension <= FEW_CLUSTER_LATENTS
         return WITH_LATENTS._replace(accept=NONNORMAL.accept) if few else WITH_LATENTS
     distance = departure(target, initial.modes[0], rng)
     if distance < NEARLY_NORMAL:
         return NORMAL._replace(accept=_normal_accept(len(target.units), distance))
+    return SKEWED if distance < MERELY_SKEWED else NONNORMAL
+
+
+def _with_standardized_effects(target: Target, of_parameters: float, of_effects: float) -> Regime:
+    distance = max(of_parameters, EFFECTS_COUNT * of_effects)
+    if distance < EFFECTS_NORMAL:
+        return NORMAL._replace(accept=_normal_accept(max(target.engine.dimension, FEW_PARAMETERS + 1), distance))
     return SKEWED if distance < MERELY_SKEWED else NONNORMAL
 
 

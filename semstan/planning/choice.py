@@ -9,6 +9,7 @@ from semstan.planning.levels import any_levels
 from semstan.planning.mixture import mixtures, summed
 from semstan.planning.moderated import moderated
 from semstan.planning.plan import Plan, without
+from semstan.planning.random_effects import random_effects
 from semstan.planning.searches import Sources, fewest_given, general_factors
 from semstan.planning.series import series
 from semstan.planning.sites import sites
@@ -54,7 +55,7 @@ def _plans(structure: Structure, form: str) -> Iterator[Plan]:
 def _marginal(structure: Structure) -> Iterator[Plan]:
     """For a model without classes, or for one class."""
     if structure.spec.has_lags or structure.spec.random_variances:
-        yield from series(structure)
+        yield from random_effects(structure) if structure.spec.multilevel else series(structure)
         return
     for method in (moderated,) if structure.spec.varying else MARGINAL.get(len(structure.spec.levels), (any_levels,)):
         yield from method(structure)

@@ -19,6 +19,7 @@ from semstan.stan.likelihoods.moderated import ModeratedLikelihood
 from semstan.stan.likelihoods.moments import MomentsLikelihood
 from semstan.stan.likelihoods.pair import PairLikelihood
 from semstan.stan.likelihoods.plain_conditional import PlainConditionalLikelihood
+from semstan.stan.likelihoods.random_effects import RandomEffectsLikelihood
 from semstan.stan.likelihoods.series import SeriesLikelihood
 from semstan.stan.likelihoods.sites import SitesLikelihood
 from semstan.stan.likelihoods.units import ClustersLikelihood, PersonsLikelihood
@@ -51,9 +52,13 @@ def writers_of(options: Options) -> Writers:
         "moderated": ModeratedLikelihood,
         "clusters": ClustersLikelihood,
         "levels": LevelsLikelihood,
-        "series": SeriesLikelihood,
+        "series": _series,
         "conditional": partial(ConditionalLikelihood, options=options),
     }
+
+
+def _series(cells: Cells, plan: Plan) -> Likelihood:
+    return (RandomEffectsLikelihood if cells.spec.multilevel else SeriesLikelihood)(cells, plan)
 
 
 def tuned_cells(plan: Plan, structure: Structure, options: Options) -> Cells:
