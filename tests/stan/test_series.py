@@ -142,3 +142,9 @@ def test_many_series_given_their_effects(text, before):
     frame, time = diary("y z u", days=20, missing=0.4), {"time": "day"} if "lag" in text else {}
     split = "; ".join(f"{name} ~~ {name}" for name in "yzu" if name in text.replace("residual", ""))
     assert_agree(f"level: 1\n{text}\nlevel: 2\n{split}", frame, before=before, cluster="id", **time)
+
+
+@pytest.mark.parametrize("text", [FACTOR + 'f ~ rv("a")*lag(f)', 'f =~ y + rv("a")*z + u; f ~ lag(f) + lag(f, 2)'])
+def test_indicators_that_are_observed_together(text):
+    frame = diary("y z u", days=20, missing=0.4).dropna()
+    assert_agree(f"level: 1\n{text}\nlevel: 2\ny ~~ z + u", frame, cluster="id", time="day")

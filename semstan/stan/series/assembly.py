@@ -11,6 +11,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.stan.series.elimination import Form
+from semstan.stan.series.factored import Factored
 from semstan.stan.series.occasions import Column, Occasions
 from semstan.stan.series.pieces import Piece
 from semstan.stan.series.schedule import Schedule, Terms
@@ -29,7 +30,9 @@ class Assembly:
         firsts = (starts[-1] + np.cumsum(lengths[order]) - lengths[order])[np.argsort(order)]
         self._multipliers = firsts[:, None] + np.arange(persons) * (lengths[:, None] > 1)  # the place of each person's
         self.schedule = Schedule(int(starts[-1] + lengths.sum()))
-        self.form = Form(self.schedule, int(occasions.unknown.max()) + 1, persons, kept)
+        self._columns = {piece: list(occasions.columns(piece)) for piece in occasions.uses}
+        self._factored = Factored(self.schedule, occasions, self._columns, kept)
+        self.form = Form(self.schedule, int(occasions.unknown.max()) + 1, persons, kept + len(self._factored.shapes))
         # Terms that are still to be multiplied, with the places of their multipliers
         self._of_unknowns: list[tuple[Terms, Ints]] = []
         self._of_sums: list[tuple[Terms, Ints, Ints]] = []
@@ -38,16 +41,15 @@ class Assembly:
         occasions, links = self.occasions, self.occasions.links
         for piece, uses in occasions.uses.items():
             if len(uses.places):
-                columns = list(occasions.columns(piece))
-                self._add_known(piece, columns)
-                self._add_unknown(piece, columns)
+                self._add_known(piece, self._columns[piece])
+                self._add_unknown(piece, self._columns[piece])
+        self._factored.add_to(self.form)
         self._multiply()
         place = np.nonzero(occasions.unknown >= 0)[0]
         results = self.form.integrated(links.series[place], links.position[place] // occasions.pieces.order)
-        found = {f"sum_{name}": values for name, values in self.schedule.data().items()} | {"sum_result": results + 1}
-        sizes = {"batches": "batch", "weighted": "weighted", "products": "left", "scaled": "by", "results": "result"}
-        counts = {f"n_{size}": len(found[f"sum_{name}"]) for size, name in sizes.items()}
-        return found | counts | occasions.gap_data | {"n_coefficients": self.schedule.zero}
+        lists = {"result": self._factored.restored(results) + 1} | self.schedule.data()
+        found = {f"sum_{name}": own for name, own in lists.items()} | {f"n_{n}": len(own) for n, own in lists.items()}
+        return found | occasions.gap_data | {"n_coefficients": self.schedule.coefficients}
 
     def _add_known(self, piece: Piece, columns: Sequence[Column]) -> None:
         form, uses = self.form, self.occasions.uses[piece]
@@ -77,6 +79,11 @@ class Assembly:
                 form.add(self._terms(piece, a, b, form.entry(first[own], second[own]), uses.cell[own], 1))
         for a, numbers in unknowns.items():
             for column in (column for column in columns if piece.coupled[a, column.term]):
+                if (shape := self._factored.shape_of(piece, numbers, column)) is not None:
+                    everyone = np.arange(self.occasions.persons)
+                    cells = everyone * (not piece.shared)
+                    self._factored.add(shape, column.kept, self._terms(piece, a, column.term, everyone, cells, 1))
+                    continue
                 own = (numbers >= 0) & (column.values != 0)
                 entry = form.entry(numbers[own], form.kept_row(person[own], column.kept))
                 terms = self._terms(piece, a, column.term, entry, uses.cell[own], column.values[own])

@@ -6,7 +6,7 @@ vector operation, and a chain of them halves at each round (cyclic reduction).
 
 import numpy as np
 
-from semstan.arrays import Ints
+from semstan.arrays import Flags, Ints
 from semstan.stan.series.schedule import Schedule, Terms, Then
 
 
@@ -36,7 +36,7 @@ class Form:
         self._closed.append(terms.take(~is_open))
 
     def integrated(self, person: Ints, position: Ints) -> Ints:
-        """The schedule's places of what is left, by pair of kept rows (in the order of `tril_indices`) and person.
+        """The schedule's places of what is left, as kept rows × kept rows × persons.
 
         Each unknown has its `person`, and the `position` of its occasion in a chain where only neighbours share terms.
         """
@@ -58,10 +58,12 @@ class Form:
         (owner, low), (_, high) = (
             np.divmod(row - self.unknowns, self.kept) for row in divmod(terms.target, self._size)
         )
-        target = (high * (high + 1) // 2 + low) * self.persons + owner
-        return self.schedule.sums(terms._replace(target=target), self.kept * (self.kept + 1) // 2 * self.persons)
+        shape = self.kept, self.kept, self.persons
+        target = np.ravel_multi_index((high, low, owner), shape)
+        lower = self.schedule.sums(terms._replace(target=target), int(np.prod(shape))).reshape(shape)
+        return np.where(np.tri(self.kept, dtype=bool)[..., None], lower, lower.swapaxes(0, 1))
 
-    def _waiting(self, entries: Ints, rank: Ints) -> np.ndarray:
+    def _waiting(self, entries: Ints, rank: Ints) -> Flags:
         """The unknowns with a neighbour that goes first: one with fewer neighbours, or else a lower rank."""
         a, b = np.divmod(np.unique(entries), self._size)
         turn = np.bincount(np.concatenate([a, b]), minlength=self.unknowns) * self.unknowns + rank

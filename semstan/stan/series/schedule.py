@@ -14,6 +14,7 @@ from semstan.arrays import Floats, Ints
 
 BATCH_COST = 300  # in weighted terms; batches are merged if padding the narrower one costs less
 PRODUCT_COST = 2  # a product looks up two entries
+COMMON = 4  # an entry that one in so many sums of a batch has is cheaper in a dense matrix product
 
 
 class Then(IntEnum):
@@ -51,11 +52,16 @@ class Terms(NamedTuple):
 
 
 class Schedule:
-    """The table starts with so many `coefficients` and a 0. Its places are counted from 0 until `data`."""
+    """The table starts with so many `coefficients`, a 0 and a 1. Its places are counted from 0 until `data`."""
 
     def __init__(self, coefficients: int) -> None:
-        self.zero, self.size = coefficients, coefficients + 1
-        self._batches: list[tuple[int, int, int, int]] = []
+        self.coefficients, self.zero, self.one, self.size = (
+            coefficients,
+            coefficients,
+            coefficients + 1,
+            coefficients + 2,
+        )
+        self._batches: list[tuple[int, ...]] = []
         self._lists: dict[str, list[NDArray[Any]]] = {
             name: [] for name in ("weighted", "weight", "left", "right", "by")
         }
@@ -69,15 +75,11 @@ class Schedule:
         _, distinct, same = np.unique(code, return_index=True, return_inverse=True)
         parts = [_Rows(own, count) for own in (weighted, products)]
         places = np.full(count, self.zero)
-        for members, (width, pairs) in _batches(np.column_stack([part.counts[distinct] for part in parts])):
+        for members in _batches(np.column_stack([part.counts[distinct] for part in parts])):
             targets = distinct[members]
             places[targets] = self.size + np.arange(len(targets))
-            self.size += len(targets)
-            self._batches.append((len(targets), width, pairs, then))
-            first, second = parts[0].padded(targets, width, self.zero), parts[1].padded(targets, pairs, self.zero)
-            found = first.left, first.weight, second.left, second.right, targets[:0] if by is None else by[targets]
-            for own_list, values in zip(self._lists.values(), found, strict=True):
-                own_list.append(values)
+            self._add_batch(len(targets), *(part.of(targets) for part in parts), then)
+            self._lists["by"] += [] if by is None else [by[targets]]
         return places[distinct][same]
 
     def products(self, left: Ints, right: Ints) -> Ints:
@@ -96,6 +98,19 @@ class Schedule:
         lists = {name: np.concatenate([*parts, [0]]) + (name != "weight") for name, parts in self._lists.items()}
         return lists | {"batch": np.array(self._batches)}
 
+    def _add_batch(self, n: int, weighted: Terms, products: Terms, then: Then) -> None:
+        entries, which, uses = np.unique(weighted.left, return_inverse=True, return_counts=True)
+        is_common = uses * COMMON >= max(n, BATCH_COST)
+        common, dense = weighted.take(is_common[which]), np.zeros((n, is_common.sum()))
+        dense[common.target, np.searchsorted(entries[is_common], common.left)] = common.weight
+        own, pairs = (_Rows(terms, n).padded(self.zero) for terms in (weighted.take(~is_common[which]), products))
+        self._batches.append((n, dense.shape[1], len(own.left) // n, len(pairs.left) // n, then))
+        self.size += n
+        self._lists["weighted"] += [entries[is_common], own.left]
+        self._lists["weight"] += [dense.T.ravel(), own.weight]
+        self._lists["left"].append(pairs.left)
+        self._lists["right"].append(pairs.right)
+
     def _collected(self, weighted: Terms) -> Terms:
         keys, same = np.unique(weighted.target * self.size + weighted.left, return_inverse=True)
         return Terms.weighted(*np.divmod(keys, self.size), np.bincount(same, weighted.weight, len(keys)))
@@ -109,17 +124,25 @@ class _Rows:
         self.counts = np.bincount(terms.target, minlength=count)
         self.starts = np.cumsum(self.counts) - self.counts
 
-    def padded(self, targets: Ints, width: int, zero: int) -> Terms:
-        is_real = (np.arange(width) < self.counts[targets, None]).ravel()
-        found = Terms(*(np.full(len(is_real), zero) for _ in range(3)), np.zeros(len(is_real)))
-        real = self.terms.take((self.starts[targets, None] + np.arange(width)).ravel()[is_real])
-        for column, values in zip(found, real, strict=True):
+    def of(self, targets: Ints) -> Terms:
+        """Those of some targets, which are numbered anew."""
+        counts = self.counts[targets]
+        own = np.repeat(np.arange(len(targets)), counts)
+        places = (self.starts[targets] - np.cumsum(counts) + counts)[own] + np.arange(len(own))
+        return self.terms.take(places)._replace(target=own)
+
+    def padded(self, zero: int) -> Terms:
+        """With as many for each target."""
+        is_real = (np.arange(self.counts.max()) < self.counts[:, None]).ravel()
+        target, left, right = np.full((3, len(is_real)), zero)
+        found = Terms(target, left, right, np.zeros(len(is_real)))
+        for column, values in zip(found, self.terms, strict=True):
             column[is_real] = values
         return found
 
 
-def _batches(counts: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Sums with about as many weighted terms and products as each other, and the most that any of them has."""
+def _batches(counts: Ints) -> Iterator[Ints]:
+    """Sums with about as many weighted terms and products as each other."""
     cost, base = np.array([1, PRODUCT_COST]), counts.max(initial=0) + 1
     keys, kind, sizes = np.unique(counts @ [1, base], return_inverse=True, return_counts=True)
     batches: list[tuple[list[int], Ints, int]] = []
@@ -131,7 +154,7 @@ def _batches(counts: Ints) -> Iterator[tuple[Ints, Ints]]:
             batches.append(([*kinds, place], np.maximum(own, shape), n + size))
         elif key:
             batches.append(([place], shape, size))
-    return ((np.flatnonzero(np.isin(kind, kinds)), shape) for kinds, shape, _ in batches)
+    return (np.flatnonzero(np.isin(kind, kinds)) for kinds, _, _ in batches)
 
 
 def _scrambled(*columns: NDArray[Any]) -> NDArray[np.uint64]:

@@ -1,46 +1,51 @@
 // Sums of products whose pattern is data, as in a sparse Cholesky factorization. A table starts with
-// the `coefficients` and a 0. Each batch appends n values, each the sum of so many `weighted` entries
-// of the table and of so many products of a `left` and a `right` entry. The row of `batch` has n, those
-// two counts, and what is done with the sum:
-//   0 nothing;  1 it is minus a pivot, and 1 / sqrt(pivot) is kept;  2 it is times an entry `by`;  3 its log.
+// the `coefficients`, a 0 and a 1, and each batch appends n sums of its entries. The row of `batch` has:
+//   1  n
+//   2  how many `weighted` entries are common to all those sums
+//   3  how many more each sum has
+//   4  how many products of a `left` and a `right` entry each sum has
+//   5  what is kept: 0 the sum; 1 a pivot's inverse root; 2 the sum times an entry `by`; 3 its log
 vector scheduled_sums(vector coefficients, array[,] int batch, array[] int weighted, vector weight,
                       array[] int left, array[] int right, array[] int by) {
-  int filled = rows(coefficients) + 1;
-  vector[filled + sum(batch[, 1])] table = append_row(coefficients, rep_vector(0, 1 + sum(batch[, 1])));
-  int w = 0;  // how much of weighted, of left and of by has been read
-  int p = 0;
-  int s = 0;
+  int filled = rows(coefficients) + 2;
+  int to_come = sum(batch[, 1]);
+  vector[filled + to_come] table = append_row(coefficients, one_hot_vector(2 + to_come, 2));
+  int e = 1;  // the next place in weighted, weight, left and by
+  int w = 1;
+  int p = 1;
+  int s = 1;
   for (b in 1:size(batch)) {
     int n = batch[b, 1];
-    int terms = batch[b, 2];
-    int products = batch[b, 3];
-    row_vector[n] sums;
-    if (terms > 0) {
-      sums = columns_dot_product(to_matrix(table[segment(weighted, w + 1, terms * n)], terms, n),
-                                 to_matrix(segment(weight, w + 1, terms * n), terms, n));
+    int common = batch[b, 2];
+    int own = batch[b, 3];
+    int pairs = batch[b, 4];
+    vector[n] sums;
+    if (pairs > 0) {
+      sums = run_products(table[segment(left, p, pairs * n)], table[segment(right, p, pairs * n)], n);
     }
-    if (products > 0) {
-      row_vector[n] more =
-          columns_dot_product(to_matrix(table[segment(left, p + 1, products * n)], products, n),
-                              to_matrix(table[segment(right, p + 1, products * n)], products, n));
-      if (terms > 0) {
-        sums += more;
-      } else {
-        sums = more;
-      }
+    if (common > 0) {
+      vector[n] more = to_matrix(segment(weight, w, n * common), n, common)
+                       * table[segment(weighted, e, common)];
+      sums = pairs > 0 ? sums + more : more;
     }
-    if (batch[b, 4] == 1) {
+    if (own > 0) {
+      vector[n] more = run_products(table[segment(weighted, e + common, own * n)],
+                                    segment(weight, w + n * common, own * n), n);
+      sums = pairs + common > 0 ? sums + more : more;
+    }
+    if (batch[b, 5] == 1) {
       sums = inv(sqrt(-sums));
-    } else if (batch[b, 4] == 2) {
-      sums .*= table[segment(by, s + 1, n)]';
+    } else if (batch[b, 5] == 2) {
+      sums .*= table[segment(by, s, n)];
       s += n;
-    } else if (batch[b, 4] == 3) {
+    } else if (batch[b, 5] == 3) {
       sums = log(sums);
     }
-    table[(filled + 1):(filled + n)] = sums';
+    table[(filled + 1):(filled + n)] = sums;
     filled += n;
-    w += terms * n;
-    p += products * n;
+    e += common + own * n;
+    w += (common + own) * n;
+    p += pairs * n;
   }
   return table;
 }
