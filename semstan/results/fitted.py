@@ -21,10 +21,10 @@ from semstan.options import Options
 from semstan.results import added, quantities
 from semstan.results.cells import as_groups
 from semstan.results.edits import require_unchanged
+from semstan.results.persons import Persons
 from semstan.results.scales import Scales, by_frame
-from semstan.results.series.persons import Persons
-from semstan.results.series.within import Within
 from semstan.results.standardized import standardize, standardized_definitions
+from semstan.results.within import Within
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ from semstan.results.series.coefficients import person_values, rows_of
 RADIUS = 0.25  # of a node; their centres lie on a circle whose radius is at least 1
 BEND = 0.13  # of an arrow, as a share of its length, which keeps it apart from the one that goes back
 POSITIVE, NEGATIVE = COLOURS[:2]
-MOST_LABELLED = 5  # nodes; with more, uncertain arrows have no number
+MOST_LABELLED = 3  # nodes; with more, uncertain arrows have no number
 
 
 class Edge(NamedTuple):
@@ -56,7 +56,7 @@ def plot_network(
         figures = describe(draws.reshape(-1, 1), prob).iloc[0]
         edges.append(Edge(spec.rows[index], figures["median"], figures["lower"] > 0 or figures["upper"] < 0))
     names = list(dict.fromkeys([*(edge.row.lhs for edge in edges), *(edge.row.factors[0] for edge in edges)]))
-    keys, ring = sorted({(edge.row.group, edge.row.lags[0]) for edge in edges}), max(1.0, len(names) / 5.5)
+    keys, ring = sorted({(edge.row.group, edge.row.lags[0]) for edge in edges}), max(1.0, len(names) ** 0.5 / 1.6)
     angles = (np.pi if len(names) == 2 else np.pi / 2) - 2 * np.pi * np.arange(len(names)) / len(names)
     outwards = dict(zip(names, np.c_[np.cos(angles), np.sin(angles)], strict=True))
     centres = {name: ring * (len(names) > 1) * own for name, own in outwards.items()}
@@ -112,5 +112,5 @@ def _arrow(axes: Axes, edge: Edge, centres: Mapping[str, Floats], outwards: Floa
     axes.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", linewidth=width, linestyle=dashes, **style))
     if edge.is_clear or len(centres) <= MOST_LABELLED:
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
-        text = f"{edge.median:.2f}".replace("-", "\N{MINUS SIGN}")
+        text = f"{edge.median:z.2f}".replace("-", "\N{MINUS SIGN}")
         axes.text(spot[0], spot[1], text, ha="center", va="center", fontsize=8.5, color=colour, bbox=box, zorder=5)

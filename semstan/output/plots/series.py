@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from semstan.data.column import as_text
 from semstan.errors import SemstanError, one_of
+from semstan.ir.dynamics import lagged_nodes, residual_latents
 from semstan.ir.table import BETWEEN
 from semstan.output.plots.style import COLOURS, GREY, MOST_PANELS, band, legend, literal, panels
 from semstan.results.checks.statistics import Comparison
@@ -34,7 +35,8 @@ def plot_series(
     if clusters is None and spec.multilevel:
         clusters = list(dataset.unit_ids(BETWEEN)[:SHOWN_CLUSTERS])
     series = np.unique(dataset.series[rows_of(spec, dataset, clusters)])
-    nodes = sorted(shown_nodes(fit), key=lambda node: not spec.is_latent(node) or node.name.startswith("residual("))
+    carrying = lagged_nodes(spec).keys() - residual_latents(spec, 0).keys()
+    nodes = sorted(shown_nodes(fit), key=lambda node: node not in carrying)
     known = [node.name for node in nodes if not spec.family(node.name).discrete or node in fit.persons.states]
     names = [
         one_of(name, known, "a latent variable or a continuous outcome") for name in names or known[:SHOWN_VARIABLES]

@@ -30,6 +30,7 @@ from semstan.results.checks.draws import (
 )
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
+from semstan.results.checks.occasions import occasion_densities
 from semstan.results.checks.survey import validation
 from semstan.results.checks.units import (
     OCCASION,
@@ -42,7 +43,6 @@ from semstan.results.checks.units import (
 )
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
-from semstan.results.series.validation import occasion_densities
 
 FEWEST_DRAWS = 100
 USUAL_DRAWS = 500  # at least, by default, unless clusters hold integrals that are too costly for that

@@ -14,7 +14,7 @@ from semstan.numerics.batches import chunks
 from semstan.numerics.covariates import draw_covariates
 from semstan.numerics.generation import generate
 from semstan.numerics.membership import in_class
-from semstan.numerics.series.population import stationary_persons
+from semstan.numerics.stationary_persons import stationary_persons
 from semstan.planning.structure import structure_of
 from semstan.results.checks.draws import PriorSampler, draw_count, generator, thinned, with_prior_draws
 from semstan.results.checks.made_up_design import with_design

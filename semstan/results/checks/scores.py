@@ -26,10 +26,10 @@ from semstan.results.checks.draws import (
     require_rows,
 )
 from semstan.results.checks.new_rows import frame_of, new_rows, refuse_incomplete_predictors
+from semstan.results.checks.smoothing import series_scores
 from semstan.results.checks.units import batches, level_number, own_outcomes, with_context
 from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
-from semstan.results.series.states import series_scores
 
 TOLERANCE = 1e-2  # errors of either sign cancel over the draws
 MANY_UNITS = 5000

@@ -29,6 +29,7 @@ from semstan.results.checks.units import own_outcomes
 from semstan.results.fitted import Fitted
 
 CELLS = 2.5e7  # in all replicates together, unless that makes them too few
+SERIES = 3  # what a cell of a time series costs, against one of independent rows
 FEWEST = 40  # replicates, by default
 COMPLETED_ROWS = 2e5  # over all draws, where missing outcomes have to be predicted
 COMPLETED_AT_ONCE = 2**22  # cells; the draws of a batch share the search for each row's mode
@@ -125,7 +126,7 @@ def comparisons(
 ) -> list[Comparison]:
     spec, first = fit.spec, fit.datasets[0]
     selective = is_selective(spec, first)
-    count = draw_count(draws, first.values.size, CELLS, FEWEST, 1000)
+    count = draw_count(draws, first.values.size * (SERIES if spec.has_lags else 1), CELLS, FEWEST, 1000)
     if selective:
         count = draw_count(draws, len(first), COMPLETED_ROWS, FEWEST, count)
         count = affordable(spec, first, draws, count, FEWEST, passes=2, scored=True)

@@ -18,8 +18,8 @@ from semstan.results.checks.draws import draw_count, generator, require_posterio
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe, labelled, tails, with_prob
 from semstan.results.quantities import place, place_columns
-from semstan.results.series.within import FEWEST_DRAWS, Batch, has_dynamics
 from semstan.results.standardized import coefficient_unit
+from semstan.results.within import FEWEST_DRAWS, Batch, has_dynamics
 
 MOST_NUMBERS = 2e6  # draws × clusters, of one quantity
 

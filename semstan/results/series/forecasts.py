@@ -17,12 +17,13 @@ from semstan.numerics.series.states import Given, grids
 from semstan.results.checks.draws import draw_count, generator
 from semstan.results.checks.new_rows import frame_of, with_categories
 from semstan.results.checks.prediction import figures_of
+from semstan.results.checks.smoothing import state_draws, states_given
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import tails, with_prob
+from semstan.results.persons import Chosen
 from semstan.results.series.coefficients import rows_of
 from semstan.results.series.future import Future, future_covariates
-from semstan.results.series.persons import Chosen
-from semstan.results.series.states import indexed, occasion_index, require_time, shown_nodes, state_draws, states_given
+from semstan.results.series.states import indexed, occasion_index, require_time, shown_nodes
 
 FEWEST_PATHS, MOST_PATHS = 1000, 20_000  # simulated futures of each series
 CELLS = 3e6  # in all of those together

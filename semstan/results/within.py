@@ -18,8 +18,8 @@ from semstan.numerics.moments import ImpliedMoments, implied_moments
 from semstan.numerics.series.form import all_forms
 from semstan.numerics.series.moments import PersonMoments, moment_nodes, person_moments, simulated_copies, static_spec
 from semstan.numerics.series.states import Given, grids
+from semstan.results.persons import Chosen, Persons
 from semstan.results.scales import ByGroup, Scales
-from semstan.results.series.persons import Chosen, Persons
 from semstan.results.standardized import standardized_row
 
 FEWEST_DRAWS = 200

@@ -11,7 +11,7 @@ from semstan.numerics.series.grid import Grid
 from semstan.numerics.series.smoother import left_out
 from semstan.numerics.series.states import Given
 from semstan.results.checks.units import NUMBERS_AT_ONCE, own_outcomes
-from semstan.results.series.persons import Chosen
+from semstan.results.persons import Chosen
 
 
 def occasion_densities(spec: Spec, chosen: Chosen) -> Iterator[tuple[Ints, Floats]]:
