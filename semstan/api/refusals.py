@@ -73,11 +73,8 @@ INSTEAD_WITH_SERIES = {
 # With more than two levels.
 WITH_LEVELS = {
     *(WITH_CLASSES - OF_CLASSES | OF_SERIES),
+    *("fit_indices", "modifications"),  # which themselves refuse crossed levels
     *("group_differences", "bayes_factor", "marginal_likelihood", "cluster_lines", "plot_cluster_lines"),
-}
-INSTEAD_WITH_LEVELS = {
-    "fit_indices": "fit.ppp().parts has a check for each level, and semstan.compare() tests a freer model.",
-    "modifications": "fit.residuals() shows the pairs of variables that each level leaves unexplained.",
 }
 
 
@@ -125,7 +122,6 @@ def reasons(methods: Collection[str]) -> list[Reason]:
             lambda fitted: len(fitted.spec.levels) > 2,
             WITH_LEVELS,
             "is not available for a model with more than two levels.",
-            advice=INSTEAD_WITH_LEVELS,
         ),
         Reason(
             lambda fitted: fitted.spec.has_lags,

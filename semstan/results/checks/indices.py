@@ -6,7 +6,7 @@ import pandas as pd
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
-from semstan.ir.table import ROW_LEVEL, Spec
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Spec
 from semstan.planning.structure import structure_of
 from semstan.results.checks.chi_square import Frame, completed_frames, frames_of, imputation_excess
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
@@ -17,7 +17,7 @@ from semstan.results.checks.polychoric.assessment import assess_ordinal
 from semstan.results.checks.polychoric.moments import why_no_polychorics
 from semstan.results.checks.statistics import comparisons
 from semstan.results.checks.survey.scope import require_moment_structure, why_unchecked
-from semstan.results.checks.two_level.assessment import assess_two_levels
+from semstan.results.checks.two_level.assessment import assess_levels
 from semstan.results.checks.two_level.group import modelled_covariates, why_not_intercepts
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe, tails
@@ -104,7 +104,7 @@ def why_no_indices(spec: Spec) -> str | None:
 
 
 def fit_indices(fit: Fitted, prob: float, draws: int | None) -> pd.DataFrame:
-    """The posterior of BRMSEA, BCFI, BTLI and SRMR; with two levels also those of each, such as "SRMR within".
+    """The posterior of BRMSEA, BCFI, BTLI and SRMR; with nested levels also those of each, such as "SRMR within".
 
     `attrs` has the `chi_square` and `df` that they rest on, the same for the baseline, `effective_parameters`, the same
     figures for each of the `levels`, and `notes`.
@@ -133,9 +133,9 @@ def _assessment(fit: Fitted, draws: int | None) -> Assessment:
     if spec.families:
         return assess_ordinal(frames_of(fit, draws, ORDINAL_DRAWS), fit.frames > 1, rng)
     if spec.multilevel:
-        units = len(first.unit_ids(spec.top_level)) if first.sample.complete else len(first)
+        units = len(first.unit_ids(BETWEEN)) if first.sample.complete else len(first)
         most = draw_count(None, units * len(first.names) ** 2, CLUSTER_CELLS, *TWO_LEVEL_DRAWS)
-        return assess_two_levels(completed_frames(frames_of(fit, draws, most), modelled_covariates(spec), rng))
+        return assess_levels(completed_frames(frames_of(fit, draws, most), modelled_covariates(spec), rng))
     products = (each for group in range(spec.n_groups) for each in structure_of(spec, group).products)
     factors = list(dict.fromkeys(node.name for each in products for node in each))
     fits = (fit.unscaled, fit) if fit.options.is_survey else (fit,)

@@ -47,6 +47,11 @@ class Modifications:
                 f"With {OPTIONS}, modification indices can be had only for models of one level. Fit the model that "
                 "you have in mind, and use semstan.compare()."
             )
+        if fit.spec.is_crossed:
+            raise SemstanError(
+                "Modification indices need independent units, which crossed levels lack. fit.residuals() shows the "
+                "pairs of variables that each level leaves unexplained."
+            )
         exploratory = {node for block in fit.spec.exploratory for node in block.nodes}
         fit = near_origin(fit.unscaled.unrotated)  # identified; what names its factors means nothing after rotation
         self.fit, self.spec = fit, fit.spec

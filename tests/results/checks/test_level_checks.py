@@ -99,8 +99,10 @@ def test_the_statistics_of_a_level_are_of_its_means_inside_their_parents():
 
 
 def test_what_does_not_generalise_is_refused_by_name():
-    with pytest.raises(SemstanError, match=r"fit_indices\(\) is not available.*more than two levels.*ppp"):
-        fitted("nested").fit_indices()
+    with pytest.raises(SemstanError, match=r"not valid for a model with crossed levels.*ppp"):
+        made_up(TWO_LEVELS + "\nlevel: 3\n y ~~ y", FRAME, cluster=CLUSTERS["crossed"]).fit_indices()
+    with pytest.raises(SemstanError, match="crossed levels lack"):
+        fitted("crossed").modifications()
     with pytest.raises(SemstanError, match='level must be "within" or "class" or "school"'):
         fitted("nested", 1e-4).loo(level="pupil")
     with pytest.raises(SemstanError, match="class level lies inside a new one"):

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from dense_levels import Dense, at_random, schools, with_holes
 from index_models import MODERATED, NORMAL, TWO_LEVELS, levels, pupils
 from made_up_fits import SCHOOLS, made_up
 from three_factors import quick_fit
 
 import semstan
-from semstan.results.checks.two_level.group import TwoLevelGroup
+from semstan.results.checks.two_level.group import NestedGroup
 from semstan.results.checks.two_level.likelihood import Level
 
 # rmsea, cfi, tli, srmr
@@ -62,11 +63,43 @@ def test_the_baselines_of_two_levels_are_lavaans(name, expected):
 
 def test_the_two_level_likelihood_is_the_models_own():
     fit = made_up_levels("f =~ y1 + y2 + y3 + y4\nf ~ x + x:w", "h =~ y1 + y2 + y3 + z\nh ~ w", pupils(True))
-    group, values = TwoLevelGroup(fit.fitted.spec, 0, fit.fitted.datasets), fit.posterior.values[0, :2]
+    group, values = NestedGroup(fit.fitted.spec, 0, fit.fitted.datasets), fit.posterior.values[0, :2]
     implied = group.implied(values)
     ours = [group.data.evaluate(tuple(Level(own.slopes[k], own.cov[k]) for own in implied))[0] for k in (0, 1)]
     theirs = [fit.model.log_likelihood(fit.model.parameters.assign(est=own)) for own in values]
     assert ours[0] - ours[1] == pytest.approx(theirs[0] - theirs[1], rel=1e-6)
+
+
+def test_the_likelihood_of_three_levels_is_the_models_own_and_has_its_gradient():
+    text = "level: 1\n f =~ y1 + y2 + y3; y ~ f + x\nlevel: 2\n g =~ y1 + y2 + c1; g ~ z\nlevel: 3\n h =~ y1 + c1 + s1"
+    spec, values, dataset = at_random(text, with_holes(schools(count=6), "y1", "c1", "y"), "school/class")
+    group, rng = NestedGroup(spec, 0, [dataset]), np.random.default_rng(0)
+    first, second = ([Level(own.slopes[k], own.cov[k]) for own in group.implied(values)] for k in (0, 1))
+    (value, gradient), theirs = (
+        group.data.evaluate(first, True),
+        [Dense(spec, own, dataset).log_density() for own in values],
+    )
+    assert value - group.data.evaluate(second)[0] == pytest.approx(theirs[0] - theirs[1])
+    for k, (slopes, cov) in enumerate(first):
+        step = Level(1e-7 * rng.normal(size=slopes.shape), 1e-7 * np.cov(rng.normal(size=(len(cov), 3))))
+        moved = [*first[:k], Level(slopes + step.slopes, cov + step.cov), *first[k + 1 :]]
+        slope = sum(np.sum(one * other) for one, other in zip(step, gradient[k], strict=True))
+        assert group.data.evaluate(moved)[0] - value == pytest.approx(slope, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_misfit_shows_at_its_own_level_of_three():
+    block, sizes = "level: {0}\n f{0} =~ {1}*y1 + {1}*y2 + {1}*y3 + {1}*y4\n", {"school": 4, "class": 6}
+    residuals = "".join(f" y{k} ~~ 0.3*y{k}\n" for k in range(1, 5))
+    population = "".join(block.format(k, 1) + residuals + " y1 ~~ 0.2*y2\n" * (k == 2) for k in (1, 2, 3))
+    data = semstan.simulate(population, 100, cluster="school/class", cluster_size=sizes, seed=1)
+    fit = quick_fit(
+        "".join(f"level: {k}\n f{k} =~ y1 + y2 + y3 + y4\n" for k in (1, 2, 3)), data, cluster="school/class"
+    )
+    found = {level: own["chi_square"] for level, own in fit.fit_indices().attrs["levels"].items()}
+    assert found["class"] > 20 > max(found["within"], found["school"])
+    best = fit.modifications().iloc[0]
+    assert best.level == 2 and {best.lhs, best.rhs} in ({"y1", "y2"}, {"y3", "y4"})
 
 
 def test_a_saturated_level_has_only_an_srmr():

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.sufficient import covariance_root
 from semstan.errors import SemstanError
 from semstan.ir.hidden import auxiliaries, hidden_variables
-from semstan.ir.table import BETWEEN, WITHIN, Node, Spec
+from semstan.ir.table import WITHIN, Node, Spec
 from semstan.numerics.batches import diagonal
 from semstan.planning.structure import structure_of
 from semstan.results.checks.linear import design_of, reduced_form
 from semstan.results.checks.normal import Normal, basis_of, on_basis
 from semstan.results.checks.two_level.likelihood import Clustered, Level, Levels
 
-LEVELS = WITHIN, BETWEEN
 SINGULAR = 1e-6  # an eigenvalue of the saturated correlations within clusters
 
 
@@ -36,21 +36,31 @@ def why_not_intercepts(spec: Spec) -> str | None:
     """What keeps the outcomes from having one covariance matrix at each level, given the covariates."""
     for row in (row for row in spec.rows if row.random):
         return f"the random coefficient {row.random}"
-    given = modelled_covariates(spec)
+    if spec.is_crossed:
+        return "crossed levels"
+    for parts in (parts for parts in map(spec.parts, spec.outcomes) if parts[-1].level - parts[0].level >= len(parts)):
+        return f"{parts[0].name}, which skips a level"
+    given, hidden, deep = modelled_covariates(spec), hidden_variables(spec), len(spec.levels) > 2
     for name in (name for name in spec.outcomes if given and spec.is_split(name) and name not in _written(spec)):
         return f"missing values of {given[0]} beside {name}, which is split over the levels without an equation"
     for model in (structure_of(spec, group) for group in range(spec.n_groups)):
         for factors in model.products:
-            if not all(spec.is_covariate(node) or node.name in given for node in factors):
-                return f"two levels and the product {':'.join(node.name for node in factors)}"
-        for node in (node for node in model.system if node.is_row_level and node.name not in given):
-            for parent in (one for one in model.system[node].parents if one in model.system and one.level != WITHIN):
+            is_known = all(spec.is_covariate(node) or node.name in given for node in factors)
+            if not is_known or (deep and len({node.level for node in factors}) > 1):
+                levels = "more than two levels" if deep else "two levels"
+                return f"{levels} and the product {':'.join(node.name for node in factors)}"
+        for node in (node for node in model.system if node.name not in given):
+            for parent in (
+                one for one in model.system[node].parents if one in model.system and one.level != node.level
+            ):
+                if parent.name in hidden:
+                    return f"missing values of {node.name}, a covariate of the {spec.level_name(node.level)} level"
                 return f"{parent.name}, which is modelled between clusters, as a predictor within them"
     return None
 
 
-class TwoLevelGroup:
-    """Several datasets are stacked. Designs are on their `bases`, and split outcomes have their means between."""
+class NestedGroup:
+    """Several datasets are stacked. Designs are on their `bases`, and a split outcome has its mean at its top."""
 
     def __init__(self, spec: Spec, group: int, datasets: Sequence[Dataset]) -> None:
         model, given = structure_of(spec, group), modelled_covariates(spec)
@@ -60,31 +70,34 @@ class TwoLevelGroup:
         roles = dict.fromkeys(_written(spec), 1) | dict.fromkeys(auxiliaries(spec), 2)
         seen = [n.name for n in model.outcomes if n in self.system and not np.isnan(parts[0].column(n.name)).all()]
         seen.sort(key=lambda name: roles.get(name, 0))
-        rows = [name for name in seen if name in spec.level(WITHIN).outcomes]
-        split = [name for name in rows if spec.is_split(name)]
-        self.names = rows, split + [name for name in seen if name not in rows]
+        self.levels, self.names, splits = spec.level_numbers, list[list[str]](), list[Ints]()
+        observed = [[name for name in seen if spec.node(name).level == level] for level in self.levels]
+        for level, own in zip(self.levels, observed, strict=True):
+            below = self.names[-1] if self.names else []
+            splits.append(np.flatnonzero([name in spec.level(level).outcomes for name in below]))
+            self.names.append([below[place] for place in splits[-1]] + own)
         self.roles = [np.array([roles.get(name, 0) for name in names]) for names in self.names]
-        self.inputs = [self._inputs(spec, level) for level in LEVELS]
+        self.inputs = [self._inputs(spec, level) for level in self.levels]
 
         columns = [
             np.concatenate([design_of(part, inputs)[part.unit_rows(level)] for part in parts])
-            for level, inputs in zip(LEVELS, self.inputs, strict=True)
+            for level, inputs in zip(self.levels, self.inputs, strict=True)
         ]
         self.bases = [basis_of(design) for design in columns]
         designs = [np.column_stack([own[:, 0], on_basis(own, b)]) for own, b in zip(columns, self.bases, strict=True)]
-        own = [parts[0].names.index(name) for name in self.names[1][len(split) :]]
-        tables = [part.columns(rows) for part in parts], [part.unit_means(BETWEEN)[:, own] for part in parts]
-        starts = np.cumsum([0, *(len(table) for table in tables[1])])
-        cluster = np.concatenate([part.unit(BETWEEN) + start for part, start in zip(parts, starts, strict=False)])
-        within, between = zip(designs, map(np.concatenate, tables), strict=True)
-        self.data = Clustered.of(within, between, cluster, np.array([rows.index(name) for name in split], np.intp))
+        tables = [
+            np.concatenate([part.columns(own)[part.unit_rows(level)] for part in parts])
+            for level, own in zip(self.levels, observed, strict=True)
+        ]
+        owners = [_owners(parts, level) for level in spec.cluster_levels]
+        self.data, cluster = Clustered.of(list(zip(designs, tables, strict=True)), owners, splits[1:]), owners[0]
         # A product across the levels is largely its between factor, unless the other is centred. That part is between.
         self._shared = np.zeros((designs[0].shape[1], designs[1].shape[1]))
         if any(len({node.level for node in factors}) > 1 for factors in self.inputs[0]):
             self._shared[1:] = np.linalg.lstsq(designs[1][cluster], designs[0][:, 1:])[0].T
         left = (designs[0] - designs[1][cluster] @ self._shared.T)[:, 1:]
         self._left = left.T @ left / len(left)
-        self.sizes = len(cluster), int(starts[-1])
+        self.sizes = [len(design) for design in designs]
         self._where = f" in group {spec.groups[group]}" if spec.groups else ""
 
     def _inputs(self, spec: Spec, level: int) -> list[tuple[Node, ...]]:
@@ -98,31 +111,33 @@ class TwoLevelGroup:
     def implied(self, values: Floats) -> list[Normal]:
         """Each level's regression at these draws."""
         found = []
-        for level, names, inputs, basis in zip(LEVELS, self.names, self.inputs, self.bases, strict=True):
+        for level, names, inputs, basis in zip(self.levels, self.names, self.inputs, self.bases, strict=True):
             slopes, cov = reduced_form(self.system, names, inputs, values, level)
             found.append(Normal(slopes @ basis, cov))
-        found[1].slopes[:, : len(self.data.split), 0] += found[0].slopes[:, self.data.split, 0]
-        found[0].slopes[:, self.data.split, 0] = 0
+        for (lower, upper), tier in zip(pairwise(found), self.data.tiers, strict=True):
+            upper.slopes[:, : len(tier.split), 0] += lower.slopes[:, tier.split, 0]
+            lower.slopes[:, tier.split, 0] = 0
         return found
 
     def free(self, level: int, independent: bool = False) -> Level:
-        """Flags for the slopes and the Cholesky factor of a level (0 or 1) that is saturated or `independent`."""
+        """Flags for the slopes and the Cholesky factor of a level (from 0) that is saturated or `independent`."""
         roles = self.roles[level]
         slopes, root = np.ones((len(roles), self.bases[level].shape[1]), bool), np.tri(len(roles), dtype=bool)
         if independent:
             slopes[roles == 1, 1:] = False
             related = (roles == 2) | (roles == 2)[:, None] | ((roles == 0) & (roles == 0)[:, None])
             root &= related | np.eye(len(roles), dtype=bool)
-        if level == 0:
-            slopes[self.data.split, 0] = False
+        if level < len(self.data.tiers):
+            slopes[self.data.tiers[level].split, 0] = False
         return Level(slopes, root)
 
     @cached_property
     def _together(self) -> list[np.ndarray]:
         """At each level, the pairs that some unit has both of."""
-        data = self.data
-        has = np.hstack([(data.makeup @ (1.0 * data.seen))[:, data.split] > 0, data.kind_seen])
-        return [seen.T @ seen for seen in (data.seen, has)]
+        has = [self.data.seen]
+        for tier in self.data.tiers:
+            has.append(np.hstack([(tier.makeup @ (1.0 * has[-1]))[:, tier.split] > 0, tier.kind_seen]))
+        return [seen.T @ seen for seen in has]
 
     def count(self, level: int, independent: bool = False) -> int:
         """The parameters of such a level."""
@@ -131,12 +146,13 @@ class TwoLevelGroup:
 
     def saturated(self, start: Levels) -> tuple[float, Levels]:
         try:
-            value, levels = self.data.maximum(start, (self.free(0), self.free(1)))
+            value, levels = self.data.maximum(start, list(map(self.free, range(len(start)))))
             sd = np.sqrt(np.diag(start[0].cov))
             exists = np.linalg.eigvalsh(levels[0].cov / np.outer(sd, sd)).min(initial=1) > SINGULAR
         except np.linalg.LinAlgError:
             exists = False
-        if not exists or self.sizes[1] < len(self.names[1]) + self.bases[1].shape[1]:
+        each = zip(self.sizes, self.names, self.bases, strict=True)
+        if not exists or any(size < len(names) + basis.shape[1] for size, names, basis in each):
             raise SemstanError(
                 f"Fit indices compare the model with a saturated one, and there are too few rows or clusters"
                 f"{self._where} to estimate that. Use fit.ppp() and fit.residuals()."
@@ -149,14 +165,20 @@ class TwoLevelGroup:
         return [one - other for one, other in zip(observed, self._correlations(implied), strict=True)]
 
     def _correlations(self, levels: list[Normal]) -> Iterator[Floats]:
-        (within, between), shared = levels, self._shared
+        (within, between, *above), split = levels, self.data.tiers[0].split
         moved = between.slopes.copy()
-        moved[:, : len(self.data.split)] += within.slopes[:, self.data.split] @ shared
-        left = covariance_root(self._left)
-        for roles, basis, normal, root in zip(
-            self.roles, self.bases, (within, Normal(moved, between.cov)), (left, None), strict=True
-        ):
+        moved[:, : len(split)] += within.slopes[:, split] @ self._shared
+        normals = within, Normal(moved, between.cov), *above
+        for roles, basis, normal, root in zip_longest(self.roles, self.bases, normals, [covariance_root(self._left)]):
             own = Normal(normal.slopes @ np.linalg.pinv(basis), normal.cov).only(np.flatnonzero(roles < 2).tolist())
             cov = own.moments(basis if root is None else np.hstack([basis[:, :1], basis[:, 1:] @ root]))[1]
             sd = np.sqrt(diagonal(cov)).clip(1e-150)
             yield (cov / sd[:, :, None] / sd[:, None, :])[:, *np.triu_indices(cov.shape[1])]
+
+
+def _owners(parts: Sequence[Dataset], level: int) -> Ints:
+    """For each unit of the level below, in one dataset after another, its unit at this level."""
+    starts = np.cumsum([0, *(len(part.unit_ids(level)) for part in parts)])
+    return np.concatenate(
+        [part.unit(level)[part.unit_rows(level - 1)] + k for part, k in zip(parts, starts, strict=False)]
+    )

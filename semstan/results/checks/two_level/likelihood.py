@@ -1,14 +1,15 @@
-"""The likelihood of a normal regression at each of two levels, with missing values, and its maximum."""
+"""The likelihood of a normal regression at each of some nested levels, with missing values, and its maximum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import pattern_codes, split_rows
+from semstan.results.checks.two_level.tier import Tier, by_kind
 
 MOST_STEPS = 2000
 CONVERGED = 1e-3  # a gradient, in rough standard errors
@@ -22,101 +23,88 @@ class Level(NamedTuple):
     cov: np.ndarray
 
 
-type Levels = tuple[Level, Level]
+type Levels = Sequence[Level]  # from the rows outwards
+type Units = tuple[Floats, Floats]  # a level's design and outcomes
 
 
 @dataclass(frozen=True, eq=False)
 class Clustered:
-    """Sufficient statistics. The between level has the parts of the `split` outcomes, then the clusters' own outcomes.
+    """Sufficient statistics. A cell is a cluster's rows with one missingness `pattern`.
 
-    A cell is a cluster's rows with one missingness pattern. `means` are those of its design and outcomes; `scatter`
-    has each pattern's cross-products about them. Clusters of one `kind` have the same numbers of each pattern, which
-    are in `makeup`, and lack the same `outcomes` of their own.
+    `means` are those of its design and outcomes; `scatter` has each pattern's cross-products about them.
     """
 
-    split: Ints
     seen: Flags
     scatter: Floats
     pattern: Ints
-    cluster: Ints
     counts: Floats
     means: Floats
-    design: Floats
-    outcomes: Floats
-    kind: Ints
-    makeup: csr_array
-    kind_seen: Flags
+    tiers: list[Tier]
 
     @classmethod
-    def of(cls, rows: tuple[Floats, Floats], clusters: tuple[Floats, Floats], cluster: Ints, split: Ints) -> Self:
-        """From the design and the outcomes of either level, and each row's cluster."""
-        table, codes = np.hstack([rows[0], np.nan_to_num(rows[1])]), pattern_codes(np.isnan(rows[1]))
+    def of(cls, units: Sequence[Units], owners: Sequence[Ints], splits: Sequence[Ints]) -> Self:
+        """`owners` and `splits` have, for each level but the last, its units' and its variables' places in the next."""
+        design, outcomes = units[0]
+        table, codes = np.hstack([design, np.nan_to_num(outcomes)]), pattern_codes(np.isnan(outcomes))
         _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
-        cells, cell, counts = np.unique(cluster * len(firsts) + codes, return_inverse=True, return_counts=True)
+        cells, cell, counts = np.unique(owners[0] * len(firsts) + codes, return_inverse=True, return_counts=True)
         means = np.column_stack([np.bincount(cell, column) for column in table.T]) / counts[:, None]
         centred = table - means[cell]
         scatter = np.array([centred[own].T @ centred[own] for own in split_rows(codes)])
         owner, pattern = np.divmod(cells, len(firsts))
-        known, kinds = ~np.isnan(clusters[1]), dict[bytes, int]()
-        keys = (np.r_[known[j], pattern[own], counts[own]].tobytes() for j, own in enumerate(split_rows(owner)))
-        kind = np.array([kinds.setdefault(key, len(kinds)) for key in keys])
-        examples = np.unique(kind, return_index=True)[1]
-        makeup = csr_array((counts.astype(float), (owner, pattern)))[examples]
-        seen = ~np.isnan(rows[1][firsts])
-        return cls(split, seen, scatter, pattern, owner, 1.0 * counts, means, *clusters, kind, makeup, known[examples])
+        tiers = [Tier.of(splits[0], *units[1], owner, pattern, 1.0 * counts)]
+        for own, owner, split in zip(units[2:], owners[1:], splits[1:], strict=True):
+            tiers.append(Tier.of(split, *own, owner, tiers[-1].kind, np.ones(len(owner))))
+        return cls(~np.isnan(outcomes[firsts]), scatter, pattern, 1.0 * counts, means, tiers)
 
     def evaluate(self, levels: Levels, gradient: bool = False) -> tuple[float, Levels]:
-        """The log-likelihood less a constant, and if asked its derivatives. The between covariance may be singular."""
-        (within, between), split, k = levels, self.split, len(self.split)
+        """The log-likelihood less a constant, and if asked its derivatives. Clusters' covariances may be singular."""
+        (within, *between), tiers = levels, self.tiers
         size, width = within.slopes.shape
+        expected, above = list[Floats](), np.zeros(())
+        for tier, own, lower in zip(tiers[::-1], between[::-1], levels[-2::-1], strict=True):
+            expected.insert(0, tier.design @ own.slopes.T + above)
+            above = tier.below(expected[0], len(lower.cov))
         both = self.seen[:, :, None] & self.seen[:, None, :]
         padded = np.where(both, within.cov, np.eye(size))
         precision, totals = np.linalg.inv(padded) * both, np.bincount(self.pattern, self.counts)
-        expected, contrast = self.design @ between.slopes.T, np.hstack([-within.slopes, np.eye(size)])
-        residuals = self.means @ contrast.T
-        residuals[:, split] -= expected[self.cluster, :k]
-        weighted = self.counts[:, None] * _times(precision, self.pattern, residuals)
-        pulls = np.add.reduceat(weighted[:, split], np.flatnonzero(np.diff(self.cluster, prepend=-1)))
-
-        # What a cluster's rows say of its parts is a normal observation; its own outcomes are ones without error.
-        known = np.pad(self.kind_seen, [(0, 0), (k, 0)])[:, None, :] * np.eye(len(between.cov))
-        information = known.copy()
-        own = precision[:, split][:, :, split].reshape(len(precision), -1)
-        information[:, :k, :k] = (self.makeup @ own).reshape(len(known), k, k)
-        system = np.eye(len(between.cov)) - known + information @ between.cov
-        inverse, sizes = np.linalg.inv(system), np.bincount(self.kind)
-        scores = _times(inverse, self.kind, np.hstack([pulls, np.nan_to_num(self.outcomes - expected[:, k:])]))
-        effects, scatter = scores @ between.cov, contrast @ self.scatter
-        squares = np.sum(precision * (scatter @ contrast.T)) + np.sum(weighted * residuals)
-        squares += np.sum(scores[:, k:] * effects[:, k:]) - np.sum(pulls * effects[:, :k])
-        value = -(squares + totals @ np.linalg.slogdet(padded)[1] + sizes @ np.linalg.slogdet(system)[1]) / 2
+        contrast = np.hstack([-within.slopes, np.eye(size)])
+        residuals, scatter = self.means @ contrast.T - above, contrast @ self.scatter
+        weighted = self.counts[:, None] * by_kind(precision, self.pattern, residuals)
+        deviance = np.sum(precision * (scatter @ contrast.T)) + np.sum(weighted * residuals)
+        deviance += totals @ np.linalg.slogdet(padded)[1]
+        passed = [(weighted, precision)]
+        for tier, own, mean in zip(tiers, between, expected, strict=True):
+            added, scores, marginal = tier.eliminated(own.cov, mean, *passed[-1])
+            deviance, passed = deviance + added, [*passed, (scores, marginal)]
         if not gradient:
-            return float(value), levels
+            return -float(deviance) / 2, levels
 
-        marginal = inverse @ information
-        left = (between.cov - between.cov @ marginal @ between.cov)[:, :k, :k] * sizes[:, None, None]
-        products = scatter @ contrast.T
-        products[:, split[:, None], split] += (self.makeup.T @ left.reshape(len(left), -1)).reshape(len(products), k, k)
-        residuals[:, split] -= effects[self.cluster, :k]
-        pulled = _times(precision, self.pattern, residuals)
+        # From the top down: the posterior means and covariances of the effects of the levels above.
+        found, effects, unknown = list[Level](), np.zeros(passed[-1][0].shape), np.zeros(passed[-1][1].shape)
+        for k, tier in reversed(list(enumerate(tiers))):
+            (scores, marginal), cov, sizes = passed[k + 1], between[k].cov, np.bincount(tier.kind)[:, None, None]
+            scores, kept = scores - by_kind(marginal, tier.kind, effects), np.eye(len(cov)) - cov @ marginal
+            by_cov = scores.T @ scores + (marginal @ unknown @ marginal - sizes * marginal).sum(axis=0)
+            found.insert(0, Level(scores.T @ tier.design, by_cov / 2))
+            effects = tier.below(effects + scores @ cov, len(levels[k].cov))
+            unknown = tier.unknown_below(sizes * kept @ cov + kept @ unknown @ kept.mT, len(levels[k].cov))
+        pulled = by_kind(precision, self.pattern, residuals - effects)
         weighted = self.counts[:, None] * pulled
         by_slopes = (precision @ scatter[..., :width]).sum(axis=0) + weighted.T @ self.means[:, :width]
-        by_cov = (
-            (precision @ products @ precision).sum(axis=0) + weighted.T @ pulled - np.tensordot(totals, precision, 1)
-        )
-        by_between = scores.T @ scores - np.tensordot(sizes, marginal, 1)
-        return float(value), (Level(by_slopes, by_cov / 2), Level(scores.T @ self.design, by_between / 2))
+        by_cov = (precision @ (scatter @ contrast.T + unknown) @ precision).sum(axis=0) + weighted.T @ pulled
+        return -float(deviance) / 2, [Level(by_slopes, (by_cov - np.tensordot(totals, precision, 1)) / 2), *found]
 
-    def maximum(self, start: Levels, free: tuple[Level | None, Level | None]) -> tuple[float, Levels]:
+    def maximum(self, start: Levels, free: Sequence[Level | None]) -> tuple[float, Levels]:
         """Over the slopes and the cells of the Cholesky factors that are `free`; the others of that level are 0.
 
         A level without flags stays as it starts. Cholesky factors reach a variance of 0, to which EM only creeps.
         """
-        n, clusters = self.counts.sum(), len(self.design)
-        spread = np.diag(start[1].cov).copy()
-        spread[: len(self.split)] += np.diag(start[0].cov)[self.split] * clusters / n
-        variances = np.diag(start[0].cov), spread
-        units = np.sqrt(variances[0] / n)[:, None], np.sqrt(spread / clusters)[:, None]
+        sizes = [self.counts.sum(), *(len(tier.design) for tier in self.tiers)]
+        variances = [np.diag(own.cov).copy() for own in start]  # of a unit's means
+        for k, tier in enumerate(self.tiers):
+            variances[k + 1][: len(tier.split)] += variances[k][tier.split] * sizes[k + 1] / sizes[k]
+        units = [np.sqrt(own / size)[:, None] for own, size in zip(variances, sizes, strict=True)]
         moving = [(k, flags, np.hstack(flags)) for k, flags in enumerate(free) if flags is not None]
         first = []
         for k, flags, cells in moving:
@@ -131,7 +119,7 @@ class Clustered:
                 whole[cells] = part
                 slopes, root = np.hsplit(whole * units[k], [flags.slopes.shape[1]])
                 levels[k], roots = Level(slopes, root @ root.T), [*roots, root]
-            return (levels[0], levels[1]), roots
+            return levels, roots
 
         def objective(point: Floats) -> tuple[float, Floats]:
             levels, roots = unpacked(point)
@@ -145,7 +133,3 @@ class Clustered:
         options = {"maxiter": MOST_STEPS, "gtol": CONVERGED, "ftol": 1e-12, "maxcor": 30}
         found = minimize(objective, np.concatenate(first), jac=True, method="L-BFGS-B", options=options)
         return -float(found.fun), unpacked(found.x)[0]
-
-
-def _times(matrices: Floats, which: Ints, vectors: Floats) -> Floats:
-    return vectors @ matrices[0].T if len(matrices) == 1 else np.einsum("nij,nj->ni", matrices[which], vectors)
