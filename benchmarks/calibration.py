@@ -93,7 +93,7 @@ CASES = {
         priors={"s ~~ s": "gamma(6, 15)[sd]"},
     ),
     "dynamic": Case(
-        "",
+        "states, missing values and all other effects are integrated out",
         'level: within; y ~ rv("phi")*lag(y); y ~~ rv("v")*y; level: between; y ~ w; phi ~~ phi; v ~~ v',
         15,
         "regressions intercepts residual_sd",
@@ -106,7 +106,7 @@ CASES = {
         },
     ),
     "dynamic factor": Case(
-        "",
+        "integrated out at all occasions together",
         "f =~ y1 + y2; f ~ lag(f)",
         60,
         "loadings intercepts residual_sd latent_sd",

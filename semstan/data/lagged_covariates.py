@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.data.covariates import NEGLIGIBLE, add_cluster_means, mean_name
 from semstan.data.dataset import Dataset
 from semstan.data.sample import correlation_of
@@ -84,30 +84,40 @@ def _autoregressions(spec: Spec, dataset: Dataset, names: Sequence[str], group: 
     earlier, later = dataset.lagged_rows(1, group)
     innovations, sds = [], []
     for name in names:
-        own, sd = _deviations(dataset, column := dataset.column(name)), float(np.nanstd(column))
-        in_group = own[dataset.group == group]
-        spread = float(np.sqrt(np.nansum(in_group**2) / max(np.count_nonzero(~np.isnan(in_group)), 1)))
-        paired = ~np.isnan(own[earlier] + own[later])
-        before, after = own[earlier] * paired, own[later] * paired
-        size = np.nansum(before**2 + after**2) / 2
-        slope = round(float(np.clip(np.nansum(before * after) / (size or 1.0), -MOST_PERSISTENT, MOST_PERSISTENT)), 2)
-        innovations.append(np.nan_to_num(after - slope * before))
-        noise = float(np.sqrt(innovations[-1] @ innovations[-1] / paired.sum())) if paired.any() else spread
-        sds.append(max(noise, LEAST_NOISE * sd))
+        column, place = dataset.column(name), dataset.names.index(name)
+        slope, noise, own = _estimated(dataset, column, group, (earlier, later))
+        innovations.append(own)
+        sds.append(max(noise, LEAST_NOISE * float(np.nanstd(column))))
         yield replace(lag_row(name, group), value=slope)
         yield Row(name, "~~", name, group, value=sds[-1] ** 2)
         if _has_cluster_means(dataset, name):
             yield Row(name, "~", mean_name(spec, name, BETWEEN), group, value=round(1 - slope, 2))
             yield Row(name, "~1", "", group, value=0.0)
         else:
-            seen = ~np.isnan(column)
-            mean = column[seen & (dataset.group == group) if not np.isnan(in_group).all() else seen].mean()
+            samples = (one for one in (dataset.sample.groups[group], dataset.sample) if one.counts[place])
+            mean = next(samples).mean[place]
             yield Row(name, "~1", "", group, value=float((1 - slope) * mean))
     table = np.array(innovations)
     correlation = SHRINKAGE * correlation_of(table @ table.T)
     for one, other in combinations(range(len(names)), 2):
         covariance = correlation[one, other] * sds[one] * sds[other]
         yield Row(names[one], "~~", names[other], group, value=float(covariance))
+
+
+def _estimated(dataset: Dataset, column: Floats, group: int, pairs: tuple[Ints, Ints]) -> tuple[float, float, Floats]:
+    """The autoregression, the innovations' SD, and the innovation of each pair of neighbours, or 0 if it is missing."""
+    own = _deviations(dataset, column)
+    seen = ~np.isnan(own) & (dataset.group == group)
+    paired = ~np.isnan(own[pairs[0]] + own[pairs[1]])
+    before, after = (np.where(paired, own[rows], 0.0) for rows in pairs)
+    if not (size := (before @ before + after @ after) / 2):
+        return 0.0, float(np.sqrt(own[seen] @ own[seen] / max(seen.sum(), 1))), after
+    # Deviations from a series' own mean understate both, by about one part in its length.
+    spare = max(seen.sum() / len(np.unique(dataset.series[seen])) - 1, 1.0)
+    slope = before @ after / size
+    slope = round(float(np.clip(slope + (1 + slope) / spare, -MOST_PERSISTENT, MOST_PERSISTENT)), 2)
+    innovations = after - slope * before
+    return slope, float(np.sqrt(innovations @ innovations / paired.sum() * (1 + 1 / spare))), innovations
 
 
 def with_own_lags(spec: Spec) -> Spec:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from semstan import SemstanError, simulate
+from semstan import SemstanError, fit, simulate
 from semstan.analysis.identification.diagnosis import is_identified
 from semstan.analysis.priors.coordinates import prior_coordinates
 from semstan.analysis.signs import reflections
@@ -181,3 +181,26 @@ def test_a_study_frees_lags_and_residuals_but_not_a_common_factor_s_loadings():
     text = two('y ~~ 2*y; residual(y) ~ 0.6*lag(residual(y)); f =~ 1*y + -1*z; f ~~ rv("c")*f', "y ~~ y")
     fitted = Scenario.of(text, 5, False, cluster_size=5).fitted.splitlines()
     assert fitted[1:4] == ["y ~~ y", "residual(y) ~ lag(residual(y))", "f =~ 1*y + -1*z"]
+
+
+SHORT = {"chains": 2, "draws": 300, "seed": 1, "time": "time"}
+
+
+@pytest.mark.slow
+def test_ten_occasions_leave_the_autoregression_unbiased():
+    """Centring on observed means would give about 0.4 - 1.4 / 10."""
+    data = simulate(two("y ~ 0.4*lag(y)", "y ~~ y"), 600, cluster_size=10, seed=2)
+    draws = fit(two("y ~ lag(y)"), data, cluster="cluster", **SHORT).draws("y ~ lag(y)")
+    assert draws.mean() == pytest.approx(0.4, abs=0.06)
+
+
+@pytest.mark.slow
+def test_a_calendar_year_and_other_units_change_no_standardized_estimate():
+    population = two("y ~ 0.4*lag(y) + 0.2*lag(z) + 0.5*x + 0.03*time; z ~ 0.3*lag(z) + -0.2*lag(y)", "y ~~ 0.3*z")
+    data = simulate(population, 40, cluster_size=20, missing_rate={"time": 0.15}, seed=1)
+    moved = data.assign(time=data["time"] + 2000, x=data["x"] + 500, y=100 * data["y"] + 500)
+    text = two("y + z ~ lag(y) + lag(z); y ~ x + time")
+    fits = [fit(text, own, cluster="cluster", **SHORT) for own in (data, moved)]
+    one, other = (each.estimates(standardized=True).query("op == '~'")["median"].to_numpy() for each in fits)
+    assert other == pytest.approx(one, abs=0.02)
+    assert fits[1].diagnostics.min_ess > 150
