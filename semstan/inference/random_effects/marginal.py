@@ -21,25 +21,33 @@ from semstan.stan.likelihoods.random_effects import RandomEffectsLikelihood
 MOST_ROUNDS = 6
 NEAR = 1.0  # posterior SDs for each parameter, as a root mean square: a mode that moved less needs no new round
 TYPICAL_POINTS = 32
+SMALLEST_SHARE = 1e-4
 WIDER = 9.0  # times the starting variances
 AVERAGED_OVER = 200  # pairs of values of a person's effects, over all persons, as far as there are axes for them
 
 
 class Averaged(Target):
-    """A density of the parameters alone: the mean of a target's over some values of its sampled effects."""
+    """A density of the parameters alone: the mean of a target's over some values of its sampled effects.
 
-    def __init__(self, whole: Target, effects: Floats) -> None:
-        self.engine, self.units = cast(Explorer, _Mean(whole.engine, effects)), whole.units
+    It ends where a variance is far below that at `start`, since rounding makes false peaks there.
+    """
 
-
-class _Mean:
-    def __init__(self, engine: Explorer, effects: Floats) -> None:
-        self._engine, self._effects = engine, effects
+    def __init__(self, whole: Target, effects: Floats, start: Floats) -> None:
+        self.engine, self.units = cast(Explorer, self), whole.units
+        self._whole, self._effects = whole, effects
+        self._are_variances = [row.is_variance and row.free for row in whole.program.parameters.spec.rows]
+        self._floor = SMALLEST_SHARE * self._variances(start)
 
     def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
-        found = [self._engine.log_density_gradient(np.concatenate([q, one])) for one in self._effects]
-        density, gradient = (sum(parts) / len(found) for parts in zip(*found, strict=True))
-        return density, gradient[: len(q)] if np.isfinite(density) else np.zeros(len(q))
+        if (self._variances(q) > self._floor).all():
+            found = [self._whole.engine.log_density_gradient(np.concatenate([q, one])) for one in self._effects]
+            density, gradient = (sum(parts) / len(found) for parts in zip(*found, strict=True))
+            if np.isfinite(density):
+                return density, gradient[: len(q)]
+        return -np.inf, np.zeros(len(q))
+
+    def _variances(self, q: Floats) -> Floats:
+        return self._whole.values(np.concatenate([q, self._effects[0]]))[self._are_variances]
 
 
 def standardized(bare: Target, starts: Floats, rng: np.random.Generator) -> tuple[Target, Mode | None]:
@@ -56,7 +64,7 @@ def standardized(bare: Target, starts: Floats, rng: np.random.Generator) -> tupl
         except np.linalg.LinAlgError:  # a covariance matrix that is singular but for rounding
             return target, None
         target = bare.with_rule(found, 0)
-        averaged = Averaged(target, typical)
+        averaged = Averaged(target, typical, point)
         if not np.isfinite(density := averaged.density(point[None])[0]):
             return target, None
         rough = quasi_newton(averaged, mode or curvature_at(averaged, point, density))
