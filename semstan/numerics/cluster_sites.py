@@ -17,9 +17,10 @@ from semstan.ir.equations import Term
 from semstan.ir.matrices import linear_system
 from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import root
+from semstan.numerics.effect_sites import EffectSites
 from semstan.numerics.propagation.fixed_point import Moments, Step, propagate
 from semstan.numerics.propagation.tilted import measure
-from semstan.planning.linearization import SHORT, Expansion, Linearization
+from semstan.planning.linearization import SHORT, Expansion, Linearization, unseen_effects
 from semstan.planning.plan import Site
 from semstan.planning.structure import Structure, structure_of
 
@@ -81,21 +82,31 @@ class _Group(Linearization):
 
         residuals = list(dict.fromkeys(key for own in predictors.values() for key in own if key))
         self.centre = table([None])
-        self.within = table([node for node in residuals if node.is_row_level])
+        self.of_rows = [node for node in residuals if node.is_row_level]
+        self.within = table([*self.of_rows])
         levels = structure.spec.cluster_levels
         self.between = {level: table([node for node in residuals if node.level == level]) for level in levels}
         self.measured = np.array([self._measured(node) for node in self.normal]).reshape(-1, 2, len(rows))
 
     def sites(self) -> dict[Node, Measurement]:
-        if not self.discrete:
-            return {}
+        found, precision = self._of_outcomes() if self.discrete else ({}, np.zeros((0, len(self.rows))))
+        if unseen_effects(self.structure):
+            weighted = np.vstack([precision, self.measured[:, 0]]).T[..., None] * self.within
+            cov = np.linalg.inv(np.eye(len(self.of_rows)) + self.within.mT @ weighted)
+            effects = EffectSites(self, self.rows, self.of_rows, cov, dict(zip(self.discrete, precision, strict=True)))
+            found |= {part: Measurement(*own) for part, own in effects.of_all().items()}
+        return found
+
+    def _of_outcomes(self) -> tuple[dict[Node, Measurement], Floats]:
+        """The discrete ones' measurements, and their precisions in each row."""
         stand_ins = {node: stand_in(self.structure.spec, node.name, self.rows.column) for node in self.discrete}
         data = {node: self._once(node, column) for node, (_, column) in stand_ins.items()}
         separate = copy(self.structure)  # in which every outcome has one predictor
         separate.families = {node: family for node, (family, _) in stand_ins.items()}
         measures = [measure(separate, Site((node,), ()), data, {}, self.values) for node in data]
         step = propagate(self._marginals, measures, settled=SETTLED)
-        return {node: self._measurement(place, step) for place, node in enumerate(data)}
+        found = {node: self._measurement(place, step) for place, node in enumerate(data)}
+        return found, np.nan_to_num(step.precision[:, 0])
 
     def number(self, row: int | None) -> float:
         return 1.0 if row is None else self.values[row]

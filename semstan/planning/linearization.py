@@ -1,14 +1,15 @@
 """The equations of a multilevel model to first order in the latents' standardized residuals, for Stan and for NumPy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from itertools import zip_longest
 from math import inf
 from typing import Any
 
 from semstan.ir.equations import Term
-from semstan.ir.table import BETWEEN, ROW_LEVEL, Node
+from semstan.ir.grouping import grouped
+from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Row
 from semstan.planning.structure import Structure
 
 SHORT = 0.003  # keeps what an autoregression near 1 magnifies as finite as a series of some dozens of occasions does
@@ -58,15 +59,18 @@ class Linearization(ABC):
         """What an autoregression of this size multiplies a latent's mean and its residual by."""
 
     def lagged(self, node: Node, lag: int) -> Expansion:
-        return self._value(node, ROW_LEVEL)
+        return self.value(node, ROW_LEVEL)
 
     def scale(self, node: Node) -> Any:
         """What a random variance multiplies a residual by, where the residuals that aren't given are 0."""
         if not (parts := self.structure.system[node].log_variance_parts):
             return self.number(None)
-        level = parts[0].level
-        log_variance = _added(self._value(part, level) for part in parts).get(None, self.number(None) * 0)
-        return self.repeated(self.exponential(log_variance * 0.5), node.level, level)
+        log_variance = self.summed(parts).get(None, self.number(None) * 0)
+        return self.repeated(self.exponential(log_variance * 0.5), node.level, parts[0].level)
+
+    def summed(self, parts: Sequence[Node]) -> Expansion:
+        """A random effect, for the units of its innermost part."""
+        return _added(self.value(part, parts[0].level) for part in parts)
 
     def persistence(self, node: Node, longest: float = inf) -> Any:
         """Likewise the sum of a variable's autoregressions up to some lag, for each series; None without any."""
@@ -74,7 +78,7 @@ class Linearization(ABC):
         for term in self.structure.system[node].terms:
             lags = [lag for factor, lag in zip(term.factors, term.lags, strict=False) if factor.is_row_level]
             if len(lags) == 1 and 0 < lags[0] <= longest and node in term.factors:
-                above = (self._value(factor, BETWEEN) for factor in term.factors if factor != node)
+                above = (self.value(factor, BETWEEN) for factor in term.factors if factor != node)
                 found.append(reduce(_multiplied, above, {None: self.number(term.row)}))
         return _added(found).get(None)
 
@@ -97,7 +101,7 @@ class Linearization(ABC):
 
     def _factor(self, node: Node, lag: int | None, term: Term, level: int) -> Expansion:
         """A random lag is held at its mean, since the current value says nothing about it."""
-        value = self.lagged(node, lag) if lag else self._value(node, level)
+        value = self.lagged(node, lag) if lag else self.value(node, level)
         return {key: own for key, own in value.items() if key is None or node.is_row_level or not term.lags}
 
     def _latent(self, node: Node) -> Expansion:
@@ -109,7 +113,7 @@ class Linearization(ABC):
             mean, residual = _multiplied({None: of_mean}, mean), _multiplied({None: of_residual}, residual)
         return _added([mean, residual])
 
-    def _value(self, node: Node, level: int) -> Expansion:
+    def value(self, node: Node, level: int) -> Expansion:
         """A variable as it enters an equation of `level`: a split outcome by its part, unless it has no residual."""
         structure, spec = self.structure, self.structure.spec
         if structure.is_outcome(node) or spec.is_covariate(node) or node in self.given:
@@ -125,7 +129,24 @@ class Linearization(ABC):
         return {key: self.repeated(own, level, node.level) for key, own in value.items()}
 
     def _parts_above(self, outcome: Node) -> list[Expansion]:
-        return [self._value(part, outcome.level) for part in self.structure.spec.parts_above(outcome)]
+        return [self.value(part, outcome.level) for part in self.structure.spec.parts_above(outcome)]
+
+
+def unseen_effects(structure: Structure) -> dict[tuple[Node, ...], list[tuple[Node, Term | None]]]:
+    """The random effects of the rows that have no first-order term: log variances, lags, and slopes of latents.
+
+    Each is given by its parts, with the equations and any terms in which it stands.
+    """
+    spec, found = structure.spec, list[tuple[tuple[Node, ...], tuple[Node, Term | None]]]()
+    for node, equation in structure.system.items() if structure.is_extended else ():
+        for term in (term for term in equation.terms if term.row is None and node.is_row_level):
+            parts = spec.random_nodes(Row(node.name, "~", random=term.factors[-1].name))
+            has_latent = any(factor.is_row_level and factor in structure.latents for factor in term.factors)
+            if (term.lags or has_latent) and term.factors[-1] == parts[0]:
+                found.append((parts, (node, term)))
+        if equation.log_variance and node.is_row_level:
+            found.append((equation.log_variance_parts, (node, None)))
+    return grouped(found)
 
 
 def _lagged(term: Term) -> list[Node]:

@@ -65,6 +65,11 @@ class Structure:
         """The model's data as these equations take them."""
         return dataset
 
+    @property
+    def is_extended(self) -> bool:
+        """Whether the model has more than two levels, lags or random variances."""
+        return len(self.spec.levels) > 2 or self.spec.has_lags or bool(self.spec.random_variances)
+
     def is_outcome(self, node: Node) -> bool:
         """Whether this is the equation of a column; that of a split variable is at the row level."""
         is_part = self.spec.is_cluster_part(node)

@@ -159,11 +159,13 @@ class Columns:
         if not family.ordinal:
             return self.statement(node, predictor, logits=logits)
         # An outlying covariate can put an answer so far out that only the slower `_log_p` has a density for it.
+        # A logit has no such limit, which the large data of extended models make use of.
         only_latents = all(map(self.spec.is_latent, self.structure.system[node].parents))
+        is_in_reach = only_latents or (self.structure.is_extended and family.name == "logit")
         if (
             self.weight != ONE
             or self.is_moderated(node)
-            or not (only_latents and functions_called([joined(family.name, "_answers")]))
+            or not (is_in_reach and functions_called([joined(family.name, "_answers")]))
         ):
             return self._sum_of_log_p(node, predictor)
         answers = np.arange(1, len(self.spec.categories[name]) + 1)

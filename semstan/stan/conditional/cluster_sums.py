@@ -23,8 +23,6 @@ class ClusterSums:
         self._sums: dict[tuple[Vectors, int, int], Sum] = {}
         self._runs: dict[tuple[int, int], Code] = {}
         self._shares: dict[tuple[int, int], Code] = {}
-        # Whether what a cluster repeats on its own rows may depend on parameters, and so is better left out of sums
-        self._has_parameters = self.spec.has_lags or bool(self.spec.random_variances)
 
     @property
     def declarations(self) -> list[Code]:
@@ -64,8 +62,8 @@ class ClusterSums:
     def _of_product(self, vectors: Vectors, level: int, above: int) -> Sum:
         """Without scalars most are sums of data, which stanli works out only once."""
         for place, atom in enumerate(vectors):
-            outer = self._level_of(atom, level)
-            if outer in self.spec.levels_above(above) or (outer == above and self._has_parameters):
+            outer = self._level_of(atom, level)  # a cluster's own values are mere data, unless the model is extended
+            if outer in self.spec.levels_above(above) or (outer == above and self.values.structure.is_extended):
                 assert outer and isinstance(atom.value, Index)
                 rest = self._of_product(vectors[:place] + vectors[place + 1 :], level, above)
                 own = vector(atom.value.base)

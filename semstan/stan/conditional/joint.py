@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.cluster_sites import Sites
-from semstan.planning.linearization import Expansion
+from semstan.planning.linearization import Expansion, unseen_effects
 from semstan.stan.algebra import ONE, ZERO, Sum, constant
 from semstan.stan.code import Code
 from semstan.stan.conditional.cluster_sums import ClusterSums, Vectors, by_vectors
@@ -51,7 +51,7 @@ class JointResiduals:
         self.values, self.structure, self._write = values, values.structure, macros("conditional/joint")
         self._blocks = {node: block for block in blocks for node in block}
         self._states, predictors = states, Predictors(values, self._blocks)
-        self._reach = Counter(node for outcome in self.structure.outcomes for node in predictors.predictor(outcome))
+        self._reach = Counter(node for expansion in self._measured(predictors).values() for node in expansion)
         self._measurements, self._sums = Measurements(Stationary(values, self._blocks)), ClusterSums(values)
         self.standardized, given = Standardized(values), list[Node]()
         for level in self._levels:
@@ -76,10 +76,15 @@ class JointResiduals:
         counts, outermost_first = self.structure.unit_counts, reversed(self.structure.spec.cluster_levels)
         return sorted(outermost_first, key=lambda level: counts.get(level, 0))
 
+    def _measured(self, predictors: Predictors) -> dict[Node, Expansion]:
+        """The outcomes' predictors, and the random effects that have measurements of their own."""
+        effects = {parts[0]: predictors.summed(parts) for parts in unseen_effects(self.structure)}
+        return {outcome: predictors.predictor(outcome) for outcome in self.structure.outcomes} | effects
+
     def _of_clusters(self, level: int, predictors: Predictors) -> None:
         spec, forms = self.structure.spec, defaultdict[int, Quadratic](Quadratic)  # by the level of their terms
-        inside = (node for node in self.structure.outcomes if level in (node.level, *spec.levels_above(node.level)))
-        expansions = {outcome: predictors.predictor(outcome) for outcome in inside}
+        measured = self._measured(predictors).items()
+        expansions = {node: own for node, own in measured if level in (node.level, *spec.levels_above(node.level))}
         clusters, pooled = self._prior(level), self._pooled(level, expansions)
         forms[level] = clusters
         for node, own in pooled.items():

@@ -87,6 +87,10 @@ class Measurements:
         Covariances between residuals are passed over.
         """
         values, structure, columns = self.values, self.values.structure, self.values.columns[outcome.level]
+        if outcome in structure.latents:  # the innermost part of a random effect
+            self.declarations[outcome] = self._write.effect_site(values.name(outcome), outcome, columns.size)
+            precision, information = (vector(variable.name) for variable in self.declarations[outcome].variables)
+            return precision, information
         if has_site(structure, outcome):
             return self._discrete(outcome)
         precision = product(applied("inv_square", sd) for sd in (values.cells.sd(outcome), scale) if sd != ONE)

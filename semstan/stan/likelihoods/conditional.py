@@ -83,7 +83,7 @@ class ConditionalLikelihood(Likelihood):
     def latents(self) -> Mapping[Node, Name]:
         """With more than two levels, lags or random variances, results rest on the draws and not on integrals."""
         spec, values = self.spec, self.values
-        if not (self.for_teaching or values.units.are_named or spec.has_lags or spec.random_variances):
+        if not (self.for_teaching or self.structure.is_extended):
             return {}
         responses = filter(self.structure.has_latent_response, self.structure.nonnormal if spec.has_lags else ())
         return {node: values.name(node) for node in self.structure.latents} | {
