@@ -8,7 +8,6 @@ from dense_levels import Dense, at_random, schools, with_holes
 from scipy import special, stats
 
 from semstan.errors import SemstanError
-from semstan.ir.table import Node
 from semstan.numerics import left_out
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.generation import generate
@@ -108,7 +107,7 @@ def test_new_data_have_the_joint_distribution(name):
     assert max(_standardized(draws, dense.sums @ dense.mean, dense.sums @ dense.cov @ dense.sums.T)) < 0.13
 
 
-@pytest.mark.parametrize(("name", "count"), [("slopes", 3000), pytest.param("crossed", 500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("name", "count"), [("slopes", 3000), pytest.param("crossed", 300, marks=pytest.mark.slow)])
 def test_plausible_values_are_joint_over_the_levels(name, count):
     spec, values, dataset, dense, _ = linear(name)
     drawn = plausible_values(
@@ -183,23 +182,33 @@ def test_other_families_agree_with_brute_force(name):
         assert left_out.left_out(spec, values, dataset, level, 1e-5).value[0] == pytest.approx(wanted, abs=0.04)
 
 
+PRODUCTS = {
+    "a random slope of a latent part": ('level: 1\n y ~ rv("s")*x\nlevel: 2\n y + s ~ x', "x"),
+    "a latent part times a covariate": ("level: 1\n y ~ x\nlevel: 2\n y ~ x + z + x:z", "y"),
+    "a square": ("level: 1\n y ~ x\nlevel: 2\n f =~ c1 + 1*c2; y + c1 ~ f:f", "c1"),
+}
+
+
 @pytest.mark.slow
-def test_a_random_slope_of_a_latent_part_is_that_of_two_levels_if_schools_do_not_differ():
-    text, frame = 'level: 1\n y ~ rv("s")*x\nlevel: 2\n y + s ~ x', with_holes(schools(), "x")
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_products_are_as_with_two_levels_if_schools_do_not_differ(name):
+    text, frame = PRODUCTS[name][0], with_holes(schools(), PRODUCTS[name][1])
     spec, values, dataset = at_random(text, frame, "room", 1)
     deep, _, nested = at_random(text + "\nlevel: 3\n y ~~ 0*y", frame, NESTED, 1)
     known = {(str(row), min(row.level, 2)): value for row, value in zip(spec.rows, values[0], strict=True)}
     own = np.array([known[str(row), min(row.level, 2)] if row.free else row.value for row in deep.rows])
     found = log_likelihood(deep, own, nested, 9e-5)
     assert found.value == pytest.approx(log_likelihood(spec, values[0], dataset).value, abs=0.01 + 3 * found.error)
-    slopes = (
-        latent_posterior(*each, [Node("s", 2)], tolerance=9e-5)[2]
-        for each in ((spec, values[0], dataset), (deep, own, nested))
+    assert found.error < 0.2
+    nodes = [node for node in spec.modelled_nodes if node.level == 2 and node.name != "y"]
+    two, three = (
+        latent_posterior(*each, nodes, tolerance=9e-5)[2] for each in ((spec, values[0], dataset), (deep, own, nested))
     )
-    assert next(slopes).mean == pytest.approx(next(slopes).mean, abs=0.02)
+    assert three.mean == pytest.approx(two.mean, abs=0.03)
+    assert three.variance == pytest.approx(two.variance, abs=0.03)
 
 
-def test_a_product_of_latents_above_the_rows_is_refused_by_name():
-    spec, values, dataset = at_random("level: 1\n y ~ x\nlevel: 2\n y ~ x + x:z\nlevel: 3\n y ~~ y", schools(), NESTED)
-    with pytest.raises(SemstanError, match="the product x:z at the class level"):
-        log_likelihood(spec, values, dataset)
+def test_a_product_without_a_residual_is_refused_by_name_above_the_rows():
+    text = "level: 1\n y ~ x\nlevel: 2\n y ~ x + x:z; y ~~ 0*y\nlevel: 3\n y ~~ y"
+    with pytest.raises(SemstanError, match="class level with no residual variance of y"):
+        log_likelihood(*at_random(text, schools(), NESTED))

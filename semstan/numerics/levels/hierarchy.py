@@ -35,6 +35,7 @@ class Layer:
     cell: Ints
     above: dict[int, Ints]
     is_leaf: bool = False  # whether its log density is no quadratic in z
+    factors: tuple[Node, ...] = ()  # the unknowns of a level of clusters' products, where its leaf is those
 
     @property
     def level(self) -> int:
@@ -98,6 +99,7 @@ class Hierarchy:
         self.layers = {layer.level: layer for layer in every if not layer.is_leaf}
         self.leaves = [layer for layer in every if layer.is_leaf]
         inputs = [node for layer in (*every, self.scored) if layer for own in layer.inputs for node in own]
+        inputs += [node for layer in self.leaves for node in layer.factors]
         self.wanted = {level: self._plan(self.layers[level], inputs) for level in levels}
         edges = accumulate((len(self.layers[level].units.plan.explicit) for level in levels), initial=0)
         self.columns = {level: slice(*ends) for level, ends in zip(levels, pairwise(edges), strict=True)}
@@ -110,8 +112,9 @@ class Hierarchy:
         own = {node: column[rows] for node, column in data.items()}
         units = row_units(self.structure, rows, own, cell[rows], None, sufficient)
         equations = [equation for node, equation in self.structure.system.items() if node.is_row_level]
+        is_leaf = any(one.node in self.structure.families or _products(units, one) for one in equations)
         above = {level: unit[self._cells] for level, unit in self._unit.items()}
-        return Layer(units, equations, cell[units.places], above, bool(_why_not_normal(units, equations)))
+        return Layer(units, equations, cell[units.places], above, is_leaf)
 
     def _clusters(self, data: dict[Node, Floats], level: int, first: Ints) -> Iterator[Layer]:
         structure, places = self.structure, np.arange(len(first))
@@ -121,21 +124,31 @@ class Hierarchy:
         above = {other: unit[first] for other, unit in self._unit.items()}
         normal = [one for node, one in structure.system.items() if node.level == level and node not in units.linked]
         lacking = (node for node in structure.linked_predictors if node.level == level and node not in units.known)
-        if reason := _why_not_normal(units, normal) or next((f"missing values of {n.name}" for n in lacking), None):
+        exact = (one.node for one in normal if one.variance is None and _products(units, one))
+        reasons = [f"missing values of {node.name}, which predicts by its value" for node in lacking]
+        for reason in reasons + [f"no residual variance of {node.name}, which depends on a product" for node in exact]:
             raise SemstanError(
-                f"This needs the latent variables integrated out, which can't be done with {reason} at the "
-                f'{self.spec.level_name(level)} level. Fit with form="conditional", whose draws give the scores.'
+                f"This needs the latent variables integrated out, which can't be done at the "
+                f"{self.spec.level_name(level)} level with {reason}."
             )
         yield Layer(units, normal, places, above)
+        if factors := {node: None for one in normal for own in _products(units, one) for node in own}:
+            yield Layer(units, normal, places, above, is_leaf=True, factors=tuple(factors))
         if units.linked:
             yield Layer(units, [structure.system[node] for node in units.linked], places, above, is_leaf=True)
 
     def _plan(self, layer: Layer, inputs: list[Node]) -> list[Node]:
         """Gives a level the fewest coordinates that determine what others take from it. Returns all that is needed."""
         taken = list(dict.fromkeys(node for node in inputs if node.level == layer.level))
-        sources = [node for node in Sources(self.structure, layer.units.known)(taken) if node.level == layer.level]
-        layer.units.plan = replace(layer.units.plan, explicit=tuple(min(taken, sources, key=len)))
-        return list(dict.fromkeys([*self.asked.get(layer.level, ()), *taken]))
+        wanted = list(dict.fromkeys([*self.asked.get(layer.level, ()), *taken]))
+        # Beside products, a variable is linear in z only if z determines it.
+        has_products = any(leaf.factors and leaf.level == layer.level for leaf in self.leaves)
+        sources = Sources(self.structure, layer.units.known)(wanted if has_products else taken)
+        explicit = [node for node in sources if node.level == layer.level and node not in layer.units.linked]
+        layer.units.plan = replace(
+            layer.units.plan, explicit=tuple(explicit if has_products else min(taken, explicit, key=len))
+        )
+        return wanted
 
     def chain(self, level: int) -> tuple[int, ...]:
         """The levels whose z a level depends on."""
@@ -170,16 +183,16 @@ class Hierarchy:
         return sum(each) + asked + len(self._cells) * self.size**2 + len(self.structure.system) ** 2
 
 
-def _why_not_normal(units: Units, equations: list[Equation]) -> str | None:
-    """What keeps these equations from being linear and normal, in their own unknowns and those of the levels above."""
-    for equation in equations:
-        if equation.node in units.structure.families:
-            return f"the {units.structure.families[equation.node].name} outcome {equation.node.name}"
-        for term in (term for term in equation.terms if len(term.factors) > 1):
-            unknown = [node for node in term.factors if node not in units.known]
-            if len(unknown) > 1 or any(node.level == units.level for node in unknown):
-                return f"the product {':'.join(node.name for node in term.factors)}"
-    return None
+def is_linear(units: Units, regressor: Sequence[Node]) -> bool:
+    """Whether it is known, but for at most one variable of a higher level."""
+    unknown = [node for node in regressor if node not in units.known]
+    return len(unknown) < 2 and all(node.level != units.level for node in unknown)
+
+
+def _products(units: Units, equation: Equation) -> list[list[Node]]:
+    """The unknown factors of each product that is not linear."""
+    found = (term.factors for term in equation.terms if len(term.factors) > 1 and not is_linear(units, term.factors))
+    return [[node for node in factors if node not in units.known] for factors in found]
 
 
 def hierarchies(

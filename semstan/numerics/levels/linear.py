@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.polynomials import product
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.levels.hierarchy import Hierarchy, Layer
+from semstan.numerics.levels.hierarchy import Hierarchy, Layer, is_linear
 from semstan.numerics.levels.quadratic import Affine, Quadratic, of_units
 from semstan.numerics.regression import Regression
 
@@ -16,7 +16,8 @@ from semstan.numerics.regression import Regression
 class Solved:
     """A layer given its observed values. Its unknown `regressors` are inputs, each times a unit's known multiplier.
 
-    `inputs` has each cell's input for each regressor, and `density` is each unit's in those.
+    `inputs` has each cell's input for each regressor, and `density` is each unit's in those. Products of unknowns
+    stand at 0, which `products.py` makes up for.
     """
 
     def __init__(self, layer: Layer, values: Floats, asked: Sequence[Node], inputs: Affine) -> None:
@@ -24,16 +25,17 @@ class Solved:
         self.regression = regression = Regression(layer.units, values, {layer.level: asked})
         # The other parts of a sum have the same effects as its first.
         first = {own[0]: place for place, own in enumerate(layer.inputs)}
-        found = [(k, node) for k, factors in enumerate(regression.regressors) for node in factors if node in first]
+        linear = ((k, factors) for k, factors in enumerate(regression.regressors) if is_linear(layer.units, factors))
+        found = [(k, node) for k, factors in linear for node in factors if node in first]
         self._kept = kept = [k for k, _ in found]
         self._selection = np.eye(len(first))[[first[node] for _, node in found]]
         self.inputs = inputs.mixed(self._selection)
         each = [product(known[node] for node in regression.regressors[k] if node in known) for k in kept]
         self._multipliers = scale = np.column_stack(np.broadcast_arrays(np.ones(1), *each))[:, 1:]
-        precision = self._by_unit(regression.information[np.ix_(kept, kept)]) * scale[:, None] * scale[..., None]
+        precision = self.by_unit(regression.information[np.ix_(kept, kept)]) * scale[:, None] * scale[..., None]
         self.density = Quadratic(regression.log_density, np.moveaxis(regression.score[kept], 0, -1) * scale, precision)
 
-    def _by_unit(self, array: Floats) -> Floats:
+    def by_unit(self, array: Floats) -> Floats:
         return of_units(np.moveaxis(array, (-2, -1), (0, 1)), self.layer.units.pattern)
 
     @property
@@ -52,24 +54,24 @@ class Solved:
     @property
     def signs(self) -> Floats:
         """The prior precision of each of its coordinates, which is -1 for a negative variance."""
-        return self._by_unit(self.regression.signs)
+        return self.by_unit(self.regression.signs)
 
     @property
     def rest(self) -> Floats:
         """The asked variables' covariance given z."""
-        return self._by_unit(self.regression.rest)
+        return self.by_unit(self.regression.rest)
 
     @property
     def rest_root(self) -> Floats:
-        return self._by_unit(self.regression.rest_root)
+        return self.by_unit(self.regression.rest_root)
 
     def variables(self, columns: slice | None) -> Affine:
         """The asked variables' means, in z. A level of clusters has its own coordinates in these `columns`."""
         regression, skipped = self.regression, len(self.regression.explicit)
-        shift = self._by_unit(regression.shift[skipped:, self._kept]) * self._multipliers[:, None]
+        shift = self.by_unit(regression.shift[skipped:, self._kept]) * self._multipliers[:, None]
         found = Affine(np.moveaxis(regression.mean[skipped:], 0, -1), shift).of(self.inputs.take(self.layer.cell))
         if columns is not None:
-            found.slopes[..., columns] += self._by_unit(regression.root[skipped:])
+            found.slopes[..., columns] += self.by_unit(regression.root[skipped:])
         return found
 
 

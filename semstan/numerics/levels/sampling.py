@@ -14,9 +14,10 @@ from semstan.arrays import Floats
 from semstan.ir.table import ROW_LEVEL
 from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import Units
+from semstan.numerics.levels.approximation import Approximation
 from semstan.numerics.levels.crossed import gaussian
 from semstan.numerics.levels.hierarchy import Hierarchy
-from semstan.numerics.levels.leaves import Approximation, Leaf
+from semstan.numerics.levels.leaves import Leaf
 from semstan.numerics.levels.linear import Linear
 from semstan.numerics.levels.nested import Gaussian, Stage
 from semstan.numerics.levels.quadratic import Sum
@@ -132,7 +133,8 @@ class Weighted:
         for axis, stage in enumerate(self.stages):
             chosen, units = [own[stage.parent] for own in chosen], np.arange(stage.count)
             later = (0,) * (len(self.stages) - axis)
-            shares = np.moveaxis(self.shares[axis] * np.ones(stage.count), axis, -1)[*chosen, *later, units]
+            shares = np.moveaxis(np.broadcast_to(self.shares[axis], self.weights(axis).shape), axis, -1)
+            shares = shares[*chosen, *later, units]
             chosen.append((shares.cumsum(axis=1)[:, :-1] < rng.random((stage.count, 1))).sum(axis=1))
             for level in (level for level in self.z if self.stage_of(level) == axis):
                 owner = stage.owner[level]
