@@ -113,9 +113,6 @@ def _indices(fit: Fit, notes: list[str]) -> dict[str, float]:
 
 def _breaks(fits: dict[str, Fit], planned: Steps) -> Iterator[list[Any]]:
     for step, fit in fits.items():
-        if len(fit.model.spec.levels) > 2:
-            planned.notes.append("What breaks a step is not known with more than two levels.")
-            return
         try:
             if words := planned.added[step]:
                 if "loadings" in words and fit.model.spec.exploratory:
