@@ -16,6 +16,7 @@ from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError
 from semstan.ir.hidden import without_auxiliaries
 from semstan.ir.table import Spec
+from semstan.numerics import tabulated
 from semstan.numerics.batches import chunks, span
 from semstan.numerics.blocks import MANY_DRAWS, Units, blocks
 from semstan.numerics.class_tables import class_tables
@@ -131,14 +132,16 @@ def _over_classes(spec: Spec, values: Floats, dataset: Dataset, tolerance: float
 def _by_unit(spec: Spec, values: Floats, dataset: Dataset, tolerance: float) -> LogLikelihood:
     """Each unit under the equations of its `group`, which in a mixture is a cell."""
     value, error = np.zeros((2, len(values), len(dataset.unit_rows(spec.top_level))))
-    for part in _parts(spec, values, dataset, tolerance, spec.multilevel and len(values) >= MANY_DRAWS):
+    for part in _parts(spec, values, dataset, tolerance, spec.multilevel and len(values) >= MANY_DRAWS, by_unit=True):
         value[part.draws, part.places] += part.value
         if part.error.any():
             error[part.draws, part.places] += part.error
     return LogLikelihood(value, error)
 
 
-def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool) -> Iterator[_Part]:
+def _parts(
+    spec: Spec, values: Floats, dataset: Dataset, tolerance: float, sufficient: bool, by_unit: bool = False
+) -> Iterator[_Part]:
     """The terms of the log-likelihood: the joint log density of the modelled variables, less the covariates'."""
     covariates, spec = covariate_model(spec), without_auxiliaries(spec)
     values = values[:, : len(spec.rows)]
@@ -156,7 +159,7 @@ def _parts(spec: Spec, values: Floats, dataset: Dataset, tolerance: float, suffi
         elif len(spec.levels) > 2:
             parts = _by_levels(model, own, dataset, tolerance, sufficient)
         else:
-            parts = _integrals(own, blocks(model, dataset, sufficient), tolerance)
+            parts = _integrals(own, blocks(model, dataset, sufficient), tolerance, by_unit)
         yield from (part._replace(value=sign * part.value) for part in parts)
 
 
@@ -176,8 +179,12 @@ def _jacobian(draws: int, dataset: Dataset, logged: list[str]) -> _Part:
     return _Part(slice(0, draws), np.arange(len(dataset)), weights, value, np.zeros(value.shape))
 
 
-def _integrals(values: Floats, found: Iterable[Units], tolerance: float) -> Iterator[_Part]:
+def _integrals(values: Floats, found: Iterable[Units], tolerance: float, by_unit: bool = False) -> Iterator[_Part]:
     for block in found:
+        if tolerance >= tabulated.FINEST and tabulated.suits(block, values, by_unit):
+            for draws, value, error in tabulated.tabulated_integrals(block, values, tolerance):
+                yield _Part(draws, block.places, block.weights, value, error, is_sampled=True)
+            continue
         is_sampled = any(level.is_sampled for level in block.levels)
         for draws, part in divided(block, values, {}, tolerance):
             if isinstance(part, Integral):

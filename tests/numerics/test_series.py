@@ -98,6 +98,17 @@ def test_a_random_lag_and_a_mean_are_integrated():
     assert pointwise(spec, values, dataset, 1e-6).value[1] == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.slow
+def test_a_tabulated_likelihood_agrees_with_quadrature():
+    text = 'level: 1\n y ~ rv("a")*lag(y); y ~~ rv("v")*y + z; z ~~ rv("u")*z\n level: 2\n y ~~ a'
+    given = {"a ~~ a": 0.03, "y ~~ a": 0.02, "v ~~ v": 0.2, "u ~~ u": 0.2}
+    spec, dataset, values = read(text, diary("y z", 40, 20), given, cluster="id", time="day")
+    many = values * np.exp(0.15 * np.random.default_rng(0).normal(size=(20, len(values))) * [r.free for r in spec.rows])
+    found, exact = pointwise(spec, many, dataset, 1e-3), pointwise(spec, many[:2], dataset, 1e-4)
+    assert found.error.mean() > 10 * exact.error.mean()
+    np.testing.assert_allclose(found.value[:2], exact.value, atol=0.05)
+
+
 def test_draws_of_states_have_the_posterior_covariances():
     spec, dataset, values = read(
         "f =~ y + z + u; f ~ lag(f)", diary("y z u", 1, 14, 0.4), {"f ~ lag(f)": 0.7}, time="day"

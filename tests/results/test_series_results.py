@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import semstan
 from semstan import SemstanError
+from semstan.cli import main
 from semstan.ir.table import Node
 
 PERSONS = {"cluster": "id", "time": "day"}
@@ -171,3 +172,19 @@ def test_checks_find_a_missing_lag_and_pictures_keep_names(tmp_path):
     assert r"\$a\$ <b>" in [text.get_text() for text in network.axes[0].texts]
     for figure in (network, right.plot_series(steps=3), right.plot_predictive(kind="lags", draws=30)):
         figure.savefig(tmp_path / "figure.svg")
+
+
+@pytest.mark.slow
+def test_the_command_writes_the_results_of_time_series(tmp_path, capsys):
+    text = "level: 1\n y ~ x; residual(y) ~ lag(residual(y))\n level: 2\n y ~~ y"
+    diary("y", 6, 15).to_csv(tmp_path / "diary.csv", index=False)
+    pd.DataFrame({"x": [0, 1]}).to_csv(tmp_path / "future.csv", index=False)
+    command = ["fit", text, str(tmp_path / "diary.csv"), "--cluster", "id", "--time", "day", "--seed", "1"]
+    command += ["--chains", "2", "--draws", "200", "--steps", "2", "--person", "11"]
+    for name in ("states.csv", "forecast.csv", "stationarity.csv", "plot-network.svg"):
+        command += [f"--{name[:-4]}", str(tmp_path / name)]
+    assert main(command) == 1
+    assert "needs the future values of x" in capsys.readouterr().err
+    assert main([*command, "--future", str(tmp_path / "future.csv")]) in (0, 3)
+    assert pd.read_csv(tmp_path / "forecast.csv")[["id", "step"]].to_numpy().tolist() == [[11, 1], [11, 2]]
+    assert len(pd.read_csv(tmp_path / "stationarity.csv")) == 6

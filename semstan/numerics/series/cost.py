@@ -6,6 +6,8 @@ from semstan.numerics.series.form import all_forms, form_of
 from semstan.numerics.series.likelihood import Series, why_no_filter
 
 OPERATIONS = 40  # on one number of an array, in a unit of cost
+# From so many nonlinear effects and persons on, their likelihood is tabulated at so many points for all draws.
+TABULATED_EFFECTS, FEWEST_TABULATED, TABULATED_POINTS = 3, 40, 256
 
 
 def filter_cost(spec: Spec, dataset: Dataset) -> float:
@@ -27,6 +29,14 @@ def smoother_cost(spec: Spec, dataset: Dataset) -> float:
     form = all_forms(spec)[0]
     size = len(form.state)
     return len(dataset) * (len(form.measured) * (12 * size**2 + 40) + 16 * size**3) / OPERATIONS
+
+
+def tabulated_cost(spec: Spec, dataset: Dataset) -> float | None:
+    """Of each person's likelihood at one draw, where it is tabulated."""
+    persons, count = dataset.series.max() + 1, dimensions(spec)
+    if count < TABULATED_EFFECTS or persons < FEWEST_TABULATED * spec.n_groups:
+        return None
+    return persons * TABULATED_POINTS * (count + 3) ** 2 / OPERATIONS + filter_cost(spec, dataset)
 
 
 def dimensions(spec: Spec) -> int:

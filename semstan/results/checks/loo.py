@@ -15,7 +15,7 @@ from semstan.errors import SemstanError, counted
 from semstan.inference.posterior import Change
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.cost import BUDGET, draw_cost
-from semstan.numerics.series.cost import smoother_cost
+from semstan.numerics.series.cost import smoother_cost, tabulated_cost
 from semstan.numerics.series.form import is_series
 from semstan.numerics.series.likelihood import require_filter
 from semstan.results.checks.draws import (
@@ -132,6 +132,8 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
     passes = CROSSED_PASSES if spec.is_crossed and number != ROW_LEVEL else 1
     fewest = FEWEST_DRAWS if spec.multilevel else USUAL_DRAWS
     count = affordable(spec, datasets[0], draws, count, fewest, passes, scored=number == ROW_LEVEL)
+    if tabulated := is_series(spec) and tabulated_cost(spec, datasets[0]):
+        count = draw_count(draws, tabulated, BUDGET, 3 * FEWEST_DRAWS, 4000)
     enough(count, FEWEST_DRAWS, "Cross-validation")
     if not all(map(ids.equals, others)):
         raise SemstanError("Cross-validation needs the same rows and clusters in every imputed frame.")
@@ -143,7 +145,8 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
         len(ids) > MANY_UNITS or draw_cost(spec, datasets[0]) * USUAL_DRAWS > BUDGET,
     )
     each = [
-        _by_unit(fit, *frame, number, count, is_large and draws is None) for frame in zip(frames, datasets, strict=True)
+        _by_unit(fit, *frame, number, count, is_large and draws is None and not tabulated)
+        for frame in zip(frames, datasets, strict=True)
     ]
     kept = np.unique(datasets[0].unit(number)[_has_outcomes(spec, datasets[0])]) if spec.has_lags else slice(None)
     return _pooled(np.array(each)[:, kept], ids[kept], unit_name(spec, number), count)
