@@ -230,6 +230,21 @@ CASES = {
         design={"cluster_size": {"student": [2, 4], "rater": [8, 12]}},
         options={"cluster": ["student", "rater"]},
     ),
+    "conditional": Case(
+        "no faster plan than to sample",
+        'level: within; f =~ u + c; f ~ rv("phi")*lag(f); u | t1 + t2; level: between; c ~~ c; u ~~ u; phi ~~ phi',
+        8,
+        "thresholds latent_sd",
+        design={"cluster_size": [6, 9], "missing_rate": {"time": 0.1}},
+        options={"families": {"c": "poisson"}},
+        priors={
+            "loadings": "normal(0.5, 0.1)",
+            "intercepts": "normal(0.7, 0.3)",
+            "residual_sd": "gamma(6, 15)",
+            "phi ~1": "normal(0.3, 0.1)",
+            "phi ~~ phi": "gamma(6, 60)[sd]",
+        },
+    ),
 }
 
 

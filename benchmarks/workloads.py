@@ -42,6 +42,11 @@ def simulated(population: str, n: int, **design: Any) -> Callable[[int, Path], p
     return lambda size, _: semstan.simulate(population, n * size, seed=1, **design)
 
 
+def of_design(population: str, model: str, n: int, cluster_size: Any, **options: Any) -> Workload:
+    """`options` serve both to simulate and to fit."""
+    return Workload(model, simulated(population, n, cluster_size=cluster_size, **options), options)
+
+
 def in_groups(population: str, groups: int, rows: int) -> Callable[[int, Path], pd.DataFrame]:
     def data(size: int, folder: Path) -> pd.DataFrame:
         frame = simulated(population, groups * rows)(size, folder)
@@ -299,6 +304,50 @@ LARGE = {
             levels(factors("a", 4, True) + thresholds("a", 4), factors("a", 4, True)), 60, cluster_size=[4, 8, 12]
         ),
         ORDINAL | CLUSTERED,
+    ),
+    "binary_three_levels": of_design(
+        "level: 1; y ~ 0.4*x; y | 0*t1; level: 2; y ~~ 0.4*y; level: 3; y ~ 0.3*w; y ~~ 0.3*y",
+        "level: 1; y ~ x; level: 2; y ~~ y; level: 3; y ~ w",
+        100,
+        {"school": [2, 4, 6], "class": [10, 15, 20]},
+        cluster="school/class",
+        families={"y": "logit"},
+    ),
+    "ordinal_three_levels": of_design(
+        "".join(f"level: {level}\n{factors('a', 4, True)}" for level in (3, 2, 1)) + thresholds("a", 4),
+        "".join(f"level: {level}\n{factors('a', 4)}" for level in (1, 2, 3)),
+        40,
+        {"school": [2, 4, 6], "class": [4, 8, 12]},
+        cluster="school/class",
+        families=dict.fromkeys(["a1", "a2", "a3", "a4"], "probit"),
+    ),
+    "random_items": of_design(
+        "level: 1; y | 0*t1; level: 2; y ~~ 1.2*y; level: 3; y ~~ 0.8*y",
+        "level: 1; y | t1; level: 2; y ~~ y; level: 3; y ~~ y",
+        300,
+        {"person": 30, "item": 300},
+        cluster=["person", "item"],
+        families={"y": "logit"},
+    ),
+    "crossed_counts": of_design(
+        "level: 1; y ~ 0.2*x; level: 2; y ~~ 0.4*y; level: 3; y ~ 1*1; y ~~ 0.3*y",
+        "level: 1; y ~ x; level: 2; y ~~ y; level: 3; y ~~ y",
+        300,
+        {"person": [6, 12, 18], "item": [60, 180]},
+        cluster=["person", "item"],
+        **COUNT_Y,
+    ),
+    "ordinal_dynamic_factor": of_design(
+        levels(
+            factors("a", 4, True) + thresholds("a", 4) + 'a ~ rv("phi")*lag(a)',
+            factors("a", 4, True) + "phi ~ 0.4*1; phi ~~ 0.03*phi",
+        ),
+        levels(factors("a", 4) + 'a ~ rv("phi")*lag(a)', factors("a", 4)),
+        100,
+        50,
+        cluster="person",
+        time="day",
+        families=dict.fromkeys(["a1", "a2", "a3", "a4"], "probit"),
     ),
     "censored_5000": of_family("censored(lower=-0.5, upper=2)", "abc", 4, 5000),
     "zero_inflated_100000": with_zeros(*INFLATED, "zero_inflated_poisson", 1, 100_000),

@@ -69,7 +69,7 @@ SERIES = {
     "one": ("gaps ~ lag(gaps)", ONE),
     "second_order": ("y ~ lag(y) + lag(y, 2); z ~ lag(y)", ONE),
     "vector": ("y + z ~ lag(y) + lag(z); y ~~ z", ONE),
-    "groups": ("y ~ lag(y) + x", ONE | {"group": "site"}),
+    "two_groups": ("y ~ lag(y) + x", ONE | {"group": "site"}),
     "feedback": ("y ~ z + lag(y); z ~ 0.3*y + lag(z)", ONE),
     "centred": (blocks("y ~ lag(y) + w", "y ~~ y"), MANY),
     "factor": (blocks(FACTOR + "; f ~ lag(f) + lag(f, 2)", "y ~~ y; z ~~ z; gaps ~~ gaps"), MANY | {"group": "site"}),
@@ -85,7 +85,7 @@ SERIES = {
         blocks('f =~ y + u + b; f ~ rv("phi")*lag(f)', "y ~~ y"),
         MANY | {"families": {"u": "probit", "b": "logit"}},
     ),
-    "count": ("f =~ c + z; f ~ lag(f); y ~ c", ONE | {"families": {"c": "poisson"}}),
+    "counted": ("f =~ c + z; f ~ lag(f); y ~ c", ONE | {"families": {"c": "poisson"}}),
     "latent_response": (blocks("u ~ lag(u)", "u ~~ u"), MANY | PROBIT),
     "product": ("f =~ y + z; f ~ lag(f); g =~ m + x; u ~ f:g + lag(f)", ONE | PROBIT),
     "variances": (blocks('f =~ y + z + m + x; f ~~ rv("v")*f; y ~~ m + rv("t")*y', "y ~~ v"), {"cluster": "person"}),
@@ -98,6 +98,10 @@ def series_model(name, **more):
     frame = diary() if "cluster" in options else diary((9, 9) if "group" in options else (14,), (1, 6, 7))
     frame = frame if "cluster" in options else frame.assign(site=frame.person)
     return semstan.Model(text, frame, **options | more)
+
+
+def conditional_model(name, **more):
+    return (series_model if name in SERIES else level_model)(name, **more)
 
 
 def conditional_programs(model):
@@ -127,9 +131,9 @@ def agrees_with_the_oracle(model, rows=4, draws=1024):
         assert np.ptp(found - expected) < limit < np.ptp(expected) / 3, (found, expected)
 
 
-def departure(model, program, values=None):
+def departure(model, program, among=slice(None)):
     """The root mean square of the latents' gradient less a standard normal's."""
     target = densities.target_of(model, program=program)
-    point, own = target.point(model._problem.starts if values is None else values), len(target.units)
+    point, own = target.point(model._problem.starts), len(target.units)
     point[own:] = np.random.default_rng(0).standard_normal(len(point) - own)
-    return np.sqrt(np.mean(np.square(target.engine.log_density_gradient(point)[1] + point)[own:]))
+    return np.sqrt(np.mean(np.square(target.engine.log_density_gradient(point)[1] + point)[own:][among]))

@@ -1,5 +1,6 @@
 """The golden programs, by file name: a model of the zoo or a mixture, and options."""
 
+from conditional_zoo import conditional_model
 from level_zoo import level_model
 from mixture_zoo import mixture
 from zoo import zoo_model
@@ -20,9 +21,13 @@ PROGRAMS |= {
 MIXTURES = {"growth_mixture": ("growth", {}), "latent_classes": ("answers", {})}
 MIXTURES |= {"growth_mixture_conditional": ("growth", {"form": "conditional"})}
 LEVELS = {name: (name, {}) for name in ("three_factors", "three_level_slopes", "crossed")}
+SAMPLED = {"ar1_conditional": "one", "var1_conditional": "random_vector", "three_levels_conditional": "slopes"}
+SAMPLED |= {"crossed_binary": "binary", "ordinal_dynamic_factor": "ordinal_factor"}
+PROGRAMS |= {file: (name, {"form": "conditional"} if "conditional" in file else {}) for file, name in SAMPLED.items()}
 PROGRAMS |= MIXTURES | LEVELS
 
 
 def golden_model(file):
     name, options = PROGRAMS[file]
-    return (mixture if file in MIXTURES else level_model if file in LEVELS else zoo_model)(name, **options)
+    makers = ((MIXTURES, mixture), (LEVELS, level_model), (SAMPLED, conditional_model))
+    return next((maker for files, maker in makers if file in files), zoo_model)(name, **options)

@@ -1,11 +1,70 @@
 """The conditional programs of time series and random variances."""
 
+import numpy as np
 import pytest
-from conditional_zoo import SERIES, agrees_with_the_oracle, series_model
+from conditional_zoo import (
+    MANY,
+    ONE,
+    SERIES,
+    agrees_with_the_oracle,
+    blocks,
+    conditional_programs,
+    departure,
+    diary,
+    series_model,
+)
+from densities import stan_log_likelihood, target_of
 
-QUICK = ("one", "second_order", "centred")
+import semstan
+from semstan.ir.table import Node
+from semstan.numerics.likelihood import log_likelihood
+
+QUICK = ("one", "centred")
+ALONE = diary((14,), (1, 6, 7))
 
 
 @pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in SERIES])
 def test_both_programs_have_the_density_of_the_oracle(name):
     agrees_with_the_oracle(series_model(name), rows=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", ["y ~ lag(y) + day + day:day", "y ~ lag(y) + lag(y, 2) + day; z ~ lag(z) + lag(day)"])
+def test_trends_and_the_edge_of_stationarity_agree_with_the_marginal_likelihood(text):
+    model = semstan.Model(text, ALONE, **ONE)
+    values = np.tile(model._problem.starts, (4, 1))
+    values[:, [str(row) for row in model.spec.rows].index("y ~ lag(y)")] = 0.4, 0.995, 1.1, -1.3
+    expected = log_likelihood(model.spec, values, model.dataset).value
+    for program in conditional_programs(model):
+        assert np.ptp(stan_log_likelihood(model, target_of(model, program=program), values) - expected) < 1e-3
+
+
+def test_the_states_of_an_autoregressive_factor_are_standard_normal_given_the_value_before():
+    model = semstan.Model("f =~ y + z + gaps; f ~ 0.7*lag(f)", ALONE, **ONE)
+    assert departure(model, conditional_programs(model)[0], slice(-14 - 1, -1)) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("c ~ lag(c)", "state =~ c; state ~ lag"), ("y ~ lag(y) + c; c ~ x", "Leave out its own equation")],
+)
+def test_counts_inside_the_dynamics_are_refused(text, words):
+    with pytest.raises(semstan.SemstanError, match=words):
+        semstan.Model(text, ALONE, **ONE, families={"c": "poisson"})
+
+
+def test_a_latent_that_only_a_recursion_gives_is_refused():
+    with pytest.raises(semstan.SemstanError, match="computed from its own past"):
+        semstan.Model("e =~ 1*y; y ~~ 0*y; y ~ lag(e)", ALONE, **ONE, form="conditional")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("form", "tuned"), [("marginal", True), ("conditional", False)])
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_keeps_the_states_at_the_rows_of_the_data(form, tuned):
+    frame = diary((6, 5, 7, 6), (1, 8))
+    text = blocks("f =~ 1*y + 1*c; y ~~ 0.01*y; f ~ lag(f)", "c ~~ 0.1*c")
+    model = semstan.Model(text, frame, **MANY, group="site", families={"c": "poisson"}, form=form)
+    fit = model.sample(chains=1, draws=30, warmup=100, seed=1, tuned=tuned, target_accept=0.8)
+    states = fit.fitted.posterior.latents[Node("f")].mean(axis=(0, 1))
+    assert (frame.y - states).groupby(frame.site).std().max() < 0.1

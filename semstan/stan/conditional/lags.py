@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
-from semstan.stan.algebra import Sum, scalar, vector
+from semstan.stan.algebra import Sum, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, Source
 from semstan.stan.expressions import Name, joined
@@ -25,7 +25,7 @@ class Values(Protocol):
 
     def size(self, level: int) -> Name | str: ...
     def value(self, node: Node, level: int) -> Sum: ...
-    def sample(self, declaration: Code, like: Node) -> Name: ...
+    def sample(self, declaration: Code, like: tuple[Node]) -> Name: ...
     def define(self, definition: Code) -> Name: ...
 
 
@@ -53,8 +53,10 @@ class Lags:
             start, step = self.trend(node)
             return start - step * (lag - 1)
         if (node, lag) not in self._before:
-            declaration = self._write.before(self._name(node), node, lag, self.size)
-            self._before[node, lag] = self._of_series(self.values.sample(declaration, like=node))
+            # An outcome is sampled whole, since its parts move far with the slope of an uncentred covariate.
+            name = self.values.sample(self._write.before(self._name(node), node, lag, self.size), like=(node,))
+            above = total(self.values.value(part, BETWEEN) for part in self.spec.parts_above(node))
+            self._before[node, lag] = self._of_series(name) - above
         return self._before[node, lag]
 
     def trend(self, node: Node) -> tuple[Sum, Sum]:

@@ -24,8 +24,7 @@ from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 type Block = tuple[Node, ...]  # variables whose residuals covary, or a single one
-# The variables that a parameter holds, or one's part at its own level, or else the parameter's rough mean and SD
-type Like = Block | Node | tuple[float, float]
+type Like = Block | tuple[float, float]  # the variables that a parameter holds, or else its rough mean and SD
 
 
 class UnitValues:
@@ -170,8 +169,6 @@ class UnitValues:
         return vector(self.name(node))
 
     def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
-        if isinstance(like, Node):
-            return typical.mean[like], typical.scale[like] / 2
         nodes = [node for node in like if isinstance(node, Node)]
         if not nodes:
             return like[0], like[1]
