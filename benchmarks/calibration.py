@@ -231,6 +231,15 @@ CASES = {
         options={"cluster": ["student", "rater"]},
     ),
     "conditional": Case(
+        "This is the conditional form",
+        "level: within; y ~ lag(y) + lag(y, 2); level: between; y ~ w",
+        8,
+        "intercepts residual_sd",
+        design={"cluster_size": [5, 8], "missing_rate": {"time": 0.15}},
+        options={"form": "conditional"},
+        priors={"regressions": "normal(0.2, 0.15)"},
+    ),
+    "sampled states": Case(
         "no faster plan than to sample",
         'level: within; f =~ u + c; f ~ rv("phi")*lag(f); u | t1 + t2; level: between; c ~~ c; u ~~ u; phi ~~ phi',
         8,
@@ -273,7 +282,7 @@ def table_row(name: str, found: Calibration) -> list[str]:
         str(len(tests)),
         f"{found.p_value:.3f}",
         f"`{tests['p'].idxmin()}`".replace("|", r"\|"),
-        f"{tests.loc[LOG_LIKELIHOOD, 'p']:.3f}",
+        f"{tests.loc[LOG_LIKELIHOOD, 'p']:.3f}" if LOG_LIKELIHOOD in tests.index else "",
         f"{runs['seconds'].mean():.2f}",
     ]
 

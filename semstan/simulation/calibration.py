@@ -1,6 +1,7 @@
 """Simulation-based calibration: if a fit is right, the truth's rank among its draws is uniform over the prior."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,7 +98,8 @@ class Ranks(Measure):
         names = [spec.row_name(spec.rows[rows[0]]) for rows in spec.holders.values() if not spec.rows[rows[0]].hidden]
         tested = {name: columns[name] for name in names + [definition.name for definition in spec.definitions]}
         if np.isfinite(truth).all():
-            tested[LOG_LIKELIHOOD] = log_likelihood(spec, values, dataset, TOLERANCE).value
+            with suppress(SemstanError):  # where states can only be sampled, there is no likelihood to rank
+                tested[LOG_LIKELIHOOD] = log_likelihood(spec, values, dataset, TOLERANCE).value
         return {"ranks": {name: _rank(column, rng) for name, column in tested.items() if not np.isnan(column).any()}}
 
 
