@@ -6,7 +6,7 @@ vector operation, and a chain of them halves at each round (cyclic reduction).
 
 import numpy as np
 
-from semstan.arrays import Flags, Ints
+from semstan.arrays import Ints
 from semstan.stan.series.schedule import Schedule, Terms, Then
 
 
@@ -40,13 +40,15 @@ class Form:
 
         Each unknown has its `person`, and the `position` of its occasion in a chain where only neighbours share terms.
         """
-        rank = np.argsort(np.argsort((position + 1) & -(position + 1), kind="stable"))  # odd ones first, and so on
+        # Odd positions go first, then twice an odd one, and so on. The start goes last, since it is unlike the rest.
+        rank = np.argsort(np.argsort(np.where(position, position & -position, np.inf), kind="stable"))
         roots, left = np.zeros(self.unknowns, dtype=np.intp), np.ones(self.unknowns, dtype=bool)
         while left.any():
             terms = Terms.joined(self._open)
             a, b = np.divmod(terms.target, self._size)
-            chosen = np.zeros(self._size, dtype=bool)
-            chosen[: self.unknowns] = left & ~self._waiting(terms.target[(a != b) & (b < self.unknowns)], rank)
+            first, second = (rows[(a != b) & (b < self.unknowns)] for rows in (a, b))
+            chosen = np.pad(left, (0, self.persons * self.kept))
+            chosen[np.where(rank[first] > rank[second], first, second)] = False  # it waits for a neighbour
             self._open = [terms.take(~(due := chosen[a] | chosen[b]))]
             column, row = np.where(chosen[a], a, b)[due], np.where(chosen[a], b, a)[due]
             self._eliminate(terms.take(due), column, row, roots)
@@ -62,12 +64,6 @@ class Form:
         target = np.ravel_multi_index((high, low, owner), shape)
         lower = self.schedule.sums(terms._replace(target=target), int(np.prod(shape))).reshape(shape)
         return np.where(np.tri(self.kept, dtype=bool)[..., None], lower, lower.swapaxes(0, 1))
-
-    def _waiting(self, entries: Ints, rank: Ints) -> Flags:
-        """The unknowns with a neighbour that goes first: one with fewer neighbours, or else a lower rank."""
-        a, b = np.divmod(np.unique(entries), self._size)
-        turn = np.bincount(np.concatenate([a, b]), minlength=self.unknowns) * self.unknowns + rank
-        return np.bincount(np.where(turn[a] > turn[b], a, b), minlength=self.unknowns) > 0
 
     def _eliminate(self, terms: Terms, column: Ints, row: Ints, roots: Ints) -> None:
         """Make these columns of the factor, and add the products of each one's entries to the rows that remain."""
