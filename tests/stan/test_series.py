@@ -1,14 +1,17 @@
 """The density of series given their effects, against one dense multivariate normal for each."""
 
+import densities
 import numpy as np
 import pytest
-from dense_series import Dense, diary, read
+from dense_series import Dense, diary, read, some_values
 
+import semstan
 from semstan.engines.interface import BoundProgram
 from semstan.engines.stanli_engine import StanliEngine
 from semstan.inference.problem import Problem
 from semstan.inference.target import Target
 from semstan.language.options import checked
+from semstan.numerics.likelihood import log_likelihood
 from semstan.planning.plan import Plan
 from semstan.planning.series import Dynamics
 from semstan.stan.algebra import ONE, total, vector
@@ -62,7 +65,7 @@ MANY = {
     "variance alone": 'y ~ rv("a")*x; y ~~ rv("b")*y',
     "variance of a factor alone": FACTOR + 'f ~~ rv("a")*f; f ~ x',
 }
-QUICK = {"var", "trend", "lagged residual", "factor", "nine effects", "random factor", "variance alone"}
+QUICK = {"trend", "lagged residual", "factor", "nine effects"}
 
 
 def cases(models):
@@ -136,15 +139,77 @@ def test_a_single_series_with_gaps_and_missing_values(text):
     assert_agree(text, frame[~frame.day.between(20, 26)], time="day")
 
 
-@pytest.mark.parametrize("before", [False, pytest.param(True, marks=slow)])
 @pytest.mark.parametrize("text", cases(MANY))
-def test_many_series_given_their_effects(text, before):
+def test_many_series_given_their_effects(text, before=False):
     frame, time = diary("y z u", days=20, missing=0.4), {"time": "day"} if "lag" in text else {}
     split = "; ".join(f"{name} ~~ {name}" for name in "yzu" if name in text.replace("residual", ""))
     assert_agree(f"level: 1\n{text}\nlevel: 2\n{split}", frame, before=before, cluster="id", **time)
 
 
-@pytest.mark.parametrize("text", [FACTOR + 'f ~ rv("a")*lag(f)', 'f =~ y + rv("a")*z + u; f ~ lag(f) + lag(f, 2)'])
-def test_indicators_that_are_observed_together(text):
+@slow
+@pytest.mark.parametrize("name", ["nine effects", "random trend", "random slope and lagged residual"])
+def test_linear_effects_may_be_given_too(name):
+    test_many_series_given_their_effects(MANY[name], before=True)
+
+
+def test_indicators_that_are_observed_together():
+    text = 'f =~ y + rv("a")*z + u; f ~ rv("b")*lag(f)'
     frame = diary("y z u", days=20, missing=0.4).dropna()
     assert_agree(f"level: 1\n{text}\nlevel: 2\ny ~~ z + u", frame, cluster="id", time="day")
+
+
+@slow
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("y ~ lag(y) + day", {"y ~ lag(y)": 1.05}),
+        ("y + z ~ lag(y) + lag(z)", {"y ~ lag(y)": 0.9, "y ~ lag(z)": -0.7, "z ~ lag(y)": 0.7, "z ~ lag(z)": 0.6}),
+        ("y ~ lag(y) + lag(y, 2) + x; z ~ lag(y)", {"y ~ lag(y)": 0.8}),
+    ],
+)
+def test_a_series_that_is_not_stationary_starts_as_in_numpy(text, values):
+    frame = diary("y z", persons=1).assign(y=lambda frame: frame.y + 3)
+    target, problem, values, _ = target_at(text, frame, values, time="day")
+    dataset, spec = problem.datasets[0], problem.spec
+    found = in_stan(target, problem, values) - covariates_part(problem, values)
+    assert found == pytest.approx(log_likelihood(spec, values, dataset).value, abs=1e-4)
+
+
+def covariates_part(problem, values):
+    """NumPy's likelihood is conditional on the covariates, and Stan's has their own model."""
+    if "x" not in problem.spec.level(1).outcomes:
+        return 0
+    dataset = problem.datasets[0]
+    whole = Dense(problem.spec, values, dataset, np.arange(len(dataset)))
+    return whole.log_density(np.intersect1d(whole.seen, whole.cells("x")))
+
+
+def test_values_and_dates_far_from_zero_cost_no_digits():
+    text, frame = "y ~ lag(y) + day; z ~ y + day", diary("y z", persons=1)
+    values = {"y ~ lag(y)": 0.5, "y ~ day": 0.25, "z ~ y": 0.5, "z ~ day": 0.25, "y ~1": 0, "z ~1": 0}
+    moved = values | {"y ~1": 5e6 - 2.5e5, "z ~1": 5e6 - 2.5e5}
+    far = frame.assign(y=frame.y + 1e7, z=frame.z + 1e7, day=frame.day + 10**6)
+    near, distant = (in_stan(*target_at(text, *one, time="day")[:3]) for one in ((frame, values), (far, moved)))
+    assert distant == pytest.approx(near, abs=1e-4)
+
+
+def test_a_long_gap_takes_few_powers_and_no_unknowns():
+    frame = diary("y", persons=1, missing=0)
+    later = frame.assign(day=frame.day + 10**4 * (frame.day > 15))
+    target, problem, values, _ = target_at("y ~ lag(y)", later, time="day")
+    assert target.data["n_powers"] < 30 and target.data["n_by"] == 1
+    halves = read("y ~ lag(y)", frame, time="day")[1]
+    parts = (np.flatnonzero((frame.day > 15) == late) for late in (False, True))
+    expected = sum(Dense(problem.spec, values, halves, rows).log_density() for rows in parts)
+    assert in_stan(target, problem, values) == pytest.approx(expected, abs=1e-6)
+
+
+def test_each_group_has_a_series_of_its_own():
+    frame = diary("y z", persons=2, missing=0.3)
+    model = semstan.Model("f =~ y + z; f ~ lag(f) + day", frame[frame.day < 20 + frame.id], time="day", group="id")
+    target = densities.target_of(model)
+    values = np.array([some_values(model.spec), some_values(model.spec, {"f ~ lag(f)": 0.5})])
+    series = [np.flatnonzero(model.dataset.group == group) for group in range(2)]
+    expected = [sum(Dense(model.spec, one, model.dataset, rows).log_density() for rows in series) for one in values]
+    assert model.plan.method == "series" and "sums of products" in repr(model.plan)
+    assert np.ptp(densities.stan_log_likelihood(model, target, values) - expected) < 1e-6

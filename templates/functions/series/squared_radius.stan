@@ -10,17 +10,19 @@ vector squared_radius(matrix A, int m) {
     vector[units] extent = abs(spread);
     return square(middle) + extent + sqrt(2 * square(middle) .* (extent + spread) + 1e-100);
   }
-  // It is the rate at which high powers grow. A^(2^k) is exp(log_norm) * power.
-  int squarings = units == 1 ? 30 : 10;
+  if (units == 1) {
+    return [square(spectral_radius(to_matrix(A, m, m)))]';
+  }
+  // The growth from A^512 to A^1024 gives it closely enough. A^(2^k) is exp(log_norm) * power.
   matrix[units, m * m] power = A;
   vector[units] log_norm = rep_vector(0, units);
   vector[units] growth;
-  for (k in 1:squarings) {
+  for (k in 1:10) {
     power = each_product(power, power, m);
     vector[units] squares = rows_dot_self(power) + 1e-100;
     power = power .* rep_matrix(inv(sqrt(squares)), m * m);
     growth = log_norm + 0.5 * log(squares);
     log_norm += growth;
   }
-  return exp(growth / 2 ^ (squarings - 2));
+  return exp(growth / 256);
 }

@@ -15,12 +15,19 @@ matrix stationary_covariance(matrix A, matrix Q, int m) {
     return rep_matrix(scale .* (1 + det), 4) .* (Q + each_product(BQ, transposed, 2))
            + rep_matrix(scale .* tr, 4) .* (BQ + each_transpose(BQ, 2));
   }
-  // The sum of A^k * Q * A'^k, whose number of terms doubles at each turn
-  matrix[units, m * m] power = A;
-  matrix[units, m * m] P = Q;
-  for (k in 1:(units == 1 ? 24 : 10)) {
-    P += each_sandwich(power, P, m);
-    power = each_product(power, power, m);
+  if (units == 1) {
+    return each_unit(stationary_cov(to_matrix(A, m, m)', to_matrix(Q, m, m)), 1);
   }
-  return P;
+  // The sum of the first 1,024 terms A^k * Q * A'^k, whose number doubles at each turn
+  array[units] row_vector[m * m] found;
+  for (j in 1:units) {
+    matrix[m, m] transposed = to_matrix(A[j], m, m);
+    matrix[m, m] P = to_matrix(Q[j], m, m);
+    for (k in 1:10) {
+      P += transposed' * P * transposed;
+      transposed = transposed * transposed + 1e-40;  // numbers that underflow are very slow
+    }
+    found[j] = to_row_vector(P);
+  }
+  return to_matrix(found);
 }
