@@ -32,13 +32,13 @@ class Timetable:
         if len(lacking := np.flatnonzero(keep & ~known)):
             others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
             raise SemstanError(
-                f"The time {self.name} is missing in {self.place(lacking[0])}{others}. Fill it in, or remove such rows."
+                f"{self.name} is missing in {self.place(lacking[0])}{others}. Fill it in, or remove such rows."
             )
         rows = self._in_order(keep)
         self._require_distinct(rows)
         unit, step = (fitted.unit, fitted.step) if fitted else self._step(self._in_order(known & (self.series >= 0)))
         if unit not in self.times.counts:
-            raise SemstanError(f"The time {self.name} must be of the same kind as in the data that were fitted.")
+            raise SemstanError(f"The column {self.name} must be of the same kind as in the data that were fitted.")
         counts = self.times.counts[unit][rows]
         origin = fitted.origin if fitted else float(counts.min())
         clock = Clock(self.name, self.times.labels[keep], unit, step, origin)
@@ -155,7 +155,7 @@ class Timetable:
                 raise SemstanError(f"{few}, so a lag can hardly be estimated. {advice}")
             yield f"{few}, so the lags rest mostly on longer gaps. {advice}"
         elif clock.unit != NUMBERS or clock.step != 1:
-            yield f"A lag of 1 is a step of {clock.step_text} in {self.name}."
+            yield f"A lag of 1 spans {clock.step_text} ({self.name})."
         own = np.argmax(lengths)
         if lengths[own] > max(MOST_OCCASIONS, MOST_FOR_A_ROW * np.count_nonzero(self.series[rows] == own)):
             at = int(np.nanargmax(gaps))

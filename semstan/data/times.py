@@ -52,7 +52,7 @@ def read_times(column: Column) -> Times:
 def _of_numbers(column: Column) -> Times:
     numbers = column.numbers
     for row in np.flatnonzero(np.isinf(numbers))[:1]:
-        raise SemstanError(f"The time {column.name} is {column.value_at(int(row))}. Correct it, or remove the row.")
+        raise SemstanError(f"The column {column.name} is {column.value_at(int(row))}. Correct it, or remove the row.")
     given = numbers[~np.isnan(numbers)]
     is_whole = bool((given % 1 == 0).all())
     for digits, layout in ((4, "%Y%m%d"), (2, "%Y%m")):
@@ -114,7 +114,7 @@ def _of_text(column: Column) -> Times | None:
     read = pd.to_datetime(local, format="ISO8601", errors="coerce")
     row = int(np.argmax(codes == np.argmax(read.isna())))
     raise SemstanError(
-        f"The time {column.name} holds {column.value_at(row)}, which can't be read as a number or a date. Write "
+        f"The column {column.name} holds {column.value_at(row)}, which can't be read as a number or a date. Write "
         "dates as 2024-03-01 or 2024-03-01 09:30, or convert the column with pandas.to_datetime(values, format=...)."
     )
 
@@ -134,7 +134,7 @@ def _dates(column: Column, texts: list[str]) -> pd.DatetimeIndex | None:
         for code in np.flatnonzero(other != dates)[:1]:
             row = int(np.argmax(column.named[0] == code))
             raise SemstanError(
-                f"The time {column.name} holds dates such as {column.value_at(row)}, where either the day or the month "
+                f"{column.name} holds dates such as {column.value_at(row)}, where either the day or the month "
                 f"may come first. Write them as 2024-03-01, or convert them with pandas.to_datetime and "
                 f"{' or '.join(f'format={layout!r}' for layout in found)}."
             )
