@@ -13,7 +13,7 @@ from conditional_zoo import (
     diary,
     series_model,
 )
-from densities import stan_log_likelihood, target_of
+from densities import nearby_values, stan_log_likelihood, stan_log_prior, target_of
 
 import semstan
 from semstan.ir.table import Node
@@ -37,6 +37,19 @@ def test_trends_and_the_edge_of_stationarity_agree_with_the_marginal_likelihood(
     expected = log_likelihood(model.spec, values, model.dataset).value
     for program in conditional_programs(model):
         assert np.ptp(stan_log_likelihood(model, target_of(model, program=program), values) - expected) < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("more", ["lag(y, 2) + lag(z) + day; z ~ lag(z)", "x + lag(y):x + lag(y):day"])
+def test_the_start_in_vectors_over_series_is_that_of_the_printed_loop(more):
+    model = semstan.Model(blocks(f'y ~ rv("phi")*lag(y) + {more}', "y ~~ y"), diary(), **MANY, form="conditional")
+    targets = [target_of(model, program=program) for program in conditional_programs(model)]
+    values = nearby_values(model, targets[0], distance=0.1)
+    tuned, plain = (
+        target.density([target.point(one, 0.7) for one in values]) - stan_log_prior(model, values, target.program)
+        for target in targets
+    )
+    assert np.ptp(tuned - plain) < 1e-6
 
 
 def test_the_states_of_an_autoregressive_factor_are_standard_normal_given_the_value_before():

@@ -8,7 +8,7 @@ from semstan.stan.code import Code, lines
 from semstan.stan.conditional.transition import Lagged, Transition
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import Call, Expression, Index, Name, at, call, infix, row_of, span, transposed
-from semstan.stan.literals import matrix_of
+from semstan.stan.literals import appended, matrix_of
 from semstan.stan.loops import Place
 from semstan.stan.templates import macros
 
@@ -45,6 +45,8 @@ class Start:
         state = [self.lags.before(*one) for one in self.transition.state]
         if len(state) < 2:
             return [self._before_one(*state)] if state else []
+        if self.values.cells.notation is None and (_differs(self.transition.matrix) or _differs(self.transition.noise)):
+            return [self._write.before_several(self._before_all(state))]
         mean = infix("shrink", "*", self._mean()) if self.transition.drift else self._mean()
         return [self._write.before_several(self._each(self._write.several(_column(state), mean), names_shrink=True))]
 
@@ -82,6 +84,19 @@ class Start:
         spread = shrink * sd * applied("inv_sqrt", ONE - phi_start * phi_start)
         return write.before_one(scaled, before, shrink * mean, spread)
 
+    def _before_all(self, state: Sequence[Sum]) -> Code:
+        """For the tuned program: all series in each statement, with each one's matrices in a row."""
+        transition, size = self.transition, self.lags.size
+        assert size
+
+        def table(*rows: Sequence[Sum]) -> Expression:
+            return appended("col", [entry.filled(size) for row in rows for entry in row])
+
+        drift = [*map(table, reversed(transition.drift))]
+        return self._write.all_at_once(
+            size, len(state), table(*transition.matrix), table(*transition.noise), drift, table(state)
+        )
+
     def _mean(self) -> Expression:
         """Of the state on its trend, from the highest difference down."""
         mean: Expression | None = None
@@ -93,7 +108,7 @@ class Start:
     def _each(self, body: Code, names_shrink: bool = False) -> Code:
         """With the matrices that it needs."""
         matrix, noise, write, k = self.transition.matrix, self.transition.noise, self._write, len(self.transition.state)
-        differs, noise_differs = (any(entry.is_vector for row in one for entry in row) for one in (matrix, noise))
+        differs, noise_differs = _differs(matrix), _differs(noise)
         definitions = [
             (write.transition(k, _matrix(matrix), self.transition.state, names_shrink), differs),
             (write.noise(k, _matrix(noise)), noise_differs),
@@ -107,6 +122,10 @@ class Start:
         if not self.lags.size:
             return lines([*shared, body])
         return self._write.each_series(shared, self.lags.size, self.values.units.word(BETWEEN), own, body)
+
+
+def _differs(matrix: Sequence[Sequence[Sum]]) -> bool:
+    return any(entry.is_vector for row in matrix for entry in row)
 
 
 def _bracketed(value: Sum) -> Sum:

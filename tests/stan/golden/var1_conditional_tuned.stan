@@ -10,41 +10,149 @@
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {
-  // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
-  // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
-  real shrinkage(real root) {
-    real r = fmax(square(root), 0.98);
-    return sqrt((1 - 0.0004 / (r - 0.96)) / r);
+  // What each unit's m x m transition matrix is multiplied by for the start of its series.
+  // That is 1 up to a squared spectral radius of 0.98, and then keeps the radius below 1, smoothly.
+  vector stationary_scale(matrix A, int m) {
+    vector[rows(A)] beyond = squared_radius(A, m) - 0.98;
+    vector[rows(A)] excess = 0.5 * (beyond + abs(beyond));
+    return sqrt(1 - square(excess) ./ ((0.02 + excess) .* (0.98 + excess)));
   }
 
-  // The largest absolute eigenvalue of A, which is the rate at which its powers grow
-  real spectral_radius(matrix A) {
-    matrix[rows(A), rows(A)] power = A;
-    real log_radius = 0;
-    for (k in 1:30) {
-      real squares = sum(square(power)) + 1e-30;
-      log_radius += log(squares) * 0.5 ^ k;
-      power = power * power / squares;
+  // The squared modulus of the largest eigenvalue of each unit's m x m matrix
+  vector squared_radius(matrix A, int m) {
+    int units = rows(A);
+    if (m == 1) {
+      return square(A[, 1]);
     }
-    return exp(log_radius);
-  }
-
-  // The P with P = A * P * A' + Q, which is Q + A * Q * A' + ... Each turn doubles the terms.
-  matrix stationary_cov(matrix A, matrix Q) {
-    matrix[rows(A), rows(A)] power = A;
-    matrix[rows(A), rows(A)] P = Q;
-    for (k in 1:20) {
-      P += power * P * power';
-      power = power * power;
+    if (m == 2) {  // the eigenvalues are middle +- sqrt(spread)
+      vector[units] middle = 0.5 * (A[, 1] + A[, 4]);
+      vector[units] spread = 0.25 * square(A[, 1] - A[, 4]) + A[, 2] .* A[, 3];
+      vector[units] extent = abs(spread);
+      return square(middle) + extent + sqrt(2 * square(middle) .* (extent + spread) + 1e-100);
     }
-    return 0.5 * (P + P');
+    // It is the rate at which high powers grow. A^(2^k) is exp(log_norm) * power.
+    int squarings = units == 1 ? 30 : 10;
+    matrix[units, m * m] power = A;
+    vector[units] log_norm = rep_vector(0, units);
+    vector[units] growth;
+    for (k in 1:squarings) {
+      power = each_product(power, power, m);
+      vector[units] squares = rows_dot_self(power) + 1e-100;
+      power = power .* rep_matrix(inv(sqrt(squares)), m * m);
+      growth = log_norm + 0.5 * log(squares);
+      log_norm += growth;
+    }
+    return exp(growth / 2 ^ (squarings - 2));
   }
 
-  // The m with m = b + A * m
-  vector stationary_mean(matrix A, vector b) {
-    return (identity_matrix(rows(b)) - A) \ b;
+  // The P that solves P = A * P * A' + Q, for each unit's stable m x m matrix A
+  matrix stationary_covariance(matrix A, matrix Q, int m) {
+    int units = rows(A);
+    if (m == 1) {
+      return Q ./ (1 - square(A));
+    }
+    if (m == 2) {
+      // The series is u[t] + B * u[t - 1], where u is an AR(2) with coefficients tr and -det.
+      vector[units] tr = A[, 1] + A[, 4];
+      vector[units] det = A[, 1] .* A[, 4] - A[, 2] .* A[, 3];
+      vector[units] scale = inv((1 - det) .* (square(1 + det) - square(tr)));
+      matrix[units, 4] B = append_col(append_col(-A[, 4], A[, 2:3]), -A[, 1]);
+      matrix[units, 4] BQ = each_product(B, Q, 2);
+      matrix[units, 4] transposed = each_transpose(B, 2);
+      return rep_matrix(scale .* (1 + det), 4) .* (Q + each_product(BQ, transposed, 2))
+          + rep_matrix(scale .* tr, 4) .* (BQ + each_transpose(BQ, 2));
+    }
+    // The sum of A^k * Q * A'^k, whose number of terms doubles at each turn
+    matrix[units, m * m] power = A;
+    matrix[units, m * m] P = Q;
+    for (k in 1:(units == 1 ? 24 : 10)) {
+      P += each_sandwich(power, P, m);
+      power = each_product(power, power, m);
+    }
+    return P;
+  }
+
+  // Each unit's A * S * A', all being n x n
+  matrix each_sandwich(matrix A, matrix S, int n) {
+    matrix[rows(A), n * n] left = each_product(A, S, n);
+    matrix[rows(A), n * n] right = each_transpose(A, n);
+    return each_product(left, right, n);
+  }
+
+  // Each unit's A', where A has n rows
+  matrix each_transpose(matrix A, int n) {
+    int m = cols(A) %/% n;
+    if (n == 1 || m == 1) {
+      return A;
+    }
+    return A[, entry_places(1, m, 1, n, m)];
+  }
+
+  // A copy of A for each unit. The functions each_* work on the small matrices of all units at
+  // once:
+  // a unit has one row, which holds its matrix row by row.
+  matrix each_unit(matrix A, int units) {
+    return rep_matrix(to_row_vector(A'), units);
+  }
+
+  // Each unit's inverse(A) * B, where A is n x n
+  matrix each_solve(matrix A, matrix B, int n) {
+    matrix[rows(A), n * n] inverted = each_inverse(A, n)[, 1:(n * n)];
+    return each_product(inverted, B, n);
+  }
+
+  // Each unit's A * B, where A has n rows
+  matrix each_product(matrix A, matrix B, int n) {
+    int inner = cols(A) %/% n;
+    int m = cols(B) %/% inner;
+    if (n * inner * m == 1) {
+      return A .* B;
+    }
+    matrix[rows(A), n * m] total =
+        A[, entry_places(1, n, inner, m, 0)] .* B[, entry_places(1, n, 0, m, 1)];
+    for (k in 2:inner) {
+      total += A[, entry_places(k, n, inner, m, 0)] .* B[,
+          entry_places((k - 1) * m + 1, n, 0, m, 1)];
+    }
+    return total;
+  }
+
+  // Each unit's inverse of the n x n matrix A and, in one more column, its log determinant.
+  // By Gauss-Jordan elimination from the last row up, without exchanging rows.
+  matrix each_inverse(matrix A, int n) {
+    int units = rows(A);
+    if (n == 1) {
+      return append_col(inv(A), log(A));
+    }
+    if (n == 2) {
+      vector[units] det = A[, 1] .* A[, 4] - A[, 2] .* A[, 3];
+      return append_col(A[, {4, 2, 3, 1}] .* (inv(det) * [1, -1, -1, 1]), log(det));
+    }
+    matrix[units, n * n] swept = A;
+    vector[units] log_det = rep_vector(0, units);
+    for (done in 1:n) {
+      int k = n + 1 - done;
+      vector[units] pivot = swept[, (k - 1) * n + k];
+      matrix[units, n * n] column_k = swept[, entry_places(k, n, n, n, 0)];
+      swept[, entry_places(k, n, n, 1, 0)] = rep_matrix(identity_matrix(n)[k], units);
+      matrix[units, n] row_k = swept[, ((k - 1) * n + 1):(k * n)] .* rep_matrix(inv(pivot), n);
+      swept -= column_k .* row_k[, entry_places(1, n, 0, n, 1)];
+      swept[, ((k - 1) * n + 1):(k * n)] = row_k;
+      log_det += log(pivot);
+    }
+    return append_col(swept, log_det);
+  }
+
+  // Where the entries of an n x m block stand, row by row, if the first is at `first`
+  // and the others are `down` and `across` from their neighbours
+  array[] int entry_places(int first, int n, int down, int m, int across) {
+    array[n * m] int places;
+    for (i in 1:n) {
+      for (j in 1:m) {
+        places[(i - 1) * m + j] = first + (i - 1) * down + (j - 1) * across;
+      }
+    }
+    return places;
   }
 }
 data {
@@ -133,16 +241,23 @@ model {
       psi[1] * sqrt(1 - square(rho[1])));
 
   // The values before the first occasion come from the stationary distribution.
-  for (j in 1:J) {  // each cluster's series
-    // The effects of the last values of y and z (columns) on the next (rows)
-    matrix[2, 2] A = [[yy[j], beta[1]], [zy[j], beta[2]]];
-    real shrink = shrinkage(spectral_radius(A));  // 1, unless a root is beyond 0.99
-    matrix[2, 2] A_start = shrink * A;
-    // the innovations' covariances
-    matrix[2, 2] Q = [[square(exp(0.5 * v[j])), psi[1] * rho[1] * exp(0.5 * v[j])],
-        [psi[1] * rho[1] * exp(0.5 * v[j]), square(psi[1])]];
-    matrix[2, 2] P = stationary_cov(A_start, Q);
-    [y_0[j] - y_between[j], z_0[j]]' ~ multi_normal(shrink * stationary_mean(A_start, [0, nu[1]]'),
-        square(shrink) * P);
-  }
+  // each series' transition matrix, row by row
+  matrix[J, 4] A = append_col(append_col(yy, rep_vector(beta[1], J)),
+      append_col(zy, rep_vector(beta[2], J)));
+  // and its innovations' covariances
+  matrix[J, 4] Q = append_col(append_col(square(exp(0.5 * v)), psi[1] * rho[1] * exp(0.5 * v)),
+      append_col(psi[1] * rho[1] * exp(0.5 * v), rep_vector(square(psi[1]), J)));
+  vector[J] shrink = stationary_scale(A, 2);
+  matrix[J, 4] A_start = A .* rep_matrix(shrink, 4);
+  matrix[J, 4] P = stationary_covariance(A_start, Q, 2);
+  matrix[J, 5] P_inverse = each_inverse(P, 2);  // and its log determinant
+  matrix[J, 2] start_gap = append_col(y_0 - y_between, z_0) ./ rep_matrix(shrink, 2);
+  matrix[J, 4] I_minus_A = each_unit(identity_matrix(2), J) - A_start;
+  matrix[J, 2] start_mean;
+  matrix[J, 2] drift_1 = append_col(rep_vector(0, J), rep_vector(nu[1], J));
+  start_mean = each_solve(I_minus_A, drift_1, 2);
+  start_gap -= start_mean;
+  matrix[J, 4] start_precision = P_inverse[, 1:4];
+  target += -0.5 * sum(start_gap .* each_product(start_precision, start_gap, 2))
+      - 0.5 * sum(P_inverse[, 5]) - 2 * sum(log(shrink));
 }
