@@ -38,7 +38,8 @@ def left_out(spec: Spec, values: Floats, dataset: Dataset, level: int, tolerance
     value, error = np.zeros((2, len(values), len(dataset.unit_ids(level))))
     sufficient = level != ROW_LEVEL and len(values) >= MANY_DRAWS
     for hierarchy, blank in _with_masked(spec, dataset, sufficient, masked if covariates else ()):
-        places, reach = hierarchy.places[level], None
+        places = hierarchy.places[level]
+        reach: _Reach | None = None
         for draws, linear, normal, weighted in posteriors(hierarchy, values, tolerance):
             if weighted:
                 value[draws, places], error[draws, places] = _weighted(linear, normal, weighted, level)

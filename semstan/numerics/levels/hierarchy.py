@@ -6,7 +6,7 @@ unit of every level, innermost first; those of a level that it doesn't depend on
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -16,48 +16,12 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
 from semstan.errors import SemstanError
-from semstan.ir.equations import Equation
-from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.blocks import Units, known_values, row_units
-from semstan.numerics.levels.quadratic import Sum
+from semstan.numerics.levels.layers import Layer, unknown_products
 from semstan.planning.plan import Plan
 from semstan.planning.searches import Sources
 from semstan.planning.structure import Structure, structure_of
-
-
-@dataclass(eq=False)
-class Layer:
-    """Some `equations` in the `units` of one level. `above` has, by level, each cell's unit."""
-
-    units: Units
-    equations: list[Equation]
-    cell: Ints
-    above: dict[int, Ints]
-    is_leaf: bool = False  # whether its log density is no quadratic in z
-    factors: tuple[Node, ...] = ()  # the unknowns of a level of clusters' products, where its leaf is those
-
-    @property
-    def level(self) -> int:
-        return self.units.level
-
-    @cached_property
-    def by_cell(self) -> Sum:
-        return Sum(self.cell, self.units.weights)
-
-    @cached_property
-    def inputs(self) -> list[tuple[Node, ...]]:
-        """The unknowns that it depends on, as sums of those that it can't tell apart: the parts of a random effect."""
-        spec, own = self.units.structure.spec, {equation.node for equation in self.equations}
-        roles: list[tuple[Node, object]] = []
-        for equation in self.equations:
-            for term in equation.terms:
-                for place, node in enumerate(term.factors):
-                    roles.append((node, (equation.node, term.row, term.factors[:place], term.factors[place + 1 :])))
-            if not spec.is_cluster_part(equation.node):
-                roles += [(part, equation.node) for part in spec.parts_above(equation.node)]
-        by_node = grouped(role for role in roles if role[0] not in own and role[0] not in self.units.known)
-        return [tuple(nodes) for nodes in grouped((tuple(alike), node) for node, alike in by_node.items()).values()]
 
 
 class Hierarchy:
@@ -112,7 +76,7 @@ class Hierarchy:
         own = {node: column[rows] for node, column in data.items()}
         units = row_units(self.structure, rows, own, cell[rows], None, sufficient)
         equations = [equation for node, equation in self.structure.system.items() if node.is_row_level]
-        is_leaf = any(one.node in self.structure.families or _products(units, one) for one in equations)
+        is_leaf = any(one.node in self.structure.families or unknown_products(units, one) for one in equations)
         above = {level: unit[self._cells] for level, unit in self._unit.items()}
         return Layer(units, equations, cell[units.places], above, is_leaf)
 
@@ -124,7 +88,7 @@ class Hierarchy:
         above = {other: unit[first] for other, unit in self._unit.items()}
         normal = [one for node, one in structure.system.items() if node.level == level and node not in units.linked]
         lacking = (node for node in structure.linked_predictors if node.level == level and node not in units.known)
-        exact = (one.node for one in normal if one.variance is None and _products(units, one))
+        exact = (one.node for one in normal if one.variance is None and unknown_products(units, one))
         reasons = [f"missing values of {node.name}, which predicts by its value" for node in lacking]
         for reason in reasons + [f"no residual variance of {node.name}, which depends on a product" for node in exact]:
             raise SemstanError(
@@ -132,7 +96,7 @@ class Hierarchy:
                 f"{self.spec.level_name(level)} level with {reason}."
             )
         yield Layer(units, normal, places, above)
-        if factors := {node: None for one in normal for own in _products(units, one) for node in own}:
+        if factors := {node: None for one in normal for own in unknown_products(units, one) for node in own}:
             yield Layer(units, normal, places, above, is_leaf=True, factors=tuple(factors))
         if units.linked:
             yield Layer(units, [structure.system[node] for node in units.linked], places, above, is_leaf=True)
@@ -181,18 +145,6 @@ class Hierarchy:
         each = (len(one.units) * (len(one.inputs) + len(one.units.normal) + 1) ** 2 for one in layers)
         asked = sum(self.count(level) * len(nodes) * self.size for level, nodes in self.asked.items())
         return sum(each) + asked + len(self._cells) * self.size**2 + len(self.structure.system) ** 2
-
-
-def is_linear(units: Units, regressor: Sequence[Node]) -> bool:
-    """Whether it is known, but for at most one variable of a higher level."""
-    unknown = [node for node in regressor if node not in units.known]
-    return len(unknown) < 2 and all(node.level != units.level for node in unknown)
-
-
-def _products(units: Units, equation: Equation) -> list[list[Node]]:
-    """The unknown factors of each product that is not linear."""
-    found = (term.factors for term in equation.terms if len(term.factors) > 1 and not is_linear(units, term.factors))
-    return [[node for node in factors if node not in units.known] for factors in found]
 
 
 def hierarchies(

@@ -48,8 +48,8 @@ class LevelsRequest:
             places, layer = dict(hierarchy.places), hierarchy.scored
             places[ROW_LEVEL] = places[ROW_LEVEL][places[ROW_LEVEL] < scored]
             leaf = Leaf(layer, self.tolerance, self.asked[ROW_LEVEL]) if layer and layer.is_leaf else None
-            for draws, *posterior in posteriors(hierarchy, values, self.tolerance, self.rng):
-                for level, name, array in self._summaries(hierarchy, leaf, *posterior):
+            for draws, linear, normal, weighted in posteriors(hierarchy, values, self.tolerance, self.rng):
+                for level, name, array in self._summaries(hierarchy, leaf, linear, normal, weighted):
                     if name not in found[level]:
                         count = scored if level == ROW_LEVEL else len(dataset.unit_ids(level))
                         found[level][name] = np.empty((len(values), count, *array.shape[2:]))
@@ -59,7 +59,7 @@ class LevelsRequest:
     def _summaries(
         self, hierarchy: Hierarchy, leaf: Leaf | None, linear: Linear, normal: Gaussian, weighted: Weighted | None
     ) -> Iterator[tuple[int, str, Floats]]:
-        z = None
+        z: dict[int, Floats] | None = None
         if self.rng and weighted:
             z = weighted.drawn(self.rng)
         elif self.rng:

@@ -13,7 +13,7 @@ from semstan.numerics.equations import linear_predictor, lookup, response_of
 from semstan.numerics.evaluation import far_nodes
 from semstan.numerics.integrand import Integrand, Integrator
 from semstan.numerics.integration import derivatives, integrate, stencil
-from semstan.numerics.levels.hierarchy import Layer
+from semstan.numerics.levels.layers import Layer
 from semstan.numerics.levels.linear import Linear
 from semstan.numerics.levels.quadratic import Affine, Quadratic, times
 from semstan.numerics.regression import Regression

@@ -8,7 +8,8 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.ir.polynomials import product
 from semstan.ir.table import ROW_LEVEL, Node
-from semstan.numerics.levels.hierarchy import Hierarchy, Layer, is_linear
+from semstan.numerics.levels.hierarchy import Hierarchy
+from semstan.numerics.levels.layers import Layer, is_linear
 from semstan.numerics.levels.quadratic import Affine, Quadratic, of_units
 from semstan.numerics.regression import Regression
 

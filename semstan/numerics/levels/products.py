@@ -8,7 +8,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.splines import regressor_value
-from semstan.numerics.levels.hierarchy import is_linear
+from semstan.numerics.levels.layers import is_linear
 from semstan.numerics.levels.leaves import Leaf
 from semstan.numerics.levels.linear import Linear
 from semstan.numerics.levels.quadratic import Affine, Quadratic, dot, times

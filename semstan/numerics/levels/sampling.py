@@ -65,7 +65,7 @@ class Weighted:
     ) -> None:
         self.hierarchy, self.leaves, self.stages = approximation.hierarchy, approximation.leaves, normal.stages
         depth, nodes = len(rules), [rule.nodes((own.count,), rng) for rule, own in zip(rules, self.stages, strict=True)]
-        noise, self.even = [], []
+        noise, self.even = list[Floats](), list[Floats]()
         for axis, (points, log_weights) in enumerate(nodes):
             shape = [len(log_weights) if other == axis else 1 for other in range(depth + 1)]
             noise.append(np.moveaxis(points, 0, -1).reshape(*shape, points.shape[-1], len(points)))

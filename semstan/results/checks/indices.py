@@ -12,13 +12,13 @@ from semstan.results.checks.chi_square import Frame, completed_frames, frames_of
 from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, generator, require_posterior
 from semstan.results.checks.linear import why_not_constant, why_not_linear
 from semstan.results.checks.misfit import Assessment, SaturatedError
+from semstan.results.checks.nested.assessment import assess_levels
+from semstan.results.checks.nested.group import modelled_covariates, why_not_intercepts
 from semstan.results.checks.one_level import assess_normal
 from semstan.results.checks.polychoric.assessment import assess_ordinal
 from semstan.results.checks.polychoric.moments import why_no_polychorics
 from semstan.results.checks.statistics import comparisons
 from semstan.results.checks.survey.scope import require_moment_structure, why_unchecked
-from semstan.results.checks.two_level.assessment import assess_levels
-from semstan.results.checks.two_level.group import modelled_covariates, why_not_intercepts
 from semstan.results.fitted import Fitted
 from semstan.results.intervals import describe, tails
 from semstan.results.quantities import place

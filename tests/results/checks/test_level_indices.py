@@ -8,8 +8,8 @@ from made_up_fits import SCHOOLS, made_up
 from three_factors import quick_fit
 
 import semstan
-from semstan.results.checks.two_level.group import NestedGroup
-from semstan.results.checks.two_level.likelihood import Level
+from semstan.results.checks.nested.group import NestedGroup
+from semstan.results.checks.nested.likelihood import Level
 
 # rmsea, cfi, tli, srmr
 ONE_LEVEL = {

@@ -15,8 +15,8 @@ from semstan.ir.table import WITHIN, Node, Spec
 from semstan.numerics.batches import diagonal
 from semstan.planning.structure import structure_of
 from semstan.results.checks.linear import design_of, reduced_form
+from semstan.results.checks.nested.likelihood import Clustered, Level, Levels
 from semstan.results.checks.normal import Normal, basis_of, on_basis
-from semstan.results.checks.two_level.likelihood import Clustered, Level, Levels
 
 SINGULAR = 1e-6  # an eigenvalue of the saturated correlations within clusters
 

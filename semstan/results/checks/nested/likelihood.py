@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.patterns import pattern_codes, split_rows
-from semstan.results.checks.two_level.tier import Tier, by_kind
+from semstan.results.checks.nested.tier import Tier, by_kind
 
 MOST_STEPS = 2000
 CONVERGED = 1e-3  # a gradient, in rough standard errors

@@ -12,9 +12,9 @@ from semstan.ir.table import Spec
 from semstan.results.checks.chi_square import Frame
 from semstan.results.checks.informative import held_parameters
 from semstan.results.checks.misfit import Assessment, Misfit, has_df, pooling_excess, saturated_model, srmr
+from semstan.results.checks.nested.group import NestedGroup
+from semstan.results.checks.nested.likelihood import Level, Levels
 from semstan.results.checks.normal import Normal
-from semstan.results.checks.two_level.group import NestedGroup
-from semstan.results.checks.two_level.likelihood import Level, Levels
 
 
 def _parts(count: int) -> list[tuple[int, ...]]:
