@@ -23,6 +23,7 @@ MIXTURES |= {"growth_mixture_conditional": ("growth", {"form": "conditional"})}
 LEVELS = {name: (name, {}) for name in ("three_factors", "three_level_slopes", "crossed")}
 SAMPLED = {"ar1_conditional": "one", "var1_conditional": "random_vector", "three_levels_conditional": "slopes"}
 SAMPLED |= {"crossed_binary": "binary", "ordinal_dynamic_factor": "ordinal_factor"}
+SAMPLED |= {"var2": "second_order", "dynamic_factor_groups": "factor"}  # whose tuned programs sample nothing
 PROGRAMS |= {file: (name, {"form": "conditional"} if "conditional" in file else {}) for file, name in SAMPLED.items()}
 PROGRAMS |= MIXTURES | LEVELS
 

@@ -29,7 +29,8 @@ class Dynamics:
             return False
         if any(node.is_row_level for node in structure.nonnormal) or structure.hinges:
             return False
-        if spec.varying or spec.categorical or spec.absent:
+        with_residual = (node for node in self.nodes if self.system[node].variance is not None)
+        if spec.varying or spec.categorical or spec.absent or not all(map(structure.has_variance, with_residual)):
             return False
         is_linear = all(len(_of_rows(term)) < 2 or self._is_known(node, term) for node, term in self._terms)
         lagged = lagged_nodes(spec)
@@ -68,7 +69,7 @@ class Dynamics:
         return observed and is_recursive and node not in self.dynamic
 
     def _has_noise(self, node: Node) -> bool:
-        """Whether a variable is more than a function of the occasions before, in every group."""
+        """Whether a variable is more than a function of the occasions before."""
         causes = self.structure.upstream([node])
         return any(self.structure.has_variance(cause) for cause in causes if cause in self.nodes)
 

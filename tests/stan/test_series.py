@@ -204,6 +204,7 @@ def test_a_long_gap_takes_few_powers_and_no_unknowns():
     assert in_stan(target, problem, values) == pytest.approx(expected, abs=1e-6)
 
 
+@slow
 def test_each_group_has_a_series_of_its_own():
     frame = diary("y z", persons=2, missing=0.3)
     model = semstan.Model("f =~ y + z; f ~ lag(f) + day", frame[frame.day < 20 + frame.id], time="day", group="id")
