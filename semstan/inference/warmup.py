@@ -35,8 +35,9 @@ SEVEN_STEPS = {60: 0.72, 160: 0.65, 400: 0.6}
 ALL_BUT_NORMAL = 0.3  # limit on `departure` for those rates
 # Few clusters leave their SDs and correlations far from normal. Up to here smaller steps take no more gradients.
 FEW_CLUSTER_LATENTS = 250  # coordinates in all
-# With standardized random effects: the limit on `departures`, and the weight of the effects' own.
-EFFECTS_NORMAL, EFFECTS_COUNT = 0.35, 2.0
+EFFECTS_COUNT = 2.0  # the weight of standardized random effects' departure, beside that of the parameters
+# With more of those, these rates keep steps above pi / 15. They are then short enough for skewed parameters too.
+FIFTEEN_STEPS = {400: 0.8, 1400: 0.72, 4000: 0.65}
 FLATTEST = 0.1  # curvature, among standardized coordinates
 MOST_WITH_GRADIENTS = 100  # parameters; the gradients of a short run say too little about more
 MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
@@ -81,10 +82,11 @@ def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
 
 
 def _with_standardized_effects(target: Target, of_parameters: float, of_effects: float) -> Regime:
-    distance = max(of_parameters, EFFECTS_COUNT * of_effects)
-    if distance < EFFECTS_NORMAL:
-        return NORMAL._replace(accept=_normal_accept(max(target.engine.dimension, FEW_PARAMETERS + 1), distance))
-    return SKEWED if distance < MERELY_SKEWED else NONNORMAL
+    distance, size = max(of_parameters, EFFECTS_COUNT * of_effects), target.engine.dimension
+    found = NORMAL if distance < ALL_BUT_NORMAL else SKEWED if distance < MERELY_SKEWED else NONNORMAL
+    if size > max(SEVEN_STEPS) and of_effects < ALL_BUT_NORMAL:
+        return found._replace(accept=float(np.interp(size, [*FIFTEEN_STEPS], [*FIFTEEN_STEPS.values()])))
+    return found._replace(accept=_normal_accept(size, distance)) if found is NORMAL else found
 
 
 def _normal_accept(parameters: int, distance: float) -> float:
