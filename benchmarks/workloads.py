@@ -123,6 +123,25 @@ def answers(rows: int, items: int, classes: int) -> Workload:
     return Workload(factors("u", items).replace("u =~", "class =~"), data, {"classes": classes, "ordered": True})
 
 
+def diaries(population: str, persons: int, days: int, **design: Any) -> Callable[[int, Path], pd.DataFrame]:
+    return simulated(population, persons, cluster_size=days, time="day", **design)
+
+
+def nine_effects(days: int, correlation: float) -> Workload:
+    """Two means, four lags, two log variances, and the log variance of a common factor of the innovations."""
+    within = (
+        'a ~ rv("aa")*lag(a) + rv("ab")*lag(b); b ~ rv("ba")*lag(a) + rv("bb")*lag(b); common =~ 1*a + 1*b\n'
+        'a ~~ rv("va")*a + 0*b; b ~~ rv("vb")*b; common ~~ rv("vc")*common'
+    )
+    means = {"a": 3, "b": 2, "aa": 0.35, "ab": 0.15, "ba": 0.1, "bb": 0.3, "va": -0.5, "vb": -0.4, "vc": -1}
+    sds = dict(zip(means, (1, 0.8, 0.15, 0.1, 0.1, 0.15, 0.5, 0.5, 0.6), strict=True))
+    values = [f"{name} ~ {mean}*1; {name} ~~ {sds[name] ** 2:.4f}*{name}" for name, mean in means.items()]
+    values += [f"{a} ~~ {correlation * sds[a] * sds[b]:.4f}*{b}" for a, b in combinations(means, 2)]
+    fitted = [f"{a} ~~ {'' if correlation else '0*'}{b}" for a, b in combinations(means, 2)]
+    data = diaries(levels(within, "\n".join(values)), 200, days, missing_rate=0.2)
+    return Workload(levels(within, "\n".join(fitted)), data, SERIES)
+
+
 def pisa(size: int, folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "pisa_jordan.csv")
 
@@ -172,6 +191,12 @@ INFLATED = "y1 + zero(y1) ~ x + z", "y1 ~ 1*1 + 0.3*x + 0.2*z; zero(y1) ~ -1*1 +
 STEPS = "-1*t1 + 0.6*t2 + 0*t3 + 1.5*t4"
 ORDINAL = {"ordered": True, "identification": "standardized"}
 CLUSTERED = {"cluster": "cluster"}
+SERIES = CLUSTERED | {"time": "day"}
+INERTIA = 'y ~ rv("phi")*lag(y); y ~~ rv("v")*y'
+DYNAMIC = levels(INERTIA, "phi ~ 0.3*1; phi ~~ 0.02*phi + 0.03*y; v ~~ 0.25*v + -0.15*y")
+FIT_DYNAMIC = levels(INERTIA, "y ~~ phi + v; phi ~~ v")
+STATE = 'a ~ rv("phi")*lag(a)'
+LOCATION_SCALE = levels('y ~ 0.4*x; y ~~ rv("v")*y', "y + v ~ 0.3*w; v ~~ 0.3*v + 0.1*y")
 THREE, FIT_THREE = factors("abc", 3, True), factors("abc", 3)
 FIT_DEMOGRAPHICS = FIT_THREE + "a + b + c ~ age + sex + education"
 PRODUCT = factors("ab", 4, True) + factors("c", 3, True) + "c ~ 0.4*a + 0.3*b + 0.2*a:b"
@@ -297,6 +322,19 @@ LARGE = {
             cluster_size={"student": [12, 24, 36], "rater": [24, 120]},
         ),
         {"cluster": ["student", "rater"]},
+    ),
+    "dynamic": Workload(FIT_DYNAMIC, diaries(DYNAMIC, 100, 100, missing_rate={"day": 0.15}), SERIES),
+    "dynamic_2000": Workload(FIT_DYNAMIC, diaries(DYNAMIC, 2000, 30, missing_rate={"day": 0.15}), SERIES),
+    "dynamic_factor": Workload(
+        levels(factors("a", 3) + STATE, factors("a", 3)),
+        diaries(levels(factors("a", 3, True) + STATE, factors("a", 3, True) + "phi ~ 0.3*1; phi ~~ 0.03*phi"), 100, 50),
+        SERIES,
+    ),
+    "nine_effects": nine_effects(100, 0.3),
+    "nine_effects_independent": nine_effects(100, 0),
+    "nine_effects_1000_days": nine_effects(1000, 0.3),
+    "location_scale": Workload(
+        levels('y ~ x; y ~~ rv("v")*y', "y + v ~ w; y ~~ v"), simulated(LOCATION_SCALE, 100, cluster_size=30), CLUSTERED
     ),
     "ordinal_two_level": Workload(
         levels(factors("a", 4), factors("a", 4)),
