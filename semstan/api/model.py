@@ -197,23 +197,27 @@ class Model:
         `starts` is the number of partitions from which a mixture's modes are searched for.
         """
         from semstan.inference.sampling import sample
-        from semstan.inference.survey.rescaling import require_rescalable
 
         run = chains, draws, warmup, thin, seed, inits, target_accept, prior_only, progress, backend, tuned, code
         settings = checked_settings(self._problem.spec, *run, starts)
         self._require_unedited(code is not None)
         if not prior_only:
             self._require_data("A posterior")
-            require_rescalable(self._problem)
+            if self.options.is_survey:  # other models need not wait for SciPy
+                from semstan.inference.survey.rescaling import require_rescalable
+
+                require_rescalable(self._problem)
         return self._fit(*sample(self._problem, settings))
 
     def _fit(self, problem: Problem, posterior: Posterior, code: str) -> "Fit[Model]":
         from semstan.api.fit import Fit
         from semstan.inference.rotated import rotated_posterior
-        from semstan.inference.survey.rescaling import rescaled_posterior
 
         self._require_unedited(bool(posterior.edited))
-        posterior = rescaled_posterior(problem, posterior)
+        if self.options.is_survey:
+            from semstan.inference.survey.rescaling import rescaled_posterior
+
+            posterior = rescaled_posterior(problem, posterior)
         if problem.written:
             posterior = rotated_posterior(problem.reported, problem.datasets, posterior)
         model = self

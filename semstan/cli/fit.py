@@ -123,9 +123,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_before_sampling(arguments: argparse.Namespace) -> None:
-    from semstan.output.diagrams.diagram import diagram_format
     from semstan.output.labels import labels_for
-    from semstan.output.manuscript.kinds import KINDS
     from semstan.output.manuscript.style import Style
     from semstan.output.manuscript.writing import document_format
 
@@ -142,10 +140,14 @@ def _check_before_sampling(arguments: argparse.Namespace) -> None:
         raise SemstanError(f"--read takes draws that exist, so it can't be combined with {', '.join(unused)}.")
     Style(labels_for(arguments.labels), arguments.prob, arguments.digits)
     for kind in arguments.tables:
+        from semstan.output.manuscript.kinds import KINDS  # slow to import, as is the diagram
+
         one_of(kind, KINDS, "a kind of table")
     if arguments.write_up:
         document_format(arguments.write_up)
     if arguments.diagram:
+        from semstan.output.diagrams.diagram import diagram_format
+
         diagram_format(arguments.diagram)
 
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,6 +93,18 @@ def test_probability_is_the_share_of_draws(mediation):
 def test_what_is_no_inequality_about_the_parameters_is_refused(mediation, statement):
     with pytest.raises(SemstanError):
         mediation.probability(statement)
+
+
+@pytest.mark.slow
+def test_a_plain_fit_from_the_command_line_imports_nothing_slow():
+    code = """if True:
+        import sys, semstan.cli
+        semstan.cli.main(["fit", "f =~ x4 + x5 + x6", sys.argv[1], "--seed", "1"])
+        sys.exit(sorted({"arviz_base", "xarray", "scipy", "matplotlib"} & set(sys.modules)) or 0)
+    """
+    scores = Path(__file__).parents[2] / "examples" / "data" / "holzinger_swineford.csv"
+    done = subprocess.run([sys.executable, "-c", code, scores], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_results_import_nothing_slow_and_leave_the_process_able_to_sample():
