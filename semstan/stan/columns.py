@@ -187,7 +187,11 @@ class Columns:
         """An outcome's log density for each unit, which is 0 where it is missing; or else that of `imputed`."""
         family, y = self.spec.family_at(node), imputed or self.filled(node)
         function = f"{family.name}_log_p"
-        if family.cumulative:
+        if self._has_binary_form(node):
+            function = f"{family.name}_binary_log_p"
+            above = infix(predictor, "-", self.cells[self.structure.system[node].thresholds[0]])
+            arguments = [y, self._scaled(node, above)]
+        elif family.cumulative:
             cuts = call("padded", self.cells.thresholds(node))
             limits: list[Expression] = [at(ends, y) for ends in (cuts, at(cuts, span(2)))]
             if self.varying.has_thresholds(node):
@@ -207,6 +211,13 @@ class Columns:
             arguments = [y, *([self.side(node)] if family.limits else [])]
             arguments += [expression(predictor), *others] if family.has_equation else [array_of(others)]
         return (ONE if imputed else self.given(node)) * vector(call(function, *arguments))
+
+    def _has_binary_form(self, node: Node) -> bool:
+        """With one threshold a link's cdf is the probability itself, at a third of the cost of an interval's."""
+        family = self.spec.family_at(node)
+        is_binary = family.cumulative and len(self.spec.categories[node.name]) == 2
+        has_function = is_binary and functions_called([joined(family.name, "_binary_log_p")])
+        return bool(has_function) and not self.varying.has_thresholds(node)
 
     def _sum_of_log_p(self, node: Node, predictor: Sum, imputed: Sum | None = None, logits: Sequence[Sum] = ()) -> Code:
         name, write = self.cells.variable(node, "_predictor"), macros("families")

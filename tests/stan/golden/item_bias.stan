@@ -13,6 +13,20 @@ functions {
         thresholds[rows(thresholds)] + far);
   }
 
+  // log(Phi(z)) for each z. Phi underflows near -38, so a z that lies `beyond` -30 is held there,
+  // and its log probability goes on falling as -z^2 / 2 does.
+  vector log_Phi(vector z) {
+    vector[rows(z)] beyond = 0.5 * (abs(z + 30) - (z + 30));  // max(0, -30 - z)
+    return log(Phi(z + beyond)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // The log probability of each answer, 1 or 2, to a probit item. `above` is its predictor less its
+  // one threshold.
+  vector probit_binary_log_p(array[] int y, vector above) {
+    vector[size(y)] z = (2 * to_vector(y) - 3) .* above;
+    return log_Phi(z);
+  }
+
   // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
@@ -77,8 +91,7 @@ model {
         padded(tau[2])[2:][ox[2]] - (lambda[2] * f + ox2_on_z * z));
     log_p += ox_observed[3] .* probit_log_p(padded(tau[3])[ox[3]] - lambda[3] * f,
         padded(tau[3])[2:][ox[3]] - lambda[3] * f);
-    log_p += probit_log_p(padded([tau_ox4]')[ox4] - ox4_on_f * f,
-        padded([tau_ox4]')[2:][ox4] - ox4_on_f * f);
+    log_p += probit_binary_log_p(ox4, ox4_on_f * f - tau_ox4);
     log_term[, q] = log_p;
   }
   // log_sum_exp(a) is log(sum(exp(a))), computed without underflow.

@@ -13,6 +13,20 @@ functions {
         thresholds[rows(thresholds)] + far);
   }
 
+  // log(Phi(z)) for each z. Phi underflows near -38, so a z that lies `beyond` -30 is held there,
+  // and its log probability goes on falling as -z^2 / 2 does.
+  vector log_Phi(vector z) {
+    vector[rows(z)] beyond = 0.5 * (abs(z + 30) - (z + 30));  // max(0, -30 - z)
+    return log(Phi(z + beyond)) - beyond .* (30 + 0.5 * beyond);
+  }
+
+  // The log probability of each answer, 1 or 2, to a probit item. `above` is its predictor less its
+  // one threshold.
+  vector probit_binary_log_p(array[] int y, vector above) {
+    vector[size(y)] z = (2 * to_vector(y) - 3) .* above;
+    return log_Phi(z);
+  }
+
   // log(Phi(high) - Phi(low)): the log probability that a standard normal lies between two limits
   vector probit_log_p(vector low, vector high) {
     vector[rows(low)] width = high - low;
@@ -184,8 +198,7 @@ model {
         padded(tau[4:6])[2:][ox2] - ox2_predictor)
         + probit_log_p(padded(tau[7:9])[ox3] - ox3_predictor,
         padded(tau[7:9])[2:][ox3] - ox3_predictor)
-        + probit_log_p(padded(tau_2)[ox4] - ox4_predictor, padded(tau_2)[2:][ox4] - ox4_predictor)
-        + log_weight[q];
+        + probit_binary_log_p(ox4, ox4_predictor - tau_2[1]) + log_weight[q];
   }
   // log(sum(exp(log_term))) for each unit is peak + log(relative). Taking out the peak prevents
   // underflow.
