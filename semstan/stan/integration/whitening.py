@@ -11,6 +11,7 @@ with a score for each unit and a precision matrix W for each missingness pattern
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 RIDGE = 1e-10  # keeps W invertible where the data say nothing of a product; more would drag latents far from 0
+MANY_TARGETS = 8  # from here on, correcting the complete rows' form for a pattern costs less than factorizing anew
 
 
 class Whitening:
@@ -150,7 +152,8 @@ class Whitening:
         """It follows the code of the regression."""
         ridge = transposed(row_of([0] * len(self.latents) + [RIDGE] * len(self.diffuse)))
         solved = indices(self._solved) if self._solved else None
-        return self._write.whitening(self, solved, len(self._solved), ridge)
+        write = macros("integration/downdating") if self._is_downdated else self._write
+        return write.whitening(self, solved, len(self._solved), ridge)
 
     def table(self, rows: Rows) -> tuple[Floats, list[Pattern]]:
         """The rows as (1, x, y) with 0 for each missing value, and their missingness patterns."""
@@ -173,12 +176,40 @@ class Whitening:
             values |= self.patterns.data(observed, units or [len(pattern.rows) for pattern in found])
             values |= {"R": sum(map(len, roots)), "root": stack(roots, self.width)} | runs("root", [*map(len, roots)])
             values |= {"count": [counts[pattern.rows].sum() for pattern in found]}
+        if self._is_downdated:
+            values |= self._filled(table, found, weights, values["count"])
         return {key + self.suffix: value for key, value in values.items()}
 
     def unit_data(self, rows: Rows, level: int = ROW_LEVEL) -> tuple[dict[str, Any], Ints]:
         """The data where each row is a unit of that level, and the order in which they have the units."""
         table, found = self.table(rows)
         return self.data(table, found, weights=rows.unit_weights(level)), in_order(found)
+
+    @property
+    def _is_downdated(self) -> bool:
+        """Whether patterns with few missing values count as complete, and are then corrected for them."""
+        is_large = len(self.regression.targets) >= MANY_TARGETS
+        return self.patterns.has_missing and self.summed and bool(self.labels) and is_large
+
+    def _filled(self, table: Floats, found: list[Pattern], weights: Floats | None, counts: Floats) -> dict[str, Any]:
+        """The data of those patterns. Means stand in for missing values, since a far-off 0 would cost digits."""
+        missing = [np.flatnonzero(~pattern.observed) for pattern in found]
+        few = [0 < 2 * len(own) <= len(self.outcomes) for own in missing]
+        present = sum(table[pattern.rows, 0].sum() * pattern.observed for pattern in found)
+        means = table.sum(axis=0) / np.maximum(present, 1)
+        roots = [
+            cross_product_root(np.where(one.observed, table[one.rows], means), weights_of(weights, one.rows))
+            for one in found
+        ]
+        filled = [1 + own for own, is_few in zip(missing, few, strict=True) if is_few]
+        return {
+            "root": stack(roots, self.width),
+            "filled_root": square_root(stack(list(compress(roots, few)), self.width)),
+            "filled_count": sum(compress(counts, few)),
+            "S_filled": sum(map(len, filled)),
+            "filled": np.concatenate([np.empty(0, dtype=np.intp), *filled]),
+            **runs("filled", np.multiply([*map(len, missing)], few)),
+        }
 
 
 def in_order(found: list[Pattern]) -> Ints:

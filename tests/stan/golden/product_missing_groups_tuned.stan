@@ -25,6 +25,9 @@ data {
   // A name that ends in _all has the values of group 1, then those of group 2, and so on.
   array[G] int<lower=1> N_by_group;  // persons
   matrix[sum(N_by_group), 10] table_all;  // columns: 1, x1, x2, x3, m1, m2, m3, y1, y2, y3
+  array[G] real filled_count_all;  // the rows with few missing values
+  // a root of their cross-product, with means in place of those values
+  array[G] matrix[10, 10] filled_root_all;
   array[G] int<lower=0> P_by_group;  // missingness patterns
   array[G] int<lower=0> S_by_group;  // their observed variables, in all
   array[sum(S_by_group)] int observed_all;  // the variables that each pattern has, end to end
@@ -39,6 +42,11 @@ data {
   matrix[sum(R_by_group), 10] root_all;
   array[sum(P_by_group)] int root_from_all;
   array[sum(P_by_group)] int root_to_all;
+  array[G] int<lower=0> S_filled_by_group;
+  // the columns of d that each pattern lacks, end to end; none if it lacks many
+  array[sum(S_filled_by_group)] int filled_all;
+  array[sum(P_by_group)] int filled_from_all;
+  array[sum(P_by_group)] int filled_to_all;
   int<lower=2> Q;  // quadrature nodes
   vector[Q] log_weight;  // of each node in the sum
   matrix[sum(N_by_group), Q] f_node_all;  // each person's nodes, in SDs from that person's centre
@@ -51,6 +59,8 @@ data {
   array[G] int S_to;
   array[G] int R_from;
   array[G] int R_to;
+  array[G] int S_filled_from;
+  array[G] int S_filled_to;
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[6] lambda_free_prior_sd;
@@ -142,6 +152,8 @@ model {
     vector[3] alpha = values[alpha_at[g]];
     int N = N_by_group[g];
     matrix[N, 10] table = table_all[first_row[g]:last_row[g]];
+    real filled_count = filled_count_all[g];
+    matrix[10, 10] filled_root = filled_root_all[g];
     int P = P_by_group[g];
     int S = S_by_group[g];
     array[S] int observed = observed_all[S_from[g]:S_to[g]];
@@ -155,6 +167,10 @@ model {
     matrix[R, 10] root = root_all[R_from[g]:R_to[g]];
     array[P] int root_from = root_from_all[P_from[g]:P_to[g]];
     array[P] int root_to = root_to_all[P_from[g]:P_to[g]];
+    int S_filled = S_filled_by_group[g];
+    array[S_filled] int filled = filled_all[S_filled_from[g]:S_filled_to[g]];
+    array[P] int filled_from = filled_from_all[P_from[g]:P_to[g]];
+    array[P] int filled_to = filled_to_all[P_from[g]:P_to[g]];
     matrix[N, Q] f_node = f_node_all[first_row[g]:last_row[g]];
 
     // Loadings. Columns: f, g, h
@@ -199,6 +215,13 @@ model {
     // -2 * the log density is the log determinant plus their squares,
     //   |from_data * d|^2 + 2 * score' * t + t' * W * t.
     matrix[11, 13] to_residual = append_col(append_col(-mu, identity_matrix(11)), -Delta);
+    // Rows with few missing values are first counted as complete.
+    matrix[11, 11] L_complete = cholesky_decompose(Sigma);
+    matrix[11, 13] whitened_complete = mdivide_left_tri_low(L_complete, to_residual);
+    target += -filled_count * sum(log(diagonal(L_complete)))
+        - 0.5 * sum(square(whitened_complete[, 1:10] * filled_root'));
+    matrix[13, 13] gram = crossprod(whitened_complete);  // of the quadratic form in (d, t)
+    matrix[13, 3] gram_terms = gram[, 11:13];
     vector[N] f_centre;
     vector[N] score_f;
     vector[N] score_g;
@@ -208,20 +231,33 @@ model {
     for (p in 1:P) {
       int n = observed_to[p] - observed_from[p] + 1;
       array[n] int has = observed[observed_from[p]:observed_to[p]];
-      matrix[n, n] L = cholesky_decompose(Sigma[has, has]);
-      matrix[n, 13] whitened = mdivide_left_tri_low(L, to_residual[has]);
-      matrix[n, 10] from_data = whitened[, 1:10];
-      // The determinant and |from_data * d|^2, summed over the rows
-      target += -count[p] * sum(log(diagonal(L)))
-          - 0.5 * sum(square(from_data * root[root_from[p]:root_to[p]]'));
-      matrix[n, 3] from_latent = whitened[, 11:13];
-      matrix[3, 3] W = crossprod(from_latent);
-      matrix[10, 3] to_score = from_data' * from_latent;  // a row's scores are d' * to_score
+      int n_filled = filled_to[p] - filled_from[p] + 1;
+      matrix[13, 3] own_terms;  // gram_terms for this pattern
+      if (n_filled > 0) {
+        // Integrating those values out again needs only their block of the form.
+        array[n_filled] int lacks = filled[filled_from[p]:filled_to[p]];
+        matrix[n_filled, n_filled] L = cholesky_decompose(gram[lacks, lacks]);
+        matrix[n_filled, 13] removed = mdivide_left_tri_low(L, gram[lacks]);
+        // With 1e-10, rounding near a singular covariance matrix can only lower the density, and
+        // makes no false peak.
+        target += -count[p] * sum(log(diagonal(L)))
+            + 0.5 * (1 - 1e-10) * sum(square(removed[, 1:10] * root[root_from[p]:root_to[p]]'));
+        own_terms = gram_terms - removed' * removed[, 11:13];
+      } else {
+        matrix[n, n] L = cholesky_decompose(Sigma[has, has]);
+        matrix[n, 13] whitened = mdivide_left_tri_low(L, to_residual[has]);
+        target += -count[p] * sum(log(diagonal(L)))
+            - 0.5 * sum(square(whitened[, 1:10] * root[root_from[p]:root_to[p]]'));
+        own_terms = whitened' * whitened[, 11:13];
+      }
+      matrix[3, 3] W = own_terms[11:13];
+      W = 0.5 * (W + W');  // exactly symmetric
+      matrix[10, 3] to_score = own_terms[1:10];  // a row's scores are d' * to_score
       // The terms' covariance given a row's data, which only places the nodes. The data may say
       // nothing of a product, so its entry of W is raised by a share of 1e-10 to keep W invertible;
       // 1e-20 does that for an entry of exactly 0.
       matrix[3, 3] V = inverse_spd(add_diag(W[1:3, 1:3],
-          [0, 0, 1e-10]' .* (diagonal(W[1:3, 1:3]) + 1e-20)));
+          [0, 0, 1e-10]' .* (diagonal(gram_terms[11:13][1:3, 1:3]) + 1e-20)));
       // the mean of f given those data
       f_centre[unit_from[p]:unit_to[p]] =
           table[unit_from[p]:unit_to[p]] * (to_score[, 1:3] * -V[, 1]);
