@@ -23,6 +23,7 @@ from semstan.data.coding import (
     known_places,
 )
 from semstan.data.completions import categorical_columns, filled
+from semstan.data.constant_series import require_variation
 from semstan.data.covariates import (
     add_cluster_means,
     covariate_notes,
@@ -216,6 +217,7 @@ def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[
             datasets = prepared(extended)
         note = f"Auxiliary variables ({listed}) inform the missing values, by a regression on the model's variables."
         datasets = _with_note(datasets, note)
+    require_variation(spec, datasets[0])
     spec, datasets = with_cluster_means(*with_lagged_covariates(extended, datasets))
     spec = with_own_lags(with_covariate_model(spec, datasets[0]))
     return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets

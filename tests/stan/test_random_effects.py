@@ -41,9 +41,9 @@ def text(within, between):
 
 
 def small_model(within, between, options=None):
-    """Two of its persons have one row or two, and one has a constant series."""
+    """Two of its persons have one row or two, and one has three that are alike."""
     frame = diary("y u", persons=10, days=12)
-    frame = frame[(frame.id > 11) | (frame.groupby("id").cumcount() < frame.id - 9)].copy()
+    frame = frame[(frame.id > 12) | (frame.groupby("id").cumcount() < frame.id - 9)].copy()
     frame.loc[frame.id < 13, "y"] = 0.5
     frame = frame.assign(y=frame.y + 50, site=frame.id % 2, z=np.where(frame.id % 3, np.cos(frame.id), np.nan))
     return semstan.Model(text(within, between), frame, **SERIES | (options or {}))
@@ -116,6 +116,14 @@ def test_the_effects_become_standard_normal(design, limit):
     model, rng = semstan.Model(text(f"{LAG}; {VARIANCE}", COVARYING), frame, **SERIES), np.random.default_rng(0)
     initial = initialize(model._problem, model._problem.program, model.dataset, rng)
     assert departures(initial.target, initial.marginal, rng)[1] < limit
+
+
+def test_a_long_constant_series_is_refused_only_with_a_random_variance():
+    frame, _ = autoregressions(20, 10)
+    frame.loc[frame.id == 7, "y"] = 2.0
+    with pytest.raises(semstan.SemstanError, match=r"y never changes within 1 cluster \(7\), in up to 10 rows"):
+        semstan.Model(text(f"{LAG}; {VARIANCE}", COVARYING), frame, **SERIES)
+    assert semstan.Model(text(LAG, "y ~~ phi"), frame, **SERIES).plan.method == "series"
 
 
 @pytest.mark.slow
