@@ -1,6 +1,7 @@
 """Tables as CSV or xlsx, in which text such as `=~` is never taken for a formula."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,9 @@ def save_tables(fit: Fitted, priors: pd.DataFrame, path: PathLike, prob: float) 
     if table_format(path) == "csv":
         write_table(raw.join(standardized[COLUMNS].add_prefix("std_")), path)
         return
-    derived = {"r_squared": r_squared(fit, prob), **({"icc": icc(fit, prob)} if fit.spec.multilevel else {})}
+    derived = {"r_squared": r_squared(fit, prob)}
+    with suppress(SemstanError):  # the model has none
+        derived["icc"] = icc(fit, prob)
     if has_classes(fit):
         derived |= {"class_sizes": class_sizes(fit, prob), "class_profiles": class_profiles(fit, None, prob)}
     write_table({"estimates": raw, "standardized": standardized, **derived, "priors": priors}, path)

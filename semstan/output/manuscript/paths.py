@@ -8,6 +8,7 @@ from semstan.inference.posterior import Change
 from semstan.ir.expressions import names as names_in
 from semstan.ir.grouping import grouped
 from semstan.ir.table import Node, Row
+from semstan.numerics.series.form import is_series
 from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, within_one
 from semstan.output.manuscript.table import JournalTable, Line
 from semstan.output.manuscript.text import italic, literal, series
@@ -121,6 +122,14 @@ def _remarks(subject: Subject, rows: list[Row], standardized: bool) -> list[str]
     if any(row.op == "~~" for row in rows):
         remarks.append("↔ is a covariance, of the residuals where variables have predictors")
         remarks[-1] += "; standardized, it is their correlation." if standardized else "."
+    if standardized and is_series(spec):
+        sds = "stationary standard deviations" if spec.has_lags else "standard deviations"
+        how = (
+            f"each cluster's own {sds} at the within level, and are averaged"
+            if spec.multilevel
+            else f"the implied {sds}"
+        )
+        remarks.append(f"Standardized estimates take {how}.")
     if any(row.moderation for row in spec.rows if not row.hidden):
         remarks.append(f"A moderation is the change for one unit of its moderator. {AT_ZERO}")
     if any(row.shrunk and row.is_covariance for row in spec.rows):
