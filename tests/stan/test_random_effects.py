@@ -131,9 +131,9 @@ def test_the_kept_effects_are_in_the_order_of_the_clusters():
     frame, lag = autoregressions(20, 400, sds=(0.2, 0, 1))
     frame = frame.assign(site=frame.id % 2, z=np.where(frame.id % 3, np.cos(frame.id), np.nan))
     settings = {"chains": 1, "draws": 50, "warmup": 60, "seed": 1, "progress": False}
-    fit = semstan.fit(text(LAG, "z ~ phi"), frame, group="site", **SERIES, **settings)
-    drawn = fit.posterior.latents[Node("phi", 2)].mean(axis=(0, 1))
-    assert drawn == pytest.approx(lag, abs=0.15)
+    model = semstan.Model(text(LAG, "z ~ phi; y ~~ y"), frame, group="site", **SERIES)
+    drawn = model.sample(**settings).posterior.latents[Node("phi", 2)].mean(axis=(0, 1))
+    assert drawn == pytest.approx(lag[model.dataset.unit_ids(2).astype(int)], abs=0.15)
 
 
 @pytest.mark.slow
