@@ -102,8 +102,9 @@ model {
     // all items' thresholds, end to end
     vector[12] cuts = padded([tau[1], 0.1, tau[2], tau_2[1], tau[3], tau[4], tau_2[1], tau[5],
         tau[6], tau[7]]');
-    log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
-        to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
+    vector[answers * Q] low_end = to_vector(rep_matrix(cuts[below], Q) - predictor);
+    vector[answers * Q] high_end = to_vector(rep_matrix(cuts[above], Q) - predictor);
+    log_p = to_matrix(probit_log_p(low_end, high_end), answers, Q);
   }
   matrix[N, Q] likelihood = exp(chosen * log_p);
 

@@ -235,8 +235,11 @@ model {
       matrix[answers_all, Q_grid] predictor = lambda[17:18][item_all] * all_grid;
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       vector[8] cuts = padded(tau[19:24]);  // all items' thresholds, end to end
-      log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_all], Q_grid) - predictor)), answers_all, Q_grid);
+      vector[answers_all * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_all], Q_grid) - predictor);
+      vector[answers_all * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_all], Q_grid) - predictor);
+      log_p_all = to_matrix(probit_log_p(low_end, high_end), answers_all, Q_grid);
     }
     matrix[patterns_all, Q_grid] likelihood_all = exp(chosen_all * log_p_all);
     matrix[all_cases, 5] site_moments = (likelihood_all[pattern_all] .* all_cavity) * all_powers;

@@ -130,8 +130,9 @@ model {
     matrix[answers_all, Q] predictor = lambda[17:18][item_all] * all;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     vector[8] cuts = padded(tau[19:24]);  // all items' thresholds, end to end
-    log_p_all = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_all], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_all], Q) - predictor)), answers_all, Q);
+    vector[answers_all * Q] low_end = to_vector(rep_matrix(cuts[below_all], Q) - predictor);
+    vector[answers_all * Q] high_end = to_vector(rep_matrix(cuts[above_all], Q) - predictor);
+    log_p_all = to_matrix(probit_log_p(low_end, high_end), answers_all, Q);
   }
   matrix[N, Q] likelihood = exp(chosen_all * log_p_all);
 
@@ -152,8 +153,9 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));
-      log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor)), answers_f, Q * Q);
+      vector[answers_f * Q * Q] low_end = to_vector(rep_matrix(cuts[below_f], Q * Q) - predictor);
+      vector[answers_f * Q * Q] high_end = to_vector(rep_matrix(cuts[above_f], Q * Q) - predictor);
+      log_p_f = to_matrix(probit_log_p(low_end, high_end), answers_f, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_f * log_p_f);
     // `own` has their likelihood there. Reshaped, it has a column for each node of f, over which
@@ -179,8 +181,9 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor)), answers_g, Q * Q);
+      vector[answers_g * Q * Q] low_end = to_vector(rep_matrix(cuts[below_g], Q * Q) - predictor);
+      vector[answers_g * Q * Q] high_end = to_vector(rep_matrix(cuts[above_g], Q * Q) - predictor);
+      log_p_g = to_matrix(probit_log_p(low_end, high_end), answers_g, Q * Q);
     }
     matrix[N, Q * Q] own = exp(chosen_g * log_p_g);
     // `own` has their likelihood there. Reshaped, it has a column for each node of g, over which

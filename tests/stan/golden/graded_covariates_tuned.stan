@@ -218,8 +218,9 @@ model {
     matrix[answers_f, Q] predictor = ([1, lambda[1], lambda[2], lambda[3]]')[item_f] * f;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));  // all items' thresholds, end to end
-    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
+    vector[answers_f * Q] low_end = to_vector(rep_matrix(cuts[below_f], Q) - predictor);
+    vector[answers_f * Q] high_end = to_vector(rep_matrix(cuts[above_f], Q) - predictor);
+    log_p_f = to_matrix(probit_log_p(low_end, high_end), answers_f, Q);
   }
   matrix[N, Q] log_likelihood = chosen_f * log_p_f + information[, 1] * (f - centre[1])
       + rep_matrix(-0.5 * V_total[1, 1] / V[1, 1] * square(node), N);
@@ -243,8 +244,9 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
+      vector[answers_g * Q] low_end = to_vector(rep_matrix(cuts[below_g], Q) - predictor);
+      vector[answers_g * Q] high_end = to_vector(rep_matrix(cuts[above_g], Q) - predictor);
+      log_p_g = to_matrix(probit_log_p(low_end, high_end), answers_g, Q);
     }
     matrix[N, Q] log_own = chosen_g * log_p_g + information[, 2] * (g - centre[2]);
     // goes to the target as it is, so that exp() can't underflow

@@ -101,8 +101,9 @@ model {
     matrix[answers, Q] predictor = lambda[item] * f;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     vector[12] cuts = padded(append_row(tau, tau_2[1]));  // all items' thresholds, end to end
-    log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], Q) - predictor),
-        to_vector(rep_matrix(cuts[above], Q) - predictor)), answers, Q);
+    vector[answers * Q] low_end = to_vector(rep_matrix(cuts[below], Q) - predictor);
+    vector[answers * Q] high_end = to_vector(rep_matrix(cuts[above], Q) - predictor);
+    log_p = to_matrix(probit_log_p(low_end, high_end), answers, Q);
   }
   matrix[N, Q] likelihood = exp(chosen * log_p);
 

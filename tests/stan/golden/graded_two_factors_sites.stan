@@ -179,8 +179,11 @@ model {
       matrix[answers_f_1, Q_grid] predictor = lambda[1:2][item_f_1] * f_grid;
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       vector[8] cuts = padded(tau[1:6]);  // all items' thresholds, end to end
-      log_p_f_1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_1], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_f_1], Q_grid) - predictor)), answers_f_1, Q_grid);
+      vector[answers_f_1 * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_f_1], Q_grid) - predictor);
+      vector[answers_f_1 * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_f_1], Q_grid) - predictor);
+      log_p_f_1 = to_matrix(probit_log_p(low_end, high_end), answers_f_1, Q_grid);
     }
     matrix[patterns_f_1, Q_grid] likelihood_f_1 = exp(chosen_f_1 * log_p_f_1);
     // The log probability of each answer to ox3, ox4, at each node. Multiplying it by `chosen` sums
@@ -191,8 +194,11 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[6] cuts = padded([tau[7], tau[8], tau[9], tau_2[1]]');
-      log_p_f_2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_2], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_f_2], Q_grid) - predictor)), answers_f_2, Q_grid);
+      vector[answers_f_2 * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_f_2], Q_grid) - predictor);
+      vector[answers_f_2 * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_f_2], Q_grid) - predictor);
+      log_p_f_2 = to_matrix(probit_log_p(low_end, high_end), answers_f_2, Q_grid);
     }
     matrix[patterns_f_2, Q_grid] likelihood_f_2 = exp(chosen_f_2 * log_p_f_2);
     matrix[f_cases, 3] site_moments =
@@ -234,8 +240,11 @@ model {
       matrix[answers_g_1, Q_grid] predictor = lambda[5:6][item_g_1] * g_grid;
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       vector[8] cuts = padded(tau[10:15]);  // all items' thresholds, end to end
-      log_p_g_1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g_1], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_g_1], Q_grid) - predictor)), answers_g_1, Q_grid);
+      vector[answers_g_1 * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_g_1], Q_grid) - predictor);
+      vector[answers_g_1 * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_g_1], Q_grid) - predictor);
+      log_p_g_1 = to_matrix(probit_log_p(low_end, high_end), answers_g_1, Q_grid);
     }
     matrix[patterns_g_1, Q_grid] likelihood_g_1 = exp(chosen_g_1 * log_p_g_1);
     // The log probability of each answer to om3, om4, at each node. Multiplying it by `chosen` sums
@@ -246,8 +255,11 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[6] cuts = padded([tau[16], tau[17], tau[18], tau_2[2]]');
-      log_p_g_2 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g_2], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_g_2], Q_grid) - predictor)), answers_g_2, Q_grid);
+      vector[answers_g_2 * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_g_2], Q_grid) - predictor);
+      vector[answers_g_2 * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_g_2], Q_grid) - predictor);
+      log_p_g_2 = to_matrix(probit_log_p(low_end, high_end), answers_g_2, Q_grid);
     }
     matrix[patterns_g_2, Q_grid] likelihood_g_2 = exp(chosen_g_2 * log_p_g_2);
     matrix[g_cases, 3] site_moments =

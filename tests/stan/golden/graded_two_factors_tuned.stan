@@ -121,8 +121,9 @@ model {
     matrix[answers_f, Q] predictor = lambda[1:4][item_f] * f;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     vector[12] cuts = padded(append_row(tau[1:9], tau_2[1]));  // all items' thresholds, end to end
-    log_p_f = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f], Q) - predictor),
-        to_vector(rep_matrix(cuts[above_f], Q) - predictor)), answers_f, Q);
+    vector[answers_f * Q] low_end = to_vector(rep_matrix(cuts[below_f], Q) - predictor);
+    vector[answers_f * Q] high_end = to_vector(rep_matrix(cuts[above_f], Q) - predictor);
+    log_p_f = to_matrix(probit_log_p(low_end, high_end), answers_f, Q);
   }
   matrix[N, Q] likelihood = exp(chosen_f * log_p_f);
 
@@ -141,8 +142,9 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[12] cuts = padded(append_row(tau[10:18], tau_2[2]));
-      log_p_g = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_g], Q) - predictor),
-          to_vector(rep_matrix(cuts[above_g], Q) - predictor)), answers_g, Q);
+      vector[answers_g * Q] low_end = to_vector(rep_matrix(cuts[below_g], Q) - predictor);
+      vector[answers_g * Q] high_end = to_vector(rep_matrix(cuts[above_g], Q) - predictor);
+      log_p_g = to_matrix(probit_log_p(low_end, high_end), answers_g, Q);
     }
     matrix[N, Q] own = exp(chosen_g * log_p_g);
     // `own` has the likelihood of its items at its nodes. The matrix product sums that over them,

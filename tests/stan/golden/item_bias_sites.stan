@@ -192,8 +192,11 @@ model {
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       // all items' thresholds, end to end
       vector[9] cuts = padded([tau[1], tau[2], tau[3], tau[7], tau[8], tau[9], tau_2[1]]');
-      log_p_f_1 = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_1], Q_grid) - predictor),
-          to_vector(rep_matrix(cuts[above_f_1], Q_grid) - predictor)), answers_f_1, Q_grid);
+      vector[answers_f_1 * Q_grid] low_end =
+          to_vector(rep_matrix(cuts[below_f_1], Q_grid) - predictor);
+      vector[answers_f_1 * Q_grid] high_end =
+          to_vector(rep_matrix(cuts[above_f_1], Q_grid) - predictor);
+      log_p_f_1 = to_matrix(probit_log_p(low_end, high_end), answers_f_1, Q_grid);
     }
     matrix[patterns_f_1, Q_grid] log_likelihood_f_1 = chosen_f_1 * log_p_f_1;
     // The log probability of each row's answer to ox2, at each node

@@ -120,8 +120,9 @@ model {
       matrix[answers, 1] predictor = rep_vector(1, 4)[item] * origin;
       // probit_log_p takes vectors, so the table is flattened and then put back into shape.
       vector[12] cuts = padded(tau);  // all items' thresholds, end to end
-      log_p = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below], 1) - predictor),
-          to_vector(rep_matrix(cuts[above], 1) - predictor)), answers, 1);
+      vector[answers * 1] low_end = to_vector(rep_matrix(cuts[below], 1) - predictor);
+      vector[answers * 1] high_end = to_vector(rep_matrix(cuts[above], 1) - predictor);
+      log_p = to_matrix(probit_log_p(low_end, high_end), answers, 1);
     }
     // The first row of `chosen` has the first answer to each complete item. The others have what
     // each dummy changes.

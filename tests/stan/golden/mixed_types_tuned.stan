@@ -205,9 +205,11 @@ model {
     matrix[answers_f_probit, Q] predictor = ([1]')[item_f_probit] * f;
     // probit_log_p takes vectors, so the table is flattened and then put back into shape.
     vector[5] cuts = padded(tau);  // all items' thresholds, end to end
-    log_p_f_probit = to_matrix(probit_log_p(to_vector(rep_matrix(cuts[below_f_probit], Q)
-        - predictor), to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor)), answers_f_probit,
-        Q);
+    vector[answers_f_probit * Q] low_end =
+        to_vector(rep_matrix(cuts[below_f_probit], Q) - predictor);
+    vector[answers_f_probit * Q] high_end =
+        to_vector(rep_matrix(cuts[above_f_probit], Q) - predictor);
+    log_p_f_probit = to_matrix(probit_log_p(low_end, high_end), answers_f_probit, Q);
   }
   // The log probability of each answer to cx1, cx3, at each node. Multiplying it by `chosen` sums
   // those of a row's own answers.
