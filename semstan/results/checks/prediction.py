@@ -32,7 +32,7 @@ from semstan.results.checks.draws import (
     require_posterior,
     thinned,
 )
-from semstan.results.checks.linear import why_not_linear
+from semstan.results.checks.linear import why_not_constant, why_not_linear
 from semstan.results.checks.new_rows import (
     frame_of,
     incomplete_predictors,
@@ -90,7 +90,7 @@ def predict(
     if unknown != set(spec.cluster_levels) or (is_one_series(spec) and clusters != "new"):
         joined = [with_fitted(spec, new, fitted, [] if outcomes is None else names, unknown) for fitted in fit.datasets]
     require_filter(spec, "Predicting other rows", "See fit.states() and fit.forecast().")
-    if len(spec.levels) > 2 and all(is_normal(spec, whole) for whole in joined):
+    if _goes_by_levels(spec, new) and all(is_normal(spec, whole) for whole in joined):
         count = affordable(
             spec, joined[0], draws, draw_count(draws, len(new), 1e6, FEWEST_LEVELS, 1000), FEWEST_LEVELS, passes=2
         )
@@ -116,6 +116,13 @@ def predict(
         (name + end, column if end else with_categories(spec, name, column)) for (name, end), column in columns.items()
     ]
     return frame_of(shown, new.index)
+
+
+def _goes_by_levels(spec: Spec, new: Dataset) -> bool:
+    """Whether a normal model's predictions are worked out level by level. Simulating few rows of two is cheap."""
+    if len(spec.levels) != 2:
+        return spec.multilevel
+    return len(new) >= MANY_ROWS and not why_not_constant(spec)
 
 
 def _of_independent_rows(

@@ -179,6 +179,21 @@ def test_a_new_row_of_a_known_cluster_gets_that_clusters_effect():
     assert fit.predict(new, clusters="new").y1.tolist() == pytest.approx([0.9, 1.3])
 
 
+@pytest.mark.parametrize("clusters", ["fitted", "new"])
+def test_many_rows_of_two_normal_levels_get_what_a_simulation_gives(clusters, monkeypatch):
+    frame = survey(["y1"], clusters=15)
+    text = 'level: 1\ny1 ~ rv("s")*x1\ny2 ~ y1\nlevel: 2\nw1 ~ y1 + s\ny2 ~~ y2'
+    fit, new = made_up(text, frame, draws=2000, cluster="school"), frame.head(12).assign(school=[1, 4, 99] * 4)
+    new = new[["school", "x1", "y2"]]
+    simulated = fit.predict(new, clusters=clusters)
+    monkeypatch.setattr("semstan.results.checks.prediction.MANY_ROWS", 10)
+    monkeypatch.delattr("semstan.results.checks.prediction._simulated")
+    found = fit.predict(new, clusters=clusters, draws=10)
+    assert list(found) == list(simulated)
+    assert found[["y1", "w1"]].to_numpy() == pytest.approx(simulated[["y1", "w1"]].to_numpy())
+    assert found.to_numpy() == pytest.approx(simulated.to_numpy(), abs=0.25)
+
+
 def test_a_known_clusters_own_value_stands_unless_it_is_asked_for():
     frame = survey(clusters=15)
     fit = made_up("level: 1\ny1 ~ x1\nlevel: 2\nw1 ~ y1", frame, cluster="school")
