@@ -21,7 +21,7 @@ from semstan.inference.orientation import labelled, oriented
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import better_rule
 from semstan.inference.result import Result
-from semstan.inference.retry import ALLOWANCE, STILL_SLOW, Effort, Retry, failure_note, retry_for, stay_apart
+from semstan.inference.retry import ALLOWANCE, DOUBLED, EXTENDED, Effort, Retry, failure_note, retry_for, stay_apart
 from semstan.inference.sampler import Sampler
 from semstan.inference.search_notes import search_notes
 from semstan.inference.settings import Settings
@@ -172,14 +172,14 @@ class Chains:
         if self._advance:
             self._advance(warmup.iterations(stages) * self.settings.chains)
 
-    def _retry_for(self, draws: Draws, reference: Floats, first: bool = False) -> Retry | None:
+    def _retry_for(self, draws: Draws, reference: Floats, first: bool = False, doubled: bool = False) -> Retry | None:
         values = self._oriented(self._labelled(draws, reference)[0], reference)[0]
         if has_surplus(self.problem, values):
             return None
         free = values[..., [rows[0] for rows in self.problem.spec.holders.values()]]
         meant_to_differ = not self.problem.options.orient or (len(self.initial.modes) > 1 and stay_apart(free))
         room = (ALLOWANCE - self._spent) / (draws.sample_stats["n_steps"].sum() * self.thin * self._gradient_cost)
-        effort = Effort(None if self.settings.target_accept else self.accept, room, first)
+        effort = Effort(None if self.settings.target_accept else self.accept, room, first, doubled)
         return retry_for(None if meant_to_differ else free, draws.sample_stats["diverging"], effort)
 
     def _mended(self, draws: Draws, state: State, reference: Floats) -> Draws:
@@ -190,8 +190,12 @@ class Chains:
             if found.note not in self.notes:
                 self.notes.append(found.note)
             try:
+                if found.note == DOUBLED:  # if that is not enough, it still has the retry of a first run
+                    draws, found = self._extended(draws, state, reference, was_slow=True, steps=1)
+                    found = found and self._retry_for(draws, reference, first=True, doubled=True)
+                    continue
                 if found.extends:
-                    draws, found = self._extended(draws, state, reference, found.note == STILL_SLOW)
+                    draws, found = self._extended(draws, state, reference, found.note != EXTENDED)
                 else:
                     again, state = self._repeated(state, found)
                     draws, found = again, self._retry_for(again, reference)
@@ -207,15 +211,17 @@ class Chains:
         state = warmup.adapted(self.target, state, points, warmup.step_size(self._latest))
         return self._accurate(self._draw(state, self._last), state), state
 
-    def _extended(self, draws: Draws, state: State, reference: Floats, was_slow: bool) -> tuple[Draws, Retry | None]:
+    def _extended(
+        self, draws: Draws, state: State, reference: Floats, was_slow: bool, steps: int = EXTENSIONS
+    ) -> tuple[Draws, Retry | None]:
         """The draws, and the retry that they still need.
 
         Draws are kept in pairs: successive ones lie on opposite sides, so every second one would stay on one.
         """
         wanted = self.settings.draws
         pair, second = np.divmod(np.arange(wanted), 2)
-        for step in range(1, EXTENSIONS + 1):
-            length = wanted + wanted * step // EXTENSIONS
+        for step in range(1, steps + 1):
+            length = wanted + wanted * step // steps
             more = self._draw(self._continued(state), 0, length - draws.sample_stats["lp"].shape[1])
             draws = Draws.end_to_end([draws, more])
             kept = draws.thinned(pair * length // wanted * 2 + second)

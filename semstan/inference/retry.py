@@ -12,6 +12,8 @@ from semstan.inference.diagnostics import ESS_FLOOR, R_HAT_LIMIT
 JUDGED_FROM = 2000  # draws in all; fewer can't be expected to meet the limits on R-hat and ESS
 NEAR_MISS = 1.02  # an R-hat that the largest of many parameters reaches by chance
 EXTENDED = "A first run just missed the limit on R-hat, so the chains went on, and were thinned to their length."
+NEARLY_ENOUGH = 0.7  # of the least ESS; chains of twice the length then have some to spare
+DOUBLED = "A first run had a little too few effective draws, so the chains went on, and were thinned to their length."
 STILL_SLOW = "The chains had still not mixed enough, so they went on, and were thinned to their length."
 MANY_DIVERGENT = 0.002  # of the transitions
 LONGEST = 5  # times the first run, unless the model is so small that more is within the allowance
@@ -37,11 +39,15 @@ class Retry(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """Of the last run: its target_accept unless the user set it, and for how many like it the allowance has `room`."""
+    """Of the last run: its target_accept unless the user set it, and for how many like it the allowance has `room`.
+
+    The `first` run may have been `doubled` already.
+    """
 
     accept: float | None
     room: float
     first: bool
+    doubled: bool = False
 
 
 def retry_for(values: Floats | None, diverging: Floats, effort: Effort) -> Retry | None:
@@ -61,6 +67,8 @@ def retry_for(values: Floats | None, diverging: Floats, effort: Effort) -> Retry
         return Retry(None, 2, STILL_SLOW, extends=True, affordable=affordable)
     if not diverged and effective >= ESS_FLOOR and r_hat < NEAR_MISS:
         return Retry(None, 2, EXTENDED, extends=True)
+    if not (count or effort.doubled) and effective >= NEARLY_ENOUGH * ESS_FLOOR and r_hat < NEAR_MISS:
+        return Retry(None, 2, DOUBLED, extends=True)
 
     # Smaller steps reach corners that the first run missed, and mix more slowly for it. With room, chains can go on.
     is_tight = effective < 4 * ESS_FLOOR and effort.room < 2 * DEARER

@@ -9,9 +9,10 @@ from zoo import LONG, survey
 
 import semstan
 from semstan.engines.interface import EngineError
-from semstan.inference import chains
+from semstan.inference import chains, retry
+from semstan.inference.convergence import Convergence
 from semstan.inference.quadrature_order import TooCoarseError
-from semstan.inference.retry import STILL_SLOW, Effort, Retry, retry_for
+from semstan.inference.retry import DOUBLED, STILL_SLOW, Effort, Retry, retry_for
 from semstan.inference.sampler import Sampler
 from semstan.inference.warmup import State
 
@@ -54,6 +55,17 @@ def test_a_costly_model_gets_one_modest_retry_and_a_cheap_one_what_it_needs():
     assert cheap.accept == 0.99 and cheap.longer > 8 and cheap.affordable
     assert retry_for(*run_with(divergences=1), Effort(0.9, 0.1, first=True)).accept == 0.97
     assert retry_for(*run_with(), Effort(0.9, 200, first=True)) is None
+
+
+def test_a_run_with_nearly_enough_draws_is_doubled_once_before_it_is_repeated(monkeypatch):
+    monkeypatch.setattr(retry, "convergence", lambda draws: Convergence(*np.array([[1.004], [360.0], [900.0]])))
+    assert retry_for(*run_with(), Effort(0.8, 10, first=True)) == Retry(None, 2, DOUBLED, extends=True)
+    assert not retry_for(*run_with(divergences=1), Effort(0.8, 10, first=True)).extends
+    monkeypatch.setattr(retry, "JUDGED_FROM", 0)
+    monkeypatch.setattr(chains, "ALLOWANCE", 0)
+    posterior = fitted("y1 ~ z", survey(), draws=20).posterior
+    assert posterior.notes[0] == DOUBLED and "was repeated" in posterior.notes[1] and len(posterior.notes) == 2
+    assert posterior.values.shape[1] == 20
 
 
 def test_a_later_retry_needs_room_and_hope():
