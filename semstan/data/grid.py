@@ -62,3 +62,15 @@ def _boundary(times: Floats) -> float:
     opens, closes = np.sort(opens), np.sort(closes)
     parted = sum(np.searchsorted(opens, at) - np.searchsorted(closes, at) for at in (tried, tried + 1))
     return float(tried[np.argmax(parted)])
+
+
+def cells_beside(times: Floats, own: Ints, known_times: Floats, known: Ints) -> Ints:
+    """The occasions of new times on the grid of one series, whose `known_times` have the `known` ones.
+
+    Where that would put two on one occasion, they keep the spacing of their `own`.
+    """
+    offsets = known_times - known
+    found = np.rint(times - (offsets.min() + offsets.max()) / 2).astype(np.intp)
+    if len(np.unique(found)) == len(found):
+        return found
+    return own + int(np.rint(np.median(found - own)))

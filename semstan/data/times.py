@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from semstan.arrays import Floats
-from semstan.data.clock import DAY, DAYS, MONTHS, NUMBERS, PERIODS, SECONDS
+from semstan.data.clock import DAY, DAYS, MONTHS, NUMBERS, PERIODS, SECONDS, Clock
 from semstan.data.column import Column
 from semstan.errors import SemstanError
 
@@ -47,6 +47,18 @@ def read_times(column: Column) -> Times:
     if series.dtype.kind == "O" and (found := _of_text(column)):
         return found
     return _of_numbers(column)
+
+
+def positions(clock: Clock) -> Floats:
+    """Each row's time in steps, before it was moved to an occasion."""
+    times = clock.times
+    if isinstance(times, pd.DatetimeIndex):
+        counts = _of_dates(times).counts[clock.unit]
+    elif isinstance(times, pd.TimedeltaIndex):
+        counts = _of_durations(times).numbers
+    else:
+        counts = _of_periods(times).numbers if isinstance(times, pd.PeriodIndex) else np.asarray(times, dtype=float)
+    return (counts - clock.origin) / clock.step
 
 
 def _of_numbers(column: Column) -> Times:

@@ -8,10 +8,11 @@ import pytest
 
 from semstan import SemstanError
 from semstan.data.loading import load
-from semstan.data.prepare import completed
+from semstan.data.prepare import completed, completed_new
 from semstan.language.build import build_spec, named_columns
 from semstan.language.options import checked
 from semstan.output.occasions import occasion_lines
+from semstan.results.checks.new_rows import with_fitted
 
 STEPS = np.array([0, 1, 2, 4, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16])
 TWO_LEVELS = "level: 1\ny ~ lag(y)\nlevel: 2"
@@ -172,3 +173,17 @@ def test_a_far_origin_is_refused_beside_a_random_lag(diary):
     with pytest.raises(SemstanError, match=r'centre=\{"t": "grand"\}'):
         prepared(diary, text, cluster="id")
     assert prepared(diary, text, cluster="id", centre={"t": "grand"})[1].trends == {"t": 1}
+
+
+def test_a_new_row_falls_on_the_grid_of_its_fitted_series():
+    rng, start = np.random.default_rng(0), pd.Timestamp("2024-05-06 09:00")
+    person, step = np.divmod(np.arange(40), 20)
+    minutes = 120 * step + 60 * person + rng.integers(-35, 35, 40)  # the second's prompts lie between the first's
+    frame = pd.DataFrame({"id": person, "t": start + pd.to_timedelta(minutes, "min"), "y": rng.normal(size=40)})
+    text, options = "level: 1\ny ~ lag(y) + t\nlevel: 2", {"cluster": "id", "time_step": "2h"}
+    spec, fitted = prepared(frame, text, **options)
+    for row in range(40):
+        new = completed_new(frame.iloc[[row]], spec, checked(time="t", **options), fitted, lambda own: own)
+        whole = with_fitted(spec, new, fitted, ())
+        assert (len(whole), whole.occasion[0]) == (20, fitted.occasion[row])
+        assert whole.column("t")[0] == fitted.column("t")[row]

@@ -13,6 +13,7 @@ from semstan.data.centring import cluster_means, shifted
 from semstan.data.coding import cluster_variables
 from semstan.data.column import as_text
 from semstan.data.dataset import Clusters, Dataset
+from semstan.data.new_occasions import on_fitted_grids
 from semstan.data.prepare import completed_new
 from semstan.errors import SemstanError
 from semstan.ir.classes import pooled
@@ -104,10 +105,10 @@ def with_fitted(
         shares_one |= place[fitted.unit(level)] >= 0
     rows = with_context(spec, fitted, shares_one if units else np.isin(fitted.group, new.group))
     if spec.has_lags:  # a new row takes the place of the fitted one at its occasion
+        series = units[0] if units else fitted.group
+        new = on_fitted_grids(new, fitted, series)
         taken = pd.MultiIndex.from_arrays([new.series, new.occasion])
-        rows = rows[
-            ~pd.MultiIndex.from_arrays([units[0] if units else fitted.group, fitted.occasion])[rows].isin(taken)
-        ]
+        rows = rows[~pd.MultiIndex.from_arrays([series, fitted.occasion])[rows].isin(taken)]
     joined = (
         np.unique(np.r_[own.of_row, unit[rows]], return_inverse=True)
         for own, unit in zip(new.clusters, units, strict=True)
