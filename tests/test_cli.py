@@ -51,7 +51,7 @@ def test_every_keyword_of_python_has_its_option():
         --untuned --target-accept 0.9 --prior-only --no-progress --backend cmdstan --missing-codes -99 --auxiliary z
         --centre x=grand w=cluster --rotation varimax --cross-loadings 0.1 --residual-covariances 0.1
         --code mine.stan --weights w --strata s --psu p --classes 2 --class-varying residuals --class-equal intercepts
-        --starts 5"""
+        --starts 5 --time day --time-step 2"""
     parsed = parser.parse_args(words.split())
     model, sampling = arguments.model_options(parsed), arguments.sampling_options(parsed)
     assert set(model) == {field.name for field in fields(Options)}

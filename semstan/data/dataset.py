@@ -45,6 +45,14 @@ class Clusters:
         return origin + totals / np.where(sizes > 0, sizes, 1)
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """A covariate's values repeat after `period` occasions, or never if that is 0. A group's series may share them."""
+
+    period: int
+    shared: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The rows that are used, in the user's order.
@@ -61,7 +69,8 @@ class Dataset:
     `design` is there with any of `weights=`, `strata=` and `psu=`.
 
     With `time=`, each row has its `occasion` on a grid that the `clock` describes; a skipped occasion has no row.
-    `trends` has the change per occasion of each covariate that is a straight line in time within every series.
+    `trends` has the change per occasion of each covariate that is a straight line in time within every series, and
+    `schedules` has those that other rows tell at a skipped occasion.
     """
 
     names: tuple[str, ...]
@@ -81,6 +90,7 @@ class Dataset:
     occasion: Ints | None = None
     clock: Clock | None = None
     trends: Mapping[str, float] = field(default_factory=dict)
+    schedules: Mapping[str, Schedule] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,6 +2,7 @@
 
 One that is a straight line in time is known there. Any other gets a hidden autoregression. That is fixed at moment
 estimates, since it only fills gaps: so it adds no parameters, and can't fail for dummies or step functions.
+It has no gaps to fill where the covariate keeps to a schedule.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from semstan.arrays import Floats, Ints
 from semstan.data.covariates import NEGLIGIBLE, add_cluster_means, mean_name
 from semstan.data.dataset import Dataset
 from semstan.data.sample import correlation_of
+from semstan.data.schedules import schedule_note, schedule_of
 from semstan.errors import SemstanError
 from semstan.ir.dynamics import dynamic_nodes, lag_row, lagged_in, needed_covariates, with_causes
 from semstan.ir.hidden import with_hidden_rows
@@ -62,6 +64,8 @@ def with_lagged_covariates(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[S
     _require_near_origins(spec, first)
     if not (names := _modelled(spec, first)):
         return spec, datasets
+    found = ((name, {schedule_of(one, name) for one in datasets}) for name in names if name in needed_covariates(spec))
+    schedules = {name: schedule for name, own in found if len(own) == 1 and (schedule := own.pop())}
     rows = [row for group in range(spec.n_groups) for row in _autoregressions(spec, first, names, group)]
     level = spec.level(ROW_LEVEL)
     others = tuple(name for name in level.covariates if name not in names)
@@ -69,8 +73,12 @@ def with_lagged_covariates(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[S
     if spec.multilevel:
         means = (mean_name(spec, name, BETWEEN) for name in names if _has_cluster_means(first, name))
         spec = spec.with_level(BETWEEN, covariates=(*spec.level(BETWEEN).covariates, *means))
-    note = f"Where unknown, as before a series or at a skipped occasion, an autoregression fills in {', '.join(names)}."
-    datasets = tuple(replace(add_cluster_means(spec, one), notes=(*one.notes, note)) for one in datasets)
+    notes = [schedule_note(name, schedule) for name, schedule in schedules.items()]
+    if filled := ", ".join(name for name in names if name not in schedules):
+        notes += [f"Where unknown, as before a series or at a skipped occasion, an autoregression fills in {filled}."]
+    datasets = tuple(
+        replace(add_cluster_means(spec, one), notes=(*one.notes, *notes), schedules=schedules) for one in datasets
+    )
     return with_hidden_rows(spec, rows), datasets
 
 

@@ -252,7 +252,9 @@ def completed_new(
     new = prepare_new(data, without_cluster_means(own), options, replace(fitted, dummy_levels=levels))
     new = add_cluster_means(own, centring(new))
     columns = [new.column(name) if name in new.names else np.full(len(new), np.nan) for name in fitted.names]
-    return replace(new, names=fitted.names, values=np.array(columns).T, trends=fitted.trends)
+    return replace(
+        new, names=fitted.names, values=np.array(columns).T, trends=fitted.trends, schedules=fitted.schedules
+    )
 
 
 def _with_note(datasets: tuple[Dataset, ...], note: str) -> tuple[Dataset, ...]:

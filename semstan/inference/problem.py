@@ -18,6 +18,7 @@ from semstan.analysis.starts.values import start_values
 from semstan.arrays import Floats
 from semstan.data.cells import by_cell
 from semstan.data.dataset import Dataset
+from semstan.data.schedules import grid_places
 from semstan.errors import SemstanError
 from semstan.inference.found import Search
 from semstan.ir.classes import slots_of
@@ -28,7 +29,6 @@ from semstan.planning.choice import PRIOR, plans
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
 from semstan.planning.two_parts import in_two_parts
-from semstan.stan.conditional.occasions import grid_places
 from semstan.stan.header import header
 from semstan.stan.likelihoods.choice import likelihood_of
 from semstan.stan.mixture.choice import mixture_of

@@ -8,6 +8,7 @@ import numpy as np
 from semstan.arrays import Floats
 from semstan.data.completions import categorical_columns, of_level
 from semstan.data.dataset import Dataset
+from semstan.data.schedules import with_scheduled_occasions
 from semstan.ir.dynamics import lagged_nodes
 from semstan.ir.equations import Term, ancestors, causal_order, equations, residual_blocks
 from semstan.ir.matrices import LinearSystem, linear_system
@@ -63,7 +64,7 @@ class Structure:
 
     def view(self, dataset: Dataset) -> Dataset:
         """The model's data as these equations take them."""
-        return dataset
+        return with_scheduled_occasions(dataset, self.full.level(ROW_LEVEL).outcomes) if dataset.schedules else dataset
 
     @property
     def is_extended(self) -> bool:

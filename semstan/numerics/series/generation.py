@@ -46,6 +46,8 @@ def new_rows(
     effects = {node: inherited(node)[..., first].reshape(-1, len(first)) for node in structure.inherited}
     known = {node: np.full((len(flat), len(grid)), np.nan) for node in given if node in form.system}
     for node, own in known.items():
+        if node.name in design.schedules:
+            own[:] = grid.column(node.name)
         own[:, cells] = given[node].reshape(-1, len(cells))
     found = new_series(grid, flat, effects, known, rng)
     shape = *values.shape[:-1], len(cells)

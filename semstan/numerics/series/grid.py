@@ -7,6 +7,7 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
+from semstan.data.schedules import scheduled
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.series.form import Form, Input
 
@@ -54,6 +55,9 @@ class Grid:
 
     def column(self, name: str) -> Floats:
         found = self.spread(self.dataset.column(name))
+        if name in self.dataset.schedules:
+            skipped = self.since > 0
+            found[skipped] = scheduled(self.dataset, name, self.latest[skipped], self.since[skipped])
         if name in self.future:
             found[self.ahead] = self.future[name]
         return found

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from semstan.data.clock import Clock
-from semstan.data.dataset import Clusters, Dataset
+from semstan.data.dataset import Clusters, Dataset, Schedule
 from semstan.data.design import Design
 from semstan.errors import Span
 from semstan.inference.posterior import Posterior, WarmupDraws
@@ -73,7 +73,8 @@ KEYS: dict[type, str] = {
     Basis: "means combinations effects predictor_roots",
     Combination: "parameter constant weights products",
     Dataset: """names values group index clusters dropped notes from_moments levels=dummy_levels labels
-        centres cluster_centres weights design occasion clock trends""",
+        centres cluster_centres weights design occasion clock trends schedules""",
+    Schedule: "period shared",
     Clock: "column times unit step origin",
     Clusters: "of_row ids weights",
     Design: "psu stratum_of_psu",

@@ -69,9 +69,8 @@ def _paths(
     cells, given = np.setdiff1d(np.arange(len(grid)), grid.ahead), Given(grid, chosen.values, chosen.drawn)
     carried = list(dict.fromkeys(one.node for one in form.carried))
     known = {node: np.full((len(chosen.values), len(grid)), np.nan) for node in carried}
-    known |= {
-        node: own + np.zeros((len(chosen.values), 1)) for node, own in given.known.items() if node.name in futures
-    }
+    told = {*futures, *past.dataset.schedules}
+    known |= {node: own + np.zeros((len(chosen.values), 1)) for node, own in given.known.items() if node.name in told}
     before = cells + (first - grid.starts)[grid.person[cells]]
     for draws, run in Given(past, chosen.values, chosen.drawn).in_runs():
         drawn = states_given(run, rng, moments=False).draw

@@ -11,6 +11,7 @@ from semstan.analysis.scales import Typical
 from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
+from semstan.data.schedules import grid_places
 from semstan.errors import SemstanError
 from semstan.ir.dynamics import dynamic_nodes
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
@@ -23,7 +24,7 @@ from semstan.stan.code import Code
 from semstan.stan.conditional.category_sums import ConditionalSums
 from semstan.stan.conditional.joint import JointResiduals
 from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
-from semstan.stan.conditional.occasions import EveryOccasion, grid_places
+from semstan.stan.conditional.occasions import EveryOccasion
 from semstan.stan.conditional.solving import solve, solved_by
 from semstan.stan.conditional.start import Start
 from semstan.stan.conditional.unit_values import Block, UnitValues
