@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from semstan.errors import SemstanError
 from semstan.ir.grouping import grouped, reachable
 from semstan.ir.table import ROW_LEVEL, Node, Row
-from semstan.language.defaults import written_row
 from semstan.language.draft import Draft
 from semstan.language.invariance import equality_class
 from semstan.language.statements import OF_CLASS, Script, Term
+from semstan.language.written import written_row
 from semstan.options import Options
 
 

@@ -8,11 +8,11 @@ from semstan.ir.facts import DataFacts
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL, Moderation, Node, Row, Spec
 from semstan.ir.text import quoted
-from semstan.language.defaults import modify
 from semstan.language.draft import Draft
 from semstan.language.statements import Term
 from semstan.language.syntax import Piece
 from semstan.language.variables import check_names, named_dummies, with_dummies
+from semstan.language.written import modify
 from semstan.options import Options
 
 
@@ -22,7 +22,7 @@ def with_moderators(
     """The model with new moderators among its covariates, and the terms of `:~` with dummies for categorical ones."""
     labelled = grouped((label, term) for term in terms for label in term.settings("label"))
     for term in moderations:
-        _check_statement(term, list(labelled), spec, facts)
+        _check_statement(term, list(labelled), spec)
     moderations = _with_dummies(terms, moderations, spec, options, facts)
     named = [(piece, own.level) for one in moderations for own in labelled[one.lhs.text] for piece in one.factors]
     for term in terms:
@@ -38,7 +38,7 @@ def with_moderators(
     return spec, moderations
 
 
-def _check_statement(term: Term, labels: list[str], spec: Spec, facts: DataFacts | None) -> None:
+def _check_statement(term: Term, labels: list[str], spec: Spec) -> None:
     name = term.lhs.text
     if name not in labels:
         hint = did_you_mean(name, labels) or " Label it first, as in f =~ x1 + l2*x2; l2 :~ age."

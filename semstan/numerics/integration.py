@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from functools import reduce
-from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -12,19 +11,17 @@ from semstan.arrays import Floats, Ints
 from semstan.data.completions import Runs, indicators, of_level
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node
-from semstan.numerics.batches import apply, chunks, positive_root, solve_lower
+from semstan.numerics.batches import chunks
 from semstan.numerics.equations import linear_predictor
 from semstan.numerics.evaluation import Evaluation
 from semstan.numerics.grid import GridResult
 from semstan.numerics.integrand import NODES_AT_ONCE, Adaptation, Integrand
+from semstan.numerics.newton import NEAR, find_modes, spanning, stencil
 from semstan.numerics.rules import Rule
 
 MISPLACED = 0.1  # an error that says that the nodes of another draw are of no use here
-NEAR, CLOSE = 1.5, 0.3  # steps, in SDs, after which Newton's method stops: from another draw's mode, and from afar
-MOST_STEPS = 60  # of Newton's method
 MOST_DIMENSIONS = 3  # in which other modes are looked for
 OTHER_STARTS = 6.0  # along each axis, in prior SDs: from outside the modes, Newton reaches the outermost ones
-SLIGHT_MODE = -25.0  # the log of a share of the mass that won't come to matter at other draws either
 
 
 def evaluate(integrand: Integrand, points: Floats | None = None) -> Evaluation:
@@ -99,7 +96,7 @@ def _recentred(integrand: Integrand) -> Adaptation:
     pairs = np.arange(prod(integrand.shape))
     found = integrand.integrator.adaptation[integrand.unit[pairs % integrand.shape[-1]]]
     for part in chunks(len(pairs), stencil(integrand.dimensions).shape[1] * integrand.cost, NODES_AT_ONCE):
-        _find_modes(integrand.take(np.unravel_index(pairs[part], integrand.shape)), found[part], NEAR)
+        find_modes(evaluate, integrand.take(np.unravel_index(pairs[part], integrand.shape)), found[part], NEAR)
     return found
 
 
@@ -195,7 +192,7 @@ def integrate_with_categories(integrand: Integrand) -> tuple[Floats, Floats]:
 
 
 def locate(integrand: Integrand) -> Adaptation:
-    """Each unit's mode and curvature, by Newton's method on differences of about one posterior SD.
+    """Each unit's mode and curvature.
 
     The batch has one axis. Where there may be several modes, the scale is widened to reach them all.
     """
@@ -208,69 +205,6 @@ def locate(integrand: Integrand) -> Adaptation:
         units = np.arange(count)[part]
         modes = Adaptation.standard(dimensions, starts.shape[1] * len(units))
         modes.centre = starts.repeat(len(units), axis=1)
-        heights = _find_modes(integrand.take((np.tile(units, starts.shape[1]),)), modes)
-        found[units] = _spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
+        heights = find_modes(evaluate, integrand.take((np.tile(units, starts.shape[1]),)), modes)
+        found[units] = spanning(modes, (heights + modes.log_volume).reshape(-1, len(units)))
     return found
-
-
-def stencil(dimensions: int) -> Floats:
-    axes = np.eye(dimensions)
-    ahead = np.array([*axes, *(one + other for one, other in combinations(axes, 2))])
-    return np.vstack([np.zeros(dimensions), ahead, -ahead]).T
-
-
-def derivatives(heights: Floats, dimensions: int) -> tuple[Floats, Floats]:
-    """The gradient and the negative Hessian, from the heights on the stencil."""
-    ahead, behind = np.split(heights[1:] - heights[0], 2)
-    bend = -(ahead + behind)
-    curvature = np.empty((dimensions, dimensions, heights.shape[-1]))
-    first, second = np.triu_indices(dimensions, 1)
-    curvature[first, second] = curvature[second, first] = (bend[dimensions:] - bend[first] - bend[second]) / 2
-    curvature[range(dimensions), range(dimensions)] = bend[:dimensions]
-    return (ahead - behind)[:dimensions] / 2, curvature
-
-
-def _find_modes(integrand: Integrand, modes: Adaptation, settled: float = CLOSE) -> Floats:
-    """Moves `modes` uphill, and returns the log integrand near each."""
-    dimensions, count = modes.centre.shape
-    offsets, identity = stencil(dimensions)[..., None], np.eye(dimensions)[..., None]
-    best, last = np.full(count, -np.inf), modes.centre.copy()
-    active, moving = np.arange(count), integrand
-    for _ in range(MOST_STEPS):
-        here = modes[active]
-        heights = evaluate(moving, here.points(offsets)).log_height
-        usable = np.isfinite(heights).all(axis=0)
-        fell = ~(heights[0] >= best[active] - 0.5)
-        gradient, curvature = derivatives(np.where(usable & ~fell, heights, 0), dimensions)
-        root = positive_root(np.where(usable & ~fell, curvature, 4 * identity), floor=0.25)
-        step = solve_lower(root, gradient[:, None])[:, 0]
-        scale = solve_lower(root, here.scale.swapaxes(0, 1)).swapaxes(0, 1)
-        shrinkage = np.log(root[range(dimensions), range(dimensions)])
-        best[active] = np.where(fell, best[active], heights[0])
-        last[:, active] = origin = np.where(fell, last[:, active], here.centre)
-        centre = origin + np.where(fell, 0.3 * (here.centre - origin), apply(scale, step))
-        modes[active] = Adaptation(centre, scale, here.log_volume - shrinkage.sum(axis=0))
-        active = active[
-            ~usable
-            | fell
-            | (np.abs(step) > settled).any(axis=0)
-            | (np.abs(shrinkage) > 0.2 * settled / CLOSE).any(axis=0)
-        ]
-        if not len(active):
-            break
-        moving = integrand.take((active,))
-    return best
-
-
-def _spanning(modes: Adaptation, log_mass: Floats) -> Adaptation:
-    """The heaviest of each unit's modes (starts × units), stretched to have the others within four SDs."""
-    starts, count = log_mass.shape
-    found = modes[log_mass.argmax(axis=0) * count + np.arange(count)]
-    if starts == 1:
-        return found
-    gaps = modes.centre.reshape(-1, starts, count) - found.centre[:, None]
-    spans = np.linalg.solve(found.scale.transpose(2, 0, 1), gaps.transpose(2, 0, 1)).transpose(1, 2, 0)
-    spans *= (log_mass > log_mass.max(axis=0) + SLIGHT_MODE) / 4
-    stretch = positive_root(np.eye(len(gaps))[..., None] + np.einsum("isn,jsn->ijn", spans, spans), floor=1.0)
-    scale = np.einsum("ijn,jkn->ikn", found.scale, stretch)
-    return Adaptation(found.centre, scale, found.log_volume + np.log(np.diagonal(stretch)).sum(axis=-1))

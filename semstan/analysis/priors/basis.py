@@ -14,7 +14,8 @@ import numpy as np
 
 from semstan.analysis.priors.centring import centrable, is_group_difference, is_tied_elsewhere
 from semstan.analysis.priors.classes import is_class_specific
-from semstan.analysis.priors.design import Design, Effect, Effects, columns_of, effect_sets
+from semstan.analysis.priors.design import Design
+from semstan.analysis.priors.effects import Effect, Effects, columns_of, effect_sets
 from semstan.analysis.priors.latent_centres import LatentCentres
 from semstan.analysis.priors.shrinkage import CrossLoadings
 from semstan.analysis.scales import Typical

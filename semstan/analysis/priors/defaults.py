@@ -12,7 +12,7 @@ from semstan.analysis.priors.basis import Orthogonalization
 from semstan.analysis.priors.centring import NumericShifts, centrable
 from semstan.analysis.priors.coordinates import coefficient_coordinates, orthogonalized_effects
 from semstan.analysis.priors.covariances import block_priors, covariance_blocks
-from semstan.analysis.priors.design import fixed_values, loadings_of
+from semstan.analysis.priors.effects import fixed_values, loadings_of
 from semstan.analysis.scales import LAG_SCALE, Typical
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset

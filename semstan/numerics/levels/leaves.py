@@ -12,10 +12,11 @@ from semstan.numerics.batches import chunks, diagonal
 from semstan.numerics.equations import linear_predictor, lookup, response_of
 from semstan.numerics.evaluation import far_nodes
 from semstan.numerics.integrand import Integrand, Integrator
-from semstan.numerics.integration import derivatives, integrate, stencil
+from semstan.numerics.integration import integrate
 from semstan.numerics.levels.layers import Layer
 from semstan.numerics.levels.linear import Linear
 from semstan.numerics.levels.quadratic import Affine, Quadratic, times
+from semstan.numerics.newton import derivatives, stencil
 from semstan.numerics.regression import Regression
 
 REACH = 3**0.5  # of the outer nodes, in SDs
