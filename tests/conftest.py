@@ -1,6 +1,14 @@
+import gc
 import signal
 
 import pytest
+
+# At Python's default of 700, looking for cycles among so many modules and tests takes a fifth of the time.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
