@@ -1,7 +1,6 @@
 """Exploratory factor analyses of the same items, with each number of factors in turn."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +9,12 @@ import pandas as pd
 from semstan.api.fit import Fit
 from semstan.api.model import Model
 from semstan.api.selection import (
+    NO_ROWS,
     ComparedCounts,
     checked_counts,
     compared,
     counts_where,
+    mean_indices,
     not_converged,
     taken_for_sampling,
 )
@@ -52,7 +53,7 @@ def compare_factors(
     fits = {count: model.sample(**sampling) for count, model in models.items()}
     table, notes = compared("factors", fits, _figures), []
     if next(iter(models.values())).datasets[0].from_moments:
-        notes.append("Cross-validation is left out, since it needs the rows of data.")
+        notes.append(NO_ROWS)
     return FactorComparison(table, fits, (*notes, *_cautions(table)))
 
 
@@ -81,8 +82,7 @@ def _text(items: tuple[str, ...], count: int) -> str:
 
 def _figures(fit: Fit) -> dict[str, Any]:
     spec, figures = fit.model.spec, dict[str, Any](ppp=ppp_if_any(fit.fitted))
-    with suppress(SemstanError):  # the indices are given only where they are valid
-        figures |= {str(name): mean for name, mean in fit.fit_indices()["mean"].items()}
+    figures |= mean_indices(fit)[0]
     medians = np.median(fit.fitted.values(standardized=True), axis=(0, 1))
     salient = ((np.abs(medians[loading_rows(spec, block)]) > SALIENT).sum(axis=0) for block in spec.exploratory)
     figures["fewest_items"] = int(min(counts.min() for counts in salient))

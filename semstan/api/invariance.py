@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -14,7 +13,7 @@ from semstan.api.fit import Fit
 from semstan.api.invariance_models import Steps, invariance_models
 from semstan.api.model import pop_sampling
 from semstan.api.reading import ModelText
-from semstan.api.selection import DIGITS
+from semstan.api.selection import DIGITS, NO_ROWS, mean_indices
 from semstan.errors import SemstanError
 from semstan.output.document import Document, Paragraph, Section, Summarized, Table, number
 from semstan.results.checks.comparison import difference_warning, loo_diagnostics
@@ -74,12 +73,14 @@ def invariance(
     fits, notes = {step: each.sample(**sampling) for step, each in planned.models.items()}, planned.notes
     table = pd.DataFrame({"parameters": [each.n_parameters for each in planned.models.values()]}, index=list(fits))
     if next(iter(planned.models.values())).datasets[0].from_moments:
-        notes.append("Cross-validation is left out, since it needs the rows of data.")
+        notes.append(NO_ROWS)
     else:
         table = table.join(_cross_validation(fits))
         for reason, names in table[table["diag_diff"] != ""].groupby("diag_diff").groups.items():
             notes.append(f"With {reason}, dse is unreliable for: {', '.join(names)}.")
-    indices = pd.DataFrame([_indices(fit, notes) for fit in fits.values()], list(fits))
+    means, cautions = zip(*map(mean_indices, fits.values()), strict=True)
+    notes += dict.fromkeys(caution for own in cautions for caution in own)
+    indices = pd.DataFrame(list(means), list(fits))
     table = table.assign(ppp=[ppp_if_any(fit.fitted) for fit in fits.values()]).join(indices)
     table = table.assign(converged=[fit.diagnostics.converged for fit in fits.values()])
     table = table.join(indices.diff().rename(columns=lambda name: f"{name}_diff"))
@@ -100,15 +101,6 @@ def _cross_validation(fits: dict[str, Fit]) -> pd.DataFrame:
         table["dse"] = [standard_error(first, own) for own in differences]
     table["diag_diff"] = ["", *(difference_warning(*pair) for pair in pairwise(results))]
     return table.join(pd.DataFrame([loo_diagnostics(result) for result in results], list(fits)))
-
-
-def _indices(fit: Fit, notes: list[str]) -> dict[str, float]:
-    """Their cautions are added to `notes`, each once."""
-    with suppress(SemstanError):  # the indices are given only where they are valid
-        indices = fit.fit_indices()
-        notes += [note for note in indices.attrs.get("notes", ()) if note not in notes]
-        return {str(name): mean for name, mean in indices["mean"].items()}
-    return {}
 
 
 def _breaks(fits: dict[str, Fit], planned: Steps) -> Iterator[list[Any]]:

@@ -14,6 +14,7 @@ from semstan.output.document import Block, Document, Paragraph, Section, Summari
 from semstan.results.checks.comparison import comparison
 
 DIGITS = {"parameters": 0, "elpd": 1, "elpd_diff": 1, "dse": 1, "high_k": 0, "ppp": 3}
+NO_ROWS = "Cross-validation is left out, since it needs the rows of data."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +62,15 @@ def compared(counted: str, fits: Mapping[int, Fit[Model]], figures: Callable[[Fi
         for count, fit in fits.items()
     }
     return table.join(pd.DataFrame.from_dict(rows, orient="index")).rename_axis(counted)
+
+
+def mean_indices(fit: Fit) -> tuple[dict[str, float], list[str]]:
+    """The posterior means of the fit indices, and the cautions on them. Where they aren't valid there are none."""
+    try:
+        indices = fit.fit_indices()
+    except SemstanError:
+        return {}, []
+    return {str(name): mean for name, mean in indices["mean"].items()}, list(indices.attrs.get("notes", ()))
 
 
 def counts_where(rows: "pd.Series[bool]") -> str:

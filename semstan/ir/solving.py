@@ -87,7 +87,7 @@ def _bound(formula: Expression, edge: Expression, side: Expression, name: str, r
             return False
         return True
     if (step := _inverse(formula, edge, name, ranges)) is None:
-        if direction >= 0 or (size := _size(formula, edge, name)) is None:
+        if direction >= 0 or (size := _size(formula, edge)) is None:
             return False
         found.conditions.append(edge)
         inner, most = size
@@ -100,7 +100,7 @@ def _bound(formula: Expression, edge: Expression, side: Expression, name: str, r
     return _bound(step.inner, step.value, call("*", side, step.slope), name, ranges, found)
 
 
-def _size(formula: Expression, value: Expression, name: str) -> tuple[Expression, Expression] | None:
+def _size(formula: Expression, value: Expression) -> tuple[Expression, Expression] | None:
     """For an absolute value or an even power, the argument and its absolute value."""
     match formula:
         case Call("abs", (inner,)):
@@ -154,7 +154,7 @@ def _inverse(formula: Expression, value: Expression, name: str, ranges: Ranges) 
             return _Inverse(inner, call("^", _BASES[function], value))
         case _ if function in _INVERSES:
             return _Inverse(inner, call(_INVERSES[function], value), image=DOMAINS.get(_INVERSES[function], ANYTHING))
-    if (size := _size(formula, value, name)) and (side := sign(size[0], ranges)):
+    if (size := _size(formula, value)) and (side := sign(size[0], ranges)):
         return _Inverse(size[0], call("*", float(side), size[1]), float(side), (0.0, inf))
     return None
 

@@ -27,11 +27,6 @@ def class_probabilities(spec: Spec, values: Floats, dataset: Dataset, tolerance:
     return np.exp(joint, out=joint)
 
 
-def class_log_densities(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1e-4) -> Floats:
-    """Of a unit's outcomes, given its class and its observed covariates: (..., classes, units)."""
-    return class_log_joint(spec, values, dataset, tolerance) - log_membership(spec, values, dataset)
-
-
 def log_membership(spec: Spec, values: Floats, dataset: Dataset) -> Floats:
     """The log probability of each class given a unit's observed covariates: (..., classes, units). It is read-only."""
     found = _log_shares(spec, values.reshape(-1, values.shape[-1]), dataset)

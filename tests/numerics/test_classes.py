@@ -9,7 +9,6 @@ from scipy.stats import multivariate_normal, norm
 import semstan
 from semstan.ir.values import complete
 from semstan.numerics.classes import (
-    class_log_densities,
     class_log_joint,
     class_probabilities,
     class_sizes,
@@ -35,7 +34,7 @@ def model_at(text, data, **options):
 def agrees(model, values, densities, shares):
     """Both are classes × units."""
     joint, given = densities * shares, (model.spec, np.stack([values, values]), model.dataset)
-    assert class_log_densities(*given)[1] == pytest.approx(np.log(densities))
+    assert (class_log_joint(*given) - log_membership(*given))[1] == pytest.approx(np.log(densities))
     assert class_probabilities(*given)[1] == pytest.approx(joint / joint.sum(axis=0))
     assert class_sizes(*given)[1] == pytest.approx(shares.mean(axis=1))
     assert pointwise(*given).value[1] == pytest.approx(np.log(joint.sum(axis=0)))
