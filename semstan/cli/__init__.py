@@ -44,6 +44,8 @@ the model syntax is lavaan's, a statement on each line or ; between them:
   ab := a*b             a quantity computed from labels, in every draw
   y ~ f*g               latent f, latent g and their interaction f:g
   level: within         opens a level's statements; needs --cluster
+  y ~ rv("s")*x         a slope s that varies over clusters
+  y ~ lag(y)            y at the previous occasion; needs --time
 
 `semstan COMMAND --help` explains a command and its options."""
 

@@ -62,7 +62,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="for a class, a label or a parameter: 'loadings=normal(1, 0.5)' 'f =~ x2=flat'; or for a set: "
         "'a, b=multi_normal([0, 0], [[2, 1], [1, 2]])'. The classes are "
         "loadings, intercepts, means, regressions, thresholds, residual_sd, latent_sd, smooth_sd, correlations, "
-        "membership, shape and df",
+        "moderations, membership, shape and df",
     )
 
     add = section(parser, "missing values")

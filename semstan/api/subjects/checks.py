@@ -25,7 +25,7 @@ class Checks(FitCore):
         return ppp(self.fitted, draws, seed)
 
     def fit_indices(self, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
-        """BRMSEA, BCFI, BTLI and SRMR, for the models where they are valid; with two levels, also for each."""
+        """BRMSEA, BCFI, BTLI and SRMR, for the models where they are valid; with nested levels, also for each."""
         from semstan.results.checks.indices import fit_indices
 
         return fit_indices(self.fitted, prob, draws)
