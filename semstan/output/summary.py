@@ -161,7 +161,13 @@ def missing_values(spec: Spec, dataset: Dataset) -> Flags:
     missing = np.isnan(dataset.values)
     for cell, name in spec.absent:
         missing[dataset.group == spec.group_of(cell), dataset.names.index(name)] = False
-    return missing[:, ~np.isin(dataset.names, [*hidden_variables(spec), *spec.owners])]
+    return missing[:, np.isin(dataset.names, named_columns(spec, dataset))]
+
+
+def named_columns(spec: Spec, dataset: Dataset) -> list[str]:
+    """In the data's order, which is not the table's once incomplete covariates have become outcomes."""
+    hidden = {*hidden_variables(spec), *spec.owners}
+    return [name for name in dataset.names if name not in hidden]
 
 
 def _clusters(fit: Fitted, dataset: Dataset) -> Iterator[str]:

@@ -87,3 +87,9 @@ def test_a_loaded_fit_has_the_same_paragraph_with_its_own_versions(tmp_path):
     text = semstan.load(tmp_path / "fit.nc").methods()
     assert text == fit.methods()
     assert all(words in text for words in ("semstan 0.0.1", "analytically", "thinned by 2", "normal(1, 1) for f → x2"))
+
+
+def test_the_incomplete_covariate_is_named_wherever_it_stands():
+    frame = noise("y first second")
+    fit = made_up("y ~ first + second", frame.assign(second=frame.second.mask(frame.index < 5)), sd=0.1)
+    assert "Incomplete covariates (second)" in str(fit.methods())

@@ -7,12 +7,12 @@ from semstan.data.clock import NUMBERS, Clock
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
 from semstan.inference.posterior import Change
-from semstan.ir.hidden import auxiliaries, hidden_variables
+from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import BETWEEN, Spec
 from semstan.output.manuscript.style import Style, in_clusters
 from semstan.output.manuscript.text import literal, series, some
 from semstan.output.occasions import SeriesSizes
-from semstan.output.summary import missing_values
+from semstan.output.summary import missing_values, named_columns
 from semstan.output.survey import effects_range
 from semstan.results.design_effects import design_figures
 from semstan.results.edits import has_changed
@@ -48,7 +48,7 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
         yield f"Each of {fit.frames} imputed data sets was analyzed separately, and their draws were pooled."
     missing = missing_values(spec, dataset)
     if missing.any() and not has_changed(fit.posterior, Change.LIKELIHOOD):
-        yield from _missing(spec, style, missing)
+        yield from _missing(spec, style, named_columns(spec, dataset), missing)
     elif not missing.any() and fit.frames == 1:
         yield f"No values were missing{' in those cases' if dropped else ''}."
 
@@ -83,14 +83,13 @@ def _design(fit: Fitted) -> Iterator[str]:
         yield f"Design effects ranged {effects_range(fit)}."
 
 
-def _missing(spec: Spec, style: Style, missing: Flags) -> Iterator[str]:
+def _missing(spec: Spec, style: Style, names: list[str], missing: Flags) -> Iterator[str]:
     share = f"{missing.mean():.1%}" if missing.mean() >= 0.0005 else "under 0.1%"
     count, rows = int(missing.sum()), int(missing.any(axis=1).sum())
     yield (
         f"The likelihood used every observed value, assuming that the {counted(count, 'missing value')} ({share}, in "
         f"{counted(rows, 'case')}) {'were' if count > 1 else 'was'} missing at random."
     )
-    names = [name for name in spec.observed if name not in (*hidden_variables(spec), *spec.owners)]
     outcomes = {row.outcome.name for row in spec.rows if not row.hidden}.union(spec.nominal)
     if covariates := [name for name, own in zip(names, missing.T, strict=True) if own.any() and name not in outcomes]:
         yield f"Incomplete covariates ({some(map(style.name, covariates))}) were modeled along with the outcomes."
