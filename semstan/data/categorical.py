@@ -20,14 +20,12 @@ from semstan.arrays import Ints
 from semstan.data.coding import dummy_origins
 from semstan.data.completions import completion_counts, filled, require_few_completions
 from semstan.data.dataset import Dataset
-from semstan.errors import SemstanError
 from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.variables import LOGIT, Categorical, Distributional
 
 CLUSTER_VARIANCE = 0.5  # the starting value, on the logit scale
 FEWEST_FOR_SLOPES = 10  # rows with one value of a numeric covariate; the slopes of rarer ones only slow the sampler
-MOST_MISSING = 0.1  # of a split binary covariate, for each row that has its rarer value
 LEAST_SKEWNESS = 1.0
 LEAST_MISSING = 0.05  # of the rows, for skewness to matter; fewer hardly move a slope
 MOST_VALUES = 10  # for a multinomial model
@@ -39,13 +37,13 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
 
     A skewed column with few values is one too, though it predicts by its value.
     """
-    if len(spec.levels) > 2:  # see `few_missing_notes`
+    if len(spec.levels) > 2:  # see two_valued.py
         return ()
     origins, found = dummy_origins(spec, dataset.dummy_levels), []
     for number, level in enumerate(spec.levels, 1):
         sets: dict[str, list[str]] = {}
         for name in level.covariates:
-            if dataset.is_complete(name) or not _is_two_valued(dataset, name):
+            if dataset.is_complete(name) or not is_two_valued(dataset, name):
                 continue
             fitting = (key for key, own in sets.items() if key == own[0] and _are_dummies(dataset, [*own, name]))
             key = origins[name][0] if name in origins else next(fitting, name)
@@ -60,7 +58,7 @@ def categorical_covariates(spec: Spec, dataset: Dataset) -> tuple[Categorical, .
     return tuple(found)
 
 
-def _is_two_valued(dataset: Dataset, name: str) -> bool:
+def is_two_valued(dataset: Dataset, name: str) -> bool:
     values = dataset.column(name)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return bool(low < high) and not ((values > low) & (values < high)).any()
@@ -149,36 +147,6 @@ def _logit_rows(
 def _slopes(whole: Dataset, names: Sequence[str], group: int, level: int, given: list[str]) -> Iterator[Row]:
     predictors = whole.independent(given, group, level)
     return (Row(name, "~", other, group, level, start=0.0) for name in names for other in predictors)
-
-
-def few_missing_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
-    """A binary covariate that predicts at both levels is a sum of normal parts, and so has no logit model.
-
-    Its missing values are scored as normal too. Many would bias its effect, and are refused. So it is for every binary
-    covariate with more than two levels, where no program sums over categories.
-    """
-    modelled = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.free and row.is_variance)
-    normal = [*filter(spec.is_split, modelled), *(spec.covariates if len(spec.levels) > 2 else ())]
-    for name in (name for name in normal if _is_two_valued(dataset, name)):
-        column = dataset.column(name)
-        missing = int(np.isnan(column).sum())
-        if missing > MOST_MISSING * np.unique(column[~np.isnan(column)], return_counts=True)[1].min():
-            if len(spec.levels) > 2:
-                raise SemstanError(
-                    f"{name} has two values, and its {missing:,} missing values are too many to treat as normal. "
-                    "Missing categories are not supported with more than two levels. Pass a list of imputed frames as "
-                    'the data, or use missing="listwise".'
-                )
-            raise SemstanError(
-                f"{name} has two values and predicts at both levels, which splits it into normal parts. Its "
-                f"{missing:,} missing values are too many to treat as normal. Keep it at the within level, and give "
-                "the between level a column of its cluster means instead. Or pass a list of imputed frames as the "
-                'data, or use missing="listwise".'
-            )
-        if missing and len(spec.levels) > 2:
-            yield f"{name} has two values. With more than two levels, its few missing values count as normal."
-        elif missing:
-            yield f"{name} is split into normal parts at the two levels, so its few missing values count as normal."
 
 
 def skewed(dataset: Dataset, names: Iterable[str]) -> Iterator[tuple[str, int]]:

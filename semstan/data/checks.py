@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from semstan.data.categorical import categorical_covariates
 from semstan.data.censoring import require_uncensored
 from semstan.data.coding import dummy_origins
 from semstan.data.column import as_text
@@ -100,19 +101,32 @@ def _check_parts(dataset: Dataset, spec: Spec) -> None:
     """A variable must vary at its own level, and at each higher one where it predicts."""
     predictors = {(name, row.level) for row in spec.rows if row.op == "~" for name in row.predictors}
     for name in filter(spec.is_split, spec.observed):
-        place, (own, *higher) = spec.observed.index(name), spec.parts(name)
-        for level in reversed(spec.levels_above(own.level)) if name not in spec.owners else ():
-            if dataset.is_constant_in(name, level):
-                unit, only = spec.level(level).name or "cluster", "" if spec.levels_above(level) else " only"
-                raise SemstanError(
-                    f"{name} never varies inside a {unit}. Name it at the {spec.level_name(level)} level"
-                    f"{only or ', and at none below'}."
-                )
-        for part in higher:
+        place = spec.observed.index(name)
+        if name not in spec.owners:
+            _require_varying(dataset, spec, name)
+        for part in spec.parts(name)[1:]:
             if part in predictors and dataset.level_sample(part.level).sd[place] < 1e-6 * dataset.sample.sd[place]:
                 unit = spec.level(part.level).name or "cluster"
                 between = "at that level" if spec.level(part.level).name else "between clusters"
                 raise SemstanError(f"{name} has the same mean in every {unit}, so it can't predict {between}.")
+    # The normal model of an incomplete covariate would have a variance of 0, and its density no bound.
+    categorical = {name for one in categorical_covariates(spec, dataset) for name in one.columns}
+    for name in spec.covariates if not spec.has_lags else ():
+        if not dataset.is_complete(name) and name not in categorical:
+            _require_varying(dataset, spec, name, ", so its missing values need a model of that level")
+
+
+def _require_varying(dataset: Dataset, spec: Spec, name: str, why: str = "") -> None:
+    own = spec.node(name).level
+    seen = ~np.isnan(dataset.column(name))
+    for level in reversed(spec.levels_above(own)):
+        counts = [len(np.unique(dataset.unit(at)[seen])) for at in (own, level)]
+        if (counts[0] > counts[1] or not why) and dataset.is_constant_in(name, level):
+            unit, only = spec.level(level).name or "cluster", "" if spec.levels_above(level) else " only"
+            raise SemstanError(
+                f"{name} never varies inside a {unit}{why}. Name it at the {spec.level_name(level)} level"
+                f"{only or ', and at none below'}."
+            )
 
 
 class _LevelCheck:

@@ -6,9 +6,10 @@ from itertools import combinations_with_replacement, count
 
 import numpy as np
 
-from semstan.data.categorical import categorical_covariates, few_missing_notes, skewed, with_categorical_models
+from semstan.data.categorical import categorical_covariates, skewed, with_categorical_models
 from semstan.data.completions import categorical_columns, filled
 from semstan.data.dataset import Dataset
+from semstan.data.two_valued import two_valued_notes
 from semstan.errors import SemstanError
 from semstan.ir.constraints import Constraint
 from semstan.ir.hidden import with_hidden_rows
@@ -95,7 +96,7 @@ def _saturated(spec: Spec, dataset: Dataset, level: int, names: Sequence[str], g
 
 def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     """How rows with missing covariates are kept, for `spec` as the user wrote it."""
-    yield from few_missing_notes(spec, dataset)
+    yield from two_valued_notes(spec, dataset)
     incomplete = incomplete_covariates(spec, dataset)
     incomplete = [name for name in incomplete if not (spec.has_lags and spec.node(name).is_row_level)]
     if not incomplete:
@@ -105,8 +106,10 @@ def covariate_notes(spec: Spec, dataset: Dataset) -> Iterator[str]:
     kinds = {"logit": [one.name for one in categorical], "normal": normal}
     models = " and ".join(f"a {kind} model of {', '.join(names)}" for kind, names in kinds.items() if names)
     clustered = any(spec.levels_above(spec.node(name).level) for name in incomplete)
+    rows = np.isnan(dataset.columns(incomplete)).any(axis=1).sum()
+    kept = "1 row has a missing covariate. It is" if rows == 1 else f"{rows:,} rows have a missing covariate. They are"
     yield (
-        f"{np.isnan(dataset.columns(incomplete)).any(axis=1).sum()} rows have a missing covariate. They are kept, by "
+        f"{kept} kept, by "
         f"{models} given the other covariates{', with random intercepts within clusters' if clustered else ''}."
     )
     if skew := ", ".join(name for name, _ in skewed(dataset, normal)):

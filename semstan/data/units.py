@@ -70,10 +70,11 @@ class Units:
             if differs.sum() > len(rows) / 2 and np.ptp(column[rows[differs]]) == 0:
                 usual, stray = stray, usual
             level = self.spec.level_name(self.level)
-            named = "only at" if len(self.spec.levels) == 2 else "no lower than at"
-            where = "both levels" if len(self.spec.levels) == 2 else "the level where it varies too"
+            named, where = f"only at the {level} level", "both levels"
+            if len(self.spec.levels) > 2:
+                named, where = f"at the {level} level and at none below", "the level where it varies too"
             raise SemstanError(
-                f"{name} is named {named} the {level} level, but varies inside {self._unit(row)}: "
+                f"{name} is named {named}, but varies inside {self._unit(row)}: "
                 f"{column[usual]:.10g} and {column[stray]:.10g}, the latter in {self._row(stray)}. Correct the data, "
                 f"or name it at {where}."
             )

@@ -70,7 +70,7 @@ def test_crossed_levels_that_look_nested_get_a_note(cluster, words):
         (DATA.assign(school=1), EMPTY, "school/room", "only one school"),
         (DATA.assign(pupil=DATA.index), EMPTY, "school/pupil", "Every pupil has a single row"),
         (DATA, "level: 1; z + y ~ x", "school/class", "z never varies inside a class"),
-        (DATA.assign(x=(DATA.x > 0).astype(float).mask(DATA.index < 40)), TEXT, "school/class", "Missing categories"),
+        (DATA.assign(x=(DATA.x > 0).astype(float).mask(DATA.index < 40)), TEXT, "school/class", "lacks 40 of its 144"),
     ],
 )
 def test_refusals(data, text, cluster, words):
@@ -109,3 +109,43 @@ def test_priors_do_not_depend_on_the_origin_of_a_slope_s_predictor():
 
 def test_a_mean_at_two_levels_is_not_identified():
     assert "not identified" in str(read(text='level: 1; y ~ rv("s")*x; level: 2; s ~ 1; level: 3; s ~ 1').unidentified)
+
+
+def with_categories(share):
+    """`sex` and `band` are of the rows, and `private` of the schools, a third of which are."""
+    lacks, rows = np.arange(len(DATA)) % 20 < 20 * share, DATA.index
+    sex, band = pd.Series(1.0 * (DATA.x > 1)), pd.Series(np.array(list("abc"))[rows % 3])
+    private = (1.0 * (DATA.school % 3 == 0)).mask(DATA.school >= 12 - round(12 * share))
+    return DATA.assign(sex=sex.mask(lacks), band=band.mask(lacks), private=private, u=1 * (DATA.y > 0))
+
+
+def test_missing_categories_count_as_normal_where_effects_are_linear():
+    text = "level: 1; y ~ sex + band; level: 3; y ~ private"
+    problem = read(with_categories(0.2), text)
+    assert problem.plan.method == "levels" and len(problem.datasets[0]) == len(DATA)
+    assert any("categories of sex, band, private count as normal" in note for note in problem.datasets[0].notes)
+    with pytest.raises(SemstanError, match="private is categorical and lacks 4 of its 12 values"):
+        read(with_categories(0.3), "level: 1; y ~ x; level: 3; y ~ private")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"), [("y ~ x*sex", {}), ('y ~ rv("s")*sex', {}), ("u ~ sex", {"families": {"u": "poisson"}})]
+)
+def test_fewer_categories_may_be_missing_where_effects_are_not_linear(text, options):
+    with pytest.raises(SemstanError, match="too many to treat as normal beside a product"):
+        read(with_categories(0.2), f"level: 1; {text}", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "cluster", "level"),
+    [
+        ("level: 1; y ~ x + w", "school", "between"),
+        ("level: 1; y ~ x + w", "school/class", "school"),
+        ("level: 1; y ~ x; level: 2; y ~ w", "school/class", "school"),
+    ],
+)
+def test_an_incomplete_covariate_must_be_named_at_its_own_level(text, cluster, level):
+    """Its model would have a variance of 0 below that level. Complete, it may stand anywhere."""
+    read(DATA, text, cluster)
+    with pytest.raises(SemstanError, match=f"w never varies inside .* Name it at the {level} level"):
+        read(DATA.assign(w=DATA.w.mask(DATA.school == 3)), text, cluster)
